@@ -24,7 +24,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -107,13 +110,19 @@ class Home:
         """Run one peacrab command on this home."""
         command = [str(binary()), *args]
         return subprocess.run(
-            command, env=self.env, input=stdin, capture_output=True, encoding="utf-8", timeout=seconds
+            command,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=seconds,
+            check=False,
         )
 
     def transcripts(self, agent: str = "main") -> list[Path]:
         return sorted((self.path / "agents" / agent / "sessions").glob("s-*.jsonl"))
 
-    def __enter__(self) -> Home:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -195,7 +204,7 @@ class Server:
                 if line.strip():
                     yield json.loads(line)
 
-    def __enter__(self) -> Server:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
