@@ -146,6 +146,8 @@ class Run {
   reply = "";
   // The reply is cut wherever a step came between: each stretch has a node and its offset in the reply.
   stretches = [];
+  // The reply's length at the last step. A restarted server sends that much again, unchanged.
+  settled = 0;
   steps = new Map();
   body = el("div");
   cancel = button("Cancel", "quiet", () => this.abort());
@@ -174,10 +176,10 @@ class Run {
 
   setReply(reply) {
     const isOpen = this.body.lastChild?.className === "reply";
-    if (!isOpen && reply.length > this.reply.length) {
-      this.stretches.push({ node: this.body.appendChild(el("div", { className: "reply" })), from: this.reply.length });
+    const from = Math.max(this.reply.length, this.settled);
+    if (!isOpen && reply.length > from) {
+      this.stretches.push({ node: this.body.appendChild(el("div", { className: "reply" })), from });
     }
-    for (const stretch of this.stretches) stretch.from = Math.min(stretch.from, reply.length);
     this.reply = reply;
     this.timer ??= setTimeout(() => this.draw(), 40 + reply.length / 200);
   }
@@ -193,6 +195,7 @@ class Run {
   }
 
   tool(event) {
+    this.settled = Math.max(this.settled, this.reply.length);
     const node = step(event, this.steps.get(event.callId));
     if (!this.steps.has(event.callId)) this.steps.set(event.callId, this.body.appendChild(node));
     if (node.nextSibling?.className === "ask") node.nextSibling.remove();
@@ -300,15 +303,16 @@ class Chat {
       if (!run || message.provider === "peacrab") {
         const notices = (message.notices ?? []).map(text => note(text));
         fragment.append(...storedParts(message, call).filter(Boolean), ...notices);
-      } else if (message.runId && !run.node.firstChild.children.length) {
-        run.node.firstChild.prepend(...imagesOf(message));
+      } else if (message.runId && !message.note && !run.sentHere) {
+        // The list of runs gave only the start of the text.
+        run.node.firstChild.replaceWith(question(message.text, imagesOf(message)));
       }
     }
     return fragment;
   }
 
-  add(id, asked) {
-    this.runs.set(id, new Run(id, asked));
+  add(id, asked, sentHere = false) {
+    this.runs.set(id, Object.assign(new Run(id, asked), { sentHere }));
     return this.runs.get(id);
   }
 
@@ -351,7 +355,7 @@ class Chat {
     if (chat !== this || this.runs.has(runId)) return;
     history.replaceState(null, "", addressOf(this.key));
     $("agent").hidden = true;
-    this.follow(this.add(runId, question(message, images.map(preview))));
+    this.follow(this.add(runId, question(message, images.map(preview)), true));
     refresh();
   }
 }

@@ -1,0 +1,23 @@
+"""Programs that checks need from the system."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+from harness import Failed
+
+
+def system_program(package: str, *other_names: str) -> str:
+    """The path of a program, which is installed with apt if it is missing."""
+    for name in (package, *other_names):
+        if found := shutil.which(name):
+            return found
+    apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "-n", "apt-get"]
+    if shutil.which("apt-get") and shutil.which(apt[0]):
+        for step in (["update"], ["install", "-y", "--no-install-recommends", package]):
+            subprocess.run([*apt, "-qq", "-o", "DPkg::Lock::Timeout=300", *step], check=False, timeout=900)
+    if found := shutil.which(package):
+        return found
+    raise Failed(f"{package} is not on PATH and apt could not install it; install it and try again")
