@@ -1,0 +1,175 @@
+//! Every bound, with what happens at it. `Limits` holds those that the config can change.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Limits {
+    /// Size of the model pool. Further attempts wait in arrival order.
+    pub model_calls: usize,
+    /// Messages waiting behind the running one. Then `queue_full`.
+    pub queue_per_session: usize,
+    /// Workers. Idle ones give way; then `busy`.
+    pub live_sessions: usize,
+    /// Client sockets. Then 503 `busy`.
+    pub connections: usize,
+    /// Bodies and histories held at once. Idle histories go first; then runs wait and requests get `busy`.
+    pub memory_bytes: usize,
+    /// One HTTP body. Then 413, before it is read.
+    pub request_bytes: usize,
+    /// One message. Then `too_large`.
+    pub message_bytes: usize,
+    /// One tool result. Then it is cut, with a way to the rest.
+    pub tool_result_bytes: usize,
+    /// Rounds with tools. Then one more without them.
+    pub rounds: usize,
+    /// One command. Then its process group is killed.
+    pub exec_seconds: Seconds,
+    /// One run. Then it ends with `timeout`.
+    pub run_seconds: Seconds,
+    /// One approval. Then it is denied.
+    pub approval_seconds: Seconds,
+    /// A worker with nothing to do. Then it retires.
+    pub idle_seconds: Seconds,
+    /// Silence in a run. Then a `waiting` notice.
+    pub waiting_seconds: Seconds,
+    /// The first back-off. It doubles with each retry.
+    pub retry_seconds: Seconds,
+    /// How long runs may go on after SIGTERM. Then they are left for the next start.
+    pub grace_seconds: Seconds,
+    /// Tokens a day. Then runs end with `budget`.
+    pub daily_tokens: Option<u64>,
+    pub daily_scheduled_tokens: Option<u64>,
+    /// Results and idempotency keys. Then the oldest are deleted.
+    pub result_days: u32,
+    pub journal_bytes: u64,
+    /// Stored images, attachments and spilled output. Then the oldest are deleted.
+    pub file_days: u32,
+    pub file_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        let seconds = |seconds| Seconds(Duration::from_secs(seconds));
+        Limits {
+            model_calls: 4,
+            queue_per_session: 32,
+            live_sessions: 256,
+            connections: 256,
+            memory_bytes: 32 * MIB,
+            request_bytes: 8 * MIB,
+            message_bytes: 256 * KIB,
+            tool_result_bytes: 16 * KIB,
+            rounds: 40,
+            exec_seconds: seconds(120),
+            run_seconds: seconds(1800),
+            approval_seconds: seconds(300),
+            idle_seconds: seconds(10),
+            waiting_seconds: seconds(5),
+            retry_seconds: Seconds(Duration::from_millis(500)),
+            grace_seconds: seconds(3),
+            daily_tokens: None,
+            daily_scheduled_tokens: Some(1_000_000),
+            result_days: 7,
+            journal_bytes: 32 << 20,
+            file_days: 30,
+            file_bytes: 256 << 20,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Seconds(pub Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Seconds, Self::Error> {
+        let sane = seconds > 0.0 && seconds <= 1e8;
+        sane.then(|| Seconds(Duration::from_secs_f64(seconds))).ok_or("expected a positive number of seconds")
+    }
+}
+
+/// Each thread's stack. The default would exhaust a 32-bit address space.
+pub const STACK_BYTES: usize = 512 * KIB;
+/// How long a command waits for another one that holds the home. Then it fails.
+pub const LOCK_WAIT: Duration = Duration::from_secs(600);
+/// The config, a workspace file or a SKILL.md. A larger config is refused; the others are cut.
+pub const TEXT_FILE_BYTES: usize = MIB;
+
+// The door. Past any of these the request is refused and its connection closed.
+pub const HEAD_BYTES: usize = 16 * KIB;
+pub const HEAD_WAIT: Duration = Duration::from_secs(10);
+pub const BODY_WAIT: Duration = Duration::from_secs(120);
+pub const KEEP_ALIVE: Duration = Duration::from_secs(60);
+pub const WRITE_WAIT: Duration = Duration::from_secs(30);
+pub const MEMORY_WAIT: Duration = Duration::from_secs(2);
+
+// Entry and the API. Past these comes `invalid_request`; `waitMs` and `limit` are clamped.
+pub const KEY_CHARS: usize = 200;
+pub const IMAGES_PER_MESSAGE: usize = 8;
+pub const CLIENT_MESSAGES: usize = 10_000;
+pub const RESULT_WAIT: Duration = Duration::from_secs(3600);
+pub const PAGE_ITEMS: usize = 1000;
+/// A page of messages ends early once it holds this much.
+pub const PAGE_BYTES: usize = 512 * KIB;
+
+// Events. A client that is further behind catches up through a `reset`.
+pub const BACKLOG_BYTES: usize = 128 * KIB;
+pub const RECENT_RUNS: usize = 16;
+
+// Storage.
+/// A stored line. A longer one counts as damage.
+pub const RECORD_BYTES: usize = 16 * MIB;
+/// Transcript loaded since the last compaction. What is older stays on disk, unseen by the model.
+pub const HISTORY_BYTES: usize = 8 * MIB;
+/// The journal starts a new file here, so that start-up reads little.
+pub const SEGMENT_BYTES: u64 = 64 << 10;
+/// Starts without progress. Then the run is set aside as `interrupted`.
+pub const FRUITLESS_STARTS: u32 = 5;
+/// All pins of a session. Then `/pin` refuses.
+pub const PIN_BYTES: usize = 8 * KIB;
+
+// Models. Past these the attempt fails.
+pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
+pub const REPLY_BYTES: usize = MIB;
+pub const EVENT_BYTES: usize = 2 * MIB;
+pub const CALLS_PER_REPLY: usize = 128;
+/// Images sent to a vision model: the newest few, until this many user messages have followed them.
+pub const RECENT_IMAGES: usize = 3;
+pub const IMAGE_TURNS: usize = 8;
+
+// The prompt. Past these, text is cut and model and owner are told.
+pub const WORKSPACE_TOKENS: usize = 12_000;
+pub const SKILL_LIST_TOKENS: usize = 4000;
+pub const SKILL_FOLDERS: usize = 5000;
+pub const SKILL_DEPTH: usize = 6;
+
+// Tools.
+/// A command's output. Then it is stopped.
+pub const OUTPUT_BYTES: u64 = 16 << 20;
+/// A file to edit or a page to fetch. Then the edit is refused, or the page cut.
+pub const DOCUMENT_BYTES: usize = 2 * MIB;
+/// An image, a download or a file to send. Then it is refused.
+pub const MEDIA_BYTES: u64 = 20 << 20;
+/// What `read` or `memory_search` passes over. Then it stops and says so.
+pub const SCAN_BYTES: u64 = 256 << 20;
+pub const FOLDER_ENTRIES: usize = 10_000;
+pub const FETCH_WAIT: Duration = Duration::from_secs(30);
+pub const REDIRECTS: u32 = 5;
+/// A command that needs approval must be readable whole in a chat. Then it is refused.
+pub const APPROVAL_BYTES: usize = 16 * KIB;
+/// The same call with the same result among the last ten: a warning, then the closing round.
+pub const REPEATS_WARN: usize = 3;
+pub const REPEATS_STOP: usize = 5;
+
+// Jobs and deliveries. Past these, adding one is refused.
+pub const JOBS: usize = 200;
+pub const JOB_BYTES: usize = 8 * KIB;
+pub const LETTERS: usize = 5000;

@@ -1,0 +1,113 @@
+//! Confining a child process with Landlock, and taking root's capabilities from it.
+
+use std::fs::OpenOptions;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use libc::{c_long, c_ulong};
+
+use super::checked;
+
+// Access rights, from the kernel's `landlock.h`.
+const EXECUTE: u64 = 1;
+const WRITE_FILE: u64 = 1 << 1;
+const READ_FILE: u64 = 1 << 2;
+const READ_DIR: u64 = 1 << 3;
+const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
+const TRUNCATE: u64 = 1 << 14;
+const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE;
+const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
+
+#[derive(Clone, Copy)]
+pub enum Access {
+    List,
+    /// Files can be read by name, but not listed.
+    ReadKnown,
+    Read,
+    Write,
+}
+
+/// The kernel's Landlock version, if it has Landlock switched on.
+pub fn version() -> Option<u32> {
+    // SAFETY: with a null pointer, size zero and flag 1, the call only reports the version.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) };
+    u32::try_from(version).ok().filter(|&version| version > 0)
+}
+
+/// Denies every access that this kernel can control, except what is then allowed.
+pub struct Ruleset {
+    fd: OwnedFd,
+    handled: u64,
+}
+
+impl Ruleset {
+    pub fn new(version: u32) -> io::Result<Ruleset> {
+        let rights = match version {
+            1 => 13,
+            2 => 14,     // linking and renaming across folders
+            3 | 4 => 15, // truncating
+            5..=8 => 16, // ioctl on devices
+            _ => 17,     // connecting to Unix sockets by path
+        };
+        let handled = (1u64 << rights) - 1;
+        let scoped = if version >= 6 { SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS } else { 0 };
+        let attributes = [handled, 0, scoped];
+        // SAFETY: the array has the layout of `landlock_ruleset_attr`; older kernels accept a zeroed tail.
+        let fd = checked(unsafe {
+            libc::syscall(libc::SYS_landlock_create_ruleset, &attributes, size_of_val(&attributes), 0usize)
+        })?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Ruleset { fd: unsafe { OwnedFd::from_raw_fd(fd as i32) }, handled })
+    }
+
+    /// Allows `access` to `path` and all beneath it. A link as the last part grants nothing.
+    pub fn allow(&self, path: &Path, access: Access) -> io::Result<()> {
+        #[repr(C, packed)]
+        struct PathBeneath {
+            allowed: u64,
+            parent: i32,
+        }
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
+        let mut allowed = match access {
+            Access::List => READ_DIR,
+            Access::ReadKnown => READ_FILE,
+            Access::Read => EXECUTE | READ_FILE | READ_DIR,
+            Access::Write => !MAKE_DEVICES,
+        };
+        if !file.metadata()?.is_dir() {
+            allowed &= FOR_FILES;
+        }
+        let rule = PathBeneath { allowed: allowed & self.handled, parent: file.as_raw_fd() };
+        let ruleset = c_long::from(self.fd.as_raw_fd());
+        // SAFETY: rule type 1 takes a `landlock_path_beneath_attr`, which `rule` is.
+        checked(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize) })
+            .map(drop)
+    }
+
+    /// The command's process confines itself before it starts, or does not start.
+    pub fn confine(self, command: &mut Command) {
+        // SAFETY: between fork and exec the closure makes system calls only, and allocates nothing.
+        unsafe { command.pre_exec(move || restrict_self(&self.fd)) };
+    }
+}
+
+fn restrict_self(ruleset: &OwnedFd) -> io::Result<()> {
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    const NONE: c_ulong = 0;
+    let (header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
+    // SAFETY: `capset` gets a header and two empty capability sets in the kernel's layout; the rest take numbers.
+    unsafe {
+        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1 as c_ulong, NONE, NONE, NONE))?;
+        for capability in 0..64 as c_ulong {
+            // Fails for a user without capabilities, whom `no_new_privs` already keeps from gaining any.
+            libc::prctl(libc::PR_CAPBSET_DROP, capability, NONE, NONE, NONE);
+        }
+        checked(libc::syscall(libc::SYS_capset, &header, &no_capabilities))?;
+        checked(libc::syscall(libc::SYS_landlock_restrict_self, c_long::from(ruleset.as_raw_fd()), 0usize))?;
+    }
+    Ok(())
+}
