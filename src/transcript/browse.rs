@@ -1,0 +1,190 @@
+//! Stored conversations from outside a run: listing, paging through and deleting them.
+
+use std::collections::BinaryHeap;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Body, Custom, Decision, Ending, Entry, Identity};
+use super::path_of;
+use crate::address::SessionKey;
+use crate::clock::{self, Millis};
+use crate::error::{Code, Error, Result, invalid, storage};
+use crate::limits::PAGE_BYTES;
+use crate::message::{Block, Message, text_of};
+use crate::records::{self, Backwards, Line};
+use crate::{disk, text};
+
+#[derive(Serialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed {
+    pub key: SessionKey,
+    /// The same as `key`, under the name that runs use.
+    pub session_key: SessionKey,
+    pub agent_id: String,
+    pub title: String,
+    pub updated_at: Millis,
+    pub bytes: u64,
+}
+
+/// A stored message, and what happened between it and the next one.
+#[derive(Serialize)]
+pub struct Shown {
+    pub id: String,
+    #[serde(flatten)]
+    pub message: Message,
+    /// What was said: for a user message, without the time and references that we added.
+    pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+}
+
+fn first_entries(file: &File) -> impl Iterator<Item = Body> {
+    let lines = records::forwards(file, 0).into_iter().flatten().take(6).flatten();
+    lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
+}
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    first_entries(&File::open(path).ok()?).find_map(|body| Identity::from_body(&body))
+}
+
+fn describe(path: &Path) -> Option<Listed> {
+    let file = File::open(path).ok()?;
+    let mut entries = first_entries(&file);
+    let key = entries.find_map(|body| Identity::from_body(&body))?.key;
+    let title = entries.find_map(|body| match body {
+        Body::Message { message } => Some(text::preview(message.content().first()?.as_text()?, 80)),
+        _ => None,
+    });
+    let stats = file.metadata().ok()?;
+    Some(Listed {
+        agent_id: key.agent.clone(),
+        session_key: key.clone(),
+        key,
+        title: title.unwrap_or_default(),
+        updated_at: clock::modified(&stats),
+        bytes: stats.len(),
+    })
+}
+
+fn bad_cursor() -> Error {
+    invalid("That cursor is not one of ours. Pass the `next` of the page before, or none.")
+}
+
+/// The newest first. Holds one page in memory, however many sessions there are.
+pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<Listed>> {
+    let parse = |cursor: &str| {
+        cursor.split_once('_').and_then(|(age, hash)| Some((age.parse().ok()?, hash.parse().ok()?)))
+    };
+    let after: Option<(Millis, u64)> =
+        cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+    let mut page = BinaryHeap::new();
+    for path in disk::entries(&home.join("agents")).flat_map(|agent| disk::entries(&agent.join("sessions"))) {
+        let is_live =
+            disk::file_name(&path).split_once('.').is_some_and(|(_, extension)| extension == "jsonl");
+        let Some(stats) = path.metadata().ok().filter(|_| is_live) else { continue };
+        let place = (-clock::modified(&stats), text::Hash::of(path.as_os_str().as_encoded_bytes()).0);
+        if after.is_none_or(|after| place > after) {
+            page.push((place, path));
+        }
+        if page.len() > limit + 1 {
+            page.pop();
+        }
+    }
+    let more = page.len() > limit && page.pop().is_some();
+    let next = page.peek().filter(|_| more).map(|((age, hash), _)| format!("{age}_{hash}"));
+    Ok(Page { items: page.into_sorted_vec().iter().filter_map(|(_, path)| describe(path)).collect(), next })
+}
+
+pub fn missing(key: &SessionKey) -> Error {
+    Code::NotFound.error(format!("There is no session {key}. `peacrab sessions list` shows those there are."))
+}
+
+/// The full history, compacted or not. The cursor is an offset in the file.
+pub fn messages(
+    home: &Path,
+    key: &SessionKey,
+    cursor: Option<&str>,
+    limit: usize,
+    newest_first: bool,
+) -> Result<Page<Shown>> {
+    let path = path_of(home, key);
+    let cursor: Option<u64> = cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()?;
+    let page = File::open(&path).and_then(|file| {
+        let end = file.metadata()?.len();
+        if newest_first {
+            read_page(&mut Backwards::new(&file, cursor.unwrap_or(end).min(end)), limit, true)
+        } else {
+            read_page(&mut records::forwards(&file, cursor.unwrap_or(0).min(end))?, limit, false)
+        }
+    });
+    page.map_err(
+        |cause| if cause.kind() == io::ErrorKind::NotFound { missing(key) } else { storage(&path, cause) },
+    )
+}
+
+fn read_page(
+    lines: &mut dyn Iterator<Item = io::Result<Line>>,
+    limit: usize,
+    newest_first: bool,
+) -> io::Result<Page<Shown>> {
+    let mut items: Vec<Shown> = Vec::new();
+    let (mut bytes, mut notices, mut previous) = (0, Vec::new(), 0);
+    for line in lines {
+        let (offset, line) = line?;
+        match records::parse::<Entry>(&line) {
+            Some(Entry { body: Body::Message { message }, id, .. }) => {
+                if items.len() >= limit || bytes > PAGE_BYTES {
+                    return Ok(Page {
+                        items,
+                        next: Some(if newest_first { previous } else { offset }.to_string()),
+                    });
+                }
+                let text = match &message {
+                    Message::User(user) => {
+                        user.content.first().and_then(Block::as_text).unwrap_or("").to_owned()
+                    }
+                    other => text_of(other.content()).into_owned(),
+                };
+                items.push(Shown { id, message, text, notices: std::mem::take(&mut notices) });
+                (bytes, previous) = (bytes + line.len(), offset);
+            }
+            Some(entry) => match (notice(&entry.body), items.last_mut()) {
+                (Some(notice), _) if newest_first => notices.insert(0, notice),
+                (Some(notice), Some(last)) => last.notices.push(notice),
+                _ => {}
+            },
+            None => {}
+        }
+    }
+    Ok(Page { items, next: None })
+}
+
+fn notice(body: &Body) -> Option<String> {
+    if let Some(Decision { command, allowed, by, .. }) = Decision::from_body(body) {
+        return Some(format!("{} by {by}: {command}", if allowed { "Allowed" } else { "Denied" }));
+    }
+    match body {
+        Body::Compaction(_) => Some("Older messages were compacted.".into()),
+        _ => Some(Ending::from_body(body)?.error?.message),
+    }
+}
+
+/// Deletes a transcript and those that `/new` set aside. Returns whether there was any.
+pub fn delete(path: &Path) -> Result<bool> {
+    let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
+    let own: Vec<_> =
+        disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path)).collect();
+    for file in &own {
+        fs::remove_file(file).and_then(|()| disk::sync_parent(file)).map_err(|cause| storage(file, cause))?;
+    }
+    Ok(!own.is_empty())
+}

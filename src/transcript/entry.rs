@@ -1,0 +1,143 @@
+//! The lines of a transcript: pi's session format, version 3, with our own records as `custom` entries.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::address::{SessionKey, Target};
+use crate::clock::Millis;
+use crate::error::Error;
+use crate::event::{QueueMode, Status};
+use crate::message::{Message, is_default};
+
+/// The version of what peacrab stores. A home with a higher one is refused.
+pub const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub body: Body,
+    #[serde(default)]
+    pub id: String,
+    pub parent_id: Option<String>,
+    #[serde(default)]
+    pub timestamp: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Body {
+    Message {
+        message: Message,
+    },
+    Compaction(Compaction),
+    Custom {
+        custom_type: String,
+        #[serde(default)]
+        data: Value,
+    },
+    /// The header, and entry types that other programs add.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Compaction {
+    pub summary: String,
+    /// When no message is kept, the compaction's own id.
+    pub first_kept_entry_id: String,
+    pub tokens_before: usize,
+    pub details: Carried,
+}
+
+/// What a compaction repeats, so that nothing before it needs to be read again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Carried {
+    pub settings: Settings,
+    /// The request in hand, word for word, when its own message was not kept.
+    pub request: String,
+    pub run_id: String,
+    /// Kept tool results are shown cut to this many tokens.
+    pub clip: Option<usize>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub queue: QueueMode,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pins: Vec<String>,
+    /// Once a group, always a group: rights must not depend on how the latest message was labelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group: bool,
+    /// Where reminders and files for this conversation go, if its channel can deliver them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub chat: Option<Target>,
+    /// A provider rejected an image, so none from this time or before is sent again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub images_rejected_at: Millis,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Identity {
+    pub key: SessionKey,
+    pub format: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub run_id: String,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// The run's messages would make every later request fail too, so the model no longer sees them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    pub call_id: String,
+    pub command: String,
+    pub allowed: bool,
+    pub by: String,
+}
+
+/// A record of ours, stored as a `custom` entry of this type.
+pub trait Custom: Serialize + serde::de::DeserializeOwned {
+    const TYPE: &str;
+
+    fn body(&self) -> Body {
+        Body::Custom { custom_type: Self::TYPE.into(), data: serde_json::json!(self) }
+    }
+
+    fn from_body(body: &Body) -> Option<Self> {
+        match body {
+            Body::Custom { custom_type, data } if custom_type == Self::TYPE => Self::deserialize(data).ok(),
+            _ => None,
+        }
+    }
+}
+
+impl Custom for Identity {
+    const TYPE: &str = "peacrab.session";
+}
+
+impl Custom for Settings {
+    const TYPE: &str = "peacrab.settings";
+}
+
+impl Custom for Ending {
+    const TYPE: &str = "peacrab.runEnd";
+}
+
+impl Custom for Decision {
+    const TYPE: &str = "peacrab.approval";
+}

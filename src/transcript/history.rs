@@ -1,0 +1,118 @@
+//! What a transcript's entries add up to: the latest summary, the messages since, and the settings.
+
+use super::entry::{Body, Compaction, Custom, Ending, Settings};
+use crate::clock::Millis;
+use crate::message::{Block, Message};
+use crate::text;
+
+#[derive(Default)]
+pub struct History {
+    pub compaction: Option<Compaction>,
+    pub items: Vec<Item>,
+    pub settings: Settings,
+}
+
+pub struct Item {
+    pub id: String,
+    pub message: Message,
+    pub tokens: usize,
+}
+
+impl History {
+    /// Both loading and appending go through here, so a restart cannot change what the model sees.
+    pub fn apply(&mut self, id: String, body: Body) {
+        match body {
+            Body::Message { message: Message::Assistant(reply) } if reply.failed() => {}
+            Body::Message { message } => self.items.push(Item { id, tokens: message.tokens(), message }),
+            Body::Compaction(compaction) => self.compact(&id, compaction),
+            Body::Custom { .. } | Body::Other => {
+                if let Some(settings) = Settings::from_body(&body) {
+                    self.settings = settings;
+                } else if let Some(Ending { withdrawn: true, run_id, .. }) = Ending::from_body(&body) {
+                    self.withdraw(&run_id);
+                }
+            }
+        }
+    }
+
+    fn compact(&mut self, id: &str, compaction: Compaction) {
+        let first_kept = &compaction.first_kept_entry_id;
+        let found = self.items.iter().position(|item| item.id == *first_kept);
+        self.items.drain(..if first_kept == id { self.items.len() } else { found.unwrap_or(0) });
+        for item in &mut self.items {
+            if let (Message::ToolResult(result), Some(budget)) = (&mut item.message, compaction.details.clip)
+            {
+                result.content.iter_mut().for_each(|block| clip(block, budget));
+                item.tokens = item.message.tokens();
+            }
+        }
+        self.settings = compaction.details.settings.clone();
+        self.compaction = Some(compaction);
+    }
+
+    fn withdraw(&mut self, run_id: &str) {
+        if let Some(start) = self.start_of(run_id) {
+            self.items.truncate(start);
+        } else if let Some(compaction) = self.compaction.as_mut().filter(|c| c.details.run_id == run_id) {
+            compaction.details.request.clear();
+            self.items.clear();
+        }
+    }
+
+    /// The position of the user message that began this run.
+    pub fn start_of(&self, run_id: &str) -> Option<usize> {
+        self.items
+            .iter()
+            .rposition(|item| matches!(&item.message, Message::User(user) if user.run_id == run_id))
+    }
+
+    /// The message that stands for all that was compacted.
+    pub fn preamble(&self) -> Option<String> {
+        let compaction = self.compaction.as_ref()?;
+        Some(preamble(&compaction.summary, &compaction.details.settings.pins, &compaction.details.request))
+    }
+
+    pub fn newest_time(&self) -> Millis {
+        let times = self.items.iter().map(|item| match &item.message {
+            Message::User(user) => user.timestamp,
+            Message::Assistant(reply) => reply.timestamp,
+            Message::ToolResult(result) => result.timestamp,
+        });
+        times.max().unwrap_or(0)
+    }
+
+    /// The window's use as the model last reported it, else our estimate.
+    pub fn reported_tokens(&self) -> u64 {
+        let reported = self.items.iter().rev().find_map(|item| match &item.message {
+            Message::Assistant(reply) if reply.usage.prompt() > 0 => {
+                Some(reply.usage.prompt() + u64::from(reply.usage.output))
+            }
+            _ => None,
+        });
+        reported.unwrap_or(self.tokens() as u64)
+    }
+
+    pub fn tokens(&self) -> usize {
+        let preamble = self.preamble().map_or(0, |preamble| text::tokens(&preamble) + 8);
+        preamble + self.items.iter().map(|item| item.tokens).sum::<usize>()
+    }
+}
+
+pub fn preamble(summary: &str, pins: &[String], request: &str) -> String {
+    let mut preamble = format!("[Summary of the conversation so far]\n{summary}");
+    if !pins.is_empty() {
+        preamble += &format!("\n\n[Pinned by the user]\n{}", pins.join("\n"));
+    }
+    if !request.is_empty() {
+        preamble += &format!("\n\n[The request being worked on]\n{request}");
+    }
+    preamble
+}
+
+fn clip(block: &mut Block, budget: usize) {
+    if let Block::Text { text, .. } = block
+        && text::tokens(text) > budget
+    {
+        *text = format!("{}\n[cut to fit the window]", text::head_tokens(text, budget.saturating_sub(8)));
+    }
+}

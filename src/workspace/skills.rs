@@ -1,0 +1,232 @@
+//! Finding skills, and deciding which are offered.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fence::Fence;
+use super::front_matter;
+use super::watch::Watch;
+use crate::config::{Agent, Config, SkillEntry};
+use crate::home::variable;
+use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
+use crate::{disk, secrets, text};
+
+/// By the path that `read` takes.
+pub const BUNDLED: [(&str, &str); 2] = [
+    ("bundled/box-health/SKILL.md", include_str!("bundled/box-health/SKILL.md")),
+    ("bundled/write-skill/SKILL.md", include_str!("bundled/write-skill/SKILL.md")),
+];
+
+#[derive(Serialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub source: &'static str,
+    pub path: PathBuf,
+    pub eligible: bool,
+    /// Why the model is not told of it. An eligible skill with a reason runs only through `/skill`.
+    pub reason: Option<String>,
+    /// Skills of the same name that lost to this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<PathBuf>,
+    /// Its key in `skills.entries`.
+    #[serde(skip)]
+    pub key: String,
+}
+
+struct Search<'a> {
+    config: &'a Config,
+    agent: &'a Agent,
+    fence: &'a mut Fence,
+    watch: &'a mut Watch,
+    found: BTreeMap<String, Skill>,
+    unreadable: Vec<Skill>,
+    visited: HashSet<PathBuf>,
+    watching_path: bool,
+}
+
+/// Every skill, by name. Folders that the owner's skills lie in are added to the fence.
+pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch) -> Vec<Skill> {
+    let (found, unreadable, visited) = Default::default();
+    let mut search = Search { config, agent, fence, watch, found, unreadable, visited, watching_path: false };
+    for (path, file) in BUNDLED {
+        search.add("bundled", Path::new(path), Ok(file.to_owned()));
+    }
+    for folder in config.skills.dirs.iter().chain([&config.home.join("skills")]) {
+        search.walk("managed", folder, 0);
+    }
+    search.visited.clear();
+    search.walk("workspace", &search.fence.workspace.join("skills"), 0);
+    search.found.into_values().chain(search.unreadable).collect()
+}
+
+impl Search<'_> {
+    fn walk(&mut self, source: &'static str, folder: &Path, depth: usize) {
+        self.watch.add(folder);
+        let Some(real) = folder.canonicalize().ok().filter(|real| self.visited.insert(real.clone())) else {
+            return;
+        };
+        if depth > SKILL_DEPTH || self.visited.len() > SKILL_FOLDERS {
+            let problem =
+                format!("not searched: over {SKILL_DEPTH} levels deep or beyond {SKILL_FOLDERS} folders");
+            return self.add(source, &folder.join("SKILL.md"), Err(io::Error::other(problem)));
+        }
+        let mut entries: Vec<PathBuf> = disk::entries(folder).collect();
+        entries.sort();
+        let file = entries.iter().find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
+        // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
+        let owners = source == "managed" && !real.starts_with(&self.fence.workspace);
+        if owners
+            && (depth == 0 || file.is_some())
+            && !self.fence.readable.iter().any(|root| real.starts_with(root))
+        {
+            self.fence.readable.push(real);
+        }
+        if let Some(path) = file {
+            self.watch.add(path);
+            let text = self.fence.find(path).and_then(|found| read(found.open()?));
+            return self.add(source, path, text);
+        }
+        for entry in entries {
+            let name = disk::file_name(&entry);
+            if entry.is_dir()
+                && !name.starts_with('.')
+                && name != "node_modules"
+                && self.visited.len() <= SKILL_FOLDERS
+            {
+                self.walk(source, &entry, depth + 1);
+            }
+        }
+    }
+
+    fn add(&mut self, source: &'static str, path: &Path, file: io::Result<String>) {
+        let name = text::preview(path.parent().map_or("", disk::file_name), 64);
+        let (description, overrides, path) = (String::new(), Vec::new(), path.to_owned());
+        let mut skill = Skill {
+            key: name.clone(),
+            name,
+            description,
+            source,
+            path,
+            eligible: false,
+            reason: None,
+            overrides,
+        };
+        match file.map_err(|cause| cause.to_string()).and_then(|file| self.describe(&mut skill, &file)) {
+            Ok(()) => {
+                if let Some(loser) = self.found.remove(&skill.name.to_lowercase()) {
+                    skill.overrides = loser.overrides.into_iter().chain([loser.path]).collect();
+                }
+                self.found.insert(skill.name.to_lowercase(), skill);
+            }
+            Err(problem) => self.unreadable.push(Skill { reason: Some(problem), ..skill }),
+        }
+    }
+
+    fn describe(&mut self, skill: &mut Skill, file: &str) -> Result<(), String> {
+        let (fields, _) = front_matter::parse(file)?;
+        let field = |name: &str| fields.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
+        if let Some(name) = field("name") {
+            skill.name = text::preview(name, 64);
+        }
+        let description = field("description").ok_or("its front matter has no `description`; add one")?;
+        skill.description = text::preview(description, 1024);
+        let metadata = fields.get("metadata").unwrap_or(&Value::Null);
+        let gates = ["openclaw", "clawdbot", "moltbot"]
+            .iter()
+            .find_map(|name| metadata.get(name))
+            .unwrap_or(&Value::Null);
+        skill.key = gates["skillKey"].as_str().unwrap_or(&skill.name).to_owned();
+        skill.reason = self.obstacle(skill, gates);
+        skill.eligible = skill.reason.is_none();
+        if skill.eligible && fields.get("disable-model-invocation").is_some_and(is_yes) {
+            skill.reason =
+                Some(format!("disable-model-invocation is set; it runs only by /skill {}", skill.name));
+        }
+        Ok(())
+    }
+
+    fn obstacle(&mut self, skill: &Skill, gates: &Value) -> Option<String> {
+        let entry: Option<&SkillEntry> = self.config.skills.entries.get(&skill.key);
+        if entry.is_some_and(|entry| !entry.enabled.0) {
+            return Some(format!("disabled by skills.entries.{}.enabled", skill.key));
+        }
+        if self
+            .agent
+            .skills
+            .as_ref()
+            .is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name)))
+        {
+            return Some("not in this agent's `skills` list".into());
+        }
+        let systems = words(&gates["os"]);
+        if !systems.is_empty() && !systems.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {
+            return Some(format!(
+                "its `os` is {}, and this is {}",
+                systems.join(" or "),
+                std::env::consts::OS
+            ));
+        }
+        if is_yes(&gates["always"]) {
+            return None;
+        }
+        let requires = &gates["requires"];
+        if let Some(program) = words(&requires["bins"]).into_iter().find(|program| !self.on_path(program)) {
+            return Some(format!("needs the program `{program}`, which is not on the PATH"));
+        }
+        let any = words(&requires["anyBins"]);
+        if !any.is_empty() && !any.iter().any(|program| self.on_path(program)) {
+            return Some(format!("needs one of these programs on the PATH: {}", any.join(", ")));
+        }
+        let is_set =
+            |name: &str| variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name));
+        let unset = words(&requires["env"]).into_iter().find(|name| !is_set(name))?;
+        Some(format!("needs the variable {unset}; set it in skills.entries.{}.env", skill.key))
+    }
+
+    fn on_path(&mut self, program: &str) -> bool {
+        let folders: Vec<PathBuf> = std::env::split_paths(&variable("PATH").unwrap_or_default()).collect();
+        if !std::mem::replace(&mut self.watching_path, true) {
+            folders.iter().for_each(|folder| self.watch.add(folder));
+        }
+        let runnable =
+            |path: PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+        folders.iter().any(|folder| runnable(folder.join(program)))
+    }
+}
+
+/// A text file of the owner's, up to the limit for such files.
+pub fn read(file: File) -> io::Result<String> {
+    let (bytes, more) = disk::read_up_to(file, TEXT_FILE_BYTES)?;
+    Ok(secrets::mask(&text::decode(&bytes)) + if more { "\n[cut at 1 MiB]" } else { "" })
+}
+
+fn is_yes(value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|word| ["true", "yes", "on", "1"].iter().any(|yes| word.eq_ignore_ascii_case(yes)))
+}
+
+/// A list, or one string with commas.
+fn words(value: &Value) -> Vec<&str> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let words = items.iter().filter_map(Value::as_str).flat_map(|item| item.split(','));
+    words.map(str::trim).filter(|word| !word.is_empty()).collect()
+}
+
+impl Skill {
+    /// The whole file, with `{baseDir}` filled in.
+    pub fn text(&self, fence: &Fence) -> io::Result<String> {
+        if let Some((_, file)) = BUNDLED.iter().find(|(path, _)| self.path == Path::new(path)) {
+            return Ok(file.to_string());
+        }
+        let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
+        Ok(read(fence.find(&self.path)?.open()?)?.replace("{baseDir}", &folder))
+    }
+}
