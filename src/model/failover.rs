@@ -1,0 +1,56 @@
+//! What to do after a failed attempt. The decision is a value, so a table can test it.
+
+use std::time::Duration;
+
+use super::failure::{Class, Failure};
+use crate::config::Quirks;
+
+/// What has been tried with the current model, for the current reply.
+#[derive(Clone, Copy, Default)]
+pub struct Tried {
+    pub retries: u32,
+    pub repairs: u32,
+    pub compactions: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Retry(Duration),
+    Repair(Quirks),
+    DropImages,
+    Compact,
+    Switch,
+    GiveUp,
+}
+
+/// With another model in reserve we are less patient with this one.
+pub fn after_failure(failure: &Failure, tried: Tried, has_fallback: bool, first_wait: Duration) -> Next {
+    let leave = if has_fallback { Next::Switch } else { Next::GiveUp };
+    let retries = match (failure.class, has_fallback) {
+        (Class::Refusal, _) => return Next::GiveUp,
+        (Class::Local, _) if tried.retries >= 2 => return Next::GiveUp,
+        (Class::Repairable(quirks), _) if tried.repairs < 3 => return Next::Repair(quirks),
+        (Class::ImageRejected, _) if tried.repairs < 3 => return Next::DropImages,
+        (Class::Overflow { .. }, _) if tried.compactions < 2 => return Next::Compact,
+        (Class::Local, _) => 2,
+        (Class::Transient | Class::RateLimit, false) => 3,
+        (Class::Transient | Class::RateLimit, true) | (Class::Unreachable, false) => 2,
+        (Class::Empty, _) | (Class::Timeout, false) => 1,
+        _ => 0,
+    };
+    let wait = failure.wait.unwrap_or(first_wait * (1 << tried.retries.min(4)));
+    let patience = Duration::from_secs(if has_fallback { 10 } else { 60 });
+    let too_long = failure.wait.is_some_and(|hint| hint > patience);
+    if tried.retries < retries && !too_long { Next::Retry(wait) } else { leave }
+}
+
+/// How long a model that was given up on goes to the back of the line. Faults of one request give no cooldown.
+pub fn cooldown(failure: &Failure) -> Option<Duration> {
+    match failure.class {
+        Class::Transient | Class::Unreachable | Class::Timeout | Class::RateLimit => {
+            Some(failure.wait.unwrap_or(Duration::from_secs(30)).min(Duration::from_secs(3600)))
+        }
+        Class::Billing | Class::Auth | Class::NotFound => Some(Duration::from_secs(300)),
+        _ => None,
+    }
+}
