@@ -1,0 +1,252 @@
+//! Tools from MCP servers. Each server starts in the background, and again when it has died.
+//! Its last tool list is kept on disk, so a slow start neither delays a run nor changes its prompt.
+
+mod client;
+mod http;
+mod stdio;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use client::{Client, Listed, Trouble};
+use serde_json::Value;
+
+use super::{Context, Fault, Outcome, fault};
+use crate::cancel::{Cancel, Stop};
+use crate::config::{Config, McpServer};
+use crate::limits::IMAGES_PER_MESSAGE;
+use crate::message::{ToolSpec, text_of};
+use crate::text::{self, Hash};
+use crate::threads::{lock, spawn};
+use crate::{disk, secrets};
+
+/// How long after our start a run waits for a server whose tools have never been seen.
+const FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+
+pub struct Servers {
+    servers: Vec<Arc<Server>>,
+    started: OnceLock<Instant>,
+}
+
+struct Server {
+    name: String,
+    config: McpServer,
+    home: PathBuf,
+    state: Mutex<State>,
+    connecting: AtomicBool,
+    closing: Cancel,
+}
+
+#[derive(Default)]
+struct State {
+    client: Option<Arc<Client>>,
+    tools: Option<Arc<Vec<Listed>>>,
+    failures: u32,
+    /// The last failure to start, and when to try again.
+    down: Option<(String, Instant)>,
+}
+
+impl Servers {
+    pub fn new(config: &Config) -> Servers {
+        let server = |(name, server): (&String, &McpServer)| {
+            let (state, connecting, closing) = Default::default();
+            Arc::new(Server {
+                name: name.clone(),
+                config: server.clone(),
+                home: config.home.clone(),
+                state,
+                connecting,
+                closing,
+            })
+        };
+        Servers { servers: config.mcp_servers.iter().map(server).collect(), started: OnceLock::new() }
+    }
+
+    pub fn start(&self) -> Instant {
+        let started = *self.started.get_or_init(|| {
+            self.servers.iter().for_each(|server| lock(&server.state).tools = server.remembered());
+            Instant::now()
+        });
+        self.servers.iter().for_each(Server::revive);
+        started
+    }
+
+    pub fn tools(&self, cancel: &Cancel) -> Result<Vec<ToolSpec>, Stop> {
+        let started = self.start();
+        let mut tools = Vec::new();
+        for server in &self.servers {
+            while lock(&server.state).tools.is_none()
+                && server.connecting.load(SeqCst)
+                && started.elapsed() < FIRST_LIST_WAIT
+            {
+                cancel.sleep(Duration::from_millis(5))?;
+            }
+            tools.extend(server.taken().iter().map(|tool| server.spec(tool)));
+        }
+        Ok(tools)
+    }
+
+    /// Each server's name, with the number of its tools or why it does not start. Waits for all.
+    pub fn examine(&self) -> Vec<(&str, Result<usize, String>)> {
+        self.start();
+        let examine = |server: &Arc<Server>| server.client(&Cancel::default()).map(|_| server.taken().len());
+        self.servers.iter().map(|server| (server.name.as_str(), examine(server))).collect()
+    }
+
+    /// A call is never repeated by us: it may have run.
+    pub fn call(&self, context: &Context, name: &str, arguments: Value) -> Result<Outcome, Fault> {
+        let find = |server| {
+            Some((server, Server::taken(server).into_iter().find(|t| Server::spec(server, t).name == name)?))
+        };
+        let found =
+            self.servers.iter().find_map(|server| find(server.as_ref()).map(|(_, tool)| (server, tool)));
+        let (server, tool) =
+            found.ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
+        let down =
+            |problem| fault(format!("the MCP server {} is down: {problem}", server.name), "Try again later.");
+        let client = server.client(context.cancel).map_err(down)?;
+        let timeout = server.config.timeout_seconds.unwrap_or(context.config.limits.exec_seconds).0;
+        match client.call(&tool, arguments, timeout, context.cancel) {
+            Ok(result) => Ok(outcome(context, &result)),
+            Err(trouble @ Trouble::Rpc { .. }) => {
+                Err(fault(trouble.to_string(), "Check the arguments before retrying."))
+            }
+            Err(trouble) => Err(fault(
+                format!("{trouble}; the outcome is unknown"),
+                "Check whether it took effect before retrying.",
+            )),
+        }
+    }
+}
+
+impl Drop for Servers {
+    fn drop(&mut self) {
+        for server in &self.servers {
+            server.closing.stop(Stop::Shutdown);
+            lock(&server.state).client = None;
+        }
+    }
+}
+
+impl Server {
+    fn cache(&self) -> PathBuf {
+        self.home.join("mcp").join(format!("{}.json", self.name))
+    }
+
+    fn remembered(&self) -> Option<Arc<Vec<Listed>>> {
+        serde_json::from_slice(&std::fs::read(self.cache()).ok()?).ok().map(Arc::new)
+    }
+
+    /// The tools that the config takes from this server.
+    fn taken(&self) -> Vec<Listed> {
+        let tools = lock(&self.state).tools.clone().unwrap_or_default();
+        tools
+            .iter()
+            .filter(|tool| self.config.tools.as_ref().is_none_or(|list| list.contains(&tool.name)))
+            .cloned()
+            .collect()
+    }
+
+    fn spec(&self, tool: &Listed) -> ToolSpec {
+        let full = format!("{}__{}", self.name, tool.name);
+        let mut name = full.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        if name != full || name.len() > 64 {
+            name = format!("{}_{}", text::head(&name, 57), text::tail(&Hash::of(&full).hex(), 6));
+        }
+        let mut schema = tool.input_schema.as_object().cloned().unwrap_or_default();
+        schema.remove("$schema");
+        schema.insert("type".into(), "object".into());
+        schema.entry("properties").or_insert(serde_json::json!({}));
+        let description = text::head(tool.description.as_deref().unwrap_or(""), 2000).to_owned();
+        ToolSpec { name, description, parameters: Value::from(schema).to_string() }
+    }
+
+    /// Starts the server, or lists its tools again, in the background if that is due.
+    fn revive(self: &Arc<Server>) {
+        let state = lock(&self.state);
+        let resting = state.down.as_ref().is_some_and(|(_, until)| Instant::now() < *until);
+        let well = state.client.as_ref().is_some_and(|client| client.is_alive() && !client.list_is_stale());
+        if well || resting || self.connecting.swap(true, SeqCst) {
+            return;
+        }
+        let server = Arc::clone(self);
+        let started = spawn("mcp-start", move || {
+            server.connect();
+            server.connecting.store(false, SeqCst);
+        });
+        self.connecting.fetch_and(started.is_ok(), SeqCst);
+    }
+
+    fn connect(&self) {
+        let living = lock(&self.state).client.take_if(|client| client.is_alive());
+        let client = living.map_or_else(
+            || Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new),
+            Ok,
+        );
+        let listed = client.and_then(|client| Ok((client.list(&self.closing)?, client)));
+        let mut state = lock(&self.state);
+        match listed {
+            _ if self.closing.check().is_err() => {}
+            Ok((tools, client)) => {
+                if state.tools.as_deref() != Some(&tools) {
+                    let json = serde_json::to_vec(&tools).unwrap_or_default();
+                    let _ = disk::make_folder(&self.home.join("mcp"))
+                        .and_then(|()| disk::replace(&self.cache(), &json, None));
+                }
+                *state =
+                    State { client: Some(client), tools: Some(Arc::new(tools)), failures: 0, down: None };
+            }
+            Err(trouble) => {
+                log::warn!("MCP server {}: {trouble}", self.name);
+                let wait = Duration::from_millis(500 << state.failures.min(8)).min(LONGEST_BACK_OFF);
+                (state.down, state.client) = (Some((trouble.to_string(), Instant::now() + wait)), None);
+                state.failures += 1;
+            }
+        }
+    }
+
+    fn client(self: &Arc<Server>, cancel: &Cancel) -> Result<Arc<Client>, String> {
+        self.revive();
+        while self.connecting.load(SeqCst) {
+            cancel.sleep(Duration::from_millis(5)).map_err(|_| "the run was stopped")?;
+        }
+        let state = lock(&self.state);
+        state
+            .client
+            .clone()
+            .ok_or_else(|| secrets::mask(state.down.as_ref().map_or("it cannot start", |(why, _)| why)))
+    }
+}
+
+fn outcome(context: &Context, result: &Value) -> Outcome {
+    let (mut texts, mut files) = (Vec::new(), Vec::new());
+    for part in result["content"].as_array().into_iter().flatten() {
+        let part = part.get("resource").unwrap_or(part);
+        let data =
+            part["data"].as_str().or(part["blob"].as_str()).filter(|_| files.len() < IMAGES_PER_MESSAGE);
+        let stored = data
+            .and_then(|data| context.toolbox.store.put(&BASE64_STANDARD.decode(data).ok()?[..], "bin").ok());
+        match (part["text"].as_str(), stored, part["uri"].as_str()) {
+            (Some(text), ..) => texts.push(text.to_owned()),
+            (_, Some(stored), _) => files.push(stored.reference()),
+            (.., Some(uri)) => texts.push(format!("[resource: {uri}]")),
+            _ => texts.push(format!("[content of type {} left out]", part["type"])),
+        }
+    }
+    if let Some(structured) = result.get("structuredContent").filter(|_| texts.is_empty()) {
+        texts.push(structured.to_string());
+    }
+    let text = texts.join("\n");
+    let mut outcome = context.say(&text, text::size(text.len() as u64));
+    if result["isError"] == true {
+        outcome.details.summary = text::preview(&text_of(&outcome.content), 200);
+        outcome.details.hint = Some("Check the arguments before retrying.".into());
+    }
+    outcome.content.extend(files);
+    outcome
+}
