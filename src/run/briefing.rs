@@ -1,0 +1,80 @@
+//! The fixed start of every request to one model, and the room that it leaves.
+
+use crate::config::Model;
+use crate::message::{Message, ToolSpec};
+use crate::text::{self, Hash};
+use crate::transcript::history::History;
+use crate::workspace::Workspace;
+use crate::workspace::prompt::{self, SystemPrompt};
+
+const USUAL_RESERVE: usize = 8192;
+
+pub struct Briefing {
+    pub prompt: SystemPrompt,
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+    pub hash: Hash,
+    pub tokens: usize,
+    pub window: usize,
+}
+
+impl Briefing {
+    pub fn new(workspace: &Workspace, tools: &[ToolSpec], instructions: &str, window: usize) -> Briefing {
+        let mut prompt = prompt::build(workspace, window, tools.iter().any(|tool| tool.name == "read"));
+        if !instructions.is_empty() {
+            prompt.parts.push(("client", format!("## From the client\n{instructions}")));
+        }
+        let system = prompt.text();
+        let described = tools.iter().flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
+        let hash = described.clone().fold(Hash::of(&system), Hash::and);
+        let tokens = text::tokens(&system)
+            + described.map(|text| text::tokens(text)).sum::<usize>()
+            + 12 * tools.len()
+            + 8;
+        Briefing { prompt, system, tools: tools.to_vec(), hash, tokens, window }
+    }
+
+    /// The tokens kept free for the reply.
+    pub fn reserve(&self, model: &Model) -> usize {
+        match model.max_output {
+            Some(most) => most.min(self.window / 2),
+            None => USUAL_RESERVE.min(self.window / 4),
+        }
+    }
+
+    /// Providers count from 250 to 1,500 tokens for an image.
+    pub fn image_tokens(&self) -> usize {
+        (self.window / 16).min(1200)
+    }
+
+    /// The room for history, in our estimated tokens, each of which is `scale` of the model's.
+    pub fn room(&self, model: &Model, scale: f64) -> usize {
+        (((self.window - self.reserve(model)) as f64 / scale) as usize).saturating_sub(self.tokens)
+    }
+}
+
+/// The model's tokens for each one that we estimate, by what it last reported. It comes from the
+/// transcript, so it survives a restart. A report far too low means a cut prompt, and teaches nothing.
+pub fn scale(history: &History, model: &Model) -> f64 {
+    let ratio = |message: &Message| match message {
+        Message::Assistant(reply)
+            if reply.estimate > 0 && reply.model == model.id && reply.provider == model.provider =>
+        {
+            Some(reply.usage.prompt() as f64 / reply.estimate as f64).filter(|&ratio| ratio >= 0.5)
+        }
+        _ => None,
+    };
+    history
+        .items
+        .iter()
+        .rev()
+        .find_map(|item| ratio(&item.message))
+        .map_or(1.0, |ratio| ratio.clamp(0.7, 4.0))
+}
+
+/// Whether a server that reported `reported` prompt tokens for our `estimate` must have dropped some.
+pub fn was_cut_silently(estimate: usize, reported: usize) -> bool {
+    let at_a_usual_window =
+        (reported.next_power_of_two() - reported).min(reported - reported.next_power_of_two() / 2) <= 8;
+    reported >= 1000 && (estimate > reported * 5 / 2 || (at_a_usual_window && estimate > reported * 4 / 3))
+}

@@ -1,0 +1,91 @@
+//! Stage 5. Stores the ending, and shapes the result. The session then journals and announces it.
+
+use super::{Ended, Halt, Run};
+use crate::cancel::Stop;
+use crate::error::{Code, Error};
+use crate::event::{RunResult, Status, ToolLine, ToolStatus};
+use crate::message::{Assistant, Message, StopReason};
+use crate::transcript::entry::{Custom, Ending};
+
+/// Without this the model would see an open request, and take it up again at the next message.
+const LEFT_OFF: &str = "This request was stopped before it was finished. Do not go on with it unless asked.";
+
+pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
+    let (status, error) = match outcome {
+        Ok(()) => (Status::Ok, None),
+        Err(Halt::Stopped(Stop::Aborted)) => (Status::Aborted, None),
+        Err(Halt::Stopped(Stop::TimedOut)) => {
+            (Status::Error, Some(timed_out(run.services.config.limits.run_seconds.0)))
+        }
+        Err(Halt::Stopped(Stop::Shutdown)) => {
+            let _ = run.transcript.sync();
+            return None;
+        }
+        Err(Halt::Failed(error)) => {
+            run.stream.retract();
+            (Status::Error, Some(error))
+        }
+    };
+    Some(match store_ending(&mut run, status, &error) {
+        Ok(()) => shape(run, status, error),
+        Err(unstored) => shape(run, Status::Error, Some(unstored)),
+    })
+}
+
+pub fn timed_out(limit: std::time::Duration) -> Error {
+    Code::Timeout.error(format!(
+        "The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."
+    ))
+}
+
+fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<(), Error> {
+    if !run.transcript.is_stored() {
+        return Ok(());
+    }
+    if !run.stream.unsettled().is_empty() {
+        let partial =
+            Assistant { stop_reason: StopReason::Aborted, ..Assistant::said(run.stream.unsettled()) };
+        run.transcript.push(Message::Assistant(partial))?;
+    }
+    let code = error.as_ref().map(|error| error.code);
+    if run.progress.begun
+        && (status == Status::Aborted || matches!(code, Some(Code::Interrupted | Code::Timeout)))
+    {
+        run.transcript.push(Message::note(LEFT_OFF))?;
+    }
+    let withdrawn =
+        code == Some(Code::Refused) || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
+    run.transcript
+        .append(Ending { run_id: run.id.to_owned(), status, error: error.clone(), withdrawn }.body())?;
+    run.transcript.sync()
+}
+
+pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
+    let (progress, reply) = (run.progress, run.stream.reply);
+    let silent = status == Status::Ok && reply.is_empty() && progress.last_was_silent;
+    let shown =
+        progress.tools.iter().filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
+    let lines = shown.map(tool_line).collect::<Vec<_>>().join("\n");
+    let parts = [lines.as_str(), &reply, error.as_ref().map_or("", |error| &error.message)];
+    let text = parts.into_iter().filter(|part| !part.is_empty() && !silent).collect::<Vec<_>>().join("\n\n");
+    let result = RunResult {
+        reply,
+        text,
+        silent,
+        tools: progress.tools,
+        attachments: progress.attachments,
+        model: progress.model,
+        usage: run.usage,
+        context: run.context,
+        error,
+        ..RunResult::new(run.id, &run.request.session, status, "")
+    };
+    Ended { result, last_was_silent: progress.last_was_silent }
+}
+
+pub fn tool_line(tool: &ToolLine) -> String {
+    match &tool.hint {
+        Some(hint) => format!("✗ {} {}. {hint}", tool.name, tool.summary.trim_end_matches('.')),
+        None => format!("✓ {} {}", tool.name, tool.summary),
+    }
+}

@@ -1,0 +1,33 @@
+//! Stage 3. Ask the model, run its tools, and round again.
+
+use super::progress::{CLOSING, CUT_OFF};
+use super::{Halt, Plan, Run, ask, calls, prepare};
+use crate::event::Notice;
+use crate::message::{Message, StopReason};
+
+pub fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
+    while !run.progress.answered {
+        run.cancel.check()?;
+        prepare::admit_joining(run, false)?;
+        if let Some(reason) = run.progress.reason_to_close(run.services.config.limits.rounds)
+            && !run.progress.closing
+        {
+            run.feed.notice(Notice::Warning, format!("{reason}, so it was asked to finish."));
+            run.record(Message::note(CLOSING))?;
+        }
+
+        let answer = ask::ask(run, plan)?;
+        let cut_short = answer.message.stop_reason == StopReason::Length;
+        run.record(Message::Assistant(answer.message))?;
+        run.stream.settle();
+
+        if answer.lost_call {
+            run.feed.notice(Notice::Warning, "The model was cut off inside a tool call, which did not run.");
+            run.record(Message::note(CUT_OFF))?;
+        } else if cut_short {
+            run.feed.notice(Notice::Warning, "The reply was cut off at the model's output limit.");
+        }
+        calls::run_pending(run, plan)?;
+    }
+    Ok(())
+}

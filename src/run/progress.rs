@@ -1,0 +1,103 @@
+//! How far a run has come. It is derived from the run's stored messages alone, so a restart loses none of it.
+
+use std::collections::VecDeque;
+
+use crate::event::{ToolLine, ToolStatus};
+use crate::limits::{REPEATS_STOP, REPEATS_WARN};
+use crate::message::{Attachment, Call, Message, ToolResult};
+use crate::text::Hash;
+
+pub const CLOSING: &str =
+    "No more tools may be used for this request. Say what you have done and what is left.";
+pub const CUT_OFF: &str =
+    "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
+pub const REPEATING: &str =
+    "[You have made this same call with the same result several times. Do something else.]";
+/// The calls among which repeats are counted, so that a loop of two calls is caught too.
+const REMEMBERED: usize = 10;
+
+#[derive(Default)]
+pub struct Progress {
+    /// The user's message is in the transcript.
+    pub begun: bool,
+    /// The last message is a reply without calls.
+    pub answered: bool,
+    /// The closing round has been announced.
+    pub closing: bool,
+    pub last_was_silent: bool,
+    pub rounds: usize,
+    pub cut_offs: usize,
+    /// Calls that have no result yet, in order.
+    pub pending: VecDeque<Call>,
+    pub tools: Vec<ToolLine>,
+    pub attachments: Vec<Attachment>,
+    pub model: Option<String>,
+    recent: VecDeque<u64>,
+}
+
+impl Progress {
+    pub fn see(&mut self, message: &Message) {
+        self.answered = false;
+        match message {
+            Message::User(user) => {
+                let says = |note: &str| user.note && crate::message::text_of(&user.content).contains(note);
+                self.begun = true;
+                self.closing |= says(CLOSING);
+                self.cut_offs += usize::from(says(CUT_OFF));
+            }
+            Message::Assistant(reply) if reply.failed() => {}
+            Message::Assistant(reply) => {
+                self.rounds += 1;
+                self.pending = reply.calls().cloned().collect();
+                self.answered = self.pending.is_empty();
+                self.last_was_silent = reply.silent;
+                self.model =
+                    Some(format!("{}/{}", reply.provider, reply.model)).filter(|_| !reply.model.is_empty());
+            }
+            Message::ToolResult(result) => {
+                if let Some(call) = self.pending.pop_front() {
+                    self.recent.push_back(fingerprint(&call, result));
+                    self.recent.drain(..self.recent.len().saturating_sub(REMEMBERED));
+                }
+                self.tools.push(line(result));
+                self.attachments.extend(result.details.attachment.clone());
+            }
+        }
+    }
+
+    fn times(&self, fingerprint: u64) -> usize {
+        self.recent.iter().filter(|&&seen| seen == fingerprint).count()
+    }
+
+    /// Whether this result, once stored, calls for a warning.
+    pub fn would_repeat(&self, call: &Call, result: &ToolResult) -> bool {
+        self.times(fingerprint(call, result)) + 1 >= REPEATS_WARN
+    }
+
+    /// Why the next round must be the last, if it must.
+    pub fn reason_to_close(&self, most_rounds: usize) -> Option<String> {
+        if self.recent.iter().any(|&seen| self.times(seen) >= REPEATS_STOP) {
+            Some(format!("The model repeated one call {REPEATS_STOP} times with the same result"))
+        } else if self.cut_offs >= 2 {
+            Some("The model's tool calls were cut off twice (raise maxOutputTokens if it is set)".into())
+        } else {
+            (self.rounds >= most_rounds)
+                .then(|| format!("The limit of {most_rounds} rounds (limits.rounds) was reached"))
+        }
+    }
+}
+
+fn fingerprint(call: &Call, result: &ToolResult) -> u64 {
+    let texts = result.content.iter().filter_map(|block| block.as_text()).filter(|text| *text != REPEATING);
+    texts.fold(Hash::of(&call.name).and(call.arguments.to_string()), Hash::and).0
+}
+
+pub fn line(result: &ToolResult) -> ToolLine {
+    let status = if result.is_error { ToolStatus::Error } else { ToolStatus::Ok };
+    ToolLine {
+        name: result.tool_name.clone(),
+        status,
+        summary: result.details.summary.clone(),
+        hint: result.details.hint.clone(),
+    }
+}

@@ -1,0 +1,150 @@
+//! The live sessions. Sending to a worker and retiring it happen under the one lock around this,
+//! so no message can reach a worker that is leaving.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use crossbeam_channel::{Sender, unbounded};
+
+use super::ticket::Ticket;
+use super::{Hub, shutting_down, worker};
+use crate::address::SessionKey;
+use crate::error::{Code, Result, exhausted};
+use crate::event::QueueMode;
+use crate::limits::{BACKLOG_BYTES, JOBS, RECENT_RUNS};
+use crate::run::request::{Request, Work};
+use crate::threads::spawn;
+
+#[derive(Default)]
+pub struct Registry {
+    pub sessions: HashMap<SessionKey, Slot>,
+    /// The last runs to end, whose events a late client can still have in full.
+    recent: VecDeque<Arc<Ticket>>,
+    /// Workers that are in the middle of a run.
+    pub working: usize,
+    /// This is a server, and not one command. Only then can the owner be reached in a chat.
+    pub serving: bool,
+    pub closing: bool,
+}
+
+pub struct Slot {
+    /// `None` while the session's runs are parked, with no worker yet.
+    mailbox: Option<Sender<Arc<Ticket>>>,
+    /// The unfinished runs, in order.
+    pub open: VecDeque<Arc<Ticket>>,
+    pub mode: QueueMode,
+    used: Instant,
+}
+
+impl Slot {
+    pub fn send(&mut self, ticket: &Arc<Ticket>) {
+        self.open.push_back(Arc::clone(ticket));
+        self.used = Instant::now();
+        if let Some(mailbox) = &self.mailbox {
+            let _ = mailbox.send(Arc::clone(ticket));
+        }
+    }
+
+    fn start(&mut self, hub: &Arc<Hub>, session: &SessionKey) -> Result<()> {
+        if self.mailbox.is_none() {
+            let (mailbox, tickets) = unbounded(); // bounded by `admit`
+            let (hub, session) = (Arc::clone(hub), session.clone());
+            spawn("session", move || worker::work(&hub, &session, &tickets)).map_err(exhausted)?;
+            self.open.iter().for_each(|parked| drop(mailbox.send(Arc::clone(parked))));
+            self.mailbox = Some(mailbox);
+        }
+        Ok(())
+    }
+}
+
+impl Registry {
+    pub fn slot(&mut self, session: &SessionKey) -> &mut Slot {
+        let new = || Slot {
+            mailbox: None,
+            open: VecDeque::new(),
+            mode: QueueMode::default(),
+            used: Instant::now(),
+        };
+        self.sessions.entry(session.clone()).or_insert_with(new)
+    }
+
+    /// The session's slot, with a worker and with room for `request`.
+    pub fn admit(&mut self, hub: &Arc<Hub>, request: &Request) -> Result<&mut Slot> {
+        let (limits, session) = (&hub.config().limits, &request.session);
+        // A delivery has nobody to try again for it, so it gets more room, and is taken to the last.
+        let is_delivery = request.work == Work::Delivery;
+        let extra = if is_delivery { JOBS } else { 0 };
+        if self.closing && !is_delivery {
+            return Err(shutting_down());
+        }
+        if !self.sessions.contains_key(session) && self.sessions.len() >= limits.live_sessions {
+            let idle = self
+                .sessions
+                .iter()
+                .filter(|(_, slot)| slot.open.is_empty())
+                .min_by_key(|(_, slot)| slot.used);
+            match idle.map(|(key, _)| key.clone()) {
+                Some(idle) => drop(self.sessions.remove(&idle)),
+                None if self.sessions.len() < limits.live_sessions + extra => {}
+                None => {
+                    return Err(Code::Busy
+                        .error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
+                }
+            }
+        }
+        let slot = self.slot(session);
+        slot.start(hub, session)?;
+        if slot.open.len() > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
+            let waiting = slot.open.len() - 1;
+            return Err(Code::QueueFull
+                .error(format!("{waiting} messages are waiting already. Let some finish, or send /stop.")));
+        }
+        Ok(slot)
+    }
+
+    pub fn start_parked(&mut self, hub: &Arc<Hub>) {
+        for (session, slot) in self.sessions.iter_mut().filter(|(_, slot)| !slot.open.is_empty()) {
+            if let Err(error) = slot.start(hub, session) {
+                log::error!("{session} must wait: {error}");
+            }
+        }
+    }
+
+    /// Returns whether the worker may leave.
+    pub fn retire(&mut self, session: &SessionKey) -> bool {
+        let idle = self.sessions.get(session).is_none_or(|slot| slot.open.is_empty());
+        if idle {
+            self.sessions.remove(session);
+        }
+        idle
+    }
+
+    pub fn finished(&mut self, ticket: Arc<Ticket>) {
+        if let Some(slot) = self.sessions.get_mut(&ticket.session) {
+            slot.open.retain(|open| !Arc::ptr_eq(open, &ticket));
+        }
+        if ticket.feed.bytes() <= BACKLOG_BYTES / 2 {
+            self.recent.truncate(RECENT_RUNS - 1);
+            self.recent.push_front(ticket);
+        }
+    }
+
+    pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
+        let open = self.sessions.values().flat_map(|slot| &slot.open);
+        self.recent.iter().chain(open).find(|ticket| ticket.id == id).cloned()
+    }
+
+    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
+        self.sessions.get(session).map_or(Vec::new(), |slot| slot.open.iter().cloned().collect())
+    }
+
+    pub fn all_open(&self) -> Vec<Arc<Ticket>> {
+        self.sessions.values().flat_map(|slot| slot.open.iter().cloned()).collect()
+    }
+
+    /// Lets every worker go.
+    pub fn dismiss(&mut self) {
+        self.sessions.values_mut().for_each(|slot| slot.mailbox = None);
+    }
+}

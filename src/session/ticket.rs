@@ -1,0 +1,130 @@
+//! The small handle on an accepted run that front ends, the registry and the worker share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use super::journal::Open;
+use crate::address::SessionKey;
+use crate::cancel::Cancel;
+use crate::clock::Millis;
+use crate::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
+use crate::message::Message;
+use crate::run::feed::Feed;
+use crate::run::request::{Options, Request, Work};
+use crate::text::{self, Hash};
+
+/// Each restart moves a run's event numbers on by this much, so that none repeats.
+const EVENTS_PER_START: u64 = 100_000_000;
+
+pub struct Ticket {
+    pub id: String,
+    pub session: SessionKey,
+    pub accepted_at: Millis,
+    pub since: Instant,
+    pub preview: String,
+    pub work: Work,
+    pub mode: Option<QueueMode>,
+    /// Messages can share a run only if this is equal: the same model, rights and way back.
+    pub kind: u64,
+    pub scratch: bool,
+    pub one_shot: bool,
+    /// The size of the request, which stays on disk until there is memory for it.
+    pub bytes: usize,
+    pub feed: Feed,
+    pub cancel: Cancel,
+    /// What the journal knew of it at start, if it was accepted before that.
+    pub recovered: Option<Open>,
+    claimed: AtomicBool,
+}
+
+impl Ticket {
+    pub fn new(id: String, request: &Request, recovered: Option<Open>) -> Ticket {
+        let feed =
+            Feed::after(recovered.as_ref().map_or(0, |open| open.resumes * EVENTS_PER_START), String::new());
+        if recovered.is_none() {
+            feed.push(Event::Lifecycle(Phase::Accepted {
+                run_id: id.clone(),
+                session_key: request.session.clone(),
+            }));
+        }
+        let options = &request.options;
+        let flags =
+            [request.group, options.deliver, options.unattended, options.one_shot && recovered.is_some()];
+        let kind = Hash::of(request.model.as_deref().unwrap_or(""))
+            .and(flags.map(u8::from))
+            .and(&options.instructions)
+            .0;
+        Ticket {
+            id,
+            session: request.session.clone(),
+            accepted_at: request.accepted_at,
+            since: Instant::now(),
+            preview: text::preview(&request.text, 200),
+            work: request.work,
+            mode: request.queue,
+            kind,
+            scratch: options.scratch,
+            one_shot: options.one_shot,
+            bytes: request.text.len()
+                + options.instructions.len()
+                + 4 * options.history.iter().map(Message::tokens).sum::<usize>(),
+            feed,
+            cancel: Cancel::default(),
+            recovered,
+            claimed: AtomicBool::new(false),
+        }
+    }
+
+    /// A run of which only the journal's result is left.
+    pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<Ticket> {
+        let request = Request {
+            accepted_at,
+            ..Request::new(result.session_key.clone(), Work::Answered, String::new(), Options::default())
+        };
+        let ticket = Ticket {
+            feed: Feed::after(seq, result.reply.clone()),
+            claimed: true.into(),
+            ..Ticket::new(result.run_id.clone(), &request, None)
+        };
+        ticket.feed.close(Some(result));
+        Arc::new(ticket)
+    }
+
+    /// Whoever claims a ticket first must end it, and nobody else may. That makes each ending happen once.
+    pub fn claim(&self) -> bool {
+        !self.claimed.swap(true, SeqCst)
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.claimed.load(SeqCst)
+    }
+
+    /// Gives `take` the events after `seq` until the run ends, with a `waiting` notice after each `silence`.
+    /// The first batch comes at once, even if it is empty.
+    pub fn follow<E>(
+        &self,
+        mut seq: u64,
+        silence: Duration,
+        mut take: impl FnMut(Vec<Numbered>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut wait = Duration::ZERO;
+        while let Some(events) = self.feed.read(seq, wait) {
+            match events.last() {
+                Some(last) => seq = last.seq,
+                None => self.feed.break_silence(silence),
+            }
+            take(events)?;
+            wait = silence;
+        }
+        Ok(())
+    }
+
+    /// The result, or after `wait` the state so far.
+    pub fn result(&self, wait: Duration) -> RunResult {
+        self.feed.result(wait).unwrap_or_else(|| {
+            let status = if self.is_claimed() { Status::Running } else { Status::Queued };
+            RunResult::new(&self.id, &self.session, status, &self.feed.reply())
+        })
+    }
+}
