@@ -1,0 +1,77 @@
+//! `peacrab agent`: one run.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::link::Link;
+use super::{Args, Exit, watch};
+use crate::error::{Code, Result, exhausted, invalid};
+use crate::limits::MEDIA_BYTES;
+use crate::sys::signals::Signals;
+use crate::{disk, store, text};
+
+/// Above any `limits.messageBytes`, which is then what refuses it.
+const INPUT_BYTES: usize = 5 << 20;
+
+pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    let message = match args.get("--message") {
+        Some(message) => message.to_owned(),
+        None => piped_text("Give a message with -m, or pipe one in. `peacrab chat` starts a conversation.")?,
+    };
+    let image = |path: &str| {
+        let content = file_content(path)?;
+        let extension = store::image_extension(&content)
+            .ok_or_else(|| invalid(format!("{path} is not a PNG, JPEG, GIF or WebP image.")))?;
+        Ok(json!({"mimeType": store::mime_type(extension), "data": BASE64_STANDARD.encode(content)}))
+    };
+    let images = args.all("--image").map(image).collect::<Result<Vec<Value>>>()?;
+    converse(home, args, &Signals::catch().map_err(exhausted)?, &message, images)
+}
+
+/// Sends one message and shows its run. Without a server, the home is held only meanwhile.
+pub fn converse(
+    home: &Path,
+    args: &Args,
+    signals: &Signals,
+    message: &str,
+    images: Vec<Value>,
+) -> Result<Exit> {
+    let link = match Link::open(home, Some(signals)) {
+        Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
+        link => link?,
+    };
+    let request = json!({
+        "message": message, "images": images, "channel": {"name": "cli"}, "respond": "accepted",
+        "agentId": args.get("--agent"), "sessionKey": args.get("--session-key"), "model": args.get("--model"),
+        "oneShot": true, "unattended": !link.is_server() && !io::stdin().is_terminal(),
+    });
+    watch::watch(&link, &link.call("POST", "/v1/runs", &request)?, signals, args.has("--json"))
+}
+
+pub fn piped_text(otherwise: &str) -> Result<String> {
+    if io::stdin().is_terminal() {
+        return Err(invalid(otherwise));
+    }
+    match disk::read_up_to(io::stdin(), INPUT_BYTES) {
+        Ok((bytes, false)) => Ok(text::decode(&bytes)),
+        Ok((_, true)) => {
+            Err(Code::TooLarge
+                .error("The input is over 5 MiB. Put it in a workspace file, and refer to that."))
+        }
+        Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),
+    }
+}
+
+pub fn file_content(path: &str) -> Result<Vec<u8>> {
+    match std::fs::File::open(path).and_then(|file| disk::read_up_to(file, MEDIA_BYTES as usize)) {
+        Ok((content, false)) => Ok(content),
+        Ok((_, true)) => {
+            Err(Code::TooLarge.error(format!("{path} is over {}. Make it smaller.", text::size(MEDIA_BYTES))))
+        }
+        Err(cause) => Err(invalid(format!("Cannot read {path}: {cause}."))),
+    }
+}

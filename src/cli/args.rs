@@ -1,0 +1,155 @@
+//! The command line.
+
+use crate::error::{Result, invalid};
+use crate::text;
+
+pub const USAGE: &str = "\
+peacrab: a personal AI agent server
+
+Usage: peacrab [--home DIR] COMMAND
+
+  agent [-m TEXT] [--session-key K] [--agent ID] [--model P/M] [--image FILE] [--json]
+                          One run, streamed. Without -m, the message is read from standard input
+  chat [--session-key K] [--agent ID] [--model P/M]
+                          A conversation in the terminal
+  serve [--listen ADDR]   The server: HTTP, the web page, Telegram and schedules
+  link                    The web page's address, with the token in it
+  init [--model P/M] [--base-url URL] [--key-variable NAME]
+                          Write a first config
+  doctor [--json]         Check config, models, skills, sandbox, disk and clock
+  status [--json]         Look at the running server
+  sessions list | show KEY | delete KEY [--agent ID] [--json]
+                          Stored conversations
+  skills [--agent ID] [--json]
+                          Every skill found, and why one is not offered
+  prompt [--agent ID] [--model P/M] [--json]
+                          What the model is sent, with the size of each part
+  jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET] [--check CMD]
+  jobs list | remove ID | run ID [--json]
+                          Scheduled runs
+  send --to TARGET [--file FILE] TEXT
+                          Deliver to a chat (telegram:<chat id> or session:<key>), with no model call
+
+  -h, --help              This text
+  -V, --version           The version
+
+The home is --home, else PEACRAB_HOME, else ~/.peacrab.
+Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
+
+const COMMANDS: [(&str, &[&str]); 13] = [
+    ("agent", &["--message", "--session-key", "--agent", "--model", "--image"]),
+    ("chat", &["--session-key", "--agent", "--model"]),
+    ("serve", &["--listen"]),
+    ("link", &[]),
+    ("init", &["--model", "--base-url", "--key-variable"]),
+    ("doctor", &[]),
+    ("status", &[]),
+    ("sessions", &["--agent"]),
+    ("skills", &["--agent"]),
+    ("prompt", &["--agent", "--model"]),
+    ("jobs", &["--at", "--every", "--cron", "--message", "--agent", "--to", "--check"]),
+    ("send", &["--to", "--file", "--message"]),
+    ("help", &[]),
+];
+const SWITCHES: [&str; 3] = ["--json", "--help", "--version"];
+
+#[derive(Default)]
+pub struct Args {
+    /// The command, then its other words.
+    words: Vec<String>,
+    flags: Vec<(String, String)>,
+}
+
+impl Args {
+    pub fn parse() -> Result<Args> {
+        let not_text = |_| invalid("An argument is not valid UTF-8. Check the terminal's encoding.");
+        let given: Result<Vec<String>> =
+            std::env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect();
+        let mut given = given?.into_iter();
+        let mut args = Args::default();
+        while let Some(word) = given.next() {
+            let (flag, attached) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(flag, value)| (flag, Some(value.to_owned())));
+            let flag = match flag {
+                "--" => break,
+                "-m" => "--message",
+                "-h" => "--help",
+                "-V" => "--version",
+                flag if flag.starts_with('-') && flag.len() > 1 && !flag.contains(' ') => flag,
+                _ => {
+                    args.words.push(word);
+                    continue;
+                }
+            };
+            let value = if SWITCHES.contains(&flag) {
+                Some(String::new())
+            } else {
+                attached.or_else(|| given.next())
+            };
+            args.flags.push((flag.to_owned(), value.ok_or_else(|| args.without_value(flag))?));
+        }
+        args.words.extend(given);
+        args.check().map(|()| args)
+    }
+
+    fn without_value(&self, flag: &str) -> crate::error::Error {
+        let known = flag == "--home" || COMMANDS.iter().any(|(_, flags)| flags.contains(&flag));
+        invalid(format!(
+            "{flag} {}. See `peacrab --help`.",
+            if known { "needs a value" } else { "is not an option" }
+        ))
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.has("--help") || self.has("--version") {
+            return Ok(());
+        }
+        let command = self.command();
+        let Some((_, flags)) = COMMANDS.iter().find(|(name, _)| *name == command) else {
+            let nearest = text::nearest(command, COMMANDS.map(|(name, _)| name)).unwrap_or("");
+            let unknown =
+                format!("There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`.");
+            return Err(invalid(if command.is_empty() { USAGE } else { &unknown }));
+        };
+        let allowed = || flags.iter().copied().chain(["--home"]).chain(SWITCHES);
+        if let Some((flag, _)) = self.flags.iter().find(|(flag, _)| !allowed().any(|allowed| allowed == flag))
+        {
+            let nearest = text::nearest(flag, allowed()).unwrap_or("");
+            return Err(invalid(format!(
+                "`{command}` has no option {flag}. Did you mean {nearest}? See `peacrab --help`."
+            )));
+        }
+        match self.words.get(1).filter(|_| !matches!(command, "sessions" | "jobs" | "send" | "help")) {
+            Some(word) if command == "agent" => {
+                Err(invalid(format!("Give the message with -m, as in: peacrab agent -m {word:?}")))
+            }
+            Some(word) => Err(invalid(format!("`{command}` does not take `{word}`. See `peacrab --help`."))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn command(&self) -> &str {
+        self.words.first().map_or("", String::as_str)
+    }
+
+    pub fn rest(&self) -> Vec<&str> {
+        self.words.iter().skip(1).map(String::as_str).collect()
+    }
+
+    pub fn all<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        self.flags.iter().filter(move |(name, _)| name == flag).map(|(_, value)| value.as_str())
+    }
+
+    pub fn get<'a>(&'a self, flag: &'a str) -> Option<&'a str> {
+        self.all(flag).last()
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.get(flag).is_some()
+    }
+
+    pub fn agent(&self) -> &str {
+        self.get("--agent").unwrap_or("main")
+    }
+}

@@ -1,0 +1,46 @@
+//! `peacrab chat`: one run after another.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use super::editor::Editor;
+use super::{Args, Exit, agent, remark};
+use crate::error::{Code, Result, exhausted};
+use crate::sys::signals::Signals;
+
+pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    // From a pipe, each line is a message.
+    let piped = (!io::stdin().is_terminal()).then(|| agent::piped_text("")).transpose()?;
+    let mut lines = piped.as_deref().map(str::lines);
+    let signals = Signals::catch().map_err(exhausted)?;
+    let mut editor = Editor::default();
+    if lines.is_none() {
+        remark("/help lists the commands. Ctrl-C stops a reply, Ctrl-D leaves.");
+    }
+    loop {
+        let message = match &mut lines {
+            Some(lines) => lines.next().map(str::to_owned),
+            None => editor
+                .read(&signals)
+                .map_err(|cause| Code::Internal.error(format!("Cannot read the terminal: {cause}.")))?,
+        };
+        let Some(message) = message else { return Ok(Exit::Success) };
+        if message.trim().is_empty() {
+            continue;
+        }
+        match agent::converse(home, args, &signals, &message, Vec::new()) {
+            Ok(Exit::Interrupted) if lines.is_some() => return Ok(Exit::Interrupted),
+            Ok(_) => {}
+            Err(error) if matches!(error.code, Code::UnknownAgent | Code::AgentUnavailable) => {
+                return Err(error);
+            }
+            Err(error) => remark(&error.message),
+        }
+        // A second Ctrl-C during the run must not also end the conversation.
+        while signals.wait(Duration::ZERO) {}
+        if lines.is_none() {
+            remark("");
+        }
+    }
+}

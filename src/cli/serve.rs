@@ -1,0 +1,107 @@
+//! `peacrab serve`: start the front ends, wait for a signal, and leave in order.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Args, Exit, print};
+use crate::config::{Config, ExecMode};
+use crate::error::{Code, Result, exhausted, invalid};
+use crate::front::http::Tokens;
+use crate::front::http::door::Door;
+use crate::front::schedule;
+use crate::home::{self, Holder};
+use crate::session::Hub;
+use crate::sys::signals::Signals;
+use crate::threads::spawn;
+use crate::tool::sandbox;
+
+const TIDY_EVERY: Duration = Duration::from_secs(600);
+
+pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    let config = Config::load(home)?;
+    let signals = Signals::catch().map_err(exhausted)?;
+    let mut lock = match home::claim(home, |pause| !signals.wait(pause))? {
+        Holder::Us(lock) => lock,
+        Holder::Server(address) => {
+            return Err(Code::Busy.error(format!(
+                "A server is already running on this home, at {address}. Stop it, or use another --home."
+            )));
+        }
+    };
+    let listen = args.get("--listen").or(config.listen.as_deref()).unwrap_or("127.0.0.1:18790");
+    let bound = TcpListener::bind(listen).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = bound.map_err(|cause| {
+        let message = format!("Cannot listen on {listen}: {cause}. Choose another HOST:PORT with --listen.");
+        if cause.kind() == std::io::ErrorKind::AddrInUse {
+            Code::Busy.error(message)
+        } else {
+            invalid(message)
+        }
+    })?;
+    let tokens = Tokens { owner: lock.token()?, chat: config.chat_tokens.clone() };
+    let hub = Hub::open(config, &lock)?;
+    prepare_agents(&hub);
+    #[cfg(feature = "mcp")]
+    hub.services.toolbox.mcp.start();
+    hub.resume();
+    let door = Door::open(listener, &hub, tokens)
+        .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
+    let scheduling = Arc::clone(&hub);
+    spawn("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
+    #[cfg(feature = "telegram")]
+    crate::front::telegram::start(&hub)?;
+
+    let mut local = address;
+    match address.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => local.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(ip) if ip.is_unspecified() => local.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    if let Err(cause) = lock.publish(local) {
+        log::warn!("other commands will not find this server: {cause}");
+    }
+    print(&format!("listening on http://{address}"))?;
+    if !address.ip().is_loopback() {
+        log::warn!(
+            "{address} can be reached from the network without TLS, so the token can be overheard; see docs/install.md"
+        );
+    }
+
+    hub.tidy();
+    while !signals.wait(TIDY_EVERY) {
+        hub.tidy();
+    }
+    log::info!("shutting down");
+    hub.close(hub.config().limits.grace_seconds.0);
+    door.close();
+    Ok(Exit::Success)
+}
+
+/// Builds each skill list now, and says what a first message would otherwise be the one to find out.
+fn prepare_agents(hub: &Hub) {
+    let config = hub.config();
+    for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
+        if agent.model.is_none() {
+            log::warn!(
+                "the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL"
+            );
+        }
+        if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
+            log::warn!("{}", sandbox::NO_LANDLOCK);
+        }
+        match hub.services.workspaces.current(config, id, true) {
+            Ok(workspace) => {
+                for skill in workspace.skills.iter().filter(|skill| skill.description.is_empty()) {
+                    log::warn!(
+                        "{} is skipped: {}",
+                        skill.path.display(),
+                        skill.reason.as_deref().unwrap_or("")
+                    );
+                }
+            }
+            Err(error) => log::warn!("{error}"),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! `peacrab sessions`. Reading needs neither the lock nor a server.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::link::Link;
+use super::{Args, Exit, print, print_json, remark};
+use crate::address::SessionKey;
+use crate::config::Config;
+use crate::error::{Result, invalid};
+use crate::limits::PAGE_ITEMS;
+use crate::message::{Block, Message};
+use crate::run::{result_line, tool_line};
+use crate::transcript::browse::{self, Page, Shown};
+use crate::{clock, text};
+
+pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    let zone = || Config::load(home).unwrap_or_default().zone();
+    let json = args.has("--json");
+    match args.rest()[..] {
+        [] | ["list"] => {
+            let zone = zone();
+            let describe = |session: &browse::Listed| {
+                format!("{}  {}  {}", clock::readable(session.updated_at, zone), session.key, session.title)
+            };
+            if each(json, |cursor| browse::list(home, cursor, PAGE_ITEMS), describe)? == 0 && !json {
+                remark("There are no sessions yet.");
+            }
+            Ok(Exit::Success)
+        }
+        ["show", key] => {
+            let (key, zone) = (SessionKey::parse(key, args.agent())?, zone());
+            each(
+                json,
+                |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false),
+                |shown| retell(shown, zone),
+            )
+            .map(|_| Exit::Success)
+        }
+        ["delete", key] => {
+            let key = SessionKey::parse(key, args.agent())?;
+            let deleted = Link::open(home, None)?.call(
+                "DELETE",
+                &format!("/v1/sessions/{}", text::percent_encode(&key.to_string())),
+                &Value::Null,
+            )?;
+            if json { print_json(&deleted) } else { print(&format!("Deleted {key}.")) }
+        }
+        _ => Err(invalid("Use: peacrab sessions list | show KEY | delete KEY")),
+    }
+}
+
+/// Prints page after page, as text or as one JSON array, and returns the number of items.
+fn each<T: serde::Serialize>(
+    json: bool,
+    page: impl Fn(Option<&str>) -> Result<Page<T>>,
+    describe: impl Fn(&T) -> String,
+) -> Result<usize> {
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    let (mut cursor, mut count) = (None, 0);
+    loop {
+        let Page { items, next } = page(cursor.as_deref())?;
+        for item in &items {
+            let written = match json {
+                true => write!(out, "{}{}", if count == 0 { "[" } else { ",\n" }, serde_json::json!(item)),
+                false => writeln!(out, "{}", text::printable(&describe(item))),
+            };
+            if written.is_err() {
+                return Ok(count + 1);
+            }
+            count += 1;
+        }
+        cursor = next;
+        if cursor.is_none() {
+            let _ = out.write_all(if !json {
+                b""
+            } else if count == 0 {
+                b"[]\n"
+            } else {
+                b"]\n"
+            });
+            return Ok(count);
+        }
+    }
+}
+
+fn retell(shown: &Shown, zone: &jiff::tz::TimeZone) -> String {
+    let indented = shown.text.replace('\n', "\n  ");
+    let mut told = match &shown.message {
+        Message::User(user) if user.note => format!("  {indented}"),
+        Message::User(user) => {
+            let images: String = user
+                .content
+                .iter()
+                .filter_map(Block::as_image)
+                .map(|name| format!("\n  [image {name}]"))
+                .collect();
+            format!("\nYou, {}:\n  {indented}{images}", clock::readable(user.timestamp, zone))
+        }
+        Message::Assistant(reply) if reply.silent => "Agent: (no reply)".into(),
+        Message::Assistant(reply) if shown.text.is_empty() => {
+            format!("Agent uses {}:", text::count(reply.calls().count(), "tool"))
+        }
+        Message::Assistant(reply) => {
+            format!("Agent{}:\n  {indented}", if reply.failed() { " (stopped)" } else { "" })
+        }
+        Message::ToolResult(result) => format!("  {}", tool_line(&result_line(result))),
+    };
+    told.extend(shown.notices.iter().map(|notice| format!("\n  [{notice}]")));
+    told
+}

@@ -1,0 +1,219 @@
+//! The door owns the TCP port, which tiny_http must not (docs/security.md). It caps connections, sizes and time,
+//! checks the token before it reads a body, and passes on one checked request for each inner connection.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use super::framing::{self, Head};
+use super::inner::{BODY_DROPPED, Inner};
+use super::{Response, Tokens};
+use crate::cancel::Cancel;
+use crate::error::{Code, Error, Result, exhausted};
+use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, WRITE_WAIT};
+use crate::memory::Lease;
+use crate::session::Hub;
+use crate::sys;
+use crate::threads::spawn;
+
+/// The client's socket, three inner ones, a transcript, and one to spare.
+const DESCRIPTORS_EACH: usize = 6;
+const DESCRIPTORS_KEPT: usize = 32;
+/// A body is held by the door, by the route, and once more as what it was parsed into.
+const BODY_COPIES: usize = 3;
+
+pub struct Door {
+    hub: Arc<Hub>,
+    tokens: Arc<Tokens>,
+    inner: Inner,
+    connections: AtomicUsize,
+    replying: AtomicUsize,
+}
+
+struct Counted<'a>(&'a AtomicUsize);
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Door {
+    pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Tokens) -> io::Result<Arc<Door>> {
+        let tokens = Arc::new(tokens);
+        let inner = Inner::start(hub, &tokens)?;
+        let door =
+            Arc::new(Door { hub: Arc::clone(hub), tokens, inner, connections: 0.into(), replying: 0.into() });
+        let wanted = hub.config().limits.connections;
+        let descriptors = sys::raise_descriptor_limit(wanted * DESCRIPTORS_EACH + 1024);
+        let most = wanted.min(descriptors.saturating_sub(DESCRIPTORS_KEPT) / DESCRIPTORS_EACH).max(1);
+        let accepting = Arc::clone(&door);
+        spawn("door", move || accepting.accept(&listener, most))?;
+        Ok(door)
+    }
+
+    /// Lets the last replies reach their clients.
+    pub fn close(&self) {
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while self.replying.load(SeqCst) > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.inner.remove();
+    }
+
+    fn accept(self: &Arc<Door>, listener: &TcpListener, most: usize) {
+        // Closing a socket with unread input would destroy the refusal, so the last few stay open a while.
+        let mut refused: VecDeque<Arc<TcpStream>> = VecDeque::new();
+        let mut spare = File::open("/dev/null").ok();
+        loop {
+            let Ok((client, _)) = listener.accept() else {
+                // Out of descriptors: give up the spare one, to be able to say so.
+                refused.clear();
+                spare = None;
+                std::thread::sleep(Duration::from_millis(10));
+                continue;
+            };
+            spare = spare.or_else(|| File::open("/dev/null").ok());
+            let (client, door) = (Arc::new(client), Arc::clone(self));
+            let theirs = Arc::clone(&client);
+            let room = self.connections.fetch_add(1, SeqCst) < most && spare.is_some();
+            if room && spawn("connection", move || door.serve(&theirs)).is_ok() {
+                refused.pop_front();
+                continue;
+            }
+            self.connections.fetch_sub(1, SeqCst);
+            let _ = client.set_nonblocking(true);
+            refuse(
+                &client,
+                "",
+                Code::Busy
+                    .error("There are too many connections. Try again shortly, or raise limits.connections."),
+            );
+            let _ = (&*client).read(&mut [0; 4096]);
+            refused.push_back(client);
+            refused.drain(..refused.len().saturating_sub(16));
+        }
+    }
+
+    fn serve(&self, client: &TcpStream) {
+        let _connection = Counted(&self.connections);
+        let _ = client.set_nodelay(true).and(client.set_write_timeout(Some(WRITE_WAIT)));
+        let mut source =
+            BufReader::with_capacity(2048, Timed { client, deadline: Instant::now() + HEAD_WAIT });
+        while source.fill_buf().is_ok_and(|waiting| !waiting.is_empty()) {
+            source.get_mut().deadline = Instant::now() + HEAD_WAIT;
+            let outcome = framing::read_head(&mut source).map_err(|error| (String::new(), error));
+            let outcome = outcome
+                .and_then(|head| self.exchange(&mut source, &head).map_err(|error| (head.target, error)));
+            match outcome {
+                Ok(true) => source.get_mut().deadline = Instant::now() + KEEP_ALIVE,
+                Ok(false) => return,
+                Err((target, error)) => {
+                    refuse(client, &target, error);
+                    // A client that is still sending reads the refusal only afterwards.
+                    source.get_mut().deadline = Instant::now() + Duration::from_secs(2);
+                    return drop(io::copy(&mut source, &mut io::sink()));
+                }
+            }
+        }
+    }
+
+    /// Returns whether the connection can take another request.
+    fn exchange(&self, source: &mut BufReader<Timed>, head: &Head) -> Result<bool> {
+        let mut client = source.get_ref().client;
+        let limit = self.hub.config().limits.request_bytes;
+        if head.length.is_some_and(|length| length > limit as u64) {
+            return Err(framing::too_large(limit));
+        }
+        let known = self.tokens.caller(&head.target, head.header("authorization"))?.is_some();
+        if head.expects_continue && known {
+            let _ = client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
+        }
+        source.get_mut().deadline = Instant::now() + BODY_WAIT;
+        let mut lease = self.hub.services.memory.lease();
+        let body = framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| {
+            reserve(&mut lease, bytes)
+        })?;
+
+        self.replying.fetch_add(1, SeqCst);
+        let _replying = Counted(&self.replying);
+        let mut inner = self.pass_on(head, body).map_err(exhausted)?;
+        let mut reply = BufReader::with_capacity(4096, &mut inner);
+        // tiny_http answers by itself only when our handler could not run.
+        if !reply.fill_buf().is_ok_and(|start| start.starts_with(BODY_DROPPED)) {
+            return Err(Code::Busy.error("The request could not be handled. Try again shortly."));
+        }
+        reply.consume(BODY_DROPPED.len());
+        drop(lease);
+        Ok(relay(&mut reply, client).is_ok() && head.keep_alive)
+    }
+
+    /// Nothing that the client wrote frames the inner request.
+    fn pass_on(&self, head: &Head, body: Vec<u8>) -> io::Result<UnixStream> {
+        let version = if head.old_version { "1.0" } else { "1.1" };
+        let headers: String =
+            head.passed.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let (Head { method, target, keep_alive, .. }, length) = (head, body.len());
+        let head = format!(
+            "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\nconnection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
+        );
+        let mut inner = self.inner.connect()?;
+        inner.set_write_timeout(Some(WRITE_WAIT))?;
+        if length <= 4096 {
+            inner.write_all(&[head.as_bytes(), &body].concat())?;
+        } else {
+            inner.write_all(head.as_bytes()).and_then(|()| inner.write_all(&body))?;
+        }
+        Ok(inner)
+    }
+}
+
+/// Small bodies are always let in, so that `/stop` and approvals work when memory is short.
+fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
+    if bytes <= 4096 || lease.try_resize(bytes * BODY_COPIES) {
+        return Ok(());
+    }
+    let patience = Cancel::default();
+    patience.stop_after(MEMORY_WAIT);
+    let short =
+        |_| Code::Busy.error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.");
+    lease.wait_for(bytes * BODY_COPIES, &patience).map_err(short)
+}
+
+fn relay(reply: &mut impl BufRead, mut client: &TcpStream) -> io::Result<()> {
+    loop {
+        let length = match reply.fill_buf()? {
+            [] => return Ok(()),
+            bytes => client.write_all(bytes).map(|()| bytes.len())?,
+        };
+        reply.consume(length);
+    }
+}
+
+fn refuse(mut client: &TcpStream, target: &str, error: Error) {
+    let too_many = target.is_empty() && error.code == Code::Busy;
+    let mut response = Response::error(target, &error);
+    response.status = if too_many { 503 } else { response.status };
+    let mut bytes = Vec::new();
+    let _ = response.write(&mut bytes, &Head::default());
+    let _ = client.write_all(&bytes).and_then(|()| client.shutdown(Shutdown::Write));
+}
+
+/// A deadline for many reads together, which a client that sends a byte now and then cannot put off.
+struct Timed<'a> {
+    client: &'a TcpStream,
+    deadline: Instant,
+}
+
+impl Read for Timed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
+        self.client.set_read_timeout(Some(left))?;
+        self.client.read(buffer)
+    }
+}

@@ -1,0 +1,43 @@
+//! A run's events as a stream: NDJSON, or server-sent events.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::response::Send;
+use super::{Body, Request, Response};
+use crate::event::Numbered;
+use crate::records;
+use crate::session::Hub;
+use crate::session::ticket::Ticket;
+
+pub const SSE: &str = "text/event-stream";
+
+pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &Request) -> Response {
+    let (sse, silence) = (request.accept.contains(SSE), hub.config().limits.waiting_seconds.0);
+    let stream = move |send: Send| {
+        follow(&ticket, after, silence, send, &mut |event, out| {
+            if sse {
+                let _ = write!(out, "id: {}\ndata: ", event.seq);
+            }
+            records::encode(&event, out);
+            out.extend(sse.then_some(b'\n'));
+        })
+    };
+    Response::new(if sse { SSE } else { "application/x-ndjson" }, Body::Stream(Box::new(stream)))
+}
+
+/// Sends each batch of events as soon as it is there.
+pub fn follow(
+    ticket: &Ticket,
+    after: u64,
+    silence: Duration,
+    send: Send,
+    encode: &mut dyn FnMut(Numbered, &mut Vec<u8>),
+) -> io::Result<()> {
+    ticket.follow(after, silence, |events| {
+        let mut batch = Vec::new();
+        events.into_iter().for_each(|event| encode(event, &mut batch));
+        send(&batch)
+    })
+}

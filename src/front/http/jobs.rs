@@ -1,0 +1,117 @@
+//! `/v1/jobs` and `/v1/send`, which the commands of the same names use.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::BASE64_STANDARD;
+use base64::read::DecoderReader;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Request, Response, runs};
+use crate::address::Target;
+use crate::error::{Code, Result, invalid, storage};
+use crate::front::schedule;
+use crate::jobs::schedule::When;
+use crate::jobs::{self, Firing, Job, Task};
+use crate::session::outbox::Letter;
+use crate::session::{Hub, delivery, entry};
+use crate::{clock, secrets, sys, text};
+
+pub fn list(hub: &Hub) -> Result<Response> {
+    let items: Vec<Value> =
+        hub.services.toolbox.jobs.book()?.jobs.iter().map(|job| describe(hub, job)).collect();
+    Ok(Response::json(&json!({"items": items, "next": null})))
+}
+
+fn describe(hub: &Hub, job: &Job) -> Value {
+    let readable = |at| clock::readable(at, hub.config().zone());
+    let last = job.last.as_ref().map(|Firing { at, run_id, outcome, posted }| {
+        // A run that was cancelled in the queue never reported to its job.
+        let live = || hub.find(run_id).map_or("unknown", |run| run.result(Duration::ZERO).status.name());
+        let outcome = if outcome == schedule::FIRED { live() } else { outcome };
+        let delivery = if *posted { hub.outbox.fate(run_id) } else { "nothing sent".into() };
+        json!({"at": at, "time": readable(*at), "runId": run_id, "outcome": outcome, "delivery": delivery})
+    });
+    let Task { message, agent, to, check, made_in, .. } = &job.task;
+    json!({
+        "id": job.id, "schedule": job.schedule.describe(), "message": message, "agentId": agent, "to": to, "check": check,
+        "madeIn": made_in, "nextAt": job.next_at, "nextTime": job.next_at.map(readable), "last": last,
+    })
+}
+
+pub fn add(hub: &Hub, request: &Request) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "camelCase")]
+    struct New {
+        message: String,
+        at: Option<String>,
+        every: Option<String>,
+        cron: Option<String>,
+        agent_id: Option<String>,
+        to: Option<Target>,
+        check: Option<String>,
+    }
+    let New { message, at, every, cron, agent_id, to, check } = request.json()?;
+    let config = hub.config();
+    let to = to.or(config.owner.clone());
+    let task =
+        Task { message, agent: agent_id.unwrap_or("main".into()), to, check, made_in: None, group: false };
+    let job = hub.services.toolbox.jobs.add(config, &When { at, every, cron }, task)?;
+    Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
+    let job = hub
+        .services
+        .toolbox
+        .jobs
+        .book()?
+        .jobs
+        .into_iter()
+        .find(|job| job.id == id)
+        .ok_or_else(|| jobs::missing(id))?;
+    let ticket = schedule::fire(hub, &job, None)?
+        .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
+    Ok(runs::accepted(&ticket))
+}
+
+pub fn send(hub: &Arc<Hub>, request: &Request) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Sent<'a> {
+        to: Target,
+        text: Option<String>,
+        #[serde(borrow)]
+        file: Option<File<'a>>,
+    }
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct File<'a> {
+        name: String,
+        #[serde(borrow)]
+        data: std::borrow::Cow<'a, str>,
+    }
+    let Sent { to, text, file } = request.json()?;
+    let said = secrets::mask(&text::normalise(&text.unwrap_or_default()));
+    entry::check_size(hub.config(), &said)?;
+    if said.is_empty() && file.is_none() {
+        return Err(invalid("There is nothing to send. Give a text or a file."));
+    }
+    let store = &hub.services.toolbox.store;
+    let attach = |File { name, data }| {
+        store.attach(DecoderReader::new(data.as_bytes(), &BASE64_STANDARD), &name).map_err(
+            |cause| match cause.raw_os_error() {
+                Some(_) => storage(&store.folder, cause),
+                None => invalid(format!("The file cannot be sent: {cause}.")),
+            },
+        )
+    };
+    let letter =
+        Letter::new(&sys::random_hex(8), &to, &said, file.map(attach).transpose()?.into_iter().collect());
+    let ticket = delivery::deliver(hub, &letter)?;
+    Ok(Response {
+        status: 202,
+        ..Response::json(&json!({"id": letter.id, "runId": ticket.id, "sessionKey": ticket.session}))
+    })
+}

@@ -1,0 +1,245 @@
+//! The OpenAI-compatible endpoint: the whole agent, behind the shape of one model.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::response::Send;
+use super::{Body, Request, Response, events, runs};
+use crate::error::{Code, Error, Result, invalid};
+use crate::event::{Event, RunResult};
+use crate::front::written::Written;
+use crate::limits::{CLIENT_MESSAGES, RECENT_IMAGES};
+use crate::message::{Assistant, Block, Message, User};
+use crate::run::request::Options;
+use crate::session::entry::{self, Caller, Channel, Image, Incoming};
+use crate::session::ticket::Ticket;
+use crate::session::{Hub, shutting_down};
+use crate::{clock, secrets, sys, text};
+
+/// This protocol cannot take text back, so a retry after partial text is marked.
+const STARTING_OVER: &str = "\n\n[The reply was interrupted, and starts over.]\n\n";
+/// Of a client's own history, only the newest part is taken.
+const CLIENT_HISTORY_BYTES: usize = 2 << 20;
+
+/// Sampling options and the client's tools are ignored: the agent has its own.
+#[derive(Deserialize)]
+struct Completion {
+    model: Option<String>,
+    messages: Vec<Said>,
+    stream: Option<bool>,
+    stream_options: Option<Value>,
+    user: Option<String>,
+    tool_choice: Option<Value>,
+    function_call: Option<Value>,
+    n: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Said {
+    role: String,
+    #[serde(default)]
+    content: Value,
+}
+
+pub fn error_json(error: &Error) -> Value {
+    let kind = match error.code.http_status() {
+        401 => "authentication_error",
+        403 => "permission_error",
+        429 => "rate_limit_error",
+        500.. => "server_error",
+        _ => "invalid_request_error",
+    };
+    json!({"error": {"message": error.message, "type": kind, "param": null, "code": error.code}})
+}
+
+pub fn models(hub: &Hub) -> Response {
+    let agents = hub
+        .config()
+        .agents
+        .iter()
+        .filter(|(_, agent)| agent.enabled.0)
+        .map(|(id, _)| format!("peacrab/{id}"));
+    let model = |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "peacrab"});
+    let models: Vec<Value> = ["peacrab".to_owned()].into_iter().chain(agents).map(model).collect();
+    Response::json(&json!({"object": "list", "data": models}))
+}
+
+pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Response> {
+    let completion: Completion = request.json()?;
+    let ticket = entry::submit(hub, caller, incoming(hub, &completion)?)?;
+    let model = completion.model.unwrap_or("peacrab".into());
+    let frame =
+        json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
+    if completion.stream != Some(true) {
+        return Ok(Response::later(move || buffered(frame, runs::ending(&ticket)?)));
+    }
+    let with_usage = completion.stream_options.is_some_and(|options| options["include_usage"] == true);
+    let silence = hub.config().limits.waiting_seconds.0;
+    Ok(Response::new(
+        events::SSE,
+        Body::Stream(Box::new(move |send| stream(&ticket, frame, with_usage, silence, send))),
+    ))
+}
+
+fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
+    let agent_id = match completion.model.as_deref().unwrap_or("peacrab") {
+        "peacrab" => "main",
+        other => other
+            .strip_prefix("peacrab/")
+            .ok_or_else(|| Code::UnknownAgent.error("`model` must be peacrab or peacrab/<agentId>."))?,
+    };
+    if [&completion.tool_choice, &completion.function_call]
+        .into_iter()
+        .flatten()
+        .any(|choice| choice != "auto" && choice != "none")
+    {
+        return Err(invalid(
+            "peacrab runs its own tools and never calls a client's. Remove tool_choice, or set it to auto.",
+        ));
+    }
+    if completion.n.is_some_and(|choices| choices != 1) || completion.messages.len() > CLIENT_MESSAGES {
+        return Err(invalid(format!("`n` must be 1, and there may be at most {CLIENT_MESSAGES} messages.")));
+    }
+    let (system, spoken): (Vec<_>, Vec<_>) =
+        completion.messages.iter().partition(|said| matches!(said.role.as_str(), "system" | "developer"));
+    let Some((newest, earlier)) = spoken.split_last().filter(|(newest, _)| newest.role == "user") else {
+        return Err(invalid("The last message must have the role `user`."));
+    };
+    let instructions = system.iter().map(|said| Ok(parts(said)?.0)).collect::<Result<Vec<_>>>()?.join("\n\n");
+    entry::check_size(hub.config(), &instructions)?;
+    let (message, images) = parts(newest)?;
+    let user = completion.user.clone().filter(|user| !user.is_empty());
+    let options = Options {
+        files: entry::store_images(hub, &images)?,
+        instructions: secrets::mask(instructions.trim()),
+        history: if user.is_some() { Vec::new() } else { history(hub, earlier)? },
+        scratch: user.is_none(),
+        one_shot: user.is_none(),
+        ..Options::default()
+    };
+    let channel = Channel {
+        name: "openai".into(),
+        peer: Some(user.unwrap_or_else(|| sys::random_hex(8))),
+        ..Channel::default()
+    };
+    let message =
+        if message.trim().is_empty() && !images.is_empty() { "[An image.]".into() } else { message };
+    Ok(Incoming {
+        message,
+        agent_id: Some(agent_id.to_owned()),
+        channel: Some(channel),
+        options,
+        ..Incoming::default()
+    })
+}
+
+fn parts(said: &Said) -> Result<(String, Vec<Image<'_>>)> {
+    let (mut texts, mut images) = (Vec::from_iter(said.content.as_str()), Vec::new());
+    for part in said.content.as_array().into_iter().flatten() {
+        let url = part["image_url"]["url"].as_str().or(part["image_url"].as_str());
+        match (part["text"].as_str(), url.and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"))) {
+            (Some(text), _) => texts.push(text),
+            (_, Some((mime_type, data))) => {
+                images.push(Image { mime_type: mime_type.to_owned(), data: Cow::Borrowed(data) })
+            }
+            _ => {
+                return Err(invalid(
+                    "A content part must be text, or an image as a base64 data URL. Links are not fetched.",
+                ));
+            }
+        }
+    }
+    Ok((texts.join("\n"), images))
+}
+
+fn history(hub: &Hub, earlier: &[&Said]) -> Result<Vec<Message>> {
+    let (mut history, mut bytes, mut images_seen) = (Vec::new(), 0, 0);
+    for said in earlier.iter().rev() {
+        let (words, images) = parts(said)?;
+        bytes += words.len() + 100;
+        if bytes > CLIENT_HISTORY_BYTES {
+            break;
+        }
+        let words = secrets::mask(&text::normalise(&words));
+        let mut content = vec![Block::text(words.as_str())];
+        if images_seen < RECENT_IMAGES {
+            content.extend(entry::store_images(hub, &images)?);
+        }
+        images_seen += images.len();
+        history.push(match said.role.as_str() {
+            "assistant" => Message::Assistant(Assistant::said(&words)),
+            _ => Message::User(User { content, timestamp: clock::now(), ..User::default() }),
+        });
+    }
+    history.reverse();
+    Ok(history)
+}
+
+fn usage(result: &RunResult) -> Value {
+    let usage = result.usage;
+    json!({
+        "prompt_tokens": usage.input, "completion_tokens": usage.output, "total_tokens": usage.total(),
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
+    })
+}
+
+fn buffered(mut frame: Value, result: RunResult) -> Result<Response> {
+    frame["object"] = "chat.completion".into();
+    frame["usage"] = usage(&result);
+    frame["choices"] = json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
+    result.error.map_or_else(|| Ok(Response::json(&frame)), Err)
+}
+
+fn stream(
+    ticket: &Ticket,
+    mut frame: Value,
+    with_usage: bool,
+    silence: std::time::Duration,
+    send: Send,
+) -> std::io::Result<()> {
+    frame["object"] = "chat.completion.chunk".into();
+    let data = |value: &Value| format!("data: {value}\n\n");
+    let chunk = |delta: Value, finish_reason: Option<&str>| {
+        let mut chunk = frame.clone();
+        chunk["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
+        data(&chunk)
+    };
+    send(chunk(json!({"role": "assistant", "content": ""}), None).as_bytes())?;
+    let (mut written, mut starting_over) = (Written::default(), false);
+    events::follow(ticket, 0, silence, send, &mut |numbered, out| {
+        let new = match &numbered.event {
+            Event::Text { delta } => {
+                written.0.push_str(delta);
+                delta.as_str()
+            }
+            Event::Reset { text } => {
+                let (withdrawn, new) = written.reset(text);
+                starting_over |= withdrawn;
+                new
+            }
+            Event::Reasoning { delta } => {
+                return out.extend(chunk(json!({"reasoning_content": delta}), None).bytes());
+            }
+            Event::Notice { .. } | Event::Tool(_) => return out.extend(b": keep-alive\n\n"),
+            _ => "",
+        };
+        if !new.is_empty() {
+            let mark = if std::mem::take(&mut starting_over) { STARTING_OVER } else { "" };
+            out.extend(chunk(json!({"content": format!("{mark}{new}")}), None).bytes());
+        }
+    })?;
+    let last = match ticket.feed.result(std::time::Duration::ZERO) {
+        None => data(&error_json(&shutting_down())),
+        Some(RunResult { error: Some(error), .. }) => data(&error_json(&error)),
+        Some(result) => {
+            let finish = chunk(json!({}), Some("stop"));
+            let mut counted = frame.clone();
+            (counted["choices"], counted["usage"]) = (json!([]), usage(&result));
+            if with_usage { finish + &data(&counted) } else { finish }
+        }
+    };
+    send((last + "data: [DONE]\n\n").as_bytes())
+}

@@ -1,0 +1,121 @@
+//! `/v1/runs`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Request, Response, events};
+use crate::address::{SessionKey, Target};
+use crate::error::{Code, Result, invalid};
+use crate::event::{QueueMode, RunResult};
+use crate::limits::RESULT_WAIT;
+use crate::run::request::Options;
+use crate::session::entry::{self, Caller, Channel, Image, Incoming};
+use crate::session::ticket::Ticket;
+use crate::session::{Hub, shutting_down};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Start<'a> {
+    message: String,
+    agent_id: Option<String>,
+    session_key: Option<String>,
+    channel: Option<Channel>,
+    respond: Option<Respond>,
+    idempotency_key: Option<String>,
+    queue: Option<QueueMode>,
+    model: Option<String>,
+    #[serde(borrow)]
+    images: Option<Vec<Image<'a>>>,
+    one_shot: Option<bool>,
+    unattended: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Respond {
+    Stream,
+    Final,
+    Accepted,
+}
+
+pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Response> {
+    let Start {
+        message,
+        agent_id,
+        session_key,
+        channel,
+        respond,
+        idempotency_key,
+        queue,
+        model,
+        images,
+        one_shot,
+        unattended,
+    } = request.json()?;
+    // The page shows what is delivered to its sessions, so those can have reminders and files.
+    let on_page = *caller == Caller::Owner && channel.as_ref().is_some_and(|channel| channel.name == "web");
+    let key = session_key
+        .as_deref()
+        .filter(|_| on_page)
+        .map(|key| SessionKey::parse(key, agent_id.as_deref().unwrap_or("main")));
+    let options = Options {
+        chat: key.transpose()?.map(Target::Session),
+        files: entry::store_images(hub, &images.unwrap_or_default())?,
+        one_shot: one_shot.unwrap_or(false),
+        unattended: unattended.unwrap_or(false),
+        ..Options::default()
+    };
+    let ticket = entry::submit(
+        hub,
+        caller,
+        Incoming { message, agent_id, session_key, channel, idempotency_key, queue, model, options },
+    )?;
+    Ok(match respond.unwrap_or(Respond::Stream) {
+        Respond::Stream => events::respond(hub, ticket, 0, request),
+        Respond::Final => Response::later(move || Ok(Response::json(&ending(&ticket)?))),
+        Respond::Accepted => accepted(&ticket),
+    })
+}
+
+pub fn accepted(ticket: &Ticket) -> Response {
+    Response {
+        status: 202,
+        ..Response::json(
+            &json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}),
+        )
+    }
+}
+
+/// Waits as long as the run takes, which its own limit and those of the runs before it bound.
+pub fn ending(ticket: &Ticket) -> Result<RunResult> {
+    ticket.feed.result(Duration::from_secs(100_000_000)).ok_or_else(shutting_down)
+}
+
+fn find(hub: &Hub, caller: &Caller, id: &str) -> Result<Arc<Ticket>> {
+    let ticket = hub.find(id).filter(|ticket| caller.may_see(&ticket.session));
+    ticket
+        .ok_or_else(|| Code::NotFound.error("There is no such run. Results are kept for limits.resultDays."))
+}
+
+pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
+    let wait = Duration::from_millis(request.number("waitMs")?.unwrap_or(0)).min(RESULT_WAIT);
+    Ok(Response::json(&find(hub, caller, id)?.result(wait)))
+}
+
+pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
+    let last_seen = request
+        .last_event_id
+        .as_ref()
+        .map(|id| id.parse().map_err(|_| invalid("Last-Event-ID must be a seq.")));
+    let after = last_seen.transpose()?.or(request.number("after")?).unwrap_or(0);
+    Ok(events::respond(hub, find(hub, caller, id)?, after, request))
+}
+
+pub fn abort(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let ticket = find(hub, caller, id)?;
+    hub.abort(&ticket);
+    Ok(Response::json(&ticket.result(Duration::from_secs(2))))
+}

@@ -1,0 +1,76 @@
+//! Receiving. An update is confirmed, by the next poll's offset, only after its message is in the journal.
+//! The offset is not stored: after a restart Telegram sends the unconfirmed ones again, and their keys are known.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::api::{Api, POLL_SECONDS, Refusal, back_off};
+use super::incoming::Bot;
+use crate::session::Hub;
+use crate::threads::lock;
+
+const KINDS: [&str; 4] = ["message", "edited_message", "callback_query", "stopped_message_generation"];
+
+pub fn serve(hub: &Arc<Hub>, api: &Arc<Api>) {
+    let (mut me, mut offset, mut failures) = (Value::Null, None, 0);
+    while !lock(&hub.registry).closing {
+        let polled = if me.is_null() {
+            api.call("getMe", &json!({})).map(|found| me = found)
+        } else {
+            poll(hub, api, &me, &mut offset)
+        };
+        match polled {
+            Ok(()) => {
+                if std::mem::take(&mut failures) > 0 {
+                    log::info!("Telegram: connected again");
+                }
+            }
+            Err(refusal) if matches!(refusal.code, 401 | 404) => {
+                return log::error!(
+                    "Telegram refused the bot's token ({refusal}). Correct telegram.token and restart."
+                );
+            }
+            Err(refusal) => {
+                if failures % 100 == 0 {
+                    log::warn!("Telegram: {refusal}. {}", advice(&refusal));
+                }
+                std::thread::sleep(refusal.retry_after.unwrap_or(back_off(failures)));
+                failures += 1;
+            }
+        }
+    }
+}
+
+fn advice(refusal: &Refusal) -> &'static str {
+    match refusal.code {
+        409 if refusal.description.contains("webhook") => {
+            "Remove the bot's webhook with deleteWebhook, or use another bot."
+        }
+        409 => "Another program is polling with this token. Stop it, or use another bot.",
+        _ => "Trying again.",
+    }
+}
+
+fn poll(hub: &Arc<Hub>, api: &Arc<Api>, me: &Value, offset: &mut Option<i64>) -> Result<(), Refusal> {
+    let mut parameters = json!({"timeout": POLL_SECONDS, "limit": 20, "allowed_updates": KINDS});
+    if let Some(offset) = offset {
+        parameters["offset"] = (*offset).into();
+    }
+    let updates = api.call("getUpdates", &parameters)?;
+    // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
+    *offset = None;
+    let bot = Bot { hub, api, me };
+    for update in updates.as_array().into_iter().flatten() {
+        let Some(id) = update["update_id"].as_i64() else { continue };
+        let unstored = |error: crate::error::Error| Refusal {
+            code: 0,
+            description: error.message,
+            retry_after: None,
+            migrated_to: None,
+        };
+        bot.take(id, update).map_err(unstored)?;
+        *offset = Some(id + 1);
+    }
+    Ok(())
+}
