@@ -151,7 +151,7 @@ class Page:
         self.model = stack.enter_context(MockModel(self.script))
         config = self.model.config(exec="ask")
         config["providers"]["mock"].update(vision=True, contextWindow=16_384)
-        config["agents"]["second"] = {"model": "mock/model"}
+        config["agents"]["second"] = {"model": "mock/other", "fallbacks": ["mock/model"]}
         self.home = stack.enter_context(Home({**config, "limits": {"retrySeconds": 0.05}}))
         self.server = stack.enter_context(Server(self.home))
         self.proxy = Proxy(self.server.port)
@@ -269,6 +269,8 @@ def stop_and_queue(page: Page) -> None:
     page.tab.see(".run:nth-child(1) .notice", "Stopped")
     page.tab.see(".run:nth-child(3) .reply", "Done.")
     page.finish()
+    page.ask("Fourth")
+    page.shows("#log > :not(.run)")
 
 
 @check
@@ -336,6 +338,26 @@ def retry_and_failure(page: Page) -> None:
     page.tab.see(".notice.retry")
     page.ask("Fail", *[Reply("No such luck", status=400)] * 9)
     page.tab.see(".notice.error", "No such luck")
+
+
+@check
+def silent_reply(page: Page) -> None:
+    page.ask("Anything?", Reply("<silent>private</silent>NO_REPLY"))
+    page.ask("And now?", Reply("<silent>private</silent>Yes."))
+    page.shows(".reply", "Yes.")
+    page.tab.load()
+    page.shows(".reply", "Yes.")
+
+
+@check
+def failover_and_compaction(page: Page) -> None:
+    page.tab.js("document.getElementById('agent').value = 'second'")
+    page.ask("Hello", Reply("No such model", status=404))
+    page.tab.see(".notice.failover")
+    expect(page.key().startswith("agent:second:"), "the chosen agent was not used")
+    for number in range(8):
+        page.ask(f"Go on {number}", Reply("word " * 2000))
+    page.tab.see(".notice.compaction")
 
 
 @check
@@ -449,13 +471,7 @@ def long_history_and_delete(page: Page) -> None:
     page.tab.js("window.confirm = () => true")
     page.tab.click("#delete")
     page.tab.see("#title", "New chat")
-    expect(not page.home.transcripts("second"), "the transcript is still there")
-
-
-def ask_about_backups(page: Page) -> None:
-    page.home.workspace.mkdir(exist_ok=True)
-    (page.home.workspace / "backup.log").write_text(BACKUP_LOG)
-    page.ask(BACKUP_QUESTION, Reply(calls=[("read", {"path": "backup.log"})]), Reply(BACKUP_REPLY))
+    expect(page.server.request("GET", "/v1/sessions/agent:second:long")[0] == 404, "the chat is still there")
 
 
 @check
@@ -494,7 +510,8 @@ def run_check(page: Page, one: Callable[[Page], None]) -> bool:
         expect(not complaints(page.tab), f"the browser reported {complaints(page.tab)}")
         expect(not page.proxy.trapped, f"the page asked for {page.proxy.trapped}")
     except Failed as failure:
-        print(f"FAILED page: {name}: {failure}\n  the page says: {page.tab.js('document.body.innerText')!r}")
+        shown = page.tab.js("document.querySelector('main')?.innerText")
+        print(f"FAILED page: {name}: {failure}\n  the page says: {shown!r:.2000}")
         return False
     print(f"ok     page: {name}", flush=True)
     return True
@@ -505,7 +522,11 @@ def take_screenshots(page: Page, folder: Path) -> None:
     for earlier in ("What is on the shopping list?", "Remind me to water the ferns"):
         page.server.run(earlier, channel={"name": "web", "peer": earlier})
     page.new_chat()
-    ask_about_backups(page)
+    page.home.workspace.mkdir(exist_ok=True)
+    (page.home.workspace / "backup.log").write_text(BACKUP_LOG)
+    page.ask(BACKUP_QUESTION, Reply(calls=[("read", {"path": "backup.log"})]), Reply(BACKUP_REPLY))
+    page.tab.see("#title", BACKUP_QUESTION)
+    page.tab.screenshot(folder / "reply.png")
     page.send("Run it", Reply(calls=[("exec", {"command": BACKUP_REPLY.splitlines()[-2]})]))
     page.tab.see(".ask")
     for device in ("desktop", "phone"):

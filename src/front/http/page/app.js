@@ -116,7 +116,7 @@ function approval({ approvalId, name, summary }) {
     node.remove();
   };
   const node = el("div", { className: "ask", role: "alert" }, [
-    el("b", {}, [`Allow this ${name} call?`]), el("pre", {}, [command]),
+    el("b", {}, [name === "exec" ? "Run this command?" : `Allow ${name}?`]), el("pre", {}, [command]),
     button("Approve", "primary", answer(true)), button("Deny", "", answer(false)),
   ]);
   return node;
@@ -269,7 +269,7 @@ class Chat {
     this.log.insertBefore(this.draw(), this.unfinished.find(run => run.node.isConnected)?.node ?? null);
     found.forEach(run => this.follow(run));
     if (isFirst) this.setCursor(cursor);
-    if (context) showContext(context);
+    showContext(context);
   }
 
   async loadEarlier() {
@@ -300,7 +300,8 @@ class Chat {
       if (liveStep && !liveStep.isComplete) storedStep(message, call, liveStep).isComplete = true;
       if (this.drawn.has(message.id)) continue;
       this.drawn.add(message.id);
-      if (!run || message.provider === "peacrab") {
+      const isDelivery = message.provider === "peacrab" && message.stopReason === "stop";
+      if (!run || isDelivery) {
         const notices = (message.notices ?? []).map(text => note(text));
         fragment.append(...storedParts(message, call).filter(Boolean), ...notices);
       } else if (message.runId && !message.note && !run.sentHere) {
