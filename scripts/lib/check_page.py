@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Callable
@@ -301,6 +302,13 @@ def lost_connection(page: Page) -> None:
     page.hold()
     page.proxy.cut()
     page.tab.see("#offline")
+    page.proxy.down = False
+    page.tab.see_none("#offline")
+    time.sleep(0.5)  # Long enough for anything that was sent twice to be drawn.
+    page.shows(".reply", "Looking.", FIRST_HALF.strip())
+    # This time the run ends while the page is away.
+    page.proxy.cut()
+    page.tab.see("#offline")
     HeldReply.go_on.set()
     page.proxy.down = False
     page.release()
@@ -543,6 +551,8 @@ def main() -> int:
     chosen = [one for one in CHECKS if arguments.only in one.__name__]
     if not chosen:
         parser.error(f"no such check; there are {', '.join(one.__name__ for one in CHECKS)}")
+    # Unwinding is what stops the server and the browser, which have process groups of their own.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.ExitStack() as stack:
         page = Page(stack)
         if arguments.screenshots:

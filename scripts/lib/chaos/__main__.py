@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import shutil
+import signal
 import sys
 import time
 
@@ -69,6 +70,8 @@ def main() -> int:
     kills = 50 if arguments.short else arguments.kills
     if not 20 <= kills <= 20_000:
         parser.error("--kills must be from 20, to meet every kind of work, to 20000, to bound the disk used")
+    # Unwinding is what stops the server, which is in a process group of its own.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary()
     passed = [run(arguments.seed, kills, False), run(arguments.seed, min(100, max(12, kills // 10)), True)]
     return 0 if all(passed) else 1
