@@ -138,8 +138,8 @@ def failover() -> str:
 
 
 def compaction() -> str:
-    """llama-server with a 2,048-token window carries a conversation through two compactions."""
-    with model_servers.llama_server(2048) as url, agent_on(url) as server:
+    """llama-server with a 1,280-token window carries a conversation through two compactions."""
+    with model_servers.llama_server(1280) as url, agent_on(url) as server:
         said: list[str] = []
         compactions: list[Json] = []
         while len(compactions) < 2:
@@ -148,15 +148,18 @@ def compaction() -> str:
             message = f"On day {day} I walked along the shore, counted {day * 7} crabs and watched the tide. "
             message += "The wind was cold, the gulls were loud and the boats stayed in the harbour all day. "
             message += "In the evening I made soup, mended a net and wrote to my sister. What did I count?"
-            result, _ = ask(server, message)
+            result, events = ask(server, message)
+            told = notices(events, "compaction")
+            expect(not any("failed" in notice for notice in told), f"the model wrote no summary: {told}")
             said += [message, result["reply"]]
             [transcript] = server.home.transcripts()
             entries = [json.loads(line) for line in transcript.read_bytes().splitlines()]
             compactions = [entry for entry in entries if entry["type"] == "compaction"]
 
         def agree(messages: list[Json], texts: list[str]) -> bool:
+            # A user's message is stored with the time after it.
             found = [check_pi.text_of(message).strip() for message in messages]
-            return len(found) == len(texts) and all(a.endswith(b.strip()) for a, b in zip(found, texts))
+            return len(found) == len(texts) and all(a.startswith(b.strip()) for a, b in zip(found, texts))
 
         stored = [entry["message"] for entry in entries if entry["type"] == "message"]
         expect(agree(stored, said), "the transcript does not hold the whole conversation")

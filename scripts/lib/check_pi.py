@@ -61,7 +61,7 @@ def compare(transcript: Path, request: Json, reply: str, compacted: bool) -> int
         summary, preamble = theirs.pop(0), text_of(ours.pop(0))
         expect(summary["role"] == "compactionSummary", f"pi's first message is no summary: {summary}")
         expect(summary["summary"] and summary["summary"] in preamble, f"{summary} is not in {preamble!r}")
-        expect(len(ours) > 2, "the compaction kept no message, so firstKeptEntryId went untested")
+    expect(any(message["role"] == "tool" for message in ours), "no tool result is left to compare")
     pairs = itertools.zip_longest(map(from_pi, theirs), map(from_request, ours))
     for number, (read, sent) in enumerate(pairs, 1):
         expect(read == sent, f"message {number} differs:\n  pi:      {read}\n  peacrab: {sent}")
@@ -74,7 +74,7 @@ def reader() -> str:
 
     def script(request: Json) -> Reply:
         last = request["messages"][-1]
-        if last["role"] == "user" and text_of(last).endswith("Use tools."):
+        if last["role"] == "user" and "Use tools." in text_of(last) and "tools" in request:
             calls = [("read", {"path": "note.txt"}), ("read", {"path": "missing.txt"})]
             return Reply("Looking.", calls, reasoning="Two files.")
         return Reply(f'Reply {next(numbers)}: "蟹"\n🦀 \\ \u2028 end.')
@@ -88,7 +88,7 @@ def reader() -> str:
             counts = []
             for compactions in range(3):
                 for turn in range(6):
-                    server.run(f"Part {compactions}, turn {turn}. {'Some more words. ' * 40}Use tools.")
+                    server.run(f"Part {compactions}, turn {turn}. {'Some more words. ' * 20}Use tools.")
                 if compactions:
                     server.run("/compact")
                 reply = server.run("And now?")["reply"]

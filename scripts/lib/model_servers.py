@@ -46,8 +46,7 @@ def _ollama(store: Path, window: int) -> Iterator[str]:
 
 def _converted() -> Path:
     """Ollama's store with the model in it. Its import makes a GGUF file, which llama-server reads too."""
-    # More threads than free cores make inference many times slower.
-    recipe = (HERE / "smollm2.Modelfile").read_text() + "PARAMETER num_thread 1\n"
+    recipe = (HERE / "smollm2.Modelfile").read_text()
 
     def convert(folder: Path) -> None:
         source = shutil.copytree(weights(), folder / "source")
