@@ -42,8 +42,8 @@ describe() {
 
 warn_too_small() {
     say "" "Warning: SmolLM2-135M-Instruct is too small to use tools, and its answers are often wrong." \
-        "It only shows that peacrab works. For real use, set another model (docs/models.md). To retry" \
-        "the download of a better one, delete ${local_dir%/*}/config.json and run this again."
+        "It only shows that peacrab works. For real use, set another model (docs/models.md)." \
+        "If a better one failed to download, move ${local_dir%/*}/config.json aside and run this again."
 }
 
 # A broken download goes on where it stopped; a stalled one ends.
@@ -127,7 +127,7 @@ fetch_with_any_server() {
         say "No model for llama.cpp could be downloaded. Trying Ollama."
     fi
     program=$(command -v ollama) || install_ollama ||
-        die 1 "a local model needs Ollama or llama.cpp. Install Ollama, then run this again:" \
+        die 1 "Ollama is missing and could not be installed. Install it, then run this again:" \
             "  $(how_to_install_ollama)" "$hosted"
     if ! fetch_or_fall_back fetch_for_ollama; then
         stop_server

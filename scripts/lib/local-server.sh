@@ -62,7 +62,7 @@ become_server() {
 
 start_server() {
     if server_is_up; then return; fi
-    afresh="To set up afresh, delete $local_dir and the config.json beside it, and run this again."
+    afresh="To set up afresh, move ${local_dir%/*}/config.json aside and run this again."
     [ -x "$program" ] || die 1 "the model server $program is gone." "$afresh"
     if port_is_taken; then
         die 1 "another program listens on the model's port, $port. Stop that program." "$afresh"
