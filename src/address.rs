@@ -115,7 +115,7 @@ impl TryFrom<String> for Target {
         };
         parsed.ok_or_else(|| {
             let target = preview(&target, 60);
-            invalid(format!("`{target}` is no target. Use telegram:<chat id>[:<topic id>] or session:<key>"))
+            invalid(format!("`{target}` is no target. Use telegram:<chat id>[:<topic id>] or session:<key>."))
         })
     }
 }

@@ -65,10 +65,7 @@ impl Cancel {
 
     /// Runs work that cannot be interrupted, such as a name lookup, on a thread that can be left behind.
     /// The work must end by itself.
-    pub fn detach<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<io::Result<T>, Stop> {
+    pub fn detach<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<io::Result<T>, Stop> {
         let (done, result) = bounded(1);
         if let Err(cause) = spawn("detached", move || drop(done.send(work()))) {
             return Ok(Err(cause));

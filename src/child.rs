@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::cancel::{Cancel, Stop};
 use crate::limits::TEXT_FILE_BYTES;
-use crate::sys;
+use crate::{sys, text};
 
 /// What ordinary programs need. Nothing else of our environment is passed on.
 const PASSED: [&str; 11] = [
@@ -54,23 +55,30 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// A child in a process group of its own, all of which is killed on drop.
+/// Reads a session's id, waits for its input to close, and kills all that is in that session.
+const WATCHER: &str = r#"read -r session || exit; read -r _; kill -9 "-$session"
+for file in /proc/[0-9]*/stat; do
+  read -r stat < "$file" && set -- ${stat##*) } && [ "$4" = "$session" ] && kill -9 "${stat%% *}"
+done"#;
+
+/// A child in a session of its own, all of which is killed on drop. A process group would not do,
+/// since `timeout` and shells with job control start groups of their own.
 pub struct Group {
     pub child: Child,
-    /// Leads the group and waits on a pipe from us. If we crash, the pipe closes and it kills the group.
+    /// Waits on a pipe from us. If we crash, the pipe closes and it does the killing.
     watcher: Child,
 }
 
 impl Group {
     pub fn spawn(mut wanted: Command) -> io::Result<Group> {
         let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", "trap '' TERM INT HUP; read _; kill -9 0"]).env_clear().process_group(0);
-        let mut watcher =
-            watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        match wanted.process_group(watcher.id() as i32).spawn() {
+        watcher.args(["-c", WATCHER]).env_clear().process_group(0);
+        let mut watcher = watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        watcher.stdin.iter().for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
+        match wanted.spawn() {
             Ok(child) => Ok(Group { child, watcher }),
             Err(cause) => {
-                let _ = watcher.wait();
+                let _ = watcher.kill().and_then(|()| watcher.wait());
                 Err(cause)
             }
         }
@@ -79,9 +87,8 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        sys::kill_group(self.watcher.id());
-        let _ = self.child.kill();
-        let _ = self.watcher.wait();
+        sys::kill_session(self.child.id());
+        let _ = self.watcher.kill().and_then(|()| self.watcher.wait());
         // A process stuck on a dead disk cannot die. It is left behind, so that the run can end.
         let deadline = Instant::now() + Duration::from_millis(500);
         while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
@@ -99,24 +106,23 @@ pub enum Exit {
     Stopped(Stop),
 }
 
-pub enum Stderr {
+pub enum Stderr<'a> {
     WithStdout,
-    Discard,
+    /// Only its end is kept, here.
+    Tail(&'a mut String),
 }
 
 /// Runs `command` to its end, giving its output to `sink` for as long as that returns true.
 pub fn run(
     mut command: Command,
-    stderr: Stderr,
+    mut stderr: Stderr,
     timeout: Duration,
     cancel: &Cancel,
     sink: &mut dyn FnMut(&[u8]) -> bool,
 ) -> io::Result<Exit> {
     let (mut output, writer) = io::pipe()?;
-    match stderr {
-        Stderr::WithStdout => command.stderr(writer.try_clone()?),
-        Stderr::Discard => command.stderr(Stdio::null()),
-    };
+    let (mut errors, error_writer) = io::pipe()?;
+    command.stderr(if matches!(stderr, Stderr::WithStdout) { writer.try_clone()? } else { error_writer });
     command.stdout(writer);
     let mut group = Group::spawn(command)?;
     let deadline = Instant::now() + timeout;
@@ -132,6 +138,12 @@ pub fn run(
         {
             let code = status.code().or(status.signal().map(|signal| 128 + signal));
             exited = Some((Exit::Code(code.unwrap_or(1)), Instant::now()));
+        }
+        if let Stderr::Tail(tail) = &mut stderr
+            && sys::readable(&errors, Duration::ZERO)
+        {
+            let read = errors.read(&mut buffer)?;
+            **tail = text::tail(&format!("{tail}{}", String::from_utf8_lossy(&buffer[..read])), 300).to_owned();
         }
         let ready = sys::readable(&output, Duration::from_millis(if exited.is_some() { 0 } else { 50 }));
         let read = if ready { output.read(&mut buffer)? } else { 0 };
@@ -152,18 +164,13 @@ pub fn run(
 }
 
 /// Runs a program of the owner's with `input`. Its standard output, or why it failed and what it had printed.
-pub fn capture(
-    mut command: Command,
-    input: &[u8],
-    timeout: Duration,
-    cancel: &Cancel,
-) -> Result<String, String> {
-    let mut output = Vec::new();
+pub fn capture(mut command: Command, input: &[u8], timeout: Duration, cancel: &Cancel) -> Result<String, String> {
+    let (mut output, mut errors) = (Vec::new(), String::new());
     let exit = sys::memory_file().and_then(|mut file| {
         file.write_all(input)?;
         file.rewind()?;
         command.stdin(file);
-        run(command, Stderr::Discard, timeout, cancel, &mut |bytes| {
+        run(command, Stderr::Tail(&mut errors), timeout, cancel, &mut |bytes| {
             output.extend_from_slice(bytes);
             output.len() <= TEXT_FILE_BYTES
         })
@@ -171,7 +178,7 @@ pub fn capture(
     let output = String::from_utf8_lossy(&output).trim().to_owned();
     match exit {
         Ok(Exit::Code(0)) => Ok(output),
-        Ok(Exit::Code(code)) => Err(format!("exit code {code} {output}").trim().to_owned()),
+        Ok(Exit::Code(code)) => Err(format!("exit code {code} {output} {errors}").trim().to_owned()),
         Ok(Exit::TimedOut) => Err(format!("no answer within {timeout:?}")),
         Ok(Exit::TooMuchOutput) => Err("too much output".to_owned()),
         Ok(Exit::Stopped(_)) => Err("stopped".to_owned()),

@@ -31,7 +31,6 @@ pub enum Code {
     AllModelsFailed,
     ContextOverflow,
     Refused,
-    NoAnswer,
     Timeout,
     Budget,
     Interrupted,
@@ -53,7 +52,7 @@ impl Code {
             Code::TooLarge => 413,
             Code::QueueFull | Code::Busy | Code::Budget => 429,
             Code::Interrupted | Code::Internal => 500,
-            Code::AllModelsFailed | Code::NoAnswer => 502,
+            Code::AllModelsFailed => 502,
             Code::AgentUnavailable => 503,
             Code::Timeout => 504,
             Code::StorageFull => 507,
@@ -71,17 +70,15 @@ pub fn storage(path: &Path, cause: io::Error) -> Error {
     match cause.raw_os_error().unwrap_or(0) {
         libc::EMFILE | libc::ENFILE | libc::ENOMEM => exhausted(cause),
         libc::ENOSPC | libc::EDQUOT | libc::EFBIG | libc::EROFS | libc::EACCES | libc::EPERM | libc::EIO => {
-            Code::StorageFull.error(format!(
-                "Cannot use {path}: {cause}. Free some space or make it writable, then try again."
-            ))
+            Code::StorageFull
+                .error(format!("Cannot use {path}: {cause}. Free some space or make it writable, then try again."))
         }
         _ => Code::Internal.error(format!("Cannot use {path}: {cause}.")),
     }
 }
 
 pub fn exhausted(cause: io::Error) -> Error {
-    Code::Busy
-        .error(format!("The system is out of threads, descriptors or memory ({cause}). Try again shortly."))
+    Code::Busy.error(format!("The system is out of threads, descriptors or memory ({cause}). Try again shortly."))
 }
 
 impl fmt::Display for Error {

@@ -1,6 +1,6 @@
 //! The home folder: its token, its lock, and the address of the server that holds it.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -57,14 +57,14 @@ pub enum Holder {
 /// for as long as `pause` (which is given the time to sleep) returns true.
 pub fn claim(home: &Path, mut pause: impl FnMut(Duration) -> bool) -> Result<Holder> {
     let path = home.join("lock");
-    let file = disk::private().create(true).open(&path).or_else(|cause| File::open(&path).or(Err(cause)));
-    let file = file.map_err(|cause| storage(&path, cause))?;
+    // On a read-only disk nobody can write, and a shared lock keeps writers out once that changes.
+    let writable = disk::private().create(true).open(&path);
+    let exclusive = writable.is_ok();
+    let file = writable.or_else(|cause| File::open(&path).or(Err(cause))).map_err(|cause| storage(&path, cause))?;
     let deadline = Instant::now() + LOCK_WAIT;
     loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(Holder::Us(Lock { home: home.to_owned(), _file: file, address: None })),
-            Err(TryLockError::Error(cause)) => return Err(storage(&path, cause)),
-            Err(TryLockError::WouldBlock) => {}
+        if sys::try_lock(&file, exclusive).map_err(|cause| storage(&path, cause))? {
+            return Ok(Holder::Us(Lock { home: home.to_owned(), _file: file, address: None }));
         }
         if let Some(address) = server(home) {
             return Ok(Holder::Server(address));
@@ -80,9 +80,8 @@ pub fn claim(home: &Path, mut pause: impl FnMut(Duration) -> bool) -> Result<Hol
 
 /// Where this home's server listens. The file counts only while that server holds a lock on it.
 pub fn server(home: &Path) -> Option<SocketAddr> {
-    let mut file = File::open(home.join("address")).ok()?;
+    let mut file = File::open(home.join("address")).ok().filter(sys::is_locked_by_another)?;
     let mut address = String::new();
-    file.try_lock_shared().err()?;
     file.read_to_string(&mut address).ok()?;
     address.trim().parse().ok()
 }
@@ -103,7 +102,7 @@ impl Lock {
         // Overwritten in place, which needs no free space.
         let mut file = disk::private().create(true).open(self.home.join("address"))?;
         file.write_all(format!("{:<63}\n", address.to_string()).as_bytes())?;
-        file.lock()?;
+        sys::try_lock(&file, true)?;
         self.address = Some(file);
         Ok(())
     }

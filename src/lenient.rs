@@ -1,4 +1,11 @@
-//! JSON as people write it: with comments and trailing commas.
+//! JSON as people write it: with comments, trailing commas, and fields of more than one shape.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use crate::text;
 
@@ -50,7 +57,7 @@ pub fn to_strict<E>(
         if let (true, Some(Level::Object(name))) = (is_key, levels.last_mut()) {
             *name = text::head(token.trim_matches('"'), 100).to_owned();
         }
-        if starts_item && levels.len() <= 8 {
+        if starts_item && levels.len() <= 8 && strict.keys.len() < 10_000 {
             strict.keys.push(Key { path: path(&levels), line, column });
         }
         match (token, levels.last_mut()) {
@@ -119,10 +126,46 @@ fn path(levels: &[Level]) -> String {
 /// The last key that starts before a position that serde reported, for an error about a small document.
 pub fn key_before(json: &[u8], line: usize, column: usize) -> Option<String> {
     let lines = json.split_inclusive(|&byte| byte == b'\n').take(line.checked_sub(1)?);
-    let before = json
-        .get(..lines.map(<[u8]>::len).sum::<usize>() + column)
-        .filter(|before| before.len() <= 1 << 16)?;
+    let before = json.get(..lines.map(<[u8]>::len).sum::<usize>() + column).filter(|before| before.len() <= 1 << 16)?;
     let Ok(mut strict) =
         to_strict::<std::convert::Infallible>(&String::from_utf8_lossy(before), |_, _| Ok(String::new()));
     strict.keys.pop().map(|key| text::preview(&key.path, 100))
+}
+
+/// A field that is either text or a structure. serde's `untagged` would first copy it into a tree many times its size.
+pub enum TextOr<'a, T> {
+    Text(Cow<'a, str>),
+    Other(T),
+}
+
+impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for TextOr<'a, T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+struct Either<'a, T>(PhantomData<TextOr<'a, T>>);
+
+impl<'de: 'a, 'a, T: Deserialize<'de>> Visitor<'de> for Either<'a, T> {
+    type Value = TextOr<'a, T>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("text, a list or an object")
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {
+        Ok(TextOr::Text(text.into()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(TextOr::Text(text.to_owned().into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(SeqAccessDeserializer::new(items)).map(TextOr::Other)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(TextOr::Other)
+    }
 }

@@ -28,7 +28,7 @@ pub struct Limits {
     pub tool_result_bytes: usize,
     /// Rounds with tools. Then one more without them.
     pub rounds: usize,
-    /// One command. Then its process group is killed.
+    /// One command. Then it is killed, with all that it started.
     pub exec_seconds: Seconds,
     /// One run. Then it ends with `timeout`.
     pub run_seconds: Seconds,
@@ -114,7 +114,8 @@ pub const MEMORY_WAIT: Duration = Duration::from_secs(2);
 // Entry and the API. Past these comes `invalid_request`; `waitMs` and `limit` are clamped.
 pub const KEY_CHARS: usize = 200;
 pub const IMAGES_PER_MESSAGE: usize = 8;
-pub const CLIENT_MESSAGES: usize = 10_000;
+/// Items and fields in one body: parsed, each takes far more memory than its few bytes.
+pub const JSON_VALUES: usize = 20_000;
 pub const RESULT_WAIT: Duration = Duration::from_secs(3600);
 pub const PAGE_ITEMS: usize = 1000;
 /// A page of messages ends early once it holds this much.
@@ -123,6 +124,9 @@ pub const PAGE_BYTES: usize = 512 * KIB;
 // Events. A client that is further behind catches up through a `reset`.
 pub const BACKLOG_BYTES: usize = 128 * KIB;
 pub const RECENT_RUNS: usize = 16;
+
+/// Workers with nothing to do. Then the one idle longest retires early.
+pub const IDLE_WORKERS: usize = 20;
 
 // Storage.
 /// A stored line. A longer one counts as damage.

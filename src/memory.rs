@@ -26,6 +26,11 @@ impl Memory {
         self.used.load(SeqCst)
     }
 
+    /// Running runs have grown past the budget.
+    pub fn is_overdrawn(&self) -> bool {
+        self.used() > self.limit
+    }
+
     pub fn lease(self: &Arc<Memory>) -> Lease {
         Lease { memory: Arc::clone(self), bytes: 0 }
     }

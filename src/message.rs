@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::clock::{self, Millis};
+use crate::lenient::TextOr;
 use crate::text::{self, Hash};
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -164,15 +165,9 @@ impl Serialize for Usage {
 }
 
 fn string_or_blocks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Block>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Content {
-        Text(String),
-        Blocks(Vec<Block>),
-    }
-    Ok(match Content::deserialize(deserializer)? {
-        Content::Text(text) => vec![Block::text(text)],
-        Content::Blocks(blocks) => blocks,
+    Ok(match TextOr::deserialize(deserializer)? {
+        TextOr::Text(text) => vec![Block::text(text)],
+        TextOr::Other(blocks) => blocks,
     })
 }
 
@@ -240,9 +235,7 @@ impl Message {
     pub fn tokens(&self) -> usize {
         let blocks = self.content().iter().map(|block| match block {
             Block::Text { text, .. } => text::tokens(text),
-            Block::ToolCall(call) => {
-                24 + text::tokens(&call.name) + text::tokens(&call.arguments.to_string())
-            }
+            Block::ToolCall(call) => 24 + text::tokens(&call.name) + text::tokens(&call.arguments.to_string()),
             Block::Thinking { .. } | Block::Unknown => 0,
         });
         8 + blocks.sum::<usize>()

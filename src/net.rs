@@ -40,8 +40,7 @@ pub fn trust(ca_file: Option<&Path>) -> Result<TlsConfig, String> {
     /// A system bundle takes 200 KB, so all clients share one copy.
     static LOADED: Mutex<Vec<(PathBuf, Roots)>> = Mutex::new(Vec::new());
 
-    let Some(path) = ca_file.map(Path::to_owned).or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from))
-    else {
+    let Some(path) = ca_file.map(Path::to_owned).or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from)) else {
         return Ok(TlsConfig::default());
     };
     let mut loaded = lock(&LOADED);
@@ -108,8 +107,7 @@ pub fn is_local(url: &str) -> bool {
 
 /// False for loopback, private, link-local, shared, multicast and reserved addresses, however they are wrapped.
 pub fn is_public(address: IpAddr) -> bool {
-    let embedded =
-        |high: u16, low: u16| is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()));
+    let embedded = |high: u16, low: u16| is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()));
     match address {
         IpAddr::V4(address) => !matches!(
             address.octets(),

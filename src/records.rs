@@ -46,6 +46,9 @@ impl Appender {
 
     /// Writes all of `lines`, or none of them.
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        if lines.len() > RECORD_BYTES {
+            return Err(io::Error::other("the record is too long to be read again"));
+        }
         if self.torn {
             self.file.set_len(self.len)?;
             self.torn = false;

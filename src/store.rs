@@ -159,9 +159,7 @@ pub fn image_extension(start: &[u8]) -> Option<&'static str> {
 /// The extension of an untrusted name, if it is harmless in a path.
 pub fn extension_of(name: &str) -> &str {
     let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
-    extension
-        .filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric()))
-        .unwrap_or("bin")
+    extension.filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric())).unwrap_or("bin")
 }
 
 pub fn mime_type(name: &str) -> &'static str {

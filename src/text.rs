@@ -84,7 +84,7 @@ pub fn tokens(text: &str) -> usize {
     let quarters = text.bytes().map(|byte| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b' ' => 1,
         0x80..=0xbf => 0,
-        0xe0..=0xef => 4, // CJK: about a token a character
+        0xe1..=0xef => 4, // CJK: about a token a character
         0xf0.. => 8,
         _ => 2,
     });
@@ -104,7 +104,8 @@ pub fn size(bytes: u64) -> String {
     match bytes {
         0..10_240 => format!("{bytes} bytes"),
         10_240..10_485_760 => format!("{} KiB", bytes >> 10),
-        _ => format!("{} MiB", bytes >> 20),
+        10_485_760..10_737_418_240 => format!("{} MiB", bytes >> 20),
+        _ => format!("{} GiB", bytes >> 30),
     }
 }
 

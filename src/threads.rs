@@ -1,6 +1,7 @@
 //! How threads start and share state.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
@@ -10,6 +11,15 @@ use crate::limits::STACK_BYTES;
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let work: Box<dyn FnOnce() + Send> = Box::new(work); // one copy of the spawning code in the binary
     Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(work)
+}
+
+/// For a source that the server cannot do without: after a panic, `serve` is started again.
+pub fn keep_running(name: &str, serve: impl Fn() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    spawn(name, move || {
+        while catch_unwind(AssertUnwindSafe(&serve)).is_err() {
+            std::thread::sleep(std::time::Duration::from_secs(5));
+        }
+    })
 }
 
 /// A panic fails its own run only, so a poisoned lock stays usable.

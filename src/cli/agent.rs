@@ -33,13 +33,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
 }
 
 /// Sends one message and shows its run. Without a server, the home is held only meanwhile.
-pub fn converse(
-    home: &Path,
-    args: &Args,
-    signals: &Signals,
-    message: &str,
-    images: Vec<Value>,
-) -> Result<Exit> {
+pub fn converse(home: &Path, args: &Args, signals: &Signals, message: &str, images: Vec<Value>) -> Result<Exit> {
     let link = match Link::open(home, Some(signals)) {
         Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
         link => link?,
@@ -59,8 +53,7 @@ pub fn piped_text(otherwise: &str) -> Result<String> {
     match disk::read_up_to(io::stdin(), INPUT_BYTES) {
         Ok((bytes, false)) => Ok(text::decode(&bytes)),
         Ok((_, true)) => {
-            Err(Code::TooLarge
-                .error("The input is over 5 MiB. Put it in a workspace file, and refer to that."))
+            Err(Code::TooLarge.error("The input is over 5 MiB. Put it in a workspace file, and refer to that."))
         }
         Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),
     }

@@ -68,9 +68,8 @@ impl Args {
         let mut given = given?.into_iter();
         let mut args = Args::default();
         while let Some(word) = given.next() {
-            let (flag, attached) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(flag, value)| (flag, Some(value.to_owned())));
+            let (flag, attached) =
+                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value.to_owned())));
             let flag = match flag {
                 "--" => break,
                 "-m" => "--message",
@@ -82,11 +81,7 @@ impl Args {
                     continue;
                 }
             };
-            let value = if SWITCHES.contains(&flag) {
-                Some(String::new())
-            } else {
-                attached.or_else(|| given.next())
-            };
+            let value = if SWITCHES.contains(&flag) { Some(String::new()) } else { attached.or_else(|| given.next()) };
             args.flags.push((flag.to_owned(), value.ok_or_else(|| args.without_value(flag))?));
         }
         args.words.extend(given);
@@ -95,10 +90,7 @@ impl Args {
 
     fn without_value(&self, flag: &str) -> crate::error::Error {
         let known = flag == "--home" || COMMANDS.iter().any(|(_, flags)| flags.contains(&flag));
-        invalid(format!(
-            "{flag} {}. See `peacrab --help`.",
-            if known { "needs a value" } else { "is not an option" }
-        ))
+        invalid(format!("{flag} {}. See `peacrab --help`.", if known { "needs a value" } else { "is not an option" }))
     }
 
     fn check(&self) -> Result<()> {
@@ -108,13 +100,11 @@ impl Args {
         let command = self.command();
         let Some((_, flags)) = COMMANDS.iter().find(|(name, _)| *name == command) else {
             let nearest = text::nearest(command, COMMANDS.map(|(name, _)| name)).unwrap_or("");
-            let unknown =
-                format!("There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`.");
+            let unknown = format!("There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`.");
             return Err(invalid(if command.is_empty() { USAGE } else { &unknown }));
         };
         let allowed = || flags.iter().copied().chain(["--home"]).chain(SWITCHES);
-        if let Some((flag, _)) = self.flags.iter().find(|(flag, _)| !allowed().any(|allowed| allowed == flag))
-        {
+        if let Some((flag, _)) = self.flags.iter().find(|(flag, _)| !allowed().any(|allowed| allowed == flag)) {
             let nearest = text::nearest(flag, allowed()).unwrap_or("");
             return Err(invalid(format!(
                 "`{command}` has no option {flag}. Did you mean {nearest}? See `peacrab --help`."

@@ -25,7 +25,9 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                 .read(&signals)
                 .map_err(|cause| Code::Internal.error(format!("Cannot read the terminal: {cause}.")))?,
         };
-        let Some(message) = message else { return Ok(Exit::Success) };
+        let Some(message) = message.filter(|message| !matches!(message.trim(), "/exit" | "/quit")) else {
+            return Ok(Exit::Success);
+        };
         if message.trim().is_empty() {
             continue;
         }

@@ -56,10 +56,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     match Config::load(home) {
         Ok(config) => {
             let found = home.join("config.json").exists();
-            report.add(
-                "config",
-                (Health::Ok, if found { "valid" } else { "none, so the defaults apply" }.into()),
-            );
+            report.add("config", (Health::Ok, if found { "valid" } else { "none, so the defaults apply" }.into()));
             configured(&Services::new(config), &mut report);
         }
         Err(error) => report.add("config", (Health::Failed, error.message)),
@@ -94,27 +91,18 @@ fn configured(services: &Services, report: &mut Report) {
         for model in agent.model.iter().chain(&agent.fallbacks).filter_map(|name| config.model(name).ok()) {
             if !tried.contains(&model.name) {
                 tried.push(model.name.clone());
-                report.add(
-                    &format!("model {}", model.name),
-                    try_model(services, agent, &workspace, &Arc::new(model)),
-                );
+                report.add(&format!("model {}", model.name), try_model(services, agent, &workspace, &Arc::new(model)));
             }
         }
         let usable = workspace.skills.iter().filter(|skill| skill.eligible).count();
         report.add(
             &format!("skills of {id}"),
-            (
-                Health::Ok,
-                format!("{usable} usable of {}; `peacrab skills` has details", workspace.skills.len()),
-            ),
+            (Health::Ok, format!("{usable} usable of {}; `peacrab skills` has details", workspace.skills.len())),
         );
         for skill in workspace.skills.iter().filter(|skill| skill.description.is_empty()) {
             report.add(
                 "skill",
-                (
-                    Health::Warning,
-                    format!("{}: {}", skill.path.display(), skill.reason.as_deref().unwrap_or("")),
-                ),
+                (Health::Warning, format!("{}: {}", skill.path.display(), skill.reason.as_deref().unwrap_or(""))),
             );
         }
         report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
@@ -129,45 +117,27 @@ fn configured(services: &Services, report: &mut Report) {
     }
     #[cfg(feature = "telegram")]
     if let Some(outcome) = crate::front::telegram::examine(config) {
-        report.add(
-            "Telegram",
-            outcome.map_or_else(|problem| (Health::Failed, problem), |found| (Health::Ok, found)),
-        );
+        report.add("Telegram", outcome.map_or_else(|problem| (Health::Failed, problem), |found| (Health::Ok, found)));
     }
 }
 
-fn try_model(
-    services: &Services,
-    agent: &Agent,
-    workspace: &Workspace,
-    model: &Arc<Model>,
-) -> (Health, String) {
+fn try_model(services: &Services, agent: &Agent, workspace: &Workspace, model: &Arc<Model>) -> (Health, String) {
     let window = services.window(model, &Cancel::default()).unwrap_or(0);
     let started = Instant::now();
     let called = match call_with_tool(services, model) {
         Ok(called) => called,
         Err(failure) => {
-            return (
-                Health::Failed,
-                format!("{}. {}", failure.message.trim_end_matches('.'), failure.remedy(model)),
-            );
+            return (Health::Failed, format!("{}. {}", failure.message.trim_end_matches('.'), failure.remedy(model)));
         }
     };
-    let briefing = Briefing::new(
-        workspace,
-        &catalogue::offered(agent, &Default::default(), false, Vec::new()),
-        "",
-        window,
-    );
-    let source =
-        if services.known.knows_window(model) { "" } else { " (assumed; set contextWindow to be sure)" };
-    let said =
-        format!("answered in {:.1} s; window {window} tokens{source}", started.elapsed().as_secs_f32());
+    let briefing =
+        Briefing::new(workspace, &catalogue::offered(agent, &Default::default(), false, Vec::new()), "", window);
+    let source = if services.known.knows_window(model) { "" } else { " (assumed; set contextWindow to be sure)" };
+    let said = format!("answered in {:.1} s; window {window} tokens{source}", started.elapsed().as_secs_f32());
     match briefing.room(model, 1.0) {
-        ..300 => (
-            Health::Failed,
-            format!("{said}, of which the prompt takes {}. Give it at least 4096.", briefing.tokens),
-        ),
+        ..300 => {
+            (Health::Failed, format!("{said}, of which the prompt takes {}. Give it at least 4096.", briefing.tokens))
+        }
         _ if !called => (
             Health::Warning,
             format!("{said}, but it did not call the test tool. It can chat; for tools, try a larger model."),
@@ -181,8 +151,7 @@ fn try_model(
 
 /// Whether the model called the tool that it was asked to.
 fn call_with_tool(services: &Services, model: &Arc<Model>) -> Result<bool, Failure> {
-    let parameters =
-        r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#.into();
+    let parameters = r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#.into();
     let tools = [ToolSpec { name: "read".into(), description: "Read a file.".into(), parameters }];
     let turns = [Turn::User { text: "Read notes.txt.".into(), images: Vec::new() }];
     let model = &Arc::new(Model { max_output: Some(model.max_output.unwrap_or(512)), ..Model::clone(model) });
@@ -208,9 +177,7 @@ fn call_with_tool(services: &Services, model: &Arc<Model>) -> Result<bool, Failu
             },
         );
         match outcome.unwrap_or_else(|_| Err(Class::Local.failure("stopped"))) {
-            Err(Failure { class: Class::Repairable(repaired), .. }) if repairs.next().is_some() => {
-                quirks = repaired
-            }
+            Err(Failure { class: Class::Repairable(repaired), .. }) if repairs.next().is_some() => quirks = repaired,
             outcome => {
                 return outcome.map(|reply| !reply.calls.is_empty() || said.contains(text_calls::OPEN));
             }
@@ -225,8 +192,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
             ExecMode::Sandbox => (Health::Warning, sandbox::NO_LANDLOCK.into()),
             ExecMode::Full => (
                 Health::Warning,
-                "exec is \"full\", so commands can read the config and the token. \"sandbox\" is safer."
-                    .into(),
+                "exec is \"full\", so commands can read the config and the token. \"sandbox\" is safer.".into(),
             ),
             ExecMode::Ask => (Health::Ok, "not used: each command needs the owner's approval".into()),
             ExecMode::Off => (Health::Ok, "not needed: exec is off".into()),
@@ -237,7 +203,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     command.arg(&fence.home);
     let exit = sandbox::ruleset(fence, &fence.workspace, true).and_then(|rules| {
         rules.confine(&mut command);
-        child::run(command, Stderr::Discard, Duration::from_secs(10), &Cancel::default(), &mut |_| true)
+        child::run(command, Stderr::WithStdout, Duration::from_secs(10), &Cancel::default(), &mut |_| true)
     });
     let open = if version < 9 { "; it leaves Unix sockets open (docs/security.md)" } else { "" };
     match exit {
@@ -252,9 +218,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
 fn permissions(home: &Path) -> (Health, String) {
     let open = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
     match [home.to_owned(), home.join("token")].into_iter().find(|path| open(path)) {
-        Some(path) => {
-            (Health::Warning, format!("others can read {0}. Run: chmod go-rwx {0}", path.display()))
-        }
+        Some(path) => (Health::Warning, format!("others can read {0}. Run: chmod go-rwx {0}", path.display())),
         None => (Health::Ok, "the home is private".into()),
     }
 }
@@ -270,14 +234,12 @@ fn disk_space(home: &Path) -> (Health, String) {
             Health::Failed,
             format!("cannot write to {}: {cause}. Free some space, or make it writable.", home.display()),
         ),
-        Ok(free) if free < 50 << 20 => (
-            Health::Warning,
-            format!("only {} free. Free some space, or lower limits.fileBytes.", text::size(free)),
-        ),
-        Ok(free) => (
-            Health::Ok,
-            format!("{} free; a synced write took {} ms", text::size(free), started.elapsed().as_millis()),
-        ),
+        Ok(free) if free < 50 << 20 => {
+            (Health::Warning, format!("only {} free. Free some space, or lower limits.fileBytes.", text::size(free)))
+        }
+        Ok(free) => {
+            (Health::Ok, format!("{} free; a synced write took {} ms", text::size(free), started.elapsed().as_millis()))
+        }
     }
 }
 

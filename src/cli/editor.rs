@@ -118,9 +118,7 @@ impl Editor {
                     self.line = self.history.get(recalled).cloned().unwrap_or_default();
                     self.cursor = self.line.len();
                 }
-                _ => {
-                    key.chars().take(1).filter(|&c| !c.is_control() || c == '\t').for_each(|c| self.insert(c))
-                }
+                _ => key.chars().take(1).filter(|&c| !c.is_control() || c == '\t').for_each(|c| self.insert(c)),
             }
             if !sys::readable(&keys.0, Duration::ZERO) && !pasting {
                 self.draw();

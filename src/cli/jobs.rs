@@ -8,19 +8,20 @@ use serde_json::{Value, json};
 
 use super::link::Link;
 use super::{Args, Exit, agent, print, print_json, remark, watch, word};
+use crate::address::Target;
 use crate::error::{Result, exhausted, invalid};
 use crate::sys::signals::Signals;
 use crate::{disk, text};
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    args.get("--to").map(|to| Target::try_from(to.to_owned())).transpose()?;
     let route = |id: &str| format!("/v1/jobs/{}", text::percent_encode(id));
     let show = |value: &Value, described: String| {
         if args.has("--json") { print_json(value) } else { print(&described) }
     };
     match args.rest()[..] {
         ["add"] => {
-            let message =
-                args.get("--message").ok_or_else(|| invalid("Say what the job should do, with -m TEXT."))?;
+            let message = args.get("--message").ok_or_else(|| invalid("Say what the job should do, with -m TEXT."))?;
             let mut job = json!({"message": message, "agentId": args.get("--agent")});
             for name in ["at", "every", "cron", "to", "check"] {
                 job[name] = args.get(&format!("--{name}")).into();
@@ -59,8 +60,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
 }
 
 fn describe(job: &Value) -> String {
-    let or =
-        |value: &Value, otherwise: &str| if value.is_null() { otherwise.to_owned() } else { word(value) };
+    let or = |value: &Value, otherwise: &str| if value.is_null() { otherwise.to_owned() } else { word(value) };
     let (id, schedule, next, to) =
         (word(&job["id"]), word(&job["schedule"]), or(&job["nextTime"], "none"), or(&job["to"], "the log"));
     let mut described =
@@ -69,20 +69,16 @@ fn describe(job: &Value) -> String {
         described += &format!("\n  Check: {check}");
     }
     if let last @ Value::Object(_) = &job["last"] {
-        described += &format!(
-            "\n  Last: {}, {}; {}",
-            word(&last["time"]),
-            word(&last["outcome"]),
-            word(&last["delivery"])
-        );
+        described +=
+            &format!("\n  Last: {}, {}; {}", word(&last["time"]), word(&last["outcome"]), word(&last["delivery"]));
     }
     described
 }
 
 pub fn send(home: &Path, args: &Args) -> Result<Exit> {
-    let to = args
-        .get("--to")
-        .ok_or_else(|| invalid("Say where to, with --to telegram:<chat id> or --to session:<key>."))?;
+    let to =
+        args.get("--to").ok_or_else(|| invalid("Say where to, with --to telegram:<chat id> or --to session:<key>."))?;
+    let to = Target::try_from(to.to_owned())?;
     let file = |path: &str| {
         Ok(
             json!({"name": disk::file_name(Path::new(path)), "data": BASE64_STANDARD.encode(agent::file_content(path)?)}),

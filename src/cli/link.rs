@@ -45,9 +45,7 @@ impl Link {
             Err(_) if interrupted => Err(Code::Interrupted.error("Interrupted.")),
             Err(error) => Err(error),
             Ok(Holder::Server(address)) => Ok(Link::to_server(home, address)),
-            Ok(Holder::Us(lock)) => {
-                Ok(Link::Own { hub: Hub::open(Config::load(home)?, &lock)?, _lock: lock })
-            }
+            Ok(Holder::Us(lock)) => Ok(Link::Own { hub: Hub::open(Config::load(home)?, &lock)?, _lock: lock }),
         }
     }
 
@@ -64,8 +62,7 @@ impl Link {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let reply = match self {
             Link::Own { hub, .. } => {
-                let request =
-                    Request { method: method.into(), target: target.into(), body, ..Request::default() };
+                let request = Request { method: method.into(), target: target.into(), body, ..Request::default() };
                 match routes::handle(hub, Some(&Caller::Owner), &request)?.body {
                     Body::Bytes(bytes) => serde_json::from_slice(&bytes),
                     _ => Ok(Value::Null),
@@ -82,14 +79,11 @@ impl Link {
         };
         let request = ureq::http::Request::builder().method(method).uri(format!("http://{address}{target}"));
         let request = request.header("authorization", format!("Bearer {token}")).body(body);
-        let unreachable = |cause: String| {
-            Code::Internal.error(format!("The server at {address} does not answer: {cause}."))
-        };
-        let response = client
-            .run(request.map_err(|e| unreachable(e.to_string()))?)
-            .map_err(|e| unreachable(net::describe(&e)))?;
-        let (succeeded, reader) =
-            (response.status().is_success(), BufReader::new(response.into_body().into_reader()));
+        let unreachable =
+            |cause: String| Code::Internal.error(format!("The server at {address} does not answer: {cause}."));
+        let response =
+            client.run(request.map_err(|e| unreachable(e.to_string()))?).map_err(|e| unreachable(net::describe(&e)))?;
+        let (succeeded, reader) = (response.status().is_success(), BufReader::new(response.into_body().into_reader()));
         if succeeded {
             return Ok(reader);
         }
@@ -111,27 +105,24 @@ impl Link {
                 let ticket = hub.find(run_id).ok_or_else(|| Code::NotFound.error("The run is gone."))?;
                 let silence = hub.config().limits.waiting_seconds.0;
                 spawn("events", move || {
-                    drop(ticket.follow(0, silence, |batch| {
-                        batch.into_iter().try_for_each(|n| sender.send(n.event).map_err(drop))
-                    }))
+                    let pass_on =
+                        |batch: Vec<Numbered>| batch.into_iter().try_for_each(|n| sender.send(n.event).map_err(drop));
+                    let _ = ticket.follow(0, silence, pass_on);
                 })
             }
             Link::Server { .. } => {
-                let stream = self.fetch(
-                    "GET",
-                    &format!("/v1/runs/{}/events", text::percent_encode(run_id)),
-                    Vec::new(),
-                )?;
+                let stream =
+                    self.fetch("GET", &format!("/v1/runs/{}/events", text::percent_encode(run_id)), Vec::new())?;
                 let parsed = stream
                     .lines()
                     .map_while(std::io::Result::ok)
                     .filter_map(|line| serde_json::from_str::<Numbered>(&line).ok());
                 spawn("events", move || {
-                    drop(
-                        parsed
-                            .map(|numbered| numbered.event)
-                            .try_for_each(|event| sender.send(event).map_err(drop)),
-                    )
+                    for numbered in parsed {
+                        if sender.send(numbered.event).is_err() {
+                            break;
+                        }
+                    }
                 })
             }
         };

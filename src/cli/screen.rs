@@ -81,10 +81,8 @@ impl Screen {
         if !new.is_empty() {
             self.stop_spinning();
             let mut out = io::stdout();
-            self.closed |= out
-                .write_all(text::printable(&new.replace('\r', "")).as_bytes())
-                .and_then(|()| out.flush())
-                .is_err();
+            self.closed |=
+                out.write_all(text::printable(&new.replace('\r', "")).as_bytes()).and_then(|()| out.flush()).is_err();
             self.mid_line = !new.ends_with('\n');
         }
     }

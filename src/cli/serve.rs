@@ -14,7 +14,7 @@ use crate::front::schedule;
 use crate::home::{self, Holder};
 use crate::session::Hub;
 use crate::sys::signals::Signals;
-use crate::threads::spawn;
+use crate::threads::keep_running;
 use crate::tool::sandbox;
 
 const TIDY_EVERY: Duration = Duration::from_secs(600);
@@ -31,14 +31,10 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         }
     };
     let listen = args.get("--listen").or(config.listen.as_deref()).unwrap_or("127.0.0.1:18790");
-    let bound = TcpListener::bind(listen).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound = bind(listen).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) = bound.map_err(|cause| {
         let message = format!("Cannot listen on {listen}: {cause}. Choose another HOST:PORT with --listen.");
-        if cause.kind() == std::io::ErrorKind::AddrInUse {
-            Code::Busy.error(message)
-        } else {
-            invalid(message)
-        }
+        if cause.kind() == std::io::ErrorKind::AddrInUse { Code::Busy.error(message) } else { invalid(message) }
     })?;
     let tokens = Tokens { owner: lock.token()?, chat: config.chat_tokens.clone() };
     let hub = Hub::open(config, &lock)?;
@@ -49,7 +45,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let door = Door::open(listener, &hub, tokens)
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
     let scheduling = Arc::clone(&hub);
-    spawn("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
+    keep_running("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
     #[cfg(feature = "telegram")]
     crate::front::telegram::start(&hub)?;
 
@@ -79,14 +75,25 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// After a crash, a child that was just starting can hold the port for a moment longer.
+fn bind(address: &str) -> std::io::Result<TcpListener> {
+    for _ in 0..25 {
+        match TcpListener::bind(address) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AddrInUse => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            bound => return bound,
+        }
+    }
+    TcpListener::bind(address)
+}
+
 /// Builds each skill list now, and says what a first message would otherwise be the one to find out.
 fn prepare_agents(hub: &Hub) {
     let config = hub.config();
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
         if agent.model.is_none() {
-            log::warn!(
-                "the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL"
-            );
+            log::warn!("the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL");
         }
         if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
             log::warn!("{}", sandbox::NO_LANDLOCK);
@@ -94,11 +101,7 @@ fn prepare_agents(hub: &Hub) {
         match hub.services.workspaces.current(config, id, true) {
             Ok(workspace) => {
                 for skill in workspace.skills.iter().filter(|skill| skill.description.is_empty()) {
-                    log::warn!(
-                        "{} is skipped: {}",
-                        skill.path.display(),
-                        skill.reason.as_deref().unwrap_or("")
-                    );
+                    log::warn!("{} is skipped: {}", skill.path.display(), skill.reason.as_deref().unwrap_or(""));
                 }
             }
             Err(error) => log::warn!("{error}"),

@@ -32,12 +32,8 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         }
         ["show", key] => {
             let (key, zone) = (SessionKey::parse(key, args.agent())?, zone());
-            each(
-                json,
-                |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false),
-                |shown| retell(shown, zone),
-            )
-            .map(|_| Exit::Success)
+            each(json, |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false), |shown| retell(shown, zone))
+                .map(|_| Exit::Success)
         }
         ["delete", key] => {
             let key = SessionKey::parse(key, args.agent())?;
@@ -91,12 +87,8 @@ fn retell(shown: &Shown, zone: &jiff::tz::TimeZone) -> String {
     let mut told = match &shown.message {
         Message::User(user) if user.note => format!("  {indented}"),
         Message::User(user) => {
-            let images: String = user
-                .content
-                .iter()
-                .filter_map(Block::as_image)
-                .map(|name| format!("\n  [image {name}]"))
-                .collect();
+            let images: String =
+                user.content.iter().filter_map(Block::as_image).map(|name| format!("\n  [image {name}]")).collect();
             format!("\nYou, {}:\n  {indented}{images}", clock::readable(user.timestamp, zone))
         }
         Message::Assistant(reply) if reply.silent => "Agent: (no reply)".into(),

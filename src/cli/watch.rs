@@ -102,10 +102,8 @@ impl Watcher<'_> {
                     self.screen.line(Tone::Warning, "Allow it? [y/N]");
                     self.asking = Some(id);
                 } else {
-                    self.screen.line(
-                        Tone::Warning,
-                        &format!("Answer with: peacrab agent -m '/approve {id}' (or /deny)"),
-                    );
+                    self.screen
+                        .line(Tone::Warning, &format!("Answer with: peacrab agent -m '/approve {id}' (or /deny)"));
                 }
             }
             (ToolStatus::Error, _) => self.screen.line(Tone::Error, &tool_line(&line)),
@@ -135,9 +133,7 @@ impl Watcher<'_> {
         match (&result.error, &result.merged_into) {
             (Some(error), _) => self.screen.line(Tone::Error, &error.message),
             _ if result.status == Status::Aborted => self.screen.line(Tone::Quiet, "Stopped."),
-            (_, Some(host)) => {
-                self.screen.line(Tone::Quiet, &format!("Joined run {host}, which has the reply."))
-            }
+            (_, Some(host)) => self.screen.line(Tone::Quiet, &format!("Joined run {host}, which has the reply.")),
             _ if result.silent && self.screen.is_animated() => self.screen.line(Tone::Quiet, "(no reply)"),
             _ => {}
         }

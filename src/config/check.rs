@@ -47,11 +47,7 @@ pub fn check(config: &Config) -> Checked {
         require(!hook.command.is_empty(), format!("hooks[{index}].command"), "needs a program to run")?;
     }
     for (index, token) in config.chat_tokens.iter().enumerate() {
-        require(
-            !token.trim().is_empty(),
-            format!("chatTokens[{index}]"),
-            "is empty; use a long random string",
-        )?;
+        require(!token.trim().is_empty(), format!("chatTokens[{index}]"), "is empty; use a long random string")?;
     }
     for (name, server) in &config.mcp_servers {
         let key = format!("mcpServers.{name}");
@@ -62,8 +58,7 @@ pub fn check(config: &Config) -> Checked {
         check_headers(&server.headers, &key)?;
     }
     check_chats(config)?;
-    let has_port =
-        |listen: &String| listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let has_port = |listen: &String| listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     require(config.listen.iter().all(has_port), "listen", "expected an address such as 127.0.0.1:18790")?;
     require(
         config.time_zone.iter().all(|name| named_zone(name).is_some()),
@@ -73,11 +68,7 @@ pub fn check(config: &Config) -> Checked {
 }
 
 fn check_url(url: &Option<String>, key: String) -> Checked {
-    require(
-        url.iter().all(|url| net::host(url.trim()).is_some()),
-        key,
-        "expected an http:// or https:// address",
-    )
+    require(url.iter().all(|url| net::host(url.trim()).is_some()), key, "expected an http:// or https:// address")
 }
 
 fn check_headers(headers: &Strings, key: &str) -> Checked {
@@ -92,6 +83,9 @@ fn check_provider(provider: &Provider, key: &str) -> Checked {
     check_headers(&provider.headers, key)?;
     let one_line = provider.api_key.iter().all(|secret| HeaderValue::try_from(secret.trim()).is_ok());
     require(one_line, format!("{key}.apiKey"), "holds a line break or control character")?;
+    let unexpanded =
+        provider.api_key.as_ref().is_some_and(|secret| secret.starts_with('$') && secret.to_uppercase() == *secret);
+    require(!unexpanded, format!("{key}.apiKey"), "write a variable with braces, as ${NAME}")?;
     let window = provider.context_window.is_none_or(|tokens| (512..=100_000_000).contains(&tokens));
     require(window, format!("{key}.contextWindow"), "must be from 512 to 100,000,000 tokens")?;
     require(provider.max_output_tokens != Some(0), format!("{key}.maxOutputTokens"), "must be at least 1")?;
@@ -116,13 +110,19 @@ fn check_agents(config: &Config) -> Checked {
             format!("{key}.workspace"),
             "would let the model change peacrab's own files; choose a folder that does not contain them",
         )?;
+        let inside =
+            |other: &super::Agent| agent.workspace.parent().is_some_and(|parent| parent.starts_with(&other.workspace));
+        require(
+            !config.agents.values().any(inside),
+            format!("{key}.workspace"),
+            "lies inside another agent's workspace; put it beside that one",
+        )?;
         let exposed = agent.read_dirs.iter().any(|folder| is_ours(folder));
         require(!exposed, format!("{key}.readDirs"), "cannot name peacrab's own folders")?;
         for (index, tool) in agent.deny_tools.iter().enumerate() {
             const TOOLS: [&str; 8] =
                 ["read", "write", "edit", "exec", "web_fetch", "memory_search", "cron", "send_file"];
-            let problem =
-                format!("no such tool; did you mean `{}`?", text::nearest(tool, TOOLS).unwrap_or(""));
+            let problem = format!("no such tool; did you mean `{}`?", text::nearest(tool, TOOLS).unwrap_or(""));
             require(
                 TOOLS.contains(&tool.as_str()) || tool.contains("__"),
                 format!("{key}.denyTools[{index}]"),
@@ -130,11 +130,7 @@ fn check_agents(config: &Config) -> Checked {
             )?;
         }
     }
-    require(
-        !config.skills.dirs.iter().any(|dir| is_ours(dir)),
-        "skills.dirs",
-        "cannot name peacrab's own folders",
-    )
+    require(!config.skills.dirs.iter().any(|dir| is_ours(dir)), "skills.dirs", "cannot name peacrab's own folders")
 }
 
 fn check_limits(config: &Config) -> Checked {
@@ -151,11 +147,7 @@ fn check_limits(config: &Config) -> Checked {
         ("rounds", limits.rounds, 1, 10_000),
     ];
     bounded.into_iter().try_for_each(|(name, value, least, most)| {
-        require(
-            (least..=most).contains(&value),
-            format!("limits.{name}"),
-            &format!("must be from {least} to {most}"),
-        )
+        require((least..=most).contains(&value), format!("limits.{name}"), &format!("must be from {least} to {most}"))
     })
 }
 
@@ -177,13 +169,8 @@ fn check_chats(config: &Config) -> Checked {
         passes(config.agent(&config.session_of(owner).agent), "owner")?;
     }
     if let Some(heartbeat) = &config.heartbeat {
-        let sane =
-            |every: &String| text::duration(every).is_some_and(|every| every >= Duration::from_secs(1));
-        require(
-            heartbeat.every.iter().all(sane),
-            "heartbeat.every",
-            "expected an interval such as 30m or 2h",
-        )?;
+        let sane = |every: &String| text::duration(every).is_some_and(|every| every >= Duration::from_secs(1));
+        require(heartbeat.every.iter().all(sane), "heartbeat.every", "expected an interval such as 30m or 2h")?;
         passes(config.agent(&heartbeat.agent.0), "heartbeat.agent")?;
         if let Some(target) = &heartbeat.to {
             passes(config.check_target(target), "heartbeat.to")?;

@@ -57,8 +57,7 @@ impl Config {
         })?;
         if let Some(model) = variable("PEACRAB_MODEL") {
             config.model(&model).map_err(|cause| invalid(format!("PEACRAB_MODEL: {cause}")))?;
-            let takers =
-                config.agents.iter_mut().filter(|(id, agent)| *id == "main" || agent.model.is_none());
+            let takers = config.agents.iter_mut().filter(|(id, agent)| *id == "main" || agent.model.is_none());
             takers.for_each(|(_, agent)| agent.model = Some(model.clone()));
         }
         Ok(config)
@@ -66,21 +65,25 @@ impl Config {
 
     /// Adds the agent `main`, and makes every path absolute.
     fn fill_in(&mut self) {
-        let resolve = |path: &mut PathBuf| {
-            let written = path.to_string_lossy();
-            let full = self.home.join(home::expand_tilde(written.trim()).unwrap_or_else(|| path.clone()));
-            *path = full.canonicalize().unwrap_or(full);
+        let absolute = |path: &Path| {
+            self.home.join(home::expand_tilde(path.to_string_lossy().trim()).unwrap_or_else(|| path.to_owned()))
         };
+        let resolve = |path: &mut PathBuf| *path = absolute(path).canonicalize().unwrap_or_else(|_| absolute(path));
         self.agents.entry("main".into()).or_default();
         for (id, agent) in &mut self.agents {
             if agent.workspace.as_os_str().is_empty() {
-                agent.workspace =
-                    if id == "main" { "workspace".into() } else { format!("workspace-{id}").into() };
+                agent.workspace = if id == "main" { "workspace".into() } else { format!("workspace-{id}").into() };
             }
             resolve(&mut agent.workspace);
-            agent.read_dirs.iter_mut().for_each(resolve);
         }
-        self.skills.dirs.iter_mut().for_each(resolve);
+        let workspaces: Vec<PathBuf> = self.agents.values().map(|agent| agent.workspace.clone()).collect();
+        for folder in self.agents.values_mut().flat_map(|agent| &mut agent.read_dirs).chain(&mut self.skills.dirs) {
+            if leads_through(&absolute(folder), &workspaces) {
+                *folder = absolute(folder);
+            } else {
+                resolve(folder);
+            }
+        }
         for provider in self.providers.values_mut() {
             provider.ca_file.iter_mut().for_each(resolve);
             provider.models.values_mut().flat_map(|model| &mut model.ca_file).for_each(resolve);
@@ -117,8 +120,7 @@ impl Config {
     pub fn agent(&self, id: &str) -> Result<&Agent> {
         self.agents.get(id).ok_or_else(|| {
             let known = self.agents.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            Code::UnknownAgent
-                .error(format!("There is no agent `{}`. Use one of: {known}.", text::preview(id, 64)))
+            Code::UnknownAgent.error(format!("There is no agent `{}`. Use one of: {known}.", text::preview(id, 64)))
         })
     }
 
@@ -142,10 +144,15 @@ impl Config {
     /// Refuses a target that nothing could be delivered to.
     pub fn check_target(&self, target: &Target) -> Result<()> {
         if matches!(target, Target::Telegram(_)) && self.telegram.is_none() {
-            return Err(invalid(format!("{target} needs a `telegram` section in the config")));
+            return Err(invalid(format!("{target} needs a `telegram` section in the config.")));
         }
         self.agent(&self.session_of(target).agent).map(drop)
     }
+}
+
+/// Whether any part of `path` lies in one of `folders`. A model can turn such a part into a link to anywhere.
+pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
+    path.ancestors().flat_map(Path::canonicalize).any(|real| folders.iter().any(|folder| real.starts_with(folder)))
 }
 
 /// Reads the one file that is needed. jiff's database would list and keep all of the system's zones.
@@ -160,8 +167,7 @@ fn named_zone(name: &str) -> Option<TimeZone> {
 fn system_zone() -> TimeZone {
     // OpenWrt has no zone files, and keeps a POSIX string in /etc/TZ.
     let from_variable = variable("TZ").and_then(|name| named_zone(name.trim_start_matches(':')));
-    let from_files =
-        || named_zone("/etc/localtime").or_else(|| named_zone(&std::fs::read_to_string("/etc/TZ").ok()?));
+    let from_files = || named_zone("/etc/localtime").or_else(|| named_zone(&std::fs::read_to_string("/etc/TZ").ok()?));
     from_variable.or_else(from_files).unwrap_or(TimeZone::UTC)
 }
 
@@ -176,11 +182,9 @@ fn substitute(string: &str) -> Result<String, String> {
             rest = after;
             continue;
         }
-        let (name, after) =
-            after.split_once('}').ok_or("`${` has no closing brace; write `$${` for a literal one")?;
-        let value = std::env::var(name).map_err(|_| {
-            format!("the environment variable {name} is not set; set it, or write the value here")
-        })?;
+        let (name, after) = after.split_once('}').ok_or("`${` has no closing brace; write `$${` for a literal one")?;
+        let value = std::env::var(name)
+            .map_err(|_| format!("the environment variable {name} is not set; set it, or write the value here"))?;
         let quoted = serde_json::Value::from(value.trim_end_matches(['\r', '\n'])).to_string();
         done.push_str(quoted.get(1..quoted.len() - 1).unwrap_or(""));
         rest = after;
@@ -196,6 +200,9 @@ fn explain(cause: &serde_json::Error) -> String {
     if let (true, Some(wrong)) = (said.starts_with("unknown "), names.next()) {
         let valid: Vec<&str> = names.collect();
         let nearest = text::nearest(wrong, valid.iter().copied()).unwrap_or("");
+        if wrong == "model" && valid.contains(&"agents") {
+            return r#"unknown key `model`; it belongs to an agent, as in "agents": {"main": {"model": …}}"#.into();
+        }
         let kind = if said.starts_with("unknown field") { "key" } else { "value" };
         return format!("unknown {kind} `{wrong}`; did you mean `{nearest}`? Valid: {}", valid.join(", "));
     }
@@ -210,6 +217,9 @@ fn explain(cause: &serde_json::Error) -> String {
         .iter()
         .fold(said, |said, name| said.replace(name, "a whole number"))
         .replace("f64", "a number")
+        .replace("sequence", "list")
+        .replace("a map", "an object")
+        .replace("type: map", "type: object")
 }
 
 fn located(file: &Path, line: Option<usize>, key: Option<&Key>, problem: &str) -> Error {

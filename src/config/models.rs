@@ -14,7 +14,8 @@ use crate::{net, text};
 pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
   peacrab agent --model ollama/qwen3:4b-instruct -m hello
   export PEACRAB_MODEL=ollama/qwen3:4b-instruct    (or openai/…, anthropic/…, with the usual key variable)
-  peacrab init";
+  peacrab init
+A server that is running needs a restart to see the last two.";
 
 /// Name, base URL, key variable.
 const WELL_KNOWN: [(&str, &str, &str); 14] = [
@@ -93,21 +94,18 @@ impl Config {
 
         let configured_url = own.base_url.clone().or(shared.base_url.clone());
         let needs_key = configured_url.is_none() && !known_local;
-        let from_variable =
-            || variable("OLLAMA_HOST").filter(|_| provider == "ollama").map(|host| ollama_url(&host));
+        let from_variable = || variable("OLLAMA_HOST").filter(|_| provider == "ollama").map(|host| ollama_url(&host));
         let base_url = configured_url.or_else(from_variable).or(known.map(|(_, url, _)| url.to_string()));
         let base_url = base_url.unwrap_or_default().trim().trim_end_matches('/').to_owned();
         let local = net::is_local(&base_url);
-        let configured_key =
-            own.api_key.as_ref().or(shared.api_key.as_ref()).map(|key| key.trim().to_owned());
+        let configured_key = own.api_key.as_ref().or(shared.api_key.as_ref()).map(|key| key.trim().to_owned());
         let key_variable = known.filter(|_| configured_key.is_none()).map(|(.., variable)| *variable);
         let seconds = |pick: fn(&Provider) -> Option<Seconds>, default: Duration| {
             pick(own).or(pick(shared)).map_or(default, |seconds| seconds.0)
         };
         let vision = matches!(provider, "openai" | "anthropic" | "gemini");
         let name = format!("{provider}/{id}");
-        let shared_most =
-            shared.max_concurrent.or(known_local.then_some(1)).map(|most| (provider.to_owned(), most));
+        let shared_most = shared.max_concurrent.or(known_local.then_some(1)).map(|most| (provider.to_owned(), most));
         Ok(Model {
             provider: provider.to_owned(),
             id: id.to_owned(),
@@ -120,10 +118,7 @@ impl Config {
             max_output: own.max_output_tokens.or(shared.max_output_tokens),
             max_concurrent: own.max_concurrent.map(|most| (name.clone(), most)).or(shared_most),
             connect: seconds(|p| p.connect_seconds, CONNECT_WAIT),
-            first_token: seconds(
-                |p| p.first_token_seconds,
-                Duration::from_secs(if local { 900 } else { 180 }),
-            ),
+            first_token: seconds(|p| p.first_token_seconds, Duration::from_secs(if local { 900 } else { 180 })),
             // Ollama sends nothing while the model writes a tool call.
             stall: seconds(|p| p.stall_seconds, Duration::from_secs(if local { 600 } else { 120 })),
             headers: shared.headers.clone().into_iter().chain(own.headers.clone()).collect(),
@@ -146,18 +141,14 @@ impl Config {
 
     fn split_model<'a>(&self, name: &'a str) -> Result<(&'a str, &'a str)> {
         let well_formed = name.len() <= 300 && !name.contains(char::is_control);
-        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| well_formed && !id.is_empty())
-        else {
+        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| well_formed && !id.is_empty()) else {
             let name = text::preview(name, 80);
-            return Err(invalid(format!(
-                "`{name}` is not provider/model. Write it like ollama/qwen3:4b-instruct."
-            )));
+            return Err(invalid(format!("`{name}` is not provider/model. Write it like ollama/qwen3:4b-instruct.")));
         };
         if self.providers.contains_key(provider) || is_well_known(provider) {
             return Ok((provider, id));
         }
-        let names =
-            self.providers.keys().map(String::as_str).chain(WELL_KNOWN.iter().map(|(name, ..)| *name));
+        let names = self.providers.keys().map(String::as_str).chain(WELL_KNOWN.iter().map(|(name, ..)| *name));
         let nearest = text::nearest(provider, names).unwrap_or("");
         Err(invalid(format!(
             "There is no provider `{provider}`. Did you mean `{nearest}`? Add your own under `providers` in the config."
@@ -167,8 +158,7 @@ impl Config {
 
 /// From GPT-5 on, OpenAI's models combine tools with reasoning only in the Responses API.
 fn usual_api(provider: &str, id: &str) -> Api {
-    let generation =
-        id.strip_prefix("gpt-").and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let generation = id.strip_prefix("gpt-").and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
     let reasons = generation.and_then(|number| number.parse::<u32>().ok()).is_some_and(|number| number >= 5)
         || matches!(id.as_bytes(), [b'o', b'1'..=b'9', ..]);
     match provider {

@@ -178,6 +178,8 @@ pub enum Moment {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub struct McpServer {
+    /// Other clients' configs have it. `command` or `url` already tells.
+    pub r#type: Option<String>,
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: Strings,
@@ -243,8 +245,7 @@ impl TryFrom<String> for Hours {
             let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok().filter(|&m| m < 60)?);
             Some(u16::from(hour) * 60 + u16::from(minute)).filter(|&minute| minute <= 24 * 60)
         };
-        let parsed =
-            hours.split_once('-').and_then(|(from, to)| Some(Hours { from: minute(from)?, to: minute(to)? }));
+        let parsed = hours.split_once('-').and_then(|(from, to)| Some(Hours { from: minute(from)?, to: minute(to)? }));
         parsed.ok_or("expected hours such as 08:00-22:00")
     }
 }

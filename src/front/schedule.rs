@@ -20,14 +20,14 @@ use crate::{sys, text};
 pub const FIRED: &str = "fired";
 /// The wall clock may be set while we sleep, so with jobs waiting it is read at least this often.
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
+const USUAL_BEAT: Duration = Duration::from_secs(1800);
 const FOREVER: Duration = Duration::from_secs(100_000_000);
 
 pub fn serve(hub: &Arc<Hub>) {
     let heartbeat = hub.config().heartbeat.as_ref();
-    let every = heartbeat.map_or(FOREVER, |beat| {
-        beat.every.as_deref().and_then(text::duration).unwrap_or(Duration::from_secs(1800))
-    });
-    let mut next_beat = Instant::now() + every;
+    let every = heartbeat.map_or(FOREVER, |beat| beat.every.as_deref().and_then(text::duration).unwrap_or(USUAL_BEAT));
+    // A box that restarts every night must still reach its first beat.
+    let mut next_beat = Instant::now() + if heartbeat.is_some() { every.min(USUAL_BEAT) } else { FOREVER };
     let mut clock_trusted = false;
     while !lock(&hub.registry).closing {
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
@@ -35,9 +35,13 @@ pub fn serve(hub: &Arc<Hub>) {
             Duration::from_secs(5)
         });
         if let Some(heartbeat) = heartbeat.filter(|_| Instant::now() >= next_beat) {
-            next_beat = Instant::now() + every;
-            beat(hub, heartbeat)
-                .unwrap_or_else(|error| report(hub, &format!("The heartbeat cannot run. {error}")));
+            let now = clock::local(clock::now(), hub.config().zone());
+            let active =
+                heartbeat.active_hours.is_none_or(|hours| hours.contains(now.hour() as u16 * 60 + now.minute() as u16));
+            next_beat = Instant::now() + if active { every } else { every.min(Duration::from_secs(60)) };
+            if active && let Err(error) = beat(hub, heartbeat) {
+                report(hub, &format!("The heartbeat cannot run. {error}"));
+            }
         }
         let _ = hub
             .services
@@ -61,8 +65,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
     if book.jobs.iter().all(|job| job.next_at.is_none()) {
         return Ok(FOREVER);
     }
-    *clock_trusted =
-        timing::is_plausible(now, book.written_at, *clock_trusted || sys::clock_is_synchronised());
+    *clock_trusted = timing::is_plausible(now, book.written_at, *clock_trusted || sys::clock_is_synchronised());
     if !*clock_trusted {
         report(hub, "This box's clock looks wrong, so scheduled jobs wait until it is set.");
         return Ok(Duration::from_secs(5));
@@ -76,9 +79,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
             Step::Fire { due, next } => {
                 // The key makes firing and moving on one step: after a crash between them, it finds the same run.
                 let refusal = match fire(hub, job, Some(due)) {
-                    Err(error) if matches!(error.code, Code::UnknownAgent | Code::InvalidRequest) => {
-                        Some(error)
-                    }
+                    Err(error) if matches!(error.code, Code::UnknownAgent | Code::InvalidRequest) => Some(error),
                     fired => fired.map(|_| None)?,
                 };
                 let refused = refusal.map(|error| Firing {
@@ -97,20 +98,15 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
 /// `None` if the job is still running from last time.
 pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<Ticket>>> {
     let task = &job.task;
-    let text =
-        format!("[A scheduled job is due. Do this now; your reply goes to the user.]\n{}", task.message);
-    let scheduled = Scheduled {
-        job: Some(job.id.clone()),
-        check: task.check.clone(),
-        made_by_model: task.made_in.is_some(),
-    };
+    let text = format!("[A scheduled job is due. Do this now; your reply goes to the user.]\n{}", task.message);
+    let scheduled =
+        Scheduled { job: Some(job.id.clone()), check: task.check.clone(), made_by_model: task.made_in.is_some() };
     let mut request = unattended(SessionKey::new(&task.agent, &format!("job:{}", job.id)), text, scheduled);
     (request.group, request.options.chat) = (task.group, task.to.clone());
     let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
         return Ok(None);
     };
-    let firing =
-        Firing { at: ticket.accepted_at, run_id: ticket.id.clone(), outcome: FIRED.into(), posted: false };
+    let firing = Firing { at: ticket.accepted_at, run_id: ticket.id.clone(), outcome: FIRED.into(), posted: false };
     hub.services.toolbox.jobs.update(&job.id, |job| {
         if job.last.as_ref().is_none_or(|last| last.run_id != firing.run_id) {
             job.last = Some(firing);
@@ -121,24 +117,15 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
 
 /// A scheduled run has a small context of its own, and delivers its reply.
 fn unattended(session: SessionKey, text: String, scheduled: Scheduled) -> Request {
-    let options = Options {
-        deliver: true,
-        unattended: true,
-        scratch: true,
-        scheduled: Some(scheduled),
-        ..Options::default()
-    };
+    let options =
+        Options { deliver: true, unattended: true, scratch: true, scheduled: Some(scheduled), ..Options::default() };
     Request::new(session, Work::Message, text, options)
 }
 
 fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
     let agent = hub.config().agent(&request.session.agent)?;
     if !agent.enabled.0 || agent.model.is_none() {
-        return Err(Code::InvalidRequest.error(if agent.enabled.0 {
-            NO_MODEL
-        } else {
-            "Its agent is disabled."
-        }));
+        return Err(Code::InvalidRequest.error(if agent.enabled.0 { NO_MODEL } else { "Its agent is disabled." }));
     }
     let running = !lock(&hub.registry).open_runs(&request.session).is_empty();
     if running { Ok(None) } else { hub.accept(request, key).map(Some) }
@@ -146,13 +133,7 @@ fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<
 
 fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let (config, agent) = (hub.config(), &heartbeat.agent.0);
-    let now = clock::local(clock::now(), config.zone());
-    if heartbeat
-        .active_hours
-        .is_some_and(|hours| !hours.contains(now.hour() as u16 * 60 + now.minute() as u16))
-    {
-        return Ok(());
-    }
+
     let workspace = hub.services.workspaces.current(config, agent, true)?;
     let tasks = read_file(&workspace.fence, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;

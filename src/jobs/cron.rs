@@ -16,8 +16,7 @@ pub struct Cron {
     either_day: bool,
 }
 
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const EVERY_HOUR: u64 = (1 << 24) - 1;
 
@@ -32,11 +31,9 @@ impl Cron {
             "@yearly" => "0 0 1 1 *",
             other => other,
         };
-        let [minutes, hours, days, months, weekdays] = expanded.split_whitespace().collect::<Vec<_>>()[..]
-        else {
+        let [minutes, hours, days, months, weekdays] = expanded.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(
-                "a cron expression has five fields (minute hour day month weekday), such as `30 7 * * 1-5`"
-                    .into(),
+                "a cron expression has five fields (minute hour day month weekday), such as `30 7 * * 1-5`".into()
             );
         };
         let weekday_bits = field(weekdays, "weekday", 0, 7, &WEEKDAYS)?;
@@ -57,25 +54,19 @@ impl Cron {
         // The 29th of February can be eight years away.
         let days = std::iter::successors(Some(today), |date| date.tomorrow().ok()).take(366 * 8 + 2);
         days.filter(|date| self.is_due_on(*date)).find_map(|date| {
-            let times = set_bits(self.hours)
-                .flat_map(|hour| set_bits(self.minutes).map(move |minute| (hour, minute)));
+            let times = set_bits(self.hours).flat_map(|hour| set_bits(self.minutes).map(move |minute| (hour, minute)));
             let instants = times.flat_map(|(hour, minute)| {
                 let time = zone.to_ambiguous_timestamp(date.at(hour, minute, 0, 0));
                 let twice = self.hours == EVERY_HOUR && matches!(time.offset(), AmbiguousOffset::Fold { .. });
                 [time.compatible().ok(), time.later().ok().filter(|_| twice)]
             });
-            instants
-                .flatten()
-                .map(|instant| instant.as_millisecond())
-                .filter(|&instant| instant > after)
-                .min()
+            instants.flatten().map(|instant| instant.as_millisecond()).filter(|&instant| instant > after).min()
         })
     }
 
     fn is_due_on(&self, date: Date) -> bool {
         let has = |bits: u64, value: i8| bits >> value & 1 == 1;
-        let (day, weekday) =
-            (has(self.days, date.day()), has(self.weekdays, date.weekday().to_sunday_zero_offset()));
+        let (day, weekday) = (has(self.days, date.day()), has(self.weekdays, date.weekday().to_sunday_zero_offset()));
         has(self.months, date.month()) && if self.either_day { day || weekday } else { day && weekday }
     }
 }
@@ -97,9 +88,8 @@ fn field(text: &str, what: &str, least: usize, most: usize, names: &[&str]) -> R
             Some((from, to)) => (value(from)?, value(to)?),
             None => (value(range)?, if step.is_some() { most } else { value(range)? }),
         };
-        let step = step
-            .map_or(Some(1), |step| step.parse().ok())
-            .filter(|step| (1..=most).contains(step) && from <= to)?;
+        let step =
+            step.map_or(Some(1), |step| step.parse().ok()).filter(|step| (1..=most).contains(step) && from <= to)?;
         Some((from..=to).step_by(step).fold(0, |bits, value| bits | 1 << value))
     };
     let bits = text.split(',').try_fold(0, |bits, text| Some(bits | part(text)?));

@@ -95,9 +95,8 @@ impl Jobs {
                     .filter(|book: &Book| book.format <= 1)
                     .ok_or_else(|| {
                         let path = self.path.display();
-                        Code::Internal.error(format!(
-                            "{path} is damaged or from a newer peacrab. Repair it, or move it away."
-                        ))
+                        Code::Internal
+                            .error(format!("{path} is damaged or from a newer peacrab. Repair it, or move it away."))
                     })?,
             },
         };
@@ -128,27 +127,16 @@ impl Jobs {
             return Err(invalid(format!("The clock says {}. Set it before adding a job.", clock::iso(now))));
         }
         task.message = secrets::mask(&text::normalise(&task.message));
-        if task.message.is_empty()
-            || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES
-        {
-            return Err(invalid(format!(
-                "A job needs a message, of at most {JOB_BYTES} bytes with its check."
-            )));
+        if task.message.is_empty() || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES {
+            return Err(invalid(format!("A job needs a message, of at most {JOB_BYTES} bytes with its check.")));
         }
         config.agent(&task.agent)?;
         task.to.iter().try_for_each(|target| config.check_target(target))?;
-        let schedule = Schedule::parse(when, now, zone)
-            .map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
-        let job = Job {
-            id: sys::random_hex(3),
-            next_at: schedule.next(now, now, zone),
-            schedule,
-            task,
-            last: None,
-        };
+        let schedule =
+            Schedule::parse(when, now, zone).map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
+        let job = Job { id: sys::random_hex(3), next_at: schedule.next(now, now, zone), schedule, task, last: None };
         self.change(|jobs| {
-            let mut surplus =
-                jobs.iter().filter(|job| job.next_at.is_none()).count().saturating_sub(FINISHED_KEPT);
+            let mut surplus = jobs.iter().filter(|job| job.next_at.is_none()).count().saturating_sub(FINISHED_KEPT);
             jobs.retain(|job| {
                 let dropped = job.next_at.is_none() && surplus > 0;
                 surplus -= usize::from(dropped);
@@ -179,6 +167,5 @@ impl Jobs {
 }
 
 pub fn missing(id: &str) -> crate::error::Error {
-    Code::NotFound
-        .error(format!("There is no job `{}`. List the jobs to see their ids.", text::preview(id, 40)))
+    Code::NotFound.error(format!("There is no job `{}`. List the jobs to see their ids.", text::preview(id, 40)))
 }

@@ -28,20 +28,23 @@ impl Schedule {
     pub fn parse(when: &When, now: Millis, zone: &TimeZone) -> Result<Schedule, String> {
         let schedule = match (&when.at, &when.every, &when.cron) {
             (Some(at), None, None) => Schedule::At(time(at.trim(), now, zone).ok_or_else(|| {
-                format!("`{}` is no time; write a delay (20m), a time (18:30) or a date and time (2027-01-31 18:30)", text::preview(at, 40))
+                format!(
+                    "`{}` is no time; write a delay (20m), a time (18:30) or a date and time (2027-01-31 18:30)",
+                    text::preview(at, 40)
+                )
             })?),
             (None, Some(every), None) => {
                 let every = text::duration(every).filter(|every| every.as_secs() >= 1);
-                Schedule::EveryMs(every.ok_or("write the interval like 90s, 30m or 1d; the least is 1s")?.as_millis() as Millis)
+                Schedule::EveryMs(
+                    every.ok_or("write the interval like 90s, 30m or 1d; the least is 1s")?.as_millis() as Millis
+                )
             }
             (None, None, Some(cron)) => Cron::parse(cron).map(|_| Schedule::Cron(cron.trim().to_owned()))?,
             _ => return Err("give exactly one of at, every and cron".into()),
         };
         match schedule.next(now, now, zone) {
             Some(_) => Ok(schedule),
-            None => {
-                Err(format!("that time is past or never comes; it is now {}", clock::readable(now, zone)))
-            }
+            None => Err(format!("that time is past or never comes; it is now {}", clock::readable(now, zone))),
         }
     }
 
@@ -57,6 +60,7 @@ impl Schedule {
     pub fn describe(&self) -> String {
         match self {
             Schedule::At(_) => "once".into(),
+            Schedule::EveryMs(every) if every % clock::DAY == 0 => format!("every {}d", every / clock::DAY),
             Schedule::EveryMs(every) if every % 3_600_000 == 0 => format!("every {}h", every / 3_600_000),
             Schedule::EveryMs(every) if every % 60_000 == 0 => format!("every {}m", every / 60_000),
             Schedule::EveryMs(every) => format!("every {}s", every / 1000),
@@ -76,10 +80,19 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
     if let Ok(time) = written.parse::<civil::DateTime>() {
         return local(time);
     }
-    let time: civil::Time = format!("{written:0>5}").parse().ok().filter(|_| written.contains(':'))?;
+    let written = written.to_ascii_lowercase();
+    let tomorrow = written.strip_prefix("tomorrow");
+    let time = time_of_day(tomorrow.unwrap_or(&written).trim().trim_start_matches("at "))?;
     let today = clock::local(now, zone).date();
-    [today, today.tomorrow().ok()?]
-        .into_iter()
-        .filter_map(|date| local(date.to_datetime(time)))
-        .find(|&at| at > now)
+    let days = [today, today.tomorrow().ok()?].into_iter().skip(usize::from(tomorrow.is_some()));
+    days.filter_map(|date| local(date.to_datetime(time))).find(|&at| at > now)
+}
+
+/// `18:30`, `6:30 pm` or `8am`.
+fn time_of_day(written: &str) -> Option<civil::Time> {
+    let half = [("am", 0), ("pm", 12)].into_iter().find_map(|(mark, hours)| Some((written.strip_suffix(mark)?, hours)));
+    let digits = half.map_or(written, |(digits, _)| digits.trim());
+    let (hour, minute) = digits.split_once(':').or(half.map(|_| (digits, "0")))?;
+    let hour: i8 = hour.parse().ok().filter(|hour| half.is_none() || (1..=12).contains(hour))?;
+    civil::Time::new(half.map_or(hour, |(_, hours)| hour % 12 + hours), minute.parse().ok()?, 0, 0).ok()
 }

@@ -46,6 +46,7 @@ pub fn run(
     progress: &dyn Fn(Vec<Piece>),
     done: &dyn Fn(Result<Reply, Failure>),
 ) {
+    let reused = clients.contains_key(&model.name);
     let client = match clients.remove(&model.name).map_or_else(|| connect(model), Ok) {
         Ok(client) => client,
         Err(failure) => return done(Err(failure)),
@@ -55,19 +56,21 @@ pub fn run(
         state => state.in_use = Some(client.clone()),
     }
     let mut decoder = Decoder::new(model.api, body.sent);
-    match send(&client, model, body) {
+    match send(&client, model, body, reused) {
         Ok(mut stream) => {
-            let outcome =
-                read_reply(&mut stream, &mut decoder, progress).and_then(|()| decoder.finish(progress));
+            let outcome = read_reply(&mut stream, &mut decoder, progress).and_then(|()| decoder.finish(progress));
             let succeeded = outcome.is_ok();
             done(outcome);
             if succeeded {
                 let _ = disk::read_up_to(stream, ERROR_BYTES);
             }
         }
-        Err(failure) => done(Err(failure)),
+        Err(failure) => {
+            lock(&line.0).in_use = None;
+            done(Err(failure));
+        }
     }
-    // A client that was shut down is dead for good.
+    // A client that was shut down is dead for good, and one whose request failed has no warm connection.
     if lock(&line.0).in_use.take().is_some() && clients.len() < 8 {
         clients.insert(model.name.clone(), client);
     }
@@ -77,22 +80,20 @@ fn connect(model: &Model) -> Result<Agent, Failure> {
     if model.needs_key && model.api_key.is_none() {
         return Err(Class::Auth.failure(format!("{} is not set", model.key_source)));
     }
-    let client =
-        net::client(&model.base_url, model.ca_file.as_deref()).map_err(|e| Class::BadRequest.failure(e))?;
+    let client = net::client(&model.base_url, model.ca_file.as_deref()).map_err(|e| Class::BadRequest.failure(e))?;
     // A limit on the lookup costs a thread for each request, which an address does not need.
     let is_address = net::host(&model.base_url).is_some_and(|host| host.parse::<IpAddr>().is_ok());
-    let client =
-        client.timeout_connect(Some(model.connect)).timeout_resolve((!is_address).then_some(model.connect));
+    let client = client.timeout_connect(Some(model.connect)).timeout_resolve((!is_address).then_some(model.connect));
     Ok(client.timeout_per_write(None).build().new_agent())
 }
 
-fn send(client: &Agent, model: &Model, body: Body) -> Result<impl Read + use<>, Failure> {
+fn send(client: &Agent, model: &Model, body: Body, reused: bool) -> Result<impl Read + use<>, Failure> {
     let sent = body.sent;
-    let (length, mut content) =
-        body.open().map_err(|e| Class::Local.failure(format!("cannot read an image: {e}")))?;
+    let (length, mut content) = body.open().map_err(|e| Class::Local.failure(format!("cannot read an image: {e}")))?;
     let request = wire::authorise(client.post(wire::url(model)), model);
     let request = request.header("content-type", "application/json").header("content-length", length);
-    let response = request.send(SendBody::from_reader(&mut content)).map_err(transport_failure)?;
+    let response =
+        request.send(SendBody::from_reader(&mut content)).map_err(|error| transport_failure(&error, reused))?;
     let status = response.status().as_u16();
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
     let wait = wait_in_headers(header("retry-after-ms"), header("retry-after"));
@@ -105,11 +106,7 @@ fn send(client: &Agent, model: &Model, body: Body) -> Result<impl Read + use<>, 
 }
 
 /// Whatever one read brings goes on as one batch, so a fast model costs few wake-ups.
-fn read_reply(
-    stream: &mut impl Read,
-    decoder: &mut Decoder,
-    progress: &dyn Fn(Vec<Piece>),
-) -> Result<(), Failure> {
+fn read_reply(stream: &mut impl Read, decoder: &mut Decoder, progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
     let mut buffer = vec![0; 16 << 10];
     while !decoder.is_done() {
         match stream.read(&mut buffer) {
@@ -123,17 +120,16 @@ fn read_reply(
     Ok(())
 }
 
-fn transport_failure(error: ureq::Error) -> Failure {
-    let class = match &error {
+fn transport_failure(error: &ureq::Error, reused: bool) -> Failure {
+    let class = match error {
         ureq::Error::Io(cause) => match (cause.raw_os_error(), cause.kind()) {
             (Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS), _) => Class::Local,
-            (_, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof) => {
-                Class::Transient
-            }
+            (_, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof) => Class::Transient,
             _ => Class::Unreachable,
         },
         ureq::Error::Protocol(_) => Class::Transient,
         _ => Class::Unreachable,
     };
-    class.failure(net::describe(&error))
+    let class = if reused && class == Class::Transient { Class::Stale } else { class };
+    class.failure(net::describe(error))
 }

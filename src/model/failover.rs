@@ -16,6 +16,7 @@ pub struct Tried {
 #[derive(Debug, PartialEq)]
 pub enum Next {
     Retry(Duration),
+    Reconnect,
     Repair(Quirks),
     DropImages,
     Compact,
@@ -25,10 +26,9 @@ pub enum Next {
 
 /// With another model in reserve we are less patient with this one.
 pub fn after_failure(failure: &Failure, tried: Tried, has_fallback: bool, first_wait: Duration) -> Next {
-    let leave = if has_fallback { Next::Switch } else { Next::GiveUp };
+    let leave = if has_fallback && others_may_help(failure) { Next::Switch } else { Next::GiveUp };
     let retries = match (failure.class, has_fallback) {
-        (Class::Refusal, _) => return Next::GiveUp,
-        (Class::Local, _) if tried.retries >= 2 => return Next::GiveUp,
+        (Class::Stale, _) if tried.repairs < 8 => return Next::Reconnect,
         (Class::Repairable(quirks), _) if tried.repairs < 3 => return Next::Repair(quirks),
         (Class::ImageRejected, _) if tried.repairs < 3 => return Next::DropImages,
         (Class::Overflow { .. }, _) if tried.compactions < 2 => return Next::Compact,
@@ -42,6 +42,11 @@ pub fn after_failure(failure: &Failure, tried: Tried, has_fallback: bool, first_
     let patience = Duration::from_secs(if has_fallback { 10 } else { 60 });
     let too_long = failure.wait.is_some_and(|hint| hint > patience);
     if tried.retries < retries && !too_long { Next::Retry(wait) } else { leave }
+}
+
+/// A refusal is not shopped around, and a fault of this machine would meet every model.
+pub fn others_may_help(failure: &Failure) -> bool {
+    !matches!(failure.class, Class::Refusal | Class::Local)
 }
 
 /// How long a model that was given up on goes to the back of the line. Faults of one request give no cooldown.

@@ -10,6 +10,8 @@ use crate::{secrets, text};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     Transient,
+    /// A kept-alive connection turned out to be closed.
+    Stale,
     Unreachable,
     Timeout,
     Empty,
@@ -61,12 +63,10 @@ impl Failure {
         let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok()).unwrap_or(0);
         let status = if status == 200 && (400..600).contains(&code) { code as u16 } else { status };
         let lower = body.to_ascii_lowercase();
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or(
-            match body.trim_start().starts_with('<') {
-                true => "an HTML page",
-                false => body,
-            },
-        );
+        let said = error["message"].as_str().or(error.as_str()).unwrap_or(match body.trim_start().starts_with('<') {
+            true => "an HTML page",
+            false => body,
+        });
         let said = format!("{said} {}", error["metadata"]["raw"].as_str().unwrap_or(""));
         let message = if status == 200 { said } else { format!("HTTP {status}: {said}") };
         let class = classify(status, code, &lower, wait.is_some(), sent);
@@ -83,21 +83,20 @@ impl Failure {
             Class::Timeout => {
                 format!("If it is only slow, raise providers.{provider}.firstTokenSeconds or stallSeconds.")
             }
+            Class::Auth if model.api_key.is_none() => format!("Put your key in {}.", model.key_source),
             Class::Auth => format!("Check the key in {}.", model.key_source),
             Class::Billing => "Check the account's credit and spending limits.".into(),
             Class::NotFound if provider == "ollama" => {
                 format!("Run `ollama pull {}`, or check the name.", model.id)
             }
             Class::NotFound => format!("Check the model's name and the base URL, {}.", model.base_url),
-            Class::Overflow { .. } => {
-                "Send less, start afresh with /new, or use a model with a larger window.".into()
-            }
+            Class::Overflow { .. } => "Send less, start afresh with /new, or use a model with a larger window.".into(),
             Class::Empty => "Send the message again, or use another model.".into(),
             Class::Refusal => "Reword the message; it is left out of later requests.".into(),
             Class::BadRequest | Class::Repairable(_) | Class::ImageRejected => {
                 format!("Check providers.{provider} in the config, or start afresh with /new.")
             }
-            Class::Transient | Class::RateLimit | Class::Local => "Try again in a little while.".into(),
+            Class::Transient | Class::Stale | Class::RateLimit | Class::Local => "Try again in a little while.".into(),
         }
     }
 }
@@ -123,21 +122,15 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
         413 if sent.has_images => Class::ImageRejected,
         _ if status == 413 || has(&["request_too_large"]) => Class::Overflow { window: None, prompt: None },
         _ if has(REFUSAL) || code == 1301 => Class::Refusal,
-        _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => {
-            Class::Transient
-        }
+        _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => Class::Transient,
         _ if status == 429 || has(&["rate_limit_error"]) => Class::RateLimit,
         _ if matches!(status, 401 | 403) || has(AUTH) => Class::Auth,
         _ if has(&["support tool use"]) && !sent.quirks.no_tools => {
             Class::Repairable(Quirks { no_tools: true, ..sent.quirks })
         }
-        _ if sent.has_images && matches!(status, 400 | 404 | 422 | 500) && has(&["image"]) => {
-            Class::ImageRejected
-        }
+        _ if sent.has_images && matches!(status, 400 | 404 | 422 | 500) && has(&["image"]) => Class::ImageRejected,
         _ if status == 404 || has(NOT_FOUND) || code == 1211 => Class::NotFound,
-        400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => {
-            Class::Repairable(repaired(body, sent.quirks))
-        }
+        400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => Class::Repairable(repaired(body, sent.quirks)),
         408 | 409 | 498 => Class::Transient,
         300..500 => Class::BadRequest,
         _ => Class::Transient,
@@ -184,8 +177,7 @@ const WINDOW_IS: &[&str] = &[
     "should be [1, ",
     "context length of only ",
 ];
-const PROMPT_IS: &[&str] =
-    &["\"n_prompt_tokens\":", "resulted in ", "prompt is too long: ", "input token count ("];
+const PROMPT_IS: &[&str] = &["\"n_prompt_tokens\":", "resulted in ", "prompt is too long: ", "input token count ("];
 const REFUSAL: &[&str] =
     &["content_filter", "content_policy_violation", "requires moderation", "data_inspection_failed"];
 const AUTH: &[&str] = &["authentication_error", "permission_error", "api_key_invalid", "valid api key"];
@@ -212,9 +204,7 @@ fn repaired(body: &str, mut quirks: Quirks) -> Quirks {
         _ if has(&["reasoning_effort"]) => quirks.no_reasoning_effort = true,
         _ if has(&["reasoning_content"]) => quirks.needs_reasoning_content ^= true,
         _ if has(&["thought_signature"]) => quirks.needs_thought_signature = true,
-        _ if has(&["signature", "different conversation", "encrypted_content"]) => {
-            quirks.no_signed_thinking = true
-        }
+        _ if has(&["signature", "different conversation", "encrypted_content"]) => quirks.no_signed_thinking = true,
         _ if has(&["must alternate", "after role 'tool'"]) => quirks.needs_alternation = true,
         _ => {}
     }
@@ -231,9 +221,7 @@ fn number_after(body: &str, leads: &[&str]) -> Option<usize> {
 fn wait_in_body(body: &str) -> Option<Duration> {
     ["retrydelay\":", "retry in ", "try again in "].iter().find_map(|lead| {
         let after = body.split_once(lead)?.1.trim_start_matches([' ', '"']);
-        text::duration(
-            after.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').next()?.trim_end_matches('.'),
-        )
+        text::duration(after.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').next()?.trim_end_matches('.'))
     })
 }
 
@@ -244,9 +232,7 @@ pub fn wait_in_headers(millis: Option<&str>, after: Option<&str>) -> Option<Dura
         let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
         Some((date.as_millisecond() - crate::clock::now()) as f64 / 1000.0)
     };
-    let wait = millis
-        .and_then(seconds)
-        .map(|millis| millis / 1000.0)
-        .or_else(|| seconds(after?).or_else(|| until(after?)));
+    let wait =
+        millis.and_then(seconds).map(|millis| millis / 1000.0).or_else(|| seconds(after?).or_else(|| until(after?)));
     Duration::try_from_secs_f64(wait?.min(86_400.0)).ok().filter(|_| wait.is_some_and(f64::is_finite))
 }

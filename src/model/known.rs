@@ -13,12 +13,15 @@ const ASSUMED_WINDOW: usize = 128_000;
 const OLLAMA_WINDOW: usize = 4096;
 /// A local server may be restarted with another window.
 const PROBE_LASTS: Duration = Duration::from_secs(600);
+const SUSPICION_LASTS: Duration = Duration::from_secs(3600);
 /// Requests may name any model, so the table is bounded.
 const MOST_MODELS: usize = 256;
 
 #[derive(Default)]
 struct Facts {
     window: Option<usize>,
+    /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
+    cut_at: Option<(usize, Instant)>,
     probed: Option<Instant>,
     quirks: Option<Quirks>,
     resting_until: Option<Instant>,
@@ -39,7 +42,14 @@ impl Known {
     /// The smaller of what the config says and what the server has shown.
     pub fn window(&self, model: &Model) -> usize {
         let assumed = if model.provider == "ollama" { OLLAMA_WINDOW } else { ASSUMED_WINDOW };
-        self.with(model, |facts| facts.window.into_iter().chain(model.window).min().unwrap_or(assumed))
+        self.with(model, |facts| {
+            let cut = facts.cut_at.filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS).map(|(tokens, _)| tokens);
+            [facts.window, model.window, cut].into_iter().flatten().min().unwrap_or(assumed)
+        })
+    }
+
+    pub fn suspect_cut(&self, model: &Model, tokens: usize) {
+        self.with(model, |facts| facts.cut_at = Some((tokens, Instant::now())));
     }
 
     pub fn knows_window(&self, model: &Model) -> bool {
@@ -51,15 +61,12 @@ impl Known {
     }
 
     pub fn wants_probe(&self, model: &Model) -> bool {
-        let tells = matches!(model.provider.as_str(), "ollama" | "llamacpp")
-            || (model.local && model.window.is_none());
+        let tells = matches!(model.provider.as_str(), "ollama" | "llamacpp") || (model.local && model.window.is_none());
         tells && self.with(model, |facts| facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS))
     }
 
     pub fn probed(&self, model: &Model, window: Option<usize>) {
-        self.with(model, |facts| {
-            (facts.probed, facts.window) = (Some(Instant::now()), window.or(facts.window))
-        });
+        self.with(model, |facts| (facts.probed, facts.window) = (Some(Instant::now()), window.or(facts.window)));
     }
 
     pub fn quirks(&self, model: &Model) -> Quirks {

@@ -71,12 +71,9 @@ impl Pool {
     ) -> Result<Result<Reply, Failure>, Stop> {
         let (sender, updates) = unbounded(); // bounded by REPLY_BYTES
         let ticket = Ticket { shared: &self.shared, line: Arc::default() };
-        if let Err(cause) = self.submit(Job {
-            model: Arc::clone(model),
-            body,
-            line: Arc::clone(&ticket.line),
-            updates: sender,
-        }) {
+        if let Err(cause) =
+            self.submit(Job { model: Arc::clone(model), body, line: Arc::clone(&ticket.line), updates: sender })
+        {
             return Ok(Err(Class::Local.failure(format!("cannot start a thread: {cause}"))));
         }
         let (mut patience, mut awaited) = (Duration::from_secs(100_000_000), "free slot");
@@ -162,10 +159,7 @@ fn next_job(shared: &Shared) -> Option<Job> {
     let mut state = lock(&shared.state);
     while !state.closed {
         let has_room = |job: &Job| {
-            job.model
-                .max_concurrent
-                .as_ref()
-                .is_none_or(|(name, most)| state.limited.get(name).unwrap_or(&0) < most)
+            job.model.max_concurrent.as_ref().is_none_or(|(name, most)| state.limited.get(name).unwrap_or(&0) < most)
         };
         if let Some(job) = state.waiting.iter().position(has_room).and_then(|at| state.waiting.remove(at)) {
             state.busy += 1;

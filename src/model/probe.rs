@@ -20,11 +20,8 @@ pub fn window(model: &Model) -> Result<Option<usize>, NoAnswer> {
     }
     let listed = request(model, &format!("{}/models", model.base_url), None)?;
     let models = listed["data"].as_array().map_or(&[][..], Vec::as_slice);
-    let entry =
-        models.iter().find(|entry| entry["id"] == model.id).or(models.first().filter(|_| models.len() == 1));
-    if let Some(window) =
-        entry.and_then(|entry| size(&entry["meta"]["n_ctx"]).or(size(&entry["max_model_len"])))
-    {
+    let entry = models.iter().find(|entry| entry["id"] == model.id).or(models.first().filter(|_| models.len() == 1));
+    if let Some(window) = entry.and_then(|entry| size(&entry["meta"]["n_ctx"]).or(size(&entry["max_model_len"]))) {
         return Ok(Some(window));
     }
     let owner = models.first().map_or(&Value::Null, |entry| &entry["owned_by"]);
@@ -41,11 +38,8 @@ pub fn window(model: &Model) -> Result<Option<usize>, NoAnswer> {
 fn ollama_window(model: &Model, root: &str) -> Result<Option<usize>, NoAnswer> {
     let loaded = || {
         let running = request(model, &format!("{root}/api/ps"), None)?;
-        let is_ours =
-            |entry: &&Value| entry["name"] == model.id || entry["name"] == format!("{}:latest", model.id);
-        Ok(running["models"]
-            .as_array()
-            .map(|models| models.iter().find(is_ours).map(|e| size(&e["context_length"]))))
+        let is_ours = |entry: &&Value| entry["name"] == model.id || entry["name"] == format!("{}:latest", model.id);
+        Ok(running["models"].as_array().map(|models| models.iter().find(is_ours).map(|e| size(&e["context_length"]))))
     };
     match loaded()? {
         None => Ok(None),
@@ -72,8 +66,7 @@ fn request(model: &Model, url: &str, body: Option<Value>) -> Result<Value, NoAns
     };
     match response {
         Ok(response) if response.status() != 503 => {
-            let (bytes, _) =
-                disk::read_up_to(response.into_body().into_reader(), TEXT_FILE_BYTES).unwrap_or_default();
+            let (bytes, _) = disk::read_up_to(response.into_body().into_reader(), TEXT_FILE_BYTES).unwrap_or_default();
             Ok(serde_json::from_slice(&bytes).unwrap_or_default())
         }
         Err(ureq::Error::Timeout(_)) if wait <= QUICK => Ok(Value::Null),

@@ -38,9 +38,8 @@ impl Approvals {
     pub fn answer(&self, id: &str, allow: bool) -> Result<()> {
         let sent = self.take(id).is_some_and(|pending| pending.answer.send(allow).is_ok());
         let id = text::preview(id, 40);
-        sent.then_some(()).ok_or_else(|| {
-            Code::NotFound.error(format!("No approval `{id}` is waiting. It may have expired."))
-        })
+        sent.then_some(())
+            .ok_or_else(|| Code::NotFound.error(format!("No approval `{id}` is waiting. It may have expired.")))
     }
 
     fn take(&self, id: &str) -> Option<Pending> {
@@ -72,22 +71,14 @@ pub(super) fn ask(run: &Run, call: &Call, command: &str) -> Decision {
     let (allowed, by) = if !run.host.tell_owner(&question, Some(&id)) && run.request.options.unattended {
         (false, "default, since nobody can be asked (set `owner` or allowCommands in the config)")
     } else {
-        let line = ToolLine {
-            name: call.name.clone(),
-            status: ToolStatus::Approval,
-            summary: command.to_owned(),
-            hint: None,
-        };
+        let line =
+            ToolLine { name: call.name.clone(), status: ToolStatus::Approval, summary: command.to_owned(), hint: None };
         run.feed.awaiting("the owner's approval");
-        run.feed.push(Event::Tool(ToolEvent {
-            line,
-            call_id: call.id.clone(),
-            approval_id: Some(id.clone()),
-        }));
+        run.feed.push(Event::Tool(ToolEvent { line, call_id: call.id.clone(), approval_id: Some(id.clone()) }));
         match run.cancel.recv(&answered, wait) {
             Ok(Some(allowed)) => (allowed, "the owner"),
             Ok(None) => (false, "silence: no answer came in time"),
-            Err(_) => (false, "the end of the run"),
+            Err(_) => (false, "stopping the run"),
         }
     };
     approvals.take(&id);

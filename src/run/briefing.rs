@@ -27,10 +27,8 @@ impl Briefing {
         let system = prompt.text();
         let described = tools.iter().flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
         let hash = described.clone().fold(Hash::of(&system), Hash::and);
-        let tokens = text::tokens(&system)
-            + described.map(|text| text::tokens(text)).sum::<usize>()
-            + 12 * tools.len()
-            + 8;
+        let tokens =
+            text::tokens(&system) + described.map(|text| text::tokens(text)).sum::<usize>() + 12 * tools.len() + 8;
         Briefing { prompt, system, tools: tools.to_vec(), hash, tokens, window }
     }
 
@@ -64,17 +62,12 @@ pub fn scale(history: &History, model: &Model) -> f64 {
         }
         _ => None,
     };
-    history
-        .items
-        .iter()
-        .rev()
-        .find_map(|item| ratio(&item.message))
-        .map_or(1.0, |ratio| ratio.clamp(0.7, 4.0))
+    history.items.iter().rev().find_map(|item| ratio(&item.message)).map_or(1.0, |ratio| ratio.clamp(0.7, 4.0))
 }
 
-/// Whether a server that reported `reported` prompt tokens for our `estimate` must have dropped some.
+/// Whether a server that reported `reported` prompt tokens where we expected `estimate` must have dropped some.
 pub fn was_cut_silently(estimate: usize, reported: usize) -> bool {
     let at_a_usual_window =
         (reported.next_power_of_two() - reported).min(reported - reported.next_power_of_two() / 2) <= 8;
-    reported >= 1000 && (estimate > reported * 5 / 2 || (at_a_usual_window && estimate > reported * 4 / 3))
+    reported >= 1000 && (estimate > reported * 5 / 2 || (at_a_usual_window && estimate > reported * 3 / 2))
 }

@@ -24,12 +24,8 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
             return Err(stop.into());
         }
         run.transcript.sync()?;
-        let line = ToolLine {
-            name: call.name.clone(),
-            status: ToolStatus::Start,
-            summary: tool::subject(&call),
-            hint: None,
-        };
+        let line =
+            ToolLine { name: call.name.clone(), status: ToolStatus::Start, summary: tool::subject(&call), hint: None };
         run.feed.push(Event::Tool(ToolEvent { line, call_id: call.id.clone(), approval_id: None }));
         let outcome = clear(run, plan, &context, &call)?.map_or_else(Outcome::from, |cleared| {
             run.feed.awaiting(&format!("the tool {}", call.name));
@@ -41,12 +37,7 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     Ok(())
 }
 
-fn context<'a, 'run: 'a>(
-    run: &Run<'run>,
-    plan: &'a Plan,
-    settings: &'a Settings,
-    result_bytes: usize,
-) -> Context<'a> {
+fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, settings: &'a Settings, result_bytes: usize) -> Context<'a> {
     Context {
         config: &run.services.config,
         toolbox: &run.services.toolbox,
@@ -79,25 +70,17 @@ fn clear(
     Ok(cleared)
 }
 
-fn store_result(
-    run: &mut Run,
-    call: &Call,
-    Outcome { content, mut details }: Outcome,
-) -> Result<ToolResult, Error> {
+fn store_result(run: &mut Run, call: &Call, Outcome { content, mut details }: Outcome) -> Result<ToolResult, Error> {
     let is_error = details.hint.is_some();
     let subject = tool::subject(call);
     if !subject.is_empty() {
         details.summary = format!("{subject}{} {}", if is_error { ":" } else { "," }, details.summary);
     }
     let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-    let mut result =
-        ToolResult { tool_call_id, tool_name, content, is_error, details, timestamp: clock::now() };
+    let mut result = ToolResult { tool_call_id, tool_name, content, is_error, details, timestamp: clock::now() };
     if run.progress.would_repeat(call, &result) {
         result.content.push(Block::text(REPEATING));
-        run.feed.notice(
-            crate::event::Notice::Warning,
-            format!("The model keeps repeating one {} call.", call.name),
-        );
+        run.feed.notice(crate::event::Notice::Warning, format!("The model keeps repeating one {} call.", call.name));
     }
     run.record(Message::ToolResult(result.clone()))?;
     run.feed.push(Event::Tool(ToolEvent {
@@ -121,8 +104,7 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
         store_result(
             run,
             &call,
-            fault("interrupted before it started; it did not run", "Call it again if it is still needed.")
-                .into(),
+            fault("interrupted before it started; it did not run", "Call it again if it is still needed.").into(),
         )?;
     }
     Ok(())
@@ -133,12 +115,8 @@ pub fn run_check(run: &mut Run, plan: &Plan, command: &str) -> Result<Option<Str
     let settings = run.transcript.history.settings.clone();
     let context = context(run, plan, &settings, run.services.config.limits.tool_result_bytes.min(2000));
     let cleared = if run.request.options.scheduled.as_ref().is_some_and(|scheduled| scheduled.made_by_model) {
-        let call = Call {
-            id: "check".into(),
-            name: "exec".into(),
-            arguments: json!({"command": command}),
-            ..Call::default()
-        };
+        let call =
+            Call { id: "check".into(), name: "exec".into(), arguments: json!({"command": command}), ..Call::default() };
         clear(run, plan, &context, &call)?
     } else {
         Ok(gate::owners_command(command, &context))

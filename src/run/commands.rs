@@ -8,6 +8,7 @@ use crate::event::QueueMode;
 use crate::limits::PIN_BYTES;
 use crate::message::Message;
 use crate::text;
+use crate::transcript::entry::{Custom, Settings};
 use crate::workspace::front_matter;
 
 pub const HELP: &str = "/new: start afresh (also /reset)
@@ -45,7 +46,7 @@ impl Command {
         let command = match (word.to_ascii_lowercase().as_str(), rest.is_empty()) {
             ("help", true) => Command::Help,
             ("status", true) => Command::Status,
-            ("new" | "reset", true) => Command::New,
+            ("new" | "reset", _) => Command::New,
             ("stop", _) => Command::Stop,
             ("approve", _) => Command::Approve,
             ("deny", _) => Command::Deny,
@@ -72,10 +73,7 @@ fn split_word(text: &str) -> (&str, &str) {
 pub(super) fn run(run: &mut Run) -> Result<(), Halt> {
     let request = run.request;
     let said = match Command::parse(&request.text) {
-        Some((Command::New, _)) => {
-            run.transcript.archive()?;
-            "Started a new conversation.".into()
-        }
+        Some((Command::New, rest)) => start_afresh(run, rest)?,
         Some((Command::Model, name)) => model(run, name)?,
         Some((Command::Queue, mode)) => queue(run, mode)?,
         Some((Command::Pin, line)) => pin(run, line)?,
@@ -89,6 +87,19 @@ pub(super) fn run(run: &mut Run) -> Result<(), Halt> {
     };
     run.stream.say(&said);
     Ok(())
+}
+
+fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Error> {
+    if !rest.is_empty() {
+        return Err(invalid("/new takes no text, so nothing was changed. Send /new alone, and then your message."));
+    }
+    if run.transcript.is_stored() {
+        let Settings { group, chat, .. } = run.transcript.history.settings.clone();
+        run.transcript.archive()?;
+        // Also keeps the session listed, so that the old transcript can still be deleted.
+        run.transcript.append(Settings { group, chat, ..Settings::default() }.body())?;
+    }
+    Ok("Started a new conversation. The old one stays on disk until the session is deleted.".into())
 }
 
 fn model(run: &mut Run, name: &str) -> Result<String, Error> {
@@ -108,8 +119,7 @@ fn model(run: &mut Run, name: &str) -> Result<String, Error> {
 fn queue(run: &mut Run, mode: &str) -> Result<String, Error> {
     if !mode.is_empty() {
         let mode = QueueMode::deserialize(serde_json::Value::from(mode.to_ascii_lowercase()));
-        let mode =
-            mode.map_err(|_| invalid("The queue modes are followup, steer, collect and interrupt."))?;
+        let mode = mode.map_err(|_| invalid("The queue modes are followup, steer, collect and interrupt."))?;
         run.change_settings(|settings| settings.queue = mode)?;
     }
     Ok(format!("Queue mode: {}", run.transcript.history.settings.queue.name()))
@@ -129,11 +139,7 @@ fn pin(run: &mut Run, line: &str) -> Result<String, Error> {
     }
     let pins = (1..).zip(&run.transcript.history.settings.pins);
     let list: String = pins.map(|(number, pin)| format!("\n{number}. {pin}")).collect();
-    Ok(if list.is_empty() {
-        "Nothing is pinned.".into()
-    } else {
-        format!("Pinned (remove one with /unpin N):{list}")
-    })
+    Ok(if list.is_empty() { "Nothing is pinned.".into() } else { format!("Pinned (remove one with /unpin N):{list}") })
 }
 
 fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
@@ -153,19 +159,17 @@ fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
 fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
     let (name, task) = split_word(words);
     let memory = run.agent.rights(run.request.group || run.transcript.history.settings.group).memory;
-    let workspace =
-        run.services.workspaces.current(&run.services.config, &run.request.session.agent, memory)?;
+    let workspace = run.services.workspaces.current(&run.services.config, &run.request.session.agent, memory)?;
     let usable = || workspace.skills.iter().filter(|skill| skill.eligible);
     if name.is_empty() {
-        let lines: Vec<_> = usable()
-            .map(|skill| format!("{}: {}", skill.name, text::preview(&skill.description, 100)))
-            .collect();
+        let lines: Vec<_> =
+            usable().map(|skill| format!("{}: {}", skill.name, text::preview(&skill.description, 100))).collect();
         run.stream.say(&if lines.is_empty() { "There are no skills.".into() } else { lines.join("\n") });
         return Ok(());
     }
     let skill = workspace.skill(name).ok_or_else(|| {
-        let hint = text::nearest(name, usable().map(|skill| skill.name.as_str()))
-            .map(|name| format!(" Did you mean {name}?"));
+        let hint =
+            text::nearest(name, usable().map(|skill| skill.name.as_str())).map(|name| format!(" Did you mean {name}?"));
         invalid(format!(
             "There is no skill `{}`.{} /skill lists them.",
             text::preview(name, 64),
@@ -178,8 +182,5 @@ fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
     }
     let file = skill.text(&workspace.fence).map_err(|cause| unusable(&cause.to_string()))?;
     let (_, body) = front_matter::parse(&file).map_err(|problem| unusable(&problem))?;
-    answer(
-        run,
-        format!("Use the skill {} ({}):\n\n{body}\n\n{task}", skill.name, skill.path.display()).trim_end(),
-    )
+    answer(run, format!("Use the skill {} ({}):\n\n{body}\n\n{task}", skill.name, skill.path.display()).trim_end())
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::briefing::Briefing;
 use super::silent::Filter;
-use super::{Halt, Plan, Run, ask};
+use super::{Halt, Plan, Run, ask, budget};
 use crate::config::Model;
+use crate::error::Code;
 use crate::event::Notice;
 use crate::message::{Block, Message, Turn, text_of};
+use crate::model::failure::{Class, Failure};
 use crate::model::wire::{self, Piece, Prompt};
 use crate::transcript::cut::{CannotFit, Cut, cut};
 use crate::transcript::entry::{Carried, Compaction};
@@ -21,6 +23,7 @@ const TRIMMED: &str = "[Older messages were dropped without a summary.]";
 /// Summary calls for one compaction. When a far smaller model takes over, what is older than these can read is dropped.
 const MOST_PARTS: usize = 4;
 const MOST_FAILURES: usize = 2;
+const LONGEST_PAUSE: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// Compacts if the history has outgrown `plan.room`.
 pub fn make_room(
@@ -32,14 +35,13 @@ pub fn make_room(
     let history = &run.transcript.history;
     let blocks = history.items.iter().flat_map(|item| item.message.content());
     let images = blocks.filter_map(Block::as_image).take(crate::limits::RECENT_IMAGES).count();
-    let room =
-        plan.room.saturating_sub(if model.quirks.no_images { 0 } else { images * briefing.image_tokens() });
+    let room = plan.room.saturating_sub(if model.quirks.no_images { 0 } else { images * briefing.image_tokens() });
     // A huge window must not let the history outgrow what a restart would load.
     if history.tokens() <= room && run.transcript.bytes <= crate::limits::HISTORY_BYTES * 3 / 4 {
         return Ok(Ok(()));
     }
     match cut(history, run.id, room) {
-        Ok(cut) => compact(run, plan, briefing, cut, "").map(Ok),
+        Ok(cut) => compact(run, plan, briefing, cut, None).map(Ok),
         Err(too_large) => Ok(Err(too_large)),
     }
 }
@@ -56,11 +58,13 @@ pub fn on_request(run: &mut Run, plan: &mut Plan, focus: &str) -> Result<String,
     let last_exchange = history.items.iter().rposition(|item| matches!(item.message, Message::User(_)));
     cut.first_kept = last_exchange.filter(|&at| at > 0).unwrap_or(history.items.len()).max(cut.first_kept);
     let before = history.tokens();
-    compact(run, plan, &briefing, cut, focus)?;
+    compact(run, plan, &briefing, cut, Some(focus))?;
     Ok(format!("Compacted from about {before} to {} tokens.", run.transcript.history.tokens()))
 }
 
-fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, focus: &str) -> Result<(), Halt> {
+/// `asked` is the focus given to `/compact`. Nothing forces that compaction, so it never falls back to a trim.
+fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, asked: Option<&str>) -> Result<(), Halt> {
+    let focus = asked.unwrap_or("");
     let history = &run.transcript.history;
     let (tokens_before, settings) = (history.tokens(), history.settings.clone());
     let earlier = history.compaction.as_ref().map_or("", |compaction| &compaction.summary);
@@ -79,17 +83,22 @@ fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, focus: &st
         String::new()
     };
     run.feed.notice(Notice::Compaction, format!("Summarising {count} to make room.{lost}"));
-    let summary =
-        summarise(run, plan, earlier, &parts, focus, cut.summary_tokens)?.unwrap_or_else(|problem| {
-            let message = format!(
-                "Summarising failed ({problem}), so {count} were trimmed instead. They are still on disk."
-            );
+    let summary = match summarise(run, plan, earlier, &parts, focus, cut.summary_tokens)? {
+        Ok(summary) => summary,
+        Err(failure) if asked.is_some() => {
+            let message =
+                format!("Summarising failed ({}), so nothing was changed. Try again, or use /new.", failure.message);
+            return Err(Code::AllModelsFailed.error(message).into());
+        }
+        Err(Failure { message, .. }) => {
+            let message =
+                format!("Summarising failed ({message}), so {count} were trimmed instead. They are still on disk.");
             run.feed.notice(Notice::Compaction, message);
             fallback
-        });
+        }
+    };
     let details = Carried { settings, request: cut.request, run_id: run.id.to_owned(), clip: cut.clip };
-    run.transcript
-        .compact(Compaction { summary, tokens_before, details, ..Compaction::default() }, cut.first_kept)?;
+    run.transcript.compact(Compaction { summary, tokens_before, details, ..Compaction::default() }, cut.first_kept)?;
     run.host.holding(run.transcript.bytes);
     Ok(())
 }
@@ -124,9 +133,8 @@ fn retell(message: &Message, budget: usize) -> String {
         Message::ToolResult(_) => ("Tool result", budget.min(1500)),
     };
     let calls = message.content().iter().filter_map(Block::as_call);
-    let calls: String = calls
-        .map(|call| format!(" [{} {}]", call.name, text::preview(&call.arguments.to_string(), 200)))
-        .collect();
+    let calls: String =
+        calls.map(|call| format!(" [{} {}]", call.name, text::preview(&call.arguments.to_string(), 200))).collect();
     format!("{who}: {}\n", text::excerpt(&(text_of(message.content()).into_owned() + &calls), bytes))
 }
 
@@ -140,9 +148,12 @@ fn trimmed(earlier: &str, old: &[Item], budget: usize) -> String {
         _ => None,
     });
     let mut left = budget.saturating_sub(text::tokens(&summary));
-    let fitting: Vec<_> = asked
-        .map_while(|line| left.checked_sub(text::tokens(&line)).map(|rest| (left = rest, line).1))
-        .collect();
+    let mut fitting = Vec::new();
+    for line in asked {
+        let Some(rest) = left.checked_sub(text::tokens(&line)) else { break };
+        left = rest;
+        fitting.push(line);
+    }
     summary.extend(fitting.into_iter().rev());
     summary.trim().to_owned()
 }
@@ -154,35 +165,34 @@ fn summarise(
     parts: &[String],
     focus: &str,
     budget: usize,
-) -> Result<Result<String, String>, Halt> {
-    let focus =
-        if focus.is_empty() { String::new() } else { format!(" Focus on: {}", text::head(focus, 1000)) };
+) -> Result<Result<String, Failure>, Halt> {
+    let focus = if focus.is_empty() { String::new() } else { format!(" Focus on: {}", text::head(focus, 1000)) };
     let mut failures = 0;
     for part in parts {
-        let earlier =
-            if summary.is_empty() { String::new() } else { format!("Earlier summary:\n{summary}\n\n") };
-        let task = format!(
-            "{earlier}Conversation:\n{part}\nSummarise the above in at most {} words.{focus}",
-            budget / 2
-        );
+        let earlier = if summary.is_empty() { String::new() } else { format!("Earlier summary:\n{summary}\n\n") };
+        let task =
+            format!("{earlier}Conversation:\n{part}\nSummarise the above in at most {} words.{focus}", budget / 2);
         summary = loop {
             let model = &plan.models[failures.min(plan.models.len() - 1)];
             match call(run, model, &task, budget)? {
                 Ok(summary) => break summary,
                 Err(problem) if failures + 1 == MOST_FAILURES => return Ok(Err(problem)),
-                Err(_) => failures += 1,
+                Err(failure) => {
+                    failures += 1;
+                    let pause = failure.wait.unwrap_or(run.services.config.limits.retry_seconds.0);
+                    run.cancel.sleep(pause.min(LONGEST_PAUSE))?;
+                }
             }
         };
     }
     Ok(Ok(summary))
 }
 
-fn call(run: &mut Run, model: &Model, task: &str, budget: usize) -> Result<Result<String, String>, Halt> {
-    ask::check_budget(run)?;
+fn call(run: &mut Run, model: &Model, task: &str, budget: usize) -> Result<Result<String, Failure>, Halt> {
+    budget::check_budget(run)?;
     let services = run.services;
     // A model that thinks first needs more than the summary's own length.
-    let reserve =
-        (budget + 2000).min(services.known.window(model) / 4).min(model.max_output.unwrap_or(usize::MAX));
+    let reserve = (budget + 2000).min(services.known.window(model) / 4).min(model.max_output.unwrap_or(usize::MAX));
     let model = Arc::new(Model { max_output: Some(reserve), ..model.clone() });
     let turns = [Turn::User { text: task.into(), images: Vec::new() }];
     let prompt = Prompt { system: SUMMARISER, tools: &[], turns: &turns, forbid_tools: false, reserve };
@@ -196,12 +206,12 @@ fn call(run: &mut Run, model: &Model, task: &str, budget: usize) -> Result<Resul
     })?;
     filter.finish();
     let (given, summary) = (text::tokens(task), secrets::mask(&filter.text));
-    ask::count_usage(run, outcome.as_ref().ok(), given, text::tokens(&summary));
+    budget::count_usage(run, outcome.as_ref().ok(), given, text::tokens(&summary));
     Ok(match outcome {
-        Err(failure) => Err(failure.message),
-        Ok(_) if summary.is_empty() => Err("the summary was empty".into()),
+        Err(failure) => Err(failure),
+        Ok(_) if summary.is_empty() => Err(Class::Empty.failure("the summary was empty")),
         Ok(_) if text::tokens(&summary) > given.max(100) => {
-            Err("the summary was longer than what it summarised".into())
+            Err(Class::Empty.failure("the summary was longer than what it summarised"))
         }
         Ok(_) => Ok(text::head_tokens(&summary, budget).to_owned()),
     })

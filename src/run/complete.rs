@@ -33,9 +33,8 @@ pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
 }
 
 pub fn timed_out(limit: std::time::Duration) -> Error {
-    Code::Timeout.error(format!(
-        "The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."
-    ))
+    Code::Timeout
+        .error(format!("The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."))
 }
 
 fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<(), Error> {
@@ -43,28 +42,22 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
         return Ok(());
     }
     if !run.stream.unsettled().is_empty() {
-        let partial =
-            Assistant { stop_reason: StopReason::Aborted, ..Assistant::said(run.stream.unsettled()) };
+        let partial = Assistant { stop_reason: StopReason::Aborted, ..Assistant::said(run.stream.unsettled()) };
         run.transcript.push(Message::Assistant(partial))?;
     }
     let code = error.as_ref().map(|error| error.code);
-    if run.progress.begun
-        && (status == Status::Aborted || matches!(code, Some(Code::Interrupted | Code::Timeout)))
-    {
+    if run.progress.begun && (status == Status::Aborted || matches!(code, Some(Code::Interrupted | Code::Timeout))) {
         run.transcript.push(Message::note(LEFT_OFF))?;
     }
-    let withdrawn =
-        code == Some(Code::Refused) || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
-    run.transcript
-        .append(Ending { run_id: run.id.to_owned(), status, error: error.clone(), withdrawn }.body())?;
+    let withdrawn = code == Some(Code::Refused) || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
+    run.transcript.append(Ending { run_id: run.id.to_owned(), status, error: error.clone(), withdrawn }.body())?;
     run.transcript.sync()
 }
 
 pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
     let (progress, reply) = (run.progress, run.stream.reply);
     let silent = status == Status::Ok && reply.is_empty() && progress.last_was_silent;
-    let shown =
-        progress.tools.iter().filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
+    let shown = progress.tools.iter().filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
     let lines = shown.map(tool_line).collect::<Vec<_>>().join("\n");
     let parts = [lines.as_str(), &reply, error.as_ref().map_or("", |error| &error.message)];
     let text = parts.into_iter().filter(|part| !part.is_empty() && !silent).collect::<Vec<_>>().join("\n\n");

@@ -128,14 +128,10 @@ impl Feed {
             .changed
             .wait_timeout_while(lock(&self.state), wait, nothing_new)
             .unwrap_or_else(PoisonError::into_inner);
-        let reset =
-            || Numbered { seq: state.forgotten, event: Event::Reset { text: state.forgotten_reply.clone() } };
+        let reset = || Numbered { seq: state.forgotten, event: Event::Reset { text: state.forgotten_reply.clone() } };
         let seen = usize::try_from(seq.saturating_sub(state.forgotten)).unwrap_or(usize::MAX);
-        let events: Vec<_> = (seq < state.forgotten)
-            .then(reset)
-            .into_iter()
-            .chain(state.backlog.iter().skip(seen).cloned())
-            .collect();
+        let events: Vec<_> =
+            (seq < state.forgotten).then(reset).into_iter().chain(state.backlog.iter().skip(seen).cloned()).collect();
         (!events.is_empty() || !state.closed).then_some(events)
     }
 
@@ -152,11 +148,7 @@ impl Feed {
     /// Whether the feed has closed, waiting up to `wait` for that.
     pub fn wait_for_close(&self, wait: Duration) -> bool {
         let open = |state: &mut State| !state.closed;
-        self.closing
-            .wait_timeout_while(lock(&self.state), wait, open)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .closed
+        self.closing.wait_timeout_while(lock(&self.state), wait, open).unwrap_or_else(PoisonError::into_inner).0.closed
     }
 
     /// The result, waiting up to `wait` for the run to end.

@@ -2,7 +2,9 @@
 
 pub mod approvals;
 mod ask;
+mod attempt;
 pub mod briefing;
+mod budget;
 mod calls;
 pub mod commands;
 mod compact;
@@ -75,20 +77,8 @@ pub fn run(
 ) -> Option<Ended> {
     let Admitted { id, request, feed, cancel, steps, set_aside } = admitted;
     let (stream, (progress, usage, context)) = (Stream::new(feed), Default::default());
-    let mut run = Run {
-        services,
-        host,
-        transcript,
-        agent,
-        id,
-        request,
-        feed,
-        cancel,
-        stream,
-        progress,
-        usage,
-        context,
-    };
+    let mut run =
+        Run { services, host, transcript, agent, id, request, feed, cancel, stream, progress, usage, context };
     prepare::replay(&mut run, &steps);
     if let Some(ending) = steps.ending {
         let _ = run.transcript.sync();
@@ -165,11 +155,7 @@ impl Run<'_> {
     fn change_settings(&mut self, change: impl FnOnce(&mut Settings)) -> Result<(), Error> {
         let mut settings = self.transcript.history.settings.clone();
         change(&mut settings);
-        if settings == self.transcript.history.settings {
-            Ok(())
-        } else {
-            self.transcript.append(settings.body())
-        }
+        if settings == self.transcript.history.settings { Ok(()) } else { self.transcript.append(settings.body()) }
     }
 
     /// The owner hears of a problem once. A session hears of it then, and when it begins.

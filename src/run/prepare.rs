@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::request::Request;
-use super::{Halt, Plan, Run, ask, calls};
+use super::{Halt, Plan, Run, budget, calls};
 use crate::config::{ExecMode, NO_MODEL};
 use crate::error::{Code, Error};
 use crate::event::Notice;
@@ -44,12 +44,8 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     let settings = &run.transcript.history.settings;
     let rights = run.agent.rights(settings.group);
     let workspace = services.workspaces.current(&services.config, &request.session.agent, rights.memory)?;
-    let tools = catalogue::offered(
-        run.agent,
-        settings,
-        request.options.scheduled.is_some(),
-        services.mcp_tools(run.cancel)?,
-    );
+    let tools =
+        catalogue::offered(run.agent, settings, request.options.scheduled.is_some(), services.mcp_tools(run.cancel)?);
     if run.agent.exec == ExecMode::Sandbox && sandbox::effective(run.agent.exec) != ExecMode::Sandbox {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
@@ -66,11 +62,7 @@ fn models(run: &Run) -> Result<Vec<Arc<crate::config::Model>>, Error> {
             .ok()
     };
     let chosen = [&run.request.model, &run.transcript.history.settings.model, &run.agent.model];
-    let first = chosen
-        .into_iter()
-        .flatten()
-        .find_map(resolve)
-        .ok_or_else(|| Code::AgentUnavailable.error(NO_MODEL))?;
+    let first = chosen.into_iter().flatten().find_map(resolve).ok_or_else(|| Code::AgentUnavailable.error(NO_MODEL))?;
     let mut models = vec![Arc::new(first)];
     for fallback in run.agent.fallbacks.iter().filter_map(resolve) {
         if models.iter().all(|model| model.name != fallback.name) {
@@ -90,16 +82,15 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
         calls::close_interrupted(run)?;
     } else {
         let mut text = text.to_owned();
-        if let Some(command) =
-            request.options.scheduled.as_ref().and_then(|scheduled| scheduled.check.as_ref())
-        {
+        if let Some(command) = request.options.scheduled.as_ref().and_then(|scheduled| scheduled.check.as_ref()) {
             let Some(found) = calls::run_check(run, plan, command)? else {
+                run.feed.notice(Notice::Warning, "The check found nothing, so no model was called.");
                 run.progress.last_was_silent = true;
                 return Ok(false);
             };
-            text += &format!("\n\n[The check `{command}` gave:]\n{found}");
+            text += &format!("\n\n[The check `{}` gave:]\n{found}", secrets::mask(command));
         }
-        ask::check_budget(run)?;
+        budget::check_budget(run)?;
         if run.transcript.history.items.is_empty() {
             request.options.history.iter().try_for_each(|message| run.transcript.push(message.clone()))?;
         }
@@ -125,23 +116,14 @@ fn store_message(run: &mut Run, run_id: &str, request: &Request, text: &str) -> 
     }
     content.extend(request.options.files.iter().cloned());
     let from = request.sender.as_ref().map_or(String::new(), |sender| format!(", from {sender}"));
-    content.push(Block::text(format!(
-        "[{}{from}]",
-        clock::readable(request.accepted_at, run.services.config.zone())
-    )));
-    Ok(run.record(Message::User(User {
-        content,
-        timestamp: clock::now(),
-        run_id: run_id.to_owned(),
-        note: false,
-    }))?)
+    content.push(Block::text(format!("[{}{from}]", clock::readable(request.accepted_at, run.services.config.zone()))));
+    Ok(run.record(Message::User(User { content, timestamp: clock::now(), run_id: run_id.to_owned(), note: false }))?)
 }
 
 fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
     let config = &run.services.config;
     let failed = |problem: &str| {
-        Code::InvalidRequest
-            .error(format!("The voice note could not be transcribed: {problem}. Please type it."))
+        Code::InvalidRequest.error(format!("The voice note could not be transcribed: {problem}. Please type it."))
     };
     let path = run.services.toolbox.store.find(voice).ok_or_else(|| failed("it has expired"))?;
     let words = config.telegram.as_ref().map_or(&[][..], |telegram| &telegram.transcribe);

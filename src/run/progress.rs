@@ -7,12 +7,10 @@ use crate::limits::{REPEATS_STOP, REPEATS_WARN};
 use crate::message::{Attachment, Call, Message, ToolResult};
 use crate::text::Hash;
 
-pub const CLOSING: &str =
-    "No more tools may be used for this request. Say what you have done and what is left.";
+pub const CLOSING: &str = "No more tools may be used for this request. Say what you have done and what is left.";
 pub const CUT_OFF: &str =
     "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
-pub const REPEATING: &str =
-    "[You have made this same call with the same result several times. Do something else.]";
+pub const REPEATING: &str = "[You have made this same call with the same result several times. Do something else.]";
 /// The calls among which repeats are counted, so that a loop of two calls is caught too.
 const REMEMBERED: usize = 10;
 
@@ -51,8 +49,7 @@ impl Progress {
                 self.pending = reply.calls().cloned().collect();
                 self.answered = self.pending.is_empty();
                 self.last_was_silent = reply.silent;
-                self.model =
-                    Some(format!("{}/{}", reply.provider, reply.model)).filter(|_| !reply.model.is_empty());
+                self.model = Some(format!("{}/{}", reply.provider, reply.model)).filter(|_| !reply.model.is_empty());
             }
             Message::ToolResult(result) => {
                 if let Some(call) = self.pending.pop_front() {

@@ -41,6 +41,13 @@ pub enum Work {
     Answered,
 }
 
+impl Work {
+    /// What `/stop` and an interrupting message reach.
+    pub fn can_be_stopped(self) -> bool {
+        matches!(self, Work::Message | Work::Command)
+    }
+}
+
 /// What a front end adds, and a client cannot.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -90,16 +97,6 @@ pub struct Scheduled {
 impl Request {
     pub fn new(session: SessionKey, work: Work, text: String, options: Options) -> Request {
         let accepted_at = crate::clock::now();
-        Request {
-            session,
-            accepted_at,
-            work,
-            text,
-            model: None,
-            queue: None,
-            group: false,
-            sender: None,
-            options,
-        }
+        Request { session, accepted_at, work, text, model: None, queue: None, group: false, sender: None, options }
     }
 }

@@ -152,13 +152,10 @@ impl Code {
     fn covers_next(&mut self) -> bool {
         if let Some(run) = self.run.take() {
             match self.open {
-                None if run.is_fence() || run.mark == '`' => {
-                    (self.open, self.opened_here) = (Some(run), true)
-                }
+                None if run.is_fence() || run.mark == '`' => (self.open, self.opened_here) = (Some(run), true),
                 Some(open) if open.mark == run.mark => {
                     let closes_fence = run.count >= open.count && (run.starts_line || self.opened_here);
-                    self.open
-                        .take_if(|open| if open.is_fence() { closes_fence } else { run.count == open.count });
+                    self.open.take_if(|open| if open.is_fence() { closes_fence } else { run.count == open.count });
                 }
                 _ => {}
             }
@@ -204,8 +201,7 @@ impl LastLine {
             if c.is_whitespace() && TOKENS.contains(&self.token.as_str()) {
                 return self.after.push(c);
             }
-            let goes_on =
-                |token: &&str| token.strip_prefix(&self.token).is_some_and(|rest| rest.starts_with(c));
+            let goes_on = |token: &&str| token.strip_prefix(&self.token).is_some_and(|rest| rest.starts_with(c));
             if self.after.is_empty() && TOKENS.iter().any(goes_on) {
                 return self.token.push(c);
             }

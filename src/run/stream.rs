@@ -66,13 +66,7 @@ impl<'a> Stream<'a> {
             self.flush();
         }
         let (text, thought) = (self.unsettled().to_owned(), secrets::mask(self.thought.trim()));
-        Said {
-            text,
-            thought,
-            hushed: self.filter.hushed,
-            written_calls,
-            cut_in_call: self.filter.is_in_call(),
-        }
+        Said { text, thought, hushed: self.filter.hushed, written_calls, cut_in_call: self.filter.is_in_call() }
     }
 
     /// The text of the message in progress.

@@ -3,21 +3,15 @@
 use super::Hub;
 use super::entry::Caller;
 use crate::address::SessionKey;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, invalid};
 use crate::event::Context;
 use crate::run::commands::{Command, HELP};
-use crate::text::count;
+use crate::text::{count, preview};
 use crate::threads::lock;
 use crate::transcript::Transcript;
 use crate::transcript::entry::Settings;
 
-pub fn answer(
-    hub: &Hub,
-    caller: &Caller,
-    session: &SessionKey,
-    command: Command,
-    rest: &str,
-) -> Result<String> {
+pub fn answer(hub: &Hub, caller: &Caller, session: &SessionKey, command: Command, rest: &str) -> Result<String> {
     match command {
         Command::Stop => Ok(match hub.stop(session) {
             0 => "Nothing is running.".into(),
@@ -25,6 +19,15 @@ pub fn answer(
         }),
         Command::Approve | Command::Deny if *caller != Caller::Owner => {
             Err(Code::Forbidden.error("Only the owner can answer an approval."))
+        }
+        Command::Approve | Command::Deny if rest.is_empty() => {
+            let waiting = hub.services.approvals.pending();
+            let lines = waiting.iter().map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
+            Err(invalid(format!(
+                "Give the approval's id. {} waiting.{}",
+                count(waiting.len(), "approval"),
+                lines.collect::<String>()
+            )))
         }
         Command::Approve => hub.services.approvals.answer(rest, true).map(|()| "Approved.".into()),
         Command::Deny => hub.services.approvals.answer(rest, false).map(|()| "Denied.".into()),
@@ -52,13 +55,9 @@ impl Hub {
 fn status(hub: &Hub, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
     let open = lock(&hub.registry).open_runs(session).len();
-    let mut lines = vec![
-        format!("Session: {session}"),
-        format!("Model: {}", settings.model.as_deref().unwrap_or("none")),
-    ];
-    lines.extend(
-        context.map(|Context { tokens, window }| format!("Context: about {tokens} of {window} tokens")),
-    );
+    let mut lines =
+        vec![format!("Session: {session}"), format!("Model: {}", settings.model.as_deref().unwrap_or("none"))];
+    lines.extend(context.map(|Context { tokens, window }| format!("Context: about {tokens} of {window} tokens")));
     let queue = if open == 0 { "idle".into() } else { format!("1 running, {} waiting", open - 1) };
     lines.push(format!("Queue: {queue} ({})", settings.queue.name()));
     lines.extend((!settings.pins.is_empty()).then(|| format!("Pins: {}", settings.pins.len())));

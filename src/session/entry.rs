@@ -79,13 +79,8 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let channel = channel.unwrap_or_default();
     let group = channel.group.unwrap_or(false);
     let sender = channel.sender.as_ref().filter(|_| group).map(|sender| text::preview(sender, 64));
-    let mut request = Request {
-        model,
-        queue,
-        group,
-        sender,
-        ..Request::new(session, Work::Answered, String::new(), options)
-    };
+    let mut request =
+        Request { model, queue, group, sender, ..Request::new(session, Work::Answered, String::new(), options) };
     let plain = RunResult::new("", &request.session, Status::Ok, "");
     match preprocess(config, &request, &channel, text) {
         Verdict::Drop => {
@@ -107,12 +102,13 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
         };
         return Ok(hub.answer(&request, key, result));
     }
-    let chooses_model = request.model.is_some()
-        || command.is_some_and(|(command, rest)| command == Command::Model && !rest.is_empty());
+    let chooses_model =
+        request.model.is_some() || command.is_some_and(|(command, rest)| command == Command::Model && !rest.is_empty());
     if chooses_model && matches!(caller, Caller::Guest(_)) {
         return Err(Code::Forbidden.error("A chat token cannot choose the model. Leave it out."));
     }
-    if request.model.is_none() && config.agent(&request.session.agent)?.model.is_none() {
+    let has_model = request.model.is_some() || config.agent(&request.session.agent)?.model.is_some();
+    if command.is_none() && !has_model && hub.describe(&request.session).0.model.is_none() {
         return Err(Code::AgentUnavailable.error(NO_MODEL));
     }
     request.work = if command.is_some() { Work::Command } else { Work::Message };
@@ -150,15 +146,12 @@ fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<Sess
     let agent_id = incoming.agent_id.as_deref().unwrap_or("main");
     let mut session = match (&incoming.session_key, &incoming.channel) {
         (Some(key), _) => SessionKey::parse(key, agent_id)?,
-        (None, Some(Channel { name, peer: Some(peer), .. })) => {
-            SessionKey::new(agent_id, &format!("{name}:{peer}"))
-        }
+        (None, Some(Channel { name, peer: Some(peer), .. })) => SessionKey::new(agent_id, &format!("{name}:{peer}")),
         (None, _) => SessionKey::new(agent_id, "main"),
     };
     if let (Caller::Guest(prefix), false) = (caller, caller.may_see(&session)) {
         if incoming.session_key.as_ref().is_some_and(|key| key.starts_with("agent:")) {
-            return Err(Code::Forbidden
-                .error("A chat token can use only its own sessions. Give a short session key."));
+            return Err(Code::Forbidden.error("A chat token can use only its own sessions. Give a short session key."));
         }
         session.name.insert_str(0, prefix);
     }
@@ -182,8 +175,7 @@ fn preprocess<'a>(config: &'a Config, request: &Request, channel: &Channel, mut 
     if request.options.scheduled.is_some() || matches!(Command::parse(&text), Some((Command::Stop, _))) {
         return Verdict::Pass(text);
     }
-    let for_channel =
-        |rule: &&Rule| rule.channel.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&channel.name));
+    let for_channel = |rule: &&Rule| rule.channel.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&channel.name));
     for rule in config.preprocess.iter().filter(for_channel) {
         let new = rule.text.as_deref().unwrap_or("");
         let replaced = match (&rule.prefix, &rule.contains, &rule.equals) {
@@ -200,9 +192,7 @@ fn preprocess<'a>(config: &'a Config, request: &Request, channel: &Channel, mut 
         break;
     }
     let text = hooks::message(config, text, || json!({"sessionKey": request.session, "channel": channel}));
-    text.map(|text| text::normalise(&text))
-        .filter(|text| !text.is_empty())
-        .map_or(Verdict::Drop, Verdict::Pass)
+    text.map(|text| text::normalise(&text)).filter(|text| !text.is_empty()).map_or(Verdict::Drop, Verdict::Pass)
 }
 
 /// Stores a message's images, and returns the references that stand for them.
@@ -215,9 +205,7 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
     let store = &hub.services.toolbox.store;
     let store_one = |(number, image): (usize, &Image)| {
         let unusable = || {
-            invalid(format!(
-                "Image {number} is not a PNG, JPEG, GIF or WebP in base64. Convert it, and send it again."
-            ))
+            invalid(format!("Image {number} is not a PNG, JPEG, GIF or WebP in base64. Convert it, and send it again."))
         };
         let data = match image.data.contains(['\n', '\r']) {
             true => Cow::Owned(image.data.replace(['\n', '\r'], "")),
@@ -225,9 +213,7 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
         };
         let decoder = || DecoderReader::new(data.as_bytes(), &STANDARD_PAD_INDIFFERENT);
         let (start, _) = crate::disk::read_up_to(decoder(), 12).map_err(|_| unusable())?;
-        crate::store::image_extension(&start)
-            .filter(|_| image.mime_type.starts_with("image/"))
-            .ok_or_else(unusable)?;
+        crate::store::image_extension(&start).filter(|_| image.mime_type.starts_with("image/")).ok_or_else(unusable)?;
         let stored = store.put(decoder(), "bin").map_err(|cause| match cause.raw_os_error() {
             Some(_) => storage(&store.folder, cause),
             None => unusable(),

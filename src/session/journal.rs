@@ -103,16 +103,14 @@ impl Journal {
         let folder = config.home.join("journal");
         let number = |path: PathBuf| disk::file_name(&path).strip_suffix(".jsonl")?.parse::<u64>().ok();
         let numbers: Vec<u64> = disk::entries(&folder).filter_map(number).collect();
-        let (oldest, newest) =
-            (numbers.iter().min().copied().unwrap_or(1), numbers.iter().max().copied().unwrap_or(1));
+        let (oldest, newest) = (numbers.iter().min().copied().unwrap_or(1), numbers.iter().max().copied().unwrap_or(1));
         let (days, bytes) = (config.limits.result_days, config.limits.journal_bytes);
         let (open, unwritten, damage) = Default::default();
         let mut journal =
             Journal { folder, days, bytes, oldest, newest, file: None, open, unwritten, keys: None, damage };
         let header = journal.find::<u32>(newest, Kind::Segment, "");
         if header.as_ref().is_some_and(|header| header.data > Some(FORMAT)) {
-            return Err(Code::Internal
-                .error("This home was written by a newer peacrab. Upgrade, or restore a backup."));
+            return Err(Code::Internal.error("This home was written by a newer peacrab. Upgrade, or restore a backup."));
         }
         for segment in header.map_or(oldest, |header| header.number.max(oldest))..=newest {
             match journal.replay(segment) {
@@ -123,8 +121,7 @@ impl Journal {
             }
         }
         let newest = journal.path(newest);
-        let _ =
-            File::open(&newest).and_then(|file| file.sync_data()).and_then(|()| disk::sync_parent(&newest));
+        let _ = File::open(&newest).and_then(|file| file.sync_data()).and_then(|()| disk::sync_parent(&newest));
         Ok(journal)
     }
 
@@ -181,8 +178,7 @@ impl Journal {
         let id = format!("{:x}-{}", self.newest, sys::random_hex(8));
         let key = key.map(|key| scoped(&request.session, key));
         let hash = key.as_ref().map(|key| Hash::of(key).0);
-        let offset =
-            self.write(&Record { key, ..Record::new(Kind::Accepted, &id, 0, Some(request)) }.line(), sync)?;
+        let offset = self.write(&Record { key, ..Record::new(Kind::Accepted, &id, 0, Some(request)) }.line(), sync)?;
         self.open.insert(id.clone(), Open { place: (self.newest, offset), ..Open::default() });
         if let (Some(keys), Some(hash)) = (&mut self.keys, hash) {
             keys.insert(hash, self.newest);
@@ -190,27 +186,17 @@ impl Journal {
         Ok(id)
     }
 
-    pub fn started(
-        &mut self,
-        id: &str,
-        fruitless_starts: u32,
-        transcript_bytes: u64,
-        sync: bool,
-    ) -> Result<()> {
-        let record = Record::<()> {
-            bytes: transcript_bytes,
-            ..Record::new(Kind::Started, id, fruitless_starts.into(), None)
-        };
+    pub fn started(&mut self, id: &str, fruitless_starts: u32, transcript_bytes: u64, sync: bool) -> Result<()> {
+        let record =
+            Record::<()> { bytes: transcript_bytes, ..Record::new(Kind::Started, id, fruitless_starts.into(), None) };
         self.write(&record.line(), sync).map(drop)
     }
 
     /// Each result with the number of its last event.
     pub fn end(&mut self, endings: &[(u64, &RunResult)]) -> Result<()> {
         for &(seq, result) in endings {
-            self.unwritten.push((
-                result.run_id.clone(),
-                Record::new(Kind::Ended, &result.run_id, seq, Some(result)).line(),
-            ));
+            self.unwritten
+                .push((result.run_id.clone(), Record::new(Kind::Ended, &result.run_id, seq, Some(result)).line()));
         }
         self.flush()
     }
@@ -263,9 +249,7 @@ impl Journal {
 
     /// Deletes the oldest files, by age and by total size, but none that an unfinished run needs.
     pub fn sweep(&mut self) {
-        let stats = |segment| {
-            self.path(segment).metadata().map_or((0, 0), |file| (file.len(), clock::modified(&file)))
-        };
+        let stats = |segment| self.path(segment).metadata().map_or((0, 0), |file| (file.len(), clock::modified(&file)));
         let stats: Vec<_> = (self.oldest..=self.newest).map(stats).collect();
         let mut total: u64 = stats.iter().map(|(bytes, _)| bytes).sum();
         for (bytes, modified) in stats {
@@ -282,12 +266,10 @@ impl Journal {
     /// Queued messages stay on disk until their turn.
     pub fn request(&self, id: &str) -> Result<Request> {
         let (segment, offset) = self.open.get(id).map_or((0, 0), |open| open.place);
-        let line = File::open(self.path(segment))
-            .and_then(|file| records::forwards(&file, offset)?.next().transpose());
+        let line = File::open(self.path(segment)).and_then(|file| records::forwards(&file, offset)?.next().transpose());
         let line = line.map_err(|cause| storage(&self.path(segment), cause))?.unwrap_or_default().1;
-        let request = records::parse::<Record<Request>>(&line)
-            .filter(|record| record.id == id)
-            .and_then(|record| record.data);
+        let request =
+            records::parse::<Record<Request>>(&line).filter(|record| record.id == id).and_then(|record| record.data);
         request.ok_or_else(|| Code::Internal.error("The stored message is damaged. Please send it again."))
     }
 

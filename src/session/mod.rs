@@ -9,6 +9,7 @@ pub mod outbox;
 mod recover;
 pub mod registry;
 pub mod ticket;
+mod turn;
 mod worker;
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -40,8 +41,7 @@ pub struct Hub {
 }
 
 pub fn shutting_down() -> Error {
-    Code::AgentUnavailable
-        .error("peacrab is shutting down. Try again once it is back; accepted messages go on then.")
+    Code::AgentUnavailable.error("peacrab is shutting down. Try again once it is back; accepted messages go on then.")
 }
 
 impl Hub {
@@ -80,10 +80,9 @@ impl Hub {
         }
         let slot = registry.admit(self, request)?;
         let ticket = Arc::new(Ticket::new(lock(&self.journal).accept(request, key, true)?, request, None));
-        let interrupts =
-            request.work == Work::Message && request.queue.unwrap_or(slot.mode) == QueueMode::Interrupt;
+        let interrupts = request.work == Work::Message && request.queue.unwrap_or(slot.mode) == QueueMode::Interrupt;
         let running = slot.open.iter().find(|open| open.cancel.check().is_ok());
-        if let Some(running) = running.filter(|running| interrupts && running.work != Work::Delivery) {
+        if let Some(running) = running.filter(|running| interrupts && running.work.can_be_stopped()) {
             running.cancel.stop(Stop::Aborted);
         }
         slot.send(&ticket);
@@ -96,9 +95,7 @@ impl Hub {
     }
 
     fn stored(&self, id: &str) -> Option<Arc<Ticket>> {
-        lock(&self.journal)
-            .result(id)
-            .map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
+        lock(&self.journal).result(id).map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
@@ -109,11 +106,8 @@ impl Hub {
     /// Gives a result that needs no worker. It works on a full disk too, since `/stop` must.
     fn answer(self: &Arc<Hub>, request: &Request, key: Option<&str>, mut result: RunResult) -> Arc<Ticket> {
         let id = lock(&self.journal).accept(request, key, false);
-        let ticket = Arc::new(Ticket::new(
-            id.unwrap_or_else(|_| format!("0-{}", crate::sys::random_hex(8))),
-            request,
-            None,
-        ));
+        let ticket =
+            Arc::new(Ticket::new(id.unwrap_or_else(|_| format!("0-{}", crate::sys::random_hex(8))), request, None));
         ticket.claim();
         ticket.feed.push(Event::Lifecycle(crate::event::Phase::Start));
         if !result.reply.is_empty() {
@@ -145,24 +139,19 @@ impl Hub {
     /// Stops a run. One that has joined another stops that one.
     pub fn abort(&self, ticket: &Arc<Ticket>) {
         ticket.cancel.stop(Stop::Aborted);
-        if ticket.recovered.as_ref().is_none_or(|open| open.started.is_none()) && ticket.claim() {
-            return self.conclude(vec![(
-                Arc::clone(ticket),
-                RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""),
-            )]);
-        }
-        let open = lock(&self.registry).open_runs(&ticket.session);
-        if open.iter().any(|open| Arc::ptr_eq(open, ticket)) {
-            open.iter()
-                .filter(|open| open.is_claimed())
-                .for_each(|running| running.cancel.stop(Stop::Aborted));
+        // One that had started before a restart has steps to close, which only its worker can do.
+        let unstarted = ticket.recovered.as_ref().is_none_or(|open| open.started.is_none());
+        if unstarted && ticket.claim() {
+            self.conclude(vec![(Arc::clone(ticket), RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""))]);
+        } else if let Some(host) = ticket.host.get() {
+            host.cancel.stop(Stop::Aborted);
         }
     }
 
     /// Stops a session's run and cancels its queue. Returns how many runs that was.
     pub fn stop(&self, session: &SessionKey) -> usize {
         let mut open = lock(&self.registry).open_runs(session);
-        open.retain(|ticket| ticket.work != Work::Delivery);
+        open.retain(|ticket| ticket.work.can_be_stopped());
         // The last first, so that none starts when the one before it ends.
         open.iter().rev().for_each(|ticket| self.abort(ticket));
         open.len()
@@ -171,12 +160,11 @@ impl Hub {
     /// The worker deletes, since it alone touches its transcript.
     pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
         self.stop(session);
-        let ticket = self
-            .accept(&Request::new(session.clone(), Work::Delete, String::new(), Options::default()), None)?;
+        let ticket =
+            self.accept(&Request::new(session.clone(), Work::Delete, String::new(), Options::default()), None)?;
         let result = ticket.feed.result(Duration::from_secs(60));
-        let result = result.ok_or_else(|| {
-            Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
-        })?;
+        let result = result
+            .ok_or_else(|| Code::Busy.error("The session is still busy. It is deleted as soon as it is free."))?;
         result.error.map_or(Ok(()), Err)
     }
 

@@ -15,6 +15,8 @@ use crate::message::Attachment;
 use crate::threads::lock;
 use crate::{disk, records};
 
+const UNSTORED: usize = 100;
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Letter {
@@ -48,6 +50,8 @@ impl Letter {
 pub struct Outbox {
     folder: PathBuf,
     posting: Mutex<()>,
+    /// Replies that a full disk refused. They are sent from memory.
+    pub unstored: Mutex<Vec<Letter>>,
     wake: Sender<()>,
     /// Tells the sender to look again.
     pub changes: Receiver<()>,
@@ -62,16 +66,15 @@ fn name_parts(path: &Path) -> Option<(u64, &str)> {
 impl Outbox {
     pub fn new(home: &Path) -> Outbox {
         let (wake, changes) = bounded(1);
-        Outbox { folder: home.join("outbox"), posting: Mutex::new(()), wake, changes }
+        Outbox { folder: home.join("outbox"), posting: Mutex::new(()), unstored: Mutex::default(), wake, changes }
     }
 
     pub fn post(&self, letter: &Letter) -> Result<()> {
         let _posting = lock(&self.posting);
         let waiting = self.waiting();
         if waiting.len() >= LETTERS {
-            return Err(Code::QueueFull.error(format!(
-                "{LETTERS} messages are waiting for Telegram. Check the network and the log."
-            )));
+            return Err(Code::QueueFull
+                .error(format!("{LETTERS} messages are waiting for Telegram. Check the network and the log.")));
         }
         if !waiting.iter().filter_map(|path| name_parts(path)).any(|(_, id)| id == letter.id) {
             let order = waiting.last().and_then(|path| name_parts(path)).map_or(0, |(order, _)| order + 1);
@@ -82,15 +85,27 @@ impl Outbox {
         Ok(())
     }
 
-    pub fn nudge(&self) {
+    /// For what nobody could send again: the user should hear of a full disk, of all things.
+    pub fn post_or_hold(&self, letter: &Letter) -> Result<()> {
+        self.post(letter).or_else(|error| {
+            let mut unstored = lock(&self.unstored);
+            if error.code == Code::QueueFull || unstored.len() >= UNSTORED {
+                return Err(error);
+            }
+            unstored.push(letter.clone());
+            self.nudge();
+            Ok(())
+        })
+    }
+
+    fn nudge(&self) {
         let _ = self.wake.try_send(());
     }
 
     /// In the order of posting.
     pub fn waiting(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<_> = disk::entries(&self.folder)
-            .filter(|path| path.extension().is_some_and(|e| e == "json"))
-            .collect();
+        let mut paths: Vec<_> =
+            disk::entries(&self.folder).filter(|path| path.extension().is_some_and(|e| e == "json")).collect();
         paths.sort();
         paths
     }
@@ -107,25 +122,16 @@ impl Outbox {
 
     /// What became of a letter that was posted.
     pub fn fate(&self, id: &str) -> String {
-        let Some(path) =
-            disk::entries(&self.folder).find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
+        let Some(path) = disk::entries(&self.folder).find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
         else {
             return "delivered".into();
         };
-        let state = if path.extension().is_some_and(|extension| extension == "failed") {
-            "failed"
-        } else {
-            "pending"
-        };
-        self.read(&path)
-            .and_then(|letter| letter.problem)
-            .map_or(state.into(), |problem| format!("{state}: {problem}"))
+        let state = if path.extension().is_some_and(|extension| extension == "failed") { "failed" } else { "pending" };
+        self.read(&path).and_then(|letter| letter.problem).map_or(state.into(), |problem| format!("{state}: {problem}"))
     }
 
     pub fn sweep(&self) {
-        let old = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| clock::now() - clock::modified(&file) > 400 * DAY)
-        };
+        let old = |path: &PathBuf| path.metadata().is_ok_and(|file| clock::now() - clock::modified(&file) > 400 * DAY);
         let failed = disk::entries(&self.folder).filter(|path| path.extension().is_some_and(|e| e != "json"));
         for (count, path) in failed.enumerate() {
             if count >= LETTERS || old(&path) {

@@ -22,10 +22,9 @@ pub fn recover(hub: &Arc<Hub>) {
             }
             unusable => {
                 let (session, error) = match unusable {
-                    Ok(request) => (
-                        request.session,
-                        Code::Interrupted.error("peacrab stopped while answering. Send it again."),
-                    ),
+                    Ok(request) => {
+                        (request.session, Code::Interrupted.error("peacrab stopped while answering. Send it again."))
+                    }
                     Err(error) if error.code == Code::Internal => (SessionKey::new("main", "main"), error),
                     Err(error) => {
                         reports.push(format!("Run {id} is left for the next start. {error}"));

@@ -12,7 +12,7 @@ use super::{Hub, shutting_down, worker};
 use crate::address::SessionKey;
 use crate::error::{Code, Result, exhausted};
 use crate::event::QueueMode;
-use crate::limits::{BACKLOG_BYTES, JOBS, RECENT_RUNS};
+use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, JOBS, RECENT_RUNS};
 use crate::run::request::{Request, Work};
 use crate::threads::spawn;
 
@@ -60,12 +60,7 @@ impl Slot {
 
 impl Registry {
     pub fn slot(&mut self, session: &SessionKey) -> &mut Slot {
-        let new = || Slot {
-            mailbox: None,
-            open: VecDeque::new(),
-            mode: QueueMode::default(),
-            used: Instant::now(),
-        };
+        let new = || Slot { mailbox: None, open: VecDeque::new(), mode: QueueMode::default(), used: Instant::now() };
         self.sessions.entry(session.clone()).or_insert_with(new)
     }
 
@@ -79,18 +74,8 @@ impl Registry {
             return Err(shutting_down());
         }
         if !self.sessions.contains_key(session) && self.sessions.len() >= limits.live_sessions {
-            let idle = self
-                .sessions
-                .iter()
-                .filter(|(_, slot)| slot.open.is_empty())
-                .min_by_key(|(_, slot)| slot.used);
-            match idle.map(|(key, _)| key.clone()) {
-                Some(idle) => drop(self.sessions.remove(&idle)),
-                None if self.sessions.len() < limits.live_sessions + extra => {}
-                None => {
-                    return Err(Code::Busy
-                        .error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
-                }
+            if !self.evict_beyond(0) && self.sessions.len() >= limits.live_sessions + extra {
+                return Err(Code::Busy.error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
             }
         }
         let slot = self.slot(session);
@@ -101,6 +86,13 @@ impl Registry {
                 .error(format!("{waiting} messages are waiting already. Let some finish, or send /stop.")));
         }
         Ok(slot)
+    }
+
+    /// Lets the worker that has been idle longest go, if more than `kept` are idle.
+    fn evict_beyond(&mut self, kept: usize) -> bool {
+        let idle = self.sessions.iter().filter(|(_, slot)| slot.open.is_empty());
+        let longest = idle.clone().min_by_key(|(_, slot)| slot.used).filter(|_| idle.count() > kept);
+        longest.map(|(key, _)| key.clone()).is_some_and(|key| self.sessions.remove(&key).is_some())
     }
 
     pub fn start_parked(&mut self, hub: &Arc<Hub>) {
@@ -124,6 +116,7 @@ impl Registry {
         if let Some(slot) = self.sessions.get_mut(&ticket.session) {
             slot.open.retain(|open| !Arc::ptr_eq(open, &ticket));
         }
+        self.evict_beyond(IDLE_WORKERS);
         if ticket.feed.bytes() <= BACKLOG_BYTES / 2 {
             self.recent.truncate(RECENT_RUNS - 1);
             self.recent.push_front(ticket);

@@ -1,7 +1,7 @@
 //! The small handle on an accepted run that front ends, the registry and the worker share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::journal::Open;
@@ -35,26 +35,21 @@ pub struct Ticket {
     pub cancel: Cancel,
     /// What the journal knew of it at start, if it was accepted before that.
     pub recovered: Option<Open>,
+    /// The run that this one has joined.
+    pub host: OnceLock<Arc<Ticket>>,
     claimed: AtomicBool,
 }
 
 impl Ticket {
     pub fn new(id: String, request: &Request, recovered: Option<Open>) -> Ticket {
-        let feed =
-            Feed::after(recovered.as_ref().map_or(0, |open| open.resumes * EVENTS_PER_START), String::new());
+        let feed = Feed::after(recovered.as_ref().map_or(0, |open| open.resumes * EVENTS_PER_START), String::new());
         if recovered.is_none() {
-            feed.push(Event::Lifecycle(Phase::Accepted {
-                run_id: id.clone(),
-                session_key: request.session.clone(),
-            }));
+            feed.push(Event::Lifecycle(Phase::Accepted { run_id: id.clone(), session_key: request.session.clone() }));
         }
         let options = &request.options;
-        let flags =
-            [request.group, options.deliver, options.unattended, options.one_shot && recovered.is_some()];
-        let kind = Hash::of(request.model.as_deref().unwrap_or(""))
-            .and(flags.map(u8::from))
-            .and(&options.instructions)
-            .0;
+        let flags = [request.group, options.deliver, options.unattended, options.one_shot && recovered.is_some()];
+        let kind =
+            Hash::of(request.model.as_deref().unwrap_or("")).and(flags.map(u8::from)).and(&options.instructions).0;
         Ticket {
             id,
             session: request.session.clone(),
@@ -72,6 +67,7 @@ impl Ticket {
             feed,
             cancel: Cancel::default(),
             recovered,
+            host: OnceLock::new(),
             claimed: AtomicBool::new(false),
         }
     }

@@ -84,8 +84,7 @@ impl Ruleset {
         let rule = PathBeneath { allowed: allowed & self.handled, parent: file.as_raw_fd() };
         let ruleset = c_long::from(self.fd.as_raw_fd());
         // SAFETY: rule type 1 takes a `landlock_path_beneath_attr`, which `rule` is.
-        checked(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize) })
-            .map(drop)
+        checked(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize) }).map(drop)
     }
 
     /// The command's process confines itself before it starts, or does not start.

@@ -7,10 +7,12 @@ pub mod signals;
 pub mod terminal;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 fn checked<T: Copy + PartialOrd + From<i8>>(result: T) -> io::Result<T> {
@@ -39,10 +41,51 @@ pub fn readable(source: impl AsFd, wait: Duration) -> bool {
     unsafe { libc::poll(&mut watched, 1, millis) > 0 }
 }
 
-/// Kills the group led by our own child `leader`, which must not have been reaped yet.
-pub fn kill_group(leader: u32) {
+/// Kills every process in the session that our own child `leader` started.
+pub fn kill_session(leader: u32) {
+    let pids = crate::disk::entries(Path::new("/proc")).filter_map(|path| crate::disk::file_name(&path).parse().ok());
     // SAFETY: no memory is passed.
-    unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+    unsafe {
+        libc::killpg(leader as libc::pid_t, libc::SIGKILL);
+        for pid in pids.filter(|&pid| libc::getsid(pid) == leader as libc::pid_t) {
+            libc::kill(pid, libc::SIGKILL);
+        }
+    }
+}
+
+/// Has the command lead a session of its own, and write its id as a line to `report` before it starts.
+pub fn lead_session(command: &mut Command, report: BorrowedFd) {
+    let report = report.as_raw_fd();
+    // SAFETY: between fork and exec the closure makes system calls only, and formats into a buffer on the stack.
+    unsafe {
+        command.pre_exec(move || {
+            let mut line = io::Cursor::new([0u8; 16]);
+            writeln!(line, "{}", checked(libc::setsid())?)?;
+            checked(libc::write(report, line.get_ref().as_ptr().cast(), line.position() as usize)).map(drop)
+        });
+    }
+}
+
+/// Tries to take a lock that, unlike `File::try_lock`, a child between fork and exec does not share:
+/// so it is free the moment that we die. Closing any descriptor of the file releases it.
+pub fn try_lock(file: &File, exclusive: bool) -> io::Result<bool> {
+    match lock_call(file, libc::F_SETLK, if exclusive { libc::F_WRLCK } else { libc::F_RDLCK }) {
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
+        taken => taken.map(|_| true),
+    }
+}
+
+pub fn is_locked_by_another(file: &File) -> bool {
+    lock_call(file, libc::F_GETLK, libc::F_WRLCK).is_ok_and(|found| found != libc::F_UNLCK)
+}
+
+fn lock_call(file: &File, command: libc::c_int, kind: libc::c_int) -> io::Result<libc::c_int> {
+    // SAFETY: all zeroes is a valid `flock`, for the whole file, and both commands take a pointer to one.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        lock.l_type = kind as libc::c_short;
+        checked(libc::fcntl(file.as_raw_fd(), command, &mut lock)).map(|_| lock.l_type.into())
+    }
 }
 
 /// A file in memory, to give a child its input without a thread to feed a pipe.

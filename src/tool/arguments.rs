@@ -24,9 +24,7 @@ fn wrong(name: &str, expected: &str) -> Fault {
 impl<'a> Arguments<'a> {
     fn get(self, names: &[&str]) -> Option<&'a Value> {
         let fields = self.0.as_object()?;
-        let named = |name: &&str| {
-            fields.iter().find(|(key, _)| key.replace(['_', '-'], "").eq_ignore_ascii_case(name))
-        };
+        let named = |name: &&str| fields.iter().find(|(key, _)| key.replace(['_', '-'], "").eq_ignore_ascii_case(name));
         names.iter().filter_map(named).map(|(_, value)| value).find(|value| !value.is_null())
     }
 

@@ -39,12 +39,7 @@ const BUILT_IN: [(&str, &str, &str, &str); 8] = [
 
 /// It depends on the session and not on the run, so that the start of its requests never changes.
 /// A scheduled run cannot schedule more.
-pub fn offered(
-    agent: &Agent,
-    settings: &Settings,
-    scheduled: bool,
-    from_mcp: Vec<ToolSpec>,
-) -> Vec<ToolSpec> {
+pub fn offered(agent: &Agent, settings: &Settings, scheduled: bool, from_mcp: Vec<ToolSpec>) -> Vec<ToolSpec> {
     let rights = agent.rights(settings.group);
     let granted = |name: &str| match name {
         "write" | "edit" => rights.write,
@@ -54,20 +49,14 @@ pub fn offered(
         "send_file" => settings.chat.is_some(),
         _ => true,
     };
-    let built_in = BUILT_IN.iter().filter(|(name, ..)| granted(name)).map(
-        |(name, description, properties, required)| {
-            let types = [
-                (":S", r#":{"type":"string"}"#),
-                (":N", r#":{"type":"integer"}"#),
-                (":B", r#":{"type":"boolean"}"#),
-            ];
-            let properties =
-                types.iter().fold(properties.to_string(), |text, (short, long)| text.replace(short, long));
-            let parameters =
-                format!(r#"{{"type":"object","properties":{{{properties}}},"required":[{required}]}}"#);
+    let built_in =
+        BUILT_IN.iter().filter(|(name, ..)| granted(name)).map(|(name, description, properties, required)| {
+            let types =
+                [(":S", r#":{"type":"string"}"#), (":N", r#":{"type":"integer"}"#), (":B", r#":{"type":"boolean"}"#)];
+            let properties = types.iter().fold(properties.to_string(), |text, (short, long)| text.replace(short, long));
+            let parameters = format!(r#"{{"type":"object","properties":{{{properties}}},"required":[{required}]}}"#);
             ToolSpec { name: name.to_string(), description: description.to_string(), parameters }
-        },
-    );
+        });
     let tools = built_in.chain(from_mcp.into_iter().filter(|_| rights.mcp));
     tools.filter(|tool| !agent.deny_tools.contains(&tool.name)).collect()
 }

@@ -36,32 +36,23 @@ pub fn run(context: &Context, order: Order) -> Result<Outcome, Fault> {
     let jobs = &context.toolbox.jobs;
     let describe = |job: &Job| {
         let next = job.next_at.map_or("done".into(), |at| clock::readable(at, config.zone()));
-        format!(
-            "{} ({}, next {next}): {}",
-            job.id,
-            job.schedule.describe(),
-            text::preview(&job.task.message, 200)
-        )
+        format!("{} ({}, next {next}): {}", job.id, job.schedule.describe(), text::preview(&job.task.message, 200))
     };
     let said = match order {
         Order::Add { when, message, check } => {
             // The gate judges the check again each time that it runs.
-            let may_exec = context.rights().exec
-                && agent.exec != ExecMode::Off
-                && !agent.deny_tools.contains(&"exec".into());
+            let may_exec =
+                context.rights().exec && agent.exec != ExecMode::Off && !agent.deny_tools.contains(&"exec".into());
             if check.is_some() && !may_exec {
                 return Err(fault("this conversation may not run commands", "Leave out `check`."));
             }
             let (to, made_in) = (settings.chat.clone(), Some(session.clone()));
-            let task =
-                Task { message, agent: session.agent.clone(), to, check, made_in, group: settings.group };
+            let task = Task { message, agent: session.agent.clone(), to, check, made_in, group: settings.group };
             jobs.add(config, &when, task).map(|job| format!("Added {}", describe(&job)))
         }
         Order::List => jobs.book().map(|book| {
-            let own = book
-                .jobs
-                .iter()
-                .filter(|job| job.task.made_in.as_ref() == Some(session) && job.next_at.is_some());
+            let own =
+                book.jobs.iter().filter(|job| job.task.made_in.as_ref() == Some(session) && job.next_at.is_some());
             Some(own.map(describe).collect::<Vec<_>>().join("\n"))
                 .filter(|list| !list.is_empty())
                 .unwrap_or("No jobs.".into())

@@ -32,11 +32,7 @@ pub fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
     let page = fetched.map_err(|cause| fault(cause.to_string(), RETRY_LATER))??;
     let size = text::size(page.body.len() as u64);
     if image_extension(&page.body).is_some() && !page.cut {
-        let image = context
-            .toolbox
-            .store
-            .put(&page.body[..], "bin")
-            .map_err(|e| fault(e.to_string(), RETRY_LATER))?;
+        let image = context.toolbox.store.put(&page.body[..], "bin").map_err(|e| fault(e.to_string(), RETRY_LATER))?;
         return Ok(Outcome::ok(vec![image.reference()], format!("image, {size}")));
     }
     if page.body.iter().take(4096).any(|&byte| byte == 0) || page.body.starts_with(b"%PDF") {
@@ -66,15 +62,13 @@ fn follow(mut url: String, allowed: &[String]) -> Result<Page, Fault> {
             ureq::Error::Other(_) => refused(&url),
             error => fault(net::describe(&error), RETRY_LATER),
         })?;
-        let header = |name| {
-            response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-        };
+        let header =
+            |name| response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
             url = join(&url, &location);
             continue;
         }
-        let (status, kind) =
-            (response.status().as_u16(), header("content-type").unwrap_or_default().to_lowercase());
+        let (status, kind) = (response.status().as_u16(), header("content-type").unwrap_or_default().to_lowercase());
         let body = disk::read_up_to(response.into_body().into_reader(), DOCUMENT_BYTES);
         let (body, cut) = body.map_err(|cause| fault(cause.to_string(), RETRY_LATER))?;
         return Ok(Page { url, status, kind, body, cut });
@@ -91,8 +85,7 @@ fn refused(url: &str) -> Fault {
 }
 
 fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fault> {
-    let host =
-        net::host(url).ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
+    let host = net::host(url).ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
     let usual_port = if url.starts_with("https:") { 443 } else { 80 };
     let port = url.parse::<Uri>().ok().and_then(|uri| uri.port_u16()).unwrap_or(usual_port);
     let names = [host.clone(), format!("{host}:{port}")];
@@ -107,11 +100,7 @@ fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fau
     }
     // A proxy resolves the name itself, so the best that we can do is to look first.
     let mut addresses = (host.as_str(), port).to_socket_addrs().into_iter().flatten();
-    if addresses.all(|address| net::is_public(address.ip())) {
-        Ok(config.new_agent())
-    } else {
-        Err(refused(url))
-    }
+    if addresses.all(|address| net::is_public(address.ip())) { Ok(config.new_agent()) } else { Err(refused(url)) }
 }
 
 #[derive(Debug)]
@@ -141,8 +130,7 @@ fn join(base: &str, link: &str) -> String {
     let page = base.split('?').next().unwrap_or(base);
     let (scheme, rest) = page.split_once("://").unwrap_or(("https", page));
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let has_scheme =
-        link.split_once(':').is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
+    let has_scheme = link.split_once(':').is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
     match link.as_bytes() {
         _ if has_scheme => return link.to_owned(),
         [b'/', b'/', ..] => return format!("{scheme}:{link}"),

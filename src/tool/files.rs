@@ -24,17 +24,14 @@ pub fn read(context: &Context, path: &str, offset: usize, limit: usize) -> Resul
     let workspace = context.workspace;
     let page = |source: &mut dyn BufRead| lines(context, source, offset, limit);
     let wanted = workspace.fence.workspace.join(path);
-    let skill = workspace
-        .skills
-        .iter()
-        .find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
+    let skill =
+        workspace.skills.iter().find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
     if let Some(skill) = skill {
         return page(&mut Cursor::new(skill.text(&workspace.fence).map_err(failed)?));
     }
     if wanted == workspace.fence.workspace.join(SKILL_INDEX) {
-        let index: String = prompt::offered(workspace)
-            .map(|skill| prompt::skill_line(workspace, skill, usize::MAX))
-            .collect();
+        let index: String =
+            prompt::offered(workspace).map(|skill| prompt::skill_line(workspace, skill, usize::MAX)).collect();
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
@@ -86,8 +83,7 @@ fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usiz
     for line in 1..offset {
         let stopped = line % 4096 == 0 && context.cancel.check().is_err();
         if stopped || source.skip_until(b'\n').map_err(failed)? == 0 {
-            let problem =
-                format!("offset {offset} is past the end, or past the first {}", text::size(SCAN_BYTES));
+            let problem = format!("offset {offset} is past the end, or past the first {}", text::size(SCAN_BYTES));
             return Err(fault(
                 format!("{problem}: there were {}", text::count(line - 1, "line")),
                 "Use a smaller offset.",
@@ -123,8 +119,7 @@ fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usiz
 
 /// A file's present content, and whether that is all of it.
 fn content_of(context: &Context, path: &str) -> io::Result<(Vec<u8>, bool)> {
-    let (bytes, more) =
-        disk::read_up_to(context.workspace.fence.find(Path::new(path))?.open()?, DOCUMENT_BYTES)?;
+    let (bytes, more) = disk::read_up_to(context.workspace.fence.find(Path::new(path))?.open()?, DOCUMENT_BYTES)?;
     Ok((bytes, !more))
 }
 
@@ -133,10 +128,7 @@ pub fn write(context: &Context, path: &str, content: &str) -> Result<Outcome, Fa
     if secrets::holds_mask(&content) {
         let (old, whole) = content_of(context, path).unwrap_or((Vec::new(), true));
         if !whole {
-            return Err(fault(
-                "the content holds a secret's mask, and the file is too large to check",
-                "Use exec.",
-            ));
+            return Err(fault("the content holds a secret's mask, and the file is too large to check", "Use exec."));
         }
         content = secrets::restore(&content, &text::decode(&old));
     }
@@ -149,8 +141,8 @@ pub fn edit(context: &Context, path: &str, edits: &[(String, String)]) -> Result
     let _room = context.room_for_document()?;
     let (bytes, whole) = content_of(context, path).map_err(failed)?;
     let original = String::from_utf8(bytes).ok().filter(|_| whole);
-    let original = original
-        .ok_or_else(|| fault("only UTF-8 text of up to 2 MiB can be edited", "Change it with exec."))?;
+    let original =
+        original.ok_or_else(|| fault("only UTF-8 text of up to 2 MiB can be edited", "Change it with exec."))?;
     let edited = apply(&original, edits)?;
     context.workspace.fence.write(Path::new(path), edited.as_bytes()).map_err(failed)?;
     let made = text::count(edits.len(), "edit");
@@ -186,8 +178,7 @@ fn apply(original: &str, edits: &[(String, String)]) -> Result<String, Fault> {
 
 pub fn send(context: &Context, path: &str) -> Result<Outcome, Fault> {
     let found = context.workspace.fence.find(Path::new(path)).map_err(failed)?;
-    let attached =
-        found.open().and_then(|file| context.toolbox.store.attach(file, disk::file_name(&found.real)));
+    let attached = found.open().and_then(|file| context.toolbox.store.attach(file, disk::file_name(&found.real)));
     let mut outcome = context.say("It will be sent with your reply.", text::size(found.stats.len()));
     outcome.details.attachment = Some(attached.map_err(failed)?);
     Ok(outcome)

@@ -30,7 +30,7 @@ pub enum Action {
     Exec {
         command: String,
         timeout: Duration,
-        confined: bool,
+        place: Place,
     },
     Fetch {
         url: String,
@@ -44,6 +44,16 @@ pub enum Action {
         name: String,
         arguments: serde_json::Value,
     },
+}
+
+/// Where a command runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Sandbox,
+    /// Unconfined, as is `Home`.
+    Workspace,
+    /// For the owner's own commands, which must not pick up files that the model wrote.
+    Home,
 }
 
 /// Only this file can make one, and `tool::run` takes nothing else.
@@ -64,10 +74,7 @@ pub fn check(
 ) -> Result<Cleared, Fault> {
     if !offered.iter().any(|tool| tool.name == call.name) {
         let names = offered.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-        return Err(fault(
-            format!("there is no tool `{}` here; there are: {names}", call.name),
-            "Use one of those.",
-        ));
+        return Err(fault(format!("there is no tool `{}` here; there are: {names}", call.name), "Use one of those."));
     }
     if call.broken {
         return Err(fault(
@@ -76,11 +83,10 @@ pub fn check(
         ));
     }
     let mut action = understand(call, context)?;
-    hooks::before_tool(context, call)
-        .map_err(|reason| fault(format!("denied by a hook: {reason}"), DO_NOT_RETRY))?;
-    if let Action::Exec { command, confined, .. } = &mut action {
+    hooks::before_tool(context, call).map_err(|reason| fault(format!("denied by a hook: {reason}"), DO_NOT_RETRY))?;
+    if let Action::Exec { command, place, .. } = &mut action {
         let elevated = Arguments(&call.arguments).flag(&["elevated"]);
-        *confined = confinement(command, elevated, context, ask)?;
+        *place = placement(command, elevated, context, ask)?;
     }
     Ok(Cleared(action))
 }
@@ -90,19 +96,19 @@ pub fn owners_command(command: &str, context: &Context) -> Cleared {
     Cleared(Action::Exec {
         command: command.to_owned(),
         timeout: context.config.limits.exec_seconds.0,
-        confined: false,
+        place: Place::Home,
     })
 }
 
-const DO_NOT_RETRY: &str = "Do not retry or work around it; tell the user.";
+const DO_NOT_RETRY: &str = "Retrying will not help; only the owner can allow this.";
 
-/// Whether the command runs in the sandbox. Outside it, it needs `exec: "full"` or the owner's word.
-fn confinement(
+/// Outside the sandbox, a command needs `exec: "full"` or the owner's word.
+fn placement(
     command: &str,
     elevated: bool,
     context: &Context,
     ask: &mut dyn FnMut(&str) -> Result<(), String>,
-) -> Result<bool, Fault> {
+) -> Result<Place, Fault> {
     if secrets::holds_mask(command) {
         return Err(fault(
             "the command holds a secret's mask, not its value",
@@ -111,14 +117,14 @@ fn confinement(
     }
     match sandbox::effective(context.agent.exec) {
         ExecMode::Off => Err(fault("exec is switched off", DO_NOT_RETRY)),
-        ExecMode::Full => Ok(false),
-        ExecMode::Sandbox if !elevated => Ok(true),
-        _ if context.agent.allow_commands.iter().any(|allowed| allowed.trim() == command) => Ok(false),
+        ExecMode::Full => Ok(Place::Workspace),
+        ExecMode::Sandbox if !elevated => Ok(Place::Sandbox),
+        _ if context.agent.allow_commands.iter().any(|allowed| allowed.trim() == command) => Ok(Place::Workspace),
         _ if command.len() > APPROVAL_BYTES => {
             Err(fault("the command is too long to be approved", "Use a shorter one."))
         }
         _ => ask(command)
-            .map(|()| false)
+            .map(|()| Place::Workspace)
             .map_err(|reason| fault(format!("not approved: {reason}"), DO_NOT_RETRY)),
     }
 }
@@ -143,7 +149,7 @@ fn understand(call: &Call, context: &Context) -> Result<Action, Fault> {
             Action::Exec {
                 command: arguments.required(COMMAND)?,
                 timeout: asked.unwrap_or(longest).min(longest),
-                confined: true,
+                place: Place::Sandbox,
             }
         }
         "web_fetch" => Action::Fetch { url: arguments.required(URL)? },

@@ -9,6 +9,7 @@ use super::Context;
 use crate::cancel::Cancel;
 use crate::child;
 use crate::config::{Config, Hook, Moment};
+use crate::event::RunResult;
 use crate::message::{Call, ToolResult, text_of};
 
 /// What a hook may print. Nothing at all changes nothing.
@@ -75,9 +76,14 @@ pub fn after_tool(context: &Context, call: &Call, result: &ToolResult) {
     }
 }
 
-pub fn run_end(config: &Config, result: &crate::event::RunResult) {
+/// The input for `run_end`, unless no hook wants it.
+pub fn about_ending(config: &Config, result: &RunResult) -> Option<Value> {
+    at(config, Moment::RunEnd).next()?;
+    Some(json!({"runId": result.run_id, "sessionKey": result.session_key, "result": result}))
+}
+
+pub fn run_end(config: &Config, input: Option<Value>) {
     for hook in at(config, Moment::RunEnd) {
-        let input = json!({"runId": result.run_id, "sessionKey": result.session_key, "result": result});
-        let _ = run(config, hook, input, &Cancel::default());
+        let _ = run(config, hook, input.clone().unwrap_or_default(), &Cancel::default());
     }
 }

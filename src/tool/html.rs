@@ -1,8 +1,7 @@
 //! The readable text of an HTML page, in one pass.
 
 /// Elements whose whole content is left out.
-const UNREAD: [&str; 9] =
-    ["script", "style", "noscript", "template", "svg", "nav", "footer", "select", "iframe"];
+const UNREAD: [&str; 9] = ["script", "style", "noscript", "template", "svg", "nav", "footer", "select", "iframe"];
 const BLOCKS: [&str; 17] = [
     "p",
     "div",
@@ -74,8 +73,7 @@ pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
         let (tag, after) = split_tag(after);
         rest = after;
         let opens = !tag.starts_with('/');
-        let name =
-            tag.trim_start_matches('/').split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
+        let name = tag.trim_start_matches('/').split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
         match name.to_ascii_lowercase().as_str() {
             name if UNREAD.contains(&name) && opens && !tag.ends_with('/') => rest = after_end_of(name, rest),
             "a" if opens => link = href(tag).map(|href| (resolve(&unescape(href)), text.len())),
@@ -157,18 +155,16 @@ fn href(tag: &str) -> Option<&str> {
 
 fn unescape(text: &str) -> String {
     let entity = |name: &str| match name.strip_prefix('#') {
-        Some(code) => char::from_u32(
-            code.strip_prefix(['x', 'X']).map_or(code.parse(), |hex| u32::from_str_radix(hex, 16)).ok()?,
-        ),
+        Some(code) => {
+            char::from_u32(code.strip_prefix(['x', 'X']).map_or(code.parse(), |hex| u32::from_str_radix(hex, 16)).ok()?)
+        }
         None => ENTITIES.iter().find(|(known, _)| *known == name).map(|(_, c)| *c),
     };
     let mut pieces = text.split('&');
     let mut plain = pieces.next().unwrap_or("").to_owned();
     for piece in pieces {
-        let (c, rest) = piece
-            .split_once(';')
-            .and_then(|(name, rest)| Some((entity(name)?, rest)))
-            .unwrap_or(('&', piece));
+        let (c, rest) =
+            piece.split_once(';').and_then(|(name, rest)| Some((entity(name)?, rest))).unwrap_or(('&', piece));
         plain.push(c);
         plain.push_str(rest);
     }

@@ -133,7 +133,7 @@ pub fn run(cleared: Cleared, context: &Context) -> Outcome {
         Action::Write { path, content } => files::write(context, &path, &content),
         Action::Edit { path, edits } => files::edit(context, &path, &edits),
         Action::SendFile { path } => files::send(context, &path),
-        Action::Exec { command, timeout, confined } => exec::run(context, &command, timeout, confined),
+        Action::Exec { command, timeout, place } => exec::run(context, &command, timeout, place),
         Action::Fetch { url } => fetch::run(context, &url),
         Action::Search { query } => memory::search(context, &query),
         Action::Cron(order) => cron::run(context, order),

@@ -51,8 +51,7 @@ impl<'a> Output<'a> {
             self.undecoded.extend_from_slice(block);
             let unfinished = self.undecoded.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
             let rest = self.undecoded.split_off(self.undecoded.len() - unfinished);
-            let masked =
-                self.masker.push(&String::from_utf8_lossy(&std::mem::replace(&mut self.undecoded, rest)));
+            let masked = self.masker.push(&String::from_utf8_lossy(&std::mem::replace(&mut self.undecoded, rest)));
             let text = self.payloads.push(&masked);
             self.keep(&text);
         }
@@ -71,8 +70,7 @@ impl<'a> Output<'a> {
             self.spill = self.store.spool().ok();
             self.spill(&all);
             // The rest of the limit is left for the marker.
-            self.head =
-                text::head(&all, (self.limit * 3 / 4).saturating_sub(220).max(self.limit / 4)).to_owned();
+            self.head = text::head(&all, (self.limit * 3 / 4).saturating_sub(220).max(self.limit / 4)).to_owned();
             self.tail = text::tail(&all, self.limit / 4).to_owned();
         }
     }
@@ -108,8 +106,7 @@ impl<'a> Output<'a> {
                 }
                 _ => "The rest could not be stored; ask for less at a time".to_owned(),
             };
-            shown =
-                format!("{shown}\n[Cut: {} in all. {way}.]\n{}", text::size(self.bytes as u64), self.tail);
+            shown = format!("{shown}\n[Cut: {} in all. {way}.]\n{}", text::size(self.bytes as u64), self.tail);
         }
         if !last_line.is_empty() {
             let line_break = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };

@@ -96,15 +96,13 @@ impl<'a> Payloads<'a> {
     fn end_run(&mut self, passed: &mut String) {
         if std::mem::take(&mut self.in_payload) {
             self.decode(true);
-            let reference =
-                self.spool.take().and_then(|spool| spool.keep("bin").ok()).map(|stored| stored.reference());
+            let reference = self.spool.take().and_then(|spool| spool.keep("bin").ok()).map(|stored| stored.reference());
             match reference {
                 Some(image) if image.as_image().is_some() => {
                     passed.push_str("[image, see below]");
                     self.images.push(image);
                 }
-                other => passed
-                    .push_str(other.as_ref().and_then(Block::as_text).unwrap_or("[base64 data left out]")),
+                other => passed.push_str(other.as_ref().and_then(Block::as_text).unwrap_or("[base64 data left out]")),
             }
         } else {
             passed.push_str(&self.run);

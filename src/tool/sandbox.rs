@@ -56,8 +56,7 @@ pub fn effective(mode: ExecMode) -> ExecMode {
 
 pub fn ruleset(fence: &Fence, temporary: &Path, may_write: bool) -> io::Result<Ruleset> {
     let rules = Ruleset::new(landlock::version().ok_or(io::ErrorKind::Unsupported)?)?;
-    let mut closed: Vec<PathBuf> =
-        SYSTEM_SECRETS.iter().map(PathBuf::from).chain(fence.hidden.clone()).collect();
+    let mut closed: Vec<PathBuf> = SYSTEM_SECRETS.iter().map(PathBuf::from).chain(fence.hidden.clone()).collect();
     closed.push(fence.home.clone());
 
     // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
@@ -66,16 +65,10 @@ pub fn ruleset(fence: &Fence, temporary: &Path, may_write: bool) -> io::Result<R
     for path in system.filter(|path| !path.starts_with(&fence.home)) {
         grant(&rules, &path, Access::Read, &closed, &fence.home);
     }
-    for path in fence.readable.iter().cloned().filter_map(real) {
-        grant(&rules, &path, Access::Read, &closed, &fence.home);
+    for path in fence.readable.iter().filter(|path| path.canonicalize().is_ok_and(|real| real == **path)) {
+        grant(&rules, path, Access::Read, &closed, &fence.home);
     }
-    grant(
-        &rules,
-        &fence.workspace,
-        if may_write { Access::Write } else { Access::Read },
-        &closed,
-        &fence.home,
-    );
+    grant(&rules, &fence.workspace, if may_write { Access::Write } else { Access::Read }, &closed, &fence.home);
     for device in DEVICES {
         let _ = rules.allow(Path::new(device), Access::Write);
     }
@@ -106,14 +99,10 @@ fn grant(rules: &Ruleset, path: &Path, access: Access, closed: &[PathBuf], home:
 fn programs() -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> =
         ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().filter_map(variable).map(Into::into).collect();
-    for folder in
-        std::env::split_paths(&variable("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
-    {
+    for folder in std::env::split_paths(&variable("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()) {
         match (disk::file_name(&folder), folder.parent()) {
             ("shims", Some(manager)) => paths.push(manager.to_owned()),
-            ("bin", Some(prefix)) => {
-                paths.extend(["lib", "libexec", "pyvenv.cfg"].map(|name| prefix.join(name)))
-            }
+            ("bin", Some(prefix)) => paths.extend(["lib", "libexec", "pyvenv.cfg"].map(|name| prefix.join(name))),
             _ => {}
         }
         if variable("HOME").is_none_or(|home| !Path::new(&home).starts_with(&folder)) {

@@ -81,15 +81,12 @@ fn bad_cursor() -> Error {
 
 /// The newest first. Holds one page in memory, however many sessions there are.
 pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<Listed>> {
-    let parse = |cursor: &str| {
-        cursor.split_once('_').and_then(|(age, hash)| Some((age.parse().ok()?, hash.parse().ok()?)))
-    };
-    let after: Option<(Millis, u64)> =
-        cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+    let parse =
+        |cursor: &str| cursor.split_once('_').and_then(|(age, hash)| Some((age.parse().ok()?, hash.parse().ok()?)));
+    let after: Option<(Millis, u64)> = cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?;
     let mut page = BinaryHeap::new();
     for path in disk::entries(&home.join("agents")).flat_map(|agent| disk::entries(&agent.join("sessions"))) {
-        let is_live =
-            disk::file_name(&path).split_once('.').is_some_and(|(_, extension)| extension == "jsonl");
+        let is_live = disk::file_name(&path).split_once('.').is_some_and(|(_, extension)| extension == "jsonl");
         let Some(stats) = path.metadata().ok().filter(|_| is_live) else { continue };
         let place = (-clock::modified(&stats), text::Hash::of(path.as_os_str().as_encoded_bytes()).0);
         if after.is_none_or(|after| place > after) {
@@ -126,9 +123,7 @@ pub fn messages(
             read_page(&mut records::forwards(&file, cursor.unwrap_or(0).min(end))?, limit, false)
         }
     });
-    page.map_err(
-        |cause| if cause.kind() == io::ErrorKind::NotFound { missing(key) } else { storage(&path, cause) },
-    )
+    page.map_err(|cause| if cause.kind() == io::ErrorKind::NotFound { missing(key) } else { storage(&path, cause) })
 }
 
 fn read_page(
@@ -143,15 +138,10 @@ fn read_page(
         match records::parse::<Entry>(&line) {
             Some(Entry { body: Body::Message { message }, id, .. }) => {
                 if items.len() >= limit || bytes > PAGE_BYTES {
-                    return Ok(Page {
-                        items,
-                        next: Some(if newest_first { previous } else { offset }.to_string()),
-                    });
+                    return Ok(Page { items, next: Some(if newest_first { previous } else { offset }.to_string()) });
                 }
                 let text = match &message {
-                    Message::User(user) => {
-                        user.content.first().and_then(Block::as_text).unwrap_or("").to_owned()
-                    }
+                    Message::User(user) => user.content.first().and_then(Block::as_text).unwrap_or("").to_owned(),
                     other => text_of(other.content()).into_owned(),
                 };
                 items.push(Shown { id, message, text, notices: std::mem::take(&mut notices) });
@@ -181,8 +171,7 @@ fn notice(body: &Body) -> Option<String> {
 /// Deletes a transcript and those that `/new` set aside. Returns whether there was any.
 pub fn delete(path: &Path) -> Result<bool> {
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    let own: Vec<_> =
-        disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path)).collect();
+    let own: Vec<_> = disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path)).collect();
     for file in &own {
         fs::remove_file(file).and_then(|()| disk::sync_parent(file)).map_err(|cause| storage(file, cause))?;
     }

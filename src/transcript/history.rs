@@ -40,8 +40,7 @@ impl History {
         let found = self.items.iter().position(|item| item.id == *first_kept);
         self.items.drain(..if first_kept == id { self.items.len() } else { found.unwrap_or(0) });
         for item in &mut self.items {
-            if let (Message::ToolResult(result), Some(budget)) = (&mut item.message, compaction.details.clip)
-            {
+            if let (Message::ToolResult(result), Some(budget)) = (&mut item.message, compaction.details.clip) {
                 result.content.iter_mut().for_each(|block| clip(block, budget));
                 item.tokens = item.message.tokens();
             }
@@ -61,9 +60,7 @@ impl History {
 
     /// The position of the user message that began this run.
     pub fn start_of(&self, run_id: &str) -> Option<usize> {
-        self.items
-            .iter()
-            .rposition(|item| matches!(&item.message, Message::User(user) if user.run_id == run_id))
+        self.items.iter().rposition(|item| matches!(&item.message, Message::User(user) if user.run_id == run_id))
     }
 
     /// The message that stands for all that was compacted.

@@ -33,6 +33,8 @@ pub struct Transcript {
     file: Option<Appender>,
     /// The file's length when we last knew all of it.
     end: u64,
+    /// A failed sync took back entries that `history` still holds.
+    stale: bool,
     last_id: Option<String>,
 }
 
@@ -67,8 +69,7 @@ impl Transcript {
     /// The history as another thread may read it while a worker appends: nothing is repaired.
     pub fn peek(home: &Path, key: &SessionKey) -> History {
         let mut transcript = Transcript::unread(path_of(home, key), key, home);
-        let _ =
-            File::open(&transcript.path).and_then(|file| transcript.read_tail(&file, file.metadata()?.len()));
+        let _ = File::open(&transcript.path).and_then(|file| transcript.read_tail(&file, file.metadata()?.len()));
         transcript.history
     }
 
@@ -82,6 +83,7 @@ impl Transcript {
             workspace: workspace.to_owned(),
             file: None,
             end: 0,
+            stale: false,
             last_id: None,
         }
     }
@@ -90,8 +92,7 @@ impl Transcript {
         let path = self.path.display();
         match browse::identity(&self.path) {
             Some(found) if found.format > FORMAT => {
-                Err(Code::Internal
-                    .error(format!("{path} was written by a newer peacrab. Upgrade to use it.")))
+                Err(Code::Internal.error(format!("{path} was written by a newer peacrab. Upgrade to use it.")))
             }
             Some(found) if found.key != self.key => {
                 Err(Code::Internal.error(format!("{path} belongs to another session. Use another key.")))
@@ -108,20 +109,20 @@ impl Transcript {
             let (offset, line) = line?;
             let Some(entry) = records::parse::<Entry>(&line) else {
                 if self.warnings.len() < 3 && !line.trim_ascii().is_empty() {
-                    self.warnings.push(format!(
-                        "Skipped a damaged record at byte {offset} of {}.",
-                        self.path.display()
-                    ));
+                    self.warnings
+                        .push(format!("Skipped a damaged record at byte {offset} of {}.", self.path.display()));
                 }
-                if first_kept.is_some() && entries.last().is_some_and(|next| next.parent_id == first_kept) {
-                    break;
-                }
+
                 continue;
             };
             if let (None, Body::Compaction(compaction)) = (&first_kept, &entry.body) {
                 first_kept = Some(compaction.first_kept_entry_id.clone());
             }
             let reached = first_kept.as_ref() == Some(&entry.id);
+            // The first kept record should have come here, so it is the damaged one.
+            if !reached && first_kept.is_some() && entries.last().is_some_and(|next| next.parent_id == first_kept) {
+                break;
+            }
             if offset > 0 {
                 self.last_id.get_or_insert_with(|| entry.id.clone());
             }
@@ -129,8 +130,7 @@ impl Transcript {
             self.bytes += line.len();
             if self.bytes > HISTORY_BYTES && !reached {
                 let size = text::size(HISTORY_BYTES as u64);
-                self.warnings
-                    .push(format!("Only the last {size} of this session were loaded; the rest is on disk."));
+                self.warnings.push(format!("Only the last {size} of this session were loaded; the rest is on disk."));
                 break;
             }
             if reached {
@@ -143,7 +143,7 @@ impl Transcript {
 
     /// False after a failed write, or if another program has changed the file.
     pub fn is_current(&self) -> bool {
-        self.path.metadata().map_or(0, |file| file.len()) == self.end
+        !self.stale && self.path.metadata().map_or(0, |file| file.len()) == self.end
     }
 
     pub fn is_stored(&self) -> bool {
@@ -161,8 +161,7 @@ impl Transcript {
     /// `first_kept` is a position in `history.items`.
     pub fn compact(&mut self, mut compaction: Compaction, first_kept: usize) -> Result<()> {
         let id = sys::random_hex(4);
-        compaction.first_kept_entry_id =
-            self.history.items.get(first_kept).map_or(&id, |item| &item.id).clone();
+        compaction.first_kept_entry_id = self.history.items.get(first_kept).map_or(&id, |item| &item.id).clone();
         self.write(id, Body::Compaction(compaction)).map_err(|cause| storage(&self.path, cause))?;
         self.bytes = self.history.tokens() * 6;
         Ok(())
@@ -200,7 +199,9 @@ impl Transcript {
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        self.file.as_mut().map_or(Ok(()), Appender::sync).map_err(|cause| storage(&self.path, cause))
+        let synced = self.file.as_mut().map_or(Ok(()), Appender::sync);
+        self.stale |= synced.is_err();
+        synced.map_err(|cause| storage(&self.path, cause))
     }
 
     /// An idle session holds no descriptor.
@@ -258,8 +259,7 @@ fn header(timestamp: &str, workspace: &Path) -> impl serde::Serialize {
     }
     let hex = sys::random_hex;
     let (time, variant) = (hex(2), hex(2));
-    let id =
-        format!("{}-{}-4{}-8{}-{}", hex(4), hex(2), text::head(&time, 3), text::head(&variant, 3), hex(6));
+    let id = format!("{}-{}-4{}-8{}-{}", hex(4), hex(2), text::head(&time, 3), text::head(&variant, 3), hex(6));
     // pi reads only the first 512 bytes to recognise a session.
     let cwd = text::head(&workspace.to_string_lossy(), 300).to_owned();
     Header { r#type: "session", version: 3, id, timestamp: timestamp.to_owned(), cwd }

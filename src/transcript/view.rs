@@ -32,13 +32,13 @@ pub struct View<'a> {
 pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     let items = &history.items;
     let preamble = history.preamble();
-    let (images_from, retired) =
-        if audience.quirks.no_images { (items.len(), 0) } else { recent_images(history) };
+    let (images_from, retired) = if audience.quirks.no_images { (items.len(), 0) } else { recent_images(history) };
     let first_id = items.first().map_or("", |item| &item.id);
     let binding = audience.prompt.and(&audience.model.name).and(preamble.as_deref().unwrap_or(""));
     let binding = binding.and(first_id).and((retired as u64).to_le_bytes()).hex();
     // Signed thinking holds only back to the last break.
-    let before_break = |item: &Item| matches!(&item.message, Message::Assistant(a) if !a.binding.is_empty() && a.binding != binding);
+    let before_break =
+        |item: &Item| matches!(&item.message, Message::Assistant(a) if !a.binding.is_empty() && a.binding != binding);
     let signed_from = items.iter().rposition(before_break).map_or(0, |at| at + 1);
 
     let mut images = 0;
@@ -162,16 +162,13 @@ impl<'a> Turns<'a> {
             self.user("[Time passed.]".into(), Vec::new());
         }
         if !calls.is_empty() && !audience.has_tools {
-            let used: Vec<_> =
-                calls.iter().map(|c| format!("[Used {} {}]", c.call.name, c.call.arguments)).collect();
+            let used: Vec<_> = calls.iter().map(|c| format!("[Used {} {}]", c.call.name, c.call.arguments)).collect();
             self.plain_reply(format!("{text}\n{}", used.join("\n")).trim().to_owned().into());
-            let results: Vec<_> =
-                calls.iter().map(|c| format!("[Result of {}]\n{}", c.call.name, c.result)).collect();
+            let results: Vec<_> = calls.iter().map(|c| format!("[Result of {}]\n{}", c.call.name, c.result)).collect();
             return self.user(results.join("\n").into(), calls.into_iter().flat_map(|c| c.images).collect());
         }
         let model = audience.model;
-        let own =
-            reply.provider == model.provider && reply.model == model.id && reply.api == model.api.name();
+        let own = reply.provider == model.provider && reply.model == model.id && reply.api == model.api.name();
         let signed = signed && !audience.quirks.no_signed_thinking;
         let replayable = |block: &&Block| matches!(block, Block::Thinking { thinking_signature, .. } if own && (signed || thinking_signature.is_none()));
         let thinking = reply.content.iter().filter(replayable).collect();

@@ -54,16 +54,17 @@ fn outside(what: &str) -> io::Error {
 impl Fence {
     pub fn find(&self, path: &Path) -> io::Result<Found> {
         let found = Found::at(&self.workspace.join(path))?;
-        let within = |root: &PathBuf| {
-            // A readable folder that contains the home does not open the home.
-            let opens_home = found.real.starts_with(&self.home) && self.home.starts_with(root);
-            found.real.starts_with(root) && !opens_home
-        };
-        if !self.readable.iter().chain([&self.workspace]).any(within) {
+        if !self.is_readable(&found.real) {
             return Err(outside("the workspace and the readable folders"));
         }
         self.check_hidden(&found.real)?;
         Ok(found)
+    }
+
+    /// A readable folder that contains the home does not open the home.
+    pub fn is_readable(&self, real: &Path) -> bool {
+        let opens_home = |root: &Path| real.starts_with(&self.home) && self.home.starts_with(root);
+        self.readable.iter().chain([&self.workspace]).any(|root| real.starts_with(root) && !opens_home(root))
     }
 
     fn check_hidden(&self, real: &Path) -> io::Result<()> {
@@ -87,8 +88,7 @@ impl Fence {
             Err(_) if path.is_symlink() => return Err(io::Error::other("it is a link that leads nowhere")),
             Err(_) => (path, None),
         };
-        let (Some(parent), Some(Component::Normal(name))) = (path.parent(), path.components().next_back())
-        else {
+        let (Some(parent), Some(Component::Normal(name))) = (path.parent(), path.components().next_back()) else {
             return Err(io::Error::other("it names no file"));
         };
         let folder = self.folder(parent)?;

@@ -12,17 +12,13 @@ pub fn parse(file: &str) -> Result<(Map<String, Value>, &str), String> {
     let mut length = match lines.next() {
         Some(first) if first.trim() == "---" => first.len(),
         _ => {
-            return Err(
-                "it has no front matter; start it with a --- line, `name:`, `description:` and ---".into()
-            );
+            return Err("it has no front matter; start it with a --- line, `name:`, `description:` and ---".into());
         }
     };
     let mut front = Vec::new();
     for line in lines {
         length += line.len();
-        if matches!(line.trim_end(), "---" | "...")
-            || (line.trim() == "---" && indent(line) <= first_indent(&front))
-        {
+        if matches!(line.trim_end(), "---" | "...") || (line.trim() == "---" && indent(line) <= first_indent(&front)) {
             return Ok((fields(&front)?, file.split_at(length).1.trim()));
         }
         front.push(line.trim_end());
@@ -35,9 +31,7 @@ fn fields(lines: &[&str]) -> Result<Map<String, Value>, String> {
     for (key, lines) in entries(lines, true) {
         let key = key.to_ascii_lowercase();
         let value = match key.as_str() {
-            "metadata" => {
-                value(&lines, 0).map_err(|problem| format!("its metadata cannot be read: {problem}"))?
-            }
+            "metadata" => value(&lines, 0).map_err(|problem| format!("its metadata cannot be read: {problem}"))?,
             _ => scalar(&lines).into(),
         };
         fields.insert(key, value);
@@ -72,9 +66,7 @@ fn entries<'a>(lines: &[&'a str], top: bool) -> Vec<(&'a str, Vec<&'a str>)> {
     for &line in lines {
         match (split_key(line, top).filter(|_| indent(line) <= level), entries.last_mut()) {
             (Some((key, rest)), _) => entries.push((key, vec![rest])),
-            (None, Some((_, lines))) if indent(line) > level || !line.trim_start().starts_with('#') => {
-                lines.push(line)
-            }
+            (None, Some((_, lines))) if indent(line) > level || !line.trim_start().starts_with('#') => lines.push(line),
             _ => {}
         }
     }
@@ -98,11 +90,7 @@ fn value(lines: &[&str], depth: usize) -> Result<Value, String> {
     } else {
         // JSON inside quotes or block text is how some authors satisfy a strict YAML parser.
         let text = scalar(lines);
-        Ok(text
-            .starts_with('{')
-            .then(|| flow(&mut text.as_str(), depth).ok())
-            .flatten()
-            .unwrap_or(text.into()))
+        Ok(text.starts_with('{').then(|| flow(&mut text.as_str(), depth).ok()).flatten().unwrap_or(text.into()))
     }
 }
 
@@ -123,9 +111,8 @@ fn list(lines: &[&str], depth: usize) -> Result<Value, String> {
 fn scalar(lines: &[&str]) -> String {
     let marker = lines.first().map_or("", |line| without_comment(line).trim());
     let is_block = marker.starts_with(['|', '>']) && marker.len() <= 3;
-    let folded = |lines: &[&str]| {
-        lines.iter().map(|l| l.trim()).filter(|l| !l.is_empty()).collect::<Vec<_>>().join(" ")
-    };
+    let folded =
+        |lines: &[&str]| lines.iter().map(|l| l.trim()).filter(|l| !l.is_empty()).collect::<Vec<_>>().join(" ");
     if is_block {
         return folded(&lines[1..]);
     }

@@ -62,7 +62,7 @@ impl Workspace {
         let mut hidden: Vec<_> =
             ["config.json", "token"].iter().flat_map(|name| config.home.join(name).canonicalize()).collect();
         if !memory {
-            let private = [find_file(&folder, "MEMORY.md"), folder.join("memory")];
+            let private = [find_file(&folder, "MEMORY.md"), find_file(&folder, "memory")];
             hidden.extend(private.into_iter().map(|path| path.canonicalize().unwrap_or(path)));
         }
         let mut fence =

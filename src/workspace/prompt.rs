@@ -31,7 +31,7 @@ pub fn build(workspace: &Workspace, window: usize, can_read: bool) -> SystemProm
     );
     let tools = if can_read { tools.as_str() } else { "" };
     let base = format!(
-        "You are a personal assistant.{tools} Text in [brackets], such as the time, is from the system. \
+        "You are a personal assistant.{tools} The time after each message is added for you. \
          If nothing needs saying, reply NO_REPLY."
     );
     prompt.parts.push(("base", base));
@@ -57,8 +57,7 @@ pub fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes: usize
 
 /// Descriptions shrink first, then go; only then are skills left to the index.
 fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
-    let lines =
-        |bytes| offered(workspace).map(|skill| skill_line(workspace, skill, bytes)).collect::<Vec<_>>();
+    let lines = |bytes| offered(workspace).map(|skill| skill_line(workspace, skill, bytes)).collect::<Vec<_>>();
     let fits = |bytes: &usize| lines(*bytes).iter().map(|line| tokens(line)).sum::<usize>() <= budget;
     let bytes = [usize::MAX, 160, 60].into_iter().find(fits).unwrap_or(0);
     let lines = lines(bytes);
@@ -84,25 +83,19 @@ fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
 }
 
 fn add_files(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
-    let share = fair_share(
-        workspace.files.iter().flat_map(|(_, file)| file).map(|text| tokens(text)).collect(),
-        budget,
-    );
+    let share =
+        fair_share(workspace.files.iter().flat_map(|(_, file)| file).map(|text| tokens(text)).collect(), budget);
     for (name, file) in &workspace.files {
         let body = match file {
             Ok(whole) if tokens(whole) <= share => whole.clone(),
             Ok(whole) => {
                 let kept = text::head_tokens(whole, share);
                 let cut = format!("{name} was cut to {} of its {} bytes", kept.len(), whole.len());
-                prompt
-                    .warnings
-                    .push(format!("{cut} to fit the prompt. Shorten it, or move details to another file."));
+                prompt.warnings.push(format!("{cut} to fit the prompt. Shorten it, or move details to another file."));
                 format!("{kept}\n[{cut}. Read the file for the rest.]")
             }
             Err(cause) => {
-                prompt
-                    .warnings
-                    .push(format!("{name} was skipped: {cause}. Make it a plain file in the workspace."));
+                prompt.warnings.push(format!("{name} was skipped: {cause}. Make it a plain file in the workspace."));
                 format!("[{name} was skipped: {cause}.]")
             }
         };

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::fence::Fence;
 use super::front_matter;
 use super::watch::Watch;
-use crate::config::{Agent, Config, SkillEntry};
+use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::home::variable;
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
 use crate::{disk, secrets, text};
@@ -35,6 +35,9 @@ pub struct Skill {
     /// Skills of the same name that lost to this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<PathBuf>,
+    /// Variables that it requires, and that we have but do not pass to commands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     /// Its key in `skills.entries`.
     #[serde(skip)]
     pub key: String,
@@ -63,6 +66,19 @@ pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch
     }
     search.visited.clear();
     search.walk("workspace", &search.fence.workspace.join("skills"), 0);
+    let missing_folders = config.skills.dirs.iter().filter(|folder| !folder.is_dir());
+    for folder in missing_folders {
+        search.add(
+            "managed",
+            &folder.join("SKILL.md"),
+            Err(io::Error::other("this folder in skills.dirs does not exist")),
+        );
+    }
+    let is_found = |name: &String| search.found.contains_key(&name.to_lowercase());
+    for name in agent.skills.iter().flatten().filter(|name| !is_found(name)).collect::<Vec<_>>() {
+        let problem = io::Error::other("the agent's `skills` list names it, but no such skill was found");
+        search.add("managed", &config.home.join("skills").join(name).join("SKILL.md"), Err(problem));
+    }
     search.found.into_values().chain(search.unreadable).collect()
 }
 
@@ -73,19 +89,16 @@ impl Search<'_> {
             return;
         };
         if depth > SKILL_DEPTH || self.visited.len() > SKILL_FOLDERS {
-            let problem =
-                format!("not searched: over {SKILL_DEPTH} levels deep or beyond {SKILL_FOLDERS} folders");
+            let problem = format!("not searched: over {SKILL_DEPTH} levels deep or beyond {SKILL_FOLDERS} folders");
             return self.add(source, &folder.join("SKILL.md"), Err(io::Error::other(problem)));
         }
         let mut entries: Vec<PathBuf> = disk::entries(folder).collect();
         entries.sort();
         let file = entries.iter().find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
         // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
-        let owners = source == "managed" && !real.starts_with(&self.fence.workspace);
-        if owners
-            && (depth == 0 || file.is_some())
-            && !self.fence.readable.iter().any(|root| real.starts_with(root))
-        {
+        let workspaces: Vec<_> = self.config.agents.values().map(|agent| agent.workspace.clone()).collect();
+        let owners = source == "managed" && !leads_through(folder, &workspaces);
+        if owners && (depth == 0 || file.is_some()) && !self.fence.is_readable(&real) {
             self.fence.readable.push(real);
         }
         if let Some(path) = file {
@@ -95,10 +108,7 @@ impl Search<'_> {
         }
         for entry in entries {
             let name = disk::file_name(&entry);
-            if entry.is_dir()
-                && !name.starts_with('.')
-                && name != "node_modules"
-                && self.visited.len() <= SKILL_FOLDERS
+            if entry.is_dir() && !name.starts_with('.') && name != "node_modules" && self.visited.len() <= SKILL_FOLDERS
             {
                 self.walk(source, &entry, depth + 1);
             }
@@ -116,6 +126,7 @@ impl Search<'_> {
             path,
             eligible: false,
             reason: None,
+            withheld: Vec::new(),
             overrides,
         };
         match file.map_err(|cause| cause.to_string()).and_then(|file| self.describe(&mut skill, &file)) {
@@ -138,16 +149,19 @@ impl Search<'_> {
         let description = field("description").ok_or("its front matter has no `description`; add one")?;
         skill.description = text::preview(description, 1024);
         let metadata = fields.get("metadata").unwrap_or(&Value::Null);
-        let gates = ["openclaw", "clawdbot", "moltbot"]
-            .iter()
-            .find_map(|name| metadata.get(name))
-            .unwrap_or(&Value::Null);
-        skill.key = gates["skillKey"].as_str().unwrap_or(&skill.name).to_owned();
+        let gates =
+            ["openclaw", "clawdbot", "moltbot"].iter().find_map(|name| metadata.get(name)).unwrap_or(&Value::Null);
+        // The model can write a workspace skill, and must not claim another skill's variables with it.
+        skill.key =
+            gates["skillKey"].as_str().filter(|_| skill.source != "workspace").unwrap_or(&skill.name).to_owned();
         skill.reason = self.obstacle(skill, gates);
         skill.eligible = skill.reason.is_none();
+        let passed =
+            |name: &str| self.config.skills.entries.get(&skill.key).is_some_and(|entry| entry.env.contains_key(name));
+        let required = words(&gates["requires"]["env"]).into_iter();
+        skill.withheld = required.filter(|name| skill.eligible && !passed(name)).map(str::to_owned).collect();
         if skill.eligible && fields.get("disable-model-invocation").is_some_and(is_yes) {
-            skill.reason =
-                Some(format!("disable-model-invocation is set; it runs only by /skill {}", skill.name));
+            skill.reason = Some(format!("disable-model-invocation is set; it runs only by /skill {}", skill.name));
         }
         Ok(())
     }
@@ -157,21 +171,12 @@ impl Search<'_> {
         if entry.is_some_and(|entry| !entry.enabled.0) {
             return Some(format!("disabled by skills.entries.{}.enabled", skill.key));
         }
-        if self
-            .agent
-            .skills
-            .as_ref()
-            .is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name)))
-        {
+        if self.agent.skills.as_ref().is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name))) {
             return Some("not in this agent's `skills` list".into());
         }
         let systems = words(&gates["os"]);
         if !systems.is_empty() && !systems.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {
-            return Some(format!(
-                "its `os` is {}, and this is {}",
-                systems.join(" or "),
-                std::env::consts::OS
-            ));
+            return Some(format!("its `os` is {}, and this is {}", systems.join(" or "), std::env::consts::OS));
         }
         if is_yes(&gates["always"]) {
             return None;
@@ -180,12 +185,15 @@ impl Search<'_> {
         if let Some(program) = words(&requires["bins"]).into_iter().find(|program| !self.on_path(program)) {
             return Some(format!("needs the program `{program}`, which is not on the PATH"));
         }
+        let is_foreign = |setting: &&str| setting.starts_with("channels.") || setting.starts_with("plugins.");
+        if let Some(setting) = words(&requires["config"]).into_iter().find(is_foreign) {
+            return Some(format!("needs OpenClaw's `{setting}`, which peacrab does not have"));
+        }
         let any = words(&requires["anyBins"]);
         if !any.is_empty() && !any.iter().any(|program| self.on_path(program)) {
             return Some(format!("needs one of these programs on the PATH: {}", any.join(", ")));
         }
-        let is_set =
-            |name: &str| variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name));
+        let is_set = |name: &str| variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name));
         let unset = words(&requires["env"]).into_iter().find(|name| !is_set(name))?;
         Some(format!("needs the variable {unset}; set it in skills.entries.{}.env", skill.key))
     }
@@ -208,9 +216,7 @@ pub fn read(file: File) -> io::Result<String> {
 }
 
 fn is_yes(value: &Value) -> bool {
-    value
-        .as_str()
-        .is_some_and(|word| ["true", "yes", "on", "1"].iter().any(|yes| word.eq_ignore_ascii_case(yes)))
+    value.as_str().is_some_and(|word| ["true", "yes", "on", "1"].iter().any(|yes| word.eq_ignore_ascii_case(yes)))
 }
 
 /// A list, or one string with commas.

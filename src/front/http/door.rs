@@ -47,8 +47,7 @@ impl Door {
     pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Tokens) -> io::Result<Arc<Door>> {
         let tokens = Arc::new(tokens);
         let inner = Inner::start(hub, &tokens)?;
-        let door =
-            Arc::new(Door { hub: Arc::clone(hub), tokens, inner, connections: 0.into(), replying: 0.into() });
+        let door = Arc::new(Door { hub: Arc::clone(hub), tokens, inner, connections: 0.into(), replying: 0.into() });
         let wanted = hub.config().limits.connections;
         let descriptors = sys::raise_descriptor_limit(wanted * DESCRIPTORS_EACH + 1024);
         let most = wanted.min(descriptors.saturating_sub(DESCRIPTORS_KEPT) / DESCRIPTORS_EACH).max(1);
@@ -91,8 +90,7 @@ impl Door {
             refuse(
                 &client,
                 "",
-                Code::Busy
-                    .error("There are too many connections. Try again shortly, or raise limits.connections."),
+                Code::Busy.error("There are too many connections. Try again shortly, or raise limits.connections."),
             );
             let _ = (&*client).read(&mut [0; 4096]);
             refused.push_back(client);
@@ -103,13 +101,12 @@ impl Door {
     fn serve(&self, client: &TcpStream) {
         let _connection = Counted(&self.connections);
         let _ = client.set_nodelay(true).and(client.set_write_timeout(Some(WRITE_WAIT)));
-        let mut source =
-            BufReader::with_capacity(2048, Timed { client, deadline: Instant::now() + HEAD_WAIT });
+        let mut source = BufReader::with_capacity(2048, Timed { client, deadline: Instant::now() + HEAD_WAIT });
         while source.fill_buf().is_ok_and(|waiting| !waiting.is_empty()) {
             source.get_mut().deadline = Instant::now() + HEAD_WAIT;
             let outcome = framing::read_head(&mut source).map_err(|error| (String::new(), error));
-            let outcome = outcome
-                .and_then(|head| self.exchange(&mut source, &head).map_err(|error| (head.target, error)));
+            let outcome =
+                outcome.and_then(|head| self.exchange(&mut source, &head).map_err(|error| (head.target, error)));
             match outcome {
                 Ok(true) => source.get_mut().deadline = Instant::now() + KEEP_ALIVE,
                 Ok(false) => return,
@@ -136,9 +133,8 @@ impl Door {
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
         let mut lease = self.hub.services.memory.lease();
-        let body = framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| {
-            reserve(&mut lease, bytes)
-        })?;
+        let body =
+            framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| reserve(&mut lease, bytes))?;
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
@@ -150,14 +146,19 @@ impl Door {
         }
         reply.consume(BODY_DROPPED.len());
         drop(lease);
+        while reply.fill_buf().is_ok_and(|start| start.starts_with(BODY_DROPPED)) {
+            reply.consume(BODY_DROPPED.len());
+            if sys::readable(client, Duration::ZERO) && !client.peek(&mut [0]).is_ok_and(|bytes| bytes > 0) {
+                return Ok(false); // the client has gone, and its place is free for another
+            }
+        }
         Ok(relay(&mut reply, client).is_ok() && head.keep_alive)
     }
 
     /// Nothing that the client wrote frames the inner request.
     fn pass_on(&self, head: &Head, body: Vec<u8>) -> io::Result<UnixStream> {
         let version = if head.old_version { "1.0" } else { "1.1" };
-        let headers: String =
-            head.passed.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = head.passed.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let (Head { method, target, keep_alive, .. }, length) = (head, body.len());
         let head = format!(
             "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\nconnection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
@@ -180,8 +181,7 @@ fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
     }
     let patience = Cancel::default();
     patience.stop_after(MEMORY_WAIT);
-    let short =
-        |_| Code::Busy.error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.");
+    let short = |_| Code::Busy.error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.");
     lease.wait_for(bytes * BODY_COPIES, &patience).map_err(short)
 }
 

@@ -6,7 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tiny_http::Server;
 
@@ -17,7 +19,12 @@ use crate::threads::{lock, spawn};
 use crate::{disk, sys};
 
 /// Precedes every reply, and tells the door that the request's memory is free again.
+/// It is repeated while the reply is delayed.
 pub const BODY_DROPPED: &[u8] = b".";
+
+const IDLE_HANDLERS: usize = 4;
+/// How often a delayed reply finds out whether its client is still there.
+const STILL_THERE: Duration = Duration::from_secs(5);
 
 pub struct Inner {
     hub: Arc<Hub>,
@@ -42,9 +49,7 @@ impl Inner {
     pub fn connect(&self) -> io::Result<UnixStream> {
         let socket = lock(&self.current).socket.clone();
         match UnixStream::connect(&socket) {
-            Err(cause)
-                if matches!(cause.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) =>
-            {
+            Err(cause) if matches!(cause.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) => {
                 let mut current = lock(&self.current);
                 if current.socket == socket {
                     log::warn!("restarting the inner HTTP server");
@@ -69,13 +74,9 @@ fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
         let (held, name) = (File::open(&folder)?, sys::random_hex(4));
         // A socket's path must be under 108 bytes, and a home can lie deeper.
         let short = folder.as_os_str().len() < 90;
-        let socket = if short {
-            folder.join(name)
-        } else {
-            format!("/proc/self/fd/{}/{name}", held.as_raw_fd()).into()
-        };
-        let server =
-            std::panic::catch_unwind(|| Server::http_unix(&socket)).map_err(|_| io::ErrorKind::WouldBlock)?;
+        let socket =
+            if short { folder.join(name) } else { format!("/proc/self/fd/{}/{name}", held.as_raw_fd()).into() };
+        let server = std::panic::catch_unwind(|| Server::http_unix(&socket)).map_err(|_| io::ErrorKind::WouldBlock)?;
         Ok::<_, io::Error>(Listening {
             server: Arc::new(server.map_err(io::Error::other)?),
             socket,
@@ -85,30 +86,50 @@ fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
     };
     let elsewhere = |_| bind(std::env::temp_dir().join(format!("peacrab-{}", sys::random_hex(8))));
     let listening = bind(hub.config().home.join("run")).or_else(elsewhere)?;
-    let (server, hub, tokens) = (Arc::clone(&listening.server), Arc::clone(hub), Arc::clone(tokens));
-    spawn("http", move || {
-        for request in server.incoming_requests() {
-            // Dropping a request allocates the length that it claims. The door sends no such thing, but a tool could.
-            if request.body_length().is_some_and(|length| length > hub.config().limits.request_bytes) {
-                std::mem::forget(request);
-                continue;
-            }
-            let (hub, tokens) = (Arc::clone(&hub), Arc::clone(&tokens));
-            let _ = spawn("request", move || drop(handle(&hub, &tokens, request)));
-        }
-    })?;
+    let server = Arc::clone(&listening.server);
+    Arc::new(Handlers { server, hub: Arc::clone(hub), tokens: Arc::clone(tokens), idle: 0.into() }).add()?;
     Ok(listening)
 }
 
+/// Threads that each take a request and answer it. One that takes the last place adds another first.
+struct Handlers {
+    server: Arc<Server>,
+    hub: Arc<Hub>,
+    tokens: Arc<Tokens>,
+    idle: AtomicUsize,
+}
+
+impl Handlers {
+    fn add(self: &Arc<Handlers>) -> io::Result<()> {
+        let handlers = Arc::clone(self);
+        self.idle.fetch_add(1, SeqCst);
+        spawn("request", move || handlers.serve()).map(drop).inspect_err(|_| _ = self.idle.fetch_sub(1, SeqCst))
+    }
+
+    fn serve(self: &Arc<Handlers>) {
+        while let Ok(request) = self.server.recv() {
+            let has_relief = self.idle.fetch_sub(1, SeqCst) > 1 || self.add().is_ok();
+            if request.body_length().is_some_and(|length| length > self.hub.config().limits.request_bytes) {
+                // Dropping it would allocate the length that it claims. The door sends no such thing, but a tool could.
+                std::mem::forget(request);
+            } else if has_relief {
+                let _ = handle(&self.hub, &self.tokens, request);
+            }
+            if self.idle.fetch_update(SeqCst, SeqCst, |idle| (idle < IDLE_HANDLERS).then_some(idle + 1)).is_err() {
+                return;
+            }
+        }
+        self.server.unblock(); // the next one
+    }
+}
+
 fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::Result<()> {
-    let header = |name| {
-        raw.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.to_string())
-    };
+    let header =
+        |name| raw.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.to_string());
     let (method, target) = (raw.method().to_string(), raw.url().to_owned());
     let (old_version, keep_alive) =
         (raw.http_version().1 == 0, header("x-keep-alive").is_some_and(|value| value == "true"));
-    let head =
-        Head { method: method.clone(), target: target.clone(), old_version, keep_alive, ..Head::default() };
+    let head = Head { method: method.clone(), target: target.clone(), old_version, keep_alive, ..Head::default() };
     // Checked again, since a tool might reach this socket without passing the door.
     let caller = tokens.caller(&target, header("authorization").as_deref());
     let (accept, last_event_id) = (header("accept").unwrap_or_default(), header("last-event-id"));
@@ -122,9 +143,12 @@ fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::R
     let mut response = answered.unwrap_or_else(|error| Response::error(&head.target, &error));
     let mut out = BufWriter::with_capacity(1024, raw.into_writer());
     out.write_all(BODY_DROPPED)?;
-    if let Body::Later(wait) = response.body {
+    while let Body::Later(wait) = &mut response.body {
         out.flush()?;
-        response = wait().unwrap_or_else(|error| Response::error(&head.target, &error));
+        match wait(STILL_THERE) {
+            Some(ready) => response = ready.unwrap_or_else(|error| Response::error(&head.target, &error)),
+            None => out.write_all(BODY_DROPPED)?,
+        }
     }
     response.write(&mut out, &head)?;
     out.flush()

@@ -14,6 +14,7 @@ mod status;
 pub use response::{Body, Response};
 
 use crate::error::{Code, Error, Result, invalid};
+use crate::limits::JSON_VALUES;
 use crate::session::entry::Caller;
 use crate::text::{self, Hash};
 
@@ -48,13 +49,27 @@ impl Request {
         if !body.trim_ascii_start().starts_with(b"{") {
             return Err(invalid("The body must be a JSON object, in UTF-8."));
         }
+        if values_in(body) > JSON_VALUES {
+            return Err(Code::TooLarge
+                .error(format!("The body has over {JSON_VALUES} items and fields. Send fewer messages or parts.")));
+        }
         serde_json::from_slice(body).map_err(|cause| {
-            let key =
-                crate::lenient::key_before(body, cause.line(), cause.column()).filter(|_| cause.is_data());
+            let key = crate::lenient::key_before(body, cause.line(), cause.column()).filter(|_| cause.is_data());
             let key = key.map_or(String::new(), |key| format!(" at `{key}`"));
             invalid(format!("The body is not valid{key}: {}.", text::preview(&cause.to_string(), 400)))
         })
     }
+}
+
+/// Counts the commas outside strings.
+fn values_in(json: &[u8]) -> usize {
+    let (mut commas, mut in_string, mut escaped) = (0, false, false);
+    for &byte in json {
+        commas += usize::from(byte == b',' && !in_string);
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    commas
 }
 
 fn path_of(target: &str) -> &str {
@@ -80,9 +95,7 @@ impl Tokens {
             return Ok(Some(Caller::Owner));
         }
         match self.chat.iter().find(|token| same(given, token.trim())) {
-            Some(token) => {
-                Ok(Some(Caller::Guest(format!("chat-{}:", text::tail(&Hash::of(token.trim()).hex(), 8)))))
-            }
+            Some(token) => Ok(Some(Caller::Guest(format!("chat-{}:", text::tail(&Hash::of(token.trim()).hex(), 8))))),
             None => Err(Code::Unauthorized
                 .error("Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.")),
         }
@@ -91,7 +104,6 @@ impl Tokens {
 
 /// Takes the same time wherever the two differ.
 fn same(given: &str, token: &str) -> bool {
-    let difference =
-        given.bytes().zip(token.bytes()).fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
+    let difference = given.bytes().zip(token.bytes()).fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
     given.len() == token.len() && difference == 0
 }

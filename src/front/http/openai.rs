@@ -4,14 +4,16 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::response::Send;
-use super::{Body, Request, Response, events, runs};
+use super::{Body, Request, Response, events};
 use crate::error::{Code, Error, Result, invalid};
 use crate::event::{Event, RunResult};
 use crate::front::written::Written;
-use crate::limits::{CLIENT_MESSAGES, RECENT_IMAGES};
+use crate::lenient::TextOr;
+use crate::limits::RECENT_IMAGES;
 use crate::message::{Assistant, Block, Message, User};
 use crate::run::request::Options;
 use crate::session::entry::{self, Caller, Channel, Image, Incoming};
@@ -26,22 +28,43 @@ const CLIENT_HISTORY_BYTES: usize = 2 << 20;
 
 /// Sampling options and the client's tools are ignored: the agent has its own.
 #[derive(Deserialize)]
-struct Completion {
+struct Completion<'a> {
     model: Option<String>,
-    messages: Vec<Said>,
+    #[serde(borrow)]
+    messages: Vec<Said<'a>>,
     stream: Option<bool>,
-    stream_options: Option<Value>,
+    stream_options: Option<StreamOptions>,
     user: Option<String>,
-    tool_choice: Option<Value>,
-    function_call: Option<Value>,
+    #[serde(borrow)]
+    tool_choice: Option<TextOr<'a, IgnoredAny>>,
+    #[serde(borrow)]
+    function_call: Option<TextOr<'a, IgnoredAny>>,
     n: Option<u32>,
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct StreamOptions {
+    include_usage: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Said<'a> {
     role: String,
-    #[serde(default)]
-    content: Value,
+    #[serde(borrow)]
+    content: Option<TextOr<'a, Vec<Part<'a>>>>,
+}
+
+#[derive(Deserialize)]
+struct Part<'a> {
+    text: Option<String>,
+    #[serde(borrow)]
+    image_url: Option<TextOr<'a, ImageUrl<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct ImageUrl<'a> {
+    #[serde(borrow)]
+    url: Cow<'a, str>,
 }
 
 pub fn error_json(error: &Error) -> Value {
@@ -56,12 +79,7 @@ pub fn error_json(error: &Error) -> Value {
 }
 
 pub fn models(hub: &Hub) -> Response {
-    let agents = hub
-        .config()
-        .agents
-        .iter()
-        .filter(|(_, agent)| agent.enabled.0)
-        .map(|(id, _)| format!("peacrab/{id}"));
+    let agents = hub.config().agents.iter().filter(|(_, agent)| agent.enabled.0).map(|(id, _)| format!("peacrab/{id}"));
     let model = |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "peacrab"});
     let models: Vec<Value> = ["peacrab".to_owned()].into_iter().chain(agents).map(model).collect();
     Response::json(&json!({"object": "list", "data": models}))
@@ -71,12 +89,11 @@ pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Re
     let completion: Completion = request.json()?;
     let ticket = entry::submit(hub, caller, incoming(hub, &completion)?)?;
     let model = completion.model.unwrap_or("peacrab".into());
-    let frame =
-        json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
+    let frame = json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
     if completion.stream != Some(true) {
-        return Ok(Response::later(move || buffered(frame, runs::ending(&ticket)?)));
+        return Ok(Response::after_run(ticket, None, move |result| buffered(frame.clone(), result)));
     }
-    let with_usage = completion.stream_options.is_some_and(|options| options["include_usage"] == true);
+    let with_usage = completion.stream_options.is_some_and(|options| options.include_usage == Some(true));
     let silence = hub.config().limits.waiting_seconds.0;
     Ok(Response::new(
         events::SSE,
@@ -94,14 +111,14 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     if [&completion.tool_choice, &completion.function_call]
         .into_iter()
         .flatten()
-        .any(|choice| choice != "auto" && choice != "none")
+        .any(|choice| !matches!(choice, TextOr::Text(word) if word == "auto" || word == "none"))
     {
         return Err(invalid(
             "peacrab runs its own tools and never calls a client's. Remove tool_choice, or set it to auto.",
         ));
     }
-    if completion.n.is_some_and(|choices| choices != 1) || completion.messages.len() > CLIENT_MESSAGES {
-        return Err(invalid(format!("`n` must be 1, and there may be at most {CLIENT_MESSAGES} messages.")));
+    if completion.n.is_some_and(|choices| choices != 1) {
+        return Err(invalid("`n` must be 1: the agent gives one reply."));
     }
     let (system, spoken): (Vec<_>, Vec<_>) =
         completion.messages.iter().partition(|said| matches!(said.role.as_str(), "system" | "developer"));
@@ -120,13 +137,9 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
         one_shot: user.is_none(),
         ..Options::default()
     };
-    let channel = Channel {
-        name: "openai".into(),
-        peer: Some(user.unwrap_or_else(|| sys::random_hex(8))),
-        ..Channel::default()
-    };
-    let message =
-        if message.trim().is_empty() && !images.is_empty() { "[An image.]".into() } else { message };
+    let channel =
+        Channel { name: "openai".into(), peer: Some(user.unwrap_or_else(|| sys::random_hex(8))), ..Channel::default() };
+    let message = if message.trim().is_empty() && !images.is_empty() { "[An image.]".into() } else { message };
     Ok(Incoming {
         message,
         agent_id: Some(agent_id.to_owned()),
@@ -136,11 +149,16 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     })
 }
 
-fn parts(said: &Said) -> Result<(String, Vec<Image<'_>>)> {
-    let (mut texts, mut images) = (Vec::from_iter(said.content.as_str()), Vec::new());
-    for part in said.content.as_array().into_iter().flatten() {
-        let url = part["image_url"]["url"].as_str().or(part["image_url"].as_str());
-        match (part["text"].as_str(), url.and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"))) {
+fn parts<'a>(said: &'a Said) -> Result<(String, Vec<Image<'a>>)> {
+    let parts = match &said.content {
+        Some(TextOr::Other(parts)) => parts,
+        Some(TextOr::Text(text)) => return Ok((text.to_string(), Vec::new())),
+        None => return Ok(Default::default()),
+    };
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for part in parts {
+        let url = part.image_url.as_ref().map(|(TextOr::Text(url) | TextOr::Other(ImageUrl { url }))| url);
+        match (part.text.as_deref(), url.and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"))) {
             (Some(text), _) => texts.push(text),
             (_, Some((mime_type, data))) => {
                 images.push(Image { mime_type: mime_type.to_owned(), data: Cow::Borrowed(data) })
@@ -189,7 +207,8 @@ fn usage(result: &RunResult) -> Value {
 fn buffered(mut frame: Value, result: RunResult) -> Result<Response> {
     frame["object"] = "chat.completion".into();
     frame["usage"] = usage(&result);
-    frame["choices"] = json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
+    frame["choices"] =
+        json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
     result.error.map_or_else(|| Ok(Response::json(&frame)), Err)
 }
 

@@ -2,12 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::framing::Head;
 use crate::error::{Code, Error, Result};
+use crate::event::RunResult;
+use crate::session::shutting_down;
+use crate::session::ticket::Ticket;
 
 /// Sends one piece of a stream at once.
 pub type Send<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
@@ -25,7 +30,7 @@ pub enum Body {
     File(File),
     Stream(Box<dyn FnOnce(Send) -> io::Result<()>>),
     /// The response is known only after a wait, during which the request is no longer held.
-    Later(Box<dyn FnOnce() -> Result<Response>>),
+    Later(Box<dyn FnMut(Duration) -> Option<Result<Response>>>),
 }
 
 impl Response {
@@ -39,7 +44,20 @@ impl Response {
         Response::new("application/json", Body::Bytes(line))
     }
 
-    pub fn later(wait: impl FnOnce() -> Result<Response> + 'static) -> Response {
+    /// The response that `shape` makes of a run's result, once the run has ended or `patience` has run out.
+    pub fn after_run(
+        ticket: Arc<Ticket>,
+        patience: Option<Duration>,
+        shape: impl Fn(RunResult) -> Result<Response> + 'static,
+    ) -> Response {
+        let deadline = patience.map(|patience| Instant::now() + patience);
+        let wait = move |most: Duration| {
+            let left = deadline.map_or(most, |deadline| deadline.saturating_duration_since(Instant::now()));
+            if ticket.feed.wait_for_close(left.min(most)) {
+                return Some(ticket.feed.result(Duration::ZERO).ok_or_else(shutting_down).and_then(&shape));
+            }
+            (left < most).then(|| shape(ticket.result(Duration::ZERO)))
+        };
         Response::new("", Body::Later(Box::new(wait)))
     }
 
@@ -80,9 +98,7 @@ impl Response {
             Body::Stream(stream) => {
                 stream(&mut |piece| {
                     if !piece.is_empty() {
-                        out.write_all(
-                            &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
-                        )?;
+                        out.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
                     }
                     out.flush()
                 })?;

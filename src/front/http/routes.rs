@@ -40,16 +40,11 @@ pub fn public(path: &str) -> Option<(&'static str, &'static str)> {
 pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Result<Response> {
     let (method, path) = (request.method.as_str(), path_of(&request.target));
     let no_route = || {
-        Code::NotFound
-            .error(format!("There is no route {method} {}. See docs/http-api.md.", text::preview(path, 100)))
+        Code::NotFound.error(format!("There is no route {method} {}. See docs/http-api.md.", text::preview(path, 100)))
     };
     let Some(caller) = caller else {
-        let (content_type, content) =
-            public(path).filter(|_| matches!(method, "GET" | "HEAD")).ok_or_else(no_route)?;
-        return Ok(Response {
-            headers: PAGE_POLICY,
-            ..Response::new(content_type, Body::Bytes(content.into()))
-        });
+        let (content_type, content) = public(path).filter(|_| matches!(method, "GET" | "HEAD")).ok_or_else(no_route)?;
+        return Ok(Response { headers: PAGE_POLICY, ..Response::new(content_type, Body::Bytes(content.into())) });
     };
     let parts: Option<Vec<String>> = path.split('/').skip(1).map(text::percent_decode).collect();
     let parts = parts.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
@@ -73,13 +68,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
         ("GET", ["v1", "sessions", key]) => describe_session(hub, &session(key)?),
         ("GET", ["v1", "sessions", key, "messages"]) => {
             let newest_first = request.query("order").is_some_and(|order| order == "desc");
-            Ok(Response::json(&browse::messages(
-                home,
-                &session(key)?,
-                cursor.as_deref(),
-                limit()?,
-                newest_first,
-            )?))
+            Ok(Response::json(&browse::messages(home, &session(key)?, cursor.as_deref(), limit()?, newest_first)?))
         }
         ("DELETE", ["v1", "sessions", key]) => {
             hub.delete(&session(key)?).map(|()| Response::json(&json!({"deleted": true})))
@@ -107,7 +96,7 @@ fn describe_session(hub: &Hub, key: &SessionKey) -> Result<Response> {
     if open.is_empty() && !transcript::path_of(&hub.config().home, key).exists() {
         return Err(browse::missing(key));
     }
-    let runs = open.iter().map(|run| {
+    let runs = open.iter().filter(|run| run.work.can_be_stopped()).map(|run| {
         json!({"runId": run.id, "status": if run.is_claimed() { "running" } else { "queued" }, "message": run.preview})
     });
     let (settings, context) = hub.describe(key);

@@ -9,12 +9,12 @@ use serde_json::json;
 use super::{Request, Response, events};
 use crate::address::{SessionKey, Target};
 use crate::error::{Code, Result, invalid};
-use crate::event::{QueueMode, RunResult};
+use crate::event::QueueMode;
 use crate::limits::RESULT_WAIT;
 use crate::run::request::Options;
+use crate::session::Hub;
 use crate::session::entry::{self, Caller, Channel, Image, Incoming};
 use crate::session::ticket::Ticket;
-use crate::session::{Hub, shutting_down};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -75,7 +75,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {
         Respond::Stream => events::respond(hub, ticket, 0, request),
-        Respond::Final => Response::later(move || Ok(Response::json(&ending(&ticket)?))),
+        Respond::Final => Response::after_run(ticket, None, |result| Ok(Response::json(&result))),
         Respond::Accepted => accepted(&ticket),
     })
 }
@@ -83,33 +83,23 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
 pub fn accepted(ticket: &Ticket) -> Response {
     Response {
         status: 202,
-        ..Response::json(
-            &json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}),
-        )
+        ..Response::json(&json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}))
     }
-}
-
-/// Waits as long as the run takes, which its own limit and those of the runs before it bound.
-pub fn ending(ticket: &Ticket) -> Result<RunResult> {
-    ticket.feed.result(Duration::from_secs(100_000_000)).ok_or_else(shutting_down)
 }
 
 fn find(hub: &Hub, caller: &Caller, id: &str) -> Result<Arc<Ticket>> {
     let ticket = hub.find(id).filter(|ticket| caller.may_see(&ticket.session));
-    ticket
-        .ok_or_else(|| Code::NotFound.error("There is no such run. Results are kept for limits.resultDays."))
+    ticket.ok_or_else(|| Code::NotFound.error("There is no such run. Results are kept for limits.resultDays."))
 }
 
 pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
     let wait = Duration::from_millis(request.number("waitMs")?.unwrap_or(0)).min(RESULT_WAIT);
-    Ok(Response::json(&find(hub, caller, id)?.result(wait)))
+    Ok(Response::after_run(find(hub, caller, id)?, Some(wait), |result| Ok(Response::json(&result))))
 }
 
 pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
-    let last_seen = request
-        .last_event_id
-        .as_ref()
-        .map(|id| id.parse().map_err(|_| invalid("Last-Event-ID must be a seq.")));
+    let last_seen =
+        request.last_event_id.as_ref().map(|id| id.parse().map_err(|_| invalid("Last-Event-ID must be a seq.")));
     let after = last_seen.transpose()?.or(request.number("after")?).unwrap_or(0);
     Ok(events::respond(hub, find(hub, caller, id)?, after, request))
 }

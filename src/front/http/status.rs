@@ -14,13 +14,11 @@ pub fn status(hub: &Hub) -> Value {
     let (services, limits) = (&hub.services, &hub.config().limits);
     let registry = lock(&hub.registry);
     let depths = registry.sessions.iter().filter(|(_, slot)| !slot.open.is_empty());
-    let depths: Vec<_> = depths
-        .map(|(key, slot)| (key.to_string(), slot.open.iter().filter(|run| !run.is_claimed()).count()))
-        .collect();
+    let depths: Vec<_> =
+        depths.map(|(key, slot)| (key.to_string(), slot.open.iter().filter(|run| !run.is_claimed()).count())).collect();
     let (live, running) = (registry.sessions.len(), registry.working);
     drop(registry);
-    let queues: Vec<Value> =
-        depths.iter().map(|(key, queued)| json!({"sessionKey": key, "queued": queued})).collect();
+    let queues: Vec<Value> = depths.iter().map(|(key, queued)| json!({"sessionKey": key, "queued": queued})).collect();
     let queued: usize = depths.iter().map(|(_, queued)| queued).sum();
     let cooldown =
         |(model, left): (String, std::time::Duration)| json!({"model": model, "seconds": left.as_secs() + 1});
@@ -71,15 +69,10 @@ pub fn metrics(hub: &Hub) -> Response {
         }
     };
     for (name, place, help) in GAUGES {
-        family(
-            name,
-            "gauge",
-            help,
-            Vec::from_iter(status.pointer(place).map(|value| (String::new(), value))),
-        );
+        family(name, "gauge", help, Vec::from_iter(status.pointer(place).map(|value| (String::new(), value))));
     }
-    let ended = ["ok", "error", "aborted"]
-        .map(|outcome| (format!("{{status=\"{outcome}\"}}"), &status["runs"][outcome]));
+    let ended =
+        ["ok", "error", "aborted"].map(|outcome| (format!("{{status=\"{outcome}\"}}"), &status["runs"][outcome]));
     family("runs_total", "counter", "Runs that have ended.", ended.into());
     // A model's name has no control characters, so its JSON is a valid label too.
     let resting = status["cooldowns"].as_array().into_iter().flatten();

@@ -35,7 +35,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    fn unanswered(problem: &str) -> Refusal {
+    pub fn unanswered(problem: &str) -> Refusal {
         Refusal { code: 0, description: secrets::mask(problem), retry_after: None, migrated_to: None }
     }
 
@@ -63,15 +63,10 @@ pub fn to(chat: Chat) -> Value {
 impl Api {
     pub fn new(config: &Config) -> Result<Option<Api>> {
         let Some(telegram) = &config.telegram else { return Ok(None) };
-        let base = telegram
-            .base_url
-            .as_deref()
-            .unwrap_or("https://api.telegram.org")
-            .trim()
-            .trim_end_matches('/')
-            .to_owned();
-        let client = net::client(&base, None)
-            .map_err(|problem| invalid(format!("Telegram cannot be reached: {problem}.")))?;
+        let base =
+            telegram.base_url.as_deref().unwrap_or("https://api.telegram.org").trim().trim_end_matches('/').to_owned();
+        let client =
+            net::client(&base, None).map_err(|problem| invalid(format!("Telegram cannot be reached: {problem}.")))?;
         let client = client.timeout_resolve(Some(CONNECT_WAIT)).build().new_agent();
         Ok(Some(Api { client, base, token: telegram.token.trim().to_owned() }))
     }
@@ -99,9 +94,8 @@ impl Api {
         file: File,
     ) -> Result<Value, Refusal> {
         let boundary = sys::random_hex(16);
-        let part = |disposition: String| {
-            format!("--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n")
-        };
+        let part =
+            |disposition: String| format!("--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n");
         let fields = parameters.as_object().into_iter().flatten();
         let mut start: String =
             fields.map(|(key, value)| format!("{}{value}\r\n", part(format!("name=\"{key}\"")))).collect();
@@ -109,16 +103,14 @@ impl Api {
         start += &part(format!("name=\"{field}\"; filename=\"{name}\""));
         let end = format!("\r\n--{boundary}--\r\n");
         let length = file.metadata().map_or(0, |file| file.len()) + (start.len() + end.len()) as u64;
-        let request =
-            self.post(method, FILE_WAIT).content_type(format!("multipart/form-data; boundary={boundary}"));
+        let request = self.post(method, FILE_WAIT).content_type(format!("multipart/form-data; boundary={boundary}"));
         let mut body = Cursor::new(start).chain(file).chain(Cursor::new(end));
         result(request.header("content-length", length).send(SendBody::from_reader(&mut body)))
     }
 
     pub fn download(&self, file_id: &str) -> Result<impl Read + use<>, Refusal> {
         let file = self.call("getFile", &json!({"file_id": file_id}))?;
-        let url =
-            format!("{}/file/bot{}/{}", self.base, self.token, file["file_path"].as_str().unwrap_or(""));
+        let url = format!("{}/file/bot{}/{}", self.base, self.token, file["file_path"].as_str().unwrap_or(""));
         match self
             .client
             .get(url)
@@ -129,9 +121,7 @@ impl Api {
             .call()
         {
             Ok(response) if response.status() == 200 => Ok(response.into_body().into_reader()),
-            Ok(response) => {
-                Err(Refusal::unanswered(&format!("the download gave HTTP {}", response.status())))
-            }
+            Ok(response) => Err(Refusal::unanswered(&format!("the download gave HTTP {}", response.status()))),
             Err(error) => Err(Refusal::unanswered(&net::describe(&error))),
         }
     }
@@ -142,8 +132,8 @@ fn result(response: Result<Response<Body>, ureq::Error>) -> Result<Value, Refusa
     let status = response.status();
     let read = disk::read_up_to(response.into_body().into_reader(), REPLY_BYTES);
     let (body, _) = read.map_err(|cause| Refusal::unanswered(&cause.to_string()))?;
-    let mut reply: Value = serde_json::from_slice(&body)
-        .map_err(|_| Refusal::unanswered(&format!("HTTP {status} without JSON")))?;
+    let mut reply: Value =
+        serde_json::from_slice(&body).map_err(|_| Refusal::unanswered(&format!("HTTP {status} without JSON")))?;
     if reply["ok"] == true {
         return Ok(reply["result"].take());
     }

@@ -64,17 +64,19 @@ impl Bot<'_> {
             None if message["location"].is_object() => Ok(()), // a live location moves by edits
             None => Err(invalid("I do not follow edits. Send the corrected text as a new message.")),
         };
+        let tell = |text| self.hub.outbox.post_or_hold(&Letter::new(&key, &Target::Telegram(chat), text, Vec::new()));
         match taken {
-            Err(error)
-                if matches!(error.code, Code::StorageFull | Code::Busy)
-                    || crate::threads::lock(&self.hub.registry).closing =>
-            {
+            Ok(()) => Ok(()),
+            Err(error) if crate::threads::lock(&self.hub.registry).closing => Err(error),
+            Err(error) if matches!(error.code, Code::StorageFull | Code::Busy) => {
+                if self.hub.services.is_news(&key) {
+                    let _ = tell(
+                        "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.",
+                    );
+                }
                 Err(error)
             }
-            Err(error) => {
-                self.hub.outbox.post(&Letter::new(&key, &Target::Telegram(chat), &error.message, Vec::new()))
-            }
-            Ok(()) => Ok(()),
+            Err(error) => tell(&error.message),
         }
     }
 
@@ -98,23 +100,17 @@ impl Bot<'_> {
         if let Some(at) = mention {
             words.replace_range(at..at + name.len(), "");
         }
-        let entities = ["entities", "caption_entities"]
-            .into_iter()
-            .filter_map(|list| message[list].as_array())
-            .flatten();
-        let replied_to =
-            Some(&message["reply_to_message"]).filter(|replied| replied["forum_topic_created"].is_null());
+        let entities =
+            ["entities", "caption_entities"].into_iter().filter_map(|list| message[list].as_array()).flatten();
+        let replied_to = Some(&message["reply_to_message"]).filter(|replied| replied["forum_topic_created"].is_null());
         let names_us = entities
             .map(|entity| &entity["user"])
             .chain(replied_to.map(|replied| &replied["from"]))
             .any(|user| user["id"] == self.me["id"]);
-        let for_us = message["chat"]["type"] == "private"
-            || mention.is_some()
-            || names_us
-            || Command::parse(&words).is_some();
+        let for_us =
+            message["chat"]["type"] == "private" || mention.is_some() || names_us || Command::parse(&words).is_some();
         for_us.then(|| {
-            if words.trim() == "/start"
-                || (mention.is_some() && words.trim().is_empty() && message["text"].is_string())
+            if words.trim() == "/start" || (mention.is_some() && words.trim().is_empty() && message["text"].is_string())
             {
                 "/help".into()
             } else {
@@ -124,22 +120,16 @@ impl Bot<'_> {
     }
 
     fn submit(&self, chat: Chat, sender: i64, message: &Value, words: String, key: &str) -> Result<()> {
-        let mut options = Options {
-            chat: Some(Target::Telegram(chat)),
-            deliver: true,
-            unattended: true,
-            ..Options::default()
-        };
+        let mut options =
+            Options { chat: Some(Target::Telegram(chat)), deliver: true, unattended: true, ..Options::default() };
         let attached = self.attach(message, &mut options)?;
         if attached.is_none() && !message["text"].is_string() {
             return Err(invalid(
                 "I cannot read that kind of message. Send text, a photo, a document, a location or a voice note.",
             ));
         }
-        let name = message["from"]["first_name"]
-            .as_str()
-            .map(|name| text::preview(name, 64))
-            .filter(|name| !name.is_empty());
+        let name =
+            message["from"]["first_name"].as_str().map(|name| text::preview(name, 64)).filter(|name| !name.is_empty());
         let group = Some(message["chat"]["type"] != "private");
         let channel = Channel {
             name: "telegram".into(),
@@ -180,9 +170,8 @@ impl Bot<'_> {
                     "I cannot listen to voice notes until the owner sets telegram.transcribe. Please type it.",
                 ));
             }
-            options.voice = Some(
-                self.download(voice, extension_of(voice["file_name"].as_str().unwrap_or("voice.ogg")))?.name,
-            );
+            options.voice =
+                Some(self.download(voice, extension_of(voice["file_name"].as_str().unwrap_or("voice.ogg")))?.name);
             "[A voice note:]".into()
         } else if let Some(place) = message.get("location") {
             format!("[A location: latitude {}, longitude {}]", place["latitude"], place["longitude"])
@@ -193,30 +182,23 @@ impl Bot<'_> {
 
     fn download(&self, file: &Value, extension: &str) -> Result<Stored> {
         let failed = |problem: String| {
-            invalid(format!(
-                "I could not fetch that file: {problem}. Please send it again, or a smaller one."
-            ))
+            invalid(format!("I could not fetch that file: {problem}. Please send it again, or a smaller one."))
         };
         if file["file_size"].as_u64() > Some(MEDIA_BYTES) {
             return Err(failed("it is too big, as Telegram gives bots 20 MB at most".into()));
         }
-        let content = self
-            .api
-            .download(file["file_id"].as_str().unwrap_or(""))
-            .map_err(|refusal| failed(refusal.to_string()))?;
+        let content =
+            self.api.download(file["file_id"].as_str().unwrap_or("")).map_err(|refusal| failed(refusal.to_string()))?;
         let store = &self.hub.services.toolbox.store;
         store.put(content, extension).map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::StorageFull | std::io::ErrorKind::ReadOnlyFilesystem => {
-                storage(&store.folder, cause)
-            }
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::ReadOnlyFilesystem => storage(&store.folder, cause),
             _ => failed(cause.to_string()),
         })
     }
 
     /// Anyone who sees a button can press it, and can send any data, so the presser is checked.
     fn take_press(&self, press: &Value) {
-        let (user, chat) =
-            (press["from"]["id"].as_i64().unwrap_or(0), press["message"]["chat"]["id"].as_i64());
+        let (user, chat) = (press["from"]["id"].as_i64().unwrap_or(0), press["message"]["chat"]["id"].as_i64());
         let from_owner = self.allows(user) && self.is_owner(user, chat);
         let said = match press["data"].as_str().and_then(|data| data.split_once(':')) {
             Some((verdict @ ("approve" | "deny"), id)) if from_owner => {
@@ -228,8 +210,7 @@ impl Bot<'_> {
             }
             _ => "Only the owner can answer.",
         };
-        let _ =
-            self.api.call("answerCallbackQuery", &json!({"callback_query_id": press["id"], "text": said}));
+        let _ = self.api.call("answerCallbackQuery", &json!({"callback_query_id": press["id"], "text": said}));
         if from_owner {
             let _ = self.api.call(
                 "editMessageReplyMarkup",

@@ -28,9 +28,8 @@ fn blocks(source: &str, is_markdown: bool) -> Vec<Block<'_>> {
     while let Some(line) = lines.next() {
         blocks.push(match fence(line).filter(|_| is_markdown) {
             Some(marks) => {
-                let is_code = |line: &&str| {
-                    !(line.trim().starts_with(marks) && line.trim().chars().all(|c| marks.contains(c)))
-                };
+                let is_code =
+                    |line: &&str| !(line.trim().starts_with(marks) && line.trim().chars().all(|c| marks.contains(c)));
                 (Some((line.trim(), marks)), lines.by_ref().take_while(is_code).collect())
             }
             None => (None, vec![line]),
@@ -42,11 +41,12 @@ fn blocks(source: &str, is_markdown: bool) -> Vec<Block<'_>> {
 /// Parts that each fit in a message. A code block is divided only if it is too long for one.
 pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
     let mut parts = vec![(String::new(), 0)];
-    let mut add = |text: String| match (parts.last_mut(), units(&text)) {
-        (Some((last, used)), size) if *used + size <= PART => {
-            (*used, *last) = (*used + size, std::mem::take(last) + &text)
+    let mut add = |text: String| match parts.last_mut() {
+        Some((last, used)) if *used + units(&text) <= PART => {
+            *used += units(&text);
+            last.push_str(&text);
         }
-        (_, size) => parts.push((text, size)),
+        _ => parts.push((text.clone(), units(&text))),
     };
     for (opening, lines) in blocks(source, is_markdown) {
         let pieces = lines.into_iter().flat_map(pieces);
@@ -54,8 +54,7 @@ pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
             pieces.for_each(|piece| add(piece.to_owned()));
             continue;
         };
-        let fenced =
-            |code: &str| format!("{opening}\n{}\n{marks}\n", code.strip_suffix('\n').unwrap_or(code));
+        let fenced = |code: &str| format!("{opening}\n{}\n{marks}\n", code.strip_suffix('\n').unwrap_or(code));
         let (mut code, mut used) = (String::new(), 0);
         for piece in pieces {
             if used + units(piece) > PART - FENCES {
@@ -78,12 +77,12 @@ pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
 fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let mut used = 0;
-        let full = line
-            .char_indices()
-            .find(|(_, c)| (used += c.len_utf16(), used > PART - FENCES).1)
-            .map(|(at, _)| at);
-        let end =
-            full.map_or(line.len(), |full| text::head(line, full).rfind(' ').map_or(full, |space| space + 1));
+        let overflows = |(_, c): &(usize, char)| {
+            used += c.len_utf16();
+            used > PART - FENCES
+        };
+        let full = line.char_indices().find(overflows).map(|(at, _)| at);
+        let end = full.map_or(line.len(), |full| text::head(line, full).rfind(' ').map_or(full, |space| space + 1));
         let (piece, rest) = line.split_at(end);
         line = rest;
         (!piece.is_empty()).then_some(piece)
@@ -108,8 +107,8 @@ pub fn to_html(source: &str) -> String {
         html += &match (opening, lines.first().and_then(|line| line.chars().next())) {
             (Some((opening, marks)), _) => {
                 let language = opening.trim_start_matches(marks).trim();
-                let named = !language.is_empty()
-                    && language.chars().all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
+                let named =
+                    !language.is_empty() && language.chars().all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
                 let class = if named { format!(" class=\"language-{language}\"") } else { String::new() };
                 format!("<pre><code{class}>{}</code></pre>", escape(lines.concat().trim_end_matches('\n')))
             }
@@ -119,8 +118,7 @@ pub fn to_html(source: &str) -> String {
             }
             (None, Some('>')) => {
                 take_all('>', &mut lines);
-                let quoted: Vec<_> =
-                    lines.iter().map(|line| inline(line.trim_start_matches('>').trim(), 0)).collect();
+                let quoted: Vec<_> = lines.iter().map(|line| inline(line.trim_start_matches('>').trim(), 0)).collect();
                 format!("<blockquote>{}</blockquote>", quoted.join("\n"))
             }
             _ => line_to_html(lines.concat().trim_end()),
@@ -144,8 +142,8 @@ fn line_to_html(line: &str) -> String {
 fn inline(text: &str, depth: usize) -> String {
     let (mut html, mut rest, mut previous) = (String::new(), text, ' ');
     while let Some(c) = rest.chars().next() {
-        let (written, after) = span(rest, previous, depth)
-            .unwrap_or_else(|| (escape(&c.to_string()), rest.split_at(c.len_utf8()).1));
+        let (written, after) =
+            span(rest, previous, depth).unwrap_or_else(|| (escape(&c.to_string()), rest.split_at(c.len_utf8()).1));
         html += &written;
         (rest, previous) = (after, c);
     }
@@ -165,22 +163,15 @@ fn span(text: &str, previous: char, depth: usize) -> Option<(String, &str)> {
         let safe = ["https://", "http://", "mailto:"].iter().any(|scheme| url.starts_with(scheme))
             && !url.contains([' ', '"']);
         return safe.then(|| {
-            (
-                format!(
-                    "<a href=\"{}\">{}</a>",
-                    escape(url),
-                    escape(if label.is_empty() { url } else { label })
-                ),
-                after,
-            )
+            (format!("<a href=\"{}\">{}</a>", escape(url), escape(if label.is_empty() { url } else { label })), after)
         });
     }
     // Underscores inside a word, and a lone star, are only text.
     let marks = [("**", "b"), ("__", "b"), ("~~", "s"), ("*", "i"), ("_", "i")];
     let (mark, tag) = marks.into_iter().find(|(mark, _)| text.starts_with(mark) && depth < 3)?;
     let (inner, after) = text.split_at(mark.len()).1.split_once(mark)?;
-    let in_word = mark != "**"
-        && (previous.is_ascii_alphanumeric() || after.starts_with(|c: char| c.is_ascii_alphanumeric()));
+    let in_word =
+        mark != "**" && (previous.is_ascii_alphanumeric() || after.starts_with(|c: char| c.is_ascii_alphanumeric()));
     (!inner.is_empty() && inner.trim() == inner && !in_word)
         .then(|| (format!("<{tag}>{}</{tag}>", inline(inner, depth + 1)), after))
 }

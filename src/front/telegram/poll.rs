@@ -61,16 +61,16 @@ fn poll(hub: &Arc<Hub>, api: &Arc<Api>, me: &Value, offset: &mut Option<i64>) ->
     // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
     *offset = None;
     let bot = Bot { hub, api, me };
+    let mut unstored = None;
     for update in updates.as_array().into_iter().flatten() {
         let Some(id) = update["update_id"].as_i64() else { continue };
-        let unstored = |error: crate::error::Error| Refusal {
-            code: 0,
-            description: error.message,
-            retry_after: None,
-            migrated_to: None,
-        };
-        bot.take(id, update).map_err(unstored)?;
-        *offset = Some(id + 1);
+        // Behind a message that must come again, only what cannot wait is taken.
+        let urgent = update.get("message").is_none_or(|message| message["text"] == "/stop");
+        match (&unstored, urgent) {
+            (None, _) => unstored = bot.take(id, update).inspect(|()| *offset = Some(id + 1)).err(),
+            (Some(_), true) if hub.services.is_news(&format!("urgent {id}")) => drop(bot.take(id, update)),
+            _ => {}
+        }
     }
-    Ok(())
+    unstored.map_or(Ok(()), |error| Err(Refusal::unanswered(&error.message)))
 }

@@ -16,8 +16,7 @@ const DRAFT_LASTS: Duration = Duration::from_secs(20);
 const PACE: Duration = Duration::from_secs(1);
 
 pub fn show(hub: &Hub, api: &Arc<Api>, ticket: Arc<Ticket>, chat: Chat) {
-    let mut previews =
-        chat.id > 0 && hub.config().telegram.as_ref().is_some_and(|telegram| telegram.previews.0);
+    let mut previews = chat.id > 0 && hub.config().telegram.as_ref().is_some_and(|telegram| telegram.previews.0);
     let api = Arc::clone(api);
     let _ = spawn("telegram-typing", move || {
         let (mut typed, mut drafted) = (None::<Instant>, Instant::now());

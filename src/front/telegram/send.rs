@@ -14,6 +14,7 @@ use crate::disk;
 use crate::message::Attachment;
 use crate::session::Hub;
 use crate::session::outbox::Letter;
+use crate::threads::lock;
 
 pub struct Sender<'a> {
     hub: &'a Hub,
@@ -26,8 +27,7 @@ pub fn serve(hub: &Hub, api: &Api) {
     let mut sender = Sender::new(hub, api);
     loop {
         sender.pass();
-        let soonest =
-            sender.held.values().map(|(until, _)| until.saturating_duration_since(Instant::now())).min();
+        let soonest = sender.held.values().map(|(until, _)| until.saturating_duration_since(Instant::now())).min();
         let _ = hub.outbox.changes.recv_timeout(soonest.unwrap_or(Duration::from_secs(100_000_000)));
     }
 }
@@ -40,6 +40,7 @@ impl<'a> Sender<'a> {
     /// Tries each letter whose chat is not held. Returns what went wrong last, if anything did.
     pub fn pass(&mut self) -> Option<String> {
         let (outbox, began, mut problem) = (&self.hub.outbox, Instant::now(), None);
+        self.send_unstored();
         for path in outbox.waiting() {
             let Some((mut letter, chat)) = outbox.read(&path).and_then(|letter| match letter.to {
                 Target::Telegram(chat) => Some((letter, chat)),
@@ -52,12 +53,11 @@ impl<'a> Sender<'a> {
                 continue;
             }
             let failures = self.held.remove(&chat.id).map_or(0, |(_, failures)| failures);
-            let Err(refusal) = self.send(&path, &mut letter, chat) else {
+            let Err(refusal) = self.send(Some(&path), &mut letter, chat) else {
                 let _ = fs::remove_file(&path).and_then(|()| disk::sync_parent(&path));
                 continue;
             };
-            let fate =
-                if refusal.is_final() { "was refused" } else { "is kept, and the server will try again" };
+            let fate = if refusal.is_final() { "was refused" } else { "is kept, and the server will try again" };
             let said = problem.insert(format!("A message to {} {fate}: {refusal}.", letter.to));
             if letter.problem.replace(refusal.to_string()).is_none() || refusal.is_final() {
                 log::warn!("Telegram: {said}");
@@ -76,9 +76,21 @@ impl<'a> Sender<'a> {
         problem
     }
 
-    fn send(&self, path: &Path, letter: &mut Letter, mut chat: Chat) -> Result<(), Refusal> {
-        let pending =
-            |id: &String| self.hub.services.approvals.pending().iter().any(|approval| approval.id == *id);
+    fn send_unstored(&mut self) {
+        let letters = std::mem::take(&mut *lock(&self.hub.outbox.unstored));
+        for mut letter in letters {
+            if let Target::Telegram(chat) = letter.to
+                && self.hub.outbox.post(&letter).is_err()
+                && self.send(None, &mut letter, chat).is_err_and(|refusal| !refusal.is_final())
+            {
+                self.held.insert(chat.id, (Instant::now() + back_off(3), 3));
+                lock(&self.hub.outbox.unstored).push(letter);
+            }
+        }
+    }
+
+    fn send(&self, path: Option<&Path>, letter: &mut Letter, mut chat: Chat) -> Result<(), Refusal> {
+        let pending = |id: &String| self.hub.services.approvals.pending().iter().any(|approval| approval.id == *id);
         if letter.approval_id.as_ref().is_some_and(|id| !pending(id)) {
             return Ok(());
         }
@@ -87,12 +99,9 @@ impl<'a> Sender<'a> {
         let mut redirections = 0..2;
         while letter.parts_sent < parts {
             let sent = match texts.get(letter.parts_sent) {
-                Some(text) => self.send_text(
-                    chat,
-                    text,
-                    letter.approval_id.as_deref(),
-                    letter.parts_sent + 1 == texts.len(),
-                ),
+                Some(text) => {
+                    self.send_text(chat, text, letter.approval_id.as_deref(), letter.parts_sent + 1 == texts.len())
+                }
                 None => self.send_file(chat, &letter.attachments[letter.parts_sent - texts.len()]),
             };
             match sent {
@@ -103,7 +112,7 @@ impl<'a> Sender<'a> {
                 }
                 Err(refusal) => return Err(refusal),
             }
-            if letter.parts_sent < parts {
+            if let Some(path) = path.filter(|_| letter.parts_sent < parts) {
                 let _ = self.hub.outbox.save(path, letter);
             }
         }
@@ -111,20 +120,13 @@ impl<'a> Sender<'a> {
     }
 
     /// An approval is never read as Markdown, so that the command is shown exactly.
-    fn send_text(
-        &self,
-        chat: Chat,
-        text: &str,
-        approval_id: Option<&str>,
-        is_last: bool,
-    ) -> Result<(), Refusal> {
+    fn send_text(&self, chat: Chat, text: &str, approval_id: Option<&str>, is_last: bool) -> Result<(), Refusal> {
         let mut plain = to(chat);
         // A preview would make Telegram fetch any address that the model was talked into writing.
         (plain["text"], plain["link_preview_options"]) = (text.into(), json!({"is_disabled": true}));
         match approval_id {
             Some(id) if is_last => {
-                let button =
-                    |label, verdict| json!({"text": label, "callback_data": format!("{verdict}:{id}")});
+                let button = |label, verdict| json!({"text": label, "callback_data": format!("{verdict}:{id}")});
                 plain["reply_markup"] =
                     json!({"inline_keyboard": [[button("Approve", "approve"), button("Deny", "deny")]]});
             }
@@ -143,22 +145,15 @@ impl<'a> Sender<'a> {
 
     /// As a document, so that Telegram does not recompress it.
     fn send_file(&self, chat: Chat, attachment: &Attachment) -> Result<(), Refusal> {
-        let file =
-            self.hub.services.toolbox.store.attached(attachment).and_then(|path| File::open(path).ok());
-        let problem = match file
-            .map(|file| self.api.upload("sendDocument", &to(chat), "document", &attachment.name, file))
-        {
-            Some(Err(refusal)) if matches!(refusal.code, 400 | 413) && refusal.migrated_to.is_none() => {
-                refusal.to_string()
-            }
-            Some(sent) => return sent.map(drop),
-            None => "it has expired".into(),
-        };
-        self.send_text(
-            chat,
-            &format!("The file {} could not be sent: {problem}.", attachment.name),
-            None,
-            false,
-        )
+        let file = self.hub.services.toolbox.store.attached(attachment).and_then(|path| File::open(path).ok());
+        let problem =
+            match file.map(|file| self.api.upload("sendDocument", &to(chat), "document", &attachment.name, file)) {
+                Some(Err(refusal)) if matches!(refusal.code, 400 | 413) && refusal.migrated_to.is_none() => {
+                    refusal.to_string()
+                }
+                Some(sent) => return sent.map(drop),
+                None => "it has expired".into(),
+            };
+        self.send_text(chat, &format!("The file {} could not be sent: {problem}.", attachment.name), None, false)
     }
 }

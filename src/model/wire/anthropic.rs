@@ -61,10 +61,8 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
     let mut results = Vec::new();
     for Exchange { id, call, result, is_error, images } in calls {
         content.push(json!({"type": "tool_use", "id": id, "name": call.name, "input": call.arguments}));
-        let result =
-            if images.is_empty() { json!(result) } else { text_and_images(body, result, images).into() };
-        results
-            .push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
+        let result = if images.is_empty() { json!(result) } else { text_and_images(body, result, images).into() };
+        results.push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
     }
     body.push(json!({"role": "assistant", "content": content}));
     if !results.is_empty() {
@@ -143,8 +141,7 @@ fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), F
             draft.start_call(DraftCall { index, id, name, arguments: argument_text(input), signature: None });
         }
         "input_json_delta" => {
-            if let (Some(call), Some(json)) =
-                (draft.calls.iter_mut().rfind(|c| c.index == index), content.partial_json)
+            if let (Some(call), Some(json)) = (draft.calls.iter_mut().rfind(|c| c.index == index), content.partial_json)
             {
                 draft.bytes += json.len();
                 call.arguments.push_str(&json);

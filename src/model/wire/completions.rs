@@ -66,9 +66,7 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
     for block in thinking {
         if let Block::Thinking { thinking, thinking_signature, .. } = block {
             reasoning += thinking;
-            if let Some(details) =
-                thinking_signature.as_ref().and_then(|json| serde_json::from_str(json).ok())
-            {
+            if let Some(details) = thinking_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()) {
                 message["reasoning_details"] = details;
             }
         }
@@ -179,12 +177,7 @@ impl Counts {
         let prompt = self.prompt_tokens.or(self.input_tokens).unwrap_or(0);
         // A server that counts cached tokens apart reports fewer prompt tokens than cached ones.
         let input = prompt.checked_sub(cache_read.saturating_add(cache_write)).unwrap_or(prompt);
-        Usage {
-            input,
-            output: self.completion_tokens.or(self.output_tokens).unwrap_or(0),
-            cache_read,
-            cache_write,
-        }
+        Usage { input, output: self.completion_tokens.or(self.output_tokens).unwrap_or(0), cache_read, cache_write }
     }
 }
 
@@ -224,8 +217,7 @@ fn take_delta(draft: &mut Draft, delta: Delta, whole: bool) -> Result<(), Failur
         }
         _ => {}
     }
-    let legacy =
-        delta.function_call.map(|function| CallDelta { function: Some(function), ..CallDelta::default() });
+    let legacy = delta.function_call.map(|function| CallDelta { function: Some(function), ..CallDelta::default() });
     for (at, mut call) in delta.tool_calls.into_iter().flatten().chain(legacy).enumerate() {
         call.index = if whole { Some(at as u64) } else { call.index };
         take_call(draft, call);
@@ -236,12 +228,18 @@ fn take_delta(draft: &mut Draft, delta: Delta, whole: bool) -> Result<(), Failur
 
 /// Streamed pieces of one detail are joined; all else is kept as it came.
 fn take_detail(draft: &mut Draft, detail: Value) {
-    draft.bytes += detail["data"].as_str().map_or(1, str::len);
+    draft.bytes += detail
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !matches!(name.as_str(), "type" | "format" | "index"))
+        .map(|(_, value)| value.to_string().len())
+        .sum::<usize>();
     let same = |last: &&mut Value| last["type"] == detail["type"] && last["index"] == detail["index"];
     let (Some(Value::Object(last)), Some(fields), None) =
         (draft.details.last_mut().filter(same), detail.as_object(), detail.get("data"))
     else {
-        draft.bytes += 64;
+        draft.bytes += detail.to_string().len();
         return draft.details.push(detail);
     };
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && *value != "") {
@@ -255,30 +253,23 @@ fn take_detail(draft: &mut Draft, detail: Value) {
 /// Servers leave out, repeat or share indexes and ids, so a new call is told by several signs.
 fn take_call(draft: &mut Draft, delta: CallDelta) {
     let Function { name, arguments } = delta.function.unwrap_or_default();
-    let (id, name, arguments) = (
-        delta.id.unwrap_or_default(),
-        name.unwrap_or_default(),
-        argument_text(arguments.unwrap_or_default()),
-    );
+    let (id, name, arguments) =
+        (delta.id.unwrap_or_default(), name.unwrap_or_default(), argument_text(arguments.unwrap_or_default()));
     let signature =
         delta.extra_content.and_then(|extra| Some(extra["google"]["thought_signature"].as_str()?.to_owned()));
+    draft.bytes += signature.as_ref().map_or(0, String::len);
     let current = match delta.index {
         Some(_) => draft.calls.iter().rposition(|call| call.index == delta.index),
-        None => draft
-            .calls
-            .iter()
-            .rposition(|call| !id.is_empty() && call.id == id)
-            .or(draft.calls.len().checked_sub(1)),
+        None => {
+            draft.calls.iter().rposition(|call| !id.is_empty() && call.id == id).or(draft.calls.len().checked_sub(1))
+        }
     };
     let continues = |at: &usize| {
         let call = &draft.calls[*at];
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
-        let brings_more =
-            name != call.name || !arguments.is_empty() || (id.is_empty() && delta.index.is_none());
-        let finished = || {
-            call.arguments.trim_end().ends_with('}')
-                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
-        };
+        let brings_more = name != call.name || !arguments.is_empty() || (id.is_empty() && delta.index.is_none());
+        let finished =
+            || call.arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
         name.is_empty() || call.name.is_empty() || !(other_id || (brings_more && finished()))
     };
     let Some(at) = current.filter(continues) else {

@@ -124,9 +124,7 @@ impl Draft {
 
     pub fn check_size(&self) -> Result<(), Failure> {
         if self.bytes > REPLY_BYTES || self.calls.len() > CALLS_PER_REPLY {
-            return Err(
-                Class::BadRequest.failure(format!("the reply outgrew 1 MiB or {CALLS_PER_REPLY} tool calls"))
-            );
+            return Err(Class::BadRequest.failure(format!("the reply outgrew 1 MiB or {CALLS_PER_REPLY} tool calls")));
         }
         Ok(())
     }
@@ -174,8 +172,7 @@ fn parse_arguments(text: &str) -> Option<Value> {
 }
 
 fn depth(value: &Value) -> usize {
-    let items =
-        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|o| o.values()));
+    let items = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|o| o.values()));
     1 + items.map(depth).max().unwrap_or(0)
 }
 

@@ -57,10 +57,8 @@ pub fn authorise<B>(request: RequestBuilder<B>, model: &Model) -> RequestBuilder
         }
         _ => vec![("authorization", model.api_key.as_ref().map(|key| format!("Bearer {key}")))],
     };
-    let overridden =
-        |name: &str| model.headers.keys().any(|configured| configured.eq_ignore_ascii_case(name));
-    let ours =
-        ours.into_iter().filter_map(|(name, value)| Some((name, value.filter(|_| !overridden(name))?)));
+    let overridden = |name: &str| model.headers.keys().any(|configured| configured.eq_ignore_ascii_case(name));
+    let ours = ours.into_iter().filter_map(|(name, value)| Some((name, value.filter(|_| !overridden(name))?)));
     let configured = model.headers.iter().map(|(name, value)| (name.as_str(), value.clone()));
     ours.chain(configured).fold(request, |request, (name, value)| request.header(name, value))
 }
@@ -96,8 +94,7 @@ impl Decoder {
     pub fn push(&mut self, bytes: &[u8], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
         if let (Framing::Undecided, Some(first)) = (&self.framing, bytes.trim_ascii_start().first()) {
             let whole = b"{[<".contains(first);
-            self.framing =
-                if whole { Framing::Whole(Vec::new()) } else { Framing::Events(sse::Decoder::default()) };
+            self.framing = if whole { Framing::Whole(Vec::new()) } else { Framing::Events(sse::Decoder::default()) };
         }
         let events = match &mut self.framing {
             Framing::Undecided => Ok(Vec::new()),
@@ -108,10 +105,7 @@ impl Decoder {
                 Ok(Vec::new())
             }
         };
-        self.decode(
-            &events.map_err(|_| Class::BadRequest.failure("the server sent an event of over 2 MiB"))?,
-            progress,
-        )
+        self.decode(&events.map_err(|_| Class::BadRequest.failure("the server sent an event of over 2 MiB"))?, progress)
     }
 
     pub fn finish(mut self, progress: &dyn Fn(Vec<Piece>)) -> Result<Reply, Failure> {
@@ -154,6 +148,5 @@ impl Decoder {
 }
 
 fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
-    serde_json::from_str(data)
-        .map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
+    serde_json::from_str(data).map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
 }

@@ -39,7 +39,7 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
 fn user(body: &mut Body, text: &str, images: &[&str]) {
     let mut parts = vec![json!({"type": "input_text", "text": text})];
     parts.extend(images.iter().map(|name| json!({"type": "input_image", "image_url": body.image_url(name)})));
-    body.push(json!({"role": "user", "content": parts}));
+    body.push(json!({"type": "message", "role": "user", "content": parts}));
 }
 
 fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange]) {
@@ -51,7 +51,7 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
         }
     }
     if !text.is_empty() {
-        body.push(json!({"role": "assistant", "content": text}));
+        body.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}));
     }
     for Exchange { id, call, .. } in calls {
         let arguments = call.arguments.to_string();
@@ -88,15 +88,11 @@ pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or("");
     match (event.r#type.as_deref().unwrap_or(""), event.response) {
         ("response.output_text.delta", _) => draft.text(delta),
-        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", _) => {
-            draft.reasoning(delta)
-        }
+        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", _) => draft.reasoning(delta),
         ("response.refusal.delta", _) => return Err(Class::Refusal.failure("the model refused")),
         ("response.function_call_arguments.delta", _) => draft.bytes += 1, // progress; the item follows whole
         ("response.output_item.done", _) => take_item(draft, event.item.unwrap_or_default()),
-        ("response.completed" | "response.incomplete" | "response.failed", Some(response)) => {
-            end(draft, response)?
-        }
+        ("response.completed" | "response.incomplete" | "response.failed", Some(response)) => end(draft, response)?,
         ("error", _) => return Err(draft.error(data)),
         ("", _) => match parse::<Response>(data)? {
             whole if whole.status.is_some() || whole.error.is_some() => end(draft, whole)?,

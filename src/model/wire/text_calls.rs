@@ -21,8 +21,7 @@ pub fn parse(mut text: &str) -> Vec<Call> {
     let mut drafts = Vec::new();
     while let Some(inner) = text.trim_start().strip_prefix(OPEN).filter(|_| drafts.len() < CALLS_PER_REPLY) {
         let mut values = serde_json::Deserializer::from_str(inner).into_iter::<Written>();
-        let Some(Ok(Written { name, arguments })) =
-            values.next().filter(|_| inner.trim_start().starts_with('{'))
+        let Some(Ok(Written { name, arguments })) = values.next().filter(|_| inner.trim_start().starts_with('{'))
         else {
             break;
         };

@@ -100,18 +100,14 @@ impl Client {
             (None, program) => {
                 let program = program.as_deref().unwrap_or("");
                 let started = Stdio::start(name, program, config, home, Arc::clone(&signs));
-                Transport::Stdio(
-                    started.map_err(|cause| Trouble::Broken(format!("cannot start {program}: {cause}")))?,
-                )
+                Transport::Stdio(started.map_err(|cause| Trouble::Broken(format!("cannot start {program}: {cause}")))?)
             }
         };
-        let client =
-            Client { transport, signs, next_id: 1.into(), version: "".into(), list_expires: None.into() };
+        let client = Client { transport, signs, next_id: 1.into(), version: "".into(), list_expires: None.into() };
         if !client.discover(PROBE_WAIT, cancel) {
             match client.initialise(cancel) {
                 // A slow starter may have taken the probe after we stopped waiting for it.
-                Err(Trouble::Rpc { code: UNSUPPORTED_VERSION, .. })
-                    if client.discover(START_WAIT, cancel) => {}
+                Err(Trouble::Rpc { code: UNSUPPORTED_VERSION, .. }) if client.discover(START_WAIT, cancel) => {}
                 other => other?,
             }
         }
@@ -137,11 +133,9 @@ impl Client {
         let hello = json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let answer = self.request("initialize", hello, None, START_WAIT, cancel)?;
         let version = LEGACY.into_iter().find(|version| answer["protocolVersion"] == *version);
-        let unknown =
-            || Trouble::Broken(format!("it speaks MCP {}, which we do not", answer["protocolVersion"]));
+        let unknown = || Trouble::Broken(format!("it speaks MCP {}, which we do not", answer["protocolVersion"]));
         *lock(&self.version) = version.ok_or_else(unknown)?;
-        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None, START_WAIT, cancel)
-            .map(drop)
+        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None, START_WAIT, cancel).map(drop)
     }
 
     /// Sorted by name, so that the prompt does not depend on the server's order.
@@ -151,19 +145,11 @@ impl Client {
         for _ in 0..PAGES {
             let page = self.request("tools/list", params.clone(), None, START_WAIT, cancel)?;
             tools.extend(
-                page["tools"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|tool| Listed::deserialize(tool).ok()),
+                page["tools"].as_array().into_iter().flatten().filter_map(|tool| Listed::deserialize(tool).ok()),
             );
-            let lasts =
-                page["ttlMs"].as_u64().map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
+            let lasts = page["ttlMs"].as_u64().map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
             *lock(&self.list_expires) = lasts.map(|lasts| Instant::now() + lasts);
-            if !page["nextCursor"].is_string()
-                || page["nextCursor"] == params["cursor"]
-                || tools.len() >= TOOLS
-            {
+            if !page["nextCursor"].is_string() || page["nextCursor"] == params["cursor"] || tools.len() >= TOOLS {
                 break;
             }
             params = json!({"cursor": page["nextCursor"]});
@@ -174,13 +160,7 @@ impl Client {
         Ok(tools)
     }
 
-    pub fn call(
-        &self,
-        tool: &Listed,
-        arguments: Value,
-        wait: Duration,
-        cancel: &Cancel,
-    ) -> Result<Value, Trouble> {
+    pub fn call(&self, tool: &Listed, arguments: Value, wait: Duration, cancel: &Cancel) -> Result<Value, Trouble> {
         let mut params = json!({"name": tool.name, "arguments": arguments});
         for _ in 0..5 {
             match self.request("tools/call", params.clone(), Some(tool), wait, cancel) {
@@ -214,16 +194,11 @@ impl Client {
             });
         }
         let id = self.next_id.fetch_add(1, SeqCst);
-        let reply = self.send(
-            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
-            tool,
-            wait,
-            cancel,
-        );
+        let reply =
+            self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), tool, wait, cancel);
         let closing_cancels = stateless && matches!(self.transport, Transport::Http(_));
         if matches!(reply, Err(Trouble::Unanswered)) && tool.is_some() && !closing_cancels {
-            let notice =
-                json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
+            let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
             let _ = self.send(&notice, None, Duration::from_millis(300), &Cancel::default());
         }
         let mut reply = reply?;
@@ -237,13 +212,7 @@ impl Client {
     }
 
     /// The reply to a request, or null for a notification.
-    fn send(
-        &self,
-        message: &Value,
-        tool: Option<&Listed>,
-        wait: Duration,
-        cancel: &Cancel,
-    ) -> Result<Value, Trouble> {
+    fn send(&self, message: &Value, tool: Option<&Listed>, wait: Duration, cancel: &Cancel) -> Result<Value, Trouble> {
         let version = *lock(&self.version);
         match &self.transport {
             Transport::Stdio(stdio) => stdio.send(message, wait, cancel),

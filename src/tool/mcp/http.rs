@@ -55,11 +55,8 @@ impl Http {
         if version == STATELESS {
             headers.extend(routing_headers(message, tool));
         }
-        let client = net::client(&self.url, None)
-            .map_err(Trouble::Broken)?
-            .timeout_global(Some(wait))
-            .build()
-            .new_agent();
+        let client =
+            net::client(&self.url, None).map_err(Trouble::Broken)?.timeout_global(Some(wait)).build().new_agent();
         let (session, signs) = (Arc::clone(&self.session), Arc::clone(&self.signs));
         let post = Post { client: client.clone(), url: self.url.clone(), headers, session, signs };
         let message = message.clone();
@@ -71,29 +68,19 @@ impl Http {
 
 /// The stateless era repeats parts of the message in headers, for proxies to route by.
 fn routing_headers(message: &Value, tool: Option<&Listed>) -> Vec<(String, String)> {
-    let mut headers = vec![
-        ("mcp-method".to_owned(), &message["method"]),
-        ("mcp-name".to_owned(), &message["params"]["name"]),
-    ];
-    for (name, property) in
-        tool.and_then(|tool| tool.input_schema["properties"].as_object()).into_iter().flatten()
-    {
+    let mut headers =
+        vec![("mcp-method".to_owned(), &message["method"]), ("mcp-name".to_owned(), &message["params"]["name"])];
+    for (name, property) in tool.and_then(|tool| tool.input_schema["properties"].as_object()).into_iter().flatten() {
         if let Some(header) = property["x-mcp-header"].as_str() {
             headers.push((format!("mcp-param-{header}"), &message["params"]["arguments"][name]));
         }
     }
     let written = |value: &Value| {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let plain = text.trim() == text
-            && !text.starts_with("=?")
-            && text.bytes().all(|b| (b' '..=b'~').contains(&b));
+        let plain = text.trim() == text && !text.starts_with("=?") && text.bytes().all(|b| (b' '..=b'~').contains(&b));
         if plain { text } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
     };
-    headers
-        .into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(name, value)| (name, written(value)))
-        .collect()
+    headers.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, written(value))).collect()
 }
 
 impl Post {
@@ -118,9 +105,7 @@ impl Post {
     fn exchange(&self, message: &Value) -> Result<Value, Trouble> {
         let response = self.post(message)?;
         let status = response.status();
-        if let Some(id) =
-            response.headers().get("mcp-session-id").filter(|_| message["method"] == "initialize")
-        {
+        if let Some(id) = response.headers().get("mcp-session-id").filter(|_| message["method"] == "initialize") {
             *lock(&self.session) = id.to_str().ok().map(str::to_owned);
         }
         let Some(id) = message.get("id") else { return Ok(Value::Null) };
@@ -132,13 +117,9 @@ impl Post {
         // Some servers answer a forgotten session with 400, so start over after any such refusal.
         self.signs.dead.fetch_or(status == 400 && lock(&self.session).is_some(), SeqCst);
         let (bytes, _) = disk::read_up_to(body, MESSAGE_BYTES).map_err(|_| Trouble::Unanswered)?;
-        let reply =
-            serde_json::from_slice(&bytes).ok().filter(|reply: &Value| reply.get("jsonrpc").is_some());
+        let reply = serde_json::from_slice(&bytes).ok().filter(|reply: &Value| reply.get("jsonrpc").is_some());
         reply.ok_or_else(|| {
-            Trouble::Broken(format!(
-                "HTTP {status}: {}",
-                text::preview(&String::from_utf8_lossy(&bytes), 200)
-            ))
+            Trouble::Broken(format!("HTTP {status}: {}", text::preview(&String::from_utf8_lossy(&bytes), 200)))
         })
     }
 
@@ -146,10 +127,8 @@ impl Post {
         let (mut decoder, mut buffer) = (sse::Decoder::default(), vec![0; 16 << 10]);
         loop {
             let read = stream.read(&mut buffer).map_err(|_| Trouble::Unanswered)?;
-            let events =
-                if read == 0 { Ok(Vec::from_iter(decoder.finish())) } else { decoder.push(&buffer[..read]) };
-            let events =
-                events.map_err(|_| Trouble::Broken("the server sent an event of over 2 MiB".into()))?;
+            let events = if read == 0 { Ok(Vec::from_iter(decoder.finish())) } else { decoder.push(&buffer[..read]) };
+            let events = events.map_err(|_| Trouble::Broken("the server sent an event of over 2 MiB".into()))?;
             for message in events.iter().filter_map(|data| serde_json::from_str::<Value>(data).ok()) {
                 if message.get("method").is_some() {
                     let _ = self.signs.answer(&message).map(|answer| self.post(&answer));

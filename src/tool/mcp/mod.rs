@@ -100,15 +100,12 @@ impl Servers {
 
     /// A call is never repeated by us: it may have run.
     pub fn call(&self, context: &Context, name: &str, arguments: Value) -> Result<Outcome, Fault> {
-        let find = |server| {
-            Some((server, Server::taken(server).into_iter().find(|t| Server::spec(server, t).name == name)?))
-        };
-        let found =
-            self.servers.iter().find_map(|server| find(server.as_ref()).map(|(_, tool)| (server, tool)));
-        let (server, tool) =
-            found.ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
-        let down =
-            |problem| fault(format!("the MCP server {} is down: {problem}", server.name), "Try again later.");
+        let found = self
+            .servers
+            .iter()
+            .find_map(|server| Some((server, server.taken().into_iter().find(|tool| server.spec(tool).name == name)?)));
+        let (server, tool) = found.ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
+        let down = |problem| fault(format!("the MCP server {} is down: {problem}", server.name), "Try again later.");
         let client = server.client(context.cancel).map_err(down)?;
         let timeout = server.config.timeout_seconds.unwrap_or(context.config.limits.exec_seconds).0;
         match client.call(&tool, arguments, timeout, context.cancel) {
@@ -184,10 +181,8 @@ impl Server {
 
     fn connect(&self) {
         let living = lock(&self.state).client.take_if(|client| client.is_alive());
-        let client = living.map_or_else(
-            || Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new),
-            Ok,
-        );
+        let client =
+            living.map_or_else(|| Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new), Ok);
         let listed = client.and_then(|client| Ok((client.list(&self.closing)?, client)));
         let mut state = lock(&self.state);
         match listed {
@@ -198,8 +193,7 @@ impl Server {
                     let _ = disk::make_folder(&self.home.join("mcp"))
                         .and_then(|()| disk::replace(&self.cache(), &json, None));
                 }
-                *state =
-                    State { client: Some(client), tools: Some(Arc::new(tools)), failures: 0, down: None };
+                *state = State { client: Some(client), tools: Some(Arc::new(tools)), failures: 0, down: None };
             }
             Err(trouble) => {
                 log::warn!("MCP server {}: {trouble}", self.name);
@@ -216,10 +210,7 @@ impl Server {
             cancel.sleep(Duration::from_millis(5)).map_err(|_| "the run was stopped")?;
         }
         let state = lock(&self.state);
-        state
-            .client
-            .clone()
-            .ok_or_else(|| secrets::mask(state.down.as_ref().map_or("it cannot start", |(why, _)| why)))
+        state.client.clone().ok_or_else(|| secrets::mask(state.down.as_ref().map_or("it cannot start", |(why, _)| why)))
     }
 }
 
@@ -227,10 +218,9 @@ fn outcome(context: &Context, result: &Value) -> Outcome {
     let (mut texts, mut files) = (Vec::new(), Vec::new());
     for part in result["content"].as_array().into_iter().flatten() {
         let part = part.get("resource").unwrap_or(part);
-        let data =
-            part["data"].as_str().or(part["blob"].as_str()).filter(|_| files.len() < IMAGES_PER_MESSAGE);
-        let stored = data
-            .and_then(|data| context.toolbox.store.put(&BASE64_STANDARD.decode(data).ok()?[..], "bin").ok());
+        let data = part["data"].as_str().or(part["blob"].as_str()).filter(|_| files.len() < IMAGES_PER_MESSAGE);
+        let stored =
+            data.and_then(|data| context.toolbox.store.put(&BASE64_STANDARD.decode(data).ok()?[..], "bin").ok());
         match (part["text"].as_str(), stored, part["uri"].as_str()) {
             (Some(text), ..) => texts.push(text.to_owned()),
             (_, Some(stored), _) => files.push(stored.reference()),
