@@ -1,0 +1,190 @@
+//! A throw-away home with a mock model, and the real binary on it.
+
+#[cfg(feature = "telegram")]
+pub mod bot_api;
+pub mod mock;
+mod server;
+pub mod strict;
+pub mod wire;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub use mock::{Gate, Mock, Step, call, exec, http, text};
+pub use serde_json::{Value, json};
+pub use server::{Run, Server};
+
+pub const TOKEN: &str = "the-owners-token";
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest of a picture";
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+pub fn capture(name: &str) -> String {
+    fs::read_to_string(fixture(&format!("captures/{name}.body"))).unwrap()
+}
+
+pub fn base64(bytes: &[u8]) -> String {
+    base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes)
+}
+
+/// Waits for a state, never for a time. The limit only keeps a broken build from hanging.
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub fn has(whole: impl ToString, part: &str) {
+    let whole = whole.to_string();
+    assert!(whole.contains(part), "expected {part:?} in: {}", peacrab::text::excerpt(&whole, 3000));
+}
+
+#[track_caller]
+pub fn lacks(whole: impl ToString, part: &str) {
+    let whole = whole.to_string();
+    assert!(!whole.contains(part), "did not expect {part:?} in: {}", peacrab::text::excerpt(&whole, 3000));
+}
+
+pub fn is_running(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z"))
+}
+
+pub struct Home {
+    pub model: Mock,
+    pub path: PathBuf,
+    pub env: Vec<(&'static str, String)>,
+    _folder: tempfile::TempDir,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Output {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON: {} {}", self.out, self.err))
+    }
+}
+
+fn merge(base: &mut Value, more: Value) {
+    match more {
+        Value::Object(fields) if base.is_object() => {
+            fields.into_iter().for_each(|(key, value)| merge(&mut base[key], value))
+        }
+        other => *base = other,
+    }
+}
+
+impl Home {
+    pub fn new() -> Home {
+        Home::with(json!({}))
+    }
+
+    pub fn with(config: Value) -> Home {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().canonicalize().unwrap().join("home");
+        let home = Home { model: Mock::start(false), path, env: Vec::new(), _folder: folder };
+        home.configure(config);
+        home
+    }
+
+    /// `exec` is "full", so that tests of other things pass on kernels without Landlock too.
+    pub fn configure(&self, more: Value) {
+        let mut config = json!({
+            "providers": {"mock": {"baseUrl": self.model.url()}},
+            "agents": {"main": {"model": "mock/m", "exec": "full"}},
+            "limits": {"retrySeconds": 0.001},
+        });
+        merge(&mut config, more);
+        self.write("config.json", config.to_string());
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Empty if the file is missing.
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path.join(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn files(&self, folder: &str) -> Vec<PathBuf> {
+        let mut files: Vec<_> = peacrab::disk::entries(&self.path.join(folder)).collect();
+        files.sort();
+        files
+    }
+
+    pub fn transcript_path(&self) -> PathBuf {
+        let files = self.files("agents/main/sessions");
+        assert_eq!(files.len(), 1, "{files:?}");
+        files[0].clone()
+    }
+
+    /// The only session's entries, each of which must parse.
+    pub fn transcript(&self) -> Vec<Value> {
+        fs::read_to_string(self.transcript_path())
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(std::env::var("PEACRAB_BIN").unwrap_or(env!("CARGO_BIN_EXE_peacrab").into()));
+        command.args(args).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("TZ", "UTC");
+        command.env("PEACRAB_HOME", &self.path).env("PEACRAB_TOKEN", TOKEN).envs(self.env.iter().cloned());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Output {
+        self.pipe(args, b"")
+    }
+
+    pub fn pipe(&self, args: &[&str], input: &[u8]) -> Output {
+        let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input);
+        finish(child)
+    }
+
+    pub fn serve(&self) -> Server {
+        Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"]))
+    }
+}
+
+pub fn finish(child: std::process::Child) -> Output {
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+}
+
+/// Signals a process that this test started.
+pub fn signal(pid: u32, name: &str) {
+    assert!(Command::new("/bin/sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
+}
+
+/// Has the model make one call, and returns the result that the model is sent.
+pub fn tool(home: &Home, server: &Server, step: Step) -> String {
+    home.model.reply([step]);
+    let key = format!("tool-{}", home.model.requests().len());
+    assert_eq!(server.run(json!({"message": "go", "sessionKey": key})).result["status"], "ok");
+    let request = home.model.last();
+    request.messages().iter().rfind(|message| message["role"] == "tool").unwrap()["content"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}

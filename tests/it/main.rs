@@ -1,0 +1,26 @@
+//! Tests that drive the real binary, and tables for its pure functions. `PEACRAB_BIN` names another build to drive.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+
+mod harness;
+
+mod cli;
+mod compaction;
+mod control;
+mod docs;
+mod door;
+mod durability;
+mod entry;
+mod failover;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod openai;
+mod prompt;
+mod properties;
+mod providers;
+mod schedule;
+mod security;
+mod streaming;
+#[cfg(feature = "telegram")]
+mod telegram;
+mod tools;
