@@ -32,13 +32,12 @@ impl Screen {
     pub fn new() -> Screen {
         let animated = io::stderr().is_terminal() && home::variable("TERM").is_none_or(|term| term != "dumb");
         let coloured = animated && home::variable("NO_COLOR").is_none();
-        let (reply, written) = Default::default();
         Screen {
             live: io::stdout().is_terminal(),
             animated,
             coloured,
-            reply,
-            written,
+            reply: Default::default(),
+            written: Default::default(),
             mid_line: false,
             spins: 0,
             spinning: false,

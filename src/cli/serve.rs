@@ -59,6 +59,8 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         log::warn!("other commands will not find this server: {cause}");
     }
     print(&format!("listening on http://{address}"))?;
+    #[cfg(feature = "web")]
+    log::info!("`peacrab link` prints the web page's address, signed in");
     if !address.ip().is_loopback() {
         log::warn!(
             "{address} can be reached from the network without TLS, so the token can be overheard; see docs/install.md"

@@ -42,6 +42,7 @@ impl Config {
         let strict = lenient::to_strict(source, |string, key| {
             substitute(string).map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
         })?;
+        check_shape(&strict.keys).map_err(|(key, problem)| located(&path, Some(key.line), Some(key), problem))?;
         let json = if strict.json.trim().is_empty() { "{}" } else { &strict.json };
         let mut config: Config = serde_json::from_str(json).map_err(|cause| {
             let key = strict.keys.iter().rfind(|key| (key.line, key.column) < (cause.line(), cause.column()));
@@ -150,9 +151,35 @@ impl Config {
     }
 }
 
+/// serde would let a repeated name replace the first in silence, and would read a list as a section's values in order.
+fn check_shape(keys: &[Key]) -> Result<(), (&Key, &'static str)> {
+    let mut seen = std::collections::HashSet::new();
+    keys.iter().try_for_each(|key| {
+        let section = key.path.strip_suffix("[0]").map(|list| list.rsplit_once(".groups").map_or(list, |_| "groups"));
+        match section {
+            Some("" | "limits" | "skills" | "telegram" | "heartbeat" | "groups") => {
+                Err((key, "found a list, expected an object in { }"))
+            }
+            _ if !seen.insert(&key.path) => Err((key, "this key is given twice; merge the two")),
+            _ => Ok(()),
+        }
+    })
+}
+
 /// Whether any part of `path` lies in one of `folders`. A model can turn such a part into a link to anywhere.
 pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
-    path.ancestors().flat_map(Path::canonicalize).any(|real| folders.iter().any(|folder| real.starts_with(folder)))
+    // Links are followed one at a time, since the resolved path would hide a hop in between.
+    let mut paths = vec![path.to_owned()];
+    for _ in 0..40 {
+        let Some(path) = paths.pop() else { return false };
+        for part in path.ancestors() {
+            if part.canonicalize().is_ok_and(|real| folders.iter().any(|folder| real.starts_with(folder))) {
+                return true;
+            }
+            paths.extend(part.read_link().ok().map(|target| part.with_file_name(target)));
+        }
+    }
+    true
 }
 
 /// Reads the one file that is needed. jiff's database would list and keep all of the system's zones.

@@ -12,10 +12,12 @@ use super::failure::{Class, Failure};
 use super::wire::{Body, Piece, Reply};
 use crate::cancel::{Cancel, Stop};
 use crate::config::Model;
+use crate::memory::Memory;
 use crate::threads::{lock, spawn};
 
 pub struct Pool {
     size: usize,
+    memory: Arc<Memory>,
     shared: Arc<Shared>,
 }
 
@@ -50,8 +52,8 @@ enum Update {
 }
 
 impl Pool {
-    pub fn new(size: usize) -> Pool {
-        Pool { size, shared: Arc::default() }
+    pub fn new(size: usize, memory: &Arc<Memory>) -> Pool {
+        Pool { size, memory: Arc::clone(memory), shared: Arc::default() }
     }
 
     /// Attempts in flight, and attempts waiting.
@@ -102,8 +104,8 @@ impl Pool {
     fn submit(&self, job: Job) -> std::io::Result<()> {
         let mut state = lock(&self.shared.state);
         if state.threads < self.size && state.busy + state.waiting.len() >= state.threads {
-            let shared = Arc::clone(&self.shared);
-            match spawn("model", move || serve(&shared)) {
+            let (shared, memory) = (Arc::clone(&self.shared), Arc::clone(&self.memory));
+            match spawn("model", move || serve(&shared, &memory)) {
                 Ok(_) => state.threads += 1,
                 Err(cause) if state.threads == 0 => return Err(cause),
                 Err(_) => {}
@@ -135,9 +137,14 @@ impl Drop for Ticket<'_> {
     }
 }
 
-fn serve(shared: &Shared) {
+fn serve(shared: &Shared, memory: &Memory) {
     let mut clients = Clients::default();
     while let Some(Job { model, body, line, updates }) = next_job(shared) {
+        // Large replies can come faster than their runs can be stored. The wait is short, since memory
+        // may also be held by the very runs that need this attempt.
+        for _ in (0..100).take_while(|_| memory.is_overdrawn()) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         let _ = updates.send(Update::Started);
         let _ = catch_unwind(AssertUnwindSafe(|| {
             let progress = |pieces| drop(updates.send(Update::Pieces(pieces)));

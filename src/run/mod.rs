@@ -46,7 +46,7 @@ pub trait Host {
     fn under_way(&mut self);
     /// Writes to the log and to the owner's chat. Returns whether there is such a chat.
     fn tell_owner(&self, text: &str, approval_id: Option<&str>) -> bool;
-    /// The size of the history now held in memory.
+    /// The size of the history and the reply now held in memory.
     fn holding(&mut self, bytes: usize);
 }
 
@@ -76,7 +76,7 @@ pub fn run(
     admitted: Admitted,
 ) -> Option<Ended> {
     let Admitted { id, request, feed, cancel, steps, set_aside } = admitted;
-    let (stream, (progress, usage, context)) = (Stream::new(feed), Default::default());
+    let (stream, progress, usage, context) = (Stream::new(feed), Progress::default(), Tokens::default(), None);
     let mut run =
         Run { services, host, transcript, agent, id, request, feed, cancel, stream, progress, usage, context };
     prepare::replay(&mut run, &steps);
@@ -148,7 +148,7 @@ impl Run<'_> {
     fn record(&mut self, message: Message) -> Result<(), Error> {
         self.transcript.push(message.clone())?;
         self.progress.see(&message);
-        self.host.holding(self.transcript.bytes);
+        self.host.holding(self.transcript.bytes + 3 * self.stream.reply.len());
         Ok(())
     }
 

@@ -32,14 +32,15 @@ pub struct Services {
 
 impl Services {
     pub fn new(config: Config) -> Services {
+        let memory = Memory::new(config.limits.memory_bytes);
         Services {
-            pool: Pool::new(config.limits.model_calls),
+            pool: Pool::new(config.limits.model_calls, &memory),
             known: Known::default(),
             ledger: Ledger::open(config.home.join("usage.jsonl")).into(),
             workspaces: Workspaces::default(),
             toolbox: Toolbox::new(&config),
             approvals: Approvals::default(),
-            memory: Memory::new(config.limits.memory_bytes),
+            memory,
             said: Mutex::default(),
             config,
         }

@@ -32,8 +32,15 @@ pub struct Said {
 
 impl<'a> Stream<'a> {
     pub fn new(feed: &'a Feed) -> Stream<'a> {
-        let (reply, filter, text_masker, reasoning_masker, thought) = Default::default();
-        Stream { feed, reply, settled: 0, filter, text_masker, reasoning_masker, thought }
+        Stream {
+            feed,
+            reply: Default::default(),
+            settled: 0,
+            filter: Default::default(),
+            text_masker: Default::default(),
+            reasoning_masker: Default::default(),
+            thought: Default::default(),
+        }
     }
 
     pub fn begin(&mut self, finds_calls: bool) {

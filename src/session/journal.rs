@@ -105,9 +105,18 @@ impl Journal {
         let numbers: Vec<u64> = disk::entries(&folder).filter_map(number).collect();
         let (oldest, newest) = (numbers.iter().min().copied().unwrap_or(1), numbers.iter().max().copied().unwrap_or(1));
         let (days, bytes) = (config.limits.result_days, config.limits.journal_bytes);
-        let (open, unwritten, damage) = Default::default();
-        let mut journal =
-            Journal { folder, days, bytes, oldest, newest, file: None, open, unwritten, keys: None, damage };
+        let mut journal = Journal {
+            folder,
+            days,
+            bytes,
+            oldest,
+            newest,
+            file: None,
+            open: Default::default(),
+            unwritten: Default::default(),
+            keys: None,
+            damage: Default::default(),
+        };
         let header = journal.find::<u32>(newest, Kind::Segment, "");
         if header.as_ref().is_some_and(|header| header.data > Some(FORMAT)) {
             return Err(Code::Internal.error("This home was written by a newer peacrab. Upgrade, or restore a backup."));

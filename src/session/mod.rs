@@ -49,13 +49,12 @@ impl Hub {
     pub fn open(config: Config, _proof: &crate::home::Lock) -> Result<Arc<Hub>> {
         let (journal, outbox) = (Journal::open(&config)?.into(), Outbox::new(&config.home));
         let _ = std::fs::remove_dir_all(config.home.join("tmp"));
-        let (ended, registry) = Default::default();
         let hub = Arc::new(Hub {
             services: Services::new(config),
             outbox,
             started: Instant::now(),
-            ended,
-            registry,
+            ended: Default::default(),
+            registry: Default::default(),
             journal,
         });
         recover::recover(&hub);

@@ -73,10 +73,12 @@ impl Registry {
         if self.closing && !is_delivery {
             return Err(shutting_down());
         }
-        if !self.sessions.contains_key(session) && self.sessions.len() >= limits.live_sessions {
-            if !self.evict_beyond(0) && self.sessions.len() >= limits.live_sessions + extra {
-                return Err(Code::Busy.error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
-            }
+        if !self.sessions.contains_key(session)
+            && self.sessions.len() >= limits.live_sessions
+            && !self.evict_beyond(0)
+            && self.sessions.len() >= limits.live_sessions + extra
+        {
+            return Err(Code::Busy.error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
         }
         let slot = self.slot(session);
         slot.start(hub, session)?;

@@ -43,9 +43,7 @@ pub struct Ticket {
 impl Ticket {
     pub fn new(id: String, request: &Request, recovered: Option<Open>) -> Ticket {
         let feed = Feed::after(recovered.as_ref().map_or(0, |open| open.resumes * EVENTS_PER_START), String::new());
-        if recovered.is_none() {
-            feed.push(Event::Lifecycle(Phase::Accepted { run_id: id.clone(), session_key: request.session.clone() }));
-        }
+        feed.push(Event::Lifecycle(Phase::Accepted { run_id: id.clone(), session_key: request.session.clone() }));
         let options = &request.options;
         let flags = [request.group, options.deliver, options.unattended, options.one_shot && recovered.is_some()];
         let kind =

@@ -119,12 +119,16 @@ impl Worker<'_> {
             request.options.scheduled.is_some()
         });
         self.transcript.take_if(|_| scratch);
+        // The result is copied for the journal, the feed and the client.
+        let mut announcing = hub.services.memory.lease();
+        announcing.set(4 * (result.reply.len() + result.text.len()));
         self.rest();
         let mut endings: Vec<_> = joined.iter().map(|joined| (Arc::clone(joined), merged(joined, &result))).collect();
         let hook_input = hooks::about_ending(hub.config(), &result);
         let used_tools = !result.tools.is_empty();
         endings.push((ticket, result));
         hub.conclude(endings);
+        drop(announcing);
         if scratch {
             self.discard(&path, scheduled && used_tools);
         }

@@ -26,15 +26,14 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(store: &'a Store, limit: usize) -> Output<'a> {
-        let (undecoded, masker, head, tail) = Default::default();
         Output {
             store,
             limit,
-            undecoded,
-            masker,
+            undecoded: Default::default(),
+            masker: Default::default(),
             payloads: Payloads::new(store),
-            head,
-            tail,
+            head: Default::default(),
+            tail: Default::default(),
             bytes: 0,
             spill: None,
             column: 0,

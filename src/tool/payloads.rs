@@ -36,8 +36,16 @@ pub struct Payloads<'a> {
 
 impl<'a> Payloads<'a> {
     pub fn new(store: &'a Store) -> Payloads<'a> {
-        let (run, before, images) = Default::default();
-        Payloads { store, run, column: 0, before, in_payload: false, spool: None, found: 0, images }
+        Payloads {
+            store,
+            run: Default::default(),
+            column: 0,
+            before: Default::default(),
+            in_payload: false,
+            spool: None,
+            found: 0,
+            images: Default::default(),
+        }
     }
 
     pub fn held(&self) -> usize {

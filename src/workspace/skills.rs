@@ -56,8 +56,16 @@ struct Search<'a> {
 
 /// Every skill, by name. Folders that the owner's skills lie in are added to the fence.
 pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch) -> Vec<Skill> {
-    let (found, unreadable, visited) = Default::default();
-    let mut search = Search { config, agent, fence, watch, found, unreadable, visited, watching_path: false };
+    let mut search = Search {
+        config,
+        agent,
+        fence,
+        watch,
+        found: Default::default(),
+        unreadable: Default::default(),
+        visited: Default::default(),
+        watching_path: false,
+    };
     for (path, file) in BUNDLED {
         search.add("bundled", Path::new(path), Ok(file.to_owned()));
     }

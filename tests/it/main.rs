@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
+#[path = "../fuzz/replay.rs"]
+mod fuzz;
 mod harness;
 
 mod cli;

@@ -350,6 +350,7 @@ fn what_the_model_writes_opens_no_folder_and_claims_no_variables() {
     );
     home.serve().say("so that there is a journal");
     symlink("../journal", home.path.join("workspace/shared")).unwrap();
+    symlink("workspace/shared", home.path.join("skills")).unwrap();
     let server = home.serve();
     has(tool(&home, &server, call("read", json!({"path": "shared/00000001.jsonl"}))), "outside the workspace");
     assert_eq!(tool(&home, &server, exec("echo $NOTION_PAGE.")), ".\n");

@@ -135,6 +135,8 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
         history: if user.is_some() { Vec::new() } else { history(hub, earlier)? },
         scratch: user.is_none(),
         one_shot: user.is_none(),
+        // This protocol has no way to show an approval.
+        unattended: true,
         ..Options::default()
     };
     let channel =

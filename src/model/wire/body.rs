@@ -27,9 +27,15 @@ pub struct Body {
 
 impl Body {
     pub(super) fn start(model: &Model, quirks: Quirks, folder: &Path) -> Body {
-        let (overridden, placeholder, images) = Default::default();
         let sent = Sent { quirks, has_images: false };
-        let mut body = Body { json: "{".into(), sent, overridden, placeholder, images, folder: folder.to_owned() };
+        let mut body = Body {
+            json: "{".into(),
+            sent,
+            overridden: Default::default(),
+            placeholder: Default::default(),
+            images: Default::default(),
+            folder: folder.to_owned(),
+        };
         body.field("model", model.id.as_str().into());
         body.field("stream", true.into());
         let ours = ["model", "stream", "messages", "input"];

@@ -54,14 +54,13 @@ struct State {
 impl Servers {
     pub fn new(config: &Config) -> Servers {
         let server = |(name, server): (&String, &McpServer)| {
-            let (state, connecting, closing) = Default::default();
             Arc::new(Server {
                 name: name.clone(),
                 config: server.clone(),
                 home: config.home.clone(),
-                state,
-                connecting,
-                closing,
+                state: Default::default(),
+                connecting: Default::default(),
+                closing: Default::default(),
             })
         };
         Servers { servers: config.mcp_servers.iter().map(server).collect(), started: OnceLock::new() }
