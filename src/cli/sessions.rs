@@ -14,7 +14,7 @@ use crate::limits::PAGE_ITEMS;
 use crate::message::{Block, Message};
 use crate::run::{result_line, tool_line};
 use crate::transcript::browse::{self, Page, Shown};
-use crate::{clock, text};
+use crate::{clock, text, transcript};
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let zone = || Config::load(home).unwrap_or_default().zone();
@@ -32,8 +32,11 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         }
         ["show", key] => {
             let (key, zone) = (SessionKey::parse(key, args.agent())?, zone());
-            each(json, |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false), |shown| retell(shown, zone))
-                .map(|_| Exit::Success)
+            each(json, |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false), |shown| retell(shown, zone))?;
+            for path in browse::earlier(&transcript::path_of(home, &key)) {
+                remark(&format!("An earlier conversation, ended by /new, is in {}", path.display()));
+            }
+            Ok(Exit::Success)
         }
         ["delete", key] => {
             let key = SessionKey::parse(key, args.agent())?;

@@ -94,7 +94,11 @@ impl Feed {
     }
 
     pub fn notice(&self, kind: Notice, message: impl Into<String>) {
-        self.push(Event::Notice { kind, message: message.into() });
+        let message = message.into();
+        if kind != Notice::Waiting {
+            log::info!("{message}"); // a channel that does not stream never shows it
+        }
+        self.push(Event::Notice { kind, message });
     }
 
     pub fn awaiting(&self, what: &str) {

@@ -49,7 +49,15 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     if run.agent.exec == ExecMode::Sandbox && sandbox::effective(run.agent.exec) != ExecMode::Sandbox {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
-    Ok(Plan { workspace, tools, models: models(run)?, briefing: None, room: usize::MAX })
+    let models = models(run)?;
+    if models[0].quirks.no_images && request.options.files.iter().any(|file| file.as_image().is_some()) {
+        let (name, provider) = (&models[0].name, &models[0].provider);
+        run.feed.notice(
+            Notice::Warning,
+            format!("{name} is not sent images. If it can see them, set providers.{provider}.vision."),
+        );
+    }
+    Ok(Plan { workspace, tools, models, briefing: None, room: usize::MAX })
 }
 
 /// The chosen model, then the fallbacks. A cooldown moves a model back, and never removes it.

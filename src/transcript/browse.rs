@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -168,10 +168,15 @@ fn notice(body: &Body) -> Option<String> {
     }
 }
 
-/// Deletes a transcript and those that `/new` set aside. Returns whether there was any.
-pub fn delete(path: &Path) -> Result<bool> {
+/// The transcripts that `/new` has set aside beside the one at `path`.
+pub fn earlier(path: &Path) -> Vec<PathBuf> {
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    let own: Vec<_> = disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path)).collect();
+    disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path) && other != path).collect()
+}
+
+/// Deletes a transcript and the earlier ones. Returns whether there was any.
+pub fn delete(path: &Path) -> Result<bool> {
+    let own: Vec<_> = earlier(path).into_iter().chain(path.exists().then(|| path.to_owned())).collect();
     for file in &own {
         fs::remove_file(file).and_then(|()| disk::sync_parent(file)).map_err(|cause| storage(file, cause))?;
     }

@@ -53,7 +53,7 @@ pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     let mut ids = HashSet::new();
     for (at, item) in items.iter().enumerate() {
         match &item.message {
-            Message::User(user) => turns.user(text_of(&user.content), shown(at)),
+            Message::User(user) => turns.user(told(&user.content, audience), shown(at)),
             Message::Assistant(reply) => {
                 let calls = exchanges(items, at, reply, audience, &mut ids, &mut shown);
                 turns.reply(reply, calls, at >= signed_from, audience);
@@ -117,7 +117,7 @@ fn exchanges<'a>(
         let found = results.iter().position(|(_, result)| result.tool_call_id == call.id);
         exchanges.push(match found.map(|found| results.remove(found)) {
             Some((at, ToolResult { content, is_error, .. })) => {
-                let result = Some(text_of(content)).filter(|text| !text.trim().is_empty());
+                let result = Some(told(content, audience)).filter(|text| !text.trim().is_empty());
                 let result = result.unwrap_or("(no output)".into());
                 Exchange { id, call, result, is_error: *is_error, images: shown(at) }
             }
@@ -125,6 +125,12 @@ fn exchanges<'a>(
         });
     }
     exchanges
+}
+
+/// A model that gets only an image's reference would otherwise make up what it shows.
+fn told<'a>(content: &'a [Block], audience: &Audience) -> Cow<'a, str> {
+    let unseen = audience.quirks.no_images && content.iter().any(|block| block.as_image().is_some());
+    if unseen { text_of(content) + "\n[You cannot see images.]" } else { text_of(content) }
 }
 
 fn ends_with_reply(turn: &Turn) -> bool {

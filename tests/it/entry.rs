@@ -100,6 +100,9 @@ fn commands_need_no_model() {
     assert_eq!(server.say("hello").result["model"], "mock/m");
     lacks(home.model.last().raw, "rice");
     assert_eq!(home.files("agents/main/sessions").len(), 2, "the old transcript is kept");
+    has(home.cli(&["sessions", "show", "main"]).err, "An earlier conversation");
+    home.cli(&["sessions", "delete", "main"]);
+    assert_eq!(home.files("agents/main/sessions").len(), 0);
 }
 
 #[test]

@@ -129,6 +129,7 @@ fn images_and_base64_become_references_stored_once() {
     for step in steps {
         let result = tool(&home, &server, step);
         assert!(result.len() < 300 && result.contains("[image: "), "{result}");
+        has(&result, "You cannot see images");
         assert!(home.model.last().raw.len() < 6000, "a model without vision gets no image");
     }
     let stored = home.files("files");

@@ -2,6 +2,7 @@
 //! The offset is not stored: after a restart Telegram sends the unconfirmed ones again, and their keys are known.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -57,7 +58,12 @@ fn poll(hub: &Arc<Hub>, api: &Arc<Api>, me: &Value, offset: &mut Option<i64>) ->
     if let Some(offset) = offset {
         parameters["offset"] = (*offset).into();
     }
+    let began = Instant::now();
     let updates = api.call("getUpdates", &parameters)?;
+    if updates.get(0).is_none() {
+        // A proxy that answers at once must not turn polling into a busy loop.
+        std::thread::sleep(Duration::from_millis(100).saturating_sub(began.elapsed()));
+    }
     // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
     *offset = None;
     let bot = Bot { hub, api, me };
