@@ -35,7 +35,8 @@ def tracer(trace: Path) -> list[str]:
     calls = ",".join(sorted(WRITES | SYNCS | OTHERS))
     slow = f"inject={','.join(sorted(SYNCS))}:delay_enter=5ms"
     options = ["-f", "-qq", "-y", "-s", "1000000", "-e", f"trace={calls}", "-e", "signal=none", "-e", slow]
-    return [system_program("strace"), *options, "-A", "-o", str(trace)]
+    # Without the filter, every call that we do not trace would be slowed too.
+    return [system_program("strace"), "--seccomp-bpf", *options, "-A", "-o", str(trace)]
 
 
 @dataclass
