@@ -142,7 +142,7 @@ pub const PIN_BYTES: usize = 8 * KIB;
 
 // Models. Past these the attempt fails.
 pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
-pub const REPLY_BYTES: usize = MIB;
+pub const REPLY_BYTES: usize = 512 * KIB;
 pub const EVENT_BYTES: usize = 2 * MIB;
 pub const CALLS_PER_REPLY: usize = 128;
 /// Images sent to a vision model: the newest few, until this many user messages have followed them.

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Sender, unbounded};
+use crossbeam_channel::{Sender, bounded};
 
 use super::attempt::{self, Clients, Line};
 use super::failure::{Class, Failure};
@@ -71,7 +71,8 @@ impl Pool {
         cancel: &Cancel,
         show: &mut dyn FnMut(Piece),
     ) -> Result<Result<Reply, Failure>, Stop> {
-        let (sender, updates) = unbounded(); // bounded by REPLY_BYTES
+        // Short, so that what a model has said is counted against the memory budget before its slot is free.
+        let (sender, updates) = bounded(4);
         let ticket = Ticket { shared: &self.shared, line: Arc::default() };
         if let Err(cause) =
             self.submit(Job { model: Arc::clone(model), body, line: Arc::clone(&ticket.line), updates: sender })

@@ -44,6 +44,7 @@ pub fn attempt(run: &mut Run, model: &Arc<Model>, briefing: &Briefing) -> Result
         let (wire::Piece::Text(text) | wire::Piece::Reasoning(text)) = &piece;
         heard += text::tokens(text);
         run.stream.take(piece);
+        run.count_memory();
     });
     let usage = count_usage(run, outcome.as_ref().ok().and_then(|outcome| outcome.as_ref().ok()), estimate, heard);
     Ok(outcome?.and_then(|reply| {

@@ -99,7 +99,7 @@ fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, asked: Opt
     };
     let details = Carried { settings, request: cut.request, run_id: run.id.to_owned(), clip: cut.clip };
     run.transcript.compact(Compaction { summary, tokens_before, details, ..Compaction::default() }, cut.first_kept)?;
-    run.host.holding(run.transcript.bytes);
+    run.count_memory();
     Ok(())
 }
 

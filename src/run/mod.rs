@@ -148,8 +148,13 @@ impl Run<'_> {
     fn record(&mut self, message: Message) -> Result<(), Error> {
         self.transcript.push(message.clone())?;
         self.progress.see(&message);
-        self.host.holding(self.transcript.bytes + 3 * self.stream.reply.len());
+        self.count_memory();
         Ok(())
+    }
+
+    /// Before it is announced, a reply is also copied into the feed, a message and the result.
+    fn count_memory(&mut self) {
+        self.host.holding(self.transcript.bytes + 4 * self.stream.reply.len());
     }
 
     fn change_settings(&mut self, change: impl FnOnce(&mut Settings)) -> Result<(), Error> {

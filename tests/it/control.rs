@@ -84,7 +84,7 @@ fn a_tool_holds_no_pool_slot() {
 #[test]
 fn a_client_that_stops_reading_slows_nothing_and_catches_up() {
     let home = Home::new();
-    let (gate, round) = (Gate::default(), "word ".repeat(150_000));
+    let (gate, round) = (Gate::default(), "word ".repeat(100_000));
     home.configure(json!({"providers": {"mock": {"contextWindow": 10_000_000}}}));
     (0..6).for_each(|number| _ = home.model.reply([text(&round), exec(&format!("echo {number}"))]));
     home.model.reply([gate.step(), text("end")]);

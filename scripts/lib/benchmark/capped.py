@@ -24,7 +24,7 @@ CAP = 64 * MIB
 REQUEST_BYTES = 8 * MIB - 4096
 MESSAGE_BYTES = 256 << 10
 HISTORY_BYTES = 8 * MIB
-REPLY_BYTES = MIB
+REPLY_BYTES = 512 << 10
 CLIENTS = 200
 LONG_SESSIONS = 16
 
@@ -126,4 +126,4 @@ def capped(server: Peacrab, mock: Mock, table: Table) -> None:
     flood("sessions with 8 MiB of history", "/v1/runs", LONG_SESSIONS, lambda n: run(f"long{n}"))
 
     mock.control(f"/pad/{REPLY_BYTES // 50}")
-    flood("model replies of 1 MiB", "/v1/runs", CLIENTS, lambda n: run(f"reply{n}"))
+    flood("model replies of 512 KiB", "/v1/runs", CLIENTS, lambda n: run(f"reply{n}"))

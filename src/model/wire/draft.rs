@@ -124,7 +124,7 @@ impl Draft {
 
     pub fn check_size(&self) -> Result<(), Failure> {
         if self.bytes > REPLY_BYTES || self.calls.len() > CALLS_PER_REPLY {
-            return Err(Class::BadRequest.failure(format!("the reply outgrew 1 MiB or {CALLS_PER_REPLY} tool calls")));
+            return Err(Class::BadRequest.failure(format!("the reply outgrew 512 KiB or {CALLS_PER_REPLY} tool calls")));
         }
         Ok(())
     }
