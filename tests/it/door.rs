@@ -156,3 +156,16 @@ fn a_deep_home_gets_a_private_token_and_a_working_socket() {
     assert_eq!(server.call_as(token.trim(), "GET", "/v1/status", Value::Null).0, 200);
     assert_eq!(server.call_as(TOKEN, "GET", "/v1/status", Value::Null).0, 401);
 }
+
+#[test]
+fn a_client_that_gives_up_waiting_frees_its_connection() {
+    let home = Home::with(json!({"limits": {"connections": 1}}));
+    let gate = Gate::default();
+    home.model.reply([gate.step(), text("ok")]);
+    let server = home.serve();
+    let (mut client, body) = (server.connect(), r#"{"message": "hi", "respond": "final"}"#);
+    client.write_all(post(&format!("Content-Length: {}\r\n", body.len()), body).as_bytes()).unwrap();
+    gate.reached();
+    drop(client);
+    until("another client is served", || server.raw("GET /healthz HTTP/1.1\r\n\r\n").contains("200 OK"));
+}

@@ -170,3 +170,12 @@ fn a_well_known_provider_needs_no_config() {
     assert_eq!(home.cli(&["agent", "-m", "hi", "--model", "ollama/qwen3:4b"]).out, "ok\n");
     assert_eq!(home.model.last().json["model"], "qwen3:4b");
 }
+
+#[test]
+fn an_agent_without_a_model_can_be_given_one_for_a_session() {
+    let home = Home::with(json!({"agents": {"main": {"model": null}}}));
+    let server = home.serve();
+    has(server.say("/new and a message").error().1, "nothing was changed");
+    server.say("/model mock/m");
+    assert_eq!(server.say("hi").reply(), "ok");
+}

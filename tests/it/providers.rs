@@ -185,3 +185,21 @@ fn no_field_lets_a_reply_grow_without_bound() {
         assert_eq!(decode(Api::Completions, &body, 1 << 16), "BadRequest");
     }
 }
+
+#[test]
+fn a_kept_connection_that_the_server_has_closed_is_no_failure() {
+    // Each connection gets one reply that promises to keep it, and is closed at the next request.
+    let port = wire::serve(false, |_, socket| {
+        let body = json!({"choices": [{"message": {"content": "ok"}}]}).to_string();
+        write!(socket, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        wire::read_request(socket);
+    });
+    let home = Home::with(
+        json!({"providers": {"mock": {"baseUrl": format!("http://127.0.0.1:{port}"), "contextWindow": 9000}}}),
+    );
+    let server = home.serve();
+    for _ in 0..3 {
+        let run = server.say("hi");
+        assert_eq!((run.reply(), run.notices("retry").as_str()), ("ok", ""));
+    }
+}

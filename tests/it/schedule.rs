@@ -191,3 +191,12 @@ fn a_reminder_still_reminds_when_the_model_is_down() {
     server.post("/v1/jobs", json!({"at": "1ms", "message": "Take the pills", "to": "session:me"}));
     until("it is delivered", || delivered(&server, "me").concat().contains("Take the pills"));
 }
+
+#[test]
+fn a_secret_in_a_check_is_masked() {
+    let home = Home::with(json!({"providers": {"mock": {"apiKey": "a-known-secret"}}}));
+    let job = home.cli(&["jobs", "add", "--every", "1d", "-m", "m", "--check", "echo a-known-secret", "--json"]).json();
+    home.cli(&["jobs", "run", job["id"].as_str().unwrap()]);
+    has(home.model.last().newest(), "echo [secret:mock.apiKey]");
+    lacks(format!("{job}{}", home.model.last().raw), "a-known-secret");
+}
