@@ -31,11 +31,7 @@ pub fn read_head(input: &mut impl BufRead) -> io::Result<Head> {
 }
 
 /// Reads the body, showing `progress` all that has arrived after each chunk.
-pub fn read_body(
-    input: &mut impl BufRead,
-    head: &Head,
-    mut progress: impl FnMut(&[u8]),
-) -> io::Result<Vec<u8>> {
+pub fn read_body(input: &mut impl BufRead, head: &Head, mut progress: impl FnMut(&[u8])) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();
     if !head.chunked {
         input.take(head.length.unwrap_or(0)).read_to_end(&mut body)?;

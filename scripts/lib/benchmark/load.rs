@@ -40,8 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let start = Instant::now();
     let reports: io::Result<String> = thread::scope(|scope| {
-        let clients: Vec<_> =
-            (0..plan.clients).map(|index| scope.spawn(move || client(plan, index))).collect();
+        let clients: Vec<_> = (0..plan.clients).map(|index| scope.spawn(move || client(plan, index))).collect();
         clients.into_iter().map(|client| client.join().unwrap()).collect()
     });
     let seconds = start.elapsed().as_secs_f64();

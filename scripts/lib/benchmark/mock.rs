@@ -85,8 +85,7 @@ fn complete(mut socket: &TcpStream, request: &[u8]) -> io::Result<()> {
     let mut deltas = vec![middle.as_str(); DELTAS];
     (deltas[0], deltas[DELTAS - 1]) = ("alpha", " omega");
     let (input, total) = (request.len() / 4, request.len() / 4 + DELTAS);
-    let usage =
-        format!(r#""usage":{{"prompt_tokens":{input},"completion_tokens":{DELTAS},"total_tokens":{total}}}"#);
+    let usage = format!(r#""usage":{{"prompt_tokens":{input},"completion_tokens":{DELTAS},"total_tokens":{total}}}"#);
     let start = r#""id":"c","created":1,"model":"m""#;
 
     let request = std::str::from_utf8(request).unwrap_or("");
@@ -97,12 +96,9 @@ fn complete(mut socket: &TcpStream, request: &[u8]) -> io::Result<()> {
     }
     let chunk = |data: &str| format!("{:x}\r\ndata: {data}\n\n\r\n", data.len() + 8);
     let event = |rest: &str| chunk(&format!(r#"{{{start},"object":"chat.completion.chunk",{rest}}}"#));
-    socket.write_all(
-        b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n",
-    )?;
+    socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")?;
     for delta in deltas {
-        let choices =
-            format!(r#""choices":[{{"index":0,"delta":{{"content":"{delta}"}},"finish_reason":null}}]"#);
+        let choices = format!(r#""choices":[{{"index":0,"delta":{{"content":"{delta}"}},"finish_reason":null}}]"#);
         socket.write_all(event(&choices).as_bytes())?;
     }
     let last = event(&format!(r#""choices":[{{"index":0,"delta":{{}},"finish_reason":"stop"}}],{usage}"#));
