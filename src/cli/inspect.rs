@@ -10,6 +10,7 @@ use super::{Args, Exit, print, print_json, remark, word};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::error::{Code, Result};
+use crate::message::ToolSpec;
 use crate::model::wire::{self, Prompt};
 use crate::run::briefing::Briefing;
 use crate::run::services::Services;
@@ -63,7 +64,10 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
     parts.push(("tools", bytes - request(&[]).json.len()));
     briefing.prompt.warnings.iter().for_each(|warning| remark(warning));
     if args.has("--json") {
-        let tool = |tool: &crate::message::ToolSpec| json!({"name": tool.name, "description": tool.description, "parameters": serde_json::from_str::<Value>(&tool.parameters).ok()});
+        let tool = |ToolSpec { name, description, parameters }: &ToolSpec| {
+            let parameters = serde_json::from_str::<Value>(parameters).ok();
+            json!({"name": name, "description": description, "parameters": parameters})
+        };
         return print_json(&json!({
             "model": named, "system": briefing.system, "tools": tools.iter().map(tool).collect::<Vec<_>>(),
             "parts": parts.iter().map(|(name, bytes)| json!({"name": name, "bytes": bytes})).collect::<Vec<_>>(),
@@ -74,7 +78,8 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
     let sizes: String = parts.iter().map(|(name, bytes)| format!("{bytes:>7}  {name}\n")).collect();
     let (system, tokens) = (&briefing.system, briefing.tokens);
     print(&format!(
-        "{system}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}{bytes:>7}  the whole request before any message, about {tokens} tokens"
+        "{system}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
+         {bytes:>7}  the whole request before any message, about {tokens} tokens"
     ))
 }
 

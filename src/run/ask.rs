@@ -80,7 +80,8 @@ fn ask_one(
         plan.room = briefing.room(model, briefing::scale(&run.transcript.history, model)).min(ceiling);
         if let Err(CannotFit(least)) = compact::make_room(run, plan, model, &briefing)? {
             let message = format!(
-                "the message and pins need about {least} tokens, but its window of {} leaves {} after the prompt and the reply",
+                "the message and pins need about {least} tokens, \
+                 but its window of {} leaves {} after the prompt and the reply",
                 briefing.window, plan.room
             );
             return Ok(Err(Class::Overflow { window: None, prompt: None }.failure(message)));

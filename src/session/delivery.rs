@@ -26,6 +26,10 @@ pub fn deliver(hub: &Arc<Hub>, letter: &Letter) -> Result<Arc<Ticket>> {
 /// Returns whether the owner has a chat that was told.
 pub fn tell_owner(hub: &Arc<Hub>, message: &str, approval_id: Option<&str>) -> bool {
     log::warn!("{message}");
+    post_to_owner(hub, message, approval_id)
+}
+
+pub fn post_to_owner(hub: &Arc<Hub>, message: &str, approval_id: Option<&str>) -> bool {
     if approval_id.is_some() && !crate::threads::lock(&hub.registry).serving {
         return false;
     }

@@ -136,7 +136,8 @@ pub fn check_size(config: &Config, message: &str) -> Result<()> {
     let (size, most) = (message.len(), config.limits.message_bytes);
     if size > most {
         return Err(Code::TooLarge.error(format!(
-            "The message has {size} bytes, and the limit is {most}. Put it in a workspace file, or raise limits.messageBytes."
+            "The message has {size} bytes, and the limit is {most}. \
+             Put it in a workspace file, or raise limits.messageBytes."
         )));
     }
     Ok(())

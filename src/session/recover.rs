@@ -44,6 +44,7 @@ pub fn recover(hub: &Arc<Hub>) {
     }
     drop((journal, registry));
     for report in reports.iter().take(20) {
-        delivery::tell_owner(hub, report, None);
+        log::error!("{report}"); // a command shows only errors
+        delivery::post_to_owner(hub, report, None);
     }
 }

@@ -31,14 +31,14 @@ fn run(config: &Config, hook: &Hook, mut input: Value, cancel: &Cancel) -> Resul
     let command = child::configured(&hook.command[0], &hook.command[1..], &config.home);
     let timeout = hook.timeout_seconds.map_or(Duration::from_secs(10), |seconds| seconds.0);
     let output = child::capture(command, format!("{input}\n").as_bytes(), timeout, cancel);
-    output.inspect_err(|problem| log::warn!("hook {}: {problem}", hook.command[0]))
+    output.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
 fn ask(config: &Config, hook: &Hook, input: Value, cancel: &Cancel) -> Result<Answer, String> {
     let output = run(config, hook, input, cancel)?;
     let answer = if output.is_empty() { Ok(Answer::default()) } else { serde_json::from_str(&output) };
     let answer = answer.map_err(|cause| format!("its output is not a hook's JSON answer ({cause})"));
-    answer.inspect_err(|problem| log::warn!("hook {}: {problem}", hook.command[0]))
+    answer.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
 /// The message after each hook has had its say, or `None` if one dropped it. A failed hook changes nothing.

@@ -176,7 +176,10 @@ impl<'a> Turns<'a> {
         let model = audience.model;
         let own = reply.provider == model.provider && reply.model == model.id && reply.api == model.api.name();
         let signed = signed && !audience.quirks.no_signed_thinking;
-        let replayable = |block: &&Block| matches!(block, Block::Thinking { thinking_signature, .. } if own && (signed || thinking_signature.is_none()));
+        let replayable = |block: &&Block| match block {
+            Block::Thinking { thinking_signature, .. } => own && (signed || thinking_signature.is_none()),
+            _ => false,
+        };
         let thinking = reply.content.iter().filter(replayable).collect();
         self.turns.push(Turn::Assistant { text, thinking, calls, own });
     }

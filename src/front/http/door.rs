@@ -161,7 +161,8 @@ impl Door {
         let headers: String = head.passed.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let (Head { method, target, keep_alive, .. }, length) = (head, body.len());
         let head = format!(
-            "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\nconnection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
+            "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\n\
+             connection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
         );
         let mut inner = self.inner.connect()?;
         inner.set_write_timeout(Some(WRITE_WAIT))?;

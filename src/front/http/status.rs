@@ -36,7 +36,10 @@ pub fn status(hub: &Hub) -> Value {
             "day": day.day, "total": day.usage.total(), "input": day.usage.input, "output": day.usage.output,
             "cacheRead": day.usage.cache_read, "scheduled": day.scheduled, "limit": limits.daily_tokens,
         },
-        "memory": {"residentBytes": sys::resident_bytes(), "heldBytes": services.memory.used(), "limitBytes": limits.memory_bytes},
+        "memory": {
+            "residentBytes": sys::resident_bytes(), "heldBytes": services.memory.used(),
+            "limitBytes": limits.memory_bytes,
+        },
         "approvals": services.approvals.pending().len(),
         "outbox": hub.outbox.waiting().len(),
     })

@@ -35,8 +35,14 @@ pub fn examine(config: &Config) -> Option<Result<String, String>> {
     let asked = Api::new(config).map_err(|error| error.message).transpose()?.and_then(|api| {
         api.call("getMe", &json!({})).map_err(|refusal| format!("{refusal}. Check telegram.token and the network."))
     });
-    Some(asked.and_then(|me| match config.telegram.iter().flat_map(|telegram| &telegram.allow_from).count() {
-        0 => Err("telegram.allowFrom is empty, so nobody is served. Write to the bot, and add the id that the log shows.".into()),
-        allowed => Ok(format!("@{} serves {}", me["username"].as_str().unwrap_or(""), crate::text::count(allowed, "user"))),
+    Some(asked.and_then(|me| {
+        match config.telegram.iter().flat_map(|telegram| &telegram.allow_from).count() {
+            0 => Err("telegram.allowFrom is empty, so nobody is served. \
+            Write to the bot, and add the id that the log shows."
+                .into()),
+            allowed => {
+                Ok(format!("@{} serves {}", me["username"].as_str().unwrap_or(""), crate::text::count(allowed, "user")))
+            }
+        }
     }))
 }

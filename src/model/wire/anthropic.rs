@@ -38,7 +38,10 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
 }
 
 fn text_and_images(body: &mut Body, text: &str, images: &[&str]) -> Vec<Value> {
-    let image = |name: &&str| json!({"type": "image", "source": {"type": "base64", "media_type": mime_type(name), "data": body.image(name)}});
+    let image = |name: &&str| {
+        let source = json!({"type": "base64", "media_type": mime_type(name), "data": body.image(name)});
+        json!({"type": "image", "source": source})
+    };
     [json!({"type": "text", "text": text})].into_iter().chain(images.iter().map(image)).collect()
 }
 

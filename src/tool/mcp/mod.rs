@@ -195,7 +195,7 @@ impl Server {
                 *state = State { client: Some(client), tools: Some(Arc::new(tools)), failures: 0, down: None };
             }
             Err(trouble) => {
-                log::warn!("MCP server {}: {trouble}", self.name);
+                log::error!("MCP server {}: {trouble}", self.name);
                 let wait = Duration::from_millis(500 << state.failures.min(8)).min(LONGEST_BACK_OFF);
                 (state.down, state.client) = (Some((trouble.to_string(), Instant::now() + wait)), None);
                 state.failures += 1;
