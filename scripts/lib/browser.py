@@ -131,17 +131,29 @@ class Browser:
     def click(self, selector: str) -> None:
         """A real click, which misses an element that is covered or off the screen."""
         self.see(selector)
-        x, y = self.js(
-            f"""(async () => {{
-                await new Promise(requestAnimationFrame);
-                const node = document.querySelector({json.dumps(selector)});
-                node.scrollIntoView({{block: "nearest"}});
-                const box = node.getBoundingClientRect();
-                return [box.x + box.width / 2, box.y + box.height / 2];
-            }})()"""
-        )
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        # The page scrolls as text arrives, so aim only at an element at rest, and again if it still got away.
+        for _ in range(3):
+            x, y = self.js(
+                f"""(async () => {{
+                    let node, place, before, tries = 0;
+                    do {{
+                        await new Promise(resolve => setTimeout(resolve, 60));
+                        node = document.querySelector({json.dumps(selector)});
+                        node.scrollIntoView({{block: "nearest"}});
+                        const box = node.getBoundingClientRect();
+                        [before, place] = [place, [box.x + box.width / 2, box.y + box.height / 2]];
+                    }} while (String(place) !== String(before) && ++tries < 50);
+                    window.clickMissed = true;
+                    const landed = () => (window.clickMissed = false);
+                    node.addEventListener("click", landed, {{capture: true, once: true}});
+                    return place;
+                }})()"""
+            )
+            for kind in ("mousePressed", "mouseReleased"):
+                self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+            if not self.js("window.clickMissed"):
+                return
+        expect(False, f"three clicks missed {selector}")
 
     def write(self, text: str) -> None:
         self.call("Input.insertText", text=text)
