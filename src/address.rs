@@ -18,14 +18,21 @@ pub struct SessionKey {
 
 impl SessionKey {
     pub fn new(agent: &str, name: &str) -> SessionKey {
-        SessionKey { agent: agent.to_owned(), name: name.to_owned() }
+        SessionKey {
+            agent: agent.to_owned(),
+            name: name.to_owned(),
+        }
     }
 
     /// The long form names its own agent; the short form belongs to `agent`.
     pub fn parse(key: &str, agent: &str) -> Result<SessionKey> {
         let (agent, name) = match key.strip_prefix("agent:").map(|rest| rest.split_once(':')) {
             Some(Some((agent, name))) if is_identifier(agent) => (agent, name),
-            Some(_) => return Err(invalid("A long session key has the form agent:<agentId>:<name>.")),
+            Some(_) => {
+                return Err(invalid(
+                    "A long session key has the form agent:<agentId>:<name>.",
+                ));
+            }
             None => (agent, key),
         };
         check_label("A session key", name)?;
@@ -35,12 +42,20 @@ impl SessionKey {
 
 /// Whether `id` can name an agent or a server: such names become parts of paths.
 pub fn is_identifier(id: &str) -> bool {
-    (1..=64).contains(&id.len()) && id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
+    (1..=64).contains(&id.len())
+        && id
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
 }
 
 pub fn check_label(what: &str, label: &str) -> Result<()> {
-    if label.trim().is_empty() || label.chars().count() > KEY_CHARS || label.contains(char::is_control) {
-        return Err(invalid(format!("{what} must have 1 to {KEY_CHARS} printable characters.")));
+    if label.trim().is_empty()
+        || label.chars().count() > KEY_CHARS
+        || label.contains(char::is_control)
+    {
+        return Err(invalid(format!(
+            "{what} must have 1 to {KEY_CHARS} printable characters."
+        )));
     }
     Ok(())
 }
@@ -105,8 +120,14 @@ impl TryFrom<String> for Target {
 
     fn try_from(target: String) -> Result<Target> {
         let chat = |ids: &str| match ids.split_once(':') {
-            Some((id, topic)) => Some(Chat { id: id.parse().ok()?, topic: Some(topic.parse().ok()?) }),
-            None => Some(Chat { id: ids.parse().ok()?, topic: None }),
+            Some((id, topic)) => Some(Chat {
+                id: id.parse().ok()?,
+                topic: Some(topic.parse().ok()?),
+            }),
+            None => Some(Chat {
+                id: ids.parse().ok()?,
+                topic: None,
+            }),
         };
         let parsed = match target.trim().split_once(':') {
             Some(("session", key)) => Some(Target::Session(SessionKey::parse(key, "main")?)),
@@ -115,7 +136,9 @@ impl TryFrom<String> for Target {
         };
         parsed.ok_or_else(|| {
             let target = preview(&target, 60);
-            invalid(format!("`{target}` is no target. Use telegram:<chat id>[:<topic id>] or session:<key>."))
+            invalid(format!(
+                "`{target}` is no target. Use telegram:<chat id>[:<topic id>] or session:<key>."
+            ))
         })
     }
 }

@@ -27,7 +27,12 @@ pub struct Cancel {
 impl Default for Cancel {
     fn default() -> Cancel {
         let (alive, woken) = bounded(0);
-        Cancel { reason: OnceLock::new(), deadline: OnceLock::new(), alive: Mutex::new(Some(alive)), woken }
+        Cancel {
+            reason: OnceLock::new(),
+            deadline: OnceLock::new(),
+            alive: Mutex::new(Some(alive)),
+            woken,
+        }
     }
 }
 
@@ -42,7 +47,11 @@ impl Cancel {
     }
 
     pub fn check(&self) -> Result<(), Stop> {
-        if self.deadline.get().is_some_and(|&deadline| Instant::now() >= deadline) {
+        if self
+            .deadline
+            .get()
+            .is_some_and(|&deadline| Instant::now() >= deadline)
+        {
             self.stop(Stop::TimedOut);
         }
         self.reason.get().map_or(Ok(()), |&reason| Err(reason))
@@ -50,7 +59,10 @@ impl Cancel {
 
     /// The next value, or `None` if there is none within `wait` or the sender is gone.
     pub fn recv<T>(&self, from: &Receiver<T>, wait: Duration) -> Result<Option<T>, Stop> {
-        let left = self.deadline.get().map_or(wait, |end| end.saturating_duration_since(Instant::now()));
+        let left = self
+            .deadline
+            .get()
+            .map_or(wait, |end| end.saturating_duration_since(Instant::now()));
         let value = select_biased! {
             recv(self.woken) -> _ => None,
             recv(from) -> value => value.ok(),
@@ -65,7 +77,10 @@ impl Cancel {
 
     /// Runs work that cannot be interrupted, such as a name lookup, on a thread that can be left behind.
     /// The work must end by itself.
-    pub fn detach<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<io::Result<T>, Stop> {
+    pub fn detach<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<io::Result<T>, Stop> {
         let (done, result) = bounded(1);
         if let Err(cause) = spawn("detached", move || drop(done.send(work()))) {
             return Ok(Err(cause));

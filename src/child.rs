@@ -34,7 +34,9 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command.env_clear().env("TERM", "dumb").stdin(Stdio::null());
     for name in PASSED.into_iter().chain(PROXIES) {
         match std::env::var(name) {
-            Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => command.env(name, value),
+            Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => {
+                command.env(name, value)
+            }
             _ => continue,
         };
     }
@@ -43,14 +45,22 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// A program named in the config, started in the home: `./check` lies there, and `check` on the PATH.
 pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
-    let mut command = if program.contains('/') { command(home.join(program)) } else { command(program) };
+    let mut command = if program.contains('/') {
+        command(home.join(program))
+    } else {
+        command(program)
+    };
     command.args(arguments).current_dir(home);
     command
 }
 
 /// Models write for bash, so it is preferred where the box has it.
 pub fn shell(script: &str) -> Command {
-    let mut command = command(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+    let mut command = command(if Path::new("/bin/bash").exists() {
+        "/bin/bash"
+    } else {
+        "/bin/sh"
+    });
     command.arg("-c").arg(script);
     command
 }
@@ -73,8 +83,15 @@ impl Group {
     pub fn spawn(mut wanted: Command) -> io::Result<Group> {
         let mut watcher = Command::new("/bin/sh");
         watcher.args(["-c", WATCHER]).env_clear().process_group(0);
-        let mut watcher = watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        watcher.stdin.iter().for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
+        let mut watcher = watcher
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        watcher
+            .stdin
+            .iter()
+            .for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
         match wanted.spawn() {
             Ok(child) => Ok(Group { child, watcher }),
             Err(cause) => {
@@ -122,7 +139,11 @@ pub fn run(
 ) -> io::Result<Exit> {
     let (mut output, writer) = io::pipe()?;
     let (mut errors, error_writer) = io::pipe()?;
-    command.stderr(if matches!(stderr, Stderr::WithStdout) { writer.try_clone()? } else { error_writer });
+    command.stderr(if matches!(stderr, Stderr::WithStdout) {
+        writer.try_clone()?
+    } else {
+        error_writer
+    });
     command.stdout(writer);
     let mut group = Group::spawn(command)?;
     let deadline = Instant::now() + timeout;
@@ -143,16 +164,25 @@ pub fn run(
             && sys::readable(&errors, Duration::ZERO)
         {
             let read = errors.read(&mut buffer)?;
-            **tail = text::tail(&format!("{tail}{}", String::from_utf8_lossy(&buffer[..read])), 300).to_owned();
+            **tail = text::tail(
+                &format!("{tail}{}", String::from_utf8_lossy(&buffer[..read])),
+                300,
+            )
+            .to_owned();
         }
-        let ready = sys::readable(&output, Duration::from_millis(if exited.is_some() { 0 } else { 50 }));
+        let ready = sys::readable(
+            &output,
+            Duration::from_millis(if exited.is_some() { 0 } else { 50 }),
+        );
         let read = if ready { output.read(&mut buffer)? } else { 0 };
         if read > 0 && !sink(&buffer[..read]) {
             return Ok(Exit::TooMuchOutput);
         }
         match exited {
             // A background process may hold the pipe open, so its end is not waited for.
-            Some((exit, at)) if read == 0 || at.elapsed() > Duration::from_millis(300) => return Ok(exit),
+            Some((exit, at)) if read == 0 || at.elapsed() > Duration::from_millis(300) => {
+                return Ok(exit);
+            }
             None if Instant::now() >= deadline => return Ok(Exit::TimedOut),
             None if ready && read == 0 => {
                 std::thread::sleep(nap);
@@ -164,21 +194,34 @@ pub fn run(
 }
 
 /// Runs a program of the owner's with `input`. Its standard output, or why it failed and what it had printed.
-pub fn capture(mut command: Command, input: &[u8], timeout: Duration, cancel: &Cancel) -> Result<String, String> {
+pub fn capture(
+    mut command: Command,
+    input: &[u8],
+    timeout: Duration,
+    cancel: &Cancel,
+) -> Result<String, String> {
     let (mut output, mut errors) = (Vec::new(), String::new());
     let exit = sys::memory_file().and_then(|mut file| {
         file.write_all(input)?;
         file.rewind()?;
         command.stdin(file);
-        run(command, Stderr::Tail(&mut errors), timeout, cancel, &mut |bytes| {
-            output.extend_from_slice(bytes);
-            output.len() <= TEXT_FILE_BYTES
-        })
+        run(
+            command,
+            Stderr::Tail(&mut errors),
+            timeout,
+            cancel,
+            &mut |bytes| {
+                output.extend_from_slice(bytes);
+                output.len() <= TEXT_FILE_BYTES
+            },
+        )
     });
     let output = String::from_utf8_lossy(&output).trim().to_owned();
     match exit {
         Ok(Exit::Code(0)) => Ok(output),
-        Ok(Exit::Code(code)) => Err(format!("exit code {code} {output} {errors}").trim().to_owned()),
+        Ok(Exit::Code(code)) => Err(format!("exit code {code} {output} {errors}")
+            .trim()
+            .to_owned()),
         Ok(Exit::TimedOut) => Err(format!("no answer within {timeout:?}")),
         Ok(Exit::TooMuchOutput) => Err("too much output".to_owned()),
         Ok(Exit::Stopped(_)) => Err("stopped".to_owned()),

@@ -33,7 +33,13 @@ pub fn readable(at: Millis, zone: &TimeZone) -> String {
     let time = local(at, zone);
     let day = DAYS[time.weekday().to_sunday_zero_offset() as usize];
     let offset = zone.to_offset_info(instant(at));
-    format!("{day} {} {:02}:{:02} {}", time.date(), time.hour(), time.minute(), offset.abbreviation())
+    format!(
+        "{day} {} {:02}:{:02} {}",
+        time.date(),
+        time.hour(),
+        time.minute(),
+        offset.abbreviation()
+    )
 }
 
 pub fn modified(file: &std::fs::Metadata) -> Millis {

@@ -23,7 +23,8 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
 
 /// A new, renamed or deleted name is durable only once its folder is synced.
 pub fn sync_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+    path.parent()
+        .map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }
 
 /// Options for a file that only its owner can read.
@@ -36,14 +37,17 @@ pub fn private() -> OpenOptions {
 /// Replaces `path` at one stroke. Without `permissions`, the file is private.
 pub fn replace(path: &Path, content: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
     let temporary = path.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
-    let written = private().create_new(true).open(&temporary).and_then(|mut file| {
-        if let Some(permissions) = permissions {
-            file.set_permissions(permissions)?;
-        }
-        file.write_all(content)?;
-        file.sync_all()?;
-        fs::rename(&temporary, path)
-    });
+    let written = private()
+        .create_new(true)
+        .open(&temporary)
+        .and_then(|mut file| {
+            if let Some(permissions) = permissions {
+                file.set_permissions(permissions)?;
+            }
+            file.write_all(content)?;
+            file.sync_all()?;
+            fs::rename(&temporary, path)
+        });
     if written.is_err() {
         let _ = fs::remove_file(&temporary);
     }
@@ -61,9 +65,15 @@ pub fn read_up_to(source: impl Read, bytes: usize) -> io::Result<(Vec<u8>, bool)
 
 /// What lies in `folder`, in no order. A missing folder is empty.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 pub fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or("")
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or("")
 }

@@ -40,7 +40,10 @@ pub enum Code {
 
 impl Code {
     pub fn error(self, message: impl AsRef<str>) -> Error {
-        Error { code: self, message: secrets::mask(message.as_ref()) }
+        Error {
+            code: self,
+            message: secrets::mask(message.as_ref()),
+        }
     }
 
     pub fn http_status(self) -> u16 {
@@ -69,16 +72,23 @@ pub fn storage(path: &Path, cause: io::Error) -> Error {
     let path = path.display();
     match cause.raw_os_error().unwrap_or(0) {
         libc::EMFILE | libc::ENFILE | libc::ENOMEM => exhausted(cause),
-        libc::ENOSPC | libc::EDQUOT | libc::EFBIG | libc::EROFS | libc::EACCES | libc::EPERM | libc::EIO => {
-            Code::StorageFull
-                .error(format!("Cannot use {path}: {cause}. Free some space or make it writable, then try again."))
-        }
+        libc::ENOSPC
+        | libc::EDQUOT
+        | libc::EFBIG
+        | libc::EROFS
+        | libc::EACCES
+        | libc::EPERM
+        | libc::EIO => Code::StorageFull.error(format!(
+            "Cannot use {path}: {cause}. Free some space or make it writable, then try again."
+        )),
         _ => Code::Internal.error(format!("Cannot use {path}: {cause}.")),
     }
 }
 
 pub fn exhausted(cause: io::Error) -> Error {
-    Code::Busy.error(format!("The system is out of threads, descriptors or memory ({cause}). Try again shortly."))
+    Code::Busy.error(format!(
+        "The system is out of threads, descriptors or memory ({cause}). Try again shortly."
+    ))
 }
 
 impl fmt::Display for Error {

@@ -39,11 +39,20 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "phase", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "phase",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Phase {
-    Accepted { run_id: String, session_key: SessionKey },
+    Accepted {
+        run_id: String,
+        session_key: SessionKey,
+    },
     Start,
-    End { status: Status },
+    End {
+        status: Status,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -155,7 +164,11 @@ impl RunResult {
 
     pub fn failed(run_id: &str, session: &SessionKey, error: Error) -> RunResult {
         let text = error.message.clone();
-        RunResult { text, error: Some(error), ..RunResult::new(run_id, session, Status::Error, "") }
+        RunResult {
+            text,
+            error: Some(error),
+            ..RunResult::new(run_id, session, Status::Error, "")
+        }
     }
 }
 

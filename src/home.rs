@@ -12,22 +12,33 @@ use crate::{disk, secrets, sys, text};
 
 /// The folder given, else `PEACRAB_HOME`, else `~/.peacrab`; made if need be, and with links resolved.
 pub fn open(given: Option<&str>) -> Result<PathBuf> {
-    let named = given.map(str::to_owned).or_else(|| variable("PEACRAB_HOME"));
+    let named = given
+        .map(str::to_owned)
+        .or_else(|| variable("PEACRAB_HOME"));
     let path = expand_tilde(named.as_deref().unwrap_or("~/.peacrab"))
         .ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))?;
     let made = std::path::absolute(&path).and_then(|path| disk::make_folder(&path));
     made.and_then(|()| path.canonicalize()).map_err(|cause| {
-        invalid(format!("Cannot use {} as the home: {cause}. Name another with --home.", path.display()))
+        invalid(format!(
+            "Cannot use {} as the home: {cause}. Name another with --home.",
+            path.display()
+        ))
     })
 }
 
 /// An environment variable, unless it is blank.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 pub fn expand_tilde(path: &str) -> Option<PathBuf> {
-    match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+    match path
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    {
         Some(rest) => Some(Path::new(&variable("HOME")?).join(rest.trim_start_matches('/'))),
         None => Some(path.into()),
     }
@@ -35,9 +46,16 @@ pub fn expand_tilde(path: &str) -> Option<PathBuf> {
 
 /// The owner's token, if there is one yet.
 pub fn token(home: &Path) -> Option<String> {
-    let stored = fs::read(home.join("token")).ok().map(|bytes| text::decode(&bytes).trim().to_owned());
-    let tokens = [variable("PEACRAB_TOKEN"), stored].into_iter().flatten().filter(|token| !token.is_empty());
-    let tokens: Vec<String> = tokens.inspect(|token| secrets::register("token", token)).collect();
+    let stored = fs::read(home.join("token"))
+        .ok()
+        .map(|bytes| text::decode(&bytes).trim().to_owned());
+    let tokens = [variable("PEACRAB_TOKEN"), stored]
+        .into_iter()
+        .flatten()
+        .filter(|token| !token.is_empty());
+    let tokens: Vec<String> = tokens
+        .inspect(|token| secrets::register("token", token))
+        .collect();
     tokens.into_iter().next()
 }
 
@@ -60,11 +78,17 @@ pub fn claim(home: &Path, mut pause: impl FnMut(Duration) -> bool) -> Result<Hol
     // On a read-only disk nobody can write, and a shared lock keeps writers out once that changes.
     let writable = disk::private().create(true).open(&path);
     let exclusive = writable.is_ok();
-    let file = writable.or_else(|cause| File::open(&path).or(Err(cause))).map_err(|cause| storage(&path, cause))?;
+    let file = writable
+        .or_else(|cause| File::open(&path).or(Err(cause)))
+        .map_err(|cause| storage(&path, cause))?;
     let deadline = Instant::now() + LOCK_WAIT;
     loop {
         if sys::try_lock(&file, exclusive).map_err(|cause| storage(&path, cause))? {
-            return Ok(Holder::Us(Lock { home: home.to_owned(), _file: file, address: None }));
+            return Ok(Holder::Us(Lock {
+                home: home.to_owned(),
+                _file: file,
+                address: None,
+            }));
         }
         if let Some(address) = server(home) {
             return Ok(Holder::Server(address));
@@ -80,7 +104,9 @@ pub fn claim(home: &Path, mut pause: impl FnMut(Duration) -> bool) -> Result<Hol
 
 /// Where this home's server listens. The file counts only while that server holds a lock on it.
 pub fn server(home: &Path) -> Option<SocketAddr> {
-    let mut file = File::open(home.join("address")).ok().filter(sys::is_locked_by_another)?;
+    let mut file = File::open(home.join("address"))
+        .ok()
+        .filter(sys::is_locked_by_another)?;
     let mut address = String::new();
     file.read_to_string(&mut address).ok()?;
     address.trim().parse().ok()
@@ -91,7 +117,8 @@ impl Lock {
     pub fn token(&self) -> Result<String> {
         token(&self.home).map(Ok).unwrap_or_else(|| {
             let (path, token) = (self.home.join("token"), sys::random_hex(24));
-            disk::replace(&path, format!("{token}\n").as_bytes(), None).map_err(|e| storage(&path, e))?;
+            disk::replace(&path, format!("{token}\n").as_bytes(), None)
+                .map_err(|e| storage(&path, e))?;
             secrets::register("token", &token);
             Ok(token)
         })
@@ -100,7 +127,9 @@ impl Lock {
     /// Tells other commands to go through the server at `address`.
     pub fn publish(&mut self, address: SocketAddr) -> io::Result<()> {
         // Overwritten in place, which needs no free space.
-        let mut file = disk::private().create(true).open(self.home.join("address"))?;
+        let mut file = disk::private()
+            .create(true)
+            .open(self.home.join("address"))?;
         file.write_all(format!("{:<63}\n", address.to_string()).as_bytes())?;
         sys::try_lock(&file, true)?;
         self.address = Some(file);

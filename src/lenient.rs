@@ -58,7 +58,11 @@ pub fn to_strict<E>(
             *name = text::head(token.trim_matches('"'), 100).to_owned();
         }
         if starts_item && levels.len() <= 8 && strict.keys.len() < 10_000 {
-            strict.keys.push(Key { path: path(&levels), line, column });
+            strict.keys.push(Key {
+                path: path(&levels),
+                line,
+                column,
+            });
         }
         match (token, levels.last_mut()) {
             ("{", _) => levels.push(Level::Object(String::new())),
@@ -80,7 +84,8 @@ pub fn to_strict<E>(
 }
 
 pub fn parse<T: serde::de::DeserializeOwned>(source: &str) -> serde_json::Result<T> {
-    let Ok(strict) = to_strict::<std::convert::Infallible>(source, |string, _| Ok(string.to_owned()));
+    let Ok(strict) =
+        to_strict::<std::convert::Infallible>(source, |string, _| Ok(string.to_owned()));
     serde_json::from_str(&strict.json)
 }
 
@@ -125,10 +130,16 @@ fn path(levels: &[Level]) -> String {
 
 /// The last key that starts before a position that serde reported, for an error about a small document.
 pub fn key_before(json: &[u8], line: usize, column: usize) -> Option<String> {
-    let lines = json.split_inclusive(|&byte| byte == b'\n').take(line.checked_sub(1)?);
-    let before = json.get(..lines.map(<[u8]>::len).sum::<usize>() + column).filter(|before| before.len() <= 1 << 16)?;
+    let lines = json
+        .split_inclusive(|&byte| byte == b'\n')
+        .take(line.checked_sub(1)?);
+    let before = json
+        .get(..lines.map(<[u8]>::len).sum::<usize>() + column)
+        .filter(|before| before.len() <= 1 << 16)?;
     let Ok(mut strict) =
-        to_strict::<std::convert::Infallible>(&String::from_utf8_lossy(before), |_, _| Ok(String::new()));
+        to_strict::<std::convert::Infallible>(&String::from_utf8_lossy(before), |_, _| {
+            Ok(String::new())
+        });
     strict.keys.pop().map(|key| text::preview(&key.path, 100))
 }
 

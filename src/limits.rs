@@ -92,7 +92,8 @@ impl TryFrom<f64> for Seconds {
 
     fn try_from(seconds: f64) -> Result<Seconds, Self::Error> {
         let sane = seconds > 0.0 && seconds <= 1e8;
-        sane.then(|| Seconds(Duration::from_secs_f64(seconds))).ok_or("expected a positive number of seconds")
+        sane.then(|| Seconds(Duration::from_secs_f64(seconds)))
+            .ok_or("expected a positive number of seconds")
     }
 }
 

@@ -19,7 +19,12 @@ pub struct Memory {
 impl Memory {
     pub fn new(limit: usize) -> Arc<Memory> {
         let (evict, evictions) = bounded(0);
-        Arc::new(Memory { limit, used: AtomicUsize::new(0), evict, evictions })
+        Arc::new(Memory {
+            limit,
+            used: AtomicUsize::new(0),
+            evict,
+            evictions,
+        })
     }
 
     pub fn used(&self) -> usize {
@@ -32,7 +37,10 @@ impl Memory {
     }
 
     pub fn lease(self: &Arc<Memory>) -> Lease {
-        Lease { memory: Arc::clone(self), bytes: 0 }
+        Lease {
+            memory: Arc::clone(self),
+            bytes: 0,
+        }
     }
 }
 
@@ -45,8 +53,13 @@ impl Lease {
     /// A need above the whole budget counts as the whole budget, so that it can be met alone.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
         let (held, bytes, limit) = (self.bytes, bytes.min(self.memory.limit), self.memory.limit);
-        let resized = |used: usize| Some(used - held + bytes).filter(|&used| bytes <= held || used <= limit);
-        let granted = self.memory.used.fetch_update(SeqCst, SeqCst, resized).is_ok();
+        let resized =
+            |used: usize| Some(used - held + bytes).filter(|&used| bytes <= held || used <= limit);
+        let granted = self
+            .memory
+            .used
+            .fetch_update(SeqCst, SeqCst, resized)
+            .is_ok();
         if granted {
             self.bytes = bytes;
         }

@@ -90,7 +90,11 @@ pub struct Attachment {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Block {
     Text {
         text: String,
@@ -173,29 +177,52 @@ fn string_or_blocks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Bl
 
 impl Block {
     pub fn text(text: impl Into<String>) -> Block {
-        Block::Text { text: text.into(), image: None }
+        Block::Text {
+            text: text.into(),
+            image: None,
+        }
     }
 
     pub fn thinking(thinking: String, thinking_signature: Option<String>) -> Block {
-        Block::Thinking { thinking, thinking_signature, redacted: false }
+        Block::Thinking {
+            thinking,
+            thinking_signature,
+            redacted: false,
+        }
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Block::Text { text, .. } = self { Some(text) } else { None }
+        if let Block::Text { text, .. } = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_image(&self) -> Option<&str> {
-        if let Block::Text { image, .. } = self { image.as_deref() } else { None }
+        if let Block::Text { image, .. } = self {
+            image.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn as_call(&self) -> Option<&Call> {
-        if let Block::ToolCall(call) = self { Some(call) } else { None }
+        if let Block::ToolCall(call) = self {
+            Some(call)
+        } else {
+            None
+        }
     }
 }
 
 /// The text blocks, a line apart.
 pub fn text_of(content: &[Block]) -> Cow<'_, str> {
-    match content.iter().filter_map(Block::as_text).collect::<Vec<_>>()[..] {
+    match content
+        .iter()
+        .filter_map(Block::as_text)
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Cow::Borrowed(only),
         ref texts => Cow::Owned(texts.join("\n")),
     }
@@ -205,7 +232,12 @@ impl Assistant {
     /// Text that no model of ours wrote: a delivery, or a client's own history.
     pub fn said(text: &str) -> Assistant {
         let content = vec![Block::text(text)];
-        Assistant { content, provider: "peacrab".into(), timestamp: clock::now(), ..Assistant::default() }
+        Assistant {
+            content,
+            provider: "peacrab".into(),
+            timestamp: clock::now(),
+            ..Assistant::default()
+        }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
@@ -220,7 +252,12 @@ impl Assistant {
 impl Message {
     pub fn note(text: &str) -> Message {
         let content = vec![Block::text(format!("[{text}]"))];
-        Message::User(User { content, timestamp: clock::now(), note: true, ..User::default() })
+        Message::User(User {
+            content,
+            timestamp: clock::now(),
+            note: true,
+            ..User::default()
+        })
     }
 
     pub fn content(&self) -> &[Block] {
@@ -235,7 +272,9 @@ impl Message {
     pub fn tokens(&self) -> usize {
         let blocks = self.content().iter().map(|block| match block {
             Block::Text { text, .. } => text::tokens(text),
-            Block::ToolCall(call) => 24 + text::tokens(&call.name) + text::tokens(&call.arguments.to_string()),
+            Block::ToolCall(call) => {
+                24 + text::tokens(&call.name) + text::tokens(&call.arguments.to_string())
+            }
             Block::Thinking { .. } | Block::Unknown => 0,
         });
         8 + blocks.sum::<usize>()

@@ -18,7 +18,11 @@ use crate::{clock, secrets};
 /// The settings for talking to `url`. Redirects are off, since a key in a header would follow them.
 pub fn client(url: &str, ca_file: Option<&Path>) -> Result<ConfigBuilder<AgentScope>, String> {
     let builder = direct().proxy(proxy_for(url)?);
-    if url.starts_with("https:") { Ok(builder.tls_config(trust(ca_file)?)) } else { Ok(builder) }
+    if url.starts_with("https:") {
+        Ok(builder.tls_config(trust(ca_file)?))
+    } else {
+        Ok(builder)
+    }
 }
 
 pub fn direct() -> ConfigBuilder<AgentScope> {
@@ -40,7 +44,10 @@ pub fn trust(ca_file: Option<&Path>) -> Result<TlsConfig, String> {
     /// A system bundle takes 200 KB, so all clients share one copy.
     static LOADED: Mutex<Vec<(PathBuf, Roots)>> = Mutex::new(Vec::new());
 
-    let Some(path) = ca_file.map(Path::to_owned).or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from)) else {
+    let Some(path) = ca_file
+        .map(Path::to_owned)
+        .or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from))
+    else {
         return Ok(TlsConfig::default());
     };
     let mut loaded = lock(&LOADED);
@@ -52,11 +59,14 @@ pub fn trust(ca_file: Option<&Path>) -> Result<TlsConfig, String> {
             roots
         }
     };
-    Ok(TlsConfig::builder().root_certs(RootCerts::Specific(roots)).build())
+    Ok(TlsConfig::builder()
+        .root_certs(RootCerts::Specific(roots))
+        .build())
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
-    let problem = |what: String| format!("{} {what}; check caFile or SSL_CERT_FILE", path.display());
+    let problem =
+        |what: String| format!("{} {what}; check caFile or SSL_CERT_FILE", path.display());
     let pem = std::fs::read(path).map_err(|cause| problem(format!("cannot be read ({cause})")))?;
     let pem = crate::text::decode(&pem);
     let certificates = parse_pem(pem.as_bytes()).filter_map(|item| match item {
@@ -64,18 +74,33 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
         _ => None,
     });
     let certificates: Vec<_> = certificates.collect();
-    if certificates.is_empty() { Err(problem("holds no PEM certificate".into())) } else { Ok(certificates) }
+    if certificates.is_empty() {
+        Err(problem("holds no PEM certificate".into()))
+    } else {
+        Ok(certificates)
+    }
 }
 
 /// ureq's own reading of these variables ignores the scheme, proxies loopback and trips over spaces.
 pub fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
     let either_case = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name));
-    let name = if url.starts_with("https:") { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    let Some(proxy) = either_case(name).or_else(|| either_case("ALL_PROXY")) else { return Ok(None) };
+    let name = if url.starts_with("https:") {
+        "HTTPS_PROXY"
+    } else {
+        "HTTP_PROXY"
+    };
+    let Some(proxy) = either_case(name).or_else(|| either_case("ALL_PROXY")) else {
+        return Ok(None);
+    };
     let host = host(url).unwrap_or_default();
     let exempts = |entry: &str| {
-        let domain = entry.trim().trim_start_matches(['*', '.']).to_ascii_lowercase();
-        entry.trim() == "*" || host == domain || (!domain.is_empty() && host.ends_with(&format!(".{domain}")))
+        let domain = entry
+            .trim()
+            .trim_start_matches(['*', '.'])
+            .to_ascii_lowercase();
+        entry.trim() == "*"
+            || host == domain
+            || (!domain.is_empty() && host.ends_with(&format!(".{domain}")))
     };
     if is_local(url) || either_case("NO_PROXY").is_some_and(|list| list.split(',').any(exempts)) {
         return Ok(None);
@@ -85,7 +110,9 @@ pub fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
             secrets::register("proxy", parsed.password().unwrap_or(""));
             Ok(Some(parsed))
         }
-        _ => Err(format!("{name} or ALL_PROXY is not an http:// or https:// address; correct or unset it")),
+        _ => Err(format!(
+            "{name} or ALL_PROXY is not an http:// or https:// address; correct or unset it"
+        )),
     }
 }
 
@@ -107,7 +134,9 @@ pub fn is_local(url: &str) -> bool {
 
 /// False for loopback, private, link-local, shared, multicast and reserved addresses, however they are wrapped.
 pub fn is_public(address: IpAddr) -> bool {
-    let embedded = |high: u16, low: u16| is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()));
+    let embedded = |high: u16, low: u16| {
+        is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
+    };
     match address {
         IpAddr::V4(address) => !matches!(
             address.octets(),
@@ -135,8 +164,13 @@ pub fn describe(error: &ureq::Error) -> String {
     if !said.contains("certificate") {
         said
     } else if said.contains("not valid yet") || said.contains("expired") {
-        format!("{said}; this box's clock says {}, so check that first", clock::iso(clock::now()))
+        format!(
+            "{said}; this box's clock says {}, so check that first",
+            clock::iso(clock::now())
+        )
     } else {
-        format!("{said}; if the server has a private certificate authority, set caFile or SSL_CERT_FILE")
+        format!(
+            "{said}; if the server has a private certificate authority, set caFile or SSL_CERT_FILE"
+        )
     }
 }

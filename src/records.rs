@@ -33,7 +33,13 @@ impl Appender {
             len = repair(&file, len)?;
             log::warn!("repaired the torn end of {}", path.display());
         }
-        Ok(Appender { file, len, synced: len, dirty: true, torn: false })
+        Ok(Appender {
+            file,
+            len,
+            synced: len,
+            dirty: true,
+            torn: false,
+        })
     }
 
     pub fn file(&self) -> &File {
@@ -53,7 +59,9 @@ impl Appender {
             self.file.set_len(self.len)?;
             self.torn = false;
         }
-        self.file.write_all_at(lines, self.len).inspect_err(|_| self.cut_to(self.len))?;
+        self.file
+            .write_all_at(lines, self.len)
+            .inspect_err(|_| self.cut_to(self.len))?;
         self.len += lines.len() as u64;
         self.dirty = true;
         Ok(())
@@ -62,7 +70,9 @@ impl Appender {
     /// After a failed sync the kernel may have dropped the data, so what was unsynced is taken back.
     pub fn sync(&mut self) -> io::Result<()> {
         if self.dirty {
-            self.file.sync_data().inspect_err(|_| self.cut_to(self.synced))?;
+            self.file
+                .sync_data()
+                .inspect_err(|_| self.cut_to(self.synced))?;
             (self.synced, self.dirty) = (self.len, false);
         }
         Ok(())
@@ -82,7 +92,9 @@ fn last_byte(file: &File, len: u64) -> io::Result<u8> {
 
 /// Keeps the last line if only its line feed is missing, and otherwise drops it. Returns the new length.
 fn repair(file: &File, len: u64) -> io::Result<u64> {
-    let Some((start, line)) = Backwards::new(file, len).next().transpose()? else { return Ok(0) };
+    let Some((start, line)) = Backwards::new(file, len).next().transpose()? else {
+        return Ok(0);
+    };
     let record = line.split(|&byte| byte == 0).next().unwrap_or_default();
     let mut end = start;
     if parse::<IgnoredAny>(record).is_some() {
@@ -95,14 +107,19 @@ fn repair(file: &File, len: u64) -> io::Result<u64> {
 }
 
 pub fn encode(record: &impl Serialize, lines: &mut Vec<u8>) {
-    serde_json::to_writer(&mut *lines, record).expect("records have string keys and memory takes any write");
+    serde_json::to_writer(&mut *lines, record)
+        .expect("records have string keys and memory takes any write");
     lines.push(b'\n');
 }
 
 /// A power cut can leave a run of NULs where a block was never written; a whole record may follow them.
 pub fn parse<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    let record = if line.contains(&0) { line.rsplit(|&byte| byte == 0).next()? } else { line };
+    let record = if line.contains(&0) {
+        line.rsplit(|&byte| byte == 0).next()?
+    } else {
+        line
+    };
     serde_json::from_slice(record).ok()
 }
 
@@ -116,7 +133,10 @@ pub fn forwards(mut file: &File, start: u64) -> io::Result<impl Iterator<Item = 
     let mut next = start;
     let mut read_line = move || {
         let (start, mut line) = (next, Vec::new());
-        next += reader.by_ref().take(RECORD_BYTES as u64).read_until(b'\n', &mut line)? as u64;
+        next += reader
+            .by_ref()
+            .take(RECORD_BYTES as u64)
+            .read_until(b'\n', &mut line)? as u64;
         if line.len() == RECORD_BYTES && !line.ends_with(b"\n") {
             next += reader.skip_until(b'\n')? as u64;
         }
@@ -136,14 +156,21 @@ pub struct Backwards<'a> {
 
 impl<'a> Backwards<'a> {
     pub fn new(file: &'a File, end: u64) -> Backwards<'a> {
-        Backwards { file, end, block: Vec::new() }
+        Backwards {
+            file,
+            end,
+            block: Vec::new(),
+        }
     }
 
     fn previous(&mut self) -> io::Result<Line> {
         let line_end = self.end;
         let buffered_from = line_end - self.block.len() as u64;
         let own_break = self.block.len().saturating_sub(1);
-        if let Some(at) = self.block[..own_break].iter().rposition(|&byte| byte == b'\n') {
+        if let Some(at) = self.block[..own_break]
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+        {
             self.end = buffered_from + at as u64 + 1;
             return Ok((self.end, self.block.split_off(at + 1)));
         }

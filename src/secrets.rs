@@ -14,13 +14,17 @@ static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
 const SHORTEST: usize = 8;
 
 fn known() -> std::sync::RwLockReadGuard<'static, Vec<Secret>> {
-    KNOWN.read().unwrap_or_else(std::sync::PoisonError::into_inner)
+    KNOWN
+        .read()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 pub fn register(name: &str, value: &str) {
     let value = value.trim();
     let value = value.strip_prefix("Bearer ").unwrap_or(value);
-    let mut known = KNOWN.write().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let mut known = KNOWN
+        .write()
+        .unwrap_or_else(std::sync::PoisonError::into_inner);
     if value.len() < SHORTEST || known.iter().any(|secret| secret.value == value) {
         return;
     }
@@ -29,15 +33,32 @@ pub fn register(name: &str, value: &str) {
         mask = format!("[secret:{name}.{}]", known.len());
     }
     let at = known.partition_point(|secret| secret.value.len() >= value.len());
-    known.insert(at, Secret { value: value.to_owned(), mask });
+    known.insert(
+        at,
+        Secret {
+            value: value.to_owned(),
+            mask,
+        },
+    );
 }
 
 /// Registers a variable or header whose name says that it is a credential.
 pub fn register_if_named_so(name: &str, value: &str) {
-    const ENDINGS: [&str; 9] =
-        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIALS", "AUTHORIZATION", "COOKIE"];
+    const ENDINGS: [&str; 9] = [
+        "KEY",
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PASS",
+        "CREDENTIALS",
+        "AUTHORIZATION",
+        "COOKIE",
+    ];
     let upper = name.to_ascii_uppercase();
-    let named_so = upper.split(['_', '-']).any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)));
+    let named_so = upper
+        .split(['_', '-'])
+        .any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)));
     if named_so && !value.starts_with('/') {
         register(name, value);
     }
@@ -70,8 +91,12 @@ pub fn holds_mask(text: &str) -> bool {
 /// Other masks stay masks: writing one must not be a way to obtain its value.
 pub fn restore(text: &str, original: &str) -> String {
     let known = known();
-    let held = known.iter().filter(|secret| original.contains(&secret.value));
-    held.fold(text.to_owned(), |text, secret| text.replace(&secret.mask, &secret.value))
+    let held = known
+        .iter()
+        .filter(|secret| original.contains(&secret.value));
+    held.fold(text.to_owned(), |text, secret| {
+        text.replace(&secret.mask, &secret.value)
+    })
 }
 
 /// Masks text that arrives in pieces, holding back an end that may be the start of a secret.
@@ -86,7 +111,10 @@ impl Masker {
         let mut ready = mask(&self.held);
         let begun = |secret: &Secret| {
             let lengths = (1..secret.value.len().min(ready.len() + 1)).rev();
-            lengths.filter_map(|length| secret.value.get(..length)).find(|s| ready.ends_with(s)).map(str::len)
+            lengths
+                .filter_map(|length| secret.value.get(..length))
+                .find(|s| ready.ends_with(s))
+                .map(str::len)
         };
         let hold = known().iter().filter_map(begun).max().unwrap_or(0);
         self.held = ready.split_off(ready.len() - hold);

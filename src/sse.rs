@@ -45,12 +45,17 @@ impl Decoder {
             let data = std::mem::take(&mut self.data);
             return (!data.trim().is_empty()).then_some(data);
         }
-        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        let line = self
+            .line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.line);
         if let Some(value) = line.strip_prefix(b"data:") {
             if !self.data.is_empty() {
                 self.data.push('\n');
             }
-            self.data.push_str(&String::from_utf8_lossy(value.strip_prefix(b" ").unwrap_or(value)));
+            self.data.push_str(&String::from_utf8_lossy(
+                value.strip_prefix(b" ").unwrap_or(value),
+            ));
         }
         self.line.clear();
         None

@@ -39,26 +39,44 @@ pub struct Spool<'a> {
 impl Store {
     pub fn new(config: &Config) -> Store {
         let (days, bytes) = (config.limits.file_days, config.limits.file_bytes);
-        Store { folder: config.home.join("files"), days, bytes, allowance: AtomicU64::new(0) }
+        Store {
+            folder: config.home.join("files"),
+            days,
+            bytes,
+            allowance: AtomicU64::new(0),
+        }
     }
 
     /// The file called `name`, if that is a name of ours and the file has not expired.
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        let plain = !name.starts_with('.') && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.');
-        plain.then(|| self.folder.join(name)).filter(|path| path.is_file())
+        let plain =
+            !name.starts_with('.') && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.');
+        plain
+            .then(|| self.folder.join(name))
+            .filter(|path| path.is_file())
     }
 
     pub fn spool(&self) -> io::Result<Spool<'_>> {
         disk::make_folder(&self.folder)?;
         let path = self.folder.join(format!(".{}.tmp", sys::random_hex(6)));
         let file = BufWriter::new(disk::private().create_new(true).open(&path)?);
-        Ok(Spool { store: self, path, file, hash: Hash::of(""), start: Vec::new(), bytes: 0 })
+        Ok(Spool {
+            store: self,
+            path,
+            file,
+            hash: Hash::of(""),
+            start: Vec::new(),
+            bytes: 0,
+        })
     }
 
     pub fn put(&self, content: impl Read, extension: &str) -> io::Result<Stored> {
         let mut spool = self.spool()?;
         if io::copy(&mut content.take(MEDIA_BYTES + 1), &mut spool)? > MEDIA_BYTES {
-            return Err(io::Error::other(format!("it is over the limit of {}", text::size(MEDIA_BYTES))));
+            return Err(io::Error::other(format!(
+                "it is over the limit of {}",
+                text::size(MEDIA_BYTES)
+            )));
         }
         spool.keep(extension)
     }
@@ -66,8 +84,15 @@ impl Store {
     /// Stores a file that is to be sent to the user as `name`.
     pub fn attach(&self, content: impl Read, name: &str) -> io::Result<Attachment> {
         let stored = self.put(content, extension_of(name))?;
-        let (mime_type, url) = (mime_type(&stored.name).into(), format!("/v1/files/{}", stored.name));
-        Ok(Attachment { name: text::preview(name, 200), mime_type, url })
+        let (mime_type, url) = (
+            mime_type(&stored.name).into(),
+            format!("/v1/files/{}", stored.name),
+        );
+        Ok(Attachment {
+            name: text::preview(name, 200),
+            mime_type,
+            url,
+        })
     }
 
     pub fn attached(&self, attachment: &Attachment) -> Option<PathBuf> {
@@ -77,7 +102,11 @@ impl Store {
     /// Deletes what is too old, then the oldest until the rest fit. The newest file is spared for its size.
     pub fn sweep(&self) {
         self.allowance.store(self.bytes / 16, SeqCst);
-        let described = |path: PathBuf| path.metadata().ok().map(|m| (clock::modified(&m), m.len(), path));
+        let described = |path: PathBuf| {
+            path.metadata()
+                .ok()
+                .map(|m| (clock::modified(&m), m.len(), path))
+        };
         let mut files: Vec<_> = disk::entries(&self.folder).filter_map(described).collect();
         files.sort_unstable_by_key(|(modified, ..)| -modified);
         let (now, mut total) = (clock::now(), 0);
@@ -85,7 +114,13 @@ impl Store {
             let expired = now - modified > i64::from(self.days) * DAY;
             let unfinished = disk::file_name(&path).starts_with('.');
             let surplus = total > 0 && total + bytes > self.bytes;
-            if expired || if unfinished { now - modified > DAY } else { surplus } {
+            if expired
+                || if unfinished {
+                    now - modified > DAY
+                } else {
+                    surplus
+                }
+            {
                 let _ = fs::remove_file(&path);
             }
             total += if unfinished { 0 } else { bytes.max(4096) };
@@ -108,10 +143,19 @@ impl Spool<'_> {
         fs::rename(&self.path, &path)?;
         disk::sync_parent(&path)?;
         let spend = |left: u64| left.checked_sub(self.bytes.max(4096));
-        if self.store.allowance.fetch_update(SeqCst, SeqCst, spend).is_err() {
+        if self
+            .store
+            .allowance
+            .fetch_update(SeqCst, SeqCst, spend)
+            .is_err()
+        {
             self.store.sweep();
         }
-        Ok(Stored { name, path, bytes: self.bytes })
+        Ok(Stored {
+            name,
+            path,
+            bytes: self.bytes,
+        })
     }
 }
 
@@ -140,8 +184,15 @@ impl Stored {
     pub fn reference(&self) -> Block {
         let is_image = mime_type(&self.name).starts_with("image/");
         let kind = if is_image { "image" } else { "file" };
-        let text = format!("[{kind}: {}, {}]", self.path.display(), text::size(self.bytes));
-        Block::Text { text, image: is_image.then(|| self.name.clone()) }
+        let text = format!(
+            "[{kind}: {}, {}]",
+            self.path.display(),
+            text::size(self.bytes)
+        );
+        Block::Text {
+            text,
+            image: is_image.then(|| self.name.clone()),
+        }
     }
 }
 
@@ -151,15 +202,33 @@ pub fn image_extension(start: &[u8]) -> Option<&'static str> {
         [0x89, b'P', b'N', b'G', ..] => Some("png"),
         [0xff, 0xd8, 0xff, ..] => Some("jpg"),
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => Some("webp"),
         _ => None,
     }
 }
 
 /// The extension of an untrusted name, if it is harmless in a path.
 pub fn extension_of(name: &str) -> &str {
-    let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
-    extension.filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric())).unwrap_or("bin")
+    let extension = Path::new(name)
+        .extension()
+        .and_then(|extension| extension.to_str());
+    extension
+        .filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric()))
+        .unwrap_or("bin")
 }
 
 pub fn mime_type(name: &str) -> &'static str {

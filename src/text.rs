@@ -5,13 +5,16 @@ use std::time::Duration;
 
 /// The longest start of `text` that has at most `bytes` bytes.
 pub fn head(text: &str, bytes: usize) -> &str {
-    let end = (0..=bytes.min(text.len())).rev().find(|&at| text.is_char_boundary(at));
+    let end = (0..=bytes.min(text.len()))
+        .rev()
+        .find(|&at| text.is_char_boundary(at));
     text.split_at(end.unwrap_or(0)).0
 }
 
 /// The longest end of `text` that has at most `bytes` bytes.
 pub fn tail(text: &str, bytes: usize) -> &str {
-    let start = (text.len().saturating_sub(bytes)..text.len()).find(|&at| text.is_char_boundary(at));
+    let start =
+        (text.len().saturating_sub(bytes)..text.len()).find(|&at| text.is_char_boundary(at));
     text.split_at(start.unwrap_or(text.len())).1
 }
 
@@ -21,7 +24,10 @@ pub fn excerpt(text: &str, bytes: usize) -> String {
         return text.to_owned();
     }
     let (start, end) = (head(text, bytes - bytes / 4), tail(text, bytes / 4));
-    format!("{start}\n[{} bytes left out]\n{end}", text.len() - start.len() - end.len())
+    format!(
+        "{start}\n[{} bytes left out]\n{end}",
+        text.len() - start.len() - end.len()
+    )
 }
 
 /// One short line, safe for a log or a terminal.
@@ -29,7 +35,11 @@ pub fn preview(text: &str, bytes: usize) -> String {
     let text = text.trim();
     let start = head(text, bytes);
     let line = printable(&start.split_whitespace().collect::<Vec<_>>().join(" "));
-    if start.len() < text.len() { line + "…" } else { line }
+    if start.len() < text.len() {
+        line + "…"
+    } else {
+        line
+    }
 }
 
 /// Shows as escapes the characters that could steer a terminal or reorder what a reader sees.
@@ -56,7 +66,10 @@ pub fn normalise(text: &str) -> String {
 /// A file as editors save it (UTF-8, UTF-16 or Latin-1; any line ending) as plain UTF-8 with line feeds.
 pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
+        let units: Vec<u16> = bytes
+            .chunks_exact(2)
+            .map(|pair| unit([pair[0], pair[1]]))
+            .collect();
         String::from_utf16_lossy(&units)
     };
     let text = match bytes {
@@ -71,12 +84,17 @@ pub fn decode(bytes: &[u8]) -> String {
             text
         }
     };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 fn from_windows_1252(byte: u8) -> char {
     const FROM_0X80: &str = "€\u{fffd}‚ƒ„…†‡ˆ‰Š‹Œ\u{fffd}Ž\u{fffd}\u{fffd}‘’“”•–—˜™š›œ\u{fffd}žŸ";
-    FROM_0X80.chars().nth(usize::from(byte).wrapping_sub(0x80)).unwrap_or(char::from(byte))
+    FROM_0X80
+        .chars()
+        .nth(usize::from(byte).wrapping_sub(0x80))
+        .unwrap_or(char::from(byte))
 }
 
 /// A guess at the tokens in `text`. Runs correct it with the usage that providers report.
@@ -149,7 +167,11 @@ pub fn percent_decode(text: &str) -> Option<String> {
     let mut decoded = Vec::new();
     while let Some(byte) = bytes.next() {
         let mut digit = || char::from(bytes.next()?).to_digit(16);
-        decoded.push(if byte == b'%' { (digit()? * 16 + digit()?) as u8 } else { byte });
+        decoded.push(if byte == b'%' {
+            (digit()? * 16 + digit()?) as u8
+        } else {
+            byte
+        });
     }
     String::from_utf8(decoded).ok()
 }
@@ -161,7 +183,11 @@ pub fn duration(text: &str) -> Option<Duration> {
     let mut seconds = 0.0;
     loop {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-        let (unit, after) = after.split_at(after.find(|c: char| c.is_ascii_digit()).unwrap_or(after.len()));
+        let (unit, after) = after.split_at(
+            after
+                .find(|c: char| c.is_ascii_digit())
+                .unwrap_or(after.len()),
+        );
         let scale = match unit.trim() {
             "ms" => 0.001,
             "s" | "sec" | "secs" | "second" | "seconds" => 1.0,

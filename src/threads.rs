@@ -10,7 +10,10 @@ use crate::limits::STACK_BYTES;
 /// Unlike `thread::spawn`, running out of threads is an error here and not a panic.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let work: Box<dyn FnOnce() + Send> = Box::new(work); // one copy of the spawning code in the binary
-    Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(work)
+    Builder::new()
+        .name(name.to_owned())
+        .stack_size(STACK_BYTES)
+        .spawn(work)
 }
 
 /// For a source that the server cannot do without: after a panic, `serve` is started again.

@@ -20,20 +20,39 @@ const INPUT_BYTES: usize = 5 << 20;
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let message = match args.get("--message") {
         Some(message) => message.to_owned(),
-        None => piped_text("Give a message with -m, or pipe one in. `peacrab chat` starts a conversation.")?,
+        None => piped_text(
+            "Give a message with -m, or pipe one in. `peacrab chat` starts a conversation.",
+        )?,
     };
     let image = |path: &str| {
         let content = file_content(path)?;
         let extension = store::image_extension(&content)
             .ok_or_else(|| invalid(format!("{path} is not a PNG, JPEG, GIF or WebP image.")))?;
-        Ok(json!({"mimeType": store::mime_type(extension), "data": BASE64_STANDARD.encode(content)}))
+        Ok(
+            json!({"mimeType": store::mime_type(extension), "data": BASE64_STANDARD.encode(content)}),
+        )
     };
-    let images = args.all("--image").map(image).collect::<Result<Vec<Value>>>()?;
-    converse(home, args, &Signals::catch().map_err(exhausted)?, &message, images)
+    let images = args
+        .all("--image")
+        .map(image)
+        .collect::<Result<Vec<Value>>>()?;
+    converse(
+        home,
+        args,
+        &Signals::catch().map_err(exhausted)?,
+        &message,
+        images,
+    )
 }
 
 /// Sends one message and shows its run. Without a server, the home is held only meanwhile.
-pub fn converse(home: &Path, args: &Args, signals: &Signals, message: &str, images: Vec<Value>) -> Result<Exit> {
+pub fn converse(
+    home: &Path,
+    args: &Args,
+    signals: &Signals,
+    message: &str,
+    images: Vec<Value>,
+) -> Result<Exit> {
     let link = match Link::open(home, Some(signals)) {
         Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
         link => link?,
@@ -43,7 +62,12 @@ pub fn converse(home: &Path, args: &Args, signals: &Signals, message: &str, imag
         "agentId": args.get("--agent"), "sessionKey": args.get("--session-key"), "model": args.get("--model"),
         "oneShot": true, "unattended": !link.is_server() && !io::stdin().is_terminal(),
     });
-    watch::watch(&link, &link.call("POST", "/v1/runs", &request)?, signals, args.has("--json"))
+    watch::watch(
+        &link,
+        &link.call("POST", "/v1/runs", &request)?,
+        signals,
+        args.has("--json"),
+    )
 }
 
 pub fn piped_text(otherwise: &str) -> Result<String> {
@@ -52,9 +76,8 @@ pub fn piped_text(otherwise: &str) -> Result<String> {
     }
     match disk::read_up_to(io::stdin(), INPUT_BYTES) {
         Ok((bytes, false)) => Ok(text::decode(&bytes)),
-        Ok((_, true)) => {
-            Err(Code::TooLarge.error("The input is over 5 MiB. Put it in a workspace file, and refer to that."))
-        }
+        Ok((_, true)) => Err(Code::TooLarge
+            .error("The input is over 5 MiB. Put it in a workspace file, and refer to that.")),
         Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),
     }
 }
@@ -62,9 +85,10 @@ pub fn piped_text(otherwise: &str) -> Result<String> {
 pub fn file_content(path: &str) -> Result<Vec<u8>> {
     match std::fs::File::open(path).and_then(|file| disk::read_up_to(file, MEDIA_BYTES as usize)) {
         Ok((content, false)) => Ok(content),
-        Ok((_, true)) => {
-            Err(Code::TooLarge.error(format!("{path} is over {}. Make it smaller.", text::size(MEDIA_BYTES))))
-        }
+        Ok((_, true)) => Err(Code::TooLarge.error(format!(
+            "{path} is over {}. Make it smaller.",
+            text::size(MEDIA_BYTES)
+        ))),
         Err(cause) => Err(invalid(format!("Cannot read {path}: {cause}."))),
     }
 }

@@ -37,7 +37,16 @@ The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
 const COMMANDS: [(&str, &[&str]); 13] = [
-    ("agent", &["--message", "--session-key", "--agent", "--model", "--image"]),
+    (
+        "agent",
+        &[
+            "--message",
+            "--session-key",
+            "--agent",
+            "--model",
+            "--image",
+        ],
+    ),
     ("chat", &["--session-key", "--agent", "--model"]),
     ("serve", &["--listen"]),
     ("link", &[]),
@@ -47,7 +56,18 @@ const COMMANDS: [(&str, &[&str]); 13] = [
     ("sessions", &["--agent"]),
     ("skills", &["--agent"]),
     ("prompt", &["--agent", "--model"]),
-    ("jobs", &["--at", "--every", "--cron", "--message", "--agent", "--to", "--check"]),
+    (
+        "jobs",
+        &[
+            "--at",
+            "--every",
+            "--cron",
+            "--message",
+            "--agent",
+            "--to",
+            "--check",
+        ],
+    ),
     ("send", &["--to", "--file", "--message"]),
     ("help", &[]),
 ];
@@ -62,14 +82,20 @@ pub struct Args {
 
 impl Args {
     pub fn parse() -> Result<Args> {
-        let not_text = |_| invalid("An argument is not valid UTF-8. Check the terminal's encoding.");
-        let given: Result<Vec<String>> =
-            std::env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect();
+        let not_text =
+            |_| invalid("An argument is not valid UTF-8. Check the terminal's encoding.");
+        let given: Result<Vec<String>> = std::env::args_os()
+            .skip(1)
+            .map(|word| word.into_string().map_err(not_text))
+            .collect();
         let mut given = given?.into_iter();
         let mut args = Args::default();
         while let Some(word) = given.next() {
-            let (flag, attached) =
-                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value.to_owned())));
+            let (flag, attached) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(flag, value)| {
+                    (flag, Some(value.to_owned()))
+                });
             let flag = match flag {
                 "--" => break,
                 "-m" => "--message",
@@ -81,8 +107,15 @@ impl Args {
                     continue;
                 }
             };
-            let value = if SWITCHES.contains(&flag) { Some(String::new()) } else { attached.or_else(|| given.next()) };
-            args.flags.push((flag.to_owned(), value.ok_or_else(|| args.without_value(flag))?));
+            let value = if SWITCHES.contains(&flag) {
+                Some(String::new())
+            } else {
+                attached.or_else(|| given.next())
+            };
+            args.flags.push((
+                flag.to_owned(),
+                value.ok_or_else(|| args.without_value(flag))?,
+            ));
         }
         args.words.extend(given);
         args.check().map(|()| args)
@@ -90,7 +123,14 @@ impl Args {
 
     fn without_value(&self, flag: &str) -> crate::error::Error {
         let known = flag == "--home" || COMMANDS.iter().any(|(_, flags)| flags.contains(&flag));
-        invalid(format!("{flag} {}. See `peacrab --help`.", if known { "needs a value" } else { "is not an option" }))
+        invalid(format!(
+            "{flag} {}. See `peacrab --help`.",
+            if known {
+                "needs a value"
+            } else {
+                "is not an option"
+            }
+        ))
     }
 
     fn check(&self) -> Result<()> {
@@ -100,21 +140,33 @@ impl Args {
         let command = self.command();
         let Some((_, flags)) = COMMANDS.iter().find(|(name, _)| *name == command) else {
             let nearest = text::nearest(command, COMMANDS.map(|(name, _)| name)).unwrap_or("");
-            let unknown = format!("There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`.");
+            let unknown = format!(
+                "There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`."
+            );
             return Err(invalid(if command.is_empty() { USAGE } else { &unknown }));
         };
         let allowed = || flags.iter().copied().chain(["--home"]).chain(SWITCHES);
-        if let Some((flag, _)) = self.flags.iter().find(|(flag, _)| !allowed().any(|allowed| allowed == flag)) {
+        if let Some((flag, _)) = self
+            .flags
+            .iter()
+            .find(|(flag, _)| !allowed().any(|allowed| allowed == flag))
+        {
             let nearest = text::nearest(flag, allowed()).unwrap_or("");
             return Err(invalid(format!(
                 "`{command}` has no option {flag}. Did you mean {nearest}? See `peacrab --help`."
             )));
         }
-        match self.words.get(1).filter(|_| !matches!(command, "sessions" | "jobs" | "send" | "help")) {
-            Some(word) if command == "agent" => {
-                Err(invalid(format!("Give the message with -m, as in: peacrab agent -m {word:?}")))
-            }
-            Some(word) => Err(invalid(format!("`{command}` does not take `{word}`. See `peacrab --help`."))),
+        match self
+            .words
+            .get(1)
+            .filter(|_| !matches!(command, "sessions" | "jobs" | "send" | "help"))
+        {
+            Some(word) if command == "agent" => Err(invalid(format!(
+                "Give the message with -m, as in: peacrab agent -m {word:?}"
+            ))),
+            Some(word) => Err(invalid(format!(
+                "`{command}` does not take `{word}`. See `peacrab --help`."
+            ))),
             None => Ok(()),
         }
     }
@@ -128,7 +180,10 @@ impl Args {
     }
 
     pub fn all<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter(move |(name, _)| name == flag).map(|(_, value)| value.as_str())
+        self.flags
+            .iter()
+            .filter(move |(name, _)| name == flag)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn get<'a>(&'a self, flag: &'a str) -> Option<&'a str> {

@@ -11,7 +11,9 @@ use crate::sys::signals::Signals;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     // From a pipe, each line is a message.
-    let piped = (!io::stdin().is_terminal()).then(|| agent::piped_text("")).transpose()?;
+    let piped = (!io::stdin().is_terminal())
+        .then(|| agent::piped_text(""))
+        .transpose()?;
     let mut lines = piped.as_deref().map(str::lines);
     let signals = Signals::catch().map_err(exhausted)?;
     let mut editor = Editor::default();
@@ -21,11 +23,12 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     loop {
         let message = match &mut lines {
             Some(lines) => lines.next().map(str::to_owned),
-            None => editor
-                .read(&signals)
-                .map_err(|cause| Code::Internal.error(format!("Cannot read the terminal: {cause}.")))?,
+            None => editor.read(&signals).map_err(|cause| {
+                Code::Internal.error(format!("Cannot read the terminal: {cause}."))
+            })?,
         };
-        let Some(message) = message.filter(|message| !matches!(message.trim(), "/exit" | "/quit")) else {
+        let Some(message) = message.filter(|message| !matches!(message.trim(), "/exit" | "/quit"))
+        else {
             return Ok(Exit::Success);
         };
         if message.trim().is_empty() {

@@ -45,18 +45,39 @@ struct Report {
 impl Report {
     fn add(&mut self, check: &str, (status, message): (Health, String)) {
         if !self.json {
-            let _ = print(&format!("{} {check}: {message}", ["✓", "!", "✗"][status as usize]));
+            let _ = print(&format!(
+                "{} {check}: {message}",
+                ["✓", "!", "✗"][status as usize]
+            ));
         }
-        self.findings.push(Finding { check: check.to_owned(), status, message });
+        self.findings.push(Finding {
+            check: check.to_owned(),
+            status,
+            message,
+        });
     }
 }
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
-    let mut report = Report { json: args.has("--json"), findings: Vec::new() };
+    let mut report = Report {
+        json: args.has("--json"),
+        findings: Vec::new(),
+    };
     match Config::load(home) {
         Ok(config) => {
             let found = home.join("config.json").exists();
-            report.add("config", (Health::Ok, if found { "valid" } else { "none, so the defaults apply" }.into()));
+            report.add(
+                "config",
+                (
+                    Health::Ok,
+                    if found {
+                        "valid"
+                    } else {
+                        "none, so the defaults apply"
+                    }
+                    .into(),
+                ),
+            );
             configured(&Services::new(config), &mut report);
         }
         Err(error) => report.add("config", (Health::Failed, error.message)),
@@ -67,11 +88,17 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     if report.json {
         print_json(&report.findings)?;
     }
-    Ok(if report.findings.iter().any(|finding| finding.status == Health::Failed) {
-        Exit::Failed
-    } else {
-        Exit::Success
-    })
+    Ok(
+        if report
+            .findings
+            .iter()
+            .any(|finding| finding.status == Health::Failed)
+        {
+            Exit::Failed
+        } else {
+            Exit::Success
+        },
+    )
 }
 
 fn configured(services: &Services, report: &mut Report) {
@@ -81,35 +108,72 @@ fn configured(services: &Services, report: &mut Report) {
         let workspace = match Workspace::load(config, agent, true) {
             Ok(workspace) => workspace,
             Err(error) => {
-                report.add(&format!("workspace of {id}"), (Health::Failed, error.message));
+                report.add(
+                    &format!("workspace of {id}"),
+                    (Health::Failed, error.message),
+                );
                 continue;
             }
         };
         if agent.model.is_none() {
             report.add(&format!("model of {id}"), (Health::Failed, NO_MODEL.into()));
         }
-        for model in agent.model.iter().chain(&agent.fallbacks).filter_map(|name| config.model(name).ok()) {
+        for model in agent
+            .model
+            .iter()
+            .chain(&agent.fallbacks)
+            .filter_map(|name| config.model(name).ok())
+        {
             if !tried.contains(&model.name) {
                 tried.push(model.name.clone());
-                report.add(&format!("model {}", model.name), try_model(services, agent, &workspace, &Arc::new(model)));
+                report.add(
+                    &format!("model {}", model.name),
+                    try_model(services, agent, &workspace, &Arc::new(model)),
+                );
             }
         }
-        let usable = workspace.skills.iter().filter(|skill| skill.eligible).count();
+        let usable = workspace
+            .skills
+            .iter()
+            .filter(|skill| skill.eligible)
+            .count();
         report.add(
             &format!("skills of {id}"),
-            (Health::Ok, format!("{usable} usable of {}; `peacrab skills` has details", workspace.skills.len())),
+            (
+                Health::Ok,
+                format!(
+                    "{usable} usable of {}; `peacrab skills` has details",
+                    workspace.skills.len()
+                ),
+            ),
         );
-        for skill in workspace.skills.iter().filter(|skill| skill.description.is_empty()) {
+        for skill in workspace
+            .skills
+            .iter()
+            .filter(|skill| skill.description.is_empty())
+        {
             report.add(
                 "skill",
-                (Health::Warning, format!("{}: {}", skill.path.display(), skill.reason.as_deref().unwrap_or(""))),
+                (
+                    Health::Warning,
+                    format!(
+                        "{}: {}",
+                        skill.path.display(),
+                        skill.reason.as_deref().unwrap_or("")
+                    ),
+                ),
             );
         }
         report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
     }
     #[cfg(feature = "mcp")]
     for (name, outcome) in services.toolbox.mcp.examine() {
-        let failed = |problem| (Health::Failed, format!("{problem}. Check mcpServers.{name} in the config."));
+        let failed = |problem| {
+            (
+                Health::Failed,
+                format!("{problem}. Check mcpServers.{name} in the config."),
+            )
+        };
         report.add(
             &format!("MCP server {name}"),
             outcome.map_or_else(failed, |tools| (Health::Ok, text::count(tools, "tool"))),
@@ -117,44 +181,91 @@ fn configured(services: &Services, report: &mut Report) {
     }
     #[cfg(feature = "telegram")]
     if let Some(outcome) = crate::front::telegram::examine(config) {
-        report.add("Telegram", outcome.map_or_else(|problem| (Health::Failed, problem), |found| (Health::Ok, found)));
+        report.add(
+            "Telegram",
+            outcome.map_or_else(
+                |problem| (Health::Failed, problem),
+                |found| (Health::Ok, found),
+            ),
+        );
     }
 }
 
-fn try_model(services: &Services, agent: &Agent, workspace: &Workspace, model: &Arc<Model>) -> (Health, String) {
+fn try_model(
+    services: &Services,
+    agent: &Agent,
+    workspace: &Workspace,
+    model: &Arc<Model>,
+) -> (Health, String) {
     let window = services.window(model, &Cancel::default()).unwrap_or(0);
     let started = Instant::now();
     let called = match call_with_tool(services, model) {
         Ok(called) => called,
         Err(failure) => {
-            return (Health::Failed, format!("{}. {}", failure.message.trim_end_matches('.'), failure.remedy(model)));
+            return (
+                Health::Failed,
+                format!(
+                    "{}. {}",
+                    failure.message.trim_end_matches('.'),
+                    failure.remedy(model)
+                ),
+            );
         }
     };
-    let briefing =
-        Briefing::new(workspace, &catalogue::offered(agent, &Default::default(), false, Vec::new()), "", window);
-    let source = if services.known.knows_window(model) { "" } else { " (assumed; set contextWindow to be sure)" };
-    let said = format!("answered in {:.1} s; window {window} tokens{source}", started.elapsed().as_secs_f32());
+    let briefing = Briefing::new(
+        workspace,
+        &catalogue::offered(agent, &Default::default(), false, Vec::new()),
+        "",
+        window,
+    );
+    let source = if services.known.knows_window(model) {
+        ""
+    } else {
+        " (assumed; set contextWindow to be sure)"
+    };
+    let said = format!(
+        "answered in {:.1} s; window {window} tokens{source}",
+        started.elapsed().as_secs_f32()
+    );
     match briefing.room(model, 1.0) {
-        ..300 => {
-            (Health::Failed, format!("{said}, of which the prompt takes {}. Give it at least 4096.", briefing.tokens))
-        }
+        ..300 => (
+            Health::Failed,
+            format!(
+                "{said}, of which the prompt takes {}. Give it at least 4096.",
+                briefing.tokens
+            ),
+        ),
         _ if !called => (
             Health::Warning,
-            format!("{said}, but it did not call the test tool. It can chat; for tools, try a larger model."),
+            format!(
+                "{said}, but it did not call the test tool. It can chat; for tools, try a larger model."
+            ),
         ),
-        _ if !briefing.prompt.warnings.is_empty() => {
-            (Health::Warning, format!("{said}. {}", briefing.prompt.warnings.join(" ")))
-        }
+        _ if !briefing.prompt.warnings.is_empty() => (
+            Health::Warning,
+            format!("{said}. {}", briefing.prompt.warnings.join(" ")),
+        ),
         _ => (Health::Ok, format!("{said}; calls tools")),
     }
 }
 
 /// Whether the model called the tool that it was asked to.
 fn call_with_tool(services: &Services, model: &Arc<Model>) -> Result<bool, Failure> {
-    let parameters = r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#.into();
-    let tools = [ToolSpec { name: "read".into(), description: "Read a file.".into(), parameters }];
-    let turns = [Turn::User { text: "Read notes.txt.".into(), images: Vec::new() }];
-    let model = &Arc::new(Model { max_output: Some(model.max_output.unwrap_or(512)), ..Model::clone(model) });
+    let parameters =
+        r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#.into();
+    let tools = [ToolSpec {
+        name: "read".into(),
+        description: "Read a file.".into(),
+        parameters,
+    }];
+    let turns = [Turn::User {
+        text: "Read notes.txt.".into(),
+        images: Vec::new(),
+    }];
+    let model = &Arc::new(Model {
+        max_output: Some(model.max_output.unwrap_or(512)),
+        ..Model::clone(model)
+    });
     let (mut quirks, mut repairs) = (model.quirks, 0..3);
     loop {
         let tools = if quirks.no_tools { &[][..] } else { &tools };
@@ -177,9 +288,13 @@ fn call_with_tool(services: &Services, model: &Arc<Model>) -> Result<bool, Failu
             },
         );
         match outcome.unwrap_or_else(|_| Err(Class::Local.failure("stopped"))) {
-            Err(Failure { class: Class::Repairable(repaired), .. }) if repairs.next().is_some() => quirks = repaired,
+            Err(Failure {
+                class: Class::Repairable(repaired),
+                ..
+            }) if repairs.next().is_some() => quirks = repaired,
             outcome => {
-                return outcome.map(|reply| !reply.calls.is_empty() || said.contains(text_calls::OPEN));
+                return outcome
+                    .map(|reply| !reply.calls.is_empty() || said.contains(text_calls::OPEN));
             }
         }
     }
@@ -203,22 +318,46 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     command.arg(&fence.home);
     let exit = sandbox::ruleset(fence, &fence.workspace, true).and_then(|rules| {
         rules.confine(&mut command);
-        child::run(command, Stderr::WithStdout, Duration::from_secs(10), &Cancel::default(), &mut |_| true)
+        child::run(
+            command,
+            Stderr::WithStdout,
+            Duration::from_secs(10),
+            &Cancel::default(),
+            &mut |_| true,
+        )
     });
-    let open = if version < 9 { "; it leaves Unix sockets open (docs/security.md)" } else { "" };
+    let open = if version < 9 {
+        "; it leaves Unix sockets open (docs/security.md)"
+    } else {
+        ""
+    };
     match exit {
-        Ok(ChildExit::Code(0)) => (Health::Ok, format!("Landlock version {version} confines commands{open}")),
+        Ok(ChildExit::Code(0)) => (
+            Health::Ok,
+            format!("Landlock version {version} confines commands{open}"),
+        ),
         other => (
             Health::Failed,
-            format!("a test command gave {other:?}. Set the agent's exec to \"ask\" until that is solved."),
+            format!(
+                "a test command gave {other:?}. Set the agent's exec to \"ask\" until that is solved."
+            ),
         ),
     }
 }
 
 fn permissions(home: &Path) -> (Health, String) {
-    let open = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
-    match [home.to_owned(), home.join("token")].into_iter().find(|path| open(path)) {
-        Some(path) => (Health::Warning, format!("others can read {0}. Run: chmod go-rwx {0}", path.display())),
+    let open = |path: &Path| {
+        path.metadata()
+            .is_ok_and(|file| file.permissions().mode() & 0o077 != 0)
+    };
+    match [home.to_owned(), home.join("token")]
+        .into_iter()
+        .find(|path| open(path))
+    {
+        Some(path) => (
+            Health::Warning,
+            format!("others can read {0}. Run: chmod go-rwx {0}", path.display()),
+        ),
         None => (Health::Ok, "the home is private".into()),
     }
 }
@@ -232,24 +371,40 @@ fn disk_space(home: &Path) -> (Health, String) {
     match free {
         Err(cause) => (
             Health::Failed,
-            format!("cannot write to {}: {cause}. Free some space, or make it writable.", home.display()),
+            format!(
+                "cannot write to {}: {cause}. Free some space, or make it writable.",
+                home.display()
+            ),
         ),
-        Ok(free) if free < 50 << 20 => {
-            (Health::Warning, format!("only {} free. Free some space, or lower limits.fileBytes.", text::size(free)))
-        }
-        Ok(free) => {
-            (Health::Ok, format!("{} free; a synced write took {} ms", text::size(free), started.elapsed().as_millis()))
-        }
+        Ok(free) if free < 50 << 20 => (
+            Health::Warning,
+            format!(
+                "only {} free. Free some space, or lower limits.fileBytes.",
+                text::size(free)
+            ),
+        ),
+        Ok(free) => (
+            Health::Ok,
+            format!(
+                "{} free; a synced write took {} ms",
+                text::size(free),
+                started.elapsed().as_millis()
+            ),
+        ),
     }
 }
 
 fn clock() -> (Health, String) {
     let now = clock::iso(clock::now());
     match sys::clock_is_synchronised() {
-        _ if clock::now() < clock::EARLIEST_PLAUSIBLE => {
-            (Health::Failed, format!("it says {now}, so HTTPS and jobs will fail. Switch on NTP."))
-        }
+        _ if clock::now() < clock::EARLIEST_PLAUSIBLE => (
+            Health::Failed,
+            format!("it says {now}, so HTTPS and jobs will fail. Switch on NTP."),
+        ),
         true => (Health::Ok, format!("{now}, synchronised")),
-        false => (Health::Ok, format!("{now}; no time daemon vouches for it, so check that it is right")),
+        false => (
+            Health::Ok,
+            format!("{now}; no time daemon vouches for it, so check that it is right"),
+        ),
     }
 }

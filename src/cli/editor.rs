@@ -67,8 +67,10 @@ impl Editor {
         self.cursor = self.line.len();
         self.draw();
         writeln!(io::stderr(), "\x1b[?2004l")?;
-        self.history.extend(Some(self.line.clone()).filter(|line| !line.is_empty()));
-        self.history.drain(..self.history.len().saturating_sub(HISTORY));
+        self.history
+            .extend(Some(self.line.clone()).filter(|line| !line.is_empty()));
+        self.history
+            .drain(..self.history.len().saturating_sub(HISTORY));
         Ok(entered.map(|()| self.line.iter().collect()))
     }
 
@@ -118,7 +120,11 @@ impl Editor {
                     self.line = self.history.get(recalled).cloned().unwrap_or_default();
                     self.cursor = self.line.len();
                 }
-                _ => key.chars().take(1).filter(|&c| !c.is_control() || c == '\t').for_each(|c| self.insert(c)),
+                _ => key
+                    .chars()
+                    .take(1)
+                    .filter(|&c| !c.is_control() || c == '\t')
+                    .for_each(|c| self.insert(c)),
             }
             if !sys::readable(&keys.0, Duration::ZERO) && !pasting {
                 self.draw();
@@ -140,16 +146,27 @@ impl Editor {
 
     /// Accents move with their letter.
     fn step_left(&self) -> usize {
-        self.line[..self.cursor].iter().rposition(|&c| width(c) > 0).unwrap_or(0)
+        self.line[..self.cursor]
+            .iter()
+            .rposition(|&c| width(c) > 0)
+            .unwrap_or(0)
     }
 
     fn step_right(&self) -> usize {
-        (self.cursor + 1..self.line.len()).find(|&at| width(self.line[at]) > 0).unwrap_or(self.line.len())
+        (self.cursor + 1..self.line.len())
+            .find(|&at| width(self.line[at]) > 0)
+            .unwrap_or(self.line.len())
     }
 
     /// Draws the whole input again, breaking rows itself so that it knows where the cursor is.
     fn draw(&mut self) {
-        let up = |rows: usize| if rows > 0 { format!("\x1b[{rows}A") } else { String::new() };
+        let up = |rows: usize| {
+            if rows > 0 {
+                format!("\x1b[{rows}A")
+            } else {
+                String::new()
+            }
+        };
         let columns = terminal::columns().max(8) - 1;
         let mut drawn = format!("{}\r\x1b[J{PROMPT}", up(self.rows_up));
         let (mut row, mut column, mut place) = (0, PROMPT.len(), None);
@@ -176,7 +193,9 @@ impl Editor {
 fn width(c: char) -> usize {
     match u32::from(c) {
         0x300..=0x36f | 0x200b..=0x200f | 0x20d0..=0x20ff | 0x3099..=0x309a | 0xfe00..=0xfe0f => 0,
-        0x1100..=0x115f | 0x2e80..=0xa4cf | 0xac00..=0xd7a3 | 0xf900..=0xfaff | 0xfe30..=0xfe6f => 2,
+        0x1100..=0x115f | 0x2e80..=0xa4cf | 0xac00..=0xd7a3 | 0xf900..=0xfaff | 0xfe30..=0xfe6f => {
+            2
+        }
         0xff00..=0xff60 | 0xffe0..=0xffe6 | 0x1f300..=0x1faff | 0x20000..=0x3fffd => 2,
         _ => 1,
     }

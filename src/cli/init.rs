@@ -15,36 +15,66 @@ const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let path = home.join("config.json");
     let exists = || {
-        remark(&format!("{} exists already, and was left as it is. Edit it, or move it away first.", path.display()));
+        remark(&format!(
+            "{} exists already, and was left as it is. Edit it, or move it away first.",
+            path.display()
+        ));
         Ok(Exit::Failed)
     };
     if path.symlink_metadata().is_ok() {
         return exists();
     }
     let asks = io::stdin().is_terminal() && !args.has("--model");
-    let answer =
-        |flag, question: &str| args.get(flag).map(str::to_owned).or_else(|| asks.then(|| ask(question)).flatten());
+    let answer = |flag, question: &str| {
+        args.get(flag)
+            .map(str::to_owned)
+            .or_else(|| asks.then(|| ask(question)).flatten())
+    };
     let suggested = home::variable("PEACRAB_MODEL").unwrap_or(SUGGESTED.into());
-    let model = answer("--model", &format!("Which model, as provider/model? [{suggested}]")).unwrap_or(suggested);
+    let model = answer(
+        "--model",
+        &format!("Which model, as provider/model? [{suggested}]"),
+    )
+    .unwrap_or(suggested);
     if !model.contains('/') {
         Config::default().model(&model)?;
     }
     let provider = model.split('/').next().unwrap_or("");
     let is_own = Config::default().model(&model).is_err();
-    let own = |flag, question| if is_own { answer(flag, question) } else { args.get(flag).map(str::to_owned) };
-    let base_url = own("--base-url", "Its server's address, such as http://127.0.0.1:8080/v1?");
+    let own = |flag, question| {
+        if is_own {
+            answer(flag, question)
+        } else {
+            args.get(flag).map(str::to_owned)
+        }
+    };
+    let base_url = own(
+        "--base-url",
+        "Its server's address, such as http://127.0.0.1:8080/v1?",
+    );
     let key_variable = own("--key-variable", "The variable that holds its key? [none]");
     if is_own && base_url.is_none() {
         return Err(invalid(format!(
             "`{provider}` is not a well-known provider, so give its address with --base-url."
         )));
     }
-    if key_variable.as_ref().is_some_and(|name| !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
-        return Err(invalid("--key-variable takes a variable's name, such as MY_API_KEY, and not the key itself."));
+    if key_variable
+        .as_ref()
+        .is_some_and(|name| !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+    {
+        return Err(invalid(
+            "--key-variable takes a variable's name, such as MY_API_KEY, and not the key itself.",
+        ));
     }
 
-    let resolved = Config::parse(&template(&model, provider, base_url.as_deref(), None), home)?.model(&model)?;
-    let content = template(&model, provider, base_url.as_deref(), key_variable.as_deref());
+    let resolved = Config::parse(&template(&model, provider, base_url.as_deref(), None), home)?
+        .model(&model)?;
+    let content = template(
+        &model,
+        provider,
+        base_url.as_deref(),
+        key_variable.as_deref(),
+    );
     match disk::private()
         .create_new(true)
         .open(&path)
@@ -70,17 +100,23 @@ fn ask(question: &str) -> Option<String> {
     Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
 }
 
-fn template(model: &str, provider: &str, base_url: Option<&str>, key_variable: Option<&str>) -> String {
+fn template(
+    model: &str,
+    provider: &str,
+    base_url: Option<&str>,
+    key_variable: Option<&str>,
+) -> String {
     let url = base_url.map(|url| format!("\"baseUrl\": {}", Value::from(url)));
     let key = key_variable.map(|name| format!("\"apiKey\": \"${{{name}}}\""));
     let settings = url.into_iter().chain(key).collect::<Vec<_>>().join(", ");
     let providers = match settings.as_str() {
         "" => String::new(),
-        settings => format!("  \"providers\": {{\n    {}: {{ {settings} }},\n  }},\n", Value::from(provider)),
+        settings => format!(
+            "  \"providers\": {{\n    {}: {{ {settings} }},\n  }},\n",
+            Value::from(provider)
+        ),
     };
-    include_str!("config-template.jsonc").replacen("MODEL", &Value::from(model).to_string(), 1).replacen(
-        "PROVIDERS\n",
-        &providers,
-        1,
-    )
+    include_str!("config-template.jsonc")
+        .replacen("MODEL", &Value::from(model).to_string(), 1)
+        .replacen("PROVIDERS\n", &providers, 1)
 }

@@ -27,10 +27,23 @@ pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
     }
     for skill in skills {
         let mark = if skill.eligible { '✓' } else { '✗' };
-        print(&format!("{mark} {} ({}, {})", skill.name, skill.source, skill.path.display()))?;
-        print(&format!("    {}", skill.reason.map_or(skill.description, |reason| format!("Not offered: {reason}."))))?;
+        print(&format!(
+            "{mark} {} ({}, {})",
+            skill.name,
+            skill.source,
+            skill.path.display()
+        ))?;
+        print(&format!(
+            "    {}",
+            skill.reason.map_or(skill.description, |reason| format!(
+                "Not offered: {reason}."
+            ))
+        ))?;
         for name in skill.withheld {
-            print(&format!("    Its commands will not see {name} until skills.entries.{}.env passes it.", skill.key))?;
+            print(&format!(
+                "    Its commands will not see {name} until skills.entries.{}.env passes it.",
+                skill.key
+            ))?;
         }
     }
     Ok(Exit::Success)
@@ -50,21 +63,45 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
         services.mcp_tools(&Cancel::default()).unwrap_or_default(),
     );
     tools.retain(|_| !model.quirks.no_tools);
-    let briefing = Briefing::new(&Workspace::load(config, agent, true)?, &tools, "", services.known.window(&model));
+    let briefing = Briefing::new(
+        &Workspace::load(config, agent, true)?,
+        &tools,
+        "",
+        services.known.window(&model),
+    );
     let request = |tools| {
         wire::encode(
             &model,
             model.quirks,
-            &Prompt { system: &briefing.system, tools, turns: &[], forbid_tools: false, reserve: 0 },
+            &Prompt {
+                system: &briefing.system,
+                tools,
+                turns: &[],
+                forbid_tools: false,
+                reserve: 0,
+            },
             home,
         )
     };
     let bytes = request(&tools).json.len();
-    let mut parts: Vec<(&str, usize)> = briefing.prompt.parts.iter().map(|(name, text)| (*name, text.len())).collect();
+    let mut parts: Vec<(&str, usize)> = briefing
+        .prompt
+        .parts
+        .iter()
+        .map(|(name, text)| (*name, text.len()))
+        .collect();
     parts.push(("tools", bytes - request(&[]).json.len()));
-    briefing.prompt.warnings.iter().for_each(|warning| remark(warning));
+    briefing
+        .prompt
+        .warnings
+        .iter()
+        .for_each(|warning| remark(warning));
     if args.has("--json") {
-        let tool = |ToolSpec { name, description, parameters }: &ToolSpec| {
+        let tool = |ToolSpec {
+                        name,
+                        description,
+                        parameters,
+                    }: &ToolSpec| {
             let parameters = serde_json::from_str::<Value>(parameters).ok();
             json!({"name": name, "description": description, "parameters": parameters})
         };
@@ -74,8 +111,14 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
             "bytes": bytes, "tokens": briefing.tokens, "window": briefing.window, "warnings": briefing.prompt.warnings,
         }));
     }
-    let tools: String = tools.iter().map(|tool| format!("{}: {}\n", tool.name, tool.description)).collect();
-    let sizes: String = parts.iter().map(|(name, bytes)| format!("{bytes:>7}  {name}\n")).collect();
+    let tools: String = tools
+        .iter()
+        .map(|tool| format!("{}: {}\n", tool.name, tool.description))
+        .collect();
+    let sizes: String = parts
+        .iter()
+        .map(|(name, bytes)| format!("{bytes:>7}  {name}\n"))
+        .collect();
     let (system, tokens) = (&briefing.system, briefing.tokens);
     print(&format!(
         "{system}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
@@ -85,15 +128,25 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
 
 fn server(home: &Path) -> Result<SocketAddr> {
     home::server(home).ok_or_else(|| {
-        Code::NotFound.error(format!("No server is running on {}. Start one with `peacrab serve`.", home.display()))
+        Code::NotFound.error(format!(
+            "No server is running on {}. Start one with `peacrab serve`.",
+            home.display()
+        ))
     })
 }
 
 /// The token is in the fragment, which a browser never sends.
 pub fn link(home: &Path, args: &Args) -> Result<Exit> {
-    let link =
-        format!("http://{}/#token={}", server(home)?, text::percent_encode(&home::token(home).unwrap_or_default()));
-    if args.has("--json") { print_json(&json!({"url": link})) } else { print(&link) }
+    let link = format!(
+        "http://{}/#token={}",
+        server(home)?,
+        text::percent_encode(&home::token(home).unwrap_or_default())
+    );
+    if args.has("--json") {
+        print_json(&json!({"url": link}))
+    } else {
+        print(&link)
+    }
 }
 
 pub fn status(home: &Path, args: &Args) -> Result<Exit> {
@@ -106,7 +159,13 @@ pub fn status(home: &Path, args: &Args) -> Result<Exit> {
     let number = |place: &str| status.pointer(place).and_then(Value::as_u64).unwrap_or(0);
     let up = number("/uptimeSeconds");
     let mut lines = vec![
-        format!("peacrab {} at http://{address}, up {}h {}m {}s", at("/version"), up / 3600, up / 60 % 60, up % 60),
+        format!(
+            "peacrab {} at http://{address}, up {}h {}m {}s",
+            at("/version"),
+            up / 3600,
+            up / 60 % 60,
+            up % 60
+        ),
         format!(
             "Runs:     {} running, {} queued; {} ok, {} failed",
             at("/runs/running"),
@@ -115,17 +174,38 @@ pub fn status(home: &Path, args: &Args) -> Result<Exit> {
             at("/runs/error")
         ),
         format!("Sessions: {} live", at("/sessions/live")),
-        format!("Pool:     {} of {} busy, {} waiting", at("/pool/busy"), at("/pool/size"), at("/pool/waiting")),
-        format!("Today:    {} tokens, {} of them scheduled", at("/tokensToday/total"), at("/tokensToday/scheduled")),
+        format!(
+            "Pool:     {} of {} busy, {} waiting",
+            at("/pool/busy"),
+            at("/pool/size"),
+            at("/pool/waiting")
+        ),
+        format!(
+            "Today:    {} tokens, {} of them scheduled",
+            at("/tokensToday/total"),
+            at("/tokensToday/scheduled")
+        ),
         format!("Memory:   {}", text::size(number("/memory/residentBytes"))),
-        format!("Waiting:  {} approvals, {} messages for Telegram", at("/approvals"), at("/outbox")),
+        format!(
+            "Waiting:  {} approvals, {} messages for Telegram",
+            at("/approvals"),
+            at("/outbox")
+        ),
     ];
     let listed = |name: &str| status[name].as_array().into_iter().flatten();
-    lines.extend(
-        listed("queues").map(|queue| format!("Busy:     {}, {} queued", word(&queue["sessionKey"]), queue["queued"])),
-    );
-    lines.extend(
-        listed("cooldowns").map(|rest| format!("Cooldown: {}, {} s more", word(&rest["model"]), rest["seconds"])),
-    );
+    lines.extend(listed("queues").map(|queue| {
+        format!(
+            "Busy:     {}, {} queued",
+            word(&queue["sessionKey"]),
+            queue["queued"]
+        )
+    }));
+    lines.extend(listed("cooldowns").map(|rest| {
+        format!(
+            "Cooldown: {}, {} s more",
+            word(&rest["model"]),
+            rest["seconds"]
+        )
+    }));
     print(&lines.join("\n"))
 }

@@ -14,14 +14,22 @@ use crate::sys::signals::Signals;
 use crate::{disk, text};
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
-    args.get("--to").map(|to| Target::try_from(to.to_owned())).transpose()?;
+    args.get("--to")
+        .map(|to| Target::try_from(to.to_owned()))
+        .transpose()?;
     let route = |id: &str| format!("/v1/jobs/{}", text::percent_encode(id));
     let show = |value: &Value, described: String| {
-        if args.has("--json") { print_json(value) } else { print(&described) }
+        if args.has("--json") {
+            print_json(value)
+        } else {
+            print(&described)
+        }
     };
     match args.rest()[..] {
         ["add"] => {
-            let message = args.get("--message").ok_or_else(|| invalid("Say what the job should do, with -m TEXT."))?;
+            let message = args
+                .get("--message")
+                .ok_or_else(|| invalid("Say what the job should do, with -m TEXT."))?;
             let mut job = json!({"message": message, "agentId": args.get("--agent")});
             for name in ["at", "every", "cron", "to", "check"] {
                 job[name] = args.get(&format!("--{name}")).into();
@@ -37,13 +45,27 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             show(&job, describe(&job))
         }
         [] | ["list"] => {
-            let jobs = Link::open(home, None)?.call("GET", "/v1/jobs", &Value::Null)?["items"].take();
-            let lines: Vec<_> = jobs.as_array().into_iter().flatten().map(describe).collect();
-            show(&jobs, if lines.is_empty() { "There are no jobs.".into() } else { lines.join("\n") })
+            let jobs =
+                Link::open(home, None)?.call("GET", "/v1/jobs", &Value::Null)?["items"].take();
+            let lines: Vec<_> = jobs
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(describe)
+                .collect();
+            show(
+                &jobs,
+                if lines.is_empty() {
+                    "There are no jobs.".into()
+                } else {
+                    lines.join("\n")
+                },
+            )
         }
-        ["remove", id] => {
-            show(&Link::open(home, None)?.call("DELETE", &route(id), &Value::Null)?, format!("Removed {id}."))
-        }
+        ["remove", id] => show(
+            &Link::open(home, None)?.call("DELETE", &route(id), &Value::Null)?,
+            format!("Removed {id}."),
+        ),
         ["run", id] => {
             let link = Link::open(home, None)?;
             let signals = Signals::catch().map_err(exhausted)?;
@@ -55,29 +77,48 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             )?;
             finish_deliveries(&link).map(|_| exit)
         }
-        _ => Err(invalid("Use: peacrab jobs add | list | remove ID | run ID. See `peacrab --help`.")),
+        _ => Err(invalid(
+            "Use: peacrab jobs add | list | remove ID | run ID. See `peacrab --help`.",
+        )),
     }
 }
 
 fn describe(job: &Value) -> String {
-    let or = |value: &Value, otherwise: &str| if value.is_null() { otherwise.to_owned() } else { word(value) };
-    let (id, schedule, next, to) =
-        (word(&job["id"]), word(&job["schedule"]), or(&job["nextTime"], "none"), or(&job["to"], "the log"));
-    let mut described =
-        format!("{id}  {schedule}, next: {next}, to {to}\n  {}", text::preview(&word(&job["message"]), 200));
+    let or = |value: &Value, otherwise: &str| {
+        if value.is_null() {
+            otherwise.to_owned()
+        } else {
+            word(value)
+        }
+    };
+    let (id, schedule, next, to) = (
+        word(&job["id"]),
+        word(&job["schedule"]),
+        or(&job["nextTime"], "none"),
+        or(&job["to"], "the log"),
+    );
+    let mut described = format!(
+        "{id}  {schedule}, next: {next}, to {to}\n  {}",
+        text::preview(&word(&job["message"]), 200)
+    );
     if let Some(check) = job["check"].as_str() {
         described += &format!("\n  Check: {check}");
     }
     if let last @ Value::Object(_) = &job["last"] {
-        described +=
-            &format!("\n  Last: {}, {}; {}", word(&last["time"]), word(&last["outcome"]), word(&last["delivery"]));
+        described += &format!(
+            "\n  Last: {}, {}; {}",
+            word(&last["time"]),
+            word(&last["outcome"]),
+            word(&last["delivery"])
+        );
     }
     described
 }
 
 pub fn send(home: &Path, args: &Args) -> Result<Exit> {
-    let to =
-        args.get("--to").ok_or_else(|| invalid("Say where to, with --to telegram:<chat id> or --to session:<key>."))?;
+    let to = args.get("--to").ok_or_else(|| {
+        invalid("Say where to, with --to telegram:<chat id> or --to session:<key>.")
+    })?;
     let to = Target::try_from(to.to_owned())?;
     let file = |path: &str| {
         Ok(
@@ -85,12 +126,18 @@ pub fn send(home: &Path, args: &Args) -> Result<Exit> {
         )
     };
     let file: Option<Value> = args.get("--file").map(file).transpose()?;
-    let mut said = args.get("--message").map_or_else(|| args.rest().join(" "), str::to_owned);
+    let mut said = args
+        .get("--message")
+        .map_or_else(|| args.rest().join(" "), str::to_owned);
     if said == "-" || (said.is_empty() && file.is_none()) {
         said = agent::piped_text("Give the text to send, or pipe it in.")?;
     }
     let link = Link::open(home, None)?;
-    let sent = link.call("POST", "/v1/send", &json!({"to": to, "text": said, "file": file}))?;
+    let sent = link.call(
+        "POST",
+        "/v1/send",
+        &json!({"to": to, "text": said, "file": file}),
+    )?;
     if args.has("--json") {
         print_json(&sent)?;
     }
@@ -99,7 +146,9 @@ pub fn send(home: &Path, args: &Args) -> Result<Exit> {
 
 /// With no server to do it later, deliveries are made now.
 fn finish_deliveries(link: &Link) -> Result<Exit> {
-    let Link::Own { hub, .. } = link else { return Ok(Exit::Success) };
+    let Link::Own { hub, .. } = link else {
+        return Ok(Exit::Success);
+    };
     let open = crate::threads::lock(&hub.registry).all_open();
     for delivery in open.iter().filter(|ticket| ticket.recovered.is_none()) {
         delivery.feed.result(hub.config().limits.run_seconds.0);

@@ -22,8 +22,15 @@ use crate::threads::spawn;
 use crate::{net, text};
 
 pub enum Link {
-    Own { hub: Arc<Hub>, _lock: Lock },
-    Server { address: SocketAddr, token: String, client: ureq::Agent },
+    Own {
+        hub: Arc<Hub>,
+        _lock: Lock,
+    },
+    Server {
+        address: SocketAddr,
+        token: String,
+        client: ureq::Agent,
+    },
 }
 
 impl Link {
@@ -45,13 +52,23 @@ impl Link {
             Err(_) if interrupted => Err(Code::Interrupted.error("Interrupted.")),
             Err(error) => Err(error),
             Ok(Holder::Server(address)) => Ok(Link::to_server(home, address)),
-            Ok(Holder::Us(lock)) => Ok(Link::Own { hub: Hub::open(Config::load(home)?, &lock)?, _lock: lock }),
+            Ok(Holder::Us(lock)) => Ok(Link::Own {
+                hub: Hub::open(Config::load(home)?, &lock)?,
+                _lock: lock,
+            }),
         }
     }
 
     pub fn to_server(home: &Path, address: SocketAddr) -> Link {
-        let client = net::direct().timeout_per_read(Some(Duration::from_secs(3600))).build().new_agent();
-        Link::Server { address, token: home::token(home).unwrap_or_default(), client }
+        let client = net::direct()
+            .timeout_per_read(Some(Duration::from_secs(3600)))
+            .build()
+            .new_agent();
+        Link::Server {
+            address,
+            token: home::token(home).unwrap_or_default(),
+            client,
+        }
     }
 
     pub fn is_server(&self) -> bool {
@@ -59,10 +76,19 @@ impl Link {
     }
 
     pub fn call(&self, method: &str, target: &str, body: &Value) -> Result<Value> {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
         let reply = match self {
             Link::Own { hub, .. } => {
-                let request = Request { method: method.into(), target: target.into(), body, ..Request::default() };
+                let request = Request {
+                    method: method.into(),
+                    target: target.into(),
+                    body,
+                    ..Request::default()
+                };
                 match routes::handle(hub, Some(&Caller::Owner), &request)?.body {
                     Body::Bytes(bytes) => serde_json::from_slice(&bytes),
                     _ => Ok(Value::Null),
@@ -70,28 +96,49 @@ impl Link {
             }
             Link::Server { .. } => serde_json::from_reader(self.fetch(method, target, body)?),
         };
-        reply.map_err(|cause| Code::Internal.error(format!("The server's reply was cut off: {cause}.")))
+        reply.map_err(|cause| {
+            Code::Internal.error(format!("The server's reply was cut off: {cause}."))
+        })
     }
 
-    fn fetch(&self, method: &str, target: &str, body: Vec<u8>) -> Result<impl BufRead + Send + use<>> {
-        let Link::Server { address, token, client } = self else {
+    fn fetch(
+        &self,
+        method: &str,
+        target: &str,
+        body: Vec<u8>,
+    ) -> Result<impl BufRead + Send + use<>> {
+        let Link::Server {
+            address,
+            token,
+            client,
+        } = self
+        else {
             return Err(Code::Internal.error("There is no server."));
         };
-        let request = ureq::http::Request::builder().method(method).uri(format!("http://{address}{target}"));
-        let request = request.header("authorization", format!("Bearer {token}")).body(body);
-        let unreachable =
-            |cause: String| Code::Internal.error(format!("The server at {address} does not answer: {cause}."));
-        let response =
-            client.run(request.map_err(|e| unreachable(e.to_string()))?).map_err(|e| unreachable(net::describe(&e)))?;
-        let (succeeded, reader) = (response.status().is_success(), BufReader::new(response.into_body().into_reader()));
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{address}{target}"));
+        let request = request
+            .header("authorization", format!("Bearer {token}"))
+            .body(body);
+        let unreachable = |cause: String| {
+            Code::Internal.error(format!("The server at {address} does not answer: {cause}."))
+        };
+        let response = client
+            .run(request.map_err(|e| unreachable(e.to_string()))?)
+            .map_err(|e| unreachable(net::describe(&e)))?;
+        let (succeeded, reader) = (
+            response.status().is_success(),
+            BufReader::new(response.into_body().into_reader()),
+        );
         if succeeded {
             return Ok(reader);
         }
         let refusal: Value = serde_json::from_reader(reader).unwrap_or_default();
         Err(match Error::deserialize(&refusal["error"]) {
-            Ok(error) if error.code == Code::Unauthorized => {
-                error.code.error("The server has another token. Set PEACRAB_TOKEN to it.")
-            }
+            Ok(error) if error.code == Code::Unauthorized => error
+                .code
+                .error("The server has another token. Set PEACRAB_TOKEN to it."),
             Ok(error) => error,
             Err(_) => unreachable("its reply is not peacrab's".into()),
         })
@@ -102,17 +149,25 @@ impl Link {
         let (sender, events) = bounded(64);
         let started = match self {
             Link::Own { hub, .. } => {
-                let ticket = hub.find(run_id).ok_or_else(|| Code::NotFound.error("The run is gone."))?;
+                let ticket = hub
+                    .find(run_id)
+                    .ok_or_else(|| Code::NotFound.error("The run is gone."))?;
                 let silence = hub.config().limits.waiting_seconds.0;
                 spawn("events", move || {
-                    let pass_on =
-                        |batch: Vec<Numbered>| batch.into_iter().try_for_each(|n| sender.send(n.event).map_err(drop));
+                    let pass_on = |batch: Vec<Numbered>| {
+                        batch
+                            .into_iter()
+                            .try_for_each(|n| sender.send(n.event).map_err(drop))
+                    };
                     let _ = ticket.follow(0, silence, pass_on);
                 })
             }
             Link::Server { .. } => {
-                let stream =
-                    self.fetch("GET", &format!("/v1/runs/{}/events", text::percent_encode(run_id)), Vec::new())?;
+                let stream = self.fetch(
+                    "GET",
+                    &format!("/v1/runs/{}/events", text::percent_encode(run_id)),
+                    Vec::new(),
+                )?;
                 let parsed = stream
                     .lines()
                     .map_while(std::io::Result::ok)

@@ -54,7 +54,11 @@ fn run(args: &Args) -> Result<Exit> {
     if args.has("--help") || args.command() == "help" {
         return print(USAGE);
     }
-    start_logging(if args.command() == "serve" { LevelFilter::Info } else { LevelFilter::Error });
+    start_logging(if args.command() == "serve" {
+        LevelFilter::Info
+    } else {
+        LevelFilter::Error
+    });
     let home = &home::open(args.get("--home"))?;
     match args.command() {
         "agent" => agent::run(home, args),
@@ -84,8 +88,14 @@ fn start_logging(level: LevelFilter) {
         if record.level() == log::Level::Trace && !record.target().starts_with("peacrab") {
             return Ok(());
         }
-        let message = text::printable(&secrets::mask(&record.args().to_string())).replace('\n', "\\n");
-        writeln!(out, "{} {} {message}", clock::iso(clock::now()), record.level())
+        let message =
+            text::printable(&secrets::mask(&record.args().to_string())).replace('\n', "\\n");
+        writeln!(
+            out,
+            "{} {} {message}",
+            clock::iso(clock::now()),
+            record.level()
+        )
     });
     let _ = logger.try_init();
 }
@@ -110,5 +120,7 @@ fn remark(line: &str) {
 
 /// A string in a JSON reply, or a number as text.
 fn word(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -30,7 +30,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn new() -> Screen {
-        let animated = io::stderr().is_terminal() && home::variable("TERM").is_none_or(|term| term != "dumb");
+        let animated =
+            io::stderr().is_terminal() && home::variable("TERM").is_none_or(|term| term != "dumb");
         let coloured = animated && home::variable("NO_COLOR").is_none();
         Screen {
             live: io::stdout().is_terminal(),
@@ -69,19 +70,28 @@ impl Screen {
         let reply = self.reply.clone();
         let (withdrawn, new) = self.written.reset(&reply);
         if withdrawn {
-            self.line(Tone::Warning, "[The text above was interrupted and is withdrawn.]");
+            self.line(
+                Tone::Warning,
+                "[The text above was interrupted and is withdrawn.]",
+            );
         }
         self.write(new);
     }
 
     fn write(&mut self, new: &str) {
         // After a tool line, the blank line between rounds is there already.
-        let new = if self.live && !self.mid_line { new.strip_prefix("\n\n").unwrap_or(new) } else { new };
+        let new = if self.live && !self.mid_line {
+            new.strip_prefix("\n\n").unwrap_or(new)
+        } else {
+            new
+        };
         if !new.is_empty() {
             self.stop_spinning();
             let mut out = io::stdout();
-            self.closed |=
-                out.write_all(text::printable(&new.replace('\r', "")).as_bytes()).and_then(|()| out.flush()).is_err();
+            self.closed |= out
+                .write_all(text::printable(&new.replace('\r', "")).as_bytes())
+                .and_then(|()| out.flush())
+                .is_err();
             self.mid_line = !new.ends_with('\n');
         }
     }
@@ -99,7 +109,11 @@ impl Screen {
             self.end_line();
         }
         let colour = ["\x1b[2m", "\x1b[33m", "\x1b[31m"][tone as usize];
-        let (on, off) = if self.coloured { (colour, "\x1b[0m") } else { ("", "") };
+        let (on, off) = if self.coloured {
+            (colour, "\x1b[0m")
+        } else {
+            ("", "")
+        };
         let _ = writeln!(io::stderr(), "{on}{}{off}", text::printable(line));
     }
 
@@ -107,9 +121,21 @@ impl Screen {
     pub fn spin(&mut self, label: &str) {
         if self.animated {
             self.spins += 1;
-            let label = if self.mid_line && self.live { "" } else { text::head(label, 60) };
-            let shown = format!("{} {}", SPINNER[self.spins % SPINNER.len()], text::printable(label));
-            let _ = write!(io::stderr(), "\x1b7\x1b[?7l{}\x1b[K\x1b[?7h\x1b8", shown.trim_end());
+            let label = if self.mid_line && self.live {
+                ""
+            } else {
+                text::head(label, 60)
+            };
+            let shown = format!(
+                "{} {}",
+                SPINNER[self.spins % SPINNER.len()],
+                text::printable(label)
+            );
+            let _ = write!(
+                io::stderr(),
+                "\x1b7\x1b[?7l{}\x1b[K\x1b[?7h\x1b8",
+                shown.trim_end()
+            );
             self.spinning = true;
         }
     }

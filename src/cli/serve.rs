@@ -30,13 +30,24 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             )));
         }
     };
-    let listen = args.get("--listen").or(config.listen.as_deref()).unwrap_or("127.0.0.1:18790");
+    let listen = args
+        .get("--listen")
+        .or(config.listen.as_deref())
+        .unwrap_or("127.0.0.1:18790");
     let bound = bind(listen).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) = bound.map_err(|cause| {
-        let message = format!("Cannot listen on {listen}: {cause}. Choose another HOST:PORT with --listen.");
-        if cause.kind() == std::io::ErrorKind::AddrInUse { Code::Busy.error(message) } else { invalid(message) }
+        let message =
+            format!("Cannot listen on {listen}: {cause}. Choose another HOST:PORT with --listen.");
+        if cause.kind() == std::io::ErrorKind::AddrInUse {
+            Code::Busy.error(message)
+        } else {
+            invalid(message)
+        }
     })?;
-    let tokens = Tokens { owner: lock.token()?, chat: config.chat_tokens.clone() };
+    let tokens = Tokens {
+        owner: lock.token()?,
+        chat: config.chat_tokens.clone(),
+    };
     let hub = Hub::open(config, &lock)?;
     prepare_agents(&hub);
     #[cfg(feature = "mcp")]
@@ -95,15 +106,25 @@ fn prepare_agents(hub: &Hub) {
     let config = hub.config();
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
         if agent.model.is_none() {
-            log::warn!("the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL");
+            log::warn!(
+                "the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL"
+            );
         }
         if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
             log::warn!("{}", sandbox::NO_LANDLOCK);
         }
         match hub.services.workspaces.current(config, id, true) {
             Ok(workspace) => {
-                for skill in workspace.skills.iter().filter(|skill| skill.description.is_empty()) {
-                    log::warn!("{} is skipped: {}", skill.path.display(), skill.reason.as_deref().unwrap_or(""));
+                for skill in workspace
+                    .skills
+                    .iter()
+                    .filter(|skill| skill.description.is_empty())
+                {
+                    log::warn!(
+                        "{} is skipped: {}",
+                        skill.path.display(),
+                        skill.reason.as_deref().unwrap_or("")
+                    );
                 }
             }
             Err(error) => log::warn!("{error}"),

@@ -23,18 +23,36 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         [] | ["list"] => {
             let zone = zone();
             let describe = |session: &browse::Listed| {
-                format!("{}  {}  {}", clock::readable(session.updated_at, zone), session.key, session.title)
+                format!(
+                    "{}  {}  {}",
+                    clock::readable(session.updated_at, zone),
+                    session.key,
+                    session.title
+                )
             };
-            if each(json, |cursor| browse::list(home, cursor, PAGE_ITEMS), describe)? == 0 && !json {
+            if each(
+                json,
+                |cursor| browse::list(home, cursor, PAGE_ITEMS),
+                describe,
+            )? == 0
+                && !json
+            {
                 remark("There are no sessions yet.");
             }
             Ok(Exit::Success)
         }
         ["show", key] => {
             let (key, zone) = (SessionKey::parse(key, args.agent())?, zone());
-            each(json, |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false), |shown| retell(shown, zone))?;
+            each(
+                json,
+                |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false),
+                |shown| retell(shown, zone),
+            )?;
             for path in browse::earlier(&transcript::path_of(home, &key)) {
-                remark(&format!("An earlier conversation, ended by /new, is in {}", path.display()));
+                remark(&format!(
+                    "An earlier conversation, ended by /new, is in {}",
+                    path.display()
+                ));
             }
             Ok(Exit::Success)
         }
@@ -45,9 +63,15 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                 &format!("/v1/sessions/{}", text::percent_encode(&key.to_string())),
                 &Value::Null,
             )?;
-            if json { print_json(&deleted) } else { print(&format!("Deleted {key}.")) }
+            if json {
+                print_json(&deleted)
+            } else {
+                print(&format!("Deleted {key}."))
+            }
         }
-        _ => Err(invalid("Use: peacrab sessions list | show KEY | delete KEY")),
+        _ => Err(invalid(
+            "Use: peacrab sessions list | show KEY | delete KEY",
+        )),
     }
 }
 
@@ -63,7 +87,12 @@ fn each<T: serde::Serialize>(
         let Page { items, next } = page(cursor.as_deref())?;
         for item in &items {
             let written = match json {
-                true => write!(out, "{}{}", if count == 0 { "[" } else { ",\n" }, serde_json::json!(item)),
+                true => write!(
+                    out,
+                    "{}{}",
+                    if count == 0 { "[" } else { ",\n" },
+                    serde_json::json!(item)
+                ),
                 false => writeln!(out, "{}", text::printable(&describe(item))),
             };
             if written.is_err() {
@@ -90,16 +119,26 @@ fn retell(shown: &Shown, zone: &jiff::tz::TimeZone) -> String {
     let mut told = match &shown.message {
         Message::User(user) if user.note => format!("  {indented}"),
         Message::User(user) => {
-            let images: String =
-                user.content.iter().filter_map(Block::as_image).map(|name| format!("\n  [image {name}]")).collect();
-            format!("\nYou, {}:\n  {indented}{images}", clock::readable(user.timestamp, zone))
+            let images: String = user
+                .content
+                .iter()
+                .filter_map(Block::as_image)
+                .map(|name| format!("\n  [image {name}]"))
+                .collect();
+            format!(
+                "\nYou, {}:\n  {indented}{images}",
+                clock::readable(user.timestamp, zone)
+            )
         }
         Message::Assistant(reply) if reply.silent => "Agent: (no reply)".into(),
         Message::Assistant(reply) if shown.text.is_empty() => {
             format!("Agent uses {}:", text::count(reply.calls().count(), "tool"))
         }
         Message::Assistant(reply) => {
-            format!("Agent{}:\n  {indented}", if reply.failed() { " (stopped)" } else { "" })
+            format!(
+                "Agent{}:\n  {indented}",
+                if reply.failed() { " (stopped)" } else { "" }
+            )
         }
         Message::ToolResult(result) => format!("  {}", tool_line(&result_line(result))),
     };

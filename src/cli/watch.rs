@@ -30,14 +30,23 @@ struct Watcher<'a> {
 pub fn watch(link: &Link, accepted: &Value, signals: &Signals, json: bool) -> Result<Exit> {
     let id = word(&accepted["runId"]);
     let events = link.events(&id)?;
-    let mut watcher = Watcher { link, screen: Screen::new(), doing: String::new(), asking: None };
+    let mut watcher = Watcher {
+        link,
+        screen: Screen::new(),
+        doing: String::new(),
+        asking: None,
+    };
     let (mut interrupted, mut stopping, mut heard) = (false, false, Instant::now());
     let result = loop {
         match events.recv_timeout(TICK) {
             Ok(Event::End { result }) => break result,
             Ok(Event::Text { .. } | Event::Reset { .. }) if json => {}
             Ok(event) => {
-                heard = if matches!(event, Event::Text { .. }) { Instant::now() } else { heard };
+                heard = if matches!(event, Event::Text { .. }) {
+                    Instant::now()
+                } else {
+                    heard
+                };
                 watcher.show(event);
             }
             Err(RecvTimeoutError::Timeout) => {}
@@ -75,7 +84,10 @@ impl Watcher<'_> {
             Event::Reset { text } => self.screen.reset(&text),
             Event::Reasoning { .. } => "thinking".clone_into(&mut self.doing),
             Event::Tool(tool) => self.show_tool(tool),
-            Event::Notice { kind: Notice::Waiting, message } => {
+            Event::Notice {
+                kind: Notice::Waiting,
+                message,
+            } => {
                 if !self.screen.is_animated() && message != self.doing {
                     self.screen.line(Tone::Quiet, &message);
                 }
@@ -86,7 +98,12 @@ impl Watcher<'_> {
         }
     }
 
-    fn show_tool(&mut self, ToolEvent { line, approval_id, .. }: ToolEvent) {
+    fn show_tool(
+        &mut self,
+        ToolEvent {
+            line, approval_id, ..
+        }: ToolEvent,
+    ) {
         self.screen.commit(); // a call shows that the attempt before it succeeded
         self.asking = None;
         self.doing.clear();
@@ -95,15 +112,20 @@ impl Watcher<'_> {
             (ToolStatus::Approval, Some(id)) => {
                 self.screen.line(
                     Tone::Warning,
-                    &format!("The agent wants to run this outside the sandbox:\n{}", line.summary),
+                    &format!(
+                        "The agent wants to run this outside the sandbox:\n{}",
+                        line.summary
+                    ),
                 );
                 if io::stdin().is_terminal() {
                     terminal::discard_input();
                     self.screen.line(Tone::Warning, "Allow it? [y/N]");
                     self.asking = Some(id);
                 } else {
-                    self.screen
-                        .line(Tone::Warning, &format!("Answer with: peacrab agent -m '/approve {id}' (or /deny)"));
+                    self.screen.line(
+                        Tone::Warning,
+                        &format!("Answer with: peacrab agent -m '/approve {id}' (or /deny)"),
+                    );
                 }
             }
             (ToolStatus::Error, _) => self.screen.line(Tone::Error, &tool_line(&line)),
@@ -112,11 +134,20 @@ impl Watcher<'_> {
     }
 
     fn take_answer(&mut self) {
-        let Some(id) = self.asking.take_if(|_| sys::readable(io::stdin(), Duration::ZERO)) else { return };
+        let Some(id) = self
+            .asking
+            .take_if(|_| sys::readable(io::stdin(), Duration::ZERO))
+        else {
+            return;
+        };
         let mut answer = String::new();
         let _ = io::stdin().read_line(&mut answer);
         let allow = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-        if let Err(error) = self.link.call("POST", &format!("/v1/approvals/{id}"), &json!({"allow": allow})) {
+        if let Err(error) = self.link.call(
+            "POST",
+            &format!("/v1/approvals/{id}"),
+            &json!({"allow": allow}),
+        ) {
             self.screen.line(Tone::Error, &error.message);
         }
     }
@@ -133,8 +164,13 @@ impl Watcher<'_> {
         match (&result.error, &result.merged_into) {
             (Some(error), _) => self.screen.line(Tone::Error, &error.message),
             _ if result.status == Status::Aborted => self.screen.line(Tone::Quiet, "Stopped."),
-            (_, Some(host)) => self.screen.line(Tone::Quiet, &format!("Joined run {host}, which has the reply.")),
-            _ if result.silent && self.screen.is_animated() => self.screen.line(Tone::Quiet, "(no reply)"),
+            (_, Some(host)) => self.screen.line(
+                Tone::Quiet,
+                &format!("Joined run {host}, which has the reply."),
+            ),
+            _ if result.silent && self.screen.is_animated() => {
+                self.screen.line(Tone::Quiet, "(no reply)")
+            }
             _ => {}
         }
         Ok(())

@@ -13,22 +13,38 @@ use crate::{net, text};
 type Checked = Result<(), (String, String)>;
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
-const OURS: [&str; 8] = ["agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp"];
+const OURS: [&str; 8] = [
+    "agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp",
+];
 
 fn require(holds: bool, key: impl Into<String>, problem: &str) -> Checked {
-    if holds { Ok(()) } else { Err((key.into(), problem.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err((key.into(), problem.to_owned()))
+    }
 }
 
 fn passes<T>(result: crate::error::Result<T>, key: impl Into<String>) -> Checked {
-    result.map(drop).map_err(|error| (key.into(), error.message))
+    result
+        .map(drop)
+        .map_err(|error| (key.into(), error.message))
 }
 
 pub fn check(config: &Config) -> Checked {
     for (name, provider) in &config.providers {
         let key = format!("providers.{name}");
-        require(!name.is_empty() && !name.contains('/'), &key, "a provider's name cannot hold a slash")?;
+        require(
+            !name.is_empty() && !name.contains('/'),
+            &key,
+            "a provider's name cannot hold a slash",
+        )?;
         let has_url = provider.base_url.is_some() || models::is_well_known(name);
-        require(has_url, &key, "needs a baseUrl, such as http://127.0.0.1:8080/v1")?;
+        require(
+            has_url,
+            &key,
+            "needs a baseUrl, such as http://127.0.0.1:8080/v1",
+        )?;
         check_provider(provider, &key)?;
         for (id, model) in &provider.models {
             check_provider(model, &format!("{key}.models.{id}"))?;
@@ -38,91 +54,201 @@ pub fn check(config: &Config) -> Checked {
     check_limits(config)?;
     for (index, rule) in config.preprocess.iter().enumerate() {
         let key = format!("preprocess[{index}]");
-        let patterns: Vec<_> = [&rule.prefix, &rule.contains, &rule.equals].into_iter().flatten().collect();
+        let patterns: Vec<_> = [&rule.prefix, &rule.contains, &rule.equals]
+            .into_iter()
+            .flatten()
+            .collect();
         let one_pattern = matches!(patterns[..], [pattern] if !pattern.is_empty());
-        require(one_pattern, &key, "needs exactly one of prefix, contains and equals, not empty")?;
-        require(rule.action == Action::Drop || rule.text.is_some(), &key, "reply and replace need a `text`")?;
+        require(
+            one_pattern,
+            &key,
+            "needs exactly one of prefix, contains and equals, not empty",
+        )?;
+        require(
+            rule.action == Action::Drop || rule.text.is_some(),
+            &key,
+            "reply and replace need a `text`",
+        )?;
     }
     for (index, hook) in config.hooks.iter().enumerate() {
-        require(!hook.command.is_empty(), format!("hooks[{index}].command"), "needs a program to run")?;
+        require(
+            !hook.command.is_empty(),
+            format!("hooks[{index}].command"),
+            "needs a program to run",
+        )?;
     }
     for (index, token) in config.chat_tokens.iter().enumerate() {
-        require(!token.trim().is_empty(), format!("chatTokens[{index}]"), "is empty; use a long random string")?;
+        require(
+            !token.trim().is_empty(),
+            format!("chatTokens[{index}]"),
+            "is empty; use a long random string",
+        )?;
     }
     for (name, server) in &config.mcp_servers {
         let key = format!("mcpServers.{name}");
-        require(cfg!(feature = "mcp"), &key, "this build lacks the cargo feature `mcp`")?;
-        require(is_identifier(name), &key, "a server's name has 1 to 64 letters, digits, - and _")?;
-        require(server.command.is_some() != server.url.is_some(), &key, "needs either `command` or `url`")?;
+        require(
+            cfg!(feature = "mcp"),
+            &key,
+            "this build lacks the cargo feature `mcp`",
+        )?;
+        require(
+            is_identifier(name),
+            &key,
+            "a server's name has 1 to 64 letters, digits, - and _",
+        )?;
+        require(
+            server.command.is_some() != server.url.is_some(),
+            &key,
+            "needs either `command` or `url`",
+        )?;
         check_url(&server.url, format!("{key}.url"))?;
         check_headers(&server.headers, &key)?;
     }
     check_chats(config)?;
-    let has_port = |listen: &String| listen.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    require(config.listen.iter().all(has_port), "listen", "expected an address such as 127.0.0.1:18790")?;
+    let has_port = |listen: &String| {
+        listen
+            .rsplit_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+    };
     require(
-        config.time_zone.iter().all(|name| named_zone(name).is_some()),
+        config.listen.iter().all(has_port),
+        "listen",
+        "expected an address such as 127.0.0.1:18790",
+    )?;
+    require(
+        config
+            .time_zone
+            .iter()
+            .all(|name| named_zone(name).is_some()),
         "timeZone",
         "this box has no such zone; use a name such as Europe/Oslo, or a POSIX string such as CET-1CEST,M3.5.0,M10.5.0/3",
     )
 }
 
 fn check_url(url: &Option<String>, key: String) -> Checked {
-    require(url.iter().all(|url| net::host(url.trim()).is_some()), key, "expected an http:// or https:// address")
+    require(
+        url.iter().all(|url| net::host(url.trim()).is_some()),
+        key,
+        "expected an http:// or https:// address",
+    )
 }
 
 fn check_headers(headers: &Strings, key: &str) -> Checked {
     headers.iter().try_for_each(|(name, value)| {
         let valid = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
-        require(valid, format!("{key}.headers.{name}"), "is not a valid HTTP header")
+        require(
+            valid,
+            format!("{key}.headers.{name}"),
+            "is not a valid HTTP header",
+        )
     })
 }
 
 fn check_provider(provider: &Provider, key: &str) -> Checked {
     check_url(&provider.base_url, format!("{key}.baseUrl"))?;
     check_headers(&provider.headers, key)?;
-    let one_line = provider.api_key.iter().all(|secret| HeaderValue::try_from(secret.trim()).is_ok());
-    require(one_line, format!("{key}.apiKey"), "holds a line break or control character")?;
-    let unexpanded =
-        provider.api_key.as_ref().is_some_and(|secret| secret.starts_with('$') && secret.to_uppercase() == *secret);
-    require(!unexpanded, format!("{key}.apiKey"), "write a variable with braces, as ${NAME}")?;
-    let window = provider.context_window.is_none_or(|tokens| (512..=100_000_000).contains(&tokens));
-    require(window, format!("{key}.contextWindow"), "must be from 512 to 100,000,000 tokens")?;
-    require(provider.max_output_tokens != Some(0), format!("{key}.maxOutputTokens"), "must be at least 1")?;
-    require(provider.max_concurrent != Some(0), format!("{key}.maxConcurrent"), "must be at least 1")
+    let one_line = provider
+        .api_key
+        .iter()
+        .all(|secret| HeaderValue::try_from(secret.trim()).is_ok());
+    require(
+        one_line,
+        format!("{key}.apiKey"),
+        "holds a line break or control character",
+    )?;
+    let unexpanded = provider
+        .api_key
+        .as_ref()
+        .is_some_and(|secret| secret.starts_with('$') && secret.to_uppercase() == *secret);
+    require(
+        !unexpanded,
+        format!("{key}.apiKey"),
+        "write a variable with braces, as ${NAME}",
+    )?;
+    let window = provider
+        .context_window
+        .is_none_or(|tokens| (512..=100_000_000).contains(&tokens));
+    require(
+        window,
+        format!("{key}.contextWindow"),
+        "must be from 512 to 100,000,000 tokens",
+    )?;
+    require(
+        provider.max_output_tokens != Some(0),
+        format!("{key}.maxOutputTokens"),
+        "must be at least 1",
+    )?;
+    require(
+        provider.max_concurrent != Some(0),
+        format!("{key}.maxConcurrent"),
+        "must be at least 1",
+    )
 }
 
 fn check_agents(config: &Config) -> Checked {
-    let is_ours = |path: &std::path::Path| OURS.iter().any(|name| path.starts_with(config.home.join(name)));
+    let is_ours = |path: &std::path::Path| {
+        OURS.iter()
+            .any(|name| path.starts_with(config.home.join(name)))
+    };
     for (id, agent) in &config.agents {
         let key = format!("agents.{id}");
-        require(is_identifier(id), &key, "an agent's name has 1 to 64 letters, digits, - and _")?;
+        require(
+            is_identifier(id),
+            &key,
+            "an agent's name has 1 to 64 letters, digits, - and _",
+        )?;
         if let Some(model) = &agent.model {
             passes(config.model(model), format!("{key}.model"))?;
         }
         for (index, model) in agent.fallbacks.iter().enumerate() {
             passes(config.model(model), format!("{key}.fallbacks[{index}]"))?;
         }
-        let unresolved = agent.workspace.components().any(|part| part == Component::ParentDir);
-        require(!unresolved, format!("{key}.workspace"), "does not exist yet, so write it without `..`")?;
+        let unresolved = agent
+            .workspace
+            .components()
+            .any(|part| part == Component::ParentDir);
+        require(
+            !unresolved,
+            format!("{key}.workspace"),
+            "does not exist yet, so write it without `..`",
+        )?;
         require(
             !config.home.starts_with(&agent.workspace) && !is_ours(&agent.workspace),
             format!("{key}.workspace"),
             "would let the model change peacrab's own files; choose a folder that does not contain them",
         )?;
-        let inside =
-            |other: &super::Agent| agent.workspace.parent().is_some_and(|parent| parent.starts_with(&other.workspace));
+        let inside = |other: &super::Agent| {
+            agent
+                .workspace
+                .parent()
+                .is_some_and(|parent| parent.starts_with(&other.workspace))
+        };
         require(
             !config.agents.values().any(inside),
             format!("{key}.workspace"),
             "lies inside another agent's workspace; put it beside that one",
         )?;
         let exposed = agent.read_dirs.iter().any(|folder| is_ours(folder));
-        require(!exposed, format!("{key}.readDirs"), "cannot name peacrab's own folders")?;
+        require(
+            !exposed,
+            format!("{key}.readDirs"),
+            "cannot name peacrab's own folders",
+        )?;
         for (index, tool) in agent.deny_tools.iter().enumerate() {
-            const TOOLS: [&str; 8] =
-                ["read", "write", "edit", "exec", "web_fetch", "memory_search", "cron", "send_file"];
-            let problem = format!("no such tool; did you mean `{}`?", text::nearest(tool, TOOLS).unwrap_or(""));
+            const TOOLS: [&str; 8] = [
+                "read",
+                "write",
+                "edit",
+                "exec",
+                "web_fetch",
+                "memory_search",
+                "cron",
+                "send_file",
+            ];
+            let problem = format!(
+                "no such tool; did you mean `{}`?",
+                text::nearest(tool, TOOLS).unwrap_or("")
+            );
             require(
                 TOOLS.contains(&tool.as_str()) || tool.contains("__"),
                 format!("{key}.denyTools[{index}]"),
@@ -130,7 +256,11 @@ fn check_agents(config: &Config) -> Checked {
             )?;
         }
     }
-    require(!config.skills.dirs.iter().any(|dir| is_ours(dir)), "skills.dirs", "cannot name peacrab's own folders")
+    require(
+        !config.skills.dirs.iter().any(|dir| is_ours(dir)),
+        "skills.dirs",
+        "cannot name peacrab's own folders",
+    )
 }
 
 fn check_limits(config: &Config) -> Checked {
@@ -146,14 +276,24 @@ fn check_limits(config: &Config) -> Checked {
         ("toolResultBytes", limits.tool_result_bytes, 200, 1 << 20),
         ("rounds", limits.rounds, 1, 10_000),
     ];
-    bounded.into_iter().try_for_each(|(name, value, least, most)| {
-        require((least..=most).contains(&value), format!("limits.{name}"), &format!("must be from {least} to {most}"))
-    })
+    bounded
+        .into_iter()
+        .try_for_each(|(name, value, least, most)| {
+            require(
+                (least..=most).contains(&value),
+                format!("limits.{name}"),
+                &format!("must be from {least} to {most}"),
+            )
+        })
 }
 
 fn check_chats(config: &Config) -> Checked {
     if let Some(telegram) = &config.telegram {
-        require(cfg!(feature = "telegram"), "telegram", "this build lacks the cargo feature `telegram`")?;
+        require(
+            cfg!(feature = "telegram"),
+            "telegram",
+            "this build lacks the cargo feature `telegram`",
+        )?;
         let plain = |c: char| c.is_ascii_alphanumeric() || ":-_".contains(c);
         let token = telegram.token.trim();
         require(
@@ -169,8 +309,14 @@ fn check_chats(config: &Config) -> Checked {
         passes(config.agent(&config.session_of(owner).agent), "owner")?;
     }
     if let Some(heartbeat) = &config.heartbeat {
-        let sane = |every: &String| text::duration(every).is_some_and(|every| every >= Duration::from_secs(1));
-        require(heartbeat.every.iter().all(sane), "heartbeat.every", "expected an interval such as 30m or 2h")?;
+        let sane = |every: &String| {
+            text::duration(every).is_some_and(|every| every >= Duration::from_secs(1))
+        };
+        require(
+            heartbeat.every.iter().all(sane),
+            "heartbeat.every",
+            "expected an interval such as 30m or 2h",
+        )?;
         passes(config.agent(&heartbeat.agent.0), "heartbeat.agent")?;
         if let Some(target) = &heartbeat.to {
             passes(config.check_target(target), "heartbeat.to")?;

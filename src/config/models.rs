@@ -20,17 +20,33 @@ A server that is running needs a restart to see the last two.";
 /// Name, base URL, key variable.
 const WELL_KNOWN: [(&str, &str, &str); 14] = [
     ("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
-    ("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    (
+        "anthropic",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+    ),
     ("ollama", "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY"),
     ("llamacpp", "http://127.0.0.1:8080/v1", "LLAMA_API_KEY"),
     ("vllm", "http://127.0.0.1:8000/v1", "VLLM_API_KEY"),
     ("lmstudio", "http://127.0.0.1:1234/v1", "LM_API_TOKEN"),
-    ("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    (
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+    ),
     ("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
     ("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     ("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
-    ("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
-    ("qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    (
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+    ),
+    (
+        "qwen",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        "DASHSCOPE_API_KEY",
+    ),
     ("moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
     ("zhipu", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
 ];
@@ -94,35 +110,80 @@ impl Config {
 
         let configured_url = own.base_url.clone().or(shared.base_url.clone());
         let needs_key = configured_url.is_none() && !known_local;
-        let from_variable = || variable("OLLAMA_HOST").filter(|_| provider == "ollama").map(|host| ollama_url(&host));
-        let base_url = configured_url.or_else(from_variable).or(known.map(|(_, url, _)| url.to_string()));
-        let base_url = base_url.unwrap_or_default().trim().trim_end_matches('/').to_owned();
+        let from_variable = || {
+            variable("OLLAMA_HOST")
+                .filter(|_| provider == "ollama")
+                .map(|host| ollama_url(&host))
+        };
+        let base_url = configured_url
+            .or_else(from_variable)
+            .or(known.map(|(_, url, _)| url.to_string()));
+        let base_url = base_url
+            .unwrap_or_default()
+            .trim()
+            .trim_end_matches('/')
+            .to_owned();
         let local = net::is_local(&base_url);
-        let configured_key = own.api_key.as_ref().or(shared.api_key.as_ref()).map(|key| key.trim().to_owned());
-        let key_variable = known.filter(|_| configured_key.is_none()).map(|(.., variable)| *variable);
+        let configured_key = own
+            .api_key
+            .as_ref()
+            .or(shared.api_key.as_ref())
+            .map(|key| key.trim().to_owned());
+        let key_variable = known
+            .filter(|_| configured_key.is_none())
+            .map(|(.., variable)| *variable);
         let seconds = |pick: fn(&Provider) -> Option<Seconds>, default: Duration| {
-            pick(own).or(pick(shared)).map_or(default, |seconds| seconds.0)
+            pick(own)
+                .or(pick(shared))
+                .map_or(default, |seconds| seconds.0)
         };
         let vision = matches!(provider, "openai" | "anthropic" | "gemini");
         let name = format!("{provider}/{id}");
-        let shared_most = shared.max_concurrent.or(known_local.then_some(1)).map(|most| (provider.to_owned(), most));
+        let shared_most = shared
+            .max_concurrent
+            .or(known_local.then_some(1))
+            .map(|most| (provider.to_owned(), most));
         Ok(Model {
             provider: provider.to_owned(),
             id: id.to_owned(),
-            api: own.api.or(shared.api).unwrap_or_else(|| usual_api(provider, id)),
-            api_key: configured_key.or_else(|| variable(key_variable?)).filter(|key| !key.is_empty()),
+            api: own
+                .api
+                .or(shared.api)
+                .unwrap_or_else(|| usual_api(provider, id)),
+            api_key: configured_key
+                .or_else(|| variable(key_variable?))
+                .filter(|key| !key.is_empty()),
             key_source: key_variable.map_or(format!("providers.{provider}.apiKey"), str::to_owned),
             needs_key,
             local,
             window: own.context_window.or(shared.context_window),
             max_output: own.max_output_tokens.or(shared.max_output_tokens),
-            max_concurrent: own.max_concurrent.map(|most| (name.clone(), most)).or(shared_most),
+            max_concurrent: own
+                .max_concurrent
+                .map(|most| (name.clone(), most))
+                .or(shared_most),
             connect: seconds(|p| p.connect_seconds, CONNECT_WAIT),
-            first_token: seconds(|p| p.first_token_seconds, Duration::from_secs(if local { 900 } else { 180 })),
+            first_token: seconds(
+                |p| p.first_token_seconds,
+                Duration::from_secs(if local { 900 } else { 180 }),
+            ),
             // Ollama sends nothing while the model writes a tool call.
-            stall: seconds(|p| p.stall_seconds, Duration::from_secs(if local { 600 } else { 120 })),
-            headers: shared.headers.clone().into_iter().chain(own.headers.clone()).collect(),
-            extra_body: shared.extra_body.clone().into_iter().chain(own.extra_body.clone()).collect(),
+            stall: seconds(
+                |p| p.stall_seconds,
+                Duration::from_secs(if local { 600 } else { 120 }),
+            ),
+            headers: shared
+                .headers
+                .clone()
+                .into_iter()
+                .chain(own.headers.clone())
+                .collect(),
+            extra_body: shared
+                .extra_body
+                .clone()
+                .into_iter()
+                .chain(own.extra_body.clone())
+                .collect(),
             ca_file: own.ca_file.clone().or(shared.ca_file.clone()),
             quirks: Quirks {
                 no_tools: !own.tools.or(shared.tools).unwrap_or(true),
@@ -141,14 +202,23 @@ impl Config {
 
     fn split_model<'a>(&self, name: &'a str) -> Result<(&'a str, &'a str)> {
         let well_formed = name.len() <= 300 && !name.contains(char::is_control);
-        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| well_formed && !id.is_empty()) else {
+        let Some((provider, id)) = name
+            .split_once('/')
+            .filter(|(_, id)| well_formed && !id.is_empty())
+        else {
             let name = text::preview(name, 80);
-            return Err(invalid(format!("`{name}` is not provider/model. Write it like ollama/qwen3:4b-instruct.")));
+            return Err(invalid(format!(
+                "`{name}` is not provider/model. Write it like ollama/qwen3:4b-instruct."
+            )));
         };
         if self.providers.contains_key(provider) || is_well_known(provider) {
             return Ok((provider, id));
         }
-        let names = self.providers.keys().map(String::as_str).chain(WELL_KNOWN.iter().map(|(name, ..)| *name));
+        let names = self
+            .providers
+            .keys()
+            .map(String::as_str)
+            .chain(WELL_KNOWN.iter().map(|(name, ..)| *name));
         let nearest = text::nearest(provider, names).unwrap_or("");
         Err(invalid(format!(
             "There is no provider `{provider}`. Did you mean `{nearest}`? Add your own under `providers` in the config."
@@ -158,8 +228,12 @@ impl Config {
 
 /// From GPT-5 on, OpenAI's models combine tools with reasoning only in the Responses API.
 fn usual_api(provider: &str, id: &str) -> Api {
-    let generation = id.strip_prefix("gpt-").and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-    let reasons = generation.and_then(|number| number.parse::<u32>().ok()).is_some_and(|number| number >= 5)
+    let generation = id
+        .strip_prefix("gpt-")
+        .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let reasons = generation
+        .and_then(|number| number.parse::<u32>().ok())
+        .is_some_and(|number| number >= 5)
         || matches!(id.as_bytes(), [b'o', b'1'..=b'9', ..]);
     match provider {
         "anthropic" => Api::Anthropic,

@@ -12,7 +12,12 @@ use crate::limits::{Limits, Seconds};
 pub type Strings = BTreeMap<String, String>;
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Config {
     #[serde(skip)]
     pub home: PathBuf,
@@ -33,7 +38,12 @@ pub struct Config {
 
 /// A provider, or one of its models: a key set for the model wins.
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Provider {
     pub api: Option<Api>,
     pub base_url: Option<String>,
@@ -73,7 +83,12 @@ impl Api {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Agent {
     pub model: Option<String>,
     pub fallbacks: Vec<String>,
@@ -101,7 +116,16 @@ pub struct Rights {
 
 impl Agent {
     pub fn rights(&self, group: bool) -> Rights {
-        if group { self.groups } else { Rights { exec: true, write: true, memory: true, mcp: true } }
+        if group {
+            self.groups
+        } else {
+            Rights {
+                exec: true,
+                write: true,
+                memory: true,
+                mcp: true,
+            }
+        }
     }
 }
 
@@ -176,7 +200,12 @@ pub enum Moment {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct McpServer {
     /// Other clients' configs have it. `command` or `url` already tells.
     pub r#type: Option<String>,
@@ -190,7 +219,12 @@ pub struct McpServer {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Telegram {
     pub token: String,
     pub allow_from: Vec<i64>,
@@ -201,7 +235,12 @@ pub struct Telegram {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Heartbeat {
     pub every: Option<String>,
     pub to: Option<Target>,
@@ -242,10 +281,18 @@ impl TryFrom<String> for Hours {
     fn try_from(hours: String) -> Result<Hours, Self::Error> {
         let minute = |time: &str| {
             let (hour, minute) = time.trim().split_once(':')?;
-            let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok().filter(|&m| m < 60)?);
+            let (hour, minute) = (
+                hour.parse::<u8>().ok()?,
+                minute.parse::<u8>().ok().filter(|&m| m < 60)?,
+            );
             Some(u16::from(hour) * 60 + u16::from(minute)).filter(|&minute| minute <= 24 * 60)
         };
-        let parsed = hours.split_once('-').and_then(|(from, to)| Some(Hours { from: minute(from)?, to: minute(to)? }));
+        let parsed = hours.split_once('-').and_then(|(from, to)| {
+            Some(Hours {
+                from: minute(from)?,
+                to: minute(to)?,
+            })
+        });
         parsed.ok_or("expected hours such as 08:00-22:00")
     }
 }

@@ -25,9 +25,19 @@ const FOREVER: Duration = Duration::from_secs(100_000_000);
 
 pub fn serve(hub: &Arc<Hub>) {
     let heartbeat = hub.config().heartbeat.as_ref();
-    let every = heartbeat.map_or(FOREVER, |beat| beat.every.as_deref().and_then(text::duration).unwrap_or(USUAL_BEAT));
+    let every = heartbeat.map_or(FOREVER, |beat| {
+        beat.every
+            .as_deref()
+            .and_then(text::duration)
+            .unwrap_or(USUAL_BEAT)
+    });
     // A box that restarts every night must still reach its first beat.
-    let mut next_beat = Instant::now() + if heartbeat.is_some() { every.min(USUAL_BEAT) } else { FOREVER };
+    let mut next_beat = Instant::now()
+        + if heartbeat.is_some() {
+            every.min(USUAL_BEAT)
+        } else {
+            FOREVER
+        };
     let mut clock_trusted = false;
     while !lock(&hub.registry).closing {
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
@@ -36,9 +46,15 @@ pub fn serve(hub: &Arc<Hub>) {
         });
         if let Some(heartbeat) = heartbeat.filter(|_| Instant::now() >= next_beat) {
             let now = clock::local(clock::now(), hub.config().zone());
-            let active =
-                heartbeat.active_hours.is_none_or(|hours| hours.contains(now.hour() as u16 * 60 + now.minute() as u16));
-            next_beat = Instant::now() + if active { every } else { every.min(Duration::from_secs(60)) };
+            let active = heartbeat
+                .active_hours
+                .is_none_or(|hours| hours.contains(now.hour() as u16 * 60 + now.minute() as u16));
+            next_beat = Instant::now()
+                + if active {
+                    every
+                } else {
+                    every.min(Duration::from_secs(60))
+                };
             if active && let Err(error) = beat(hub, heartbeat) {
                 report(hub, &format!("The heartbeat cannot run. {error}"));
             }
@@ -65,9 +81,16 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
     if book.jobs.iter().all(|job| job.next_at.is_none()) {
         return Ok(FOREVER);
     }
-    *clock_trusted = timing::is_plausible(now, book.written_at, *clock_trusted || sys::clock_is_synchronised());
+    *clock_trusted = timing::is_plausible(
+        now,
+        book.written_at,
+        *clock_trusted || sys::clock_is_synchronised(),
+    );
     if !*clock_trusted {
-        report(hub, "This box's clock looks wrong, so scheduled jobs wait until it is set.");
+        report(
+            hub,
+            "This box's clock looks wrong, so scheduled jobs wait until it is set.",
+        );
         return Ok(Duration::from_secs(5));
     }
     let mut wait = LOOK_AGAIN;
@@ -79,7 +102,11 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
             Step::Fire { due, next } => {
                 // The key makes firing and moving on one step: after a crash between them, it finds the same run.
                 let refusal = match fire(hub, job, Some(due)) {
-                    Err(error) if matches!(error.code, Code::UnknownAgent | Code::InvalidRequest) => Some(error),
+                    Err(error)
+                        if matches!(error.code, Code::UnknownAgent | Code::InvalidRequest) =>
+                    {
+                        Some(error)
+                    }
                     fired => fired.map(|_| None)?,
                 };
                 let refused = refusal.map(|error| Firing {
@@ -88,7 +115,9 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                     outcome: format!("error: {error}"),
                     posted: false,
                 });
-                jobs.update(&job.id, |job| (job.next_at, job.last) = (next, refused.or(job.last.take())))?;
+                jobs.update(&job.id, |job| {
+                    (job.next_at, job.last) = (next, refused.or(job.last.take()))
+                })?;
             }
         }
     }
@@ -98,17 +127,36 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
 /// `None` if the job is still running from last time.
 pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<Ticket>>> {
     let task = &job.task;
-    let text = format!("[A scheduled job is due. Do this now; your reply goes to the user.]\n{}", task.message);
-    let scheduled =
-        Scheduled { job: Some(job.id.clone()), check: task.check.clone(), made_by_model: task.made_in.is_some() };
-    let mut request = unattended(SessionKey::new(&task.agent, &format!("job:{}", job.id)), text, scheduled);
+    let text = format!(
+        "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
+        task.message
+    );
+    let scheduled = Scheduled {
+        job: Some(job.id.clone()),
+        check: task.check.clone(),
+        made_by_model: task.made_in.is_some(),
+    };
+    let mut request = unattended(
+        SessionKey::new(&task.agent, &format!("job:{}", job.id)),
+        text,
+        scheduled,
+    );
     (request.group, request.options.chat) = (task.group, task.to.clone());
     let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
         return Ok(None);
     };
-    let firing = Firing { at: ticket.accepted_at, run_id: ticket.id.clone(), outcome: FIRED.into(), posted: false };
+    let firing = Firing {
+        at: ticket.accepted_at,
+        run_id: ticket.id.clone(),
+        outcome: FIRED.into(),
+        posted: false,
+    };
     hub.services.toolbox.jobs.update(&job.id, |job| {
-        if job.last.as_ref().is_none_or(|last| last.run_id != firing.run_id) {
+        if job
+            .last
+            .as_ref()
+            .is_none_or(|last| last.run_id != firing.run_id)
+        {
             job.last = Some(firing);
         }
     })?;
@@ -117,18 +165,31 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
 
 /// A scheduled run has a small context of its own, and delivers its reply.
 fn unattended(session: SessionKey, text: String, scheduled: Scheduled) -> Request {
-    let options =
-        Options { deliver: true, unattended: true, scratch: true, scheduled: Some(scheduled), ..Options::default() };
+    let options = Options {
+        deliver: true,
+        unattended: true,
+        scratch: true,
+        scheduled: Some(scheduled),
+        ..Options::default()
+    };
     Request::new(session, Work::Message, text, options)
 }
 
 fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
     let agent = hub.config().agent(&request.session.agent)?;
     if !agent.enabled.0 || agent.model.is_none() {
-        return Err(Code::InvalidRequest.error(if agent.enabled.0 { NO_MODEL } else { "Its agent is disabled." }));
+        return Err(Code::InvalidRequest.error(if agent.enabled.0 {
+            NO_MODEL
+        } else {
+            "Its agent is disabled."
+        }));
     }
     let running = !lock(&hub.registry).open_runs(&request.session).is_empty();
-    if running { Ok(None) } else { hub.accept(request, key).map(Some) }
+    if running {
+        Ok(None)
+    } else {
+        hub.accept(request, key).map(Some)
+    }
 }
 
 fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
@@ -137,22 +198,31 @@ fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let workspace = hub.services.workspaces.current(config, agent, true)?;
     let tasks = read_file(&workspace.fence, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;
-    let Some(tasks) = tasks.filter(|tasks| has_tasks(tasks)) else { return Ok(()) };
+    let Some(tasks) = tasks.filter(|tasks| has_tasks(tasks)) else {
+        return Ok(());
+    };
     let tasks = text::excerpt(&tasks, crate::limits::JOB_BYTES);
     let text = format!(
         "[Heartbeat. Go through this list. If nothing needs the user's attention, reply only HEARTBEAT_OK.]\n{tasks}"
     );
-    let mut request = unattended(SessionKey::new(agent, "heartbeat"), text, Scheduled::default());
+    let mut request = unattended(
+        SessionKey::new(agent, "heartbeat"),
+        text,
+        Scheduled::default(),
+    );
     request.options.chat = heartbeat.to.clone().or(config.owner.clone());
     start(hub, &request, None).map(drop)
 }
 
 /// Headings, comments and empty list items are no work.
 fn has_tasks(file: &str) -> bool {
-    let uncommented = file
-        .split("<!--")
-        .enumerate()
-        .map(|(at, part)| if at == 0 { part } else { part.split_once("-->").map_or("", |(_, rest)| rest) });
+    let uncommented = file.split("<!--").enumerate().map(|(at, part)| {
+        if at == 0 {
+            part
+        } else {
+            part.split_once("-->").map_or("", |(_, rest)| rest)
+        }
+    });
     uncommented
         .flat_map(str::lines)
         .any(|line| !line.trim_start().starts_with('#') && line.contains(char::is_alphanumeric))

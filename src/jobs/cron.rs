@@ -16,7 +16,9 @@ pub struct Cron {
     either_day: bool,
 }
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const EVERY_HOUR: u64 = (1 << 24) - 1;
 
@@ -31,7 +33,9 @@ impl Cron {
             "@yearly" => "0 0 1 1 *",
             other => other,
         };
-        let [minutes, hours, days, months, weekdays] = expanded.split_whitespace().collect::<Vec<_>>()[..] else {
+        let [minutes, hours, days, months, weekdays] =
+            expanded.split_whitespace().collect::<Vec<_>>()[..]
+        else {
             return Err(
                 "a cron expression has five fields (minute hour day month weekday), such as `30 7 * * 1-5`".into()
             );
@@ -52,22 +56,37 @@ impl Cron {
     pub fn next(&self, after: Millis, zone: &TimeZone) -> Option<Millis> {
         let today = clock::local(after, zone).date();
         // The 29th of February can be eight years away.
-        let days = std::iter::successors(Some(today), |date| date.tomorrow().ok()).take(366 * 8 + 2);
+        let days =
+            std::iter::successors(Some(today), |date| date.tomorrow().ok()).take(366 * 8 + 2);
         days.filter(|date| self.is_due_on(*date)).find_map(|date| {
-            let times = set_bits(self.hours).flat_map(|hour| set_bits(self.minutes).map(move |minute| (hour, minute)));
+            let times = set_bits(self.hours)
+                .flat_map(|hour| set_bits(self.minutes).map(move |minute| (hour, minute)));
             let instants = times.flat_map(|(hour, minute)| {
                 let time = zone.to_ambiguous_timestamp(date.at(hour, minute, 0, 0));
-                let twice = self.hours == EVERY_HOUR && matches!(time.offset(), AmbiguousOffset::Fold { .. });
+                let twice = self.hours == EVERY_HOUR
+                    && matches!(time.offset(), AmbiguousOffset::Fold { .. });
                 [time.compatible().ok(), time.later().ok().filter(|_| twice)]
             });
-            instants.flatten().map(|instant| instant.as_millisecond()).filter(|&instant| instant > after).min()
+            instants
+                .flatten()
+                .map(|instant| instant.as_millisecond())
+                .filter(|&instant| instant > after)
+                .min()
         })
     }
 
     fn is_due_on(&self, date: Date) -> bool {
         let has = |bits: u64, value: i8| bits >> value & 1 == 1;
-        let (day, weekday) = (has(self.days, date.day()), has(self.weekdays, date.weekday().to_sunday_zero_offset()));
-        has(self.months, date.month()) && if self.either_day { day || weekday } else { day && weekday }
+        let (day, weekday) = (
+            has(self.days, date.day()),
+            has(self.weekdays, date.weekday().to_sunday_zero_offset()),
+        );
+        has(self.months, date.month())
+            && if self.either_day {
+                day || weekday
+            } else {
+                day && weekday
+            }
     }
 }
 
@@ -77,21 +96,38 @@ fn set_bits(bits: u64) -> impl Iterator<Item = i8> {
 
 fn field(text: &str, what: &str, least: usize, most: usize, names: &[&str]) -> Result<u64, String> {
     let value = |word: &str| {
-        let value = word.parse().ok().or_else(|| Some(names.iter().position(|name| *name == word)? + least));
+        let value = word
+            .parse()
+            .ok()
+            .or_else(|| Some(names.iter().position(|name| *name == word)? + least));
         value.filter(|value| (least..=most).contains(value))
     };
     let part = |part: &str| {
-        let (range, step) = part.split_once('/').map_or((part, None), |(range, step)| (range, Some(step)));
+        let (range, step) = part
+            .split_once('/')
+            .map_or((part, None), |(range, step)| (range, Some(step)));
         let (from, to) = match range.split_once('-') {
             _ if range == "*" => (least, most),
             Some((from, "sun")) if most == 7 => (value(from)?, 7),
             Some((from, to)) => (value(from)?, value(to)?),
-            None => (value(range)?, if step.is_some() { most } else { value(range)? }),
+            None => (
+                value(range)?,
+                if step.is_some() { most } else { value(range)? },
+            ),
         };
-        let step =
-            step.map_or(Some(1), |step| step.parse().ok()).filter(|step| (1..=most).contains(step) && from <= to)?;
-        Some((from..=to).step_by(step).fold(0, |bits, value| bits | 1 << value))
+        let step = step
+            .map_or(Some(1), |step| step.parse().ok())
+            .filter(|step| (1..=most).contains(step) && from <= to)?;
+        Some(
+            (from..=to)
+                .step_by(step)
+                .fold(0, |bits, value| bits | 1 << value),
+        )
     };
-    let bits = text.split(',').try_fold(0, |bits, text| Some(bits | part(text)?));
-    bits.ok_or_else(|| format!("`{text}` is no valid {what}; use {least} to {most}, with * , - and /"))
+    let bits = text
+        .split(',')
+        .try_fold(0, |bits, text| Some(bits | part(text)?));
+    bits.ok_or_else(|| {
+        format!("`{text}` is no valid {what}; use {least} to {most}, with * , - and /")
+    })
 }

@@ -76,7 +76,12 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(config: &Config) -> Jobs {
         let (wake, changes) = bounded(1);
-        Jobs { path: config.home.join("jobs.json"), book: Mutex::new(None), wake, changes }
+        Jobs {
+            path: config.home.join("jobs.json"),
+            book: Mutex::new(None),
+            wake,
+            changes,
+        }
     }
 
     pub fn book(&self) -> Result<Book> {
@@ -95,8 +100,9 @@ impl Jobs {
                     .filter(|book: &Book| book.format <= 1)
                     .ok_or_else(|| {
                         let path = self.path.display();
-                        Code::Internal
-                            .error(format!("{path} is damaged or from a newer peacrab. Repair it, or move it away."))
+                        Code::Internal.error(format!(
+                            "{path} is damaged or from a newer peacrab. Repair it, or move it away."
+                        ))
                     })?,
             },
         };
@@ -112,7 +118,11 @@ impl Jobs {
     }
 
     fn save(&self, held: &mut Option<Book>, jobs: Vec<Job>) -> Result<()> {
-        let book = Book { format: 1, written_at: clock::now(), jobs };
+        let book = Book {
+            format: 1,
+            written_at: clock::now(),
+            jobs,
+        };
         let mut json = Vec::new();
         crate::records::encode(&book, &mut json);
         disk::replace(&self.path, &json, None).map_err(|cause| storage(&self.path, cause))?;
@@ -124,26 +134,47 @@ impl Jobs {
     pub fn add(&self, config: &Config, when: &When, mut task: Task) -> Result<Job> {
         let (now, zone) = (clock::now(), config.zone());
         if now < EARLIEST_PLAUSIBLE {
-            return Err(invalid(format!("The clock says {}. Set it before adding a job.", clock::iso(now))));
+            return Err(invalid(format!(
+                "The clock says {}. Set it before adding a job.",
+                clock::iso(now)
+            )));
         }
         task.message = secrets::mask(&text::normalise(&task.message));
-        if task.message.is_empty() || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES {
-            return Err(invalid(format!("A job needs a message, of at most {JOB_BYTES} bytes with its check.")));
+        if task.message.is_empty()
+            || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES
+        {
+            return Err(invalid(format!(
+                "A job needs a message, of at most {JOB_BYTES} bytes with its check."
+            )));
         }
         config.agent(&task.agent)?;
-        task.to.iter().try_for_each(|target| config.check_target(target))?;
-        let schedule =
-            Schedule::parse(when, now, zone).map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
-        let job = Job { id: sys::random_hex(3), next_at: schedule.next(now, now, zone), schedule, task, last: None };
+        task.to
+            .iter()
+            .try_for_each(|target| config.check_target(target))?;
+        let schedule = Schedule::parse(when, now, zone)
+            .map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
+        let job = Job {
+            id: sys::random_hex(3),
+            next_at: schedule.next(now, now, zone),
+            schedule,
+            task,
+            last: None,
+        };
         self.change(|jobs| {
-            let mut surplus = jobs.iter().filter(|job| job.next_at.is_none()).count().saturating_sub(FINISHED_KEPT);
+            let mut surplus = jobs
+                .iter()
+                .filter(|job| job.next_at.is_none())
+                .count()
+                .saturating_sub(FINISHED_KEPT);
             jobs.retain(|job| {
                 let dropped = job.next_at.is_none() && surplus > 0;
                 surplus -= usize::from(dropped);
                 !dropped
             });
             if jobs.len() >= JOBS {
-                return Err(invalid(format!("There are {JOBS} jobs already. Remove one first.")));
+                return Err(invalid(format!(
+                    "There are {JOBS} jobs already. Remove one first."
+                )));
             }
             jobs.push(job.clone());
             Ok(job)
@@ -154,7 +185,10 @@ impl Jobs {
     pub fn remove(&self, id: &str, made_in: Option<&SessionKey>) -> Result<()> {
         self.change(|jobs| {
             let allowed = |job: &Job| made_in.is_none() || job.task.made_in.as_ref() == made_in;
-            let at = jobs.iter().position(|job| job.id == id && allowed(job)).ok_or_else(|| missing(id))?;
+            let at = jobs
+                .iter()
+                .position(|job| job.id == id && allowed(job))
+                .ok_or_else(|| missing(id))?;
             jobs.remove(at);
             Ok(())
         })
@@ -162,10 +196,14 @@ impl Jobs {
 
     /// A job that was removed meanwhile is left so.
     pub fn update(&self, id: &str, edit: impl FnOnce(&mut Job)) -> Result<()> {
-        self.change(|jobs| Ok(jobs.iter_mut().find(|job| job.id == id).map(edit))).map(drop)
+        self.change(|jobs| Ok(jobs.iter_mut().find(|job| job.id == id).map(edit)))
+            .map(drop)
     }
 }
 
 pub fn missing(id: &str) -> crate::error::Error {
-    Code::NotFound.error(format!("There is no job `{}`. List the jobs to see their ids.", text::preview(id, 40)))
+    Code::NotFound.error(format!(
+        "There is no job `{}`. List the jobs to see their ids.",
+        text::preview(id, 40)
+    ))
 }

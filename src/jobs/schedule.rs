@@ -44,7 +44,10 @@ impl Schedule {
         };
         match schedule.next(now, now, zone) {
             Some(_) => Ok(schedule),
-            None => Err(format!("that time is past or never comes; it is now {}", clock::readable(now, zone))),
+            None => Err(format!(
+                "that time is past or never comes; it is now {}",
+                clock::readable(now, zone)
+            )),
         }
     }
 
@@ -60,8 +63,12 @@ impl Schedule {
     pub fn describe(&self) -> String {
         match self {
             Schedule::At(_) => "once".into(),
-            Schedule::EveryMs(every) if every % clock::DAY == 0 => format!("every {}d", every / clock::DAY),
-            Schedule::EveryMs(every) if every % 3_600_000 == 0 => format!("every {}h", every / 3_600_000),
+            Schedule::EveryMs(every) if every % clock::DAY == 0 => {
+                format!("every {}d", every / clock::DAY)
+            }
+            Schedule::EveryMs(every) if every % 3_600_000 == 0 => {
+                format!("every {}h", every / 3_600_000)
+            }
             Schedule::EveryMs(every) if every % 60_000 == 0 => format!("every {}m", every / 60_000),
             Schedule::EveryMs(every) => format!("every {}s", every / 1000),
             Schedule::Cron(expression) => format!("cron {expression}"),
@@ -70,7 +77,11 @@ impl Schedule {
 }
 
 fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
-    let local = |time: civil::DateTime| zone.to_timestamp(time).ok().map(|time| time.as_millisecond());
+    let local = |time: civil::DateTime| {
+        zone.to_timestamp(time)
+            .ok()
+            .map(|time| time.as_millisecond())
+    };
     if let Some(delay) = text::duration(written.trim_start_matches("in ").trim_start_matches('+')) {
         return Some(now + (delay.as_millis() as Millis).max(1));
     }
@@ -82,17 +93,36 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
     }
     let written = written.to_ascii_lowercase();
     let tomorrow = written.strip_prefix("tomorrow");
-    let time = time_of_day(tomorrow.unwrap_or(&written).trim().trim_start_matches("at "))?;
+    let time = time_of_day(
+        tomorrow
+            .unwrap_or(&written)
+            .trim()
+            .trim_start_matches("at "),
+    )?;
     let today = clock::local(now, zone).date();
-    let days = [today, today.tomorrow().ok()?].into_iter().skip(usize::from(tomorrow.is_some()));
-    days.filter_map(|date| local(date.to_datetime(time))).find(|&at| at > now)
+    let days = [today, today.tomorrow().ok()?]
+        .into_iter()
+        .skip(usize::from(tomorrow.is_some()));
+    days.filter_map(|date| local(date.to_datetime(time)))
+        .find(|&at| at > now)
 }
 
 /// `18:30`, `6:30 pm` or `8am`.
 fn time_of_day(written: &str) -> Option<civil::Time> {
-    let half = [("am", 0), ("pm", 12)].into_iter().find_map(|(mark, hours)| Some((written.strip_suffix(mark)?, hours)));
+    let half = [("am", 0), ("pm", 12)]
+        .into_iter()
+        .find_map(|(mark, hours)| Some((written.strip_suffix(mark)?, hours)));
     let digits = half.map_or(written, |(digits, _)| digits.trim());
     let (hour, minute) = digits.split_once(':').or(half.map(|_| (digits, "0")))?;
-    let hour: i8 = hour.parse().ok().filter(|hour| half.is_none() || (1..=12).contains(hour))?;
-    civil::Time::new(half.map_or(hour, |(_, hours)| hour % 12 + hours), minute.parse().ok()?, 0, 0).ok()
+    let hour: i8 = hour
+        .parse()
+        .ok()
+        .filter(|hour| half.is_none() || (1..=12).contains(hour))?;
+    civil::Time::new(
+        half.map_or(hour, |(_, hours)| hour % 12 + hours),
+        minute.parse().ok()?,
+        0,
+        0,
+    )
+    .ok()
 }

@@ -20,17 +20,28 @@ pub enum Step {
 }
 
 pub fn step(job: &Job, now: Millis, zone: &TimeZone) -> Step {
-    let Some(due) = job.next_at else { return Step::Done };
+    let Some(due) = job.next_at else {
+        return Step::Done;
+    };
     if due <= now {
-        return Step::Fire { due, next: job.schedule.next(due, now, zone) };
+        return Step::Fire {
+            due,
+            next: job.schedule.next(due, now, zone),
+        };
     }
     let went_back = match job.schedule {
         Schedule::At(_) => false,
         Schedule::EveryMs(every) => due - now > every + 1000,
         // A smaller step back must not make it fire again for a time that it has fired for.
-        Schedule::Cron(_) => due - now > 2 * DAY && job.schedule.next(now, now + 2 * DAY, zone) < Some(due),
+        Schedule::Cron(_) => {
+            due - now > 2 * DAY && job.schedule.next(now, now + 2 * DAY, zone) < Some(due)
+        }
     };
-    if went_back { Step::Move(job.schedule.next(now, now, zone)) } else { Step::Wait((due - now) as u64) }
+    if went_back {
+        Step::Move(job.schedule.next(now, now, zone))
+    } else {
+        Step::Wait((due - now) as u64)
+    }
 }
 
 /// A clock is doubted if it is before this program was written, or, unless something vouches for it,

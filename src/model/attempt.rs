@@ -47,7 +47,10 @@ pub fn run(
     done: &dyn Fn(Result<Reply, Failure>),
 ) {
     let reused = clients.contains_key(&model.name);
-    let client = match clients.remove(&model.name).map_or_else(|| connect(model), Ok) {
+    let client = match clients
+        .remove(&model.name)
+        .map_or_else(|| connect(model), Ok)
+    {
         Ok(client) => client,
         Err(failure) => return done(Err(failure)),
     };
@@ -58,7 +61,8 @@ pub fn run(
     let mut decoder = Decoder::new(model.api, body.sent);
     match send(&client, model, body, reused) {
         Ok(mut stream) => {
-            let outcome = read_reply(&mut stream, &mut decoder, progress).and_then(|()| decoder.finish(progress));
+            let outcome = read_reply(&mut stream, &mut decoder, progress)
+                .and_then(|()| decoder.finish(progress));
             let succeeded = outcome.is_ok();
             done(outcome);
             if succeeded {
@@ -80,33 +84,60 @@ fn connect(model: &Model) -> Result<Agent, Failure> {
     if model.needs_key && model.api_key.is_none() {
         return Err(Class::Auth.failure(format!("{} is not set", model.key_source)));
     }
-    let client = net::client(&model.base_url, model.ca_file.as_deref()).map_err(|e| Class::BadRequest.failure(e))?;
+    let client = net::client(&model.base_url, model.ca_file.as_deref())
+        .map_err(|e| Class::BadRequest.failure(e))?;
     // A limit on the lookup costs a thread for each request, which an address does not need.
     let is_address = net::host(&model.base_url).is_some_and(|host| host.parse::<IpAddr>().is_ok());
-    let client = client.timeout_connect(Some(model.connect)).timeout_resolve((!is_address).then_some(model.connect));
+    let client = client
+        .timeout_connect(Some(model.connect))
+        .timeout_resolve((!is_address).then_some(model.connect));
     Ok(client.timeout_per_write(None).build().new_agent())
 }
 
-fn send(client: &Agent, model: &Model, body: Body, reused: bool) -> Result<impl Read + use<>, Failure> {
+fn send(
+    client: &Agent,
+    model: &Model,
+    body: Body,
+    reused: bool,
+) -> Result<impl Read + use<>, Failure> {
     let sent = body.sent;
-    let (length, mut content) = body.open().map_err(|e| Class::Local.failure(format!("cannot read an image: {e}")))?;
+    let (length, mut content) = body
+        .open()
+        .map_err(|e| Class::Local.failure(format!("cannot read an image: {e}")))?;
     let request = wire::authorise(client.post(wire::url(model)), model);
-    let request = request.header("content-type", "application/json").header("content-length", length);
-    let response =
-        request.send(SendBody::from_reader(&mut content)).map_err(|error| transport_failure(&error, reused))?;
+    let request = request
+        .header("content-type", "application/json")
+        .header("content-length", length);
+    let response = request
+        .send(SendBody::from_reader(&mut content))
+        .map_err(|error| transport_failure(&error, reused))?;
     let status = response.status().as_u16();
-    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+    let header = |name| {
+        response
+            .headers()
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+    };
     let wait = wait_in_headers(header("retry-after-ms"), header("retry-after"));
     let stream = response.into_body().into_reader();
     if (200..300).contains(&status) {
         return Ok(stream);
     }
     let (error, _) = disk::read_up_to(stream, ERROR_BYTES).unwrap_or_default();
-    Err(Failure::from_response(status, &String::from_utf8_lossy(&error), wait, sent))
+    Err(Failure::from_response(
+        status,
+        &String::from_utf8_lossy(&error),
+        wait,
+        sent,
+    ))
 }
 
 /// Whatever one read brings goes on as one batch, so a fast model costs few wake-ups.
-fn read_reply(stream: &mut impl Read, decoder: &mut Decoder, progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
+fn read_reply(
+    stream: &mut impl Read,
+    decoder: &mut Decoder,
+    progress: &dyn Fn(Vec<Piece>),
+) -> Result<(), Failure> {
     let mut buffer = vec![0; 16 << 10];
     while !decoder.is_done() {
         match stream.read(&mut buffer) {
@@ -114,7 +145,9 @@ fn read_reply(stream: &mut impl Read, decoder: &mut Decoder, progress: &dyn Fn(V
             Ok(read) => decoder.push(&buffer[..read], progress)?,
             Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
             Err(_) if decoder.is_complete() => break,
-            Err(cause) => return Err(Class::Transient.failure(format!("the stream was cut: {cause}"))),
+            Err(cause) => {
+                return Err(Class::Transient.failure(format!("the stream was cut: {cause}")));
+            }
         }
     }
     Ok(())
@@ -124,12 +157,18 @@ fn transport_failure(error: &ureq::Error, reused: bool) -> Failure {
     let class = match error {
         ureq::Error::Io(cause) => match (cause.raw_os_error(), cause.kind()) {
             (Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS), _) => Class::Local,
-            (_, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof) => Class::Transient,
+            (_, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof) => {
+                Class::Transient
+            }
             _ => Class::Unreachable,
         },
         ureq::Error::Protocol(_) => Class::Transient,
         _ => Class::Unreachable,
     };
-    let class = if reused && class == Class::Transient { Class::Stale } else { class };
+    let class = if reused && class == Class::Transient {
+        Class::Stale
+    } else {
+        class
+    };
     class.failure(net::describe(error))
 }

@@ -25,8 +25,17 @@ pub enum Next {
 }
 
 /// With another model in reserve we are less patient with this one.
-pub fn after_failure(failure: &Failure, tried: Tried, has_fallback: bool, first_wait: Duration) -> Next {
-    let leave = if has_fallback && others_may_help(failure) { Next::Switch } else { Next::GiveUp };
+pub fn after_failure(
+    failure: &Failure,
+    tried: Tried,
+    has_fallback: bool,
+    first_wait: Duration,
+) -> Next {
+    let leave = if has_fallback && others_may_help(failure) {
+        Next::Switch
+    } else {
+        Next::GiveUp
+    };
     let retries = match (failure.class, has_fallback) {
         (Class::Stale, _) if tried.repairs < 8 => return Next::Reconnect,
         (Class::Repairable(quirks), _) if tried.repairs < 3 => return Next::Repair(quirks),
@@ -38,10 +47,16 @@ pub fn after_failure(failure: &Failure, tried: Tried, has_fallback: bool, first_
         (Class::Empty, _) | (Class::Timeout, false) => 1,
         _ => 0,
     };
-    let wait = failure.wait.unwrap_or(first_wait * (1 << tried.retries.min(4)));
+    let wait = failure
+        .wait
+        .unwrap_or(first_wait * (1 << tried.retries.min(4)));
     let patience = Duration::from_secs(if has_fallback { 10 } else { 60 });
     let too_long = failure.wait.is_some_and(|hint| hint > patience);
-    if tried.retries < retries && !too_long { Next::Retry(wait) } else { leave }
+    if tried.retries < retries && !too_long {
+        Next::Retry(wait)
+    } else {
+        leave
+    }
 }
 
 /// A refusal is not shopped around, and a fault of this machine would meet every model.
@@ -52,9 +67,12 @@ pub fn others_may_help(failure: &Failure) -> bool {
 /// How long a model that was given up on goes to the back of the line. Faults of one request give no cooldown.
 pub fn cooldown(failure: &Failure) -> Option<Duration> {
     match failure.class {
-        Class::Transient | Class::Unreachable | Class::Timeout | Class::RateLimit => {
-            Some(failure.wait.unwrap_or(Duration::from_secs(30)).min(Duration::from_secs(3600)))
-        }
+        Class::Transient | Class::Unreachable | Class::Timeout | Class::RateLimit => Some(
+            failure
+                .wait
+                .unwrap_or(Duration::from_secs(30))
+                .min(Duration::from_secs(3600)),
+        ),
         Class::Billing | Class::Auth | Class::NotFound => Some(Duration::from_secs(300)),
         _ => None,
     }

@@ -50,7 +50,11 @@ pub struct Sent {
 
 impl Class {
     pub fn failure(self, message: impl AsRef<str>) -> Failure {
-        Failure { class: self, message: text::preview(&secrets::mask(message.as_ref()), 400), wait: None }
+        Failure {
+            class: self,
+            message: text::preview(&secrets::mask(message.as_ref()), 400),
+            wait: None,
+        }
     }
 }
 
@@ -59,18 +63,37 @@ impl Failure {
     pub fn from_response(status: u16, body: &str, wait: Option<Duration>, sent: Sent) -> Failure {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let json = json.get(0).unwrap_or(&json);
-        let error = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);
-        let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok()).unwrap_or(0);
-        let status = if status == 200 && (400..600).contains(&code) { code as u16 } else { status };
+        let error = json
+            .get("error")
+            .filter(|error| !error.is_null())
+            .unwrap_or(json);
+        let code = error["code"]
+            .as_u64()
+            .or_else(|| error["code"].as_str()?.parse().ok())
+            .unwrap_or(0);
+        let status = if status == 200 && (400..600).contains(&code) {
+            code as u16
+        } else {
+            status
+        };
         let lower = body.to_ascii_lowercase();
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or(match body.trim_start().starts_with('<') {
-            true => "an HTML page",
-            false => body,
-        });
+        let said = error["message"].as_str().or(error.as_str()).unwrap_or(
+            match body.trim_start().starts_with('<') {
+                true => "an HTML page",
+                false => body,
+            },
+        );
         let said = format!("{said} {}", error["metadata"]["raw"].as_str().unwrap_or(""));
-        let message = if status == 200 { said } else { format!("HTTP {status}: {said}") };
+        let message = if status == 200 {
+            said
+        } else {
+            format!("HTTP {status}: {said}")
+        };
         let class = classify(status, code, &lower, wait.is_some(), sent);
-        Failure { wait: wait.or_else(|| wait_in_body(&lower)), ..class.failure(message) }
+        Failure {
+            wait: wait.or_else(|| wait_in_body(&lower)),
+            ..class.failure(message)
+        }
     }
 
     /// What the user can do about it.
@@ -78,25 +101,39 @@ impl Failure {
         let provider = &model.provider;
         match self.class {
             Class::Unreachable => {
-                format!("Check that the server at {} is running and can be reached.", model.base_url)
+                format!(
+                    "Check that the server at {} is running and can be reached.",
+                    model.base_url
+                )
             }
             Class::Timeout => {
-                format!("If it is only slow, raise providers.{provider}.firstTokenSeconds or stallSeconds.")
+                format!(
+                    "If it is only slow, raise providers.{provider}.firstTokenSeconds or stallSeconds."
+                )
             }
-            Class::Auth if model.api_key.is_none() => format!("Put your key in {}.", model.key_source),
+            Class::Auth if model.api_key.is_none() => {
+                format!("Put your key in {}.", model.key_source)
+            }
             Class::Auth => format!("Check the key in {}.", model.key_source),
             Class::Billing => "Check the account's credit and spending limits.".into(),
             Class::NotFound if provider == "ollama" => {
                 format!("Run `ollama pull {}`, or check the name.", model.id)
             }
-            Class::NotFound => format!("Check the model's name and the base URL, {}.", model.base_url),
-            Class::Overflow { .. } => "Send less, start afresh with /new, or use a model with a larger window.".into(),
+            Class::NotFound => format!(
+                "Check the model's name and the base URL, {}.",
+                model.base_url
+            ),
+            Class::Overflow { .. } => {
+                "Send less, start afresh with /new, or use a model with a larger window.".into()
+            }
             Class::Empty => "Send the message again, or use another model.".into(),
             Class::Refusal => "Reword the message; it is left out of later requests.".into(),
             Class::BadRequest | Class::Repairable(_) | Class::ImageRejected => {
                 format!("Check providers.{provider} in the config, or start afresh with /new.")
             }
-            Class::Transient | Class::Stale | Class::RateLimit | Class::Local => "Try again in a little while.".into(),
+            Class::Transient | Class::Stale | Class::RateLimit | Class::Local => {
+                "Try again in a little while.".into()
+            }
         }
     }
 }
@@ -108,7 +145,10 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
     let over_minute_limit = number_after(body, &["requested "]) > number_after(body, &["limit "]);
     match status {
         _ if has(&["request too large"]) && has(&["tokens per min"]) && over_minute_limit => {
-            Class::Overflow { window: None, prompt: None }
+            Class::Overflow {
+                window: None,
+                prompt: None,
+            }
         }
         _ if exhausted && has(&["limit: 0", "perday"]) => Class::Billing,
         _ if exhausted || has(&["allocated quota exceeded"]) => Class::RateLimit,
@@ -120,17 +160,27 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
         },
         _ if has(&["rate_limit_exceeded"]) => Class::RateLimit,
         413 if sent.has_images => Class::ImageRejected,
-        _ if status == 413 || has(&["request_too_large"]) => Class::Overflow { window: None, prompt: None },
+        _ if status == 413 || has(&["request_too_large"]) => Class::Overflow {
+            window: None,
+            prompt: None,
+        },
         _ if has(REFUSAL) || code == 1301 => Class::Refusal,
-        _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => Class::Transient,
+        _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => {
+            Class::Transient
+        }
         _ if status == 429 || has(&["rate_limit_error"]) => Class::RateLimit,
         _ if matches!(status, 401 | 403) || has(AUTH) => Class::Auth,
-        _ if has(&["support tool use"]) && !sent.quirks.no_tools => {
-            Class::Repairable(Quirks { no_tools: true, ..sent.quirks })
+        _ if has(&["support tool use"]) && !sent.quirks.no_tools => Class::Repairable(Quirks {
+            no_tools: true,
+            ..sent.quirks
+        }),
+        _ if sent.has_images && matches!(status, 400 | 404 | 422 | 500) && has(&["image"]) => {
+            Class::ImageRejected
         }
-        _ if sent.has_images && matches!(status, 400 | 404 | 422 | 500) && has(&["image"]) => Class::ImageRejected,
         _ if status == 404 || has(NOT_FOUND) || code == 1211 => Class::NotFound,
-        400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => Class::Repairable(repaired(body, sent.quirks)),
+        400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => {
+            Class::Repairable(repaired(body, sent.quirks))
+        }
         408 | 409 | 498 => Class::Transient,
         300..500 => Class::BadRequest,
         _ => Class::Transient,
@@ -177,10 +227,24 @@ const WINDOW_IS: &[&str] = &[
     "should be [1, ",
     "context length of only ",
 ];
-const PROMPT_IS: &[&str] = &["\"n_prompt_tokens\":", "resulted in ", "prompt is too long: ", "input token count ("];
-const REFUSAL: &[&str] =
-    &["content_filter", "content_policy_violation", "requires moderation", "data_inspection_failed"];
-const AUTH: &[&str] = &["authentication_error", "permission_error", "api_key_invalid", "valid api key"];
+const PROMPT_IS: &[&str] = &[
+    "\"n_prompt_tokens\":",
+    "resulted in ",
+    "prompt is too long: ",
+    "input token count (",
+];
+const REFUSAL: &[&str] = &[
+    "content_filter",
+    "content_policy_violation",
+    "requires moderation",
+    "data_inspection_failed",
+];
+const AUTH: &[&str] = &[
+    "authentication_error",
+    "permission_error",
+    "api_key_invalid",
+    "valid api key",
+];
 const NOT_FOUND: &[&str] = &[
     "not_found_error",
     "model_not_found",
@@ -194,7 +258,12 @@ const NOT_FOUND: &[&str] = &[
 fn repaired(body: &str, mut quirks: Quirks) -> Quirks {
     let has = |fragments: &[&str]| fragments.iter().any(|fragment| body.contains(fragment));
     match () {
-        _ if has(&["does not support tools", "requires --jinja", "--enable-auto-tool-choice"]) => {
+        _ if has(&[
+            "does not support tools",
+            "requires --jinja",
+            "--enable-auto-tool-choice",
+        ]) =>
+        {
             quirks.no_tools = true
         }
         _ if has(&["stream_options"]) => quirks.no_stream_options = true,
@@ -204,7 +273,9 @@ fn repaired(body: &str, mut quirks: Quirks) -> Quirks {
         _ if has(&["reasoning_effort"]) => quirks.no_reasoning_effort = true,
         _ if has(&["reasoning_content"]) => quirks.needs_reasoning_content ^= true,
         _ if has(&["thought_signature"]) => quirks.needs_thought_signature = true,
-        _ if has(&["signature", "different conversation", "encrypted_content"]) => quirks.no_signed_thinking = true,
+        _ if has(&["signature", "different conversation", "encrypted_content"]) => {
+            quirks.no_signed_thinking = true
+        }
         _ if has(&["must alternate", "after role 'tool'"]) => quirks.needs_alternation = true,
         _ => {}
     }
@@ -214,25 +285,43 @@ fn repaired(body: &str, mut quirks: Quirks) -> Quirks {
 fn number_after(body: &str, leads: &[&str]) -> Option<usize> {
     leads.iter().find_map(|lead| {
         let after = body.split_once(lead)?.1.trim_start();
-        after.split(|c: char| !c.is_ascii_digit() && c != ',').next()?.replace(',', "").parse().ok()
+        after
+            .split(|c: char| !c.is_ascii_digit() && c != ',')
+            .next()?
+            .replace(',', "")
+            .parse()
+            .ok()
     })
 }
 
 fn wait_in_body(body: &str) -> Option<Duration> {
-    ["retrydelay\":", "retry in ", "try again in "].iter().find_map(|lead| {
-        let after = body.split_once(lead)?.1.trim_start_matches([' ', '"']);
-        text::duration(after.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').next()?.trim_end_matches('.'))
-    })
+    ["retrydelay\":", "retry in ", "try again in "]
+        .iter()
+        .find_map(|lead| {
+            let after = body.split_once(lead)?.1.trim_start_matches([' ', '"']);
+            text::duration(
+                after
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+                    .next()?
+                    .trim_end_matches('.'),
+            )
+        })
 }
 
 /// `retry-after-ms`, else `Retry-After` as seconds or as a date.
 pub fn wait_in_headers(millis: Option<&str>, after: Option<&str>) -> Option<Duration> {
     let seconds = |text: &str| text.trim().parse::<f64>().ok();
     let until = |date: &str| {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
+        let date = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(date)
+            .ok()?;
         Some((date.as_millisecond() - crate::clock::now()) as f64 / 1000.0)
     };
-    let wait =
-        millis.and_then(seconds).map(|millis| millis / 1000.0).or_else(|| seconds(after?).or_else(|| until(after?)));
-    Duration::try_from_secs_f64(wait?.min(86_400.0)).ok().filter(|_| wait.is_some_and(f64::is_finite))
+    let wait = millis
+        .and_then(seconds)
+        .map(|millis| millis / 1000.0)
+        .or_else(|| seconds(after?).or_else(|| until(after?)));
+    Duration::try_from_secs_f64(wait?.min(86_400.0))
+        .ok()
+        .filter(|_| wait.is_some_and(f64::is_finite))
 }

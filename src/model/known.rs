@@ -41,10 +41,21 @@ impl Known {
 
     /// The smaller of what the config says and what the server has shown.
     pub fn window(&self, model: &Model) -> usize {
-        let assumed = if model.provider == "ollama" { OLLAMA_WINDOW } else { ASSUMED_WINDOW };
+        let assumed = if model.provider == "ollama" {
+            OLLAMA_WINDOW
+        } else {
+            ASSUMED_WINDOW
+        };
         self.with(model, |facts| {
-            let cut = facts.cut_at.filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS).map(|(tokens, _)| tokens);
-            [facts.window, model.window, cut].into_iter().flatten().min().unwrap_or(assumed)
+            let cut = facts
+                .cut_at
+                .filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS)
+                .map(|(tokens, _)| tokens);
+            [facts.window, model.window, cut]
+                .into_iter()
+                .flatten()
+                .min()
+                .unwrap_or(assumed)
         })
     }
 
@@ -61,12 +72,18 @@ impl Known {
     }
 
     pub fn wants_probe(&self, model: &Model) -> bool {
-        let tells = matches!(model.provider.as_str(), "ollama" | "llamacpp") || (model.local && model.window.is_none());
-        tells && self.with(model, |facts| facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS))
+        let tells = matches!(model.provider.as_str(), "ollama" | "llamacpp")
+            || (model.local && model.window.is_none());
+        tells
+            && self.with(model, |facts| {
+                facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
+            })
     }
 
     pub fn probed(&self, model: &Model, window: Option<usize>) {
-        self.with(model, |facts| (facts.probed, facts.window) = (Some(Instant::now()), window.or(facts.window)));
+        self.with(model, |facts| {
+            (facts.probed, facts.window) = (Some(Instant::now()), window.or(facts.window))
+        });
     }
 
     pub fn quirks(&self, model: &Model) -> Quirks {
@@ -79,12 +96,17 @@ impl Known {
 
     /// Starts a cooldown, or with `None` ends it.
     pub fn rest(&self, model: &Model, time: Option<Duration>) {
-        self.with(model, |facts| facts.resting_until = time.map(|time| Instant::now() + time));
+        self.with(model, |facts| {
+            facts.resting_until = time.map(|time| Instant::now() + time)
+        });
     }
 
     /// The models that are cooling down, with the time left.
     pub fn resting(&self) -> Vec<(String, Duration)> {
         let left = |facts: &Facts| facts.resting_until?.checked_duration_since(Instant::now());
-        lock(&self.0).iter().filter_map(|(name, facts)| Some((name.clone(), left(facts)?))).collect()
+        lock(&self.0)
+            .iter()
+            .filter_map(|(name, facts)| Some((name.clone(), left(facts)?)))
+            .collect()
     }
 }

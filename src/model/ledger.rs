@@ -40,14 +40,26 @@ impl Ledger {
             Ok((offset, records::parse(&line).unwrap_or_default()))
         });
         let (offset, current) = last.unwrap_or_default();
-        Ledger { path, file: None, offset, current }
+        Ledger {
+            path,
+            file: None,
+            offset,
+            current,
+        }
     }
 
     /// The count for `day`. A board that boots in 1970 goes on with the last day that it knew.
     pub fn day(&mut self, day: &str) -> &mut Day {
         if self.current.day != day && (day >= "2026" || self.current.day.is_empty()) {
-            self.offset += if self.current.usage.total() > 0 { WIDTH } else { 0 };
-            self.current = Day { day: day.to_owned(), ..Day::default() };
+            self.offset += if self.current.usage.total() > 0 {
+                WIDTH
+            } else {
+                0
+            };
+            self.current = Day {
+                day: day.to_owned(),
+                ..Day::default()
+            };
         }
         &mut self.current
     }
@@ -55,7 +67,11 @@ impl Ledger {
     pub fn add(&mut self, day: &str, usage: &Usage, scheduled: bool) {
         let day = self.day(day);
         day.usage.add(usage);
-        day.scheduled += if scheduled { usage.prompt() + u64::from(usage.output) } else { 0 };
+        day.scheduled += if scheduled {
+            usage.prompt() + u64::from(usage.output)
+        } else {
+            0
+        };
         self.save();
     }
 
@@ -67,10 +83,16 @@ impl Ledger {
     }
 
     fn write(&mut self) -> io::Result<()> {
-        let line = format!("{:<1$}\n", serde_json::to_string(&self.current)?, WIDTH as usize - 1);
+        let line = format!(
+            "{:<1$}\n",
+            serde_json::to_string(&self.current)?,
+            WIDTH as usize - 1
+        );
         let file = match &self.file {
             Some(file) => file,
-            None => self.file.insert(disk::private().create(true).open(&self.path)?),
+            None => self
+                .file
+                .insert(disk::private().create(true).open(&self.path)?),
         };
         file.write_all_at(line.as_bytes(), self.offset)
     }

@@ -53,7 +53,11 @@ enum Update {
 
 impl Pool {
     pub fn new(size: usize, memory: &Arc<Memory>) -> Pool {
-        Pool { size, memory: Arc::clone(memory), shared: Arc::default() }
+        Pool {
+            size,
+            memory: Arc::clone(memory),
+            shared: Arc::default(),
+        }
     }
 
     /// Attempts in flight, and attempts waiting.
@@ -73,11 +77,19 @@ impl Pool {
     ) -> Result<Result<Reply, Failure>, Stop> {
         // Short, so that what a model has said is counted against the memory budget before its slot is free.
         let (sender, updates) = bounded(4);
-        let ticket = Ticket { shared: &self.shared, line: Arc::default() };
-        if let Err(cause) =
-            self.submit(Job { model: Arc::clone(model), body, line: Arc::clone(&ticket.line), updates: sender })
-        {
-            return Ok(Err(Class::Local.failure(format!("cannot start a thread: {cause}"))));
+        let ticket = Ticket {
+            shared: &self.shared,
+            line: Arc::default(),
+        };
+        if let Err(cause) = self.submit(Job {
+            model: Arc::clone(model),
+            body,
+            line: Arc::clone(&ticket.line),
+            updates: sender,
+        }) {
+            return Ok(Err(
+                Class::Local.failure(format!("cannot start a thread: {cause}"))
+            ));
         }
         let (mut patience, mut awaited) = (Duration::from_secs(100_000_000), "free slot");
         loop {
@@ -96,7 +108,11 @@ impl Pool {
                 None if since.elapsed() < patience => {
                     return Ok(Err(Class::Local.failure("the model call panicked")));
                 }
-                None => return Ok(Err(Class::Timeout.failure(format!("no {awaited} within {patience:?}")))),
+                None => {
+                    return Ok(Err(
+                        Class::Timeout.failure(format!("no {awaited} within {patience:?}"))
+                    ));
+                }
             }
         }
     }
@@ -133,14 +149,22 @@ struct Ticket<'a> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        lock(&self.shared.state).waiting.retain(|job| !Arc::ptr_eq(&job.line, &self.line));
+        lock(&self.shared.state)
+            .waiting
+            .retain(|job| !Arc::ptr_eq(&job.line, &self.line));
         self.line.hang_up();
     }
 }
 
 fn serve(shared: &Shared, memory: &Memory) {
     let mut clients = Clients::default();
-    while let Some(Job { model, body, line, updates }) = next_job(shared) {
+    while let Some(Job {
+        model,
+        body,
+        line,
+        updates,
+    }) = next_job(shared)
+    {
         // Large replies can come faster than their runs can be stored. The wait is short, since memory
         // may also be held by the very runs that need this attempt.
         for _ in (0..100).take_while(|_| memory.is_overdrawn()) {
@@ -155,7 +179,11 @@ fn serve(shared: &Shared, memory: &Memory) {
         }));
         let mut state = lock(&shared.state);
         state.busy -= 1;
-        if let Some(count) = model.max_concurrent.as_ref().and_then(|(name, _)| state.limited.get_mut(name)) {
+        if let Some(count) = model
+            .max_concurrent
+            .as_ref()
+            .and_then(|(name, _)| state.limited.get_mut(name))
+        {
             *count -= 1;
             shared.work.notify_one();
         }
@@ -167,16 +195,27 @@ fn next_job(shared: &Shared) -> Option<Job> {
     let mut state = lock(&shared.state);
     while !state.closed {
         let has_room = |job: &Job| {
-            job.model.max_concurrent.as_ref().is_none_or(|(name, most)| state.limited.get(name).unwrap_or(&0) < most)
+            job.model
+                .max_concurrent
+                .as_ref()
+                .is_none_or(|(name, most)| state.limited.get(name).unwrap_or(&0) < most)
         };
-        if let Some(job) = state.waiting.iter().position(has_room).and_then(|at| state.waiting.remove(at)) {
+        if let Some(job) = state
+            .waiting
+            .iter()
+            .position(has_room)
+            .and_then(|at| state.waiting.remove(at))
+        {
             state.busy += 1;
             if let Some((name, _)) = &job.model.max_concurrent {
                 *state.limited.entry(name.clone()).or_default() += 1;
             }
             return Some(job);
         }
-        state = shared.work.wait(state).unwrap_or_else(PoisonError::into_inner);
+        state = shared
+            .work
+            .wait(state)
+            .unwrap_or_else(PoisonError::into_inner);
     }
     None
 }

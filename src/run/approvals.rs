@@ -36,10 +36,15 @@ impl Approvals {
 
     /// The caller must have made sure that it speaks for the owner. Each id can be answered once.
     pub fn answer(&self, id: &str, allow: bool) -> Result<()> {
-        let sent = self.take(id).is_some_and(|pending| pending.answer.send(allow).is_ok());
+        let sent = self
+            .take(id)
+            .is_some_and(|pending| pending.answer.send(allow).is_ok());
         let id = text::preview(id, 40);
-        sent.then_some(())
-            .ok_or_else(|| Code::NotFound.error(format!("No approval `{id}` is waiting. It may have expired.")))
+        sent.then_some(()).ok_or_else(|| {
+            Code::NotFound.error(format!(
+                "No approval `{id}` is waiting. It may have expired."
+            ))
+        })
     }
 
     fn take(&self, id: &str) -> Option<Pending> {
@@ -68,19 +73,36 @@ pub(super) fn ask(run: &Run, call: &Call, command: &str) -> Decision {
         "{session} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
         text::printable(command)
     );
-    let (allowed, by) = if !run.host.tell_owner(&question, Some(&id)) && run.request.options.unattended {
-        (false, "default, since nobody can be asked (set `owner` or allowCommands in the config)")
-    } else {
-        let line =
-            ToolLine { name: call.name.clone(), status: ToolStatus::Approval, summary: command.to_owned(), hint: None };
-        run.feed.awaiting("the owner's approval");
-        run.feed.push(Event::Tool(ToolEvent { line, call_id: call.id.clone(), approval_id: Some(id.clone()) }));
-        match run.cancel.recv(&answered, wait) {
-            Ok(Some(allowed)) => (allowed, "the owner"),
-            Ok(None) => (false, "silence: no answer came in time"),
-            Err(_) => (false, "stopping the run"),
-        }
-    };
+    let (allowed, by) =
+        if !run.host.tell_owner(&question, Some(&id)) && run.request.options.unattended {
+            (
+                false,
+                "default, since nobody can be asked (set `owner` or allowCommands in the config)",
+            )
+        } else {
+            let line = ToolLine {
+                name: call.name.clone(),
+                status: ToolStatus::Approval,
+                summary: command.to_owned(),
+                hint: None,
+            };
+            run.feed.awaiting("the owner's approval");
+            run.feed.push(Event::Tool(ToolEvent {
+                line,
+                call_id: call.id.clone(),
+                approval_id: Some(id.clone()),
+            }));
+            match run.cancel.recv(&answered, wait) {
+                Ok(Some(allowed)) => (allowed, "the owner"),
+                Ok(None) => (false, "silence: no answer came in time"),
+                Err(_) => (false, "stopping the run"),
+            }
+        };
     approvals.take(&id);
-    Decision { call_id: call.id.clone(), command: command.to_owned(), allowed, by: by.to_owned() }
+    Decision {
+        call_id: call.id.clone(),
+        command: command.to_owned(),
+        allowed,
+        by: by.to_owned(),
+    }
 }

@@ -19,22 +19,41 @@ pub struct Answer {
     pub lost_call: bool,
 }
 
-pub fn attempt(run: &mut Run, model: &Arc<Model>, briefing: &Briefing) -> Result<Result<Answer, Failure>, Halt> {
+pub fn attempt(
+    run: &mut Run,
+    model: &Arc<Model>,
+    briefing: &Briefing,
+) -> Result<Result<Answer, Failure>, Halt> {
     check_budget(run)?;
     let (services, closing) = (run.services, run.progress.closing);
-    let (store, quirks, has_tools) =
-        (&services.toolbox.store, services.known.quirks(model), !briefing.tools.is_empty());
-    let audience =
-        Audience { model, quirks, prompt: briefing.hash, has_tools, image_exists: &|name| store.find(name).is_some() };
+    let (store, quirks, has_tools) = (
+        &services.toolbox.store,
+        services.known.quirks(model),
+        !briefing.tools.is_empty(),
+    );
+    let audience = Audience {
+        model,
+        quirks,
+        prompt: briefing.hash,
+        has_tools,
+        image_exists: &|name| store.find(name).is_some(),
+    };
     let seen = view(&run.transcript.history, &audience);
     let (system, tools, reserve) = (&briefing.system, &briefing.tools, briefing.reserve(model));
     let body = wire::encode(
         model,
         quirks,
-        &Prompt { system, tools, turns: &seen.turns, forbid_tools: closing, reserve },
+        &Prompt {
+            system,
+            tools,
+            turns: &seen.turns,
+            forbid_tools: closing,
+            reserve,
+        },
         &store.folder,
     );
-    let estimate = briefing.tokens + run.transcript.history.tokens() + seen.images * briefing.image_tokens();
+    let estimate =
+        briefing.tokens + run.transcript.history.tokens() + seen.images * briefing.image_tokens();
     let binding = seen.binding;
 
     run.feed.awaiting(&model.name);
@@ -46,16 +65,34 @@ pub fn attempt(run: &mut Run, model: &Arc<Model>, briefing: &Briefing) -> Result
         run.stream.take(piece);
         run.count_memory();
     });
-    let usage = count_usage(run, outcome.as_ref().ok().and_then(|outcome| outcome.as_ref().ok()), estimate, heard);
+    let usage = count_usage(
+        run,
+        outcome
+            .as_ref()
+            .ok()
+            .and_then(|outcome| outcome.as_ref().ok()),
+        estimate,
+        heard,
+    );
     Ok(outcome?.and_then(|reply| {
         let reported = reply.usage.is_some_and(|usage| usage.prompt() > 0);
-        let expected = (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
-        if reported && !model.needs_key && briefing::was_cut_silently(expected, usage.prompt() as usize) {
+        let expected =
+            (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
+        if reported
+            && !model.needs_key
+            && briefing::was_cut_silently(expected, usage.prompt() as usize)
+        {
             shrink_window(run, model, expected, usage.prompt() as usize);
         }
-        run.context =
-            Some(Context { tokens: usage.prompt() + u64::from(usage.output), window: services.known.window(model) });
-        let (api, provider, id) = (model.api.name().into(), model.provider.clone(), model.id.clone());
+        run.context = Some(Context {
+            tokens: usage.prompt() + u64::from(usage.output),
+            window: services.known.window(model),
+        });
+        let (api, provider, id) = (
+            model.api.name().into(),
+            model.provider.clone(),
+            model.id.clone(),
+        );
         let estimate = if reported { estimate } else { 0 };
         let message = Assistant {
             api,
@@ -76,7 +113,11 @@ fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answe
     let said = run.stream.finish(reply.finish);
     let cut = reply.finish == Finish::Length;
     let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
-    let mut calls = if reply.calls.is_empty() { said.written_calls } else { reply.calls };
+    let mut calls = if reply.calls.is_empty() {
+        said.written_calls
+    } else {
+        reply.calls
+    };
     calls.retain(|_| !cut && !run.progress.closing);
     let reasoned = !reply.thinking.is_empty() || !said.thought.is_empty();
     if said.text.is_empty() && calls.is_empty() && !lost_call && (cut || !said.hushed) {
@@ -98,9 +139,15 @@ fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answe
             *thinking = secrets::mask(thinking);
         }
     }
-    message.content.extend((!said.thought.is_empty()).then(|| Block::thinking(said.thought, None)));
-    message.content.extend((!said.text.is_empty()).then(|| Block::text(said.text)));
-    message.content.extend(calls.into_iter().map(Block::ToolCall));
+    message
+        .content
+        .extend((!said.thought.is_empty()).then(|| Block::thinking(said.thought, None)));
+    message
+        .content
+        .extend((!said.text.is_empty()).then(|| Block::text(said.text)));
+    message
+        .content
+        .extend(calls.into_iter().map(Block::ToolCall));
     Ok(Answer { message, lost_call })
 }
 

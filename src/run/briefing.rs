@@ -19,17 +19,39 @@ pub struct Briefing {
 }
 
 impl Briefing {
-    pub fn new(workspace: &Workspace, tools: &[ToolSpec], instructions: &str, window: usize) -> Briefing {
-        let mut prompt = prompt::build(workspace, window, tools.iter().any(|tool| tool.name == "read"));
+    pub fn new(
+        workspace: &Workspace,
+        tools: &[ToolSpec],
+        instructions: &str,
+        window: usize,
+    ) -> Briefing {
+        let mut prompt = prompt::build(
+            workspace,
+            window,
+            tools.iter().any(|tool| tool.name == "read"),
+        );
         if !instructions.is_empty() {
-            prompt.parts.push(("client", format!("## From the client\n{instructions}")));
+            prompt
+                .parts
+                .push(("client", format!("## From the client\n{instructions}")));
         }
         let system = prompt.text();
-        let described = tools.iter().flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
+        let described = tools
+            .iter()
+            .flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
         let hash = described.clone().fold(Hash::of(&system), Hash::and);
-        let tokens =
-            text::tokens(&system) + described.map(|text| text::tokens(text)).sum::<usize>() + 12 * tools.len() + 8;
-        Briefing { prompt, system, tools: tools.to_vec(), hash, tokens, window }
+        let tokens = text::tokens(&system)
+            + described.map(|text| text::tokens(text)).sum::<usize>()
+            + 12 * tools.len()
+            + 8;
+        Briefing {
+            prompt,
+            system,
+            tools: tools.to_vec(),
+            hash,
+            tokens,
+            window,
+        }
     }
 
     /// The tokens kept free for the reply.
@@ -56,18 +78,27 @@ impl Briefing {
 pub fn scale(history: &History, model: &Model) -> f64 {
     let ratio = |message: &Message| match message {
         Message::Assistant(reply)
-            if reply.estimate > 0 && reply.model == model.id && reply.provider == model.provider =>
+            if reply.estimate > 0
+                && reply.model == model.id
+                && reply.provider == model.provider =>
         {
             Some(reply.usage.prompt() as f64 / reply.estimate as f64).filter(|&ratio| ratio >= 0.5)
         }
         _ => None,
     };
-    history.items.iter().rev().find_map(|item| ratio(&item.message)).map_or(1.0, |ratio| ratio.clamp(0.7, 4.0))
+    history
+        .items
+        .iter()
+        .rev()
+        .find_map(|item| ratio(&item.message))
+        .map_or(1.0, |ratio| ratio.clamp(0.7, 4.0))
 }
 
 /// Whether a server that reported `reported` prompt tokens where we expected `estimate` must have dropped some.
 pub fn was_cut_silently(estimate: usize, reported: usize) -> bool {
-    let at_a_usual_window =
-        (reported.next_power_of_two() - reported).min(reported - reported.next_power_of_two() / 2) <= 8;
-    reported >= 1000 && (estimate > reported * 5 / 2 || (at_a_usual_window && estimate > reported * 3 / 2))
+    let at_a_usual_window = (reported.next_power_of_two() - reported)
+        .min(reported - reported.next_power_of_two() / 2)
+        <= 8;
+    reported >= 1000
+        && (estimate > reported * 5 / 2 || (at_a_usual_window && estimate > reported * 3 / 2))
 }

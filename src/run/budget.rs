@@ -11,16 +11,26 @@ pub fn count_usage(run: &mut Run, reply: Option<&Reply>, estimate: usize, heard:
     let usage = match reply.and_then(|reply| reply.usage) {
         Some(usage) if usage != Usage::default() => usage,
         _ if reply.is_none() && heard == 0 => return Usage::default(),
-        _ => Usage { input: estimate as u32, output: heard as u32, ..Usage::default() },
+        _ => Usage {
+            input: estimate as u32,
+            output: heard as u32,
+            ..Usage::default()
+        },
     };
     run.usage.add(&usage);
-    lock(&run.services.ledger).add(&run.services.today(), &usage, run.request.options.scheduled.is_some());
+    lock(&run.services.ledger).add(
+        &run.services.today(),
+        &usage,
+        run.request.options.scheduled.is_some(),
+    );
     usage
 }
 
 pub fn check_budget(run: &Run) -> Result<(), Error> {
     let limits = &run.services.config.limits;
-    let scheduled_limit = limits.daily_scheduled_tokens.filter(|_| run.request.options.scheduled.is_some());
+    let scheduled_limit = limits
+        .daily_scheduled_tokens
+        .filter(|_| run.request.options.scheduled.is_some());
     if limits.daily_tokens.or(scheduled_limit).is_none() {
         return Ok(());
     }
@@ -30,11 +40,16 @@ pub fn check_budget(run: &Run) -> Result<(), Error> {
         ("dailyTokens", limits.daily_tokens, day.usage.total()),
         ("dailyScheduledTokens", scheduled_limit, day.scheduled),
     ];
-    let Some(which) = budgets.iter().position(|(_, limit, used)| limit.is_some_and(|limit| *used >= limit)) else {
+    let Some(which) = budgets
+        .iter()
+        .position(|(_, limit, used)| limit.is_some_and(|limit| *used >= limit))
+    else {
         return Ok(());
     };
     let (key, _, used) = budgets[which];
-    let message = format!("Today's budget is spent: {used} tokens. It renews at midnight, or raise limits.{key}.");
+    let message = format!(
+        "Today's budget is spent: {used} tokens. It renews at midnight, or raise limits.{key}."
+    );
     if !std::mem::replace(&mut day.told[which], true) {
         ledger.save();
         drop(ledger);

@@ -62,12 +62,16 @@ impl Command {
     }
 
     pub fn is_answered_at_once(self) -> bool {
-        matches!(self, Command::Help | Command::Status | Command::Stop | Command::Approve | Command::Deny)
+        matches!(
+            self,
+            Command::Help | Command::Status | Command::Stop | Command::Approve | Command::Deny
+        )
     }
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+    text.split_once(char::is_whitespace)
+        .map_or((text, ""), |(word, rest)| (word, rest.trim()))
 }
 
 pub(super) fn run(run: &mut Run) -> Result<(), Halt> {
@@ -91,38 +95,65 @@ pub(super) fn run(run: &mut Run) -> Result<(), Halt> {
 
 fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Error> {
     if !rest.is_empty() {
-        return Err(invalid("/new takes no text, so nothing was changed. Send /new alone, and then your message."));
+        return Err(invalid(
+            "/new takes no text, so nothing was changed. Send /new alone, and then your message.",
+        ));
     }
     if run.transcript.is_stored() {
         let Settings { group, chat, .. } = run.transcript.history.settings.clone();
         run.transcript.archive()?;
         // Also keeps the session listed, so that the old transcript can still be deleted.
-        run.transcript.append(Settings { group, chat, ..Settings::default() }.body())?;
+        run.transcript.append(
+            Settings {
+                group,
+                chat,
+                ..Settings::default()
+            }
+            .body(),
+        )?;
     }
-    Ok("Started a new conversation. The old one stays on disk until the session is deleted.".into())
+    Ok(
+        "Started a new conversation. The old one stays on disk until the session is deleted."
+            .into(),
+    )
 }
 
 fn model(run: &mut Run, name: &str) -> Result<String, Error> {
     if !name.is_empty() {
-        let chosen = (name != "default").then(|| run.services.config.model(name)).transpose()?;
+        let chosen = (name != "default")
+            .then(|| run.services.config.model(name))
+            .transpose()?;
         run.change_settings(|settings| settings.model = chosen.map(|model| model.name))?;
     }
-    let current = run.transcript.history.settings.model.as_ref().or(run.agent.model.as_ref());
+    let current = run
+        .transcript
+        .history
+        .settings
+        .model
+        .as_ref()
+        .or(run.agent.model.as_ref());
     let fallbacks = if run.agent.fallbacks.is_empty() {
         String::new()
     } else {
         format!("\nFallbacks: {}", run.agent.fallbacks.join(", "))
     };
-    Ok(format!("Model: {}{fallbacks}", current.map_or("none", String::as_str)))
+    Ok(format!(
+        "Model: {}{fallbacks}",
+        current.map_or("none", String::as_str)
+    ))
 }
 
 fn queue(run: &mut Run, mode: &str) -> Result<String, Error> {
     if !mode.is_empty() {
         let mode = QueueMode::deserialize(serde_json::Value::from(mode.to_ascii_lowercase()));
-        let mode = mode.map_err(|_| invalid("The queue modes are followup, steer, collect and interrupt."))?;
+        let mode = mode
+            .map_err(|_| invalid("The queue modes are followup, steer, collect and interrupt."))?;
         run.change_settings(|settings| settings.queue = mode)?;
     }
-    Ok(format!("Queue mode: {}", run.transcript.history.settings.queue.name()))
+    Ok(format!(
+        "Queue mode: {}",
+        run.transcript.history.settings.queue.name()
+    ))
 }
 
 /// A pin is appended as a message, so that the prompt only grows; each summary then repeats it.
@@ -134,12 +165,19 @@ fn pin(run: &mut Run, line: &str) -> Result<String, Error> {
                 "Pins may have {PIN_BYTES} bytes in all. Shorten it, or remove one with /unpin."
             )));
         }
-        run.transcript.push(Message::note(&format!("Pinned by the user: {line}")))?;
+        run.transcript
+            .push(Message::note(&format!("Pinned by the user: {line}")))?;
         run.change_settings(|settings| settings.pins.push(line.to_owned()))?;
     }
     let pins = (1..).zip(&run.transcript.history.settings.pins);
-    let list: String = pins.map(|(number, pin)| format!("\n{number}. {pin}")).collect();
-    Ok(if list.is_empty() { "Nothing is pinned.".into() } else { format!("Pinned (remove one with /unpin N):{list}") })
+    let list: String = pins
+        .map(|(number, pin)| format!("\n{number}. {pin}"))
+        .collect();
+    Ok(if list.is_empty() {
+        "Nothing is pinned.".into()
+    } else {
+        format!("Pinned (remove one with /unpin N):{list}")
+    })
 }
 
 fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
@@ -147,40 +185,74 @@ fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
     let range = match which.parse::<usize>() {
         Ok(number) if (1..=count).contains(&number) => number - 1..number,
         _ if which == "all" && count > 0 => 0..count,
-        _ => return Err(invalid("Give /unpin the number of a pin, or `all`. /pin lists them.")),
+        _ => {
+            return Err(invalid(
+                "Give /unpin the number of a pin, or `all`. /pin lists them.",
+            ));
+        }
     };
     let mut removed = Vec::new();
     run.change_settings(|settings| removed.extend(settings.pins.drain(range)))?;
-    run.transcript.push(Message::note(&format!("No longer pinned: {}", removed.join("; "))))?;
+    run.transcript.push(Message::note(&format!(
+        "No longer pinned: {}",
+        removed.join("; ")
+    )))?;
     pin(run, "")
 }
 
 /// The skill's text goes into the message, which works with any model and for skills that are not offered.
 fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
     let (name, task) = split_word(words);
-    let memory = run.agent.rights(run.request.group || run.transcript.history.settings.group).memory;
-    let workspace = run.services.workspaces.current(&run.services.config, &run.request.session.agent, memory)?;
+    let memory = run
+        .agent
+        .rights(run.request.group || run.transcript.history.settings.group)
+        .memory;
+    let workspace = run.services.workspaces.current(
+        &run.services.config,
+        &run.request.session.agent,
+        memory,
+    )?;
     let usable = || workspace.skills.iter().filter(|skill| skill.eligible);
     if name.is_empty() {
-        let lines: Vec<_> =
-            usable().map(|skill| format!("{}: {}", skill.name, text::preview(&skill.description, 100))).collect();
-        run.stream.say(&if lines.is_empty() { "There are no skills.".into() } else { lines.join("\n") });
+        let lines: Vec<_> = usable()
+            .map(|skill| format!("{}: {}", skill.name, text::preview(&skill.description, 100)))
+            .collect();
+        run.stream.say(&if lines.is_empty() {
+            "There are no skills.".into()
+        } else {
+            lines.join("\n")
+        });
         return Ok(());
     }
     let skill = workspace.skill(name).ok_or_else(|| {
-        let hint =
-            text::nearest(name, usable().map(|skill| skill.name.as_str())).map(|name| format!(" Did you mean {name}?"));
+        let hint = text::nearest(name, usable().map(|skill| skill.name.as_str()))
+            .map(|name| format!(" Did you mean {name}?"));
         invalid(format!(
             "There is no skill `{}`.{} /skill lists them.",
             text::preview(name, 64),
             hint.unwrap_or_default()
         ))
     })?;
-    let unusable = |reason: &str| invalid(format!("The skill {} cannot be used: {reason}.", skill.name));
+    let unusable = |reason: &str| {
+        invalid(format!(
+            "The skill {} cannot be used: {reason}.",
+            skill.name
+        ))
+    };
     if !skill.eligible {
         return Err(unusable(skill.reason.as_deref().unwrap_or("")).into());
     }
-    let file = skill.text(&workspace.fence).map_err(|cause| unusable(&cause.to_string()))?;
+    let file = skill
+        .text(&workspace.fence)
+        .map_err(|cause| unusable(&cause.to_string()))?;
     let (_, body) = front_matter::parse(&file).map_err(|problem| unusable(&problem))?;
-    answer(run, format!("Use the skill {} ({}):\n\n{body}\n\n{task}", skill.name, skill.path.display()).trim_end())
+    answer(
+        run,
+        format!(
+            "Use the skill {} ({}):\n\n{body}\n\n{task}",
+            skill.name,
+            skill.path.display()
+        )
+        .trim_end(),
+    )
 }

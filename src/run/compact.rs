@@ -34,8 +34,15 @@ pub fn make_room(
 ) -> Result<Result<(), CannotFit>, Halt> {
     let history = &run.transcript.history;
     let blocks = history.items.iter().flat_map(|item| item.message.content());
-    let images = blocks.filter_map(Block::as_image).take(crate::limits::RECENT_IMAGES).count();
-    let room = plan.room.saturating_sub(if model.quirks.no_images { 0 } else { images * briefing.image_tokens() });
+    let images = blocks
+        .filter_map(Block::as_image)
+        .take(crate::limits::RECENT_IMAGES)
+        .count();
+    let room = plan.room.saturating_sub(if model.quirks.no_images {
+        0
+    } else {
+        images * briefing.image_tokens()
+    });
     // A huge window must not let the history outgrow what a restart would load.
     if history.tokens() <= room && run.transcript.bytes <= crate::limits::HISTORY_BYTES * 3 / 4 {
         return Ok(Ok(()));
@@ -52,22 +59,43 @@ pub fn on_request(run: &mut Run, plan: &mut Plan, focus: &str) -> Result<String,
     let briefing = ask::brief(run, plan, &model, false)?;
     let history = &run.transcript.history;
     plan.room = briefing.room(&model, super::briefing::scale(history, &model));
-    let Some(mut cut) = cut(history, run.id, plan.room).ok().filter(|_| !history.items.is_empty()) else {
+    let Some(mut cut) = cut(history, run.id, plan.room)
+        .ok()
+        .filter(|_| !history.items.is_empty())
+    else {
         return Ok("There is nothing to compact.".into());
     };
-    let last_exchange = history.items.iter().rposition(|item| matches!(item.message, Message::User(_)));
-    cut.first_kept = last_exchange.filter(|&at| at > 0).unwrap_or(history.items.len()).max(cut.first_kept);
+    let last_exchange = history
+        .items
+        .iter()
+        .rposition(|item| matches!(item.message, Message::User(_)));
+    cut.first_kept = last_exchange
+        .filter(|&at| at > 0)
+        .unwrap_or(history.items.len())
+        .max(cut.first_kept);
     let before = history.tokens();
     compact(run, plan, &briefing, cut, Some(focus))?;
-    Ok(format!("Compacted from about {before} to {} tokens.", run.transcript.history.tokens()))
+    Ok(format!(
+        "Compacted from about {before} to {} tokens.",
+        run.transcript.history.tokens()
+    ))
 }
 
 /// `asked` is the focus given to `/compact`. Nothing forces that compaction, so it never falls back to a trim.
-fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, asked: Option<&str>) -> Result<(), Halt> {
+fn compact(
+    run: &mut Run,
+    plan: &Plan,
+    briefing: &Briefing,
+    cut: Cut,
+    asked: Option<&str>,
+) -> Result<(), Halt> {
     let focus = asked.unwrap_or("");
     let history = &run.transcript.history;
     let (tokens_before, settings) = (history.tokens(), history.settings.clone());
-    let earlier = history.compaction.as_ref().map_or("", |compaction| &compaction.summary);
+    let earlier = history
+        .compaction
+        .as_ref()
+        .map_or("", |compaction| &compaction.summary);
     let earlier = text::head_tokens(earlier, cut.summary_tokens).to_owned();
     let readable = (plan.room + briefing.tokens)
         .saturating_sub(cut.summary_tokens + text::tokens(focus) + 160)
@@ -82,23 +110,42 @@ fn compact(run: &mut Run, plan: &Plan, briefing: &Briefing, cut: Cut, asked: Opt
     } else {
         String::new()
     };
-    run.feed.notice(Notice::Compaction, format!("Summarising {count} to make room.{lost}"));
+    run.feed.notice(
+        Notice::Compaction,
+        format!("Summarising {count} to make room.{lost}"),
+    );
     let summary = match summarise(run, plan, earlier, &parts, focus, cut.summary_tokens)? {
         Ok(summary) => summary,
         Err(failure) if asked.is_some() => {
-            let message =
-                format!("Summarising failed ({}), so nothing was changed. Try again, or use /new.", failure.message);
+            let message = format!(
+                "Summarising failed ({}), so nothing was changed. Try again, or use /new.",
+                failure.message
+            );
             return Err(Code::AllModelsFailed.error(message).into());
         }
         Err(Failure { message, .. }) => {
-            let message =
-                format!("Summarising failed ({message}), so {count} were trimmed instead. They are still on disk.");
+            let message = format!(
+                "Summarising failed ({message}), so {count} were trimmed instead. They are still on disk."
+            );
             run.feed.notice(Notice::Compaction, message);
             fallback
         }
     };
-    let details = Carried { settings, request: cut.request, run_id: run.id.to_owned(), clip: cut.clip };
-    run.transcript.compact(Compaction { summary, tokens_before, details, ..Compaction::default() }, cut.first_kept)?;
+    let details = Carried {
+        settings,
+        request: cut.request,
+        run_id: run.id.to_owned(),
+        clip: cut.clip,
+    };
+    run.transcript.compact(
+        Compaction {
+            summary,
+            tokens_before,
+            details,
+            ..Compaction::default()
+        },
+        cut.first_kept,
+    )?;
     run.count_memory();
     Ok(())
 }
@@ -122,7 +169,14 @@ fn parts(old: &[Item], budget: usize) -> (Vec<String>, usize) {
         }
         unread -= 1;
     }
-    (parts.into_iter().rev().map(|(_, lines)| lines.into_iter().rev().collect()).collect(), unread)
+    (
+        parts
+            .into_iter()
+            .rev()
+            .map(|(_, lines)| lines.into_iter().rev().collect())
+            .collect(),
+        unread,
+    )
 }
 
 /// No text has more tokens than half its bytes, so `budget` bytes always fit in `budget` tokens.
@@ -133,24 +187,40 @@ fn retell(message: &Message, budget: usize) -> String {
         Message::ToolResult(_) => ("Tool result", budget.min(1500)),
     };
     let calls = message.content().iter().filter_map(Block::as_call);
-    let calls: String =
-        calls.map(|call| format!(" [{} {}]", call.name, text::preview(&call.arguments.to_string(), 200))).collect();
-    format!("{who}: {}\n", text::excerpt(&(text_of(message.content()).into_owned() + &calls), bytes))
+    let calls: String = calls
+        .map(|call| {
+            format!(
+                " [{} {}]",
+                call.name,
+                text::preview(&call.arguments.to_string(), 200)
+            )
+        })
+        .collect();
+    format!(
+        "{who}: {}\n",
+        text::excerpt(&(text_of(message.content()).into_owned() + &calls), bytes)
+    )
 }
 
 /// Without a model: the earlier summary, and the starts of the user's latest messages.
 fn trimmed(earlier: &str, old: &[Item], budget: usize) -> String {
-    let mut summary = format!("{}\n{TRIMMED}", text::head_tokens(earlier, budget.saturating_sub(20) * 2 / 3));
+    let mut summary = format!(
+        "{}\n{TRIMMED}",
+        text::head_tokens(earlier, budget.saturating_sub(20) * 2 / 3)
+    );
     let asked = old.iter().rev().filter_map(|item| match &item.message {
-        Message::User(user) if !user.note => {
-            Some(format!("\nThe user had said: {}", text::preview(user.content.first()?.as_text()?, 100)))
-        }
+        Message::User(user) if !user.note => Some(format!(
+            "\nThe user had said: {}",
+            text::preview(user.content.first()?.as_text()?, 100)
+        )),
         _ => None,
     });
     let mut left = budget.saturating_sub(text::tokens(&summary));
     let mut fitting = Vec::new();
     for line in asked {
-        let Some(rest) = left.checked_sub(text::tokens(&line)) else { break };
+        let Some(rest) = left.checked_sub(text::tokens(&line)) else {
+            break;
+        };
         left = rest;
         fitting.push(line);
     }
@@ -166,12 +236,22 @@ fn summarise(
     focus: &str,
     budget: usize,
 ) -> Result<Result<String, Failure>, Halt> {
-    let focus = if focus.is_empty() { String::new() } else { format!(" Focus on: {}", text::head(focus, 1000)) };
+    let focus = if focus.is_empty() {
+        String::new()
+    } else {
+        format!(" Focus on: {}", text::head(focus, 1000))
+    };
     let mut failures = 0;
     for part in parts {
-        let earlier = if summary.is_empty() { String::new() } else { format!("Earlier summary:\n{summary}\n\n") };
-        let task =
-            format!("{earlier}Conversation:\n{part}\nSummarise the above in at most {} words.{focus}", budget / 2);
+        let earlier = if summary.is_empty() {
+            String::new()
+        } else {
+            format!("Earlier summary:\n{summary}\n\n")
+        };
+        let task = format!(
+            "{earlier}Conversation:\n{part}\nSummarise the above in at most {} words.{focus}",
+            budget / 2
+        );
         summary = loop {
             let model = &plan.models[failures.min(plan.models.len() - 1)];
             match call(run, model, &task, budget)? {
@@ -179,7 +259,9 @@ fn summarise(
                 Err(problem) if failures + 1 == MOST_FAILURES => return Ok(Err(problem)),
                 Err(failure) => {
                     failures += 1;
-                    let pause = failure.wait.unwrap_or(run.services.config.limits.retry_seconds.0);
+                    let pause = failure
+                        .wait
+                        .unwrap_or(run.services.config.limits.retry_seconds.0);
                     run.cancel.sleep(pause.min(LONGEST_PAUSE))?;
                 }
             }
@@ -188,15 +270,39 @@ fn summarise(
     Ok(Ok(summary))
 }
 
-fn call(run: &mut Run, model: &Model, task: &str, budget: usize) -> Result<Result<String, Failure>, Halt> {
+fn call(
+    run: &mut Run,
+    model: &Model,
+    task: &str,
+    budget: usize,
+) -> Result<Result<String, Failure>, Halt> {
     budget::check_budget(run)?;
     let services = run.services;
     // A model that thinks first needs more than the summary's own length.
-    let reserve = (budget + 2000).min(services.known.window(model) / 4).min(model.max_output.unwrap_or(usize::MAX));
-    let model = Arc::new(Model { max_output: Some(reserve), ..model.clone() });
-    let turns = [Turn::User { text: task.into(), images: Vec::new() }];
-    let prompt = Prompt { system: SUMMARISER, tools: &[], turns: &turns, forbid_tools: false, reserve };
-    let body = wire::encode(&model, services.known.quirks(&model), &prompt, &services.toolbox.store.folder);
+    let reserve = (budget + 2000)
+        .min(services.known.window(model) / 4)
+        .min(model.max_output.unwrap_or(usize::MAX));
+    let model = Arc::new(Model {
+        max_output: Some(reserve),
+        ..model.clone()
+    });
+    let turns = [Turn::User {
+        text: task.into(),
+        images: Vec::new(),
+    }];
+    let prompt = Prompt {
+        system: SUMMARISER,
+        tools: &[],
+        turns: &turns,
+        forbid_tools: false,
+        reserve,
+    };
+    let body = wire::encode(
+        &model,
+        services.known.quirks(&model),
+        &prompt,
+        &services.toolbox.store.folder,
+    );
     run.feed.awaiting("a summary");
     let mut filter = Filter::new(false);
     let outcome = services.pool.call(&model, body, run.cancel, &mut |piece| {

@@ -8,15 +8,17 @@ use crate::message::{Assistant, Message, StopReason};
 use crate::transcript::entry::{Custom, Ending};
 
 /// Without this the model would see an open request, and take it up again at the next message.
-const LEFT_OFF: &str = "This request was stopped before it was finished. Do not go on with it unless asked.";
+const LEFT_OFF: &str =
+    "This request was stopped before it was finished. Do not go on with it unless asked.";
 
 pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
     let (status, error) = match outcome {
         Ok(()) => (Status::Ok, None),
         Err(Halt::Stopped(Stop::Aborted)) => (Status::Aborted, None),
-        Err(Halt::Stopped(Stop::TimedOut)) => {
-            (Status::Error, Some(timed_out(run.services.config.limits.run_seconds.0)))
-        }
+        Err(Halt::Stopped(Stop::TimedOut)) => (
+            Status::Error,
+            Some(timed_out(run.services.config.limits.run_seconds.0)),
+        ),
         Err(Halt::Stopped(Stop::Shutdown)) => {
             let _ = run.transcript.sync();
             return None;
@@ -33,8 +35,9 @@ pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
 }
 
 pub fn timed_out(limit: std::time::Duration) -> Error {
-    Code::Timeout
-        .error(format!("The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."))
+    Code::Timeout.error(format!(
+        "The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."
+    ))
 }
 
 fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<(), Error> {
@@ -42,25 +45,50 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
         return Ok(());
     }
     if !run.stream.unsettled().is_empty() {
-        let partial = Assistant { stop_reason: StopReason::Aborted, ..Assistant::said(run.stream.unsettled()) };
+        let partial = Assistant {
+            stop_reason: StopReason::Aborted,
+            ..Assistant::said(run.stream.unsettled())
+        };
         run.transcript.push(Message::Assistant(partial))?;
     }
     let code = error.as_ref().map(|error| error.code);
-    if run.progress.begun && (status == Status::Aborted || matches!(code, Some(Code::Interrupted | Code::Timeout))) {
+    if run.progress.begun
+        && (status == Status::Aborted || matches!(code, Some(Code::Interrupted | Code::Timeout)))
+    {
         run.transcript.push(Message::note(LEFT_OFF))?;
     }
-    let withdrawn = code == Some(Code::Refused) || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
-    run.transcript.append(Ending { run_id: run.id.to_owned(), status, error: error.clone(), withdrawn }.body())?;
+    let withdrawn = code == Some(Code::Refused)
+        || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
+    run.transcript.append(
+        Ending {
+            run_id: run.id.to_owned(),
+            status,
+            error: error.clone(),
+            withdrawn,
+        }
+        .body(),
+    )?;
     run.transcript.sync()
 }
 
 pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
     let (progress, reply) = (run.progress, run.stream.reply);
     let silent = status == Status::Ok && reply.is_empty() && progress.last_was_silent;
-    let shown = progress.tools.iter().filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
+    let shown = progress
+        .tools
+        .iter()
+        .filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
     let lines = shown.map(tool_line).collect::<Vec<_>>().join("\n");
-    let parts = [lines.as_str(), &reply, error.as_ref().map_or("", |error| &error.message)];
-    let text = parts.into_iter().filter(|part| !part.is_empty() && !silent).collect::<Vec<_>>().join("\n\n");
+    let parts = [
+        lines.as_str(),
+        &reply,
+        error.as_ref().map_or("", |error| &error.message),
+    ];
+    let text = parts
+        .into_iter()
+        .filter(|part| !part.is_empty() && !silent)
+        .collect::<Vec<_>>()
+        .join("\n\n");
     let result = RunResult {
         reply,
         text,
@@ -73,12 +101,19 @@ pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
         error,
         ..RunResult::new(run.id, &run.request.session, status, "")
     };
-    Ended { result, last_was_silent: progress.last_was_silent }
+    Ended {
+        result,
+        last_was_silent: progress.last_was_silent,
+    }
 }
 
 pub fn tool_line(tool: &ToolLine) -> String {
     match &tool.hint {
-        Some(hint) => format!("✗ {} {}. {hint}", tool.name, tool.summary.trim_end_matches('.')),
+        Some(hint) => format!(
+            "✗ {} {}. {hint}",
+            tool.name,
+            tool.summary.trim_end_matches('.')
+        ),
         None => format!("✓ {} {}", tool.name, tool.summary),
     }
 }

@@ -9,10 +9,15 @@ pub fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
     while !run.progress.answered {
         run.cancel.check()?;
         prepare::admit_joining(run, false)?;
-        if let Some(reason) = run.progress.reason_to_close(run.services.config.limits.rounds)
+        if let Some(reason) = run
+            .progress
+            .reason_to_close(run.services.config.limits.rounds)
             && !run.progress.closing
         {
-            run.feed.notice(Notice::Warning, format!("{reason}, so it was asked to finish."));
+            run.feed.notice(
+                Notice::Warning,
+                format!("{reason}, so it was asked to finish."),
+            );
             run.record(Message::note(CLOSING))?;
         }
 
@@ -22,10 +27,16 @@ pub fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
         run.stream.settle();
 
         if answer.lost_call {
-            run.feed.notice(Notice::Warning, "The model was cut off inside a tool call, which did not run.");
+            run.feed.notice(
+                Notice::Warning,
+                "The model was cut off inside a tool call, which did not run.",
+            );
             run.record(Message::note(CUT_OFF))?;
         } else if cut_short {
-            run.feed.notice(Notice::Warning, "The reply was cut off at the model's output limit.");
+            run.feed.notice(
+                Notice::Warning,
+                "The reply was cut off at the model's output limit.",
+            );
         }
         calls::run_pending(run, plan)?;
     }

@@ -31,7 +31,9 @@ struct State {
 
 fn weight(event: &Event) -> usize {
     64 + match event {
-        Event::Text { delta: text } | Event::Reasoning { delta: text } | Event::Reset { text } => text.len(),
+        Event::Text { delta: text } | Event::Reasoning { delta: text } | Event::Reset { text } => {
+            text.len()
+        }
         Event::Notice { message, .. } => message.len(),
         Event::Tool(tool) => tool.line.summary.len(),
         Event::End { result } => result.reply.len() + result.text.len(),
@@ -55,7 +57,10 @@ impl State {
 
     fn add(&mut self, event: Event) {
         self.bytes += weight(&event);
-        self.backlog.push_back(Numbered { seq: self.last_seq() + 1, event });
+        self.backlog.push_back(Numbered {
+            seq: self.last_seq() + 1,
+            event,
+        });
         self.quiet_since = Instant::now();
     }
 }
@@ -73,7 +78,11 @@ impl Feed {
             sealed: false,
             closed: false,
         };
-        Feed { state: state.into(), changed: Condvar::new(), closing: Condvar::new() }
+        Feed {
+            state: state.into(),
+            changed: Condvar::new(),
+            closing: Condvar::new(),
+        }
     }
 
     pub fn push(&self, event: Event) {
@@ -116,8 +125,12 @@ impl Feed {
     pub fn close(&self, result: Option<RunResult>) {
         let mut state = lock(&self.state);
         if let Some(result) = result.filter(|_| !state.closed) {
-            state.add(Event::Lifecycle(Phase::End { status: result.status }));
-            state.add(Event::End { result: Box::new(result) });
+            state.add(Event::Lifecycle(Phase::End {
+                status: result.status,
+            }));
+            state.add(Event::End {
+                result: Box::new(result),
+            });
         }
         (state.sealed, state.closed) = (true, true);
         drop(state);
@@ -132,10 +145,18 @@ impl Feed {
             .changed
             .wait_timeout_while(lock(&self.state), wait, nothing_new)
             .unwrap_or_else(PoisonError::into_inner);
-        let reset = || Numbered { seq: state.forgotten, event: Event::Reset { text: state.forgotten_reply.clone() } };
+        let reset = || Numbered {
+            seq: state.forgotten,
+            event: Event::Reset {
+                text: state.forgotten_reply.clone(),
+            },
+        };
         let seen = usize::try_from(seq.saturating_sub(state.forgotten)).unwrap_or(usize::MAX);
-        let events: Vec<_> =
-            (seq < state.forgotten).then(reset).into_iter().chain(state.backlog.iter().skip(seen).cloned()).collect();
+        let events: Vec<_> = (seq < state.forgotten)
+            .then(reset)
+            .into_iter()
+            .chain(state.backlog.iter().skip(seen).cloned())
+            .collect();
         (!events.is_empty() || !state.closed).then_some(events)
     }
 
@@ -152,7 +173,11 @@ impl Feed {
     /// Whether the feed has closed, waiting up to `wait` for that.
     pub fn wait_for_close(&self, wait: Duration) -> bool {
         let open = |state: &mut State| !state.closed;
-        self.closing.wait_timeout_while(lock(&self.state), wait, open).unwrap_or_else(PoisonError::into_inner).0.closed
+        self.closing
+            .wait_timeout_while(lock(&self.state), wait, open)
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .closed
     }
 
     /// The result, waiting up to `wait` for the run to end.
@@ -167,7 +192,10 @@ impl Feed {
     pub fn reply(&self) -> String {
         let state = lock(&self.state);
         let mut reply = state.forgotten_reply.clone();
-        state.backlog.iter().for_each(|numbered| apply(&mut reply, &numbered.event));
+        state
+            .backlog
+            .iter()
+            .for_each(|numbered| apply(&mut reply, &numbered.event));
         reply
     }
 

@@ -75,10 +75,34 @@ pub fn run(
     agent: &Agent,
     admitted: Admitted,
 ) -> Option<Ended> {
-    let Admitted { id, request, feed, cancel, steps, set_aside } = admitted;
-    let (stream, progress, usage, context) = (Stream::new(feed), Progress::default(), Tokens::default(), None);
-    let mut run =
-        Run { services, host, transcript, agent, id, request, feed, cancel, stream, progress, usage, context };
+    let Admitted {
+        id,
+        request,
+        feed,
+        cancel,
+        steps,
+        set_aside,
+    } = admitted;
+    let (stream, progress, usage, context) = (
+        Stream::new(feed),
+        Progress::default(),
+        Tokens::default(),
+        None,
+    );
+    let mut run = Run {
+        services,
+        host,
+        transcript,
+        agent,
+        id,
+        request,
+        feed,
+        cancel,
+        stream,
+        progress,
+        usage,
+        context,
+    };
     prepare::replay(&mut run, &steps);
     if let Some(ending) = steps.ending {
         let _ = run.transcript.sync();
@@ -96,7 +120,11 @@ pub fn run(
 
 fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
     let mut plan = prepare::plan(run)?;
-    if prepare::open(run, &plan, text)? { execute::execute(run, &mut plan) } else { Ok(()) }
+    if prepare::open(run, &plan, text)? {
+        execute::execute(run, &mut plan)
+    } else {
+        Ok(())
+    }
 }
 
 struct Run<'a> {
@@ -154,13 +182,18 @@ impl Run<'_> {
 
     /// Before it is announced, a reply is also copied into the feed, a message and the result.
     fn count_memory(&mut self) {
-        self.host.holding(self.transcript.bytes + 4 * self.stream.reply.len());
+        self.host
+            .holding(self.transcript.bytes + 4 * self.stream.reply.len());
     }
 
     fn change_settings(&mut self, change: impl FnOnce(&mut Settings)) -> Result<(), Error> {
         let mut settings = self.transcript.history.settings.clone();
         change(&mut settings);
-        if settings == self.transcript.history.settings { Ok(()) } else { self.transcript.append(settings.body()) }
+        if settings == self.transcript.history.settings {
+            Ok(())
+        } else {
+            self.transcript.append(settings.body())
+        }
     }
 
     /// The owner hears of a problem once. A session hears of it then, and when it begins.

@@ -43,21 +43,44 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     note_channel(run)?;
     let settings = &run.transcript.history.settings;
     let rights = run.agent.rights(settings.group);
-    let workspace = services.workspaces.current(&services.config, &request.session.agent, rights.memory)?;
-    let tools =
-        catalogue::offered(run.agent, settings, request.options.scheduled.is_some(), services.mcp_tools(run.cancel)?);
-    if run.agent.exec == ExecMode::Sandbox && sandbox::effective(run.agent.exec) != ExecMode::Sandbox {
+    let workspace =
+        services
+            .workspaces
+            .current(&services.config, &request.session.agent, rights.memory)?;
+    let tools = catalogue::offered(
+        run.agent,
+        settings,
+        request.options.scheduled.is_some(),
+        services.mcp_tools(run.cancel)?,
+    );
+    if run.agent.exec == ExecMode::Sandbox
+        && sandbox::effective(run.agent.exec) != ExecMode::Sandbox
+    {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
     let models = models(run)?;
-    if models[0].quirks.no_images && request.options.files.iter().any(|file| file.as_image().is_some()) {
+    if models[0].quirks.no_images
+        && request
+            .options
+            .files
+            .iter()
+            .any(|file| file.as_image().is_some())
+    {
         let (name, provider) = (&models[0].name, &models[0].provider);
         run.feed.notice(
             Notice::Warning,
-            format!("{name} is not sent images. If it can see them, set providers.{provider}.vision."),
+            format!(
+                "{name} is not sent images. If it can see them, set providers.{provider}.vision."
+            ),
         );
     }
-    Ok(Plan { workspace, tools, models, briefing: None, room: usize::MAX })
+    Ok(Plan {
+        workspace,
+        tools,
+        models,
+        briefing: None,
+        room: usize::MAX,
+    })
 }
 
 /// The chosen model, then the fallbacks. A cooldown moves a model back, and never removes it.
@@ -66,11 +89,22 @@ fn models(run: &Run) -> Result<Vec<Arc<crate::config::Model>>, Error> {
     let resolve = |name: &String| {
         config
             .model(name)
-            .inspect_err(|error| run.feed.notice(Notice::Warning, format!("{name} is skipped. {error}")))
+            .inspect_err(|error| {
+                run.feed
+                    .notice(Notice::Warning, format!("{name} is skipped. {error}"))
+            })
             .ok()
     };
-    let chosen = [&run.request.model, &run.transcript.history.settings.model, &run.agent.model];
-    let first = chosen.into_iter().flatten().find_map(resolve).ok_or_else(|| Code::AgentUnavailable.error(NO_MODEL))?;
+    let chosen = [
+        &run.request.model,
+        &run.transcript.history.settings.model,
+        &run.agent.model,
+    ];
+    let first = chosen
+        .into_iter()
+        .flatten()
+        .find_map(resolve)
+        .ok_or_else(|| Code::AgentUnavailable.error(NO_MODEL))?;
     let mut models = vec![Arc::new(first)];
     for fallback in run.agent.fallbacks.iter().filter_map(resolve) {
         if models.iter().all(|model| model.name != fallback.name) {
@@ -78,8 +112,9 @@ fn models(run: &Run) -> Result<Vec<Arc<crate::config::Model>>, Error> {
         }
     }
     let resting = run.services.known.resting();
-    let (resting, ready): (Vec<_>, Vec<_>) =
-        models.into_iter().partition(|m| resting.iter().any(|(name, _)| *name == m.name));
+    let (resting, ready): (Vec<_>, Vec<_>) = models
+        .into_iter()
+        .partition(|m| resting.iter().any(|(name, _)| *name == m.name));
     Ok(ready.into_iter().chain(resting).collect())
 }
 
@@ -90,17 +125,32 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
         calls::close_interrupted(run)?;
     } else {
         let mut text = text.to_owned();
-        if let Some(command) = request.options.scheduled.as_ref().and_then(|scheduled| scheduled.check.as_ref()) {
+        if let Some(command) = request
+            .options
+            .scheduled
+            .as_ref()
+            .and_then(|scheduled| scheduled.check.as_ref())
+        {
             let Some(found) = calls::run_check(run, plan, command)? else {
-                run.feed.notice(Notice::Warning, "The check found nothing, so no model was called.");
+                run.feed.notice(
+                    Notice::Warning,
+                    "The check found nothing, so no model was called.",
+                );
                 run.progress.last_was_silent = true;
                 return Ok(false);
             };
-            text += &format!("\n\n[The check `{}` gave:]\n{found}", secrets::mask(command));
+            text += &format!(
+                "\n\n[The check `{}` gave:]\n{found}",
+                secrets::mask(command)
+            );
         }
         budget::check_budget(run)?;
         if run.transcript.history.items.is_empty() {
-            request.options.history.iter().try_for_each(|message| run.transcript.push(message.clone()))?;
+            request
+                .options
+                .history
+                .iter()
+                .try_for_each(|message| run.transcript.push(message.clone()))?;
         }
         store_message(run, run.id, request, &text)?;
         admit_joining(run, true)?;
@@ -123,19 +173,42 @@ fn store_message(run: &mut Run, run_id: &str, request: &Request, text: &str) -> 
         content[0] = Block::text(format!("{text}\n{}", transcribe(run, voice)?));
     }
     content.extend(request.options.files.iter().cloned());
-    let from = request.sender.as_ref().map_or(String::new(), |sender| format!(", from {sender}"));
-    content.push(Block::text(format!("[{}{from}]", clock::readable(request.accepted_at, run.services.config.zone()))));
-    Ok(run.record(Message::User(User { content, timestamp: clock::now(), run_id: run_id.to_owned(), note: false }))?)
+    let from = request
+        .sender
+        .as_ref()
+        .map_or(String::new(), |sender| format!(", from {sender}"));
+    content.push(Block::text(format!(
+        "[{}{from}]",
+        clock::readable(request.accepted_at, run.services.config.zone())
+    )));
+    Ok(run.record(Message::User(User {
+        content,
+        timestamp: clock::now(),
+        run_id: run_id.to_owned(),
+        note: false,
+    }))?)
 }
 
 fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
     let config = &run.services.config;
     let failed = |problem: &str| {
-        Code::InvalidRequest.error(format!("The voice note could not be transcribed: {problem}. Please type it."))
+        Code::InvalidRequest.error(format!(
+            "The voice note could not be transcribed: {problem}. Please type it."
+        ))
     };
-    let path = run.services.toolbox.store.find(voice).ok_or_else(|| failed("it has expired"))?;
-    let words = config.telegram.as_ref().map_or(&[][..], |telegram| &telegram.transcribe);
-    let (program, arguments) = words.split_first().ok_or_else(|| failed("telegram.transcribe is not set"))?;
+    let path = run
+        .services
+        .toolbox
+        .store
+        .find(voice)
+        .ok_or_else(|| failed("it has expired"))?;
+    let words = config
+        .telegram
+        .as_ref()
+        .map_or(&[][..], |telegram| &telegram.transcribe);
+    let (program, arguments) = words
+        .split_first()
+        .ok_or_else(|| failed("telegram.transcribe is not set"))?;
     let mut command = child::configured(program, arguments, &config.home);
     command.arg(path);
     run.feed.awaiting("the transcription");
@@ -145,12 +218,18 @@ fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
     if said.is_empty() {
         return Err(failed("no words were heard").into());
     }
-    Ok(secrets::mask(text::head(&said, config.limits.message_bytes)))
+    Ok(secrets::mask(text::head(
+        &said,
+        config.limits.message_bytes,
+    )))
 }
 
 pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
     let attachments = run.request.options.attachments.clone();
-    run.record(Message::Assistant(Assistant { attachments, ..Assistant::said(&run.request.text) }))?;
+    run.record(Message::Assistant(Assistant {
+        attachments,
+        ..Assistant::said(&run.request.text)
+    }))?;
     run.stream.say(&run.request.text);
     Ok(())
 }

@@ -7,10 +7,12 @@ use crate::limits::{REPEATS_STOP, REPEATS_WARN};
 use crate::message::{Attachment, Call, Message, ToolResult};
 use crate::text::Hash;
 
-pub const CLOSING: &str = "No more tools may be used for this request. Say what you have done and what is left.";
+pub const CLOSING: &str =
+    "No more tools may be used for this request. Say what you have done and what is left.";
 pub const CUT_OFF: &str =
     "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
-pub const REPEATING: &str = "[You have made this same call with the same result several times. Do something else.]";
+pub const REPEATING: &str =
+    "[You have made this same call with the same result several times. Do something else.]";
 /// The calls among which repeats are counted, so that a loop of two calls is caught too.
 const REMEMBERED: usize = 10;
 
@@ -38,7 +40,8 @@ impl Progress {
         self.answered = false;
         match message {
             Message::User(user) => {
-                let says = |note: &str| user.note && crate::message::text_of(&user.content).contains(note);
+                let says =
+                    |note: &str| user.note && crate::message::text_of(&user.content).contains(note);
                 self.begun = true;
                 self.closing |= says(CLOSING);
                 self.cut_offs += usize::from(says(CUT_OFF));
@@ -49,12 +52,14 @@ impl Progress {
                 self.pending = reply.calls().cloned().collect();
                 self.answered = self.pending.is_empty();
                 self.last_was_silent = reply.silent;
-                self.model = Some(format!("{}/{}", reply.provider, reply.model)).filter(|_| !reply.model.is_empty());
+                self.model = Some(format!("{}/{}", reply.provider, reply.model))
+                    .filter(|_| !reply.model.is_empty());
             }
             Message::ToolResult(result) => {
                 if let Some(call) = self.pending.pop_front() {
                     self.recent.push_back(fingerprint(&call, result));
-                    self.recent.drain(..self.recent.len().saturating_sub(REMEMBERED));
+                    self.recent
+                        .drain(..self.recent.len().saturating_sub(REMEMBERED));
                 }
                 self.tools.push(line(result));
                 self.attachments.extend(result.details.attachment.clone());
@@ -63,7 +68,10 @@ impl Progress {
     }
 
     fn times(&self, fingerprint: u64) -> usize {
-        self.recent.iter().filter(|&&seen| seen == fingerprint).count()
+        self.recent
+            .iter()
+            .filter(|&&seen| seen == fingerprint)
+            .count()
     }
 
     /// Whether this result, once stored, calls for a warning.
@@ -73,10 +81,19 @@ impl Progress {
 
     /// Why the next round must be the last, if it must.
     pub fn reason_to_close(&self, most_rounds: usize) -> Option<String> {
-        if self.recent.iter().any(|&seen| self.times(seen) >= REPEATS_STOP) {
-            Some(format!("The model repeated one call {REPEATS_STOP} times with the same result"))
+        if self
+            .recent
+            .iter()
+            .any(|&seen| self.times(seen) >= REPEATS_STOP)
+        {
+            Some(format!(
+                "The model repeated one call {REPEATS_STOP} times with the same result"
+            ))
         } else if self.cut_offs >= 2 {
-            Some("The model's tool calls were cut off twice (raise maxOutputTokens if it is set)".into())
+            Some(
+                "The model's tool calls were cut off twice (raise maxOutputTokens if it is set)"
+                    .into(),
+            )
         } else {
             (self.rounds >= most_rounds)
                 .then(|| format!("The limit of {most_rounds} rounds (limits.rounds) was reached"))
@@ -85,12 +102,25 @@ impl Progress {
 }
 
 fn fingerprint(call: &Call, result: &ToolResult) -> u64 {
-    let texts = result.content.iter().filter_map(|block| block.as_text()).filter(|text| *text != REPEATING);
-    texts.fold(Hash::of(&call.name).and(call.arguments.to_string()), Hash::and).0
+    let texts = result
+        .content
+        .iter()
+        .filter_map(|block| block.as_text())
+        .filter(|text| *text != REPEATING);
+    texts
+        .fold(
+            Hash::of(&call.name).and(call.arguments.to_string()),
+            Hash::and,
+        )
+        .0
 }
 
 pub fn line(result: &ToolResult) -> ToolLine {
-    let status = if result.is_error { ToolStatus::Error } else { ToolStatus::Ok };
+    let status = if result.is_error {
+        ToolStatus::Error
+    } else {
+        ToolStatus::Ok
+    };
     ToolLine {
         name: result.tool_name.clone(),
         status,

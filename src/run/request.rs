@@ -97,6 +97,16 @@ pub struct Scheduled {
 impl Request {
     pub fn new(session: SessionKey, work: Work, text: String, options: Options) -> Request {
         let accepted_at = crate::clock::now();
-        Request { session, accepted_at, work, text, model: None, queue: None, group: false, sender: None, options }
+        Request {
+            session,
+            accepted_at,
+            work,
+            text,
+            model: None,
+            queue: None,
+            group: false,
+            sender: None,
+            options,
+        }
     }
 }

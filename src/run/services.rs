@@ -47,7 +47,9 @@ impl Services {
     }
 
     pub fn today(&self) -> String {
-        clock::local(clock::now(), self.config.zone()).date().to_string()
+        clock::local(clock::now(), self.config.zone())
+            .date()
+            .to_string()
     }
 
     pub fn usage_today(&self) -> Day {

@@ -5,7 +5,13 @@ use crate::message::Call;
 use crate::model::wire::text_calls;
 
 const TOKENS: [&str; 2] = ["NO_REPLY", "HEARTBEAT_OK"];
-const TAGS: [&str; 5] = ["<silent>", "<silent/>", "<silent />", "<think>", text_calls::OPEN];
+const TAGS: [&str; 5] = [
+    "<silent>",
+    "<silent/>",
+    "<silent />",
+    "<think>",
+    text_calls::OPEN,
+];
 const END_OF_THOUGHT: &str = "</think>";
 
 #[derive(Default)]
@@ -36,7 +42,10 @@ enum Mode {
 
 impl Filter {
     pub fn new(finds_calls: bool) -> Filter {
-        Filter { finds_calls, ..Filter::default() }
+        Filter {
+            finds_calls,
+            ..Filter::default()
+        }
     }
 
     pub fn push(&mut self, piece: &str) {
@@ -73,7 +82,8 @@ impl Filter {
     }
 
     fn take(&mut self, c: char) {
-        if self.mode == Mode::Text && self.held.is_empty() && (c != '<' || self.code.covers_next()) {
+        if self.mode == Mode::Text && self.held.is_empty() && (c != '<' || self.code.covers_next())
+        {
             return self.show(c);
         }
         self.held.push(c);
@@ -82,7 +92,8 @@ impl Filter {
             Mode::Thinking if self.held == END_OF_THOUGHT => self.enter(Mode::Text),
             Mode::Thinking if !END_OF_THOUGHT.starts_with(&self.held) => {
                 let restart = self.held.split_off(self.held.len() - usize::from(c == '<'));
-                self.reasoning.push_str(&std::mem::replace(&mut self.held, restart));
+                self.reasoning
+                    .push_str(&std::mem::replace(&mut self.held, restart));
             }
             Mode::Silent if self.held.ends_with("</silent>") => self.enter(Mode::Text),
             _ => {}
@@ -95,13 +106,21 @@ impl Filter {
             text_calls::OPEN => self.finds_calls,
             _ => true,
         };
-        match TAGS.iter().filter(counts).find(|tag| tag.starts_with(&self.held)) {
+        match TAGS
+            .iter()
+            .filter(counts)
+            .find(|tag| tag.starts_with(&self.held))
+        {
             Some(tag) if *tag != self.held => {}
             Some(&"<think>") => self.enter(Mode::Thinking),
             Some(&text_calls::OPEN) => self.mode = Mode::Calls,
             Some(&tag) => {
                 self.hushed = true;
-                self.enter(if tag == "<silent>" && !self.never_closed { Mode::Silent } else { Mode::Text });
+                self.enter(if tag == "<silent>" && !self.never_closed {
+                    Mode::Silent
+                } else {
+                    Mode::Text
+                });
             }
             None => {
                 let rest = self.held.split_off(1);
@@ -119,7 +138,8 @@ impl Filter {
 
     fn show(&mut self, c: char) {
         self.code.see(c);
-        self.last_line.take(c, self.code.open.is_some(), &mut self.text);
+        self.last_line
+            .take(c, self.code.open.is_some(), &mut self.text);
     }
 }
 
@@ -152,10 +172,19 @@ impl Code {
     fn covers_next(&mut self) -> bool {
         if let Some(run) = self.run.take() {
             match self.open {
-                None if run.is_fence() || run.mark == '`' => (self.open, self.opened_here) = (Some(run), true),
+                None if run.is_fence() || run.mark == '`' => {
+                    (self.open, self.opened_here) = (Some(run), true)
+                }
                 Some(open) if open.mark == run.mark => {
-                    let closes_fence = run.count >= open.count && (run.starts_line || self.opened_here);
-                    self.open.take_if(|open| if open.is_fence() { closes_fence } else { run.count == open.count });
+                    let closes_fence =
+                        run.count >= open.count && (run.starts_line || self.opened_here);
+                    self.open.take_if(|open| {
+                        if open.is_fence() {
+                            closes_fence
+                        } else {
+                            run.count == open.count
+                        }
+                    });
                 }
                 _ => {}
             }
@@ -170,7 +199,13 @@ impl Code {
         }
         self.covers_next();
         match c {
-            '`' | '~' => self.run = Some(Marks { mark: c, count: 1, starts_line: !self.mid_line }),
+            '`' | '~' => {
+                self.run = Some(Marks {
+                    mark: c,
+                    count: 1,
+                    starts_line: !self.mid_line,
+                })
+            }
             '\n' => {
                 self.open.take_if(|open| !open.is_fence()); // a stray backtick ends with its line
                 self.opened_here = false;
@@ -201,7 +236,11 @@ impl LastLine {
             if c.is_whitespace() && TOKENS.contains(&self.token.as_str()) {
                 return self.after.push(c);
             }
-            let goes_on = |token: &&str| token.strip_prefix(&self.token).is_some_and(|rest| rest.starts_with(c));
+            let goes_on = |token: &&str| {
+                token
+                    .strip_prefix(&self.token)
+                    .is_some_and(|rest| rest.starts_with(c))
+            };
             if self.after.is_empty() && TOKENS.iter().any(goes_on) {
                 return self.token.push(c);
             }

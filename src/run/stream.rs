@@ -72,8 +72,17 @@ impl<'a> Stream<'a> {
             written_calls = self.filter.finish();
             self.flush();
         }
-        let (text, thought) = (self.unsettled().to_owned(), secrets::mask(self.thought.trim()));
-        Said { text, thought, hushed: self.filter.hushed, written_calls, cut_in_call: self.filter.is_in_call() }
+        let (text, thought) = (
+            self.unsettled().to_owned(),
+            secrets::mask(self.thought.trim()),
+        );
+        Said {
+            text,
+            thought,
+            hushed: self.filter.hushed,
+            written_calls,
+            cut_in_call: self.filter.is_in_call(),
+        }
     }
 
     /// The text of the message in progress.
@@ -90,7 +99,9 @@ impl<'a> Stream<'a> {
     pub fn retract(&mut self) {
         if self.reply.len() > self.settled {
             self.reply.truncate(self.settled);
-            self.feed.push(Event::Reset { text: self.reply.clone() });
+            self.feed.push(Event::Reset {
+                text: self.reply.clone(),
+            });
         }
     }
 
@@ -118,7 +129,11 @@ impl<'a> Stream<'a> {
     fn show(&mut self, text: &str) {
         if !text.is_empty() {
             let starts_later_round = self.settled > 0 && self.reply.len() == self.settled;
-            let delta = if starts_later_round { format!("\n\n{text}") } else { text.to_owned() };
+            let delta = if starts_later_round {
+                format!("\n\n{text}")
+            } else {
+                text.to_owned()
+            };
             self.reply.push_str(&delta);
             self.feed.push(Event::Text { delta });
         }

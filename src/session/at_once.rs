@@ -11,7 +11,13 @@ use crate::threads::lock;
 use crate::transcript::Transcript;
 use crate::transcript::entry::Settings;
 
-pub fn answer(hub: &Hub, caller: &Caller, session: &SessionKey, command: Command, rest: &str) -> Result<String> {
+pub fn answer(
+    hub: &Hub,
+    caller: &Caller,
+    session: &SessionKey,
+    command: Command,
+    rest: &str,
+) -> Result<String> {
     match command {
         Command::Stop => Ok(match hub.stop(session) {
             0 => "Nothing is running.".into(),
@@ -22,15 +28,25 @@ pub fn answer(hub: &Hub, caller: &Caller, session: &SessionKey, command: Command
         }
         Command::Approve | Command::Deny if rest.is_empty() => {
             let waiting = hub.services.approvals.pending();
-            let lines = waiting.iter().map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
+            let lines = waiting
+                .iter()
+                .map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
             Err(invalid(format!(
                 "Give the approval's id. {} waiting.{}",
                 count(waiting.len(), "approval"),
                 lines.collect::<String>()
             )))
         }
-        Command::Approve => hub.services.approvals.answer(rest, true).map(|()| "Approved.".into()),
-        Command::Deny => hub.services.approvals.answer(rest, false).map(|()| "Denied.".into()),
+        Command::Approve => hub
+            .services
+            .approvals
+            .answer(rest, true)
+            .map(|()| "Approved.".into()),
+        Command::Deny => hub
+            .services
+            .approvals
+            .answer(rest, false)
+            .map(|()| "Denied.".into()),
         Command::Status => Ok(status(hub, session)),
         _ => Ok(HELP.into()),
     }
@@ -46,21 +62,45 @@ impl Hub {
         let history = Transcript::peek(&config.home, session);
         let tokens = history.reported_tokens();
         let mut settings = history.settings;
-        settings.model = settings.model.or_else(|| config.agent(&session.agent).ok()?.model.clone());
-        let model = settings.model.as_ref().and_then(|name| config.model(name).ok());
-        (settings, model.map(|model| Context { tokens, window: self.services.known.window(&model) }))
+        settings.model = settings
+            .model
+            .or_else(|| config.agent(&session.agent).ok()?.model.clone());
+        let model = settings
+            .model
+            .as_ref()
+            .and_then(|name| config.model(name).ok());
+        (
+            settings,
+            model.map(|model| Context {
+                tokens,
+                window: self.services.known.window(&model),
+            }),
+        )
     }
 }
 
 fn status(hub: &Hub, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
     let open = lock(&hub.registry).open_runs(session).len();
-    let mut lines =
-        vec![format!("Session: {session}"), format!("Model: {}", settings.model.as_deref().unwrap_or("none"))];
-    lines.extend(context.map(|Context { tokens, window }| format!("Context: about {tokens} of {window} tokens")));
-    let queue = if open == 0 { "idle".into() } else { format!("1 running, {} waiting", open - 1) };
+    let mut lines = vec![
+        format!("Session: {session}"),
+        format!("Model: {}", settings.model.as_deref().unwrap_or("none")),
+    ];
+    lines.extend(
+        context.map(|Context { tokens, window }| {
+            format!("Context: about {tokens} of {window} tokens")
+        }),
+    );
+    let queue = if open == 0 {
+        "idle".into()
+    } else {
+        format!("1 running, {} waiting", open - 1)
+    };
     lines.push(format!("Queue: {queue} ({})", settings.queue.name()));
     lines.extend((!settings.pins.is_empty()).then(|| format!("Pins: {}", settings.pins.len())));
-    lines.push(format!("Today: {} tokens in all sessions", hub.services.usage_today().usage.total()));
+    lines.push(format!(
+        "Today: {} tokens in all sessions",
+        hub.services.usage_today().usage.total()
+    ));
     lines.join("\n")
 }

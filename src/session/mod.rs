@@ -41,7 +41,8 @@ pub struct Hub {
 }
 
 pub fn shutting_down() -> Error {
-    Code::AgentUnavailable.error("peacrab is shutting down. Try again once it is back; accepted messages go on then.")
+    Code::AgentUnavailable
+        .error("peacrab is shutting down. Try again once it is back; accepted messages go on then.")
 }
 
 impl Hub {
@@ -78,23 +79,36 @@ impl Hub {
             return Ok(known);
         }
         let slot = registry.admit(self, request)?;
-        let ticket = Arc::new(Ticket::new(lock(&self.journal).accept(request, key, true)?, request, None));
-        let interrupts = request.work == Work::Message && request.queue.unwrap_or(slot.mode) == QueueMode::Interrupt;
+        let ticket = Arc::new(Ticket::new(
+            lock(&self.journal).accept(request, key, true)?,
+            request,
+            None,
+        ));
+        let interrupts = request.work == Work::Message
+            && request.queue.unwrap_or(slot.mode) == QueueMode::Interrupt;
         let running = slot.open.iter().find(|open| open.cancel.check().is_ok());
-        if let Some(running) = running.filter(|running| interrupts && running.work.can_be_stopped()) {
+        if let Some(running) = running.filter(|running| interrupts && running.work.can_be_stopped())
+        {
             running.cancel.stop(Stop::Aborted);
         }
         slot.send(&ticket);
         Ok(ticket)
     }
 
-    fn repeated(&self, registry: &Registry, session: &SessionKey, key: Option<&str>) -> Option<Arc<Ticket>> {
+    fn repeated(
+        &self,
+        registry: &Registry,
+        session: &SessionKey,
+        key: Option<&str>,
+    ) -> Option<Arc<Ticket>> {
         let id = lock(&self.journal).run_with_key(session, key?)?;
         registry.find(&id).or_else(|| self.stored(&id))
     }
 
     fn stored(&self, id: &str) -> Option<Arc<Ticket>> {
-        lock(&self.journal).result(id).map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
+        lock(&self.journal)
+            .result(id)
+            .map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
@@ -103,14 +117,26 @@ impl Hub {
     }
 
     /// Gives a result that needs no worker. It works on a full disk too, since `/stop` must.
-    fn answer(self: &Arc<Hub>, request: &Request, key: Option<&str>, mut result: RunResult) -> Arc<Ticket> {
+    fn answer(
+        self: &Arc<Hub>,
+        request: &Request,
+        key: Option<&str>,
+        mut result: RunResult,
+    ) -> Arc<Ticket> {
         let id = lock(&self.journal).accept(request, key, false);
-        let ticket =
-            Arc::new(Ticket::new(id.unwrap_or_else(|_| format!("0-{}", crate::sys::random_hex(8))), request, None));
+        let ticket = Arc::new(Ticket::new(
+            id.unwrap_or_else(|_| format!("0-{}", crate::sys::random_hex(8))),
+            request,
+            None,
+        ));
         ticket.claim();
-        ticket.feed.push(Event::Lifecycle(crate::event::Phase::Start));
+        ticket
+            .feed
+            .push(Event::Lifecycle(crate::event::Phase::Start));
         if !result.reply.is_empty() {
-            ticket.feed.push(Event::Text { delta: result.reply.clone() });
+            ticket.feed.push(Event::Text {
+                delta: result.reply.clone(),
+            });
         }
         result.run_id = ticket.id.clone();
         delivery::deliver_result(self, request, &result, false);
@@ -120,13 +146,18 @@ impl Hub {
 
     /// Journals the endings of claimed tickets, and only then announces them.
     fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
-        let sealed: Vec<_> = endings.iter().map(|(ticket, result)| (ticket.feed.seal(), result)).collect();
+        let sealed: Vec<_> = endings
+            .iter()
+            .map(|(ticket, result)| (ticket.feed.seal(), result))
+            .collect();
         if let Err(error) = lock(&self.journal).end(&sealed) {
             log::error!("an ending is not yet on disk: {error}");
         }
         for (ticket, result) in endings {
             log_run(&ticket, &result);
-            let outcome = [Status::Ok, Status::Error].iter().position(|&status| status == result.status);
+            let outcome = [Status::Ok, Status::Error]
+                .iter()
+                .position(|&status| status == result.status);
             self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
             // Under the lock, so that whoever hears of the ending finds the session free.
             let mut registry = lock(&self.registry);
@@ -139,9 +170,15 @@ impl Hub {
     pub fn abort(&self, ticket: &Arc<Ticket>) {
         ticket.cancel.stop(Stop::Aborted);
         // One that had started before a restart has steps to close, which only its worker can do.
-        let unstarted = ticket.recovered.as_ref().is_none_or(|open| open.started.is_none());
+        let unstarted = ticket
+            .recovered
+            .as_ref()
+            .is_none_or(|open| open.started.is_none());
         if unstarted && ticket.claim() {
-            self.conclude(vec![(Arc::clone(ticket), RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""))]);
+            self.conclude(vec![(
+                Arc::clone(ticket),
+                RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""),
+            )]);
         } else if let Some(host) = ticket.host.get() {
             host.cancel.stop(Stop::Aborted);
         }
@@ -159,11 +196,19 @@ impl Hub {
     /// The worker deletes, since it alone touches its transcript.
     pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
         self.stop(session);
-        let ticket =
-            self.accept(&Request::new(session.clone(), Work::Delete, String::new(), Options::default()), None)?;
+        let ticket = self.accept(
+            &Request::new(
+                session.clone(),
+                Work::Delete,
+                String::new(),
+                Options::default(),
+            ),
+            None,
+        )?;
         let result = ticket.feed.result(Duration::from_secs(60));
-        let result = result
-            .ok_or_else(|| Code::Busy.error("The session is still busy. It is deleted as soon as it is free."))?;
+        let result = result.ok_or_else(|| {
+            Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
+        })?;
         result.error.map_or(Ok(()), Err)
     }
 
@@ -188,7 +233,8 @@ impl Hub {
         };
         wait_for_workers(grace);
         let open = lock(&self.registry).all_open();
-        open.iter().for_each(|ticket| ticket.cancel.stop(Stop::Shutdown));
+        open.iter()
+            .for_each(|ticket| ticket.cancel.stop(Stop::Shutdown));
         wait_for_workers(Duration::from_secs(2));
         lock(&self.registry).dismiss();
         open.iter().for_each(|ticket| ticket.feed.close(None));
@@ -197,8 +243,16 @@ impl Hub {
 }
 
 fn log_run(ticket: &Ticket, result: &RunResult) {
-    let RunResult { run_id, session_key, usage, .. } = result;
-    let error = result.error.as_ref().map_or(String::new(), |error| format!(" error={:?}", error.message));
+    let RunResult {
+        run_id,
+        session_key,
+        usage,
+        ..
+    } = result;
+    let error = result
+        .error
+        .as_ref()
+        .map_or(String::new(), |error| format!(" error={:?}", error.message));
     log::info!(
         "run {run_id} session={session_key} status={} model={} tools={} in={} out={} ms={}{error}",
         result.status.name(),

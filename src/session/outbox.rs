@@ -66,20 +66,37 @@ fn name_parts(path: &Path) -> Option<(u64, &str)> {
 impl Outbox {
     pub fn new(home: &Path) -> Outbox {
         let (wake, changes) = bounded(1);
-        Outbox { folder: home.join("outbox"), posting: Mutex::new(()), unstored: Mutex::default(), wake, changes }
+        Outbox {
+            folder: home.join("outbox"),
+            posting: Mutex::new(()),
+            unstored: Mutex::default(),
+            wake,
+            changes,
+        }
     }
 
     pub fn post(&self, letter: &Letter) -> Result<()> {
         let _posting = lock(&self.posting);
         let waiting = self.waiting();
         if waiting.len() >= LETTERS {
-            return Err(Code::QueueFull
-                .error(format!("{LETTERS} messages are waiting for Telegram. Check the network and the log.")));
+            return Err(Code::QueueFull.error(format!(
+                "{LETTERS} messages are waiting for Telegram. Check the network and the log."
+            )));
         }
-        if !waiting.iter().filter_map(|path| name_parts(path)).any(|(_, id)| id == letter.id) {
-            let order = waiting.last().and_then(|path| name_parts(path)).map_or(0, |(order, _)| order + 1);
+        if !waiting
+            .iter()
+            .filter_map(|path| name_parts(path))
+            .any(|(_, id)| id == letter.id)
+        {
+            let order = waiting
+                .last()
+                .and_then(|path| name_parts(path))
+                .map_or(0, |(order, _)| order + 1);
             disk::make_folder(&self.folder).map_err(|cause| storage(&self.folder, cause))?;
-            self.save(&self.folder.join(format!("{order:010}_{}.json", letter.id)), letter)?;
+            self.save(
+                &self.folder.join(format!("{order:010}_{}.json", letter.id)),
+                letter,
+            )?;
         }
         self.nudge();
         Ok(())
@@ -104,8 +121,9 @@ impl Outbox {
 
     /// In the order of posting.
     pub fn waiting(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<_> =
-            disk::entries(&self.folder).filter(|path| path.extension().is_some_and(|e| e == "json")).collect();
+        let mut paths: Vec<_> = disk::entries(&self.folder)
+            .filter(|path| path.extension().is_some_and(|e| e == "json"))
+            .collect();
         paths.sort();
         paths
     }
@@ -122,17 +140,31 @@ impl Outbox {
 
     /// What became of a letter that was posted.
     pub fn fate(&self, id: &str) -> String {
-        let Some(path) = disk::entries(&self.folder).find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
+        let Some(path) = disk::entries(&self.folder)
+            .find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
         else {
             return "delivered".into();
         };
-        let state = if path.extension().is_some_and(|extension| extension == "failed") { "failed" } else { "pending" };
-        self.read(&path).and_then(|letter| letter.problem).map_or(state.into(), |problem| format!("{state}: {problem}"))
+        let state = if path
+            .extension()
+            .is_some_and(|extension| extension == "failed")
+        {
+            "failed"
+        } else {
+            "pending"
+        };
+        self.read(&path)
+            .and_then(|letter| letter.problem)
+            .map_or(state.into(), |problem| format!("{state}: {problem}"))
     }
 
     pub fn sweep(&self) {
-        let old = |path: &PathBuf| path.metadata().is_ok_and(|file| clock::now() - clock::modified(&file) > 400 * DAY);
-        let failed = disk::entries(&self.folder).filter(|path| path.extension().is_some_and(|e| e != "json"));
+        let old = |path: &PathBuf| {
+            path.metadata()
+                .is_ok_and(|file| clock::now() - clock::modified(&file) > 400 * DAY)
+        };
+        let failed = disk::entries(&self.folder)
+            .filter(|path| path.extension().is_some_and(|e| e != "json"));
         for (count, path) in failed.enumerate() {
             if count >= LETTERS || old(&path) {
                 let _ = fs::remove_file(path);

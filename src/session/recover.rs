@@ -18,14 +18,21 @@ pub fn recover(hub: &Arc<Hub>) {
     for (id, open) in journal.resume() {
         match journal.request(&id) {
             Ok(request) if request.work != Work::Answered => {
-                registry.slot(&request.session).send(&Arc::new(Ticket::new(id, &request, Some(open))));
+                registry.slot(&request.session).send(&Arc::new(Ticket::new(
+                    id,
+                    &request,
+                    Some(open),
+                )));
             }
             unusable => {
                 let (session, error) = match unusable {
-                    Ok(request) => {
-                        (request.session, Code::Interrupted.error("peacrab stopped while answering. Send it again."))
+                    Ok(request) => (
+                        request.session,
+                        Code::Interrupted.error("peacrab stopped while answering. Send it again."),
+                    ),
+                    Err(error) if error.code == Code::Internal => {
+                        (SessionKey::new("main", "main"), error)
                     }
-                    Err(error) if error.code == Code::Internal => (SessionKey::new("main", "main"), error),
                     Err(error) => {
                         reports.push(format!("Run {id} is left for the next start. {error}"));
                         continue;
@@ -38,7 +45,10 @@ pub fn recover(hub: &Arc<Hub>) {
     }
     // A crash just after an ending leaves that run's scratch transcript behind.
     for path in disk::entries(&hub.config().home.join("scratch")) {
-        if registry.find(disk::file_name(&path).trim_end_matches(".jsonl")).is_none() {
+        if registry
+            .find(disk::file_name(&path).trim_end_matches(".jsonl"))
+            .is_none()
+        {
             let _ = std::fs::remove_file(path);
         }
     }

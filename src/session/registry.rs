@@ -51,7 +51,9 @@ impl Slot {
             let (mailbox, tickets) = unbounded(); // bounded by `admit`
             let (hub, session) = (Arc::clone(hub), session.clone());
             spawn("session", move || worker::work(&hub, &session, &tickets)).map_err(exhausted)?;
-            self.open.iter().for_each(|parked| drop(mailbox.send(Arc::clone(parked))));
+            self.open
+                .iter()
+                .for_each(|parked| drop(mailbox.send(Arc::clone(parked))));
             self.mailbox = Some(mailbox);
         }
         Ok(())
@@ -60,7 +62,12 @@ impl Slot {
 
 impl Registry {
     pub fn slot(&mut self, session: &SessionKey) -> &mut Slot {
-        let new = || Slot { mailbox: None, open: VecDeque::new(), mode: QueueMode::default(), used: Instant::now() };
+        let new = || Slot {
+            mailbox: None,
+            open: VecDeque::new(),
+            mode: QueueMode::default(),
+            used: Instant::now(),
+        };
         self.sessions.entry(session.clone()).or_insert_with(new)
     }
 
@@ -78,27 +85,43 @@ impl Registry {
             && !self.evict_beyond(0)
             && self.sessions.len() >= limits.live_sessions + extra
         {
-            return Err(Code::Busy.error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
+            return Err(Code::Busy
+                .error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
         }
         let slot = self.slot(session);
         slot.start(hub, session)?;
-        if slot.open.len() > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
+        if slot.open.len()
+            > limits.queue_per_session + extra + usize::from(request.work == Work::Delete)
+        {
             let waiting = slot.open.len() - 1;
-            return Err(Code::QueueFull
-                .error(format!("{waiting} messages are waiting already. Let some finish, or send /stop.")));
+            return Err(Code::QueueFull.error(format!(
+                "{waiting} messages are waiting already. Let some finish, or send /stop."
+            )));
         }
         Ok(slot)
     }
 
     /// Lets the worker that has been idle longest go, if more than `kept` are idle.
     fn evict_beyond(&mut self, kept: usize) -> bool {
-        let idle = self.sessions.iter().filter(|(_, slot)| slot.open.is_empty());
-        let longest = idle.clone().min_by_key(|(_, slot)| slot.used).filter(|_| idle.count() > kept);
-        longest.map(|(key, _)| key.clone()).is_some_and(|key| self.sessions.remove(&key).is_some())
+        let idle = self
+            .sessions
+            .iter()
+            .filter(|(_, slot)| slot.open.is_empty());
+        let longest = idle
+            .clone()
+            .min_by_key(|(_, slot)| slot.used)
+            .filter(|_| idle.count() > kept);
+        longest
+            .map(|(key, _)| key.clone())
+            .is_some_and(|key| self.sessions.remove(&key).is_some())
     }
 
     pub fn start_parked(&mut self, hub: &Arc<Hub>) {
-        for (session, slot) in self.sessions.iter_mut().filter(|(_, slot)| !slot.open.is_empty()) {
+        for (session, slot) in self
+            .sessions
+            .iter_mut()
+            .filter(|(_, slot)| !slot.open.is_empty())
+        {
             if let Err(error) = slot.start(hub, session) {
                 log::error!("{session} must wait: {error}");
             }
@@ -107,7 +130,10 @@ impl Registry {
 
     /// Returns whether the worker may leave.
     pub fn retire(&mut self, session: &SessionKey) -> bool {
-        let idle = self.sessions.get(session).is_none_or(|slot| slot.open.is_empty());
+        let idle = self
+            .sessions
+            .get(session)
+            .is_none_or(|slot| slot.open.is_empty());
         if idle {
             self.sessions.remove(session);
         }
@@ -127,19 +153,30 @@ impl Registry {
 
     pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
         let open = self.sessions.values().flat_map(|slot| &slot.open);
-        self.recent.iter().chain(open).find(|ticket| ticket.id == id).cloned()
+        self.recent
+            .iter()
+            .chain(open)
+            .find(|ticket| ticket.id == id)
+            .cloned()
     }
 
     pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
-        self.sessions.get(session).map_or(Vec::new(), |slot| slot.open.iter().cloned().collect())
+        self.sessions
+            .get(session)
+            .map_or(Vec::new(), |slot| slot.open.iter().cloned().collect())
     }
 
     pub fn all_open(&self) -> Vec<Arc<Ticket>> {
-        self.sessions.values().flat_map(|slot| slot.open.iter().cloned()).collect()
+        self.sessions
+            .values()
+            .flat_map(|slot| slot.open.iter().cloned())
+            .collect()
     }
 
     /// Lets every worker go.
     pub fn dismiss(&mut self) {
-        self.sessions.values_mut().for_each(|slot| slot.mailbox = None);
+        self.sessions
+            .values_mut()
+            .for_each(|slot| slot.mailbox = None);
     }
 }

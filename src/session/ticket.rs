@@ -42,12 +42,27 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn new(id: String, request: &Request, recovered: Option<Open>) -> Ticket {
-        let feed = Feed::after(recovered.as_ref().map_or(0, |open| open.resumes * EVENTS_PER_START), String::new());
-        feed.push(Event::Lifecycle(Phase::Accepted { run_id: id.clone(), session_key: request.session.clone() }));
+        let feed = Feed::after(
+            recovered
+                .as_ref()
+                .map_or(0, |open| open.resumes * EVENTS_PER_START),
+            String::new(),
+        );
+        feed.push(Event::Lifecycle(Phase::Accepted {
+            run_id: id.clone(),
+            session_key: request.session.clone(),
+        }));
         let options = &request.options;
-        let flags = [request.group, options.deliver, options.unattended, options.one_shot && recovered.is_some()];
-        let kind =
-            Hash::of(request.model.as_deref().unwrap_or("")).and(flags.map(u8::from)).and(&options.instructions).0;
+        let flags = [
+            request.group,
+            options.deliver,
+            options.unattended,
+            options.one_shot && recovered.is_some(),
+        ];
+        let kind = Hash::of(request.model.as_deref().unwrap_or(""))
+            .and(flags.map(u8::from))
+            .and(&options.instructions)
+            .0;
         Ticket {
             id,
             session: request.session.clone(),
@@ -74,7 +89,12 @@ impl Ticket {
     pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<Ticket> {
         let request = Request {
             accepted_at,
-            ..Request::new(result.session_key.clone(), Work::Answered, String::new(), Options::default())
+            ..Request::new(
+                result.session_key.clone(),
+                Work::Answered,
+                String::new(),
+                Options::default(),
+            )
         };
         let ticket = Ticket {
             feed: Feed::after(seq, result.reply.clone()),
@@ -117,7 +137,11 @@ impl Ticket {
     /// The result, or after `wait` the state so far.
     pub fn result(&self, wait: Duration) -> RunResult {
         self.feed.result(wait).unwrap_or_else(|| {
-            let status = if self.is_claimed() { Status::Running } else { Status::Queued };
+            let status = if self.is_claimed() {
+                Status::Running
+            } else {
+                Status::Queued
+            };
             RunResult::new(&self.id, &self.session, status, &self.feed.reply())
         })
     }

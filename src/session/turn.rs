@@ -29,7 +29,10 @@ impl Turn<'_, '_> {
     pub fn run(&mut self) -> Result<Option<Ended>, Error> {
         let (hub, ticket) = (self.worker.hub, self.ticket);
         let plain = |status| {
-            Some(Ended { result: RunResult::new(&ticket.id, &ticket.session, status, ""), last_was_silent: false })
+            Some(Ended {
+                result: RunResult::new(&ticket.id, &ticket.session, status, ""),
+                last_was_silent: false,
+            })
         };
         if ticket.work == Work::Delete {
             self.worker.transcript = None;
@@ -46,9 +49,16 @@ impl Turn<'_, '_> {
             Err(Stop::Aborted) => return Ok(plain(Status::Aborted)),
             Err(Stop::TimedOut) => return Err(run::timed_out(hub.config().limits.run_seconds.0)),
         };
-        let request = Arc::clone(self.request.insert(lock(&hub.journal).request(&ticket.id)?.into()));
+        let request = Arc::clone(
+            self.request
+                .insert(lock(&hub.journal).request(&ticket.id)?.into()),
+        );
         self.worker.publish_mode(&transcript);
-        let steps = if ticket.recovered.is_some() { transcript.steps_of(&ticket.id)? } else { Steps::default() };
+        let steps = if ticket.recovered.is_some() {
+            transcript.steps_of(&ticket.id)?
+        } else {
+            Steps::default()
+        };
         self.rejoin(&steps);
         let set_aside = set_aside.or_else(|| self.ending_was_lost(&steps, &transcript));
         let admitted = Admitted {
@@ -59,8 +69,13 @@ impl Turn<'_, '_> {
             steps,
             set_aside,
         };
-        let ended =
-            run::run(&hub.services, self, &mut transcript, hub.config().agent(&ticket.session.agent)?, admitted);
+        let ended = run::run(
+            &hub.services,
+            self,
+            &mut transcript,
+            hub.config().agent(&ticket.session.agent)?,
+            admitted,
+        );
         self.worker.publish_mode(&transcript);
         self.worker.transcript = Some(transcript);
         Ok(ended)
@@ -69,20 +84,36 @@ impl Turn<'_, '_> {
     /// Journals this start. Returns why the run must not go on, if it must not.
     fn count_start(&mut self) -> Result<Option<Error>, Error> {
         let (recovered, bytes) = (self.ticket.recovered.as_ref(), length(&self.path));
-        let before = recovered.filter(|open| open.transcript_bytes == bytes).map_or(0, |open| open.fruitless_starts);
+        let before = recovered
+            .filter(|open| open.transcript_bytes == bytes)
+            .map_or(0, |open| open.fruitless_starts);
         self.fruitless_starts = before + 1;
         if before > FRUITLESS_STARTS {
             // Even setting it aside has killed the process, so the transcript is left alone.
             return Err(crashes());
         }
-        lock(&self.worker.hub.journal).started(&self.ticket.id, self.fruitless_starts, bytes, recovered.is_some())?;
+        lock(&self.worker.hub.journal).started(
+            &self.ticket.id,
+            self.fruitless_starts,
+            bytes,
+            recovered.is_some(),
+        )?;
         Ok(if before == FRUITLESS_STARTS {
-            self.tell_owner(&format!("A message in {} was set aside. {}", self.ticket.session, crashes()), None);
+            self.tell_owner(
+                &format!(
+                    "A message in {} was set aside. {}",
+                    self.ticket.session,
+                    crashes()
+                ),
+                None,
+            );
             Some(crashes())
         } else {
             let abandoned = recovered.is_some() && self.ticket.one_shot;
             abandoned.then(|| {
-                Code::Interrupted.error("peacrab stopped before this was finished. Send it again if you still want it.")
+                Code::Interrupted.error(
+                    "peacrab stopped before this was finished. Send it again if you still want it.",
+                )
             })
         })
     }
@@ -102,9 +133,14 @@ impl Turn<'_, '_> {
     fn rejoin(&mut self, steps: &Steps) {
         let open = lock(&self.worker.hub.registry).open_runs(&self.ticket.session);
         let had_joined = |ticket: &Arc<Ticket>| {
-            steps.messages.iter().any(|m| matches!(m, Message::User(user) if user.run_id == ticket.id))
+            steps
+                .messages
+                .iter()
+                .any(|m| matches!(m, Message::User(user) if user.run_id == ticket.id))
         };
-        open.into_iter().filter(|ticket| had_joined(ticket) && ticket.claim()).for_each(|ticket| self.join(ticket));
+        open.into_iter()
+            .filter(|ticket| had_joined(ticket) && ticket.claim())
+            .for_each(|ticket| self.join(ticket));
     }
 
     fn join(&mut self, ticket: Arc<Ticket>) {
@@ -125,14 +161,24 @@ impl Host for Turn<'_, '_> {
         let worker = &mut *self.worker;
         worker.waiting.extend(worker.mailbox.try_iter());
         worker.waiting.retain(|ticket| !ticket.is_claimed());
-        let is = |ticket: &Ticket, mode| ticket.mode.unwrap_or(worker.mode) == mode && ticket.kind == self.ticket.kind;
-        let mut messages = worker.waiting.iter().take_while(|ticket| ticket.work == Work::Message);
+        let is = |ticket: &Ticket, mode| {
+            ticket.mode.unwrap_or(worker.mode) == mode && ticket.kind == self.ticket.kind
+        };
+        let mut messages = worker
+            .waiting
+            .iter()
+            .take_while(|ticket| ticket.work == Work::Message);
         let next = match at_start {
-            true => messages.next().filter(|next| is(next, QueueMode::Collect) && is(self.ticket, QueueMode::Collect)),
+            true => messages
+                .next()
+                .filter(|next| is(next, QueueMode::Collect) && is(self.ticket, QueueMode::Collect)),
             false => messages.find(|ticket| is(ticket, QueueMode::Steer)),
         };
         let next = Arc::clone(next.filter(|next| next.cancel.check().is_ok())?);
-        let request = lock(&worker.hub.journal).request(&next.id).ok().filter(|_| next.claim())?;
+        let request = lock(&worker.hub.journal)
+            .request(&next.id)
+            .ok()
+            .filter(|_| next.claim())?;
         next.feed.push(Event::Lifecycle(Phase::Start));
         next.feed.awaiting("the run that it joined");
         self.join(Arc::clone(&next));
@@ -140,8 +186,12 @@ impl Host for Turn<'_, '_> {
     }
 
     fn under_way(&mut self) {
-        let _ =
-            lock(&self.worker.hub.journal).started(&self.ticket.id, self.fruitless_starts, length(&self.path), false);
+        let _ = lock(&self.worker.hub.journal).started(
+            &self.ticket.id,
+            self.fruitless_starts,
+            length(&self.path),
+            false,
+        );
     }
 
     fn tell_owner(&self, text: &str, approval_id: Option<&str>) -> bool {

@@ -95,7 +95,10 @@ impl Worker<'_> {
     fn handle(&mut self, ticket: Arc<Ticket>) {
         let hub = self.hub;
         let failed = |error| {
-            Some(Ended { result: RunResult::failed(&ticket.id, &ticket.session, error), last_was_silent: false })
+            Some(Ended {
+                result: RunResult::failed(&ticket.id, &ticket.session, error),
+                last_was_silent: false,
+            })
         };
         ticket.cancel.stop_after(hub.config().limits.run_seconds.0);
         ticket.feed.push(Event::Lifecycle(Phase::Start));
@@ -105,11 +108,26 @@ impl Worker<'_> {
         } else {
             transcript::path_of(home, self.session)
         };
-        let mut turn =
-            Turn { worker: self, ticket: &ticket, path, request: None, joined: Vec::new(), fruitless_starts: 0 };
+        let mut turn = Turn {
+            worker: self,
+            ticket: &ticket,
+            path,
+            request: None,
+            joined: Vec::new(),
+            fruitless_starts: 0,
+        };
         let ended = turn.run();
-        let Turn { path, joined, request, .. } = turn;
-        let Some(Ended { result, last_was_silent }) = ended.unwrap_or_else(failed) else {
+        let Turn {
+            path,
+            joined,
+            request,
+            ..
+        } = turn;
+        let Some(Ended {
+            result,
+            last_was_silent,
+        }) = ended.unwrap_or_else(failed)
+        else {
             // Being shut down is not the run's fault, so its count of starts begins anew.
             return drop(lock(&hub.journal).started(&ticket.id, 0, 0, true));
         };
@@ -123,7 +141,10 @@ impl Worker<'_> {
         let mut announcing = hub.services.memory.lease();
         announcing.set(4 * (result.reply.len() + result.text.len()));
         self.rest();
-        let mut endings: Vec<_> = joined.iter().map(|joined| (Arc::clone(joined), merged(joined, &result))).collect();
+        let mut endings: Vec<_> = joined
+            .iter()
+            .map(|joined| (Arc::clone(joined), merged(joined, &result)))
+            .collect();
         let hook_input = hooks::about_ending(hub.config(), &result);
         let used_tools = !result.tools.is_empty();
         endings.push((ticket, result));
@@ -141,40 +162,62 @@ impl Worker<'_> {
         self.rest();
         let mut open = lock(&self.hub.registry).open_runs(self.session);
         open.retain(|ticket| Arc::ptr_eq(ticket.host.get().unwrap_or(ticket), host));
-        let bug = Code::Internal.error("peacrab hit a bug in this run; the log has the place. The session can go on.");
+        let bug = Code::Internal
+            .error("peacrab hit a bug in this run; the log has the place. The session can go on.");
         let failed = |ticket: &Ticket| RunResult {
             reply: ticket.feed.reply(),
             ..RunResult::failed(&ticket.id, &ticket.session, bug.clone())
         };
         let request = lock(&self.hub.journal).request(&host.id);
         if let Ok(request) = request {
-            let _ =
-                catch_unwind(AssertUnwindSafe(|| delivery::deliver_result(self.hub, &request, &failed(host), false)));
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                delivery::deliver_result(self.hub, &request, &failed(host), false)
+            }));
         }
-        self.hub.conclude(open.iter().map(|ticket| (Arc::clone(ticket), failed(ticket))).collect());
+        self.hub.conclude(
+            open.iter()
+                .map(|ticket| (Arc::clone(ticket), failed(ticket)))
+                .collect(),
+        );
     }
 
     /// What an unattended run did with its tools is kept for the owner, under the rule for stored files.
     fn discard(&self, path: &Path, keep_copy: bool) {
         if keep_copy
-            && let Ok(stored) =
-                std::fs::File::open(path).and_then(|file| self.hub.services.toolbox.store.put(file, "jsonl"))
+            && let Ok(stored) = std::fs::File::open(path)
+                .and_then(|file| self.hub.services.toolbox.store.put(file, "jsonl"))
         {
-            log::info!("the transcript of {} is in {}", self.session, stored.path.display());
+            log::info!(
+                "the transcript of {} is in {}",
+                self.session,
+                stored.path.display()
+            );
         }
         let _ = std::fs::remove_file(path);
     }
 
     fn rest(&mut self) {
-        self.transcript.take_if(|_| self.hub.services.memory.is_overdrawn());
+        self.transcript
+            .take_if(|_| self.hub.services.memory.is_overdrawn());
         self.transcript.iter_mut().for_each(Transcript::close);
-        self.lease.set(self.transcript.as_ref().map_or(0, |transcript| transcript.bytes));
+        self.lease.set(
+            self.transcript
+                .as_ref()
+                .map_or(0, |transcript| transcript.bytes),
+        );
     }
 
     /// The transcript, with memory for working on it. While it waits for that, the worker holds none.
-    pub fn load(&mut self, path: &Path, ticket: &Ticket) -> Result<Result<Transcript, Error>, Stop> {
+    pub fn load(
+        &mut self,
+        path: &Path,
+        ticket: &Ticket,
+    ) -> Result<Result<Transcript, Error>, Stop> {
         let need = |history: usize| COPIES * (history + 2 * ticket.bytes);
-        let cached = self.transcript.take().filter(|cached| cached.path == path && cached.is_current());
+        let cached = self
+            .transcript
+            .take()
+            .filter(|cached| cached.path == path && cached.is_current());
         if let Some(cached) = cached.filter(|cached| self.lease.try_resize(need(cached.bytes))) {
             return Ok(Ok(cached));
         }
@@ -182,10 +225,17 @@ impl Worker<'_> {
         ticket.feed.awaiting("free memory");
         // How much of a long file is still in use shows only after loading it.
         let most = HISTORY_BYTES.min(self.hub.config().limits.memory_bytes / (2 * COPIES));
-        self.lease.wait_for(need(length(path).min(most as u64) as usize), &ticket.cancel)?;
-        let workspace = self.hub.config().agent(&self.session.agent).map(|agent| &agent.workspace);
-        let loaded = workspace.and_then(|workspace| Transcript::load(path.to_owned(), self.session, workspace));
-        self.lease.set(need(loaded.as_ref().map_or(0, |loaded| loaded.bytes)));
+        self.lease
+            .wait_for(need(length(path).min(most as u64) as usize), &ticket.cancel)?;
+        let workspace = self
+            .hub
+            .config()
+            .agent(&self.session.agent)
+            .map(|agent| &agent.workspace);
+        let loaded = workspace
+            .and_then(|workspace| Transcript::load(path.to_owned(), self.session, workspace));
+        self.lease
+            .set(need(loaded.as_ref().map_or(0, |loaded| loaded.bytes)));
         Ok(loaded)
     }
 
@@ -201,5 +251,9 @@ pub fn length(path: &Path) -> u64 {
 
 fn merged(joined: &Ticket, host: &RunResult) -> RunResult {
     let (merged_into, error) = (Some(host.run_id.clone()), host.error.clone());
-    RunResult { merged_into, error, ..RunResult::new(&joined.id, &joined.session, host.status, "") }
+    RunResult {
+        merged_into,
+        error,
+        ..RunResult::new(&joined.id, &joined.session, host.status, "")
+    }
 }

@@ -34,7 +34,8 @@ pub enum Access {
 /// The kernel's Landlock version, if it has Landlock switched on.
 pub fn version() -> Option<u32> {
     // SAFETY: with a null pointer, size zero and flag 1, the call only reports the version.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) };
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1usize) };
     u32::try_from(version).ok().filter(|&version| version > 0)
 }
 
@@ -54,14 +55,26 @@ impl Ruleset {
             _ => 17,     // connecting to Unix sockets by path
         };
         let handled = (1u64 << rights) - 1;
-        let scoped = if version >= 6 { SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS } else { 0 };
+        let scoped = if version >= 6 {
+            SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS
+        } else {
+            0
+        };
         let attributes = [handled, 0, scoped];
         // SAFETY: the array has the layout of `landlock_ruleset_attr`; older kernels accept a zeroed tail.
         let fd = checked(unsafe {
-            libc::syscall(libc::SYS_landlock_create_ruleset, &attributes, size_of_val(&attributes), 0usize)
+            libc::syscall(
+                libc::SYS_landlock_create_ruleset,
+                &attributes,
+                size_of_val(&attributes),
+                0usize,
+            )
         })?;
         // SAFETY: the descriptor is new, and nothing else owns it.
-        Ok(Ruleset { fd: unsafe { OwnedFd::from_raw_fd(fd as i32) }, handled })
+        Ok(Ruleset {
+            fd: unsafe { OwnedFd::from_raw_fd(fd as i32) },
+            handled,
+        })
     }
 
     /// Allows `access` to `path` and all beneath it. A link as the last part grants nothing.
@@ -71,7 +84,10 @@ impl Ruleset {
             allowed: u64,
             parent: i32,
         }
-        let file = OpenOptions::new().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
+        let file = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_PATH | libc::O_NOFOLLOW)
+            .open(path)?;
         let mut allowed = match access {
             Access::List => READ_DIR,
             Access::ReadKnown => READ_FILE,
@@ -81,10 +97,16 @@ impl Ruleset {
         if !file.metadata()?.is_dir() {
             allowed &= FOR_FILES;
         }
-        let rule = PathBeneath { allowed: allowed & self.handled, parent: file.as_raw_fd() };
+        let rule = PathBeneath {
+            allowed: allowed & self.handled,
+            parent: file.as_raw_fd(),
+        };
         let ruleset = c_long::from(self.fd.as_raw_fd());
         // SAFETY: rule type 1 takes a `landlock_path_beneath_attr`, which `rule` is.
-        checked(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize) }).map(drop)
+        checked(unsafe {
+            libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize)
+        })
+        .map(drop)
     }
 
     /// The command's process confines itself before it starts, or does not start.
@@ -100,13 +122,23 @@ fn restrict_self(ruleset: &OwnedFd) -> io::Result<()> {
     let (header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
     // SAFETY: `capset` gets a header and two empty capability sets in the kernel's layout; the rest take numbers.
     unsafe {
-        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1 as c_ulong, NONE, NONE, NONE))?;
+        checked(libc::prctl(
+            libc::PR_SET_NO_NEW_PRIVS,
+            1 as c_ulong,
+            NONE,
+            NONE,
+            NONE,
+        ))?;
         for capability in 0..64 as c_ulong {
             // Fails for a user without capabilities, whom `no_new_privs` already keeps from gaining any.
             libc::prctl(libc::PR_CAPBSET_DROP, capability, NONE, NONE, NONE);
         }
         checked(libc::syscall(libc::SYS_capset, &header, &no_capabilities))?;
-        checked(libc::syscall(libc::SYS_landlock_restrict_self, c_long::from(ruleset.as_raw_fd()), 0usize))?;
+        checked(libc::syscall(
+            libc::SYS_landlock_restrict_self,
+            c_long::from(ruleset.as_raw_fd()),
+            0usize,
+        ))?;
     }
     Ok(())
 }

@@ -33,10 +33,19 @@ impl Drop for RawMode {
 }
 
 pub fn columns() -> usize {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    let mut size = libc::winsize {
+        ws_row: 0,
+        ws_col: 0,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     // SAFETY: TIOCGWINSZ writes one `winsize`.
     unsafe { libc::ioctl(0, libc::TIOCGWINSZ, &mut size) };
-    if size.ws_col == 0 { 80 } else { size.ws_col.into() }
+    if size.ws_col == 0 {
+        80
+    } else {
+        size.ws_col.into()
+    }
 }
 
 /// Discards what was typed ahead, so that it cannot answer a question not yet seen.

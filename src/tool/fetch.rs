@@ -26,17 +26,34 @@ struct Page {
 
 pub fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
     let _room = context.room_for_document()?;
-    let url = if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
+    let url = if url.contains("://") {
+        url.to_owned()
+    } else {
+        format!("https://{url}")
+    };
     let allowed = context.agent.allow_hosts.clone();
-    let fetched = context.cancel.detach(move || follow(url, &allowed)).map_err(|_| super::stopped())?;
+    let fetched = context
+        .cancel
+        .detach(move || follow(url, &allowed))
+        .map_err(|_| super::stopped())?;
     let page = fetched.map_err(|cause| fault(cause.to_string(), RETRY_LATER))??;
     let size = text::size(page.body.len() as u64);
     if image_extension(&page.body).is_some() && !page.cut {
-        let image = context.toolbox.store.put(&page.body[..], "bin").map_err(|e| fault(e.to_string(), RETRY_LATER))?;
-        return Ok(Outcome::ok(vec![image.reference()], format!("image, {size}")));
+        let image = context
+            .toolbox
+            .store
+            .put(&page.body[..], "bin")
+            .map_err(|e| fault(e.to_string(), RETRY_LATER))?;
+        return Ok(Outcome::ok(
+            vec![image.reference()],
+            format!("image, {size}"),
+        ));
     }
     if page.body.iter().take(4096).any(|&byte| byte == 0) || page.body.starts_with(b"%PDF") {
-        return Err(fault(format!("it is not text ({})", page.kind), "Download it with exec instead."));
+        return Err(fault(
+            format!("it is not text ({})", page.kind),
+            "Download it with exec instead.",
+        ));
     }
     let mut body = text::decode(&page.body);
     let unlabelled_html = page.kind.is_empty() && body.trim_start().starts_with('<');
@@ -45,35 +62,65 @@ pub fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
     }
     if page.status >= 300 {
         return Err(fault(
-            format!("HTTP {}: {}", page.status, text::preview(&crate::secrets::mask(&body), 300)),
+            format!(
+                "HTTP {}: {}",
+                page.status,
+                text::preview(&crate::secrets::mask(&body), 300)
+            ),
             RETRY_LATER,
         ));
     }
     let mut output = context.output();
     output.push(body.as_bytes());
-    Ok(Outcome::ok(output.finish(if page.cut { "Only the first 2 MiB were fetched." } else { "" }), size))
+    Ok(Outcome::ok(
+        output.finish(if page.cut {
+            "Only the first 2 MiB were fetched."
+        } else {
+            ""
+        }),
+        size,
+    ))
 }
 
 fn follow(mut url: String, allowed: &[String]) -> Result<Page, Fault> {
     let deadline = Instant::now() + FETCH_WAIT;
     for _ in 0..=REDIRECTS {
         url = escape(url.split('#').next().unwrap_or(""));
-        let response = client(&url, allowed, deadline)?.get(&url).call().map_err(|error| match error {
-            ureq::Error::Other(_) => refused(&url),
-            error => fault(net::describe(&error), RETRY_LATER),
-        })?;
-        let header =
-            |name| response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let response = client(&url, allowed, deadline)?
+            .get(&url)
+            .call()
+            .map_err(|error| match error {
+                ureq::Error::Other(_) => refused(&url),
+                error => fault(net::describe(&error), RETRY_LATER),
+            })?;
+        let header = |name| {
+            response
+                .headers()
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
         if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
             url = join(&url, &location);
             continue;
         }
-        let (status, kind) = (response.status().as_u16(), header("content-type").unwrap_or_default().to_lowercase());
+        let (status, kind) = (
+            response.status().as_u16(),
+            header("content-type").unwrap_or_default().to_lowercase(),
+        );
         let body = disk::read_up_to(response.into_body().into_reader(), DOCUMENT_BYTES);
         let (body, cut) = body.map_err(|cause| fault(cause.to_string(), RETRY_LATER))?;
-        return Ok(Page { url, status, kind, body, cut });
+        return Ok(Page {
+            url,
+            status,
+            kind,
+            body,
+            cut,
+        });
     }
-    Err(fault(format!("more than {REDIRECTS} redirects"), RETRY_LATER))
+    Err(fault(
+        format!("more than {REDIRECTS} redirects"),
+        RETRY_LATER,
+    ))
 }
 
 fn refused(url: &str) -> Fault {
@@ -85,22 +132,42 @@ fn refused(url: &str) -> Fault {
 }
 
 fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fault> {
-    let host = net::host(url).ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
+    let host = net::host(url)
+        .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
     let usual_port = if url.starts_with("https:") { 443 } else { 80 };
-    let port = url.parse::<Uri>().ok().and_then(|uri| uri.port_u16()).unwrap_or(usual_port);
+    let port = url
+        .parse::<Uri>()
+        .ok()
+        .and_then(|uri| uri.port_u16())
+        .unwrap_or(usual_port);
     let names = [host.clone(), format!("{host}:{port}")];
-    let named = allowed.iter().any(|entry| names.contains(&entry.trim().to_ascii_lowercase()));
+    let named = allowed
+        .iter()
+        .any(|entry| names.contains(&entry.trim().to_ascii_lowercase()));
     let config = net::client(url, None).map_err(|problem| fault(problem, "Tell the owner."))?;
-    let config = config.timeout_global(Some(deadline.saturating_duration_since(Instant::now()))).build();
+    let config = config
+        .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
+        .build();
     if named {
         return Ok(config.new_agent());
     }
     if config.proxy().is_none() {
-        return Ok(Agent::with_parts(config, DefaultConnector::default(), PublicOnly));
+        return Ok(Agent::with_parts(
+            config,
+            DefaultConnector::default(),
+            PublicOnly,
+        ));
     }
     // A proxy resolves the name itself, so the best that we can do is to look first.
-    let mut addresses = (host.as_str(), port).to_socket_addrs().into_iter().flatten();
-    if addresses.all(|address| net::is_public(address.ip())) { Ok(config.new_agent()) } else { Err(refused(url)) }
+    let mut addresses = (host.as_str(), port)
+        .to_socket_addrs()
+        .into_iter()
+        .flatten();
+    if addresses.all(|address| net::is_public(address.ip())) {
+        Ok(config.new_agent())
+    } else {
+        Err(refused(url))
+    }
 }
 
 #[derive(Debug)]
@@ -115,14 +182,26 @@ impl Resolver for PublicOnly {
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
         let public = addresses.iter().all(|address| net::is_public(address.ip()));
-        if public { Ok(addresses) } else { Err(ureq::Error::Other(PRIVATE.into())) }
+        if public {
+            Ok(addresses)
+        } else {
+            Err(ureq::Error::Other(PRIVATE.into()))
+        }
     }
 }
 
 /// Encodes what people and models leave unencoded, such as spaces and CJK.
 fn escape(url: &str) -> String {
     let plain = |c: char| c.is_ascii_graphic() && !"\"<>\\^`{|}".contains(c);
-    url.chars().map(|c| if plain(c) { c.to_string() } else { text::percent_encode(&c.to_string()) }).collect()
+    url.chars()
+        .map(|c| {
+            if plain(c) {
+                c.to_string()
+            } else {
+                text::percent_encode(&c.to_string())
+            }
+        })
+        .collect()
 }
 
 /// `link` as seen from the page at `base`.
@@ -130,7 +209,9 @@ fn join(base: &str, link: &str) -> String {
     let page = base.split('?').next().unwrap_or(base);
     let (scheme, rest) = page.split_once("://").unwrap_or(("https", page));
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let has_scheme = link.split_once(':').is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
+    let has_scheme = link
+        .split_once(':')
+        .is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
     match link.as_bytes() {
         _ if has_scheme => return link.to_owned(),
         [b'/', b'/', ..] => return format!("{scheme}:{link}"),

@@ -12,9 +12,13 @@ use crate::{disk, secrets, text};
 
 fn failed(cause: io::Error) -> Fault {
     let hint = match cause.kind() {
-        ErrorKind::NotFound => "Read the folder to see what is there, then retry with the right path.",
+        ErrorKind::NotFound => {
+            "Read the folder to see what is there, then retry with the right path."
+        }
         ErrorKind::PermissionDenied => "Retrying will not help. Use a path inside the workspace.",
-        ErrorKind::StorageFull | ErrorKind::ReadOnlyFilesystem => "Retry once the owner has freed the disk.",
+        ErrorKind::StorageFull | ErrorKind::ReadOnlyFilesystem => {
+            "Retry once the owner has freed the disk."
+        }
         _ => "Retry only with other arguments.",
     };
     fault(cause.to_string(), hint)
@@ -24,18 +28,25 @@ pub fn read(context: &Context, path: &str, offset: usize, limit: usize) -> Resul
     let workspace = context.workspace;
     let page = |source: &mut dyn BufRead| lines(context, source, offset, limit);
     let wanted = workspace.fence.workspace.join(path);
-    let skill =
-        workspace.skills.iter().find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
+    let skill = workspace
+        .skills
+        .iter()
+        .find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
     if let Some(skill) = skill {
-        return page(&mut Cursor::new(skill.text(&workspace.fence).map_err(failed)?));
+        return page(&mut Cursor::new(
+            skill.text(&workspace.fence).map_err(failed)?,
+        ));
     }
     if wanted == workspace.fence.workspace.join(SKILL_INDEX) {
-        let index: String =
-            prompt::offered(workspace).map(|skill| prompt::skill_line(workspace, skill, usize::MAX)).collect();
+        let index: String = prompt::offered(workspace)
+            .map(|skill| prompt::skill_line(workspace, skill, usize::MAX))
+            .collect();
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
-    let stored = store.find(disk::file_name(&wanted)).filter(|stored| *stored == wanted);
+    let stored = store
+        .find(disk::file_name(&wanted))
+        .filter(|stored| *stored == wanted);
     let file = match stored {
         Some(stored) => std::fs::File::open(stored),
         None => match workspace.fence.find(Path::new(path)).map_err(failed)? {
@@ -49,27 +60,44 @@ pub fn read(context: &Context, path: &str, offset: usize, limit: usize) -> Resul
     match source.fill_buf().map_err(failed)? {
         start if image_extension(start).is_some() => {
             let image = store.put(source, "bin").map_err(failed)?;
-            Ok(Outcome::ok(vec![image.reference()], format!("image, {size}")))
+            Ok(Outcome::ok(
+                vec![image.reference()],
+                format!("image, {size}"),
+            ))
         }
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             let (bytes, more) = disk::read_up_to(source, DOCUMENT_BYTES).map_err(failed)?;
             page(&mut Cursor::new(
-                text::decode(&bytes) + if more { "\n[Only the first 2 MiB of UTF-16 are read.]" } else { "" },
+                text::decode(&bytes)
+                    + if more {
+                        "\n[Only the first 2 MiB of UTF-16 are read.]"
+                    } else {
+                        ""
+                    },
             ))
         }
-        start if start.contains(&0) => {
-            Err(fault(format!("it is a binary file of {size}"), "Inspect it with exec instead."))
-        }
+        start if start.contains(&0) => Err(fault(
+            format!("it is a binary file of {size}"),
+            "Inspect it with exec instead.",
+        )),
         _ => page(&mut source),
     }
 }
 
 fn listing(folder: &Found) -> String {
     let named = |path: std::path::PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .escape_debug()
+            .to_string();
         name + if path.is_dir() { "/\n" } else { "\n" }
     };
-    let mut names: Vec<String> = disk::entries(&folder.path()).take(FOLDER_ENTRIES).map(named).collect();
+    let mut names: Vec<String> = disk::entries(&folder.path())
+        .take(FOLDER_ENTRIES)
+        .map(named)
+        .collect();
     names.sort();
     if names.len() == FOLDER_ENTRIES {
         names.push(format!("[Only {FOLDER_ENTRIES} entries are listed.]"));
@@ -78,12 +106,20 @@ fn listing(folder: &Found) -> String {
 }
 
 /// Whole lines for as long as they fit. Only a first line that is too long by itself is cut.
-fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usize) -> Result<Outcome, Fault> {
+fn lines(
+    context: &Context,
+    source: &mut dyn BufRead,
+    offset: usize,
+    limit: usize,
+) -> Result<Outcome, Fault> {
     let mut source = source.take(SCAN_BYTES);
     for line in 1..offset {
         let stopped = line % 4096 == 0 && context.cancel.check().is_err();
         if stopped || source.skip_until(b'\n').map_err(failed)? == 0 {
-            let problem = format!("offset {offset} is past the end, or past the first {}", text::size(SCAN_BYTES));
+            let problem = format!(
+                "offset {offset} is past the end, or past the first {}",
+                text::size(SCAN_BYTES)
+            );
             return Err(fault(
                 format!("{problem}: there were {}", text::count(line - 1, "line")),
                 "Use a smaller offset.",
@@ -96,7 +132,13 @@ fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usiz
     let (mut shown, mut mid_line, mut line) = (0, false, Vec::new());
     let more = loop {
         line.clear();
-        if source.by_ref().take(room as u64 + 1).read_until(b'\n', &mut line).map_err(failed)? == 0 {
+        if source
+            .by_ref()
+            .take(room as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .map_err(failed)?
+            == 0
+        {
             break source.limit() == 0;
         }
         if !mid_line && shown > 0 && (shown == limit || output.bytes() + line.len() > room) {
@@ -106,7 +148,10 @@ fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usiz
         mid_line = !line.ends_with(b"\n");
         output.push(&line);
     };
-    let rest = format!("More follows. Read on with offset {}.", offset.saturating_add(shown));
+    let rest = format!(
+        "More follows. Read on with offset {}.",
+        offset.saturating_add(shown)
+    );
     let last_line = if more {
         &rest
     } else if shown == 0 {
@@ -114,12 +159,18 @@ fn lines(context: &Context, source: &mut dyn BufRead, offset: usize, limit: usiz
     } else {
         ""
     };
-    Ok(Outcome::ok(output.finish(last_line), text::count(shown, "line")))
+    Ok(Outcome::ok(
+        output.finish(last_line),
+        text::count(shown, "line"),
+    ))
 }
 
 /// A file's present content, and whether that is all of it.
 fn content_of(context: &Context, path: &str) -> io::Result<(Vec<u8>, bool)> {
-    let (bytes, more) = disk::read_up_to(context.workspace.fence.find(Path::new(path))?.open()?, DOCUMENT_BYTES)?;
+    let (bytes, more) = disk::read_up_to(
+        context.workspace.fence.find(Path::new(path))?.open()?,
+        DOCUMENT_BYTES,
+    )?;
     Ok((bytes, !more))
 }
 
@@ -128,11 +179,18 @@ pub fn write(context: &Context, path: &str, content: &str) -> Result<Outcome, Fa
     if secrets::holds_mask(&content) {
         let (old, whole) = content_of(context, path).unwrap_or((Vec::new(), true));
         if !whole {
-            return Err(fault("the content holds a secret's mask, and the file is too large to check", "Use exec."));
+            return Err(fault(
+                "the content holds a secret's mask, and the file is too large to check",
+                "Use exec.",
+            ));
         }
         content = secrets::restore(&content, &text::decode(&old));
     }
-    context.workspace.fence.write(Path::new(path), content.as_bytes()).map_err(failed)?;
+    context
+        .workspace
+        .fence
+        .write(Path::new(path), content.as_bytes())
+        .map_err(failed)?;
     let size = text::size(content.len() as u64);
     Ok(context.say(&format!("Wrote {size}."), size))
 }
@@ -141,20 +199,32 @@ pub fn edit(context: &Context, path: &str, edits: &[(String, String)]) -> Result
     let _room = context.room_for_document()?;
     let (bytes, whole) = content_of(context, path).map_err(failed)?;
     let original = String::from_utf8(bytes).ok().filter(|_| whole);
-    let original =
-        original.ok_or_else(|| fault("only UTF-8 text of up to 2 MiB can be edited", "Change it with exec."))?;
+    let original = original.ok_or_else(|| {
+        fault(
+            "only UTF-8 text of up to 2 MiB can be edited",
+            "Change it with exec.",
+        )
+    })?;
     let edited = apply(&original, edits)?;
-    context.workspace.fence.write(Path::new(path), edited.as_bytes()).map_err(failed)?;
+    context
+        .workspace
+        .fence
+        .write(Path::new(path), edited.as_bytes())
+        .map_err(failed)?;
     let made = text::count(edits.len(), "edit");
     Ok(context.say(&format!("Made {made}."), made))
 }
 
 /// Every edit is matched against the original, so that none can match what another wrote.
 fn apply(original: &str, edits: &[(String, String)]) -> Result<String, Fault> {
-    const HINT: &str = "Nothing was changed. Read the file, then retry with text that occurs exactly once.";
+    const HINT: &str =
+        "Nothing was changed. Read the file, then retry with text that occurs exactly once.";
     let mut places = Vec::new();
     for (number, (old, new)) in (1..).zip(edits) {
-        let (mut old, mut new) = (secrets::restore(old, original), secrets::restore(new, original));
+        let (mut old, mut new) = (
+            secrets::restore(old, original),
+            secrets::restore(new, original),
+        );
         if original.contains("\r\n") && (!old.contains('\n') || !original.contains(&old)) {
             let crlf = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
             (old, new) = (crlf(&old), crlf(&new));
@@ -163,8 +233,18 @@ fn apply(original: &str, edits: &[(String, String)]) -> Result<String, Fault> {
             (Some(first), Some(last)) if first == last && !old.is_empty() => {
                 places.push((first, first + old.len(), new))
             }
-            (None, _) => return Err(fault(format!("oldText of edit {number} was not found"), HINT)),
-            _ => return Err(fault(format!("oldText of edit {number} matches more than once"), HINT)),
+            (None, _) => {
+                return Err(fault(
+                    format!("oldText of edit {number} was not found"),
+                    HINT,
+                ));
+            }
+            _ => {
+                return Err(fault(
+                    format!("oldText of edit {number} matches more than once"),
+                    HINT,
+                ));
+            }
         }
     }
     places.sort();
@@ -172,14 +252,29 @@ fn apply(original: &str, edits: &[(String, String)]) -> Result<String, Fault> {
         return Err(fault("two edits overlap", HINT));
     }
     let mut edited = original.to_owned();
-    places.iter().rev().for_each(|(start, end, new)| edited.replace_range(start..end, new));
+    places
+        .iter()
+        .rev()
+        .for_each(|(start, end, new)| edited.replace_range(start..end, new));
     Ok(edited)
 }
 
 pub fn send(context: &Context, path: &str) -> Result<Outcome, Fault> {
-    let found = context.workspace.fence.find(Path::new(path)).map_err(failed)?;
-    let attached = found.open().and_then(|file| context.toolbox.store.attach(file, disk::file_name(&found.real)));
-    let mut outcome = context.say("It will be sent with your reply.", text::size(found.stats.len()));
+    let found = context
+        .workspace
+        .fence
+        .find(Path::new(path))
+        .map_err(failed)?;
+    let attached = found.open().and_then(|file| {
+        context
+            .toolbox
+            .store
+            .attach(file, disk::file_name(&found.real))
+    });
+    let mut outcome = context.say(
+        "It will be sent with your reply.",
+        text::size(found.stats.len()),
+    );
     outcome.details.attachment = Some(attached.map_err(failed)?);
     Ok(outcome)
 }

@@ -73,8 +73,15 @@ pub fn check(
     ask: &mut dyn FnMut(&str) -> Result<(), String>,
 ) -> Result<Cleared, Fault> {
     if !offered.iter().any(|tool| tool.name == call.name) {
-        let names = offered.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-        return Err(fault(format!("there is no tool `{}` here; there are: {names}", call.name), "Use one of those."));
+        let names = offered
+            .iter()
+            .map(|tool| tool.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        return Err(fault(
+            format!("there is no tool `{}` here; there are: {names}", call.name),
+            "Use one of those.",
+        ));
     }
     if call.broken {
         return Err(fault(
@@ -83,7 +90,8 @@ pub fn check(
         ));
     }
     let mut action = understand(call, context)?;
-    hooks::before_tool(context, call).map_err(|reason| fault(format!("denied by a hook: {reason}"), DO_NOT_RETRY))?;
+    hooks::before_tool(context, call)
+        .map_err(|reason| fault(format!("denied by a hook: {reason}"), DO_NOT_RETRY))?;
     if let Action::Exec { command, place, .. } = &mut action {
         let elevated = Arguments(&call.arguments).flag(&["elevated"]);
         *place = placement(command, elevated, context, ask)?;
@@ -119,10 +127,18 @@ fn placement(
         ExecMode::Off => Err(fault("exec is switched off", DO_NOT_RETRY)),
         ExecMode::Full => Ok(Place::Workspace),
         ExecMode::Sandbox if !elevated => Ok(Place::Sandbox),
-        _ if context.agent.allow_commands.iter().any(|allowed| allowed.trim() == command) => Ok(Place::Workspace),
-        _ if command.len() > APPROVAL_BYTES => {
-            Err(fault("the command is too long to be approved", "Use a shorter one."))
+        _ if context
+            .agent
+            .allow_commands
+            .iter()
+            .any(|allowed| allowed.trim() == command) =>
+        {
+            Ok(Place::Workspace)
         }
+        _ if command.len() > APPROVAL_BYTES => Err(fault(
+            "the command is too long to be approved",
+            "Use a shorter one.",
+        )),
         _ => ask(command)
             .map(|()| Place::Workspace)
             .map_err(|reason| fault(format!("not approved: {reason}"), DO_NOT_RETRY)),
@@ -134,29 +150,47 @@ fn understand(call: &Call, context: &Context) -> Result<Action, Fault> {
     Ok(match call.name.as_str() {
         "read" => Action::Read {
             path: arguments.required(PATH)?,
-            offset: arguments.number(&["offset"])?.map_or(1, |line| (line as usize).max(1)),
-            limit: arguments.number(&["limit"])?.map_or(usize::MAX, |lines| (lines as usize).max(1)),
+            offset: arguments
+                .number(&["offset"])?
+                .map_or(1, |line| (line as usize).max(1)),
+            limit: arguments
+                .number(&["limit"])?
+                .map_or(usize::MAX, |lines| (lines as usize).max(1)),
         },
         "write" => Action::Write {
             path: arguments.required(PATH)?,
             content: arguments.text(&["content", "contents", "text"])?,
         },
-        "edit" => Action::Edit { path: arguments.required(PATH)?, edits: arguments.edits()? },
-        "send_file" => Action::SendFile { path: arguments.required(PATH)? },
+        "edit" => Action::Edit {
+            path: arguments.required(PATH)?,
+            edits: arguments.edits()?,
+        },
+        "send_file" => Action::SendFile {
+            path: arguments.required(PATH)?,
+        },
         "exec" => {
             let longest = context.config.limits.exec_seconds.0;
-            let asked = arguments.number(&["timeoutSeconds", "timeout"])?.map(Duration::from_secs_f64);
+            let asked = arguments
+                .number(&["timeoutSeconds", "timeout"])?
+                .map(Duration::from_secs_f64);
             Action::Exec {
                 command: arguments.required(COMMAND)?,
                 timeout: asked.unwrap_or(longest).min(longest),
                 place: Place::Sandbox,
             }
         }
-        "web_fetch" => Action::Fetch { url: arguments.required(URL)? },
-        "memory_search" => Action::Search { query: arguments.required(QUERY)? },
+        "web_fetch" => Action::Fetch {
+            url: arguments.required(URL)?,
+        },
+        "memory_search" => Action::Search {
+            query: arguments.required(QUERY)?,
+        },
         "cron" => Action::Cron(Order::from_arguments(arguments)?),
         #[cfg(feature = "mcp")]
-        name => Action::Mcp { name: name.to_owned(), arguments: call.arguments.clone() },
+        name => Action::Mcp {
+            name: name.to_owned(),
+            arguments: call.arguments.clone(),
+        },
         #[cfg(not(feature = "mcp"))]
         name => return Err(fault(format!("there is no tool `{name}`"), DO_NOT_RETRY)),
     })

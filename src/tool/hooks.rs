@@ -29,15 +29,22 @@ fn at(config: &Config, moment: Moment) -> impl Iterator<Item = &Hook> {
 fn run(config: &Config, hook: &Hook, mut input: Value, cancel: &Cancel) -> Result<String, String> {
     input["event"] = json!(hook.on);
     let command = child::configured(&hook.command[0], &hook.command[1..], &config.home);
-    let timeout = hook.timeout_seconds.map_or(Duration::from_secs(10), |seconds| seconds.0);
+    let timeout = hook
+        .timeout_seconds
+        .map_or(Duration::from_secs(10), |seconds| seconds.0);
     let output = child::capture(command, format!("{input}\n").as_bytes(), timeout, cancel);
     output.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
 fn ask(config: &Config, hook: &Hook, input: Value, cancel: &Cancel) -> Result<Answer, String> {
     let output = run(config, hook, input, cancel)?;
-    let answer = if output.is_empty() { Ok(Answer::default()) } else { serde_json::from_str(&output) };
-    let answer = answer.map_err(|cause| format!("its output is not a hook's JSON answer ({cause})"));
+    let answer = if output.is_empty() {
+        Ok(Answer::default())
+    } else {
+        serde_json::from_str(&output)
+    };
+    let answer =
+        answer.map_err(|cause| format!("its output is not a hook's JSON answer ({cause})"));
     answer.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
@@ -62,16 +69,26 @@ fn about_call(context: &Context, call: &Call) -> Value {
 /// Every hook must allow the call. One that fails denies it.
 pub fn before_tool(context: &Context, call: &Call) -> Result<(), String> {
     at(context.config, Moment::BeforeTool).try_for_each(|hook| {
-        let answer = ask(context.config, hook, about_call(context, call), context.cancel)?;
+        let answer = ask(
+            context.config,
+            hook,
+            about_call(context, call),
+            context.cancel,
+        )?;
         let denied = answer.allow == Some(false) || answer.drop;
-        if denied { Err(answer.reason.unwrap_or("no reason given".into())) } else { Ok(()) }
+        if denied {
+            Err(answer.reason.unwrap_or("no reason given".into()))
+        } else {
+            Ok(())
+        }
     })
 }
 
 pub fn after_tool(context: &Context, call: &Call, result: &ToolResult) {
     for hook in at(context.config, Moment::AfterTool) {
         let mut input = about_call(context, call);
-        (input["result"], input["isError"]) = (json!(text_of(&result.content)), result.is_error.into());
+        (input["result"], input["isError"]) =
+            (json!(text_of(&result.content)), result.is_error.into());
         let _ = run(context.config, hook, input, context.cancel);
     }
 }
@@ -84,6 +101,11 @@ pub fn about_ending(config: &Config, result: &RunResult) -> Option<Value> {
 
 pub fn run_end(config: &Config, input: Option<Value>) {
     for hook in at(config, Moment::RunEnd) {
-        let _ = run(config, hook, input.clone().unwrap_or_default(), &Cancel::default());
+        let _ = run(
+            config,
+            hook,
+            input.clone().unwrap_or_default(),
+            &Cancel::default(),
+        );
     }
 }

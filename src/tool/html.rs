@@ -1,7 +1,9 @@
 //! The readable text of an HTML page, in one pass.
 
 /// Elements whose whole content is left out.
-const UNREAD: [&str; 9] = ["script", "style", "noscript", "template", "svg", "nav", "footer", "select", "iframe"];
+const UNREAD: [&str; 9] = [
+    "script", "style", "noscript", "template", "svg", "nav", "footer", "select", "iframe",
+];
 const BLOCKS: [&str; 17] = [
     "p",
     "div",
@@ -73,14 +75,22 @@ pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
         let (tag, after) = split_tag(after);
         rest = after;
         let opens = !tag.starts_with('/');
-        let name = tag.trim_start_matches('/').split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
+        let name = tag
+            .trim_start_matches('/')
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .next()
+            .unwrap_or("");
         match name.to_ascii_lowercase().as_str() {
-            name if UNREAD.contains(&name) && opens && !tag.ends_with('/') => rest = after_end_of(name, rest),
+            name if UNREAD.contains(&name) && opens && !tag.ends_with('/') => {
+                rest = after_end_of(name, rest)
+            }
             "a" if opens => link = href(tag).map(|href| (resolve(&unescape(href)), text.len())),
             "a" => {
                 // The bound keeps a page of short links under a long base from growing without limit.
                 let worth = |(url, start): &(String, usize)| {
-                    url.starts_with("http") && text.len() > *start && text.len() < 2 * html.len() + 4096
+                    url.starts_with("http")
+                        && text.len() > *start
+                        && text.len() < 2 * html.len() + 4096
                 };
                 if let Some((url, _)) = link.take().filter(worth) {
                     text += &format!(" ({url})");
@@ -92,7 +102,9 @@ pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
             }
             "li" if opens => new_line(&mut text, "- "),
             "td" | "th" if opens && !text.ends_with('\n') => text += " | ",
-            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => new_line(&mut text, if opens { "\n# " } else { "" }),
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
+                new_line(&mut text, if opens { "\n# " } else { "" })
+            }
             name if BLOCKS.contains(&name) && !text.ends_with("- ") => new_line(&mut text, ""),
             _ => {}
         }
@@ -136,7 +148,10 @@ fn split_tag(text: &str) -> (&str, &str) {
 
 fn after_end_of<'a>(name: &str, mut rest: &'a str) -> &'a str {
     while let Some((_, after)) = rest.split_once("</") {
-        if after.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)) {
+        if after
+            .get(..name.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(name))
+        {
             return split_tag(after).1;
         }
         rest = after;
@@ -145,7 +160,10 @@ fn after_end_of<'a>(name: &str, mut rest: &'a str) -> &'a str {
 }
 
 fn href(tag: &str) -> Option<&str> {
-    let value = tag.split_once("href=").or_else(|| tag.split_once("HREF="))?.1;
+    let value = tag
+        .split_once("href=")
+        .or_else(|| tag.split_once("HREF="))?
+        .1;
     let value = match value.strip_prefix(['"', '\'']) {
         Some(quoted) => quoted.split(value.chars().next()?).next(),
         None => value.split_whitespace().next(),
@@ -155,16 +173,23 @@ fn href(tag: &str) -> Option<&str> {
 
 fn unescape(text: &str) -> String {
     let entity = |name: &str| match name.strip_prefix('#') {
-        Some(code) => {
-            char::from_u32(code.strip_prefix(['x', 'X']).map_or(code.parse(), |hex| u32::from_str_radix(hex, 16)).ok()?)
-        }
-        None => ENTITIES.iter().find(|(known, _)| *known == name).map(|(_, c)| *c),
+        Some(code) => char::from_u32(
+            code.strip_prefix(['x', 'X'])
+                .map_or(code.parse(), |hex| u32::from_str_radix(hex, 16))
+                .ok()?,
+        ),
+        None => ENTITIES
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, c)| *c),
     };
     let mut pieces = text.split('&');
     let mut plain = pieces.next().unwrap_or("").to_owned();
     for piece in pieces {
-        let (c, rest) =
-            piece.split_once(';').and_then(|(name, rest)| Some((entity(name)?, rest))).unwrap_or(('&', piece));
+        let (c, rest) = piece
+            .split_once(';')
+            .and_then(|(name, rest)| Some((entity(name)?, rest)))
+            .unwrap_or(('&', piece));
         plain.push(c);
         plain.push_str(rest);
     }

@@ -16,25 +16,46 @@ const TERMS: usize = 32;
 pub fn search(context: &Context, query: &str) -> Result<Outcome, Fault> {
     let terms = terms(query);
     if terms.is_empty() {
-        return Err(fault("the query has no words", "Search for a name or a keyword."));
+        return Err(fault(
+            "the query has no words",
+            "Search for a name or a keyword.",
+        ));
     }
     let files = files(context);
     let (mut passages, mut holding) = (0.0, vec![0.0; terms.len()]);
     scan(context, &files, &mut |_, _, passage| {
         passages += 1.0;
-        counts(&terms, passage).into_iter().zip(&mut holding).for_each(|(count, sum)| *sum += count.min(1.0));
+        counts(&terms, passage)
+            .into_iter()
+            .zip(&mut holding)
+            .for_each(|(count, sum)| *sum += count.min(1.0));
     })?;
     // A root and not the usual logarithm, which would link all of libm.
-    let rarity: Vec<f32> = holding.iter().map(|holding| f32::sqrt(passages / (holding + 0.5))).collect();
+    let rarity: Vec<f32> = holding
+        .iter()
+        .map(|holding| f32::sqrt(passages / (holding + 0.5)))
+        .collect();
 
     let mut best: Vec<(f32, String)> = Vec::new();
     let whole = scan(context, &files, &mut |name, line, passage| {
         let damping = 0.6 + 0.6 * passage.len() as f32 / PASSAGE_BYTES as f32;
-        let score: f32 =
-            counts(&terms, passage).iter().zip(&rarity).map(|(n, rarity)| rarity * n / (n + damping)).sum();
+        let score: f32 = counts(&terms, passage)
+            .iter()
+            .zip(&rarity)
+            .map(|(n, rarity)| rarity * n / (n + damping))
+            .sum();
         let place = best.partition_point(|(better, _)| *better >= score);
         if score > 0.0 && place < HITS {
-            best.insert(place, (score, format!("{name}:{line}\n{}", around_match(&secrets::mask(passage), &terms))));
+            best.insert(
+                place,
+                (
+                    score,
+                    format!(
+                        "{name}:{line}\n{}",
+                        around_match(&secrets::mask(passage), &terms)
+                    ),
+                ),
+            );
             best.truncate(HITS);
         }
     })?;
@@ -52,22 +73,44 @@ fn is_unspaced(c: char) -> bool {
 /// Words in lower case; and for unspaced scripts, each character and each pair.
 fn terms(query: &str) -> Vec<String> {
     let query = text::head(query, 1000).to_lowercase();
-    let words = query.split(|c: char| !c.is_alphanumeric() || is_unspaced(c)).filter(|word| !word.is_empty());
-    let singular = |word: &str| word.strip_suffix('s').filter(|stem| stem.len() > 3).unwrap_or(word).to_owned();
+    let words = query
+        .split(|c: char| !c.is_alphanumeric() || is_unspaced(c))
+        .filter(|word| !word.is_empty());
+    let singular = |word: &str| {
+        word.strip_suffix('s')
+            .filter(|stem| stem.len() > 3)
+            .unwrap_or(word)
+            .to_owned()
+    };
     let mut terms: Vec<String> = words.map(singular).collect();
     let chars: Vec<char> = query.chars().collect();
-    let runs = chars.windows(2).chain(chars.windows(1)).filter(|run| run.iter().copied().all(is_unspaced));
+    let runs = chars
+        .windows(2)
+        .chain(chars.windows(1))
+        .filter(|run| run.iter().copied().all(is_unspaced));
     terms.extend(runs.map(String::from_iter));
     let mut seen = std::collections::HashSet::new();
-    terms.into_iter().filter(|term| seen.insert(term.clone())).take(TERMS).collect()
+    terms
+        .into_iter()
+        .filter(|term| seen.insert(term.clone()))
+        .take(TERMS)
+        .collect()
 }
 
 /// How often each term starts a word of the passage.
 fn counts(terms: &[String], passage: &str) -> Vec<f32> {
     let lower = passage.to_lowercase();
     let count = |term: &String| {
-        let mid_word = |at: usize| lower.split_at(at).0.ends_with(|c: char| c.is_alphanumeric() && !is_unspaced(c));
-        lower.match_indices(term).filter(|(at, _)| term.starts_with(is_unspaced) || !mid_word(*at)).count() as f32
+        let mid_word = |at: usize| {
+            lower
+                .split_at(at)
+                .0
+                .ends_with(|c: char| c.is_alphanumeric() && !is_unspaced(c))
+        };
+        lower
+            .match_indices(term)
+            .filter(|(at, _)| term.starts_with(is_unspaced) || !mid_word(*at))
+            .count() as f32
     };
     terms.iter().map(count).collect()
 }
@@ -75,13 +118,21 @@ fn counts(terms: &[String], passage: &str) -> Vec<f32> {
 fn around_match<'a>(passage: &'a str, terms: &[String]) -> &'a str {
     let lower = passage.to_lowercase();
     let at = terms.iter().find_map(|term| lower.find(term)).unwrap_or(0);
-    let skipped = at.saturating_sub(2 * PASSAGE_BYTES - 100).min(passage.len());
-    text::head(text::tail(passage, passage.len() - skipped), 3 * PASSAGE_BYTES)
+    let skipped = at
+        .saturating_sub(2 * PASSAGE_BYTES - 100)
+        .min(passage.len());
+    text::head(
+        text::tail(passage, passage.len() - skipped),
+        3 * PASSAGE_BYTES,
+    )
 }
 
 fn files(context: &Context) -> Vec<PathBuf> {
     let workspace = &context.workspace.fence.workspace;
-    let is_note = |path: &PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    let is_note = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    };
     let one_level_down = |path: PathBuf| disk::entries(&path).chain([path]);
     let notes = disk::entries(&find_file(workspace, "memory")).flat_map(one_level_down);
     let mut files: Vec<PathBuf> = notes.filter(is_note).take(FOLDER_ENTRIES).collect();
@@ -93,23 +144,41 @@ fn files(context: &Context) -> Vec<PathBuf> {
 }
 
 /// Calls `visit` with each passage, its file and its first line. Returns whether all was read.
-fn scan(context: &Context, files: &[PathBuf], visit: &mut dyn FnMut(&str, usize, &str)) -> Result<bool, Fault> {
+fn scan(
+    context: &Context,
+    files: &[PathBuf],
+    visit: &mut dyn FnMut(&str, usize, &str),
+) -> Result<bool, Fault> {
     let fence = &context.workspace.fence;
     let mut left = SCAN_BYTES;
     for path in files {
-        let Ok(file) = fence.find(path).and_then(|found| found.open()) else { continue };
-        let name = path.strip_prefix(&fence.workspace).unwrap_or(path).to_string_lossy();
+        let Ok(file) = fence.find(path).and_then(|found| found.open()) else {
+            continue;
+        };
+        let name = path
+            .strip_prefix(&fence.workspace)
+            .unwrap_or(path)
+            .to_string_lossy();
         let mut source: Box<dyn BufRead> = Box::new(BufReader::new(file));
         if matches!(source.fill_buf(), Ok([0xff, 0xfe, ..] | [0xfe, 0xff, ..])) {
-            source =
-                Box::new(Cursor::new(text::decode(&disk::read_up_to(source, DOCUMENT_BYTES).unwrap_or_default().0)));
+            source = Box::new(Cursor::new(text::decode(
+                &disk::read_up_to(source, DOCUMENT_BYTES)
+                    .unwrap_or_default()
+                    .0,
+            )));
         }
         let (mut passage, mut first_line, mut number, mut line) = (Vec::new(), 1, 1, Vec::new());
         loop {
             line.clear();
-            let read = source.by_ref().take(LONGEST_LINE.min(left)).read_until(b'\n', &mut line).unwrap_or(0);
+            let read = source
+                .by_ref()
+                .take(LONGEST_LINE.min(left))
+                .read_until(b'\n', &mut line)
+                .unwrap_or(0);
             left -= read as u64;
-            let breaks = line.trim_ascii().is_empty() || line.starts_with(b"#") || passage.len() + read > PASSAGE_BYTES;
+            let breaks = line.trim_ascii().is_empty()
+                || line.starts_with(b"#")
+                || passage.len() + read > PASSAGE_BYTES;
             if breaks && !passage.trim_ascii().is_empty() {
                 context.cancel.check().map_err(|_| stopped())?;
                 visit(&name, first_line, &text::decode(&passage));

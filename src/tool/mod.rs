@@ -77,7 +77,9 @@ impl Context<'_> {
     /// Waits for room for a document and two copies of it.
     fn room_for_document(&self) -> Result<Lease, Fault> {
         let mut lease = self.toolbox.documents.lease();
-        lease.wait_for(3 * DOCUMENT_BYTES, self.cancel).map_err(|_| stopped())?;
+        lease
+            .wait_for(3 * DOCUMENT_BYTES, self.cancel)
+            .map_err(|_| stopped())?;
         Ok(lease)
     }
 
@@ -101,7 +103,13 @@ pub struct Outcome {
 
 impl Outcome {
     fn ok(content: Vec<Block>, summary: String) -> Outcome {
-        Outcome { content, details: Details { summary, ..Details::default() } }
+        Outcome {
+            content,
+            details: Details {
+                summary,
+                ..Details::default()
+            },
+        }
     }
 }
 
@@ -113,7 +121,10 @@ pub struct Fault {
 }
 
 pub fn fault(problem: impl AsRef<str>, hint: &'static str) -> Fault {
-    Fault { problem: text::preview(&secrets::mask(problem.as_ref()), 600), hint }
+    Fault {
+        problem: text::preview(&secrets::mask(problem.as_ref()), 600),
+        hint,
+    }
 }
 
 fn stopped() -> Fault {
@@ -123,17 +134,32 @@ fn stopped() -> Fault {
 impl From<Fault> for Outcome {
     fn from(Fault { problem, hint }: Fault) -> Outcome {
         let content = vec![Block::text(format!("Error: {problem}\n{hint}"))];
-        Outcome { content, details: Details { summary: problem, hint: Some(hint.into()), attachment: None } }
+        Outcome {
+            content,
+            details: Details {
+                summary: problem,
+                hint: Some(hint.into()),
+                attachment: None,
+            },
+        }
     }
 }
 
 pub fn run(cleared: Cleared, context: &Context) -> Outcome {
     let outcome = match cleared.into_action() {
-        Action::Read { path, offset, limit } => files::read(context, &path, offset, limit),
+        Action::Read {
+            path,
+            offset,
+            limit,
+        } => files::read(context, &path, offset, limit),
         Action::Write { path, content } => files::write(context, &path, &content),
         Action::Edit { path, edits } => files::edit(context, &path, &edits),
         Action::SendFile { path } => files::send(context, &path),
-        Action::Exec { command, timeout, place } => exec::run(context, &command, timeout, place),
+        Action::Exec {
+            command,
+            timeout,
+            place,
+        } => exec::run(context, &command, timeout, place),
         Action::Fetch { url } => fetch::run(context, &url),
         Action::Search { query } => memory::search(context, &query),
         Action::Cron(order) => cron::run(context, order),

@@ -48,9 +48,18 @@ impl<'a> Output<'a> {
     pub fn push(&mut self, bytes: &[u8]) {
         for block in bytes.chunks(16 << 10) {
             self.undecoded.extend_from_slice(block);
-            let unfinished = self.undecoded.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+            let unfinished = self
+                .undecoded
+                .utf8_chunks()
+                .last()
+                .map_or(0, |chunk| chunk.invalid().len());
             let rest = self.undecoded.split_off(self.undecoded.len() - unfinished);
-            let masked = self.masker.push(&String::from_utf8_lossy(&std::mem::replace(&mut self.undecoded, rest)));
+            let masked = self
+                .masker
+                .push(&String::from_utf8_lossy(&std::mem::replace(
+                    &mut self.undecoded,
+                    rest,
+                )));
             let text = self.payloads.push(&masked);
             self.keep(&text);
         }
@@ -69,7 +78,11 @@ impl<'a> Output<'a> {
             self.spill = self.store.spool().ok();
             self.spill(&all);
             // The rest of the limit is left for the marker.
-            self.head = text::head(&all, (self.limit * 3 / 4).saturating_sub(220).max(self.limit / 4)).to_owned();
+            self.head = text::head(
+                &all,
+                (self.limit * 3 / 4).saturating_sub(220).max(self.limit / 4),
+            )
+            .to_owned();
             self.tail = text::tail(&all, self.limit / 4).to_owned();
         }
     }
@@ -84,7 +97,11 @@ impl<'a> Output<'a> {
                 self.column = 0;
             }
             wrapped.push(c);
-            self.column = if c == '\n' { 0 } else { self.column + c.len_utf8() };
+            self.column = if c == '\n' {
+                0
+            } else {
+                self.column + c.len_utf8()
+            };
         }
         if spool.write_all(wrapped.as_bytes()).is_err() {
             self.spill = None;
@@ -93,7 +110,8 @@ impl<'a> Output<'a> {
 
     /// The text, ending with our own `last_line` if that is not empty, and then any images.
     pub fn finish(mut self, last_line: &str) -> Vec<Block> {
-        let rest = self.masker.push(&String::from_utf8_lossy(&self.undecoded)) + &self.masker.finish();
+        let rest =
+            self.masker.push(&String::from_utf8_lossy(&self.undecoded)) + &self.masker.finish();
         let rest = self.payloads.push(&rest) + &self.payloads.finish();
         self.keep(&rest);
         let mut shown = self.head;
@@ -101,16 +119,30 @@ impl<'a> Output<'a> {
             let next_line = shown.matches('\n').count() + 1;
             let way = match self.spill.map(|spool| spool.keep("txt")) {
                 Some(Ok(stored)) => {
-                    format!("For the rest, read {} with offset {next_line}", stored.path.display())
+                    format!(
+                        "For the rest, read {} with offset {next_line}",
+                        stored.path.display()
+                    )
                 }
                 _ => "The rest could not be stored; ask for less at a time".to_owned(),
             };
-            shown = format!("{shown}\n[Cut: {} in all. {way}.]\n{}", text::size(self.bytes as u64), self.tail);
+            shown = format!(
+                "{shown}\n[Cut: {} in all. {way}.]\n{}",
+                text::size(self.bytes as u64),
+                self.tail
+            );
         }
         if !last_line.is_empty() {
-            let line_break = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };
+            let line_break = if shown.is_empty() || shown.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            };
             shown = format!("{shown}{line_break}[{last_line}]");
         }
-        [Block::text(shown)].into_iter().chain(self.payloads.images).collect()
+        [Block::text(shown)]
+            .into_iter()
+            .chain(self.payloads.images)
+            .collect()
     }
 }

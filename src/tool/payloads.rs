@@ -89,28 +89,44 @@ impl<'a> Payloads<'a> {
     fn begin(&mut self) {
         self.in_payload = true;
         self.found += 1;
-        self.spool = (self.found <= IMAGES_PER_MESSAGE).then(|| self.store.spool().ok()).flatten();
+        self.spool = (self.found <= IMAGES_PER_MESSAGE)
+            .then(|| self.store.spool().ok())
+            .flatten();
     }
 
     /// Decodes whole groups of four, and at the end the rest too.
     fn decode(&mut self, at_end: bool) {
         self.run.retain(|c| c != '\n' && c != '=');
         let odd = self.run.len() % 4;
-        let rest = self.run.split_off(self.run.len() - if at_end && odd > 1 { 0 } else { odd });
-        let decoded = FORGIVING.decode(std::mem::replace(&mut self.run, rest)).unwrap_or_default();
-        self.spool.take_if(|spool| spool.write_all(&decoded).is_err());
+        let rest = self
+            .run
+            .split_off(self.run.len() - if at_end && odd > 1 { 0 } else { odd });
+        let decoded = FORGIVING
+            .decode(std::mem::replace(&mut self.run, rest))
+            .unwrap_or_default();
+        self.spool
+            .take_if(|spool| spool.write_all(&decoded).is_err());
     }
 
     fn end_run(&mut self, passed: &mut String) {
         if std::mem::take(&mut self.in_payload) {
             self.decode(true);
-            let reference = self.spool.take().and_then(|spool| spool.keep("bin").ok()).map(|stored| stored.reference());
+            let reference = self
+                .spool
+                .take()
+                .and_then(|spool| spool.keep("bin").ok())
+                .map(|stored| stored.reference());
             match reference {
                 Some(image) if image.as_image().is_some() => {
                     passed.push_str("[image, see below]");
                     self.images.push(image);
                 }
-                other => passed.push_str(other.as_ref().and_then(Block::as_text).unwrap_or("[base64 data left out]")),
+                other => passed.push_str(
+                    other
+                        .as_ref()
+                        .and_then(Block::as_text)
+                        .unwrap_or("[base64 data left out]"),
+                ),
             }
         } else {
             passed.push_str(&self.run);
@@ -122,6 +138,10 @@ impl<'a> Payloads<'a> {
 
 /// Hex dumps and rulers use only a part of the alphabet. A blank image does too, but starts like an image.
 fn looks_encoded(run: &str) -> bool {
-    let kinds: [fn(&u8) -> bool; 3] = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    let kinds: [fn(&u8) -> bool; 3] = [
+        u8::is_ascii_uppercase,
+        u8::is_ascii_lowercase,
+        u8::is_ascii_digit,
+    ];
     kinds.iter().all(|kind| run.as_bytes().iter().any(kind)) || run.starts_with("/9j/")
 }

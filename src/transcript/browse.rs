@@ -48,7 +48,11 @@ pub struct Shown {
 }
 
 fn first_entries(file: &File) -> impl Iterator<Item = Body> {
-    let lines = records::forwards(file, 0).into_iter().flatten().take(6).flatten();
+    let lines = records::forwards(file, 0)
+        .into_iter()
+        .flatten()
+        .take(6)
+        .flatten();
     lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
 }
 
@@ -81,14 +85,28 @@ fn bad_cursor() -> Error {
 
 /// The newest first. Holds one page in memory, however many sessions there are.
 pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<Listed>> {
-    let parse =
-        |cursor: &str| cursor.split_once('_').and_then(|(age, hash)| Some((age.parse().ok()?, hash.parse().ok()?)));
-    let after: Option<(Millis, u64)> = cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+    let parse = |cursor: &str| {
+        cursor
+            .split_once('_')
+            .and_then(|(age, hash)| Some((age.parse().ok()?, hash.parse().ok()?)))
+    };
+    let after: Option<(Millis, u64)> = cursor
+        .map(|cursor| parse(cursor).ok_or_else(bad_cursor))
+        .transpose()?;
     let mut page = BinaryHeap::new();
-    for path in disk::entries(&home.join("agents")).flat_map(|agent| disk::entries(&agent.join("sessions"))) {
-        let is_live = disk::file_name(&path).split_once('.').is_some_and(|(_, extension)| extension == "jsonl");
-        let Some(stats) = path.metadata().ok().filter(|_| is_live) else { continue };
-        let place = (-clock::modified(&stats), text::Hash::of(path.as_os_str().as_encoded_bytes()).0);
+    for path in
+        disk::entries(&home.join("agents")).flat_map(|agent| disk::entries(&agent.join("sessions")))
+    {
+        let is_live = disk::file_name(&path)
+            .split_once('.')
+            .is_some_and(|(_, extension)| extension == "jsonl");
+        let Some(stats) = path.metadata().ok().filter(|_| is_live) else {
+            continue;
+        };
+        let place = (
+            -clock::modified(&stats),
+            text::Hash::of(path.as_os_str().as_encoded_bytes()).0,
+        );
         if after.is_none_or(|after| place > after) {
             page.push((place, path));
         }
@@ -97,12 +115,24 @@ pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<List
         }
     }
     let more = page.len() > limit && page.pop().is_some();
-    let next = page.peek().filter(|_| more).map(|((age, hash), _)| format!("{age}_{hash}"));
-    Ok(Page { items: page.into_sorted_vec().iter().filter_map(|(_, path)| describe(path)).collect(), next })
+    let next = page
+        .peek()
+        .filter(|_| more)
+        .map(|((age, hash), _)| format!("{age}_{hash}"));
+    Ok(Page {
+        items: page
+            .into_sorted_vec()
+            .iter()
+            .filter_map(|(_, path)| describe(path))
+            .collect(),
+        next,
+    })
 }
 
 pub fn missing(key: &SessionKey) -> Error {
-    Code::NotFound.error(format!("There is no session {key}. `peacrab sessions list` shows those there are."))
+    Code::NotFound.error(format!(
+        "There is no session {key}. `peacrab sessions list` shows those there are."
+    ))
 }
 
 /// The full history, compacted or not. The cursor is an offset in the file.
@@ -114,16 +144,32 @@ pub fn messages(
     newest_first: bool,
 ) -> Result<Page<Shown>> {
     let path = path_of(home, key);
-    let cursor: Option<u64> = cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()?;
+    let cursor: Option<u64> = cursor
+        .map(|cursor| cursor.parse().map_err(|_| bad_cursor()))
+        .transpose()?;
     let page = File::open(&path).and_then(|file| {
         let end = file.metadata()?.len();
         if newest_first {
-            read_page(&mut Backwards::new(&file, cursor.unwrap_or(end).min(end)), limit, true)
+            read_page(
+                &mut Backwards::new(&file, cursor.unwrap_or(end).min(end)),
+                limit,
+                true,
+            )
         } else {
-            read_page(&mut records::forwards(&file, cursor.unwrap_or(0).min(end))?, limit, false)
+            read_page(
+                &mut records::forwards(&file, cursor.unwrap_or(0).min(end))?,
+                limit,
+                false,
+            )
         }
     });
-    page.map_err(|cause| if cause.kind() == io::ErrorKind::NotFound { missing(key) } else { storage(&path, cause) })
+    page.map_err(|cause| {
+        if cause.kind() == io::ErrorKind::NotFound {
+            missing(key)
+        } else {
+            storage(&path, cause)
+        }
+    })
 }
 
 fn read_page(
@@ -136,15 +182,32 @@ fn read_page(
     for line in lines {
         let (offset, line) = line?;
         match records::parse::<Entry>(&line) {
-            Some(Entry { body: Body::Message { message }, id, .. }) => {
+            Some(Entry {
+                body: Body::Message { message },
+                id,
+                ..
+            }) => {
                 if items.len() >= limit || bytes > PAGE_BYTES {
-                    return Ok(Page { items, next: Some(if newest_first { previous } else { offset }.to_string()) });
+                    return Ok(Page {
+                        items,
+                        next: Some(if newest_first { previous } else { offset }.to_string()),
+                    });
                 }
                 let text = match &message {
-                    Message::User(user) => user.content.first().and_then(Block::as_text).unwrap_or("").to_owned(),
+                    Message::User(user) => user
+                        .content
+                        .first()
+                        .and_then(Block::as_text)
+                        .unwrap_or("")
+                        .to_owned(),
                     other => text_of(other.content()).into_owned(),
                 };
-                items.push(Shown { id, message, text, notices: std::mem::take(&mut notices) });
+                items.push(Shown {
+                    id,
+                    message,
+                    text,
+                    notices: std::mem::take(&mut notices),
+                });
                 (bytes, previous) = (bytes + line.len(), offset);
             }
             Some(entry) => match (notice(&entry.body), items.last_mut()) {
@@ -159,8 +222,17 @@ fn read_page(
 }
 
 fn notice(body: &Body) -> Option<String> {
-    if let Some(Decision { command, allowed, by, .. }) = Decision::from_body(body) {
-        return Some(format!("{} by {by}: {command}", if allowed { "Allowed" } else { "Denied" }));
+    if let Some(Decision {
+        command,
+        allowed,
+        by,
+        ..
+    }) = Decision::from_body(body)
+    {
+        return Some(format!(
+            "{} by {by}: {command}",
+            if allowed { "Allowed" } else { "Denied" }
+        ));
     }
     match body {
         Body::Compaction(_) => Some("Older messages were compacted.".into()),
@@ -171,14 +243,21 @@ fn notice(body: &Body) -> Option<String> {
 /// The transcripts that `/new` has set aside beside the one at `path`.
 pub fn earlier(path: &Path) -> Vec<PathBuf> {
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    disk::entries(path.parent().unwrap_or(path)).filter(|other| stem(other) == stem(path) && other != path).collect()
+    disk::entries(path.parent().unwrap_or(path))
+        .filter(|other| stem(other) == stem(path) && other != path)
+        .collect()
 }
 
 /// Deletes a transcript and the earlier ones. Returns whether there was any.
 pub fn delete(path: &Path) -> Result<bool> {
-    let own: Vec<_> = earlier(path).into_iter().chain(path.exists().then(|| path.to_owned())).collect();
+    let own: Vec<_> = earlier(path)
+        .into_iter()
+        .chain(path.exists().then(|| path.to_owned()))
+        .collect();
     for file in &own {
-        fs::remove_file(file).and_then(|()| disk::sync_parent(file)).map_err(|cause| storage(file, cause))?;
+        fs::remove_file(file)
+            .and_then(|()| disk::sync_parent(file))
+            .map_err(|cause| storage(file, cause))?;
     }
     Ok(!own.is_empty())
 }

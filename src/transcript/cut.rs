@@ -25,14 +25,32 @@ const MOST_KEPT: usize = 20_000;
 
 /// What `run_id` was asked to do: its own message and those that joined it.
 fn request_in_hand(history: &History, run_id: &str, before: usize) -> String {
-    let carried = history.compaction.as_ref().map(|c| &c.details).filter(|carried| carried.run_id == run_id);
-    let carried = carried.map(|carried| carried.request.as_str()).filter(|request| !request.is_empty());
-    let Some(start) = history.start_of(run_id).or(carried.map(|_| 0)) else { return String::new() };
-    let asked = history.items.iter().take(before).skip(start).filter_map(|item| match &item.message {
-        Message::User(user) if !user.note => Some(text_of(&user.content)),
-        _ => None,
-    });
-    carried.map(Into::into).into_iter().chain(asked).collect::<Vec<_>>().join("\n\n")
+    let carried = history
+        .compaction
+        .as_ref()
+        .map(|c| &c.details)
+        .filter(|carried| carried.run_id == run_id);
+    let carried = carried
+        .map(|carried| carried.request.as_str())
+        .filter(|request| !request.is_empty());
+    let Some(start) = history.start_of(run_id).or(carried.map(|_| 0)) else {
+        return String::new();
+    };
+    let asked = history
+        .items
+        .iter()
+        .take(before)
+        .skip(start)
+        .filter_map(|item| match &item.message {
+            Message::User(user) if !user.note => Some(text_of(&user.content)),
+            _ => None,
+        });
+    carried
+        .map(Into::into)
+        .into_iter()
+        .chain(asked)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// The least that a request for `run_id` can be brought down to.
@@ -66,7 +84,10 @@ pub fn cut(history: &History, run_id: &str, room: usize) -> Result<Cut, CannotFi
     let mut clip = None;
     if let (true, [first, results @ ..]) = (first_kept > newest, &items[newest..]) {
         let is_request = history.start_of(run_id) == Some(newest);
-        let blocks: usize = results.iter().map(|item| item.message.content().len().max(1)).sum();
+        let blocks: usize = results
+            .iter()
+            .map(|item| item.message.content().len().max(1))
+            .sum();
         let left = (spare * 6 / 10).saturating_sub(first.tokens + 8 * results.len());
         if is_request && results.is_empty() {
             first_kept = newest;
@@ -74,5 +95,10 @@ pub fn cut(history: &History, run_id: &str, room: usize) -> Result<Cut, CannotFi
             (first_kept, clip) = (newest, Some(left / blocks));
         }
     }
-    Ok(Cut { first_kept, request: request_in_hand(history, run_id, first_kept), clip, summary_tokens })
+    Ok(Cut {
+        first_kept,
+        request: request_in_hand(history, run_id, first_kept),
+        clip,
+        summary_tokens,
+    })
 }

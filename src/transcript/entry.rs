@@ -25,7 +25,11 @@ pub struct Entry {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Body {
     Message {
         message: Message,
@@ -115,12 +119,17 @@ pub trait Custom: Serialize + serde::de::DeserializeOwned {
     const TYPE: &str;
 
     fn body(&self) -> Body {
-        Body::Custom { custom_type: Self::TYPE.into(), data: serde_json::json!(self) }
+        Body::Custom {
+            custom_type: Self::TYPE.into(),
+            data: serde_json::json!(self),
+        }
     }
 
     fn from_body(body: &Body) -> Option<Self> {
         match body {
-            Body::Custom { custom_type, data } if custom_type == Self::TYPE => Self::deserialize(data).ok(),
+            Body::Custom { custom_type, data } if custom_type == Self::TYPE => {
+                Self::deserialize(data).ok()
+            }
             _ => None,
         }
     }

@@ -22,13 +22,24 @@ impl History {
     /// Both loading and appending go through here, so a restart cannot change what the model sees.
     pub fn apply(&mut self, id: String, body: Body) {
         match body {
-            Body::Message { message: Message::Assistant(reply) } if reply.failed() => {}
-            Body::Message { message } => self.items.push(Item { id, tokens: message.tokens(), message }),
+            Body::Message {
+                message: Message::Assistant(reply),
+            } if reply.failed() => {}
+            Body::Message { message } => self.items.push(Item {
+                id,
+                tokens: message.tokens(),
+                message,
+            }),
             Body::Compaction(compaction) => self.compact(&id, compaction),
             Body::Custom { .. } | Body::Other => {
                 if let Some(settings) = Settings::from_body(&body) {
                     self.settings = settings;
-                } else if let Some(Ending { withdrawn: true, run_id, .. }) = Ending::from_body(&body) {
+                } else if let Some(Ending {
+                    withdrawn: true,
+                    run_id,
+                    ..
+                }) = Ending::from_body(&body)
+                {
                     self.withdraw(&run_id);
                 }
             }
@@ -38,10 +49,21 @@ impl History {
     fn compact(&mut self, id: &str, compaction: Compaction) {
         let first_kept = &compaction.first_kept_entry_id;
         let found = self.items.iter().position(|item| item.id == *first_kept);
-        self.items.drain(..if first_kept == id { self.items.len() } else { found.unwrap_or(0) });
+        self.items.drain(
+            ..if first_kept == id {
+                self.items.len()
+            } else {
+                found.unwrap_or(0)
+            },
+        );
         for item in &mut self.items {
-            if let (Message::ToolResult(result), Some(budget)) = (&mut item.message, compaction.details.clip) {
-                result.content.iter_mut().for_each(|block| clip(block, budget));
+            if let (Message::ToolResult(result), Some(budget)) =
+                (&mut item.message, compaction.details.clip)
+            {
+                result
+                    .content
+                    .iter_mut()
+                    .for_each(|block| clip(block, budget));
                 item.tokens = item.message.tokens();
             }
         }
@@ -52,7 +74,11 @@ impl History {
     fn withdraw(&mut self, run_id: &str) {
         if let Some(start) = self.start_of(run_id) {
             self.items.truncate(start);
-        } else if let Some(compaction) = self.compaction.as_mut().filter(|c| c.details.run_id == run_id) {
+        } else if let Some(compaction) = self
+            .compaction
+            .as_mut()
+            .filter(|c| c.details.run_id == run_id)
+        {
             compaction.details.request.clear();
             self.items.clear();
         }
@@ -60,13 +86,19 @@ impl History {
 
     /// The position of the user message that began this run.
     pub fn start_of(&self, run_id: &str) -> Option<usize> {
-        self.items.iter().rposition(|item| matches!(&item.message, Message::User(user) if user.run_id == run_id))
+        self.items
+            .iter()
+            .rposition(|item| matches!(&item.message, Message::User(user) if user.run_id == run_id))
     }
 
     /// The message that stands for all that was compacted.
     pub fn preamble(&self) -> Option<String> {
         let compaction = self.compaction.as_ref()?;
-        Some(preamble(&compaction.summary, &compaction.details.settings.pins, &compaction.details.request))
+        Some(preamble(
+            &compaction.summary,
+            &compaction.details.settings.pins,
+            &compaction.details.request,
+        ))
     }
 
     pub fn newest_time(&self) -> Millis {
@@ -80,17 +112,23 @@ impl History {
 
     /// The window's use as the model last reported it, else our estimate.
     pub fn reported_tokens(&self) -> u64 {
-        let reported = self.items.iter().rev().find_map(|item| match &item.message {
-            Message::Assistant(reply) if reply.usage.prompt() > 0 => {
-                Some(reply.usage.prompt() + u64::from(reply.usage.output))
-            }
-            _ => None,
-        });
+        let reported = self
+            .items
+            .iter()
+            .rev()
+            .find_map(|item| match &item.message {
+                Message::Assistant(reply) if reply.usage.prompt() > 0 => {
+                    Some(reply.usage.prompt() + u64::from(reply.usage.output))
+                }
+                _ => None,
+            });
         reported.unwrap_or(self.tokens() as u64)
     }
 
     pub fn tokens(&self) -> usize {
-        let preamble = self.preamble().map_or(0, |preamble| text::tokens(&preamble) + 8);
+        let preamble = self
+            .preamble()
+            .map_or(0, |preamble| text::tokens(&preamble) + 8);
         preamble + self.items.iter().map(|item| item.tokens).sum::<usize>()
     }
 }
@@ -110,6 +148,9 @@ fn clip(block: &mut Block, budget: usize) {
     if let Block::Text { text, .. } = block
         && text::tokens(text) > budget
     {
-        *text = format!("{}\n[cut to fit the window]", text::head_tokens(text, budget.saturating_sub(8)));
+        *text = format!(
+            "{}\n[cut to fit the window]",
+            text::head_tokens(text, budget.saturating_sub(8))
+        );
     }
 }

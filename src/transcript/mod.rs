@@ -47,10 +47,19 @@ pub struct Steps {
 
 /// A readable start and a hash: a key never becomes a path as it is.
 pub fn path_of(home: &Path, key: &SessionKey) -> PathBuf {
-    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
     let start: String = key.name.chars().take(24).map(plain).collect();
     let name = format!("s-{start}-{}.jsonl", Hash::of(&key.name).hex());
-    home.join("agents").join(&key.agent).join("sessions").join(name)
+    home.join("agents")
+        .join(&key.agent)
+        .join("sessions")
+        .join(name)
 }
 
 impl Transcript {
@@ -69,7 +78,8 @@ impl Transcript {
     /// The history as another thread may read it while a worker appends: nothing is repaired.
     pub fn peek(home: &Path, key: &SessionKey) -> History {
         let mut transcript = Transcript::unread(path_of(home, key), key, home);
-        let _ = File::open(&transcript.path).and_then(|file| transcript.read_tail(&file, file.metadata()?.len()));
+        let _ = File::open(&transcript.path)
+            .and_then(|file| transcript.read_tail(&file, file.metadata()?.len()));
         transcript.history
     }
 
@@ -91,12 +101,12 @@ impl Transcript {
     fn check_identity(&self) -> Result<()> {
         let path = self.path.display();
         match browse::identity(&self.path) {
-            Some(found) if found.format > FORMAT => {
-                Err(Code::Internal.error(format!("{path} was written by a newer peacrab. Upgrade to use it.")))
-            }
-            Some(found) if found.key != self.key => {
-                Err(Code::Internal.error(format!("{path} belongs to another session. Use another key.")))
-            }
+            Some(found) if found.format > FORMAT => Err(Code::Internal.error(format!(
+                "{path} was written by a newer peacrab. Upgrade to use it."
+            ))),
+            Some(found) if found.key != self.key => Err(Code::Internal.error(format!(
+                "{path} belongs to another session. Use another key."
+            ))),
             _ => Ok(()),
         }
     }
@@ -109,8 +119,10 @@ impl Transcript {
             let (offset, line) = line?;
             let Some(entry) = records::parse::<Entry>(&line) else {
                 if self.warnings.len() < 3 && !line.trim_ascii().is_empty() {
-                    self.warnings
-                        .push(format!("Skipped a damaged record at byte {offset} of {}.", self.path.display()));
+                    self.warnings.push(format!(
+                        "Skipped a damaged record at byte {offset} of {}.",
+                        self.path.display()
+                    ));
                 }
 
                 continue;
@@ -120,7 +132,12 @@ impl Transcript {
             }
             let reached = first_kept.as_ref() == Some(&entry.id);
             // The first kept record should have come here, so it is the damaged one.
-            if !reached && first_kept.is_some() && entries.last().is_some_and(|next| next.parent_id == first_kept) {
+            if !reached
+                && first_kept.is_some()
+                && entries
+                    .last()
+                    .is_some_and(|next| next.parent_id == first_kept)
+            {
                 break;
             }
             if offset > 0 {
@@ -130,14 +147,19 @@ impl Transcript {
             self.bytes += line.len();
             if self.bytes > HISTORY_BYTES && !reached {
                 let size = text::size(HISTORY_BYTES as u64);
-                self.warnings.push(format!("Only the last {size} of this session were loaded; the rest is on disk."));
+                self.warnings.push(format!(
+                    "Only the last {size} of this session were loaded; the rest is on disk."
+                ));
                 break;
             }
             if reached {
                 break;
             }
         }
-        entries.into_iter().rev().for_each(|entry| self.history.apply(entry.id, entry.body));
+        entries
+            .into_iter()
+            .rev()
+            .for_each(|entry| self.history.apply(entry.id, entry.body));
         Ok(())
     }
 
@@ -151,7 +173,8 @@ impl Transcript {
     }
 
     pub fn append(&mut self, body: Body) -> Result<()> {
-        self.write(sys::random_hex(4), body).map_err(|cause| storage(&self.path, cause))
+        self.write(sys::random_hex(4), body)
+            .map_err(|cause| storage(&self.path, cause))
     }
 
     pub fn push(&mut self, message: Message) -> Result<()> {
@@ -161,8 +184,14 @@ impl Transcript {
     /// `first_kept` is a position in `history.items`.
     pub fn compact(&mut self, mut compaction: Compaction, first_kept: usize) -> Result<()> {
         let id = sys::random_hex(4);
-        compaction.first_kept_entry_id = self.history.items.get(first_kept).map_or(&id, |item| &item.id).clone();
-        self.write(id, Body::Compaction(compaction)).map_err(|cause| storage(&self.path, cause))?;
+        compaction.first_kept_entry_id = self
+            .history
+            .items
+            .get(first_kept)
+            .map_or(&id, |item| &item.id)
+            .clone();
+        self.write(id, Body::Compaction(compaction))
+            .map_err(|cause| storage(&self.path, cause))?;
         self.bytes = self.history.tokens() * 6;
         Ok(())
     }
@@ -183,12 +212,26 @@ impl Transcript {
             parent_id = None;
         }
         if parent_id.is_none() {
-            let body = Identity { key: self.key.clone(), format: FORMAT }.body();
-            let identity = Entry { body, id: sys::random_hex(4), parent_id, timestamp: timestamp.clone() };
+            let body = Identity {
+                key: self.key.clone(),
+                format: FORMAT,
+            }
+            .body();
+            let identity = Entry {
+                body,
+                id: sys::random_hex(4),
+                parent_id,
+                timestamp: timestamp.clone(),
+            };
             records::encode(&identity, &mut lines);
             parent_id = Some(identity.id);
         }
-        let entry = Entry { body, id, parent_id, timestamp };
+        let entry = Entry {
+            body,
+            id,
+            parent_id,
+            timestamp,
+        };
         records::encode(&entry, &mut lines);
         file.append(&lines)?;
         self.end = file.end();
@@ -211,9 +254,13 @@ impl Transcript {
 
     /// Starts afresh, keeping the old file beside the new one.
     pub fn archive(&mut self) -> Result<()> {
-        let archived = self.path.with_extension(format!("{}-{}.jsonl", clock::now(), sys::random_hex(2)));
+        let archived =
+            self.path
+                .with_extension(format!("{}-{}.jsonl", clock::now(), sys::random_hex(2)));
         match fs::rename(&self.path, archived).and_then(|()| disk::sync_parent(&self.path)) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(storage(&self.path, cause)),
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                return Err(storage(&self.path, cause));
+            }
             _ => *self = Transcript::load(self.path.clone(), &self.key, &self.workspace)?,
         }
         Ok(())
@@ -228,7 +275,9 @@ impl Transcript {
         let file = File::open(&self.path).map_err(|cause| storage(&self.path, cause))?;
         for line in Backwards::new(&file, self.end) {
             let (offset, line) = line.map_err(|cause| storage(&self.path, cause))?;
-            let Some(Entry { body, .. }) = records::parse(&line) else { continue };
+            let Some(Entry { body, .. }) = records::parse(&line) else {
+                continue;
+            };
             match (Ending::from_body(&body), body) {
                 (Some(ending), _) if ending.run_id == run_id => steps.ending = Some(ending),
                 (Some(_), _) => break,
@@ -244,7 +293,10 @@ impl Transcript {
                 _ => {}
             }
         }
-        Ok(Steps { messages: Vec::new(), ..steps })
+        Ok(Steps {
+            messages: Vec::new(),
+            ..steps
+        })
     }
 }
 
@@ -259,8 +311,21 @@ fn header(timestamp: &str, workspace: &Path) -> impl serde::Serialize {
     }
     let hex = sys::random_hex;
     let (time, variant) = (hex(2), hex(2));
-    let id = format!("{}-{}-4{}-8{}-{}", hex(4), hex(2), text::head(&time, 3), text::head(&variant, 3), hex(6));
+    let id = format!(
+        "{}-{}-4{}-8{}-{}",
+        hex(4),
+        hex(2),
+        text::head(&time, 3),
+        text::head(&variant, 3),
+        hex(6)
+    );
     // pi reads only the first 512 bytes to recognise a session.
     let cwd = text::head(&workspace.to_string_lossy(), 300).to_owned();
-    Header { r#type: "session", version: 3, id, timestamp: timestamp.to_owned(), cwd }
+    Header {
+        r#type: "session",
+        version: 3,
+        id,
+        timestamp: timestamp.to_owned(),
+        cwd,
+    }
 }

@@ -6,7 +6,9 @@ use std::collections::HashSet;
 use super::history::{History, Item};
 use crate::config::{Model, Quirks};
 use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
-use crate::message::{Assistant, Block, Exchange, Message, ToolResult, Turn, portable_call_id, text_of};
+use crate::message::{
+    Assistant, Block, Exchange, Message, ToolResult, Turn, portable_call_id, text_of,
+};
 use crate::text::Hash;
 
 pub const OUTCOME_UNKNOWN: &str = "Interrupted, outcome unknown: this call may or may not have taken effect. \
@@ -32,23 +34,41 @@ pub struct View<'a> {
 pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     let items = &history.items;
     let preamble = history.preamble();
-    let (images_from, retired) = if audience.quirks.no_images { (items.len(), 0) } else { recent_images(history) };
+    let (images_from, retired) = if audience.quirks.no_images {
+        (items.len(), 0)
+    } else {
+        recent_images(history)
+    };
     let first_id = items.first().map_or("", |item| &item.id);
-    let binding = audience.prompt.and(&audience.model.name).and(preamble.as_deref().unwrap_or(""));
-    let binding = binding.and(first_id).and((retired as u64).to_le_bytes()).hex();
+    let binding = audience
+        .prompt
+        .and(&audience.model.name)
+        .and(preamble.as_deref().unwrap_or(""));
+    let binding = binding
+        .and(first_id)
+        .and((retired as u64).to_le_bytes())
+        .hex();
     // Signed thinking holds only back to the last break.
-    let before_break =
-        |item: &Item| matches!(&item.message, Message::Assistant(a) if !a.binding.is_empty() && a.binding != binding);
+    let before_break = |item: &Item| matches!(&item.message, Message::Assistant(a) if !a.binding.is_empty() && a.binding != binding);
     let signed_from = items.iter().rposition(before_break).map_or(0, |at| at + 1);
 
     let mut images = 0;
     let mut shown = |at: usize| -> Vec<&'a str> {
-        let names = items[at].message.content().iter().filter_map(Block::as_image);
-        let names: Vec<_> = names.filter(|name| at >= images_from && (audience.image_exists)(name)).collect();
+        let names = items[at]
+            .message
+            .content()
+            .iter()
+            .filter_map(Block::as_image);
+        let names: Vec<_> = names
+            .filter(|name| at >= images_from && (audience.image_exists)(name))
+            .collect();
         images += names.len();
         names
     };
-    let mut turns = Turns { turns: Vec::new(), alternate: audience.quirks.needs_alternation };
+    let mut turns = Turns {
+        turns: Vec::new(),
+        alternate: audience.quirks.needs_alternation,
+    };
     turns.user(preamble.unwrap_or_default().into(), Vec::new());
     let mut ids = HashSet::new();
     for (at, item) in items.iter().enumerate() {
@@ -64,7 +84,11 @@ pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     if turns.turns.last().is_none_or(ends_with_reply) {
         turns.user("[Go on.]".into(), Vec::new());
     }
-    View { turns: turns.turns, binding, images }
+    View {
+        turns: turns.turns,
+        binding,
+        images,
+    }
 }
 
 /// The position from which images are still sent, and how many messages with images lie before it.
@@ -77,7 +101,12 @@ fn recent_images(history: &History) -> (usize, usize) {
             Message::ToolResult(result) => (result.timestamp, false),
             Message::Assistant(_) => continue,
         };
-        let own = item.message.content().iter().filter_map(Block::as_image).count();
+        let own = item
+            .message
+            .content()
+            .iter()
+            .filter_map(Block::as_image)
+            .count();
         let rejected = (1..=history.settings.images_rejected_at).contains(&timestamp);
         let recent = (images == 0 || images + own <= RECENT_IMAGES) && later_turns <= IMAGE_TURNS;
         match own {
@@ -100,28 +129,55 @@ fn exchanges<'a>(
     ids: &mut HashSet<Cow<'a, str>>,
     shown: &mut impl FnMut(usize) -> Vec<&'a str>,
 ) -> Vec<Exchange<'a>> {
-    let following = items.iter().enumerate().skip(at + 1).map_while(|(at, item)| match &item.message {
-        Message::ToolResult(result) => Some((at, result)),
-        _ => None,
-    });
+    let following = items
+        .iter()
+        .enumerate()
+        .skip(at + 1)
+        .map_while(|(at, item)| match &item.message {
+            Message::ToolResult(result) => Some((at, result)),
+            _ => None,
+        });
     let mut results: Vec<(usize, &ToolResult)> = following.collect();
-    let same_provider = reply.provider == audience.model.provider && reply.api == audience.model.api.name();
+    let same_provider =
+        reply.provider == audience.model.provider && reply.api == audience.model.api.name();
     let mut exchanges = Vec::new();
-    for call in reply.calls().filter(|call| call.arguments.is_object() && !call.name.is_empty()) {
+    for call in reply
+        .calls()
+        .filter(|call| call.arguments.is_object() && !call.name.is_empty())
+    {
         let mut id = Cow::Borrowed(if same_provider { call.id.as_str() } else { "" });
         let mut seed = Hash::of(&items[at].id).and(&call.id);
         while id.is_empty() || !ids.insert(id.clone()) {
             seed = seed.and("+");
             id = portable_call_id(seed).into();
         }
-        let found = results.iter().position(|(_, result)| result.tool_call_id == call.id);
+        let found = results
+            .iter()
+            .position(|(_, result)| result.tool_call_id == call.id);
         exchanges.push(match found.map(|found| results.remove(found)) {
-            Some((at, ToolResult { content, is_error, .. })) => {
+            Some((
+                at,
+                ToolResult {
+                    content, is_error, ..
+                },
+            )) => {
                 let result = Some(told(content, audience)).filter(|text| !text.trim().is_empty());
                 let result = result.unwrap_or("(no output)".into());
-                Exchange { id, call, result, is_error: *is_error, images: shown(at) }
+                Exchange {
+                    id,
+                    call,
+                    result,
+                    is_error: *is_error,
+                    images: shown(at),
+                }
             }
-            None => Exchange { id, call, result: OUTCOME_UNKNOWN.into(), is_error: true, images: Vec::new() },
+            None => Exchange {
+                id,
+                call,
+                result: OUTCOME_UNKNOWN.into(),
+                is_error: true,
+                images: Vec::new(),
+            },
         });
     }
     exchanges
@@ -129,8 +185,13 @@ fn exchanges<'a>(
 
 /// A model that gets only an image's reference would otherwise make up what it shows.
 fn told<'a>(content: &'a [Block], audience: &Audience) -> Cow<'a, str> {
-    let unseen = audience.quirks.no_images && content.iter().any(|block| block.as_image().is_some());
-    if unseen { text_of(content) + "\n[You cannot see images.]" } else { text_of(content) }
+    let unseen =
+        audience.quirks.no_images && content.iter().any(|block| block.as_image().is_some());
+    if unseen {
+        text_of(content) + "\n[You cannot see images.]"
+    } else {
+        text_of(content)
+    }
 }
 
 fn ends_with_reply(turn: &Turn) -> bool {
@@ -154,33 +215,71 @@ impl<'a> Turns<'a> {
     }
 
     fn plain_reply(&mut self, text: Cow<'a, str>) {
-        self.turns.push(Turn::Assistant { text, thinking: Vec::new(), calls: Vec::new(), own: false });
+        self.turns.push(Turn::Assistant {
+            text,
+            thinking: Vec::new(),
+            calls: Vec::new(),
+            own: false,
+        });
     }
 
-    fn reply(&mut self, reply: &'a Assistant, calls: Vec<Exchange<'a>>, signed: bool, audience: &Audience) {
+    fn reply(
+        &mut self,
+        reply: &'a Assistant,
+        calls: Vec<Exchange<'a>>,
+        signed: bool,
+        audience: &Audience,
+    ) {
         let text = match text_of(&reply.content) {
             text if !text.trim().is_empty() => text,
             _ if !calls.is_empty() => "".into(),
             _ if reply.silent => "NO_REPLY".into(),
             _ => return,
         };
-        if self.turns.last().is_none_or(|last| self.alternate && ends_with_reply(last)) {
+        if self
+            .turns
+            .last()
+            .is_none_or(|last| self.alternate && ends_with_reply(last))
+        {
             self.user("[Time passed.]".into(), Vec::new());
         }
         if !calls.is_empty() && !audience.has_tools {
-            let used: Vec<_> = calls.iter().map(|c| format!("[Used {} {}]", c.call.name, c.call.arguments)).collect();
-            self.plain_reply(format!("{text}\n{}", used.join("\n")).trim().to_owned().into());
-            let results: Vec<_> = calls.iter().map(|c| format!("[Result of {}]\n{}", c.call.name, c.result)).collect();
-            return self.user(results.join("\n").into(), calls.into_iter().flat_map(|c| c.images).collect());
+            let used: Vec<_> = calls
+                .iter()
+                .map(|c| format!("[Used {} {}]", c.call.name, c.call.arguments))
+                .collect();
+            self.plain_reply(
+                format!("{text}\n{}", used.join("\n"))
+                    .trim()
+                    .to_owned()
+                    .into(),
+            );
+            let results: Vec<_> = calls
+                .iter()
+                .map(|c| format!("[Result of {}]\n{}", c.call.name, c.result))
+                .collect();
+            return self.user(
+                results.join("\n").into(),
+                calls.into_iter().flat_map(|c| c.images).collect(),
+            );
         }
         let model = audience.model;
-        let own = reply.provider == model.provider && reply.model == model.id && reply.api == model.api.name();
+        let own = reply.provider == model.provider
+            && reply.model == model.id
+            && reply.api == model.api.name();
         let signed = signed && !audience.quirks.no_signed_thinking;
         let replayable = |block: &&Block| match block {
-            Block::Thinking { thinking_signature, .. } => own && (signed || thinking_signature.is_none()),
+            Block::Thinking {
+                thinking_signature, ..
+            } => own && (signed || thinking_signature.is_none()),
             _ => false,
         };
         let thinking = reply.content.iter().filter(replayable).collect();
-        self.turns.push(Turn::Assistant { text, thinking, calls, own });
+        self.turns.push(Turn::Assistant {
+            text,
+            thinking,
+            calls,
+            own,
+        });
     }
 }

@@ -28,9 +28,17 @@ pub struct Found {
 
 impl Found {
     fn at(path: &Path) -> io::Result<Found> {
-        let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(path)?;
-        let found = Found { stats: handle.metadata()?, handle, real: PathBuf::new() };
-        let real = fs::read_link(found.path()).map_err(|_| io::Error::other("/proc is not mounted"))?;
+        let handle = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_PATH)
+            .open(path)?;
+        let found = Found {
+            stats: handle.metadata()?,
+            handle,
+            real: PathBuf::new(),
+        };
+        let real =
+            fs::read_link(found.path()).map_err(|_| io::Error::other("/proc is not mounted"))?;
         Ok(Found { real, ..found })
     }
 
@@ -64,12 +72,19 @@ impl Fence {
     /// A readable folder that contains the home does not open the home.
     pub fn is_readable(&self, real: &Path) -> bool {
         let opens_home = |root: &Path| real.starts_with(&self.home) && self.home.starts_with(root);
-        self.readable.iter().chain([&self.workspace]).any(|root| real.starts_with(root) && !opens_home(root))
+        self.readable
+            .iter()
+            .chain([&self.workspace])
+            .any(|root| real.starts_with(root) && !opens_home(root))
     }
 
     fn check_hidden(&self, real: &Path) -> io::Result<()> {
         let hidden = self.hidden.iter().any(|hidden| real.starts_with(hidden));
-        if hidden { Err(io::Error::new(ErrorKind::PermissionDenied, "it is private")) } else { Ok(()) }
+        if hidden {
+            Err(io::Error::new(ErrorKind::PermissionDenied, "it is private"))
+        } else {
+            Ok(())
+        }
     }
 
     fn check_writable(&self, real: &Path) -> io::Result<()> {
@@ -85,10 +100,14 @@ impl Fence {
         let (path, permissions) = match Found::at(&path) {
             Ok(old) if old.stats.is_file() => (old.real, Some(old.stats.permissions())),
             Ok(old) => return self.check_writable(&old.real).and(old.open().map(drop)),
-            Err(_) if path.is_symlink() => return Err(io::Error::other("it is a link that leads nowhere")),
+            Err(_) if path.is_symlink() => {
+                return Err(io::Error::other("it is a link that leads nowhere"));
+            }
             Err(_) => (path, None),
         };
-        let (Some(parent), Some(Component::Normal(name))) = (path.parent(), path.components().next_back()) else {
+        let (Some(parent), Some(Component::Normal(name))) =
+            (path.parent(), path.components().next_back())
+        else {
             return Err(io::Error::other("it names no file"));
         };
         let folder = self.folder(parent)?;
@@ -98,11 +117,16 @@ impl Fence {
 
     /// Holds the folder at `path`, making each missing level inside the one checked before it.
     fn folder(&self, path: &Path) -> io::Result<Found> {
-        let existing = path.ancestors().find(|above| above.exists()).unwrap_or(path);
+        let existing = path
+            .ancestors()
+            .find(|above| above.exists())
+            .unwrap_or(path);
         let mut folder = Found::at(existing)?;
         for name in path.strip_prefix(existing).unwrap_or(path).components() {
             if !matches!(name, Component::Normal(_)) {
-                return Err(io::Error::other("it has `..` after a folder that does not exist"));
+                return Err(io::Error::other(
+                    "it has `..` after a folder that does not exist",
+                ));
             }
             self.check_writable(&folder.real.join(name))?;
             let next = folder.path().join(name);

@@ -12,13 +12,18 @@ pub fn parse(file: &str) -> Result<(Map<String, Value>, &str), String> {
     let mut length = match lines.next() {
         Some(first) if first.trim() == "---" => first.len(),
         _ => {
-            return Err("it has no front matter; start it with a --- line, `name:`, `description:` and ---".into());
+            return Err(
+                "it has no front matter; start it with a --- line, `name:`, `description:` and ---"
+                    .into(),
+            );
         }
     };
     let mut front = Vec::new();
     for line in lines {
         length += line.len();
-        if matches!(line.trim_end(), "---" | "...") || (line.trim() == "---" && indent(line) <= first_indent(&front)) {
+        if matches!(line.trim_end(), "---" | "...")
+            || (line.trim() == "---" && indent(line) <= first_indent(&front))
+        {
             return Ok((fields(&front)?, file.split_at(length).1.trim()));
         }
         front.push(line.trim_end());
@@ -31,7 +36,8 @@ fn fields(lines: &[&str]) -> Result<Map<String, Value>, String> {
     for (key, lines) in entries(lines, true) {
         let key = key.to_ascii_lowercase();
         let value = match key.as_str() {
-            "metadata" => value(&lines, 0).map_err(|problem| format!("its metadata cannot be read: {problem}"))?,
+            "metadata" => value(&lines, 0)
+                .map_err(|problem| format!("its metadata cannot be read: {problem}"))?,
             _ => scalar(&lines).into(),
         };
         fields.insert(key, value);
@@ -54,8 +60,15 @@ fn first_indent(lines: &[&str]) -> usize {
 /// `key: rest`. At the top level the space after the colon may be missing.
 fn split_key(line: &str, top: bool) -> Option<(&str, &str)> {
     let (key, rest) = line.trim_start().split_once(':')?;
-    let key = if top { key.trim_end() } else { key.trim_end().trim_matches(['"', '\'']) };
-    let plain = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let key = if top {
+        key.trim_end()
+    } else {
+        key.trim_end().trim_matches(['"', '\''])
+    };
+    let plain = !key.is_empty()
+        && key
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.".contains(c));
     (plain && (top || rest.is_empty() || rest.starts_with([' ', '\t']))).then_some((key, rest))
 }
 
@@ -64,9 +77,16 @@ fn entries<'a>(lines: &[&'a str], top: bool) -> Vec<(&'a str, Vec<&'a str>)> {
     let level = first_indent(lines);
     let mut entries: Vec<(&str, Vec<&str>)> = Vec::new();
     for &line in lines {
-        match (split_key(line, top).filter(|_| indent(line) <= level), entries.last_mut()) {
+        match (
+            split_key(line, top).filter(|_| indent(line) <= level),
+            entries.last_mut(),
+        ) {
             (Some((key, rest)), _) => entries.push((key, vec![rest])),
-            (None, Some((_, lines))) if indent(line) > level || !line.trim_start().starts_with('#') => lines.push(line),
+            (None, Some((_, lines)))
+                if indent(line) > level || !line.trim_start().starts_with('#') =>
+            {
+                lines.push(line)
+            }
             _ => {}
         }
     }
@@ -77,7 +97,9 @@ fn value(lines: &[&str], depth: usize) -> Result<Value, String> {
     if depth > DEEPEST {
         return Err("it is nested too deeply".into());
     }
-    let Some(first) = lines.iter().copied().find(is_content) else { return Ok(Value::Null) };
+    let Some(first) = lines.iter().copied().find(is_content) else {
+        return Ok(Value::Null);
+    };
     let below_key = !is_content(&lines[0]);
     let start = first.trim_start();
     if start.starts_with(['{', '[']) {
@@ -86,11 +108,17 @@ fn value(lines: &[&str], depth: usize) -> Result<Value, String> {
         list(lines, depth)
     } else if below_key && split_key(first, false).is_some() {
         let fields = entries(lines, false).into_iter();
-        fields.map(|(key, lines)| Ok((key.to_owned(), value(&lines, depth + 1)?))).collect()
+        fields
+            .map(|(key, lines)| Ok((key.to_owned(), value(&lines, depth + 1)?)))
+            .collect()
     } else {
         // JSON inside quotes or block text is how some authors satisfy a strict YAML parser.
         let text = scalar(lines);
-        Ok(text.starts_with('{').then(|| flow(&mut text.as_str(), depth).ok()).flatten().unwrap_or(text.into()))
+        Ok(text
+            .starts_with('{')
+            .then(|| flow(&mut text.as_str(), depth).ok())
+            .flatten()
+            .unwrap_or(text.into()))
     }
 }
 
@@ -104,15 +132,31 @@ fn list(lines: &[&str], depth: usize) -> Result<Value, String> {
             item.push(line.to_string());
         }
     }
-    items.iter().map(|item| value(&item.iter().map(String::as_str).collect::<Vec<_>>(), depth + 1)).collect()
+    items
+        .iter()
+        .map(|item| {
+            value(
+                &item.iter().map(String::as_str).collect::<Vec<_>>(),
+                depth + 1,
+            )
+        })
+        .collect()
 }
 
 /// Text in any of YAML's styles, on one line: no field that we use needs its line breaks.
 fn scalar(lines: &[&str]) -> String {
-    let marker = lines.first().map_or("", |line| without_comment(line).trim());
+    let marker = lines
+        .first()
+        .map_or("", |line| without_comment(line).trim());
     let is_block = marker.starts_with(['|', '>']) && marker.len() <= 3;
-    let folded =
-        |lines: &[&str]| lines.iter().map(|l| l.trim()).filter(|l| !l.is_empty()).collect::<Vec<_>>().join(" ");
+    let folded = |lines: &[&str]| {
+        lines
+            .iter()
+            .map(|l| l.trim())
+            .filter(|l| !l.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     if is_block {
         return folded(&lines[1..]);
     }
@@ -120,7 +164,12 @@ fn scalar(lines: &[&str]) -> String {
     let mut rest = whole.as_str();
     match quoted(&mut rest) {
         Some(text) if without_comment(rest).trim().is_empty() => text,
-        _ => folded(&lines.iter().map(|line| without_comment(line)).collect::<Vec<_>>()),
+        _ => folded(
+            &lines
+                .iter()
+                .map(|line| without_comment(line))
+                .collect::<Vec<_>>(),
+        ),
     }
 }
 
@@ -141,8 +190,10 @@ fn quoted(rest: &mut &str) -> Option<String> {
             '\\' if quote == '"' => text.push(match chars.next()? {
                 'n' | 't' | 'r' => ' ',
                 'u' => {
-                    let code = u32::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok();
-                    code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER)
+                    let code =
+                        u32::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok();
+                    code.and_then(char::from_u32)
+                        .unwrap_or(char::REPLACEMENT_CHARACTER)
                 }
                 other => other,
             }),
@@ -162,7 +213,9 @@ fn skip_blank(rest: &mut &str) {
 
 fn take(rest: &mut &str, wanted: char) -> bool {
     skip_blank(rest);
-    rest.strip_prefix(wanted).map(|after| *rest = after).is_some()
+    rest.strip_prefix(wanted)
+        .map(|after| *rest = after)
+        .is_some()
 }
 
 fn flow_text(rest: &mut &str, ends: &[char]) -> Result<String, String> {
@@ -190,13 +243,27 @@ fn flow(rest: &mut &str, depth: usize) -> Result<Value, String> {
     while !take(rest, close) {
         if close == '}' {
             let key = flow_text(rest, &[':', ',', '}', '\n'])?;
-            fields.insert(key, if take(rest, ':') { flow(rest, depth + 1)? } else { Value::Null });
+            fields.insert(
+                key,
+                if take(rest, ':') {
+                    flow(rest, depth + 1)?
+                } else {
+                    Value::Null
+                },
+            );
         } else {
             items.push(flow(rest, depth + 1)?);
         }
         if !take(rest, ',') && !rest.starts_with(close) {
-            return Err(format!("expected `,` or `{close}` before `{}`", crate::text::preview(rest, 20)));
+            return Err(format!(
+                "expected `,` or `{close}` before `{}`",
+                crate::text::preview(rest, 20)
+            ));
         }
     }
-    Ok(if close == '}' { fields.into() } else { items.into() })
+    Ok(if close == '}' {
+        fields.into()
+    } else {
+        items.into()
+    })
 }

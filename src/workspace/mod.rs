@@ -20,7 +20,14 @@ use crate::disk;
 use crate::error::{Result, storage};
 use crate::threads::lock;
 
-const FILES: [&str; 6] = ["AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", "MEMORY.md"];
+const FILES: [&str; 6] = [
+    "AGENTS.md",
+    "SOUL.md",
+    "IDENTITY.md",
+    "USER.md",
+    "TOOLS.md",
+    "MEMORY.md",
+];
 const STARTERS: [(&str, &str); 3] = [
     ("AGENTS.md", include_str!("starters/AGENTS.md")),
     ("SOUL.md", include_str!("starters/SOUL.md")),
@@ -59,32 +66,58 @@ impl Workspace {
         let mut watch = Watch::default();
         watch.add(&folder);
         // These two may be links to somewhere that is otherwise readable.
-        let mut hidden: Vec<_> =
-            ["config.json", "token"].iter().flat_map(|name| config.home.join(name).canonicalize()).collect();
+        let mut hidden: Vec<_> = ["config.json", "token"]
+            .iter()
+            .flat_map(|name| config.home.join(name).canonicalize())
+            .collect();
         if !memory {
-            let private = [find_file(&folder, "MEMORY.md"), find_file(&folder, "memory")];
-            hidden.extend(private.into_iter().map(|path| path.canonicalize().unwrap_or(path)));
+            let private = [
+                find_file(&folder, "MEMORY.md"),
+                find_file(&folder, "memory"),
+            ];
+            hidden.extend(
+                private
+                    .into_iter()
+                    .map(|path| path.canonicalize().unwrap_or(path)),
+            );
         }
-        let mut fence =
-            Fence { home: config.home.clone(), workspace: folder, readable: agent.read_dirs.clone(), hidden };
+        let mut fence = Fence {
+            home: config.home.clone(),
+            workspace: folder,
+            readable: agent.read_dirs.clone(),
+            hidden,
+        };
         let skills = skills::find(config, agent, &mut fence, &mut watch);
         let mut files = Vec::new();
-        for name in FILES.into_iter().filter(|&name| memory || name != "MEMORY.md") {
+        for name in FILES
+            .into_iter()
+            .filter(|&name| memory || name != "MEMORY.md")
+        {
             watch.add(&find_file(&fence.workspace, name));
             files.extend(read_file(&fence, name).transpose().map(|text| (name, text)));
         }
-        Ok(Workspace { fence, files, skills, watch })
+        Ok(Workspace {
+            fence,
+            files,
+            skills,
+            watch,
+        })
     }
 
     pub fn skill(&self, name: &str) -> Option<&Skill> {
-        self.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name))
+        self.skills
+            .iter()
+            .find(|skill| skill.name.eq_ignore_ascii_case(name))
     }
 }
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.
 pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<String>> {
     let path = find_file(&fence.workspace, name);
-    match fence.find(&path).and_then(|found| skills::read(found.open()?)) {
+    match fence
+        .find(&path)
+        .and_then(|found| skills::read(found.open()?))
+    {
         Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
         Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         Err(cause) => Err(cause),
@@ -97,7 +130,9 @@ pub fn find_file(folder: &Path, name: &str) -> PathBuf {
     if exact.exists() {
         return exact;
     }
-    disk::entries(folder).find(|path| disk::file_name(path).eq_ignore_ascii_case(name)).unwrap_or(exact)
+    disk::entries(folder)
+        .find(|path| disk::file_name(path).eq_ignore_ascii_case(name))
+        .unwrap_or(exact)
 }
 
 /// Gives a missing or empty workspace its starter files. Returns the folder's real path.

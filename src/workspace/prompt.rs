@@ -18,7 +18,11 @@ pub struct SystemPrompt {
 
 impl SystemPrompt {
     pub fn text(&self) -> String {
-        self.parts.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n")
+        self.parts
+            .iter()
+            .map(|(_, text)| text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 }
 
@@ -43,28 +47,44 @@ pub fn build(workspace: &Workspace, window: usize, can_read: bool) -> SystemProm
 }
 
 pub fn offered(workspace: &Workspace) -> impl Iterator<Item = &Skill> {
-    workspace.skills.iter().filter(|skill| skill.reason.is_none())
+    workspace
+        .skills
+        .iter()
+        .filter(|skill| skill.reason.is_none())
 }
 
 pub fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes: usize) -> String {
-    let path = skill.path.strip_prefix(&workspace.fence.workspace).unwrap_or(&skill.path);
+    let path = skill
+        .path
+        .strip_prefix(&workspace.fence.workspace)
+        .unwrap_or(&skill.path);
     let path = text::preview(&path.to_string_lossy(), 4096);
     match description_bytes {
         0 => format!("- {} ({path})\n", skill.name),
-        bytes => format!("- {}: {} ({path})\n", skill.name, text::preview(&skill.description, bytes)),
+        bytes => format!(
+            "- {}: {} ({path})\n",
+            skill.name,
+            text::preview(&skill.description, bytes)
+        ),
     }
 }
 
 /// Descriptions shrink first, then go; only then are skills left to the index.
 fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
-    let lines = |bytes| offered(workspace).map(|skill| skill_line(workspace, skill, bytes)).collect::<Vec<_>>();
-    let fits = |bytes: &usize| lines(*bytes).iter().map(|line| tokens(line)).sum::<usize>() <= budget;
+    let lines = |bytes| {
+        offered(workspace)
+            .map(|skill| skill_line(workspace, skill, bytes))
+            .collect::<Vec<_>>()
+    };
+    let fits =
+        |bytes: &usize| lines(*bytes).iter().map(|line| tokens(line)).sum::<usize>() <= budget;
     let bytes = [usize::MAX, 160, 60].into_iter().find(fits).unwrap_or(0);
     let lines = lines(bytes);
     if lines.is_empty() {
         return;
     }
-    let mut list = String::from("## Skills\nWhen one fits the task, read its file first and follow it.\n");
+    let mut list =
+        String::from("## Skills\nWhen one fits the task, read its file first and follow it.\n");
     let mut used = 0;
     for line in &lines {
         used += tokens(line);
@@ -73,7 +93,10 @@ fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
         }
     }
     if bytes != usize::MAX {
-        list += &format!("[Shortened. Read {SKILL_INDEX} for all {} in full.]", lines.len());
+        list += &format!(
+            "[Shortened. Read {SKILL_INDEX} for all {} in full.]",
+            lines.len()
+        );
         prompt.warnings.push(format!(
             "The list of {} was shortened to fit the model's window. Choose fewer with the agent's `skills` key.",
             text::count(lines.len(), "skill")
@@ -83,19 +106,34 @@ fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
 }
 
 fn add_files(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
-    let share =
-        fair_share(workspace.files.iter().flat_map(|(_, file)| file).map(|text| tokens(text)).collect(), budget);
+    let share = fair_share(
+        workspace
+            .files
+            .iter()
+            .flat_map(|(_, file)| file)
+            .map(|text| tokens(text))
+            .collect(),
+        budget,
+    );
     for (name, file) in &workspace.files {
         let body = match file {
             Ok(whole) if tokens(whole) <= share => whole.clone(),
             Ok(whole) => {
                 let kept = text::head_tokens(whole, share);
-                let cut = format!("{name} was cut to {} of its {} bytes", kept.len(), whole.len());
-                prompt.warnings.push(format!("{cut} to fit the prompt. Shorten it, or move details to another file."));
+                let cut = format!(
+                    "{name} was cut to {} of its {} bytes",
+                    kept.len(),
+                    whole.len()
+                );
+                prompt.warnings.push(format!(
+                    "{cut} to fit the prompt. Shorten it, or move details to another file."
+                ));
                 format!("{kept}\n[{cut}. Read the file for the rest.]")
             }
             Err(cause) => {
-                prompt.warnings.push(format!("{name} was skipped: {cause}. Make it a plain file in the workspace."));
+                prompt.warnings.push(format!(
+                    "{name} was skipped: {cause}. Make it a plain file in the workspace."
+                ));
                 format!("[{name} was skipped: {cause}.]")
             }
         };

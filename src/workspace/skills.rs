@@ -19,8 +19,14 @@ use crate::{disk, secrets, text};
 
 /// By the path that `read` takes.
 pub const BUNDLED: [(&str, &str); 2] = [
-    ("bundled/box-health/SKILL.md", include_str!("bundled/box-health/SKILL.md")),
-    ("bundled/write-skill/SKILL.md", include_str!("bundled/write-skill/SKILL.md")),
+    (
+        "bundled/box-health/SKILL.md",
+        include_str!("bundled/box-health/SKILL.md"),
+    ),
+    (
+        "bundled/write-skill/SKILL.md",
+        include_str!("bundled/write-skill/SKILL.md"),
+    ),
 ];
 
 #[derive(Serialize)]
@@ -69,7 +75,12 @@ pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch
     for (path, file) in BUNDLED {
         search.add("bundled", Path::new(path), Ok(file.to_owned()));
     }
-    for folder in config.skills.dirs.iter().chain([&config.home.join("skills")]) {
+    for folder in config
+        .skills
+        .dirs
+        .iter()
+        .chain([&config.home.join("skills")])
+    {
         search.walk("managed", folder, 0);
     }
     search.visited.clear();
@@ -79,32 +90,66 @@ pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch
         search.add(
             "managed",
             &folder.join("SKILL.md"),
-            Err(io::Error::other("this folder in skills.dirs does not exist")),
+            Err(io::Error::other(
+                "this folder in skills.dirs does not exist",
+            )),
         );
     }
     let is_found = |name: &String| search.found.contains_key(&name.to_lowercase());
-    for name in agent.skills.iter().flatten().filter(|name| !is_found(name)).collect::<Vec<_>>() {
-        let problem = io::Error::other("the agent's `skills` list names it, but no such skill was found");
-        search.add("managed", &config.home.join("skills").join(name).join("SKILL.md"), Err(problem));
+    for name in agent
+        .skills
+        .iter()
+        .flatten()
+        .filter(|name| !is_found(name))
+        .collect::<Vec<_>>()
+    {
+        let problem =
+            io::Error::other("the agent's `skills` list names it, but no such skill was found");
+        search.add(
+            "managed",
+            &config.home.join("skills").join(name).join("SKILL.md"),
+            Err(problem),
+        );
     }
-    search.found.into_values().chain(search.unreadable).collect()
+    search
+        .found
+        .into_values()
+        .chain(search.unreadable)
+        .collect()
 }
 
 impl Search<'_> {
     fn walk(&mut self, source: &'static str, folder: &Path, depth: usize) {
         self.watch.add(folder);
-        let Some(real) = folder.canonicalize().ok().filter(|real| self.visited.insert(real.clone())) else {
+        let Some(real) = folder
+            .canonicalize()
+            .ok()
+            .filter(|real| self.visited.insert(real.clone()))
+        else {
             return;
         };
         if depth > SKILL_DEPTH || self.visited.len() > SKILL_FOLDERS {
-            let problem = format!("not searched: over {SKILL_DEPTH} levels deep or beyond {SKILL_FOLDERS} folders");
-            return self.add(source, &folder.join("SKILL.md"), Err(io::Error::other(problem)));
+            let problem = format!(
+                "not searched: over {SKILL_DEPTH} levels deep or beyond {SKILL_FOLDERS} folders"
+            );
+            return self.add(
+                source,
+                &folder.join("SKILL.md"),
+                Err(io::Error::other(problem)),
+            );
         }
         let mut entries: Vec<PathBuf> = disk::entries(folder).collect();
         entries.sort();
-        let file = entries.iter().find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
+        let file = entries
+            .iter()
+            .find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
         // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
-        let workspaces: Vec<_> = self.config.agents.values().map(|agent| agent.workspace.clone()).collect();
+        let workspaces: Vec<_> = self
+            .config
+            .agents
+            .values()
+            .map(|agent| agent.workspace.clone())
+            .collect();
         let owners = source == "managed" && !leads_through(folder, &workspaces);
         if owners && (depth == 0 || file.is_some()) && !self.fence.is_readable(&real) {
             self.fence.readable.push(real);
@@ -116,7 +161,10 @@ impl Search<'_> {
         }
         for entry in entries {
             let name = disk::file_name(&entry);
-            if entry.is_dir() && !name.starts_with('.') && name != "node_modules" && self.visited.len() <= SKILL_FOLDERS
+            if entry.is_dir()
+                && !name.starts_with('.')
+                && name != "node_modules"
+                && self.visited.len() <= SKILL_FOLDERS
             {
                 self.walk(source, &entry, depth + 1);
             }
@@ -137,39 +185,67 @@ impl Search<'_> {
             withheld: Vec::new(),
             overrides,
         };
-        match file.map_err(|cause| cause.to_string()).and_then(|file| self.describe(&mut skill, &file)) {
+        match file
+            .map_err(|cause| cause.to_string())
+            .and_then(|file| self.describe(&mut skill, &file))
+        {
             Ok(()) => {
                 if let Some(loser) = self.found.remove(&skill.name.to_lowercase()) {
                     skill.overrides = loser.overrides.into_iter().chain([loser.path]).collect();
                 }
                 self.found.insert(skill.name.to_lowercase(), skill);
             }
-            Err(problem) => self.unreadable.push(Skill { reason: Some(problem), ..skill }),
+            Err(problem) => self.unreadable.push(Skill {
+                reason: Some(problem),
+                ..skill
+            }),
         }
     }
 
     fn describe(&mut self, skill: &mut Skill, file: &str) -> Result<(), String> {
         let (fields, _) = front_matter::parse(file)?;
-        let field = |name: &str| fields.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
+        let field = |name: &str| {
+            fields
+                .get(name)
+                .and_then(Value::as_str)
+                .filter(|text| !text.is_empty())
+        };
         if let Some(name) = field("name") {
             skill.name = text::preview(name, 64);
         }
-        let description = field("description").ok_or("its front matter has no `description`; add one")?;
+        let description =
+            field("description").ok_or("its front matter has no `description`; add one")?;
         skill.description = text::preview(description, 1024);
         let metadata = fields.get("metadata").unwrap_or(&Value::Null);
-        let gates =
-            ["openclaw", "clawdbot", "moltbot"].iter().find_map(|name| metadata.get(name)).unwrap_or(&Value::Null);
+        let gates = ["openclaw", "clawdbot", "moltbot"]
+            .iter()
+            .find_map(|name| metadata.get(name))
+            .unwrap_or(&Value::Null);
         // The model can write a workspace skill, and must not claim another skill's variables with it.
-        skill.key =
-            gates["skillKey"].as_str().filter(|_| skill.source != "workspace").unwrap_or(&skill.name).to_owned();
+        skill.key = gates["skillKey"]
+            .as_str()
+            .filter(|_| skill.source != "workspace")
+            .unwrap_or(&skill.name)
+            .to_owned();
         skill.reason = self.obstacle(skill, gates);
         skill.eligible = skill.reason.is_none();
-        let passed =
-            |name: &str| self.config.skills.entries.get(&skill.key).is_some_and(|entry| entry.env.contains_key(name));
+        let passed = |name: &str| {
+            self.config
+                .skills
+                .entries
+                .get(&skill.key)
+                .is_some_and(|entry| entry.env.contains_key(name))
+        };
         let required = words(&gates["requires"]["env"]).into_iter();
-        skill.withheld = required.filter(|name| skill.eligible && !passed(name)).map(str::to_owned).collect();
+        skill.withheld = required
+            .filter(|name| skill.eligible && !passed(name))
+            .map(str::to_owned)
+            .collect();
         if skill.eligible && fields.get("disable-model-invocation").is_some_and(is_yes) {
-            skill.reason = Some(format!("disable-model-invocation is set; it runs only by /skill {}", skill.name));
+            skill.reason = Some(format!(
+                "disable-model-invocation is set; it runs only by /skill {}",
+                skill.name
+            ));
         }
         Ok(())
     }
@@ -179,40 +255,74 @@ impl Search<'_> {
         if entry.is_some_and(|entry| !entry.enabled.0) {
             return Some(format!("disabled by skills.entries.{}.enabled", skill.key));
         }
-        if self.agent.skills.as_ref().is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name))) {
+        if self
+            .agent
+            .skills
+            .as_ref()
+            .is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name)))
+        {
             return Some("not in this agent's `skills` list".into());
         }
         let systems = words(&gates["os"]);
-        if !systems.is_empty() && !systems.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {
-            return Some(format!("its `os` is {}, and this is {}", systems.join(" or "), std::env::consts::OS));
+        if !systems.is_empty()
+            && !systems
+                .iter()
+                .any(|os| os.eq_ignore_ascii_case(std::env::consts::OS))
+        {
+            return Some(format!(
+                "its `os` is {}, and this is {}",
+                systems.join(" or "),
+                std::env::consts::OS
+            ));
         }
         if is_yes(&gates["always"]) {
             return None;
         }
         let requires = &gates["requires"];
-        if let Some(program) = words(&requires["bins"]).into_iter().find(|program| !self.on_path(program)) {
-            return Some(format!("needs the program `{program}`, which is not on the PATH"));
+        if let Some(program) = words(&requires["bins"])
+            .into_iter()
+            .find(|program| !self.on_path(program))
+        {
+            return Some(format!(
+                "needs the program `{program}`, which is not on the PATH"
+            ));
         }
-        let is_foreign = |setting: &&str| setting.starts_with("channels.") || setting.starts_with("plugins.");
+        let is_foreign =
+            |setting: &&str| setting.starts_with("channels.") || setting.starts_with("plugins.");
         if let Some(setting) = words(&requires["config"]).into_iter().find(is_foreign) {
-            return Some(format!("needs OpenClaw's `{setting}`, which peacrab does not have"));
+            return Some(format!(
+                "needs OpenClaw's `{setting}`, which peacrab does not have"
+            ));
         }
         let any = words(&requires["anyBins"]);
         if !any.is_empty() && !any.iter().any(|program| self.on_path(program)) {
-            return Some(format!("needs one of these programs on the PATH: {}", any.join(", ")));
+            return Some(format!(
+                "needs one of these programs on the PATH: {}",
+                any.join(", ")
+            ));
         }
-        let is_set = |name: &str| variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name));
-        let unset = words(&requires["env"]).into_iter().find(|name| !is_set(name))?;
-        Some(format!("needs the variable {unset}; set it in skills.entries.{}.env", skill.key))
+        let is_set = |name: &str| {
+            variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name))
+        };
+        let unset = words(&requires["env"])
+            .into_iter()
+            .find(|name| !is_set(name))?;
+        Some(format!(
+            "needs the variable {unset}; set it in skills.entries.{}.env",
+            skill.key
+        ))
     }
 
     fn on_path(&mut self, program: &str) -> bool {
-        let folders: Vec<PathBuf> = std::env::split_paths(&variable("PATH").unwrap_or_default()).collect();
+        let folders: Vec<PathBuf> =
+            std::env::split_paths(&variable("PATH").unwrap_or_default()).collect();
         if !std::mem::replace(&mut self.watching_path, true) {
             folders.iter().for_each(|folder| self.watch.add(folder));
         }
-        let runnable =
-            |path: PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+        let runnable = |path: PathBuf| {
+            path.metadata()
+                .is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+        };
         folders.iter().any(|folder| runnable(folder.join(program)))
     }
 }
@@ -224,20 +334,35 @@ pub fn read(file: File) -> io::Result<String> {
 }
 
 fn is_yes(value: &Value) -> bool {
-    value.as_str().is_some_and(|word| ["true", "yes", "on", "1"].iter().any(|yes| word.eq_ignore_ascii_case(yes)))
+    value.as_str().is_some_and(|word| {
+        ["true", "yes", "on", "1"]
+            .iter()
+            .any(|yes| word.eq_ignore_ascii_case(yes))
+    })
 }
 
 /// A list, or one string with commas.
 fn words(value: &Value) -> Vec<&str> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let words = items.iter().filter_map(Value::as_str).flat_map(|item| item.split(','));
-    words.map(str::trim).filter(|word| !word.is_empty()).collect()
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    let words = items
+        .iter()
+        .filter_map(Value::as_str)
+        .flat_map(|item| item.split(','));
+    words
+        .map(str::trim)
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 impl Skill {
     /// The whole file, with `{baseDir}` filled in.
     pub fn text(&self, fence: &Fence) -> io::Result<String> {
-        if let Some((_, file)) = BUNDLED.iter().find(|(path, _)| self.path == Path::new(path)) {
+        if let Some((_, file)) = BUNDLED
+            .iter()
+            .find(|(path, _)| self.path == Path::new(path))
+        {
             return Ok(file.to_string());
         }
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();

@@ -16,7 +16,9 @@ pub struct Watch {
 }
 
 fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    path.metadata()
+        .ok()
+        .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
 impl Watch {

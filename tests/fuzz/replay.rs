@@ -10,7 +10,9 @@ use targets::TARGETS;
 const MUTANTS_PER_TARGET: usize = 100;
 
 fn corpus(target: &str) -> Vec<(PathBuf, Vec<u8>)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/corpus").join(target);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fuzz/corpus")
+        .join(target);
     let read = |path: PathBuf| (path.clone(), std::fs::read(path).expect("a readable seed"));
     let mut seeds: Vec<_> = peacrab::disk::entries(&folder).map(read).collect();
     assert!(!seeds.is_empty(), "{} has no seeds", folder.display());
@@ -37,7 +39,11 @@ fn mutate(input: &mut Vec<u8>, donor: &[u8], random: &mut fastrand::Rng) {
 fn the_corpus_passes() {
     for (name, target) in TARGETS {
         for (path, input) in corpus(name) {
-            assert!(std::panic::catch_unwind(|| target(&input)).is_ok(), "{}", path.display());
+            assert!(
+                std::panic::catch_unwind(|| target(&input)).is_ok(),
+                "{}",
+                path.display()
+            );
         }
     }
 }
@@ -49,9 +55,17 @@ fn mutants_of_the_corpus_pass() {
         for _ in 0..MUTANTS_PER_TARGET {
             let mut input = seeds[random.usize(..seeds.len())].1.clone();
             for _ in 0..random.usize(1..4) {
-                mutate(&mut input, &seeds[random.usize(..seeds.len())].1, &mut random);
+                mutate(
+                    &mut input,
+                    &seeds[random.usize(..seeds.len())].1,
+                    &mut random,
+                );
             }
-            assert!(std::panic::catch_unwind(|| target(&input)).is_ok(), "{name}: {}", input.escape_ascii());
+            assert!(
+                std::panic::catch_unwind(|| target(&input)).is_ok(),
+                "{name}: {}",
+                input.escape_ascii()
+            );
         }
     }
 }

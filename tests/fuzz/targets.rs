@@ -63,31 +63,48 @@ pub fn door(data: &[u8]) {
             assert!(reserved <= LIMIT && body.len() == reserved);
             assert!(head.length.is_none_or(|length| length == body.len() as u64));
             assert!(head.target.starts_with('/'));
-            assert!(head.method.bytes().chain(head.target.bytes()).all(|byte| byte.is_ascii_graphic()));
+            assert!(
+                head.method
+                    .bytes()
+                    .chain(head.target.bytes())
+                    .all(|byte| byte.is_ascii_graphic())
+            );
             for (name, value) in &head.passed {
-                assert!(!["content-length", "transfer-encoding", "connection"].contains(&name.as_str()));
+                assert!(
+                    !["content-length", "transfer-encoding", "connection"].contains(&name.as_str())
+                );
                 assert!(value.is_ascii() && !value.contains(['\r', '\n', '\0']));
             }
             Ok(format!("{head:?} {body:?}"))
         };
         std::iter::from_fn(|| read().ok()).collect()
     }
-    assert_eq!(requests(data), requests(BufReader::with_capacity(pick(data, 7), data)));
+    assert_eq!(
+        requests(data),
+        requests(BufReader::with_capacity(pick(data, 7), data))
+    );
 }
 
 /// Any split gives the same events, and they survive being written and read again.
 pub fn sse(data: &[u8]) {
     fn events(data: &[u8], size: usize) -> Vec<String> {
         let mut decoder = peacrab::sse::Decoder::default();
-        let pushed = data.chunks(size).flat_map(|chunk| decoder.push(chunk).expect("a short input"));
+        let pushed = data
+            .chunks(size)
+            .flat_map(|chunk| decoder.push(chunk).expect("a short input"));
         let mut events: Vec<String> = pushed.collect();
         events.extend(decoder.finish());
         events
     }
     let whole = events(data, usize::MAX);
     assert_eq!(whole, events(data, pick(data, 7)));
-    let written = whole.iter().map(|event| format!("data: {}\r\n\r\n", event.replace('\n', "\r\ndata: ")));
-    assert_eq!(whole, events(written.collect::<String>().as_bytes(), usize::MAX));
+    let written = whole
+        .iter()
+        .map(|event| format!("data: {}\r\n\r\n", event.replace('\n', "\r\ndata: ")));
+    assert_eq!(
+        whole,
+        events(written.collect::<String>().as_bytes(), usize::MAX)
+    );
 }
 
 /// In each format, any split gives the same reply, whose calls every provider would take back.
@@ -105,21 +122,42 @@ pub fn wire(data: &[u8]) {
             }
         };
         let mut decoder = wire::Decoder::new(api, Sent::default());
-        let pushed = data.chunks(size).try_for_each(|chunk| decoder.push(chunk, &progress));
-        let outcome = pushed.and_then(|()| decoder.finish(&progress)).map(|reply| {
-            let mut ids = HashSet::new();
-            for call in &reply.calls {
-                assert!((1..=64).contains(&call.id.len()) && ids.insert(&call.id), "{call:?}");
-                assert!((1..=64).contains(&call.name.len()) && call.arguments.is_object(), "{call:?}");
-            }
-            // A missing id is replaced by a random one, so ids are not compared.
-            let calls: Vec<_> = reply.calls.iter().map(|c| (&c.name, &c.arguments, c.broken)).collect();
-            format!("{:?}", (calls, &reply.thinking, reply.finish, reply.usage))
-        });
-        (outcome.map_err(|failure| (failure.class, failure.message)), shown.take())
+        let pushed = data
+            .chunks(size)
+            .try_for_each(|chunk| decoder.push(chunk, &progress));
+        let outcome = pushed
+            .and_then(|()| decoder.finish(&progress))
+            .map(|reply| {
+                let mut ids = HashSet::new();
+                for call in &reply.calls {
+                    assert!(
+                        (1..=64).contains(&call.id.len()) && ids.insert(&call.id),
+                        "{call:?}"
+                    );
+                    assert!(
+                        (1..=64).contains(&call.name.len()) && call.arguments.is_object(),
+                        "{call:?}"
+                    );
+                }
+                // A missing id is replaced by a random one, so ids are not compared.
+                let calls: Vec<_> = reply
+                    .calls
+                    .iter()
+                    .map(|c| (&c.name, &c.arguments, c.broken))
+                    .collect();
+                format!("{:?}", (calls, &reply.thinking, reply.finish, reply.usage))
+            });
+        (
+            outcome.map_err(|failure| (failure.class, failure.message)),
+            shown.take(),
+        )
     };
     for api in [Api::Completions, Api::Anthropic, Api::Responses] {
-        assert_eq!(decode(api, usize::MAX), decode(api, pick(data, 40)), "{api:?}");
+        assert_eq!(
+            decode(api, usize::MAX),
+            decode(api, pick(data, 40)),
+            "{api:?}"
+        );
     }
 }
 
@@ -133,7 +171,11 @@ pub fn silent(data: &[u8]) {
             filter.push(&String::from_iter(piece));
             shown += &std::mem::take(&mut filter.text);
         }
-        let calls: Vec<_> = filter.finish().into_iter().map(|call| (call.name, call.arguments)).collect();
+        let calls: Vec<_> = filter
+            .finish()
+            .into_iter()
+            .map(|call| (call.name, call.arguments))
+            .collect();
         (shown + &filter.text, filter.reasoning, filter.hushed, calls)
     };
     for finds_calls in [false, true] {
@@ -142,8 +184,17 @@ pub fn silent(data: &[u8]) {
         let (shown, _, hushed, calls) = whole;
         assert!(finds_calls || calls.is_empty());
         let mut source = message.chars();
-        assert!(shown.chars().all(|c| source.any(|original| original == c)), "invented text in {shown:?}");
-        let special = ["<silent", "<think>", "<tool_call>", "NO_REPLY", "HEARTBEAT_OK"];
+        assert!(
+            shown.chars().all(|c| source.any(|original| original == c)),
+            "invented text in {shown:?}"
+        );
+        let special = [
+            "<silent",
+            "<think>",
+            "<tool_call>",
+            "NO_REPLY",
+            "HEARTBEAT_OK",
+        ];
         if !special.iter().any(|mark| message.contains(mark)) {
             assert_eq!((shown.as_str(), hushed), (message.trim(), false));
         }
@@ -161,28 +212,44 @@ pub fn front_matter(data: &[u8]) {
     let file = peacrab::text::decode(data);
     if let Ok((fields, body)) = parse(&file) {
         assert!(file.trim_end().ends_with(body));
-        assert!(fields.iter().all(|(key, value)| key == "metadata" || value.is_string()));
+        assert!(
+            fields
+                .iter()
+                .all(|(key, value)| key == "metadata" || value.is_string())
+        );
     }
     let line = file.replace(char::is_control, " ");
     let quoted = Value::from(line.as_str());
     let file = format!("---\ndescription: {quoted}\nmetadata: {{\"a\": [{quoted},],}}\n---\nbody");
     let (fields, body) = parse(&file).expect("quoted text is valid");
-    assert_eq!((&fields["description"], &fields["metadata"]["a"][0], body), (&quoted, &quoted, "body"));
+    assert_eq!(
+        (&fields["description"], &fields["metadata"]["a"][0], body),
+        (&quoted, &quoted, "body")
+    );
 }
 
 /// Strict JSON means what it did, also among comments; and lines keep their numbers.
 pub fn lenient(data: &[u8]) {
     let source = String::from_utf8_lossy(data);
     let Ok(strict) =
-        peacrab::lenient::to_strict::<std::convert::Infallible>(&source, |string, _| Ok(string.to_owned()));
-    assert_eq!(strict.json.matches('\n').count(), source.matches('\n').count());
+        peacrab::lenient::to_strict::<std::convert::Infallible>(&source, |string, _| {
+            Ok(string.to_owned())
+        });
+    assert_eq!(
+        strict.json.matches('\n').count(),
+        source.matches('\n').count()
+    );
     assert!(strict.keys.is_sorted_by_key(|key| (key.line, key.column)));
     match serde_json::from_str::<Value>(&source) {
         Ok(value) => {
             let loose = format!("/* \" */ {source} // ]\n");
             assert_eq!(peacrab::lenient::parse::<Value>(&loose).ok(), Some(value));
         }
-        Err(cause) => drop(peacrab::lenient::key_before(data, cause.line(), cause.column())),
+        Err(cause) => drop(peacrab::lenient::key_before(
+            data,
+            cause.line(),
+            cause.column(),
+        )),
     }
 }
 
@@ -200,7 +267,13 @@ pub fn config(data: &[u8]) {
             assert!(config.agent("main").is_ok() && config.limits.model_calls > 0);
             for agent in config.agents.values() {
                 assert!(!home.starts_with(&agent.workspace));
-                assert!(agent.model.iter().chain(&agent.fallbacks).all(|name| config.model(name).is_ok()));
+                assert!(
+                    agent
+                        .model
+                        .iter()
+                        .chain(&agent.fallbacks)
+                        .all(|name| config.model(name).is_ok())
+                );
             }
         }
     }
@@ -210,7 +283,10 @@ pub fn config(data: &[u8]) {
 pub fn records(data: &[u8]) {
     // `~` stands for a long stretch, so that lines cross the blocks in which files are read.
     let stretch = vec![b'~'; 4090];
-    let data = data.splitn(13, |&byte| byte == b'~').collect::<Vec<_>>().join(&stretch[..]);
+    let data = data
+        .splitn(13, |&byte| byte == b'~')
+        .collect::<Vec<_>>()
+        .join(&stretch[..]);
     let file = file_with(&data);
     let mut lines = Vec::new();
     let mut offset = 0;
@@ -218,12 +294,26 @@ pub fn records(data: &[u8]) {
         lines.push((offset, line.to_vec()));
         offset += line.len() as u64;
     }
-    assert!(records::forwards(file.as_file(), 0).expect("a seek").flatten().eq(lines.iter().cloned()));
-    assert!(Backwards::new(file.as_file(), offset).flatten().eq(lines.into_iter().rev()));
+    assert!(
+        records::forwards(file.as_file(), 0)
+            .expect("a seek")
+            .flatten()
+            .eq(lines.iter().cloned())
+    );
+    assert!(
+        Backwards::new(file.as_file(), offset)
+            .flatten()
+            .eq(lines.into_iter().rev())
+    );
 
-    Appender::open(file.path()).and_then(|mut file| file.append(b"{}\n")).expect("an append");
+    Appender::open(file.path())
+        .and_then(|mut file| file.append(b"{}\n"))
+        .expect("an append");
     let repaired = std::fs::read(file.path()).expect("a read");
-    let whole_lines = data.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+    let whole_lines = data
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |at| at + 1);
     assert!(repaired.starts_with(&data[..whole_lines]));
     assert!(repaired == b"{}\n" || repaired.ends_with(b"\n{}\n"));
 }
@@ -236,26 +326,54 @@ pub fn transcript(data: &[u8]) {
     check_view(&transcript.history, pick(data, 4));
 
     let room = pick(data, 1500);
-    let Ok(cut) = cut::cut(&transcript.history, "run", room) else { return };
+    let Ok(cut) = cut::cut(&transcript.history, "run", room) else {
+        return;
+    };
     let first = transcript.history.items.get(cut.first_kept);
     assert!(!first.is_some_and(|item| matches!(item.message, Message::ToolResult(_))));
     if !is_chain(&std::fs::read(file.path()).expect("a read")) {
         return;
     }
     let settings = transcript.history.settings.clone();
-    let details = Carried { settings, request: cut.request, run_id: "run".into(), clip: cut.clip };
-    let compaction = Compaction { summary: "word".repeat(cut.summary_tokens), details, ..Compaction::default() };
-    transcript.compact(compaction, cut.first_kept).expect("an append");
-    assert!(transcript.history.tokens() <= room, "{} tokens in {room}", transcript.history.tokens());
+    let details = Carried {
+        settings,
+        request: cut.request,
+        run_id: "run".into(),
+        clip: cut.clip,
+    };
+    let compaction = Compaction {
+        summary: "word".repeat(cut.summary_tokens),
+        details,
+        ..Compaction::default()
+    };
+    transcript
+        .compact(compaction, cut.first_kept)
+        .expect("an append");
+    assert!(
+        transcript.history.tokens() <= room,
+        "{} tokens in {room}",
+        transcript.history.tokens()
+    );
     let reloaded = load().expect("it loaded before");
-    assert_eq!(check_view(&transcript.history, 1), check_view(&reloaded.history, 1));
+    assert_eq!(
+        check_view(&transcript.history, 1),
+        check_view(&reloaded.history, 1)
+    );
 }
 
 /// Damage can lose entries, but only a mutation repeats an id or reorders them, and compaction relies on both.
 fn is_chain(file: &[u8]) -> bool {
-    let entries: Vec<Entry> = file.split(|&byte| byte == b'\n').filter_map(records::parse).collect();
+    let entries: Vec<Entry> = file
+        .split(|&byte| byte == b'\n')
+        .filter_map(records::parse)
+        .collect();
     let ids: HashSet<_> = entries.iter().map(|entry| &entry.id).collect();
-    let follows = |pair: &[Entry]| pair[1].parent_id.iter().all(|id| *id == pair[0].id || !ids.contains(id));
+    let follows = |pair: &[Entry]| {
+        pair[1]
+            .parent_id
+            .iter()
+            .all(|id| *id == pair[0].id || !ids.contains(id))
+    };
     ids.len() == entries.len() && entries.windows(2).all(follows)
 }
 
@@ -264,23 +382,50 @@ fn check_view(history: &History, variant: usize) -> String {
     let config = Config::parse("", Path::new("/nonexistent/peacrab")).expect("the defaults");
     let model = config.model("ollama/model").expect("a well-known provider");
     let (has_tools, needs_alternation) = (variant & 1 == 1, variant & 2 == 2);
-    let quirks = Quirks { needs_alternation, ..Quirks::default() };
-    let audience = Audience { model: &model, quirks, prompt: Hash::of(""), has_tools, image_exists: &|_| true };
+    let quirks = Quirks {
+        needs_alternation,
+        ..Quirks::default()
+    };
+    let audience = Audience {
+        model: &model,
+        quirks,
+        prompt: Hash::of(""),
+        has_tools,
+        image_exists: &|_| true,
+    };
     let turns = view(history, &audience).turns;
 
     assert!(matches!(turns.first(), Some(Turn::User { .. })));
     let (mut ids, mut users_turn) = (HashSet::new(), true);
     for turn in &turns {
-        assert!(!needs_alternation || users_turn == matches!(turn, Turn::User { .. }), "{turns:?}");
+        assert!(
+            !needs_alternation || users_turn == matches!(turn, Turn::User { .. }),
+            "{turns:?}"
+        );
         users_turn = false;
         match turn {
             Turn::User { text, .. } => assert!(!text.trim().is_empty()),
-            Turn::Assistant { text, thinking, calls, .. } => {
-                assert!(if calls.is_empty() { !text.trim().is_empty() } else { has_tools });
-                assert!(thinking.iter().all(|block| matches!(block, Block::Thinking { .. })));
+            Turn::Assistant {
+                text,
+                thinking,
+                calls,
+                ..
+            } => {
+                assert!(if calls.is_empty() {
+                    !text.trim().is_empty()
+                } else {
+                    has_tools
+                });
+                assert!(
+                    thinking
+                        .iter()
+                        .all(|block| matches!(block, Block::Thinking { .. }))
+                );
                 for exchange in calls {
                     assert!(!exchange.id.is_empty() && ids.insert(&exchange.id));
-                    assert!(exchange.call.arguments.is_object() && !exchange.result.trim().is_empty());
+                    assert!(
+                        exchange.call.arguments.is_object() && !exchange.result.trim().is_empty()
+                    );
                 }
                 users_turn = calls.is_empty();
             }
@@ -292,17 +437,26 @@ fn check_view(history: &History, variant: usize) -> String {
 
 /// The text stays in proportion to the page, and escaped text comes back whole.
 pub fn html(data: &[u8]) {
-    let to_text = |page: &str| peacrab::tool::html::to_text(page, &|link| format!("https://host/{link}"));
+    let to_text =
+        |page: &str| peacrab::tool::html::to_text(page, &|link| format!("https://host/{link}"));
     let page = String::from_utf8_lossy(data);
     assert!(to_text(&page).len() <= 4 * page.len() + 8192);
     let escaped = page.replace('&', "&amp;").replace('<', "&lt;");
-    assert_eq!(to_text(&format!("<pre>{escaped}<script>hidden</script>")), page.trim());
+    assert_eq!(
+        to_text(&format!("<pre>{escaped}<script>hidden</script>")),
+        page.trim()
+    );
 }
 
 /// The next time lies ahead, and none is skipped, also on the night that the clocks go back.
 pub fn cron(data: &[u8]) {
-    let Ok(cron) = peacrab::jobs::cron::Cron::parse(&String::from_utf8_lossy(data)) else { return };
-    let config = Config::parse(r#"{"timeZone": "CET-1CEST,M3.5.0,M10.5.0/3"}"#, Path::new("/nonexistent"));
+    let Ok(cron) = peacrab::jobs::cron::Cron::parse(&String::from_utf8_lossy(data)) else {
+        return;
+    };
+    let config = Config::parse(
+        r#"{"timeZone": "CET-1CEST,M3.5.0,M10.5.0/3"}"#,
+        Path::new("/nonexistent"),
+    );
     let zone = config.expect("a POSIX zone").zone();
     // From the day before each of 2027's two changes.
     for day_before in [1_806_105_600_000, 1_824_854_400_000] {
@@ -333,7 +487,10 @@ pub fn markup(data: &[u8]) {
                 None => open.push(name),
             }
             let known = ["a", "b", "i", "s", "code", "pre", "blockquote"];
-            assert!(known.contains(&name.trim_start_matches('/')) && !text.contains('>'), "{html}");
+            assert!(
+                known.contains(&name.trim_start_matches('/')) && !text.contains('>'),
+                "{html}"
+            );
         }
         assert!(open.is_empty(), "{html}");
     }

@@ -42,14 +42,23 @@ fn a_pipe_gets_only_attempts_that_succeeded_with_or_without_a_server() {
             .reply([text("One"), exec("true")])
             .reply([text("\x1b]0;x\x07Two")]);
         let output = home.pipe(&["agent"], b"from a pipe\r\n");
-        assert_eq!((output.code, output.out.as_str()), (0, "One\n\n\\u{1b}]0;x\\u{7}Two\n"));
+        assert_eq!(
+            (output.code, output.out.as_str()),
+            (0, "One\n\n\\u{1b}]0;x\\u{7}Two\n")
+        );
         has(&output.err, "✓ exec true, exit 0");
         lacks(&output.err, "\x1b");
-        assert_eq!(home.cli(&["agent", "-m", "hi", "--json"]).json()["reply"], "ok");
+        assert_eq!(
+            home.cli(&["agent", "-m", "hi", "--json"]).json()["reply"],
+            "ok"
+        );
         if let Some(server) = server {
             server.logs("tools=1");
             has(home.cli(&["status"]).out, "2 ok");
-            has(home.cli(&["link"]).out, &format!("{}/#token={TOKEN}", server.address));
+            has(
+                home.cli(&["link"]).out,
+                &format!("{}/#token={TOKEN}", server.address),
+            );
             has(home.cli(&["serve"]).err, "already running");
         }
     }
@@ -64,7 +73,10 @@ fn two_commands_at_once_both_succeed_in_turn() {
     gate.reached();
     let second = home.command(&["agent", "-m", "two"]).spawn().unwrap();
     gate.open();
-    assert_eq!([first, second].map(|child| finish(child).out), ["first\n", "ok\n"]);
+    assert_eq!(
+        [first, second].map(|child| finish(child).out),
+        ["first\n", "ok\n"]
+    );
     assert_eq!(home.model.last().messages().len(), 4);
 }
 
@@ -77,7 +89,11 @@ fn ctrl_c_stops_the_run_and_a_closed_pipe_is_no_panic() {
     signal(child.id(), "INT");
     assert_eq!(finish(child).code, 130);
     until("the tool is dead", || !is_running(&pid));
-    for args in [&["agent", "-m", "hi"][..], &["sessions", "show", "main"], &["prompt"]] {
+    for args in [
+        &["agent", "-m", "hi"][..],
+        &["sessions", "show", "main"],
+        &["prompt"],
+    ] {
         let (_, closed) = std::io::pipe().unwrap();
         let output = finish(home.command(args).stdout(closed).spawn().unwrap());
         assert_eq!((output.code, output.err.as_str()), (0, ""));
@@ -89,18 +105,40 @@ fn init_writes_a_config_that_doctor_accepts_and_never_overwrites() {
     let home = Home::new();
     std::fs::remove_file(home.path.join("config.json")).unwrap();
     assert_eq!(home.cli(&["init", "--model", "mine/m"]).code, 2);
-    assert_eq!(home.cli(&["init", "--model", "mine/m", "--base-url", &home.model.url()]).code, 0);
+    assert_eq!(
+        home.cli(&["init", "--model", "mine/m", "--base-url", &home.model.url()])
+            .code,
+        0
+    );
     let written = home.read("config.json");
-    assert_eq!((home.cli(&["init", "--model", "openai/x"]).code, home.read("config.json")), (1, written));
-    home.model.reply([call("read", json!({"path": "notes.txt"}))]).reply([http(404, "no such model")]);
+    assert_eq!(
+        (
+            home.cli(&["init", "--model", "openai/x"]).code,
+            home.read("config.json")
+        ),
+        (1, written)
+    );
+    home.model
+        .reply([call("read", json!({"path": "notes.txt"}))])
+        .reply([http(404, "no such model")]);
     let healthy = home.cli(&["doctor"]);
     assert_eq!(healthy.code, 0, "{}", healthy.out);
-    ["calls tools", "skills of main", "sandbox of main", "permissions", "disk", "clock"]
-        .into_iter()
-        .for_each(|part| has(&healthy.out, part));
+    [
+        "calls tools",
+        "skills of main",
+        "sandbox of main",
+        "permissions",
+        "disk",
+        "clock",
+    ]
+    .into_iter()
+    .for_each(|part| has(&healthy.out, part));
     let broken = home.cli(&["doctor"]);
     assert_eq!(broken.code, 1);
-    has(broken.out, "✗ model mine/m: HTTP 404: no such model. Check the model's name");
+    has(
+        broken.out,
+        "✗ model mine/m: HTTP 404: no such model. Check the model's name",
+    );
 }
 
 struct Terminal {
@@ -116,7 +154,13 @@ impl Terminal {
         // SAFETY: `openpty` fills two new descriptors, which the files then own. The closure makes system calls only.
         let (keys, theirs) = unsafe {
             assert_eq!(
-                libc::openpty(&mut ours, &mut theirs, std::ptr::null_mut(), std::ptr::null(), std::ptr::null()),
+                libc::openpty(
+                    &mut ours,
+                    &mut theirs,
+                    std::ptr::null_mut(),
+                    std::ptr::null(),
+                    std::ptr::null()
+                ),
                 0
             );
             command.pre_exec(|| {
@@ -133,16 +177,32 @@ impl Terminal {
             .spawn()
             .unwrap();
         let screen = Arc::<Mutex<Vec<u8>>>::default();
-        let (shared, output) = (Arc::clone(&screen), std::io::BufReader::new(keys.try_clone().unwrap()));
+        let (shared, output) = (
+            Arc::clone(&screen),
+            std::io::BufReader::new(keys.try_clone().unwrap()),
+        );
         std::thread::spawn(move || {
-            output.bytes().map_while(Result::ok).for_each(|byte| shared.lock().unwrap().push(byte))
+            output
+                .bytes()
+                .map_while(Result::ok)
+                .for_each(|byte| shared.lock().unwrap().push(byte))
         });
-        Terminal { keys, screen, child }
+        Terminal {
+            keys,
+            screen,
+            child,
+        }
     }
 
     /// Waits for `part`, and returns and forgets all that was shown up to it.
     fn shows(&self, part: &str) -> String {
-        let end = || self.screen.lock().unwrap().windows(part.len()).position(|window| window == part.as_bytes());
+        let end = || {
+            self.screen
+                .lock()
+                .unwrap()
+                .windows(part.len())
+                .position(|window| window == part.as_bytes())
+        };
         until(&format!("the screen shows {part:?}"), || end().is_some());
         let end = end().unwrap() + part.len();
         String::from_utf8_lossy(self.screen.lock().unwrap().drain(..end).as_slice()).into_owned()
@@ -168,11 +228,13 @@ impl Drop for Terminal {
 fn chat_in_a_terminal() {
     for with_server in [false, true] {
         let mut home = Home::with(json!({"agents": {"main": {"exec": "ask"}}}));
-        home.env.extend(with_server.then(|| ("NO_COLOR", "1".into())));
+        home.env
+            .extend(with_server.then(|| ("NO_COLOR", "1".into())));
         let _server = with_server.then(|| home.serve());
         let mut terminal = Terminal::start(home.command(&["chat"]));
 
-        home.model.reply([text("streamed \x1b[2J"), Step::Hang(Gate::default())]);
+        home.model
+            .reply([text("streamed \x1b[2J"), Step::Hang(Gate::default())]);
         terminal.enters("日本語\x7f人\r");
         terminal.shows("streamed \\u{1b}[2J");
         terminal.shows("\x1b7"); // the sign of life
@@ -183,7 +245,12 @@ fn chat_in_a_terminal() {
         home.model.reply([exec("echo approved > ran")]);
         terminal.enters("\x1b[200~line one\rline two\x1b[201~\r");
         terminal.shows("echo approved > ran");
-        assert!(home.model.last().newest().starts_with("line one\nline two\n"));
+        assert!(
+            home.model
+                .last()
+                .newest()
+                .starts_with("line one\nline two\n")
+        );
         terminal.shows("[y/N]");
         terminal.types("y\r");
         assert_eq!(terminal.shows("✓ exec").contains("\x1b[2m"), !with_server);
@@ -202,5 +269,8 @@ fn init_asks_in_a_terminal() {
     terminal.shows("Which model");
     terminal.types("anthropic/some-model\r");
     terminal.shows("Set ANTHROPIC_API_KEY");
-    has(home.read("config.json"), "\"model\": \"anthropic/some-model\"");
+    has(
+        home.read("config.json"),
+        "\"model\": \"anthropic/some-model\"",
+    );
 }

@@ -6,7 +6,11 @@ fn small(window: usize) -> Home {
     let home = Home::with(json!({"providers": {"mock": {"contextWindow": window}}}));
     home.model.window(window);
     home.model.otherwise(|seen| {
-        vec![text(if seen.is_summary() { format!("SUMMARY of {} bytes", seen.raw.len()) } else { "ok".into() })]
+        vec![text(if seen.is_summary() {
+            format!("SUMMARY of {} bytes", seen.raw.len())
+        } else {
+            "ok".into()
+        })]
     });
     home
 }
@@ -17,8 +21,11 @@ fn words(count: usize) -> String {
 
 #[test]
 fn pins_rules_and_the_request_survive_every_compaction() {
-    for (window, filler) in [(4096, words(400)), (8192, "日本語の文章です。".repeat(150)), (32_768, words(6000))]
-    {
+    for (window, filler) in [
+        (4096, words(400)),
+        (8192, "日本語の文章です。".repeat(150)),
+        (32_768, words(6000)),
+    ] {
         let home = small(window);
         home.write("workspace/AGENTS.md", "Never use Latin.");
         assert_eq!(home.serve().say("hi").notices("compaction"), "");
@@ -39,19 +46,37 @@ fn pins_rules_and_the_request_survive_every_compaction() {
         }
         assert_eq!(home.model.overflows(), 0, "window {window}");
         has(
-            home.model.requests().iter().rfind(|seen| seen.is_summary()).unwrap().newest(),
+            home.model
+                .requests()
+                .iter()
+                .rfind(|seen| seen.is_summary())
+                .unwrap()
+                .newest(),
             "Earlier summary:\nSUMMARY",
         );
         has(home.cli(&["sessions", "show", "main"]).out, "message 0:");
-        let all_summarised: String =
-            home.model.requests().iter().filter(|seen| seen.is_summary()).map(|seen| seen.raw.clone()).collect();
+        let all_summarised: String = home
+            .model
+            .requests()
+            .iter()
+            .filter(|seen| seen.is_summary())
+            .map(|seen| seen.raw.clone())
+            .collect();
         let asked = home
             .transcript()
             .iter()
-            .filter(|entry| entry["message"]["content"][0]["text"].as_str().is_some_and(|t| t.starts_with("message")))
+            .filter(|entry| {
+                entry["message"]["content"][0]["text"]
+                    .as_str()
+                    .is_some_and(|t| t.starts_with("message"))
+            })
             .count();
-        (0..asked)
-            .for_each(|number| has(all_summarised.clone() + &home.model.last().raw, &format!("message {number}:")));
+        (0..asked).for_each(|number| {
+            has(
+                all_summarised.clone() + &home.model.last().raw,
+                &format!("message {number}:"),
+            )
+        });
     }
 }
 
@@ -59,26 +84,55 @@ fn pins_rules_and_the_request_survive_every_compaction() {
 fn pins_are_listed_and_removed_and_compact_takes_a_focus() {
     let home = small(8192);
     let server = home.serve();
-    ["/pin one", "/pin two", "first", "second"].into_iter().for_each(|message| drop(server.say(message)));
+    ["/pin one", "/pin two", "first", "second"]
+        .into_iter()
+        .for_each(|message| drop(server.say(message)));
     has(server.say("/pin").reply(), "1. one\n2. two");
     lacks(server.say("/unpin 1").reply(), ". one");
     has(server.say("/compact the budget").reply(), "Compacted");
     has(home.model.last().newest(), "Focus on: the budget");
     server.say("third");
-    has(&home.model.last().messages()[1], "[Pinned by the user]\\ntwo\"");
+    has(
+        &home.model.last().messages()[1],
+        "[Pinned by the user]\\ntwo\"",
+    );
     lacks(json!(home.model.last().messages()[1..]), "first");
 }
 
 #[test]
 fn a_failed_summary_is_tried_twice_and_then_trimmed() {
-    for bad in [http(500, "down"), Step::Hang(Gate::default()), text(words(9000)), text(" ")] {
+    for bad in [
+        http(500, "down"),
+        Step::Hang(Gate::default()),
+        text(words(9000)),
+        text(" "),
+    ] {
         let home = small(4096);
         home.configure(json!({"providers": {"mock": {"contextWindow": 4096, "firstTokenSeconds": if matches!(bad, Step::Hang(_)) { 0.7 } else { 60.0 }}}}));
-        home.model.otherwise(move |seen| vec![if seen.is_summary() { bad.clone() } else { text("ok") }]);
+        home.model.otherwise(move |seen| {
+            vec![if seen.is_summary() {
+                bad.clone()
+            } else {
+                text("ok")
+            }]
+        });
         let server = home.serve();
-        let run = (0..10).map(|_| server.say(&words(500))).find(|run| !run.notices("compaction").is_empty()).unwrap();
+        let run = (0..10)
+            .map(|_| server.say(&words(500)))
+            .find(|run| !run.notices("compaction").is_empty())
+            .unwrap();
         has(run.notices("compaction"), "trimmed instead");
-        assert_eq!((run.reply(), home.model.requests().iter().filter(|seen| seen.is_summary()).count()), ("ok", 2));
+        assert_eq!(
+            (
+                run.reply(),
+                home.model
+                    .requests()
+                    .iter()
+                    .filter(|seen| seen.is_summary())
+                    .count()
+            ),
+            ("ok", 2)
+        );
     }
 }
 
@@ -89,7 +143,9 @@ fn a_long_tool_run_is_compacted_midway_and_its_results_fit_in_sum() {
     home.model.otherwise(move |seen| match seen.is_summary() {
         true => vec![text("SUMMARY")],
         false => match rounds.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
-            round @ ..8 => (0..3).map(|call| exec(&format!("seq {round}{call} 9000"))).collect(),
+            round @ ..8 => (0..3)
+                .map(|call| exec(&format!("seq {round}{call} 9000")))
+                .collect(),
             _ => vec![text("done")],
         },
     });
@@ -109,18 +165,30 @@ fn the_real_window_is_learned_from_an_overflow() {
     home.model.window(4096);
     let server = home.serve();
     (0..12).for_each(|_| assert_eq!(server.say(&words(500)).reply(), "ok"));
-    assert_eq!((home.model.overflows(), &server.say("hi").result["context"]["window"]), (1, &json!(4096)));
+    assert_eq!(
+        (
+            home.model.overflows(),
+            &server.say("hi").result["context"]["window"]
+        ),
+        (1, &json!(4096))
+    );
 }
 
 #[test]
 fn local_servers_are_asked_for_their_window() {
-    let cases = [("llamacpp", "/v1/models", "llama-openai/v1-models"), ("ollama", "/api/ps", "ollama-openai/api-ps")];
+    let cases = [
+        ("llamacpp", "/v1/models", "llama-openai/v1-models"),
+        ("ollama", "/api/ps", "ollama-openai/api-ps"),
+    ];
     for (provider, path, recorded) in cases {
         let home = Home::new();
         home.configure(json!({"providers": {provider: {"baseUrl": home.model.url()}}}));
-        home.model.page(path, capture(recorded).replace(":1024", ":6000"));
+        home.model
+            .page(path, capture(recorded).replace(":1024", ":6000"));
         assert_eq!(
-            home.serve().run(json!({"message": "hi", "model": format!("{provider}/smol")})).result["context"]["window"],
+            home.serve()
+                .run(json!({"message": "hi", "model": format!("{provider}/smol")}))
+                .result["context"]["window"],
             6000
         );
     }
@@ -129,13 +197,21 @@ fn local_servers_are_asked_for_their_window() {
 #[test]
 fn a_silent_cut_is_noticed_but_cached_tokens_are_not_one() {
     let cached = json!({"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": 2050, "prompt_tokens_details": {"cached_tokens": 6000}}});
-    for (usage, alarm) in [(Step::Usage(2050), true), (Step::Raw(format!("data: {cached}\n\ndata: [DONE]\n\n")), false)]
-    {
+    for (usage, alarm) in [
+        (Step::Usage(2050), true),
+        (
+            Step::Raw(format!("data: {cached}\n\ndata: [DONE]\n\n")),
+            false,
+        ),
+    ] {
         let home = Home::new();
         home.model.reply([text("ok"), usage]);
         let run = home.serve().say(&words(5600));
         assert_eq!(
-            (run.notices("warning").contains("cuts prompts"), run.result["context"]["window"] == 2050),
+            (
+                run.notices("warning").contains("cuts prompts"),
+                run.result["context"]["window"] == 2050
+            ),
             (alarm, alarm)
         );
     }
@@ -146,7 +222,14 @@ fn estimates_learn_from_reported_usage() {
     let home = small(16_000);
     home.model.otherwise(|seen| {
         let real = 3 * strict::tokens(&seen.json);
-        vec![if real > 16_000 { http(500, "beyond the window") } else { text("ok") }, Step::Usage(real)]
+        vec![
+            if real > 16_000 {
+                http(500, "beyond the window")
+            } else {
+                text("ok")
+            },
+            Step::Usage(real),
+        ]
     });
     let server = home.serve();
     (0..12).for_each(|_| assert_eq!(server.say(&words(500)).notices("retry"), ""));
@@ -160,7 +243,13 @@ fn a_message_that_can_never_fit_is_refused_and_the_session_goes_on() {
     assert_eq!(refused.error().0, "context_overflow");
     has(refused.error().1, "about 100");
     assert_eq!(home.serve().say("hi").notices("compaction"), "");
-    assert_eq!((home.model.requests().len(), home.model.last().messages().len()), (2, 4));
+    assert_eq!(
+        (
+            home.model.requests().len(),
+            home.model.last().messages().len()
+        ),
+        (2, 4)
+    );
 }
 
 #[test]
@@ -178,9 +267,17 @@ fn a_fallback_with_a_smaller_window_gets_a_compacted_history() {
 #[test]
 fn a_failed_compact_command_changes_nothing() {
     let home = Home::new();
-    home.model.otherwise(|seen| vec![if seen.is_summary() { http(429, "later") } else { text("ok") }]);
+    home.model.otherwise(|seen| {
+        vec![if seen.is_summary() {
+            http(429, "later")
+        } else {
+            text("ok")
+        }]
+    });
     let server = home.serve();
-    ["one", "two"].into_iter().for_each(|message| drop(server.say(message)));
+    ["one", "two"]
+        .into_iter()
+        .for_each(|message| drop(server.say(message)));
     has(server.say("/compact").error().1, "nothing was changed");
     server.say("three");
     assert_eq!(home.model.last().messages().len(), 6);

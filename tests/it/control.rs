@@ -8,7 +8,9 @@ use crate::harness::*;
 const LONG_TOOL: &str = "timeout 600 sleep 600 & echo $! > pid; wait";
 
 pub fn tool_pid(home: &Home) -> String {
-    until("the tool has started", || home.read("workspace/pid").ends_with('\n'));
+    until("the tool has started", || {
+        home.read("workspace/pid").ends_with('\n')
+    });
     home.read("workspace/pid")
 }
 
@@ -21,27 +23,38 @@ fn a_run_is_stopped_wherever_it_is() {
         assert_eq!(server.attach(id).result["status"], "aborted");
     };
     let wait_for = |id: &str, stream: &str| {
-        server.events("GET", &format!("/v1/runs/{id}/events"), Value::Null).find(|e| e["stream"] == stream).unwrap()
+        server
+            .events("GET", &format!("/v1/runs/{id}/events"), Value::Null)
+            .find(|e| e["stream"] == stream)
+            .unwrap()
     };
 
     let (silent, closed) = (Gate::default(), Gate::default());
     silent.open();
-    home.model.reply([silent.step(), Step::Hang(closed.clone())]);
+    home.model
+        .reply([silent.step(), Step::Hang(closed.clone())]);
     let running = server.accept("in prefill");
     silent.reached();
     abort(&server.accept("queued in the session"));
     let pooled = server.accept(json!({"message": "queued in the pool", "sessionKey": "other"}));
-    until("it waits for the pool", || server.get("/v1/status")["pool"]["waiting"] == 1);
+    until("it waits for the pool", || {
+        server.get("/v1/status")["pool"]["waiting"] == 1
+    });
     abort(&pooled);
     abort(&running);
     closed.reached();
 
-    home.model.reply([text("half a "), text("reply NO"), Step::Hang(Gate::default())]);
+    home.model.reply([
+        text("half a "),
+        text("reply NO"),
+        Step::Hang(Gate::default()),
+    ]);
     let streaming = server.accept("mid-stream");
     wait_for(&streaming, "text");
     abort(&streaming);
 
-    home.model.reply([Step::Http(429, "Retry-After: 59\r\n", String::new())]);
+    home.model
+        .reply([Step::Http(429, "Retry-After: 59\r\n", String::new())]);
     let backing_off = server.accept("in back-off");
     wait_for(&backing_off, "notice");
     abort(&backing_off);
@@ -50,7 +63,9 @@ fn a_run_is_stopped_wherever_it_is() {
     let (executing, queued) = (server.accept("in exec"), server.accept("behind it"));
     let pid = tool_pid(&home);
     assert_eq!(server.say("/stop").reply(), "Stopped 2 runs.");
-    [executing, queued].iter().for_each(|id| assert_eq!(server.attach(id).result["status"], "aborted"));
+    [executing, queued]
+        .iter()
+        .for_each(|id| assert_eq!(server.attach(id).result["status"], "aborted"));
     until("the child is dead", || !is_running(&pid));
     assert!(!home.path.join("workspace/second").exists());
 
@@ -61,7 +76,9 @@ fn a_run_is_stopped_wherever_it_is() {
     abort(&compacting);
 
     assert_eq!(server.say("still there?").reply(), "ok");
-    ["half a", "queued in", "behind it"].into_iter().for_each(|part| lacks(home.model.last().raw, part));
+    ["half a", "queued in", "behind it"]
+        .into_iter()
+        .for_each(|part| lacks(home.model.last().raw, part));
 }
 
 #[test]
@@ -78,7 +95,12 @@ fn a_tool_holds_no_pool_slot() {
     let server = home.serve();
     server.accept("slow");
     tool_pid(&home);
-    assert_eq!(server.run(json!({"message": "hi", "sessionKey": "b"})).reply(), "ok");
+    assert_eq!(
+        server
+            .run(json!({"message": "hi", "sessionKey": "b"}))
+            .reply(),
+        "ok"
+    );
 }
 
 #[test]
@@ -86,17 +108,28 @@ fn a_client_that_stops_reading_slows_nothing_and_catches_up() {
     let home = Home::new();
     let (gate, round) = (Gate::default(), "word ".repeat(100_000));
     home.configure(json!({"providers": {"mock": {"contextWindow": 10_000_000}}}));
-    (0..6).for_each(|number| _ = home.model.reply([text(&round), exec(&format!("echo {number}"))]));
+    (0..6).for_each(|number| {
+        _ = home
+            .model
+            .reply([text(&round), exec(&format!("echo {number}"))])
+    });
     home.model.reply([gate.step(), text("end")]);
     let server = home.serve();
     let id = server.accept("go");
     let mut stuck = server.connect();
-    write!(stuck, "GET /v1/runs/{id}/events HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+    write!(
+        stuck,
+        "GET /v1/runs/{id}/events HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+    )
+    .unwrap();
     gate.reached();
     let late = server.events("GET", &format!("/v1/runs/{id}/events?after=2"), Value::Null);
     gate.open();
     let late = Run::collect(late);
-    assert_eq!((&late.events[0]["stream"], late.reply().len()), (&json!("reset"), 6 * (round.len() + 1) + 3));
+    assert_eq!(
+        (&late.events[0]["stream"], late.reply().len()),
+        (&json!("reset"), 6 * (round.len() + 1) + 3)
+    );
 }
 
 /// A server whose first run is held at a gate inside its first reply.
@@ -117,7 +150,10 @@ fn steer_joins_the_running_run_before_its_next_round() {
     let steering = server.accept(json!({"message": "use metric", "queue": "steer"}));
     gate.open();
     let merged = server.attach(&steering);
-    assert_eq!((merged.reply(), &merged.result["mergedInto"]), ("", &json!(first)));
+    assert_eq!(
+        (merged.reply(), &merged.result["mergedInto"]),
+        ("", &json!(first))
+    );
     assert_eq!(server.attach(&later).reply(), "ok");
     has(home.model.requests()[1].newest(), "use metric");
     assert_eq!(home.model.requests().len(), 3);
@@ -126,22 +162,37 @@ fn steer_joins_the_running_run_before_its_next_round() {
 #[test]
 fn collect_makes_one_run_of_the_waiting_messages() {
     let home = Home::new();
-    assert_eq!(home.serve().say("/queue collect").reply(), "Queue mode: collect");
+    assert_eq!(
+        home.serve().say("/queue collect").reply(),
+        "Queue mode: collect"
+    );
     let (server, _, gate) = held(&home, text("ok"));
     let ids = ["a", "b", "c"].map(|message| server.accept(message));
     gate.open();
     assert_eq!(
-        ids.each_ref().map(|id| server.attach(id).result["mergedInto"].clone()),
+        ids.each_ref()
+            .map(|id| server.attach(id).result["mergedInto"].clone()),
         [Value::Null, json!(ids[0]), json!(ids[0])]
     );
-    assert_eq!((home.model.requests().len(), home.model.last().messages().len()), (2, 6));
+    assert_eq!(
+        (
+            home.model.requests().len(),
+            home.model.last().messages().len()
+        ),
+        (2, 6)
+    );
 }
 
 #[test]
 fn interrupt_stops_the_running_run() {
     let home = Home::new();
     let (server, first, _gate) = held(&home, text("never"));
-    assert_eq!(server.run(json!({"message": "no, this", "queue": "interrupt"})).reply(), "ok");
+    assert_eq!(
+        server
+            .run(json!({"message": "no, this", "queue": "interrupt"}))
+            .reply(),
+        "ok"
+    );
     assert_eq!(server.attach(&first).result["status"], "aborted");
 }
 
@@ -156,7 +207,8 @@ fn sigterm_kills_children_and_leaves_the_rest_for_the_next_start() {
     assert_eq!(server.child.wait().unwrap().code(), Some(0));
     until("the child is dead", || !is_running(&pid));
     let server = home.serve();
-    ids.iter().for_each(|id| assert_eq!(server.attach(id).reply(), "ok"));
+    ids.iter()
+        .for_each(|id| assert_eq!(server.attach(id).reply(), "ok"));
     has(home.model.requests()[1].newest(), "outcome unknown");
 }
 
@@ -166,7 +218,12 @@ fn sigterm_lets_a_run_finish_within_the_grace_but_accepts_no_more() {
     let (server, id, gate) = held(&home, text("made it"));
     let events = server.events("GET", &format!("/v1/runs/{id}/events"), Value::Null);
     signal(server.child.id(), "TERM");
-    until("it refuses", || server.post("/v1/runs", json!({"message": "x", "respond": "accepted"})).0 == 503);
+    until("it refuses", || {
+        server
+            .post("/v1/runs", json!({"message": "x", "respond": "accepted"}))
+            .0
+            == 503
+    });
     gate.open();
     assert_eq!(Run::collect(events).reply(), "made it");
 }
@@ -177,7 +234,9 @@ fn aborting_a_queued_run_many_times_leaves_the_running_one_alone() {
     let (server, first, gate) = held(&home, text("made it"));
     for _ in 0..5 {
         let route = format!("/v1/runs/{}/abort", server.accept("queued"));
-        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| server.post(&route, Value::Null))));
+        std::thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(|| server.post(&route, Value::Null)))
+        });
     }
     gate.open();
     assert_eq!(server.attach(&first).reply(), "made it");

@@ -11,14 +11,20 @@ fn root(path: &str) -> PathBuf {
 
 fn files_under(path: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     if path.is_dir() {
-        return peacrab::disk::entries(path).flat_map(|entry| files_under(&entry, extension)).collect();
+        return peacrab::disk::entries(path)
+            .flat_map(|entry| files_under(&entry, extension))
+            .collect();
     }
     let wanted = path.extension().is_some_and(|own| own == extension);
     Vec::from_iter(wanted.then(|| (path.to_owned(), fs::read_to_string(path).unwrap())))
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    [files_under(&root("docs"), "md"), files_under(&root("README.md"), "md")].concat()
+    [
+        files_under(&root("docs"), "md"),
+        files_under(&root("README.md"), "md"),
+    ]
+    .concat()
 }
 
 /// Each inline code span, and each line of a code block.
@@ -26,7 +32,11 @@ fn code(page: &str) -> Vec<&str> {
     let parts = page.split("```").enumerate();
     parts
         .flat_map(|(at, part)| {
-            if at % 2 == 1 { part.lines().collect() } else { part.split('`').skip(1).step_by(2).collect::<Vec<_>>() }
+            if at % 2 == 1 {
+                part.lines().collect()
+            } else {
+                part.split('`').skip(1).step_by(2).collect::<Vec<_>>()
+            }
         })
         .collect()
 }
@@ -36,12 +46,21 @@ fn code(page: &str) -> Vec<&str> {
 fn config_examples_load() {
     let mut examples = 0;
     for (path, page) in pages() {
-        for example in page.split("```jsonc\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        for example in page
+            .split("```jsonc\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+        {
             let home = Home::new();
             home.write("config.json", example);
             let mut command = home.command(&["skills"]);
             command.env("HOME", home.path.with_file_name("user"));
-            command.envs(example.split("${").skip(1).map(|rest| (rest.split('}').next().unwrap(), "1:value")));
+            command.envs(
+                example
+                    .split("${")
+                    .skip(1)
+                    .map(|rest| (rest.split('}').next().unwrap(), "1:value")),
+            );
             let output = finish(command.spawn().unwrap());
             assert_eq!(output.code, 0, "{}: {}", path.display(), output.err);
             examples += 1;
@@ -53,9 +72,14 @@ fn config_examples_load() {
 #[test]
 fn every_config_key_is_documented() {
     let page = fs::read_to_string(root("docs/config.md")).unwrap();
-    let words: Vec<String> =
-        code(&page).iter().flat_map(|span| span.split(|c: char| !c.is_alphanumeric())).map(str::to_lowercase).collect();
-    let source = ["src/config/schema.rs", "src/limits.rs"].map(|file| fs::read_to_string(root(file)).unwrap()).concat();
+    let words: Vec<String> = code(&page)
+        .iter()
+        .flat_map(|span| span.split(|c: char| !c.is_alphanumeric()))
+        .map(str::to_lowercase)
+        .collect();
+    let source = ["src/config/schema.rs", "src/limits.rs"]
+        .map(|file| fs::read_to_string(root(file)).unwrap())
+        .concat();
     let keys: Vec<_> = source
         .lines()
         .filter_map(|line| line.strip_prefix("    pub ")?.split_once(": "))
@@ -64,7 +88,12 @@ fn every_config_key_is_documented() {
     assert!(keys.len() > 60);
     keys.iter()
         .filter(|(key, _)| *key != "home")
-        .for_each(|(key, _)| assert!(words.contains(&key.replace('_', "").replace("r#", "")), "{key}"));
+        .for_each(|(key, _)| {
+            assert!(
+                words.contains(&key.replace('_', "").replace("r#", "")),
+                "{key}"
+            )
+        });
 }
 
 #[test]
@@ -72,33 +101,67 @@ fn documented_routes_exist_and_none_is_left_out() {
     let home = Home::new();
     let server = home.serve();
     let page = fs::read_to_string(root("docs/http-api.md")).unwrap();
-    let routes = code(&page).into_iter().filter_map(|span| span.split(['?', '[']).next()?.split_once(" /"));
-    let routes: std::collections::BTreeSet<_> =
-        routes.filter(|(method, _)| matches!(*method, "GET" | "POST" | "DELETE")).collect();
-    for (method, path) in
-        routes.iter().filter(|(_, path)| cfg!(feature = "web") || !(path.is_empty() || path.contains('.')))
+    let routes = code(&page)
+        .into_iter()
+        .filter_map(|span| span.split(['?', '[']).next()?.split_once(" /"));
+    let routes: std::collections::BTreeSet<_> = routes
+        .filter(|(method, _)| matches!(*method, "GET" | "POST" | "DELETE"))
+        .collect();
+    for (method, path) in routes
+        .iter()
+        .filter(|(_, path)| cfg!(feature = "web") || !(path.is_empty() || path.contains('.')))
     {
         lacks(
-            server.call_as(TOKEN, method, &format!("/{}", path.replace(['{', '}'], "")), Value::Null).1,
+            server
+                .call_as(
+                    TOKEN,
+                    method,
+                    &format!("/{}", path.replace(['{', '}'], "")),
+                    Value::Null,
+                )
+                .1,
             "There is no route",
         );
     }
     let source = fs::read_to_string(root("src/front/http/routes.rs")).unwrap();
-    let served = source.lines().filter(|line| line.contains("\", [\"")).count();
-    assert_eq!(routes.iter().filter(|(_, path)| path.starts_with("v1/") || *path == "metrics").count(), served);
+    let served = source
+        .lines()
+        .filter(|line| line.contains("\", [\""))
+        .count();
+    assert_eq!(
+        routes
+            .iter()
+            .filter(|(_, path)| path.starts_with("v1/") || *path == "metrics")
+            .count(),
+        served
+    );
 }
 
 #[test]
 fn documented_commands_and_flags_exist() {
     let (home, mut seen) = (Home::new(), std::collections::BTreeSet::new());
     for (_, page) in pages() {
-        for line in code(&page).into_iter().filter_map(|span| span.trim().strip_prefix("peacrab ")) {
-            let mut words = line.split(['"', '\'', '#']).next().unwrap().split([' ', '[', ']', '(', ')']);
-            let command =
-                words.next().filter(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()) && !word.is_empty());
+        for line in code(&page)
+            .into_iter()
+            .filter_map(|span| span.trim().strip_prefix("peacrab "))
+        {
+            let mut words = line
+                .split(['"', '\'', '#'])
+                .next()
+                .unwrap()
+                .split([' ', '[', ']', '(', ')']);
+            let command = words.next().filter(|word| {
+                word.bytes().all(|byte| byte.is_ascii_lowercase()) && !word.is_empty()
+            });
             seen.extend(command.into_iter().flat_map(|command| {
-                let flags: Vec<_> = words.by_ref().filter(|word| word.starts_with("--")).chain(["--json"]).collect();
-                flags.into_iter().map(move |flag| (command.to_owned(), flag.to_owned()))
+                let flags: Vec<_> = words
+                    .by_ref()
+                    .filter(|word| word.starts_with("--"))
+                    .chain(["--json"])
+                    .collect();
+                flags
+                    .into_iter()
+                    .map(move |flag| (command.to_owned(), flag.to_owned()))
             }));
         }
     }
@@ -106,7 +169,8 @@ fn documented_commands_and_flags_exist() {
     for (command, flag) in seen {
         // A last flag that no command has stops each before it does anything, and is the first to be named.
         has(
-            home.cli(&[&command, &format!("{flag}=x"), "--stop-here=x"]).err,
+            home.cli(&[&command, &format!("{flag}=x"), "--stop-here=x"])
+                .err,
             &format!("`{command}` has no option --stop-here"),
         );
     }
@@ -115,27 +179,75 @@ fn documented_commands_and_flags_exist() {
 #[test]
 fn links_lead_somewhere() {
     for (path, page) in pages() {
-        let targets = page.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap());
+        let targets = page
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap());
         targets
             .filter(|target| !target.contains(':'))
-            .for_each(|target| assert!(path.with_file_name(target).exists(), "{target} in {path:?}"));
+            .for_each(|target| {
+                assert!(path.with_file_name(target).exists(), "{target} in {path:?}")
+            });
     }
 }
 
 #[test]
 fn imports_point_down_and_unsafe_stays_in_sys() {
-    let layers = ["model", "transcript", "workspace", "jobs", "tool", "run", "session", "front", "cli"];
-    let layer = |module: &str| layers.iter().position(|name| *name == module).map(|at| at.max(3));
+    let layers = [
+        "model",
+        "transcript",
+        "workspace",
+        "jobs",
+        "tool",
+        "run",
+        "session",
+        "front",
+        "cli",
+    ];
+    let layer = |module: &str| {
+        layers
+            .iter()
+            .position(|name| *name == module)
+            .map(|at| at.max(3))
+    };
     for (path, source) in files_under(&root("src"), "rs") {
-        let own = path.strip_prefix(root("src")).unwrap().iter().next().unwrap().to_str().unwrap();
-        let used = source.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
-            Some(list) => list.split('}').next().unwrap().split(',').map(str::trim).collect(),
-            None => vec![rest.split(|c: char| !c.is_alphanumeric()).next().unwrap()],
-        });
+        let own = path
+            .strip_prefix(root("src"))
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap();
+        let used = source
+            .split("crate::")
+            .skip(1)
+            .flat_map(|rest| match rest.strip_prefix('{') {
+                Some(list) => list
+                    .split('}')
+                    .next()
+                    .unwrap()
+                    .split(',')
+                    .map(str::trim)
+                    .collect(),
+                None => vec![rest.split(|c: char| !c.is_alphanumeric()).next().unwrap()],
+            });
         for module in used.filter(|module| *module != own && layer(module).is_some()) {
-            assert!(layer(module) < layer(own), "{} imports {module}", path.display());
+            assert!(
+                layer(module) < layer(own),
+                "{} imports {module}",
+                path.display()
+            );
         }
-        assert!(own == "sys" || !source.contains("unsafe_code"), "{}", path.display());
-        assert!(!source.contains("tiny_http::") || path.starts_with(root("src/front/http")), "{}", path.display());
+        assert!(
+            own == "sys" || !source.contains("unsafe_code"),
+            "{}",
+            path.display()
+        );
+        assert!(
+            !source.contains("tiny_http::") || path.starts_with(root("src/front/http")),
+            "{}",
+            path.display()
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use crate::harness::*;
 
 fn post(headers: &str, body: &str) -> String {
-    format!("POST /v1/runs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n{body}")
+    format!(
+        "POST /v1/runs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n{body}"
+    )
 }
 
 #[test]
@@ -34,7 +36,8 @@ fn bad_framing_is_refused_and_the_server_lives() {
     for (request, status) in cases {
         let reply = server.raw(&request);
         assert!(
-            reply.starts_with(&format!("HTTP/1.1 {status} ")) && reply.matches("HTTP/1.1 4").count() == 1,
+            reply.starts_with(&format!("HTTP/1.1 {status} "))
+                && reply.matches("HTTP/1.1 4").count() == 1,
             "{status}: {reply}"
         );
         has(reply, "{\"error\":{\"code\":");
@@ -51,9 +54,18 @@ fn real_clients_framing_works() {
         "Transfer-Encoding: chunked\r\nExpect: 100-continue\r\n",
         "5\r\n{\"mes\r\na;x=1\r\nsage\":\"x\"}\r\n0\r\n\r\n",
     );
-    let reply = server.raw(format!("{chunked}{}", post("Content-Length: 15\r\n", "{\"message\":\"y\"}")));
+    let reply = server.raw(format!(
+        "{chunked}{}",
+        post("Content-Length: 15\r\n", "{\"message\":\"y\"}")
+    ));
     assert!(reply.starts_with("HTTP/1.1 100 Continue"));
-    assert_eq!((reply.matches("\"stream\":\"end\"").count(), reply.matches("\r\n0\r\n\r\n").count()), (2, 2));
+    assert_eq!(
+        (
+            reply.matches("\"stream\":\"end\"").count(),
+            reply.matches("\r\n0\r\n\r\n").count()
+        ),
+        (2, 2)
+    );
 }
 
 #[test]
@@ -61,36 +73,59 @@ fn a_burst_of_a_hundred_streams_is_served_by_a_pool_of_four() {
     let home = Home::new();
     let gate = Gate::default();
     let step = gate.step();
-    home.model.otherwise(move |_| vec![step.clone(), text("ok")]);
+    home.model
+        .otherwise(move |_| vec![step.clone(), text("ok")]);
     let server = &home.serve();
     std::thread::scope(|scope| {
         for number in 0..100 {
             scope.spawn(move || {
-                assert_eq!(server.run(json!({"message": "hi", "sessionKey": format!("s{number}")})).reply(), "ok")
+                assert_eq!(
+                    server
+                        .run(json!({"message": "hi", "sessionKey": format!("s{number}")}))
+                        .reply(),
+                    "ok"
+                )
             });
         }
         until("all are waiting", || {
-            server.get("/v1/status")["pool"] == json!({"size": 4, "busy": 4, "waiting": 96}) && gate.arrivals() == 4
+            server.get("/v1/status")["pool"] == json!({"size": 4, "busy": 4, "waiting": 96})
+                && gate.arrivals() == 4
         });
         gate.open();
     });
-    has(server.get("/metrics").as_str().unwrap(), "peacrab_runs_total{status=\"ok\"} 100\n");
+    has(
+        server.get("/metrics").as_str().unwrap(),
+        "peacrab_runs_total{status=\"ok\"} 100\n",
+    );
 }
 
 #[test]
 fn full_queues_refuse_and_idle_workers_give_way() {
-    let home = Home::with(json!({"limits": {"queuePerSession": 2, "liveSessions": 1, "idleSeconds": 0.2}}));
+    let home = Home::with(
+        json!({"limits": {"queuePerSession": 2, "liveSessions": 1, "idleSeconds": 0.2}}),
+    );
     let gate = Gate::default();
     home.model.reply([gate.step(), text("ok")]);
     let server = home.serve();
     let ids = ["running", "one", "two"].map(|message| server.accept(message));
     let refusal = |request| server.post("/v1/runs", request);
-    assert_eq!(refusal(json!({"message": "three"})).1["error"]["code"], "queue_full");
-    assert_eq!(refusal(json!({"message": "x", "sessionKey": "other"})).1["error"]["code"], "busy");
+    assert_eq!(
+        refusal(json!({"message": "three"})).1["error"]["code"],
+        "queue_full"
+    );
+    assert_eq!(
+        refusal(json!({"message": "x", "sessionKey": "other"})).1["error"]["code"],
+        "busy"
+    );
     has(server.say("/status").reply(), "1 running, 2 waiting");
     gate.open();
     assert_eq!(server.attach(&ids[2]).reply(), "ok");
-    assert_eq!(server.run(json!({"message": "x", "sessionKey": "other"})).reply(), "ok");
+    assert_eq!(
+        server
+            .run(json!({"message": "x", "sessionKey": "other"}))
+            .reply(),
+        "ok"
+    );
     until("the workers retire", || server.threads("session") == 0);
     assert_eq!(server.get("/v1/status")["memory"]["heldBytes"], 0);
 }
@@ -108,9 +143,17 @@ fn too_many_connections_or_too_few_descriptors_are_a_refusal() {
     let home = Home::new();
     let mut command = std::process::Command::new("/bin/sh");
     let serve = home.command(&[]);
-    command.args(["-c", "ulimit -n 64; exec \"$0\" serve --listen 127.0.0.1:0"]).arg(serve.get_program());
-    command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+    command
+        .args(["-c", "ulimit -n 64; exec \"$0\" serve --listen 127.0.0.1:0"])
+        .arg(serve.get_program());
+    command.envs(
+        serve
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    command
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped());
     let server = Server::start(command);
     let mut held: Vec<_> = (0..100).map(|_| server.connect()).collect();
     let mut refusal = String::new();
@@ -119,7 +162,11 @@ fn too_many_connections_or_too_few_descriptors_are_a_refusal() {
     let _ = last.read_to_string(&mut refusal);
     has(refusal, "503");
     drop(held);
-    until("it serves again", || server.raw("GET /healthz HTTP/1.1\r\n\r\n").contains("200 OK"));
+    until("it serves again", || {
+        server
+            .raw("GET /healthz HTTP/1.1\r\n\r\n")
+            .contains("200 OK")
+    });
     assert_eq!(server.say("hi").reply(), "ok");
 }
 
@@ -128,17 +175,23 @@ fn a_small_memory_budget_makes_work_wait() {
     let home = Home::with(json!({"limits": {"memoryBytes": 200_000}}));
     let server = home.serve();
     let start = |number| loop {
-        let request =
-            json!({"message": "word ".repeat(6000), "sessionKey": format!("s{number}"), "respond": "accepted"});
+        let request = json!({"message": "word ".repeat(6000), "sessionKey": format!("s{number}"), "respond": "accepted"});
         match server.post("/v1/runs", request) {
             (202, accepted) => break accepted["runId"].as_str().unwrap().to_owned(),
-            (status, refusal) => assert_eq!((status, &refusal["error"]["code"]), (429, &json!("busy"))),
+            (status, refusal) => {
+                assert_eq!((status, &refusal["error"]["code"]), (429, &json!("busy")))
+            }
         }
     };
     for id in (0..12).map(start).collect::<Vec<_>>() {
         assert_eq!(server.attach(&id).reply(), "ok");
     }
-    assert!(server.get("/v1/status")["memory"]["heldBytes"].as_u64().unwrap() <= 200_000);
+    assert!(
+        server.get("/v1/status")["memory"]["heldBytes"]
+            .as_u64()
+            .unwrap()
+            <= 200_000
+    );
 }
 
 #[test]
@@ -146,15 +199,32 @@ fn a_deep_home_gets_a_private_token_and_a_working_socket() {
     use std::os::unix::fs::PermissionsExt;
     let home = Home::new();
     let deep = home.path.join("d".repeat(150));
-    let mut command = home.command(&["serve", "--listen", "127.0.0.1:0", "--home", deep.to_str().unwrap()]);
+    let mut command = home.command(&[
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--home",
+        deep.to_str().unwrap(),
+    ]);
     command.env_remove("PEACRAB_TOKEN");
     let server = Server::start(command);
     let mode = |path: std::path::PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(deep.clone()), mode(deep.join("token"))), (0o700, 0o600));
+    assert_eq!(
+        (mode(deep.clone()), mode(deep.join("token"))),
+        (0o700, 0o600)
+    );
     let token = std::fs::read_to_string(deep.join("token")).unwrap();
     std::fs::remove_dir_all(deep.join("run")).unwrap(); // the inner server must be rebuilt
-    assert_eq!(server.call_as(token.trim(), "GET", "/v1/status", Value::Null).0, 200);
-    assert_eq!(server.call_as(TOKEN, "GET", "/v1/status", Value::Null).0, 401);
+    assert_eq!(
+        server
+            .call_as(token.trim(), "GET", "/v1/status", Value::Null)
+            .0,
+        200
+    );
+    assert_eq!(
+        server.call_as(TOKEN, "GET", "/v1/status", Value::Null).0,
+        401
+    );
 }
 
 #[test]
@@ -164,8 +234,14 @@ fn a_client_that_gives_up_waiting_frees_its_connection() {
     home.model.reply([gate.step(), text("ok")]);
     let server = home.serve();
     let (mut client, body) = (server.connect(), r#"{"message": "hi", "respond": "final"}"#);
-    client.write_all(post(&format!("Content-Length: {}\r\n", body.len()), body).as_bytes()).unwrap();
+    client
+        .write_all(post(&format!("Content-Length: {}\r\n", body.len()), body).as_bytes())
+        .unwrap();
     gate.reached();
     drop(client);
-    until("another client is served", || server.raw("GET /healthz HTTP/1.1\r\n\r\n").contains("200 OK"));
+    until("another client is served", || {
+        server
+            .raw("GET /healthz HTTP/1.1\r\n\r\n")
+            .contains("200 OK")
+    });
 }

@@ -25,23 +25,44 @@ fn accepted_messages_are_answered_in_order_after_a_kill() {
     until("the crash has killed the tool", || !is_running(&pid));
 
     let server = home.serve();
-    let resumed =
-        Run::collect(server.events("GET", &format!("/v1/runs/{}/events?after={}", ids[0], seen["seq"]), Value::Null));
-    assert_eq!((resumed.reply(), &resumed.events[0]["stream"]), ("Working.\n\nok", &json!("reset")));
+    let resumed = Run::collect(server.events(
+        "GET",
+        &format!("/v1/runs/{}/events?after={}", ids[0], seen["seq"]),
+        Value::Null,
+    ));
+    assert_eq!(
+        (resumed.reply(), &resumed.events[0]["stream"]),
+        ("Working.\n\nok", &json!("reset"))
+    );
     assert_eq!(server.attach(&ids[2]).reply(), "ok");
     assert_eq!(home.read("workspace/ran"), "x\n");
     let request = home.model.last();
     let told: Vec<_> = request.messages()[1..]
         .iter()
-        .map(|m| m["content"].as_str().unwrap().split(['\n', ':']).next().unwrap())
+        .map(|m| {
+            m["content"]
+                .as_str()
+                .unwrap()
+                .split(['\n', ':'])
+                .next()
+                .unwrap()
+        })
         .collect();
-    assert_eq!(told, ["one", "Working.", "Error", "Error", "ok", "two", "ok", "three"]);
+    assert_eq!(
+        told,
+        [
+            "one", "Working.", "Error", "Error", "ok", "two", "ok", "three"
+        ]
+    );
     has(&request.messages()[3], "outcome unknown");
     has(&request.messages()[4], "did not run");
 
     drop(server);
     let server = home.serve();
-    assert_eq!((server.accept(keyed("two")), server.attach(&ids[0]).reply()), (ids[1].clone(), "Working.\n\nok"));
+    assert_eq!(
+        (server.accept(keyed("two")), server.attach(&ids[0]).reply()),
+        (ids[1].clone(), "Working.\n\nok")
+    );
     assert_eq!(home.model.requests().len(), 4);
 }
 
@@ -59,7 +80,10 @@ fn a_run_is_set_aside_after_five_fruitless_starts_and_not_before() {
             server = home.serve();
         }
         let result = server.attach(&ids[0]).result;
-        assert_eq!((&result["status"], result["error"]["code"] == "interrupted"), (&json!(status), kills == 5));
+        assert_eq!(
+            (&result["status"], result["error"]["code"] == "interrupted"),
+            (&json!(status), kills == 5)
+        );
         assert_eq!(server.attach(&ids[1]).reply(), "ok");
     }
 }
@@ -68,7 +92,9 @@ fn a_run_is_set_aside_after_five_fruitless_starts_and_not_before() {
 fn a_joined_message_is_not_repeated_after_a_kill() {
     let home = Home::new();
     let (first, second) = (Gate::default(), Gate::default());
-    home.model.reply([first.step(), exec("true")]).reply([second.step()]);
+    home.model
+        .reply([first.step(), exec("true")])
+        .reply([second.step()]);
     let server = home.serve();
     let host = server.accept("go");
     first.reached();
@@ -94,8 +120,12 @@ fn a_one_shot_does_not_come_back_but_a_backlog_is_finished_first() {
     has(home.model.last().raw, "Do not go on with it");
     drop(server);
     assert_eq!(home.cli(&["agent", "-m", "new"]).out, "ok\n");
-    let asked: Vec<_> =
-        home.model.requests().iter().map(|seen| seen.newest().lines().next().unwrap().to_owned()).collect();
+    let asked: Vec<_> = home
+        .model
+        .requests()
+        .iter()
+        .map(|seen| seen.newest().lines().next().unwrap().to_owned())
+        .collect();
     assert_eq!(asked, ["abandoned", "backlog", "backlog", "new"]);
 }
 
@@ -104,11 +134,21 @@ fn a_last_record_cut_at_any_byte_costs_only_itself() {
     let folder = tempfile::tempdir().unwrap();
     let (path, first, last) = (folder.path().join("f"), "{\"a\":1}\n", "{\"b\":\"語\"}\n");
     for (cut, padding) in (0..=last.len()).flat_map(|cut| [(cut, 0), (cut, 40_000)]) {
-        fs::write(&path, [first.as_bytes(), &last.as_bytes()[..cut], &vec![0; padding]].concat()).unwrap();
-        peacrab::records::Appender::open(&path).unwrap().append(b"{}\n").unwrap();
+        fs::write(
+            &path,
+            [first.as_bytes(), &last.as_bytes()[..cut], &vec![0; padding]].concat(),
+        )
+        .unwrap();
+        peacrab::records::Appender::open(&path)
+            .unwrap()
+            .append(b"{}\n")
+            .unwrap();
         assert_eq!(
             fs::read_to_string(&path).unwrap(),
-            format!("{first}{}{{}}\n", if cut + 1 >= last.len() { last } else { "" })
+            format!(
+                "{first}{}{{}}\n",
+                if cut + 1 >= last.len() { last } else { "" }
+            )
         );
     }
 }
@@ -117,24 +157,49 @@ fn a_last_record_cut_at_any_byte_costs_only_itself() {
 fn damage_is_reported_and_costs_only_that_record() {
     let home = Home::new();
     home.model.reply([text("DAMAGED")]);
-    let ids = ["one", "two"].map(|message| home.serve().say(message).result["runId"].as_str().unwrap().to_owned());
+    let ids = ["one", "two"].map(|message| {
+        home.serve().say(message).result["runId"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    });
     let break_line = |path: &std::path::Path, from: &str| {
-        fs::write(path, fs::read_to_string(path).unwrap().replacen(from, "\"\"\"", 1) + "{\"torn").unwrap()
+        fs::write(
+            path,
+            fs::read_to_string(path)
+                .unwrap()
+                .replacen(from, "\"\"\"", 1)
+                + "{\"torn",
+        )
+        .unwrap()
     };
     break_line(&home.transcript_path(), "DAMAGED");
     break_line(&home.files("journal")[0], "DAMAGED");
     let server = home.serve();
     server.logs("Skipped a damaged record");
     let lost = server.attach(&ids[0]);
-    assert_eq!((lost.error().0, server.attach(&ids[1]).reply()), ("interrupted", "ok"));
+    assert_eq!(
+        (lost.error().0, server.attach(&ids[1]).reply()),
+        ("interrupted", "ok")
+    );
     has(server.say("three").notices("warning"), "damaged record");
-    assert_eq!((home.model.requests().len(), home.model.last().messages().len()), (3, 5));
+    assert_eq!(
+        (
+            home.model.requests().len(),
+            home.model.last().messages().len()
+        ),
+        (3, 5)
+    );
 }
 
 /// A limit on file sizes fails writes as a full disk does, and needs no privilege.
 pub fn limit_file_size(server: &Server, bytes: &str) {
     let status = std::process::Command::new("prlimit")
-        .args(["--pid", &server.child.id().to_string(), &format!("--fsize={bytes}:")])
+        .args([
+            "--pid",
+            &server.child.id().to_string(),
+            &format!("--fsize={bytes}:"),
+        ])
         .status();
     assert!(status.expect("prlimit (util-linux) is needed").success());
 }
@@ -147,17 +212,29 @@ fn a_full_disk_refuses_runs_no_tool_unrecorded_and_recovers() {
     let server = home.serve();
     let id = server.accept("go");
     gate.reached();
-    limit_file_size(&server, &(home.transcript_path().metadata().unwrap().len() + 20).to_string());
+    limit_file_size(
+        &server,
+        &(home.transcript_path().metadata().unwrap().len() + 20).to_string(),
+    );
     gate.open();
     assert_eq!(server.attach(&id).error().0, "storage_full");
     assert!(!home.path.join("workspace/ran").exists());
     let (status, refusal) = server.post("/v1/runs", json!({"message": "more"}));
-    assert_eq!((status, &refusal["error"]["code"]), (507, &json!("storage_full")));
+    assert_eq!(
+        (status, &refusal["error"]["code"]),
+        (507, &json!("storage_full"))
+    );
     assert_eq!(server.say("/stop").reply(), "Nothing is running.");
 
     limit_file_size(&server, "unlimited");
     assert_eq!(server.say("again").reply(), "ok");
-    assert_eq!(home.transcript().iter().filter(|entry| entry["type"] == "message").count(), 3);
+    assert_eq!(
+        home.transcript()
+            .iter()
+            .filter(|entry| entry["type"] == "message")
+            .count(),
+        3
+    );
     drop(server);
     assert_eq!(home.serve().attach(&id).error().0, "storage_full");
 }
@@ -166,31 +243,55 @@ fn a_full_disk_refuses_runs_no_tool_unrecorded_and_recovers() {
 fn only_what_follows_the_last_compaction_is_read() {
     let home = Home::new();
     let server = home.serve();
-    ["one", "two", "/compact"].into_iter().for_each(|message| drop(server.say(message)));
+    ["one", "two", "/compact"]
+        .into_iter()
+        .for_each(|message| drop(server.say(message)));
     drop(server);
     let (path, mut lines) = (home.transcript_path(), home.transcript());
     let filler = format!("{}\n", lines[2]).repeat(40_000);
-    let rest: String = lines.split_off(2).iter().map(|entry| format!("{entry}\n")).collect();
+    let rest: String = lines
+        .split_off(2)
+        .iter()
+        .map(|entry| format!("{entry}\n"))
+        .collect();
     fs::write(&path, format!("{}\n{}\n{filler}{rest}", lines[0], lines[1])).unwrap();
     let server = home.serve();
     assert_eq!(server.say("three").notices("warning"), "");
     let io = fs::read_to_string(format!("/proc/{}/io", server.child.id())).unwrap();
-    assert!(io.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() < filler.len() / 10, "{io}");
+    assert!(
+        io.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            < filler.len() / 10,
+        "{io}"
+    );
 }
 
 #[test]
 fn old_results_and_files_expire_but_conversations_do_not() {
     let home = Home::with(json!({"limits": {"journalBytes": 200_000, "fileBytes": 50_000}}));
     let old = home.write("files/old.txt", "x");
-    fs::File::open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    fs::File::open(&old)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
     let server = home.serve();
     let start = |number: u8| {
-        let image = json!({"mimeType": "image/png", "data": base64(&[PNG, &[number; 20_000]].concat())});
+        let image =
+            json!({"mimeType": "image/png", "data": base64(&[PNG, &[number; 20_000]].concat())});
         let request = json!({"message": "x".repeat(30_000), "sessionKey": number.to_string(), "images": [image]});
-        format!("/v1/runs/{}", server.run(request).result["runId"].as_str().unwrap())
+        format!(
+            "/v1/runs/{}",
+            server.run(request).result["runId"].as_str().unwrap()
+        )
     };
     let runs: Vec<_> = (0..40).map(start).collect();
-    assert_eq!([0, 36].map(|run| server.call_as(TOKEN, "GET", &runs[run], Value::Null).0), [404, 200]);
+    assert_eq!(
+        [0, 36].map(|run| server.call_as(TOKEN, "GET", &runs[run], Value::Null).0),
+        [404, 200]
+    );
     assert!(home.files("journal").len() <= 4 && home.files("files").len() <= 3 && !old.exists());
     assert_eq!(home.files("agents/main/sessions").len(), 40);
 }
@@ -210,22 +311,40 @@ fn a_home_of_format_one_opens_whole() {
     let server = home.serve();
     let resend = |key| server.run(json!({"message": "x", "idempotencyKey": key}));
     assert_eq!(
-        (resend("finished").reply(), resend("running").reply(), resend("queued").reply()),
+        (
+            resend("finished").reply(),
+            resend("running").reply(),
+            resend("queued").reply()
+        ),
         ("Noted.", "Working.\n\nok", "ok")
     );
     let request = home.model.last();
-    ["The user likes rice.", "The door code is 4711.", "outcome unknown", "the queued message"]
-        .into_iter()
-        .for_each(|part| has(&request.raw, part));
+    [
+        "The user likes rice.",
+        "The door code is 4711.",
+        "outcome unknown",
+        "the queued message",
+    ]
+    .into_iter()
+    .for_each(|part| has(&request.raw, part));
     assert_eq!(request.json["model"], "chosen");
-    has(server.get("/v1/sessions/main/messages"), "the first message");
-    assert_eq!(server.get("/v1/jobs")["items"][0]["schedule"], "cron 0 7 29 2 *");
+    has(
+        server.get("/v1/sessions/main/messages"),
+        "the first message",
+    );
+    assert_eq!(
+        server.get("/v1/jobs")["items"][0]["schedule"],
+        "cron 0 7 29 2 *"
+    );
     assert_eq!(server.get("/v1/status")["outbox"], 1);
 }
 
 #[test]
 fn a_home_from_a_newer_release_is_refused_untouched() {
     let home = Home::new();
-    home.write("journal/00000001.jsonl", "{\"t\":\"segment\",\"id\":\"\",\"number\":1,\"data\":99}\n");
+    home.write(
+        "journal/00000001.jsonl",
+        "{\"t\":\"segment\",\"id\":\"\",\"number\":1,\"data\":99}\n",
+    );
     has(home.cli(&["agent", "-m", "hi"]).err, "newer peacrab");
 }

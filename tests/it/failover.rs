@@ -12,7 +12,10 @@ use crate::harness::*;
 fn errors_fall_into_their_classes() {
     use Class::*;
     let overflow = |window, prompt| Overflow { window, prompt };
-    let (llama, no_tools) = (capture("llama-openai/context-overflow"), capture("ollama-openai/tools-unsupported"));
+    let (llama, no_tools) = (
+        capture("llama-openai/context-overflow"),
+        capture("ollama-openai/tools-unsupported"),
+    );
     let (loading, wrong_key, unknown) = (
         capture("llama-openai/loading-503"),
         capture("llama-openai/wrong-api-key"),
@@ -25,12 +28,28 @@ fn errors_fall_into_their_classes() {
             "Request too large on tokens per minute (TPM): Limit 6000, Requested 9000 rate_limit_exceeded billing",
             overflow(None, None),
         ),
-        (429, r#"[{"error":{"status":"RESOURCE_EXHAUSTED","quotaId":"RequestsPerDay"}}]"#, Billing),
-        (429, "RESOURCE_EXHAUSTED check your plan and billing details", RateLimit),
-        (429, "insufficient_quota Allocated quota exceeded", RateLimit),
+        (
+            429,
+            r#"[{"error":{"status":"RESOURCE_EXHAUSTED","quotaId":"RequestsPerDay"}}]"#,
+            Billing,
+        ),
+        (
+            429,
+            "RESOURCE_EXHAUSTED check your plan and billing details",
+            RateLimit,
+        ),
+        (
+            429,
+            "insufficient_quota Allocated quota exceeded",
+            RateLimit,
+        ),
         (429, r#"{"error":{"type":"insufficient_quota"}}"#, Billing),
         (429, r#"{"error":{"code":"1113"}}"#, Billing),
-        (429, "Too many tokens, your quota resets soon; maximum context length", RateLimit),
+        (
+            429,
+            "Too many tokens, your quota resets soon; maximum context length",
+            RateLimit,
+        ),
         (402, "", Billing),
         (400, "Your credit balance is too low", Billing),
         (403, "Key limit exceeded", Billing),
@@ -40,7 +59,11 @@ fn errors_fall_into_their_classes() {
             "This model's maximum context length is 8192 tokens. Your messages resulted in 9000 tokens",
             overflow(Some(8192), Some(9000)),
         ),
-        (400, "prompt is too long: 210000 tokens > 200000 maximum", overflow(Some(200_000), Some(210_000))),
+        (
+            400,
+            "prompt is too long: 210000 tokens > 200000 maximum",
+            overflow(Some(200_000), Some(210_000)),
+        ),
         (413, "", overflow(None, None)),
         (400, "content_policy_violation", Refusal),
         (529, "overloaded_error", Transient),
@@ -49,10 +72,38 @@ fn errors_fall_into_their_classes() {
         (400, "API_KEY_INVALID", Auth),
         (404, &unknown, NotFound),
         (400, "Model Not Exist", NotFound),
-        (400, &no_tools, Repairable(Quirks { no_tools: true, ..plain })),
-        (422, "extra_forbidden stream_options", Repairable(Quirks { no_stream_options: true, ..plain })),
-        (400, "Invalid `signature` in `thinking` block", Repairable(Quirks { no_signed_thinking: true, ..plain })),
-        (500, "Conversation roles must alternate", Repairable(Quirks { needs_alternation: true, ..plain })),
+        (
+            400,
+            &no_tools,
+            Repairable(Quirks {
+                no_tools: true,
+                ..plain
+            }),
+        ),
+        (
+            422,
+            "extra_forbidden stream_options",
+            Repairable(Quirks {
+                no_stream_options: true,
+                ..plain
+            }),
+        ),
+        (
+            400,
+            "Invalid `signature` in `thinking` block",
+            Repairable(Quirks {
+                no_signed_thinking: true,
+                ..plain
+            }),
+        ),
+        (
+            500,
+            "Conversation roles must alternate",
+            Repairable(Quirks {
+                needs_alternation: true,
+                ..plain
+            }),
+        ),
         (400, "tool_use_failed", Transient),
         (400, "something new", BadRequest),
         (502, "<html>Bad gateway</html>", Transient),
@@ -60,7 +111,11 @@ fn errors_fall_into_their_classes() {
         (200, r#"{"error":{"code":401,"message":"x"}}"#, Auth),
     ];
     for (status, body, class) in cases {
-        assert_eq!(Failure::from_response(status, body, None, Sent::default()).class, class, "{status} {body}");
+        assert_eq!(
+            Failure::from_response(status, body, None, Sent::default()).class,
+            class,
+            "{status} {body}"
+        );
     }
 }
 
@@ -73,25 +128,47 @@ fn wait_hints_are_read() {
         (None, Some("-1"), None),
         (None, Some("NaN"), None),
     ];
-    headers.into_iter().for_each(|(ms, after, expected)| assert_eq!(millis(wait_in_headers(ms, after)), expected));
-    assert_eq!(millis(wait_in_headers(None, Some("Fri, 01 Jan 2100 00:00:00 GMT"))), Some(86_400_000));
-    for (body, expected) in
-        [("Please try again in 1m2.5s.", 62_500), ("\"retryDelay\": \"20s\"", 20_000), ("try again in 250ms", 250)]
-    {
-        assert_eq!(millis(Failure::from_response(429, body, None, Sent::default()).wait), Some(expected));
+    headers
+        .into_iter()
+        .for_each(|(ms, after, expected)| assert_eq!(millis(wait_in_headers(ms, after)), expected));
+    assert_eq!(
+        millis(wait_in_headers(None, Some("Fri, 01 Jan 2100 00:00:00 GMT"))),
+        Some(86_400_000)
+    );
+    for (body, expected) in [
+        ("Please try again in 1m2.5s.", 62_500),
+        ("\"retryDelay\": \"20s\"", 20_000),
+        ("try again in 250ms", 250),
+    ] {
+        assert_eq!(
+            millis(Failure::from_response(429, body, None, Sent::default()).wait),
+            Some(expected)
+        );
     }
 }
 
 #[test]
 fn each_failure_has_its_next_step() {
-    let (seconds, overflow) = (Duration::from_secs, Class::Overflow { window: None, prompt: None });
+    let (seconds, overflow) = (
+        Duration::from_secs,
+        Class::Overflow {
+            window: None,
+            prompt: None,
+        },
+    );
     // Class, hint, tries so far, whether there is a fallback, and the decision.
     let cases = [
         (Class::Transient, None, 0, true, Next::Retry(seconds(1))),
         (Class::Transient, None, 2, true, Next::Switch),
         (Class::Transient, None, 2, false, Next::Retry(seconds(4))),
         (Class::Transient, None, 3, false, Next::GiveUp),
-        (Class::RateLimit, Some(30), 0, false, Next::Retry(seconds(30))),
+        (
+            Class::RateLimit,
+            Some(30),
+            0,
+            false,
+            Next::Retry(seconds(30)),
+        ),
         (Class::RateLimit, Some(30), 0, true, Next::Switch),
         (Class::RateLimit, Some(600), 0, false, Next::GiveUp),
         (Class::Unreachable, None, 0, true, Next::Switch),
@@ -103,9 +180,20 @@ fn each_failure_has_its_next_step() {
         (overflow, None, 2, true, Next::Switch),
     ];
     for (class, hint, tries, has_fallback, next) in cases {
-        let failure = Failure { wait: hint.map(seconds), ..class.failure("") };
-        let tried = Tried { retries: tries, repairs: tries, compactions: tries };
-        assert_eq!(after_failure(&failure, tried, has_fallback, seconds(1)), next, "{class:?} {tries}");
+        let failure = Failure {
+            wait: hint.map(seconds),
+            ..class.failure("")
+        };
+        let tried = Tried {
+            retries: tries,
+            repairs: tries,
+            compactions: tries,
+        };
+        assert_eq!(
+            after_failure(&failure, tried, has_fallback, seconds(1)),
+            next,
+            "{class:?} {tries}"
+        );
     }
 }
 
@@ -132,16 +220,23 @@ fn any_failure_reaches_the_fallback_and_the_last_error_names_all() {
         (Step::Hang(Gate::default()), "no first token"),
     ];
     for (step, reason) in failures {
-        let (home, spare) =
-            with_fallback(json!({"firstTokenSeconds": if reason == "no first token" { 0.1 } else { 60.0 }}), json!({}));
+        let (home, spare) = with_fallback(
+            json!({"firstTokenSeconds": if reason == "no first token" { 0.1 } else { 60.0 }}),
+            json!({}),
+        );
         home.model.otherwise(move |_| vec![step.clone()]);
         spare.reply([http(401, "bad key")]);
         let server = home.serve();
         let run = server.say("hi");
         assert_eq!(run.error().0, "all_models_failed");
-        ["mock/m", reason, "spare/s: HTTP 401", "providers.spare.apiKey"]
-            .into_iter()
-            .for_each(|part| has(run.error().1, part));
+        [
+            "mock/m",
+            reason,
+            "spare/s: HTTP 401",
+            "providers.spare.apiKey",
+        ]
+        .into_iter()
+        .for_each(|part| has(run.error().1, part));
         assert_eq!(server.say("again").result["model"], "spare/s");
     }
 }
@@ -149,11 +244,16 @@ fn any_failure_reaches_the_fallback_and_the_last_error_names_all() {
 #[test]
 fn a_run_changes_provider_midway_without_repeating_its_tool() {
     let (home, spare) = with_fallback(json!({}), json!({"api": "anthropic-messages"}));
-    home.model.reply([text("First."), exec("echo line >> log")]).otherwise(|_| vec![text("The answer is"), Step::Drop]);
+    home.model
+        .reply([text("First."), exec("echo line >> log")])
+        .otherwise(|_| vec![text("The answer is"), Step::Drop]);
     spare.reply([text("It is 42.")]);
     let server = home.serve();
     let run = server.say("go");
-    assert_eq!((run.reply(), run.all("reset", "text")), ("First.\n\nIt is 42.", vec!["First."; 3]));
+    assert_eq!(
+        (run.reply(), run.all("reset", "text")),
+        ("First.\n\nIt is 42.", vec!["First."; 3])
+    );
     has(run.notices("failover"), "Trying spare/s");
     assert_eq!(home.read("workspace/log"), "line\n");
     lacks(json!(home.transcript()), "The answer is");
@@ -161,7 +261,10 @@ fn a_run_changes_provider_midway_without_repeating_its_tool() {
     let asked = home.model.requests().len();
     server.say("while the first cools down");
     assert_eq!(
-        (home.model.requests().len(), &server.get("/v1/status")["cooldowns"][0]["model"]),
+        (
+            home.model.requests().len(),
+            &server.get("/v1/status")["cooldowns"][0]["model"]
+        ),
         (asked, &json!("mock/m"))
     );
 }
@@ -169,14 +272,22 @@ fn a_run_changes_provider_midway_without_repeating_its_tool() {
 #[test]
 fn a_cooldown_ends_by_itself_and_never_leaves_no_model() {
     let (home, _spare) = with_fallback(json!({}), json!({}));
-    (0..3).for_each(|_| _ = home.model.reply([Step::Http(429, "retry-after-ms: 30\r\n", "quota".into())]));
+    (0..3).for_each(|_| {
+        _ = home
+            .model
+            .reply([Step::Http(429, "retry-after-ms: 30\r\n", "quota".into())])
+    });
     let server = home.serve();
     assert_eq!(server.say("hi").result["model"], "spare/s");
-    until("the cooldown is over", || server.get("/v1/status")["cooldowns"] == json!([]));
+    until("the cooldown is over", || {
+        server.get("/v1/status")["cooldowns"] == json!([])
+    });
     assert_eq!(server.say("hi").result["model"], "mock/m");
 
     let home = Home::new();
-    home.model.reply([http(401, "")]).reply([http(429, "over your quota")]);
+    home.model
+        .reply([http(401, "")])
+        .reply([http(429, "over your quota")]);
     let server = home.serve();
     server.say("fails");
     has(server.say("hi").notices("retry"), "429");
@@ -185,9 +296,15 @@ fn a_cooldown_ends_by_itself_and_never_leaves_no_model() {
 
 #[test]
 fn pings_do_not_hide_a_stall_and_silence_is_announced() {
-    let home = Home::with(json!({"providers": {"mock": {"stallSeconds": 0.3}}, "limits": {"waitingSeconds": 0.05}}));
+    let home = Home::with(
+        json!({"providers": {"mock": {"stallSeconds": 0.3}}, "limits": {"waitingSeconds": 0.05}}),
+    );
     let closed = Gate::default();
-    home.model.reply([text("so far"), Step::Raw(": ping\n\n".into()), Step::Hang(closed.clone())]);
+    home.model.reply([
+        text("so far"),
+        Step::Raw(": ping\n\n".into()),
+        Step::Hang(closed.clone()),
+    ]);
     let run = home.serve().say("hi");
     has(run.notices("retry"), "no further token");
     has(run.notices("waiting"), "Waiting for mock/m.");
@@ -201,25 +318,39 @@ fn a_full_provider_does_not_block_the_others() {
     let gate = Gate::default();
     home.model.reply([gate.step(), text("ok")]);
     let server = home.serve();
-    let ids: Vec<_> =
-        (0..6).map(|number| server.accept(json!({"message": "hi", "sessionKey": format!("s{number}")}))).collect();
-    until("five wait", || server.get("/v1/status")["pool"]["waiting"] == 5);
-    assert_eq!(server.run(json!({"message": "hi", "model": "spare/s"})).reply(), "ok");
+    let ids: Vec<_> = (0..6)
+        .map(|number| server.accept(json!({"message": "hi", "sessionKey": format!("s{number}")})))
+        .collect();
+    until("five wait", || {
+        server.get("/v1/status")["pool"]["waiting"] == 5
+    });
+    assert_eq!(
+        server
+            .run(json!({"message": "hi", "model": "spare/s"}))
+            .reply(),
+        "ok"
+    );
     gate.reached();
     assert_eq!(home.model.requests().len(), 1);
     gate.open();
-    ids.iter().for_each(|id| assert_eq!(server.attach(id).reply(), "ok"));
+    ids.iter()
+        .for_each(|id| assert_eq!(server.attach(id).reply(), "ok"));
 }
 
 #[test]
 fn what_a_model_cannot_take_is_left_out() {
     let home = Home::with(json!({"providers": {"mock": {"vision": true}}}));
-    home.model.reply([exec("echo earlier")]).reply([text("ok")]).otherwise(|seen| match () {
-        _ if seen.json.get("tools").is_some() => vec![http(400, &capture("ollama-openai/tools-unsupported"))],
-        _ if seen.raw.contains("image_url") => vec![http(400, "could not process image")],
-        _ if seen.raw.contains("forbidden words") => vec![http(400, "content_filter")],
-        _ => vec![text("chat")],
-    });
+    home.model
+        .reply([exec("echo earlier")])
+        .reply([text("ok")])
+        .otherwise(|seen| match () {
+            _ if seen.json.get("tools").is_some() => {
+                vec![http(400, &capture("ollama-openai/tools-unsupported"))]
+            }
+            _ if seen.raw.contains("image_url") => vec![http(400, "could not process image")],
+            _ if seen.raw.contains("forbidden words") => vec![http(400, "content_filter")],
+            _ => vec![text("chat")],
+        });
     let server = home.serve();
     server.say("use a tool");
     has(server.say("hi").notices("warning"), "cannot use tools");
@@ -231,7 +362,10 @@ fn what_a_model_cannot_take_is_left_out() {
     );
     assert_eq!(server.say("forbidden words").error().0, "refused");
     let asked = home.model.requests().len();
-    assert_eq!((server.say("hi").reply(), home.model.requests().len()), ("chat", asked + 1));
+    assert_eq!(
+        (server.say("hi").reply(), home.model.requests().len()),
+        ("chat", asked + 1)
+    );
     has(home.model.last().raw, "[Result of exec]\\nearlier");
 }
 
@@ -244,7 +378,13 @@ fn the_daily_budget_survives_a_restart_and_the_owner_is_told_once() {
         let server = home.serve();
         assert_eq!(server.say("hi").error().0, "budget");
         server.run(json!({"message": "/model", "sessionKey": "owner"}));
-        assert_eq!(server.get("/v1/sessions/owner/messages")["items"].as_array().unwrap().len(), 1);
+        assert_eq!(
+            server.get("/v1/sessions/owner/messages")["items"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1
+        );
         assert_eq!(server.get("/v1/status")["tokensToday"]["total"], 605);
     }
     assert_eq!(home.model.requests().len(), 1);
@@ -253,7 +393,11 @@ fn the_daily_budget_survives_a_restart_and_the_owner_is_told_once() {
 #[test]
 fn a_repair_that_did_not_help_is_forgotten() {
     let home = Home::new();
-    (0..2).for_each(|_| _ = home.model.reply([http(400, "bad request: reasoning_effort=None")]));
+    (0..2).for_each(|_| {
+        _ = home
+            .model
+            .reply([http(400, "bad request: reasoning_effort=None")])
+    });
     let server = home.serve();
     server.say("fails");
     has(home.model.last().raw, "reasoning_effort");

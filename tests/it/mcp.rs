@@ -24,22 +24,35 @@ done"#;
 #[test]
 fn a_stdio_server_is_filtered_sanitised_and_restarted() {
     let env = json!({"GIVEN": "yes", "API_KEY": "a-long-secret-value"});
-    let server =
-        json!({"command": "sh", "args": ["server.sh"], "env": env, "tools": ["work", "a.b"], "timeoutSeconds": 2});
+    let server = json!({"command": "sh", "args": ["server.sh"], "env": env, "tools": ["work", "a.b"], "timeoutSeconds": 2});
     let home = Home::with(json!({"mcpServers": {"s": server}}));
     home.write("server.sh", LEGACY);
     let server = home.serve();
-    until("its tools are known", || home.path.join("mcp/s.json").exists());
+    until("its tools are known", || {
+        home.path.join("mcp/s.json").exists()
+    });
     let work = |word: &str| tool(&home, &server, call("s__work", json!({"word": word})));
     assert_eq!(work("hello"), "yes::[secret:API_KEY]");
     let request = home.model.last();
-    let names: Vec<_> = request.tool_names().into_iter().filter(|name| name.starts_with("s__")).collect();
-    assert!(names.len() == 2 && names[0].starts_with("s__a_b_"), "{names:?}");
+    let names: Vec<_> = request
+        .tool_names()
+        .into_iter()
+        .filter(|name| name.starts_with("s__"))
+        .collect();
+    assert!(
+        names.len() == 2 && names[0].starts_with("s__a_b_"),
+        "{names:?}"
+    );
     assert_eq!(work("FAIL"), "bad input");
     has(work("HANG"), "did not answer in time");
-    until("it is told to stop", || home.read("cancelled").contains("requestId"));
+    until("it is told to stop", || {
+        home.read("cancelled").contains("requestId")
+    });
     has(work("DIE"), "the outcome is unknown");
-    assert_eq!((work("hello").as_str(), home.read("starts").as_str()), ("yes::[secret:API_KEY]", "started\nstarted\n"));
+    assert_eq!(
+        (work("hello").as_str(), home.read("starts").as_str()),
+        ("yes::[secret:API_KEY]", "started\nstarted\n")
+    );
 }
 
 #[test]
@@ -59,14 +72,19 @@ fn http_servers_of_both_eras_work() {
     for stateless in [true, false] {
         let sessions = std::sync::atomic::AtomicUsize::new(0);
         let port = wire::serve(false, move |seen, socket| {
-            let schema = json!({"properties": {"city": {"type": "string", "x-mcp-header": "City"}}});
+            let schema =
+                json!({"properties": {"city": {"type": "string", "x-mcp-header": "City"}}});
             let mut session = String::new();
             let result = match (seen.json["method"].as_str().unwrap(), stateless) {
-                _ if seen.header("authorization") != Some("Bearer t") => return wire::respond(socket, 401, "", ""),
+                _ if seen.header("authorization") != Some("Bearer t") => {
+                    return wire::respond(socket, 401, "", "");
+                }
                 ("server/discover", true) => json!({"supportedVersions": ["2026-07-28"]}),
                 ("initialize", false) => {
-                    session =
-                        format!("Mcp-Session-Id: {}\r\n", sessions.fetch_add(1, std::sync::atomic::Ordering::SeqCst));
+                    session = format!(
+                        "Mcp-Session-Id: {}\r\n",
+                        sessions.fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+                    );
                     json!({"protocolVersion": "2025-11-25"})
                 }
                 (_, false) if seen.header("mcp-session-id").is_none() => {
@@ -88,7 +106,12 @@ fn http_servers_of_both_eras_work() {
             };
             let reply = json!({"jsonrpc": "2.0", "id": seen.json["id"], "result": result});
             match stateless {
-                true => wire::respond(socket, 200, "Content-Type: application/json\r\n", reply.to_string()),
+                true => wire::respond(
+                    socket,
+                    200,
+                    "Content-Type: application/json\r\n",
+                    reply.to_string(),
+                ),
                 false => wire::respond(
                     socket,
                     200,
@@ -101,8 +124,17 @@ fn http_servers_of_both_eras_work() {
             json!({"mcpServers": {"h": {"url": format!("http://127.0.0.1:{port}/mcp"), "headers": {"Authorization": "Bearer t"}}}}),
         );
         let server = home.serve();
-        until("its tools are known", || home.path.join("mcp/h.json").exists());
-        let expected = if stateless { "2026-07-28 t =?base64?w4Vz?=\n[image: " } else { "2025-11-25 - -\n[image: " };
-        has(tool(&home, &server, call("h__t", json!({"city": "Ås"}))), expected);
+        until("its tools are known", || {
+            home.path.join("mcp/h.json").exists()
+        });
+        let expected = if stateless {
+            "2026-07-28 t =?base64?w4Vz?=\n[image: "
+        } else {
+            "2025-11-25 - -\n[image: "
+        };
+        has(
+            tool(&home, &server, call("h__t", json!({"city": "Ås"}))),
+            expected,
+        );
     }
 }

@@ -26,26 +26,67 @@ fn front_matter_loads_as_authors_write_it() {
     for file in cases {
         home.write("skills/s/SKILL.md", file);
         let found = skill(&home, "s");
-        assert_eq!((&found["description"], &found["eligible"]), (&json!("Use when: it rains"), &json!(true)), "{file}");
+        assert_eq!(
+            (&found["description"], &found["eligible"]),
+            (&json!("Use when: it rains"), &json!(true)),
+            "{file}"
+        );
     }
 }
 
 #[test]
 fn each_skill_that_is_not_offered_says_why() {
-    let mut home =
-        Home::with(json!({"skills": {"entries": {"off": {"enabled": false}, "given": {"env": {"GIVEN": "1"}}}}}));
+    let mut home = Home::with(
+        json!({"skills": {"entries": {"off": {"enabled": false}, "given": {"env": {"GIVEN": "1"}}}}}),
+    );
     home.env.push(("PRESENT", "1".into()));
     let cases = [
-        ("bins", "metadata: {\"openclaw\": {\"requires\": {\"bins\": [\"sh\", \"no-such\"]}}}", Some("`no-such`")),
-        ("yaml", "metadata:\n  openclaw:\n    requires:\n      bins:\n        - no-such", Some("`no-such`")),
-        ("any", "metadata:\n  openclaw:\n    requires:\n      anyBins: [no-such, sh]", None),
-        ("none", "metadata: {openclaw: {requires: {anyBins: [a-b, c-d]}}}", Some("a-b, c-d")),
-        ("env", "metadata: {\"openclaw\": {\"requires\": {\"env\": [\"PRESENT\", \"ABSENT\"]}}}", Some("ABSENT")),
-        ("given", "metadata: {\"openclaw\": {\"requires\": {\"env\": [\"GIVEN\"]}}}", None),
-        ("mac", "metadata: {\"openclaw\": {\"os\": [\"darwin\"], \"always\": true}}", Some("darwin")),
-        ("always", "metadata: {\"openclaw\": {\"always\": true, \"requires\": {\"bins\": [\"no-such\"]}}}", None),
+        (
+            "bins",
+            "metadata: {\"openclaw\": {\"requires\": {\"bins\": [\"sh\", \"no-such\"]}}}",
+            Some("`no-such`"),
+        ),
+        (
+            "yaml",
+            "metadata:\n  openclaw:\n    requires:\n      bins:\n        - no-such",
+            Some("`no-such`"),
+        ),
+        (
+            "any",
+            "metadata:\n  openclaw:\n    requires:\n      anyBins: [no-such, sh]",
+            None,
+        ),
+        (
+            "none",
+            "metadata: {openclaw: {requires: {anyBins: [a-b, c-d]}}}",
+            Some("a-b, c-d"),
+        ),
+        (
+            "env",
+            "metadata: {\"openclaw\": {\"requires\": {\"env\": [\"PRESENT\", \"ABSENT\"]}}}",
+            Some("ABSENT"),
+        ),
+        (
+            "given",
+            "metadata: {\"openclaw\": {\"requires\": {\"env\": [\"GIVEN\"]}}}",
+            None,
+        ),
+        (
+            "mac",
+            "metadata: {\"openclaw\": {\"os\": [\"darwin\"], \"always\": true}}",
+            Some("darwin"),
+        ),
+        (
+            "always",
+            "metadata: {\"openclaw\": {\"always\": true, \"requires\": {\"bins\": [\"no-such\"]}}}",
+            None,
+        ),
         ("off", "", Some("skills.entries.off")),
-        ("manual", "disable-model-invocation: true", Some("/skill manual")),
+        (
+            "manual",
+            "disable-model-invocation: true",
+            Some("/skill manual"),
+        ),
         ("torn", "metadata: {\"openclaw\": {", Some("metadata")),
     ];
     for (name, line, _) in cases {
@@ -60,7 +101,11 @@ fn each_skill_that_is_not_offered_says_why() {
     server.say("hi");
     for (name, _, reason) in cases {
         has(&skill(&home, name)["reason"], reason.unwrap_or("null"));
-        assert_eq!(home.model.last().system().contains(&format!("- {name}:")), reason.is_none(), "{name}");
+        assert_eq!(
+            home.model.last().system().contains(&format!("- {name}:")),
+            reason.is_none(),
+            "{name}"
+        );
     }
     server.say("/skill manual do it");
     has(home.model.last().newest(), "Body of manual.\n\ndo it");
@@ -69,19 +114,35 @@ fn each_skill_that_is_not_offered_says_why() {
 
 #[test]
 fn the_later_skill_wins_and_its_body_is_read_on_demand() {
-    let home =
-        Home::with(json!({"skills": {"dirs": ["extra"]}, "agents": {"few": {"model": "mock/m", "skills": ["x"]}}}));
-    let file = |what: &str| format!("---\nname: x\ndescription: from {what}\n---\nRun {{baseDir}}/go.sh");
+    let home = Home::with(
+        json!({"skills": {"dirs": ["extra"]}, "agents": {"few": {"model": "mock/m", "skills": ["x"]}}}),
+    );
+    let file =
+        |what: &str| format!("---\nname: x\ndescription: from {what}\n---\nRun {{baseDir}}/go.sh");
     let server = home.serve();
-    for (folder, source) in [("extra", "managed"), ("skills", "managed"), ("workspace/skills", "workspace")] {
+    for (folder, source) in [
+        ("extra", "managed"),
+        ("skills", "managed"),
+        ("workspace/skills", "workspace"),
+    ] {
         let path = home.write(&format!("{folder}/x/SKILL.md"), file(folder));
         assert_eq!(skill(&home, "x")["source"], source);
         let body = tool(&home, &server, call("read", json!({"path": path})));
-        has(body, &format!("Run {}/go.sh", path.parent().unwrap().display()));
+        has(
+            body,
+            &format!("Run {}/go.sh", path.parent().unwrap().display()),
+        );
         has(home.model.last().system(), &format!("- x: from {folder} ("));
         lacks(home.model.last().system(), "go.sh");
     }
-    has(tool(&home, &server, call("read", json!({"path": skill(&home, "box-health")["path"]}))), "MemAvailable");
+    has(
+        tool(
+            &home,
+            &server,
+            call("read", json!({"path": skill(&home, "box-health")["path"]})),
+        ),
+        "MemAvailable",
+    );
     server.run(json!({"message": "hi", "agentId": "few"}));
     has(home.model.last().system(), "- x: from skills");
     lacks(home.model.last().system(), "box-health");
@@ -96,25 +157,40 @@ fn workspace_files_are_started_reread_and_never_overwritten() {
     home.write("workspace/memory.md", "The code is 1234.");
     std::fs::remove_file(home.path.join("workspace/USER.md")).unwrap();
     server.say("hi");
-    has(home.model.last().system(), "## SOUL.md\nBe a crab.\n\n## MEMORY.md\nThe code is 1234.");
+    has(
+        home.model.last().system(),
+        "## SOUL.md\nBe a crab.\n\n## MEMORY.md\nThe code is 1234.",
+    );
     server.run(json!({"message": "hi", "channel": {"name": "c", "peer": "g", "group": true}}));
     lacks(home.model.last().system(), "1234");
     drop(server);
     home.serve().say("hi");
     assert_eq!(
-        (home.read("workspace/SOUL.md"), home.read("workspace/USER.md")),
+        (
+            home.read("workspace/SOUL.md"),
+            home.read("workspace/USER.md")
+        ),
         ("\u{feff}Be a crab.\r\n".into(), String::new())
     );
 }
 
 #[test]
 fn model_and_owner_are_told_of_cuts_and_skips() {
-    let home = Home::with(json!({"providers": {"mock": {"contextWindow": 4096}}, "owner": "session:owner"}));
+    let home = Home::with(
+        json!({"providers": {"mock": {"contextWindow": 4096}}, "owner": "session:owner"}),
+    );
     home.write("workspace/SOUL.md", "é ".repeat(50_000));
     home.write("workspace/AGENTS.md", "A short rule.");
-    std::os::unix::fs::symlink(home.write("../outside.md", "OUTSIDE"), home.path.join("workspace/USER.md")).unwrap();
+    std::os::unix::fs::symlink(
+        home.write("../outside.md", "OUTSIDE"),
+        home.path.join("workspace/USER.md"),
+    )
+    .unwrap();
     for number in 0..300 {
-        home.write(&format!("skills/s{number}/SKILL.md"), format!("---\ndescription: {}\n---\n", "word ".repeat(50)));
+        home.write(
+            &format!("skills/s{number}/SKILL.md"),
+            format!("---\ndescription: {}\n---\n", "word ".repeat(50)),
+        );
     }
     let server = home.serve();
     let warnings = server.say("hi").notices("warning");
@@ -133,9 +209,14 @@ fn model_and_owner_are_told_of_cuts_and_skips() {
 
 #[test]
 fn the_first_request_is_small_with_every_tool_on_offer() {
-    for api in ["openai-completions", "anthropic-messages", "openai-responses"] {
+    for api in [
+        "openai-completions",
+        "anthropic-messages",
+        "openai-responses",
+    ] {
         let home = Home::with(json!({"providers": {"mock": {"api": api}}}));
-        home.serve().run(json!({"message": "hello", "sessionKey": "w", "channel": {"name": "web"}}));
+        home.serve()
+            .run(json!({"message": "hello", "sessionKey": "w", "channel": {"name": "web"}}));
         let request = home.model.last();
         assert_eq!(request.json["tools"].as_array().unwrap().len(), 8);
         assert!(request.raw.len() <= 4500, "{api}: {}", request.raw.len());
@@ -144,20 +225,38 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
 
 #[test]
 fn each_request_starts_with_the_one_before_it_even_across_restarts() {
-    for api in ["openai-completions", "anthropic-messages", "openai-responses"] {
+    for api in [
+        "openai-completions",
+        "anthropic-messages",
+        "openai-responses",
+    ] {
         let home = Home::with(json!({"providers": {"mock": {"api": api}}}));
         home.model
-            .reply([Step::Think("hm".into()), text("Looking."), exec("echo 1"), exec("false")])
+            .reply([
+                Step::Think("hm".into()),
+                text("Looking."),
+                exec("echo 1"),
+                exec("false"),
+            ])
             .reply([text("NO_REPLY")]);
         home.model.reply([http(400, "no")]);
-        for message in ["one", "this fails", "/pin Be kind.", "two", "/queue steer", "three"] {
+        for message in [
+            "one",
+            "this fails",
+            "/pin Be kind.",
+            "two",
+            "/queue steer",
+            "three",
+        ] {
             home.serve().say(message);
         }
         let requests = home.model.requests();
         assert_eq!(requests.len(), 5);
         for pair in requests.windows(2) {
             assert!(
-                pair[1].raw.starts_with(pair[0].raw.strip_suffix("]}").unwrap()),
+                pair[1]
+                    .raw
+                    .starts_with(pair[0].raw.strip_suffix("]}").unwrap()),
                 "{api}:\n{}\n{}",
                 pair[0].raw,
                 pair[1].raw
@@ -170,6 +269,9 @@ fn each_request_starts_with_the_one_before_it_even_across_restarts() {
 fn the_prompt_command_shows_what_is_sent() {
     let home = Home::new();
     home.cli(&["agent", "-m", "hi"]);
-    assert_eq!(home.cli(&["prompt", "--json"]).json()["system"], home.model.last().system());
+    assert_eq!(
+        home.cli(&["prompt", "--json"]).json()["system"],
+        home.model.last().system()
+    );
     has(home.cli(&["prompt"]).out, "  SOUL.md\n");
 }

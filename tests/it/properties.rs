@@ -27,7 +27,9 @@ fn any_history(seed: u64) -> History {
     let request_at = random.usize(..length);
     let mut messages = Vec::new();
     for at in 0..length {
-        let ids: Vec<String> = (0..random.usize(..4)).map(|_| format!("id{}", random.u8(..5))).collect();
+        let ids: Vec<String> = (0..random.usize(..4))
+            .map(|_| format!("id{}", random.u8(..5)))
+            .collect();
         if at == request_at {
             messages.push(Message::User(User {
                 content: vec![Block::text(REQUEST)],
@@ -42,10 +44,19 @@ fn any_history(seed: u64) -> History {
             }));
         } else if random.u8(..8) > 0 {
             let calls = ids.iter().map(|id| {
-                Block::ToolCall(Call { id: id.clone(), name: "f".into(), arguments: json!({}), ..Call::default() })
+                Block::ToolCall(Call {
+                    id: id.clone(),
+                    name: "f".into(),
+                    arguments: json!({}),
+                    ..Call::default()
+                })
             });
-            let stop_reason =
-                [StopReason::Stop, StopReason::ToolUse, StopReason::Length, StopReason::Aborted][random.usize(..4)];
+            let stop_reason = [
+                StopReason::Stop,
+                StopReason::ToolUse,
+                StopReason::Length,
+                StopReason::Aborted,
+            ][random.usize(..4)];
             let content = prose(&mut random).into_iter().chain(calls).collect();
             messages.push(Message::Assistant(Assistant {
                 content,
@@ -65,38 +76,85 @@ fn any_history(seed: u64) -> History {
             }
         }
     }
-    (0..).zip(messages).for_each(|(id, message): (u32, _)| history.apply(id.to_string(), Body::Message { message }));
+    (0..).zip(messages).for_each(|(id, message): (u32, _)| {
+        history.apply(id.to_string(), Body::Message { message })
+    });
     history
 }
 
 #[test]
 fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
-    let models = ["openai-completions", "anthropic-messages", "openai-responses"].map(|api| {
+    let models = [
+        "openai-completions",
+        "anthropic-messages",
+        "openai-responses",
+    ]
+    .map(|api| {
         let config = json!({"providers": {"p": {"baseUrl": "http://127.0.0.1:1", "api": api}}});
-        Config::parse(&config.to_string(), "/nowhere".as_ref()).unwrap().model("p/m").unwrap()
+        Config::parse(&config.to_string(), "/nowhere".as_ref())
+            .unwrap()
+            .model("p/m")
+            .unwrap()
     });
-    let tools = [ToolSpec { name: "f".into(), description: String::new(), parameters: "{}".into() }];
-    for (seed, room) in (0..60).flat_map(|seed| (100..4000).step_by(300).map(move |room| (seed, room + seed as usize)))
-    {
+    let tools = [ToolSpec {
+        name: "f".into(),
+        description: String::new(),
+        parameters: "{}".into(),
+    }];
+    for (seed, room) in (0..60).flat_map(|seed| {
+        (100..4000)
+            .step_by(300)
+            .map(move |room| (seed, room + seed as usize))
+    }) {
         let mut history = any_history(seed);
         for (round, room) in [room, room / 2 + 60].into_iter().enumerate() {
             let cut = cut(&history, "run", room).unwrap();
             let id = format!("compaction{round}");
-            let first_kept_entry_id = history.items.get(cut.first_kept).map_or(&id, |item| &item.id).clone();
-            let summary = text::head_tokens(&"summary ".repeat(2000), cut.summary_tokens).to_owned();
-            let details = Carried { request: cut.request, run_id: "run".into(), clip: cut.clip, ..Carried::default() };
+            let first_kept_entry_id = history
+                .items
+                .get(cut.first_kept)
+                .map_or(&id, |item| &item.id)
+                .clone();
+            let summary =
+                text::head_tokens(&"summary ".repeat(2000), cut.summary_tokens).to_owned();
+            let details = Carried {
+                request: cut.request,
+                run_id: "run".into(),
+                clip: cut.clip,
+                ..Carried::default()
+            };
             history.apply(
                 id,
-                Body::Compaction(Compaction { summary, first_kept_entry_id, details, ..Compaction::default() }),
+                Body::Compaction(Compaction {
+                    summary,
+                    first_kept_entry_id,
+                    details,
+                    ..Compaction::default()
+                }),
             );
-            assert!(history.tokens() <= room, "seed {seed}: {} in {room}", history.tokens());
+            assert!(
+                history.tokens() <= room,
+                "seed {seed}: {} in {room}",
+                history.tokens()
+            );
 
             for model in &models {
-                let (quirks, has_tools) =
-                    (Quirks { needs_alternation: seed % 3 == 0, ..Quirks::default() }, seed % 5 > 0);
+                let (quirks, has_tools) = (
+                    Quirks {
+                        needs_alternation: seed % 3 == 0,
+                        ..Quirks::default()
+                    },
+                    seed % 5 > 0,
+                );
                 let turns = view(
                     &history,
-                    &Audience { model, quirks, prompt: Hash::of(""), has_tools, image_exists: &|_| true },
+                    &Audience {
+                        model,
+                        quirks,
+                        prompt: Hash::of(""),
+                        has_tools,
+                        image_exists: &|_| true,
+                    },
                 )
                 .turns;
                 let prompt = Prompt {
@@ -107,7 +165,11 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
                     reserve: 9,
                 };
                 let body = wire::encode(model, quirks, &prompt, "".as_ref()).json;
-                assert_eq!(strict::check(&serde_json::from_str(&body).unwrap()), Ok(()), "seed {seed}, room {room}");
+                assert_eq!(
+                    strict::check(&serde_json::from_str(&body).unwrap()),
+                    Ok(()),
+                    "seed {seed}, room {room}"
+                );
                 assert_eq!(body.matches(REQUEST).count(), 1, "seed {seed}, room {room}");
             }
         }
@@ -131,11 +193,17 @@ fn deltas_result_and_transcript_agree_for_any_chunking_and_retries() {
                     .collect();
                 let (written, shown, _) = usable[random.usize(..usable.len())];
                 let chars: Vec<char> = written.chars().collect();
-                let mut steps: Vec<Step> =
-                    chars.chunks(random.usize(1..9)).map(|chunk| Step::Text(chunk.iter().collect())).collect();
+                let mut steps: Vec<Step> = chars
+                    .chunks(random.usize(1..9))
+                    .map(|chunk| Step::Text(chunk.iter().collect()))
+                    .collect();
                 if attempt < failures {
                     steps.truncate(random.usize(..=steps.len()));
-                    steps.push(if steps.is_empty() { http(500, "") } else { Step::Drop });
+                    steps.push(if steps.is_empty() {
+                        http(500, "")
+                    } else {
+                        Step::Drop
+                    });
                 } else {
                     steps.extend((round < rounds).then(|| exec(&format!("echo {round}"))));
                     expected.extend(Some(*shown).filter(|shown| !shown.is_empty()));
@@ -145,13 +213,24 @@ fn deltas_result_and_transcript_agree_for_any_chunking_and_retries() {
         }
         // `Run` has checked that the deltas, with resets applied, equal the reply.
         assert_eq!(
-            server.run(json!({"message": "go", "sessionKey": seed.to_string()})).reply(),
+            server
+                .run(json!({"message": "go", "sessionKey": seed.to_string()}))
+                .reply(),
             expected.join("\n\n"),
             "seed {seed}"
         );
         let stored = server.get(&format!("/v1/sessions/{seed}/messages"));
-        let stored =
-            stored["items"].as_array().unwrap().iter().filter(|item| item["role"] == "assistant" && item["text"] != "");
-        assert_eq!(stored.map(|item| item["text"].as_str().unwrap()).collect::<Vec<_>>(), expected, "seed {seed}");
+        let stored = stored["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|item| item["role"] == "assistant" && item["text"] != "");
+        assert_eq!(
+            stored
+                .map(|item| item["text"].as_str().unwrap())
+                .collect::<Vec<_>>(),
+            expected,
+            "seed {seed}"
+        );
     }
 }

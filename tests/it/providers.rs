@@ -28,8 +28,18 @@ fn decode(api: Api, body: &str, size: usize) -> String {
     reply.map_or_else(
         |failure| format!("{:?}", failure.class),
         |reply| {
-            let calls: String = reply.calls.iter().map(|call| format!(" {}{}", call.name, call.arguments)).collect();
-            format!("{:?}|{}|{}|{}", reply.finish, thought.borrow(), text.borrow(), calls.trim())
+            let calls: String = reply
+                .calls
+                .iter()
+                .map(|call| format!(" {}{}", call.name, call.arguments))
+                .collect();
+            format!(
+                "{:?}|{}|{}|{}",
+                reply.finish,
+                thought.borrow(),
+                text.borrow(),
+                calls.trim()
+            )
         },
     )
 }
@@ -37,10 +47,15 @@ fn decode(api: Api, body: &str, size: usize) -> String {
 #[test]
 fn recorded_replies_decode_however_they_are_split() {
     let expected = std::fs::read_to_string(fixture("captures/expected.json")).unwrap();
-    let expected: std::collections::BTreeMap<String, String> = serde_json::from_str(&expected).unwrap();
+    let expected: std::collections::BTreeMap<String, String> =
+        serde_json::from_str(&expected).unwrap();
     assert!(expected.len() > 30);
     for (name, reply) in expected {
-        let api = if name.contains("anthropic") { Api::Anthropic } else { Api::Completions };
+        let api = if name.contains("anthropic") {
+            Api::Anthropic
+        } else {
+            Api::Completions
+        };
         for size in [1, 7, usize::MAX] {
             assert_eq!(decode(api, &capture(&name), size), reply, "{name}");
         }
@@ -51,10 +66,16 @@ fn recorded_replies_decode_however_they_are_split() {
 fn framing_and_call_variations_are_understood() {
     let delta = |delta: Value| format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}));
     let calls = |calls: &[Value]| {
-        calls.iter().map(|call| delta(json!({"tool_calls": [call]}))).collect::<String>() + "data: [DONE]\n\n"
+        calls
+            .iter()
+            .map(|call| delta(json!({"tool_calls": [call]})))
+            .collect::<String>()
+            + "data: [DONE]\n\n"
     };
     let part = |index: Value, id: Value, name: Value, arguments: Value| json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
-    let whole = |index: Value, id: Value, n: u8| part(index, id, json!("f"), json!(format!("{{\"n\":{n}}}")));
+    let whole = |index: Value, id: Value, n: u8| {
+        part(index, id, json!("f"), json!(format!("{{\"n\":{n}}}")))
+    };
     let (null, two) = (|| Value::Null, r#"Stop|||f{"n":1} f{"n":2}"#);
     let cases = [
         (": ping\r\nevent: x\rdata:{\"choices\":[{\"delta\":\r\ndata: {\"content\":\"語\"},\"finish_reason\":\"stop\"}]}".to_owned(), "Stop||語|"),
@@ -76,14 +97,23 @@ fn framing_and_call_variations_are_understood() {
     for (body, expected) in cases {
         assert_eq!(decode(Api::Completions, &body, 3), expected, "{body}");
     }
-    assert_eq!(decode(Api::Completions, &format!("data: {}", "x".repeat(3 << 20)), 1 << 16), "BadRequest");
+    assert_eq!(
+        decode(
+            Api::Completions,
+            &format!("data: {}", "x".repeat(3 << 20)),
+            1 << 16
+        ),
+        "BadRequest"
+    );
 }
 
 #[test]
 fn a_recorded_tool_call_runs_in_the_binary() {
     let home = Home::new();
     home.write("workspace/notes.txt", "swordfish");
-    home.model.reply([Step::Raw(capture("llama-openai/tool-call-stream").replace("read_file", "read"))]);
+    home.model.reply([Step::Raw(
+        capture("llama-openai/tool-call-stream").replace("read_file", "read"),
+    )]);
     home.serve().say("go");
     assert_eq!(home.model.last().newest(), "swordfish");
 }
@@ -92,10 +122,14 @@ fn a_recorded_tool_call_runs_in_the_binary() {
 fn signed_thinking_goes_back_until_the_prompt_breaks() {
     for api in ["anthropic-messages", "openai-responses"] {
         let home = Home::with(json!({"providers": {"mock": {"api": api, "apiKey": "k"}}}));
-        home.model.reply([Step::Think("pondering".into()), exec("true")]);
+        home.model
+            .reply([Step::Think("pondering".into()), exec("true")]);
         let server = home.serve();
         let run = server.say("go");
-        assert_eq!((run.reply(), run.all("reasoning", "delta")), ("ok", vec!["pondering"]));
+        assert_eq!(
+            (run.reply(), run.all("reasoning", "delta")),
+            ("ok", vec!["pondering"])
+        );
         has(home.model.last().raw, "SIGNED");
         let soul = home.read("workspace/SOUL.md");
         for changed in ["Changed.", &soul] {
@@ -106,10 +140,16 @@ fn signed_thinking_goes_back_until_the_prompt_breaks() {
         let request = home.model.last();
         match api {
             "openai-responses" => {
-                assert_eq!((request.path.as_str(), &request.json["store"]), ("/v1/responses", &json!(false)))
+                assert_eq!(
+                    (request.path.as_str(), &request.json["store"]),
+                    ("/v1/responses", &json!(false))
+                )
             }
             _ => assert_eq!(
-                (request.header("x-api-key"), &request.json["cache_control"]["type"]),
+                (
+                    request.header("x-api-key"),
+                    &request.json["cache_control"]["type"]
+                ),
                 (Some("k"), &json!("ephemeral"))
             ),
         }
@@ -136,7 +176,11 @@ fn each_service_gets_back_what_it_demands() {
         home.model.reply([Step::Raw(format!("data: {signed}\n\n"))]);
         let server = home.serve();
         server.run(json!({"message": "go", "model": format!("{provider}/m")}));
-        assert_eq!(home.model.last().raw.contains(fragment), present, "{provider}");
+        assert_eq!(
+            home.model.last().raw.contains(fragment),
+            present,
+            "{provider}"
+        );
         server.say("now another provider");
         ["why", "BLOB", "SIG", "functions.exec"]
             .into_iter()
@@ -151,22 +195,36 @@ fn https_needs_a_trusted_root() {
     home.configure(
         json!({"providers": {"mock": {"baseUrl": url}, "own": {"baseUrl": url, "caFile": fixture("tls/ca.pem")}}}),
     );
-    has(home.cli(&["agent", "-m", "hi"]).err, "set caFile or SSL_CERT_FILE");
-    assert_eq!(home.cli(&["agent", "-m", "hi", "--model", "own/m"]).out, "ok\n");
-    home.env.push(("SSL_CERT_FILE", fixture("tls/ca.pem").display().to_string()));
+    has(
+        home.cli(&["agent", "-m", "hi"]).err,
+        "set caFile or SSL_CERT_FILE",
+    );
+    assert_eq!(
+        home.cli(&["agent", "-m", "hi", "--model", "own/m"]).out,
+        "ok\n"
+    );
+    home.env
+        .push(("SSL_CERT_FILE", fixture("tls/ca.pem").display().to_string()));
     assert_eq!(home.cli(&["agent", "-m", "hi"]).out, "ok\n");
 }
 
 #[test]
 fn a_proxy_is_used_except_for_local_providers() {
-    let mut home = Home::with(json!({"providers": {"far": {"baseUrl": "https://model.example/v1"}}}));
+    let mut home =
+        Home::with(json!({"providers": {"far": {"baseUrl": "https://model.example/v1"}}}));
     let proxy = wire::serve(false, |seen, socket| {
-        let expected = (seen.method.as_str(), seen.path.as_str()) == ("CONNECT", "model.example:443");
+        let expected =
+            (seen.method.as_str(), seen.path.as_str()) == ("CONNECT", "model.example:443");
         wire::respond(socket, if expected { 418 } else { 500 }, "", "");
     });
-    home.env.extend(["HTTPS_PROXY", "http_proxy"].map(|name| (name, format!("http://127.0.0.1:{proxy}"))));
+    home.env.extend(
+        ["HTTPS_PROXY", "http_proxy"].map(|name| (name, format!("http://127.0.0.1:{proxy}"))),
+    );
     assert_eq!(home.cli(&["agent", "-m", "hi"]).out, "ok\n");
-    has(home.cli(&["agent", "-m", "hi", "--model", "far/m"]).err, "418");
+    has(
+        home.cli(&["agent", "-m", "hi", "--model", "far/m"]).err,
+        "418",
+    );
 }
 
 #[test]
@@ -181,7 +239,8 @@ fn no_field_lets_a_reply_grow_without_bound() {
         call(json!({"extra_content": {"google": {"thought_signature": big}}})),
     ];
     for delta in deltas {
-        let body = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]})).repeat(4) + "data: [DONE]\n\n";
+        let body = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]})).repeat(4)
+            + "data: [DONE]\n\n";
         assert_eq!(decode(Api::Completions, &body, 1 << 16), "BadRequest");
     }
 }
@@ -191,7 +250,12 @@ fn a_kept_connection_that_the_server_has_closed_is_no_failure() {
     // Each connection gets one reply that promises to keep it, and is closed at the next request.
     let port = wire::serve(false, |_, socket| {
         let body = json!({"choices": [{"message": {"content": "ok"}}]}).to_string();
-        write!(socket, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(
+            socket,
+            "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
         wire::read_request(socket);
     });
     let home = Home::with(

@@ -13,24 +13,57 @@ fn oslo() -> TimeZone {
 }
 
 fn at(utc: &str) -> Millis {
-    format!("{utc}:00Z").parse::<jiff::Timestamp>().unwrap().as_millisecond()
+    format!("{utc}:00Z")
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .as_millisecond()
 }
 
 #[test]
 fn cron_is_right_across_daylight_saving() {
     let cases = [
-        ("0 7 * * *", "2027-03-27T06:00", ["2027-03-28T05:00", "2027-03-29T05:00"]),
-        ("30 2 * * *", "2027-03-27T12:00", ["2027-03-28T01:30", "2027-03-29T00:30"]),
-        ("30 2 * * *", "2027-10-30T12:00", ["2027-10-31T00:30", "2027-11-01T01:30"]),
-        ("30 * * * *", "2027-10-31T00:00", ["2027-10-31T00:30", "2027-10-31T01:30"]),
-        ("0 9 * * MON-fri", "2027-01-01T09:00", ["2027-01-04T08:00", "2027-01-05T08:00"]),
-        ("0 0 13 * 7", "2027-01-09T00:00", ["2027-01-09T23:00", "2027-01-12T23:00"]),
-        ("*/20 12 29 feb *", "2027-01-01T00:00", ["2028-02-29T11:00", "2028-02-29T11:20"]),
+        (
+            "0 7 * * *",
+            "2027-03-27T06:00",
+            ["2027-03-28T05:00", "2027-03-29T05:00"],
+        ),
+        (
+            "30 2 * * *",
+            "2027-03-27T12:00",
+            ["2027-03-28T01:30", "2027-03-29T00:30"],
+        ),
+        (
+            "30 2 * * *",
+            "2027-10-30T12:00",
+            ["2027-10-31T00:30", "2027-11-01T01:30"],
+        ),
+        (
+            "30 * * * *",
+            "2027-10-31T00:00",
+            ["2027-10-31T00:30", "2027-10-31T01:30"],
+        ),
+        (
+            "0 9 * * MON-fri",
+            "2027-01-01T09:00",
+            ["2027-01-04T08:00", "2027-01-05T08:00"],
+        ),
+        (
+            "0 0 13 * 7",
+            "2027-01-09T00:00",
+            ["2027-01-09T23:00", "2027-01-12T23:00"],
+        ),
+        (
+            "*/20 12 29 feb *",
+            "2027-01-01T00:00",
+            ["2028-02-29T11:00", "2028-02-29T11:20"],
+        ),
     ];
     for (expression, from, expected) in cases {
         let mut now = at(from);
         for time in expected {
-            now = Schedule::Cron(expression.into()).next(now, now, &oslo()).unwrap();
+            now = Schedule::Cron(expression.into())
+                .next(now, now, &oslo())
+                .unwrap();
             assert_eq!(now, at(time), "{expression}");
         }
     }
@@ -49,15 +82,35 @@ fn times_are_read_in_the_zone_and_bad_ones_refused() {
     ];
     for (written, utc) in times {
         assert_eq!(
-            parse(When { at: Some(written.into()), ..When::default() }),
+            parse(When {
+                at: Some(written.into()),
+                ..When::default()
+            }),
             Ok(Schedule::At(at(&format!("2027-01-{utc}"))))
         );
     }
-    has(parse(When { at: Some("2020-01-01 10:00".into()), ..When::default() }).unwrap_err(), "past");
-    for (cron, problem) in
-        [("* * * *", "five fields"), ("61 * * * *", "minute"), ("*/0 * * * *", "minute"), ("0 0 31 2 *", "never")]
-    {
-        has(parse(When { cron: Some(cron.into()), ..When::default() }).unwrap_err(), problem);
+    has(
+        parse(When {
+            at: Some("2020-01-01 10:00".into()),
+            ..When::default()
+        })
+        .unwrap_err(),
+        "past",
+    );
+    for (cron, problem) in [
+        ("* * * *", "five fields"),
+        ("61 * * * *", "minute"),
+        ("*/0 * * * *", "minute"),
+        ("0 0 31 2 *", "never"),
+    ] {
+        has(
+            parse(When {
+                cron: Some(cron.into()),
+                ..When::default()
+            })
+            .unwrap_err(),
+            problem,
+        );
     }
 }
 
@@ -65,40 +118,114 @@ fn times_are_read_in_the_zone_and_bad_ones_refused() {
 fn a_wrong_clock_fires_at_most_once_and_discards_nothing() {
     let (due, hour) = (at("2027-01-10T06:00"), 3_600_000);
     let decide = |schedule: &Schedule, now| {
-        let task =
-            Task { message: String::new(), agent: String::new(), to: None, check: None, made_in: None, group: false };
-        step(&Job { id: String::new(), schedule: schedule.clone(), task, next_at: Some(due), last: None }, now, &oslo())
+        let task = Task {
+            message: String::new(),
+            agent: String::new(),
+            to: None,
+            check: None,
+            made_in: None,
+            group: false,
+        };
+        step(
+            &Job {
+                id: String::new(),
+                schedule: schedule.clone(),
+                task,
+                next_at: Some(due),
+                last: None,
+            },
+            now,
+            &oslo(),
+        )
     };
-    let (once, hourly, daily) = (Schedule::At(due), Schedule::EveryMs(hour), Schedule::Cron("0 7 * * *".into()));
+    let (once, hourly, daily) = (
+        Schedule::At(due),
+        Schedule::EveryMs(hour),
+        Schedule::Cron("0 7 * * *".into()),
+    );
     assert_eq!(decide(&once, due + DAY), Timing::Fire { due, next: None });
-    assert_eq!(decide(&hourly, due + DAY + 5), Timing::Fire { due, next: Some(due + DAY + hour) });
-    assert_eq!(decide(&daily, due + 3 * DAY), Timing::Fire { due, next: Some(due + 4 * DAY) });
+    assert_eq!(
+        decide(&hourly, due + DAY + 5),
+        Timing::Fire {
+            due,
+            next: Some(due + DAY + hour)
+        }
+    );
+    assert_eq!(
+        decide(&daily, due + 3 * DAY),
+        Timing::Fire {
+            due,
+            next: Some(due + 4 * DAY)
+        }
+    );
     assert_eq!(decide(&once, due - DAY), Timing::Wait(DAY as u64));
-    assert_eq!(decide(&hourly, due - DAY), Timing::Move(Some(due - DAY + hour)));
-    assert_eq!(decide(&daily, due - 2 * DAY + 1), Timing::Wait(2 * DAY as u64 - 1), "a day back repeats nothing");
-    let clocks = [(0, true), (due + 9000 * DAY, false), (due + 9000 * DAY, true), (due + 30 * DAY, false)];
-    assert_eq!(clocks.map(|(now, vouched)| is_plausible(now, due, vouched)), [false, false, true, true]);
+    assert_eq!(
+        decide(&hourly, due - DAY),
+        Timing::Move(Some(due - DAY + hour))
+    );
+    assert_eq!(
+        decide(&daily, due - 2 * DAY + 1),
+        Timing::Wait(2 * DAY as u64 - 1),
+        "a day back repeats nothing"
+    );
+    let clocks = [
+        (0, true),
+        (due + 9000 * DAY, false),
+        (due + 9000 * DAY, true),
+        (due + 30 * DAY, false),
+    ];
+    assert_eq!(
+        clocks.map(|(now, vouched)| is_plausible(now, due, vouched)),
+        [false, false, true, true]
+    );
 }
 
 fn delivered(server: &Server, key: &str) -> Vec<String> {
-    let (_, page) = server.call_as(TOKEN, "GET", &format!("/v1/sessions/{key}/messages"), Value::Null);
-    let items = page["items"].as_array().into_iter().flatten().filter(|item| item["provider"] == "peacrab");
-    items.map(|item| item["text"].as_str().unwrap().to_owned()).collect()
+    let (_, page) = server.call_as(
+        TOKEN,
+        "GET",
+        &format!("/v1/sessions/{key}/messages"),
+        Value::Null,
+    );
+    let items = page["items"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|item| item["provider"] == "peacrab");
+    items
+        .map(|item| item["text"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn the_model_sets_a_reminder_that_survives_a_restart_and_can_be_replied_to() {
     let home = Home::new();
-    home.model.reply([call("cron", json!({"action": "add", "at": "2s", "message": "Remind about tea"}))]);
-    home.model.otherwise(|seen| vec![text(if seen.newest().contains("job is due") { "Tea time!" } else { "ok" })]);
+    home.model.reply([call(
+        "cron",
+        json!({"action": "add", "at": "2s", "message": "Remind about tea"}),
+    )]);
+    home.model.otherwise(|seen| {
+        vec![text(if seen.newest().contains("job is due") {
+            "Tea time!"
+        } else {
+            "ok"
+        })]
+    });
     let web = |message| json!({"message": message, "sessionKey": "w", "channel": {"name": "web"}});
-    assert_eq!(home.serve().run(web("remind me")).all("tool", "status"), ["start", "ok"]);
+    assert_eq!(
+        home.serve().run(web("remind me")).all("tool", "status"),
+        ["start", "ok"]
+    );
     let server = home.serve();
-    until("it is delivered", || delivered(&server, "w") == ["Tea time!"]);
+    until("it is delivered", || {
+        delivered(&server, "w") == ["Tea time!"]
+    });
     assert!(!home.model.last().tool_names().contains(&"cron"));
     server.run(web("thanks"));
     has(home.model.last().raw, "Tea time!");
-    until("the list tells", || home.cli(&["jobs", "list"]).out.contains("ok; delivered"));
+    until("the list tells", || {
+        home.cli(&["jobs", "list"]).out.contains("ok; delivered")
+    });
     assert!(server.get("/v1/jobs")["items"][0]["nextAt"].is_null());
 }
 
@@ -122,17 +249,35 @@ fn a_check_decides_whether_the_model_is_called() {
         .json();
     let id = job["id"].as_str().unwrap();
     home.write("alarm", "");
-    assert_eq!((home.cli(&["jobs", "run", id]).code, home.model.requests().len()), (0, 0));
-    has(home.cli(&["jobs", "list"]).out, "check found nothing; nothing sent");
+    assert_eq!(
+        (
+            home.cli(&["jobs", "run", id]).code,
+            home.model.requests().len()
+        ),
+        (0, 0)
+    );
+    has(
+        home.cli(&["jobs", "list"]).out,
+        "check found nothing; nothing sent",
+    );
     home.write("alarm", "disk 97%");
-    home.model.reply([text("Let me see."), exec("true")]).reply([text("NO_REPLY")]);
+    home.model
+        .reply([text("Let me see."), exec("true")])
+        .reply([text("NO_REPLY")]);
     home.cli(&["jobs", "run", id]);
     has(home.model.last().raw, "disk 97%");
     has(home.cli(&["jobs", "list"]).out, "silent; nothing sent");
     home.cli(&["jobs", "run", id]);
-    assert_eq!(home.cli(&["send", "--to", "session:me", "Backup", "done"]).code, 0);
+    assert_eq!(
+        home.cli(&["send", "--to", "session:me", "Backup", "done"])
+            .code,
+        0
+    );
     assert_eq!(delivered(&home.serve(), "me"), ["ok", "Backup done"]);
-    assert_eq!([0, 1].map(|_| home.cli(&["jobs", "remove", id]).code), [0, 1]);
+    assert_eq!(
+        [0, 1].map(|_| home.cli(&["jobs", "remove", id]).code),
+        [0, 1]
+    );
 }
 
 #[test]
@@ -143,25 +288,44 @@ fn a_slow_job_never_overlaps_itself() {
     let server = home.serve();
     server.post("/v1/jobs", json!({"every": "1s", "message": "slow"}));
     gate.reached();
-    let next = || server.get("/v1/jobs")["items"][0]["nextAt"].as_i64().unwrap();
+    let next = || {
+        server.get("/v1/jobs")["items"][0]["nextAt"]
+            .as_i64()
+            .unwrap()
+    };
     let first = next();
     until("two more times have passed", || next() >= first + 2000);
-    assert_eq!((home.model.requests().len(), &server.get("/v1/status")["runs"]["queued"]), (1, &json!(0)));
+    assert_eq!(
+        (
+            home.model.requests().len(),
+            &server.get("/v1/status")["runs"]["queued"]
+        ),
+        (1, &json!(0))
+    );
 }
 
 #[test]
 fn a_job_that_the_model_made_has_only_its_chats_rights() {
     let home = Home::with(json!({"agents": {"main": {"exec": "ask"}}}));
     let add = || {
-        home.model.reply([call("cron", json!({"action": "add", "every": "9d", "message": "m", "check": "touch ran"}))])
+        home.model.reply([call(
+            "cron",
+            json!({"action": "add", "every": "9d", "message": "m", "check": "touch ran"}),
+        )])
     };
     let server = home.serve();
     add();
-    let in_group = server.run(json!({"message": "go", "sessionKey": "g", "channel": {"name": "web", "group": true}}));
+    let in_group = server.run(
+        json!({"message": "go", "sessionKey": "g", "channel": {"name": "web", "group": true}}),
+    );
     has(&in_group.result["text"], "may not run commands");
     add();
     server.run(json!({"message": "go", "sessionKey": "w", "channel": {"name": "web"}}));
-    home.cli(&["jobs", "run", server.get("/v1/jobs")["items"][0]["id"].as_str().unwrap()]);
+    home.cli(&[
+        "jobs",
+        "run",
+        server.get("/v1/jobs")["items"][0]["id"].as_str().unwrap(),
+    ]);
     has(home.model.last().newest(), "nobody can be asked");
     assert!(!home.path.join("workspace/ran").exists());
 }
@@ -171,14 +335,29 @@ fn the_heartbeat_is_quiet_and_capped() {
     let home = Home::with(
         json!({"heartbeat": {"every": "1s"}, "owner": "session:me", "limits": {"dailyScheduledTokens": 1000}}),
     );
-    home.write("workspace/HEARTBEAT.md", "# Tasks\n<!-- none\nyet -->\n- [ ]\n");
-    home.model.reply([text("HEARTBEAT_OK"), Step::Usage(500)]).reply([text("The door is open."), Step::Usage(500)]);
+    home.write(
+        "workspace/HEARTBEAT.md",
+        "# Tasks\n<!-- none\nyet -->\n- [ ]\n",
+    );
+    home.model
+        .reply([text("HEARTBEAT_OK"), Step::Usage(500)])
+        .reply([text("The door is open."), Step::Usage(500)]);
     let server = home.serve();
-    until("two beats have passed", || server.get("/v1/status")["uptimeSeconds"].as_u64() >= Some(2));
+    until("two beats have passed", || {
+        server.get("/v1/status")["uptimeSeconds"].as_u64() >= Some(2)
+    });
     assert!(home.model.requests().is_empty() && home.files("journal").is_empty());
     home.write("workspace/HEARTBEAT.md", "- Check the door");
-    until("the budget is spent", || delivered(&server, "me").len() == 2);
-    assert_eq!((delivered(&server, "me")[0].as_str(), home.model.last().messages().len()), ("The door is open.", 2));
+    until("the budget is spent", || {
+        delivered(&server, "me").len() == 2
+    });
+    assert_eq!(
+        (
+            delivered(&server, "me")[0].as_str(),
+            home.model.last().messages().len()
+        ),
+        ("The door is open.", 2)
+    );
     has(&delivered(&server, "me")[1], "dailyScheduledTokens");
     assert_eq!(server.say("a person can still chat").reply(), "ok");
 }
@@ -188,14 +367,31 @@ fn a_reminder_still_reminds_when_the_model_is_down() {
     let home = Home::new();
     home.model.otherwise(|_| vec![http(401, "no")]);
     let server = home.serve();
-    server.post("/v1/jobs", json!({"at": "1ms", "message": "Take the pills", "to": "session:me"}));
-    until("it is delivered", || delivered(&server, "me").concat().contains("Take the pills"));
+    server.post(
+        "/v1/jobs",
+        json!({"at": "1ms", "message": "Take the pills", "to": "session:me"}),
+    );
+    until("it is delivered", || {
+        delivered(&server, "me").concat().contains("Take the pills")
+    });
 }
 
 #[test]
 fn a_secret_in_a_check_is_masked() {
     let home = Home::with(json!({"providers": {"mock": {"apiKey": "a-known-secret"}}}));
-    let job = home.cli(&["jobs", "add", "--every", "1d", "-m", "m", "--check", "echo a-known-secret", "--json"]).json();
+    let job = home
+        .cli(&[
+            "jobs",
+            "add",
+            "--every",
+            "1d",
+            "-m",
+            "m",
+            "--check",
+            "echo a-known-secret",
+            "--json",
+        ])
+        .json();
     home.cli(&["jobs", "run", job["id"].as_str().unwrap()]);
     has(home.model.last().newest(), "echo [secret:mock.apiKey]");
     lacks(format!("{job}{}", home.model.last().raw), "a-known-secret");

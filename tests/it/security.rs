@@ -12,7 +12,10 @@ const KEY: &str = "sk-very-secret-0123456789";
 fn sandboxed(more: Value) -> Option<Home> {
     if landlock::version().is_none() {
         // Written past the test runner's capture, so that it is seen.
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), b"\nSKIPPED: this kernel has no Landlock\n");
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"\nSKIPPED: this kernel has no Landlock\n",
+        );
         return None;
     }
     let mut config = json!({"agents": {"main": more}});
@@ -35,19 +38,49 @@ fn file_tools_stay_inside_whatever_the_links_say() {
     ] {
         symlink(target, workspace.join(name)).unwrap();
     }
-    for path in ["out/secret", "file", "out", "../config.json", "../agents", "..", "/etc/passwd", "/proc/self/environ"]
-    {
-        assert!(tool(&home, &server, call("read", json!({"path": path}))).starts_with("Error"), "{path}");
-    }
-    for path in ["out/new", "out/a/b", "file", "dangling", "../config.json", "a/../../x", shared.to_str().unwrap()] {
+    for path in [
+        "out/secret",
+        "file",
+        "out",
+        "../config.json",
+        "../agents",
+        "..",
+        "/etc/passwd",
+        "/proc/self/environ",
+    ] {
         assert!(
-            tool(&home, &server, call("write", json!({"path": path, "content": "x"}))).starts_with("Error"),
+            tool(&home, &server, call("read", json!({"path": path}))).starts_with("Error"),
             "{path}"
         );
     }
-    assert_eq!(tool(&home, &server, call("read", json!({"path": shared}))), "shared");
+    for path in [
+        "out/new",
+        "out/a/b",
+        "file",
+        "dangling",
+        "../config.json",
+        "a/../../x",
+        shared.to_str().unwrap(),
+    ] {
+        assert!(
+            tool(
+                &home,
+                &server,
+                call("write", json!({"path": path, "content": "x"}))
+            )
+            .starts_with("Error"),
+            "{path}"
+        );
+    }
     assert_eq!(
-        (outside.path().read_dir().unwrap().count(), std::fs::read_to_string(outside.path().join("secret")).unwrap()),
+        tool(&home, &server, call("read", json!({"path": shared}))),
+        "shared"
+    );
+    assert_eq!(
+        (
+            outside.path().read_dir().unwrap().count(),
+            std::fs::read_to_string(outside.path().join("secret")).unwrap()
+        ),
         (1, "OUTSIDE".into())
     );
 }
@@ -55,19 +88,30 @@ fn file_tools_stay_inside_whatever_the_links_say() {
 #[test]
 fn a_link_that_is_swapped_meanwhile_leads_nowhere() {
     let home = Home::new();
-    let (inside, outside) = (home.write("workspace/in/f", "in"), home.write("../out/f", "OUTSIDE"));
+    let (inside, outside) = (
+        home.write("workspace/in/f", "in"),
+        home.write("../out/f", "OUTSIDE"),
+    );
     let config = peacrab::config::Config::parse("{}", &home.path).unwrap();
-    let fence = peacrab::workspace::Workspace::load(&config, &config.agents["main"], true).unwrap().fence;
+    let fence = peacrab::workspace::Workspace::load(&config, &config.agents["main"], true)
+        .unwrap()
+        .fence;
     symlink("in", fence.workspace.join("link")).unwrap();
     std::thread::scope(|scope| {
         let user = scope.spawn(|| {
             for _ in 0..200 {
                 let _ = fence.write("link/f".as_ref(), b"in");
-                let read = fence.find("link/f".as_ref()).and_then(|found| std::io::read_to_string(found.open()?));
+                let read = fence
+                    .find("link/f".as_ref())
+                    .and_then(|found| std::io::read_to_string(found.open()?));
                 assert_ne!(read.unwrap_or_default(), "OUTSIDE");
             }
         });
-        for target in [&inside, &outside].into_iter().cycle().take_while(|_| !user.is_finished()) {
+        for target in [&inside, &outside]
+            .into_iter()
+            .cycle()
+            .take_while(|_| !user.is_finished())
+        {
             symlink(target.parent().unwrap(), fence.workspace.join("next")).unwrap();
             std::fs::rename(fence.workspace.join("next"), fence.workspace.join("link")).unwrap();
         }
@@ -77,7 +121,9 @@ fn a_link_that_is_swapped_meanwhile_leads_nowhere() {
 
 #[test]
 fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
-    let Some(home) = sandboxed(json!({"readDirs": [".."]})) else { return };
+    let Some(home) = sandboxed(json!({"readDirs": [".."]})) else {
+        return;
+    };
     home.write("../beside-the-home", "readable");
     home.write("skills/s/SKILL.md", "---\ndescription: d\n---\n");
     home.write("skills/s/run.sh", "echo from the skill");
@@ -105,7 +151,9 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
         &format!("ls /proc/{pid}/root/"),
         "grep -v '0000000000000000' /proc/self/status | grep CapEff",
     ];
-    forbidden.into_iter().for_each(|command| has(run(command), "[exit code"));
+    forbidden
+        .into_iter()
+        .for_each(|command| has(run(command), "[exit code"));
     if landlock::version() >= Some(6) {
         has(run(&format!("kill -0 {pid}")), "[exit code");
     }
@@ -126,7 +174,14 @@ fn without_landlock(command: &mut std::process::Command) {
     unsafe {
         command.pre_exec(move || {
             libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            libc::prctl(libc::PR_SET_SECCOMP, 2, &libc::sock_fprog { len: 4, filter: filter.as_ptr().cast_mut() });
+            libc::prctl(
+                libc::PR_SET_SECCOMP,
+                2,
+                &libc::sock_fprog {
+                    len: 4,
+                    filter: filter.as_ptr().cast_mut(),
+                },
+            );
             Ok(())
         });
     }
@@ -146,10 +201,17 @@ fn without_landlock_the_sandbox_becomes_ask_and_says_so() {
 
 #[test]
 fn only_the_owner_approves_and_each_decision_is_stored() {
-    let Some(home) = sandboxed(json!({})) else { return };
+    let Some(home) = sandboxed(json!({})) else {
+        return;
+    };
     home.configure(json!({"agents": {"main": {"exec": "sandbox", "allowCommands": ["echo listed > ../out"]}}, "chatTokens": ["a-chat-token"], "limits": {"modelCalls": 1}}));
     let server = home.serve();
-    let elevated = |command: &str| home.model.reply([call("exec", json!({"command": command, "elevated": "true"}))]);
+    let elevated = |command: &str| {
+        home.model.reply([call(
+            "exec",
+            json!({"command": command, "elevated": "true"}),
+        )])
+    };
     elevated("echo listed > ../out");
     server.say("go");
     for (word, allow) in [("denied", false), ("allowed", true)] {
@@ -160,31 +222,69 @@ fn only_the_owner_approves_and_each_decision_is_stored() {
         let approval_id = approval["id"].as_str().unwrap();
         assert_eq!(approval["command"], command);
         assert_eq!(
-            server.call_as("a-chat-token", "POST", &format!("/v1/approvals/{approval_id}"), json!({"allow": true})).0,
+            server
+                .call_as(
+                    "a-chat-token",
+                    "POST",
+                    &format!("/v1/approvals/{approval_id}"),
+                    json!({"allow": true})
+                )
+                .0,
             403
         );
         assert_eq!(
-            server.call_as("a-chat-token", "POST", "/v1/runs", json!({"message": format!("/approve {approval_id}")})).0,
+            server
+                .call_as(
+                    "a-chat-token",
+                    "POST",
+                    "/v1/runs",
+                    json!({"message": format!("/approve {approval_id}")})
+                )
+                .0,
             403
         );
         assert_eq!(
-            server.run(json!({"message": "the pool is free", "agentId": "main", "sessionKey": "b"})).reply(),
+            server
+                .run(json!({"message": "the pool is free", "agentId": "main", "sessionKey": "b"}))
+                .reply(),
             "ok"
         );
         match allow {
-            true => assert_eq!(server.post(&format!("/v1/approvals/{approval_id}"), json!({"allow": true})).0, 200),
-            false => assert_eq!(server.say(&format!("/deny {approval_id}")).reply(), "Denied."),
+            true => assert_eq!(
+                server
+                    .post(
+                        &format!("/v1/approvals/{approval_id}"),
+                        json!({"allow": true})
+                    )
+                    .0,
+                200
+            ),
+            false => assert_eq!(
+                server.say(&format!("/deny {approval_id}")).reply(),
+                "Denied."
+            ),
         }
-        assert_eq!(server.attach(&id).all("tool", "status"), ["start", "approval", if allow { "ok" } else { "error" }]);
+        assert_eq!(
+            server.attach(&id).all("tool", "status"),
+            ["start", "approval", if allow { "ok" } else { "error" }]
+        );
     }
     assert_eq!(home.read("out"), "listed\nallowed\n");
-    has(home.cli(&["sessions", "show", "main"]).out, "[Denied by the owner: echo denied");
+    has(
+        home.cli(&["sessions", "show", "main"]).out,
+        "[Denied by the owner: echo denied",
+    );
 }
 
 #[test]
 fn silence_denies() {
-    let home = Home::with(json!({"agents": {"main": {"exec": "ask"}}, "limits": {"approvalSeconds": 0.05}}));
-    has(tool(&home, &home.serve(), exec("touch ran")), "no answer came in time");
+    let home = Home::with(
+        json!({"agents": {"main": {"exec": "ask"}}, "limits": {"approvalSeconds": 0.05}}),
+    );
+    has(
+        tool(&home, &home.serve(), exec("touch ran")),
+        "no answer came in time",
+    );
     assert!(!home.path.join("workspace/ran").exists());
 }
 
@@ -192,26 +292,57 @@ fn silence_denies() {
 fn a_chat_token_sees_only_its_own() {
     let home = Home::with(json!({"chatTokens": ["first-chat-token", "other-chat-token"]}));
     let server = home.serve();
-    let owners = server.say("PRIVATE").result["runId"].as_str().unwrap().to_owned();
+    let owners = server.say("PRIVATE").result["runId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let guest = |method, path: &str, body| server.call_as("first-chat-token", method, path, body);
-    let (_, own) = guest("POST", "/v1/runs", json!({"message": "hi", "sessionKey": "main", "respond": "final"}));
+    let (_, own) = guest(
+        "POST",
+        "/v1/runs",
+        json!({"message": "hi", "sessionKey": "main", "respond": "final"}),
+    );
     lacks(home.model.last().raw, "PRIVATE");
     let own_run = format!("/v1/runs/{}", own["runId"].as_str().unwrap());
     assert_eq!(
-        (guest("GET", &own_run, Value::Null).0, server.call_as("other-chat-token", "GET", &own_run, Value::Null).0),
+        (
+            guest("GET", &own_run, Value::Null).0,
+            server
+                .call_as("other-chat-token", "GET", &own_run, Value::Null)
+                .0
+        ),
         (200, 404)
     );
-    assert_eq!(guest("GET", &format!("/v1/runs/{owners}"), Value::Null).0, 404);
-    assert_eq!(guest("POST", "/v1/runs", json!({"message": "hi", "sessionKey": "agent:main:main"})).0, 403);
-    for path in ["/v1/sessions", "/v1/sessions/main/messages", "/v1/approvals", "/v1/status", "/metrics", "/v1/jobs"] {
+    assert_eq!(
+        guest("GET", &format!("/v1/runs/{owners}"), Value::Null).0,
+        404
+    );
+    assert_eq!(
+        guest(
+            "POST",
+            "/v1/runs",
+            json!({"message": "hi", "sessionKey": "agent:main:main"})
+        )
+        .0,
+        403
+    );
+    for path in [
+        "/v1/sessions",
+        "/v1/sessions/main/messages",
+        "/v1/approvals",
+        "/v1/status",
+        "/metrics",
+        "/v1/jobs",
+    ] {
         assert_eq!(guest("GET", path, Value::Null).0, 403);
     }
 }
 
 #[test]
 fn a_group_gets_only_what_is_granted() {
-    let home =
-        Home::with(json!({"agents": {"open": {"model": "mock/m", "groups": {"write": true}, "denyTools": ["edit"]}}}));
+    let home = Home::with(
+        json!({"agents": {"open": {"model": "mock/m", "groups": {"write": true}, "denyTools": ["edit"]}}}),
+    );
     home.write("workspace/MEMORY.md", "PRIVATE");
     home.write("workspace/memory/a.md", "PRIVATE");
     let server = home.serve();
@@ -225,25 +356,44 @@ fn a_group_gets_only_what_is_granted() {
     server.say("the same session, not labelled a group");
     assert_eq!(home.model.last().tool_names(), ["read", "web_fetch"]);
     lacks(home.model.last().raw, "PRIVATE");
-    server.run(json!({"message": "hi", "agentId": "open", "channel": {"name": "c", "group": true}}));
-    assert_eq!(home.model.last().tool_names(), ["read", "write", "web_fetch"]);
+    server
+        .run(json!({"message": "hi", "agentId": "open", "channel": {"name": "c", "group": true}}));
+    assert_eq!(
+        home.model.last().tool_names(),
+        ["read", "write", "web_fetch"]
+    );
 }
 
 #[test]
 fn a_secret_reaches_no_prompt_event_file_or_log() {
-    let mut home = Home::with(json!({"providers": {"mock": {"apiKey": KEY}}, "limits": {"toolResultBytes": 1000}}));
+    let mut home = Home::with(
+        json!({"providers": {"mock": {"apiKey": KEY}}, "limits": {"toolResultBytes": 1000}}),
+    );
     home.env.push(("PEACRAB_LOG", "trace".into()));
     home.write("workspace/TOOLS.md", format!("The key is {KEY}"));
     let (start, end) = KEY.split_at(9);
-    home.model.reply([text(start), text(end), exec("cat ../config.json; for i in $(seq 900); do cat TOOLS.md; done")]);
+    home.model.reply([
+        text(start),
+        text(end),
+        exec("cat ../config.json; for i in $(seq 900); do cat TOOLS.md; done"),
+    ]);
     home.model.reply([http(401, &format!("wrong key {KEY}"))]);
     let server = home.serve();
     let run = server.say(&format!("my key is {KEY}"));
     has(run.error().1, "wrong key [secret:mock.apiKey]");
     server.logs("status=error");
-    let stored = ["agents/main/sessions", "journal", "files"].into_iter().flat_map(|folder| home.files(folder));
-    let stored: String = stored.map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    for output in [json!(run.events).to_string(), home.model.last().raw, stored, server.log()] {
+    let stored = ["agents/main/sessions", "journal", "files"]
+        .into_iter()
+        .flat_map(|folder| home.files(folder));
+    let stored: String = stored
+        .map(|path| std::fs::read_to_string(path).unwrap())
+        .collect();
+    for output in [
+        json!(run.events).to_string(),
+        home.model.last().raw,
+        stored,
+        server.log(),
+    ] {
         lacks(&output, end);
         lacks(&output, TOKEN);
     }
@@ -252,12 +402,25 @@ fn a_secret_reaches_no_prompt_event_file_or_log() {
 #[test]
 fn a_mask_never_overwrites_its_secret_nor_reveals_it() {
     let home = Home::with(json!({"providers": {"mock": {"apiKey": KEY}}}));
-    home.write("workspace/.env", format!("KEY={KEY}\nLOOKS_SECRET=sk-not-known-0123456789\n"));
+    home.write(
+        "workspace/.env",
+        format!("KEY={KEY}\nLOOKS_SECRET=sk-not-known-0123456789\n"),
+    );
     let server = home.serve();
     let seen = tool(&home, &server, call("read", json!({"path": ".env"})));
-    assert_eq!(seen, "KEY=[secret:mock.apiKey]\nLOOKS_SECRET=sk-not-known-0123456789\n");
+    assert_eq!(
+        seen,
+        "KEY=[secret:mock.apiKey]\nLOOKS_SECRET=sk-not-known-0123456789\n"
+    );
     for path in [".env", "copy"] {
-        tool(&home, &server, call("write", json!({"path": path, "content": format!("{seen}A=1\n")})));
+        tool(
+            &home,
+            &server,
+            call(
+                "write",
+                json!({"path": path, "content": format!("{seen}A=1\n")}),
+            ),
+        );
     }
     tool(
         &home,
@@ -267,8 +430,14 @@ fn a_mask_never_overwrites_its_secret_nor_reveals_it() {
             json!({"path": ".env", "oldText": "KEY=[secret:mock.apiKey]", "newText": "K=[secret:mock.apiKey]"}),
         ),
     );
-    has(tool(&home, &server, exec("echo [secret:mock.apiKey] > .env")), "mask");
-    assert_eq!(home.read("workspace/.env"), format!("K={KEY}\nLOOKS_SECRET=sk-not-known-0123456789\nA=1\n"));
+    has(
+        tool(&home, &server, exec("echo [secret:mock.apiKey] > .env")),
+        "mask",
+    );
+    assert_eq!(
+        home.read("workspace/.env"),
+        format!("K={KEY}\nLOOKS_SECRET=sk-not-known-0123456789\nA=1\n")
+    );
     lacks(home.read("workspace/copy"), KEY);
 }
 
@@ -278,15 +447,21 @@ fn the_address_rule() {
         :: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 64:ff9b::a00:1 2002:c0a8:101::1";
     let public = "1.1.1.1 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:1.1.1.1";
     for (addresses, expected) in [(private, false), (public, true)] {
-        addresses
-            .split(' ')
-            .for_each(|address| assert_eq!(peacrab::net::is_public(address.parse().unwrap()), expected, "{address}"));
+        addresses.split(' ').for_each(|address| {
+            assert_eq!(
+                peacrab::net::is_public(address.parse().unwrap()),
+                expected,
+                "{address}"
+            )
+        });
     }
 }
 
 #[test]
 fn web_fetch_reads_pages_and_refuses_hosts_that_are_not_named() {
-    let unnamed = wire::serve(false, |_, socket| wire::respond(socket, 200, "", "INTERNAL"));
+    let unnamed = wire::serve(false, |_, socket| {
+        wire::respond(socket, 200, "", "INTERNAL")
+    });
     let port = wire::serve(false, move |seen, socket| match seen.path.as_str() {
         "/a/page" => wire::respond(
             socket,
@@ -295,16 +470,35 @@ fn web_fetch_reads_pages_and_refuses_hosts_that_are_not_named() {
             "<title>T</title><script>a<b</script><h1>Fish &amp; chips</h1><!-- no --><p>See\n <a href='../x?a=1&amp;b'>this</a><ul><li>1 < 2</ul>",
         ),
         "/hop" => wire::respond(socket, 302, "Location: a/page\r\n", ""),
-        "/away" => wire::respond(socket, 302, &format!("Location: http://127.0.0.1:{unnamed}/\r\n"), ""),
+        "/away" => wire::respond(
+            socket,
+            302,
+            &format!("Location: http://127.0.0.1:{unnamed}/\r\n"),
+            "",
+        ),
         "/loop" => wire::respond(socket, 302, "Location: /loop\r\n", ""),
-        "/big" => wire::respond(socket, 200, "Content-Type: text/plain\r\n", "line\n".repeat(600_000)),
-        _ => wire::respond(socket, 200, "Content-Type: application/json\r\n", "{\"a\": \"<b>\"}"),
+        "/big" => wire::respond(
+            socket,
+            200,
+            "Content-Type: text/plain\r\n",
+            "line\n".repeat(600_000),
+        ),
+        _ => wire::respond(
+            socket,
+            200,
+            "Content-Type: application/json\r\n",
+            "{\"a\": \"<b>\"}",
+        ),
     });
-    let home = Home::with(json!({"agents": {"main": {"allowHosts": [format!("127.0.0.1:{port}")]}}}));
+    let home =
+        Home::with(json!({"agents": {"main": {"allowHosts": [format!("127.0.0.1:{port}")]}}}));
     let server = home.serve();
     let fetch = |url: String| tool(&home, &server, call("web_fetch", json!({"url": url})));
     let own = |path| fetch(format!("http://127.0.0.1:{port}/{path}"));
-    assert_eq!(own("hop"), format!("T\n\n# Fish & chips\nSee this (http://127.0.0.1:{port}/x?a=1&b)\n- 1 < 2"));
+    assert_eq!(
+        own("hop"),
+        format!("T\n\n# Fish & chips\nSee this (http://127.0.0.1:{port}/x?a=1&b)\n- 1 < 2")
+    );
     assert_eq!(own("json 語"), "{\"a\": \"<b>\"}");
     has(own("loop"), "redirects");
     has(own("big"), "Only the first 2 MiB");
@@ -333,11 +527,19 @@ fn hooks_rewrite_drop_deny_and_observe() {
         ("hang", "no answer"),
         ("fine", "(no output)"),
     ] {
-        has(tool(&home, &server, exec(&format!("echo {word} >> ran"))), told);
+        has(
+            tool(&home, &server, exec(&format!("echo {word} >> ran"))),
+            told,
+        );
     }
     assert_eq!(home.read("workspace/ran"), "fine\n");
-    has(home.read("after"), "\"event\":\"afterTool\",\"isError\":false");
-    until("every run has been reported", || home.read("ends").lines().count() == 6);
+    has(
+        home.read("after"),
+        "\"event\":\"afterTool\",\"isError\":false",
+    );
+    until("every run has been reported", || {
+        home.read("ends").lines().count() == 6
+    });
 }
 
 #[test]
@@ -352,6 +554,13 @@ fn what_the_model_writes_opens_no_folder_and_claims_no_variables() {
     symlink("../journal", home.path.join("workspace/shared")).unwrap();
     symlink("workspace/shared", home.path.join("skills")).unwrap();
     let server = home.serve();
-    has(tool(&home, &server, call("read", json!({"path": "shared/00000001.jsonl"}))), "outside the workspace");
+    has(
+        tool(
+            &home,
+            &server,
+            call("read", json!({"path": "shared/00000001.jsonl"})),
+        ),
+        "outside the workspace",
+    );
     assert_eq!(tool(&home, &server, exec("echo $NOTION_PAGE.")), ".\n");
 }

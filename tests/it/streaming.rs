@@ -14,7 +14,8 @@ fn each_event_is_sent_as_it_happens() {
         call("read", json!({"path": "notes.txt"})),
         call("read", json!({"path": "gone"})),
     ]);
-    home.model.reply([text("It says"), gate.step(), text(": rice.")]);
+    home.model
+        .reply([text("It says"), gate.step(), text(": rice.")]);
     let server = home.serve();
     let events = server.events("POST", "/v1/runs", json!({"message": "go"}));
     let run = Run::collect(events.inspect(|event| {
@@ -25,10 +26,16 @@ fn each_event_is_sent_as_it_happens() {
     assert_eq!(run.all("lifecycle", "phase"), ["accepted", "start", "end"]);
     assert_eq!(run.all("tool", "status"), ["start", "ok", "start", "error"]);
     assert_eq!(run.reply(), "Looking.\n\nIt says: rice.");
-    assert_eq!(run.result["tools"][0], json!({"name": "read", "status": "ok", "summary": "notes.txt, 3 lines"}));
+    assert_eq!(
+        run.result["tools"][0],
+        json!({"name": "read", "status": "ok", "summary": "notes.txt, 3 lines"})
+    );
     let hint = run.result["tools"][1]["hint"].as_str().unwrap();
     let failed = format!("✗ read gone: No such file or directory (os error 2). {hint}");
-    assert_eq!(run.result["text"], format!("✓ read notes.txt, 3 lines\n{failed}\n\nLooking.\n\nIt says: rice."));
+    assert_eq!(
+        run.result["text"],
+        format!("✓ read notes.txt, 3 lines\n{failed}\n\nLooking.\n\nIt says: rice.")
+    );
     assert_eq!(run.result["usage"]["output"], 10);
     server.logs("session=agent:main:main status=ok model=mock/m tools=2");
 }
@@ -38,21 +45,41 @@ fn final_accepted_and_sse_give_the_same_run() {
     let home = Home::new();
     let server = home.serve();
     let (status, result) = server.post("/v1/runs", json!({"message": "hi", "respond": "final"}));
-    assert_eq!((status, &result["reply"], &result["text"]), (200, &json!("ok"), &json!("ok")));
+    assert_eq!(
+        (status, &result["reply"], &result["text"]),
+        (200, &json!("ok"), &json!("ok"))
+    );
 
     let gate = Gate::default();
     home.model.reply([text("a"), gate.step(), text("b")]);
     let (first, second) = (server.accept("one"), server.accept("two"));
     gate.reached();
-    assert_eq!(server.get(&format!("/v1/runs/{first}?waitMs=20"))["status"], "running");
-    assert_eq!(server.get(&format!("/v1/runs/{second}"))["status"], "queued");
+    assert_eq!(
+        server.get(&format!("/v1/runs/{first}?waitMs=20"))["status"],
+        "running"
+    );
+    assert_eq!(
+        server.get(&format!("/v1/runs/{second}"))["status"],
+        "queued"
+    );
     gate.open();
-    assert_eq!(server.get(&format!("/v1/runs/{first}?waitMs=60000"))["reply"], "ab");
+    assert_eq!(
+        server.get(&format!("/v1/runs/{first}?waitMs=60000"))["reply"],
+        "ab"
+    );
     let sse = server.raw(format!(
         "GET /v1/runs/{first}/events HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\nAccept: text/event-stream\r\nLast-Event-ID: 2\r\n\r\n"
     ));
-    has(sse, "\r\n\r\nid: 3\ndata: {\"seq\":3,\"stream\":\"text\",\"delta\":\"a");
-    assert_eq!(server.call_as(TOKEN, "GET", "/v1/runs/1-nope", Value::Null).0, 404);
+    has(
+        sse,
+        "\r\n\r\nid: 3\ndata: {\"seq\":3,\"stream\":\"text\",\"delta\":\"a",
+    );
+    assert_eq!(
+        server
+            .call_as(TOKEN, "GET", "/v1/runs/1-nope", Value::Null)
+            .0,
+        404
+    );
 }
 
 pub const SILENT_CASES: [(&str, &str, &str); 21] = [
@@ -69,7 +96,11 @@ pub const SILENT_CASES: [(&str, &str, &str); 21] = [
     ("a<silent/>b", "ab", ""),
     ("a <silent>b <silent>c", "a b c", ""),
     ("1 < 2 <<silent/>s <sil", "1 < 2 <s <sil", ""),
-    ("`<silent>x</silent>` <silent>y</silent>z", "`<silent>x</silent>` z", ""),
+    (
+        "`<silent>x</silent>` <silent>y</silent>z",
+        "`<silent>x</silent>` z",
+        "",
+    ),
     ("```\n<silent/>\nNO_REPLY", "```\n<silent/>\nNO_REPLY", ""),
     ("~~~\n<silent/>\n~~~\nNO_REPLY", "~~~\n<silent/>\n~~~", ""),
     ("\n<think>a<b</th</think>\n\n語", "語", "a<b</th"),
@@ -85,10 +116,18 @@ fn silent_tokens_vanish_wherever_the_text_is_split() {
         for (at, _) in written.char_indices() {
             let (mut filter, (start, end)) = (Filter::new(true), written.split_at(at));
             filter.push(start);
-            assert!(shown.starts_with(&filter.text), "{written:?} leaked {:?}", filter.text);
+            assert!(
+                shown.starts_with(&filter.text),
+                "{written:?} leaked {:?}",
+                filter.text
+            );
             filter.push(end);
             filter.finish();
-            assert_eq!((filter.text.as_str(), filter.reasoning.as_str()), (shown, reasoning), "{written:?}");
+            assert_eq!(
+                (filter.text.as_str(), filter.reasoning.as_str()),
+                (shown, reasoning),
+                "{written:?}"
+            );
         }
     }
 }
@@ -100,41 +139,75 @@ fn silence_and_reasoning_reach_no_output() {
     home.model.reply([text("NO_RE"), text("PLY")]);
     let run = server.say("hi");
     assert_eq!(
-        (&run.result["silent"], &run.result["text"], run.all("text", "delta").len()),
+        (
+            &run.result["silent"],
+            &run.result["text"],
+            run.all("text", "delta").len()
+        ),
         (&json!(true), &json!(""), 0)
     );
-    home.model.reply([text("<thi"), text("nk>hm</think>Yes")]).reply([text("Well\nNO_RE"), Step::Length]);
+    home.model
+        .reply([text("<thi"), text("nk>hm</think>Yes")])
+        .reply([text("Well\nNO_RE"), Step::Length]);
     let run = server.say("hi");
-    assert_eq!((run.reply(), run.all("reasoning", "delta").concat()), ("Yes", "hm".into()));
-    assert_eq!(server.say("hi").reply(), "Well", "what is held at a cut is discarded");
-    home.model.otherwise(|_| vec![Step::Think("only thoughts".into())]);
+    assert_eq!(
+        (run.reply(), run.all("reasoning", "delta").concat()),
+        ("Yes", "hm".into())
+    );
+    assert_eq!(
+        server.say("hi").reply(),
+        "Well",
+        "what is held at a cut is discarded"
+    );
+    home.model
+        .otherwise(|_| vec![Step::Think("only thoughts".into())]);
     has(server.say("hi").error().1, "only reasoning");
 }
 
 #[test]
 fn the_transcript_has_pis_shape_and_outlives_the_process() {
     let home = Home::new();
-    home.model.reply([exec("echo hi")]).reply([text("Rice it is.")]);
+    home.model
+        .reply([exec("echo hi")])
+        .reply([text("Rice it is.")]);
     home.serve().say("buy rice");
     home.serve().say("what did I say?");
     has(home.model.last().raw, "Rice it is.");
     let entries = home.transcript();
     assert_eq!(
-        (&entries[0]["type"], &entries[0]["version"], &entries[1]["parentId"]),
+        (
+            &entries[0]["type"],
+            &entries[0]["version"],
+            &entries[1]["parentId"]
+        ),
         (&json!("session"), &json!(3), &Value::Null)
     );
     assert!(
         entries[1..]
             .windows(2)
-            .all(|pair| pair[1]["parentId"] == pair[0]["id"] && pair[0]["id"].as_str().unwrap().len() == 8)
+            .all(|pair| pair[1]["parentId"] == pair[0]["id"]
+                && pair[0]["id"].as_str().unwrap().len() == 8)
     );
-    let messages: Vec<_> = entries.iter().filter_map(|entry| entry.get("message")).collect();
+    let messages: Vec<_> = entries
+        .iter()
+        .filter_map(|entry| entry.get("message"))
+        .collect();
     assert_eq!(
         messages.iter().map(|m| &m["role"]).collect::<Vec<_>>(),
-        ["user", "assistant", "toolResult", "assistant", "user", "assistant"]
+        [
+            "user",
+            "assistant",
+            "toolResult",
+            "assistant",
+            "user",
+            "assistant"
+        ]
     );
     assert_eq!(
-        (&messages[1]["stopReason"], &messages[1]["content"][0]["arguments"]),
+        (
+            &messages[1]["stopReason"],
+            &messages[1]["content"][0]["arguments"]
+        ),
         (&json!("toolUse"), &json!({"command": "echo hi"}))
     );
     assert_eq!(messages[1]["usage"]["cost"]["total"], 0);
@@ -151,20 +224,49 @@ fn sessions_are_listed_paged_and_deleted() {
         let (mut all, mut cursor) = (Vec::new(), String::new());
         loop {
             let page = server.get(&format!("{path}&cursor={cursor}"));
-            all.extend(page["items"].as_array().unwrap().iter().map(|item| item[field].as_str().unwrap().to_owned()));
-            let Some(next) = page["next"].as_str() else { return all };
+            all.extend(
+                page["items"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|item| item[field].as_str().unwrap().to_owned()),
+            );
+            let Some(next) = page["next"].as_str() else {
+                return all;
+            };
             cursor = next.to_owned();
         }
     };
     let mut keys = pages("/v1/sessions?limit=2", "key");
     keys.sort();
     assert_eq!(keys, ["agent:main:a/b", "agent:main:c", "agent:main:d"]);
-    assert_eq!(pages("/v1/sessions/agent%3Amain%3Aa%2Fb/messages?limit=3", "text"), ["one", "ok", "two", "ok"]);
-    assert_eq!(pages("/v1/sessions/a%2Fb/messages?limit=1&order=desc", "text"), ["ok", "two", "ok", "one"]);
-    has(home.cli(&["sessions", "show", "a/b"]).out, "  two\nAgent:\n  ok\n");
+    assert_eq!(
+        pages("/v1/sessions/agent%3Amain%3Aa%2Fb/messages?limit=3", "text"),
+        ["one", "ok", "two", "ok"]
+    );
+    assert_eq!(
+        pages("/v1/sessions/a%2Fb/messages?limit=1&order=desc", "text"),
+        ["ok", "two", "ok", "one"]
+    );
+    has(
+        home.cli(&["sessions", "show", "a/b"]).out,
+        "  two\nAgent:\n  ok\n",
+    );
     assert_eq!(home.cli(&["sessions", "delete", "a/b"]).code, 0);
-    assert_eq!(server.call_as(TOKEN, "DELETE", "/v1/sessions/a%2Fb", Value::Null).0, 404);
-    assert_eq!(home.cli(&["sessions", "list", "--json"]).json().as_array().unwrap().len(), 2);
+    assert_eq!(
+        server
+            .call_as(TOKEN, "DELETE", "/v1/sessions/a%2Fb", Value::Null)
+            .0,
+        404
+    );
+    assert_eq!(
+        home.cli(&["sessions", "list", "--json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     server.run(json!({"message": "anew", "sessionKey": "a/b"}));
     assert_eq!(home.model.last().messages().len(), 2);
 }

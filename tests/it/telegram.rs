@@ -7,10 +7,17 @@ use crate::harness::*;
 
 fn bot(more: Value) -> (Home, BotApi) {
     let api = BotApi::start();
-    let mut config =
-        json!({"token": BOT_TOKEN, "allowFrom": [1, 2], "baseUrl": format!("http://127.0.0.1:{}", api.port)});
-    config.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    (Home::with(json!({"telegram": config, "owner": "telegram:1", "agents": {"main": {"exec": "ask"}}})), api)
+    let mut config = json!({"token": BOT_TOKEN, "allowFrom": [1, 2], "baseUrl": format!("http://127.0.0.1:{}", api.port)});
+    config
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    (
+        Home::with(
+            json!({"telegram": config, "owner": "telegram:1", "agents": {"main": {"exec": "ask"}}}),
+        ),
+        api,
+    )
 }
 
 fn message(user: i64, chat: i64, mut fields: Value) -> Value {
@@ -24,14 +31,23 @@ fn says(text: &str) -> Value {
 }
 
 fn reply(api: &BotApi, count: usize) -> String {
-    api.nth("sendMessage", count).json["text"].as_str().unwrap().to_owned()
+    api.nth("sendMessage", count).json["text"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
 fn markdown_becomes_telegrams_html() {
     let cases = [
-        ("# Title\n- **a** _b_ ~~c~~ `<d>`", "<b>Title</b>\n• <b>a</b> <i>b</i> <s>c</s> <code>&lt;d&gt;</code>"),
-        ("snake_case_name, 2 * 3 * 4 & **open", "snake_case_name, 2 * 3 * 4 &amp; **open"),
+        (
+            "# Title\n- **a** _b_ ~~c~~ `<d>`",
+            "<b>Title</b>\n• <b>a</b> <i>b</i> <s>c</s> <code>&lt;d&gt;</code>",
+        ),
+        (
+            "snake_case_name, 2 * 3 * 4 & **open",
+            "snake_case_name, 2 * 3 * 4 &amp; **open",
+        ),
         (
             "[a](https://x.example/?a&b) [b](javascript:x)",
             "<a href=\"https://x.example/?a&amp;b\">a</a> [b](javascript:x)",
@@ -42,18 +58,35 @@ fn markdown_becomes_telegrams_html() {
         ),
         ("| a |\n|---|", "<pre>| a |\n|---|</pre>"),
     ];
-    cases.into_iter().for_each(|(markdown, html)| assert_eq!(to_html(markdown), html));
+    cases
+        .into_iter()
+        .for_each(|(markdown, html)| assert_eq!(to_html(markdown), html));
 }
 
 #[test]
 fn long_text_is_split_with_code_blocks_intact() {
     let block = format!("```sh\n{}```\n", "echo 🦀 <\n".repeat(200));
-    let source = format!("{}\n{block}{}\n```\n{}```", "word ".repeat(700), "🦀".repeat(5000), "long\n".repeat(2000));
+    let source = format!(
+        "{}\n{block}{}\n```\n{}```",
+        "word ".repeat(700),
+        "🦀".repeat(5000),
+        "long\n".repeat(2000)
+    );
     let parts = split(&source, true);
     assert!(parts.iter().any(|part| part.contains(block.trim_end())));
-    let shown: Vec<String> = parts.iter().map(|part| visible(&to_html(part)).unwrap()).collect();
-    assert!(shown.iter().all(|part| part.encode_utf16().count() <= 4096 && !part.contains("```")));
-    assert_eq!(["word", "🦀", "long"].map(|piece| shown.concat().matches(piece).count()), [700, 5200, 2000]);
+    let shown: Vec<String> = parts
+        .iter()
+        .map(|part| visible(&to_html(part)).unwrap())
+        .collect();
+    assert!(
+        shown
+            .iter()
+            .all(|part| part.encode_utf16().count() <= 4096 && !part.contains("```"))
+    );
+    assert_eq!(
+        ["word", "🦀", "long"].map(|piece| shown.concat().matches(piece).count()),
+        [700, 5200, 2000]
+    );
 }
 
 #[test]
@@ -63,13 +96,28 @@ fn only_allowed_users_are_served_and_in_groups_only_when_they_address_the_bot() 
     api.push(message(666, 666, json!({"text": "let me in"})));
     api.push(message(1, -5, json!({"text": "talk to @crab_bot2"})));
     api.push(message(1, -5, json!({"text": "/status@other_bot"})));
-    api.push(message(1, -5, json!({"text": "🦀 @CRAB_bot hello", "message_thread_id": 7, "is_topic_message": true})));
+    api.push(message(
+        1,
+        -5,
+        json!({"text": "🦀 @CRAB_bot hello", "message_thread_id": 7, "is_topic_message": true}),
+    ));
     let sent = api.nth("sendMessage", 1).json;
-    assert_eq!((&sent["chat_id"], &sent["message_thread_id"], home.model.requests().len()), (&json!(-5), &json!(7), 1));
+    assert_eq!(
+        (
+            &sent["chat_id"],
+            &sent["message_thread_id"],
+            home.model.requests().len()
+        ),
+        (&json!(-5), &json!(7), 1)
+    );
     has(home.model.last().newest(), "from Ann]");
     assert!(!home.model.last().tool_names().contains(&"exec"));
     server.logs("add 666 to telegram.allowFrom");
-    api.push(message(2, -5, json!({"text": "a reply", "reply_to_message": {"from": {"id": 42}}})));
+    api.push(message(
+        2,
+        -5,
+        json!({"text": "a reply", "reply_to_message": {"from": {"id": 42}}}),
+    ));
     api.nth("sendMessage", 2);
     assert_eq!(home.files("agents/main/sessions").len(), 2);
 }
@@ -79,7 +127,9 @@ fn a_busy_run_shows_itself_and_can_be_stopped() {
     for previews in [true, false] {
         let (home, api) = bot(json!({"previews": previews}));
         let gate = Gate::default();
-        home.model.reply([gate.step(), text("So far"), Step::Hang(Gate::default())]).reply([text("NO_REPLY")]);
+        home.model
+            .reply([gate.step(), text("So far"), Step::Hang(Gate::default())])
+            .reply([text("NO_REPLY")]);
         let _server = home.serve();
         api.push(says("go"));
         assert_eq!(api.nth("sendChatAction", 1).json["action"], "typing");
@@ -91,7 +141,11 @@ fn a_busy_run_shows_itself_and_can_be_stopped() {
         api.push(says("/stop"));
         api.push(says("this gets a silent reply"));
         api.push(says("last"));
-        until("the last is answered", || api.calls("sendMessage").iter().any(|sent| sent.json["text"] == "ok"));
+        until("the last is answered", || {
+            api.calls("sendMessage")
+                .iter()
+                .any(|sent| sent.json["text"] == "ok")
+        });
         let texts: Vec<_> = api
             .calls("sendMessage")
             .iter()
@@ -115,9 +169,11 @@ fn only_the_owner_can_press_approve() {
     assert!(question["chat_id"] == 1 && question["parse_mode"].is_null());
     has(&question["text"], "echo **x** > ran");
     let data = &question["reply_markup"]["inline_keyboard"][0][0]["callback_data"];
-    for (count, user, answer) in
-        [(1, 2, "Only the owner can answer."), (2, 1, "Approved."), (3, 1, "That is no longer waiting.")]
-    {
+    for (count, user, answer) in [
+        (1, 2, "Only the owner can answer."),
+        (2, 1, "Approved."),
+        (3, 1, "That is no longer waiting."),
+    ] {
         api.push(json!({"callback_query": {"id": "q", "from": {"id": user}, "data": data}}));
         assert_eq!(api.nth("answerCallbackQuery", count).json["text"], answer);
     }
@@ -129,8 +185,14 @@ fn files_come_in_and_go_out_and_nothing_is_dropped_silently() {
     let (home, api) = bot(json!({"transcribe": ["/bin/sh", "-c", "echo heard $(cat $0)"]}));
     let _server = home.serve();
     let cases = [
-        (json!({"photo": [{"file_id": "thumb"}, {"file_id": "photo"}], "caption": "look"}), ".png, "),
-        (json!({"document": {"file_id": "d", "file_name": "../../a.txt"}}), "[A document: ../../a.txt]\n[file: "),
+        (
+            json!({"photo": [{"file_id": "thumb"}, {"file_id": "photo"}], "caption": "look"}),
+            ".png, ",
+        ),
+        (
+            json!({"document": {"file_id": "d", "file_name": "../../a.txt"}}),
+            "[A document: ../../a.txt]\n[file: ",
+        ),
         (json!({"voice": {"file_id": "v"}}), "heard file content"),
     ];
     for (count, (fields, seen)) in (1..).zip(cases) {
@@ -140,12 +202,20 @@ fn files_come_in_and_go_out_and_nothing_is_dropped_silently() {
     }
     api.push(message(1, 1, json!({"sticker": {}})));
     has(reply(&api, 4), "cannot read that kind");
-    api.push(message(1, 1, json!({"document": {"file_id": "d", "file_size": 30_000_000}})));
+    api.push(message(
+        1,
+        1,
+        json!({"document": {"file_id": "d", "file_size": 30_000_000}}),
+    ));
     has(reply(&api, 5), "too big");
     home.write("workspace/lo\"g.txt", "the log");
-    home.model.reply([call("send_file", json!({"path": "lo\"g.txt"}))]);
+    home.model
+        .reply([call("send_file", json!({"path": "lo\"g.txt"}))]);
     api.push(says("send the log"));
-    has(api.nth("sendDocument", 1).raw, "filename=\"lo_g.txt\"\r\n\r\nthe log\r\n");
+    has(
+        api.nth("sendDocument", 1).raw,
+        "filename=\"lo_g.txt\"\r\n\r\nthe log\r\n",
+    );
 }
 
 #[test]
@@ -157,11 +227,16 @@ fn conflicts_rate_limits_and_bad_markup_are_survived_and_the_token_stays_secret(
         ("sendMessage", 0),
         ("sendMessage", 400),
     ]);
-    home.model.reply([text("**first**")]).reply([text("**second**")]);
+    home.model
+        .reply([text("**first**")])
+        .reply([text("**second**")]);
     let server = home.serve();
     api.push(says("one"));
     api.push(says("two"));
-    assert_eq!([reply(&api, 1), reply(&api, 2)], ["**first**", "<b>second</b>"]);
+    assert_eq!(
+        [reply(&api, 1), reply(&api, 2)],
+        ["**first**", "<b>second</b>"]
+    );
     server.logs("Another program is polling");
     lacks(server.log(), "the-bots-secret-token");
 }
@@ -182,20 +257,38 @@ fn a_crash_and_an_outage_lose_no_message_and_repeat_no_run() {
     let server = home.serve();
     api.all_confirmed();
     assert_eq!(reply(&api, 1), "ok");
-    until("the outbox is empty", || server.get("/v1/status")["outbox"] == 0);
-    assert_eq!((home.model.requests().len(), api.calls("sendMessage").len()), (1, 1));
+    until("the outbox is empty", || {
+        server.get("/v1/status")["outbox"] == 0
+    });
+    assert_eq!(
+        (home.model.requests().len(), api.calls("sendMessage").len()),
+        (1, 1)
+    );
 }
 
 #[test]
 fn send_and_jobs_tell_the_truth_about_delivery() {
     let (home, api) = bot(json!({}));
     assert_eq!(
-        (home.cli(&["send", "--to", "telegram:1", "Backup done"]).code, reply(&api, 1).as_str()),
+        (
+            home.cli(&["send", "--to", "telegram:1", "Backup done"])
+                .code,
+            reply(&api, 1).as_str()
+        ),
         (0, "Backup done")
     );
-    api.state.lock().unwrap().refusals.push_back(("sendMessage", 403));
-    let job = home.cli(&["jobs", "add", "--every", "1d", "-m", "brief me", "--json"]).json();
-    assert_eq!(home.cli(&["jobs", "run", job["id"].as_str().unwrap()]).code, 1);
+    api.state
+        .lock()
+        .unwrap()
+        .refusals
+        .push_back(("sendMessage", 403));
+    let job = home
+        .cli(&["jobs", "add", "--every", "1d", "-m", "brief me", "--json"])
+        .json();
+    assert_eq!(
+        home.cli(&["jobs", "run", job["id"].as_str().unwrap()]).code,
+        1
+    );
     has(home.cli(&["jobs", "list"]).out, "ok; failed: refused");
 }
 

@@ -9,16 +9,29 @@ fn files_are_written_read_and_edited() {
     let home = Home::new();
     let server = home.serve();
     let run = |name, arguments| tool(&home, &server, call(name, arguments));
-    run("write", json!({"path": "a/b/n.txt", "content": "one\r\ntwo\r\nthree\r\n"}));
+    run(
+        "write",
+        json!({"path": "a/b/n.txt", "content": "one\r\ntwo\r\nthree\r\n"}),
+    );
     let path = home.path.join("workspace/a/b/n.txt");
     std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
     assert_eq!(
-        run("read", json!({"file_path": "a/b/n.txt", "offset": "2", "limit": 1})),
+        run(
+            "read",
+            json!({"file_path": "a/b/n.txt", "offset": "2", "limit": 1})
+        ),
         "two\r\n[More follows. Read on with offset 3.]"
     );
     assert_eq!(run("read", json!({"path": "a"})), "b/\n");
-    has(run("read", json!({"path": "a/b/n.txt", "offset": 9})), "past the end");
-    let failing = [("e", "more than once"), ("four", "not found"), ("ne", "overlap")];
+    has(
+        run("read", json!({"path": "a/b/n.txt", "offset": 9})),
+        "past the end",
+    );
+    let failing = [
+        ("e", "more than once"),
+        ("four", "not found"),
+        ("ne", "overlap"),
+    ];
     for (old, problem) in failing {
         has(
             run(
@@ -28,18 +41,32 @@ fn files_are_written_read_and_edited() {
             problem,
         );
     }
-    run("edit", json!({"path": "a/b/n.txt", "old_string": "one\ntwo", "new_string": "1\n2"}));
+    run(
+        "edit",
+        json!({"path": "a/b/n.txt", "old_string": "one\ntwo", "new_string": "1\n2"}),
+    );
     assert_eq!(home.read("workspace/a/b/n.txt"), "1\r\n2\r\nthree\r\n");
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o755);
     assert_eq!(home.files("workspace/a/b").len(), 1);
-    has(run("write", json!({"path": "x"})), "`content` must be given");
+    has(
+        run("write", json!({"path": "x"})),
+        "`content` must be given",
+    );
     has(run("teleport", json!({})), "no tool `teleport`");
 }
 
 #[test]
 fn a_call_that_was_cut_short_never_runs() {
-    let half = || Step::Call("write".into(), r#"{"path": "keep.txt", "content": "half of the"#.into());
-    let whole = call("write", json!({"path": "keep.txt", "content": "half of the"}));
+    let half = || {
+        Step::Call(
+            "write".into(),
+            r#"{"path": "keep.txt", "content": "half of the"#.into(),
+        )
+    };
+    let whole = call(
+        "write",
+        json!({"path": "keep.txt", "content": "half of the"}),
+    );
     for steps in [
         vec![half()],
         vec![half(), Step::Length],
@@ -58,7 +85,8 @@ fn a_call_that_was_cut_short_never_runs() {
 
 #[test]
 fn commands_get_a_clean_environment_and_leave_nothing_behind() {
-    let mut home = Home::with(json!({"skills": {"entries": {"box-health": {"env": {"CITY": "Oslo"}}}}}));
+    let mut home =
+        Home::with(json!({"skills": {"entries": {"box-health": {"env": {"CITY": "Oslo"}}}}}));
     home.env.push(("PRIVATE", "x".into()));
     let server = home.serve();
     let run = |command| tool(&home, &server, exec(command));
@@ -68,11 +96,21 @@ fn commands_get_a_clean_environment_and_leave_nothing_behind() {
     );
     assert_eq!(run("true"), "(no output)");
     let background = run("sleep 600 & echo $!");
-    until("the background process is gone", || !is_running(&background));
-    let timed_out =
-        tool(&home, &server, call("exec", json!({"command": "sleep 600 & echo $! >pid; wait", "timeoutSeconds": "1"})));
+    until("the background process is gone", || {
+        !is_running(&background)
+    });
+    let timed_out = tool(
+        &home,
+        &server,
+        call(
+            "exec",
+            json!({"command": "sleep 600 & echo $! >pid; wait", "timeoutSeconds": "1"}),
+        ),
+    );
     has(timed_out, "timed out after 1s");
-    until("the group is gone", || !is_running(&home.read("workspace/pid")));
+    until("the group is gone", || {
+        !is_running(&home.read("workspace/pid"))
+    });
 }
 
 #[test]
@@ -80,18 +118,39 @@ fn long_output_is_cut_with_a_way_to_the_rest() {
     let home = Home::with(json!({"limits": {"toolResultBytes": 2000}}));
     let server = home.serve();
     let result = tool(&home, &server, exec("seq 1 5000"));
-    assert!(result.len() <= 2000 && result.starts_with("1\n2\n") && result.ends_with("5000\n"), "{result}");
-    let (path, offset) = result.split_once("read ").unwrap().1.split_once(" with offset ").unwrap();
+    assert!(
+        result.len() <= 2000 && result.starts_with("1\n2\n") && result.ends_with("5000\n"),
+        "{result}"
+    );
+    let (path, offset) = result
+        .split_once("read ")
+        .unwrap()
+        .1
+        .split_once(" with offset ")
+        .unwrap();
     let offset = offset.split('.').next().unwrap();
     assert!(
-        tool(&home, &server, call("read", json!({"path": path, "offset": offset}))).starts_with(&format!("{offset}\n"))
+        tool(
+            &home,
+            &server,
+            call("read", json!({"path": path, "offset": offset}))
+        )
+        .starts_with(&format!("{offset}\n"))
     );
     for character in ["é", "語", "🦀"] {
-        home.write("workspace/wide.txt", format!("x{}", character.repeat(20_000)));
-        for step in [exec("cat wide.txt"), call("read", json!({"path": "wide.txt"}))] {
+        home.write(
+            "workspace/wide.txt",
+            format!("x{}", character.repeat(20_000)),
+        );
+        for step in [
+            exec("cat wide.txt"),
+            call("read", json!({"path": "wide.txt"})),
+        ] {
             let result = tool(&home, &server, step);
             assert!(
-                result.len() <= 2000 && result.contains("For the rest") && !result.contains('\u{fffd}'),
+                result.len() <= 2000
+                    && result.contains("For the rest")
+                    && !result.contains('\u{fffd}'),
                 "{result}"
             );
         }
@@ -102,17 +161,32 @@ fn long_output_is_cut_with_a_way_to_the_rest() {
 fn endless_sources_end() {
     let home = Home::with(json!({"agents": {"main": {"readDirs": ["/dev"]}}}));
     let server = home.serve();
-    has(tool(&home, &server, exec("mkfifo pipe; truncate -s 2G sparse; yes")), "killed after 16 MiB");
-    for (path, problem) in
-        [("pipe", "not a regular file"), ("/dev/zero", "not a regular file"), ("sparse", "binary file")]
-    {
-        has(tool(&home, &server, call("read", json!({"path": path}))), problem);
+    has(
+        tool(
+            &home,
+            &server,
+            exec("mkfifo pipe; truncate -s 2G sparse; yes"),
+        ),
+        "killed after 16 MiB",
+    );
+    for (path, problem) in [
+        ("pipe", "not a regular file"),
+        ("/dev/zero", "not a regular file"),
+        ("sparse", "binary file"),
+    ] {
+        has(
+            tool(&home, &server, call("read", json!({"path": path}))),
+            problem,
+        );
     }
 }
 
 fn picture(seed: u64, bytes: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(seed);
-    PNG.iter().copied().chain(std::iter::repeat_with(|| random.u8(..)).take(bytes)).collect()
+    PNG.iter()
+        .copied()
+        .chain(std::iter::repeat_with(|| random.u8(..)).take(bytes))
+        .collect()
 }
 
 #[test]
@@ -128,23 +202,50 @@ fn images_and_base64_become_references_stored_once() {
     ];
     for step in steps {
         let result = tool(&home, &server, step);
-        assert!(result.len() < 300 && result.contains("[image: "), "{result}");
+        assert!(
+            result.len() < 300 && result.contains("[image: "),
+            "{result}"
+        );
         has(&result, "You cannot see images");
-        assert!(home.model.last().raw.len() < 6000, "a model without vision gets no image");
+        assert!(
+            home.model.last().raw.len() < 6000,
+            "a model without vision gets no image"
+        );
     }
     let stored = home.files("files");
-    assert_eq!((stored.len(), std::fs::read(&stored[0]).unwrap()), (1, photo));
-    assert_eq!(tool(&home, &server, exec("printf '%02000d' 0")), "0".repeat(2000));
+    assert_eq!(
+        (stored.len(), std::fs::read(&stored[0]).unwrap()),
+        (1, photo)
+    );
+    assert_eq!(
+        tool(&home, &server, exec("printf '%02000d' 0")),
+        "0".repeat(2000)
+    );
 }
 
 #[test]
 fn a_vision_model_is_sent_only_the_newest_images() {
-    for api in ["openai-completions", "anthropic-messages", "openai-responses"] {
+    for api in [
+        "openai-completions",
+        "anthropic-messages",
+        "openai-responses",
+    ] {
         let home = Home::with(json!({"providers": {"mock": {"vision": true, "api": api}}}));
-        let sent = |seed| home.model.last().raw.contains(&base64(&picture(seed, 50_000)));
+        let sent = |seed| {
+            home.model
+                .last()
+                .raw
+                .contains(&base64(&picture(seed, 50_000)))
+        };
         assert_eq!(
-            home.cli(&["agent", "-m", "look", "--image", home.write("../a.png", picture(0, 50_000)).to_str().unwrap()])
-                .code,
+            home.cli(&[
+                "agent",
+                "-m",
+                "look",
+                "--image",
+                home.write("../a.png", picture(0, 50_000)).to_str().unwrap()
+            ])
+            .code,
             0
         );
         let server = home.serve();
@@ -166,13 +267,20 @@ fn a_vision_model_is_sent_only_the_newest_images() {
 #[test]
 fn the_round_limit_ends_with_an_answer() {
     let home = Home::with(json!({"limits": {"rounds": 3}}));
-    home.model.otherwise(|seen| match seen.json["tool_choice"] == "none" {
-        true => vec![text("That is as far as I got."), exec("touch late")],
-        false => vec![exec(&format!("echo {}", seen.messages().len()))],
-    });
+    home.model
+        .otherwise(|seen| match seen.json["tool_choice"] == "none" {
+            true => vec![text("That is as far as I got."), exec("touch late")],
+            false => vec![exec(&format!("echo {}", seen.messages().len()))],
+        });
     let run = home.serve().say("go");
-    assert_eq!((run.reply(), run.result["tools"].as_array().unwrap().len()), ("That is as far as I got.", 3));
-    assert_eq!(home.model.last().json["tools"], home.model.requests()[0].json["tools"]);
+    assert_eq!(
+        (run.reply(), run.result["tools"].as_array().unwrap().len()),
+        ("That is as far as I got.", 3)
+    );
+    assert_eq!(
+        home.model.last().json["tools"],
+        home.model.requests()[0].json["tools"]
+    );
     assert!(!home.path.join("workspace/late").exists());
 }
 
@@ -181,25 +289,40 @@ fn a_loop_is_stopped_but_polling_is_not() {
     for (command, calls) in [("echo same", 5), ("echo x >> n; wc -l < n", 8)] {
         let home = Home::new();
         home.model.otherwise(move |seen| {
-            vec![if seen.json["tool_choice"] == "none" || seen.messages().len() > 17 {
-                text("done")
-            } else {
-                exec(command)
-            }]
+            vec![
+                if seen.json["tool_choice"] == "none" || seen.messages().len() > 17 {
+                    text("done")
+                } else {
+                    exec(command)
+                },
+            ]
         });
         let run = home.serve().say("go");
-        assert_eq!((run.reply(), run.result["tools"].as_array().unwrap().len()), ("done", calls));
-        let warned = home.model.requests().iter().position(|seen| seen.raw.contains("same result several times"));
+        assert_eq!(
+            (run.reply(), run.result["tools"].as_array().unwrap().len()),
+            ("done", calls)
+        );
+        let warned = home
+            .model
+            .requests()
+            .iter()
+            .position(|seen| seen.raw.contains("same result several times"));
         assert_eq!(warned, (calls == 5).then_some(3));
     }
 }
 
 #[test]
 fn calls_written_as_text_run_only_where_they_should() {
-    let written = r#"<tool_call>{"name": "exec", "arguments": {"command": "echo x >> ran"}}</tool_call>"#;
+    let written =
+        r#"<tool_call>{"name": "exec", "arguments": {"command": "echo x >> ran"}}</tool_call>"#;
     let cases = [
         (text(format!("Sure.\n{written}\n{written}")), "x\nx\n"),
-        (text(format!("{written}\n<tool_response>INVENTED</tool_response>\n{written}")), "x\n"),
+        (
+            text(format!(
+                "{written}\n<tool_response>INVENTED</tool_response>\n{written}"
+            )),
+            "x\n",
+        ),
         (text(format!("```\n{written}\n```")), ""),
         (call("read", json!({"path": "page"})), ""),
     ];
@@ -209,7 +332,10 @@ fn calls_written_as_text_run_only_where_they_should() {
         home.model.reply([step]);
         let run = home.serve().say("go");
         assert_eq!(home.read("workspace/ran"), ran);
-        lacks(format!("{}{}", run.result, home.model.last().raw), "INVENTED");
+        lacks(
+            format!("{}{}", run.result, home.model.last().raw),
+            "INVENTED",
+        );
     }
 }
 
@@ -222,11 +348,23 @@ fn memory_is_searched_by_rank_in_any_script() {
     );
     home.write(
         "workspace/memory/2026-01-01.md",
-        format!("{}東京の歯医者は火曜日です。\n", "The day was the same.\n\n".repeat(500)),
+        format!(
+            "{}東京の歯医者は火曜日です。\n",
+            "The day was the same.\n\n".repeat(500)
+        ),
     );
     let server = home.serve();
-    let search = |query| tool(&home, &server, call("memory_search", json!({"query": query})));
+    let search = |query| {
+        tool(
+            &home,
+            &server,
+            call("memory_search", json!({"query": query})),
+        )
+    };
     assert!(search("the Dentists").starts_with("MEMORY.md:4\nThe dentist"));
-    assert_eq!(search("歯医者"), "memory/2026-01-01.md:1001\n東京の歯医者は火曜日です。");
+    assert_eq!(
+        search("歯医者"),
+        "memory/2026-01-01.md:1001\n東京の歯医者は火曜日です。"
+    );
     assert_eq!(search("zebra"), "Nothing in memory matches.");
 }

@@ -18,7 +18,12 @@ fn line(input: &mut impl BufRead) -> io::Result<String> {
 }
 
 pub fn read_head(input: &mut impl BufRead) -> io::Result<Head> {
-    let mut head = Head { first_line: line(input)?, close: false, length: None, chunked: false };
+    let mut head = Head {
+        first_line: line(input)?,
+        close: false,
+        length: None,
+        chunked: false,
+    };
     while let Some((name, value)) = line(input)?.to_ascii_lowercase().split_once(':') {
         match (name, value.trim()) {
             ("content-length", length) => head.length = length.parse().ok(),
@@ -31,10 +36,16 @@ pub fn read_head(input: &mut impl BufRead) -> io::Result<Head> {
 }
 
 /// Reads the body, showing `progress` all that has arrived after each chunk.
-pub fn read_body(input: &mut impl BufRead, head: &Head, mut progress: impl FnMut(&[u8])) -> io::Result<Vec<u8>> {
+pub fn read_body(
+    input: &mut impl BufRead,
+    head: &Head,
+    mut progress: impl FnMut(&[u8]),
+) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();
     if !head.chunked {
-        input.take(head.length.unwrap_or(0)).read_to_end(&mut body)?;
+        input
+            .take(head.length.unwrap_or(0))
+            .read_to_end(&mut body)?;
         return Ok(body);
     }
     loop {

@@ -40,8 +40,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let start = Instant::now();
     let reports: io::Result<String> = thread::scope(|scope| {
-        let clients: Vec<_> = (0..plan.clients).map(|index| scope.spawn(move || client(plan, index))).collect();
-        clients.into_iter().map(|client| client.join().unwrap()).collect()
+        let clients: Vec<_> = (0..plan.clients)
+            .map(|index| scope.spawn(move || client(plan, index)))
+            .collect();
+        clients
+            .into_iter()
+            .map(|client| client.join().unwrap())
+            .collect()
     });
     let seconds = start.elapsed().as_secs_f64();
     println!("{}{seconds}", reports?);
@@ -57,7 +62,11 @@ fn connect(port: u16) -> io::Result<BufReader<TcpStream>> {
 
 fn client(plan: &Plan, index: usize) -> io::Result<String> {
     let mut journal = File::create(format!("floor-{index}"))?;
-    let mut sync = || journal.write_all(&[b'x'; 400]).and_then(|()| journal.sync_data());
+    let mut sync = || {
+        journal
+            .write_all(&[b'x'; 400])
+            .and_then(|()| journal.sync_data())
+    };
     let mut connection = connect(plan.port)?;
     let mut report = String::new();
     for run in (index..plan.runs).step_by(plan.clients) {
@@ -82,8 +91,12 @@ fn client(plan: &Plan, index: usize) -> io::Result<String> {
         }
         let total = start.elapsed();
         let reply = String::from_utf8_lossy(&reply);
-        let Some(first) = first.filter(|_| reply.contains("omega") && reply.contains("[DONE]")) else {
-            return Err(io::Error::other(format!("run {run}: {}: {reply:.600}", head.first_line)));
+        let Some(first) = first.filter(|_| reply.contains("omega") && reply.contains("[DONE]"))
+        else {
+            return Err(io::Error::other(format!(
+                "run {run}: {}: {reply:.600}",
+                head.first_line
+            )));
         };
         report += &format!("{} {}\n", first.as_secs_f64(), total.as_secs_f64());
         if head.close {

@@ -23,7 +23,13 @@ struct State {
     pad: usize,
 }
 
-static STATE: Mutex<State> = Mutex::new(State { calls: 0, first_bytes: 0, last_bytes: 0, hold: 0, pad: 0 });
+static STATE: Mutex<State> = Mutex::new(State {
+    calls: 0,
+    first_bytes: 0,
+    last_bytes: 0,
+    hold: 0,
+    pad: 0,
+});
 
 fn main() -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
@@ -55,7 +61,12 @@ fn control(path: &str) -> String {
         ["hold", millis] => state.hold = millis.parse().unwrap(),
         ["pad", bytes] => state.pad = bytes.parse().unwrap(),
         ["seen"] => {
-            let State { calls, first_bytes, last_bytes, .. } = *state;
+            let State {
+                calls,
+                first_bytes,
+                last_bytes,
+                ..
+            } = *state;
             state.calls = 0;
             return format!(r#"{{"calls":{calls},"first":{first_bytes},"last":{last_bytes}}}"#);
         }
@@ -85,22 +96,40 @@ fn complete(mut socket: &TcpStream, request: &[u8]) -> io::Result<()> {
     let mut deltas = vec![middle.as_str(); DELTAS];
     (deltas[0], deltas[DELTAS - 1]) = ("alpha", " omega");
     let (input, total) = (request.len() / 4, request.len() / 4 + DELTAS);
-    let usage = format!(r#""usage":{{"prompt_tokens":{input},"completion_tokens":{DELTAS},"total_tokens":{total}}}"#);
+    let usage = format!(
+        r#""usage":{{"prompt_tokens":{input},"completion_tokens":{DELTAS},"total_tokens":{total}}}"#
+    );
     let start = r#""id":"c","created":1,"model":"m""#;
 
     let request = std::str::from_utf8(request).unwrap_or("");
     if !request.contains(r#""stream":true"#) && !request.contains(r#""stream": true"#) {
-        let message = format!(r#""message":{{"role":"assistant","content":"{}"}}"#, deltas.concat());
+        let message = format!(
+            r#""message":{{"role":"assistant","content":"{}"}}"#,
+            deltas.concat()
+        );
         let choices = format!(r#""choices":[{{"index":0,{message},"finish_reason":"stop"}}]"#);
-        return send_json(socket, &format!(r#"{{{start},"object":"chat.completion",{choices},{usage}}}"#));
+        return send_json(
+            socket,
+            &format!(r#"{{{start},"object":"chat.completion",{choices},{usage}}}"#),
+        );
     }
     let chunk = |data: &str| format!("{:x}\r\ndata: {data}\n\n\r\n", data.len() + 8);
-    let event = |rest: &str| chunk(&format!(r#"{{{start},"object":"chat.completion.chunk",{rest}}}"#));
-    socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")?;
+    let event = |rest: &str| {
+        chunk(&format!(
+            r#"{{{start},"object":"chat.completion.chunk",{rest}}}"#
+        ))
+    };
+    socket.write_all(
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n",
+    )?;
     for delta in deltas {
-        let choices = format!(r#""choices":[{{"index":0,"delta":{{"content":"{delta}"}},"finish_reason":null}}]"#);
+        let choices = format!(
+            r#""choices":[{{"index":0,"delta":{{"content":"{delta}"}},"finish_reason":null}}]"#
+        );
         socket.write_all(event(&choices).as_bytes())?;
     }
-    let last = event(&format!(r#""choices":[{{"index":0,"delta":{{}},"finish_reason":"stop"}}],{usage}"#));
+    let last = event(&format!(
+        r#""choices":[{{"index":0,"delta":{{}},"finish_reason":"stop"}}],{usage}"#
+    ));
     socket.write_all(format!("{last}{}0\r\n\r\n", chunk("[DONE]")).as_bytes())
 }

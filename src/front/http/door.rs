@@ -47,10 +47,18 @@ impl Door {
     pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Tokens) -> io::Result<Arc<Door>> {
         let tokens = Arc::new(tokens);
         let inner = Inner::start(hub, &tokens)?;
-        let door = Arc::new(Door { hub: Arc::clone(hub), tokens, inner, connections: 0.into(), replying: 0.into() });
+        let door = Arc::new(Door {
+            hub: Arc::clone(hub),
+            tokens,
+            inner,
+            connections: 0.into(),
+            replying: 0.into(),
+        });
         let wanted = hub.config().limits.connections;
         let descriptors = sys::raise_descriptor_limit(wanted * DESCRIPTORS_EACH + 1024);
-        let most = wanted.min(descriptors.saturating_sub(DESCRIPTORS_KEPT) / DESCRIPTORS_EACH).max(1);
+        let most = wanted
+            .min(descriptors.saturating_sub(DESCRIPTORS_KEPT) / DESCRIPTORS_EACH)
+            .max(1);
         let accepting = Arc::clone(&door);
         spawn("door", move || accepting.accept(&listener, most))?;
         Ok(door)
@@ -100,13 +108,23 @@ impl Door {
 
     fn serve(&self, client: &TcpStream) {
         let _connection = Counted(&self.connections);
-        let _ = client.set_nodelay(true).and(client.set_write_timeout(Some(WRITE_WAIT)));
-        let mut source = BufReader::with_capacity(2048, Timed { client, deadline: Instant::now() + HEAD_WAIT });
+        let _ = client
+            .set_nodelay(true)
+            .and(client.set_write_timeout(Some(WRITE_WAIT)));
+        let mut source = BufReader::with_capacity(
+            2048,
+            Timed {
+                client,
+                deadline: Instant::now() + HEAD_WAIT,
+            },
+        );
         while source.fill_buf().is_ok_and(|waiting| !waiting.is_empty()) {
             source.get_mut().deadline = Instant::now() + HEAD_WAIT;
             let outcome = framing::read_head(&mut source).map_err(|error| (String::new(), error));
-            let outcome =
-                outcome.and_then(|head| self.exchange(&mut source, &head).map_err(|error| (head.target, error)));
+            let outcome = outcome.and_then(|head| {
+                self.exchange(&mut source, &head)
+                    .map_err(|error| (head.target, error))
+            });
             match outcome {
                 Ok(true) => source.get_mut().deadline = Instant::now() + KEEP_ALIVE,
                 Ok(false) => return,
@@ -127,28 +145,40 @@ impl Door {
         if head.length.is_some_and(|length| length > limit as u64) {
             return Err(framing::too_large(limit));
         }
-        let known = self.tokens.caller(&head.target, head.header("authorization"))?.is_some();
+        let known = self
+            .tokens
+            .caller(&head.target, head.header("authorization"))?
+            .is_some();
         if head.expects_continue && known {
             let _ = client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
         let mut lease = self.hub.services.memory.lease();
-        let body =
-            framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| reserve(&mut lease, bytes))?;
+        let body = framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| {
+            reserve(&mut lease, bytes)
+        })?;
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
         let mut inner = self.pass_on(head, body).map_err(exhausted)?;
         let mut reply = BufReader::with_capacity(4096, &mut inner);
         // tiny_http answers by itself only when our handler could not run.
-        if !reply.fill_buf().is_ok_and(|start| start.starts_with(BODY_DROPPED)) {
+        if !reply
+            .fill_buf()
+            .is_ok_and(|start| start.starts_with(BODY_DROPPED))
+        {
             return Err(Code::Busy.error("The request could not be handled. Try again shortly."));
         }
         reply.consume(BODY_DROPPED.len());
         drop(lease);
-        while reply.fill_buf().is_ok_and(|start| start.starts_with(BODY_DROPPED)) {
+        while reply
+            .fill_buf()
+            .is_ok_and(|start| start.starts_with(BODY_DROPPED))
+        {
             reply.consume(BODY_DROPPED.len());
-            if sys::readable(client, Duration::ZERO) && !client.peek(&mut [0]).is_ok_and(|bytes| bytes > 0) {
+            if sys::readable(client, Duration::ZERO)
+                && !client.peek(&mut [0]).is_ok_and(|bytes| bytes > 0)
+            {
                 return Ok(false); // the client has gone, and its place is free for another
             }
         }
@@ -158,8 +188,20 @@ impl Door {
     /// Nothing that the client wrote frames the inner request.
     fn pass_on(&self, head: &Head, body: Vec<u8>) -> io::Result<UnixStream> {
         let version = if head.old_version { "1.0" } else { "1.1" };
-        let headers: String = head.passed.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let (Head { method, target, keep_alive, .. }, length) = (head, body.len());
+        let headers: String = head
+            .passed
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        let (
+            Head {
+                method,
+                target,
+                keep_alive,
+                ..
+            },
+            length,
+        ) = (head, body.len());
         let head = format!(
             "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\n\
              connection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
@@ -169,7 +211,9 @@ impl Door {
         if length <= 4096 {
             inner.write_all(&[head.as_bytes(), &body].concat())?;
         } else {
-            inner.write_all(head.as_bytes()).and_then(|()| inner.write_all(&body))?;
+            inner
+                .write_all(head.as_bytes())
+                .and_then(|()| inner.write_all(&body))?;
         }
         Ok(inner)
     }
@@ -182,8 +226,13 @@ fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
     }
     let patience = Cancel::default();
     patience.stop_after(MEMORY_WAIT);
-    let short = |_| Code::Busy.error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.");
-    lease.wait_for(bytes * BODY_COPIES, &patience).map_err(short)
+    let short = |_| {
+        Code::Busy
+            .error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.")
+    };
+    lease
+        .wait_for(bytes * BODY_COPIES, &patience)
+        .map_err(short)
 }
 
 fn relay(reply: &mut impl BufRead, mut client: &TcpStream) -> io::Result<()> {
@@ -202,7 +251,9 @@ fn refuse(mut client: &TcpStream, target: &str, error: Error) {
     response.status = if too_many { 503 } else { response.status };
     let mut bytes = Vec::new();
     let _ = response.write(&mut bytes, &Head::default());
-    let _ = client.write_all(&bytes).and_then(|()| client.shutdown(Shutdown::Write));
+    let _ = client
+        .write_all(&bytes)
+        .and_then(|()| client.shutdown(Shutdown::Write));
 }
 
 /// A deadline for many reads together, which a client that sends a byte now and then cannot put off.
@@ -213,7 +264,10 @@ struct Timed<'a> {
 
 impl Read for Timed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.deadline.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
+        let left = self
+            .deadline
+            .checked_duration_since(Instant::now())
+            .ok_or(io::ErrorKind::TimedOut)?;
         self.client.set_read_timeout(Some(left))?;
         self.client.read(buffer)
     }

@@ -14,7 +14,10 @@ use crate::session::ticket::Ticket;
 pub const SSE: &str = "text/event-stream";
 
 pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &Request) -> Response {
-    let (sse, silence) = (request.accept.contains(SSE), hub.config().limits.waiting_seconds.0);
+    let (sse, silence) = (
+        request.accept.contains(SSE),
+        hub.config().limits.waiting_seconds.0,
+    );
     let stream = move |send: Send| {
         follow(&ticket, after, silence, send, &mut |event, out| {
             if sse {
@@ -24,7 +27,10 @@ pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &Request) ->
             out.extend(sse.then_some(b'\n'));
         })
     };
-    Response::new(if sse { SSE } else { "application/x-ndjson" }, Body::Stream(Box::new(stream)))
+    Response::new(
+        if sse { SSE } else { "application/x-ndjson" },
+        Body::Stream(Box::new(stream)),
+    )
 }
 
 /// Sends each batch of events as soon as it is there.
@@ -37,7 +43,9 @@ pub fn follow(
 ) -> io::Result<()> {
     ticket.follow(after, silence, |events| {
         let mut batch = Vec::new();
-        events.into_iter().for_each(|event| encode(event, &mut batch));
+        events
+            .into_iter()
+            .for_each(|event| encode(event, &mut batch));
         send(&batch)
     })
 }

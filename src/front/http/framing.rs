@@ -20,7 +20,10 @@ pub struct Head {
 
 impl Head {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.passed.iter().find(|(passed, _)| passed == name).map(|(_, value)| value.as_str())
+        self.passed
+            .iter()
+            .find(|(passed, _)| passed == name)
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -29,23 +32,32 @@ fn malformed(what: &str) -> Error {
 }
 
 pub fn too_large(limit: usize) -> Error {
-    Code::TooLarge
-        .error(format!("The body is over the limit of {limit} bytes. Send less, or raise limits.requestBytes."))
+    Code::TooLarge.error(format!(
+        "The body is over the limit of {limit} bytes. Send less, or raise limits.requestBytes."
+    ))
 }
 
 /// One line without its CRLF, paid for from `budget`.
 fn line(source: &mut impl BufRead, budget: &mut usize) -> Result<String> {
     let mut line = Vec::new();
-    *budget -=
-        source.take(*budget as u64).read_until(b'\n', &mut line).map_err(|_| malformed("it did not arrive in time"))?;
+    *budget -= source
+        .take(*budget as u64)
+        .read_until(b'\n', &mut line)
+        .map_err(|_| malformed("it did not arrive in time"))?;
     match line.strip_suffix(b"\r\n") {
-        Some(line) if line.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control()) => {
+        Some(line)
+            if line
+                .iter()
+                .all(|&byte| byte == b'\t' || !byte.is_ascii_control()) =>
+        {
             Ok(String::from_utf8_lossy(line).into_owned())
         }
-        None if *budget == 0 => {
-            Err(Code::TooLarge.error(format!("The request's headers are over {HEAD_BYTES} bytes.")))
-        }
-        _ => Err(malformed("a line has a control character, or does not end in CRLF")),
+        None if *budget == 0 => Err(Code::TooLarge.error(format!(
+            "The request's headers are over {HEAD_BYTES} bytes."
+        ))),
+        _ => Err(malformed(
+            "a line has a control character, or does not end in CRLF",
+        )),
     }
 }
 
@@ -55,16 +67,29 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
         blank if blank.is_empty() => line(source, &mut budget)?,
         first => first,
     };
-    let [method, target, version @ ("HTTP/1.0" | "HTTP/1.1")] = first.split(' ').collect::<Vec<_>>()[..] else {
-        return Err(malformed("the first line must be a method, a path and HTTP/1.1"));
+    let [method, target, version @ ("HTTP/1.0" | "HTTP/1.1")] =
+        first.split(' ').collect::<Vec<_>>()[..]
+    else {
+        return Err(malformed(
+            "the first line must be a method, a path and HTTP/1.1",
+        ));
     };
-    let is_method = (1..=16).contains(&method.len()) && method.bytes().all(|byte| byte.is_ascii_uppercase());
-    if !is_method || !target.starts_with('/') || !target.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(malformed("the path must start with / and be percent-encoded"));
+    let is_method =
+        (1..=16).contains(&method.len()) && method.bytes().all(|byte| byte.is_ascii_uppercase());
+    if !is_method || !target.starts_with('/') || !target.bytes().all(|byte| byte.is_ascii_graphic())
+    {
+        return Err(malformed(
+            "the path must start with / and be percent-encoded",
+        ));
     }
     let old_version = version == "HTTP/1.0";
-    let mut head =
-        Head { method: method.into(), target: target.into(), old_version, keep_alive: !old_version, ..Head::default() };
+    let mut head = Head {
+        method: method.into(),
+        target: target.into(),
+        old_version,
+        keep_alive: !old_version,
+        ..Head::default()
+    };
     let mut framed = false;
     head.length = Some(0);
     loop {
@@ -72,7 +97,8 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
         if header.is_empty() {
             return Ok(head);
         }
-        let is_name = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
+        let is_name =
+            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
         let (name, value) = header
             .split_once(':')
             .filter(|(name, _)| is_name(name))
@@ -82,16 +108,26 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
             "content-length" | "transfer-encoding" if std::mem::replace(&mut framed, true) => {
                 return Err(malformed("the body's length is given twice"));
             }
-            "content-length" if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) => {
+            "content-length"
+                if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) =>
+            {
                 head.length = Some(value.parse().unwrap_or(u64::MAX));
             }
-            "transfer-encoding" if value.eq_ignore_ascii_case("chunked") && !old_version => head.length = None,
+            "transfer-encoding" if value.eq_ignore_ascii_case("chunked") && !old_version => {
+                head.length = None
+            }
             "content-length" | "transfer-encoding" => {
-                return Err(malformed("give a Content-Length in digits, or send it chunked"));
+                return Err(malformed(
+                    "give a Content-Length in digits, or send it chunked",
+                ));
             }
             "connection" => head.keep_alive &= !value.to_ascii_lowercase().contains("close"),
-            "expect" => head.expects_continue = value.eq_ignore_ascii_case("100-continue") && !old_version,
-            "authorization" | "accept" | "last-event-id" if value.is_ascii() && head.header(&name).is_none() => {
+            "expect" => {
+                head.expects_continue = value.eq_ignore_ascii_case("100-continue") && !old_version
+            }
+            "authorization" | "accept" | "last-event-id"
+                if value.is_ascii() && head.header(&name).is_none() =>
+            {
                 head.passed.push((name, value.to_owned()));
             }
             _ => {}
@@ -108,11 +144,20 @@ pub fn read_body(
 ) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     let mut take = |source: &mut dyn Read, length: u64| {
-        let total = usize::try_from(length).ok().and_then(|length| length.checked_add(body.len()));
-        let (start, total) = (body.len(), total.filter(|&total| total <= limit).ok_or_else(|| too_large(limit))?);
+        let total = usize::try_from(length)
+            .ok()
+            .and_then(|length| length.checked_add(body.len()));
+        let (start, total) = (
+            body.len(),
+            total
+                .filter(|&total| total <= limit)
+                .ok_or_else(|| too_large(limit))?,
+        );
         reserve(total)?;
         body.resize(total, 0);
-        source.read_exact(&mut body[start..]).map_err(|_| malformed("the body is shorter than announced, or too slow"))
+        source
+            .read_exact(&mut body[start..])
+            .map_err(|_| malformed("the body is shorter than announced, or too slow"))
     };
     if let Some(length) = head.length {
         take(source, length)?;
@@ -120,7 +165,10 @@ pub fn read_body(
     }
     loop {
         let size = line(source, &mut 256)?;
-        let size = size.split(';').next().filter(|size| size.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let size = size
+            .split(';')
+            .next()
+            .filter(|size| size.bytes().all(|byte| byte.is_ascii_hexdigit()));
         match size
             .and_then(|size| u64::from_str_radix(size, 16).ok())
             .ok_or_else(|| malformed("a chunk has no size"))?

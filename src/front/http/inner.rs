@@ -42,18 +42,30 @@ struct Listening {
 
 impl Inner {
     pub fn start(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Inner> {
-        disk::entries(&hub.config().home.join("run")).for_each(|stale| drop(fs::remove_file(stale)));
-        Ok(Inner { current: listen(hub, tokens)?.into(), hub: Arc::clone(hub), tokens: Arc::clone(tokens) })
+        disk::entries(&hub.config().home.join("run"))
+            .for_each(|stale| drop(fs::remove_file(stale)));
+        Ok(Inner {
+            current: listen(hub, tokens)?.into(),
+            hub: Arc::clone(hub),
+            tokens: Arc::clone(tokens),
+        })
     }
 
     pub fn connect(&self) -> io::Result<UnixStream> {
         let socket = lock(&self.current).socket.clone();
         match UnixStream::connect(&socket) {
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) => {
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound
+                ) =>
+            {
                 let mut current = lock(&self.current);
                 if current.socket == socket {
                     log::warn!("restarting the inner HTTP server");
-                    std::mem::replace(&mut *current, listen(&self.hub, &self.tokens)?).server.unblock();
+                    std::mem::replace(&mut *current, listen(&self.hub, &self.tokens)?)
+                        .server
+                        .unblock();
                 }
                 UnixStream::connect(&current.socket)
             }
@@ -70,13 +82,20 @@ impl Inner {
 /// In the home, or in the temporary folder if the home's disk is full or has no sockets.
 fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
     let bind = |folder: PathBuf| {
-        fs::DirBuilder::new().mode(0o700).recursive(true).create(&folder)?;
+        fs::DirBuilder::new()
+            .mode(0o700)
+            .recursive(true)
+            .create(&folder)?;
         let (held, name) = (File::open(&folder)?, sys::random_hex(4));
         // A socket's path must be under 108 bytes, and a home can lie deeper.
         let short = folder.as_os_str().len() < 90;
-        let socket =
-            if short { folder.join(name) } else { format!("/proc/self/fd/{}/{name}", held.as_raw_fd()).into() };
-        let server = std::panic::catch_unwind(|| Server::http_unix(&socket)).map_err(|_| io::ErrorKind::WouldBlock)?;
+        let socket = if short {
+            folder.join(name)
+        } else {
+            format!("/proc/self/fd/{}/{name}", held.as_raw_fd()).into()
+        };
+        let server = std::panic::catch_unwind(|| Server::http_unix(&socket))
+            .map_err(|_| io::ErrorKind::WouldBlock)?;
         Ok::<_, io::Error>(Listening {
             server: Arc::new(server.map_err(io::Error::other)?),
             socket,
@@ -87,7 +106,13 @@ fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
     let elsewhere = |_| bind(std::env::temp_dir().join(format!("peacrab-{}", sys::random_hex(8))));
     let listening = bind(hub.config().home.join("run")).or_else(elsewhere)?;
     let server = Arc::clone(&listening.server);
-    Arc::new(Handlers { server, hub: Arc::clone(hub), tokens: Arc::clone(tokens), idle: 0.into() }).add()?;
+    Arc::new(Handlers {
+        server,
+        hub: Arc::clone(hub),
+        tokens: Arc::clone(tokens),
+        idle: 0.into(),
+    })
+    .add()?;
     Ok(listening)
 }
 
@@ -103,19 +128,30 @@ impl Handlers {
     fn add(self: &Arc<Handlers>) -> io::Result<()> {
         let handlers = Arc::clone(self);
         self.idle.fetch_add(1, SeqCst);
-        spawn("request", move || handlers.serve()).map(drop).inspect_err(|_| _ = self.idle.fetch_sub(1, SeqCst))
+        spawn("request", move || handlers.serve())
+            .map(drop)
+            .inspect_err(|_| _ = self.idle.fetch_sub(1, SeqCst))
     }
 
     fn serve(self: &Arc<Handlers>) {
         while let Ok(request) = self.server.recv() {
             let has_relief = self.idle.fetch_sub(1, SeqCst) > 1 || self.add().is_ok();
-            if request.body_length().is_some_and(|length| length > self.hub.config().limits.request_bytes) {
+            if request
+                .body_length()
+                .is_some_and(|length| length > self.hub.config().limits.request_bytes)
+            {
                 // Dropping it would allocate the length that it claims. The door sends no such thing, but a tool could.
                 std::mem::forget(request);
             } else if has_relief {
                 let _ = handle(&self.hub, &self.tokens, request);
             }
-            if self.idle.fetch_update(SeqCst, SeqCst, |idle| (idle < IDLE_HANDLERS).then_some(idle + 1)).is_err() {
+            if self
+                .idle
+                .fetch_update(SeqCst, SeqCst, |idle| {
+                    (idle < IDLE_HANDLERS).then_some(idle + 1)
+                })
+                .is_err()
+            {
                 return;
             }
         }
@@ -124,20 +160,41 @@ impl Handlers {
 }
 
 fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::Result<()> {
-    let header =
-        |name| raw.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.to_string());
+    let header = |name| {
+        raw.headers()
+            .iter()
+            .find(|header| header.field.equiv(name))
+            .map(|header| header.value.to_string())
+    };
     let (method, target) = (raw.method().to_string(), raw.url().to_owned());
-    let (old_version, keep_alive) =
-        (raw.http_version().1 == 0, header("x-keep-alive").is_some_and(|value| value == "true"));
-    let head = Head { method: method.clone(), target: target.clone(), old_version, keep_alive, ..Head::default() };
+    let (old_version, keep_alive) = (
+        raw.http_version().1 == 0,
+        header("x-keep-alive").is_some_and(|value| value == "true"),
+    );
+    let head = Head {
+        method: method.clone(),
+        target: target.clone(),
+        old_version,
+        keep_alive,
+        ..Head::default()
+    };
     // Checked again, since a tool might reach this socket without passing the door.
     let caller = tokens.caller(&target, header("authorization").as_deref());
-    let (accept, last_event_id) = (header("accept").unwrap_or_default(), header("last-event-id"));
+    let (accept, last_event_id) = (
+        header("accept").unwrap_or_default(),
+        header("last-event-id"),
+    );
     let length = raw.body_length().unwrap_or(0);
     let mut body = Vec::with_capacity(length);
     raw.as_reader().take(length as u64).read_to_end(&mut body)?;
 
-    let request = Request { method, target, accept, last_event_id, body };
+    let request = Request {
+        method,
+        target,
+        accept,
+        last_event_id,
+        body,
+    };
     let answered = caller.and_then(|caller| routes::handle(hub, caller.as_ref(), &request));
     drop(request);
     let mut response = answered.unwrap_or_else(|error| Response::error(&head.target, &error));
@@ -146,7 +203,9 @@ fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::R
     while let Body::Later(wait) = &mut response.body {
         out.flush()?;
         match wait(STILL_THERE) {
-            Some(ready) => response = ready.unwrap_or_else(|error| Response::error(&head.target, &error)),
+            Some(ready) => {
+                response = ready.unwrap_or_else(|error| Response::error(&head.target, &error))
+            }
             None => out.write_all(BODY_DROPPED)?,
         }
     }

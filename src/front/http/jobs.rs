@@ -19,7 +19,15 @@ use crate::session::{Hub, delivery, entry};
 use crate::{clock, secrets, sys, text};
 
 pub fn list(hub: &Hub) -> Result<Response> {
-    let items: Vec<Value> = hub.services.toolbox.jobs.book()?.jobs.iter().map(|job| describe(hub, job)).collect();
+    let items: Vec<Value> = hub
+        .services
+        .toolbox
+        .jobs
+        .book()?
+        .jobs
+        .iter()
+        .map(|job| describe(hub, job))
+        .collect();
     Ok(Response::json(&json!({"items": items, "next": null})))
 }
 
@@ -32,7 +40,14 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         let delivery = if *posted { hub.outbox.fate(run_id) } else { "nothing sent".into() };
         json!({"at": at, "time": readable(*at), "runId": run_id, "outcome": outcome, "delivery": delivery})
     });
-    let Task { message, agent, to, check, made_in, .. } = &job.task;
+    let Task {
+        message,
+        agent,
+        to,
+        check,
+        made_in,
+        ..
+    } = &job.task;
     let check = check.as_deref().map(secrets::mask);
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "message": message, "agentId": agent, "to": to, "check": check,
@@ -52,17 +67,43 @@ pub fn add(hub: &Hub, request: &Request) -> Result<Response> {
         to: Option<Target>,
         check: Option<String>,
     }
-    let New { message, at, every, cron, agent_id, to, check } = request.json()?;
+    let New {
+        message,
+        at,
+        every,
+        cron,
+        agent_id,
+        to,
+        check,
+    } = request.json()?;
     let config = hub.config();
     let to = to.or(config.owner.clone());
-    let task = Task { message, agent: agent_id.unwrap_or("main".into()), to, check, made_in: None, group: false };
-    let job = hub.services.toolbox.jobs.add(config, &When { at, every, cron }, task)?;
+    let task = Task {
+        message,
+        agent: agent_id.unwrap_or("main".into()),
+        to,
+        check,
+        made_in: None,
+        group: false,
+    };
+    let job = hub
+        .services
+        .toolbox
+        .jobs
+        .add(config, &When { at, every, cron }, task)?;
     Ok(Response::json(&describe(hub, &job)))
 }
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
-    let job =
-        hub.services.toolbox.jobs.book()?.jobs.into_iter().find(|job| job.id == id).ok_or_else(|| jobs::missing(id))?;
+    let job = hub
+        .services
+        .toolbox
+        .jobs
+        .book()?
+        .jobs
+        .into_iter()
+        .find(|job| job.id == id)
+        .ok_or_else(|| jobs::missing(id))?;
     let ticket = schedule::fire(hub, &job, None)?
         .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
     Ok(runs::accepted(&ticket))
@@ -92,17 +133,24 @@ pub fn send(hub: &Arc<Hub>, request: &Request) -> Result<Response> {
     }
     let store = &hub.services.toolbox.store;
     let attach = |File { name, data }| {
-        store.attach(DecoderReader::new(data.as_bytes(), &BASE64_STANDARD), &name).map_err(|cause| {
-            match cause.raw_os_error() {
+        store
+            .attach(DecoderReader::new(data.as_bytes(), &BASE64_STANDARD), &name)
+            .map_err(|cause| match cause.raw_os_error() {
                 Some(_) => storage(&store.folder, cause),
                 None => invalid(format!("The file cannot be sent: {cause}.")),
-            }
-        })
+            })
     };
-    let letter = Letter::new(&sys::random_hex(8), &to, &said, file.map(attach).transpose()?.into_iter().collect());
+    let letter = Letter::new(
+        &sys::random_hex(8),
+        &to,
+        &said,
+        file.map(attach).transpose()?.into_iter().collect(),
+    );
     let ticket = delivery::deliver(hub, &letter)?;
     Ok(Response {
         status: 202,
-        ..Response::json(&json!({"id": letter.id, "runId": ticket.id, "sessionKey": ticket.session}))
+        ..Response::json(
+            &json!({"id": letter.id, "runId": ticket.id, "sessionKey": ticket.session}),
+        )
     })
 }

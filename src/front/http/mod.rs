@@ -31,7 +31,12 @@ pub struct Request {
 
 impl Request {
     fn query(&self, name: &str) -> Option<String> {
-        let pairs = self.target.split_once('?')?.1.split('&').filter_map(|pair| pair.split_once('='));
+        let pairs = self
+            .target
+            .split_once('?')?
+            .1
+            .split('&')
+            .filter_map(|pair| pair.split_once('='));
         pairs
             .filter(|(key, _)| *key == name)
             .find_map(|(_, value)| text::percent_decode(value))
@@ -40,23 +45,35 @@ impl Request {
 
     fn number(&self, name: &str) -> Result<Option<u64>> {
         self.query(name)
-            .map(|value| value.parse().map_err(|_| invalid(format!("`{name}` must be a whole number."))))
+            .map(|value| {
+                value
+                    .parse()
+                    .map_err(|_| invalid(format!("`{name}` must be a whole number.")))
+            })
             .transpose()
     }
 
     fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T> {
-        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        let body = self
+            .body
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.body);
         if !body.trim_ascii_start().starts_with(b"{") {
             return Err(invalid("The body must be a JSON object, in UTF-8."));
         }
         if values_in(body) > JSON_VALUES {
-            return Err(Code::TooLarge
-                .error(format!("The body has over {JSON_VALUES} items and fields. Send fewer messages or parts.")));
+            return Err(Code::TooLarge.error(format!(
+                "The body has over {JSON_VALUES} items and fields. Send fewer messages or parts."
+            )));
         }
         serde_json::from_slice(body).map_err(|cause| {
-            let key = crate::lenient::key_before(body, cause.line(), cause.column()).filter(|_| cause.is_data());
+            let key = crate::lenient::key_before(body, cause.line(), cause.column())
+                .filter(|_| cause.is_data());
             let key = key.map_or(String::new(), |key| format!(" at `{key}`"));
-            invalid(format!("The body is not valid{key}: {}.", text::preview(&cause.to_string(), 400)))
+            invalid(format!(
+                "The body is not valid{key}: {}.",
+                text::preview(&cause.to_string(), 400)
+            ))
         })
     }
 }
@@ -95,15 +112,22 @@ impl Tokens {
             return Ok(Some(Caller::Owner));
         }
         match self.chat.iter().find(|token| same(given, token.trim())) {
-            Some(token) => Ok(Some(Caller::Guest(format!("chat-{}:", text::tail(&Hash::of(token.trim()).hex(), 8))))),
-            None => Err(Code::Unauthorized
-                .error("Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.")),
+            Some(token) => Ok(Some(Caller::Guest(format!(
+                "chat-{}:",
+                text::tail(&Hash::of(token.trim()).hex(), 8)
+            )))),
+            None => Err(Code::Unauthorized.error(
+                "Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.",
+            )),
         }
     }
 }
 
 /// Takes the same time wherever the two differ.
 fn same(given: &str, token: &str) -> bool {
-    let difference = given.bytes().zip(token.bytes()).fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
+    let difference = given
+        .bytes()
+        .zip(token.bytes())
+        .fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
     given.len() == token.len() && difference == 0
 }

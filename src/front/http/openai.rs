@@ -79,9 +79,19 @@ pub fn error_json(error: &Error) -> Value {
 }
 
 pub fn models(hub: &Hub) -> Response {
-    let agents = hub.config().agents.iter().filter(|(_, agent)| agent.enabled.0).map(|(id, _)| format!("peacrab/{id}"));
-    let model = |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "peacrab"});
-    let models: Vec<Value> = ["peacrab".to_owned()].into_iter().chain(agents).map(model).collect();
+    let agents = hub
+        .config()
+        .agents
+        .iter()
+        .filter(|(_, agent)| agent.enabled.0)
+        .map(|(id, _)| format!("peacrab/{id}"));
+    let model =
+        |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "peacrab"});
+    let models: Vec<Value> = ["peacrab".to_owned()]
+        .into_iter()
+        .chain(agents)
+        .map(model)
+        .collect();
     Response::json(&json!({"object": "list", "data": models}))
 }
 
@@ -91,22 +101,28 @@ pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Re
     let model = completion.model.unwrap_or("peacrab".into());
     let frame = json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
     if completion.stream != Some(true) {
-        return Ok(Response::after_run(ticket, None, move |result| buffered(frame.clone(), result)));
+        return Ok(Response::after_run(ticket, None, move |result| {
+            buffered(frame.clone(), result)
+        }));
     }
-    let with_usage = completion.stream_options.is_some_and(|options| options.include_usage == Some(true));
+    let with_usage = completion
+        .stream_options
+        .is_some_and(|options| options.include_usage == Some(true));
     let silence = hub.config().limits.waiting_seconds.0;
     Ok(Response::new(
         events::SSE,
-        Body::Stream(Box::new(move |send| stream(&ticket, frame, with_usage, silence, send))),
+        Body::Stream(Box::new(move |send| {
+            stream(&ticket, frame, with_usage, silence, send)
+        })),
     ))
 }
 
 fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     let agent_id = match completion.model.as_deref().unwrap_or("peacrab") {
         "peacrab" => "main",
-        other => other
-            .strip_prefix("peacrab/")
-            .ok_or_else(|| Code::UnknownAgent.error("`model` must be peacrab or peacrab/<agentId>."))?,
+        other => other.strip_prefix("peacrab/").ok_or_else(|| {
+            Code::UnknownAgent.error("`model` must be peacrab or peacrab/<agentId>.")
+        })?,
     };
     if [&completion.tool_choice, &completion.function_call]
         .into_iter()
@@ -120,28 +136,48 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     if completion.n.is_some_and(|choices| choices != 1) {
         return Err(invalid("`n` must be 1: the agent gives one reply."));
     }
-    let (system, spoken): (Vec<_>, Vec<_>) =
-        completion.messages.iter().partition(|said| matches!(said.role.as_str(), "system" | "developer"));
-    let Some((newest, earlier)) = spoken.split_last().filter(|(newest, _)| newest.role == "user") else {
+    let (system, spoken): (Vec<_>, Vec<_>) = completion
+        .messages
+        .iter()
+        .partition(|said| matches!(said.role.as_str(), "system" | "developer"));
+    let Some((newest, earlier)) = spoken
+        .split_last()
+        .filter(|(newest, _)| newest.role == "user")
+    else {
         return Err(invalid("The last message must have the role `user`."));
     };
-    let instructions = system.iter().map(|said| Ok(parts(said)?.0)).collect::<Result<Vec<_>>>()?.join("\n\n");
+    let instructions = system
+        .iter()
+        .map(|said| Ok(parts(said)?.0))
+        .collect::<Result<Vec<_>>>()?
+        .join("\n\n");
     entry::check_size(hub.config(), &instructions)?;
     let (message, images) = parts(newest)?;
     let user = completion.user.clone().filter(|user| !user.is_empty());
     let options = Options {
         files: entry::store_images(hub, &images)?,
         instructions: secrets::mask(instructions.trim()),
-        history: if user.is_some() { Vec::new() } else { history(hub, earlier)? },
+        history: if user.is_some() {
+            Vec::new()
+        } else {
+            history(hub, earlier)?
+        },
         scratch: user.is_none(),
         one_shot: user.is_none(),
         // This protocol has no way to show an approval.
         unattended: true,
         ..Options::default()
     };
-    let channel =
-        Channel { name: "openai".into(), peer: Some(user.unwrap_or_else(|| sys::random_hex(8))), ..Channel::default() };
-    let message = if message.trim().is_empty() && !images.is_empty() { "[An image.]".into() } else { message };
+    let channel = Channel {
+        name: "openai".into(),
+        peer: Some(user.unwrap_or_else(|| sys::random_hex(8))),
+        ..Channel::default()
+    };
+    let message = if message.trim().is_empty() && !images.is_empty() {
+        "[An image.]".into()
+    } else {
+        message
+    };
     Ok(Incoming {
         message,
         agent_id: Some(agent_id.to_owned()),
@@ -159,12 +195,19 @@ fn parts<'a>(said: &'a Said) -> Result<(String, Vec<Image<'a>>)> {
     };
     let (mut texts, mut images) = (Vec::new(), Vec::new());
     for part in parts {
-        let url = part.image_url.as_ref().map(|(TextOr::Text(url) | TextOr::Other(ImageUrl { url }))| url);
-        match (part.text.as_deref(), url.and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"))) {
+        let url = part
+            .image_url
+            .as_ref()
+            .map(|(TextOr::Text(url) | TextOr::Other(ImageUrl { url }))| url);
+        match (
+            part.text.as_deref(),
+            url.and_then(|url| url.strip_prefix("data:")?.split_once(";base64,")),
+        ) {
             (Some(text), _) => texts.push(text),
-            (_, Some((mime_type, data))) => {
-                images.push(Image { mime_type: mime_type.to_owned(), data: Cow::Borrowed(data) })
-            }
+            (_, Some((mime_type, data))) => images.push(Image {
+                mime_type: mime_type.to_owned(),
+                data: Cow::Borrowed(data),
+            }),
             _ => {
                 return Err(invalid(
                     "A content part must be text, or an image as a base64 data URL. Links are not fetched.",
@@ -191,7 +234,11 @@ fn history(hub: &Hub, earlier: &[&Said]) -> Result<Vec<Message>> {
         images_seen += images.len();
         history.push(match said.role.as_str() {
             "assistant" => Message::Assistant(Assistant::said(&words)),
-            _ => Message::User(User { content, timestamp: clock::now(), ..User::default() }),
+            _ => Message::User(User {
+                content,
+                timestamp: clock::now(),
+                ..User::default()
+            }),
         });
     }
     history.reverse();
@@ -209,8 +256,7 @@ fn usage(result: &RunResult) -> Value {
 fn buffered(mut frame: Value, result: RunResult) -> Result<Response> {
     frame["object"] = "chat.completion".into();
     frame["usage"] = usage(&result);
-    frame["choices"] =
-        json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
+    frame["choices"] = json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
     result.error.map_or_else(|| Ok(Response::json(&frame)), Err)
 }
 
@@ -248,18 +294,28 @@ fn stream(
             _ => "",
         };
         if !new.is_empty() {
-            let mark = if std::mem::take(&mut starting_over) { STARTING_OVER } else { "" };
+            let mark = if std::mem::take(&mut starting_over) {
+                STARTING_OVER
+            } else {
+                ""
+            };
             out.extend(chunk(json!({"content": format!("{mark}{new}")}), None).bytes());
         }
     })?;
     let last = match ticket.feed.result(std::time::Duration::ZERO) {
         None => data(&error_json(&shutting_down())),
-        Some(RunResult { error: Some(error), .. }) => data(&error_json(&error)),
+        Some(RunResult {
+            error: Some(error), ..
+        }) => data(&error_json(&error)),
         Some(result) => {
             let finish = chunk(json!({}), Some("stop"));
             let mut counted = frame.clone();
             (counted["choices"], counted["usage"]) = (json!([]), usage(&result));
-            if with_usage { finish + &data(&counted) } else { finish }
+            if with_usage {
+                finish + &data(&counted)
+            } else {
+                finish
+            }
         }
     };
     send((last + "data: [DONE]\n\n").as_bytes())

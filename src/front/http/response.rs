@@ -35,7 +35,12 @@ pub enum Body {
 
 impl Response {
     pub fn new(content_type: &'static str, body: Body) -> Response {
-        Response { status: 200, content_type, headers: "", body }
+        Response {
+            status: 200,
+            content_type,
+            headers: "",
+            body,
+        }
     }
 
     pub fn json(value: &impl Serialize) -> Response {
@@ -52,9 +57,17 @@ impl Response {
     ) -> Response {
         let deadline = patience.map(|patience| Instant::now() + patience);
         let wait = move |most: Duration| {
-            let left = deadline.map_or(most, |deadline| deadline.saturating_duration_since(Instant::now()));
+            let left = deadline.map_or(most, |deadline| {
+                deadline.saturating_duration_since(Instant::now())
+            });
             if ticket.feed.wait_for_close(left.min(most)) {
-                return Some(ticket.feed.result(Duration::ZERO).ok_or_else(shutting_down).and_then(&shape));
+                return Some(
+                    ticket
+                        .feed
+                        .result(Duration::ZERO)
+                        .ok_or_else(shutting_down)
+                        .and_then(&shape),
+                );
             }
             (left < most).then(|| shape(ticket.result(Duration::ZERO)))
         };
@@ -63,20 +76,37 @@ impl Response {
 
     pub fn error(target: &str, error: &Error) -> Response {
         let is_openai = target.starts_with("/v1/chat/") || target.starts_with("/v1/models");
-        let body = if is_openai { super::openai::error_json(error) } else { json!({"error": error}) };
+        let body = if is_openai {
+            super::openai::error_json(error)
+        } else {
+            json!({"error": error})
+        };
         let headers = match error.code {
             Code::Unauthorized => "WWW-Authenticate: Bearer\r\n",
             Code::Busy | Code::QueueFull => "Retry-After: 1\r\n",
             // An SDK that sent the message again by itself would run its tools again.
             _ => "X-Should-Retry: false\r\n",
         };
-        Response { status: error.code.http_status(), headers, ..Response::json(&body) }
+        Response {
+            status: error.code.http_status(),
+            headers,
+            ..Response::json(&body)
+        }
     }
 
     pub fn write(self, out: &mut impl Write, request: &Head) -> io::Result<()> {
-        let Response { status, content_type, headers, body } = self;
+        let Response {
+            status,
+            content_type,
+            headers,
+            body,
+        } = self;
         let reason = tiny_http::StatusCode(status).default_reason_phrase();
-        let connection = if request.keep_alive { "keep-alive" } else { "close" };
+        let connection = if request.keep_alive {
+            "keep-alive"
+        } else {
+            "close"
+        };
         let framing = match &body {
             Body::Bytes(bytes) => format!("Content-Length: {}\r\n", bytes.len()),
             Body::File(file) => format!("Content-Length: {}\r\n", file.metadata()?.len()),
@@ -98,7 +128,9 @@ impl Response {
             Body::Stream(stream) => {
                 stream(&mut |piece| {
                     if !piece.is_empty() {
-                        out.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
+                        out.write_all(
+                            &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
+                        )?;
                     }
                     out.flush()
                 })?;

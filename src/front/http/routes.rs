@@ -28,9 +28,15 @@ pub fn public(path: &str) -> Option<(&'static str, &'static str)> {
         #[cfg(feature = "web")]
         "/" => Some(("text/html; charset=utf-8", include_str!("page/index.html"))),
         #[cfg(feature = "web")]
-        "/app.js" => Some(("text/javascript; charset=utf-8", include_str!("page/app.js"))),
+        "/app.js" => Some((
+            "text/javascript; charset=utf-8",
+            include_str!("page/app.js"),
+        )),
         #[cfg(feature = "web")]
-        "/markdown.js" => Some(("text/javascript; charset=utf-8", include_str!("page/markdown.js"))),
+        "/markdown.js" => Some((
+            "text/javascript; charset=utf-8",
+            include_str!("page/markdown.js"),
+        )),
         #[cfg(feature = "web")]
         "/style.css" => Some(("text/css; charset=utf-8", include_str!("page/style.css"))),
         _ => None,
@@ -40,19 +46,36 @@ pub fn public(path: &str) -> Option<(&'static str, &'static str)> {
 pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Result<Response> {
     let (method, path) = (request.method.as_str(), path_of(&request.target));
     let no_route = || {
-        Code::NotFound.error(format!("There is no route {method} {}. See docs/http-api.md.", text::preview(path, 100)))
+        Code::NotFound.error(format!(
+            "There is no route {method} {}. See docs/http-api.md.",
+            text::preview(path, 100)
+        ))
     };
     let Some(caller) = caller else {
-        let (content_type, content) = public(path).filter(|_| matches!(method, "GET" | "HEAD")).ok_or_else(no_route)?;
-        return Ok(Response { headers: PAGE_POLICY, ..Response::new(content_type, Body::Bytes(content.into())) });
+        let (content_type, content) = public(path)
+            .filter(|_| matches!(method, "GET" | "HEAD"))
+            .ok_or_else(no_route)?;
+        return Ok(Response {
+            headers: PAGE_POLICY,
+            ..Response::new(content_type, Body::Bytes(content.into()))
+        });
     };
     let parts: Option<Vec<String>> = path.split('/').skip(1).map(text::percent_decode).collect();
     let parts = parts.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
-    let session = |key: &str| SessionKey::parse(key, request.query("agentId").as_deref().unwrap_or("main"));
+    let session =
+        |key: &str| SessionKey::parse(key, request.query("agentId").as_deref().unwrap_or("main"));
     let (home, cursor) = (&hub.config().home, request.query("cursor"));
-    let limit = || Ok(request.number("limit")?.unwrap_or(100).clamp(1, PAGE_ITEMS as u64) as usize);
+    let limit = || {
+        Ok(request
+            .number("limit")?
+            .unwrap_or(100)
+            .clamp(1, PAGE_ITEMS as u64) as usize)
+    };
 
-    match (method, &parts.iter().map(String::as_str).collect::<Vec<_>>()[..]) {
+    match (
+        method,
+        &parts.iter().map(String::as_str).collect::<Vec<_>>()[..],
+    ) {
         ("POST", ["v1", "runs"]) => runs::start(hub, caller, request),
         ("GET", ["v1", "runs", id]) => runs::result(hub, caller, id, request),
         ("GET", ["v1", "runs", id, "events"]) => runs::attach(hub, caller, id, request),
@@ -61,28 +84,43 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
         ("GET", ["v1", "models"]) => Ok(openai::models(hub)),
 
         _ if *caller != Caller::Owner => {
-            Err(Code::Forbidden.error("A chat token may only start runs and use the OpenAI routes."))
+            Err(Code::Forbidden
+                .error("A chat token may only start runs and use the OpenAI routes."))
         }
 
-        ("GET", ["v1", "sessions"]) => Ok(Response::json(&browse::list(home, cursor.as_deref(), limit()?)?)),
+        ("GET", ["v1", "sessions"]) => Ok(Response::json(&browse::list(
+            home,
+            cursor.as_deref(),
+            limit()?,
+        )?)),
         ("GET", ["v1", "sessions", key]) => describe_session(hub, &session(key)?),
         ("GET", ["v1", "sessions", key, "messages"]) => {
             let newest_first = request.query("order").is_some_and(|order| order == "desc");
-            Ok(Response::json(&browse::messages(home, &session(key)?, cursor.as_deref(), limit()?, newest_first)?))
+            Ok(Response::json(&browse::messages(
+                home,
+                &session(key)?,
+                cursor.as_deref(),
+                limit()?,
+                newest_first,
+            )?))
         }
-        ("DELETE", ["v1", "sessions", key]) => {
-            hub.delete(&session(key)?).map(|()| Response::json(&json!({"deleted": true})))
-        }
-        ("GET", ["v1", "approvals"]) => {
-            Ok(Response::json(&browse::Page { items: hub.services.approvals.pending(), next: None }))
-        }
+        ("DELETE", ["v1", "sessions", key]) => hub
+            .delete(&session(key)?)
+            .map(|()| Response::json(&json!({"deleted": true}))),
+        ("GET", ["v1", "approvals"]) => Ok(Response::json(&browse::Page {
+            items: hub.services.approvals.pending(),
+            next: None,
+        })),
         ("POST", ["v1", "approvals", id]) => answer_approval(hub, id, request),
         ("GET", ["v1", "files", name]) => download(hub, name),
         ("GET", ["v1", "jobs"]) => jobs::list(hub),
         ("POST", ["v1", "jobs"]) => jobs::add(hub, request),
-        ("DELETE", ["v1", "jobs", id]) => {
-            hub.services.toolbox.jobs.remove(id, None).map(|()| Response::json(&json!({"deleted": true})))
-        }
+        ("DELETE", ["v1", "jobs", id]) => hub
+            .services
+            .toolbox
+            .jobs
+            .remove(id, None)
+            .map(|()| Response::json(&json!({"deleted": true}))),
         ("POST", ["v1", "jobs", id, "run"]) => jobs::run(hub, id),
         ("POST", ["v1", "send"]) => jobs::send(hub, request),
         ("GET", ["v1", "status"]) => Ok(Response::json(&status::status(hub))),
@@ -111,7 +149,10 @@ fn answer_approval(hub: &Hub, id: &str, request: &Request) -> Result<Response> {
         allow: bool,
     }
     let Answer { allow } = request.json()?;
-    hub.services.approvals.answer(id, allow).map(|()| Response::json(&json!({"id": id, "allow": allow})))
+    hub.services
+        .approvals
+        .answer(id, allow)
+        .map(|()| Response::json(&json!({"id": id, "allow": allow})))
 }
 
 fn download(hub: &Hub, name: &str) -> Result<Response> {
@@ -122,5 +163,8 @@ fn download(hub: &Hub, name: &str) -> Result<Response> {
         .find(name)
         .ok_or_else(|| Code::NotFound.error("There is no such file. It may have expired."))?;
     let file = std::fs::File::open(&path).map_err(|cause| storage(&path, cause))?;
-    Ok(Response { headers: DOWNLOAD, ..Response::new(store::mime_type(name), Body::File(file)) })
+    Ok(Response {
+        headers: DOWNLOAD,
+        ..Response::new(store::mime_type(name), Body::File(file))
+    })
 }

@@ -56,7 +56,10 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
         unattended,
     } = request.json()?;
     // The page shows what is delivered to its sessions, so those can have reminders and files.
-    let on_page = *caller == Caller::Owner && channel.as_ref().is_some_and(|channel| channel.name == "web");
+    let on_page = *caller == Caller::Owner
+        && channel
+            .as_ref()
+            .is_some_and(|channel| channel.name == "web");
     let key = session_key
         .as_deref()
         .filter(|_| on_page)
@@ -71,7 +74,16 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
     let ticket = entry::submit(
         hub,
         caller,
-        Incoming { message, agent_id, session_key, channel, idempotency_key, queue, model, options },
+        Incoming {
+            message,
+            agent_id,
+            session_key,
+            channel,
+            idempotency_key,
+            queue,
+            model,
+            options,
+        },
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {
         Respond::Stream => events::respond(hub, ticket, 0, request),
@@ -83,24 +95,39 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
 pub fn accepted(ticket: &Ticket) -> Response {
     Response {
         status: 202,
-        ..Response::json(&json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}))
+        ..Response::json(
+            &json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}),
+        )
     }
 }
 
 fn find(hub: &Hub, caller: &Caller, id: &str) -> Result<Arc<Ticket>> {
-    let ticket = hub.find(id).filter(|ticket| caller.may_see(&ticket.session));
-    ticket.ok_or_else(|| Code::NotFound.error("There is no such run. Results are kept for limits.resultDays."))
+    let ticket = hub
+        .find(id)
+        .filter(|ticket| caller.may_see(&ticket.session));
+    ticket.ok_or_else(|| {
+        Code::NotFound.error("There is no such run. Results are kept for limits.resultDays.")
+    })
 }
 
 pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
     let wait = Duration::from_millis(request.number("waitMs")?.unwrap_or(0)).min(RESULT_WAIT);
-    Ok(Response::after_run(find(hub, caller, id)?, Some(wait), |result| Ok(Response::json(&result))))
+    Ok(Response::after_run(
+        find(hub, caller, id)?,
+        Some(wait),
+        |result| Ok(Response::json(&result)),
+    ))
 }
 
 pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
-    let last_seen =
-        request.last_event_id.as_ref().map(|id| id.parse().map_err(|_| invalid("Last-Event-ID must be a seq.")));
-    let after = last_seen.transpose()?.or(request.number("after")?).unwrap_or(0);
+    let last_seen = request.last_event_id.as_ref().map(|id| {
+        id.parse()
+            .map_err(|_| invalid("Last-Event-ID must be a seq."))
+    });
+    let after = last_seen
+        .transpose()?
+        .or(request.number("after")?)
+        .unwrap_or(0);
     Ok(events::respond(hub, find(hub, caller, id)?, after, request))
 }
 

@@ -13,15 +13,26 @@ use crate::threads::lock;
 pub fn status(hub: &Hub) -> Value {
     let (services, limits) = (&hub.services, &hub.config().limits);
     let registry = lock(&hub.registry);
-    let depths = registry.sessions.iter().filter(|(_, slot)| !slot.open.is_empty());
-    let depths: Vec<_> =
-        depths.map(|(key, slot)| (key.to_string(), slot.open.iter().filter(|run| !run.is_claimed()).count())).collect();
+    let depths = registry
+        .sessions
+        .iter()
+        .filter(|(_, slot)| !slot.open.is_empty());
+    let depths: Vec<_> = depths
+        .map(|(key, slot)| {
+            (
+                key.to_string(),
+                slot.open.iter().filter(|run| !run.is_claimed()).count(),
+            )
+        })
+        .collect();
     let (live, running) = (registry.sessions.len(), registry.working);
     drop(registry);
-    let queues: Vec<Value> = depths.iter().map(|(key, queued)| json!({"sessionKey": key, "queued": queued})).collect();
+    let queues: Vec<Value> = depths
+        .iter()
+        .map(|(key, queued)| json!({"sessionKey": key, "queued": queued}))
+        .collect();
     let queued: usize = depths.iter().map(|(_, queued)| queued).sum();
-    let cooldown =
-        |(model, left): (String, std::time::Duration)| json!({"model": model, "seconds": left.as_secs() + 1});
+    let cooldown = |(model, left): (String, std::time::Duration)| json!({"model": model, "seconds": left.as_secs() + 1});
     let ((busy, waiting), day) = (services.pool.load(), services.usage_today());
     let [ok, error, aborted] = hub.ended.each_ref().map(|count| count.load(SeqCst));
     json!({
@@ -50,36 +61,94 @@ const GAUGES: [(&str, &str, &str); 13] = [
     ("uptime_seconds", "/uptimeSeconds", "Time since the start."),
     ("sessions_live", "/sessions/live", "Sessions with a worker."),
     ("runs_running", "/runs/running", "Runs in progress."),
-    ("runs_queued", "/runs/queued", "Accepted runs that wait their turn."),
+    (
+        "runs_queued",
+        "/runs/queued",
+        "Accepted runs that wait their turn.",
+    ),
     ("pool_size", "/pool/size", "Model calls allowed at once."),
     ("pool_busy", "/pool/busy", "Model calls in flight."),
-    ("pool_waiting", "/pool/waiting", "Model calls that wait for a slot."),
+    (
+        "pool_waiting",
+        "/pool/waiting",
+        "Model calls that wait for a slot.",
+    ),
     ("tokens_today", "/tokensToday/total", "Tokens used today."),
-    ("scheduled_tokens_today", "/tokensToday/scheduled", "Tokens used today by scheduled runs."),
-    ("resident_memory_bytes", "/memory/residentBytes", "Resident memory."),
-    ("held_memory_bytes", "/memory/heldBytes", "Bodies and histories held."),
-    ("approvals_pending", "/approvals", "Commands that wait for the owner."),
-    ("outbox_messages", "/outbox", "Messages that wait for Telegram."),
+    (
+        "scheduled_tokens_today",
+        "/tokensToday/scheduled",
+        "Tokens used today by scheduled runs.",
+    ),
+    (
+        "resident_memory_bytes",
+        "/memory/residentBytes",
+        "Resident memory.",
+    ),
+    (
+        "held_memory_bytes",
+        "/memory/heldBytes",
+        "Bodies and histories held.",
+    ),
+    (
+        "approvals_pending",
+        "/approvals",
+        "Commands that wait for the owner.",
+    ),
+    (
+        "outbox_messages",
+        "/outbox",
+        "Messages that wait for Telegram.",
+    ),
 ];
 
 pub fn metrics(hub: &Hub) -> Response {
     let status = status(hub);
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, &Value)>| {
-        let _ = writeln!(text, "# HELP peacrab_{name} {help}\n# TYPE peacrab_{name} {kind}");
+        let _ = writeln!(
+            text,
+            "# HELP peacrab_{name} {help}\n# TYPE peacrab_{name} {kind}"
+        );
         for (labels, value) in samples.iter().filter(|(_, value)| value.is_number()) {
             let _ = writeln!(text, "peacrab_{name}{labels} {value}");
         }
     };
     for (name, place, help) in GAUGES {
-        family(name, "gauge", help, Vec::from_iter(status.pointer(place).map(|value| (String::new(), value))));
+        family(
+            name,
+            "gauge",
+            help,
+            Vec::from_iter(status.pointer(place).map(|value| (String::new(), value))),
+        );
     }
-    let ended =
-        ["ok", "error", "aborted"].map(|outcome| (format!("{{status=\"{outcome}\"}}"), &status["runs"][outcome]));
-    family("runs_total", "counter", "Runs that have ended.", ended.into());
+    let ended = ["ok", "error", "aborted"].map(|outcome| {
+        (
+            format!("{{status=\"{outcome}\"}}"),
+            &status["runs"][outcome],
+        )
+    });
+    family(
+        "runs_total",
+        "counter",
+        "Runs that have ended.",
+        ended.into(),
+    );
     // A model's name has no control characters, so its JSON is a valid label too.
     let resting = status["cooldowns"].as_array().into_iter().flatten();
-    let resting = resting.map(|cooldown| (format!("{{model={}}}", cooldown["model"]), &cooldown["seconds"]));
-    family("cooldown_seconds", "gauge", "Time until a model is preferred again.", resting.collect());
-    Response::new("text/plain; version=0.0.4; charset=utf-8", Body::Bytes(text.into()))
+    let resting = resting.map(|cooldown| {
+        (
+            format!("{{model={}}}", cooldown["model"]),
+            &cooldown["seconds"],
+        )
+    });
+    family(
+        "cooldown_seconds",
+        "gauge",
+        "Time until a model is preferred again.",
+        resting.collect(),
+    );
+    Response::new(
+        "text/plain; version=0.0.4; charset=utf-8",
+        Body::Bytes(text.into()),
+    )
 }

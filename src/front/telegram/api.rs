@@ -36,7 +36,12 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn unanswered(problem: &str) -> Refusal {
-        Refusal { code: 0, description: secrets::mask(problem), retry_after: None, migrated_to: None }
+        Refusal {
+            code: 0,
+            description: secrets::mask(problem),
+            retry_after: None,
+            migrated_to: None,
+        }
     }
 
     /// Trying again cannot help. A bad token is not final, since the owner can correct it.
@@ -62,16 +67,34 @@ pub fn to(chat: Chat) -> Value {
 
 impl Api {
     pub fn new(config: &Config) -> Result<Option<Api>> {
-        let Some(telegram) = &config.telegram else { return Ok(None) };
-        let base =
-            telegram.base_url.as_deref().unwrap_or("https://api.telegram.org").trim().trim_end_matches('/').to_owned();
-        let client =
-            net::client(&base, None).map_err(|problem| invalid(format!("Telegram cannot be reached: {problem}.")))?;
-        let client = client.timeout_resolve(Some(CONNECT_WAIT)).build().new_agent();
-        Ok(Some(Api { client, base, token: telegram.token.trim().to_owned() }))
+        let Some(telegram) = &config.telegram else {
+            return Ok(None);
+        };
+        let base = telegram
+            .base_url
+            .as_deref()
+            .unwrap_or("https://api.telegram.org")
+            .trim()
+            .trim_end_matches('/')
+            .to_owned();
+        let client = net::client(&base, None)
+            .map_err(|problem| invalid(format!("Telegram cannot be reached: {problem}.")))?;
+        let client = client
+            .timeout_resolve(Some(CONNECT_WAIT))
+            .build()
+            .new_agent();
+        Ok(Some(Api {
+            client,
+            base,
+            token: telegram.token.trim().to_owned(),
+        }))
     }
 
-    fn post(&self, method: &str, wait: Duration) -> ureq::RequestBuilder<ureq::typestate::WithBody> {
+    fn post(
+        &self,
+        method: &str,
+        wait: Duration,
+    ) -> ureq::RequestBuilder<ureq::typestate::WithBody> {
         self.client
             .post(format!("{}/bot{}/{method}", self.base, self.token))
             .config()
@@ -82,7 +105,11 @@ impl Api {
     /// A connection that has died silently is given up soon after the poll should have ended.
     pub fn call(&self, method: &str, parameters: &Value) -> Result<Value, Refusal> {
         let wait = CALL_WAIT + Duration::from_secs(parameters["timeout"].as_u64().unwrap_or(0));
-        result(self.post(method, wait).content_type("application/json").send(parameters.to_string()))
+        result(
+            self.post(method, wait)
+                .content_type("application/json")
+                .send(parameters.to_string()),
+        )
     }
 
     pub fn upload(
@@ -94,23 +121,37 @@ impl Api {
         file: File,
     ) -> Result<Value, Refusal> {
         let boundary = sys::random_hex(16);
-        let part =
-            |disposition: String| format!("--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n");
+        let part = |disposition: String| {
+            format!("--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n")
+        };
         let fields = parameters.as_object().into_iter().flatten();
-        let mut start: String =
-            fields.map(|(key, value)| format!("{}{value}\r\n", part(format!("name=\"{key}\"")))).collect();
+        let mut start: String = fields
+            .map(|(key, value)| format!("{}{value}\r\n", part(format!("name=\"{key}\""))))
+            .collect();
         let name = name.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_");
         start += &part(format!("name=\"{field}\"; filename=\"{name}\""));
         let end = format!("\r\n--{boundary}--\r\n");
-        let length = file.metadata().map_or(0, |file| file.len()) + (start.len() + end.len()) as u64;
-        let request = self.post(method, FILE_WAIT).content_type(format!("multipart/form-data; boundary={boundary}"));
+        let length =
+            file.metadata().map_or(0, |file| file.len()) + (start.len() + end.len()) as u64;
+        let request = self
+            .post(method, FILE_WAIT)
+            .content_type(format!("multipart/form-data; boundary={boundary}"));
         let mut body = Cursor::new(start).chain(file).chain(Cursor::new(end));
-        result(request.header("content-length", length).send(SendBody::from_reader(&mut body)))
+        result(
+            request
+                .header("content-length", length)
+                .send(SendBody::from_reader(&mut body)),
+        )
     }
 
     pub fn download(&self, file_id: &str) -> Result<impl Read + use<>, Refusal> {
         let file = self.call("getFile", &json!({"file_id": file_id}))?;
-        let url = format!("{}/file/bot{}/{}", self.base, self.token, file["file_path"].as_str().unwrap_or(""));
+        let url = format!(
+            "{}/file/bot{}/{}",
+            self.base,
+            self.token,
+            file["file_path"].as_str().unwrap_or("")
+        );
         match self
             .client
             .get(url)
@@ -121,7 +162,10 @@ impl Api {
             .call()
         {
             Ok(response) if response.status() == 200 => Ok(response.into_body().into_reader()),
-            Ok(response) => Err(Refusal::unanswered(&format!("the download gave HTTP {}", response.status()))),
+            Ok(response) => Err(Refusal::unanswered(&format!(
+                "the download gave HTTP {}",
+                response.status()
+            ))),
             Err(error) => Err(Refusal::unanswered(&net::describe(&error))),
         }
     }
@@ -132,13 +176,15 @@ fn result(response: Result<Response<Body>, ureq::Error>) -> Result<Value, Refusa
     let status = response.status();
     let read = disk::read_up_to(response.into_body().into_reader(), REPLY_BYTES);
     let (body, _) = read.map_err(|cause| Refusal::unanswered(&cause.to_string()))?;
-    let mut reply: Value =
-        serde_json::from_slice(&body).map_err(|_| Refusal::unanswered(&format!("HTTP {status} without JSON")))?;
+    let mut reply: Value = serde_json::from_slice(&body)
+        .map_err(|_| Refusal::unanswered(&format!("HTTP {status} without JSON")))?;
     if reply["ok"] == true {
         return Ok(reply["result"].take());
     }
     Err(Refusal {
-        code: reply["error_code"].as_u64().unwrap_or(status.as_u16().into()),
+        code: reply["error_code"]
+            .as_u64()
+            .unwrap_or(status.as_u16().into()),
         description: secrets::mask(reply["description"].as_str().unwrap_or("no description")),
         retry_after: reply["parameters"]["retry_after"]
             .as_u64()

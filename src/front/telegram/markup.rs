@@ -14,7 +14,10 @@ fn units(text: &str) -> usize {
 /// The marks with which `line` opens a code block.
 fn fence(line: &str) -> Option<&str> {
     let line = line.trim_start();
-    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let mark = line
+        .chars()
+        .next()
+        .filter(|mark| matches!(mark, '`' | '~'))?;
     let (marks, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
     ((3..=20).contains(&marks.len()) && !rest.contains('`') && rest.len() <= 40).then_some(marks)
 }
@@ -28,9 +31,14 @@ fn blocks(source: &str, is_markdown: bool) -> Vec<Block<'_>> {
     while let Some(line) = lines.next() {
         blocks.push(match fence(line).filter(|_| is_markdown) {
             Some(marks) => {
-                let is_code =
-                    |line: &&str| !(line.trim().starts_with(marks) && line.trim().chars().all(|c| marks.contains(c)));
-                (Some((line.trim(), marks)), lines.by_ref().take_while(is_code).collect())
+                let is_code = |line: &&str| {
+                    !(line.trim().starts_with(marks)
+                        && line.trim().chars().all(|c| marks.contains(c)))
+                };
+                (
+                    Some((line.trim(), marks)),
+                    lines.by_ref().take_while(is_code).collect(),
+                )
             }
             None => (None, vec![line]),
         });
@@ -54,7 +62,12 @@ pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
             pieces.for_each(|piece| add(piece.to_owned()));
             continue;
         };
-        let fenced = |code: &str| format!("{opening}\n{}\n{marks}\n", code.strip_suffix('\n').unwrap_or(code));
+        let fenced = |code: &str| {
+            format!(
+                "{opening}\n{}\n{marks}\n",
+                code.strip_suffix('\n').unwrap_or(code)
+            )
+        };
         let (mut code, mut used) = (String::new(), 0);
         for piece in pieces {
             if used + units(piece) > PART - FENCES {
@@ -82,7 +95,11 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
             used > PART - FENCES
         };
         let full = line.char_indices().find(overflows).map(|(at, _)| at);
-        let end = full.map_or(line.len(), |full| text::head(line, full).rfind(' ').map_or(full, |space| space + 1));
+        let end = full.map_or(line.len(), |full| {
+            text::head(line, full)
+                .rfind(' ')
+                .map_or(full, |space| space + 1)
+        });
         let (piece, rest) = line.split_at(end);
         line = rest;
         (!piece.is_empty()).then_some(piece)
@@ -90,7 +107,9 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 pub fn to_html(source: &str) -> String {
@@ -107,10 +126,19 @@ pub fn to_html(source: &str) -> String {
         html += &match (opening, lines.first().and_then(|line| line.chars().next())) {
             (Some((opening, marks)), _) => {
                 let language = opening.trim_start_matches(marks).trim();
-                let named =
-                    !language.is_empty() && language.chars().all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
-                let class = if named { format!(" class=\"language-{language}\"") } else { String::new() };
-                format!("<pre><code{class}>{}</code></pre>", escape(lines.concat().trim_end_matches('\n')))
+                let named = !language.is_empty()
+                    && language
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
+                let class = if named {
+                    format!(" class=\"language-{language}\"")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "<pre><code{class}>{}</code></pre>",
+                    escape(lines.concat().trim_end_matches('\n'))
+                )
             }
             (None, Some('|')) => {
                 take_all('|', &mut lines);
@@ -118,7 +146,10 @@ pub fn to_html(source: &str) -> String {
             }
             (None, Some('>')) => {
                 take_all('>', &mut lines);
-                let quoted: Vec<_> = lines.iter().map(|line| inline(line.trim_start_matches('>').trim(), 0)).collect();
+                let quoted: Vec<_> = lines
+                    .iter()
+                    .map(|line| inline(line.trim_start_matches('>').trim(), 0))
+                    .collect();
                 format!("<blockquote>{}</blockquote>", quoted.join("\n"))
             }
             _ => line_to_html(lines.concat().trim_end()),
@@ -142,8 +173,8 @@ fn line_to_html(line: &str) -> String {
 fn inline(text: &str, depth: usize) -> String {
     let (mut html, mut rest, mut previous) = (String::new(), text, ' ');
     while let Some(c) = rest.chars().next() {
-        let (written, after) =
-            span(rest, previous, depth).unwrap_or_else(|| (escape(&c.to_string()), rest.split_at(c.len_utf8()).1));
+        let (written, after) = span(rest, previous, depth)
+            .unwrap_or_else(|| (escape(&c.to_string()), rest.split_at(c.len_utf8()).1));
         html += &written;
         (rest, previous) = (after, c);
     }
@@ -160,18 +191,40 @@ fn span(text: &str, previous: char, depth: usize) -> Option<(String, &str)> {
     if let Some(rest) = text.strip_prefix('[').or_else(|| text.strip_prefix("![")) {
         let (label, rest) = rest.split_once(']')?;
         let (url, after) = rest.strip_prefix('(')?.split_once(')')?;
-        let safe = ["https://", "http://", "mailto:"].iter().any(|scheme| url.starts_with(scheme))
+        let safe = ["https://", "http://", "mailto:"]
+            .iter()
+            .any(|scheme| url.starts_with(scheme))
             && !url.contains([' ', '"']);
         return safe.then(|| {
-            (format!("<a href=\"{}\">{}</a>", escape(url), escape(if label.is_empty() { url } else { label })), after)
+            (
+                format!(
+                    "<a href=\"{}\">{}</a>",
+                    escape(url),
+                    escape(if label.is_empty() { url } else { label })
+                ),
+                after,
+            )
         });
     }
     // Underscores inside a word, and a lone star, are only text.
-    let marks = [("**", "b"), ("__", "b"), ("~~", "s"), ("*", "i"), ("_", "i")];
-    let (mark, tag) = marks.into_iter().find(|(mark, _)| text.starts_with(mark) && depth < 3)?;
+    let marks = [
+        ("**", "b"),
+        ("__", "b"),
+        ("~~", "s"),
+        ("*", "i"),
+        ("_", "i"),
+    ];
+    let (mark, tag) = marks
+        .into_iter()
+        .find(|(mark, _)| text.starts_with(mark) && depth < 3)?;
     let (inner, after) = text.split_at(mark.len()).1.split_once(mark)?;
-    let in_word =
-        mark != "**" && (previous.is_ascii_alphanumeric() || after.starts_with(|c: char| c.is_ascii_alphanumeric()));
-    (!inner.is_empty() && inner.trim() == inner && !in_word)
-        .then(|| (format!("<{tag}>{}</{tag}>", inline(inner, depth + 1)), after))
+    let in_word = mark != "**"
+        && (previous.is_ascii_alphanumeric()
+            || after.starts_with(|c: char| c.is_ascii_alphanumeric()));
+    (!inner.is_empty() && inner.trim() == inner && !in_word).then(|| {
+        (
+            format!("<{tag}>{}</{tag}>", inline(inner, depth + 1)),
+            after,
+        )
+    })
 }

@@ -11,7 +11,12 @@ use super::incoming::Bot;
 use crate::session::Hub;
 use crate::threads::lock;
 
-const KINDS: [&str; 4] = ["message", "edited_message", "callback_query", "stopped_message_generation"];
+const KINDS: [&str; 4] = [
+    "message",
+    "edited_message",
+    "callback_query",
+    "stopped_message_generation",
+];
 
 pub fn serve(hub: &Arc<Hub>, api: &Arc<Api>) {
     let (mut me, mut offset, mut failures) = (Value::Null, None, 0);
@@ -53,7 +58,12 @@ fn advice(refusal: &Refusal) -> &'static str {
     }
 }
 
-fn poll(hub: &Arc<Hub>, api: &Arc<Api>, me: &Value, offset: &mut Option<i64>) -> Result<(), Refusal> {
+fn poll(
+    hub: &Arc<Hub>,
+    api: &Arc<Api>,
+    me: &Value,
+    offset: &mut Option<i64>,
+) -> Result<(), Refusal> {
     let mut parameters = json!({"timeout": POLL_SECONDS, "limit": 20, "allowed_updates": KINDS});
     if let Some(offset) = offset {
         parameters["offset"] = (*offset).into();
@@ -69,12 +79,23 @@ fn poll(hub: &Arc<Hub>, api: &Arc<Api>, me: &Value, offset: &mut Option<i64>) ->
     let bot = Bot { hub, api, me };
     let mut unstored = None;
     for update in updates.as_array().into_iter().flatten() {
-        let Some(id) = update["update_id"].as_i64() else { continue };
+        let Some(id) = update["update_id"].as_i64() else {
+            continue;
+        };
         // Behind a message that must come again, only what cannot wait is taken.
-        let urgent = update.get("message").is_none_or(|message| message["text"] == "/stop");
+        let urgent = update
+            .get("message")
+            .is_none_or(|message| message["text"] == "/stop");
         match (&unstored, urgent) {
-            (None, _) => unstored = bot.take(id, update).inspect(|()| *offset = Some(id + 1)).err(),
-            (Some(_), true) if hub.services.is_news(&format!("urgent {id}")) => drop(bot.take(id, update)),
+            (None, _) => {
+                unstored = bot
+                    .take(id, update)
+                    .inspect(|()| *offset = Some(id + 1))
+                    .err()
+            }
+            (Some(_), true) if hub.services.is_news(&format!("urgent {id}")) => {
+                drop(bot.take(id, update))
+            }
             _ => {}
         }
     }

@@ -16,15 +16,25 @@ const DRAFT_LASTS: Duration = Duration::from_secs(20);
 const PACE: Duration = Duration::from_secs(1);
 
 pub fn show(hub: &Hub, api: &Arc<Api>, ticket: Arc<Ticket>, chat: Chat) {
-    let mut previews = chat.id > 0 && hub.config().telegram.as_ref().is_some_and(|telegram| telegram.previews.0);
+    let mut previews = chat.id > 0
+        && hub
+            .config()
+            .telegram
+            .as_ref()
+            .is_some_and(|telegram| telegram.previews.0);
     let api = Arc::clone(api);
     let _ = spawn("telegram-typing", move || {
         let (mut typed, mut drafted) = (None::<Instant>, Instant::now());
         let (mut shown, mut wait) = (String::new(), Duration::from_millis(20));
-        while !ticket.feed.wait_for_close(std::mem::replace(&mut wait, PACE)) {
+        while !ticket
+            .feed
+            .wait_for_close(std::mem::replace(&mut wait, PACE))
+        {
             let reply = ticket.feed.reply();
             let reply = text::tail(&reply, 4000);
-            if previews && (reply != shown || (!reply.is_empty() && drafted.elapsed() > DRAFT_LASTS)) {
+            if previews
+                && (reply != shown || (!reply.is_empty() && drafted.elapsed() > DRAFT_LASTS))
+            {
                 let mut draft = to(chat);
                 draft["draft_id"] = (Hash::of(&ticket.id).0 % 2_000_000_000 + 1).into();
                 (draft["text"], draft["can_stop"]) = (reply.into(), true.into());

@@ -19,7 +19,9 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
         body.field("cache_control", json!({"type": "ephemeral"}));
     }
     body.field("max_tokens", prompt.reserve.into());
-    body.tools(prompt.tools, |named, schema| format!(r#"{{{named},"input_schema":{schema}}}"#));
+    body.tools(prompt.tools, |named, schema| {
+        format!(r#"{{{named},"input_schema":{schema}}}"#)
+    });
     body.field("system", json!([system]));
     body.list("messages", |body| {
         for turn in prompt.turns {
@@ -28,7 +30,12 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
                     let content = text_and_images(body, text, images);
                     body.push(json!({"role": "user", "content": content}));
                 }
-                Turn::Assistant { text, thinking, calls, .. } => assistant(body, text, thinking, calls),
+                Turn::Assistant {
+                    text,
+                    thinking,
+                    calls,
+                    ..
+                } => assistant(body, text, thinking, calls),
             }
         }
     });
@@ -39,21 +46,35 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
 
 fn text_and_images(body: &mut Body, text: &str, images: &[&str]) -> Vec<Value> {
     let image = |name: &&str| {
-        let source = json!({"type": "base64", "media_type": mime_type(name), "data": body.image(name)});
+        let source =
+            json!({"type": "base64", "media_type": mime_type(name), "data": body.image(name)});
         json!({"type": "image", "source": source})
     };
-    [json!({"type": "text", "text": text})].into_iter().chain(images.iter().map(image)).collect()
+    [json!({"type": "text", "text": text})]
+        .into_iter()
+        .chain(images.iter().map(image))
+        .collect()
 }
 
 fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange]) {
     let mut content = Vec::new();
     for block in thinking {
         match block {
-            Block::Thinking { thinking_signature: Some(data), redacted: true, .. } => {
+            Block::Thinking {
+                thinking_signature: Some(data),
+                redacted: true,
+                ..
+            } => {
                 content.push(json!({"type": "redacted_thinking", "data": data}));
             }
-            Block::Thinking { thinking, thinking_signature: Some(signature), .. } => {
-                content.push(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
+            Block::Thinking {
+                thinking,
+                thinking_signature: Some(signature),
+                ..
+            } => {
+                content.push(
+                    json!({"type": "thinking", "thinking": thinking, "signature": signature}),
+                );
             }
             _ => {}
         }
@@ -62,9 +83,22 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
         content.push(json!({"type": "text", "text": text}));
     }
     let mut results = Vec::new();
-    for Exchange { id, call, result, is_error, images } in calls {
-        content.push(json!({"type": "tool_use", "id": id, "name": call.name, "input": call.arguments}));
-        let result = if images.is_empty() { json!(result) } else { text_and_images(body, result, images).into() };
+    for Exchange {
+        id,
+        call,
+        result,
+        is_error,
+        images,
+    } in calls
+    {
+        content.push(
+            json!({"type": "tool_use", "id": id, "name": call.name, "input": call.arguments}),
+        );
+        let result = if images.is_empty() {
+            json!(result)
+        } else {
+            text_and_images(body, result, images).into()
+        };
         results.push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
     }
     body.push(json!({"role": "assistant", "content": content}));
@@ -108,7 +142,13 @@ pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
         _ if event.error.is_some() => return Err(draft.error(data)),
         "message_start" => count(draft, &event.message.unwrap_or_default()["usage"]),
         "content_block_start" | "content_block_delta" | "message_delta" | "message" => {
-            for content in event.content.into_iter().flatten().chain(event.content_block).chain(event.delta) {
+            for content in event
+                .content
+                .into_iter()
+                .flatten()
+                .chain(event.content_block)
+                .chain(event.delta)
+            {
                 take(draft, event.index, content)?;
             }
             count(draft, &event.usage.unwrap_or_default());
@@ -139,13 +179,27 @@ fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), F
             });
         }
         "tool_use" => {
-            let input = content.input.filter(|input| *input != json!({})).unwrap_or_default();
-            let (id, name) = (content.id.unwrap_or_default(), content.name.unwrap_or_default());
-            draft.start_call(DraftCall { index, id, name, arguments: argument_text(input), signature: None });
+            let input = content
+                .input
+                .filter(|input| *input != json!({}))
+                .unwrap_or_default();
+            let (id, name) = (
+                content.id.unwrap_or_default(),
+                content.name.unwrap_or_default(),
+            );
+            draft.start_call(DraftCall {
+                index,
+                id,
+                name,
+                arguments: argument_text(input),
+                signature: None,
+            });
         }
         "input_json_delta" => {
-            if let (Some(call), Some(json)) = (draft.calls.iter_mut().rfind(|c| c.index == index), content.partial_json)
-            {
+            if let (Some(call), Some(json)) = (
+                draft.calls.iter_mut().rfind(|c| c.index == index),
+                content.partial_json,
+            ) {
                 draft.bytes += json.len();
                 call.arguments.push_str(&json);
             }
@@ -166,7 +220,10 @@ fn count(draft: &mut Draft, counts: &Value) {
             ("cache_creation_input_tokens", &mut usage.cache_write),
         ];
         for (name, held) in fields {
-            *held = counts[name].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(*held);
+            *held = counts[name]
+                .as_u64()
+                .and_then(|count| count.try_into().ok())
+                .unwrap_or(*held);
         }
     }
 }

@@ -27,7 +27,10 @@ pub struct Body {
 
 impl Body {
     pub(super) fn start(model: &Model, quirks: Quirks, folder: &Path) -> Body {
-        let sent = Sent { quirks, has_images: false };
+        let sent = Sent {
+            quirks,
+            has_images: false,
+        };
         let mut body = Body {
             json: "{".into(),
             sent,
@@ -39,7 +42,10 @@ impl Body {
         body.field("model", model.id.as_str().into());
         body.field("stream", true.into());
         let ours = ["model", "stream", "messages", "input"];
-        let extra = model.extra_body.iter().filter(|(name, _)| !ours.contains(&name.as_str()));
+        let extra = model
+            .extra_body
+            .iter()
+            .filter(|(name, _)| !ours.contains(&name.as_str()));
         for (name, value) in extra {
             // Null removes a field that we would send.
             if !value.is_null() {
@@ -62,12 +68,27 @@ impl Body {
 
     /// `shape` writes one tool from its name and description (as JSON fields) and its schema.
     pub(super) fn tools(&mut self, tools: &[ToolSpec], shape: fn(&str, &str) -> String) {
-        let written = tools.iter().map(|ToolSpec { name, description, parameters }| {
-            let (name, description) = (Value::from(name.as_str()), Value::from(description.as_str()));
-            shape(&format!(r#""name":{name},"description":{description}"#), parameters)
-        });
+        let written = tools.iter().map(
+            |ToolSpec {
+                 name,
+                 description,
+                 parameters,
+             }| {
+                let (name, description) = (
+                    Value::from(name.as_str()),
+                    Value::from(description.as_str()),
+                );
+                shape(
+                    &format!(r#""name":{name},"description":{description}"#),
+                    parameters,
+                )
+            },
+        );
         if !tools.is_empty() {
-            self.raw_field("tools", &format!("[{}]", written.collect::<Vec<_>>().join(",")));
+            self.raw_field(
+                "tools",
+                &format!("[{}]", written.collect::<Vec<_>>().join(",")),
+            );
         }
     }
 
@@ -100,7 +121,11 @@ impl Body {
     }
 
     pub(super) fn image_url(&mut self, name: &str) -> String {
-        format!("data:{};base64,{}", crate::store::mime_type(name), self.image(name))
+        format!(
+            "data:{};base64,{}",
+            crate::store::mime_type(name),
+            self.image(name)
+        )
     }
 
     pub(super) fn end(mut self) -> Body {
@@ -120,7 +145,10 @@ impl Body {
             if let Some(path) = self.images.get(at) {
                 let file = File::open(path)?;
                 length += file.metadata()?.len().div_ceil(3) * 4;
-                content = Box::new(content.chain(Base64 { file, encoded: Cursor::default() }));
+                content = Box::new(content.chain(Base64 {
+                    file,
+                    encoded: Cursor::default(),
+                }));
             }
         }
         Ok((length, content))

@@ -23,7 +23,11 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
     }
     if model.max_output.is_some() {
         body.field(
-            if quirks.max_completion_tokens { "max_completion_tokens" } else { "max_tokens" },
+            if quirks.max_completion_tokens {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            },
             prompt.reserve.into(),
         );
     }
@@ -35,7 +39,12 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
         for turn in prompt.turns {
             match turn {
                 Turn::User { text, images } => user(body, text, images),
-                Turn::Assistant { text, thinking, calls, own } => {
+                Turn::Assistant {
+                    text,
+                    thinking,
+                    calls,
+                    own,
+                } => {
                     assistant(body, text, thinking, calls, *own);
                     results(body, calls);
                 }
@@ -64,9 +73,17 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
     let mut message = json!({"role": "assistant", "content": text});
     let mut reasoning = String::new();
     for block in thinking {
-        if let Block::Thinking { thinking, thinking_signature, .. } = block {
+        if let Block::Thinking {
+            thinking,
+            thinking_signature,
+            ..
+        } = block
+        {
             reasoning += thinking;
-            if let Some(details) = thinking_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()) {
+            if let Some(details) = thinking_signature
+                .as_ref()
+                .and_then(|json| serde_json::from_str(json).ok())
+            {
                 message["reasoning_details"] = details;
             }
         }
@@ -74,15 +91,23 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
     if quirks.needs_reasoning_content {
         message["reasoning_content"] = reasoning.into();
     }
-    let written = calls.iter().enumerate().map(|(at, Exchange { id, call, .. })| {
-        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
-        let mut written = json!({"id": id, "type": "function", "function": function});
-        let stand_in = (quirks.needs_thought_signature && at == 0).then_some(NO_SIGNATURE);
-        if let Some(signature) = call.thought_signature.as_deref().filter(|_| own).or(stand_in) {
-            written["extra_content"] = json!({"google": {"thought_signature": signature}});
-        }
-        written
-    });
+    let written = calls
+        .iter()
+        .enumerate()
+        .map(|(at, Exchange { id, call, .. })| {
+            let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+            let mut written = json!({"id": id, "type": "function", "function": function});
+            let stand_in = (quirks.needs_thought_signature && at == 0).then_some(NO_SIGNATURE);
+            if let Some(signature) = call
+                .thought_signature
+                .as_deref()
+                .filter(|_| own)
+                .or(stand_in)
+            {
+                written["extra_content"] = json!({"google": {"thought_signature": signature}});
+            }
+            written
+        });
     if !calls.is_empty() {
         message["tool_calls"] = written.collect();
     }
@@ -94,7 +119,10 @@ fn results(body: &mut Body, calls: &[Exchange]) {
     for Exchange { id, result, .. } in calls {
         body.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
     }
-    let images: Vec<&str> = calls.iter().flat_map(|call| call.images.iter().copied()).collect();
+    let images: Vec<&str> = calls
+        .iter()
+        .flat_map(|call| call.images.iter().copied())
+        .collect();
     if !images.is_empty() {
         if body.sent.quirks.needs_alternation {
             body.push(json!({"role": "assistant", "content": "[Noted.]"}));
@@ -171,19 +199,34 @@ struct Cached {
 
 impl Counts {
     pub fn usage(self) -> Usage {
-        let cached = self.prompt_tokens_details.or(self.input_tokens_details).unwrap_or_default();
-        let cache_read = cached.cached_tokens.or(self.prompt_cache_hit_tokens).unwrap_or(0);
+        let cached = self
+            .prompt_tokens_details
+            .or(self.input_tokens_details)
+            .unwrap_or_default();
+        let cache_read = cached
+            .cached_tokens
+            .or(self.prompt_cache_hit_tokens)
+            .unwrap_or(0);
         let cache_write = cached.cache_write_tokens.unwrap_or(0);
         let prompt = self.prompt_tokens.or(self.input_tokens).unwrap_or(0);
         // A server that counts cached tokens apart reports fewer prompt tokens than cached ones.
-        let input = prompt.checked_sub(cache_read.saturating_add(cache_write)).unwrap_or(prompt);
-        Usage { input, output: self.completion_tokens.or(self.output_tokens).unwrap_or(0), cache_read, cache_write }
+        let input = prompt
+            .checked_sub(cache_read.saturating_add(cache_write))
+            .unwrap_or(prompt);
+        Usage {
+            input,
+            output: self.completion_tokens.or(self.output_tokens).unwrap_or(0),
+            cache_read,
+            cache_write,
+        }
     }
 }
 
 pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     let chunk: Chunk = parse(data)?;
-    let (mut counts, groq_error) = chunk.x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
+    let (mut counts, groq_error) = chunk
+        .x_groq
+        .map_or((None, None), |groq| (groq.usage, groq.error));
     if chunk.error.or(groq_error).is_some() {
         return Err(draft.error(data));
     }
@@ -192,7 +235,11 @@ pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
         if let Some(delta) = choice.delta.or(choice.message) {
             take_delta(draft, delta, whole)?;
         }
-        draft.finish_with(choice.finish_reason.as_deref().unwrap_or(if whole { "stop" } else { "" }))?;
+        draft.finish_with(choice.finish_reason.as_deref().unwrap_or(if whole {
+            "stop"
+        } else {
+            ""
+        }))?;
         counts = counts.or(choice.usage);
     }
     draft.usage = chunk.usage.or(counts).map(Counts::usage).or(draft.usage);
@@ -203,22 +250,39 @@ fn take_delta(draft: &mut Draft, delta: Delta, whole: bool) -> Result<(), Failur
     if let Some(refusal) = delta.refusal.filter(|refusal| !refusal.is_empty()) {
         return Err(Class::Refusal.failure(format!("the model refused: {refusal}")));
     }
-    let reasoning = delta.reasoning_content.filter(|text| !text.is_empty()).or(delta.reasoning);
+    let reasoning = delta
+        .reasoning_content
+        .filter(|text| !text.is_empty())
+        .or(delta.reasoning);
     draft.reasoning(&reasoning.unwrap_or_default());
-    delta.reasoning_details.into_iter().flatten().for_each(|detail| take_detail(draft, detail));
+    delta
+        .reasoning_details
+        .into_iter()
+        .flatten()
+        .for_each(|detail| take_detail(draft, detail));
     match delta.content {
         Some(Value::String(text)) => draft.text(&text),
         Some(Value::Array(parts)) => {
             for part in parts {
                 let thoughts = part["thinking"].as_array().into_iter().flatten();
-                thoughts.for_each(|thought| draft.reasoning(thought["text"].as_str().unwrap_or("")));
+                thoughts
+                    .for_each(|thought| draft.reasoning(thought["text"].as_str().unwrap_or("")));
                 draft.text(part["text"].as_str().unwrap_or(""));
             }
         }
         _ => {}
     }
-    let legacy = delta.function_call.map(|function| CallDelta { function: Some(function), ..CallDelta::default() });
-    for (at, mut call) in delta.tool_calls.into_iter().flatten().chain(legacy).enumerate() {
+    let legacy = delta.function_call.map(|function| CallDelta {
+        function: Some(function),
+        ..CallDelta::default()
+    });
+    for (at, mut call) in delta
+        .tool_calls
+        .into_iter()
+        .flatten()
+        .chain(legacy)
+        .enumerate()
+    {
         call.index = if whole { Some(at as u64) } else { call.index };
         take_call(draft, call);
         draft.check_size()?;
@@ -235,14 +299,20 @@ fn take_detail(draft: &mut Draft, detail: Value) {
         .filter(|(name, _)| !matches!(name.as_str(), "type" | "format" | "index"))
         .map(|(_, value)| value.to_string().len())
         .sum::<usize>();
-    let same = |last: &&mut Value| last["type"] == detail["type"] && last["index"] == detail["index"];
-    let (Some(Value::Object(last)), Some(fields), None) =
-        (draft.details.last_mut().filter(same), detail.as_object(), detail.get("data"))
-    else {
+    let same =
+        |last: &&mut Value| last["type"] == detail["type"] && last["index"] == detail["index"];
+    let (Some(Value::Object(last)), Some(fields), None) = (
+        draft.details.last_mut().filter(same),
+        detail.as_object(),
+        detail.get("data"),
+    ) else {
         draft.bytes += detail.to_string().len();
         return draft.details.push(detail);
     };
-    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+    for (name, value) in fields
+        .iter()
+        .filter(|(_, value)| !value.is_null() && *value != "")
+    {
         match (name.as_str(), last.get_mut(name), value.as_str()) {
             ("text" | "summary", Some(Value::String(text)), Some(more)) => text.push_str(more),
             _ => drop(last.insert(name.clone(), value.clone())),
@@ -253,27 +323,45 @@ fn take_detail(draft: &mut Draft, detail: Value) {
 /// Servers leave out, repeat or share indexes and ids, so a new call is told by several signs.
 fn take_call(draft: &mut Draft, delta: CallDelta) {
     let Function { name, arguments } = delta.function.unwrap_or_default();
-    let (id, name, arguments) =
-        (delta.id.unwrap_or_default(), name.unwrap_or_default(), argument_text(arguments.unwrap_or_default()));
-    let signature =
-        delta.extra_content.and_then(|extra| Some(extra["google"]["thought_signature"].as_str()?.to_owned()));
+    let (id, name, arguments) = (
+        delta.id.unwrap_or_default(),
+        name.unwrap_or_default(),
+        argument_text(arguments.unwrap_or_default()),
+    );
+    let signature = delta
+        .extra_content
+        .and_then(|extra| Some(extra["google"]["thought_signature"].as_str()?.to_owned()));
     draft.bytes += signature.as_ref().map_or(0, String::len);
     let current = match delta.index {
-        Some(_) => draft.calls.iter().rposition(|call| call.index == delta.index),
-        None => {
-            draft.calls.iter().rposition(|call| !id.is_empty() && call.id == id).or(draft.calls.len().checked_sub(1))
-        }
+        Some(_) => draft
+            .calls
+            .iter()
+            .rposition(|call| call.index == delta.index),
+        None => draft
+            .calls
+            .iter()
+            .rposition(|call| !id.is_empty() && call.id == id)
+            .or(draft.calls.len().checked_sub(1)),
     };
     let continues = |at: &usize| {
         let call = &draft.calls[*at];
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
-        let brings_more = name != call.name || !arguments.is_empty() || (id.is_empty() && delta.index.is_none());
-        let finished =
-            || call.arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
+        let brings_more =
+            name != call.name || !arguments.is_empty() || (id.is_empty() && delta.index.is_none());
+        let finished = || {
+            call.arguments.trim_end().ends_with('}')
+                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
+        };
         name.is_empty() || call.name.is_empty() || !(other_id || (brings_more && finished()))
     };
     let Some(at) = current.filter(continues) else {
-        return draft.start_call(DraftCall { index: delta.index, id, name, arguments, signature });
+        return draft.start_call(DraftCall {
+            index: delta.index,
+            id,
+            name,
+            arguments,
+            signature,
+        });
     };
     draft.bytes += arguments.len();
     let call = &mut draft.calls[at];

@@ -57,7 +57,10 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(sent: Sent) -> Draft {
-        Draft { sent, ..Draft::default() }
+        Draft {
+            sent,
+            ..Draft::default()
+        }
     }
 
     pub fn text(&mut self, text: &str) {
@@ -80,7 +83,11 @@ impl Draft {
             _ => self.pieces.push(Piece::Reasoning(text.to_owned())),
         }
         match self.thinking.last_mut() {
-            Some(Block::Thinking { thinking, thinking_signature: None, .. }) => thinking.push_str(text),
+            Some(Block::Thinking {
+                thinking,
+                thinking_signature: None,
+                ..
+            }) => thinking.push_str(text),
             _ => self.thinking.push(Block::thinking(text.to_owned(), None)),
         }
     }
@@ -89,8 +96,13 @@ impl Draft {
     pub fn sign(&mut self, signature: String) {
         self.bytes += signature.len();
         match self.thinking.last_mut() {
-            Some(Block::Thinking { thinking_signature: unsigned @ None, .. }) => *unsigned = Some(signature),
-            _ => self.thinking.push(Block::thinking(String::new(), Some(signature))),
+            Some(Block::Thinking {
+                thinking_signature: unsigned @ None,
+                ..
+            }) => *unsigned = Some(signature),
+            _ => self
+                .thinking
+                .push(Block::thinking(String::new(), Some(signature))),
         }
     }
 
@@ -104,12 +116,19 @@ impl Draft {
         let class = match reason {
             "" => return Ok(()),
             "content_filter" | "refusal" | "sensitive" => Class::Refusal,
-            "model_context_window_exceeded" => Class::Overflow { window: None, prompt: None },
-            "error" | "network_error" | "insufficient_system_resource" | "schema_enforcement_failed" => {
-                Class::Transient
-            }
+            "model_context_window_exceeded" => Class::Overflow {
+                window: None,
+                prompt: None,
+            },
+            "error"
+            | "network_error"
+            | "insufficient_system_resource"
+            | "schema_enforcement_failed" => Class::Transient,
             _ => {
-                let cut = matches!(reason, "length" | "max_tokens" | "max_output_tokens" | "pause_turn");
+                let cut = matches!(
+                    reason,
+                    "length" | "max_tokens" | "max_output_tokens" | "pause_turn"
+                );
                 self.finish = Some(if cut { Finish::Length } else { Finish::Stop });
                 return Ok(());
             }
@@ -124,7 +143,9 @@ impl Draft {
 
     pub fn check_size(&self) -> Result<(), Failure> {
         if self.bytes > REPLY_BYTES || self.calls.len() > CALLS_PER_REPLY {
-            return Err(Class::BadRequest.failure(format!("the reply outgrew 512 KiB or {CALLS_PER_REPLY} tool calls")));
+            return Err(Class::BadRequest.failure(format!(
+                "the reply outgrew 512 KiB or {CALLS_PER_REPLY} tool calls"
+            )));
         }
         Ok(())
     }
@@ -135,35 +156,71 @@ impl Draft {
             self.sign(details.to_string());
         }
         let finish = self.finish.unwrap_or(Finish::Stop);
-        Reply { thinking: self.thinking, calls: finish_calls(self.calls), finish, usage: self.usage }
+        Reply {
+            thinking: self.thinking,
+            calls: finish_calls(self.calls),
+            finish,
+            usage: self.usage,
+        }
     }
 }
 
 /// Gives each call an id of its own, a name that providers accept, and an object for arguments.
 pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
     let mut calls: Vec<Call> = Vec::new();
-    for DraftCall { mut id, name, arguments, signature, .. } in drafts {
+    for DraftCall {
+        mut id,
+        name,
+        arguments,
+        signature,
+        ..
+    } in drafts
+    {
         if name.is_empty() && arguments.is_empty() {
             continue;
         }
         if id.is_empty() || id.len() > 64 || calls.iter().any(|call| call.id == id) {
             id = portable_call_id(Hash::of(sys::random_hex(8)));
         }
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        let name = Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or("unnamed");
-        let name = name.trim_start_matches("functions.").chars().take(64).map(plain).collect();
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
+        let name = Some(name.trim())
+            .filter(|name| !name.is_empty())
+            .unwrap_or("unnamed");
+        let name = name
+            .trim_start_matches("functions.")
+            .chars()
+            .take(64)
+            .map(plain)
+            .collect();
         let parsed = parse_arguments(&arguments);
         let broken = parsed.is_none();
         let mut arguments = parsed.unwrap_or_else(|| serde_json::json!({}));
         secrets::mask_json(&mut arguments);
-        calls.push(Call { id, name, arguments, thought_signature: signature, broken });
+        calls.push(Call {
+            id,
+            name,
+            arguments,
+            thought_signature: signature,
+            broken,
+        });
     }
     calls
 }
 
 fn parse_arguments(text: &str) -> Option<Value> {
-    let text = Some(text.trim()).filter(|text| !matches!(*text, "" | "null")).unwrap_or("{}");
-    let value = match serde_json::from_str(text).or_else(|_| lenient::parse(text)).ok()? {
+    let text = Some(text.trim())
+        .filter(|text| !matches!(*text, "" | "null"))
+        .unwrap_or("{}");
+    let value = match serde_json::from_str(text)
+        .or_else(|_| lenient::parse(text))
+        .ok()?
+    {
         Value::String(twice_encoded) => serde_json::from_str(&twice_encoded).ok()?,
         value => value,
     };
@@ -172,7 +229,11 @@ fn parse_arguments(text: &str) -> Option<Value> {
 }
 
 fn depth(value: &Value) -> usize {
-    let items = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|o| o.values()));
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(|o| o.values()));
     1 + items.map(depth).max().unwrap_or(0)
 }
 

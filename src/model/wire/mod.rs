@@ -53,14 +53,33 @@ pub fn url(model: &Model) -> String {
 pub fn authorise<B>(request: RequestBuilder<B>, model: &Model) -> RequestBuilder<B> {
     let ours = match model.api {
         Api::Anthropic => {
-            vec![("x-api-key", model.api_key.clone()), ("anthropic-version", Some("2023-06-01".into()))]
+            vec![
+                ("x-api-key", model.api_key.clone()),
+                ("anthropic-version", Some("2023-06-01".into())),
+            ]
         }
-        _ => vec![("authorization", model.api_key.as_ref().map(|key| format!("Bearer {key}")))],
+        _ => vec![(
+            "authorization",
+            model.api_key.as_ref().map(|key| format!("Bearer {key}")),
+        )],
     };
-    let overridden = |name: &str| model.headers.keys().any(|configured| configured.eq_ignore_ascii_case(name));
-    let ours = ours.into_iter().filter_map(|(name, value)| Some((name, value.filter(|_| !overridden(name))?)));
-    let configured = model.headers.iter().map(|(name, value)| (name.as_str(), value.clone()));
-    ours.chain(configured).fold(request, |request, (name, value)| request.header(name, value))
+    let overridden = |name: &str| {
+        model
+            .headers
+            .keys()
+            .any(|configured| configured.eq_ignore_ascii_case(name))
+    };
+    let ours = ours
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value.filter(|_| !overridden(name))?)));
+    let configured = model
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.clone()));
+    ours.chain(configured)
+        .fold(request, |request, (name, value)| {
+            request.header(name, value)
+        })
 }
 
 /// Turns a response's bytes, however they are split, into pieces to show and then a whole reply.
@@ -79,7 +98,11 @@ enum Framing {
 
 impl Decoder {
     pub fn new(api: Api, sent: Sent) -> Decoder {
-        Decoder { api, framing: Framing::Undecided, draft: Draft::new(sent) }
+        Decoder {
+            api,
+            framing: Framing::Undecided,
+            draft: Draft::new(sent),
+        }
     }
 
     /// The server has said that nothing more follows.
@@ -92,9 +115,14 @@ impl Decoder {
     }
 
     pub fn push(&mut self, bytes: &[u8], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
-        if let (Framing::Undecided, Some(first)) = (&self.framing, bytes.trim_ascii_start().first()) {
+        if let (Framing::Undecided, Some(first)) = (&self.framing, bytes.trim_ascii_start().first())
+        {
             let whole = b"{[<".contains(first);
-            self.framing = if whole { Framing::Whole(Vec::new()) } else { Framing::Events(sse::Decoder::default()) };
+            self.framing = if whole {
+                Framing::Whole(Vec::new())
+            } else {
+                Framing::Events(sse::Decoder::default())
+            };
         }
         let events = match &mut self.framing {
             Framing::Undecided => Ok(Vec::new()),
@@ -105,7 +133,11 @@ impl Decoder {
                 Ok(Vec::new())
             }
         };
-        self.decode(&events.map_err(|_| Class::BadRequest.failure("the server sent an event of over 2 MiB"))?, progress)
+        self.decode(
+            &events
+                .map_err(|_| Class::BadRequest.failure("the server sent an event of over 2 MiB"))?,
+            progress,
+        )
     }
 
     pub fn finish(mut self, progress: &dyn Fn(Vec<Piece>)) -> Result<Reply, Failure> {
@@ -129,17 +161,19 @@ impl Decoder {
 
     fn decode(&mut self, events: &[String], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
         let before = self.draft.bytes;
-        let decoded = events.iter().try_for_each(|data| match (data.trim(), self.api) {
-            _ if self.draft.done => Ok(()),
-            ("[DONE]", Api::Completions) => {
-                self.draft.done = true;
-                Ok(())
-            }
-            (data, _) if !data.starts_with('{') => Ok(()),
-            (data, Api::Completions) => completions::decode(&mut self.draft, data),
-            (data, Api::Anthropic) => anthropic::decode(&mut self.draft, data),
-            (data, Api::Responses) => responses::decode(&mut self.draft, data),
-        });
+        let decoded = events
+            .iter()
+            .try_for_each(|data| match (data.trim(), self.api) {
+                _ if self.draft.done => Ok(()),
+                ("[DONE]", Api::Completions) => {
+                    self.draft.done = true;
+                    Ok(())
+                }
+                (data, _) if !data.starts_with('{') => Ok(()),
+                (data, Api::Completions) => completions::decode(&mut self.draft, data),
+                (data, Api::Anthropic) => anthropic::decode(&mut self.draft, data),
+                (data, Api::Responses) => responses::decode(&mut self.draft, data),
+            });
         if self.draft.bytes > before {
             progress(std::mem::take(&mut self.draft.pieces));
         }
@@ -148,5 +182,6 @@ impl Decoder {
 }
 
 fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
-    serde_json::from_str(data).map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
+    serde_json::from_str(data)
+        .map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
 }

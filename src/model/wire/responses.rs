@@ -27,7 +27,12 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
         for turn in prompt.turns {
             match turn {
                 Turn::User { text, images } => user(body, text, images),
-                Turn::Assistant { text, thinking, calls, .. } => assistant(body, text, thinking, calls),
+                Turn::Assistant {
+                    text,
+                    thinking,
+                    calls,
+                    ..
+                } => assistant(body, text, thinking, calls),
             }
         }
     });
@@ -38,13 +43,20 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
 
 fn user(body: &mut Body, text: &str, images: &[&str]) {
     let mut parts = vec![json!({"type": "input_text", "text": text})];
-    parts.extend(images.iter().map(|name| json!({"type": "input_image", "image_url": body.image_url(name)})));
+    parts.extend(
+        images
+            .iter()
+            .map(|name| json!({"type": "input_image", "image_url": body.image_url(name)})),
+    );
     body.push(json!({"type": "message", "role": "user", "content": parts}));
 }
 
 fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange]) {
     for block in thinking {
-        if let Block::Thinking { thinking_signature: Some(item), .. } = block
+        if let Block::Thinking {
+            thinking_signature: Some(item),
+            ..
+        } = block
             && let Ok(item) = serde_json::from_str(item)
         {
             body.push(item);
@@ -60,7 +72,10 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
     for Exchange { id, result, .. } in calls {
         body.push(json!({"type": "function_call_output", "call_id": id, "output": result}));
     }
-    let images: Vec<&str> = calls.iter().flat_map(|call| call.images.iter().copied()).collect();
+    let images: Vec<&str> = calls
+        .iter()
+        .flat_map(|call| call.images.iter().copied())
+        .collect();
     if !images.is_empty() {
         user(body, "[The images from the tool results above.]", &images);
     }
@@ -88,11 +103,15 @@ pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or("");
     match (event.r#type.as_deref().unwrap_or(""), event.response) {
         ("response.output_text.delta", _) => draft.text(delta),
-        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", _) => draft.reasoning(delta),
+        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", _) => {
+            draft.reasoning(delta)
+        }
         ("response.refusal.delta", _) => return Err(Class::Refusal.failure("the model refused")),
         ("response.function_call_arguments.delta", _) => draft.bytes += 1, // progress; the item follows whole
         ("response.output_item.done", _) => take_item(draft, event.item.unwrap_or_default()),
-        ("response.completed" | "response.incomplete" | "response.failed", Some(response)) => end(draft, response)?,
+        ("response.completed" | "response.incomplete" | "response.failed", Some(response)) => {
+            end(draft, response)?
+        }
         ("error", _) => return Err(draft.error(data)),
         ("", _) => match parse::<Response>(data)? {
             whole if whole.status.is_some() || whole.error.is_some() => end(draft, whole)?,
@@ -130,15 +149,21 @@ fn end(draft: &mut Draft, response: Response) -> Result<(), Failure> {
         return Err(draft.error(&error.to_string()));
     }
     if !draft.said_text && draft.calls.is_empty() && draft.thinking.is_empty() {
-        response.output.into_iter().flatten().for_each(|item| take_item(draft, item));
+        response
+            .output
+            .into_iter()
+            .flatten()
+            .for_each(|item| take_item(draft, item));
     }
     draft.usage = response.usage.map(Counts::usage);
     draft.done = true;
     let details = response.incomplete_details.unwrap_or_default();
-    draft.finish_with(match (response.status.as_deref(), details["reason"].as_str()) {
-        (Some("failed"), _) => "error",
-        (_, Some("content_filter")) => "content_filter",
-        (Some("incomplete"), _) | (_, Some(_)) => "length",
-        _ => "stop",
-    })
+    draft.finish_with(
+        match (response.status.as_deref(), details["reason"].as_str()) {
+            (Some("failed"), _) => "error",
+            (_, Some("content_filter")) => "content_filter",
+            (Some("incomplete"), _) | (_, Some(_)) => "length",
+            _ => "stop",
+        },
+    )
 }

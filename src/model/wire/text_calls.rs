@@ -19,14 +19,28 @@ struct Written {
 /// The calls that `text` starts with. What follows them was written without their results, and is dropped.
 pub fn parse(mut text: &str) -> Vec<Call> {
     let mut drafts = Vec::new();
-    while let Some(inner) = text.trim_start().strip_prefix(OPEN).filter(|_| drafts.len() < CALLS_PER_REPLY) {
+    while let Some(inner) = text
+        .trim_start()
+        .strip_prefix(OPEN)
+        .filter(|_| drafts.len() < CALLS_PER_REPLY)
+    {
         let mut values = serde_json::Deserializer::from_str(inner).into_iter::<Written>();
-        let Some(Ok(Written { name, arguments })) = values.next().filter(|_| inner.trim_start().starts_with('{'))
+        let Some(Ok(Written { name, arguments })) = values
+            .next()
+            .filter(|_| inner.trim_start().starts_with('{'))
         else {
             break;
         };
-        drafts.push(DraftCall { name, arguments: argument_text(arguments), ..DraftCall::default() });
-        text = inner.split_at(values.byte_offset()).1.trim_start().trim_start_matches("</tool_call>");
+        drafts.push(DraftCall {
+            name,
+            arguments: argument_text(arguments),
+            ..DraftCall::default()
+        });
+        text = inner
+            .split_at(values.byte_offset())
+            .1
+            .trim_start()
+            .trim_start_matches("</tool_call>");
     }
     finish_calls(drafts)
 }

@@ -67,7 +67,10 @@ pub struct Signs {
 impl Signs {
     /// Handles a message that the server started, and returns our answer if it needs one.
     pub fn answer(&self, message: &Value) -> Option<Value> {
-        self.list_changed.fetch_or(message["method"] == "notifications/tools/list_changed", SeqCst);
+        self.list_changed.fetch_or(
+            message["method"] == "notifications/tools/list_changed",
+            SeqCst,
+        );
         let id = message.get("id")?;
         Some(match message["method"] == "ping" {
             true => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
@@ -93,21 +96,39 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn open(name: &str, config: &McpServer, home: &Path, cancel: &Cancel) -> Result<Client, Trouble> {
+    pub fn open(
+        name: &str,
+        config: &McpServer,
+        home: &Path,
+        cancel: &Cancel,
+    ) -> Result<Client, Trouble> {
         let signs = Arc::<Signs>::default();
         let transport = match (&config.url, &config.command) {
             (Some(url), _) => Transport::Http(Http::new(url, &config.headers, Arc::clone(&signs))),
             (None, program) => {
                 let program = program.as_deref().unwrap_or("");
                 let started = Stdio::start(name, program, config, home, Arc::clone(&signs));
-                Transport::Stdio(started.map_err(|cause| Trouble::Broken(format!("cannot start {program}: {cause}")))?)
+                Transport::Stdio(
+                    started.map_err(|cause| {
+                        Trouble::Broken(format!("cannot start {program}: {cause}"))
+                    })?,
+                )
             }
         };
-        let client = Client { transport, signs, next_id: 1.into(), version: "".into(), list_expires: None.into() };
+        let client = Client {
+            transport,
+            signs,
+            next_id: 1.into(),
+            version: "".into(),
+            list_expires: None.into(),
+        };
         if !client.discover(PROBE_WAIT, cancel) {
             match client.initialise(cancel) {
                 // A slow starter may have taken the probe after we stopped waiting for it.
-                Err(Trouble::Rpc { code: UNSUPPORTED_VERSION, .. }) if client.discover(START_WAIT, cancel) => {}
+                Err(Trouble::Rpc {
+                    code: UNSUPPORTED_VERSION,
+                    ..
+                }) if client.discover(START_WAIT, cancel) => {}
                 other => other?,
             }
         }
@@ -119,23 +140,42 @@ impl Client {
     }
 
     pub fn list_is_stale(&self) -> bool {
-        self.signs.list_changed.load(SeqCst) || lock(&self.list_expires).is_some_and(|at| Instant::now() > at)
+        self.signs.list_changed.load(SeqCst)
+            || lock(&self.list_expires).is_some_and(|at| Instant::now() > at)
     }
 
     fn discover(&self, wait: Duration, cancel: &Cancel) -> bool {
         *lock(&self.version) = STATELESS;
-        let found = self.request("server/discover", json!({}), None, wait, cancel).unwrap_or_default();
-        found["supportedVersions"].as_array().is_some_and(|versions| versions.contains(&STATELESS.into()))
+        let found = self
+            .request("server/discover", json!({}), None, wait, cancel)
+            .unwrap_or_default();
+        found["supportedVersions"]
+            .as_array()
+            .is_some_and(|versions| versions.contains(&STATELESS.into()))
     }
 
     fn initialise(&self, cancel: &Cancel) -> Result<(), Trouble> {
         *lock(&self.version) = "";
-        let hello = json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
+        let hello =
+            json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let answer = self.request("initialize", hello, None, START_WAIT, cancel)?;
-        let version = LEGACY.into_iter().find(|version| answer["protocolVersion"] == *version);
-        let unknown = || Trouble::Broken(format!("it speaks MCP {}, which we do not", answer["protocolVersion"]));
+        let version = LEGACY
+            .into_iter()
+            .find(|version| answer["protocolVersion"] == *version);
+        let unknown = || {
+            Trouble::Broken(format!(
+                "it speaks MCP {}, which we do not",
+                answer["protocolVersion"]
+            ))
+        };
         *lock(&self.version) = version.ok_or_else(unknown)?;
-        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None, START_WAIT, cancel).map(drop)
+        self.send(
+            &json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+            None,
+            START_WAIT,
+            cancel,
+        )
+        .map(drop)
     }
 
     /// Sorted by name, so that the prompt does not depend on the server's order.
@@ -145,11 +185,20 @@ impl Client {
         for _ in 0..PAGES {
             let page = self.request("tools/list", params.clone(), None, START_WAIT, cancel)?;
             tools.extend(
-                page["tools"].as_array().into_iter().flatten().filter_map(|tool| Listed::deserialize(tool).ok()),
+                page["tools"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|tool| Listed::deserialize(tool).ok()),
             );
-            let lasts = page["ttlMs"].as_u64().map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
+            let lasts = page["ttlMs"]
+                .as_u64()
+                .map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
             *lock(&self.list_expires) = lasts.map(|lasts| Instant::now() + lasts);
-            if !page["nextCursor"].is_string() || page["nextCursor"] == params["cursor"] || tools.len() >= TOOLS {
+            if !page["nextCursor"].is_string()
+                || page["nextCursor"] == params["cursor"]
+                || tools.len() >= TOOLS
+            {
                 break;
             }
             params = json!({"cursor": page["nextCursor"]});
@@ -160,13 +209,22 @@ impl Client {
         Ok(tools)
     }
 
-    pub fn call(&self, tool: &Listed, arguments: Value, wait: Duration, cancel: &Cancel) -> Result<Value, Trouble> {
+    pub fn call(
+        &self,
+        tool: &Listed,
+        arguments: Value,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<Value, Trouble> {
         let mut params = json!({"name": tool.name, "arguments": arguments});
         for _ in 0..5 {
             match self.request("tools/call", params.clone(), Some(tool), wait, cancel) {
                 Err(Trouble::Expired) => self.initialise(cancel)?,
                 Ok(result) if result["resultType"] == "input_required" => {
-                    if result["inputRequests"].as_object().is_some_and(|requests| !requests.is_empty()) {
+                    if result["inputRequests"]
+                        .as_object()
+                        .is_some_and(|requests| !requests.is_empty())
+                    {
                         break;
                     }
                     params["requestState"] = result["requestState"].clone();
@@ -174,7 +232,10 @@ impl Client {
                 other => return other,
             }
         }
-        Err(Trouble::Rpc { code: 0, message: "the server wants input that we cannot give".into() })
+        Err(Trouble::Rpc {
+            code: 0,
+            message: "the server wants input that we cannot give".into(),
+        })
     }
 
     fn request(
@@ -194,25 +255,43 @@ impl Client {
             });
         }
         let id = self.next_id.fetch_add(1, SeqCst);
-        let reply =
-            self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), tool, wait, cancel);
+        let reply = self.send(
+            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
+            tool,
+            wait,
+            cancel,
+        );
         let closing_cancels = stateless && matches!(self.transport, Transport::Http(_));
         if matches!(reply, Err(Trouble::Unanswered)) && tool.is_some() && !closing_cancels {
             let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
-            let _ = self.send(&notice, None, Duration::from_millis(300), &Cancel::default());
+            let _ = self.send(
+                &notice,
+                None,
+                Duration::from_millis(300),
+                &Cancel::default(),
+            );
         }
         let mut reply = reply?;
         match &reply["error"] {
             Value::Null => Ok(reply["result"].take()),
             error => {
                 let message = error["message"].as_str().unwrap_or("failed").to_owned();
-                Err(Trouble::Rpc { code: error["code"].as_i64().unwrap_or(0), message })
+                Err(Trouble::Rpc {
+                    code: error["code"].as_i64().unwrap_or(0),
+                    message,
+                })
             }
         }
     }
 
     /// The reply to a request, or null for a notification.
-    fn send(&self, message: &Value, tool: Option<&Listed>, wait: Duration, cancel: &Cancel) -> Result<Value, Trouble> {
+    fn send(
+        &self,
+        message: &Value,
+        tool: Option<&Listed>,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<Value, Trouble> {
         let version = *lock(&self.version);
         match &self.transport {
             Transport::Stdio(stdio) => stdio.send(message, wait, cancel),

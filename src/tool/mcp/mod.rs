@@ -63,12 +63,17 @@ impl Servers {
                 closing: Default::default(),
             })
         };
-        Servers { servers: config.mcp_servers.iter().map(server).collect(), started: OnceLock::new() }
+        Servers {
+            servers: config.mcp_servers.iter().map(server).collect(),
+            started: OnceLock::new(),
+        }
     }
 
     pub fn start(&self) -> Instant {
         let started = *self.started.get_or_init(|| {
-            self.servers.iter().for_each(|server| lock(&server.state).tools = server.remembered());
+            self.servers
+                .iter()
+                .for_each(|server| lock(&server.state).tools = server.remembered());
             Instant::now()
         });
         self.servers.iter().for_each(Server::revive);
@@ -93,25 +98,48 @@ impl Servers {
     /// Each server's name, with the number of its tools or why it does not start. Waits for all.
     pub fn examine(&self) -> Vec<(&str, Result<usize, String>)> {
         self.start();
-        let examine = |server: &Arc<Server>| server.client(&Cancel::default()).map(|_| server.taken().len());
-        self.servers.iter().map(|server| (server.name.as_str(), examine(server))).collect()
+        let examine = |server: &Arc<Server>| {
+            server
+                .client(&Cancel::default())
+                .map(|_| server.taken().len())
+        };
+        self.servers
+            .iter()
+            .map(|server| (server.name.as_str(), examine(server)))
+            .collect()
     }
 
     /// A call is never repeated by us: it may have run.
     pub fn call(&self, context: &Context, name: &str, arguments: Value) -> Result<Outcome, Fault> {
-        let found = self
-            .servers
-            .iter()
-            .find_map(|server| Some((server, server.taken().into_iter().find(|tool| server.spec(tool).name == name)?)));
-        let (server, tool) = found.ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
-        let down = |problem| fault(format!("the MCP server {} is down: {problem}", server.name), "Try again later.");
+        let found = self.servers.iter().find_map(|server| {
+            Some((
+                server,
+                server
+                    .taken()
+                    .into_iter()
+                    .find(|tool| server.spec(tool).name == name)?,
+            ))
+        });
+        let (server, tool) = found
+            .ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
+        let down = |problem| {
+            fault(
+                format!("the MCP server {} is down: {problem}", server.name),
+                "Try again later.",
+            )
+        };
         let client = server.client(context.cancel).map_err(down)?;
-        let timeout = server.config.timeout_seconds.unwrap_or(context.config.limits.exec_seconds).0;
+        let timeout = server
+            .config
+            .timeout_seconds
+            .unwrap_or(context.config.limits.exec_seconds)
+            .0;
         match client.call(&tool, arguments, timeout, context.cancel) {
             Ok(result) => Ok(outcome(context, &result)),
-            Err(trouble @ Trouble::Rpc { .. }) => {
-                Err(fault(trouble.to_string(), "Check the arguments before retrying."))
-            }
+            Err(trouble @ Trouble::Rpc { .. }) => Err(fault(
+                trouble.to_string(),
+                "Check the arguments before retrying.",
+            )),
             Err(trouble) => Err(fault(
                 format!("{trouble}; the outcome is unknown"),
                 "Check whether it took effect before retrying.",
@@ -135,7 +163,9 @@ impl Server {
     }
 
     fn remembered(&self) -> Option<Arc<Vec<Listed>>> {
-        serde_json::from_slice(&std::fs::read(self.cache()).ok()?).ok().map(Arc::new)
+        serde_json::from_slice(&std::fs::read(self.cache()).ok()?)
+            .ok()
+            .map(Arc::new)
     }
 
     /// The tools that the config takes from this server.
@@ -143,7 +173,12 @@ impl Server {
         let tools = lock(&self.state).tools.clone().unwrap_or_default();
         tools
             .iter()
-            .filter(|tool| self.config.tools.as_ref().is_none_or(|list| list.contains(&tool.name)))
+            .filter(|tool| {
+                self.config
+                    .tools
+                    .as_ref()
+                    .is_none_or(|list| list.contains(&tool.name))
+            })
             .cloned()
             .collect()
     }
@@ -152,21 +187,35 @@ impl Server {
         let full = format!("{}__{}", self.name, tool.name);
         let mut name = full.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         if name != full || name.len() > 64 {
-            name = format!("{}_{}", text::head(&name, 57), text::tail(&Hash::of(&full).hex(), 6));
+            name = format!(
+                "{}_{}",
+                text::head(&name, 57),
+                text::tail(&Hash::of(&full).hex(), 6)
+            );
         }
         let mut schema = tool.input_schema.as_object().cloned().unwrap_or_default();
         schema.remove("$schema");
         schema.insert("type".into(), "object".into());
         schema.entry("properties").or_insert(serde_json::json!({}));
         let description = text::head(tool.description.as_deref().unwrap_or(""), 2000).to_owned();
-        ToolSpec { name, description, parameters: Value::from(schema).to_string() }
+        ToolSpec {
+            name,
+            description,
+            parameters: Value::from(schema).to_string(),
+        }
     }
 
     /// Starts the server, or lists its tools again, in the background if that is due.
     fn revive(self: &Arc<Server>) {
         let state = lock(&self.state);
-        let resting = state.down.as_ref().is_some_and(|(_, until)| Instant::now() < *until);
-        let well = state.client.as_ref().is_some_and(|client| client.is_alive() && !client.list_is_stale());
+        let resting = state
+            .down
+            .as_ref()
+            .is_some_and(|(_, until)| Instant::now() < *until);
+        let well = state
+            .client
+            .as_ref()
+            .is_some_and(|client| client.is_alive() && !client.list_is_stale());
         if well || resting || self.connecting.swap(true, SeqCst) {
             return;
         }
@@ -180,8 +229,10 @@ impl Server {
 
     fn connect(&self) {
         let living = lock(&self.state).client.take_if(|client| client.is_alive());
-        let client =
-            living.map_or_else(|| Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new), Ok);
+        let client = living.map_or_else(
+            || Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new),
+            Ok,
+        );
         let listed = client.and_then(|client| Ok((client.list(&self.closing)?, client)));
         let mut state = lock(&self.state);
         match listed {
@@ -192,12 +243,19 @@ impl Server {
                     let _ = disk::make_folder(&self.home.join("mcp"))
                         .and_then(|()| disk::replace(&self.cache(), &json, None));
                 }
-                *state = State { client: Some(client), tools: Some(Arc::new(tools)), failures: 0, down: None };
+                *state = State {
+                    client: Some(client),
+                    tools: Some(Arc::new(tools)),
+                    failures: 0,
+                    down: None,
+                };
             }
             Err(trouble) => {
                 log::error!("MCP server {}: {trouble}", self.name);
-                let wait = Duration::from_millis(500 << state.failures.min(8)).min(LONGEST_BACK_OFF);
-                (state.down, state.client) = (Some((trouble.to_string(), Instant::now() + wait)), None);
+                let wait =
+                    Duration::from_millis(500 << state.failures.min(8)).min(LONGEST_BACK_OFF);
+                (state.down, state.client) =
+                    (Some((trouble.to_string(), Instant::now() + wait)), None);
                 state.failures += 1;
             }
         }
@@ -206,10 +264,19 @@ impl Server {
     fn client(self: &Arc<Server>, cancel: &Cancel) -> Result<Arc<Client>, String> {
         self.revive();
         while self.connecting.load(SeqCst) {
-            cancel.sleep(Duration::from_millis(5)).map_err(|_| "the run was stopped")?;
+            cancel
+                .sleep(Duration::from_millis(5))
+                .map_err(|_| "the run was stopped")?;
         }
         let state = lock(&self.state);
-        state.client.clone().ok_or_else(|| secrets::mask(state.down.as_ref().map_or("it cannot start", |(why, _)| why)))
+        state.client.clone().ok_or_else(|| {
+            secrets::mask(
+                state
+                    .down
+                    .as_ref()
+                    .map_or("it cannot start", |(why, _)| why),
+            )
+        })
     }
 }
 
@@ -217,9 +284,17 @@ fn outcome(context: &Context, result: &Value) -> Outcome {
     let (mut texts, mut files) = (Vec::new(), Vec::new());
     for part in result["content"].as_array().into_iter().flatten() {
         let part = part.get("resource").unwrap_or(part);
-        let data = part["data"].as_str().or(part["blob"].as_str()).filter(|_| files.len() < IMAGES_PER_MESSAGE);
-        let stored =
-            data.and_then(|data| context.toolbox.store.put(&BASE64_STANDARD.decode(data).ok()?[..], "bin").ok());
+        let data = part["data"]
+            .as_str()
+            .or(part["blob"].as_str())
+            .filter(|_| files.len() < IMAGES_PER_MESSAGE);
+        let stored = data.and_then(|data| {
+            context
+                .toolbox
+                .store
+                .put(&BASE64_STANDARD.decode(data).ok()?[..], "bin")
+                .ok()
+        });
         match (part["text"].as_str(), stored, part["uri"].as_str()) {
             (Some(text), ..) => texts.push(text.to_owned()),
             (_, Some(stored), _) => files.push(stored.reference()),

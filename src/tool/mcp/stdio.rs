@@ -34,15 +34,29 @@ struct Shared {
 }
 
 impl Stdio {
-    pub fn start(name: &str, program: &str, config: &McpServer, home: &Path, signs: Arc<Signs>) -> io::Result<Stdio> {
+    pub fn start(
+        name: &str,
+        program: &str,
+        config: &McpServer,
+        home: &Path,
+        signs: Arc<Signs>,
+    ) -> io::Result<Stdio> {
         let (input, their_input) = UnixStream::pair()?;
         input.set_write_timeout(Some(Duration::from_millis(800)))?;
         let ((output, their_output), (errors, their_errors)) = (io::pipe()?, io::pipe()?);
         let mut command = child::configured(program, &config.args, home);
-        command.envs(&config.env).stdin(OwnedFd::from(their_input)).stdout(their_output).stderr(their_errors);
+        command
+            .envs(&config.env)
+            .stdin(OwnedFd::from(their_input))
+            .stdout(their_output)
+            .stderr(their_errors);
         let process = Group::spawn(command)?.into();
-        let shared =
-            Arc::new(Shared { input: input.into(), pending: Mutex::default(), last_words: Mutex::default(), signs });
+        let shared = Arc::new(Shared {
+            input: input.into(),
+            pending: Mutex::default(),
+            last_words: Mutex::default(),
+            signs,
+        });
         let (reader, logger, name) = (Arc::clone(&shared), Arc::clone(&shared), name.to_owned());
         spawn("mcp-read", move || reader.read(output))?;
         spawn("mcp-log", move || {
@@ -61,11 +75,14 @@ impl Stdio {
         };
         let (sender, reply) = bounded(1);
         lock(&self.shared.pending).insert(id, sender);
-        let outcome = self.shared.write(message).and_then(|()| match cancel.recv(&reply, wait) {
-            Ok(Some(reply)) => Ok(reply),
-            _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
-            _ => Err(Trouble::Unanswered),
-        });
+        let outcome = self
+            .shared
+            .write(message)
+            .and_then(|()| match cancel.recv(&reply, wait) {
+                Ok(Some(reply)) => Ok(reply),
+                _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
+                _ => Err(Trouble::Unanswered),
+            });
         lock(&self.shared.pending).remove(&id);
         outcome
     }
@@ -76,7 +93,8 @@ impl Drop for Stdio {
     fn drop(&mut self) {
         let _ = lock(&self.shared.input).shutdown(Shutdown::Both);
         let deadline = Instant::now() + Duration::from_millis(300);
-        while matches!(lock(&self.process).child.try_wait(), Ok(None)) && Instant::now() < deadline {
+        while matches!(lock(&self.process).child.try_wait(), Ok(None)) && Instant::now() < deadline
+        {
             std::thread::sleep(Duration::from_millis(5));
         }
     }
@@ -84,7 +102,11 @@ impl Drop for Stdio {
 
 impl Shared {
     fn write(&self, message: &Value) -> Result<(), Trouble> {
-        if self.signs.dead.load(SeqCst) || lock(&self.input).write_all(format!("{message}\n").as_bytes()).is_err() {
+        if self.signs.dead.load(SeqCst)
+            || lock(&self.input)
+                .write_all(format!("{message}\n").as_bytes())
+                .is_err()
+        {
             self.signs.dead.store(true, SeqCst);
             return Err(self.death());
         }
@@ -92,7 +114,11 @@ impl Shared {
     }
 
     fn death(&self) -> Trouble {
-        Trouble::Broken(format!("the server has stopped {}", lock(&self.last_words)).trim().to_owned())
+        Trouble::Broken(
+            format!("the server has stopped {}", lock(&self.last_words))
+                .trim()
+                .to_owned(),
+        )
     }
 
     fn read(&self, output: impl Read) {
@@ -101,11 +127,19 @@ impl Shared {
                 *lock(&self.last_words) = "after a message of over 8 MiB".into();
                 break;
             }
-            let Ok(message) = serde_json::from_slice::<Value>(&line) else { continue };
+            let Ok(message) = serde_json::from_slice::<Value>(&line) else {
+                continue;
+            };
             // A server's own ids can equal ours, so only `method` tells a request from a reply.
             if message.get("method").is_some() {
-                let _ = self.signs.answer(&message).map(|answer| self.write(&answer));
-            } else if let Some(waiter) = message["id"].as_u64().and_then(|id| lock(&self.pending).remove(&id)) {
+                let _ = self
+                    .signs
+                    .answer(&message)
+                    .map(|answer| self.write(&answer));
+            } else if let Some(waiter) = message["id"]
+                .as_u64()
+                .and_then(|id| lock(&self.pending).remove(&id))
+            {
                 let _ = waiter.send(message);
             }
         }
@@ -119,6 +153,12 @@ fn lines(source: impl Read, longest: usize) -> impl Iterator<Item = Vec<u8>> {
     let mut source = BufReader::new(source);
     std::iter::from_fn(move || {
         let mut line = Vec::new();
-        source.by_ref().take(longest as u64).read_until(b'\n', &mut line).ok().filter(|&read| read > 0).map(|_| line)
+        source
+            .by_ref()
+            .take(longest as u64)
+            .read_until(b'\n', &mut line)
+            .ok()
+            .filter(|&read| read > 0)
+            .map(|_| line)
     })
 }

@@ -32,12 +32,23 @@ impl BotApi {
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
         let port = wire::serve(false, move |seen, socket| match answer(&shared, &seen) {
-            _ if seen.path == format!("/file/bot{BOT_TOKEN}/photo") => wire::respond(socket, 200, "", PNG),
+            _ if seen.path == format!("/file/bot{BOT_TOKEN}/photo") => {
+                wire::respond(socket, 200, "", PNG)
+            }
             _ if seen.method == "GET" => wire::respond(socket, 200, "", "file content"),
-            Ok(result) => wire::respond(socket, 200, "", json!({"ok": true, "result": result}).to_string()),
+            Ok(result) => wire::respond(
+                socket,
+                200,
+                "",
+                json!({"ok": true, "result": result}).to_string(),
+            ),
             Err((0, _)) => {}
             Err((code, why)) => {
-                let parameters = if code == 429 { json!({"retry_after": 1}) } else { json!({}) };
+                let parameters = if code == 429 {
+                    json!({"retry_after": 1})
+                } else {
+                    json!({})
+                };
                 let refusal = json!({"ok": false, "error_code": code, "description": format!("{why} at {}", seen.path), "parameters": parameters});
                 wire::respond(socket, code, "", refusal.to_string());
             }
@@ -65,17 +76,24 @@ impl BotApi {
 
     /// Waits for the `count`th accepted call of a method.
     pub fn nth(&self, method: &str, count: usize) -> Seen {
-        until(&format!("{method} number {count}"), || self.calls(method).len() >= count);
+        until(&format!("{method} number {count}"), || {
+            self.calls(method).len() >= count
+        });
         self.calls(method)[count - 1].clone()
     }
 
     pub fn all_confirmed(&self) {
-        until("all updates are confirmed", || self.state.lock().unwrap().unconfirmed.is_empty());
+        until("all updates are confirmed", || {
+            self.state.lock().unwrap().unconfirmed.is_empty()
+        });
     }
 }
 
 fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static str)> {
-    let method = seen.path.strip_prefix(&format!("/bot{BOT_TOKEN}/")).ok_or((401, "Unauthorized"))?;
+    let method = seen
+        .path
+        .strip_prefix(&format!("/bot{BOT_TOKEN}/"))
+        .ok_or((401, "Unauthorized"))?;
     let mut state = shared.lock().unwrap();
     if state.down && method.starts_with("send") {
         return Err((0, ""));
@@ -89,10 +107,19 @@ fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static st
         "getUpdates" => {
             let (offset, forgetful) = (seen.json["offset"].as_i64().unwrap_or(0), state.forgetful);
             let is_new = |update: &Value| update["update_id"].as_i64().unwrap() >= offset;
-            state.unconfirmed.retain(|update| forgetful || is_new(update));
+            state
+                .unconfirmed
+                .retain(|update| forgetful || is_new(update));
             drop(state);
             let waiting = || {
-                shared.lock().unwrap().unconfirmed.iter().filter(|update| is_new(update)).cloned().collect::<Vec<_>>()
+                shared
+                    .lock()
+                    .unwrap()
+                    .unconfirmed
+                    .iter()
+                    .filter(|update| is_new(update))
+                    .cloned()
+                    .collect::<Vec<_>>()
             };
             for _ in (0..200).take_while(|_| waiting().is_empty()) {
                 std::thread::sleep(std::time::Duration::from_millis(5));
@@ -125,11 +152,16 @@ pub fn visible(html: &str) -> Option<String> {
         let (tag, after) = piece.split_once('>')?;
         match (tag.strip_prefix('/'), tag.split(' ').next()?) {
             (Some(closed), _) => _ = open.pop().filter(|name| *name == closed)?,
-            (None, name @ ("b" | "i" | "s" | "a" | "code" | "pre" | "blockquote")) => open.push(name),
+            (None, name @ ("b" | "i" | "s" | "a" | "code" | "pre" | "blockquote")) => {
+                open.push(name)
+            }
             _ => return None,
         }
         text += after;
     }
-    let plain = text.replace("&lt;", "<").replace("&gt;", "<").replace("&amp;", "+");
+    let plain = text
+        .replace("&lt;", "<")
+        .replace("&gt;", "<")
+        .replace("&amp;", "+");
     (open.is_empty() && !plain.contains(['>', '&'])).then_some(plain)
 }

@@ -92,7 +92,10 @@ impl Mock {
     pub fn start(tls: bool) -> Mock {
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
-        Mock { port: wire::serve(tls, move |seen, socket| answer(&shared, seen, socket)), state }
+        Mock {
+            port: wire::serve(tls, move |seen, socket| answer(&shared, seen, socket)),
+            state,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -133,18 +136,26 @@ impl Mock {
 impl Drop for Mock {
     fn drop(&mut self) {
         let invalid = std::mem::take(&mut self.state.lock().unwrap().invalid);
-        assert!(invalid.is_empty() || std::thread::panicking(), "invalid requests: {invalid:?}");
+        assert!(
+            invalid.is_empty() || std::thread::panicking(),
+            "invalid requests: {invalid:?}"
+        );
     }
 }
 
 impl Seen {
     pub fn messages(&self) -> &[Value] {
-        self.json["messages"].as_array().or(self.json["input"].as_array()).unwrap()
+        self.json["messages"]
+            .as_array()
+            .or(self.json["input"].as_array())
+            .unwrap()
     }
 
     /// The last message's text, in Chat Completions.
     pub fn newest(&self) -> &str {
-        self.messages().last().unwrap()["content"].as_str().unwrap_or("")
+        self.messages().last().unwrap()["content"]
+            .as_str()
+            .unwrap_or("")
     }
 
     pub fn system(&self) -> &str {
@@ -169,7 +180,12 @@ fn answer(shared: &Mutex<State>, seen: Seen, socket: &mut dyn Socket) {
     let mut state = shared.lock().unwrap();
     if seen.method == "GET" {
         let page = state.pages.iter().find(|(path, _)| *path == seen.path);
-        return wire::respond(socket, if page.is_some() { 200 } else { 404 }, "", page.map_or("", |(_, body)| body));
+        return wire::respond(
+            socket,
+            if page.is_some() { 200 } else { 404 },
+            "",
+            page.map_or("", |(_, body)| body),
+        );
     }
     if let Err(problem) = strict::check(&seen.json) {
         state.invalid.push(problem);
@@ -181,9 +197,15 @@ fn answer(shared: &Mutex<State>, seen: Seen, socket: &mut dyn Socket) {
         let error = json!({"error": {"type": "exceed_context_size_error", "message": "too long", "n_prompt_tokens": tokens, "n_ctx": window}});
         return wire::respond(socket, 400, "", error.to_string());
     }
-    let (scripted, rule, number) = (state.script.pop_front(), state.otherwise.clone(), state.seen.len());
+    let (scripted, rule, number) = (
+        state.script.pop_front(),
+        state.otherwise.clone(),
+        state.seen.len(),
+    );
     drop(state);
-    let steps = scripted.or_else(|| rule.map(|rule| rule(&seen))).unwrap_or(vec![text("ok")]);
+    let steps = scripted
+        .or_else(|| rule.map(|rule| rule(&seen)))
+        .unwrap_or(vec![text("ok")]);
     let _ = stream(&seen.path, steps, tokens, number, socket);
 }
 
@@ -198,7 +220,9 @@ fn stream(
         wire::respond(socket, *status, headers, body);
         return Ok(());
     }
-    socket.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/event-stream\r\n\r\n")?;
+    socket.write_all(
+        b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/event-stream\r\n\r\n",
+    )?;
     let (api, mut cut) = (path.rsplit('/').next().unwrap(), false);
     let send = |socket: &mut dyn Socket, events: Vec<Value>| {
         events
@@ -219,18 +243,26 @@ fn stream(
             Step::Length => cut = true,
             Step::Usage(reported) => tokens = reported,
             Step::Raw(bytes) => socket.write_all(bytes.as_bytes())?,
-            content => send(socket, events(api, &content, index, &format!("call_{number}_{index}")))?,
+            content => send(
+                socket,
+                events(api, &content, index, &format!("call_{number}_{index}")),
+            )?,
         }
     }
     send(socket, ending(api, cut, tokens))?;
-    socket.write_all(if api == "completions" { b"data: [DONE]\n\n" } else { b"" })?;
+    socket.write_all(if api == "completions" {
+        b"data: [DONE]\n\n"
+    } else {
+        b""
+    })?;
     socket.flush()
 }
 
 fn events(api: &str, step: &Step, index: usize, id: &str) -> Vec<Value> {
     let chunk = |delta: Value| json!({"choices": [{"index": 0, "delta": delta}]});
     let block = |block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
-    let delta = |delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let delta =
+        |delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let item = |item: Value| json!({"type": "response.output_item.done", "item": item});
     match (api, step) {
         ("completions", Step::Text(text)) => vec![chunk(json!({"content": text}))],
@@ -251,10 +283,14 @@ fn events(api: &str, step: &Step, index: usize, id: &str) -> Vec<Value> {
         (_, Step::Text(text)) => vec![json!({"type": "response.output_text.delta", "delta": text})],
         (_, Step::Think(text)) => vec![
             json!({"type": "response.reasoning_summary_text.delta", "delta": text}),
-            item(json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "SIGNED"})),
+            item(
+                json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "SIGNED"}),
+            ),
         ],
         (_, Step::Call(name, arguments)) => {
-            vec![item(json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}))]
+            vec![item(
+                json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
+            )]
         }
         _ => unreachable!("not content"),
     }

@@ -21,7 +21,9 @@ pub const TOKEN: &str = "the-owners-token";
 pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest of a picture";
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 pub fn capture(name: &str) -> String {
@@ -45,13 +47,21 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn has(whole: impl ToString, part: &str) {
     let whole = whole.to_string();
-    assert!(whole.contains(part), "expected {part:?} in: {}", peacrab::text::excerpt(&whole, 3000));
+    assert!(
+        whole.contains(part),
+        "expected {part:?} in: {}",
+        peacrab::text::excerpt(&whole, 3000)
+    );
 }
 
 #[track_caller]
 pub fn lacks(whole: impl ToString, part: &str) {
     let whole = whole.to_string();
-    assert!(!whole.contains(part), "did not expect {part:?} in: {}", peacrab::text::excerpt(&whole, 3000));
+    assert!(
+        !whole.contains(part),
+        "did not expect {part:?} in: {}",
+        peacrab::text::excerpt(&whole, 3000)
+    );
 }
 
 pub fn is_running(pid: &str) -> bool {
@@ -73,15 +83,16 @@ pub struct Output {
 
 impl Output {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON: {} {}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("no JSON: {} {}", self.out, self.err))
     }
 }
 
 fn merge(base: &mut Value, more: Value) {
     match more {
-        Value::Object(fields) if base.is_object() => {
-            fields.into_iter().for_each(|(key, value)| merge(&mut base[key], value))
-        }
+        Value::Object(fields) if base.is_object() => fields
+            .into_iter()
+            .for_each(|(key, value)| merge(&mut base[key], value)),
         other => *base = other,
     }
 }
@@ -94,7 +105,12 @@ impl Home {
     pub fn with(config: Value) -> Home {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().canonicalize().unwrap().join("home");
-        let home = Home { model: Mock::start(false), path, env: Vec::new(), _folder: folder };
+        let home = Home {
+            model: Mock::start(false),
+            path,
+            env: Vec::new(),
+            _folder: folder,
+        };
         home.configure(config);
         home
     }
@@ -144,10 +160,22 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(std::env::var("PEACRAB_BIN").unwrap_or(env!("CARGO_BIN_EXE_peacrab").into()));
-        command.args(args).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("TZ", "UTC");
-        command.env("PEACRAB_HOME", &self.path).env("PEACRAB_TOKEN", TOKEN).envs(self.env.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = Command::new(
+            std::env::var("PEACRAB_BIN").unwrap_or(env!("CARGO_BIN_EXE_peacrab").into()),
+        );
+        command
+            .args(args)
+            .env_clear()
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("TZ", "UTC");
+        command
+            .env("PEACRAB_HOME", &self.path)
+            .env("PEACRAB_TOKEN", TOKEN)
+            .envs(self.env.iter().cloned());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -169,21 +197,40 @@ impl Home {
 pub fn finish(child: std::process::Child) -> Output {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    Output {
+        code: output.status.code().unwrap_or(-1),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 /// Signals a process that this test started.
 pub fn signal(pid: u32, name: &str) {
-    assert!(Command::new("/bin/sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
+    assert!(
+        Command::new("/bin/sh")
+            .args(["-c", &format!("kill -{name} {pid}")])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Has the model make one call, and returns the result that the model is sent.
 pub fn tool(home: &Home, server: &Server, step: Step) -> String {
     home.model.reply([step]);
     let key = format!("tool-{}", home.model.requests().len());
-    assert_eq!(server.run(json!({"message": "go", "sessionKey": key})).result["status"], "ok");
+    assert_eq!(
+        server
+            .run(json!({"message": "go", "sessionKey": key}))
+            .result["status"],
+        "ok"
+    );
     let request = home.model.last();
-    request.messages().iter().rfind(|message| message["role"] == "tool").unwrap()["content"]
+    request
+        .messages()
+        .iter()
+        .rfind(|message| message["role"] == "tool")
+        .unwrap()["content"]
         .as_str()
         .unwrap()
         .to_owned()

@@ -24,10 +24,20 @@ pub struct Run {
 impl Run {
     pub fn collect(events: impl Iterator<Item = Value>) -> Run {
         let events: Vec<Value> = events.collect();
-        let [earlier @ .., lifecycle, end] = &events[..] else { panic!("too few events: {events:?}") };
-        assert_eq!((&lifecycle["phase"], &end["stream"]), (&json!("end"), &json!("end")), "{events:?}");
+        let [earlier @ .., lifecycle, end] = &events[..] else {
+            panic!("too few events: {events:?}")
+        };
+        assert_eq!(
+            (&lifecycle["phase"], &end["stream"]),
+            (&json!("end"), &json!("end")),
+            "{events:?}"
+        );
         assert_eq!(lifecycle["status"], end["result"]["status"]);
-        assert!(earlier.iter().all(|event| event["phase"] != "end" && event["stream"] != "end"));
+        assert!(
+            earlier
+                .iter()
+                .all(|event| event["phase"] != "end" && event["stream"] != "end")
+        );
         assert!(events.is_sorted_by(|a, b| a["seq"].as_u64() < b["seq"].as_u64()));
         let mut shown = String::new();
         for event in earlier {
@@ -38,7 +48,10 @@ impl Run {
             }
         }
         assert_eq!(end["result"]["reply"], shown);
-        Run { result: end["result"].clone(), events }
+        Run {
+            result: end["result"].clone(),
+            events,
+        }
     }
 
     pub fn reply(&self) -> &str {
@@ -47,13 +60,20 @@ impl Run {
     }
 
     pub fn error(&self) -> (&str, &str) {
-        let part = |name| self.result["error"][name].as_str().unwrap_or_else(|| panic!("no error in {}", self.result));
+        let part = |name| {
+            self.result["error"][name]
+                .as_str()
+                .unwrap_or_else(|| panic!("no error in {}", self.result))
+        };
         (part("code"), part("message"))
     }
 
     /// One field of the events of one stream, or the messages of one kind of notice.
     pub fn all(&self, stream: &str, field: &str) -> Vec<&str> {
-        let events = self.events.iter().filter(|event| event["stream"] == stream || event["kind"] == stream);
+        let events = self
+            .events
+            .iter()
+            .filter(|event| event["stream"] == stream || event["kind"] == stream);
         events.map(|event| event[field].as_str().unwrap()).collect()
     }
 
@@ -65,19 +85,31 @@ impl Run {
 impl Server {
     pub fn start(mut command: Command) -> Server {
         let mut child = command.spawn().unwrap();
-        let (log, stderr) = (Arc::<Mutex<String>>::default(), BufReader::new(child.stderr.take().unwrap()));
+        let (log, stderr) = (
+            Arc::<Mutex<String>>::default(),
+            BufReader::new(child.stderr.take().unwrap()),
+        );
         let shared = Arc::clone(&log);
         let logger = std::thread::spawn(move || {
-            stderr.lines().map_while(Result::ok).for_each(|line| *shared.lock().unwrap() += &(line + "\n"))
+            stderr
+                .lines()
+                .map_while(Result::ok)
+                .for_each(|line| *shared.lock().unwrap() += &(line + "\n"))
         });
         let mut line = String::new();
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(child.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         let Some(address) = line.trim().strip_prefix("listening on http://") else {
             child.wait().unwrap();
             logger.join().unwrap();
             panic!("the server did not start: {}", log.lock().unwrap());
         };
-        Server { address: address.to_owned(), child, log }
+        Server {
+            address: address.to_owned(),
+            child,
+            log,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -85,26 +117,48 @@ impl Server {
     }
 
     pub fn logs(&self, part: &str) {
-        until(&format!("the log says {part:?}"), || self.log().contains(part));
+        until(&format!("the log says {part:?}"), || {
+            self.log().contains(part)
+        });
     }
 
-    pub fn send(&self, token: &str, method: &str, path: &str, body: &Value) -> ureq::http::Response<ureq::Body> {
+    pub fn send(
+        &self,
+        token: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> ureq::http::Response<ureq::Body> {
         let client = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(90)));
-        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
-        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.address));
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
         client
             .build()
             .new_agent()
-            .run(request.header("authorization", format!("Bearer {token}")).body(body).unwrap())
+            .run(
+                request
+                    .header("authorization", format!("Bearer {token}"))
+                    .body(body)
+                    .unwrap(),
+            )
             .unwrap()
     }
 
     pub fn call_as(&self, token: &str, method: &str, path: &str, body: Value) -> (u16, Value) {
         let response = self.send(token, method, path, &body);
-        let (status, text) = (response.status().as_u16(), response.into_body().read_to_string().unwrap());
+        let (status, text) = (
+            response.status().as_u16(),
+            response.into_body().read_to_string().unwrap(),
+        );
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
     }
 
@@ -118,9 +172,19 @@ impl Server {
         body
     }
 
-    pub fn events(&self, method: &str, path: &str, body: Value) -> impl Iterator<Item = Value> + use<> {
+    pub fn events(
+        &self,
+        method: &str,
+        path: &str,
+        body: Value,
+    ) -> impl Iterator<Item = Value> + use<> {
         let response = self.send(TOKEN, method, path, &body);
-        assert_eq!(response.status(), 200, "{}", response.into_body().read_to_string().unwrap());
+        assert_eq!(
+            response.status(),
+            200,
+            "{}",
+            response.into_body().read_to_string().unwrap()
+        );
         BufReader::new(response.into_body().into_reader())
             .lines()
             .map_while(Result::ok)
@@ -152,27 +216,37 @@ impl Server {
     }
 
     pub fn pending_approval(&self) -> Value {
-        until("an approval is pending", || self.get("/v1/approvals")["items"][0].is_object());
+        until("an approval is pending", || {
+            self.get("/v1/approvals")["items"][0].is_object()
+        });
         self.get("/v1/approvals")["items"][0].clone()
     }
 
     pub fn connect(&self) -> TcpStream {
         let socket = TcpStream::connect(&self.address).unwrap();
-        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        socket
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         socket
     }
 
     /// Sends these very bytes, and returns all that comes back.
     pub fn raw(&self, request: impl AsRef<[u8]>) -> String {
         let (mut socket, mut reply) = (self.connect(), Vec::new());
-        let _ = socket.write_all(request.as_ref()).and_then(|()| socket.shutdown(std::net::Shutdown::Write));
+        let _ = socket
+            .write_all(request.as_ref())
+            .and_then(|()| socket.shutdown(std::net::Shutdown::Write));
         let _ = socket.read_to_end(&mut reply);
         String::from_utf8_lossy(&reply).into_owned()
     }
 
     pub fn threads(&self, name: &str) -> usize {
         let tasks = peacrab::disk::entries(format!("/proc/{}/task", self.child.id()).as_ref());
-        tasks.filter(|task| std::fs::read_to_string(task.join("comm")).is_ok_and(|comm| comm.trim() == name)).count()
+        tasks
+            .filter(|task| {
+                std::fs::read_to_string(task.join("comm")).is_ok_and(|comm| comm.trim() == name)
+            })
+            .count()
     }
 }
 

@@ -20,17 +20,31 @@ fn id(value: &Value) -> String {
 }
 
 fn is_blank(content: &Value) -> bool {
-    content.as_str().map_or(list(content).is_empty(), |text| text.trim().is_empty())
-        || list(content).iter().any(|block| block["text"].as_str().is_some_and(|text| text.trim().is_empty()))
+    content
+        .as_str()
+        .map_or(list(content).is_empty(), |text| text.trim().is_empty())
+        || list(content).iter().any(|block| {
+            block["text"]
+                .as_str()
+                .is_some_and(|text| text.trim().is_empty())
+        })
 }
 
 fn parts(request: &Value) -> Result<Vec<Part>, String> {
     let mut parts = Vec::new();
     let call = |call_id: &Value, arguments: &Value| {
-        let parsed = arguments.as_str().map_or(Some(arguments.clone()), |text| serde_json::from_str(text).ok());
-        parsed.filter(Value::is_object).map(|_| Part::Call(id(call_id))).ok_or("broken arguments")
+        let parsed = arguments.as_str().map_or(Some(arguments.clone()), |text| {
+            serde_json::from_str(text).ok()
+        });
+        parsed
+            .filter(Value::is_object)
+            .map(|_| Part::Call(id(call_id)))
+            .ok_or("broken arguments")
     };
-    for item in list(&request["messages"]).iter().chain(list(&request["input"])) {
+    for item in list(&request["messages"])
+        .iter()
+        .chain(list(&request["input"]))
+    {
         let calls = list(&item["tool_calls"]);
         match (item["role"].as_str(), item["type"].as_str()) {
             (_, Some("function_call")) => parts.push(call(&item["call_id"], &item["arguments"])?),
@@ -45,12 +59,19 @@ fn parts(request: &Value) -> Result<Vec<Part>, String> {
                 for written in calls {
                     parts.push(call(&written["id"], &written["function"]["arguments"])?);
                 }
-                for block in list(&item["content"]).iter().filter(|block| block["type"] == "tool_use") {
+                for block in list(&item["content"])
+                    .iter()
+                    .filter(|block| block["type"] == "tool_use")
+                {
                     parts.push(call(&block["id"], &block["input"])?);
                 }
             }
             _ if item["content"][0]["type"] == "tool_result" => {
-                parts.extend(list(&item["content"]).iter().map(|block| Part::Result(id(&block["tool_use_id"]))));
+                parts.extend(
+                    list(&item["content"])
+                        .iter()
+                        .map(|block| Part::Result(id(&block["tool_use_id"]))),
+                );
             }
             _ => parts.push(Part::User),
         }
@@ -60,7 +81,10 @@ fn parts(request: &Value) -> Result<Vec<Part>, String> {
 
 pub fn check(request: &Value) -> Result<(), String> {
     let parts = parts(request)?;
-    if !matches!((parts.first(), parts.last()), (Some(Part::User), Some(Part::User | Part::Result(_)))) {
+    if !matches!(
+        (parts.first(), parts.last()),
+        (Some(Part::User), Some(Part::User | Part::Result(_)))
+    ) {
         return Err("the messages must start and end with the user's side".into());
     }
     let (mut seen, mut open) = (HashSet::new(), HashSet::new());
@@ -85,7 +109,11 @@ pub fn check(request: &Value) -> Result<(), String> {
 pub fn tokens(value: &Value) -> usize {
     match value {
         Value::String(text) if text.starts_with("data:") => 200,
-        Value::String(text) => text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<usize>().div_ceil(4),
+        Value::String(text) => text
+            .chars()
+            .map(|c| if c.is_ascii() { 1 } else { 4 })
+            .sum::<usize>()
+            .div_ceil(4),
         Value::Array(items) => items.iter().map(tokens).sum(),
         Value::Object(fields) => fields.values().map(|value| 1 + tokens(value)).sum(),
         _ => 0,

@@ -22,19 +22,38 @@ pub struct Seen {
 
 impl Seen {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 }
 
 pub fn read_request(socket: &mut dyn Socket) -> Option<Seen> {
     let mut reader = BufReader::new(socket);
-    let lines: Vec<String> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let lines: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let mut first = lines.first()?.split(' ').map(str::to_owned);
     let headers = lines.iter().filter_map(|line| line.split_once(": "));
-    let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut seen = Seen { method: first.next()?, path: first.next()?, headers, raw: String::new(), json: Value::Null };
-    let mut body = vec![0; seen.header("content-length").map_or(0, |length| length.parse().unwrap())];
+    let headers = headers
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let mut seen = Seen {
+        method: first.next()?,
+        path: first.next()?,
+        headers,
+        raw: String::new(),
+        json: Value::Null,
+    };
+    let mut body = vec![
+        0;
+        seen.header("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body).ok()?;
     seen.raw = String::from_utf8_lossy(&body).into_owned();
     seen.json = serde_json::from_str(&seen.raw).unwrap_or_default();
@@ -43,8 +62,13 @@ pub fn read_request(socket: &mut dyn Socket) -> Option<Seen> {
 
 pub fn respond(socket: &mut dyn Socket, status: u16, headers: &str, body: impl AsRef<[u8]>) {
     let body = body.as_ref();
-    let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
-    let _ = socket.write_all(&[head.as_bytes(), body].concat()).and_then(|()| socket.flush());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n",
+        body.len()
+    );
+    let _ = socket
+        .write_all(&[head.as_bytes(), body].concat())
+        .and_then(|()| socket.flush());
 }
 
 /// Serves one request for each connection, and returns the port.
@@ -57,8 +81,11 @@ pub fn serve(tls: bool, handle: impl Fn(Seen, &mut dyn Socket) + Send + Sync + '
             let handle = Arc::clone(&handle);
             std::thread::spawn(move || {
                 stream.set_nodelay(true).unwrap();
-                let mut socket: Box<dyn Socket> =
-                    if tls { Box::new(rustls::StreamOwned::new(tls_server(), stream)) } else { Box::new(stream) };
+                let mut socket: Box<dyn Socket> = if tls {
+                    Box::new(rustls::StreamOwned::new(tls_server(), stream))
+                } else {
+                    Box::new(stream)
+                };
                 if let Some(seen) = read_request(&mut socket) {
                     handle(seen, &mut socket);
                 }
@@ -71,11 +98,13 @@ pub fn serve(tls: bool, handle: impl Fn(Seen, &mut dyn Socket) + Send + Sync + '
 fn tls_server() -> rustls::ServerConnection {
     let certificate = CertificateDer::from_pem_file(super::fixture("tls/server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(super::fixture("tls/server.key")).unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], key)
-        .unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth()
+    .with_single_cert(vec![certificate], key)
+    .unwrap();
     rustls::ServerConnection::new(Arc::new(config)).unwrap()
 }
