@@ -91,12 +91,14 @@ impl TryFrom<f64> for Seconds {
     type Error = &'static str;
 
     fn try_from(seconds: f64) -> Result<Seconds, Self::Error> {
-        let sane = seconds > 0.0 && seconds <= 1e8;
+        let sane = seconds > 0.0 && seconds <= FOREVER.as_secs_f64();
         sane.then(|| Seconds(Duration::from_secs_f64(seconds)))
             .ok_or("expected a positive number of seconds")
     }
 }
 
+/// A wait that only something else ends. `Duration::MAX` would overflow a deadline.
+pub const FOREVER: Duration = Duration::from_secs(100_000_000);
 /// Each thread's stack. The default would exhaust a 32-bit address space.
 pub const STACK_BYTES: usize = 512 * KIB;
 /// How long a command waits for another one that holds the home. Then it fails.
@@ -178,3 +180,104 @@ pub const REPEATS_STOP: usize = 5;
 pub const JOBS: usize = 200;
 pub const JOB_BYTES: usize = 8 * KIB;
 pub const LETTERS: usize = 5000;
+
+// Commands.
+/// Piped or pasted text: above any `limits.messageBytes`, which is then what refuses it.
+pub const INPUT_BYTES: usize = 5 << 20;
+/// Lines that the arrow keys bring back. Then the oldest is forgotten.
+pub const RECALLED_LINES: usize = 200;
+/// How often the retention rules are applied.
+pub const TIDY_EVERY: Duration = Duration::from_secs(600);
+
+// The HTTP server.
+/// Request threads with nothing to do. Further ones leave.
+pub const IDLE_HANDLERS: usize = 4;
+/// How often a delayed reply finds out whether its client is still there.
+pub const CLIENT_CHECK_EVERY: Duration = Duration::from_secs(5);
+/// Of a client's own history, only the newest part is taken.
+pub const CLIENT_HISTORY_BYTES: usize = 2 << 20;
+
+// The scheduler.
+/// The wall clock may be set while we sleep, so with jobs waiting it is read at least this often.
+pub const CLOCK_CHECK_EVERY: Duration = Duration::from_secs(30);
+/// One-time jobs that have fired stay listed, up to this many.
+pub const FINISHED_JOBS: usize = 20;
+
+// Channels.
+/// Chats that are being sent to at one moment, each on a thread. Further ones wait for a thread.
+pub const SENDING_CHATS: usize = 32;
+/// The longest pause between tries, unless the service asks for a longer one.
+pub const CHANNEL_BACK_OFF: Duration = Duration::from_secs(30);
+/// One call to a chat service. Then it has failed, and is tried again.
+pub const CHANNEL_CALL_WAIT: Duration = Duration::from_secs(30);
+/// One upload or download. Then it has failed.
+pub const CHANNEL_FILE_WAIT: Duration = Duration::from_secs(300);
+/// A chat service's answer to a call. Then the call has failed.
+pub const CHANNEL_REPLY_BYTES: usize = 4 << 20;
+/// One voice note. Then its sender is asked to type it.
+pub const TRANSCRIBE_WAIT: Duration = Duration::from_secs(300);
+/// Replies held in memory because the disk refused them. Further ones are logged as lost.
+pub const UNSTORED_LETTERS: usize = 100;
+
+// What is learned about models.
+/// A provider's error. The rest is not read.
+pub const ERROR_BYTES: usize = 64 << 10;
+/// A local server may be restarted with another window.
+pub const PROBE_LASTS: Duration = Duration::from_secs(600);
+/// How long a server is believed to cut prompts.
+pub const SUSPICION_LASTS: Duration = Duration::from_secs(3600);
+/// Requests may name any model, so the table is bounded.
+pub const KNOWN_MODELS: usize = 256;
+/// Asking a server for its window. Then the window is assumed.
+pub const WINDOW_PROBE_WAIT: Duration = Duration::from_secs(2);
+/// Kept free for a reply, unless `maxOutputTokens` is set or the window is small.
+pub const REPLY_TOKENS: usize = 8192;
+
+// Compaction.
+/// For each model. Then the older messages are trimmed without a summary.
+pub const SUMMARY_RETRIES: u32 = 1;
+/// Summary calls for one compaction. When a far smaller model takes over, what is older than these can read is dropped.
+pub const SUMMARY_PARTS: usize = 4;
+/// Space for a note that says history was dropped, when there is none for a summary.
+pub const LEAST_SUMMARY_TOKENS: usize = 40;
+/// A summary. A longer one is cut.
+pub const SUMMARY_TOKENS: usize = 2000;
+/// The newest messages, which stay word for word.
+pub const KEPT_TOKENS: usize = 20_000;
+
+// MCP servers.
+/// A legacy server may answer the probe with silence.
+pub const MCP_PROBE_WAIT: Duration = Duration::from_secs(2);
+/// The handshake, or a page of the tool list. Then the server counts as down.
+pub const MCP_START_WAIT: Duration = Duration::from_secs(60);
+/// Pages and tools of one server's list. Further ones are left out.
+pub const MCP_PAGES: usize = 50;
+pub const MCP_TOOLS: usize = 500;
+/// One message from a server. Past it, the call fails.
+pub const MCP_MESSAGE_BYTES: usize = 8 << 20;
+/// How long after our start a run waits for a server whose tools have never been seen.
+pub const MCP_FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
+/// The longest pause before a server is started again.
+pub const MCP_BACK_OFF: Duration = Duration::from_secs(60);
+
+// `memory_search`. Past these, text is divided or left out.
+pub const PASSAGE_BYTES: usize = 400;
+pub const SEARCH_LINE_BYTES: u64 = 4096;
+pub const SEARCH_HITS: usize = 6;
+pub const SEARCH_TERMS: usize = 32;
+
+// Others.
+/// Standing problems that are remembered as reported. Then all may be reported again.
+pub const KNOWN_PROBLEMS: usize = 1000;
+/// Damaged journal records that the owner is told of at one start.
+pub const DAMAGE_REPORTS: usize = 20;
+/// Deleting a busy session. Then the request gets `busy`, and the deletion still happens.
+pub const DELETE_WAIT: Duration = Duration::from_secs(60);
+/// A written interval or delay: about ten years. A longer one is refused.
+pub const LONGEST_DURATION: Duration = Duration::from_secs(320_000_000);
+/// The calls among which repeats are counted, so that a loop of two calls is caught too.
+pub const REPEATS_AMONG: usize = 10;
+/// Shorter values, such as the dummy key `none`, would mask ordinary words.
+pub const SHORTEST_SECRET: usize = 8;
+/// Nesting in a skill's front matter. Then the skill is skipped, with the reason.
+pub const FRONT_MATTER_DEPTH: usize = 16;

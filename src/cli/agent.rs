@@ -7,15 +7,15 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use super::args::Args;
 use super::link::Link;
-use super::{Args, Exit, watch};
-use crate::error::{Code, Result, exhausted, invalid};
-use crate::limits::MEDIA_BYTES;
+use super::output::{Exit, remark};
+use super::watch;
+use crate::base::error::{Code, Result, exhausted, invalid};
+use crate::base::text;
+use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
+use crate::storage::{disk, store};
 use crate::sys::signals::Signals;
-use crate::{disk, store, text};
-
-/// Above any `limits.messageBytes`, which is then what refuses it.
-const INPUT_BYTES: usize = 5 << 20;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let message = match args.get("--message") {
@@ -75,7 +75,13 @@ pub fn piped_text(otherwise: &str) -> Result<String> {
         return Err(invalid(otherwise));
     }
     match disk::read_up_to(io::stdin(), INPUT_BYTES) {
-        Ok((bytes, false)) => Ok(text::decode(&bytes)),
+        Ok((bytes, false)) => {
+            let piped = text::decode(&bytes);
+            piped
+                .warning("Standard input")
+                .inspect(|warning| remark(warning));
+            Ok(piped.text)
+        }
         Ok((_, true)) => Err(Code::TooLarge
             .error("The input is over 5 MiB. Put it in a workspace file, and refer to that.")),
         Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),

@@ -1,7 +1,7 @@
 //! The command line.
 
-use crate::error::{Result, invalid};
-use crate::text;
+use crate::base::error::{Error, Result, invalid};
+use crate::base::text;
 
 pub const USAGE: &str = "\
 peacrab: a personal AI agent server
@@ -121,7 +121,7 @@ impl Args {
         args.check().map(|()| args)
     }
 
-    fn without_value(&self, flag: &str) -> crate::error::Error {
+    fn without_value(&self, flag: &str) -> Error {
         let known = flag == "--home" || COMMANDS.iter().any(|(_, flags)| flags.contains(&flag));
         invalid(format!(
             "{flag} {}. See `peacrab --help`.",

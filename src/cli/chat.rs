@@ -4,9 +4,11 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::time::Duration;
 
+use super::agent;
+use super::args::Args;
 use super::editor::Editor;
-use super::{Args, Exit, agent, remark};
-use crate::error::{Code, Result, exhausted};
+use super::output::{Exit, remark};
+use crate::base::error::{Code, Result, exhausted};
 use crate::sys::signals::Signals;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {

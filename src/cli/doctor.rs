@@ -7,20 +7,25 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{Args, Exit, print, print_json};
-use crate::cancel::Cancel;
-use crate::child::{self, Exit as ChildExit, Stderr};
+use super::args::Args;
+use super::output::{Exit, print, print_json};
+use super::{trial, wiring};
+use crate::base::cancel::Cancel;
+use crate::base::error::Result;
+use crate::base::{clock, text};
 use crate::config::{Agent, Config, ExecMode, Model, NO_MODEL};
-use crate::error::Result;
-use crate::message::{ToolSpec, Turn};
-use crate::model::failure::{Class, Failure};
-use crate::model::wire::{self, Piece, Prompt, text_calls};
+use crate::confine::cell::Cell;
+use crate::confine::child::{self, ChildExit, Stderr};
+use crate::confine::grant::Grant;
+use crate::confine::sandbox;
+use crate::front::channel;
+use crate::model::Models;
 use crate::run::briefing::Briefing;
 use crate::run::services::Services;
+use crate::storage::disk;
 use crate::sys::{self, landlock};
-use crate::tool::{catalogue, sandbox};
+use crate::tool::Offer;
 use crate::workspace::Workspace;
-use crate::{clock, disk, text};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -63,7 +68,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         json: args.has("--json"),
         findings: Vec::new(),
     };
-    match Config::load(home) {
+    match Config::load(home, &wiring::parts()) {
         Ok(config) => {
             let found = home.join("config.json").exists();
             report.add(
@@ -78,7 +83,12 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                     .into(),
                 ),
             );
-            configured(&Services::new(config), &mut report);
+            config
+                .warning
+                .clone()
+                .into_iter()
+                .for_each(|warning| report.add("config", (Health::Warning, warning)));
+            configured(&config, &mut report);
         }
         Err(error) => report.add("config", (Health::Failed, error.message)),
     }
@@ -101,8 +111,8 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     )
 }
 
-fn configured(services: &Services, report: &mut Report) {
-    let config = &services.config;
+fn configured(config: &Config, report: &mut Report) {
+    let services = &Services::new(config);
     let mut tried = Vec::new();
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
         let workspace = match Workspace::load(config, agent, true) {
@@ -115,6 +125,9 @@ fn configured(services: &Services, report: &mut Report) {
                 continue;
             }
         };
+        for warning in workspace.misread() {
+            report.add(&format!("workspace of {id}"), (Health::Warning, warning));
+        }
         if agent.model.is_none() {
             report.add(&format!("model of {id}"), (Health::Failed, NO_MODEL.into()));
         }
@@ -128,7 +141,13 @@ fn configured(services: &Services, report: &mut Report) {
                 tried.push(model.name.clone());
                 report.add(
                     &format!("model {}", model.name),
-                    try_model(services, agent, &workspace, &Arc::new(model)),
+                    try_model(
+                        &services.models,
+                        config,
+                        agent,
+                        &workspace,
+                        &Arc::new(model),
+                    ),
                 );
             }
         }
@@ -165,6 +184,9 @@ fn configured(services: &Services, report: &mut Report) {
             );
         }
         report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
+        if let Some(warning) = try_group_shell(config, agent) {
+            report.add(&format!("groups of {id}"), (Health::Warning, warning));
+        }
     }
     #[cfg(feature = "mcp")]
     for (name, outcome) in services.toolbox.mcp.examine() {
@@ -179,12 +201,11 @@ fn configured(services: &Services, report: &mut Report) {
             outcome.map_or_else(failed, |tools| (Health::Ok, text::count(tools, "tool"))),
         );
     }
-    #[cfg(feature = "telegram")]
-    if let Some(outcome) = crate::front::telegram::examine(config) {
+    for (title, outcome) in channel::examine(config) {
         report.add(
-            "Telegram",
+            title,
             outcome.map_or_else(
-                |problem| (Health::Failed, problem),
+                |error| (Health::Failed, error.message),
                 |found| (Health::Ok, found),
             ),
         );
@@ -192,33 +213,25 @@ fn configured(services: &Services, report: &mut Report) {
 }
 
 fn try_model(
-    services: &Services,
+    models: &Models,
+    config: &Config,
     agent: &Agent,
     workspace: &Workspace,
     model: &Arc<Model>,
 ) -> (Health, String) {
-    let window = services.window(model, &Cancel::default()).unwrap_or(0);
+    let window = models.window(model, &Cancel::default()).unwrap_or(0);
     let started = Instant::now();
-    let called = match call_with_tool(services, model) {
+    let called = match trial::calls_tool(models, config, model) {
         Ok(called) => called,
-        Err(failure) => {
-            return (
-                Health::Failed,
-                format!(
-                    "{}. {}",
-                    failure.message.trim_end_matches('.'),
-                    failure.remedy(model)
-                ),
-            );
-        }
+        Err(advice) => return (Health::Failed, advice),
     };
     let briefing = Briefing::new(
         workspace,
-        &catalogue::offered(agent, &Default::default(), false, Vec::new()),
+        &Offer::built_in(&Grant::of_terminal(agent), agent).specs,
         "",
         window,
     );
-    let source = if services.known.knows_window(model) {
+    let source = if models.known.knows_window(model) {
         ""
     } else {
         " (assumed; set contextWindow to be sure)"
@@ -249,55 +262,20 @@ fn try_model(
     }
 }
 
-/// Whether the model called the tool that it was asked to.
-fn call_with_tool(services: &Services, model: &Arc<Model>) -> Result<bool, Failure> {
-    let parameters =
-        r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#.into();
-    let tools = [ToolSpec {
-        name: "read".into(),
-        description: "Read a file.".into(),
-        parameters,
-    }];
-    let turns = [Turn::User {
-        text: "Read notes.txt.".into(),
-        images: Vec::new(),
-    }];
-    let model = &Arc::new(Model {
-        max_output: Some(model.max_output.unwrap_or(512)),
-        ..Model::clone(model)
-    });
-    let (mut quirks, mut repairs) = (model.quirks, 0..3);
-    loop {
-        let tools = if quirks.no_tools { &[][..] } else { &tools };
-        let prompt = Prompt {
-            system: "Use your tools.",
-            tools,
-            turns: &turns,
-            forbid_tools: false,
-            reserve: model.max_output.unwrap_or(0),
-        };
-        let mut said = String::new();
-        let outcome = services.pool.call(
-            model,
-            wire::encode(model, quirks, &prompt, Path::new("")),
-            &Cancel::default(),
-            &mut |piece| {
-                if let Piece::Text(text) = piece {
-                    said += &text;
-                }
-            },
-        );
-        match outcome.unwrap_or_else(|_| Err(Class::Local.failure("stopped"))) {
-            Err(Failure {
-                class: Class::Repairable(repaired),
-                ..
-            }) if repairs.next().is_some() => quirks = repaired,
-            outcome => {
-                return outcome
-                    .map(|reply| !reply.calls.is_empty() || said.contains(text_calls::OPEN));
-            }
-        }
+/// Why a group that may run commands and write could still make no file, if that is so.
+fn try_group_shell(config: &Config, agent: &Agent) -> Option<String> {
+    if !(agent.groups.exec && agent.groups.write)
+        || sandbox::effective(agent.exec) != ExecMode::Sandbox
+    {
+        return None;
     }
+    let fence = Workspace::load(config, agent, agent.groups.memory)
+        .ok()?
+        .fence;
+    let is_closed = Cell::around(&mut child::shell(":"), &fence, true)
+        .ok()?
+        .top_is_closed;
+    is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
 }
 
 /// Runs a confined command that must work, and must not see the home.
@@ -316,7 +294,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let fence = &workspace.fence;
     let mut command = child::shell("ls /usr && ! ls \"$0\"");
     command.arg(&fence.home);
-    let exit = sandbox::ruleset(fence, &fence.workspace, true).and_then(|rules| {
+    let exit = sandbox::ruleset(fence, &[], true).and_then(|rules| {
         rules.confine(&mut command);
         child::run(
             command,

@@ -5,13 +5,11 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use crate::limits::{INPUT_BYTES, RECALLED_LINES};
 use crate::sys::signals::Signals;
 use crate::sys::{self, terminal};
 
 const PROMPT: &str = "> ";
-const HISTORY: usize = 200;
-/// A paste is cut here, well above what a message may be.
-const LONGEST: usize = 5 << 20;
 
 #[derive(Default)]
 pub struct Editor {
@@ -22,9 +20,9 @@ pub struct Editor {
     rows_up: usize,
 }
 
-struct Keys(File);
+struct Keyboard(File);
 
-impl Keys {
+impl Keyboard {
     fn waiting(&self) -> bool {
         sys::readable(&self.0, Duration::from_millis(5))
     }
@@ -60,7 +58,7 @@ impl Editor {
     /// The next message, or `None` at Ctrl-D.
     pub fn read(&mut self, signals: &Signals) -> io::Result<Option<String>> {
         let _raw = terminal::RawMode::enter()?;
-        let mut keys = Keys(io::stdin().as_fd().try_clone_to_owned()?.into());
+        let mut keys = Keyboard(io::stdin().as_fd().try_clone_to_owned()?.into());
         (self.line, self.cursor, self.rows_up) = (Vec::new(), 0, 0);
         write!(io::stderr(), "\x1b[?2004h{PROMPT}")?; // asks the terminal to mark pastes
         let entered = self.edit(&mut keys, signals);
@@ -70,11 +68,11 @@ impl Editor {
         self.history
             .extend(Some(self.line.clone()).filter(|line| !line.is_empty()));
         self.history
-            .drain(..self.history.len().saturating_sub(HISTORY));
+            .drain(..self.history.len().saturating_sub(RECALLED_LINES));
         Ok(entered.map(|()| self.line.iter().collect()))
     }
 
-    fn edit(&mut self, keys: &mut Keys, signals: &Signals) -> Option<()> {
+    fn edit(&mut self, keys: &mut Keyboard, signals: &Signals) -> Option<()> {
         let (mut pasting, mut recalled) = (false, self.history.len());
         loop {
             while !sys::readable(&keys.0, Duration::from_millis(500)) {
@@ -133,7 +131,7 @@ impl Editor {
     }
 
     fn insert(&mut self, c: char) {
-        if self.line.len() < LONGEST {
+        if self.line.len() < INPUT_BYTES {
             self.line.insert(self.cursor, c);
             self.cursor += 1;
         }

@@ -5,10 +5,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Args, Exit, print, remark};
+use super::args::Args;
+use super::output::{Exit, print, remark};
+use super::wiring;
+use crate::base::env;
+use crate::base::error::{Result, invalid, storage};
 use crate::config::Config;
-use crate::error::{Result, invalid, storage};
-use crate::{disk, home};
+use crate::storage::disk;
 
 const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
 
@@ -30,7 +33,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             .map(str::to_owned)
             .or_else(|| asks.then(|| ask(question)).flatten())
     };
-    let suggested = home::variable("PEACRAB_MODEL").unwrap_or(SUGGESTED.into());
+    let suggested = env::variable("PEACRAB_MODEL").unwrap_or(SUGGESTED.into());
     let model = answer(
         "--model",
         &format!("Which model, as provider/model? [{suggested}]"),
@@ -67,8 +70,12 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         ));
     }
 
-    let resolved = Config::parse(&template(&model, provider, base_url.as_deref(), None), home)?
-        .model(&model)?;
+    let resolved = Config::parse(
+        &template(&model, provider, base_url.as_deref(), None),
+        home,
+        &wiring::parts(),
+    )?
+    .model(&model)?;
     let content = template(
         &model,
         provider,
@@ -85,7 +92,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     }
     let needed = key_variable
         .or(resolved.needs_key.then_some(resolved.key_source))
-        .filter(|name| home::variable(name).is_none());
+        .filter(|name| env::variable(name).is_none());
     let first = needed.map_or(String::new(), |name| format!("Set {name} to your key. "));
     print(&format!(
         "Wrote {}.\n{first}`peacrab doctor` checks the set-up, and `peacrab chat` starts talking.",

@@ -5,22 +5,23 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::args::Args;
 use super::link::Link;
-use super::{Args, Exit, print, print_json, remark, word};
-use crate::cancel::Cancel;
-use crate::config::Config;
-use crate::error::{Code, Result};
-use crate::message::ToolSpec;
+use super::output::{Exit, print, print_json, remark, word};
+use super::wiring;
+use crate::base::cancel::Cancel;
+use crate::base::error::{Code, Result};
+use crate::base::{net, text};
+use crate::config::home;
+use crate::confine::grant::Grant;
 use crate::model::wire::{self, Prompt};
 use crate::run::briefing::Briefing;
 use crate::run::services::Services;
-use crate::tool::catalogue;
-use crate::transcript::entry::Settings;
+use crate::tool::Offer;
 use crate::workspace::Workspace;
-use crate::{home, text};
 
 pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
-    let config = Config::load(home)?;
+    let config = wiring::config(home)?;
     let skills = Workspace::load(&config, config.agent(args.agent())?, true)?.skills;
     if args.has("--json") {
         return print_json(&skills);
@@ -39,6 +40,9 @@ pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
                 "Not offered: {reason}."
             ))
         ))?;
+        if let Some(warning) = skill.warning {
+            print(&format!("    {warning}"))?;
+        }
         for name in skill.withheld {
             print(&format!(
                 "    Its commands will not see {name} until skills.entries.{}.env passes it.",
@@ -51,23 +55,24 @@ pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
 
 /// No server is asked for its window, so with a local model the budgets may differ from a run's.
 pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
-    let services = Services::new(Config::load(home)?);
-    let config = &services.config;
+    let config = &wiring::config(home)?;
+    let services = Services::new(config);
     let agent = config.agent(args.agent())?;
     let named = args.get("--model").or(agent.model.as_deref());
     let model = config.model(named.unwrap_or("openai/unset"))?;
-    let mut tools = catalogue::offered(
+    let offer = Offer::new(
+        &Grant::of_terminal(agent),
         agent,
-        &Settings::default(),
-        false,
-        services.mcp_tools(&Cancel::default()).unwrap_or_default(),
+        &services.toolbox,
+        &Cancel::default(),
     );
+    let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
     tools.retain(|_| !model.quirks.no_tools);
     let briefing = Briefing::new(
         &Workspace::load(config, agent, true)?,
         &tools,
         "",
-        services.known.window(&model),
+        services.models.known.window(&model),
     );
     let request = |tools| {
         wire::encode(
@@ -97,16 +102,8 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
         .iter()
         .for_each(|warning| remark(warning));
     if args.has("--json") {
-        let tool = |ToolSpec {
-                        name,
-                        description,
-                        parameters,
-                    }: &ToolSpec| {
-            let parameters = serde_json::from_str::<Value>(parameters).ok();
-            json!({"name": name, "description": description, "parameters": parameters})
-        };
         return print_json(&json!({
-            "model": named, "system": briefing.system, "tools": tools.iter().map(tool).collect::<Vec<_>>(),
+            "model": named, "system": briefing.system, "tools": tools,
             "parts": parts.iter().map(|(name, bytes)| json!({"name": name, "bytes": bytes})).collect::<Vec<_>>(),
             "bytes": bytes, "tokens": briefing.tokens, "window": briefing.window, "warnings": briefing.prompt.warnings,
         }));
@@ -140,7 +137,7 @@ pub fn link(home: &Path, args: &Args) -> Result<Exit> {
     let link = format!(
         "http://{}/#token={}",
         server(home)?,
-        text::percent_encode(&home::token(home).unwrap_or_default())
+        net::percent_encode(&home::token(home).unwrap_or_default())
     );
     if args.has("--json") {
         print_json(&json!({"url": link}))
@@ -187,7 +184,7 @@ pub fn status(home: &Path, args: &Args) -> Result<Exit> {
         ),
         format!("Memory:   {}", text::size(number("/memory/residentBytes"))),
         format!(
-            "Waiting:  {} approvals, {} messages for Telegram",
+            "Waiting:  {} approvals, {} messages for chats",
             at("/approvals"),
             at("/outbox")
         ),

@@ -6,18 +6,18 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use super::args::Args;
 use super::link::Link;
-use super::{Args, Exit, agent, print, print_json, remark, watch, word};
-use crate::address::Target;
-use crate::error::{Result, exhausted, invalid};
+use super::output::{Exit, print, print_json, remark, word};
+use super::{agent, watch};
+use crate::base::error::{Result, exhausted, invalid};
+use crate::base::{net, text};
+use crate::front::channel;
+use crate::storage::disk;
 use crate::sys::signals::Signals;
-use crate::{disk, text};
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
-    args.get("--to")
-        .map(|to| Target::try_from(to.to_owned()))
-        .transpose()?;
-    let route = |id: &str| format!("/v1/jobs/{}", text::percent_encode(id));
+    let route = |id: &str| format!("/v1/jobs/{}", net::percent_encode(id));
     let show = |value: &Value, described: String| {
         if args.has("--json") {
             print_json(value)
@@ -119,7 +119,7 @@ pub fn send(home: &Path, args: &Args) -> Result<Exit> {
     let to = args.get("--to").ok_or_else(|| {
         invalid("Say where to, with --to telegram:<chat id> or --to session:<key>.")
     })?;
-    let to = Target::try_from(to.to_owned())?;
+
     let file = |path: &str| {
         Ok(
             json!({"name": disk::file_name(Path::new(path)), "data": BASE64_STANDARD.encode(agent::file_content(path)?)}),
@@ -149,11 +149,10 @@ fn finish_deliveries(link: &Link) -> Result<Exit> {
     let Link::Own { hub, .. } = link else {
         return Ok(Exit::Success);
     };
-    let open = crate::threads::lock(&hub.registry).all_open();
+    let open = hub.all_open();
     for delivery in open.iter().filter(|ticket| ticket.recovered.is_none()) {
         delivery.feed.result(hub.config().limits.run_seconds.0);
     }
-    #[cfg(feature = "telegram")]
-    crate::front::telegram::send_waiting(hub)?;
+    channel::send_waiting(hub)?;
     Ok(Exit::Success)
 }

@@ -10,16 +10,17 @@ use crossbeam_channel::{Receiver, bounded};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::Config;
-use crate::error::{Code, Error, Result, exhausted};
-use crate::event::{Event, Numbered};
-use crate::front::http::{Body, Request, routes};
-use crate::home::{self, Holder, Lock};
-use crate::session::Hub;
-use crate::session::entry::Caller;
+use super::output::remark;
+use super::wiring;
+use crate::base::error::{Code, Error, Result, exhausted};
+use crate::base::event::{Event, Numbered};
+use crate::base::net;
+use crate::base::threads::spawn;
+use crate::config::home::{self, Holder, Lock};
+use crate::confine::grant::Caller;
+use crate::front::http::{Body, HttpRequest, routes};
+use crate::session::{self, Hub};
 use crate::sys::signals::Signals;
-use crate::threads::spawn;
-use crate::{net, text};
 
 pub enum Link {
     Own {
@@ -40,7 +41,7 @@ impl Link {
         let holder = home::claim(home, |pause| {
             waited += pause;
             if waited == Duration::from_secs(2) {
-                super::remark("Waiting for another peacrab command to finish.");
+                remark("Waiting for another peacrab command to finish.");
             }
             match signals {
                 Some(signals) => interrupted = signals.wait(pause),
@@ -53,7 +54,7 @@ impl Link {
             Err(error) => Err(error),
             Ok(Holder::Server(address)) => Ok(Link::to_server(home, address)),
             Ok(Holder::Us(lock)) => Ok(Link::Own {
-                hub: Hub::open(Config::load(home)?, &lock)?,
+                hub: session::open(wiring::config(home)?, &lock)?,
                 _lock: lock,
             }),
         }
@@ -83,11 +84,11 @@ impl Link {
         };
         let reply = match self {
             Link::Own { hub, .. } => {
-                let request = Request {
+                let request = HttpRequest {
                     method: method.into(),
                     target: target.into(),
                     body,
-                    ..Request::default()
+                    ..HttpRequest::default()
                 };
                 match routes::handle(hub, Some(&Caller::Owner), &request)?.body {
                     Body::Bytes(bytes) => serde_json::from_slice(&bytes),
@@ -165,7 +166,7 @@ impl Link {
             Link::Server { .. } => {
                 let stream = self.fetch(
                     "GET",
-                    &format!("/v1/runs/{}/events", text::percent_encode(run_id)),
+                    &format!("/v1/runs/{}/events", net::percent_encode(run_id)),
                     Vec::new(),
                 )?;
                 let parsed = stream

@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use crate::base::{env, text};
 use crate::front::written::Written;
-use crate::{home, text};
 
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
 
@@ -31,8 +31,8 @@ pub struct Screen {
 impl Screen {
     pub fn new() -> Screen {
         let animated =
-            io::stderr().is_terminal() && home::variable("TERM").is_none_or(|term| term != "dumb");
-        let coloured = animated && home::variable("NO_COLOR").is_none();
+            io::stderr().is_terminal() && env::variable("TERM").is_none_or(|term| term != "dumb");
+        let coloured = animated && env::variable("NO_COLOR").is_none();
         Screen {
             live: io::stdout().is_terminal(),
             animated,

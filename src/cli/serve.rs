@@ -5,22 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Args, Exit, print};
-use crate::config::{Config, ExecMode};
-use crate::error::{Code, Result, exhausted, invalid};
-use crate::front::http::Tokens;
+use super::args::Args;
+use super::output::{Exit, print};
+use super::wiring;
+use crate::base::error::{Code, Result, exhausted, invalid};
+use crate::base::threads::keep_running;
+use crate::config::ExecMode;
+use crate::config::home::{self, Holder};
+use crate::confine::sandbox;
+use crate::front::http::Bearers;
 use crate::front::http::door::Door;
-use crate::front::schedule;
-use crate::home::{self, Holder};
-use crate::session::Hub;
+use crate::front::{channel, schedule};
+use crate::limits::TIDY_EVERY;
+use crate::session::{self, Hub};
 use crate::sys::signals::Signals;
-use crate::threads::keep_running;
-use crate::tool::sandbox;
-
-const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
-    let config = Config::load(home)?;
+    let config = wiring::config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;
     let mut lock = match home::claim(home, |pause| !signals.wait(pause))? {
         Holder::Us(lock) => lock,
@@ -44,21 +45,20 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             invalid(message)
         }
     })?;
-    let tokens = Tokens {
+    let tokens = Bearers {
         owner: lock.token()?,
         chat: config.chat_tokens.clone(),
     };
-    let hub = Hub::open(config, &lock)?;
+    let hub = session::open(config, &lock)?;
     prepare_agents(&hub);
     #[cfg(feature = "mcp")]
-    hub.services.toolbox.mcp.start();
+    hub.services().toolbox.mcp.start();
     hub.resume();
     let door = Door::open(listener, &hub, tokens)
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
     let scheduling = Arc::clone(&hub);
     keep_running("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
-    #[cfg(feature = "telegram")]
-    crate::front::telegram::start(&hub)?;
+    channel::start(&hub)?;
 
     let mut local = address;
     match address.ip() {
@@ -113,8 +113,12 @@ fn prepare_agents(hub: &Hub) {
         if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
             log::warn!("{}", sandbox::NO_LANDLOCK);
         }
-        match hub.services.workspaces.current(config, id, true) {
+        match hub.services().workspaces.current(&config, id, true) {
             Ok(workspace) => {
+                workspace
+                    .misread()
+                    .iter()
+                    .for_each(|warning| log::warn!("{warning}"));
                 for skill in workspace
                     .skills
                     .iter()

@@ -5,27 +5,29 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::args::Args;
 use super::link::Link;
-use super::{Args, Exit, print, print_json, remark};
-use crate::address::SessionKey;
-use crate::config::Config;
-use crate::error::{Result, invalid};
+use super::output::{Exit, print, print_json, remark};
+use super::wiring;
+use crate::base::address::SessionKey;
+use crate::base::error::{Result, invalid};
+use crate::base::message::{Block, Message};
+use crate::base::{clock, net, text};
 use crate::limits::PAGE_ITEMS;
-use crate::message::{Block, Message};
 use crate::run::{result_line, tool_line};
 use crate::transcript::browse::{self, Page, Shown};
-use crate::{clock, text, transcript};
+use crate::transcript::paths;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
-    let zone = || Config::load(home).unwrap_or_default().zone();
+    let zone = || wiring::config(home).unwrap_or_default().zone().clone();
     let json = args.has("--json");
     match args.rest()[..] {
         [] | ["list"] => {
             let zone = zone();
-            let describe = |session: &browse::Listed| {
+            let describe = |session: &browse::ListedSession| {
                 format!(
                     "{}  {}  {}",
-                    clock::readable(session.updated_at, zone),
+                    clock::readable(session.updated_at, &zone),
                     session.key,
                     session.title
                 )
@@ -46,9 +48,9 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             each(
                 json,
                 |cursor| browse::messages(home, &key, cursor, PAGE_ITEMS, false),
-                |shown| retell(shown, zone),
+                |shown| retell(shown, &zone),
             )?;
-            for path in browse::earlier(&transcript::path_of(home, &key)) {
+            for path in paths::earlier(home, &key) {
                 remark(&format!(
                     "An earlier conversation, ended by /new, is in {}",
                     path.display()
@@ -60,7 +62,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             let key = SessionKey::parse(key, args.agent())?;
             let deleted = Link::open(home, None)?.call(
                 "DELETE",
-                &format!("/v1/sessions/{}", text::percent_encode(&key.to_string())),
+                &format!("/v1/sessions/{}", net::percent_encode(&key.to_string())),
                 &Value::Null,
             )?;
             if json {

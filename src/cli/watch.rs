@@ -7,10 +7,10 @@ use crossbeam_channel::RecvTimeoutError;
 use serde_json::{Value, json};
 
 use super::link::Link;
+use super::output::{Exit, print_json, word};
 use super::screen::{Screen, Tone};
-use super::{Exit, print_json, word};
-use crate::error::{Code, Result};
-use crate::event::{Event, Notice, RunResult, Status, ToolEvent, ToolStatus};
+use crate::base::error::{Code, Result};
+use crate::base::event::{Event, Notice, RunResult, Status, ToolEvent, ToolStatus};
 use crate::run::tool_line;
 use crate::sys::signals::Signals;
 use crate::sys::{self, terminal};

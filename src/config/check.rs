@@ -5,30 +5,23 @@ use std::time::Duration;
 
 use ureq::http::{HeaderName, HeaderValue};
 
-use super::{Action, Config, Provider, Strings, models, named_zone};
-use crate::address::is_identifier;
-use crate::{net, text};
-
-/// The key at fault, and what is wrong with it.
-type Checked = Result<(), (String, String)>;
+use super::explain::{Checked, Mistake, lacks_feature, require};
+use super::models;
+use super::schema::{Agent, Config, Provider, RuleAction, Strings};
+use super::zone::named_zone;
+use crate::base::address::{Target, is_identifier};
+use crate::base::error::Result;
+use crate::base::{clock, net};
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
 const OURS: [&str; 8] = [
     "agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp",
 ];
 
-fn require(holds: bool, key: impl Into<String>, problem: &str) -> Checked {
-    if holds {
-        Ok(())
-    } else {
-        Err((key.into(), problem.to_owned()))
-    }
-}
-
-fn passes<T>(result: crate::error::Result<T>, key: impl Into<String>) -> Checked {
+fn passes<T>(result: Result<T>, key: impl Into<String>) -> Checked {
     result
         .map(drop)
-        .map_err(|error| (key.into(), error.message))
+        .map_err(|error| Mistake::Key(key.into(), error.message))
 }
 
 pub fn check(config: &Config) -> Checked {
@@ -65,7 +58,7 @@ pub fn check(config: &Config) -> Checked {
             "needs exactly one of prefix, contains and equals, not empty",
         )?;
         require(
-            rule.action == Action::Drop || rule.text.is_some(),
+            rule.action == RuleAction::Drop || rule.text.is_some(),
             &key,
             "reply and replace need a `text`",
         )?;
@@ -86,11 +79,7 @@ pub fn check(config: &Config) -> Checked {
     }
     for (name, server) in &config.mcp_servers {
         let key = format!("mcpServers.{name}");
-        require(
-            cfg!(feature = "mcp"),
-            &key,
-            "this build lacks the cargo feature `mcp`",
-        )?;
+        require(cfg!(feature = "mcp"), &key, &lacks_feature("mcp"))?;
         require(
             is_identifier(name),
             &key,
@@ -125,7 +114,7 @@ pub fn check(config: &Config) -> Checked {
     )
 }
 
-fn check_url(url: &Option<String>, key: String) -> Checked {
+pub fn check_url(url: &Option<String>, key: String) -> Checked {
     require(
         url.iter().all(|url| net::host(url.trim()).is_some()),
         key,
@@ -217,7 +206,7 @@ fn check_agents(config: &Config) -> Checked {
             format!("{key}.workspace"),
             "would let the model change peacrab's own files; choose a folder that does not contain them",
         )?;
-        let inside = |other: &super::Agent| {
+        let inside = |other: &Agent| {
             agent
                 .workspace
                 .parent()
@@ -234,27 +223,6 @@ fn check_agents(config: &Config) -> Checked {
             format!("{key}.readDirs"),
             "cannot name peacrab's own folders",
         )?;
-        for (index, tool) in agent.deny_tools.iter().enumerate() {
-            const TOOLS: [&str; 8] = [
-                "read",
-                "write",
-                "edit",
-                "exec",
-                "web_fetch",
-                "memory_search",
-                "cron",
-                "send_file",
-            ];
-            let problem = format!(
-                "no such tool; did you mean `{}`?",
-                text::nearest(tool, TOOLS).unwrap_or("")
-            );
-            require(
-                TOOLS.contains(&tool.as_str()) || tool.contains("__"),
-                format!("{key}.denyTools[{index}]"),
-                &problem,
-            )?;
-        }
     }
     require(
         !config.skills.dirs.iter().any(|dir| is_ours(dir)),
@@ -288,29 +256,19 @@ fn check_limits(config: &Config) -> Checked {
 }
 
 fn check_chats(config: &Config) -> Checked {
-    if let Some(telegram) = &config.telegram {
-        require(
-            cfg!(feature = "telegram"),
-            "telegram",
-            "this build lacks the cargo feature `telegram`",
-        )?;
-        let plain = |c: char| c.is_ascii_alphanumeric() || ":-_".contains(c);
-        let token = telegram.token.trim();
-        require(
-            !token.is_empty() && token.chars().all(plain),
-            "telegram.token",
-            "expected the token that @BotFather gave you",
-        )?;
-        passes(config.agent(&telegram.agent.0), "telegram.agent")?;
-        check_url(&telegram.base_url, "telegram.baseUrl".into())?;
+    for (name, channel) in &config.channels {
+        passes(config.agent(&channel.agent), format!("{name}.agent"))?;
     }
     if let Some(owner) = &config.owner {
-        // A Telegram owner may be named before the bot is set up; until then notices go to the log.
+        // A chat may be named before its channel is set up; until then notices go to the log.
+        if let Target::Chat(chat) = owner {
+            passes(config.peer(chat), "owner")?;
+        }
         passes(config.agent(&config.session_of(owner).agent), "owner")?;
     }
     if let Some(heartbeat) = &config.heartbeat {
         let sane = |every: &String| {
-            text::duration(every).is_some_and(|every| every >= Duration::from_secs(1))
+            clock::duration(every).is_some_and(|every| every >= Duration::from_secs(1))
         };
         require(
             heartbeat.every.iter().all(sane),

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Api, Config, Provider, Strings};
-use crate::error::{Result, invalid};
-use crate::home::variable;
+use super::schema::{Config, Provider, Strings};
+use crate::base::env::variable;
+use crate::base::error::{Result, invalid};
+use crate::base::{net, text};
 use crate::limits::{CONNECT_WAIT, Seconds};
-use crate::{net, text};
 
 pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
   peacrab agent --model ollama/qwen3:4b-instruct -m hello
@@ -61,7 +61,8 @@ pub struct Model {
     pub name: String,
     pub provider: String,
     pub id: String,
-    pub api: Api,
+    /// The name of its wire format.
+    pub api: String,
     pub base_url: String,
     pub api_key: Option<String>,
     /// Where the key comes from, for error messages.
@@ -148,8 +149,10 @@ impl Config {
             id: id.to_owned(),
             api: own
                 .api
-                .or(shared.api)
-                .unwrap_or_else(|| usual_api(provider, id)),
+                .as_deref()
+                .or(shared.api.as_deref())
+                .unwrap_or(usual_api(provider, id))
+                .to_owned(),
             api_key: configured_key
                 .or_else(|| variable(key_variable?))
                 .filter(|key| !key.is_empty()),
@@ -227,7 +230,7 @@ impl Config {
 }
 
 /// From GPT-5 on, OpenAI's models combine tools with reasoning only in the Responses API.
-fn usual_api(provider: &str, id: &str) -> Api {
+fn usual_api(provider: &str, id: &str) -> &'static str {
     let generation = id
         .strip_prefix("gpt-")
         .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
@@ -236,9 +239,9 @@ fn usual_api(provider: &str, id: &str) -> Api {
         .is_some_and(|number| number >= 5)
         || matches!(id.as_bytes(), [b'o', b'1'..=b'9', ..]);
     match provider {
-        "anthropic" => Api::Anthropic,
-        "openai" if reasons => Api::Responses,
-        _ => Api::Completions,
+        "anthropic" => "anthropic-messages",
+        "openai" if reasons => "openai-responses",
+        _ => "openai-completions",
     }
 }
 

@@ -2,25 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::address::Target;
+use super::channels::{ChannelConfig, ChannelKind, Peer};
+use super::zone::{named_zone, system_zone};
+use crate::base::address::{Chat, SessionKey, Target};
+use crate::base::error::{Code, Result, invalid};
+use crate::base::{clock, text};
 use crate::limits::{Limits, Seconds};
 
 pub type Strings = BTreeMap<String, String>;
 
+/// Any other key at the top is a channel's section, or a mistake.
+pub const TOP_LEVEL_KEYS: [&str; 12] = [
+    "listen",
+    "providers",
+    "agents",
+    "skills",
+    "owner",
+    "chatTokens",
+    "preprocess",
+    "limits",
+    "hooks",
+    "mcpServers",
+    "heartbeat",
+    "timeZone",
+];
+
+/// A run takes one `Arc` of this when it starts, and reads no other.
 #[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Config {
-    #[serde(skip)]
-    pub home: PathBuf,
     pub listen: Option<String>,
     pub providers: BTreeMap<String, Provider>,
     pub agents: BTreeMap<String, Agent>,
@@ -31,9 +47,21 @@ pub struct Config {
     pub limits: Limits,
     pub hooks: Vec<Hook>,
     pub mcp_servers: BTreeMap<String, McpServer>,
-    pub telegram: Option<Telegram>,
+
     pub heartbeat: Option<Heartbeat>,
     pub time_zone: Option<String>,
+    #[serde(skip)]
+    pub home: PathBuf,
+    /// The channels that have a section, by name.
+    #[serde(skip)]
+    pub channels: BTreeMap<String, ChannelConfig>,
+    /// Why the file may have been misread.
+    #[serde(skip)]
+    pub warning: Option<String>,
+    #[serde(skip)]
+    pub(super) channel_kinds: Vec<ChannelKind>,
+    #[serde(skip)]
+    pub(super) zone: OnceLock<TimeZone>,
 }
 
 /// A provider, or one of its models: a key set for the model wins.
@@ -45,7 +73,7 @@ pub struct Config {
     expecting = "an object"
 )]
 pub struct Provider {
-    pub api: Option<Api>,
+    pub api: Option<String>,
     pub base_url: Option<String>,
     pub api_key: Option<String>,
     pub context_window: Option<usize>,
@@ -60,26 +88,6 @@ pub struct Provider {
     pub extra_body: Map<String, Value>,
     pub ca_file: Option<PathBuf>,
     pub models: BTreeMap<String, Provider>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub enum Api {
-    #[serde(rename = "openai-completions")]
-    Completions,
-    #[serde(rename = "anthropic-messages")]
-    Anthropic,
-    #[serde(rename = "openai-responses")]
-    Responses,
-}
-
-impl Api {
-    pub fn name(self) -> &'static str {
-        match self {
-            Api::Completions => "openai-completions",
-            Api::Anthropic => "anthropic-messages",
-            Api::Responses => "openai-responses",
-        }
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -101,32 +109,17 @@ pub struct Agent {
     pub read_dirs: Vec<PathBuf>,
     pub allow_commands: Vec<String>,
     pub allow_hosts: Vec<String>,
-    pub groups: Rights,
+    pub groups: GroupRights,
 }
 
-/// What a conversation may use. A private one has all of these; a group has none unless granted.
+/// The rights that a group lacks unless they are switched on here.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
-pub struct Rights {
+pub struct GroupRights {
     pub exec: bool,
     pub write: bool,
     pub memory: bool,
     pub mcp: bool,
-}
-
-impl Agent {
-    pub fn rights(&self, group: bool) -> Rights {
-        if group {
-            self.groups
-        } else {
-            Rights {
-                exec: true,
-                write: true,
-                memory: true,
-                mcp: true,
-            }
-        }
-    }
 }
 
 /// A switch that is on unless set.
@@ -170,13 +163,13 @@ pub struct Rule {
     pub contains: Option<String>,
     pub equals: Option<String>,
     pub channel: Option<String>,
-    pub action: Action,
+    pub action: RuleAction,
     pub text: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum RuleAction {
     Drop,
     Reply,
     Replace,
@@ -225,22 +218,6 @@ pub struct McpServer {
     rename_all = "camelCase",
     expecting = "an object"
 )]
-pub struct Telegram {
-    pub token: String,
-    pub allow_from: Vec<i64>,
-    pub agent: AgentId,
-    pub base_url: Option<String>,
-    pub previews: On,
-    pub transcribe: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
 pub struct Heartbeat {
     pub every: Option<String>,
     pub to: Option<Target>,
@@ -279,13 +256,12 @@ impl TryFrom<String> for Hours {
     type Error = &'static str;
 
     fn try_from(hours: String) -> Result<Hours, Self::Error> {
-        let minute = |time: &str| {
-            let (hour, minute) = time.trim().split_once(':')?;
-            let (hour, minute) = (
-                hour.parse::<u8>().ok()?,
-                minute.parse::<u8>().ok().filter(|&m| m < 60)?,
-            );
-            Some(u16::from(hour) * 60 + u16::from(minute)).filter(|&minute| minute <= 24 * 60)
+        let minute = |time: &str| match time.trim() {
+            "24:00" => Some(24 * 60),
+            time => {
+                let time = jiff::civil::Time::strptime("%H:%M", time).ok()?;
+                Some(time.hour() as u16 * 60 + time.minute() as u16)
+            }
         };
         let parsed = hours.split_once('-').and_then(|(from, to)| {
             Some(Hours {
@@ -294,5 +270,82 @@ impl TryFrom<String> for Hours {
             })
         });
         parsed.ok_or("expected hours such as 08:00-22:00")
+    }
+}
+
+impl Config {
+    pub fn agent(&self, id: &str) -> Result<&Agent> {
+        self.agents.get(id).ok_or_else(|| {
+            let known = self
+                .agents
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ");
+            Code::UnknownAgent.error(format!(
+                "There is no agent `{}`. Use one of: {known}.",
+                text::preview(id, 64)
+            ))
+        })
+    }
+
+    /// `timeZone`, else the system's, else UTC. Loaded on first use, since start-up does not need it.
+    pub fn zone(&self) -> &TimeZone {
+        self.zone.get_or_init(|| {
+            self.time_zone
+                .as_deref()
+                .and_then(named_zone)
+                .unwrap_or_else(system_zone)
+        })
+    }
+
+    pub fn today(&self) -> String {
+        clock::local(clock::now(), self.zone()).date().to_string()
+    }
+
+    /// The session in which a target's conversation is kept.
+    pub fn session_of(&self, target: &Target) -> SessionKey {
+        match target {
+            Target::Session(key) => key.clone(),
+            Target::Chat(chat) => {
+                let channel = self.channels.get(&chat.channel);
+                let peer = self.peer(chat).map_or(chat.peer.clone(), |peer| peer.id);
+                SessionKey::new(
+                    channel.map_or("main", |channel| &channel.agent),
+                    &format!("{}:{peer}", chat.channel),
+                )
+            }
+        }
+    }
+
+    /// Refuses a chat of no known service, or one that its service cannot have.
+    pub fn peer(&self, chat: &Chat) -> Result<Peer> {
+        let kind = self
+            .channel_kinds
+            .iter()
+            .find(|kind| kind.name == chat.channel);
+        kind.and_then(|kind| (kind.parse_peer)(&chat.peer))
+            .ok_or_else(|| {
+                let form = |kind: &ChannelKind| format!("{}:{} or ", kind.name, kind.peer_form);
+                let forms: String = self.channel_kinds.iter().map(form).collect();
+                let written = text::preview(chat.to_string().trim_end_matches(':'), 60);
+                invalid(format!(
+                    "`{written}` is no target. Use {forms}session:<key>."
+                ))
+            })
+    }
+
+    /// Refuses a target that nothing could be delivered to.
+    pub fn check_target(&self, target: &Target) -> Result<()> {
+        if let Target::Chat(chat) = target {
+            self.peer(chat)?;
+            if !self.channels.contains_key(&chat.channel) {
+                return Err(invalid(format!(
+                    "{chat} needs a `{}` section in the config.",
+                    chat.channel
+                )));
+            }
+        }
+        self.agent(&self.session_of(target).agent).map(drop)
     }
 }

@@ -1,7 +1,6 @@
-//! The front ends. Each turns its own source into calls of `session::entry::submit`.
+//! The front ends. Each turns its own source into requests to the hub.
 
+pub mod channel;
 pub mod http;
 pub mod schedule;
-#[cfg(feature = "telegram")]
-pub mod telegram;
 pub mod written;

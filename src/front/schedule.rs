@@ -3,32 +3,33 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::address::SessionKey;
-use crate::clock::{self, Millis};
+use crate::base::address::SessionKey;
+use crate::base::clock::{self, Millis};
+use crate::base::error::{Code, Result};
+use crate::base::text;
 use crate::config::{Heartbeat, NO_MODEL};
-use crate::error::{Code, Result};
+use crate::confine::grant::{Caller, Grant, Right, Scope};
 use crate::jobs::timing::{self, Step};
 use crate::jobs::{Firing, Job};
-use crate::run::request::{Options, Request, Scheduled, Work};
+use crate::limits::{CLOCK_CHECK_EVERY, FOREVER, JOB_BYTES};
+use crate::run::origin::{Check, Origin};
+use crate::run::request::{Request, Work};
 use crate::session::ticket::Ticket;
 use crate::session::{Hub, delivery};
-use crate::threads::lock;
+use crate::sys;
 use crate::workspace::read_file;
-use crate::{sys, text};
 
 /// A job's outcome from its firing until its run ends.
 pub const FIRED: &str = "fired";
-/// The wall clock may be set while we sleep, so with jobs waiting it is read at least this often.
-const LOOK_AGAIN: Duration = Duration::from_secs(30);
 const USUAL_BEAT: Duration = Duration::from_secs(1800);
-const FOREVER: Duration = Duration::from_secs(100_000_000);
 
 pub fn serve(hub: &Arc<Hub>) {
-    let heartbeat = hub.config().heartbeat.as_ref();
+    let config = hub.config();
+    let heartbeat = config.heartbeat.as_ref();
     let every = heartbeat.map_or(FOREVER, |beat| {
         beat.every
             .as_deref()
-            .and_then(text::duration)
+            .and_then(clock::duration)
             .unwrap_or(USUAL_BEAT)
     });
     // A box that restarts every night must still reach its first beat.
@@ -39,7 +40,7 @@ pub fn serve(hub: &Arc<Hub>) {
             FOREVER
         };
     let mut clock_trusted = false;
-    while !lock(&hub.registry).closing {
+    while !hub.is_closing() {
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
             report(hub, &format!("Scheduled jobs are held up. {error}"));
             Duration::from_secs(5)
@@ -60,7 +61,7 @@ pub fn serve(hub: &Arc<Hub>) {
             }
         }
         let _ = hub
-            .services
+            .services()
             .toolbox
             .jobs
             .changes
@@ -69,14 +70,14 @@ pub fn serve(hub: &Arc<Hub>) {
 }
 
 fn report(hub: &Arc<Hub>, problem: &str) {
-    if !lock(&hub.registry).closing && hub.services.is_news(problem) {
-        delivery::tell_owner(hub, problem, None);
+    if !hub.is_closing() && hub.services().is_news(problem) {
+        delivery::tell_owner(hub, problem);
     }
 }
 
 /// Returns how long to sleep.
 fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
-    let jobs = &hub.services.toolbox.jobs;
+    let jobs = &hub.services().toolbox.jobs;
     let (book, now) = (jobs.book()?, clock::now());
     if book.jobs.iter().all(|job| job.next_at.is_none()) {
         return Ok(FOREVER);
@@ -93,7 +94,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
         );
         return Ok(Duration::from_secs(5));
     }
-    let mut wait = LOOK_AGAIN;
+    let mut wait = CLOCK_CHECK_EVERY;
     for job in &book.jobs {
         match timing::step(job, now, hub.config().zone()) {
             Step::Done => {}
@@ -131,17 +132,22 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
         task.message
     );
-    let scheduled = Scheduled {
-        job: Some(job.id.clone()),
-        check: task.check.clone(),
-        made_by_model: task.made_in.is_some(),
+    let written = if task.made_in.is_some() {
+        Check::Models
+    } else {
+        Check::Owners
     };
-    let mut request = unattended(
+    let origin = Origin::Job {
+        id: job.id.clone(),
+        to: task.to.clone(),
+        check: task.check.clone().map(written),
+    };
+    let request = scheduled(
         SessionKey::new(&task.agent, &format!("job:{}", job.id)),
         text,
-        scheduled,
+        task.grant.clone(),
+        origin,
     );
-    (request.group, request.options.chat) = (task.group, task.to.clone());
     let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
         return Ok(None);
     };
@@ -151,7 +157,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         outcome: FIRED.into(),
         posted: false,
     };
-    hub.services.toolbox.jobs.update(&job.id, |job| {
+    hub.services().toolbox.jobs.update(&job.id, |job| {
         if job
             .last
             .as_ref()
@@ -163,20 +169,20 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     Ok(Some(ticket))
 }
 
-/// A scheduled run has a small context of its own, and delivers its reply.
-fn unattended(session: SessionKey, text: String, scheduled: Scheduled) -> Request {
-    let options = Options {
-        deliver: true,
-        unattended: true,
-        scratch: true,
-        scheduled: Some(scheduled),
-        ..Options::default()
-    };
-    Request::new(session, Work::Message, text, options)
+/// A scheduled run cannot schedule more.
+fn scheduled(session: SessionKey, text: String, grant: Grant, origin: Origin) -> Request {
+    Request::new(
+        session,
+        Work::Message,
+        text,
+        grant.without(Right::Cron),
+        origin,
+    )
 }
 
 fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
-    let agent = hub.config().agent(&request.session.agent)?;
+    let config = hub.config();
+    let agent = config.agent(&request.session.agent)?;
     if !agent.enabled.0 || agent.model.is_none() {
         return Err(Code::InvalidRequest.error(if agent.enabled.0 {
             NO_MODEL
@@ -184,7 +190,7 @@ fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<
             "Its agent is disabled."
         }));
     }
-    let running = !lock(&hub.registry).open_runs(&request.session).is_empty();
+    let running = !hub.open_runs(&request.session).is_empty();
     if running {
         Ok(None)
     } else {
@@ -195,22 +201,24 @@ fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<
 fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let (config, agent) = (hub.config(), &heartbeat.agent.0);
 
-    let workspace = hub.services.workspaces.current(config, agent, true)?;
+    let workspace = hub.services().workspaces.current(&config, agent, true)?;
     let tasks = read_file(&workspace.fence, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;
-    let Some(tasks) = tasks.filter(|tasks| has_tasks(tasks)) else {
+    let Some(tasks) = tasks.filter(|tasks| has_tasks(&tasks.text)) else {
         return Ok(());
     };
-    let tasks = text::excerpt(&tasks, crate::limits::JOB_BYTES);
+    tasks
+        .warning(workspace.fence.workspace.join("HEARTBEAT.md").display())
+        .inspect(|warning| report(hub, warning));
+    let tasks = text::excerpt(&tasks.text, JOB_BYTES);
     let text = format!(
         "[Heartbeat. Go through this list. If nothing needs the user's attention, reply only HEARTBEAT_OK.]\n{tasks}"
     );
-    let mut request = unattended(
-        SessionKey::new(agent, "heartbeat"),
-        text,
-        Scheduled::default(),
-    );
-    request.options.chat = heartbeat.to.clone().or(config.owner.clone());
+    let origin = Origin::Heartbeat {
+        to: heartbeat.to.clone().or(config.owner.clone()),
+    };
+    let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(agent)?);
+    let request = scheduled(SessionKey::new(agent, "heartbeat"), text, grant, origin);
     start(hub, &request, None).map(drop)
 }
 

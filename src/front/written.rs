@@ -1,6 +1,6 @@
 //! Following a reply on an output that cannot take text back, such as a terminal or an OpenAI stream.
 
-use crate::text;
+use crate::base::text;
 
 /// The part of the reply that has been written.
 #[derive(Default)]

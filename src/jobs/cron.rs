@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use crate::clock::{self, Millis};
+use crate::base::clock::{self, Millis};
 
 /// Each field as a set of bits.
 pub struct Cron {

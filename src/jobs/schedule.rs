@@ -5,8 +5,8 @@ use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
 
 use super::cron::Cron;
-use crate::clock::{self, Millis};
-use crate::text;
+use crate::base::clock::{self, Millis};
+use crate::base::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +34,7 @@ impl Schedule {
                 )
             })?),
             (None, Some(every), None) => {
-                let every = text::duration(every).filter(|every| every.as_secs() >= 1);
+                let every = clock::duration(every).filter(|every| every.as_secs() >= 1);
                 Schedule::EveryMs(
                     every.ok_or("write the interval like 90s, 30m or 1d; the least is 1s")?.as_millis() as Millis
                 )
@@ -82,7 +82,8 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
             .ok()
             .map(|time| time.as_millisecond())
     };
-    if let Some(delay) = text::duration(written.trim_start_matches("in ").trim_start_matches('+')) {
+    if let Some(delay) = clock::duration(written.trim_start_matches("in ").trim_start_matches('+'))
+    {
         return Some(now + (delay.as_millis() as Millis).max(1));
     }
     if let Ok(instant) = written.parse::<Timestamp>() {
@@ -109,20 +110,6 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
 
 /// `18:30`, `6:30 pm` or `8am`.
 fn time_of_day(written: &str) -> Option<civil::Time> {
-    let half = [("am", 0), ("pm", 12)]
-        .into_iter()
-        .find_map(|(mark, hours)| Some((written.strip_suffix(mark)?, hours)));
-    let digits = half.map_or(written, |(digits, _)| digits.trim());
-    let (hour, minute) = digits.split_once(':').or(half.map(|_| (digits, "0")))?;
-    let hour: i8 = hour
-        .parse()
-        .ok()
-        .filter(|hour| half.is_none() || (1..=12).contains(hour))?;
-    civil::Time::new(
-        half.map_or(hour, |(_, hours)| hour % 12 + hours),
-        minute.parse().ok()?,
-        0,
-        0,
-    )
-    .ok()
+    let parse = |form| civil::Time::strptime(form, written).ok();
+    ["%H:%M", "%I:%M %p", "%I %p"].into_iter().find_map(parse)
 }

@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::Job;
+use super::job::Job;
 use super::schedule::Schedule;
-use crate::clock::{DAY, EARLIEST_PLAUSIBLE, Millis};
+use crate::base::clock::{DAY, EARLIEST_PLAUSIBLE, Millis};
 
 #[derive(Debug, PartialEq)]
 pub enum Step {

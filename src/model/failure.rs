@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::base::cancel::Halt;
+use crate::base::masks::mask;
+use crate::base::{clock, text};
 use crate::config::{Model, Quirks};
-use crate::{secrets, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
@@ -41,6 +43,24 @@ pub struct Failure {
     pub wait: Option<Duration>,
 }
 
+/// Why an attempt brought no answer: the model failed, or the run itself must end.
+pub enum Miss {
+    Failed(Failure),
+    Halted(Halt),
+}
+
+impl From<Failure> for Miss {
+    fn from(failure: Failure) -> Miss {
+        Miss::Failed(failure)
+    }
+}
+
+impl<Cause: Into<Halt>> From<Cause> for Miss {
+    fn from(cause: Cause) -> Miss {
+        Miss::Halted(cause.into())
+    }
+}
+
 /// What we know of the request that failed.
 #[derive(Clone, Copy, Default)]
 pub struct Sent {
@@ -52,7 +72,7 @@ impl Class {
     pub fn failure(self, message: impl AsRef<str>) -> Failure {
         Failure {
             class: self,
-            message: text::preview(&secrets::mask(message.as_ref()), 400),
+            message: text::preview(&mask(message.as_ref()), 400),
             wait: None,
         }
     }
@@ -299,7 +319,7 @@ fn wait_in_body(body: &str) -> Option<Duration> {
         .iter()
         .find_map(|lead| {
             let after = body.split_once(lead)?.1.trim_start_matches([' ', '"']);
-            text::duration(
+            clock::duration(
                 after
                     .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
                     .next()?
@@ -315,7 +335,7 @@ pub fn wait_in_headers(millis: Option<&str>, after: Option<&str>) -> Option<Dura
         let date = jiff::fmt::rfc2822::DateTimeParser::new()
             .parse_timestamp(date)
             .ok()?;
-        Some((date.as_millisecond() - crate::clock::now()) as f64 / 1000.0)
+        Some((date.as_millisecond() - clock::now()) as f64 / 1000.0)
     };
     let wait = millis
         .and_then(seconds)

@@ -4,18 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use crate::base::threads::lock;
 use crate::config::{Model, Quirks};
-use crate::threads::lock;
+use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SUSPICION_LASTS};
 
 /// For a window that nobody has told us. Guessing high costs one overflow error, which corrects it.
 const ASSUMED_WINDOW: usize = 128_000;
 /// Ollama gives no such error, so it is assumed to have its default.
 const OLLAMA_WINDOW: usize = 4096;
-/// A local server may be restarted with another window.
-const PROBE_LASTS: Duration = Duration::from_secs(600);
-const SUSPICION_LASTS: Duration = Duration::from_secs(3600);
-/// Requests may name any model, so the table is bounded.
-const MOST_MODELS: usize = 256;
 
 #[derive(Default)]
 struct Facts {
@@ -33,7 +29,7 @@ pub struct Known(Mutex<BTreeMap<String, Facts>>);
 impl Known {
     fn with<T>(&self, model: &Model, act: impl FnOnce(&mut Facts) -> T) -> T {
         let mut models = lock(&self.0);
-        if models.len() >= MOST_MODELS && !models.contains_key(&model.name) {
+        if models.len() >= KNOWN_MODELS && !models.contains_key(&model.name) {
             models.pop_first();
         }
         act(models.entry(model.name.clone()).or_default())

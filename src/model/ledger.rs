@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::Tokens;
-use crate::message::Usage;
-use crate::{disk, records};
+use crate::base::event::Tokens;
+use crate::base::message::Usage;
+use crate::storage::{disk, records};
 
 /// Lines are padded to one width, so that counting costs one small write however long the file is.
 const WIDTH: u64 = 256;

@@ -1,10 +1,16 @@
-//! Talking to models: the three wire formats, the pool that bounds calls, and what to do when one fails.
+//! Talking to models. `complete` is the one way to ask one; below it lie the pool that bounds
+//! calls, the wire formats, and what to do when a call fails.
 
-mod attempt;
+mod complete;
+mod exchange;
 pub mod failover;
 pub mod failure;
 pub mod known;
 pub mod ledger;
-pub mod pool;
-pub mod probe;
+mod models;
+mod pool;
+mod probe;
 pub mod wire;
+
+pub use complete::{Asker, Failures, Order, Question, Unanswered, complete};
+pub use models::{Account, Models};

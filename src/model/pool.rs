@@ -7,29 +7,30 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, bounded};
 
-use super::attempt::{self, Clients, Line};
-use super::failure::{Class, Failure};
-use super::wire::{Body, Piece, Reply};
-use crate::cancel::{Cancel, Stop};
+use super::exchange::{self, Clients, Connection};
+use super::failure::{Class, Failure, Miss};
+use super::wire::{Piece, Reply, RequestBody};
+use crate::base::budget::Budget;
+use crate::base::cancel::Cancel;
+use crate::base::threads::{lock, spawn};
 use crate::config::Model;
-use crate::memory::Memory;
-use crate::threads::{lock, spawn};
+use crate::limits::FOREVER;
 
 pub struct Pool {
     size: usize,
-    memory: Arc<Memory>,
-    shared: Arc<Shared>,
+    memory: Arc<Budget>,
+    shared: Arc<Backlog>,
 }
 
 #[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
+struct Backlog {
+    state: Mutex<PoolState>,
     work: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    waiting: VecDeque<Job>,
+struct PoolState {
+    waiting: VecDeque<Waiting>,
     /// Calls in flight, for providers and models with a `maxConcurrent`.
     limited: HashMap<String, usize>,
     threads: usize,
@@ -37,10 +38,10 @@ struct State {
     closed: bool,
 }
 
-struct Job {
+struct Waiting {
     model: Arc<Model>,
-    body: Body,
-    line: Arc<Line>,
+    body: RequestBody,
+    line: Arc<Connection>,
     updates: Sender<Update>,
 }
 
@@ -52,7 +53,7 @@ enum Update {
 }
 
 impl Pool {
-    pub fn new(size: usize, memory: &Arc<Memory>) -> Pool {
+    pub fn new(size: usize, memory: &Arc<Budget>) -> Pool {
         Pool {
             size,
             memory: Arc::clone(memory),
@@ -71,27 +72,27 @@ impl Pool {
     pub fn call(
         &self,
         model: &Arc<Model>,
-        body: Body,
+        body: RequestBody,
         cancel: &Cancel,
         show: &mut dyn FnMut(Piece),
-    ) -> Result<Result<Reply, Failure>, Stop> {
+    ) -> Result<Reply, Miss> {
         // Short, so that what a model has said is counted against the memory budget before its slot is free.
         let (sender, updates) = bounded(4);
-        let ticket = Ticket {
+        let hold = Hold {
             shared: &self.shared,
             line: Arc::default(),
         };
-        if let Err(cause) = self.submit(Job {
+        if let Err(cause) = self.submit(Waiting {
             model: Arc::clone(model),
             body,
-            line: Arc::clone(&ticket.line),
+            line: Arc::clone(&hold.line),
             updates: sender,
         }) {
-            return Ok(Err(
-                Class::Local.failure(format!("cannot start a thread: {cause}"))
-            ));
+            return Err(Class::Local
+                .failure(format!("cannot start a thread: {cause}"))
+                .into());
         }
-        let (mut patience, mut awaited) = (Duration::from_secs(100_000_000), "free slot");
+        let (mut patience, mut awaited) = (FOREVER, "free slot");
         loop {
             let since = Instant::now();
             match cancel.recv(&updates, patience)? {
@@ -101,24 +102,24 @@ impl Pool {
                     pieces.into_iter().for_each(&mut *show);
                 }
                 Some(Update::Done(outcome)) => {
-                    // The connection stays warm only if its last bytes are read before the ticket closes it.
+                    // The connection stays warm only if its last bytes are read before the hold closes it.
                     let _ = updates.recv_timeout(Duration::from_millis(50));
-                    return Ok(outcome);
+                    return Ok(outcome?);
                 }
                 None if since.elapsed() < patience => {
-                    return Ok(Err(Class::Local.failure("the model call panicked")));
+                    return Err(Class::Local.failure("the model call panicked").into());
                 }
                 None => {
-                    return Ok(Err(
-                        Class::Timeout.failure(format!("no {awaited} within {patience:?}"))
-                    ));
+                    return Err(Class::Timeout
+                        .failure(format!("no {awaited} within {patience:?}"))
+                        .into());
                 }
             }
         }
     }
 
     /// Threads start when first needed, so that an idle server has none.
-    fn submit(&self, job: Job) -> std::io::Result<()> {
+    fn submit(&self, job: Waiting) -> std::io::Result<()> {
         let mut state = lock(&self.shared.state);
         if state.threads < self.size && state.busy + state.waiting.len() >= state.threads {
             let (shared, memory) = (Arc::clone(&self.shared), Arc::clone(&self.memory));
@@ -142,12 +143,12 @@ impl Drop for Pool {
 }
 
 /// However `call` returns, its attempt leaves the queue and its socket is closed.
-struct Ticket<'a> {
-    shared: &'a Shared,
-    line: Arc<Line>,
+struct Hold<'a> {
+    shared: &'a Backlog,
+    line: Arc<Connection>,
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for Hold<'_> {
     fn drop(&mut self) {
         lock(&self.shared.state)
             .waiting
@@ -156,9 +157,9 @@ impl Drop for Ticket<'_> {
     }
 }
 
-fn serve(shared: &Shared, memory: &Memory) {
+fn serve(shared: &Backlog, memory: &Budget) {
     let mut clients = Clients::default();
-    while let Some(Job {
+    while let Some(Waiting {
         model,
         body,
         line,
@@ -173,7 +174,7 @@ fn serve(shared: &Shared, memory: &Memory) {
         let _ = updates.send(Update::Started);
         let _ = catch_unwind(AssertUnwindSafe(|| {
             let progress = |pieces| drop(updates.send(Update::Pieces(pieces)));
-            attempt::run(&mut clients, &model, body, &line, &progress, &|outcome| {
+            exchange::run(&mut clients, &model, body, &line, &progress, &|outcome| {
                 drop(updates.send(Update::Done(outcome)))
             });
         }));
@@ -191,10 +192,10 @@ fn serve(shared: &Shared, memory: &Memory) {
 }
 
 /// The oldest attempt whose provider has room, so that a full provider does not hold up the others.
-fn next_job(shared: &Shared) -> Option<Job> {
+fn next_job(shared: &Backlog) -> Option<Waiting> {
     let mut state = lock(&shared.state);
     while !state.closed {
-        let has_room = |job: &Job| {
+        let has_room = |job: &Waiting| {
             job.model
                 .max_concurrent
                 .as_ref()

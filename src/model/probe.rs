@@ -1,14 +1,12 @@
 //! Asking a local server how large its window is.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
+use super::wire;
+use crate::base::net;
 use crate::config::Model;
-use crate::limits::TEXT_FILE_BYTES;
-use crate::{disk, net};
-
-const QUICK: Duration = Duration::from_secs(2);
+use crate::limits::{TEXT_FILE_BYTES, WINDOW_PROBE_WAIT};
+use crate::storage::disk;
 
 /// The server could not be asked just now, so ask again next time.
 pub struct NoAnswer;
@@ -83,13 +81,13 @@ fn request(model: &Model, url: &str, body: Option<Value>) -> Result<Value, NoAns
     let wait = if body.is_some() {
         model.first_token
     } else {
-        QUICK.min(model.first_token)
+        WINDOW_PROBE_WAIT.min(model.first_token)
     };
     let client = net::client(url, model.ca_file.as_deref()).map_err(|_| NoAnswer)?;
     let client = client.timeout_global(Some(wait)).build().new_agent();
     let response = match body {
-        Some(body) => super::wire::authorise(client.post(url), model).send(body.to_string()),
-        None => super::wire::authorise(client.get(url), model).call(),
+        Some(body) => wire::authorise(client.post(url), model).send(body.to_string()),
+        None => wire::authorise(client.get(url), model).call(),
     };
     match response {
         Ok(response) if response.status() != 503 => {
@@ -97,7 +95,7 @@ fn request(model: &Model, url: &str, body: Option<Value>) -> Result<Value, NoAns
                 .unwrap_or_default();
             Ok(serde_json::from_slice(&bytes).unwrap_or_default())
         }
-        Err(ureq::Error::Timeout(_)) if wait <= QUICK => Ok(Value::Null),
+        Err(ureq::Error::Timeout(_)) if wait <= WINDOW_PROBE_WAIT => Ok(Value::Null),
         _ => Err(NoAnswer),
     }
 }

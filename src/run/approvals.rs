@@ -1,18 +1,17 @@
-//! Asking the owner about a command. Answers bypass the mailbox, since the worker is the one waiting.
+//! The commands that wait for the owner's word. Answers bypass the mailbox, since the worker is the one waiting.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
-use crossbeam_channel::{Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded};
 use serde::Serialize;
 
-use super::Run;
-use crate::address::SessionKey;
-use crate::error::{Code, Result};
-use crate::event::{Event, ToolEvent, ToolLine, ToolStatus};
-use crate::message::Call;
-use crate::threads::lock;
-use crate::transcript::entry::Decision;
-use crate::{clock, sys, text};
+use crate::base::address::SessionKey;
+use crate::base::clock::{self, Millis};
+use crate::base::error::{Code, Result};
+use crate::base::text;
+use crate::base::threads::lock;
+use crate::sys;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,62 +46,33 @@ impl Approvals {
         })
     }
 
-    fn take(&self, id: &str) -> Option<Pending> {
+    pub fn is_pending(&self, id: &str) -> bool {
+        lock(&self.0).iter().any(|pending| pending.id == id)
+    }
+
+    /// Puts a command on the list. Returns its id, and where its answer will come.
+    pub(super) fn open(
+        &self,
+        run_id: &str,
+        session: &SessionKey,
+        command: &str,
+        wait: Duration,
+    ) -> (String, Receiver<bool>) {
+        let (id, (answer, answered)) = (sys::random_hex(4), bounded(1));
+        lock(&self.0).push(Pending {
+            id: id.clone(),
+            run_id: run_id.to_owned(),
+            session_key: session.clone(),
+            command: command.to_owned(),
+            expires_at: clock::now() + wait.as_millis() as Millis,
+            answer,
+        });
+        (id, answered)
+    }
+
+    pub(super) fn take(&self, id: &str) -> Option<Pending> {
         let mut pending = lock(&self.0);
         let at = pending.iter().position(|pending| pending.id == id)?;
         Some(pending.remove(at))
-    }
-}
-
-pub(super) fn ask(run: &Run, call: &Call, command: &str) -> Decision {
-    let (approvals, session) = (&run.services.approvals, &run.request.session);
-    let wait = run.services.config.limits.approval_seconds.0;
-    let (id, (answer, answered)) = (sys::random_hex(4), bounded(1));
-    let expires_at = clock::now() + wait.as_millis() as clock::Millis;
-    let (run_id, session_key) = (run.id.to_owned(), session.clone());
-    lock(&approvals.0).push(Pending {
-        id: id.clone(),
-        run_id,
-        session_key,
-        command: command.to_owned(),
-        expires_at,
-        answer,
-    });
-
-    let question = format!(
-        "{session} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
-        text::printable(command)
-    );
-    let (allowed, by) =
-        if !run.host.tell_owner(&question, Some(&id)) && run.request.options.unattended {
-            (
-                false,
-                "default, since nobody can be asked (set `owner` or allowCommands in the config)",
-            )
-        } else {
-            let line = ToolLine {
-                name: call.name.clone(),
-                status: ToolStatus::Approval,
-                summary: command.to_owned(),
-                hint: None,
-            };
-            run.feed.awaiting("the owner's approval");
-            run.feed.push(Event::Tool(ToolEvent {
-                line,
-                call_id: call.id.clone(),
-                approval_id: Some(id.clone()),
-            }));
-            match run.cancel.recv(&answered, wait) {
-                Ok(Some(allowed)) => (allowed, "the owner"),
-                Ok(None) => (false, "silence: no answer came in time"),
-                Err(_) => (false, "stopping the run"),
-            }
-        };
-    approvals.take(&id);
-    Decision {
-        call_id: call.id.clone(),
-        command: command.to_owned(),
-        allowed,
-        by: by.to_owned(),
     }
 }

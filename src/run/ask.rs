@@ -1,226 +1,240 @@
-//! Getting one reply, through as many attempts and models as it takes. The attempt is retried, never the run.
+//! The loop's question to a model: the request for one round, and the message that the reply leaves.
 
 use std::sync::Arc;
 
-use super::attempt::{Answer, attempt};
-use super::briefing::{self, Briefing};
-use super::{Halt, Plan, Run, compact};
-use crate::config::Model;
-use crate::error::{Code, Error};
-use crate::event::Notice;
-use crate::model::failover::{self, Next, Tried};
-use crate::model::failure::{Class, Failure};
-use crate::text::Hash;
-use crate::transcript::cut::{CannotFit, least_tokens};
+use super::plan::Plan;
+use super::state::Run;
+use super::{briefing, compact};
+use crate::base::cancel::Halt;
+use crate::base::clock;
+use crate::base::event::{Notice, WindowUse};
+use crate::base::masks::mask;
+use crate::base::message::{Assistant, Block, StopReason, Usage};
+use crate::config::{Model, Quirks};
+use crate::model::failure::{Class, Failure, Miss};
+use crate::model::wire::{self, Finish, Piece, Prompt, Reply};
+use crate::model::{self, Asker, Question};
+use crate::transcript::cut::least_tokens;
+use crate::transcript::view::{Audience, view};
+
+pub struct Answer {
+    pub message: Assistant,
+    /// It was cut off inside a tool call, which has been left out.
+    pub lost_call: bool,
+}
 
 pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
-    let mut failures = Vec::new();
-    for left in (0..plan.models.len()).rev() {
-        let model = Arc::clone(&plan.models[0]);
-        let quirks = run.services.known.quirks(&model);
-        let failure = match ask_one(run, plan, &model, left > 0)? {
-            Ok(answer) => {
-                run.services.known.rest(&model, None);
-                return Ok(answer);
-            }
-            Err(failure) => failure,
-        };
-        if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
-            run.services.known.learn_quirks(&model, quirks); // the repairs did not help
-        }
-        let switches = left > 0 && failover::others_may_help(&failure);
-        if let Some(time) = failover::cooldown(&failure) {
-            run.services.known.rest(&model, Some(time));
-        }
-        if failure.class == Class::Billing
-            && run
-                .services
-                .is_news(&format!("billing {} {}", model.name, run.services.today()))
-        {
-            run.host.tell_owner(
-                &format!(
-                    "{} is out of credit or quota: {}",
-                    model.name, failure.message
-                ),
-                None,
-            );
-        }
-        plan.models.rotate_left(1);
-        if switches {
-            let message = format!(
-                "{} failed ({}). Trying {}.",
-                model.name, failure.message, plan.models[0].name
-            );
-            run.feed.notice(Notice::Failover, message);
-        }
-        failures.push((model, failure));
-        if !switches {
-            break;
-        }
-    }
-    Err(final_error(&failures).into())
-}
-
-fn final_error(failures: &[(Arc<Model>, Failure)]) -> Error {
-    let overflowed = |(_, failure): &(_, Failure)| matches!(failure.class, Class::Overflow { .. });
-    let (code, lead) = match failures.last().map(|(_, failure)| failure.class) {
-        Some(Class::Refusal) => (Code::Refused, "The model refused."),
-        Some(Class::Local) => (Code::Busy, "This machine could not make the request."),
-        _ if failures.iter().all(overflowed) => (
-            Code::ContextOverflow,
-            "This does not fit in the model's window.",
-        ),
-        _ => (Code::AllModelsFailed, "No model could answer."),
+    let (order, mut line) = (run.order(), plan.models.clone());
+    let mut round = Round {
+        run,
+        plan,
+        asked: Asked::default(),
     };
-    let line = |(model, failure): &(Arc<Model>, Failure)| {
-        format!(
-            "\n- {}: {}. {}",
-            model.name,
-            failure.message.trim_end_matches('.'),
-            failure.remedy(model)
-        )
-    };
-    code.error(lead.to_owned() + &failures.iter().map(line).collect::<String>())
+    let answer = model::complete(order, &mut line, &mut round);
+    plan.models = line;
+    Ok(answer?)
 }
 
-fn ask_one(
-    run: &mut Run,
-    plan: &mut Plan,
-    model: &Arc<Model>,
-    has_fallback: bool,
-) -> Result<Result<Answer, Failure>, Halt> {
-    let (known, mut tried) = (&run.services.known, Tried::default());
-    // After an overflow: the most history that the next request may hold.
-    let mut ceiling = usize::MAX;
-    // Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
-    let mut bare = false;
-    loop {
-        let briefing = brief(run, plan, model, bare)?;
-        plan.room = briefing
-            .room(model, briefing::scale(&run.transcript.history, model))
-            .min(ceiling);
-        if let Err(CannotFit(least)) = compact::make_room(run, plan, model, &briefing)? {
-            let message = format!(
-                "the message and pins need about {least} tokens, \
-                 but its window of {} leaves {} after the prompt and the reply",
-                briefing.window, plan.room
-            );
-            return Ok(Err(Class::Overflow {
-                window: None,
-                prompt: None,
-            }
-            .failure(message)));
-        }
-        let failure = match attempt(run, model, &briefing)? {
-            Ok(answer) => return Ok(Ok(answer)),
-            Err(failure) => failure,
-        };
-        run.stream.retract();
-        log::debug!("run {}: {}: {}", run.id, model.name, failure.message);
-        match failover::after_failure(
-            &failure,
-            tried,
-            has_fallback,
-            run.services.config.limits.retry_seconds.0,
-        ) {
-            Next::Retry(wait) => {
-                tried.retries += 1;
-                bare |= run.progress.closing && failure.class == Class::Empty;
-                let message = format!(
-                    "{} failed ({}). Retrying in {:.1} s.",
-                    model.name,
-                    failure.message,
-                    wait.as_secs_f32()
-                );
-                run.feed.notice(Notice::Retry, message);
-                // Up to an eighth more, so that sessions that failed together do not return together.
-                run.cancel
-                    .sleep(wait + wait * (Hash::of(run.id).0 % 64) as u32 / 512)?;
-            }
-            Next::Reconnect => tried.repairs += 1,
-            Next::Repair(quirks) => {
-                tried.repairs += 1;
-                if quirks.no_tools && !known.quirks(model).no_tools {
-                    run.feed.notice(
-                        Notice::Warning,
-                        format!("{} cannot use tools, so it will only chat.", model.name),
-                    );
-                }
-                known.learn_quirks(model, quirks);
-            }
-            Next::DropImages => {
-                tried.repairs += 1;
-                let message = format!(
-                    "{} rejected an image ({}). Going on without it.",
-                    model.name, failure.message
-                );
-                run.feed.notice(Notice::Warning, message);
-                let newest = run.transcript.history.newest_time();
-                run.change_settings(|settings| settings.images_rejected_at = newest)?;
-            }
-            Next::Compact => {
-                tried.compactions += 1;
-                ceiling = after_overflow(run, model, &briefing, failure.class);
-                if ceiling >= run.transcript.history.tokens()
-                    && known.window(model) == briefing.window
-                {
-                    return Ok(Err(failure));
-                }
-            }
-            Next::Switch | Next::GiveUp => return Ok(Err(failure)),
-        }
-    }
+struct Round<'a, 'run> {
+    run: &'a mut Run<'run>,
+    plan: &'a mut Plan,
+    asked: Asked,
 }
 
-/// Learns the window if the error names it. Returns how much history the next request may hold.
-fn after_overflow(run: &Run, model: &Model, briefing: &Briefing, class: Class) -> usize {
-    let history = &run.transcript.history;
-    let mut ceiling = history.tokens() * 2 / 3;
-    if let Class::Overflow {
-        window: Some(window),
-        prompt,
-    } = class
-    {
-        run.services.known.learn_window(model, window);
-        if let Some(real) = prompt.filter(|&real| real > window) {
-            let scale = real as f64 / (briefing.tokens + history.tokens()) as f64;
-            ceiling = ceiling
-                .min(((window as f64 * 0.75 / scale) as usize).saturating_sub(briefing.tokens));
-        }
-    }
-    ceiling.max(least_tokens(history, run.id))
-}
-
-pub fn brief(
-    run: &Run,
-    plan: &mut Plan,
-    model: &Arc<Model>,
+/// What the current model was last asked, and how its next request must differ.
+#[derive(Default)]
+struct Asked {
+    model: String,
+    window: usize,
+    /// Our guesses at the tokens of the briefing, and of the whole request.
+    briefing: usize,
+    estimate: usize,
+    binding: String,
+    /// After an overflow: the most history that the next request may hold.
+    ceiling: Option<usize>,
+    /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
-) -> Result<Arc<Briefing>, Halt> {
-    run.feed.awaiting(&model.name);
-    let window = run.services.window(model, run.cancel)?;
-    let tools = if bare || run.services.known.quirks(model).no_tools {
-        &[][..]
-    } else {
-        &plan.tools
-    };
-    let reusable = plan
-        .briefing
-        .take()
-        .filter(|old| old.window == window && old.tools.len() == tools.len());
-    let briefing = reusable.unwrap_or_else(|| {
-        let briefing = Briefing::new(
-            &plan.workspace,
-            tools,
-            &run.request.options.instructions,
-            window,
+}
+
+impl Asker for Round<'_, '_> {
+    type Answer = Answer;
+
+    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+        let Round { run, plan, asked } = self;
+        if asked.model != model.name {
+            *asked = Asked {
+                model: model.name.clone(),
+                ..Asked::default()
+            };
+        }
+        let briefing = plan.brief(run, model, asked.bare)?;
+        let room = briefing.room(model, briefing::scale(&run.transcript.history, model));
+        plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
+        compact::make_room(run, plan, model, &briefing)?;
+
+        let (store, history) = (&run.services.toolbox.store, &run.transcript.history);
+        let (has_tools, closing) = (!briefing.tools.is_empty(), run.progress.closing);
+        let image_exists = &|name: &str| store.find(name).is_some();
+        let seen = view(
+            history,
+            &Audience {
+                model,
+                quirks,
+                prompt: &briefing.digest,
+                has_tools,
+                image_exists,
+            },
         );
-        briefing
-            .prompt
-            .warnings
-            .iter()
-            .for_each(|warning| run.warn_of_setup(warning));
-        Arc::new(briefing)
-    });
-    Ok(Arc::clone(plan.briefing.insert(briefing)))
+        let prompt = Prompt {
+            system: &briefing.system,
+            tools: &briefing.tools,
+            turns: &seen.turns,
+            forbid_tools: closing,
+            reserve: briefing.reserve(model),
+        };
+        let body = wire::encode(model, quirks, &prompt, &store.folder);
+        asked.estimate = briefing.tokens + history.tokens() + seen.images * briefing.image_tokens();
+        (asked.window, asked.briefing, asked.binding) =
+            (briefing.window, briefing.tokens, seen.binding);
+        run.feed.awaiting(&model.name);
+        run.stream.begin(has_tools || closing);
+        Ok(Question {
+            body,
+            tokens: asked.estimate,
+        })
+    }
+
+    fn hear(&mut self, piece: Piece) {
+        self.run.stream.take(piece);
+        self.run.count_memory();
+    }
+
+    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage) -> Result<Answer, Failure> {
+        let (run, estimate) = (&mut *self.run, self.asked.estimate);
+        let reported = reply.usage.is_some_and(|usage| usage.prompt() > 0);
+        let expected =
+            (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
+        if reported
+            && !model.needs_key
+            && briefing::was_cut_silently(expected, usage.prompt() as usize)
+        {
+            shrink_window(run, model, expected, usage.prompt() as usize);
+        }
+        let window = run.services.models.known.window(model);
+        run.context = Some(WindowUse {
+            tokens: usage.prompt() + u64::from(usage.output),
+            window,
+        });
+        let message = Assistant {
+            api: model.api.clone(),
+            provider: model.provider.clone(),
+            model: model.id.clone(),
+            usage,
+            timestamp: clock::now(),
+            estimate: if reported { estimate } else { 0 },
+            binding: self.asked.binding.clone(),
+            ..Assistant::default()
+        };
+        assemble(run, reply, message)
+    }
+
+    fn failed(&mut self, failure: &Failure) {
+        self.run.stream.retract();
+        self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
+    }
+
+    fn lighten(&mut self, model: &Model, failure: &Failure) -> Result<bool, Halt> {
+        let Round { run, asked, .. } = self;
+        let Class::Overflow { window, prompt } = failure.class else {
+            let message = format!(
+                "{} rejected an image ({}). Going on without it.",
+                model.name, failure.message
+            );
+            run.feed.notice(Notice::Warning, message);
+            let newest = run.transcript.history.newest_time();
+            run.change_settings(|settings| settings.images_rejected_at = newest)?;
+            return Ok(true);
+        };
+        let history = &run.transcript.history;
+        let mut ceiling = history.tokens() * 2 / 3;
+        if let (Some(window), Some(real)) = (window, prompt)
+            && real > window
+        {
+            let scale = real as f64 / (asked.briefing + history.tokens()) as f64;
+            ceiling = ceiling
+                .min(((window as f64 * 0.75 / scale) as usize).saturating_sub(asked.briefing));
+        }
+        let ceiling = *asked
+            .ceiling
+            .insert(ceiling.max(least_tokens(history, run.id)));
+        Ok(ceiling < history.tokens() || run.services.models.known.window(model) != asked.window)
+    }
+
+    fn spent(&mut self, usage: &Usage) {
+        self.run.usage.add(usage);
+    }
+
+    fn notice(&self, kind: Notice, message: String) {
+        self.run.feed.notice(kind, message);
+    }
+
+    fn tell_owner(&self, topic: &str, message: &str) {
+        self.run.tell_owner_once(topic, message);
+    }
+}
+
+/// Puts together the message to store, from the filtered text and the calls that may run.
+fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answer, Failure> {
+    let said = run.stream.finish(reply.finish);
+    let cut = reply.finish == Finish::Length;
+    let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
+    let mut calls = if reply.calls.is_empty() {
+        said.written_calls
+    } else {
+        reply.calls
+    };
+    calls.retain(|_| !cut && !run.progress.closing);
+    let reasoned = !reply.thinking.is_empty() || !said.thought.is_empty();
+    if said.text.is_empty() && calls.is_empty() && !lost_call && (cut || !said.hushed) {
+        return Err(Class::Empty.failure(match (cut, reasoned) {
+            (true, _) => "it reached its output limit before saying anything; raise maxOutputTokens or the window",
+            (false, true) => "it gave only reasoning, and no reply",
+            (false, false) => "its reply was empty",
+        }));
+    }
+    message.silent = said.hushed && said.text.is_empty();
+    message.stop_reason = match () {
+        _ if cut => StopReason::Length,
+        _ if calls.is_empty() => StopReason::Stop,
+        _ => StopReason::ToolUse,
+    };
+    message.content = reply.thinking;
+    for block in &mut message.content {
+        if let Block::Thinking { thinking, .. } = block {
+            *thinking = mask(thinking);
+        }
+    }
+    message
+        .content
+        .extend((!said.thought.is_empty()).then(|| Block::thinking(said.thought, None)));
+    message
+        .content
+        .extend((!said.text.is_empty()).then(|| Block::text(said.text)));
+    message
+        .content
+        .extend(calls.into_iter().map(Block::ToolCall));
+    Ok(Answer { message, lost_call })
+}
+
+fn shrink_window(run: &Run, model: &Model, estimate: usize, reported: usize) {
+    run.services
+        .models
+        .known
+        .suspect_cut(model, reported.max(2048));
+    let message = format!(
+        "{} read only {reported} of about {estimate} prompt tokens, so its server cuts prompts. Later requests will be \
+         smaller. Raise its window (OLLAMA_CONTEXT_LENGTH for Ollama) or set contextWindow.",
+        model.name
+    );
+    run.feed.notice(Notice::Warning, message);
 }

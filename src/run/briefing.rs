@@ -1,19 +1,20 @@
 //! The fixed start of every request to one model, and the room that it leaves.
 
+use crate::base::hash::Digest;
+use crate::base::message::{Message, ToolSpec};
+use crate::base::text;
 use crate::config::Model;
-use crate::message::{Message, ToolSpec};
-use crate::text::{self, Hash};
+use crate::limits::REPLY_TOKENS;
 use crate::transcript::history::History;
 use crate::workspace::Workspace;
 use crate::workspace::prompt::{self, SystemPrompt};
-
-const USUAL_RESERVE: usize = 8192;
 
 pub struct Briefing {
     pub prompt: SystemPrompt,
     pub system: String,
     pub tools: Vec<ToolSpec>,
-    pub hash: Hash,
+    /// Of the system prompt and the tools.
+    pub digest: Digest,
     pub tokens: usize,
     pub window: usize,
 }
@@ -38,17 +39,17 @@ impl Briefing {
         let system = prompt.text();
         let described = tools
             .iter()
-            .flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
-        let hash = described.clone().fold(Hash::of(&system), Hash::and);
+            .flat_map(|tool| [&tool.name, &tool.description, tool.parameters.get()]);
+        let digest = described.clone().fold(Digest::of(&system), Digest::and);
         let tokens = text::tokens(&system)
-            + described.map(|text| text::tokens(text)).sum::<usize>()
+            + described.map(text::tokens).sum::<usize>()
             + 12 * tools.len()
             + 8;
         Briefing {
             prompt,
             system,
             tools: tools.to_vec(),
-            hash,
+            digest,
             tokens,
             window,
         }
@@ -58,7 +59,7 @@ impl Briefing {
     pub fn reserve(&self, model: &Model) -> usize {
         match model.max_output {
             Some(most) => most.min(self.window / 2),
-            None => USUAL_RESERVE.min(self.window / 4),
+            None => REPLY_TOKENS.min(self.window / 4),
         }
     }
 

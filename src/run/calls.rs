@@ -2,24 +2,26 @@
 
 use serde_json::json;
 
+use super::origin::Check;
+use super::plan::Plan;
 use super::progress::{self, REPEATING};
-use super::{Halt, Plan, Run, approvals};
-use crate::clock;
-use crate::error::Error;
-use crate::event::{Event, ToolEvent, ToolLine, ToolStatus};
-use crate::message::{Block, Call, Message, ToolResult, text_of};
-use crate::tool::{self, Context, Outcome, fault, gate, hooks};
-use crate::transcript::entry::{Custom, Settings};
+use super::state::Run;
+use crate::base::address::Target;
+use crate::base::cancel::Halt;
+use crate::base::error::Error;
+use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
+use crate::base::message::{Block, Call, Message, ToolResult, text_of};
+use crate::base::{clock, text};
+use crate::tool::{self, Context, Outcome, fault, hooks};
+use crate::transcript::entry::{Custom, Decision};
 use crate::transcript::view::OUTCOME_UNKNOWN;
 
 pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     // Together, the results of one reply take at most 40% of the room; and a token is at least two bytes.
     let share = plan.room.saturating_mul(4) / 5 / run.progress.pending.len().max(1);
-    let result_bytes = share
-        .max(200)
-        .min(run.services.config.limits.tool_result_bytes);
-    let settings = run.transcript.history.settings.clone();
-    let context = context(run, plan, &settings, result_bytes);
+    let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
+    let chat = run.transcript.history.settings.chat.clone();
+    let context = context(run, plan, chat.as_ref(), result_bytes);
     while let Some(call) = run.progress.pending.front().cloned() {
         if let Err(stop) = run.cancel.check() {
             close_pending(run)?;
@@ -37,10 +39,7 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
             call_id: call.id.clone(),
             approval_id: None,
         }));
-        let outcome = clear(run, plan, &context, &call)?.map_or_else(Outcome::from, |cleared| {
-            run.feed.awaiting(&format!("the tool {}", call.name));
-            tool::run(cleared, &context)
-        });
+        let outcome = clear_and_run(run, plan, &context, &call)?;
         let result = store_result(run, &call, outcome)?;
         hooks::after_tool(&context, &call, &result);
     }
@@ -50,16 +49,17 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
 fn context<'a, 'run: 'a>(
     run: &Run<'run>,
     plan: &'a Plan,
-    settings: &'a Settings,
+    chat: Option<&'a Target>,
     result_bytes: usize,
 ) -> Context<'a> {
     Context {
-        config: &run.services.config,
+        config: run.config,
         toolbox: &run.services.toolbox,
         agent: run.agent,
         workspace: &plan.workspace,
         session: &run.request.session,
-        settings,
+        grant: &plan.grant,
+        chat,
         run_id: run.id,
         cancel: run.cancel,
         result_bytes,
@@ -67,15 +67,15 @@ fn context<'a, 'run: 'a>(
 }
 
 /// Passes the gate. If the owner was asked, the decision is on disk before the call runs.
-fn clear(
+fn clear_and_run(
     run: &mut Run,
     plan: &Plan,
     context: &Context,
     call: &Call,
-) -> Result<Result<gate::Cleared, tool::Fault>, Error> {
+) -> Result<Outcome, Error> {
     let mut decision = None;
-    let cleared = gate::check(call, &plan.tools, context, &mut |command| {
-        let made = decision.insert(approvals::ask(run, call, command));
+    let cleared = plan.tools.clear(call, context, &mut |command| {
+        let made = decision.insert(ask_owner(run, call, command));
         if made.allowed {
             Ok(())
         } else {
@@ -86,7 +86,8 @@ fn clear(
         run.transcript.append(decision.body())?;
         run.transcript.sync()?;
     }
-    Ok(cleared)
+    run.feed.awaiting(&format!("the tool {}", call.name));
+    Ok(cleared.map_or_else(Outcome::from, |cleared| cleared.run(context)))
 }
 
 fn store_result(
@@ -118,13 +119,13 @@ fn store_result(
     if run.progress.would_repeat(call, &result) {
         result.content.push(Block::text(REPEATING));
         run.feed.notice(
-            crate::event::Notice::Warning,
+            Notice::Warning,
             format!("The model keeps repeating one {} call.", call.name),
         );
     }
     run.record(Message::ToolResult(result.clone()))?;
     run.feed.push(Event::Tool(ToolEvent {
-        line: progress::line(&result),
+        line: progress::result_line(&result),
         call_id: call.id.clone(),
         approval_id: None,
     }));
@@ -159,32 +160,69 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
 }
 
 /// Runs a job's check. Returns what it printed or how it failed, or `None` if all is well.
-pub fn run_check(run: &mut Run, plan: &Plan, command: &str) -> Result<Option<String>, Halt> {
-    let settings = run.transcript.history.settings.clone();
+pub fn run_check(run: &mut Run, plan: &Plan, check: &Check) -> Result<Option<String>, Halt> {
     let context = context(
         run,
         plan,
-        &settings,
-        run.services.config.limits.tool_result_bytes.min(2000),
+        None,
+        run.config.limits.tool_result_bytes.min(2000),
     );
-    let cleared = if run
-        .request
-        .options
-        .scheduled
-        .as_ref()
-        .is_some_and(|scheduled| scheduled.made_by_model)
-    {
-        let call = Call {
-            id: "check".into(),
-            name: "exec".into(),
-            arguments: json!({"command": command}),
-            ..Call::default()
-        };
-        clear(run, plan, &context, &call)?
-    } else {
-        Ok(gate::owners_command(command, &context))
+    let outcome = match check {
+        Check::Owners(command) => tool::owners_command(command, run.config).run(&context),
+        Check::Models(command) => {
+            let call = Call {
+                id: "check".into(),
+                name: "exec".into(),
+                arguments: json!({"command": command}),
+                ..Call::default()
+            };
+            clear_and_run(run, plan, &context, &call)?
+        }
     };
-    let outcome = cleared.map_or_else(Outcome::from, |cleared| tool::run(cleared, &context));
     run.cancel.check()?;
     Ok(Some(text_of(&outcome.content).trim().to_owned()).filter(|found| !found.is_empty()))
+}
+
+/// Asks the owner about a command, and waits for the answer.
+fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
+    let (approvals, session) = (&run.services.approvals, &run.request.session);
+    let wait = run.config.limits.approval_seconds.0;
+    let (id, answered) = approvals.open(run.id, session, command, wait);
+
+    let question = format!(
+        "{session} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
+        text::printable(command)
+    );
+    let (allowed, by) = if !run.host.ask_owner(&question, &id) && !run.request.origin.can_approve()
+    {
+        (
+            false,
+            "default, since nobody can be asked (set `owner` or allowCommands in the config)",
+        )
+    } else {
+        let line = ToolLine {
+            name: call.name.clone(),
+            status: ToolStatus::Approval,
+            summary: command.to_owned(),
+            hint: None,
+        };
+        run.feed.awaiting("the owner's approval");
+        run.feed.push(Event::Tool(ToolEvent {
+            line,
+            call_id: call.id.clone(),
+            approval_id: Some(id.clone()),
+        }));
+        match run.cancel.recv(&answered, wait) {
+            Ok(Some(allowed)) => (allowed, "the owner"),
+            Ok(None) => (false, "silence: no answer came in time"),
+            Err(_) => (false, "stopping the run"),
+        }
+    };
+    approvals.take(&id);
+    Decision {
+        call_id: call.id.clone(),
+        command: command.to_owned(),
+        allowed,
+        by: by.to_owned(),
+    }
 }

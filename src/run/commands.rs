@@ -2,12 +2,15 @@
 
 use serde::Deserialize;
 
-use super::{Halt, Run, answer, compact, prepare};
-use crate::error::{Error, invalid};
-use crate::event::QueueMode;
+use super::state::Run;
+use super::{compact, execute, prepare};
+use crate::base::cancel::Halt;
+use crate::base::error::{Error, invalid};
+use crate::base::event::QueueMode;
+use crate::base::message::Message;
+use crate::base::text;
+use crate::confine::grant::Right;
 use crate::limits::PIN_BYTES;
-use crate::message::Message;
-use crate::text;
 use crate::transcript::entry::{Custom, Settings};
 use crate::workspace::front_matter;
 
@@ -121,7 +124,7 @@ fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Error> {
 fn model(run: &mut Run, name: &str) -> Result<String, Error> {
     if !name.is_empty() {
         let chosen = (name != "default")
-            .then(|| run.services.config.model(name))
+            .then(|| run.config.model(name))
             .transpose()?;
         run.change_settings(|settings| settings.model = chosen.map(|model| model.name))?;
     }
@@ -203,15 +206,11 @@ fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
 /// The skill's text goes into the message, which works with any model and for skills that are not offered.
 fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
     let (name, task) = split_word(words);
-    let memory = run
-        .agent
-        .rights(run.request.group || run.transcript.history.settings.group)
-        .memory;
-    let workspace = run.services.workspaces.current(
-        &run.services.config,
-        &run.request.session.agent,
-        memory,
-    )?;
+    let memory = run.grant().allows(Right::Memory);
+    let workspace =
+        run.services
+            .workspaces
+            .current(run.config, &run.request.session.agent, memory)?;
     let usable = || workspace.skills.iter().filter(|skill| skill.eligible);
     if name.is_empty() {
         let lines: Vec<_> = usable()
@@ -246,7 +245,7 @@ fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
         .text(&workspace.fence)
         .map_err(|cause| unusable(&cause.to_string()))?;
     let (_, body) = front_matter::parse(&file).map_err(|problem| unusable(&problem))?;
-    answer(
+    execute::answer(
         run,
         format!(
             "Use the skill {} ({}):\n\n{body}\n\n{task}",

@@ -1,10 +1,11 @@
 //! Stage 5. Stores the ending, and shapes the result. The session then journals and announces it.
 
-use super::{Ended, Halt, Run};
-use crate::cancel::Stop;
-use crate::error::{Code, Error};
-use crate::event::{RunResult, Status, ToolLine, ToolStatus};
-use crate::message::{Assistant, Message, StopReason};
+use super::state::Run;
+use crate::base::cancel::{Halt, Stop};
+use crate::base::error::{Code, Error};
+use crate::base::event::{RunResult, Status, ToolLine, ToolStatus};
+use crate::base::message::{Assistant, Message, StopReason};
+use crate::config::Config;
 use crate::transcript::entry::{Custom, Ending};
 
 /// Without this the model would see an open request, and take it up again at the next message.
@@ -14,18 +15,15 @@ const LEFT_OFF: &str =
 pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
     let (status, error) = match outcome {
         Ok(()) => (Status::Ok, None),
-        Err(Halt::Stopped(Stop::Aborted)) => (Status::Aborted, None),
-        Err(Halt::Stopped(Stop::TimedOut)) => (
-            Status::Error,
-            Some(timed_out(run.services.config.limits.run_seconds.0)),
-        ),
-        Err(Halt::Stopped(Stop::Shutdown)) => {
-            let _ = run.transcript.sync();
-            return None;
-        }
-        Err(Halt::Failed(error)) => {
-            run.stream.retract();
-            (Status::Error, Some(error))
+        Err(halt) => {
+            if matches!(halt, Halt::Failed(_)) {
+                run.stream.retract();
+            }
+            let Some(ending) = ending_of(halt, run.config) else {
+                let _ = run.transcript.sync();
+                return None;
+            };
+            ending
         }
     };
     Some(match store_ending(&mut run, status, &error) {
@@ -34,10 +32,18 @@ pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
     })
 }
 
-pub fn timed_out(limit: std::time::Duration) -> Error {
-    Code::Timeout.error(format!(
-        "The run was stopped after {limit:?}. Ask for less at a time, or raise limits.runSeconds."
-    ))
+/// How a halted run ends. `None` if it does not, since the process is leaving.
+pub fn ending_of(halt: Halt, config: &Config) -> Option<(Status, Option<Error>)> {
+    let error = match halt {
+        Halt::Stopped(Stop::Shutdown) => return None,
+        Halt::Stopped(Stop::Aborted) => return Some((Status::Aborted, None)),
+        Halt::Stopped(Stop::TimedOut) => Code::Timeout.error(format!(
+            "The run was stopped after {:?}. Ask for less at a time, or raise limits.runSeconds.",
+            config.limits.run_seconds.0
+        )),
+        Halt::Failed(error) => error,
+    };
+    Some((Status::Error, Some(error)))
 }
 
 fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<(), Error> {
@@ -116,4 +122,10 @@ pub fn tool_line(tool: &ToolLine) -> String {
         ),
         None => format!("✓ {} {}", tool.name, tool.summary),
     }
+}
+
+pub struct Ended {
+    pub result: RunResult,
+    /// The last model message was silent, whatever came before it.
+    pub last_was_silent: bool,
 }

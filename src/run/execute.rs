@@ -1,17 +1,28 @@
 //! Stage 3. Ask the model, run its tools, and round again.
 
+use super::plan::Plan;
 use super::progress::{CLOSING, CUT_OFF};
-use super::{Halt, Plan, Run, ask, calls, prepare};
-use crate::event::Notice;
-use crate::message::{Message, StopReason};
+use super::state::Run;
+use super::{ask, calls, prepare};
+use crate::base::cancel::Halt;
+use crate::base::event::Notice;
+use crate::base::message::{Message, StopReason};
 
-pub fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
+/// Prepares the run, stores `text` as its message, and answers it.
+pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
+    let mut plan = prepare::plan(run)?;
+    if prepare::open(run, &plan, text)? {
+        execute(run, &mut plan)
+    } else {
+        Ok(())
+    }
+}
+
+fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
     while !run.progress.answered {
         run.cancel.check()?;
         prepare::admit_joining(run, false)?;
-        if let Some(reason) = run
-            .progress
-            .reason_to_close(run.services.config.limits.rounds)
+        if let Some(reason) = run.progress.reason_to_close(run.config.limits.rounds)
             && !run.progress.closing
         {
             run.feed.notice(

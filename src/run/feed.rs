@@ -5,18 +5,18 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::event::{Event, Notice, Numbered, Phase, RunResult};
+use crate::base::event::{Event, Notice, Numbered, Phase, RunResult};
+use crate::base::threads::lock;
 use crate::limits::BACKLOG_BYTES;
-use crate::threads::lock;
 
 pub struct Feed {
-    state: Mutex<State>,
+    state: Mutex<FeedState>,
     changed: Condvar,
     /// Apart from `changed`, so that who waits only for the result is not woken by every delta.
     closing: Condvar,
 }
 
-struct State {
+struct FeedState {
     backlog: VecDeque<Numbered>,
     bytes: usize,
     /// The last event that is no longer held, and the reply as it stood after it.
@@ -50,7 +50,7 @@ pub fn apply(reply: &mut String, event: &Event) {
     }
 }
 
-impl State {
+impl FeedState {
     fn last_seq(&self) -> u64 {
         self.forgotten + self.backlog.len() as u64
     }
@@ -68,7 +68,7 @@ impl State {
 impl Feed {
     /// Numbering starts after `seq`, at which point the reply was `reply`.
     pub fn after(seq: u64, reply: String) -> Feed {
-        let state = State {
+        let state = FeedState {
             backlog: VecDeque::new(),
             bytes: 0,
             forgotten: seq,
@@ -140,7 +140,7 @@ impl Feed {
 
     /// The events after `seq`, waiting up to `wait` for one. `None` when no more will come.
     pub fn read(&self, seq: u64, wait: Duration) -> Option<Vec<Numbered>> {
-        let nothing_new = |state: &mut State| state.last_seq() <= seq && !state.closed;
+        let nothing_new = |state: &mut FeedState| state.last_seq() <= seq && !state.closed;
         let (state, _) = self
             .changed
             .wait_timeout_while(lock(&self.state), wait, nothing_new)
@@ -172,7 +172,7 @@ impl Feed {
 
     /// Whether the feed has closed, waiting up to `wait` for that.
     pub fn wait_for_close(&self, wait: Duration) -> bool {
-        let open = |state: &mut State| !state.closed;
+        let open = |state: &mut FeedState| !state.closed;
         self.closing
             .wait_timeout_while(lock(&self.state), wait, open)
             .unwrap_or_else(PoisonError::into_inner)

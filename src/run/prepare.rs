@@ -1,19 +1,26 @@
 //! Stage 2. Takes the workspace from its cache, chooses tools and models, and stores the user's message.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::calls;
+use super::origin::Origin;
+use super::plan::Plan;
 use super::request::Request;
-use super::{Halt, Plan, Run, budget, calls};
-use crate::config::{ExecMode, NO_MODEL};
-use crate::error::{Code, Error};
-use crate::event::Notice;
-use crate::message::{Assistant, Block, Message, User, text_of};
-use crate::tool::{catalogue, sandbox};
+use super::state::Run;
+use crate::base::cancel::Halt;
+use crate::base::error::{Code, Error};
+use crate::base::event::Notice;
+use crate::base::masks::mask;
+use crate::base::message::{Assistant, Block, Message, User, text_of};
+use crate::base::{clock, text};
+use crate::config::{ExecMode, Model, NO_MODEL};
+use crate::confine::grant::{Right, Scope};
+use crate::confine::{child, sandbox};
+use crate::limits::TRANSCRIBE_WAIT;
+use crate::model::Order;
+use crate::tool::Offer;
 use crate::transcript::Steps;
-use crate::{child, clock, secrets, text};
-
-const TRANSCRIBE_WAIT: Duration = Duration::from_secs(300);
+use crate::transcript::entry::{Aside, Custom};
 
 /// Brings a resumed run to where it was.
 pub fn replay(run: &mut Run, steps: &Steps) {
@@ -27,11 +34,11 @@ pub fn replay(run: &mut Run, steps: &Steps) {
 }
 
 /// A session that has once been a group, or had a chat, stays so.
-pub fn note_channel(run: &mut Run) -> Result<(), Error> {
+fn note_origin(run: &mut Run) -> Result<(), Error> {
     let request = run.request;
     run.change_settings(|settings| {
-        settings.group |= request.group;
-        settings.chat = settings.chat.take().or(request.options.chat.clone());
+        settings.group |= request.grant.scope() == Scope::Group;
+        settings.chat = settings.chat.take().or(request.origin.chat());
     })
 }
 
@@ -40,32 +47,21 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     for warning in std::mem::take(&mut run.transcript.warnings) {
         run.warn_of_setup(&warning);
     }
-    note_channel(run)?;
-    let settings = &run.transcript.history.settings;
-    let rights = run.agent.rights(settings.group);
-    let workspace =
-        services
-            .workspaces
-            .current(&services.config, &request.session.agent, rights.memory)?;
-    let tools = catalogue::offered(
-        run.agent,
-        settings,
-        request.options.scheduled.is_some(),
-        services.mcp_tools(run.cancel)?,
-    );
+    note_origin(run)?;
+    let grant = run.grant();
+    let workspace = services.workspaces.current(
+        run.config,
+        &request.session.agent,
+        grant.allows(Right::Memory),
+    )?;
+    let tools = Offer::new(&grant, run.agent, &services.toolbox, run.cancel)?;
     if run.agent.exec == ExecMode::Sandbox
         && sandbox::effective(run.agent.exec) != ExecMode::Sandbox
     {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
     let models = models(run)?;
-    if models[0].quirks.no_images
-        && request
-            .options
-            .files
-            .iter()
-            .any(|file| file.as_image().is_some())
-    {
+    if models[0].quirks.no_images && request.files.iter().any(|file| file.as_image().is_some()) {
         let (name, provider) = (&models[0].name, &models[0].provider);
         run.feed.notice(
             Notice::Warning,
@@ -75,6 +71,7 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
         );
     }
     Ok(Plan {
+        grant,
         workspace,
         tools,
         models,
@@ -84,8 +81,8 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
 }
 
 /// The chosen model, then the fallbacks. A cooldown moves a model back, and never removes it.
-fn models(run: &Run) -> Result<Vec<Arc<crate::config::Model>>, Error> {
-    let config = &run.services.config;
+fn models(run: &Run) -> Result<Vec<Arc<Model>>, Error> {
+    let config = run.config;
     let resolve = |name: &String| {
         config
             .model(name)
@@ -111,7 +108,7 @@ fn models(run: &Run) -> Result<Vec<Arc<crate::config::Model>>, Error> {
             models.push(Arc::new(fallback));
         }
     }
-    let resting = run.services.known.resting();
+    let resting = run.services.models.known.resting();
     let (resting, ready): (Vec<_>, Vec<_>) = models
         .into_iter()
         .partition(|m| resting.iter().any(|(name, _)| *name == m.name));
@@ -125,13 +122,11 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
         calls::close_interrupted(run)?;
     } else {
         let mut text = text.to_owned();
-        if let Some(command) = request
-            .options
-            .scheduled
-            .as_ref()
-            .and_then(|scheduled| scheduled.check.as_ref())
+        if let Origin::Job {
+            check: Some(check), ..
+        } = &request.origin
         {
-            let Some(found) = calls::run_check(run, plan, command)? else {
+            let Some(found) = calls::run_check(run, plan, check)? else {
                 run.feed.notice(
                     Notice::Warning,
                     "The check found nothing, so no model was called.",
@@ -139,20 +134,24 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
                 run.progress.last_was_silent = true;
                 return Ok(false);
             };
-            text += &format!(
-                "\n\n[The check `{}` gave:]\n{found}",
-                secrets::mask(command)
-            );
+            text += &format!("\n\n[The check `{}` gave:]\n{found}", mask(check.command()));
         }
-        budget::check_budget(run)?;
+        let Order {
+            models,
+            config,
+            account,
+            ..
+        } = run.order();
+        models.check_budget(config, account, |message| run.host.tell_owner(message))?;
         if run.transcript.history.items.is_empty() {
             request
-                .options
-                .history
+                .origin
+                .history()
                 .iter()
                 .try_for_each(|message| run.transcript.push(message.clone()))?;
         }
-        store_message(run, run.id, request, &text)?;
+        let text = with_voice(run, request, text)?;
+        store_message(run, run.id, request, text)?;
         admit_joining(run, true)?;
     }
     run.host.under_way();
@@ -161,25 +160,27 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
 
 pub fn admit_joining(run: &mut Run, at_start: bool) -> Result<(), Halt> {
     while let Some((id, request)) = run.host.joining(at_start) {
-        store_message(run, &id, &request, &request.text)?;
+        match with_voice(run, &request, request.text.clone()) {
+            Ok(text) => store_message(run, &id, &request, text)?,
+            // What is wrong with one message is no reason to end the run that it meant to join.
+            Err(Halt::Failed(error)) => run.host.turn_away(&id, &request, error),
+            Err(stopped) => return Err(stopped),
+        }
     }
     Ok(())
 }
 
 /// The time goes here and not into the system prompt, whose every change costs a local model minutes.
-fn store_message(run: &mut Run, run_id: &str, request: &Request, text: &str) -> Result<(), Halt> {
+fn store_message(run: &mut Run, run_id: &str, request: &Request, text: String) -> Result<(), Halt> {
     let mut content = vec![Block::text(text)];
-    if let Some(voice) = &request.options.voice {
-        content[0] = Block::text(format!("{text}\n{}", transcribe(run, voice)?));
-    }
-    content.extend(request.options.files.iter().cloned());
+    content.extend(request.files.iter().cloned());
     let from = request
         .sender
         .as_ref()
         .map_or(String::new(), |sender| format!(", from {sender}"));
     content.push(Block::text(format!(
         "[{}{from}]",
-        clock::readable(request.accepted_at, run.services.config.zone())
+        clock::readable(request.accepted_at, run.config.zone())
     )));
     Ok(run.record(Message::User(User {
         content,
@@ -189,8 +190,12 @@ fn store_message(run: &mut Run, run_id: &str, request: &Request, text: &str) -> 
     }))?)
 }
 
-fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
-    let config = &run.services.config;
+/// `text`, and then the words of the request's voice note, if it has one.
+fn with_voice(run: &Run, request: &Request, text: String) -> Result<String, Halt> {
+    let (Some(voice), Origin::Chat { chat }) = (&request.voice, &request.origin) else {
+        return Ok(text);
+    };
+    let config = run.config;
     let failed = |problem: &str| {
         Code::InvalidRequest.error(format!(
             "The voice note could not be transcribed: {problem}. Please type it."
@@ -203,12 +208,12 @@ fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
         .find(voice)
         .ok_or_else(|| failed("it has expired"))?;
     let words = config
-        .telegram
-        .as_ref()
-        .map_or(&[][..], |telegram| &telegram.transcribe);
+        .channels
+        .get(&chat.channel)
+        .map_or(&[][..], |channel| &channel.transcribe);
     let (program, arguments) = words
         .split_first()
-        .ok_or_else(|| failed("telegram.transcribe is not set"))?;
+        .ok_or_else(|| failed(&format!("{}.transcribe is not set", chat.channel)))?;
     let mut command = child::configured(program, arguments, &config.home);
     command.arg(path);
     run.feed.awaiting("the transcription");
@@ -218,18 +223,38 @@ fn transcribe(run: &Run, voice: &str) -> Result<String, Halt> {
     if said.is_empty() {
         return Err(failed("no words were heard").into());
     }
-    Ok(secrets::mask(text::head(
-        &said,
-        config.limits.message_bytes,
-    )))
+    Ok(format!(
+        "{text}\n{}",
+        mask(text::head(&said, config.limits.message_bytes))
+    ))
 }
 
 pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
-    let attachments = run.request.options.attachments.clone();
+    let attachments = run.request.attachments.clone();
     run.record(Message::Assistant(Assistant {
         attachments,
         ..Assistant::said(&run.request.text)
     }))?;
     run.stream.say(&run.request.text);
+    Ok(())
+}
+
+/// A question for approval is stored only while it can still be answered.
+pub fn store_aside(run: &mut Run) -> Result<(), Halt> {
+    let request = run.request;
+    if request
+        .approval_id
+        .as_ref()
+        .is_none_or(|id| run.services.approvals.is_pending(id))
+    {
+        run.transcript.append(
+            Aside {
+                text: request.text.clone(),
+                at: request.accepted_at,
+            }
+            .body(),
+        )?;
+        run.stream.say(&request.text);
+    }
     Ok(())
 }

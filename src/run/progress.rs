@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::event::{ToolLine, ToolStatus};
-use crate::limits::{REPEATS_STOP, REPEATS_WARN};
-use crate::message::{Attachment, Call, Message, ToolResult};
-use crate::text::Hash;
+use crate::base::event::{ToolLine, ToolStatus};
+use crate::base::hash::fingerprint;
+use crate::base::message::{Attachment, Call, Message, ToolResult, text_of};
+use crate::limits::{REPEATS_AMONG, REPEATS_STOP, REPEATS_WARN};
 
 pub const CLOSING: &str =
     "No more tools may be used for this request. Say what you have done and what is left.";
@@ -13,8 +13,6 @@ pub const CUT_OFF: &str =
     "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
 pub const REPEATING: &str =
     "[You have made this same call with the same result several times. Do something else.]";
-/// The calls among which repeats are counted, so that a loop of two calls is caught too.
-const REMEMBERED: usize = 10;
 
 #[derive(Default)]
 pub struct Progress {
@@ -40,8 +38,7 @@ impl Progress {
         self.answered = false;
         match message {
             Message::User(user) => {
-                let says =
-                    |note: &str| user.note && crate::message::text_of(&user.content).contains(note);
+                let says = |note: &str| user.note && text_of(&user.content).contains(note);
                 self.begun = true;
                 self.closing |= says(CLOSING);
                 self.cut_offs += usize::from(says(CUT_OFF));
@@ -57,26 +54,26 @@ impl Progress {
             }
             Message::ToolResult(result) => {
                 if let Some(call) = self.pending.pop_front() {
-                    self.recent.push_back(fingerprint(&call, result));
+                    self.recent.push_back(signature(&call, result));
                     self.recent
-                        .drain(..self.recent.len().saturating_sub(REMEMBERED));
+                        .drain(..self.recent.len().saturating_sub(REPEATS_AMONG));
                 }
-                self.tools.push(line(result));
+                self.tools.push(result_line(result));
                 self.attachments.extend(result.details.attachment.clone());
             }
         }
     }
 
-    fn times(&self, fingerprint: u64) -> usize {
+    fn times(&self, signature: u64) -> usize {
         self.recent
             .iter()
-            .filter(|&&seen| seen == fingerprint)
+            .filter(|&&seen| seen == signature)
             .count()
     }
 
     /// Whether this result, once stored, calls for a warning.
     pub fn would_repeat(&self, call: &Call, result: &ToolResult) -> bool {
-        self.times(fingerprint(call, result)) + 1 >= REPEATS_WARN
+        self.times(signature(call, result)) + 1 >= REPEATS_WARN
     }
 
     /// Why the next round must be the last, if it must.
@@ -101,21 +98,20 @@ impl Progress {
     }
 }
 
-fn fingerprint(call: &Call, result: &ToolResult) -> u64 {
+fn signature(call: &Call, result: &ToolResult) -> u64 {
     let texts = result
         .content
         .iter()
         .filter_map(|block| block.as_text())
         .filter(|text| *text != REPEATING);
-    texts
-        .fold(
-            Hash::of(&call.name).and(call.arguments.to_string()),
-            Hash::and,
-        )
-        .0
+    fingerprint((
+        &call.name,
+        call.arguments.to_string(),
+        texts.collect::<Vec<_>>(),
+    ))
 }
 
-pub fn line(result: &ToolResult) -> ToolLine {
+pub fn result_line(result: &ToolResult) -> ToolLine {
     let status = if result.is_error {
         ToolStatus::Error
     } else {

@@ -1,11 +1,16 @@
 //! An admitted message, as the journal stores it: all that a run needs, also after a restart.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use crate::address::{SessionKey, Target};
-use crate::clock::Millis;
-use crate::event::QueueMode;
-use crate::message::{Attachment, Block, Message, is_default};
+use super::format_1::Flags;
+use super::origin::Origin;
+use crate::base::address::SessionKey;
+use crate::base::clock::{self, Millis};
+use crate::base::event::QueueMode;
+use crate::base::json::is_default;
+use crate::base::message::{Attachment, Block};
+use crate::confine::grant::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,17 +19,28 @@ pub struct Request {
     pub accepted_at: Millis,
     pub work: Work,
     pub text: String,
+    pub grant: Grant,
+    pub origin: Origin,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub queue: Option<QueueMode>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub group: bool,
+
     /// Who spoke, in a group.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sender: Option<String>,
-    #[serde(flatten)]
-    pub options: Options,
+    /// References to stored images and files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Block>,
+    /// A stored voice note, to be transcribed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub voice: Option<String>,
+    /// The files of a delivery.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The approval that an aside asks for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval_id: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -36,6 +52,8 @@ pub enum Work {
     Command,
     /// Text delivered to this conversation, which the model should know of when the user replies.
     Delivery,
+    /// Text for the owner, who reads this conversation. The model never sees it.
+    Aside,
     Delete,
     /// Dealt with at entry. It is journalled only for its result.
     Answered,
@@ -46,67 +64,59 @@ impl Work {
     pub fn can_be_stopped(self) -> bool {
         matches!(self, Work::Message | Work::Command)
     }
-}
 
-/// What a front end adds, and a client cannot.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    /// Where this conversation can be reached later.
-    #[serde(skip_serializing_if = "is_default")]
-    pub chat: Option<Target>,
-    /// The reply is delivered to `chat`, since no client is waiting for it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub deliver: bool,
-    /// Its client does not come back, so after a crash it is reported and not resumed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub one_shot: bool,
-    /// Nobody is there to answer an approval.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unattended: bool,
-    /// Its transcript lasts only for this run.
-    #[serde(skip_serializing_if = "is_default")]
-    pub scratch: bool,
-    /// References to stored images and files.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<Block>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub attachments: Vec<Attachment>,
-    /// A stored voice note, to be transcribed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub voice: Option<String>,
-    /// A client's system message.
-    #[serde(skip_serializing_if = "is_default")]
-    pub instructions: String,
-    /// A client's own history, for a scratch session.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub history: Vec<Message>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scheduled: Option<Scheduled>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Scheduled {
-    /// `None` for the heartbeat.
-    pub job: Option<String>,
-    pub check: Option<String>,
-    pub made_by_model: bool,
+    /// It has nobody to send it again, and takes no time.
+    pub fn is_posted(self) -> bool {
+        matches!(self, Work::Delivery | Work::Aside)
+    }
 }
 
 impl Request {
-    pub fn new(session: SessionKey, work: Work, text: String, options: Options) -> Request {
-        let accepted_at = crate::clock::now();
+    pub fn new(
+        session: SessionKey,
+        work: Work,
+        text: String,
+        grant: Grant,
+        origin: Origin,
+    ) -> Request {
         Request {
             session,
-            accepted_at,
+            accepted_at: clock::now(),
             work,
             text,
+            grant,
+            origin,
             model: None,
             queue: None,
-            group: false,
             sender: None,
-            options,
+            files: Vec::new(),
+            voice: None,
+            attachments: Vec::new(),
+            approval_id: None,
         }
+    }
+
+    /// Work of peacrab's own, which needs no right.
+    pub fn own(session: SessionKey, work: Work, text: String) -> Request {
+        Request::new(session, work, text, Grant::nothing(), Origin::Server)
+    }
+
+    /// Reads a journalled request of any format.
+    pub fn stored(json: &str) -> serde_json::Result<Request> {
+        let today = serde_json::from_str(json);
+        if today.is_ok() {
+            return today;
+        }
+        let mut fields: Map<String, Value> = serde_json::from_str(json)?;
+        // A damaged grant must not pass for a record of format 1, which has neither of these.
+        if fields.contains_key("grant") || fields.contains_key("origin") {
+            return today;
+        }
+        let (grant, origin) = serde_json::from_str::<Flags>(json)?.translate();
+        fields.extend([
+            ("grant".into(), json!(grant)),
+            ("origin".into(), json!(origin)),
+        ]);
+        serde_json::from_str(&Value::from(fields).to_string())
     }
 }

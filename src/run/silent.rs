@@ -1,7 +1,7 @@
 //! The filter before every output. It takes one model message a character at a time,
 //! so its result cannot depend on how the text was split.
 
-use crate::message::Call;
+use crate::base::message::Call;
 use crate::model::wire::text_calls;
 
 const TOKENS: [&str; 2] = ["NO_REPLY", "HEARTBEAT_OK"];
@@ -27,7 +27,7 @@ pub struct Filter {
     held: String,
     /// The message has ended, and holds no further `</silent>`.
     never_closed: bool,
-    code: Code,
+    code: CodeSpans,
     last_line: LastLine,
 }
 
@@ -145,7 +145,7 @@ impl Filter {
 
 /// Tracks Markdown code, in which tags and tokens are only text.
 #[derive(Default)]
-struct Code {
+struct CodeSpans {
     open: Option<Marks>,
     run: Option<Marks>,
     mid_line: bool,
@@ -167,7 +167,7 @@ impl Marks {
     }
 }
 
-impl Code {
+impl CodeSpans {
     /// Whether a next character that is no mark would be code.
     fn covers_next(&mut self) -> bool {
         if let Some(run) = self.run.take() {

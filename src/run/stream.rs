@@ -2,10 +2,11 @@
 
 use super::feed::Feed;
 use super::silent::Filter;
-use crate::event::Event;
-use crate::message::Call;
+use crate::base::event::Event;
+use crate::base::masks::mask;
+use crate::base::message::Call;
+use crate::confine::secrets::Masker;
 use crate::model::wire::{Finish, Piece};
-use crate::secrets::{self, Masker};
 
 pub struct Stream<'a> {
     feed: &'a Feed,
@@ -72,10 +73,7 @@ impl<'a> Stream<'a> {
             written_calls = self.filter.finish();
             self.flush();
         }
-        let (text, thought) = (
-            self.unsettled().to_owned(),
-            secrets::mask(self.thought.trim()),
-        );
+        let (text, thought) = (self.unsettled().to_owned(), mask(self.thought.trim()));
         Said {
             text,
             thought,

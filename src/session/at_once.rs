@@ -1,15 +1,49 @@
-//! The commands that do not wait behind a running run.
+//! What is answered at entry, without waiting behind a running run.
 
-use super::Hub;
-use super::entry::Caller;
-use crate::address::SessionKey;
-use crate::error::{Code, Result, invalid};
-use crate::event::Context;
+use std::sync::Arc;
+
+use super::delivery;
+use super::hub::Hub;
+use super::journal::Receipt;
+use super::ticket::Ticket;
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Result, invalid};
+use crate::base::event::{Event, Phase, RunResult, WindowUse};
+use crate::base::text::{count, preview};
+use crate::base::threads::lock;
+use crate::confine::grant::Caller;
 use crate::run::commands::{Command, HELP};
-use crate::text::{count, preview};
-use crate::threads::lock;
+use crate::run::request::Request;
+use crate::sys;
 use crate::transcript::Transcript;
 use crate::transcript::entry::Settings;
+
+/// Gives a result that needs no worker. It works on a full disk too, since `/stop` must.
+pub fn give(
+    hub: &Arc<Hub>,
+    request: &Request,
+    key: Option<&str>,
+    mut result: RunResult,
+) -> Arc<Ticket> {
+    let accepted = hub
+        .journal()
+        .make_room()
+        .and_then(|()| hub.journal().accept(request, key));
+    let (id, receipt) =
+        accepted.unwrap_or_else(|_| (format!("0-{}", sys::random_hex(8)), Receipt::settled()));
+    let ticket = Arc::new(Ticket::new(id, request, receipt, None));
+    ticket.claim();
+    ticket.feed.push(Event::Lifecycle(Phase::Start));
+    if !result.reply.is_empty() {
+        ticket.feed.push(Event::Text {
+            delta: result.reply.clone(),
+        });
+    }
+    result.run_id = ticket.id.clone();
+    delivery::deliver_result(hub, request, &result, false);
+    hub.conclude(vec![(Arc::clone(&ticket), result)]);
+    ticket
+}
 
 pub fn answer(
     hub: &Hub,
@@ -27,7 +61,7 @@ pub fn answer(
             Err(Code::Forbidden.error("Only the owner can answer an approval."))
         }
         Command::Approve | Command::Deny if rest.is_empty() => {
-            let waiting = hub.services.approvals.pending();
+            let waiting = hub.services().approvals.pending();
             let lines = waiting
                 .iter()
                 .map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
@@ -38,12 +72,12 @@ pub fn answer(
             )))
         }
         Command::Approve => hub
-            .services
+            .services()
             .approvals
             .answer(rest, true)
             .map(|()| "Approved.".into()),
         Command::Deny => hub
-            .services
+            .services()
             .approvals
             .answer(rest, false)
             .map(|()| "Denied.".into()),
@@ -54,7 +88,7 @@ pub fn answer(
 
 impl Hub {
     /// A session's settings with its model filled in, and how full that model's window is.
-    pub fn describe(&self, session: &SessionKey) -> (Settings, Option<Context>) {
+    pub fn describe(&self, session: &SessionKey) -> (Settings, Option<WindowUse>) {
         // One at a time, since each reads a whole history outside the memory budget.
         static READING: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _reading = lock(&READING);
@@ -71,9 +105,9 @@ impl Hub {
             .and_then(|name| config.model(name).ok());
         (
             settings,
-            model.map(|model| Context {
+            model.map(|model| WindowUse {
                 tokens,
-                window: self.services.known.window(&model),
+                window: self.services().models.known.window(&model),
             }),
         )
     }
@@ -81,13 +115,13 @@ impl Hub {
 
 fn status(hub: &Hub, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
-    let open = lock(&hub.registry).open_runs(session).len();
+    let open = hub.open_runs(session).len();
     let mut lines = vec![
         format!("Session: {session}"),
         format!("Model: {}", settings.model.as_deref().unwrap_or("none")),
     ];
     lines.extend(
-        context.map(|Context { tokens, window }| {
+        context.map(|WindowUse { tokens, window }| {
             format!("Context: about {tokens} of {window} tokens")
         }),
     );
@@ -100,7 +134,11 @@ fn status(hub: &Hub, session: &SessionKey) -> String {
     lines.extend((!settings.pins.is_empty()).then(|| format!("Pins: {}", settings.pins.len())));
     lines.push(format!(
         "Today: {} tokens in all sessions",
-        hub.services.usage_today().usage.total()
+        hub.services()
+            .models
+            .usage_today(&hub.config())
+            .usage
+            .total()
     ));
     lines.join("\n")
 }

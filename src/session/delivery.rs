@@ -2,65 +2,104 @@
 
 use std::sync::Arc;
 
-use super::Hub;
+use super::hub::Hub;
 use super::outbox::Letter;
 use super::ticket::Ticket;
-use crate::address::Target;
-use crate::error::{Code, Result};
-use crate::event::{RunResult, Status};
+use crate::base::address::{SessionKey, Target};
+use crate::base::error::{Code, Result};
+use crate::base::event::{Event, Notice, RunResult, Status};
+use crate::base::masks::mask;
+use crate::base::message::Attachment;
+use crate::base::text;
 use crate::jobs::Firing;
-use crate::run::request::{Options, Request, Work};
-use crate::{secrets, sys, text};
+use crate::run::origin::Origin;
+use crate::run::request::{Request, Work};
+use crate::sys;
 
-/// Delivers a letter, and puts it into the chat's conversation so that the user can reply to it.
-pub fn deliver(hub: &Arc<Hub>, letter: &Letter) -> Result<Arc<Ticket>> {
-    hub.config().check_target(&letter.to)?;
-    if matches!(letter.to, Target::Telegram(_)) {
-        hub.outbox.post_or_hold(letter)?;
+/// Delivers text and files, and puts them into the target's conversation so that the user can
+/// reply to them. A second delivery with the same `id` does nothing.
+pub fn deliver(
+    hub: &Arc<Hub>,
+    id: &str,
+    to: &Target,
+    text: &str,
+    attachments: Vec<Attachment>,
+) -> Result<Arc<Ticket>> {
+    let config = hub.config();
+    config.check_target(to)?;
+    if let Target::Chat(chat) = to {
+        hub.outbox()
+            .post_or_hold(&Letter::new(id, chat, text, attachments.clone()))?;
     }
-    let options = Options {
-        attachments: letter.attachments.clone(),
-        ..Options::default()
+    let request = Request {
+        attachments,
+        ..Request::own(config.session_of(to), Work::Delivery, text.to_owned())
     };
-    let request = Request::new(
-        hub.config().session_of(&letter.to),
-        Work::Delivery,
-        letter.text.clone(),
-        options,
-    );
-    hub.accept(&request, Some(&format!("delivery:{}", letter.id)))
+    hub.accept(&request, Some(&format!("delivery:{id}")))
 }
 
-/// Returns whether the owner has a chat that was told.
-pub fn tell_owner(hub: &Arc<Hub>, message: &str, approval_id: Option<&str>) -> bool {
+/// Writes to the log and to the owner's chat.
+pub fn tell_owner(hub: &Arc<Hub>, message: &str) {
     log::warn!("{message}");
-    post_to_owner(hub, message, approval_id)
+    post_to_owner(hub, message);
 }
 
-pub fn post_to_owner(hub: &Arc<Hub>, message: &str, approval_id: Option<&str>) -> bool {
-    if approval_id.is_some() && !crate::threads::lock(&hub.registry).serving {
-        return false;
-    }
-    let Some(owner) = hub
-        .config()
-        .owner
-        .as_ref()
-        .filter(|owner| hub.config().check_target(owner).is_ok())
-    else {
+pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
+    owner(hub).inspect(|owner| _ = post(hub, owner, message, None));
+}
+
+/// Puts a question for approval from the session `asking` before the owner. Returns whether the
+/// owner has a chat for that, which only a server can serve.
+pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_id: &str) -> bool {
+    log::warn!("{question}");
+    let Some(owner) = owner(hub).filter(|_| hub.registry().serving) else {
         return false;
     };
-    let letter = Letter::new(
-        &sys::random_hex(8),
-        owner,
-        &secrets::mask(message),
-        Vec::new(),
-    );
+    if let Target::Session(session) = &owner {
+        if session == asking {
+            return true; // the run's own events ask
+        }
+        // The session's record must wait for its running run, so whoever follows that is told now.
+        for running in hub.open_runs(session).iter().filter(|run| run.is_claimed()) {
+            running.feed.push(Event::Notice {
+                kind: Notice::Warning,
+                message: mask(question),
+            });
+        }
+    }
+    post(hub, &owner, question, Some(approval_id.to_owned()))
+}
+
+fn owner(hub: &Hub) -> Option<Target> {
+    let config = hub.config();
+    config
+        .owner
+        .clone()
+        .filter(|owner| config.check_target(owner).is_ok())
+}
+
+/// What peacrab tells the owner may quote anyone, so it never enters a prompt.
+fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<String>) -> bool {
+    let text = mask(message);
     let told = match owner {
-        Target::Telegram(_) => hub.outbox.post(&Letter {
-            approval_id: approval_id.map(str::to_owned),
-            ..letter
-        }),
-        Target::Session(_) => deliver(hub, &letter).map(drop),
+        Target::Chat(chat) => {
+            let letter = Letter::new(&sys::random_hex(8), chat, &text, Vec::new());
+            hub.outbox().post(&Letter {
+                approval_id,
+                ..letter
+            })
+        }
+        Target::Session(session) => {
+            let aside = Request::own(session.clone(), Work::Aside, text);
+            hub.accept(
+                &Request {
+                    approval_id,
+                    ..aside
+                },
+                None,
+            )
+            .map(drop)
+        }
     };
     told.inspect_err(|error| log::error!("the owner could not be told: {error}"))
         .is_ok()
@@ -73,48 +112,40 @@ pub fn deliver_result(
     result: &RunResult,
     last_was_silent: bool,
 ) {
-    let options = &request.options;
-    let said = match &options.scheduled {
-        _ if !options.deliver => String::new(),
-        Some(_) => scheduled_text(hub, request, result, last_was_silent),
-        None => result.text.clone(),
-    };
-    let attachments = if options.deliver {
-        result.attachments.clone()
-    } else {
-        Vec::new()
-    };
-    let posted = options
-        .chat
-        .as_ref()
-        .filter(|_| !said.is_empty() || !attachments.is_empty())
-        .map(|chat| {
-            let letter = Letter::new(&result.run_id, chat, &said, attachments);
-            // An ordinary reply is in its conversation already.
-            if options.scheduled.is_some() {
-                deliver(hub, &letter).map(drop)
-            } else {
-                hub.outbox.post_or_hold(&letter)
+    let (id, attachments) = (&result.run_id, result.attachments.clone());
+    let posted = match &request.origin {
+        Origin::Client { .. } | Origin::OpenAi { .. } | Origin::Server => return,
+        Origin::Chat { .. } if result.text.is_empty() && attachments.is_empty() => None,
+        // An ordinary reply is in its conversation already.
+        Origin::Chat { chat } => {
+            Some(
+                hub.outbox()
+                    .post_or_hold(&Letter::new(id, chat, &result.text, attachments)),
+            )
+        }
+        Origin::Job { to, .. } | Origin::Heartbeat { to } => {
+            let said = scheduled_text(hub, request, result, last_was_silent);
+            match to {
+                _ if said.is_empty() && attachments.is_empty() => None,
+                Some(to) => Some(deliver(hub, id, to, &said, attachments).map(drop)),
+                None => {
+                    log::info!(
+                        "{} has no chat to deliver to, and says: {}",
+                        result.session_key,
+                        text::preview(&said, 1000)
+                    );
+                    None
+                }
             }
-        });
+        }
+    };
     if let Some(Err(error)) = &posted {
         log::error!(
             "the reply of run {} cannot be delivered: {error}",
             result.run_id
         );
     }
-    if options.scheduled.is_some() && options.chat.is_none() && !said.is_empty() {
-        log::info!(
-            "{} has no chat to deliver to, and says: {}",
-            result.session_key,
-            text::preview(&said, 1000)
-        );
-    }
-    if let Some(job) = options
-        .scheduled
-        .as_ref()
-        .and_then(|scheduled| scheduled.job.as_ref())
-    {
+    if let Origin::Job { id: job, .. } = &request.origin {
         let outcome = match (&result.error, &posted) {
             (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),
             (_, Some(Err(error))) => format!("not deliverable: {error}"),
@@ -131,7 +162,7 @@ pub fn deliver_result(
             posted: matches!(posted, Some(Ok(()))),
         };
         if let Err(error) = hub
-            .services
+            .services()
             .toolbox
             .jobs
             .update(job, |job| job.last = Some(firing))
@@ -151,20 +182,16 @@ fn scheduled_text(
 ) -> String {
     let topic = format!("failing {}", result.session_key);
     let Some(error) = &result.error else {
-        hub.services.forget(&topic);
+        hub.services().forget(&topic);
         return if last_was_silent {
             String::new()
         } else {
             result.reply.clone()
         };
     };
-    let is_heartbeat = request
-        .options
-        .scheduled
-        .as_ref()
-        .is_some_and(|scheduled| scheduled.job.is_none());
+    let is_heartbeat = matches!(request.origin, Origin::Heartbeat { .. });
     let told_already = is_heartbeat && error.code == Code::Budget && hub.config().owner.is_some();
-    if told_already || !hub.services.is_news(&topic) {
+    if told_already || !hub.services().is_news(&topic) {
         return String::new();
     }
     let task = request.text.split_once('\n').map_or("", |(_, task)| task);

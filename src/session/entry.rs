@@ -8,30 +8,54 @@ use base64::read::DecoderReader;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::at_once;
+use super::hub::Hub;
 use super::ticket::Ticket;
-use super::{Hub, at_once};
-use crate::address::{SessionKey, check_label};
-use crate::config::{Action, Config, NO_MODEL, Rule};
-use crate::error::{Code, Result, invalid, storage};
-use crate::event::{QueueMode, RunResult, Status};
+use crate::base::address::{SessionKey, check_label};
+use crate::base::error::{Code, Result, invalid, storage};
+use crate::base::event::{QueueMode, RunResult, Status};
+use crate::base::masks::mask;
+use crate::base::message::Block;
+use crate::base::text;
+use crate::config::{Config, NO_MODEL, Rule, RuleAction};
+use crate::confine::grant::{Caller, Grant, Scope};
 use crate::limits::IMAGES_PER_MESSAGE;
-use crate::message::Block;
 use crate::run::commands::Command;
-use crate::run::request::{Options, Request, Work};
-use crate::threads::lock;
+use crate::run::origin::Origin;
+use crate::run::request::{Request, Work};
+use crate::storage::{disk, store};
 use crate::tool::hooks;
-use crate::{secrets, text};
 
-#[derive(Default)]
 pub struct Incoming {
+    pub origin: Origin,
     pub message: String,
     pub agent_id: Option<String>,
     pub session_key: Option<String>,
-    pub channel: Option<Channel>,
+    pub channel: Option<Label>,
     pub idempotency_key: Option<String>,
     pub queue: Option<QueueMode>,
     pub model: Option<String>,
-    pub options: Options,
+    /// References to stored images and files.
+    pub files: Vec<Block>,
+    /// A stored voice note.
+    pub voice: Option<String>,
+}
+
+impl Incoming {
+    pub fn new(origin: Origin, message: String) -> Incoming {
+        Incoming {
+            origin,
+            message,
+            agent_id: None,
+            session_key: None,
+            channel: None,
+            idempotency_key: None,
+            queue: None,
+            model: None,
+            files: Vec::new(),
+            voice: None,
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,7 +63,7 @@ pub struct Incoming {
     deny_unknown_fields,
     expecting = "an object with name, peer, sender and group"
 )]
-pub struct Channel {
+pub struct Label {
     pub name: String,
     pub peer: Option<String>,
     pub sender: Option<String>,
@@ -58,90 +82,95 @@ pub struct Image<'a> {
     pub data: Cow<'a, str>,
 }
 
-#[derive(Clone, PartialEq)]
-pub enum Caller {
-    Owner,
-    /// Someone whom the owner lets chat: a Telegram user, or a schedule.
-    Member,
-    /// One of the `chatTokens`. The names of its sessions begin with this prefix.
-    Guest(String),
-}
-
-impl Caller {
-    pub fn may_see(&self, session: &SessionKey) -> bool {
-        !matches!(self, Caller::Guest(prefix) if !session.name.starts_with(prefix))
-    }
-}
-
 pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc<Ticket>> {
     let config = hub.config();
-    let text = validate(config, &incoming)?;
-    let session = resolve(config, caller, &incoming)?;
+    let text = validate(&config, &incoming)?;
+    let session = resolve(&config, caller, &incoming)?;
     let Incoming {
+        origin,
         channel,
         idempotency_key,
         queue,
         model,
-        options,
+        files,
+        voice,
         ..
     } = incoming;
-    let key = idempotency_key.as_deref();
-    if let Some(known) = key.and_then(|_| hub.repeated(&lock(&hub.registry), &session, key)) {
-        return Ok(known);
-    }
-
-    let channel = channel.unwrap_or_default();
-    let group = channel.group.unwrap_or(false);
-    let sender = channel
+    let label = channel.unwrap_or_default();
+    let scope = Scope::of(label.group.unwrap_or(false));
+    let sender = label
         .sender
         .as_ref()
-        .filter(|_| group)
+        .filter(|_| scope == Scope::Group)
         .map(|sender| text::preview(sender, 64));
-    let mut request = Request {
+    let grant = Grant::new(caller.clone(), scope, config.agent(&session.agent)?);
+    let request = Request {
         model,
         queue,
-        group,
         sender,
-        ..Request::new(session, Work::Answered, String::new(), options)
+        files,
+        voice,
+        ..Request::new(
+            session.clone(),
+            Work::Answered,
+            String::new(),
+            grant,
+            origin,
+        )
     };
-    let plain = RunResult::new("", &request.session, Status::Ok, "");
-    match preprocess(config, &request, &channel, text) {
+    // A message that is sent again passes no hook and runs no command a second time.
+    let key = idempotency_key.as_deref();
+    hub.once(&session, key, || {
+        dispatch(hub, &config, request, key, &label, text)
+    })
+}
+
+/// Answers the message at once, or queues it.
+fn dispatch(
+    hub: &Arc<Hub>,
+    config: &Config,
+    mut request: Request,
+    key: Option<&str>,
+    label: &Label,
+    text: String,
+) -> Result<Arc<Ticket>> {
+    let (session, caller) = (request.session.clone(), &request.grant.caller.clone());
+    let said = |reply: &str| RunResult::new("", &session, Status::Ok, reply);
+    match preprocess(config, &session, label, text) {
         Verdict::Drop => {
-            return Ok(hub.answer(
+            return Ok(at_once::give(
+                hub,
                 &request,
                 key,
                 RunResult {
                     silent: true,
                     dropped: true,
-                    ..plain
+                    ..said("")
                 },
             ));
         }
-        Verdict::Reply(reply) => {
-            return Ok(hub.answer(
-                &request,
-                key,
-                RunResult::new("", &request.session, Status::Ok, reply),
-            ));
-        }
-        Verdict::Pass(text) => request.text = secrets::mask(&text),
+        Verdict::Reply(reply) => return Ok(at_once::give(hub, &request, key, said(reply))),
+        Verdict::Pass(text) => request.text = mask(&text),
     }
     check_size(config, &request.text)?;
 
-    let command = Command::parse(&request.text).filter(|_| request.options.scheduled.is_none());
+    let command = Command::parse(&request.text);
     if let Some((command, rest)) = command.filter(|(command, _)| command.is_answered_at_once()) {
         let result = match at_once::answer(hub, caller, &request.session, command, rest) {
-            Ok(reply) => RunResult::new("", &request.session, Status::Ok, &reply),
-            Err(error) if error.code == Code::Forbidden && !request.options.deliver => {
+            Ok(reply) => said(&reply),
+            Err(error)
+                if error.code == Code::Forbidden
+                    && !matches!(request.origin, Origin::Chat { .. }) =>
+            {
                 return Err(error);
             }
             Err(error) => RunResult::failed("", &request.session, error),
         };
-        return Ok(hub.answer(&request, key, result));
+        return Ok(at_once::give(hub, &request, key, result));
     }
     let chooses_model = request.model.is_some()
         || command.is_some_and(|(command, rest)| command == Command::Model && !rest.is_empty());
-    if chooses_model && matches!(caller, Caller::Guest(_)) {
+    if chooses_model && matches!(caller, Caller::ChatToken(_)) {
         return Err(Code::Forbidden.error("A chat token cannot choose the model. Leave it out."));
     }
     let has_model =
@@ -154,7 +183,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     } else {
         Work::Message
     };
-    hub.accept(&request, key)
+    hub.queue(&request, key)
 }
 
 /// Returns the message in its normal form.
@@ -203,7 +232,7 @@ fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<Sess
         (Some(key), _) => SessionKey::parse(key, agent_id)?,
         (
             None,
-            Some(Channel {
+            Some(Label {
                 name,
                 peer: Some(peer),
                 ..
@@ -211,7 +240,7 @@ fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<Sess
         ) => SessionKey::new(agent_id, &format!("{name}:{peer}")),
         (None, _) => SessionKey::new(agent_id, "main"),
     };
-    if let (Caller::Guest(prefix), false) = (caller, caller.may_see(&session)) {
+    if let (Caller::ChatToken(prefix), false) = (caller, caller.may_see(&session)) {
         if incoming
             .session_key
             .as_ref()
@@ -244,13 +273,11 @@ enum Verdict<'a> {
 /// The first rule that matches decides; then the hooks have their say. Neither can keep a `/stop` from working.
 fn preprocess<'a>(
     config: &'a Config,
-    request: &Request,
-    channel: &Channel,
+    session: &SessionKey,
+    channel: &Label,
     mut text: String,
 ) -> Verdict<'a> {
-    if request.options.scheduled.is_some()
-        || matches!(Command::parse(&text), Some((Command::Stop, _)))
-    {
+    if matches!(Command::parse(&text), Some((Command::Stop, _))) {
         return Verdict::Pass(text);
     }
     let for_channel = |rule: &&Rule| {
@@ -267,16 +294,16 @@ fn preprocess<'a>(
         };
         match (replaced, rule.action) {
             (None, _) => continue,
-            (_, Action::Drop) => return Verdict::Drop,
-            (_, Action::Reply) => return Verdict::Reply(new),
-            (Some(replaced), Action::Replace) => text = replaced,
+            (_, RuleAction::Drop) => return Verdict::Drop,
+            (_, RuleAction::Reply) => return Verdict::Reply(new),
+            (Some(replaced), RuleAction::Replace) => text = replaced,
         }
         break;
     }
     let text = hooks::message(
         config,
         text,
-        || json!({"sessionKey": request.session, "channel": channel}),
+        || json!({"sessionKey": session, "channel": channel}),
     );
     text.map(|text| text::normalise(&text))
         .filter(|text| !text.is_empty())
@@ -290,7 +317,7 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
             "A message may have {IMAGES_PER_MESSAGE} images. Send the others in the next one."
         )));
     }
-    let store = &hub.services.toolbox.store;
+    let store = &hub.services().toolbox.store;
     let store_one = |(number, image): (usize, &Image)| {
         let unusable = || {
             invalid(format!(
@@ -302,8 +329,8 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
             false => Cow::Borrowed(&*image.data),
         };
         let decoder = || DecoderReader::new(data.as_bytes(), &STANDARD_PAD_INDIFFERENT);
-        let (start, _) = crate::disk::read_up_to(decoder(), 12).map_err(|_| unusable())?;
-        crate::store::image_extension(&start)
+        let (start, _) = disk::read_up_to(decoder(), 12).map_err(|_| unusable())?;
+        store::image_extension(&start)
             .filter(|_| image.mime_type.starts_with("image/"))
             .ok_or_else(unusable)?;
         let stored = store

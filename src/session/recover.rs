@@ -1,28 +1,38 @@
 //! At start: what the journal holds unfinished goes back into its session's queue, in order.
 
+use std::fs;
 use std::sync::Arc;
 
+use super::hub::Hub;
+use super::journal::{Journal, Receipt};
 use super::ticket::Ticket;
-use super::{Hub, delivery};
-use crate::address::SessionKey;
-use crate::disk;
-use crate::error::Code;
-use crate::event::RunResult;
+use super::{delivery, worker};
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Result};
+use crate::base::event::RunResult;
+use crate::config::{Config, home};
+use crate::limits::DAMAGE_REPORTS;
 use crate::run::request::Work;
-use crate::threads::lock;
+use crate::storage::disk;
 
-pub fn recover(hub: &Arc<Hub>) {
-    let mut registry = lock(&hub.registry);
-    let mut journal = lock(&hub.journal);
-    let mut reports = std::mem::take(&mut journal.damage);
+/// The caller holds the home's lock. Unfinished runs wait until `Hub::resume`, or until their session is used.
+pub fn open(config: Config, _proof: &home::Lock) -> Result<Arc<Hub>> {
+    let (journal, damage) = Journal::open(&config)?;
+    let _ = fs::remove_dir_all(config.home.join("tmp"));
+    let hub = Arc::new(Hub::new(config, journal, worker::work));
+    recover(&hub, damage);
+    Ok(hub)
+}
+
+fn recover(hub: &Arc<Hub>, mut reports: Vec<String>) {
+    let journal = hub.journal();
     for (id, open) in journal.resume() {
         match journal.request(&id) {
             Ok(request) if request.work != Work::Answered => {
-                registry.slot(&request.session).send(&Arc::new(Ticket::new(
-                    id,
-                    &request,
-                    Some(open),
-                )));
+                let ticket = Ticket::new(id, &request, Receipt::settled(), Some(open));
+                hub.registry()
+                    .slot(&request.session)
+                    .send(&Arc::new(ticket));
             }
             unusable => {
                 let (session, error) = match unusable {
@@ -45,16 +55,17 @@ pub fn recover(hub: &Arc<Hub>) {
     }
     // A crash just after an ending leaves that run's scratch transcript behind.
     for path in disk::entries(&hub.config().home.join("scratch")) {
-        if registry
+        if hub
+            .registry()
             .find(disk::file_name(&path).trim_end_matches(".jsonl"))
             .is_none()
         {
             let _ = std::fs::remove_file(path);
         }
     }
-    drop((journal, registry));
-    for report in reports.iter().take(20) {
+
+    for report in reports.iter().take(DAMAGE_REPORTS) {
         log::error!("{report}"); // a command shows only errors
-        delivery::post_to_owner(hub, report, None);
+        delivery::post_to_owner(hub, report);
     }
 }

@@ -5,20 +5,18 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use crossbeam_channel::{Sender, unbounded};
+use crossbeam_channel::Sender;
 
 use super::ticket::Ticket;
-use super::{Hub, shutting_down, worker};
-use crate::address::SessionKey;
-use crate::error::{Code, Result, exhausted};
-use crate::event::QueueMode;
-use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, JOBS, RECENT_RUNS};
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Error, Result};
+use crate::base::event::QueueMode;
+use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, JOBS, Limits, RECENT_RUNS};
 use crate::run::request::{Request, Work};
-use crate::threads::spawn;
 
 #[derive(Default)]
 pub struct Registry {
-    pub sessions: HashMap<SessionKey, Slot>,
+    sessions: HashMap<SessionKey, Slot>,
     /// The last runs to end, whose events a late client can still have in full.
     recent: VecDeque<Arc<Ticket>>,
     /// Workers that are in the middle of a run.
@@ -28,11 +26,22 @@ pub struct Registry {
     pub closing: bool,
 }
 
+pub type Mailbox = Sender<Arc<Ticket>>;
+/// Starts a session's worker.
+type Starter<'a> = &'a dyn Fn(&SessionKey) -> Result<Mailbox>;
+
+pub struct Census {
+    pub live: usize,
+    pub running: usize,
+    /// Each session with unfinished runs, and how many of them wait.
+    pub queues: Vec<(SessionKey, usize)>,
+}
+
 pub struct Slot {
     /// `None` while the session's runs are parked, with no worker yet.
-    mailbox: Option<Sender<Arc<Ticket>>>,
+    mailbox: Option<Mailbox>,
     /// The unfinished runs, in order.
-    pub open: VecDeque<Arc<Ticket>>,
+    open: VecDeque<Arc<Ticket>>,
     pub mode: QueueMode,
     used: Instant,
 }
@@ -46,11 +55,22 @@ impl Slot {
         }
     }
 
-    fn start(&mut self, hub: &Arc<Hub>, session: &SessionKey) -> Result<()> {
+    /// The run that must stop for this request, if it is an interrupting message.
+    pub fn interrupted_by(&self, request: &Request) -> Option<Arc<Ticket>> {
+        if request.work != Work::Message
+            || request.queue.unwrap_or(self.mode) != QueueMode::Interrupt
+        {
+            return None;
+        }
+        self.open
+            .iter()
+            .find(|open| open.work.can_be_stopped() && open.cancel.check().is_ok())
+            .cloned()
+    }
+
+    fn start(&mut self, session: &SessionKey, starter: Starter) -> Result<()> {
         if self.mailbox.is_none() {
-            let (mailbox, tickets) = unbounded(); // bounded by `admit`
-            let (hub, session) = (Arc::clone(hub), session.clone());
-            spawn("session", move || worker::work(&hub, &session, &tickets)).map_err(exhausted)?;
+            let mailbox = starter(session)?;
             self.open
                 .iter()
                 .for_each(|parked| drop(mailbox.send(Arc::clone(parked))));
@@ -72,10 +92,15 @@ impl Registry {
     }
 
     /// The session's slot, with a worker and with room for `request`.
-    pub fn admit(&mut self, hub: &Arc<Hub>, request: &Request) -> Result<&mut Slot> {
-        let (limits, session) = (&hub.config().limits, &request.session);
+    pub fn admit(
+        &mut self,
+        request: &Request,
+        limits: &Limits,
+        starter: Starter,
+    ) -> Result<&mut Slot> {
+        let session = &request.session;
         // A delivery has nobody to try again for it, so it gets more room, and is taken to the last.
-        let is_delivery = request.work == Work::Delivery;
+        let is_delivery = request.work.is_posted();
         let extra = if is_delivery { JOBS } else { 0 };
         if self.closing && !is_delivery {
             return Err(shutting_down());
@@ -89,11 +114,15 @@ impl Registry {
                 .error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
         }
         let slot = self.slot(session);
-        slot.start(hub, session)?;
-        if slot.open.len()
-            > limits.queue_per_session + extra + usize::from(request.work == Work::Delete)
-        {
-            let waiting = slot.open.len() - 1;
+        slot.start(session, starter)?;
+        // Deliveries are counted apart, so that they cannot keep a message out.
+        let ahead = slot
+            .open
+            .iter()
+            .filter(|open| open.work.is_posted() == is_delivery)
+            .count();
+        if ahead > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
+            let waiting = ahead - 1;
             return Err(Code::QueueFull.error(format!(
                 "{waiting} messages are waiting already. Let some finish, or send /stop."
             )));
@@ -116,13 +145,13 @@ impl Registry {
             .is_some_and(|key| self.sessions.remove(&key).is_some())
     }
 
-    pub fn start_parked(&mut self, hub: &Arc<Hub>) {
+    pub fn start_parked(&mut self, starter: Starter) {
         for (session, slot) in self
             .sessions
             .iter_mut()
             .filter(|(_, slot)| !slot.open.is_empty())
         {
-            if let Err(error) = slot.start(hub, session) {
+            if let Err(error) = slot.start(session, starter) {
                 log::error!("{session} must wait: {error}");
             }
         }
@@ -140,10 +169,35 @@ impl Registry {
         idle
     }
 
-    pub fn finished(&mut self, ticket: Arc<Ticket>) {
+    /// Takes a run off its session's list.
+    pub fn withdraw(&mut self, ticket: &Arc<Ticket>) {
         if let Some(slot) = self.sessions.get_mut(&ticket.session) {
-            slot.open.retain(|open| !Arc::ptr_eq(open, &ticket));
+            slot.open.retain(|open| !Arc::ptr_eq(open, ticket));
         }
+    }
+
+    pub fn census(&self) -> Census {
+        let busy = self
+            .sessions
+            .iter()
+            .filter(|(_, slot)| !slot.open.is_empty());
+        let waiting = |slot: &Slot| slot.open.iter().filter(|run| !run.is_claimed()).count();
+        let queues = busy
+            .map(|(key, slot)| (key.clone(), waiting(slot)))
+            .collect();
+        Census {
+            live: self.sessions.len(),
+            running: self.working,
+            queues,
+        }
+    }
+
+    pub fn live(&self) -> usize {
+        self.sessions.len()
+    }
+
+    pub fn finished(&mut self, ticket: Arc<Ticket>) {
+        self.withdraw(&ticket);
         self.evict_beyond(IDLE_WORKERS);
         if ticket.feed.bytes() <= BACKLOG_BYTES / 2 {
             self.recent.truncate(RECENT_RUNS - 1);
@@ -179,4 +233,9 @@ impl Registry {
             .values_mut()
             .for_each(|slot| slot.mailbox = None);
     }
+}
+
+pub fn shutting_down() -> Error {
+    Code::AgentUnavailable
+        .error("peacrab is shutting down. Try again once it is back; accepted messages go on then.")
 }

@@ -1,18 +1,21 @@
 //! The small handle on an accepted run that front ends, the registry and the worker share.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::journal::Open;
-use crate::address::SessionKey;
-use crate::cancel::Cancel;
-use crate::clock::Millis;
-use crate::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
-use crate::message::Message;
+use super::journal::{Open, Receipt};
+use crate::base::address::SessionKey;
+use crate::base::cancel::Cancel;
+use crate::base::clock::Millis;
+use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
+use crate::base::hash::fingerprint;
+use crate::base::message::Message;
+use crate::base::text;
 use crate::run::feed::Feed;
-use crate::run::request::{Options, Request, Work};
-use crate::text::{self, Hash};
+use crate::run::origin::Origin;
+use crate::run::request::{Request, Work};
 
 /// Each restart moves a run's event numbers on by this much, so that none repeats.
 const EVENTS_PER_START: u64 = 100_000_000;
@@ -26,7 +29,9 @@ pub struct Ticket {
     pub work: Work,
     pub mode: Option<QueueMode>,
     /// Messages can share a run only if this is equal: the same model, rights and way back.
-    pub kind: u64,
+    pub terms: u64,
+    /// The sync that makes its acceptance safe. It may not begin before that.
+    pub receipt: Receipt,
     pub scratch: bool,
     pub one_shot: bool,
     /// The size of the request, which stays on disk until there is memory for it.
@@ -41,7 +46,7 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    pub fn new(id: String, request: &Request, recovered: Option<Open>) -> Ticket {
+    pub fn new(id: String, request: &Request, receipt: Receipt, recovered: Option<Open>) -> Ticket {
         let feed = Feed::after(
             recovered
                 .as_ref()
@@ -52,17 +57,26 @@ impl Ticket {
             run_id: id.clone(),
             session_key: request.session.clone(),
         }));
-        let options = &request.options;
-        let flags = [
-            request.group,
-            options.deliver,
-            options.unattended,
-            options.one_shot && recovered.is_some(),
-        ];
-        let kind = Hash::of(request.model.as_deref().unwrap_or(""))
-            .and(flags.map(u8::from))
-            .and(&options.instructions)
-            .0;
+        let Request {
+            grant,
+            origin,
+            model,
+            ..
+        } = request;
+        let abandoned = origin.is_one_shot() && recovered.is_some();
+        let way_back = (
+            matches!(origin, Origin::Chat { .. }),
+            origin.is_scheduled(),
+            origin.can_approve(),
+            abandoned,
+        );
+        let terms = fingerprint((
+            model,
+            grant.scope(),
+            grant.rights(),
+            way_back,
+            origin.instructions(),
+        ));
         Ticket {
             id,
             session: request.session.clone(),
@@ -71,12 +85,13 @@ impl Ticket {
             preview: text::preview(&request.text, 200),
             work: request.work,
             mode: request.queue,
-            kind,
-            scratch: options.scratch,
-            one_shot: options.one_shot,
+            terms,
+            receipt,
+            scratch: origin.is_scratch(),
+            one_shot: origin.is_one_shot(),
             bytes: request.text.len()
-                + options.instructions.len()
-                + 4 * options.history.iter().map(Message::tokens).sum::<usize>(),
+                + origin.instructions().len()
+                + 4 * origin.history().iter().map(Message::tokens).sum::<usize>(),
             feed,
             cancel: Cancel::default(),
             recovered,
@@ -89,17 +104,12 @@ impl Ticket {
     pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<Ticket> {
         let request = Request {
             accepted_at,
-            ..Request::new(
-                result.session_key.clone(),
-                Work::Answered,
-                String::new(),
-                Options::default(),
-            )
+            ..Request::own(result.session_key.clone(), Work::Answered, String::new())
         };
         let ticket = Ticket {
             feed: Feed::after(seq, result.reply.clone()),
             claimed: true.into(),
-            ..Ticket::new(result.run_id.clone(), &request, None)
+            ..Ticket::new(result.run_id.clone(), &request, Receipt::settled(), None)
         };
         ticket.feed.close(Some(result));
         Arc::new(ticket)

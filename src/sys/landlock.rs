@@ -10,7 +10,7 @@ use std::process::Command;
 
 use libc::{c_long, c_ulong};
 
-use super::checked;
+use super::errno::checked;
 
 // Access rights, from the kernel's `landlock.h`.
 const EXECUTE: u64 = 1;

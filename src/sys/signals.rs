@@ -5,6 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
+use super::files::readable;
+
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
 extern "C" fn on_signal(_: libc::c_int) {
@@ -36,7 +38,7 @@ impl Signals {
     /// Whether a signal came, waiting up to `wait` for one.
     pub fn wait(&self, wait: Duration) -> bool {
         // The signal itself may interrupt the wait, so look once more.
-        let came = super::readable(self, wait) || super::readable(self, Duration::ZERO);
+        let came = readable(self, wait) || readable(self, Duration::ZERO);
         came && (&self.0).read(&mut [0]).is_ok()
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 
-use super::checked;
+use super::errno::checked;
 
 /// While this lives, keys arrive one by one, unechoed, and Ctrl-C is a key like any other.
 pub struct RawMode(libc::termios);

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Fault, fault};
-use crate::message::Call;
-use crate::text;
+use super::outcome::{Fault, fault};
+use crate::base::message::Call;
+use crate::base::text;
 
 // Each name, then its near misses. Letter case and underscores never matter.
 pub const PATH: &[&str] = &["path", "filePath", "file", "fileName"];

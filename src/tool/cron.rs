@@ -1,15 +1,39 @@
 //! `cron`: jobs that report to the conversation that made them, with that conversation's rights.
 
 use super::arguments::Arguments;
-use super::{Context, Fault, Outcome, fault};
-use crate::config::ExecMode;
+use super::context::Context;
+use super::exec;
+use super::gate::Action;
+use super::outcome::{Fault, Outcome, fault};
+use super::seam::Tool;
+use crate::base::{clock, text};
+use crate::confine::grant::Right;
 use crate::jobs::schedule::When;
 use crate::jobs::{Job, Task};
-use crate::{clock, text};
 
 const HINT: &str = "Correct the arguments and retry.";
 
-pub enum Order {
+pub const TOOL: Tool = Tool {
+    name: "cron",
+    about: "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
+        every (2h), cron. check: a command; run only if it prints.",
+    schema: concat!(
+        r#"{"type":"object","properties":{"#,
+        r#""action":{"type":"string","enum":["add","list","remove"]},"#,
+        r#""message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
+        r#""cron":{"type":"string"},"check":{"type":"string"},"id":{"type":"string"}},"#,
+        r#""required":["action"]}"#,
+    ),
+    needs: Right::Cron,
+    parse,
+};
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let order = JobChange::from_arguments(arguments)?;
+    Ok(Action::new(move |context| run(context, order)))
+}
+
+enum JobChange {
     Add {
         when: When,
         message: String,
@@ -21,11 +45,11 @@ pub enum Order {
     },
 }
 
-impl Order {
-    pub fn from_arguments(arguments: Arguments) -> Result<Order, Fault> {
+impl JobChange {
+    fn from_arguments(arguments: Arguments) -> Result<JobChange, Fault> {
         let get = |name| arguments.optional(&[name]);
         Ok(match get("action").as_deref().unwrap_or("add") {
-            "add" | "create" => Order::Add {
+            "add" | "create" => JobChange::Add {
                 when: When {
                     at: get("at"),
                     every: get("every"),
@@ -34,8 +58,8 @@ impl Order {
                 message: arguments.required(&["message", "text"])?,
                 check: get("check"),
             },
-            "list" => Order::List,
-            "remove" | "delete" => Order::Remove {
+            "list" => JobChange::List,
+            "remove" | "delete" => JobChange::Remove {
                 id: arguments.required(&["id", "jobId"])?,
             },
             _ => return Err(fault("`action` must be add, list or remove", HINT)),
@@ -43,12 +67,13 @@ impl Order {
     }
 }
 
-pub fn run(context: &Context, order: Order) -> Result<Outcome, Fault> {
+fn run(context: &Context, order: JobChange) -> Result<Outcome, Fault> {
     let Context {
         config,
         session,
-        settings,
+        grant,
         agent,
+        chat,
         ..
     } = *context;
     let jobs = &context.toolbox.jobs;
@@ -64,34 +89,31 @@ pub fn run(context: &Context, order: Order) -> Result<Outcome, Fault> {
         )
     };
     let said = match order {
-        Order::Add {
+        JobChange::Add {
             when,
             message,
             check,
         } => {
             // The gate judges the check again each time that it runs.
-            let may_exec = context.rights().exec
-                && agent.exec != ExecMode::Off
-                && !agent.deny_tools.contains(&"exec".into());
-            if check.is_some() && !may_exec {
+            if check.is_some() && !exec::TOOL.is_open(grant, agent) {
                 return Err(fault(
                     "this conversation may not run commands",
                     "Leave out `check`.",
                 ));
             }
-            let (to, made_in) = (settings.chat.clone(), Some(session.clone()));
+            let (to, made_in) = (chat.cloned(), Some(session.clone()));
             let task = Task {
                 message,
                 agent: session.agent.clone(),
                 to,
                 check,
                 made_in,
-                group: settings.group,
+                grant: grant.clone(),
             };
             jobs.add(config, &when, task)
                 .map(|job| format!("Added {}", describe(&job)))
         }
-        Order::List => jobs.book().map(|book| {
+        JobChange::List => jobs.book().map(|book| {
             let own = book
                 .jobs
                 .iter()
@@ -100,7 +122,7 @@ pub fn run(context: &Context, order: Order) -> Result<Outcome, Fault> {
                 .filter(|list| !list.is_empty())
                 .unwrap_or("No jobs.".into())
         }),
-        Order::Remove { id } => jobs
+        JobChange::Remove { id } => jobs
             .remove(&id, Some(session))
             .map(|()| format!("Removed {id}.")),
     };

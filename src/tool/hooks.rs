@@ -5,17 +5,17 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Context;
-use crate::cancel::Cancel;
-use crate::child;
+use super::context::Context;
+use crate::base::cancel::Cancel;
+use crate::base::event::RunResult;
+use crate::base::message::{Call, ToolResult, text_of};
 use crate::config::{Config, Hook, Moment};
-use crate::event::RunResult;
-use crate::message::{Call, ToolResult, text_of};
+use crate::confine::child;
 
 /// What a hook may print. Nothing at all changes nothing.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Answer {
+struct HookAnswer {
     message: Option<String>,
     drop: bool,
     allow: Option<bool>,
@@ -36,10 +36,10 @@ fn run(config: &Config, hook: &Hook, mut input: Value, cancel: &Cancel) -> Resul
     output.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
-fn ask(config: &Config, hook: &Hook, input: Value, cancel: &Cancel) -> Result<Answer, String> {
+fn ask(config: &Config, hook: &Hook, input: Value, cancel: &Cancel) -> Result<HookAnswer, String> {
     let output = run(config, hook, input, cancel)?;
     let answer = if output.is_empty() {
-        Ok(Answer::default())
+        Ok(HookAnswer::default())
     } else {
         serde_json::from_str(&output)
     };

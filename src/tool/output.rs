@@ -4,10 +4,10 @@
 use std::io::Write;
 
 use super::payloads::Payloads;
-use crate::message::Block;
-use crate::secrets::Masker;
-use crate::store::{Spool, Store};
-use crate::text;
+use crate::base::message::Block;
+use crate::base::text;
+use crate::confine::secrets::Masker;
+use crate::storage::store::{Spool, Store};
 
 pub struct Output<'a> {
     store: &'a Store,
@@ -48,11 +48,7 @@ impl<'a> Output<'a> {
     pub fn push(&mut self, bytes: &[u8]) {
         for block in bytes.chunks(16 << 10) {
             self.undecoded.extend_from_slice(block);
-            let unfinished = self
-                .undecoded
-                .utf8_chunks()
-                .last()
-                .map_or(0, |chunk| chunk.invalid().len());
+            let unfinished = text::unfinished_end(&self.undecoded);
             let rest = self.undecoded.split_off(self.undecoded.len() - unfinished);
             let masked = self
                 .masker

@@ -5,10 +5,10 @@ use std::io::Write;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use crate::base::message::Block;
+use crate::base::text;
 use crate::limits::IMAGES_PER_MESSAGE;
-use crate::message::Block;
-use crate::store::{Spool, Store};
-use crate::text;
+use crate::storage::store::{Spool, Store};
 
 /// A run this long is a payload if it also looks random. After `base64,` a short one is.
 const LONG: usize = 1024;

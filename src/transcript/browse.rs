@@ -3,19 +3,21 @@
 use std::collections::BinaryHeap;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Body, Custom, Decision, Ending, Entry, Identity};
-use super::path_of;
-use crate::address::SessionKey;
-use crate::clock::{self, Millis};
-use crate::error::{Code, Error, Result, invalid, storage};
+use super::entry::{Aside, Custom, Decision, Ending, Entry, EntryBody, Identity};
+use super::paths::{earlier, first_entries, path_of};
+use crate::base::address::SessionKey;
+use crate::base::clock::{self, Millis};
+use crate::base::error::{Code, Error, Result, invalid, storage};
+use crate::base::hash::fingerprint;
+use crate::base::message::{Assistant, Block, Message, text_of};
+use crate::base::text;
 use crate::limits::PAGE_BYTES;
-use crate::message::{Block, Message, text_of};
-use crate::records::{self, Backwards, Line};
-use crate::{disk, text};
+use crate::storage::disk;
+use crate::storage::records::{self, Backwards, Line};
 
 #[derive(Serialize)]
 pub struct Page<T> {
@@ -25,7 +27,7 @@ pub struct Page<T> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
+pub struct ListedSession {
     pub key: SessionKey,
     /// The same as `key`, under the name that runs use.
     pub session_key: SessionKey,
@@ -47,29 +49,18 @@ pub struct Shown {
     pub notices: Vec<String>,
 }
 
-fn first_entries(file: &File) -> impl Iterator<Item = Body> {
-    let lines = records::forwards(file, 0)
-        .into_iter()
-        .flatten()
-        .take(6)
-        .flatten();
-    lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
-}
-
-pub fn identity(path: &Path) -> Option<Identity> {
-    first_entries(&File::open(path).ok()?).find_map(|body| Identity::from_body(&body))
-}
-
-fn describe(path: &Path) -> Option<Listed> {
+fn describe(path: &Path) -> Option<ListedSession> {
     let file = File::open(path).ok()?;
     let mut entries = first_entries(&file);
     let key = entries.find_map(|body| Identity::from_body(&body))?.key;
     let title = entries.find_map(|body| match body {
-        Body::Message { message } => Some(text::preview(message.content().first()?.as_text()?, 80)),
-        _ => None,
+        EntryBody::Message { message } => {
+            Some(text::preview(message.content().first()?.as_text()?, 80))
+        }
+        other => Some(text::preview(&Aside::from_body(&other)?.text, 80)),
     });
     let stats = file.metadata().ok()?;
-    Some(Listed {
+    Some(ListedSession {
         agent_id: key.agent.clone(),
         session_key: key.clone(),
         key,
@@ -84,7 +75,7 @@ fn bad_cursor() -> Error {
 }
 
 /// The newest first. Holds one page in memory, however many sessions there are.
-pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<Listed>> {
+pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<ListedSession>> {
     let parse = |cursor: &str| {
         cursor
             .split_once('_')
@@ -103,10 +94,7 @@ pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<List
         let Some(stats) = path.metadata().ok().filter(|_| is_live) else {
             continue;
         };
-        let place = (
-            -clock::modified(&stats),
-            text::Hash::of(path.as_os_str().as_encoded_bytes()).0,
-        );
+        let place = (-clock::modified(&stats), fingerprint(&path));
         if after.is_none_or(|after| place > after) {
             page.push((place, path));
         }
@@ -181,9 +169,9 @@ fn read_page(
     let (mut bytes, mut notices, mut previous) = (0, Vec::new(), 0);
     for line in lines {
         let (offset, line) = line?;
-        match records::parse::<Entry>(&line) {
+        match records::parse::<Entry>(&line).map(aside_as_message) {
             Some(Entry {
-                body: Body::Message { message },
+                body: EntryBody::Message { message },
                 id,
                 ..
             }) => {
@@ -221,7 +209,19 @@ fn read_page(
     Ok(Page { items, next: None })
 }
 
-fn notice(body: &Body) -> Option<String> {
+/// A person reads an aside as a message from peacrab, though no model is shown it.
+fn aside_as_message(mut entry: Entry) -> Entry {
+    if let Some(Aside { text, at }) = Aside::from_body(&entry.body) {
+        let message = Message::Assistant(Assistant {
+            timestamp: at,
+            ..Assistant::said(&text)
+        });
+        entry.body = EntryBody::Message { message };
+    }
+    entry
+}
+
+fn notice(body: &EntryBody) -> Option<String> {
     if let Some(Decision {
         command,
         allowed,
@@ -235,25 +235,15 @@ fn notice(body: &Body) -> Option<String> {
         ));
     }
     match body {
-        Body::Compaction(_) => Some("Older messages were compacted.".into()),
+        EntryBody::Compaction(_) => Some("Older messages were compacted.".into()),
         _ => Some(Ending::from_body(body)?.error?.message),
     }
 }
 
-/// The transcripts that `/new` has set aside beside the one at `path`.
-pub fn earlier(path: &Path) -> Vec<PathBuf> {
-    let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    disk::entries(path.parent().unwrap_or(path))
-        .filter(|other| stem(other) == stem(path) && other != path)
-        .collect()
-}
-
 /// Deletes a transcript and the earlier ones. Returns whether there was any.
-pub fn delete(path: &Path) -> Result<bool> {
-    let own: Vec<_> = earlier(path)
-        .into_iter()
-        .chain(path.exists().then(|| path.to_owned()))
-        .collect();
+pub fn delete(home: &Path, key: &SessionKey) -> Result<bool> {
+    let mut own = earlier(home, key);
+    own.extend(Some(path_of(home, key)).filter(|path| path.exists()));
     for file in &own {
         fs::remove_file(file)
             .and_then(|()| disk::sync_parent(file))

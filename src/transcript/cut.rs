@@ -1,8 +1,9 @@
 //! Where a compaction cuts: a pure function of the history and the room there is.
 
 use super::history::{History, preamble};
-use crate::message::{Message, text_of};
-use crate::text;
+use crate::base::message::{Message, text_of};
+use crate::base::text;
+use crate::limits::{KEPT_TOKENS, LEAST_SUMMARY_TOKENS, SUMMARY_TOKENS};
 
 pub struct Cut {
     /// Items from this position on stay as they are.
@@ -17,11 +18,6 @@ pub struct Cut {
 /// The tokens that must be sent whatever is cut, pins and request included, are more than the room.
 #[derive(Debug)]
 pub struct CannotFit(pub usize);
-
-/// Space for a note that says history was dropped, when there is none for a summary.
-const LEAST_SUMMARY: usize = 40;
-const MOST_SUMMARY: usize = 2000;
-const MOST_KEPT: usize = 20_000;
 
 /// What `run_id` was asked to do: its own message and those that joined it.
 fn request_in_hand(history: &History, run_id: &str, before: usize) -> String {
@@ -56,7 +52,7 @@ fn request_in_hand(history: &History, run_id: &str, before: usize) -> String {
 /// The least that a request for `run_id` can be brought down to.
 pub fn least_tokens(history: &History, run_id: &str) -> usize {
     let request = request_in_hand(history, run_id, history.items.len());
-    text::tokens(&preamble("", &history.settings.pins, &request)) + 8 + LEAST_SUMMARY
+    text::tokens(&preamble("", &history.settings.pins, &request)) + 8 + LEAST_SUMMARY_TOKENS
 }
 
 /// Leaves about half of the spare room free, so that the next compaction is some way off.
@@ -64,7 +60,7 @@ pub fn cut(history: &History, run_id: &str, room: usize) -> Result<Cut, CannotFi
     let items = &history.items;
     let least = least_tokens(history, run_id);
     let spare = room.checked_sub(least).ok_or(CannotFit(least))?;
-    let summary_tokens = LEAST_SUMMARY + (spare / 5).min(MOST_SUMMARY);
+    let summary_tokens = LEAST_SUMMARY_TOKENS + (spare / 5).min(SUMMARY_TOKENS);
 
     // A cut falls only before a user message or a reply, so a call is never parted from its result.
     let can_start = |at: &usize| !matches!(items[*at].message, Message::ToolResult(_));
@@ -72,7 +68,7 @@ pub fn cut(history: &History, run_id: &str, room: usize) -> Result<Cut, CannotFi
     let (mut first_kept, mut kept) = (items.len(), 0);
     for at in (0..items.len()).rev() {
         kept += items[at].tokens;
-        if kept > (spare * 3 / 10).min(MOST_KEPT) {
+        if kept > (spare * 3 / 10).min(KEPT_TOKENS) {
             break;
         }
         if can_start(&at) {

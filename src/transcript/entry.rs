@@ -3,20 +3,18 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::address::{SessionKey, Target};
-use crate::clock::Millis;
-use crate::error::Error;
-use crate::event::{QueueMode, Status};
-use crate::message::{Message, is_default};
-
-/// The version of what peacrab stores. A home with a higher one is refused.
-pub const FORMAT: u32 = 1;
+use crate::base::address::{SessionKey, Target};
+use crate::base::clock::Millis;
+use crate::base::error::Error;
+use crate::base::event::{QueueMode, Status};
+use crate::base::json::is_default;
+use crate::base::message::Message;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     #[serde(flatten)]
-    pub body: Body,
+    pub body: EntryBody,
     #[serde(default)]
     pub id: String,
     pub parent_id: Option<String>,
@@ -30,7 +28,7 @@ pub struct Entry {
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
-pub enum Body {
+pub enum EntryBody {
     Message {
         message: Message,
     },
@@ -114,20 +112,27 @@ pub struct Decision {
     pub by: String,
 }
 
+/// What peacrab tells the owner. It may quote anyone, so it is kept out of every prompt.
+#[derive(Serialize, Deserialize)]
+pub struct Aside {
+    pub text: String,
+    pub at: Millis,
+}
+
 /// A record of ours, stored as a `custom` entry of this type.
 pub trait Custom: Serialize + serde::de::DeserializeOwned {
     const TYPE: &str;
 
-    fn body(&self) -> Body {
-        Body::Custom {
+    fn body(&self) -> EntryBody {
+        EntryBody::Custom {
             custom_type: Self::TYPE.into(),
             data: serde_json::json!(self),
         }
     }
 
-    fn from_body(body: &Body) -> Option<Self> {
+    fn from_body(body: &EntryBody) -> Option<Self> {
         match body {
-            Body::Custom { custom_type, data } if custom_type == Self::TYPE => {
+            EntryBody::Custom { custom_type, data } if custom_type == Self::TYPE => {
                 Self::deserialize(data).ok()
             }
             _ => None,
@@ -149,4 +154,8 @@ impl Custom for Ending {
 
 impl Custom for Decision {
     const TYPE: &str = "peacrab.approval";
+}
+
+impl Custom for Aside {
+    const TYPE: &str = "peacrab.aside";
 }

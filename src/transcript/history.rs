@@ -1,9 +1,9 @@
 //! What a transcript's entries add up to: the latest summary, the messages since, and the settings.
 
-use super::entry::{Body, Compaction, Custom, Ending, Settings};
-use crate::clock::Millis;
-use crate::message::{Block, Message};
-use crate::text;
+use super::entry::{Compaction, Custom, Ending, EntryBody, Settings};
+use crate::base::clock::Millis;
+use crate::base::message::{Block, Message};
+use crate::base::text;
 
 #[derive(Default)]
 pub struct History {
@@ -20,18 +20,18 @@ pub struct Item {
 
 impl History {
     /// Both loading and appending go through here, so a restart cannot change what the model sees.
-    pub fn apply(&mut self, id: String, body: Body) {
+    pub fn apply(&mut self, id: String, body: EntryBody) {
         match body {
-            Body::Message {
+            EntryBody::Message {
                 message: Message::Assistant(reply),
             } if reply.failed() => {}
-            Body::Message { message } => self.items.push(Item {
+            EntryBody::Message { message } => self.items.push(Item {
                 id,
                 tokens: message.tokens(),
                 message,
             }),
-            Body::Compaction(compaction) => self.compact(&id, compaction),
-            Body::Custom { .. } | Body::Other => {
+            EntryBody::Compaction(compaction) => self.compact(&id, compaction),
+            EntryBody::Custom { .. } | EntryBody::Other => {
                 if let Some(settings) = Settings::from_body(&body) {
                     self.settings = settings;
                 } else if let Some(Ending {

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::history::{History, Item};
-use crate::config::{Model, Quirks};
-use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
-use crate::message::{
+use crate::base::hash::Digest;
+use crate::base::message::{
     Assistant, Block, Exchange, Message, ToolResult, Turn, portable_call_id, text_of,
 };
-use crate::text::Hash;
+use crate::config::{Model, Quirks};
+use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
 
 pub const OUTCOME_UNKNOWN: &str = "Interrupted, outcome unknown: this call may or may not have taken effect. \
     Check before repeating it.";
@@ -18,7 +18,7 @@ pub struct Audience<'a> {
     pub model: &'a Model,
     pub quirks: Quirks,
     /// Of the system prompt and the tools.
-    pub prompt: Hash,
+    pub prompt: &'a Digest,
     /// Without tools on offer, past calls are retold as plain text.
     pub has_tools: bool,
     pub image_exists: &'a dyn Fn(&str) -> bool,
@@ -42,12 +42,13 @@ pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     let first_id = items.first().map_or("", |item| &item.id);
     let binding = audience
         .prompt
+        .clone()
         .and(&audience.model.name)
         .and(preamble.as_deref().unwrap_or(""));
     let binding = binding
         .and(first_id)
         .and((retired as u64).to_le_bytes())
-        .hex();
+        .hex(8);
     // Signed thinking holds only back to the last break.
     let before_break = |item: &Item| matches!(&item.message, Message::Assistant(a) if !a.binding.is_empty() && a.binding != binding);
     let signed_from = items.iter().rposition(before_break).map_or(0, |at| at + 1);
@@ -139,17 +140,17 @@ fn exchanges<'a>(
         });
     let mut results: Vec<(usize, &ToolResult)> = following.collect();
     let same_provider =
-        reply.provider == audience.model.provider && reply.api == audience.model.api.name();
+        reply.provider == audience.model.provider && reply.api == audience.model.api;
     let mut exchanges = Vec::new();
     for call in reply
         .calls()
         .filter(|call| call.arguments.is_object() && !call.name.is_empty())
     {
         let mut id = Cow::Borrowed(if same_provider { call.id.as_str() } else { "" });
-        let mut seed = Hash::of(&items[at].id).and(&call.id);
+        let mut seed = format!("{}{}", items[at].id, call.id);
         while id.is_empty() || !ids.insert(id.clone()) {
-            seed = seed.and("+");
-            id = portable_call_id(seed).into();
+            seed.push('+');
+            id = portable_call_id(Digest::of(&seed)).into();
         }
         let found = results
             .iter()
@@ -264,9 +265,8 @@ impl<'a> Turns<'a> {
             );
         }
         let model = audience.model;
-        let own = reply.provider == model.provider
-            && reply.model == model.id
-            && reply.api == model.api.name();
+        let own =
+            reply.provider == model.provider && reply.model == model.id && reply.api == model.api;
         let signed = signed && !audience.quirks.no_signed_thinking;
         let replayable = |block: &&Block| match block {
             Block::Thinking {

@@ -3,7 +3,8 @@
 
 use serde_json::{Map, Value};
 
-const DEEPEST: usize = 16;
+use crate::base::text;
+use crate::limits::FRONT_MATTER_DEPTH;
 
 /// The top-level fields, with keys in lower case, and the text after the front matter.
 pub fn parse(file: &str) -> Result<(Map<String, Value>, &str), String> {
@@ -94,7 +95,7 @@ fn entries<'a>(lines: &[&'a str], top: bool) -> Vec<(&'a str, Vec<&'a str>)> {
 }
 
 fn value(lines: &[&str], depth: usize) -> Result<Value, String> {
-    if depth > DEEPEST {
+    if depth > FRONT_MATTER_DEPTH {
         return Err("it is nested too deeply".into());
     }
     let Some(first) = lines.iter().copied().find(is_content) else {
@@ -234,7 +235,7 @@ fn flow_text(rest: &mut &str, ends: &[char]) -> Result<String, String> {
 /// Takes a value in flow style, of which JSON with trailing commas is a part.
 fn flow(rest: &mut &str, depth: usize) -> Result<Value, String> {
     let close = match () {
-        _ if depth > DEEPEST => return Err("it is nested too deeply".into()),
+        _ if depth > FRONT_MATTER_DEPTH => return Err("it is nested too deeply".into()),
         _ if take(rest, '{') => '}',
         _ if take(rest, '[') => ']',
         _ => return flow_text(rest, &[',', '}', ']', '\n']).map(Value::from),
@@ -257,7 +258,7 @@ fn flow(rest: &mut &str, depth: usize) -> Result<Value, String> {
         if !take(rest, ',') && !rest.starts_with(close) {
             return Err(format!(
                 "expected `,` or `{close}` before `{}`",
-                crate::text::preview(rest, 20)
+                text::preview(rest, 20)
             ));
         }
     }

@@ -1,9 +1,9 @@
 //! The system prompt: a pure function of the workspace and the window, so that it stays the same from run to run.
 
-use super::Workspace;
+use super::files::Workspace;
 use super::skills::Skill;
+use crate::base::text::{self, tokens};
 use crate::limits::{SKILL_LIST_TOKENS, WORKSPACE_TOKENS};
-use crate::text::{self, tokens};
 
 /// The path at which `read` gives the whole list of skills.
 pub const SKILL_INDEX: &str = "bundled/skills.txt";
@@ -27,7 +27,10 @@ impl SystemPrompt {
 }
 
 pub fn build(workspace: &Workspace, window: usize, can_read: bool) -> SystemPrompt {
-    let mut prompt = SystemPrompt::default();
+    let mut prompt = SystemPrompt {
+        parts: Vec::new(),
+        warnings: workspace.misread(),
+    };
     let folder = workspace.fence.workspace.display();
     let tools = format!(
         " Act with your tools; paths are relative to your workspace, {folder}. \
@@ -111,12 +114,12 @@ fn add_files(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
             .files
             .iter()
             .flat_map(|(_, file)| file)
-            .map(|text| tokens(text))
+            .map(|file| tokens(&file.text))
             .collect(),
         budget,
     );
     for (name, file) in &workspace.files {
-        let body = match file {
+        let body = match file.as_ref().map(|file| &file.text) {
             Ok(whole) if tokens(whole) <= share => whole.clone(),
             Ok(whole) => {
                 let kept = text::head_tokens(whole, share);

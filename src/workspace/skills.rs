@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::fence::Fence;
 use super::front_matter;
 use super::watch::Watch;
+use crate::base::env::variable;
+use crate::base::masks::mask;
+use crate::base::text::{self, Decoded};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
-use crate::home::variable;
+use crate::confine::fence::Fence;
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
-use crate::{disk, secrets, text};
+use crate::storage::disk;
 
 /// By the path that `read` takes.
 pub const BUNDLED: [(&str, &str); 2] = [
@@ -44,6 +46,9 @@ pub struct Skill {
     /// Variables that it requires, and that we have but do not pass to commands.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
+    /// Why its file may have been misread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     /// Its key in `skills.entries`.
     #[serde(skip)]
     pub key: String,
@@ -73,7 +78,11 @@ pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch
         watching_path: false,
     };
     for (path, file) in BUNDLED {
-        search.add("bundled", Path::new(path), Ok(file.to_owned()));
+        search.add(
+            "bundled",
+            Path::new(path),
+            Ok(text::decode(file.as_bytes())),
+        );
     }
     for folder in config
         .skills
@@ -171,7 +180,11 @@ impl Search<'_> {
         }
     }
 
-    fn add(&mut self, source: &'static str, path: &Path, file: io::Result<String>) {
+    fn add(&mut self, source: &'static str, path: &Path, file: io::Result<Decoded>) {
+        let warning = file
+            .as_ref()
+            .ok()
+            .and_then(|file| file.warning(path.display()));
         let name = text::preview(path.parent().map_or("", disk::file_name), 64);
         let (description, overrides, path) = (String::new(), Vec::new(), path.to_owned());
         let mut skill = Skill {
@@ -183,11 +196,12 @@ impl Search<'_> {
             eligible: false,
             reason: None,
             withheld: Vec::new(),
+            warning,
             overrides,
         };
         match file
             .map_err(|cause| cause.to_string())
-            .and_then(|file| self.describe(&mut skill, &file))
+            .and_then(|file| self.describe(&mut skill, &file.text))
         {
             Ok(()) => {
                 if let Some(loser) = self.found.remove(&skill.name.to_lowercase()) {
@@ -328,9 +342,17 @@ impl Search<'_> {
 }
 
 /// A text file of the owner's, up to the limit for such files.
-pub fn read(file: File) -> io::Result<String> {
-    let (bytes, more) = disk::read_up_to(file, TEXT_FILE_BYTES)?;
-    Ok(secrets::mask(&text::decode(&bytes)) + if more { "\n[cut at 1 MiB]" } else { "" })
+pub fn read(file: File) -> io::Result<Decoded> {
+    let (mut bytes, more) = disk::read_up_to(file, TEXT_FILE_BYTES)?;
+    if more {
+        // Half a character at the cut is no flaw of the file's.
+        bytes.truncate(bytes.len() - text::unfinished_end(&bytes));
+    }
+    let decoded = text::decode(&bytes);
+    Ok(Decoded {
+        text: mask(&decoded.text) + if more { "\n[cut at 1 MiB]" } else { "" },
+        ..decoded
+    })
 }
 
 fn is_yes(value: &Value) -> bool {
@@ -366,6 +388,8 @@ impl Skill {
             return Ok(file.to_string());
         }
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
-        Ok(read(fence.find(&self.path)?.open()?)?.replace("{baseDir}", &folder))
+        Ok(read(fence.find(&self.path)?.open()?)?
+            .text
+            .replace("{baseDir}", &folder))
     }
 }

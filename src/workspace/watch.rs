@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::clock;
+use crate::base::clock;
 
 /// Inode, size, and the time of the last change of any kind. `None` for what does not exist.
 type Stamp = Option<(u64, u64, i64, i64)>;

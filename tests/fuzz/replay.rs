@@ -14,7 +14,7 @@ fn corpus(target: &str) -> Vec<(PathBuf, Vec<u8>)> {
         .join("tests/fuzz/corpus")
         .join(target);
     let read = |path: PathBuf| (path.clone(), std::fs::read(path).expect("a readable seed"));
-    let mut seeds: Vec<_> = peacrab::disk::entries(&folder).map(read).collect();
+    let mut seeds: Vec<_> = peacrab::storage::disk::entries(&folder).map(read).collect();
     assert!(!seeds.is_empty(), "{} has no seeds", folder.display());
     seeds.sort();
     seeds

@@ -6,15 +6,15 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
-use peacrab::address::SessionKey;
-use peacrab::config::{Api, Config, Quirks};
+use peacrab::base::address::SessionKey;
+use peacrab::base::hash::{Digest, fingerprint};
+use peacrab::base::message::{Block, Message, Turn};
+use peacrab::config::{Config, Quirks};
 use peacrab::front::http::framing;
-use peacrab::message::{Block, Message, Turn};
 use peacrab::model::failure::Sent;
 use peacrab::model::wire::{self, Piece};
-use peacrab::records::{self, Appender, Backwards};
 use peacrab::run::silent::Filter;
-use peacrab::text::Hash;
+use peacrab::storage::records::{self, Appender, Backwards};
 use peacrab::transcript::entry::{Carried, Compaction, Entry};
 use peacrab::transcript::history::History;
 use peacrab::transcript::view::{Audience, view};
@@ -40,7 +40,7 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
 
 /// A number from 1 to `most` that the input decides, so that seeds stay plain files and findings replay.
 fn pick(data: &[u8], most: usize) -> usize {
-    1 + (Hash::of(data).0 >> 32) as usize % most
+    1 + (fingerprint(data) >> 32) as usize % most
 }
 
 fn file_with(data: &[u8]) -> tempfile::NamedTempFile {
@@ -53,7 +53,7 @@ fn file_with(data: &[u8]) -> tempfile::NamedTempFile {
 pub fn door(data: &[u8]) {
     const LIMIT: usize = 512;
     fn requests(mut source: impl BufRead) -> Vec<String> {
-        let mut read = || -> peacrab::error::Result<String> {
+        let mut read = || -> peacrab::base::error::Result<String> {
             let head = framing::read_head(&mut source)?;
             let mut reserved = 0;
             let body = framing::read_body(&mut source, &head, LIMIT, &mut |bytes| {
@@ -88,7 +88,7 @@ pub fn door(data: &[u8]) {
 /// Any split gives the same events, and they survive being written and read again.
 pub fn sse(data: &[u8]) {
     fn events(data: &[u8], size: usize) -> Vec<String> {
-        let mut decoder = peacrab::sse::Decoder::default();
+        let mut decoder = peacrab::base::sse::EventReader::default();
         let pushed = data
             .chunks(size)
             .flat_map(|chunk| decoder.push(chunk).expect("a short input"));
@@ -152,11 +152,12 @@ pub fn wire(data: &[u8]) {
             shown.take(),
         )
     };
-    for api in [Api::Completions, Api::Anthropic, Api::Responses] {
+    for &api in wire::WIRES {
         assert_eq!(
             decode(api, usize::MAX),
             decode(api, pick(data, 40)),
-            "{api:?}"
+            "{}",
+            api.name
         );
     }
 }
@@ -209,7 +210,7 @@ pub fn silent(data: &[u8]) {
 /// The body is the file's end, and any line of text comes back from quotes as it went in.
 pub fn front_matter(data: &[u8]) {
     use peacrab::workspace::front_matter::parse;
-    let file = peacrab::text::decode(data);
+    let file = peacrab::base::text::decode(data).text;
     if let Ok((fields, body)) = parse(&file) {
         assert!(file.trim_end().ends_with(body));
         assert!(
@@ -232,7 +233,7 @@ pub fn front_matter(data: &[u8]) {
 pub fn lenient(data: &[u8]) {
     let source = String::from_utf8_lossy(data);
     let Ok(strict) =
-        peacrab::lenient::to_strict::<std::convert::Infallible>(&source, |string, _| {
+        peacrab::config::jsonc::to_strict::<std::convert::Infallible>(&source, |string, _| {
             Ok(string.to_owned())
         });
     assert_eq!(
@@ -243,9 +244,12 @@ pub fn lenient(data: &[u8]) {
     match serde_json::from_str::<Value>(&source) {
         Ok(value) => {
             let loose = format!("/* \" */ {source} // ]\n");
-            assert_eq!(peacrab::lenient::parse::<Value>(&loose).ok(), Some(value));
+            assert_eq!(
+                peacrab::config::jsonc::parse::<Value>(&loose).ok(),
+                Some(value)
+            );
         }
-        Err(cause) => drop(peacrab::lenient::key_before(
+        Err(cause) => drop(peacrab::config::jsonc::key_before(
             data,
             cause.line(),
             cause.column(),
@@ -255,13 +259,13 @@ pub fn lenient(data: &[u8]) {
 
 /// A config is refused with the file's name, or else is usable and keeps the home from the model.
 pub fn config(data: &[u8]) {
-    let source = peacrab::text::decode(data);
+    let source = peacrab::base::text::decode(data).text;
     // A zone's name is read as a path, and a fuzzer must not open files at random.
     if source.contains("timeZone") || source.contains("\\u00") {
         return;
     }
     let home = Path::new("/nonexistent/peacrab");
-    match Config::parse(&source, home) {
+    match Config::parse(&source, home, &peacrab::cli::wiring::parts()) {
         Err(error) => assert!(error.message.contains("config.json"), "{error}"),
         Ok(config) => {
             assert!(config.agent("main").is_ok() && config.limits.model_calls > 0);
@@ -379,7 +383,12 @@ fn is_chain(file: &[u8]) -> bool {
 
 /// Returns the turns, for comparing. The low bits of `variant` choose the audience.
 fn check_view(history: &History, variant: usize) -> String {
-    let config = Config::parse("", Path::new("/nonexistent/peacrab")).expect("the defaults");
+    let config = Config::parse(
+        "",
+        Path::new("/nonexistent/peacrab"),
+        &peacrab::cli::wiring::parts(),
+    )
+    .expect("the defaults");
     let model = config.model("ollama/model").expect("a well-known provider");
     let (has_tools, needs_alternation) = (variant & 1 == 1, variant & 2 == 2);
     let quirks = Quirks {
@@ -389,7 +398,7 @@ fn check_view(history: &History, variant: usize) -> String {
     let audience = Audience {
         model: &model,
         quirks,
-        prompt: Hash::of(""),
+        prompt: &Digest::of(""),
         has_tools,
         image_exists: &|_| true,
     };
@@ -456,8 +465,10 @@ pub fn cron(data: &[u8]) {
     let config = Config::parse(
         r#"{"timeZone": "CET-1CEST,M3.5.0,M10.5.0/3"}"#,
         Path::new("/nonexistent"),
+        &peacrab::cli::wiring::parts(),
     );
-    let zone = config.expect("a POSIX zone").zone();
+    let config = config.expect("a POSIX zone");
+    let zone = config.zone();
     // From the day before each of 2027's two changes.
     for day_before in [1_806_105_600_000, 1_824_854_400_000] {
         let now = day_before + pick(data, 48 * 3600) as i64 * 1000;
@@ -471,7 +482,7 @@ pub fn cron(data: &[u8]) {
 /// Every part fits in a message, and its HTML has only Telegram's tags, properly nested.
 #[cfg(feature = "telegram")]
 pub fn markup(data: &[u8]) {
-    use peacrab::front::telegram::markup::{split, to_html};
+    use peacrab::front::channel::telegram::markup::{split, to_html};
     // `^` stands for a long stretch, so that short inputs need several parts.
     let source = String::from_utf8_lossy(data).replacen('^', &"word 😀".repeat(190), 6);
     let visible = |text: &str| text.replace(char::is_whitespace, "");

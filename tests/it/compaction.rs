@@ -282,3 +282,28 @@ fn a_failed_compact_command_changes_nothing() {
     server.say("three");
     assert_eq!(home.model.last().messages().len(), 6);
 }
+
+#[test]
+fn a_summarys_request_is_repaired_like_any_other() {
+    let home = Home::new();
+    home.model
+        .otherwise(|seen| match seen.json.get("max_tokens") {
+            Some(_) => vec![http(
+                400,
+                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            )],
+            None => vec![text(if seen.is_summary() {
+                "THE SUMMARY"
+            } else {
+                "ok"
+            })],
+        });
+    let server = home.serve();
+    ["one", "two"]
+        .into_iter()
+        .for_each(|message| drop(server.say(message)));
+    has(server.say("/compact").reply(), "Compacted from");
+    assert!(home.model.last().json["max_completion_tokens"].is_number());
+    server.say("three");
+    has(home.model.last().raw, "THE SUMMARY");
+}

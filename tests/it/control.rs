@@ -241,3 +241,53 @@ fn aborting_a_queued_run_many_times_leaves_the_running_one_alone() {
     gate.open();
     assert_eq!(server.attach(&first).reply(), "made it");
 }
+
+#[test]
+fn queued_deliveries_keep_no_message_from_joining() {
+    let (home, gate) = (
+        Home::with(json!({"limits": {"queuePerSession": 1}})),
+        Gate::default(),
+    );
+    home.model.reply([gate.step(), exec("true")]);
+    let server = home.serve();
+    let host = server.accept("go");
+    gate.reached();
+    for text in ["first delivery", "second delivery"] {
+        assert_eq!(
+            server
+                .post("/v1/send", json!({"to": "session:main", "text": text}))
+                .0,
+            202
+        );
+    }
+    let steer = server.accept(json!({"message": "STEER", "queue": "steer"}));
+    gate.open();
+    assert_eq!(server.attach(&steer).result["mergedInto"], host);
+    server.say("later");
+    has(home.model.last().raw, "second delivery");
+}
+
+#[test]
+fn messages_with_one_key_that_arrive_together_start_one_run() {
+    let home = Home::with(
+        json!({"hooks": [{"on": "message", "command": ["/bin/sh", "-c", "echo x >> seen"]}]}),
+    );
+    let server = home.serve();
+    let ids: std::collections::BTreeSet<_> = std::thread::scope(|scope| {
+        let send =
+            || scope.spawn(|| server.accept(json!({"message": "once", "idempotencyKey": "k"})));
+        [(); 12]
+            .map(|()| send())
+            .map(|sender| sender.join().unwrap())
+            .into()
+    });
+    assert_eq!(server.attach(ids.first().unwrap()).reply(), "ok");
+    assert_eq!(
+        (
+            ids.len(),
+            home.model.requests().len(),
+            home.read("seen").as_str()
+        ),
+        (1, 1, "x\n")
+    );
+}

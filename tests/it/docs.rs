@@ -1,17 +1,17 @@
-//! Keeps the documentation true: its routes, commands, config examples, links and layers.
+//! Keeps the documentation true: its routes, commands, config examples and links.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::harness::*;
 
-fn root(path: &str) -> PathBuf {
+pub fn root(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn files_under(path: &Path, extension: &str) -> Vec<(PathBuf, String)> {
+pub fn files_under(path: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     if path.is_dir() {
-        return peacrab::disk::entries(path)
+        return peacrab::storage::disk::entries(path)
             .flat_map(|entry| files_under(&entry, extension))
             .collect();
     }
@@ -77,9 +77,13 @@ fn every_config_key_is_documented() {
         .flat_map(|span| span.split(|c: char| !c.is_alphanumeric()))
         .map(str::to_lowercase)
         .collect();
-    let source = ["src/config/schema.rs", "src/limits.rs"]
-        .map(|file| fs::read_to_string(root(file)).unwrap())
-        .concat();
+    let source = [
+        "src/config/schema.rs",
+        "src/limits.rs",
+        "src/front/channel/telegram/settings.rs",
+    ]
+    .map(|file| fs::read_to_string(root(file)).unwrap())
+    .concat();
     let keys: Vec<_> = source
         .lines()
         .filter_map(|line| line.strip_prefix("    pub ")?.split_once(": "))
@@ -87,7 +91,7 @@ fn every_config_key_is_documented() {
         .collect();
     assert!(keys.len() > 60);
     keys.iter()
-        .filter(|(key, _)| *key != "home")
+        .filter(|(key, _)| !["home", "channels", "warning"].contains(key))
         .for_each(|(key, _)| {
             assert!(
                 words.contains(&key.replace('_', "").replace("r#", "")),
@@ -188,66 +192,5 @@ fn links_lead_somewhere() {
             .for_each(|target| {
                 assert!(path.with_file_name(target).exists(), "{target} in {path:?}")
             });
-    }
-}
-
-#[test]
-fn imports_point_down_and_unsafe_stays_in_sys() {
-    let layers = [
-        "model",
-        "transcript",
-        "workspace",
-        "jobs",
-        "tool",
-        "run",
-        "session",
-        "front",
-        "cli",
-    ];
-    let layer = |module: &str| {
-        layers
-            .iter()
-            .position(|name| *name == module)
-            .map(|at| at.max(3))
-    };
-    for (path, source) in files_under(&root("src"), "rs") {
-        let own = path
-            .strip_prefix(root("src"))
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap();
-        let used = source
-            .split("crate::")
-            .skip(1)
-            .flat_map(|rest| match rest.strip_prefix('{') {
-                Some(list) => list
-                    .split('}')
-                    .next()
-                    .unwrap()
-                    .split(',')
-                    .map(str::trim)
-                    .collect(),
-                None => vec![rest.split(|c: char| !c.is_alphanumeric()).next().unwrap()],
-            });
-        for module in used.filter(|module| *module != own && layer(module).is_some()) {
-            assert!(
-                layer(module) < layer(own),
-                "{} imports {module}",
-                path.display()
-            );
-        }
-        assert!(
-            own == "sys" || !source.contains("unsafe_code"),
-            "{}",
-            path.display()
-        );
-        assert!(
-            !source.contains("tiny_http::") || path.starts_with(root("src/front/http")),
-            "{}",
-            path.display()
-        );
     }
 }

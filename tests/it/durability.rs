@@ -139,7 +139,7 @@ fn a_last_record_cut_at_any_byte_costs_only_itself() {
             [first.as_bytes(), &last.as_bytes()[..cut], &vec![0; padding]].concat(),
         )
         .unwrap();
-        peacrab::records::Appender::open(&path)
+        peacrab::storage::records::Appender::open(&path)
             .unwrap()
             .append(b"{}\n")
             .unwrap();
@@ -297,54 +297,85 @@ fn old_results_and_files_expire_but_conversations_do_not() {
 }
 
 #[test]
-fn a_home_of_format_one_opens_whole() {
+fn a_slow_sync_holds_no_lock_and_is_shared_by_all_who_wait() {
+    const SENDERS: usize = 12;
     let home = Home::new();
-    assert!(
-        std::process::Command::new("cp")
-            .arg("-R")
-            .arg(fixture("home-v1/."))
-            .arg(&home.path)
-            .status()
-            .unwrap()
-            .success()
+    // Each sync of the journal stops in this library until the test lets it go.
+    let source = r#"
+        #define _GNU_SOURCE
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int fdatasync(int fd) {
+            char link[40], path[4096] = "";
+            sprintf(link, "/proc/self/fd/%d", fd);
+            if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/journal/")) {
+                int log = open(getenv("SYNCS"), O_WRONLY | O_APPEND | O_CREAT, 0600);
+                if (write(log, ".", 1) < 0 || close(log) < 0) abort();
+                while (access(getenv("HOLD"), F_OK) == 0) usleep(1000);
+                if (unlink(getenv("FAIL")) == 0) return syscall(SYS_fdatasync, -1);
+            }
+            return syscall(SYS_fdatasync, fd);
+        }"#;
+    let (source, library) = (
+        home.write("../gate.c", source),
+        home.path.with_file_name("gate.so"),
     );
-    let server = home.serve();
-    let resend = |key| server.run(json!({"message": "x", "idempotencyKey": key}));
-    assert_eq!(
-        (
-            resend("finished").reply(),
-            resend("running").reply(),
-            resend("queued").reply()
-        ),
-        ("Noted.", "Working.\n\nok", "ok")
-    );
-    let request = home.model.last();
-    [
-        "The user likes rice.",
-        "The door code is 4711.",
-        "outcome unknown",
-        "the queued message",
-    ]
-    .into_iter()
-    .for_each(|part| has(&request.raw, part));
-    assert_eq!(request.json["model"], "chosen");
-    has(
-        server.get("/v1/sessions/main/messages"),
-        "the first message",
-    );
-    assert_eq!(
-        server.get("/v1/jobs")["items"][0]["schedule"],
-        "cron 0 7 29 2 *"
-    );
-    assert_eq!(server.get("/v1/status")["outbox"], 1);
-}
+    let built = std::process::Command::new("cc")
+        .args(["-shared", "-fPIC", "-o"])
+        .args([&library, &source])
+        .status();
+    assert!(built.unwrap().success());
+    let mut command = home.command(&["serve", "--listen", "127.0.0.1:0"]);
+    command
+        .env("LD_PRELOAD", library)
+        .envs(["SYNCS", "HOLD", "FAIL"].map(|name| (name, home.path.join(name))));
+    let (server, gate) = (Server::start(command), Gate::default());
+    server.say("so that the journal is open");
+    if home.read("SYNCS").is_empty() {
+        return skip("a static binary cannot have its syncs held");
+    }
 
-#[test]
-fn a_home_from_a_newer_release_is_refused_untouched() {
-    let home = Home::new();
-    home.write(
-        "journal/00000001.jsonl",
-        "{\"t\":\"segment\",\"id\":\"\",\"number\":1,\"data\":99}\n",
+    home.write("FAIL", "");
+    assert_eq!(
+        server.post("/v1/runs", json!({"message": "REFUSED"})).0,
+        500
     );
-    has(home.cli(&["agent", "-m", "hi"]).err, "newer peacrab");
+    server.say("after a failed sync");
+    lacks(
+        home.model.last().raw + &home.read("journal/00000001.jsonl"),
+        "REFUSED",
+    );
+
+    let waiting = gate.clone();
+    home.model
+        .otherwise(move |_| vec![waiting.step(), text("ok")]);
+    let (hold, before, asked) = (
+        home.write("HOLD", ""),
+        home.read("SYNCS").len(),
+        home.model.requests().len(),
+    );
+    std::thread::scope(|scope| {
+        for number in 0..SENDERS {
+            let server = &server;
+            scope.spawn(move || {
+                server.accept(json!({"message": "hi", "sessionKey": number.to_string()}))
+            });
+        }
+        // The status takes the registry's lock, so it answers only if no sync holds that.
+        until("all are written", || {
+            server.get("/v1/status")["runs"]["queued"] == SENDERS
+        });
+        assert_eq!(home.model.requests().len(), asked);
+        fs::remove_file(hold).unwrap();
+    });
+    assert!(
+        home.read("SYNCS").len() - before <= 2,
+        "{}",
+        home.read("SYNCS")
+    );
+    gate.open();
 }

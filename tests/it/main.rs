@@ -14,9 +14,12 @@ mod door;
 mod durability;
 mod entry;
 mod failover;
+mod formats;
+mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod openai;
+mod owner;
 mod prompt;
 mod properties;
 mod providers;
@@ -26,3 +29,4 @@ mod streaming;
 #[cfg(feature = "telegram")]
 mod telegram;
 mod tools;
+mod user_files;

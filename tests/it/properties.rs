@@ -1,12 +1,14 @@
 //! Seeded properties. A failure names its seed.
 
 use fastrand::Rng;
+use peacrab::base::message::{
+    Assistant, Block, Call, Message, StopReason, ToolResult, ToolSpec, User,
+};
+use peacrab::base::{hash::Digest, text};
 use peacrab::config::{Config, Quirks};
-use peacrab::message::{Assistant, Block, Call, Message, StopReason, ToolResult, ToolSpec, User};
 use peacrab::model::wire::{self, Prompt};
-use peacrab::text::{self, Hash};
 use peacrab::transcript::cut::cut;
-use peacrab::transcript::entry::{Body, Carried, Compaction};
+use peacrab::transcript::entry::{Carried, Compaction, EntryBody};
 use peacrab::transcript::history::History;
 use peacrab::transcript::view::{Audience, view};
 
@@ -77,7 +79,7 @@ fn any_history(seed: u64) -> History {
         }
     }
     (0..).zip(messages).for_each(|(id, message): (u32, _)| {
-        history.apply(id.to_string(), Body::Message { message })
+        history.apply(id.to_string(), EntryBody::Message { message })
     });
     history
 }
@@ -91,15 +93,19 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
     ]
     .map(|api| {
         let config = json!({"providers": {"p": {"baseUrl": "http://127.0.0.1:1", "api": api}}});
-        Config::parse(&config.to_string(), "/nowhere".as_ref())
-            .unwrap()
-            .model("p/m")
-            .unwrap()
+        Config::parse(
+            &config.to_string(),
+            "/nowhere".as_ref(),
+            &peacrab::cli::wiring::parts(),
+        )
+        .unwrap()
+        .model("p/m")
+        .unwrap()
     });
     let tools = [ToolSpec {
         name: "f".into(),
         description: String::new(),
-        parameters: "{}".into(),
+        parameters: serde_json::value::to_raw_value(&serde_json::json!({})).unwrap(),
     }];
     for (seed, room) in (0..60).flat_map(|seed| {
         (100..4000)
@@ -125,7 +131,7 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
             };
             history.apply(
                 id,
-                Body::Compaction(Compaction {
+                EntryBody::Compaction(Compaction {
                     summary,
                     first_kept_entry_id,
                     details,
@@ -151,7 +157,7 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
                     &Audience {
                         model,
                         quirks,
-                        prompt: Hash::of(""),
+                        prompt: &Digest::of(""),
                         has_tools,
                         image_exists: &|_| true,
                     },

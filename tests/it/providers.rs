@@ -2,14 +2,18 @@
 
 use std::cell::RefCell;
 
-use peacrab::config::Api;
 use peacrab::model::failure::Sent;
 use peacrab::model::wire::{Decoder, Piece};
+use peacrab::model::wire::{WIRES, Wire};
 
 use crate::harness::*;
 
 /// A reply or a failure on one line, after feeding `body` in pieces of `size` bytes.
-fn decode(api: Api, body: &str, size: usize) -> String {
+fn wire(name: &str) -> &'static Wire {
+    WIRES.iter().find(|wire| wire.name == name).unwrap()
+}
+
+fn decode(api: &'static Wire, body: &str, size: usize) -> String {
     let (text, thought) = (RefCell::new(String::new()), RefCell::new(String::new()));
     let progress = |pieces: Vec<Piece>| {
         for piece in pieces {
@@ -52,9 +56,9 @@ fn recorded_replies_decode_however_they_are_split() {
     assert!(expected.len() > 30);
     for (name, reply) in expected {
         let api = if name.contains("anthropic") {
-            Api::Anthropic
+            wire("anthropic-messages")
         } else {
-            Api::Completions
+            wire("openai-completions")
         };
         for size in [1, 7, usize::MAX] {
             assert_eq!(decode(api, &capture(&name), size), reply, "{name}");
@@ -95,11 +99,15 @@ fn framing_and_call_variations_are_understood() {
         (calls(&[part(json!(0), json!("a"), json!("f"), null()), part(json!(0), json!(""), json!(""), json!(""))]), "Stop|||f{}"),
     ];
     for (body, expected) in cases {
-        assert_eq!(decode(Api::Completions, &body, 3), expected, "{body}");
+        assert_eq!(
+            decode(wire("openai-completions"), &body, 3),
+            expected,
+            "{body}"
+        );
     }
     assert_eq!(
         decode(
-            Api::Completions,
+            wire("openai-completions"),
             &format!("data: {}", "x".repeat(3 << 20)),
             1 << 16
         ),
@@ -241,7 +249,10 @@ fn no_field_lets_a_reply_grow_without_bound() {
     for delta in deltas {
         let body = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]})).repeat(4)
             + "data: [DONE]\n\n";
-        assert_eq!(decode(Api::Completions, &body, 1 << 16), "BadRequest");
+        assert_eq!(
+            decode(wire("openai-completions"), &body, 1 << 16),
+            "BadRequest"
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! Jobs and the heartbeat. The arithmetic is tested with an injected clock.
 
 use jiff::tz::TimeZone;
-use peacrab::clock::{DAY, Millis};
+use peacrab::base::clock::{DAY, Millis};
 use peacrab::jobs::schedule::{Schedule, When};
 use peacrab::jobs::timing::{Step as Timing, is_plausible, step};
 use peacrab::jobs::{Job, Task};
@@ -124,7 +124,7 @@ fn a_wrong_clock_fires_at_most_once_and_discards_nothing() {
             to: None,
             check: None,
             made_in: None,
-            group: false,
+            grant: peacrab::confine::grant::Grant::nothing(),
         };
         step(
             &Job {

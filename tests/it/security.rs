@@ -10,17 +10,7 @@ use crate::harness::*;
 const KEY: &str = "sk-very-secret-0123456789";
 
 fn sandboxed(more: Value) -> Option<Home> {
-    if landlock::version().is_none() {
-        // Written past the test runner's capture, so that it is seen.
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"\nSKIPPED: this kernel has no Landlock\n",
-        );
-        return None;
-    }
-    let mut config = json!({"agents": {"main": more}});
-    config["agents"]["main"]["exec"] = "sandbox".into();
-    Some(Home::with(config))
+    has_landlock().then(|| Home::with(json!({"agents": {"main": more}})))
 }
 
 #[test]
@@ -92,20 +82,35 @@ fn a_link_that_is_swapped_meanwhile_leads_nowhere() {
         home.write("workspace/in/f", "in"),
         home.write("../out/f", "OUTSIDE"),
     );
-    let config = peacrab::config::Config::parse("{}", &home.path).unwrap();
+    let config =
+        peacrab::config::Config::parse("{}", &home.path, &peacrab::cli::wiring::parts()).unwrap();
     let fence = peacrab::workspace::Workspace::load(&config, &config.agents["main"], true)
         .unwrap()
         .fence;
     symlink("in", fence.workspace.join("link")).unwrap();
     std::thread::scope(|scope| {
         let user = scope.spawn(|| {
-            for _ in 0..200 {
-                let _ = fence.write("link/f".as_ref(), b"in");
-                let read = fence
-                    .find("link/f".as_ref())
-                    .and_then(|found| std::io::read_to_string(found.open()?));
-                assert_ne!(read.unwrap_or_default(), "OUTSIDE");
-            }
+            // Both ends must have been met often, or the race was not run.
+            let (mut read, mut refused) = (0, 0);
+            until("the link has led both ways", || {
+                for _ in 0..50 {
+                    let _ = fence.write("link/f".as_ref(), b"in");
+                    match fence
+                        .find("link/f".as_ref())
+                        .and_then(|found| std::io::read_to_string(found.open()?))
+                    {
+                        Ok(text) => {
+                            assert_eq!(text, "in");
+                            read += 1;
+                        }
+                        Err(cause) => {
+                            refused +=
+                                usize::from(cause.kind() == std::io::ErrorKind::PermissionDenied)
+                        }
+                    }
+                }
+                read >= 50 && refused >= 50
+            });
         });
         for target in [&inside, &outside]
             .into_iter()
@@ -139,23 +144,38 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     let forbidden = [
         "cat ../config.json",
         "ls ..",
-        "cat ../agents/main/sessions/* ../journal/00000001.jsonl",
+        &format!("cat {}", home.files("agents/main/sessions")[0].display()),
+        "cat ../journal/00000001.jsonl",
         "touch ../x",
         "touch ../../x",
         "touch ../skills/x",
         "ln ../config.json c",
         "ln -s ../config.json l && cat l",
         "cat /etc/shadow",
-        "mknod disk b 8 0",
         &format!("cat /proc/{pid}/environ"),
         &format!("ls /proc/{pid}/root/"),
-        "grep -v '0000000000000000' /proc/self/status | grep CapEff",
     ];
-    forbidden
-        .into_iter()
-        .for_each(|command| has(run(command), "[exit code"));
+    for command in forbidden {
+        let result = run(command);
+        let refusals = ["Permission denied", "Invalid cross-device link"];
+        assert!(
+            result.contains("[exit code") && refusals.iter().any(|said| result.contains(said)),
+            "{command}: {result}"
+        );
+    }
+    assert!(
+        ["x", "../x", "skills/x", "workspace/c"]
+            .iter()
+            .all(|name| !home.path.join(name).exists())
+    );
+    has(run("mknod disk b 8 0"), "mknod: disk: ");
+    assert!(!home.path.join("workspace/disk").exists());
+    assert_eq!(
+        run("grep CapEff /proc/self/status"),
+        "CapEff:\t0000000000000000\n"
+    );
     if landlock::version() >= Some(6) {
-        has(run(&format!("kill -0 {pid}")), "[exit code");
+        has(run(&format!("kill -0 {pid}")), "Operation not permitted");
     }
     assert_eq!(home.files("tmp").len(), 0);
 }
@@ -365,6 +385,71 @@ fn a_group_gets_only_what_is_granted() {
 }
 
 #[test]
+fn a_groups_shell_makes_files_but_reaches_no_memory() {
+    let Some(home) = sandboxed(json!({"groups": {"exec": true, "write": true}})) else {
+        return;
+    };
+    for (name, content) in [
+        ("MEMORY.md", "PRIVATE"),
+        ("memory/a.md", "PRIVATE"),
+        ("old", "1\n"),
+        ("gone", ""),
+        ("notes/n", "needle\n"),
+    ] {
+        home.write(&format!("workspace/{name}"), content);
+    }
+    let server = home.serve();
+    let run = |command: &str| {
+        home.model.reply([exec(command)]);
+        server.run(json!({"message": "go", "channel": {"name": "c", "group": true}}));
+        home.model.last().newest().to_owned()
+    };
+    let work = "set -e; echo hi > new; mkdir d; cp new $PWD/d/f; sed -i s/1/2/ old; rm gone; \
+            echo m > notes/m; cat d/f; grep -r needle .; pwd";
+    assert_eq!(
+        run(work),
+        format!("hi\n./notes/n:needle\n{}/workspace\n", home.path.display())
+    );
+    assert_eq!(
+        ["new", "d/f", "old", "notes/m"].map(|name| home.read(&format!("workspace/{name}"))),
+        ["hi\n", "hi\n", "2\n", "m\n"]
+    );
+    assert!(!home.path.join("workspace/gone").exists());
+
+    run(
+        "cat MEMORY.md memory/a.md ../workspace/MEMORY.md /proc/$PPID/cwd/MEMORY.md; mv MEMORY.md x; cat x; rm -r memory",
+    );
+    has(
+        run("echo planted > MEMORY.md; mkdir memory; echo planted > memory/a.md"),
+        "MEMORY.md: it is private",
+    );
+    // The owner saves the memory anew while a command waits for just that.
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            run("touch notes/waiting; until [ -e notes/saved ]; do sleep 0.01; done; cat MEMORY.md")
+        });
+        until("the command waits", || {
+            home.path.join("workspace/notes/waiting").exists()
+        });
+        std::fs::rename(
+            home.write("workspace/next", "PRIVATE"),
+            home.path.join("workspace/MEMORY.md"),
+        )
+        .unwrap();
+        home.write("workspace/notes/saved", "");
+    });
+    lacks(home.model.last().raw, "PRIVATE");
+    assert_eq!(
+        [
+            home.read("workspace/MEMORY.md"),
+            home.read("workspace/memory/a.md")
+        ],
+        ["PRIVATE"; 2]
+    );
+    assert_eq!(home.files("tmp").len(), 0);
+}
+
+#[test]
 fn a_secret_reaches_no_prompt_event_file_or_log() {
     let mut home = Home::with(
         json!({"providers": {"mock": {"apiKey": KEY}}, "limits": {"toolResultBytes": 1000}}),
@@ -449,7 +534,7 @@ fn the_address_rule() {
     for (addresses, expected) in [(private, false), (public, true)] {
         addresses.split(' ').for_each(|address| {
             assert_eq!(
-                peacrab::net::is_public(address.parse().unwrap()),
+                peacrab::base::net::is_public(address.parse().unwrap()),
                 expected,
                 "{address}"
             )

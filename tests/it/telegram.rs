@@ -1,6 +1,6 @@
 //! Telegram, against a fake of the Bot API.
 
-use peacrab::front::telegram::markup::{split, to_html};
+use peacrab::front::channel::telegram::markup::{split, to_html};
 
 use crate::harness::bot_api::{BOT_TOKEN, BotApi, visible};
 use crate::harness::*;
@@ -302,4 +302,70 @@ fn a_full_disk_is_told_to_the_user_and_the_message_waits() {
     assert_eq!(api.state.lock().unwrap().unconfirmed.len(), 1);
     crate::durability::limit_file_size(&server, "unlimited");
     assert_eq!(reply(&api, 2), "ok");
+}
+
+#[test]
+fn a_steering_voice_note_that_cannot_be_transcribed_fails_alone() {
+    let (home, api) = bot(json!({"transcribe": ["/bin/false"]}));
+    let gate = Gate::default();
+    home.model
+        .reply([gate.step(), call("read", json!({"path": "."}))])
+        .reply([text("The answer.")]);
+    let _server = home.serve();
+    api.push(says("/queue steer"));
+    api.nth("sendMessage", 1);
+    api.push(says("go"));
+    gate.reached();
+    api.push(message(1, 1, json!({"voice": {"file_id": "v"}})));
+    api.all_confirmed();
+    gate.open();
+    has(reply(&api, 2), "could not be transcribed");
+    has(reply(&api, 3), "The answer.");
+}
+
+#[test]
+fn a_slow_upload_holds_up_only_its_own_chat() {
+    let (home, api) = bot(json!({}));
+    let gate = Gate::default();
+    api.state.lock().unwrap().gate = Some(("sendDocument", gate.clone()));
+    let server = home.serve();
+    server.post(
+        "/v1/send",
+        json!({"to": "telegram:1", "file": {"name": "a.txt", "data": base64(b"a")}}),
+    );
+    gate.reached();
+    server.post(
+        "/v1/send",
+        json!({"to": "telegram:1", "text": "after the file"}),
+    );
+    api.push(message(2, 2, json!({"text": "hello"})));
+    assert_eq!(api.nth("sendMessage", 1).json["chat_id"], 2);
+    gate.open();
+    assert_eq!(
+        (reply(&api, 2).as_str(), api.calls("sendDocument").len()),
+        ("after the file", 1)
+    );
+}
+
+#[test]
+fn mistakes_in_the_section_and_in_targets_are_named() {
+    let home = Home::new();
+    for (config, said) in [
+        (
+            "{\n\"telegram\": {\"token\": \"1:a\",\n\"alowFrom\": []}}",
+            "line 3, `telegram.alowFrom`: unknown key `alowFrom`; did you mean `allowFrom`?",
+        ),
+        (
+            "{\n\"telegarm\": {}}",
+            "line 2, `telegarm`: unknown key `telegarm`; did you mean `telegram`?",
+        ),
+        (
+            r#"{"owner": "telegram:me"}"#,
+            "Use telegram:<chat id>[:<topic id>] or session:<key>.",
+        ),
+        (r#"{"owner": "slack:1"}"#, "`slack:1` is no target"),
+    ] {
+        home.write("config.json", config);
+        has(home.cli(&["skills"]).err, said);
+    }
 }

@@ -14,7 +14,7 @@ import signal
 import sys
 import time
 
-from harness import Failed, Home, binary
+from common.harness import Failed, Home, binary
 
 from . import promises, syncs
 from .storm import Storm

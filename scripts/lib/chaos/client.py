@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Callable, TypeVar
 
-from harness import Failed, Json, expect
+from common.harness import Failed, Json, expect
 
 from .process import Victim
 from .provider import tag_of

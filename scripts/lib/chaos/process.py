@@ -9,7 +9,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 
-from harness import Failed, Home, binary, expect, stop_process
+from common.harness import Failed, Home, binary, expect, stop_process
 
 
 class Victim:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Callable
 
-from harness import Json
+from common.harness import Json
 
 from .client import Sent
 from .provider import ANSWERED, EFFECTS, MARK, TAG

@@ -13,7 +13,7 @@ import threading
 import time
 from collections import Counter
 
-from harness import Json, Reply
+from common.harness import Json, Reply
 
 TAG = re.compile(r"msg-[a-z0-9]+-\d{6}")
 ANSWERED = re.compile(rf"re:({TAG.pattern})")

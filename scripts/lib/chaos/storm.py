@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from harness import Failed, Home, MockModel, wait_for
+from common.harness import Failed, Home, MockModel, wait_for
 
 from .client import PATIENCE_SECONDS, TOKEN, Client
 from .process import Victim

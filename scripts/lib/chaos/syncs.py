@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import system_program
+from common.programs import system_program
 
 from .provider import ANSWERED, MARK, TAG
 from .storm import Storm

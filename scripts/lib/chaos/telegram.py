@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness import Json
+from common.harness import Json
 
 from .provider import ANSWERED, tag_of
 

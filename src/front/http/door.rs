@@ -7,19 +7,21 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use super::bearers::Bearers;
 use super::framing::{self, Head};
 use super::inner::{BODY_DROPPED, Inner};
-use super::{Response, Tokens};
-use crate::cancel::Cancel;
-use crate::error::{Code, Error, Result, exhausted};
+use super::response::Response;
+use crate::base::budget::Lease;
+use crate::base::cancel::Cancel;
+use crate::base::error::{Code, Error, Result, exhausted};
+use crate::base::threads::spawn;
 use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, WRITE_WAIT};
-use crate::memory::Lease;
 use crate::session::Hub;
 use crate::sys;
-use crate::threads::spawn;
 
 /// The client's socket, three inner ones, a transcript, and one to spare.
 const DESCRIPTORS_EACH: usize = 6;
@@ -29,7 +31,7 @@ const BODY_COPIES: usize = 3;
 
 pub struct Door {
     hub: Arc<Hub>,
-    tokens: Arc<Tokens>,
+    tokens: Arc<Bearers>,
     inner: Inner,
     connections: AtomicUsize,
     replying: AtomicUsize,
@@ -44,7 +46,7 @@ impl Drop for Counted<'_> {
 }
 
 impl Door {
-    pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Tokens) -> io::Result<Arc<Door>> {
+    pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Bearers) -> io::Result<Arc<Door>> {
         let tokens = Arc::new(tokens);
         let inner = Inner::start(hub, &tokens)?;
         let door = Arc::new(Door {
@@ -153,7 +155,7 @@ impl Door {
             let _ = client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
-        let mut lease = self.hub.services.memory.lease();
+        let mut lease = self.hub.services().memory.lease();
         let body = framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| {
             reserve(&mut lease, bytes)
         })?;

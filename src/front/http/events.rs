@@ -4,16 +4,16 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::response::Send;
-use super::{Body, Request, Response};
-use crate::event::Numbered;
-use crate::records;
+use super::request::HttpRequest;
+use super::response::{Body, Response, Send};
+use crate::base::event::Numbered;
 use crate::session::Hub;
 use crate::session::ticket::Ticket;
+use crate::storage::records;
 
 pub const SSE: &str = "text/event-stream";
 
-pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &Request) -> Response {
+pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest) -> Response {
     let (sse, silence) = (
         request.accept.contains(SSE),
         hub.config().limits.waiting_seconds.0,

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use crate::error::{Code, Error, Result, invalid};
+use crate::base::error::{Code, Error, Result, invalid};
 use crate::limits::HEAD_BYTES;
 
 #[derive(Debug, Default)]

@@ -6,29 +6,30 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tiny_http::Server;
 
+use super::bearers::Bearers;
 use super::framing::Head;
-use super::{Body, Request, Response, Tokens, routes};
+use super::request::HttpRequest;
+use super::response::{Body, Response};
+use super::routes;
+use crate::base::threads::{lock, spawn};
+use crate::limits::{CLIENT_CHECK_EVERY, IDLE_HANDLERS};
 use crate::session::Hub;
-use crate::threads::{lock, spawn};
-use crate::{disk, sys};
+use crate::storage::disk;
+use crate::sys;
 
 /// Precedes every reply, and tells the door that the request's memory is free again.
 /// It is repeated while the reply is delayed.
 pub const BODY_DROPPED: &[u8] = b".";
 
-const IDLE_HANDLERS: usize = 4;
-/// How often a delayed reply finds out whether its client is still there.
-const STILL_THERE: Duration = Duration::from_secs(5);
-
 pub struct Inner {
     hub: Arc<Hub>,
-    tokens: Arc<Tokens>,
+    tokens: Arc<Bearers>,
     current: Mutex<Listening>,
 }
 
@@ -41,7 +42,7 @@ struct Listening {
 }
 
 impl Inner {
-    pub fn start(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Inner> {
+    pub fn start(hub: &Arc<Hub>, tokens: &Arc<Bearers>) -> io::Result<Inner> {
         disk::entries(&hub.config().home.join("run"))
             .for_each(|stale| drop(fs::remove_file(stale)));
         Ok(Inner {
@@ -80,7 +81,7 @@ impl Inner {
 }
 
 /// In the home, or in the temporary folder if the home's disk is full or has no sockets.
-fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
+fn listen(hub: &Arc<Hub>, tokens: &Arc<Bearers>) -> io::Result<Listening> {
     let bind = |folder: PathBuf| {
         fs::DirBuilder::new()
             .mode(0o700)
@@ -120,7 +121,7 @@ fn listen(hub: &Arc<Hub>, tokens: &Arc<Tokens>) -> io::Result<Listening> {
 struct Handlers {
     server: Arc<Server>,
     hub: Arc<Hub>,
-    tokens: Arc<Tokens>,
+    tokens: Arc<Bearers>,
     idle: AtomicUsize,
 }
 
@@ -159,7 +160,7 @@ impl Handlers {
     }
 }
 
-fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::Result<()> {
+fn handle(hub: &Arc<Hub>, tokens: &Bearers, mut raw: tiny_http::Request) -> io::Result<()> {
     let header = |name| {
         raw.headers()
             .iter()
@@ -188,7 +189,7 @@ fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::R
     let mut body = Vec::with_capacity(length);
     raw.as_reader().take(length as u64).read_to_end(&mut body)?;
 
-    let request = Request {
+    let request = HttpRequest {
         method,
         target,
         accept,
@@ -202,7 +203,7 @@ fn handle(hub: &Arc<Hub>, tokens: &Tokens, mut raw: tiny_http::Request) -> io::R
     out.write_all(BODY_DROPPED)?;
     while let Body::Later(wait) = &mut response.body {
         out.flush()?;
-        match wait(STILL_THERE) {
+        match wait(CLIENT_CHECK_EVERY) {
             Some(ready) => {
                 response = ready.unwrap_or_else(|error| Response::error(&head.target, &error))
             }

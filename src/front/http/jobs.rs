@@ -8,19 +8,23 @@ use base64::read::DecoderReader;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Request, Response, runs};
-use crate::address::Target;
-use crate::error::{Code, Result, invalid, storage};
+use super::request::HttpRequest;
+use super::response::Response;
+use super::runs;
+use crate::base::address::Target;
+use crate::base::error::{Code, Result, invalid, storage};
+use crate::base::masks::mask;
+use crate::base::{clock, text};
+use crate::confine::grant::{Caller, Grant, Scope};
 use crate::front::schedule;
 use crate::jobs::schedule::When;
 use crate::jobs::{self, Firing, Job, Task};
-use crate::session::outbox::Letter;
 use crate::session::{Hub, delivery, entry};
-use crate::{clock, secrets, sys, text};
+use crate::sys;
 
 pub fn list(hub: &Hub) -> Result<Response> {
     let items: Vec<Value> = hub
-        .services
+        .services()
         .toolbox
         .jobs
         .book()?
@@ -37,7 +41,7 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         // A run that was cancelled in the queue never reported to its job.
         let live = || hub.find(run_id).map_or("unknown", |run| run.result(Duration::ZERO).status.name());
         let outcome = if outcome == schedule::FIRED { live() } else { outcome };
-        let delivery = if *posted { hub.outbox.fate(run_id) } else { "nothing sent".into() };
+        let delivery = if *posted { hub.outbox().fate(run_id) } else { "nothing sent".into() };
         json!({"at": at, "time": readable(*at), "runId": run_id, "outcome": outcome, "delivery": delivery})
     });
     let Task {
@@ -48,14 +52,14 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         made_in,
         ..
     } = &job.task;
-    let check = check.as_deref().map(secrets::mask);
+    let check = check.as_deref().map(mask);
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "message": message, "agentId": agent, "to": to, "check": check,
         "madeIn": made_in, "nextAt": job.next_at, "nextTime": job.next_at.map(readable), "last": last,
     })
 }
 
-pub fn add(hub: &Hub, request: &Request) -> Result<Response> {
+pub fn add(hub: &Hub, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, rename_all = "camelCase")]
     struct New {
@@ -78,25 +82,27 @@ pub fn add(hub: &Hub, request: &Request) -> Result<Response> {
     } = request.json()?;
     let config = hub.config();
     let to = to.or(config.owner.clone());
+    let agent = agent_id.unwrap_or("main".into());
+    let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(&agent)?);
     let task = Task {
         message,
-        agent: agent_id.unwrap_or("main".into()),
+        agent,
         to,
         check,
         made_in: None,
-        group: false,
+        grant,
     };
     let job = hub
-        .services
+        .services()
         .toolbox
         .jobs
-        .add(config, &When { at, every, cron }, task)?;
+        .add(&config, &When { at, every, cron }, task)?;
     Ok(Response::json(&describe(hub, &job)))
 }
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
     let job = hub
-        .services
+        .services()
         .toolbox
         .jobs
         .book()?
@@ -109,30 +115,30 @@ pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
     Ok(runs::accepted(&ticket))
 }
 
-pub fn send(hub: &Arc<Hub>, request: &Request) -> Result<Response> {
+pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Sent<'a> {
+    struct Sending<'a> {
         to: Target,
         text: Option<String>,
         #[serde(borrow)]
-        file: Option<File<'a>>,
+        file: Option<Upload<'a>>,
     }
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct File<'a> {
+    struct Upload<'a> {
         name: String,
         #[serde(borrow)]
         data: std::borrow::Cow<'a, str>,
     }
-    let Sent { to, text, file } = request.json()?;
-    let said = secrets::mask(&text::normalise(&text.unwrap_or_default()));
-    entry::check_size(hub.config(), &said)?;
+    let Sending { to, text, file } = request.json()?;
+    let said = mask(&text::normalise(&text.unwrap_or_default()));
+    entry::check_size(&hub.config(), &said)?;
     if said.is_empty() && file.is_none() {
         return Err(invalid("There is nothing to send. Give a text or a file."));
     }
-    let store = &hub.services.toolbox.store;
-    let attach = |File { name, data }| {
+    let store = &hub.services().toolbox.store;
+    let attach = |Upload { name, data }| {
         store
             .attach(DecoderReader::new(data.as_bytes(), &BASE64_STANDARD), &name)
             .map_err(|cause| match cause.raw_os_error() {
@@ -140,17 +146,13 @@ pub fn send(hub: &Arc<Hub>, request: &Request) -> Result<Response> {
                 None => invalid(format!("The file cannot be sent: {cause}.")),
             })
     };
-    let letter = Letter::new(
-        &sys::random_hex(8),
-        &to,
-        &said,
-        file.map(attach).transpose()?.into_iter().collect(),
+    let (id, attachments) = (
+        sys::random_hex(8),
+        Vec::from_iter(file.map(attach).transpose()?),
     );
-    let ticket = delivery::deliver(hub, &letter)?;
+    let ticket = delivery::deliver(hub, &id, &to, &said, attachments)?;
     Ok(Response {
         status: 202,
-        ..Response::json(
-            &json!({"id": letter.id, "runId": ticket.id, "sessionKey": ticket.session}),
-        )
+        ..Response::json(&json!({"id": id, "runId": ticket.id, "sessionKey": ticket.session}))
     })
 }

@@ -7,31 +7,33 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::response::Send;
-use super::{Body, Request, Response, events};
-use crate::error::{Code, Error, Result, invalid};
-use crate::event::{Event, RunResult};
+use super::events;
+use super::request::HttpRequest;
+use super::response::{Body, Response, Send, openai_error};
+use crate::base::error::{Code, Result, invalid};
+use crate::base::event::{Event, RunResult};
+use crate::base::json::TextOr;
+use crate::base::masks::mask;
+use crate::base::message::{Assistant, Block, Message, User};
+use crate::base::{clock, text};
+use crate::confine::grant::Caller;
 use crate::front::written::Written;
-use crate::lenient::TextOr;
-use crate::limits::RECENT_IMAGES;
-use crate::message::{Assistant, Block, Message, User};
-use crate::run::request::Options;
-use crate::session::entry::{self, Caller, Channel, Image, Incoming};
+use crate::limits::{CLIENT_HISTORY_BYTES, RECENT_IMAGES};
+use crate::run::origin::Origin;
+use crate::session::entry::{self, Image, Incoming, Label};
 use crate::session::ticket::Ticket;
 use crate::session::{Hub, shutting_down};
-use crate::{clock, secrets, sys, text};
+use crate::sys;
 
 /// This protocol cannot take text back, so a retry after partial text is marked.
 const STARTING_OVER: &str = "\n\n[The reply was interrupted, and starts over.]\n\n";
-/// Of a client's own history, only the newest part is taken.
-const CLIENT_HISTORY_BYTES: usize = 2 << 20;
 
 /// Sampling options and the client's tools are ignored: the agent has its own.
 #[derive(Deserialize)]
 struct Completion<'a> {
     model: Option<String>,
     #[serde(borrow)]
-    messages: Vec<Said<'a>>,
+    messages: Vec<ClientMessage<'a>>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     user: Option<String>,
@@ -48,14 +50,14 @@ struct StreamOptions {
 }
 
 #[derive(Deserialize)]
-struct Said<'a> {
+struct ClientMessage<'a> {
     role: String,
     #[serde(borrow)]
-    content: Option<TextOr<'a, Vec<Part<'a>>>>,
+    content: Option<TextOr<'a, Vec<ContentPart<'a>>>>,
 }
 
 #[derive(Deserialize)]
-struct Part<'a> {
+struct ContentPart<'a> {
     text: Option<String>,
     #[serde(borrow)]
     image_url: Option<TextOr<'a, ImageUrl<'a>>>,
@@ -67,20 +69,9 @@ struct ImageUrl<'a> {
     url: Cow<'a, str>,
 }
 
-pub fn error_json(error: &Error) -> Value {
-    let kind = match error.code.http_status() {
-        401 => "authentication_error",
-        403 => "permission_error",
-        429 => "rate_limit_error",
-        500.. => "server_error",
-        _ => "invalid_request_error",
-    };
-    json!({"error": {"message": error.message, "type": kind, "param": null, "code": error.code}})
-}
-
 pub fn models(hub: &Hub) -> Response {
-    let agents = hub
-        .config()
+    let config = hub.config();
+    let agents = config
         .agents
         .iter()
         .filter(|(_, agent)| agent.enabled.0)
@@ -95,7 +86,7 @@ pub fn models(hub: &Hub) -> Response {
     Response::json(&json!({"object": "list", "data": models}))
 }
 
-pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Response> {
+pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
     let completion: Completion = request.json()?;
     let ticket = entry::submit(hub, caller, incoming(hub, &completion)?)?;
     let model = completion.model.unwrap_or("peacrab".into());
@@ -151,27 +142,19 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
         .map(|said| Ok(parts(said)?.0))
         .collect::<Result<Vec<_>>>()?
         .join("\n\n");
-    entry::check_size(hub.config(), &instructions)?;
+    entry::check_size(&hub.config(), &instructions)?;
     let (message, images) = parts(newest)?;
     let user = completion.user.clone().filter(|user| !user.is_empty());
-    let options = Options {
-        files: entry::store_images(hub, &images)?,
-        instructions: secrets::mask(instructions.trim()),
-        history: if user.is_some() {
-            Vec::new()
-        } else {
-            history(hub, earlier)?
-        },
-        scratch: user.is_none(),
-        one_shot: user.is_none(),
-        // This protocol has no way to show an approval.
-        unattended: true,
-        ..Options::default()
+    let files = entry::store_images(hub, &images)?;
+    let history = user.is_none().then(|| history(hub, earlier)).transpose()?;
+    let origin = Origin::OpenAi {
+        instructions: mask(instructions.trim()),
+        history,
     };
-    let channel = Channel {
+    let channel = Label {
         name: "openai".into(),
         peer: Some(user.unwrap_or_else(|| sys::random_hex(8))),
-        ..Channel::default()
+        ..Label::default()
     };
     let message = if message.trim().is_empty() && !images.is_empty() {
         "[An image.]".into()
@@ -179,15 +162,14 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
         message
     };
     Ok(Incoming {
-        message,
         agent_id: Some(agent_id.to_owned()),
         channel: Some(channel),
-        options,
-        ..Incoming::default()
+        files,
+        ..Incoming::new(origin, message)
     })
 }
 
-fn parts<'a>(said: &'a Said) -> Result<(String, Vec<Image<'a>>)> {
+fn parts<'a>(said: &'a ClientMessage) -> Result<(String, Vec<Image<'a>>)> {
     let parts = match &said.content {
         Some(TextOr::Other(parts)) => parts,
         Some(TextOr::Text(text)) => return Ok((text.to_string(), Vec::new())),
@@ -218,7 +200,7 @@ fn parts<'a>(said: &'a Said) -> Result<(String, Vec<Image<'a>>)> {
     Ok((texts.join("\n"), images))
 }
 
-fn history(hub: &Hub, earlier: &[&Said]) -> Result<Vec<Message>> {
+fn history(hub: &Hub, earlier: &[&ClientMessage]) -> Result<Vec<Message>> {
     let (mut history, mut bytes, mut images_seen) = (Vec::new(), 0, 0);
     for said in earlier.iter().rev() {
         let (words, images) = parts(said)?;
@@ -226,7 +208,7 @@ fn history(hub: &Hub, earlier: &[&Said]) -> Result<Vec<Message>> {
         if bytes > CLIENT_HISTORY_BYTES {
             break;
         }
-        let words = secrets::mask(&text::normalise(&words));
+        let words = mask(&text::normalise(&words));
         let mut content = vec![Block::text(words.as_str())];
         if images_seen < RECENT_IMAGES {
             content.extend(entry::store_images(hub, &images)?);
@@ -303,10 +285,10 @@ fn stream(
         }
     })?;
     let last = match ticket.feed.result(std::time::Duration::ZERO) {
-        None => data(&error_json(&shutting_down())),
+        None => data(&openai_error(&shutting_down())),
         Some(RunResult {
             error: Some(error), ..
-        }) => data(&error_json(&error)),
+        }) => data(&openai_error(&error)),
         Some(result) => {
             let finish = chunk(json!({}), Some("stop"));
             let mut counted = frame.clone();

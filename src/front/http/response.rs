@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::framing::Head;
-use crate::error::{Code, Error, Result};
-use crate::event::RunResult;
+use crate::base::error::{Code, Error, Result};
+use crate::base::event::RunResult;
 use crate::session::shutting_down;
 use crate::session::ticket::Ticket;
+use crate::storage::records;
 
 /// Sends one piece of a stream at once.
 pub type Send<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
@@ -45,7 +46,7 @@ impl Response {
 
     pub fn json(value: &impl Serialize) -> Response {
         let mut line = Vec::new();
-        crate::records::encode(value, &mut line);
+        records::encode(value, &mut line);
         Response::new("application/json", Body::Bytes(line))
     }
 
@@ -77,7 +78,7 @@ impl Response {
     pub fn error(target: &str, error: &Error) -> Response {
         let is_openai = target.starts_with("/v1/chat/") || target.starts_with("/v1/models");
         let body = if is_openai {
-            super::openai::error_json(error)
+            openai_error(error)
         } else {
             json!({"error": error})
         };
@@ -139,4 +140,16 @@ impl Response {
             Body::Later(_) => Err(io::Error::other("a delayed response was not awaited")),
         }
     }
+}
+
+/// An error in the shape that OpenAI's clients read.
+pub fn openai_error(error: &Error) -> Value {
+    let kind = match error.code.http_status() {
+        401 => "authentication_error",
+        403 => "permission_error",
+        429 => "rate_limit_error",
+        500.. => "server_error",
+        _ => "invalid_request_error",
+    };
+    json!({"error": {"message": error.message, "type": kind, "param": null, "code": error.code}})
 }

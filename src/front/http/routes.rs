@@ -5,15 +5,17 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Body, Request, Response, jobs, openai, path_of, runs, status};
-use crate::address::SessionKey;
-use crate::error::{Code, Result, invalid, storage};
+use super::request::{HttpRequest, path_in};
+use super::response::{Body, Response};
+use super::{jobs, openai, public, runs, status};
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Result, invalid, storage};
+use crate::base::{net, text};
+use crate::confine::grant::Caller;
 use crate::limits::PAGE_ITEMS;
 use crate::session::Hub;
-use crate::session::entry::Caller;
-use crate::threads::lock;
-use crate::transcript::{self, browse};
-use crate::{store, text};
+use crate::storage::store;
+use crate::transcript::{browse, paths};
 
 const PAGE_POLICY: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; \
     connect-src 'self'; img-src data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\n\
@@ -21,30 +23,8 @@ const PAGE_POLICY: &str = "Content-Security-Policy: default-src 'none'; script-s
 /// A stored file may hold anything, so a browser must never show it as a page of ours.
 const DOWNLOAD: &str = "Content-Disposition: attachment\r\nContent-Security-Policy: sandbox\r\n";
 
-/// The type and content of what needs no token.
-pub fn public(path: &str) -> Option<(&'static str, &'static str)> {
-    match path {
-        "/healthz" => Some(("application/json", "{\"status\":\"ok\"}\n")),
-        #[cfg(feature = "web")]
-        "/" => Some(("text/html; charset=utf-8", include_str!("page/index.html"))),
-        #[cfg(feature = "web")]
-        "/app.js" => Some((
-            "text/javascript; charset=utf-8",
-            include_str!("page/app.js"),
-        )),
-        #[cfg(feature = "web")]
-        "/markdown.js" => Some((
-            "text/javascript; charset=utf-8",
-            include_str!("page/markdown.js"),
-        )),
-        #[cfg(feature = "web")]
-        "/style.css" => Some(("text/css; charset=utf-8", include_str!("page/style.css"))),
-        _ => None,
-    }
-}
-
-pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Result<Response> {
-    let (method, path) = (request.method.as_str(), path_of(&request.target));
+pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) -> Result<Response> {
+    let (method, path) = (request.method.as_str(), path_in(&request.target));
     let no_route = || {
         Code::NotFound.error(format!(
             "There is no route {method} {}. See docs/http-api.md.",
@@ -52,7 +32,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
         ))
     };
     let Some(caller) = caller else {
-        let (content_type, content) = public(path)
+        let (content_type, content) = public::content(path)
             .filter(|_| matches!(method, "GET" | "HEAD"))
             .ok_or_else(no_route)?;
         return Ok(Response {
@@ -60,7 +40,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
             ..Response::new(content_type, Body::Bytes(content.into()))
         });
     };
-    let parts: Option<Vec<String>> = path.split('/').skip(1).map(text::percent_decode).collect();
+    let parts: Option<Vec<String>> = path.split('/').skip(1).map(net::percent_decode).collect();
     let parts = parts.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
     let session =
         |key: &str| SessionKey::parse(key, request.query("agentId").as_deref().unwrap_or("main"));
@@ -108,7 +88,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
             .delete(&session(key)?)
             .map(|()| Response::json(&json!({"deleted": true}))),
         ("GET", ["v1", "approvals"]) => Ok(Response::json(&browse::Page {
-            items: hub.services.approvals.pending(),
+            items: hub.services().approvals.pending(),
             next: None,
         })),
         ("POST", ["v1", "approvals", id]) => answer_approval(hub, id, request),
@@ -116,7 +96,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
         ("GET", ["v1", "jobs"]) => jobs::list(hub),
         ("POST", ["v1", "jobs"]) => jobs::add(hub, request),
         ("DELETE", ["v1", "jobs", id]) => hub
-            .services
+            .services()
             .toolbox
             .jobs
             .remove(id, None)
@@ -130,8 +110,8 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &Request) -> Res
 }
 
 fn describe_session(hub: &Hub, key: &SessionKey) -> Result<Response> {
-    let open = lock(&hub.registry).open_runs(key);
-    if open.is_empty() && !transcript::path_of(&hub.config().home, key).exists() {
+    let open = hub.open_runs(key);
+    if open.is_empty() && !paths::path_of(&hub.config().home, key).exists() {
         return Err(browse::missing(key));
     }
     let runs = open.iter().filter(|run| run.work.can_be_stopped()).map(|run| {
@@ -143,13 +123,13 @@ fn describe_session(hub: &Hub, key: &SessionKey) -> Result<Response> {
     ))
 }
 
-fn answer_approval(hub: &Hub, id: &str, request: &Request) -> Result<Response> {
+fn answer_approval(hub: &Hub, id: &str, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
-    struct Answer {
+    struct Consent {
         allow: bool,
     }
-    let Answer { allow } = request.json()?;
-    hub.services
+    let Consent { allow } = request.json()?;
+    hub.services()
         .approvals
         .answer(id, allow)
         .map(|()| Response::json(&json!({"id": id, "allow": allow})))
@@ -157,7 +137,7 @@ fn answer_approval(hub: &Hub, id: &str, request: &Request) -> Result<Response> {
 
 fn download(hub: &Hub, name: &str) -> Result<Response> {
     let path = hub
-        .services
+        .services()
         .toolbox
         .store
         .find(name)

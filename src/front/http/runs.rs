@@ -6,14 +6,17 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Request, Response, events};
-use crate::address::{SessionKey, Target};
-use crate::error::{Code, Result, invalid};
-use crate::event::QueueMode;
+use super::events;
+use super::request::HttpRequest;
+use super::response::Response;
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Result, invalid};
+use crate::base::event::QueueMode;
+use crate::confine::grant::Caller;
 use crate::limits::RESULT_WAIT;
-use crate::run::request::Options;
+use crate::run::origin::Origin;
 use crate::session::Hub;
-use crate::session::entry::{self, Caller, Channel, Image, Incoming};
+use crate::session::entry::{self, Image, Incoming, Label};
 use crate::session::ticket::Ticket;
 
 #[derive(Deserialize)]
@@ -22,7 +25,7 @@ struct Start<'a> {
     message: String,
     agent_id: Option<String>,
     session_key: Option<String>,
-    channel: Option<Channel>,
+    channel: Option<Label>,
     respond: Option<Respond>,
     idempotency_key: Option<String>,
     queue: Option<QueueMode>,
@@ -41,7 +44,7 @@ enum Respond {
     Accepted,
 }
 
-pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Response> {
+pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
     let Start {
         message,
         agent_id,
@@ -64,13 +67,12 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
         .as_deref()
         .filter(|_| on_page)
         .map(|key| SessionKey::parse(key, agent_id.as_deref().unwrap_or("main")));
-    let options = Options {
-        chat: key.transpose()?.map(Target::Session),
-        files: entry::store_images(hub, &images.unwrap_or_default())?,
+    let origin = Origin::Client {
+        page: key.transpose()?,
         one_shot: one_shot.unwrap_or(false),
         unattended: unattended.unwrap_or(false),
-        ..Options::default()
     };
+    let files = entry::store_images(hub, &images.unwrap_or_default())?;
     let ticket = entry::submit(
         hub,
         caller,
@@ -82,7 +84,9 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &Request) -> Result<Respo
             idempotency_key,
             queue,
             model,
-            options,
+            origin,
+            files,
+            voice: None,
         },
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {
@@ -110,7 +114,7 @@ fn find(hub: &Hub, caller: &Caller, id: &str) -> Result<Arc<Ticket>> {
     })
 }
 
-pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
+pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Result<Response> {
     let wait = Duration::from_millis(request.number("waitMs")?.unwrap_or(0)).min(RESULT_WAIT);
     Ok(Response::after_run(
         find(hub, caller, id)?,
@@ -119,7 +123,7 @@ pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result
     ))
 }
 
-pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &Request) -> Result<Response> {
+pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Result<Response> {
     let last_seen = request.last_event_id.as_ref().map(|id| {
         id.parse()
             .map_err(|_| invalid("Last-Event-ID must be a seq."))

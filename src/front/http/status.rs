@@ -1,48 +1,37 @@
 //! The server's state, as JSON and for Prometheus.
 
 use std::fmt::Write;
-use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 
-use super::{Body, Response};
-use crate::session::Hub;
+use super::response::{Body, Response};
+use crate::session::{Census, Hub};
 use crate::sys;
-use crate::threads::lock;
 
 pub fn status(hub: &Hub) -> Value {
-    let (services, limits) = (&hub.services, &hub.config().limits);
-    let registry = lock(&hub.registry);
-    let depths = registry
-        .sessions
-        .iter()
-        .filter(|(_, slot)| !slot.open.is_empty());
-    let depths: Vec<_> = depths
-        .map(|(key, slot)| {
-            (
-                key.to_string(),
-                slot.open.iter().filter(|run| !run.is_claimed()).count(),
-            )
-        })
-        .collect();
-    let (live, running) = (registry.sessions.len(), registry.working);
-    drop(registry);
+    let config = hub.config();
+    let (services, limits) = (hub.services(), &config.limits);
+    let Census {
+        live,
+        running,
+        queues: depths,
+    } = hub.census();
     let queues: Vec<Value> = depths
         .iter()
         .map(|(key, queued)| json!({"sessionKey": key, "queued": queued}))
         .collect();
     let queued: usize = depths.iter().map(|(_, queued)| queued).sum();
     let cooldown = |(model, left): (String, std::time::Duration)| json!({"model": model, "seconds": left.as_secs() + 1});
-    let ((busy, waiting), day) = (services.pool.load(), services.usage_today());
-    let [ok, error, aborted] = hub.ended.each_ref().map(|count| count.load(SeqCst));
+    let ((busy, waiting), day) = (services.models.load(), services.models.usage_today(&config));
+    let [ok, error, aborted] = hub.endings();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "uptimeSeconds": hub.started.elapsed().as_secs(),
+        "uptimeSeconds": hub.uptime().as_secs(),
         "sessions": {"live": live, "limit": limits.live_sessions},
         "runs": {"running": running, "queued": queued, "ok": ok, "error": error, "aborted": aborted},
         "queues": queues,
         "pool": {"size": limits.model_calls, "busy": busy, "waiting": waiting},
-        "cooldowns": services.known.resting().into_iter().map(cooldown).collect::<Vec<_>>(),
+        "cooldowns": services.models.known.resting().into_iter().map(cooldown).collect::<Vec<_>>(),
         "tokensToday": {
             "day": day.day, "total": day.usage.total(), "input": day.usage.input, "output": day.usage.output,
             "cacheRead": day.usage.cache_read, "scheduled": day.scheduled, "limit": limits.daily_tokens,
@@ -52,7 +41,7 @@ pub fn status(hub: &Hub) -> Value {
             "limitBytes": limits.memory_bytes,
         },
         "approvals": services.approvals.pending().len(),
-        "outbox": hub.outbox.waiting().len(),
+        "outbox": hub.outbox().waiting(),
     })
 }
 
@@ -97,7 +86,7 @@ const GAUGES: [(&str, &str, &str); 13] = [
     (
         "outbox_messages",
         "/outbox",
-        "Messages that wait for Telegram.",
+        "Messages that wait for a chat service.",
     ),
 ];
 

@@ -1,16 +1,48 @@
 //! Anthropic Messages.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::body::{Fields, Items};
 use super::draft::{Draft, DraftCall, argument_text};
-use super::{Body, Prompt, parse};
-use crate::message::{Block, Exchange, Turn};
+use super::seam::parse;
+use super::seam::{Headers, Prompt, Wire};
+use crate::base::message::{Block, Exchange, ToolSpec, Turn};
+use crate::config::Model;
 use crate::model::failure::Failure;
-use crate::store::mime_type;
+use crate::storage::store::mime_type;
 
-pub fn encode(body: &mut Body, prompt: &Prompt) {
-    let quirks = body.sent.quirks;
+pub const WIRE: Wire = Wire {
+    name: "anthropic-messages",
+    url,
+    headers,
+    encode,
+    decode,
+    done_mark: None,
+};
+
+/// Anthropic's own SDK takes the base without `/v1`, so gateways document it both ways.
+fn url(base: &str) -> String {
+    format!("{}/v1/messages", base.strip_suffix("/v1").unwrap_or(base))
+}
+
+fn headers(key: Option<&str>) -> Headers {
+    let key = key.map(|key| ("x-api-key", key.to_owned()));
+    key.into_iter()
+        .chain([("anthropic-version", "2023-06-01".to_owned())])
+        .collect()
+}
+
+#[derive(Serialize)]
+struct MessagesTool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a RawValue,
+}
+
+fn encode(body: &mut Fields, _: &Model, prompt: &Prompt) {
+    let quirks = body.quirks;
     let mut system = json!({"type": "text", "text": prompt.system});
     if !quirks.no_cache_control {
         // One marker shares tools and system among sessions. The top-level one follows the newest message
@@ -18,10 +50,19 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
         system["cache_control"] = json!({"type": "ephemeral"});
         body.field("cache_control", json!({"type": "ephemeral"}));
     }
-    body.field("max_tokens", prompt.reserve.into());
-    body.tools(prompt.tools, |named, schema| {
-        format!(r#"{{{named},"input_schema":{schema}}}"#)
-    });
+    body.field("max_tokens", prompt.reserve);
+    body.tools(
+        prompt.tools,
+        |ToolSpec {
+             name,
+             description,
+             parameters,
+         }| MessagesTool {
+            name,
+            description,
+            input_schema: parameters,
+        },
+    );
     body.field("system", json!([system]));
     body.list("messages", |body| {
         for turn in prompt.turns {
@@ -44,7 +85,7 @@ pub fn encode(body: &mut Body, prompt: &Prompt) {
     }
 }
 
-fn text_and_images(body: &mut Body, text: &str, images: &[&str]) -> Vec<Value> {
+fn text_and_images(body: &mut Items, text: &str, images: &[&str]) -> Vec<Value> {
     let image = |name: &&str| {
         let source =
             json!({"type": "base64", "media_type": mime_type(name), "data": body.image(name)});
@@ -56,7 +97,7 @@ fn text_and_images(body: &mut Body, text: &str, images: &[&str]) -> Vec<Value> {
         .collect()
 }
 
-fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange]) {
+fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchange]) {
     let mut content = Vec::new();
     for block in thinking {
         match block {
@@ -109,7 +150,7 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
 
 /// An event, or a whole message from a server that does not stream.
 #[derive(Deserialize)]
-struct Event {
+struct MessagesEvent {
     r#type: Option<String>,
     index: Option<u64>,
     message: Option<Value>,
@@ -136,8 +177,8 @@ struct Content {
     stop_reason: Option<String>,
 }
 
-pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
-    let event: Event = parse(data)?;
+fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+    let event: MessagesEvent = parse(data)?;
     match event.r#type.as_deref().unwrap_or("") {
         _ if event.error.is_some() => return Err(draft.error(data)),
         "message_start" => count(draft, &event.message.unwrap_or_default()["usage"]),

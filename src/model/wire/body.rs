@@ -1,148 +1,184 @@
 //! A request body, written field by field: what never changes comes first, so that each request
 //! starts with the one before it. Images are not held in memory, but read from their files while sending.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::ser::{SerializeMap, SerializeSeq};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::base::message::ToolSpec;
 use crate::config::{Model, Quirks};
-use crate::message::ToolSpec;
 use crate::model::failure::Sent;
+use crate::storage::store;
 use crate::sys;
 
-pub struct Body {
+pub struct RequestBody {
     pub json: String,
     pub sent: Sent,
-    /// Fields from `extraBody`, which replace ours.
-    overridden: Vec<String>,
-    /// Stands in `json` for each of `images`. It is random, so that no message can contain it.
-    placeholder: String,
-    images: Vec<PathBuf>,
-    folder: PathBuf,
+    images: Images,
 }
 
-impl Body {
-    pub(super) fn start(model: &Model, quirks: Quirks, folder: &Path) -> Body {
-        let sent = Sent {
-            quirks,
-            has_images: false,
-        };
-        let mut body = Body {
-            json: "{".into(),
-            sent,
-            overridden: Default::default(),
-            placeholder: Default::default(),
-            images: Default::default(),
-            folder: folder.to_owned(),
-        };
-        body.field("model", model.id.as_str().into());
-        body.field("stream", true.into());
-        let ours = ["model", "stream", "messages", "input"];
-        let extra = model
-            .extra_body
-            .iter()
-            .filter(|(name, _)| !ours.contains(&name.as_str()));
-        for (name, value) in extra {
-            // Null removes a field that we would send.
-            if !value.is_null() {
-                body.field(name, value.clone());
-            }
-            body.overridden.push(name.clone());
-        }
-        body
-    }
+#[derive(Default)]
+struct Images {
+    folder: PathBuf,
+    /// Stands in the JSON for each of `paths`. It is random, so that no message can contain it.
+    placeholder: String,
+    paths: Vec<PathBuf>,
+}
 
-    pub(super) fn field(&mut self, name: &str, value: Value) {
-        self.raw_field(name, &value.to_string());
-    }
+const INFALLIBLE: &str = "the keys are strings, and memory takes any write";
 
-    fn raw_field(&mut self, name: &str, json: &str) {
-        if !self.overridden.iter().any(|overridden| overridden == name) {
-            self.item(&format!("{}:{json}", Value::from(name)));
+/// The body's fields, in the order in which they are given.
+pub struct Fields<'a> {
+    pub quirks: Quirks,
+    object: <&'a mut serde_json::Serializer<Vec<u8>> as Serializer>::SerializeMap,
+    /// The names in `extraBody`, whose values replace ours.
+    overridden: Vec<&'a str>,
+    images: Images,
+}
+
+/// A list whose items are added one at a time, so that the history is never copied whole.
+pub struct Items<'a> {
+    pub quirks: Quirks,
+    images: &'a mut Images,
+    write: &'a mut dyn FnMut(&Value),
+}
+
+impl Fields<'_> {
+    pub fn field(&mut self, name: &str, value: impl Serialize) {
+        if !self.overridden.contains(&name) {
+            self.object.serialize_entry(name, &value).expect(INFALLIBLE);
         }
     }
 
-    /// `shape` writes one tool from its name and description (as JSON fields) and its schema.
-    pub(super) fn tools(&mut self, tools: &[ToolSpec], shape: fn(&str, &str) -> String) {
-        let written = tools.iter().map(
-            |ToolSpec {
-                 name,
-                 description,
-                 parameters,
-             }| {
-                let (name, description) = (
-                    Value::from(name.as_str()),
-                    Value::from(description.as_str()),
-                );
-                shape(
-                    &format!(r#""name":{name},"description":{description}"#),
-                    parameters,
-                )
-            },
-        );
+    /// `shape` gives a tool as this format has it.
+    pub fn tools<'t, T: Serialize>(&mut self, tools: &'t [ToolSpec], shape: fn(&'t ToolSpec) -> T) {
         if !tools.is_empty() {
-            self.raw_field(
-                "tools",
-                &format!("[{}]", written.collect::<Vec<_>>().join(",")),
-            );
+            self.field("tools", tools.iter().map(shape).collect::<Vec<_>>());
         }
     }
 
-    /// A list whose items `write` adds with `push`, one at a time, so that the history is never copied whole.
-    pub(super) fn list(&mut self, name: &str, write: impl FnOnce(&mut Body)) {
-        self.item(&format!("\"{name}\":["));
-        write(self);
-        self.json.push(']');
+    pub fn list(&mut self, name: &str, fill: impl Fn(&mut Items)) {
+        let list = Unwritten {
+            quirks: self.quirks,
+            images: RefCell::new(&mut self.images),
+            fill: &fill,
+        };
+        self.object.serialize_entry(name, &list).expect(INFALLIBLE);
     }
+}
 
-    pub(super) fn push(&mut self, item: Value) {
-        self.item(&serde_json::to_string(&item).unwrap_or_default());
+/// A list that is filled while serde writes it.
+struct Unwritten<'a> {
+    quirks: Quirks,
+    images: RefCell<&'a mut Images>,
+    fill: &'a dyn Fn(&mut Items),
+}
+
+impl Serialize for Unwritten<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(None)?;
+        let write = &mut |item: &Value| list.serialize_element(item).expect(INFALLIBLE);
+        (self.fill)(&mut Items {
+            quirks: self.quirks,
+            images: &mut self.images.borrow_mut(),
+            write,
+        });
+        list.end()
     }
+}
 
-    fn item(&mut self, json: &str) {
-        if !self.json.ends_with(['{', '[']) {
-            self.json.push(',');
-        }
-        self.json.push_str(json);
+impl Items<'_> {
+    pub fn push(&mut self, item: Value) {
+        (self.write)(&item);
     }
 
     /// Text that becomes the stored image `name` in base64. Use these in the order in which they are made.
-    pub(super) fn image(&mut self, name: &str) -> String {
-        if self.images.is_empty() {
-            self.placeholder = sys::random_hex(16);
+    pub fn image(&mut self, name: &str) -> String {
+        let Images {
+            folder,
+            placeholder,
+            paths,
+        } = self.images;
+        if paths.is_empty() {
+            *placeholder = sys::random_hex(16);
         }
-        self.sent.has_images = true;
-        self.images.push(self.folder.join(name));
-        self.placeholder.clone()
+        paths.push(folder.join(name));
+        placeholder.clone()
     }
 
-    pub(super) fn image_url(&mut self, name: &str) -> String {
+    pub fn image_url(&mut self, name: &str) -> String {
         format!(
             "data:{};base64,{}",
-            crate::store::mime_type(name),
+            store::mime_type(name),
             self.image(name)
         )
     }
+}
 
-    pub(super) fn end(mut self) -> Body {
-        self.json.push('}');
-        self
+impl RequestBody {
+    pub(super) fn write(
+        model: &Model,
+        quirks: Quirks,
+        folder: &Path,
+        fill: impl FnOnce(&mut Fields),
+    ) -> RequestBody {
+        let mut json = serde_json::Serializer::new(Vec::new());
+        let object = json.serialize_map(None).expect(INFALLIBLE);
+        let images = Images {
+            folder: folder.to_owned(),
+            ..Images::default()
+        };
+        let mut fields = Fields {
+            quirks,
+            object,
+            overridden: Vec::new(),
+            images,
+        };
+        fields.field("model", &model.id);
+        fields.field("stream", true);
+        let ours = ["model", "stream", "messages", "input"];
+        for (name, value) in model
+            .extra_body
+            .iter()
+            .filter(|(name, _)| !ours.contains(&name.as_str()))
+        {
+            // Null removes a field that we would send.
+            if !value.is_null() {
+                fields.field(name, value);
+            }
+            fields.overridden.push(name);
+        }
+        fill(&mut fields);
+        let Fields { object, images, .. } = fields;
+        SerializeMap::end(object).expect(INFALLIBLE);
+        let json = String::from_utf8(json.into_inner()).expect("serde_json writes UTF-8");
+        RequestBody {
+            json,
+            sent: Sent {
+                quirks,
+                has_images: !images.paths.is_empty(),
+            },
+            images,
+        }
     }
 
     /// The length, and the bytes.
     pub fn open(self) -> io::Result<(u64, Box<dyn Read>)> {
-        if self.images.is_empty() {
+        if self.images.paths.is_empty() {
             return Ok((self.json.len() as u64, Box::new(Cursor::new(self.json))));
         }
         let (mut length, mut content): (u64, Box<dyn Read>) = (0, Box::new(io::empty()));
-        for (at, text) in self.json.split(&self.placeholder).enumerate() {
+        for (at, text) in self.json.split(&self.images.placeholder).enumerate() {
             length += text.len() as u64;
             content = Box::new(content.chain(Cursor::new(text.to_owned())));
-            if let Some(path) = self.images.get(at) {
+            if let Some(path) = self.images.paths.get(at) {
                 let file = File::open(path)?;
                 length += file.metadata()?.len().div_ceil(3) * 4;
                 content = Box::new(content.chain(Base64 {

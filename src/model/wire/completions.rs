@@ -1,25 +1,42 @@
 //! OpenAI Chat Completions, as OpenAI and its many imitators speak it.
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::body::{Fields, Items};
 use super::draft::{Draft, DraftCall, argument_text};
-use super::{Body, Prompt, parse};
+use super::seam::parse;
+use super::seam::{Prompt, Wire, bearer};
+use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
 use crate::config::Model;
-use crate::message::{Block, Exchange, Turn, Usage};
 use crate::model::failure::{Class, Failure};
 
 /// Gemini's documented stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
-    let quirks = body.sent.quirks;
+pub const WIRE: Wire = Wire {
+    name: "openai-completions",
+    url: |base| format!("{base}/chat/completions"),
+    headers: bearer,
+    encode,
+    decode,
+    done_mark: Some("[DONE]"),
+};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct CompletionsTool<'a> {
+    function: &'a ToolSpec,
+}
+
+fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
+    let quirks = body.quirks;
     if !quirks.no_stream_options {
         body.field("stream_options", json!({"include_usage": true}));
     }
     if quirks.no_reasoning_effort {
-        body.field("reasoning_effort", "none".into());
+        body.field("reasoning_effort", "none");
     }
     if model.max_output.is_some() {
         body.field(
@@ -28,12 +45,10 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
             } else {
                 "max_tokens"
             },
-            prompt.reserve.into(),
+            prompt.reserve,
         );
     }
-    body.tools(prompt.tools, |named, schema| {
-        format!(r#"{{"type":"function","function":{{{named},"parameters":{schema}}}}}"#)
-    });
+    body.tools(prompt.tools, |function| CompletionsTool { function });
     body.list("messages", |body| {
         body.push(json!({"role": "system", "content": prompt.system}));
         for turn in prompt.turns {
@@ -52,11 +67,11 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
         }
     });
     if prompt.forbid_tools && !prompt.tools.is_empty() && !quirks.no_tool_choice {
-        body.field("tool_choice", "none".into());
+        body.field("tool_choice", "none");
     }
 }
 
-fn user(body: &mut Body, text: &str, images: &[&str]) {
+fn user(body: &mut Items, text: &str, images: &[&str]) {
     let mut parts = Vec::new();
     for name in images {
         parts.push(json!({"type": "image_url", "image_url": {"url": body.image_url(name)}}));
@@ -68,8 +83,8 @@ fn user(body: &mut Body, text: &str, images: &[&str]) {
     body.push(json!({"role": "user", "content": parts}));
 }
 
-fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange], own: bool) {
-    let quirks = body.sent.quirks;
+fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchange], own: bool) {
+    let quirks = body.quirks;
     let mut message = json!({"role": "assistant", "content": text});
     let mut reasoning = String::new();
     for block in thinking {
@@ -115,7 +130,7 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
 }
 
 /// Tool messages hold only text, so their images follow in a user message.
-fn results(body: &mut Body, calls: &[Exchange]) {
+fn results(body: &mut Items, calls: &[Exchange]) {
     for Exchange { id, result, .. } in calls {
         body.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
     }
@@ -124,7 +139,7 @@ fn results(body: &mut Body, calls: &[Exchange]) {
         .flat_map(|call| call.images.iter().copied())
         .collect();
     if !images.is_empty() {
-        if body.sent.quirks.needs_alternation {
+        if body.quirks.needs_alternation {
             body.push(json!({"role": "assistant", "content": "[Noted.]"}));
         }
         user(body, "[The images from the tool results above.]", &images);
@@ -222,7 +237,7 @@ impl Counts {
     }
 }
 
-pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     let chunk: Chunk = parse(data)?;
     let (mut counts, groq_error) = chunk
         .x_groq

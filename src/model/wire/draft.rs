@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
+use crate::base::hash::Digest;
+use crate::base::message::{Block, Call, Usage, portable_call_id};
+use crate::config::jsonc;
+use crate::confine::secrets;
 use crate::limits::{CALLS_PER_REPLY, REPLY_BYTES};
-use crate::message::{Block, Call, Usage, portable_call_id};
 use crate::model::failure::{Class, Failure, Sent};
-use crate::text::Hash;
-use crate::{lenient, secrets, sys};
+use crate::sys;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
@@ -180,7 +182,7 @@ pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
             continue;
         }
         if id.is_empty() || id.len() > 64 || calls.iter().any(|call| call.id == id) {
-            id = portable_call_id(Hash::of(sys::random_hex(8)));
+            id = portable_call_id(Digest::of(sys::random_hex(8)));
         }
         let plain = |c: char| {
             if c.is_ascii_alphanumeric() || c == '-' {
@@ -218,7 +220,7 @@ fn parse_arguments(text: &str) -> Option<Value> {
         .filter(|text| !matches!(*text, "" | "null"))
         .unwrap_or("{}");
     let value = match serde_json::from_str(text)
-        .or_else(|_| lenient::parse(text))
+        .or_else(|_| jsonc::parse(text))
         .ok()?
     {
         Value::String(twice_encoded) => serde_json::from_str(&twice_encoded).ok()?,

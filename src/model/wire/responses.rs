@@ -1,28 +1,59 @@
 //! OpenAI Responses, without state on the server: reasoning comes encrypted, and we send it back.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::body::{Fields, Items};
 use super::completions::Counts;
 use super::draft::{Draft, DraftCall, argument_text};
-use super::{Body, Prompt, parse};
+use super::seam::parse;
+use super::seam::{Prompt, Wire, bearer};
+use crate::base::message::{Block, Exchange, ToolSpec, Turn};
 use crate::config::Model;
-use crate::message::{Block, Exchange, Turn};
 use crate::model::failure::{Class, Failure};
 
-pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
-    let quirks = body.sent.quirks;
-    body.field("store", false.into());
+pub const WIRE: Wire = Wire {
+    name: "openai-responses",
+    url: |base| format!("{base}/responses"),
+    headers: bearer,
+    encode,
+    decode,
+    done_mark: None,
+};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct ResponsesTool<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a RawValue,
+    strict: bool,
+}
+
+fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
+    let quirks = body.quirks;
+    body.field("store", false);
     if !quirks.no_signed_thinking {
         body.field("include", json!(["reasoning.encrypted_content"]));
     }
     if model.max_output.is_some() {
-        body.field("max_output_tokens", prompt.reserve.into());
+        body.field("max_output_tokens", prompt.reserve);
     }
-    body.tools(prompt.tools, |named, schema| {
-        format!(r#"{{"type":"function",{named},"parameters":{schema},"strict":false}}"#)
-    });
-    body.field("instructions", prompt.system.into());
+    body.tools(
+        prompt.tools,
+        |ToolSpec {
+             name,
+             description,
+             parameters,
+         }| ResponsesTool {
+            name,
+            description,
+            parameters,
+            strict: false,
+        },
+    );
+    body.field("instructions", prompt.system);
     body.list("input", |body| {
         for turn in prompt.turns {
             match turn {
@@ -37,11 +68,11 @@ pub fn encode(body: &mut Body, model: &Model, prompt: &Prompt) {
         }
     });
     if prompt.forbid_tools && !prompt.tools.is_empty() && !quirks.no_tool_choice {
-        body.field("tool_choice", "none".into());
+        body.field("tool_choice", "none");
     }
 }
 
-fn user(body: &mut Body, text: &str, images: &[&str]) {
+fn user(body: &mut Items, text: &str, images: &[&str]) {
     let mut parts = vec![json!({"type": "input_text", "text": text})];
     parts.extend(
         images
@@ -51,7 +82,7 @@ fn user(body: &mut Body, text: &str, images: &[&str]) {
     body.push(json!({"type": "message", "role": "user", "content": parts}));
 }
 
-fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange]) {
+fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchange]) {
     for block in thinking {
         if let Block::Thinking {
             thinking_signature: Some(item),
@@ -82,15 +113,15 @@ fn assistant(body: &mut Body, text: &str, thinking: &[&Block], calls: &[Exchange
 }
 
 #[derive(Deserialize)]
-struct Event {
+struct ResponsesEvent {
     r#type: Option<String>,
     delta: Option<Value>,
     item: Option<Value>,
-    response: Option<Response>,
+    response: Option<ResponseObject>,
 }
 
 #[derive(Deserialize)]
-struct Response {
+struct ResponseObject {
     status: Option<String>,
     output: Option<Vec<Value>>,
     usage: Option<Counts>,
@@ -98,8 +129,8 @@ struct Response {
     incomplete_details: Option<Value>,
 }
 
-pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
-    let event: Event = parse(data)?;
+fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+    let event: ResponsesEvent = parse(data)?;
     let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or("");
     match (event.r#type.as_deref().unwrap_or(""), event.response) {
         ("response.output_text.delta", _) => draft.text(delta),
@@ -113,7 +144,7 @@ pub fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
             end(draft, response)?
         }
         ("error", _) => return Err(draft.error(data)),
-        ("", _) => match parse::<Response>(data)? {
+        ("", _) => match parse::<ResponseObject>(data)? {
             whole if whole.status.is_some() || whole.error.is_some() => end(draft, whole)?,
             _ => {}
         },
@@ -144,7 +175,7 @@ fn take_item(draft: &mut Draft, mut item: Value) {
     }
 }
 
-fn end(draft: &mut Draft, response: Response) -> Result<(), Failure> {
+fn end(draft: &mut Draft, response: ResponseObject) -> Result<(), Failure> {
     if let Some(error) = response.error {
         return Err(draft.error(&error.to_string()));
     }

@@ -4,13 +4,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::draft::{DraftCall, argument_text, finish_calls};
+use crate::base::message::Call;
 use crate::limits::CALLS_PER_REPLY;
-use crate::message::Call;
 
 pub const OPEN: &str = "<tool_call>";
 
 #[derive(Deserialize)]
-struct Written {
+struct WrittenCall {
     name: String,
     #[serde(default, alias = "parameters")]
     arguments: Value,
@@ -24,8 +24,8 @@ pub fn parse(mut text: &str) -> Vec<Call> {
         .strip_prefix(OPEN)
         .filter(|_| drafts.len() < CALLS_PER_REPLY)
     {
-        let mut values = serde_json::Deserializer::from_str(inner).into_iter::<Written>();
-        let Some(Ok(Written { name, arguments })) = values
+        let mut values = serde_json::Deserializer::from_str(inner).into_iter::<WrittenCall>();
+        let Some(Ok(WrittenCall { name, arguments })) = values
             .next()
             .filter(|_| inner.trim_start().starts_with('{'))
         else {

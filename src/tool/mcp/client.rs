@@ -1,85 +1,24 @@
 //! The MCP protocol in both its eras, over either transport.
 
-use std::fmt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::http::Http;
+use super::protocol::{ListedTool, STATELESS, Signs, Trouble};
 use super::stdio::Stdio;
-use crate::cancel::Cancel;
+use crate::base::cancel::Cancel;
+use crate::base::threads::lock;
 use crate::config::McpServer;
-use crate::threads::lock;
+use crate::limits::{MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_TOOLS};
 
-pub const STATELESS: &str = "2026-07-28";
 const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const UNSUPPORTED_VERSION: i64 = -32022;
-/// A legacy server may answer the probe with silence.
-const PROBE_WAIT: Duration = Duration::from_secs(2);
-const START_WAIT: Duration = Duration::from_secs(60);
-const PAGES: usize = 50;
-const TOOLS: usize = 500;
-/// One message from a server. Past it, the call fails.
-pub const MESSAGE_BYTES: usize = 8 << 20;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Listed {
-    pub name: String,
-    pub description: Option<String>,
-    #[serde(default)]
-    pub input_schema: Value,
-}
-
-pub enum Trouble {
-    Rpc {
-        code: i64,
-        message: String,
-    },
-    /// The server has forgotten our session, and did not take the request.
-    Expired,
-    Unanswered,
-    Broken(String),
-}
-
-impl fmt::Display for Trouble {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Trouble::Rpc { code, message } => write!(f, "{message} (MCP error {code})"),
-            Trouble::Expired => f.write_str("the server ended the session"),
-            Trouble::Unanswered => f.write_str("the server did not answer in time"),
-            Trouble::Broken(problem) => f.write_str(problem),
-        }
-    }
-}
-
-/// What a transport learns by itself.
-#[derive(Default)]
-pub struct Signs {
-    pub dead: AtomicBool,
-    pub list_changed: AtomicBool,
-}
-
-impl Signs {
-    /// Handles a message that the server started, and returns our answer if it needs one.
-    pub fn answer(&self, message: &Value) -> Option<Value> {
-        self.list_changed.fetch_or(
-            message["method"] == "notifications/tools/list_changed",
-            SeqCst,
-        );
-        let id = message.get("id")?;
-        Some(match message["method"] == "ping" {
-            true => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-            false => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "not supported"}})
-            }
-        })
-    }
-}
 
 enum Transport {
     Stdio(Stdio),
@@ -122,13 +61,13 @@ impl Client {
             version: "".into(),
             list_expires: None.into(),
         };
-        if !client.discover(PROBE_WAIT, cancel) {
+        if !client.discover(MCP_PROBE_WAIT, cancel) {
             match client.initialise(cancel) {
                 // A slow starter may have taken the probe after we stopped waiting for it.
                 Err(Trouble::Rpc {
                     code: UNSUPPORTED_VERSION,
                     ..
-                }) if client.discover(START_WAIT, cancel) => {}
+                }) if client.discover(MCP_START_WAIT, cancel) => {}
                 other => other?,
             }
         }
@@ -158,7 +97,7 @@ impl Client {
         *lock(&self.version) = "";
         let hello =
             json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
-        let answer = self.request("initialize", hello, None, START_WAIT, cancel)?;
+        let answer = self.request("initialize", hello, None, MCP_START_WAIT, cancel)?;
         let version = LEGACY
             .into_iter()
             .find(|version| answer["protocolVersion"] == *version);
@@ -172,24 +111,24 @@ impl Client {
         self.send(
             &json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
             None,
-            START_WAIT,
+            MCP_START_WAIT,
             cancel,
         )
         .map(drop)
     }
 
     /// Sorted by name, so that the prompt does not depend on the server's order.
-    pub fn list(&self, cancel: &Cancel) -> Result<Vec<Listed>, Trouble> {
+    pub fn list(&self, cancel: &Cancel) -> Result<Vec<ListedTool>, Trouble> {
         self.signs.list_changed.store(false, SeqCst);
         let (mut tools, mut params) = (Vec::new(), json!({}));
-        for _ in 0..PAGES {
-            let page = self.request("tools/list", params.clone(), None, START_WAIT, cancel)?;
+        for _ in 0..MCP_PAGES {
+            let page = self.request("tools/list", params.clone(), None, MCP_START_WAIT, cancel)?;
             tools.extend(
                 page["tools"]
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .filter_map(|tool| Listed::deserialize(tool).ok()),
+                    .filter_map(|tool| ListedTool::deserialize(tool).ok()),
             );
             let lasts = page["ttlMs"]
                 .as_u64()
@@ -197,7 +136,7 @@ impl Client {
             *lock(&self.list_expires) = lasts.map(|lasts| Instant::now() + lasts);
             if !page["nextCursor"].is_string()
                 || page["nextCursor"] == params["cursor"]
-                || tools.len() >= TOOLS
+                || tools.len() >= MCP_TOOLS
             {
                 break;
             }
@@ -205,13 +144,13 @@ impl Client {
         }
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         tools.dedup_by(|a, b| a.name == b.name);
-        tools.truncate(TOOLS);
+        tools.truncate(MCP_TOOLS);
         Ok(tools)
     }
 
     pub fn call(
         &self,
-        tool: &Listed,
+        tool: &ListedTool,
         arguments: Value,
         wait: Duration,
         cancel: &Cancel,
@@ -242,7 +181,7 @@ impl Client {
         &self,
         method: &str,
         mut params: Value,
-        tool: Option<&Listed>,
+        tool: Option<&ListedTool>,
         wait: Duration,
         cancel: &Cancel,
     ) -> Result<Value, Trouble> {
@@ -288,7 +227,7 @@ impl Client {
     fn send(
         &self,
         message: &Value,
-        tool: Option<&Listed>,
+        tool: Option<&ListedTool>,
         wait: Duration,
         cancel: &Cancel,
     ) -> Result<Value, Trouble> {

@@ -11,11 +11,13 @@ use serde_json::Value;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-use super::client::{Listed, MESSAGE_BYTES, STATELESS, Signs, Trouble};
-use crate::cancel::Cancel;
+use super::protocol::{ListedTool, STATELESS, Signs, Trouble};
+use crate::base::cancel::{Cancel, Halt};
+use crate::base::threads::lock;
+use crate::base::{net, sse, text};
 use crate::config::Strings;
-use crate::threads::lock;
-use crate::{disk, net, sse, text};
+use crate::limits::MCP_MESSAGE_BYTES;
+use crate::storage::disk;
 
 pub struct Http {
     url: String,
@@ -47,7 +49,7 @@ impl Http {
         &self,
         message: &Value,
         version: &str,
-        tool: Option<&Listed>,
+        tool: Option<&ListedTool>,
         wait: Duration,
         cancel: &Cancel,
     ) -> Result<Value, Trouble> {
@@ -76,14 +78,15 @@ impl Http {
         let message = message.clone();
         let outcome = cancel.detach(move || post.exchange(&message));
         client.shutdown();
-        outcome
-            .map_err(|_| Trouble::Unanswered)?
-            .map_err(|cause| Trouble::Broken(cause.to_string()))?
+        outcome.map_err(|halt| match halt {
+            Halt::Stopped(_) => Trouble::Unanswered,
+            Halt::Failed(error) => Trouble::Broken(error.message),
+        })?
     }
 }
 
 /// The stateless era repeats parts of the message in headers, for proxies to route by.
-fn routing_headers(message: &Value, tool: Option<&Listed>) -> Vec<(String, String)> {
+fn routing_headers(message: &Value, tool: Option<&ListedTool>) -> Vec<(String, String)> {
     let mut headers = vec![
         ("mcp-method".to_owned(), &message["method"]),
         ("mcp-name".to_owned(), &message["params"]["name"]),
@@ -166,7 +169,8 @@ impl Post {
         self.signs
             .dead
             .fetch_or(status == 400 && lock(&self.session).is_some(), SeqCst);
-        let (bytes, _) = disk::read_up_to(body, MESSAGE_BYTES).map_err(|_| Trouble::Unanswered)?;
+        let (bytes, _) =
+            disk::read_up_to(body, MCP_MESSAGE_BYTES).map_err(|_| Trouble::Unanswered)?;
         let reply = serde_json::from_slice(&bytes)
             .ok()
             .filter(|reply: &Value| reply.get("jsonrpc").is_some());
@@ -179,7 +183,7 @@ impl Post {
     }
 
     fn reply_in(&self, mut stream: impl Read, id: &Value) -> Result<Value, Trouble> {
-        let (mut decoder, mut buffer) = (sse::Decoder::default(), vec![0; 16 << 10]);
+        let (mut decoder, mut buffer) = (sse::EventReader::default(), vec![0; 16 << 10]);
         loop {
             let read = stream.read(&mut buffer).map_err(|_| Trouble::Unanswered)?;
             let events = if read == 0 {

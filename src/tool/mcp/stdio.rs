@@ -13,18 +13,19 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Sender, bounded};
 use serde_json::Value;
 
-use super::client::{MESSAGE_BYTES, Signs, Trouble};
-use crate::cancel::Cancel;
-use crate::child::{self, Group};
+use super::protocol::{Signs, Trouble};
+use crate::base::cancel::Cancel;
+use crate::base::threads::{lock, spawn};
 use crate::config::McpServer;
-use crate::threads::{lock, spawn};
+use crate::confine::child::{self, Group};
+use crate::limits::MCP_MESSAGE_BYTES;
 
 pub struct Stdio {
     process: Mutex<Group>,
-    shared: Arc<Shared>,
+    shared: Arc<Pipes>,
 }
 
-struct Shared {
+struct Pipes {
     /// A socket and not a pipe, so that writing to a server that has stopped reading can time out.
     input: Mutex<UnixStream>,
     pending: Mutex<HashMap<u64, Sender<Value>>>,
@@ -51,7 +52,7 @@ impl Stdio {
             .stdout(their_output)
             .stderr(their_errors);
         let process = Group::spawn(command)?.into();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(Pipes {
             input: input.into(),
             pending: Mutex::default(),
             last_words: Mutex::default(),
@@ -100,7 +101,7 @@ impl Drop for Stdio {
     }
 }
 
-impl Shared {
+impl Pipes {
     fn write(&self, message: &Value) -> Result<(), Trouble> {
         if self.signs.dead.load(SeqCst)
             || lock(&self.input)
@@ -122,8 +123,8 @@ impl Shared {
     }
 
     fn read(&self, output: impl Read) {
-        for line in lines(output, MESSAGE_BYTES) {
-            if line.len() == MESSAGE_BYTES {
+        for line in lines(output, MCP_MESSAGE_BYTES) {
+            if line.len() == MCP_MESSAGE_BYTES {
                 *lock(&self.last_words) = "after a message of over 8 MiB".into();
                 break;
             }

@@ -18,6 +18,8 @@ pub struct State {
     pub down: bool,
     /// For the next call of a method: its error code, or 0 to drop the connection.
     pub refusals: VecDeque<(&'static str, u16)>,
+    /// Calls of this method wait here.
+    pub gate: Option<(&'static str, super::Gate)>,
     pub calls: Vec<(String, Seen)>,
     next_id: i64,
 }
@@ -94,6 +96,9 @@ fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static st
         .path
         .strip_prefix(&format!("/bot{BOT_TOKEN}/"))
         .ok_or((401, "Unauthorized"))?;
+    let gate = shared.lock().unwrap().gate.clone();
+    gate.filter(|(name, _)| *name == method)
+        .inspect(|(_, gate)| gate.pass());
     let mut state = shared.lock().unwrap();
     if state.down && method.starts_with("send") {
         return Err((0, ""));

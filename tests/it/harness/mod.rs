@@ -50,7 +50,7 @@ pub fn has(whole: impl ToString, part: &str) {
     assert!(
         whole.contains(part),
         "expected {part:?} in: {}",
-        peacrab::text::excerpt(&whole, 3000)
+        peacrab::base::text::excerpt(&whole, 3000)
     );
 }
 
@@ -60,8 +60,26 @@ pub fn lacks(whole: impl ToString, part: &str) {
     assert!(
         !whole.contains(part),
         "did not expect {part:?} in: {}",
-        peacrab::text::excerpt(&whole, 3000)
+        peacrab::base::text::excerpt(&whole, 3000)
     );
+}
+
+/// Says that a check cannot run here. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(
+        std::env::var_os("CI").is_none(),
+        "CI may skip nothing, but {reason}"
+    );
+    // Written past the test runner's capture, so that it is seen.
+    let _ = writeln!(std::io::stderr(), "\nSKIPPED: {reason}");
+}
+
+pub fn has_landlock() -> bool {
+    let has = peacrab::sys::landlock::version().is_some();
+    if !has {
+        skip("this kernel has no Landlock, so no command is tried in the sandbox");
+    }
+    has
 }
 
 pub fn is_running(pid: &str) -> bool {
@@ -115,11 +133,12 @@ impl Home {
         home
     }
 
-    /// `exec` is "full", so that tests of other things pass on kernels without Landlock too.
+    /// Commands run in the sandbox, as they do for users.
     pub fn configure(&self, more: Value) {
+        let exec = if has_landlock() { "sandbox" } else { "full" };
         let mut config = json!({
             "providers": {"mock": {"baseUrl": self.model.url()}},
-            "agents": {"main": {"model": "mock/m", "exec": "full"}},
+            "agents": {"main": {"model": "mock/m", "exec": exec}},
             "limits": {"retrySeconds": 0.001},
         });
         merge(&mut config, more);
@@ -139,7 +158,7 @@ impl Home {
     }
 
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
-        let mut files: Vec<_> = peacrab::disk::entries(&self.path.join(folder)).collect();
+        let mut files: Vec<_> = peacrab::storage::disk::entries(&self.path.join(folder)).collect();
         files.sort();
         files
     }

@@ -241,7 +241,8 @@ impl Server {
     }
 
     pub fn threads(&self, name: &str) -> usize {
-        let tasks = peacrab::disk::entries(format!("/proc/{}/task", self.child.id()).as_ref());
+        let tasks =
+            peacrab::storage::disk::entries(format!("/proc/{}/task", self.child.id()).as_ref());
         tasks
             .filter(|task| {
                 std::fs::read_to_string(task.join("comm")).is_ok_and(|comm| comm.trim() == name)
@@ -255,7 +256,10 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
         if std::thread::panicking() {
-            eprintln!("server log:\n{}", peacrab::text::tail(&self.log(), 2000));
+            eprintln!(
+                "server log:\n{}",
+                peacrab::base::text::tail(&self.log(), 2000)
+            );
         }
     }
 }

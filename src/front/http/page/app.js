@@ -382,6 +382,20 @@ async function listSessions() {
   $("delete").hidden = !current && !chat.drawn.size;
 }
 
+// Commands that wait in other conversations. Those of this one are drawn in their runs.
+async function showOtherApprovals() {
+  const { items } = await api("approvals");
+  const others = items.filter(({ sessionKey }) => sessionKey !== chat.key);
+  const shown = [...$("asked").children];
+  shown.filter(card => !others.some(({ id }) => id === card.dataset.id)).forEach(card => card.remove());
+  for (const { id, sessionKey, command } of others.filter(({ id }) => !shown.some(card => card.dataset.id === id))) {
+    const card = approval({ approvalId: id, name: "exec", summary: command });
+    card.dataset.id = id;
+    card.firstChild.textContent = `Run this command for ${sessionKey}?`;
+    $("asked").append(card);
+  }
+}
+
 async function refresh() {
   const open = chat;
   try {
@@ -573,6 +587,8 @@ $("sign-out").onclick = () => {
 // Reminders, and messages from other devices, arrive without an event.
 const poll = () => document.hidden || $("app").hidden || chat.unfinished.length || refresh();
 setInterval(poll, REFRESH_MS);
+// A failure to reach the server is shown by `refresh`.
+setInterval(() => document.hidden || $("app").hidden || showOtherApprovals().catch(() => {}), REFRESH_MS);
 document.onvisibilitychange = poll;
 onhashchange = route;
 route();

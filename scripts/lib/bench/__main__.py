@@ -1,0 +1,117 @@
+"""Measure peacrab beside its peers, and print the tables of docs/performance.md.
+
+Exits with 1 if a target is missed or a measure fails. The binary is $PEACRAB_BIN, or else a release build.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from common.harness import Failed, binary
+
+from . import alone, capped, compared, install, local
+from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
+from .table import Table
+
+SERVERS: dict[str, type[Subject]] = {"peacrab": Peacrab, "nanobot": Nanobot, "OpenClaw": OpenClaw}
+PEERS = {"nanobot": install.nanobot, "openclaw": install.openclaw}
+COMPARED = {
+    measure.__name__: measure
+    for measure in (compared.overhead, compared.throughput, compared.start, compared.idle, compared.peak)
+}
+ALONE = {
+    measure.__name__: measure
+    for measure in (
+        alone.size,
+        alone.telegram,
+        alone.soak,
+        alone.long,
+        alone.writes,
+        alone.stored,
+        capped.capped,
+    )
+}
+ISOLATED = "PEACRAB_BENCH_ISOLATED"
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    usual = [*COMPARED, *ALONE]
+    choices = f"{', '.join(usual)} (the default is all of these), or local"
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", default=usual, help=choices)
+    parser.add_argument(
+        "--peers", default=",".join(PEERS), help="comma-separated, or none (default: %(default)s)"
+    )
+    options = parser.parse_args()
+    options.peers = [] if options.peers == "none" else options.peers.lower().split(",")
+    for measure in set(options.measures) - {*usual, "local"}:
+        parser.error(f"unknown measure {measure!r}. Choose from {choices}")
+    for peer in set(options.peers) - set(PEERS):
+        parser.error(f"unknown peer {peer!r}. Choose from {', '.join(PEERS)}, or none")
+    return options
+
+
+def prepare_and_isolate(measures: list[str], peers: list[str]) -> None:
+    """Install what is needed, then start again in a network namespace that has only loopback."""
+    install.tools()
+    if set(measures) & set(COMPARED):
+        for peer in peers:
+            PEERS[peer]()
+    if "local" in measures:
+        local.prepare(peers)
+    os.environ.update({"PEACRAB_BIN": str(binary()), ISOLATED: "1"})
+    unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    command = [*unshare, "sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"]
+    if subprocess.run(["env", *command, "true"], timeout=30, check=False).returncode:
+        raise Failed("cannot make a network namespace. Install util-linux and iproute2, and try as root")
+    os.execvp(command[0], [*command, sys.executable, *sys.argv])
+
+
+def take(measure: str, name: str, table: Table) -> None:
+    if measure == "local":
+        local.first_tokens(name, SERVERS[name], table)
+    elif measure in COMPARED:
+        with Mock() as mock, contextlib.closing(SERVERS[name](mock.url)) as server:
+            COMPARED[measure](name, server, mock, table)
+    else:
+        with Mock() as mock, contextlib.closing(Peacrab(mock.url)) as ours:
+            ALONE[measure](ours, mock, table)
+
+
+def machine() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}"
+
+
+def main() -> int:
+    options = arguments()
+    if ISOLATED not in os.environ:
+        prepare_and_isolate(options.measures, options.peers)
+    table, failures, load = Table(), [], os.getloadavg()[0]
+    for measure in options.measures:
+        peers = {*options.peers} if measure in COMPARED else {*options.peers} & {"nanobot"}
+        for name in SERVERS:
+            if name == "peacrab" or (name.lower() in peers and measure not in ALONE):
+                print(f"{measure}: {name} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
+                try:
+                    take(measure, name, table)
+                except (Failed, OSError, subprocess.TimeoutExpired) as failure:
+                    failures.append(f"FAILED, {measure} of {name}: {failure}")
+    tables = table.render(["Floor", *SERVERS])
+    print(f"{machine()}; load average {load:.2f} at the start.", tables, *failures, sep="\n\n")
+    return 1 if failures or "**missed**" in tables else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failed, subprocess.CalledProcessError) as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)

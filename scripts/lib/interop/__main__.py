@@ -1,0 +1,94 @@
+"""Check peacrab against real outside programs.
+
+With no name, every check runs. The programs are installed into the cache on first use, which needs
+Python 3.10, Node.js 20 with npm, micromamba (or mamba or conda), and about 3 GB of disk.
+"""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from typing import Callable
+
+from common.harness import Failed, binary, expect, stop_process
+
+from . import check_mcp, check_models, check_openai, check_pi, check_quickstart
+
+
+def page() -> str:
+    """The chat page in headless Chromium."""
+    command = [sys.executable, "-m", "interop.check_page"]
+    process = subprocess.Popen(command, start_new_session=True)
+    try:
+        expect(process.wait(600) == 0, f"check_page.py ended with {process.returncode}; see its output above")
+    finally:
+        stop_process(process, signal.SIGINT)
+    return "see above"
+
+
+# A check raises if it fails, and otherwise returns what it saw.
+CHECKS: dict[str, Callable[[], str]] = {
+    "quickstart": check_quickstart.quickstart,
+    "chat": check_models.chat,
+    "tool-call": check_models.tool_call,
+    "anthropic": check_models.anthropic,
+    "responses": check_models.responses,
+    "failover": check_models.failover,
+    "compaction": check_models.compaction,
+    "window": check_models.window,
+    "ollama": check_models.ollama,
+    "pi": check_pi.reader,
+    "mcp-stdio-legacy": check_mcp.stdio_legacy,
+    "mcp-stdio-stateless": check_mcp.stdio_stateless,
+    "mcp-http-legacy": check_mcp.http_legacy,
+    "mcp-http-stateless": check_mcp.http_stateless,
+    "openai": check_openai.package,
+    "page": page,
+}
+
+
+def passes(name: str) -> bool:
+    started = time.monotonic()
+    try:
+        passed, seen = True, CHECKS[name]()
+    except Failed as failure:
+        passed, seen = False, str(failure)
+    except Exception:  # noqa: BLE001 (one broken check must not hide the others)
+        passed, seen = False, traceback.format_exc()
+    print(f"{'ok  ' if passed else 'FAIL'} {name} ({time.monotonic() - started:.0f} s): {seen}", flush=True)
+    return passed
+
+
+def main() -> int:
+    listing = "\n".join(f"  {name:21}{check.__doc__}" for name, check in CHECKS.items())
+    parser = argparse.ArgumentParser(
+        prog="scripts/interop",
+        description=__doc__,
+        epilog=f"checks:\n{listing}",
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="name", help="a check to run")
+    names = parser.parse_args().names or list(CHECKS)
+    if unknown := [name for name in names if name not in CHECKS]:
+        parser.error(f"there is no check {unknown[0]}. Choose from: {', '.join(CHECKS)}")
+
+    # As Ctrl-C does, so that the servers a check has started are stopped on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        binary()
+        results = [passes(name) for name in names]
+    except (Failed, OSError, subprocess.SubprocessError) as cause:
+        print(f"interop: no peacrab binary to check: {cause}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    print(f"{results.count(True)} passed, {results.count(False)} failed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,268 @@
+//! Reading `config.json`, with errors that name the key and the line.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::channels::ChannelKind;
+use super::explain::{Checked, Mistake, lacks_feature, located, unknown};
+use super::jsonc::{self, Key};
+use super::paths::leads_through;
+use super::schema::{Config, Strings, TOP_LEVEL_KEYS};
+use super::{check, home};
+use crate::base::env::{self, variable};
+use crate::base::error::{Result, invalid};
+use crate::base::{masks, text};
+use crate::limits::TEXT_FILE_BYTES;
+use crate::storage::disk;
+
+/// What the folders above this one add to a config. `cli` puts it together.
+pub struct Parts {
+    pub channels: Vec<ChannelKind>,
+    /// For the names of tools and wire formats, which only their own lists know.
+    pub checks: &'static [fn(&Config) -> Checked],
+}
+
+impl Config {
+    pub fn load(home: &Path, parts: &Parts) -> Result<Config> {
+        let path = home.join("config.json");
+        let source = match File::open(&path)
+            .and_then(|file| disk::read_up_to(file, TEXT_FILE_BYTES))
+        {
+            Ok((_, true)) => {
+                return Err(invalid(format!(
+                    "{} is over 1 MiB. Is it the right file?",
+                    path.display()
+                )));
+            }
+            Ok((bytes, false)) => text::decode(&bytes),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => text::decode(b""),
+            Err(cause) => return Err(invalid(format!("Cannot read {}: {cause}.", path.display()))),
+        };
+        for (name, value) in std::env::vars_os() {
+            masks::register_if_named_so(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        let warning = source.warning(path.display());
+        match Config::parse(&source.text, home, parts) {
+            Ok(config) => Ok(Config { warning, ..config }),
+            Err(error) => Err(warning.map_or(error.clone(), |warning| {
+                invalid(format!("{error}\n{warning}"))
+            })),
+        }
+    }
+
+    pub fn parse(source: &str, home: &Path, parts: &Parts) -> Result<Config> {
+        let path = home.join("config.json");
+        let strict = jsonc::to_strict(source, |string, key| {
+            substitute(string)
+                .map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
+        })?;
+        check_shape(&strict.keys, parts)
+            .map_err(|(key, problem)| located(&path, Some(key.line), Some(key), problem))?;
+        let json = if strict.json.trim().is_empty() {
+            "{}"
+        } else {
+            &strict.json
+        };
+        let mut config = Config::read(json, home, parts)
+            .map_err(|mistake| mistake.locate(&path, &strict.keys))?;
+        if let Some(model) = variable("PEACRAB_MODEL") {
+            config
+                .model(&model)
+                .map_err(|cause| invalid(format!("PEACRAB_MODEL: {cause}")))?;
+            let takers = config
+                .agents
+                .iter_mut()
+                .filter(|(id, agent)| *id == "main" || agent.model.is_none());
+            takers.for_each(|(_, agent)| agent.model = Some(model.clone()));
+        }
+        Ok(config)
+    }
+
+    fn read(json: &str, home: &Path, parts: &Parts) -> Result<Config, Mistake> {
+        let mut config: Config = serde_json::from_str(json)?;
+        config.home = home.to_owned();
+        config.channel_kinds = parts.channels.clone();
+        for (key, value) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json)? {
+            if !TOP_LEVEL_KEYS.contains(&key.as_str()) {
+                config.read_channel(&key, &in_place(json, value.get()))?;
+            }
+        }
+        config.fill_in();
+        config.register_secrets();
+        check::check(&config)?;
+        parts.checks.iter().try_for_each(|check| check(&config))?;
+        Ok(config)
+    }
+
+    fn read_channel(&mut self, key: &str, section: &str) -> Checked {
+        let mistake = |problem| Mistake::Key(key.to_owned(), problem);
+        let Some(kind) = self.channel_kinds.iter().find(|kind| kind.name == key) else {
+            let channels = self.channel_kinds.iter().map(|kind| kind.name);
+            let valid: Vec<_> = TOP_LEVEL_KEYS.into_iter().chain(channels).collect();
+            return Err(mistake(unknown("key", key, &valid)));
+        };
+        if section.trim() == "null" {
+            return Ok(());
+        }
+        let read = kind.read.ok_or_else(|| mistake(lacks_feature(key)))?;
+        self.channels.insert(key.to_owned(), read(section)?);
+        Ok(())
+    }
+
+    /// Adds the agent `main`, and makes every path absolute.
+    fn fill_in(&mut self) {
+        let absolute = |path: &Path| {
+            self.home.join(
+                env::expand_tilde(path.to_string_lossy().trim()).unwrap_or_else(|| path.to_owned()),
+            )
+        };
+        let resolve = |path: &mut PathBuf| {
+            *path = absolute(path)
+                .canonicalize()
+                .unwrap_or_else(|_| absolute(path))
+        };
+        self.agents.entry("main".into()).or_default();
+        for (id, agent) in &mut self.agents {
+            if agent.workspace.as_os_str().is_empty() {
+                agent.workspace = if id == "main" {
+                    "workspace".into()
+                } else {
+                    format!("workspace-{id}").into()
+                };
+            }
+            resolve(&mut agent.workspace);
+        }
+        let workspaces: Vec<PathBuf> = self
+            .agents
+            .values()
+            .map(|agent| agent.workspace.clone())
+            .collect();
+        for folder in self
+            .agents
+            .values_mut()
+            .flat_map(|agent| &mut agent.read_dirs)
+            .chain(&mut self.skills.dirs)
+        {
+            if leads_through(&absolute(folder), &workspaces) {
+                *folder = absolute(folder);
+            } else {
+                resolve(folder);
+            }
+        }
+        for provider in self.providers.values_mut() {
+            provider.ca_file.iter_mut().for_each(resolve);
+            provider
+                .models
+                .values_mut()
+                .flat_map(|model| &mut model.ca_file)
+                .for_each(resolve);
+        }
+        let programs = self
+            .hooks
+            .iter_mut()
+            .filter_map(|hook| hook.command.first_mut());
+        let programs = programs.chain(
+            self.mcp_servers
+                .values_mut()
+                .flat_map(|server| &mut server.command),
+        );
+        let transcribers = self
+            .channels
+            .values_mut()
+            .filter_map(|channel| channel.transcribe.first_mut());
+        for program in programs.chain(transcribers) {
+            *program = env::expand_tilde(program)
+                .map_or(program.clone(), |path| path.display().to_string());
+        }
+    }
+
+    fn register_secrets(&self) {
+        let mut named: Vec<&Strings> = Vec::new();
+        for (name, provider) in &self.providers {
+            for entry in provider.models.values().chain([provider]) {
+                masks::register(
+                    &format!("{name}.apiKey"),
+                    entry.api_key.as_deref().unwrap_or(""),
+                );
+                named.push(&entry.headers);
+            }
+        }
+        named.extend(self.skills.entries.values().map(|entry| &entry.env));
+        named.extend(
+            self.mcp_servers
+                .values()
+                .flat_map(|server| [&server.env, &server.headers]),
+        );
+        for (name, value) in named.into_iter().flatten() {
+            masks::register_if_named_so(name, value);
+        }
+        for token in &self.chat_tokens {
+            masks::register("chatToken", token);
+        }
+
+        home::token(&self.home);
+    }
+}
+
+/// `part` of `json`, after as much blank as stood before it, so that errors name the right line.
+fn in_place(json: &str, part: &str) -> String {
+    let before = json
+        .bytes()
+        .take(part.as_ptr().addr() - json.as_ptr().addr());
+    before
+        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+        .collect::<String>()
+        + part
+}
+
+/// serde would let a repeated name replace the first in silence, and would read a list as a section's values in order.
+fn check_shape<'a>(keys: &'a [Key], parts: &Parts) -> Result<(), (&'a Key, &'static str)> {
+    let is_object = |name: &str| {
+        ["", "limits", "skills", "heartbeat", "groups"].contains(&name)
+            || parts.channels.iter().any(|kind| kind.name == name)
+    };
+    let mut seen = std::collections::HashSet::new();
+    keys.iter().try_for_each(|key| {
+        let section = key
+            .path
+            .strip_suffix("[0]")
+            .map(|list| list.rsplit_once(".groups").map_or(list, |_| "groups"));
+        match section {
+            Some(name) if is_object(name) => Err((key, "found a list, expected an object in { }")),
+            _ if !seen.insert(&key.path) => Err((key, "this key is given twice; merge the two")),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Replaces each `${NAME}` in a JSON string. `$${` stands for a literal `${`.
+fn substitute(string: &str) -> Result<String, String> {
+    // What is no valid string is left for the parser to complain of.
+    let Ok(text) = serde_json::from_str::<String>(string) else {
+        return Ok(string.to_owned());
+    };
+    let mut done = String::new();
+    let mut rest = text.as_str();
+    while let Some((before, after)) = rest.split_once("${") {
+        done.push_str(before);
+        if before.ends_with('$') {
+            done.push('{');
+            rest = after;
+            continue;
+        }
+        let (name, after) = after
+            .split_once('}')
+            .ok_or("`${` has no closing brace; write `$${` for a literal one")?;
+        let value = std::env::var(name).map_err(|_| {
+            format!("the environment variable {name} is not set; set it, or write the value here")
+        })?;
+        done.push_str(value.trim_end_matches(['\r', '\n']));
+        rest = after;
+    }
+    Ok(Value::from(done + rest).to_string())
+}

@@ -1,0 +1,27 @@
+//! Finding the time zone.
+
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+
+use crate::base::env::variable;
+
+/// Reads the one file that is needed. jiff's database would list and keep all of the system's zones.
+pub fn named_zone(name: &str) -> Option<TimeZone> {
+    let name = name.trim();
+    let folder = variable("TZDIR").unwrap_or_else(|| "/usr/share/zoneinfo".into());
+    let file = std::fs::read(Path::new(&folder).join(name)).ok();
+    let utc = name.eq_ignore_ascii_case("UTC").then_some(TimeZone::UTC);
+    utc.or_else(|| TimeZone::tzif(name, &file?).ok())
+        .or_else(|| TimeZone::posix(name).ok())
+}
+
+pub fn system_zone() -> TimeZone {
+    // OpenWrt has no zone files, and keeps a POSIX string in /etc/TZ.
+    let from_variable = variable("TZ").and_then(|name| named_zone(name.trim_start_matches(':')));
+    let from_files = || {
+        named_zone("/etc/localtime")
+            .or_else(|| named_zone(&std::fs::read_to_string("/etc/TZ").ok()?))
+    };
+    from_variable.or_else(from_files).unwrap_or(TimeZone::UTC)
+}

@@ -1,0 +1,231 @@
+//! Child processes that get a clean environment and never outlive us.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::base::cancel::{Cancel, Stop};
+use crate::base::text;
+use crate::limits::TEXT_FILE_BYTES;
+use crate::sys;
+
+/// What ordinary programs need. Nothing else of our environment is passed on.
+const PASSED: [&str; 11] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NO_PROXY",
+    "no_proxy",
+];
+/// Passed only when they hold no password.
+const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"];
+
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("TERM", "dumb").stdin(Stdio::null());
+    for name in PASSED.into_iter().chain(PROXIES) {
+        match std::env::var(name) {
+            Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => {
+                command.env(name, value)
+            }
+            _ => continue,
+        };
+    }
+    command
+}
+
+/// A program named in the config, started in the home: `./check` lies there, and `check` on the PATH.
+pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
+    let mut command = if program.contains('/') {
+        command(home.join(program))
+    } else {
+        command(program)
+    };
+    command.args(arguments).current_dir(home);
+    command
+}
+
+/// Models write for bash, so it is preferred where the box has it.
+pub fn shell(script: &str) -> Command {
+    let mut command = command(if Path::new("/bin/bash").exists() {
+        "/bin/bash"
+    } else {
+        "/bin/sh"
+    });
+    command.arg("-c").arg(script);
+    command
+}
+
+/// Reads a session's id, waits for its input to close, and kills all that is in that session.
+const WATCHER: &str = r#"read -r session || exit; read -r _; kill -9 "-$session"
+for file in /proc/[0-9]*/stat; do
+  read -r stat < "$file" && set -- ${stat##*) } && [ "$4" = "$session" ] && kill -9 "${stat%% *}"
+done"#;
+
+/// A child in a session of its own, all of which is killed on drop. A process group would not do,
+/// since `timeout` and shells with job control start groups of their own.
+pub struct Group {
+    pub child: Child,
+    /// Waits on a pipe from us. If we crash, the pipe closes and it does the killing.
+    watcher: Child,
+}
+
+impl Group {
+    pub fn spawn(mut wanted: Command) -> io::Result<Group> {
+        let mut watcher = Command::new("/bin/sh");
+        watcher.args(["-c", WATCHER]).env_clear().process_group(0);
+        let mut watcher = watcher
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        watcher
+            .stdin
+            .iter()
+            .for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
+        match wanted.spawn() {
+            Ok(child) => Ok(Group { child, watcher }),
+            Err(cause) => {
+                let _ = watcher.kill().and_then(|()| watcher.wait());
+                Err(cause)
+            }
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        sys::kill_session(self.child.id());
+        let _ = self.watcher.kill().and_then(|()| self.watcher.wait());
+        // A process stuck on a dead disk cannot die. It is left behind, so that the run can end.
+        let deadline = Instant::now() + Duration::from_millis(500);
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChildExit {
+    /// As a shell reports it: 128 plus the number of a fatal signal.
+    Code(i32),
+    TimedOut,
+    TooMuchOutput,
+    Stopped(Stop),
+}
+
+pub enum Stderr<'a> {
+    WithStdout,
+    /// Only its end is kept, here.
+    Tail(&'a mut String),
+}
+
+/// Runs `command` to its end, giving its output to `sink` for as long as that returns true.
+pub fn run(
+    mut command: Command,
+    mut stderr: Stderr,
+    timeout: Duration,
+    cancel: &Cancel,
+    sink: &mut dyn FnMut(&[u8]) -> bool,
+) -> io::Result<ChildExit> {
+    let (mut output, writer) = io::pipe()?;
+    let (mut errors, error_writer) = io::pipe()?;
+    command.stderr(if matches!(stderr, Stderr::WithStdout) {
+        writer.try_clone()?
+    } else {
+        error_writer
+    });
+    command.stdout(writer);
+    let mut group = Group::spawn(command)?;
+    let deadline = Instant::now() + timeout;
+    let mut buffer = vec![0; 16 << 10];
+    let mut nap = Duration::from_micros(100);
+    let mut exited: Option<(ChildExit, Instant)> = None;
+    loop {
+        if let Err(stop) = cancel.check() {
+            return Ok(ChildExit::Stopped(stop));
+        }
+        if exited.is_none()
+            && let Some(status) = group.child.try_wait()?
+        {
+            let code = status.code().or(status.signal().map(|signal| 128 + signal));
+            exited = Some((ChildExit::Code(code.unwrap_or(1)), Instant::now()));
+        }
+        if let Stderr::Tail(tail) = &mut stderr
+            && sys::readable(&errors, Duration::ZERO)
+        {
+            let read = errors.read(&mut buffer)?;
+            **tail = text::tail(
+                &format!("{tail}{}", String::from_utf8_lossy(&buffer[..read])),
+                300,
+            )
+            .to_owned();
+        }
+        let ready = sys::readable(
+            &output,
+            Duration::from_millis(if exited.is_some() { 0 } else { 50 }),
+        );
+        let read = if ready { output.read(&mut buffer)? } else { 0 };
+        if read > 0 && !sink(&buffer[..read]) {
+            return Ok(ChildExit::TooMuchOutput);
+        }
+        match exited {
+            // A background process may hold the pipe open, so its end is not waited for.
+            Some((exit, at)) if read == 0 || at.elapsed() > Duration::from_millis(300) => {
+                return Ok(exit);
+            }
+            None if Instant::now() >= deadline => return Ok(ChildExit::TimedOut),
+            None if ready && read == 0 => {
+                std::thread::sleep(nap);
+                nap = (nap * 2).min(Duration::from_millis(50));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Runs a program of the owner's with `input`. Its standard output, or why it failed and what it had printed.
+pub fn capture(
+    mut command: Command,
+    input: &[u8],
+    timeout: Duration,
+    cancel: &Cancel,
+) -> Result<String, String> {
+    let (mut output, mut errors) = (Vec::new(), String::new());
+    let exit = sys::memory_file().and_then(|mut file| {
+        file.write_all(input)?;
+        file.rewind()?;
+        command.stdin(file);
+        run(
+            command,
+            Stderr::Tail(&mut errors),
+            timeout,
+            cancel,
+            &mut |bytes| {
+                output.extend_from_slice(bytes);
+                output.len() <= TEXT_FILE_BYTES
+            },
+        )
+    });
+    let output = String::from_utf8_lossy(&output).trim().to_owned();
+    match exit {
+        Ok(ChildExit::Code(0)) => Ok(output),
+        Ok(ChildExit::Code(code)) => Err(format!("exit code {code} {output} {errors}")
+            .trim()
+            .to_owned()),
+        Ok(ChildExit::TimedOut) => Err(format!("no answer within {timeout:?}")),
+        Ok(ChildExit::TooMuchOutput) => Err("too much output".to_owned()),
+        Ok(ChildExit::Stopped(_)) => Err("stopped".to_owned()),
+        Err(cause) => Err(format!("could not start: {cause}")),
+    }
+}

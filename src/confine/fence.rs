@@ -1,0 +1,138 @@
+//! Which files may be opened. A path is judged after it is opened, by where the kernel says it led,
+//! and then used only through that descriptor, so neither a link nor a race can lead outside.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use crate::storage::disk;
+
+#[derive(Clone)]
+pub struct Fence {
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    /// Skill folders, and those that the config adds.
+    pub readable: Vec<PathBuf>,
+    /// Closed even inside a folder that is open.
+    pub hidden: Vec<PathBuf>,
+}
+
+/// A file or folder that is held but not opened, which for a FIFO or a device could block or do harm.
+pub struct Found {
+    handle: File,
+    pub real: PathBuf,
+    pub stats: Metadata,
+}
+
+impl Found {
+    fn at(path: &Path) -> io::Result<Found> {
+        let handle = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_PATH)
+            .open(path)?;
+        let found = Found {
+            stats: handle.metadata()?,
+            handle,
+            real: PathBuf::new(),
+        };
+        let real =
+            fs::read_link(found.path()).map_err(|_| io::Error::other("/proc is not mounted"))?;
+        Ok(Found { real, ..found })
+    }
+
+    /// A path that leads to this very file, whatever has been renamed since.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        if !self.stats.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        File::open(self.path())
+    }
+}
+
+fn outside(what: &str) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, format!("it is outside {what}"))
+}
+
+impl Fence {
+    pub fn find(&self, path: &Path) -> io::Result<Found> {
+        let found = Found::at(&self.workspace.join(path))?;
+        if !self.is_readable(&found.real) {
+            return Err(outside("the workspace and the readable folders"));
+        }
+        self.check_hidden(&found.real)?;
+        Ok(found)
+    }
+
+    /// A readable folder that contains the home does not open the home.
+    pub fn is_readable(&self, real: &Path) -> bool {
+        let opens_home = |root: &Path| real.starts_with(&self.home) && self.home.starts_with(root);
+        self.readable
+            .iter()
+            .chain([&self.workspace])
+            .any(|root| real.starts_with(root) && !opens_home(root))
+    }
+
+    fn check_hidden(&self, real: &Path) -> io::Result<()> {
+        let hidden = self.hidden.iter().any(|hidden| real.starts_with(hidden));
+        if hidden {
+            Err(io::Error::new(ErrorKind::PermissionDenied, "it is private"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn check_writable(&self, real: &Path) -> io::Result<()> {
+        if !real.starts_with(&self.workspace) {
+            return Err(outside("the workspace"));
+        }
+        self.check_hidden(real)
+    }
+
+    /// Replaces a file at one stroke, keeping its permissions, and makes missing folders.
+    pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let path = self.workspace.join(path);
+        let (path, permissions) = match Found::at(&path) {
+            Ok(old) if old.stats.is_file() => (old.real, Some(old.stats.permissions())),
+            Ok(old) => return self.check_writable(&old.real).and(old.open().map(drop)),
+            Err(_) if path.is_symlink() => {
+                return Err(io::Error::other("it is a link that leads nowhere"));
+            }
+            Err(_) => (path, None),
+        };
+        let (Some(parent), Some(Component::Normal(name))) =
+            (path.parent(), path.components().next_back())
+        else {
+            return Err(io::Error::other("it names no file"));
+        };
+        let folder = self.folder(parent)?;
+        self.check_writable(&folder.real.join(name))?;
+        disk::replace(&folder.path().join(name), content, permissions)
+    }
+
+    /// Holds the folder at `path`, making each missing level inside the one checked before it.
+    fn folder(&self, path: &Path) -> io::Result<Found> {
+        let existing = path
+            .ancestors()
+            .find(|above| above.exists())
+            .unwrap_or(path);
+        let mut folder = Found::at(existing)?;
+        for name in path.strip_prefix(existing).unwrap_or(path).components() {
+            if !matches!(name, Component::Normal(_)) {
+                return Err(io::Error::other(
+                    "it has `..` after a folder that does not exist",
+                ));
+            }
+            self.check_writable(&folder.real.join(name))?;
+            let next = folder.path().join(name);
+            disk::make_folder(&next)?;
+            folder = Found::at(&next)?;
+        }
+        Ok(folder)
+    }
+}

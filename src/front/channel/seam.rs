@@ -1,0 +1,93 @@
+//! What a channel is.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::inbox::{Inbox, Presence};
+use crate::base::error::{Error, Result, invalid};
+use crate::config::{ChannelConfig, ChannelKind};
+use crate::limits::CHANNEL_BACK_OFF;
+
+pub struct Service {
+    pub kind: ChannelKind,
+    /// Its name as people write it.
+    pub title: &'static str,
+    /// Makes no call yet.
+    pub connect: fn(&ChannelConfig) -> Result<Arc<dyn Channel>>,
+}
+
+impl Service {
+    pub const fn absent(name: &'static str) -> Service {
+        let connect = |_: &ChannelConfig| Err(invalid("This build has no such channel."));
+        Service {
+            kind: ChannelKind::absent(name),
+            title: name,
+            connect,
+        }
+    }
+}
+
+pub type Channels = BTreeMap<&'static str, Arc<dyn Channel>>;
+
+pub trait Channel: Presence {
+    /// Waits for news, and gives it to the inbox. It is called again and again. The service may be
+    /// told that we have a message only after `Inbox::take` has returned without an error.
+    fn receive(&self, inbox: &Inbox) -> Result<(), Setback>;
+
+    /// Pieces that each fit in one message. The same text must always give the same pieces.
+    fn split(&self, text: &str, is_markdown: bool) -> Vec<String>;
+
+    /// `key` is the same each time that this part is tried, for services that can drop a repeat.
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback>;
+
+    /// The bot's name at the service.
+    fn examine(&self) -> Result<String>;
+}
+
+pub enum Part<'a> {
+    Markdown(&'a str),
+    /// Shown exactly as it is. With an id, it gets buttons that answer that approval.
+    Verbatim {
+        text: &'a str,
+        approval_id: Option<&'a str>,
+    },
+    File {
+        name: &'a str,
+        content: File,
+    },
+}
+
+/// A call to a service has failed.
+pub struct Setback {
+    pub message: String,
+    pub retry: Retry,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retry {
+    /// After a pause that grows with each failure.
+    Later,
+    After(Duration),
+    Never,
+}
+
+impl Setback {
+    /// The pause after this many earlier failures in a row.
+    pub fn pause(&self, failures: u32) -> Duration {
+        match self.retry {
+            Retry::After(asked) => asked,
+            _ => Duration::from_secs(1 << failures.min(16)).min(CHANNEL_BACK_OFF),
+        }
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Setback {
+        Setback {
+            message: error.message,
+            retry: Retry::Later,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Who a bearer token stands for.
+
+use super::public;
+use super::request::path_in;
+use crate::base::error::{Code, Error};
+use crate::base::hash::released_hash;
+use crate::base::text;
+use crate::confine::grant::Caller;
+
+pub struct Bearers {
+    pub owner: String,
+    pub chat: Vec<String>,
+}
+
+impl Bearers {
+    /// `None` for the few paths that need no token.
+    pub(super) fn caller(
+        &self,
+        target: &str,
+        authorization: Option<&str>,
+    ) -> Result<Option<Caller>, Error> {
+        if public::content(path_in(target)).is_some() {
+            return Ok(None);
+        }
+        let bearer = authorization
+            .and_then(|header| header.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let given = bearer.map_or("", |(_, token)| token.trim());
+        if same(given, &self.owner) {
+            return Ok(Some(Caller::Owner));
+        }
+        match self.chat.iter().find(|token| same(given, token.trim())) {
+            Some(token) => Ok(Some(Caller::ChatToken(format!(
+                "chat-{}:",
+                text::tail(&released_hash(token.trim()), 8)
+            )))),
+            None => Err(Code::Unauthorized.error(
+                "Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.",
+            )),
+        }
+    }
+}
+
+/// Takes the same time wherever the two differ.
+fn same(given: &str, token: &str) -> bool {
+    aws_lc_rs::constant_time::verify_slices_are_equal(given.as_bytes(), token.as_bytes()).is_ok()
+}

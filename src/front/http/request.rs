@@ -1,0 +1,81 @@
+//! A request, and the reading of its query and body.
+
+use crate::base::error::{Code, Result, invalid};
+use crate::base::{net, text};
+use crate::config::jsonc;
+use crate::limits::JSON_VALUES;
+
+/// A request in our own terms, so that nothing past `inner` depends on tiny_http.
+#[derive(Default)]
+pub struct HttpRequest {
+    pub method: String,
+    /// The path and the query.
+    pub target: String,
+    pub accept: String,
+    pub last_event_id: Option<String>,
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    pub(super) fn query(&self, name: &str) -> Option<String> {
+        let pairs = self
+            .target
+            .split_once('?')?
+            .1
+            .split('&')
+            .filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter(|(key, _)| *key == name)
+            .find_map(|(_, value)| net::percent_decode(value))
+            .filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn number(&self, name: &str) -> Result<Option<u64>> {
+        self.query(name)
+            .map(|value| {
+                value
+                    .parse()
+                    .map_err(|_| invalid(format!("`{name}` must be a whole number.")))
+            })
+            .transpose()
+    }
+
+    pub(super) fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T> {
+        let body = self
+            .body
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.body);
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(invalid("The body must be a JSON object, in UTF-8."));
+        }
+        if values_in(body) > JSON_VALUES {
+            return Err(Code::TooLarge.error(format!(
+                "The body has over {JSON_VALUES} items and fields. Send fewer messages or parts."
+            )));
+        }
+        serde_json::from_slice(body).map_err(|cause| {
+            let key =
+                jsonc::key_before(body, cause.line(), cause.column()).filter(|_| cause.is_data());
+            let key = key.map_or(String::new(), |key| format!(" at `{key}`"));
+            invalid(format!(
+                "The body is not valid{key}: {}.",
+                text::preview(&cause.to_string(), 400)
+            ))
+        })
+    }
+}
+
+/// Counts the commas outside strings.
+fn values_in(json: &[u8]) -> usize {
+    let (mut commas, mut in_string, mut escaped) = (0, false, false);
+    for &byte in json {
+        commas += usize::from(byte == b',' && !in_string);
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    commas
+}
+
+pub fn path_in(target: &str) -> &str {
+    target.split('?').next().unwrap_or(target)
+}

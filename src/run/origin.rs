@@ -1,0 +1,129 @@
+//! Where a request came from. That decides where its reply goes, and who can be asked meanwhile.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::address::{Chat, SessionKey, Target};
+use crate::base::json::is_default;
+use crate::base::message::Message;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Origin {
+    /// A caller of `/v1/runs`, who takes the reply from there.
+    Client {
+        /// A session of the web page, which shows what is delivered to it later.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        page: Option<SessionKey>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        one_shot: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        unattended: bool,
+    },
+    /// A caller of the OpenAI-compatible endpoint, which has no way to show an approval.
+    OpenAi {
+        /// Its system message.
+        instructions: String,
+        /// The earlier messages, if the client keeps the conversation and we do not.
+        history: Option<Vec<Message>>,
+    },
+    Chat {
+        chat: Chat,
+    },
+    Job {
+        id: String,
+        to: Option<Target>,
+        check: Option<Check>,
+    },
+    Heartbeat {
+        to: Option<Target>,
+    },
+    /// peacrab itself: a delivery, an aside or a deletion.
+    Server,
+}
+
+/// A command whose output decides whether a job asks the model, by who wrote it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Check {
+    Owners(String),
+    /// It passes the gate each time, like any call.
+    Models(String),
+}
+
+impl Check {
+    pub fn command(&self) -> &str {
+        let (Check::Owners(command) | Check::Models(command)) = self;
+        command
+    }
+}
+
+impl Origin {
+    /// Where this conversation can be reached later.
+    pub fn chat(&self) -> Option<Target> {
+        match self {
+            Origin::Client { page, .. } => page.clone().map(Target::Session),
+            Origin::Chat { chat } => Some(Target::Chat(chat.clone())),
+            Origin::Job { to, .. } | Origin::Heartbeat { to } => to.clone(),
+            Origin::OpenAi { .. } | Origin::Server => None,
+        }
+    }
+
+    pub fn is_scheduled(&self) -> bool {
+        matches!(self, Origin::Job { .. } | Origin::Heartbeat { .. })
+    }
+
+    /// Someone follows the run's events, and can answer an approval there.
+    pub fn can_approve(&self) -> bool {
+        matches!(
+            self,
+            Origin::Client {
+                unattended: false,
+                ..
+            }
+        )
+    }
+
+    /// Its client does not come back, so after a crash it is reported and not resumed.
+    pub fn is_one_shot(&self) -> bool {
+        matches!(
+            self,
+            Origin::Client { one_shot: true, .. }
+                | Origin::OpenAi {
+                    history: Some(_),
+                    ..
+                }
+        )
+    }
+
+    /// Its transcript lasts only for this run.
+    pub fn is_scratch(&self) -> bool {
+        self.is_scheduled()
+            || matches!(
+                self,
+                Origin::OpenAi {
+                    history: Some(_),
+                    ..
+                }
+            )
+    }
+
+    pub fn instructions(&self) -> &str {
+        if let Origin::OpenAi { instructions, .. } = self {
+            instructions
+        } else {
+            ""
+        }
+    }
+
+    pub fn history(&self) -> &[Message] {
+        if let Origin::OpenAi {
+            history: Some(history),
+            ..
+        } = self
+        {
+            history
+        } else {
+            &[]
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! What one run holds, and what it needs from the session around it.
+
+use std::sync::Arc;
+
+use super::feed::Feed;
+use super::progress::Progress;
+use super::request::Request;
+use super::services::Services;
+use super::stream::Stream;
+use crate::base::cancel::Cancel;
+use crate::base::error::Error;
+use crate::base::event::{Notice, Tokens, WindowUse};
+use crate::base::message::Message;
+use crate::config::{Agent, Config};
+use crate::confine::grant::{Grant, Scope};
+use crate::model::{Account, Order};
+use crate::transcript::entry::{Custom, Settings};
+use crate::transcript::{Steps, Transcript};
+
+/// What a run needs from the session around it.
+pub trait Host {
+    /// The next waiting message that is to join this run, with its own run's id.
+    fn joining(&mut self, at_start: bool) -> Option<(String, Request)>;
+    /// A message that `joining` gave cannot be taken after all. It ends alone, with this error.
+    fn turn_away(&mut self, id: &str, request: &Request, error: Error);
+    /// The run's opening is stored; whatever is stored from now on is progress.
+    fn under_way(&mut self);
+    /// Writes to the log and to the owner's chat.
+    fn tell_owner(&self, text: &str);
+    /// Puts a question for approval before the owner. Returns whether the owner has a chat for that.
+    fn ask_owner(&self, question: &str, approval_id: &str) -> bool;
+    /// The size of the history and the reply now held in memory.
+    fn holding(&mut self, bytes: usize);
+}
+
+pub struct Admitted<'a> {
+    pub services: &'a Services,
+    /// The one snapshot that this run reads.
+    pub config: &'a Arc<Config>,
+    pub agent: &'a Agent,
+    pub id: &'a str,
+    pub request: &'a Request,
+    pub feed: &'a Feed,
+    pub cancel: &'a Cancel,
+    /// What was stored before a restart.
+    pub steps: Steps,
+    /// Why the run must not be resumed.
+    pub set_aside: Option<Error>,
+}
+
+pub struct Run<'a> {
+    pub services: &'a Services,
+    pub config: &'a Arc<Config>,
+    pub host: &'a mut dyn Host,
+    pub transcript: &'a mut Transcript,
+    pub agent: &'a Agent,
+    pub id: &'a str,
+    pub request: &'a Request,
+    pub feed: &'a Feed,
+    pub cancel: &'a Cancel,
+    pub stream: Stream<'a>,
+    pub progress: Progress,
+    pub usage: Tokens,
+    pub context: Option<WindowUse>,
+}
+
+impl<'a> Run<'a> {
+    /// The request's grant, less what this session and today's config withhold. Reminders and
+    /// files need a place to be delivered to.
+    pub fn grant(&self) -> Grant {
+        let settings = &self.transcript.history.settings;
+        let grant = self
+            .request
+            .grant
+            .clone()
+            .within(self.agent, Scope::of(settings.group));
+        if settings.chat.is_some() {
+            grant
+        } else {
+            grant.without_delivery()
+        }
+    }
+
+    /// The terms on which this run asks a model.
+    pub fn order(&self) -> Order<'a> {
+        let account = if self.request.origin.is_scheduled() {
+            Account::Scheduled
+        } else {
+            Account::Conversation
+        };
+        Order {
+            models: &self.services.models,
+            config: self.config,
+            cancel: self.cancel,
+            account,
+            retries: u32::MAX,
+        }
+    }
+
+    pub fn tell_owner_once(&self, topic: &str, message: &str) {
+        if self.services.is_news(topic) {
+            self.host.tell_owner(message);
+        }
+    }
+    /// Stores one step of this run.
+    pub fn record(&mut self, message: Message) -> Result<(), Error> {
+        self.transcript.push(message.clone())?;
+        self.progress.see(&message);
+        self.count_memory();
+        Ok(())
+    }
+
+    /// Before it is announced, a reply is also copied into the feed, a message and the result.
+    pub fn count_memory(&mut self) {
+        self.host
+            .holding(self.transcript.bytes + 4 * self.stream.reply.len());
+    }
+
+    pub fn change_settings(&mut self, change: impl FnOnce(&mut Settings)) -> Result<(), Error> {
+        let mut settings = self.transcript.history.settings.clone();
+        change(&mut settings);
+        if settings == self.transcript.history.settings {
+            Ok(())
+        } else {
+            self.transcript.append(settings.body())
+        }
+    }
+
+    /// The owner hears of a problem once. A session hears of it then, and when it begins.
+    pub fn warn_of_setup(&self, warning: &str) {
+        let is_news = self.services.is_news(warning);
+        if is_news && !self.request.origin.is_one_shot() {
+            self.host.tell_owner(warning);
+        }
+        if is_news || self.transcript.history.items.len() <= 1 {
+            self.feed.notice(Notice::Warning, warning);
+        }
+    }
+}

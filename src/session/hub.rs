@@ -1,0 +1,293 @@
+//! The hub accepts runs, and is the one way to find, stop and end them.
+//! Locks are taken in one order: registry, then journal. No sync happens under either.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, unbounded};
+
+use super::journal::Journal;
+use super::keyed::KeysInHand;
+use super::outbox::Outbox;
+use super::registry::{Census, Mailbox, Registry};
+use super::ticket::Ticket;
+use crate::base::address::SessionKey;
+use crate::base::cancel::Stop;
+use crate::base::error::{Code, Result, exhausted};
+use crate::base::event::{RunResult, Status};
+use crate::base::threads::{lock, spawn};
+use crate::config::Config;
+use crate::limits::DELETE_WAIT;
+use crate::run::request::{Request, Work};
+use crate::run::services::Services;
+
+pub struct Hub {
+    config: Arc<Config>,
+    services: Services,
+    outbox: Outbox,
+    journal: Journal,
+    registry: Mutex<Registry>,
+    keys: KeysInHand,
+    worker: Worker,
+    started: Instant,
+    /// Runs that ended `ok`, `error` and `aborted` since the start.
+    ended: [AtomicU64; 3],
+}
+
+/// What a session's thread does. It is handed to the hub, since it is written in terms of the hub.
+type Worker = fn(&Arc<Hub>, &SessionKey, &Receiver<Arc<Ticket>>);
+
+impl Hub {
+    pub(super) fn new(config: Config, journal: Journal, worker: Worker) -> Hub {
+        Hub {
+            services: Services::new(&config),
+            outbox: Outbox::new(&config.home),
+            config: Arc::new(config),
+            journal,
+            registry: Mutex::default(),
+            keys: KeysInHand::default(),
+            worker,
+            started: Instant::now(),
+            ended: Default::default(),
+        }
+    }
+
+    /// A snapshot. Take one for each piece of work, and keep none.
+    pub fn config(&self) -> Arc<Config> {
+        Arc::clone(&self.config)
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub fn outbox(&self) -> &Outbox {
+        &self.outbox
+    }
+
+    pub(super) fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// For the short steps of a worker. Nothing that can wait may be done while this is held.
+    pub(super) fn registry(&self) -> MutexGuard<'_, Registry> {
+        lock(&self.registry)
+    }
+
+    pub fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// The runs that ended `ok`, `error` and `aborted` since the start.
+    pub fn endings(&self) -> [u64; 3] {
+        self.ended.each_ref().map(|count| count.load(SeqCst))
+    }
+
+    pub fn census(&self) -> Census {
+        self.registry().census()
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.registry().closing
+    }
+
+    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
+        self.registry().open_runs(session)
+    }
+
+    pub fn all_open(&self) -> Vec<Arc<Ticket>> {
+        self.registry().all_open()
+    }
+
+    /// Makes this a server's hub, and starts the runs that have no worker yet.
+    pub fn resume(self: &Arc<Hub>) {
+        let mut registry = self.registry();
+        registry.serving = true;
+        registry.start_parked(&|session| self.start_worker(session));
+    }
+
+    fn start_worker(self: &Arc<Hub>, session: &SessionKey) -> Result<Mailbox> {
+        let (mailbox, tickets) = unbounded(); // bounded by `Registry::admit`
+        let (hub, session) = (Arc::clone(self), session.clone());
+        spawn("session", move || (hub.worker)(&hub, &session, &tickets)).map_err(exhausted)?;
+        Ok(mailbox)
+    }
+
+    /// The run that this key has started before, or else the one that `submit` starts.
+    pub(super) fn once(
+        &self,
+        session: &SessionKey,
+        key: Option<&str>,
+        submit: impl FnOnce() -> Result<Arc<Ticket>>,
+    ) -> Result<Arc<Ticket>> {
+        let Some(key) = key else { return submit() };
+        let _held = self.keys.hold(session, key);
+        match self
+            .journal
+            .run_with_key(session, key)
+            .and_then(|id| self.find(&id))
+        {
+            Some(known) => Ok(known),
+            None => submit(),
+        }
+    }
+
+    /// Makes a request durable and queues it, unless its key is known.
+    pub fn accept(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<Ticket>> {
+        self.once(&request.session, key, || self.queue(request, key))
+    }
+
+    /// One lock covers writing and queueing, so the journal's order is the mailbox's. The sync comes
+    /// after it, and is shared with others. The worker waits for the same sync before it begins.
+    pub(super) fn queue(
+        self: &Arc<Hub>,
+        request: &Request,
+        key: Option<&str>,
+    ) -> Result<Arc<Ticket>> {
+        self.journal.make_room()?;
+        let mut registry = self.registry();
+        let slot = registry.admit(request, &self.config.limits, &|session| {
+            self.start_worker(session)
+        })?;
+        let (id, receipt) = self.journal.accept(request, key)?;
+        let ticket = Arc::new(Ticket::new(id, request, receipt, None));
+        let interrupted = slot.interrupted_by(request);
+        slot.send(&ticket);
+        drop(registry);
+
+        if let Err(error) = self.journal.commit(&ticket.receipt) {
+            self.registry().withdraw(&ticket);
+            return Err(error);
+        }
+        interrupted.inspect(|running| running.cancel.stop(Stop::Aborted));
+        Ok(ticket)
+    }
+
+    fn stored(&self, id: &str) -> Option<Arc<Ticket>> {
+        self.journal
+            .result(id)
+            .map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
+    }
+
+    pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
+        let live = self.registry().find(id);
+        live.or_else(|| self.stored(id))
+    }
+
+    /// Journals the endings of claimed tickets, and only then announces them.
+    pub(super) fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
+        let sealed: Vec<_> = endings
+            .iter()
+            .map(|(ticket, result)| (ticket.feed.seal(), result))
+            .collect();
+        if let Err(error) = self.journal.end(&sealed) {
+            log::error!("an ending is not yet on disk: {error}");
+        }
+        for (ticket, result) in endings {
+            log_run(&ticket, &result);
+            let outcome = [Status::Ok, Status::Error]
+                .iter()
+                .position(|&status| status == result.status);
+            self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
+            // Under the lock, so that whoever hears of the ending finds the session free.
+            let mut registry = self.registry();
+            ticket.feed.close(Some(result));
+            registry.finished(ticket);
+        }
+    }
+
+    /// Stops a run. One that has joined another stops that one.
+    pub fn abort(&self, ticket: &Arc<Ticket>) {
+        ticket.cancel.stop(Stop::Aborted);
+        // One that had started before a restart has steps to close, which only its worker can do.
+        let unstarted = ticket
+            .recovered
+            .as_ref()
+            .is_none_or(|open| open.started.is_none());
+        if unstarted && ticket.claim() {
+            self.conclude(vec![(
+                Arc::clone(ticket),
+                RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""),
+            )]);
+        } else if let Some(host) = ticket.host.get()
+            && !ticket.feed.wait_for_close(Duration::ZERO)
+        {
+            host.cancel.stop(Stop::Aborted);
+        }
+    }
+
+    /// Stops a session's run and cancels its queue. Returns how many runs that was.
+    pub fn stop(&self, session: &SessionKey) -> usize {
+        let mut open = self.registry().open_runs(session);
+        open.retain(|ticket| ticket.work.can_be_stopped());
+        // The last first, so that none starts when the one before it ends.
+        open.iter().rev().for_each(|ticket| self.abort(ticket));
+        open.len()
+    }
+
+    /// The worker deletes, since it alone touches its transcript.
+    pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
+        self.stop(session);
+        let ticket = self.accept(
+            &Request::own(session.clone(), Work::Delete, String::new()),
+            None,
+        )?;
+        let result = ticket.feed.result(DELETE_WAIT);
+        let result = result.ok_or_else(|| {
+            Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
+        })?;
+        result.error.map_or(Ok(()), Err)
+    }
+
+    /// Applies the retention rules, and retries what failed for want of disk or threads. Writes only if there is need.
+    pub fn tidy(self: &Arc<Hub>) {
+        self.services.toolbox.store.sweep();
+        self.outbox.sweep();
+        self.resume();
+        let _ = self.journal.flush();
+        self.journal.sweep();
+    }
+
+    /// Accepts and starts nothing more, gives running runs `grace`, then suspends them for the next start.
+    pub fn close(&self, grace: Duration) {
+        self.registry().closing = true;
+        let wait_for_workers = |wait: Duration| {
+            let deadline = Instant::now() + wait;
+            while self.registry().working > 0 && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        };
+        wait_for_workers(grace);
+        let open = self.registry().all_open();
+        open.iter()
+            .for_each(|ticket| ticket.cancel.stop(Stop::Shutdown));
+        wait_for_workers(Duration::from_secs(2));
+        self.registry().dismiss();
+        open.iter().for_each(|ticket| ticket.feed.close(None));
+        let _ = self.journal.flush();
+    }
+}
+
+fn log_run(ticket: &Ticket, result: &RunResult) {
+    let RunResult {
+        run_id,
+        session_key,
+        usage,
+        ..
+    } = result;
+    let error = result
+        .error
+        .as_ref()
+        .map_or(String::new(), |error| format!(" error={:?}", error.message));
+    log::info!(
+        "run {run_id} session={session_key} status={} model={} tools={} in={} out={} ms={}{error}",
+        result.status.name(),
+        result.model.as_deref().unwrap_or("-"),
+        result.tools.len(),
+        usage.input,
+        usage.output,
+        ticket.since.elapsed().as_millis(),
+    );
+}

@@ -1,0 +1,332 @@
+//! Writing the journal. A record is written at once, under a short lock, and made safe by `commit`.
+//! Whoever commits first syncs for all that have written by then, and holds no lock meanwhile.
+
+use std::fs::{self, File};
+use std::io;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use serde::Deserialize;
+
+use super::keys::Keys;
+use super::record::{Kind, Open, Record, scoped};
+use super::segments::{Replayed, Segments};
+use super::tail::{Batch, EndLine, Receipt, Tail};
+use crate::base::address::SessionKey;
+use crate::base::clock::{self, DAY, Millis};
+use crate::base::error::{Code, Error, Result, storage};
+use crate::base::event::RunResult;
+use crate::base::threads::lock;
+use crate::config::Config;
+use crate::limits::SEGMENT_BYTES;
+use crate::run::request::Request;
+use crate::storage::records::{self, Appender};
+use crate::storage::{FORMAT, disk};
+use crate::sys;
+
+pub struct Journal {
+    files: Segments,
+    days: u32,
+    bytes: u64,
+    tail: Mutex<Tail>,
+    /// `Tail::busy` has ended.
+    free: Condvar,
+    keys: Keys,
+}
+
+impl Journal {
+    /// Also returns what could not be read. It writes nothing, so that a server can start on a full disk.
+    pub fn open(config: &Config) -> Result<(Journal, Vec<String>)> {
+        let files = Segments {
+            folder: config.home.join("journal"),
+        };
+        let (oldest, mut newest) = files.on_disk().into_inner();
+        let header = files.find::<u32>(newest, Kind::Segment, "");
+        let format = header.as_ref().and_then(|header| header.data);
+        if format > Some(FORMAT) {
+            return Err(Code::Internal
+                .error("This home was written by a newer peacrab. Upgrade, or restore a backup."));
+        }
+        let Replayed { open, damage } =
+            files.replay(header.map_or(oldest, |header| header.number.max(oldest))..=newest)?;
+        // A killed process may have left these unsynced, and a repeated key is acknowledged on their strength.
+        for path in [newest.saturating_sub(1), newest].map(|segment| files.path(segment)) {
+            let _ = File::open(&path)
+                .and_then(|file| file.sync_data())
+                .and_then(|()| disk::sync_parent(&path));
+        }
+        // Our records go under a first line that makes an older release refuse the home.
+        if format != Some(FORMAT)
+            && files
+                .path(newest)
+                .metadata()
+                .is_ok_and(|file| file.len() > 0)
+        {
+            newest += 1;
+        }
+        let tail = Tail {
+            oldest,
+            newest,
+            file: None,
+            open,
+            batch: Batch::default(),
+            busy: false,
+            unwritten: Vec::new(),
+        };
+        let (days, bytes) = (config.limits.result_days, config.limits.journal_bytes);
+        let journal = Journal {
+            files,
+            days,
+            bytes,
+            tail: tail.into(),
+            free: Condvar::new(),
+            keys: Keys::default(),
+        };
+        Ok((journal, damage))
+    }
+
+    /// The unfinished runs, in order. Each is marked as resumed, so that its events get new numbers.
+    pub fn resume(&self) -> Vec<(String, Open)> {
+        let mut runs = Vec::new();
+        for (id, open) in &mut lock(&self.tail).open {
+            open.resumes += 1;
+            runs.push((id.clone(), open.clone()));
+        }
+        runs.sort_unstable_by_key(|(_, open)| open.place);
+        let line = |(id, _): &(String, Open)| Record::<()>::new(Kind::Resumed, id, 0, None).line();
+        if !runs.is_empty() {
+            let written = self.write(&runs.iter().flat_map(line).collect::<Vec<u8>>(), Vec::new());
+            let _ = written.and_then(|receipt| self.commit(&receipt));
+        }
+        runs
+    }
+
+    /// Call before `accept`, and with no lock held: opening the next file takes syncs.
+    pub fn make_room(&self) -> Result<()> {
+        self.open_file(|file| file.end() < SEGMENT_BYTES)
+    }
+
+    /// Returns the new run's id. The message is safe once the receipt is committed.
+    pub fn accept(&self, request: &Request, key: Option<&str>) -> Result<(String, Receipt)> {
+        let key = key.map(|key| scoped(&request.session, key));
+        let mut tail = lock(&self.tail);
+        let (segment, id) = (
+            tail.newest,
+            format!("{:x}-{}", tail.newest, sys::random_hex(8)),
+        );
+        let record = Record {
+            key,
+            ..Record::new(Kind::Accepted, &id, 0, Some(request))
+        };
+        let receipt = tail
+            .accept(&id, &record.line())
+            .map_err(|cause| self.failed(cause))?;
+        drop(tail);
+        record.key.inspect(|key| self.keys.add(key, segment));
+        Ok((id, receipt))
+    }
+
+    pub fn started(
+        &self,
+        id: &str,
+        fruitless_starts: u32,
+        transcript_bytes: u64,
+    ) -> Result<Receipt> {
+        let record = Record::<()> {
+            bytes: transcript_bytes,
+            ..Record::new(Kind::Started, id, fruitless_starts.into(), None)
+        };
+        self.write(&record.line(), Vec::new())
+    }
+
+    /// Makes each result safe, with the number of its last event.
+    pub fn end(&self, endings: &[(u64, &RunResult)]) -> Result<()> {
+        let line = |&(seq, result): &(u64, &RunResult)| {
+            (
+                result.run_id.clone(),
+                Record::new(Kind::Ended, &result.run_id, seq, Some(result)).line(),
+            )
+        };
+        self.commit(&self.write(&[], endings.iter().map(line).collect())?)
+    }
+
+    /// Tries again with the endings that a full disk refused.
+    pub fn flush(&self) -> Result<()> {
+        let is_all_written = lock(&self.tail).unwritten.is_empty();
+        if is_all_written {
+            Ok(())
+        } else {
+            self.end(&[])
+        }
+    }
+
+    fn write(&self, lines: &[u8], endings: Vec<EndLine>) -> Result<Receipt> {
+        let opened = self.open_file(|_| true);
+        let mut tail = lock(&self.tail);
+        tail.unwritten.extend(endings);
+        opened?;
+        let (_, receipt) = tail.write(lines).map_err(|cause| self.failed(cause))?;
+        Ok(receipt)
+    }
+
+    /// Returns once the receipt's sync has ended, whoever made it.
+    pub fn commit(&self, receipt: &Receipt) -> Result<()> {
+        if let Some(mut tail) = self.take_turn(|_| receipt.outcome().is_some()) {
+            let batch = std::mem::take(&mut tail.batch);
+            let (file, covered) = tail
+                .file
+                .as_ref()
+                .expect("a receipt follows a write")
+                .begin_sync();
+            drop(tail);
+            let synced = file.sync_data();
+            let mut tail = lock(&self.tail);
+            let outcome = tail
+                .file
+                .as_mut()
+                .expect("only we may replace it")
+                .finish_sync(covered, synced);
+            let outcome = outcome.map_err(|cause| self.failed(cause));
+            if outcome.is_err() {
+                let written_meanwhile = std::mem::take(&mut tail.batch);
+                tail.settle(written_meanwhile, outcome.clone());
+            }
+            tail.settle(batch, outcome);
+            self.end_turn(tail);
+        }
+        receipt
+            .outcome()
+            .expect("an unsettled receipt is the current batch's")
+    }
+
+    /// Opens the newest file, or the next one if the open one will not do.
+    fn open_file(&self, will_do: fn(&Appender) -> bool) -> Result<()> {
+        let Some(tail) = self.take_turn(|tail| tail.file.as_ref().is_some_and(will_do)) else {
+            return Ok(());
+        };
+        let segment = tail.newest + u64::from(tail.file.is_some());
+        let header = Record::new(Kind::Segment, "", tail.oldest_needed(), Some(FORMAT)).line();
+        drop(tail);
+        let opened = disk::make_folder(&self.files.folder).and_then(|()| {
+            let mut file = Appender::open(&self.files.path(segment))?;
+            if file.end() == 0 {
+                file.append(&header)?;
+            }
+            Ok(file)
+        });
+        let outcome = opened.map(|file| self.switch_to(segment, file));
+        self.end_turn(lock(&self.tail));
+        if outcome.is_ok() && (segment.is_multiple_of(8) || self.bytes < 64 * SEGMENT_BYTES) {
+            self.sweep();
+        }
+        outcome.map_err(|cause| self.failed(cause))
+    }
+
+    /// The file before is synced within the same turn, so no later record is safe before its records are.
+    fn switch_to(&self, segment: u64, file: Appender) {
+        let mut tail = lock(&self.tail);
+        let (before, batch) = (tail.file.replace(file), std::mem::take(&mut tail.batch));
+        tail.newest = segment;
+        drop(tail);
+        let outcome = before.map_or(Ok(()), |mut before| before.sync());
+        lock(&self.tail).settle(batch, outcome.map_err(|cause| self.failed(cause)));
+    }
+
+    /// Waits until `is_done`, or else until no other thread is busy, and then marks us as busy.
+    fn take_turn(&self, is_done: impl Fn(&Tail) -> bool) -> Option<MutexGuard<'_, Tail>> {
+        let waited = self
+            .free
+            .wait_while(lock(&self.tail), |tail| tail.busy && !is_done(tail));
+        let mut tail = waited.unwrap_or_else(PoisonError::into_inner);
+        if is_done(&tail) {
+            return None;
+        }
+        tail.busy = true;
+        Some(tail)
+    }
+
+    fn end_turn(&self, mut tail: MutexGuard<Tail>) {
+        tail.busy = false;
+        drop(tail);
+        self.free.notify_all();
+    }
+
+    fn failed(&self, cause: io::Error) -> Error {
+        storage(&self.files.folder, cause)
+    }
+
+    /// Deletes the oldest files, by age and by total size, but none that an unfinished run needs.
+    pub fn sweep(&self) {
+        let tail = lock(&self.tail);
+        let (kept, needed) = (
+            tail.oldest..=tail.newest,
+            tail.oldest_needed().min(tail.newest.saturating_sub(1)),
+        );
+        drop(tail);
+        let stats = |segment| {
+            let file = self.files.path(segment).metadata();
+            file.map_or((segment, 0, 0), |file| {
+                (segment, file.len(), clock::modified(&file))
+            })
+        };
+        let stats: Vec<_> = kept.map(stats).collect();
+        let mut total: u64 = stats.iter().map(|(_, bytes, _)| bytes).sum();
+        for (segment, bytes, modified) in stats {
+            let expired = clock::now() - modified > i64::from(self.days) * DAY;
+            if segment >= needed || !(expired || total > self.bytes) {
+                break;
+            }
+            let _ = fs::remove_file(self.files.path(segment));
+            total -= bytes;
+            let mut tail = lock(&self.tail);
+            tail.oldest = tail.oldest.max(segment + 1);
+        }
+    }
+
+    /// Queued messages stay on disk until their turn.
+    pub fn request(&self, id: &str) -> Result<Request> {
+        let place = lock(&self.tail)
+            .open
+            .get(id)
+            .map_or((0, 0), |open| open.place);
+        self.files.request(id, place)
+    }
+
+    /// A finished run's last event number, time of acceptance and result.
+    pub fn result(&self, id: &str) -> Option<(u64, Millis, RunResult)> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Acceptance {
+            accepted_at: Millis,
+        }
+        let first = u64::from_str_radix(id.split_once('-')?.0, 16).ok()?;
+        let accepted_at = self
+            .files
+            .find::<Acceptance>(first, Kind::Accepted, id)?
+            .data?
+            .accepted_at;
+        let tail = lock(&self.tail);
+        let (unwritten, newest) = (
+            tail.unwritten
+                .iter()
+                .find(|(ended, _)| ended == id)
+                .cloned(),
+            tail.newest,
+        );
+        drop(tail);
+        let record: Record<RunResult> = match unwritten {
+            Some((_, line)) => records::parse(&line)?,
+            None => {
+                (first..=newest).find_map(|segment| self.files.find(segment, Kind::Ended, id))?
+            }
+        };
+        Some((record.number, accepted_at, record.data?))
+    }
+
+    /// The run that was accepted for this session under this idempotency key.
+    pub fn run_with_key(&self, session: &SessionKey, key: &str) -> Option<String> {
+        let tail = lock(&self.tail);
+        let kept = tail.oldest..=tail.newest;
+        drop(tail);
+        self.keys.run(&self.files, kept, &scoped(session, key))
+    }
+}

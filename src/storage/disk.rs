@@ -1,0 +1,87 @@
+//! Writing files so that a power cut leaves the old content or the new, never a mixture.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::sys;
+
+/// Makes a private folder and those above it, each synced into its parent.
+pub fn make_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        make_folder(parent)?;
+    }
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(cause) if !(cause.kind() == ErrorKind::AlreadyExists && path.is_dir()) => Err(cause),
+        _ => sync_parent(path),
+    }
+}
+
+/// A new, renamed or deleted name is durable only once its folder is synced.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    path.parent()
+        .map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+}
+
+/// Options for a file that only its owner can read.
+pub fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600);
+    options
+}
+
+/// Replaces `path` at one stroke. Without `permissions`, the file is private.
+pub fn replace(path: &Path, content: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+    let temporary = path.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
+    let written = private()
+        .create_new(true)
+        .open(&temporary)
+        .and_then(|mut file| {
+            if let Some(permissions) = permissions {
+                file.set_permissions(permissions)?;
+            }
+            file.write_all(content)?;
+            file.sync_all()?;
+            fs::rename(&temporary, path)
+        });
+    if written.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    written.and_then(|()| sync_parent(path))
+}
+
+/// At most `bytes` from `source`, and whether more followed.
+pub fn read_up_to(source: impl Read, bytes: usize) -> io::Result<(Vec<u8>, bool)> {
+    let mut content = Vec::new();
+    source.take(bytes as u64 + 1).read_to_end(&mut content)?;
+    let more = content.len() > bytes;
+    content.truncate(bytes);
+    Ok((content, more))
+}
+
+/// What lies in `folder`, in no order. A missing folder is empty.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+pub fn file_name(path: &Path) -> &str {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or("")
+}
+
+/// Whether `path` is a file that `replace` is still writing.
+pub fn is_unfinished(path: &Path) -> bool {
+    let random = file_name(path)
+        .strip_prefix('.')
+        .and_then(|name| name.strip_suffix(".tmp"));
+    random.is_some_and(|hex| hex.len() == 12 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

@@ -1,0 +1,79 @@
+//! Descriptors, locks and disks.
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::path::Path;
+use std::time::Duration;
+
+use super::errno::checked;
+
+/// Whether a read would return without blocking, waiting up to `wait` for that.
+pub fn readable(source: impl AsFd, wait: Duration) -> bool {
+    let mut watched = libc::pollfd {
+        fd: source.as_fd().as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    let millis = i32::try_from(wait.as_millis()).unwrap_or(i32::MAX);
+    // SAFETY: one valid `pollfd` is passed, with a count of one.
+    unsafe { libc::poll(&mut watched, 1, millis) > 0 }
+}
+
+/// Tries to take a lock that, unlike `File::try_lock`, a child between fork and exec does not share:
+/// so it is free the moment that we die. Closing any descriptor of the file releases it.
+pub fn try_lock(file: &File, exclusive: bool) -> io::Result<bool> {
+    match lock_call(
+        file,
+        libc::F_SETLK,
+        if exclusive {
+            libc::F_WRLCK
+        } else {
+            libc::F_RDLCK
+        },
+    ) {
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+            Ok(false)
+        }
+        taken => taken.map(|_| true),
+    }
+}
+
+pub fn is_locked_by_another(file: &File) -> bool {
+    lock_call(file, libc::F_GETLK, libc::F_WRLCK).is_ok_and(|found| found != libc::F_UNLCK)
+}
+
+fn lock_call(file: &File, command: libc::c_int, kind: libc::c_int) -> io::Result<libc::c_int> {
+    // SAFETY: all zeroes is a valid `flock`, for the whole file, and both commands take a pointer to one.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        lock.l_type = kind as libc::c_short;
+        checked(libc::fcntl(file.as_raw_fd(), command, &mut lock)).map(|_| lock.l_type.into())
+    }
+}
+
+/// A file in memory, to give a child its input without a thread to feed a pipe.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let fd = checked(unsafe {
+        libc::syscall(libc::SYS_memfd_create, c"input".as_ptr(), libc::MFD_CLOEXEC)
+    })?;
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(fd as i32) })
+}
+
+pub fn free_disk_bytes(path: &Path) -> io::Result<u64> {
+    let folder = File::open(path)?;
+    let mut stats = MaybeUninit::<libc::statvfs>::uninit();
+    // SAFETY: the call fills `stats`, which is read only if it succeeded.
+    let stats = unsafe {
+        checked(libc::fstatvfs(folder.as_raw_fd(), stats.as_mut_ptr()))?;
+        stats.assume_init()
+    };
+    #[allow(
+        clippy::unnecessary_cast,
+        reason = "the fields have 32 bits on some targets"
+    )]
+    Ok(stats.f_bavail as u64 * stats.f_frsize as u64)
+}

@@ -1,0 +1,75 @@
+//! What a tool has to work with.
+
+use std::sync::Arc;
+
+use super::outcome::{Fault, Outcome, stopped};
+use super::output;
+use crate::base::address::{SessionKey, Target};
+use crate::base::budget::{Budget, Lease};
+use crate::base::cancel::Cancel;
+use crate::config::{Agent, Config};
+use crate::confine::grant::Grant;
+use crate::jobs::Jobs;
+use crate::limits::DOCUMENT_BYTES;
+use crate::storage::store::Store;
+use crate::workspace::Workspace;
+
+/// What the tools of one process share.
+pub struct Toolbox {
+    pub store: Store,
+    pub jobs: Jobs,
+    /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
+    documents: Arc<Budget>,
+    #[cfg(feature = "mcp")]
+    pub mcp: super::mcp::servers::Servers,
+}
+
+impl Toolbox {
+    pub fn new(config: &Config) -> Toolbox {
+        Toolbox {
+            store: Store::new(&config.home, &config.limits),
+            jobs: Jobs::new(config),
+            documents: Budget::new(config.limits.memory_bytes / 2),
+            #[cfg(feature = "mcp")]
+            mcp: super::mcp::servers::Servers::new(config),
+        }
+    }
+}
+
+/// Where a call is made, and by whom.
+pub struct Context<'a> {
+    pub config: &'a Config,
+    pub toolbox: &'a Toolbox,
+    pub agent: &'a Agent,
+    pub workspace: &'a Workspace,
+    pub session: &'a SessionKey,
+    pub grant: &'a Grant,
+    /// Where this conversation can be reached later.
+    pub chat: Option<&'a Target>,
+    pub run_id: &'a str,
+    pub cancel: &'a Cancel,
+    /// How long this call's result may be.
+    pub result_bytes: usize,
+}
+
+impl Context<'_> {
+    /// Waits for room for a document and two copies of it.
+    pub(super) fn room_for_document(&self) -> Result<Lease, Fault> {
+        let mut lease = self.toolbox.documents.lease();
+        lease
+            .wait_for(3 * DOCUMENT_BYTES, self.cancel)
+            .map_err(|_| stopped())?;
+        Ok(lease)
+    }
+
+    pub(super) fn output(&self) -> output::Output<'_> {
+        output::Output::new(&self.toolbox.store, self.result_bytes)
+    }
+
+    /// A result made of text that is whole already. `remark` follows the call's subject in its summary.
+    pub(super) fn say(&self, text: &str, remark: String) -> Outcome {
+        let mut output = self.output();
+        output.push(text.as_bytes());
+        Outcome::ok(output.finish(""), remark)
+    }
+}

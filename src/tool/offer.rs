@@ -1,0 +1,108 @@
+//! The list of tools, and those of them that one run is offered.
+
+use super::arguments::Arguments;
+use super::context::{Context, Toolbox};
+use super::gate::{self, Ask, Cleared};
+use super::outcome::{Fault, fault};
+use super::seam::Tool;
+use crate::base::cancel::{Cancel, Stop};
+use crate::base::message::{Call, ToolSpec};
+use crate::base::text;
+use crate::config::{Agent, Checked, Config, require};
+use crate::confine::grant::{Grant, Right};
+
+const TOOLS: &[&Tool] = &[
+    &super::read::TOOL,
+    &super::write::TOOL,
+    &super::edit::TOOL,
+    &super::exec::TOOL,
+    &super::web_fetch::TOOL,
+    &super::memory_search::TOOL,
+    &super::cron::TOOL,
+    &super::send_file::TOOL,
+];
+
+/// It follows from the grant and the config alone, so the start of a session's requests stays the same.
+pub struct Offer {
+    pub specs: Vec<ToolSpec>,
+}
+
+impl Offer {
+    pub fn built_in(grant: &Grant, agent: &Agent) -> Offer {
+        let open = TOOLS.iter().filter(|tool| tool.is_open(grant, agent));
+        Offer {
+            specs: open.map(|tool| tool.spec()).collect(),
+        }
+    }
+
+    /// With the tools of MCP servers, which may have to start first.
+    #[cfg(feature = "mcp")]
+    pub fn new(
+        grant: &Grant,
+        agent: &Agent,
+        toolbox: &Toolbox,
+        cancel: &Cancel,
+    ) -> Result<Offer, Stop> {
+        let mut offer = Offer::built_in(grant, agent);
+        if grant.allows(Right::Mcp) {
+            let listed = toolbox.mcp.tools(cancel)?.into_iter();
+            offer
+                .specs
+                .extend(listed.filter(|tool| !agent.deny_tools.contains(&tool.name)));
+        }
+        Ok(offer)
+    }
+
+    #[cfg(not(feature = "mcp"))]
+    pub fn new(grant: &Grant, agent: &Agent, _: &Toolbox, _: &Cancel) -> Result<Offer, Stop> {
+        Ok(Offer::built_in(grant, agent))
+    }
+
+    /// Reads a model's call, and takes it through the gate.
+    pub fn clear(&self, call: &Call, context: &Context, ask: Ask) -> Result<Cleared, Fault> {
+        let unknown = || {
+            let names: Vec<_> = self.specs.iter().map(|tool| tool.name.as_str()).collect();
+            let problem = format!(
+                "there is no tool `{}` here; there are: {}",
+                call.name,
+                names.join(", ")
+            );
+            fault(problem, "Use one of those.")
+        };
+        if !self.specs.iter().any(|tool| tool.name == call.name) {
+            return Err(unknown());
+        }
+        if call.broken {
+            return Err(fault(
+                "the arguments were not complete, valid JSON, so nothing was run",
+                "Call it again, with less at a time.",
+            ));
+        }
+        let (needs, action) = match TOOLS.iter().find(|tool| tool.name == call.name) {
+            Some(tool) => (
+                tool.needs,
+                (tool.parse)(Arguments(&call.arguments), context)?,
+            ),
+            #[cfg(feature = "mcp")]
+            None => (Right::Mcp, super::mcp::call::action(call)),
+            #[cfg(not(feature = "mcp"))]
+            None => return Err(unknown()),
+        };
+        gate::check(call, needs, action, context, ask)
+    }
+}
+
+pub fn check_config(config: &Config) -> Checked {
+    let names = || TOOLS.iter().map(|tool| tool.name);
+    for (id, agent) in &config.agents {
+        for (index, denied) in agent.deny_tools.iter().enumerate() {
+            let exists = names().any(|name| name == denied) || denied.contains("__");
+            let problem = format!(
+                "no such tool; did you mean `{}`?",
+                text::nearest(denied, names()).unwrap_or("")
+            );
+            require(exists, format!("agents.{id}.denyTools[{index}]"), &problem)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,283 @@
+//! `web_fetch`. Addresses are checked where they are resolved, for the connection that then uses them.
+
+use std::net::ToSocketAddrs;
+use std::time::Instant;
+
+use encoding_rs::{Encoding, UTF_8};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use ureq::Agent;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+
+use super::arguments::{Arguments, URL};
+use super::context::Context;
+use super::gate::Action;
+use super::html;
+use super::outcome::{Fault, Outcome, fault, stopped};
+use super::seam::Tool;
+use crate::base::cancel::Halt;
+use crate::base::masks::mask;
+use crate::base::{net, text};
+use crate::confine::grant::Right;
+use crate::limits::{DOCUMENT_BYTES, FETCH_WAIT, REDIRECTS};
+use crate::storage::disk;
+use crate::storage::store::image_extension;
+
+const PRIVATE: &str = "it is a private, loopback or link-local address";
+const RETRY_LATER: &str = "Check the address, or try again later.";
+
+struct Fetched {
+    url: String,
+    status: u16,
+    kind: String,
+    body: Vec<u8>,
+    cut: bool,
+}
+
+pub const TOOL: Tool = Tool {
+    name: "web_fetch",
+    about: "Get a web page as text.",
+    schema: r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
+    needs: Right::Web,
+    parse,
+};
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let url = arguments.required(URL)?;
+    Ok(Action::new(move |context| run(context, &url)))
+}
+
+/// The encoding that a page names in its header, else near its start, else UTF-8.
+fn declared_encoding(page: &Fetched) -> &'static Encoding {
+    let start = String::from_utf8_lossy(page.body.get(..4096).unwrap_or(&page.body)).to_lowercase();
+    let label_after = |text: &str, lead| {
+        let value = text
+            .split_once(lead)?
+            .1
+            .trim_start_matches([' ', '"', '\'']);
+        let label = value
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))
+            .next()?;
+        Encoding::for_label_no_replacement(label.as_bytes())
+    };
+    // What can be read as ASCII is not UTF-16, whatever it says.
+    let in_markup = || label_after(&start, "charset=").or_else(|| label_after(&start, "encoding="));
+    let in_markup = || {
+        in_markup()
+            .filter(|_| start.trim_start().starts_with('<'))
+            .map(Encoding::output_encoding)
+    };
+    label_after(&page.kind, "charset=")
+        .or_else(in_markup)
+        .unwrap_or(UTF_8)
+}
+
+fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
+    let _room = context.room_for_document()?;
+    let url = if url.contains("://") {
+        url.to_owned()
+    } else {
+        format!("https://{url}")
+    };
+    let allowed = context.agent.allow_hosts.clone();
+    let page = context
+        .cancel
+        .detach(move || follow(url, &allowed))
+        .map_err(|halt| match halt {
+            Halt::Stopped(_) => stopped(),
+            Halt::Failed(error) => fault(error.message, RETRY_LATER),
+        })??;
+    let size = text::size(page.body.len() as u64);
+    if image_extension(&page.body).is_some() && !page.cut {
+        let image = context
+            .toolbox
+            .store
+            .put(&page.body[..], "bin")
+            .map_err(|e| fault(e.to_string(), RETRY_LATER))?;
+        return Ok(Outcome::ok(
+            vec![image.reference()],
+            format!("image, {size}"),
+        ));
+    }
+    if page.body.iter().take(4096).any(|&byte| byte == 0) || page.body.starts_with(b"%PDF") {
+        return Err(fault(
+            format!("it is not text ({})", page.kind),
+            "Download it with exec instead.",
+        ));
+    }
+    let mut body = declared_encoding(&page)
+        .decode(&page.body)
+        .0
+        .replace("\r\n", "\n");
+    let unlabelled_html = page.kind.is_empty() && body.trim_start().starts_with('<');
+    if page.kind.contains("html") || unlabelled_html {
+        body = html::to_text(&body, &|link| join(&page.url, link));
+    }
+    if page.status >= 300 {
+        return Err(fault(
+            format!("HTTP {}: {}", page.status, text::preview(&mask(&body), 300)),
+            RETRY_LATER,
+        ));
+    }
+    let mut output = context.output();
+    output.push(body.as_bytes());
+    Ok(Outcome::ok(
+        output.finish(if page.cut {
+            "Only the first 2 MiB were fetched."
+        } else {
+            ""
+        }),
+        size,
+    ))
+}
+
+fn follow(mut url: String, allowed: &[String]) -> Result<Fetched, Fault> {
+    let deadline = Instant::now() + FETCH_WAIT;
+    for _ in 0..=REDIRECTS {
+        url = escape(url.split('#').next().unwrap_or(""));
+        let response = client(&url, allowed, deadline)?
+            .get(&url)
+            .call()
+            .map_err(|error| match error {
+                ureq::Error::Other(_) => refused(&url),
+                error => fault(net::describe(&error), RETRY_LATER),
+            })?;
+        let header = |name| {
+            response
+                .headers()
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
+        if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
+            url = join(&url, &location);
+            continue;
+        }
+        let (status, kind) = (
+            response.status().as_u16(),
+            header("content-type").unwrap_or_default().to_lowercase(),
+        );
+        let body = disk::read_up_to(response.into_body().into_reader(), DOCUMENT_BYTES);
+        let (body, cut) = body.map_err(|cause| fault(cause.to_string(), RETRY_LATER))?;
+        return Ok(Fetched {
+            url,
+            status,
+            kind,
+            body,
+            cut,
+        });
+    }
+    Err(fault(
+        format!("more than {REDIRECTS} redirects"),
+        RETRY_LATER,
+    ))
+}
+
+fn refused(url: &str) -> Fault {
+    let host = net::host(url).unwrap_or_default();
+    fault(
+        format!("{host} was refused: {PRIVATE}"),
+        "Do not retry. The owner can add the host to the agent's allowHosts.",
+    )
+}
+
+fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fault> {
+    let host = net::host(url)
+        .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
+    let usual_port = if url.starts_with("https:") { 443 } else { 80 };
+    let port = url
+        .parse::<Uri>()
+        .ok()
+        .and_then(|uri| uri.port_u16())
+        .unwrap_or(usual_port);
+    let names = [host.clone(), format!("{host}:{port}")];
+    let named = allowed
+        .iter()
+        .any(|entry| names.contains(&entry.trim().to_ascii_lowercase()));
+    let config = net::client(url, None).map_err(|problem| fault(problem, "Tell the owner."))?;
+    let config = config
+        .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
+        .build();
+    if named {
+        return Ok(config.new_agent());
+    }
+    if config.proxy().is_none() {
+        return Ok(Agent::with_parts(
+            config,
+            DefaultConnector::default(),
+            PublicOnly,
+        ));
+    }
+    // A proxy resolves the name itself, so the best that we can do is to look first.
+    let mut addresses = (host.as_str(), port)
+        .to_socket_addrs()
+        .into_iter()
+        .flatten();
+    if addresses.all(|address| net::is_public(address.ip())) {
+        Ok(config.new_agent())
+    } else {
+        Err(refused(url))
+    }
+}
+
+#[derive(Debug)]
+struct PublicOnly;
+
+impl Resolver for PublicOnly {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
+        let public = addresses.iter().all(|address| net::is_public(address.ip()));
+        if public {
+            Ok(addresses)
+        } else {
+            Err(ureq::Error::Other(PRIVATE.into()))
+        }
+    }
+}
+
+/// Encodes what people and models leave unencoded, such as spaces and CJK.
+fn escape(url: &str) -> String {
+    const UNSAFE: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'<')
+        .add(b'>')
+        .add(b'\\')
+        .add(b'^')
+        .add(b'`')
+        .add(b'{')
+        .add(b'|')
+        .add(b'}');
+    utf8_percent_encode(url, UNSAFE).to_string()
+}
+
+/// `link` as seen from the page at `base`.
+fn join(base: &str, link: &str) -> String {
+    let page = base.split('?').next().unwrap_or(base);
+    let (scheme, rest) = page.split_once("://").unwrap_or(("https", page));
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let has_scheme = link
+        .split_once(':')
+        .is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
+    match link.as_bytes() {
+        _ if has_scheme => return link.to_owned(),
+        [b'/', b'/', ..] => return format!("{scheme}:{link}"),
+        [b'/', ..] => return format!("{scheme}://{host}{link}"),
+        [b'?', ..] => return format!("{page}{link}"),
+        _ => {}
+    }
+    let mut folders: Vec<&str> = path.split('/').collect();
+    folders.pop();
+    let mut link = link.trim_start_matches("./");
+    while let Some(rest) = link.strip_prefix("../") {
+        folders.pop();
+        link = rest;
+    }
+    folders.push(link);
+    format!("{scheme}://{host}/{}", folders.join("/"))
+}
