@@ -26,12 +26,14 @@ pub struct Toolbox {
 
 impl Toolbox {
     pub fn new(config: &Config) -> Toolbox {
+        let documents = Budget::new(config.limits.memory_bytes / 2);
         Toolbox {
             store: Store::new(&config.home, &config.limits),
             jobs: Jobs::new(config),
-            documents: Budget::new(config.limits.memory_bytes / 2),
+
             #[cfg(feature = "mcp")]
-            mcp: super::mcp::servers::Servers::new(config),
+            mcp: super::mcp::servers::Servers::new(config, &documents),
+            documents,
         }
     }
 }

@@ -23,6 +23,7 @@ mod owner;
 mod prompt;
 mod properties;
 mod providers;
+mod replay;
 mod schedule;
 mod security;
 mod streaming;

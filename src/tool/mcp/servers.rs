@@ -46,7 +46,7 @@ struct ServerState {
 }
 
 impl Servers {
-    pub fn new(config: &Config) -> Servers {
+    pub fn new(config: &Config, _documents: &Arc<crate::base::budget::Budget>) -> Servers {
         let server = |(name, server): (&String, &McpServer)| {
             Arc::new(Server {
                 name: name.clone(),

@@ -1,0 +1,1 @@
+//! What a provider sent goes back to it as it came.
