@@ -71,10 +71,8 @@ impl Ruleset {
             )
         })?;
         // SAFETY: the descriptor is new, and nothing else owns it.
-        Ok(Ruleset {
-            fd: unsafe { OwnedFd::from_raw_fd(fd as i32) },
-            handled,
-        })
+        let fd = unsafe { OwnedFd::from_raw_fd(fd as i32) };
+        Ok(Ruleset { fd, handled })
     }
 
     /// Allows `access` to `path` and all beneath it. A link as the last part grants nothing.
