@@ -132,6 +132,18 @@ pub const RECENT_RUNS: usize = 16;
 pub const IDLE_WORKERS: usize = 20;
 
 // Storage.
+/// A result in the journal. A longer one is stored cut, and the session has all of it.
+pub const RESULT_BYTES: usize = 4 * MIB;
+/// Disk that is set aside, and given up when the rest is full.
+pub const RESERVE_BYTES: u64 = 2 << 20;
+/// How long a job or a delivery waits for room on the disk. Then it fails.
+pub const ROOM_WAIT: Duration = Duration::from_secs(7 * 86_400);
+/// The longest pause between its tries.
+pub const ROOM_BACK_OFF: Duration = Duration::from_secs(10);
+/// The record of jobs' firings. Then it is written anew, with the last of each.
+pub const FIRINGS_BYTES: u64 = 512 << 10;
+/// How often a server looks whether files of its home were changed or removed.
+pub const HOME_CHECK_EVERY: Duration = Duration::from_secs(1);
 /// A stored line. A longer one counts as damage.
 pub const RECORD_BYTES: usize = 16 * MIB;
 /// Transcript loaded since the last compaction. What is older stays on disk, unseen by the model.
@@ -159,6 +171,13 @@ pub const SKILL_FOLDERS: usize = 5000;
 pub const SKILL_DEPTH: usize = 6;
 
 // Tools.
+/// Levels, and values tried, in checking one call against its schema. Then the call is refused.
+pub const SCHEMA_DEPTH: usize = 200;
+pub const SCHEMA_STEPS: usize = 200_000;
+/// Edits in one call. Then it is refused.
+pub const EDITS: usize = 200;
+/// What a tool may hold without asking the budget, so that small work never waits.
+pub const UNCOUNTED_BYTES: usize = 128 * KIB;
 /// A command's output. Then it is stopped.
 pub const OUTPUT_BYTES: u64 = 16 << 20;
 /// A file to edit or a page to fetch. Then the edit is refused, or the page cut.
@@ -264,9 +283,14 @@ pub const MCP_BACK_OFF: Duration = Duration::from_secs(60);
 pub const PASSAGE_BYTES: usize = 400;
 pub const SEARCH_LINE_BYTES: u64 = 4096;
 pub const SEARCH_HITS: usize = 6;
+pub const MOST_SEARCH_HITS: usize = 50;
 pub const SEARCH_TERMS: usize = 32;
 
 // Others.
+/// Slips in a config, such as a number in quotes, that are read as meant. A further one is an error.
+pub const CONFIG_SLIPS: usize = 500;
+/// Of a limit on processes and threads, commands leave the server half, and at most this many.
+pub const TASKS_KEPT: u64 = 1024;
 /// Standing problems that are remembered as reported. Then all may be reported again.
 pub const KNOWN_PROBLEMS: usize = 1000;
 /// Damaged journal records that the owner is told of at one start.

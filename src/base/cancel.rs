@@ -37,7 +37,7 @@ impl From<Stop> for Halt {
 
 pub struct Cancel {
     reason: OnceLock<Stop>,
-    deadline: OnceLock<Instant>,
+    deadline: Mutex<Option<Instant>>,
     /// Never used to send: dropping it wakes every waiter at once.
     alive: Mutex<Option<Sender<()>>>,
     woken: Receiver<()>,
@@ -48,7 +48,7 @@ impl Default for Cancel {
         let (alive, woken) = bounded(0);
         Cancel {
             reason: OnceLock::new(),
-            deadline: OnceLock::new(),
+            deadline: Mutex::default(),
             alive: Mutex::new(Some(alive)),
             woken,
         }
@@ -62,15 +62,11 @@ impl Cancel {
     }
 
     pub fn stop_after(&self, time: Duration) {
-        let _ = self.deadline.set(Instant::now() + time);
+        *lock(&self.deadline) = Some(Instant::now() + time);
     }
 
     pub fn check(&self) -> Result<(), Stop> {
-        if self
-            .deadline
-            .get()
-            .is_some_and(|&deadline| Instant::now() >= deadline)
-        {
+        if lock(&self.deadline).is_some_and(|deadline| Instant::now() >= deadline) {
             self.stop(Stop::TimedOut);
         }
         self.reason.get().map_or(Ok(()), |&reason| Err(reason))
@@ -78,10 +74,8 @@ impl Cancel {
 
     /// The next value, or `None` if there is none within `wait` or the sender is gone.
     pub fn recv<T>(&self, from: &Receiver<T>, wait: Duration) -> Result<Option<T>, Stop> {
-        let left = self
-            .deadline
-            .get()
-            .map_or(wait, |end| end.saturating_duration_since(Instant::now()));
+        let left =
+            lock(&self.deadline).map_or(wait, |end| end.saturating_duration_since(Instant::now()));
         let value = select_biased! {
             recv(self.woken) -> _ => None,
             recv(from) -> value => value.ok(),

@@ -1,6 +1,9 @@
 //! Masks for the keys and tokens that this process knows. Nothing is guessed from a text's looks.
 
-use std::sync::RwLock;
+use std::sync::{PoisonError, RwLock};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 
 use crate::limits::SHORTEST_SECRET;
 
@@ -21,10 +24,14 @@ pub fn known() -> std::sync::RwLockReadGuard<'static, Vec<Secret>> {
 pub fn register(name: &str, value: &str) {
     let value = value.trim();
     let value = value.strip_prefix("Bearer ").unwrap_or(value);
-    let mut known = KNOWN
-        .write()
-        .unwrap_or_else(std::sync::PoisonError::into_inner);
-    if value.len() < SHORTEST_SECRET || known.iter().any(|secret| secret.value == value) {
+    if value.len() >= SHORTEST_SECRET {
+        add(name, value);
+    }
+}
+
+fn add(name: &str, value: &str) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    if known.iter().any(|secret| secret.value == value) {
         return;
     }
     let mut mask = format!("[secret:{name}]");
@@ -43,7 +50,9 @@ pub fn register(name: &str, value: &str) {
 
 /// Registers a variable or header whose name says that it is a credential.
 pub fn register_if_named_so(name: &str, value: &str) {
-    const ENDINGS: [&str; 9] = [
+    const ENDINGS: [&str; 11] = [
+        "PW",
+        "PWD",
         "KEY",
         "TOKEN",
         "SECRET",
@@ -60,6 +69,50 @@ pub fn register_if_named_so(name: &str, value: &str) {
         .any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)));
     if named_so && !value.starts_with('/') {
         register(name, value);
+    }
+}
+
+/// Registers the credentials in an address or a command line that the owner wrote: a password
+/// before `@`, and the value after a name that says that it is one.
+pub fn register_within(name: &str, text: &str) {
+    for (_, rest) in text
+        .match_indices("://")
+        .map(|(at, mark)| text.split_at(at + mark.len()))
+    {
+        let authority = rest
+            .split(['/', '?', '#', ' ', '"', '\''])
+            .next()
+            .unwrap_or("");
+        if let Some((login, _)) = authority.rsplit_once('@') {
+            // With its user and `@`, even a short password is no ordinary word.
+            add(name, &format!("{login}@"));
+            let password = login
+                .split_once(':')
+                .map_or(login, |(_, password)| password);
+            register(name, password);
+            register(
+                name,
+                &percent_encoding::percent_decode_str(password).decode_utf8_lossy(),
+            );
+            register(name, &BASE64_STANDARD.encode(login));
+        }
+    }
+    let words: Vec<_> = text
+        .split([' ', '\n', '"', '\'', '?', '&', ';'])
+        .filter(|word| !["", "Bearer", "Basic"].contains(word))
+        .collect();
+    for (at, word) in words.iter().enumerate() {
+        let next = words
+            .get(at + 1)
+            .filter(|_| word.starts_with("--") || word.ends_with([':', '=']));
+        let (label, value) = match (next, word.split_once('=')) {
+            (_, Some(pair)) if !pair.1.is_empty() => pair,
+            (Some(next), _) => (word.trim_end_matches([':', '=']), *next),
+            _ => continue,
+        };
+        if !value.starts_with(['$', '-']) {
+            register_if_named_so(label.trim_start_matches('-'), value);
+        }
     }
 }
 

@@ -9,6 +9,7 @@ pub mod error;
 pub mod event;
 pub mod hash;
 pub mod json;
+pub mod logging;
 pub mod masks;
 pub mod message;
 pub mod net;

@@ -33,6 +33,8 @@ pub fn direct() -> ConfigBuilder<AgentScope> {
         .proxy(None)
         .http_status_as_error(false)
         .max_redirects(0)
+        // A packed stream would arrive in lumps.
+        .accept_encoding(ureq::config::AutoHeaderValue::None)
         .user_agent(concat!("peacrab/", env!("CARGO_PKG_VERSION")))
         .input_buffer_size(32 << 10)
         .output_buffer_size(16 << 10)
@@ -128,7 +130,7 @@ pub fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
     }
     match Proxy::new(&proxy) {
         Ok(parsed) if !proxy.starts_with("socks") => {
-            masks::register("proxy", parsed.password().unwrap_or(""));
+            masks::register_within("proxy", &proxy);
             Ok(Some(parsed))
         }
         _ => Err(format!(

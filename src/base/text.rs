@@ -135,10 +135,21 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The choice with the smallest edit distance to `word`, ignoring case.
+/// Whether the two differ only in letter case, outer space, `_` and `-`.
+pub fn is_spelling_of(written: &str, name: &str) -> bool {
+    let letters = |text: &str| text.trim().replace(['_', '-'], "").to_lowercase();
+    letters(written) == letters(name)
+}
+
+/// ` Did you mean `…`?`, or nothing if no choice is near.
+pub fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, choices).map_or(String::new(), |near| format!(" Did you mean `{near}`?"))
+}
+
+/// The choice that `word` is most likely a slip for, if any is that near.
 pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 64).to_ascii_lowercase().into_bytes();
-    choices.into_iter().min_by_key(|choice| {
+    let distance = |choice: &str| {
         let mut row: Vec<usize> = (0..=word.len()).collect();
         for letter in choice.to_ascii_lowercase().bytes() {
             let mut diagonal = row[0];
@@ -150,5 +161,12 @@ pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
             }
         }
         row[word.len()]
-    })
+    };
+    let (slips, choice) = choices
+        .into_iter()
+        .map(|choice| (distance(choice), choice))
+        .min_by_key(|(slips, _)| *slips)?;
+    // Two letters that have changed places count as two slips.
+    (slips <= (word.len() / 3).max(2) && slips * 2 <= word.len().max(choice.len()))
+        .then_some(choice)
 }

@@ -139,10 +139,8 @@ impl Args {
         }
         let command = self.command();
         let Some((_, flags)) = COMMANDS.iter().find(|(name, _)| *name == command) else {
-            let nearest = text::nearest(command, COMMANDS.map(|(name, _)| name)).unwrap_or("");
-            let unknown = format!(
-                "There is no command `{command}`. Did you mean `{nearest}`? See `peacrab --help`."
-            );
+            let guess = text::suggestion(command, COMMANDS.map(|(name, _)| name));
+            let unknown = format!("There is no command `{command}`.{guess} See `peacrab --help`.");
             return Err(invalid(if command.is_empty() { USAGE } else { &unknown }));
         };
         let allowed = || flags.iter().copied().chain(["--home"]).chain(SWITCHES);
@@ -151,9 +149,10 @@ impl Args {
             .iter()
             .find(|(flag, _)| !allowed().any(|allowed| allowed == flag))
         {
-            let nearest = text::nearest(flag, allowed()).unwrap_or("");
+            let guess = text::nearest(flag, allowed())
+                .map_or(String::new(), |near| format!(" Did you mean {near}?"));
             return Err(invalid(format!(
-                "`{command}` has no option {flag}. Did you mean {nearest}? See `peacrab --help`."
+                "`{command}` has no option {flag}.{guess} See `peacrab --help`."
             )));
         }
         match self

@@ -25,7 +25,7 @@ use crate::run::services::Services;
 use crate::storage::disk;
 use crate::sys::{self, landlock};
 use crate::tool::Offer;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, stray_entries};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -115,7 +115,7 @@ fn configured(config: &Config, report: &mut Report) {
     let services = &Services::new(config);
     let mut tried = Vec::new();
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
-        let workspace = match Workspace::load(config, agent, true) {
+        let workspace = match Workspace::load(config, id, true) {
             Ok(workspace) => workspace,
             Err(error) => {
                 report.add(
@@ -184,10 +184,13 @@ fn configured(config: &Config, report: &mut Report) {
             );
         }
         report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
-        if let Some(warning) = try_group_shell(config, agent) {
+        if let Some(warning) = try_group_shell(config, id, agent) {
             report.add(&format!("groups of {id}"), (Health::Warning, warning));
         }
     }
+    stray_entries(config)
+        .into_iter()
+        .for_each(|warning| report.add("skills", (Health::Warning, warning)));
     #[cfg(feature = "mcp")]
     for (name, outcome) in services.toolbox.mcp.examine() {
         let failed = |problem| {
@@ -263,15 +266,13 @@ fn try_model(
 }
 
 /// Why a group that may run commands and write could still make no file, if that is so.
-fn try_group_shell(config: &Config, agent: &Agent) -> Option<String> {
+fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
     if !(agent.groups.exec && agent.groups.write)
         || sandbox::effective(agent.exec) != ExecMode::Sandbox
     {
         return None;
     }
-    let fence = Workspace::load(config, agent, agent.groups.memory)
-        .ok()?
-        .fence;
+    let fence = Workspace::load(config, id, agent.groups.memory).ok()?.fence;
     let is_closed = Cell::around(&mut child::shell(":"), &fence, true)
         .ok()?
         .top_is_closed;
@@ -294,8 +295,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let fence = &workspace.fence;
     let mut command = child::shell("ls /usr && ! ls \"$0\"");
     command.arg(&fence.home);
-    let exit = sandbox::ruleset(fence, &[], true).and_then(|rules| {
-        rules.confine(&mut command);
+    let exit = Cell::around(&mut command, fence, true).and_then(|_cell| {
         child::run(
             command,
             Stderr::WithStdout,
@@ -310,6 +310,12 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
         ""
     };
     match exit {
+        Ok(ChildExit::Code(0)) if sandbox::way_out(sys::is_root(), Some(version)).is_some() => (
+            Health::Warning,
+            sandbox::way_out(true, Some(version))
+                .unwrap_or_default()
+                .into(),
+        ),
         Ok(ChildExit::Code(0)) => (
             Health::Ok,
             format!("Landlock version {version} confines commands{open}"),

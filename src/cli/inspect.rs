@@ -18,11 +18,14 @@ use crate::model::wire::{self, Prompt};
 use crate::run::briefing::Briefing;
 use crate::run::services::Services;
 use crate::tool::Offer;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, stray_entries};
 
 pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
     let config = wiring::config(home)?;
-    let skills = Workspace::load(&config, config.agent(args.agent())?, true)?.skills;
+    let skills = Workspace::load(&config, args.agent(), true)?.skills;
+    stray_entries(&config)
+        .iter()
+        .for_each(|warning| remark(warning));
     if args.has("--json") {
         return print_json(&skills);
     }
@@ -69,7 +72,7 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
     let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
     tools.retain(|_| !model.quirks.no_tools);
     let briefing = Briefing::new(
-        &Workspace::load(config, agent, true)?,
+        &Workspace::load(config, args.agent(), true)?,
         &tools,
         "",
         services.models.known.window(&model),

@@ -18,6 +18,7 @@ use crate::base::net;
 use crate::base::threads::spawn;
 use crate::config::home::{self, Holder, Lock};
 use crate::confine::grant::Caller;
+use crate::front::channel;
 use crate::front::http::{Body, HttpRequest, routes};
 use crate::session::{self, Hub};
 use crate::sys::signals::Signals;
@@ -53,10 +54,12 @@ impl Link {
             Err(_) if interrupted => Err(Code::Interrupted.error("Interrupted.")),
             Err(error) => Err(error),
             Ok(Holder::Server(address)) => Ok(Link::to_server(home, address)),
-            Ok(Holder::Us(lock)) => Ok(Link::Own {
-                hub: session::open(wiring::config(home)?, &lock)?,
-                _lock: lock,
-            }),
+            Ok(Holder::Us(lock)) => {
+                let hub = session::open(wiring::config(home)?, &lock)?;
+                // A chat's backlog may need its files. A channel that cannot connect says so when it is used.
+                let _ = channel::attach(&hub);
+                Ok(Link::Own { hub, _lock: lock })
+            }
         }
     }
 

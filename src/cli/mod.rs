@@ -14,17 +14,18 @@ mod screen;
 mod serve;
 mod sessions;
 mod trial;
+mod upkeep;
 mod watch;
 pub mod wiring;
 
-use log::LevelFilter;
 use std::process::ExitCode;
 
 use self::args::{Args, USAGE};
-use self::output::Exit;
+use self::output::{Exit, print, remark};
+use log::LevelFilter;
 
-use self::output::{print, remark, start_logging};
 use crate::base::error::{Code, Result};
+use crate::base::logging;
 use crate::config::home;
 use crate::sys;
 
@@ -51,7 +52,7 @@ fn run(args: &Args) -> Result<Exit> {
     if args.has("--help") || args.command() == "help" {
         return print(USAGE);
     }
-    start_logging(if args.command() == "serve" {
+    logging::start(if args.command() == "serve" {
         LevelFilter::Info
     } else {
         LevelFilter::Error

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::args::Args;
 use super::output::{Exit, print};
+use super::upkeep::Upkeep;
 use super::wiring;
 use crate::base::error::{Code, Result, exhausted, invalid};
 use crate::base::threads::keep_running;
@@ -16,14 +17,17 @@ use crate::confine::sandbox;
 use crate::front::http::Bearers;
 use crate::front::http::door::Door;
 use crate::front::{channel, schedule};
-use crate::limits::TIDY_EVERY;
+use crate::limits::HOME_CHECK_EVERY;
 use crate::session::{self, Hub};
+use crate::storage::reserve;
 use crate::sys::signals::Signals;
+use crate::sys::{self, landlock};
+use crate::workspace::stray_entries;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let config = wiring::config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;
-    let mut lock = match home::claim(home, |pause| !signals.wait(pause))? {
+    let lock = match home::claim(home, |pause| !signals.wait(pause))? {
         Holder::Us(lock) => lock,
         Holder::Server(address) => {
             return Err(Code::Busy.error(format!(
@@ -45,20 +49,22 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             invalid(message)
         }
     })?;
-    let tokens = Bearers {
-        owner: lock.token()?,
+    let tokens = Arc::new(Bearers {
+        owner: lock.token()?.into(),
         chat: config.chat_tokens.clone(),
-    };
+    });
+    reserve::keep_in(home);
     let hub = session::open(config, &lock)?;
     prepare_agents(&hub);
     #[cfg(feature = "mcp")]
     hub.services().toolbox.mcp.start();
+    let channels = channel::attach(&hub)?;
     hub.resume();
-    let door = Door::open(listener, &hub, tokens)
+    let door = Door::open(listener, &hub, Arc::clone(&tokens))
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
     let scheduling = Arc::clone(&hub);
     keep_running("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
-    channel::start(&hub)?;
+    channel::start(&hub, channels)?;
 
     let mut local = address;
     match address.ip() {
@@ -66,9 +72,8 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         IpAddr::V6(ip) if ip.is_unspecified() => local.set_ip(Ipv6Addr::LOCALHOST.into()),
         _ => {}
     }
-    if let Err(cause) = lock.publish(local) {
-        log::warn!("other commands will not find this server: {cause}");
-    }
+    let mut upkeep = Upkeep::new(&hub, lock, &tokens, local);
+    upkeep.publish();
     print(&format!("listening on http://{address}"))?;
     #[cfg(feature = "web")]
     log::info!("`peacrab link` prints the web page's address, signed in");
@@ -78,9 +83,9 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         );
     }
 
-    hub.tidy();
-    while !signals.wait(TIDY_EVERY) {
-        hub.tidy();
+    upkeep.look();
+    while !signals.wait(HOME_CHECK_EVERY) {
+        upkeep.look();
     }
     log::info!("shutting down");
     hub.close(hub.config().limits.grace_seconds.0);
@@ -104,6 +109,17 @@ fn bind(address: &str) -> std::io::Result<TcpListener> {
 /// Builds each skill list now, and says what a first message would otherwise be the one to find out.
 fn prepare_agents(hub: &Hub) {
     let config = hub.config();
+    stray_entries(&config)
+        .iter()
+        .for_each(|warning| log::warn!("{warning}"));
+    if config
+        .agents
+        .values()
+        .any(|agent| agent.enabled.0 && agent.exec == ExecMode::Sandbox)
+    {
+        sandbox::way_out(sys::is_root(), landlock::version())
+            .inspect(|warning| log::warn!("{warning}"));
+    }
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
         if agent.model.is_none() {
             log::warn!(

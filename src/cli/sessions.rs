@@ -32,13 +32,14 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                     session.title
                 )
             };
-            if each(
-                json,
-                |cursor| browse::list(home, cursor, PAGE_ITEMS),
-                describe,
-            )? == 0
-                && !json
-            {
+            let mut all = browse::all(home).peekable();
+            let page = |_: Option<&str>| {
+                Ok(Page {
+                    items: all.by_ref().take(PAGE_ITEMS).collect(),
+                    next: all.peek().map(|_| String::new()),
+                })
+            };
+            if each(json, page, describe)? == 0 && !json {
                 remark("There are no sessions yet.");
             }
             Ok(Exit::Success)
@@ -80,7 +81,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
 /// Prints page after page, as text or as one JSON array, and returns the number of items.
 fn each<T: serde::Serialize>(
     json: bool,
-    page: impl Fn(Option<&str>) -> Result<Page<T>>,
+    mut page: impl FnMut(Option<&str>) -> Result<Page<T>>,
     describe: impl Fn(&T) -> String,
 ) -> Result<usize> {
     let mut out = std::io::BufWriter::new(std::io::stdout());

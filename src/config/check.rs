@@ -14,8 +14,8 @@ use crate::base::error::Result;
 use crate::base::{clock, net};
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
-const OURS: [&str; 8] = [
-    "agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp",
+const OURS: [&str; 9] = [
+    "claims", "agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp",
 ];
 
 fn passes<T>(result: Result<T>, key: impl Into<String>) -> Checked {
@@ -223,6 +223,13 @@ fn check_agents(config: &Config) -> Checked {
             format!("{key}.readDirs"),
             "cannot name peacrab's own folders",
         )?;
+    }
+    for (name, entry) in &config.skills.entries {
+        entry
+            .agents
+            .iter()
+            .flatten()
+            .try_for_each(|id| passes(config.agent(id), format!("skills.entries.{name}.agents")))?;
     }
     require(
         !config.skills.dirs.iter().any(|dir| is_ours(dir)),

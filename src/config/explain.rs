@@ -11,6 +11,8 @@ pub enum Mistake {
     Json(serde_json::Error),
     /// The key at fault, and what is wrong with it.
     Key(String, String),
+    /// At the top level, with the valid ones.
+    UnknownKey(String, Vec<&'static str>),
 }
 
 impl From<serde_json::Error> for Mistake {
@@ -33,12 +35,15 @@ impl Mistake {
     pub fn locate(self, file: &Path, keys: &[Key]) -> Error {
         match self {
             Mistake::Json(cause) => {
-                let place = (cause.line(), cause.column());
-                let key = keys.iter().rfind(|key| (key.line, key.column) < place);
+                let key = key_at(keys, &cause);
                 let line = key
                     .filter(|_| cause.is_data())
                     .map_or(cause.line(), |key| key.line);
                 located(file, Some(line), key, &explain(&cause))
+            }
+            Mistake::UnknownKey(name, valid) => {
+                let problem = unknown("key", &name, &valid);
+                Mistake::Key(name, problem).locate(file, keys)
             }
             Mistake::Key(path, problem) => {
                 let line = keys
@@ -50,8 +55,7 @@ impl Mistake {
                     line,
                     Some(&Key {
                         path,
-                        line: 0,
-                        column: 0,
+                        ..Key::default()
                     }),
                     &problem,
                 )
@@ -60,15 +64,21 @@ impl Mistake {
     }
 }
 
+pub fn key_at<'a>(keys: &'a [Key], cause: &serde_json::Error) -> Option<&'a Key> {
+    keys.iter()
+        .rfind(|key| (key.line, key.column) <= (cause.line(), cause.column()))
+}
+
 /// `kind` is "key" or "value".
 pub fn unknown(kind: &str, wrong: &str, valid: &[&str]) -> String {
     if wrong == "model" && valid.contains(&"agents") {
         let example = r#""agents": {"main": {"model": …}}"#;
         return format!("unknown key `model`; it belongs to an agent, as in {example}");
     }
-    let nearest = text::nearest(wrong, valid.iter().copied()).unwrap_or("");
+    let guess = text::nearest(wrong, valid.iter().copied())
+        .map_or(".".into(), |near| format!("; did you mean `{near}`?"));
     format!(
-        "unknown {kind} `{wrong}`; did you mean `{nearest}`? Valid: {}",
+        "unknown {kind} `{wrong}`{guess} Valid: {}",
         valid.join(", ")
     )
 }

@@ -1,8 +1,9 @@
 //! The home folder: its token, its lock, and the address of the server that holds it.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::net::SocketAddr;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use crate::base::env::{expand_tilde, variable};
 use crate::base::error::{Code, Result, invalid, storage};
 use crate::base::{masks, text};
 use crate::limits::LOCK_WAIT;
-use crate::storage::disk;
+use crate::storage::{disk, reserve};
 use crate::sys;
 
 /// The folder given, else `PEACRAB_HOME`, else `~/.peacrab`; made if need be, and with links resolved.
@@ -46,7 +47,7 @@ pub fn token(home: &Path) -> Option<String> {
 /// Proof that this process alone writes to the home. The kernel releases it however the process ends.
 pub struct Lock {
     home: PathBuf,
-    _file: File,
+    file: File,
     address: Option<File>,
 }
 
@@ -70,7 +71,7 @@ pub fn claim(home: &Path, mut pause: impl FnMut(Duration) -> bool) -> Result<Hol
         if sys::try_lock(&file, exclusive).map_err(|cause| storage(&path, cause))? {
             return Ok(Holder::Us(Lock {
                 home: home.to_owned(),
-                _file: file,
+                file,
                 address: None,
             }));
         }
@@ -108,15 +109,37 @@ impl Lock {
         })
     }
 
-    /// Tells other commands to go through the server at `address`.
+    /// Tells other commands to go through the server at `address`. Call it again and again: it does
+    /// nothing unless the lock or the address has been removed or changed, or could not be written.
     pub fn publish(&mut self, address: SocketAddr) -> io::Result<()> {
-        // Overwritten in place, which needs no free space.
-        let mut file = disk::private()
-            .create(true)
-            .open(self.home.join("address"))?;
-        file.write_all(format!("{:<63}\n", address.to_string()).as_bytes())?;
-        sys::try_lock(&file, true)?;
-        self.address = Some(file);
+        let (lock, published) = (self.home.join("lock"), self.home.join("address"));
+        // A file that we hold is never opened twice, since closing either would release its lock.
+        let take = |path: &Path| {
+            disk::make_folder(&self.home)?;
+            let file = disk::private().create(true).open(path)?;
+            let is_ours = sys::try_lock(&file, true)?;
+            if is_ours {
+                Ok(file)
+            } else {
+                Err(io::Error::other("another peacrab has taken the home"))
+            }
+        };
+        if !disk::is_at(&self.file, &lock) {
+            self.file = take(&lock)?;
+        }
+        let file = match self
+            .address
+            .take()
+            .filter(|file| disk::is_at(file, &published))
+        {
+            Some(held) => self.address.insert(held),
+            None => self.address.insert(take(&published)?),
+        };
+        let (line, mut present) = (format!("{:<63}\n", address.to_string()), [0; 64]);
+        if file.read_exact_at(&mut present, 0).is_err() || present != line.as_bytes() {
+            // Overwritten in place, which needs no free space.
+            reserve::or_spend(|| file.write_all_at(line.as_bytes(), 0))?;
+        }
         Ok(())
     }
 }

@@ -1,12 +1,20 @@
-//! JSON as people write it: with comments and trailing commas.
+//! JSON as people write it: with comments, trailing commas, bare keys and single quotes.
+
+use std::ops::Range;
+
+use serde::de::DeserializeOwned;
 
 use crate::base::text;
 
 /// Where a key stands in the text, by its dotted path, such as `agents.main.model` or `hooks[0].on`.
+#[derive(Default)]
 pub struct Key {
     pub path: String,
     pub line: usize,
     pub column: usize,
+    /// In the strict JSON: the key, and the first token of its value.
+    pub name: Range<usize>,
+    pub value: Range<usize>,
 }
 
 #[derive(Default)]
@@ -48,15 +56,18 @@ pub fn to_strict<E>(
         let starts_item = matches!(previous, "{" | "[" | ",") && !matches!(token, "}" | "]");
         let is_key = starts_item && matches!(levels.last(), Some(Level::Object(_)));
         if let (true, Some(Level::Object(name))) = (is_key, levels.last_mut()) {
-            *name = text::head(token.trim_matches('"'), 100).to_owned();
+            *name = text::head(token.trim_matches(['"', '\'']), 100).to_owned();
         }
-        if starts_item && levels.len() <= 8 && strict.keys.len() < 10_000 {
+        let is_listed = levels.len() <= 8 && strict.keys.len() < 10_000;
+        if starts_item && is_listed {
             strict.keys.push(Key {
                 path: path(&levels),
                 line,
                 column,
+                ..Key::default()
             });
         }
+        let start = strict.json.len();
         match (token, levels.last_mut()) {
             ("{", _) => levels.push(Level::Object(String::new())),
             ("[", _) => levels.push(Level::Array(0)),
@@ -66,20 +77,60 @@ pub fn to_strict<E>(
         }
         if token == "," && rest.split_at(blank_len(rest)).1.starts_with(['}', ']']) {
             strict.json.push(' ');
-        } else if token.starts_with('"') && !is_key {
-            strict.json.push_str(&rewrite(token, strict.keys.last())?);
         } else {
-            strict.json.push_str(token);
+            let token = in_double_quotes(token, is_key);
+            let is_text = token.starts_with('"') && !is_key;
+            strict.json.push_str(&if is_text {
+                rewrite(&token, strict.keys.last())?
+            } else {
+                token
+            });
+        }
+        match strict.keys.last_mut().filter(|_| is_listed) {
+            Some(key) if is_key => key.name = start..strict.json.len(),
+            Some(key) if starts_item || previous == ":" => key.value = start..strict.json.len(),
+            _ => {}
         }
         previous = token;
     }
     Ok(strict)
 }
 
-pub fn parse<T: serde::de::DeserializeOwned>(source: &str) -> serde_json::Result<T> {
+pub fn plain(source: &str) -> Strict {
     let Ok(strict) =
         to_strict::<std::convert::Infallible>(source, |string, _| Ok(string.to_owned()));
-    serde_json::from_str(&strict.json)
+    strict
+}
+
+pub fn parse<T: DeserializeOwned>(source: &str) -> serde_json::Result<T> {
+    serde_json::from_str(&plain(source).json)
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || "_$.+-".contains(c)
+}
+
+/// A bare key or a string in single quotes, as JSON has them. Any other token stays as it is.
+fn in_double_quotes(token: &str, is_key: bool) -> String {
+    if is_key && token.starts_with(is_word) {
+        return format!("\"{token}\"");
+    }
+    let Some(inner) = token
+        .strip_prefix('\'')
+        .and_then(|rest| rest.strip_suffix('\''))
+    else {
+        return token.to_owned();
+    };
+    let (mut string, mut chars) = (String::from('"'), inner.chars());
+    while let Some(c) = chars.next() {
+        match (c, (c == '\\').then(|| chars.next()).flatten()) {
+            (_, Some('\'')) => string.push('\''),
+            (_, Some(escaped)) => string.extend(['\\', escaped]),
+            ('"', None) => string.push_str("\\\""),
+            (c, None) => string.push(c),
+        }
+    }
+    string + "\""
 }
 
 /// The length of the space and comments that `text` starts with.
@@ -97,16 +148,17 @@ fn blank_len(text: &str) -> usize {
     }
 }
 
-/// The length of the string or the single character that `text` starts with.
+/// The length of the string, the word or the single character that `text` starts with.
 fn token_len(text: &str) -> usize {
-    if !text.starts_with('"') {
-        return text.chars().next().map_or(0, char::len_utf8);
-    }
+    let Some(quote) = text.chars().next().filter(|c| matches!(c, '"' | '\'')) else {
+        let word = text.len() - text.trim_start_matches(is_word).len();
+        return word.max(text.chars().next().map_or(0, char::len_utf8));
+    };
     let mut escaped = false;
     for (at, c) in text.char_indices().skip(1) {
         match c {
             '\n' => return at,
-            '"' if !escaped => return at + 1,
+            _ if c == quote && !escaped => return at + 1,
             _ => escaped = c == '\\' && !escaped,
         }
     }

@@ -9,15 +9,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::channels::ChannelKind;
-use super::explain::{Checked, Mistake, lacks_feature, located, unknown};
+use super::explain::{Checked, Mistake, lacks_feature, located};
 use super::jsonc::{self, Key};
 use super::paths::leads_through;
 use super::schema::{Config, Strings, TOP_LEVEL_KEYS};
-use super::{check, home};
+use super::{check, home, slips};
 use crate::base::env::{self, variable};
 use crate::base::error::{Result, invalid};
 use crate::base::{masks, text};
-use crate::limits::TEXT_FILE_BYTES;
+use crate::limits::{CONFIG_SLIPS, TEXT_FILE_BYTES};
 use crate::storage::disk;
 
 /// What the folders above this one add to a config. `cli` puts it together.
@@ -57,19 +57,28 @@ impl Config {
 
     pub fn parse(source: &str, home: &Path, parts: &Parts) -> Result<Config> {
         let path = home.join("config.json");
-        let strict = jsonc::to_strict(source, |string, key| {
+        let mut strict = jsonc::to_strict(source, |string, key| {
             substitute(string)
                 .map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
         })?;
-        check_shape(&strict.keys, parts)
-            .map_err(|(key, problem)| located(&path, Some(key.line), Some(key), problem))?;
-        let json = if strict.json.trim().is_empty() {
-            "{}"
-        } else {
-            &strict.json
+        let mut tries = 0..CONFIG_SLIPS;
+        let mut config = loop {
+            check_shape(&strict.keys, parts)
+                .map_err(|(key, problem)| located(&path, Some(key.line), Some(key), problem))?;
+            let json = if strict.json.trim().is_empty() {
+                "{}"
+            } else {
+                &strict.json
+            };
+            let mistake = match Config::read(json, home, parts) {
+                Ok(config) => break config,
+                Err(mistake) => mistake,
+            };
+            match slips::mend(&strict, &mistake).filter(|_| tries.next().is_some()) {
+                Some(mended) => strict = jsonc::plain(&mended),
+                None => return Err(mistake.locate(&path, &strict.keys)),
+            }
         };
-        let mut config = Config::read(json, home, parts)
-            .map_err(|mistake| mistake.locate(&path, &strict.keys))?;
         if let Some(model) = variable("PEACRAB_MODEL") {
             config
                 .model(&model)
@@ -104,7 +113,7 @@ impl Config {
         let Some(kind) = self.channel_kinds.iter().find(|kind| kind.name == key) else {
             let channels = self.channel_kinds.iter().map(|kind| kind.name);
             let valid: Vec<_> = TOP_LEVEL_KEYS.into_iter().chain(channels).collect();
-            return Err(mistake(unknown("key", key, &valid)));
+            return Err(Mistake::UnknownKey(key.to_owned(), valid));
         };
         if section.trim() == "null" {
             return Ok(());
@@ -189,6 +198,7 @@ impl Config {
                     &format!("{name}.apiKey"),
                     entry.api_key.as_deref().unwrap_or(""),
                 );
+                masks::register_within(name, entry.base_url.as_deref().unwrap_or(""));
                 named.push(&entry.headers);
             }
         }
@@ -200,7 +210,27 @@ impl Config {
         );
         for (name, value) in named.into_iter().flatten() {
             masks::register_if_named_so(name, value);
+            masks::register_within(name, value);
         }
+        for (name, server) in &self.mcp_servers {
+            masks::register_within(
+                name,
+                &format!(
+                    "{} {}",
+                    server.url.as_deref().unwrap_or(""),
+                    server.args.join(" ")
+                ),
+            );
+        }
+        let programs = self
+            .hooks
+            .iter()
+            .map(|hook| &hook.command)
+            .chain(self.channels.values().map(|channel| &channel.transcribe));
+        for words in programs.chain(self.agents.values().map(|agent| &agent.allow_commands)) {
+            masks::register_within("command", &words.join(" "));
+        }
+        masks::register_within("ollama", &variable("OLLAMA_HOST").unwrap_or_default());
         for token in &self.chat_tokens {
             masks::register("chatToken", token);
         }

@@ -9,6 +9,7 @@ mod load;
 mod models;
 mod paths;
 mod schema;
+mod slips;
 mod zone;
 
 pub use channels::{ChannelConfig, ChannelKind, Peer};

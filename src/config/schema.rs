@@ -154,6 +154,21 @@ pub struct Skills {
 pub struct SkillEntry {
     pub enabled: On,
     pub env: Strings,
+    /// The only agents whose commands get `env`.
+    pub agents: Option<Vec<String>>,
+}
+
+impl Skills {
+    pub fn entry(&self, key: &str) -> Option<&SkillEntry> {
+        let in_any_case = || {
+            self.entries
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(key))
+        };
+        self.entries
+            .get(key)
+            .or_else(|| in_any_case().map(|(_, entry)| entry))
+    }
 }
 
 #[derive(Deserialize)]

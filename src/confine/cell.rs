@@ -1,20 +1,25 @@
 //! One command's sandbox: its rules, and the folders that last only as long as it does.
 
+use std::fs::{self, Permissions};
+use std::io;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{fs, io};
 
 use super::fence::Fence;
-use super::sandbox;
 use super::stand_in::StandIn;
-use crate::storage::disk;
-use crate::sys;
+use super::{child, sandbox};
+use crate::storage::{disk, reserve};
+use crate::sys::{self, seccomp};
 
 pub struct Cell<'a> {
     folder: PathBuf,
     stand_in: Option<StandIn<'a>>,
     /// The command may write, but this system cannot let it make files at the workspace's top.
     pub top_is_closed: bool,
+    /// Only the server's reserve is left, so the command may write nothing.
+    pub disk_is_full: bool,
+    /// Landlock does not cover `chmod`, so the modes of our own files are put back afterwards.
+    modes: Vec<(PathBuf, Permissions)>,
 }
 
 impl<'a> Cell<'a> {
@@ -24,15 +29,19 @@ impl<'a> Cell<'a> {
         fence: &'a Fence,
         may_write: bool,
     ) -> io::Result<Cell<'a>> {
-        let all = fence.home.join("tmp");
-        disk::make_folder(&all)?;
+        let (all, disk_is_full) = (fence.home.join("tmp"), !reserve::take());
+        let folder = all.join(sys::random_hex(6));
         let mut cell = Cell {
-            folder: all.join(sys::random_hex(6)),
+            folder,
             stand_in: None,
             top_is_closed: false,
+            disk_is_full,
+            modes: own_modes(fence),
         };
         let temporary = cell.folder.join("tmp");
-        fs::create_dir_all(&temporary)?;
+        reserve::or_spend(|| {
+            disk::make_folder(&all).and_then(|()| fs::create_dir_all(&temporary))
+        })?;
         command
             .env("TMPDIR", &temporary)
             .env("HOME", &fence.workspace);
@@ -48,8 +57,15 @@ impl<'a> Cell<'a> {
             stand_in.mount_for(command)?;
             own.push(&stand_in.folder);
         }
+        sys::hobble(command, disk_is_full);
         sandbox::ruleset(fence, &own, may_write)?.confine(command);
+        seccomp::shield_this_process(command);
         Ok(cell)
+    }
+
+    /// The server has had to give up its reserve, which this command would otherwise be free to take.
+    pub fn endangers_reserve(&self) -> bool {
+        !self.disk_is_full && reserve::is_spent()
     }
 
     /// Call once the command has ended. Returns the changes that could not be kept.
@@ -60,6 +76,27 @@ impl<'a> Cell<'a> {
 
 impl Drop for Cell<'_> {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.folder);
+        for (path, mode) in self.modes.drain(..) {
+            if path.metadata().is_ok_and(|now| now.permissions() != mode) {
+                let _ = fs::set_permissions(path, mode);
+            }
+        }
+        let _ = fs::remove_dir(self.folder.join("tmp"));
+        child::remove_tree(&self.folder);
     }
+}
+
+/// What every session depends on, each folder before what is in it.
+fn own_modes(fence: &Fence) -> Vec<(PathBuf, Permissions)> {
+    let home = &fence.home;
+    let agents = disk::entries(&home.join("agents"))
+        .flat_map(|agent| [agent.clone(), agent.join("sessions")]);
+    let paths = [home.clone()]
+        .into_iter()
+        .chain(disk::entries(home))
+        .chain(agents)
+        .chain(disk::entries(&home.join("journal")).max());
+    let own = paths.filter(|path| *path != fence.workspace && !path.is_symlink());
+    own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions())))
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! Child processes that get a clean environment and never outlive us.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::text;
-use crate::limits::TEXT_FILE_BYTES;
+use crate::limits::{TASKS_KEPT, TEXT_FILE_BYTES};
 use crate::sys;
 
 /// What ordinary programs need. Nothing else of our environment is passed on.
@@ -93,6 +94,7 @@ impl Group {
             .stdin
             .iter()
             .for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
+        sys::spare_tasks(&mut wanted, TASKS_KEPT);
         match wanted.spawn() {
             Ok(child) => Ok(Group { child, watcher }),
             Err(cause) => {
@@ -120,7 +122,8 @@ pub enum ChildExit {
     /// As a shell reports it: 128 plus the number of a fatal signal.
     Code(i32),
     TimedOut,
-    TooMuchOutput,
+    /// Its sink would take no more.
+    Refused,
     Stopped(Stop),
 }
 
@@ -131,6 +134,7 @@ pub enum Stderr<'a> {
 }
 
 /// Runs `command` to its end, giving its output to `sink` for as long as that returns true.
+/// While the command is silent, `sink` is given nothing about twenty times a second.
 pub fn run(
     mut command: Command,
     mut stderr: Stderr,
@@ -176,8 +180,8 @@ pub fn run(
             Duration::from_millis(if exited.is_some() { 0 } else { 50 }),
         );
         let read = if ready { output.read(&mut buffer)? } else { 0 };
-        if read > 0 && !sink(&buffer[..read]) {
-            return Ok(ChildExit::TooMuchOutput);
+        if (read > 0 || exited.is_none()) && !sink(&buffer[..read]) {
+            return Ok(ChildExit::Refused);
         }
         match exited {
             // A background process may hold the pipe open, so its end is not waited for.
@@ -224,8 +228,22 @@ pub fn capture(
             .trim()
             .to_owned()),
         Ok(ChildExit::TimedOut) => Err(format!("no answer within {timeout:?}")),
-        Ok(ChildExit::TooMuchOutput) => Err("too much output".to_owned()),
+        Ok(ChildExit::Refused) => Err("too much output".to_owned()),
         Ok(ChildExit::Stopped(_)) => Err("stopped".to_owned()),
         Err(cause) => Err(format!("could not start: {cause}")),
     }
+}
+
+/// Removes a folder that a command has had its way with. `rm` copes with any depth, and `find`
+/// opens folders that were made read-only.
+pub fn remove_tree(folder: &Path) {
+    if !folder.exists() || fs::remove_dir(folder).is_ok() {
+        return;
+    }
+    let script = r#"rm -rf "$0" || { find "$0" -type d -exec chmod u+rwx {} \; ; rm -rf "$0"; }"#;
+    let _ = command("/bin/sh")
+        .args(["-c", script])
+        .arg(folder)
+        .stderr(Stdio::null())
+        .status();
 }

@@ -2,12 +2,13 @@
 //! and then used only through that descriptor, so neither a link nor a race can lead outside.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use crate::storage::disk;
+use crate::sys;
 
 #[derive(Clone)]
 pub struct Fence {
@@ -94,11 +95,23 @@ impl Fence {
         self.check_hidden(real)
     }
 
-    /// Replaces a file at one stroke, keeping its permissions, and makes missing folders.
+    /// Adds to the end of a file that exists: all of `content`, or none.
+    pub fn append(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let found = Found::at(&self.workspace.join(path))?;
+        self.check_writable(&found.real)?;
+        found.open()?;
+        let mut file = OpenOptions::new().append(true).open(found.path())?;
+        let before = file.metadata()?.len();
+        file.write_all(content)
+            .and_then(|()| file.sync_data())
+            .inspect_err(|_| _ = file.set_len(before))
+    }
+
+    /// Replaces a file's content and nothing else about it, and makes missing folders.
     pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let path = self.workspace.join(path);
-        let (path, permissions) = match Found::at(&path) {
-            Ok(old) if old.stats.is_file() => (old.real, Some(old.stats.permissions())),
+        let (path, old) = match Found::at(&path) {
+            Ok(old) if old.stats.is_file() => (old.real.clone(), Some(old)),
             Ok(old) => return self.check_writable(&old.real).and(old.open().map(drop)),
             Err(_) if path.is_symlink() => {
                 return Err(io::Error::other("it is a link that leads nowhere"));
@@ -112,7 +125,22 @@ impl Fence {
         };
         let folder = self.folder(parent)?;
         self.check_writable(&folder.real.join(name))?;
-        disk::replace(&folder.path().join(name), content, permissions)
+        let target = folder.path().join(name);
+        let Some(old) = old else {
+            disk::replace(&target, content, None)?;
+            hand_over(&target, &folder);
+            return Ok(());
+        };
+        // A new file under the old name would lack its other names and attributes, or its owner.
+        if old.stats.nlink() > 1 || sys::has_attributes(&old.path()) {
+            return disk::overwrite(&old.path(), content);
+        }
+        match disk::replace(&target, content, Some(&old.stats)) {
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                disk::overwrite(&old.path(), content)
+            }
+            replaced => replaced,
+        }
     }
 
     /// Holds the folder at `path`, making each missing level inside the one checked before it.
@@ -131,8 +159,16 @@ impl Fence {
             self.check_writable(&folder.real.join(name))?;
             let next = folder.path().join(name);
             disk::make_folder(&next)?;
+            hand_over(&next, &folder);
             folder = Found::at(&next)?;
         }
         Ok(folder)
+    }
+}
+
+/// What root makes in a user's folder is that user's. For anyone else this changes nothing.
+fn hand_over(made: &Path, folder: &Found) {
+    if sys::is_root() {
+        let _ = std::os::unix::fs::lchown(made, Some(folder.stats.uid()), Some(folder.stats.gid()));
     }
 }

@@ -56,6 +56,13 @@ const SYSTEM_SECRETS: [&str; 12] = [
 pub const NO_LANDLOCK: &str = "This kernel has no Landlock, so exec asks the owner before each command (\"ask\") \
     instead of using the sandbox. Boot with lsm=landlock on Linux 5.13 or later to get it.";
 
+/// What the owner must hear at start, if this sandbox has a known way out.
+pub fn way_out(is_root: bool, landlock: Option<u32>) -> Option<&'static str> {
+    let warning = "peacrab runs as root on a kernel whose Landlock cannot close Unix sockets, so a \
+    command can leave the sandbox through Docker's or systemd's. Run it as a user of its own (docs/install.md).";
+    (is_root && landlock.is_some_and(|version| version < 9)).then_some(warning)
+}
+
 pub fn effective(mode: ExecMode) -> ExecMode {
     if mode == ExecMode::Sandbox && landlock::version().is_none() {
         ExecMode::Ask

@@ -18,15 +18,24 @@ pub fn holds_mask(text: &str) -> bool {
 }
 
 /// Puts back the secrets that `original` already holds, so that rewriting a file cannot destroy them.
-/// Other masks stay masks: writing one must not be a way to obtain its value.
-pub fn restore(text: &str, original: &str) -> String {
-    let known = known();
-    let held = known
-        .iter()
-        .filter(|secret| original.contains(&secret.value));
-    held.fold(text.to_owned(), |text, secret| {
-        text.replace(&secret.mask, &secret.value)
-    })
+/// Any other mask is refused: writing one must not be a way to obtain its value, nor pass for it.
+pub fn restore(text: &str, original: &str) -> Result<String, String> {
+    let mut restored = text.to_owned();
+    let shown = mask(original);
+    for Secret { value, mask } in known().iter().filter(|secret| text.contains(&secret.mask)) {
+        let literal = original.matches(mask).count();
+        match (literal, shown.matches(mask).count() > literal) {
+            (0, true) => restored = restored.replace(mask, value),
+            (0, false) => {
+                return Err(format!(
+                    "the text holds the mask {mask}, and not that secret's value"
+                ));
+            }
+            (_, true) => return Err(format!("the file holds both a secret and its mask, {mask}")),
+            (_, false) => {} // the file's own text
+        }
+    }
+    Ok(restored)
 }
 
 /// Masks text that arrives in pieces, holding back an end that may be the start of a secret.

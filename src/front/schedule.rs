@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Result};
+use crate::base::masks::mask;
 use crate::base::text;
 use crate::config::{Heartbeat, NO_MODEL};
 use crate::confine::grant::{Caller, Grant, Right, Scope};
@@ -43,7 +44,7 @@ pub fn serve(hub: &Arc<Hub>) {
     while !hub.is_closing() {
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
             report(hub, &format!("Scheduled jobs are held up. {error}"));
-            Duration::from_secs(5)
+            Duration::from_secs(1)
         });
         if let Some(heartbeat) = heartbeat.filter(|_| Instant::now() >= next_beat) {
             let now = clock::local(clock::now(), hub.config().zone());
@@ -78,7 +79,8 @@ fn report(hub: &Arc<Hub>, problem: &str) {
 /// Returns how long to sleep.
 fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
     let jobs = &hub.services().toolbox.jobs;
-    let (book, now) = (jobs.book()?, clock::now());
+    let config = &hub.config();
+    let (book, now) = (jobs.book(config)?, clock::now());
     if book.jobs.iter().all(|job| job.next_at.is_none()) {
         return Ok(FOREVER);
     }
@@ -99,7 +101,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
         match timing::step(job, now, hub.config().zone()) {
             Step::Done => {}
             Step::Wait(millis) => wait = wait.min(Duration::from_millis(millis)),
-            Step::Move(next) => jobs.update(&job.id, |job| job.next_at = next)?,
+            Step::Move(next) => jobs.update(config, &job.id, |job| job.next_at = next)?,
             Step::Fire { due, next } => {
                 // The key makes firing and moving on one step: after a crash between them, it finds the same run.
                 let refusal = match fire(hub, job, Some(due)) {
@@ -116,7 +118,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                     outcome: format!("error: {error}"),
                     posted: false,
                 });
-                jobs.update(&job.id, |job| {
+                jobs.update(config, &job.id, |job| {
                     (job.next_at, job.last) = (next, refused.or(job.last.take()))
                 })?;
             }
@@ -127,20 +129,22 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
 
 /// `None` if the job is still running from last time.
 pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<Ticket>>> {
-    let task = &job.task;
+    let (task, config) = (&job.task, &hub.config());
     let text = format!(
         "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
         task.message
     );
-    let written = if task.made_in.is_some() {
-        Check::Models
-    } else {
-        Check::Owners
-    };
+    let check = task.check.as_ref().map(|command| {
+        if task.made_in.is_some() {
+            Check::Models(mask(command))
+        } else {
+            Check::Filed
+        }
+    });
     let origin = Origin::Job {
         id: job.id.clone(),
         to: task.to.clone(),
-        check: task.check.clone().map(written),
+        check,
     };
     let request = scheduled(
         SessionKey::new(&task.agent, &format!("job:{}", job.id)),
@@ -157,7 +161,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         outcome: FIRED.into(),
         posted: false,
     };
-    hub.services().toolbox.jobs.update(&job.id, |job| {
+    hub.services().toolbox.jobs.update(config, &job.id, |job| {
         if job
             .last
             .as_ref()
@@ -222,16 +226,40 @@ fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     start(hub, &request, None).map(drop)
 }
 
-/// Headings, comments and empty list items are no work.
-fn has_tasks(file: &str) -> bool {
-    let uncommented = file.split("<!--").enumerate().map(|(at, part)| {
-        if at == 0 {
-            part
-        } else {
-            part.split_once("-->").map_or("", |(_, rest)| rest)
-        }
-    });
-    uncommented
-        .flat_map(str::lines)
-        .any(|line| !line.trim_start().starts_with('#') && line.contains(char::is_alphanumeric))
+/// Front matter, comments, headings, fences, bare tags, and items that are empty or ticked are no work.
+pub fn has_tasks(file: &str) -> bool {
+    let front_matter = file
+        .strip_prefix("---\n")
+        .and_then(|rest| rest.split_once("\n---"));
+    let is_field = |line: &str| {
+        line.trim().is_empty()
+            || line.starts_with(' ')
+            || line.split(' ').next().is_some_and(|key| key.ends_with(':'))
+    };
+    let body = front_matter
+        .filter(|(fields, _)| fields.lines().all(is_field))
+        .map_or(file, |(_, body)| body);
+    let mut parts = body.split("<!--");
+    let first = parts.next().unwrap_or("");
+    let uncommented: String = [first]
+        .into_iter()
+        .chain(parts.map(|part| part.split_once("-->").map_or("", |(_, rest)| rest)))
+        .collect();
+    let lines: Vec<&str> = uncommented.lines().map(str::trim).collect();
+    let is_underline = |line: &&str| {
+        line.len() >= 3 && (line.bytes().all(|b| b == b'=') || line.bytes().all(|b| b == b'-'))
+    };
+    lines.iter().enumerate().any(|(at, line)| {
+        let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+>.) ".contains(c));
+        let is_heading =
+            line.starts_with('#') || (item == *line && lines.get(at + 1).is_some_and(is_underline));
+        let is_tag = item.starts_with('<')
+            && item.find('>') == Some(item.len() - 1)
+            && !item.contains("://");
+        let is_markup = is_tag
+            || ["```", "~~~", "[x]", "[X]", "[//]:"]
+                .iter()
+                .any(|start| item.starts_with(start));
+        !is_heading && !is_markup && item.contains(char::is_alphanumeric)
+    })
 }

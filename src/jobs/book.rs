@@ -1,68 +1,108 @@
 //! `jobs.json`: all jobs, and the changes to them.
 
+use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use serde::{Deserialize, Serialize};
 
-use super::job::{Job, Task};
+use super::firings::Firings;
+use super::job::{Book, Job, Task};
+use super::reading;
 use super::schedule::{Schedule, When};
 use crate::base::address::SessionKey;
-use crate::base::clock::{self, EARLIEST_PLAUSIBLE, Millis};
+use crate::base::clock::{self, EARLIEST_PLAUSIBLE};
 use crate::base::error::{Code, Error, Result, invalid, storage};
-use crate::base::masks::mask;
+use crate::base::hash::Digest;
+use crate::base::masks::{self, mask};
 use crate::base::text;
 use crate::base::threads::lock;
 use crate::config::Config;
 use crate::limits::{FINISHED_JOBS, JOB_BYTES, JOBS};
-use crate::storage::{FORMAT, disk, records};
+use crate::storage::disk::{self, Stamp};
+use crate::storage::{FORMAT, reserve};
 use crate::sys;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Book {
-    pub format: u32,
-    /// The time of the last change, against which the clock is judged after a boot.
-    pub written_at: Millis,
-    pub jobs: Vec<Job>,
-}
+const TOMBSTONE: &str = "removed-job-";
 
 pub struct Jobs {
+    home: PathBuf,
     path: PathBuf,
-    book: Mutex<Option<Book>>,
+    loaded: Mutex<Option<LoadedBook>>,
     wake: Sender<()>,
     /// Tells the scheduler to look again.
     pub changes: Receiver<()>,
 }
 
+struct LoadedBook {
+    book: Arc<Book>,
+    firings: Firings,
+    /// Of the file that it was read from. The file is read again when that changes.
+    stamp: Stamp,
+}
+
 impl Jobs {
-    pub fn new(config: &Config) -> Jobs {
+    pub fn new(home: &Path) -> Jobs {
         let (wake, changes) = bounded(1);
         Jobs {
-            path: config.home.join("jobs.json"),
-            book: Mutex::new(None),
+            home: home.to_owned(),
+            path: home.join("jobs.json"),
+            loaded: Mutex::new(None),
             wake,
             changes,
         }
     }
 
-    pub fn book(&self) -> Result<Book> {
-        self.load(&mut lock(&self.book)).cloned()
+    pub fn book(&self, config: &Config) -> Result<Arc<Book>> {
+        Ok(Arc::clone(
+            &self.load(config, &mut lock(&self.loaded))?.book,
+        ))
+    }
+
+    /// Wakes the scheduler if the file has been edited.
+    pub fn notice_edits(&self) {
+        if lock(&self.loaded)
+            .as_ref()
+            .is_some_and(|loaded| loaded.stamp != disk::stamp(&self.path))
+        {
+            let _ = self.wake.try_send(());
+        }
     }
 
     /// A file that cannot be read is never overwritten.
-    fn load<'a>(&self, held: &'a mut Option<Book>) -> Result<&'a Book> {
-        let book = match held.take() {
-            Some(book) => book,
-            None => match std::fs::read(&self.path) {
-                Err(cause) if cause.kind() == ErrorKind::NotFound => Book::default(),
-                Err(cause) => return Err(storage(&self.path, cause)),
-                Ok(bytes) => self.parse(&bytes)?,
-            },
+    fn load<'a>(
+        &self,
+        config: &Config,
+        held: &'a mut Option<LoadedBook>,
+    ) -> Result<&'a mut LoadedBook> {
+        let stamp = disk::stamp(&self.path);
+        if let Some(current) = held.take_if(|loaded| loaded.stamp == stamp) {
+            return Ok(held.insert(current));
+        }
+        *held = None;
+        let mut book = match fs::read(&self.path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Book::default(),
+            Err(cause) => return Err(storage(&self.path, cause)),
+            Ok(bytes) => self.parse(&bytes)?,
         };
-        Ok(held.insert(book))
+        let firings = Firings::apply(&self.home, &mut book);
+        book.jobs.retain(|job| !self.tombstone(&job.id).exists());
+        for job in &mut book.jobs {
+            let owners_check = job
+                .task
+                .check
+                .as_deref()
+                .filter(|_| job.task.made_in.is_none());
+            masks::register_within("check", owners_check.unwrap_or(""));
+            reading::reschedule(job, clock::now(), config.zone());
+        }
+        let _ = self.wake.try_send(());
+        Ok(held.insert(LoadedBook {
+            book: Arc::new(book),
+            firings,
+            stamp,
+        }))
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Book> {
@@ -70,32 +110,40 @@ impl Jobs {
         decoded
             .warning(&path)
             .inspect(|warning| log::error!("{warning}"));
-        match serde_json::from_str::<Book>(&decoded.text) {
-            Ok(book) if book.format <= FORMAT => Ok(book),
-            _ => Err(Code::Internal.error(format!(
-                "{path} is damaged or from a newer peacrab. Repair it, or move it away."
-            ))),
+        let book = reading::parse(&decoded.text);
+        let mut book = book.map_err(|problem| {
+            Code::Internal.error(format!("{path} {problem}. Repair it, or move it away."))
+        })?;
+        if book.written_at == 0 {
+            book.written_at = self
+                .path
+                .metadata()
+                .map_or(0, |file| clock::modified(&file));
         }
+        Ok(book)
+    }
+
+    /// An empty file that says that a job is removed. A full disk takes that, but no new `jobs.json`.
+    fn tombstone(&self, id: &str) -> PathBuf {
+        self.home
+            .join(format!("{TOMBSTONE}{}", Digest::of(id).hex(8)))
     }
 
     /// The change takes effect only if it is stored.
-    pub fn change<T>(&self, edit: impl FnOnce(&mut Vec<Job>) -> Result<T>) -> Result<T> {
-        let mut held = lock(&self.book);
-        let mut jobs = self.load(&mut held)?.jobs.clone();
-        let outcome = edit(&mut jobs)?;
-        self.save(&mut held, jobs).map(|()| outcome)
-    }
-
-    fn save(&self, held: &mut Option<Book>, jobs: Vec<Job>) -> Result<()> {
+    fn save(&self, loaded: &mut LoadedBook, jobs: Vec<Job>) -> Result<()> {
         let book = Book {
             format: FORMAT,
             written_at: clock::now(),
             jobs,
         };
-        let mut json = Vec::new();
-        records::encode(&book, &mut json);
-        disk::replace(&self.path, &json, None).map_err(|cause| storage(&self.path, cause))?;
-        *held = Some(book);
+        let json = serde_json::to_vec_pretty(&book).unwrap_or_default();
+        reserve::or_spend(|| disk::replace(&self.path, &json, None))
+            .map_err(|cause| storage(&self.path, cause))?;
+        loaded.firings.restart(&book);
+        (loaded.book, loaded.stamp) = (Arc::new(book), disk::stamp(&self.path));
+        let tombstones =
+            disk::entries(&self.home).filter(|path| disk::file_name(path).starts_with(TOMBSTONE));
+        tombstones.for_each(|path| drop(fs::remove_file(path)));
         let _ = self.wake.try_send(());
         Ok(())
     }
@@ -107,6 +155,9 @@ impl Jobs {
                 "The clock says {}. Set it before adding a job.",
                 clock::iso(now)
             )));
+        }
+        if task.made_in.is_none() {
+            masks::register_within("check", task.check.as_deref().unwrap_or(""));
         }
         task.message = mask(&text::normalise(&task.message));
         if task.message.is_empty()
@@ -129,44 +180,65 @@ impl Jobs {
             task,
             last: None,
         };
-        self.change(|jobs| {
-            let mut surplus = jobs
-                .iter()
-                .filter(|job| job.next_at.is_none())
-                .count()
-                .saturating_sub(FINISHED_JOBS);
-            jobs.retain(|job| {
-                let dropped = job.next_at.is_none() && surplus > 0;
-                surplus -= usize::from(dropped);
-                !dropped
-            });
-            if jobs.len() >= JOBS {
-                return Err(invalid(format!(
-                    "There are {JOBS} jobs already. Remove one first."
-                )));
-            }
-            jobs.push(job.clone());
-            Ok(job)
-        })
+        let mut held = lock(&self.loaded);
+        let loaded = self.load(config, &mut held)?;
+        let mut jobs = loaded.book.jobs.clone();
+        let mut surplus = jobs
+            .iter()
+            .filter(|job| job.next_at.is_none())
+            .count()
+            .saturating_sub(FINISHED_JOBS);
+        jobs.retain(|job| {
+            let dropped = job.next_at.is_none() && surplus > 0;
+            surplus -= usize::from(dropped);
+            !dropped
+        });
+        if jobs.len() >= JOBS {
+            return Err(invalid(format!(
+                "There are {JOBS} jobs already. Remove one first."
+            )));
+        }
+        jobs.push(job.clone());
+        self.save(loaded, jobs).map(|()| job)
     }
 
     /// With `made_in`, only that conversation's own jobs can be removed.
-    pub fn remove(&self, id: &str, made_in: Option<&SessionKey>) -> Result<()> {
-        self.change(|jobs| {
-            let allowed = |job: &Job| made_in.is_none() || job.task.made_in.as_ref() == made_in;
-            let at = jobs
-                .iter()
+    pub fn remove(&self, config: &Config, id: &str, made_in: Option<&SessionKey>) -> Result<()> {
+        let mut held = lock(&self.loaded);
+        let loaded = self.load(config, &mut held)?;
+        let mut jobs = loaded.book.jobs.clone();
+        let allowed = |job: &Job| made_in.is_none() || job.task.made_in.as_ref() == made_in;
+        jobs.remove(
+            jobs.iter()
                 .position(|job| job.id == id && allowed(job))
-                .ok_or_else(|| missing(id))?;
-            jobs.remove(at);
+                .ok_or_else(|| missing(id))?,
+        );
+        self.save(loaded, jobs.clone()).or_else(|error| {
+            let tombstone = self.tombstone(id);
+            File::create(&tombstone)
+                .and_then(|_| disk::sync_parent(&tombstone))
+                .map_err(|_| error)?;
+            Arc::make_mut(&mut loaded.book).jobs = jobs;
             Ok(())
         })
     }
 
-    /// A job that was removed meanwhile is left so.
-    pub fn update(&self, id: &str, edit: impl FnOnce(&mut Job)) -> Result<()> {
-        self.change(|jobs| Ok(jobs.iter_mut().find(|job| job.id == id).map(edit)))
-            .map(drop)
+    /// Changes a job's next time or last firing. A job that was removed meanwhile is left so.
+    /// If the disk refuses the change, it holds all the same until a restart.
+    pub fn update(&self, config: &Config, id: &str, edit: impl FnOnce(&mut Job)) -> Result<()> {
+        let mut held = lock(&self.loaded);
+        let LoadedBook { book, firings, .. } = self.load(config, &mut held)?;
+        let book = Arc::make_mut(book);
+        let Some(at) = book.jobs.iter().position(|job| job.id == id) else {
+            return Ok(());
+        };
+        edit(&mut book.jobs[at]);
+        book.written_at = clock::now();
+        if let Err(cause) = firings.note(&book.jobs[at], &book.jobs) {
+            log::warn!("cannot note the firing of job {id}: {cause}");
+        }
+        let _ = self.wake.try_send(());
+        Ok(())
     }
 }
 

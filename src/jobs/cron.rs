@@ -17,9 +17,28 @@ pub struct Cron {
 }
 
 const MONTHS: [&str; 12] = [
-    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
-const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const WEEKDAYS: [&str; 7] = [
+    "sunday",
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+];
 const EVERY_HOUR: u64 = (1 << 24) - 1;
 
 impl Cron {
@@ -27,10 +46,16 @@ impl Cron {
         let expression = expression.trim().to_ascii_lowercase();
         let expanded = match expression.as_str() {
             "@hourly" => "0 * * * *",
-            "@daily" => "0 0 * * *",
+            "@daily" | "@midnight" => "0 0 * * *",
             "@weekly" => "0 0 * * 0",
             "@monthly" => "0 0 1 * *",
-            "@yearly" => "0 0 1 1 *",
+            "@yearly" | "@annually" => "0 0 1 1 *",
+            "@reboot" => {
+                return Err(
+                    "@reboot is no time; give one, or start the work from the service manager"
+                        .into(),
+                );
+            }
             other => other,
         };
         let [minutes, hours, days, months, weekdays] =
@@ -96,10 +121,14 @@ fn set_bits(bits: u64) -> impl Iterator<Item = i8> {
 
 fn field(text: &str, what: &str, least: usize, most: usize, names: &[&str]) -> Result<u64, String> {
     let value = |word: &str| {
-        let value = word
-            .parse()
-            .ok()
-            .or_else(|| Some(names.iter().position(|name| *name == word)? + least));
+        let value = word.parse().ok().or_else(|| {
+            Some(
+                names
+                    .iter()
+                    .position(|name| word.len() >= 3 && name.starts_with(word))?
+                    + least,
+            )
+        });
         value.filter(|value| (least..=most).contains(value))
     };
     let part = |part: &str| {
@@ -108,16 +137,20 @@ fn field(text: &str, what: &str, least: usize, most: usize, names: &[&str]) -> R
             .map_or((part, None), |(range, step)| (range, Some(step)));
         let (from, to) = match range.split_once('-') {
             _ if range == "*" => (least, most),
-            Some((from, "sun")) if most == 7 => (value(from)?, 7),
+            // At the end of a range of days, Sunday is the last one, unless it is also the first.
+            Some((from, to)) if most == 7 && value(to)? == 0 && value(from)? > 0 => {
+                (value(from)?, 7)
+            }
             Some((from, to)) => (value(from)?, value(to)?),
             None => (
                 value(range)?,
                 if step.is_some() { most } else { value(range)? },
             ),
         };
-        let step = step
-            .map_or(Some(1), |step| step.parse().ok())
-            .filter(|step| (1..=most).contains(step) && from <= to)?;
+        // A step of the field's whole span, as in `*/60`, is its first value. A longer one is
+        // refused, since `*/90` would not be every 90 minutes.
+        let step = step.map_or(Some(1), |step| step.parse().ok());
+        let step = step.filter(|step| (1..=most + 1 - least).contains(step) && from <= to)?;
         Some(
             (from..=to)
                 .step_by(step)

@@ -1,6 +1,6 @@
 //! One job, as it is stored.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::schedule::Schedule;
 use crate::base::address::{SessionKey, Target};
@@ -27,29 +27,16 @@ pub struct Task {
     pub check: Option<String>,
     /// The conversation in which the model made this job. `None` for the owner's own.
     pub made_in: Option<SessionKey>,
-    #[serde(
-        flatten,
-        deserialize_with = "grant_of_any_format",
-        serialize_with = "as_grant"
-    )]
     pub grant: Grant,
 }
 
-/// Format 1 has `group` where later ones have `grant`. A job with neither is refused.
-fn grant_of_any_format<'de, D: Deserializer<'de>>(fields: D) -> Result<Grant, D::Error> {
-    #[derive(Deserialize)]
-    struct StoredRights {
-        grant: Option<Grant>,
-        group: Option<bool>,
-    }
-    let StoredRights { grant, group } = StoredRights::deserialize(fields)?;
-    grant
-        .or(group.map(Grant::of_format_1))
-        .ok_or_else(|| serde::de::Error::missing_field("grant"))
-}
-
-fn as_grant<S: serde::Serializer>(grant: &Grant, fields: S) -> Result<S::Ok, S::Error> {
-    fields.collect_map([("grant", grant)])
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Book {
+    pub format: u32,
+    /// The time of the last change, against which the clock is judged after a boot.
+    pub written_at: Millis,
+    pub jobs: Vec<Job>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

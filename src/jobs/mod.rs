@@ -2,9 +2,11 @@
 
 mod book;
 pub mod cron;
+mod firings;
 mod job;
+mod reading;
 pub mod schedule;
 pub mod timing;
 
 pub use book::{Jobs, missing};
-pub use job::{Firing, Job, Task};
+pub use job::{Book, Firing, Job, Task};

@@ -10,9 +10,10 @@ use crate::base::address::Target;
 use crate::base::cancel::Halt;
 use crate::base::error::Error;
 use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
+use crate::base::masks::mask;
 use crate::base::message::{Block, Call, Message, ToolResult, text_of};
 use crate::base::{clock, text};
-use crate::tool::{self, Context, Outcome, fault, hooks};
+use crate::tool::{self, Context, Outcome, Prospect, fault, hooks};
 use crate::transcript::entry::{Custom, Decision};
 use crate::transcript::view::OUTCOME_UNKNOWN;
 
@@ -138,7 +139,9 @@ pub fn close_interrupted(run: &mut Run) -> Result<(), Error> {
         store_result(
             run,
             &call,
-            fault(OUTCOME_UNKNOWN, "peacrab was restarted while it ran.").into(),
+            fault("peacrab was restarted while it ran", OUTCOME_UNKNOWN)
+                .with(Prospect::Uncertain)
+                .into(),
         )?;
     }
     close_pending(run)
@@ -153,6 +156,7 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
                 "interrupted before it started; it did not run",
                 "Call it again if it is still needed.",
             )
+            .with(Prospect::Later)
             .into(),
         )?;
     }
@@ -160,16 +164,34 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
 }
 
 /// Runs a job's check. Returns what it printed or how it failed, or `None` if all is well.
-pub fn run_check(run: &mut Run, plan: &Plan, check: &Check) -> Result<Option<String>, Halt> {
+pub fn run_check(
+    run: &mut Run,
+    plan: &Plan,
+    job: &str,
+    check: &Check,
+) -> Result<Option<String>, Halt> {
     let context = context(
         run,
         plan,
         None,
         run.config.limits.tool_result_bytes.min(2000),
     );
+    let book = run.services.toolbox.jobs.book(run.config)?;
+    let filed = book
+        .jobs
+        .iter()
+        .find(|other| other.id == job)
+        .and_then(|job| job.task.check.as_ref());
     let outcome = match check {
+        Check::Filed => match filed {
+            Some(command) => tool::owners_command(command, run.config).run(&context),
+            None => return Ok(None), // the job has been removed since it fired
+        },
         Check::Owners(command) => tool::owners_command(command, run.config).run(&context),
         Check::Models(command) => {
+            let command = filed
+                .filter(|filed| mask(filed) == *command)
+                .unwrap_or(command);
             let call = Call {
                 id: "check".into(),
                 name: "exec".into(),

@@ -26,8 +26,20 @@ pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
             ending
         }
     };
+    if run.request.waits_for_room()
+        && error
+            .as_ref()
+            .is_some_and(|error| error.code == Code::StorageFull)
+    {
+        // Without a stored ending, it can go on from here once there is room.
+        return Some(shape(run, status, error));
+    }
     Some(match store_ending(&mut run, status, &error) {
         Ok(()) => shape(run, status, error),
+        // A delivery that is stored has been made, and must not be made again.
+        Err(_) if run.request.work.is_posted() && run.transcript.is_safe() => {
+            shape(run, status, error)
+        }
         Err(unstored) => shape(run, Status::Error, Some(unstored)),
     })
 }

@@ -14,6 +14,7 @@ pub mod origin;
 mod plan;
 mod prepare;
 mod progress;
+pub mod received;
 pub mod request;
 pub mod services;
 pub mod silent;

@@ -45,16 +45,12 @@ pub enum Origin {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Check {
+    /// The owner's. It may hold a key, so it stays in `jobs.json` and is looked up when it runs.
+    Filed,
+    /// The owner's, as format 1 journalled it.
     Owners(String),
     /// It passes the gate each time, like any call.
     Models(String),
-}
-
-impl Check {
-    pub fn command(&self) -> &str {
-        let (Check::Owners(command) | Check::Models(command)) = self;
-        command
-    }
 }
 
 impl Origin {

@@ -5,22 +5,21 @@ use std::sync::Arc;
 use super::calls;
 use super::origin::Origin;
 use super::plan::Plan;
+use super::received::content_of;
 use super::request::Request;
 use super::state::Run;
 use crate::base::cancel::Halt;
+use crate::base::clock;
 use crate::base::error::{Code, Error};
 use crate::base::event::Notice;
-use crate::base::masks::mask;
 use crate::base::message::{Assistant, Block, Message, User, text_of};
-use crate::base::{clock, text};
 use crate::config::{ExecMode, Model, NO_MODEL};
 use crate::confine::grant::{Right, Scope};
-use crate::confine::{child, sandbox};
-use crate::limits::TRANSCRIBE_WAIT;
+use crate::confine::sandbox;
 use crate::model::Order;
 use crate::tool::Offer;
 use crate::transcript::Steps;
-use crate::transcript::entry::{Aside, Custom};
+use crate::transcript::entry::{Aside, Custom, Settings};
 
 /// Brings a resumed run to where it was.
 pub fn replay(run: &mut Run, steps: &Steps) {
@@ -36,10 +35,16 @@ pub fn replay(run: &mut Run, steps: &Steps) {
 /// A session that has once been a group, or had a chat, stays so.
 fn note_origin(run: &mut Run) -> Result<(), Error> {
     let request = run.request;
-    run.change_settings(|settings| {
+    let note = |settings: &mut Settings| {
         settings.group |= request.grant.scope() == Scope::Group;
         settings.chat = settings.chat.take().or(request.origin.chat());
-    })
+    };
+    // A transcript that lasts for one run has no later message to remember this for.
+    if request.origin.is_scratch() {
+        note(&mut run.transcript.history.settings);
+        return Ok(());
+    }
+    run.change_settings(note)
 }
 
 pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
@@ -61,15 +66,6 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
     let models = models(run)?;
-    if models[0].quirks.no_images && request.files.iter().any(|file| file.as_image().is_some()) {
-        let (name, provider) = (&models[0].name, &models[0].provider);
-        run.feed.notice(
-            Notice::Warning,
-            format!(
-                "{name} is not sent images. If it can see them, set providers.{provider}.vision."
-            ),
-        );
-    }
     Ok(Plan {
         grant,
         workspace,
@@ -123,10 +119,12 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
     } else {
         let mut text = text.to_owned();
         if let Origin::Job {
-            check: Some(check), ..
+            id,
+            check: Some(check),
+            ..
         } = &request.origin
         {
-            let Some(found) = calls::run_check(run, plan, check)? else {
+            let Some(found) = calls::run_check(run, plan, id, check)? else {
                 run.feed.notice(
                     Notice::Warning,
                     "The check found nothing, so no model was called.",
@@ -134,7 +132,7 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
                 run.progress.last_was_silent = true;
                 return Ok(false);
             };
-            text += &format!("\n\n[The check `{}` gave:]\n{found}", mask(check.command()));
+            text += &format!("\n\n[The job's check gave:]\n{found}");
         }
         let Order {
             models,
@@ -150,8 +148,13 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
                 .iter()
                 .try_for_each(|message| run.transcript.push(message.clone()))?;
         }
-        let text = with_voice(run, request, text)?;
-        store_message(run, run.id, request, text)?;
+        let content = content_of(run, request, text)?;
+        if plan.models[0].quirks.no_images && content.iter().any(|block| block.as_image().is_some())
+        {
+            let Model { name, provider, .. } = &*plan.models[0];
+            run.feed.notice(Notice::Warning, format!("{name} is not sent images. If it can see them, set providers.{provider}.vision."));
+        }
+        store_message(run, run.id, request, content)?;
         admit_joining(run, true)?;
     }
     run.host.under_way();
@@ -160,8 +163,8 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
 
 pub fn admit_joining(run: &mut Run, at_start: bool) -> Result<(), Halt> {
     while let Some((id, request)) = run.host.joining(at_start) {
-        match with_voice(run, &request, request.text.clone()) {
-            Ok(text) => store_message(run, &id, &request, text)?,
+        match content_of(run, &request, request.text.clone()) {
+            Ok(content) => store_message(run, &id, &request, content)?,
             // What is wrong with one message is no reason to end the run that it meant to join.
             Err(Halt::Failed(error)) => run.host.turn_away(&id, &request, error),
             Err(stopped) => return Err(stopped),
@@ -171,9 +174,12 @@ pub fn admit_joining(run: &mut Run, at_start: bool) -> Result<(), Halt> {
 }
 
 /// The time goes here and not into the system prompt, whose every change costs a local model minutes.
-fn store_message(run: &mut Run, run_id: &str, request: &Request, text: String) -> Result<(), Halt> {
-    let mut content = vec![Block::text(text)];
-    content.extend(request.files.iter().cloned());
+fn store_message(
+    run: &mut Run,
+    run_id: &str,
+    request: &Request,
+    mut content: Vec<Block>,
+) -> Result<(), Halt> {
     let from = request
         .sender
         .as_ref()
@@ -188,45 +194,6 @@ fn store_message(run: &mut Run, run_id: &str, request: &Request, text: String) -
         run_id: run_id.to_owned(),
         note: false,
     }))?)
-}
-
-/// `text`, and then the words of the request's voice note, if it has one.
-fn with_voice(run: &Run, request: &Request, text: String) -> Result<String, Halt> {
-    let (Some(voice), Origin::Chat { chat }) = (&request.voice, &request.origin) else {
-        return Ok(text);
-    };
-    let config = run.config;
-    let failed = |problem: &str| {
-        Code::InvalidRequest.error(format!(
-            "The voice note could not be transcribed: {problem}. Please type it."
-        ))
-    };
-    let path = run
-        .services
-        .toolbox
-        .store
-        .find(voice)
-        .ok_or_else(|| failed("it has expired"))?;
-    let words = config
-        .channels
-        .get(&chat.channel)
-        .map_or(&[][..], |channel| &channel.transcribe);
-    let (program, arguments) = words
-        .split_first()
-        .ok_or_else(|| failed(&format!("{}.transcribe is not set", chat.channel)))?;
-    let mut command = child::configured(program, arguments, &config.home);
-    command.arg(path);
-    run.feed.awaiting("the transcription");
-    let said = child::capture(command, b"", TRANSCRIBE_WAIT, run.cancel);
-    run.cancel.check()?;
-    let said = text::normalise(&said.map_err(|problem| failed(&text::preview(&problem, 200)))?);
-    if said.is_empty() {
-        return Err(failed("no words were heard").into());
-    }
-    Ok(format!(
-        "{text}\n{}",
-        mask(text::head(&said, config.limits.message_bytes))
-    ))
 }
 
 pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {

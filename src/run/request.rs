@@ -32,7 +32,10 @@ pub struct Request {
     /// References to stored images and files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Block>,
-    /// A stored voice note, to be transcribed.
+    /// Files that are still at the chat's service.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remote_files: Vec<RemoteFile>,
+    /// A stored voice note, as format 1 had it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub voice: Option<String>,
     /// The files of a delivery.
@@ -57,6 +60,15 @@ pub enum Work {
     Delete,
     /// Dealt with at entry. It is journalled only for its result.
     Answered,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RemoteFile {
+    /// What its channel fetches it by.
+    pub id: String,
+    pub extension: String,
+    pub is_voice: bool,
 }
 
 impl Work {
@@ -90,10 +102,16 @@ impl Request {
             queue: None,
             sender: None,
             files: Vec::new(),
+            remote_files: Vec::new(),
             voice: None,
             attachments: Vec::new(),
             approval_id: None,
         }
+    }
+
+    /// Nobody would send it again, so on a full disk it waits for room and does not fail.
+    pub fn waits_for_room(&self) -> bool {
+        self.work.is_posted() || self.origin.is_scheduled()
     }
 
     /// Work of peacrab's own, which needs no right.

@@ -1,6 +1,7 @@
 //! What all runs of one process share.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use super::approvals::Approvals;
@@ -13,7 +14,12 @@ use crate::model::Models;
 use crate::tool::Toolbox;
 use crate::workspace::Workspaces;
 
+/// Fetches a file from a chat service, by the id that its channel gave it.
+pub type Download = Arc<dyn Fn(&str) -> Result<Box<dyn Read>, String> + Send + Sync>;
+
 pub struct Services {
+    /// By channel.
+    pub downloads: Mutex<BTreeMap<String, Download>>,
     pub models: Models,
     pub workspaces: Workspaces,
     pub toolbox: Toolbox,
@@ -32,6 +38,7 @@ impl Services {
             approvals: Approvals::default(),
             memory,
             said: Mutex::default(),
+            downloads: Mutex::default(),
         }
     }
 

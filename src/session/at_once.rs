@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::delivery;
 use super::hub::Hub;
-use super::journal::Receipt;
 use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result, invalid};
@@ -14,7 +13,6 @@ use crate::base::threads::lock;
 use crate::confine::grant::Caller;
 use crate::run::commands::{Command, HELP};
 use crate::run::request::Request;
-use crate::sys;
 use crate::transcript::Transcript;
 use crate::transcript::entry::Settings;
 
@@ -29,9 +27,10 @@ pub fn give(
         .journal()
         .make_room()
         .and_then(|()| hub.journal().accept(request, key));
-    let (id, receipt) =
-        accepted.unwrap_or_else(|_| (format!("0-{}", sys::random_hex(8)), Receipt::settled()));
-    let ticket = Arc::new(Ticket::new(id, request, receipt, None));
+    let ticket = Arc::new(match accepted {
+        Ok((id, receipt)) => Ticket::new(id, request, receipt, None),
+        Err(_) => Ticket::unrecorded(request),
+    });
     ticket.claim();
     ticket.feed.push(Event::Lifecycle(Phase::Start));
     if !result.reply.is_empty() {
@@ -40,7 +39,7 @@ pub fn give(
         });
     }
     result.run_id = ticket.id.clone();
-    delivery::deliver_result(hub, request, &result, false);
+    let _ = delivery::deliver_result(hub, request, &result, false);
     hub.conclude(vec![(Arc::clone(&ticket), result)]);
     ticket
 }

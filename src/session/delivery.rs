@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::hub::Hub;
 use super::outbox::Letter;
+use super::patience::Patience;
 use super::ticket::Ticket;
 use crate::base::address::{SessionKey, Target};
+use crate::base::cancel::{Cancel, Stop};
 use crate::base::error::{Code, Result};
 use crate::base::event::{Event, Notice, RunResult, Status};
 use crate::base::masks::mask;
@@ -27,15 +29,17 @@ pub fn deliver(
 ) -> Result<Arc<Ticket>> {
     let config = hub.config();
     config.check_target(to)?;
-    if let Target::Chat(chat) = to {
-        hub.outbox()
-            .post_or_hold(&Letter::new(id, chat, text, attachments.clone()))?;
-    }
     let request = Request {
-        attachments,
+        attachments: attachments.clone(),
         ..Request::own(config.session_of(to), Work::Delivery, text.to_owned())
     };
-    hub.accept(&request, Some(&format!("delivery:{id}")))
+    // This comes first, so that nothing has been sent when it is refused.
+    let ticket = hub.accept(&request, Some(&format!("delivery:{id}")))?;
+    if let Target::Chat(chat) = to {
+        hub.outbox()
+            .post_or_hold(&Letter::new(id, chat, text, attachments))?;
+    }
+    Ok(ticket)
 }
 
 /// Writes to the log and to the owner's chat.
@@ -106,15 +110,16 @@ fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<Strin
 }
 
 /// Called before the ending is journalled, so that a crash between the two repeats this and loses nothing.
+/// A scheduled run's reply waits for room; an error means that the process is leaving meanwhile.
 pub fn deliver_result(
     hub: &Arc<Hub>,
     request: &Request,
     result: &RunResult,
     last_was_silent: bool,
-) {
+) -> Result<(), Stop> {
     let (id, attachments) = (&result.run_id, result.attachments.clone());
     let posted = match &request.origin {
-        Origin::Client { .. } | Origin::OpenAi { .. } | Origin::Server => return,
+        Origin::Client { .. } | Origin::OpenAi { .. } | Origin::Server => return Ok(()),
         Origin::Chat { .. } if result.text.is_empty() && attachments.is_empty() => None,
         // An ordinary reply is in its conversation already.
         Origin::Chat { chat } => {
@@ -127,7 +132,19 @@ pub fn deliver_result(
             let said = scheduled_text(hub, request, result, last_was_silent);
             match to {
                 _ if said.is_empty() && attachments.is_empty() => None,
-                Some(to) => Some(deliver(hub, id, to, &said, attachments).map(drop)),
+                Some(to) => {
+                    let (mut patience, cancel) = (Patience::new(), Cancel::default());
+                    loop {
+                        match deliver(hub, id, to, &said, attachments.clone()) {
+                            Err(error)
+                                if matches!(
+                                    error.code,
+                                    Code::StorageFull | Code::Busy | Code::QueueFull
+                                ) && patience.wait(hub, &request.session, &cancel)? => {}
+                            delivered => break Some(delivered.map(drop)),
+                        }
+                    }
+                }
                 None => {
                     log::info!(
                         "{} has no chat to deliver to, and says: {}",
@@ -165,11 +182,12 @@ pub fn deliver_result(
             .services()
             .toolbox
             .jobs
-            .update(job, |job| job.last = Some(firing))
+            .update(&hub.config(), job, |job| job.last = Some(firing))
         {
             log::error!("{error}");
         }
     }
+    Ok(())
 }
 
 /// A job that keeps failing says so once, until it has worked again. It quotes its message,

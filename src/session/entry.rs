@@ -22,7 +22,7 @@ use crate::confine::grant::{Caller, Grant, Scope};
 use crate::limits::IMAGES_PER_MESSAGE;
 use crate::run::commands::Command;
 use crate::run::origin::Origin;
-use crate::run::request::{Request, Work};
+use crate::run::request::{RemoteFile, Request, Work};
 use crate::storage::{disk, store};
 use crate::tool::hooks;
 
@@ -37,8 +37,7 @@ pub struct Incoming {
     pub model: Option<String>,
     /// References to stored images and files.
     pub files: Vec<Block>,
-    /// A stored voice note.
-    pub voice: Option<String>,
+    pub remote_files: Vec<RemoteFile>,
 }
 
 impl Incoming {
@@ -53,7 +52,7 @@ impl Incoming {
             queue: None,
             model: None,
             files: Vec::new(),
-            voice: None,
+            remote_files: Vec::new(),
         }
     }
 }
@@ -93,7 +92,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
         queue,
         model,
         files,
-        voice,
+        remote_files,
         ..
     } = incoming;
     let label = channel.unwrap_or_default();
@@ -109,7 +108,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
         queue,
         sender,
         files,
-        voice,
+        remote_files,
         ..Request::new(
             session.clone(),
             Work::Answered,

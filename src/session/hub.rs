@@ -230,10 +230,19 @@ impl Hub {
     /// The worker deletes, since it alone touches its transcript.
     pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
         self.stop(session);
-        let ticket = self.accept(
-            &Request::own(session.clone(), Work::Delete, String::new()),
-            None,
-        )?;
+        let request = Request::own(session.clone(), Work::Delete, String::new());
+        let ticket = match self.accept(&request, None) {
+            // Deleting is how room is made, and is answered only once it is done, so it needs no record.
+            Err(error) if error.code == Code::StorageFull => {
+                let ticket = Arc::new(Ticket::unrecorded(&request));
+                let start = |session: &SessionKey| self.start_worker(session);
+                self.registry()
+                    .admit(&request, &self.config.limits, &start)?
+                    .send(&ticket);
+                ticket
+            }
+            accepted => accepted?,
+        };
         let result = ticket.feed.result(DELETE_WAIT);
         let result = result.ok_or_else(|| {
             Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
@@ -245,6 +254,7 @@ impl Hub {
     pub fn tidy(self: &Arc<Hub>) {
         self.services.toolbox.store.sweep();
         self.outbox.sweep();
+
         self.resume();
         let _ = self.journal.flush();
         self.journal.sweep();

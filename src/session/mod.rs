@@ -8,6 +8,7 @@ mod hub;
 mod journal;
 mod keyed;
 pub mod outbox;
+mod patience;
 mod recover;
 mod registry;
 mod sitting;

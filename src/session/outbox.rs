@@ -15,7 +15,7 @@ use crate::base::error::{Code, Result, storage};
 use crate::base::message::Attachment;
 use crate::base::threads::lock;
 use crate::limits::{LETTERS, UNSTORED_LETTERS};
-use crate::storage::{disk, records};
+use crate::storage::{disk, records, reserve};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -148,8 +148,9 @@ impl Outbox {
     fn store(&self, slip: &mut Slip, letter: &Letter) -> Result<()> {
         let mut json = Vec::new();
         records::encode(letter, &mut json);
-        let stored =
-            disk::make_folder(&self.folder).and_then(|()| disk::replace(&slip.path, &json, None));
+        let stored = reserve::or_spend(|| {
+            disk::make_folder(&self.folder).and_then(|()| disk::replace(&slip.path, &json, None))
+        });
         slip.unstored = stored.is_err().then(|| letter.clone());
         stored.map_err(|cause| storage(&slip.path, cause))
     }

@@ -1,6 +1,5 @@
 //! At start: what the journal holds unfinished goes back into its session's queue, in order.
 
-use std::fs;
 use std::sync::Arc;
 
 use super::hub::Hub;
@@ -11,6 +10,7 @@ use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result};
 use crate::base::event::RunResult;
 use crate::config::{Config, home};
+use crate::confine::child;
 use crate::limits::DAMAGE_REPORTS;
 use crate::run::request::Work;
 use crate::storage::disk;
@@ -18,7 +18,7 @@ use crate::storage::disk;
 /// The caller holds the home's lock. Unfinished runs wait until `Hub::resume`, or until their session is used.
 pub fn open(config: Config, _proof: &home::Lock) -> Result<Arc<Hub>> {
     let (journal, damage) = Journal::open(&config)?;
-    let _ = fs::remove_dir_all(config.home.join("tmp"));
+    child::remove_tree(&config.home.join("tmp"));
     let hub = Arc::new(Hub::new(config, journal, worker::work));
     recover(&hub, damage);
     Ok(hub)

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::delivery;
 use super::desk::{COPIES, Desk, length};
+use super::patience::Patience;
 use super::ticket::Ticket;
-use crate::base::cancel::Halt;
+use crate::base::cancel::{Halt, Stop};
 use crate::base::error::{Code, Error};
 use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
 use crate::base::message::Message;
@@ -25,6 +26,8 @@ pub struct Sitting<'a, 'desk> {
     pub request: Option<Arc<Request>>,
     pub joined: Vec<Arc<Ticket>>,
     fruitless_starts: u32,
+    /// Some of its steps may be stored already.
+    is_resumed: bool,
 }
 
 impl<'a, 'desk> Sitting<'a, 'desk> {
@@ -49,11 +52,45 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
             request: None,
             joined: Vec::new(),
             fruitless_starts: 0,
+            is_resumed: ticket.recovered.is_some(),
         }
     }
 
     /// `None` if the process is leaving.
     pub fn run(&mut self) -> Option<Ended> {
+        let (ticket, mut patience) = (self.ticket, Patience::new());
+        loop {
+            let ended = self.run_once()?;
+            let lacks_room = ended
+                .result
+                .error
+                .as_ref()
+                .is_some_and(|error| error.code == Code::StorageFull);
+            if !(lacks_room && ticket.waits_for_room) {
+                return Some(ended);
+            }
+            if self
+                .desk
+                .hub
+                .services()
+                .is_news(&format!("room {}", ticket.id))
+            {
+                log::warn!("run {} waits for room. {}", ticket.id, ended.result.text);
+            }
+            match patience.wait(self.desk.hub, &ticket.session, &ticket.cancel) {
+                Ok(true) => {}
+                Err(Stop::Shutdown) => return None,
+                Ok(false) | Err(_) => return Some(ended),
+            }
+            // It goes on as it would after a restart.
+            (self.is_resumed, self.desk.transcript) = (true, None);
+            ticket.feed.push(Event::Reset {
+                text: String::new(),
+            });
+        }
+    }
+
+    fn run_once(&mut self) -> Option<Ended> {
         let Ticket {
             id, session, work, ..
         } = &**self.ticket;
@@ -105,7 +142,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
                 .insert(hub.journal().request(&ticket.id)?.into()),
         );
         self.desk.publish_mode(&transcript);
-        let steps = if ticket.recovered.is_some() {
+        let steps = if self.is_resumed {
             transcript.steps_of(&ticket.id)?
         } else {
             Steps::default()
@@ -238,7 +275,7 @@ impl Host for Sitting<'_, '_> {
             return;
         };
         let result = RunResult::failed(id, &ticket.session, error);
-        delivery::deliver_result(self.desk.hub, request, &result, false);
+        let _ = delivery::deliver_result(self.desk.hub, request, &result, false);
         self.desk.hub.conclude(vec![(ticket, result)]);
     }
 

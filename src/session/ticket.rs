@@ -16,6 +16,7 @@ use crate::base::text;
 use crate::run::feed::Feed;
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
+use crate::sys;
 
 /// Each restart moves a run's event numbers on by this much, so that none repeats.
 const EVENTS_PER_START: u64 = 100_000_000;
@@ -34,6 +35,7 @@ pub struct Ticket {
     pub receipt: Receipt,
     pub scratch: bool,
     pub one_shot: bool,
+    pub waits_for_room: bool,
     /// The size of the request, which stays on disk until there is memory for it.
     pub bytes: usize,
     pub feed: Feed,
@@ -89,6 +91,7 @@ impl Ticket {
             receipt,
             scratch: origin.is_scratch(),
             one_shot: origin.is_one_shot(),
+            waits_for_room: request.waits_for_room(),
             bytes: request.text.len()
                 + origin.instructions().len()
                 + 4 * origin.history().iter().map(Message::tokens).sum::<usize>(),
@@ -98,6 +101,16 @@ impl Ticket {
             host: OnceLock::new(),
             claimed: AtomicBool::new(false),
         }
+    }
+
+    /// For work that must be done although the journal has refused it.
+    pub fn unrecorded(request: &Request) -> Ticket {
+        Ticket::new(
+            format!("0-{}", sys::random_hex(8)),
+            request,
+            Receipt::settled(),
+            None,
+        )
     }
 
     /// A run of which only the journal's result is left.

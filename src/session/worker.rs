@@ -84,8 +84,10 @@ fn conclude(
     } = sitting;
     let hub = desk.hub;
     let request = request.or_else(|| hub.journal().request(&ticket.id).ok().map(Arc::new));
-    if let Some(request) = &request {
-        delivery::deliver_result(hub, request, &result, last_was_silent);
+    if let Some(request) = &request
+        && delivery::deliver_result(hub, request, &result, last_was_silent).is_err()
+    {
+        return; // the run stays open, and the next start delivers it
     }
     let worth_keeping =
         request.is_some_and(|request| request.origin.is_scheduled()) && !result.tools.is_empty();

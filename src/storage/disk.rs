@@ -1,8 +1,8 @@
 //! Writing files so that a power cut leaves the old content or the new, never a mixture.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use crate::sys;
@@ -34,15 +34,19 @@ pub fn private() -> OpenOptions {
     options
 }
 
-/// Replaces `path` at one stroke. Without `permissions`, the file is private.
-pub fn replace(path: &Path, content: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+/// Replaces `path` at one stroke. It gets the owner and mode of `like`, or else is private.
+pub fn replace(path: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
     let temporary = path.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
     let written = private()
         .create_new(true)
         .open(&temporary)
         .and_then(|mut file| {
-            if let Some(permissions) = permissions {
-                file.set_permissions(permissions)?;
+            if let Some(like) = like {
+                let own = file.metadata()?;
+                if (own.uid(), own.gid()) != (like.uid(), like.gid()) {
+                    fchown(&file, Some(like.uid()), Some(like.gid()))?;
+                }
+                file.set_permissions(like.permissions())?;
             }
             file.write_all(content)?;
             file.sync_all()?;
@@ -52,6 +56,33 @@ pub fn replace(path: &Path, content: &[u8], permissions: Option<Permissions>) ->
         let _ = fs::remove_file(&temporary);
     }
     written.and_then(|()| sync_parent(path))
+}
+
+/// Writes into the file itself. What makes it longer goes first, so that a full disk leaves it as it was.
+pub fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
+    let file = OpenOptions::new().write(true).open(path)?;
+    let before = file.metadata()?.len();
+    let (start, growth) = content.split_at(content.len().min(before as usize));
+    file.write_all_at(growth, before)
+        .inspect_err(|_| _ = file.set_len(before))?;
+    file.write_all_at(start, 0)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_data()
+}
+
+/// Inode, size, and the time of the last change of any kind. `None` for what does not exist.
+pub type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    path.metadata()
+        .ok()
+        .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+/// Whether `path` still leads to `file`, which nobody has removed or replaced.
+pub fn is_at(file: &File, path: &Path) -> bool {
+    let identity = |stats: io::Result<Metadata>| stats.ok().map(|stats| (stats.dev(), stats.ino()));
+    identity(path.metadata()).is_some_and(|named| Some(named) == identity(file.metadata()))
 }
 
 /// At most `bytes` from `source`, and whether more followed.

@@ -2,6 +2,7 @@
 
 pub mod disk;
 pub mod records;
+pub mod reserve;
 pub mod store;
 
 /// The version of what peacrab stores. Lower ones are read; a higher one is refused untouched.

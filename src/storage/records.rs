@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::disk;
+use super::{disk, reserve};
 use crate::limits::RECORD_BYTES;
 
 pub struct Appender {
@@ -26,7 +26,7 @@ pub struct Appender {
 impl Appender {
     /// Opens or makes the file, and repairs a last record that a crash tore.
     pub fn open(path: &Path) -> io::Result<Appender> {
-        let file = disk::private().create(true).open(path)?;
+        let file = reserve::or_spend(|| disk::private().create(true).open(path))?;
         let mut len = file.metadata()?.len();
         if len == 0 {
             disk::sync_parent(path)?;
@@ -47,6 +47,12 @@ impl Appender {
         &self.file
     }
 
+    /// False once another program has removed, replaced, cut or added to the file.
+    pub fn is_still(&self, path: &Path) -> bool {
+        disk::is_at(&self.file, path)
+            && (self.torn || path.metadata().is_ok_and(|file| file.len() == self.len))
+    }
+
     pub fn end(&self) -> u64 {
         self.len
     }
@@ -60,7 +66,7 @@ impl Appender {
             self.file.set_len(self.len)?;
             self.torn = false;
         }
-        let written = self.file.write_all_at(lines, self.len);
+        let written = reserve::or_spend(|| self.file.write_all_at(lines, self.len));
         written.inspect_err(|_| self.cut_to(self.len))?;
         self.len += lines.len() as u64;
         self.dirty = true;

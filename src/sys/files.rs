@@ -77,3 +77,33 @@ pub fn free_disk_bytes(path: &Path) -> io::Result<u64> {
     )]
     Ok(stats.f_bavail as u64 * stats.f_frsize as u64)
 }
+
+/// Gives `file` this length in real blocks, without writing them.
+pub fn allocate(file: &File, bytes: u64) -> io::Result<()> {
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, bytes as libc::off_t) }).map(drop)
+}
+
+/// Whether a file has an access list or attributes of its user's.
+pub fn has_attributes(path: &Path) -> bool {
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else {
+        return false;
+    };
+    let mut names = [0u8; 1024];
+    // SAFETY: the path is a C string, and the pointer and length describe `names`.
+    unsafe { libc::listxattr(path.as_ptr(), names.as_mut_ptr().cast(), names.len()) };
+    names
+        .split(|&byte| byte == 0)
+        .any(|name| name.starts_with(b"user.") || name.starts_with(b"system."))
+}
+
+/// Whether a write of up to 4 KiB would return without blocking.
+pub fn writable(sink: impl AsFd) -> bool {
+    let mut watched = libc::pollfd {
+        fd: sink.as_fd().as_raw_fd(),
+        events: libc::POLLOUT,
+        revents: 0,
+    };
+    // SAFETY: one valid `pollfd` is passed, with a count of one.
+    unsafe { libc::poll(&mut watched, 1, 0) > 0 }
+}

@@ -8,12 +8,16 @@ pub mod landlock;
 mod machine;
 pub mod mounts;
 mod process;
+pub mod seccomp;
 pub mod signals;
 pub mod terminal;
 
-pub use files::{free_disk_bytes, is_locked_by_another, memory_file, readable, try_lock};
+pub use files::{
+    allocate, free_disk_bytes, has_attributes, is_locked_by_another, memory_file, readable,
+    try_lock, writable,
+};
 pub use machine::{clock_is_synchronised, random_hex};
 pub use process::{
-    kill_session, lead_session, raise_descriptor_limit, release_memory, resident_bytes,
-    tune_allocator,
+    hobble, is_root, kill_session, lead_session, raise_descriptor_limit, release_memory,
+    resident_bytes, spare_tasks, tune_allocator,
 };

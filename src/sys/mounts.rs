@@ -57,7 +57,7 @@ pub fn bind(command: &mut Command, mounts: &[(PathBuf, PathBuf)], folder: &Path)
 }
 
 /// Allocates nothing. The descriptor closes at exec.
-fn write_line(file: &CStr, line: &str) -> io::Result<()> {
+pub(super) fn write_line(file: &CStr, line: &str) -> io::Result<()> {
     // SAFETY: `file` is a C string, and the pointer and length describe `line`.
     unsafe {
         let fd = checked(libc::open(file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC))?;

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::errno::checked;
+use super::mounts::write_line;
 
 /// Kills every process in the session that our own child `leader` started.
 pub fn kill_session(leader: u32) {
@@ -81,4 +82,51 @@ pub fn resident_bytes() -> Option<u64> {
         .lines()
         .find_map(|line| line.strip_prefix("VmRSS:"))?;
     Some(kib.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: the call takes no argument and cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// A user's processes and threads share one limit. The command gets a lower one, so that half of
+/// ours, up to `kept`, is out of its reach.
+pub fn spare_tasks(command: &mut Command, kept: u64) {
+    // SAFETY: between fork and exec the closure makes system calls only, on a valid `rlimit`.
+    unsafe {
+        command.pre_exec(move || {
+            let mut limit = libc::rlimit {
+                rlim_cur: 0,
+                rlim_max: 0,
+            };
+            checked(libc::getrlimit(libc::RLIMIT_NPROC, &mut limit))?;
+            if limit.rlim_cur != libc::RLIM_INFINITY {
+                limit.rlim_cur -= (limit.rlim_cur / 2).min(kept as libc::rlim_t);
+                limit.rlim_max = limit.rlim_cur;
+                checked(libc::setrlimit(libc::RLIMIT_NPROC, &limit))?;
+            }
+            Ok(())
+        });
+    }
+}
+
+/// Makes the command the kernel's first choice when memory runs out. With `no_writing`, it can
+/// put no byte into any file.
+pub fn hobble(command: &mut Command, no_writing: bool) {
+    // SAFETY: between fork and exec the closure makes system calls only, on a valid `rlimit`.
+    unsafe {
+        command.pre_exec(move || {
+            let _ = write_line(c"/proc/self/oom_score_adj", "1000");
+            if no_writing {
+                checked(libc::setrlimit(
+                    libc::RLIMIT_FSIZE,
+                    &libc::rlimit {
+                        rlim_cur: 0,
+                        rlim_max: 0,
+                    },
+                ))?;
+            }
+            Ok(())
+        });
+    }
 }

@@ -1,112 +1,278 @@
-//! A call's arguments, read with the tolerance that small models need.
+//! The one check of a call's arguments against its tool's schema, for built-in and MCP tools alike.
+//! What can mean only one thing is repaired. The rest is refused by name, and nothing is dropped.
+//!
+//! It knows types, properties, items, enums, ranges, alternatives and local references. A property
+//! may list its other names under `aka`. What else a schema asks is left to its tool.
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use super::outcome::{Fault, fault};
+use super::scalars;
 use crate::base::message::Call;
 use crate::base::text;
+use crate::limits::{SCHEMA_DEPTH, SCHEMA_STEPS};
 
-// Each name, then its near misses. Letter case and underscores never matter.
-pub const PATH: &[&str] = &["path", "filePath", "file", "fileName"];
-pub const COMMAND: &[&str] = &["command", "cmd"];
-pub const URL: &[&str] = &["url", "uri"];
-pub const QUERY: &[&str] = &["query", "q"];
-const OLD: &[&str] = &["oldText", "oldString", "oldStr", "old"];
-const NEW: &[&str] = &["newText", "newString", "newStr", "new"];
+/// Arguments that have passed `check`.
+pub struct Arguments(pub(super) Value);
 
-#[derive(Clone, Copy)]
-pub struct Arguments<'a>(pub &'a Value);
+const HINT: &str = "Nothing was done. Call it again with the arguments in its schema.";
 
-fn wrong(name: &str, expected: &str) -> Fault {
-    fault(
-        format!("`{name}` must be given, as {expected}"),
-        "Call it again with the arguments in its schema.",
+impl Arguments {
+    pub fn check(schema: &Value, given: &Value) -> Result<Arguments, Fault> {
+        let mut checker = Checker {
+            root: schema,
+            steps: 0,
+        };
+        checker
+            .value(schema, given, "", 0)
+            .map(Arguments)
+            .map_err(|problem| fault(problem, HINT))
+    }
+
+    /// `T` must deny unknown fields, so that what a schema lets in cannot be overlooked.
+    pub fn read<T: DeserializeOwned>(self) -> Result<T, Fault> {
+        serde_json::from_value(self.0).map_err(|cause| fault(cause.to_string(), HINT))
+    }
+}
+
+struct Checker<'a> {
+    root: &'a Value,
+    steps: usize,
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl<'a> Checker<'a> {
+    /// `name` is the path to the value, for messages.
+    fn value(
+        &mut self,
+        schema: &'a Value,
+        given: &Value,
+        name: &str,
+        depth: usize,
+    ) -> Result<Value, String> {
+        self.steps += 1;
+        if depth > SCHEMA_DEPTH || self.steps > SCHEMA_STEPS {
+            return Err("the arguments are too many, or nested too deeply, to be checked".into());
+        }
+        let referred = schema["$ref"]
+            .as_str()
+            .and_then(|path| self.root.pointer(path.strip_prefix('#')?));
+        if let Some(referred) = referred {
+            return self.value(referred, given, name, depth + 1);
+        }
+        let alternatives: Vec<_> = list(&schema["anyOf"])
+            .iter()
+            .chain(list(&schema["oneOf"]))
+            .collect();
+        if !alternatives.is_empty() && schema.get("properties").is_none() {
+            return self.one_of(&alternatives, given, name, depth);
+        }
+        let value = match of_type(schema, given, name)? {
+            Value::Object(fields) => self.object(schema, fields, name, depth)?,
+            Value::Array(items) if schema.get("prefixItems").is_none() => {
+                let check = |(at, item)| {
+                    self.value(&schema["items"], item, &format!("{name}[{at}]"), depth + 1)
+                };
+                items
+                    .iter()
+                    .enumerate()
+                    .map(check)
+                    .collect::<Result<_, _>>()?
+            }
+            other => other,
+        };
+        in_range(schema, value, name)
+    }
+
+    /// As it is, if any alternative takes it so; else repaired, if all that can be agree.
+    fn one_of(
+        &mut self,
+        alternatives: &[&'a Value],
+        given: &Value,
+        name: &str,
+        depth: usize,
+    ) -> Result<Value, String> {
+        let (mut repairs, mut problems) = (Vec::new(), Vec::new());
+        for schema in alternatives {
+            match self.value(schema, given, name, depth + 1) {
+                Ok(value) if value == *given => return Ok(value),
+                Ok(value) => repairs.push(value),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        repairs.dedup();
+        match repairs.len() {
+            0 => Err(problems.join(", or ")),
+            1 => Ok(repairs.remove(0)),
+            _ => Err(format!(
+                "`{name}` is of the wrong type, and could be meant in several ways"
+            )),
+        }
+    }
+
+    fn object(
+        &mut self,
+        schema: &'a Value,
+        given: Map<String, Value>,
+        name: &str,
+        depth: usize,
+    ) -> Result<Value, String> {
+        let path = |key: &str| {
+            if name.is_empty() {
+                key.to_owned()
+            } else {
+                format!("{name}.{key}")
+            }
+        };
+        let is_required = |key: &str| {
+            list(&schema["required"])
+                .iter()
+                .any(|required| required == key)
+        };
+        let mut checked = Map::new();
+        for (written, value) in given {
+            let (key, property) = match property(schema, &written) {
+                Some((key, property)) => (key.as_str(), property),
+                None if is_open(schema) => (written.as_str(), &schema["additionalProperties"]),
+                None if value.is_null() => continue,
+                None => return Err(unknown_argument(schema, &path(&written), &written)),
+            };
+            let value = match self.value(property, &value, &path(key), depth + 1) {
+                // So models write what they mean to leave out.
+                Err(_) if (value.is_null() || value == "") && !is_required(key) => continue,
+                checked => checked?,
+            };
+            if checked
+                .insert(key.to_owned(), value.clone())
+                .is_some_and(|other| other != value)
+            {
+                return Err(format!(
+                    "`{}` is given twice, under different names",
+                    path(key)
+                ));
+            }
+        }
+        let mut required = list(&schema["required"]).iter().filter_map(Value::as_str);
+        match required.find(|key| !checked.contains_key(*key)) {
+            Some(missing) => Err(format!("`{}` must be given", path(missing))),
+            None => Ok(checked.into()),
+        }
+    }
+}
+
+/// The property that `written` names: exactly, or else the only one that it can be a spelling of.
+fn property<'a>(schema: &'a Value, written: &str) -> Option<(&'a String, &'a Value)> {
+    let properties = schema["properties"].as_object()?;
+    let mut spelt = properties.iter().filter(|(key, property)| {
+        let mut names = list(&property["aka"])
+            .iter()
+            .filter_map(Value::as_str)
+            .chain([key.as_str()]);
+        names.any(|name| text::is_spelling_of(written, name))
+    });
+    properties
+        .get_key_value(written)
+        .or_else(|| spelt.next().filter(|_| spelt.next().is_none()))
+}
+
+/// Servers drop what their schema does not list, so unlisted names pass only where it invites them.
+fn is_open(schema: &Value) -> bool {
+    let lists_none = schema["properties"].as_object().is_none_or(Map::is_empty);
+    let has_more = ["patternProperties", "allOf", "anyOf", "oneOf"]
+        .iter()
+        .any(|key| schema.get(key).is_some());
+    schema
+        .get("additionalProperties")
+        .map_or(lists_none, |more| *more != false)
+        || has_more
+}
+
+fn unknown_argument(schema: &Value, path: &str, written: &str) -> String {
+    let known: Vec<_> = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, _)| key.as_str())
+        .collect();
+    let guess = text::nearest(written, known.iter().copied())
+        .map_or(String::new(), |near| format!(" (`{near}`?)"));
+    format!(
+        "there is no argument `{}`{guess}; there are: {}",
+        text::preview(path, 64),
+        known.join(", ")
     )
 }
 
-impl<'a> Arguments<'a> {
-    fn get(self, names: &[&str]) -> Option<&'a Value> {
-        let fields = self.0.as_object()?;
-        let named = |name: &&str| {
-            fields
-                .iter()
-                .find(|(key, _)| key.replace(['_', '-'], "").eq_ignore_ascii_case(name))
-        };
-        names
-            .iter()
-            .filter_map(named)
-            .map(|(_, value)| value)
-            .find(|value| !value.is_null())
+fn of_type(schema: &Value, given: &Value, name: &str) -> Result<Value, String> {
+    let kinds: Vec<_> = list(&schema["type"])
+        .iter()
+        .chain([&schema["type"]])
+        .filter_map(Value::as_str)
+        .collect();
+    if kinds.is_empty() || kinds.iter().any(|kind| scalars::is_of_type(given, kind)) {
+        return Ok(given.clone());
     }
+    kinds
+        .iter()
+        .find_map(|kind| scalars::convert(given, kind))
+        .ok_or_else(|| {
+            let expected: Vec<_> = kinds.iter().map(|kind| scalars::in_words(kind)).collect();
+            format!("`{name}` must be given as {}", expected.join(" or "))
+        })
+}
 
-    /// Text that may be empty. Anything else is taken as its JSON.
-    pub fn text(self, names: &[&str]) -> Result<String, Fault> {
-        match self.get(names).ok_or_else(|| wrong(names[0], "text"))? {
-            Value::String(text) => Ok(text.clone()),
-            other => Ok(other.to_string()),
+fn in_range(schema: &Value, value: Value, name: &str) -> Result<Value, String> {
+    if let Some(number) = value.as_f64() {
+        if let Some(least) = schema["minimum"].as_f64().filter(|least| number < *least) {
+            return Err(format!("`{name}` must be at least {least}"));
+        }
+        if let Some(most) = schema["maximum"].as_f64().filter(|most| number > *most) {
+            return Err(format!("`{name}` must be at most {most}"));
         }
     }
-
-    pub fn optional(self, names: &[&str]) -> Option<String> {
-        let plain = self
-            .get(names)
-            .is_some_and(|value| value.is_string() || value.is_number());
-        self.text(names)
-            .ok()
-            .map(|text| text.trim().to_owned())
-            .filter(|text| plain && !text.is_empty())
+    let choices = schema
+        .get("const")
+        .map_or(list(&schema["enum"]), std::slice::from_ref);
+    if choices.is_empty() || choices.contains(&value) {
+        return Ok(value);
     }
-
-    pub fn required(self, names: &[&str]) -> Result<String, Fault> {
-        self.optional(names).ok_or_else(|| wrong(names[0], "text"))
-    }
-
-    /// Zero counts as not given.
-    pub fn number(self, names: &[&str]) -> Result<Option<f64>, Fault> {
-        let Some(written) = self.optional(names) else {
-            return Ok(None);
-        };
-        let number = written
-            .parse::<f64>()
-            .ok()
-            .filter(|number| (0.0..1e15).contains(number));
-        Ok(
-            Some(number.ok_or_else(|| wrong(names[0], "a positive number"))?)
-                .filter(|&number| number > 0.0),
-        )
-    }
-
-    pub fn flag(self, names: &[&str]) -> bool {
-        self.text(names)
-            .is_ok_and(|text| text.eq_ignore_ascii_case("true"))
-    }
-
-    /// A list of edits, one edit, a list written as text, or one edit's fields at the top.
-    pub fn edits(self) -> Result<Vec<(String, String)>, Fault> {
-        let given = self.get(&["edits"]).unwrap_or(self.0);
-        let parsed: Option<Value> = given
+    let word = |value: &Value| {
+        value
             .as_str()
-            .and_then(|text| serde_json::from_str(text).ok());
-        let given = parsed.as_ref().unwrap_or(given);
-        let edits = given
-            .as_array()
-            .map_or(std::slice::from_ref(given), Vec::as_slice);
-        if edits.is_empty() || edits.len() > 200 {
-            return Err(wrong("edits", "a list of 1 to 200 {oldText, newText}"));
-        }
-        edits
-            .iter()
-            .map(|edit| Ok((Arguments(edit).text(OLD)?, Arguments(edit).text(NEW)?)))
-            .collect()
+            .map_or(value.to_string(), |text| text.trim().to_owned())
+    };
+    match choices
+        .iter()
+        .filter(|choice| word(choice).eq_ignore_ascii_case(&word(&value)))
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => Ok(only.clone()),
+        _ => Err(format!(
+            "`{name}` must be one of: {}",
+            choices.iter().map(word).collect::<Vec<_>>().join(", ")
+        )),
     }
 }
 
-/// What a call is about, in a few words.
+/// What a call is about, in a few words. Its arguments need not have passed.
 pub fn subject(call: &Call) -> String {
-    let arguments = Arguments(&call.arguments);
-    let main = [PATH, COMMAND, URL, QUERY, &["action"]]
-        .iter()
-        .find_map(|names| arguments.optional(names));
+    const MAIN: [&str; 11] = [
+        "path", "filePath", "file", "fileName", "command", "cmd", "url", "uri", "query", "q",
+        "action",
+    ];
+    let fields = || call.arguments.as_object().into_iter().flatten();
+    let named = |name| {
+        fields()
+            .find(|(key, _)| text::is_spelling_of(key, name))?
+            .1
+            .as_str()
+            .map(str::to_owned)
+    };
+    let main = MAIN.into_iter().find_map(named);
     text::preview(
         &main.unwrap_or_else(|| call.arguments.to_string().replace("{}", "")),
         100,

@@ -1,6 +1,6 @@
 //! What a tool has to work with.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::outcome::{Fault, Outcome, stopped};
 use super::output;
@@ -10,16 +10,18 @@ use crate::base::cancel::Cancel;
 use crate::config::{Agent, Config};
 use crate::confine::grant::Grant;
 use crate::jobs::Jobs;
-use crate::limits::DOCUMENT_BYTES;
+use crate::limits::UNCOUNTED_BYTES;
 use crate::storage::store::Store;
 use crate::workspace::Workspace;
 
 /// What the tools of one process share.
 pub struct Toolbox {
-    pub store: Store,
+    pub store: Arc<Store>,
     pub jobs: Jobs,
+    /// Held from reading a file to writing it, so that no session's change is lost under another's.
+    pub(super) changing: Mutex<()>,
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
-    documents: Arc<Budget>,
+    pub(super) documents: Arc<Budget>,
     #[cfg(feature = "mcp")]
     pub mcp: super::mcp::servers::Servers,
 }
@@ -28,8 +30,9 @@ impl Toolbox {
     pub fn new(config: &Config) -> Toolbox {
         let documents = Budget::new(config.limits.memory_bytes / 2);
         Toolbox {
-            store: Store::new(&config.home, &config.limits),
-            jobs: Jobs::new(config),
+            store: Arc::new(Store::new(&config.home, &config.limits)),
+            changing: Mutex::default(),
+            jobs: Jobs::new(&config.home),
 
             #[cfg(feature = "mcp")]
             mcp: super::mcp::servers::Servers::new(config, &documents),
@@ -55,12 +58,12 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Waits for room for a document and two copies of it.
-    pub(super) fn room_for_document(&self) -> Result<Lease, Fault> {
+    /// Waits for room for what is about to be held.
+    pub(super) fn room(&self, bytes: usize) -> Result<Lease, Fault> {
         let mut lease = self.toolbox.documents.lease();
-        lease
-            .wait_for(3 * DOCUMENT_BYTES, self.cancel)
-            .map_err(|_| stopped())?;
+        if bytes > UNCOUNTED_BYTES {
+            lease.wait_for(bytes, self.cancel).map_err(|_| stopped())?;
+        }
         Ok(lease)
     }
 

@@ -1,22 +1,28 @@
 //! `cron`: jobs that report to the conversation that made them, with that conversation's rights.
 
+use serde_json::json;
+
 use super::arguments::Arguments;
 use super::context::Context;
 use super::exec;
 use super::gate::Action;
-use super::outcome::{Fault, Outcome, fault};
+use super::outcome::{Fault, Outcome, Prospect, fault};
 use super::seam::Tool;
+use crate::base::address::Target;
+use crate::base::error::Code;
 use crate::base::{clock, text};
+use crate::config::Strings;
 use crate::confine::grant::Right;
 use crate::jobs::schedule::When;
 use crate::jobs::{Job, Task};
 
-const HINT: &str = "Correct the arguments and retry.";
-
 pub const TOOL: Tool = Tool {
     name: "cron",
-    about: "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
-        every (2h), cron. check: a command; run only if it prints.",
+    about: |_| {
+        "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
+         every (2h), cron. check: a command; run only if it prints."
+            .into()
+    },
     schema: concat!(
         r#"{"type":"object","properties":{"#,
         r#""action":{"type":"string","enum":["add","list","remove"]},"#,
@@ -24,14 +30,17 @@ pub const TOOL: Tool = Tool {
         r#""cron":{"type":"string"},"check":{"type":"string"},"id":{"type":"string"}},"#,
         r#""required":["action"]}"#,
     ),
+    unlisted: || {
+        json!({"required": [], "properties": {
+            "action": {"enum": ["add", "list", "remove", "create", "delete"]},
+            "message": {"aka": ["text"]}, "id": {"aka": ["jobId"]}, "to": {"type": "string"},
+        }})
+    },
     needs: Right::Cron,
     parse,
 };
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let order = JobChange::from_arguments(arguments)?;
-    Ok(Action::new(move |context| run(context, order)))
-}
+const HINT: &str = "Correct the arguments and retry.";
 
 enum JobChange {
     Add {
@@ -45,29 +54,49 @@ enum JobChange {
     },
 }
 
-impl JobChange {
-    fn from_arguments(arguments: Arguments) -> Result<JobChange, Fault> {
-        let get = |name| arguments.optional(&[name]);
-        Ok(match get("action").as_deref().unwrap_or("add") {
-            "add" | "create" => JobChange::Add {
-                when: When {
-                    at: get("at"),
-                    every: get("every"),
-                    cron: get("cron"),
-                },
-                message: arguments.required(&["message", "text"])?,
-                check: get("check"),
-            },
-            "list" => JobChange::List,
-            "remove" | "delete" => JobChange::Remove {
-                id: arguments.required(&["id", "jobId"])?,
-            },
-            _ => return Err(fault("`action` must be add, list or remove", HINT)),
-        })
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let mut given: Strings = arguments.read()?;
+    given.retain(|_, value| !value.trim().is_empty());
+    let mut take = |name: &str| given.remove(name).map(|value| value.trim().to_owned());
+    let required = |value: Option<String>, name| {
+        value.ok_or_else(|| fault(format!("`{name}` must be given"), HINT))
+    };
+    let action = take("action").unwrap_or("add".into());
+    let change = match action.as_str() {
+        "list" => JobChange::List,
+        "remove" | "delete" => JobChange::Remove {
+            id: required(take("id"), "id")?,
+        },
+        _ => {
+            if take("to").is_some_and(|to| Target::try_from(to).ok().as_ref() != context.chat) {
+                let hint = "Nothing was added. Leave out `to`, or tell the user to run `peacrab jobs add --to`.";
+                return Err(fault(
+                    "`to` cannot be another chat: a job reports to the conversation that made it",
+                    hint,
+                ));
+            }
+            let when = When {
+                at: take("at"),
+                every: take("every"),
+                cron: take("cron"),
+            };
+            JobChange::Add {
+                when,
+                message: required(take("message"), "message")?,
+                check: take("check"),
+            }
+        }
+    };
+    if let Some(unused) = given.keys().next() {
+        return Err(fault(
+            format!("`{unused}` does not go with the action {action}"),
+            "Nothing was done. Leave it out.",
+        ));
     }
+    Ok(Action::new(move |context| run(context, change)))
 }
 
-fn run(context: &Context, order: JobChange) -> Result<Outcome, Fault> {
+fn run(context: &Context, change: JobChange) -> Result<Outcome, Fault> {
     let Context {
         config,
         session,
@@ -88,7 +117,7 @@ fn run(context: &Context, order: JobChange) -> Result<Outcome, Fault> {
             text::preview(&job.task.message, 200)
         )
     };
-    let said = match order {
+    let said = match change {
         JobChange::Add {
             when,
             message,
@@ -99,7 +128,8 @@ fn run(context: &Context, order: JobChange) -> Result<Outcome, Fault> {
                 return Err(fault(
                     "this conversation may not run commands",
                     "Leave out `check`.",
-                ));
+                )
+                .with(Prospect::Barred));
             }
             let (to, made_in) = (chat.cloned(), Some(session.clone()));
             let task = Task {
@@ -113,19 +143,27 @@ fn run(context: &Context, order: JobChange) -> Result<Outcome, Fault> {
             jobs.add(config, &when, task)
                 .map(|job| format!("Added {}", describe(&job)))
         }
-        JobChange::List => jobs.book().map(|book| {
+        JobChange::List => jobs.book(config).map(|book| {
             let own = book
                 .jobs
                 .iter()
                 .filter(|job| job.task.made_in.as_ref() == Some(session) && job.next_at.is_some());
-            Some(own.map(describe).collect::<Vec<_>>().join("\n"))
-                .filter(|list| !list.is_empty())
-                .unwrap_or("No jobs.".into())
+            let lines: Vec<_> = own.map(describe).collect();
+            if lines.is_empty() {
+                "No jobs.".into()
+            } else {
+                lines.join("\n")
+            }
         }),
         JobChange::Remove { id } => jobs
-            .remove(&id, Some(session))
+            .remove(config, &id, Some(session))
             .map(|()| format!("Removed {id}.")),
     };
-    let said = said.map_err(|error| fault(error.message, HINT))?;
+    let said = said.map_err(|error| match error.code {
+        Code::StorageFull | Code::Busy => {
+            fault(error.message, "Retry later.").with(Prospect::Later)
+        }
+        _ => fault(error.message, HINT),
+    })?;
     Ok(context.say(&said, text::preview(&said, 100)))
 }

@@ -2,7 +2,8 @@
 
 use super::context::Context;
 use super::hooks;
-use super::outcome::{Fault, Outcome, fault};
+use super::outcome::{Fault, Outcome, Prospect, fault};
+use crate::base::masks::mask;
 use crate::base::message::Call;
 use crate::config::ExecMode;
 use crate::confine::grant::Right;
@@ -77,13 +78,10 @@ pub fn check(
     if !context.grant.allows(needs)
         || (action.shell.is_some() && !context.grant.allows(Right::Exec))
     {
-        return Err(fault(
-            "this conversation has no right to that",
-            DO_NOT_RETRY,
-        ));
+        return Err(barred("this conversation has no right to that"));
     }
     hooks::before_tool(context, call)
-        .map_err(|reason| fault(format!("denied by a hook: {reason}"), DO_NOT_RETRY))?;
+        .map_err(|reason| barred(format!("denied by a hook: {reason}")))?;
     let place = match &action.shell {
         Some(shell) => placement(&shell.command, shell.elevated, context, ask)?,
         None => Place::Sandbox,
@@ -102,7 +100,9 @@ pub fn as_owner(action: Action) -> Cleared {
     }
 }
 
-const DO_NOT_RETRY: &str = "Retrying will not help; only the owner can allow this.";
+fn barred(problem: impl AsRef<str>) -> Fault {
+    fault(problem, "Do not retry it. Tell the user what was refused.").with(Prospect::Barred)
+}
 
 /// Outside the sandbox, a command needs `exec: "full"` or the owner's word.
 fn placement(command: &str, elevated: bool, context: &Context, ask: Ask) -> Result<Place, Fault> {
@@ -113,7 +113,7 @@ fn placement(command: &str, elevated: bool, context: &Context, ask: Ask) -> Resu
         ));
     }
     match sandbox::effective(context.agent.exec) {
-        ExecMode::Off => Err(fault("exec is switched off", DO_NOT_RETRY)),
+        ExecMode::Off => Err(barred("exec is switched off")),
         ExecMode::Full => Ok(Place::Workspace),
         ExecMode::Sandbox if !elevated => Ok(Place::Sandbox),
         _ if context
@@ -128,8 +128,8 @@ fn placement(command: &str, elevated: bool, context: &Context, ask: Ask) -> Resu
             "the command is too long to be approved",
             "Use a shorter one.",
         )),
-        _ => ask(command)
+        _ => ask(&mask(command))
             .map(|()| Place::Workspace)
-            .map_err(|reason| fault(format!("not approved: {reason}"), DO_NOT_RETRY)),
+            .map_err(|reason| barred(format!("not approved: {reason}"))),
     }
 }

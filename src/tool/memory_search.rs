@@ -3,7 +3,10 @@
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::PathBuf;
 
-use super::arguments::{Arguments, QUERY};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
 use super::outcome::{Fault, Outcome, fault, stopped};
@@ -12,26 +15,36 @@ use crate::base::masks::mask;
 use crate::base::text::{self, Decoded};
 use crate::confine::grant::Right;
 use crate::limits::{
-    DOCUMENT_BYTES, FOLDER_ENTRIES, PASSAGE_BYTES, SCAN_BYTES, SEARCH_HITS, SEARCH_LINE_BYTES,
-    SEARCH_TERMS,
+    DOCUMENT_BYTES, FOLDER_ENTRIES, MOST_SEARCH_HITS, PASSAGE_BYTES, SCAN_BYTES, SEARCH_HITS,
+    SEARCH_LINE_BYTES, SEARCH_TERMS,
 };
 use crate::storage::disk;
 use crate::workspace::find_file;
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
-    about: "Search MEMORY.md and memory/.",
+    about: |_| "Search MEMORY.md and memory/.".into(),
     schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
+    unlisted: || json!({"properties": {"query": {"aka": ["q"]}, "maxResults": {"type": "integer", "minimum": 1, "maximum": MOST_SEARCH_HITS, "aka": ["limit"]}}}),
     needs: Right::Memory,
     parse,
 };
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let query = arguments.required(QUERY)?;
-    Ok(Action::new(move |context| search(context, &query)))
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Query {
+    query: String,
+    max_results: Option<usize>,
 }
 
-fn search(context: &Context, query: &str) -> Result<Outcome, Fault> {
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let Query { query, max_results } = arguments.read()?;
+    Ok(Action::new(move |context| {
+        search(context, &query, max_results.unwrap_or(SEARCH_HITS))
+    }))
+}
+
+fn search(context: &Context, query: &str, hits: usize) -> Result<Outcome, Fault> {
     let terms = terms(query);
     if terms.is_empty() {
         return Err(fault(
@@ -71,7 +84,7 @@ fn search(context: &Context, query: &str) -> Result<Outcome, Fault> {
                 .map(|(n, rarity)| rarity * n / (n + damping))
                 .sum();
             let place = best.partition_point(|(better, _)| *better >= score);
-            if score > 0.0 && place < SEARCH_HITS {
+            if score > 0.0 && place < hits {
                 best.insert(
                     place,
                     (
@@ -79,7 +92,7 @@ fn search(context: &Context, query: &str) -> Result<Outcome, Fault> {
                         format!("{name}:{line}\n{}", around_match(&mask(passage), &terms)),
                     ),
                 );
-                best.truncate(SEARCH_HITS);
+                best.truncate(hits);
             }
         },
     )?;

@@ -4,12 +4,14 @@ use super::arguments::Arguments;
 use super::context::{Context, Toolbox};
 use super::gate::{self, Ask, Cleared};
 use super::outcome::{Fault, fault};
-use super::seam::Tool;
+use super::seam::{Tool, overlay};
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::message::{Call, ToolSpec};
 use crate::base::text;
 use crate::config::{Agent, Checked, Config, require};
-use crate::confine::grant::{Grant, Right};
+use crate::confine::grant::Grant;
+#[cfg(feature = "mcp")]
+use crate::confine::grant::Right;
 
 const TOOLS: &[&Tool] = &[
     &super::read::TOOL,
@@ -31,7 +33,7 @@ impl Offer {
     pub fn built_in(grant: &Grant, agent: &Agent) -> Offer {
         let open = TOOLS.iter().filter(|tool| tool.is_open(grant, agent));
         Offer {
-            specs: open.map(|tool| tool.spec()).collect(),
+            specs: open.map(|tool| tool.spec(agent)).collect(),
         }
     }
 
@@ -62,27 +64,33 @@ impl Offer {
     pub fn clear(&self, call: &Call, context: &Context, ask: Ask) -> Result<Cleared, Fault> {
         let unknown = || {
             let names: Vec<_> = self.specs.iter().map(|tool| tool.name.as_str()).collect();
-            let problem = format!(
-                "there is no tool `{}` here; there are: {}",
-                call.name,
-                names.join(", ")
-            );
-            fault(problem, "Use one of those.")
+            fault(
+                format!("there is no tool `{}` here", call.name),
+                format!("Use one of these: {}.", names.join(", ")),
+            )
         };
-        if !self.specs.iter().any(|tool| tool.name == call.name) {
-            return Err(unknown());
-        }
+        let spec = self
+            .specs
+            .iter()
+            .find(|tool| tool.name == call.name)
+            .ok_or_else(unknown)?;
         if call.broken {
             return Err(fault(
                 "the arguments were not complete, valid JSON, so nothing was run",
                 "Call it again, with less at a time.",
             ));
         }
-        let (needs, action) = match TOOLS.iter().find(|tool| tool.name == call.name) {
-            Some(tool) => (
-                tool.needs,
-                (tool.parse)(Arguments(&call.arguments), context)?,
-            ),
+        let built_in = TOOLS.iter().find(|tool| tool.name == call.name);
+        let mut schema = serde_json::from_str(spec.parameters.get()).unwrap_or_default();
+        built_in.inspect(|tool| overlay(&mut schema, (tool.unlisted)()));
+        let arguments = Arguments::check(&schema, &call.arguments)?;
+        // Hooks judge what would run, and not one of its spellings.
+        let call = &Call {
+            arguments: arguments.0.clone(),
+            ..call.clone()
+        };
+        let (needs, action) = match built_in {
+            Some(tool) => (tool.needs, (tool.parse)(arguments, context)?),
             #[cfg(feature = "mcp")]
             None => (Right::Mcp, super::mcp::call::action(call)),
             #[cfg(not(feature = "mcp"))]
@@ -98,8 +106,9 @@ pub fn check_config(config: &Config) -> Checked {
         for (index, denied) in agent.deny_tools.iter().enumerate() {
             let exists = names().any(|name| name == denied) || denied.contains("__");
             let problem = format!(
-                "no such tool; did you mean `{}`?",
-                text::nearest(denied, names()).unwrap_or("")
+                "no such tool.{} There are: {}",
+                text::suggestion(denied, names()),
+                names().collect::<Vec<_>>().join(", ")
             );
             require(exists, format!("agents.{id}.denyTools[{index}]"), &problem)?;
         }

@@ -1,4 +1,5 @@
-//! What a call comes to.
+//! What a call comes to. A failure has two readers: the model is told what to try next, and a
+//! person whether asking again is of any use.
 
 use crate::base::masks::mask;
 use crate::base::message::{Block, Details};
@@ -6,7 +7,7 @@ use crate::base::text;
 
 pub struct Outcome {
     pub content: Vec<Block>,
-    /// A failure has a hint.
+    /// For people. A failure has a hint.
     pub details: Details,
 }
 
@@ -20,36 +21,82 @@ impl Outcome {
             },
         }
     }
+
+    pub fn failed(content: Vec<Block>, summary: String, prospect: Prospect) -> Outcome {
+        Outcome {
+            content,
+            details: Details {
+                summary,
+                hint: Some(prospect.advice().into()),
+                attachment: None,
+            },
+        }
+    }
 }
 
-/// What went wrong, and what to try next.
 #[derive(Debug)]
 pub struct Fault {
+    /// In plain words, for both readers.
     pub problem: String,
-    pub hint: &'static str,
+    /// For the model alone.
+    pub hint: String,
+    pub prospect: Prospect,
 }
 
-pub fn fault(problem: impl AsRef<str>, hint: &'static str) -> Fault {
+/// What asking again would come to.
+#[derive(Clone, Copy, Debug)]
+pub enum Prospect {
+    /// The call was at fault, and another may work.
+    Otherwise,
+    Later,
+    /// The config, a hook or a denied approval is in the way.
+    Barred,
+    /// It may have taken effect.
+    Uncertain,
+}
+
+impl Prospect {
+    fn advice(self) -> &'static str {
+        match self {
+            Prospect::Otherwise => "Asking again may help, with more detail.",
+            Prospect::Later => "Asking again later may help.",
+            Prospect::Barred => "Asking again will not help until this is allowed.",
+            Prospect::Uncertain => "Check whether it took effect before you ask again.",
+        }
+    }
+}
+
+/// A fault of the call itself. `Fault::with` gives it another prospect.
+pub fn fault(problem: impl AsRef<str>, hint: impl AsRef<str>) -> Fault {
     Fault {
         problem: text::preview(&mask(problem.as_ref()), 600),
-        hint,
+        hint: mask(hint.as_ref()),
+        prospect: Prospect::Otherwise,
+    }
+}
+
+impl Fault {
+    pub fn with(self, prospect: Prospect) -> Fault {
+        Fault { prospect, ..self }
     }
 }
 
 pub fn stopped() -> Fault {
-    fault("the run was stopped", "Ask again if it is still needed.")
+    fault("the run was stopped", "Ask again if it is still needed.").with(Prospect::Later)
 }
 
 impl From<Fault> for Outcome {
-    fn from(Fault { problem, hint }: Fault) -> Outcome {
-        let content = vec![Block::text(format!("Error: {problem}\n{hint}"))];
-        Outcome {
-            content,
-            details: Details {
-                summary: problem,
-                hint: Some(hint.into()),
-                attachment: None,
-            },
-        }
+    fn from(
+        Fault {
+            problem,
+            hint,
+            prospect,
+        }: Fault,
+    ) -> Outcome {
+        Outcome::failed(
+            vec![Block::text(format!("Error: {problem}\n{hint}"))],
+            problem,
+            prospect,
+        )
     }
 }

@@ -22,6 +22,7 @@ pub struct Output<'a> {
     bytes: usize,
     spill: Option<Spool<'a>>,
     column: usize,
+    has_bad_bytes: bool,
 }
 
 impl<'a> Output<'a> {
@@ -37,6 +38,7 @@ impl<'a> Output<'a> {
             bytes: 0,
             spill: None,
             column: 0,
+            has_bad_bytes: false,
         }
     }
 
@@ -45,11 +47,17 @@ impl<'a> Output<'a> {
         self.bytes + self.payloads.held()
     }
 
+    /// Whether what has been pushed, if that is all, is not UTF-8.
+    pub fn has_bad_bytes(&self) -> bool {
+        self.has_bad_bytes || !self.undecoded.is_empty()
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         for block in bytes.chunks(16 << 10) {
             self.undecoded.extend_from_slice(block);
             let unfinished = text::unfinished_end(&self.undecoded);
             let rest = self.undecoded.split_off(self.undecoded.len() - unfinished);
+            self.has_bad_bytes |= str::from_utf8(&self.undecoded).is_err();
             let masked = self
                 .masker
                 .push(&String::from_utf8_lossy(&std::mem::replace(

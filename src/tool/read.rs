@@ -1,11 +1,16 @@
 //! `read`: a file's lines, an image, or a folder's names.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use super::arguments::{Arguments, PATH};
+use encoding_rs::Encoding;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
 use super::context::Context;
-use super::files::failed;
+use super::files::{failed, further_folders, meant_path, path_names};
 use super::gate::Action;
 use super::outcome::{Fault, Outcome, fault};
 use super::seam::Tool;
@@ -16,40 +21,73 @@ use crate::limits::{DOCUMENT_BYTES, FOLDER_ENTRIES, OUTPUT_BYTES, SCAN_BYTES};
 use crate::storage::disk;
 use crate::storage::store::image_extension;
 use crate::workspace::prompt::{self, SKILL_INDEX};
+use crate::workspace::skills::BASE_DIR;
 
 pub const TOOL: Tool = Tool {
     name: "read",
-    about: "Read a file or image, or list a folder. offset and limit are lines.",
+    about: |agent| {
+        format!(
+            "Read a file or image, or list a folder. offset and limit are lines.{}",
+            further_folders(agent)
+        )
+    },
     schema: concat!(
         r#"{"type":"object","properties":{"path":{"type":"string"},"#,
         r#""offset":{"type":"integer"},"limit":{"type":"integer"}},"required":["path"]}"#,
     ),
+    unlisted: || json!({"properties": {"path": path_names(), "offset": {"minimum": 0}, "limit": {"minimum": 0}, "encoding": {"type": "string"}}}),
     needs: Right::Read,
     parse,
 };
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let path = arguments.required(PATH)?;
-    let offset = arguments
-        .number(&["offset"])?
-        .map_or(1, |line| (line as usize).max(1));
-    let limit = arguments
-        .number(&["limit"])?
-        .map_or(usize::MAX, |lines| (lines as usize).max(1));
+/// A zero counts as not given.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Reading {
+    path: String,
+    offset: usize,
+    limit: usize,
+    encoding: String,
+}
+
+const NOT_UTF_8: &str = "This file is not UTF-8, so \u{fffd} stands for what could not be read. Read it again \
+    with its `encoding`, such as windows-1252, gbk or shift_jis.";
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let reading: Reading = arguments.read()?;
+    let path = if reading.path.trim().is_empty() {
+        ".".into()
+    } else {
+        meant_path(context, &reading.path)?
+    };
+    let encoding = Encoding::for_label_no_replacement(reading.encoding.as_bytes());
+    if encoding.is_none() && !reading.encoding.is_empty() {
+        return Err(fault(
+            "`encoding` names none that is known",
+            "Use a name such as windows-1252, gbk or shift_jis.",
+        ));
+    }
+    let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
     Ok(Action::new(move |context| {
-        read(context, &path, offset, limit)
+        read(context, &path, encoding, &reading)
     }))
 }
 
-fn read(context: &Context, path: &str, offset: usize, limit: usize) -> Result<Outcome, Fault> {
-    let workspace = context.workspace;
-    let page = |source: &mut dyn BufRead| lines(context, source, offset, limit);
+fn read(
+    context: &Context,
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+    reading: &Reading,
+) -> Result<Outcome, Fault> {
+    let (workspace, failed) = (context.workspace, |cause| failed(context, cause));
+    let page =
+        |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit);
     let wanted = workspace.fence.workspace.join(path);
     let skill = workspace
         .skills
         .iter()
         .find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
-    if let Some(skill) = skill {
+    if let Some(skill) = skill.filter(|skill| skill.source == "bundled") {
         return page(&mut Cursor::new(
             skill.text(&workspace.fence).map_err(failed)?,
         ));
@@ -61,44 +99,59 @@ fn read(context: &Context, path: &str, offset: usize, limit: usize) -> Result<Ou
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
-    let stored = store
+    let file = match store
         .find(disk::file_name(&wanted))
-        .filter(|stored| *stored == wanted);
-    let file = match stored {
-        Some(stored) => std::fs::File::open(stored),
-        None => match workspace.fence.find(Path::new(path)).map_err(failed)? {
+        .filter(|stored| *stored == wanted)
+    {
+        Some(stored) => File::open(stored),
+        None => match workspace.fence.find(path).map_err(failed)? {
             folder if folder.stats.is_dir() => return page(&mut Cursor::new(listing(&folder))),
             found => found.open(),
         },
     };
     let file = file.map_err(failed)?;
-    let size = text::size(file.metadata().map_err(failed)?.len());
-    let mut source = BufReader::new(file);
-    match source.fill_buf().map_err(failed)? {
-        start if image_extension(start).is_some() => {
-            let image = store.put(source, "bin").map_err(failed)?;
-            Ok(Outcome::ok(
-                vec![image.reference()],
-                format!("image, {size}"),
-            ))
-        }
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            let (bytes, more) = disk::read_up_to(source, DOCUMENT_BYTES).map_err(failed)?;
-            page(&mut Cursor::new(
-                text::decode(&bytes).text
-                    + if more {
-                        "\n[Only the first 2 MiB of UTF-16 are read.]"
-                    } else {
-                        ""
-                    },
-            ))
-        }
-        start if start.contains(&0) => Err(fault(
-            format!("it is a binary file of {size}"),
-            "Inspect it with exec instead.",
-        )),
-        _ => page(&mut source),
+    let length = file.metadata().map_err(failed)?.len();
+    let (size, mut source) = (text::size(length), BufReader::new(file));
+    let start = source.fill_buf().map_err(failed)?;
+    if image_extension(start).is_some() {
+        let image = store.put(source, "bin").map_err(failed)?;
+        return Ok(Outcome::ok(
+            vec![image.reference()],
+            format!("image, {size}"),
+        ));
     }
+    let marked = Encoding::for_bom(start)
+        .map(|(marked, _)| marked)
+        .filter(|marked| *marked != encoding_rs::UTF_8);
+    let encoding = marked.or(encoding);
+    if encoding.is_none() && start.contains(&0) {
+        let hint =
+            "Inspect it with exec instead. If it is UTF-16 text, give encoding: \"utf-16le\".";
+        return Err(fault(format!("it is a binary file of {size}"), hint));
+    }
+    if encoding.is_none() && skill.is_none() {
+        return page(&mut source);
+    }
+    let _room = context.room(4 * length.min(DOCUMENT_BYTES as u64) as usize)?;
+    let (bytes, more) = disk::read_up_to(source, DOCUMENT_BYTES).map_err(failed)?;
+    let mut text = encoding
+        .unwrap_or(encoding_rs::UTF_8)
+        .decode(&bytes)
+        .0
+        .into_owned();
+    if skill.is_some() {
+        text = text.replace(
+            BASE_DIR,
+            &wanted.parent().unwrap_or(&wanted).to_string_lossy(),
+        );
+    }
+    page(&mut Cursor::new(
+        text + if more {
+            "\n[Only the first 2 MiB are read.]"
+        } else {
+            ""
+        },
+    ))
 }
 
 fn listing(folder: &Found) -> String {
@@ -129,7 +182,7 @@ fn lines(
     offset: usize,
     limit: usize,
 ) -> Result<Outcome, Fault> {
-    let mut source = source.take(SCAN_BYTES);
+    let (mut source, failed) = (source.take(SCAN_BYTES), |cause| failed(context, cause));
     for line in 1..offset {
         let stopped = line % 4096 == 0 && context.cancel.check().is_err();
         if stopped || source.skip_until(b'\n').map_err(failed)? == 0 {
@@ -165,19 +218,20 @@ fn lines(
         mid_line = !line.ends_with(b"\n");
         output.push(&line);
     };
-    let rest = format!(
-        "More follows. Read on with offset {}.",
-        offset.saturating_add(shown)
-    );
-    let last_line = if more {
-        &rest
-    } else if shown == 0 {
-        "empty"
-    } else {
-        ""
-    };
+    let mut remarks = Vec::from_iter(output.has_bad_bytes().then(|| NOT_UTF_8.to_owned()));
+    match (more, shown, offset) {
+        (true, ..) => remarks.push(format!(
+            "More follows. Read on with offset {}.",
+            offset.saturating_add(shown)
+        )),
+        (false, 0, 1) => remarks.push("empty".into()),
+        (false, _, 1) => {}
+        (false, ..) => remarks.push(format!(
+            "The file ends here. Lines before {offset} are not shown."
+        )),
+    }
     Ok(Outcome::ok(
-        output.finish(last_line),
+        output.finish(&remarks.join("]\n[")),
         text::count(shown, "line"),
     ))
 }

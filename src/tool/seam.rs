@@ -1,11 +1,13 @@
 //! What a built-in tool is. Each is one value beside its code, and one line in `offer::TOOLS`.
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
 use super::outcome::Fault;
+use crate::base::masks::mask;
 use crate::base::message::ToolSpec;
 use crate::config::Agent;
 use crate::confine::grant::{Grant, Right};
@@ -13,9 +15,12 @@ use crate::confine::grant::{Grant, Right};
 /// Every byte of the name, `about` and `schema` is paid for in every request.
 pub struct Tool {
     pub name: &'static str,
-    pub about: &'static str,
+    /// It depends on the agent's config alone, so that the start of a request stays the same.
+    pub about: fn(&Agent) -> String,
     /// JSON Schema. It is text, since small models do better when the properties keep their order.
     pub schema: &'static str,
+    /// Laid over `schema` when a call is checked: other names, and arguments that only skills use.
+    pub unlisted: fn() -> Value,
     /// It has no default, so that a new tool reaches nobody by accident.
     pub needs: Right,
     /// Reads the arguments, and does nothing yet.
@@ -23,12 +28,12 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn spec(&self) -> ToolSpec {
+    pub fn spec(&self, agent: &Agent) -> ToolSpec {
         let parameters =
             RawValue::from_string(self.schema.to_owned()).expect("a built-in schema is JSON");
         ToolSpec {
             name: self.name.to_owned(),
-            description: self.about.to_owned(),
+            description: mask(&(self.about)(agent)),
             parameters,
         }
     }
@@ -36,5 +41,14 @@ impl Tool {
     /// Whether a conversation with this grant may use it.
     pub fn is_open(&self, grant: &Grant, agent: &Agent) -> bool {
         grant.allows(self.needs) && !agent.deny_tools.iter().any(|denied| denied == self.name)
+    }
+}
+
+pub fn overlay(schema: &mut Value, more: Value) {
+    match more {
+        Value::Object(fields) => fields
+            .into_iter()
+            .for_each(|(key, value)| overlay(&mut schema[key], value)),
+        other => *schema = other,
     }
 }

@@ -1,10 +1,14 @@
 //! `send_file`: a file that goes with the reply.
 
+use std::io;
 use std::path::Path;
 
-use super::arguments::{Arguments, PATH};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
 use super::context::Context;
-use super::files::failed;
+use super::files::{failed, meant_path, path_names};
 use super::gate::Action;
 use super::outcome::{Fault, Outcome};
 use super::seam::Tool;
@@ -14,33 +18,36 @@ use crate::storage::disk;
 
 pub const TOOL: Tool = Tool {
     name: "send_file",
-    about: "Send a workspace file to the user.",
+    about: |_| "Send a workspace file to the user.".into(),
     schema: r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#,
+    unlisted: || json!({"properties": {"path": path_names()}}),
     needs: Right::Send,
     parse,
 };
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let path = arguments.required(PATH)?;
-    Ok(Action::new(move |context| send(context, &path)))
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileToSend {
+    path: String,
 }
 
-fn send(context: &Context, path: &str) -> Result<Outcome, Fault> {
-    let found = context
-        .workspace
-        .fence
-        .find(Path::new(path))
-        .map_err(failed)?;
-    let attached = found.open().and_then(|file| {
-        context
-            .toolbox
-            .store
-            .attach(file, disk::file_name(&found.real))
-    });
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let path = meant_path(context, &arguments.read::<FileToSend>()?.path)?;
+    Ok(Action::new(move |context| {
+        send(context, &path).map_err(|cause| failed(context, cause))
+    }))
+}
+
+fn send(context: &Context, path: &Path) -> io::Result<Outcome> {
+    let found = context.workspace.fence.find(path)?;
+    let attachment = context
+        .toolbox
+        .store
+        .attach(found.open()?, disk::file_name(&found.real))?;
     let mut outcome = context.say(
         "It will be sent with your reply.",
         text::size(found.stats.len()),
     );
-    outcome.details.attachment = Some(attached.map_err(failed)?);
+    outcome.details.attachment = Some(attachment);
     Ok(outcome)
 }

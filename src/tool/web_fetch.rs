@@ -1,31 +1,33 @@
 //! `web_fetch`. Addresses are checked where they are resolved, for the connection that then uses them.
 
+use std::io::Read;
 use std::net::ToSocketAddrs;
 use std::time::Instant;
 
 use encoding_rs::{Encoding, UTF_8};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::json;
 use ureq::Agent;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
-use super::arguments::{Arguments, URL};
+use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
 use super::html;
-use super::outcome::{Fault, Outcome, fault, stopped};
+use super::outcome::{Fault, Outcome, Prospect, fault, stopped};
 use super::seam::Tool;
-use crate::base::cancel::Halt;
+use crate::base::budget::Lease;
+use crate::base::cancel::{Cancel, Halt};
 use crate::base::masks::mask;
 use crate::base::{net, text};
 use crate::confine::grant::Right;
-use crate::limits::{DOCUMENT_BYTES, FETCH_WAIT, REDIRECTS};
-use crate::storage::disk;
+use crate::limits::{DOCUMENT_BYTES, FETCH_WAIT, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
 use crate::storage::store::image_extension;
 
 const PRIVATE: &str = "it is a private, loopback or link-local address";
-const RETRY_LATER: &str = "Check the address, or try again later.";
 
 struct Fetched {
     url: String,
@@ -33,18 +35,37 @@ struct Fetched {
     kind: String,
     body: Vec<u8>,
     cut: bool,
+    /// For `body`, and for the text that is made of it.
+    _room: Lease,
 }
 
 pub const TOOL: Tool = Tool {
     name: "web_fetch",
-    about: "Get a web page as text.",
+    about: |agent| match &agent.allow_hosts[..] {
+        [] => "Get a web page as text.".into(),
+        hosts => format!(
+            "Get a web page as text. Local hosts that it may reach: {}.",
+            hosts.join(", ")
+        ),
+    },
+    unlisted: || json!({"properties": {"url": {"aka": ["uri"]}}}),
     schema: r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
     needs: Right::Web,
     parse,
 };
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fetching {
+    url: String,
+}
+
+fn later(problem: impl AsRef<str>) -> Fault {
+    fault(problem, "Check the address, or try again later.").with(Prospect::Later)
+}
+
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let url = arguments.required(URL)?;
+    let url = arguments.read::<Fetching>()?.url.trim().to_owned();
     Ok(Action::new(move |context| run(context, &url)))
 }
 
@@ -74,7 +95,7 @@ fn declared_encoding(page: &Fetched) -> &'static Encoding {
 }
 
 fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
-    let _room = context.room_for_document()?;
+    let room = context.toolbox.documents.lease();
     let url = if url.contains("://") {
         url.to_owned()
     } else {
@@ -83,10 +104,10 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
     let allowed = context.agent.allow_hosts.clone();
     let page = context
         .cancel
-        .detach(move || follow(url, &allowed))
+        .detach(move || follow(url, &allowed, room))
         .map_err(|halt| match halt {
             Halt::Stopped(_) => stopped(),
-            Halt::Failed(error) => fault(error.message, RETRY_LATER),
+            Halt::Failed(error) => later(error.message),
         })??;
     let size = text::size(page.body.len() as u64);
     if image_extension(&page.body).is_some() && !page.cut {
@@ -94,45 +115,73 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
             .toolbox
             .store
             .put(&page.body[..], "bin")
-            .map_err(|e| fault(e.to_string(), RETRY_LATER))?;
+            .map_err(|e| later(e.to_string()))?;
         return Ok(Outcome::ok(
             vec![image.reference()],
             format!("image, {size}"),
         ));
     }
-    if page.body.iter().take(4096).any(|&byte| byte == 0) || page.body.starts_with(b"%PDF") {
+    let encoding = declared_encoding(&page);
+    let (body, encoding, is_garbled) = encoding.decode(&page.body);
+    if text::head(&body, 4096).contains('\0') || body.starts_with("%PDF") {
         return Err(fault(
             format!("it is not text ({})", page.kind),
             "Download it with exec instead.",
         ));
     }
-    let mut body = declared_encoding(&page)
-        .decode(&page.body)
-        .0
-        .replace("\r\n", "\n");
+    let has_scripts = body.contains("<script") || body.contains("<SCRIPT");
+    let mut body = body.replace("\r\n", "\n");
     let unlabelled_html = page.kind.is_empty() && body.trim_start().starts_with('<');
     if page.kind.contains("html") || unlabelled_html {
         body = html::to_text(&body, &|link| join(&page.url, link));
     }
     if page.status >= 300 {
-        return Err(fault(
-            format!("HTTP {}: {}", page.status, text::preview(&mask(&body), 300)),
-            RETRY_LATER,
-        ));
+        return Err(later(format!(
+            "HTTP {}: {}",
+            page.status,
+            text::preview(&mask(&body), 300)
+        )));
     }
+    let remarks = [
+(page.cut, "Only the first 2 MiB were fetched.".into()),
+(is_garbled && !page.cut, format!("The page is not the {} that it was read as, so \u{fffd} stands for some characters.", encoding.name())),
+(has_scripts && body.len() < 200, "The page has scripts and little or no text: it is probably made by JavaScript, which is not run. Try another source.".into()),
+(!has_scripts && body.trim().is_empty(), format!("The server answered HTTP {} with {size} and no text.", page.status)),
+];
+    let remarks: Vec<String> = remarks
+        .into_iter()
+        .filter_map(|(holds, remark)| holds.then_some(remark))
+        .collect();
     let mut output = context.output();
     output.push(body.as_bytes());
-    Ok(Outcome::ok(
-        output.finish(if page.cut {
-            "Only the first 2 MiB were fetched."
-        } else {
-            ""
-        }),
-        size,
-    ))
+    Ok(Outcome::ok(output.finish(&remarks.join(" ")), size))
 }
 
-fn follow(mut url: String, allowed: &[String]) -> Result<Fetched, Fault> {
+/// Room is taken for what has come, so that a silent host holds none.
+fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool), Fault> {
+    let mut body = Vec::new();
+    loop {
+        let read = source
+            .by_ref()
+            .take(64 << 10)
+            .read_to_end(&mut body)
+            .map_err(|cause| later(cause.to_string()))?;
+        // The wait is short, since this fetch holds room that others may be waiting for.
+        let patience = Cancel::default();
+        patience.stop_after(MEMORY_WAIT);
+        if 3 * body.len() > UNCOUNTED_BYTES {
+            room.wait_for(3 * body.len(), &patience)
+                .map_err(|_| later("memory is short just now"))?;
+        }
+        if read == 0 || body.len() > DOCUMENT_BYTES {
+            let is_cut = body.len() > DOCUMENT_BYTES;
+            body.truncate(DOCUMENT_BYTES);
+            return Ok((body, is_cut));
+        }
+    }
+}
+
+fn follow(mut url: String, allowed: &[String], mut room: Lease) -> Result<Fetched, Fault> {
     let deadline = Instant::now() + FETCH_WAIT;
     for _ in 0..=REDIRECTS {
         url = escape(url.split('#').next().unwrap_or(""));
@@ -141,7 +190,7 @@ fn follow(mut url: String, allowed: &[String]) -> Result<Fetched, Fault> {
             .call()
             .map_err(|error| match error {
                 ureq::Error::Other(_) => refused(&url),
-                error => fault(net::describe(&error), RETRY_LATER),
+                error => later(net::describe(&error)),
             })?;
         let header = |name| {
             response
@@ -157,20 +206,25 @@ fn follow(mut url: String, allowed: &[String]) -> Result<Fetched, Fault> {
             response.status().as_u16(),
             header("content-type").unwrap_or_default().to_lowercase(),
         );
-        let body = disk::read_up_to(response.into_body().into_reader(), DOCUMENT_BYTES);
-        let (body, cut) = body.map_err(|cause| fault(cause.to_string(), RETRY_LATER))?;
+        if let Some(packing) = header("content-encoding")
+            .filter(|packing| !["gzip", "identity", ""].contains(&packing.trim()))
+        {
+            return Err(fault(
+                format!("it came packed as {packing}, which cannot be unpacked here"),
+                "Download it with exec instead.",
+            ));
+        }
+        let (body, cut) = read_body(response.into_body().into_reader(), &mut room)?;
         return Ok(Fetched {
             url,
             status,
             kind,
             body,
             cut,
+            _room: room,
         });
     }
-    Err(fault(
-        format!("more than {REDIRECTS} redirects"),
-        RETRY_LATER,
-    ))
+    Err(later(format!("more than {REDIRECTS} redirects")))
 }
 
 fn refused(url: &str) -> Fault {
@@ -179,6 +233,7 @@ fn refused(url: &str) -> Fault {
         format!("{host} was refused: {PRIVATE}"),
         "Do not retry. The owner can add the host to the agent's allowHosts.",
     )
+    .with(Prospect::Barred)
 }
 
 fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fault> {
@@ -194,7 +249,9 @@ fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fau
     let named = allowed
         .iter()
         .any(|entry| names.contains(&entry.trim().to_ascii_lowercase()));
-    let config = net::client(url, None).map_err(|problem| fault(problem, "Tell the owner."))?;
+    let config = net::client(url, None)
+        .map_err(|problem| fault(problem, "Tell the owner.").with(Prospect::Barred))?;
+    let config = config.accept_encoding("gzip");
     let config = config
         .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
         .build();

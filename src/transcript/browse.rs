@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +74,31 @@ fn bad_cursor() -> Error {
     invalid("That cursor is not one of ours. Pass the `next` of the page before, or none.")
 }
 
+/// Each live transcript, with its place in the order of newest first.
+fn places(home: &Path) -> impl Iterator<Item = ((Millis, u64), PathBuf)> {
+    let paths = disk::entries(&home.join("agents"))
+        .flat_map(|agent| disk::entries(&agent.join("sessions")));
+    let live = paths.filter(|path| {
+        disk::file_name(path)
+            .split_once('.')
+            .is_some_and(|(_, extension)| extension == "jsonl")
+    });
+    live.filter_map(|path| {
+        Some((
+            (-clock::modified(&path.metadata().ok()?), fingerprint(&path)),
+            path,
+        ))
+    })
+}
+
+/// Every session, the newest first, in one pass. It holds each one's path.
+pub fn all(home: &Path) -> impl Iterator<Item = ListedSession> {
+    BinaryHeap::from_iter(places(home))
+        .into_sorted_vec()
+        .into_iter()
+        .filter_map(|(_, path)| describe(&path))
+}
+
 /// The newest first. Holds one page in memory, however many sessions there are.
 pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<ListedSession>> {
     let parse = |cursor: &str| {
@@ -85,16 +110,7 @@ pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<List
         .map(|cursor| parse(cursor).ok_or_else(bad_cursor))
         .transpose()?;
     let mut page = BinaryHeap::new();
-    for path in
-        disk::entries(&home.join("agents")).flat_map(|agent| disk::entries(&agent.join("sessions")))
-    {
-        let is_live = disk::file_name(&path)
-            .split_once('.')
-            .is_some_and(|(_, extension)| extension == "jsonl");
-        let Some(stats) = path.metadata().ok().filter(|_| is_live) else {
-            continue;
-        };
-        let place = (-clock::modified(&stats), fingerprint(&path));
+    for (place, path) in places(home) {
         if after.is_none_or(|after| place > after) {
             page.push((place, path));
         }

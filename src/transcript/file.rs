@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Compaction, Custom, Ending, Entry, EntryBody, Identity};
+use super::entry::{Carried, Compaction, Custom, Ending, Entry, EntryBody, Identity, Settings};
 use super::history::History;
 use super::paths::{identity, path_of};
 use crate::base::address::SessionKey;
@@ -12,8 +12,9 @@ use crate::base::error::{Code, Result, storage};
 use crate::base::message::Message;
 use crate::base::{clock, text};
 use crate::limits::HISTORY_BYTES;
+use crate::storage::disk::{self, Stamp};
 use crate::storage::records::{self, Appender, Backwards};
-use crate::storage::{FORMAT, disk};
+use crate::storage::{FORMAT, reserve};
 use crate::sys;
 
 pub struct Transcript {
@@ -31,6 +32,8 @@ pub struct Transcript {
     /// A failed sync took back entries that `history` still holds.
     stale: bool,
     last_id: Option<String>,
+    /// Of the file when it was last closed.
+    stamp: Stamp,
 }
 
 /// What a run had stored before the process ended.
@@ -73,6 +76,7 @@ impl Transcript {
             end: 0,
             stale: false,
             last_id: None,
+            stamp: None,
         }
     }
 
@@ -128,6 +132,7 @@ impl Transcript {
                 self.warnings.push(format!(
                     "Only the last {size} of this session were loaded; the rest is on disk."
                 ));
+                entries.push(carried_from(file, offset)?);
                 break;
             }
             if reached {
@@ -141,9 +146,14 @@ impl Transcript {
         Ok(())
     }
 
-    /// False after a failed write, or if another program has changed the file.
+    /// For a closed transcript. False after a failed write, or if another program has changed the file.
     pub fn is_current(&self) -> bool {
-        !self.stale && self.path.metadata().map_or(0, |file| file.len()) == self.end
+        !self.stale && disk::stamp(&self.path) == self.stamp
+    }
+
+    /// Whether all that has been appended is safe on the disk.
+    pub fn is_safe(&mut self) -> bool {
+        self.sync().is_ok() && !self.stale
     }
 
     pub fn is_stored(&self) -> bool {
@@ -175,10 +185,15 @@ impl Transcript {
     }
 
     fn write(&mut self, id: String, body: EntryBody) -> io::Result<()> {
+        // What has been removed or replaced meanwhile is not written to in the dark.
+        self.stale |= self
+            .file
+            .take_if(|file| !file.is_still(&self.path))
+            .is_some();
         let file = match &mut self.file {
             Some(file) => file,
             None => {
-                disk::make_folder(self.path.parent().unwrap_or(&self.path))?;
+                reserve::or_spend(|| disk::make_folder(self.path.parent().unwrap_or(&self.path)))?;
                 self.file.insert(Appender::open(&self.path)?)
             }
         };
@@ -228,6 +243,8 @@ impl Transcript {
     /// An idle session holds no descriptor.
     pub fn close(&mut self) {
         self.file = None;
+        self.stamp = disk::stamp(&self.path);
+        self.stale |= self.stamp.map_or(0, |(_, bytes, ..)| bytes) != self.end;
     }
 
     /// Starts afresh, keeping the old file beside the new one.
@@ -276,6 +293,43 @@ impl Transcript {
             ..steps
         })
     }
+}
+
+/// Stands for all before `end`, which is too much to load: the latest settings, and the latest summary.
+fn carried_from(file: &File, end: u64) -> io::Result<Entry> {
+    let (mut settings, mut summary) = (None, String::new());
+    for line in Backwards::new(file, end) {
+        let (_, line) = line?;
+        if line.starts_with(br#"{"type":"message""#) {
+            continue;
+        }
+        match records::parse::<Entry>(&line).map(|entry| entry.body) {
+            Some(EntryBody::Compaction(compaction)) => {
+                (settings, summary) = (
+                    settings.or(Some(compaction.details.settings)),
+                    compaction.summary + "\n",
+                );
+                break;
+            }
+            Some(other) if settings.is_none() => settings = Settings::from_body(&other),
+            _ => {}
+        }
+    }
+    let details = Carried {
+        settings: settings.unwrap_or_default(),
+        ..Carried::default()
+    };
+    let compaction = Compaction {
+        summary: summary + "[Older messages are left out.]",
+        details,
+        ..Compaction::default()
+    };
+    Ok(Entry {
+        body: EntryBody::Compaction(compaction),
+        id: String::new(),
+        parent_id: None,
+        timestamp: String::new(),
+    })
 }
 
 fn header(timestamp: &str, workspace: &Path) -> impl serde::Serialize {

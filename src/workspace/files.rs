@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, Weak};
 use super::skills::{self, Skill};
 use super::watch::Watch;
 use crate::base::error::{Result, storage};
-use crate::base::text::Decoded;
+use crate::base::text::{self, Decoded};
 use crate::base::threads::lock;
-use crate::config::{Agent, Config};
+use crate::config::Config;
 use crate::confine::fence::Fence;
 use crate::storage::disk;
 
@@ -59,14 +59,15 @@ impl Workspaces {
             return Ok(workspace);
         }
         let mut cache = lock(&self.0);
-        let workspace = Arc::new(Workspace::load(config, config.agent(agent_id)?, memory)?);
+        let workspace = Arc::new(Workspace::load(config, agent_id, memory)?);
         cache.insert(key, (Arc::clone(&workspace), snapshot));
         Ok(workspace)
     }
 }
 
 impl Workspace {
-    pub fn load(config: &Config, agent: &Agent, memory: bool) -> Result<Workspace> {
+    pub fn load(config: &Config, agent_id: &str, memory: bool) -> Result<Workspace> {
+        let agent = config.agent(agent_id)?;
         let folder = start(&agent.workspace).map_err(|cause| storage(&agent.workspace, cause))?;
         let mut watch = Watch::default();
         watch.add(&folder);
@@ -92,7 +93,7 @@ impl Workspace {
             readable: agent.read_dirs.clone(),
             hidden,
         };
-        let skills = skills::find(config, agent, &mut fence, &mut watch);
+        let skills = skills::find(config, agent_id, &mut fence, &mut watch);
         let mut files = Vec::new();
         for name in FILES
             .into_iter()
@@ -126,6 +127,28 @@ impl Workspace {
             .iter()
             .find(|skill| skill.name.eq_ignore_ascii_case(name))
     }
+}
+
+/// A warning for each name in `skills.entries` that no agent has a skill for.
+pub fn stray_entries(config: &Config) -> Vec<String> {
+    let agents = config
+        .agents
+        .keys()
+        .filter(|_| !config.skills.entries.is_empty());
+    let skills = agents
+        .flat_map(|id| Workspace::load(config, id, true))
+        .flat_map(|workspace| workspace.skills);
+    let keys: Vec<String> = skills.map(|skill| skill.key).collect();
+    let stray = config
+        .skills
+        .entries
+        .keys()
+        .filter(|name| !keys.iter().any(|key| key.eq_ignore_ascii_case(name)));
+    let warning = |name: &String| {
+        let guess = text::suggestion(name, keys.iter().map(String::as_str));
+        format!("skills.entries.{name} has no effect, since no skill has that name.{guess}")
+    };
+    stray.map(warning).collect()
 }
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.

@@ -1,9 +1,10 @@
 //! An agent's workspace files and skills, and the system prompt that is made of them.
 
+mod claims;
 mod files;
 pub mod front_matter;
 pub mod prompt;
 pub mod skills;
 mod watch;
 
-pub use files::{Workspace, Workspaces, find_file, read_file};
+pub use files::{Workspace, Workspaces, find_file, read_file, stray_entries};

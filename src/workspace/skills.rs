@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::claims::{self, OWN_FOLDERS};
 use super::front_matter;
 use super::watch::Watch;
 use crate::base::env::variable;
@@ -18,6 +19,9 @@ use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::confine::fence::Fence;
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
 use crate::storage::disk;
+
+/// In a skill's text, it stands for the skill's folder.
+pub const BASE_DIR: &str = "{baseDir}";
 
 /// By the path that `read` takes.
 pub const BUNDLED: [(&str, &str); 2] = [
@@ -49,6 +53,9 @@ pub struct Skill {
     /// Why its file may have been misread.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// Its commands get the `env` of its entry.
+    #[serde(skip)]
+    pub has_env: bool,
     /// Its key in `skills.entries`.
     #[serde(skip)]
     pub key: String,
@@ -56,6 +63,7 @@ pub struct Skill {
 
 struct Search<'a> {
     config: &'a Config,
+    agent_id: &'a str,
     agent: &'a Agent,
     fence: &'a mut Fence,
     watch: &'a mut Watch,
@@ -66,9 +74,12 @@ struct Search<'a> {
 }
 
 /// Every skill, by name. Folders that the owner's skills lie in are added to the fence.
-pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch) -> Vec<Skill> {
+pub fn find(config: &Config, agent_id: &str, fence: &mut Fence, watch: &mut Watch) -> Vec<Skill> {
+    let agent = &config.agents[agent_id];
+    claims::note_present(config);
     let mut search = Search {
         config,
+        agent_id,
         agent,
         fence,
         watch,
@@ -93,7 +104,9 @@ pub fn find(config: &Config, agent: &Agent, fence: &mut Fence, watch: &mut Watch
         search.walk("managed", folder, 0);
     }
     search.visited.clear();
-    search.walk("workspace", &search.fence.workspace.join("skills"), 0);
+    for folder in OWN_FOLDERS {
+        search.walk("workspace", &search.fence.workspace.join(folder), 0);
+    }
     let missing_folders = config.skills.dirs.iter().filter(|folder| !folder.is_dir());
     for folder in missing_folders {
         search.add(
@@ -197,6 +210,7 @@ impl Search<'_> {
             reason: None,
             withheld: Vec::new(),
             warning,
+            has_env: false,
             overrides,
         };
         match file
@@ -241,15 +255,21 @@ impl Search<'_> {
             .filter(|_| skill.source != "workspace")
             .unwrap_or(&skill.name)
             .to_owned();
+        let entry = self.config.skills.entry(&skill.key);
+        let rival = self.found.values().find(|other| {
+            other.source != "workspace" && other.key.eq_ignore_ascii_case(&skill.key)
+        });
+        skill.has_env = entry.is_some_and(|entry| match (&entry.agents, rival) {
+            (Some(agents), _) => agents.iter().any(|id| id == self.agent_id),
+            _ if skill.source != "workspace" || entry.env.is_empty() => true,
+            // The entry is meant for the owner's skill, and this one gets no more than that does.
+            (None, Some(owners)) => owners.eligible,
+            (None, None) => claims::holds(self.config, self.agent_id, &skill.key),
+        });
         skill.reason = self.obstacle(skill, gates);
         skill.eligible = skill.reason.is_none();
-        let passed = |name: &str| {
-            self.config
-                .skills
-                .entries
-                .get(&skill.key)
-                .is_some_and(|entry| entry.env.contains_key(name))
-        };
+        let passed =
+            |name: &str| skill.has_env && entry.is_some_and(|entry| entry.env.contains_key(name));
         let required = words(&gates["requires"]["env"]).into_iter();
         skill.withheld = required
             .filter(|name| skill.eligible && !passed(name))
@@ -265,7 +285,7 @@ impl Search<'_> {
     }
 
     fn obstacle(&mut self, skill: &Skill, gates: &Value) -> Option<String> {
-        let entry: Option<&SkillEntry> = self.config.skills.entries.get(&skill.key);
+        let entry: Option<&SkillEntry> = self.config.skills.entry(&skill.key);
         if entry.is_some_and(|entry| !entry.enabled.0) {
             return Some(format!("disabled by skills.entries.{}.enabled", skill.key));
         }
@@ -315,12 +335,17 @@ impl Search<'_> {
                 any.join(", ")
             ));
         }
-        let is_set = |name: &str| {
-            variable(name).is_some() || entry.is_some_and(|entry| entry.env.contains_key(name))
-        };
+        let is_given = |name: &str| entry.is_some_and(|entry| entry.env.contains_key(name));
+        let is_set = |name: &str| variable(name).is_some() || (skill.has_env && is_given(name));
         let unset = words(&requires["env"])
             .into_iter()
             .find(|name| !is_set(name))?;
+        if is_given(unset) {
+            return Some(format!(
+                "{unset} is meant for another; to share it, list this agent in skills.entries.{}.agents",
+                skill.key
+            ));
+        }
         Some(format!(
             "needs the variable {unset}; set it in skills.entries.{}.env",
             skill.key
@@ -390,6 +415,6 @@ impl Skill {
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
         Ok(read(fence.find(&self.path)?.open()?)?
             .text
-            .replace("{baseDir}", &folder))
+            .replace(BASE_DIR, &folder))
     }
 }

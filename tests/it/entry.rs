@@ -223,7 +223,7 @@ fn config_errors_name_the_key_and_the_line() {
             "line 3, `agents.main.modle`: unknown key `modle`; did you mean `model`?",
         ),
         (
-            "{ /* a\nb */\n\"limits\": {\"rounds\": \"9\"}}",
+            "{ /* a\nb */\n\"limits\": {\"rounds\": \"nine\"}}",
             "line 3, `limits.rounds`: found text, expected a whole number",
         ),
         (

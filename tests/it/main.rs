@@ -6,15 +6,19 @@
 mod fuzz;
 mod harness;
 
+mod arguments;
 mod cli;
 mod compaction;
 mod control;
+mod damage;
 mod docs;
 mod door;
 mod durability;
 mod entry;
 mod failover;
 mod formats;
+mod full_disk;
+mod isolation;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -24,6 +28,7 @@ mod prompt;
 mod properties;
 mod providers;
 mod replay;
+mod round_trips;
 mod schedule;
 mod security;
 mod streaming;

@@ -84,7 +84,7 @@ fn a_link_that_is_swapped_meanwhile_leads_nowhere() {
     );
     let config =
         peacrab::config::Config::parse("{}", &home.path, &peacrab::cli::wiring::parts()).unwrap();
-    let fence = peacrab::workspace::Workspace::load(&config, &config.agents["main"], true)
+    let fence = peacrab::workspace::Workspace::load(&config, "main", true)
         .unwrap()
         .fence;
     symlink("in", fence.workspace.join("link")).unwrap();
@@ -167,6 +167,10 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
         ["x", "../x", "skills/x", "workspace/c"]
             .iter()
             .all(|name| !home.path.join(name).exists())
+    );
+    has(
+        run(&format!("prlimit --pid {pid} --fsize=0")),
+        "Operation not permitted",
     );
     has(run("mknod disk b 8 0"), "mknod: disk: ");
     assert!(!home.path.join("workspace/disk").exists());

@@ -369,3 +369,34 @@ fn mistakes_in_the_section_and_in_targets_are_named() {
         has(home.cli(&["skills"]).err, said);
     }
 }
+
+#[test]
+fn a_slow_download_holds_up_no_other_chat_and_no_stop_and_outlives_a_crash() {
+    let (home, api) = bot(json!({}));
+    let gate = Gate::default();
+    api.state.lock().unwrap().gate = Some(("getFile", gate.clone()));
+    let server = home.serve();
+    let document = |user| {
+        message(
+            user,
+            user,
+            json!({"document": {"file_id": "d", "file_name": "a.txt"}}),
+        )
+    };
+    api.push(document(1));
+    gate.reached();
+    api.push(message(2, 2, json!({"text": "hello"})));
+    assert_eq!(reply(&api, 1), "ok");
+    api.push(says("/stop"));
+    assert_eq!(reply(&api, 2), "Stopped 1 run.");
+    api.push(document(2));
+    api.all_confirmed();
+    until("only the download is left", || {
+        server.get("/v1/status")["outbox"] == 0
+    });
+    drop(server);
+    gate.open();
+    let _server = home.serve();
+    assert_eq!(reply(&api, 3), "ok");
+    has(home.model.last().newest(), ".txt, 12 bytes]");
+}

@@ -76,3 +76,91 @@ fn durations() {
         assert_eq!(seconds(text), None, "{text}");
     }
 }
+
+#[test]
+fn a_config_with_slips_that_mean_one_thing_is_read() {
+    let home = Home::new();
+    let config = r#"{ Providers: { mock: { base_url: 'URL', contextWindow: "8192", API: "OpenAI-Completions", tools: "True",
+        headers: {X-Port: 80} } }, agents: { main: { model: 'mock/m', exec: "Sandbox", denyTools: "edit" } },
+        LIMITS: { rounds: 8192.0, execSeconds: " 1.5" } }"#;
+    home.write("config.json", config.replace("URL", &home.model.url()));
+    let prompt = home.cli(&["prompt", "--json"]).json();
+    assert_eq!(prompt["window"], 8192);
+    lacks(&prompt["tools"], "oldText");
+    for (config, said) in [
+        (
+            "{ agents: {}, auth: {} }",
+            "`auth`: unknown key `auth`. Valid: listen",
+        ),
+        (r#"{"limits": {"rounds": 1.5}}"#, "expected a whole number"),
+        (
+            r#"{"limits": {"rounds": 1, "Rounds": 2}}"#,
+            "`limits.rounds`: this key is given twice",
+        ),
+        (
+            r#"{"hooks": [{"on": "message", "command": "sh -c x"}]}"#,
+            "expected a list",
+        ),
+        (
+            r#"{"agents": {"main": {"denyTools": ["teleport"]}}}"#,
+            "no such tool. There are: read",
+        ),
+        (
+            r#"{"agents": {"main": {"model": "elsewhere/m"}}}"#,
+            "no provider `elsewhere`. Add",
+        ),
+        (
+            r#"{"skills": {"entries": {"box-helth": {}}}}"#,
+            "skills.entries.box-helth has no effect, since no skill has that name. Did you mean `box-health`?",
+        ),
+    ] {
+        home.write("config.json", config);
+        has(home.cli(&["skills"]).err, said);
+    }
+}
+
+#[test]
+fn cron_takes_what_crontab_does() {
+    use peacrab::jobs::cron::Cron;
+    let times = |expression: &str| {
+        let cron = Cron::parse(expression).unwrap();
+        std::iter::successors(Some(clock::EARLIEST_PLAUSIBLE), |&at| {
+            cron.next(at, &jiff::tz::TimeZone::UTC)
+        })
+        .take(9)
+        .collect::<Vec<_>>()
+    };
+    for (written, plain) in [
+        ("@midnight", "0 0 * * *"),
+        ("@annually", "0 0 1 1 *"),
+        ("*/60 * * * *", "0 * * * *"),
+        ("0 */24 * * *", "0 0 * * *"),
+        ("0 0 * * sun-sun", "0 0 * * 0"),
+        ("0 0 * * fri-0", "0 0 * * 0,5,6"),
+        ("0 0 * March Tuesday", "0 0 * 3 2"),
+    ] {
+        assert_eq!(times(written), times(plain), "{written}");
+    }
+    assert!(
+        ["*/90 * * * *", "@reboot"]
+            .iter()
+            .all(|expression| Cron::parse(expression).is_err())
+    );
+}
+
+#[test]
+fn markup_without_a_task_is_no_work_for_the_heartbeat() {
+    use peacrab::front::schedule::has_tasks;
+    let markup = "---\ntitle: Beat\n---\nTasks\n=====\n```markdown\n# none\n```\n1.\n- [ ]\n- [x] done\n<br>\n<!-- a\nb -->\n> ";
+    assert!(!has_tasks(markup));
+    for task in [
+        "- [ ] Water the plants",
+        "1. 浇花",
+        "Check the disk",
+        "<https://example.org>",
+        "```\ndf\n```",
+        "- Call\n---",
+    ] {
+        assert!(has_tasks(&format!("{markup}\n\n{task}")), "{task}");
+    }
+}

@@ -1,22 +1,17 @@
 //! What a channel may do with what it receives. Who is served, and with which rights, is decided here.
 
-use std::fmt;
-use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 
 use crate::base::address::{Chat, SessionKey, Target};
-use crate::base::error::{Code, Error, Result, invalid, storage};
-use crate::base::message::Block;
+use crate::base::error::{Code, Result, invalid};
 use crate::base::threads::spawn;
 use crate::confine::grant::{Caller, Scope};
 use crate::run::origin::Origin;
-use crate::run::request::Work;
+use crate::run::request::{RemoteFile, Work};
 use crate::session::Hub;
-use crate::session::entry;
-use crate::session::entry::{Incoming, Label};
+use crate::session::entry::{self, Incoming, Label};
 use crate::session::outbox::Letter;
 use crate::session::ticket::Ticket;
-use crate::storage::store::Stored;
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {
@@ -44,8 +39,8 @@ pub struct Arrival {
     /// The speaker's name, for a group's model.
     pub name: Option<String>,
     pub scope: Scope,
-    pub files: Vec<Block>,
-    pub voice: Option<String>,
+    /// They are fetched through `Channel::download` when the message's turn has come.
+    pub files: Vec<RemoteFile>,
 }
 
 impl Inbox {
@@ -122,7 +117,6 @@ impl Inbox {
                 name,
                 scope,
                 files,
-                voice,
             },
             peer,
         ) = (arrival, speaker.peer.clone());
@@ -136,8 +130,7 @@ impl Inbox {
             agent_id: Some(self.session(&peer).agent),
             channel: Some(label),
             idempotency_key: Some(key.to_owned()),
-            files,
-            voice,
+            remote_files: files,
             ..Incoming::new(
                 Origin::Chat {
                     chat: self.chat(&peer),
@@ -176,19 +169,6 @@ impl Inbox {
             Ok(()) => "Denied.",
             Err(_) => "That is no longer waiting.",
         })
-    }
-
-    /// Stores a file that came with a message.
-    pub fn store(&self, content: impl Read, extension: &str) -> Result<Stored> {
-        let store = &self.hub.services().toolbox.store;
-        store
-            .put(content, extension)
-            .map_err(|cause| match cause.kind() {
-                ErrorKind::StorageFull | ErrorKind::ReadOnlyFilesystem => {
-                    storage(&store.folder, cause)
-                }
-                _ => not_fetched(cause),
-            })
     }
 
     /// Refuses voice notes while nothing could make words of them.
@@ -243,10 +223,4 @@ impl Inbox {
     fn session(&self, peer: &str) -> SessionKey {
         self.hub.config().session_of(&Target::Chat(self.chat(peer)))
     }
-}
-
-pub fn not_fetched(problem: impl fmt::Display) -> Error {
-    invalid(format!(
-        "I could not fetch that file: {problem}. Please send it again, or a smaller one."
-    ))
 }

@@ -12,9 +12,10 @@ use std::sync::Arc;
 
 use self::inbox::Inbox;
 use self::seam::{Channel, Channels, Service};
+
 use crate::base::error::{Result, exhausted, invalid};
 use crate::base::text;
-use crate::base::threads::keep_running;
+use crate::base::threads::{keep_running, lock};
 use crate::config::Config;
 use crate::session::Hub;
 
@@ -41,15 +42,20 @@ fn connect(config: &Config) -> impl Iterator<Item = (&'static Service, Result<Ar
     SERVICES.iter().filter_map(configured)
 }
 
-fn connect_all(config: &Config) -> Result<Channels> {
-    connect(config)
-        .map(|(service, channel)| Ok((service.kind.name, channel?)))
-        .collect()
+/// Connects each configured service, and lets runs fetch their files from it.
+pub fn attach(hub: &Hub) -> Result<Channels> {
+    let mut channels = Channels::new();
+    for (service, channel) in connect(&hub.config()) {
+        let (name, channel) = (service.kind.name, channel?);
+        channels.insert(name, Arc::clone(&channel));
+        lock(&hub.services().downloads)
+            .insert(name.to_owned(), Arc::new(move |id| channel.download(id)));
+    }
+    Ok(channels)
 }
 
 /// Starts a thread that receives for each configured service, and one sender for all.
-pub fn start(hub: &Arc<Hub>) -> Result<()> {
-    let channels = connect_all(&hub.config())?;
+pub fn start(hub: &Arc<Hub>, channels: Channels) -> Result<()> {
     for (name, channel) in channels.clone() {
         let inbox = Inbox::new(hub, name, channel.clone());
         keep_running(name, move || listener::serve(&inbox, &*channel)).map_err(exhausted)?;
@@ -63,7 +69,7 @@ pub fn start(hub: &Arc<Hub>) -> Result<()> {
 
 /// One pass over the outbox, for a command that has no server behind it.
 pub fn send_waiting(hub: &Hub) -> Result<()> {
-    sender::pass(hub, &connect_all(&hub.config())?)
+    sender::pass(hub, &attach(hub)?)
 }
 
 /// For `peacrab doctor`: each configured service's title, with who the bot is or what is wrong.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,6 +42,9 @@ pub trait Channel: Presence {
 
     /// `key` is the same each time that this part is tried, for services that can drop a repeat.
     fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback>;
+
+    /// A file that came with a message. It may be asked for after a restart.
+    fn download(&self, id: &str) -> Result<Box<dyn Read>, String>;
 
     /// The bot's name at the service.
     fn examine(&self) -> Result<String>;

@@ -1,14 +1,18 @@
 //! Who a bearer token stands for.
 
+use std::sync::Mutex;
+
 use super::public;
 use super::request::path_in;
 use crate::base::error::{Code, Error};
 use crate::base::hash::released_hash;
 use crate::base::text;
+use crate::base::threads::lock;
 use crate::confine::grant::Caller;
 
 pub struct Bearers {
-    pub owner: String,
+    /// It changes when the token's file does.
+    pub owner: Mutex<String>,
     pub chat: Vec<String>,
 }
 
@@ -26,7 +30,7 @@ impl Bearers {
             .and_then(|header| header.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let given = bearer.map_or("", |(_, token)| token.trim());
-        if same(given, &self.owner) {
+        if same(given, &lock(&self.owner)) {
             return Ok(Some(Caller::Owner));
         }
         match self.chat.iter().find(|token| same(given, token.trim())) {

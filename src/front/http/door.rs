@@ -46,8 +46,11 @@ impl Drop for Counted<'_> {
 }
 
 impl Door {
-    pub fn open(listener: TcpListener, hub: &Arc<Hub>, tokens: Bearers) -> io::Result<Arc<Door>> {
-        let tokens = Arc::new(tokens);
+    pub fn open(
+        listener: TcpListener,
+        hub: &Arc<Hub>,
+        tokens: Arc<Bearers>,
+    ) -> io::Result<Arc<Door>> {
         let inner = Inner::start(hub, &tokens)?;
         let door = Arc::new(Door {
             hub: Arc::clone(hub),

@@ -27,7 +27,7 @@ pub fn list(hub: &Hub) -> Result<Response> {
         .services()
         .toolbox
         .jobs
-        .book()?
+        .book(&hub.config())?
         .jobs
         .iter()
         .map(|job| describe(hub, job))
@@ -101,16 +101,13 @@ pub fn add(hub: &Hub, request: &HttpRequest) -> Result<Response> {
 }
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
-    let job = hub
-        .services()
-        .toolbox
+    let book = hub.services().toolbox.jobs.book(&hub.config())?;
+    let job = book
         .jobs
-        .book()?
-        .jobs
-        .into_iter()
+        .iter()
         .find(|job| job.id == id)
         .ok_or_else(|| jobs::missing(id))?;
-    let ticket = schedule::fire(hub, &job, None)?
+    let ticket = schedule::fire(hub, job, None)?
         .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
     Ok(runs::accepted(&ticket))
 }

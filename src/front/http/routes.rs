@@ -99,7 +99,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
             .services()
             .toolbox
             .jobs
-            .remove(id, None)
+            .remove(&hub.config(), id, None)
             .map(|()| Response::json(&json!({"deleted": true}))),
         ("POST", ["v1", "jobs", id, "run"]) => jobs::run(hub, id),
         ("POST", ["v1", "send"]) => jobs::send(hub, request),

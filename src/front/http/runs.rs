@@ -86,7 +86,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
             model,
             origin,
             files,
-            voice: None,
+            remote_files: Vec::new(),
         },
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::response::{Body, Response};
+use crate::base::logging;
 use crate::session::{Census, Hub};
 use crate::sys;
 
@@ -40,6 +41,7 @@ pub fn status(hub: &Hub) -> Value {
             "residentBytes": sys::resident_bytes(), "heldBytes": services.memory.used(),
             "limitBytes": limits.memory_bytes,
         },
+        "logLinesDropped": logging::dropped(),
         "approvals": services.approvals.pending().len(),
         "outbox": hub.outbox().waiting(),
     })

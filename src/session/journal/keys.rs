@@ -5,13 +5,9 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use serde::de::IgnoredAny;
-
-use super::record::{Kind, Record};
 use super::segments::Segments;
 use crate::base::hash::fingerprint;
 use crate::base::threads::lock;
-use crate::storage::records;
 
 #[derive(Default)]
 pub struct Keys(Mutex<Option<KeyIndex>>);
@@ -23,10 +19,7 @@ struct KeyIndex {
     oldest: u64,
 }
 
-fn key_and_run(line: &[u8]) -> Option<(String, String)> {
-    let record: Record<IgnoredAny> = records::parse(line)?;
-    Some((record.key?, record.id))
-}
+const HAS_KEY: &str = "\"key\":";
 
 impl Keys {
     /// The run that was accepted under `key`. `kept` are the files that there are.
@@ -35,10 +28,8 @@ impl Keys {
         let index = held.get_or_insert_with(|| {
             let mut index = KeyIndex::default();
             for segment in kept.clone() {
-                files.scan::<()>(segment, Kind::Accepted, |line| {
-                    index
-                        .segments
-                        .insert(fingerprint(key_and_run(line)?.0), segment);
+                files.scan::<()>(segment, HAS_KEY, |record| {
+                    index.segments.insert(fingerprint(record.key?), segment);
                     None
                 });
             }
@@ -52,10 +43,17 @@ impl Keys {
         }
         let segment = *index.segments.get(&fingerprint(key))?;
         drop(held);
-        let (_, id) = files.scan(segment, Kind::Accepted, |line| {
-            key_and_run(line).filter(|(own, _)| own == key)
-        })?;
-        Some(id)
+        // The last, since a key that has expired may have been used again.
+        let mut run = None;
+        files.scan::<()>(segment, HAS_KEY, |record| {
+            run = record
+                .key
+                .filter(|own| own == key)
+                .map(|_| record.id)
+                .or(run.take());
+            None
+        });
+        run
     }
 
     pub fn add(&self, key: &str, segment: u64) {

@@ -6,11 +6,11 @@ use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
-use serde_json::value::RawValue;
+use serde::Deserialize;
 
 use super::record::{Kind, Open, Record};
+use crate::base::address::SessionKey;
+use crate::base::clock::Millis;
 use crate::base::error::{Code, Result, storage};
 use crate::run::request::Request;
 use crate::storage::{disk, records};
@@ -25,6 +25,58 @@ pub struct Replayed {
     pub open: HashMap<String, Open>,
     /// What could not be read.
     pub damage: Vec<String>,
+    /// The session of each run in `open`.
+    sessions: HashMap<String, SessionKey>,
+}
+
+/// The part of a request that is needed without running it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Acceptance {
+    pub session: SessionKey,
+    pub accepted_at: Millis,
+}
+
+impl Replayed {
+    fn take(&mut self, record: Record, place: (u64, u64)) {
+        match (record.t, self.open.get_mut(&record.id)) {
+            (Kind::Accepted, _) => {
+                self.sessions.extend(
+                    record
+                        .data()
+                        .map(|Acceptance { session, .. }| (record.id.clone(), session)),
+                );
+                self.open.insert(
+                    record.id,
+                    Open {
+                        place,
+                        key: record.key,
+                        ..Open::default()
+                    },
+                );
+            }
+            (Kind::Started, Some(run)) => {
+                (run.fruitless_starts, run.transcript_bytes) = (record.number as u32, record.bytes);
+                let is_first_start = run.started.replace(place).is_none();
+                // A session's runs start in order, so all before this one have ended, whatever was lost.
+                let (accepted, session) = (
+                    run.place,
+                    self.sessions.get(&record.id).filter(|_| is_first_start),
+                );
+                if session.is_some() {
+                    self.open.retain(|id, other| {
+                        other.place >= accepted || self.sessions.get(id) != session
+                    });
+                }
+            }
+            (Kind::Resumed, Some(run)) => run.resumes += 1,
+            (Kind::Ended | Kind::Closed, _) => {
+                self.open.remove(&record.id);
+                self.sessions.remove(&record.id);
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Segments {
@@ -51,46 +103,21 @@ impl Segments {
         Ok(replayed)
     }
 
-    fn replay_one(&self, segment: u64, Replayed { open, damage }: &mut Replayed) -> io::Result<()> {
+    fn replay_one(&self, segment: u64, replayed: &mut Replayed) -> io::Result<()> {
         let path = self.path(segment);
         for line in records::forwards(&File::open(&path)?, 0)? {
             let (offset, line) = line?;
-            let Some(Record::<IgnoredAny> {
-                t,
-                id,
-                number,
-                bytes,
-                ..
-            }) = records::parse(&line)
-            else {
-                if line.ends_with(b"\n") {
-                    damage.push(format!(
-                        "Skipped a damaged record at byte {offset} of {}.",
-                        path.display()
-                    ));
-                }
-                continue;
-            };
-            match (t, open.get_mut(&id)) {
-                (Kind::Accepted, _) => {
-                    open.insert(
-                        id,
-                        Open {
-                            place: (segment, offset),
-                            ..Open::default()
-                        },
-                    );
-                }
-                (Kind::Started, Some(run)) => {
-                    (run.fruitless_starts, run.transcript_bytes) = (number as u32, bytes);
-                    run.started = Some((segment, offset));
-                }
-                (Kind::Resumed, Some(run)) => run.resumes += 1,
-                (Kind::Ended, _) => {
-                    open.remove(&id);
-                }
-                _ => {}
+            let (records, is_damaged) = Record::all_in(&line);
+            // A last line without its end was torn by a crash, and never acknowledged.
+            if is_damaged && line.ends_with(b"\n") {
+                replayed.damage.push(format!(
+                    "Skipped a damaged record at byte {offset} of {}.",
+                    path.display()
+                ));
             }
+            records
+                .into_iter()
+                .for_each(|(at, record)| replayed.take(record, (segment, offset + at)));
         }
         Ok(())
     }
@@ -100,48 +127,39 @@ impl Segments {
         let path = self.path(segment);
         let line =
             File::open(&path).and_then(|file| records::forwards(&file, offset)?.next().transpose());
-        let (_, line) = line
-            .map_err(|cause| storage(&path, cause))?
-            .unwrap_or_default();
-        let record =
-            records::parse::<Record<Box<RawValue>>>(&line).filter(|record| record.id == id);
-        let request = record.and_then(|record| Request::stored(record.data?.get()).ok());
+        let (_, line) = match line {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(storage(&path, cause)),
+            line => line.ok().flatten().unwrap_or_default(),
+        };
+        let record = Record::all_in(&line)
+            .0
+            .into_iter()
+            .find(|(_, record)| record.id == id);
+        let request = record.and_then(|(_, record)| Request::stored(record.data?.get()).ok());
         request.ok_or_else(|| {
-            Code::Internal.error("The stored message is damaged. Please send it again.")
+            Code::Internal.error("The stored message is damaged or gone. Please send it again.")
         })
     }
 
-    /// Gives `visit` each record of one kind, until it returns something.
+    /// Gives `visit` the records of each line that holds `needle`, until it returns something.
+    /// Looking for the text first spares parsing all other lines.
     pub fn scan<T>(
         &self,
         segment: u64,
-        kind: Kind,
-        mut visit: impl FnMut(&[u8]) -> Option<T>,
+        needle: &str,
+        mut visit: impl FnMut(Record) -> Option<T>,
     ) -> Option<T> {
-        // We write the kind first, which spares parsing all other lines.
-        let mut start = json!({"t": kind}).to_string();
-        start.pop();
         let file = File::open(self.path(segment)).ok()?;
         let lines = records::forwards(&file, 0).ok()?.map_while(io::Result::ok);
-        lines
-            .filter(|(_, line)| line.starts_with(start.as_bytes()))
-            .find_map(|(_, line)| visit(&line))
+        let wanted = lines.filter(|(_, line)| String::from_utf8_lossy(line).contains(needle));
+        wanted
+            .flat_map(|(_, line)| Record::all_in(&line).0)
+            .find_map(|(_, record)| visit(record))
     }
 
-    pub fn find<T: DeserializeOwned>(
-        &self,
-        segment: u64,
-        kind: Kind,
-        id: &str,
-    ) -> Option<Record<T>> {
-        self.scan(segment, kind, |line| {
-            let start = String::from_utf8_lossy(line.get(..100).unwrap_or(line));
-            let record: Record<T> = if start.contains(id) {
-                records::parse(line)?
-            } else {
-                return None;
-            };
-            (record.id == id).then_some(record)
+    pub fn find(&self, segment: u64, kind: Kind, id: &str) -> Option<Record> {
+        self.scan(segment, id, |record| {
+            (record.t == kind && record.id == id).then_some(record)
         })
     }
 }

@@ -24,7 +24,7 @@ pub struct Tail {
     pub unwritten: Vec<EndLine>,
 }
 
-/// A run's id, and the record that ends it.
+/// A run's id, and the two records that end it.
 pub type EndLine = (String, Vec<u8>);
 
 #[derive(Default)]
@@ -65,12 +65,13 @@ impl Tail {
         Ok((offset, self.batch.receipt.clone()))
     }
 
-    pub fn accept(&mut self, id: &str, line: &[u8]) -> io::Result<Receipt> {
+    pub fn accept(&mut self, id: &str, key: Option<String>, line: &[u8]) -> io::Result<Receipt> {
         let (offset, receipt) = self.write(line)?;
         self.open.insert(
             id.to_owned(),
             Open {
                 place: (self.newest, offset),
+                key,
                 ..Open::default()
             },
         );

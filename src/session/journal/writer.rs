@@ -1,25 +1,25 @@
 //! Writing the journal. A record is written at once, under a short lock, and made safe by `commit`.
 //! Whoever commits first syncs for all that have written by then, and holds no lock meanwhile.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use serde::Deserialize;
-
 use super::keys::Keys;
 use super::record::{Kind, Open, Record, scoped};
-use super::segments::{Replayed, Segments};
+use super::segments::{Acceptance, Replayed, Segments};
 use super::tail::{Batch, EndLine, Receipt, Tail};
 use crate::base::address::SessionKey;
 use crate::base::clock::{self, DAY, Millis};
 use crate::base::error::{Code, Error, Result, storage};
 use crate::base::event::RunResult;
+use crate::base::text;
 use crate::base::threads::lock;
 use crate::config::Config;
-use crate::limits::SEGMENT_BYTES;
+use crate::limits::{PAGE_ITEMS, RESULT_BYTES, SEGMENT_BYTES};
 use crate::run::request::Request;
-use crate::storage::records::{self, Appender};
+use crate::storage::records::Appender;
 use crate::storage::{FORMAT, disk};
 use crate::sys;
 
@@ -40,13 +40,13 @@ impl Journal {
             folder: config.home.join("journal"),
         };
         let (oldest, mut newest) = files.on_disk().into_inner();
-        let header = files.find::<u32>(newest, Kind::Segment, "");
-        let format = header.as_ref().and_then(|header| header.data);
+        let header = files.find(newest, Kind::Segment, "");
+        let format = header.as_ref().and_then(Record::data::<u32>);
         if format > Some(FORMAT) {
             return Err(Code::Internal
                 .error("This home was written by a newer peacrab. Upgrade, or restore a backup."));
         }
-        let Replayed { open, damage } =
+        let Replayed { open, damage, .. } =
             files.replay(header.map_or(oldest, |header| header.number.max(oldest))..=newest)?;
         // A killed process may have left these unsynced, and a repeated key is acknowledged on their strength.
         for path in [newest.saturating_sub(1), newest].map(|segment| files.path(segment)) {
@@ -92,7 +92,7 @@ impl Journal {
             runs.push((id.clone(), open.clone()));
         }
         runs.sort_unstable_by_key(|(_, open)| open.place);
-        let line = |(id, _): &(String, Open)| Record::<()>::new(Kind::Resumed, id, 0, None).line();
+        let line = |(id, _): &(String, Open)| Record::new(Kind::Resumed, id, 0).line();
         if !runs.is_empty() {
             let written = self.write(&runs.iter().flat_map(line).collect::<Vec<u8>>(), Vec::new());
             let _ = written.and_then(|receipt| self.commit(&receipt));
@@ -102,7 +102,7 @@ impl Journal {
 
     /// Call before `accept`, and with no lock held: opening the next file takes syncs.
     pub fn make_room(&self) -> Result<()> {
-        self.open_file(|file| file.end() < SEGMENT_BYTES)
+        self.open_file(SEGMENT_BYTES)
     }
 
     /// Returns the new run's id. The message is safe once the receipt is committed.
@@ -113,15 +113,17 @@ impl Journal {
             tail.newest,
             format!("{:x}-{}", tail.newest, sys::random_hex(8)),
         );
-        let record = Record {
-            key,
-            ..Record::new(Kind::Accepted, &id, 0, Some(request))
-        };
+        let line = Record {
+            key: key.clone(),
+            ..Record::new(Kind::Accepted, &id, 0)
+        }
+        .with(request)
+        .line();
         let receipt = tail
-            .accept(&id, &record.line())
+            .accept(&id, key.clone(), &line)
             .map_err(|cause| self.failed(cause))?;
         drop(tail);
-        record.key.inspect(|key| self.keys.add(key, segment));
+        key.inspect(|key| self.keys.add(key, segment));
         Ok((id, receipt))
     }
 
@@ -131,9 +133,9 @@ impl Journal {
         fruitless_starts: u32,
         transcript_bytes: u64,
     ) -> Result<Receipt> {
-        let record = Record::<()> {
+        let record = Record {
             bytes: transcript_bytes,
-            ..Record::new(Kind::Started, id, fruitless_starts.into(), None)
+            ..Record::new(Kind::Started, id, fruitless_starts.into())
         };
         self.write(&record.line(), Vec::new())
     }
@@ -141,10 +143,22 @@ impl Journal {
     /// Makes each result safe, with the number of its last event.
     pub fn end(&self, endings: &[(u64, &RunResult)]) -> Result<()> {
         let line = |&(seq, result): &(u64, &RunResult)| {
-            (
-                result.run_id.clone(),
-                Record::new(Kind::Ended, &result.run_id, seq, Some(result)).line(),
-            )
+            let id = &result.run_id;
+            let key = lock(&self.tail)
+                .open
+                .get(id)
+                .and_then(|open| open.key.clone());
+            let mut lines = Record::new(Kind::Ended, id, seq)
+                .with(&within_bounds(result))
+                .line();
+            lines.extend(
+                Record {
+                    key,
+                    ..Record::new(Kind::Closed, id, seq)
+                }
+                .line(),
+            );
+            (id.clone(), lines)
         };
         self.commit(&self.write(&[], endings.iter().map(line).collect())?)
     }
@@ -160,7 +174,7 @@ impl Journal {
     }
 
     fn write(&self, lines: &[u8], endings: Vec<EndLine>) -> Result<Receipt> {
-        let opened = self.open_file(|_| true);
+        let opened = self.open_file(u64::MAX);
         let mut tail = lock(&self.tail);
         tail.unwritten.extend(endings);
         opened?;
@@ -198,13 +212,20 @@ impl Journal {
             .expect("an unsettled receipt is the current batch's")
     }
 
-    /// Opens the newest file, or the next one if the open one will not do.
-    fn open_file(&self, will_do: fn(&Appender) -> bool) -> Result<()> {
-        let Some(tail) = self.take_turn(|tail| tail.file.as_ref().is_some_and(will_do)) else {
+    /// Opens the newest file, or the next one if the open one has `most` bytes or has been meddled with.
+    fn open_file(&self, most: u64) -> Result<()> {
+        let will_do = |tail: &Tail| {
+            tail.file.as_ref().is_some_and(|file| {
+                file.end() < most && file.is_still(&self.files.path(tail.newest))
+            })
+        };
+        let Some(tail) = self.take_turn(will_do) else {
             return Ok(());
         };
         let segment = tail.newest + u64::from(tail.file.is_some());
-        let header = Record::new(Kind::Segment, "", tail.oldest_needed(), Some(FORMAT)).line();
+        let header = Record::new(Kind::Segment, "", tail.oldest_needed())
+            .with(&FORMAT)
+            .line();
         drop(tail);
         let opened = disk::make_folder(&self.files.folder).and_then(|()| {
             let mut file = Appender::open(&self.files.path(segment))?;
@@ -293,33 +314,50 @@ impl Journal {
 
     /// A finished run's last event number, time of acceptance and result.
     pub fn result(&self, id: &str) -> Option<(u64, Millis, RunResult)> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Acceptance {
-            accepted_at: Millis,
-        }
         let first = u64::from_str_radix(id.split_once('-')?.0, 16).ok()?;
-        let accepted_at = self
-            .files
-            .find::<Acceptance>(first, Kind::Accepted, id)?
-            .data?
-            .accepted_at;
         let tail = lock(&self.tail);
-        let (unwritten, newest) = (
-            tail.unwritten
-                .iter()
-                .find(|(ended, _)| ended == id)
-                .cloned(),
-            tail.newest,
-        );
+        let unwritten = tail
+            .unwritten
+            .iter()
+            .find(|(ended, _)| ended == id)
+            .cloned();
+        let (is_open, kept) = (tail.open.contains_key(id), tail.oldest..=tail.newest);
         drop(tail);
-        let record: Record<RunResult> = match unwritten {
-            Some((_, line)) => records::parse(&line)?,
-            None => {
-                (first..=newest).find_map(|segment| self.files.find(segment, Kind::Ended, id))?
-            }
+        if !kept.contains(&first) {
+            return None;
+        }
+        let find =
+            |kind| (first..=*kept.end()).find_map(|segment| self.files.find(segment, kind, id));
+        let accepted = self
+            .files
+            .find(first, Kind::Accepted, id)
+            .and_then(|record| record.data::<Acceptance>());
+        let ended = match unwritten {
+            Some((_, lines)) => Record::all_in(&lines)
+                .0
+                .into_iter()
+                .next()
+                .map(|(_, record)| record),
+            None => find(Kind::Ended),
         };
-        Some((record.number, accepted_at, record.data?))
+        if let Some((seq, result)) = ended.and_then(|record| Some((record.number, record.data()?)))
+        {
+            return Some((
+                seq,
+                accepted.map_or(0, |accepted| accepted.accepted_at),
+                result,
+            ));
+        }
+        let Acceptance {
+            session,
+            accepted_at,
+        } = accepted.filter(|_| !is_open)?;
+        let lost = Code::Interrupted.error("This run has ended, but its result was lost to damage on the disk. What it said is in its session.");
+        Some((
+            find(Kind::Closed).map_or(0, |record| record.number),
+            accepted_at,
+            RunResult::failed(id, &session, lost),
+        ))
     }
 
     /// The run that was accepted for this session under this idempotency key.
@@ -329,4 +367,47 @@ impl Journal {
         drop(tail);
         self.keys.run(&self.files, kept, &scoped(session, key))
     }
+}
+
+/// However long a run was, its ending must fit in a record.
+fn within_bounds(result: &RunResult) -> Cow<'_, RunResult> {
+    let lines = result
+        .tools
+        .iter()
+        .map(|tool| tool.summary.len() + 200)
+        .sum::<usize>();
+    // JSON writes some characters in six bytes.
+    let written = |text: &str| text.len() + 5 * text.bytes().filter(|byte| *byte < b' ').count();
+    if written(&result.reply) + written(&result.text) + lines + 400 * result.attachments.len()
+        <= RESULT_BYTES
+    {
+        return Cow::Borrowed(result);
+    }
+    let cut = |text: &str| {
+        text::excerpt(text, RESULT_BYTES / 16)
+            + "\n[This result is stored cut. The session has all of it.]"
+    };
+    let RunResult {
+        run_id,
+        session_key,
+        status,
+        usage,
+        context,
+        ..
+    } = result;
+    Cow::Owned(RunResult {
+        text: cut(&result.text),
+        tools: result.tools.iter().take(PAGE_ITEMS).cloned().collect(),
+        attachments: result
+            .attachments
+            .iter()
+            .take(PAGE_ITEMS)
+            .cloned()
+            .collect(),
+        model: result.model.clone(),
+        error: result.error.clone(),
+        usage: *usage,
+        context: *context,
+        ..RunResult::new(run_id, session_key, *status, &cut(&result.reply))
+    })
 }

@@ -87,12 +87,13 @@ impl Server {
         let mut child = command.spawn().unwrap();
         let (log, stderr) = (
             Arc::<Mutex<String>>::default(),
-            BufReader::new(child.stderr.take().unwrap()),
+            child.stderr.take().map(BufReader::new),
         );
         let shared = Arc::clone(&log);
         let logger = std::thread::spawn(move || {
             stderr
-                .lines()
+                .into_iter()
+                .flat_map(BufRead::lines)
                 .map_while(Result::ok)
                 .for_each(|line| *shared.lock().unwrap() += &(line + "\n"))
         });

@@ -1,5 +1,6 @@
 //! Telegram as a channel.
 
+use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -66,6 +67,14 @@ impl Channel for Bot {
             retry: Retry::Never,
         })?;
         send::send(&self.api, thread, part).map_err(Setback::from)
+    }
+
+    fn download(&self, id: &str) -> Result<Box<dyn Read>, String> {
+        Ok(Box::new(
+            self.api
+                .download(id)
+                .map_err(|refusal| refusal.to_string())?,
+        ))
     }
 
     fn examine(&self) -> Result<String> {

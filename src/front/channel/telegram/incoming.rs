@@ -7,10 +7,12 @@ use super::place::Thread;
 use crate::base::error::{Result, invalid};
 use crate::base::text;
 use crate::confine::grant::Scope;
-use crate::front::channel::inbox::{Arrival, Inbox, Speaker, not_fetched};
+use crate::front::channel::inbox::{Arrival, Inbox, Speaker};
 use crate::limits::MEDIA_BYTES;
 use crate::run::commands::Command;
-use crate::storage::store::{Stored, extension_of};
+use crate::run::received::not_fetched;
+use crate::run::request::RemoteFile;
+use crate::storage::store::extension_of;
 
 pub struct Updates<'a> {
     pub inbox: &'a Inbox,
@@ -140,7 +142,6 @@ impl Updates<'_> {
             name,
             scope,
             files: Vec::new(),
-            voice: None,
         };
         let attached = self.attach(message, &mut arrival)?;
         if attached.is_none() && !message["text"].is_string() {
@@ -152,30 +153,29 @@ impl Updates<'_> {
         Ok(arrival)
     }
 
-    /// Stores what came with the message, and returns a line that says what it is.
+    /// Notes what came with the message, and returns a line that says what it is.
     fn attach(&self, message: &Value, arrival: &mut Arrival) -> Result<Option<String>> {
         let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= 3 << 20;
         let photo = message["photo"]
             .as_array()
             .and_then(|sizes| sizes.iter().rfind(fits).or(sizes.first()));
         Ok(Some(if let Some(photo) = photo {
-            arrival.files.push(self.download(photo, "bin")?.reference());
+            arrival.files.push(remote(photo, "bin")?);
             "[A photo.]".into()
         } else if let Some(document) = message.get("document") {
             let name = text::preview(document["file_name"].as_str().unwrap_or("unnamed"), 100);
-            arrival
-                .files
-                .push(self.download(document, extension_of(&name))?.reference());
+            arrival.files.push(remote(document, extension_of(&name))?);
             format!("[A document: {name}]")
         } else if let Some(voice) = message.get("voice").or(message.get("audio")) {
             self.inbox.check_can_listen()?;
-            arrival.voice = Some(
-                self.download(
-                    voice,
-                    extension_of(voice["file_name"].as_str().unwrap_or("voice.ogg")),
-                )?
-                .name,
-            );
+            let file = remote(
+                voice,
+                extension_of(voice["file_name"].as_str().unwrap_or("voice.ogg")),
+            )?;
+            arrival.files.push(RemoteFile {
+                is_voice: true,
+                ..file
+            });
             "[A voice note:]".into()
         } else if let Some(place) = message.get("location") {
             format!(
@@ -187,18 +187,6 @@ impl Updates<'_> {
         }))
     }
 
-    fn download(&self, file: &Value, extension: &str) -> Result<Stored> {
-        if file["file_size"].as_u64() > Some(MEDIA_BYTES) {
-            return Err(not_fetched(
-                "it is too big, as Telegram gives bots 20 MB at most",
-            ));
-        }
-        let content = self
-            .api
-            .download(file["file_id"].as_str().unwrap_or(""))
-            .map_err(not_fetched)?;
-        self.inbox.store(content, extension)
-    }
     fn take_press(&self, press: &Value) {
         let chat = &press["message"]["chat"]["id"];
         let presser = Speaker {
@@ -224,4 +212,18 @@ impl Updates<'_> {
             );
         }
     }
+}
+
+fn remote(file: &Value, extension: &str) -> Result<RemoteFile> {
+    if file["file_size"].as_u64() > Some(MEDIA_BYTES) {
+        return Err(not_fetched(
+            "it is too big, as Telegram gives bots 20 MB at most",
+        ));
+    }
+    let id = file["file_id"].as_str().unwrap_or("").to_owned();
+    Ok(RemoteFile {
+        id,
+        extension: extension.to_owned(),
+        is_voice: false,
+    })
 }

@@ -32,15 +32,15 @@ impl Poller {
             poll(inbox, api, &self.me, &mut self.offset)
         };
         polled.map_err(|refusal| match refusal.code {
-401 | 404 => Setback {
-message: format!("Telegram refused the bot's token ({refusal}). Correct telegram.token and restart."),
-retry: Retry::Never,
-},
-_ => Setback {
-message: format!("{refusal}. {}", advice(&refusal)),
-retry: refusal.retry_after.map_or(Retry::Later, Retry::After),
-},
-})
+            401 | 404 => Setback {
+                message: format!("Telegram refused the bot's token ({refusal}). Correct telegram.token and restart."),
+                retry: Retry::Never,
+            },
+            _ => Setback {
+                message: format!("{refusal}. {}", advice(&refusal)),
+                retry: refusal.retry_after.map_or(Retry::Later, Retry::After),
+            },
+        })
     }
 }
 

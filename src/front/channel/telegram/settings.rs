@@ -32,6 +32,7 @@ pub fn read(section: &str) -> Result<ChannelConfig, Mistake> {
     } = serde_json::from_str(section)?;
     let token = token.trim();
     masks::register("telegram", token.rsplit(':').next().unwrap_or(""));
+    masks::register_within("telegram", base_url.as_deref().unwrap_or(""));
     let plain = |c: char| c.is_ascii_alphanumeric() || ":-_".contains(c);
     require(
         !token.is_empty() && token.chars().all(plain),

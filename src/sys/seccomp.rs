@@ -1,0 +1,142 @@
+//! A filter for the calls by which a command could change the server's process, and that Landlock
+//! does not cover: another process's limits, priority and processors, and on older kernels signals.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use libc::{c_ulong, sock_filter};
+
+use super::errno::checked;
+
+/// One set of system call numbers. A box can run programs of two, so each is filtered everywhere.
+struct Abi {
+    /// The kernel's `AUDIT_ARCH_*` values.
+    names: &'static [u32],
+    /// `prlimit64`, `sched_setparam`, `sched_setscheduler`, `sched_setaffinity`, `sched_setattr`.
+    by_pid: [u32; 5],
+    /// `setpriority`, `ioprio_set`. The first argument is 0 and 1 for one process, and the second its id.
+    by_kind: [u32; 2],
+    /// `kill`, `tkill`, `tgkill`, `rt_sigqueueinfo`, `rt_tgsigqueueinfo`.
+    signals: [u32; 5],
+}
+
+const ABIS: [Abi; 4] = [
+    // x86-64
+    Abi {
+        names: &[0xc000_003e],
+        by_pid: [302, 142, 144, 203, 314],
+        by_kind: [141, 251],
+        signals: [62, 200, 234, 129, 297],
+    },
+    // i386
+    Abi {
+        names: &[0x4000_0003],
+        by_pid: [340, 154, 156, 241, 351],
+        by_kind: [97, 289],
+        signals: [37, 238, 270, 178, 335],
+    },
+    // 32-bit Arm
+    Abi {
+        names: &[0x4000_0028],
+        by_pid: [369, 154, 156, 241, 380],
+        by_kind: [97, 314],
+        signals: [37, 238, 268, 178, 363],
+    },
+    // aarch64 and riscv64
+    Abi {
+        names: &[0xc000_00b7, 0xc000_00f3],
+        by_pid: [261, 118, 119, 122, 274],
+        by_kind: [140, 30],
+        signals: [129, 130, 131, 138, 240],
+    },
+];
+
+// Offsets in `seccomp_data`. All of the above are little-endian, so these are the low halves.
+const NUMBER: u32 = 0;
+const ARCH: u32 = 4;
+const ARGUMENTS: [u32; 2] = [16, 24];
+/// Set in the numbers of x32, which are otherwise x86-64's.
+const X32: u32 = 0x4000_0000;
+
+const ALLOW: sock_filter = step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW);
+const DENY: sock_filter = step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
+
+const fn step(code: u32, k: u32) -> sock_filter {
+    sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: 0,
+        k,
+    }
+}
+
+fn load(offset: u32) -> sock_filter {
+    step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset)
+}
+
+/// Runs `then` if the loaded value is `value`, and otherwise skips it.
+fn when(value: u32, then: Vec<sock_filter>) -> Vec<sock_filter> {
+    let test = sock_filter {
+        jf: then.len() as u8,
+        ..step(libc::BPF_JMP | libc::BPF_JEQ, value)
+    };
+    [vec![test], then].concat()
+}
+
+fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
+    let only_itself = |argument| [vec![load(argument)], when(0, vec![ALLOW]), vec![DENY]].concat();
+    let mut rules = vec![load(NUMBER), step(libc::BPF_ALU | libc::BPF_AND, !X32)];
+    for call in abi.by_pid {
+        rules.extend(when(call, only_itself(ARGUMENTS[0])));
+    }
+    for (call, one_process) in abi.by_kind.into_iter().zip([0, 1]) {
+        rules.extend(when(
+            call,
+            [
+                vec![load(ARGUMENTS[0])],
+                when(one_process, only_itself(ARGUMENTS[1])),
+                vec![DENY],
+            ]
+            .concat(),
+        ));
+    }
+    // The server, its process group, and "all that I may signal".
+    let spared = [server, server.wrapping_neg(), u32::MAX].map(|target| when(target, vec![DENY]));
+    for call in abi.signals {
+        rules.extend(when(
+            call,
+            [vec![load(ARGUMENTS[0])], spared.concat(), vec![ALLOW]].concat(),
+        ));
+    }
+    rules.push(ALLOW);
+    rules
+}
+
+/// The command installs the filter before it starts, or does not start. Call it after
+/// `Ruleset::confine`, which sets the `no_new_privs` that a filter needs.
+pub fn shield_this_process(command: &mut Command) {
+    let mut filter = vec![load(ARCH)];
+    for abi in &ABIS {
+        filter.extend(
+            abi.names
+                .iter()
+                .flat_map(|name| when(*name, rules(abi, std::process::id()))),
+        );
+    }
+    filter.push(ALLOW);
+    // SAFETY: between fork and exec the closure makes one system call, with a filter that it owns.
+    unsafe {
+        command.pre_exec(move || {
+            let program = libc::sock_fprog {
+                len: filter.len() as u16,
+                filter: filter.as_mut_ptr(),
+            };
+            checked(libc::prctl(
+                libc::PR_SET_SECCOMP,
+                c_ulong::from(libc::SECCOMP_MODE_FILTER),
+                &program,
+            ))
+            .map(drop)
+        });
+    }
+}
