@@ -1,14 +1,20 @@
 //! MCP against scripted servers. `scripts/interop` tries the official ones.
 
+mod offer;
+mod results;
+mod scripted;
+mod stalls;
+
 use crate::harness::*;
 
 /// A legacy server in shell. It pages its tools, pings us in mid-call, and dies or hangs on demand.
+/// As early SDKs do, it exits at a method of the stateless era.
 const LEGACY: &str = r#"echo started >> starts; echo not json
 while read -r line; do
   id=$(echo "$line" | sed -n 's/^{"id":\([0-9]*\),.*/\1/p')
   reply() { echo "{\"jsonrpc\":\"2.0\",\"id\":$id,$1}"; }
   case $line in
-    *server/discover*) reply '"error":{"code":-32601,"message":"unknown"}';;
+    *server/discover*) exit 1;;
     *'"initialize"'*) reply '"result":{"protocolVersion":"2025-06-18"}';;
     *'"cursor":""'*) reply '"result":{"tools":[{"name":"a.b"},{"name":"unlisted"}]}';;
     *tools/list*) reply '"result":{"tools":[{"name":"work"}],"nextCursor":""}';;

@@ -46,6 +46,8 @@ CHECKS: dict[str, Callable[[], str]] = {
     "mcp-stdio-stateless": check_mcp.stdio_stateless,
     "mcp-http-legacy": check_mcp.http_legacy,
     "mcp-http-stateless": check_mcp.http_stateless,
+    "mcp-stdio-old-sdk": check_mcp.stdio_old_sdk,
+    "mcp-http-old-sdk": check_mcp.http_old_sdk,
     "openai": check_openai.package,
     "page": page,
 }

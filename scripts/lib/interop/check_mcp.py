@@ -15,6 +15,7 @@ from . import outside
 
 HERE = Path(__file__).resolve().parent
 STATELESS = "2026-07-28"
+ONLY_STATELESS = {"STATELESS_ONLY": "1"}
 TEXT = "blåbær 蟹 🦀"
 
 
@@ -99,11 +100,12 @@ def stdio_stateless() -> str:
     """The "time" reference server and the official Python SDK over stdio."""
     time = {"command": str(python_bin() / "mcp-server-time")}
     sdk = {"command": str(python_bin() / "python"), "args": [str(HERE / "mcp_sdk_server.py")]}
-    with agent_with(time=time, sdk=sdk) as agent:
+    with agent_with(time=time, both=sdk, sdk={**sdk, "env": ONLY_STATELESS}) as agent:
         noon = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
         agent.call("time__convert_time", noon, "21:00")
         agent.call("time__get_current_time", {"timezone": "Mars/Olympus"}, "Mars/Olympus", status="error")
         agent.call("sdk__greet", {"name": TEXT}, f"Hello {TEXT}, in {STATELESS}")
+        agent.call("both__greet", {"name": TEXT}, f"Hello {TEXT}, in 2025-11-25")
     return f"a result and an error; the SDK saw version {STATELESS}"
 
 
@@ -130,10 +132,39 @@ def http_stateless() -> str:
     port = free_port()
     command = [str(python_bin() / "python"), str(HERE / "mcp_sdk_server.py"), str(port)]
     with (
-        outside.serving(command, f"http://127.0.0.1:{port}/"),
+        outside.serving(command, f"http://127.0.0.1:{port}/", ONLY_STATELESS),
         agent_with(sdk={"url": f"http://127.0.0.1:{port}/mcp"}) as agent,
     ):
         for name in ("Ada", TEXT):
             agent.call("sdk__greet", {"name": name}, f"Hello {name}, in {STATELESS}")
         agent.call("sdk__greet", {}, "name", status="error")
     return f"the SDK saw version {STATELESS}, and accepted a plain and an encoded argument header"
+
+
+def old_sdk(version: str, *pins: str) -> list[str]:
+    """The command for a server on an early SDK, with the libraries of its day."""
+    folder = outside.pip(f"mcp-python-{version}", f"mcp=={version}", "pydantic==2.11.7", *pins)
+    return [str(folder / "bin/python"), str(HERE / "mcp_old_sdk_server.py")]
+
+
+def stdio_old_sdk() -> str:
+    """Python SDK 1.6.0, which exits at a method that it does not know, over stdio."""
+    program, *arguments = old_sdk("1.6.0")
+    with agent_with(old={"command": program, "args": arguments, "timeoutSeconds": 3}) as agent:
+        agent.call("old__repeat", {"text": TEXT, "times": 2}, TEXT * 2)
+        agent.call("old__hang", {}, "did not answer in time", status="error")
+        agent.call("old__repeat", {"text": "again", "times": 1}, "again")
+    return "a result, a tool that blocks the server, and a result after it"
+
+
+def http_old_sdk() -> str:
+    """Python SDK 1.10.1, which redirects /mcp, over Streamable HTTP with and without sessions."""
+    for mode in ("sessions", "sessionless"):
+        port = free_port()
+        command = [*old_sdk("1.10.1", "starlette==0.47.1"), str(port), mode]
+        url = f"http://127.0.0.1:{port}/mcp"
+        with outside.serving(command, f"http://127.0.0.1:{port}/"), agent_with(old={"url": url}) as agent:
+            seen = agent.call("old__repeat", {"text": TEXT, "times": 1}, TEXT)
+            expect(seen == TEXT, f"structured content that repeats the text was kept: {seen}")
+            agent.call("old__repeat", {"text": "a few words ", "times": 270_000}, "[Cut: 3164 KiB in all")
+    return "a redirect, a result shown once, and an event of 6 MiB"

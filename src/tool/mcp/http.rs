@@ -1,6 +1,6 @@
 //! MCP over Streamable HTTP: each message is a POST, answered with JSON or with events.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,97 +11,97 @@ use serde_json::Value;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-use super::protocol::{ListedTool, STATELESS, Signs, Trouble};
-use crate::base::cancel::{Cancel, Halt};
+use super::events::{McpEvents, interrupted};
+use super::inflow::{Inflow, McpRoom, RpcMessage};
+use super::protocol::{STATELESS, Signs, Trouble};
+use super::redirect;
+use crate::base::cancel::{Cancel, Halt, Stop};
 use crate::base::threads::lock;
-use crate::base::{net, sse, text};
+use crate::base::{net, text};
 use crate::config::Strings;
-use crate::limits::MCP_MESSAGE_BYTES;
-use crate::storage::disk;
+use crate::limits::REDIRECTS;
 
-pub struct Http {
-    url: String,
+pub struct Http(Arc<McpEndpoint>);
+
+struct McpEndpoint {
+    /// Where the last redirect led, so that only the first message makes the detour.
+    url: Mutex<String>,
     headers: Strings,
-    session: Arc<Mutex<Option<String>>>,
+    session: Mutex<Option<String>>,
     signs: Arc<Signs>,
+    room: McpRoom,
 }
 
 /// One request, with all that it needs to run on another thread.
 struct Post {
     client: Agent,
-    url: String,
+    endpoint: Arc<McpEndpoint>,
     headers: Vec<(String, String)>,
-    session: Arc<Mutex<Option<String>>>,
-    signs: Arc<Signs>,
+    /// Ends when nobody waits for the reply any more.
+    wanted: Arc<Cancel>,
 }
 
 impl Http {
-    pub fn new(url: &str, headers: &Strings, signs: Arc<Signs>) -> Http {
-        Http {
-            url: url.trim().to_owned(),
+    pub fn new(url: &str, headers: &Strings, signs: Arc<Signs>, room: McpRoom) -> Http {
+        Http(Arc::new(McpEndpoint {
+            url: url.trim().to_owned().into(),
             headers: headers.clone(),
-            session: Arc::default(),
+            session: Mutex::default(),
             signs,
-        }
+            room,
+        }))
     }
 
+    /// `mirrored` pairs the name of an argument with that of the header which repeats it.
     pub fn send(
         &self,
         message: &Value,
         version: &str,
-        tool: Option<&ListedTool>,
+        mirrored: &[(String, String)],
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<Value, Trouble> {
-        let mut headers: Vec<_> = self.headers.clone().into_iter().collect();
-        if version.is_empty() {
-            *lock(&self.session) = None;
-        } else {
+    ) -> Result<Option<RpcMessage>, Trouble> {
+        let mut headers: Vec<_> = self.0.headers.clone().into_iter().collect();
+        if !version.is_empty() {
             headers.push(("mcp-protocol-version".into(), version.into()));
         }
         if version == STATELESS {
-            headers.extend(routing_headers(message, tool));
+            headers.extend(routing_headers(message, mirrored));
         }
-        let client = net::client(&self.url, None)
-            .map_err(Trouble::Broken)?
-            .timeout_global(Some(wait))
-            .build()
-            .new_agent();
-        let (session, signs) = (Arc::clone(&self.session), Arc::clone(&self.signs));
+        let url = lock(&self.0.url).clone();
+        let config = net::client(&url, None).map_err(Trouble::Broken)?;
+        let client = config.timeout_global(Some(wait)).build().new_agent();
+        let wanted = Arc::<Cancel>::default();
+        wanted.stop_after(wait);
         let post = Post {
             client: client.clone(),
-            url: self.url.clone(),
+            endpoint: Arc::clone(&self.0),
             headers,
-            session,
-            signs,
+            wanted: Arc::clone(&wanted),
         };
         let message = message.clone();
         let outcome = cancel.detach(move || post.exchange(&message));
+        let late = wanted.check().is_err();
+        wanted.stop(Stop::Aborted);
         client.shutdown();
-        outcome.map_err(|halt| match halt {
-            Halt::Stopped(_) => Trouble::Unanswered,
-            Halt::Failed(error) => Trouble::Broken(error.message),
-        })?
+        match outcome {
+            Ok(Err(Trouble::Broken(_))) if late => Err(Trouble::Unanswered),
+            Ok(reply) => reply,
+            Err(Halt::Stopped(_)) => Err(Trouble::Unanswered),
+            Err(Halt::Failed(error)) => Err(Trouble::Broken(error.message)),
+        }
     }
 }
 
 /// The stateless era repeats parts of the message in headers, for proxies to route by.
-fn routing_headers(message: &Value, tool: Option<&ListedTool>) -> Vec<(String, String)> {
+fn routing_headers(message: &Value, mirrored: &[(String, String)]) -> Vec<(String, String)> {
     let mut headers = vec![
         ("mcp-method".to_owned(), &message["method"]),
         ("mcp-name".to_owned(), &message["params"]["name"]),
     ];
-    for (name, property) in tool
-        .and_then(|tool| tool.input_schema["properties"].as_object())
-        .into_iter()
-        .flatten()
-    {
-        if let Some(header) = property["x-mcp-header"].as_str() {
-            headers.push((
-                format!("mcp-param-{header}"),
-                &message["params"]["arguments"][name],
-            ));
-        }
+    for (argument, header) in mirrored {
+        let value = &message["params"]["arguments"][argument];
+        headers.push((format!("mcp-param-{header}"), value));
     }
     let written = |value: &Value| {
         let text = value
@@ -124,90 +124,106 @@ fn routing_headers(message: &Value, tool: Option<&ListedTool>) -> Vec<(String, S
 }
 
 impl Post {
-    fn post(&self, message: &Value) -> Result<Response<Body>, Trouble> {
-        let request = self
+    fn post(&self, message: &str) -> Result<Response<Body>, Trouble> {
+        let mut url = lock(&self.endpoint.url).clone();
+        for _ in 0..=REDIRECTS {
+            let response = self.post_to(&url, message)?;
+            // Not 303, which says that the request has been carried out.
+            let moved = matches!(response.status().as_u16(), 301 | 302 | 307 | 308);
+            let Some(location) = header(&response, "location").filter(|_| moved) else {
+                *lock(&self.endpoint.url) = url;
+                return Ok(response);
+            };
+            url = redirect::follow(&url, location).map_err(Trouble::Broken)?;
+        }
+        Err(Trouble::Broken(format!("more than {REDIRECTS} redirects")))
+    }
+
+    fn post_to(&self, url: &str, message: &str) -> Result<Response<Body>, Trouble> {
+        self.wanted.check().map_err(|_| Trouble::Unanswered)?;
+        let mut request = self
             .client
-            .post(&self.url)
-            .header("content-type", "application/json");
-        let mut request = request.header("accept", "application/json, text/event-stream");
-        let session = lock(&self.session)
-            .clone()
-            .map(|id| ("mcp-session-id".to_owned(), id));
+            .post(url)
+            .header("content-type", "application/json")
+            .header("accept", "application/json, text/event-stream");
+        let session = lock(&self.endpoint.session).clone();
+        let session = session.map(|id| ("mcp-session-id".to_owned(), id));
         for (name, value) in self.headers.iter().chain(&session) {
             request = request.header(name, value);
         }
-        match request.send(message.to_string()) {
-            Ok(response) if response.status() == 404 && session.is_some() => Err(Trouble::Expired),
-            Ok(response) => Ok(response),
-            Err(ureq::Error::Timeout(_)) => Err(Trouble::Unanswered),
-            Err(error) => {
-                self.signs.dead.store(true, SeqCst);
-                Err(Trouble::Broken(net::describe(&error)))
-            }
-        }
+        let trouble = match request.send(message) {
+            Ok(response) if response.status() == 404 && session.is_some() => Trouble::Expired,
+            Ok(response) => return Ok(response),
+            Err(ureq::Error::Timeout(_)) => return Err(Trouble::Unanswered),
+            // We closed the connection ourselves, which says nothing about the session.
+            Err(_) if self.wanted.check().is_err() => return Err(Trouble::Unanswered),
+            Err(error) => Trouble::Broken(net::describe(&error)),
+        };
+        self.endpoint.signs.dead.store(true, SeqCst);
+        Err(trouble)
     }
 
-    fn exchange(&self, message: &Value) -> Result<Value, Trouble> {
-        let response = self.post(message)?;
+    fn exchange(&self, message: &Value) -> Result<Option<RpcMessage>, Trouble> {
+        let response = self.post(&message.to_string())?;
         let status = response.status();
-        if let Some(id) = response
-            .headers()
-            .get("mcp-session-id")
-            .filter(|_| message["method"] == "initialize")
-        {
-            *lock(&self.session) = id.to_str().ok().map(str::to_owned);
+        if message["method"] == "initialize" {
+            *lock(&self.endpoint.session) = header(&response, "mcp-session-id").map(str::to_owned);
         }
-        let Some(id) = message.get("id") else {
-            return Ok(Value::Null);
+        let Some(id) = message["id"].as_u64() else {
+            return Ok(None);
         };
         let streams = response.body().mime_type() == Some("text/event-stream");
-        let body = response.into_body().into_reader();
+        let body = BufReader::new(response.into_body().into_reader());
         if streams {
-            return self.reply_in(body, id);
+            return self.reply_in(body, id).map(Some);
         }
         // Some servers answer a forgotten session with 400, so start over after any such refusal.
-        self.signs
-            .dead
-            .fetch_or(status == 400 && lock(&self.session).is_some(), SeqCst);
-        let (bytes, _) =
-            disk::read_up_to(body, MCP_MESSAGE_BYTES).map_err(|_| Trouble::Unanswered)?;
-        let reply = serde_json::from_slice(&bytes)
-            .ok()
-            .filter(|reply: &Value| reply.get("jsonrpc").is_some());
-        reply.ok_or_else(|| {
-            Trouble::Broken(format!(
-                "HTTP {status}: {}",
-                text::preview(&String::from_utf8_lossy(&bytes), 200)
-            ))
-        })
+        if status == 400 && lock(&self.endpoint.session).is_some() {
+            self.endpoint.signs.dead.store(true, SeqCst);
+        }
+        let reply = self.whole(body)?;
+        if !reply.envelope().is_some_and(|reply| reply.is_reply()) {
+            let said = text::preview(&reply.text, 200);
+            return Err(Trouble::Broken(format!("HTTP {status}: {said}")));
+        }
+        Ok(Some(reply))
     }
 
-    fn reply_in(&self, mut stream: impl Read, id: &Value) -> Result<Value, Trouble> {
-        let (mut decoder, mut buffer) = (sse::EventReader::default(), vec![0; 16 << 10]);
+    fn whole(&self, mut body: impl BufRead) -> Result<RpcMessage, Trouble> {
+        let mut inflow = Inflow::new(&self.endpoint.room);
         loop {
-            let read = stream.read(&mut buffer).map_err(|_| Trouble::Unanswered)?;
-            let events = if read == 0 {
-                Ok(Vec::from_iter(decoder.finish()))
-            } else {
-                decoder.push(&buffer[..read])
-            };
-            let events = events
-                .map_err(|_| Trouble::Broken("the server sent an event of over 2 MiB".into()))?;
-            for message in events
-                .iter()
-                .filter_map(|data| serde_json::from_str::<Value>(data).ok())
-            {
-                if message.get("method").is_some() {
-                    let _ = self.signs.answer(&message).map(|answer| self.post(&answer));
-                } else if message["id"] == *id {
-                    return Ok(message);
-                }
+            let bytes = body.fill_buf().map_err(interrupted)?;
+            if bytes.is_empty() {
+                return inflow.finish(&self.wanted);
             }
-            if read == 0 {
-                return Err(Trouble::Broken(
-                    "the server closed the stream without a reply".into(),
-                ));
-            }
+            inflow.push(bytes)?;
+            let length = bytes.len();
+            body.consume(length);
         }
     }
+
+    fn reply_in(&self, stream: impl BufRead, id: u64) -> Result<RpcMessage, Trouble> {
+        let mut events = McpEvents::new(stream);
+        while let Some(event) = events.next(&self.endpoint.room)? {
+            let message = event.finish(&self.wanted)?;
+            let Some(envelope) = message.envelope() else {
+                continue;
+            };
+            if envelope.answers() == Some(id) {
+                return Ok(message);
+            }
+            if let Some(answer) = self.endpoint.signs.answer(&envelope) {
+                // Its room is not held while we wait for the server.
+                drop(message);
+                let _ = self.post(&answer);
+            }
+        }
+        Err(Trouble::Broken(
+            "the server closed the stream without a reply".into(),
+        ))
+    }
+}
+
+fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }

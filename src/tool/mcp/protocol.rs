@@ -4,19 +4,13 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
+
+use super::raw::{self, RawField};
 
 pub const STATELESS: &str = "2026-07-28";
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ListedTool {
-    pub name: String,
-    pub description: Option<String>,
-    #[serde(default)]
-    pub input_schema: Value,
-}
+/// A name, an id or an address in a server's message. A longer one is not taken.
+pub const MCP_NAME_BYTES: usize = 1024;
 
 pub enum Trouble {
     Rpc {
@@ -40,6 +34,52 @@ impl fmt::Display for Trouble {
     }
 }
 
+/// Any JSON-RPC message.
+#[derive(Deserialize)]
+pub struct RpcEnvelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: RawField<'a>,
+    id: RawField<'a>,
+    /// A server's own ids can equal ours, so only this tells a request from a reply.
+    method: RawField<'a>,
+    pub result: RawField<'a>,
+    error: RawField<'a>,
+}
+
+#[derive(Deserialize)]
+struct RpcError<'a> {
+    #[serde(borrow)]
+    code: RawField<'a>,
+    message: RawField<'a>,
+}
+
+impl RpcEnvelope<'_> {
+    /// False for the JSON of a proxy's error page.
+    pub fn is_reply(&self) -> bool {
+        self.jsonrpc.is_some() && self.method.is_none()
+    }
+
+    /// The request of ours that this answers. Some servers return the number as a string.
+    pub fn answers(&self) -> Option<u64> {
+        if self.method.is_some() {
+            return None;
+        }
+        self.id?.get().trim_matches('"').parse().ok()
+    }
+
+    pub fn failure(&self) -> Option<Trouble> {
+        let error: RpcError = raw::fields(self.error?.get()).unwrap_or(RpcError {
+            code: None,
+            message: self.error,
+        });
+        let code = error.code.and_then(|code| code.get().parse().ok());
+        Some(Trouble::Rpc {
+            code: code.unwrap_or(0),
+            message: raw::start(error.message, 500),
+        })
+    }
+}
+
 /// What a transport learns by itself.
 #[derive(Default)]
 pub struct Signs {
@@ -49,17 +89,17 @@ pub struct Signs {
 
 impl Signs {
     /// Handles a message that the server started, and returns our answer if it needs one.
-    pub fn answer(&self, message: &Value) -> Option<Value> {
-        self.list_changed.fetch_or(
-            message["method"] == "notifications/tools/list_changed",
-            SeqCst,
-        );
-        let id = message.get("id")?;
-        Some(match message["method"] == "ping" {
-            true => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-            false => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "not supported"}})
-            }
-        })
+    pub fn answer(&self, message: &RpcEnvelope) -> Option<String> {
+        let method = raw::start(Some(message.method?), MCP_NAME_BYTES);
+        if method == "notifications/tools/list_changed" {
+            self.list_changed.store(true, SeqCst);
+        }
+        let id = message.id.filter(|id| id.get().len() <= MCP_NAME_BYTES)?;
+        let outcome = if method == "ping" {
+            r#""result":{}"#
+        } else {
+            r#""error":{"code":-32601,"message":"not supported"}"#
+        };
+        Some(format!(r#"{{"id":{id},"jsonrpc":"2.0",{outcome}}}"#))
     }
 }

@@ -1,73 +1,55 @@
-//! Tools from MCP servers. Each server starts in the background, and again when it has died.
-//! Its last tool list is kept on disk, so a slow start neither delays a run nor changes its prompt.
+//! All MCP servers, and which of their tools a model is offered.
 
-use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::client::Client;
-use super::protocol::{ListedTool, Trouble};
+use super::catalogue::McpTool;
+use super::inflow::{McpRoom, RpcMessage};
+use super::protocol::Trouble;
+use super::server::Server;
+use crate::base::budget::Budget;
 use crate::base::cancel::{Cancel, Stop};
-use crate::base::hash::released_hash;
-use crate::base::masks::mask;
 use crate::base::message::ToolSpec;
 use crate::base::text;
-use crate::base::threads::{lock, spawn};
-use crate::config::{Config, McpServer};
-use crate::limits::{MCP_BACK_OFF, MCP_FIRST_LIST_WAIT, Seconds};
-use crate::storage::disk;
+use crate::base::threads::lock;
+use crate::config::Config;
+use crate::limits::{MCP_FIRST_LIST_WAIT, Seconds};
 use crate::tool::outcome::{Fault, fault};
+
+/// The tools of all servers in one request. OpenAI takes 128, with ours. Others are left out, with a warning.
+const MCP_OFFERED_TOOLS: usize = 112;
+/// Their descriptions and schemas, which could otherwise fill any window. Likewise.
+const MCP_OFFERED_BYTES: usize = 256 << 10;
 
 pub struct Servers {
     servers: Vec<Arc<Server>>,
     started: OnceLock<Instant>,
-}
-
-struct Server {
-    name: String,
-    config: McpServer,
-    home: PathBuf,
-    state: Mutex<ServerState>,
-    connecting: AtomicBool,
-    closing: Cancel,
-}
-
-#[derive(Default)]
-struct ServerState {
-    client: Option<Arc<Client>>,
-    tools: Option<Arc<Vec<ListedTool>>>,
-    failures: u32,
-    /// The last failure to start, and when to try again.
-    down: Option<(String, Instant)>,
+    /// What was last logged about tools that are not offered.
+    warning: Mutex<String>,
 }
 
 impl Servers {
-    pub fn new(config: &Config, _documents: &Arc<crate::base::budget::Budget>) -> Servers {
-        let server = |(name, server): (&String, &McpServer)| {
-            Arc::new(Server {
-                name: name.clone(),
-                config: server.clone(),
-                home: config.home.clone(),
-                state: Default::default(),
-                connecting: Default::default(),
-                closing: Default::default(),
-            })
+    pub fn new(config: &Config, documents: &Arc<Budget>) -> Servers {
+        let room = McpRoom {
+            folder: config.home.join("mcp"),
+            budget: Arc::clone(documents),
         };
+        let servers = config.mcp_servers.iter();
+        let servers =
+            servers.map(|(name, own)| Server::new(name, own, config.home.clone(), room.clone()));
         Servers {
-            servers: config.mcp_servers.iter().map(server).collect(),
+            servers: servers.collect(),
             started: OnceLock::new(),
+            warning: Mutex::default(),
         }
     }
 
     pub fn start(&self) -> Instant {
         let started = *self.started.get_or_init(|| {
-            self.servers
-                .iter()
-                .for_each(|server| lock(&server.state).tools = server.remembered());
+            self.servers.iter().for_each(|server| server.recall_tools());
             Instant::now()
         });
         self.servers.iter().for_each(Server::revive);
@@ -76,201 +58,116 @@ impl Servers {
 
     pub fn tools(&self, cancel: &Cancel) -> Result<Vec<ToolSpec>, Stop> {
         let started = self.start();
-        let mut tools = Vec::new();
         for server in &self.servers {
-            while lock(&server.state).tools.is_none()
-                && server.connecting.load(SeqCst)
-                && started.elapsed() < MCP_FIRST_LIST_WAIT
-            {
+            while server.awaits_first_list() && started.elapsed() < MCP_FIRST_LIST_WAIT {
                 cancel.sleep(Duration::from_millis(5))?;
             }
-            tools.extend(server.taken().iter().map(|tool| server.spec(tool)));
         }
-        Ok(tools)
+        let offered = self.offered().into_iter().flatten();
+        Ok(offered.map(|tool| tool.spec.clone()).collect())
     }
 
-    /// Each server's name, with the number of its tools or why it does not start. Waits for all.
+    /// The tools on offer, for each server. Servers take turns, so a large one crowds out no other.
+    fn offered(&self) -> Vec<Vec<Arc<McpTool>>> {
+        let listed: Vec<_> = self.servers.iter().map(|server| server.tools()).collect();
+        let mut offered = vec![Vec::new(); listed.len()];
+        let (mut names, mut bytes) = (BTreeSet::new(), 0);
+        for turn in 0..listed.iter().map(Vec::len).max().unwrap_or(0) {
+            for (tools, offered) in listed.iter().zip(&mut offered) {
+                let Some(tool) = tools.get(turn) else {
+                    continue;
+                };
+                let fits =
+                    names.len() < MCP_OFFERED_TOOLS && bytes + tool.bytes() <= MCP_OFFERED_BYTES;
+                // `a` with `b__c` and `a__b` with `c` have one name, and providers refuse it twice.
+                if fits && names.insert(&tool.spec.name) {
+                    bytes += tool.bytes();
+                    offered.push(Arc::clone(tool));
+                }
+            }
+        }
+        self.warn_of_rest(&listed, &offered);
+        offered
+    }
+
+    fn warn_of_rest(&self, listed: &[Vec<Arc<McpTool>>], offered: &[Vec<Arc<McpTool>>]) {
+        let mut short = Vec::new();
+        for ((server, listed), offered) in self.servers.iter().zip(listed).zip(offered) {
+            if offered.len() < listed.len() {
+                let (name, offered, listed) = (&server.name, offered.len(), listed.len());
+                short.push(format!(
+                    "mcpServers.{name}.tools ({offered} of {listed} offered)"
+                ));
+            }
+        }
+        let short = short.join(", ");
+        let known = std::mem::replace(&mut *lock(&self.warning), short.clone());
+        if !short.is_empty() && short != known {
+            log::warn!(
+                "A model is offered at most {MCP_OFFERED_TOOLS} MCP tools, in {}, and each name once. \
+                 Name the ones that you need in {short}.",
+                text::size(MCP_OFFERED_BYTES as u64)
+            );
+        }
+    }
+
+    /// Each server's name, with the number of its tools on offer or why it does not start. Waits for all.
     pub fn examine(&self) -> Vec<(&str, Result<usize, String>)> {
         self.start();
-        let examine = |server: &Arc<Server>| {
-            server
-                .client(&Cancel::default())
-                .map(|_| server.taken().len())
-        };
-        self.servers
-            .iter()
-            .map(|server| (server.name.as_str(), examine(server)))
+        let up = |server: &Arc<Server>| server.client(&Cancel::default()).map(drop);
+        let states: Vec<_> = self.servers.iter().map(up).collect();
+        let all = self.servers.iter().zip(states).zip(self.offered());
+        all.map(|((server, up), tools)| (server.name.as_str(), up.map(|()| tools.len())))
             .collect()
     }
 
-    /// A call is never repeated by us: it may have run.
-    pub fn call(
+    fn find(&self, name: &str) -> Option<(&Arc<Server>, Arc<McpTool>)> {
+        // What is on offer goes first. A run may also know a tool that has since lost its place.
+        let offered = self.servers.iter().zip(self.offered());
+        let listed = self.servers.iter().map(|server| (server, server.tools()));
+        offered.chain(listed).find_map(|(server, tools)| {
+            let tool = tools.into_iter().find(|tool| tool.spec.name == name)?;
+            Some((server, tool))
+        })
+    }
+
+    /// A call that may have run is never repeated.
+    pub(super) fn call(
         &self,
         name: &str,
         arguments: Value,
         usual_wait: Seconds,
         cancel: &Cancel,
-    ) -> Result<Value, Fault> {
-        let found = self.servers.iter().find_map(|server| {
-            Some((
-                server,
-                server
-                    .taken()
-                    .into_iter()
-                    .find(|tool| server.spec(tool).name == name)?,
-            ))
-        });
-        let (server, tool) = found
-            .ok_or_else(|| fault("its server no longer has this tool", "Use another tool."))?;
-        let down = |problem| {
-            fault(
-                format!("the MCP server {} is down: {problem}", server.name),
-                "Try again later.",
-            )
+    ) -> Result<RpcMessage, Fault> {
+        let gone = || fault("its server no longer has this tool", "Use another tool.");
+        let (server, tool) = self.find(name).ok_or_else(gone)?;
+        let arguments = tool.own_arguments(arguments);
+        let wait = server.config.timeout_seconds.unwrap_or(usual_wait).0;
+        let connect = || {
+            server.client(cancel).map_err(|problem| {
+                let problem = format!("the MCP server {} is down: {problem}", server.name);
+                fault(problem, "Try again later.")
+            })
         };
-        let client = server.client(cancel).map_err(down)?;
-        let timeout = server.config.timeout_seconds.unwrap_or(usual_wait).0;
-        match client.call(&tool, arguments, timeout, cancel) {
-            Ok(result) => Ok(result),
-            Err(trouble @ Trouble::Rpc { .. }) => Err(fault(
-                trouble.to_string(),
-                "Check the arguments before retrying.",
-            )),
-            Err(trouble) => Err(fault(
+        let mut reply = connect()?.call(&tool, &arguments, wait, cancel);
+        if matches!(reply, Err(Trouble::Expired)) {
+            reply = connect()?.call(&tool, &arguments, wait, cancel);
+        }
+        reply.map_err(|trouble| match trouble {
+            Trouble::Rpc { .. } => {
+                fault(trouble.to_string(), "Check the arguments before retrying.")
+            }
+            Trouble::Expired => fault(trouble.to_string(), "Try again later."),
+            Trouble::Unanswered | Trouble::Broken(_) => fault(
                 format!("{trouble}; the outcome is unknown"),
                 "Check whether it took effect before retrying.",
-            )),
-        }
+            ),
+        })
     }
 }
 
 impl Drop for Servers {
     fn drop(&mut self) {
-        for server in &self.servers {
-            server.closing.stop(Stop::Shutdown);
-            lock(&server.state).client = None;
-        }
-    }
-}
-
-impl Server {
-    fn cache(&self) -> PathBuf {
-        self.home.join("mcp").join(format!("{}.json", self.name))
-    }
-
-    fn remembered(&self) -> Option<Arc<Vec<ListedTool>>> {
-        serde_json::from_slice(&std::fs::read(self.cache()).ok()?)
-            .ok()
-            .map(Arc::new)
-    }
-
-    /// The tools that the config takes from this server.
-    fn taken(&self) -> Vec<ListedTool> {
-        let tools = lock(&self.state).tools.clone().unwrap_or_default();
-        tools
-            .iter()
-            .filter(|tool| {
-                self.config
-                    .tools
-                    .as_ref()
-                    .is_none_or(|list| list.contains(&tool.name))
-            })
-            .cloned()
-            .collect()
-    }
-
-    fn spec(&self, tool: &ListedTool) -> ToolSpec {
-        let full = format!("{}__{}", self.name, tool.name);
-        let mut name = full.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        if name != full || name.len() > 64 {
-            name = format!(
-                "{}_{}",
-                text::head(&name, 57),
-                text::tail(&released_hash(&full), 6)
-            );
-        }
-        let mut schema = tool.input_schema.as_object().cloned().unwrap_or_default();
-        schema.remove("$schema");
-        schema.insert("type".into(), "object".into());
-        schema.entry("properties").or_insert(serde_json::json!({}));
-        let description = text::head(tool.description.as_deref().unwrap_or(""), 2000).to_owned();
-        ToolSpec {
-            name,
-            description,
-            parameters: serde_json::value::to_raw_value(&schema).unwrap_or_default(),
-        }
-    }
-
-    /// Starts the server, or lists its tools again, in the background if that is due.
-    fn revive(self: &Arc<Server>) {
-        let state = lock(&self.state);
-        let resting = state
-            .down
-            .as_ref()
-            .is_some_and(|(_, until)| Instant::now() < *until);
-        let well = state
-            .client
-            .as_ref()
-            .is_some_and(|client| client.is_alive() && !client.list_is_stale());
-        if well || resting || self.connecting.swap(true, SeqCst) {
-            return;
-        }
-        let server = Arc::clone(self);
-        let started = spawn("mcp-start", move || {
-            server.connect();
-            server.connecting.store(false, SeqCst);
-        });
-        self.connecting.fetch_and(started.is_ok(), SeqCst);
-    }
-
-    fn connect(&self) {
-        let living = lock(&self.state).client.take_if(|client| client.is_alive());
-        let client = living.map_or_else(
-            || Client::open(&self.name, &self.config, &self.home, &self.closing).map(Arc::new),
-            Ok,
-        );
-        let listed = client.and_then(|client| Ok((client.list(&self.closing)?, client)));
-        let mut state = lock(&self.state);
-        match listed {
-            _ if self.closing.check().is_err() => {}
-            Ok((tools, client)) => {
-                if state.tools.as_deref() != Some(&tools) {
-                    let json = serde_json::to_vec(&tools).unwrap_or_default();
-                    let _ = disk::make_folder(&self.home.join("mcp"))
-                        .and_then(|()| disk::replace(&self.cache(), &json, None));
-                }
-                *state = ServerState {
-                    client: Some(client),
-                    tools: Some(Arc::new(tools)),
-                    failures: 0,
-                    down: None,
-                };
-            }
-            Err(trouble) => {
-                log::error!("MCP server {}: {trouble}", self.name);
-                let wait = Duration::from_millis(500 << state.failures.min(8)).min(MCP_BACK_OFF);
-                (state.down, state.client) =
-                    (Some((trouble.to_string(), Instant::now() + wait)), None);
-                state.failures += 1;
-            }
-        }
-    }
-
-    fn client(self: &Arc<Server>, cancel: &Cancel) -> Result<Arc<Client>, String> {
-        self.revive();
-        while self.connecting.load(SeqCst) {
-            cancel
-                .sleep(Duration::from_millis(5))
-                .map_err(|_| "the run was stopped")?;
-        }
-        let state = lock(&self.state);
-        state.client.clone().ok_or_else(|| {
-            mask(
-                state
-                    .down
-                    .as_ref()
-                    .map_or("it cannot start", |(why, _)| why),
-            )
-        })
+        self.servers.iter().for_each(|server| server.close());
     }
 }

@@ -2,23 +2,28 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 use serde_json::Value;
 
+use super::inflow::{Inflow, McpRoom, RpcMessage};
 use super::protocol::{Signs, Trouble};
-use crate::base::cancel::Cancel;
+use crate::base::cancel::{Cancel, Stop};
 use crate::base::threads::{lock, spawn};
-use crate::config::McpServer;
-use crate::confine::child::{self, Group};
-use crate::limits::MCP_MESSAGE_BYTES;
+use crate::confine::child::Group;
+
+/// Messages that a server has yet to read. Further calls fail.
+const MCP_UNREAD_MESSAGES: usize = 256;
+/// From closing a server's input to killing it.
+const MCP_LEAVE_WAIT: Duration = Duration::from_millis(300);
+/// A longer line of a server's log is divided.
+const MCP_LOG_LINE_BYTES: u64 = 4096;
 
 pub struct Stdio {
     process: Mutex<Group>,
@@ -26,64 +31,67 @@ pub struct Stdio {
 }
 
 struct Pipes {
-    /// A socket and not a pipe, so that writing to a server that has stopped reading can time out.
-    input: Mutex<UnixStream>,
-    pending: Mutex<HashMap<u64, Sender<Value>>>,
-    /// The last line that was no message: usually why the server died.
+    /// A thread does the writing, so that no run waits for a server that reads slowly or not at all.
+    input: Mutex<Option<Sender<String>>>,
+    pending: Mutex<HashMap<u64, Sender<RpcMessage>>>,
+    /// The last line of its log: usually why the server died.
     last_words: Mutex<String>,
+    /// Why we stopped listening, if it was we who did.
+    given_up: Mutex<Option<String>>,
+    closing: Cancel,
     signs: Arc<Signs>,
 }
 
 impl Stdio {
     pub fn start(
         name: &str,
-        program: &str,
-        config: &McpServer,
-        home: &Path,
+        mut command: Command,
         signs: Arc<Signs>,
+        room: McpRoom,
     ) -> io::Result<Stdio> {
         let (input, their_input) = UnixStream::pair()?;
-        input.set_write_timeout(Some(Duration::from_millis(800)))?;
         let ((output, their_output), (errors, their_errors)) = (io::pipe()?, io::pipe()?);
-        let mut command = child::configured(program, &config.args, home);
         command
-            .envs(&config.env)
             .stdin(OwnedFd::from(their_input))
             .stdout(their_output)
             .stderr(their_errors);
-        let process = Group::spawn(command)?.into();
-        let shared = Arc::new(Pipes {
-            input: input.into(),
-            pending: Mutex::default(),
-            last_words: Mutex::default(),
-            signs,
-        });
-        let (reader, logger, name) = (Arc::clone(&shared), Arc::clone(&shared), name.to_owned());
-        spawn("mcp-read", move || reader.read(output))?;
-        spawn("mcp-log", move || {
-            for line in lines(errors, 4096).filter(|line| !line.trim_ascii().is_empty()) {
-                let line = String::from_utf8_lossy(line.trim_ascii()).into_owned();
-                log::debug!("MCP server {name}: {line}");
-                *lock(&logger.last_words) = line;
-            }
-        })?;
-        Ok(Stdio { process, shared })
+        let (lines, unwritten) = bounded(MCP_UNREAD_MESSAGES);
+        let stdio = Stdio {
+            process: Group::spawn(command)?.into(),
+            shared: Arc::new(Pipes {
+                input: Some(lines).into(),
+                pending: Mutex::default(),
+                last_words: Mutex::default(),
+                given_up: Mutex::default(),
+                closing: Cancel::default(),
+                signs,
+            }),
+        };
+        let [writer, reader, logger] = [(); 3].map(|()| Arc::clone(&stdio.shared));
+        let name = name.to_owned();
+        spawn("mcp-write", move || writer.write(&unwritten, input))?;
+        spawn("mcp-read", move || reader.read(output, &room))?;
+        spawn("mcp-log", move || logger.log(&name, errors))?;
+        Ok(stdio)
     }
 
-    pub fn send(&self, message: &Value, wait: Duration, cancel: &Cancel) -> Result<Value, Trouble> {
+    pub fn send(
+        &self,
+        message: &Value,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<Option<RpcMessage>, Trouble> {
         let Some(id) = message["id"].as_u64() else {
-            return self.shared.write(message).map(|()| Value::Null);
+            return self.shared.queue(message.to_string()).map(|()| None);
         };
         let (sender, reply) = bounded(1);
         lock(&self.shared.pending).insert(id, sender);
-        let outcome = self
-            .shared
-            .write(message)
-            .and_then(|()| match cancel.recv(&reply, wait) {
-                Ok(Some(reply)) => Ok(reply),
-                _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
-                _ => Err(Trouble::Unanswered),
-            });
+        let queued = self.shared.queue(message.to_string());
+        let outcome = queued.and_then(|()| match cancel.recv(&reply, wait) {
+            Ok(Some(reply)) => Ok(Some(reply)),
+            _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
+            _ => Err(Trouble::Unanswered),
+        });
         lock(&self.shared.pending).remove(&id);
         outcome
     }
@@ -92,8 +100,9 @@ impl Stdio {
 /// Closing its input asks a server to leave. What has not left after a moment is killed.
 impl Drop for Stdio {
     fn drop(&mut self) {
-        let _ = lock(&self.shared.input).shutdown(Shutdown::Both);
-        let deadline = Instant::now() + Duration::from_millis(300);
+        self.shared.closing.stop(Stop::Shutdown);
+        lock(&self.shared.input).take();
+        let deadline = Instant::now() + MCP_LEAVE_WAIT;
         while matches!(lock(&self.process).child.try_wait(), Ok(None)) && Instant::now() < deadline
         {
             std::thread::sleep(Duration::from_millis(5));
@@ -102,64 +111,85 @@ impl Drop for Stdio {
 }
 
 impl Pipes {
-    fn write(&self, message: &Value) -> Result<(), Trouble> {
-        if self.signs.dead.load(SeqCst)
-            || lock(&self.input)
-                .write_all(format!("{message}\n").as_bytes())
-                .is_err()
-        {
-            self.signs.dead.store(true, SeqCst);
+    fn queue(&self, message: String) -> Result<(), Trouble> {
+        let input = lock(&self.input);
+        let Some(input) = input.as_ref().filter(|_| !self.signs.dead.load(SeqCst)) else {
             return Err(self.death());
-        }
-        Ok(())
+        };
+        input.try_send(message + "\n").map_err(|error| match error {
+            TrySendError::Full(_) => Trouble::Unanswered,
+            TrySendError::Disconnected(_) => self.death(),
+        })
     }
 
     fn death(&self) -> Trouble {
-        Trouble::Broken(
-            format!("the server has stopped {}", lock(&self.last_words))
-                .trim()
-                .to_owned(),
-        )
+        let stopped = || format!("the server has stopped {}", lock(&self.last_words));
+        let why = lock(&self.given_up).clone().unwrap_or_else(stopped);
+        Trouble::Broken(why.trim().to_owned())
     }
 
-    fn read(&self, output: impl Read) {
-        for line in lines(output, MCP_MESSAGE_BYTES) {
-            if line.len() == MCP_MESSAGE_BYTES {
-                *lock(&self.last_words) = "after a message of over 8 MiB".into();
-                break;
-            }
-            let Ok(message) = serde_json::from_slice::<Value>(&line) else {
-                continue;
-            };
-            // A server's own ids can equal ours, so only `method` tells a request from a reply.
-            if message.get("method").is_some() {
-                let _ = self
-                    .signs
-                    .answer(&message)
-                    .map(|answer| self.write(&answer));
-            } else if let Some(waiter) = message["id"]
-                .as_u64()
-                .and_then(|id| lock(&self.pending).remove(&id))
-            {
-                let _ = waiter.send(message);
-            }
-        }
+    fn end(&self) {
         self.signs.dead.store(true, SeqCst);
         lock(&self.pending).clear();
     }
-}
 
-/// Lines, of which a longer one comes in pieces of `longest`.
-fn lines(source: impl Read, longest: usize) -> impl Iterator<Item = Vec<u8>> {
-    let mut source = BufReader::new(source);
-    std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        source
-            .by_ref()
-            .take(longest as u64)
-            .read_until(b'\n', &mut line)
-            .ok()
-            .filter(|&read| read > 0)
-            .map(|_| line)
-    })
+    fn write(&self, lines: &Receiver<String>, mut input: UnixStream) {
+        for line in lines {
+            if input.write_all(line.as_bytes()).is_err() {
+                return self.end();
+            }
+        }
+    }
+
+    fn read(&self, output: impl Read, room: &McpRoom) {
+        if let Err(trouble) = self.read_lines(BufReader::new(output), room) {
+            *lock(&self.given_up) = Some(trouble.to_string());
+        }
+        self.end();
+    }
+
+    fn read_lines(&self, mut output: impl BufRead, room: &McpRoom) -> Result<(), Trouble> {
+        let mut line = Inflow::new(room);
+        while let Ok(bytes @ [_, ..]) = output.fill_buf() {
+            let end = bytes.iter().position(|&byte| byte == b'\n');
+            let length = end.map_or(bytes.len(), |end| end + 1);
+            line.push(&bytes[..length])?;
+            output.consume(length);
+            if end.is_some() {
+                self.take(line.finish(&self.closing)?);
+                line = Inflow::new(room);
+            }
+        }
+        self.take(line.finish(&self.closing)?);
+        Ok(())
+    }
+
+    fn take(&self, message: RpcMessage) {
+        let Some(envelope) = message.envelope() else {
+            return;
+        };
+        if let Some(answer) = self.signs.answer(&envelope) {
+            let _ = self.queue(answer);
+        } else if let Some(id) = envelope.answers()
+            && let Some(waiter) = lock(&self.pending).remove(&id)
+        {
+            let _ = waiter.send(message);
+        }
+    }
+
+    fn log(&self, name: &str, errors: impl Read) {
+        let mut errors = BufReader::new(errors);
+        loop {
+            let mut line = Vec::new();
+            let mut piece = errors.by_ref().take(MCP_LOG_LINE_BYTES);
+            if !matches!(piece.read_until(b'\n', &mut line), Ok(1..)) {
+                return;
+            }
+            let line = String::from_utf8_lossy(line.trim_ascii());
+            if !line.is_empty() {
+                log::debug!("MCP server {name}: {line}");
+                *lock(&self.last_words) = line.into_owned();
+            }
+        }
+    }
 }
