@@ -285,7 +285,6 @@ fn set_types(out: &mut Keywords, types: Vec<&str>) {
 
 /// Adds the rules of `other`, which hold as well. Where both have one, ours stays.
 fn combine(ours: &mut Keywords, other: Keywords) {
-    let required = &names(ours.get("required")) | &names(other.get("required"));
     for (key, value) in other {
         match (key.as_str(), ours.get_mut(&key), value) {
             ("properties", Some(Value::Object(known)), Value::Object(more)) => {
@@ -297,6 +296,10 @@ fn combine(ours: &mut Keywords, other: Keywords) {
                     }
                 }
             }
+            ("required", Some(Value::Array(known)), Value::Array(mut more)) => {
+                more.retain(|name| !known.contains(name));
+                known.append(&mut more);
+            }
             ("description", Some(Value::String(known)), Value::String(more)) if *known != more => {
                 *known = format!("{known} {more}");
             }
@@ -305,7 +308,6 @@ fn combine(ours: &mut Keywords, other: Keywords) {
             (_, None, value) => drop(ours.insert(key, value)),
         }
     }
-    set_required(ours, required);
 }
 
 /// Turns a choice of objects into one object, since Anthropic and OpenAI refuse a choice at the root.
