@@ -20,6 +20,7 @@ mod layers;
 mod mcp;
 mod openai;
 mod owner;
+mod pages;
 mod prompt;
 mod properties;
 mod providers;

@@ -1,0 +1,14 @@
+//! The readable text of an HTML page, in one pass, with Markdown's marks where layout carries meaning.
+
+mod entities;
+mod layout;
+mod list;
+mod role;
+mod table;
+mod tokens;
+mod walk;
+
+/// `resolve` makes a link absolute.
+pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
+    walk::HtmlWalk::new(html, resolve).run()
+}
