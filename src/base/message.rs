@@ -54,6 +54,50 @@ pub struct Assistant {
     pub silent: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// How the provider arranged the reply. `content` is what people and other models get: the
+    /// thinking, the filtered text, and the calls. This is empty if that says it all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layout: Vec<ReplySlot>,
+}
+
+/// One block or item of a reply as it came.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ReplySlot {
+    /// The next thinking block of the content.
+    Thinking,
+    Text {
+        /// Absent if it equals the content's text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        item: ItemMarks,
+    },
+    /// The next call of the content.
+    Call {
+        #[serde(default, skip_serializing_if = "is_default")]
+        item: ItemMarks,
+    },
+}
+
+/// What the Responses API says about an item, and wants to be told again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ItemMarks {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+}
+
+impl ReplySlot {
+    /// An id ties an item to the reasoning before it, and is refused without that.
+    pub fn forget_id(&mut self) {
+        if let ReplySlot::Text { item, .. } | ReplySlot::Call { item } = self {
+            item.id = None;
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -119,6 +163,9 @@ pub struct Call {
     pub id: String,
     pub name: String,
     pub arguments: Value,
+    /// The same arguments as the model wrote them, if that was in another order or spelling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub argument_text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thought_signature: Option<String>,
     /// The arguments did not parse, and `{}` stands in for them. Such a call never runs.
@@ -226,6 +273,17 @@ pub fn text_of(content: &[Block]) -> Cow<'_, str> {
     }
 }
 
+impl Call {
+    /// The arguments for a request. A stored text that is no JSON object would spoil it.
+    pub fn written_arguments(&self) -> Box<RawValue> {
+        let text = self.argument_text.clone();
+        match text.map(RawValue::from_string) {
+            Some(Ok(written)) if written.get().starts_with('{') => written,
+            _ => serde_json::value::to_raw_value(&self.arguments).unwrap_or_default(),
+        }
+    }
+}
+
 impl Assistant {
     /// Text that no model of ours wrote: a delivery, or a client's own history.
     pub fn said(text: &str) -> Assistant {
@@ -297,7 +355,17 @@ pub enum Turn<'a> {
         thinking: Vec<&'a Block>,
         calls: Vec<Exchange<'a>>,
         own: bool,
+        /// The same three in their order, for the formats that have one.
+        parts: Vec<ReplyPart<'a>>,
     },
+}
+
+#[derive(Debug)]
+pub enum ReplyPart<'a> {
+    Thinking(&'a Block),
+    Text(Cow<'a, str>, ItemMarks),
+    /// A position in the turn's calls.
+    Call(usize, ItemMarks),
 }
 
 /// A call together with its result, so that neither can be sent without the other.
@@ -317,4 +385,11 @@ pub struct ToolSpec {
     pub description: String,
     /// JSON Schema, kept as text: small models do better when the properties keep their order.
     pub parameters: Box<RawValue>,
+}
+
+impl ToolSpec {
+    /// Their names are `<server>__<tool>`, and no built-in one looks so.
+    pub fn is_from_mcp(&self) -> bool {
+        self.name.contains("__")
+    }
 }

@@ -17,6 +17,9 @@ pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
   peacrab init
 A server that is running needs a restart to see the last two.";
 
+/// Silence while a model thinks, unless `firstTokenSeconds` is set. Then the attempt has timed out.
+const THINKING_WAIT: Duration = Duration::from_secs(900);
+
 /// Name, base URL, key variable.
 const WELL_KNOWN: [(&str, &str, &str); 14] = [
     ("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
@@ -73,11 +76,18 @@ pub struct Model {
     pub local: bool,
     pub window: Option<usize>,
     pub max_output: Option<usize>,
+    /// Each request must limit its output: Anthropic demands it, and without it OpenRouter wants
+    /// credit for the most that the model could write.
+    pub needs_output_cap: bool,
+    /// What the config says, which wins over what the server says.
+    pub vision: Option<bool>,
     /// The most calls at once, and the name (the provider's or the model's) that they are counted under.
     pub max_concurrent: Option<(String, usize)>,
     pub connect: Duration,
     pub first_token: Duration,
     pub stall: Duration,
+    /// The longest silence while the model thinks.
+    pub thinking: Duration,
     pub headers: Strings,
     pub extra_body: Map<String, Value>,
     pub ca_file: Option<PathBuf>,
@@ -98,6 +108,17 @@ pub struct Quirks {
     pub needs_thought_signature: bool,
     pub needs_alternation: bool,
     pub max_completion_tokens: bool,
+    pub no_mcp_tools: bool,
+    /// It refuses even the call ids that it made, as a router does that has changed its mind.
+    pub needs_portable_ids: bool,
+    /// It caches a prompt only up to a `cache_control` mark, also in Chat Completions.
+    pub needs_cache_marks: bool,
+    /// It wants `reasoning` back with the calls that it led to.
+    pub takes_reasoning: bool,
+    /// The most output that the model, or the account's credit, allows.
+    pub output_cap: Option<usize>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
 }
 
 impl Config {
@@ -138,7 +159,15 @@ impl Config {
                 .or(pick(shared))
                 .map_or(default, |seconds| seconds.0)
         };
-        let vision = matches!(provider, "openai" | "anthropic" | "gemini");
+        let vision = own.vision.or(shared.vision);
+        let usually_sees = matches!(provider, "openai" | "anthropic" | "gemini");
+        let api = own.api.as_deref().or(shared.api.as_deref());
+        let api = api.unwrap_or(usual_api(provider, id));
+        // Ollama sends nothing while the model writes a tool call.
+        let stall = seconds(
+            |p| p.stall_seconds,
+            Duration::from_secs(if local { 600 } else { 120 }),
+        );
         let name = format!("{provider}/{id}");
         let shared_most = shared
             .max_concurrent
@@ -147,12 +176,9 @@ impl Config {
         Ok(Model {
             provider: provider.to_owned(),
             id: id.to_owned(),
-            api: own
-                .api
-                .as_deref()
-                .or(shared.api.as_deref())
-                .unwrap_or(usual_api(provider, id))
-                .to_owned(),
+            api: api.to_owned(),
+            needs_output_cap: api == "anthropic-messages" || provider == "openrouter",
+            vision,
             api_key: configured_key
                 .or_else(|| variable(key_variable?))
                 .filter(|key| !key.is_empty()),
@@ -170,11 +196,8 @@ impl Config {
                 |p| p.first_token_seconds,
                 Duration::from_secs(if local { 900 } else { 180 }),
             ),
-            // Ollama sends nothing while the model writes a tool call.
-            stall: seconds(
-                |p| p.stall_seconds,
-                Duration::from_secs(if local { 600 } else { 120 }),
-            ),
+            stall,
+            thinking: seconds(|p| p.first_token_seconds, THINKING_WAIT).max(stall),
             headers: shared
                 .headers
                 .clone()
@@ -190,7 +213,10 @@ impl Config {
             ca_file: own.ca_file.clone().or(shared.ca_file.clone()),
             quirks: Quirks {
                 no_tools: !own.tools.or(shared.tools).unwrap_or(true),
-                no_images: !own.vision.or(shared.vision).unwrap_or(vision),
+                no_images: !vision.unwrap_or(usually_sees),
+                needs_cache_marks: provider == "openrouter"
+                    && id.trim_start_matches('~').starts_with("anthropic/"),
+                takes_reasoning: provider == "ollama",
                 no_stream_options: provider == "mistral",
                 needs_alternation: provider == "mistral",
                 needs_reasoning_content: matches!(provider, "deepseek" | "moonshot" | "zhipu"),

@@ -159,6 +159,20 @@ fn ask_one<A: Asker>(
                         format!("{name} cannot use tools, so it will only chat."),
                     );
                 }
+                if repaired.no_mcp_tools && !quirks.no_mcp_tools {
+                    let warning = format!(
+                        "{name} refused the request ({said}). Going on without the MCP tools."
+                    );
+                    asker.notice(Notice::Warning, warning);
+                }
+                if let Some(cap) = repaired
+                    .output_cap
+                    .filter(|_| repaired.output_cap != quirks.output_cap)
+                {
+                    let warning =
+                        format!("{name} is now asked for at most {cap} tokens a reply ({said}).");
+                    asker.notice(Notice::Warning, warning);
+                }
                 models.known.learn_quirks(model, repaired);
             }
             Next::DropImages if asker.lighten(model, &failure)? => tried.repairs += 1,

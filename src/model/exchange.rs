@@ -20,6 +20,13 @@ use crate::storage::disk;
 /// One pool thread's clients, which keep their connections warm, by all that they are made from.
 pub type Clients = HashMap<(String, Option<PathBuf>, Duration), Agent>;
 
+pub enum Heard {
+    /// The model made progress, and these pieces of it can be shown.
+    Pieces(Vec<Piece>),
+    /// The server is alive and its model is thinking, perhaps with nothing to show for it.
+    Thinking,
+}
+
 /// Lets another thread end a blocked read.
 #[derive(Default)]
 pub struct Connection(Mutex<ConnectionState>);
@@ -45,7 +52,7 @@ pub fn run(
     model: &Model,
     body: RequestBody,
     line: &Connection,
-    progress: &dyn Fn(Vec<Piece>),
+    heard: &dyn Fn(Heard),
     done: &dyn Fn(Result<Reply, Failure>),
 ) {
     if model.needs_key && model.api_key.is_none() {
@@ -66,8 +73,8 @@ pub fn run(
     let mut decoder = Decoder::new(wire::of(model), body.sent);
     match send(&client, model, body, reused) {
         Ok(mut stream) => {
-            let outcome = read_reply(&mut stream, &mut decoder, progress)
-                .and_then(|()| decoder.finish(progress));
+            let outcome = read_reply(&mut stream, &mut decoder, heard)
+                .and_then(|()| decoder.finish(&|pieces| heard(Heard::Pieces(pieces))));
             let succeeded = outcome.is_ok();
             done(outcome);
             if succeeded {
@@ -138,13 +145,18 @@ fn send(
 fn read_reply(
     stream: &mut impl Read,
     decoder: &mut Decoder,
-    progress: &dyn Fn(Vec<Piece>),
+    heard: &dyn Fn(Heard),
 ) -> Result<(), Failure> {
     let mut buffer = vec![0; 16 << 10];
     while !decoder.is_done() {
         match stream.read(&mut buffer) {
             Ok(0) => break,
-            Ok(read) => decoder.push(&buffer[..read], progress)?,
+            Ok(read) => {
+                decoder.push(&buffer[..read], &|pieces| heard(Heard::Pieces(pieces)))?;
+                if decoder.is_thinking() {
+                    heard(Heard::Thinking);
+                }
+            }
             Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
             Err(_) if decoder.is_complete() => break,
             Err(cause) => {

@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
+use super::json::field;
 use crate::base::cancel::Halt;
 use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::config::{Model, Quirks};
+
+/// The least output worth asking for. With credit for less, the account counts as empty.
+const LEAST_OUTPUT_TOKENS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
@@ -66,6 +71,19 @@ impl<Cause: Into<Halt>> From<Cause> for Miss {
 pub struct Sent {
     pub quirks: Quirks,
     pub has_images: bool,
+    pub has_mcp_tools: bool,
+}
+
+/// An error's body, or the object within it. Nothing is parsed that is not needed.
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Complaint<'a> {
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+    code: Option<&'a RawValue>,
+    message: Option<&'a RawValue>,
+    metadata: Option<&'a RawValue>,
+    /// In OpenRouter's metadata: what the vendor behind it said.
+    raw: Option<&'a RawValue>,
 }
 
 impl Class {
@@ -81,15 +99,13 @@ impl Class {
 impl Failure {
     /// `status` is 200 for an error inside a stream; `wait` comes from the headers.
     pub fn from_response(status: u16, body: &str, wait: Option<Duration>, sent: Sent) -> Failure {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let json = json.get(0).unwrap_or(&json);
-        let error = json
-            .get("error")
-            .filter(|error| !error.is_null())
-            .unwrap_or(json);
-        let code = error["code"]
-            .as_u64()
-            .or_else(|| error["code"].as_str()?.parse().ok())
+        // Gemini wraps its error in a list.
+        let first = body.trim_start().trim_start_matches('[');
+        let outer = Complaint::deserialize(&mut serde_json::Deserializer::from_str(first));
+        let outer = outer.unwrap_or_default();
+        let error: Complaint = field(outer.error).unwrap_or(outer);
+        let code = field::<u64>(error.code)
+            .or_else(|| field::<String>(error.code)?.parse().ok())
             .unwrap_or(0);
         let status = if status == 200 && (400..600).contains(&code) {
             code as u16
@@ -97,13 +113,13 @@ impl Failure {
             status
         };
         let lower = body.to_ascii_lowercase();
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or(
-            match body.trim_start().starts_with('<') {
-                true => "an HTML page",
-                false => body,
-            },
-        );
-        let said = format!("{said} {}", error["metadata"]["raw"].as_str().unwrap_or(""));
+        let said: Option<String> = field(error.message).or_else(|| field(outer.error));
+        let is_page = body.trim_start().starts_with('<');
+        let said = said
+            .as_deref()
+            .unwrap_or(if is_page { "an HTML page" } else { body });
+        let behind = field::<Complaint>(error.metadata).and_then(|more| field::<String>(more.raw));
+        let said = format!("{said} {}", behind.unwrap_or_default());
         let message = if status == 200 {
             said
         } else {
@@ -163,6 +179,24 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
     let has = |fragments: &[&str]| fragments.iter().any(|fragment| body.contains(fragment));
     let exhausted = has(&["resource_exhausted"]);
     let over_minute_limit = number_after(body, &["requested "]) > number_after(body, &["limit "]);
+    // Inside a stream, only the error's name says that the request was at fault.
+    let status = if status == 200 && has(BAD_REQUEST) {
+        400
+    } else {
+        status
+    };
+    let without_mcp_tools = Class::Repairable(Quirks {
+        no_mcp_tools: true,
+        ..sent.quirks
+    });
+    if let Some(cap) = allowed_output(body)
+        && sent.quirks.output_cap.is_none_or(|sent| cap < sent)
+    {
+        return Class::Repairable(Quirks {
+            output_cap: Some(cap),
+            ..sent.quirks
+        });
+    }
     match status {
         _ if has(&["request too large"]) && has(&["tokens per min"]) && over_minute_limit => {
             Class::Overflow {
@@ -184,6 +218,8 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
             window: None,
             prompt: None,
         },
+        // The error may quote the schema, whose words could match any of the rules below.
+        400 | 422 | 500 if sent.has_mcp_tools && has(BAD_TOOL) => without_mcp_tools,
         _ if has(REFUSAL) || code == 1301 => Class::Refusal,
         _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => {
             Class::Transient
@@ -194,19 +230,55 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
             no_tools: true,
             ..sent.quirks
         }),
-        _ if sent.has_images && matches!(status, 400 | 404 | 422 | 500) && has(&["image"]) => {
+        _ if sent.has_images
+            && matches!(status, 200 | 400 | 404 | 422 | 500)
+            && has(&["image"]) =>
+        {
             Class::ImageRejected
         }
         _ if status == 404 || has(NOT_FOUND) || code == 1211 => Class::NotFound,
         400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => {
             Class::Repairable(repaired(body, sent.quirks))
         }
+        // Wordings are many, and trying costs one request. A repair that does not help is undone.
+        400 | 422 if sent.has_mcp_tools => without_mcp_tools,
         408 | 409 | 498 => Class::Transient,
         300..500 => Class::BadRequest,
         _ => Class::Transient,
     }
 }
 
+/// A lower limit on the output that the error asks for.
+fn allowed_output(body: &str) -> Option<usize> {
+    // Each reply lowers the balance, so asking for all of it would fail again next time.
+    let affordable = number_after(body, &["can only afford "]).map(|tokens| tokens - tokens / 4);
+    let at_anthropic = || {
+        let (before, _) = body.split_once(", which is the maximum allowed number of output")?;
+        before.rsplit(' ').next()?.parse().ok()
+    };
+    let elsewhere = || number_after(body, OUTPUT_IS).filter(|_| body.contains("max_"));
+    let cap = affordable.or_else(at_anthropic).or_else(elsewhere)?;
+    (cap >= LEAST_OUTPUT_TOKENS).then_some(cap)
+}
+
+const OUTPUT_IS: &[&str] = &[
+    "model supports at most ",
+    "range of max_tokens is [1, ",
+    "range of max_tokens should be [1, ",
+];
+const BAD_REQUEST: &[&str] = &["invalid_request_error", "data_residency_mismatch"];
+const BAD_TOOL: &[&str] = &[
+    "input_schema",
+    "invalid_function_parameters",
+    "invalid schema",
+    "function_declarations",
+    "function.parameters",
+    "schema conversion",
+    "parse grammar",
+    "tools[",
+    "invalid 'tools'",
+    "too many tools",
+];
 const BILLING: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -236,6 +308,9 @@ const OVERFLOW: &[&str] = &[
     "exceeded model token limit",
     "greater than the context length",
     "exceeds the available context size",
+    "context size has been exceeded",
+    ">= n_ctx",
+    "context length of only",
 ];
 const WINDOW_IS: &[&str] = &[
     "\"n_ctx\":",
@@ -246,18 +321,27 @@ const WINDOW_IS: &[&str] = &[
     "model token limit: ",
     "should be [1, ",
     "context length of only ",
+    ">= n_ctx (",
+    ">= n_ctx: ",
 ];
 const PROMPT_IS: &[&str] = &[
     "\"n_prompt_tokens\":",
     "resulted in ",
     "prompt is too long: ",
     "input token count (",
+    "n_keep (",
+    "n_keep: ",
+    "trying to keep the first ",
 ];
 const REFUSAL: &[&str] = &[
     "content_filter",
     "content_policy_violation",
     "requires moderation",
     "data_inspection_failed",
+    "invalid_prompt",
+    "bio_policy",
+    "cyber_policy",
+    "misalignment_policy_violation",
 ];
 const AUTH: &[&str] = &[
     "authentication_error",
@@ -272,6 +356,15 @@ const NOT_FOUND: &[&str] = &[
     "not a valid model",
     "invalid_model",
     "model_decommissioned",
+];
+
+const STALE_THINKING: &[&str] = &[
+    "signature",
+    "different conversation",
+    "encrypted_content",
+    "cannot be modified",
+    "without its required",
+    "duplicate item found",
 ];
 
 /// The quirks with the one change that the error asks for.
@@ -292,9 +385,12 @@ fn repaired(body: &str, mut quirks: Quirks) -> Quirks {
         _ if has(&["max_completion_tokens"]) => quirks.max_completion_tokens ^= true,
         _ if has(&["reasoning_effort"]) => quirks.no_reasoning_effort = true,
         _ if has(&["reasoning_content"]) => quirks.needs_reasoning_content ^= true,
-        _ if has(&["thought_signature"]) => quirks.needs_thought_signature = true,
-        _ if has(&["signature", "different conversation", "encrypted_content"]) => {
-            quirks.no_signed_thinking = true
+        _ if has(&["thought_signature"]) && !quirks.needs_thought_signature => {
+            quirks.needs_thought_signature = true
+        }
+        _ if has(STALE_THINKING) => quirks.no_signed_thinking = true,
+        _ if has(&["tool_use.id", "tool call id", "].call_id", "].id'"]) => {
+            quirks.needs_portable_ids = true
         }
         _ if has(&["must alternate", "after role 'tool'"]) => quirks.needs_alternation = true,
         _ => {}

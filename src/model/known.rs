@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::probe::{self, Told};
 use crate::base::threads::lock;
 use crate::config::{Model, Quirks};
 use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SUSPICION_LASTS};
@@ -19,7 +20,11 @@ struct Facts {
     /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
     cut_at: Option<(usize, Instant)>,
     probed: Option<Instant>,
+    told: Told,
     quirks: Option<Quirks>,
+    /// When the output was last capped or the MCP tools left out. That lapses: credit is topped
+    /// up, and servers change their tools.
+    restricted: Option<Instant>,
     resting_until: Option<Instant>,
 }
 
@@ -37,12 +42,13 @@ impl Known {
 
     /// The smaller of what the config says and what the server has shown.
     pub fn window(&self, model: &Model) -> usize {
-        let assumed = if model.provider == "ollama" {
-            OLLAMA_WINDOW
-        } else {
-            ASSUMED_WINDOW
-        };
         self.with(model, |facts| {
+            let in_cloud = facts.told.in_cloud || probe::is_ollama_cloud(model);
+            let assumed = if model.provider == "ollama" && !in_cloud {
+                OLLAMA_WINDOW
+            } else {
+                ASSUMED_WINDOW
+            };
             let cut = facts
                 .cut_at
                 .filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS)
@@ -68,26 +74,50 @@ impl Known {
     }
 
     pub fn wants_probe(&self, model: &Model) -> bool {
-        let tells = matches!(model.provider.as_str(), "ollama" | "llamacpp")
-            || (model.local && model.window.is_none());
+        let tells = matches!(
+            model.provider.as_str(),
+            "ollama" | "llamacpp" | "lmstudio" | "openrouter"
+        ) || (model.local && model.window.is_none());
+        let lacks_key = model.needs_key && model.api_key.is_none();
         tells
+            && !lacks_key
             && self.with(model, |facts| {
                 facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
             })
     }
 
-    pub fn probed(&self, model: &Model, window: Option<usize>) {
+    pub(super) fn probed(&self, model: &Model, told: Told) {
         self.with(model, |facts| {
-            (facts.probed, facts.window) = (Some(Instant::now()), window.or(facts.window))
+            facts.probed = (!told.ask_again).then(Instant::now);
+            facts.window = told.window.or(facts.window);
+            // A server that was slow to answer this time has not changed its model.
+            if told != Told::default() {
+                facts.told = told;
+            }
         });
     }
 
+    /// What the config says, as corrected by the server's description and by its errors.
     pub fn quirks(&self, model: &Model) -> Quirks {
-        self.with(model, |facts| facts.quirks.unwrap_or(model.quirks))
+        self.with(model, |facts| {
+            let (mut quirks, told) = (facts.quirks.unwrap_or(model.quirks), &facts.told);
+            if facts.restricted.is_none_or(|at| at.elapsed() > PROBE_LASTS) {
+                (quirks.output_cap, quirks.no_mcp_tools) = (None, false);
+            }
+            quirks.output_cap = quirks.output_cap.into_iter().chain(told.max_output).min();
+            if let Some(sees) = model.vision.or(told.vision) {
+                quirks.no_images = !sees;
+            }
+            quirks.takes_reasoning |= told.is_ollama;
+            (quirks.temperature, quirks.top_p) = (told.temperature, told.top_p);
+            quirks
+        })
     }
 
     pub fn learn_quirks(&self, model: &Model, quirks: Quirks) {
-        self.with(model, |facts| facts.quirks = Some(quirks));
+        self.with(model, |facts| {
+            (facts.quirks, facts.restricted) = (Some(quirks), Some(Instant::now()))
+        });
     }
 
     /// Starts a cooldown, or with `None` ends it.

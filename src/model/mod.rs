@@ -5,6 +5,7 @@ mod complete;
 mod exchange;
 pub mod failover;
 pub mod failure;
+pub mod json;
 pub mod known;
 pub mod ledger;
 mod models;

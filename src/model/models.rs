@@ -46,12 +46,18 @@ impl Models {
     pub fn window(&self, model: &Arc<Model>, cancel: &Cancel) -> Result<usize, Stop> {
         if self.known.wants_probe(model) {
             let asked = Arc::clone(model);
-            if let Ok(Ok(window)) = cancel.detach(move || probe::window(&asked)) {
-                self.known.probed(model, window);
+            if let Ok(Ok(told)) = cancel.detach(move || probe::ask(&asked)) {
+                self.known.probed(model, told);
             }
             cancel.check()?;
         }
         Ok(self.known.window(model))
+    }
+
+    /// Whether the model is sent images, after asking its server if that is due.
+    pub fn sees(&self, model: &Arc<Model>, cancel: &Cancel) -> Result<bool, Stop> {
+        self.window(model, cancel)?;
+        Ok(!self.known.quirks(model).no_images)
     }
 
     pub fn usage_today(&self, config: &Config) -> Day {

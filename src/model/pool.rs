@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, bounded};
 
-use super::exchange::{self, Clients, Connection};
+use super::exchange::{self, Clients, Connection, Heard};
 use super::failure::{Class, Failure, Miss};
 use super::wire::{Piece, Reply, RequestBody};
 use crate::base::budget::Budget;
@@ -47,8 +47,7 @@ struct Waiting {
 
 enum Update {
     Started,
-    /// The model made progress, and these pieces of it can be shown.
-    Pieces(Vec<Piece>),
+    Heard(Heard),
     Done(Result<Reply, Failure>),
 }
 
@@ -97,7 +96,10 @@ impl Pool {
             let since = Instant::now();
             match cancel.recv(&updates, patience)? {
                 Some(Update::Started) => (patience, awaited) = (model.first_token, "first token"),
-                Some(Update::Pieces(pieces)) => {
+                Some(Update::Heard(Heard::Thinking)) => {
+                    (patience, awaited) = (model.thinking, "end of its thinking");
+                }
+                Some(Update::Heard(Heard::Pieces(pieces))) => {
                     (patience, awaited) = (model.stall, "further token");
                     pieces.into_iter().for_each(&mut *show);
                 }
@@ -173,7 +175,7 @@ fn serve(shared: &Backlog, memory: &Budget) {
         }
         let _ = updates.send(Update::Started);
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            let progress = |pieces| drop(updates.send(Update::Pieces(pieces)));
+            let progress = |heard| drop(updates.send(Update::Heard(heard)));
             exchange::run(&mut clients, &model, body, &line, &progress, &|outcome| {
                 drop(updates.send(Update::Done(outcome)))
             });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::state::Run;
-use super::{briefing, compact};
+use super::{briefing, compact, replay};
 use crate::base::cancel::Halt;
 use crate::base::clock;
 use crate::base::event::{Notice, WindowUse};
@@ -59,7 +59,7 @@ struct Asked {
 impl Asker for Round<'_, '_> {
     type Answer = Answer;
 
-    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+    fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<Question, Miss> {
         let Round { run, plan, asked } = self;
         if asked.model != model.name {
             *asked = Asked {
@@ -68,6 +68,8 @@ impl Asker for Round<'_, '_> {
             };
         }
         let briefing = plan.brief(run, model, asked.bare)?;
+        // Briefing may have asked the server about the model, and so have changed these.
+        let quirks = run.services.models.known.quirks(model);
         let room = briefing.room(model, briefing::scale(&run.transcript.history, model));
         plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
         compact::make_room(run, plan, model, &briefing)?;
@@ -184,8 +186,10 @@ impl Asker for Round<'_, '_> {
 }
 
 /// Puts together the message to store, from the filtered text and the calls that may run.
-fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answer, Failure> {
+fn assemble(run: &mut Run, mut reply: Reply, mut message: Assistant) -> Result<Answer, Failure> {
     let said = run.stream.finish(reply.finish);
+    replay::mask_thinking(&mut reply);
+    message.layout = replay::layout(&mut reply, &said);
     let cut = reply.finish == Finish::Length;
     let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
     let mut calls = if reply.calls.is_empty() {
@@ -202,6 +206,13 @@ fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answe
             (false, false) => "its reply was empty",
         }));
     }
+    if let Some(reason) = reply.odd_finish {
+        let warning = format!(
+            "The model stopped with `{}`, so its reply may be incomplete.",
+            mask(&reason)
+        );
+        run.feed.notice(Notice::Warning, warning);
+    }
     message.silent = said.hushed && said.text.is_empty();
     message.stop_reason = match () {
         _ if cut => StopReason::Length,
@@ -209,11 +220,6 @@ fn assemble(run: &mut Run, reply: Reply, mut message: Assistant) -> Result<Answe
         _ => StopReason::ToolUse,
     };
     message.content = reply.thinking;
-    for block in &mut message.content {
-        if let Block::Thinking { thinking, .. } = block {
-            *thinking = mask(thinking);
-        }
-    }
     message
         .content
         .extend((!said.thought.is_empty()).then(|| Block::thinking(said.thought, None)));

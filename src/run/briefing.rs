@@ -9,6 +9,12 @@ use crate::transcript::history::History;
 use crate::workspace::Workspace;
 use crate::workspace::prompt::{self, SystemPrompt};
 
+/// Kept free for a reply, in place of `REPLY_TOKENS`, where each request must name a limit.
+/// Thinking counts towards it, and newer models think unasked.
+const CAPPED_REPLY_TOKENS: usize = 32_000;
+
+const CHORE: &str = "Do the task in the message, and reply with its result alone.";
+
 pub struct Briefing {
     pub prompt: SystemPrompt,
     pub system: String,
@@ -26,11 +32,24 @@ impl Briefing {
         instructions: &str,
         window: usize,
     ) -> Briefing {
-        let mut prompt = prompt::build(
-            workspace,
-            window,
-            tools.iter().any(|tool| tool.name == "read"),
-        );
+        let can_read = tools.iter().any(|tool| tool.name == "read");
+        let prompt = prompt::build(workspace, window, can_read);
+        Briefing::with_prompt(prompt, tools, instructions, window)
+    }
+
+    /// For a client's own housekeeping, which needs nothing of the agent but its model.
+    pub fn for_chore(instructions: &str, window: usize) -> Briefing {
+        let mut prompt = SystemPrompt::default();
+        prompt.parts.push(("base", CHORE.into()));
+        Briefing::with_prompt(prompt, &[], instructions, window)
+    }
+
+    fn with_prompt(
+        mut prompt: SystemPrompt,
+        tools: &[ToolSpec],
+        instructions: &str,
+        window: usize,
+    ) -> Briefing {
         if !instructions.is_empty() {
             prompt
                 .parts
@@ -59,6 +78,7 @@ impl Briefing {
     pub fn reserve(&self, model: &Model) -> usize {
         match model.max_output {
             Some(most) => most.min(self.window / 2),
+            None if model.needs_output_cap => CAPPED_REPLY_TOKENS.min(self.window / 4),
             None => REPLY_TOKENS.min(self.window / 4),
         }
     }

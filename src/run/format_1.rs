@@ -71,6 +71,7 @@ impl Flags {
             (None, None) if scratch || !instructions.is_empty() => Origin::OpenAi {
                 instructions,
                 history: scratch.then_some(history),
+                errand: Default::default(),
             },
             (None, None) => Origin::Client {
                 page: None,

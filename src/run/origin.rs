@@ -25,6 +25,8 @@ pub enum Origin {
         instructions: String,
         /// The earlier messages, if the client keeps the conversation and we do not.
         history: Option<Vec<Message>>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        errand: Errand,
     },
     Chat {
         chat: Chat,
@@ -39,6 +41,17 @@ pub enum Origin {
     },
     /// peacrab itself: a delivery, an aside or a deletion.
     Server,
+}
+
+/// How much of the agent a request is for.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Errand {
+    #[default]
+    Agent,
+    WithoutTools,
+    /// A client's own housekeeping, such as a title for a chat: no tools, and no workspace.
+    Chore,
 }
 
 /// A command whose output decides whether a job asks the model, by who wrote it.
@@ -105,6 +118,13 @@ impl Origin {
                     ..
                 }
             )
+    }
+
+    pub fn errand(&self) -> Errand {
+        match self {
+            Origin::OpenAi { errand, .. } => *errand,
+            _ => Errand::Agent,
+        }
     }
 
     pub fn instructions(&self) -> &str {

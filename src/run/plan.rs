@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use super::briefing::Briefing;
+use super::origin::Errand;
 use super::state::Run;
 use crate::base::cancel::Stop;
+use crate::base::message::ToolSpec;
 use crate::config::Model;
 use crate::confine::grant::Grant;
 use crate::tool::Offer;
 use crate::workspace::Workspace;
+
+/// MCP tools that leave the history less than one such part of the window are left out.
+const LEAST_HISTORY_SHARE: usize = 8;
 
 pub struct Plan {
     pub grant: Grant,
@@ -32,29 +37,53 @@ impl Plan {
         run.feed.awaiting(&model.name);
         let models = &run.services.models;
         let window = models.window(model, run.cancel)?;
-        let tools = if bare || models.known.quirks(model).no_tools {
+        if run.request.origin.errand() != Errand::Agent {
+            // Out of the offer and not only out of the request, so that no call can run.
+            self.tools.specs.clear();
+        }
+        let quirks = models.known.quirks(model);
+        let offered = if bare || quirks.no_tools {
             &[][..]
         } else {
             &self.tools.specs
         };
+        let built_in = || offered.iter().filter(|tool| !tool.is_from_mcp());
+        let has_mcp_tools = built_in().count() < offered.len();
+
         let reusable = self
             .briefing
             .take()
-            .filter(|old| old.window == window && old.tools.len() == tools.len());
-        let briefing = reusable.unwrap_or_else(|| {
-            let briefing = Briefing::new(
-                &self.workspace,
-                tools,
-                run.request.origin.instructions(),
-                window,
-            );
+            .filter(|old| old.window == window && old.tools.len() == offered.len());
+        let is_new = reusable.is_none();
+        let mut briefing = reusable.unwrap_or_else(|| self.compose(run, offered, window));
+        let crowded = briefing.room(model, 1.0) < window / LEAST_HISTORY_SHARE;
+        if has_mcp_tools && (quirks.no_mcp_tools || crowded) {
+            let why = if crowded {
+                "they fill its window"
+            } else {
+                "it refused a request that had them"
+            };
+            run.warn_of_setup(&format!(
+                "{} gets no MCP tools, since {why}. Choose fewer with a server's `tools` key.",
+                model.name
+            ));
+            briefing = self.compose(run, &built_in().cloned().collect::<Vec<_>>(), window);
+        }
+        if is_new {
             briefing
                 .prompt
                 .warnings
                 .iter()
                 .for_each(|warning| run.warn_of_setup(warning));
-            Arc::new(briefing)
-        });
+        }
         Ok(Arc::clone(self.briefing.insert(briefing)))
+    }
+
+    fn compose(&self, run: &Run, tools: &[ToolSpec], window: usize) -> Arc<Briefing> {
+        let origin = &run.request.origin;
+        Arc::new(match origin.errand() {
+            Errand::Chore => Briefing::for_chore(origin.instructions(), window),
+            _ => Briefing::new(&self.workspace, tools, origin.instructions(), window),
+        })
     }
 }

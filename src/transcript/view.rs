@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use super::history::{History, Item};
 use crate::base::hash::Digest;
 use crate::base::message::{
-    Assistant, Block, Exchange, Message, ToolResult, Turn, portable_call_id, text_of,
+    Assistant, Block, Exchange, ItemMarks, Message, ReplyPart, ReplySlot, ToolResult, Turn,
+    portable_call_id, text_of,
 };
 use crate::config::{Model, Quirks};
 use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
@@ -22,6 +23,14 @@ pub struct Audience<'a> {
     /// Without tools on offer, past calls are retold as plain text.
     pub has_tools: bool,
     pub image_exists: &'a dyn Fn(&str) -> bool,
+}
+
+impl Audience<'_> {
+    /// The provider is not enough: a gateway passes each model's requests to another vendor.
+    fn wrote(&self, reply: &Assistant) -> bool {
+        let model = self.model;
+        reply.provider == model.provider && reply.model == model.id && reply.api == model.api
+    }
 }
 
 pub struct View<'a> {
@@ -139,14 +148,13 @@ fn exchanges<'a>(
             _ => None,
         });
     let mut results: Vec<(usize, &ToolResult)> = following.collect();
-    let same_provider =
-        reply.provider == audience.model.provider && reply.api == audience.model.api;
+    let keeps_ids = audience.wrote(reply) && !audience.quirks.needs_portable_ids;
     let mut exchanges = Vec::new();
     for call in reply
         .calls()
         .filter(|call| call.arguments.is_object() && !call.name.is_empty())
     {
-        let mut id = Cow::Borrowed(if same_provider { call.id.as_str() } else { "" });
+        let mut id = Cow::Borrowed(if keeps_ids { call.id.as_str() } else { "" });
         let mut seed = format!("{}{}", items[at].id, call.id);
         while id.is_empty() || !ids.insert(id.clone()) {
             seed.push('+');
@@ -217,6 +225,7 @@ impl<'a> Turns<'a> {
 
     fn plain_reply(&mut self, text: Cow<'a, str>) {
         self.turns.push(Turn::Assistant {
+            parts: vec![ReplyPart::Text(text.clone(), ItemMarks::default())],
             text,
             thinking: Vec::new(),
             calls: Vec::new(),
@@ -264,22 +273,76 @@ impl<'a> Turns<'a> {
                 calls.into_iter().flat_map(|c| c.images).collect(),
             );
         }
-        let model = audience.model;
-        let own =
-            reply.provider == model.provider && reply.model == model.id && reply.api == model.api;
+        let own = audience.wrote(reply);
         let signed = signed && !audience.quirks.no_signed_thinking;
-        let replayable = |block: &&Block| match block {
+        let replayable = |block: &Block| match block {
             Block::Thinking {
                 thinking_signature, ..
             } => own && (signed || thinking_signature.is_none()),
             _ => false,
         };
-        let thinking = reply.content.iter().filter(replayable).collect();
+        let mut layout = if own {
+            reply.layout.clone()
+        } else {
+            Vec::new()
+        };
+        if !signed || audience.quirks.needs_portable_ids {
+            layout.iter_mut().for_each(ReplySlot::forget_id);
+        }
+        let mut parts = arrange(reply, layout, text.clone(), calls.len());
+        parts.retain(|part| !matches!(part, ReplyPart::Thinking(block) if !replayable(block)));
         self.turns.push(Turn::Assistant {
             text,
-            thinking,
+            thinking: reply
+                .content
+                .iter()
+                .filter(|block| replayable(block))
+                .collect(),
             calls,
             own,
+            parts,
         });
     }
+}
+
+/// The reply's parts in the order of `layout`. What that leaves out goes in the usual order, so
+/// each call appears once, whatever was stored.
+fn arrange<'a>(
+    reply: &'a Assistant,
+    layout: Vec<ReplySlot>,
+    whole_text: Cow<'a, str>,
+    calls: usize,
+) -> Vec<ReplyPart<'a>> {
+    let is_thinking = |block: &&Block| matches!(block, Block::Thinking { .. });
+    let mut thinking = reply
+        .content
+        .iter()
+        .filter(is_thinking)
+        .map(ReplyPart::Thinking);
+    let (mut parts, mut calls, mut has_text) = (Vec::new(), 0..calls, false);
+    for slot in layout {
+        match slot {
+            ReplySlot::Thinking => parts.extend(thinking.next()),
+            ReplySlot::Call { item } => {
+                parts.extend(calls.next().map(|at| ReplyPart::Call(at, item)))
+            }
+            ReplySlot::Text { text, item } => {
+                let text = text.map_or(whole_text.clone(), Cow::Owned);
+                if !text.trim().is_empty() {
+                    has_text = true;
+                    parts.push(ReplyPart::Text(text, item));
+                }
+            }
+        }
+    }
+    parts.extend(thinking);
+    if !has_text && !whole_text.is_empty() {
+        parts.push(ReplyPart::Text(whole_text, ItemMarks::default()));
+    }
+    parts.extend(calls.map(|at| ReplyPart::Call(at, ItemMarks::default())));
+    // Thinking that led to nothing, as before a call that was cut off, is refused.
+    while matches!(parts.last(), Some(ReplyPart::Thinking(_))) {
+        parts.pop();
+    }
+    parts
 }

@@ -176,3 +176,137 @@ fn the_page_needs_no_token_and_has_a_strict_policy() {
         404
     );
 }
+
+#[test]
+fn each_listed_model_can_be_retrieved() {
+    let home = Home::new();
+    let server = home.serve();
+    for (path, id) in [
+        ("peacrab", "peacrab"),
+        ("peacrab/main", "peacrab/main"),
+        ("peacrab%2Fmain", "peacrab/main"),
+    ] {
+        assert_eq!(server.get(&format!("/v1/models/{path}"))["id"], id);
+    }
+    let (status, body) = server.call_as(TOKEN, "GET", "/v1/models/peacrab/nobody", Value::Null);
+    assert!(status == 404 && body["error"]["type"].is_string(), "{body}");
+}
+
+fn schema_format(schema: Value) -> Value {
+    json!({"type": "json_schema", "json_schema": {"name": "n", "schema": schema}})
+}
+
+#[test]
+fn a_reply_fits_the_response_format_or_is_an_error() {
+    let home = Home::new();
+    let server = home.serve();
+    let format = schema_format(json!({
+        "type": "object", "required": ["lights"], "additionalProperties": false,
+        "properties": {"lights": {"type": "array", "items": {"$ref": "#/$defs/level"}}},
+        "$defs": {"level": {"anyOf": [{"type": "integer", "maximum": 9}, {"enum": ["off"]}]}},
+    }));
+    let (good, object) = (
+        "{\"lights\": [\n1, \"off\"]}",
+        json!({"type": "json_object"}),
+    );
+    let endless = schema_format(json!({"anyOf": [{"$ref": "#"}, {"$ref": "#"}]}));
+    let cases = [
+        (&format, format!("```json\n{good}\n```"), Ok(good)),
+        (&object, good.into(), Ok(good)),
+        (&object, "They are on.".into(), Err("not JSON")),
+        (&object, "[]".into(), Err("`type`")),
+        (&format, "{}".into(), Err("`required`")),
+        (&format, good.replace('1', "10"), Err("$.lights[0]")),
+        (&format, good.replace('{', "{\"more\":0,"), Err("$.more")),
+        (&endless, good.into(), Err("`anyOf`")),
+    ];
+    for (format, said, expected) in cases {
+        for stream in [false, true] {
+            home.model
+                .reply([text("Looking."), exec("true")])
+                .reply([text(&said)]);
+            let (status, body) = server.post(
+                PATH,
+                json!({"messages": [user("hi")], "response_format": format, "stream": stream}),
+            );
+            let body = body.as_str().map_or(body.to_string(), str::to_owned);
+            match expected {
+                Ok(content) => has(&body, &format!("\"content\":{}", json!(content))),
+                Err(problem) => has(&body, problem),
+            }
+            assert_eq!(status, if stream || expected.is_ok() { 200 } else { 502 });
+            lacks(body, "Looking.");
+            has(home.model.last().system(), "JSON");
+        }
+    }
+}
+
+#[test]
+fn a_field_is_honoured_or_refused_or_named_as_ignored() {
+    let home = Home::new();
+    let server = home.serve();
+    let ask = |mut request: Value| {
+        request["messages"] = json!([user("hi")]);
+        server.post(PATH, request)
+    };
+    let refused = [
+        (
+            json!({"response_format": {"type": "grammar"}}),
+            "response_format",
+        ),
+        (
+            json!({"response_format": schema_format(json!({"items": {"pattern": "a"}}))}),
+            "`pattern`",
+        ),
+        (json!({"logprobs": true}), "logprobs"),
+        (json!({"modalities": ["audio"]}), "modalities"),
+    ];
+    for (request, named) in refused {
+        let (status, body) = ask(request);
+        assert_eq!((status, home.model.requests().len()), (400, 0));
+        has(body, named);
+    }
+    home.model.reply([text("one END two")]);
+    let reply = ask(json!({"stop": ["END"], "temperature": 0, "seed": null, "response_format": {"type": "text"}})).1;
+    assert_eq!(
+        (
+            &reply["choices"][0]["message"]["content"],
+            &reply["ignored"]
+        ),
+        (&json!("one "), &json!(["temperature"]))
+    );
+
+    home.model
+        .reply([call("write", json!({"path": "made", "content": "x"}))]);
+    assert_eq!(ask(json!({"tool_choice": "none"})).0, 200);
+    assert!(
+        home.model.last().tool_names().is_empty() && !home.path.join("workspace/made").exists()
+    );
+}
+
+#[test]
+fn open_webuis_chores_get_neither_tools_nor_workspace_nor_session() {
+    let home = Home::new();
+    home.write("workspace/SOUL.md", "A PRIVATE SOUL");
+    let server = home.serve();
+    let title = "### Task:\nGenerate a concise title.\n### Chat History:\n<chat_history>\nUSER: write a file\n</chat_history>";
+    home.model
+        .reply([call("write", json!({"path": "made", "content": "x"}))]);
+    assert_eq!(
+        server
+            .post(PATH, json!({"messages": [user(title)], "user": "ann"}))
+            .0,
+        200
+    );
+    for request in home.model.requests() {
+        assert!(request.tool_names().is_empty());
+        lacks(request.raw, "A PRIVATE SOUL");
+    }
+    assert!(!home.path.join("workspace/made").exists());
+    assert_eq!(server.get("/v1/sessions")["items"], json!([]));
+
+    let with_documents =
+        "### Task:\nRespond to the user query.\n<context>\nA page.\n</context>\nWhat is it?";
+    server.post(PATH, json!({"messages": [user(with_documents)]}));
+    has(home.model.last().raw, "A PRIVATE SOUL");
+}

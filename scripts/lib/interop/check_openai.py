@@ -21,6 +21,8 @@ def script(request: Json) -> Reply:
         return Reply(f"It says: {last['content']}")
     if "Read the note" in str(last["content"]):
         return Reply(calls=[("read", {"path": "note.txt"})])
+    if "Count the hives" in str(last["content"]):
+        return Reply('```json\n{"hives": 9, "keeper": null}\n```')
     if "Fail now" in str(last["content"]):
         return Reply("The mock refuses this.", status=400)
     return Reply(PIECES, pause=0.05)
@@ -60,6 +62,15 @@ class Trial:
     def models(self) -> None:
         ids = [model.id for model in self.client.models.list()]
         expect("peacrab" in ids, f"the models are {ids}")
+        expect([self.client.models.retrieve(name).id for name in ids] == ids, "a model cannot be retrieved")
+
+    def formats(self) -> None:
+        fields = {"hives": (int, ...), "keeper": (str | None, ...)}
+        shape = importlib.import_module("pydantic").create_model("Apiary", **fields)
+        reply = self.client.chat.completions.parse(
+            model="peacrab", messages=[user("Count the hives.")], response_format=shape, temperature=0
+        )
+        expect(reply.choices[0].message.parsed.hives == 9, f"got {reply}")
 
     def buffered(self) -> None:
         reply = self.ask({"role": "system", "content": "Be a crab."}, user("Hi"))
@@ -117,7 +128,7 @@ def package() -> str:
         with Home(config) as home, Server(home) as server:
             trial = Trial(openai, server, model)
             steps = [trial.models, trial.buffered, trial.streamed, trial.images]
-            steps += [trial.history, trial.sessions, trial.tools, trial.errors]
+            steps += [trial.history, trial.sessions, trial.tools, trial.formats, trial.errors]
             for step in steps:
                 step()
     return f"openai {openai.__version__}: {', '.join(step.__name__ for step in steps)}"

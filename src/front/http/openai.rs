@@ -1,6 +1,7 @@
 //! The OpenAI-compatible endpoint: the whole agent, behind the shape of one model.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -8,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::events;
+use super::openai_shape::{ReplyShape, ResponseFormat};
 use super::request::HttpRequest;
 use super::response::{Body, Response, Send, openai_error};
 use crate::base::error::{Code, Result, invalid};
@@ -19,7 +21,7 @@ use crate::base::{clock, text};
 use crate::confine::grant::Caller;
 use crate::front::written::Written;
 use crate::limits::{CLIENT_HISTORY_BYTES, RECENT_IMAGES};
-use crate::run::origin::Origin;
+use crate::run::origin::{Errand, Origin};
 use crate::session::entry::{self, Image, Incoming, Label};
 use crate::session::ticket::Ticket;
 use crate::session::{Hub, shutting_down};
@@ -28,7 +30,25 @@ use crate::sys;
 /// This protocol cannot take text back, so a retry after partial text is marked.
 const STARTING_OVER: &str = "\n\n[The reply was interrupted, and starts over.]\n\n";
 
-/// Sampling options and the client's tools are ignored: the agent has its own.
+const DONE: &str = "data: [DONE]\n\n";
+
+/// The fields that are honoured or refused. Clients send others unasked, such as sampling options
+/// and their own tools, so those cannot be refused. The response names them as `ignored`.
+const HONOURED: [&str; 12] = [
+    "model",
+    "messages",
+    "stream",
+    "stream_options",
+    "user",
+    "tool_choice",
+    "function_call",
+    "n",
+    "response_format",
+    "stop",
+    "logprobs",
+    "modalities",
+];
+
 #[derive(Deserialize)]
 struct Completion<'a> {
     model: Option<String>,
@@ -42,6 +62,11 @@ struct Completion<'a> {
     #[serde(borrow)]
     function_call: Option<TextOr<'a, IgnoredAny>>,
     n: Option<u32>,
+    response_format: Option<ResponseFormat>,
+    #[serde(borrow)]
+    stop: Option<TextOr<'a, Vec<String>>>,
+    logprobs: Option<bool>,
+    modalities: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -69,31 +94,50 @@ struct ImageUrl<'a> {
     url: Cow<'a, str>,
 }
 
-pub fn models(hub: &Hub) -> Response {
+fn model_names(hub: &Hub) -> Vec<String> {
     let config = hub.config();
-    let agents = config
-        .agents
+    let agents = config.agents.iter().filter(|(_, agent)| agent.enabled.0);
+    let named = agents.map(|(id, _)| format!("peacrab/{id}"));
+    ["peacrab".to_owned()].into_iter().chain(named).collect()
+}
+
+fn described(name: &str) -> Value {
+    json!({"id": name, "object": "model", "created": 0, "owned_by": "peacrab"})
+}
+
+pub fn models(hub: &Hub) -> Response {
+    let models: Vec<Value> = model_names(hub)
         .iter()
-        .filter(|(_, agent)| agent.enabled.0)
-        .map(|(id, _)| format!("peacrab/{id}"));
-    let model =
-        |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "peacrab"});
-    let models: Vec<Value> = ["peacrab".to_owned()]
-        .into_iter()
-        .chain(agents)
-        .map(model)
+        .map(|name| described(name))
         .collect();
     Response::json(&json!({"object": "list", "data": models}))
 }
 
+pub fn model(hub: &Hub, name: &str) -> Result<Response> {
+    if !model_names(hub).iter().any(|known| known == name) {
+        return Err(Code::UnknownAgent.error("There is no such model. GET /v1/models lists them."));
+    }
+    Ok(Response::json(&described(name)))
+}
+
 pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
-    let completion: Completion = request.json()?;
-    let ticket = entry::submit(hub, caller, incoming(hub, &completion)?)?;
+    let mut completion: Completion = request.json()?;
+    let ignored = ignored_fields(request)?;
+    let stop = match completion.stop.take() {
+        None => Vec::new(),
+        Some(TextOr::Text(sequence)) => vec![sequence.into_owned()],
+        Some(TextOr::Other(sequences)) => sequences,
+    };
+    let shape = ReplyShape::new(completion.response_format.as_ref(), stop)?;
+    let ticket = entry::submit(hub, caller, incoming(hub, &completion, &shape)?)?;
     let model = completion.model.unwrap_or("peacrab".into());
-    let frame = json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
+    let mut frame = json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
+    if !ignored.is_empty() {
+        frame["ignored"] = ignored.into();
+    }
     if completion.stream != Some(true) {
         return Ok(Response::after_run(ticket, None, move |result| {
-            buffered(frame.clone(), result)
+            buffered(frame.clone(), &shape, result)
         }));
     }
     let with_usage = completion
@@ -103,12 +147,32 @@ pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Resul
     Ok(Response::new(
         events::SSE,
         Body::Stream(Box::new(move |send| {
-            stream(&ticket, frame, with_usage, silence, send)
+            stream(&ticket, frame, &shape, with_usage, silence, send)
         })),
     ))
 }
 
-fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
+fn ignored_fields(request: &HttpRequest) -> Result<Vec<String>> {
+    let fields: BTreeMap<String, Option<IgnoredAny>> = request.json()?;
+    let given = fields
+        .into_iter()
+        .filter_map(|(name, value)| value.map(|_| name));
+    let ignored = given.filter(|name| !HONOURED.contains(&name.as_str()));
+    Ok(ignored.map(|name| text::preview(&name, 64)).collect())
+}
+
+/// Open WebUI asks the chat's model for titles, tags, follow-ups and search terms. Only the words
+/// of its templates tell these from a user's message. Its template for documents, which does
+/// carry a user's question, begins alike and ends otherwise.
+fn is_chore(message: &str) -> bool {
+    let message = message.trim();
+    let about_a_chat = message.starts_with("### Task:") && message.ends_with("</chat_history>");
+    about_a_chat
+        || message.starts_with("### Task:\nYou are an autocompletion system")
+        || message.starts_with("Your task is to reflect the speaker's likely facial expression")
+}
+
+fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<Incoming> {
     let agent_id = match completion.model.as_deref().unwrap_or("peacrab") {
         "peacrab" => "main",
         other => other.strip_prefix("peacrab/").ok_or_else(|| {
@@ -127,6 +191,17 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     if completion.n.is_some_and(|choices| choices != 1) {
         return Err(invalid("`n` must be 1: the agent gives one reply."));
     }
+    if completion.logprobs == Some(true) {
+        return Err(invalid("The agent has no `logprobs`. Leave it out."));
+    }
+    if completion
+        .modalities
+        .iter()
+        .flatten()
+        .any(|kind| kind != "text")
+    {
+        return Err(invalid("`modalities` may only be text."));
+    }
     let (system, spoken): (Vec<_>, Vec<_>) = completion
         .messages
         .iter()
@@ -140,16 +215,32 @@ fn incoming(hub: &Hub, completion: &Completion) -> Result<Incoming> {
     let instructions = system
         .iter()
         .map(|said| Ok(parts(said)?.0))
+        .chain(shape.instruction.clone().map(Ok))
         .collect::<Result<Vec<_>>>()?
         .join("\n\n");
     entry::check_size(&hub.config(), &instructions)?;
     let (message, images) = parts(newest)?;
-    let user = completion.user.clone().filter(|user| !user.is_empty());
+    let forbids_tools = [&completion.tool_choice, &completion.function_call]
+        .into_iter()
+        .any(|choice| matches!(choice, Some(TextOr::Text(word)) if word == "none"));
+    let errand = if earlier.is_empty() && is_chore(&message) {
+        Errand::Chore
+    } else if forbids_tools {
+        Errand::WithoutTools
+    } else {
+        Errand::Agent
+    };
+    // A chore is no part of the user's conversation.
+    let user = completion
+        .user
+        .clone()
+        .filter(|user| !user.is_empty() && errand != Errand::Chore);
     let files = entry::store_images(hub, &images)?;
     let history = user.is_none().then(|| history(hub, earlier)).transpose()?;
     let origin = Origin::OpenAi {
         instructions: mask(instructions.trim()),
         history,
+        errand,
     };
     let channel = Label {
         name: "openai".into(),
@@ -235,16 +326,21 @@ fn usage(result: &RunResult) -> Value {
     })
 }
 
-fn buffered(mut frame: Value, result: RunResult) -> Result<Response> {
+fn buffered(mut frame: Value, shape: &ReplyShape, result: RunResult) -> Result<Response> {
+    if let Some(error) = result.error {
+        return Err(error);
+    }
+    let message = json!({"role": "assistant", "content": shape.apply(&result.reply)?});
     frame["object"] = "chat.completion".into();
     frame["usage"] = usage(&result);
-    frame["choices"] = json!([{"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}]);
-    result.error.map_or_else(|| Ok(Response::json(&frame)), Err)
+    frame["choices"] = json!([{"index": 0, "message": message, "finish_reason": "stop"}]);
+    Ok(Response::json(&frame))
 }
 
 fn stream(
     ticket: &Ticket,
     mut frame: Value,
+    shape: &ReplyShape,
     with_usage: bool,
     silence: std::time::Duration,
     send: Send,
@@ -260,6 +356,10 @@ fn stream(
     let (mut written, mut starting_over) = (Written::default(), false);
     events::follow(ticket, 0, silence, send, &mut |numbered, out| {
         let new = match &numbered.event {
+            // Text that has to be checked or cut is sent whole, at the end.
+            Event::Text { .. } | Event::Reset { .. } if !shape.is_free() => {
+                return out.extend(b": keep-alive\n\n");
+            }
             Event::Text { delta } => {
                 written.0.push_str(delta);
                 delta.as_str()
@@ -290,7 +390,12 @@ fn stream(
             error: Some(error), ..
         }) => data(&openai_error(&error)),
         Some(result) => {
-            let finish = chunk(json!({}), Some("stop"));
+            let mut finish = match shape.apply(&result.reply) {
+                Ok(_) if shape.is_free() => String::new(),
+                Ok(content) => chunk(json!({"content": content}), None),
+                Err(error) => return send((data(&openai_error(&error)) + DONE).as_bytes()),
+            };
+            finish += &chunk(json!({}), Some("stop"));
             let mut counted = frame.clone();
             (counted["choices"], counted["usage"]) = (json!([]), usage(&result));
             if with_usage {
@@ -300,5 +405,5 @@ fn stream(
             }
         }
     };
-    send((last + "data: [DONE]\n\n").as_bytes())
+    send((last + DONE).as_bytes())
 }

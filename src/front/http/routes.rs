@@ -62,6 +62,8 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         ("POST", ["v1", "runs", id, "abort"]) => runs::abort(hub, caller, id),
         ("POST", ["v1", "chat", "completions"]) => openai::complete(hub, caller, request),
         ("GET", ["v1", "models"]) => Ok(openai::models(hub)),
+        // Clients differ on whether they escape the slash in a name.
+        ("GET", ["v1", "models", name @ ..]) => openai::model(hub, &name.join("/")),
 
         _ if *caller != Caller::Owner => {
             Err(Code::Forbidden

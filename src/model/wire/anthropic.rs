@@ -1,14 +1,15 @@
 //! Anthropic Messages.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::body::{Fields, Items};
-use super::draft::{Draft, DraftCall, argument_text};
-use super::seam::parse;
-use super::seam::{Headers, Prompt, Wire};
-use crate::base::message::{Block, Exchange, ToolSpec, Turn};
+use super::calls::{DraftCall, argument_text};
+use super::draft::Draft;
+use super::seam::{Headers, Prompt, Wire, parse, skim};
+use crate::base::message::{Block, Exchange, ReplyPart, ToolSpec, Turn};
 use crate::config::Model;
 use crate::model::failure::Failure;
 use crate::storage::store::mime_type;
@@ -41,7 +42,7 @@ struct MessagesTool<'a> {
     input_schema: &'a RawValue,
 }
 
-fn encode(body: &mut Fields, _: &Model, prompt: &Prompt) {
+fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
     let quirks = body.quirks;
     let mut system = json!({"type": "text", "text": prompt.system});
     if !quirks.no_cache_control {
@@ -50,7 +51,7 @@ fn encode(body: &mut Fields, _: &Model, prompt: &Prompt) {
         system["cache_control"] = json!({"type": "ephemeral"});
         body.field("cache_control", json!({"type": "ephemeral"}));
     }
-    body.field("max_tokens", prompt.reserve);
+    body.output_cap("max_tokens", model, prompt.reserve);
     body.tools(
         prompt.tools,
         |ToolSpec {
@@ -71,12 +72,10 @@ fn encode(body: &mut Fields, _: &Model, prompt: &Prompt) {
                     let content = text_and_images(body, text, images);
                     body.push(json!({"role": "user", "content": content}));
                 }
-                Turn::Assistant {
-                    text,
-                    thinking,
-                    calls,
-                    ..
-                } => assistant(body, text, thinking, calls),
+                Turn::Assistant { parts, calls, .. } => {
+                    assistant(body, parts, calls);
+                    results(body, calls);
+                }
             }
         }
     });
@@ -97,69 +96,121 @@ fn text_and_images(body: &mut Items, text: &str, images: &[&str]) -> Vec<Value> 
         .collect()
 }
 
-fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchange]) {
+#[derive(Serialize)]
+#[serde(tag = "role", rename = "assistant")]
+struct SentReply<'a> {
+    content: Vec<SentBlock<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum SentBlock<'a> {
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
+    RedactedThinking {
+        data: &'a str,
+    },
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Box<RawValue>,
+    },
+}
+
+fn assistant(body: &mut Items, parts: &[ReplyPart], calls: &[Exchange]) {
     let mut content = Vec::new();
-    for block in thinking {
-        match block {
-            Block::Thinking {
+    for part in parts {
+        content.push(match part {
+            ReplyPart::Thinking(Block::Thinking {
                 thinking_signature: Some(data),
                 redacted: true,
                 ..
-            } => {
-                content.push(json!({"type": "redacted_thinking", "data": data}));
-            }
-            Block::Thinking {
+            }) => SentBlock::RedactedThinking { data },
+            ReplyPart::Thinking(Block::Thinking {
                 thinking,
                 thinking_signature: Some(signature),
                 ..
-            } => {
-                content.push(
-                    json!({"type": "thinking", "thinking": thinking, "signature": signature}),
-                );
+            }) => SentBlock::Thinking {
+                thinking,
+                signature,
+            },
+            ReplyPart::Thinking(_) => continue,
+            ReplyPart::Text(text, _) => SentBlock::Text { text },
+            ReplyPart::Call(at, _) => {
+                let Exchange { id, call, .. } = &calls[*at];
+                SentBlock::ToolUse {
+                    id,
+                    name: &call.name,
+                    input: call.written_arguments(),
+                }
             }
-            _ => {}
-        }
+        });
     }
-    if !text.is_empty() {
-        content.push(json!({"type": "text", "text": text}));
-    }
-    let mut results = Vec::new();
+    body.push(SentReply { content });
+}
+
+/// A result that is an error may hold only text, so its images follow the results.
+fn results(body: &mut Items, calls: &[Exchange]) {
+    let mut content = Vec::new();
     for Exchange {
         id,
-        call,
         result,
         is_error,
         images,
+        ..
     } in calls
     {
-        content.push(
-            json!({"type": "tool_use", "id": id, "name": call.name, "input": call.arguments}),
-        );
-        let result = if images.is_empty() {
+        let result = if images.is_empty() || *is_error {
             json!(result)
         } else {
             text_and_images(body, result, images).into()
         };
-        results.push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
+        content.push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
     }
-    body.push(json!({"role": "assistant", "content": content}));
-    if !results.is_empty() {
-        body.push(json!({"role": "user", "content": results}));
+    for failed in calls
+        .iter()
+        .filter(|call| call.is_error && !call.images.is_empty())
+    {
+        let caption = format!("[The images from the tool result {}.]", failed.id);
+        content.extend(text_and_images(body, &caption, &failed.images));
+    }
+    if !content.is_empty() {
+        body.push(json!({"role": "user", "content": content}));
     }
 }
 
 /// An event, or a whole message from a server that does not stream.
 #[derive(Deserialize)]
-struct MessagesEvent {
+struct MessagesEvent<'a> {
     r#type: Option<String>,
     index: Option<u64>,
-    message: Option<Value>,
+    message: Option<Opening>,
     content_block: Option<Content>,
     delta: Option<Content>,
-    content: Option<Vec<Content>>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
     stop_reason: Option<String>,
-    usage: Option<Value>,
-    error: Option<Value>,
+    usage: Option<MessagesCounts>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a message")]
+struct Opening {
+    usage: Option<MessagesCounts>,
+}
+
+#[derive(Deserialize)]
+struct MessagesCounts {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    cache_read_input_tokens: Option<u32>,
+    cache_creation_input_tokens: Option<u32>,
 }
 
 /// A block or a delta: their fields have the same names.
@@ -172,30 +223,32 @@ struct Content {
     data: Option<String>,
     id: Option<String>,
     name: Option<String>,
-    input: Option<Value>,
+    input: Option<Box<RawValue>>,
     partial_json: Option<String>,
     stop_reason: Option<String>,
 }
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
-    let event: MessagesEvent = parse(data)?;
+    // A gateway's error may have text where an event has its message.
+    let event: MessagesEvent = skim(data).map_err(|_| draft.error(data))?;
+    draft.has_order = true;
     match event.r#type.as_deref().unwrap_or("") {
         _ if event.error.is_some() => return Err(draft.error(data)),
-        "message_start" => count(draft, &event.message.unwrap_or_default()["usage"]),
+        "message_start" => count(draft, event.message.and_then(|message| message.usage)),
         "content_block_start" | "content_block_delta" | "message_delta" | "message" => {
-            for content in event
-                .content
+            let whole: Vec<Content> = event.content.map(parse).transpose()?.unwrap_or_default();
+            for content in whole
                 .into_iter()
-                .flatten()
                 .chain(event.content_block)
                 .chain(event.delta)
             {
                 take(draft, event.index, content)?;
             }
-            count(draft, &event.usage.unwrap_or_default());
+            count(draft, event.usage);
             draft.finish_with(event.stop_reason.as_deref().unwrap_or(""))?;
             draft.done = event.stop_reason.is_some();
         }
+        "content_block_stop" => draft.is_thinking = false,
         "message_stop" => draft.done = true,
         _ => {}
     }
@@ -203,7 +256,10 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
 }
 
 fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), Failure> {
-    match content.r#type.as_deref().unwrap_or("") {
+    let kind = content.r#type.as_deref().unwrap_or("");
+    draft.text_ended |= kind == "text";
+    draft.is_thinking |= kind == "thinking";
+    match kind {
         "text" | "text_delta" => draft.text(&content.text.unwrap_or_default()),
         "thinking" | "thinking_delta" | "signature_delta" => {
             draft.reasoning(&content.thinking.unwrap_or_default());
@@ -213,26 +269,22 @@ fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), F
         }
         "redacted_thinking" => {
             draft.bytes += content.data.as_ref().map_or(1, String::len);
-            draft.thinking.push(Block::Thinking {
+            draft.start_thinking(Block::Thinking {
                 thinking: String::new(),
                 thinking_signature: content.data,
                 redacted: true,
             });
         }
         "tool_use" => {
-            let input = content
-                .input
-                .filter(|input| *input != json!({}))
-                .unwrap_or_default();
-            let (id, name) = (
-                content.id.unwrap_or_default(),
-                content.name.unwrap_or_default(),
-            );
+            // In a stream, an empty object stands here until the deltas come.
+            let is_placeholder =
+                |input: &RawValue| input.get().trim_matches(['{', '}']).trim().is_empty();
+            let input = content.input.filter(|input| !is_placeholder(input));
             draft.start_call(DraftCall {
                 index,
-                id,
-                name,
-                arguments: argument_text(input),
+                id: content.id.unwrap_or_default(),
+                name: content.name.unwrap_or_default(),
+                arguments: argument_text(input.as_deref()),
                 signature: None,
             });
         }
@@ -251,20 +303,13 @@ fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), F
 }
 
 /// Counts are cumulative, so each one given replaces the one before.
-fn count(draft: &mut Draft, counts: &Value) {
-    if counts.is_object() {
-        let usage = draft.usage.get_or_insert_default();
-        let fields = [
-            ("input_tokens", &mut usage.input),
-            ("output_tokens", &mut usage.output),
-            ("cache_read_input_tokens", &mut usage.cache_read),
-            ("cache_creation_input_tokens", &mut usage.cache_write),
-        ];
-        for (name, held) in fields {
-            *held = counts[name]
-                .as_u64()
-                .and_then(|count| count.try_into().ok())
-                .unwrap_or(*held);
-        }
-    }
+fn count(draft: &mut Draft, counts: Option<MessagesCounts>) {
+    let Some(counts) = counts else { return };
+    let usage = draft.usage.get_or_insert_default();
+    usage.input = counts.input_tokens.unwrap_or(usage.input);
+    usage.output = counts.output_tokens.unwrap_or(usage.output);
+    usage.cache_read = counts.cache_read_input_tokens.unwrap_or(usage.cache_read);
+    usage.cache_write = counts
+        .cache_creation_input_tokens
+        .unwrap_or(usage.cache_write);
 }

@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::ser::{SerializeMap, SerializeSeq};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::base::message::ToolSpec;
 use crate::config::{Model, Quirks};
@@ -40,6 +40,7 @@ pub struct Fields<'a> {
     object: <&'a mut serde_json::Serializer<Vec<u8>> as Serializer>::SerializeMap,
     /// The names in `extraBody`, whose values replace ours.
     overridden: Vec<&'a str>,
+    has_mcp_tools: bool,
     images: Images,
 }
 
@@ -47,7 +48,7 @@ pub struct Fields<'a> {
 pub struct Items<'a> {
     pub quirks: Quirks,
     images: &'a mut Images,
-    write: &'a mut dyn FnMut(&Value),
+    write: &'a mut dyn FnMut(&RawValue),
 }
 
 impl Fields<'_> {
@@ -57,8 +58,17 @@ impl Fields<'_> {
         }
     }
 
+    /// Limits the output to `reserve`, if the config or the server calls for a limit.
+    pub fn output_cap(&mut self, name: &str, model: &Model, reserve: usize) {
+        let cap = self.quirks.output_cap;
+        if model.max_output.is_some() || model.needs_output_cap || cap.is_some() {
+            self.field(name, reserve.min(cap.unwrap_or(usize::MAX)));
+        }
+    }
+
     /// `shape` gives a tool as this format has it.
     pub fn tools<'t, T: Serialize>(&mut self, tools: &'t [ToolSpec], shape: fn(&'t ToolSpec) -> T) {
+        self.has_mcp_tools = tools.iter().any(ToolSpec::is_from_mcp);
         if !tools.is_empty() {
             self.field("tools", tools.iter().map(shape).collect::<Vec<_>>());
         }
@@ -84,7 +94,7 @@ struct Unwritten<'a> {
 impl Serialize for Unwritten<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
-        let write = &mut |item: &Value| list.serialize_element(item).expect(INFALLIBLE);
+        let write = &mut |item: &RawValue| list.serialize_element(item).expect(INFALLIBLE);
         (self.fill)(&mut Items {
             quirks: self.quirks,
             images: &mut self.images.borrow_mut(),
@@ -95,8 +105,8 @@ impl Serialize for Unwritten<'_> {
 }
 
 impl Items<'_> {
-    pub fn push(&mut self, item: Value) {
-        (self.write)(&item);
+    pub fn push(&mut self, item: impl Serialize) {
+        (self.write)(&to_raw_value(&item).expect(INFALLIBLE));
     }
 
     /// Text that becomes the stored image `name` in base64. Use these in the order in which they are made.
@@ -139,6 +149,7 @@ impl RequestBody {
             quirks,
             object,
             overridden: Vec::new(),
+            has_mcp_tools: false,
             images,
         };
         fields.field("model", &model.id);
@@ -155,8 +166,18 @@ impl RequestBody {
             }
             fields.overridden.push(name);
         }
+        for (name, value) in [("temperature", quirks.temperature), ("top_p", quirks.top_p)] {
+            if let Some(value) = value {
+                fields.field(name, value);
+            }
+        }
         fill(&mut fields);
-        let Fields { object, images, .. } = fields;
+        let Fields {
+            object,
+            images,
+            has_mcp_tools,
+            ..
+        } = fields;
         SerializeMap::end(object).expect(INFALLIBLE);
         let json = String::from_utf8(json.into_inner()).expect("serde_json writes UTF-8");
         RequestBody {
@@ -164,6 +185,7 @@ impl RequestBody {
             sent: Sent {
                 quirks,
                 has_images: !images.paths.is_empty(),
+                has_mcp_tools,
             },
             images,
         }

@@ -2,15 +2,17 @@
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::body::{Fields, Items};
-use super::draft::{Draft, DraftCall, argument_text};
-use super::seam::parse;
-use super::seam::{Prompt, Wire, bearer};
+use super::calls::{DraftCall, argument_text};
+use super::draft::Draft;
+use super::seam::{Prompt, Wire, bearer, parse, skim};
 use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
 use crate::config::Model;
 use crate::model::failure::{Class, Failure};
+use crate::model::json::weight;
 
 /// Gemini's documented stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -38,30 +40,30 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
     if quirks.no_reasoning_effort {
         body.field("reasoning_effort", "none");
     }
-    if model.max_output.is_some() {
-        body.field(
-            if quirks.max_completion_tokens {
-                "max_completion_tokens"
-            } else {
-                "max_tokens"
-            },
-            prompt.reserve,
-        );
-    }
+    let cap_name = if quirks.max_completion_tokens {
+        "max_completion_tokens"
+    } else {
+        "max_tokens"
+    };
+    body.output_cap(cap_name, model, prompt.reserve);
     body.tools(prompt.tools, |function| CompletionsTool { function });
+    // One mark shares tools and system among sessions, and one follows the newest message.
+    let marks = quirks.needs_cache_marks && !quirks.no_cache_control;
     body.list("messages", |body| {
-        body.push(json!({"role": "system", "content": prompt.system}));
-        for turn in prompt.turns {
+        body.push(json!({"role": "system", "content": text_content(prompt.system, marks)}));
+        for (at, turn) in prompt.turns.iter().enumerate() {
+            let marked = marks && at + 1 == prompt.turns.len();
             match turn {
-                Turn::User { text, images } => user(body, text, images),
+                Turn::User { text, images } => user(body, text, images, marked),
                 Turn::Assistant {
                     text,
                     thinking,
                     calls,
                     own,
+                    ..
                 } => {
                     assistant(body, text, thinking, calls, *own);
-                    results(body, calls);
+                    results(body, calls, marked);
                 }
             }
         }
@@ -71,15 +73,31 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
     }
 }
 
-fn user(body: &mut Items, text: &str, images: &[&str]) {
-    let mut parts = Vec::new();
+fn text_part(text: &str, marked: bool) -> Value {
+    let mut part = json!({"type": "text", "text": text});
+    if marked {
+        part["cache_control"] = json!({"type": "ephemeral"});
+    }
+    part
+}
+
+/// A plain string suits every server, but cannot bear a cache mark.
+fn text_content(text: &str, marked: bool) -> Value {
+    if marked {
+        json!([text_part(text, true)])
+    } else {
+        text.into()
+    }
+}
+
+fn user(body: &mut Items, text: &str, images: &[&str], marked: bool) {
+    if images.is_empty() {
+        return body.push(json!({"role": "user", "content": text_content(text, marked)}));
+    }
+    let mut parts = vec![text_part(text, marked)];
     for name in images {
         parts.push(json!({"type": "image_url", "image_url": {"url": body.image_url(name)}}));
     }
-    if parts.is_empty() {
-        return body.push(json!({"role": "user", "content": text}));
-    }
-    parts.insert(0, json!({"type": "text", "text": text}));
     body.push(json!({"role": "user", "content": parts}));
 }
 
@@ -105,18 +123,20 @@ fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchang
     }
     if quirks.needs_reasoning_content {
         message["reasoning_content"] = reasoning.into();
+    } else if quirks.takes_reasoning && !calls.is_empty() && !reasoning.is_empty() {
+        message["reasoning"] = reasoning.into();
     }
     let written = calls
         .iter()
         .enumerate()
         .map(|(at, Exchange { id, call, .. })| {
-            let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+            let function = json!({"name": call.name, "arguments": call.written_arguments().get()});
             let mut written = json!({"id": id, "type": "function", "function": function});
             let stand_in = (quirks.needs_thought_signature && at == 0).then_some(NO_SIGNATURE);
             if let Some(signature) = call
                 .thought_signature
                 .as_deref()
-                .filter(|_| own)
+                .filter(|_| own && !quirks.no_signed_thinking)
                 .or(stand_in)
             {
                 written["extra_content"] = json!({"google": {"thought_signature": signature}});
@@ -130,9 +150,10 @@ fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchang
 }
 
 /// Tool messages hold only text, so their images follow in a user message.
-fn results(body: &mut Items, calls: &[Exchange]) {
-    for Exchange { id, result, .. } in calls {
-        body.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
+fn results(body: &mut Items, calls: &[Exchange], marked: bool) {
+    for (at, Exchange { id, result, .. }) in calls.iter().enumerate() {
+        let content = text_content(result, marked && at + 1 == calls.len());
+        body.push(json!({"role": "tool", "tool_call_id": id, "content": content}));
     }
     let images: Vec<&str> = calls
         .iter()
@@ -142,14 +163,20 @@ fn results(body: &mut Items, calls: &[Exchange]) {
         if body.quirks.needs_alternation {
             body.push(json!({"role": "assistant", "content": "[Noted.]"}));
         }
-        user(body, "[The images from the tool results above.]", &images);
+        user(
+            body,
+            "[The images from the tool results above.]",
+            &images,
+            false,
+        );
     }
 }
 
 // Any field may be absent or null.
 #[derive(Deserialize)]
-struct Chunk {
-    choices: Option<Vec<Choice>>,
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<&'a RawValue>,
     usage: Option<Counts>,
     error: Option<IgnoredAny>,
     x_groq: Option<Groq>,
@@ -191,7 +218,7 @@ struct CallDelta {
 #[derive(Default, Deserialize)]
 struct Function {
     name: Option<String>,
-    arguments: Option<Value>,
+    arguments: Option<Box<RawValue>>,
 }
 
 /// Also the Responses API's usage, which has the same meaning under other names.
@@ -238,14 +265,15 @@ impl Counts {
 }
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
-    let chunk: Chunk = parse(data)?;
+    let chunk: Chunk = skim(data)?;
     let (mut counts, groq_error) = chunk
         .x_groq
         .map_or((None, None), |groq| (groq.usage, groq.error));
     if chunk.error.or(groq_error).is_some() {
         return Err(draft.error(data));
     }
-    if let Some(choice) = chunk.choices.into_iter().flatten().next() {
+    let choices: Vec<Choice> = chunk.choices.map(parse).transpose()?.unwrap_or_default();
+    if let Some(choice) = choices.into_iter().next() {
         let whole = choice.delta.is_none() && choice.message.is_some();
         if let Some(delta) = choice.delta.or(choice.message) {
             take_delta(draft, delta, whole)?;
@@ -321,7 +349,9 @@ fn take_detail(draft: &mut Draft, detail: Value) {
         detail.as_object(),
         detail.get("data"),
     ) else {
-        draft.bytes += detail.to_string().len();
+        let written = detail.to_string();
+        draft.bytes += written.len();
+        draft.weight += 1 + weight(&written);
         return draft.details.push(detail);
     };
     for (name, value) in fields
@@ -330,7 +360,13 @@ fn take_detail(draft: &mut Draft, detail: Value) {
     {
         match (name.as_str(), last.get_mut(name), value.as_str()) {
             ("text" | "summary", Some(Value::String(text)), Some(more)) => text.push_str(more),
-            _ => drop(last.insert(name.clone(), value.clone())),
+            (_, Some(held), _) if held == value => {}
+            _ => {
+                let written = value.to_string();
+                draft.bytes += name.len() + written.len();
+                draft.weight += 1 + weight(&written);
+                last.insert(name.clone(), value.clone());
+            }
         }
     }
 }
@@ -341,7 +377,7 @@ fn take_call(draft: &mut Draft, delta: CallDelta) {
     let (id, name, arguments) = (
         delta.id.unwrap_or_default(),
         name.unwrap_or_default(),
-        argument_text(arguments.unwrap_or_default()),
+        argument_text(arguments.as_deref()),
     );
     let signature = delta
         .extra_content
@@ -384,6 +420,7 @@ fn take_call(draft: &mut Draft, delta: CallDelta) {
     call.signature = call.signature.take().or(signature);
     for (held, new) in [(&mut call.id, id), (&mut call.name, name)] {
         if held.is_empty() {
+            draft.bytes += new.len();
             *held = new;
         }
     }

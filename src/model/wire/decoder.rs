@@ -34,6 +34,10 @@ impl Decoder {
         self.draft.done
     }
 
+    pub fn is_thinking(&self) -> bool {
+        self.draft.is_thinking
+    }
+
     pub fn is_complete(&self) -> bool {
         self.draft.done || (self.wire.done_mark.is_some() && self.draft.finish.is_some())
     }
@@ -84,7 +88,7 @@ impl Decoder {
     }
 
     fn decode(&mut self, events: &[String], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
-        let before = self.draft.bytes;
+        let before = (self.draft.bytes, self.draft.is_thinking);
         let decoded = events.iter().try_for_each(|data| match data.trim() {
             _ if self.draft.done => Ok(()),
             data if data.starts_with('{') => (self.wire.decode)(&mut self.draft, data),
@@ -93,7 +97,7 @@ impl Decoder {
                 Ok(())
             }
         });
-        if self.draft.bytes > before {
+        if (self.draft.bytes, self.draft.is_thinking) != before {
             progress(std::mem::take(&mut self.draft.pieces));
         }
         decoded.and_then(|()| self.draft.check_size())

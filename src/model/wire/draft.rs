@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use crate::base::hash::Digest;
-use crate::base::message::{Block, Call, Usage, portable_call_id};
-use crate::config::jsonc;
-use crate::confine::secrets;
-use crate::limits::{CALLS_PER_REPLY, REPLY_BYTES};
+use super::calls::{DraftCall, finish_calls};
+use crate::base::message::{Block, Call, ItemMarks, ReplySlot, Usage};
+use crate::base::text;
+use crate::limits::{CALLS_PER_REPLY, JSON_VALUES, REPLY_BYTES};
 use crate::model::failure::{Class, Failure, Sent};
-use crate::sys;
+
+/// Blocks or items in one reply. Then the attempt fails.
+const BLOCKS_PER_REPLY: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
@@ -23,22 +24,17 @@ pub enum Finish {
     Length,
 }
 
-/// All of a reply but its text, which went out in pieces.
+/// A whole reply. Its text has gone out in pieces, and nothing in it is masked but the calls.
 #[derive(Debug)]
 pub struct Reply {
     pub thinking: Vec<Block>,
     pub calls: Vec<Call>,
     pub finish: Finish,
     pub usage: Option<Usage>,
-}
-
-#[derive(Default)]
-pub struct DraftCall {
-    pub index: Option<u64>,
-    pub id: String,
-    pub name: String,
-    pub arguments: String,
-    pub signature: Option<String>,
+    /// Empty in a format whose replies have no order.
+    pub layout: Vec<ReplySlot>,
+    /// A finish reason that we do not know, and so cannot vouch for.
+    pub odd_finish: Option<String>,
 }
 
 #[derive(Default)]
@@ -51,6 +47,20 @@ pub struct Draft {
     pub thinking: Vec<Block>,
     /// OpenRouter's `reasoning_details`, which must go back as they came.
     pub details: Vec<Value>,
+    /// Of the values in `details`.
+    pub weight: usize,
+    /// Only the formats that have blocks or items ask for a layout.
+    pub has_order: bool,
+    pub layout: Vec<ReplySlot>,
+    /// The model has begun to think, and has not ended. It may say nothing for long.
+    pub is_thinking: bool,
+    /// Reasoning came that cannot be sent back.
+    pub lost_reasoning: bool,
+    /// The text that comes next begins a block of its own.
+    pub text_ended: bool,
+    /// And it does not continue the sentence before it.
+    pub paragraph_ended: bool,
+    pub odd_finish: Option<String>,
     pub calls: Vec<DraftCall>,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
@@ -66,12 +76,60 @@ impl Draft {
     }
 
     pub fn text(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.is_thinking = false;
         self.bytes += text.len();
-        self.said_text |= !text.is_empty();
+        if self.has_order {
+            self.lay_out(text);
+        }
+        self.said_text = true;
+        self.show(text);
+    }
+
+    fn lay_out(&mut self, more: &str) {
+        let ended = std::mem::take(&mut self.text_ended);
+        let mut apart = std::mem::take(&mut self.paragraph_ended);
+        match self.layout.last_mut() {
+            Some(ReplySlot::Text { text, .. }) if !ended => {
+                return text.get_or_insert_default().push_str(more);
+            }
+            Some(ReplySlot::Text { .. }) => {}
+            _ => apart = true,
+        }
+        if apart && self.said_text {
+            self.show("\n\n");
+        }
+        self.layout.push(ReplySlot::Text {
+            text: Some(more.to_owned()),
+            item: ItemMarks::default(),
+        });
+    }
+
+    fn show(&mut self, text: &str) {
         match self.pieces.last_mut() {
-            _ if text.is_empty() => {}
             Some(Piece::Text(last)) => last.push_str(text),
             _ => self.pieces.push(Piece::Text(text.to_owned())),
+        }
+    }
+
+    /// The newest thinking block, unless it has been signed.
+    fn open_thinking(&mut self) -> Option<(&mut String, &mut Option<String>)> {
+        match self.thinking.last_mut()? {
+            Block::Thinking {
+                thinking,
+                thinking_signature: unsigned @ None,
+                ..
+            } => Some((thinking, unsigned)),
+            _ => None,
+        }
+    }
+
+    pub fn start_thinking(&mut self, block: Block) {
+        self.thinking.push(block);
+        if self.has_order {
+            self.layout.push(ReplySlot::Thinking);
         }
     }
 
@@ -84,58 +142,78 @@ impl Draft {
             Some(Piece::Reasoning(last)) => last.push_str(text),
             _ => self.pieces.push(Piece::Reasoning(text.to_owned())),
         }
-        match self.thinking.last_mut() {
-            Some(Block::Thinking {
-                thinking,
-                thinking_signature: None,
-                ..
-            }) => thinking.push_str(text),
-            _ => self.thinking.push(Block::thinking(text.to_owned(), None)),
+        let is_newest = !self.has_order || self.layout.last() == Some(&ReplySlot::Thinking);
+        match self.open_thinking().filter(|_| is_newest) {
+            Some((thinking, _)) => thinking.push_str(text),
+            None => self.start_thinking(Block::thinking(text.to_owned(), None)),
         }
     }
 
     /// Closes the current thinking block, which may have had no text, with its signature.
     pub fn sign(&mut self, signature: String) {
         self.bytes += signature.len();
-        match self.thinking.last_mut() {
-            Some(Block::Thinking {
-                thinking_signature: unsigned @ None,
-                ..
-            }) => *unsigned = Some(signature),
-            _ => self
-                .thinking
-                .push(Block::thinking(String::new(), Some(signature))),
+        match self.open_thinking() {
+            Some((_, unsigned)) => *unsigned = Some(signature),
+            None => self.start_thinking(Block::thinking(String::new(), Some(signature))),
         }
     }
 
     pub fn start_call(&mut self, call: DraftCall) {
+        self.is_thinking = false;
         self.bytes += 1 + call.id.len() + call.name.len() + call.arguments.len();
         self.calls.push(call);
+        if self.has_order {
+            self.layout.push(ReplySlot::Call {
+                item: ItemMarks::default(),
+            });
+        }
     }
 
-    /// Takes a finish or stop reason in any of the formats' words.
+    /// Says what the server calls the newest text or call.
+    pub fn mark(&mut self, marks: ItemMarks) {
+        let words = [&marks.id, &marks.status, &marks.phase];
+        self.bytes += words.into_iter().flatten().map(String::len).sum::<usize>();
+        if let Some(ReplySlot::Text { item, .. } | ReplySlot::Call { item }) =
+            self.layout.last_mut()
+        {
+            *item = marks;
+        }
+    }
+
+    /// Takes a finish or stop reason in any of the formats' words. Gemini's have a detail after a colon.
     pub fn finish_with(&mut self, reason: &str) -> Result<(), Failure> {
-        let class = match reason {
+        let word = reason.split(':').next().unwrap_or("");
+        let outcome = match word.trim().to_ascii_lowercase().as_str() {
             "" => return Ok(()),
-            "content_filter" | "refusal" | "sensitive" => Class::Refusal,
-            "model_context_window_exceeded" => Class::Overflow {
+            "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "tool_calls"
+            | "tool_use" | "function_call" => Ok(Finish::Stop),
+            "length" | "model_length" | "max_tokens" | "max_output_tokens" | "pause_turn" => {
+                Ok(Finish::Length)
+            }
+            "content_filter" | "refusal" | "sensitive" | "safety" | "recitation" | "blocklist"
+            | "prohibited_content" | "spii" => Err(Class::Refusal),
+            "model_context_window_exceeded" => Err(Class::Overflow {
                 window: None,
                 prompt: None,
-            },
+            }),
             "error"
             | "network_error"
+            | "abort"
             | "insufficient_system_resource"
-            | "schema_enforcement_failed" => Class::Transient,
+            | "schema_enforcement_failed"
+            | "function_call_filter"
+            | "malformed_function_call"
+            | "malformed_response"
+            | "unexpected_tool_call"
+            | "too_many_tool_calls" => Err(Class::Transient),
             _ => {
-                let cut = matches!(
-                    reason,
-                    "length" | "max_tokens" | "max_output_tokens" | "pause_turn"
-                );
-                self.finish = Some(if cut { Finish::Length } else { Finish::Stop });
-                return Ok(());
+                self.odd_finish = Some(text::preview(reason, 80));
+                Ok(Finish::Stop)
             }
         };
-        Err(class.failure(format!("the model stopped with `{reason}`")))
+        let stopped = |class: Class| class.failure(format!("the model stopped with `{reason}`"));
+        self.finish = Some(outcome.map_err(stopped)?);
+        Ok(())
     }
 
     /// An error that came under HTTP 200.
@@ -149,10 +227,17 @@ impl Draft {
                 "the reply outgrew 512 KiB or {CALLS_PER_REPLY} tool calls"
             )));
         }
+        let blocks = self.layout.len().max(self.thinking.len());
+        if blocks > BLOCKS_PER_REPLY || self.weight > JSON_VALUES {
+            return Err(Class::BadRequest.failure("the reply came in too many parts"));
+        }
         Ok(())
     }
 
     pub fn into_reply(mut self) -> Reply {
+        if self.lost_reasoning {
+            self.layout.iter_mut().for_each(ReplySlot::forget_id);
+        }
         if !self.details.is_empty() {
             let details = Value::from(std::mem::take(&mut self.details));
             self.sign(details.to_string());
@@ -163,87 +248,8 @@ impl Draft {
             calls: finish_calls(self.calls),
             finish,
             usage: self.usage,
+            layout: self.layout,
+            odd_finish: self.odd_finish,
         }
-    }
-}
-
-/// Gives each call an id of its own, a name that providers accept, and an object for arguments.
-pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
-    let mut calls: Vec<Call> = Vec::new();
-    for DraftCall {
-        mut id,
-        name,
-        arguments,
-        signature,
-        ..
-    } in drafts
-    {
-        if name.is_empty() && arguments.is_empty() {
-            continue;
-        }
-        if id.is_empty() || id.len() > 64 || calls.iter().any(|call| call.id == id) {
-            id = portable_call_id(Digest::of(sys::random_hex(8)));
-        }
-        let plain = |c: char| {
-            if c.is_ascii_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        };
-        let name = Some(name.trim())
-            .filter(|name| !name.is_empty())
-            .unwrap_or("unnamed");
-        let name = name
-            .trim_start_matches("functions.")
-            .chars()
-            .take(64)
-            .map(plain)
-            .collect();
-        let parsed = parse_arguments(&arguments);
-        let broken = parsed.is_none();
-        let mut arguments = parsed.unwrap_or_else(|| serde_json::json!({}));
-        secrets::mask_json(&mut arguments);
-        calls.push(Call {
-            id,
-            name,
-            arguments,
-            thought_signature: signature,
-            broken,
-        });
-    }
-    calls
-}
-
-fn parse_arguments(text: &str) -> Option<Value> {
-    let text = Some(text.trim())
-        .filter(|text| !matches!(*text, "" | "null"))
-        .unwrap_or("{}");
-    let value = match serde_json::from_str(text)
-        .or_else(|_| jsonc::parse(text))
-        .ok()?
-    {
-        Value::String(twice_encoded) => serde_json::from_str(&twice_encoded).ok()?,
-        value => value,
-    };
-    // Stored lines are parsed with a limit on nesting, so arguments must stay well within it.
-    (value.is_object() && depth(&value) <= 64).then_some(value)
-}
-
-fn depth(value: &Value) -> usize {
-    let items = value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(value.as_object().into_iter().flat_map(|o| o.values()));
-    1 + items.map(depth).max().unwrap_or(0)
-}
-
-/// Arguments as text, whether the server sent text or an object.
-pub fn argument_text(arguments: Value) -> String {
-    match arguments {
-        Value::Null => String::new(),
-        Value::String(text) => text,
-        other => other.to_string(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod body;
+mod calls;
 mod completions;
 mod decoder;
 mod draft;

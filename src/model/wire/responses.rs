@@ -1,17 +1,18 @@
 //! OpenAI Responses, without state on the server: reasoning comes encrypted, and we send it back.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::body::{Fields, Items};
+use super::calls::{DraftCall, argument_text};
 use super::completions::Counts;
-use super::draft::{Draft, DraftCall, argument_text};
-use super::seam::parse;
-use super::seam::{Prompt, Wire, bearer};
-use crate::base::message::{Block, Exchange, ToolSpec, Turn};
+use super::draft::Draft;
+use super::seam::{Prompt, Wire, bearer, parse, skim};
+use crate::base::message::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, ToolSpec, Turn};
 use crate::config::Model;
 use crate::model::failure::{Class, Failure};
+use crate::model::json::field;
 
 pub const WIRE: Wire = Wire {
     name: "openai-responses",
@@ -37,9 +38,7 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
     if !quirks.no_signed_thinking {
         body.field("include", json!(["reasoning.encrypted_content"]));
     }
-    if model.max_output.is_some() {
-        body.field("max_output_tokens", prompt.reserve);
-    }
+    body.output_cap("max_output_tokens", model, prompt.reserve);
     body.tools(
         prompt.tools,
         |ToolSpec {
@@ -58,12 +57,7 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
         for turn in prompt.turns {
             match turn {
                 Turn::User { text, images } => user(body, text, images),
-                Turn::Assistant {
-                    text,
-                    thinking,
-                    calls,
-                    ..
-                } => assistant(body, text, thinking, calls),
+                Turn::Assistant { parts, calls, .. } => assistant(body, parts, calls),
             }
         }
     });
@@ -82,23 +76,38 @@ fn user(body: &mut Items, text: &str, images: &[&str]) {
     body.push(json!({"type": "message", "role": "user", "content": parts}));
 }
 
-fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchange]) {
-    for block in thinking {
-        if let Block::Thinking {
-            thinking_signature: Some(item),
-            ..
-        } = block
-            && let Ok(item) = serde_json::from_str(item)
-        {
-            body.push(item);
+#[derive(Serialize)]
+struct SentItem<'a, T> {
+    #[serde(flatten)]
+    marks: &'a ItemMarks,
+    #[serde(flatten)]
+    rest: T,
+}
+
+fn assistant(body: &mut Items, parts: &[ReplyPart], calls: &[Exchange]) {
+    for part in parts {
+        match part {
+            ReplyPart::Thinking(Block::Thinking {
+                thinking_signature: Some(item),
+                ..
+            }) => {
+                if let Ok(item) = serde_json::from_str::<&RawValue>(item) {
+                    body.push(item);
+                }
+            }
+            ReplyPart::Thinking(_) => {}
+            ReplyPart::Text(text, marks) => {
+                let content = [json!({"type": "output_text", "text": text, "annotations": []})];
+                let rest = json!({"type": "message", "role": "assistant", "content": content});
+                body.push(SentItem { marks, rest });
+            }
+            ReplyPart::Call(at, marks) => {
+                let Exchange { id, call, .. } = &calls[*at];
+                let arguments = call.written_arguments();
+                let rest = json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": arguments.get()});
+                body.push(SentItem { marks, rest });
+            }
         }
-    }
-    if !text.is_empty() {
-        body.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}));
-    }
-    for Exchange { id, call, .. } in calls {
-        let arguments = call.arguments.to_string();
-        body.push(json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": arguments}));
     }
     for Exchange { id, result, .. } in calls {
         body.push(json!({"type": "function_call_output", "call_id": id, "output": result}));
@@ -113,38 +122,73 @@ fn assistant(body: &mut Items, text: &str, thinking: &[&Block], calls: &[Exchang
 }
 
 #[derive(Deserialize)]
-struct ResponsesEvent {
+struct ResponsesEvent<'a> {
     r#type: Option<String>,
-    delta: Option<Value>,
-    item: Option<Value>,
-    response: Option<ResponseObject>,
+    #[serde(borrow)]
+    delta: Option<&'a RawValue>,
+    item: Option<&'a RawValue>,
+    response: Option<ResponseObject<'a>>,
 }
 
 #[derive(Deserialize)]
-struct ResponseObject {
+struct ResponseObject<'a> {
     status: Option<String>,
-    output: Option<Vec<Value>>,
+    #[serde(borrow)]
+    output: Option<&'a RawValue>,
     usage: Option<Counts>,
-    error: Option<Value>,
-    incomplete_details: Option<Value>,
+    error: Option<&'a RawValue>,
+    incomplete_details: Option<Incomplete>,
+}
+
+#[derive(Deserialize)]
+struct Incomplete {
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct OutputItem<'a> {
+    r#type: Option<String>,
+    id: Option<String>,
+    status: Option<String>,
+    phase: Option<String>,
+    call_id: Option<String>,
+    name: Option<String>,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+    encrypted_content: Option<&'a RawValue>,
+    content: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct OutputPart {
+    text: Option<String>,
+    refusal: Option<String>,
 }
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
-    let event: ResponsesEvent = parse(data)?;
-    let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or("");
-    match (event.r#type.as_deref().unwrap_or(""), event.response) {
-        ("response.output_text.delta", _) => draft.text(delta),
-        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", _) => {
-            draft.reasoning(delta)
+    let event: ResponsesEvent = skim(data)?;
+    let delta: String = field(event.delta).unwrap_or_default();
+    draft.has_order = true;
+    match (
+        event.r#type.as_deref().unwrap_or(""),
+        event.item,
+        event.response,
+    ) {
+        ("response.output_text.delta", ..) => draft.text(&delta),
+        ("response.reasoning_summary_text.delta" | "response.reasoning_text.delta", ..) => {
+            draft.reasoning(&delta)
         }
-        ("response.refusal.delta", _) => return Err(Class::Refusal.failure("the model refused")),
-        ("response.function_call_arguments.delta", _) => draft.bytes += 1, // progress; the item follows whole
-        ("response.output_item.done", _) => take_item(draft, event.item.unwrap_or_default()),
-        ("response.completed" | "response.incomplete" | "response.failed", Some(response)) => {
+        ("response.refusal.delta", ..) => return Err(Class::Refusal.failure("the model refused")),
+        ("response.function_call_arguments.delta", ..) => draft.bytes += 1, // progress; the item follows whole
+        ("response.output_item.added", Some(item), _) => {
+            draft.is_thinking = parse::<OutputItem>(item)?.r#type.as_deref() == Some("reasoning")
+        }
+        ("response.output_item.done", Some(item), _) => take_item(draft, item)?,
+        ("response.completed" | "response.incomplete" | "response.failed", _, Some(response)) => {
             end(draft, response)?
         }
-        ("error", _) => return Err(draft.error(data)),
-        ("", _) => match parse::<ResponseObject>(data)? {
+        ("error", ..) => return Err(draft.error(data)),
+        ("", ..) => match skim::<ResponseObject>(data)? {
             whole if whole.status.is_some() || whole.error.is_some() => end(draft, whole)?,
             _ => {}
         },
@@ -153,48 +197,78 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-fn take_item(draft: &mut Draft, mut item: Value) {
-    let field = |name: &str| item[name].as_str().unwrap_or("").to_owned();
-    match field("type").as_str() {
+fn take_item(draft: &mut Draft, whole: &RawValue) -> Result<(), Failure> {
+    let item: OutputItem = parse(whole)?;
+    let marks = ItemMarks {
+        id: item.id,
+        status: item.status,
+        phase: item.phase,
+    };
+    draft.is_thinking = false;
+    match item.r#type.as_deref().unwrap_or("") {
         "function_call" => {
-            let (id, name) = (field("call_id"), field("name"));
             draft.start_call(DraftCall {
-                id,
-                name,
-                arguments: argument_text(item["arguments"].take()),
+                id: item.call_id.unwrap_or_default(),
+                name: item.name.unwrap_or_default(),
+                arguments: argument_text(item.arguments),
                 ..DraftCall::default()
             });
+            draft.mark(marks);
         }
+        "reasoning" if item.encrypted_content.is_some() => draft.sign(whole.get().to_owned()),
         // Without its encrypted content, an item refers to state that the server did not keep.
-        "reasoning" if item["encrypted_content"].is_string() => draft.sign(item.to_string()),
-        "message" if !draft.said_text => {
-            let parts = item["content"].as_array().into_iter().flatten();
-            parts.for_each(|part| draft.text(part["text"].as_str().unwrap_or("")));
-        }
+        "reasoning" => draft.lost_reasoning = true,
+        "message" => take_message(draft, item.content, marks)?,
         _ => {}
     }
+    draft.check_size()
+}
+
+fn take_message(
+    draft: &mut Draft,
+    content: Option<&RawValue>,
+    marks: ItemMarks,
+) -> Result<(), Failure> {
+    let is_open = |draft: &Draft| {
+        !draft.text_ended && matches!(draft.layout.last(), Some(ReplySlot::Text { .. }))
+    };
+    // Some servers end all items together, so the text may have streamed before another item.
+    let unmarked = |slot: &ReplySlot| matches!(slot, ReplySlot::Text { item, .. } if *item == ItemMarks::default());
+    let streamed = is_open(draft) || (!draft.text_ended && draft.layout.iter().any(unmarked));
+    if !streamed {
+        let parts: Vec<OutputPart> = content.map(parse).transpose()?.unwrap_or_default();
+        for OutputPart { text, refusal } in parts {
+            if let Some(refusal) = refusal.filter(|refusal| !refusal.is_empty()) {
+                return Err(Class::Refusal.failure(format!("the model refused: {refusal}")));
+            }
+            draft.text(&text.unwrap_or_default());
+        }
+    }
+    if is_open(draft) {
+        draft.mark(marks);
+    }
+    (draft.text_ended, draft.paragraph_ended) = (true, true);
+    Ok(())
 }
 
 fn end(draft: &mut Draft, response: ResponseObject) -> Result<(), Failure> {
     if let Some(error) = response.error {
-        return Err(draft.error(&error.to_string()));
+        return Err(draft.error(error.get()));
     }
-    if !draft.said_text && draft.calls.is_empty() && draft.thinking.is_empty() {
-        response
-            .output
-            .into_iter()
-            .flatten()
-            .for_each(|item| take_item(draft, item));
+    if let Some(output) = response.output.filter(|_| draft.layout.is_empty()) {
+        for item in parse::<Vec<&RawValue>>(output)? {
+            take_item(draft, item)?;
+        }
     }
     draft.usage = response.usage.map(Counts::usage);
     draft.done = true;
-    let details = response.incomplete_details.unwrap_or_default();
-    draft.finish_with(
-        match (response.status.as_deref(), details["reason"].as_str()) {
-            (Some("failed"), _) => "error",
-            (_, Some("content_filter")) => "content_filter",
-            (Some("incomplete"), _) | (_, Some(_)) => "length",
-            _ => "stop",
-        },
-    )
+    let reason = response
+        .incomplete_details
+        .and_then(|details| details.reason);
+    draft.finish_with(match (response.status.as_deref(), reason.as_deref()) {
+        (Some("failed" | "cancelled"), _) => "error",
+        (_, Some("content_filter")) => "content_filter",
+        (Some("incomplete"), _) | (_, Some(_)) => "length",
+        _ => "stop",
+    })
 }

@@ -1,10 +1,15 @@
 //! What a wire format is. Each is one value beside its code, and one entry in `WIRES`.
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
 use super::body::Fields;
 use super::draft::Draft;
 use crate::base::message::{ToolSpec, Turn};
 use crate::config::Model;
+use crate::limits::JSON_VALUES;
 use crate::model::failure::{Class, Failure};
+use crate::model::json::weight;
 
 pub struct Wire {
     /// As `api` in the config names it, and as transcripts store it.
@@ -36,7 +41,17 @@ pub struct Prompt<'a> {
     pub reserve: usize,
 }
 
-pub fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
+/// Reads an event into a type without lists or `Value`s. What that ignores costs nothing, and
+/// what it holds as `RawValue` goes through `parse`.
+pub fn skim<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
     serde_json::from_str(data)
         .map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(part: &'a RawValue) -> Result<T, Failure> {
+    if weight(part.get()) > JSON_VALUES {
+        let problem = format!("the server sent an event of over {JSON_VALUES} values");
+        return Err(Class::BadRequest.failure(problem));
+    }
+    skim(part.get())
 }

@@ -1,9 +1,9 @@
 //! Tool calls that a server left in the text, as `<tool_call>{"name": …, "arguments": …}</tool_call>`.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::draft::{DraftCall, argument_text, finish_calls};
+use super::calls::{DraftCall, argument_text, finish_calls};
 use crate::base::message::Call;
 use crate::limits::CALLS_PER_REPLY;
 
@@ -13,7 +13,7 @@ pub const OPEN: &str = "<tool_call>";
 struct WrittenCall {
     name: String,
     #[serde(default, alias = "parameters")]
-    arguments: Value,
+    arguments: Option<Box<RawValue>>,
 }
 
 /// The calls that `text` starts with. What follows them was written without their results, and is dropped.
@@ -33,7 +33,7 @@ pub fn parse(mut text: &str) -> Vec<Call> {
         };
         drafts.push(DraftCall {
             name,
-            arguments: argument_text(arguments),
+            arguments: argument_text(arguments.as_deref()),
             ..DraftCall::default()
         });
         text = inner

@@ -78,6 +78,7 @@ struct State {
     otherwise: Option<Rule>,
     seen: Vec<Seen>,
     pages: Vec<(String, String)>,
+    probes: Vec<String>,
     window: Option<usize>,
     invalid: Vec<String>,
     overflows: usize,
@@ -126,6 +127,11 @@ impl Mock {
 
     pub fn requests(&self) -> Vec<Seen> {
         self.state.lock().unwrap().seen.clone()
+    }
+
+    /// The paths of the requests that asked about a model, and not for a reply.
+    pub fn probes(&self) -> Vec<String> {
+        self.state.lock().unwrap().probes.clone()
     }
 
     pub fn last(&self) -> Seen {
@@ -178,8 +184,9 @@ impl Seen {
 
 fn answer(shared: &Mutex<State>, seen: Seen, socket: &mut dyn Socket) {
     let mut state = shared.lock().unwrap();
-    if seen.method == "GET" {
-        let page = state.pages.iter().find(|(path, _)| *path == seen.path);
+    if seen.method == "GET" || ["/api/show", "/api/generate"].contains(&seen.path.as_str()) {
+        state.probes.push(seen.path.clone());
+        let page = state.pages.iter().rfind(|(path, _)| *path == seen.path);
         return wire::respond(
             socket,
             if page.is_some() { 200 } else { 404 },
@@ -230,6 +237,10 @@ fn stream(
             .try_for_each(|event| socket.write_all(format!("data: {event}\n\n").as_bytes()))
             .and_then(|()| socket.flush())
     };
+    let mut written = Written {
+        number,
+        ..Written::default()
+    };
     for (index, step) in steps.into_iter().enumerate() {
         match step {
             Step::Wait(gate) => gate.pass(),
@@ -243,10 +254,7 @@ fn stream(
             Step::Length => cut = true,
             Step::Usage(reported) => tokens = reported,
             Step::Raw(bytes) => socket.write_all(bytes.as_bytes())?,
-            content => send(
-                socket,
-                events(api, &content, index, &format!("call_{number}_{index}")),
-            )?,
+            content => send(socket, events(api, &content, index, &mut written))?,
         }
     }
     send(socket, ending(api, cut, tokens))?;
@@ -258,7 +266,24 @@ fn stream(
     socket.flush()
 }
 
-fn events(api: &str, step: &Step, index: usize, id: &str) -> Vec<Value> {
+/// The reply so far. Its signatures and ids say where they stood, for `strict` to check.
+#[derive(Default)]
+struct Written {
+    number: usize,
+    blocks: usize,
+    in_text: bool,
+    reasoning_id: String,
+}
+
+fn events(api: &str, step: &Step, index: usize, written: &mut Written) -> Vec<Value> {
+    let id = format!("call_{}_{index}", written.number);
+    let (position, is_text) = (written.blocks, matches!(step, Step::Text(_)));
+    written.blocks += usize::from(!(is_text && written.in_text));
+    written.in_text = is_text;
+    if matches!(step, Step::Think(_)) {
+        written.reasoning_id = format!("rs_{}_{index}", written.number);
+    }
+    let reasoning_id = &written.reasoning_id;
     let chunk = |delta: Value| json!({"choices": [{"index": 0, "delta": delta}]});
     let block = |block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
     let delta =
@@ -274,7 +299,7 @@ fn events(api: &str, step: &Step, index: usize, id: &str) -> Vec<Value> {
         ("messages", Step::Text(text)) => vec![delta(json!({"type": "text_delta", "text": text}))],
         ("messages", Step::Think(text)) => vec![
             delta(json!({"type": "thinking_delta", "thinking": text})),
-            delta(json!({"type": "signature_delta", "signature": "SIGNED"})),
+            delta(json!({"type": "signature_delta", "signature": format!("SIGNED@{position}")})),
         ],
         ("messages", Step::Call(name, arguments)) => vec![
             block(json!({"type": "tool_use", "id": id, "name": name, "input": {}})),
@@ -284,12 +309,12 @@ fn events(api: &str, step: &Step, index: usize, id: &str) -> Vec<Value> {
         (_, Step::Think(text)) => vec![
             json!({"type": "response.reasoning_summary_text.delta", "delta": text}),
             item(
-                json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "SIGNED"}),
+                json!({"type": "reasoning", "id": reasoning_id, "summary": [], "encrypted_content": "SIGNED"}),
             ),
         ],
         (_, Step::Call(name, arguments)) => {
             vec![item(
-                json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
+                json!({"type": "function_call", "id": format!("fc_{id}@{reasoning_id}"), "status": "completed", "call_id": id, "name": name, "arguments": arguments}),
             )]
         }
         _ => unreachable!("not content"),

@@ -70,6 +70,7 @@ fn parts(request: &Value) -> Result<Vec<Part>, String> {
                 parts.extend(
                     list(&item["content"])
                         .iter()
+                        .take_while(|block| block["type"] == "tool_result")
                         .map(|block| Part::Result(id(&block["tool_use_id"]))),
                 );
             }
@@ -79,7 +80,69 @@ fn parts(request: &Value) -> Result<Vec<Part>, String> {
     Ok(parts)
 }
 
+/// Anthropic's rules for the blocks of one message.
+fn check_blocks(blocks: &[Value]) -> Result<(), String> {
+    for (at, block) in blocks.iter().enumerate() {
+        let is_text = |part: &Value| part["type"] == "text";
+        if block["is_error"] == true && !list(&block["content"]).iter().all(is_text) {
+            return Err("all content must be type `text` if `is_error` is true".into());
+        }
+        if block["type"] != "thinking" {
+            continue;
+        }
+        let signature = id(&block["signature"]);
+        let moved = signature
+            .strip_prefix("SIGNED@")
+            .is_some_and(|place| place != at.to_string());
+        if moved || signature.is_empty() || !block["thinking"].is_string() {
+            return Err("`thinking` blocks cannot be modified".into());
+        }
+        if at + 1 == blocks.len() {
+            return Err("the final block in an assistant message cannot be `thinking`".into());
+        }
+    }
+    Ok(())
+}
+
+/// The Responses API's rules for items that it has made.
+fn check_items(items: &[Value]) -> Result<(), String> {
+    let mut ids = HashSet::new();
+    for (at, item) in items.iter().enumerate() {
+        let Some(id) = item["id"].as_str() else {
+            continue;
+        };
+        let reasoning = id.split_once('@').map_or("", |(_, reasoning)| reasoning);
+        let next = items.get(at + 1).unwrap_or(&Value::Null);
+        let leads_on = next["role"] == "assistant"
+            || next["type"] == "function_call"
+            || next["type"] == "reasoning";
+        let lacks_annotations = list(&item["content"])
+            .iter()
+            .any(|part| !part["annotations"].is_array());
+        let problem = if !ids.insert(id) {
+            "is a duplicate"
+        } else if !reasoning.is_empty() && !ids.contains(reasoning) {
+            "was provided without its required 'reasoning' item"
+        } else if item["type"] == "reasoning" && !leads_on {
+            "was provided without its required following item"
+        } else if item["type"] == "message" && (item["status"].is_null() || lacks_annotations) {
+            "lacks its status or annotations"
+        } else {
+            continue;
+        };
+        return Err(format!("item {id} {problem}"));
+    }
+    Ok(())
+}
+
 pub fn check(request: &Value) -> Result<(), String> {
+    for message in list(&request["messages"]) {
+        check_blocks(list(&message["content"]))?;
+    }
+    check_items(list(&request["input"]))?;
+    if request["system"].is_array() && request["max_tokens"].is_null() {
+        return Err("max_tokens is required".into());
+    }
     let parts = parts(request)?;
     if !matches!(
         (parts.first(), parts.last()),
