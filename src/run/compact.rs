@@ -34,7 +34,8 @@ pub fn make_room(
         .filter_map(Block::as_image)
         .take(RECENT_IMAGES)
         .count();
-    let room = plan.room.saturating_sub(if model.quirks.no_images {
+    let quirks = run.services.models.known.quirks(model);
+    let room = plan.room.saturating_sub(if quirks.no_images {
         0
     } else {
         images * briefing.image_tokens()

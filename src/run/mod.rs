@@ -14,6 +14,7 @@ pub mod origin;
 mod plan;
 mod prepare;
 mod progress;
+mod replay;
 pub mod request;
 pub mod services;
 pub mod silent;

@@ -61,7 +61,8 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
         run.warn_of_setup(sandbox::NO_LANDLOCK);
     }
     let models = models(run)?;
-    if models[0].quirks.no_images && request.files.iter().any(|file| file.as_image().is_some()) {
+    let has_image = request.files.iter().any(|file| file.as_image().is_some());
+    if has_image && !services.models.sees(&models[0], run.cancel)? {
         let (name, provider) = (&models[0].name, &models[0].provider);
         run.feed.notice(
             Notice::Warning,

@@ -7,6 +7,8 @@ pub mod framing;
 mod inner;
 mod jobs;
 mod openai;
+mod openai_schema;
+mod openai_shape;
 mod public;
 mod request;
 mod response;
