@@ -15,6 +15,7 @@ mod plan;
 mod prepare;
 mod progress;
 pub mod received;
+mod replay;
 pub mod request;
 pub mod services;
 pub mod silent;
