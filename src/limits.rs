@@ -83,7 +83,7 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Seconds(pub Duration);
 
@@ -163,12 +163,23 @@ pub const CALLS_PER_REPLY: usize = 128;
 /// Images sent to a vision model: the newest few, until this many user messages have followed them.
 pub const RECENT_IMAGES: usize = 3;
 pub const IMAGE_TURNS: usize = 8;
+/// Silence while a model thinks, unless `firstTokenSeconds` is set. Then the attempt has timed out.
+pub const THINKING_WAIT: Duration = Duration::from_secs(900);
+/// The least output worth asking for. With credit for less, the account counts as empty.
+pub const LEAST_OUTPUT_TOKENS: usize = 256;
+/// Blocks or items in one reply. Then the attempt fails.
+pub const BLOCKS_PER_REPLY: usize = 1024;
+/// Kept free for a reply, in place of `REPLY_TOKENS`, where each request must name a limit.
+/// Thinking counts towards it, and newer models think unasked.
+pub const CAPPED_REPLY_TOKENS: usize = 32_000;
 
 // The prompt. Past these, text is cut and model and owner are told.
 pub const WORKSPACE_TOKENS: usize = 12_000;
 pub const SKILL_LIST_TOKENS: usize = 4000;
 pub const SKILL_FOLDERS: usize = 5000;
 pub const SKILL_DEPTH: usize = 6;
+/// MCP tools that leave the history less than one such part of the window are left out.
+pub const LEAST_HISTORY_SHARE: usize = 8;
 
 // Tools.
 /// Levels, and values tried, in checking one call against its schema. Then the call is refused.
@@ -194,6 +205,19 @@ pub const APPROVAL_BYTES: usize = 16 * KIB;
 /// The same call with the same result among the last ten: a warning, then the closing round.
 pub const REPEATS_WARN: usize = 3;
 pub const REPEATS_STOP: usize = 5;
+/// What links, indentation and spanned cells may add to a short page. On a long one they may bring
+/// the text to twice the page's size. Then they are left out, and the text says so.
+pub const HTML_SPARE_BYTES: usize = 4096;
+/// Deeper nesting is not indented further.
+pub const HTML_INDENT_BYTES: usize = 40;
+/// Columns in which spans are followed.
+pub const HTML_SPANNED_COLUMNS: usize = 256;
+/// A longer cell is taken for part of the page's layout, and goes on in lines of its own.
+pub const HTML_CELL_BYTES: usize = 2000;
+/// Open elements, which bounds the work for each tag. Then one is ended early.
+pub const HTML_DEPTH: usize = 256;
+/// A link with a longer address keeps only its words.
+pub const HTML_LINK_BYTES: usize = 2000;
 
 // Jobs and deliveries. Past these, adding one is refused.
 pub const JOBS: usize = 200;
@@ -215,6 +239,13 @@ pub const IDLE_HANDLERS: usize = 4;
 pub const CLIENT_CHECK_EVERY: Duration = Duration::from_secs(5);
 /// Of a client's own history, only the newest part is taken.
 pub const CLIENT_HISTORY_BYTES: usize = 2 << 20;
+/// Subschemas tried for one reply, and their nesting. Then the reply counts as unfit.
+pub const FORMAT_STEPS: usize = 200_000;
+pub const FORMAT_DEPTH: usize = 100;
+/// Stop sequences in one request. More are refused.
+pub const STOP_SEQUENCES: usize = 64;
+/// The lines, from the end of a reply, at which its JSON may begin. Then it counts as having none.
+pub const JSON_STARTS: usize = 64;
 
 // The scheduler.
 /// The wall clock may be set while we sleep, so with jobs waiting it is read at least this often.
@@ -251,6 +282,11 @@ pub const KNOWN_MODELS: usize = 256;
 pub const WINDOW_PROBE_WAIT: Duration = Duration::from_secs(2);
 /// Kept free for a reply, unless `maxOutputTokens` is set or the window is small.
 pub const REPLY_TOKENS: usize = 8192;
+/// A server's list of models. A larger one tells nothing.
+pub const MODEL_LIST_BYTES: usize = 4 << 20;
+pub const MODEL_LIST_VALUES: usize = 400_000;
+/// Asking a public service for its list. Then the window is assumed.
+pub const MODEL_LIST_WAIT: Duration = Duration::from_secs(10);
 
 // Compaction.
 /// For each model. Then the older messages are trimmed without a summary.
@@ -265,9 +301,9 @@ pub const SUMMARY_TOKENS: usize = 2000;
 pub const KEPT_TOKENS: usize = 20_000;
 
 // MCP servers.
-/// A legacy server may answer the probe with silence.
+/// The check of a server after a call that it left unanswered. Then it is started again.
 pub const MCP_PROBE_WAIT: Duration = Duration::from_secs(2);
-/// The handshake, or a page of the tool list. Then the server counts as down.
+/// The handshake, or the whole tool list. Then the server counts as down.
 pub const MCP_START_WAIT: Duration = Duration::from_secs(60);
 /// Pages and tools of one server's list. Further ones are left out.
 pub const MCP_PAGES: usize = 50;
@@ -278,6 +314,40 @@ pub const MCP_MESSAGE_BYTES: usize = 8 << 20;
 pub const MCP_FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
 /// The longest pause before a server is started again.
 pub const MCP_BACK_OFF: Duration = Duration::from_secs(60);
+/// The parts of one result. Further ones are counted, and left out.
+pub const MCP_RESULT_PARTS: usize = 20_000;
+/// One server's list of tools. Further ones are left out, with a warning.
+pub const MCP_LIST_BYTES: usize = 2 << 20;
+/// One tool's schema. A tool with a larger one is left out, with a warning.
+pub const MCP_SCHEMA_BYTES: usize = 64 << 10;
+/// One tool's description. The rest is cut.
+pub const MCP_DESCRIPTION_BYTES: usize = 2000;
+/// Calls that time out in a row. Then the server is started again, even if it still lists its tools.
+pub const MCP_TIMEOUTS: u32 = 2;
+/// How often one call is sent again at the server's request. Then it fails.
+pub const MCP_CALL_ROUNDS: usize = 5;
+/// A cursor or a call's state, which we send back. With a longer one, the list or the call fails.
+pub const MCP_STATE_BYTES: usize = 64 << 10;
+/// Telling a server that nobody waits for a call any more.
+pub const MCP_CANCEL_WAIT: Duration = Duration::from_millis(300);
+/// A message that is received in memory, and waits for nothing. A larger one goes through a file.
+pub const MCP_SMALL_MESSAGE_BYTES: usize = 64 << 10;
+/// A name, an id or an address in a server's message. A longer one is not taken.
+pub const MCP_NAME_BYTES: usize = 1024;
+/// Schemas within schemas. What lies deeper may be any value, and says so.
+pub const MCP_SCHEMA_DEPTH: usize = 20;
+/// What references may add to one schema. Further ones may be any value, and say so.
+pub const MCP_INLINED_BYTES: usize = 64 << 10;
+/// The tools of all servers in one request. OpenAI takes 128, with ours. Others are left out, with a warning.
+pub const MCP_OFFERED_TOOLS: usize = 112;
+/// Their descriptions and schemas, which could otherwise fill any window. Likewise.
+pub const MCP_OFFERED_BYTES: usize = 256 << 10;
+/// Messages that a server has yet to read. Further calls fail.
+pub const MCP_UNREAD_MESSAGES: usize = 256;
+/// From closing a server's input to killing it.
+pub const MCP_LEAVE_WAIT: Duration = Duration::from_millis(300);
+/// A longer line of a server's log is divided.
+pub const MCP_LOG_LINE_BYTES: u64 = 4096;
 
 // `memory_search`. Past these, text is divided or left out.
 pub const PASSAGE_BYTES: usize = 400;

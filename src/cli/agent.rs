@@ -16,6 +16,7 @@ use crate::base::text;
 use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
 use crate::storage::{disk, store};
 use crate::sys::signals::Signals;
+use crate::tool::Programs;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let message = match args.get("--message") {
@@ -42,21 +43,25 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         &Signals::catch().map_err(exhausted)?,
         &message,
         images,
+        &mut None,
     )
 }
 
-/// Sends one message and shows its run. Without a server, the home is held only meanwhile.
+/// Sends one message and shows its run. Without a server, the home is held only meanwhile,
+/// and `programs` keeps MCP servers running for the next message.
 pub fn converse(
     home: &Path,
     args: &Args,
     signals: &Signals,
     message: &str,
     images: Vec<Value>,
+    programs: &mut Option<Programs>,
 ) -> Result<Exit> {
     let link = match Link::open(home, Some(signals)) {
         Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
         link => link?,
     };
+    *programs = link.programs();
     let request = json!({
         "message": message, "images": images, "channel": {"name": "cli"}, "respond": "accepted",
         "agentId": args.get("--agent"), "sessionKey": args.get("--session-key"), "model": args.get("--model"),

@@ -19,6 +19,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let mut lines = piped.as_deref().map(str::lines);
     let signals = Signals::catch().map_err(exhausted)?;
     let mut editor = Editor::default();
+    let mut programs = None;
     if lines.is_none() {
         remark("/help lists the commands. Ctrl-C stops a reply, Ctrl-D leaves.");
     }
@@ -36,7 +37,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         if message.trim().is_empty() {
             continue;
         }
-        match agent::converse(home, args, &signals, &message, Vec::new()) {
+        match agent::converse(home, args, &signals, &message, Vec::new(), &mut programs) {
             Ok(Exit::Interrupted) if lines.is_some() => return Ok(Exit::Interrupted),
             Ok(_) => {}
             Err(error) if matches!(error.code, Code::UnknownAgent | Code::AgentUnavailable) => {

@@ -12,6 +12,7 @@ use super::output::{Exit, print, print_json};
 use super::{trial, wiring};
 use crate::base::cancel::Cancel;
 use crate::base::error::Result;
+use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::config::{Agent, Config, ExecMode, Model, NO_MODEL};
 use crate::confine::cell::Cell;
@@ -49,6 +50,7 @@ struct Report {
 
 impl Report {
     fn add(&mut self, check: &str, (status, message): (Health, String)) {
+        let message = mask(&message);
         if !self.json {
             let _ = print(&format!(
                 "{} {check}: {message}",

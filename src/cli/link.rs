@@ -22,6 +22,7 @@ use crate::front::channel;
 use crate::front::http::{Body, HttpRequest, routes};
 use crate::session::{self, Hub};
 use crate::sys::signals::Signals;
+use crate::tool::Programs;
 
 pub enum Link {
     Own {
@@ -72,6 +73,13 @@ impl Link {
             address,
             token: home::token(home).unwrap_or_default(),
             client,
+        }
+    }
+
+    pub fn programs(&self) -> Option<Programs> {
+        match self {
+            Link::Own { hub, .. } => Some(hub.services().toolbox.programs()),
+            Link::Server { .. } => None,
         }
     }
 

@@ -9,16 +9,13 @@ use super::schema::{Config, Provider, Strings};
 use crate::base::env::variable;
 use crate::base::error::{Result, invalid};
 use crate::base::{net, text};
-use crate::limits::{CONNECT_WAIT, Seconds};
+use crate::limits::{CONNECT_WAIT, Seconds, THINKING_WAIT};
 
 pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
   peacrab agent --model ollama/qwen3:4b-instruct -m hello
   export PEACRAB_MODEL=ollama/qwen3:4b-instruct    (or openai/…, anthropic/…, with the usual key variable)
   peacrab init
 A server that is running needs a restart to see the last two.";
-
-/// Silence while a model thinks, unless `firstTokenSeconds` is set. Then the attempt has timed out.
-const THINKING_WAIT: Duration = Duration::from_secs(900);
 
 /// Name, base URL, key variable.
 const WELL_KNOWN: [(&str, &str, &str); 14] = [
@@ -248,9 +245,9 @@ impl Config {
             .keys()
             .map(String::as_str)
             .chain(WELL_KNOWN.iter().map(|(name, ..)| *name));
-        let nearest = text::nearest(provider, names).unwrap_or("");
+        let suggestion = text::suggestion(provider, names);
         Err(invalid(format!(
-            "There is no provider `{provider}`. Did you mean `{nearest}`? Add your own under `providers` in the config."
+            "There is no provider `{provider}`.{suggestion} Add your own under `providers` in the config."
         )))
     }
 }

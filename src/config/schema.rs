@@ -207,7 +207,7 @@ pub enum Moment {
     RunEnd,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, PartialEq, Default, Deserialize)]
 #[serde(
     default,
     deny_unknown_fields,

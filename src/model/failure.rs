@@ -10,9 +10,7 @@ use crate::base::cancel::Halt;
 use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::config::{Model, Quirks};
-
-/// The least output worth asking for. With credit for less, the account counts as empty.
-const LEAST_OUTPUT_TOKENS: usize = 256;
+use crate::limits::LEAST_OUTPUT_TOKENS;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {

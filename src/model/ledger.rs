@@ -26,7 +26,6 @@ pub struct Day {
 
 pub struct Ledger {
     path: PathBuf,
-    file: Option<File>,
     offset: u64,
     current: Day,
 }
@@ -42,7 +41,7 @@ impl Ledger {
         let (offset, current) = last.unwrap_or_default();
         Ledger {
             path,
-            file: None,
+
             offset,
             current,
         }
@@ -88,12 +87,9 @@ impl Ledger {
             serde_json::to_string(&self.current)?,
             WIDTH as usize - 1
         );
-        let file = match &self.file {
-            Some(file) => file,
-            None => self
-                .file
-                .insert(disk::private().create(true).open(&self.path)?),
-        };
+        // Opened each time, since the file may have been removed or cut.
+        let file = disk::private().create(true).open(&self.path)?;
+        self.offset = self.offset.min(file.metadata()?.len() / WIDTH * WIDTH);
         file.write_all_at(line.as_bytes(), self.offset)
     }
 }

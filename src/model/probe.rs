@@ -12,14 +12,10 @@ use super::json::{field, weight};
 use super::wire;
 use crate::base::net;
 use crate::config::Model;
-use crate::limits::{JSON_VALUES, WINDOW_PROBE_WAIT};
+use crate::limits::{
+    JSON_VALUES, MODEL_LIST_BYTES, MODEL_LIST_VALUES, MODEL_LIST_WAIT, WINDOW_PROBE_WAIT,
+};
 use crate::storage::disk;
-
-/// A server's list of models. A larger one tells nothing.
-const MODEL_LIST_BYTES: usize = 4 << 20;
-const MODEL_LIST_VALUES: usize = 400_000;
-/// Asking a public service for its list. Then the window is assumed.
-const MODEL_LIST_WAIT: Duration = Duration::from_secs(10);
 
 /// How Ollama samples when a Modelfile does not say. Its `/v1` puts 1 in place of both these and the Modelfile's.
 const OLLAMA_TEMPERATURE: f64 = 0.8;

@@ -4,14 +4,10 @@ use crate::base::hash::Digest;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text;
 use crate::config::Model;
-use crate::limits::REPLY_TOKENS;
+use crate::limits::{CAPPED_REPLY_TOKENS, REPLY_TOKENS};
 use crate::transcript::history::History;
 use crate::workspace::Workspace;
 use crate::workspace::prompt::{self, SystemPrompt};
-
-/// Kept free for a reply, in place of `REPLY_TOKENS`, where each request must name a limit.
-/// Thinking counts towards it, and newer models think unasked.
-const CAPPED_REPLY_TOKENS: usize = 32_000;
 
 const CHORE: &str = "Do the task in the message, and reply with its result alone.";
 

@@ -9,11 +9,9 @@ use crate::base::cancel::Stop;
 use crate::base::message::ToolSpec;
 use crate::config::Model;
 use crate::confine::grant::Grant;
+use crate::limits::LEAST_HISTORY_SHARE;
 use crate::tool::Offer;
 use crate::workspace::Workspace;
-
-/// MCP tools that leave the history less than one such part of the window are left out.
-const LEAST_HISTORY_SHARE: usize = 8;
 
 pub struct Plan {
     pub grant: Grant,

@@ -149,10 +149,14 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
                 .try_for_each(|message| run.transcript.push(message.clone()))?;
         }
         let content = content_of(run, request, text)?;
-        if plan.models[0].quirks.no_images && content.iter().any(|block| block.as_image().is_some())
-        {
+        let has_image = content.iter().any(|block| block.as_image().is_some());
+        if has_image && !run.services.models.sees(&plan.models[0], run.cancel)? {
             let Model { name, provider, .. } = &*plan.models[0];
-            run.feed.notice(Notice::Warning, format!("{name} is not sent images. If it can see them, set providers.{provider}.vision."));
+            let remedy = format!("If it can see them, set providers.{provider}.vision.");
+            run.feed.notice(
+                Notice::Warning,
+                format!("{name} is not sent images. {remedy}"),
+            );
         }
         store_message(run, run.id, request, content)?;
         admit_joining(run, true)?;

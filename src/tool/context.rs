@@ -23,7 +23,13 @@ pub struct Toolbox {
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
     pub(super) documents: Arc<Budget>,
     #[cfg(feature = "mcp")]
-    pub mcp: super::mcp::servers::Servers,
+    pub mcp: Arc<super::mcp::servers::Servers>,
+}
+
+/// Keeps a toolbox's programs running, for the next toolbox of this process to take over.
+pub struct Programs {
+    #[cfg(feature = "mcp")]
+    _mcp: Arc<super::mcp::servers::Servers>,
 }
 
 impl Toolbox {
@@ -35,8 +41,15 @@ impl Toolbox {
             jobs: Jobs::new(&config.home),
 
             #[cfg(feature = "mcp")]
-            mcp: super::mcp::servers::Servers::new(config, &documents),
+            mcp: super::mcp::servers::Servers::shared(config, &documents),
             documents,
+        }
+    }
+
+    pub fn programs(&self) -> Programs {
+        Programs {
+            #[cfg(feature = "mcp")]
+            _mcp: Arc::clone(&self.mcp),
         }
     }
 }

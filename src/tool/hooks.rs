@@ -10,7 +10,7 @@ use crate::base::cancel::Cancel;
 use crate::base::event::RunResult;
 use crate::base::message::{Call, ToolResult, text_of};
 use crate::config::{Config, Hook, Moment};
-use crate::confine::child;
+use crate::confine::{child, secrets};
 
 /// What a hook may print. Nothing at all changes nothing.
 #[derive(Default, Deserialize)]
@@ -63,7 +63,9 @@ pub fn message(config: &Config, mut message: String, about: impl Fn() -> Value) 
 }
 
 fn about_call(context: &Context, call: &Call) -> Value {
-    json!({"runId": context.run_id, "sessionKey": context.session, "tool": call.name, "arguments": call.arguments})
+    let mut arguments = call.arguments.clone();
+    secrets::mask_json(&mut arguments);
+    json!({"runId": context.run_id, "sessionKey": context.session, "tool": call.name, "arguments": arguments})
 }
 
 /// Every hook must allow the call. One that fails denies it.

@@ -25,7 +25,7 @@ mod web_fetch;
 mod write;
 
 pub use arguments::subject;
-pub use context::{Context, Toolbox};
+pub use context::{Context, Programs, Toolbox};
 pub use exec::owners_command;
 pub use gate::{Ask, Cleared};
 pub use offer::{Offer, check_config};

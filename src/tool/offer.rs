@@ -83,7 +83,8 @@ impl Offer {
         let built_in = TOOLS.iter().find(|tool| tool.name == call.name);
         let mut schema = serde_json::from_str(spec.parameters.get()).unwrap_or_default();
         built_in.inspect(|tool| overlay(&mut schema, (tool.unlisted)()));
-        let arguments = Arguments::check(&schema, &call.arguments)?;
+        let written = call.unmasked.as_ref().unwrap_or(&call.arguments);
+        let arguments = Arguments::check(&schema, written)?;
         // Hooks judge what would run, and not one of its spellings.
         let call = &Call {
             arguments: arguments.0.clone(),

@@ -39,6 +39,9 @@ struct Fetched {
     _room: Lease,
 }
 
+const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
+    by JavaScript, which is not run. Try another source.";
+
 pub const TOOL: Tool = Tool {
     name: "web_fetch",
     about: |agent| match &agent.allow_hosts[..] {
@@ -142,16 +145,23 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
             text::preview(&mask(&body), 300)
         )));
     }
-    let remarks = [
-(page.cut, "Only the first 2 MiB were fetched.".into()),
-(is_garbled && !page.cut, format!("The page is not the {} that it was read as, so \u{fffd} stands for some characters.", encoding.name())),
-(has_scripts && body.len() < 200, "The page has scripts and little or no text: it is probably made by JavaScript, which is not run. Try another source.".into()),
-(!has_scripts && body.trim().is_empty(), format!("The server answered HTTP {} with {size} and no text.", page.status)),
-];
-    let remarks: Vec<String> = remarks
-        .into_iter()
-        .filter_map(|(holds, remark)| holds.then_some(remark))
-        .collect();
+    let mut remarks = Vec::new();
+    if page.cut {
+        remarks.push("Only the first 2 MiB were fetched.".into());
+    } else if is_garbled {
+        let name = encoding.name();
+        remarks.push(format!("The page is not the {name} that it was read as, so \u{fffd} stands for some characters."));
+    }
+    // Such a page still has its title, and often a line such as "Loading".
+    let lines = body.lines().filter(|line| !line.trim().is_empty());
+    if has_scripts && body.len() < 200 && lines.count() <= 2 {
+        remarks.push(MADE_BY_SCRIPTS.into());
+    } else if body.trim().is_empty() {
+        let status = page.status;
+        remarks.push(format!(
+            "The server answered HTTP {status} with {size} and no text."
+        ));
+    }
     let mut output = context.output();
     output.push(body.as_bytes());
     Ok(Outcome::ok(output.finish(&remarks.join(" ")), size))

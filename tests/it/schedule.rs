@@ -393,6 +393,6 @@ fn a_secret_in_a_check_is_masked() {
         ])
         .json();
     home.cli(&["jobs", "run", job["id"].as_str().unwrap()]);
-    has(home.model.last().newest(), "echo [secret:mock.apiKey]");
+    has(home.model.last().newest(), "gave:]\n[secret:mock.apiKey]");
     lacks(format!("{job}{}", home.model.last().raw), "a-known-secret");
 }

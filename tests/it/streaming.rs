@@ -31,7 +31,7 @@ fn each_event_is_sent_as_it_happens() {
         json!({"name": "read", "status": "ok", "summary": "notes.txt, 3 lines"})
     );
     let hint = run.result["tools"][1]["hint"].as_str().unwrap();
-    let failed = format!("✗ read gone: No such file or directory (os error 2). {hint}");
+    let failed = format!("✗ read gone: there is no such file. {hint}");
     assert_eq!(
         run.result["text"],
         format!("✓ read notes.txt, 3 lines\n{failed}\n\nLooking.\n\nIt says: rice.")

@@ -3,10 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::base::text;
-
-/// Subschemas tried for one reply, and their nesting. Then the reply counts as unfit.
-const SCHEMA_STEPS: usize = 200_000;
-const SCHEMA_DEPTH: usize = 100;
+use crate::limits::{FORMAT_DEPTH, FORMAT_STEPS};
 
 /// The first keyword of `schema` that `misfit` would pass over although it sets a rule.
 pub fn unsupported(schema: &Value) -> Option<&str> {
@@ -52,7 +49,7 @@ impl SchemaJudge<'_> {
         depth: usize,
     ) -> Result<(), String> {
         self.steps += 1;
-        if self.steps > SCHEMA_STEPS || depth > SCHEMA_DEPTH {
+        if self.steps > FORMAT_STEPS || depth > FORMAT_DEPTH {
             return Err("the schema takes too long to check".into());
         }
         let rules = match schema {

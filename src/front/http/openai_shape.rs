@@ -7,13 +7,8 @@ use serde_json::{Value, json};
 
 use super::openai_schema::{misfit, unsupported};
 use crate::base::error::{Code, Result, invalid};
-use crate::limits::JSON_VALUES;
+use crate::limits::{JSON_STARTS, JSON_VALUES, STOP_SEQUENCES};
 use crate::model::json::weight;
-
-/// Stop sequences in one request. More are refused.
-const STOP_SEQUENCES: usize = 64;
-/// The lines, from the end of a reply, at which its JSON may begin. Then it counts as having none.
-const JSON_STARTS: usize = 64;
 
 #[derive(Deserialize)]
 pub struct ResponseFormat {

@@ -57,7 +57,8 @@ pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
             .collect();
         let parsed = parse_arguments(&written, &mut allowance);
         let broken = parsed.is_none();
-        let mut arguments = parsed.unwrap_or_else(|| serde_json::json!({}));
+        let unmasked = parsed.unwrap_or_else(|| serde_json::json!({}));
+        let mut arguments = unmasked.clone();
         secrets::mask_json(&mut arguments);
         calls.push(Call {
             id,
@@ -67,6 +68,7 @@ pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
             } else {
                 spelling(&written, &arguments)
             },
+            unmasked: (unmasked != arguments).then_some(unmasked),
             arguments,
             thought_signature: signature,
             broken,

@@ -5,11 +5,8 @@ use serde_json::Value;
 use super::calls::{DraftCall, finish_calls};
 use crate::base::message::{Block, Call, ItemMarks, ReplySlot, Usage};
 use crate::base::text;
-use crate::limits::{CALLS_PER_REPLY, JSON_VALUES, REPLY_BYTES};
+use crate::limits::{BLOCKS_PER_REPLY, CALLS_PER_REPLY, JSON_VALUES, REPLY_BYTES};
 use crate::model::failure::{Class, Failure, Sent};
-
-/// Blocks or items in one reply. Then the attempt fails.
-const BLOCKS_PER_REPLY: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {

@@ -2,12 +2,8 @@
 //! empty element leaves nothing behind.
 
 use crate::base::text;
+use crate::limits::{HTML_INDENT_BYTES, HTML_SPARE_BYTES};
 
-/// What links, indentation and spanned cells may add to a short page. On a long one they may bring
-/// the text to twice the page's size. Then they are left out, and the text says so.
-const HTML_SPARE_BYTES: usize = 4096;
-/// Deeper nesting is not indented further.
-const HTML_INDENT_BYTES: usize = 40;
 /// An exponent or an index that needs no parentheses.
 const SHORT_SCRIPT_BYTES: usize = 16;
 

@@ -3,11 +3,7 @@
 
 use super::layout::{TextGap, TextLayout, TextSpot};
 use super::tokens::HtmlTag;
-
-/// Columns in which spans are followed.
-const HTML_SPANNED_COLUMNS: usize = 256;
-/// A longer cell is taken for part of the page's layout, and goes on in lines of its own.
-const HTML_CELL_BYTES: usize = 2000;
+use crate::limits::{HTML_CELL_BYTES, HTML_SPANNED_COLUMNS};
 
 #[derive(Default)]
 pub struct HtmlTable {

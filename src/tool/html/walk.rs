@@ -8,11 +8,7 @@ use super::list::HtmlList;
 use super::role::{self, HtmlLook, HtmlRole, LOWERED, RAISED};
 use super::table::HtmlTable;
 use super::tokens::{HtmlTag, HtmlToken, HtmlTokens};
-
-/// Open elements, which bounds the work for each tag. Then one is ended early.
-const HTML_DEPTH: usize = 256;
-/// A link with a longer address keeps only its words.
-const HTML_LINK_BYTES: usize = 2000;
+use crate::limits::{HTML_DEPTH, HTML_LINK_BYTES};
 
 struct OpenElement<'a> {
     name: Cow<'a, str>,

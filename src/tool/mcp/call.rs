@@ -5,20 +5,16 @@ use base64::read::DecoderReader;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::protocol::MCP_NAME_BYTES;
 use super::raw::{self, RawField};
 use super::repeats::ShownTexts;
 use crate::base::message::{Block, Call, text_of};
 use crate::base::text;
-use crate::limits::IMAGES_PER_MESSAGE;
+use crate::limits::{IMAGES_PER_MESSAGE, MCP_NAME_BYTES, MCP_RESULT_PARTS};
 use crate::storage::store::Store;
 use crate::tool::context::Context;
 use crate::tool::gate::Action;
-use crate::tool::outcome::{Outcome, fault};
+use crate::tool::outcome::{Outcome, Prospect, fault};
 use crate::tool::output::Output;
-
-/// The parts of one result. Further ones are counted, and left out.
-const MCP_RESULT_PARTS: usize = 20_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,6 +50,7 @@ pub fn action(call: &Call) -> Action {
                 trouble.to_string(),
                 "Check whether it took effect before retrying.",
             )
+            .with(Prospect::Uncertain)
         })?;
         Ok(outcome(context, &result, reply.mended))
     })
@@ -80,8 +77,8 @@ fn outcome(context: &Context, result: &McpResult, mended: bool) -> Outcome {
     };
     let mut outcome = Outcome::ok(shown.output.finish(remark), text::size(shown.bytes as u64));
     if result.is_error.is_some_and(|flag| flag.get() == "true") {
-        outcome.details.summary = text::preview(&text_of(&outcome.content), 200);
-        outcome.details.hint = Some("Check the arguments before retrying.".into());
+        let summary = text::preview(&text_of(&outcome.content), 200);
+        outcome = Outcome::failed(outcome.content, summary, Prospect::Otherwise);
     }
     outcome.content.extend(shown.files);
     outcome

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::protocol::MCP_NAME_BYTES;
 use super::raw::{self, RawField};
 use super::schema;
 use crate::base::budget::Budget;
@@ -15,14 +14,10 @@ use crate::base::hash::released_hash;
 use crate::base::message::ToolSpec;
 use crate::base::text;
 use crate::config::McpServer;
-use crate::limits::MCP_TOOLS;
+use crate::limits::{
+    MCP_DESCRIPTION_BYTES, MCP_LIST_BYTES, MCP_NAME_BYTES, MCP_SCHEMA_BYTES, MCP_TOOLS,
+};
 
-/// One server's list of tools. Further ones are left out, with a warning.
-pub const MCP_LIST_BYTES: usize = 2 << 20;
-/// One tool's schema. A tool with a larger one is left out, with a warning.
-const MCP_SCHEMA_BYTES: usize = 64 << 10;
-/// One tool's description. The rest is cut.
-const MCP_DESCRIPTION_BYTES: usize = 2000;
 /// What a tree may take for each byte of JSON: `{"":0},` becomes a whole node of a B-tree.
 const TREE_COST: usize = 100;
 

@@ -20,18 +20,13 @@ use crate::base::cancel::Cancel;
 use crate::base::threads::lock;
 use crate::config::McpServer;
 use crate::confine::child;
-use crate::limits::{MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT};
+use crate::limits::{
+    MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_STATE_BYTES,
+    MCP_TIMEOUTS,
+};
 
 const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const UNSUPPORTED_VERSION: i64 = -32022;
-/// Calls that time out in a row. Then the server is started again, even if it still lists its tools.
-const MCP_TIMEOUTS: u32 = 2;
-/// How often one call is sent again at the server's request. Then it fails.
-const MCP_CALL_ROUNDS: usize = 5;
-/// A cursor or a call's state, which we send back. With a longer one, the list or the call fails.
-const MCP_STATE_BYTES: usize = 64 << 10;
-/// Telling a server that nobody waits for a call any more.
-const MCP_CANCEL_WAIT: Duration = Duration::from_millis(300);
 
 enum Transport {
     Stdio(Stdio),

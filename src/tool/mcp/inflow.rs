@@ -13,12 +13,10 @@ use super::raw;
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::text;
-use crate::limits::MCP_MESSAGE_BYTES;
+use crate::limits::{MCP_MESSAGE_BYTES, MCP_SMALL_MESSAGE_BYTES};
 use crate::storage::disk;
 use crate::sys;
 
-/// A message that is received in memory, and waits for nothing. A larger one goes through a file.
-const MCP_SMALL_MESSAGE_BYTES: usize = 64 << 10;
 /// The message, a string of it without its escapes, and a string of the JSON in that string.
 const COPIES: usize = 3;
 

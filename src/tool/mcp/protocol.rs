@@ -7,10 +7,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde::Deserialize;
 
 use super::raw::{self, RawField};
+use crate::limits::MCP_NAME_BYTES;
 
 pub const STATELESS: &str = "2026-07-28";
-/// A name, an id or an address in a server's message. A longer one is not taken.
-pub const MCP_NAME_BYTES: usize = 1024;
 
 pub enum Trouble {
     Rpc {

@@ -10,11 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::hash::released_hash;
 use crate::base::{net, text};
-
-/// Schemas within schemas. What lies deeper may be any value, and says so.
-const MCP_SCHEMA_DEPTH: usize = 20;
-/// What references may add to one schema. Further ones may be any value, and say so.
-const MCP_INLINED_BYTES: usize = 64 << 10;
+use crate::limits::{MCP_INLINED_BYTES, MCP_SCHEMA_DEPTH};
 
 const TYPES: [&str; 7] = [
     "string", "number", "integer", "boolean", "array", "object", "null",

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::catalogue::{MCP_LIST_BYTES, McpListing, McpTool};
+use super::catalogue::{McpListing, McpTool};
 use super::client::Client;
 use super::inflow::McpRoom;
 use super::protocol::Trouble;
@@ -18,7 +18,7 @@ use crate::base::cancel::{Cancel, Stop};
 use crate::base::masks::mask;
 use crate::base::threads::{lock, spawn};
 use crate::config::McpServer;
-use crate::limits::MCP_BACK_OFF;
+use crate::limits::{MCP_BACK_OFF, MCP_LIST_BYTES};
 use crate::storage::disk;
 
 pub struct Server {

@@ -1,7 +1,7 @@
 //! All MCP servers, and which of their tools a model is offered.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -16,13 +16,8 @@ use crate::base::message::ToolSpec;
 use crate::base::text;
 use crate::base::threads::lock;
 use crate::config::Config;
-use crate::limits::{MCP_FIRST_LIST_WAIT, Seconds};
-use crate::tool::outcome::{Fault, fault};
-
-/// The tools of all servers in one request. OpenAI takes 128, with ours. Others are left out, with a warning.
-const MCP_OFFERED_TOOLS: usize = 112;
-/// Their descriptions and schemas, which could otherwise fill any window. Likewise.
-const MCP_OFFERED_BYTES: usize = 256 << 10;
+use crate::limits::{MCP_FIRST_LIST_WAIT, MCP_OFFERED_BYTES, MCP_OFFERED_TOOLS, Seconds};
+use crate::tool::outcome::{Fault, Prospect, fault};
 
 pub struct Servers {
     servers: Vec<Arc<Server>>,
@@ -32,7 +27,24 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new(config: &Config, documents: &Arc<Budget>) -> Servers {
+    /// The servers that this process already has, if anyone still holds them and the config names the same.
+    pub fn shared(config: &Config, documents: &Arc<Budget>) -> Arc<Servers> {
+        static NEWEST: Mutex<Weak<Servers>> = Mutex::new(Weak::new());
+        let mut newest = lock(&NEWEST);
+        let are_wanted = |held: &Arc<Servers>| {
+            let held = held
+                .servers
+                .iter()
+                .map(|server| (&server.name, &server.config));
+            held.eq(&config.mcp_servers)
+        };
+        let held = newest.upgrade().filter(are_wanted);
+        let servers = held.unwrap_or_else(|| Arc::new(Servers::new(config, documents)));
+        *newest = Arc::downgrade(&servers);
+        servers
+    }
+
+    fn new(config: &Config, documents: &Arc<Budget>) -> Servers {
         let room = McpRoom {
             folder: config.home.join("mcp"),
             budget: Arc::clone(documents),
@@ -146,7 +158,7 @@ impl Servers {
         let connect = || {
             server.client(cancel).map_err(|problem| {
                 let problem = format!("the MCP server {} is down: {problem}", server.name);
-                fault(problem, "Try again later.")
+                fault(problem, "Try again later.").with(Prospect::Later)
             })
         };
         let mut reply = connect()?.call(&tool, &arguments, wait, cancel);
@@ -157,11 +169,14 @@ impl Servers {
             Trouble::Rpc { .. } => {
                 fault(trouble.to_string(), "Check the arguments before retrying.")
             }
-            Trouble::Expired => fault(trouble.to_string(), "Try again later."),
+            Trouble::Expired => {
+                fault(trouble.to_string(), "Try again later.").with(Prospect::Later)
+            }
             Trouble::Unanswered | Trouble::Broken(_) => fault(
                 format!("{trouble}; the outcome is unknown"),
                 "Check whether it took effect before retrying.",
-            ),
+            )
+            .with(Prospect::Uncertain),
         })
     }
 }

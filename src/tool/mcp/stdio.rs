@@ -17,13 +17,7 @@ use super::protocol::{Signs, Trouble};
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::threads::{lock, spawn};
 use crate::confine::child::Group;
-
-/// Messages that a server has yet to read. Further calls fail.
-const MCP_UNREAD_MESSAGES: usize = 256;
-/// From closing a server's input to killing it.
-const MCP_LEAVE_WAIT: Duration = Duration::from_millis(300);
-/// A longer line of a server's log is divided.
-const MCP_LOG_LINE_BYTES: u64 = 4096;
+use crate::limits::{MCP_LEAVE_WAIT, MCP_LOG_LINE_BYTES, MCP_UNREAD_MESSAGES};
 
 pub struct Stdio {
     process: Mutex<Group>,

@@ -173,3 +173,26 @@ fn what_is_offered_is_bounded_shared_out_and_the_rest_reported() {
     server.logs("huge (its schema is too large), one without a usable name");
     server.logs("mistyped (named in `tools`, but not found)");
 }
+
+#[test]
+fn a_call_is_checked_against_its_servers_schema() {
+    let fields = json!({"count": {"type": "integer"}, "tags": {"type": "array", "items": {"type": "string"}},
+        "limit": {"anyOf": [{"type": "number"}, {"type": "null"}]}, "anything": {}});
+    let schema = json!({"type": "object", "properties": fields, "required": ["count"], "additionalProperties": false});
+    let echo = listing(
+        json!([{"name": "t", "inputSchema": schema}]),
+        |seen, socket| {
+            let sent = &seen.json["params"]["arguments"];
+            answer(seen, socket, json!({"content": [words(sent)]}));
+        },
+    );
+    let (home, server) = connected(json!({"s": echo}));
+    let work = |arguments| tool(&home, &server, call("s__t", arguments));
+    assert_eq!(
+        work(json!({"count": "3", "tags": "[\"a\"]", "limit": "2.5", "anything": "7"})),
+        r#"{"anything":"7","count":3,"limit":2.5,"tags":["a"]}"#
+    );
+    has(work(json!({"count": 1, "force": true})), "`force`");
+    has(work(json!({"count": "many"})), "`count`");
+    has(work(json!({})), "`count`");
+}

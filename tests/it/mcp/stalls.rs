@@ -76,3 +76,18 @@ fn half_a_large_message_holds_no_room() {
     gate.open();
     assert_eq!(server.attach(&run).result["tools"][0]["status"], "ok");
 }
+
+#[test]
+fn a_chat_without_a_server_starts_an_mcp_server_once() {
+    let home = Home::with(json!({"mcpServers": {"s": sticky(60)}}));
+    home.model.reply([order("hello")]);
+    home.model.reply([text("Done.")]);
+    home.model.reply([order("hello")]);
+    home.model.reply([text("Done.")]);
+    let chat = home.pipe(&["chat"], b"one\ntwo\n");
+    has(chat.out, "Done.");
+    assert_eq!(home.model.last().newest(), "fine");
+    let starts = home.read("starts");
+    assert_eq!(starts.lines().count(), 1);
+    assert!(!is_running(starts.trim()));
+}
