@@ -219,3 +219,13 @@ fn no_type_name_is_declared_twice() {
     }
     assert!(seen.len() > 200);
 }
+
+
+/// `cargo install --git` looks at every package in a repository, and refuses if two have a binary.
+#[test]
+fn only_the_product_has_a_binary() {
+    let fuzzer = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz");
+    let manifest = std::fs::read_to_string(fuzzer.join("Cargo.toml")).unwrap();
+    assert!(manifest.lines().all(|line| line.trim() != "[[bin]]"));
+    assert!(!fuzzer.join("src").exists());
+}

@@ -291,6 +291,18 @@ def approve_and_deny(page: Page) -> None:
 
 
 @check
+def approval_of_another_session(page: Page) -> None:
+    page.script.replies.append(Reply(calls=[("exec", {"command": "touch elsewhere"})]))
+    page.server.run("Make it", sessionKey="another", respond="accepted")
+    page.tab.see("#asked .ask", "agent:main:another")
+    page.shows("#asked pre", "touch elsewhere")
+    page.tab.click("#asked .primary")
+    wait_for("the command to run", (page.home.workspace / "elsewhere").exists)
+    page.tab.see_none("#asked .ask")
+    wait_for("the run to end", lambda: not page.server.request("GET", "/v1/status")[1]["queues"])
+
+
+@check
 def reload_in_mid_run(page: Page) -> None:
     page.hold()
     page.tab.load()
