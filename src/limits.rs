@@ -356,7 +356,23 @@ pub const SEARCH_HITS: usize = 6;
 pub const MOST_SEARCH_HITS: usize = 50;
 pub const SEARCH_TERMS: usize = 32;
 
+// The guided tool style.
+/// `auto` guides a local model with fewer parameters than this.
+pub const SMALL_MODEL_PARAMETERS: u64 = 3_000_000_000;
+/// The share of the window that worked examples may take. Then some are left out.
+pub const GUIDED_EXAMPLE_EIGHTHS: usize = 3;
+/// The share of the window kept for a reply is one in this many, unless the config sets a limit.
+pub const GUIDED_REPLY_SHARE: usize = 8;
+/// Failed actions for one message. Then the model can only say what failed.
+pub const GUIDED_FAILURES: usize = 3;
+/// Absolute paths from the conversation that an action may name. Then the oldest is left out.
+pub const GUIDED_PATHS: usize = 16;
+/// Text held back as the possible start of an action. Then it is shown.
+pub const GUIDED_HELD_BYTES: usize = 200;
+
 // Others.
+/// Names searched for the one nearest to a missing file. Deeper ones are not suggested.
+pub const NEAREST_ENTRIES: usize = 500;
 /// Slips in a config, such as a number in quotes, that are read as meant. A further one is an error.
 pub const CONFIG_SLIPS: usize = 500;
 /// Of a limit on processes and threads, commands leave the server half, and at most this many.

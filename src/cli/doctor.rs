@@ -226,11 +226,13 @@ fn try_model(
 ) -> (Health, String) {
     let window = models.window(model, &Cancel::default()).unwrap_or(0);
     let started = Instant::now();
-    let called = match trial::calls_tool(models, config, model) {
+    let called = match trial::calls_tool(models, config, workspace, model) {
         Ok(called) => called,
         Err(advice) => return (Health::Failed, advice),
     };
-    let briefing = Briefing::new(
+    let briefing = Briefing::for_model(
+        &models.known,
+        model,
         workspace,
         &Offer::built_in(&Grant::of_terminal(agent), agent).specs,
         "",
@@ -263,6 +265,7 @@ fn try_model(
             Health::Warning,
             format!("{said}. {}", briefing.prompt.warnings.join(" ")),
         ),
+        _ if briefing.is_guided() => (Health::Ok, format!("{said}; calls tools, guided")),
         _ => (Health::Ok, format!("{said}; calls tools")),
     }
 }

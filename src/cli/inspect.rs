@@ -56,7 +56,7 @@ pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// No server is asked for its window, so with a local model the budgets may differ from a run's.
+/// No server is asked for its window, so with a local model the budgets and the tool style may differ from a run's.
 pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
     let config = &wiring::config(home)?;
     let services = Services::new(config);
@@ -71,12 +71,18 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
     );
     let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
     tools.retain(|_| !model.quirks.no_tools);
-    let briefing = Briefing::new(
+    let briefing = Briefing::for_model(
+        &services.models.known,
+        &model,
         &Workspace::load(config, args.agent(), true)?,
         &tools,
         "",
         services.models.known.window(&model),
     );
+    if briefing.is_guided() {
+        tools.clear(); // the system prompt lists them, as actions
+    }
+    let opening = briefing.opening();
     let request = |tools| {
         wire::encode(
             &model,
@@ -91,7 +97,7 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
             home,
         )
     };
-    let bytes = request(&tools).json.len();
+    let mut bytes = request(&tools).json.len();
     let mut parts: Vec<(&str, usize)> = briefing
         .prompt
         .parts
@@ -99,6 +105,12 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
         .map(|(name, text)| (*name, text.len()))
         .collect();
     parts.push(("tools", bytes - request(&[]).json.len()));
+    let mut examples = String::new();
+    if briefing.is_guided() {
+        parts.push(("examples", opening.len()));
+        bytes += opening.len();
+        examples = format!("\n\n--- Examples\n{opening}");
+    }
     briefing
         .prompt
         .warnings
@@ -121,7 +133,7 @@ pub fn prompt(home: &Path, args: &Args) -> Result<Exit> {
         .collect();
     let (system, tokens) = (&briefing.system, briefing.tokens);
     print(&format!(
-        "{system}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
+        "{system}{examples}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
          {bytes:>7}  the whole request before any message, about {tokens} tokens"
     ))
 }

@@ -11,9 +11,18 @@ use crate::config::{Config, Model, Quirks};
 use crate::model::failure::{Failure, Miss};
 use crate::model::wire::{self, Piece, Prompt, Reply, text_calls};
 use crate::model::{self, Account, Asker, Models, Order, Question, Unanswered};
+use crate::run::briefing::Briefing;
+#[cfg(feature = "guided")]
+use crate::run::guided::Guidance;
+use crate::workspace::Workspace;
 
 /// Whether the model called the tool that it was asked to, or why it did not answer.
-pub fn calls_tool(models: &Models, config: &Config, model: &Model) -> Result<bool, String> {
+pub fn calls_tool(
+    models: &Models,
+    config: &Config,
+    workspace: &Workspace,
+    model: &Model,
+) -> Result<bool, String> {
     let capped = Model {
         max_output: Some(model.max_output.unwrap_or(512)),
         ..model.clone()
@@ -25,7 +34,22 @@ pub fn calls_tool(models: &Models, config: &Config, model: &Model) -> Result<boo
         account: Account::Unbooked,
         retries: 0,
     };
-    model::complete(order, &mut [Arc::new(capped)], &mut Trial::default()).map_err(|unanswered| {
+    let schema =
+        json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+    let parameters = serde_json::value::to_raw_value(&schema).unwrap_or_default();
+    let tools = [ToolSpec {
+        name: "read".into(),
+        description: "Read a file.".into(),
+        parameters,
+    }];
+    let window = models.known.window(model);
+    let mut trial = Trial {
+        briefing: Briefing::for_model(&models.known, model, workspace, &tools, "", window),
+        said: String::new(),
+        #[cfg(feature = "guided")]
+        guidance: Guidance::default(),
+    };
+    model::complete(order, &mut [Arc::new(capped)], &mut trial).map_err(|unanswered| {
         match unanswered {
             Unanswered::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
             Unanswered::Halted(_) => "The trial was stopped.".into(),
@@ -33,8 +57,10 @@ pub fn calls_tool(models: &Models, config: &Config, model: &Model) -> Result<boo
     })
 }
 
-#[derive(Default)]
 struct Trial {
+    briefing: Briefing,
+    #[cfg(feature = "guided")]
+    guidance: Guidance,
     said: String,
 }
 
@@ -42,16 +68,13 @@ impl Asker for Trial {
     type Answer = bool;
 
     fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
-        let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
-        let parameters = serde_json::value::to_raw_value(&schema).unwrap_or_default();
-        let tools = [ToolSpec {
-            name: "read".into(),
-            description: "Read a file.".into(),
-            parameters,
-        }];
         let prompt = Prompt {
             system: "Use your tools.",
-            tools: if quirks.no_tools { &[] } else { &tools },
+            tools: if quirks.no_tools {
+                &[]
+            } else {
+                &self.briefing.tools
+            },
             turns: &[Turn::User {
                 text: "Read notes.txt.".into(),
                 images: Vec::new(),
@@ -60,6 +83,17 @@ impl Asker for Trial {
             reserve: model.max_output.unwrap_or(0),
         };
         self.said.clear();
+        #[cfg(feature = "guided")]
+        if let Some(guide) = &self.briefing.guide {
+            let prompt = Prompt {
+                system: &self.briefing.system,
+                ..prompt
+            };
+            let body = self
+                .guidance
+                .encode(guide, model, quirks, &prompt, Path::new(""));
+            return Ok(Question { body, tokens: 0 });
+        }
         Ok(Question {
             body: wire::encode(model, quirks, &prompt, Path::new("")),
             tokens: 0,
@@ -67,12 +101,16 @@ impl Asker for Trial {
     }
 
     fn hear(&mut self, piece: Piece) {
+        #[cfg(feature = "guided")]
+        let piece = self.guidance.hear(piece);
         if let Piece::Text(text) = piece {
             self.said += &text;
         }
     }
 
     fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, Failure> {
+        #[cfg(feature = "guided")]
+        let reply = self.guidance.finish(reply, drop)?;
         Ok(!reply.calls.is_empty() || self.said.contains(text_calls::OPEN))
     }
 }

@@ -7,7 +7,7 @@ use ureq::http::{HeaderName, HeaderValue};
 
 use super::explain::{Checked, Mistake, lacks_feature, require};
 use super::models;
-use super::schema::{Agent, Config, Provider, RuleAction, Strings};
+use super::schema::{Agent, Config, Provider, RuleAction, Strings, ToolStyle};
 use super::zone::named_zone;
 use crate::base::address::{Target, is_identifier};
 use crate::base::error::Result;
@@ -153,6 +153,11 @@ fn check_provider(provider: &Provider, key: &str) -> Checked {
         !unexpanded,
         format!("{key}.apiKey"),
         "write a variable with braces, as ${NAME}",
+    )?;
+    require(
+        cfg!(feature = "guided") || provider.tool_style != Some(ToolStyle::Guided),
+        format!("{key}.toolStyle"),
+        &lacks_feature("guided"),
     )?;
     let window = provider
         .context_window

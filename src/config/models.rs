@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::schema::{Config, Provider, Strings};
+use super::schema::{Config, Provider, Strings, ToolStyle};
 use crate::base::env::variable;
 use crate::base::error::{Result, invalid};
 use crate::base::{net, text};
@@ -78,6 +78,7 @@ pub struct Model {
     pub needs_output_cap: bool,
     /// What the config says, which wins over what the server says.
     pub vision: Option<bool>,
+    pub tool_style: ToolStyle,
     /// The most calls at once, and the name (the provider's or the model's) that they are counted under.
     pub max_concurrent: Option<(String, usize)>,
     pub connect: Duration,
@@ -98,6 +99,7 @@ pub struct Quirks {
     pub no_images: bool,
     pub no_tool_choice: bool,
     pub no_stream_options: bool,
+    pub no_response_format: bool,
     pub no_cache_control: bool,
     pub no_signed_thinking: bool,
     pub no_reasoning_effort: bool,
@@ -176,6 +178,7 @@ impl Config {
             api: api.to_owned(),
             needs_output_cap: api == "anthropic-messages" || provider == "openrouter",
             vision,
+            tool_style: own.tool_style.or(shared.tool_style).unwrap_or_default(),
             api_key: configured_key
                 .or_else(|| variable(key_variable?))
                 .filter(|key| !key.is_empty()),

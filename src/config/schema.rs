@@ -80,6 +80,7 @@ pub struct Provider {
     pub max_output_tokens: Option<usize>,
     pub vision: Option<bool>,
     pub tools: Option<bool>,
+    pub tool_style: Option<ToolStyle>,
     pub max_concurrent: Option<usize>,
     pub connect_seconds: Option<Seconds>,
     pub first_token_seconds: Option<Seconds>,
@@ -88,6 +89,16 @@ pub struct Provider {
     pub extra_body: Map<String, Value>,
     pub ca_file: Option<PathBuf>,
     pub models: BTreeMap<String, Provider>,
+}
+
+/// How a model is asked to use tools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToolStyle {
+    #[default]
+    Auto,
+    Native,
+    Guided,
 }
 
 #[derive(Default, Deserialize)]

@@ -8,6 +8,17 @@ use super::cron::Cron;
 use crate::base::clock::{self, Millis};
 use crate::base::text;
 
+/// In cron's order.
+pub const WEEKDAYS: [&str; 7] = [
+    "Sunday",
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Schedule {
@@ -93,6 +104,23 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
         return local(time);
     }
     let written = written.to_ascii_lowercase();
+    let today = clock::local(now, zone).date();
+    if let Some((day, time)) = written.trim_start_matches("on ").split_once(" at ")
+        && day != "tomorrow"
+    {
+        let time = time_of_day(time)?;
+        if let Ok(date) = day.parse::<civil::Date>() {
+            return local(date.to_datetime(time));
+        }
+        let weekday = WEEKDAYS
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(day))?;
+        let week = today.series(jiff::Span::new().days(1)).take(8);
+        return week
+            .filter(|date| date.weekday().to_sunday_zero_offset() as usize == weekday)
+            .filter_map(|date| local(date.to_datetime(time)))
+            .find(|&at| at > now);
+    }
     let tomorrow = written.strip_prefix("tomorrow");
     let time = time_of_day(
         tomorrow
@@ -100,7 +128,6 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
             .trim()
             .trim_start_matches("at "),
     )?;
-    let today = clock::local(now, zone).date();
     let days = [today, today.tomorrow().ok()?]
         .into_iter()
         .skip(usize::from(tomorrow.is_some()));
@@ -109,7 +136,7 @@ fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
 }
 
 /// `18:30`, `6:30 pm` or `8am`.
-fn time_of_day(written: &str) -> Option<civil::Time> {
+pub fn time_of_day(written: &str) -> Option<civil::Time> {
     let parse = |form| civil::Time::strptime(form, written).ok();
     ["%H:%M", "%I:%M %p", "%I %p"].into_iter().find_map(parse)
 }

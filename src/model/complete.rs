@@ -159,6 +159,11 @@ fn ask_one<A: Asker>(
                         format!("{name} cannot use tools, so it will only chat."),
                     );
                 }
+                if repaired.no_response_format && !quirks.no_response_format {
+                    let warning =
+                        format!("{name} refused the request ({said}). Going on without a schema.");
+                    asker.notice(Notice::Warning, warning);
+                }
                 if repaired.no_mcp_tools && !quirks.no_mcp_tools {
                     let warning = format!(
                         "{name} refused the request ({said}). Going on without the MCP tools."

@@ -70,6 +70,7 @@ pub struct Sent {
     pub quirks: Quirks,
     pub has_images: bool,
     pub has_mcp_tools: bool,
+    pub has_format: bool,
 }
 
 /// An error's body, or the object within it. Nothing is parsed that is not needed.
@@ -187,6 +188,10 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
         no_mcp_tools: true,
         ..sent.quirks
     });
+    let without_format = Class::Repairable(Quirks {
+        no_response_format: true,
+        ..sent.quirks
+    });
     if let Some(cap) = allowed_output(body)
         && sent.quirks.output_cap.is_none_or(|sent| cap < sent)
     {
@@ -218,6 +223,7 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
         },
         // The error may quote the schema, whose words could match any of the rules below.
         400 | 422 | 500 if sent.has_mcp_tools && has(BAD_TOOL) => without_mcp_tools,
+        200 | 400 | 422 | 500 | 501 if sent.has_format && has(BAD_FORMAT) => without_format,
         _ if has(REFUSAL) || code == 1301 => Class::Refusal,
         _ if status == 529 || has(&["overloaded_error", "tool_use_failed"]) || code == 1305 => {
             Class::Transient
@@ -240,6 +246,7 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
         }
         // Wordings are many, and trying costs one request. A repair that does not help is undone.
         400 | 422 if sent.has_mcp_tools => without_mcp_tools,
+        400 | 422 if sent.has_format => without_format,
         408 | 409 | 498 => Class::Transient,
         300..500 => Class::BadRequest,
         _ => Class::Transient,
@@ -277,6 +284,7 @@ const BAD_TOOL: &[&str] = &[
     "invalid 'tools'",
     "too many tools",
 ];
+const BAD_FORMAT: &[&str] = &["response_format", "schema", "grammar"];
 const BILLING: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",

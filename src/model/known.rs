@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::probe::{self, Told};
 use crate::base::threads::lock;
-use crate::config::{Model, Quirks};
-use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SUSPICION_LASTS};
+use crate::config::{Model, Quirks, ToolStyle};
+use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SMALL_MODEL_PARAMETERS, SUSPICION_LASTS};
 
 /// For a window that nobody has told us. Guessing high costs one overflow error, which corrects it.
 const ASSUMED_WINDOW: usize = 128_000;
@@ -26,6 +26,18 @@ struct Facts {
     /// up, and servers change their tools.
     restricted: Option<Instant>,
     resting_until: Option<Instant>,
+}
+
+/// Whether its server's description is wanted. Any other is asked at most for the model's size.
+fn describes_itself(model: &Model) -> bool {
+    matches!(
+        model.provider.as_str(),
+        "ollama" | "llamacpp" | "lmstudio" | "openrouter"
+    ) || (model.local && model.window.is_none())
+}
+
+fn style_depends_on_size(model: &Model) -> bool {
+    cfg!(feature = "guided") && model.local && model.tool_style == ToolStyle::Auto
 }
 
 #[derive(Default)]
@@ -74,19 +86,22 @@ impl Known {
     }
 
     pub fn wants_probe(&self, model: &Model) -> bool {
-        let tells = matches!(
-            model.provider.as_str(),
-            "ollama" | "llamacpp" | "lmstudio" | "openrouter"
-        ) || (model.local && model.window.is_none());
         let lacks_key = model.needs_key && model.api_key.is_none();
-        tells
+        (describes_itself(model) || style_depends_on_size(model))
             && !lacks_key
             && self.with(model, |facts| {
                 facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
             })
     }
 
-    pub(super) fn probed(&self, model: &Model, told: Told) {
+    pub(super) fn probed(&self, model: &Model, mut told: Told) {
+        if !describes_itself(model) {
+            told = Told {
+                parameters: told.parameters,
+                in_cloud: told.in_cloud,
+                ..Told::default()
+            };
+        }
         self.with(model, |facts| {
             facts.probed = (!told.ask_again).then(Instant::now);
             facts.window = told.window.or(facts.window);
@@ -95,6 +110,17 @@ impl Known {
                 facts.told = told;
             }
         });
+    }
+
+    /// Whether it gets the guided tool style. A model of unknown size is taken to be capable.
+    pub fn is_guided(&self, model: &Model) -> bool {
+        if !style_depends_on_size(model) {
+            return model.tool_style == ToolStyle::Guided;
+        }
+        self.with(model, |facts| {
+            let is_small = |size| (1..SMALL_MODEL_PARAMETERS).contains(&size);
+            !facts.told.in_cloud && facts.told.parameters.is_some_and(is_small)
+        })
     }
 
     /// What the config says, as corrected by the server's description and by its errors.

@@ -31,6 +31,8 @@ pub struct Told {
     pub vision: Option<bool>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
+    /// The model's size.
+    pub parameters: Option<u64>,
     pub is_ollama: bool,
     /// Ollama passes this model's requests on, so its own small window does not apply.
     pub in_cloud: bool,
@@ -87,6 +89,7 @@ struct ListedModel {
 #[derive(Deserialize)]
 struct LlamaSettings {
     n_ctx: Option<usize>,
+    n_params: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -131,6 +134,7 @@ fn listed(model: &Model, root: &str) -> Result<Told, NoAnswer> {
         .or(is_only.then_some(first))
         .unwrap_or_default();
     let top = entry.top_provider.unwrap_or_default();
+    let parameters = entry.meta.as_ref().and_then(|meta| meta.n_params);
     let windows = [
         entry.meta.and_then(|meta| meta.n_ctx),
         entry.max_model_len,
@@ -147,6 +151,7 @@ fn listed(model: &Model, root: &str) -> Result<Told, NoAnswer> {
         .and_then(|architecture| architecture.input_modalities);
     Ok(Told {
         window,
+        parameters,
         max_output: size(top.max_completion_tokens),
         vision: inputs.map(|inputs| inputs.iter().any(|input| input == "image")),
         ..Told::default()
@@ -159,6 +164,7 @@ struct StudioModel {
     #[serde(default)]
     loaded_instances: Vec<StudioInstance>,
     capabilities: Option<StudioCapabilities>,
+    params_string: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -196,6 +202,7 @@ fn lm_studio(model: &Model, root: &str) -> Result<Told, NoAnswer> {
         return Ok(Told {
             window: instance.and_then(|instance| size(instance.config.context_length)),
             vision: entry.capabilities.and_then(|can| can.vision),
+            parameters: entry.params_string.as_deref().and_then(parameter_count),
             ask_again: instance.is_none(),
             ..Told::default()
         });
@@ -210,7 +217,22 @@ struct OllamaModel {
     capabilities: Option<Vec<String>>,
     remote_host: Option<String>,
     model_info: Option<Box<RawValue>>,
+    details: Option<OllamaDetails>,
     error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct OllamaDetails {
+    parameter_size: Option<String>,
+}
+
+/// From `1.7B` or `361.82M`.
+fn parameter_count(written: &str) -> Option<u64> {
+    let (number, unit) = match written.strip_suffix('B') {
+        Some(billions) => (billions, 1e9),
+        None => (written.strip_suffix('M')?, 1e6),
+    };
+    Some((number.parse::<f64>().ok()? * unit) as u64)
 }
 
 impl OllamaModel {
@@ -221,6 +243,14 @@ impl OllamaModel {
             .lines()
             .filter_map(|line| line.trim().split_once(' '));
         pairs.find(|(key, _)| *key == name)?.1.trim().parse().ok()
+    }
+
+    fn size(&self) -> Option<u64> {
+        let exact = || {
+            let info: BTreeMap<String, Box<RawValue>> = small(self.model_info.as_ref()?.get())?;
+            field(Some(info.get("general.parameter_count")?))
+        };
+        exact().or_else(|| parameter_count(self.details.as_ref()?.parameter_size.as_ref()?))
     }
 
     fn trained_window(&self) -> Option<usize> {
@@ -273,6 +303,7 @@ fn ollama(model: &Model, root: &str) -> Result<Told, NoAnswer> {
             .capabilities
             .as_ref()
             .map(|can| can.iter().any(|word| word == "vision"));
+        told.parameters = shown.size();
         let usual = |value: f64| (!told.in_cloud && shown.error.is_none()).then_some(value);
         told.temperature = shown.parameter("temperature").or(usual(OLLAMA_TEMPERATURE));
         told.top_p = shown.parameter("top_p").or(usual(OLLAMA_TOP_P));

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "guided")]
+use super::guided::Guidance;
 use super::plan::Plan;
 use super::state::Run;
 use super::{briefing, compact, replay};
@@ -54,6 +56,8 @@ struct Asked {
     ceiling: Option<usize>,
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
+    #[cfg(feature = "guided")]
+    guidance: Guidance,
 }
 
 impl Asker for Round<'_, '_> {
@@ -71,6 +75,7 @@ impl Asker for Round<'_, '_> {
         // Briefing may have asked the server about the model, and so have changed these.
         let quirks = run.services.models.known.quirks(model);
         let room = briefing.room(model, briefing::scale(&run.transcript.history, model));
+        let room = room.saturating_sub(briefing.surplus(&run.transcript.history));
         plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
         compact::make_room(run, plan, model, &briefing)?;
 
@@ -94,8 +99,17 @@ impl Asker for Round<'_, '_> {
             forbid_tools: closing,
             reserve: briefing.reserve(model),
         };
-        let body = wire::encode(model, quirks, &prompt, &store.folder);
         asked.estimate = briefing.tokens + history.tokens() + seen.images * briefing.image_tokens();
+        asked.estimate += briefing.surplus(history);
+        let body = match &*briefing {
+            #[cfg(feature = "guided")]
+            briefing::Briefing {
+                guide: Some(guide), ..
+            } => asked
+                .guidance
+                .encode(guide, model, quirks, &prompt, &store.folder),
+            _ => wire::encode(model, quirks, &prompt, &store.folder),
+        };
         (asked.window, asked.briefing, asked.binding) =
             (briefing.window, briefing.tokens, seen.binding);
         run.feed.awaiting(&model.name);
@@ -107,6 +121,8 @@ impl Asker for Round<'_, '_> {
     }
 
     fn hear(&mut self, piece: Piece) {
+        #[cfg(feature = "guided")]
+        let piece = self.asked.guidance.hear(piece);
         self.run.stream.take(piece);
         self.run.count_memory();
     }
@@ -137,6 +153,11 @@ impl Asker for Round<'_, '_> {
             binding: self.asked.binding.clone(),
             ..Assistant::default()
         };
+        #[cfg(feature = "guided")]
+        let reply = self
+            .asked
+            .guidance
+            .finish(reply, |rest| run.stream.take(rest))?;
         assemble(run, reply, message)
     }
 

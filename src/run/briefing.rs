@@ -1,10 +1,13 @@
 //! The fixed start of every request to one model, and the room that it leaves.
 
+#[cfg(feature = "guided")]
+use super::guided::{Guidance, Guide};
 use crate::base::hash::Digest;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text;
 use crate::config::Model;
-use crate::limits::{CAPPED_REPLY_TOKENS, REPLY_TOKENS};
+use crate::limits::{CAPPED_REPLY_TOKENS, GUIDED_REPLY_SHARE, REPLY_TOKENS};
+use crate::model::known::Known;
 use crate::transcript::history::History;
 use crate::workspace::Workspace;
 use crate::workspace::prompt::{self, SystemPrompt};
@@ -19,6 +22,9 @@ pub struct Briefing {
     pub digest: Digest,
     pub tokens: usize,
     pub window: usize,
+    /// With this, the tools are sent as its actions, and not as themselves.
+    #[cfg(feature = "guided")]
+    pub guide: Option<Guide>,
 }
 
 impl Briefing {
@@ -31,6 +37,57 @@ impl Briefing {
         let can_read = tools.iter().any(|tool| tool.name == "read");
         let prompt = prompt::build(workspace, window, can_read);
         Briefing::with_prompt(prompt, tools, instructions, window)
+    }
+
+    /// In the tool style that suits `model`, by what is known of it so far.
+    #[cfg_attr(not(feature = "guided"), expect(unused_variables))]
+    pub fn for_model(
+        known: &Known,
+        model: &Model,
+        workspace: &Workspace,
+        tools: &[ToolSpec],
+        instructions: &str,
+        window: usize,
+    ) -> Briefing {
+        #[cfg(feature = "guided")]
+        if known.is_guided(model) && !tools.is_empty() {
+            let (guide, prompt) = Guide::new(workspace, tools, window);
+            let plain = Briefing::with_prompt(prompt, &[], instructions, window);
+            return Briefing {
+                tools: tools.to_vec(),
+                digest: guide.opening.iter().fold(plain.digest, Digest::and),
+                tokens: plain.tokens + guide.tokens(),
+                guide: Some(guide),
+                ..plain
+            };
+        }
+        Briefing::new(workspace, tools, instructions, window)
+    }
+
+    /// The tokens that `history` grows by in this tool style.
+    #[cfg_attr(not(feature = "guided"), expect(unused_variables))]
+    pub fn surplus(&self, history: &History) -> usize {
+        #[cfg(feature = "guided")]
+        if self.is_guided() {
+            return Guidance::surplus(history);
+        }
+        0
+    }
+
+    /// The messages that come before every conversation, a paragraph each.
+    pub fn opening(&self) -> String {
+        #[cfg(feature = "guided")]
+        if let Some(guide) = &self.guide {
+            return guide.opening.join("\n\n");
+        }
+        String::new()
+    }
+
+    pub fn is_guided(&self) -> bool {
+        #[cfg(feature = "guided")]
+        return self.guide.is_some();
+        #[cfg(not(feature = "guided"))]
+        false
     }
 
     /// For a client's own housekeeping, which needs nothing of the agent but its model.
@@ -67,6 +124,8 @@ impl Briefing {
             digest,
             tokens,
             window,
+            #[cfg(feature = "guided")]
+            guide: None,
         }
     }
 
@@ -74,6 +133,7 @@ impl Briefing {
     pub fn reserve(&self, model: &Model) -> usize {
         match model.max_output {
             Some(most) => most.min(self.window / 2),
+            None if self.is_guided() => REPLY_TOKENS.min(self.window / GUIDED_REPLY_SHARE),
             None if model.needs_output_cap => CAPPED_REPLY_TOKENS.min(self.window / 4),
             None => REPLY_TOKENS.min(self.window / 4),
         }

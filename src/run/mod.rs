@@ -10,6 +10,8 @@ mod complete;
 mod execute;
 pub mod feed;
 mod format_1;
+#[cfg(feature = "guided")]
+pub mod guided;
 pub mod origin;
 mod plan;
 mod prepare;

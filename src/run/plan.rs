@@ -40,7 +40,9 @@ impl Plan {
             self.tools.specs.clear();
         }
         let quirks = models.known.quirks(model);
-        let offered = if bare || quirks.no_tools {
+        // A guided model is kept from its tools by the schema, and its prompt can stay as it is.
+        let guided = models.known.is_guided(model);
+        let offered = if (bare && !guided) || quirks.no_tools {
             &[][..]
         } else {
             &self.tools.specs
@@ -51,9 +53,10 @@ impl Plan {
         let reusable = self
             .briefing
             .take()
-            .filter(|old| old.window == window && old.tools.len() == offered.len());
+            .filter(|old| old.window == window && old.tools.len() == offered.len())
+            .filter(|old| old.is_guided() == (guided && !offered.is_empty()));
         let is_new = reusable.is_none();
-        let mut briefing = reusable.unwrap_or_else(|| self.compose(run, offered, window));
+        let mut briefing = reusable.unwrap_or_else(|| self.compose(run, model, offered, window));
         let crowded = briefing.room(model, 1.0) < window / LEAST_HISTORY_SHARE;
         if has_mcp_tools && (quirks.no_mcp_tools || crowded) {
             let why = if crowded {
@@ -65,7 +68,7 @@ impl Plan {
                 "{} gets no MCP tools, since {why}. Choose fewer with a server's `tools` key.",
                 model.name
             ));
-            briefing = self.compose(run, &built_in().cloned().collect::<Vec<_>>(), window);
+            briefing = self.compose(run, model, &built_in().cloned().collect::<Vec<_>>(), window);
         }
         if is_new {
             briefing
@@ -77,11 +80,24 @@ impl Plan {
         Ok(Arc::clone(self.briefing.insert(briefing)))
     }
 
-    fn compose(&self, run: &Run, tools: &[ToolSpec], window: usize) -> Arc<Briefing> {
+    fn compose(
+        &self,
+        run: &Run,
+        model: &Model,
+        tools: &[ToolSpec],
+        window: usize,
+    ) -> Arc<Briefing> {
         let origin = &run.request.origin;
         Arc::new(match origin.errand() {
             Errand::Chore => Briefing::for_chore(origin.instructions(), window),
-            _ => Briefing::new(&self.workspace, tools, origin.instructions(), window),
+            _ => Briefing::for_model(
+                &run.services.models.known,
+                model,
+                &self.workspace,
+                tools,
+                origin.instructions(),
+                window,
+            ),
         })
     }
 }

@@ -12,6 +12,7 @@ pub mod html;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod memory_search;
+mod nearest;
 mod offer;
 mod outcome;
 mod output;

@@ -12,6 +12,7 @@ use super::arguments::Arguments;
 use super::context::Context;
 use super::files::{failed, further_folders, meant_path, path_names};
 use super::gate::Action;
+use super::nearest::misnamed;
 use super::outcome::{Fault, Outcome, fault};
 use super::seam::Tool;
 use crate::base::text;
@@ -99,12 +100,13 @@ fn read(
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
+    let not_found = |cause| misnamed(context, path).unwrap_or_else(|| failed(cause));
     let file = match store
         .find(disk::file_name(&wanted))
         .filter(|stored| *stored == wanted)
     {
         Some(stored) => File::open(stored),
-        None => match workspace.fence.find(path).map_err(failed)? {
+        None => match workspace.fence.find(path).map_err(not_found)? {
             folder if folder.stats.is_dir() => return page(&mut Cursor::new(listing(&folder))),
             found => found.open(),
         },

@@ -9,6 +9,7 @@ use super::arguments::Arguments;
 use super::context::Context;
 use super::files::{begin_change, failed, meant_path, path_names};
 use super::gate::Action;
+use super::nearest::misnamed;
 use super::outcome::{Fault, Outcome, fault};
 use super::overwrite::{replacement, without_stand_ins};
 use super::seam::Tool;
@@ -22,7 +23,13 @@ pub const TOOL: Tool = Tool {
         r#"{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"#,
         r#""append":{"type":"boolean"}},"required":["path","content"]}"#,
     ),
-    unlisted: || json!({"properties": {"path": path_names(), "content": {"type": ["string", "array"], "aka": ["contents", "text"]}}}),
+    unlisted: || {
+        json!({"properties": {
+            "path": path_names(),
+            "content": {"type": ["string", "array"], "aka": ["contents", "text"]},
+            "mode": {"type": "string", "enum": ["create", "line"]},
+        }})
+    },
     needs: Right::Write,
     parse,
 };
@@ -34,6 +41,18 @@ struct Writing {
     content: Value,
     #[serde(default)]
     append: bool,
+    mode: Option<WriteMode>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum WriteMode {
+    Replace,
+    Append,
+    /// Refused if it would replace any text.
+    Create,
+    /// Appends the content as a line of its own.
+    Line,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
@@ -41,7 +60,19 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         path,
         content,
         append,
+        mode,
     } = arguments.read()?;
+    let mode = match (mode, append) {
+        (Some(WriteMode::Create), true) => {
+            return Err(fault(
+                "`append` does not go with the mode create",
+                "Leave one out.",
+            ));
+        }
+        (Some(mode), _) => mode,
+        (None, true) => WriteMode::Append,
+        (None, false) => WriteMode::Replace,
+    };
     if path.trim_end().ends_with('/') {
         return Err(fault(
             "the path names a folder",
@@ -60,16 +91,35 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     };
     let path = meant_path(context, &path)?;
     Ok(Action::new(move |context| {
-        write(context, &path, &content, append)
+        write(context, &path, &content, mode)
     }))
 }
 
-fn write(context: &Context, path: &Path, written: &str, append: bool) -> Result<Outcome, Fault> {
+fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Result<Outcome, Fault> {
     let fence = &context.workspace.fence;
     let (_changing, present) = begin_change(context, path)?;
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
+    if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
+        return Err(fault(
+            "the file exists already, so nothing was written",
+            "Append to it, or read it and replace a part.",
+        ));
+    }
+    let line;
+    let written = if mode == WriteMode::Line {
+        // A line for a list that exists must not start a second list. Memory has its one name.
+        if path != Path::new("MEMORY.md")
+            && let Some(misnamed) = misnamed(context, path)
+        {
+            return Err(misnamed);
+        }
+        line = as_line(written, old);
+        &line
+    } else {
+        written
+    };
     let (text, said) = match &present {
-        Some(present) if append => {
+        Some(present) if matches!(mode, WriteMode::Append | WriteMode::Line) => {
             // ASCII means the same in every encoding that has no NULs.
             if present.text().is_none() && (!written.is_ascii() || old.contains(&0)) {
                 return Err(fault(
@@ -115,4 +165,15 @@ fn write(context: &Context, path: &Path, written: &str, append: bool) -> Result<
         .map_err(|cause| failed(context, cause))?;
     let size = text::size(text.len() as u64);
     Ok(context.say(&format!("Wrote {size}.{said}"), size))
+}
+
+/// `written` with the line breaks that set it apart from `old`.
+fn as_line(written: &str, old: &[u8]) -> String {
+    let end = if old.contains(&b'\r') { "\r\n" } else { "\n" };
+    let start = if old.is_empty() || old.ends_with(b"\n") {
+        ""
+    } else {
+        end
+    };
+    format!("{start}{}{end}", written.trim_matches(['\r', '\n']))
 }

@@ -18,6 +18,7 @@ mod entry;
 mod failover;
 mod formats;
 mod full_disk;
+mod guided;
 mod isolation;
 mod layers;
 #[cfg(feature = "mcp")]

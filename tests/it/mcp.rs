@@ -144,3 +144,24 @@ fn http_servers_of_both_eras_work() {
         );
     }
 }
+
+#[cfg(feature = "guided")]
+#[test]
+fn a_guided_model_gets_its_tools_as_actions() {
+    let server = json!({"command": "sh", "args": ["server.sh"], "tools": ["work"]});
+    let home = Home::new();
+    let provider = json!({"baseUrl": home.model.url(), "toolStyle": "guided"});
+    home.configure(json!({"mcpServers": {"s": server}, "providers": {"mock": provider}}));
+    home.write("server.sh", LEGACY);
+    let server = home.serve();
+    until("its tools are known", || {
+        home.path.join("mcp/s.json").exists()
+    });
+    let action = text(r#"{"action":"s__work","arguments":{"word":"FAIL"}}"#);
+    home.model.reply([action]);
+    server.say("Work").reply();
+    let request = home.model.last();
+    has(request.system(), "s__work(arguments)");
+    has(&request.json["response_format"], "s__work");
+    has(request.newest(), "bad input");
+}

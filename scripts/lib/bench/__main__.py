@@ -1,6 +1,7 @@
 """Measure peacrab beside its peers, and print the tables of docs/performance.md.
 
 Exits with 1 if a target is missed or a measure fails. The binary is $PEACRAB_BIN, or else a release build.
+For everyday tasks with a real model, see `scripts/bench tasks --help`.
 """
 
 from __future__ import annotations
@@ -16,8 +17,10 @@ from pathlib import Path
 from common.harness import Failed, binary
 
 from . import alone, capped, compared, install, local
+from .isolation import is_isolated, isolate
 from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
 from .table import Table
+from .tasks import command as tasks
 
 SERVERS: dict[str, type[Subject]] = {"peacrab": Peacrab, "nanobot": Nanobot, "OpenClaw": OpenClaw}
 PEERS = {"nanobot": install.nanobot, "openclaw": install.openclaw}
@@ -37,7 +40,6 @@ ALONE = {
         capped.capped,
     )
 }
-ISOLATED = "PEACRAB_BENCH_ISOLATED"
 
 
 def arguments() -> argparse.Namespace:
@@ -65,12 +67,8 @@ def prepare_and_isolate(measures: list[str], peers: list[str]) -> None:
             PEERS[peer]()
     if "local" in measures:
         local.prepare(peers)
-    os.environ.update({"PEACRAB_BIN": str(binary()), ISOLATED: "1"})
-    unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-    command = [*unshare, "sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"]
-    if subprocess.run(["env", *command, "true"], timeout=30, check=False).returncode:
-        raise Failed("cannot make a network namespace. Install util-linux and iproute2, and try as root")
-    os.execvp(command[0], [*command, sys.executable, *sys.argv])
+    os.environ["PEACRAB_BIN"] = str(binary())
+    isolate()
 
 
 def take(measure: str, name: str, table: Table) -> None:
@@ -90,8 +88,10 @@ def machine() -> str:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["tasks"]:
+        return tasks.main(sys.argv[2:])
     options = arguments()
-    if ISOLATED not in os.environ:
+    if not is_isolated():
         prepare_and_isolate(options.measures, options.peers)
     table, failures, load = Table(), [], os.getloadavg()[0]
     for measure in options.measures:

@@ -186,6 +186,7 @@ impl RequestBody {
                 quirks,
                 has_images: !images.paths.is_empty(),
                 has_mcp_tools,
+                has_format: false,
             },
             images,
         }

@@ -11,6 +11,7 @@ mod seam;
 pub mod text_calls;
 
 pub use body::RequestBody;
+pub use calls::{DraftCall, finish_calls};
 pub use decoder::Decoder;
 pub use draft::{Finish, Piece, Reply};
 pub use seam::{Prompt, Wire};
@@ -50,6 +51,27 @@ pub fn encode(model: &Model, quirks: Quirks, prompt: &Prompt, images: &Path) -> 
     RequestBody::write(model, quirks, images, |fields| {
         (of(model).encode)(fields, model, prompt)
     })
+}
+
+/// As `encode`, with a `response_format` if the server may take one.
+#[cfg(feature = "guided")]
+pub fn encode_with_format(
+    model: &Model,
+    quirks: Quirks,
+    prompt: &Prompt,
+    images: &Path,
+    format: &serde_json::value::RawValue,
+) -> RequestBody {
+    let has_format = model.api == completions::WIRE.name && !quirks.no_response_format;
+    let mut body = RequestBody::write(model, quirks, images, |fields| {
+        (of(model).encode)(fields, model, prompt);
+        // It comes last, since it changes from round to round.
+        if has_format {
+            fields.field("response_format", format);
+        }
+    });
+    body.sent.has_format = has_format;
+    body
 }
 
 /// Adds the key and the configured headers, which win over ours.

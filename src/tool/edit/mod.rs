@@ -13,6 +13,7 @@ use super::arguments::Arguments;
 use super::context::Context;
 use super::files::{begin_change, failed, meant_path, path_names};
 use super::gate::Action;
+use super::nearest::misnamed;
 use super::outcome::{Fault, Outcome, fault, stopped};
 use super::overwrite::without_stand_ins;
 use super::seam::Tool;
@@ -109,7 +110,10 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
 
 fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault> {
     let (_changing, present) = begin_change(context, path)?;
-    let present = present.ok_or_else(|| failed(context, ErrorKind::NotFound.into()))?;
+    let Some(present) = present else {
+        let missing = failed(context, ErrorKind::NotFound.into());
+        return Err(misnamed(context, path).unwrap_or(missing));
+    };
     let original = present.text().filter(|_| present.is_whole);
     let original = original.ok_or_else(|| {
         fault(

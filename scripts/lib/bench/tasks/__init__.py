@@ -1,0 +1,1 @@
+"""Everyday tasks for a real model, judged by outcome."""

@@ -1,0 +1,49 @@
+//! A conversation as a guided model sees it: each reply is an action, and each result a message.
+
+use serde_json::Value;
+
+use super::trail::Trail;
+use super::verbs;
+use crate::base::message::{ItemMarks, ReplyPart, Turn};
+
+/// Each turn depends only on those before it, so a request starts with the one before it.
+pub fn retell<'a>(turns: &[Turn<'a>]) -> Vec<Turn<'a>> {
+    let (mut retold, mut trail) = (Vec::new(), Trail::default());
+    for turn in turns {
+        match turn {
+            Turn::User { text, images } => retold.push(Turn::User {
+                text: text.clone(),
+                images: images.clone(),
+            }),
+            Turn::Assistant { text, calls, .. } if calls.is_empty() => {
+                retold.push(reply(speech(trail.speech(), text)));
+            }
+            // Words beside a call are left out: an action has no place for them.
+            Turn::Assistant { calls, .. } => {
+                for made in calls {
+                    retold.push(reply(verbs::to_action(made.call).1));
+                    retold.push(Turn::User {
+                        text: format!("Result:\n{}", made.result.trim_end()).into(),
+                        images: made.images.clone(),
+                    });
+                }
+            }
+        }
+        trail.see(turn);
+    }
+    retold
+}
+
+pub fn speech(action: &str, text: &str) -> String {
+    verbs::written(action, [("text", &Value::from(text))])
+}
+
+pub fn reply<'a>(text: String) -> Turn<'a> {
+    Turn::Assistant {
+        parts: vec![ReplyPart::Text(text.clone().into(), ItemMarks::default())],
+        text: text.into(),
+        thinking: Vec::new(),
+        calls: Vec::new(),
+        own: false,
+    }
+}

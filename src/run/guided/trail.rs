@@ -1,0 +1,80 @@
+//! What has been done since the user last wrote. It decides what the next reply may be.
+
+use crate::base::message::{Call, Exchange, Turn};
+use crate::limits::GUIDED_FAILURES;
+
+/// The three ways to speak to the user. One is open at a time, so that a model which has done
+/// nothing, or has failed, cannot take the way that its examples use to report success.
+pub const CHAT: &str = "chat";
+pub const ANSWER: &str = "answer";
+pub const SORRY: &str = "sorry";
+pub const SPEECH: [&str; 3] = [CHAT, ANSWER, SORRY];
+
+#[derive(Default)]
+pub struct Trail {
+    /// Each call, and whether it failed.
+    calls: Vec<(Call, bool)>,
+}
+
+impl Trail {
+    pub fn of(turns: &[Turn]) -> Trail {
+        let mut trail = Trail::default();
+        turns.iter().for_each(|turn| trail.see(turn));
+        trail
+    }
+
+    pub fn see(&mut self, turn: &Turn) {
+        match turn {
+            Turn::Assistant { calls, .. } if calls.is_empty() => self.calls.clear(),
+            Turn::Assistant { calls, .. } => {
+                let made = |made: &Exchange| (made.call.clone(), made.is_error);
+                self.calls.extend(calls.iter().map(made));
+            }
+            Turn::User { .. } => {}
+        }
+    }
+
+    pub fn speech(&self) -> &'static str {
+        let Some((_, last_failed)) = self.calls.last() else {
+            return CHAT;
+        };
+        // Looking at a file does not make up for having failed to change it.
+        let last_change = self.calls.iter().rfind(|(call, _)| !only_looks(call));
+        if *last_failed || last_change.is_some_and(|(_, failed)| *failed) {
+            SORRY
+        } else {
+            ANSWER
+        }
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        self.calls.iter().filter(|(_, failed)| *failed).count() >= GUIDED_FAILURES
+    }
+
+    pub fn has_failed(&self, tool: &str) -> bool {
+        let mut calls = self.calls.iter();
+        calls.any(|(call, failed)| *failed && call.name == tool)
+    }
+
+    /// Whether this call was made already, with no change since that could give it another result.
+    pub fn repeats(&self, next: &Call) -> bool {
+        for (call, failed) in self.calls.iter().rev() {
+            if call.name == next.name && call.arguments == next.arguments {
+                return true;
+            }
+            if !failed && !only_looks(call) && !only_adds(next) {
+                return false;
+            }
+        }
+        false
+    }
+}
+
+fn only_looks(call: &Call) -> bool {
+    matches!(call.name.as_str(), "read" | "memory_search") || call.arguments["action"] == "list"
+}
+
+/// Made again, it would leave a second line or a second reminder.
+fn only_adds(call: &Call) -> bool {
+    call.arguments["mode"] == "line" || call.arguments["action"] == "add"
+}

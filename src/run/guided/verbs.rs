@@ -1,0 +1,217 @@
+//! The flat actions, one verb for each intention, and the calls that they stand for.
+
+use serde_json::{Map, Value};
+
+use super::when;
+use crate::base::message::{Call, ToolSpec};
+
+pub struct Verb {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub tool: &'static str,
+    /// Each field, which is a string, and the tool's argument that it fills.
+    pub fields: &'static [(&'static str, &'static str)],
+    /// The arguments that the verb itself settles, as a JSON object.
+    fixed: &'static str,
+}
+
+/// A stored call is retold with the first verb that fits it.
+const VERBS: [Verb; 16] = [
+    Verb {
+        name: "list",
+        about: "see which files are in a folder",
+        tool: "read",
+        fields: &[("path", "path")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "read",
+        about: "see what a file says",
+        tool: "read",
+        fields: &[("path", "path")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "more",
+        about: "read on in a long file",
+        tool: "read",
+        fields: &[("path", "path"), ("offset", "offset")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "remember",
+        about: "keep a fact about the user",
+        tool: "write",
+        fields: &[("text", "content")],
+        fixed: r#"{"path":"MEMORY.md","mode":"line"}"#,
+    },
+    Verb {
+        name: "create",
+        about: "write a new file",
+        tool: "write",
+        fields: &[("path", "path"), ("text", "content")],
+        fixed: r#"{"mode":"create"}"#,
+    },
+    Verb {
+        name: "append",
+        about: "add a line to a file",
+        tool: "write",
+        fields: &[("path", "path"), ("text", "content")],
+        fixed: r#"{"mode":"line"}"#,
+    },
+    Verb {
+        name: "replace",
+        about: "change or remove words in a file",
+        tool: "edit",
+        fields: &[("path", "path"), ("old", "oldText"), ("new", "newText")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "overwrite",
+        about: "discard all that a file holds",
+        tool: "write",
+        fields: &[("path", "path"), ("text", "content")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "shell",
+        about: "run a command, or find out anything about this computer",
+        tool: "exec",
+        fields: &[("command", "command")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "elevated",
+        about: "ask the owner to run a blocked command",
+        tool: "exec",
+        fields: &[("command", "command")],
+        fixed: r#"{"elevated":true}"#,
+    },
+    Verb {
+        name: "fetch",
+        about: "get a web page",
+        tool: "web_fetch",
+        fields: &[("url", "url")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "recall",
+        about: "look up what the user told you before",
+        tool: "memory_search",
+        fields: &[("query", "query")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "remind",
+        about: "set a reminder, once or repeating",
+        tool: "cron",
+        fields: &[(when::FIELD, when::FIELD), ("text", "message")],
+        fixed: r#"{"action":"add"}"#,
+    },
+    Verb {
+        name: "reminders",
+        about: "see the reminders that are set",
+        tool: "cron",
+        fields: &[],
+        fixed: r#"{"action":"list"}"#,
+    },
+    Verb {
+        name: "cancel",
+        about: "remove a reminder",
+        tool: "cron",
+        fields: &[("id", "id")],
+        fixed: r#"{"action":"remove"}"#,
+    },
+    Verb {
+        name: "send",
+        about: "attach a file for the user",
+        tool: "send_file",
+        fields: &[("path", "path")],
+        fixed: "{}",
+    },
+];
+
+/// The verbs whose tools are on offer.
+pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
+    let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+    // Memory is closed wherever it cannot be searched.
+    let is_open =
+        |verb: &&Verb| has(verb.tool) && (verb.name != "remember" || has("memory_search"));
+    VERBS.iter().filter(is_open).collect()
+}
+
+/// Whether the tool has no verb, and so is an action under its own name, with `arguments`.
+pub fn lacks_verb(tool: &ToolSpec) -> bool {
+    VERBS.iter().all(|verb| verb.tool != tool.name)
+}
+
+/// The tool and the arguments for an action. What is not understood is kept, for the gate to refuse.
+pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) {
+    if fields.len() == 1
+        && let Some(arguments) = fields.remove("arguments")
+    {
+        return (action.to_owned(), arguments);
+    }
+    let Some(verb) = VERBS.iter().find(|verb| verb.name == action) else {
+        return (action.to_owned(), fields.into());
+    };
+    for (field, argument) in verb.fields {
+        if let Some(value) = fields.remove(*field) {
+            fields.insert((*argument).to_owned(), value);
+        }
+    }
+    if verb.tool == "cron" {
+        when::to_schedule(&mut fields);
+    }
+    fields.extend(verb.fixed());
+    (verb.tool.to_owned(), fields.into())
+}
+
+/// The name of the action that makes this call, and the whole action as a model would write it.
+pub fn to_action(call: &Call) -> (&str, String) {
+    let mut arguments = call.arguments.as_object().cloned().unwrap_or_default();
+    if call.name == "cron" {
+        when::to_words(&mut arguments);
+    }
+    let fitting = |verb: &&Verb| verb.tool == call.name && verb.fits(&arguments);
+    let Some(verb) = VERBS.iter().find(fitting) else {
+        let fields = [("arguments", &call.arguments)];
+        return (&call.name, written(&call.name, fields));
+    };
+    let fields = verb.fields.iter();
+    let fields = fields.map(|(field, argument)| (*field, &arguments[*argument]));
+    (verb.name, written(verb.name, fields))
+}
+
+/// By hand, since the fields must keep their order.
+pub fn written<'a>(action: &str, fields: impl IntoIterator<Item = (&'a str, &'a Value)>) -> String {
+    let mut json = format!("{{\"action\":{}", Value::from(action));
+    for (name, value) in fields {
+        json += &format!(",\"{name}\":{value}");
+    }
+    json + "}"
+}
+
+impl Verb {
+    fn fixed(&self) -> Map<String, Value> {
+        serde_json::from_str(self.fixed).expect("a verb's fixed arguments are an object")
+    }
+
+    fn fits(&self, arguments: &Map<String, Value>) -> bool {
+        if self.name == "list" && !arguments.get("path").is_some_and(looks_like_folder) {
+            return false;
+        }
+        let fixed = self.fixed();
+        let is_given = |(_, argument): &(_, &str)| arguments.contains_key(*argument);
+        let is_same = |(name, value)| arguments.get::<String>(name) == Some(value);
+        arguments.len() == self.fields.len() + fixed.len()
+            && self.fields.iter().all(is_given)
+            && fixed.iter().all(is_same)
+    }
+}
+
+/// Listing and reading are one call. A wrong guess here changes only the word that it is retold with.
+fn looks_like_folder(path: &Value) -> bool {
+    let path = path.as_str().unwrap_or("");
+    std::path::Path::new(path).extension().is_none()
+}

@@ -1,0 +1,15 @@
+//! The guided tool style.
+
+#[cfg(not(feature = "guided"))]
+#[test]
+fn a_build_without_it_says_how_to_get_it() {
+    use crate::harness::*;
+    let home = Home::new();
+    home.configure(json!({"providers": {"ollama": {"toolStyle": "guided"}}}));
+    has(home.cli(&["prompt"]).err, "--features guided");
+}
+
+#[cfg(feature = "guided")]
+mod actions;
+#[cfg(feature = "guided")]
+mod choice;

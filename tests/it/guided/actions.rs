@@ -1,0 +1,242 @@
+//! From a guided model's actions to calls, and back.
+
+use peacrab::run::guided::ActionReader;
+
+use crate::harness::*;
+
+pub fn set_provider(home: &Home, mut provider: Value, agent: Value) {
+    provider["baseUrl"] = home.model.url().into();
+    home.configure(
+        json!({"providers": {"mock": provider}, "agents": {"main": agent}, "timeZone": "UTC"}),
+    );
+}
+
+pub fn guided() -> Home {
+    let home = Home::new();
+    set_provider(
+        &home,
+        json!({"toolStyle": "guided", "contextWindow": 4096}),
+        json!({}),
+    );
+    home
+}
+
+pub fn act(action: &str, fields: &[(&str, &str)]) -> [Step; 1] {
+    let field = |(name, value): &(&str, &str)| format!(",\"{name}\":{}", json!(value));
+    let fields: String = fields.iter().map(field).collect();
+    [text(format!("{{\"action\":\"{action}\"{fields}}}"))]
+}
+
+pub fn choices(seen: &Seen) -> &[Value] {
+    let schema = &seen.json["response_format"]["json_schema"]["schema"];
+    schema["anyOf"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The actions that the request's schema allows.
+pub fn open(seen: &Seen) -> Vec<&str> {
+    let names = choices(seen)
+        .iter()
+        .map(|choice| &choice["properties"]["action"]["const"]);
+    names.filter_map(Value::as_str).collect()
+}
+
+#[test]
+fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
+    let home = guided();
+    home.write("workspace/a.txt", "one two");
+    let edit = [("path", "a.txt"), ("old", "two"), ("new", "three")];
+    home.model
+        .reply(act("replace", &edit))
+        .reply(act("answer", &[("text", "It says \"three\".")]));
+    let server = home.serve();
+    assert_eq!(server.say("Change it").reply(), "It says \"three\".");
+    assert_eq!(home.read("workspace/a.txt"), "one three");
+    server.say("Thanks").reply();
+    let requests = home.model.requests();
+    for pair in requests.windows(2) {
+        assert!(pair[1].messages().starts_with(pair[0].messages()));
+        assert!(pair[1].tool_names().is_empty());
+    }
+    let retold = json!(r#"{"action":"replace","path":"a.txt","old":"two","new":"three"}"#);
+    has(&requests[2].raw, &retold.to_string());
+    let speech: Vec<_> = requests.iter().map(|seen| open(seen)[0]).collect();
+    assert_eq!(speech, ["chat", "answer", "chat"]);
+
+    drop(server);
+    set_provider(&home, json!({"toolStyle": "native"}), json!({}));
+    home.serve().say("Again").reply();
+    let native = home.model.last();
+    assert_eq!(
+        native.messages()[2]["tool_calls"][0]["function"]["name"],
+        "edit"
+    );
+    lacks(&native.raw, "response_format");
+}
+
+#[test]
+fn a_reply_streams() {
+    let (home, gate) = (guided(), Gate::default());
+    home.model.reply([
+        text(r#"{"action":"chat","text":"Hel"#),
+        gate.step(),
+        text("lo\"}"),
+    ]);
+    let server = home.serve();
+    let mut events = server.events("POST", "/v1/runs", json!({"message": "Hi"}));
+    assert_eq!(
+        events.find(|event| event["stream"] == "text").unwrap()["delta"],
+        "Hel"
+    );
+    gate.open();
+    assert_eq!(
+        events.find(|event| event["stream"] == "text").unwrap()["delta"],
+        "lo"
+    );
+}
+
+#[test]
+fn every_split_of_a_reply_reads_the_same() {
+    let cases = [
+        (
+            r#"{ "action": "chat", "text": "a\n\"é\" \ud83e\udd80\\" } x"#,
+            "a\n\"é\" 🦀\\",
+            None,
+        ),
+        (
+            r#"{"action":"answer","text":"a\q \u12"}"#,
+            r"a\q \u12",
+            None,
+        ),
+        (r#"{"action":"chat","message":"hi"}"#, "hi", None),
+        (
+            "Sure.\n```json\n{\"action\":\"list\",\"path\":\".\"}\n```",
+            "Sure.\n",
+            Some(("read", false)),
+        ),
+        (
+            r#"<think>{"action":"x"}</think>{"action":"reminders"}"#,
+            r#"<think>{"action":"x"}</think>"#,
+            Some(("cron", false)),
+        ),
+        (
+            r#"{"action":"shell","command":"rm"#,
+            "",
+            Some(("exec", true)),
+        ),
+        (
+            "Use {a} or ```sh\nls\n```",
+            "Use {a} or ```sh\nls\n```",
+            None,
+        ),
+        ("A block opens with {", "A block opens with {", None),
+    ];
+    for (written, words, call) in cases {
+        for (at, _) in written.char_indices() {
+            let (mut reader, (first, second)) = (ActionReader::default(), written.split_at(at));
+            let shown = reader.push(first) + &reader.push(second);
+            let (rest, made) = reader.finish();
+            assert_eq!(shown + &rest, words);
+            assert_eq!(
+                made.as_ref().map(|made| (made.name.as_str(), made.broken)),
+                call
+            );
+        }
+    }
+}
+
+#[test]
+fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
+    let home = guided();
+    home.write("workspace/list.txt", "milk");
+    home.model
+        .reply(act("create", &[("path", "list.txt"), ("text", "eggs")]));
+    home.serve().say("Add eggs").reply();
+    assert_eq!(home.read("workspace/list.txt"), "milk");
+    let seen = home.model.last();
+    has(seen.newest(), "exists already");
+    assert_eq!(open(&seen)[0], "sorry");
+    assert!(!open(&seen).contains(&"overwrite") && !open(&seen).contains(&"answer"));
+}
+
+#[test]
+fn a_line_goes_to_the_file_that_was_meant_and_only_once() {
+    let home = guided();
+    home.write("workspace/lists/shopping.txt", "milk");
+    let right = [("path", "lists/shopping.txt"), ("text", "eggs")];
+    home.model
+        .reply(act(
+            "append",
+            &[("path", "shopping_list.md"), ("text", "eggs")],
+        ))
+        .reply(act("append", &right))
+        .reply(act("append", &right));
+    home.serve().say("Add eggs").reply();
+    let requests = home.model.requests();
+    has(requests[1].newest(), "Did you mean `lists/shopping.txt`?");
+    assert_eq!(home.read("workspace/lists/shopping.txt"), "milk\neggs\n");
+    assert!(!home.path.join("workspace/shopping_list.md").exists());
+    assert!(open(&requests[2]).contains(&"append") && !open(&requests[3]).contains(&"append"));
+}
+
+#[test]
+fn after_three_failures_it_can_only_say_so() {
+    let home = guided();
+    for path in ["x1", "x2", "x3"] {
+        home.model.reply(act("read", &[("path", path)]));
+    }
+    home.serve().say("Read /srv/x.txt.").reply();
+    assert_eq!(open(&home.model.last()), ["sorry"]);
+    has(&home.model.requests()[0].raw, r#"{"enum":["/srv/x.txt"]}"#);
+}
+
+#[test]
+fn a_reminder_is_set_from_plain_words() {
+    let home = guided();
+    let server = home.serve();
+    let cases = [
+        ("in 20 minutes", "(once"),
+        ("tomorrow at 9", "09:00 UTC"),
+        ("on Friday at 6pm", "next Fri"),
+        ("on 2099-01-31 at 7:30 pm", "2099-01-31 19:30"),
+        ("every day at 8am", "cron 0 8 * * *"),
+        ("every Monday at 18:30", "cron 30 18 * * 1"),
+        ("every hour", "every 1h"),
+    ];
+    for (when, stored) in cases {
+        home.model
+            .reply(act("remind", &[("when", when), ("text", "Tea")]));
+        server
+            .run(json!({"message": "Remind me", "sessionKey": when.replace([' ', ':'], "")}))
+            .reply();
+        let seen = home.model.last();
+        has(seen.newest(), stored);
+        let retold = &seen.messages()[seen.messages().len() - 2]["content"];
+        has(retold.as_str().unwrap(), r#"{"action":"remind","when":""#);
+    }
+}
+
+#[test]
+fn a_tool_that_is_not_offered_has_no_action_and_does_not_run() {
+    let home = Home::new();
+    set_provider(
+        &home,
+        json!({"toolStyle": "guided"}),
+        json!({"denyTools": ["exec"]}),
+    );
+    home.model.reply(act("shell", &[("command", "touch made")]));
+    home.serve().say("Go").reply();
+    lacks(&home.model.requests()[0].raw, r#"\"shell\""#);
+    assert!(!open(&home.model.last()).contains(&"shell"));
+    has(home.model.last().newest(), "there is no tool `exec`");
+    assert!(!home.path.join("workspace/made").exists());
+}
+
+#[test]
+fn an_action_that_was_cut_off_does_not_run() {
+    let home = guided();
+    let [create] = act("create", &[("path", "a.txt"), ("text", "x")]);
+    home.model.reply([create, Step::Length]);
+    assert_eq!(home.serve().say("Write").reply(), "ok");
+    has(home.model.last().newest(), "cut off");
+    assert!(!home.path.join("workspace/a.txt").exists());
+}
