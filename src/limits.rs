@@ -225,6 +225,9 @@ pub const JOB_BYTES: usize = 8 * KIB;
 pub const LETTERS: usize = 5000;
 
 // Commands.
+/// For each task of `tune`, so that a model that is lost does not take all day.
+pub const TUNE_ROUNDS: usize = 6;
+pub const TUNE_REPLY_TOKENS: usize = 1024;
 /// Piped or pasted text: above any `limits.messageBytes`, which is then what refuses it.
 pub const INPUT_BYTES: usize = 5 << 20;
 /// Lines that the arrow keys bring back. Then the oldest is forgotten.
@@ -270,6 +273,8 @@ pub const TRANSCRIBE_WAIT: Duration = Duration::from_secs(300);
 pub const UNSTORED_LETTERS: usize = 100;
 
 // What is learned about models.
+/// Further tries of a warm-up, whose server may still be loading. Then it is left out.
+pub const WARM_UP_RETRIES: u32 = 3;
 /// A provider's error. The rest is not read.
 pub const ERROR_BYTES: usize = 64 << 10;
 /// A local server may be restarted with another window.

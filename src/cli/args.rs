@@ -17,7 +17,9 @@ Usage: peacrab [--home DIR] COMMAND
   init [--model P/M] [--base-url URL] [--key-variable NAME]
                           Write a first config
   doctor [--json]         Check config, models, skills, sandbox, disk and clock
-  status [--json]         Look at the running server
+  tune [--model P/M] [--json]
+                          Try everyday tasks in each tool style, and say which is best
+  status [--json]          Look at the running server
   sessions list | show KEY | delete KEY [--agent ID] [--json]
                           Stored conversations
   skills [--agent ID] [--json]
@@ -36,7 +38,7 @@ Usage: peacrab [--home DIR] COMMAND
 The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
-const COMMANDS: [(&str, &[&str]); 13] = [
+const COMMANDS: [(&str, &[&str]); 14] = [
     (
         "agent",
         &[
@@ -52,6 +54,7 @@ const COMMANDS: [(&str, &[&str]); 13] = [
     ("link", &[]),
     ("init", &["--model", "--base-url", "--key-variable"]),
     ("doctor", &[]),
+    ("tune", &["--model"]),
     ("status", &[]),
     ("sessions", &["--agent"]),
     ("skills", &["--agent"]),

@@ -14,6 +14,8 @@ mod screen;
 mod serve;
 mod sessions;
 mod trial;
+#[cfg(feature = "tune")]
+mod tune;
 mod upkeep;
 mod watch;
 pub mod wiring;
@@ -69,6 +71,10 @@ fn run(args: &Args) -> Result<Exit> {
         "sessions" => sessions::run(home, args),
         "skills" => inspect::skills(home, args),
         "prompt" => inspect::prompt(home, args),
+        #[cfg(feature = "tune")]
+        "tune" => tune::run(home, args),
+        #[cfg(not(feature = "tune"))]
+        "tune" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("tune"))),
         "jobs" => jobs::run(home, args),
         _ => jobs::send(home, args),
     }

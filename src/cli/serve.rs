@@ -58,6 +58,10 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     prepare_agents(&hub);
     #[cfg(feature = "mcp")]
     hub.services().toolbox.mcp.start();
+    #[cfg(feature = "warm")]
+    hub.services()
+        .warmth
+        .expect(crate::run::warm::first_listener(&hub.config()));
     let channels = channel::attach(&hub)?;
     hub.resume();
     let door = Door::open(listener, &hub, Arc::clone(&tokens))

@@ -1,5 +1,5 @@
 //! What a server does between signals: it notices files of its home that were changed or removed,
-//! and applies the retention rules. Looking costs a few `stat` calls, and writes nothing.
+//! applies the retention rules and warms a local model up. Looking costs a few `stat` calls, and writes nothing.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -51,6 +51,19 @@ impl<'a> Upkeep<'a> {
         }
     }
 
+    #[cfg(feature = "warm")]
+    fn warm_up(&self) {
+        let hub = Arc::clone(self.hub);
+        let warmth = &self.hub.services().warmth;
+        if let Some(due) = warmth.take_due(|| hub.all_open().is_empty()) {
+            // Without a thread, the next message only has to wait as it would have.
+            let _ = crate::base::threads::spawn("warm", move || {
+                crate::run::warm::send(hub.services(), &hub.config(), &due);
+                hub.services().warmth.finish(&due);
+            });
+        }
+    }
+
     pub fn look(&mut self) {
         self.publish();
         reserve::take();
@@ -67,6 +80,8 @@ impl<'a> Upkeep<'a> {
             log::warn!("config.json has changed; restart the server to use it");
         }
         self.hub.services().toolbox.jobs.notice_edits();
+        #[cfg(feature = "warm")]
+        self.warm_up();
         if self.tidied.is_none_or(|at| at.elapsed() >= TIDY_EVERY) {
             self.hub.tidy();
             self.tidied = Some(Instant::now());

@@ -14,7 +14,7 @@ mod zone;
 
 pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use check::check_url;
-pub use explain::{Checked, Mistake, require, unknown};
+pub use explain::{Checked, Mistake, lacks_feature, require, unknown};
 pub use load::Parts;
 pub use models::{Model, NO_MODEL, Quirks};
 pub use paths::leads_through;

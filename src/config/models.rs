@@ -71,6 +71,8 @@ pub struct Model {
     pub needs_key: bool,
     /// On this machine or its network.
     pub local: bool,
+    /// It is sent the start of the prompt ahead of time.
+    pub warm_up: bool,
     pub window: Option<usize>,
     pub max_output: Option<usize>,
     /// Each request must limit its output: Anthropic demands it, and without it OpenRouter wants
@@ -185,6 +187,11 @@ impl Config {
             key_source: key_variable.map_or(format!("providers.{provider}.apiKey"), str::to_owned),
             needs_key,
             local,
+            // Ollama passes the requests for a cloud model on, and those cost money.
+            warm_up: own
+                .warm_up
+                .or(shared.warm_up)
+                .unwrap_or(known_local && local && !id.to_ascii_lowercase().ends_with("cloud")),
             window: own.context_window.or(shared.context_window),
             max_output: own.max_output_tokens.or(shared.max_output_tokens),
             max_concurrent: own

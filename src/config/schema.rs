@@ -81,6 +81,7 @@ pub struct Provider {
     pub vision: Option<bool>,
     pub tools: Option<bool>,
     pub tool_style: Option<ToolStyle>,
+    pub warm_up: Option<bool>,
     pub max_concurrent: Option<usize>,
     pub connect_seconds: Option<Seconds>,
     pub first_token_seconds: Option<Seconds>,
@@ -121,6 +122,9 @@ pub struct Agent {
     pub allow_commands: Vec<String>,
     pub allow_hosts: Vec<String>,
     pub groups: GroupRights,
+    /// Its commands can open no socket. Only `tune` sets this.
+    #[serde(skip)]
+    pub offline: bool,
 }
 
 /// The rights that a group lacks unless they are switched on here.

@@ -112,6 +112,8 @@ impl Asker for Round<'_, '_> {
         };
         (asked.window, asked.briefing, asked.binding) =
             (briefing.window, briefing.tokens, seen.binding);
+        #[cfg(feature = "warm")]
+        super::warm::before_round(run, plan, model, &briefing);
         run.feed.awaiting(&model.name);
         run.stream.begin(has_tools || closing);
         Ok(Question {

@@ -25,6 +25,8 @@ mod stages;
 mod state;
 pub mod stream;
 mod summary;
+#[cfg(feature = "warm")]
+pub mod warm;
 
 pub use complete::{Ended, ending_of, tool_line};
 pub use progress::result_line;

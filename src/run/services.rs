@@ -25,6 +25,8 @@ pub struct Services {
     pub toolbox: Toolbox,
     pub approvals: Approvals,
     pub memory: Arc<Budget>,
+    #[cfg(feature = "warm")]
+    pub warmth: super::warm::state::Warmth,
     said: Mutex<HashSet<u64>>,
 }
 
@@ -37,6 +39,8 @@ impl Services {
             toolbox: Toolbox::new(config),
             approvals: Approvals::default(),
             memory,
+            #[cfg(feature = "warm")]
+            warmth: Default::default(),
             said: Mutex::default(),
             downloads: Mutex::default(),
         }

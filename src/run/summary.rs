@@ -92,6 +92,8 @@ impl Asker for Summariser<'_, '_> {
             reserve,
         };
         let body = wire::encode(&capped, quirks, &prompt, &services.toolbox.store.folder);
+        #[cfg(feature = "warm")]
+        services.warmth.make_way(model, None, None);
         self.run.feed.awaiting("a summary");
         self.filter = Filter::new(false);
         Ok(Question {

@@ -1,5 +1,6 @@
 //! A filter for the calls by which a command could change the server's process, and that Landlock
 //! does not cover: another process's limits, priority and processors, and on older kernels signals.
+//! A second filter takes the network away.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -18,6 +19,8 @@ struct Abi {
     by_kind: [u32; 2],
     /// `kill`, `tkill`, `tgkill`, `rt_sigqueueinfo`, `rt_tgsigqueueinfo`.
     signals: [u32; 5],
+    /// `socket`, `io_uring_setup` and any `socketcall`.
+    sockets: &'static [u32],
 }
 
 const ABIS: [Abi; 4] = [
@@ -27,6 +30,7 @@ const ABIS: [Abi; 4] = [
         by_pid: [302, 142, 144, 203, 314],
         by_kind: [141, 251],
         signals: [62, 200, 234, 129, 297],
+        sockets: &[41, 425],
     },
     // i386
     Abi {
@@ -34,6 +38,7 @@ const ABIS: [Abi; 4] = [
         by_pid: [340, 154, 156, 241, 351],
         by_kind: [97, 289],
         signals: [37, 238, 270, 178, 335],
+        sockets: &[359, 425, 102],
     },
     // 32-bit Arm
     Abi {
@@ -41,6 +46,7 @@ const ABIS: [Abi; 4] = [
         by_pid: [369, 154, 156, 241, 380],
         by_kind: [97, 314],
         signals: [37, 238, 268, 178, 363],
+        sockets: &[281, 425],
     },
     // aarch64 and riscv64
     Abi {
@@ -48,6 +54,7 @@ const ABIS: [Abi; 4] = [
         by_pid: [261, 118, 119, 122, 274],
         by_kind: [140, 30],
         signals: [129, 130, 131, 138, 240],
+        sockets: &[198, 425],
     },
 ];
 
@@ -85,7 +92,7 @@ fn when(value: u32, then: Vec<sock_filter>) -> Vec<sock_filter> {
 
 fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
     let only_itself = |argument| [vec![load(argument)], when(0, vec![ALLOW]), vec![DENY]].concat();
-    let mut rules = vec![load(NUMBER), step(libc::BPF_ALU | libc::BPF_AND, !X32)];
+    let mut rules = Vec::new();
     for call in abi.by_pid {
         rules.extend(when(call, only_itself(ARGUMENTS[0])));
     }
@@ -108,20 +115,28 @@ fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
             [vec![load(ARGUMENTS[0])], spared.concat(), vec![ALLOW]].concat(),
         ));
     }
-    rules.push(ALLOW);
     rules
+}
+
+pub fn shield_this_process(command: &mut Command) {
+    install(command, |abi| rules(abi, std::process::id()));
+}
+
+pub fn deny_sockets(command: &mut Command) {
+    install(command, |abi| {
+        let calls = abi.sockets.iter();
+        calls.flat_map(|call| when(*call, vec![DENY])).collect()
+    });
 }
 
 /// The command installs the filter before it starts, or does not start. Call it after
 /// `Ruleset::confine`, which sets the `no_new_privs` that a filter needs.
-pub fn shield_this_process(command: &mut Command) {
+fn install(command: &mut Command, rules: impl Fn(&Abi) -> Vec<sock_filter>) {
     let mut filter = vec![load(ARCH)];
     for abi in &ABIS {
-        filter.extend(
-            abi.names
-                .iter()
-                .flat_map(|name| when(*name, rules(abi, std::process::id()))),
-        );
+        let number = vec![load(NUMBER), step(libc::BPF_ALU | libc::BPF_AND, !X32)];
+        let own = [number, rules(abi), vec![ALLOW]].concat();
+        filter.extend(abi.names.iter().flat_map(|name| when(*name, own.clone())));
     }
     filter.push(ALLOW);
     // SAFETY: between fork and exec the closure makes one system call, with a filter that it owns.

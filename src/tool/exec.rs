@@ -22,6 +22,7 @@ use crate::confine::child::{self, ChildExit, Stderr};
 use crate::confine::grant::Right;
 use crate::confine::sandbox;
 use crate::limits::OUTPUT_BYTES;
+use crate::sys::seccomp;
 use crate::transcript::view::OUTCOME_UNKNOWN;
 
 pub const TOOL: Tool = Tool {
@@ -172,6 +173,9 @@ fn run(context: &Context, script: &str, timeout: Duration, place: Place) -> Resu
     let mut command = prepare(context, script, place);
     let cell = (place == Place::Sandbox).then(|| Cell::around(&mut command, fence, may_write));
     let mut cell = cell.transpose().map_err(not_started)?;
+    if context.agent.offline {
+        seccomp::deny_sockets(&mut command);
+    }
     let (mut output, mut total, mut fills_disk) = (context.output(), 0, false);
     let exit = child::run(
         command,

@@ -220,7 +220,6 @@ fn no_type_name_is_declared_twice() {
     assert!(seen.len() > 200);
 }
 
-
 /// `cargo install --git` looks at every package in a repository, and refuses if two have a binary.
 #[test]
 fn only_the_product_has_a_binary() {

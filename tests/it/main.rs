@@ -37,4 +37,8 @@ mod streaming;
 #[cfg(feature = "telegram")]
 mod telegram;
 mod tools;
+#[cfg(feature = "tune")]
+mod tune;
 mod user_files;
+#[cfg(feature = "warm")]
+mod warm;

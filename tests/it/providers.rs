@@ -282,7 +282,7 @@ fn a_kept_connection_that_the_server_has_closed_is_no_failure() {
 /// A home whose model is `name`, at a well-known provider that the mock stands in for.
 fn home_at(name: &str) -> Home {
     let (home, provider) = (Home::new(), name.split('/').next().unwrap());
-    home.configure(json!({"providers": {provider: {"baseUrl": home.model.url()}}, "agents": {"main": {"model": name}}}));
+    home.configure(json!({"providers": {provider: {"baseUrl": home.model.url(), "warmUp": false}}, "agents": {"main": {"model": name}}}));
     home
 }
 

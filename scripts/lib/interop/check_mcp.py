@@ -71,7 +71,7 @@ def agent_with(**servers: Json) -> Iterator[Agent]:
 def use_everything(agent: Agent) -> None:
     agent.call("all__echo", {"message": TEXT}, TEXT)
     agent.call("all__get-sum", {"a": 1200, "b": 34}, "1234")
-    agent.call("all__get-sum", {"a": "many"}, "validation", status="error")
+    agent.call("all__get-sum", {"a": "many"}, "`a` must be given as a number", status="error")
     agent.call("all__get-structured-content", {"location": "Chicago"}, "temperature")
     agent.call("all__get-resource-links", {"count": 2}, "demo://resource")
     agent.call("all__trigger-long-running-operation", {"duration": 1, "steps": 2}, "completed")

@@ -21,7 +21,7 @@ def quickstart() -> str:
     }
     with Home(env=env) as home:
         # Where the script downloads to, which spares each run of this check 270 MB.
-        shutil.copytree(model_servers.weights(), home.path / "local-model/smollm2")
+        shutil.copytree(model_servers.weights(), home.path / "local-model/SmolLM2-135M-Instruct")
 
         def run(*args: str) -> subprocess.CompletedProcess[str]:
             command = [str(ROOT / "scripts/quickstart"), *args]

@@ -47,7 +47,7 @@ def _ollama(store: Path, window: int) -> Iterator[str]:
 
 def _converted() -> Path:
     """Ollama's store with the model in it. Its import makes a GGUF file, which llama-server reads too."""
-    recipe = (HERE.parent / "quickstart/smollm2.Modelfile").read_text()
+    recipe = (HERE.parent / "quickstart/smollm2.Modelfile").read_text() + "PARAMETER num_thread 1\n"
 
     def convert(folder: Path) -> None:
         source = shutil.copytree(weights(), folder / "source")

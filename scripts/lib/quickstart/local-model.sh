@@ -5,7 +5,8 @@
 : "${root:?}" "${local_dir:?}"
 
 HUB=https://huggingface.co
-SMOL=smollm2:135m
+HOSTED="Or use a hosted model: PEACRAB_MODEL=PROVIDER/MODEL, with its key variable (docs/models.md)."
+
 
 memory_mib() {
     if [ ! -r /proc/meminfo ]; then
@@ -19,29 +20,39 @@ memory_mib() {
         END { printf "%d\n", mib }'
 }
 
-# Each size needs its weights, about 1 GB for the window, and room for the system.
-size_for_memory() {
-    if [ "$1" -ge 5500 ]; then echo 4b
-    elif [ "$1" -ge 3300 ]; then echo 1.7b
-    elif [ "$1" -ge 1800 ]; then echo 0.6b
-    else echo 135m
-    fi
+# From the best to the least, each with the MiB that its weights, its window and the system need.
+# Qwen3 is trained to call tools at every size, and is under Apache 2.0. Of the 4B models this takes
+# the instruct one: plain qwen3:4b always thinks first, which is slow on a CPU. SmolLM2 comes from
+# its makers' own files, so it does not need a library that has just failed.
+SIZES='4b:5500 1.7b:3300 smol-1.7b:2800 0.6b:1800 360m:1200 135m:0'
+
+# The sizes to try on a machine with $1 MiB: the one that was asked for, then all lesser ones that fit.
+sizes_to_try() {
+    awaited=${PEACRAB_LOCAL_SIZE:-}
+    for entry in $SIZES; do
+        if [ "${entry%:*}" = "$awaited" ]; then
+            awaited=''
+            echo "${entry%:*}"
+        elif [ -z "$awaited" ] && [ "$1" -ge "${entry#*:}" ]; then
+            echo "${entry%:*}"
+        fi
+    done
 }
 
-# Qwen3 is trained to call tools at every size, and is under Apache 2.0. Of the 4B models this takes
-# the instruct one: plain qwen3:4b always thinks first, which is slow on a CPU.
 describe() {
     case $1 in
     4b) name=qwen3:4b-instruct download_size='2.5 GB' gguf=Qwen3-4B-Instruct-2507 ;;
     1.7b) name=qwen3:1.7b download_size='1.4 GB' gguf=Qwen3-1.7B ;;
+    smol-1.7b) name=smollm2:1.7b download_size='up to 3.4 GB' gguf=SmolLM2-1.7B-Instruct ;;
     0.6b) name=qwen3:0.6b download_size='0.5 GB' gguf=Qwen3-0.6B ;;
-    135m) name=$SMOL download_size='0.3 GB' gguf=SmolLM2-135M-Instruct ;;
-    *) die 2 "PEACRAB_LOCAL_SIZE is $1. Use 4b, 1.7b, 0.6b or 135m." ;;
+    360m) name=smollm2:360m download_size='up to 0.7 GB' gguf=SmolLM2-360M-Instruct ;;
+    135m) name=smollm2:135m download_size='up to 0.3 GB' gguf=SmolLM2-135M-Instruct ;;
+    *) die 2 "PEACRAB_LOCAL_SIZE is $1. Use 4b, 1.7b, smol-1.7b, 0.6b, 360m or 135m." ;;
     esac
 }
 
 warn_too_small() {
-    say "" "Warning: SmolLM2-135M-Instruct is too small to use tools, and its answers are often wrong." \
+    say "" "Warning: $1 is too small to use tools well, and its answers are often wrong." \
         "It only shows that peacrab works. For real use, set another model (docs/models.md)." \
         "If a better one failed to download, move ${local_dir%/*}/config.json aside and run this again."
 }
@@ -65,7 +76,7 @@ fetch_for_ollama() {
     model=ollama/$name
     start_server
     if our_ollama show "$name" 2>/dev/null; then return; fi
-    if [ "$name" = "$SMOL" ]; then
+    if [ "${name%:*}" = smollm2 ]; then
         import_smol
     else
         say "Downloading $name ($download_size) from Ollama's library."
@@ -73,30 +84,26 @@ fetch_for_ollama() {
     fi
 }
 
-# From its makers' own files, so that the fallback does not need the library that has just failed.
 import_smol() {
     say "Downloading $gguf ($download_size) from Hugging Face."
-    files=$local_dir/smollm2
+    files=$local_dir/$gguf
     mkdir -p "$files"
     for file in config.json tokenizer.json tokenizer_config.json model.safetensors; do
         download "HuggingFaceTB/$gguf/resolve/main/$file" "$files/$file" || return
     done
     cp "$root/scripts/lib/quickstart/smollm2.Modelfile" "$files/Modelfile"
-    if ! output=$(our_ollama create "$SMOL" --file "$files/Modelfile" 2>&1); then
+    precision=q8_0
+    case $name in
+    *:1.7b) precision=q4_K_M ;;
+    # One thread is enough for it, and on a busy box more threads are many times slower.
+    *:135m) echo 'PARAMETER num_thread 1' >>"$files/Modelfile" ;;
+    esac
+    say "Converting it. That can take some minutes."
+    if ! output=$(our_ollama create "$name" --quantize "$precision" --file "$files/Modelfile" 2>&1); then
         printf '%s\n' "$output" | tail -n 1 >&2
         return 1
     fi
     rm -r "$files"
-}
-
-# $1 is the function that fetches a model for this server.
-fetch_or_fall_back() {
-    describe "$size"
-    if "$1"; then return; fi
-    [ "$size" != 135m ] || return 1
-    say "$name could not be downloaded. Falling back to SmolLM2-135M-Instruct."
-    describe 135m
-    "$1"
 }
 
 # Sets $program. Only package managers that need no root are run.
@@ -120,26 +127,38 @@ how_to_install_ollama() {
     fi
 }
 
+# Fetches the model that was last described, for llama.cpp if only that is installed, else for Ollama.
 fetch_with_any_server() {
-    hosted="Or use a hosted model: PEACRAB_MODEL=PROVIDER/MODEL, with its key variable (docs/models.md)."
     if ! have ollama && program=$(command -v llama-server); then
-        if fetch_or_fall_back fetch_for_llamacpp; then return; fi
-        say "No model for llama.cpp could be downloaded. Trying Ollama."
-    fi
-    program=$(command -v ollama) || install_ollama ||
-        die 1 "Ollama is missing and could not be installed. Install it, then run this again:" \
-            "  $(how_to_install_ollama)" "$hosted"
-    if ! fetch_or_fall_back fetch_for_ollama; then
         stop_server
-        die 1 "no model could be downloaded. Check the network and the free disk space, then run this again." \
-            "$hosted"
+        if fetch_for_llamacpp; then return; fi
+        say "It could not be downloaded for llama.cpp. Trying Ollama."
     fi
+    if program=$(command -v ollama) || install_ollama; then
+        fetch_for_ollama
+    elif have llama-server; then
+        return 1
+    else
+        die 1 "Ollama is missing and could not be installed. Install it, then run this again:" \
+            "  $(how_to_install_ollama)" "$HOSTED"
+    fi
+}
+
+fetch_the_best() {
+    for size in $1; do
+        describe "$size"
+        if fetch_with_any_server; then return; fi
+        say "$name could not be had."
+    done
+    stop_server
+    die 1 "no model could be downloaded. Check the network and the free disk space, then run this again." \
+        "$HOSTED"
 }
 
 set_up_local_model() {
     memory=$(memory_mib)
-    size=${PEACRAB_LOCAL_SIZE:-$(size_for_memory "$memory")}
-    describe "$size"
+    sizes=$(sizes_to_try "$memory")
+    describe "${PEACRAB_LOCAL_SIZE:-$(echo "$sizes" | head -n 1)}"
     have curl || die 1 "curl is missing. Install it with your package manager, then run this again."
     say "No model is set, so a local one is set up in $local_dir." \
         "This machine has $memory MiB of memory. The model will be $name, a download of $download_size." \
@@ -147,7 +166,9 @@ set_up_local_model() {
     mkdir -p "$local_dir"
     stop_server
     choose_port
-    fetch_with_any_server
+    fetch_the_best "$sizes"
     remember_choice
+    # It may have been started for a model with another window.
+    stop_server
     start_server
 }

@@ -4,8 +4,13 @@
 
 : "${local_dir:?}"
 
-# Room for the prompt, a few tool results and a conversation. Ollama's default is half of this.
-WINDOW=8192
+# Room for the prompt, a few tool results and a conversation. SmolLM2-1.7B takes 0.2 MB for each token.
+window() {
+    case $model in
+    */smollm2:1.7b) echo 4096 ;;
+    *) echo 8192 ;;
+    esac
+}
 
 remember_choice() {
     printf '%s\n' "$model" "$port" "$program" >"$local_dir/choice"
@@ -41,7 +46,8 @@ server_is_up() {
 # HOME is moved because Ollama keeps a key there.
 ollama_variables() {
     export HOME="$local_dir" OLLAMA_MODELS="$local_dir/models" OLLAMA_HOST="127.0.0.1:$port"
-    export OLLAMA_CONTEXT_LENGTH="$WINDOW" OLLAMA_NUM_PARALLEL=1 OLLAMA_NO_CLOUD=1
+    OLLAMA_CONTEXT_LENGTH=$(window)
+    export OLLAMA_CONTEXT_LENGTH OLLAMA_NUM_PARALLEL=1 OLLAMA_NO_CLOUD=1
 }
 
 our_ollama() (
@@ -56,7 +62,7 @@ become_server() {
     case $model in
     ollama/*) ollama_variables && exec "$detach" "$program" serve ;;
     *) exec "$detach" "$program" --model "$local_dir/${model#*/}.gguf" --alias "${model#*/}" --jinja \
-        --host 127.0.0.1 --port "$port" --ctx-size "$WINDOW" --parallel 1 ;;
+        --host 127.0.0.1 --port "$port" --ctx-size "$(window)" --parallel 1 ;;
     esac
 }
 

@@ -69,7 +69,7 @@ def ollama(program: Path, gguf: Path, threads: int, log: Path) -> Iterator[Endpo
             "OLLAMA_NO_CLOUD": "1",
         }
         recipe = MODELFILE.read_text().replace("FROM .", f"FROM {gguf.resolve()}")
-        recipe = re.sub(r"num_thread \d+", f"num_thread {threads}", recipe)
+        recipe += f"PARAMETER num_thread {threads}\n"
         Path(folder, "Modelfile").write_text(re.sub(r"temperature \S+", "temperature 0", recipe))
         with serving([str(program), "serve"], f"http://{address}/", env, log):
             create = [str(program), "create", MODEL, "--file", f"{folder}/Modelfile"]
