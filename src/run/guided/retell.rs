@@ -7,12 +7,16 @@ use super::verbs;
 use crate::base::message::{ItemMarks, ReplyPart, Turn};
 
 /// Each turn depends only on those before it, so a request starts with the one before it.
-pub fn retell<'a>(turns: &[Turn<'a>]) -> Vec<Turn<'a>> {
+pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
     let (mut retold, mut trail) = (Vec::new(), Trail::default());
     for turn in turns {
         match turn {
             Turn::User { text, images } => retold.push(Turn::User {
-                text: text.clone(),
+                text: if keeps_time {
+                    text.clone()
+                } else {
+                    without_time(text).into()
+                },
                 images: images.clone(),
             }),
             Turn::Assistant { text, calls, .. } if calls.is_empty() => {
@@ -32,6 +36,22 @@ pub fn retell<'a>(turns: &[Turn<'a>]) -> Vec<Turn<'a>> {
         trail.see(turn);
     }
     retold
+}
+
+/// A small model takes the time after a message for part of the request, and sets reminders by it.
+fn without_time(text: &str) -> String {
+    let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
+    let is_stamp = |line: &String| {
+        let date = line.split(' ').nth(1).unwrap_or("");
+        line.starts_with('[') && line.ends_with(']') && date.parse::<jiff::civil::Date>().is_ok()
+    };
+    if let Some(at) = lines.iter().rposition(is_stamp).filter(|&at| at > 0) {
+        match lines[at].split_once(", from ") {
+            Some((_, sender)) => lines[at] = format!("[from {sender}"),
+            None => drop(lines.remove(at)),
+        }
+    }
+    lines.join("\n")
 }
 
 pub fn speech(action: &str, text: &str) -> String {

@@ -48,7 +48,8 @@ def llama_server(program: Path, gguf: Path, template: Path, threads: int, log: P
         *(str(program), "--model", str(gguf), "--alias", MODEL, "--offline"),
         *("--jinja", "--chat-template-file", str(template), "--host", "127.0.0.1", "--port", str(port)),
         *("--ctx-size", str(WINDOW), "--parallel", "1", "--threads", str(threads), "--poll", "0"),
-        *("--temp", "0"),
+        # On a CPU, flash attention takes most of the time of a short request.
+        *("--temp", "0", "--flash-attn", "off"),
     ]
     # Where the server is built with OpenMP, --poll does not stop its threads from spinning.
     # And a mapped model can be paged out. A server that lacks either setting ignores it.
