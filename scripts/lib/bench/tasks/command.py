@@ -17,14 +17,18 @@ from typing import Callable
 
 from common.harness import binary, cache_dir
 
+from .. import install
 from ..isolation import is_isolated, isolate
-from . import models
-from .driver import Driver, Endpoint
+from . import first_token, models, nanobot
+from .driver import WINDOW, Driver, Endpoint
 from .judge import Verdict, judge
 from .peacrab import PeacrabDriver
 from .task import SETS, Task, load, path_of
 
-DRIVERS: dict[str, Callable[[Endpoint, str], Driver]] = {"peacrab": PeacrabDriver}
+DRIVERS: dict[str, Callable[[Endpoint, str], Driver]] = {
+    "peacrab": PeacrabDriver,
+    "nanobot": nanobot.NanobotDriver,
+}
 
 
 @dataclass
@@ -46,6 +50,7 @@ def arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--only", metavar="NAMES", help="comma-separated ids or kinds of tasks")
     parser.add_argument("--style", choices=("auto", "native", "guided"), default="auto")
     parser.add_argument("--agent", choices=DRIVERS, default="peacrab")
+    parser.add_argument("--first-token", action="store_true", help="measure the warm-up, and run no task")
     parser.add_argument("--binary", help="peacrab; the default is $PEACRAB_BIN, or else a release build")
     parser.add_argument(
         "--verbose", action="store_true", help="show the calls and replies of solved tasks too"
@@ -55,6 +60,8 @@ def arguments(words: list[str]) -> argparse.Namespace:
         parser.error(f"there is no {path_of(options.set)}")
     names = [options.set] if options.set else [name for name in SETS if path_of(name).exists()]
     options.tasks = {name: load(name) for name in names}
+    if options.agent == "nanobot":
+        options.tasks = {name: list(filter(nanobot.applies, load(name))) for name in names}
     if options.only:
         unknown = chosen = set(options.only.split(","))
         for name, tasks in options.tasks.items():
@@ -93,24 +100,38 @@ def table(name: str, scores: list[Score]) -> str:
     return "\n".join([*lines, row("**All**", scores)])
 
 
+def model_server(options: argparse.Namespace) -> contextlib.AbstractContextManager[Endpoint]:
+    log = cache_dir() / "bench-tasks-model.log"
+    window = nanobot.WINDOW if options.agent == "nanobot" else WINDOW
+    if options.ollama:
+        return models.ollama(options.ollama, options.gguf, options.threads, window, log)
+    return models.llama_server(
+        options.llama_server, options.gguf, options.template, options.threads, window, log
+    )
+
+
 def main(words: list[str]) -> int:
     options = arguments(words)
     if options.binary:
         os.environ["PEACRAB_BIN"] = options.binary
     if not is_isolated():
         os.environ["PEACRAB_BIN"] = str(binary())
+        if options.agent == "nanobot":
+            install.nanobot()
         isolate()
     # So that the servers are stopped then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    log = cache_dir() / "bench-tasks-model.log"
-    if options.ollama:
-        server = models.ollama(options.ollama, options.gguf, options.threads, log)
-    else:
-        server = models.llama_server(
-            options.llama_server, options.gguf, options.template, options.threads, log
-        )
+    if options.first_token:
+        for warm_up in (False, True):
+            with model_server(options) as endpoint:
+                seconds = first_token.seconds(endpoint, warm_up)
+            print(f"First token {'with' if warm_up else 'without'} the warm-up: {seconds:.1f} s", flush=True)
+        return 0
     tables = []
-    with server as endpoint, contextlib.closing(DRIVERS[options.agent](endpoint, options.style)) as driver:
+    with (
+        model_server(options) as endpoint,
+        contextlib.closing(DRIVERS[options.agent](endpoint, options.style)) as driver,
+    ):
         for name, tasks in options.tasks.items():
             if tasks:
                 tables.append(table(name, [attempt(driver, task, options.verbose) for task in tasks]))

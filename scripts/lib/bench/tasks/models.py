@@ -13,7 +13,7 @@ from pathlib import Path
 
 from common.harness import ROOT, expect, free_port, stop_process, wait_for
 
-from .driver import WINDOW, Endpoint
+from .driver import Endpoint
 
 MODEL = "small"
 TEMPLATE = ROOT / "scripts/lib/interop/smollm2.jinja"
@@ -42,13 +42,16 @@ def serving(command: list[str], health: str, env: Mapping[str, str], log: Path) 
 
 
 @contextlib.contextmanager
-def llama_server(program: Path, gguf: Path, template: Path, threads: int, log: Path) -> Iterator[Endpoint]:
+def llama_server(
+    program: Path, gguf: Path, template: Path, threads: int, window: int, log: Path
+) -> Iterator[Endpoint]:
     port = free_port()
     command = [
         *(str(program), "--model", str(gguf), "--alias", MODEL, "--offline"),
         *("--jinja", "--chat-template-file", str(template), "--host", "127.0.0.1", "--port", str(port)),
-        *("--ctx-size", str(WINDOW), "--parallel", "1", "--threads", str(threads), "--poll", "0"),
-        *("--temp", "0"),
+        *("--ctx-size", str(window), "--parallel", "1", "--threads", str(threads), "--poll", "0"),
+        # On a CPU, flash attention takes most of the time of a short request.
+        *("--temp", "0", "--flash-attn", "off"),
     ]
     # Where the server is built with OpenMP, --poll does not stop its threads from spinning.
     # And a mapped model can be paged out. A server that lacks either setting ignores it.
@@ -58,14 +61,14 @@ def llama_server(program: Path, gguf: Path, template: Path, threads: int, log: P
 
 
 @contextlib.contextmanager
-def ollama(program: Path, gguf: Path, threads: int, log: Path) -> Iterator[Endpoint]:
+def ollama(program: Path, gguf: Path, threads: int, window: int, log: Path) -> Iterator[Endpoint]:
     address = f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory(prefix="peacrab-ollama-") as folder:
         env = {
             "PATH": os.environ["PATH"],
             "HOME": folder,
             "OLLAMA_HOST": address,
-            "OLLAMA_CONTEXT_LENGTH": str(WINDOW),
+            "OLLAMA_CONTEXT_LENGTH": str(window),
             "OLLAMA_NO_CLOUD": "1",
         }
         recipe = MODELFILE.read_text().replace("FROM .", f"FROM {gguf.resolve()}")
