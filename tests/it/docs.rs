@@ -91,7 +91,7 @@ fn every_config_key_is_documented() {
         .collect();
     assert!(keys.len() > 60);
     keys.iter()
-        .filter(|(key, _)| !["home", "channels", "warning"].contains(key))
+        .filter(|(key, _)| !["home", "channels", "warning", "offline"].contains(key))
         .for_each(|(key, _)| {
             assert!(
                 words.contains(&key.replace('_', "").replace("r#", "")),

@@ -30,6 +30,7 @@ fn the_style_that_solves_most_is_given_as_a_line_that_the_config_takes() {
     assert_eq!(output.code, 0, "{}", output.err);
     has(&output.err, "native 5/12, add to a file: solved");
     has(&output.err, "guided 12/12");
+    assert!(home.model.requests()[1].tool_names().contains(&"cron"));
     assert_eq!(row(&output, "Solved"), ["2", "of", "12", "1", "of", "12"]);
     let line = output.out.lines().last().unwrap();
     let merged: Value = serde_json::from_str(&format!("{{{line}}}")).unwrap();

@@ -24,7 +24,7 @@ fn warm_ups(home: &Home) -> Vec<Seen> {
 }
 
 fn from_the_page(message: &str) -> Value {
-    json!({"message": message, "channel": {"name": "web"}})
+    json!({"message": message, "sessionKey": "w", "channel": {"name": "web"}})
 }
 
 /// Each look at the home says once that the config has changed, and then starts any warm-up that is due.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 use serde_json::{Value, json};
 
-use super::task::{Task, Verdict};
+use super::task::{Exercise, Verdict};
 use crate::base::error::{Code, Result};
 use crate::base::event::{Event, RunResult};
 use crate::cli::link::Link;
@@ -39,7 +39,7 @@ impl<'a> Workbench<'a> {
         })
     }
 
-    pub fn attempt(&self, task: &Task, style: ToolStyle) -> Result<Verdict> {
+    pub fn attempt(&self, task: &Exercise, style: ToolStyle) -> Result<Verdict> {
         if task.needs_shell && sandbox::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
             return Ok(Verdict::Skipped);
         }
@@ -87,7 +87,8 @@ impl<'a> Workbench<'a> {
     /// As from the web page, where reminders can be set, but with nobody there to approve a command.
     fn ask(&self, link: &Link, message: &str) -> Result<RunResult> {
         let request = json!({
-            "message": message, "channel": {"name": "web"}, "respond": "accepted", "unattended": true,
+            "message": message, "channel": {"name": "web"}, "sessionKey": "tune",
+            "respond": "accepted", "unattended": true,
         });
         let accepted = link.call("POST", "/v1/runs", &request)?;
         let id = accepted["runId"].as_str().unwrap_or("");

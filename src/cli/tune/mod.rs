@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use self::bench::Workbench;
-use self::task::{Task, Verdict};
+use self::task::{Exercise, Verdict};
 use serde::Serialize;
 use serde_json::json;
 
@@ -85,7 +85,7 @@ fn check_that_it_answers(config: &Config, model: &Model) -> Result<()> {
 
 fn try_style(
     workbench: &Workbench,
-    tasks: &[Task],
+    tasks: &[Exercise],
     (name, style): (&'static str, ToolStyle),
 ) -> Result<Score> {
     let (began, mut verdicts) = (Instant::now(), Vec::new());
@@ -131,7 +131,7 @@ fn word(verdict: Verdict) -> &'static str {
     }
 }
 
-fn table(tasks: &[Task], scores: &[Score]) -> String {
+fn table(tasks: &[Exercise], scores: &[Score]) -> String {
     let row = |label: &str, cell: &dyn Fn(&Score) -> String| {
         let cells: String = scores
             .iter()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Task {
+pub struct Exercise {
     pub name: String,
     /// What the workspace holds at first.
     files: BTreeMap<String, String>,
@@ -35,11 +35,11 @@ pub enum Verdict {
     Skipped,
 }
 
-pub fn all() -> serde_json::Result<Vec<Task>> {
+pub fn all() -> serde_json::Result<Vec<Exercise>> {
     serde_json::from_str(include_str!("tasks.json"))
 }
 
-impl Task {
+impl Exercise {
     pub fn lay_out(&self, workspace: &Path) -> io::Result<()> {
         for (name, content) in &self.files {
             let path = workspace.join(name);

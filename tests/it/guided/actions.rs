@@ -2,6 +2,7 @@
 
 use peacrab::run::guided::ActionReader;
 
+use crate::harness::wire::Seen;
 use crate::harness::*;
 
 pub fn set_provider(home: &Home, mut provider: Value, agent: Value) {

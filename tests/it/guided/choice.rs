@@ -1,6 +1,7 @@
 //! Which models are guided, and what their requests hold.
 
 use super::actions::{act, guided, open, set_provider};
+use crate::harness::wire::Seen;
 use crate::harness::*;
 
 fn first_request(home: &Home, provider: Value, session: &str) -> Seen {

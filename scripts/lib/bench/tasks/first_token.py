@@ -21,7 +21,7 @@ def seconds(endpoint: Endpoint, warm_up: bool) -> float:
                 "the warm-up", lambda: "has read the prompt's start" in server.log.read_text(), TASK_SECONDS
             )
         began = time.monotonic()
-        for event in server.stream("Hello!", TASK_SECONDS, channel={"name": "web"}):
+        for event in server.stream("Hello!", TASK_SECONDS, sessionKey="w", channel={"name": "web"}):
             if event["stream"] == "text":
                 return time.monotonic() - began
     raise Failed("the reply had no text")
