@@ -173,6 +173,17 @@ pub const BLOCKS_PER_REPLY: usize = 1024;
 /// Thinking counts towards it, and newer models think unasked.
 pub const CAPPED_REPLY_TOKENS: usize = 32_000;
 
+// Reading a model's text.
+/// What is held back as the possible start of a mark. Then it is shown.
+pub const MARK_BYTES: usize = 192;
+/// Emphasis and punctuation on either side of a silent token, in bytes. Then it is text.
+pub const TOKEN_TRIMMINGS: usize = 6;
+/// Times that a message is read again because what began like a call was prose. After half of
+/// them only marked calls are looked for; after all, a mark with no call fails the attempt.
+pub const FALSE_STARTS: usize = 16;
+/// Nesting in a written call's arguments. Then the attempt fails.
+pub const WRITTEN_DEPTH: usize = 64;
+
 // The prompt. Past these, text is cut and model and owner are told.
 pub const WORKSPACE_TOKENS: usize = 12_000;
 pub const SKILL_LIST_TOKENS: usize = 4000;

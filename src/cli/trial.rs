@@ -9,8 +9,10 @@ use crate::base::cancel::Cancel;
 use crate::base::message::{ToolSpec, Turn, Usage};
 use crate::config::{Config, Model, Quirks};
 use crate::model::failure::{Failure, Miss};
-use crate::model::wire::{self, Piece, Prompt, Reply, text_calls};
+use crate::model::wire::{self, Piece, Prompt, Reply};
 use crate::model::{self, Account, Asker, Models, Order, Question, Unanswered};
+use crate::run::lapse::Lapse;
+use crate::run::silent::Filter;
 
 /// Whether the model called the tool that it was asked to, or why it did not answer.
 pub fn calls_tool(models: &Models, config: &Config, model: &Model) -> Result<bool, String> {
@@ -73,6 +75,9 @@ impl Asker for Trial {
     }
 
     fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, Failure> {
-        Ok(!reply.calls.is_empty() || self.said.contains(text_calls::OPEN))
+        let mut filter = Filter::with_tools(vec!["read".into()]);
+        filter.push(&self.said);
+        let wrote_call = !filter.finish().is_empty() || filter.lapse == Some(Lapse::BrokenCall);
+        Ok(!reply.calls.is_empty() || wrote_call)
     }
 }

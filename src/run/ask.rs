@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use super::lapse::Lapse;
+use super::origin::Errand;
 use super::plan::Plan;
+use super::silent::Filter;
 use super::state::Run;
 use super::{briefing, compact, replay};
 use crate::base::cancel::Halt;
 use crate::base::clock;
 use crate::base::event::{Notice, WindowUse};
 use crate::base::masks::mask;
-use crate::base::message::{Assistant, Block, StopReason, Usage};
+use crate::base::message::{Assistant, Block, Message, StopReason, Usage};
 use crate::config::{Model, Quirks};
 use crate::model::failure::{Class, Failure, Miss};
 use crate::model::wire::{self, Finish, Piece, Prompt, Reply};
@@ -54,6 +57,9 @@ struct Asked {
     ceiling: Option<usize>,
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
+    has_tools: bool,
+    /// What was wrong with its last reply. The next request tells it.
+    lapse: Option<Lapse>,
 }
 
 impl Asker for Round<'_, '_> {
@@ -66,6 +72,10 @@ impl Asker for Round<'_, '_> {
                 model: model.name.clone(),
                 ..Asked::default()
             };
+        }
+        if let Some(lapse) = asked.lapse.take() {
+            run.record(Message::note(lapse.note()))
+                .map_err(Halt::from)?;
         }
         let briefing = plan.brief(run, model, asked.bare)?;
         // Briefing may have asked the server about the model, and so have changed these.
@@ -99,7 +109,8 @@ impl Asker for Round<'_, '_> {
         (asked.window, asked.briefing, asked.binding) =
             (briefing.window, briefing.tokens, seen.binding);
         run.feed.awaiting(&model.name);
-        run.stream.begin(has_tools || closing);
+        asked.has_tools = has_tools;
+        run.stream.begin(filter(run, plan));
         Ok(Question {
             body,
             tokens: asked.estimate,
@@ -137,7 +148,7 @@ impl Asker for Round<'_, '_> {
             binding: self.asked.binding.clone(),
             ..Assistant::default()
         };
-        assemble(run, reply, message)
+        assemble(run, &mut self.asked, reply, message)
     }
 
     fn failed(&mut self, failure: &Failure) {
@@ -185,13 +196,39 @@ impl Asker for Round<'_, '_> {
     }
 }
 
+fn filter(run: &Run, plan: &Plan) -> Filter {
+    // A client that has turned our tools off may have taught the model calls of its own.
+    if run.request.origin.errand() != Errand::Agent {
+        return Filter::default();
+    }
+    let names = plan.tools.specs.iter().map(|tool| tool.name.clone());
+    Filter::with_tools(names.collect())
+}
+
 /// Puts together the message to store, from the filtered text and the calls that may run.
-fn assemble(run: &mut Run, mut reply: Reply, mut message: Assistant) -> Result<Answer, Failure> {
+fn assemble(
+    run: &mut Run,
+    asked: &mut Asked,
+    mut reply: Reply,
+    mut message: Assistant,
+) -> Result<Answer, Failure> {
     let said = run.stream.finish(reply.finish);
     replay::mask_thinking(&mut reply);
     message.layout = replay::layout(&mut reply, &said);
     let cut = reply.finish == Finish::Length;
     let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
+    // The closing round has been told already, and its words count whatever follows them.
+    if reply.calls.is_empty() && !run.progress.closing {
+        let wrote_call = said.lapse == Some(Lapse::BrokenCall) || !said.written_calls.is_empty();
+        asked.lapse = if wrote_call && !asked.has_tools {
+            Some(Lapse::NoTools)
+        } else {
+            said.lapse
+        };
+        if let Some(lapse) = asked.lapse {
+            return Err(lapse.failure());
+        }
+    }
     let mut calls = if reply.calls.is_empty() {
         said.written_calls
     } else {

@@ -1,9 +1,9 @@
 //! Stage 3. Ask the model, run its tools, and round again.
 
 use super::plan::Plan;
-use super::progress::{CLOSING, CUT_OFF};
+use super::progress::{ANSWER, CLOSING, CUT_OFF};
 use super::state::Run;
-use super::{ask, calls, prepare};
+use super::{ask, calls, prepare, unanswered};
 use crate::base::cancel::Halt;
 use crate::base::event::Notice;
 use crate::base::message::{Message, StopReason};
@@ -48,6 +48,8 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
                 Notice::Warning,
                 "The reply was cut off at the model's output limit.",
             );
+        } else if unanswered::is_owed_words(run) {
+            run.record(Message::note(ANSWER))?;
         }
         calls::run_pending(run, plan)?;
     }

@@ -11,6 +11,7 @@ pub const CLOSING: &str =
     "No more tools may be used for this request. Say what you have done and what is left.";
 pub const CUT_OFF: &str =
     "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
+pub const ANSWER: &str = "The user asked you a question and is waiting. Answer it in words.";
 pub const REPEATING: &str =
     "[You have made this same call with the same result several times. Do something else.]";
 
@@ -22,6 +23,8 @@ pub struct Progress {
     pub answered: bool,
     /// The closing round has been announced.
     pub closing: bool,
+    /// The model has been told that silence will not do.
+    pub urged: bool,
     pub last_was_silent: bool,
     pub rounds: usize,
     pub cut_offs: usize,
@@ -41,6 +44,7 @@ impl Progress {
                 let says = |note: &str| user.note && text_of(&user.content).contains(note);
                 self.begun = true;
                 self.closing |= says(CLOSING);
+                self.urged |= says(ANSWER);
                 self.cut_offs += usize::from(says(CUT_OFF));
             }
             Message::Assistant(reply) if reply.failed() => {}

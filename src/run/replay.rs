@@ -52,7 +52,8 @@ fn holds_secret(signature: &str) -> bool {
 pub fn layout(reply: &mut Reply, said: &Said) -> Vec<ReplySlot> {
     let mut layout = std::mem::take(&mut reply.layout);
     // Calls and thoughts that were taken out of the text must not go back twice.
-    if !said.written_calls.is_empty() || said.cut_in_call || !said.thought.is_empty() {
+    let had_markup = !said.written_calls.is_empty() || said.cut_in_call || said.lapse.is_some();
+    if had_markup || !said.thought.is_empty() {
         return Vec::new();
     }
     let mut all_text = String::new();

@@ -1,6 +1,7 @@
 //! Stage 4. Passes a model's text on as it comes, and keeps the reply equal to what clients have been told.
 
 use super::feed::Feed;
+use super::lapse::Lapse;
 use super::silent::Filter;
 use crate::base::event::Event;
 use crate::base::masks::mask;
@@ -17,7 +18,7 @@ pub struct Stream<'a> {
     filter: Filter,
     text_masker: Masker,
     reasoning_masker: Masker,
-    /// From `<think>` tags.
+    /// Reasoning that came as text.
     thought: String,
 }
 
@@ -29,6 +30,7 @@ pub struct Said {
     pub written_calls: Vec<Call>,
     /// It was cut off inside a written call.
     pub cut_in_call: bool,
+    pub lapse: Option<Lapse>,
 }
 
 impl<'a> Stream<'a> {
@@ -44,10 +46,10 @@ impl<'a> Stream<'a> {
         }
     }
 
-    pub fn begin(&mut self, finds_calls: bool) {
+    pub fn begin(&mut self, filter: Filter) {
         *self = Stream {
             reply: std::mem::take(&mut self.reply),
-            filter: Filter::new(finds_calls),
+            filter,
             ..Stream::new(self.feed)
         };
         self.settle();
@@ -71,8 +73,10 @@ impl<'a> Stream<'a> {
         if finish == Finish::Stop {
             self.filter.push(&self.text_masker.finish());
             written_calls = self.filter.finish();
-            self.flush();
+        } else {
+            self.filter.cut();
         }
+        self.flush();
         let (text, thought) = (self.unsettled().to_owned(), mask(self.thought.trim()));
         Said {
             text,
@@ -80,6 +84,7 @@ impl<'a> Stream<'a> {
             hushed: self.filter.hushed,
             written_calls,
             cut_in_call: self.filter.is_in_call(),
+            lapse: self.filter.lapse,
         }
     }
 
@@ -111,6 +116,9 @@ impl<'a> Stream<'a> {
     }
 
     fn flush(&mut self) {
+        if std::mem::take(&mut self.filter.withdrawn) {
+            self.retract();
+        }
         let thought = std::mem::take(&mut self.filter.reasoning);
         self.thought.push_str(&thought);
         self.reason(thought);

@@ -54,7 +54,7 @@ pub fn summarise(
                 run,
                 task,
                 budget,
-                filter: Filter::new(false),
+                filter: Filter::default(),
             },
         )?;
     }
@@ -93,7 +93,7 @@ impl Asker for Summariser<'_, '_> {
         };
         let body = wire::encode(&capped, quirks, &prompt, &services.toolbox.store.folder);
         self.run.feed.awaiting("a summary");
-        self.filter = Filter::new(false);
+        self.filter = Filter::default();
         Ok(Question {
             body,
             tokens: text::tokens(&self.task),

@@ -27,6 +27,7 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("sse", sse),
     ("wire", wire),
     ("silent", silent),
+    ("written", written),
     ("front_matter", front_matter),
     ("lenient", lenient),
     ("config", config),
@@ -167,43 +168,80 @@ pub fn silent(data: &[u8]) {
     let message = String::from_utf8_lossy(data);
     let chars: Vec<char> = message.chars().collect();
     let filter = |size, finds_calls| {
-        let (mut filter, mut shown) = (Filter::new(finds_calls), String::new());
+        let mut filter = if finds_calls {
+            Filter::with_tools(vec!["read".into(), "exec".into()])
+        } else {
+            Filter::default()
+        };
+        let mut shown = String::new();
+        let mut show = |filter: &mut Filter| {
+            if std::mem::take(&mut filter.withdrawn) {
+                shown.clear();
+            }
+            shown += &std::mem::take(&mut filter.text);
+        };
         for piece in chars.chunks(size) {
             filter.push(&String::from_iter(piece));
-            shown += &std::mem::take(&mut filter.text);
+            show(&mut filter);
         }
         let calls: Vec<_> = filter
             .finish()
             .into_iter()
             .map(|call| (call.name, call.arguments))
             .collect();
-        (shown + &filter.text, filter.reasoning, filter.hushed, calls)
+        show(&mut filter);
+        (shown, filter.reasoning, filter.hushed, calls, filter.lapse)
     };
     for finds_calls in [false, true] {
         let whole = filter(usize::MAX, finds_calls);
         assert_eq!(whole, filter(pick(data, 7), finds_calls));
-        let (shown, _, hushed, calls) = whole;
-        assert!(finds_calls || calls.is_empty());
+        let (shown, _, hushed, calls, lapse) = whole;
+        assert!(finds_calls || (calls.is_empty() && lapse.is_none()));
         let mut source = message.chars();
         assert!(
             shown.chars().all(|c| source.any(|original| original == c)),
             "invented text in {shown:?}"
         );
-        let special = [
-            "<silent",
-            "<think>",
-            "<tool_call>",
-            "NO_REPLY",
-            "HEARTBEAT_OK",
-        ];
-        if !special.iter().any(|mark| message.contains(mark)) {
+        let has_mark = message.contains(['<', '[', '{', '(']) || message.contains("to=");
+        let capitals = message.to_ascii_uppercase();
+        if !has_mark && !capitals.contains("NO_REPLY") && !capitals.contains("HEARTBEAT_OK") {
             assert_eq!((shown.as_str(), hushed), (message.trim(), false));
         }
         if let Some(before) = message.trim_end().strip_suffix("\nNO_REPLY")
-            && !before.contains(['<', '`', '~'])
+            && !has_mark
+            && !before.contains(['`', '~'])
         {
             assert_eq!((shown.as_str(), hushed), (before.trim(), true));
         }
+    }
+}
+
+/// Calls are bounded and have objects for arguments. In a code fence the same text is only text,
+/// and as an argument it comes back as it went in.
+pub fn written(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let read = |message: &str| {
+        let mut filter = Filter::with_tools(vec!["read".into(), "exec".into()]);
+        filter.push(message);
+        (filter.finish(), filter.text, filter.lapse)
+    };
+    for message in [text.to_string(), format!("<tool_call>{text}")] {
+        let (calls, _, lapse) = read(&message);
+        assert!(calls.len() <= peacrab::limits::CALLS_PER_REPLY);
+        assert!(calls.is_empty() || lapse.is_none());
+        assert!(calls.iter().all(|call| call.arguments.is_object()));
+    }
+    if !text.contains("````") {
+        let fenced = format!("````\n{text}\n````");
+        let (calls, shown, lapse) = read(&fenced);
+        assert_eq!((calls.len(), shown, lapse), (0, fenced, None));
+    }
+    let python = format!("<tool_call>read(path={})", Value::from(&*text));
+    let xml = format!("<function=read><parameter=path>\n{text}\n</parameter></function>");
+    for message in [Some(python), (!text.contains("parameter")).then_some(xml)] {
+        let Some(message) = message else { continue };
+        let call = read(&message).0.pop().expect("a call");
+        assert_eq!(call.unmasked.unwrap_or(call.arguments)["path"], *text);
     }
 }
 

@@ -37,3 +37,4 @@ mod streaming;
 mod telegram;
 mod tools;
 mod user_files;
+mod written;

@@ -114,7 +114,7 @@ pub const SILENT_CASES: [(&str, &str, &str); 21] = [
 fn silent_tokens_vanish_wherever_the_text_is_split() {
     for (written, shown, reasoning) in SILENT_CASES {
         for (at, _) in written.char_indices() {
-            let (mut filter, (start, end)) = (Filter::new(true), written.split_at(at));
+            let (mut filter, (start, end)) = (Filter::with_tools(Vec::new()), written.split_at(at));
             filter.push(start);
             assert!(
                 shown.starts_with(&filter.text),

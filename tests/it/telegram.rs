@@ -400,3 +400,24 @@ fn a_slow_download_holds_up_no_other_chat_and_no_stop_and_outlives_a_crash() {
     assert_eq!(reply(&api, 3), "ok");
     has(home.model.last().newest(), ".txt, 12 bytes]");
 }
+
+#[test]
+fn silence_after_a_private_question_is_asked_once_more() {
+    let (home, api) = bot(json!({}));
+    let silence = || [text("NO_REPLY")];
+    home.model.reply(silence()).reply([text("It is on.")]);
+    home.model.reply(silence()).reply(silence());
+    home.model.reply(silence()).reply([text("Bye.")]);
+    let _server = home.serve();
+    api.push(says("The oven, is it on?"));
+    assert_eq!(reply(&api, 1), "It is on.");
+    has(home.model.last().newest(), "Answer it in words");
+    for (words, requests) in [("why", 4), ("thanks", 5), ("bye", 6)] {
+        api.push(says(words));
+        until("the model is asked", || {
+            home.model.requests().len() >= requests
+        });
+    }
+    assert_eq!(reply(&api, 2), "Bye.");
+    has(home.model.last().newest(), "bye");
+}

@@ -21,6 +21,16 @@ pub struct DraftCall {
     pub signature: Option<String>,
 }
 
+impl DraftCall {
+    pub fn new(name: &str, arguments: String) -> DraftCall {
+        DraftCall {
+            name: name.to_owned(),
+            arguments,
+            ..DraftCall::default()
+        }
+    }
+}
+
 /// Gives each call an id of its own, a name that providers accept, and an object for arguments.
 pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
     let mut calls: Vec<Call> = Vec::new();

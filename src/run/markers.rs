@@ -1,0 +1,210 @@
+//! The marks in a model's text that are not meant for the user: what each means, and where it counts.
+
+use std::borrow::Cow;
+
+use super::lapse::Lapse;
+use super::progress::{ANSWER, CLOSING, CUT_OFF, REPEATING};
+use crate::limits::MARK_BYTES;
+use crate::model::wire::text_calls;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Hush,
+    HushedSpan,
+    /// Reasoning follows, up to this mark.
+    Thought(&'static str),
+    /// All before it was reasoning, which the chat template opened in the prompt.
+    ThoughtEnd,
+    /// The answer follows, up to this mark. It ends reasoning that was left open.
+    Answer(&'static str),
+    /// The same in a tag that XML has too, so it counts only straight after reasoning.
+    Wrapper(&'static str),
+    AnswerEnd,
+    Call,
+    /// JSON that may be a call, or just an answer.
+    BareJson,
+    BareName,
+    /// What only a tool or peacrab writes.
+    Echo,
+    /// The time as peacrab adds it to the user's messages. Models end theirs the same way.
+    Stamp,
+    /// The model's turn is over, and it goes on to write another's.
+    TurnEnd,
+    Noise,
+}
+
+pub struct Marker {
+    pub text: Cow<'static, str>,
+    pub role: Role,
+}
+
+#[derive(PartialEq)]
+pub enum Fit {
+    No,
+    Start,
+    Whole,
+}
+
+const THOUGHTS: [(&str, &str); 8] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),             // Mistral
+    ("<|channel>thought", "<channel|>"), // Gemma
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|channel|>analysis<|message|>", "<|end|>"), // gpt-oss
+];
+
+const ANSWERS: [(&str, &str); 3] = [
+    ("<final>", "</final>"),
+    ("[BEGIN FINAL RESPONSE]", "[END FINAL RESPONSE]"),
+    ("<|channel|>final<|message|>", "<|return|>"),
+];
+
+const WRAPPERS: [(&str, &str); 2] = [("<answer>", "</answer>"), ("<response>", "</response>")];
+
+const NOISE: &[&str] = &[
+    "<|end|>",
+    "<|start|>assistant",
+    "<|channel|>commentary<|message|>",
+];
+
+const TURN_ENDS: &[&str] = &[
+    "<|im_end|>",
+    "<|endoftext|>",
+    "<|eot_id|>",
+    "<end_of_turn>",
+    "<turn|>",
+    "<|user|>",
+    "<|observation|>",
+    "<｜end▁of▁sentence｜>",
+];
+
+/// As `Marker::fit` sees them: without space, and in double quotes.
+const JSON_STARTS: &[&str] = &[
+    r#"{"name":"#,
+    r#"{"tool":"#,
+    r#"{"tool_name":"#,
+    r#"{"function":"#,
+    r#"{"type":"function""#,
+    r#"{"arguments":"#,
+    r#"{"parameters":"#,
+];
+
+const ECHOES: &[&str] = &[
+    "<tool_response>",
+    "<tool_result>",
+    "<|tool_response>",
+    "<|tool_response_start|>",
+    "[TOOL_RESULTS]",
+    "<｜tool▁outputs▁begin｜>",
+    "<｜tool▁output▁begin｜>",
+    "<function_results>",
+    "<|start|>functions.",
+    // What peacrab puts into a conversation.
+    "[Noted.]",
+    "[Go on.]",
+    "[Time passed.]",
+    "[Summary of the conversation so far]",
+    "[A scheduled job is due.",
+    "[Heartbeat. Go through",
+    "[This request was stopped before",
+    "[You cannot see images.]",
+    REPEATING,
+];
+
+/// Those that count in any message.
+pub fn of_text() -> Vec<Marker> {
+    let mut markers = vec![
+        Marker::new("<silent>", Role::HushedSpan),
+        Marker::new("<silent/>", Role::Hush),
+        Marker::new("<silent />", Role::Hush),
+    ];
+    // Before the ends of thoughts, since `<|end|>` also ends an answer.
+    markers.extend(NOISE.iter().map(|mark| Marker::new(*mark, Role::Noise)));
+    for (start, end) in THOUGHTS {
+        markers.push(Marker::new(start, Role::Thought(end)));
+        markers.push(Marker::new(end, Role::ThoughtEnd));
+    }
+    for (start, end) in ANSWERS {
+        markers.push(Marker::new(start, Role::Answer(end)));
+        markers.push(Marker::new(end, Role::AnswerEnd));
+    }
+    for (start, end) in WRAPPERS {
+        markers.push(Marker::new(start, Role::Wrapper(end)));
+        markers.push(Marker::new(end, Role::AnswerEnd));
+    }
+    for mark in TURN_ENDS {
+        markers.push(Marker::new(*mark, Role::TurnEnd));
+    }
+    markers
+}
+
+/// Those that count where the model acts as the agent, which has `tools`.
+pub fn of_calls(tools: &[String]) -> Vec<Marker> {
+    let mut markers = Vec::new();
+    markers.extend(text_calls::marks().map(|mark| Marker::new(mark, Role::Call)));
+    for mark in text_calls::CLOSERS {
+        markers.push(Marker::new(*mark, Role::Noise));
+    }
+    for start in JSON_STARTS {
+        markers.push(Marker::new(*start, Role::BareJson));
+        markers.push(Marker::new(format!("[{start}"), Role::BareJson));
+    }
+    markers.extend(ECHOES.iter().map(|mark| Marker::new(*mark, Role::Echo)));
+    for day in ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] {
+        markers.push(Marker::new(format!("[{day} 2"), Role::Stamp));
+    }
+    let lapses = Lapse::ALL.map(Lapse::note);
+    for note in [ANSWER, CLOSING, CUT_OFF].iter().chain(&lapses) {
+        markers.push(Marker::new(format!("[{note}"), Role::Echo));
+    }
+    for tool in tools {
+        markers.push(Marker::new(format!("{tool}("), Role::BareName));
+        markers.push(Marker::new(format!("[{tool}("), Role::BareName));
+        // What is left of Mistral's and Gemma's forms where a server drops special tokens.
+        markers.push(Marker::new(format!("{tool}{{"), Role::BareName));
+        markers.push(Marker::new(format!("call:{tool}{{"), Role::BareName));
+        markers.push(Marker::new(format!("[Used {tool} "), Role::Echo));
+        markers.push(Marker::new(format!("[Used {tool}]"), Role::Echo));
+        markers.push(Marker::new(format!("[Result of {tool}]"), Role::Echo));
+    }
+    markers
+}
+
+/// Whether all that follows the start of a `Role::Stamp` is the rest of it.
+pub fn is_stamp(held: &str) -> bool {
+    let has_date = held
+        .get("[Mon 2026".len()..)
+        .is_some_and(|rest| rest.starts_with('-'));
+    let after = held.split_once(']').map(|(_, after)| after.trim());
+    has_date && after == Some("")
+}
+
+impl Marker {
+    fn new(text: impl Into<Cow<'static, str>>, role: Role) -> Marker {
+        Marker {
+            text: text.into(),
+            role,
+        }
+    }
+
+    pub fn fit(&self, held: &str) -> Fit {
+        if self.text.as_bytes().first() != held.as_bytes().first() || held.len() > MARK_BYTES {
+            return Fit::No;
+        }
+        let is_json = self.role == Role::BareJson;
+        let mut wanted = self.text.chars();
+        for c in held.chars().filter(|c| !(is_json && c.is_whitespace())) {
+            let c = if is_json && c == '\'' { '"' } else { c };
+            if wanted.next() != Some(c) {
+                return Fit::No;
+            }
+        }
+        match wanted.next() {
+            Some(_) => Fit::Start,
+            None => Fit::Whole,
+        }
+    }
+}
