@@ -9,11 +9,13 @@ use crate::base::cancel::Cancel;
 use crate::base::message::{ToolSpec, Turn, Usage};
 use crate::config::{Config, Model, Quirks};
 use crate::model::failure::{Failure, Miss};
-use crate::model::wire::{self, Piece, Prompt, Reply, text_calls};
+use crate::model::wire::{self, Piece, Prompt, Reply};
 use crate::model::{self, Account, Asker, Models, Order, Question, Unanswered};
 use crate::run::briefing::Briefing;
 #[cfg(feature = "guided")]
 use crate::run::guided::Guidance;
+use crate::run::lapse::Lapse;
+use crate::run::silent::Filter;
 use crate::workspace::Workspace;
 
 /// Whether the model called the tool that it was asked to, or why it did not answer.
@@ -111,6 +113,9 @@ impl Asker for Trial {
     fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, Failure> {
         #[cfg(feature = "guided")]
         let reply = self.guidance.finish(reply, drop)?;
-        Ok(!reply.calls.is_empty() || self.said.contains(text_calls::OPEN))
+        let mut filter = Filter::with_tools(vec!["read".into()]);
+        filter.push(&self.said);
+        let wrote_call = !filter.finish().is_empty() || filter.lapse == Some(Lapse::BrokenCall);
+        Ok(!reply.calls.is_empty() || wrote_call)
     }
 }

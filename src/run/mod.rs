@@ -4,6 +4,7 @@ pub mod approvals;
 mod ask;
 pub mod briefing;
 mod calls;
+mod code_spans;
 pub mod commands;
 mod compact;
 mod complete;
@@ -12,6 +13,9 @@ pub mod feed;
 mod format_1;
 #[cfg(feature = "guided")]
 pub mod guided;
+pub mod lapse;
+mod last_line;
+mod markers;
 pub mod origin;
 mod plan;
 mod prepare;
@@ -25,6 +29,7 @@ mod stages;
 mod state;
 pub mod stream;
 mod summary;
+mod unanswered;
 #[cfg(feature = "warm")]
 pub mod warm;
 

@@ -54,7 +54,7 @@ pub fn summarise(
                 run,
                 task,
                 budget,
-                filter: Filter::new(false),
+                filter: Filter::default(),
             },
         )?;
     }
@@ -95,7 +95,7 @@ impl Asker for Summariser<'_, '_> {
         #[cfg(feature = "warm")]
         services.warmth.make_way(model, None, None);
         self.run.feed.awaiting("a summary");
-        self.filter = Filter::new(false);
+        self.filter = Filter::default();
         Ok(Question {
             body,
             tokens: text::tokens(&self.task),

@@ -42,3 +42,4 @@ mod tune;
 mod user_files;
 #[cfg(feature = "warm")]
 mod warm;
+mod written;
