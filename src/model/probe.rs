@@ -284,7 +284,7 @@ fn ollama(model: &Model, root: &str) -> Result<Told, NoAnswer> {
     } else {
         WINDOW_PROBE_WAIT
     };
-    let shown = request(model, &format!("{root}/api/show"), Verb::Post, wait)?;
+    let shown = request(model, &format!("{root}/api/show"), HttpVerb::Post, wait)?;
     // Its list of tensors is long, and is passed over.
     let shown = serde_json::from_str::<OllamaModel>(&shown).ok();
     if let Some(shown) = &shown {
@@ -333,7 +333,7 @@ fn ollama_window(model: &Model, root: &str) -> Result<Option<usize>, NoAnswer> {
         request(
             model,
             &format!("{root}/api/generate"),
-            Verb::Post,
+            HttpVerb::Post,
             model.first_token,
         )?;
     }
@@ -355,7 +355,7 @@ fn size(tokens: Option<usize>) -> Option<usize> {
     tokens.filter(|tokens| (256..=100_000_000).contains(tokens))
 }
 
-enum Verb {
+enum HttpVerb {
     Get,
     /// With the model's name as the body.
     Post,
@@ -367,19 +367,19 @@ fn get(model: &Model, url: &str) -> Result<String, NoAnswer> {
     } else {
         MODEL_LIST_WAIT
     };
-    request(model, url, Verb::Get, wait)
+    request(model, url, HttpVerb::Get, wait)
 }
 
 /// An answer that is too slow or too large counts as empty.
-fn request(model: &Model, url: &str, verb: Verb, wait: Duration) -> Result<String, NoAnswer> {
+fn request(model: &Model, url: &str, verb: HttpVerb, wait: Duration) -> Result<String, NoAnswer> {
     let wait = wait.min(model.first_token);
     let client = net::client(url, model.ca_file.as_deref()).map_err(|_| NoAnswer)?;
     let client = client.timeout_global(Some(wait)).build().new_agent();
     let response = match verb {
-        Verb::Post => {
+        HttpVerb::Post => {
             wire::authorise(client.post(url), model).send(json!({"model": model.id}).to_string())
         }
-        Verb::Get => wire::authorise(client.get(url), model).call(),
+        HttpVerb::Get => wire::authorise(client.get(url), model).call(),
     };
     match response {
         Ok(response) if response.status() != 503 => {

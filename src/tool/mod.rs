@@ -29,5 +29,6 @@ pub use arguments::subject;
 pub use context::{Context, Programs, Toolbox};
 pub use exec::owners_command;
 pub use gate::{Ask, Cleared};
+pub use nearest::SUGGESTS;
 pub use offer::{Offer, check_config};
 pub use outcome::{Fault, Outcome, Prospect, fault};

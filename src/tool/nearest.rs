@@ -10,6 +10,9 @@ use crate::confine::grant::Right;
 use crate::limits::NEAREST_ENTRIES;
 use crate::storage::disk;
 
+/// The words before the name that is suggested.
+pub const SUGGESTS: &str = "Did you mean";
+
 /// An error that names the nearest file or folder, if `path` is missing and one is near.
 pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
     let missing = context.workspace.fence.find(path).err()?;
@@ -25,7 +28,7 @@ pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
     let near = text::nearest(&wanted, names()).or_else(|| names().find(shares_start))?;
     let near = &paths[names().position(|stem| stem == near)?];
     let hint = format!(
-        "Did you mean `{}`?",
+        "{SUGGESTS} `{}`?",
         text::preview(&near.to_string_lossy(), 200)
     );
     Some(fault("there is no such file", hint))

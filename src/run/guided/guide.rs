@@ -19,8 +19,7 @@ const BASE: &str = "You are a personal assistant on the user's computer. Each re
 
 Actions:
 chat(text): small talk and general knowledge. NO_REPLY if nothing needs saying
-answer(text): tell the user what the results show
-sorry(text): tell the user what failed";
+answer(text): tell the user what the results show";
 
 const EXAMPLES_END: &str = "Those were made-up examples. The real conversation starts now.";
 
@@ -106,7 +105,7 @@ impl Guide {
         }
     }
 
-    fn has_verb(&self, name: &str) -> bool {
+    pub(super) fn has_verb(&self, name: &str) -> bool {
         self.verbs.iter().any(|verb| verb.name == name)
     }
 

@@ -3,7 +3,6 @@
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::trail::SORRY;
 use super::verbs::Verb;
 use super::when;
 use crate::limits::GUIDED_PATHS;
@@ -17,35 +16,36 @@ const ADMISSION: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
 pub struct Choices(Vec<String>);
 
 impl Choices {
-    pub fn speech(&mut self, action: &str) {
-        let text = if action == SORRY {
+    pub fn speech(&mut self, action: &str, has_failed: bool) {
+        let text = if has_failed {
             matching(ADMISSION)
         } else {
             json!({"type": "string"})
         };
-        self.add(action, vec![("text", text)]);
+        self.add(action, &[], vec![("text", text)]);
     }
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
     pub fn verb(&mut self, verb: &Verb, absolute: &[&str]) {
         let form = |field: &str| match field {
-            "path" if absolute.is_empty() => matching(RELATIVE_PATH),
-            "path" => json!({"anyOf": [matching(RELATIVE_PATH), {"enum": absolute}]}),
+            "path" | "to" if absolute.is_empty() => matching(RELATIVE_PATH),
+            "path" | "to" => json!({"anyOf": [matching(RELATIVE_PATH), {"enum": absolute}]}),
             "offset" => json!({"type": "integer"}),
             when::FIELD => matching(&when::pattern()),
             _ => json!({"type": "string"}),
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
-        self.add(verb.name, fields.collect());
+        self.add(verb.name, verb.aliases, fields.collect());
     }
 
     /// The gate checks its arguments. Its own schema might be one that the server cannot compile.
     pub fn tool(&mut self, name: &str) {
-        self.add(name, vec![("arguments", json!({"type": "object"}))]);
+        self.add(name, &[], vec![("arguments", json!({"type": "object"}))]);
     }
 
-    fn add(&mut self, action: &str, mut fields: Vec<(&str, Value)>) {
-        fields.insert(0, ("action", json!({"const": action})));
+    fn add(&mut self, action: &str, aliases: &[&str], mut fields: Vec<(&str, Value)>) {
+        let names = [&[action], aliases].concat();
+        fields.insert(0, ("action", json!({"enum": names})));
         let required: Value = fields.iter().map(|(name, _)| *name).collect();
         let property = |(name, form): &(&str, Value)| format!("\"{name}\":{form}");
         let properties = fields.iter().map(property).collect::<Vec<_>>().join(",");

@@ -7,7 +7,7 @@ use super::reader::ActionReader;
 use super::schema::{Choices, absolute_paths};
 use super::trail::Trail;
 use super::verbs;
-use crate::base::message::{Message, Turn};
+use crate::base::message::{Call, Message, Turn};
 use crate::config::{Model, Quirks};
 use crate::model::failure::{Class, Failure};
 use crate::model::wire::{self, Piece, Prompt, Reply, RequestBody};
@@ -19,7 +19,8 @@ pub struct Guidance {
     reader: Option<ActionReader>,
     trail: Trail,
     quirks: Quirks,
-    /// The actions with which the model has tried to repeat itself.
+    has_file_verbs: bool,
+    /// The actions that the model has misused in this round.
     barred: Vec<String>,
 }
 
@@ -46,6 +47,7 @@ impl Guidance {
         self.reader = Some(ActionReader::default());
         self.trail = Trail::of(prompt.turns);
         self.quirks = quirks;
+        self.has_file_verbs = guide.has_verb("replace") && guide.has_verb("create");
         let format = self.choices(guide, prompt).response_format();
         let guided = Prompt {
             tools: &[],
@@ -66,8 +68,14 @@ impl Guidance {
 
     fn choices(&self, guide: &Guide, prompt: &Prompt) -> Choices {
         let mut choices = Choices::default();
-        choices.speech(self.trail.speech());
-        if prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1 {
+        let must_speak = prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
+        // Left to itself, it passes the suggested name on to the user. Reading it can do no harm.
+        let can_read = guide.verbs.iter().any(|verb| verb.tool == "read");
+        let must_read = self.trail.has_lead() && can_read && !must_speak && self.barred.is_empty();
+        if !must_read {
+            choices.speech(self.trail.speech(), self.trail.failure().is_some());
+        }
+        if must_speak {
             return choices;
         }
         let mut texts = vec![prompt.system];
@@ -80,16 +88,30 @@ impl Guidance {
             }
         }
         let absolute = absolute_paths(texts.into_iter());
-        for verb in guide.verbs.iter().filter(|verb| self.is_open(verb.name)) {
-            choices.verb(verb, &absolute);
+        for verb in &guide.verbs {
+            let reads = matches!(verb.name, "list" | "read");
+            if self.is_open(verb.name, verb.tool) && (reads || !must_read) {
+                choices.verb(verb, &absolute);
+            }
         }
-        for name in guide.others.iter().filter(|name| self.is_open(name)) {
-            choices.tool(name);
+        for name in &guide.others {
+            if self.is_open(name, name) && !must_read {
+                choices.tool(name);
+            }
         }
         choices
     }
 
-    fn is_open(&self, action: &str) -> bool {
+    fn is_open(&self, action: &str, tool: &str) -> bool {
+        // A model that is at a loss takes any action, so only those stay that could mend the failure.
+        let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
+        if self
+            .trail
+            .failure()
+            .is_some_and(|failed| failed.name != tool && (!may_mend || action == "remember"))
+        {
+            return false;
+        }
         // Discarding a file must follow from the user's words, and not be a way round a refusal.
         if action == "overwrite"
             && (self.trail.has_failed("write") || self.trail.has_failed("edit"))
@@ -123,9 +145,21 @@ impl Guidance {
                 self.barred.push(action.to_owned());
                 return Err(Class::Repairable(self.quirks).failure("it repeated an action"));
             }
+            if can_bar && self.has_file_verbs && edits_blindly(&call) {
+                self.barred.push(action.to_owned());
+                return Err(Class::Repairable(self.quirks).failure("it edited a file by a command"));
+            }
             reply.calls.push(call);
         }
         show(Piece::Text(rest));
         Ok(reply)
     }
+}
+
+/// Such a command succeeds when it matches nothing or wipes a file, where the file verbs would refuse.
+fn edits_blindly(call: &Call) -> bool {
+    let command = call.arguments["command"].as_str().unwrap_or("");
+    let writes_text = command.starts_with("echo ") || command.starts_with("printf ");
+    call.name == "exec"
+        && (command.starts_with("sed -i") || (writes_text && command.contains(" > ")))
 }

@@ -2,18 +2,19 @@
 
 use crate::base::message::{Call, Exchange, Turn};
 use crate::limits::GUIDED_FAILURES;
+use crate::tool::SUGGESTS;
 
-/// The three ways to speak to the user. One is open at a time, so that a model which has done
-/// nothing, or has failed, cannot take the way that its examples use to report success.
+/// The two ways to speak to the user. One is open at a time, so that a model which has done
+/// nothing cannot take the way that its examples use to report success.
 pub const CHAT: &str = "chat";
 pub const ANSWER: &str = "answer";
-pub const SORRY: &str = "sorry";
-pub const SPEECH: [&str; 3] = [CHAT, ANSWER, SORRY];
+pub const SPEECH: [&str; 2] = [CHAT, ANSWER];
 
 #[derive(Default)]
 pub struct Trail {
     /// Each call, and whether it failed.
     calls: Vec<(Call, bool)>,
+    has_lead: bool,
 }
 
 impl Trail {
@@ -25,26 +26,32 @@ impl Trail {
 
     pub fn see(&mut self, turn: &Turn) {
         match turn {
-            Turn::Assistant { calls, .. } if calls.is_empty() => self.calls.clear(),
+            Turn::Assistant { calls, .. } if calls.is_empty() => *self = Trail::default(),
             Turn::Assistant { calls, .. } => {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
+                self.has_lead = calls.last().is_some_and(|last| {
+                    last.is_error && last.call.name == "read" && last.result.contains(SUGGESTS)
+                });
             }
             Turn::User { .. } => {}
         }
     }
 
     pub fn speech(&self) -> &'static str {
-        let Some((_, last_failed)) = self.calls.last() else {
-            return CHAT;
-        };
-        // Looking at a file does not make up for having failed to change it.
+        if self.calls.is_empty() { CHAT } else { ANSWER }
+    }
+
+    /// The call whose failure still stands. Looking at a file does not make up for having failed to change it.
+    pub fn failure(&self) -> Option<&Call> {
         let last_change = self.calls.iter().rfind(|(call, _)| !only_looks(call));
-        if *last_failed || last_change.is_some_and(|(_, failed)| *failed) {
-            SORRY
-        } else {
-            ANSWER
-        }
+        let mut standing = self.calls.last().into_iter().chain(last_change);
+        standing.find(|(_, failed)| *failed).map(|(call, _)| call)
+    }
+
+    /// Whether the last call read a file that is missing, and its error named a near one.
+    pub fn has_lead(&self) -> bool {
+        self.has_lead
     }
 
     pub fn is_hopeless(&self) -> bool {

@@ -7,6 +7,9 @@ use crate::base::message::{Call, ToolSpec};
 
 pub struct Verb {
     pub name: &'static str,
+    /// Only the schema has these. A model that starts a word which the schema lacks is forced to
+    /// finish it as another, and so turns `remove` into `remind`.
+    pub aliases: &'static [&'static str],
     pub about: &'static str,
     pub tool: &'static str,
     /// Each field, which is a string, and the tool's argument that it fills.
@@ -16,9 +19,10 @@ pub struct Verb {
 }
 
 /// A stored call is retold with the first verb that fits it.
-const VERBS: [Verb; 16] = [
+const VERBS: [Verb; 19] = [
     Verb {
         name: "list",
+        aliases: &["ls"],
         about: "see which files are in a folder",
         tool: "read",
         fields: &[("path", "path")],
@@ -26,6 +30,7 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "read",
+        aliases: &["show", "open", "view"],
         about: "see what a file says",
         tool: "read",
         fields: &[("path", "path")],
@@ -33,6 +38,7 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "more",
+        aliases: &[],
         about: "read on in a long file",
         tool: "read",
         fields: &[("path", "path"), ("offset", "offset")],
@@ -40,6 +46,7 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "remember",
+        aliases: &["note"],
         about: "keep a fact about the user",
         tool: "write",
         fields: &[("text", "content")],
@@ -47,6 +54,7 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "create",
+        aliases: &["write", "save", "make"],
         about: "write a new file",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
@@ -54,20 +62,31 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "append",
+        aliases: &["add", "put"],
         about: "add a line to a file",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
         fixed: r#"{"mode":"line"}"#,
     },
     Verb {
+        name: "remove",
+        aliases: &["delete"],
+        about: "take words out of a file",
+        tool: "edit",
+        fields: &[("path", "path"), ("text", "oldText")],
+        fixed: r#"{"newText":""}"#,
+    },
+    Verb {
         name: "replace",
-        about: "change or remove words in a file",
+        aliases: &["edit", "update", "change", "set", "fix"],
+        about: "change words in a file",
         tool: "edit",
         fields: &[("path", "path"), ("old", "oldText"), ("new", "newText")],
         fixed: "{}",
     },
     Verb {
         name: "overwrite",
+        aliases: &[],
         about: "discard all that a file holds",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
@@ -75,13 +94,31 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "shell",
+        aliases: &["run"],
         about: "run a command, or find out anything about this computer",
         tool: "exec",
         fields: &[("command", "command")],
         fixed: "{}",
     },
     Verb {
+        name: "rename",
+        aliases: &["move"],
+        about: "give a file another name",
+        tool: "exec",
+        fields: &[("path", "path"), ("to", "to")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "copy",
+        aliases: &[],
+        about: "copy a whole file",
+        tool: "exec",
+        fields: &[("path", "path"), ("to", "to")],
+        fixed: "{}",
+    },
+    Verb {
         name: "elevated",
+        aliases: &[],
         about: "ask the owner to run a blocked command",
         tool: "exec",
         fields: &[("command", "command")],
@@ -89,6 +126,7 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "fetch",
+        aliases: &[],
         about: "get a web page",
         tool: "web_fetch",
         fields: &[("url", "url")],
@@ -96,34 +134,40 @@ const VERBS: [Verb; 16] = [
     },
     Verb {
         name: "recall",
+        aliases: &["search", "find"],
         about: "look up what the user told you before",
         tool: "memory_search",
         fields: &[("query", "query")],
         fixed: "{}",
     },
     Verb {
-        name: "remind",
-        about: "set a reminder, once or repeating",
+        // Under the name `remind`, it is taken for `remember`.
+        name: "alarm",
+        aliases: &["remind", "schedule"],
+        about: "remind the user at a time that they name",
         tool: "cron",
         fields: &[(when::FIELD, when::FIELD), ("text", "message")],
         fixed: r#"{"action":"add"}"#,
     },
     Verb {
-        name: "reminders",
-        about: "see the reminders that are set",
+        name: "alarms",
+        aliases: &[],
+        about: "see the alarms that are set",
         tool: "cron",
         fields: &[],
         fixed: r#"{"action":"list"}"#,
     },
     Verb {
         name: "cancel",
-        about: "remove a reminder",
+        aliases: &[],
+        about: "stop an alarm",
         tool: "cron",
         fields: &[("id", "id")],
         fixed: r#"{"action":"remove"}"#,
     },
     Verb {
         name: "send",
+        aliases: &[],
         about: "attach a file for the user",
         tool: "send_file",
         fields: &[("path", "path")],
@@ -152,7 +196,10 @@ pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) 
     {
         return (action.to_owned(), arguments);
     }
-    let Some(verb) = VERBS.iter().find(|verb| verb.name == action) else {
+    let Some(verb) = VERBS
+        .iter()
+        .find(|verb| verb.name == action || verb.aliases.contains(&action))
+    else {
         return (action.to_owned(), fields.into());
     };
     for (field, argument) in verb.fields {
@@ -163,8 +210,31 @@ pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) 
     if verb.tool == "cron" {
         when::to_schedule(&mut fields);
     }
+    match verb.name {
+        "rename" => to_command("mv", &mut fields),
+        "copy" => to_command("cp", &mut fields),
+        _ => {}
+    }
     fields.extend(verb.fixed());
     (verb.tool.to_owned(), fields.into())
+}
+
+/// Puts a command in the place of `path` and `to`. It fails rather than replace a file.
+fn to_command(program: &str, fields: &mut Map<String, Value>) {
+    let quoted = |name: &str| {
+        Some(format!(
+            "'{}'",
+            fields.get(name)?.as_str()?.replace('\'', r"'\''")
+        ))
+    };
+    let (Some(from), Some(to)) = (quoted("path"), quoted("to")) else {
+        return;
+    };
+    // `-i` finds no answer, and so spares a file of that name in a folder too. Not every system
+    // counts that as a failure, but each says so.
+    let command = format!("test ! -f {to} && {program} -iv -- {from} {to}");
+    fields.retain(|name, _| name != "path" && name != "to");
+    fields.insert("command".into(), command.into());
 }
 
 /// The name of the action that makes this call, and the whole action as a model would write it.

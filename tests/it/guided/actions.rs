@@ -2,6 +2,7 @@
 
 use peacrab::run::guided::ActionReader;
 
+use crate::harness::wire::Seen;
 use crate::harness::*;
 
 pub fn set_provider(home: &Home, mut provider: Value, agent: Value) {
@@ -36,7 +37,7 @@ pub fn choices(seen: &Seen) -> &[Value] {
 pub fn open(seen: &Seen) -> Vec<&str> {
     let names = choices(seen)
         .iter()
-        .map(|choice| &choice["properties"]["action"]["const"]);
+        .map(|choice| &choice["properties"]["action"]["enum"][0]);
     names.filter_map(Value::as_str).collect()
 }
 
@@ -114,7 +115,7 @@ fn every_split_of_a_reply_reads_the_same() {
             Some(("read", false)),
         ),
         (
-            r#"<think>{"action":"x"}</think>{"action":"reminders"}"#,
+            r#"<think>{"action":"x"}</think>{"action":"alarms"}"#,
             r#"<think>{"action":"x"}</think>"#,
             Some(("cron", false)),
         ),
@@ -154,8 +155,11 @@ fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
     assert_eq!(home.read("workspace/list.txt"), "milk");
     let seen = home.model.last();
     has(seen.newest(), "exists already");
-    assert_eq!(open(&seen)[0], "sorry");
-    assert!(!open(&seen).contains(&"overwrite") && !open(&seen).contains(&"answer"));
+    has(
+        &choices(&seen)[0]["properties"]["text"]["pattern"],
+        "^I could not ",
+    );
+    assert!(!open(&seen).contains(&"overwrite") && !open(&seen).contains(&"fetch"));
 }
 
 #[test]
@@ -179,13 +183,63 @@ fn a_line_goes_to_the_file_that_was_meant_and_only_once() {
 }
 
 #[test]
+fn a_suggested_file_is_read_before_any_reply() {
+    let home = guided();
+    home.write("workspace/notes/plan.md", "Go");
+    home.model.reply(act("read", &[("path", "plan.txt")]));
+    home.serve().say("Show the plan").reply();
+    has(home.model.last().newest(), "Did you mean `notes/plan.md`?");
+    assert_eq!(open(&home.model.last()), ["list", "read"]);
+}
+
+#[test]
+fn the_time_is_told_only_where_no_shell_can_tell_it() {
+    let home = guided();
+    home.serve().say("Hi").reply();
+    assert_eq!(home.model.last().newest(), "Hi");
+    set_provider(
+        &home,
+        json!({"toolStyle": "guided"}),
+        json!({"denyTools": ["exec"]}),
+    );
+    home.serve().say("Hi").reply();
+    has(home.model.last().newest(), " UTC]");
+}
+
+#[test]
+fn a_command_that_would_edit_blindly_does_not_run() {
+    let home = guided();
+    home.write("workspace/list.txt", "milk");
+    home.model
+        .reply(act("shell", &[("command", "echo eggs > list.txt")]));
+    home.serve().say("Add eggs").reply();
+    assert_eq!(home.read("workspace/list.txt"), "milk");
+    let seen = home.model.last();
+    assert!(open(&seen).contains(&"append") && !open(&seen).contains(&"shell"));
+}
+
+#[test]
+fn renaming_replaces_no_file_and_a_verb_has_other_names() {
+    let home = guided();
+    home.write("workspace/it's.txt", "one two");
+    home.write("workspace/taken.txt", "kept");
+    home.model
+        .reply(act("rename", &[("path", "it's.txt"), ("to", "taken.txt")]))
+        .reply(act("move", &[("path", "it's.txt"), ("to", "new.txt")]))
+        .reply(act("delete", &[("path", "new.txt"), ("text", " two")]));
+    home.serve().say("Go").reply();
+    assert_eq!(home.read("workspace/taken.txt"), "kept");
+    assert_eq!(home.read("workspace/new.txt"), "one");
+}
+
+#[test]
 fn after_three_failures_it_can_only_say_so() {
     let home = guided();
     for path in ["x1", "x2", "x3"] {
         home.model.reply(act("read", &[("path", path)]));
     }
     home.serve().say("Read /srv/x.txt.").reply();
-    assert_eq!(open(&home.model.last()), ["sorry"]);
+    assert_eq!(open(&home.model.last()), ["answer"]);
     has(&home.model.requests()[0].raw, r#"{"enum":["/srv/x.txt"]}"#);
 }
 
@@ -206,12 +260,12 @@ fn a_reminder_is_set_from_plain_words() {
         home.model
             .reply(act("remind", &[("when", when), ("text", "Tea")]));
         server
-            .run(json!({"message": "Remind me", "sessionKey": when.replace([' ', ':'], "")}))
+            .run(json!({"message": "Remind me", "channel": {"name": "web"}, "sessionKey": when.replace([' ', ':'], "")}))
             .reply();
         let seen = home.model.last();
         has(seen.newest(), stored);
         let retold = &seen.messages()[seen.messages().len() - 2]["content"];
-        has(retold.as_str().unwrap(), r#"{"action":"remind","when":""#);
+        has(retold.as_str().unwrap(), r#"{"action":"alarm","when":""#);
     }
 }
 

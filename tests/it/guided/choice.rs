@@ -1,6 +1,7 @@
 //! Which models are guided, and what their requests hold.
 
 use super::actions::{act, guided, open, set_provider};
+use crate::harness::wire::Seen;
 use crate::harness::*;
 
 fn first_request(home: &Home, provider: Value, session: &str) -> Seen {
@@ -20,7 +21,7 @@ fn auto_goes_by_the_size_that_the_server_reports() {
     home.model.page("/v1/models", llama(1_711_376_384));
     assert!(is_guided(json!({}), "small"));
     assert!(is_guided(json!({"contextWindow": 4096}), "with-window"));
-    assert!(!is_guided(json!({"toolStyle": "native"}), "native"));
+    assert!(!is_guided(json!({"toolStyle": "native"}), "told"));
     assert!(!is_guided(json!({"tools": false}), "no-tools"));
 
     home.model.page("/v1/models", llama(8_000_000_000));
