@@ -27,7 +27,7 @@ pub const TOOL: Tool = Tool {
         json!({"properties": {
             "path": path_names(),
             "content": {"type": ["string", "array"], "aka": ["contents", "text"]},
-            "mode": {"type": "string", "enum": ["create", "line"]},
+            "how": {"type": "string", "enum": ["create", "line"]},
         }})
     },
     needs: Right::Write,
@@ -41,6 +41,7 @@ struct Writing {
     content: Value,
     #[serde(default)]
     append: bool,
+    #[serde(rename = "how")]
     mode: Option<WriteMode>,
 }
 
@@ -65,7 +66,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let mode = match (mode, append) {
         (Some(WriteMode::Create), true) => {
             return Err(fault(
-                "`append` does not go with the mode create",
+                "`append` does not go with `how: create`",
                 "Leave one out.",
             ));
         }

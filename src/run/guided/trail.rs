@@ -83,5 +83,5 @@ fn only_looks(call: &Call) -> bool {
 
 /// Made again, it would leave a second line or a second reminder.
 fn only_adds(call: &Call) -> bool {
-    call.arguments["mode"] == "line" || call.arguments["action"] == "add"
+    call.arguments["how"] == "line" || call.arguments["action"] == "add"
 }

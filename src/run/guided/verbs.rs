@@ -50,7 +50,7 @@ const VERBS: [Verb; 19] = [
         about: "keep a fact about the user",
         tool: "write",
         fields: &[("text", "content")],
-        fixed: r#"{"path":"MEMORY.md","mode":"line"}"#,
+        fixed: r#"{"path":"MEMORY.md","how":"line"}"#,
     },
     Verb {
         name: "create",
@@ -58,7 +58,7 @@ const VERBS: [Verb; 19] = [
         about: "write a new file",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
-        fixed: r#"{"mode":"create"}"#,
+        fixed: r#"{"how":"create"}"#,
     },
     Verb {
         name: "append",
@@ -66,7 +66,7 @@ const VERBS: [Verb; 19] = [
         about: "add a line to a file",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
-        fixed: r#"{"mode":"line"}"#,
+        fixed: r#"{"how":"line"}"#,
     },
     Verb {
         name: "remove",
