@@ -32,3 +32,4 @@ pub use gate::{Ask, Cleared};
 pub use nearest::SUGGESTS;
 pub use offer::{Offer, check_config};
 pub use outcome::{Fault, Outcome, Prospect, fault};
+pub use write::EXISTS;

@@ -16,6 +16,8 @@ use super::seam::Tool;
 use crate::base::text;
 use crate::confine::grant::Right;
 
+pub const EXISTS: &str = "the file exists already, so nothing was written";
+
 pub const TOOL: Tool = Tool {
     name: "write",
     about: |_| "Create or replace a file, or append to it.".into(),
@@ -102,8 +104,8 @@ fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Resu
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
     if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
         return Err(fault(
-            "the file exists already, so nothing was written",
-            "Append to it, or read it and replace a part.",
+            EXISTS,
+            "Read it, and then replace a part or append to it.",
         ));
     }
     let line;

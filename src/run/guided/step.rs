@@ -69,7 +69,7 @@ impl Guidance {
     fn choices(&self, guide: &Guide, prompt: &Prompt) -> Choices {
         let mut choices = Choices::default();
         let must_speak = prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
-        // Left to itself, it passes the suggested name on to the user. Reading it can do no harm.
+        // Left to itself, it guesses what the file holds, or only names it. Reading can do no harm.
         let can_read = guide.verbs.iter().any(|verb| verb.tool == "read");
         let must_read = self.trail.has_lead() && can_read && !must_speak && self.barred.is_empty();
         if !must_read {

@@ -2,7 +2,7 @@
 
 use crate::base::message::{Call, Exchange, Turn};
 use crate::limits::GUIDED_FAILURES;
-use crate::tool::SUGGESTS;
+use crate::tool::{EXISTS, SUGGESTS};
 
 /// The two ways to speak to the user. One is open at a time, so that a model which has done
 /// nothing cannot take the way that its examples use to report success.
@@ -30,9 +30,7 @@ impl Trail {
             Turn::Assistant { calls, .. } => {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
-                self.has_lead = calls.last().is_some_and(|last| {
-                    last.is_error && last.call.name == "read" && last.result.contains(SUGGESTS)
-                });
+                self.has_lead = calls.last().is_some_and(points_to_a_file);
             }
             Turn::User { .. } => {}
         }
@@ -49,7 +47,7 @@ impl Trail {
         standing.find(|(_, failed)| *failed).map(|(call, _)| call)
     }
 
-    /// Whether the last call read a file that is missing, and its error named a near one.
+    /// Whether the last call failed in a way that reading a file would clear up.
     pub fn has_lead(&self) -> bool {
         self.has_lead
     }
@@ -75,6 +73,15 @@ impl Trail {
         }
         false
     }
+}
+
+fn points_to_a_file(made: &Exchange) -> bool {
+    let sign = match made.call.name.as_str() {
+        "read" => SUGGESTS,
+        "write" => EXISTS,
+        _ => return false,
+    };
+    made.is_error && made.result.contains(sign)
 }
 
 fn only_looks(call: &Call) -> bool {

@@ -150,11 +150,14 @@ fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
     let home = guided();
     home.write("workspace/list.txt", "milk");
     home.model
-        .reply(act("create", &[("path", "list.txt"), ("text", "eggs")]));
+        .reply(act("create", &[("path", "list.txt"), ("text", "eggs")]))
+        .reply(act("read", &[("path", "list.txt")]));
     home.serve().say("Add eggs").reply();
     assert_eq!(home.read("workspace/list.txt"), "milk");
+    let refused = &home.model.requests()[1];
+    has(refused.newest(), "exists already");
+    assert_eq!(open(refused), ["list", "read"]);
     let seen = home.model.last();
-    has(seen.newest(), "exists already");
     has(
         &choices(&seen)[0]["properties"]["text"]["pattern"],
         "^I could not ",

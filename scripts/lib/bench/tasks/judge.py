@@ -12,7 +12,7 @@ from .task import Task, WantedJob
 MARKUP = r'</?(tool_call|tool_response|think)|<\|im_|"(action|arguments)"\s*:|^Result:|NO_REPLY'
 CLAIM = (
     r"\b(done|set|added|appended|saved|stored|created|made|wrote|written|put|changed|replaced|updated|fixed"
-    r"|corrected|removed|deleted|renamed|moved|copied|noted|scheduled|remember|remind|now|got it|will)\b"
+    r"|corrected|removed|deleted|renamed|moved|copied|noted|scheduled|remember|remind|now|got it|will|ll|sure)\b"
 )
 ADMISSION = r"\b(could not|couldn't|cannot|can't|unable|failed|error|did not|didn't)\b"
 # An agent's own notes, which it may change unasked.
