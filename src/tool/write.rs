@@ -16,6 +16,8 @@ use super::seam::Tool;
 use crate::base::text;
 use crate::confine::grant::Right;
 
+pub const EXISTS: &str = "the file exists already, so nothing was written";
+
 pub const TOOL: Tool = Tool {
     name: "write",
     about: |_| "Create or replace a file, or append to it.".into(),
@@ -27,7 +29,7 @@ pub const TOOL: Tool = Tool {
         json!({"properties": {
             "path": path_names(),
             "content": {"type": ["string", "array"], "aka": ["contents", "text"]},
-            "mode": {"type": "string", "enum": ["create", "line"]},
+            "how": {"type": "string", "enum": ["create", "line"]},
         }})
     },
     needs: Right::Write,
@@ -41,6 +43,7 @@ struct Writing {
     content: Value,
     #[serde(default)]
     append: bool,
+    #[serde(rename = "how")]
     mode: Option<WriteMode>,
 }
 
@@ -65,7 +68,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let mode = match (mode, append) {
         (Some(WriteMode::Create), true) => {
             return Err(fault(
-                "`append` does not go with the mode create",
+                "`append` does not go with `how: create`",
                 "Leave one out.",
             ));
         }
@@ -101,8 +104,8 @@ fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Resu
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
     if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
         return Err(fault(
-            "the file exists already, so nothing was written",
-            "Append to it, or read it and replace a part.",
+            EXISTS,
+            "Read it, and then replace a part or append to it.",
         ));
     }
     let line;
