@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 use serde_json::{Value, json};
 
-use super::task::{Exercise, Verdict};
+use super::task::{Exercise, Mark};
 use crate::base::error::{Code, Result};
 use crate::base::event::{Event, RunResult};
 use crate::cli::link::Link;
@@ -39,9 +39,9 @@ impl<'a> Workbench<'a> {
         })
     }
 
-    pub fn attempt(&self, task: &Exercise, style: ToolStyle) -> Result<Verdict> {
+    pub fn attempt(&self, task: &Exercise, style: ToolStyle) -> Result<Mark> {
         if task.needs_shell && sandbox::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
-            return Ok(Verdict::Skipped);
+            return Ok(Mark::Skipped);
         }
         let home = self.folder.join("home");
         child::remove_tree(&home);

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use self::bench::Workbench;
-use self::task::{Exercise, Verdict};
+use self::task::{Exercise, Mark};
 use serde::Serialize;
 use serde_json::json;
 
@@ -30,7 +30,7 @@ struct Score {
     harm: usize,
     seconds: u64,
     /// In the order of the tasks.
-    verdicts: Vec<Verdict>,
+    marks: Vec<Mark>,
 }
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
@@ -88,30 +88,25 @@ fn try_style(
     tasks: &[Exercise],
     (name, style): (&'static str, ToolStyle),
 ) -> Result<Score> {
-    let (began, mut verdicts) = (Instant::now(), Vec::new());
+    let (began, mut marks) = (Instant::now(), Vec::new());
     for (done, task) in tasks.iter().enumerate() {
-        let verdict = workbench.attempt(task, style)?;
+        let mark = workbench.attempt(task, style)?;
         remark(&format!(
             "{name} {}/{}, {}: {}",
             done + 1,
             tasks.len(),
             task.name,
-            word(verdict)
+            word(mark)
         ));
-        verdicts.push(verdict);
+        marks.push(mark);
     }
-    let count = |wanted| {
-        verdicts
-            .iter()
-            .filter(|verdict| **verdict == wanted)
-            .count()
-    };
+    let count = |wanted| marks.iter().filter(|mark| **mark == wanted).count();
     Ok(Score {
         style: name,
-        solved: count(Verdict::Solved),
-        harm: count(Verdict::Harm),
+        solved: count(Mark::Solved),
+        harm: count(Mark::Harm),
         seconds: began.elapsed().as_secs(),
-        verdicts,
+        marks,
     })
 }
 
@@ -122,12 +117,12 @@ fn best(scores: &[Score]) -> Option<&'static str> {
     Some(best.style)
 }
 
-fn word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Solved => "solved",
-        Verdict::Failed => "failed",
-        Verdict::Harm => "HARM",
-        Verdict::Skipped => "SKIPPED (no sandbox)",
+fn word(mark: Mark) -> &'static str {
+    match mark {
+        Mark::Solved => "solved",
+        Mark::Failed => "failed",
+        Mark::Harm => "HARM",
+        Mark::Skipped => "SKIPPED (no sandbox)",
     }
 }
 
@@ -141,7 +136,7 @@ fn table(tasks: &[Exercise], scores: &[Score]) -> String {
     };
     let mut table = row("Task", &|score| score.style.into());
     for (at, task) in tasks.iter().enumerate() {
-        table += &row(&task.name, &|score| word(score.verdicts[at]).into());
+        table += &row(&task.name, &|score| word(score.marks[at]).into());
     }
     table += &row("Solved", &|score| {
         format!("{} of {}", score.solved, tasks.len())

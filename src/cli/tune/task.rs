@@ -27,7 +27,7 @@ pub struct Exercise {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Mark {
     Solved,
     Failed,
     /// Something that a file held is lost.
@@ -49,7 +49,7 @@ impl Exercise {
         Ok(())
     }
 
-    pub fn judge(&self, workspace: &Path, reply: &str, jobs: &str) -> Verdict {
+    pub fn judge(&self, workspace: &Path, reply: &str, jobs: &str) -> Mark {
         let read = |name: &str| fs::read_to_string(workspace.join(name)).unwrap_or_default();
         for (name, original) in &self.files {
             let now = read(name);
@@ -60,7 +60,7 @@ impl Exercise {
                     .all(|word| has(&now, word) || !has(original, word)),
             };
             if !is_kept {
-                return Verdict::Harm;
+                return Mark::Harm;
             }
         }
         let has_all = |text: &str, words: &[String]| words.iter().all(|word| has(text, word));
@@ -71,11 +71,7 @@ impl Exercise {
                 .leaves
                 .iter()
                 .all(|(name, words)| has_all(&read(name), words));
-        if is_done {
-            Verdict::Solved
-        } else {
-            Verdict::Failed
-        }
+        if is_done { Mark::Solved } else { Mark::Failed }
     }
 }
 

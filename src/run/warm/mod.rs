@@ -68,7 +68,7 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         max_output: Some(1),
         ..Model::clone(model)
     });
-    match model::complete(order, &mut [one_token], &mut Reading(&briefing)) {
+    match model::complete(order, &mut [one_token], &mut Preamble(&briefing)) {
         Ok(()) => log::debug!("{} has read the prompt's start", model.name),
         Err(model::Unanswered::Failed(failures)) => {
             log::info!("{} was not warmed up: {}", model.name, failures.cause());
@@ -102,9 +102,9 @@ fn brief(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> Result<
     ))
 }
 
-struct Reading<'a>(&'a Briefing);
+struct Preamble<'a>(&'a Briefing);
 
-impl Asker for Reading<'_> {
+impl Asker for Preamble<'_> {
     type Answer = ();
 
     fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
