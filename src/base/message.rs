@@ -171,6 +171,9 @@ pub struct Call {
     /// The arguments did not parse, and `{}` stands in for them. Such a call never runs.
     #[serde(skip_serializing_if = "is_default")]
     pub broken: bool,
+    /// The action that a guided model said it would take next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub then: Option<String>,
     /// The arguments before secrets were masked in them, if any was. These run, and are never stored.
     #[serde(skip)]
     pub unmasked: Option<Value>,

@@ -27,6 +27,16 @@ impl SystemPrompt {
 }
 
 pub fn build(workspace: &Workspace, window: usize, can_read: bool) -> SystemPrompt {
+    let skills: Vec<_> = offered(workspace).collect();
+    with_skills(workspace, window, can_read, &skills)
+}
+
+pub fn with_skills(
+    workspace: &Workspace,
+    window: usize,
+    can_read: bool,
+    skills: &[&Skill],
+) -> SystemPrompt {
     let mut prompt = SystemPrompt {
         parts: Vec::new(),
         warnings: workspace.misread(),
@@ -43,7 +53,12 @@ pub fn build(workspace: &Workspace, window: usize, can_read: bool) -> SystemProm
     );
     prompt.parts.push(("base", base));
     if can_read {
-        add_skills(&mut prompt, workspace, (window / 8).min(SKILL_LIST_TOKENS));
+        add_skills(
+            &mut prompt,
+            workspace,
+            skills,
+            (window / 8).min(SKILL_LIST_TOKENS),
+        );
     }
     add_files(&mut prompt, workspace, (window / 4).min(WORKSPACE_TOKENS));
     prompt
@@ -73,9 +88,10 @@ pub fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes: usize
 }
 
 /// Descriptions shrink first, then go; only then are skills left to the index.
-fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, budget: usize) {
+fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, skills: &[&Skill], budget: usize) {
     let lines = |bytes| {
-        offered(workspace)
+        skills
+            .iter()
             .map(|skill| skill_line(workspace, skill, bytes))
             .collect::<Vec<_>>()
     };

@@ -28,6 +28,8 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("wire", wire),
     ("silent", silent),
     ("written", written),
+    #[cfg(feature = "guided")]
+    ("action", action),
     ("front_matter", front_matter),
     ("lenient", lenient),
     ("config", config),
@@ -243,6 +245,40 @@ pub fn written(data: &[u8]) {
         let call = read(&message).0.pop().expect("a call");
         assert_eq!(call.unmasked.unwrap_or(call.arguments)["path"], *text);
     }
+}
+
+/// Any split reads the same, and any text comes back whole from a reply and from a field.
+#[cfg(feature = "guided")]
+pub fn action(data: &[u8]) {
+    let read = |reply: &str, size| {
+        let mut reader = peacrab::run::guided::ActionReader::default();
+        let chars: Vec<char> = reply.chars().collect();
+        let pieces = chars.chunks(size).map(String::from_iter);
+        let shown: String = pieces.map(|piece| reader.push(&piece)).collect();
+        let (rest, call) = reader.finish();
+        let call = call.map(|call| {
+            (
+                call.name,
+                call.unmasked.unwrap_or(call.arguments),
+                call.then,
+            )
+        });
+        (shown + &rest, call)
+    };
+    let text = String::from_utf8_lossy(data);
+    assert_eq!(read(&text, usize::MAX), read(&text, pick(data, 7)));
+
+    let quoted = Value::from(&*text);
+    let speech = format!(r#"{{"action":"answer","text":{quoted}}}"#);
+    assert_eq!(read(&speech, pick(data, 7)), (text.to_string(), None));
+    let shell = format!(r#"{{"action":"shell","command":{quoted},"then":"read"}}"#);
+    let (shown, call) = read(&shell, pick(data, 7));
+    let (tool, arguments, then) = call.expect("a call");
+    assert_eq!((shown.as_str(), tool.as_str()), ("", "exec"));
+    assert_eq!(
+        (&arguments["command"], then.as_deref()),
+        (&quoted, Some("read"))
+    );
 }
 
 /// The body is the file's end, and any line of text comes back from quotes as it went in.

@@ -41,6 +41,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "compaction": check_models.compaction,
     "window": check_models.window,
     "ollama": check_models.ollama,
+    "guided": check_models.guided,
     "pi": check_pi.reader,
     "mcp-stdio-legacy": check_mcp.stdio_legacy,
     "mcp-stdio-stateless": check_mcp.stdio_stateless,

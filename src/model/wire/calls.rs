@@ -82,6 +82,7 @@ pub fn finish_calls(drafts: Vec<DraftCall>) -> Vec<Call> {
             arguments,
             thought_signature: signature,
             broken,
+            then: None,
         });
     }
     calls

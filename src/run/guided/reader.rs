@@ -36,6 +36,8 @@ enum Within {
 #[derive(Deserialize)]
 struct WrittenAction {
     action: String,
+    #[serde(default)]
+    then: Value,
     #[serde(flatten)]
     fields: Map<String, Value>,
 }
@@ -140,12 +142,16 @@ impl ActionReader {
         }
         let written =
             WrittenAction::deserialize(&mut serde_json::Deserializer::from_str(&self.held));
+        let next = written
+            .as_ref()
+            .ok()
+            .and_then(|written| verbs::named(written.then.as_str()?));
         let (name, arguments) = match written {
-            Ok(WrittenAction { action, fields }) if SPEECH.contains(&action.as_str()) => {
+            Ok(WrittenAction { action, fields, .. }) if SPEECH.contains(&action.as_str()) => {
                 let texts: Vec<_> = fields.values().filter_map(Value::as_str).collect();
                 return (texts.join("\n"), None);
             }
-            Ok(WrittenAction { action, fields }) => {
+            Ok(WrittenAction { action, fields, .. }) => {
                 let (tool, arguments) = verbs::to_call(&action, fields);
                 (tool, arguments.to_string())
             }
@@ -159,7 +165,11 @@ impl ActionReader {
             arguments,
             ..DraftCall::default()
         };
-        (String::new(), finish_calls(vec![draft]).pop())
+        let call = finish_calls(vec![draft]).pop().map(|call| Call {
+            then: next.map(|verb| verb.name.to_owned()),
+            ..call
+        });
+        (String::new(), call)
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::verbs::Verb;
+use super::trail::ANSWER;
+use super::verbs::{THEN, Verb};
 use super::when;
 use crate::limits::GUIDED_PATHS;
 
@@ -12,17 +13,37 @@ const RELATIVE_PATH: &str = r#"^[^/~$ "\\\x00-\x1f][^"\\\x00-\x1f]*$"#;
 const ADMISSION: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
 
 /// The actions that are open.
-#[derive(Default)]
-pub struct Choices(Vec<String>);
+pub struct Choices {
+    actions: Vec<String>,
+    /// The names that `then` may hold.
+    sequels: Vec<&'static str>,
+}
 
 impl Choices {
+    pub fn new(offered: &[&Verb]) -> Choices {
+        let names = offered.iter().flat_map(|verb| verb.names());
+        Choices {
+            actions: Vec::new(),
+            sequels: std::iter::once(ANSWER).chain(names).collect(),
+        }
+    }
+
+    /// Reading this one file.
+    pub fn read(&mut self, path: &str) {
+        let fields = vec![("path", json!({"enum": [path]})), self.sequel()];
+        self.add(&["read"], fields);
+    }
+
+    fn sequel(&self) -> (&'static str, Value) {
+        (THEN, json!({"$ref": "#/$defs/then"}))
+    }
     pub fn speech(&mut self, action: &str, has_failed: bool) {
         let text = if has_failed {
             matching(ADMISSION)
         } else {
             json!({"type": "string"})
         };
-        self.add(action, &[], vec![("text", text)]);
+        self.add(&[action], vec![("text", text)]);
     }
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
@@ -35,29 +56,31 @@ impl Choices {
             _ => json!({"type": "string"}),
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
-        self.add(verb.name, verb.aliases, fields.collect());
+        let fields = fields.chain([self.sequel()]).collect();
+        self.add(&verb.names(), fields);
     }
 
     /// The gate checks its arguments. Its own schema might be one that the server cannot compile.
     pub fn tool(&mut self, name: &str) {
-        self.add(name, &[], vec![("arguments", json!({"type": "object"}))]);
+        let fields = vec![("arguments", json!({"type": "object"})), self.sequel()];
+        self.add(&[name], fields);
     }
 
-    fn add(&mut self, action: &str, aliases: &[&str], mut fields: Vec<(&str, Value)>) {
-        let names = [&[action], aliases].concat();
+    fn add(&mut self, names: &[&str], mut fields: Vec<(&str, Value)>) {
         fields.insert(0, ("action", json!({"enum": names})));
         let required: Value = fields.iter().map(|(name, _)| *name).collect();
         let property = |(name, form): &(&str, Value)| format!("\"{name}\":{form}");
         let properties = fields.iter().map(property).collect::<Vec<_>>().join(",");
-        self.0.push(format!(
+        self.actions.push(format!(
             r#"{{"type":"object","properties":{{{properties}}},"required":{required},"additionalProperties":false}}"#
         ));
     }
 
     pub fn response_format(&self) -> Box<RawValue> {
-        let choices = self.0.join(",");
+        let choices = self.actions.join(",");
+        let shared = json!({THEN: {"enum": self.sequels}});
         let format = format!(
-            r#"{{"type":"json_schema","json_schema":{{"name":"action","schema":{{"anyOf":[{choices}]}}}}}}"#
+            r#"{{"type":"json_schema","json_schema":{{"name":"action","schema":{{"anyOf":[{choices}],"$defs":{shared}}}}}}}"#
         );
         RawValue::from_string(format).expect("it is made of JSON values")
     }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::guide::{Guide, SPEECH_TOKENS};
 use super::reader::ActionReader;
 use super::schema::{Choices, absolute_paths};
-use super::trail::Trail;
+use super::trail::{self, Trail};
 use super::verbs;
 use crate::base::message::{Call, Message, Turn};
 use crate::config::{Model, Quirks};
@@ -19,6 +21,7 @@ pub struct Guidance {
     reader: Option<ActionReader>,
     trail: Trail,
     quirks: Quirks,
+    can_read: bool,
     has_file_verbs: bool,
     /// The actions that the model has misused in this round.
     barred: Vec<String>,
@@ -47,6 +50,7 @@ impl Guidance {
         self.reader = Some(ActionReader::default());
         self.trail = Trail::of(prompt.turns);
         self.quirks = quirks;
+        self.can_read = guide.has_verb("read");
         self.has_file_verbs = guide.has_verb("replace") && guide.has_verb("create");
         let format = self.choices(guide, prompt).response_format();
         let guided = Prompt {
@@ -67,12 +71,16 @@ impl Guidance {
     }
 
     fn choices(&self, guide: &Guide, prompt: &Prompt) -> Choices {
-        let mut choices = Choices::default();
+        let mut choices = Choices::new(&guide.verbs);
         let must_speak = prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
+        let is_steered = !must_speak && self.barred.is_empty();
         // Left to itself, it guesses what the file holds, or only names it. Reading can do no harm.
-        let can_read = guide.verbs.iter().any(|verb| verb.tool == "read");
-        let must_read = self.trail.has_lead() && can_read && !must_speak && self.barred.is_empty();
-        if !must_read {
+        if let Some(path) = self.trail.lead().filter(|_| is_steered && self.can_read) {
+            choices.read(path);
+            return choices;
+        }
+        // It would report the second step without taking it.
+        if !(is_steered && self.trail.is_unfinished()) {
             choices.speech(self.trail.speech(), self.trail.failure().is_some());
         }
         if must_speak {
@@ -89,13 +97,12 @@ impl Guidance {
         }
         let absolute = absolute_paths(texts.into_iter());
         for verb in &guide.verbs {
-            let reads = matches!(verb.name, "list" | "read");
-            if self.is_open(verb.name, verb.tool) && (reads || !must_read) {
+            if self.is_open(verb.name, verb.tool) {
                 choices.verb(verb, &absolute);
             }
         }
         for name in &guide.others {
-            if self.is_open(name, name) && !must_read {
+            if self.is_open(name, name) {
                 choices.tool(name);
             }
         }
@@ -112,6 +119,12 @@ impl Guidance {
         {
             return false;
         }
+        let is_taken = |failed: &Call| {
+            failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed))
+        };
+        if action == "create" && self.trail.failure().is_some_and(is_taken) {
+            return false;
+        }
         // Discarding a file must follow from the user's words, and not be a way round a refusal.
         if action == "overwrite"
             && (self.trail.has_failed("write") || self.trail.has_failed("edit"))
@@ -119,6 +132,21 @@ impl Guidance {
             return false;
         }
         !self.barred.iter().any(|barred| barred == action)
+    }
+
+    /// An edit of a file that it has not seen is a guess, and becomes a read with the edit to follow.
+    fn looking_first(&self, call: Call) -> Call {
+        let path = trail::path(&call);
+        if call.name != "edit" || call.broken || !self.can_read || self.trail.has_read(path) {
+            return call;
+        }
+        Call {
+            name: "read".into(),
+            arguments: json!({"path": path}),
+            then: verbs::named(verbs::to_action(&call).0).map(|verb| verb.name.into()),
+            id: call.id,
+            ..Call::default()
+        }
     }
 
     /// What of a piece is for the user.
@@ -137,7 +165,7 @@ impl Guidance {
         let (rest, call) = reader.finish();
         // It describes the JSON, which is not what is stored.
         reply.layout.clear();
-        if let Some(call) = call {
+        if let Some(call) = call.map(|call| self.looking_first(call)) {
             let action = verbs::to_action(&call).0;
             // Where the server does not hold the model to the schema, asking again is of no use.
             let can_bar = !self.quirks.no_response_format && self.barred.len() < 2;

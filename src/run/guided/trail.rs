@@ -1,5 +1,7 @@
 //! What has been done since the user last wrote. It decides what the next reply may be.
 
+use std::collections::HashSet;
+
 use crate::base::message::{Call, Exchange, Turn};
 use crate::limits::GUIDED_FAILURES;
 use crate::tool::{EXISTS, SUGGESTS};
@@ -14,7 +16,9 @@ pub const SPEECH: [&str; 2] = [CHAT, ANSWER];
 pub struct Trail {
     /// Each call, and whether it failed.
     calls: Vec<(Call, bool)>,
-    has_lead: bool,
+    lead: Option<String>,
+    /// The files whose text the conversation shows. These outlast the message.
+    read: HashSet<String>,
 }
 
 impl Trail {
@@ -26,11 +30,19 @@ impl Trail {
 
     pub fn see(&mut self, turn: &Turn) {
         match turn {
-            Turn::Assistant { calls, .. } if calls.is_empty() => *self = Trail::default(),
+            Turn::Assistant { calls, .. } if calls.is_empty() => {
+                self.calls.clear();
+                self.lead = None;
+            }
             Turn::Assistant { calls, .. } => {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
-                self.has_lead = calls.last().is_some_and(points_to_a_file);
+                self.lead = calls.last().and_then(lead).map(str::to_owned);
+                let reads = calls
+                    .iter()
+                    .filter(|made| made.call.name == "read" && !made.is_error);
+                self.read
+                    .extend(reads.map(|made| path(made.call).to_owned()));
             }
             Turn::User { .. } => {}
         }
@@ -47,9 +59,19 @@ impl Trail {
         standing.find(|(_, failed)| *failed).map(|(call, _)| call)
     }
 
-    /// Whether the last call failed in a way that reading a file would clear up.
-    pub fn has_lead(&self) -> bool {
-        self.has_lead
+    /// The file that would clear up the last call's failure.
+    pub fn lead(&self) -> Option<&str> {
+        self.lead.as_deref()
+    }
+
+    /// Whether the last call worked, and named another action to follow.
+    pub fn is_unfinished(&self) -> bool {
+        let last = self.calls.last();
+        last.is_some_and(|(call, failed)| !failed && call.then.is_some())
+    }
+
+    pub fn has_read(&self, path: &str) -> bool {
+        self.read.contains(path)
     }
 
     pub fn is_hopeless(&self) -> bool {
@@ -75,13 +97,16 @@ impl Trail {
     }
 }
 
-fn points_to_a_file(made: &Exchange) -> bool {
-    let sign = match made.call.name.as_str() {
-        "read" => SUGGESTS,
-        "write" => EXISTS,
-        _ => return false,
-    };
-    made.is_error && made.result.contains(sign)
+fn lead<'a>(made: &'a Exchange) -> Option<&'a str> {
+    match made.call.name.as_str() {
+        "read" if made.is_error => made.result.split_once(SUGGESTS)?.1.split('`').nth(1),
+        "write" if made.is_error && made.result.contains(EXISTS) => Some(path(made.call)),
+        _ => None,
+    }
+}
+
+pub fn path(call: &Call) -> &str {
+    call.arguments["path"].as_str().unwrap_or("")
 }
 
 fn only_looks(call: &Call) -> bool {

@@ -2,8 +2,13 @@
 
 use serde_json::{Map, Value};
 
+use super::trail::ANSWER;
 use super::when;
 use crate::base::message::{Call, ToolSpec};
+
+/// The field in which an action names the one that follows. With the user's words still near, a
+/// small model knows that a second step is due. After a result it no longer does.
+pub const THEN: &str = "then";
 
 pub struct Verb {
     pub name: &'static str,
@@ -19,7 +24,7 @@ pub struct Verb {
 }
 
 /// A stored call is retold with the first verb that fits it.
-const VERBS: [Verb; 19] = [
+const VERBS: [Verb; 20] = [
     Verb {
         name: "list",
         aliases: &["ls"],
@@ -117,6 +122,14 @@ const VERBS: [Verb; 19] = [
         fixed: "{}",
     },
     Verb {
+        name: "mkdir",
+        aliases: &["folder"],
+        about: "make a folder",
+        tool: "exec",
+        fields: &[("path", "path")],
+        fixed: "{}",
+    },
+    Verb {
         name: "elevated",
         aliases: &[],
         about: "ask the owner to run a blocked command",
@@ -143,7 +156,7 @@ const VERBS: [Verb; 19] = [
     Verb {
         // Under the name `remind`, it is taken for `remember`.
         name: "alarm",
-        aliases: &["remind", "schedule"],
+        aliases: &["remind", "schedule", "timer"],
         about: "remind the user at a time that they name",
         tool: "cron",
         fields: &[(when::FIELD, when::FIELD), ("text", "message")],
@@ -184,6 +197,11 @@ pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
     VERBS.iter().filter(is_open).collect()
 }
 
+pub fn named(name: &str) -> Option<&'static Verb> {
+    let mut verbs = VERBS.iter();
+    verbs.find(|verb| verb.name == name || verb.aliases.contains(&name))
+}
+
 /// Whether the tool has no verb, and so is an action under its own name, with `arguments`.
 pub fn lacks_verb(tool: &ToolSpec) -> bool {
     VERBS.iter().all(|verb| verb.tool != tool.name)
@@ -196,10 +214,7 @@ pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) 
     {
         return (action.to_owned(), arguments);
     }
-    let Some(verb) = VERBS
-        .iter()
-        .find(|verb| verb.name == action || verb.aliases.contains(&action))
-    else {
+    let Some(verb) = named(action) else {
         return (action.to_owned(), fields.into());
     };
     for (field, argument) in verb.fields {
@@ -210,29 +225,29 @@ pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) 
     if verb.tool == "cron" {
         when::to_schedule(&mut fields);
     }
-    match verb.name {
-        "rename" => to_command("mv", &mut fields),
-        "copy" => to_command("cp", &mut fields),
-        _ => {}
+    if verb.tool == "exec" {
+        to_command(verb.name, &mut fields);
     }
     fields.extend(verb.fixed());
     (verb.tool.to_owned(), fields.into())
 }
 
 /// Puts a command in the place of `path` and `to`. It fails rather than replace a file.
-fn to_command(program: &str, fields: &mut Map<String, Value>) {
+fn to_command(verb: &str, fields: &mut Map<String, Value>) {
     let quoted = |name: &str| {
         Some(format!(
             "'{}'",
             fields.get(name)?.as_str()?.replace('\'', r"'\''")
         ))
     };
-    let (Some(from), Some(to)) = (quoted("path"), quoted("to")) else {
-        return;
-    };
     // `-i` finds no answer, and so spares a file of that name in a folder too. Not every system
     // counts that as a failure, but each says so.
-    let command = format!("test ! -f {to} && {program} -iv -- {from} {to}");
+    let command = match (verb, quoted("path"), quoted("to")) {
+        ("rename", Some(from), Some(to)) => format!("test ! -f {to} && mv -iv -- {from} {to}"),
+        ("copy", Some(from), Some(to)) => format!("test ! -f {to} && cp -iv -- {from} {to}"),
+        ("mkdir", Some(path), None) => format!("mkdir -pv -- {path}"),
+        _ => return,
+    };
     fields.retain(|name, _| name != "path" && name != "to");
     fields.insert("command".into(), command.into());
 }
@@ -244,13 +259,14 @@ pub fn to_action(call: &Call) -> (&str, String) {
         when::to_words(&mut arguments);
     }
     let fitting = |verb: &&Verb| verb.tool == call.name && verb.fits(&arguments);
+    let next = Value::from(call.then.as_deref().unwrap_or(ANSWER));
     let Some(verb) = VERBS.iter().find(fitting) else {
-        let fields = [("arguments", &call.arguments)];
+        let fields = [("arguments", &call.arguments), (THEN, &next)];
         return (&call.name, written(&call.name, fields));
     };
     let fields = verb.fields.iter();
     let fields = fields.map(|(field, argument)| (*field, &arguments[*argument]));
-    (verb.name, written(verb.name, fields))
+    (verb.name, written(verb.name, fields.chain([(THEN, &next)])))
 }
 
 /// By hand, since the fields must keep their order.
@@ -263,6 +279,9 @@ pub fn written<'a>(action: &str, fields: impl IntoIterator<Item = (&'a str, &'a 
 }
 
 impl Verb {
+    pub fn names(&self) -> Vec<&'static str> {
+        [&[self.name], self.aliases].concat()
+    }
     fn fixed(&self) -> Map<String, Value> {
         serde_json::from_str(self.fixed).expect("a verb's fixed arguments are an object")
     }

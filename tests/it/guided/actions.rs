@@ -41,12 +41,19 @@ pub fn open(seen: &Seen) -> Vec<&str> {
     names.filter_map(Value::as_str).collect()
 }
 
+/// The file that the request leaves the model no choice but to read.
+fn only_read(seen: &Seen) -> &Value {
+    assert_eq!(open(seen), ["read"]);
+    &choices(seen)[0]["properties"]["path"]["enum"][0]
+}
+
 #[test]
 fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
     let home = guided();
     home.write("workspace/a.txt", "one two");
     let edit = [("path", "a.txt"), ("old", "two"), ("new", "three")];
     home.model
+        .reply(act("read", &[("path", "a.txt"), ("then", "edit")]))
         .reply(act("replace", &edit))
         .reply(act("answer", &[("text", "It says \"three\".")]));
     let server = home.serve();
@@ -58,17 +65,18 @@ fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
         assert!(pair[1].messages().starts_with(pair[0].messages()));
         assert!(pair[1].tool_names().is_empty());
     }
-    let retold = json!(r#"{"action":"replace","path":"a.txt","old":"two","new":"three"}"#);
-    has(&requests[2].raw, &retold.to_string());
+    let retold =
+        json!(r#"{"action":"replace","path":"a.txt","old":"two","new":"three","then":"answer"}"#);
+    has(&requests[3].raw, &retold.to_string());
     let speech: Vec<_> = requests.iter().map(|seen| open(seen)[0]).collect();
-    assert_eq!(speech, ["chat", "answer", "chat"]);
+    assert_eq!(speech, ["chat", "list", "answer", "chat"]);
 
     drop(server);
     set_provider(&home, json!({"toolStyle": "native"}), json!({}));
     home.serve().say("Again").reply();
     let native = home.model.last();
     assert_eq!(
-        native.messages()[2]["tool_calls"][0]["function"]["name"],
+        native.messages()[4]["tool_calls"][0]["function"]["name"],
         "edit"
     );
     lacks(&native.raw, "response_format");
@@ -156,13 +164,15 @@ fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
     assert_eq!(home.read("workspace/list.txt"), "milk");
     let refused = &home.model.requests()[1];
     has(refused.newest(), "exists already");
-    assert_eq!(open(refused), ["list", "read"]);
+    assert_eq!(only_read(refused), "list.txt");
     let seen = home.model.last();
     has(
         &choices(&seen)[0]["properties"]["text"]["pattern"],
         "^I could not ",
     );
-    assert!(!open(&seen).contains(&"overwrite") && !open(&seen).contains(&"fetch"));
+    for closed in ["create", "overwrite", "fetch"] {
+        assert!(!open(&seen).contains(&closed), "{closed}");
+    }
 }
 
 #[test]
@@ -192,7 +202,52 @@ fn a_suggested_file_is_read_before_any_reply() {
     home.model.reply(act("read", &[("path", "plan.txt")]));
     home.serve().say("Show the plan").reply();
     has(home.model.last().newest(), "Did you mean `notes/plan.md`?");
-    assert_eq!(open(&home.model.last()), ["list", "read"]);
+    assert_eq!(only_read(&home.model.last()), "notes/plan.md");
+}
+
+#[test]
+fn a_step_that_was_announced_comes_before_any_reply() {
+    let home = guided();
+    let first = [("path", "a.txt"), ("text", "x"), ("then", "add")];
+    let second = [("path", "a.txt"), ("text", "y"), ("then", "answer")];
+    home.model
+        .reply(act("create", &first))
+        .reply(act("append", &second));
+    home.serve().say("Go").reply();
+    let requests = home.model.requests();
+    assert!(!open(&requests[1]).contains(&"answer"));
+    assert!(open(&requests[2]).contains(&"answer"));
+
+    home.serve().say("After a restart").reply();
+    assert!(
+        home.model
+            .last()
+            .messages()
+            .starts_with(requests[2].messages())
+    );
+}
+
+#[test]
+fn an_edit_of_an_unseen_file_becomes_a_read() {
+    let home = guided();
+    home.write("workspace/a.ini", "port = 80");
+    let guess = [("path", "a.ini"), ("old", "port"), ("new", "90")];
+    home.model.reply(act("replace", &guess));
+    home.serve().say("Set the port").reply();
+    assert_eq!(home.read("workspace/a.ini"), "port = 80");
+    let seen = home.model.last();
+    has(seen.newest(), "port = 80");
+    assert!(open(&seen).contains(&"replace") && !open(&seen).contains(&"answer"));
+}
+
+#[test]
+fn only_the_owners_skills_are_listed() {
+    let home = guided();
+    let skill = "---\nname: tides\ndescription: Tide times\n---\nLook at the sea.";
+    home.write("workspace/skills/tides/SKILL.md", skill);
+    home.serve().say("Hi").reply();
+    has(&home.model.last().raw, "Tide times");
+    lacks(&home.model.last().raw, "bundled/");
 }
 
 #[test]
@@ -229,10 +284,13 @@ fn renaming_replaces_no_file_and_a_verb_has_other_names() {
     home.model
         .reply(act("rename", &[("path", "it's.txt"), ("to", "taken.txt")]))
         .reply(act("move", &[("path", "it's.txt"), ("to", "new.txt")]))
-        .reply(act("delete", &[("path", "new.txt"), ("text", " two")]));
+        .reply(act("open", &[("path", "new.txt")]))
+        .reply(act("delete", &[("path", "new.txt"), ("text", " two")]))
+        .reply(act("folder", &[("path", "-a b/c")]));
     home.serve().say("Go").reply();
     assert_eq!(home.read("workspace/taken.txt"), "kept");
     assert_eq!(home.read("workspace/new.txt"), "one");
+    assert!(home.path.join("workspace/-a b/c").is_dir());
 }
 
 #[test]
