@@ -376,7 +376,7 @@ pub const SEARCH_TERMS: usize = 32;
 /// `auto` guides a local model with fewer parameters than this.
 pub const SMALL_MODEL_PARAMETERS: u64 = 3_000_000_000;
 /// The share of the window that worked examples may take. Then some are left out.
-pub const GUIDED_EXAMPLE_EIGHTHS: usize = 3;
+pub const GUIDED_EXAMPLE_EIGHTHS: usize = 4;
 /// The share of the window kept for a reply is one in this many, unless the config sets a limit.
 pub const GUIDED_REPLY_SHARE: usize = 8;
 /// Failed actions for one message. Then the model can only say what failed.

@@ -22,10 +22,11 @@ const FILES: [&str; 6] = [
     "TOOLS.md",
     "MEMORY.md",
 ];
+pub const STARTER_USER: &str = include_str!("starters/USER.md");
 const STARTERS: [(&str, &str); 3] = [
     ("AGENTS.md", include_str!("starters/AGENTS.md")),
     ("SOUL.md", include_str!("starters/SOUL.md")),
-    ("USER.md", include_str!("starters/USER.md")),
+    ("USER.md", STARTER_USER),
 ];
 
 pub struct Workspace {

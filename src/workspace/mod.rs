@@ -7,4 +7,4 @@ pub mod prompt;
 pub mod skills;
 mod watch;
 
-pub use files::{Workspace, Workspaces, find_file, read_file, stray_entries};
+pub use files::{STARTER_USER, Workspace, Workspaces, find_file, read_file, stray_entries};

@@ -1,13 +1,15 @@
 //! The fixed start of a guided request: the list of actions, and the worked examples.
 
-use super::retell;
-use super::trail::{CHAT, SPEECH};
+use std::path::{Component, Path, PathBuf};
+
+use super::trail::SPEECH;
 use super::verbs::{self, Verb};
+use super::{retell, schema};
 use crate::base::message::{ToolSpec, Turn};
 use crate::base::text;
-use crate::limits::GUIDED_EXAMPLE_EIGHTHS;
-use crate::workspace::Workspace;
+use crate::limits::{GUIDED_EXAMPLE_EIGHTHS, GUIDED_PATHS};
 use crate::workspace::prompt::{self, SystemPrompt};
+use crate::workspace::{STARTER_USER, Workspace};
 
 /// An empty line parts the examples. In each, a line is a message, and the user begins.
 /// One that is headed `without VERB` is shown only where that verb is not on offer.
@@ -23,6 +25,9 @@ answer(text): tell the user what the results show";
 
 const EXAMPLES_END: &str = "Those were made-up examples. The real conversation starts now.";
 
+/// The model leans to the form and the action that it saw last, so this has the one and not the other.
+const READY: &str = r#"{"action":"ready"}"#;
+
 /// These follow the examples. A change in them then costs the server only a few tokens, and what
 /// is true of the user stands nearer to the question than what the examples made up.
 const ABOUT_THE_USER: [&str; 2] = ["USER.md", "MEMORY.md"];
@@ -37,6 +42,7 @@ pub struct Guide {
     pub(super) others: Vec<String>,
     /// The messages between the system prompt and the conversation. The user's come first.
     pub opening: Vec<String>,
+    workspace: PathBuf,
 }
 
 impl Guide {
@@ -46,6 +52,7 @@ impl Guide {
             verbs: verbs::offered(tools),
             others: Vec::new(),
             opening: Vec::new(),
+            workspace: workspace.fence.workspace.clone(),
         };
         let mut base = BASE.to_owned();
         for verb in &guide.verbs {
@@ -70,13 +77,16 @@ impl Guide {
             if name == "base" {
                 prompt.parts.push((name, std::mem::take(&mut base)));
             } else if ABOUT_THE_USER.contains(&name) {
-                ending += &format!("\n\n{text}");
+                // Its starter text asks for notes, and then any message is taken for one.
+                if !text.trim_end().ends_with(STARTER_USER.trim_end()) {
+                    ending += &format!("\n\n{text}");
+                }
             } else {
                 prompt.parts.push((name, text));
             }
         }
         guide.opening.push(ending);
-        guide.opening.push(retell::speech(CHAT, "Ready."));
+        guide.opening.push(READY.into());
         (guide, prompt)
     }
 
@@ -110,6 +120,19 @@ impl Guide {
 
     pub(super) fn has_verb(&self, name: &str) -> bool {
         self.verbs.iter().any(|verb| verb.name == name)
+    }
+
+    /// Whether a word of `message`, such as `todo.md`, is the name of a file in the workspace.
+    pub(super) fn names_a_file(&self, message: &str) -> bool {
+        let is_inside = |path: &&Path| {
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
+        let paths = schema::words(message).map(Path::new).filter(is_inside);
+        let mut names = paths
+            .filter(|path| path.extension().is_some())
+            .take(GUIDED_PATHS);
+        names.any(|name| self.workspace.join(name).is_file())
     }
 
     fn offers(&self, reply: &str) -> bool {

@@ -3,6 +3,7 @@
 //! becomes an ordinary call before it is stored, and stored calls are retold as actions.
 
 mod guide;
+mod menu;
 mod reader;
 mod retell;
 mod schema;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::trail::Trail;
 use super::verbs;
-use crate::base::message::{ItemMarks, ReplyPart, Turn};
+use crate::base::message::{Exchange, ItemMarks, ReplyPart, Turn};
 
 /// Each turn depends only on those before it, so a request starts with the one before it.
 pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
@@ -27,7 +27,7 @@ pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
                 for made in calls {
                     retold.push(reply(verbs::to_action(made.call).1));
                     retold.push(Turn::User {
-                        text: format!("Result:\n{}", made.result.trim_end()).into(),
+                        text: result(made).into(),
                         images: made.images.clone(),
                     });
                 }
@@ -36,6 +36,17 @@ pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
         trail.see(turn);
     }
     retold
+}
+
+/// A small model cannot count, so it is told the lines of a file or a folder. What ends in a note
+/// may be only a part.
+fn result(made: &Exchange) -> String {
+    let text = made.result.trim_end();
+    let lines = made.result.lines().count();
+    if made.call.name == "read" && !made.is_error && lines > 1 && !text.ends_with(']') {
+        return format!("Result, {lines} lines:\n{text}");
+    }
+    format!("Result:\n{text}")
 }
 
 /// A small model takes the time after a message for part of the request, and sets reminders by it.

@@ -90,12 +90,17 @@ fn matching(pattern: &str) -> Value {
     json!({"type": "string", "pattern": pattern})
 }
 
+/// Without the punctuation around them.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
+    let words = text.split(parts_words);
+    words.map(|word| word.trim_end_matches(['.', ':', '?', '!']))
+}
+
 /// The last few paths in `texts` that are not relative.
 pub fn absolute_paths<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
     let mut paths = Vec::new();
-    for word in texts.flat_map(|text| text.split(parts_words)) {
-        let path = word.trim_end_matches(['.', ':', '?', '!']);
+    for path in texts.flat_map(words) {
         let is_absolute = path.starts_with('/') || path.starts_with("~/");
         if is_absolute && (2..=256).contains(&path.len()) && !paths.contains(&path) {
             paths.push(path);

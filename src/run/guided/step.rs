@@ -1,15 +1,15 @@
-//! One round in the guided style: which actions are open, the request, and the call that the reply makes.
+//! One round in the guided style: the request, and the call that the reply makes.
 
 use std::path::Path;
 
 use serde_json::json;
 
 use super::guide::{Guide, SPEECH_TOKENS};
+use super::menu::Menu;
 use super::reader::ActionReader;
-use super::schema::{Choices, absolute_paths};
 use super::trail::{self, Trail};
 use super::verbs;
-use crate::base::message::{Call, Message, Turn};
+use crate::base::message::{Call, Message};
 use crate::config::{Model, Quirks};
 use crate::model::failure::{Class, Failure};
 use crate::model::wire::{self, Piece, Prompt, Reply, RequestBody};
@@ -52,7 +52,13 @@ impl Guidance {
         self.quirks = quirks;
         self.can_read = guide.has_verb("read");
         self.has_file_verbs = guide.has_verb("replace") && guide.has_verb("create");
-        let format = self.choices(guide, prompt).response_format();
+        let menu = Menu {
+            guide,
+            prompt,
+            trail: &self.trail,
+            barred: &self.barred,
+        };
+        let format = menu.choices().response_format();
         let guided = Prompt {
             tools: &[],
             turns: &guide.turns(prompt.turns),
@@ -70,80 +76,16 @@ impl Guidance {
         wire::encode_with_format(&capped, quirks, &guided, images, &format)
     }
 
-    fn choices(&self, guide: &Guide, prompt: &Prompt) -> Choices {
-        let mut choices = Choices::new(&guide.verbs);
-        let must_speak = prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
-        let is_steered = !must_speak && self.barred.is_empty();
-        // Left to itself, it guesses what the file holds, or only names it. Reading can do no harm.
-        if let Some(path) = self.trail.lead().filter(|_| is_steered && self.can_read) {
-            choices.read(path);
-            return choices;
-        }
-        // It would report the second step without taking it.
-        if !(is_steered && self.trail.is_unfinished()) {
-            choices.speech(self.trail.speech(), self.trail.failure().is_some());
-        }
-        if must_speak {
-            return choices;
-        }
-        let mut texts = vec![prompt.system];
-        for turn in prompt.turns {
-            match turn {
-                Turn::User { text, .. } => texts.push(text),
-                Turn::Assistant { calls, .. } => {
-                    texts.extend(calls.iter().map(|made| &*made.result));
-                }
-            }
-        }
-        let absolute = absolute_paths(texts.into_iter());
-        for verb in &guide.verbs {
-            if self.is_open(verb.name, verb.tool) {
-                choices.verb(verb, &absolute);
-            }
-        }
-        for name in &guide.others {
-            if self.is_open(name, name) {
-                choices.tool(name);
-            }
-        }
-        choices
-    }
-
-    fn is_open(&self, action: &str, tool: &str) -> bool {
-        // A model that is at a loss takes any action, so only those stay that could mend the failure.
-        let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
-        if self
-            .trail
-            .failure()
-            .is_some_and(|failed| failed.name != tool && (!may_mend || action == "remember"))
-        {
-            return false;
-        }
-        let is_taken = |failed: &Call| {
-            failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed))
-        };
-        if action == "create" && self.trail.failure().is_some_and(is_taken) {
-            return false;
-        }
-        // Discarding a file must follow from the user's words, and not be a way round a refusal.
-        if action == "overwrite"
-            && (self.trail.has_failed("write") || self.trail.has_failed("edit"))
-        {
-            return false;
-        }
-        !self.barred.iter().any(|barred| barred == action)
-    }
-
-    /// An edit of a file that it has not seen is a guess, and becomes a read with the edit to follow.
+    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
     fn looking_first(&self, call: Call) -> Call {
         let path = trail::path(&call);
-        if call.name != "edit" || call.broken || !self.can_read || self.trail.has_read(path) {
+        if verbs::to_action(&call).0 != "replace" || !self.can_read || self.trail.has_read(path) {
             return call;
         }
         Call {
             name: "read".into(),
             arguments: json!({"path": path}),
-            then: verbs::named(verbs::to_action(&call).0).map(|verb| verb.name.into()),
+            then: Some("replace".into()),
             id: call.id,
             ..Call::default()
         }

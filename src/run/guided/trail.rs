@@ -48,6 +48,10 @@ impl Trail {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     pub fn speech(&self) -> &'static str {
         if self.calls.is_empty() { CHAT } else { ANSWER }
     }
@@ -64,10 +68,10 @@ impl Trail {
         self.lead.as_deref()
     }
 
-    /// Whether the last call worked, and named another action to follow.
-    pub fn is_unfinished(&self) -> bool {
-        let last = self.calls.last();
-        last.is_some_and(|(call, failed)| !failed && call.then.is_some())
+    /// The action that the last call named to follow it, if that call worked.
+    pub fn plan(&self) -> Option<&str> {
+        let (call, _) = self.calls.last().filter(|(_, failed)| !failed)?;
+        call.then.as_deref()
     }
 
     pub fn has_read(&self, path: &str) -> bool {

@@ -282,6 +282,16 @@ impl Verb {
     pub fn names(&self) -> Vec<&'static str> {
         [&[self.name], self.aliases].concat()
     }
+    /// Whether `next` carries out a step that was announced as this one. Before it has seen a
+    /// result, a model knows the kind of step better than the very action.
+    pub fn leads_to(&self, next: &Verb) -> bool {
+        match self.name {
+            "create" | "append" => matches!(next.name, "create" | "append"),
+            "replace" | "remove" => matches!(next.name, "replace" | "remove" | "append"),
+            _ => self.name == next.name || self.tool == next.tool && self.tool != "write",
+        }
+    }
+
     fn fixed(&self) -> Map<String, Value> {
         serde_json::from_str(self.fixed).expect("a verb's fixed arguments are an object")
     }

@@ -69,7 +69,7 @@ fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
         json!(r#"{"action":"replace","path":"a.txt","old":"two","new":"three","then":"answer"}"#);
     has(&requests[3].raw, &retold.to_string());
     let speech: Vec<_> = requests.iter().map(|seen| open(seen)[0]).collect();
-    assert_eq!(speech, ["chat", "list", "answer", "chat"]);
+    assert_eq!(speech, ["chat", "append", "answer", "chat"]);
 
     drop(server);
     set_provider(&home, json!({"toolStyle": "native"}), json!({}));
@@ -238,6 +238,42 @@ fn an_edit_of_an_unseen_file_becomes_a_read() {
     let seen = home.model.last();
     has(seen.newest(), "port = 80");
     assert!(open(&seen).contains(&"replace") && !open(&seen).contains(&"answer"));
+}
+
+#[test]
+fn a_message_that_names_a_file_needs_an_action() {
+    let home = guided();
+    home.write("workspace/notes/a.txt", "one\ntwo\n");
+    let server = home.serve();
+    for message in ["What is node.js?", "See ../config.json", "My notes"] {
+        server.say(message).reply();
+        assert!(open(&home.model.last()).contains(&"chat"), "{message}");
+    }
+    home.model.reply(act("read", &[("path", "notes/a.txt")]));
+    server.say("What is in `notes/a.txt`?").reply();
+    let requests = home.model.requests();
+    assert!(!open(&requests[3]).contains(&"chat") && open(&requests[3]).contains(&"append"));
+    assert_eq!(requests[4].newest(), "Result, 2 lines:\none\ntwo");
+    assert!(open(&requests[4]).contains(&"answer"));
+}
+
+#[test]
+fn what_is_known_of_the_user_follows_the_examples() {
+    let home = guided();
+    let ending = || {
+        home.serve().say("Hi").reply();
+        let seen = home.model.last();
+        let texts = seen
+            .messages()
+            .iter()
+            .filter_map(|message| message["content"].as_str());
+        texts
+            .filter(|text| text.contains("made-up examples"))
+            .collect::<String>()
+    };
+    assert!(ending().ends_with("starts now."));
+    home.write("workspace/USER.md", "Her name is Ada.");
+    has(&ending(), "Her name is Ada.");
 }
 
 #[test]

@@ -1,0 +1,117 @@
+//! Which actions are open to the next reply.
+
+use super::guide::Guide;
+use super::schema::{Choices, absolute_paths};
+use super::trail::{self, Trail};
+use super::verbs::{self, Verb};
+use crate::base::message::Turn;
+use crate::model::wire::Prompt;
+
+pub struct Menu<'a> {
+    pub guide: &'a Guide,
+    pub prompt: &'a Prompt<'a>,
+    pub trail: &'a Trail,
+    /// The actions that the model has misused in this round.
+    pub barred: &'a [String],
+}
+
+impl Menu<'_> {
+    pub fn choices(&self) -> Choices {
+        let mut choices = Choices::new(&self.guide.verbs);
+        let must_speak =
+            self.prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
+        if !must_speak && self.barred.is_empty() && self.compels(&mut choices) {
+            return choices;
+        }
+        // It would make up what the file holds, or claim to have changed it.
+        let must_act = !must_speak && self.barred.is_empty() && self.is_about_a_file();
+        if !must_act {
+            choices.speech(self.trail.speech(), self.trail.failure().is_some());
+        }
+        if must_speak {
+            return choices;
+        }
+        let absolute = self.absolute_paths();
+        for verb in self.open_verbs() {
+            if !(must_act && verb.name == "recall") {
+                choices.verb(verb, &absolute);
+            }
+        }
+        for name in &self.guide.others {
+            if self.is_open(name, name) {
+                choices.tool(name);
+            }
+        }
+        choices
+    }
+
+    /// Whether the last result settles the next step, which then is all that `choices` gets.
+    fn compels(&self, choices: &mut Choices) -> bool {
+        // Left to itself, it guesses what the file holds, or only names it. Reading can do no harm.
+        if let Some(path) = self.trail.lead().filter(|_| self.guide.has_verb("read")) {
+            choices.read(path);
+            return true;
+        }
+        // It would report the second step without taking it, or take any other.
+        let Some(plan) = self.trail.plan().and_then(verbs::named) else {
+            return false;
+        };
+        let planned: Vec<_> = self
+            .open_verbs()
+            .filter(|verb| plan.leads_to(verb))
+            .collect();
+        let absolute = self.absolute_paths();
+        for verb in &planned {
+            choices.verb(verb, &absolute);
+        }
+        !planned.is_empty()
+    }
+
+    fn is_about_a_file(&self) -> bool {
+        let Some(Turn::User { text, .. }) = self.prompt.turns.last() else {
+            return false;
+        };
+        self.trail.is_empty() && self.guide.has_verb("read") && self.guide.names_a_file(text)
+    }
+
+    fn absolute_paths(&self) -> Vec<&str> {
+        let mut texts = vec![self.prompt.system];
+        for turn in self.prompt.turns {
+            match turn {
+                Turn::User { text, .. } => texts.push(text),
+                Turn::Assistant { calls, .. } => {
+                    texts.extend(calls.iter().map(|made| &*made.result));
+                }
+            }
+        }
+        absolute_paths(texts.into_iter())
+    }
+
+    fn open_verbs(&self) -> impl Iterator<Item = &Verb> {
+        let verbs = self.guide.verbs.iter().copied();
+        verbs.filter(|verb| self.is_open(verb.name, verb.tool))
+    }
+
+    fn is_open(&self, action: &str, tool: &str) -> bool {
+        if let Some(failed) = self.trail.failure() {
+            // A model that is at a loss takes any action, so only those stay that could mend the failure.
+            let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
+            if failed.name != tool && (!may_mend || action == "remember") {
+                return false;
+            }
+            // It would put the text in a file of another name.
+            let is_taken =
+                failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed));
+            if action == "create" && is_taken {
+                return false;
+            }
+        }
+        // Discarding a file must follow from the user's words, and not be a way round a refusal.
+        if action == "overwrite"
+            && (self.trail.has_failed("write") || self.trail.has_failed("edit"))
+        {
+            return false;
+        }
+        !self.barred.iter().any(|barred| barred == action)
+    }
+}
