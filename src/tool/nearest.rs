@@ -22,11 +22,17 @@ pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
     let (wanted, paths) = (stem(path), readable_paths(context));
     let stems: Vec<String> = paths.iter().map(|path| stem(path)).collect();
     let shares_start = |stem: &&str| {
-        stem.len().min(wanted.len()) >= 4 && (stem.starts_with(&wanted) || wanted.starts_with(stem))
+        let pairs = stem.bytes().zip(wanted.bytes());
+        let shared = pairs.take_while(|(a, b)| a == b).count();
+        shared >= 4 && (shared == wanted.len() || 3 * shared >= 2 * stem.len())
     };
     let names = || stems.iter().map(String::as_str);
-    let near = text::nearest(&wanted, names()).or_else(|| names().find(shares_start))?;
-    let near = &paths[names().position(|stem| stem == near)?];
+    let near = text::nearest(&wanted, names()).or_else(|| names().find(shares_start));
+    let near = match near {
+        Some(near) => &paths[names().position(|stem| stem == near)?],
+        None if path.ends_with("workspace") => Path::new("."),
+        None => return None,
+    };
     let hint = format!(
         "{SUGGESTS} `{}`?",
         text::preview(&near.to_string_lossy(), 200)

@@ -68,10 +68,9 @@ impl Menu<'_> {
     }
 
     fn is_about_a_file(&self) -> bool {
-        let Some(Turn::User { text, .. }) = self.prompt.turns.last() else {
-            return false;
-        };
-        self.trail.is_empty() && self.guide.has_verb("read") && self.guide.names_a_file(text)
+        self.trail.is_empty()
+            && self.guide.has_verb("read")
+            && self.guide.names_a_file(self.trail.message())
     }
 
     fn absolute_paths(&self) -> Vec<&str> {

@@ -79,7 +79,15 @@ impl Guidance {
     /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
     fn looking_first(&self, call: Call) -> Call {
         let path = trail::path(&call);
-        if verbs::to_action(&call).0 != "replace" || !self.can_read || self.trail.has_read(path) {
+        // In prose the user's own two words will do. Among settings, one may be the setting's name.
+        let is_given = |field: &str| {
+            let words = call.arguments[field].as_str();
+            words.is_some_and(|words| self.trail.message().contains(words))
+        };
+        let is_prose = path.ends_with(".txt") || path.ends_with(".md");
+        let is_known =
+            self.trail.has_read(path) || (is_prose && is_given("oldText") && is_given("newText"));
+        if verbs::to_action(&call).0 != "replace" || !self.can_read || is_known {
             return call;
         }
         Call {

@@ -17,8 +17,10 @@ pub struct Trail {
     /// Each call, and whether it failed.
     calls: Vec<(Call, bool)>,
     lead: Option<String>,
-    /// The files whose text the conversation shows. These outlast the message.
+    message: String,
+    /// The files that the whole conversation has read, and the facts that it has kept.
     read: HashSet<String>,
+    facts: HashSet<String>,
 }
 
 impl Trail {
@@ -38,13 +40,14 @@ impl Trail {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
                 self.lead = calls.last().and_then(lead).map(str::to_owned);
-                let reads = calls
-                    .iter()
-                    .filter(|made| made.call.name == "read" && !made.is_error);
-                self.read
-                    .extend(reads.map(|made| path(made.call).to_owned()));
+                for made in calls.iter().filter(|made| !made.is_error) {
+                    if made.call.name == "read" {
+                        self.read.insert(path(made.call).to_owned());
+                    }
+                    self.facts.extend(fact(made.call).map(str::to_owned));
+                }
             }
-            Turn::User { .. } => {}
+            Turn::User { text, .. } => self.message = text.to_string(),
         }
     }
 
@@ -74,6 +77,11 @@ impl Trail {
         call.then.as_deref()
     }
 
+    /// What the user last wrote.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn has_read(&self, path: &str) -> bool {
         self.read.contains(path)
     }
@@ -89,6 +97,9 @@ impl Trail {
 
     /// Whether this call was made already, with no change since that could give it another result.
     pub fn repeats(&self, next: &Call) -> bool {
+        if fact(next).is_some_and(|fact| self.facts.contains(fact)) {
+            return true;
+        }
         for (call, failed) in self.calls.iter().rev() {
             if call.name == next.name && call.arguments == next.arguments {
                 return true;
@@ -111,6 +122,11 @@ fn lead<'a>(made: &'a Exchange) -> Option<&'a str> {
 
 pub fn path(call: &Call) -> &str {
     call.arguments["path"].as_str().unwrap_or("")
+}
+
+fn fact(call: &Call) -> Option<&str> {
+    let is_kept = path(call) == "MEMORY.md" && only_adds(call);
+    call.arguments["content"].as_str().filter(|_| is_kept)
 }
 
 fn only_looks(call: &Call) -> bool {

@@ -199,10 +199,22 @@ fn a_line_goes_to_the_file_that_was_meant_and_only_once() {
 fn a_suggested_file_is_read_before_any_reply() {
     let home = guided();
     home.write("workspace/notes/plan.md", "Go");
-    home.model.reply(act("read", &[("path", "plan.txt")]));
-    home.serve().say("Show the plan").reply();
-    has(home.model.last().newest(), "Did you mean `notes/plan.md`?");
-    assert_eq!(only_read(&home.model.last()), "notes/plan.md");
+    home.write("workspace/groceries.md", "Oats");
+    let server = home.serve();
+    let cases = [
+        ("plan.txt", "notes/plan.md"),
+        ("grocery-list", "groceries.md"),
+        ("workspace", "."),
+    ];
+    for (named, meant) in cases {
+        home.model.reply(act("read", &[("path", named)]));
+        server.say("Show it").reply();
+        has(
+            home.model.last().newest(),
+            &format!("Did you mean `{meant}`?"),
+        );
+        assert_eq!(only_read(&home.model.last()), meant);
+    }
 }
 
 #[test]
@@ -274,6 +286,27 @@ fn what_is_known_of_the_user_follows_the_examples() {
     assert!(ending().ends_with("starts now."));
     home.write("workspace/USER.md", "Her name is Ada.");
     has(&ending(), "Her name is Ada.");
+}
+
+#[test]
+fn the_users_own_words_edit_prose_at_once() {
+    let home = guided();
+    home.write("workspace/a.md", "On Monday");
+    let edit = [("path", "a.md"), ("old", "Monday"), ("new", "Friday")];
+    home.model.reply(act("replace", &edit));
+    home.serve().say("Not Monday but Friday").reply();
+    assert_eq!(home.read("workspace/a.md"), "On Friday");
+}
+
+#[test]
+fn a_fact_is_kept_once_in_a_conversation() {
+    let home = guided();
+    let server = home.serve();
+    for message in ["I am Ada", "Who am I?"] {
+        home.model.reply(act("remember", &[("text", "Ada")]));
+        server.say(message).reply();
+    }
+    assert_eq!(home.read("workspace/MEMORY.md"), "Ada\n");
 }
 
 #[test]
