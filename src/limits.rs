@@ -383,6 +383,8 @@ pub const GUIDED_REPLY_SHARE: usize = 8;
 pub const GUIDED_FAILURES: usize = 3;
 /// Absolute paths from the conversation that an action may name. Then the oldest is left out.
 pub const GUIDED_PATHS: usize = 16;
+/// The longest message that is said again after what the model has looked up.
+pub const GUIDED_RESTATED_BYTES: usize = 400;
 /// Text held back as the possible start of an action. Then it is shown.
 pub const GUIDED_HELD_BYTES: usize = 200;
 

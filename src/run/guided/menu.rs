@@ -1,7 +1,7 @@
 //! Which actions are open to the next reply.
 
 use super::guide::Guide;
-use super::schema::{Choices, absolute_paths};
+use super::schema::{Choices, absolute_paths, words};
 use super::trail::{self, Trail};
 use super::verbs::{self, Verb};
 use crate::base::message::Turn;
@@ -33,7 +33,20 @@ impl Menu<'_> {
         }
         let absolute = self.absolute_paths();
         for verb in self.open_verbs() {
-            if !(must_act && verb.name == "recall") {
+            let is_idle = match verb.name {
+                "recall" => must_act,
+                // It would make up an address.
+                "fetch" => {
+                    !self
+                        .texts()
+                        .skip(1)
+                        .flat_map(words)
+                        .any(|word| word.contains('.'))
+                        && !self.prompt.system.contains("://")
+                }
+                _ => false,
+            };
+            if !is_idle {
                 choices.verb(verb, &absolute);
             }
         }
@@ -74,6 +87,11 @@ impl Menu<'_> {
     }
 
     fn absolute_paths(&self) -> Vec<&str> {
+        absolute_paths(self.texts())
+    }
+
+    /// All that the model was told, the system prompt first.
+    fn texts(&self) -> impl Iterator<Item = &str> {
         let mut texts = vec![self.prompt.system];
         for turn in self.prompt.turns {
             match turn {
@@ -83,7 +101,7 @@ impl Menu<'_> {
                 }
             }
         }
-        absolute_paths(texts.into_iter())
+        texts.into_iter()
     }
 
     fn open_verbs(&self) -> impl Iterator<Item = &Verb> {

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::trail::Trail;
+use super::trail::{Trail, only_looks};
 use super::verbs;
 use crate::base::message::{Exchange, ItemMarks, ReplyPart, Turn};
+use crate::limits::GUIDED_RESTATED_BYTES;
 
 /// Each turn depends only on those before it, so a request starts with the one before it.
 pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
@@ -27,7 +28,7 @@ pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
                 for made in calls {
                     retold.push(reply(verbs::to_action(made.call).1));
                     retold.push(Turn::User {
-                        text: result(made).into(),
+                        text: (result(made) + &restated(&trail, made)).into(),
                         images: made.images.clone(),
                     });
                 }
@@ -36,6 +37,16 @@ pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
         trail.see(turn);
     }
     retold
+}
+
+/// With a file's text between it and the request, a small model forgets what was asked.
+/// Once something has been changed, hearing the request again would have it changed twice.
+fn restated(trail: &Trail, made: &Exchange) -> String {
+    let is_due = only_looks(made.call) && !made.is_error && !trail.has_changed();
+    if !is_due || trail.message().len() > GUIDED_RESTATED_BYTES {
+        return String::new();
+    }
+    format!("\n\n{}", without_time(trail.message()))
 }
 
 /// A small model cannot count, so it is told the lines of a file or a folder. What ends in a note

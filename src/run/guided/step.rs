@@ -9,8 +9,10 @@ use super::menu::Menu;
 use super::reader::ActionReader;
 use super::trail::{self, Trail};
 use super::verbs;
-use crate::base::message::{Call, Message};
+use crate::base::message::{Call, Message, text_of};
+use crate::base::text;
 use crate::config::{Model, Quirks};
+use crate::limits::GUIDED_RESTATED_BYTES;
 use crate::model::failure::{Class, Failure};
 use crate::model::wire::{self, Piece, Prompt, Reply, RequestBody};
 use crate::transcript::history::History;
@@ -28,14 +30,26 @@ pub struct Guidance {
 }
 
 impl Guidance {
-    /// What the history grows by when it is retold. A call takes no more than it is counted for.
+    /// The most that the history grows by when it is retold.
     pub fn surplus(history: &History) -> usize {
-        let speaks = |message: &Message| match message {
-            Message::Assistant(reply) => reply.calls().next().is_none(),
-            _ => false,
-        };
-        let messages = history.items.iter().map(|item| &item.message);
-        messages.filter(|message| speaks(message)).count() * SPEECH_TOKENS
+        let (mut surplus, mut restated) = (0, 0);
+        for item in &history.items {
+            match &item.message {
+                Message::User(user) => {
+                    let message = text_of(&user.content);
+                    restated = text::tokens(text::head(&message, GUIDED_RESTATED_BYTES));
+                }
+                Message::Assistant(reply) if reply.calls().next().is_none() => {
+                    surplus += SPEECH_TOKENS;
+                }
+                Message::Assistant(reply) => {
+                    surplus +=
+                        restated * reply.calls().filter(|call| trail::only_looks(call)).count();
+                }
+                _ => {}
+            }
+        }
+        surplus
     }
 
     /// `prompt` is what a model would be sent in the native style.

@@ -17,6 +17,7 @@ pub struct Trail {
     /// Each call, and whether it failed.
     calls: Vec<(Call, bool)>,
     lead: Option<String>,
+    plan: Option<String>,
     message: String,
     /// The files that the whole conversation has read, and the facts that it has kept.
     read: HashSet<String>,
@@ -32,14 +33,13 @@ impl Trail {
 
     pub fn see(&mut self, turn: &Turn) {
         match turn {
-            Turn::Assistant { calls, .. } if calls.is_empty() => {
-                self.calls.clear();
-                self.lead = None;
-            }
+            Turn::Assistant { calls, .. } if calls.is_empty() => self.calls.clear(),
             Turn::Assistant { calls, .. } => {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
                 self.lead = calls.last().and_then(lead).map(str::to_owned);
+                let worked = calls.last().filter(|made| !made.is_error);
+                self.plan = worked.and_then(|made| made.call.then.clone());
                 for made in calls.iter().filter(|made| !made.is_error) {
                     if made.call.name == "read" {
                         self.read.insert(path(made.call).to_owned());
@@ -47,7 +47,11 @@ impl Trail {
                     self.facts.extend(fact(made.call).map(str::to_owned));
                 }
             }
-            Turn::User { text, .. } => self.message = text.to_string(),
+            // New words may call off the step that was due.
+            Turn::User { text, .. } => {
+                self.message = text.to_string();
+                (self.lead, self.plan) = (None, None);
+            }
         }
     }
 
@@ -73,8 +77,7 @@ impl Trail {
 
     /// The action that the last call named to follow it, if that call worked.
     pub fn plan(&self) -> Option<&str> {
-        let (call, _) = self.calls.last().filter(|(_, failed)| !failed)?;
-        call.then.as_deref()
+        self.plan.as_deref()
     }
 
     /// What the user last wrote.
@@ -88,6 +91,11 @@ impl Trail {
 
     pub fn is_hopeless(&self) -> bool {
         self.calls.iter().filter(|(_, failed)| *failed).count() >= GUIDED_FAILURES
+    }
+
+    pub fn has_changed(&self) -> bool {
+        let mut calls = self.calls.iter();
+        calls.any(|(call, failed)| !failed && !only_looks(call))
     }
 
     pub fn has_failed(&self, tool: &str) -> bool {
@@ -129,7 +137,7 @@ fn fact(call: &Call) -> Option<&str> {
     call.arguments["content"].as_str().filter(|_| is_kept)
 }
 
-fn only_looks(call: &Call) -> bool {
+pub fn only_looks(call: &Call) -> bool {
     matches!(call.name.as_str(), "read" | "memory_search") || call.arguments["action"] == "list"
 }
 

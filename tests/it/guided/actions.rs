@@ -265,7 +265,10 @@ fn a_message_that_names_a_file_needs_an_action() {
     server.say("What is in `notes/a.txt`?").reply();
     let requests = home.model.requests();
     assert!(!open(&requests[3]).contains(&"chat") && open(&requests[3]).contains(&"append"));
-    assert_eq!(requests[4].newest(), "Result, 2 lines:\none\ntwo");
+    assert_eq!(
+        requests[4].newest(),
+        "Result, 2 lines:\none\ntwo\n\nWhat is in `notes/a.txt`?"
+    );
     assert!(open(&requests[4]).contains(&"answer"));
 }
 
@@ -307,6 +310,16 @@ fn a_fact_is_kept_once_in_a_conversation() {
         server.say(message).reply();
     }
     assert_eq!(home.read("workspace/MEMORY.md"), "Ada\n");
+}
+
+#[test]
+fn fetching_opens_with_the_first_address() {
+    let home = guided();
+    let server = home.serve();
+    for (message, is_open) in [("What day is it?", false), ("Try example.org.", true)] {
+        server.say(message).reply();
+        assert_eq!(open(&home.model.last()).contains(&"fetch"), is_open);
+    }
 }
 
 #[test]
