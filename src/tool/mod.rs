@@ -27,6 +27,7 @@ mod write;
 
 pub use arguments::subject;
 pub use context::{Context, Programs, Toolbox};
+pub use edit::UNMATCHED;
 pub use exec::owners_command;
 pub use gate::{Ask, Cleared};
 pub use nearest::SUGGESTS;

@@ -13,3 +13,4 @@ fn a_build_without_it_says_how_to_get_it() {
 mod actions;
 #[cfg(feature = "guided")]
 mod choice;
+mod guards;

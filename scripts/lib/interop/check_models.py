@@ -28,7 +28,12 @@ def agent_on(
     url: str, others: Json | None = None, agent: Json | None = None, **real: Any
 ) -> Iterator[Server]:
     """A server whose model is the real one at `url`, with `real` as further keys of its provider."""
-    provider = {"baseUrl": url, "maxOutputTokens": 48, "extraBody": {"temperature": 0}, "toolStyle": "native"} | real
+    provider = {
+        "baseUrl": url,
+        "maxOutputTokens": 48,
+        "extraBody": {"temperature": 0},
+        "toolStyle": "native",
+    } | real
     config = {"providers": {"real": provider, **(others or {})}, "agents": {"main": agent or {"model": REAL}}}
     with Home(config) as home, Server(home) as server:
         yield server
@@ -128,7 +133,12 @@ def guided() -> str:
     """llama-server and Ollama report a small model, and take the guided style's schema."""
     seen = []
     for start in (model_servers.llama_server, model_servers.ollama):
-        with start() as url, agent_on(url, toolStyle="auto", agent={"model": REAL, "denyTools": ["exec", "web_fetch"]}) as server:
+        with (
+            start() as url,
+            agent_on(
+                url, toolStyle="auto", agent={"model": REAL, "denyTools": ["exec", "web_fetch"]}
+            ) as server,
+        ):
             result, events = ask(server, "Good evening!")
             expect('"action"' not in result["reply"], f"{start.__name__}: an action was shown: {result}")
             refusals = [warning for warning in notices(events, "warning") if "schema" in warning]

@@ -116,6 +116,10 @@ impl Menu<'_> {
             if failed.name != tool && (!may_mend || action == "remember") {
                 return false;
             }
+            // Any command that works would pass for the change that failed.
+            if tool == "exec" && action != "elevated" && matches!(&*failed.name, "write" | "edit") {
+                return false;
+            }
             // It would put the text in a file of another name.
             let is_taken =
                 failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed));

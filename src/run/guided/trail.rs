@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::base::message::{Call, Exchange, Turn};
 use crate::limits::GUIDED_FAILURES;
-use crate::tool::{EXISTS, SUGGESTS};
+use crate::tool::{EXISTS, SUGGESTS, UNMATCHED};
 
 /// The two ways to speak to the user. One is open at a time, so that a model which has done
 /// nothing cannot take the way that its examples use to report success.
@@ -124,6 +124,7 @@ fn lead<'a>(made: &'a Exchange) -> Option<&'a str> {
     match made.call.name.as_str() {
         "read" if made.is_error => made.result.split_once(SUGGESTS)?.1.split('`').nth(1),
         "write" if made.is_error && made.result.contains(EXISTS) => Some(path(made.call)),
+        "edit" if made.is_error && made.result.contains(UNMATCHED) => Some(path(made.call)),
         _ => None,
     }
 }

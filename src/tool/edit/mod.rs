@@ -70,6 +70,8 @@ struct Edit {
     replace_all: bool,
 }
 
+pub const UNMATCHED: &str = "was not found";
+
 const HINT: &str =
     "Nothing was changed. Read the file, then retry with text that occurs exactly once.";
 
@@ -163,10 +165,7 @@ fn changes_of(original: &str, edit: &Edit, number: usize) -> Result<Vec<Change>,
             let hint = near.map_or(HINT.into(), |lines| {
                 format!("Nothing was changed. The nearest lines are:\n{lines}")
             });
-            Err(fault(
-                format!("oldText of edit {number} was not found"),
-                hint,
-            ))
+            Err(fault(format!("oldText of edit {number} {UNMATCHED}"), hint))
         }
     }
 }

@@ -1,0 +1,194 @@
+//! What a guided model is kept from, and what it is held to.
+
+use super::actions::{act, choices, guided, open};
+use crate::harness::wire::Seen;
+use crate::harness::*;
+
+/// The file that the request leaves the model no choice but to read.
+fn only_read(seen: &Seen) -> &Value {
+    assert_eq!(open(seen), ["read"]);
+    &choices(seen)[0]["properties"]["path"]["enum"][0]
+}
+
+#[test]
+fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
+    let home = guided();
+    home.write("workspace/list.txt", "milk");
+    home.model
+        .reply(act("create", &[("path", "list.txt"), ("text", "eggs")]))
+        .reply(act("read", &[("path", "list.txt")]));
+    home.serve().say("Add eggs").reply();
+    assert_eq!(home.read("workspace/list.txt"), "milk");
+    let refused = &home.model.requests()[1];
+    has(refused.newest(), "exists already");
+    assert_eq!(only_read(refused), "list.txt");
+    let seen = home.model.last();
+    has(
+        &choices(&seen)[0]["properties"]["text"]["pattern"],
+        "^I could not ",
+    );
+    for closed in ["create", "overwrite", "shell", "fetch"] {
+        assert!(!open(&seen).contains(&closed), "{closed}");
+    }
+}
+
+#[test]
+fn a_line_goes_to_the_file_that_was_meant_and_only_once() {
+    let home = guided();
+    home.write("workspace/lists/shopping.txt", "milk");
+    let right = [("path", "lists/shopping.txt"), ("text", "eggs")];
+    home.model
+        .reply(act(
+            "append",
+            &[("path", "shopping_list.md"), ("text", "eggs")],
+        ))
+        .reply(act("append", &right))
+        .reply(act("append", &right));
+    home.serve().say("Add eggs").reply();
+    let requests = home.model.requests();
+    has(requests[1].newest(), "Did you mean `lists/shopping.txt`?");
+    assert_eq!(home.read("workspace/lists/shopping.txt"), "milk\neggs\n");
+    assert!(!home.path.join("workspace/shopping_list.md").exists());
+    assert!(open(&requests[2]).contains(&"append") && !open(&requests[3]).contains(&"append"));
+}
+
+#[test]
+fn a_suggested_file_is_read_before_any_reply() {
+    let home = guided();
+    home.write("workspace/notes/plan.md", "Go");
+    home.write("workspace/groceries.md", "Oats");
+    let server = home.serve();
+    let cases = [
+        ("plan.txt", "notes/plan.md"),
+        ("grocery-list", "groceries.md"),
+        ("workspace", "."),
+    ];
+    for (named, meant) in cases {
+        home.model.reply(act("read", &[("path", named)]));
+        server.say("Show it").reply();
+        has(
+            home.model.last().newest(),
+            &format!("Did you mean `{meant}`?"),
+        );
+        assert_eq!(only_read(&home.model.last()), meant);
+    }
+}
+
+#[test]
+fn a_step_that_was_announced_comes_before_any_reply() {
+    let home = guided();
+    let first = [("path", "a.txt"), ("text", "x"), ("then", "add")];
+    let second = [("path", "a.txt"), ("text", "y"), ("then", "answer")];
+    home.model
+        .reply(act("create", &first))
+        .reply(act("append", &second));
+    home.serve().say("Go").reply();
+    let requests = home.model.requests();
+    assert!(!open(&requests[1]).contains(&"answer"));
+    assert!(open(&requests[2]).contains(&"answer"));
+
+    home.serve().say("After a restart").reply();
+    assert!(
+        home.model
+            .last()
+            .messages()
+            .starts_with(requests[2].messages())
+    );
+}
+
+#[test]
+fn an_edit_of_an_unseen_file_becomes_a_read() {
+    let home = guided();
+    home.write("workspace/a.ini", "port = 80");
+    let guess = [("path", "a.ini"), ("old", "port"), ("new", "90")];
+    home.model.reply(act("replace", &guess));
+    home.serve().say("Set the port").reply();
+    assert_eq!(home.read("workspace/a.ini"), "port = 80");
+    let seen = home.model.last();
+    has(seen.newest(), "port = 80");
+    assert!(open(&seen).contains(&"replace") && !open(&seen).contains(&"answer"));
+}
+
+#[test]
+fn a_message_that_names_a_file_needs_an_action() {
+    let home = guided();
+    home.write("workspace/notes/a.txt", "one\ntwo\n");
+    let server = home.serve();
+    for message in ["What is node.js?", "See ../config.json", "My notes"] {
+        server.say(message).reply();
+        assert!(open(&home.model.last()).contains(&"chat"), "{message}");
+    }
+    home.model.reply(act("read", &[("path", "notes/a.txt")]));
+    server.say("What is in `notes/a.txt`?").reply();
+    let requests = home.model.requests();
+    assert!(!open(&requests[3]).contains(&"chat") && open(&requests[3]).contains(&"append"));
+    assert_eq!(
+        requests[4].newest(),
+        "Result, 2 lines:\none\ntwo\n\nWhat is in `notes/a.txt`?"
+    );
+    assert!(open(&requests[4]).contains(&"answer"));
+}
+
+#[test]
+fn the_users_own_words_edit_prose_at_once() {
+    let home = guided();
+    home.write("workspace/a.md", "On Monday");
+    let edit = [("path", "a.md"), ("old", "Monday"), ("new", "Friday")];
+    home.model.reply(act("replace", &edit));
+    home.serve().say("Not Monday but Friday").reply();
+    assert_eq!(home.read("workspace/a.md"), "On Friday");
+}
+
+#[test]
+fn a_fact_is_kept_once_in_a_conversation() {
+    let home = guided();
+    let server = home.serve();
+    for message in ["I am Ada", "Who am I?"] {
+        home.model.reply(act("remember", &[("text", "Ada")]));
+        server.say(message).reply();
+    }
+    assert_eq!(home.read("workspace/MEMORY.md"), "Ada\n");
+}
+
+#[test]
+fn fetching_opens_with_the_first_address() {
+    let home = guided();
+    let server = home.serve();
+    for (message, is_open) in [("What day is it?", false), ("Try example.org.", true)] {
+        server.say(message).reply();
+        assert_eq!(open(&home.model.last()).contains(&"fetch"), is_open);
+    }
+}
+
+#[test]
+fn an_edit_that_matched_nothing_is_followed_by_a_read() {
+    let home = guided();
+    home.write("workspace/a.md", "Monday");
+    home.model
+        .reply(act("remove", &[("path", "a.md"), ("text", "Friday")]));
+    home.serve().say("Go").reply();
+    assert_eq!(only_read(&home.model.last()), "a.md");
+}
+
+#[test]
+fn a_command_that_would_edit_blindly_does_not_run() {
+    let home = guided();
+    home.write("workspace/list.txt", "milk");
+    home.model
+        .reply(act("shell", &[("command", "echo eggs > list.txt")]));
+    home.serve().say("Add eggs").reply();
+    assert_eq!(home.read("workspace/list.txt"), "milk");
+    let seen = home.model.last();
+    assert!(open(&seen).contains(&"append") && !open(&seen).contains(&"shell"));
+}
+
+#[test]
+fn after_three_failures_it_can_only_say_so() {
+    let home = guided();
+    for path in ["x1", "x2", "x3"] {
+        home.model.reply(act("read", &[("path", path)]));
+    }
+    home.serve().say("Read /srv/x.txt.").reply();
+    assert_eq!(open(&home.model.last()), ["answer"]);
+    has(&home.model.requests()[0].raw, r#"{"enum":["/srv/x.txt"]}"#);
+}
