@@ -163,7 +163,7 @@ fn what_is_known_of_the_user_follows_the_examples() {
     };
     assert!(ending().ends_with("starts now."));
     home.write("workspace/USER.md", "Her name is Ada.");
-    has(&ending(), "Her name is Ada.");
+    has(ending(), "Her name is Ada.");
 }
 
 #[test]
