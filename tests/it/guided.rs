@@ -13,4 +13,5 @@ fn a_build_without_it_says_how_to_get_it() {
 mod actions;
 #[cfg(feature = "guided")]
 mod choice;
+#[cfg(feature = "guided")]
 mod guards;
