@@ -155,10 +155,10 @@ def failover() -> str:
     with model_servers.llama_server() as url:
         dead = {"dead": {"baseUrl": f"http://127.0.0.1:{free_port()}/v1"}}
         with agent_on(url, dead, {"model": "dead/model", "fallbacks": [REAL]}) as server:
-            _, events = ask(server, "Name a colour.")
+            _, events = ask(server, "Hello, how are you?")
             told = notices(events, "failover")
             expect(len(told) == 1, f"expected one failover notice: {events}")
-            _, events = ask(server, "Name another.")
+            _, events = ask(server, "Say something nice about my dog.")
             expect(not notices(events, "retry"), f"the dead model was not left to rest: {events}")
     return told[0]
 
@@ -207,5 +207,5 @@ def window() -> str:
             expect(
                 refused, f"{start.__name__}: a long message was not refused with {tokens} tokens: {result}"
             )
-            ask(server, "Name a colour.")
+            ask(server, "Hello, how are you?")
     return str(error["message"])

@@ -1,13 +1,13 @@
 //! The fixed start of a guided request: the list of actions, and the worked examples.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use super::trail::SPEECH;
 use super::verbs::{self, Verb};
 use super::{retell, schema};
 use crate::base::message::{ToolSpec, Turn};
 use crate::base::text;
-use crate::limits::{GUIDED_EXAMPLE_EIGHTHS, GUIDED_PATHS};
+use crate::limits::GUIDED_EXAMPLE_EIGHTHS;
 use crate::workspace::prompt::{self, SystemPrompt};
 use crate::workspace::{STARTER_USER, Workspace};
 
@@ -124,15 +124,7 @@ impl Guide {
 
     /// Whether a word of `message`, such as `todo.md`, is the name of a file in the workspace.
     pub(super) fn names_a_file(&self, message: &str) -> bool {
-        let is_inside = |path: &&Path| {
-            path.components()
-                .all(|part| matches!(part, Component::Normal(_)))
-        };
-        let paths = schema::words(message).map(Path::new).filter(is_inside);
-        let mut names = paths
-            .filter(|path| path.extension().is_some())
-            .take(GUIDED_PATHS);
-        names.any(|name| self.workspace.join(name).is_file())
+        schema::file_names(message).any(|name| self.workspace.join(name).is_file())
     }
 
     fn offers(&self, reply: &str) -> bool {

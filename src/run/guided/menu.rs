@@ -1,7 +1,9 @@
 //! Which actions are open to the next reply.
 
+use serde_json::json;
+
 use super::guide::Guide;
-use super::schema::{Choices, absolute_paths, words};
+use super::schema::{Choices, absolute_paths, file_names, words};
 use super::trail::{self, Trail};
 use super::verbs::{self, Verb};
 use crate::base::message::Turn;
@@ -74,8 +76,16 @@ impl Menu<'_> {
             .filter(|verb| plan.leads_to(verb))
             .collect();
         let absolute = self.absolute_paths();
+        let named = file_names(self.trail.message());
+        let unread: Vec<_> = named.filter(|name| !self.trail.has_read(name)).collect();
+        let has_source = file_names(self.trail.message()).any(|name| self.trail.has_read(name));
         for verb in &planned {
-            choices.verb(verb, &absolute);
+            // It would write to the file that it has just read, and not to the other one named.
+            if verb.name == "create" && has_source && !unread.is_empty() {
+                choices.verb_on(verb, json!({"enum": unread}));
+            } else {
+                choices.verb(verb, &absolute);
+            }
         }
         !planned.is_empty()
     }
@@ -120,10 +130,10 @@ impl Menu<'_> {
             if tool == "exec" && action != "elevated" && matches!(&*failed.name, "write" | "edit") {
                 return false;
             }
-            // It would put the text in a file of another name.
+            // It would put the text in a file of another name, or in the place of what is there.
             let is_taken =
                 failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed));
-            if action == "create" && is_taken {
+            if is_taken && (action == "create" || tool == "edit") {
                 return false;
             }
         }

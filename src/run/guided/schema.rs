@@ -1,5 +1,8 @@
 //! The JSON schema that one reply must fit. It is built as text, since the fields must keep their order.
 
+use std::ffi::OsStr;
+use std::path::{Component, Path};
+
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -48,9 +51,17 @@ impl Choices {
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
     pub fn verb(&mut self, verb: &Verb, absolute: &[&str]) {
+        let path = match absolute {
+            [] => matching(RELATIVE_PATH),
+            _ => json!({"anyOf": [matching(RELATIVE_PATH), {"enum": absolute}]}),
+        };
+        self.verb_on(verb, path);
+    }
+
+    /// `path` is the schema of its paths.
+    pub fn verb_on(&mut self, verb: &Verb, path: Value) {
         let form = |field: &str| match field {
-            "path" | "to" if absolute.is_empty() => matching(RELATIVE_PATH),
-            "path" | "to" => json!({"anyOf": [matching(RELATIVE_PATH), {"enum": absolute}]}),
+            "path" | "to" => path.clone(),
             "offset" => json!({"type": "integer"}),
             when::FIELD => matching(&when::pattern()),
             _ => json!({"type": "string"}),
@@ -95,6 +106,19 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
     let words = text.split(parts_words);
     words.map(|word| word.trim_end_matches(['.', ':', '?', '!']))
+}
+
+/// The first few words that could name a file in the workspace, such as `notes/todo.md`.
+pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
+    let is_name = |word: &&str| {
+        let path = Path::new(word);
+        let ending = path.extension().and_then(OsStr::to_str).unwrap_or("");
+        let is_inside = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        is_inside && word.len() <= 256 && ending.starts_with(char::is_alphabetic)
+    };
+    words(text).filter(is_name).take(GUIDED_PATHS)
 }
 
 /// The last few paths in `texts` that are not relative.

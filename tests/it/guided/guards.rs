@@ -27,7 +27,7 @@ fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
         &choices(&seen)[0]["properties"]["text"]["pattern"],
         "^I could not ",
     );
-    for closed in ["create", "overwrite", "shell", "fetch"] {
+    for closed in ["create", "overwrite", "replace", "shell", "fetch"] {
         assert!(!open(&seen).contains(&closed), "{closed}");
     }
 }
@@ -191,4 +191,21 @@ fn after_three_failures_it_can_only_say_so() {
     home.serve().say("Read /srv/x.txt.").reply();
     assert_eq!(open(&home.model.last()), ["answer"]);
     has(&home.model.requests()[0].raw, r#"{"enum":["/srv/x.txt"]}"#);
+}
+
+#[test]
+fn what_was_read_is_saved_under_the_other_name() {
+    let home = guided();
+    home.write("workspace/a.txt", "7");
+    home.model
+        .reply(act("read", &[("path", "a.txt"), ("then", "save")]));
+    home.serve()
+        .say("Put the 1.5 of a.txt in out/b.txt.")
+        .reply();
+    let seen = home.model.last();
+    assert_eq!(open(&seen), ["create", "append"]);
+    assert_eq!(
+        choices(&seen)[0]["properties"]["path"]["enum"],
+        json!(["out/b.txt"])
+    );
 }
