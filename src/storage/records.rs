@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use crate::limits::RECORD_BYTES;
 
 pub struct Appender {
     file: Arc<File>,
+    /// The file's device and inode.
+    identity: (u64, u64),
     len: u64,
     /// What a failed sync falls back to.
     synced: u64,
@@ -27,7 +29,8 @@ impl Appender {
     /// Opens or makes the file, and repairs a last record that a crash tore.
     pub fn open(path: &Path) -> io::Result<Appender> {
         let file = reserve::or_spend(|| disk::private().create(true).open(path))?;
-        let mut len = file.metadata()?.len();
+        let stats = file.metadata()?;
+        let mut len = stats.len();
         if len == 0 {
             disk::sync_parent(path)?;
         } else if last_byte(&file, len)? != b'\n' {
@@ -36,6 +39,7 @@ impl Appender {
         }
         Ok(Appender {
             file: Arc::new(file),
+            identity: (stats.dev(), stats.ino()),
             len,
             synced: len,
             dirty: true,
@@ -49,8 +53,9 @@ impl Appender {
 
     /// False once another program has removed, replaced, cut or added to the file.
     pub fn is_still(&self, path: &Path) -> bool {
-        disk::is_at(&self.file, path)
-            && (self.torn || path.metadata().is_ok_and(|file| file.len() == self.len))
+        path.metadata().is_ok_and(|named| {
+            (named.dev(), named.ino()) == self.identity && (self.torn || named.len() == self.len)
+        })
     }
 
     pub fn end(&self) -> u64 {
