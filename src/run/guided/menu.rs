@@ -26,7 +26,9 @@ impl Menu<'_> {
             return choices;
         }
         // It would make up what the file holds, or claim to have changed it.
-        let must_act = !must_speak && self.barred.is_empty() && self.is_about_a_file();
+        let is_about_a_file = self.is_about_a_file();
+        let must_act =
+            !must_speak && self.barred.is_empty() && self.trail.is_empty() && is_about_a_file;
         if !must_act {
             choices.speech(self.trail.speech(), self.trail.failure().is_some());
         }
@@ -36,7 +38,7 @@ impl Menu<'_> {
         let absolute = self.absolute_paths();
         for verb in self.open_verbs() {
             let is_idle = match verb.name {
-                "recall" => must_act,
+                "recall" => is_about_a_file,
                 // It would make up an address.
                 "fetch" => {
                     !self
@@ -91,9 +93,7 @@ impl Menu<'_> {
     }
 
     fn is_about_a_file(&self) -> bool {
-        self.trail.is_empty()
-            && self.guide.has_verb("read")
-            && self.guide.names_a_file(self.trail.message())
+        self.guide.has_verb("read") && self.guide.names_a_file(self.trail.message())
     }
 
     fn absolute_paths(&self) -> Vec<&str> {

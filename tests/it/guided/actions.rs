@@ -262,7 +262,7 @@ fn an_action_that_was_cut_off_does_not_run() {
 #[test]
 fn the_last_example_fits_a_small_window() {
     let home = guided();
-    let message = json!({"message": "Hi", "channel": {"name": "web"}});
+    let message = json!({"message": "Hi", "channel": {"name": "web"}, "sessionKey": "page"});
     home.serve().run(message).reply();
     assert!(open(&home.model.last()).contains(&"alarm"));
     has(&home.model.last().raw, "Your shoe size is 42.");

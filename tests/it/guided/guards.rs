@@ -126,7 +126,7 @@ fn a_message_that_names_a_file_needs_an_action() {
         requests[4].newest(),
         "Result, 2 lines:\none\ntwo\n\nWhat is in `notes/a.txt`?"
     );
-    assert!(open(&requests[4]).contains(&"answer"));
+    assert!(open(&requests[4]).contains(&"answer") && !open(&requests[4]).contains(&"recall"));
 }
 
 #[test]
