@@ -22,13 +22,13 @@ impl Menu<'_> {
         let mut choices = Choices::new(&self.guide.verbs);
         let must_speak =
             self.prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
-        if !must_speak && self.barred.is_empty() && self.compels(&mut choices) {
+        let is_steered = !must_speak && self.barred.is_empty();
+        if is_steered && self.compels(&mut choices) {
             return choices;
         }
         // It would make up what the file holds, or claim to have changed it.
         let is_about_a_file = self.is_about_a_file();
-        let must_act =
-            !must_speak && self.barred.is_empty() && self.trail.is_empty() && is_about_a_file;
+        let must_act = is_steered && self.trail.is_empty() && is_about_a_file;
         if !must_act {
             choices.speech(self.trail.speech(), self.trail.failure().is_some());
         }
@@ -40,14 +40,7 @@ impl Menu<'_> {
             let is_idle = match verb.name {
                 "recall" => is_about_a_file,
                 // It would make up an address.
-                "fetch" => {
-                    !self
-                        .texts()
-                        .skip(1)
-                        .flat_map(words)
-                        .any(|word| word.contains('.'))
-                        && !self.prompt.system.contains("://")
-                }
+                "fetch" => !self.knows_an_address(),
                 _ => false,
             };
             if !is_idle {
@@ -78,18 +71,22 @@ impl Menu<'_> {
             .filter(|verb| plan.leads_to(verb))
             .collect();
         let absolute = self.absolute_paths();
-        let named = file_names(self.trail.message());
-        let unread: Vec<_> = named.filter(|name| !self.trail.has_read(name)).collect();
-        let has_source = file_names(self.trail.message()).any(|name| self.trail.has_read(name));
+        let (sources, unread): (Vec<_>, Vec<_>) =
+            file_names(self.trail.message()).partition(|name| self.trail.has_read(name));
         for verb in &planned {
             // It would write to the file that it has just read, and not to the other one named.
-            if verb.name == "create" && has_source && !unread.is_empty() {
+            if verb.name == "create" && !sources.is_empty() && !unread.is_empty() {
                 choices.verb_on(verb, json!({"enum": unread}));
             } else {
                 choices.verb(verb, &absolute);
             }
         }
         !planned.is_empty()
+    }
+
+    fn knows_an_address(&self) -> bool {
+        let mut said = self.texts().skip(1).flat_map(words);
+        said.any(|word| word.contains('.')) || self.prompt.system.contains("://")
     }
 
     fn is_about_a_file(&self) -> bool {
