@@ -7,7 +7,7 @@ use serde::Deserialize;
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
     /// Size of the model pool. Further attempts wait in arrival order.
@@ -235,6 +235,21 @@ pub const JOBS: usize = 200;
 pub const JOB_BYTES: usize = 8 * KIB;
 pub const LETTERS: usize = 5000;
 
+// People. A lodger is a member or a guest.
+/// The jobs of one lodger, and their shortest interval. Past these, adding one is refused.
+pub const LODGER_JOBS: usize = 20;
+pub const LODGER_JOB_INTERVAL: Duration = Duration::from_secs(60);
+/// What `memory_add` lets a memory grow to. Then it refuses.
+pub const GUEST_MEMORY_BYTES: u64 = 256 << 10;
+/// How long a pairing code is good.
+pub const PAIRING_LASTS: Duration = Duration::from_secs(3600);
+/// Codes that are kept at once. Then `pair` refuses.
+pub const PAIRING_CODES: usize = 100;
+/// Wrong codes from one sender. Then none of theirs counts until the next code is made.
+pub const PAIRING_TRIES: u32 = 5;
+/// Senders whose wrong codes are counted. Then a new sender's code counts only after the next is made.
+pub const PAIRING_SENDERS: usize = 10_000;
+
 // Commands.
 /// For each task of `tune`, so that a model that is lost does not take all day.
 pub const TUNE_ROUNDS: usize = 6;
@@ -278,6 +293,23 @@ pub const CHANNEL_CALL_WAIT: Duration = Duration::from_secs(30);
 pub const CHANNEL_FILE_WAIT: Duration = Duration::from_secs(300);
 /// A chat service's answer to a call. Then the call has failed.
 pub const CHANNEL_REPLY_BYTES: usize = 4 << 20;
+/// The files of one chat message. Then its sender is asked to send fewer.
+pub const CHANNEL_FILES: usize = 20;
+/// How long a chat's message waits for room in its session's queue. Then its sender is told.
+pub const CHANNEL_QUEUE_WAIT: Duration = Duration::from_secs(2);
+/// The messages of one chat that are fetched after an absence. Then the log says that some were not.
+pub const CHANNEL_CATCH_UP: usize = 10_000;
+/// The chats of one channel whose place is kept. Then the quietest is forgotten.
+pub const CHANNEL_CHATS: usize = 2000;
+/// What a group said while the bot was not addressed: groups, messages of each, and bytes of a
+/// message. Then the oldest is forgotten, or the message cut.
+pub const OVERHEARD_GROUPS: usize = 50;
+pub const OVERHEARD_MESSAGES: usize = 20;
+pub const OVERHEARD_BYTES: usize = 500;
+/// A line from a bridge, with its files in base64. Then it is refused.
+pub const BRIDGE_LINE_BYTES: usize = 32 * MIB;
+/// Lines that a bridge has not read. Then sending to it has failed, and is tried again.
+pub const BRIDGE_UNREAD_LINES: usize = 1024;
 /// One voice note. Then its sender is asked to type it.
 pub const TRANSCRIBE_WAIT: Duration = Duration::from_secs(300);
 /// Replies held in memory because the disk refused them. Further ones are logged as lost.

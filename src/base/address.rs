@@ -105,7 +105,7 @@ impl TryFrom<Target> for Chat {
     fn try_from(target: Target) -> Result<Chat, Self::Error> {
         match target {
             Target::Chat(chat) => Ok(chat),
-            Target::Session(_) => Err("expected a chat, and not a session"),
+            _ => Err("expected a chat"),
         }
     }
 }
@@ -115,6 +115,8 @@ impl TryFrom<Target> for Chat {
 pub enum Target {
     Chat(Chat),
     Session(SessionKey),
+    /// By their key in `people`.
+    Person(String),
 }
 
 impl fmt::Display for Target {
@@ -122,6 +124,7 @@ impl fmt::Display for Target {
         match self {
             Target::Chat(chat) => chat.fmt(f),
             Target::Session(key) => write!(f, "session:{key}"),
+            Target::Person(name) => write!(f, "person:{name}"),
         }
     }
 }
@@ -139,6 +142,7 @@ impl TryFrom<String> for Target {
         // Which channels there are, and how their peers look, is for `Config::check_target`.
         match target.trim().split_once(':').unwrap_or((target.trim(), "")) {
             ("session", key) => Ok(Target::Session(SessionKey::parse(key, "main")?)),
+            ("person", name) => Ok(Target::Person(name.trim().to_owned())),
             (channel, peer) => Ok(Target::Chat(Chat {
                 channel: channel.into(),
                 peer: peer.into(),

@@ -12,7 +12,7 @@ Usage: peacrab [--home DIR] COMMAND
                           One run, streamed. Without -m, the message is read from standard input
   chat [--session-key K] [--agent ID] [--model P/M]
                           A conversation in the terminal
-  serve [--listen ADDR]   The server: HTTP, the web page, Telegram and schedules
+  serve [--listen ADDR]   The server: HTTP, the web page, chats and schedules
   link                    The web page's address, with the token in it
   init [--model P/M] [--base-url URL] [--key-variable NAME]
                           Write a first config
@@ -30,7 +30,11 @@ Usage: peacrab [--home DIR] COMMAND
   jobs list | remove ID | run ID [--json]
                           Scheduled runs
   send --to TARGET [--file FILE] TEXT
-                          Deliver to a chat (telegram:<chat id> or session:<key>), with no model call
+                          Deliver to <channel>:<peer>, person:<name> or session:<key>, with no model call
+  pair NAME [--role owner|member|guest] [--json]
+                          A one-time code. Whoever sends it to the bot becomes that person
+  people list | remove NAME [--json]
+                          Who is served
 
   -h, --help              This text
   -V, --version           The version
@@ -38,7 +42,7 @@ Usage: peacrab [--home DIR] COMMAND
 The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
-const COMMANDS: [(&str, &[&str]); 14] = [
+const COMMANDS: [(&str, &[&str]); 16] = [
     (
         "agent",
         &[
@@ -72,6 +76,8 @@ const COMMANDS: [(&str, &[&str]); 14] = [
         ],
     ),
     ("send", &["--to", "--file", "--message"]),
+    ("pair", &["--role"]),
+    ("people", &[]),
     ("help", &[]),
 ];
 const SWITCHES: [&str; 3] = ["--json", "--help", "--version"];
@@ -158,11 +164,12 @@ impl Args {
                 "`{command}` has no option {flag}.{guess} See `peacrab --help`."
             )));
         }
-        match self
-            .words
-            .get(1)
-            .filter(|_| !matches!(command, "sessions" | "jobs" | "send" | "help"))
-        {
+        match self.words.get(1).filter(|_| {
+            !matches!(
+                command,
+                "sessions" | "jobs" | "send" | "pair" | "people" | "help"
+            )
+        }) {
             Some(word) if command == "agent" => Err(invalid(format!(
                 "Give the message with -m, as in: peacrab agent -m {word:?}"
             ))),

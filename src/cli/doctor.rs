@@ -206,9 +206,12 @@ fn configured(config: &Config, report: &mut Report) {
             outcome.map_or_else(failed, |tools| (Health::Ok, text::count(tools, "tool"))),
         );
     }
+    if let Some(warning) = config.shared_memory_warning() {
+        report.add("people", (Health::Warning, warning));
+    }
     for (title, outcome) in channel::examine(config) {
         report.add(
-            title,
+            &title,
             outcome.map_or_else(
                 |error| (Health::Failed, error.message),
                 |found| (Health::Ok, found),

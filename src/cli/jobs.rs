@@ -117,7 +117,7 @@ fn describe(job: &Value) -> String {
 
 pub fn send(home: &Path, args: &Args) -> Result<Exit> {
     let to = args.get("--to").ok_or_else(|| {
-        invalid("Say where to, with --to telegram:<chat id> or --to session:<key>.")
+        invalid("Say where to, with --to and <channel>:<peer>, person:<name> or session:<key>.")
     })?;
 
     let file = |path: &str| {

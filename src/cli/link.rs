@@ -58,7 +58,7 @@ impl Link {
             Ok(Holder::Us(lock)) => {
                 let hub = session::open(wiring::config(home)?, &lock)?;
                 // A chat's backlog may need its files. A channel that cannot connect says so when it is used.
-                let _ = channel::attach(&hub);
+                channel::attach(&hub, channel::seam::Purpose::Errand);
                 Ok(Link::Own { hub, _lock: lock })
             }
         }

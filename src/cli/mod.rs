@@ -10,6 +10,7 @@ mod inspect;
 mod jobs;
 mod link;
 mod output;
+mod people;
 mod screen;
 mod serve;
 mod sessions;
@@ -75,6 +76,8 @@ fn run(args: &Args) -> Result<Exit> {
         "tune" => tune::run(home, args),
         #[cfg(not(feature = "tune"))]
         "tune" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("tune"))),
+        "pair" => people::pair(home, args),
+        "people" => people::run(home, args),
         "jobs" => jobs::run(home, args),
         _ => jobs::send(home, args),
     }

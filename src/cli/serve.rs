@@ -13,7 +13,9 @@ use crate::base::error::{Code, Result, exhausted, invalid};
 use crate::base::threads::keep_running;
 use crate::config::ExecMode;
 use crate::config::home::{self, Holder};
+use crate::confine::quarters::Quarters;
 use crate::confine::sandbox;
+use crate::front::channel::seam::Purpose;
 use crate::front::http::Bearers;
 use crate::front::http::door::Door;
 use crate::front::{channel, schedule};
@@ -49,10 +51,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             invalid(message)
         }
     })?;
-    let tokens = Arc::new(Bearers {
-        owner: lock.token()?.into(),
-        chat: config.chat_tokens.clone(),
-    });
+    let tokens = Arc::new(Bearers::new(lock.token()?, &config));
     reserve::keep_in(home);
     let hub = session::open(config, &lock)?;
     prepare_agents(&hub);
@@ -62,7 +61,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     hub.services()
         .warmth
         .expect(crate::run::warm::first_listener(&hub.config()));
-    let channels = channel::attach(&hub)?;
+    let channels = channel::attach(&hub, Purpose::Serving);
     hub.resume();
     let door = Door::open(listener, &hub, Arc::clone(&tokens))
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
@@ -133,7 +132,11 @@ fn prepare_agents(hub: &Hub) {
         if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
             log::warn!("{}", sandbox::NO_LANDLOCK);
         }
-        match hub.services().workspaces.current(&config, id, true) {
+        match hub
+            .services()
+            .workspaces
+            .current(&config, id, &Quarters::agents(true))
+        {
             Ok(workspace) => {
                 workspace
                     .misread()

@@ -34,6 +34,7 @@ pub fn calls_tool(
         config,
         cancel: &Cancel::default(),
         account: Account::Unbooked,
+        person: None,
         retries: 0,
     };
     let schema =

@@ -5,25 +5,48 @@ use super::explain::Mistake;
 /// A service that peacrab has a channel for, whether or not this build or this config uses it.
 #[derive(Clone, Copy)]
 pub struct ChannelKind {
-    /// Its key in the config, the start of its targets, and its cargo feature.
+    /// Its key in the config, its cargo feature, and the start of its targets.
     pub name: &'static str,
-    /// How its peers are written, for messages.
+    /// Its section holds several channels, each under a name that starts its own targets.
+    pub is_family: bool,
+    /// How its peers and its users are written, for messages.
     pub peer_form: &'static str,
+    pub user_form: &'static str,
     pub parse_peer: fn(&str) -> Option<Peer>,
-    /// Checks its section. `None` in a build without its feature.
+    /// Gives a user's id in its one true spelling.
+    pub parse_user: fn(&str) -> Option<String>,
+    /// Checks a section, given its key. `None` in a build without its feature.
     pub read: Option<ReadSection>,
 }
 
-type ReadSection = fn(&str) -> Result<ChannelConfig, Mistake>;
+type ReadSection = fn(&str, &str) -> Result<ChannelConfig, Mistake>;
 
 pub struct Peer {
     /// In its one true spelling.
     pub id: String,
-    /// The private chat or group that it is part of. A private chat's is its user's id.
+    /// The private chat or group that it is part of.
     pub room: String,
+    /// It may be a user's id, which then stands for that user's private chat.
+    pub may_be_user: bool,
 }
 
+impl Peer {
+    /// A chat that has no parts.
+    pub fn whole(id: &str, may_be_user: bool) -> Peer {
+        Peer {
+            id: id.to_owned(),
+            room: id.to_owned(),
+            may_be_user,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct ChannelConfig {
+    /// The name of its `ChannelKind`.
+    pub kind: &'static str,
+    /// Where its section stands in the config.
+    pub key: String,
     pub agent: String,
     pub allow_from: Vec<String>,
     /// A program and its arguments, for voice notes.
@@ -35,16 +58,13 @@ pub struct ChannelConfig {
 impl ChannelKind {
     /// A service that this build has no code for. Its chats may still be named.
     pub const fn absent(name: &'static str) -> ChannelKind {
-        let parse_peer = |peer: &str| {
-            Some(Peer {
-                id: peer.to_owned(),
-                room: peer.to_owned(),
-            })
-        };
         ChannelKind {
             name,
+            is_family: false,
             peer_form: "<chat id>",
-            parse_peer,
+            user_form: "<user id>",
+            parse_peer: |peer| Some(Peer::whole(peer, false)),
+            parse_user: |user| Some(user.to_owned()),
             read: None,
         }
     }

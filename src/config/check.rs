@@ -10,7 +10,7 @@ use super::models;
 use super::schema::{Agent, Config, Provider, RuleAction, Strings, ToolStyle};
 use super::zone::named_zone;
 use crate::base::address::{Target, is_identifier};
-use crate::base::error::Result;
+use crate::base::error::{Result, invalid};
 use crate::base::{clock, net};
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
@@ -44,6 +44,9 @@ pub fn check(config: &Config) -> Checked {
         }
     }
     check_agents(config)?;
+    if !config.everyone().is_empty() {
+        passes(check_room_for_people(config), "people")?;
+    }
     check_limits(config)?;
     for (index, rule) in config.preprocess.iter().enumerate() {
         let key = format!("preprocess[{index}]");
@@ -243,6 +246,23 @@ fn check_agents(config: &Config) -> Checked {
     )
 }
 
+/// A config without people may have its own use for that name in the home.
+pub fn check_room_for_people(config: &Config) -> Result<()> {
+    let ours = config.home.join("people");
+    let agents = config.agents.values();
+    let folders = agents.flat_map(|agent| agent.read_dirs.iter().chain([&agent.workspace]));
+    match folders
+        .chain(&config.skills.dirs)
+        .find(|folder| folder.starts_with(&ours))
+    {
+        Some(folder) => Err(invalid(format!(
+            "The config names {}, where people's own files are kept. Move that folder elsewhere.",
+            folder.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn check_limits(config: &Config) -> Checked {
     let limits = &config.limits;
     let bounded = [
@@ -268,15 +288,19 @@ fn check_limits(config: &Config) -> Checked {
 }
 
 fn check_chats(config: &Config) -> Checked {
-    for (name, channel) in &config.channels {
-        passes(config.agent(&channel.agent), format!("{name}.agent"))?;
+    for channel in config.channels.values() {
+        passes(
+            config.agent(&channel.agent),
+            format!("{}.agent", channel.key),
+        )?;
     }
     if let Some(owner) = &config.owner {
-        // A chat may be named before its channel is set up; until then notices go to the log.
-        if let Target::Chat(chat) = owner {
-            passes(config.peer(chat), "owner")?;
+        // A chat may be named before its channel is set up, and a person before they are paired.
+        // Until then notices go to the log.
+        if !matches!(owner, Target::Person(_)) {
+            let session = config.session_of(owner);
+            passes(session.and_then(|key| config.agent(&key.agent)), "owner")?;
         }
-        passes(config.agent(&config.session_of(owner).agent), "owner")?;
     }
     if let Some(heartbeat) = &config.heartbeat {
         let sane = |every: &String| {
@@ -288,7 +312,9 @@ fn check_chats(config: &Config) -> Checked {
             "expected an interval such as 30m or 2h",
         )?;
         passes(config.agent(&heartbeat.agent.0), "heartbeat.agent")?;
-        if let Some(target) = &heartbeat.to {
+        // A person may be named before they are paired.
+        let is_settled = |target: &&Target| !matches!(target, Target::Person(_));
+        if let Some(target) = heartbeat.to.as_ref().filter(is_settled) {
             passes(config.check_target(target), "heartbeat.to")?;
         }
     }

@@ -8,17 +8,19 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::channels::ChannelKind;
-use super::explain::{Checked, Mistake, lacks_feature, located};
+use super::channels::{ChannelConfig, ChannelKind};
+use super::explain::{Checked, Mistake, lacks_feature, located, require};
 use super::jsonc::{self, Key};
 use super::paths::leads_through;
+use super::roster::{ROSTER_FILE, Roster};
 use super::schema::{Config, Strings, TOP_LEVEL_KEYS};
 use super::{check, home, slips};
+use crate::base::address::is_identifier;
 use crate::base::env::{self, variable};
 use crate::base::error::{Result, invalid};
 use crate::base::{masks, text};
 use crate::limits::{CONFIG_SLIPS, TEXT_FILE_BYTES};
-use crate::storage::disk;
+use crate::storage::{disk, memo};
 
 /// What the folders above this one add to a config. `cli` puts it together.
 pub struct Parts {
@@ -61,6 +63,7 @@ impl Config {
             substitute(string)
                 .map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
         })?;
+        let roster: Roster = memo::read(&home.join(ROSTER_FILE))?;
         let mut tries = 0..CONFIG_SLIPS;
         let mut config = loop {
             check_shape(&strict.keys, parts)
@@ -70,7 +73,7 @@ impl Config {
             } else {
                 &strict.json
             };
-            let mistake = match Config::read(json, home, parts) {
+            let mistake = match Config::read(json, home, &roster, parts) {
                 Ok(config) => break config,
                 Err(mistake) => mistake,
             };
@@ -92,25 +95,27 @@ impl Config {
         Ok(config)
     }
 
-    fn read(json: &str, home: &Path, parts: &Parts) -> Result<Config, Mistake> {
+    fn read(json: &str, home: &Path, roster: &Roster, parts: &Parts) -> Result<Config, Mistake> {
         let mut config: Config = serde_json::from_str(json)?;
-        config.home = home.to_owned();
+        (config.home, config.roster) = (home.to_owned(), roster.clone());
         config.channel_kinds = parts.channels.clone();
         for (key, value) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json)? {
             if !TOP_LEVEL_KEYS.contains(&key.as_str()) {
-                config.read_channel(&key, &in_place(json, value.get()))?;
+                config.read_channel(&key, json, value.get())?;
             }
         }
         config.fill_in();
         config.register_secrets();
+        config.check_people()?;
         check::check(&config)?;
         parts.checks.iter().try_for_each(|check| check(&config))?;
         Ok(config)
     }
 
-    fn read_channel(&mut self, key: &str, section: &str) -> Checked {
+    /// `section` is a part of `json`.
+    fn read_channel(&mut self, key: &str, json: &str, section: &str) -> Checked {
         let mistake = |problem| Mistake::Key(key.to_owned(), problem);
-        let Some(kind) = self.channel_kinds.iter().find(|kind| kind.name == key) else {
+        let Some(&kind) = self.channel_kinds.iter().find(|kind| kind.name == key) else {
             let channels = self.channel_kinds.iter().map(|kind| kind.name);
             let valid: Vec<_> = TOP_LEVEL_KEYS.into_iter().chain(channels).collect();
             return Err(Mistake::UnknownKey(key.to_owned(), valid));
@@ -119,8 +124,41 @@ impl Config {
             return Ok(());
         }
         let read = kind.read.ok_or_else(|| mistake(lacks_feature(key)))?;
-        self.channels.insert(key.to_owned(), read(section)?);
+        let section = in_place(json, section);
+        let mut sections = vec![(key.to_owned(), key.to_owned(), section.clone())];
+        if kind.is_family {
+            sections.clear();
+            for (name, own) in serde_json::from_str::<BTreeMap<String, &RawValue>>(&section)? {
+                let key = format!("{key}.{name}");
+                require(
+                    self.is_free_for_channel(&name),
+                    &key,
+                    "choose another name, of 1 to 64 letters, digits, - and _, which peacrab does not use itself",
+                )?;
+                sections.push((name, key, in_place(&section, own.get())));
+            }
+        }
+        for (name, key, section) in sections {
+            let channel = ChannelConfig {
+                kind: kind.name,
+                key: key.clone(),
+                section: section.trim().to_owned(),
+                ..read(&key, &section)?
+            };
+            self.channels.insert(name, channel);
+        }
         Ok(())
+    }
+
+    /// A channel's name starts its targets and the names of its sessions, so it must start no others.
+    fn is_free_for_channel(&self, name: &str) -> bool {
+        let ours = ["session", "person", "agent", "job", "cli", "web", "openai"];
+        let kinds = self.channel_kinds.iter().map(|kind| kind.name);
+        let digits = name.strip_prefix("chat-").unwrap_or("");
+        let is_a_tokens = digits.len() == 8 && digits.bytes().all(|b| b.is_ascii_hexdigit());
+        is_identifier(name)
+            && !is_a_tokens
+            && !kinds.chain(ours).any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// Adds the agent `main`, and makes every path absolute.
@@ -235,6 +273,9 @@ impl Config {
             masks::register("chatToken", token);
         }
 
+        for person in self.people.values() {
+            masks::register("token", person.token.as_deref().unwrap_or(""));
+        }
         home::token(&self.home);
     }
 }
@@ -253,7 +294,7 @@ fn in_place(json: &str, part: &str) -> String {
 /// serde would let a repeated name replace the first in silence, and would read a list as a section's values in order.
 fn check_shape<'a>(keys: &'a [Key], parts: &Parts) -> Result<(), (&'a Key, &'static str)> {
     let is_object = |name: &str| {
-        ["", "limits", "skills", "heartbeat", "groups"].contains(&name)
+        ["", "people", "limits", "skills", "heartbeat", "groups"].contains(&name)
             || parts.channels.iter().any(|kind| kind.name == name)
     };
     let mut seen = std::collections::HashSet::new();

@@ -8,22 +8,26 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::channels::{ChannelConfig, ChannelKind, Peer};
+use super::channels::{ChannelConfig, ChannelKind};
+use super::network::Network;
+use super::person::Person;
+use super::roster::Roster;
 use super::zone::{named_zone, system_zone};
-use crate::base::address::{Chat, SessionKey, Target};
-use crate::base::error::{Code, Result, invalid};
+use crate::base::address::Target;
+use crate::base::error::{Code, Result};
 use crate::base::{clock, text};
 use crate::limits::{Limits, Seconds};
 
 pub type Strings = BTreeMap<String, String>;
 
 /// Any other key at the top is a channel's section, or a mistake.
-pub const TOP_LEVEL_KEYS: [&str; 12] = [
+pub const TOP_LEVEL_KEYS: [&str; 13] = [
     "listen",
     "providers",
     "agents",
     "skills",
     "owner",
+    "people",
     "chatTokens",
     "preprocess",
     "limits",
@@ -34,7 +38,7 @@ pub const TOP_LEVEL_KEYS: [&str; 12] = [
 ];
 
 /// A run takes one `Arc` of this when it starts, and reads no other.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Config {
     pub listen: Option<String>,
@@ -42,6 +46,7 @@ pub struct Config {
     pub agents: BTreeMap<String, Agent>,
     pub skills: Skills,
     pub owner: Option<Target>,
+    pub people: BTreeMap<String, Person>,
     pub chat_tokens: Vec<String>,
     pub preprocess: Vec<Rule>,
     pub limits: Limits,
@@ -55,6 +60,8 @@ pub struct Config {
     /// The channels that have a section, by name.
     #[serde(skip)]
     pub channels: BTreeMap<String, ChannelConfig>,
+    #[serde(skip)]
+    pub roster: Roster,
     /// Why the file may have been misread.
     #[serde(skip)]
     pub warning: Option<String>,
@@ -65,7 +72,7 @@ pub struct Config {
 }
 
 /// A provider, or one of its models: a key set for the model wins.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -102,7 +109,7 @@ pub enum ToolStyle {
     Guided,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -122,9 +129,7 @@ pub struct Agent {
     pub allow_commands: Vec<String>,
     pub allow_hosts: Vec<String>,
     pub groups: GroupRights,
-    /// Its commands can open no socket. Only `tune` sets this.
-    #[serde(skip)]
-    pub offline: bool,
+    pub network: Network,
 }
 
 /// The rights that a group lacks unless they are switched on here.
@@ -157,20 +162,22 @@ pub enum ExecMode {
     Off,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 pub struct Skills {
     pub dirs: Vec<PathBuf>,
     pub entries: BTreeMap<String, SkillEntry>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 pub struct SkillEntry {
     pub enabled: On,
     pub env: Strings,
     /// The only agents whose commands get `env`.
     pub agents: Option<Vec<String>>,
+    /// The members and guests whose commands get `env` too.
+    pub people: Vec<String>,
 }
 
 impl Skills {
@@ -186,7 +193,7 @@ impl Skills {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
 pub struct Rule {
     pub prefix: Option<String>,
@@ -205,7 +212,7 @@ pub enum RuleAction {
     Replace,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub struct Hook {
     pub on: Moment,
@@ -241,7 +248,7 @@ pub struct McpServer {
     pub timeout_seconds: Option<Seconds>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -255,7 +262,7 @@ pub struct Heartbeat {
     pub active_hours: Option<Hours>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct AgentId(pub String);
 
 impl Default for AgentId {
@@ -331,51 +338,5 @@ impl Config {
 
     pub fn today(&self) -> String {
         clock::local(clock::now(), self.zone()).date().to_string()
-    }
-
-    /// The session in which a target's conversation is kept.
-    pub fn session_of(&self, target: &Target) -> SessionKey {
-        match target {
-            Target::Session(key) => key.clone(),
-            Target::Chat(chat) => {
-                let channel = self.channels.get(&chat.channel);
-                let peer = self.peer(chat).map_or(chat.peer.clone(), |peer| peer.id);
-                SessionKey::new(
-                    channel.map_or("main", |channel| &channel.agent),
-                    &format!("{}:{peer}", chat.channel),
-                )
-            }
-        }
-    }
-
-    /// Refuses a chat of no known service, or one that its service cannot have.
-    pub fn peer(&self, chat: &Chat) -> Result<Peer> {
-        let kind = self
-            .channel_kinds
-            .iter()
-            .find(|kind| kind.name == chat.channel);
-        kind.and_then(|kind| (kind.parse_peer)(&chat.peer))
-            .ok_or_else(|| {
-                let form = |kind: &ChannelKind| format!("{}:{} or ", kind.name, kind.peer_form);
-                let forms: String = self.channel_kinds.iter().map(form).collect();
-                let written = text::preview(chat.to_string().trim_end_matches(':'), 60);
-                invalid(format!(
-                    "`{written}` is no target. Use {forms}session:<key>."
-                ))
-            })
-    }
-
-    /// Refuses a target that nothing could be delivered to.
-    pub fn check_target(&self, target: &Target) -> Result<()> {
-        if let Target::Chat(chat) = target {
-            self.peer(chat)?;
-            if !self.channels.contains_key(&chat.channel) {
-                return Err(invalid(format!(
-                    "{chat} needs a `{}` section in the config.",
-                    chat.channel
-                )));
-            }
-        }
-        self.agent(&self.session_of(target).agent).map(drop)
     }
 }

@@ -18,6 +18,11 @@ pub struct Fence {
     pub readable: Vec<PathBuf>,
     /// Closed even inside a folder that is open.
     pub hidden: Vec<PathBuf>,
+    /// The folder that members write together. Commands can make no link in it, by which one
+    /// person could lead another's tools astray.
+    pub shared: Option<PathBuf>,
+    /// Workspaces that are not this run's. Like the home, no folder around one opens it.
+    pub foreign: Vec<PathBuf>,
 }
 
 /// A file or folder that is held but not opened, which for a FIFO or a device could block or do harm.
@@ -72,11 +77,18 @@ impl Fence {
 
     /// A readable folder that contains the home does not open the home.
     pub fn is_readable(&self, real: &Path) -> bool {
-        let opens_home = |root: &Path| real.starts_with(&self.home) && self.home.starts_with(root);
+        let opens_closed = |root: &Path| {
+            let mut closed = self.foreign.iter().chain([&self.home]);
+            closed.any(|closed| real.starts_with(closed) && closed.starts_with(root))
+        };
         self.readable
             .iter()
-            .chain([&self.workspace])
-            .any(|root| real.starts_with(root) && !opens_home(root))
+            .chain(self.writable())
+            .any(|root| real.starts_with(root) && !opens_closed(root))
+    }
+
+    fn writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.shared.iter().chain([&self.workspace])
     }
 
     fn check_hidden(&self, real: &Path) -> io::Result<()> {
@@ -89,7 +101,7 @@ impl Fence {
     }
 
     pub fn check_writable(&self, real: &Path) -> io::Result<()> {
-        if !real.starts_with(&self.workspace) {
+        if !self.writable().any(|root| real.starts_with(root)) {
             return Err(outside("the workspace"));
         }
         self.check_hidden(real)

@@ -1,24 +1,15 @@
 //! Authority as a value. Each accepted request carries a `Grant`, which is journalled with it.
 //! From there it can only be narrowed: by the session, by the config, and for a job.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
+use super::quarters::{Quarters, Room};
 use crate::base::address::SessionKey;
-use crate::config::{Agent, ExecMode, GroupRights};
-
-/// Each tool names the one that it needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Right {
-    Read,
-    Write,
-    Exec,
-    Web,
-    Memory,
-    Cron,
-    Send,
-    Mcp,
-}
+use crate::base::error::{Code, Result};
+pub use crate::config::Right;
+use crate::config::{Agent, Config, ExecMode, GroupRights, Network, Person, Role, session_prefix};
 
 const EVERY_RIGHT: [Right; 8] = [
     Right::Read,
@@ -31,23 +22,96 @@ const EVERY_RIGHT: [Right; 8] = [
     Right::Mcp,
 ];
 
+fn has_right(person: &Person, right: Right) -> bool {
+    let by_role = match person.role {
+        Role::Owner => true,
+        Role::Member => right != Right::Mcp,
+        Role::Guest => matches!(right, Right::Web | Right::Memory | Right::Cron),
+    };
+    (by_role || person.grant.contains(&right)) && !person.deny.contains(&right)
+}
+
 /// Who asked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Caller {
     Owner,
-    /// Someone whom the owner lets chat.
-    Member,
+    /// Someone in a channel's `allowFrom`, who shares the owner's files and memory.
+    #[serde(rename = "member")]
+    Allowed,
     /// One of the `chatTokens`. The names of its sessions begin with this prefix.
     ChatToken(String),
+    /// One of the `people`.
+    Person {
+        name: String,
+        role: Role,
+    },
 }
 
 impl Caller {
-    pub fn may_see(&self, session: &SessionKey) -> bool {
-        match self {
-            Caller::Owner | Caller::Member => true,
-            Caller::ChatToken(prefix) => session.name.starts_with(prefix),
+    pub fn of(name: &str, person: &Person) -> Caller {
+        Caller::Person {
+            name: name.to_owned(),
+            role: person.role,
         }
+    }
+
+    pub fn is_owner(&self) -> bool {
+        matches!(
+            self,
+            Caller::Owner
+                | Caller::Person {
+                    role: Role::Owner,
+                    ..
+                }
+        )
+    }
+
+    pub fn person(&self) -> Option<&str> {
+        match self {
+            Caller::Person { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The name of a member or a guest: someone who is kept apart from the owner's things.
+    pub fn lodger(&self) -> Option<&str> {
+        self.person().filter(|_| !self.is_owner())
+    }
+
+    /// Over HTTP it has only the sessions whose names begin with this.
+    pub fn prefix(&self) -> Option<String> {
+        match self {
+            Caller::ChatToken(prefix) => Some(prefix.clone()),
+            _ => self.lodger().map(session_prefix),
+        }
+    }
+
+    pub fn may_see(&self, session: &SessionKey) -> bool {
+        self.prefix()
+            .is_none_or(|prefix| session.name.starts_with(&prefix))
+    }
+
+    /// Whether it may list and remove a job that `maker` made.
+    pub fn may_manage(&self, maker: &Caller) -> bool {
+        self.lodger()
+            .is_none_or(|name| maker.person() == Some(name))
+    }
+
+    /// The agent as this caller has it. A lodger gets nothing that reaches past the fence unasked.
+    pub fn bound<'a>(&self, agent: &'a Agent) -> Cow<'a, Agent> {
+        if self.lodger().is_none() {
+            return Cow::Borrowed(agent);
+        }
+        Cow::Owned(Agent {
+            exec: match agent.exec {
+                ExecMode::Full => ExecMode::Sandbox,
+                mode => mode,
+            },
+            allow_commands: Vec::new(),
+            read_dirs: Vec::new(),
+            ..agent.clone()
+        })
     }
 }
 
@@ -79,7 +143,18 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// What `agent` gives a conversation of this scope.
+    /// Less what its person has lost since it was given. Someone who was removed gets nothing.
+    pub fn renewed(mut self, config: &Config) -> Result<Grant> {
+        if let Caller::Person { name, role } = &mut self.caller {
+            let removed = |_| Code::Forbidden.error(format!("{name} is no longer served here."));
+            let person = config.person(name).map_err(removed)?;
+            *role = person.role.min(*role);
+            self.rights.retain(|right| has_right(&person, *right));
+        }
+        Ok(self)
+    }
+
+    /// What `agent` gives a conversation of this scope. A person's must then be `renewed`.
     pub fn new(caller: Caller, scope: Scope, agent: &Agent) -> Grant {
         Grant {
             caller,
@@ -102,7 +177,7 @@ impl Grant {
     /// For work that peacrab makes itself and that asks no model: a delivery, or a deletion.
     pub fn nothing() -> Grant {
         Grant {
-            caller: Caller::Member,
+            caller: Caller::Allowed,
             scope: Scope::Private,
             rights: Vec::new(),
         }
@@ -113,7 +188,7 @@ impl Grant {
     pub fn of_format_1(is_group: bool) -> Grant {
         let rights = EVERY_RIGHT.to_vec();
         Grant {
-            caller: Caller::Member,
+            caller: Caller::Allowed,
             scope: Scope::of(is_group),
             rights,
         }
@@ -124,21 +199,56 @@ impl Grant {
         if session == Scope::Group {
             self.scope = Scope::Group;
         }
-        let grant = self.within_scope(agent.groups);
-        if agent.exec == ExecMode::Off {
-            grant.without(Right::Exec)
-        } else {
-            grant
+        // An MCP server is not confined, so nothing could keep its tools from the network.
+        self.rights.retain(|right| match right {
+            Right::Exec => agent.exec != ExecMode::Off,
+            Right::Web | Right::Mcp => agent.network != Network::Off,
+            _ => true,
+        });
+        self.within_scope(agent.groups)
+    }
+
+    /// Whose files a run with this grant works in.
+    pub fn quarters(&self) -> Quarters {
+        let room = match (&self.caller, self.scope) {
+            (Caller::Person { name, role }, Scope::Private) if *role != Role::Owner => Room::Own {
+                person: name.clone(),
+                shares: *role == Role::Member,
+            },
+            (
+                Caller::Person {
+                    role: Role::Member, ..
+                },
+                Scope::Group,
+            ) => Room::Shared,
+            (
+                Caller::Person {
+                    role: Role::Guest, ..
+                },
+                Scope::Group,
+            ) => Room::Lobby,
+            (caller, scope) => Room::Agents {
+                owner: caller
+                    .person()
+                    .filter(|_| scope == Scope::Private)
+                    .map(str::to_owned),
+            },
+        };
+        Quarters {
+            room,
+            memory: self.allows(Right::Memory),
         }
     }
 
     fn within_scope(mut self, groups: GroupRights) -> Grant {
         let private = self.scope == Scope::Private;
+        // In a group the only memory is the owner's.
+        let shares_memory = groups.memory && self.caller.lodger().is_none();
         self.rights.retain(|right| match right {
             Right::Read | Right::Web | Right::Cron | Right::Send => true,
             Right::Write => private || groups.write,
             Right::Exec => private || groups.exec,
-            Right::Memory => private || groups.memory,
+            Right::Memory => private || shares_memory,
             Right::Mcp => private || groups.mcp,
         });
         self

@@ -5,6 +5,7 @@ pub mod cell;
 pub mod child;
 pub mod fence;
 pub mod grant;
+pub mod quarters;
 pub mod sandbox;
 pub mod secrets;
 mod stand_in;

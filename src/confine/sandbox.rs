@@ -78,6 +78,7 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
         .iter()
         .map(PathBuf::from)
         .chain(fence.hidden.clone())
+        .chain(fence.foreign.clone())
         .collect();
     closed.push(fence.home.clone());
 
@@ -92,27 +93,31 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
         .map(PathBuf::from)
         .chain(programs())
         .filter_map(real);
-    for path in system.filter(|path| !path.starts_with(&fence.home)) {
-        grant(&rules, &path, Access::Read, &closed, &fence.home);
+    let is_private = |path: &Path| {
+        fence
+            .foreign
+            .iter()
+            .chain([&fence.home])
+            .any(|own| path.starts_with(own))
+    };
+    for path in system.filter(|path| !is_private(path)) {
+        grant(&rules, &path, Access::Read, &closed, fence);
     }
     for path in fence
         .readable
         .iter()
         .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
     {
-        grant(&rules, path, Access::Read, &closed, &fence.home);
+        grant(&rules, path, Access::Read, &closed, fence);
     }
-    grant(
-        &rules,
-        &fence.workspace,
-        if may_write {
-            Access::Write
-        } else {
-            Access::Read
-        },
-        &closed,
-        &fence.home,
-    );
+    for folder in fence.shared.iter().chain([&fence.workspace]) {
+        let access = match fence.shared.as_ref() {
+            _ if !may_write => Access::Read,
+            Some(shared) if shared == folder => Access::WriteWithoutLinks,
+            _ => Access::Write,
+        };
+        grant(&rules, folder, access, &closed, fence);
+    }
     for device in DEVICES {
         let _ = rules.allow(Path::new(device), Access::Write);
     }
@@ -125,20 +130,25 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
 }
 
 /// A rule that cannot be added only leaves its path closed.
-fn grant(rules: &Ruleset, path: &Path, access: Access, closed: &[PathBuf], home: &Path) {
+fn grant(rules: &Ruleset, path: &Path, access: Access, closed: &[PathBuf], fence: &Fence) {
     if closed.iter().any(|closed| closed == path) {
         return;
     }
     if !closed.iter().any(|closed| closed.starts_with(path)) {
         return drop(rules.allow(path, access));
     }
-    // Even the names in the home are private.
-    if !home.starts_with(path) {
+    // Even the names in the home, and in others' workspaces, are private.
+    if !fence
+        .foreign
+        .iter()
+        .chain([&fence.home])
+        .any(|own| own.starts_with(path))
+    {
         let _ = rules.allow(path, Access::List);
     }
     disk::entries(path)
         .filter(|entry| !entry.is_symlink() && !disk::is_unfinished(entry))
-        .for_each(|entry| grant(rules, &entry, access, closed, home));
+        .for_each(|entry| grant(rules, &entry, access, closed, fence));
 }
 
 /// The PATH and the libraries beside it, so that a Python or Node installed in a home folder runs.

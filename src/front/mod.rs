@@ -2,5 +2,6 @@
 
 pub mod channel;
 pub mod http;
+mod pairing;
 pub mod schedule;
 pub mod written;

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::base::address::SessionKey;
+use crate::base::address::{SessionKey, Target};
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Result};
 use crate::base::masks::mask;
 use crate::base::text;
-use crate::config::{Heartbeat, NO_MODEL};
+use crate::config::{Config, Heartbeat, NO_MODEL};
 use crate::confine::grant::{Caller, Grant, Right, Scope};
+use crate::confine::quarters::Quarters;
 use crate::jobs::timing::{self, Step};
-use crate::jobs::{Firing, Job};
+use crate::jobs::{Firing, Job, Task};
 use crate::limits::{CLOCK_CHECK_EVERY, FOREVER, JOB_BYTES};
 use crate::run::origin::{Check, Origin};
 use crate::run::request::{Request, Work};
@@ -106,7 +107,10 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                 // The key makes firing and moving on one step: after a crash between them, it finds the same run.
                 let refusal = match fire(hub, job, Some(due)) {
                     Err(error)
-                        if matches!(error.code, Code::UnknownAgent | Code::InvalidRequest) =>
+                        if matches!(
+                            error.code,
+                            Code::UnknownAgent | Code::InvalidRequest | Code::Forbidden
+                        ) =>
                     {
                         Some(error)
                     }
@@ -149,7 +153,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let request = scheduled(
         SessionKey::new(&task.agent, &format!("job:{}", job.id)),
         text,
-        task.grant.clone(),
+        grant_of(task, config)?,
         origin,
     );
     let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
@@ -171,6 +175,19 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         }
     })?;
     Ok(Some(ticket))
+}
+
+/// A job that an allowed user made in their private chat follows them when they become a person.
+fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
+    let mut grant = task.grant.clone();
+    if grant.caller == Caller::Allowed
+        && task.made_in.is_some()
+        && let Some(Target::Chat(chat)) = &task.to
+        && let Some((name, person)) = config.person_in(chat)
+    {
+        grant.caller = Caller::of(name, &person);
+    }
+    grant.renewed(config)
 }
 
 /// A scheduled run cannot schedule more.
@@ -205,7 +222,10 @@ fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<
 fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let (config, agent) = (hub.config(), &heartbeat.agent.0);
 
-    let workspace = hub.services().workspaces.current(&config, agent, true)?;
+    let workspace = hub
+        .services()
+        .workspaces
+        .current(&config, agent, &Quarters::agents(true))?;
     let tasks = read_file(&workspace.fence, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;
     let Some(tasks) = tasks.filter(|tasks| has_tasks(&tasks.text)) else {
@@ -219,7 +239,7 @@ fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
         "[Heartbeat. Go through this list. If nothing needs the user's attention, reply only HEARTBEAT_OK.]\n{tasks}"
     );
     let origin = Origin::Heartbeat {
-        to: heartbeat.to.clone().or(config.owner.clone()),
+        to: heartbeat.to.clone().or(config.owners_chat()),
     };
     let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(agent)?);
     let request = scheduled(SessionKey::new(agent, "heartbeat"), text, grant, origin);

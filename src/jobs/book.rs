@@ -11,7 +11,7 @@ use super::firings::Firings;
 use super::job::{Book, Job, Task};
 use super::reading;
 use super::schedule::{Schedule, When};
-use crate::base::address::SessionKey;
+
 use crate::base::clock::{self, EARLIEST_PLAUSIBLE};
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::Digest;
@@ -19,7 +19,7 @@ use crate::base::masks::{self, mask};
 use crate::base::text;
 use crate::base::threads::lock;
 use crate::config::Config;
-use crate::limits::{FINISHED_JOBS, JOB_BYTES, JOBS};
+use crate::limits::{FINISHED_JOBS, JOB_BYTES, JOBS, LODGER_JOB_INTERVAL, LODGER_JOBS};
 use crate::storage::disk::{self, Stamp};
 use crate::storage::{FORMAT, reserve};
 use crate::sys;
@@ -198,16 +198,17 @@ impl Jobs {
                 "There are {JOBS} jobs already. Remove one first."
             )));
         }
+        check_share(&job, &jobs)?;
         jobs.push(job.clone());
         self.save(loaded, jobs).map(|()| job)
     }
 
-    /// With `made_in`, only that conversation's own jobs can be removed.
-    pub fn remove(&self, config: &Config, id: &str, made_in: Option<&SessionKey>) -> Result<()> {
+    /// A job that is not `allowed` counts as missing.
+    pub fn remove(&self, config: &Config, id: &str, allowed: impl Fn(&Job) -> bool) -> Result<()> {
         let mut held = lock(&self.loaded);
         let loaded = self.load(config, &mut held)?;
         let mut jobs = loaded.book.jobs.clone();
-        let allowed = |job: &Job| made_in.is_none() || job.task.made_in.as_ref() == made_in;
+
         jobs.remove(
             jobs.iter()
                 .position(|job| job.id == id && allowed(job))
@@ -240,6 +241,27 @@ impl Jobs {
         let _ = self.wake.try_send(());
         Ok(())
     }
+}
+
+/// No member or guest can keep the model busy, or leave no room for the jobs of others.
+fn check_share(new: &Job, jobs: &[Job]) -> Result<()> {
+    let Some(person) = new.task.grant.caller.lodger() else {
+        return Ok(());
+    };
+    let least = LODGER_JOB_INTERVAL.as_secs();
+    if matches!(new.schedule, Schedule::EveryMs(every) if every < 1000 * least as i64) {
+        return Err(invalid(format!(
+            "Only an owner's job can repeat more often than every {least} seconds."
+        )));
+    }
+    let is_theirs =
+        |job: &&Job| job.next_at.is_some() && job.task.grant.caller.person() == Some(person);
+    if jobs.iter().filter(is_theirs).count() >= LODGER_JOBS {
+        return Err(invalid(format!(
+            "{person} has {LODGER_JOBS} jobs already. Remove one first."
+        )));
+    }
+    Ok(())
 }
 
 pub fn missing(id: &str) -> Error {

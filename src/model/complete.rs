@@ -57,6 +57,8 @@ pub struct Order<'a> {
     pub config: &'a Config,
     pub cancel: &'a Cancel,
     pub account: Account,
+    /// Whose daily tokens it also counts against.
+    pub person: Option<&'a str>,
     /// The most retries for each model, where the asker can do without an answer. Repairs are apart.
     pub retries: u32,
 }
@@ -214,7 +216,7 @@ fn attempt<A: Asker>(
         account,
         ..
     } = order;
-    models.check_budget(config, account, |message| {
+    models.check_budget(config, account, order.person, |message| {
         asker.tell_owner(&format!("{message} {}", config.today()), message)
     })?;
     let mut heard = 0;
@@ -238,7 +240,7 @@ fn attempt<A: Asker>(
         },
     };
     if usage != Usage::default() {
-        models.book(config, account, &usage);
+        models.book(config, account, order.person, &usage);
         asker.spent(&usage);
     }
     Ok(asker.judge(model, outcome?, usage)?)

@@ -8,10 +8,12 @@ use super::pool::Pool;
 use super::probe;
 use crate::base::budget::Budget;
 use crate::base::cancel::{Cancel, Stop};
-use crate::base::error::{Code, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::message::Usage;
 use crate::base::threads::lock;
 use crate::config::{Config, Model};
+use crate::confine::quarters;
+use crate::storage::disk;
 
 pub struct Models {
     pub(super) pool: Pool,
@@ -26,6 +28,11 @@ pub enum Account {
     Scheduled,
     /// For a command that does not hold the home, and so may not write to it.
     Unbooked,
+}
+
+/// It is read each time, under the lock of the common one.
+fn ledger_of(config: &Config, person: &str) -> Ledger {
+    Ledger::open(quarters::folder_of(&config.home, person).join("usage.jsonl"))
 }
 
 impl Models {
@@ -64,10 +71,51 @@ impl Models {
         lock(&self.ledger).day(&config.today()).clone()
     }
 
-    pub(super) fn book(&self, config: &Config, account: Account, usage: &Usage) {
-        if account != Account::Unbooked {
-            lock(&self.ledger).add(&config.today(), usage, account == Account::Scheduled);
+    /// What one person has used today.
+    pub fn usage_of(&self, config: &Config, person: &str) -> Day {
+        let _counting = lock(&self.ledger);
+        ledger_of(config, person).day(&config.today()).clone()
+    }
+
+    pub(super) fn book(
+        &self,
+        config: &Config,
+        account: Account,
+        person: Option<&str>,
+        usage: &Usage,
+    ) {
+        if account == Account::Unbooked {
+            return;
         }
+        let (today, scheduled) = (config.today(), account == Account::Scheduled);
+        let mut ledger = lock(&self.ledger);
+        ledger.add(&today, usage, scheduled);
+        if let Some(person) = person {
+            let _ = disk::make_folder(&quarters::folder_of(&config.home, person));
+            ledger_of(config, person).add(&today, usage, scheduled);
+        }
+    }
+
+    /// Refuses once a person's own limit is reached, and returns what to tell the owner the first time.
+    fn check_person(&self, config: &Config, person: &str) -> Result<(), (Error, Option<String>)> {
+        let Some(limit) = config.people.get(person).and_then(|own| own.daily_tokens) else {
+            return Ok(());
+        };
+        let _counting = lock(&self.ledger);
+        let mut ledger = ledger_of(config, person);
+        let day = ledger.day(&config.today());
+        if day.usage.total() < limit {
+            return Ok(());
+        }
+        let message = format!(
+            "{}'s budget of {limit} tokens for today is spent. It renews at midnight, or the owner can raise people.{person}.dailyTokens.",
+            config.name_of(person)
+        );
+        let is_news = !std::mem::replace(&mut day.told[0], true);
+        if is_news {
+            ledger.save();
+        }
+        Err((Code::Budget.error(&message), is_news.then_some(message)))
     }
 
     /// Refuses once a daily limit is reached. `tell_owner` hears of each limit once a day.
@@ -75,8 +123,13 @@ impl Models {
         &self,
         config: &Config,
         account: Account,
+        person: Option<&str>,
         tell_owner: impl FnOnce(&str),
     ) -> Result<()> {
+        if let Some(Err((error, news))) = person.map(|person| self.check_person(config, person)) {
+            news.as_deref().map(tell_owner);
+            return Err(error);
+        }
         let limits = &config.limits;
         let scheduled_limit = limits
             .daily_scheduled_tokens

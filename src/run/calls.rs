@@ -211,8 +211,12 @@ fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
     let wait = run.config.limits.approval_seconds.0;
     let (id, answered) = approvals.open(run.id, session, command, wait);
 
+    let asker = match run.request.grant.caller.person() {
+        Some(person) => format!("{}, in {session},", run.config.name_of(person)),
+        None => session.to_string(),
+    };
     let question = format!(
-        "{session} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
+        "{asker} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
         text::printable(command)
     );
     let (allowed, by) = if !run.host.ask_owner(&question, &id) && !run.request.origin.can_approve()

@@ -9,9 +9,9 @@ use crate::base::error::{Error, invalid};
 use crate::base::event::QueueMode;
 use crate::base::message::Message;
 use crate::base::text;
-use crate::confine::grant::Right;
+
 use crate::limits::PIN_BYTES;
-use crate::transcript::entry::{Custom, Settings};
+
 use crate::workspace::front_matter;
 
 pub const HELP: &str = "/new: start afresh (also /reset)
@@ -103,17 +103,7 @@ fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Error> {
         ));
     }
     if run.transcript.is_stored() {
-        let Settings { group, chat, .. } = run.transcript.history.settings.clone();
-        run.transcript.archive()?;
-        // Also keeps the session listed, so that the old transcript can still be deleted.
-        run.transcript.append(
-            Settings {
-                group,
-                chat,
-                ..Settings::default()
-            }
-            .body(),
-        )?;
+        prepare::set_aside(run)?;
     }
     Ok(
         "Started a new conversation. The old one stays on disk until the session is deleted."
@@ -206,11 +196,11 @@ fn unpin(run: &mut Run, which: &str) -> Result<String, Error> {
 /// The skill's text goes into the message, which works with any model and for skills that are not offered.
 fn skill(run: &mut Run, words: &str) -> Result<(), Halt> {
     let (name, task) = split_word(words);
-    let memory = run.grant().allows(Right::Memory);
+    let quarters = run.grant().quarters();
     let workspace =
         run.services
             .workspaces
-            .current(run.config, &run.request.session.agent, memory)?;
+            .current(run.config, &run.request.session.agent, &quarters)?;
     let usable = || workspace.skills.iter().filter(|skill| skill.eligible);
     if name.is_empty() {
         let lines: Vec<_> = usable()

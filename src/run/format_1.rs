@@ -62,7 +62,10 @@ impl Flags {
                 }
             }
             (Some(_), to) => Origin::Heartbeat { to },
-            (None, Some(Target::Chat(chat))) => Origin::Chat { chat },
+            (None, Some(Target::Chat(chat))) => Origin::Chat {
+                chat,
+                speaker: None,
+            },
             (None, Some(Target::Session(key))) => Origin::Client {
                 page: Some(key),
                 one_shot,
@@ -73,7 +76,8 @@ impl Flags {
                 history: scratch.then_some(history),
                 errand: Default::default(),
             },
-            (None, None) => Origin::Client {
+            // Format 1 knew no people.
+            (None, None | Some(Target::Person(_))) => Origin::Client {
                 page: None,
                 one_shot,
                 unattended,

@@ -30,6 +30,9 @@ pub enum Origin {
     },
     Chat {
         chat: Chat,
+        /// Who wrote, by their id at the service.
+        #[serde(default, skip_serializing_if = "is_default")]
+        speaker: Option<String>,
     },
     Job {
         id: String,
@@ -71,7 +74,7 @@ impl Origin {
     pub fn chat(&self) -> Option<Target> {
         match self {
             Origin::Client { page, .. } => page.clone().map(Target::Session),
-            Origin::Chat { chat } => Some(Target::Chat(chat.clone())),
+            Origin::Chat { chat, .. } => Some(Target::Chat(chat.clone())),
             Origin::Job { to, .. } | Origin::Heartbeat { to } => to.clone(),
             Origin::OpenAi { .. } | Origin::Server => None,
         }

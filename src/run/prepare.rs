@@ -14,7 +14,7 @@ use crate::base::error::{Code, Error};
 use crate::base::event::Notice;
 use crate::base::message::{Assistant, Block, Message, User, text_of};
 use crate::config::{ExecMode, Model, NO_MODEL};
-use crate::confine::grant::{Right, Scope};
+use crate::confine::grant::Scope;
 use crate::confine::sandbox;
 use crate::model::Order;
 use crate::tool::Offer;
@@ -30,6 +30,46 @@ pub fn replay(run: &mut Run, steps: &Steps) {
             run.stream.say(&text_of(&reply.content));
         }
     }
+}
+
+/// Archives the conversation. What says who reads the session, and where, stays.
+pub fn set_aside(run: &mut Run) -> Result<(), Error> {
+    let Settings {
+        group,
+        chat,
+        speaker,
+        ..
+    } = run.transcript.history.settings.clone();
+    run.transcript.archive()?;
+    // Also keeps the session listed, so that the old transcript can still be deleted.
+    run.transcript.append(
+        Settings {
+            group,
+            chat,
+            speaker,
+            ..Settings::default()
+        }
+        .body(),
+    )
+}
+
+/// A private chat can gain members, or pass to someone else. What was said in it does not go along.
+pub fn check_audience(run: &mut Run) -> Result<(), Error> {
+    let request = run.request;
+    let Origin::Chat {
+        speaker: Some(speaker),
+        ..
+    } = &request.origin
+    else {
+        return Ok(());
+    };
+    let settings = &run.transcript.history.settings;
+    let is_private = request.grant.scope() == Scope::Private && !settings.group;
+    let alone_with = is_private.then(|| speaker.clone());
+    if settings.speaker.is_some() && settings.speaker != alone_with {
+        set_aside(run)?;
+    }
+    run.change_settings(|settings| settings.speaker = alone_with)
 }
 
 /// A session that has once been a group, or had a chat, stays so.
@@ -54,11 +94,10 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     }
     note_origin(run)?;
     let grant = run.grant();
-    let workspace = services.workspaces.current(
-        run.config,
-        &request.session.agent,
-        grant.allows(Right::Memory),
-    )?;
+    let workspace =
+        services
+            .workspaces
+            .current(run.config, &request.session.agent, &grant.quarters())?;
     let tools = Offer::new(&grant, run.agent, &services.toolbox, run.cancel)?;
     if run.agent.exec == ExecMode::Sandbox
         && sandbox::effective(run.agent.exec) != ExecMode::Sandbox
@@ -138,9 +177,12 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
             models,
             config,
             account,
+            person,
             ..
         } = run.order();
-        models.check_budget(config, account, |message| run.host.tell_owner(message))?;
+        models.check_budget(config, account, person, |message| {
+            run.host.tell_owner(message)
+        })?;
         if run.transcript.history.items.is_empty() {
             request
                 .origin

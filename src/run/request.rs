@@ -26,9 +26,12 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "is_default")]
     pub queue: Option<QueueMode>,
 
-    /// Who spoke, in a group.
+    /// Who spoke, where the system prompt does not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sender: Option<String>,
+    /// What others said, that came with the message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quotes: Vec<Quote>,
     /// References to stored images and files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Block>,
@@ -69,6 +72,17 @@ pub struct RemoteFile {
     pub id: String,
     pub extension: String,
     pub is_voice: bool,
+    /// Whose voice it is, if not the sender's. As `Quote::source`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<String>,
+}
+
+/// Words that are not the sender's own: a quote, a forward, or what a group said before.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Quote {
+    /// Such as "Forwarded from Ann".
+    pub source: String,
+    pub text: String,
 }
 
 impl Work {
@@ -101,6 +115,7 @@ impl Request {
             model: None,
             queue: None,
             sender: None,
+            quotes: Vec::new(),
             files: Vec::new(),
             remote_files: Vec::new(),
             voice: None,

@@ -6,6 +6,7 @@ use super::request::Work;
 use super::state::{Admitted, Host, Run};
 use super::stream::Stream;
 use super::{commands, execute, prepare};
+use crate::base::cancel::Halt;
 use crate::base::event::Tokens;
 use crate::transcript::Transcript;
 
@@ -51,10 +52,15 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
     let outcome = match (set_aside, request.work) {
         _ if run.progress.answered => Ok(()),
         (Some(error), _) => Err(error.into()),
-        (None, Work::Command) => commands::run(&mut run),
+        (None, Work::Command) => converse(&mut run, commands::run),
         (None, Work::Delivery) => prepare::store_delivery(&mut run),
         (None, Work::Aside) => prepare::store_aside(&mut run),
-        (None, _) => execute::answer(&mut run, &request.text),
+        (None, _) => converse(&mut run, |run| execute::answer(run, &request.text)),
     };
     complete::complete(run, outcome)
+}
+
+fn converse(run: &mut Run, work: impl FnOnce(&mut Run) -> Result<(), Halt>) -> Result<(), Halt> {
+    prepare::check_audience(run)?;
+    work(run)
 }

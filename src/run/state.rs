@@ -93,6 +93,7 @@ impl<'a> Run<'a> {
             config: self.config,
             cancel: self.cancel,
             account,
+            person: self.request.grant.caller.person(),
             retries: u32::MAX,
         }
     }

@@ -56,7 +56,7 @@ pub fn answer(
             0 => "Nothing is running.".into(),
             stopped => format!("Stopped {}.", count(stopped, "run")),
         }),
-        Command::Approve | Command::Deny if *caller != Caller::Owner => {
+        Command::Approve | Command::Deny if !caller.is_owner() => {
             Err(Code::Forbidden.error("Only the owner can answer an approval."))
         }
         Command::Approve | Command::Deny if rest.is_empty() => {
@@ -80,7 +80,7 @@ pub fn answer(
             .approvals
             .answer(rest, false)
             .map(|()| "Denied.".into()),
-        Command::Status => Ok(status(hub, session)),
+        Command::Status => Ok(status(hub, caller, session)),
         _ => Ok(HELP.into()),
     }
 }
@@ -112,7 +112,7 @@ impl Hub {
     }
 }
 
-fn status(hub: &Hub, session: &SessionKey) -> String {
+fn status(hub: &Hub, caller: &Caller, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
     let open = hub.open_runs(session).len();
     let mut lines = vec![
@@ -131,13 +131,14 @@ fn status(hub: &Hub, session: &SessionKey) -> String {
     };
     lines.push(format!("Queue: {queue} ({})", settings.queue.name()));
     lines.extend((!settings.pins.is_empty()).then(|| format!("Pins: {}", settings.pins.len())));
+    let (models, config) = (&hub.services().models, hub.config());
+    let (day, whose) = match caller.lodger() {
+        Some(person) => (models.usage_of(&config, person), "your"),
+        None => (models.usage_today(&config), "all"),
+    };
     lines.push(format!(
-        "Today: {} tokens in all sessions",
-        hub.services()
-            .models
-            .usage_today(&hub.config())
-            .usage
-            .total()
+        "Today: {} tokens in {whose} sessions",
+        day.usage.total()
     ));
     lines.join("\n")
 }

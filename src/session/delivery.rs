@@ -31,11 +31,11 @@ pub fn deliver(
     config.check_target(to)?;
     let request = Request {
         attachments: attachments.clone(),
-        ..Request::own(config.session_of(to), Work::Delivery, text.to_owned())
+        ..Request::own(config.session_of(to)?, Work::Delivery, text.to_owned())
     };
     // This comes first, so that nothing has been sent when it is refused.
     let ticket = hub.accept(&request, Some(&format!("delivery:{id}")))?;
-    if let Target::Chat(chat) = to {
+    if let Target::Chat(chat) = &config.reach(to)? {
         hub.outbox()
             .post_or_hold(&Letter::new(id, chat, text, attachments))?;
     }
@@ -46,6 +46,14 @@ pub fn deliver(
 pub fn tell_owner(hub: &Arc<Hub>, message: &str) {
     log::warn!("{message}");
     post_to_owner(hub, message);
+}
+
+/// A channel has stopped for good. Sent through that channel, the news would arrive once it was untrue.
+pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
+    log::error!("{message}");
+    if !matches!(owner(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
+        post_to_owner(hub, message);
+    }
 }
 
 pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
@@ -76,10 +84,11 @@ pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_i
 
 fn owner(hub: &Hub) -> Option<Target> {
     let config = hub.config();
+    let owner = config.owners_chat()?;
     config
-        .owner
-        .clone()
-        .filter(|owner| config.check_target(owner).is_ok())
+        .check_target(&owner)
+        .and_then(|()| config.reach(&owner))
+        .ok()
 }
 
 /// What peacrab tells the owner may quote anyone, so it never enters a prompt.
@@ -104,6 +113,7 @@ fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<Strin
             )
             .map(drop)
         }
+        Target::Person(_) => return false, // `owner` has found their chat
     };
     told.inspect_err(|error| log::error!("the owner could not be told: {error}"))
         .is_ok()
@@ -122,7 +132,7 @@ pub fn deliver_result(
         Origin::Client { .. } | Origin::OpenAi { .. } | Origin::Server => return Ok(()),
         Origin::Chat { .. } if result.text.is_empty() && attachments.is_empty() => None,
         // An ordinary reply is in its conversation already.
-        Origin::Chat { chat } => {
+        Origin::Chat { chat, .. } => {
             Some(
                 hub.outbox()
                     .post_or_hold(&Letter::new(id, chat, &result.text, attachments)),
@@ -208,7 +218,7 @@ fn scheduled_text(
         };
     };
     let is_heartbeat = matches!(request.origin, Origin::Heartbeat { .. });
-    let told_already = is_heartbeat && error.code == Code::Budget && hub.config().owner.is_some();
+    let told_already = is_heartbeat && error.code == Code::Budget && owner(hub).is_some();
     if told_already || !hub.services().is_news(&topic) {
         return String::new();
     }

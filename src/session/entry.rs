@@ -8,11 +8,11 @@ use base64::read::DecoderReader;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::at_once;
 use super::hub::Hub;
 use super::ticket::Ticket;
+use super::{at_once, speaker};
 use crate::base::address::{SessionKey, check_label};
-use crate::base::error::{Code, Result, invalid, storage};
+use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::event::{QueueMode, RunResult, Status};
 use crate::base::masks::mask;
 use crate::base::message::Block;
@@ -22,7 +22,7 @@ use crate::confine::grant::{Caller, Grant, Scope};
 use crate::limits::IMAGES_PER_MESSAGE;
 use crate::run::commands::Command;
 use crate::run::origin::Origin;
-use crate::run::request::{RemoteFile, Request, Work};
+use crate::run::request::{Quote, RemoteFile, Request, Work};
 use crate::storage::{disk, store};
 use crate::tool::hooks;
 
@@ -38,6 +38,7 @@ pub struct Incoming {
     /// References to stored images and files.
     pub files: Vec<Block>,
     pub remote_files: Vec<RemoteFile>,
+    pub quotes: Vec<Quote>,
 }
 
 impl Incoming {
@@ -53,6 +54,7 @@ impl Incoming {
             model: None,
             files: Vec::new(),
             remote_files: Vec::new(),
+            quotes: Vec::new(),
         }
     }
 }
@@ -86,27 +88,33 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let text = validate(&config, &incoming)?;
     let session = resolve(&config, caller, &incoming)?;
     let Incoming {
-        origin,
+        mut origin,
         channel,
         idempotency_key,
         queue,
         model,
         files,
         remote_files,
+        quotes,
         ..
     } = incoming;
+    if let Origin::Client {
+        page: Some(page), ..
+    } = &mut origin
+    {
+        page.clone_from(&session);
+    }
     let label = channel.unwrap_or_default();
     let scope = Scope::of(label.group.unwrap_or(false));
-    let sender = label
-        .sender
-        .as_ref()
-        .filter(|_| scope == Scope::Group)
-        .map(|sender| text::preview(sender, 64));
-    let grant = Grant::new(caller.clone(), scope, config.agent(&session.agent)?);
+    let sender = speaker::signature(&config, caller, &origin, scope, label.sender.as_deref());
+    let quotes = speaker::tidy(quotes, &config);
+    let grant =
+        Grant::new(caller.clone(), scope, config.agent(&session.agent)?).renewed(&config)?;
     let request = Request {
         model,
         queue,
         sender,
+        quotes,
         files,
         remote_files,
         ..Request::new(
@@ -135,7 +143,7 @@ fn dispatch(
 ) -> Result<Arc<Ticket>> {
     let (session, caller) = (request.session.clone(), &request.grant.caller.clone());
     let said = |reply: &str| RunResult::new("", &session, Status::Ok, reply);
-    match preprocess(config, &session, label, text) {
+    match preprocess(config, &session, caller, label, text) {
         Verdict::Drop => {
             return Ok(at_once::give(
                 hub,
@@ -157,11 +165,8 @@ fn dispatch(
     if let Some((command, rest)) = command.filter(|(command, _)| command.is_answered_at_once()) {
         let result = match at_once::answer(hub, caller, &request.session, command, rest) {
             Ok(reply) => said(&reply),
-            Err(error)
-                if error.code == Code::Forbidden
-                    && !matches!(request.origin, Origin::Chat { .. }) =>
-            {
-                return Err(error);
+            Err(error) if error.code == Code::Forbidden => {
+                return refuse(hub, &request, key, error);
             }
             Err(error) => RunResult::failed("", &request.session, error),
         };
@@ -171,6 +176,10 @@ fn dispatch(
         || command.is_some_and(|(command, rest)| command == Command::Model && !rest.is_empty());
     if chooses_model && matches!(caller, Caller::ChatToken(_)) {
         return Err(Code::Forbidden.error("A chat token cannot choose the model. Leave it out."));
+    }
+    if chooses_model && caller.lodger().is_some() {
+        let error = Code::Forbidden.error("Only an owner can choose the model.");
+        return refuse(hub, &request, key, error);
     }
     let has_model =
         request.model.is_some() || config.agent(&request.session.agent)?.model.is_some();
@@ -183,6 +192,20 @@ fn dispatch(
         Work::Message
     };
     hub.queue(&request, key)
+}
+
+/// A chat hears of it as the message's result, which is then not given twice.
+fn refuse(
+    hub: &Arc<Hub>,
+    request: &Request,
+    key: Option<&str>,
+    error: Error,
+) -> Result<Arc<Ticket>> {
+    if !matches!(request.origin, Origin::Chat { .. }) {
+        return Err(error);
+    }
+    let result = RunResult::failed("", &request.session, error);
+    Ok(at_once::give(hub, request, key, result))
 }
 
 /// Returns the message in its normal form.
@@ -225,31 +248,52 @@ pub fn check_size(config: &Config, message: &str) -> Result<()> {
     Ok(())
 }
 
+/// The session that a client means by `key`. One that has a prefix is kept under it.
+pub fn session_for(
+    config: &Config,
+    caller: &Caller,
+    key: &str,
+    agent_id: Option<&str>,
+) -> Result<SessionKey> {
+    let own_agent = caller
+        .person()
+        .and_then(|name| config.people.get(name)?.agent.as_deref());
+    let mut session = SessionKey::parse(key, agent_id.or(own_agent).unwrap_or("main"))?;
+    if let Some(own) = own_agent.filter(|own| *own != session.agent && !caller.is_owner()) {
+        return Err(Code::Forbidden.error(format!("This token can use only the agent {own}.")));
+    }
+    if let Some(prefix) = caller.prefix().filter(|_| !caller.may_see(&session)) {
+        if key.starts_with("agent:") {
+            return Err(Code::Forbidden
+                .error("This token can use only its own sessions. Give a short session key."));
+        }
+        session.name.insert_str(0, &prefix);
+    }
+    Ok(session)
+}
+
 fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<SessionKey> {
-    let agent_id = incoming.agent_id.as_deref().unwrap_or("main");
-    let mut session = match (&incoming.session_key, &incoming.channel) {
-        (Some(key), _) => SessionKey::parse(key, agent_id)?,
+    let named = |key: &str| session_for(config, caller, key, incoming.agent_id.as_deref());
+    let session = match (&incoming.origin, &incoming.session_key, &incoming.channel) {
+        (Origin::Chat { chat, .. }, ..) => {
+            let person = caller.person().and_then(|name| config.people.get(name));
+            config.session_in(chat, person)
+        }
+        (_, Some(key), _) => named(key)?,
         (
+            _,
             None,
             Some(Label {
                 name,
                 peer: Some(peer),
                 ..
             }),
-        ) => SessionKey::new(agent_id, &format!("{name}:{peer}")),
-        (None, _) => SessionKey::new(agent_id, "main"),
+        ) => SessionKey {
+            name: format!("{}{name}:{peer}", caller.prefix().unwrap_or_default()),
+            ..named("main")?
+        },
+        _ => named("main")?,
     };
-    if let (Caller::ChatToken(prefix), false) = (caller, caller.may_see(&session)) {
-        if incoming
-            .session_key
-            .as_ref()
-            .is_some_and(|key| key.starts_with("agent:"))
-        {
-            return Err(Code::Forbidden
-                .error("A chat token can use only its own sessions. Give a short session key."));
-        }
-        session.name.insert_str(0, prefix);
-    }
     check_label(
         "The session's name, with its channel and peer,",
         &session.name,
@@ -273,6 +317,7 @@ enum Verdict<'a> {
 fn preprocess<'a>(
     config: &'a Config,
     session: &SessionKey,
+    caller: &Caller,
     channel: &Label,
     mut text: String,
 ) -> Verdict<'a> {
@@ -302,7 +347,7 @@ fn preprocess<'a>(
     let text = hooks::message(
         config,
         text,
-        || json!({"sessionKey": session, "channel": channel}),
+        || json!({"sessionKey": session, "channel": channel, "person": caller.person()}),
     );
     text.map(|text| text::normalise(&text))
         .filter(|text| !text.is_empty())

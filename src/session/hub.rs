@@ -18,13 +18,16 @@ use crate::base::cancel::Stop;
 use crate::base::error::{Code, Result, exhausted};
 use crate::base::event::{RunResult, Status};
 use crate::base::threads::{lock, spawn};
-use crate::config::Config;
+use crate::config::{Config, ROSTER_FILE, Roster};
 use crate::limits::DELETE_WAIT;
 use crate::run::request::{Request, Work};
 use crate::run::services::Services;
+use crate::storage::memo;
 
 pub struct Hub {
-    config: Arc<Config>,
+    config: Mutex<Arc<Config>>,
+    /// Held while the roster is changed and stored.
+    enrolling: Mutex<()>,
     services: Services,
     outbox: Outbox,
     journal: Journal,
@@ -44,7 +47,8 @@ impl Hub {
         Hub {
             services: Services::new(&config),
             outbox: Outbox::new(&config.home),
-            config: Arc::new(config),
+            config: Mutex::new(Arc::new(config)),
+            enrolling: Mutex::default(),
             journal,
             registry: Mutex::default(),
             keys: KeysInHand::default(),
@@ -56,7 +60,25 @@ impl Hub {
 
     /// A snapshot. Take one for each piece of work, and keep none.
     pub fn config(&self) -> Arc<Config> {
-        Arc::clone(&self.config)
+        Arc::clone(&lock(&self.config))
+    }
+
+    /// Changes what is known of people. It takes effect only if it is stored, and for the runs that begin later.
+    pub fn change_roster<T>(
+        &self,
+        change: impl FnOnce(&Config, &mut Roster) -> Result<T>,
+    ) -> Result<T> {
+        let _enrolling = lock(&self.enrolling);
+        let config = self.config();
+        let mut roster = config.roster.clone();
+        let outcome = change(&config, &mut roster)?;
+        if roster != config.roster {
+            memo::write(&config.home.join(ROSTER_FILE), &roster)?;
+            let mut changed = Config::clone(&config);
+            changed.roster = roster;
+            *lock(&self.config) = Arc::new(changed);
+        }
+        Ok(outcome)
     }
 
     pub fn services(&self) -> &Services {
@@ -148,7 +170,7 @@ impl Hub {
     ) -> Result<Arc<Ticket>> {
         self.journal.make_room()?;
         let mut registry = self.registry();
-        let slot = registry.admit(request, &self.config.limits, &|session| {
+        let slot = registry.admit(request, &self.config().limits, &|session| {
             self.start_worker(session)
         })?;
         let (id, receipt) = self.journal.accept(request, key)?;
@@ -237,7 +259,7 @@ impl Hub {
                 let ticket = Arc::new(Ticket::unrecorded(&request));
                 let start = |session: &SessionKey| self.start_worker(session);
                 self.registry()
-                    .admit(&request, &self.config.limits, &start)?
+                    .admit(&request, &self.config().limits, &start)?
                     .send(&ticket);
                 ticket
             }

@@ -12,6 +12,7 @@ mod patience;
 mod recover;
 mod registry;
 mod sitting;
+mod speaker;
 pub mod ticket;
 mod worker;
 

@@ -137,10 +137,13 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         let (hub, ticket, config) = (self.desk.hub, self.ticket, self.config);
         let set_aside = self.count_start()?;
         let mut transcript = self.desk.load(&self.path, ticket, config)?;
-        let request = Arc::clone(
-            self.request
-                .insert(hub.journal().request(&ticket.id)?.into()),
-        );
+        let mut request = hub.journal().request(&ticket.id)?;
+        request.grant = request.grant.renewed(config)?;
+        let request = Arc::clone(self.request.insert(request.into()));
+        let agent = request
+            .grant
+            .caller
+            .bound(config.agent(&ticket.session.agent)?);
         self.desk.publish_mode(&transcript);
         let steps = if self.is_resumed {
             transcript.steps_of(&ticket.id)?
@@ -151,7 +154,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         let admitted = Admitted {
             services: hub.services(),
             config,
-            agent: config.agent(&ticket.session.agent)?,
+            agent: &agent,
             id: &ticket.id,
             request: &request,
             feed: &ticket.feed,

@@ -13,6 +13,7 @@ use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
 use crate::base::hash::fingerprint;
 use crate::base::message::Message;
 use crate::base::text;
+use crate::confine::grant::Scope;
 use crate::run::feed::Feed;
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
@@ -24,12 +25,13 @@ const EVENTS_PER_START: u64 = 100_000_000;
 pub struct Ticket {
     pub id: String,
     pub session: SessionKey,
+    pub person: Option<String>,
     pub accepted_at: Millis,
     pub since: Instant,
     pub preview: String,
     pub work: Work,
     pub mode: Option<QueueMode>,
-    /// Messages can share a run only if this is equal: the same model, rights and way back.
+    /// Messages can share a run only if this is equal: the same person, model, rights and way back.
     pub terms: u64,
     /// The sync that makes its acceptance safe. It may not begin before that.
     pub receipt: Receipt,
@@ -72,8 +74,13 @@ impl Ticket {
             origin.can_approve(),
             abandoned,
         );
+        let alone_with = match origin {
+            Origin::Chat { speaker, .. } if grant.scope() == Scope::Private => speaker.as_ref(),
+            _ => None,
+        };
         let terms = fingerprint((
             model,
+            (grant.caller.person(), grant.quarters(), alone_with),
             grant.scope(),
             grant.rights(),
             way_back,
@@ -82,6 +89,7 @@ impl Ticket {
         Ticket {
             id,
             session: request.session.clone(),
+            person: grant.caller.person().map(str::to_owned),
             accepted_at: request.accepted_at,
             since: Instant::now(),
             preview: text::preview(&request.text, 200),
@@ -93,6 +101,11 @@ impl Ticket {
             one_shot: origin.is_one_shot(),
             waits_for_room: request.waits_for_room(),
             bytes: request.text.len()
+                + request
+                    .quotes
+                    .iter()
+                    .map(|quote| quote.text.len())
+                    .sum::<usize>()
                 + origin.instructions().len()
                 + 4 * origin.history().iter().map(Message::tokens).sum::<usize>(),
             feed,

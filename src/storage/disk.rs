@@ -116,3 +116,14 @@ pub fn is_unfinished(path: &Path) -> bool {
         .and_then(|name| name.strip_suffix(".tmp"));
     random.is_some_and(|hex| hex.len() == 12 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
+
+/// The entry of `folder` that has `name` in any letter case, or else the path that it would have.
+pub fn in_any_case(folder: &Path, name: &str) -> PathBuf {
+    let exact = folder.join(name);
+    if exact.exists() {
+        return exact;
+    }
+    entries(folder)
+        .find(|path| file_name(path).eq_ignore_ascii_case(name))
+        .unwrap_or(exact)
+}

@@ -1,6 +1,7 @@
 //! How things lie on the disk: atomic files, files of records, and stored files.
 
 pub mod disk;
+pub mod memo;
 pub mod records;
 pub mod reserve;
 pub mod store;

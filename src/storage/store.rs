@@ -233,6 +233,15 @@ pub fn extension_of(name: &str) -> &str {
         .unwrap_or("bin")
 }
 
+/// For a name that someone else chose.
+pub fn mime_type_of(name: &str) -> &'static str {
+    mime_type(
+        &extension_of(name)
+            .to_ascii_lowercase()
+            .replace("jpeg", "jpg"),
+    )
+}
+
 pub fn mime_type(name: &str) -> &'static str {
     match name.rsplit('.').next().unwrap_or("") {
         "png" => "image/png",

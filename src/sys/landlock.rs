@@ -18,6 +18,8 @@ const WRITE_FILE: u64 = 1 << 1;
 const READ_FILE: u64 = 1 << 2;
 const READ_DIR: u64 = 1 << 3;
 const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
+/// Making a symbolic link, and linking or moving anything in from another folder.
+const BRING_LINKS: u64 = 1 << 12 | 1 << 13;
 const TRUNCATE: u64 = 1 << 14;
 const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
@@ -28,6 +30,7 @@ pub enum Access {
     /// Files can be read by name, but not listed.
     ReadKnown,
     Read,
+    WriteWithoutLinks,
     Write,
 }
 
@@ -90,6 +93,7 @@ impl Ruleset {
             Access::List => READ_DIR,
             Access::ReadKnown => READ_FILE,
             Access::Read => EXECUTE | READ_FILE | READ_DIR,
+            Access::WriteWithoutLinks => !(MAKE_DEVICES | BRING_LINKS),
             Access::Write => !MAKE_DEVICES,
         };
         if !file.metadata()?.is_dir() {

@@ -119,29 +119,32 @@ fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
 }
 
 pub fn shield_this_process(command: &mut Command) {
-    install(command, |abi| rules(abi, std::process::id()));
+    install(command, ALLOW, |abi| rules(abi, std::process::id()));
 }
 
+/// On a processor that is not listed here, the command can do nothing at all.
 pub fn deny_sockets(command: &mut Command) {
-    install(command, |abi| {
+    install(command, DENY, |abi| {
         let calls = abi.sockets.iter();
         calls.flat_map(|call| when(*call, vec![DENY])).collect()
     });
 }
 
-/// The command installs the filter before it starts, or does not start. Call it after
-/// `Ruleset::confine`, which sets the `no_new_privs` that a filter needs.
-fn install(command: &mut Command, rules: impl Fn(&Abi) -> Vec<sock_filter>) {
+/// The command installs the filter before it starts, or does not start. With a filter it can
+/// gain no privileges. `unknown` is the verdict on the calls of any other ABI.
+fn install(command: &mut Command, unknown: sock_filter, rules: impl Fn(&Abi) -> Vec<sock_filter>) {
     let mut filter = vec![load(ARCH)];
     for abi in &ABIS {
         let number = vec![load(NUMBER), step(libc::BPF_ALU | libc::BPF_AND, !X32)];
         let own = [number, rules(abi), vec![ALLOW]].concat();
         filter.extend(abi.names.iter().flat_map(|name| when(*name, own.clone())));
     }
-    filter.push(ALLOW);
-    // SAFETY: between fork and exec the closure makes one system call, with a filter that it owns.
+    filter.push(unknown);
+    // SAFETY: between fork and exec the closure makes two system calls, one with a filter that it owns.
     unsafe {
         command.pre_exec(move || {
+            let (on, none): (c_ulong, c_ulong) = (1, 0);
+            checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, none, none, none))?;
             let program = libc::sock_fprog {
                 len: filter.len() as u16,
                 filter: filter.as_mut_ptr(),

@@ -117,6 +117,10 @@ fn run(context: &Context, change: JobChange) -> Result<Outcome, Fault> {
             text::preview(&job.task.message, 200)
         )
     };
+    let is_own = |job: &Job| {
+        job.task.made_in.as_ref() == Some(session)
+            && grant.caller.may_manage(&job.task.grant.caller)
+    };
     let said = match change {
         JobChange::Add {
             when,
@@ -147,7 +151,7 @@ fn run(context: &Context, change: JobChange) -> Result<Outcome, Fault> {
             let own = book
                 .jobs
                 .iter()
-                .filter(|job| job.task.made_in.as_ref() == Some(session) && job.next_at.is_some());
+                .filter(|job| is_own(job) && job.next_at.is_some());
             let lines: Vec<_> = own.map(describe).collect();
             if lines.is_empty() {
                 "No jobs.".into()
@@ -156,7 +160,7 @@ fn run(context: &Context, change: JobChange) -> Result<Outcome, Fault> {
             }
         }),
         JobChange::Remove { id } => jobs
-            .remove(config, &id, Some(session))
+            .remove(config, &id, is_own)
             .map(|()| format!("Removed {id}.")),
     };
     let said = said.map_err(|error| match error.code {

@@ -16,7 +16,7 @@ use super::outcome::{Fault, Outcome, Prospect, fault};
 use super::seam::Tool;
 use crate::base::message::{Block, text_of};
 use crate::base::text;
-use crate::config::{Agent, Config, ExecMode, Strings};
+use crate::config::{Agent, Config, ExecMode, Network, Strings};
 use crate::confine::cell::Cell;
 use crate::confine::child::{self, ChildExit, Stderr};
 use crate::confine::grant::Right;
@@ -55,7 +55,11 @@ fn about(agent: &Agent) -> String {
         ),
         ExecMode::Full | ExecMode::Off => String::new(),
     };
-    format!("Run a shell command.{reach}{listed}")
+    let offline = match (&agent.network, mode) {
+        (Network::Off, _) | (Network::Hosts(_), ExecMode::Sandbox) => " It has no network.",
+        _ => "",
+    };
+    format!("Run a shell command.{offline}{reach}{listed}")
 }
 
 fn unlisted() -> Value {
@@ -173,7 +177,12 @@ fn run(context: &Context, script: &str, timeout: Duration, place: Place) -> Resu
     let mut command = prepare(context, script, place);
     let cell = (place == Place::Sandbox).then(|| Cell::around(&mut command, fence, may_write));
     let mut cell = cell.transpose().map_err(not_started)?;
-    if context.agent.offline {
+    let is_offline = match (&context.agent.network, place) {
+        (Network::Open, _) | (_, Place::Home) => false,
+        (Network::Hosts(_), _) => place == Place::Sandbox,
+        (Network::Off, _) => true,
+    };
+    if is_offline {
         seccomp::deny_sockets(&mut command);
     }
     let (mut output, mut total, mut fills_disk) = (context.output(), 0, false);

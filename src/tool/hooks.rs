@@ -65,7 +65,7 @@ pub fn message(config: &Config, mut message: String, about: impl Fn() -> Value) 
 fn about_call(context: &Context, call: &Call) -> Value {
     let mut arguments = call.arguments.clone();
     secrets::mask_json(&mut arguments);
-    json!({"runId": context.run_id, "sessionKey": context.session, "tool": call.name, "arguments": arguments})
+    json!({"runId": context.run_id, "sessionKey": context.session, "person": context.grant.caller.person(), "tool": call.name, "arguments": arguments})
 }
 
 /// Every hook must allow the call. One that fails denies it.

@@ -19,7 +19,6 @@ use crate::limits::{
     SEARCH_LINE_BYTES, SEARCH_TERMS,
 };
 use crate::storage::disk;
-use crate::workspace::find_file;
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
@@ -172,11 +171,11 @@ fn files(context: &Context) -> Vec<PathBuf> {
             .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
     };
     let one_level_down = |path: PathBuf| disk::entries(&path).chain([path]);
-    let notes = disk::entries(&find_file(workspace, "memory")).flat_map(one_level_down);
+    let notes = disk::entries(&disk::in_any_case(workspace, "memory")).flat_map(one_level_down);
     let mut files: Vec<PathBuf> = notes.filter(is_note).take(FOLDER_ENTRIES).collect();
     files.sort();
     // Notes are usually named by date, and the newer should win a tie.
-    files.push(find_file(workspace, "MEMORY.md"));
+    files.push(disk::in_any_case(workspace, "MEMORY.md"));
     files.reverse();
     files
 }

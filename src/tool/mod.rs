@@ -11,6 +11,7 @@ pub mod hooks;
 pub mod html;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod memory_add;
 mod memory_search;
 mod nearest;
 mod offer;

@@ -3,6 +3,7 @@
 use super::arguments::Arguments;
 use super::context::{Context, Toolbox};
 use super::gate::{self, Ask, Cleared};
+use super::memory_add;
 use super::outcome::{Fault, fault};
 use super::seam::{Tool, overlay};
 use crate::base::cancel::{Cancel, Stop};
@@ -20,6 +21,7 @@ const TOOLS: &[&Tool] = &[
     &super::exec::TOOL,
     &super::web_fetch::TOOL,
     &super::memory_search::TOOL,
+    &memory_add::TOOL,
     &super::cron::TOOL,
     &super::send_file::TOOL,
 ];
@@ -31,7 +33,12 @@ pub struct Offer {
 
 impl Offer {
     pub fn built_in(grant: &Grant, agent: &Agent) -> Offer {
-        let open = TOOLS.iter().filter(|tool| tool.is_open(grant, agent));
+        let is_needed =
+            |tool: &&&Tool| tool.name != memory_add::TOOL.name || memory_add::is_needed(grant);
+        let open = TOOLS
+            .iter()
+            .filter(is_needed)
+            .filter(|tool| tool.is_open(grant, agent));
         Offer {
             specs: open.map(|tool| tool.spec(agent)).collect(),
         }

@@ -23,6 +23,7 @@ use crate::base::budget::Lease;
 use crate::base::cancel::{Cancel, Halt};
 use crate::base::masks::mask;
 use crate::base::{net, text};
+use crate::config::{Network, is_among};
 use crate::confine::grant::Right;
 use crate::limits::{DOCUMENT_BYTES, FETCH_WAIT, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
 use crate::storage::store::image_extension;
@@ -39,14 +40,23 @@ struct Fetched {
     _room: Lease,
 }
 
+/// What the agent may fetch from.
+struct Reach {
+    network: Network,
+    private_hosts: Vec<String>,
+}
+
 const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
     by JavaScript, which is not run. Try another source.";
 
 pub const TOOL: Tool = Tool {
     name: "web_fetch",
-    about: |agent| match &agent.allow_hosts[..] {
-        [] => "Get a web page as text.".into(),
-        hosts => format!(
+    about: |agent| match (&agent.network, &agent.allow_hosts[..]) {
+        (Network::Hosts(hosts), _) => {
+            format!("Get a web page as text, only from: {}.", hosts.join(", "))
+        }
+        (_, []) => "Get a web page as text.".into(),
+        (_, hosts) => format!(
             "Get a web page as text. Local hosts that it may reach: {}.",
             hosts.join(", ")
         ),
@@ -104,7 +114,10 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
     } else {
         format!("https://{url}")
     };
-    let allowed = context.agent.allow_hosts.clone();
+    let allowed = Reach {
+        network: context.agent.network.clone(),
+        private_hosts: context.agent.allow_hosts.clone(),
+    };
     let page = context
         .cancel
         .detach(move || follow(url, &allowed, room))
@@ -191,7 +204,7 @@ fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool),
     }
 }
 
-fn follow(mut url: String, allowed: &[String], mut room: Lease) -> Result<Fetched, Fault> {
+fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, Fault> {
     let deadline = Instant::now() + FETCH_WAIT;
     for _ in 0..=REDIRECTS {
         url = escape(url.split('#').next().unwrap_or(""));
@@ -246,7 +259,7 @@ fn refused(url: &str) -> Fault {
     .with(Prospect::Barred)
 }
 
-fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fault> {
+fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, Fault> {
     let host = net::host(url)
         .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
     let usual_port = if url.starts_with("https:") { 443 } else { 80 };
@@ -255,10 +268,17 @@ fn client(url: &str, allowed: &[String], deadline: Instant) -> Result<Agent, Fau
         .ok()
         .and_then(|uri| uri.port_u16())
         .unwrap_or(usual_port);
-    let names = [host.clone(), format!("{host}:{port}")];
-    let named = allowed
-        .iter()
-        .any(|entry| names.contains(&entry.trim().to_ascii_lowercase()));
+    if !allowed.network.allows(&host, port) {
+        let hint = "Do not retry. The owner can add the host to the agent's `network`.";
+        return Err(fault(
+            format!("{host} is not among the hosts that may be reached"),
+            hint,
+        )
+        .with(Prospect::Barred));
+    }
+    // A public name in the list must still not lead to a private address.
+    let named = is_among(&allowed.private_hosts, &host, port)
+        || (allowed.network.names(&host, port) && net::is_local(url));
     let config = net::client(url, None)
         .map_err(|problem| fault(problem, "Tell the owner.").with(Prospect::Barred))?;
     let config = config.accept_encoding("gzip");

@@ -98,6 +98,10 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     }))
 }
 
+pub fn add_line(context: &Context, path: &Path, line: &str) -> Result<Outcome, Fault> {
+    write(context, path, line, WriteMode::Line)
+}
+
 fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Result<Outcome, Fault> {
     let fence = &context.workspace.fence;
     let (_changing, present) = begin_change(context, path)?;

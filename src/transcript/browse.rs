@@ -100,7 +100,13 @@ pub fn all(home: &Path) -> impl Iterator<Item = ListedSession> {
 }
 
 /// The newest first. Holds one page in memory, however many sessions there are.
-pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<ListedSession>> {
+/// With a `prefix`, only the sessions whose names begin with it.
+pub fn list(
+    home: &Path,
+    prefix: Option<&str>,
+    cursor: Option<&str>,
+    limit: usize,
+) -> Result<Page<ListedSession>> {
     let parse = |cursor: &str| {
         cursor
             .split_once('_')
@@ -111,7 +117,8 @@ pub fn list(home: &Path, cursor: Option<&str>, limit: usize) -> Result<Page<List
         .transpose()?;
     let mut page = BinaryHeap::new();
     for (place, path) in places(home) {
-        if after.is_none_or(|after| place > after) {
+        let is_under = |prefix| describe(&path).is_some_and(|own| own.key.name.starts_with(prefix));
+        if after.is_none_or(|after| place > after) && prefix.is_none_or(is_under) {
             page.push((place, path));
         }
         if page.len() > limit + 1 {

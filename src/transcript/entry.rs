@@ -80,6 +80,9 @@ pub struct Settings {
     /// Where reminders and files for this conversation go, if its channel can deliver them.
     #[serde(skip_serializing_if = "is_default")]
     pub chat: Option<Target>,
+    /// In a private chat, the id of who is in it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub speaker: Option<String>,
     /// A provider rejected an image, so none from this time or before is sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub images_rejected_at: Millis,

@@ -6,10 +6,8 @@ use std::path::PathBuf;
 
 use crate::base::hash::Digest;
 use crate::config::{Agent, Config};
+use crate::confine::quarters::SKILL_HOMES;
 use crate::storage::disk;
-
-/// Where a workspace keeps its skills. The later wins.
-pub const OWN_FOLDERS: [&str; 2] = [".agents/skills", "skills"];
 
 fn record(config: &Config, key: &str) -> PathBuf {
     config
@@ -37,7 +35,7 @@ pub fn note_present(config: &Config) {
         .filter(|(_, entry)| !entry.env.is_empty());
     for (key, _) in with_env.filter(|_| config.agents.len() > 1) {
         let has_it = |agent: &Agent| {
-            OWN_FOLDERS
+            SKILL_HOMES
                 .iter()
                 .any(|folder| agent.workspace.join(folder).join(key).is_dir())
         };

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::company;
 use super::skills::{self, Skill};
 use super::watch::Watch;
 use crate::base::error::{Result, storage};
@@ -12,16 +13,9 @@ use crate::base::text::{self, Decoded};
 use crate::base::threads::lock;
 use crate::config::Config;
 use crate::confine::fence::Fence;
+use crate::confine::quarters::{INSTRUCTIONS, PRIVATE, Quarters};
 use crate::storage::disk;
 
-const FILES: [&str; 6] = [
-    "AGENTS.md",
-    "SOUL.md",
-    "IDENTITY.md",
-    "USER.md",
-    "TOOLS.md",
-    "MEMORY.md",
-];
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
 const STARTERS: [(&str, &str); 3] = [
     ("AGENTS.md", include_str!("starters/AGENTS.md")),
@@ -34,12 +28,14 @@ pub struct Workspace {
     /// Each file that goes into the prompt, or why it cannot.
     pub files: Vec<(&'static str, io::Result<Decoded>)>,
     pub skills: Vec<Skill>,
+    /// Who the model is talking with, where the household has people.
+    pub company: Option<String>,
     watch: Watch,
 }
 
-/// By agent, and by whether private memory is open.
+/// By agent and quarters.
 #[derive(Default)]
-pub struct Workspaces(Mutex<HashMap<(String, bool), CachedWorkspace>>);
+pub struct Workspaces(Mutex<HashMap<(String, Quarters), CachedWorkspace>>);
 
 /// A workspace, and the config that it was loaded under.
 type CachedWorkspace = (Arc<Workspace>, Weak<Config>);
@@ -49,9 +45,12 @@ impl Workspaces {
         &self,
         config: &Arc<Config>,
         agent_id: &str,
-        memory: bool,
+        quarters: &Quarters,
     ) -> Result<Arc<Workspace>> {
-        let (key, snapshot) = ((agent_id.to_owned(), memory), Arc::downgrade(config));
+        let (key, snapshot) = (
+            (agent_id.to_owned(), quarters.clone()),
+            Arc::downgrade(config),
+        );
         let cached = lock(&self.0).get(&key).cloned();
         if let Some((workspace, loaded_under)) = cached
             && loaded_under.ptr_eq(&snapshot)
@@ -60,50 +59,50 @@ impl Workspaces {
             return Ok(workspace);
         }
         let mut cache = lock(&self.0);
-        let workspace = Arc::new(Workspace::load(config, agent_id, memory)?);
+        let workspace = Arc::new(Workspace::of(config, agent_id, quarters)?);
+        cache.retain(|_, (_, loaded_under)| loaded_under.strong_count() > 0);
         cache.insert(key, (Arc::clone(&workspace), snapshot));
         Ok(workspace)
     }
 }
 
 impl Workspace {
+    /// The agent's own.
     pub fn load(config: &Config, agent_id: &str, memory: bool) -> Result<Workspace> {
+        Workspace::of(config, agent_id, &Quarters::agents(memory))
+    }
+
+    pub fn of(config: &Config, agent_id: &str, quarters: &Quarters) -> Result<Workspace> {
         let agent = config.agent(agent_id)?;
-        let folder = start(&agent.workspace).map_err(|cause| storage(&agent.workspace, cause))?;
+        let unusable = |cause| storage(&agent.workspace, cause);
+        let folder = start(&agent.workspace).map_err(unusable)?;
         let mut watch = Watch::default();
         watch.add(&folder);
-        // These two may be links to somewhere that is otherwise readable.
-        let mut hidden: Vec<_> = ["config.json", "token"]
-            .iter()
-            .flat_map(|name| config.home.join(name).canonicalize())
-            .collect();
-        if !memory {
-            let private = [
-                find_file(&folder, "MEMORY.md"),
-                find_file(&folder, "memory"),
-            ];
-            hidden.extend(
-                private
-                    .into_iter()
-                    .map(|path| path.canonicalize().unwrap_or(path)),
-            );
-        }
-        let mut fence = Fence {
-            home: config.home.clone(),
-            workspace: folder,
-            readable: agent.read_dirs.clone(),
-            hidden,
+        let fence_of = |quarters: &Quarters| {
+            quarters
+                .fence(config, agent_id, agent, &folder)
+                .map_err(unusable)
         };
-        let skills = skills::find(config, agent_id, &mut fence, &mut watch);
-        let mut files = Vec::new();
-        for name in FILES
+        let mut fence = fence_of(quarters)?;
+        let skills = skills::find(config, agent_id, &folder, quarters, &mut fence, &mut watch);
+        // For a lodger, the instructions are read as a group would read them.
+        let public = if quarters.is_agents() {
+            fence.clone()
+        } else {
+            watch.add(&fence.workspace);
+            fence_of(&Quarters::agents(false))?
+        };
+        let private = PRIVATE
             .into_iter()
-            .filter(|&name| memory || name != "MEMORY.md")
-        {
-            watch.add(&find_file(&fence.workspace, name));
-            files.extend(read_file(&fence, name).transpose().map(|text| (name, text)));
+            .filter(|name| quarters.memory && name.ends_with(".md"));
+        let sources = INSTRUCTIONS.into_iter().map(|name| (name, &public));
+        let mut files = Vec::new();
+        for (name, fence) in sources.chain(private.map(|name| (name, &fence))) {
+            watch.add(&disk::in_any_case(&fence.workspace, name));
+            files.extend(read_file(fence, name).transpose().map(|text| (name, text)));
         }
         Ok(Workspace {
+            company: company::describe(config, &quarters.room),
             fence,
             files,
             skills,
@@ -154,7 +153,7 @@ pub fn stray_entries(config: &Config) -> Vec<String> {
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.
 pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<Decoded>> {
-    let path = find_file(&fence.workspace, name);
+    let path = disk::in_any_case(&fence.workspace, name);
     match fence
         .find(&path)
         .and_then(|found| skills::read(found.open()?))
@@ -167,17 +166,6 @@ pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<Decoded>> {
         Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         Err(cause) => Err(cause),
     }
-}
-
-/// `name` in any letter case.
-pub fn find_file(folder: &Path, name: &str) -> PathBuf {
-    let exact = folder.join(name);
-    if exact.exists() {
-        return exact;
-    }
-    disk::entries(folder)
-        .find(|path| disk::file_name(path).eq_ignore_ascii_case(name))
-        .unwrap_or(exact)
 }
 
 /// Gives a missing or empty workspace its starter files. Returns the folder's real path.

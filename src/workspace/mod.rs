@@ -1,10 +1,11 @@
 //! An agent's workspace files and skills, and the system prompt that is made of them.
 
 mod claims;
+mod company;
 mod files;
 pub mod front_matter;
 pub mod prompt;
 pub mod skills;
 mod watch;
 
-pub use files::{STARTER_USER, Workspace, Workspaces, find_file, read_file, stray_entries};
+pub use files::{STARTER_USER, Workspace, Workspaces, read_file, stray_entries};

@@ -8,6 +8,9 @@ use crate::limits::{SKILL_LIST_TOKENS, WORKSPACE_TOKENS};
 /// The path at which `read` gives the whole list of skills.
 pub const SKILL_INDEX: &str = "bundled/skills.txt";
 
+/// The name of the part that says who is speaking.
+pub const COMPANY: &str = "company";
+
 #[derive(Default)]
 pub struct SystemPrompt {
     /// Each part's name and text.
@@ -61,6 +64,9 @@ pub fn with_skills(
         );
     }
     add_files(&mut prompt, workspace, (window / 4).min(WORKSPACE_TOKENS));
+    prompt
+        .parts
+        .extend(workspace.company.clone().map(|text| (COMPANY, text)));
     prompt
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::claims::{self, OWN_FOLDERS};
+use super::claims;
 use super::front_matter;
 use super::watch::Watch;
 use crate::base::env::variable;
@@ -17,11 +17,14 @@ use crate::base::masks::mask;
 use crate::base::text::{self, Decoded};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::confine::fence::Fence;
+use crate::confine::quarters::{Quarters, Room, SKILL_HOMES};
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
 use crate::storage::disk;
 
 /// In a skill's text, it stands for the skill's folder.
 pub const BASE_DIR: &str = "{baseDir}";
+
+const WRITE_SKILL: &str = "bundled/write-skill/SKILL.md";
 
 /// By the path that `read` takes.
 pub const BUNDLED: [(&str, &str); 2] = [
@@ -29,10 +32,7 @@ pub const BUNDLED: [(&str, &str); 2] = [
         "bundled/box-health/SKILL.md",
         include_str!("bundled/box-health/SKILL.md"),
     ),
-    (
-        "bundled/write-skill/SKILL.md",
-        include_str!("bundled/write-skill/SKILL.md"),
-    ),
+    (WRITE_SKILL, include_str!("bundled/write-skill/SKILL.md")),
 ];
 
 #[derive(Serialize)]
@@ -65,6 +65,7 @@ struct Search<'a> {
     config: &'a Config,
     agent_id: &'a str,
     agent: &'a Agent,
+    quarters: &'a Quarters,
     fence: &'a mut Fence,
     watch: &'a mut Watch,
     found: BTreeMap<String, Skill>,
@@ -74,13 +75,22 @@ struct Search<'a> {
 }
 
 /// Every skill, by name. Folders that the owner's skills lie in are added to the fence.
-pub fn find(config: &Config, agent_id: &str, fence: &mut Fence, watch: &mut Watch) -> Vec<Skill> {
+/// `agents_folder` is the real path of the agent's workspace.
+pub fn find(
+    config: &Config,
+    agent_id: &str,
+    agents_folder: &Path,
+    quarters: &Quarters,
+    fence: &mut Fence,
+    watch: &mut Watch,
+) -> Vec<Skill> {
     let agent = &config.agents[agent_id];
     claims::note_present(config);
     let mut search = Search {
         config,
         agent_id,
         agent,
+        quarters,
         fence,
         watch,
         found: Default::default(),
@@ -104,8 +114,8 @@ pub fn find(config: &Config, agent_id: &str, fence: &mut Fence, watch: &mut Watc
         search.walk("managed", folder, 0);
     }
     search.visited.clear();
-    for folder in OWN_FOLDERS {
-        search.walk("workspace", &search.fence.workspace.join(folder), 0);
+    for folder in SKILL_HOMES {
+        search.walk("workspace", &agents_folder.join(folder), 0);
     }
     let missing_folders = config.skills.dirs.iter().filter(|folder| !folder.is_dir());
     for folder in missing_folders {
@@ -266,6 +276,12 @@ impl Search<'_> {
             (None, Some(owners)) => owners.eligible,
             (None, None) => claims::holds(self.config, self.agent_id, &skill.key),
         });
+        // A command can print its variables in a form that no mask knows.
+        skill.has_env &= match &self.quarters.room {
+            Room::Agents { .. } => true,
+            Room::Own { person, .. } => entry.is_some_and(|entry| entry.people.contains(person)),
+            Room::Shared | Room::Lobby => false,
+        };
         skill.reason = self.obstacle(skill, gates);
         skill.eligible = skill.reason.is_none();
         let passed =
@@ -296,6 +312,9 @@ impl Search<'_> {
             .is_some_and(|list| !list.iter().any(|n| n.eq_ignore_ascii_case(&skill.name)))
         {
             return Some("not in this agent's `skills` list".into());
+        }
+        if skill.path == Path::new(WRITE_SKILL) && !self.quarters.is_agents() {
+            return Some("only an owner can add skills".into());
         }
         let systems = words(&gates["os"]);
         if !systems.is_empty()
@@ -341,8 +360,13 @@ impl Search<'_> {
             .into_iter()
             .find(|name| !is_set(name))?;
         if is_given(unset) {
+            let (whom, key) = if self.quarters.is_agents() {
+                ("this agent", "agents")
+            } else {
+                ("this person", "people")
+            };
             return Some(format!(
-                "{unset} is meant for another; to share it, list this agent in skills.entries.{}.agents",
+                "{unset} is meant for another; to share it, list {whom} in skills.entries.{}.{key}",
                 skill.key
             ));
         }

@@ -556,14 +556,17 @@ pub fn cron(data: &[u8]) {
 /// Every part fits in a message, and its HTML has only Telegram's tags, properly nested.
 #[cfg(feature = "telegram")]
 pub fn markup(data: &[u8]) {
-    use peacrab::front::channel::telegram::markup::{split, to_html};
+    use peacrab::front::channel::kit::markup::{split, to_html};
     // `^` stands for a long stretch, so that short inputs need several parts.
     let source = String::from_utf8_lossy(data).replacen('^', &"word 😀".repeat(190), 6);
     let visible = |text: &str| text.replace(char::is_whitespace, "");
-    assert_eq!(visible(&split(&source, false).concat()), visible(&source));
-    for part in split(&source, true) {
+    assert_eq!(
+        visible(&split(&source, false, 4000).concat()),
+        visible(&source)
+    );
+    for part in split(&source, true, 4000) {
         assert!(part.encode_utf16().count() <= 4096 && !part.trim().is_empty());
-        let (html, mut open) = (to_html(&part), Vec::new());
+        let (html, mut open) = (to_html(&part, "\n"), Vec::new());
         for piece in html.split('<').skip(1) {
             let (tag, text) = piece.split_once('>').expect("a tag ends");
             let name = tag.split(' ').next().unwrap_or(tag);

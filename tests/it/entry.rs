@@ -251,7 +251,7 @@ fn config_errors_name_the_key_and_the_line() {
         ("{\"model\": \"a/b\"}", "belongs to an agent"),
         ("{\"providers\": {\"p\": {}}}", "needs a baseUrl"),
         ("{\"timeZone\": \"Mars/Base\"}", "`timeZone`"),
-        ("{\"owner\": \"bob\"}", "telegram:<chat id>"),
+        ("{\"owner\": \"bob\"}", "<channel>:<peer>"),
         (
             "{\"agents\": {\"main\": {\"workspace\": \".\"}}}",
             "peacrab's own files",

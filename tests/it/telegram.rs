@@ -1,6 +1,6 @@
 //! Telegram, against a fake of the Bot API.
 
-use peacrab::front::channel::telegram::markup::{split, to_html};
+use peacrab::front::channel::kit::markup::{split, to_html};
 
 use crate::harness::bot_api::{BOT_TOKEN, BotApi, visible};
 use crate::harness::*;
@@ -60,7 +60,7 @@ fn markdown_becomes_telegrams_html() {
     ];
     cases
         .into_iter()
-        .for_each(|(markdown, html)| assert_eq!(to_html(markdown), html));
+        .for_each(|(markdown, html)| assert_eq!(to_html(markdown, "\n"), html));
 }
 
 #[test]
@@ -72,11 +72,11 @@ fn long_text_is_split_with_code_blocks_intact() {
         "🦀".repeat(5000),
         "long\n".repeat(2000)
     );
-    let parts = split(&source, true);
+    let parts = split(&source, true, 4000);
     assert!(parts.iter().any(|part| part.contains(block.trim_end())));
     let shown: Vec<String> = parts
         .iter()
-        .map(|part| visible(&to_html(part)).unwrap())
+        .map(|part| visible(&to_html(part, "\n")).unwrap())
         .collect();
     assert!(
         shown

@@ -12,7 +12,8 @@ use crate::base::event::{Event, RunResult};
 use crate::cli::link::Link;
 use crate::cli::wiring;
 use crate::config::home::{self, Holder};
-use crate::config::{Config, ExecMode, Model, ToolStyle};
+use crate::config::{Config, ExecMode, Model, Network, ToolStyle};
+use crate::confine::quarters::Quarters;
 use crate::confine::{child, sandbox};
 use crate::limits::{TUNE_REPLY_TOKENS, TUNE_ROUNDS};
 use crate::session;
@@ -55,7 +56,7 @@ impl<'a> Workbench<'a> {
         // The usual first files are made only in an empty workspace.
         hub.services()
             .workspaces
-            .current(&hub.config(), "main", true)?;
+            .current(&hub.config(), "main", &Quarters::agents(true))?;
         task.lay_out(&workspace).map_err(unusable)?;
         let link = Link::Own { hub, _lock: lock };
         if let Some(before) = &task.before {
@@ -79,8 +80,7 @@ impl<'a> Workbench<'a> {
         entry.max_output_tokens = self.model.max_output.or(Some(TUNE_REPLY_TOKENS));
         let agent = config.agents.entry("main".into()).or_default();
         agent.model = Some(self.model.name.clone());
-        agent.deny_tools = vec!["web_fetch".into()];
-        agent.offline = true;
+        agent.network = Network::Off;
         Ok(config)
     }
 

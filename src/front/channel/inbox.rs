@@ -1,54 +1,64 @@
 //! What a channel may do with what it receives. Who is served, and with which rights, is decided here.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use super::arrival::Arrival;
+use super::overheard::Overheard;
 use crate::base::address::{Chat, SessionKey, Target};
-use crate::base::error::{Code, Result, invalid};
-use crate::base::threads::spawn;
+use crate::base::error::{Code, Result};
+use crate::base::hash::Digest;
+use crate::base::masks::mask;
+use crate::base::text;
+use crate::base::threads::{lock, spawn};
+use crate::config::Config;
 use crate::confine::grant::{Caller, Scope};
+use crate::front::pairing::{self, Redeemed, Tries};
+use crate::limits::{CHANNEL_QUEUE_WAIT, KEY_CHARS};
+use crate::run::commands::Command;
 use crate::run::origin::Origin;
-use crate::run::request::{RemoteFile, Work};
-use crate::session::Hub;
+use crate::run::request::Work;
 use crate::session::entry::{self, Incoming, Label};
 use crate::session::outbox::Letter;
 use crate::session::ticket::Ticket;
+use crate::session::{Hub, delivery};
+use crate::storage::store::Store;
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {
     /// The service's name as people write it.
-    fn title(&self) -> &'static str;
+    fn title(&self) -> &str;
 
-    /// Shows the chat that its run is being worked on, and returns when that has ended.
-    fn show(&self, peer: &str, run: &Ticket);
+    /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
+    fn show(&self, peer: &str, key: &str, run: &Ticket);
 }
 
 pub struct Inbox {
     hub: Arc<Hub>,
-    channel: &'static str,
+    channel: String,
     presence: Arc<dyn Presence>,
+    tries: Mutex<Tries>,
+    overheard: Mutex<Overheard>,
 }
 
 /// Who acted, and in which chat.
 pub struct Speaker {
     pub id: String,
     pub peer: String,
-}
-
-pub struct Arrival {
-    pub text: String,
-    /// The speaker's name, for a group's model.
+    /// As they call themselves, so it proves nothing.
     pub name: Option<String>,
     pub scope: Scope,
-    /// They are fetched through `Channel::download` when the message's turn has come.
-    pub files: Vec<RemoteFile>,
 }
 
 impl Inbox {
-    pub fn new(hub: &Arc<Hub>, channel: &'static str, presence: Arc<dyn Presence>) -> Inbox {
+    pub fn new(hub: &Arc<Hub>, channel: &str, presence: Arc<dyn Presence>) -> Inbox {
         Inbox {
             hub: Arc::clone(hub),
-            channel,
+            channel: channel.to_owned(),
             presence,
+            tries: Mutex::default(),
+            overheard: Mutex::default(),
         }
     }
 
@@ -63,94 +73,100 @@ impl Inbox {
             .is_news(&format!("{} {topic}", self.channel))
     }
 
-    /// `read` is called only for someone who is served, and its error is told to the chat.
-    /// The same `key` again starts nothing. An error means that the message must come again.
+    pub fn store(&self) -> &Store {
+        &self.hub.services().toolbox.store
+    }
+
+    pub fn served(&self) -> BTreeSet<String> {
+        self.hub.config().served_on(&self.channel)
+    }
+
+    /// Whether to let this user reach us: they are served, or may be about to send a code.
+    pub fn may_call(&self, user: &str) -> bool {
+        let may = self.served().contains(user) || pairing::is_open(&self.hub.config().roster);
+        if !may {
+            self.note_stranger(user);
+        }
+        may
+    }
+
+    /// `words` are the sender's own. `read` is called only for someone who is served, and its error
+    /// is told to the chat. The same `key` again starts nothing.
+    /// An error means that the message must come again.
     pub fn take(
         &self,
         speaker: &Speaker,
         key: &str,
+        words: &str,
         read: impl FnOnce() -> Result<Arrival>,
     ) -> Result<()> {
-        let (Speaker { id, peer }, channel) = (speaker, self.channel);
+        if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
+            return Ok(());
+        }
         let Some(caller) = self.caller(speaker) else {
-            if self.is_news(&format!("stranger {id}")) {
-                log::warn!(
-                    "{}: ignored user {id} in chat {peer}. To serve them, add {id} to {channel}.allowFrom.",
-                    self.presence.title()
-                );
-            }
+            self.note_stranger(&speaker.id);
+            self.overhear(speaker, key, words);
             return Ok(());
         };
         let Err(error) = read().and_then(|arrival| self.submit(&caller, speaker, key, arrival))
         else {
             return Ok(());
         };
-        let tell = |text| {
-            self.hub
-                .outbox()
-                .post_or_hold(&Letter::new(key, &self.chat(peer), text, Vec::new()))
-        };
         match error.code {
             _ if self.is_closing() => Err(error),
             Code::StorageFull | Code::Busy => {
                 if self.is_news(key) {
-                    let _ = tell(
-                        "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.",
-                    );
+                    let notice = "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.";
+                    let _ = self.tell(&speaker.peer, key, notice);
                 }
                 Err(error)
             }
-            _ => tell(&error.message),
+            _ => self.tell(&speaker.peer, key, &error.message),
         }
     }
 
-    fn submit(
-        &self,
-        caller: &Caller,
-        speaker: &Speaker,
-        key: &str,
-        arrival: Arrival,
-    ) -> Result<()> {
-        let (
-            Arrival {
-                text,
-                name,
-                scope,
-                files,
-            },
-            peer,
-        ) = (arrival, speaker.peer.clone());
-        let label = Label {
-            name: self.channel.into(),
-            peer: Some(peer.clone()),
-            sender: name.or(Some(speaker.id.clone())),
-            group: Some(scope == Scope::Group),
-        };
-        let incoming = Incoming {
-            agent_id: Some(self.session(&peer).agent),
-            channel: Some(label),
-            idempotency_key: Some(key.to_owned()),
-            remote_files: files,
-            ..Incoming::new(
-                Origin::Chat {
-                    chat: self.chat(&peer),
-                },
-                text,
-            )
-        };
-        let ticket = entry::submit(&self.hub, caller, incoming)?;
-        if ticket.work != Work::Answered {
-            let presence = Arc::clone(&self.presence);
-            let _ = spawn("presence", move || presence.show(&peer, &ticket));
+    /// A group's message that is not for us. The next one that is gets it as context.
+    pub fn overhear(&self, speaker: &Speaker, key: &str, said: &str) {
+        if speaker.scope == Scope::Private || said.trim().is_empty() {
+            return;
         }
-        Ok(())
+        let config = self.hub.config();
+        let person = config.person_with(&self.id_of(&speaker.id));
+        let name = person
+            .map(|(person, _)| config.name_of(person))
+            .or(speaker.name.clone());
+        // Masked first, since the cut could leave part of a secret.
+        lock(&self.overheard).add(
+            &speaker.peer,
+            key,
+            name.as_ref().unwrap_or(&speaker.id),
+            &mask(said),
+        );
+    }
+
+    /// Sends a notice about the message with this key.
+    pub fn tell(&self, peer: &str, key: &str, text: &str) -> Result<()> {
+        // A service may drop a send whose id it has seen, so other text needs another id.
+        let id = Digest::of(format!("{}\n{peer}\n{key}\n{text}", self.channel)).hex(12);
+        self.hub
+            .outbox()
+            .post_or_hold(&Letter::new(&id, &self.chat(peer), text, Vec::new()))
+    }
+
+    pub(super) fn give_up(&self, why: &str) {
+        let message = format!("{}: {why}", self.presence.title());
+        delivery::report_channel(&self.hub, &self.channel, &message);
     }
 
     /// As `/stop` does.
     pub fn stop(&self, speaker: &Speaker) {
         if self.caller(speaker).is_some() {
-            self.hub.stop(&self.session(&speaker.peer));
+            self.hub.stop(&self.session(speaker));
         }
+    }
+
+    pub fn is_owner(&self, speaker: &Speaker) -> bool {
+        self.caller(speaker).is_some_and(|caller| caller.is_owner())
     }
 
     /// Anyone who sees a button can press it, and can send any data, so the presser is checked.
@@ -161,7 +177,7 @@ impl Inbox {
         id: &str,
         allow: bool,
     ) -> Option<&'static str> {
-        if self.caller(speaker) != Some(Caller::Owner) {
+        if !self.is_owner(speaker) {
             return None;
         }
         Some(match self.hub.services().approvals.answer(id, allow) {
@@ -171,29 +187,142 @@ impl Inbox {
         })
     }
 
-    /// Refuses voice notes while nothing could make words of them.
-    pub fn check_can_listen(&self) -> Result<()> {
-        let channel = self.channel;
-        if self
-            .hub
+    pub fn knows_private_chat(&self, user: &str) -> bool {
+        self.hub
             .config()
-            .channels
-            .get(channel)
-            .is_some_and(|own| !own.transcribe.is_empty())
-        {
-            return Ok(());
-        }
-        Err(invalid(format!(
-            "I cannot listen to voice notes until the owner sets {channel}.transcribe. Please type it."
-        )))
+            .roster
+            .chats
+            .contains_key(&self.id_of(user))
     }
 
-    /// `None` for a stranger. If `owner` is a group, all who are served there speak for the owner.
+    /// False if `peer` is noted as someone else's private chat.
+    pub fn may_have_chat(&self, user: &str, peer: &str) -> bool {
+        let (config, prefix, id) = (self.hub.config(), self.id_of(""), self.id_of(user));
+        config
+            .roster
+            .chats
+            .iter()
+            .all(|(holder, own)| own != peer || *holder == id || !holder.starts_with(&prefix))
+    }
+
+    /// Notes whose private chat `peer` is from now on, or that it is nobody's.
+    pub fn note_chat(&self, peer: &str, user: Option<&str>) -> Result<()> {
+        let room = self.hub.config().peer(&self.chat(peer))?.room;
+        let prefix = self.id_of("");
+        self.hub.change_roster(|_, roster| {
+            roster
+                .chats
+                .retain(|id, own| !(id.starts_with(&prefix) && *own == room));
+            match user {
+                Some(user) if user == room => drop(roster.chats.remove(&self.id_of(user))),
+                Some(user) => drop(roster.chats.insert(self.id_of(user), room.clone())),
+                None => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether the message was a pairing code, which no model may see.
+    fn pair(&self, speaker: &Speaker, key: &str, words: &str) -> Result<bool> {
+        let id = self.id_of(&speaker.id);
+        let reply = match pairing::redeem(&self.hub, &mut lock(&self.tries), &id, words)? {
+            Redeemed::No => return Ok(false),
+            Redeemed::Refused(why) => why.to_owned(),
+            Redeemed::Paired {
+                person,
+                role,
+                is_repeat,
+            } => {
+                self.note_chat(&speaker.peer, Some(&speaker.id))?;
+                let (config, role) = (self.hub.config(), role.name());
+                let news = format!(
+                    "{} is now {person}, with the role {role}.",
+                    text::preview(&id, 200)
+                );
+                log::info!("{news}");
+                if !is_repeat && config.owners_chat() != Some(Target::Person(person.clone())) {
+                    delivery::post_to_owner(&self.hub, &news);
+                }
+                format!(
+                    "Welcome, {}. You are paired, with the role {role}.",
+                    config.name_of(&person)
+                )
+            }
+        };
+        self.tell(&speaker.peer, key, &reply).map(|()| true)
+    }
+
+    fn submit(
+        &self,
+        caller: &Caller,
+        speaker: &Speaker,
+        key: &str,
+        arrival: Arrival,
+    ) -> Result<()> {
+        let (config, peer) = (self.hub.config(), speaker.peer.clone());
+        let is_private = speaker.scope == Scope::Private;
+        self.note_chat(&peer, is_private.then_some(&speaker.id))?;
+        let origin = Origin::Chat {
+            chat: self.chat(&peer),
+            speaker: Some(speaker.id.clone()),
+        };
+        let name = speaker
+            .name
+            .as_deref()
+            .map(|name| text::preview(&text::normalise(name), 64));
+        let mut incoming = Incoming {
+            channel: Some(Label {
+                name: self.channel.clone(),
+                peer: Some(peer.clone()),
+                sender: name
+                    .filter(|name| !name.is_empty())
+                    .or(Some(text::preview(&speaker.id, 64))),
+                group: Some(!is_private),
+            }),
+            idempotency_key: Some(storable(key)),
+            ..arrival.into_incoming(origin, &config.channels[&self.channel])?
+        };
+        let is_command = Command::parse(incoming.message.trim()).is_some();
+        if !is_command {
+            let before = lock(&self.overheard).quote(&peer);
+            incoming.quotes.splice(..0, before);
+            self.await_room(&config, &self.session(speaker));
+        }
+        let ticket = entry::submit(&self.hub, caller, incoming)?;
+        if ticket.work == Work::Message {
+            lock(&self.overheard).forget(&peer);
+        }
+        if ticket.work != Work::Answered {
+            let (presence, key) = (Arc::clone(&self.presence), key.to_owned());
+            let _ = spawn("presence", move || presence.show(&peer, &key, &ticket));
+        }
+        Ok(())
+    }
+
+    /// What piled up during an absence comes faster than any model answers. A session that makes
+    /// no room is waited for once, since the channel's other chats wait meanwhile.
+    fn await_room(&self, config: &Config, session: &SessionKey) {
+        let is_full = || self.hub.open_runs(session).len() >= config.limits.queue_per_session;
+        let (topic, began) = (format!("crowded {session}"), Instant::now());
+        if is_full() && self.hub.services().is_news(&topic) {
+            while is_full() && began.elapsed() < CHANNEL_QUEUE_WAIT {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+        if !is_full() {
+            self.hub.services().forget(&topic);
+        }
+    }
+
+    /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
     fn caller(&self, speaker: &Speaker) -> Option<Caller> {
         let config = self.hub.config();
+        if let Some((name, person)) = config.person_with(&self.id_of(&speaker.id)) {
+            return Some(Caller::of(name, &person));
+        }
         if !config
             .channels
-            .get(self.channel)?
+            .get(&self.channel)?
             .allow_from
             .contains(&speaker.id)
         {
@@ -209,18 +338,44 @@ impl Inbox {
         Some(if is_owner {
             Caller::Owner
         } else {
-            Caller::Member
+            Caller::Allowed
         })
+    }
+
+    fn note_stranger(&self, user: &str) {
+        if self.is_news(&format!("stranger {user}")) {
+            let (title, user) = (self.presence.title(), text::preview(user, 200));
+            log::warn!(
+                "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",
+                self.hub.config().channels[&self.channel].key
+            );
+        }
+    }
+
+    fn id_of(&self, user: &str) -> String {
+        format!("{}:{user}", self.channel)
     }
 
     fn chat(&self, peer: &str) -> Chat {
         Chat {
-            channel: self.channel.to_owned(),
+            channel: self.channel.clone(),
             peer: peer.to_owned(),
         }
     }
 
-    fn session(&self, peer: &str) -> SessionKey {
-        self.hub.config().session_of(&Target::Chat(self.chat(peer)))
+    fn session(&self, speaker: &Speaker) -> SessionKey {
+        let config = self.hub.config();
+        let person = config
+            .person_with(&self.id_of(&speaker.id))
+            .map(|(_, person)| person);
+        config.session_in(&self.chat(&speaker.peer), person.as_ref())
     }
+}
+
+/// A service's id may be longer or stranger than an idempotency key can be.
+fn storable(key: &str) -> String {
+    if key.len() > KEY_CHARS || key.contains(char::is_control) {
+        return Digest::of(key).hex(16);
+    }
+    key.to_owned()
 }

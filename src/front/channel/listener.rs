@@ -15,7 +15,7 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
             Err(Setback {
                 message,
                 retry: Retry::Never,
-            }) => return log::error!("{title}: {message}"),
+            }) => return inbox.give_up(&message),
             Err(setback) => {
                 if failures % 100 == 0 {
                     log::warn!("{title}: {}", setback.message);

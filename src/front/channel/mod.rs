@@ -1,23 +1,35 @@
 //! Chat services. Each is one folder that holds only what is particular to it, and one line in
 //! `SERVICES`. Order, retries, the outbox, approvals and rights are written once, beside them.
 
+pub mod arrival;
+#[cfg(feature = "bridges")]
+mod bridges;
+#[cfg(feature = "discord")]
+mod discord;
+#[cfg(feature = "feishu")]
+mod feishu;
 pub mod inbox;
+#[cfg(feature = "chat-kit")]
+pub mod kit;
 mod listener;
+#[cfg(feature = "matrix")]
+mod matrix;
+mod overheard;
 pub mod seam;
 mod sender;
 #[cfg(feature = "telegram")]
-pub mod telegram;
+mod telegram;
 
 use std::sync::Arc;
 
 use self::inbox::Inbox;
-use self::seam::{Channel, Channels, Service};
-
+use self::seam::{Channel, Channels, Outlet, Purpose, Service};
+use super::pairing;
 use crate::base::error::{Result, exhausted, invalid};
 use crate::base::text;
 use crate::base::threads::{keep_running, lock};
 use crate::config::Config;
-use crate::session::Hub;
+use crate::session::{Hub, delivery};
 
 /// A service whose name is also its cargo feature. A build without that still knows the name.
 macro_rules! service {
@@ -30,35 +42,53 @@ macro_rules! service {
     }};
 }
 
-pub const SERVICES: &[Service] = &[service!("telegram", telegram::SERVICE)];
+pub const SERVICES: &[Service] = &[
+    service!("telegram", telegram::SERVICE),
+    service!("matrix", matrix::SERVICE),
+    service!("discord", discord::SERVICE),
+    service!("feishu", feishu::SERVICE),
+    service!("bridges", bridges::SERVICE),
+];
 
-fn connect(config: &Config) -> impl Iterator<Item = (&'static Service, Result<Arc<dyn Channel>>)> {
-    let configured = |service: &'static Service| {
-        Some((
-            service,
-            (service.connect)(config.channels.get(service.kind.name)?),
-        ))
-    };
-    SERVICES.iter().filter_map(configured)
+fn connect(config: &Config, name: &str, purpose: Purpose) -> Result<Arc<dyn Channel>> {
+    let own = &config.channels[name];
+    let service = SERVICES
+        .iter()
+        .find(|service| service.kind.name == own.kind);
+    let service = service.ok_or_else(|| invalid("This build has no such channel."))?;
+    (service.connect)(&Outlet {
+        name,
+        config: own,
+        home: &config.home,
+        purpose,
+    })
 }
 
-/// Connects each configured service, and lets runs fetch their files from it.
-pub fn attach(hub: &Hub) -> Result<Channels> {
-    let mut channels = Channels::new();
-    for (service, channel) in connect(&hub.config()) {
-        let (name, channel) = (service.kind.name, channel?);
-        channels.insert(name, Arc::clone(&channel));
-        lock(&hub.services().downloads)
-            .insert(name.to_owned(), Arc::new(move |id| channel.download(id)));
+/// Connects each configured channel, and lets runs fetch their files from it.
+/// One that cannot be used is reported, and the others go on.
+pub fn attach(hub: &Arc<Hub>, purpose: Purpose) -> Channels {
+    let (config, mut channels) = (hub.config(), Channels::new());
+    for name in config.channels.keys() {
+        match connect(&config, name, purpose) {
+            Ok(channel) => {
+                channels.insert(name.clone(), Arc::clone(&channel));
+                let download = Arc::new(move |id: &str| channel.download(id));
+                lock(&hub.services().downloads).insert(name.clone(), download);
+            }
+            Err(error) if purpose == Purpose::Serving => {
+                delivery::report_channel(hub, name, &format!("{name} is not served: {error}"));
+            }
+            Err(error) => log::warn!("{name}: {error}"),
+        }
     }
-    Ok(channels)
+    channels
 }
 
-/// Starts a thread that receives for each configured service, and one sender for all.
+/// Starts a thread that receives for each channel, and one sender for all.
 pub fn start(hub: &Arc<Hub>, channels: Channels) -> Result<()> {
     for (name, channel) in channels.clone() {
-        let inbox = Inbox::new(hub, name, channel.clone());
-        keep_running(name, move || listener::serve(&inbox, &*channel)).map_err(exhausted)?;
+        let inbox = Inbox::new(hub, &name, channel.clone());
+        keep_running(&name, move || listener::serve(&inbox, &*channel)).map_err(exhausted)?;
     }
     if !channels.is_empty() {
         let hub = Arc::clone(hub);
@@ -68,22 +98,25 @@ pub fn start(hub: &Arc<Hub>, channels: Channels) -> Result<()> {
 }
 
 /// One pass over the outbox, for a command that has no server behind it.
-pub fn send_waiting(hub: &Hub) -> Result<()> {
-    sender::pass(hub, &attach(hub)?)
+pub fn send_waiting(hub: &Arc<Hub>) -> Result<()> {
+    sender::pass(hub, &attach(hub, Purpose::Errand))
 }
 
-/// For `peacrab doctor`: each configured service's title, with who the bot is or what is wrong.
-pub fn examine(config: &Config) -> Vec<(&'static str, Result<String>)> {
-    let examine = |service: &Service, channel: Result<Arc<dyn Channel>>| {
-        let (bot, name) = (channel?.examine()?, service.kind.name);
-        match config.channels[name].allow_from.len() {
-            0 => Err(invalid(format!(
-                "{name}.allowFrom is empty, so nobody is served. Write to the bot, and add the id that the log shows."
-            ))),
-            allowed => Ok(format!("{bot} serves {}", text::count(allowed, "user"))),
+/// For `peacrab doctor`: each channel's title, with who the bot is or what is wrong.
+pub fn examine(config: &Config) -> Vec<(String, Result<String>)> {
+    let examine = |name: &str, channel: &dyn Channel| {
+        let (bot, served) = (channel.examine()?, config.served_on(name).len());
+        if served == 0 && !pairing::is_open(&config.roster) {
+            return Err(invalid(format!(
+                "{bot} serves nobody, as {}.allowFrom is empty and nobody is paired. Run `peacrab pair NAME --role owner`, and send it the code.",
+                config.channels[name].key
+            )));
         }
+        Ok(format!("{bot} serves {}", text::count(served, "user")))
     };
-    connect(config)
-        .map(|(service, channel)| (service.title, examine(service, channel)))
-        .collect()
+    let finding = |name: &String| match connect(config, name, Purpose::Errand) {
+        Ok(channel) => (channel.title().to_owned(), examine(name, &*channel)),
+        Err(error) => (name.clone(), Err(error)),
+    };
+    config.channels.keys().map(finding).collect()
 }

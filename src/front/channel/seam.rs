@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,24 +14,44 @@ use crate::limits::CHANNEL_BACK_OFF;
 
 pub struct Service {
     pub kind: ChannelKind,
-    /// Its name as people write it.
-    pub title: &'static str,
     /// Makes no call yet.
-    pub connect: fn(&ChannelConfig) -> Result<Arc<dyn Channel>>,
+    pub connect: fn(&Outlet) -> Result<Arc<dyn Channel>>,
+}
+
+/// What a channel is made from.
+pub struct Outlet<'a> {
+    /// The start of its targets.
+    pub name: &'a str,
+    pub config: &'a ChannelConfig,
+    pub home: &'a Path,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Serving,
+    /// A command that ends soon, and never calls `Channel::receive`.
+    Errand,
+}
+
+impl Outlet<'_> {
+    /// The channel's own keys, which its `ChannelKind` has checked.
+    pub fn section<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.config.section).map_err(|cause| invalid(cause.to_string()))
+    }
 }
 
 impl Service {
     pub const fn absent(name: &'static str) -> Service {
-        let connect = |_: &ChannelConfig| Err(invalid("This build has no such channel."));
+        let connect = |_: &Outlet| Err(invalid("This build has no such channel."));
         Service {
             kind: ChannelKind::absent(name),
-            title: name,
             connect,
         }
     }
 }
 
-pub type Channels = BTreeMap<&'static str, Arc<dyn Channel>>;
+pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
 
 pub trait Channel: Presence {
     /// Waits for news, and gives it to the inbox. It is called again and again. The service may be
@@ -78,6 +99,19 @@ pub enum Retry {
 }
 
 impl Setback {
+    pub fn passing(message: impl Into<String>) -> Setback {
+        Setback {
+            message: message.into(),
+            retry: Retry::Later,
+        }
+    }
+
+    pub fn lasting(message: impl Into<String>) -> Setback {
+        Setback {
+            message: message.into(),
+            retry: Retry::Never,
+        }
+    }
     /// The pause after this many earlier failures in a row.
     pub fn pause(&self, failures: u32) -> Duration {
         match self.retry {
@@ -89,9 +123,6 @@ impl Setback {
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Setback {
-        Setback {
-            message: error.message,
-            retry: Retry::Later,
-        }
+        Setback::passing(error.message)
     }
 }

@@ -87,9 +87,14 @@ fn resting(pause: Duration, failures: u32) -> Lane {
 pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
     let mut last_problem = None;
     for chat in hub.outbox().chats() {
-        if let Some(channel) = channels.get(chat.channel.as_str()) {
-            last_problem = drain(hub, &**channel, &chat, 0).1.or(last_problem);
-        }
+        let problem = match channels.get(&chat.channel) {
+            Some(channel) => drain(hub, &**channel, &chat, 0).1,
+            None if !hub.config().channels.contains_key(&chat.channel) => None,
+            None => Some(format!(
+                "A message to {chat} is kept until its channel works. Run `peacrab doctor`."
+            )),
+        };
+        last_problem = problem.or(last_problem);
     }
     last_problem.map_or(Ok(()), |problem| Err(Code::Internal.error(problem)))
 }

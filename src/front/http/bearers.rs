@@ -8,15 +8,30 @@ use crate::base::error::{Code, Error};
 use crate::base::hash::released_hash;
 use crate::base::text;
 use crate::base::threads::lock;
+use crate::config::Config;
 use crate::confine::grant::Caller;
 
 pub struct Bearers {
     /// It changes when the token's file does.
     pub owner: Mutex<String>,
-    pub chat: Vec<String>,
+    /// The tokens of `chatTokens` and of people.
+    others: Vec<(String, Caller)>,
 }
 
 impl Bearers {
+    pub fn new(owner: String, config: &Config) -> Bearers {
+        let chat = config.chat_tokens.iter().map(|token| {
+            let prefix = format!("chat-{}:", text::tail(&released_hash(token.trim()), 8));
+            (token.trim().to_owned(), Caller::ChatToken(prefix))
+        });
+        let people = config.people.iter();
+        let people = people
+            .filter_map(|(name, person)| Some((person.token.clone()?, Caller::of(name, person))));
+        Bearers {
+            owner: owner.into(),
+            others: chat.chain(people).collect(),
+        }
+    }
     /// `None` for the few paths that need no token.
     pub(super) fn caller(
         &self,
@@ -33,11 +48,8 @@ impl Bearers {
         if same(given, &lock(&self.owner)) {
             return Ok(Some(Caller::Owner));
         }
-        match self.chat.iter().find(|token| same(given, token.trim())) {
-            Some(token) => Ok(Some(Caller::ChatToken(format!(
-                "chat-{}:",
-                text::tail(&released_hash(token.trim()), 8)
-            )))),
+        match self.others.iter().find(|(token, _)| same(given, token)) {
+            Some((_, caller)) => Ok(Some(caller.clone())),
             None => Err(Code::Unauthorized.error(
                 "Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.",
             )),

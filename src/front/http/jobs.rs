@@ -22,7 +22,7 @@ use crate::jobs::{self, Firing, Job, Task};
 use crate::session::{Hub, delivery, entry};
 use crate::sys;
 
-pub fn list(hub: &Hub) -> Result<Response> {
+pub fn list(hub: &Hub, caller: &Caller) -> Result<Response> {
     let items: Vec<Value> = hub
         .services()
         .toolbox
@@ -30,6 +30,7 @@ pub fn list(hub: &Hub) -> Result<Response> {
         .book(&hub.config())?
         .jobs
         .iter()
+        .filter(|job| caller.may_manage(&job.task.grant.caller))
         .map(|job| describe(hub, job))
         .collect();
     Ok(Response::json(&json!({"items": items, "next": null})))
@@ -55,7 +56,7 @@ fn describe(hub: &Hub, job: &Job) -> Value {
     let check = check.as_deref().map(mask);
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "message": message, "agentId": agent, "to": to, "check": check,
-        "madeIn": made_in, "nextAt": job.next_at, "nextTime": job.next_at.map(readable), "last": last,
+        "madeIn": made_in, "person": job.task.grant.caller.person(), "nextAt": job.next_at, "nextTime": job.next_at.map(readable), "last": last,
     })
 }
 
@@ -81,7 +82,7 @@ pub fn add(hub: &Hub, request: &HttpRequest) -> Result<Response> {
         check,
     } = request.json()?;
     let config = hub.config();
-    let to = to.or(config.owner.clone());
+    let to = to.or(config.owners_chat());
     let agent = agent_id.unwrap_or("main".into());
     let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(&agent)?);
     let task = Task {
@@ -98,6 +99,15 @@ pub fn add(hub: &Hub, request: &HttpRequest) -> Result<Response> {
         .jobs
         .add(&config, &When { at, every, cron }, task)?;
     Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let is_theirs = |job: &Job| caller.may_manage(&job.task.grant.caller);
+    hub.services()
+        .toolbox
+        .jobs
+        .remove(&hub.config(), id, is_theirs)?;
+    Ok(Response::json(&json!({"deleted": true})))
 }
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {

@@ -9,6 +9,7 @@ mod jobs;
 mod openai;
 mod openai_schema;
 mod openai_shape;
+mod people;
 mod public;
 mod request;
 mod response;

@@ -174,10 +174,10 @@ fn is_chore(message: &str) -> bool {
 
 fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<Incoming> {
     let agent_id = match completion.model.as_deref().unwrap_or("peacrab") {
-        "peacrab" => "main",
-        other => other.strip_prefix("peacrab/").ok_or_else(|| {
+        "peacrab" => None,
+        other => Some(other.strip_prefix("peacrab/").ok_or_else(|| {
             Code::UnknownAgent.error("`model` must be peacrab or peacrab/<agentId>.")
-        })?,
+        })?),
     };
     if [&completion.tool_choice, &completion.function_call]
         .into_iter()
@@ -253,7 +253,7 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
         message
     };
     Ok(Incoming {
-        agent_id: Some(agent_id.to_owned()),
+        agent_id: agent_id.map(str::to_owned),
         channel: Some(channel),
         files,
         ..Incoming::new(origin, message)

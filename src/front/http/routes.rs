@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::request::{HttpRequest, path_in};
 use super::response::{Body, Response};
-use super::{jobs, openai, public, runs, status};
+use super::{jobs, openai, people, public, runs, status};
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result, invalid, storage};
 use crate::base::{net, text};
 use crate::confine::grant::Caller;
 use crate::limits::PAGE_ITEMS;
-use crate::session::Hub;
+use crate::session::{Hub, entry};
 use crate::storage::store;
 use crate::transcript::{browse, paths};
 
@@ -42,9 +42,10 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
     };
     let parts: Option<Vec<String>> = path.split('/').skip(1).map(net::percent_decode).collect();
     let parts = parts.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
+    let config = hub.config();
     let session =
-        |key: &str| SessionKey::parse(key, request.query("agentId").as_deref().unwrap_or("main"));
-    let (home, cursor) = (&hub.config().home, request.query("cursor"));
+        |key: &str| entry::session_for(&config, caller, key, request.query("agentId").as_deref());
+    let (home, cursor) = (&config.home, request.query("cursor"));
     let limit = || {
         Ok(request
             .number("limit")?
@@ -65,13 +66,14 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         // Clients differ on whether they escape the slash in a name.
         ("GET", ["v1", "models", name @ ..]) => openai::model(hub, &name.join("/")),
 
-        _ if *caller != Caller::Owner => {
+        _ if matches!(caller, Caller::ChatToken(_)) => {
             Err(Code::Forbidden
                 .error("A chat token may only start runs and use the OpenAI routes."))
         }
 
         ("GET", ["v1", "sessions"]) => Ok(Response::json(&browse::list(
             home,
+            caller.prefix().as_deref(),
             cursor.as_deref(),
             limit()?,
         )?)),
@@ -89,20 +91,21 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         ("DELETE", ["v1", "sessions", key]) => hub
             .delete(&session(key)?)
             .map(|()| Response::json(&json!({"deleted": true}))),
+        ("GET", ["v1", "files", name]) => download(hub, name),
+        ("GET", ["v1", "jobs"]) => jobs::list(hub, caller),
+        ("DELETE", ["v1", "jobs", id]) => jobs::remove(hub, caller, id),
+
+        _ if !caller.is_owner() => Err(Code::Forbidden.error("Only an owner may do that.")),
+
+        ("GET", ["v1", "people"]) => Ok(people::list(hub)),
+        ("DELETE", ["v1", "people", name]) => people::remove(hub, name),
+        ("POST", ["v1", "pairings"]) => people::pair(hub, request),
         ("GET", ["v1", "approvals"]) => Ok(Response::json(&browse::Page {
             items: hub.services().approvals.pending(),
             next: None,
         })),
         ("POST", ["v1", "approvals", id]) => answer_approval(hub, id, request),
-        ("GET", ["v1", "files", name]) => download(hub, name),
-        ("GET", ["v1", "jobs"]) => jobs::list(hub),
         ("POST", ["v1", "jobs"]) => jobs::add(hub, request),
-        ("DELETE", ["v1", "jobs", id]) => hub
-            .services()
-            .toolbox
-            .jobs
-            .remove(&hub.config(), id, None)
-            .map(|()| Response::json(&json!({"deleted": true}))),
         ("POST", ["v1", "jobs", id, "run"]) => jobs::run(hub, id),
         ("POST", ["v1", "send"]) => jobs::send(hub, request),
         ("GET", ["v1", "status"]) => Ok(Response::json(&status::status(hub))),

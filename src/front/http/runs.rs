@@ -59,7 +59,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         unattended,
     } = request.json()?;
     // The page shows what is delivered to its sessions, so those can have reminders and files.
-    let on_page = *caller == Caller::Owner
+    let on_page = !matches!(caller, Caller::ChatToken(_))
         && channel
             .as_ref()
             .is_some_and(|channel| channel.name == "web");
@@ -87,6 +87,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
             origin,
             files,
             remote_files: Vec::new(),
+            quotes: Vec::new(),
         },
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {

@@ -30,7 +30,7 @@ const READY: &str = r#"{"action":"ready"}"#;
 
 /// These follow the examples. A change in them then costs the server only a few tokens, and what
 /// is true of the user stands nearer to the question than what the examples made up.
-const ABOUT_THE_USER: [&str; 2] = ["USER.md", "MEMORY.md"];
+const ABOUT_THE_USER: [&str; 3] = ["USER.md", "MEMORY.md", prompt::COMPANY];
 
 /// A message's framing, and what makes an action of a reply's text.
 const FRAME_TOKENS: usize = 5;

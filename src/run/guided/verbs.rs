@@ -24,7 +24,7 @@ pub struct Verb {
 }
 
 /// A stored call is retold with the first verb that fits it.
-const VERBS: [Verb; 20] = [
+const VERBS: [Verb; 21] = [
     Verb {
         name: "list",
         aliases: &["ls"],
@@ -56,6 +56,14 @@ const VERBS: [Verb; 20] = [
         tool: "write",
         fields: &[("text", "content")],
         fixed: r#"{"path":"MEMORY.md","how":"line"}"#,
+    },
+    Verb {
+        name: "keep",
+        aliases: &[],
+        about: "keep a fact about the user",
+        tool: "memory_add",
+        fields: &[("text", "text")],
+        fixed: "{}",
     },
     Verb {
         name: "create",

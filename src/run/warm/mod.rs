@@ -15,7 +15,7 @@ use super::state::Run;
 use crate::base::cancel::Halt;
 use crate::base::message::{Turn, Usage};
 use crate::config::{Config, Model, Quirks};
-use crate::confine::grant::{Caller, Grant, Right, Scope};
+use crate::confine::grant::{Caller, Grant, Scope};
 use crate::limits::WARM_UP_RETRIES;
 use crate::model::failure::{Failure, Miss};
 use crate::model::wire::{self, Piece, Prompt, Reply};
@@ -62,6 +62,7 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         config,
         cancel: &warm_up.cancel,
         account: Account::Unbooked,
+        person: None,
         retries: WARM_UP_RETRIES,
     };
     let one_token = Arc::new(Model {
@@ -89,9 +90,11 @@ fn brief(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> Result<
         },
         cancel,
     ) = (&warm_up.listener, &warm_up.cancel);
-    let with_memory = grant.allows(Right::Memory);
-    let workspace = services.workspaces.current(config, agent, with_memory)?;
-    let mut tools = Offer::new(grant, config.agent(agent)?, &services.toolbox, cancel)?.specs;
+    let workspace = services
+        .workspaces
+        .current(config, agent, &grant.quarters())?;
+    let agent = grant.caller.bound(config.agent(agent)?);
+    let mut tools = Offer::new(grant, &agent, &services.toolbox, cancel)?.specs;
     let window = services.models.window(model, cancel)?;
     if services.models.known.quirks(model).no_tools {
         tools.clear();

@@ -9,72 +9,55 @@ use super::api::BotApi;
 use super::place::Thread;
 use super::poll::Poller;
 use super::settings::{self, TelegramSection};
-use super::{markup, presence, send};
+use super::{presence, send};
 use crate::base::error::{Result, invalid};
 use crate::base::threads::lock;
-use crate::config::{ChannelConfig, ChannelKind, Peer};
 use crate::front::channel::inbox::{Inbox, Presence};
-use crate::front::channel::seam::{Channel, Part, Retry, Service, Setback};
+use crate::front::channel::kit::markup;
+use crate::front::channel::kit::words::text_in;
+use crate::front::channel::seam::{Channel, Outlet, Part, Service, Setback};
 use crate::session::ticket::Ticket;
 
 pub const SERVICE: Service = Service {
-    kind: ChannelKind {
-        name: "telegram",
-        peer_form: "<chat id>[:<topic id>]",
-        parse_peer,
-        read: Some(settings::read),
-    },
-    title: "Telegram",
+    kind: settings::KIND,
     connect,
 };
 
-struct Bot {
+/// A message may have 4,096 characters.
+const PART: usize = 4000;
+
+struct TelegramBot {
     api: BotApi,
     previews: bool,
     poller: Mutex<Poller>,
 }
 
-fn parse_peer(peer: &str) -> Option<Peer> {
-    Thread::parse(peer).map(|thread| Peer {
-        id: thread.to_string(),
-        room: thread.id.to_string(),
-    })
-}
-
-fn connect(config: &ChannelConfig) -> Result<Arc<dyn Channel>> {
-    let section: TelegramSection =
-        serde_json::from_str(&config.section).map_err(|cause| invalid(cause.to_string()))?;
-    Ok(Arc::new(Bot {
+fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+    let section: TelegramSection = outlet.section()?;
+    Ok(Arc::new(TelegramBot {
         api: BotApi::new(&section)?,
         previews: section.previews.0,
         poller: Mutex::default(),
     }))
 }
 
-impl Channel for Bot {
+impl Channel for TelegramBot {
     fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
         lock(&self.poller).poll(&self.api, inbox)
     }
 
     fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
-        markup::split(text, is_markdown)
+        markup::split(text, is_markdown, PART)
     }
 
     /// Telegram has no idempotent send, so the key is of no use.
     fn send(&self, peer: &str, part: &Part, _: &str) -> Result<(), Setback> {
-        let thread = Thread::parse(peer).ok_or(Setback {
-            message: "that is no chat's id".into(),
-            retry: Retry::Never,
-        })?;
-        send::send(&self.api, thread, part).map_err(Setback::from)
+        let thread = Thread::parse(peer).ok_or(Setback::lasting("that is no chat's id"))?;
+        Ok(send::send(&self.api, thread, part)?)
     }
 
     fn download(&self, id: &str) -> Result<Box<dyn Read>, String> {
-        Ok(Box::new(
-            self.api
-                .download(id)
-                .map_err(|refusal| refusal.to_string())?,
-        ))
+        self.api.download(id)
     }
 
     fn examine(&self) -> Result<String> {
@@ -82,16 +65,16 @@ impl Channel for Bot {
         let me = me.map_err(|refusal| {
             invalid(format!("{refusal}. Check telegram.token and the network."))
         })?;
-        Ok(format!("@{}", me["username"].as_str().unwrap_or("")))
+        Ok(format!("@{}", text_in(&me["username"])))
     }
 }
 
-impl Presence for Bot {
-    fn title(&self) -> &'static str {
-        SERVICE.title
+impl Presence for TelegramBot {
+    fn title(&self) -> &str {
+        "Telegram"
     }
 
-    fn show(&self, peer: &str, run: &Ticket) {
+    fn show(&self, peer: &str, _: &str, run: &Ticket) {
         if let Some(thread) = Thread::parse(peer) {
             presence::show(&self.api, run, thread, self.previews);
         }

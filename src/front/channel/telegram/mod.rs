@@ -2,8 +2,8 @@
 
 mod api;
 mod bot;
+mod content;
 mod incoming;
-pub mod markup;
 mod place;
 mod poll;
 mod presence;

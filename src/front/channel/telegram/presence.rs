@@ -29,7 +29,7 @@ pub fn show(api: &BotApi, ticket: &Ticket, chat: Thread, previews: bool) {
             (draft["text"], draft["can_stop"]) = (reply.into(), true.into());
             (shown, drafted) = (reply.to_owned(), Instant::now());
             if let Err(refusal) = api.call("sendMessageDraft", &draft) {
-                previews = !(refusal.is_final() || refusal.code == 404);
+                previews = !(refusal.is_final() || refusal.status == 401);
                 wait = refusal.retry_after.unwrap_or(PACE);
             }
         } else if ticket.is_claimed() && typed.is_none_or(|at| at.elapsed() >= TYPING_LASTS) {

@@ -2,28 +2,31 @@
 
 use serde_json::{Value, json};
 
-use super::api::{BotApi, Refusal};
-use super::markup;
+use super::api::BotApi;
 use super::place::Thread;
+use crate::front::channel::kit::rest::Refusal;
+use crate::front::channel::kit::{markup, words};
 use crate::front::channel::seam::Part;
 
 /// Follows a group that has become a supergroup, and leaves a topic that has been deleted.
 pub fn send(api: &BotApi, mut thread: Thread, part: &Part) -> Result<(), Refusal> {
     let mut redirections = 0..2;
     loop {
-        match send_to(api, thread, part) {
-            Err(Refusal {
-                migrated_to: Some(id),
-                ..
-            }) if redirections.next().is_some() => thread.id = id,
-            Err(refusal)
-                if refusal.description.contains("thread not found") && thread.topic.is_some() =>
-            {
+        let Err(refusal) = send_to(api, thread, part) else {
+            return Ok(());
+        };
+        match migrated_to(&refusal) {
+            Some(id) if redirections.next().is_some() => thread.id = id,
+            _ if refusal.description.contains("thread not found") && thread.topic.is_some() => {
                 thread.topic = None
             }
-            sent => return sent.map(drop),
+            _ => return Err(refusal),
         }
     }
+}
+
+fn migrated_to(refusal: &Refusal) -> Option<i64> {
+    refusal.body["parameters"]["migrate_to_chat_id"].as_i64()
 }
 
 fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, Refusal> {
@@ -36,29 +39,25 @@ fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, Refusal> 
     };
     match part {
         Part::Markdown(text) => {
-            let mut rich = message(&markup::to_html(text));
+            let mut rich = message(&markup::to_html(text, "\n"));
             rich["parse_mode"] = "HTML".into();
             match api.call("sendMessage", &rich) {
-                Err(Refusal {
-                    code: 400,
-                    migrated_to: None,
-                    ..
-                }) => api.call("sendMessage", &message(text)),
+                Err(refusal) if refusal.status == 400 && migrated_to(&refusal).is_none() => {
+                    api.call("sendMessage", &message(text))
+                }
                 sent => sent,
             }
         }
         Part::Verbatim { text, approval_id } => {
             let mut plain = message(text);
             if let Some(id) = approval_id {
-                let button = |label, verdict| json!({"text": label, "callback_data": format!("{verdict}:{id}")});
-                let buttons = [button("Approve", "approve"), button("Deny", "deny")];
+                let buttons = words::buttons(id)
+                    .map(|(label, data)| json!({"text": label, "callback_data": data}));
                 plain["reply_markup"] = json!({"inline_keyboard": [buttons]});
             }
             api.call("sendMessage", &plain)
         }
         // As a document, so that Telegram does not recompress it.
-        Part::File { name, content } => {
-            api.upload("sendDocument", &thread.address(), "document", name, content)
-        }
+        Part::File { name, content } => api.send_document(&thread.address(), name, content),
     }
 }

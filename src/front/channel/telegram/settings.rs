@@ -2,8 +2,27 @@
 
 use serde::Deserialize;
 
+use super::place::Thread;
 use crate::base::masks;
-use crate::config::{AgentId, ChannelConfig, Mistake, On, check_url, require};
+use crate::config::{AgentId, ChannelConfig, ChannelKind, Mistake, On, Peer, require};
+use crate::front::channel::kit::section::{self, LooseId};
+
+pub const KIND: ChannelKind = ChannelKind {
+    name: "telegram",
+    is_family: false,
+    peer_form: "<chat id>[:<topic id>]",
+    user_form: "<the user's number>",
+    parse_peer: |peer| {
+        // A private chat has its user's id already.
+        Thread::parse(peer).map(|thread| Peer {
+            id: thread.to_string(),
+            room: thread.id.to_string(),
+            may_be_user: false,
+        })
+    },
+    parse_user: |user| user.parse::<i64>().ok().map(|id| id.to_string()),
+    read: Some(read),
+};
 
 #[derive(Default, Deserialize)]
 #[serde(
@@ -14,14 +33,14 @@ use crate::config::{AgentId, ChannelConfig, Mistake, On, check_url, require};
 )]
 pub struct TelegramSection {
     pub token: String,
-    pub allow_from: Vec<i64>,
+    pub allow_from: Vec<LooseId>,
     pub agent: AgentId,
     pub base_url: Option<String>,
     pub previews: On,
     pub transcribe: Vec<String>,
 }
 
-pub fn read(section: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
     let TelegramSection {
         token,
         allow_from,
@@ -29,22 +48,16 @@ pub fn read(section: &str) -> Result<ChannelConfig, Mistake> {
         base_url,
         transcribe,
         ..
-    } = serde_json::from_str(section)?;
+    } = serde_json::from_str(json)?;
     let token = token.trim();
     masks::register("telegram", token.rsplit(':').next().unwrap_or(""));
-    masks::register_within("telegram", base_url.as_deref().unwrap_or(""));
+
     let plain = |c: char| c.is_ascii_alphanumeric() || ":-_".contains(c);
     require(
         !token.is_empty() && token.chars().all(plain),
         "telegram.token",
         "expected the token that @BotFather gave you",
     )?;
-    check_url(&base_url, "telegram.baseUrl".into())?;
-    let allow_from = allow_from.iter().map(i64::to_string).collect();
-    Ok(ChannelConfig {
-        agent: agent.0,
-        allow_from,
-        transcribe,
-        section: section.trim().to_owned(),
-    })
+    section::base_url(key, &base_url)?;
+    section::common(&KIND, key, allow_from, agent, transcribe)
 }

@@ -1,9 +1,7 @@
-//! Markdown to Telegram's HTML. The source is split first, so that each part has balanced tags by itself.
+//! Markdown to the few HTML tags that chats show. The source is split first, so that each part has balanced tags by itself.
 
 use crate::base::text;
 
-/// In UTF-16 units, which is safe however Telegram counts its 4,096.
-const PART: usize = 4000;
 /// Room to close a code block at a part's end and to open it again at the next one's start.
 const FENCES: usize = 100;
 
@@ -46,18 +44,21 @@ fn blocks(source: &str, is_markdown: bool) -> Vec<Stretch<'_>> {
     blocks
 }
 
-/// Parts that each fit in a message. A code block is divided only if it is too long for one.
-pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
+/// Parts of at most `most` UTF-16 units, which is safe however a service counts characters.
+/// A code block is divided only if it is too long for one.
+pub fn split(source: &str, is_markdown: bool, most: usize) -> Vec<String> {
     let mut parts = vec![(String::new(), 0)];
     let mut add = |text: String| match parts.last_mut() {
-        Some((last, used)) if *used + units(&text) <= PART => {
+        Some((last, used)) if *used + units(&text) <= most => {
             *used += units(&text);
             last.push_str(&text);
         }
         _ => parts.push((text.clone(), units(&text))),
     };
     for (opening, lines) in blocks(source, is_markdown) {
-        let pieces = lines.into_iter().flat_map(pieces);
+        let pieces = lines
+            .into_iter()
+            .flat_map(|line| pieces(line, most - FENCES));
         let Some((opening, marks)) = opening else {
             pieces.for_each(|piece| add(piece.to_owned()));
             continue;
@@ -70,7 +71,7 @@ pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
         };
         let (mut code, mut used) = (String::new(), 0);
         for piece in pieces {
-            if used + units(piece) > PART - FENCES {
+            if used + units(piece) > most - FENCES {
                 add(fenced(&std::mem::take(&mut code)));
                 used = 0;
             }
@@ -87,12 +88,12 @@ pub fn split(source: &str, is_markdown: bool) -> Vec<String> {
 }
 
 /// A line, in pieces that fit, broken at a space where there is one.
-fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
+fn pieces(mut line: &str, most: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let mut used = 0;
         let overflows = |(_, c): &(usize, char)| {
             used += c.len_utf16();
-            used > PART - FENCES
+            used > most
         };
         let full = line.char_indices().find(overflows).map(|(at, _)| at);
         let end = full.map_or(line.len(), |full| {
@@ -112,8 +113,9 @@ fn escape(text: &str) -> String {
         .replace('>', "&gt;")
 }
 
-pub fn to_html(source: &str) -> String {
-    let mut html = String::new();
+/// `line_break` is what ends a line outside `<pre>`.
+pub fn to_html(source: &str, line_break: &str) -> String {
+    let mut rendered = Vec::new();
     let mut blocks = blocks(source, true).into_iter().peekable();
     while let Some((opening, mut lines)) = blocks.next() {
         let mut take_all = |start: char, lines: &mut Vec<_>| {
@@ -123,40 +125,41 @@ pub fn to_html(source: &str) -> String {
                 lines.extend(more);
             }
         };
-        html += &match (opening, lines.first().and_then(|line| line.chars().next())) {
-            (Some((opening, marks)), _) => {
-                let language = opening.trim_start_matches(marks).trim();
-                let named = !language.is_empty()
-                    && language
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
-                let class = if named {
-                    format!(" class=\"language-{language}\"")
-                } else {
-                    String::new()
-                };
-                format!(
-                    "<pre><code{class}>{}</code></pre>",
-                    escape(lines.concat().trim_end_matches('\n'))
-                )
-            }
-            (None, Some('|')) => {
-                take_all('|', &mut lines);
-                format!("<pre>{}</pre>", escape(lines.concat().trim_end()))
-            }
-            (None, Some('>')) => {
-                take_all('>', &mut lines);
-                let quoted: Vec<_> = lines
-                    .iter()
-                    .map(|line| inline(line.trim_start_matches('>').trim(), 0))
-                    .collect();
-                format!("<blockquote>{}</blockquote>", quoted.join("\n"))
-            }
-            _ => line_to_html(lines.concat().trim_end()),
-        };
-        html.push('\n');
+        rendered.push(
+            match (opening, lines.first().and_then(|line| line.chars().next())) {
+                (Some((opening, marks)), _) => {
+                    let language = opening.trim_start_matches(marks).trim();
+                    let named = !language.is_empty()
+                        && language
+                            .chars()
+                            .all(|c| c.is_ascii_alphanumeric() || "+-#_".contains(c));
+                    let class = if named {
+                        format!(" class=\"language-{language}\"")
+                    } else {
+                        String::new()
+                    };
+                    format!(
+                        "<pre><code{class}>{}</code></pre>",
+                        escape(lines.concat().trim_end_matches('\n'))
+                    )
+                }
+                (None, Some('|')) => {
+                    take_all('|', &mut lines);
+                    format!("<pre>{}</pre>", escape(lines.concat().trim_end()))
+                }
+                (None, Some('>')) => {
+                    take_all('>', &mut lines);
+                    let quoted: Vec<_> = lines
+                        .iter()
+                        .map(|line| inline(line.trim_start_matches('>').trim(), 0))
+                        .collect();
+                    format!("<blockquote>{}</blockquote>", quoted.join(line_break))
+                }
+                _ => line_to_html(lines.concat().trim_end()),
+            },
+        );
     }
-    html.trim_end().to_owned()
+    rendered.join(line_break).trim_end().to_owned()
 }
 
 fn line_to_html(line: &str) -> String {
@@ -190,7 +193,7 @@ fn span(text: &str, previous: char, depth: usize) -> Option<(String, &str)> {
     }
     if let Some(rest) = text.strip_prefix('[').or_else(|| text.strip_prefix("![")) {
         let (label, rest) = rest.split_once(']')?;
-        let (url, after) = rest.strip_prefix('(')?.split_once(')')?;
+        let (url, after) = until_closed(rest.strip_prefix('(')?)?;
         let safe = ["https://", "http://", "mailto:"]
             .iter()
             .any(|scheme| url.starts_with(scheme))
@@ -208,23 +211,54 @@ fn span(text: &str, previous: char, depth: usize) -> Option<(String, &str)> {
     }
     // Underscores inside a word, and a lone star, are only text.
     let marks = [
-        ("**", "b"),
-        ("__", "b"),
-        ("~~", "s"),
-        ("*", "i"),
-        ("_", "i"),
+        ("***", "<b><i>", "</i></b>"),
+        ("___", "<b><i>", "</i></b>"),
+        ("**", "<b>", "</b>"),
+        ("__", "<b>", "</b>"),
+        ("~~", "<s>", "</s>"),
+        ("*", "<i>", "</i>"),
+        ("_", "<i>", "</i>"),
     ];
-    let (mark, tag) = marks
+    let mut fitting = marks
         .into_iter()
-        .find(|(mark, _)| text.starts_with(mark) && depth < 3)?;
-    let (inner, after) = text.split_at(mark.len()).1.split_once(mark)?;
-    let in_word = mark != "**"
+        .filter(|(mark, ..)| text.starts_with(mark) && depth < 3);
+    fitting.find_map(|(mark, open, close)| {
+        let (inner, after) = emphasised(text, mark, previous)?;
+        Some((format!("{open}{}{close}", inline(inner, depth + 1)), after))
+    })
+}
+
+/// A link's address, which may hold brackets in pairs, and the text after it.
+fn until_closed(text: &str) -> Option<(&str, &str)> {
+    let mut open = 1;
+    let end = text.find(|c: char| {
+        open += i32::from(c == '(') - i32::from(c == ')');
+        open == 0 || c == ' '
+    })?;
+    let (url, rest) = text.split_at(end);
+    Some((url, rest.strip_prefix(')')?))
+}
+
+/// What stands between the `mark` that `text` starts with and its fellow, and the text after that.
+fn emphasised<'a>(text: &'a str, mark: &str, previous: char) -> Option<(&'a str, &'a str)> {
+    let (rest, letter) = (text.strip_prefix(mark)?, mark.chars().next()?);
+    let mut from = 0;
+    let end = loop {
+        let start = from + rest.get(from..)?.find(letter)?;
+        let run = rest
+            .get(start..)?
+            .chars()
+            .take_while(|c| *c == letter)
+            .count();
+        from = start + run;
+        // Three marks close an inner emphasis and then this one. A run of another length is an inner one's.
+        if start > 0 && (run == mark.len() || run == 3) {
+            break from;
+        }
+    };
+    let (inner, after) = (rest.get(..end - mark.len())?, rest.get(end..)?);
+    let in_word = !mark.starts_with("**")
         && (previous.is_ascii_alphanumeric()
             || after.starts_with(|c: char| c.is_ascii_alphanumeric()));
-    (!inner.is_empty() && inner.trim() == inner && !in_word).then(|| {
-        (
-            format!("<{tag}>{}</{tag}>", inline(inner, depth + 1)),
-            after,
-        )
-    })
+    (inner.trim() == inner && !in_word).then_some((inner, after))
 }

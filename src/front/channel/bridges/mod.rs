@@ -1,0 +1,8 @@
+//! Bridges: a program that speaks JSON lines is a channel. docs/bridges.md has the protocol.
+
+mod bridge;
+mod incoming;
+mod process;
+mod settings;
+
+pub use bridge::SERVICE;

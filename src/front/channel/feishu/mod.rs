@@ -1,0 +1,12 @@
+//! Feishu and Lark: events come over the long connection, and all sending is by HTTP.
+
+mod api;
+mod bot;
+mod content;
+mod frame;
+mod incoming;
+mod link;
+mod send;
+mod settings;
+
+pub use bot::SERVICE;

@@ -1,0 +1,46 @@
+//! What the model is told of who it is talking with. This only explains: the grant and the fence decide.
+
+use crate::config::{Config, Role};
+use crate::confine::quarters::Room;
+
+const IN_A_GROUP: &str = "This is a group chat. Each message ends with who sent it.";
+
+pub fn describe(config: &Config, room: &Room) -> Option<String> {
+    Some(match room {
+        Room::Agents { owner } => {
+            let mut said = format!(
+                "You are talking with {}, an owner.",
+                config.name_of(owner.as_ref()?)
+            );
+            let is_member = |name: &&str| {
+                config
+                    .person(name)
+                    .is_ok_and(|own| own.role == Role::Member)
+            };
+            let members = config.everyone().into_iter().filter(is_member);
+            let members: Vec<_> = members.map(|name| config.name_of(name)).collect();
+            if !members.is_empty() {
+                said += &format!(" The folder shared/ is shared with {}.", members.join(", "));
+            }
+            said
+        }
+        Room::Own { person, shares } => {
+            let (role, more) = if *shares {
+                (
+                    "member of the household",
+                    " Only the folder shared/ is common to the household.",
+                )
+            } else {
+                ("guest", "")
+            };
+            format!(
+                "You are talking with {}, a {role}. Your files and memory here are theirs alone, and other people's are closed.{more}",
+                config.name_of(person)
+            )
+        }
+        Room::Shared => format!(
+            "{IN_A_GROUP} Your workspace is the household's shared folder. Nobody's own files or memory are open here."
+        ),
+        Room::Lobby => format!("{IN_A_GROUP} Nobody's files or memory are open here."),
+    })
+}
