@@ -43,10 +43,13 @@ pub struct BridgeProcess {
 /// A line, and a file that goes into its `files` with this name and type.
 pub struct Outgoing(pub Value, pub Option<(Value, File)>);
 
+/// Each `send` that waits for its answer, by its id.
+type Unanswered = HashMap<String, Sender<Result<(), Setback>>>;
+
 struct Switchboard {
     name: String,
-    /// By the id of the `send` that waits. `None` once the program's output has ended.
-    waiting: Mutex<Option<HashMap<String, Sender<Result<(), Setback>>>>>,
+    /// `None` once the program's output has ended.
+    waiting: Mutex<Option<Unanswered>>,
     last_words: Mutex<String>,
 }
 
@@ -151,9 +154,8 @@ impl BridgeProcess {
     /// Writes a `send`, and waits for its `sent` or `failed`.
     pub fn send(&self, id: &str, line: Outgoing, wait: Duration) -> Result<(), Setback> {
         let (answer, answered) = bounded(1);
-        let with_waiting = |act: &dyn Fn(&mut HashMap<String, Sender<Result<(), Setback>>>)| {
-            lock(&self.shared.waiting).iter_mut().for_each(act)
-        };
+        let with_waiting =
+            |act: &dyn Fn(&mut Unanswered)| lock(&self.shared.waiting).iter_mut().for_each(act);
         with_waiting(&|waiting| _ = waiting.insert(id.to_owned(), answer.clone()));
         drop(answer);
         let outcome = self

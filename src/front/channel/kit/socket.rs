@@ -75,9 +75,10 @@ fn is_timeout(cause: &io::Error) -> bool {
 }
 
 fn allow(stream: &mut TransportAdapter, wait: Duration) {
-    let mut timeout = NextTimeout::default();
-    timeout.after = wait.into();
-    stream.set_timeout(timeout);
+    stream.set_timeout(NextTimeout {
+        after: wait.into(),
+        ..NextTimeout::default()
+    });
 }
 
 /// ureq has no `Upgrade`. So it connects as for a request, and is then relieved of the connection.
