@@ -7,6 +7,9 @@ mod fuzz;
 mod harness;
 
 mod arguments;
+// One case needs a second channel, which is a bridge.
+#[cfg(feature = "bridges")]
+mod channels;
 mod cli;
 mod compaction;
 mod control;
@@ -23,9 +26,13 @@ mod isolation;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod network;
 mod openai;
 mod owner;
 mod pages;
+#[cfg(feature = "telegram")]
+mod pairing;
+mod people;
 mod prompt;
 mod properties;
 mod providers;
@@ -36,6 +43,8 @@ mod security;
 mod streaming;
 #[cfg(feature = "telegram")]
 mod telegram;
+#[cfg(feature = "telegram")]
+mod telegram_content;
 mod tools;
 #[cfg(feature = "tune")]
 mod tune;

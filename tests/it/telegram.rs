@@ -5,7 +5,7 @@ use peacrab::front::channel::kit::markup::{split, to_html};
 use crate::harness::bot_api::{BOT_TOKEN, BotApi, visible};
 use crate::harness::*;
 
-fn bot(more: Value) -> (Home, BotApi) {
+pub fn bot(more: Value) -> (Home, BotApi) {
     let api = BotApi::start();
     let mut config = json!({"token": BOT_TOKEN, "allowFrom": [1, 2], "baseUrl": format!("http://127.0.0.1:{}", api.port)});
     config
@@ -20,7 +20,7 @@ fn bot(more: Value) -> (Home, BotApi) {
     )
 }
 
-fn message(user: i64, chat: i64, mut fields: Value) -> Value {
+pub fn message(user: i64, chat: i64, mut fields: Value) -> Value {
     fields["from"] = json!({"id": user, "first_name": "Ann"});
     fields["chat"] = json!({"id": chat, "type": if chat > 0 { "private" } else { "supergroup" }});
     json!({"message": fields})
@@ -30,7 +30,7 @@ fn says(text: &str) -> Value {
     message(1, 1, json!({"text": text}))
 }
 
-fn reply(api: &BotApi, count: usize) -> String {
+pub fn reply(api: &BotApi, count: usize) -> String {
     api.nth("sendMessage", count).json["text"]
         .as_str()
         .unwrap()
@@ -55,6 +55,10 @@ fn markdown_becomes_telegrams_html() {
         (
             "```rust\nlet **a** = b<c;\n```\n> q\n> r",
             "<pre><code class=\"language-rust\">let **a** = b&lt;c;</code></pre>\n<blockquote>q\nr</blockquote>",
+        ),
+        (
+            "[Mercury](https://example.org/Mercury_(planet)) ***x*** **a *b***",
+            "<a href=\"https://example.org/Mercury_(planet)\">Mercury</a> <b><i>x</i></b> <b>a <i>b</i></b>",
         ),
         ("| a |\n|---|", "<pre>| a |\n|---|</pre>"),
     ];

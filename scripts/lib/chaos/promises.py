@@ -23,7 +23,7 @@ class Evidence:
         self.storm = storm
         self.sent = [message for client in storm.clients for message in client.sent]
         self.results = {message.run_id: message.result for message in self.sent}
-        self.chats = list(storm.telegram.chats.values())
+        self.chats = storm.chats
         self.damaged: list[str] = []
         self.transcripts: dict[str, list[Json]] = {}
         for path in storm.home.transcripts():
@@ -48,6 +48,9 @@ class Evidence:
 
     def stored(self, role: str) -> list[Json]:
         return [entry["message"] for entry in self.entries if entry.get("message", {}).get("role") == role]
+
+    def failed_runs(self) -> set[str]:
+        return {ending["runId"] for ending in self.endings if ending["status"] == "error"}
 
     def outcome(self, message: Sent) -> str:
         result = message.result or {"status": "lost"}
@@ -137,10 +140,10 @@ def transcripts_parse(seen: Evidence) -> Iterator[str]:
             yield f"the call {call} has {count} results, or is not stored itself"
 
 
-def telegram_delivered(seen: Evidence) -> Iterator[str]:
-    yield from seen.storm.telegram.misuses
-    runs = dict(seen.asked)
-    failed = {ending["runId"] for ending in seen.endings if ending["status"] == "error"}
+def chats_delivered(seen: Evidence) -> Iterator[str]:
+    for service in seen.storm.services:
+        yield from service.misuses
+    runs, failed = dict(seen.asked), seen.failed_runs()
     for chat in seen.chats:
         # A report of failure names no message, so it is known by its place between the answers.
         answers = [(ANSWERED.findall(text) or [""])[-1] for text in chat.received]
@@ -154,6 +157,14 @@ def telegram_delivered(seen: Evidence) -> Iterator[str]:
             elif ("" if runs[tag] in failed else tag) not in reports:
                 yield f"the answer or report for {tag} is missing from its place"
                 break
+
+
+def no_reply_twice(seen: Evidence) -> Iterator[str]:
+    """Where the service can drop a repeat."""
+    for chat in seen.chats:
+        for tag in chat.tags:
+            if chat.service.has_idempotent_sends and seen.delivered[tag] > 1:
+                yield f"the answer to {tag} arrived {seen.delivered[tag]} times"
 
 
 def storm_was_real(seen: Evidence) -> Iterator[str]:
@@ -179,7 +190,8 @@ CHECKS: list[Callable[[Evidence], Iterator[str]]] = [
     resends_give_the_same_run,
     events_add_up,
     transcripts_parse,
-    telegram_delivered,
+    chats_delivered,
+    no_reply_twice,
     storm_was_real,
 ]
 
@@ -194,15 +206,20 @@ def figures(seen: Evidence) -> Iterator[str]:
     resends = sum(len(message.resent_as) for message in seen.sent)
     unknown = sum("outcome unknown" in json.dumps(result).lower() for result in seen.stored("toolResult"))
     compactions = sum(entry.get("type") == "compaction" for entry in seen.entries)
-    written = sum(len(chat.tags) for chat in seen.chats)
-    duplicates = sum(seen.delivered.values()) - len(seen.delivered)
+
     yield f"server deaths: {listed(storm.deaths)}"
     yield f"provider faults, by request: {listed(storm.provider.faults)}"
     yield f"HTTP messages acknowledged: {len(seen.sent)} ({listed(Counter(map(seen.outcome, seen.sent)))})"
     yield f"of those, {crossed} lived through a death and {merged} were merged; {resends} deliberate resends"
     yield f"tool calls run: {len(seen.effects)}; reported as outcome unknown: {unknown}"
     yield f"transcript entries: {len(seen.entries)}, with {compactions} compactions"
-    yield (
-        f"Telegram messages: {written}; {len(seen.delivered)} answers, {duplicates} duplicate deliveries, "
-        f"{storm.telegram.throttled} sends throttled"
-    )
+    runs, failed = dict(seen.asked), seen.failed_runs()
+    for service in storm.services:
+        tags = [tag for chat in seen.chats if chat.service is service for tag in chat.tags]
+        unanswered = [tag for tag in tags if not seen.delivered[tag]]
+        lost = sum(runs.get(tag) not in failed for tag in unanswered)
+        repeated = sum(max(0, seen.delivered[tag] - 1) for tag in tags)
+        yield (
+            f"{type(service).__name__} messages: {len(tags)}; {lost} lost, {repeated} answers repeated, "
+            f"{len(unanswered) - lost} reported as failed, {service.throttled} sends throttled"
+        )

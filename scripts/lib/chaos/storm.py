@@ -9,12 +9,16 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from channels.bridge import Bridge
+from channels.matrix import Matrix
+from channels.service import Service
+from channels.telegram import Telegram
 from common.harness import Failed, Home, MockModel, wait_for
 
+from .chats import Chat, throttle_now_and_then
 from .client import PATIENCE_SECONDS, TOKEN, Client
 from .process import Victim
 from .provider import STALL_SECONDS, Provider
-from .telegram import FakeTelegram
 
 SESSIONS = {
     "plain1": ["followup"],
@@ -31,7 +35,9 @@ class Storm:
         self.home = home
         self.random = random.Random(f"{seed} kills")
         self.provider = Provider(seed)
-        self.telegram = stack.enter_context(FakeTelegram(seed, chats=2))
+        self.telegram, self.matrix, self.bridge = Telegram(), Matrix(), Bridge()
+        self.services: list[Service] = [self.telegram, self.matrix, self.bridge]
+        self.chats = [Chat(service, user) for service in self.services for user in ("ann", "bob")]
         config = stack.enter_context(MockModel(self.provider, record=False)).config(exec="full")
         # The window is small so that kills also meet compactions.
         config["providers"]["mock"].update(
@@ -39,7 +45,10 @@ class Storm:
         )
         # Every result is read back at the end, so none may expire.
         limits = {"retrySeconds": 0.01, "graceSeconds": 0.05, "journalBytes": 1 << 30}
-        home.configure({**config, "limits": limits, "telegram": self.telegram.config()})
+        for service in self.services:
+            config.update(stack.enter_context(service).config())
+            throttle_now_and_then(service, seed)
+        home.configure({**config, "limits": limits})
         home.env["PEACRAB_TOKEN"] = TOKEN
         self.victim = Victim(home)
         stack.callback(self.victim.close)
@@ -47,6 +56,11 @@ class Storm:
         self.deaths: Counter[str] = Counter()
 
     def rage(self, kills: int, longest_life: float, wrapper: Sequence[str] = ()) -> None:
+        # What was said before a bot's first start is not for it.
+        self.victim.start(wrapper)
+        wait_for("the channels to connect", lambda: all(service.beats for service in self.services))
+        self.victim.await_listening()
+        self.victim.end(signal.SIGTERM)
         for client in self.clients:
             client.start()
         while self.deaths["SIGKILL"] < kills:
@@ -66,23 +80,25 @@ class Storm:
     def serve_for(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            self.telegram.keep_busy()
+            for chat in self.chats:
+                chat.keep_busy()
             time.sleep(min(left, 0.05))
 
     def calm(self, wrapper: Sequence[str] = ()) -> None:
-        self.provider.faulty = self.telegram.faulty = False
+        self.provider.faulty = False
+        for service in self.services:
+            service.throttles = lambda: False
         for client in self.clients:
             client.sending = False
         self.victim.start(wrapper)
         self.victim.await_listening()
         # A chat is served in order, so the answer to one last message shows that nothing is left.
-        chats = self.telegram.chats.values()
-        for chat in chats:
-            self.telegram.write(chat)
+        for chat in self.chats:
+            chat.write()
         for client in self.clients:
             client.join(8 * PATIENCE_SECONDS)
         self.raise_client_failure()
-        wait_for("Telegram's last answers", lambda: all(c.answered == len(c.tags) for c in chats), 60)
+        wait_for("the chats' last answers", lambda: all(chat.is_answered() for chat in self.chats), 60)
         # What is read back must come from the disk, not from the memory of the process that ran it.
         self.victim.end(signal.SIGKILL)
         self.victim.start(wrapper)

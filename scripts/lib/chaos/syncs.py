@@ -26,8 +26,17 @@ SYNCS = {"fsync", "fdatasync"}
 OTHERS = {"openat", "?open", "?mkdir", "mkdirat", "?rename", "?renameat", "renameat2", "execve"}
 RUN_ID = re.compile(r'"runId":"([^"]+)"')
 ENDED = re.compile(r'"phase":"end"|"status":"(?:ok|error|aborted)","reply"')
+CHAT_SEND = re.compile(r'"chat_id"|"msgtype"|"type":"send"')
 ACKNOWLEDGEMENT = "acknowledgements"
-KINDS = (ACKNOWLEDGEMENT, "tool starts", "endings", "Telegram confirmations", "Telegram answers")
+KINDS = (
+    ACKNOWLEDGEMENT,
+    "tool starts",
+    "endings",
+    "Telegram confirmations",
+    "Matrix bookmarks",
+    "bridge acks",
+    "chat answers",
+)
 
 
 def tracer(trace: Path) -> list[str]:
@@ -129,13 +138,21 @@ def promises(calls: list[Call], disk: Disk, storm: Storm) -> Iterator[tuple[str,
             if ENDED.search(call.text):
                 yield "endings", run, call, disk.holds_ending(run, call)
         elif offset := re.search(r'"offset":(\d+)', call.text):
-            for update, tag in storm.telegram.tag_of_update.items():
-                if update < int(offset[1]):
+            for number, update in storm.telegram.updates.items():
+                if number < int(offset[1]):
+                    tag = TAG.findall(update["message"]["text"])[0]
                     yield "Telegram confirmations", tag, call, disk.holds(tag, call)
-        elif '"chat_id"' in call.text and '"draft_id"' not in call.text:
+        elif CHAT_SEND.search(call.text) and '"draft_id"' not in call.text:
             for tag in ANSWERED.findall(call.text)[-1:]:
-                yield "Telegram answers", tag, call, disk.holds(tag, call, f"re:{tag}")
+                yield "chat answers", tag, call, disk.holds(tag, call, f"re:{tag}")
     for call in calls:
+        if call.name in WRITES and (since := re.search(r'"since": ?"(\d+)"', call.text)):
+            for event in storm.matrix.events[: int(since[1])]:
+                for tag in re.findall(f"^Please handle ({TAG.pattern})", event["content"]["body"]):
+                    yield "Matrix bookmarks", tag, call, disk.holds(tag, call)
+        for number in re.findall(r'"id":"m(\d+)","type":"ack"', call.text):
+            tag = TAG.findall(storm.bridge.messages[int(number)]["text"])[0]
+            yield "bridge acks", tag, call, disk.holds(tag, call)
         for mark in MARK.findall(call.text)[:1] if call.name == "execve" else []:
             yield "tool starts", mark, call, disk.holds(mark, call, '"toolCall"')
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 
 def issue(folder: Path) -> Path:
-    """Write ca.pem, and server.pem and server.key for localhost. Gives the path of ca.pem."""
+    """Write ca.pem, and server.pem and server.key for localhost and chat.invalid. Gives the path of ca.pem."""
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2"
     authority = "-subj /CN=authority -keyout ca.key -out ca.pem"
     server = (
         "-subj /CN=localhost -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
-        " -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
+        " -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost,DNS:chat.invalid,IP:127.0.0.1"
     )
     for options in (authority, server):
         command = f"{request} {options}".split()

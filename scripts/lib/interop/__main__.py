@@ -16,7 +16,16 @@ from typing import Callable
 
 from common.harness import Failed, binary, expect, stop_process
 
-from . import check_mcp, check_models, check_openai, check_pi, check_quickstart
+from . import (
+    check_chat_clients,
+    check_matrix,
+    check_mcp,
+    check_models,
+    check_ntfy,
+    check_openai,
+    check_pi,
+    check_quickstart,
+)
 
 
 def page() -> str:
@@ -50,6 +59,10 @@ CHECKS: dict[str, Callable[[], str]] = {
     "mcp-stdio-old-sdk": check_mcp.stdio_old_sdk,
     "mcp-http-old-sdk": check_mcp.http_old_sdk,
     "openai": check_openai.package,
+    "matrix": check_matrix.synapse,
+    "ntfy": check_ntfy.bridge,
+    "discord.py": check_chat_clients.discord_py,
+    "lark-oapi": check_chat_clients.lark_oapi,
     "page": page,
 }
 

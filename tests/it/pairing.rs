@@ -1,0 +1,153 @@
+//! `peacrab pair` and `peacrab people`, and what becomes of `allowFrom` beside them.
+
+use crate::harness::*;
+use crate::telegram::{bot, message, reply};
+
+fn from(user: i64, text: &str) -> Value {
+    message(user, user, json!({"text": text}))
+}
+
+fn pair(home: &Home, name: &str, role: &str) -> String {
+    let output = home.cli(&["pair", name, "--role", role]);
+    assert_eq!(output.code, 0, "{}", output.err);
+    output.out.trim().to_owned()
+}
+
+#[test]
+fn a_code_works_once_as_people_type_it_and_is_stored_nowhere() {
+    let (home, api) = bot(json!({}));
+    let code = pair(&home, "kari", "Member");
+    let server = home.serve();
+    api.push(message(7, -5, json!({"text": format!("@crab_bot {code}")})));
+    api.push(from(
+        7,
+        &format!("/start {}", code.to_lowercase().replace('-', " ")),
+    ));
+    api.push(from(8, &code));
+    api.push(from(7, "hello"));
+    until("all are answered", || api.calls("sendMessage").len() == 4);
+    let sent_to = |user: i64| {
+        let sent = api
+            .calls("sendMessage")
+            .into_iter()
+            .filter(|sent| sent.json["chat_id"] == user);
+        sent.map(|sent| sent.json["text"].to_string())
+            .collect::<String>()
+    };
+    has(sent_to(7), "Welcome, kari");
+    has(sent_to(8), "has been used");
+    has(sent_to(1), "telegram:7 is now kari");
+    has(home.model.last().system(), "kari, a member");
+    lacks(
+        home.read("people.json") + &server.log() + &home.model.last().raw,
+        &code,
+    );
+    has(home.cli(&["people"]).out, "kari  member, paired");
+    has(
+        home.cli(&["pair", "kari", "--role", "owner"]).err,
+        "has the role member",
+    );
+    has(home.cli(&["pair", "new"]).err, "Give a role");
+}
+
+#[test]
+fn a_code_expires_and_cannot_be_found_by_trying() {
+    let (home, api) = bot(json!({}));
+    let old = pair(&home, "per", "guest");
+    let mut roster: Value = serde_json::from_str(&home.read("people.json")).unwrap();
+    roster["codes"][0]["expiresAt"] = (peacrab::base::clock::now() - 1).into();
+    home.write("people.json", roster.to_string());
+    let code = pair(&home, "kari", "owner");
+    let _server = home.serve();
+    api.push(from(9, &old));
+    has(reply(&api, 1), "has expired");
+    (0..5).for_each(|_| api.push(from(8, "AAAA-AAAA-AAAA")));
+    api.push(from(8, &code));
+    api.push(from(7, &code));
+    api.all_confirmed();
+    let people = home.cli(&["people", "--json"]).json();
+    assert_eq!(
+        (people.as_array().unwrap().len(), &people[0]["ids"]),
+        (1, &json!(["telegram:7"]))
+    );
+    assert!(
+        api.calls("sendMessage")
+            .iter()
+            .all(|sent| sent.json["chat_id"] != 8)
+    );
+}
+
+#[test]
+fn someone_who_is_removed_is_a_stranger_at_once_and_their_work_ends() {
+    let (home, api) = bot(json!({}));
+    let gate = Gate::default();
+    home.model.reply([call(
+        "cron",
+        json!({"action": "add", "every": "1d", "message": "water"}),
+    )]);
+    home.model.reply([gate.step(), text("Too late.")]);
+    let server = home.serve();
+    api.push(from(7, &pair(&home, "kari", "member")));
+    api.push(from(7, "remind me"));
+    gate.reached();
+    assert_eq!(server.get("/v1/jobs")["items"][0]["person"], "kari");
+    has(
+        home.cli(&["people", "remove", "kari"]).out,
+        "Removed, with their jobs",
+    );
+    gate.open();
+    api.push(from(7, "still there?"));
+    server.logs("ignored user 7");
+    assert_eq!(
+        (
+            &server.get("/v1/jobs")["items"],
+            home.model.requests().len()
+        ),
+        (&json!([]), 2)
+    );
+    has(
+        home.cli(&["people", "remove", "kari"]).err,
+        "There is no person",
+    );
+}
+
+#[test]
+fn allowed_users_share_the_owners_memory_by_name_until_they_are_paired() {
+    let (home, api) = bot(json!({}));
+    home.write("workspace/MEMORY.md", "the owner's secret");
+    has(
+        home.cli(&["doctor"]).out,
+        "telegram:1, telegram:2 share the owner's files and memory",
+    );
+    let _server = home.serve();
+    api.push(from(2, "hello"));
+    reply(&api, 1);
+    has(home.model.last().system(), "the owner's secret");
+    has(home.model.last().newest(), "from Ann]");
+    api.push(from(2, &pair(&home, "kari", "member")));
+    api.push(from(2, "hello again"));
+    until("the model is asked", || {
+        home.model.last().newest().contains("again")
+    });
+    lacks(&home.model.last().raw, "the owner's secret");
+    lacks(home.cli(&["doctor"]).out, "share the owner's");
+}
+
+#[test]
+fn a_member_can_read_the_file_that_they_sent() {
+    let (home, api) = bot(json!({}));
+    let _server = home.serve();
+    home.model
+        .otherwise(|seen| match seen.newest().split_once("[file: ") {
+            Some((_, rest)) => vec![call("read", json!({"path": rest.split(',').next()}))],
+            None => vec![text("ok")],
+        });
+    api.push(from(7, &pair(&home, "kari", "member")));
+    api.push(message(
+        7,
+        7,
+        json!({"document": {"file_id": "d", "file_name": "a.txt"}}),
+    ));
+    until("the file is read", || home.model.requests().len() == 2);
+    has(home.model.last().newest(), "file content");
+}
