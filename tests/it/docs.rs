@@ -41,7 +41,7 @@ fn code(page: &str) -> Vec<&str> {
         .collect()
 }
 
-#[cfg(all(feature = "telegram", feature = "mcp"))]
+#[cfg(feature = "full")]
 #[test]
 fn config_examples_load() {
     let mut examples = 0;
@@ -59,7 +59,7 @@ fn config_examples_load() {
                 example
                     .split("${")
                     .skip(1)
-                    .map(|rest| (rest.split('}').next().unwrap(), "1:value")),
+                    .map(|rest| (rest.split('}').next().unwrap(), "1:a-long-value")),
             );
             let output = finish(command.spawn().unwrap());
             assert_eq!(output.code, 0, "{}: {}", path.display(), output.err);
@@ -79,7 +79,9 @@ fn every_config_key_is_documented() {
         .collect();
     let source = [
         "src/config/schema.rs",
+        "src/config/person.rs",
         "src/limits.rs",
+        "src/front/channel/feishu/settings.rs",
         "src/front/channel/telegram/settings.rs",
     ]
     .map(|file| fs::read_to_string(root(file)).unwrap())
@@ -91,7 +93,9 @@ fn every_config_key_is_documented() {
         .collect();
     assert!(keys.len() > 60);
     keys.iter()
-        .filter(|(key, _)| !["home", "channels", "warning", "offline"].contains(key))
+        .filter(|(key, _)| {
+            !["home", "channels", "warning", "roster", "channel_kinds"].contains(key)
+        })
         .for_each(|(key, _)| {
             assert!(
                 words.contains(&key.replace('_', "").replace("r#", "")),

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from channels.discord import Discord
 from channels.feishu import APP, Feishu
-from channels.service import GROUP, SECRET, Post, Service
+from channels.service import GROUP, SECRET, Post
 from common.harness import expect, stop_process, wait_for
 
 from . import outside
 
 
-def converse(service: Service, script: str, *arguments: str) -> None:
+def converse(service: Discord | Feishu, script: str, *arguments: str) -> None:
     """The client's bot answers `text`, `quote` and `file` of each message, and says who pressed its button."""
     python = outside.pip("chat-clients", "lark-oapi==1.7.5", "discord.py==2.7.1") / "bin/python"
     command = [str(python), "-I", str(Path(__file__).with_name(script)), service.url, SECRET, *arguments]
@@ -38,10 +38,13 @@ def converse(service: Service, script: str, *arguments: str) -> None:
         service.say("ann", "ask")
         service.approve("ann", await_post("ann", "May I?"))
         await_post("ann", f"approve:1 by {service.ids['ann']}")
+        wait_for("the answer to the press", lambda: service.answers_to_presses)
         service.go_down()
         service.say("ann", "missed")
         service.is_down = False
         await_post("ann", "text missed")
+        if isinstance(service, Feishu):
+            wait_for("the acknowledgements", lambda: not service.unacknowledged)
         texts = [post.text for post in service.posts]
         expect(len(texts) == len(set(texts)) and not service.misuses, f"{texts} {service.misuses}")
     finally:
@@ -52,7 +55,7 @@ def discord_py() -> str:
     """discord.py against the fake of Discord."""
     with Discord() as service:
         converse(service, "discord_py_bot.py")
-        expect(service.resumes == 1 and service.answers_to_presses and service.typing, "a step left no trace")
+        expect(service.resumes == 1 and service.typing, "a step left no trace")
     return "it signs in, reads, sends, gets a press and resumes"
 
 
@@ -60,6 +63,5 @@ def lark_oapi() -> str:
     """The official lark-oapi against the fake of Feishu."""
     with Feishu() as service:
         converse(service, "lark_oapi_bot.py", APP)
-        wait_for("the acknowledgements", lambda: not service.unacknowledged)
         expect(service.answers_to_presses[0]["toast"]["content"] == "Done", "the press had no answer")
     return "it connects, joins frames, acknowledges, sends, gets a press and reconnects"

@@ -64,9 +64,7 @@ def talk(house: Household) -> None:
     (house.home.workspace / "back.png").write_bytes(PNG)
     address = json.loads(ada.raw("POST", "/_matrix/media/v3/upload", b"12345"))["content_uri"]
     ada.send(room, {"msgtype": "m.file", "body": "word-file", "filename": "a.txt", "url": address})
-    address = wait_for(
-        "the picture", lambda: ada.read(room, house.bot)[-1]["content"].get("url")
-    )
+    address = wait_for("the picture", lambda: ada.read(room, house.bot)[-1]["content"].get("url"))
     fetched = ada.raw("GET", f"/_matrix/client/v1/media/download/{address.removeprefix('mxc://')}")
     expect(fetched == PNG and "5 bytes" in house.prompt(), "a file was changed on its way")
     bodies = "".join(event["content"]["body"] for event in ada.read(room, house.bot))

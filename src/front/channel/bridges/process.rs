@@ -44,12 +44,12 @@ pub struct BridgeProcess {
 pub struct Outgoing(pub Value, pub Option<(Value, File)>);
 
 /// Each `send` that waits for its answer, by its id.
-type Unanswered = HashMap<String, Sender<Result<(), Setback>>>;
+type OpenSends = HashMap<String, Sender<Result<(), Setback>>>;
 
 struct Switchboard {
     name: String,
     /// `None` once the program's output has ended.
-    waiting: Mutex<Option<Unanswered>>,
+    waiting: Mutex<Option<OpenSends>>,
     last_words: Mutex<String>,
 }
 
@@ -155,7 +155,7 @@ impl BridgeProcess {
     pub fn send(&self, id: &str, line: Outgoing, wait: Duration) -> Result<(), Setback> {
         let (answer, answered) = bounded(1);
         let with_waiting =
-            |act: &dyn Fn(&mut Unanswered)| lock(&self.shared.waiting).iter_mut().for_each(act);
+            |act: &dyn Fn(&mut OpenSends)| lock(&self.shared.waiting).iter_mut().for_each(act);
         with_waiting(&|waiting| _ = waiting.insert(id.to_owned(), answer.clone()));
         drop(answer);
         let outcome = self
