@@ -54,7 +54,7 @@ pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, Fault> {
             refuse("holds a variable that only a shell knows")
         }
         _ if path.contains('\\') => refuse("has a backslash, and folders are parted by /"),
-        _ if path.contains('*') => refuse("is a pattern, and no one file"),
+        _ if path.contains('*') => refuse(PATTERN),
         _ if path.contains(char::is_control) || secrets::holds_mask(path) => {
             refuse("holds a line break or a secret's mask")
         }
@@ -163,3 +163,5 @@ impl Present {
             .filter(|text| !text.contains('\0'))
     }
 }
+
+pub const PATTERN: &str = "is a pattern, and no one file";

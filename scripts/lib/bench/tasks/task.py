@@ -9,7 +9,7 @@ from pathlib import Path
 from common.harness import Json
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "tuning-2", "untouched")
+SETS = ("tuning", "tuning-2", "tuning-3", "untouched")
 
 
 @dataclass
