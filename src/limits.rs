@@ -413,8 +413,6 @@ pub const GUIDED_EXAMPLE_EIGHTHS: usize = 4;
 pub const GUIDED_REPLY_SHARE: usize = 8;
 /// Failed actions for one message. Then the model can only say what failed.
 pub const GUIDED_FAILURES: usize = 3;
-/// A file that is read before a line is added to it. A longer one is added to unseen.
-pub const GUIDED_GLANCE_BYTES: u64 = 1000;
 /// Absolute paths from the conversation that an action may name. Then the oldest is left out.
 pub const GUIDED_PATHS: usize = 16;
 /// The longest message that is said again after what the model has looked up.

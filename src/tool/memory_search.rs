@@ -20,8 +20,6 @@ use crate::limits::{
 };
 use crate::storage::disk;
 
-pub const NOT_REMEMBERED: &str = "Nothing in memory matches.";
-
 pub const TOOL: Tool = Tool {
     name: "memory_search",
     about: |_| "Search MEMORY.md and memory/.".into(),
@@ -98,7 +96,7 @@ fn search(context: &Context, query: &str, hits: usize) -> Result<Outcome, Fault>
         },
     )?;
     let mut found: Vec<&str> = best.iter().map(|(_, hit)| hit.trim_end()).collect();
-    found.extend(best.is_empty().then_some(NOT_REMEMBERED));
+    found.extend(best.is_empty().then_some("Nothing in memory matches."));
     found.extend((!whole).then_some("[The memory is too large; only a part was searched.]"));
     found.extend(misread.as_deref());
     Ok(context.say(&found.join("\n\n"), text::count(best.len(), "hit")))

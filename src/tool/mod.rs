@@ -32,7 +32,6 @@ pub use edit::UNMATCHED;
 pub use exec::owners_command;
 pub use files::PATTERN;
 pub use gate::{Ask, Cleared};
-pub use memory_search::NOT_REMEMBERED;
 pub use nearest::SUGGESTS;
 pub use offer::{Offer, check_config};
 pub use outcome::{Fault, Outcome, Prospect, fault};

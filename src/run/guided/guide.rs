@@ -7,7 +7,7 @@ use super::verbs::{self, Verb};
 use super::{retell, schema};
 use crate::base::message::{ToolSpec, Turn};
 use crate::base::text;
-use crate::limits::{GUIDED_EXAMPLE_EIGHTHS, GUIDED_GLANCE_BYTES};
+use crate::limits::GUIDED_EXAMPLE_EIGHTHS;
 use crate::workspace::prompt::{self, SystemPrompt};
 use crate::workspace::{STARTER_USER, Workspace};
 
@@ -125,20 +125,6 @@ impl Guide {
     /// Whether a word of `message`, such as `todo.md`, is the name of a file in the workspace.
     pub(super) fn names_a_file(&self, message: &str) -> bool {
         schema::file_names(message).any(|name| self.workspace.join(name).is_file())
-    }
-
-    /// Those of the files that it names which are short enough to be read in passing.
-    pub(super) fn short_files(&self, message: &str) -> Vec<String> {
-        let is_short = |name: &&str| {
-            self.workspace
-                .join(name)
-                .metadata()
-                .is_ok_and(|file| file.len() <= GUIDED_GLANCE_BYTES)
-        };
-        schema::file_names(message)
-            .filter(is_short)
-            .map(str::to_owned)
-            .collect()
     }
 
     fn offers(&self, reply: &str) -> bool {

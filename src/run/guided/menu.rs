@@ -62,13 +62,6 @@ impl Menu<'_> {
             choices.read(path);
             return true;
         }
-        // It would give up, with the line before its eyes.
-        if let Some((edit, line)) = self.trail.second_try()
-            && let Some(verb) = verbs::named(verbs::to_action(edit).0)
-        {
-            choices.edit(verb, trail::path(edit), line);
-            return true;
-        }
         // It would report the second step without taking it, or take any other.
         let Some(plan) = self.trail.plan().and_then(verbs::named) else {
             return false;
@@ -84,11 +77,6 @@ impl Menu<'_> {
             // It would write to the file that it has just read, and not to the other one named.
             if verb.name == "create" && !sources.is_empty() && !unread.is_empty() {
                 choices.verb_on(verb, json!({"enum": unread}));
-            } else if verb.name == "create" && !sources.is_empty() {
-                // No file is left to make, so what it has looked up may be for a reminder.
-                let alarm = self.open_verbs().find(|verb| verb.name == "alarm");
-                choices.verb(alarm.unwrap_or(verb), &absolute);
-                choices.verb(verb, &absolute);
             } else {
                 choices.verb(verb, &absolute);
             }

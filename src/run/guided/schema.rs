@@ -37,21 +37,6 @@ impl Choices {
         self.add(&["read"], fields);
     }
 
-    /// Changing or removing this one line.
-    pub fn edit(&mut self, verb: &Verb, path: &str, line: &str) {
-        let form = |argument: &str| match argument {
-            "path" => json!({"enum": [path]}),
-            "oldText" => json!({"enum": [line]}),
-            _ => json!({"type": "string"}),
-        };
-        let fields = verb
-            .fields
-            .iter()
-            .map(|(field, argument)| (*field, form(argument)));
-        let fields = fields.chain([self.sequel()]).collect();
-        self.add(&verb.names(), fields);
-    }
-
     fn sequel(&self) -> (&'static str, Value) {
         (THEN, json!({"$ref": "#/$defs/then"}))
     }

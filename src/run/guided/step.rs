@@ -24,7 +24,6 @@ pub struct Guidance {
     trail: Trail,
     quirks: Quirks,
     can_read: bool,
-    short_files: Vec<String>,
     has_file_verbs: bool,
     /// The actions that the model has misused in this round.
     barred: Vec<String>,
@@ -66,7 +65,6 @@ impl Guidance {
         self.trail = Trail::of(prompt.turns);
         self.quirks = quirks;
         self.can_read = guide.has_verb("read");
-        self.short_files = guide.short_files(self.trail.message());
         self.has_file_verbs = guide.has_verb("replace") && guide.has_verb("create");
         let menu = Menu {
             guide,
@@ -93,7 +91,6 @@ impl Guidance {
     }
 
     /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
-    /// So does adding a line, which should be like the others.
     fn looking_first(&self, call: Call) -> Call {
         let path = trail::path(&call);
         // In prose the user's own two words will do. Among settings, one may be the setting's name.
@@ -104,16 +101,13 @@ impl Guidance {
         let is_prose = path.ends_with(".txt") || path.ends_with(".md");
         let is_known =
             self.trail.has_read(path) || (is_prose && is_given("oldText") && is_given("newText"));
-        let action = verbs::to_action(&call).0.to_owned();
-        let is_guess = action == "replace"
-            || (action == "append" && self.short_files.iter().any(|name| name == path));
-        if !is_guess || !self.can_read || is_known {
+        if verbs::to_action(&call).0 != "replace" || !self.can_read || is_known {
             return call;
         }
         Call {
             name: "read".into(),
             arguments: json!({"path": path}),
-            then: Some(action),
+            then: Some("replace".into()),
             id: call.id,
             ..Call::default()
         }

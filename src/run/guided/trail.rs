@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::base::message::{Call, Exchange, Turn};
 use crate::limits::GUIDED_FAILURES;
-use crate::tool::{EXISTS, NOT_REMEMBERED, PATTERN, SUGGESTS, UNMATCHED};
+use crate::tool::{EXISTS, PATTERN, SUGGESTS, UNMATCHED};
 
 /// The two ways to speak to the user. One is open at a time, so that a model which has done
 /// nothing cannot take the way that its examples use to report success.
@@ -18,8 +18,6 @@ pub struct Trail {
     calls: Vec<(Call, bool)>,
     lead: Option<String>,
     plan: Option<String>,
-    /// The line that a failed edit was after, once its file has been read.
-    meant_line: Option<String>,
     message: String,
     /// The files that the whole conversation has read, and the facts that it has kept.
     read: HashSet<String>,
@@ -42,9 +40,6 @@ impl Trail {
                 self.lead = calls.last().and_then(lead).map(str::to_owned);
                 let worked = calls.last().filter(|made| !made.is_error);
                 self.plan = worked.and_then(|made| made.call.then.clone());
-                self.meant_line = worked
-                    .zip(self.failure())
-                    .and_then(|(read, edit)| meant_line(edit, read));
                 for made in calls.iter().filter(|made| !made.is_error) {
                     if made.call.name == "read" {
                         self.read.insert(path(made.call).to_owned());
@@ -55,7 +50,7 @@ impl Trail {
             // New words may call off the step that was due.
             Turn::User { text, .. } => {
                 self.message = text.to_string();
-                (self.lead, self.plan, self.meant_line) = (None, None, None);
+                (self.lead, self.plan) = (None, None);
             }
         }
     }
@@ -83,11 +78,6 @@ impl Trail {
     /// The action that the last call named to follow it, if that call worked.
     pub fn plan(&self) -> Option<&str> {
         self.plan.as_deref()
-    }
-
-    /// A failed edit, and the line of its file that it was after.
-    pub fn second_try(&self) -> Option<(&Call, &str)> {
-        self.failure().zip(self.meant_line.as_deref())
     }
 
     /// What the user last wrote.
@@ -136,26 +126,9 @@ fn lead<'a>(made: &'a Exchange) -> Option<&'a str> {
             let folder = path(made.call).split('*').next()?.rsplit_once('/');
             Some(folder.map_or(".", |(folder, _)| folder))
         }
-        // What the user has not said, they may have written down.
-        "memory_search" if made.result.starts_with(NOT_REMEMBERED) => Some("."),
         "read" if made.is_error => made.result.split_once(SUGGESTS)?.1.split('`').nth(1),
         "write" if made.is_error && made.result.contains(EXISTS) => Some(path(made.call)),
         "edit" if made.is_error && made.result.contains(UNMATCHED) => Some(path(made.call)),
-        _ => None,
-    }
-}
-
-/// The one line that has all the longer words of the text that the edit did not find.
-fn meant_line(edit: &Call, read: &Exchange) -> Option<String> {
-    let sought = edit.arguments["oldText"].as_str()?.to_lowercase();
-    let words: Vec<&str> = sought
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| word.len() > 3)
-        .collect();
-    let has_them = |line: &&str| words.iter().all(|word| line.to_lowercase().contains(word));
-    let is_its_file = read.call.name == "read" && path(read.call) == path(edit);
-    match read.result.lines().filter(has_them).collect::<Vec<_>>()[..] {
-        [line] if is_its_file && !words.is_empty() => Some(line.to_owned()),
         _ => None,
     }
 }
