@@ -11,6 +11,8 @@ pub mod front;
 pub mod jobs;
 pub mod limits;
 pub mod model;
+#[cfg(feature = "processes")]
+pub mod processes;
 pub mod run;
 pub mod session;
 pub mod storage;

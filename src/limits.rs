@@ -30,6 +30,12 @@ pub struct Limits {
     pub rounds: usize,
     /// One command. Then it is killed, with all that it started.
     pub exec_seconds: Seconds,
+    /// Commands in the background. Then another is refused.
+    pub processes: usize,
+    /// One of those. Then it is killed, and reported.
+    pub background_seconds: Seconds,
+    /// Child runs that have not ended. Then another is refused.
+    pub children: usize,
     /// One run. Then it ends with `timeout`.
     pub run_seconds: Seconds,
     /// One approval. Then it is denied.
@@ -67,6 +73,9 @@ impl Default for Limits {
             tool_result_bytes: 16 * KIB,
             rounds: 40,
             exec_seconds: seconds(120),
+            processes: 16,
+            background_seconds: seconds(86_400),
+            children: 8,
             run_seconds: seconds(1800),
             approval_seconds: seconds(300),
             idle_seconds: seconds(10),
@@ -234,6 +243,43 @@ pub const HTML_LINK_BYTES: usize = 2000;
 pub const JOBS: usize = 200;
 pub const JOB_BYTES: usize = 8 * KIB;
 pub const LETTERS: usize = 5000;
+/// The earlier firings that a job keeps, and how much of what it last said. Then the rest is forgotten.
+pub const JOB_HISTORY: usize = 10;
+pub const JOB_TOLD_BYTES: usize = 500;
+/// The output or body that reaches a chat as it is, since the model has failed. Then it is cut.
+pub const UNREAD_BYTES: usize = 2500;
+/// What a check printed. Then it is cut, with a way to the rest.
+pub const CHECK_BYTES: usize = 2000;
+
+// Commands in the background.
+/// Two files of this size hold the newest output. Then the older is deleted.
+pub const PROCESS_LOG_BYTES: u64 = 1 << 20;
+/// All that is written to one. Then more is refused.
+pub const PROCESS_INPUT_BYTES: u64 = 1 << 20;
+/// The end of its output that wakes its session.
+pub const PROCESS_TAIL_BYTES: u64 = 2000;
+/// The end of its output that the API gives.
+pub const PROCESS_SHOWN_BYTES: u64 = 64 << 10;
+/// The longest that `poll` waits. A longer wait is refused.
+pub const PROCESS_POLL_WAIT: Duration = Duration::from_secs(30);
+/// What a command leaves gets this long to end by itself. Then it is adopted.
+pub const PROCESS_LINGER: Duration = Duration::from_millis(150);
+/// Between SIGTERM and SIGKILL.
+pub const PROCESS_GRACE: Duration = Duration::from_secs(2);
+/// Those that have ended and been reported. Then the oldest is deleted.
+pub const ENDED_PROCESSES: usize = 16;
+/// The processes, and the child runs, of one member or guest. Then another is refused.
+pub const LODGER_ERRANDS: usize = 4;
+/// A sandbox's temporary folder that no command has used. Then it is deleted.
+pub const TEMPORARY_LASTS: Duration = Duration::from_secs(3600);
+
+// Webhooks.
+/// A body that only its signature can vouch for, and that is therefore read first. Then 413.
+pub const SIGNED_BODY_BYTES: usize = MIB;
+/// The part of a body that a model or a chat gets. The whole is then a file.
+pub const WEBHOOK_TEXT_BYTES: usize = 12 * KIB;
+/// Calls of one webhook, unless it sets `perHour`. Then 429.
+pub const WEBHOOK_CALLS_AN_HOUR: u32 = 120;
 
 // People. A lodger is a member or a guest.
 /// The jobs of one lodger, and their shortest interval. Past these, adding one is refused.

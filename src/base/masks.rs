@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::limits::SHORTEST_SECRET;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Secret {
     pub value: String,
     pub mask: String,
@@ -27,6 +28,11 @@ pub fn register(name: &str, value: &str) {
     if value.len() >= SHORTEST_SECRET {
         add(name, value);
     }
+}
+
+/// For a process of ours that reads no config.
+pub fn take_over(secrets: Vec<Secret>) {
+    *KNOWN.write().unwrap_or_else(PoisonError::into_inner) = secrets;
 }
 
 fn add(name: &str, value: &str) {

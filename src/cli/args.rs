@@ -26,9 +26,13 @@ Usage: peacrab [--home DIR] COMMAND
                           Every skill found, and why one is not offered
   prompt [--agent ID] [--model P/M] [--json]
                           What the model is sent, with the size of each part
-  jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET] [--check CMD]
-  jobs list | remove ID | run ID [--json]
+  jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET]
+           [--tz ZONE] [--model P/M] [--check CMD [--on-change]] [--once]
+  jobs update ID [the options of add]
+  jobs list | log ID | pause ID | resume ID | remove ID | run ID [--json]
                           Scheduled runs
+  processes list | log ID | kill ID [--json]
+                          Background commands and sub-agents
   send --to TARGET [--file FILE] TEXT
                           Deliver to <channel>:<peer>, person:<name> or session:<key>, with no model call
   pair NAME [--role owner|member|guest] [--json]
@@ -42,7 +46,7 @@ Usage: peacrab [--home DIR] COMMAND
 The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
-const COMMANDS: [(&str, &[&str]); 16] = [
+const COMMANDS: [(&str, &[&str]); 17] = [
     (
         "agent",
         &[
@@ -73,14 +77,21 @@ const COMMANDS: [(&str, &[&str]); 16] = [
             "--agent",
             "--to",
             "--check",
+            "--tz",
+            "--model",
+            "--on-change",
+            "--once",
         ],
     ),
     ("send", &["--to", "--file", "--message"]),
     ("pair", &["--role"]),
     ("people", &[]),
+    ("processes", &[]),
     ("help", &[]),
 ];
 const SWITCHES: [&str; 3] = ["--json", "--help", "--version"];
+/// They take no value either, unless it is attached, as in `--once=false`.
+const JOB_SWITCHES: [&str; 2] = ["--on-change", "--once"];
 
 #[derive(Default)]
 pub struct Args {
@@ -118,6 +129,8 @@ impl Args {
             };
             let value = if SWITCHES.contains(&flag) {
                 Some(String::new())
+            } else if JOB_SWITCHES.contains(&flag) {
+                attached.or(Some("true".into()))
             } else {
                 attached.or_else(|| given.next())
             };
@@ -167,7 +180,7 @@ impl Args {
         match self.words.get(1).filter(|_| {
             !matches!(
                 command,
-                "sessions" | "jobs" | "send" | "pair" | "people" | "help"
+                "sessions" | "jobs" | "send" | "pair" | "people" | "processes" | "help"
             )
         }) {
             Some(word) if command == "agent" => Err(invalid(format!(

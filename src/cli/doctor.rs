@@ -281,7 +281,7 @@ fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
         return None;
     }
     let fence = Workspace::load(config, id, agent.groups.memory).ok()?.fence;
-    let is_closed = Cell::around(&mut child::shell(":"), &fence, true)
+    let is_closed = Cell::around(&mut child::shell(":"), &fence, true, false)
         .ok()?
         .top_is_closed;
     is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
@@ -303,7 +303,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let fence = &workspace.fence;
     let mut command = child::shell("ls /usr && ! ls \"$0\"");
     command.arg(&fence.home);
-    let exit = Cell::around(&mut command, fence, true).and_then(|_cell| {
+    let exit = Cell::around(&mut command, fence, true, false).and_then(|_cell| {
         child::run(
             command,
             Stderr::WithStdout,

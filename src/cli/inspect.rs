@@ -212,6 +212,10 @@ pub fn status(home: &Path, args: &Args) -> Result<Exit> {
             queue["queued"]
         )
     }));
+    lines.extend(
+        listed("processes")
+            .map(|running| format!("Running:  {}", super::processes::describe(running))),
+    );
     lines.extend(listed("cooldowns").map(|rest| {
         format!(
             "Cooldown: {}, {} s more",

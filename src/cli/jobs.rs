@@ -27,15 +27,11 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     };
     match args.rest()[..] {
         ["add"] => {
-            let message = args
-                .get("--message")
-                .ok_or_else(|| invalid("Say what the job should do, with -m TEXT."))?;
-            let mut job = json!({"message": message, "agentId": args.get("--agent")});
-            for name in ["at", "every", "cron", "to", "check"] {
-                job[name] = args.get(&format!("--{name}")).into();
+            if !args.has("--message") {
+                return Err(invalid("Say what the job should do, with -m TEXT."));
             }
             let link = Link::open(home, None)?;
-            let job = link.call("POST", "/v1/jobs", &job)?;
+            let job = link.call("POST", "/v1/jobs", &terms(args)?)?;
             if job["to"].is_null() {
                 remark("Its replies go only to the log. Give --to, or set `owner` in the config.");
             }
@@ -43,6 +39,39 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                 remark("Jobs fire only while `peacrab serve` runs.");
             }
             show(&job, describe(&job))
+        }
+        ["update", id] => {
+            let job = Link::open(home, None)?.call("PATCH", &route(id), &terms(args)?)?;
+            show(&job, describe(&job))
+        }
+        _ if terms(args)? != json!({}) => Err(invalid(
+            "Those options go only with `jobs add` and `jobs update ID`.",
+        )),
+        [verb @ ("pause" | "resume"), id] => {
+            let job = Link::open(home, None)?.call(
+                "POST",
+                &format!("{}/{verb}", route(id)),
+                &Value::Null,
+            )?;
+            show(&job, describe(&job))
+        }
+        ["log", id] => {
+            let history =
+                Link::open(home, None)?.call("GET", &route(id), &Value::Null)?["history"].take();
+            let lines: Vec<_> = history
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(describe_firing)
+                .collect();
+            show(
+                &history,
+                if lines.is_empty() {
+                    "It has not fired yet.".into()
+                } else {
+                    lines.join("\n")
+                },
+            )
         }
         [] | ["list"] => {
             let jobs =
@@ -78,9 +107,38 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             finish_deliveries(&link).map(|_| exit)
         }
         _ => Err(invalid(
-            "Use: peacrab jobs add | list | remove ID | run ID. See `peacrab --help`.",
+            "Use: peacrab jobs add | list, or update | log | pause | resume | remove | run with an id. See `peacrab --help`.",
         )),
     }
+}
+
+fn terms(args: &Args) -> Result<Value> {
+    let mut terms = json!({});
+    for name in [
+        "message", "at", "every", "cron", "tz", "agent", "model", "to", "check",
+    ] {
+        if let Some(value) = args.get(&format!("--{name}")) {
+            terms[if name == "agent" { "agentId" } else { name }] = value.into();
+        }
+    }
+    for (flag, name) in [("--on-change", "onChange"), ("--once", "once")] {
+        if let Some(value) = args.get(flag) {
+            let is_on: bool = value
+                .parse()
+                .map_err(|_| invalid(format!("Write {flag}, or {flag}=false.")))?;
+            terms[name] = is_on.into();
+        }
+    }
+    Ok(terms)
+}
+
+fn describe_firing(firing: &Value) -> String {
+    format!(
+        "{}, {}; {}",
+        word(&firing["time"]),
+        word(&firing["outcome"]),
+        word(&firing["delivery"])
+    )
 }
 
 fn describe(job: &Value) -> String {
@@ -94,23 +152,47 @@ fn describe(job: &Value) -> String {
     let (id, schedule, next, to) = (
         word(&job["id"]),
         word(&job["schedule"]),
-        or(&job["nextTime"], "none"),
+        or(
+            &job["nextTime"],
+            if job["paused"] == true {
+                "paused"
+            } else {
+                "none"
+            },
+        ),
         or(&job["to"], "the log"),
     );
     let mut described = format!(
         "{id}  {schedule}, next: {next}, to {to}\n  {}",
         text::preview(&word(&job["message"]), 200)
     );
-    if let Some(check) = job["check"].as_str() {
-        described += &format!("\n  Check: {check}");
+    for (title, name) in [
+        ("Zone", "tz"),
+        ("Model", "model"),
+        ("Check", "check"),
+        ("It last gave", "checkOutput"),
+    ] {
+        if let Some(value) = job[name].as_str() {
+            described += &format!(
+                "\n  {title}: {}",
+                if value.is_empty() {
+                    "nothing".into()
+                } else {
+                    text::preview(value, 300)
+                }
+            );
+        }
     }
-    if let last @ Value::Object(_) = &job["last"] {
-        described += &format!(
-            "\n  Last: {}, {}; {}",
-            word(&last["time"]),
-            word(&last["outcome"]),
-            word(&last["delivery"])
-        );
+    for (name, meaning) in [
+        ("onChange", "Runs only when that changes."),
+        ("once", "Ends once it has said something."),
+    ] {
+        if job[name] == true {
+            described += &format!("\n  {meaning}");
+        }
+    }
+    if job["last"].is_object() {
+        described += &format!("\n  Last: {}", describe_firing(&job["last"]));
     }
     described
 }

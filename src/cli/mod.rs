@@ -11,6 +11,7 @@ mod jobs;
 mod link;
 mod output;
 mod people;
+mod processes;
 mod screen;
 mod serve;
 mod sessions;
@@ -35,6 +36,10 @@ use crate::sys;
 pub fn main() -> ExitCode {
     sys::tune_allocator();
     sys::signals::survive_file_size_limit();
+    #[cfg(feature = "processes")]
+    if crate::processes::keeper::run_if_asked() {
+        return ExitCode::SUCCESS;
+    }
     match Args::parse().and_then(|args| run(&args)) {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
@@ -76,6 +81,7 @@ fn run(args: &Args) -> Result<Exit> {
         "tune" => tune::run(home, args),
         #[cfg(not(feature = "tune"))]
         "tune" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("tune"))),
+        "processes" => processes::run(home, args),
         "pair" => people::pair(home, args),
         "people" => people::run(home, args),
         "jobs" => jobs::run(home, args),

@@ -24,7 +24,7 @@ pub fn pair(home: &Path, args: &Args) -> Result<Exit> {
         return print_json(&made);
     }
     remark(&format!(
-        "Whoever sends this code to the bot within {} minutes becomes {} ({}). It works once.",
+        "Whoever sends this code to the bot, in a private chat, within {} minutes becomes {} ({}). It works once.",
         PAIRING_LASTS.as_secs() / 60,
         word(&made["name"]),
         word(&made["role"])

@@ -1,5 +1,6 @@
 //! What a server does between signals: it notices files of its home that were changed or removed,
-//! applies the retention rules and warms a local model up. Looking costs a few `stat` calls, and writes nothing.
+//! reports processes that have ended, applies the retention rules and warms a local model up.
+//! Looking costs a few `stat` calls, and writes nothing.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -80,6 +81,8 @@ impl<'a> Upkeep<'a> {
             log::warn!("config.json has changed; restart the server to use it");
         }
         self.hub.services().toolbox.jobs.notice_edits();
+        #[cfg(feature = "processes")]
+        crate::session::watch::look(self.hub);
         #[cfg(feature = "warm")]
         self.warm_up();
         if self.tidied.is_none_or(|at| at.elapsed() >= TIDY_EVERY) {

@@ -7,15 +7,27 @@ use ureq::http::{HeaderName, HeaderValue};
 
 use super::explain::{Checked, Mistake, lacks_feature, require};
 use super::models;
-use super::schema::{Agent, Config, Provider, RuleAction, Strings, ToolStyle};
+use super::schema::{
+    Agent, Config, Provider, RuleAction, Strings, ToolStyle, Webhook, WebhookModel,
+};
 use super::zone::named_zone;
 use crate::base::address::{Target, is_identifier};
 use crate::base::error::{Result, invalid};
 use crate::base::{clock, net};
+use crate::limits::SHORTEST_SECRET;
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
-const OURS: [&str; 9] = [
-    "claims", "agents", "scratch", "journal", "files", "outbox", "mcp", "run", "tmp",
+const OURS: [&str; 10] = [
+    "processes",
+    "claims",
+    "agents",
+    "scratch",
+    "journal",
+    "files",
+    "outbox",
+    "mcp",
+    "run",
+    "tmp",
 ];
 
 fn passes<T>(result: Result<T>, key: impl Into<String>) -> Checked {
@@ -48,6 +60,9 @@ pub fn check(config: &Config) -> Checked {
         passes(check_room_for_people(config), "people")?;
     }
     check_limits(config)?;
+    for (name, webhook) in &config.webhooks {
+        check_webhook(config, name, webhook)?;
+    }
     for (index, rule) in config.preprocess.iter().enumerate() {
         let key = format!("preprocess[{index}]");
         let patterns: Vec<_> = [&rule.prefix, &rule.contains, &rule.equals]
@@ -231,6 +246,18 @@ fn check_agents(config: &Config) -> Checked {
             format!("{key}.readDirs"),
             "cannot name peacrab's own folders",
         )?;
+        let touches_home = |folder: &std::path::PathBuf| {
+            let is_a_workspace = config
+                .agents
+                .values()
+                .any(|other| folder.starts_with(&other.workspace));
+            config.home.starts_with(folder) || (folder.starts_with(&config.home) && !is_a_workspace)
+        };
+        require(
+            !agent.write_dirs.iter().any(touches_home),
+            format!("{key}.writeDirs"),
+            "would let the model change peacrab's own files; name folders that neither contain the home nor lie in it",
+        )?;
     }
     for (name, entry) in &config.skills.entries {
         entry
@@ -275,6 +302,8 @@ fn check_limits(config: &Config) -> Checked {
         ("messageBytes", limits.message_bytes, 1, 4 << 20),
         ("toolResultBytes", limits.tool_result_bytes, 200, 1 << 20),
         ("rounds", limits.rounds, 1, 10_000),
+        ("processes", limits.processes, 0, 1000),
+        ("children", limits.children, 0, 1000),
     ];
     bounded
         .into_iter()
@@ -285,6 +314,49 @@ fn check_limits(config: &Config) -> Checked {
                 &format!("must be from {least} to {most}"),
             )
         })
+}
+
+fn check_webhook(config: &Config, name: &str, webhook: &Webhook) -> Checked {
+    let key = |field: &str| format!("webhooks.{name}{field}");
+    require(
+        cfg!(feature = "webhooks"),
+        key(""),
+        &lacks_feature("webhooks"),
+    )?;
+    require(
+        is_identifier(name),
+        key(""),
+        "a webhook's name has 1 to 64 letters, digits, - and _",
+    )?;
+    let secret = webhook.secret.trim();
+    require(
+        secret.len() >= SHORTEST_SECRET && secret.is_ascii(),
+        key(".secret"),
+        "use a long random string of ASCII characters",
+    )?;
+    require(
+        webhook.per_hour != Some(0),
+        key(".perHour"),
+        "must be at least 1",
+    )?;
+    passes(config.agent(&webhook.agent.0), key(".agent"))?;
+    // A person may be named before they are paired.
+    if let Some(to) = webhook
+        .to
+        .as_ref()
+        .filter(|to| !matches!(to, Target::Person(_)))
+    {
+        passes(config.check_target(to), key(".to"))?;
+    }
+    match &webhook.model {
+        Some(WebhookModel::Named(model)) => passes(config.model(model), key(".model")),
+        Some(WebhookModel::Asked(false)) => require(
+            webhook.grant.is_empty(),
+            key(".grant"),
+            "needs a model, and `model` is false",
+        ),
+        _ => Ok(()),
+    }
 }
 
 fn check_chats(config: &Config) -> Checked {

@@ -152,7 +152,9 @@ impl Config {
 
     /// A channel's name starts its targets and the names of its sessions, so it must start no others.
     fn is_free_for_channel(&self, name: &str) -> bool {
-        let ours = ["session", "person", "agent", "job", "cli", "web", "openai"];
+        let ours = [
+            "session", "person", "agent", "job", "cli", "web", "openai", "webhook", "child",
+        ];
         let kinds = self.channel_kinds.iter().map(|kind| kind.name);
         let digits = name.strip_prefix("chat-").unwrap_or("");
         let is_a_tokens = digits.len() == 8 && digits.bytes().all(|b| b.is_ascii_hexdigit());
@@ -184,11 +186,25 @@ impl Config {
             }
             resolve(&mut agent.workspace);
         }
-        let workspaces: Vec<PathBuf> = self
+        let mut workspaces: Vec<PathBuf> = self
             .agents
             .values()
             .map(|agent| agent.workspace.clone())
             .collect();
+        let mut write_dirs: Vec<_> = self
+            .agents
+            .values_mut()
+            .flat_map(|agent| &mut agent.write_dirs)
+            .collect();
+        // One that lies in another could have been made a link, so the outer is known first.
+        write_dirs.sort_by_key(|folder| absolute(folder));
+        for folder in write_dirs {
+            *folder = absolute(folder);
+            if !leads_through(folder, &workspaces) {
+                resolve(folder);
+            }
+            workspaces.push(folder.clone());
+        }
         for folder in self
             .agents
             .values_mut()
@@ -269,6 +285,9 @@ impl Config {
             masks::register_within("command", &words.join(" "));
         }
         masks::register_within("ollama", &variable("OLLAMA_HOST").unwrap_or_default());
+        for (name, webhook) in &self.webhooks {
+            masks::register(name, &webhook.secret);
+        }
         for token in &self.chat_tokens {
             masks::register("chatToken", token);
         }

@@ -1,5 +1,6 @@
 //! The home, and its `config.json`.
 
+mod audience;
 mod channels;
 mod check;
 mod explain;
@@ -27,3 +28,4 @@ pub use paths::leads_through;
 pub use person::{Person, Right, Role, session_prefix};
 pub use roster::{PairingCode, ROSTER_FILE, Roster};
 pub use schema::*;
+pub use zone::listed_zone;

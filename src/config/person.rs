@@ -26,6 +26,12 @@ pub enum Right {
     Cron,
     Send,
     Mcp,
+    /// Writing to other people. Granting or denying `send` covers it too.
+    Message,
+    Spawn,
+    /// A recurring job's run may remove that job. Nothing else is ever given this.
+    #[serde(rename = "ownJob")]
+    OwnJob,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -1,6 +1,6 @@
 //! `people.json`: what peacrab has learned of people, beside what the config says.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ pub struct Roster {
     pub ids: BTreeMap<String, String>,
     /// The peer of each id's private chat, where that is not the id itself.
     pub chats: BTreeMap<String, String>,
+    /// The chats that were private, and have gained members.
+    pub groups: BTreeSet<String>,
     pub codes: Vec<PairingCode>,
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::channels::{ChannelConfig, ChannelKind};
 use super::network::Network;
-use super::person::Person;
+use super::person::{Person, Right};
 use super::roster::Roster;
 use super::zone::{named_zone, system_zone};
 use crate::base::address::Target;
@@ -21,7 +21,7 @@ use crate::limits::{Limits, Seconds};
 pub type Strings = BTreeMap<String, String>;
 
 /// Any other key at the top is a channel's section, or a mistake.
-pub const TOP_LEVEL_KEYS: [&str; 13] = [
+pub const TOP_LEVEL_KEYS: [&str; 14] = [
     "listen",
     "providers",
     "agents",
@@ -33,6 +33,7 @@ pub const TOP_LEVEL_KEYS: [&str; 13] = [
     "limits",
     "hooks",
     "mcpServers",
+    "webhooks",
     "heartbeat",
     "timeZone",
 ];
@@ -52,6 +53,7 @@ pub struct Config {
     pub limits: Limits,
     pub hooks: Vec<Hook>,
     pub mcp_servers: BTreeMap<String, McpServer>,
+    pub webhooks: BTreeMap<String, Webhook>,
 
     pub heartbeat: Option<Heartbeat>,
     pub time_zone: Option<String>,
@@ -126,6 +128,7 @@ pub struct Agent {
     pub skills: Option<Vec<String>>,
     pub tool_summaries: On,
     pub read_dirs: Vec<PathBuf>,
+    pub write_dirs: Vec<PathBuf>,
     pub allow_commands: Vec<String>,
     pub allow_hosts: Vec<String>,
     pub groups: GroupRights,
@@ -140,6 +143,30 @@ pub struct GroupRights {
     pub write: bool,
     pub memory: bool,
     pub mcp: bool,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+pub struct Webhook {
+    pub secret: String,
+    pub message: Option<String>,
+    pub to: Option<Target>,
+    #[serde(default)]
+    pub agent: AgentId,
+    #[serde(default)]
+    pub grant: Vec<Right>,
+    pub model: Option<WebhookModel>,
+    pub per_hour: Option<u32>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected false, or a model such as \"ollama/qwen3\""
+)]
+pub enum WebhookModel {
+    Asked(bool),
+    Named(String),
 }
 
 /// A switch that is on unless set.
@@ -178,6 +205,17 @@ pub struct SkillEntry {
     pub agents: Option<Vec<String>>,
     /// The members and guests whose commands get `env` too.
     pub people: Vec<String>,
+}
+
+impl Config {
+    /// The folders in which a model can turn any part of a path into a link.
+    pub fn writable_folders(&self) -> Vec<PathBuf> {
+        let agents = self.agents.values();
+        agents
+            .flat_map(|agent| agent.write_dirs.iter().chain([&agent.workspace]))
+            .cloned()
+            .collect()
+    }
 }
 
 impl Skills {

@@ -144,6 +144,42 @@ impl Config {
         self.agent(&session.agent).map(drop)
     }
 
+    /// A person, by key or by name, or the private chat of someone who is served. So a model that
+    /// was talked into it can still write to no stranger.
+    pub fn known_target(&self, written: &str) -> Result<Target> {
+        let (written, everyone) = (written.trim(), self.everyone());
+        let name = written
+            .strip_prefix("person:")
+            .unwrap_or(written)
+            .trim()
+            .to_lowercase();
+        let by_key = everyone.iter().find(|key| key.to_lowercase() == name);
+        let by_name: Vec<_> = everyone
+            .iter()
+            .filter(|key| self.name_of(key).to_lowercase() == name)
+            .collect();
+        if let Some(key) = by_key.or(by_name.first().copied().filter(|_| by_name.len() == 1)) {
+            return Ok(Target::Person((*key).to_owned()));
+        }
+        let is_served = |chat: &Chat| {
+            self.person_in(chat).is_some() || self.served_on(&chat.channel).contains(&chat.peer)
+        };
+        let owner = self.owners_chat();
+        match (Target::try_from(written.to_owned()), owner) {
+            (_, Some(owner)) if name == "owner" => Ok(owner),
+            (Ok(target), Some(owner)) if target == owner => Ok(owner),
+            (Ok(Target::Chat(chat)), _) if is_served(&chat) => Ok(Target::Chat(chat)),
+            (_, owner) => {
+                let known: Vec<_> = everyone.into_iter().chain(owner.map(|_| "owner")).collect();
+                Err(invalid(format!(
+                    "`{}` is nobody known here. Those are: {}.",
+                    text::preview(written, 60),
+                    known.join(", ")
+                )))
+            }
+        }
+    }
+
     /// Where notices and approvals go: `owner`, else to the first owner who has a chat.
     pub fn owners_chat(&self) -> Option<Target> {
         let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);

@@ -16,6 +16,11 @@ pub fn named_zone(name: &str) -> Option<TimeZone> {
         .or_else(|| TimeZone::posix(name).ok())
 }
 
+/// For a name that may be a model's, and so must not be a path.
+pub fn listed_zone(name: &str) -> Option<TimeZone> {
+    named_zone(Some(name.trim()).filter(|name| !name.starts_with('/') && !name.contains(".."))?)
+}
+
 pub fn system_zone() -> TimeZone {
     // OpenWrt has no zone files, and keeps a POSIX string in /etc/TZ.
     let from_variable = variable("TZ").and_then(|name| named_zone(name.trim_start_matches(':')));

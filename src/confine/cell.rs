@@ -1,18 +1,25 @@
-//! One command's sandbox: its rules, and the folders that last only as long as it does.
+//! One command's sandbox: its rules, its mounts and its temporary folder.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use super::fence::Fence;
 use super::stand_in::StandIn;
 use super::{child, sandbox};
+use crate::base::hash::Digest;
+use crate::limits::TEMPORARY_LASTS;
 use crate::storage::{disk, reserve};
-use crate::sys::{self, seccomp};
+use crate::sys::{self, mounts, seccomp};
 
 pub struct Cell<'a> {
-    folder: PathBuf,
+    /// The same for all commands with this fence, so that a later one finds an earlier one's socket.
+    temporary: PathBuf,
+    /// Where the stand-in is built, if one is needed.
+    top: PathBuf,
     stand_in: Option<StandIn<'a>>,
     /// The command may write, but this system cannot let it make files at the workspace's top.
     pub top_is_closed: bool,
@@ -23,30 +30,36 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    /// Has `command` confine itself when it starts.
+    /// Has `command` confine itself when it starts. For anyone but root, mounts take a user namespace,
+    /// in which all other users look like `nobody`. So they get them only with `wants_mounts`.
     pub fn around(
         command: &mut Command,
         fence: &'a Fence,
         may_write: bool,
+        wants_mounts: bool,
     ) -> io::Result<Cell<'a>> {
         let (all, disk_is_full) = (fence.home.join("tmp"), !reserve::take());
-        let folder = all.join(sys::random_hex(6));
+        let rights = format!("{:?}", (&fence.workspace, &fence.hidden, may_write));
+        let temporary = all.join(Digest::of(rights).hex(6));
         let mut cell = Cell {
-            folder,
+            temporary: temporary.clone(),
+            top: all.join(sys::random_hex(8)),
             stand_in: None,
             top_is_closed: false,
             disk_is_full,
             modes: own_modes(fence),
         };
-        let temporary = cell.folder.join("tmp");
         reserve::or_spend(|| {
             disk::make_folder(&all).and_then(|()| fs::create_dir_all(&temporary))
         })?;
+        let _ = fs::set_permissions(&temporary, Permissions::from_mode(0o700));
+        let _ = File::open(&temporary).and_then(|folder| folder.set_modified(SystemTime::now()));
         command
             .env("TMPDIR", &temporary)
+            .env("TMUX_TMPDIR", &temporary)
             .env("HOME", &fence.workspace);
         if may_write && StandIn::is_needed(fence) {
-            let built = StandIn::build(fence, cell.folder.join("top"));
+            let built = StandIn::build(fence, cell.top.clone());
             cell.stand_in = built
                 .inspect_err(|cause| log::debug!("no stand-in: {cause}"))
                 .ok();
@@ -58,7 +71,19 @@ impl<'a> Cell<'a> {
             own.push(&stand_in.folder);
         }
         sys::hobble(command, disk_is_full);
-        sandbox::ruleset(fence, &own, may_write)?.confine(command);
+        let rules = sandbox::ruleset(fence, &own, may_write)?;
+        if wants_mounts || sys::is_root() {
+            // A mount would hide what lies there.
+            let is_free = |place: &str| {
+                !fence.reaches_into(Path::new(place))
+                    && !sandbox::programs()
+                        .iter()
+                        .any(|path| path.starts_with(place))
+            };
+            let as_tmp = is_free("/tmp").then_some(temporary.as_path());
+            mounts::furnish(command, rules.share()?, is_free("/dev/shm"), as_tmp)?;
+        }
+        rules.confine(command);
         seccomp::shield_this_process(command);
         Ok(cell)
     }
@@ -66,6 +91,11 @@ impl<'a> Cell<'a> {
     /// The server has had to give up its reserve, which this command would otherwise be free to take.
     pub fn endangers_reserve(&self) -> bool {
         !self.disk_is_full && reserve::is_spent()
+    }
+
+    /// What the command changes at the workspace's top is kept only by `settle`.
+    pub fn has_stand_in(&self) -> bool {
+        self.stand_in.is_some()
     }
 
     /// Call once the command has ended. Returns the changes that could not be kept.
@@ -81,9 +111,19 @@ impl Drop for Cell<'_> {
                 let _ = fs::set_permissions(path, mode);
             }
         }
-        let _ = fs::remove_dir(self.folder.join("tmp"));
-        child::remove_tree(&self.folder);
+        child::remove_tree(&self.top);
+        if !reserve::take() {
+            child::remove_tree(&self.temporary);
+        }
     }
+}
+
+/// Deletes the temporary folders that have long been unused. Call it only while no command runs.
+pub fn sweep(home: &Path) {
+    let age = |folder: &PathBuf| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let stale =
+        disk::entries(&home.join("tmp")).filter(|folder| age(folder) > Some(TEMPORARY_LASTS));
+    stale.for_each(|folder| child::remove_tree(&folder));
 }
 
 /// What every session depends on, each folder before what is in it.

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::base::cancel::{Cancel, Stop};
@@ -143,7 +143,7 @@ pub fn run(
     sink: &mut dyn FnMut(&[u8]) -> bool,
 ) -> io::Result<ChildExit> {
     let (mut output, writer) = io::pipe()?;
-    let (mut errors, error_writer) = io::pipe()?;
+    let (errors, error_writer) = io::pipe()?;
     command.stderr(if matches!(stderr, Stderr::WithStdout) {
         writer.try_clone()?
     } else {
@@ -151,6 +151,38 @@ pub fn run(
     });
     command.stdout(writer);
     let mut group = Group::spawn(command)?;
+    let mut exit_code = || {
+        let status = group.child.try_wait()?;
+        if let Stderr::Tail(tail) = &mut stderr {
+            let mut buffer = [0; 4096];
+            // A pipe holds sixteen of these.
+            for _ in (0..16).take_while(|_| sys::readable(&errors, Duration::ZERO)) {
+                let read = (&errors).read(&mut buffer)?;
+                let said = format!("{tail}{}", String::from_utf8_lossy(&buffer[..read]));
+                **tail = text::tail(&said, 300).to_owned();
+            }
+        }
+        Ok(status.map(code_of))
+    };
+    follow(&mut output, &mut exit_code, timeout, cancel, sink)
+}
+
+/// As a shell reports it.
+pub fn code_of(status: ExitStatus) -> i32 {
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1)
+}
+
+/// As `run`, for a command that has been started. It kills nothing.
+pub fn follow(
+    output: &mut (impl Read + AsFd),
+    exit_code: &mut dyn FnMut() -> io::Result<Option<i32>>,
+    timeout: Duration,
+    cancel: &Cancel,
+    sink: &mut dyn FnMut(&[u8]) -> bool,
+) -> io::Result<ChildExit> {
     let deadline = Instant::now() + timeout;
     let mut buffer = vec![0; 16 << 10];
     let mut nap = Duration::from_micros(100);
@@ -159,27 +191,19 @@ pub fn run(
         if let Err(stop) = cancel.check() {
             return Ok(ChildExit::Stopped(stop));
         }
-        if exited.is_none()
-            && let Some(status) = group.child.try_wait()?
-        {
-            let code = status.code().or(status.signal().map(|signal| 128 + signal));
-            exited = Some((ChildExit::Code(code.unwrap_or(1)), Instant::now()));
-        }
-        if let Stderr::Tail(tail) = &mut stderr
-            && sys::readable(&errors, Duration::ZERO)
-        {
-            let read = errors.read(&mut buffer)?;
-            **tail = text::tail(
-                &format!("{tail}{}", String::from_utf8_lossy(&buffer[..read])),
-                300,
-            )
-            .to_owned();
+        if exited.is_none() {
+            exited = exit_code()?.map(|code| (ChildExit::Code(code), Instant::now()));
         }
         let ready = sys::readable(
-            &output,
+            &*output,
             Duration::from_millis(if exited.is_some() { 0 } else { 50 }),
         );
-        let read = if ready { output.read(&mut buffer)? } else { 0 };
+        // A terminal's end comes as an error.
+        let read = if ready {
+            output.read(&mut buffer).unwrap_or(0)
+        } else {
+            0
+        };
         if (read > 0 || exited.is_none()) && !sink(&buffer[..read]) {
             return Ok(ChildExit::Refused);
         }

@@ -16,6 +16,8 @@ pub struct Fence {
     pub workspace: PathBuf,
     /// Skill folders, and those that the config adds.
     pub readable: Vec<PathBuf>,
+    /// The agent's `writeDirs`.
+    pub write_dirs: Vec<PathBuf>,
     /// Closed even inside a folder that is open.
     pub hidden: Vec<PathBuf>,
     /// The folder that members write together. Commands can make no link in it, by which one
@@ -87,8 +89,22 @@ impl Fence {
             .any(|root| real.starts_with(root) && !opens_closed(root))
     }
 
-    fn writable(&self) -> impl Iterator<Item = &PathBuf> {
-        self.shared.iter().chain([&self.workspace])
+    pub(super) fn writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.shared
+            .iter()
+            .chain(&self.write_dirs)
+            .chain([&self.workspace])
+    }
+
+    /// Whether anything that the fence opens or closes lies in `folder`.
+    pub(super) fn reaches_into(&self, folder: &Path) -> bool {
+        let named = [&self.readable, &self.hidden, &self.foreign]
+            .into_iter()
+            .flatten();
+        named
+            .chain(self.writable())
+            .chain([&self.home])
+            .any(|path| path.starts_with(folder))
     }
 
     fn check_hidden(&self, real: &Path) -> io::Result<()> {

@@ -11,7 +11,7 @@ use crate::base::error::{Code, Result};
 pub use crate::config::Right;
 use crate::config::{Agent, Config, ExecMode, GroupRights, Network, Person, Role, session_prefix};
 
-const EVERY_RIGHT: [Right; 8] = [
+const EVERY_RIGHT: [Right; 10] = [
     Right::Read,
     Right::Write,
     Right::Exec,
@@ -20,15 +20,23 @@ const EVERY_RIGHT: [Right; 8] = [
     Right::Cron,
     Right::Send,
     Right::Mcp,
+    Right::Message,
+    Right::Spawn,
 ];
 
 fn has_right(person: &Person, right: Right) -> bool {
     let by_role = match person.role {
         Role::Owner => true,
-        Role::Member => right != Right::Mcp,
-        Role::Guest => matches!(right, Right::Web | Right::Memory | Right::Cron),
+        Role::Member => !matches!(right, Right::Mcp | Right::Spawn),
+        Role::Guest => matches!(
+            right,
+            Right::Web | Right::Memory | Right::Cron | Right::OwnJob
+        ),
     };
-    (by_role || person.grant.contains(&right)) && !person.deny.contains(&right)
+    let is_in = |listed: &[Right]| {
+        listed.contains(&right) || (right == Right::Message && listed.contains(&Right::Send))
+    };
+    (by_role || is_in(&person.grant)) && !is_in(&person.deny)
 }
 
 /// Who asked.
@@ -92,6 +100,19 @@ impl Caller {
             .is_none_or(|prefix| session.name.starts_with(&prefix))
     }
 
+    /// How others are told who a message is from.
+    pub fn title(&self, config: &Config, session: &SessionKey) -> String {
+        match self {
+            Caller::Person { name, .. } => config.name_of(name),
+            Caller::Owner => "the owner".into(),
+            Caller::Allowed | Caller::ChatToken(_) => format!("the conversation {}", session.name),
+        }
+    }
+
+    pub fn may_choose_model(&self) -> bool {
+        self.prefix().is_none()
+    }
+
     /// Whether it may list and remove a job that `maker` made.
     pub fn may_manage(&self, maker: &Caller) -> bool {
         self.lodger()
@@ -110,6 +131,7 @@ impl Caller {
             },
             allow_commands: Vec::new(),
             read_dirs: Vec::new(),
+            write_dirs: Vec::new(),
             ..agent.clone()
         })
     }
@@ -151,6 +173,10 @@ impl Grant {
             *role = person.role.min(*role);
             self.rights.retain(|right| has_right(&person, *right));
         }
+        let has_nobody = config.channels.is_empty() && config.everyone().is_empty();
+        if has_nobody || matches!(self.caller, Caller::ChatToken(_)) {
+            return Ok(self.without(Right::Message));
+        }
         Ok(self)
     }
 
@@ -167,7 +193,55 @@ impl Grant {
     /// What a run in the owner's terminal gets, where nothing can be delivered later.
     pub fn of_terminal(agent: &Agent) -> Grant {
         let grant = Grant::new(Caller::Owner, Scope::Private, agent).within(agent, Scope::Private);
-        grant.without_delivery()
+        grant.without_delivery().without_server()
+    }
+
+    /// Less what needs a process that outlives the run.
+    pub fn without_server(self) -> Grant {
+        self.without(Right::Spawn).without(Right::Message)
+    }
+
+    /// For a webhook, whose caller is nobody.
+    pub fn of_webhook(rights: &[Right]) -> Grant {
+        let given = EVERY_RIGHT
+            .into_iter()
+            .filter(|right| rights.contains(right));
+        Grant {
+            rights: given.collect(),
+            ..Grant::nothing()
+        }
+    }
+
+    /// For a job's run, which can schedule nothing more.
+    pub fn for_job(mut self, is_recurring: bool) -> Grant {
+        self.rights.extend(is_recurring.then_some(Right::OwnJob));
+        self.without(Right::Cron)
+    }
+
+    /// For a job that `editor` has reworded: it can do no more than they can.
+    pub fn edited_by(mut self, editor: &Grant) -> Grant {
+        if !editor.caller.is_owner() {
+            return editor.clone();
+        }
+        self.rights.retain(|right| editor.allows(*right));
+        self
+    }
+
+    /// For a child run, which reports to its parent alone.
+    pub fn for_child(self) -> Grant {
+        self.without_delivery()
+            .without(Right::Spawn)
+            .without(Right::OwnJob)
+    }
+
+    /// An owner in private sees and changes everyone's jobs and processes.
+    pub fn oversees(&self) -> bool {
+        self.caller.is_owner() && self.scope == Scope::Private
+    }
+
+    /// What was begun in private stays unseen if its chat becomes a group.
+    pub fn may_manage(&self, maker: &Grant) -> bool {
+        self.scope == maker.scope && self.caller.may_manage(&maker.caller)
     }
 
     pub fn without_delivery(self) -> Grant {
@@ -245,7 +319,8 @@ impl Grant {
         // In a group the only memory is the owner's.
         let shares_memory = groups.memory && self.caller.lodger().is_none();
         self.rights.retain(|right| match right {
-            Right::Read | Right::Web | Right::Cron | Right::Send => true,
+            Right::Read | Right::Web | Right::Cron | Right::Send | Right::OwnJob => true,
+            Right::Message | Right::Spawn => private,
             Right::Write => private || groups.write,
             Right::Exec => private || groups.exec,
             Right::Memory => private || shares_memory,

@@ -9,3 +9,4 @@ pub mod quarters;
 pub mod sandbox;
 pub mod secrets;
 mod stand_in;
+pub mod way_back;

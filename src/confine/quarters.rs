@@ -65,6 +65,7 @@ impl Quarters {
             home: home.clone(),
             workspace: agents_folder.to_owned(),
             readable: agent.read_dirs.clone(),
+            write_dirs: agent.write_dirs.clone(),
             // These two may be links to somewhere that is otherwise readable.
             hidden: ["config.json", "token"]
                 .iter()
@@ -74,6 +75,7 @@ impl Quarters {
             foreign: Vec::new(),
         };
         if !self.is_agents() {
+            fence.write_dirs.clear();
             let shared = agents_folder.join(SHARED);
             fence.workspace = match &self.room {
                 Room::Own { person, .. } => real_folder(&folder_of(home, person).join(agent_id))?,

@@ -30,7 +30,9 @@ const SYSTEM: [&str; 18] = [
     "/etc/resolv.conf",
     "/etc/localtime",
 ];
-const DEVICES: [&str; 5] = [
+const DEVICES: [&str; 6] = [
+    // A command leads a session of its own, so this is at most the terminal that it was given.
+    "/dev/tty",
     "/dev/null",
     "/dev/zero",
     "/dev/full",
@@ -71,7 +73,7 @@ pub fn effective(mode: ExecMode) -> ExecMode {
     }
 }
 
-/// `own` are folders made for this one command, which it may write.
+/// `own` are folders made for the command, which it may write.
 pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Ruleset> {
     let rules = Ruleset::new(landlock::version().ok_or(io::ErrorKind::Unsupported)?)?;
     let mut closed: Vec<PathBuf> = SYSTEM_SECRETS
@@ -86,7 +88,7 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
     let real = |path: PathBuf| {
         path.canonicalize()
             .ok()
-            .filter(|_| !path.starts_with(&fence.workspace))
+            .filter(|_| !fence.writable().any(|folder| path.starts_with(folder)))
     };
     let system = SYSTEM
         .iter()
@@ -110,7 +112,10 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
     {
         grant(&rules, path, Access::Read, &closed, fence);
     }
-    for folder in fence.shared.iter().chain([&fence.workspace]) {
+    for folder in fence
+        .writable()
+        .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
+    {
         let access = match fence.shared.as_ref() {
             _ if !may_write => Access::Read,
             Some(shared) if shared == folder => Access::WriteWithoutLinks,
@@ -120,6 +125,9 @@ pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Rule
     }
     for device in DEVICES {
         let _ = rules.allow(Path::new(device), Access::Write);
+    }
+    if !fence.reaches_into(Path::new("/dev/shm")) {
+        let _ = rules.allow(Path::new("/dev/shm"), Access::WriteKnown);
     }
     // Received documents and spilled output, whose names cannot be guessed.
     let _ = rules.allow(&fence.home.join("files"), Access::ReadKnown);
@@ -152,7 +160,7 @@ fn grant(rules: &Ruleset, path: &Path, access: Access, closed: &[PathBuf], fence
 }
 
 /// The PATH and the libraries beside it, so that a Python or Node installed in a home folder runs.
-fn programs() -> Vec<PathBuf> {
+pub(super) fn programs() -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = ["SSL_CERT_FILE", "SSL_CERT_DIR"]
         .into_iter()
         .filter_map(variable)

@@ -101,6 +101,22 @@ fn code_in(message: &str) -> Option<String> {
     (code.len() == LENGTH && code.bytes().all(|byte| LETTERS.contains(&byte))).then_some(code)
 }
 
+/// Ends each live code that `message` holds. Returns whether there was one.
+pub fn void(hub: &Hub, message: &str) -> bool {
+    if !is_open(&hub.config().roster) {
+        return false;
+    }
+    let codes = message
+        .split_whitespace()
+        .chain([message])
+        .filter_map(code_in);
+    let given: Vec<_> = codes.map(|code| digest(&code)).collect();
+    let is_it = |code: &PairingCode| given.contains(&code.digest) && is_live(code);
+    let voided =
+        hub.change_roster(|_, roster| Ok(roster.codes.extract_if(.., |code| is_it(code)).count()));
+    voided.is_ok_and(|count| count > 0)
+}
+
 pub enum Redeemed {
     /// It is no code of ours, and so an ordinary message.
     No,
@@ -165,6 +181,11 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
         if config.lists_id(id) {
             return Ok(Redeemed::Refused(
                 "The config already says who you are, so the code was not used.",
+            ));
+        }
+        if config.person_with(id).is_some_and(|(holder, _)| holder != person) {
+            return Ok(Redeemed::Refused(
+                "You are paired as someone else, so the code was not used. The owner can remove that person first.",
             ));
         }
         code.used_by = Some(id.to_owned());

@@ -12,10 +12,10 @@ use crate::config::{Config, Heartbeat, NO_MODEL};
 use crate::confine::grant::{Caller, Grant, Right, Scope};
 use crate::confine::quarters::Quarters;
 use crate::jobs::timing::{self, Step};
-use crate::jobs::{Firing, Job, Task};
+use crate::jobs::{Firing, Job, LastWords, Task};
 use crate::limits::{CLOCK_CHECK_EVERY, FOREVER, JOB_BYTES};
 use crate::run::origin::{Check, Origin};
-use crate::run::request::{Request, Work};
+use crate::run::request::{Quote, Request, Work};
 use crate::session::ticket::Ticket;
 use crate::session::{Hub, delivery};
 use crate::sys;
@@ -82,7 +82,11 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
     let jobs = &hub.services().toolbox.jobs;
     let config = &hub.config();
     let (book, now) = (jobs.book(config)?, clock::now());
-    if book.jobs.iter().all(|job| job.next_at.is_none()) {
+    if book
+        .jobs
+        .iter()
+        .all(|job| job.next_at.is_none() || job.paused)
+    {
         return Ok(FOREVER);
     }
     *clock_trusted = timing::is_plausible(
@@ -99,7 +103,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
     }
     let mut wait = CLOCK_CHECK_EVERY;
     for job in &book.jobs {
-        match timing::step(job, now, hub.config().zone()) {
+        match timing::step(job, now, &job.zone(config)) {
             Step::Done => {}
             Step::Wait(millis) => wait = wait.min(Duration::from_millis(millis)),
             Step::Move(next) => jobs.update(config, &job.id, |job| job.next_at = next)?,
@@ -123,7 +127,11 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                     posted: false,
                 });
                 jobs.update(config, &job.id, |job| {
-                    (job.next_at, job.last) = (next, refused.or(job.last.take()))
+                    // It may have been given another time meanwhile.
+                    if job.next_at == Some(due) {
+                        job.next_at = next;
+                    }
+                    refused.into_iter().for_each(|firing| job.note(firing));
                 })?;
             }
         }
@@ -145,17 +153,26 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
             Check::Filed
         }
     });
+    let grant = grant_of(task, config)?.for_job(job.is_recurring() && !task.once);
+    let to = match &task.to {
+        Some(to) if task.made_in.is_some() && grant.scope() == Scope::Private => {
+            config.in_private(to, grant.caller.person())
+        }
+        Some(to @ Target::Person(_)) => config.reach(to).map(|_| task.to.clone())?,
+        to => to.clone(),
+    };
     let origin = Origin::Job {
         id: job.id.clone(),
-        to: task.to.clone(),
+        to,
         check,
     };
-    let request = scheduled(
-        SessionKey::new(&task.agent, &format!("job:{}", job.id)),
-        text,
-        grant_of(task, config)?,
-        origin,
-    );
+    let session = SessionKey::new(&task.agent, &job.session_name());
+    let request = Request {
+        model: task.model.clone(),
+        from: task.from.clone(),
+        quotes: recall(job.told.clone(), config),
+        ..Request::new(session, Work::Message, text, grant, origin)
+    };
     let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
         return Ok(None);
     };
@@ -171,7 +188,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
             .as_ref()
             .is_none_or(|last| last.run_id != firing.run_id)
         {
-            job.last = Some(firing);
+            job.note(firing);
         }
     })?;
     Ok(Some(ticket))
@@ -187,24 +204,42 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     {
         grant.caller = Caller::of(name, &person);
     }
-    grant.renewed(config)
+    let grant = grant.renewed(config)?;
+    if task.from.is_some() && !grant.allows(Right::Message) {
+        return Err(Code::Forbidden.error("Whoever made it may no longer write to others."));
+    }
+    let is_for_others = task.made_in.is_none() || task.from.is_some();
+    Ok(if is_for_others {
+        for_readers(grant, task.to.as_ref(), config)
+    } else {
+        grant
+    })
 }
 
-/// A scheduled run cannot schedule more.
-fn scheduled(session: SessionKey, text: String, grant: Grant, origin: Origin) -> Request {
-    Request::new(
-        session,
-        Work::Message,
+/// A reply that others read is written without the owner's memory.
+pub fn for_readers(grant: Grant, to: Option<&Target>, config: &Config) -> Grant {
+    if to.is_some_and(|to| config.has_outsiders(to)) {
+        grant.without(Right::Memory)
+    } else {
+        grant
+    }
+}
+
+/// Each run starts afresh, and would otherwise give the same news every time.
+fn recall(told: Option<LastWords>, config: &Config) -> Vec<Quote> {
+    Vec::from_iter(told.map(|LastWords { at, text }| Quote {
+        source: format!(
+            "What you last told the user about this, on {}",
+            clock::readable(at, config.zone())
+        ),
         text,
-        grant.without(Right::Cron),
-        origin,
-    )
+    }))
 }
 
 fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
     let config = hub.config();
     let agent = config.agent(&request.session.agent)?;
-    if !agent.enabled.0 || agent.model.is_none() {
+    if !agent.enabled.0 || (agent.model.is_none() && request.model.is_none()) {
         return Err(Code::InvalidRequest.error(if agent.enabled.0 {
             NO_MODEL
         } else {
@@ -242,7 +277,17 @@ fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
         to: heartbeat.to.clone().or(config.owners_chat()),
     };
     let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(agent)?);
-    let request = scheduled(SessionKey::new(agent, "heartbeat"), text, grant, origin);
+    let grant = for_readers(grant.renewed(&config)?.for_job(false), origin.to(), &config);
+    let request = Request {
+        quotes: recall(LastWords::by_heartbeat(&config.home), &config),
+        ..Request::new(
+            SessionKey::new(agent, "heartbeat"),
+            Work::Message,
+            text,
+            grant,
+            origin,
+        )
+    };
     start(hub, &request, None).map(drop)
 }
 

@@ -8,22 +8,18 @@ use std::sync::{Arc, Mutex};
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::firings::Firings;
-use super::job::{Book, Job, Task};
+use super::job::{Book, Job};
 use super::reading;
-use super::schedule::{Schedule, When};
-
-use crate::base::clock::{self, EARLIEST_PLAUSIBLE};
+use super::schedule::Schedule;
+use crate::base::clock;
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::Digest;
-use crate::base::masks::{self, mask};
-use crate::base::text;
 use crate::base::threads::lock;
+use crate::base::{masks, text};
 use crate::config::Config;
-use crate::limits::{FINISHED_JOBS, JOB_BYTES, JOBS, LODGER_JOB_INTERVAL, LODGER_JOBS};
+use crate::limits::{FINISHED_JOBS, JOBS, LODGER_JOB_INTERVAL, LODGER_JOBS};
 use crate::storage::disk::{self, Stamp};
 use crate::storage::{FORMAT, reserve};
-use crate::sys;
-
 const TOMBSTONE: &str = "removed-job-";
 
 pub struct Jobs {
@@ -95,7 +91,7 @@ impl Jobs {
                 .as_deref()
                 .filter(|_| job.task.made_in.is_none());
             masks::register_within("check", owners_check.unwrap_or(""));
-            reading::reschedule(job, clock::now(), config.zone());
+            reading::reschedule(job, clock::now(), &job.zone(config));
         }
         let _ = self.wake.try_send(());
         Ok(held.insert(LoadedBook {
@@ -148,38 +144,37 @@ impl Jobs {
         Ok(())
     }
 
-    pub fn add(&self, config: &Config, when: &When, mut task: Task) -> Result<Job> {
-        let (now, zone) = (clock::now(), config.zone());
-        if now < EARLIEST_PLAUSIBLE {
-            return Err(invalid(format!(
-                "The clock says {}. Set it before adding a job.",
-                clock::iso(now)
-            )));
-        }
-        if task.made_in.is_none() {
-            masks::register_within("check", task.check.as_deref().unwrap_or(""));
-        }
-        task.message = mask(&text::normalise(&task.message));
-        if task.message.is_empty()
-            || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES
-        {
-            return Err(invalid(format!(
-                "A job needs a message, of at most {JOB_BYTES} bytes with its check."
-            )));
-        }
-        config.agent(&task.agent)?;
-        task.to
+    pub fn find(&self, config: &Config, id: &str) -> Result<Job> {
+        let book = self.book(config)?;
+        book.jobs
             .iter()
-            .try_for_each(|target| config.check_target(target))?;
-        let schedule = Schedule::parse(when, now, zone)
-            .map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
-        let job = Job {
-            id: sys::random_hex(3),
-            next_at: schedule.next(now, now, zone),
-            schedule,
-            task,
-            last: None,
-        };
+            .find(|job| job.id == id)
+            .cloned()
+            .ok_or_else(|| missing(id))
+    }
+
+    /// The change takes effect only if all of it works, and it is stored.
+    pub fn change(
+        &self,
+        config: &Config,
+        id: &str,
+        edit: impl FnOnce(&mut Job) -> Result<()>,
+    ) -> Result<Job> {
+        let mut held = lock(&self.loaded);
+        let loaded = self.load(config, &mut held)?;
+        let mut jobs = loaded.book.jobs.clone();
+        let at = jobs
+            .iter()
+            .position(|job| job.id == id)
+            .ok_or_else(|| missing(id))?;
+        let mut job = jobs.remove(at);
+        edit(&mut job)?;
+        check_share(&job, &jobs)?;
+        jobs.insert(at, job.clone());
+        self.save(loaded, jobs).map(|()| job)
+    }
+
+    pub fn add(&self, config: &Config, job: Job) -> Result<Job> {
         let mut held = lock(&self.loaded);
         let loaded = self.load(config, &mut held)?;
         let mut jobs = loaded.book.jobs.clone();
@@ -224,7 +219,7 @@ impl Jobs {
         })
     }
 
-    /// Changes a job's next time or last firing. A job that was removed meanwhile is left so.
+    /// Changes a job's next time, or what it remembers. A job that was removed meanwhile is left so.
     /// If the disk refuses the change, it holds all the same until a restart.
     pub fn update(&self, config: &Config, id: &str, edit: impl FnOnce(&mut Job)) -> Result<()> {
         let mut held = lock(&self.loaded);
@@ -233,9 +228,10 @@ impl Jobs {
         let Some(at) = book.jobs.iter().position(|job| job.id == id) else {
             return Ok(());
         };
+        let before = book.jobs[at].clone();
         edit(&mut book.jobs[at]);
         book.written_at = clock::now();
-        if let Err(cause) = firings.note(&book.jobs[at], &book.jobs) {
+        if let Err(cause) = firings.note(&before, &book.jobs[at], &book.jobs) {
             log::warn!("cannot note the firing of job {id}: {cause}");
         }
         let _ = self.wake.try_send(());

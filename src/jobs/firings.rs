@@ -1,5 +1,5 @@
 //! When each job is next due, and how it last went. That changes with every firing, so it is
-//! appended to `firings.jsonl`, and `jobs.json` is written only when a job is added or removed.
+//! appended to `firings.jsonl`, and `jobs.json` is written only when a job is added, changed or removed.
 //!
 //! Nothing here is synced: a firing that is forgotten finds its own run again, by its key.
 
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::job::{Book, Firing, Job};
+use super::job::{Book, CheckResult, Firing, Job, LastWords};
 use crate::base::clock::{self, Millis};
 use crate::limits::FIRINGS_BYTES;
 use crate::storage::disk;
@@ -25,11 +25,20 @@ struct FiringLine {
     filed: Option<Millis>,
     next_at: Option<Millis>,
     last: Option<Firing>,
+    /// These three are left out where they are as before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier: Option<Vec<Firing>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    told: Option<LastWords>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    found: Option<CheckResult>,
 }
 
 pub struct Firings {
     path: PathBuf,
     filed: HashMap<String, Option<Millis>>,
+    /// The file's size when it was last cut down to a line for each job.
+    condensed_bytes: u64,
 }
 
 impl Firings {
@@ -43,6 +52,7 @@ impl Firings {
         let firings = Firings {
             path: home.join("firings.jsonl"),
             filed,
+            condensed_bytes: 0,
         };
         let Ok(file) = File::open(&firings.path) else {
             return firings;
@@ -56,7 +66,13 @@ impl Firings {
             if let Some(job) = book.jobs.iter_mut().find(|job| job.id == line.id)
                 && firings.filed[&line.id] == line.filed
             {
-                (job.next_at, job.last) = (line.next_at, line.last);
+                job.next_at = line.next_at;
+                line.last.into_iter().for_each(|firing| job.note(firing));
+                job.earlier = line.earlier.unwrap_or(std::mem::take(&mut job.earlier));
+                (job.told, job.found) = (
+                    line.told.or(job.told.take()),
+                    line.found.or(job.found.take()),
+                );
             }
         }
         firings
@@ -72,29 +88,34 @@ impl Firings {
         let _ = fs::remove_file(&self.path);
     }
 
-    pub fn note(&self, job: &Job, all: &[Job]) -> io::Result<()> {
-        let lines = |jobs: &[Job]| {
-            let mut lines = Vec::new();
-            for Job {
-                id, next_at, last, ..
-            } in jobs
-            {
-                let filed = self.filed.get(id).copied().flatten();
-                let line = FiringLine {
-                    id: id.clone(),
-                    at: clock::now(),
-                    filed,
-                    next_at: *next_at,
-                    last: last.clone(),
-                };
-                records::encode(&line, &mut lines);
-            }
-            lines
-        };
-        let mut file = Appender::open(&self.path)?;
-        if file.end() > FIRINGS_BYTES {
-            return disk::replace(&self.path, &lines(all), None);
+    fn line(&self, job: &Job) -> FiringLine {
+        FiringLine {
+            id: job.id.clone(),
+            at: clock::now(),
+            filed: self.filed.get(&job.id).copied().flatten(),
+            next_at: job.next_at,
+            last: job.last.clone(),
+            earlier: Some(job.earlier.clone()),
+            told: job.told.clone(),
+            found: job.found.clone(),
         }
-        file.append(&lines(std::slice::from_ref(job)))
+    }
+
+    pub fn note(&mut self, before: &Job, job: &Job, all: &[Job]) -> io::Result<()> {
+        let (mut file, mut lines) = (Appender::open(&self.path)?, Vec::new());
+        if file.end() > FIRINGS_BYTES + self.condensed_bytes {
+            all.iter()
+                .for_each(|job| records::encode(&self.line(job), &mut lines));
+            self.condensed_bytes = lines.len() as u64;
+            return disk::replace(&self.path, &lines, None);
+        }
+        let mut line = FiringLine {
+            earlier: None,
+            ..self.line(job)
+        };
+        line.told.take_if(|_| job.told == before.told);
+        line.found.take_if(|_| job.found == before.found);
+        records::encode(&line, &mut lines);
+        file.append(&lines)
     }
 }

@@ -6,7 +6,9 @@ mod firings;
 mod job;
 mod reading;
 pub mod schedule;
+mod terms;
 pub mod timing;
 
 pub use book::{Jobs, missing};
-pub use job::{Book, Firing, Job, Task};
+pub use job::{Book, CheckResult, Firing, Job, LastWords, Task};
+pub use terms::Terms;

@@ -9,14 +9,14 @@ use super::cron::Cron;
 use super::job::{Book, Job};
 use super::schedule::Schedule;
 use crate::base::clock::Millis;
-use crate::config::{jsonc, unknown};
+use crate::config::{jsonc, listed_zone, unknown};
 use crate::confine::grant::Grant;
 use crate::storage::FORMAT;
 
 /// A later save would lose any other key, so one is refused.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 20] = [
     "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "group", "nextAt",
-    "last",
+    "last", "tz", "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
 ];
 
 pub fn parse(text: &str) -> Result<Book, String> {
@@ -46,6 +46,18 @@ pub fn parse(text: &str) -> Result<Book, String> {
     for job in &book.jobs {
         if !ids.insert(&job.id) {
             return Err(format!("has two jobs with the id `{}`", job.id));
+        }
+        if let Some(tz) = job.task.tz.as_ref().filter(|tz| listed_zone(tz).is_none()) {
+            return Err(format!(
+                "has an unknown time zone, `{tz}`, in the job {}",
+                job.id
+            ));
+        }
+        if job.task.on_change && job.task.check.is_none() {
+            return Err(format!(
+                "has `onChange` without a check in the job {}",
+                job.id
+            ));
         }
         if let Schedule::Cron(expression) = &job.schedule {
             Cron::parse(expression).map_err(|problem| {

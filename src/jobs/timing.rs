@@ -20,7 +20,7 @@ pub enum Step {
 }
 
 pub fn step(job: &Job, now: Millis, zone: &TimeZone) -> Step {
-    let Some(due) = job.next_at else {
+    let Some(due) = job.next_at.filter(|_| !job.paused) else {
         return Step::Done;
     };
     if due <= now {

@@ -1,17 +1,12 @@
 //! Running a reply's tool calls: each is on disk before it starts, and none is ever started twice.
 
-use serde_json::json;
-
-use super::origin::Check;
 use super::plan::Plan;
 use super::progress::{self, REPEATING};
 use super::state::Run;
-use crate::base::address::Target;
 use crate::base::cancel::Halt;
 use crate::base::error::Error;
 use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
-use crate::base::masks::mask;
-use crate::base::message::{Block, Call, Message, ToolResult, text_of};
+use crate::base::message::{Block, Call, Message, ToolResult};
 use crate::base::{clock, text};
 use crate::tool::{self, Context, Outcome, Prospect, fault, hooks};
 use crate::transcript::entry::{Custom, Decision};
@@ -22,7 +17,12 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     let share = plan.room.saturating_mul(4) / 5 / run.progress.pending.len().max(1);
     let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
     let chat = run.transcript.history.settings.chat.clone();
-    let context = context(run, plan, chat.as_ref(), result_bytes);
+    let back = run.way_back(&plan.grant);
+    let context = Context {
+        chat: chat.as_ref(),
+        back: Some(&back),
+        ..context(run, plan, result_bytes)
+    };
     while let Some(call) = run.progress.pending.front().cloned() {
         if let Err(stop) = run.cancel.check() {
             close_pending(run)?;
@@ -47,12 +47,7 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     Ok(())
 }
 
-fn context<'a, 'run: 'a>(
-    run: &Run<'run>,
-    plan: &'a Plan,
-    chat: Option<&'a Target>,
-    result_bytes: usize,
-) -> Context<'a> {
+pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usize) -> Context<'a> {
     Context {
         config: run.config,
         toolbox: &run.services.toolbox,
@@ -60,7 +55,9 @@ fn context<'a, 'run: 'a>(
         workspace: &plan.workspace,
         session: &run.request.session,
         grant: &plan.grant,
-        chat,
+        chat: None,
+        back: None,
+        courier: run.courier,
         run_id: run.id,
         cancel: run.cancel,
         result_bytes,
@@ -68,7 +65,7 @@ fn context<'a, 'run: 'a>(
 }
 
 /// Passes the gate. If the owner was asked, the decision is on disk before the call runs.
-fn clear_and_run(
+pub fn clear_and_run(
     run: &mut Run,
     plan: &Plan,
     context: &Context,
@@ -161,48 +158,6 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
         )?;
     }
     Ok(())
-}
-
-/// Runs a job's check. Returns what it printed or how it failed, or `None` if all is well.
-pub fn run_check(
-    run: &mut Run,
-    plan: &Plan,
-    job: &str,
-    check: &Check,
-) -> Result<Option<String>, Halt> {
-    let context = context(
-        run,
-        plan,
-        None,
-        run.config.limits.tool_result_bytes.min(2000),
-    );
-    let book = run.services.toolbox.jobs.book(run.config)?;
-    let filed = book
-        .jobs
-        .iter()
-        .find(|other| other.id == job)
-        .and_then(|job| job.task.check.as_ref());
-    let outcome = match check {
-        Check::Filed => match filed {
-            Some(command) => tool::owners_command(command, run.config).run(&context),
-            None => return Ok(None), // the job has been removed since it fired
-        },
-        Check::Owners(command) => tool::owners_command(command, run.config).run(&context),
-        Check::Models(command) => {
-            let command = filed
-                .filter(|filed| mask(filed) == *command)
-                .unwrap_or(command);
-            let call = Call {
-                id: "check".into(),
-                name: "exec".into(),
-                arguments: json!({"command": command}),
-                ..Call::default()
-            };
-            clear_and_run(run, plan, &context, &call)?
-        }
-    };
-    run.cancel.check()?;
-    Ok(Some(text_of(&outcome.content).trim().to_owned()).filter(|found| !found.is_empty()))
 }
 
 /// Asks the owner about a command, and waits for the answer.

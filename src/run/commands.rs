@@ -16,7 +16,8 @@ use crate::workspace::front_matter;
 
 pub const HELP: &str = "/new: start afresh (also /reset)
 /stop: stop the run and cancel what is queued
-/status: model, context and queue
+/status: model, context, queue and background work
+/kill ID: end a background command or a sub-agent
 /model [provider/model | default]: show or set this session's model
 /compact [focus]: summarise older messages
 /pin [text]: keep a line through every summary, or list the pins
@@ -31,6 +32,7 @@ pub enum Command {
     Help,
     Status,
     Stop,
+    Kill,
     Approve,
     Deny,
     New,
@@ -51,6 +53,7 @@ impl Command {
             ("status", true) => Command::Status,
             ("new" | "reset", _) => Command::New,
             ("stop", _) => Command::Stop,
+            ("kill", _) if !rest.contains(char::is_whitespace) => Command::Kill,
             ("approve", _) => Command::Approve,
             ("deny", _) => Command::Deny,
             ("model", _) => Command::Model,
@@ -64,10 +67,21 @@ impl Command {
         Some((command, rest))
     }
 
+    /// Whether it takes something from all who share the conversation.
+    pub fn disturbs_others(self, rest: &str) -> bool {
+        matches!(self, Command::New | Command::Unpin | Command::Compact)
+            || (self == Command::Queue && !rest.is_empty())
+    }
+
     pub fn is_answered_at_once(self) -> bool {
         matches!(
             self,
-            Command::Help | Command::Status | Command::Stop | Command::Approve | Command::Deny
+            Command::Help
+                | Command::Status
+                | Command::Stop
+                | Command::Kill
+                | Command::Approve
+                | Command::Deny
         )
     }
 }

@@ -68,6 +68,7 @@ impl Flags {
             },
             (None, Some(Target::Session(key))) => Origin::Client {
                 page: Some(key),
+                to: None,
                 one_shot,
                 unattended,
             },
@@ -79,6 +80,7 @@ impl Flags {
             // Format 1 knew no people.
             (None, None | Some(Target::Person(_))) => Origin::Client {
                 page: None,
+                to: None,
                 one_shot,
                 unattended,
             },

@@ -8,7 +8,7 @@ use crate::limits::MARK_BYTES;
 use crate::model::wire::text_calls;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum MarkerRole {
     Hush,
     HushedSpan,
     /// Reasoning follows, up to this mark.
@@ -35,7 +35,7 @@ pub enum Role {
 
 pub struct Marker {
     pub text: Cow<'static, str>,
-    pub role: Role,
+    pub role: MarkerRole,
 }
 
 #[derive(PartialEq)]
@@ -117,26 +117,30 @@ const ECHOES: &[&str] = &[
 /// Those that count in any message.
 pub fn of_text() -> Vec<Marker> {
     let mut markers = vec![
-        Marker::new("<silent>", Role::HushedSpan),
-        Marker::new("<silent/>", Role::Hush),
-        Marker::new("<silent />", Role::Hush),
+        Marker::new("<silent>", MarkerRole::HushedSpan),
+        Marker::new("<silent/>", MarkerRole::Hush),
+        Marker::new("<silent />", MarkerRole::Hush),
     ];
     // Before the ends of thoughts, since `<|end|>` also ends an answer.
-    markers.extend(NOISE.iter().map(|mark| Marker::new(*mark, Role::Noise)));
+    markers.extend(
+        NOISE
+            .iter()
+            .map(|mark| Marker::new(*mark, MarkerRole::Noise)),
+    );
     for (start, end) in THOUGHTS {
-        markers.push(Marker::new(start, Role::Thought(end)));
-        markers.push(Marker::new(end, Role::ThoughtEnd));
+        markers.push(Marker::new(start, MarkerRole::Thought(end)));
+        markers.push(Marker::new(end, MarkerRole::ThoughtEnd));
     }
     for (start, end) in ANSWERS {
-        markers.push(Marker::new(start, Role::Answer(end)));
-        markers.push(Marker::new(end, Role::AnswerEnd));
+        markers.push(Marker::new(start, MarkerRole::Answer(end)));
+        markers.push(Marker::new(end, MarkerRole::AnswerEnd));
     }
     for (start, end) in WRAPPERS {
-        markers.push(Marker::new(start, Role::Wrapper(end)));
-        markers.push(Marker::new(end, Role::AnswerEnd));
+        markers.push(Marker::new(start, MarkerRole::Wrapper(end)));
+        markers.push(Marker::new(end, MarkerRole::AnswerEnd));
     }
     for mark in TURN_ENDS {
-        markers.push(Marker::new(*mark, Role::TurnEnd));
+        markers.push(Marker::new(*mark, MarkerRole::TurnEnd));
     }
     markers
 }
@@ -144,36 +148,40 @@ pub fn of_text() -> Vec<Marker> {
 /// Those that count where the model acts as the agent, which has `tools`.
 pub fn of_calls(tools: &[String]) -> Vec<Marker> {
     let mut markers = Vec::new();
-    markers.extend(text_calls::marks().map(|mark| Marker::new(mark, Role::Call)));
+    markers.extend(text_calls::marks().map(|mark| Marker::new(mark, MarkerRole::Call)));
     for mark in text_calls::CLOSERS {
-        markers.push(Marker::new(*mark, Role::Noise));
+        markers.push(Marker::new(*mark, MarkerRole::Noise));
     }
     for start in JSON_STARTS {
-        markers.push(Marker::new(*start, Role::BareJson));
-        markers.push(Marker::new(format!("[{start}"), Role::BareJson));
+        markers.push(Marker::new(*start, MarkerRole::BareJson));
+        markers.push(Marker::new(format!("[{start}"), MarkerRole::BareJson));
     }
-    markers.extend(ECHOES.iter().map(|mark| Marker::new(*mark, Role::Echo)));
+    markers.extend(
+        ECHOES
+            .iter()
+            .map(|mark| Marker::new(*mark, MarkerRole::Echo)),
+    );
     for day in ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] {
-        markers.push(Marker::new(format!("[{day} 2"), Role::Stamp));
+        markers.push(Marker::new(format!("[{day} 2"), MarkerRole::Stamp));
     }
     let lapses = Lapse::ALL.map(Lapse::note);
     for note in [ANSWER, CLOSING, CUT_OFF].iter().chain(&lapses) {
-        markers.push(Marker::new(format!("[{note}"), Role::Echo));
+        markers.push(Marker::new(format!("[{note}"), MarkerRole::Echo));
     }
     for tool in tools {
-        markers.push(Marker::new(format!("{tool}("), Role::BareName));
-        markers.push(Marker::new(format!("[{tool}("), Role::BareName));
+        markers.push(Marker::new(format!("{tool}("), MarkerRole::BareName));
+        markers.push(Marker::new(format!("[{tool}("), MarkerRole::BareName));
         // What is left of Mistral's and Gemma's forms where a server drops special tokens.
-        markers.push(Marker::new(format!("{tool}{{"), Role::BareName));
-        markers.push(Marker::new(format!("call:{tool}{{"), Role::BareName));
-        markers.push(Marker::new(format!("[Used {tool} "), Role::Echo));
-        markers.push(Marker::new(format!("[Used {tool}]"), Role::Echo));
-        markers.push(Marker::new(format!("[Result of {tool}]"), Role::Echo));
+        markers.push(Marker::new(format!("{tool}{{"), MarkerRole::BareName));
+        markers.push(Marker::new(format!("call:{tool}{{"), MarkerRole::BareName));
+        markers.push(Marker::new(format!("[Used {tool} "), MarkerRole::Echo));
+        markers.push(Marker::new(format!("[Used {tool}]"), MarkerRole::Echo));
+        markers.push(Marker::new(format!("[Result of {tool}]"), MarkerRole::Echo));
     }
     markers
 }
 
-/// Whether all that follows the start of a `Role::Stamp` is the rest of it.
+/// Whether all that follows the start of a `MarkerRole::Stamp` is the rest of it.
 pub fn is_stamp(held: &str) -> bool {
     let has_date = held
         .get("[Mon 2026".len()..)
@@ -183,7 +191,7 @@ pub fn is_stamp(held: &str) -> bool {
 }
 
 impl Marker {
-    fn new(text: impl Into<Cow<'static, str>>, role: Role) -> Marker {
+    fn new(text: impl Into<Cow<'static, str>>, role: MarkerRole) -> Marker {
         Marker {
             text: text.into(),
             role,
@@ -194,7 +202,7 @@ impl Marker {
         if self.text.as_bytes().first() != held.as_bytes().first() || held.len() > MARK_BYTES {
             return Fit::No;
         }
-        let is_json = self.role == Role::BareJson;
+        let is_json = self.role == MarkerRole::BareJson;
         let mut wanted = self.text.chars();
         for c in held.chars().filter(|c| !(is_json && c.is_whitespace())) {
             let c = if is_json && c == '\'' { '"' } else { c };

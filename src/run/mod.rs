@@ -4,6 +4,7 @@ pub mod approvals;
 mod ask;
 pub mod briefing;
 mod calls;
+pub mod check;
 mod code_spans;
 pub mod commands;
 mod compact;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::address::{Chat, SessionKey, Target};
 use crate::base::json::is_default;
 use crate::base::message::Message;
+use crate::confine::way_back::WayBack;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -18,6 +19,9 @@ pub enum Origin {
         one_shot: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         unattended: bool,
+        /// The reply is delivered there too.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        to: Option<Target>,
     },
     /// A caller of the OpenAI-compatible endpoint, which has no way to show an approval.
     OpenAi {
@@ -41,6 +45,22 @@ pub enum Origin {
     },
     Heartbeat {
         to: Option<Target>,
+    },
+    /// The report of a process or a child run that has ended.
+    Wake {
+        to: Option<Target>,
+        is_scratch: bool,
+        process: Option<String>,
+    },
+    /// A sub-agent.
+    Child {
+        back: Box<WayBack>,
+        label: String,
+    },
+    Webhook {
+        name: String,
+        to: Option<Target>,
+        asks_model: bool,
     },
     /// peacrab itself: a delivery, an aside or a deletion.
     Server,
@@ -75,13 +95,35 @@ impl Origin {
         match self {
             Origin::Client { page, .. } => page.clone().map(Target::Session),
             Origin::Chat { chat, .. } => Some(Target::Chat(chat.clone())),
-            Origin::Job { to, .. } | Origin::Heartbeat { to } => to.clone(),
-            Origin::OpenAi { .. } | Origin::Server => None,
+            // A lasting conversation has its own chat, or none.
+            _ => self.to().filter(|_| self.is_scratch()).cloned(),
         }
     }
 
+    /// Where the reply is delivered, unless it simply answers a chat.
+    pub fn to(&self) -> Option<&Target> {
+        match self {
+            Origin::Client { to, .. }
+            | Origin::Job { to, .. }
+            | Origin::Heartbeat { to }
+            | Origin::Wake { to, .. }
+            | Origin::Webhook { to, .. } => to.as_ref(),
+            Origin::OpenAi { .. } | Origin::Chat { .. } | Origin::Child { .. } | Origin::Server => {
+                None
+            }
+        }
+    }
+
+    /// No person has just asked for it, so it counts against `dailyScheduledTokens`.
     pub fn is_scheduled(&self) -> bool {
-        matches!(self, Origin::Job { .. } | Origin::Heartbeat { .. })
+        matches!(
+            self,
+            Origin::Job { .. }
+                | Origin::Heartbeat { .. }
+                | Origin::Wake { .. }
+                | Origin::Child { .. }
+                | Origin::Webhook { .. }
+        )
     }
 
     /// Someone follows the run's events, and can answer an approval there.
@@ -109,14 +151,11 @@ impl Origin {
 
     /// Its transcript lasts only for this run.
     pub fn is_scratch(&self) -> bool {
-        self.is_scheduled()
-            || matches!(
-                self,
-                Origin::OpenAi {
-                    history: Some(_),
-                    ..
-                }
-            )
+        match self {
+            Origin::Wake { is_scratch, .. } => *is_scratch,
+            Origin::OpenAi { history, .. } => history.is_some(),
+            _ => self.is_scheduled(),
+        }
     }
 
     pub fn errand(&self) -> Errand {

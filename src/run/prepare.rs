@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::calls;
 use super::origin::Origin;
 use super::plan::Plan;
-use super::received::content_of;
+use super::received::{as_data, content_of};
 use super::request::Request;
 use super::state::Run;
+use super::{calls, check};
 use crate::base::cancel::Halt;
 use crate::base::clock;
 use crate::base::error::{Code, Error};
@@ -65,8 +65,12 @@ pub fn check_audience(run: &mut Run) -> Result<(), Error> {
     };
     let settings = &run.transcript.history.settings;
     let is_private = request.grant.scope() == Scope::Private && !settings.group;
-    let alone_with = is_private.then(|| speaker.clone());
-    if settings.speaker.is_some() && settings.speaker != alone_with {
+    // Someone who becomes a member must not keep what they were told from the owner's memory.
+    let lodger = request.grant.caller.lodger().filter(|_| is_private);
+    let alone_with =
+        is_private.then(|| lodger.map_or(speaker.clone(), |name| format!("{speaker} as {name}")));
+    let had_another = settings.speaker.is_some() || (lodger.is_some() && settings.chat.is_some());
+    if had_another && settings.speaker != alone_with {
         set_aside(run)?;
     }
     run.change_settings(|settings| settings.speaker = alone_with)
@@ -163,15 +167,11 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
             ..
         } = &request.origin
         {
-            let Some(found) = calls::run_check(run, plan, id, check)? else {
-                run.feed.notice(
-                    Notice::Warning,
-                    "The check found nothing, so no model was called.",
-                );
+            let Some(found) = check::run(run, plan, id, check)? else {
                 run.progress.last_was_silent = true;
                 return Ok(false);
             };
-            text += &format!("\n\n[The job's check gave:]\n{found}");
+            text += &found;
         }
         let Order {
             models,
@@ -242,8 +242,21 @@ fn store_message(
     }))?)
 }
 
+/// Someone else's words are stored as data, and never as the assistant's own.
 pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
     let attachments = run.request.attachments.clone();
+    if let Some(quote) = run.request.quotes.first() {
+        if run.transcript.history.start_of(run.id).is_none() {
+            let (content, timestamp) = (vec![as_data(quote)], clock::now());
+            run.record(Message::User(User {
+                content,
+                timestamp,
+                run_id: run.id.to_owned(),
+                note: true,
+            }))?;
+        }
+        return store_aside(run);
+    }
     run.record(Message::Assistant(Assistant {
         attachments,
         ..Assistant::said(&run.request.text)

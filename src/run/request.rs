@@ -29,6 +29,9 @@ pub struct Request {
     /// Who spoke, where the system prompt does not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sender: Option<String>,
+    /// Whom the reply is from, if it is delivered to someone else.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: Option<String>,
     /// What others said, that came with the message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quotes: Vec<Quote>,
@@ -115,6 +118,7 @@ impl Request {
             model: None,
             queue: None,
             sender: None,
+            from: None,
             quotes: Vec::new(),
             files: Vec::new(),
             remote_files: Vec::new(),
@@ -127,6 +131,11 @@ impl Request {
     /// Nobody would send it again, so on a full disk it waits for room and does not fail.
     pub fn waits_for_room(&self) -> bool {
         self.work.is_posted() || self.origin.is_scheduled()
+    }
+
+    /// Nobody would send it again, so queues have more room for it, and `/stop` does not cancel it.
+    pub fn is_report(&self) -> bool {
+        self.work.is_posted() || matches!(self.origin, Origin::Wake { .. })
     }
 
     /// Work of peacrab's own, which needs no right.

@@ -6,7 +6,7 @@ use std::mem::take;
 use super::code_spans::CodeSpans;
 use super::lapse::Lapse;
 use super::last_line::LastLine;
-use super::markers::{self, Fit, Marker, Role};
+use super::markers::{self, Fit, Marker, MarkerRole};
 use crate::base::message::Call;
 use crate::limits::{FALSE_STARTS, MARK_BYTES};
 use crate::model::wire::text_calls::{self, TextCalls};
@@ -198,9 +198,9 @@ impl Filter {
         }
         self.held.push(c);
         let ends_it =
-            |marker: &Marker| marker.text == end || matches!(marker.role, Role::Answer(_));
+            |marker: &Marker| marker.text == end || matches!(marker.role, MarkerRole::Answer(_));
         match self.find(ends_it) {
-            Some((Fit::Whole, role @ Role::Answer(_))) => self.act(role),
+            Some((Fit::Whole, role @ MarkerRole::Answer(_))) => self.act(role),
             Some((Fit::Whole, _)) => {
                 self.thought_ended = true;
                 self.enter(Mode::Text);
@@ -216,7 +216,7 @@ impl Filter {
     }
 
     /// The first marker that `held` is, or may become.
-    fn find(&self, counts: impl Fn(&Marker) -> bool) -> Option<(Fit, Role)> {
+    fn find(&self, counts: impl Fn(&Marker) -> bool) -> Option<(Fit, MarkerRole)> {
         self.markers.iter().find_map(|marker| {
             let fit = marker.fit(&self.held);
             (fit != Fit::No && counts(marker)).then_some((fit, marker.role))
@@ -228,53 +228,53 @@ impl Filter {
         // Half of the false starts are kept for marks, where giving up fails the attempt.
         let reads_bare = self.false_starts < FALSE_STARTS / 2;
         match marker.role {
-            Role::Hush | Role::HushedSpan | Role::Call => true,
+            MarkerRole::Hush | MarkerRole::HushedSpan | MarkerRole::Call => true,
             // Special tokens are in no document, so they need no line of their own.
-            Role::Thought(_) | Role::Answer(_) if marker.text.starts_with("<|") => {
+            MarkerRole::Thought(_) | MarkerRole::Answer(_) if marker.text.starts_with("<|") => {
                 !passed.is_mid_sentence()
             }
-            Role::Thought(_) | Role::Answer(_) | Role::Stamp => !passed.mid_line,
-            Role::Wrapper(_) => self.thought_ended && passed.last_line.is_untouched(),
-            Role::AnswerEnd => self.answer_end == Some(&*marker.text),
-            Role::BareJson => reads_bare && !passed.mid_line,
-            Role::BareName => reads_bare && passed.last_line.is_untouched(),
-            Role::ThoughtEnd if self.is_about_tags => false,
-            Role::ThoughtEnd | Role::Echo | Role::TurnEnd | Role::Noise => {
+            MarkerRole::Thought(_) | MarkerRole::Answer(_) | MarkerRole::Stamp => !passed.mid_line,
+            MarkerRole::Wrapper(_) => self.thought_ended && passed.last_line.is_untouched(),
+            MarkerRole::AnswerEnd => self.answer_end == Some(&*marker.text),
+            MarkerRole::BareJson => reads_bare && !passed.mid_line,
+            MarkerRole::BareName => reads_bare && passed.last_line.is_untouched(),
+            MarkerRole::ThoughtEnd if self.is_about_tags => false,
+            MarkerRole::ThoughtEnd | MarkerRole::Echo | MarkerRole::TurnEnd | MarkerRole::Noise => {
                 !passed.is_mid_sentence()
             }
         }
     }
 
     /// `held` is a whole mark.
-    fn act(&mut self, role: Role) {
+    fn act(&mut self, role: MarkerRole) {
         let mode = match role {
-            Role::Call | Role::BareJson | Role::BareName => {
-                let bare = role != Role::Call;
+            MarkerRole::Call | MarkerRole::BareJson | MarkerRole::BareName => {
+                let bare = role != MarkerRole::Call;
                 self.mode = Mode::Calls { bare };
                 return;
             }
-            Role::Stamp => {
+            MarkerRole::Stamp => {
                 self.mode = Mode::Stamp;
                 return;
             }
-            Role::HushedSpan if !self.never_closed => Mode::Silent,
-            Role::Thought(end) => Mode::Thinking(end),
-            Role::Echo | Role::TurnEnd => Mode::Over,
+            MarkerRole::HushedSpan if !self.never_closed => Mode::Silent,
+            MarkerRole::Thought(end) => Mode::Thinking(end),
+            MarkerRole::Echo | MarkerRole::TurnEnd => Mode::Over,
             _ => Mode::Text,
         };
         match role {
-            Role::Hush | Role::HushedSpan => self.hushed = true,
-            Role::Echo => self.lapse = Some(Lapse::Echo),
-            Role::ThoughtEnd if !self.thought_ended && self.was_opened_in_text() => {
+            MarkerRole::Hush | MarkerRole::HushedSpan => self.hushed = true,
+            MarkerRole::Echo => self.lapse = Some(Lapse::Echo),
+            MarkerRole::ThoughtEnd if !self.thought_ended && self.was_opened_in_text() => {
                 self.is_about_tags = true;
                 let held = take(&mut self.held);
                 return self.release(&held);
             }
-            Role::ThoughtEnd if !self.thought_ended => self.withdraw(),
-            Role::Answer(end) | Role::Wrapper(end) => self.answer_end = Some(end),
-            Role::AnswerEnd => (self.answer_end, self.thought_ended) = (None, true),
+            MarkerRole::ThoughtEnd if !self.thought_ended => self.withdraw(),
+            MarkerRole::Answer(end) | MarkerRole::Wrapper(end) => self.answer_end = Some(end),
+            MarkerRole::AnswerEnd => (self.answer_end, self.thought_ended) = (None, true),
             // What follows is the header of gpt-oss's next message, which may name a tool.
-            Role::Noise => self.passed.mid_line = false,
+            MarkerRole::Noise => self.passed.mid_line = false,
             _ => {}
         }
         self.enter(mode);
@@ -283,7 +283,7 @@ impl Filter {
     /// Whether the end of a thought in `held` closes a tag that was shown as part of a sentence.
     fn was_opened_in_text(&self) -> bool {
         let opens = |marker: &Marker| match marker.role {
-            Role::Thought(end) => end == self.held && self.passed.all.contains(&*marker.text),
+            MarkerRole::Thought(end) => end == self.held && self.passed.all.contains(&*marker.text),
             _ => false,
         };
         self.markers.iter().any(opens)
@@ -366,6 +366,7 @@ impl Filter {
 /// Whether nothing follows a call but the end of the turn.
 fn ends_turn(rest: &str, markers: &[Marker]) -> bool {
     let rest = rest.trim_start();
-    let ends = |marker: &Marker| marker.role == Role::TurnEnd && rest.starts_with(&*marker.text);
+    let ends =
+        |marker: &Marker| marker.role == MarkerRole::TurnEnd && rest.starts_with(&*marker.text);
     rest.is_empty() || markers.iter().any(ends)
 }

@@ -1,6 +1,7 @@
 //! Takes an admitted request through stages 2 to 5.
 
 use super::complete::{self, Ended};
+use super::origin::Origin;
 use super::progress::Progress;
 use super::request::Work;
 use super::state::{Admitted, Host, Run};
@@ -14,6 +15,7 @@ use crate::transcript::Transcript;
 pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted) -> Option<Ended> {
     let Admitted {
         services,
+        courier,
         config,
         agent,
         id,
@@ -32,6 +34,7 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
     let mut run = Run {
         services,
         config,
+        courier,
         host,
         transcript,
         agent,
@@ -55,9 +58,28 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
         (None, Work::Command) => converse(&mut run, commands::run),
         (None, Work::Delivery) => prepare::store_delivery(&mut run),
         (None, Work::Aside) => prepare::store_aside(&mut run),
+        (None, _) if needs_no_model(&run) => {
+            run.progress.last_was_silent = true;
+            Ok(())
+        }
         (None, _) => converse(&mut run, |run| execute::answer(run, &request.text)),
     };
     complete::complete(run, outcome)
+}
+
+/// A webhook that only passes its body on, or the end of a process that the model has seen already.
+fn needs_no_model(run: &Run) -> bool {
+    match &run.request.origin {
+        Origin::Webhook { asks_model, .. } => !asks_model,
+        #[cfg(feature = "processes")]
+        Origin::Wake {
+            process: Some(id), ..
+        } if !run.progress.begun => {
+            let process = run.services.toolbox.processes.find(id);
+            process.is_some_and(|process| process.is_seen())
+        }
+        _ => false,
+    }
 }
 
 fn converse(run: &mut Run, work: impl FnOnce(&mut Run) -> Result<(), Halt>) -> Result<(), Halt> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::feed::Feed;
+use super::origin::Origin;
 use super::progress::Progress;
 use super::request::Request;
 use super::services::Services;
@@ -13,7 +14,9 @@ use crate::base::event::{Notice, Tokens, WindowUse};
 use crate::base::message::Message;
 use crate::config::{Agent, Config};
 use crate::confine::grant::{Grant, Scope};
+use crate::confine::way_back::WayBack;
 use crate::model::{Account, Order};
+use crate::tool::Courier;
 use crate::transcript::entry::{Custom, Settings};
 use crate::transcript::{Steps, Transcript};
 
@@ -35,6 +38,7 @@ pub trait Host {
 
 pub struct Admitted<'a> {
     pub services: &'a Services,
+    pub courier: &'a dyn Courier,
     /// The one snapshot that this run reads.
     pub config: &'a Arc<Config>,
     pub agent: &'a Agent,
@@ -51,6 +55,7 @@ pub struct Admitted<'a> {
 pub struct Run<'a> {
     pub services: &'a Services,
     pub config: &'a Arc<Config>,
+    pub courier: &'a dyn Courier,
     pub host: &'a mut dyn Host,
     pub transcript: &'a mut Transcript,
     pub agent: &'a Agent,
@@ -69,15 +74,46 @@ impl<'a> Run<'a> {
     /// files need a place to be delivered to.
     pub fn grant(&self) -> Grant {
         let settings = &self.transcript.history.settings;
-        let grant = self
+        let mut grant = self
             .request
             .grant
             .clone()
             .within(self.agent, Scope::of(settings.group));
+        if !self.courier.is_serving() {
+            grant = grant.without_server();
+        }
         if settings.chat.is_some() {
             grant
         } else {
             grant.without_delivery()
+        }
+    }
+
+    /// Where work that this run leaves behind reports. A child's reports where the child does.
+    pub fn way_back(&self, grant: &Grant) -> WayBack {
+        let (request, settings) = (self.request, &self.transcript.history.settings);
+        let origin = &request.origin;
+        if let Origin::Child { back, .. } = origin {
+            return WayBack::clone(back);
+        }
+        // Such a client does not come back to look.
+        let owners_chat = || {
+            self.config
+                .owners_chat()
+                .filter(|_| origin.is_one_shot() && grant.oversees())
+        };
+        WayBack {
+            session: request.session.clone(),
+            grant: grant.clone(),
+            to: origin
+                .to()
+                .cloned()
+                .or(origin.chat())
+                .or(settings.chat.clone())
+                .or_else(owners_chat),
+            is_scratch: origin.is_scratch(),
+            model: request.model.clone().or(settings.model.clone()),
+            from: request.from.clone(),
         }
     }
 

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::delivery;
 use super::hub::Hub;
 use super::ticket::Ticket;
+use super::{background, results};
 use crate::base::address::SessionKey;
+use crate::base::clock;
 use crate::base::error::{Code, Result, invalid};
 use crate::base::event::{Event, Phase, RunResult, WindowUse};
 use crate::base::text::{count, preview};
 use crate::base::threads::lock;
-use crate::confine::grant::Caller;
+use crate::confine::grant::{Grant, Scope};
 use crate::run::commands::{Command, HELP};
 use crate::run::request::Request;
 use crate::transcript::Transcript;
@@ -39,18 +40,19 @@ pub fn give(
         });
     }
     result.run_id = ticket.id.clone();
-    let _ = delivery::deliver_result(hub, request, &result, false);
+    let _ = results::deliver(hub, request, &result, false);
     hub.conclude(vec![(Arc::clone(&ticket), result)]);
     ticket
 }
 
 pub fn answer(
     hub: &Hub,
-    caller: &Caller,
+    grant: &Grant,
     session: &SessionKey,
     command: Command,
     rest: &str,
 ) -> Result<String> {
+    let caller = &grant.caller;
     match command {
         Command::Stop => Ok(match hub.stop(session) {
             0 => "Nothing is running.".into(),
@@ -60,7 +62,10 @@ pub fn answer(
             Err(Code::Forbidden.error("Only the owner can answer an approval."))
         }
         Command::Approve | Command::Deny if rest.is_empty() => {
-            let waiting = hub.services().approvals.pending();
+            let mut waiting = hub.services().approvals.pending();
+            waiting.retain(|pending| {
+                grant.scope() == Scope::Private || pending.session_key == *session
+            });
             let lines = waiting
                 .iter()
                 .map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
@@ -80,7 +85,14 @@ pub fn answer(
             .approvals
             .answer(rest, false)
             .map(|()| "Denied.".into()),
-        Command::Status => Ok(status(hub, caller, session)),
+        Command::Status => Ok(status(hub, grant, session)),
+        Command::Kill => {
+            let found = background::find(hub, rest, |back| back.is_open_to(grant, session))?;
+            if !found.is_running() {
+                return Ok(format!("{} has ended already.", found.id));
+            }
+            background::kill(hub, &found.id).map(|()| format!("Killed {}.", found.id))
+        }
         _ => Ok(HELP.into()),
     }
 }
@@ -112,7 +124,7 @@ impl Hub {
     }
 }
 
-fn status(hub: &Hub, caller: &Caller, session: &SessionKey) -> String {
+fn status(hub: &Hub, grant: &Grant, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
     let open = hub.open_runs(session).len();
     let mut lines = vec![
@@ -132,7 +144,18 @@ fn status(hub: &Hub, caller: &Caller, session: &SessionKey) -> String {
     lines.push(format!("Queue: {queue} ({})", settings.queue.name()));
     lines.extend((!settings.pins.is_empty()).then(|| format!("Pins: {}", settings.pins.len())));
     let (models, config) = (&hub.services().models, hub.config());
-    let (day, whose) = match caller.lodger() {
+    for activity in background::list(hub)
+        .iter()
+        .filter(|own| own.is_running() && own.back.is_open_to(grant, session))
+    {
+        let since = clock::readable(activity.started_at, config.zone());
+        lines.push(format!(
+            "Background: {}, since {since}: {}",
+            activity.id,
+            preview(&activity.title, 100)
+        ));
+    }
+    let (day, whose) = match grant.caller.lodger() {
         Some(person) => (models.usage_of(&config, person), "your"),
         None => (models.usage_today(&config), "all"),
     };

@@ -4,42 +4,85 @@ use std::sync::Arc;
 
 use super::hub::Hub;
 use super::outbox::Letter;
-use super::patience::Patience;
 use super::ticket::Ticket;
 use crate::base::address::{SessionKey, Target};
-use crate::base::cancel::{Cancel, Stop};
-use crate::base::error::{Code, Result};
-use crate::base::event::{Event, Notice, RunResult, Status};
+use crate::base::error::Result;
+use crate::base::event::{Event, Notice};
 use crate::base::masks::mask;
 use crate::base::message::Attachment;
-use crate::base::text;
-use crate::jobs::Firing;
-use crate::run::origin::Origin;
-use crate::run::request::{Request, Work};
+use crate::run::request::{Quote, Request, Work};
 use crate::sys;
+
+#[derive(Default)]
+pub struct Parcel {
+    pub text: String,
+    pub attachments: Vec<Attachment>,
+    /// Set if these are not the assistant's words. They are then shown as they are, and reach
+    /// the model only as data from this source.
+    pub source: Option<String>,
+}
+
+impl Parcel {
+    pub fn said(text: &str, attachments: Vec<Attachment>) -> Parcel {
+        Parcel {
+            text: text.to_owned(),
+            attachments,
+            source: None,
+        }
+    }
+
+    pub fn quoting(source: &str, text: String) -> Parcel {
+        Parcel {
+            text,
+            attachments: Vec::new(),
+            source: Some(source.to_owned()),
+        }
+    }
+
+    pub fn signed(self, from: Option<&str>) -> Parcel {
+        match from {
+            Some(from) if !self.is_empty() => Parcel {
+                text: format!("From {from}: {}", self.text),
+                source: Some(format!("The user was sent this by {from}")),
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.attachments.is_empty()
+    }
+}
 
 /// Delivers text and files, and puts them into the target's conversation so that the user can
 /// reply to them. A second delivery with the same `id` does nothing.
-pub fn deliver(
-    hub: &Arc<Hub>,
-    id: &str,
-    to: &Target,
-    text: &str,
-    attachments: Vec<Attachment>,
-) -> Result<Arc<Ticket>> {
+pub fn deliver(hub: &Arc<Hub>, id: &str, to: &Target, parcel: &Parcel) -> Result<Arc<Ticket>> {
     let config = hub.config();
     config.check_target(to)?;
+    let quote = parcel.source.clone().map(|source| Quote {
+        source,
+        text: parcel.text.clone(),
+    });
     let request = Request {
-        attachments: attachments.clone(),
-        ..Request::own(config.session_of(to)?, Work::Delivery, text.to_owned())
+        attachments: parcel.attachments.clone(),
+        quotes: Vec::from_iter(quote),
+        ..Request::own(config.session_of(to)?, Work::Delivery, parcel.text.clone())
     };
     // This comes first, so that nothing has been sent when it is refused.
     let ticket = hub.accept(&request, Some(&format!("delivery:{id}")))?;
-    if let Target::Chat(chat) = &config.reach(to)? {
-        hub.outbox()
-            .post_or_hold(&Letter::new(id, chat, text, attachments))?;
-    }
-    Ok(ticket)
+    send(hub, id, to, parcel).map(|()| ticket)
+}
+
+/// For what is in the target's conversation already.
+pub fn send(hub: &Hub, id: &str, to: &Target, parcel: &Parcel) -> Result<()> {
+    let Target::Chat(chat) = &hub.config().reach(to)? else {
+        return Ok(());
+    };
+    hub.outbox().post_or_hold(&Letter {
+        is_plain: parcel.source.is_some(),
+        ..Letter::new(id, chat, &parcel.text, parcel.attachments.clone())
+    })
 }
 
 /// Writes to the log and to the owner's chat.
@@ -117,114 +160,4 @@ fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<Strin
     };
     told.inspect_err(|error| log::error!("the owner could not be told: {error}"))
         .is_ok()
-}
-
-/// Called before the ending is journalled, so that a crash between the two repeats this and loses nothing.
-/// A scheduled run's reply waits for room; an error means that the process is leaving meanwhile.
-pub fn deliver_result(
-    hub: &Arc<Hub>,
-    request: &Request,
-    result: &RunResult,
-    last_was_silent: bool,
-) -> Result<(), Stop> {
-    let (id, attachments) = (&result.run_id, result.attachments.clone());
-    let posted = match &request.origin {
-        Origin::Client { .. } | Origin::OpenAi { .. } | Origin::Server => return Ok(()),
-        Origin::Chat { .. } if result.text.is_empty() && attachments.is_empty() => None,
-        // An ordinary reply is in its conversation already.
-        Origin::Chat { chat, .. } => {
-            Some(
-                hub.outbox()
-                    .post_or_hold(&Letter::new(id, chat, &result.text, attachments)),
-            )
-        }
-        Origin::Job { to, .. } | Origin::Heartbeat { to } => {
-            let said = scheduled_text(hub, request, result, last_was_silent);
-            match to {
-                _ if said.is_empty() && attachments.is_empty() => None,
-                Some(to) => {
-                    let (mut patience, cancel) = (Patience::new(), Cancel::default());
-                    loop {
-                        match deliver(hub, id, to, &said, attachments.clone()) {
-                            Err(error)
-                                if matches!(
-                                    error.code,
-                                    Code::StorageFull | Code::Busy | Code::QueueFull
-                                ) && patience.wait(hub, &request.session, &cancel)? => {}
-                            delivered => break Some(delivered.map(drop)),
-                        }
-                    }
-                }
-                None => {
-                    log::info!(
-                        "{} has no chat to deliver to, and says: {}",
-                        result.session_key,
-                        text::preview(&said, 1000)
-                    );
-                    None
-                }
-            }
-        }
-    };
-    if let Some(Err(error)) = &posted {
-        log::error!(
-            "the reply of run {} cannot be delivered: {error}",
-            result.run_id
-        );
-    }
-    if let Origin::Job { id: job, .. } = &request.origin {
-        let outcome = match (&result.error, &posted) {
-            (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),
-            (_, Some(Err(error))) => format!("not deliverable: {error}"),
-            _ if result.status == Status::Ok && result.model.is_none() => {
-                "check found nothing".into()
-            }
-            _ if result.status == Status::Ok && last_was_silent => "silent".into(),
-            _ => result.status.name().into(),
-        };
-        let firing = Firing {
-            at: request.accepted_at,
-            run_id: result.run_id.clone(),
-            outcome,
-            posted: matches!(posted, Some(Ok(()))),
-        };
-        if let Err(error) = hub
-            .services()
-            .toolbox
-            .jobs
-            .update(&hub.config(), job, |job| job.last = Some(firing))
-        {
-            log::error!("{error}");
-        }
-    }
-    Ok(())
-}
-
-/// A job that keeps failing says so once, until it has worked again. It quotes its message,
-/// so that a reminder still reminds when the model is down.
-fn scheduled_text(
-    hub: &Hub,
-    request: &Request,
-    result: &RunResult,
-    last_was_silent: bool,
-) -> String {
-    let topic = format!("failing {}", result.session_key);
-    let Some(error) = &result.error else {
-        hub.services().forget(&topic);
-        return if last_was_silent {
-            String::new()
-        } else {
-            result.reply.clone()
-        };
-    };
-    let is_heartbeat = matches!(request.origin, Origin::Heartbeat { .. });
-    let told_already = is_heartbeat && error.code == Code::Budget && owner(hub).is_some();
-    if told_already || !hub.services().is_news(&topic) {
-        return String::new();
-    }
-    let task = request.text.split_once('\n').map_or("", |(_, task)| task);
-    format!(
-        "This was due, but could not be done: {}\n\n{error}",
-        text::preview(task, 500)
-    )
 }

@@ -11,14 +11,15 @@ use serde_json::json;
 use super::hub::Hub;
 use super::ticket::Ticket;
 use super::{at_once, speaker};
-use crate::base::address::{SessionKey, check_label};
+use crate::base::address::{SessionKey, Target, check_label};
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::event::{QueueMode, RunResult, Status};
 use crate::base::masks::mask;
 use crate::base::message::Block;
 use crate::base::text;
 use crate::config::{Config, NO_MODEL, Rule, RuleAction};
-use crate::confine::grant::{Caller, Grant, Scope};
+use crate::confine::grant::{Caller, Grant, Right, Scope};
+use crate::confine::quarters::Room;
 use crate::limits::IMAGES_PER_MESSAGE;
 use crate::run::commands::Command;
 use crate::run::origin::Origin;
@@ -110,7 +111,9 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let quotes = speaker::tidy(quotes, &config);
     let grant =
         Grant::new(caller.clone(), scope, config.agent(&session.agent)?).renewed(&config)?;
+    let from = signature_for(&config, &grant, &session, &mut origin)?;
     let request = Request {
+        from,
         model,
         queue,
         sender,
@@ -130,6 +133,32 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     hub.once(&session, key, || {
         dispatch(hub, &config, request, key, &label, text)
     })
+}
+
+/// An owner's reply may go anywhere. Another's goes only to known people, and says whose it is.
+fn signature_for(
+    config: &Config,
+    grant: &Grant,
+    session: &SessionKey,
+    origin: &mut Origin,
+) -> Result<Option<String>> {
+    let Origin::Client { to: Some(to), .. } = origin else {
+        return Ok(None);
+    };
+    let caller = &grant.caller;
+    let is_their_own = caller
+        .person()
+        .is_some_and(|name| *to == Target::Person(name.to_owned()));
+    if caller.is_owner() || is_their_own {
+        return config.check_target(to).map(|()| None);
+    }
+    if !grant.allows(Right::Message) {
+        return Err(Code::Forbidden.error("This token cannot send to others. Leave out `to`."));
+    }
+    *to = config.known_target(&to.to_string())?;
+    config
+        .check_target(to)
+        .map(|()| Some(caller.title(config, session)))
 }
 
 /// Answers the message at once, or queues it.
@@ -163,7 +192,7 @@ fn dispatch(
 
     let command = Command::parse(&request.text);
     if let Some((command, rest)) = command.filter(|(command, _)| command.is_answered_at_once()) {
-        let result = match at_once::answer(hub, caller, &request.session, command, rest) {
+        let result = match at_once::answer(hub, &request.grant, &request.session, command, rest) {
             Ok(reply) => said(&reply),
             Err(error) if error.code == Code::Forbidden => {
                 return refuse(hub, &request, key, error);
@@ -180,6 +209,27 @@ fn dispatch(
     if chooses_model && caller.lodger().is_some() {
         let error = Code::Forbidden.error("Only an owner can choose the model.");
         return refuse(hub, &request, key, error);
+    }
+    let is_guest_in_group = request.grant.quarters().room == Room::Lobby;
+    if is_guest_in_group && command.is_some_and(|(command, rest)| command.disturbs_others(rest)) {
+        return refuse(
+            hub,
+            &request,
+            key,
+            Code::Forbidden.error("A guest cannot do that in a group."),
+        );
+    }
+    // What a run reads stays in its conversation, so in a member's own an owner has the member's rights.
+    if let Some((name, person)) = config.lodger_in(&session).filter(|_| caller.is_owner()) {
+        let theirs = Grant::new(
+            Caller::of(name, &person),
+            request.grant.scope(),
+            config.agent(&session.agent)?,
+        );
+        (request.grant, request.sender) = (
+            theirs.renewed(config)?,
+            Some(caller.title(config, &session)),
+        );
     }
     let has_model =
         request.model.is_some() || config.agent(&request.session.agent)?.model.is_some();

@@ -19,6 +19,7 @@ use crate::base::error::{Code, Result, exhausted};
 use crate::base::event::{RunResult, Status};
 use crate::base::threads::{lock, spawn};
 use crate::config::{Config, ROSTER_FILE, Roster};
+use crate::confine::cell;
 use crate::limits::DELETE_WAIT;
 use crate::run::request::{Request, Work};
 use crate::run::services::Services;
@@ -138,7 +139,7 @@ impl Hub {
     }
 
     /// The run that this key has started before, or else the one that `submit` starts.
-    pub(super) fn once(
+    pub fn once(
         &self,
         session: &SessionKey,
         key: Option<&str>,
@@ -163,11 +164,7 @@ impl Hub {
 
     /// One lock covers writing and queueing, so the journal's order is the mailbox's. The sync comes
     /// after it, and is shared with others. The worker waits for the same sync before it begins.
-    pub(super) fn queue(
-        self: &Arc<Hub>,
-        request: &Request,
-        key: Option<&str>,
-    ) -> Result<Arc<Ticket>> {
+    pub fn queue(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<Ticket>> {
         self.journal.make_room()?;
         let mut registry = self.registry();
         let slot = registry.admit(request, &self.config().limits, &|session| {
@@ -240,13 +237,22 @@ impl Hub {
         }
     }
 
-    /// Stops a session's run and cancels its queue. Returns how many runs that was.
+    /// Stops a session's run and its children, and cancels its queue. Returns how many runs that was.
     pub fn stop(&self, session: &SessionKey) -> usize {
-        let mut open = self.registry().open_runs(session);
-        open.retain(|ticket| ticket.work.can_be_stopped());
+        let mut open = self.open_runs(session);
+        open.retain(|ticket| {
+            ticket.work.can_be_stopped() && (ticket.is_claimed() || !ticket.is_report)
+        });
         // The last first, so that none starts when the one before it ends.
         open.iter().rev().for_each(|ticket| self.abort(ticket));
-        open.len()
+        let mut children = self.all_open();
+        children.retain(|run| {
+            run.parent
+                .as_ref()
+                .is_some_and(|back| back.session == *session)
+        });
+        children.iter().for_each(|child| self.abort(child));
+        open.len() + children.len()
     }
 
     /// The worker deletes, since it alone touches its transcript.
@@ -272,11 +278,21 @@ impl Hub {
         result.error.map_or(Ok(()), Err)
     }
 
+    /// Whether any command runs in the background, which may be using its temporary folder.
+    pub(super) fn has_processes(&self) -> bool {
+        #[cfg(feature = "processes")]
+        return !self.services.toolbox.processes.running().is_empty();
+        #[cfg(not(feature = "processes"))]
+        false
+    }
+
     /// Applies the retention rules, and retries what failed for want of disk or threads. Writes only if there is need.
     pub fn tidy(self: &Arc<Hub>) {
         self.services.toolbox.store.sweep();
         self.outbox.sweep();
-
+        if self.all_open().is_empty() && !self.has_processes() {
+            cell::sweep(&self.config().home);
+        }
         self.resume();
         let _ = self.journal.flush();
         self.journal.sweep();

@@ -27,6 +27,9 @@ pub struct Letter {
     pub attachments: Vec<Attachment>,
     /// It asks for this approval, and is shown word for word.
     pub approval_id: Option<String>,
+    /// Its text is not Markdown.
+    #[serde(default)]
+    pub is_plain: bool,
     /// The parts that have arrived, so that a crash repeats at most one.
     pub parts_sent: usize,
     /// Why the last try failed.
@@ -41,6 +44,7 @@ impl Letter {
             text: text.to_owned(),
             attachments,
             approval_id: None,
+            is_plain: false,
             parts_sent: 0,
             problem: None,
         }

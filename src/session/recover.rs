@@ -18,8 +18,10 @@ use crate::storage::disk;
 /// The caller holds the home's lock. Unfinished runs wait until `Hub::resume`, or until their session is used.
 pub fn open(config: Config, _proof: &home::Lock) -> Result<Arc<Hub>> {
     let (journal, damage) = Journal::open(&config)?;
-    child::remove_tree(&config.home.join("tmp"));
     let hub = Arc::new(Hub::new(config, journal, worker::work));
+    if !hub.has_processes() {
+        child::remove_tree(&hub.config().home.join("tmp"));
+    }
     recover(&hub, damage);
     Ok(hub)
 }

@@ -11,7 +11,9 @@ use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Error, Result};
 use crate::base::event::QueueMode;
-use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, JOBS, Limits, RECENT_RUNS};
+use crate::confine::way_back::WayBack;
+use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, JOBS, LODGER_ERRANDS, Limits, RECENT_RUNS};
+use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
 
 #[derive(Default)]
@@ -100,10 +102,13 @@ impl Registry {
     ) -> Result<&mut Slot> {
         let session = &request.session;
         // A delivery has nobody to try again for it, so it gets more room, and is taken to the last.
-        let is_delivery = request.work.is_posted();
+        let is_delivery = request.is_report();
         let extra = if is_delivery { JOBS } else { 0 };
         if self.closing && !is_delivery {
             return Err(shutting_down());
+        }
+        if let Origin::Child { back, .. } = &request.origin {
+            self.check_room_for_child(back, limits)?;
         }
         if !self.sessions.contains_key(session)
             && self.sessions.len() >= limits.live_sessions
@@ -119,7 +124,7 @@ impl Registry {
         let ahead = slot
             .open
             .iter()
-            .filter(|open| open.work.is_posted() == is_delivery)
+            .filter(|open| open.is_report == is_delivery)
             .count();
         if ahead > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
             let waiting = ahead - 1;
@@ -128,6 +133,27 @@ impl Registry {
             )));
         }
         Ok(slot)
+    }
+
+    fn check_room_for_child(&self, back: &WayBack, limits: &Limits) -> Result<()> {
+        let mut children = self.all_open();
+        children.retain(|run| run.parent.is_some());
+        let lodger = back.grant.caller.lodger();
+        let theirs = children
+            .iter()
+            .filter(|run| lodger.is_some() && run.person.as_deref() == lodger)
+            .count();
+        if children.len() >= limits.children || theirs >= LODGER_ERRANDS {
+            let most = if theirs >= LODGER_ERRANDS {
+                theirs
+            } else {
+                limits.children
+            };
+            return Err(Code::Busy.error(format!(
+                "the limit of {most} sub-agents at once is reached (limits.children)"
+            )));
+        }
+        Ok(())
     }
 
     /// Lets the worker that has been idle longest go, if more than `kept` are idle.

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::delivery;
 use super::desk::{COPIES, Desk, length};
 use super::patience::Patience;
 use super::ticket::Ticket;
+use super::{delivery, results};
 use crate::base::cancel::{Halt, Stop};
 use crate::base::error::{Code, Error};
 use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
@@ -125,6 +125,8 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
     fn delete(&mut self) -> Result<(), Error> {
         self.desk.transcript = None;
         let session = &self.ticket.session;
+        #[cfg(feature = "processes")]
+        super::background::forget_session(self.desk.hub, session);
         if browse::delete(&self.config.home, session)? {
             Ok(())
         } else {
@@ -153,6 +155,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         self.rejoin(&steps);
         let admitted = Admitted {
             services: hub.services(),
+            courier: hub,
             config,
             agent: &agent,
             id: &ticket.id,
@@ -278,7 +281,7 @@ impl Host for Sitting<'_, '_> {
             return;
         };
         let result = RunResult::failed(id, &ticket.session, error);
-        let _ = delivery::deliver_result(self.desk.hub, request, &result, false);
+        let _ = results::deliver(self.desk.hub, request, &result, false);
         self.desk.hub.conclude(vec![(ticket, result)]);
     }
 

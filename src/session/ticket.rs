@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::journal::{Open, Receipt};
-use crate::base::address::SessionKey;
+use crate::base::address::{SessionKey, Target};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Millis;
 use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
@@ -14,6 +14,7 @@ use crate::base::hash::fingerprint;
 use crate::base::message::Message;
 use crate::base::text;
 use crate::confine::grant::Scope;
+use crate::confine::way_back::WayBack;
 use crate::run::feed::Feed;
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
@@ -38,6 +39,9 @@ pub struct Ticket {
     pub scratch: bool,
     pub one_shot: bool,
     pub waits_for_room: bool,
+    pub is_report: bool,
+    /// Of a child run.
+    pub parent: Option<Box<WayBack>>,
     /// The size of the request, which stays on disk until there is memory for it.
     pub bytes: usize,
     pub feed: Feed,
@@ -71,6 +75,7 @@ impl Ticket {
         let way_back = (
             matches!(origin, Origin::Chat { .. }),
             origin.is_scheduled(),
+            origin.to().map(Target::to_string),
             origin.can_approve(),
             abandoned,
         );
@@ -86,13 +91,19 @@ impl Ticket {
             way_back,
             origin.instructions(),
         ));
+        let (parent, title) = match origin {
+            Origin::Child { back, label } => (Some(back.clone()), label),
+            _ => (None, &request.text),
+        };
         Ticket {
             id,
+            parent,
+            is_report: request.is_report(),
             session: request.session.clone(),
             person: grant.caller.person().map(str::to_owned),
             accepted_at: request.accepted_at,
             since: Instant::now(),
-            preview: text::preview(&request.text, 200),
+            preview: text::preview(title, 200),
             work: request.work,
             mode: request.queue,
             terms,

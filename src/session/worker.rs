@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
 
-use super::delivery;
 use super::desk::Desk;
 use super::hub::Hub;
+use super::results;
 use super::sitting::Sitting;
 use super::ticket::Ticket;
 use crate::base::address::SessionKey;
@@ -85,7 +85,7 @@ fn conclude(
     let hub = desk.hub;
     let request = request.or_else(|| hub.journal().request(&ticket.id).ok().map(Arc::new));
     if let Some(request) = &request
-        && delivery::deliver_result(hub, request, &result, last_was_silent).is_err()
+        && results::deliver(hub, request, &result, last_was_silent).is_err()
     {
         return; // the run stays open, and the next start delivers it
     }
@@ -146,7 +146,7 @@ fn after_panic(desk: &mut Desk, host: &Arc<Ticket>) {
         ..RunResult::failed(&ticket.id, &ticket.session, bug.clone())
     };
     if let Ok(request) = hub.journal().request(&host.id) {
-        let deliver = || delivery::deliver_result(hub, &request, &failed(host), false);
+        let deliver = || results::deliver(hub, &request, &failed(host), false);
         let _ = catch_unwind(AssertUnwindSafe(deliver));
     }
     hub.conclude(

@@ -107,3 +107,12 @@ pub fn writable(sink: impl AsFd) -> bool {
     // SAFETY: one valid `pollfd` is passed, with a count of one.
     unsafe { libc::poll(&mut watched, 1, 0) > 0 }
 }
+
+/// Allocates nothing. The descriptor closes at exec.
+pub(super) fn write_line(file: &std::ffi::CStr, line: &str) -> io::Result<()> {
+    // SAFETY: `file` is a C string, and the pointer and length describe `line`.
+    unsafe {
+        let fd = checked(libc::open(file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC))?;
+        checked(libc::write(fd, line.as_ptr().cast(), line.len())).map(drop)
+    }
+}

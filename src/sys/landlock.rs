@@ -21,7 +21,8 @@ const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
 /// Making a symbolic link, and linking or moving anything in from another folder.
 const BRING_LINKS: u64 = 1 << 12 | 1 << 13;
 const TRUNCATE: u64 = 1 << 14;
-const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE;
+const DEVICE_IOCTL: u64 = 1 << 15;
+const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | DEVICE_IOCTL;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,8 @@ pub enum Access {
     /// Files can be read by name, but not listed.
     ReadKnown,
     Read,
+    /// Files can be made and used by name, but not listed.
+    WriteKnown,
     WriteWithoutLinks,
     Write,
 }
@@ -94,6 +97,7 @@ impl Ruleset {
             Access::ReadKnown => READ_FILE,
             Access::Read => EXECUTE | READ_FILE | READ_DIR,
             Access::WriteWithoutLinks => !(MAKE_DEVICES | BRING_LINKS),
+            Access::WriteKnown => !(MAKE_DEVICES | READ_DIR),
             Access::Write => !MAKE_DEVICES,
         };
         if !file.metadata()?.is_dir() {
@@ -109,6 +113,14 @@ impl Ruleset {
             libc::syscall(libc::SYS_landlock_add_rule, ruleset, 1usize, &rule, 0usize)
         })
         .map(drop)
+    }
+
+    /// The same rules: what is allowed through either holds for both.
+    pub fn share(&self) -> io::Result<Ruleset> {
+        Ok(Ruleset {
+            fd: self.fd.try_clone()?,
+            handled: self.handled,
+        })
     }
 
     /// The command's process confines itself before it starts, or does not start.

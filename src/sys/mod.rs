@@ -4,6 +4,8 @@
 
 mod errno;
 mod files;
+#[cfg(feature = "processes")]
+pub mod keeper;
 pub mod landlock;
 mod machine;
 pub mod mounts;

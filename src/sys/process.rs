@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::errno::checked;
-use super::mounts::write_line;
+use super::files::write_line;
 
 /// Kills every process in the session that our own child `leader` started.
 pub fn kill_session(leader: u32) {

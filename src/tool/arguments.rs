@@ -260,9 +260,9 @@ fn in_range(schema: &Value, value: Value, name: &str) -> Result<Value, String> {
 
 /// What a call is about, in a few words. Its arguments need not have passed.
 pub fn subject(call: &Call) -> String {
-    const MAIN: [&str; 11] = [
+    const MAIN: [&str; 14] = [
         "path", "filePath", "file", "fileName", "command", "cmd", "url", "uri", "query", "q",
-        "action",
+        "action", "target", "label", "task",
     ];
     let fields = || call.arguments.as_object().into_iter().flatten();
     let named = |name| {

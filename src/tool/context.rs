@@ -7,8 +7,10 @@ use super::output;
 use crate::base::address::{SessionKey, Target};
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
+use crate::base::error::Error;
 use crate::config::{Agent, Config};
 use crate::confine::grant::Grant;
+use crate::confine::way_back::WayBack;
 use crate::jobs::Jobs;
 use crate::limits::UNCOUNTED_BYTES;
 use crate::storage::store::Store;
@@ -18,6 +20,8 @@ use crate::workspace::Workspace;
 pub struct Toolbox {
     pub store: Arc<Store>,
     pub jobs: Jobs,
+    #[cfg(feature = "processes")]
+    pub processes: crate::processes::Processes,
     /// Held from reading a file to writing it, so that no session's change is lost under another's.
     pub(super) changing: Mutex<()>,
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
@@ -39,7 +43,8 @@ impl Toolbox {
             store: Arc::new(Store::new(&config.home, &config.limits)),
             changing: Mutex::default(),
             jobs: Jobs::new(&config.home),
-
+            #[cfg(feature = "processes")]
+            processes: crate::processes::Processes::new(&config.home),
             #[cfg(feature = "mcp")]
             mcp: super::mcp::servers::Servers::shared(config, &documents),
             documents,
@@ -54,6 +59,24 @@ impl Toolbox {
     }
 }
 
+/// What tools need of the sessions around their own.
+pub trait Courier {
+    /// This is a server, which will outlive the run.
+    fn is_serving(&self) -> bool;
+    /// Delivers what someone says to someone else.
+    fn relay(&self, to: &Target, from: &str, text: &str) -> Result<(), Error>;
+    /// Starts a child run, and returns its id.
+    #[cfg(feature = "subagents")]
+    fn spawn(
+        &self,
+        back: &WayBack,
+        task: &str,
+        label: &str,
+        model: Option<String>,
+        parent: &Cancel,
+    ) -> Result<String, Error>;
+}
+
 /// Where a call is made, and by whom.
 pub struct Context<'a> {
     pub config: &'a Config,
@@ -64,6 +87,9 @@ pub struct Context<'a> {
     pub grant: &'a Grant,
     /// Where this conversation can be reached later.
     pub chat: Option<&'a Target>,
+    /// `None` for a job's check, which can leave nothing behind.
+    pub back: Option<&'a WayBack>,
+    pub courier: &'a dyn Courier,
     pub run_id: &'a str,
     pub cancel: &'a Cancel,
     /// How long this call's result may be.

@@ -1,173 +1,320 @@
-//! `cron`: jobs that report to the conversation that made them, with that conversation's rights.
+//! `cron`: jobs that run with the rights of the conversation that made them.
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::exec;
-use super::gate::Action;
-use super::outcome::{Fault, Outcome, Prospect, fault};
+use super::gate::{self, Action};
+use super::outcome::{Fault, Outcome, barred, fault, stopped};
 use super::seam::Tool;
+use super::shell::Script;
+use super::{check, exec};
 use crate::base::address::Target;
-use crate::base::error::Code;
+use crate::base::error::Result;
+use crate::base::masks::mask;
+use crate::base::message::Call;
 use crate::base::{clock, text};
-use crate::config::Strings;
 use crate::confine::grant::Right;
-use crate::jobs::schedule::When;
-use crate::jobs::{Job, Task};
+use crate::jobs::{self, CheckResult, Job, Terms};
 
 pub const TOOL: Tool = Tool {
     name: "cron",
     about: |_| {
         "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
-         every (2h), cron. check: a command; run only if it prints."
+         every (2h), cron. check: a command; run only if it prints, or with onChange if that differs. \
+         once: end after one report. to: a person."
             .into()
     },
     schema: concat!(
         r#"{"type":"object","properties":{"#,
-        r#""action":{"type":"string","enum":["add","list","remove"]},"#,
+        r#""action":{"type":"string","enum":["add","list","remove","update","pause","resume"]},"#,
         r#""message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
-        r#""cron":{"type":"string"},"check":{"type":"string"},"id":{"type":"string"}},"#,
+        r#""cron":{"type":"string"},"tz":{"type":"string"},"to":{"type":"string"},"check":{"type":"string"},"#,
+        r#""onChange":{"type":"boolean"},"once":{"type":"boolean"},"id":{"type":"string"}},"#,
         r#""required":["action"]}"#,
     ),
     unlisted: || {
         json!({"required": [], "properties": {
-            "action": {"enum": ["add", "list", "remove", "create", "delete"]},
-            "message": {"aka": ["text"]}, "id": {"aka": ["jobId"]}, "to": {"type": "string"},
+            "action": {"enum": ["add", "list", "remove", "update", "pause", "resume", "create", "delete"]},
+            "message": {"aka": ["text"]}, "id": {"aka": ["jobId"]}, "model": {"type": "string"},
         }})
     },
     needs: Right::Cron,
     parse,
 };
 
+/// What a recurring job's run has in its place.
+pub const OWN_JOB: Tool = Tool {
+    name: "cron",
+    about: |_| "Remove this recurring job, if it is not needed again.".into(),
+    schema: r#"{"type":"object","properties":{"action":{"type":"string","enum":["remove"]}},"required":["action"]}"#,
+    unlisted: || json!({"properties": {"id": {"type": "string", "aka": ["jobId"]}}}),
+    needs: Right::OwnJob,
+    parse: |arguments, context| {
+        let id = context.session.name.trim_start_matches("job:").to_owned();
+        if arguments.0["id"]
+            .as_str()
+            .is_some_and(|given| !given.is_empty() && given != id)
+        {
+            return Err(fault("a job can remove only itself", "Leave out `id`."));
+        }
+        Ok(Action::new(move |context| remove(context, &id, |_| true)))
+    },
+};
+
 const HINT: &str = "Correct the arguments and retry.";
 
-enum JobChange {
-    Add {
-        when: When,
-        message: String,
-        check: Option<String>,
-    },
-    List,
-    Remove {
-        id: String,
-    },
-}
-
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
-    let mut given: Strings = arguments.read()?;
-    given.retain(|_, value| !value.trim().is_empty());
-    let mut take = |name: &str| given.remove(name).map(|value| value.trim().to_owned());
-    let required = |value: Option<String>, name| {
-        value.ok_or_else(|| fault(format!("`{name}` must be given"), HINT))
-    };
+    let mut given: Map<String, Value> = arguments.read()?;
+    given.retain(|_, value| {
+        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+    });
+    let mut take = |name: &str| Some(given.remove(name)?.as_str()?.trim().to_owned());
+    let missing = |name: &str| fault(format!("`{name}` must be given"), HINT);
     let action = take("action").unwrap_or("add".into());
-    let change = match action.as_str() {
-        "list" => JobChange::List,
-        "remove" | "delete" => JobChange::Remove {
-            id: required(take("id"), "id")?,
-        },
-        _ => {
-            if take("to").is_some_and(|to| Target::try_from(to).ok().as_ref() != context.chat) {
-                let hint = "Nothing was added. Leave out `to`, or tell the user to run `peacrab jobs add --to`.";
-                return Err(fault(
-                    "`to` cannot be another chat: a job reports to the conversation that made it",
-                    hint,
-                ));
-            }
-            let when = When {
-                at: take("at"),
-                every: take("every"),
-                cron: take("cron"),
-            };
-            JobChange::Add {
-                when,
-                message: required(take("message"), "message")?,
-                check: take("check"),
-            }
-        }
+    let id = match action.as_str() {
+        "add" | "create" | "list" => None,
+        _ => Some(take("id").ok_or_else(|| missing("id"))?),
     };
-    if let Some(unused) = given.keys().next() {
+    let sets_terms = matches!(action.as_str(), "add" | "create" | "update");
+    let to = if sets_terms { take("to") } else { None };
+    let is_unused =
+        |(name, value): &(&String, &Value)| (!sets_terms && **value != false) || *name == "id";
+    if let Some((unused, _)) = given.iter().find(is_unused) {
         return Err(fault(
             format!("`{unused}` does not go with the action {action}"),
             "Nothing was done. Leave it out.",
         ));
     }
-    Ok(Action::new(move |context| run(context, change)))
+    let terms = match (action.as_str(), id.clone()) {
+        ("list", _) => return Ok(Action::new(list)),
+        ("remove" | "delete", Some(id)) => {
+            return Ok(Action::new(move |context| {
+                remove(context, &id, |job| is_open(context, job))
+            }));
+        }
+        ("pause" | "resume", _) => Terms {
+            paused: Some(action == "pause"),
+            ..Terms::default()
+        },
+        (_, None) if !given.contains_key("message") => return Err(missing("message")),
+        _ => Terms {
+            to: to.map(|to| target(context, &to)).transpose()?,
+            ..Arguments(given.into()).read()?
+        },
+    };
+    if terms == Terms::default() {
+        return Err(fault(
+            "there is nothing to change",
+            "Give the new message, time or check.",
+        ));
+    }
+    if terms.model.is_some() && !context.grant.caller.may_choose_model() {
+        return Err(barred("only an owner can choose the model"));
+    }
+    plan(context, id, terms)
 }
 
-fn run(context: &Context, change: JobChange) -> Result<Outcome, Fault> {
+fn target(context: &Context, written: &str) -> Result<Target, Fault> {
+    let (config, own) = (context.config, context.chat);
+    let place = |target: &Target| config.reach(target).ok();
+    let is_own = |target: &Target| {
+        own.is_some_and(|own| {
+            own == target || (place(own).is_some() && place(own) == place(target))
+        })
+    };
+    match (
+        Target::try_from(written.to_owned()),
+        config.known_target(written),
+        own,
+    ) {
+        (Ok(target), _, Some(own)) | (_, Ok(target), Some(own)) if is_own(&target) => {
+            Ok(own.clone())
+        }
+        (_, known, _) if context.grant.allows(Right::Message) => Ok(known?),
+        _ => Err(fault(
+            "`to` cannot be another chat: this conversation's jobs report to it",
+            "Nothing was added. Leave out `to`, or tell the user to run `peacrab jobs add --to`.",
+        )),
+    }
+}
+
+fn is_open(context: &Context, job: &Job) -> bool {
+    context.grant.oversees()
+        || (job.task.made_in.as_ref() == Some(context.session)
+            && context.grant.may_manage(&job.task.grant))
+}
+
+/// A job that a model has reworded can do no more than its conversation, and a check that a model
+/// has written passes the gate each time.
+fn amend(context: &Context, terms: &Terms, job: &mut Job) -> Result<()> {
+    if !is_open(context, job) {
+        return Err(jobs::missing(&job.id));
+    }
+    let task = &mut job.task;
+    if terms.message.is_some() || terms.check.is_some() || terms.to.is_some() {
+        task.grant = task.grant.clone().edited_by(context.grant);
+    }
+    if terms.check.is_some() {
+        task.made_in.get_or_insert(context.session.clone());
+    }
+    if let Some(to) = &terms.to {
+        task.from = (Some(to) != context.chat)
+            .then(|| context.grant.caller.title(context.config, context.session));
+    }
+    terms.apply(job, context.config)
+}
+
+/// Without an `id`, the job is new.
+fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, Fault> {
     let Context {
         config,
         session,
         grant,
-        agent,
-        chat,
         ..
     } = *context;
-    let jobs = &context.toolbox.jobs;
-    let describe = |job: &Job| {
-        let next = job
-            .next_at
-            .map_or("done".into(), |at| clock::readable(at, config.zone()));
-        format!(
-            "{} ({}, next {next}): {}",
-            job.id,
-            job.schedule.describe(),
-            text::preview(&job.task.message, 200)
-        )
+    let mut draft = match &id {
+        Some(id) => context.toolbox.jobs.find(config, id)?,
+        None => Job::blank(
+            &session.agent,
+            context.chat.cloned(),
+            Some(session.clone()),
+            grant.clone(),
+        ),
     };
-    let is_own = |job: &Job| {
-        job.task.made_in.as_ref() == Some(session)
-            && grant.caller.may_manage(&job.task.grant.caller)
+    amend(context, &terms, &mut draft)?;
+    let Some(command) = terms.new_check().map(str::to_owned) else {
+        return Ok(Action::new(move |context| {
+            store(context, id, draft, &terms, None)
+        }));
     };
-    let said = match change {
-        JobChange::Add {
-            when,
-            message,
-            check,
-        } => {
-            // The gate judges the check again each time that it runs.
-            if check.is_some() && !exec::TOOL.is_open(grant, agent) {
-                return Err(fault(
-                    "this conversation may not run commands",
-                    "Leave out `check`.",
-                )
-                .with(Prospect::Barred));
-            }
-            let (to, made_in) = (chat.cloned(), Some(session.clone()));
-            let task = Task {
-                message,
-                agent: session.agent.clone(),
-                to,
-                check,
-                made_in,
-                grant: grant.clone(),
+    if !exec::TOOL.is_open(grant, context.agent) {
+        return Err(barred(
+            "this conversation may not run commands, so a job of its can have no check",
+        ));
+    }
+    // Its first output would otherwise show one person's files to another.
+    if draft.task.grant.quarters().room != grant.quarters().room
+        && draft.task.grant.caller.lodger().is_some()
+    {
+        return Err(barred(
+            "only the person who made that job can change its check",
+        ));
+    }
+    Ok(Action::new(move |context| {
+        let found = try_check(context, &command)?;
+        store(context, id, draft, &terms, found)
+    }))
+}
+
+/// `None` if it would need the owner's approval, which is asked for only when the job fires.
+fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, Fault> {
+    let call = Call {
+        name: "exec".into(),
+        arguments: json!({"command": command}),
+        ..Call::default()
+    };
+    let context = Context {
+        back: None,
+        result_bytes: check::result_bytes(context.config),
+        ..*context
+    };
+    let action = exec::action(
+        Script::plain(command, context.config.limits.exec_seconds.0),
+        false,
+    );
+    let mut needs_approval = false;
+    let cleared = gate::check(&call, Right::Exec, action, &context, &mut |_| {
+        needs_approval = true;
+        Err(String::new())
+    });
+    if needs_approval {
+        return Ok(None);
+    }
+    let outcome = cleared?.run(&context);
+    context.cancel.check().map_err(|_| stopped())?;
+    check::judge(&outcome)
+        .map(Some)
+        .map_err(|problem| fault(problem, "No job was added or changed. Correct the check."))
+}
+
+fn store(
+    context: &Context,
+    id: Option<String>,
+    draft: Job,
+    terms: &Terms,
+    found: Option<CheckResult>,
+) -> Result<Outcome, Fault> {
+    let (config, jobs) = (context.config, &context.toolbox.jobs);
+    let tried = match found.as_ref().map(|found| found.output.as_str()) {
+        None if terms.new_check().is_none() => String::new(),
+        None => "\nIts check was not tried, since it needs the owner's approval each time.".into(),
+        Some("") => "\nIts check prints nothing now.".into(),
+        Some(output) => format!("\nIts check gives this now:\n{output}"),
+    };
+    let (verb, job) = match id {
+        None => ("Added", jobs.add(config, Job { found, ..draft })?),
+        Some(id) => {
+            let edit = |job: &mut Job| {
+                amend(context, terms, job).map(|()| job.found = found.or(job.found.take()))
             };
-            jobs.add(config, &when, task)
-                .map(|job| format!("Added {}", describe(&job)))
+            ("Changed", jobs.change(config, &id, edit)?)
         }
-        JobChange::List => jobs.book(config).map(|book| {
-            let own = book
-                .jobs
-                .iter()
-                .filter(|job| is_own(job) && job.next_at.is_some());
-            let lines: Vec<_> = own.map(describe).collect();
-            if lines.is_empty() {
-                "No jobs.".into()
-            } else {
-                lines.join("\n")
-            }
-        }),
-        JobChange::Remove { id } => jobs
-            .remove(config, &id, is_own)
-            .map(|()| format!("Removed {id}.")),
     };
-    let said = said.map_err(|error| match error.code {
-        Code::StorageFull | Code::Busy => {
-            fault(error.message, "Retry later.").with(Prospect::Later)
-        }
-        _ => fault(error.message, HINT),
-    })?;
+    let said = format!("{verb} {}", describe(context, &job));
+    Ok(context.say(&format!("{said}{tried}"), text::preview(&said, 100)))
+}
+
+fn describe(context: &Context, job: &Job) -> String {
+    let task = &job.task;
+    let mut facts = vec![job.schedule.describe()];
+    facts.push(match job.next_at {
+        _ if job.paused => "paused".into(),
+        Some(at) => format!("next {}", clock::readable(at, &job.zone(context.config))),
+        None => "next done".into(),
+    });
+    facts.extend(task.tz.clone());
+    facts.extend(
+        task.to
+            .as_ref()
+            .filter(|to| Some(*to) != context.chat)
+            .map(|to| format!("to {to}")),
+    );
+    facts.extend(
+        task.check
+            .as_ref()
+            .map(|check| format!("check `{}`", text::preview(&mask(check), 100))),
+    );
+    facts.extend(
+        job.last
+            .as_ref()
+            .map(|last| format!("last time: {}", last.outcome)),
+    );
+    format!(
+        "{} ({}): {}",
+        job.id,
+        facts.join(", "),
+        text::preview(&task.message, 200)
+    )
+}
+
+fn list(context: &Context) -> Result<Outcome, Fault> {
+    let book = context.toolbox.jobs.book(context.config)?;
+    let open = book
+        .jobs
+        .iter()
+        .filter(|job| is_open(context, job) && job.next_at.is_some());
+    let lines: Vec<_> = open.map(|job| describe(context, job)).collect();
+    let said = if lines.is_empty() {
+        "No jobs.".into()
+    } else {
+        lines.join("\n")
+    };
     Ok(context.say(&said, text::preview(&said, 100)))
+}
+
+fn remove(context: &Context, id: &str, allowed: impl Fn(&Job) -> bool) -> Result<Outcome, Fault> {
+    context.toolbox.jobs.remove(context.config, id, allowed)?;
+    let said = format!("Removed {id}.");
+    Ok(context.say(&said, said.clone()))
 }

@@ -1,42 +1,46 @@
 //! `exec`: a shell command in the workspace.
 
-use std::io;
-use std::process::Command;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::context::Context;
 use super::files::meant_path;
-use super::gate::{self, Action, Cleared, Place, Shell};
-use super::outcome::{Fault, Outcome, Prospect, fault};
+use super::gate::{self, Action, Cleared, Shell};
+use super::outcome::{Fault, fault};
 use super::seam::Tool;
-use crate::base::message::{Block, text_of};
-use crate::base::text;
+use super::shell::{self, Script};
 use crate::config::{Agent, Config, ExecMode, Network, Strings};
-use crate::confine::cell::Cell;
-use crate::confine::child::{self, ChildExit, Stderr};
 use crate::confine::grant::Right;
 use crate::confine::sandbox;
-use crate::limits::OUTPUT_BYTES;
-use crate::sys::seccomp;
-use crate::transcript::view::OUTCOME_UNKNOWN;
 
 pub const TOOL: Tool = Tool {
     name: "exec",
     about,
-    schema: concat!(
-        r#"{"type":"object","properties":{"command":{"type":"string"},"#,
-        r#""timeoutSeconds":{"type":"integer"},"elevated":{"type":"boolean"}},"#,
-        r#""required":["command"]}"#,
-    ),
+    schema: if cfg!(feature = "processes") {
+        concat!(
+            r#"{"type":"object","properties":{"command":{"type":"string"},"#,
+            r#""timeoutSeconds":{"type":"integer"},"elevated":{"type":"boolean"},"#,
+            r#""background":{"type":"boolean"}},"required":["command"]}"#,
+        )
+    } else {
+        concat!(
+            r#"{"type":"object","properties":{"command":{"type":"string"},"#,
+            r#""timeoutSeconds":{"type":"integer"},"elevated":{"type":"boolean"}},"#,
+            r#""required":["command"]}"#,
+        )
+    },
     unlisted,
     needs: Right::Exec,
     parse,
 };
+
+/// Whether a command can outlast its call.
+fn has_keepers(agent: &Agent) -> bool {
+    cfg!(feature = "processes") && !agent.deny_tools.iter().any(|tool| tool == "process")
+}
 
 fn about(agent: &Agent) -> String {
     let mode = sandbox::effective(agent.exec);
@@ -59,7 +63,12 @@ fn about(agent: &Agent) -> String {
         (Network::Off, _) | (Network::Hosts(_), ExecMode::Sandbox) => " It has no network.",
         _ => "",
     };
-    format!("Run a shell command.{offline}{reach}{listed}")
+    let long = if has_keepers(agent) {
+        " Use background for long work; you are told when it ends."
+    } else {
+        ""
+    };
+    format!("Run a shell command.{offline}{reach}{listed}{long}")
 }
 
 fn unlisted() -> Value {
@@ -68,8 +77,9 @@ fn unlisted() -> Value {
         "timeoutSeconds": {"type": "number", "minimum": 0, "aka": ["timeout", "timeoutSec"]},
         "workdir": {"type": "string", "aka": ["cwd", "dir", "directory", "workingDirectory", "workingDir"]},
         "env": {"type": "object", "additionalProperties": {"type": "string"}},
-        "background": {"type": "boolean", "enum": [false]},
-        "pty": {"type": "boolean", "enum": [false]},
+        "background": {"type": "boolean"},
+        "yieldMs": {"type": "integer", "minimum": 0},
+        "pty": {"type": "boolean"},
     }})
 }
 
@@ -81,10 +91,9 @@ struct Execution {
     elevated: bool,
     workdir: String,
     env: Strings,
-    #[serde(rename = "background")]
-    _in_the_foreground: IgnoredAny,
-    #[serde(rename = "pty")]
-    _without_a_terminal: IgnoredAny,
+    background: bool,
+    yield_ms: Option<u64>,
+    pty: bool,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
@@ -94,7 +103,9 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         elevated,
         workdir,
         env,
-        ..
+        background,
+        yield_ms,
+        pty,
     } = arguments.read()?;
     if command.trim().is_empty() {
         return Err(fault(
@@ -102,24 +113,59 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
             "Call it again with a command.",
         ));
     }
-    let longest = context.config.limits.exec_seconds.0;
-    if timeout_seconds > longest.as_secs_f64() {
-        let problem = format!(
-            "`timeoutSeconds` is over the limit of {} seconds (limits.execSeconds)",
-            longest.as_secs_f64()
-        );
+    let yields_after = if background { Some(0) } else { yield_ms }.map(Duration::from_millis);
+    if (pty || yields_after.is_some()) && !has_keepers(context.agent) {
         return Err(fault(
-            problem,
-            "Nothing was run. Ask for no more than that, and do less at a time.",
+            "nothing runs in the background here: this agent or this build has no `process` tool",
+            "Leave out `background`, `yieldMs` and `pty`.",
         ));
     }
-    let timeout = if timeout_seconds > 0.0 {
-        Duration::from_secs_f64(timeout_seconds)
+    let script = Script {
+        timeout: time_limit(context.config, timeout_seconds, yields_after)?,
+        text: preamble(context, &workdir, &env)? + command.trim(),
+        yields_after,
+        has_terminal: pty,
+    };
+    Ok(action(script, elevated))
+}
+
+fn time_limit(
+    config: &Config,
+    seconds: f64,
+    yields_after: Option<Duration>,
+) -> Result<Duration, Fault> {
+    let (in_front, behind) = (
+        config.limits.exec_seconds.0,
+        config.limits.background_seconds.0,
+    );
+    let over = |argument: &str, longest: Duration, key: &str| {
+        let problem = format!(
+            "`{argument}` is over the limit of {} seconds (limits.{key})",
+            longest.as_secs_f64()
+        );
+        let remedy = if cfg!(feature = "processes") && yields_after.is_none() {
+            "set `background`"
+        } else {
+            "do less at a time"
+        };
+        Err(fault(
+            problem,
+            format!("Nothing was run. Ask for no more than that, or {remedy}."),
+        ))
+    };
+    let (longest, key) =
+        yields_after.map_or((in_front, "execSeconds"), |_| (behind, "backgroundSeconds"));
+    if yields_after > Some(in_front) {
+        return over("yieldMs", in_front, "execSeconds");
+    }
+    if seconds > longest.as_secs_f64() {
+        return over("timeoutSeconds", longest, key);
+    }
+    Ok(if seconds > 0.0 {
+        Duration::from_secs_f64(seconds)
     } else {
         longest
-    };
-    let command = preamble(context, &workdir, &env)? + command.trim();
-    Ok(action(Shell { command, elevated }, timeout))
+    })
 }
 
 /// The folder and the variables as lines of the script, so that an approval shows all that will
@@ -149,148 +195,21 @@ fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, F
     Ok(lines)
 }
 
-fn action(shell: Shell, timeout: Duration) -> Action {
-    let script = shell.command.clone();
-    Action::in_shell(shell, move |context, place| {
-        run(context, &script, timeout, place)
+pub(super) fn action(script: Script, elevated: bool) -> Action {
+    let command = script.text.clone();
+    Action::in_shell(Shell { command, elevated }, move |context, place| {
+        #[cfg(feature = "processes")]
+        if let Some(back) = context.back.filter(|_| has_keepers(context.agent)) {
+            return super::background::run(context, back, &script, place);
+        }
+        shell::run(context, &script, place)
     })
 }
 
 /// A job's check that the owner wrote.
 pub fn owners_command(command: &str, config: &Config) -> Cleared {
-    let shell = Shell {
-        command: command.to_owned(),
-        elevated: true,
-    };
-    gate::as_owner(action(shell, config.limits.exec_seconds.0))
-}
-
-fn run(context: &Context, script: &str, timeout: Duration, place: Place) -> Result<Outcome, Fault> {
-    let not_started = |cause: io::Error| {
-        fault(
-            format!("the command could not start: {cause}"),
-            "Try again in a moment.",
-        )
-        .with(Prospect::Later)
-    };
-    let (fence, may_write) = (&context.workspace.fence, context.grant.allows(Right::Write));
-    let mut command = prepare(context, script, place);
-    let cell = (place == Place::Sandbox).then(|| Cell::around(&mut command, fence, may_write));
-    let mut cell = cell.transpose().map_err(not_started)?;
-    let is_offline = match (&context.agent.network, place) {
-        (Network::Open, _) | (_, Place::Home) => false,
-        (Network::Hosts(_), _) => place == Place::Sandbox,
-        (Network::Off, _) => true,
-    };
-    if is_offline {
-        seccomp::deny_sockets(&mut command);
-    }
-    let (mut output, mut total, mut fills_disk) = (context.output(), 0, false);
-    let exit = child::run(
-        command,
-        Stderr::WithStdout,
-        timeout,
-        context.cancel,
-        &mut |bytes| {
-            output.push(bytes);
-            total += bytes.len() as u64;
-            fills_disk = cell.as_ref().is_some_and(Cell::endangers_reserve);
-            total <= OUTPUT_BYTES && !fills_disk
-        },
-    );
-    let not_kept = cell.as_mut().map_or(Vec::new(), Cell::settle);
-    let (ending, prospect) = match exit.map_err(not_started)? {
-        _ if !not_kept.is_empty() => (
-            format!(
-                "ran, but these changes were not kept: {}",
-                not_kept.join("; ")
-            ),
-            Prospect::Barred,
-        ),
-        ChildExit::Code(0) => return Ok(Outcome::ok(output.finish(""), "exit 0".into())),
-        ChildExit::Code(code) => (format!("exit code {code}"), Prospect::Otherwise),
-        ChildExit::TimedOut => (
-            format!("timed out after {timeout:?} and was killed"),
-            Prospect::Uncertain,
-        ),
-        ChildExit::Refused if fills_disk => (
-            "was killed, since the disk is full".into(),
-            Prospect::Uncertain,
-        ),
-        ChildExit::Refused => (
-            format!("was killed after {} of output", text::size(OUTPUT_BYTES)),
-            Prospect::Uncertain,
-        ),
-        ChildExit::Stopped(_) => {
-            return Ok(Outcome::failed(
-                output.finish(OUTCOME_UNKNOWN),
-                "was stopped before it ended".into(),
-                Prospect::Uncertain,
-            ));
-        }
-    };
-    let mut content = output.finish(&ending);
-    let hint = cell.and_then(|cell| sandbox_hint(&cell, &text_of(&content).to_lowercase()));
-    content.extend(hint.map(|hint| Block::text(format!("[{hint}]"))));
-    Ok(Outcome::failed(content, ending, prospect))
-}
-
-/// How the sandbox may be the cause of what a failed command said.
-fn sandbox_hint(cell: &Cell, said: &str) -> Option<&'static str> {
-    let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
-    let is_denied = says(&[
-        "permission denied",
-        "operation not permitted",
-        "no new privileges",
-    ]);
-    let lacks_login = says(&[
-        "auth",
-        "log in",
-        "login",
-        "logged",
-        "token",
-        "credential",
-        "publickey",
-        "identity",
-        "not configured",
-        "config file",
-    ]);
-    Some(if cell.disk_is_full {
-        "The disk is full, so commands can remove files but not write any. Make room first."
-    } else if is_denied && cell.top_is_closed {
-        "On this system, this conversation's commands cannot make files at the top of the workspace. Make the file with write first, or use a folder."
-    } else if lacks_login {
-        "In the sandbox HOME is the workspace, so the user's own logins and settings are not seen. Retry with elevated: true; or the owner can pass a token in skills.entries.NAME.env, or list the command in allowCommands."
-    } else if is_denied {
-        "The sandbox may have blocked it. If it is needed, retry with elevated: true."
-    } else {
-        return None;
-    })
-}
-
-fn prepare(context: &Context, script: &str, place: Place) -> Command {
-    let fence = &context.workspace.fence;
-    let mut command = child::shell(script);
-    command.current_dir(if place == Place::Home {
-        &fence.home
-    } else {
-        &fence.workspace
-    });
-    // Which skill a command serves cannot be known, so it gets the variables of all that the agent may use.
-    for skill in context
-        .workspace
-        .skills
-        .iter()
-        .filter(|skill| skill.eligible && skill.has_env)
-    {
-        command.envs(
-            context
-                .config
-                .skills
-                .entry(&skill.key)
-                .into_iter()
-                .flat_map(|entry| &entry.env),
-        );
-    }
-    command
+    gate::as_owner(action(
+        Script::plain(command, config.limits.exec_seconds.0),
+        true,
+    ))
 }

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::hooks;
-use super::outcome::{Fault, Outcome, Prospect, fault};
+use super::outcome::{Fault, Outcome, barred, fault};
 use crate::base::masks::mask;
 use crate::base::message::Call;
 use crate::config::ExecMode;
@@ -98,10 +98,6 @@ pub fn as_owner(action: Action) -> Cleared {
         work: action.work,
         place: Place::Home,
     }
-}
-
-fn barred(problem: impl AsRef<str>) -> Fault {
-    fault(problem, "Do not retry it. Tell the user what was refused.").with(Prospect::Barred)
 }
 
 /// Outside the sandbox, a command needs `exec: "full"` or the owner's word.

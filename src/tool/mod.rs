@@ -1,6 +1,9 @@
 //! Tools. A call passes the gate, runs, and its output passes the sanitiser. A failure is a result too.
 
 mod arguments;
+#[cfg(feature = "processes")]
+mod background;
+pub mod check;
 mod context;
 mod cron;
 mod edit;
@@ -13,6 +16,7 @@ pub mod html;
 pub mod mcp;
 mod memory_add;
 mod memory_search;
+mod message;
 mod nearest;
 mod offer;
 mod outcome;
@@ -23,11 +27,14 @@ mod read;
 mod scalars;
 mod seam;
 mod send_file;
+mod shell;
+#[cfg(feature = "subagents")]
+mod spawn;
 mod web_fetch;
 mod write;
 
 pub use arguments::subject;
-pub use context::{Context, Programs, Toolbox};
+pub use context::{Context, Courier, Programs, Toolbox};
 pub use edit::UNMATCHED;
 pub use exec::owners_command;
 pub use files::PATTERN;

@@ -19,11 +19,17 @@ const TOOLS: &[&Tool] = &[
     &super::write::TOOL,
     &super::edit::TOOL,
     &super::exec::TOOL,
+    #[cfg(feature = "processes")]
+    &super::background::TOOL,
     &super::web_fetch::TOOL,
     &super::memory_search::TOOL,
     &memory_add::TOOL,
     &super::cron::TOOL,
+    &super::cron::OWN_JOB,
     &super::send_file::TOOL,
+    &super::message::TOOL,
+    #[cfg(feature = "subagents")]
+    &super::spawn::TOOL,
 ];
 
 /// It follows from the grant and the config alone, so the start of a session's requests stays the same.
@@ -87,7 +93,9 @@ impl Offer {
                 "Call it again, with less at a time.",
             ));
         }
-        let built_in = TOOLS.iter().find(|tool| tool.name == call.name);
+        let built_in = TOOLS
+            .iter()
+            .find(|tool| tool.name == call.name && context.grant.allows(tool.needs));
         let mut schema = serde_json::from_str(spec.parameters.get()).unwrap_or_default();
         built_in.inspect(|tool| overlay(&mut schema, (tool.unlisted)()));
         let written = call.unmasked.as_ref().unwrap_or(&call.arguments);
@@ -109,7 +117,16 @@ impl Offer {
 }
 
 pub fn check_config(config: &Config) -> Checked {
-    let names = || TOOLS.iter().map(|tool| tool.name);
+    // One config should serve every build, with or without these.
+    let optional = ["process", "sessions_spawn"];
+    let mut all: Vec<_> = TOOLS
+        .iter()
+        .map(|tool| tool.name)
+        .filter(|name| !optional.contains(name))
+        .chain(optional)
+        .collect();
+    all.dedup();
+    let names = || all.iter().copied();
     for (id, agent) in &config.agents {
         for (index, denied) in agent.deny_tools.iter().enumerate() {
             let exists = names().any(|name| name == denied) || denied.contains("__");

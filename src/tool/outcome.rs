@@ -1,6 +1,7 @@
 //! What a call comes to. A failure has two readers: the model is told what to try next, and a
 //! person whether asking again is of any use.
 
+use crate::base::error::{Code, Error};
 use crate::base::masks::mask;
 use crate::base::message::{Block, Details};
 use crate::base::text;
@@ -83,6 +84,22 @@ impl Fault {
 
 pub fn stopped() -> Fault {
     fault("the run was stopped", "Ask again if it is still needed.").with(Prospect::Later)
+}
+
+impl From<Error> for Fault {
+    fn from(Error { code, message }: Error) -> Fault {
+        match code {
+            Code::StorageFull | Code::Busy | Code::QueueFull | Code::AgentUnavailable => {
+                fault(message, "Retry later.").with(Prospect::Later)
+            }
+            Code::Forbidden => barred(message),
+            _ => fault(message, "Correct the arguments and retry."),
+        }
+    }
+}
+
+pub fn barred(problem: impl AsRef<str>) -> Fault {
+    fault(problem, "Do not retry it. Tell the user what was refused.").with(Prospect::Barred)
 }
 
 impl From<Fault> for Outcome {

@@ -40,7 +40,11 @@ impl Tool {
 
     /// Whether a conversation with this grant may use it.
     pub fn is_open(&self, grant: &Grant, agent: &Agent) -> bool {
-        grant.allows(self.needs) && !agent.deny_tools.iter().any(|denied| denied == self.name)
+        // Without `exec` there is no process to look after.
+        let is_denied = |denied: &String| {
+            denied == self.name || (denied == "exec" && self.needs == Right::Exec)
+        };
+        grant.allows(self.needs) && !agent.deny_tools.iter().any(is_denied)
     }
 }
 

@@ -271,7 +271,7 @@ fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, Fault>
     if !allowed.network.allows(&host, port) {
         let hint = "Do not retry. The owner can add the host to the agent's `network`.";
         return Err(fault(
-            format!("{host} is not among the hosts that may be reached"),
+            format!("{host}, port {port}, is not among the hosts that may be reached"),
             hint,
         )
         .with(Prospect::Barred));

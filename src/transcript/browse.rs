@@ -13,7 +13,7 @@ use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::fingerprint;
-use crate::base::message::{Assistant, Block, Message, text_of};
+use crate::base::message::{AS_DATA, Assistant, Block, Message, text_of};
 use crate::base::text;
 use crate::limits::PAGE_BYTES;
 use crate::storage::disk;
@@ -205,12 +205,15 @@ fn read_page(
                     });
                 }
                 let text = match &message {
-                    Message::User(user) => user
-                        .content
-                        .first()
-                        .and_then(Block::as_text)
-                        .unwrap_or("")
-                        .to_owned(),
+                    Message::User(user) => {
+                        let mut texts = user.content.iter().filter_map(Block::as_text);
+                        let first = texts.clone().next();
+                        texts
+                            .find(|text| !is_quote(text))
+                            .or(first)
+                            .unwrap_or("")
+                            .to_owned()
+                    }
                     other => text_of(other.content()).into_owned(),
                 };
                 items.push(Shown {
@@ -230,6 +233,12 @@ fn read_page(
         }
     }
     Ok(Page { items, next: None })
+}
+
+fn is_quote(text: &str) -> bool {
+    text.lines()
+        .next()
+        .is_some_and(|heading| heading.ends_with(AS_DATA))
 }
 
 /// A person reads an aside as a message from peacrab, though no model is shown it.

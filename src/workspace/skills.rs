@@ -176,12 +176,7 @@ impl Search<'_> {
             .iter()
             .find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
         // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
-        let workspaces: Vec<_> = self
-            .config
-            .agents
-            .values()
-            .map(|agent| agent.workspace.clone())
-            .collect();
+        let workspaces = self.config.writable_folders();
         let owners = source == "managed" && !leads_through(folder, &workspaces);
         if owners && (depth == 0 || file.is_some()) && !self.fence.is_readable(&real) {
             self.fence.readable.push(real);
@@ -241,7 +236,7 @@ impl Search<'_> {
     }
 
     fn describe(&mut self, skill: &mut Skill, file: &str) -> Result<(), String> {
-        let (fields, _) = front_matter::parse(file)?;
+        let (fields, body) = front_matter::parse(file)?;
         let field = |name: &str| {
             fields
                 .get(name)
@@ -283,6 +278,12 @@ impl Search<'_> {
             Room::Shared | Room::Lobby => false,
         };
         skill.reason = self.obstacle(skill, gates);
+        if skill.reason.is_none()
+            && is_for_openclaw(&skill.description, body)
+            && !is_yes(&gates["always"])
+        {
+            skill.reason = Some("it is written for OpenClaw's own program; if it works here, set `always` in its metadata".into());
+        }
         skill.eligible = skill.reason.is_none();
         let passed =
             |name: &str| skill.has_env && entry.is_some_and(|entry| entry.env.contains_key(name));
@@ -441,4 +442,16 @@ impl Skill {
             .text
             .replace(BASE_DIR, &folder))
     }
+}
+
+/// Its subject is a part of that program, or its steps are that program's commands.
+fn is_for_openclaw(description: &str, body: &str) -> bool {
+    let parts = ["control ui", "dashboard", "gateway", "hosts"];
+    let description = description.to_lowercase();
+    let is_command =
+        |line: &&str| line.trim_start().starts_with("openclaw ") || line.contains("`openclaw ");
+    parts
+        .iter()
+        .any(|part| description.contains(&format!("openclaw {part}")))
+        || body.lines().filter(is_command).count() >= 4
 }

@@ -123,8 +123,8 @@ fn the_rest_is_refused_by_name_and_nothing_is_done() {
             "limit of 120 seconds",
         ),
         (
-            ("exec", json!({"command": "rm f", "background": true})),
-            "`background` must be one of: false",
+            ("exec", json!({"command": "rm f", "host": "node"})),
+            "`host`",
         ),
         (
             ("exec", json!({"command": ["rm", "f"]})),
@@ -170,8 +170,8 @@ fn the_rest_is_refused_by_name_and_nothing_is_done() {
             "`to` cannot be another chat",
         ),
         (
-            json!({"action": "add", "at": "1h", "message": "m", "tz": "Asia/Tokyo"}),
-            "no argument `tz`",
+            json!({"action": "add", "at": "1h", "message": "m", "wakeMode": "now"}),
+            "no argument `wakeMode`",
         ),
         (
             json!({"action": "list", "message": "m"}),

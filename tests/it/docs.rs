@@ -113,7 +113,7 @@ fn documented_routes_exist_and_none_is_left_out() {
         .into_iter()
         .filter_map(|span| span.split(['?', '[']).next()?.split_once(" /"));
     let routes: std::collections::BTreeSet<_> = routes
-        .filter(|(method, _)| matches!(*method, "GET" | "POST" | "DELETE"))
+        .filter(|(method, _)| matches!(*method, "GET" | "POST" | "PATCH" | "DELETE"))
         .collect();
     for (method, path) in routes
         .iter()

@@ -57,31 +57,37 @@ fn without_root_a_command_takes_neither_all_tasks_nor_its_temporary_folder_for_g
             .unwrap()
             .success()
     );
-    let mut command = Command::new("prlimit");
-    command
-        .arg("--nproc=60")
-        .arg(program)
-        .args(["serve", "--listen", "127.0.0.1:0"])
-        .uid(NOBODY)
-        .gid(NOBODY)
-        .env_clear();
-    command.envs(
-        usual
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    command
-        .current_dir("/")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let server = Server::start(command);
+    let start = || {
+        let mut command = Command::new("prlimit");
+        command
+            .arg("--nproc=60")
+            .arg(&program)
+            .args(["serve", "--listen", "127.0.0.1:0"])
+            .uid(NOBODY)
+            .gid(NOBODY)
+            .env_clear();
+        command.envs(
+            usual
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        command
+            .current_dir("/")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Server::start(command)
+    };
+    let server = start();
 
     tool(
         &home,
         &server,
         exec("mkdir -p $TMPDIR/a/b; touch $TMPDIR/a/b/f; chmod 0 $TMPDIR/a/b $TMPDIR/a"),
     );
-    assert_eq!(home.files("tmp").len(), 0);
+    let temporary = home.files("tmp");
+    drop(server);
+    let server = start();
+    assert!(!temporary[0].exists());
     home.model
         .reply([exec("for i in $(seq 80); do sleep 600 & done 2> refused")]);
     let id = server.accept("go");

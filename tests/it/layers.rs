@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 12] = [
     &["storage"],
     &["config"],
     &["confine"],
-    &["transcript", "workspace", "jobs"],
+    &["transcript", "workspace", "jobs", "processes"],
     &["model"],
     &["tool"],
     &["run"],

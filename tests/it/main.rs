@@ -7,9 +7,13 @@ mod fuzz;
 mod harness;
 
 mod arguments;
+#[cfg(feature = "processes")]
+mod background;
 // One case needs a second channel, which is a bridge.
 #[cfg(feature = "bridges")]
 mod channels;
+#[cfg(feature = "subagents")]
+mod children;
 mod cli;
 mod compaction;
 mod control;
@@ -23,6 +27,7 @@ mod formats;
 mod full_disk;
 mod guided;
 mod isolation;
+mod job_terms;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -51,4 +56,6 @@ mod tune;
 mod user_files;
 #[cfg(feature = "warm")]
 mod warm;
+#[cfg(feature = "webhooks")]
+mod webhooks;
 mod written;

@@ -18,7 +18,6 @@ fn a_code_works_once_as_people_type_it_and_is_stored_nowhere() {
     let (home, api) = bot(json!({}));
     let code = pair(&home, "kari", "Member");
     let server = home.serve();
-    api.push(message(7, -5, json!({"text": format!("@crab_bot {code}")})));
     api.push(from(
         7,
         &format!("/start {}", code.to_lowercase().replace('-', " ")),
@@ -150,4 +149,67 @@ fn a_member_can_read_the_file_that_they_sent() {
     ));
     until("the file is read", || home.model.requests().len() == 2);
     has(home.model.last().newest(), "file content");
+}
+
+#[test]
+fn a_code_that_a_group_has_seen_is_void_and_no_code_changes_who_someone_is() {
+    let (home, api) = bot(json!({}));
+    let _server = home.serve();
+    let shown = pair(&home, "kari", "owner");
+    api.push(message(7, -5, json!({"text": format!("is it {shown} ?")})));
+    has(reply(&api, 1), "no longer works");
+    api.push(from(8, &shown));
+    api.push(from(7, &pair(&home, "per", "guest")));
+    api.all_confirmed();
+    api.push(from(7, &pair(&home, "ola", "member")));
+    let said = |part: &str| {
+        api.calls("sendMessage")
+            .iter()
+            .any(|sent| sent.raw.contains(part))
+    };
+    until("the second code is refused", || {
+        said("paired as someone else")
+    });
+    assert_eq!(
+        home.cli(&["people", "--json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    api.push(message(7, -5, json!({"text": "/new@crab_bot"})));
+    until("a guest cannot clear a group", || said("A guest cannot"));
+    api.push(message(1, -5, json!({"text": "@crab_bot what was said?"})));
+    until("the model is asked", || !home.model.requests().is_empty());
+    lacks(home.model.last().raw, &shown);
+
+    home.cli(&[
+        "jobs",
+        "add",
+        "--every",
+        "1d",
+        "-m",
+        "pills",
+        "--to",
+        "person:per",
+    ]);
+    has(home.cli(&["jobs"]).out, "pills");
+    home.cli(&["people", "remove", "per"]);
+    lacks(home.cli(&["jobs"]).out, "pills");
+}
+
+#[test]
+fn someone_who_becomes_a_member_leaves_their_conversation_behind() {
+    let (home, api) = bot(json!({}));
+    let _server = home.serve();
+    home.model.reply([text("The safe's code is 4711.")]);
+    api.push(from(2, "what is the code?"));
+    reply(&api, 1);
+    api.push(from(2, &pair(&home, "kari", "member")));
+    api.push(from(2, "again?"));
+    until("the model is asked again", || {
+        home.model.requests().len() == 2
+    });
+    lacks(home.model.last().raw, "4711");
 }

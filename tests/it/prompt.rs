@@ -214,11 +214,16 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
         "anthropic-messages",
         "openai-responses",
     ] {
-        let home = Home::with(json!({"providers": {"mock": {"api": api}}}));
+        let home = Home::with(
+            json!({"providers": {"mock": {"api": api}}, "people": {"kari": {"role": "member"}}}),
+        );
         home.serve()
             .run(json!({"message": "hello", "sessionKey": "w", "channel": {"name": "web"}}));
         let request = home.model.last();
-        assert_eq!(request.json["tools"].as_array().unwrap().len(), 8);
+        assert_eq!(
+            request.json["tools"].as_array().unwrap().len(),
+            9 + usize::from(cfg!(feature = "processes")) + usize::from(cfg!(feature = "subagents"))
+        );
         assert!(request.raw.len() <= 4500, "{api}: {}", request.raw.len());
     }
 }

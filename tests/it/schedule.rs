@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 use peacrab::base::clock::{DAY, Millis};
+use peacrab::jobs::Job;
 use peacrab::jobs::schedule::{Schedule, When};
 use peacrab::jobs::timing::{Step as Timing, is_plausible, step};
-use peacrab::jobs::{Job, Task};
 
 use crate::harness::*;
 
@@ -118,21 +118,12 @@ fn times_are_read_in_the_zone_and_bad_ones_refused() {
 fn a_wrong_clock_fires_at_most_once_and_discards_nothing() {
     let (due, hour) = (at("2027-01-10T06:00"), 3_600_000);
     let decide = |schedule: &Schedule, now| {
-        let task = Task {
-            message: String::new(),
-            agent: String::new(),
-            to: None,
-            check: None,
-            made_in: None,
-            grant: peacrab::confine::grant::Grant::nothing(),
-        };
+        let grant = peacrab::confine::grant::Grant::nothing();
         step(
             &Job {
-                id: String::new(),
                 schedule: schedule.clone(),
-                task,
                 next_at: Some(due),
-                last: None,
+                ..Job::blank("main", None, None, grant)
             },
             now,
             &oslo(),

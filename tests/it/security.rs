@@ -181,7 +181,11 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     if landlock::version() >= Some(6) {
         has(run(&format!("kill -0 {pid}")), "Operation not permitted");
     }
-    assert_eq!(home.files("tmp").len(), 0);
+    assert_eq!(
+        home.files("tmp").len(),
+        1,
+        "only the temporary folder stays"
+    );
 }
 
 /// Makes Landlock's first system call fail as it does on a kernel without it.
@@ -450,7 +454,11 @@ fn a_groups_shell_makes_files_but_reaches_no_memory() {
         ],
         ["PRIVATE"; 2]
     );
-    assert_eq!(home.files("tmp").len(), 0);
+    assert_eq!(
+        home.files("tmp").len(),
+        1,
+        "only the temporary folder stays"
+    );
 }
 
 #[test]

@@ -368,3 +368,40 @@ fn memory_is_searched_by_rank_in_any_script() {
     );
     assert_eq!(search("zebra"), "Nothing in memory matches.");
 }
+
+#[test]
+fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them() {
+    let home = Home::new();
+    let config = home.write("../etc/app.conf", "port = 80\n");
+    let other = home.write("../other/app.conf", "port = 80\n");
+    home.configure(json!({"agents": {"main": {"writeDirs": [config.parent()]}}}));
+    let server = home.serve();
+    for path in [&config, &other] {
+        tool(
+            &home,
+            &server,
+            call(
+                "edit",
+                json!({"path": path, "oldText": "80", "newText": "81"}),
+            ),
+        );
+        if has_landlock() {
+            tool(
+                &home,
+                &server,
+                exec(&format!("echo more >> {}", path.display())),
+            );
+        }
+    }
+    has(
+        home.read("../etc/app.conf"),
+        if has_landlock() {
+            "port = 81\nmore"
+        } else {
+            "port = 81"
+        },
+    );
+    assert_eq!(home.read("../other/app.conf"), "port = 80\n");
+    home.configure(json!({"agents": {"main": {"writeDirs": [home.path.parent()]}}}));
+    has(home.cli(&["prompt"]).err, "writeDirs");
+}

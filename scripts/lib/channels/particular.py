@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import signal
+import subprocess
 
-from common.harness import expect, wait_for
+from common.harness import Reply, binary, expect, wait_for
 
 from .bridge import Bridge
 from .contract import Case
@@ -78,11 +80,45 @@ def faulty_lines_are_named_and_the_rest_go_on(stage: Stage) -> None:
     expect("'id': 7" in rejected and "missing field `peer`" in rejected, rejected)
 
 
+def what_was_begun_in_private_stays_out_of_a_chat_that_becomes_a_group(stage: Stage) -> None:
+    service = stage.service
+    assert isinstance(service, Bridge)
+    stage.configure(owner="session:main")
+    stage.start()
+    stage.script += [Reply(calls=[("cron", {"action": "add", "every": "1d", "message": "word-pills"})])]
+    stage.chat("ann", "a")
+    stage.script += [Reply(calls=[("cron", {"action": "list"})])]
+    service.write(
+        {
+            "type": "message",
+            "id": "g",
+            "peer": "c-ann",
+            "sender": "u-ann",
+            "text": "word-b",
+            "group": True,
+            "addressed": True,
+        }
+    )
+    stage.await_post("ann", "re:word-b")
+    expect("pills" not in stage.prompt(), stage.prompt())
+    job = json.loads((stage.home.path / "jobs.json").read_text())["jobs"][0]["id"]
+    subprocess.run([binary(), "jobs", "run", job], env=stage.home.env, capture_output=True, check=True)
+    stage.chat("ann", "c")
+    expect(not stage.posts("ann", "re:word-pills"), "the group was reminded")
+    wait_for(
+        "the owner to be",
+        lambda: any("re:word-pills" in path.read_text() for path in stage.home.transcripts()),
+    )
+
+
 CASES: dict[type[Service], list[Case]] = {
     Discord: [a_session_is_resumed_or_else_the_history_is_read, it_does_without_the_content_intent],
     Feishu: [
         events_that_were_given_up_come_from_the_history,
         no_call_is_spent_while_idle_and_an_old_token_is_renewed,
     ],
-    Bridge: [faulty_lines_are_named_and_the_rest_go_on],
+    Bridge: [
+        faulty_lines_are_named_and_the_rest_go_on,
+        what_was_begun_in_private_stays_out_of_a_chat_that_becomes_a_group,
+    ],
 }

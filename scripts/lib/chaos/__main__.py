@@ -1,7 +1,8 @@
 """Kill a loaded server again and again, then check that it kept its promises.
 
 A kill loses nothing that was written, and a power cut does. So a second, shorter storm runs under
-strace, to check that every promise comes after the sync that backs it. Everything stays on loopback.
+strace, to check that every promise comes after the sync that backs it. A third is for background
+commands, sub-agents and webhooks. Everything stays on loopback.
 The seed fixes the kills' times and the messages; how threads interleave still varies.
 """
 
@@ -13,10 +14,12 @@ import shutil
 import signal
 import sys
 import time
+from typing import Callable
 
 from common.harness import Failed, Home, binary
 
 from . import promises, syncs
+from .errands import Errands
 from .storm import Storm
 
 
@@ -44,11 +47,20 @@ def weather(home: Home, seed: int, kills: int, traced: bool) -> bool:
     return all(passed)
 
 
-def run(seed: int, kills: int, traced: bool) -> bool:
-    print(f"chaos: {kills} kills{' under strace' if traced else ''}, seed {seed}", flush=True)
+def errands(home: Home, seed: int, kills: int) -> bool:
+    with contextlib.ExitStack() as stack:
+        storm = Errands(stack, home, seed)
+        storm.rage(kills)
+    found = storm.breaches().items()
+    passed = [report(f"each {kind} reported once, of {count}", wrong) for kind, (count, wrong) in found]
+    return all(passed)
+
+
+def run(title: str, storm: Callable[[Home], bool]) -> bool:
+    print(f"chaos: {title}", flush=True)
     home, began = Home(), time.monotonic()
     try:
-        passed = weather(home, seed, kills, traced)
+        passed = storm(home)
     except Failed as failure:
         passed = False
         print(f"FAILED {failure}")
@@ -73,7 +85,12 @@ def main() -> int:
     # Unwinding is what stops the server, which is in a process group of its own.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary()
-    passed = [run(arguments.seed, kills, False), run(arguments.seed, min(100, max(12, kills // 10)), True)]
+    seed, traced = arguments.seed, min(100, max(12, kills // 10))
+    passed = [
+        run(f"{kills} kills, seed {seed}", lambda home: weather(home, seed, kills, False)),
+        run(f"{traced} kills under strace", lambda home: weather(home, seed, traced, True)),
+        run(f"{kills} kills among errands", lambda home: errands(home, seed, kills)),
+    ]
     return 0 if all(passed) else 1
 
 

@@ -36,7 +36,8 @@ def check_run(home: Home, model: MockModel) -> None:
     tls.secure(model, home.root)
     provider = {"baseUrl": f"https://localhost:{model.server_port}/v1", "contextWindow": 128_000}
     # Emulators lack Landlock, so a sandboxed command would wait for approval.
-    agents = {"main": {"model": "mock/model", "exec": "full"}}
+    # A command's keeper is this program again, which the kernel cannot start without the emulator.
+    agents = {"main": {"model": "mock/model", "exec": "full", "denyTools": ["process"]}}
 
     home.configure({"providers": {"mock": provider}, "agents": agents, "limits": {"retrySeconds": 0.01}})
     refused = home.cli("agent", "-m", "Hello", "--session-key", "untrusted")

@@ -81,6 +81,8 @@ impl<'a> Workbench<'a> {
         let agent = config.agents.entry("main".into()).or_default();
         agent.model = Some(self.model.name.clone());
         agent.network = Network::Off;
+        // Nothing may outlast the temporary home.
+        agent.deny_tools.push("process".into());
         Ok(config)
     }
 

@@ -13,13 +13,13 @@ use crate::storage::store::extension_of;
 #[derive(Default)]
 pub struct Arrival {
     /// What is the sender's own. Only this can be a command.
-    pub own: Shown,
+    pub own: Displayed,
     /// What they quote, forward or reply to, each with its `Quote::source`.
-    pub quoted: Vec<(String, Shown)>,
+    pub quoted: Vec<(String, Displayed)>,
 }
 
 #[derive(Default)]
-pub struct Shown {
+pub struct Displayed {
     pub text: String,
     pub files: Vec<Enclosure>,
 }
@@ -72,9 +72,9 @@ impl Enclosure {
     }
 }
 
-impl Shown {
-    pub fn text(text: impl Into<String>) -> Shown {
-        Shown {
+impl Displayed {
+    pub fn text(text: impl Into<String>) -> Displayed {
+        Displayed {
             text: text.into(),
             files: Vec::new(),
         }

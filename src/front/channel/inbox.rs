@@ -103,6 +103,9 @@ impl Inbox {
         if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
             return Ok(());
         }
+        if self.spoils_code(speaker, key, words) {
+            return Ok(());
+        }
         let Some(caller) = self.caller(speaker) else {
             self.note_stranger(&speaker.id);
             self.overhear(speaker, key, words);
@@ -127,7 +130,10 @@ impl Inbox {
 
     /// A group's message that is not for us. The next one that is gets it as context.
     pub fn overhear(&self, speaker: &Speaker, key: &str, said: &str) {
-        if speaker.scope == Scope::Private || said.trim().is_empty() {
+        if speaker.scope == Scope::Private
+            || said.trim().is_empty()
+            || self.spoils_code(speaker, key, said)
+        {
             return;
         }
         let config = self.hub.config();
@@ -210,9 +216,15 @@ impl Inbox {
         let room = self.hub.config().peer(&self.chat(peer))?.room;
         let prefix = self.id_of("");
         self.hub.change_roster(|_, roster| {
+            let before = roster.chats.len();
             roster
                 .chats
                 .retain(|id, own| !(id.starts_with(&prefix) && *own == room));
+            if user.is_some() {
+                roster.groups.remove(&self.id_of(&room));
+            } else if roster.chats.len() < before {
+                roster.groups.insert(self.id_of(&room));
+            }
             match user {
                 Some(user) if user == room => drop(roster.chats.remove(&self.id_of(user))),
                 Some(user) => drop(roster.chats.insert(self.id_of(user), room.clone())),
@@ -220,6 +232,16 @@ impl Inbox {
             }
             Ok(())
         })
+    }
+
+    /// Whether a group has been shown a pairing code, which any of its members could then use.
+    fn spoils_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
+        let is_spoiled = speaker.scope == Scope::Group && pairing::void(&self.hub, words);
+        if is_spoiled {
+            let notice = "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat.";
+            let _ = self.tell(&speaker.peer, key, notice);
+        }
+        is_spoiled
     }
 
     /// Whether the message was a pairing code, which no model may see.

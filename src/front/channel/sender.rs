@@ -146,13 +146,14 @@ fn send_letter(hub: &Hub, channel: &dyn Channel, letter: &mut Letter) -> Result<
         return Ok(());
     }
     // An approval is never read as Markdown, so that the command is shown exactly.
-    let texts = channel.split(&letter.text, approval_id.is_none());
+    let is_markdown = approval_id.is_none() && !letter.is_plain;
+    let texts = channel.split(&letter.text, is_markdown);
     let parts = texts.len() + letter.attachments.len();
     for at in letter.parts_sent..parts {
         let key = format!("{}-{at}", letter.id);
         let send = |part: Part| channel.send(&letter.to.peer, &part, &key);
         match (texts.get(at), approval_id.as_deref()) {
-            (Some(text), None) => send(Part::Markdown(text))?,
+            (Some(text), _) if is_markdown => send(Part::Markdown(text))?,
             (Some(text), id) => send(Part::Verbatim {
                 text,
                 approval_id: id.filter(|_| at + 1 == texts.len()),

@@ -38,7 +38,8 @@ impl Bearers {
         target: &str,
         authorization: Option<&str>,
     ) -> Result<Option<Caller>, Error> {
-        if public::content(path_in(target)).is_some() {
+        let path = path_in(target);
+        if public::content(path).is_some() || public::webhook_in(path).is_some() {
             return Ok(None);
         }
         let bearer = authorization
@@ -58,6 +59,6 @@ impl Bearers {
 }
 
 /// Takes the same time wherever the two differ.
-fn same(given: &str, token: &str) -> bool {
+pub fn same(given: &str, token: &str) -> bool {
     aws_lc_rs::constant_time::verify_slices_are_equal(given.as_bytes(), token.as_bytes()).is_ok()
 }

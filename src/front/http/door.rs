@@ -15,11 +15,11 @@ use super::bearers::Bearers;
 use super::framing::{self, Head};
 use super::inner::{BODY_DROPPED, Inner};
 use super::response::Response;
-use crate::base::budget::Lease;
+use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Code, Error, Result, exhausted};
 use crate::base::threads::spawn;
-use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, WRITE_WAIT};
+use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, SIGNED_BODY_BYTES, WRITE_WAIT};
 use crate::session::Hub;
 use crate::sys;
 
@@ -33,6 +33,8 @@ pub struct Door {
     hub: Arc<Hub>,
     tokens: Arc<Bearers>,
     inner: Inner,
+    /// For bodies whose senders are not known yet, so that strangers cannot take the runs' memory.
+    unproven: Arc<Budget>,
     connections: AtomicUsize,
     replying: AtomicUsize,
 }
@@ -56,6 +58,7 @@ impl Door {
             hub: Arc::clone(hub),
             tokens,
             inner,
+            unproven: Budget::new(2 * BODY_COPIES * SIGNED_BODY_BYTES),
             connections: 0.into(),
             replying: 0.into(),
         });
@@ -150,18 +153,14 @@ impl Door {
         if head.length.is_some_and(|length| length > limit as u64) {
             return Err(framing::too_large(limit));
         }
-        let known = self
-            .tokens
-            .caller(&head.target, head.header("authorization"))?
-            .is_some();
-        if head.expects_continue && known {
+        let (limit, memory) = self.allowance(head, limit)?;
+        if head.expects_continue && limit > 0 {
             let _ = client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
-        let mut lease = self.hub.services().memory.lease();
-        let body = framing::read_body(source, head, if known { limit } else { 0 }, &mut |bytes| {
-            reserve(&mut lease, bytes)
-        })?;
+        let mut lease = memory.lease();
+        let body =
+            framing::read_body(source, head, limit, &mut |bytes| reserve(&mut lease, bytes))?;
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
@@ -188,6 +187,23 @@ impl Door {
             }
         }
         Ok(relay(&mut reply, client).is_ok() && head.keep_alive)
+    }
+
+    /// How large a body this caller may send, and from whose memory it is taken.
+    fn allowance(&self, head: &Head, limit: usize) -> Result<(usize, &Arc<Budget>)> {
+        let memory = &self.hub.services().memory;
+        #[cfg(feature = "webhooks")]
+        if let Some(is_proven) = super::webhooks::admit(&self.hub.config(), head)? {
+            return Ok(if is_proven {
+                (limit, memory)
+            } else {
+                (limit.min(SIGNED_BODY_BYTES), &self.unproven)
+            });
+        }
+        let caller = self
+            .tokens
+            .caller(&head.target, head.header("authorization"))?;
+        Ok(caller.map_or((0, &self.unproven), |_| (limit, memory)))
     }
 
     /// Nothing that the client wrote frames the inner request.

@@ -15,7 +15,9 @@ pub const SSE: &str = "text/event-stream";
 
 pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest) -> Response {
     let (sse, silence) = (
-        request.accept.contains(SSE),
+        request
+            .header("accept")
+            .is_some_and(|types| types.contains(SSE)),
         hub.config().limits.waiting_seconds.0,
     );
     let stream = move |send: Send| {

@@ -5,6 +5,17 @@ use std::io::{BufRead, Read};
 use crate::base::error::{Code, Error, Result, invalid};
 use crate::limits::HEAD_BYTES;
 
+/// The few headers that go on to the routes.
+pub const PASSED: [&str; 7] = [
+    "authorization",
+    "accept",
+    "last-event-id",
+    "idempotency-key",
+    "x-github-delivery",
+    "x-github-event",
+    "x-hub-signature-256",
+];
+
 #[derive(Debug, Default)]
 pub struct Head {
     pub method: String,
@@ -14,7 +25,7 @@ pub struct Head {
     pub expects_continue: bool,
     /// `None` for a chunked body.
     pub length: Option<u64>,
-    /// The few headers that go on to the routes, with names in lower case.
+    /// Those of `PASSED`, with names in lower case.
     pub passed: Vec<(String, String)>,
 }
 
@@ -125,8 +136,8 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
             "expect" => {
                 head.expects_continue = value.eq_ignore_ascii_case("100-continue") && !old_version
             }
-            "authorization" | "accept" | "last-event-id"
-                if value.is_ascii() && head.header(&name).is_none() =>
+            known
+                if PASSED.contains(&known) && value.is_ascii() && head.header(&name).is_none() =>
             {
                 head.passed.push((name, value.to_owned()));
             }

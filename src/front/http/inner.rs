@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use tiny_http::Server;
 
 use super::bearers::Bearers;
-use super::framing::Head;
+use super::framing::{Head, PASSED};
 use super::request::HttpRequest;
 use super::response::{Body, Response};
 use super::routes;
@@ -181,10 +181,10 @@ fn handle(hub: &Arc<Hub>, tokens: &Bearers, mut raw: tiny_http::Request) -> io::
     };
     // Checked again, since a tool might reach this socket without passing the door.
     let caller = tokens.caller(&target, header("authorization").as_deref());
-    let (accept, last_event_id) = (
-        header("accept").unwrap_or_default(),
-        header("last-event-id"),
-    );
+    let headers = PASSED
+        .into_iter()
+        .filter_map(|name| Some((name.to_owned(), header(name)?)))
+        .collect();
     let length = raw.body_length().unwrap_or(0);
     let mut body = Vec::with_capacity(length);
     raw.as_reader().take(length as u64).read_to_end(&mut body)?;
@@ -192,8 +192,7 @@ fn handle(hub: &Arc<Hub>, tokens: &Bearers, mut raw: tiny_http::Request) -> io::
     let request = HttpRequest {
         method,
         target,
-        accept,
-        last_event_id,
+        headers,
         body,
     };
     let answered = caller.and_then(|caller| routes::handle(hub, caller.as_ref(), &request));

@@ -17,9 +17,10 @@ use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::confine::grant::{Caller, Grant, Scope};
 use crate::front::schedule;
-use crate::jobs::schedule::When;
-use crate::jobs::{self, Firing, Job, Task};
-use crate::session::{Hub, delivery, entry};
+use crate::jobs::{self, CheckResult, Firing, Job, Terms};
+use crate::run::check;
+use crate::session::delivery::{self, Parcel};
+use crate::session::{Hub, entry};
 use crate::sys;
 
 pub fn list(hub: &Hub, caller: &Caller) -> Result<Response> {
@@ -36,69 +37,108 @@ pub fn list(hub: &Hub, caller: &Caller) -> Result<Response> {
     Ok(Response::json(&json!({"items": items, "next": null})))
 }
 
+fn describe_firing(
+    hub: &Hub,
+    Firing {
+        at,
+        run_id,
+        outcome,
+        posted,
+    }: &Firing,
+) -> Value {
+    // A run that was cancelled in the queue never reported to its job.
+    let live = || {
+        hub.find(run_id)
+            .map_or("unknown", |run| run.result(Duration::ZERO).status.name())
+    };
+    let outcome = if outcome == schedule::FIRED {
+        live()
+    } else {
+        outcome
+    };
+    let delivery = if *posted {
+        hub.outbox().fate(run_id)
+    } else {
+        "nothing sent".into()
+    };
+    let time = clock::readable(*at, hub.config().zone());
+    json!({"at": at, "time": time, "runId": run_id, "outcome": outcome, "delivery": delivery})
+}
+
 fn describe(hub: &Hub, job: &Job) -> Value {
-    let readable = |at| clock::readable(at, hub.config().zone());
-    let last = job.last.as_ref().map(|Firing { at, run_id, outcome, posted }| {
-        // A run that was cancelled in the queue never reported to its job.
-        let live = || hub.find(run_id).map_or("unknown", |run| run.result(Duration::ZERO).status.name());
-        let outcome = if outcome == schedule::FIRED { live() } else { outcome };
-        let delivery = if *posted { hub.outbox().fate(run_id) } else { "nothing sent".into() };
-        json!({"at": at, "time": readable(*at), "runId": run_id, "outcome": outcome, "delivery": delivery})
-    });
-    let Task {
-        message,
-        agent,
-        to,
-        check,
-        made_in,
-        ..
-    } = &job.task;
-    let check = check.as_deref().map(mask);
+    let (task, zone) = (&job.task, job.zone(&hub.config()));
+    let next_at = job.next_at.filter(|_| !job.paused);
     json!({
-        "id": job.id, "schedule": job.schedule.describe(), "message": message, "agentId": agent, "to": to, "check": check,
-        "madeIn": made_in, "person": job.task.grant.caller.person(), "nextAt": job.next_at, "nextTime": job.next_at.map(readable), "last": last,
+        "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
+        "message": task.message, "agentId": task.agent, "model": task.model, "to": task.to,
+        "check": task.check.as_deref().map(mask), "onChange": task.on_change, "once": task.once,
+        "checkOutput": job.found.as_ref().map(|found| &found.output),
+        "madeIn": task.made_in, "person": task.grant.caller.person(),
+        "nextAt": next_at, "nextTime": next_at.map(|at| clock::readable(at, &zone)),
+        "last": job.last.as_ref().map(|last| describe_firing(hub, last)),
     })
 }
 
-pub fn add(hub: &Hub, request: &HttpRequest) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, rename_all = "camelCase")]
-    struct New {
-        message: String,
-        at: Option<String>,
-        every: Option<String>,
-        cron: Option<String>,
-        agent_id: Option<String>,
-        to: Option<Target>,
-        check: Option<String>,
+/// With its history, newest first.
+pub fn show(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let job = hub.services().toolbox.jobs.find(&hub.config(), id)?;
+    if !caller.may_manage(&job.task.grant.caller) {
+        return Err(jobs::missing(id));
     }
-    let New {
-        message,
-        at,
-        every,
-        cron,
-        agent_id,
-        to,
-        check,
-    } = request.json()?;
+    let firings = job.earlier.iter().chain(&job.last).rev();
+    let mut shown = describe(hub, &job);
+    shown["history"] = firings.map(|firing| describe_firing(hub, firing)).collect();
+    shown["told"] = json!(job.told);
+    Ok(Response::json(&shown))
+}
+
+/// Applies `terms` to a job that is not stored, and tries their check.
+fn rehearse(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<CheckResult>> {
     let config = hub.config();
-    let to = to.or(config.owners_chat());
-    let agent = agent_id.unwrap_or("main".into());
-    let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(&agent)?);
-    let task = Task {
-        message,
-        agent,
-        to,
-        check,
-        made_in: None,
-        grant,
-    };
-    let job = hub
-        .services()
-        .toolbox
-        .jobs
-        .add(&config, &When { at, every, cron }, task)?;
+    terms.apply(job, &config)?;
+    let try_out = |command| check::try_filed(hub.services(), hub, &config, job, command);
+    terms.new_check().map(try_out).transpose()
+}
+
+pub fn add(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
+    let (config, terms): (_, Terms) = (hub.config(), request.json()?);
+    let agent = terms.agent_id.as_deref().unwrap_or("main");
+    let grant = Grant::new(Caller::Owner, Scope::Private, config.agent(agent)?);
+    let mut job = Job::blank(agent, config.owners_chat(), None, grant);
+    job.found = rehearse(hub, &mut job, &terms)?;
+    let job = hub.services().toolbox.jobs.add(&config, job)?;
     Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
+    let (config, jobs) = (hub.config(), &hub.services().toolbox.jobs);
+    let mut draft = jobs.find(&config, id)?;
+    if *terms == Terms::default() {
+        return Err(invalid("Say what to change."));
+    }
+    if terms.new_check().is_some() && draft.task.made_in.is_some() {
+        return Err(invalid(
+            "A conversation made this job, and its check runs in that sandbox. Change it there, or add a job of your own.",
+        ));
+    }
+    let found = rehearse(hub, &mut draft, terms)?;
+    let job = jobs.change(&config, id, |job| {
+        terms
+            .apply(job, &config)
+            .map(|()| job.found = found.or(job.found.take()))
+    })?;
+    Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn set_paused(hub: &Arc<Hub>, id: &str, paused: bool) -> Result<Response> {
+    change(
+        hub,
+        id,
+        &Terms {
+            paused: Some(paused),
+            ..Terms::default()
+        },
+    )
 }
 
 pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
@@ -111,13 +151,8 @@ pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
 }
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
-    let book = hub.services().toolbox.jobs.book(&hub.config())?;
-    let job = book
-        .jobs
-        .iter()
-        .find(|job| job.id == id)
-        .ok_or_else(|| jobs::missing(id))?;
-    let ticket = schedule::fire(hub, job, None)?
+    let job = hub.services().toolbox.jobs.find(&hub.config(), id)?;
+    let ticket = schedule::fire(hub, &job, None)?
         .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
     Ok(runs::accepted(&ticket))
 }
@@ -157,7 +192,7 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         sys::random_hex(8),
         Vec::from_iter(file.map(attach).transpose()?),
     );
-    let ticket = delivery::deliver(hub, &id, &to, &said, attachments)?;
+    let ticket = delivery::deliver(hub, &id, &to, &Parcel::said(&said, attachments))?;
     Ok(Response {
         status: 202,
         ..Response::json(&json!({"id": id, "runId": ticket.id, "sessionKey": ticket.session}))

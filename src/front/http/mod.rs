@@ -10,12 +10,15 @@ mod openai;
 mod openai_schema;
 mod openai_shape;
 mod people;
+mod processes;
 mod public;
 mod request;
 mod response;
 pub mod routes;
 mod runs;
 mod status;
+#[cfg(feature = "webhooks")]
+mod webhooks;
 
 pub use bearers::Bearers;
 pub use request::HttpRequest;

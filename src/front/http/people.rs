@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::request::HttpRequest;
 use super::response::Response;
+use crate::base::address::Target;
 use crate::base::error::{Result, invalid};
 use crate::config::Role;
 use crate::confine::quarters;
 use crate::front::pairing;
-use crate::session::Hub;
+use crate::session::{Hub, background};
 
 pub fn list(hub: &Hub) -> Response {
     let config = hub.config();
@@ -68,10 +69,18 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
         theirs.rev().for_each(|run| hub.abort(run));
         let jobs = &hub.services().toolbox.jobs;
         for job in &jobs.book(&config)?.jobs {
-            if job.task.grant.caller.person() == Some(name) {
+            let is_for_them = job.task.to.as_ref().is_some_and(|to| match to {
+                Target::Person(reader) => reader == name,
+                Target::Chat(chat) => before
+                    .person_in(chat)
+                    .is_some_and(|(reader, _)| reader == name),
+                Target::Session(_) => false,
+            });
+            if is_for_them || job.task.grant.caller.person() == Some(name) {
                 jobs.remove(&config, &job.id, |_| true)?;
             }
         }
+        background::end_for_person(hub, name);
     }
     let is_allowed = |id: &String| {
         let listed = |(channel, user): (&str, &str)| config.served_on(channel).contains(user);

@@ -21,3 +21,9 @@ pub fn content(path: &str) -> Option<(&'static str, &'static str)> {
         _ => None,
     }
 }
+
+/// The name in a webhook's path. Its caller has that webhook's secret, and no token.
+pub fn webhook_in(path: &str) -> Option<&str> {
+    path.strip_prefix("/v1/webhooks/")
+        .filter(|_| cfg!(feature = "webhooks"))
+}

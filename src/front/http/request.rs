@@ -11,12 +11,17 @@ pub struct HttpRequest {
     pub method: String,
     /// The path and the query.
     pub target: String,
-    pub accept: String,
-    pub last_event_id: Option<String>,
+    /// As `Head::passed`.
+    pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 
 impl HttpRequest {
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        let found = self.headers.iter().find(|(own, _)| own == name);
+        found.map(|(_, value)| value.as_str())
+    }
+
     pub(super) fn query(&self, name: &str) -> Option<String> {
         let pairs = self
             .target

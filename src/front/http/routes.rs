@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::request::{HttpRequest, path_in};
 use super::response::{Body, Response};
-use super::{jobs, openai, people, public, runs, status};
+use super::{jobs, openai, people, processes, public, runs, status};
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result, invalid, storage};
 use crate::base::{net, text};
@@ -31,6 +31,10 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
             text::preview(path, 100)
         ))
     };
+    #[cfg(feature = "webhooks")]
+    if let Some(name) = public::webhook_in(path).filter(|_| matches!(method, "POST" | "PUT")) {
+        return super::webhooks::receive(hub, name, request);
+    }
     let Some(caller) = caller else {
         let (content_type, content) = public::content(path)
             .filter(|_| matches!(method, "GET" | "HEAD"))
@@ -93,7 +97,11 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
             .map(|()| Response::json(&json!({"deleted": true}))),
         ("GET", ["v1", "files", name]) => download(hub, name),
         ("GET", ["v1", "jobs"]) => jobs::list(hub, caller),
+        ("GET", ["v1", "jobs", id]) => jobs::show(hub, caller, id),
         ("DELETE", ["v1", "jobs", id]) => jobs::remove(hub, caller, id),
+        ("GET", ["v1", "processes"]) => Ok(processes::list(hub, caller)),
+        ("GET", ["v1", "processes", id]) => processes::show(hub, caller, id),
+        ("DELETE", ["v1", "processes", id]) => processes::kill(hub, caller, id),
 
         _ if !caller.is_owner() => Err(Code::Forbidden.error("Only an owner may do that.")),
 
@@ -107,6 +115,9 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         ("POST", ["v1", "approvals", id]) => answer_approval(hub, id, request),
         ("POST", ["v1", "jobs"]) => jobs::add(hub, request),
         ("POST", ["v1", "jobs", id, "run"]) => jobs::run(hub, id),
+        ("PATCH", ["v1", "jobs", id]) => jobs::change(hub, id, &request.json()?),
+        ("POST", ["v1", "jobs", id, "pause"]) => jobs::set_paused(hub, id, true),
+        ("POST", ["v1", "jobs", id, "resume"]) => jobs::set_paused(hub, id, false),
         ("POST", ["v1", "send"]) => jobs::send(hub, request),
         ("GET", ["v1", "status"]) => Ok(Response::json(&status::status(hub))),
         ("GET", ["metrics"]) => Ok(status::metrics(hub)),

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::events;
 use super::request::HttpRequest;
 use super::response::Response;
-use crate::base::address::SessionKey;
+use crate::base::address::{SessionKey, Target};
 use crate::base::error::{Code, Result, invalid};
 use crate::base::event::QueueMode;
 use crate::confine::grant::Caller;
@@ -34,6 +34,7 @@ struct Start<'a> {
     images: Option<Vec<Image<'a>>>,
     one_shot: Option<bool>,
     unattended: Option<bool>,
+    to: Option<Target>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -57,6 +58,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         images,
         one_shot,
         unattended,
+        to,
     } = request.json()?;
     // The page shows what is delivered to its sessions, so those can have reminders and files.
     let on_page = !matches!(caller, Caller::ChatToken(_))
@@ -69,6 +71,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         .map(|key| SessionKey::parse(key, agent_id.as_deref().unwrap_or("main")));
     let origin = Origin::Client {
         page: key.transpose()?,
+        to,
         one_shot: one_shot.unwrap_or(false),
         unattended: unattended.unwrap_or(false),
     };
@@ -125,7 +128,7 @@ pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Re
 }
 
 pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Result<Response> {
-    let last_seen = request.last_event_id.as_ref().map(|id| {
+    let last_seen = request.header("last-event-id").map(|id| {
         id.parse()
             .map_err(|_| invalid("Last-Event-ID must be a seq."))
     });

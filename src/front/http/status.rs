@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::response::{Body, Response};
 use crate::base::logging;
-use crate::session::{Census, Hub};
+use crate::session::{Census, Hub, background};
 use crate::sys;
 
 pub fn status(hub: &Hub) -> Value {
@@ -25,7 +25,10 @@ pub fn status(hub: &Hub) -> Value {
     let cooldown = |(model, left): (String, std::time::Duration)| json!({"model": model, "seconds": left.as_secs() + 1});
     let ((busy, waiting), day) = (services.models.load(), services.models.usage_today(&config));
     let [ok, error, aborted] = hub.endings();
+    let mut processes = background::list(hub);
+    processes.retain(|activity| activity.is_running());
     json!({
+        "processes": processes,
         "version": env!("CARGO_PKG_VERSION"),
         "uptimeSeconds": hub.uptime().as_secs(),
         "sessions": {"live": live, "limit": limits.live_sessions},

@@ -198,7 +198,10 @@ const VERBS: [Verb; 21] = [
 
 /// The verbs whose tools are on offer.
 pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
-    let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+    // A job's own `cron` takes no message, and so sets no alarm.
+    let is_whole =
+        |tool: &ToolSpec| tool.name != "cron" || tool.parameters.get().contains("message");
+    let has = |name: &str| tools.iter().any(|tool| tool.name == name && is_whole(tool));
     // Memory is closed wherever it cannot be searched.
     let is_open =
         |verb: &&Verb| has(verb.tool) && (verb.name != "remember" || has("memory_search"));
@@ -212,7 +215,9 @@ pub fn named(name: &str) -> Option<&'static Verb> {
 
 /// Whether the tool has no verb, and so is an action under its own name, with `arguments`.
 pub fn lacks_verb(tool: &ToolSpec) -> bool {
-    VERBS.iter().all(|verb| verb.tool != tool.name)
+    // These are beyond a small model, and would draw it away from the plain actions.
+    let is_withheld = ["process", "sessions_spawn", "message"].contains(&tool.name.as_str());
+    !is_withheld && VERBS.iter().all(|verb| verb.tool != tool.name)
 }
 
 /// The tool and the arguments for an action. What is not understood is kept, for the gate to refuse.

@@ -26,9 +26,12 @@ use crate::tool::Offer;
 pub fn first_listener(config: &Config) -> Option<Listener> {
     let agent = config.agent("main").ok()?;
     let model = config.model(agent.model.as_deref()?).ok()?;
+    let grant = Grant::new(Caller::Owner, Scope::Private, agent)
+        .renewed(config)
+        .ok()?;
     model.warm_up.then(|| Listener {
         agent: "main".into(),
-        grant: Grant::new(Caller::Owner, Scope::Private, agent).within(agent, Scope::Private),
+        grant: grant.within(agent, Scope::Private),
         model: Arc::new(model),
     })
 }

@@ -216,6 +216,32 @@ impl Server {
         Run::collect(self.events("GET", &format!("/v1/runs/{id}/events"), Value::Null))
     }
 
+    /// A session's stored messages, as JSON text. Empty if it has none.
+    pub fn conversation(&self, key: &str) -> String {
+        let (_, page) = self.call_as(
+            super::TOKEN,
+            "GET",
+            &format!("/v1/sessions/{key}/messages"),
+            Value::Null,
+        );
+        page["items"]
+            .as_array()
+            .map_or(String::new(), |items| json!(items).to_string())
+    }
+
+    #[track_caller]
+    pub fn hears(&self, key: &str, part: &str) {
+        until(&format!("{key} hears {part:?}"), || {
+            self.conversation(key).contains(part)
+        });
+    }
+
+    pub fn settles(&self) {
+        until("no run is open", || {
+            self.get("/v1/status")["queues"] == json!([])
+        });
+    }
+
     pub fn pending_approval(&self) -> Value {
         until("an approval is pending", || {
             self.get("/v1/approvals")["items"][0].is_object()

@@ -14,7 +14,7 @@ use super::settings::is_id;
 use crate::base::error::{Result, storage};
 use crate::base::json::TextOr;
 use crate::confine::grant::Scope;
-use crate::front::channel::arrival::{Arrival, Enclosure, Medium, Shown};
+use crate::front::channel::arrival::{Arrival, Displayed, Enclosure, Medium};
 use crate::front::channel::inbox::{Inbox, Speaker};
 use crate::front::channel::kit::section::LooseId;
 use crate::front::channel::kit::words;
@@ -96,7 +96,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
             let files = files
                 .map(|file| keep(inbox.store(), home, file))
                 .collect::<Result<_>>()?;
-            let own = Shown {
+            let own = Displayed {
                 text: words::with_slash(&text),
                 files,
             };
@@ -109,7 +109,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
     Ok(json!({"type": "ack", "id": id}))
 }
 
-fn quoted(quote: TextOr<BridgeQuote>) -> (String, Shown) {
+fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
     let (author, text) = match quote {
         TextOr::Text(text) => (None, Cow::into_owned(text)),
         TextOr::Other(quote) => (quote.sender_name, quote.text),
@@ -119,7 +119,7 @@ fn quoted(quote: TextOr<BridgeQuote>) -> (String, Shown) {
             "Quoted from {}",
             author.as_deref().unwrap_or("another message")
         ),
-        Shown::text(text),
+        Displayed::text(text),
     )
 }
 
@@ -150,6 +150,7 @@ fn keep(store: &Store, home: &Path, file: &BridgeFile) -> Result<Enclosure> {
         io::ErrorKind::StorageFull
         | io::ErrorKind::ReadOnlyFilesystem
         | io::ErrorKind::FileTooLarge => storage(&store.folder, cause),
+        io::ErrorKind::InvalidData => not_fetched("the bridge's `data` is not base64"),
         _ => not_fetched(cause),
     })?;
     let medium = match store::mime_type(&stored.name).starts_with("image/") {

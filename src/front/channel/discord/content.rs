@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::front::channel::arrival::{Arrival, Enclosure, Medium, Shown};
+use crate::front::channel::arrival::{Arrival, Displayed, Enclosure, Medium};
 use crate::front::channel::kit::words::{items_in, replying_to, text_in};
 
 pub fn name_of(user: &Value) -> &str {
@@ -34,8 +34,8 @@ pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
     }
 }
 
-pub fn shown(message: &Value, words: &str) -> Shown {
-    let mut shown = Shown::text(words);
+pub fn shown(message: &Value, words: &str) -> Displayed {
+    let mut shown = Displayed::text(words);
     for user in items_in(&message["mentions"]) {
         shown.text = shown.text.replace(
             &format!("<@{}>", text_in(&user["id"])),

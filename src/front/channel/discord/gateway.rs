@@ -13,7 +13,7 @@ use super::incoming::{BotUser, Dispatches};
 use crate::base::clock;
 use crate::confine::grant::Scope;
 use crate::front::channel::inbox::Inbox;
-use crate::front::channel::kit::socket::{Heard, Socket};
+use crate::front::channel::kit::socket::{Socket, SocketNews};
 use crate::front::channel::kit::words::text_in;
 use crate::front::channel::seam::{Retry, Setback};
 use crate::limits::CHANNEL_CALL_WAIT;
@@ -57,7 +57,7 @@ struct Resumable {
     url: String,
 }
 
-struct Connection {
+struct GatewayLink {
     socket: Socket,
     every: Duration,
     beaten_at: Instant,
@@ -68,13 +68,13 @@ pub struct Gateway {
     places: Places,
     me: BotUser,
     intents: u64,
-    connection: Option<Connection>,
+    connection: Option<GatewayLink>,
     session: Option<Resumable>,
     /// The last event that was dealt with.
     seq: Option<u64>,
 }
 
-impl Connection {
+impl GatewayLink {
     fn send(&mut self, op: u8, data: Value) -> Result<(), Setback> {
         self.socket.send(json!({"op": op, "d": data}).to_string())
     }
@@ -113,15 +113,15 @@ impl Gateway {
                 .every
                 .saturating_sub(connection.beaten_at.elapsed());
             let bytes = match connection.socket.read(due_in)? {
-                Heard::Data(bytes) => bytes,
-                Heard::Closed(code) => return Err(self.closed(code)),
+                SocketNews::Data(bytes) => bytes,
+                SocketNews::Closed(code) => return Err(self.closed(code)),
                 // Each beat is answered.
-                Heard::Nothing if connection.heard_at.elapsed() > connection.every * 3 / 2 => {
+                SocketNews::Nothing if connection.heard_at.elapsed() > connection.every * 3 / 2 => {
                     return Err(Setback::passing(
                         "the gateway has fallen silent. Connecting again.",
                     ));
                 }
-                Heard::Nothing => continue,
+                SocketNews::Nothing => continue,
             };
             let Ok(frame) = serde_json::from_slice::<GatewayFrame>(&bytes) else {
                 continue;
@@ -162,7 +162,7 @@ impl Gateway {
         }
     }
 
-    fn connect(&mut self, api: &DiscordApi) -> Result<Connection, Setback> {
+    fn connect(&mut self, api: &DiscordApi) -> Result<GatewayLink, Setback> {
         let url = match &self.session {
             Some(session) => session.url.clone(),
             None => new_sessions_address(api)?,
@@ -173,7 +173,7 @@ impl Gateway {
         ));
         // The address for resuming may be gone for good.
         let socket = socket.inspect_err(|_| self.session = None)?;
-        Ok(Connection {
+        Ok(GatewayLink {
             socket,
             every: CHANNEL_CALL_WAIT,
             beaten_at: Instant::now(),
@@ -184,7 +184,7 @@ impl Gateway {
     fn greet(
         &mut self,
         api: &DiscordApi,
-        connection: &mut Connection,
+        connection: &mut GatewayLink,
         hello: &str,
     ) -> Result<(), Setback> {
         let hello: Value = serde_json::from_str(hello).unwrap_or_default();
@@ -236,7 +236,7 @@ impl Gateway {
         &mut self,
         api: &DiscordApi,
         inbox: &Inbox,
-        connection: &mut Connection,
+        connection: &mut GatewayLink,
         kind: &str,
         data: &str,
     ) -> Result<(), Setback> {

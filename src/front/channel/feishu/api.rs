@@ -51,7 +51,7 @@ impl FeishuApi {
         &self,
         method: &str,
         path: &str,
-        headers: rest::Headers,
+        headers: rest::HeaderList,
         cargo: Cargo,
     ) -> Result<Value, Refusal> {
         let refusal = match self.rest.call(method, path, headers, cargo) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::base::clock::Millis;
 use crate::base::net::percent_encode;
-use crate::front::channel::arrival::{Enclosure, Medium, Shown};
+use crate::front::channel::arrival::{Displayed, Enclosure, Medium};
 use crate::front::channel::kit::words::{items_in, text_in};
 
 pub struct FeishuMessage<'a> {
@@ -48,8 +48,8 @@ impl<'a> FeishuMessage<'a> {
     }
 
     /// A mention of `me` is left out, and the others become names.
-    pub fn shown(&self, me: &str) -> Shown {
-        let (content, mut shown) = (&self.content, Shown::default());
+    pub fn shown(&self, me: &str) -> Displayed {
+        let (content, mut shown) = (&self.content, Displayed::default());
         let name = content["file_name"].as_str();
         match self.kind {
             "text" => shown.text = text_in(&content["text"]).to_owned(),
@@ -92,7 +92,7 @@ impl<'a> FeishuMessage<'a> {
         shown
     }
 
-    fn read_rows(&self, shown: &mut Shown) {
+    fn read_rows(&self, shown: &mut Displayed) {
         shown.add_line(text_in(&self.content["title"]));
         for row in items_in(
             self.content

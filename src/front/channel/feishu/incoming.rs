@@ -12,7 +12,7 @@ use crate::base::clock::Millis;
 use crate::base::error::Result;
 use crate::base::net::percent_encode;
 use crate::confine::grant::Scope;
-use crate::front::channel::arrival::{Arrival, Shown};
+use crate::front::channel::arrival::{Arrival, Displayed};
 use crate::front::channel::inbox::{Inbox, Speaker};
 use crate::front::channel::kit::bookmark::Bookmark;
 use crate::front::channel::kit::rest::Cargo;
@@ -111,11 +111,11 @@ impl Reception<'_> {
     }
 
     /// A message that is replied to, or those that one forwards.
-    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, Shown)> {
+    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, Displayed)> {
         let Ok(items) = self.api.message(id) else {
             return vec![(
                 words::replying_to("someone", false),
-                Shown::text("[It could not be fetched.]"),
+                Displayed::text("[It could not be fetched.]"),
             )];
         };
         let quote = |item| {
@@ -130,7 +130,7 @@ impl Reception<'_> {
             // Feishu gives out no file of a forwarded message.
             (
                 format!("Forwarded from {}", message.sender),
-                Shown::text(shown.describe()),
+                Displayed::text(shown.describe()),
             )
         };
         items_in(&items).iter().map(quote).collect()

@@ -11,7 +11,7 @@ use super::api::FeishuApi;
 use super::frame::LinkFrame;
 use super::incoming::Reception;
 use crate::front::channel::kit::rest::Refusal;
-use crate::front::channel::kit::socket::{Heard, Socket};
+use crate::front::channel::kit::socket::{Socket, SocketNews};
 use crate::front::channel::kit::words::text_in;
 use crate::front::channel::seam::Setback;
 use crate::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
@@ -77,13 +77,13 @@ impl LongConnection {
                 due_in
             };
             match self.socket.read(wait)? {
-                Heard::Data(bytes) => break bytes,
-                Heard::Closed(code) => {
+                SocketNews::Data(bytes) => break bytes,
+                SocketNews::Closed(code) => {
                     return Err(Setback::passing(format!(
                         "the connection closed, with the code {code}. Connecting again."
                     )));
                 }
-                Heard::Nothing
+                SocketNews::Nothing
                     if self
                         .waiting_since
                         .is_some_and(|since| since.elapsed() >= patience) =>
@@ -92,7 +92,7 @@ impl LongConnection {
                         "the connection has fallen silent. Connecting again.",
                     ));
                 }
-                Heard::Nothing => {}
+                SocketNews::Nothing => {}
             }
         };
         self.waiting_since = None;

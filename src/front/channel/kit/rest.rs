@@ -22,7 +22,7 @@ pub struct Rest {
     pub base: String,
 }
 
-pub type Headers<'a> = &'a [(&'a str, &'a str)];
+pub type HeaderList<'a> = &'a [(&'a str, &'a str)];
 
 pub enum Cargo<'a> {
     Nothing,
@@ -138,7 +138,7 @@ impl Rest {
         &self,
         method: &str,
         path: &str,
-        headers: Headers,
+        headers: HeaderList,
         cargo: Cargo,
     ) -> Result<Value, Refusal> {
         let request = request(method, &format!("{}{path}", self.base), headers);
@@ -220,7 +220,7 @@ impl Rest {
 
 type Builder = ureq::http::request::Builder;
 
-fn request(method: &str, url: &str, headers: Headers) -> Builder {
+fn request(method: &str, url: &str, headers: HeaderList) -> Builder {
     let request = Request::builder().method(method).uri(url);
     headers.iter().fold(request, |request, (name, value)| {
         request.header(*name, *value)
@@ -255,7 +255,7 @@ fn json_of(response: Response<Body>) -> Result<Value, Refusal> {
 }
 
 /// Files often lie at another host. A redirect there does not get the `authorization` header.
-pub fn download(url: &str, headers: Headers) -> Result<Box<dyn Read>, String> {
+pub fn download(url: &str, headers: HeaderList) -> Result<Box<dyn Read>, String> {
     let settings = net::client(url, None)?
         .max_redirects(3)
         .timeout_global(Some(CHANNEL_FILE_WAIT))

@@ -20,7 +20,7 @@ use crate::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES, CONNECT_WAIT};
 
 pub struct Socket(WebSocket<TransportAdapter>);
 
-pub enum Heard {
+pub enum SocketNews {
     /// A message, whether text or binary.
     Data(Vec<u8>),
     Nothing,
@@ -44,17 +44,17 @@ impl Socket {
         Ok(Socket(opened.map_err(|error| failed(error.to_string()))?.0))
     }
 
-    pub fn read(&mut self, wait: Duration) -> Result<Heard, Setback> {
+    pub fn read(&mut self, wait: Duration) -> Result<SocketNews, Setback> {
         allow(self.0.get_mut(), wait.max(Duration::from_millis(10)));
         match self.0.read() {
             Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                Ok(Heard::Data(message.into_data().into()))
+                Ok(SocketNews::Data(message.into_data().into()))
             }
-            Ok(Message::Close(frame)) => {
-                Ok(Heard::Closed(frame.map_or(0, |frame| frame.code.into())))
-            }
-            Ok(_) => Ok(Heard::Nothing),
-            Err(tungstenite::Error::Io(cause)) if is_timeout(&cause) => Ok(Heard::Nothing),
+            Ok(Message::Close(frame)) => Ok(SocketNews::Closed(
+                frame.map_or(0, |frame| frame.code.into()),
+            )),
+            Ok(_) => Ok(SocketNews::Nothing),
+            Err(tungstenite::Error::Io(cause)) if is_timeout(&cause) => Ok(SocketNews::Nothing),
             Err(error) => Err(broken(error)),
         }
     }

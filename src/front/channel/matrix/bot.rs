@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::api::{Homeserver, in_room};
-use super::rooms::Account;
+use super::rooms::MatrixAccount;
 use super::sync::Syncer;
 use super::{send, settings};
 use crate::base::error::{Result, invalid};
@@ -29,12 +29,12 @@ const PART: usize = 8000;
 const TYPING_LASTS: Duration = Duration::from_secs(30);
 
 struct MatrixBot {
-    account: Account,
+    account: MatrixAccount,
     syncer: Mutex<Syncer>,
 }
 
 fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
-    let account = Account {
+    let account = MatrixAccount {
         api: Homeserver::new(&outlet.section()?)?,
         marks: Bookmark::open(outlet)?,
         making: Mutex::default(),

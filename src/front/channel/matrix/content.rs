@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::front::channel::arrival::{Enclosure, Medium, Shown};
+use crate::front::channel::arrival::{Displayed, Enclosure, Medium};
 use crate::front::channel::kit::words::text_in;
 
 /// In a question of ours, the approval that a reaction to it answers.
@@ -17,7 +17,7 @@ pub fn replied_to(content: &Value) -> Option<&str> {
     }
 }
 
-pub fn shown(content: &Value) -> Shown {
+pub fn shown(content: &Value) -> Displayed {
     let mut body = text_in(&content["body"]);
     // Older apps put the quoted lines before a reply.
     if content["m.relates_to"].get("m.in_reply_to").is_some() && body.starts_with("> <") {
@@ -28,15 +28,15 @@ pub fn shown(content: &Value) -> Shown {
         Some("m.audio") => Medium::Voice,
         Some("m.file" | "m.video") => Medium::Document,
         Some("m.location") => {
-            return Shown::text(format!("[A location: {}]", text_in(&content["geo_uri"])));
+            return Displayed::text(format!("[A location: {}]", text_in(&content["geo_uri"])));
         }
         Some(_) => return with_links(body, content),
-        None if body.is_empty() => return Shown::default(),
-        None => return Shown::text(format!("[A sticker: {body}]")),
+        None if body.is_empty() => return Displayed::default(),
+        None => return Displayed::text(format!("[A sticker: {body}]")),
     };
     // The body is a caption only if the file has another name.
     let name = content["filename"].as_str().unwrap_or(body);
-    let mut shown = Shown::text(if name == body { "" } else { body });
+    let mut shown = Displayed::text(if name == body { "" } else { body });
     shown.files.push(Enclosure {
         id: text_in(&content["url"]).to_owned(),
         name: name.to_owned(),
@@ -47,8 +47,8 @@ pub fn shown(content: &Value) -> Shown {
 }
 
 /// An address may stand only in the formatted text. Those to `matrix.to` are mentions and quotes.
-fn with_links(body: &str, content: &Value) -> Shown {
-    let mut shown = Shown::text(body);
+fn with_links(body: &str, content: &Value) -> Displayed {
+    let mut shown = Displayed::text(body);
     let links = text_in(&content["formatted_body"]).split("href=\"").skip(1);
     for url in links
         .filter_map(|rest| Some(rest.split_once('"')?.0.replace("&amp;", "&")))

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::api::in_room;
 use super::content::{self, APPROVAL_FIELD};
-use super::rooms::{Account, Members};
+use super::rooms::{MatrixAccount, Members};
 use crate::base::error::Result;
 use crate::confine::grant::Scope;
-use crate::front::channel::arrival::{Arrival, Shown, edited};
+use crate::front::channel::arrival::{Arrival, Displayed, edited};
 use crate::front::channel::inbox::{Inbox, Speaker};
 use crate::front::channel::kit::rest::Refusal;
 use crate::front::channel::kit::words::{self, items_in, text_in};
@@ -17,12 +17,12 @@ const CANNOT_DECRYPT: &str = "I cannot read encrypted rooms, so I have not seen 
     Write to me in the room that I have invited you to, or make a room without encryption and invite me.";
 
 #[derive(Default)]
-pub struct Identity {
+pub struct Whoami {
     pub id: String,
     pub name: String,
 }
 
-impl Identity {
+impl Whoami {
     /// Whether this event gives us that membership.
     pub fn is_made(&self, event: &Value, membership: &str) -> bool {
         event["type"] == "m.room.member"
@@ -59,16 +59,16 @@ impl Identity {
 }
 
 pub struct RoomReader<'a> {
-    pub account: &'a Account,
+    pub account: &'a MatrixAccount,
     pub inbox: &'a Inbox,
-    pub me: &'a Identity,
+    pub me: &'a Whoami,
     pub room: &'a str,
     pub members: &'a Members,
 }
 
 impl RoomReader<'_> {
     /// Nothing for one person goes to this room any more.
-    pub fn forget(account: &Account, inbox: &Inbox, room: &str) -> Result<(), Refusal> {
+    pub fn forget(account: &MatrixAccount, inbox: &Inbox, room: &str) -> Result<(), Refusal> {
         let forgotten = account
             .marks
             .change(|marks| marks.made.retain(|_, own| own != room));
@@ -168,11 +168,11 @@ impl RoomReader<'_> {
         self.account.api.get(&in_room(self.room, &["event", id]))
     }
 
-    fn quote(&self, id: &str) -> (String, Shown) {
+    fn quote(&self, id: &str) -> (String, Displayed) {
         let Ok(event) = self.event(id) else {
             return (
                 words::replying_to("someone", false),
-                Shown::text("[It could not be fetched.]"),
+                Displayed::text("[It could not be fetched.]"),
             );
         };
         let author = text_in(&event["sender"]);

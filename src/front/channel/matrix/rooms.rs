@@ -41,14 +41,14 @@ pub struct Joining {
     pub is_before_invitation: bool,
 }
 
-pub struct Account {
+pub struct MatrixAccount {
     pub api: Homeserver,
     pub marks: Bookmark<MatrixMarks>,
     /// Held while a room is made, so that two letters do not make two.
     pub making: Mutex<()>,
 }
 
-impl Account {
+impl MatrixAccount {
     /// The room that we made for this user, who is invited to a new one if there is none.
     pub fn room_for(&self, user: &str) -> Result<String, Refusal> {
         let _making = lock(&self.making);

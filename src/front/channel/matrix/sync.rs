@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::in_room;
-use super::incoming::{Identity, RoomReader};
-use super::rooms::{Account, Joining, MatrixMarks, Members};
+use super::incoming::{RoomReader, Whoami};
+use super::rooms::{Joining, MatrixAccount, MatrixMarks, Members};
 use crate::base::net::percent_encode;
 use crate::base::text;
 use crate::front::channel::inbox::Inbox;
@@ -60,14 +60,14 @@ struct Timeline {
 
 #[derive(Default)]
 pub struct Syncer {
-    me: Identity,
+    me: Whoami,
     /// Ahead of the stored one while nothing has come that matters.
     since: Option<String>,
     members: HashMap<String, Members>,
 }
 
 impl Syncer {
-    pub fn step(&mut self, account: &Account, inbox: &Inbox) -> Result<(), Refusal> {
+    pub fn step(&mut self, account: &MatrixAccount, inbox: &Inbox) -> Result<(), Refusal> {
         if self.me.id.is_empty() {
             return self.sign_in(account);
         }
@@ -121,7 +121,7 @@ impl Syncer {
         Ok(())
     }
 
-    fn sign_in(&mut self, account: &Account) -> Result<(), Refusal> {
+    fn sign_in(&mut self, account: &MatrixAccount) -> Result<(), Refusal> {
         let id = account.api.whoami()?;
         let profile = account
             .api
@@ -135,14 +135,14 @@ impl Syncer {
         });
         stored.map_err(Refusal::unanswered)?;
         self.since = account.marks.look(|marks| marks.since.clone());
-        self.me = Identity {
+        self.me = Whoami {
             id,
             name: text_in(&profile["displayname"]).to_owned(),
         };
         Ok(())
     }
 
-    fn fetch(&mut self, account: &Account) -> Result<SyncReply, Refusal> {
+    fn fetch(&mut self, account: &MatrixAccount) -> Result<SyncReply, Refusal> {
         let nothing = json!({"types": []});
         let timeline = json!({"types": KINDS, "limit": if self.since.is_some() { 10 } else { 1 }});
         let room = json!({"timeline": timeline, "state": nothing, "ephemeral": nothing, "account_data": nothing});
@@ -172,7 +172,7 @@ impl Syncer {
 
     fn answer_invitation(
         &self,
-        account: &Account,
+        account: &MatrixAccount,
         inbox: &Inbox,
         room: &str,
         invitation: &Value,
@@ -213,7 +213,7 @@ impl Syncer {
 
     fn read_room(
         &mut self,
-        account: &Account,
+        account: &MatrixAccount,
         inbox: &Inbox,
         room: &str,
         timeline: &Timeline,
@@ -292,7 +292,7 @@ impl Syncer {
 }
 
 /// Apps encrypt the private chats that they start, so the bot starts them.
-fn offer_rooms(account: &Account, inbox: &Inbox) -> Result<(), Refusal> {
+fn offer_rooms(account: &MatrixAccount, inbox: &Inbox) -> Result<(), Refusal> {
     for user in inbox.served() {
         if inbox.knows_private_chat(&user)
             || account.marks.look(|marks| marks.offered.contains(&user))

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::front::channel::arrival::{Arrival, Enclosure, Medium, Shown};
+use crate::front::channel::arrival::{Arrival, Displayed, Enclosure, Medium};
 use crate::front::channel::kit::words::{items_in, replying_to, text_in};
 
 /// What people send and we cannot read. A message with none of these and nothing to show is the
@@ -47,7 +47,7 @@ pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
     arrival
         .quoted
         .extend(messages.iter().find_map(|(message, _)| quoted(message, me)));
-    let mut whole = Shown::default();
+    let mut whole = Displayed::default();
     for (message, words) in messages {
         let part = shown(message, words);
         whole.add_line(&part.text);
@@ -65,7 +65,7 @@ pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
     arrival
 }
 
-fn quoted(message: &Value, me: &Value) -> Option<(String, Shown)> {
+fn quoted(message: &Value, me: &Value) -> Option<(String, Displayed)> {
     let replied = replied_to(message).or(message.get("external_reply"))?;
     // The sender may have picked out a part.
     let words = message["quote"]["text"]
@@ -94,8 +94,8 @@ fn author(origin: &Value) -> &str {
         .unwrap_or("someone")
 }
 
-pub fn shown(message: &Value, words: &str) -> Shown {
-    let mut shown = Shown::text(words);
+pub fn shown(message: &Value, words: &str) -> Displayed {
+    let mut shown = Displayed::text(words);
     for url in entities_of(message).filter_map(|entity| entity["url"].as_str()) {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }

@@ -1,0 +1,28 @@
+//! Where work that outlasts its run reports, and with which rights the run that it wakes goes on.
+
+use serde::{Deserialize, Serialize};
+
+use super::grant::Grant;
+use crate::base::address::{SessionKey, Target};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WayBack {
+    pub session: SessionKey,
+    pub grant: Grant,
+    /// Where the woken run's reply is delivered.
+    pub to: Option<Target>,
+    /// The session keeps no conversation, as a job's does not.
+    pub is_scratch: bool,
+    /// The model that the run had chosen, if not the agent's.
+    pub model: Option<String>,
+    /// Whom the reply is from, if `to` is someone else.
+    pub from: Option<String>,
+}
+
+impl WayBack {
+    /// Whether a conversation may look at this work, and end it.
+    pub fn is_open_to(&self, grant: &Grant, session: &SessionKey) -> bool {
+        grant.oversees() || (self.session == *session && grant.may_manage(&self.grant))
+    }
+}

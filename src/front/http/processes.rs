@@ -1,0 +1,33 @@
+//! `/v1/processes`: background commands and child runs.
+
+use serde_json::json;
+
+use super::response::Response;
+use crate::base::error::Result;
+use crate::confine::grant::Caller;
+use crate::session::Hub;
+use crate::session::background::{self, Activity};
+
+fn find(hub: &Hub, caller: &Caller, id: &str) -> Result<Activity> {
+    background::find(hub, id, |back| caller.may_manage(&back.grant.caller))
+}
+
+pub fn list(hub: &Hub, caller: &Caller) -> Response {
+    let mut items = background::list(hub);
+    items.retain(|activity| caller.may_manage(&activity.back.grant.caller));
+    Response::json(&json!({"items": items, "next": null}))
+}
+
+pub fn show(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let mut shown = json!(find(hub, caller, id)?);
+    shown["output"] = background::output(hub, id).into();
+    Ok(Response::json(&shown))
+}
+
+pub fn kill(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let found = find(hub, caller, id)?;
+    background::kill(hub, &found.id)?;
+    Ok(Response::json(
+        &json!({"id": found.id, "killed": found.is_running()}),
+    ))
+}

@@ -1,0 +1,8 @@
+//! `POST /v1/webhooks/{name}`: an event from another program, which becomes a run.
+
+mod allowance;
+mod call;
+mod proof;
+
+pub use call::receive;
+pub use proof::admit;

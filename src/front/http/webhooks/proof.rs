@@ -1,0 +1,82 @@
+//! Whether a caller has a webhook's secret.
+
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use crate::base::error::{Code, Error, Result};
+use crate::config::{Config, Webhook};
+use crate::front::http::bearers::same;
+use crate::front::http::framing::Head;
+use crate::front::http::public::webhook_in;
+use crate::front::http::request::{HttpRequest, path_in};
+
+const SIGNATURE: &str = "x-hub-signature-256";
+
+/// The same for an unknown name, so that names cannot be found by trying.
+fn refusal() -> Error {
+    Code::Unauthorized.error(
+        "Check the webhook's name, and send its secret: as a bearer token, as Basic's password, as ?token=, or by X-Hub-Signature-256.",
+    )
+}
+
+fn shows_secret(request: &HttpRequest, webhook: &Webhook) -> bool {
+    let authorization = request
+        .header("authorization")
+        .and_then(|header| header.split_once(' '));
+    let in_header =
+        authorization.and_then(
+            |(scheme, rest)| match scheme.to_ascii_lowercase().as_str() {
+                "bearer" => Some(rest.to_owned()),
+                "basic" => {
+                    let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
+                    Some(pair.split_once(':')?.1.to_owned())
+                }
+                _ => None,
+            },
+        );
+    in_header
+        .into_iter()
+        .chain(request.query("token"))
+        .any(|given| same(given.trim(), webhook.secret.trim()))
+}
+
+fn is_signed(request: &HttpRequest, webhook: &Webhook) -> bool {
+    request.header(SIGNATURE).is_some_and(|given| {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, webhook.secret.trim().as_bytes());
+        let digits: String = hmac::sign(&key, &request.body)
+            .as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        same(&given.to_ascii_lowercase(), &format!("sha256={digits}"))
+    })
+}
+
+/// Before the body is read. `None` if this is no webhook's call, and false if only the body can prove it.
+pub fn admit(config: &Config, head: &Head) -> Result<Option<bool>> {
+    let Some(name) = webhook_in(path_in(&head.target)) else {
+        return Ok(None);
+    };
+    let request = HttpRequest {
+        target: head.target.clone(),
+        headers: head.passed.clone(),
+        ..HttpRequest::default()
+    };
+    let is_proven = config
+        .webhooks
+        .get(name)
+        .is_some_and(|webhook| shows_secret(&request, webhook));
+    if is_proven || request.header(SIGNATURE).is_some() {
+        Ok(Some(is_proven))
+    } else {
+        Err(refusal())
+    }
+}
+
+pub fn check<'a>(config: &'a Config, name: &str, request: &HttpRequest) -> Result<&'a Webhook> {
+    let webhook = config.webhooks.get(name);
+    webhook
+        .filter(|webhook| shows_secret(request, webhook) || is_signed(request, webhook))
+        .ok_or_else(refusal)
+}

@@ -1,0 +1,40 @@
+//! Reading the outcome of a job's check.
+
+use super::outcome::Outcome;
+use crate::base::message::text_of;
+use crate::base::text;
+use crate::config::Config;
+use crate::jobs::CheckResult;
+use crate::limits::CHECK_BYTES;
+
+pub fn result_bytes(config: &Config) -> usize {
+    config.limits.tool_result_bytes.min(CHECK_BYTES)
+}
+
+/// What it printed, or how it failed. Empty if all is well.
+pub fn output(outcome: &Outcome) -> String {
+    text_of(&outcome.content).trim().to_owned()
+}
+
+/// For a first try. Other failures may be what the check is there to find.
+pub fn judge(outcome: &Outcome) -> Result<CheckResult, String> {
+    let output = output(outcome);
+    let cannot_run = match outcome.details.summary.as_str() {
+        "exit code 126" | "exit code 127" => true,
+        "exit code 2" => ["syntax error", "unexpected eof"]
+            .iter()
+            .any(|words| output.to_lowercase().contains(words)),
+        _ => false,
+    };
+    if cannot_run {
+        return Err(format!(
+            "the check cannot run: {}",
+            text::preview(&output, 300)
+        ));
+    }
+    Ok(CheckResult {
+        run_id: String::new(),
+        output,
+        is_new: false,
+    })
+}

@@ -1,0 +1,68 @@
+//! `message`: words for someone else who is served here. They arrive with their sender's name.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
+use super::context::Context;
+use super::gate::Action;
+use super::outcome::{Fault, fault};
+use super::seam::Tool;
+use crate::base::masks::mask;
+use crate::base::text;
+use crate::confine::grant::Right;
+
+pub const TOOL: Tool = Tool {
+    name: "message",
+    about: |_| "Send a message to another person here, by name.".into(),
+    schema: concat!(
+        r#"{"type":"object","properties":{"target":{"type":"string"},"message":{"type":"string"}},"#,
+        r#""required":["target","message"]}"#,
+    ),
+    unlisted: || {
+        json!({"properties": {
+            "target": {"aka": ["to"]}, "message": {"aka": ["text"]},
+            "action": {"type": "string", "enum": ["send"]}, "channel": {"type": "string"},
+        }})
+    },
+    needs: Right::Message,
+    parse,
+};
+
+#[derive(Deserialize)]
+struct Note {
+    target: String,
+    message: String,
+    channel: Option<String>,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let Note {
+        target,
+        message,
+        channel,
+    } = arguments.read()?;
+    let (config, said) = (context.config, mask(&text::normalise(&message)));
+    let most = config.limits.message_bytes;
+    if said.is_empty() || said.len() > most {
+        return Err(fault(
+            format!("`message` must have 1 to {most} bytes"),
+            "Nothing was sent.",
+        ));
+    }
+    let to = config.known_target(
+        &match channel.map(|channel| channel.trim().to_lowercase() + ":") {
+            Some(prefix) if !target.starts_with(&prefix) => prefix + &target,
+            _ => target,
+        },
+    )?;
+    config.check_target(&to)?;
+    Ok(Action::new(move |context| {
+        let from = context.grant.caller.title(context.config, context.session);
+        context.courier.relay(&to, &from, &said)?;
+        Ok(context.say(
+            &format!("It is on its way to {to}, marked as from {from}."),
+            "on its way".into(),
+        ))
+    }))
+}

@@ -1,0 +1,84 @@
+//! `sessions_spawn`: a task for a child run, whose result wakes this conversation.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
+use super::context::Context;
+use super::gate::Action;
+use super::outcome::{Fault, barred, fault};
+use super::seam::Tool;
+use crate::base::masks::mask;
+use crate::base::text;
+use crate::confine::grant::Right;
+
+pub const TOOL: Tool = Tool {
+    name: "sessions_spawn",
+    about: |_| {
+        "Give a long task to a sub-agent, which sees only task. Its result comes later.".into()
+    },
+    schema: concat!(
+        r#"{"type":"object","properties":{"task":{"type":"string"},"label":{"type":"string"},"#,
+        r#""model":{"type":"string"}},"required":["task"]}"#,
+    ),
+    // What OpenClaw's skills pass, in the one form that is true here.
+    unlisted: || {
+        json!({"properties": {
+            "mode": {"type": "string", "enum": ["run"]}, "context": {"type": "string", "enum": ["isolated"]},
+            "cleanup": {"type": "string", "enum": ["delete"]},
+        }})
+    },
+    needs: Right::Spawn,
+    parse,
+};
+
+#[derive(Deserialize)]
+struct Spawning {
+    task: String,
+    label: Option<String>,
+    model: Option<String>,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let Spawning { task, label, model } = arguments.read()?;
+    let (task, most) = (
+        mask(&text::normalise(&task)),
+        context.config.limits.message_bytes,
+    );
+    if task.is_empty() || task.len() > most {
+        return Err(fault(
+            format!("`task` must have 1 to {most} bytes"),
+            "Put long material in a file, and name it.",
+        ));
+    }
+    let model = model.filter(|model| !model.trim().is_empty());
+    if let Some(model) = &model {
+        if !context.grant.caller.may_choose_model() {
+            return Err(barred("only an owner can choose the model"));
+        }
+        let unknown = |error: crate::base::error::Error| {
+            fault(error.message, "Leave out `model` to use your own.")
+        };
+        context.config.model(model).map_err(unknown)?;
+    }
+    let label = text::preview(
+        &mask(
+            &label
+                .filter(|label| !label.trim().is_empty())
+                .unwrap_or(task.clone()),
+        ),
+        60,
+    );
+    Ok(Action::new(move |context| {
+        let back = context
+            .back
+            .ok_or_else(|| barred("a check cannot start a sub-agent"))?;
+        let id = context
+            .courier
+            .spawn(back, &task, &label, model, context.cancel)?;
+        let said = format!(
+            "Sub-agent {id} has started. Its result will come as a message: do not wait for it, and do not say that it is done."
+        );
+        Ok(context.say(&said, "started".into()))
+    }))
+}
