@@ -266,6 +266,7 @@ impl Grant {
             scope: Scope::of(is_group),
             rights,
         }
+        .without_server()
     }
 
     /// Less what today's config withholds. In a session that is a group, any grant is a group's.

@@ -22,6 +22,7 @@ pub struct Script {
     pub text: String,
     pub timeout: Duration,
     /// If it still runs then, it goes on in the background.
+    #[cfg_attr(not(feature = "processes"), expect(dead_code))]
     pub yields_after: Option<Duration>,
     pub has_terminal: bool,
 }

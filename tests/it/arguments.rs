@@ -177,7 +177,7 @@ fn the_rest_is_refused_by_name_and_nothing_is_done() {
             json!({"action": "list", "message": "m"}),
             "`message` does not go with",
         ),
-        (json!({"action": "pause", "id": "1"}), "must be one of"),
+        (json!({"action": "wake", "id": "1"}), "must be one of"),
         (
             json!({"action": "Add", "at": "1h", "every": "", "message": "m", "to": "session:page"}),
             "Added",

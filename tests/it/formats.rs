@@ -121,25 +121,24 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_way_back() {
                 |seen: &wire::Seen| seen.newest().split_whitespace().any(|word| word == subject);
             home.model.requests().into_iter().find(is_it)
         };
-        // Not every build has these two.
+        // Not every build has `process`.
         let tools = |subject: &str| {
             asked(subject)
                 .unwrap()
                 .tool_names()
                 .join(" ")
                 .replace(" process", "")
-                .replace(" sessions_spawn", "")
         };
         assert_eq!(
             tools("about-private"),
-            "read write edit exec web_fetch memory_search cron send_file message"
+            "read write edit exec web_fetch memory_search cron send_file"
         );
         assert_eq!(tools("about-page"), tools("about-private"));
         assert_eq!(tools("about-group"), "read web_fetch cron send_file");
         assert_eq!(tools("about-group-job"), "read web_fetch send_file");
         assert_eq!(
             tools("about-owners-job"),
-            "read write edit exec web_fetch memory_search send_file message"
+            "read write edit exec web_fetch memory_search send_file"
         );
         assert_eq!(
             tools("about-token"),
@@ -164,7 +163,7 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_way_back() {
         server.attach(fired["runId"].as_str().unwrap());
         assert_eq!(
             home.model.last().tool_names(),
-            ["read", "web_fetch", "send_file"]
+            ["read", "web_fetch", "cron", "send_file"]
         );
     }
 }

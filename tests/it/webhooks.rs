@@ -25,7 +25,7 @@ fn post(server: &Server, path: &str, headers: &str, body: impl AsRef<[u8]>) -> (
     );
     let reply = server.raw([head.as_bytes(), body].concat());
     (
-        reply[9..12].parse().unwrap(),
+        reply.split(' ').nth(1).unwrap().parse().unwrap(),
         serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap(),
     )
 }
