@@ -13,6 +13,7 @@ pub mod limits;
 pub mod model;
 #[cfg(feature = "processes")]
 pub mod processes;
+pub mod recall;
 pub mod run;
 pub mod session;
 pub mod storage;

@@ -215,7 +215,9 @@ pub const OUTPUT_BYTES: u64 = 16 << 20;
 pub const DOCUMENT_BYTES: usize = 2 * MIB;
 /// An image, a download or a file to send. Then it is refused.
 pub const MEDIA_BYTES: u64 = 20 << 20;
-/// What `read` or `memory_search` passes over. Then it stops and says so.
+/// A line of a page that is given in parts. Then it is broken.
+pub const PAGE_LINE_BYTES: usize = 1000;
+/// What `read` passes over. Then it stops and says so.
 pub const SCAN_BYTES: u64 = 256 << 20;
 pub const FOLDER_ENTRIES: usize = 10_000;
 pub const FETCH_WAIT: Duration = Duration::from_secs(30);
@@ -272,6 +274,49 @@ pub const ENDED_PROCESSES: usize = 16;
 pub const LODGER_ERRANDS: usize = 4;
 /// A sandbox's temporary folder that no command has used. Then it is deleted.
 pub const TEMPORARY_LASTS: Duration = Duration::from_secs(3600);
+
+// Notes that are taken before a conversation leaves the model's view.
+/// What the model is shown of it, at most a quarter of its window. Then the oldest is left out.
+pub const NOTES_SOURCE_TOKENS: usize = 8000;
+/// The lines that are kept of its answer, and the length of each.
+pub const NOTES_LINES: usize = 20;
+pub const NOTE_BYTES: usize = 400;
+/// The call waits until no other run has been open for so long; the second, for a model that takes one call at a time.
+pub const NOTES_QUIET: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
+/// Then it is made all the same.
+pub const NOTES_PATIENCE: Duration = Duration::from_secs(600);
+
+// `web_search`.
+pub const WEB_RESULTS: usize = 5;
+pub const MOST_WEB_RESULTS: usize = 10;
+/// A query, which is then refused; and a result's text, which is then cut.
+pub const WEB_QUERY_CHARS: usize = 400;
+pub const WEB_SNIPPET_BYTES: usize = 300;
+/// One provider. Then the next is tried.
+pub const WEB_SEARCH_WAIT: Duration = Duration::from_secs(15);
+
+// Documents.
+/// One converter. Then it is killed.
+pub const CONVERTER_WAIT: Duration = Duration::from_secs(60);
+/// What goes into the message that a document came with, less in a small window. The model can read on.
+pub const DOCUMENT_SHOWN_BYTES: usize = 8 * KIB;
+/// Files with one message. Then it is refused.
+pub const FILES_PER_MESSAGE: usize = 16;
+
+// Undo.
+/// The copies of one run. Then further files are changed without one.
+pub const UNDO_RUN_BYTES: u64 = 16 << 20;
+/// All copies, and the runs that they are of. Then the oldest are deleted, as they are after `UNDO_LASTS`.
+pub const UNDO_BYTES: u64 = 64 << 20;
+pub const UNDO_RUNS: usize = 500;
+pub const UNDO_LASTS: Duration = Duration::from_secs(30 * 86_400);
+/// The files of a workspace's skills that are watched for changes.
+pub const WATCHED_SKILL_FILES: usize = 5000;
+
+// `skills add`. Past these it is refused.
+pub const SKILL_FILES: usize = 2000;
+pub const SKILL_BYTES: u64 = 32 << 20;
+pub const CLONE_WAIT: Duration = Duration::from_secs(300);
 
 // Webhooks.
 /// A body that only its signature can vouch for, and that is therefore read first. Then 413.
@@ -449,6 +494,14 @@ pub const SEARCH_LINE_BYTES: u64 = 4096;
 pub const SEARCH_HITS: usize = 6;
 pub const MOST_SEARCH_HITS: usize = 50;
 pub const SEARCH_TERMS: usize = 32;
+/// One stored message. The rest of a longer one is not searched.
+pub const SEARCH_RECORD_BYTES: u64 = 1 << 20;
+/// The passages that stay in the running while the words' rarity is still being learned.
+pub const SEARCH_CANDIDATES: usize = 1024;
+/// One hit, with the messages around it.
+pub const HIT_BYTES: usize = 1200;
+/// One search. Then it gives the best so far, and says so.
+pub const SEARCH_WAIT: Duration = Duration::from_secs(60);
 
 // The guided tool style.
 /// `auto` guides a local model with fewer parameters than this.

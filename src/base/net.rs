@@ -146,6 +146,11 @@ pub fn host(url: &str) -> Option<String> {
     (matches!(uri.scheme_str()?, "http" | "https") && !host.is_empty()).then_some(host)
 }
 
+pub fn port(url: &str) -> u16 {
+    let named = url.parse::<Uri>().ok().and_then(|uri| uri.port_u16());
+    named.unwrap_or(if url.starts_with("https:") { 443 } else { 80 })
+}
+
 /// Whether `url` names this machine or its network, judged without a lookup.
 pub fn is_local(url: &str) -> bool {
     const ENDINGS: [&str; 5] = [".local", ".lan", ".localhost", ".internal", ".home.arpa"];

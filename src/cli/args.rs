@@ -14,16 +14,19 @@ Usage: peacrab [--home DIR] COMMAND
                           A conversation in the terminal
   serve [--listen ADDR]   The server: HTTP, the web page, chats and schedules
   link                    The web page's address, with the token in it
-  init [--model P/M] [--base-url URL] [--key-variable NAME]
+  init [--model P/M] [--base-url URL] [--key-variable NAME] [--search PROVIDER|URL]
                           Write a first config
   doctor [--json]         Check config, models, skills, sandbox, disk and clock
   tune [--model P/M] [--json]
                           Try everyday tasks in each tool style, and say which is best
   status [--json]          Look at the running server
-  sessions list | show KEY | delete KEY [--agent ID] [--json]
+  undo [RUN] [--json]     Put back the files that the last run changed
+  sessions list | search TEXT | show KEY | delete KEY [--agent ID] [--json]
                           Stored conversations
   skills [--agent ID] [--json]
                           Every skill found, and why one is not offered
+  skills add DIR-OR-GIT-URL | remove NAME [--json]
+                          Skills for all agents. Nothing of one is run
   prompt [--agent ID] [--model P/M] [--json]
                           What the model is sent, with the size of each part
   jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET]
@@ -46,7 +49,7 @@ Usage: peacrab [--home DIR] COMMAND
 The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
-const COMMANDS: [(&str, &[&str]); 17] = [
+const COMMANDS: [(&str, &[&str]); 18] = [
     (
         "agent",
         &[
@@ -60,7 +63,11 @@ const COMMANDS: [(&str, &[&str]); 17] = [
     ("chat", &["--session-key", "--agent", "--model"]),
     ("serve", &["--listen"]),
     ("link", &[]),
-    ("init", &["--model", "--base-url", "--key-variable"]),
+    (
+        "init",
+        &["--model", "--base-url", "--key-variable", "--search"],
+    ),
+    ("undo", &[]),
     ("doctor", &[]),
     ("tune", &["--model"]),
     ("status", &[]),
@@ -180,7 +187,15 @@ impl Args {
         match self.words.get(1).filter(|_| {
             !matches!(
                 command,
-                "sessions" | "jobs" | "send" | "pair" | "people" | "processes" | "help"
+                "sessions"
+                    | "jobs"
+                    | "send"
+                    | "pair"
+                    | "people"
+                    | "processes"
+                    | "skills"
+                    | "undo"
+                    | "help"
             )
         }) {
             Some(word) if command == "agent" => Err(invalid(format!(

@@ -206,6 +206,18 @@ fn configured(config: &Config, report: &mut Report) {
             outcome.map_or_else(failed, |tools| (Health::Ok, text::count(tools, "tool"))),
         );
     }
+    #[cfg(feature = "search")]
+    for engine in &config.search {
+        let finding = match crate::tool::web_search::ask(engine, "weather", 1, None) {
+            Ok(links) if links.is_empty() => (
+                Health::Warning,
+                "it answers, but found nothing for \"weather\"".into(),
+            ),
+            Ok(_) => (Health::Ok, "it answers".into()),
+            Err(problem) => (Health::Failed, problem),
+        };
+        report.add(&format!("search {}", engine.provider.facts().0), finding);
+    }
     if let Some(warning) = config.shared_memory_warning() {
         report.add("people", (Health::Warning, warning));
     }

@@ -6,10 +6,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::args::Args;
-use super::output::{Exit, print, remark};
+use super::output::{Exit, ask, print, remark};
 use super::wiring;
-use crate::base::env;
 use crate::base::error::{Result, invalid, storage};
+use crate::base::{env, net};
 use crate::config::Config;
 use crate::storage::disk;
 
@@ -70,8 +70,11 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         ));
     }
 
+    let question =
+        "Web search: tavily (works without a key), brave, bocha, or a SearXNG's address? [none]";
+    let search = search_line(answer("--search", question))?;
     let resolved = Config::parse(
-        &template(&model, provider, base_url.as_deref(), None),
+        &template(&model, provider, base_url.as_deref(), None, &search),
         home,
         &wiring::parts(),
     )?
@@ -81,6 +84,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         provider,
         base_url.as_deref(),
         key_variable.as_deref(),
+        &search,
     );
     match disk::private()
         .create_new(true)
@@ -100,11 +104,29 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     ))
 }
 
-fn ask(question: &str) -> Option<String> {
-    let _ = write!(io::stderr(), "{question} ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).ok()?;
-    Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
+/// The config's `search`, from a provider's name or a SearXNG's address.
+fn search_line(choice: Option<String>) -> Result<String> {
+    let choice = choice
+        .map(|choice| choice.trim().to_owned())
+        .filter(|choice| !choice.eq_ignore_ascii_case("none"));
+    let Some(choice) = choice else {
+        return Ok(
+            r#"// "search": { "provider": "searxng", "baseUrl": "http://127.0.0.1:8888" },"#.into(),
+        );
+    };
+    match choice.to_lowercase().as_str() {
+        name @ ("brave" | "tavily" | "bocha") => Ok(format!(
+            "// Its key is taken from {}_API_KEY.\n  \"search\": {{ \"provider\": \"{name}\" }},",
+            name.to_uppercase()
+        )),
+        _ if net::host(&choice).is_some() => Ok(format!(
+            r#""search": {{ "provider": "searxng", "baseUrl": {} }},"#,
+            Value::from(choice)
+        )),
+        _ => Err(invalid(
+            "For --search, give brave, tavily, bocha, none, or the address of a SearXNG.",
+        )),
+    }
 }
 
 fn template(
@@ -112,6 +134,7 @@ fn template(
     provider: &str,
     base_url: Option<&str>,
     key_variable: Option<&str>,
+    search: &str,
 ) -> String {
     let url = base_url.map(|url| format!("\"baseUrl\": {}", Value::from(url)));
     let key = key_variable.map(|name| format!("\"apiKey\": \"${{{name}}}\""));
@@ -125,5 +148,6 @@ fn template(
     };
     include_str!("config-template.jsonc")
         .replacen("MODEL", &Value::from(model).to_string(), 1)
+        .replacen("SEARCH\n", &format!("  {search}\n"), 1)
         .replacen("PROVIDERS\n", &providers, 1)
 }

@@ -21,6 +21,21 @@ use crate::tool::Offer;
 use crate::workspace::{Workspace, stray_entries};
 
 pub fn skills(home: &Path, args: &Args) -> Result<Exit> {
+    match args.rest()[..] {
+        [] | ["list"] => {}
+        #[cfg(feature = "skill-store")]
+        ["add", source] => return super::skill_store::add(home, args, source),
+        #[cfg(feature = "skill-store")]
+        ["remove", name] => return super::skill_store::remove(home, args, name),
+        #[cfg(not(feature = "skill-store"))]
+        ["add" | "remove", _] => {
+            return Err(Code::InvalidRequest.error(crate::config::lacks_feature("skill-store")));
+        }
+        _ => {
+            return Err(Code::InvalidRequest
+                .error("Use: peacrab skills list | add DIR-OR-GIT-URL | remove NAME."));
+        }
+    }
     let config = wiring::config(home)?;
     let skills = Workspace::load(&config, args.agent(), true)?.skills;
     stray_entries(&config)

@@ -197,10 +197,17 @@ impl Link {
     }
 }
 
-/// The wait is for `runEnd` hooks: the run itself has ended.
+/// The wait is for `runEnd` hooks and for notes: the run itself has ended.
 impl Drop for Link {
     fn drop(&mut self) {
         if let Link::Own { hub, .. } = self {
+            for notes in hub
+                .all_open()
+                .iter()
+                .filter(|run| run.recovered.is_none() && run.session.name.starts_with("notes:"))
+            {
+                notes.feed.result(Duration::from_secs(60));
+            }
             hub.close(Duration::from_secs(60));
         }
     }

@@ -15,9 +15,13 @@ mod processes;
 mod screen;
 mod serve;
 mod sessions;
+#[cfg(feature = "skill-store")]
+mod skill_store;
 mod trial;
 #[cfg(feature = "tune")]
 mod tune;
+#[cfg(feature = "undo")]
+mod undo;
 mod upkeep;
 mod watch;
 pub mod wiring;
@@ -81,6 +85,10 @@ fn run(args: &Args) -> Result<Exit> {
         "tune" => tune::run(home, args),
         #[cfg(not(feature = "tune"))]
         "tune" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("tune"))),
+        #[cfg(feature = "undo")]
+        "undo" => undo::run(home, args),
+        #[cfg(not(feature = "undo"))]
+        "undo" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("undo"))),
         "processes" => processes::run(home, args),
         "pair" => people::pair(home, args),
         "people" => people::run(home, args),

@@ -38,3 +38,11 @@ pub fn word(value: &serde_json::Value) -> String {
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
 }
+
+/// The line that is typed in answer, unless that is blank.
+pub fn ask(question: &str) -> Option<String> {
+    let _ = write!(std::io::stderr(), "{question} ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).ok()?;
+    Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
+}

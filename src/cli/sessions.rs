@@ -7,12 +7,15 @@ use serde_json::Value;
 
 use super::args::Args;
 use super::link::Link;
-use super::output::{Exit, print, print_json, remark};
+use super::output::{Exit, print, print_json, remark, word};
 use super::wiring;
 use crate::base::address::SessionKey;
 use crate::base::error::{Result, invalid};
 use crate::base::message::{Block, Message};
 use crate::base::{clock, net, text};
+use crate::config::Config;
+use crate::confine::grant::Caller;
+use crate::front::http::search;
 use crate::limits::PAGE_ITEMS;
 use crate::run::{result_line, tool_line};
 use crate::transcript::browse::{self, Page, Shown};
@@ -41,6 +44,51 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             };
             if each(json, page, describe)? == 0 && !json {
                 remark("There are no sessions yet.");
+            }
+            Ok(Exit::Success)
+        }
+        ["search", ref words @ ..] => {
+            let config =
+                wiring::config(home).or_else(|_| Config::parse("", home, &wiring::parts()))?;
+            let found = search::sessions(
+                &config,
+                &Caller::Owner,
+                &words.join(" "),
+                args.get("--agent"),
+                None,
+            )?;
+            found["warnings"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .for_each(|warning| remark(&word(warning)));
+            let mut hits = found["items"].as_array().cloned();
+            let describe = |hit: &Value| {
+                let ended = if hit["setAside"] == true {
+                    " (before /new)"
+                } else {
+                    ""
+                };
+                format!(
+                    "{}  {}{ended}\n  {}\n",
+                    word(&hit["time"]),
+                    word(&hit["key"]),
+                    word(&hit["text"]).replace('\n', "\n  ")
+                )
+            };
+            if each(
+                json,
+                |_| {
+                    Ok(Page {
+                        items: hits.take().unwrap_or_default(),
+                        next: None,
+                    })
+                },
+                describe,
+            )? == 0
+                && !json
+            {
+                remark("No conversation matches.");
             }
             Ok(Exit::Success)
         }
@@ -73,7 +121,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             }
         }
         _ => Err(invalid(
-            "Use: peacrab sessions list | show KEY | delete KEY",
+            "Use: peacrab sessions list | search TEXT | show KEY | delete KEY",
         )),
     }
 }

@@ -17,7 +17,8 @@ use crate::base::{clock, net};
 use crate::limits::SHORTEST_SECRET;
 
 /// The names in the home that are ours, where no workspace or readable folder may lie.
-const OURS: [&str; 10] = [
+const OURS: [&str; 11] = [
+    "undo",
     "processes",
     "claims",
     "agents",
@@ -60,6 +61,24 @@ pub fn check(config: &Config) -> Checked {
         passes(check_room_for_people(config), "people")?;
     }
     check_limits(config)?;
+    for (extension, words) in &config.converters {
+        let key = format!("converters.{extension}");
+        require(
+            cfg!(feature = "documents"),
+            &key,
+            &lacks_feature("documents"),
+        )?;
+        require(
+            is_identifier(extension.trim_start_matches('.')),
+            &key,
+            "the key is a file's extension, such as docx",
+        )?;
+        require(
+            words.first().is_some_and(|program| !program.is_empty()),
+            &key,
+            "give the program and its arguments, as a list",
+        )?;
+    }
     for (name, webhook) in &config.webhooks {
         check_webhook(config, name, webhook)?;
     }

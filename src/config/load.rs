@@ -107,6 +107,7 @@ impl Config {
         config.fill_in();
         config.register_secrets();
         config.check_people()?;
+        config.check_search()?;
         check::check(&config)?;
         parts.checks.iter().try_for_each(|check| check(&config))?;
         Ok(config)
@@ -154,6 +155,7 @@ impl Config {
     fn is_free_for_channel(&self, name: &str) -> bool {
         let ours = [
             "session", "person", "agent", "job", "cli", "web", "openai", "webhook", "child",
+            "notes",
         ];
         let kinds = self.channel_kinds.iter().map(|kind| kind.name);
         let digits = name.strip_prefix("chat-").unwrap_or("");
@@ -280,6 +282,7 @@ impl Config {
             .hooks
             .iter()
             .map(|hook| &hook.command)
+            .chain(self.converters.values())
             .chain(self.channels.values().map(|channel| &channel.transcribe));
         for words in programs.chain(self.agents.values().map(|agent| &agent.allow_commands)) {
             masks::register_within("command", &words.join(" "));

@@ -3,6 +3,7 @@
 mod audience;
 mod channels;
 mod check;
+mod engine;
 mod explain;
 pub mod home;
 pub mod jsonc;
@@ -14,12 +15,14 @@ mod people;
 mod person;
 mod roster;
 mod schema;
+mod search;
 mod slips;
 mod targets;
 mod zone;
 
 pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use check::{check_room_for_people, check_url};
+pub use engine::{Engine, EngineKind};
 pub use explain::{Checked, Mistake, lacks_feature, require, unknown};
 pub use load::Parts;
 pub use models::{Model, NO_MODEL, Quirks};

@@ -80,6 +80,8 @@ pub struct Model {
     pub needs_output_cap: bool,
     /// What the config says, which wins over what the server says.
     pub vision: Option<bool>,
+    /// It can be sent a PDF, wherever it can be sent an image.
+    pub takes_pdf: bool,
     pub tool_style: ToolStyle,
     /// The most calls at once, and the name (the provider's or the model's) that they are counted under.
     pub max_concurrent: Option<(String, usize)>,
@@ -160,7 +162,8 @@ impl Config {
                 .or(pick(shared))
                 .map_or(default, |seconds| seconds.0)
         };
-        let vision = own.vision.or(shared.vision);
+        let pdf = own.pdf.or(shared.pdf);
+        let vision = own.vision.or(shared.vision).or(pdf.filter(|takes| *takes));
         let usually_sees = matches!(provider, "openai" | "anthropic" | "gemini");
         let api = own.api.as_deref().or(shared.api.as_deref());
         let api = api.unwrap_or(usual_api(provider, id));
@@ -180,6 +183,8 @@ impl Config {
             api: api.to_owned(),
             needs_output_cap: api == "anthropic-messages" || provider == "openrouter",
             vision,
+            takes_pdf: pdf
+                .unwrap_or(usually_sees || provider == "openrouter" || api != "openai-completions"),
             tool_style: own.tool_style.or(shared.tool_style).unwrap_or_default(),
             api_key: configured_key
                 .or_else(|| variable(key_variable?))

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::channels::{ChannelConfig, ChannelKind};
+use super::engine::Engine;
 use super::network::Network;
 use super::person::{Person, Right};
 use super::roster::Roster;
@@ -21,7 +22,7 @@ use crate::limits::{Limits, Seconds};
 pub type Strings = BTreeMap<String, String>;
 
 /// Any other key at the top is a channel's section, or a mistake.
-pub const TOP_LEVEL_KEYS: [&str; 14] = [
+pub const TOP_LEVEL_KEYS: [&str; 16] = [
     "listen",
     "providers",
     "agents",
@@ -34,6 +35,8 @@ pub const TOP_LEVEL_KEYS: [&str; 14] = [
     "hooks",
     "mcpServers",
     "webhooks",
+    "search",
+    "converters",
     "heartbeat",
     "timeZone",
 ];
@@ -54,6 +57,10 @@ pub struct Config {
     pub hooks: Vec<Hook>,
     pub mcp_servers: BTreeMap<String, McpServer>,
     pub webhooks: BTreeMap<String, Webhook>,
+    #[serde(deserialize_with = "super::engine::one_or_list")]
+    pub search: Vec<Engine>,
+    /// By a file's extension.
+    pub converters: BTreeMap<String, Vec<String>>,
 
     pub heartbeat: Option<Heartbeat>,
     pub time_zone: Option<String>,
@@ -88,6 +95,7 @@ pub struct Provider {
     pub context_window: Option<usize>,
     pub max_output_tokens: Option<usize>,
     pub vision: Option<bool>,
+    pub pdf: Option<bool>,
     pub tools: Option<bool>,
     pub tool_style: Option<ToolStyle>,
     pub warm_up: Option<bool>,
@@ -133,6 +141,10 @@ pub struct Agent {
     pub allow_hosts: Vec<String>,
     pub groups: GroupRights,
     pub network: Network,
+    pub auto_notes: On,
+    /// Those of the config that its `network` lets it reach.
+    #[serde(skip)]
+    pub search: Vec<Engine>,
 }
 
 /// The rights that a group lacks unless they are switched on here.

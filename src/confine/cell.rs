@@ -72,7 +72,8 @@ impl<'a> Cell<'a> {
         }
         sys::hobble(command, disk_is_full);
         let rules = sandbox::ruleset(fence, &own, may_write)?;
-        if wants_mounts || sys::is_root() {
+        // What an earlier command has put in `/tmp` stays there.
+        if wants_mounts || sys::is_root() || disk::entries(&temporary).next().is_some() {
             // A mount would hide what lies there.
             let is_free = |place: &str| {
                 !fence.reaches_into(Path::new(place))

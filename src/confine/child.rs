@@ -58,12 +58,14 @@ pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
 
 /// Models write for bash, so it is preferred where the box has it.
 pub fn shell(script: &str) -> Command {
-    let mut command = command(if Path::new("/bin/bash").exists() {
+    let program = if Path::new("/bin/bash").exists() {
         "/bin/bash"
     } else {
         "/bin/sh"
-    });
-    command.arg("-c").arg(script);
+    };
+    let mut command = command(program);
+    // A service's user has no login shell, and tmux would start that.
+    command.arg("-c").arg(script).env("SHELL", program);
     command
 }
 

@@ -1,6 +1,7 @@
 //! Which files may be opened. A path is judged after it is opened, by where the kernel says it led,
 //! and then used only through that descriptor, so neither a link nor a race can lead outside.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
@@ -77,6 +78,16 @@ impl Fence {
         Ok(found)
     }
 
+    /// Opens a file in a folder that was found. For all but a link, that is much cheaper than finding it.
+    pub fn open_in(&self, folder: &Found, name: &OsStr) -> io::Result<File> {
+        let real = folder.real.join(name);
+        self.check_hidden(&real)?;
+        match sys::open_plain_in(&folder.handle, name) {
+            Ok(file) if file.metadata()?.is_file() => Ok(file),
+            _ => self.find(&real)?.open(),
+        }
+    }
+
     /// A readable folder that contains the home does not open the home.
     pub fn is_readable(&self, real: &Path) -> bool {
         let opens_closed = |root: &Path| {
@@ -133,6 +144,39 @@ impl Fence {
         file.write_all(content)
             .and_then(|()| file.sync_data())
             .inspect_err(|_| _ = file.set_len(before))
+    }
+
+    /// Where `path` leads, or would once its missing parts were made. An error if that may not be written.
+    pub fn place_for(&self, path: &Path) -> io::Result<PathBuf> {
+        let path = self.workspace.join(path);
+        let existing = path
+            .ancestors()
+            .find(|above| above.exists())
+            .unwrap_or(&path);
+        let mut real = Found::at(existing)?.real;
+        real.extend(path.strip_prefix(existing).unwrap_or(&path));
+        self.check_writable(&real).map(|()| real)
+    }
+
+    /// Cuts a file back to `length`.
+    pub fn shorten(&self, path: &Path, length: u64) -> io::Result<()> {
+        let found = self.find(path)?;
+        self.check_writable(&found.real)?;
+        let file = found
+            .open()
+            .and_then(|_| OpenOptions::new().write(true).open(found.path()))?;
+        file.set_len(length).and_then(|()| file.sync_data())
+    }
+
+    /// Removes a file's name. If that is a link, what it leads to stays.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        let (folder, name) = (
+            Found::at(path.parent().unwrap_or(path))?,
+            path.file_name().unwrap_or_default(),
+        );
+        self.check_writable(&folder.real.join(name))?;
+        let target = folder.path().join(name);
+        fs::remove_file(&target).and_then(|()| disk::sync_parent(&target))
     }
 
     /// Replaces a file's content and nothing else about it, and makes missing folders.

@@ -10,6 +10,16 @@ use crate::storage::disk;
 
 /// The agent's own files that members and guests may read. They steer every conversation.
 pub const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "SOUL.md", "IDENTITY.md"];
+/// Every file of a workspace that goes into a prompt by itself.
+pub const STEERING: [&str; 7] = [
+    "AGENTS.md",
+    "SOUL.md",
+    "IDENTITY.md",
+    "USER.md",
+    "TOOLS.md",
+    "MEMORY.md",
+    "HEARTBEAT.md",
+];
 /// Where a workspace keeps its skills. The later wins.
 pub const SKILL_HOMES: [&str; 2] = [".agents/skills", "skills"];
 /// What is private to the person whose workspace it is.

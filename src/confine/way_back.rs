@@ -14,6 +14,8 @@ pub struct WayBack {
     pub to: Option<Target>,
     /// The session keeps no conversation, as a job's does not.
     pub is_scratch: bool,
+    /// What such a run was asked, which the woken run could not otherwise know.
+    pub task: Option<String>,
     /// The model that the run had chosen, if not the agent's.
     pub model: Option<String>,
     /// Whom the reply is from, if `to` is someone else.

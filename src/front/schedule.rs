@@ -16,6 +16,7 @@ use crate::jobs::{Firing, Job, LastWords, Task};
 use crate::limits::{CLOCK_CHECK_EVERY, FOREVER, JOB_BYTES};
 use crate::run::origin::{Check, Origin};
 use crate::run::request::{Quote, Request, Work};
+use crate::session::background::{self, Activity};
 use crate::session::ticket::Ticket;
 use crate::session::{Hub, delivery};
 use crate::sys;
@@ -161,6 +162,18 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         Some(to @ Target::Person(_)) => config.reach(to).map(|_| task.to.clone())?,
         to => to.clone(),
     };
+    // However it came to report to someone else, a member's words say whose they are.
+    let reader = to.as_ref().and_then(|to| config.session_of(to).ok());
+    let reader = reader
+        .and_then(|session| config.lodger_in(&session))
+        .map(|(name, _)| name);
+    let writer = grant
+        .caller
+        .lodger()
+        .filter(|name| grant.scope() == Scope::Private && reader != Some(name));
+    let from = writer
+        .map(|name| config.name_of(name))
+        .or(task.from.clone());
     let origin = Origin::Job {
         id: job.id.clone(),
         to,
@@ -169,7 +182,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let session = SessionKey::new(&task.agent, &job.session_name());
     let request = Request {
         model: task.model.clone(),
-        from: task.from.clone(),
+        from,
         quotes: recall(job.told.clone(), config),
         ..Request::new(session, Work::Message, text, grant, origin)
     };
@@ -208,7 +221,7 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     if task.from.is_some() && !grant.allows(Right::Message) {
         return Err(Code::Forbidden.error("Whoever made it may no longer write to others."));
     }
-    let is_for_others = task.made_in.is_none() || task.from.is_some();
+    let is_for_others = task.made_in.is_none() || task.from.is_some() || grant.oversees();
     Ok(if is_for_others {
         for_readers(grant, task.to.as_ref(), config)
     } else {
@@ -246,7 +259,10 @@ fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<
             "Its agent is disabled."
         }));
     }
-    let running = !hub.open_runs(&request.session).is_empty();
+    let is_its_work =
+        |own: &Activity| own.session_key == request.session && own.is_running() && !own.is_leftover;
+    let running = !hub.open_runs(&request.session).is_empty()
+        || background::list(hub).iter().any(is_its_work);
     if running {
         Ok(None)
     } else {

@@ -42,6 +42,9 @@ impl Terms {
     /// After an error `job` is half changed, and must be dropped.
     pub fn apply(&self, job: &mut Job, config: &Config) -> Result<()> {
         let is_blank = job.task.message.is_empty();
+        // What it has told one reader is not for the next.
+        job.told
+            .take_if(|_| self.to.is_some() && self.to != job.task.to);
         self.word(&mut job.task, config)?;
         if self.check.is_some() {
             job.found = None;

@@ -22,8 +22,8 @@ struct Keeper {
     /// The command's shell, whose id is also that of its session.
     shell: u32,
     shells_code: Option<i32>,
-    /// Of the child that ended last.
-    last_code: i32,
+    /// Of the first that outlived the shell and failed, else 0.
+    orphans_code: i32,
     summons: Summons,
     output: Option<File>,
     input: Option<File>,
@@ -49,7 +49,7 @@ fn keep(shell: u32) -> io::Result<()> {
     let mut keeper = Keeper {
         shell,
         shells_code: None,
-        last_code: 0,
+        orphans_code: 0,
         summons: Summons::catch()?,
         output: Some(output),
         input: Some(input),
@@ -66,7 +66,11 @@ fn keep(shell: u32) -> io::Result<()> {
     if let Some(folder) = &orders.folder {
         masks::take_over(orders.secrets.clone());
         let mut recorder = Recorder::new(folder);
+        recorder.push(orders.earlier_output.as_bytes());
         let fate = keeper.follow(&orders, folder, &mut |bytes| recorder.push(bytes));
+        if orders.spares_daemons && keeper.reap() {
+            recorder.push(b"\n[It has left a daemon running, whose end is not followed.]\n");
+        }
         recorder.finish();
         let _ = memo::write(&folder.join(ENDED), &fate);
     }
@@ -86,9 +90,10 @@ impl Keeper {
         loop {
             match keeper::reap() {
                 Ok(Some((child, status))) => {
-                    self.last_code = code_of(status);
                     if child == self.shell && self.shells_code.is_none() {
-                        self.shells_code = Some(self.last_code);
+                        self.shells_code = Some(code_of(status));
+                    } else if self.shells_code.is_some() && self.orphans_code == 0 {
+                        self.orphans_code = code_of(status);
                     }
                 }
                 reaped => return reaped.is_ok(),
@@ -114,6 +119,7 @@ impl Keeper {
                     let in_session = left.iter().filter(|own| own.session == self.shell).count();
                     let remains = Remains {
                         code,
+                        orphans_code: self.orphans_code,
                         in_session,
                         daemons: left.len() - in_session,
                     };
@@ -136,7 +142,7 @@ impl Keeper {
     }
 
     fn follow(&mut self, orders: &Orders, folder: &Path, sink: Sink) -> Fate {
-        let deadline = Instant::now() + orders.time_limit;
+        let mut deadline = Instant::now() + orders.time_limit;
         // Nothing tells us when a process leaves the session, so that is looked for, ever more seldom.
         let (mut next_look, mut pause) = (Instant::now(), PROCESS_LINGER);
         let mut has_input = true;
@@ -158,8 +164,12 @@ impl Keeper {
                 break Fate::Exited(
                     self.shells_code
                         .filter(|code| *code != 0)
-                        .unwrap_or(self.last_code),
+                        .unwrap_or(self.orphans_code),
                 );
+            }
+            // What an unconfined shell has left may be a service.
+            if may_have_daemons {
+                deadline = Instant::now() + FOREVER;
             }
             let is_late = Instant::now() >= deadline;
             if is_late || signals.contains(&libc::SIGTERM) {

@@ -12,7 +12,7 @@ use super::family::Birth;
 use super::protocol::{Orders, Remains, WORD};
 use crate::base::cancel::Cancel;
 use crate::confine::child::{self, ChildExit};
-use crate::limits::TASKS_KEPT;
+use crate::limits::{PROCESS_SHOWN_BYTES, TASKS_KEPT};
 use crate::sys::{self, keeper};
 
 /// A command's connections, before it starts.
@@ -28,6 +28,8 @@ pub struct Leash {
     keeper: Option<Child>,
     /// Known once the shell has ended.
     pub remains: Option<Remains>,
+    /// The end of its output so far.
+    pub(super) tail: Vec<u8>,
 }
 
 impl Plumbing {
@@ -74,6 +76,7 @@ impl Plumbing {
             keeper: Some(command.spawn()?),
             plumbing: self,
             remains: None,
+            tail: Vec::new(),
         })
     }
 }
@@ -97,7 +100,12 @@ impl Leash {
             }
             Ok(self.remains.map(|remains| remains.code))
         };
-        child::follow(output, &mut exit_code, timeout, cancel, sink)
+        child::follow(output, &mut exit_code, timeout, cancel, &mut |bytes| {
+            self.tail.extend_from_slice(bytes);
+            self.tail
+                .drain(..self.tail.len().saturating_sub(PROCESS_SHOWN_BYTES as usize));
+            sink(bytes)
+        })
     }
 
     pub(super) fn birth(&self) -> Option<Birth> {

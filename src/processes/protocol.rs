@@ -22,6 +22,8 @@ pub const INPUT_ENDS: &str = "input-ends";
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Remains {
     pub code: i32,
+    /// Of the first that it left and that has failed already, else 0.
+    pub orphans_code: i32,
     /// Processes that are still in its session.
     pub in_session: usize,
     /// Those that have left it.
@@ -38,6 +40,8 @@ pub struct Orders {
     pub has_terminal: bool,
     /// The shell's exit code has been told already, and is not that of what it left.
     pub is_leftover: bool,
+    /// The end of what it wrote in the foreground.
+    pub earlier_output: String,
     pub secrets: Vec<Secret>,
 }
 

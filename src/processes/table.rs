@@ -282,6 +282,7 @@ impl Processes {
             time_limit,
             spares_daemons: process.is_none_or(|process| !process.is_confined),
             has_terminal: leash.has_terminal(),
+            earlier_output: String::from_utf8_lossy(&leash.tail).into_owned(),
             is_leftover: leash.remains.is_some(),
             secrets: process.map_or(Vec::new(), |_| masks::known().clone()),
         };

@@ -1,8 +1,10 @@
 //! Running a reply's tool calls: each is on disk before it starts, and none is ever started twice.
 
+use super::noted;
 use super::plan::Plan;
 use super::progress::{self, REPEATING};
 use super::state::Run;
+use super::steering::Steering;
 use crate::base::cancel::Halt;
 use crate::base::error::Error;
 use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
@@ -40,8 +42,15 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
             call_id: call.id.clone(),
             approval_id: None,
         }));
+        let steering = Steering::before(run, &context, &call);
+        #[cfg(feature = "undo")]
+        let lookout = tool::undo::Lookout::before(&context, &call);
         let outcome = clear_and_run(run, plan, &context, &call)?;
+        #[cfg(feature = "undo")]
+        lookout.inspect(|lookout| lookout.after(&context));
+        steering.inspect(|steering| steering.after(run, &context));
         let result = store_result(run, &call, outcome)?;
+        noted::after_call(run, plan, &call)?;
         hooks::after_tool(&context, &call, &result);
     }
     Ok(())
@@ -58,6 +67,8 @@ pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usiz
         chat: None,
         back: None,
         courier: run.courier,
+        in_view_since: run.transcript.history.oldest_time(),
+        takes_pdf: run.takes_pdf(&plan.models[0]),
         run_id: run.id,
         cancel: run.cancel,
         result_bytes,

@@ -131,6 +131,8 @@ pub fn try_filed(
         grant: &task.grant,
         chat: None,
         back: None,
+        in_view_since: 0,
+        takes_pdf: false,
         run_id: "",
         cancel: &cancel,
         result_bytes: check::result_bytes(config),

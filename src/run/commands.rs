@@ -20,6 +20,7 @@ pub const HELP: &str = "/new: start afresh (also /reset)
 /kill ID: end a background command or a sub-agent
 /model [provider/model | default]: show or set this session's model
 /compact [focus]: summarise older messages
+/undo [RUN]: put back the files that the last run changed
 /pin [text]: keep a line through every summary, or list the pins
 /unpin N: remove a pin (or all)
 /queue [followup | steer | collect | interrupt]: what a message does during a run
@@ -42,6 +43,7 @@ pub enum Command {
     Unpin,
     Queue,
     Skill,
+    Undo,
 }
 
 impl Command {
@@ -61,6 +63,7 @@ impl Command {
             ("pin", _) => Command::Pin,
             ("unpin", _) => Command::Unpin,
             ("queue", _) => Command::Queue,
+            ("undo", _) => Command::Undo,
             ("skill", _) => Command::Skill,
             _ => return None,
         };
@@ -104,6 +107,12 @@ pub(super) fn run(run: &mut Run) -> Result<(), Halt> {
             compact::on_request(run, &mut plan, focus)?
         }
         Some((Command::Skill, words)) => return skill(run, words),
+        #[cfg(feature = "undo")]
+        Some((Command::Undo, id)) => undo(run, id)?,
+        #[cfg(not(feature = "undo"))]
+        Some((Command::Undo, _)) => {
+            return Err(invalid(crate::config::lacks_feature("undo")).into());
+        }
         _ => HELP.into(),
     };
     run.stream.say(&said);
@@ -117,12 +126,38 @@ fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Error> {
         ));
     }
     if run.transcript.is_stored() {
+        #[cfg(feature = "notes")]
+        super::notes::order(run, &run.transcript.history.items);
         prepare::set_aside(run)?;
     }
     Ok(
         "Started a new conversation. The old one stays on disk until the session is deleted."
             .into(),
     )
+}
+
+/// The model would otherwise go on believing what its calls have told it.
+#[cfg(feature = "undo")]
+fn undo(run: &mut Run, id: &str) -> Result<String, Error> {
+    let (services, grant) = (run.services, run.grant());
+    let undone = crate::tool::undo::undo(
+        run.config,
+        &services.toolbox,
+        &grant,
+        &run.request.session,
+        id,
+    )?;
+    if undone.has_restored {
+        run.transcript.push(Message::note(&format!(
+            "The user has undone a change. {}",
+            undone.report
+        )))?;
+    }
+    if undone.has_refused && !undone.has_restored {
+        Err(invalid(undone.report))
+    } else {
+        Ok(undone.report)
+    }
 }
 
 fn model(run: &mut Run, name: &str) -> Result<String, Error> {

@@ -116,7 +116,7 @@ fn compact(
 ) -> Result<(), Halt> {
     let focus = asked.unwrap_or("");
     let history = &run.transcript.history;
-    let (tokens_before, settings) = (history.tokens(), history.settings.clone());
+    let (tokens_before, mut settings) = (history.tokens(), history.settings.clone());
     let earlier = history
         .compaction
         .as_ref()
@@ -158,6 +158,10 @@ fn compact(
             fallback
         }
     };
+    #[cfg(feature = "notes")]
+    super::notes::order(run, &run.transcript.history.items[..cut.first_kept]);
+    // The calls that added to those files may be leaving, so the prompt must have them whole.
+    settings.noted.clear();
     let details = Carried {
         settings,
         request: cut.request,

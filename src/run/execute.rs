@@ -21,7 +21,7 @@ pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
 fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
     while !run.progress.answered {
         run.cancel.check()?;
-        prepare::admit_joining(run, false)?;
+        prepare::admit_joining(run, plan, false)?;
         if let Some(reason) = run.progress.reason_to_close(run.config.limits.rounds)
             && !run.progress.closing
         {

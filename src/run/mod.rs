@@ -9,6 +9,8 @@ mod code_spans;
 pub mod commands;
 mod compact;
 mod complete;
+#[cfg(feature = "documents")]
+mod enclosures;
 mod execute;
 pub mod feed;
 mod format_1;
@@ -17,6 +19,9 @@ pub mod guided;
 pub mod lapse;
 mod last_line;
 mod markers;
+mod noted;
+#[cfg(feature = "notes")]
+pub mod notes;
 pub mod origin;
 mod plan;
 mod prepare;
@@ -28,6 +33,7 @@ pub mod services;
 pub mod silent;
 mod stages;
 mod state;
+mod steering;
 pub mod stream;
 mod summary;
 mod unanswered;

@@ -51,6 +51,8 @@ pub enum Origin {
         to: Option<Target>,
         is_scratch: bool,
         process: Option<String>,
+        /// As its `WayBack` had it.
+        task: Option<String>,
     },
     /// A sub-agent.
     Child {
@@ -61,6 +63,12 @@ pub enum Origin {
         name: String,
         to: Option<Target>,
         asks_model: bool,
+    },
+    /// Taking notes of a conversation that leaves the model's view.
+    Notes {
+        of: SessionKey,
+        /// That conversation's, so that both are offered the same tools.
+        chat: Option<Target>,
     },
     /// peacrab itself: a delivery, an aside or a deletion.
     Server,
@@ -95,6 +103,7 @@ impl Origin {
         match self {
             Origin::Client { page, .. } => page.clone().map(Target::Session),
             Origin::Chat { chat, .. } => Some(Target::Chat(chat.clone())),
+            Origin::Notes { chat, .. } => chat.clone(),
             // A lasting conversation has its own chat, or none.
             _ => self.to().filter(|_| self.is_scratch()).cloned(),
         }
@@ -108,9 +117,11 @@ impl Origin {
             | Origin::Heartbeat { to }
             | Origin::Wake { to, .. }
             | Origin::Webhook { to, .. } => to.as_ref(),
-            Origin::OpenAi { .. } | Origin::Chat { .. } | Origin::Child { .. } | Origin::Server => {
-                None
-            }
+            Origin::OpenAi { .. }
+            | Origin::Chat { .. }
+            | Origin::Child { .. }
+            | Origin::Notes { .. }
+            | Origin::Server => None,
         }
     }
 
@@ -123,6 +134,7 @@ impl Origin {
                 | Origin::Wake { .. }
                 | Origin::Child { .. }
                 | Origin::Webhook { .. }
+                | Origin::Notes { .. }
         )
     }
 

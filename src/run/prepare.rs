@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::origin::Origin;
 use super::plan::Plan;
-use super::received::{as_data, content_of};
+use super::received::content_of;
 use super::request::Request;
 use super::state::Run;
-use super::{calls, check};
+use super::{calls, check, noted};
 use crate::base::cancel::Halt;
 use crate::base::clock;
 use crate::base::error::{Code, Error};
@@ -38,6 +38,7 @@ pub fn set_aside(run: &mut Run) -> Result<(), Error> {
         group,
         chat,
         speaker,
+        person,
         ..
     } = run.transcript.history.settings.clone();
     run.transcript.archive()?;
@@ -47,6 +48,7 @@ pub fn set_aside(run: &mut Run) -> Result<(), Error> {
             group,
             chat,
             speaker,
+            person,
             ..Settings::default()
         }
         .body(),
@@ -82,6 +84,12 @@ fn note_origin(run: &mut Run) -> Result<(), Error> {
     let note = |settings: &mut Settings| {
         settings.group |= request.grant.scope() == Scope::Group;
         settings.chat = settings.chat.take().or(request.origin.chat());
+        settings.person = request
+            .grant
+            .caller
+            .person()
+            .filter(|_| !settings.group)
+            .map(str::to_owned);
     };
     // A transcript that lasts for one run has no later message to remember this for.
     if request.origin.is_scratch() {
@@ -111,7 +119,7 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     let models = models(run)?;
     Ok(Plan {
         grant,
-        workspace,
+        workspace: noted::as_shown(run, workspace),
         tools,
         models,
         briefing: None,
@@ -190,7 +198,7 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
                 .iter()
                 .try_for_each(|message| run.transcript.push(message.clone()))?;
         }
-        let content = content_of(run, request, text)?;
+        let content = content_of(run, plan, request, text)?;
         let has_image = content.iter().any(|block| block.as_image().is_some());
         if has_image && !run.services.models.sees(&plan.models[0], run.cancel)? {
             let Model { name, provider, .. } = &*plan.models[0];
@@ -201,15 +209,15 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
             );
         }
         store_message(run, run.id, request, content)?;
-        admit_joining(run, true)?;
+        admit_joining(run, plan, true)?;
     }
     run.host.under_way();
     Ok(true)
 }
 
-pub fn admit_joining(run: &mut Run, at_start: bool) -> Result<(), Halt> {
+pub fn admit_joining(run: &mut Run, plan: &Plan, at_start: bool) -> Result<(), Halt> {
     while let Some((id, request)) = run.host.joining(at_start) {
-        match content_of(run, &request, request.text.clone()) {
+        match content_of(run, plan, &request, request.text.clone()) {
             Ok(content) => store_message(run, &id, &request, content)?,
             // What is wrong with one message is no reason to end the run that it meant to join.
             Err(Halt::Failed(error)) => run.host.turn_away(&id, &request, error),
@@ -247,7 +255,7 @@ pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
     let attachments = run.request.attachments.clone();
     if let Some(quote) = run.request.quotes.first() {
         if run.transcript.history.start_of(run.id).is_none() {
-            let (content, timestamp) = (vec![as_data(quote)], clock::now());
+            let (content, timestamp) = (vec![quote.as_data()], clock::now());
             run.record(Message::User(User {
                 content,
                 timestamp,

@@ -6,13 +6,14 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use super::origin::Origin;
+use super::plan::Plan;
 use super::request::{Quote, RemoteFile, Request};
 use super::state::Run;
 use crate::base::address::Chat;
 use crate::base::cancel::Halt;
 use crate::base::error::{Code, Error, invalid, storage};
 use crate::base::masks::mask;
-use crate::base::message::{AS_DATA, Block};
+use crate::base::message::Block;
 use crate::base::text;
 use crate::base::threads::lock;
 use crate::confine::child;
@@ -20,7 +21,13 @@ use crate::limits::TRANSCRIBE_WAIT;
 use crate::storage::store::Stored;
 
 /// `text`, the words of any voice note, and references to the files, which are fetched now.
-pub fn content_of(run: &Run, request: &Request, mut text: String) -> Result<Vec<Block>, Halt> {
+#[cfg_attr(not(feature = "documents"), expect(unused_variables))]
+pub fn content_of(
+    run: &Run,
+    plan: &Plan,
+    request: &Request,
+    mut text: String,
+) -> Result<Vec<Block>, Halt> {
     let (mut files, mut quotes) = (request.files.clone(), request.quotes.clone());
     if let Origin::Chat { chat, .. } = &request.origin {
         if let Some(voice) = &request.voice {
@@ -39,16 +46,10 @@ pub fn content_of(run: &Run, request: &Request, mut text: String) -> Result<Vec<
             }
         }
     }
-    let quotes = quotes.iter().map(as_data);
+    #[cfg(feature = "documents")]
+    let files = super::enclosures::open_all(run, plan, files)?;
+    let quotes = quotes.iter().map(Quote::as_data);
     Ok(quotes.chain([Block::text(text)]).chain(files).collect())
-}
-
-/// Each line is marked, so that none can pass for the sender's own, or for the end of the quote.
-pub fn as_data(Quote { source, text }: &Quote) -> Block {
-    let lines = text.split(['\n', '\u{85}', '\u{2028}', '\u{2029}']);
-    let lines: String = lines.map(|line| format!("\n> {line}")).collect();
-    let source = mask(&text::preview(source, 200)).replace(['[', ']'], "");
-    Block::text(format!("[{source}. {AS_DATA}{lines}"))
 }
 
 fn fetch(run: &Run, chat: &Chat, file: &RemoteFile) -> Result<Stored, Halt> {

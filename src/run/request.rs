@@ -9,7 +9,9 @@ use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
 use crate::base::event::QueueMode;
 use crate::base::json::is_default;
-use crate::base::message::{Attachment, Block};
+use crate::base::masks::mask;
+use crate::base::message::{AS_DATA, Attachment, Block};
+use crate::base::text;
 use crate::confine::grant::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,6 +88,16 @@ pub struct Quote {
     /// Such as "Forwarded from Ann".
     pub source: String,
     pub text: String,
+}
+
+impl Quote {
+    /// Each line is marked, so that none can pass for the sender's own, or for the end of the quote.
+    pub fn as_data(&self) -> Block {
+        let lines = self.text.split(['\n', '\u{85}', '\u{2028}', '\u{2029}']);
+        let lines: String = lines.map(|line| format!("\n> {line}")).collect();
+        let source = mask(&text::preview(&self.source, 200)).replace(['[', ']'], "");
+        Block::text(format!("[{source}. {AS_DATA}{lines}"))
+    }
 }
 
 impl Work {

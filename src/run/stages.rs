@@ -52,18 +52,30 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
         let _ = run.transcript.sync();
         return Some(complete::shape(run, ending.status, ending.error));
     }
+    #[cfg(feature = "notes")]
+    let is_notes = matches!(request.origin, Origin::Notes { .. });
     let outcome = match (set_aside, request.work) {
         _ if run.progress.answered => Ok(()),
         (Some(error), _) => Err(error.into()),
         (None, Work::Command) => converse(&mut run, commands::run),
         (None, Work::Delivery) => prepare::store_delivery(&mut run),
         (None, Work::Aside) => prepare::store_aside(&mut run),
+        #[cfg(feature = "notes")]
+        (None, _) if is_notes => super::notes::ask(&mut run),
         (None, _) if needs_no_model(&run) => {
             run.progress.last_was_silent = true;
             Ok(())
         }
         (None, _) => converse(&mut run, |run| execute::answer(run, &request.text)),
     };
+    #[cfg(feature = "notes")]
+    let outcome = outcome.and_then(|()| {
+        if is_notes {
+            super::notes::keep(&run)
+        } else {
+            Ok(())
+        }
+    });
     complete::complete(run, outcome)
 }
 

@@ -12,9 +12,11 @@ use crate::base::cancel::Cancel;
 use crate::base::error::Error;
 use crate::base::event::{Notice, Tokens, WindowUse};
 use crate::base::message::Message;
-use crate::config::{Agent, Config};
+use crate::base::text;
+use crate::config::{Agent, Config, Model};
 use crate::confine::grant::{Grant, Scope};
 use crate::confine::way_back::WayBack;
+use crate::limits::JOB_BYTES;
 use crate::model::{Account, Order};
 use crate::tool::Courier;
 use crate::transcript::entry::{Custom, Settings};
@@ -32,6 +34,12 @@ pub trait Host {
     fn tell_owner(&self, text: &str);
     /// Puts a question for approval before the owner. Returns whether the owner has a chat for that.
     fn ask_owner(&self, question: &str, approval_id: &str) -> bool;
+    /// Accepts a run of peacrab's own, which nobody waits for.
+    #[cfg(feature = "notes")]
+    fn start_beside(&self, request: &Request);
+    /// Returns once no other run has been open for so long, or after a long wait for that.
+    #[cfg(feature = "notes")]
+    fn await_quiet(&self, quiet: std::time::Duration) -> Result<(), crate::base::cancel::Stop>;
     /// The size of the history and the reply now held in memory.
     fn holding(&mut self, bytes: usize);
 }
@@ -112,9 +120,19 @@ impl<'a> Run<'a> {
                 .or(settings.chat.clone())
                 .or_else(owners_chat),
             is_scratch: origin.is_scratch(),
+            task: match origin {
+                Origin::Wake { task, .. } => task.clone(),
+                _ => origin
+                    .is_scratch()
+                    .then(|| text::preview(&request.text, JOB_BYTES)),
+            },
             model: request.model.clone().or(settings.model.clone()),
             from: request.from.clone(),
         }
+    }
+
+    pub fn takes_pdf(&self, model: &Model) -> bool {
+        model.takes_pdf && !self.services.models.known.quirks(model).no_images
     }
 
     /// The terms on which this run asks a model.
@@ -130,7 +148,11 @@ impl<'a> Run<'a> {
             cancel: self.cancel,
             account,
             person: self.request.grant.caller.person(),
-            retries: u32::MAX,
+            retries: if matches!(self.request.origin, Origin::Notes { .. }) {
+                0
+            } else {
+                u32::MAX
+            },
         }
     }
 

@@ -24,6 +24,9 @@ pub struct Activity {
     pub exit_code: Option<i32>,
     #[serde(skip)]
     pub back: WayBack,
+    /// A command left it running, so it may be a service that never ends.
+    #[serde(skip)]
+    pub is_leftover: bool,
 }
 
 impl Activity {
@@ -43,6 +46,7 @@ impl Activity {
             status: "running",
             exit_code: None,
             back: back.clone(),
+            is_leftover: false,
         }
     }
 
@@ -76,6 +80,7 @@ pub fn list(hub: &Hub) -> Vec<Activity> {
         all.push(Activity {
             status,
             exit_code,
+            is_leftover: !process.takes_input,
             ..running
         });
     }

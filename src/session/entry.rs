@@ -1,10 +1,7 @@
 //! Stage 1. Every front end's messages come through `submit`: validate, resolve, preprocess, queue.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
-use base64::read::DecoderReader;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -12,7 +9,7 @@ use super::hub::Hub;
 use super::ticket::Ticket;
 use super::{at_once, speaker};
 use crate::base::address::{SessionKey, Target, check_label};
-use crate::base::error::{Code, Error, Result, invalid, storage};
+use crate::base::error::{Code, Error, Result, invalid};
 use crate::base::event::{QueueMode, RunResult, Status};
 use crate::base::masks::mask;
 use crate::base::message::Block;
@@ -20,11 +17,9 @@ use crate::base::text;
 use crate::config::{Config, NO_MODEL, Rule, RuleAction};
 use crate::confine::grant::{Caller, Grant, Right, Scope};
 use crate::confine::quarters::Room;
-use crate::limits::IMAGES_PER_MESSAGE;
 use crate::run::commands::Command;
 use crate::run::origin::Origin;
 use crate::run::request::{Quote, RemoteFile, Request, Work};
-use crate::storage::{disk, store};
 use crate::tool::hooks;
 
 pub struct Incoming {
@@ -70,18 +65,6 @@ pub struct Label {
     pub peer: Option<String>,
     pub sender: Option<String>,
     pub group: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object with mimeType and data"
-)]
-pub struct Image<'a> {
-    pub mime_type: String,
-    #[serde(borrow)]
-    pub data: Cow<'a, str>,
 }
 
 pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc<Ticket>> {
@@ -402,38 +385,4 @@ fn preprocess<'a>(
     text.map(|text| text::normalise(&text))
         .filter(|text| !text.is_empty())
         .map_or(Verdict::Drop, Verdict::Pass)
-}
-
-/// Stores a message's images, and returns the references that stand for them.
-pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
-    if images.len() > IMAGES_PER_MESSAGE {
-        return Err(invalid(format!(
-            "A message may have {IMAGES_PER_MESSAGE} images. Send the others in the next one."
-        )));
-    }
-    let store = &hub.services().toolbox.store;
-    let store_one = |(number, image): (usize, &Image)| {
-        let unusable = || {
-            invalid(format!(
-                "Image {number} is not a PNG, JPEG, GIF or WebP in base64. Convert it, and send it again."
-            ))
-        };
-        let data = match image.data.contains(['\n', '\r']) {
-            true => Cow::Owned(image.data.replace(['\n', '\r'], "")),
-            false => Cow::Borrowed(&*image.data),
-        };
-        let decoder = || DecoderReader::new(data.as_bytes(), &STANDARD_PAD_INDIFFERENT);
-        let (start, _) = disk::read_up_to(decoder(), 12).map_err(|_| unusable())?;
-        store::image_extension(&start)
-            .filter(|_| image.mime_type.starts_with("image/"))
-            .ok_or_else(unusable)?;
-        let stored = store
-            .put(decoder(), "bin")
-            .map_err(|cause| match cause.raw_os_error() {
-                Some(_) => storage(&store.folder, cause),
-                None => unusable(),
-            });
-        Ok(stored?.reference())
-    };
-    (1..).zip(images).map(store_one).collect()
 }

@@ -258,6 +258,8 @@ impl Hub {
     /// The worker deletes, since it alone touches its transcript.
     pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
         self.stop(session);
+        #[cfg(feature = "notes")]
+        self.stop(&crate::run::notes::session_for(session));
         let request = Request::own(session.clone(), Work::Delete, String::new());
         let ticket = match self.accept(&request, None) {
             // Deleting is how room is made, and is answered only once it is done, so it needs no record.
@@ -290,6 +292,8 @@ impl Hub {
     pub fn tidy(self: &Arc<Hub>) {
         self.services.toolbox.store.sweep();
         self.outbox.sweep();
+        #[cfg(feature = "undo")]
+        crate::tool::undo::sweep(&self.config().home);
         if self.all_open().is_empty() && !self.has_processes() {
             cell::sweep(&self.config().home);
         }

@@ -10,8 +10,12 @@ use crate::run::origin::Origin;
 use crate::run::request::Request;
 
 fn job_of(hub: &Hub, request: &Request) -> Option<Job> {
-    let Origin::Job { id, .. } = &request.origin else {
-        return None;
+    let id = match &request.origin {
+        Origin::Job { id, .. } => id,
+        Origin::Wake {
+            is_scratch: true, ..
+        } => request.session.name.strip_prefix("job:")?,
+        _ => return None,
     };
     hub.services().toolbox.jobs.find(&hub.config(), id).ok()
 }
@@ -73,6 +77,9 @@ pub fn note(
     let outcome = match (&result.error, posted) {
         (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),
         (_, Some(Err(error))) => format!("not deliverable: {error}"),
+        _ if matches!(request.origin, Origin::Wake { .. }) => {
+            text::preview(request.text.lines().nth(1).unwrap_or(""), 200)
+        }
         _ if is_ok && result.model.is_none() && job.task.on_change => {
             "check found no change".into()
         }
@@ -87,7 +94,12 @@ pub fn note(
         posted: matches!(posted, Some(Ok(()))),
     };
     let jobs = &hub.services().toolbox.jobs;
-    let noted = if job.task.once && has_spoken {
+    let has_passed_on = firing.posted
+        && job
+            .found
+            .as_ref()
+            .is_some_and(|found| found.run_id == result.run_id);
+    let noted = if job.task.once && (has_spoken || has_passed_on) {
         jobs.remove(&config, &job.id, |_| true)
     } else {
         jobs.update(&config, &job.id, |job| {

@@ -20,6 +20,7 @@ mod results;
 mod sitting;
 mod speaker;
 pub mod ticket;
+pub mod uploads;
 #[cfg(any(feature = "processes", feature = "subagents"))]
 mod wake;
 #[cfg(feature = "processes")]

@@ -44,3 +44,27 @@ impl Patience {
         Ok(self.since.elapsed() < ROOM_WAIT)
     }
 }
+
+/// For notes, which must not take a model from someone who is waiting for it.
+#[cfg(feature = "notes")]
+pub fn await_quiet(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> {
+    let (began, mut stirred, mut endings) = (Instant::now(), Instant::now(), hub.endings());
+    while hub.registry().serving
+        && stirred.elapsed() < quiet
+        && began.elapsed() < crate::limits::NOTES_PATIENCE
+    {
+        if hub.is_closing() {
+            return Err(Stop::Shutdown);
+        }
+        cancel.stop_after(hub.config().limits.run_seconds.0);
+        cancel.sleep(Duration::from_millis(100))?;
+        let is_busy = hub
+            .all_open()
+            .iter()
+            .any(|run| !run.session.name.starts_with(crate::run::notes::PREFIX));
+        if is_busy || std::mem::replace(&mut endings, hub.endings()) != endings {
+            stirred = Instant::now();
+        }
+    }
+    Ok(())
+}

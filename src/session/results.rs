@@ -25,7 +25,10 @@ pub fn deliver(
 ) -> Result<(), Stop> {
     let id = &result.run_id;
     let posted = match &request.origin {
-        Origin::Client { to: None, .. } | Origin::OpenAi { .. } | Origin::Server => return Ok(()),
+        Origin::Client { to: None, .. }
+        | Origin::OpenAi { .. }
+        | Origin::Notes { .. }
+        | Origin::Server => return Ok(()),
         Origin::Chat { .. } if result.text.is_empty() && result.attachments.is_empty() => None,
         // An ordinary reply is in its conversation already.
         Origin::Chat { chat, .. } => Some(hub.outbox().post_or_hold(&Letter::new(
@@ -42,7 +45,10 @@ pub fn deliver(
             let parcel =
                 parcel_of(hub, request, result, last_was_silent).signed(request.from.as_deref());
             let posted = forward(hub, request, id, &parcel)?;
-            if matches!(origin, Origin::Job { .. } | Origin::Heartbeat { .. }) {
+            if matches!(
+                origin,
+                Origin::Job { .. } | Origin::Heartbeat { .. } | Origin::Wake { .. }
+            ) {
                 job_results::note(hub, request, result, last_was_silent, &posted);
             }
             posted

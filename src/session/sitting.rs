@@ -301,6 +301,18 @@ impl Host for Sitting<'_, '_> {
         delivery::ask_owner(self.desk.hub, &self.ticket.session, question, approval_id)
     }
 
+    #[cfg(feature = "notes")]
+    fn start_beside(&self, request: &Request) {
+        if let Err(error) = self.desk.hub.accept(request, None) {
+            log::warn!("no notes are taken of {}: {error}", self.ticket.session);
+        }
+    }
+
+    #[cfg(feature = "notes")]
+    fn await_quiet(&self, quiet: std::time::Duration) -> Result<(), Stop> {
+        super::patience::await_quiet(self.desk.hub, &self.ticket.cancel, quiet)
+    }
+
     fn holding(&mut self, bytes: usize) {
         self.desk.lease.set(COPIES * bytes);
     }

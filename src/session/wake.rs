@@ -42,7 +42,11 @@ pub fn send(hub: &Arc<Hub>, back: &WayBack, report: Tidings) -> Result<()> {
         to,
         is_scratch,
         process,
+        task: back.task.clone(),
     };
+    let asked = back.task.as_ref().map_or(String::new(), |task| {
+        format!(" You started it for this, and must not start it again: {task}")
+    });
     let request = Request {
         // A lasting conversation has its own setting.
         model: back.model.clone().filter(|_| is_scratch),
@@ -52,7 +56,7 @@ pub fn send(hub: &Arc<Hub>, back: &WayBack, report: Tidings) -> Result<()> {
         ..Request::new(
             back.session.clone(),
             Work::Message,
-            format!("{BRIEF}\n{news}"),
+            format!("{BRIEF}{asked}\n{news}"),
             back.grant.clone(),
             origin,
         )

@@ -97,6 +97,15 @@ impl Store {
         })
     }
 
+    /// The file that a message refers to, if it is no image.
+    pub fn referred_to(&self, reference: &Block) -> Option<PathBuf> {
+        let (path, _size) = reference
+            .as_text()?
+            .strip_prefix("[file: ")?
+            .rsplit_once(", ")?;
+        self.find(disk::file_name(Path::new(path)))
+    }
+
     pub fn attached(&self, attachment: &Attachment) -> Option<PathBuf> {
         self.find(attachment.url.rsplit('/').next()?)
     }
@@ -231,6 +240,11 @@ pub fn extension_of(name: &str) -> &str {
     extension
         .filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric()))
         .unwrap_or("bin")
+}
+
+/// Of a stored file's name.
+pub fn is_pdf(name: &str) -> bool {
+    name.ends_with(".pdf")
 }
 
 /// For a name that someone else chose.

@@ -116,3 +116,18 @@ pub(super) fn write_line(file: &std::ffi::CStr, line: &str) -> io::Result<()> {
         checked(libc::write(fd, line.as_ptr().cast(), line.len())).map(drop)
     }
 }
+
+/// Opens one entry of `folder` for reading. It follows no link, and does not wait for a FIFO.
+pub fn open_plain_in(folder: &std::fs::File, name: &std::ffi::OsStr) -> io::Result<std::fs::File> {
+    let name = std::ffi::CString::new(name.as_encoded_bytes())?;
+    let flags =
+        libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
+    // SAFETY: `name` is a C string, and the new descriptor has no other owner.
+    unsafe {
+        Ok(std::fs::File::from_raw_fd(checked(libc::openat(
+            folder.as_raw_fd(),
+            name.as_ptr(),
+            flags,
+        ))?))
+    }
+}

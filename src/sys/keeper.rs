@@ -42,6 +42,8 @@ pub fn put_under_keeper(
             if child == 0 {
                 checked(libc::setsid())?;
                 if has_terminal {
+                    // Else the shell's end would kill what it has just started, before `nohup` can act.
+                    libc::signal(libc::SIGHUP, libc::SIG_IGN);
                     checked(libc::ioctl(0, libc::TIOCSCTTY as _, 0))?;
                 }
                 return Ok(());

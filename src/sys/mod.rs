@@ -2,6 +2,7 @@
 //! nothing of the project's.
 #![allow(unsafe_code)]
 
+mod bytes;
 mod errno;
 mod files;
 #[cfg(feature = "processes")]
@@ -14,9 +15,10 @@ pub mod seccomp;
 pub mod signals;
 pub mod terminal;
 
+pub use bytes::find;
 pub use files::{
-    allocate, free_disk_bytes, has_attributes, is_locked_by_another, memory_file, readable,
-    try_lock, writable,
+    allocate, free_disk_bytes, has_attributes, is_locked_by_another, memory_file, open_plain_in,
+    readable, try_lock, writable,
 };
 pub use machine::{clock_is_synchronised, random_hex};
 pub use process::{

@@ -278,3 +278,10 @@ pub fn subject(call: &Call) -> String {
         100,
     )
 }
+
+pub fn may_change_files(call: &Call) -> bool {
+    matches!(
+        &*call.name,
+        "write" | "edit" | "memory_add" | "exec" | "process"
+    ) || call.name.contains("__")
+}

@@ -24,7 +24,10 @@ pub fn judge(outcome: &Outcome) -> Result<CheckResult, String> {
         "exit code 2" => ["syntax error", "unexpected eof"]
             .iter()
             .any(|words| output.to_lowercase().contains(words)),
-        _ => false,
+        // In a pipeline, or before `|| true`, the shell says it and goes on.
+        _ => output
+            .lines()
+            .any(|line| line.starts_with("/bin/") && line.ends_with("not found")),
     };
     if cannot_run {
         return Err(format!(

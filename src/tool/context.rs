@@ -7,6 +7,7 @@ use super::output;
 use crate::base::address::{SessionKey, Target};
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
+use crate::base::clock::Millis;
 use crate::base::error::Error;
 use crate::config::{Agent, Config};
 use crate::confine::grant::Grant;
@@ -23,7 +24,7 @@ pub struct Toolbox {
     #[cfg(feature = "processes")]
     pub processes: crate::processes::Processes,
     /// Held from reading a file to writing it, so that no session's change is lost under another's.
-    pub(super) changing: Mutex<()>,
+    pub changing: Mutex<()>,
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
     pub(super) documents: Arc<Budget>,
     #[cfg(feature = "mcp")]
@@ -90,6 +91,9 @@ pub struct Context<'a> {
     /// `None` for a job's check, which can leave nothing behind.
     pub back: Option<&'a WayBack>,
     pub courier: &'a dyn Courier,
+    /// The time of the oldest message that the model still sees.
+    pub in_view_since: Millis,
+    pub takes_pdf: bool,
     pub run_id: &'a str,
     pub cancel: &'a Cancel,
     /// How long this call's result may be.
@@ -97,6 +101,10 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// The conversation that this call serves. A child run's is its parent's.
+    pub fn conversation(&self) -> &SessionKey {
+        self.back.map_or(self.session, |back| &back.session)
+    }
     /// Waits for room for what is about to be held.
     pub(super) fn room(&self, bytes: usize) -> Result<Lease, Fault> {
         let mut lease = self.toolbox.documents.lease();
@@ -104,6 +112,36 @@ impl Context<'_> {
             lease.wait_for(bytes, self.cancel).map_err(|_| stopped())?;
         }
         Ok(lease)
+    }
+
+    /// A document's text, or else the result of the call that met it.
+    #[cfg(feature = "documents")]
+    pub(super) fn document(
+        &self,
+        kind: String,
+        content: impl std::io::Read,
+    ) -> Result<String, Outcome> {
+        use super::documents::{Document, Rendering, render};
+        let Context {
+            config,
+            cancel,
+            takes_pdf,
+            ..
+        } = *self;
+        match render(
+            &Document {
+                config,
+                store: &self.toolbox.store,
+                cancel,
+                takes_pdf,
+                kind,
+            },
+            content,
+        ) {
+            Ok(Rendering::Text(text)) => Ok(text),
+            Ok(Rendering::Whole(reference)) => Err(Outcome::ok(vec![reference], "PDF".into())),
+            Err(problem) => Err(super::outcome::barred(problem).into()),
+        }
     }
 
     pub(super) fn output(&self) -> output::Output<'_> {

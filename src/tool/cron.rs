@@ -21,8 +21,7 @@ pub const TOOL: Tool = Tool {
     name: "cron",
     about: |_| {
         "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
-         every (2h), cron. check: a command; run only if it prints, or with onChange if that differs. \
-         once: end after one report. to: a person."
+         every (2h), cron. check: a command; run only if it prints (onChange: differs)."
             .into()
     },
     schema: concat!(
@@ -30,13 +29,14 @@ pub const TOOL: Tool = Tool {
         r#""action":{"type":"string","enum":["add","list","remove","update","pause","resume"]},"#,
         r#""message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
         r#""cron":{"type":"string"},"tz":{"type":"string"},"to":{"type":"string"},"check":{"type":"string"},"#,
-        r#""onChange":{"type":"boolean"},"once":{"type":"boolean"},"id":{"type":"string"}},"#,
+        r#""onChange":{"type":"boolean"},"id":{"type":"string"}},"#,
         r#""required":["action"]}"#,
     ),
     unlisted: || {
         json!({"required": [], "properties": {
             "action": {"enum": ["add", "list", "remove", "update", "pause", "resume", "create", "delete"]},
             "message": {"aka": ["text"]}, "id": {"aka": ["jobId"]}, "model": {"type": "string"},
+            "once": {"type": "boolean"},
         }})
     },
     needs: Right::Cron,
@@ -66,8 +66,12 @@ const HINT: &str = "Correct the arguments and retry.";
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let mut given: Map<String, Value> = arguments.read()?;
-    given.retain(|_, value| {
-        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+    // In an update, an empty one of these removes it.
+    let is_update = given.get("action").is_some_and(|action| action == "update");
+    given.retain(|name, value| {
+        let is_removal = is_update && ["check", "tz", "model"].contains(&name.as_str());
+        !value.is_null()
+            && (is_removal || value.as_str().is_none_or(|text| !text.trim().is_empty()))
     });
     let mut take = |name: &str| Some(given.remove(name)?.as_str()?.trim().to_owned());
     let missing = |name: &str| fault(format!("`{name}` must be given"), HINT);
@@ -155,7 +159,7 @@ fn amend(context: &Context, terms: &Terms, job: &mut Job) -> Result<()> {
     if terms.message.is_some() || terms.check.is_some() || terms.to.is_some() {
         task.grant = task.grant.clone().edited_by(context.grant);
     }
-    if terms.check.is_some() {
+    if terms.new_check().is_some() {
         task.made_in.get_or_insert(context.session.clone());
     }
     if let Some(to) = &terms.to {

@@ -64,7 +64,7 @@ fn about(agent: &Agent) -> String {
         _ => "",
     };
     let long = if has_keepers(agent) {
-        " Use background for long work; you are told when it ends."
+        " background: for long work."
     } else {
         ""
     };

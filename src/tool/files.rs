@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::outcome::{Fault, Prospect, fault};
 use crate::base::budget::Lease;
+
 use crate::base::threads::lock;
 use crate::base::{env, net, text};
 use crate::config::{Agent, ExecMode};
@@ -88,7 +89,7 @@ fn way_out(context: &Context, problem: String) -> Fault {
     let way = match sandbox::effective(context.agent.exec) {
         _ if !has_shell => {
             let hint = format!(
-                "{reach} No tool here reaches further; the owner can add a folder to readDirs."
+                "{reach} No tool here reaches further; the owner can add a folder to readDirs or writeDirs."
             );
             return fault(problem, hint).with(Prospect::Barred);
         }
@@ -101,16 +102,18 @@ fn way_out(context: &Context, problem: String) -> Fault {
 }
 
 pub fn further_folders(agent: &Agent) -> String {
-    let folders: Vec<_> = agent
-        .read_dirs
-        .iter()
-        .map(|folder| folder.to_string_lossy())
-        .collect();
-    if folders.is_empty() {
-        String::new()
-    } else {
-        format!(" Also readable: {}.", folders.join(", "))
-    }
+    let list = |title: &str, folders: &[PathBuf]| {
+        let names: Vec<_> = folders
+            .iter()
+            .map(|folder| folder.to_string_lossy())
+            .collect();
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" Also {title}: {}.", names.join(", "))
+        }
+    };
+    list("readable", &agent.read_dirs) + &list("writable", &agent.write_dirs)
 }
 
 /// A file's present content, counted against the budget for as long as it is held.
@@ -148,6 +151,20 @@ pub fn begin_change<'a>(
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok((changing, None)),
         Err(cause) => Err(failed(context, cause)),
     }
+}
+
+/// Replaces a file, or adds to it.
+pub fn change(context: &Context, path: &Path, content: &[u8], appends: bool) -> Result<(), Fault> {
+    let fence = &context.workspace.fence;
+    #[cfg(feature = "undo")]
+    super::undo::before_change(context, path, content, appends)
+        .map_err(|cause| failed(context, cause))?;
+    let changed = if appends {
+        fence.append(path, content)
+    } else {
+        fence.write(path, content)
+    };
+    changed.map_err(|cause| failed(context, cause))
 }
 
 impl Present {

@@ -14,7 +14,7 @@ use crate::confine::grant::Right;
 
 pub const TOOL: Tool = Tool {
     name: "message",
-    about: |_| "Send a message to another person here, by name.".into(),
+    about: |_| "Write to another person, by name.".into(),
     schema: concat!(
         r#"{"type":"object","properties":{"target":{"type":"string"},"message":{"type":"string"}},"#,
         r#""required":["target","message"]}"#,

@@ -6,6 +6,8 @@ mod background;
 pub mod check;
 mod context;
 mod cron;
+#[cfg(feature = "documents")]
+pub mod documents;
 mod edit;
 mod exec;
 mod files;
@@ -30,10 +32,14 @@ mod send_file;
 mod shell;
 #[cfg(feature = "subagents")]
 mod spawn;
+#[cfg(feature = "undo")]
+pub mod undo;
 mod web_fetch;
+#[cfg(feature = "search")]
+pub mod web_search;
 mod write;
 
-pub use arguments::subject;
+pub use arguments::{may_change_files, subject};
 pub use context::{Context, Courier, Programs, Toolbox};
 pub use edit::UNMATCHED;
 pub use exec::owners_command;

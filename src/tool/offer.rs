@@ -22,6 +22,8 @@ const TOOLS: &[&Tool] = &[
     #[cfg(feature = "processes")]
     &super::background::TOOL,
     &super::web_fetch::TOOL,
+    #[cfg(feature = "search")]
+    &super::web_search::TOOL,
     &super::memory_search::TOOL,
     &memory_add::TOOL,
     &super::cron::TOOL,
@@ -39,8 +41,11 @@ pub struct Offer {
 
 impl Offer {
     pub fn built_in(grant: &Grant, agent: &Agent) -> Offer {
-        let is_needed =
-            |tool: &&&Tool| tool.name != memory_add::TOOL.name || memory_add::is_needed(grant);
+        let is_needed = |tool: &&&Tool| match tool.name {
+            "memory_add" => memory_add::is_needed(grant),
+            "web_search" => !agent.search.is_empty(),
+            _ => true,
+        };
         let open = TOOLS
             .iter()
             .filter(is_needed)
@@ -118,7 +123,7 @@ impl Offer {
 
 pub fn check_config(config: &Config) -> Checked {
     // One config should serve every build, with or without these.
-    let optional = ["process", "sessions_spawn"];
+    let optional = ["process", "sessions_spawn", "web_search"];
     let mut all: Vec<_> = TOOLS
         .iter()
         .map(|tool| tool.name)

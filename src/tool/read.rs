@@ -82,7 +82,7 @@ fn read(
 ) -> Result<Outcome, Fault> {
     let (workspace, failed) = (context.workspace, |cause| failed(context, cause));
     let page =
-        |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit);
+        |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit, "");
     let wanted = workspace.fence.workspace.join(path);
     let skill = workspace
         .skills
@@ -122,13 +122,19 @@ fn read(
             format!("image, {size}"),
         ));
     }
+    #[cfg(feature = "documents")]
+    if let Some(kind) = super::documents::kind_of(context.config, disk::file_name(&wanted), start) {
+        let _room = context.room(DOCUMENT_BYTES)?;
+        return context
+            .document(kind, source)
+            .map_or_else(Ok, |text| page(&mut Cursor::new(text)));
+    }
     let marked = Encoding::for_bom(start)
         .map(|(marked, _)| marked)
         .filter(|marked| *marked != encoding_rs::UTF_8);
     let encoding = marked.or(encoding);
     if encoding.is_none() && start.contains(&0) {
-        let hint =
-            "Inspect it with exec instead. If it is UTF-16 text, give encoding: \"utf-16le\".";
+        let hint = "Inspect it with exec instead; for a document, the owner can name a program in `converters`. If it is UTF-16 text, give encoding: \"utf-16le\".";
         return Err(fault(format!("it is a binary file of {size}"), hint));
     }
     if encoding.is_none() && skill.is_none() {
@@ -178,11 +184,13 @@ fn listing(folder: &Found) -> String {
 }
 
 /// Whole lines for as long as they fit. Only a first line that is too long by itself is cut.
-fn lines(
+/// `onward` is a further way to what follows.
+pub fn lines(
     context: &Context,
     source: &mut dyn BufRead,
     offset: usize,
     limit: usize,
+    onward: &str,
 ) -> Result<Outcome, Fault> {
     let (mut source, failed) = (source.take(SCAN_BYTES), |cause| failed(context, cause));
     for line in 1..offset {
@@ -200,7 +208,10 @@ fn lines(
     }
     source.set_limit(OUTPUT_BYTES);
     let mut output = context.output();
-    let room = context.result_bytes.saturating_sub(60).max(100);
+    let room = context
+        .result_bytes
+        .saturating_sub(60 + onward.len())
+        .max(100);
     let (mut shown, mut mid_line, mut line) = (0, false, Vec::new());
     let more = loop {
         line.clear();
@@ -223,7 +234,7 @@ fn lines(
     let mut remarks = Vec::from_iter(output.has_bad_bytes().then(|| NOT_UTF_8.to_owned()));
     match (more, shown, offset) {
         (true, ..) => remarks.push(format!(
-            "More follows. Read on with offset {}.",
+            "More follows. Read on with offset {}{onward}.",
             offset.saturating_add(shown)
         )),
         (false, 0, 1) => remarks.push("empty".into()),

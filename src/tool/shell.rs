@@ -78,7 +78,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<Attempt<'a>, Fault> {
         let (fence, may_write) = (&context.workspace.fence, context.grant.allows(Right::Write));
         let wants_mounts = script.has_terminal
-            || ["tmux", "screen", "/tmp"]
+            || ["tmux", "screen", "pty.", "/tmp"]
                 .iter()
                 .any(|word| script.text.contains(word));
         let cell = (place == Place::Sandbox)

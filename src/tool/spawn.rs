@@ -14,18 +14,16 @@ use crate::confine::grant::Right;
 
 pub const TOOL: Tool = Tool {
     name: "sessions_spawn",
-    about: |_| {
-        "Give a long task to a sub-agent, which sees only task. Its result comes later.".into()
-    },
+    about: |_| "Give a long task to a sub-agent, which sees nothing else.".into(),
     schema: concat!(
-        r#"{"type":"object","properties":{"task":{"type":"string"},"label":{"type":"string"},"#,
+        r#"{"type":"object","properties":{"task":{"type":"string"},"#,
         r#""model":{"type":"string"}},"required":["task"]}"#,
     ),
     // What OpenClaw's skills pass, in the one form that is true here.
     unlisted: || {
         json!({"properties": {
             "mode": {"type": "string", "enum": ["run"]}, "context": {"type": "string", "enum": ["isolated"]},
-            "cleanup": {"type": "string", "enum": ["delete"]},
+            "label": {"type": "string"}, "cleanup": {"type": "string", "enum": ["delete"]},
         }})
     },
     needs: Right::Spawn,

@@ -16,16 +16,19 @@ use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
-use super::html;
 use super::outcome::{Fault, Outcome, Prospect, fault, stopped};
 use super::seam::Tool;
+use super::{html, read};
 use crate::base::budget::Lease;
 use crate::base::cancel::{Cancel, Halt};
 use crate::base::masks::mask;
+use crate::base::message::Block;
 use crate::base::{net, text};
 use crate::config::{Network, is_among};
 use crate::confine::grant::Right;
-use crate::limits::{DOCUMENT_BYTES, FETCH_WAIT, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
+use crate::limits::{
+    DOCUMENT_BYTES, FETCH_WAIT, MEMORY_WAIT, PAGE_LINE_BYTES, REDIRECTS, UNCOUNTED_BYTES,
+};
 use crate::storage::store::image_extension;
 
 const PRIVATE: &str = "it is a private, loopback or link-local address";
@@ -61,7 +64,7 @@ pub const TOOL: Tool = Tool {
             hosts.join(", ")
         ),
     },
-    unlisted: || json!({"properties": {"url": {"aka": ["uri"]}}}),
+    unlisted: || json!({"properties": {"url": {"aka": ["uri"]}, "offset": {"type": "integer", "minimum": 0}}}),
     schema: r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
     needs: Right::Web,
     parse,
@@ -71,6 +74,9 @@ pub const TOOL: Tool = Tool {
 #[serde(deny_unknown_fields)]
 struct Fetching {
     url: String,
+    /// In lines.
+    #[serde(default)]
+    offset: usize,
 }
 
 fn later(problem: impl AsRef<str>) -> Fault {
@@ -78,8 +84,8 @@ fn later(problem: impl AsRef<str>) -> Fault {
 }
 
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
-    let url = arguments.read::<Fetching>()?.url.trim().to_owned();
-    Ok(Action::new(move |context| run(context, &url)))
+    let Fetching { url, offset } = arguments.read()?;
+    Ok(Action::new(move |context| run(context, url.trim(), offset)))
 }
 
 /// The encoding that a page names in its header, else near its start, else UTF-8.
@@ -107,7 +113,7 @@ fn declared_encoding(page: &Fetched) -> &'static Encoding {
         .unwrap_or(UTF_8)
 }
 
-fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
+fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
     let room = context.toolbox.documents.lease();
     let url = if url.contains("://") {
         url.to_owned()
@@ -136,6 +142,18 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
             vec![image.reference()],
             format!("image, {size}"),
         ));
+    }
+    #[cfg(feature = "documents")]
+    if let Some(kind) = page.document_kind(context) {
+        if page.cut {
+            return Err(fault(
+                "the document is over 2 MiB",
+                "Download it with exec, and read that file.",
+            ));
+        }
+        return context
+            .document(kind, &page.body[..])
+            .map_or_else(Ok, |text| show(context, &text, offset, "", size));
     }
     let encoding = declared_encoding(&page);
     let (body, encoding, is_garbled) = encoding.decode(&page.body);
@@ -175,9 +193,61 @@ fn run(context: &Context, url: &str) -> Result<Outcome, Fault> {
             "The server answered HTTP {status} with {size} and no text."
         ));
     }
-    let mut output = context.output();
-    output.push(body.as_bytes());
-    Ok(Outcome::ok(output.finish(&remarks.join(" ")), size))
+    show(context, &body, offset, &remarks.join(" "), size)
+}
+
+#[cfg(feature = "documents")]
+impl Fetched {
+    fn document_kind(&self, context: &Context) -> Option<String> {
+        let path = self.url.split('?').next()?;
+        super::documents::kind_of(context.config, path, &self.body)
+            .filter(|_| self.status < 300 && !self.kind.contains("html"))
+    }
+}
+
+/// A page that does not fit is given a part at a time. It is stored too, since it may change meanwhile.
+fn show(
+    context: &Context,
+    page: &str,
+    offset: usize,
+    remarks: &str,
+    size: String,
+) -> Result<Outcome, Fault> {
+    if offset <= 1 && page.len() <= context.result_bytes {
+        let mut output = context.output();
+        output.push(page.as_bytes());
+        return Ok(Outcome::ok(output.finish(remarks), size));
+    }
+    let (masked, mut wrapped) = (mask(page), String::new());
+    for mut line in masked.split_inclusive('\n') {
+        while line.len() > PAGE_LINE_BYTES {
+            let part = text::head(line, PAGE_LINE_BYTES);
+            let part = part
+                .rfind(' ')
+                .map_or(part, |space| part.split_at(space + 1).0);
+            wrapped.extend([part, "\n"]);
+            line = line.split_at(part.len()).1;
+        }
+        wrapped.push_str(line);
+    }
+    let stored = context
+        .grant
+        .allows(Right::Read)
+        .then(|| context.toolbox.store.put(wrapped.as_bytes(), "txt").ok());
+    let onward = stored.flatten().map_or(String::new(), |stored| {
+        format!(", or read {} from there", stored.path.display())
+    });
+    let mut outcome = read::lines(
+        context,
+        &mut wrapped.as_bytes(),
+        offset.max(1),
+        0,
+        &format!(", by web_fetch{onward}"),
+    )?;
+    outcome
+        .content
+        .extend((!remarks.is_empty()).then(|| Block::text(format!("[{remarks}]"))));
+    Ok(Outcome::ok(outcome.content, size))
 }
 
 /// Room is taken for what has come, so that a silent host holds none.
@@ -262,12 +332,7 @@ fn refused(url: &str) -> Fault {
 fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, Fault> {
     let host = net::host(url)
         .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
-    let usual_port = if url.starts_with("https:") { 443 } else { 80 };
-    let port = url
-        .parse::<Uri>()
-        .ok()
-        .and_then(|uri| uri.port_u16())
-        .unwrap_or(usual_port);
+    let port = net::port(url);
     if !allowed.network.allows(&host, port) {
         let hint = "Do not retry. The owner can add the host to the agent's `network`.";
         return Err(fault(

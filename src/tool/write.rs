@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::files::{begin_change, failed, meant_path, path_names};
+use super::files::{begin_change, change, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Fault, Outcome, fault};
@@ -103,7 +103,6 @@ pub fn add_line(context: &Context, path: &Path, line: &str) -> Result<Outcome, F
 }
 
 fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Result<Outcome, Fault> {
-    let fence = &context.workspace.fence;
     let (_changing, present) = begin_change(context, path)?;
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
     if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
@@ -135,9 +134,7 @@ fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Resu
                 ));
             }
             let text = without_stand_ins(written, "")?;
-            fence
-                .append(path, text.as_bytes())
-                .map_err(|cause| failed(context, cause))?;
+            change(context, path, text.as_bytes(), true)?;
             let joins = present.is_whole
                 && !old.is_empty()
                 && !old.ends_with(b"\n")
@@ -167,9 +164,7 @@ fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Resu
         }
         None => (without_stand_ins(written, "")?, ""),
     };
-    fence
-        .write(path, text.as_bytes())
-        .map_err(|cause| failed(context, cause))?;
+    change(context, path, text.as_bytes(), false)?;
     let size = text::size(text.len() as u64);
     Ok(context.say(&format!("Wrote {size}.{said}"), size))
 }

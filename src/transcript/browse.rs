@@ -13,7 +13,7 @@ use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::fingerprint;
-use crate::base::message::{AS_DATA, Assistant, Block, Message, text_of};
+use crate::base::message::{Assistant, Block, Message, is_quote, text_of};
 use crate::base::text;
 use crate::limits::PAGE_BYTES;
 use crate::storage::disk;
@@ -233,12 +233,6 @@ fn read_page(
         }
     }
     Ok(Page { items, next: None })
-}
-
-fn is_quote(text: &str) -> bool {
-    text.lines()
-        .next()
-        .is_some_and(|heading| heading.ends_with(AS_DATA))
 }
 
 /// A person reads an aside as a message from peacrab, though no model is shown it.

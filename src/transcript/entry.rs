@@ -1,5 +1,7 @@
 //! The lines of a transcript: pi's session format, version 3, with our own records as `custom` entries.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -83,9 +85,22 @@ pub struct Settings {
     /// In a private chat, the id of who is in it.
     #[serde(skip_serializing_if = "is_default")]
     pub speaker: Option<String>,
+    /// Which of the household's people speaks, in private.
+    #[serde(skip_serializing_if = "is_default")]
+    pub person: Option<String>,
+    /// By their names, the prompt's files that this conversation has itself added to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub noted: BTreeMap<String, Addition>,
     /// A provider rejected an image, so none from this time or before is sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub images_rejected_at: Millis,
+}
+
+/// While a file has this digest, the conversation's prompt keeps only its first `shown` bytes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Addition {
+    pub shown: usize,
+    pub digest: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -101,13 +101,20 @@ impl History {
         ))
     }
 
-    pub fn newest_time(&self) -> Millis {
-        let times = self.items.iter().map(|item| match &item.message {
+    fn times(&self) -> impl Iterator<Item = Millis> {
+        self.items.iter().map(|item| match &item.message {
             Message::User(user) => user.timestamp,
             Message::Assistant(reply) => reply.timestamp,
             Message::ToolResult(result) => result.timestamp,
-        });
-        times.max().unwrap_or(0)
+        })
+    }
+
+    pub fn newest_time(&self) -> Millis {
+        self.times().max().unwrap_or(0)
+    }
+
+    pub fn oldest_time(&self) -> Millis {
+        self.times().next().unwrap_or(Millis::MAX)
     }
 
     /// The window's use as the model last reported it, else our estimate.

@@ -11,6 +11,7 @@ use crate::base::message::{
 };
 use crate::config::{Model, Quirks};
 use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
+use crate::storage::store::is_pdf;
 
 pub const OUTCOME_UNKNOWN: &str = "Interrupted, outcome unknown: this call may or may not have taken effect. \
     Check before repeating it.";
@@ -26,6 +27,9 @@ pub struct Audience<'a> {
 }
 
 impl Audience<'_> {
+    fn takes(&self, name: &str) -> bool {
+        !self.quirks.no_images && (self.model.takes_pdf || !is_pdf(name))
+    }
     /// The provider is not enough: a gateway passes each model's requests to another vendor.
     fn wrote(&self, reply: &Assistant) -> bool {
         let model = self.model;
@@ -70,7 +74,9 @@ pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
             .iter()
             .filter_map(Block::as_image);
         let names: Vec<_> = names
-            .filter(|name| at >= images_from && (audience.image_exists)(name))
+            .filter(|name| {
+                at >= images_from && audience.takes(name) && (audience.image_exists)(name)
+            })
             .collect();
         images += names.len();
         names
@@ -194,12 +200,16 @@ fn exchanges<'a>(
 
 /// A model that gets only an image's reference would otherwise make up what it shows.
 fn told<'a>(content: &'a [Block], audience: &Audience) -> Cow<'a, str> {
-    let unseen =
-        audience.quirks.no_images && content.iter().any(|block| block.as_image().is_some());
-    if unseen {
-        text_of(content) + "\n[You cannot see images.]"
-    } else {
-        text_of(content)
+    match content
+        .iter()
+        .filter_map(Block::as_image)
+        .find(|name| !audience.takes(name))
+    {
+        Some(name) if is_pdf(name) => {
+            text_of(content) + "\n[You cannot see this PDF. The owner can install pdftotext.]"
+        }
+        Some(_) => text_of(content) + "\n[You cannot see images.]",
+        None => text_of(content),
     }
 }
 

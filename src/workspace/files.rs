@@ -110,6 +110,41 @@ impl Workspace {
         })
     }
 
+    /// Of a file in the prompt. Empty if it is not there.
+    pub fn text_of(&self, name: &str) -> &str {
+        let found = self.files.iter().find(|(own, _)| *own == name);
+        found
+            .and_then(|(_, file)| file.as_ref().ok())
+            .map_or("", |file| &file.text)
+    }
+
+    /// As if each of these files had only so many bytes.
+    pub fn with_cuts(&self, cuts: &[(&str, usize)]) -> Workspace {
+        let cut = |(name, file): &(&'static str, io::Result<Decoded>)| {
+            let kept = cuts
+                .iter()
+                .find(|(own, _)| own == name)
+                .map_or(usize::MAX, |(_, bytes)| *bytes);
+            let file = file.as_ref().map(|file| Decoded {
+                text: text::head(&file.text, kept).to_owned(),
+                ..*file
+            });
+            (kept > 0).then(|| {
+                (
+                    *name,
+                    file.map_err(|cause| io::Error::other(cause.to_string())),
+                )
+            })
+        };
+        Workspace {
+            fence: self.fence.clone(),
+            files: self.files.iter().filter_map(cut).collect(),
+            skills: self.skills.clone(),
+            company: self.company.clone(),
+            watch: Watch::default(),
+        }
+    }
+
     /// A line for each file that is in use, but was not saved as UTF-8.
     pub fn misread(&self) -> Vec<String> {
         let files = self.files.iter().filter_map(|(name, file)| {

@@ -35,7 +35,7 @@ pub const BUNDLED: [(&str, &str); 2] = [
     (WRITE_SKILL, include_str!("bundled/write-skill/SKILL.md")),
 ];
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Skill {
     pub name: String,
     pub description: String,
@@ -249,11 +249,7 @@ impl Search<'_> {
         let description =
             field("description").ok_or("its front matter has no `description`; add one")?;
         skill.description = text::preview(description, 1024);
-        let metadata = fields.get("metadata").unwrap_or(&Value::Null);
-        let gates = ["openclaw", "clawdbot", "moltbot"]
-            .iter()
-            .find_map(|name| metadata.get(name))
-            .unwrap_or(&Value::Null);
+        let gates = gates_in(fields.get("metadata"));
         // The model can write a workspace skill, and must not claim another skill's variables with it.
         skill.key = gates["skillKey"]
             .as_str()
@@ -413,8 +409,16 @@ fn is_yes(value: &Value) -> bool {
     })
 }
 
+/// The conditions in a skill's `metadata`.
+pub fn gates_in(metadata: Option<&Value>) -> &Value {
+    let gates = ["openclaw", "clawdbot", "moltbot"]
+        .iter()
+        .find_map(|name| metadata?.get(name));
+    gates.unwrap_or(&Value::Null)
+}
+
 /// A list, or one string with commas.
-fn words(value: &Value) -> Vec<&str> {
+pub fn words(value: &Value) -> Vec<&str> {
     let items = value
         .as_array()
         .map_or(std::slice::from_ref(value), Vec::as_slice);

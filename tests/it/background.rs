@@ -360,3 +360,59 @@ fn terminals_shared_memory_and_a_temporary_folder_work_in_the_sandbox() {
     ask(&home, &server, exec("tmux kill-server"));
     server.hears("main", "Background work has ended");
 }
+
+#[test]
+fn a_failure_among_what_was_left_or_before_a_yield_is_not_lost() {
+    let home = Home::new();
+    let server = home.serve();
+    ask(
+        &home,
+        &server,
+        exec(&format!("({WAIT}; exit 7) & ({WAIT}; sleep 0.2) &")),
+    );
+    ask(
+        &home,
+        &server,
+        call(
+            "exec",
+            json!({"command": format!("echo early; {WAIT}"), "yieldMs": 1000}),
+        ),
+    );
+    ask(
+        &home,
+        &server,
+        call(
+            "exec",
+            json!({"command": format!("nohup sh -c '{WAIT}; exit 9' &"), "pty": true}),
+        ),
+    );
+    home.write("workspace/go", "");
+    for part in ["exit code 7", "> early", "exit code 9"] {
+        server.hears("main", part);
+    }
+}
+
+#[test]
+fn a_job_waits_for_its_background_command_and_is_woken_with_its_task() {
+    let home = Home::with(json!({"owner": "session:main"}));
+    let server = home.serve();
+    let job = server
+        .post(
+            "/v1/jobs",
+            json!({"message": "Back up, then prune.", "every": "1d"}),
+        )
+        .1;
+    let route = format!("/v1/jobs/{}", job["id"].as_str().unwrap());
+    home.model.reply([start(&format!("{WAIT}; exit 9"))]);
+    server.post(&format!("{route}/run"), Value::Null);
+    server.hears("main", "ok");
+    server.settles();
+    assert_eq!(server.post(&format!("{route}/run"), Value::Null).0, 429);
+    home.write("workspace/go", "");
+    until("its end is in the log", || {
+        server.get(&route)["last"]
+            .to_string()
+            .contains("exit code 9")
+    });
+    has(home.model.last().newest(), "then prune");
+}

@@ -268,6 +268,8 @@ fn init_asks_in_a_terminal() {
     let mut terminal = Terminal::start(home.command(&["init"]));
     terminal.shows("Which model");
     terminal.types("anthropic/some-model\r");
+    terminal.shows("Web search");
+    terminal.types("\r");
     terminal.shows("Set ANTHROPIC_API_KEY");
     has(
         home.read("config.json"),

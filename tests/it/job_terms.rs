@@ -197,6 +197,10 @@ fn a_job_can_end_itself_and_no_other() {
     assert!(remains(&once));
     fire(&home, &once);
     assert!(!remains(&once));
+    let unread = add(&home, &["--every", "1d", "--once", "--check", "echo done"]);
+    home.model.otherwise(|_| vec![http(401, "no")]);
+    fire(&home, &unread);
+    assert!(!remains(&unread));
 }
 
 #[test]
@@ -228,4 +232,12 @@ fn an_owner_changes_any_job_from_a_private_chat_and_a_models_check_stays_confine
     if has_landlock() {
         lacks(home.model.last().raw, "the owner's own");
     }
+    lacks(
+        cron(json!({"action": "update", "id": id, "check": ""})),
+        "check",
+    );
+    has(
+        cron(json!({"action": "update", "id": id, "check": "no-such-program | cat"})),
+        "cannot run",
+    );
 }

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 12] = [
     &["config"],
     &["confine"],
     &["transcript", "workspace", "jobs", "processes"],
-    &["model"],
+    &["model", "recall"],
     &["tool"],
     &["run"],
     &["session"],

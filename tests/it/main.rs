@@ -19,6 +19,8 @@ mod compaction;
 mod control;
 mod damage;
 mod docs;
+#[cfg(feature = "documents")]
+mod documents;
 mod door;
 mod durability;
 mod entry;
@@ -32,6 +34,7 @@ mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod network;
+mod notes;
 mod openai;
 mod owner;
 mod pages;
@@ -41,10 +44,13 @@ mod people;
 mod prompt;
 mod properties;
 mod providers;
+mod recall;
 mod replay;
 mod round_trips;
 mod schedule;
 mod security;
+#[cfg(feature = "skill-store")]
+mod skill_store;
 mod streaming;
 #[cfg(feature = "telegram")]
 mod telegram;
@@ -53,9 +59,13 @@ mod telegram_content;
 mod tools;
 #[cfg(feature = "tune")]
 mod tune;
+#[cfg(feature = "undo")]
+mod undo;
 mod user_files;
 #[cfg(feature = "warm")]
 mod warm;
+#[cfg(feature = "search")]
+mod web_search;
 #[cfg(feature = "webhooks")]
 mod webhooks;
 mod written;

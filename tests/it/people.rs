@@ -442,3 +442,39 @@ fn a_message_reaches_known_people_only_as_data_and_says_whose_it_is() {
     assert_eq!(forward(TOKEN, "session:other"), 200);
     server.hears("other", "A copy.");
 }
+
+#[test]
+fn a_job_that_is_turned_to_another_reader_keeps_nothing_private_and_says_whose_it_is() {
+    let home = household(json!({}));
+    let server = home.serve();
+    let add = |token| {
+        home.model.reply([call(
+            "cron",
+            json!({"action": "add", "every": "1d", "message": "brief"}),
+        )]);
+        ask(
+            &server,
+            token,
+            json!({"message": "go", "sessionKey": "w", "channel": {"name": "web"}}),
+        );
+        server.get("/v1/jobs")["items"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let (adas, karis) = (add(ADA), add(KARI));
+    home.model.reply([text("A private briefing.")]);
+    home.cli(&["jobs", "run", &adas]);
+    home.cli(&["jobs", "update", &adas, "--to", "person:kari"]);
+    home.cli(&["jobs", "run", &adas]);
+    ["ada's secret", "private briefing"]
+        .into_iter()
+        .for_each(|part| lacks(home.model.last().raw, part));
+    home.cli(&["jobs", "update", &karis, "--to", "person:ada"]);
+    home.cli(&["jobs", "run", &karis]);
+    server.hears("main", "From kari: ok");
+}

@@ -215,14 +215,16 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
         "openai-responses",
     ] {
         let home = Home::with(
-            json!({"providers": {"mock": {"api": api}}, "people": {"kari": {"role": "member"}}}),
+            json!({"providers": {"mock": {"api": api}}, "people": {"kari": {"role": "member"}}, "search": Vec::from_iter(cfg!(feature = "search").then(|| json!({"provider": "searxng", "baseUrl": "http://127.0.0.1:9"})))}),
         );
         home.serve()
             .run(json!({"message": "hello", "sessionKey": "w", "channel": {"name": "web"}}));
         let request = home.model.last();
         assert_eq!(
             request.json["tools"].as_array().unwrap().len(),
-            9 + usize::from(cfg!(feature = "processes")) + usize::from(cfg!(feature = "subagents"))
+            9 + usize::from(cfg!(feature = "processes"))
+                + usize::from(cfg!(feature = "subagents"))
+                + usize::from(cfg!(feature = "search"))
         );
         assert!(request.raw.len() <= 4500, "{api}: {}", request.raw.len());
     }

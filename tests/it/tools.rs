@@ -405,3 +405,31 @@ fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them
     home.configure(json!({"agents": {"main": {"writeDirs": [home.path.parent()]}}}));
     has(home.cli(&["prompt"]).err, "writeDirs");
 }
+
+#[test]
+fn web_fetch_goes_on_through_a_long_page_and_leaves_nothing_out() {
+    let home = Home::with(
+        json!({"agents": {"main": {"allowHosts": ["127.0.0.1"]}}, "limits": {"toolResultBytes": 3000}}),
+    );
+    let words: Vec<String> = (0..2000).map(|number| format!("w{number}")).collect();
+    home.model.page("/long", words.join(" "));
+    let (server, url) = (
+        home.serve(),
+        format!("http://127.0.0.1:{}/long", home.model.port),
+    );
+    let (mut offset, mut seen) = (Some(1), String::new());
+    while let Some(from) = offset {
+        let part = tool(
+            &home,
+            &server,
+            call("web_fetch", json!({"url": url, "offset": from})),
+        );
+        assert!(part.len() <= 3000);
+        let (text, remark) = part.split_once('[').unwrap();
+        seen += &format!("{text} ");
+        offset = remark
+            .split_once("with offset ")
+            .map(|(_, rest)| rest.split(',').next().unwrap().parse::<u32>().unwrap());
+    }
+    assert_eq!(seen.split_whitespace().collect::<Vec<_>>(), words);
+}

@@ -1,7 +1,7 @@
 """Measure peacrab beside its peers, and print the tables of docs/performance.md.
 
 Exits with 1 if a target is missed or a measure fails. The binary is $PEACRAB_BIN, or else a release build.
-For everyday tasks with a real model, see `scripts/bench tasks --help`.
+For everyday tasks with a real model, see `scripts/bench tasks --help`; for search, `scripts/bench recall --help`.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from common.harness import Failed, binary
 
-from . import alone, capped, compared, install, local
+from . import alone, capped, compared, install, local, recall
 from .isolation import is_isolated, isolate
 from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
 from .table import Table
@@ -90,6 +90,8 @@ def machine() -> str:
 def main() -> int:
     if sys.argv[1:2] == ["tasks"]:
         return tasks.main(sys.argv[2:])
+    if sys.argv[1:2] == ["recall"]:
+        return recall.main(sys.argv[2:])
     options = arguments()
     if not is_isolated():
         prepare_and_isolate(options.measures, options.peers)

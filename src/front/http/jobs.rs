@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::BASE64_STANDARD;
-use base64::read::DecoderReader;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,7 +10,7 @@ use super::request::HttpRequest;
 use super::response::Response;
 use super::runs;
 use crate::base::address::Target;
-use crate::base::error::{Code, Result, invalid, storage};
+use crate::base::error::{Code, Result, invalid};
 use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::confine::grant::{Caller, Grant, Scope};
@@ -20,6 +18,7 @@ use crate::front::schedule;
 use crate::jobs::{self, CheckResult, Firing, Job, Terms};
 use crate::run::check;
 use crate::session::delivery::{self, Parcel};
+use crate::session::uploads::Upload;
 use crate::session::{Hub, entry};
 use crate::sys;
 
@@ -166,13 +165,6 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         #[serde(borrow)]
         file: Option<Upload<'a>>,
     }
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Upload<'a> {
-        name: String,
-        #[serde(borrow)]
-        data: std::borrow::Cow<'a, str>,
-    }
     let Sending { to, text, file } = request.json()?;
     let said = mask(&text::normalise(&text.unwrap_or_default()));
     entry::check_size(&hub.config(), &said)?;
@@ -180,13 +172,10 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         return Err(invalid("There is nothing to send. Give a text or a file."));
     }
     let store = &hub.services().toolbox.store;
-    let attach = |Upload { name, data }| {
+    let attach = |file: Upload| {
         store
-            .attach(DecoderReader::new(data.as_bytes(), &BASE64_STANDARD), &name)
-            .map_err(|cause| match cause.raw_os_error() {
-                Some(_) => storage(&store.folder, cause),
-                None => invalid(format!("The file cannot be sent: {cause}.")),
-            })
+            .attach(file.content(), &file.name)
+            .map_err(|cause| file.refusal(store, cause))
     };
     let (id, attachments) = (
         sys::random_hex(8),

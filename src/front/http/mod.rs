@@ -16,6 +16,7 @@ mod request;
 mod response;
 pub mod routes;
 mod runs;
+pub mod search;
 mod status;
 #[cfg(feature = "webhooks")]
 mod webhooks;

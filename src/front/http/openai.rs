@@ -22,8 +22,9 @@ use crate::confine::grant::Caller;
 use crate::front::written::Written;
 use crate::limits::{CLIENT_HISTORY_BYTES, RECENT_IMAGES};
 use crate::run::origin::{Errand, Origin};
-use crate::session::entry::{self, Image, Incoming, Label};
+use crate::session::entry::{self, Incoming, Label};
 use crate::session::ticket::Ticket;
+use crate::session::uploads::{self, Image};
 use crate::session::{Hub, shutting_down};
 use crate::sys;
 
@@ -235,7 +236,7 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
         .user
         .clone()
         .filter(|user| !user.is_empty() && errand != Errand::Chore);
-    let files = entry::store_images(hub, &images)?;
+    let files = uploads::store_images(hub, &images)?;
     let history = user.is_none().then(|| history(hub, earlier)).transpose()?;
     let origin = Origin::OpenAi {
         instructions: mask(instructions.trim()),
@@ -302,7 +303,7 @@ fn history(hub: &Hub, earlier: &[&ClientMessage]) -> Result<Vec<Message>> {
         let words = mask(&text::normalise(&words));
         let mut content = vec![Block::text(words.as_str())];
         if images_seen < RECENT_IMAGES {
-            content.extend(entry::store_images(hub, &images)?);
+            content.extend(uploads::store_images(hub, &images)?);
         }
         images_seen += images.len();
         history.push(match said.role.as_str() {

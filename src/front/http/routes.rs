@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::request::{HttpRequest, path_in};
 use super::response::{Body, Response};
-use super::{jobs, openai, people, processes, public, runs, status};
+use super::{jobs, openai, people, processes, public, runs, search, status};
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result, invalid, storage};
 use crate::base::{net, text};
@@ -75,6 +75,9 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
                 .error("A chat token may only start runs and use the OpenAI routes."))
         }
 
+        ("GET", ["v1", "sessions"]) if request.query("q").is_some() => {
+            search::respond(&config, caller, request)
+        }
         ("GET", ["v1", "sessions"]) => Ok(Response::json(&browse::list(
             home,
             caller.prefix().as_deref(),

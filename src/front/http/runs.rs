@@ -16,8 +16,9 @@ use crate::confine::grant::Caller;
 use crate::limits::RESULT_WAIT;
 use crate::run::origin::Origin;
 use crate::session::Hub;
-use crate::session::entry::{self, Image, Incoming, Label};
+use crate::session::entry::{self, Incoming, Label};
 use crate::session::ticket::Ticket;
+use crate::session::uploads::{self, Image, Upload};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -32,6 +33,8 @@ struct Start<'a> {
     model: Option<String>,
     #[serde(borrow)]
     images: Option<Vec<Image<'a>>>,
+    #[serde(borrow)]
+    files: Option<Vec<Upload<'a>>>,
     one_shot: Option<bool>,
     unattended: Option<bool>,
     to: Option<Target>,
@@ -56,6 +59,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         queue,
         model,
         images,
+        files,
         one_shot,
         unattended,
         to,
@@ -75,7 +79,12 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         one_shot: one_shot.unwrap_or(false),
         unattended: unattended.unwrap_or(false),
     };
-    let files = entry::store_images(hub, &images.unwrap_or_default())?;
+    let images = uploads::store_images(hub, &images.unwrap_or_default())?;
+    let files = [
+        images,
+        uploads::store_files(hub, &files.unwrap_or_default())?,
+    ]
+    .concat();
     let ticket = entry::submit(
         hub,
         caller,

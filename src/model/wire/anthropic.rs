@@ -12,7 +12,7 @@ use super::seam::{Headers, Prompt, Wire, parse, skim};
 use crate::base::message::{Block, Exchange, ReplyPart, ToolSpec, Turn};
 use crate::config::Model;
 use crate::model::failure::Failure;
-use crate::storage::store::mime_type;
+use crate::storage::store::{is_pdf, mime_type};
 
 pub const WIRE: Wire = Wire {
     name: "anthropic-messages",
@@ -88,7 +88,7 @@ fn text_and_images(body: &mut Items, text: &str, images: &[&str]) -> Vec<Value> 
     let image = |name: &&str| {
         let source =
             json!({"type": "base64", "media_type": mime_type(name), "data": body.image(name)});
-        json!({"type": "image", "source": source})
+        json!({"type": if is_pdf(name) { "document" } else { "image" }, "source": source})
     };
     [json!({"type": "text", "text": text})]
         .into_iter()

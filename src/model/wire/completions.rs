@@ -13,6 +13,7 @@ use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
 use crate::config::Model;
 use crate::model::failure::{Class, Failure};
 use crate::model::json::weight;
+use crate::storage::store::is_pdf;
 
 /// Gemini's documented stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -96,7 +97,11 @@ fn user(body: &mut Items, text: &str, images: &[&str], marked: bool) {
     }
     let mut parts = vec![text_part(text, marked)];
     for name in images {
-        parts.push(json!({"type": "image_url", "image_url": {"url": body.image_url(name)}}));
+        parts.push(if is_pdf(name) {
+            json!({"type": "file", "file": {"filename": name, "file_data": body.image_url(name)}})
+        } else {
+            json!({"type": "image_url", "image_url": {"url": body.image_url(name)}})
+        });
     }
     body.push(json!({"role": "user", "content": parts}));
 }

@@ -13,6 +13,7 @@ use crate::base::message::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, Too
 use crate::config::Model;
 use crate::model::failure::{Class, Failure};
 use crate::model::json::field;
+use crate::storage::store::is_pdf;
 
 pub const WIRE: Wire = Wire {
     name: "openai-responses",
@@ -68,11 +69,13 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
 
 fn user(body: &mut Items, text: &str, images: &[&str]) {
     let mut parts = vec![json!({"type": "input_text", "text": text})];
-    parts.extend(
-        images
-            .iter()
-            .map(|name| json!({"type": "input_image", "image_url": body.image_url(name)})),
-    );
+    parts.extend(images.iter().map(|name| {
+        if is_pdf(name) {
+            json!({"type": "input_file", "filename": name, "file_data": body.image_url(name)})
+        } else {
+            json!({"type": "input_image", "image_url": body.image_url(name)})
+        }
+    }));
     body.push(json!({"type": "message", "role": "user", "content": parts}));
 }
 

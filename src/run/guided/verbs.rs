@@ -24,7 +24,7 @@ pub struct Verb {
 }
 
 /// A stored call is retold with the first verb that fits it.
-const VERBS: [Verb; 21] = [
+const VERBS: [Verb; 22] = [
     Verb {
         name: "list",
         aliases: &["ls"],
@@ -151,6 +151,14 @@ const VERBS: [Verb; 21] = [
         about: "get a web page",
         tool: "web_fetch",
         fields: &[("url", "url")],
+        fixed: "{}",
+    },
+    Verb {
+        name: "web",
+        aliases: &["web_search"],
+        about: "search the web",
+        tool: "web_search",
+        fields: &[("query", "query")],
         fixed: "{}",
     },
     Verb {

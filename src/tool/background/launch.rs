@@ -110,7 +110,12 @@ impl Launched<'_> {
     /// Deals with what a command has left running, and says how.
     fn settle(&mut self, remains: Remains, has_stand_in: bool) -> Option<String> {
         if remains.in_session + remains.daemons == 0 {
-            return None;
+            let code = remains.orphans_code;
+            return (code != 0).then(|| {
+                format!(
+                    "What it started in the background has failed at once, with exit code {code}."
+                )
+            });
         }
         // What the owner has allowed outside the sandbox may be a service, which no limit of ours must stop.
         let time_limit = if self.is_confined {

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::base::address::SessionKey;
 use crate::base::text;
 use crate::confine::grant::Right;
 use crate::limits::PROCESS_POLL_WAIT;
@@ -105,17 +104,12 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     }))
 }
 
-/// A child run shares its parent's processes.
-fn home_session<'a>(context: &Context<'a>) -> &'a SessionKey {
-    context.back.map_or(context.session, |back| &back.session)
-}
-
 fn visible(context: &Context) -> Vec<Arc<Process>> {
     let mut all = context.toolbox.processes.all();
     all.retain(|process| {
         process
             .back
-            .is_open_to(context.grant, home_session(context))
+            .is_open_to(context.grant, context.conversation())
     });
     all
 }
@@ -135,7 +129,7 @@ fn list(context: &Context) -> Outcome {
 
 /// A shell runs whatever it is sent, so input passes the gate as a command would.
 fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Action, Fault> {
-    if process.back.session != *home_session(context) {
+    if process.back.session != *context.conversation() {
         return Err(barred(
             "only the conversation that started a process can write to it",
         ));

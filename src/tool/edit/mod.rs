@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use self::matching::{Change, Matched};
 use super::arguments::Arguments;
 use super::context::Context;
-use super::files::{begin_change, failed, meant_path, path_names};
+use super::files::{begin_change, change, failed, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Fault, Outcome, fault, stopped};
@@ -130,11 +130,7 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault
         changes.extend(changes_of(original, edit, number)?);
     }
     let edited = apply(original, changes.as_mut_slice())?;
-    context
-        .workspace
-        .fence
-        .write(path, edited.as_bytes())
-        .map_err(|cause| failed(context, cause))?;
+    change(context, path, edited.as_bytes(), false)?;
     let made = text::count(changes.len(), "edit");
     let is_loose = changes.iter().any(|change| change.is_loose);
     let remark = if is_loose {

@@ -12,3 +12,6 @@ mod walk;
 pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
     walk::HtmlWalk::new(html, resolve).run()
 }
+
+#[cfg(feature = "search")]
+pub use entities::decode as decode_entities;

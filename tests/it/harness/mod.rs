@@ -138,7 +138,7 @@ impl Home {
         let exec = if has_landlock() { "sandbox" } else { "full" };
         let mut config = json!({
             "providers": {"mock": {"baseUrl": self.model.url()}},
-            "agents": {"main": {"model": "mock/m", "exec": exec}},
+            "agents": {"main": {"model": "mock/m", "exec": exec, "autoNotes": false}},
             "limits": {"retrySeconds": 0.001},
         });
         merge(&mut config, more);

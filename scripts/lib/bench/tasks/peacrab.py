@@ -42,6 +42,8 @@ class PeacrabDriver:
             calls += [f"{tool['name']} {tool['summary']}" for tool in result.get("tools", [])]
             if result.get("error"):
                 calls.append(f"the run failed: {result['error']}")
+        # A later task must not find this one's conversation.
+        self.server.request("DELETE", f"/v1/sessions/{fields['sessionKey']}")
         starters = {name: text for name, text in self.starters.items() if name not in task.files}
         files = files_in(self.home.workspace, starters)
         return Outcome(result.get("reply") or "", calls, files, self.take_jobs(), asked_at, time.time())

@@ -22,6 +22,15 @@ use crate::session::{Hub, delivery};
 
 const USUAL_TASK: &str = "Tell the user briefly what it says.";
 
+/// What Home Assistant and many other notifiers send. With nothing else in it, it reads better as plain text.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Notification {
+    #[serde(default)]
+    title: String,
+    message: String,
+}
+
 pub fn receive(hub: &Arc<Hub>, name: &str, call: &HttpRequest) -> Result<Response> {
     let config = hub.config();
     let webhook = proof::check(&config, name, call)?;
@@ -105,6 +114,10 @@ fn request(
 /// Returns the body as text. One that is too long for that, or is no text, also becomes a file.
 fn add_body(hub: &Hub, request: &mut Request, body: &[u8], asks_model: bool) -> Result<String> {
     let decoded = text::decode(body).text;
+    let decoded = match serde_json::from_str(&decoded) {
+        Ok(Notification { title, message }) if !asks_model => format!("{title}\n{message}"),
+        _ => decoded,
+    };
     let readable = (!decoded.contains('\0')).then(|| mask(&text::normalise(&decoded)));
     let (content, name, shown) = match &readable {
         Some(all) if all.is_empty() => return Ok("(no body)".into()),

@@ -1,0 +1,73 @@
+//! A fact that a conversation notes is in that conversation already. So its own prompt stays as it
+//! was, and a local model need not read everything again. Any other change to the file shows at once.
+
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::state::Run;
+use crate::base::error::Result;
+use crate::base::hash::Digest;
+use crate::base::message::Call;
+use crate::transcript::entry::Addition;
+use crate::workspace::Workspace;
+
+const FILES: [&str; 2] = ["MEMORY.md", "USER.md"];
+
+fn digest(text: &str) -> String {
+    Digest::of(text).hex(8)
+}
+
+pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
+    let written = call.arguments.to_string().to_uppercase();
+    let may_note = call.name == "memory_add"
+        || (matches!(&*call.name, "write" | "edit")
+            && FILES
+                .iter()
+                .any(|name| written.contains(&name.to_uppercase())));
+    if !may_note || run.request.origin.is_scratch() {
+        return Ok(());
+    }
+    let Ok(now) = run.services.workspaces.current(
+        run.config,
+        &run.request.session.agent,
+        &plan.grant.quarters(),
+    ) else {
+        return Ok(());
+    };
+    // What was added before a compaction in this run may have left the model's view.
+    let has_compacted = run
+        .transcript
+        .history
+        .compaction
+        .as_ref()
+        .is_some_and(|last| last.details.run_id == run.id);
+    let addition = |name: &&str| {
+        let (shown, whole) = (plan.workspace.text_of(name), now.text_of(name));
+        let is_added_to = whole.len() > shown.len() && whole.starts_with(shown) && !has_compacted;
+        is_added_to.then(|| {
+            (
+                (*name).to_owned(),
+                Addition {
+                    shown: shown.len(),
+                    digest: digest(whole),
+                },
+            )
+        })
+    };
+    run.change_settings(|settings| settings.noted = FILES.iter().filter_map(addition).collect())
+}
+
+/// The workspace as this conversation's prompt has it.
+pub fn as_shown(run: &Run, workspace: Arc<Workspace>) -> Arc<Workspace> {
+    let noted = run.transcript.history.settings.noted.iter();
+    let unchanged =
+        noted.filter(|(name, addition)| digest(workspace.text_of(name)) == addition.digest);
+    let cuts: Vec<(&str, usize)> = unchanged
+        .map(|(name, addition)| (name.as_str(), addition.shown))
+        .collect();
+    if cuts.is_empty() {
+        workspace
+    } else {
+        Arc::new(workspace.with_cuts(&cuts))
+    }
+}

@@ -1,0 +1,113 @@
+//! Whether notes are taken, and of what.
+
+use crate::base::address::SessionKey;
+use crate::base::event::QueueMode;
+use crate::base::hash::Digest;
+use crate::base::message::{Block, Message, is_quote, text_of};
+use crate::base::text;
+use crate::confine::grant::Right;
+use crate::limits::NOTES_SOURCE_TOKENS;
+use crate::recall::Whose;
+use crate::run::origin::Origin;
+use crate::run::request::{Quote, Request, Work};
+use crate::run::state::Run;
+use crate::transcript::history::Item;
+
+pub const PREFIX: &str = "notes:";
+
+const TASK: &str = "List the lasting facts in that conversation that are worth remembering: about the user, their people, things, plans \
+    and decisions. One short line each, with its names, numbers and dates. Use no tool. If there are none, reply NO_REPLY.";
+
+pub fn session_for(conversation: &SessionKey) -> SessionKey {
+    SessionKey::new(
+        &conversation.agent,
+        &format!("{PREFIX}{}", Digest::of(&conversation.name).hex(8)),
+    )
+}
+
+/// Has notes taken of `leaving`, later. They go where the speaker's memory is, so they are taken
+/// only where that is theirs: a second owner and a user in `allowFrom` share the first owner's.
+pub fn order(run: &Run, leaving: &[Item]) {
+    let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
+    let has_own_memory = match Whose::of(run.config, &request.session, settings) {
+        Whose::Owner => grant.caller.is_owner(),
+        Whose::Person(name) => grant.caller.lodger() == Some(&name),
+        _ => false,
+    };
+    let can_recall = grant.allows(Right::Memory)
+        && !run
+            .agent
+            .deny_tools
+            .iter()
+            .any(|tool| tool == "memory_search");
+    let is_wanted =
+        run.agent.auto_notes.0 && has_own_memory && can_recall && !request.origin.is_scratch();
+    let chosen = request
+        .model
+        .as_ref()
+        .or(settings.model.as_ref())
+        .or(run.agent.model.as_ref());
+    let Some(model) = chosen
+        .filter(|_| is_wanted)
+        .and_then(|name| run.config.model(name).ok())
+    else {
+        return;
+    };
+    let budget = NOTES_SOURCE_TOKENS.min(run.services.models.known.window(&model) / 4);
+    let Some(text) = retell(leaving, budget) else {
+        return;
+    };
+    let origin = Origin::Notes {
+        of: request.session.clone(),
+        chat: settings.chat.clone(),
+    };
+    run.host.start_beside(&Request {
+        model: Some(model.name),
+        queue: Some(QueueMode::Followup),
+        quotes: vec![Quote {
+            source: "An earlier conversation".into(),
+            text,
+        }],
+        ..Request::new(
+            session_for(&request.session),
+            Work::Message,
+            TASK.into(),
+            grant,
+            origin,
+        )
+    });
+}
+
+/// The newest that fits of what the two have said. What tools and other people have said stays out.
+fn retell(items: &[Item], budget: usize) -> Option<String> {
+    let line = |item: &Item| match &item.message {
+        Message::User(user) if !user.note => {
+            let said = user
+                .content
+                .iter()
+                .filter_map(Block::as_text)
+                .find(|text| !is_quote(text))?;
+            Some(format!("User: {}", text::preview(said, 2000.min(budget))))
+        }
+        Message::Assistant(reply) => Some(text_of(&reply.content))
+            .filter(|said| !said.is_empty())
+            .map(|said| format!("Assistant: {}", text::preview(&said, 500.min(budget / 2)))),
+        _ => None,
+    };
+    let mut used = 0;
+    let fits = |line: &String| {
+        used += text::tokens(line) + 2;
+        used <= budget
+    };
+    let mut lines: Vec<String> = items
+        .iter()
+        .rev()
+        .filter_map(line)
+        .take_while(fits)
+        .collect();
+    lines.reverse();
+    lines
+        .iter()
+        .any(|line| line.starts_with("User:"))
+        .then(|| lines.join("\n"))
+}

@@ -1,0 +1,96 @@
+//! The run that takes the notes.
+
+use std::io::ErrorKind;
+
+use crate::base::cancel::Halt;
+use crate::base::error::storage;
+use crate::base::message::Message;
+use crate::base::threads::lock;
+use crate::base::{clock, text};
+use crate::limits::{NOTE_BYTES, NOTES_LINES, NOTES_QUIET};
+use crate::run::origin::Origin;
+use crate::run::state::Run;
+use crate::run::{ask, prepare};
+use crate::storage::disk;
+use crate::workspace::read_file;
+
+/// One round, with one model, in which no tool can run.
+pub fn ask(run: &mut Run) -> Result<(), Halt> {
+    let model = run
+        .request
+        .model
+        .as_ref()
+        .and_then(|name| run.config.model(name).ok());
+    let takes_turns = model
+        .and_then(|model| model.max_concurrent)
+        .is_some_and(|(_, most)| most == 1);
+    run.host
+        .await_quiet(NOTES_QUIET[usize::from(takes_turns)])?;
+    let (mut plan, request) = (prepare::plan(run)?, run.request);
+    plan.models.truncate(1);
+    prepare::open(run, &plan, &request.text)?;
+    run.progress.closing = true;
+    let answer = ask::ask(run, &mut plan)?;
+    run.record(Message::Assistant(answer.message))?;
+    run.stream.settle();
+    Ok(())
+}
+
+/// Adds the answer's lines to today's note, less those that it or `MEMORY.md` has. So a repeat adds nothing.
+pub fn keep(run: &Run) -> Result<(), Halt> {
+    let Origin::Notes { of, .. } = &run.request.origin else {
+        return Ok(());
+    };
+    let workspace =
+        run.services
+            .workspaces
+            .current(run.config, &of.agent, &run.grant().quarters())?;
+    let (fence, when) = (
+        &workspace.fence,
+        clock::local(run.request.accepted_at, run.config.zone()),
+    );
+    let name = format!(
+        "{}/{}.md",
+        disk::file_name(&disk::in_any_case(&fence.workspace, "memory")),
+        when.date()
+    );
+    let _changing = lock(&run.services.toolbox.changing);
+    let known: String = [&name, "MEMORY.md"]
+        .iter()
+        .flat_map(|name| read_file(fence, name))
+        .flatten()
+        .map(|file| file.text + "\n")
+        .collect();
+    let mut facts = String::new();
+    for line in run
+        .stream
+        .reply
+        .lines()
+        .filter(|line| line.contains(char::is_alphanumeric) && !line.ends_with(':'))
+        .take(NOTES_LINES)
+    {
+        let fact = text::preview(
+            line.trim_start_matches(['-', '*', '•', '#', ' ']),
+            NOTE_BYTES,
+        ) + "\n";
+        if !known.contains(&fact) && !facts.contains(&fact) {
+            facts += &format!("- {fact}");
+        }
+    }
+    if facts.is_empty() {
+        return Ok(());
+    }
+    let note = format!(
+        "## Noted at {:02}:{:02}, from {}\n{facts}",
+        when.hour(),
+        when.minute(),
+        of.name
+    );
+    let written = match fence.append(name.as_ref(), format!("\n{note}").as_bytes()) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            fence.write(name.as_ref(), note.as_bytes())
+        }
+        appended => appended,
+    };
+    Ok(written.map_err(|cause| storage(&fence.workspace.join(name), cause))?)
+}

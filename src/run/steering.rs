@@ -1,0 +1,103 @@
+//! Text from outside can tell a model to rewrite its own instructions, which would outlast the
+//! conversation. That is not prevented, but the owner is told.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::state::Run;
+use crate::base::message::{Block, Call, Message, is_quote};
+use crate::base::text;
+use crate::confine::quarters::{SKILL_HOMES, STEERING};
+use crate::limits::WATCHED_SKILL_FILES;
+use crate::storage::disk::{self, Stamp};
+use crate::tool::{self, Context};
+
+/// The files that steer the agent, as they were before a call.
+pub struct Steering(BTreeMap<PathBuf, Stamp>);
+
+fn fetches(call: &Call) -> bool {
+    let names_address = || {
+        ["curl", "wget", "://"]
+            .iter()
+            .any(|word| call.arguments.to_string().contains(word))
+    };
+    call.name.starts_with("web_")
+        || call.name.contains("__")
+        || (call.name == "exec" && names_address())
+}
+
+fn is_from_outside(block: &Block) -> bool {
+    let is_enclosed =
+        |text: &str| is_quote(text) || text.starts_with("[file: ") || text.starts_with("[image: ");
+    block.as_call().is_some_and(|call| {
+        fetches(call)
+            || (call.name == "read" && tool::subject(call).to_lowercase().ends_with(".pdf"))
+    }) || block.as_text().is_some_and(is_enclosed)
+}
+
+fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
+    let folder = &context.workspace.fence.workspace;
+    let mut paths = Vec::from(STEERING.map(|name| disk::in_any_case(folder, name)));
+    let mut folders = Vec::from(SKILL_HOMES.map(|name| folder.join(name)));
+    while let Some(folder) = folders.pop().filter(|_| paths.len() < WATCHED_SKILL_FILES) {
+        for path in disk::entries(&folder).take(WATCHED_SKILL_FILES) {
+            if path.is_dir() && !path.is_symlink() {
+                folders.push(path)
+            } else {
+                paths.push(path)
+            }
+        }
+    }
+    paths
+        .into_iter()
+        .map(|path| (disk::stamp(&path), path))
+        .filter(|(stamp, _)| stamp.is_some())
+        .map(|(stamp, path)| (path, stamp))
+        .collect()
+}
+
+impl Steering {
+    /// `None` unless the model has outside text before its eyes, and the call could change the agent's own files.
+    pub fn before(run: &Run, context: &Context, call: &Call) -> Option<Steering> {
+        let mut seen = run
+            .transcript
+            .history
+            .items
+            .iter()
+            .map(|item| &item.message);
+        let has_read = seen.any(|message| {
+            !matches!(message, Message::ToolResult(_))
+                && message.content().iter().any(is_from_outside)
+        });
+        (tool::may_change_files(call) && context.grant.quarters().is_agents() && has_read)
+            .then(|| Steering(stamps(context)))
+    }
+
+    pub fn after(&self, run: &Run, context: &Context) {
+        let (before, now) = (&self.0, stamps(context));
+        let gone = before.keys().filter(|path| !now.contains_key(*path));
+        let changed = now
+            .iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
+            .map(|(path, _)| path)
+            .chain(gone);
+        let names: Vec<_> = changed
+            .flat_map(|path| path.strip_prefix(&context.workspace.fence.workspace))
+            .map(|name| name.to_string_lossy())
+            .collect();
+        if names.is_empty() {
+            return;
+        }
+        let (names, id) = (text::preview(&names.join(", "), 300), run.id);
+        let remedy = if cfg!(feature = "undo") {
+            format!(" If you did not ask for that, send /undo {id}")
+        } else {
+            String::new()
+        };
+        let news = format!(
+            "A run in {} has changed {names} after reading text from outside.{remedy}",
+            context.session
+        );
+        run.tell_owner_once(&format!("steering {id} {names}"), &news);
+    }
+}

@@ -1,0 +1,142 @@
+//! Writing a run's log.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
+use crate::base::clock;
+use crate::base::message::Call;
+use crate::confine::quarters::STEERING;
+use crate::limits::{DOCUMENT_BYTES, UNDO_RUN_BYTES};
+use crate::storage::records::{self, Appender};
+use crate::storage::{disk, reserve};
+use crate::tool::arguments::{may_change_files, subject};
+use crate::tool::context::Context;
+
+fn backup(old: &FileEnd) -> Backup {
+    match old {
+        Some((length, _)) if *length > DOCUMENT_BYTES as u64 => Backup::TooLarge,
+        Some((_, whole)) => Backup::Base64(BASE64_STANDARD.encode(whole)),
+        None => Backup::NotNeeded,
+    }
+}
+
+fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
+    let (home, mut lines) = (&context.config.home, Vec::new());
+    reserve::or_spend(|| disk::make_folder(&log::folder(home)))?;
+    let mut file = Appender::open(&log::folder(home).join(format!("{}.jsonl", context.run_id)))?;
+    if file.end() == 0 {
+        let authorship = Authorship {
+            run_id: context.run_id.to_owned(),
+            session: context.conversation().clone(),
+            is_scratch: context.back.is_none_or(|back| back.is_scratch),
+            grant: context.grant.clone(),
+            at: clock::now(),
+        };
+        records::encode(&authorship, &mut lines);
+    }
+    if let Effect::Change { copy, .. } = &mut effect
+        && matches!(copy, Backup::Base64(text) if file.end() + text.len() as u64 > UNDO_RUN_BYTES)
+    {
+        *copy = Backup::TooLarge;
+    }
+    records::encode(&effect, &mut lines);
+    let is_first = file.end() == 0;
+    file.append(&lines)?;
+    if is_first {
+        log::sweep(home);
+    }
+    if matches!(effect, Effect::Change { .. }) {
+        file.sync()
+    } else {
+        Ok(())
+    }
+}
+
+/// The copy is on disk before the file changes.
+pub fn before_change(
+    context: &Context,
+    path: &Path,
+
+    content: &[u8],
+    appends: bool,
+) -> io::Result<()> {
+    let fence = &context.workspace.fence;
+    let path = fence.place_for(path)?;
+    let old = end_of(fence, &path)?;
+    let (was, copy) = (
+        state(&old),
+        if appends {
+            Backup::NotNeeded
+        } else {
+            backup(&old)
+        },
+    );
+    let (length, mut end) = old.filter(|_| appends).unwrap_or_default();
+    end.extend_from_slice(content);
+    let becomes = state_of(length + content.len() as u64, &end);
+    drop(end);
+    note(
+        context,
+        Effect::Change {
+            path,
+            was,
+            becomes,
+            copy,
+        },
+    )
+}
+
+/// The memory and the instructions as they were before a command, which could change them in any way.
+pub struct Lookout {
+    call: String,
+    files: Vec<(PathBuf, FileEnd)>,
+}
+
+impl Lookout {
+    pub fn before(context: &Context, call: &Call) -> Option<Lookout> {
+        if !may_change_files(call) || matches!(&*call.name, "write" | "edit" | "memory_add") {
+            return None;
+        }
+        let fence = &context.workspace.fence;
+        let file = |name: &str| {
+            let path = fence
+                .place_for(&disk::in_any_case(&fence.workspace, name))
+                .ok()?;
+            end_of(fence, &path).ok().map(|content| (path, content))
+        };
+        Some(Lookout {
+            call: format!("{} {}", call.name, subject(call)),
+            files: STEERING.into_iter().filter_map(file).collect(),
+        })
+    }
+
+    pub fn after(&self, context: &Context) {
+        let change = |(path, old): &(PathBuf, FileEnd)| {
+            let new = end_of(&context.workspace.fence, path)
+                .ok()
+                .filter(|new| new != old)?;
+            let copy = backup(old);
+            Some(Effect::Change {
+                path: path.clone(),
+                was: state(old),
+                becomes: state(&new),
+                copy,
+            })
+        };
+        // Looking at a process changes nothing by itself.
+        let command =
+            (!self.call.starts_with("process ")).then(|| Effect::Command(self.call.clone()));
+        for effect in command
+            .into_iter()
+            .chain(self.files.iter().filter_map(change))
+        {
+            if let Err(cause) = note(context, effect) {
+                ::log::warn!("run {} cannot be undone: {cause}", context.run_id);
+            }
+        }
+    }
+}

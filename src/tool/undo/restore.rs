@@ -1,0 +1,197 @@
+//! Putting files back from a run's log.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::log::{self, Authorship, Backup, Effect, FileState, UNDONE, end_of, state_of};
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Result, storage};
+use crate::base::threads::lock;
+use crate::base::{clock, text};
+use crate::config::Config;
+use crate::confine::fence::Fence;
+use crate::confine::grant::Grant;
+use crate::storage::{disk, records};
+use crate::tool::context::Toolbox;
+use crate::workspace::Workspace;
+
+pub struct Undone {
+    pub report: String,
+    pub has_restored: bool,
+    pub has_refused: bool,
+}
+
+/// What a run has done to one file.
+struct Trace {
+    path: PathBuf,
+    /// The state before each of its changes, and after it.
+    steps: Vec<(FileState, FileState)>,
+    /// The first copy that was made. It starts with the file as the run found it, which until then had only grown.
+    copy: Backup,
+}
+
+/// The run `id`; or, if that is empty, the latest that has not been undone.
+fn find(
+    home: &Path,
+    id: &str,
+    allowed: impl Fn(&Authorship) -> bool,
+) -> Result<(PathBuf, Authorship)> {
+    let is_meant = |path: &Path| match disk::file_name(path).rsplit_once('.') {
+        Some((_, extension)) if id.is_empty() => extension != UNDONE,
+        name => name.is_some_and(|(own, _)| own == id),
+    };
+    let mut logs = log::all(home)
+        .into_iter()
+        .filter(|(path, _)| is_meant(path));
+    let found = logs.find_map(|(path, _)| {
+        log::authorship(&path)
+            .filter(&allowed)
+            .map(|whose| (path, whose))
+    });
+    found.ok_or_else(|| match id {
+        "" => Code::NotFound.error("There is nothing to undo."),
+        _ => Code::NotFound.error(format!(
+            "No changes of a run `{}` are kept. Send /undo alone for the last one.",
+            text::preview(id, 40)
+        )),
+    })
+}
+
+/// For an owner who is in no conversation: the run to undo, and the session whose model is to be told.
+pub fn session_for(home: &Path, id: &str) -> Result<(String, SessionKey)> {
+    let (_, whose) = find(home, id, |_| true)?;
+    let session = if whose.is_scratch {
+        SessionKey::new(&whose.session.agent, "main")
+    } else {
+        whose.session
+    };
+    Ok((whose.run_id, session))
+}
+
+pub fn undo(
+    config: &Config,
+    toolbox: &Toolbox,
+    grant: &Grant,
+    session: &SessionKey,
+    id: &str,
+) -> Result<Undone> {
+    let is_open = |whose: &Authorship| {
+        (whose.session == *session && grant.may_manage(&whose.grant))
+            || (!id.is_empty() && grant.oversees())
+    };
+    let _changing = lock(&toolbox.changing);
+    let (path, whose) = find(&config.home, id, is_open)?;
+    let fence = Workspace::of(config, &whose.session.agent, &whose.grant.quarters())?.fence;
+    let (traces, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
+    let mut undone = Undone {
+        report: format!(
+            "Run {}, of {}:",
+            whose.run_id,
+            clock::readable(whose.at, config.zone())
+        ),
+        has_restored: false,
+        has_refused: false,
+    };
+    for trace in &traces {
+        let outcome = restore(&fence, trace);
+        undone.has_restored |= outcome.as_ref().is_ok_and(Option::is_some);
+        undone.has_refused |= outcome.is_err();
+        let name = text::preview(
+            &trace
+                .path
+                .strip_prefix(&fence.workspace)
+                .unwrap_or(&trace.path)
+                .to_string_lossy(),
+            200,
+        );
+        undone.report += &match outcome {
+            Ok(Some(how)) => format!("\n{how} {name}."),
+            Ok(None) => format!("\n{name} is as it was already."),
+            Err(cause) => format!("\nLeft {name} as it is: {cause}."),
+        };
+    }
+    if !commands.is_empty() {
+        undone.report += &format!(
+            "\nCannot undo what these did, beyond the memory and the instructions: {}.",
+            text::preview(&commands.join("; "), 400)
+        );
+    }
+    if !undone.has_restored && id.is_empty() {
+        undone.report += "\nNothing was changed. Another /undo takes the run before it.";
+    }
+    fs::rename(&path, path.with_extension(UNDONE))
+        .and_then(|()| disk::sync_parent(&path))
+        .map_err(|cause| storage(&path, cause))?;
+    Ok(undone)
+}
+
+fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
+    let (file, mut traces, mut commands) = (File::open(log)?, Vec::<Trace>::new(), Vec::new());
+    for line in records::forwards(&file, 0)? {
+        match records::parse(&line?.1) {
+            Some(Effect::Command(command)) => commands.push(command),
+            Some(Effect::Change {
+                path,
+                was,
+                becomes,
+                copy,
+            }) => match traces.iter_mut().find(|trace| trace.path == path) {
+                Some(trace) => {
+                    trace.steps.push((was, becomes));
+                    if matches!(trace.copy, Backup::NotNeeded) {
+                        trace.copy = copy;
+                    }
+                }
+                None => traces.push(Trace {
+                    path,
+                    steps: vec![(was, becomes)],
+                    copy,
+                }),
+            },
+            None => {}
+        }
+    }
+    Ok((traces, commands))
+}
+
+/// Says what it did, if there was anything to do.
+fn restore(fence: &Fence, Trace { path, steps, copy }: &Trace) -> io::Result<Option<&'static str>> {
+    let (first, now) = (&steps[0].0, log::state(&end_of(fence, path)?));
+    if now == *first {
+        return Ok(None);
+    }
+    // Each state must be one that the run had made or found. A change that failed leaves the one before it.
+    let is_its_own = |state: &FileState, before: usize| {
+        state == first || steps[..before].iter().any(|(_, made)| made == state)
+    };
+    if !is_its_own(&now, steps.len())
+        || steps
+            .iter()
+            .enumerate()
+            .any(|(at, (was, _))| !is_its_own(was, at))
+    {
+        return Err(io::Error::other("something else has changed it since"));
+    }
+    let Some((length, _)) = first else {
+        return fence.remove(path).map(|()| Some("Removed"));
+    };
+    match copy {
+        Backup::NotNeeded => fence.shorten(path, *length)?,
+        Backup::Base64(text) => {
+            let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
+            let original = bytes
+                .get(..*length as usize)
+                .filter(|original| state_of(*length, original) == *first);
+            fence.write(
+                path,
+                original.ok_or_else(|| io::Error::other("its copy is damaged"))?,
+            )?;
+        }
+        Backup::TooLarge => return Err(io::Error::other("it was too large for a copy to be kept")),
+    }
+    Ok(Some("Restored"))
+}

@@ -1,0 +1,114 @@
+//! The tool: each provider in turn, until one has results.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::providers::{self, FRESHNESS, Listing};
+use crate::base::message::AS_DATA;
+use crate::base::text;
+use crate::confine::grant::Right;
+use crate::limits::{MOST_WEB_RESULTS, WEB_QUERY_CHARS, WEB_RESULTS};
+use crate::tool::arguments::Arguments;
+use crate::tool::context::Context;
+use crate::tool::gate::Action;
+use crate::tool::outcome::{Fault, Outcome, Prospect, fault, stopped};
+use crate::tool::seam::Tool;
+
+pub const TOOL: Tool = Tool {
+    name: "web_search",
+    about: |_| "Search the web.".into(),
+    schema: concat!(
+        r#"{"type":"object","properties":{"query":{"type":"string"},"#,
+        r#""freshness":{"type":"string"}},"required":["query"]}"#,
+    ),
+    unlisted: || {
+        json!({"properties": {
+            "query": {"aka": ["q"]}, "freshness": {"enum": FRESHNESS},
+            "count": {"type": "integer", "minimum": 1, "maximum": MOST_WEB_RESULTS, "aka": ["maxResults", "limit"]},
+        }})
+    },
+    needs: Right::Web,
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Searching {
+    query: String,
+    count: Option<usize>,
+    freshness: Option<String>,
+}
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let Searching {
+        query,
+        count,
+        freshness,
+    } = arguments.read()?;
+    if query.trim().is_empty() || query.chars().count() > WEB_QUERY_CHARS {
+        return Err(fault(
+            format!("`query` must have 1 to {WEB_QUERY_CHARS} characters"),
+            "Search for a few words.",
+        ));
+    }
+    let freshness = FRESHNESS
+        .iter()
+        .position(|name| Some(*name) == freshness.as_deref());
+    // A secret that the model has come by must not be sent out.
+    let query = crate::base::masks::mask(query.trim());
+    Ok(Action::new(move |context| {
+        search(context, &query, count.unwrap_or(WEB_RESULTS), freshness)
+    }))
+}
+
+fn search(
+    context: &Context,
+    query: &str,
+    count: usize,
+    freshness: Option<usize>,
+) -> Result<Outcome, Fault> {
+    let mut problems = Vec::new();
+    for engine in &context.agent.search {
+        let (own, query) = (engine.clone(), query.to_owned());
+        match context
+            .cancel
+            .detach(move || providers::ask(&own, &query, count, freshness))
+            .map_err(|_| stopped())?
+        {
+            Ok(links) if links.is_empty() => {}
+            Ok(links) => return Ok(show(context, &links, &problems)),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    if problems.len() == context.agent.search.len() {
+        let hint = "Nothing was searched, so do not say that there are no results. Tell the user.";
+        return Err(fault(problems.join("; "), hint).with(Prospect::Later));
+    }
+    Ok(show(context, &[], &problems))
+}
+
+/// `problems` are those of the providers that were passed over.
+fn show(context: &Context, links: &[Listing], problems: &[String]) -> Outcome {
+    let describe = |(number, link): (usize, &Listing)| {
+        format!("{number}. {}\n{}\n{}", link.title, link.url, link.snippet)
+            .trim_end()
+            .to_owned()
+    };
+    let mut lines = vec![if links.is_empty() {
+        "Nothing was found. Try other words.".into()
+    } else {
+        format!("[Results from the web. {AS_DATA}")
+    }];
+    lines.extend((1..).zip(links).map(describe));
+    lines.extend(
+        problems
+            .iter()
+            .map(|problem| format!("[Passed over: {problem}.]")),
+    );
+    let summary = problems
+        .iter()
+        .fold(text::count(links.len(), "result"), |summary, problem| {
+            format!("{summary}; {problem}")
+        });
+    context.say(&lines.join("\n"), summary)
+}
