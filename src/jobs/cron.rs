@@ -16,7 +16,7 @@ pub struct Cron {
     either_day: bool,
 }
 
-const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "january",
     "february",
     "march",

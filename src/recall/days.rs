@@ -3,22 +3,9 @@
 use jiff::civil::Date;
 use jiff::{Span, ToSpan};
 
+use crate::jobs::cron::MONTHS;
 use crate::jobs::schedule::WEEKDAYS;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 const NUMBERS: [&str; 10] = [
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
 ];

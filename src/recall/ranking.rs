@@ -79,10 +79,9 @@ impl Ranking {
         {
             return;
         }
-        for term in 0..self.terms {
+        for (term, near) in nearby.iter_mut().enumerate().take(self.terms) {
             self.holding[term] += u32::from(own.counts[term] > 0);
-            nearby[term] =
-                nearby[term].saturating_add(around[1].map_or(0, |after| after.counts[term]));
+            *near = near.saturating_add(around[1].map_or(0, |after| after.counts[term]));
         }
         // A word that has been rare so far may weigh more than was last reckoned.
         let is_rare =
@@ -108,8 +107,8 @@ impl Ranking {
         let length = own.bytes as f32 * self.passages as f32 / self.bytes.max(1) as f32;
         let damping = f32::from(WHOLE) * (0.6 + 0.2 * length);
         let mut score = 0.0;
-        for term in 0..self.terms {
-            let (here, near) = (f32::from(own.counts[term]), f32::from(nearby[term]));
+        for (term, near) in nearby.iter().enumerate().take(self.terms) {
+            let (here, near) = (f32::from(own.counts[term]), f32::from(*near));
             let here = here / (here + damping);
             score += self.rarity[term]
                 * (here + (1.0 - here) * NEIGHBOURLY * near / (near + f32::from(WHOLE)));

@@ -63,9 +63,19 @@ impl Needles {
         if groups.is_empty() && !may_be_none {
             groups = words.iter().map(|word| stems(word)).collect();
         }
-        let shortest = groups.iter().flatten().map(String::len).min().unwrap_or(usize::MAX);
+        let shortest = groups
+            .iter()
+            .flatten()
+            .map(String::len)
+            .min()
+            .unwrap_or(usize::MAX);
         let stride = shortest.saturating_sub(2).clamp(1, 8);
-        let mut terms = Needles { stems: Vec::new(), count: 0, stride, sieve: Box::new([0; 1 << SIEVE_BITS]) };
+        let mut terms = Needles {
+            stems: Vec::new(),
+            count: 0,
+            stride,
+            sieve: Box::new([0; 1 << SIEVE_BITS]),
+        };
         for group in groups {
             if terms.count < SEARCH_TERMS
                 && !terms.stems.iter().any(|(known, _)| *known == group[0])
@@ -88,7 +98,9 @@ impl Needles {
         for form in [&stem, &stem.to_uppercase(), &capitalised] {
             for place in 0..self.stride.min(form.len()) {
                 let known = &form.as_bytes()[place..form.len().min(place + 3)];
-                let start = known.iter().rfold(0, |start, byte| start << 8 | u32::from(*byte));
+                let start = known
+                    .iter()
+                    .rfold(0, |start, byte| start << 8 | u32::from(*byte));
                 // Anything may follow a short one.
                 for rest in 0..1 << (8 * (3 - known.len())) {
                     self.sieve[hash(start | rest << (8 * known.len()))] |= 1 << place;
@@ -105,7 +117,8 @@ impl Needles {
         let (sieve, stride, mut at) = (&*self.sieve, self.stride, 0);
         // All that is searched passes through here, in a build that is optimised for size: it calls nothing.
         while at + 3 <= text.len() {
-            let places = sieve[hash(text[at] as u32 | (text[at + 1] as u32) << 8 | (text[at + 2] as u32) << 16)];
+            let places = sieve
+                [hash(text[at] as u32 | (text[at + 1] as u32) << 8 | (text[at + 2] as u32) << 16)];
             if places != 0 {
                 for place in (0..stride.min(at + 1)).filter(|place| places >> place & 1 == 1) {
                     self.examine(text, at - place, found);

@@ -114,13 +114,14 @@ impl Context<'_> {
         Ok(lease)
     }
 
-    /// A document's text, or else the result of the call that met it.
+    /// The result of a call that has met a document. `show` makes that of its text.
     #[cfg(feature = "documents")]
     pub(super) fn document(
         &self,
         kind: String,
         content: impl std::io::Read,
-    ) -> Result<String, Outcome> {
+        show: impl FnOnce(&str) -> Result<Outcome, Fault>,
+    ) -> Result<Outcome, Fault> {
         use super::documents::{Document, Rendering, render};
         let Context {
             config,
@@ -138,9 +139,9 @@ impl Context<'_> {
             },
             content,
         ) {
-            Ok(Rendering::Text(text)) => Ok(text),
-            Ok(Rendering::Whole(reference)) => Err(Outcome::ok(vec![reference], "PDF".into())),
-            Err(problem) => Err(super::outcome::barred(problem).into()),
+            Ok(Rendering::Text(text)) => show(&text),
+            Ok(Rendering::Whole(reference)) => Ok(Outcome::ok(vec![reference], "PDF".into())),
+            Err(problem) => Err(super::outcome::barred(problem)),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::transcript::paths;
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
-    about: |_| "Search notes and past conversations, also by day.".into(),
+    about: |_| "Search notes and past conversations.".into(),
     schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
     unlisted: || {
         json!({"properties": {

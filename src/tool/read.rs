@@ -125,9 +125,7 @@ fn read(
     #[cfg(feature = "documents")]
     if let Some(kind) = super::documents::kind_of(context.config, disk::file_name(&wanted), start) {
         let _room = context.room(DOCUMENT_BYTES)?;
-        return context
-            .document(kind, source)
-            .map_or_else(Ok, |text| page(&mut Cursor::new(text)));
+        return context.document(kind, source, |text| page(&mut Cursor::new(text)));
     }
     let marked = Encoding::for_bom(start)
         .map(|(marked, _)| marked)

@@ -14,7 +14,7 @@ use crate::confine::grant::Right;
 
 pub const TOOL: Tool = Tool {
     name: "sessions_spawn",
-    about: |_| "Give a long task to a sub-agent, which sees nothing else.".into(),
+    about: |_| "Give a long task to a fresh sub-agent.".into(),
     schema: concat!(
         r#"{"type":"object","properties":{"task":{"type":"string"},"#,
         r#""model":{"type":"string"}},"required":["task"]}"#,

@@ -151,9 +151,9 @@ fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
                 "Download it with exec, and read that file.",
             ));
         }
-        return context
-            .document(kind, &page.body[..])
-            .map_or_else(Ok, |text| show(context, &text, offset, "", size));
+        return context.document(kind, &page.body[..], |text| {
+            show(context, text, offset, "", size)
+        });
     }
     let encoding = declared_encoding(&page);
     let (body, encoding, is_garbled) = encoding.decode(&page.body);

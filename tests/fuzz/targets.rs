@@ -37,6 +37,7 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("transcript", transcript),
     ("html", html),
     ("cron", cron),
+    ("recall", recall),
     #[cfg(feature = "telegram")]
     ("markup", markup),
 ];
@@ -50,6 +51,38 @@ fn file_with(data: &[u8]) -> tempfile::NamedTempFile {
     let mut file = tempfile::NamedTempFile::new().expect("a temporary file");
     file.write_all(data).expect("room for a temporary file");
     file
+}
+
+/// Any query can be put to any lines, and a word that was said is found whatever stands around it.
+pub fn recall(data: &[u8]) {
+    use peacrab::recall::Recall;
+    let text = String::from_utf8_lossy(data);
+    let (query, rest) = text.split_once('\n').unwrap_or((&text, ""));
+    let word = ["ox", "roof", "xylophones", "жираф", "花生"][pick(data, 5) - 1];
+    let said = format!("{query} {} {query}", word.to_uppercase());
+    let identity = serde_json::json!({"type": "custom", "customType": "peacrab.session", "data": {"key": "agent:main:a", "format": 2}});
+    let message = format!(
+        r#"{{"type":"message","message":{{"role":"user","content":{}}}}}"#,
+        Value::from(format!("x{said}"))
+    );
+    let home = tempfile::tempdir().expect("a temporary folder");
+    let folder = home.path().join("agents/main/sessions");
+    let stored = std::fs::create_dir_all(&folder).and_then(|()| {
+        std::fs::write(
+            folder.join("a.jsonl"),
+            format!("{identity}\n{message}\n{rest}"),
+        )
+    });
+    stored.expect("room for a temporary file");
+    let hits = |query: &str| {
+        let (zone, cancel) = (Config::default().zone().clone(), Default::default());
+        Recall::new(query, &zone, &cancel).map_or(0, |mut recall| {
+            recall.read_conversations(home.path(), "main", &|_, _| true);
+            recall.finish(50, pick(data, 300)).hits.len()
+        })
+    };
+    hits(query);
+    assert!(hits(word) > 0, "{word} was not found");
 }
 
 /// What is let in is bounded, cannot break the inner request's lines, and does not depend on packet sizes.

@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -88,6 +89,8 @@ def machine() -> str:
 
 
 def main() -> int:
+    # Unwinding is what stops the servers, which are in process groups of their own.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.argv[1:2] == ["tasks"]:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:

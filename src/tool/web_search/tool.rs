@@ -17,13 +17,10 @@ use crate::tool::seam::Tool;
 pub const TOOL: Tool = Tool {
     name: "web_search",
     about: |_| "Search the web.".into(),
-    schema: concat!(
-        r#"{"type":"object","properties":{"query":{"type":"string"},"#,
-        r#""freshness":{"type":"string"}},"required":["query"]}"#,
-    ),
+    schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
     unlisted: || {
         json!({"properties": {
-            "query": {"aka": ["q"]}, "freshness": {"enum": FRESHNESS},
+            "query": {"aka": ["q"]}, "freshness": {"type": "string", "enum": FRESHNESS},
             "count": {"type": "integer", "minimum": 1, "maximum": MOST_WEB_RESULTS, "aka": ["maxResults", "limit"]},
         }})
     },
