@@ -9,14 +9,11 @@ use crate::jobs::schedule::WEEKDAYS;
 const NUMBERS: [&str; 10] = [
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
 ];
-const CHINESE: [(&str, &str); 15] = [
-    ("上周一", "last monday"),
-    ("上周二", "last tuesday"),
-    ("上周三", "last wednesday"),
-    ("上周四", "last thursday"),
-    ("上周五", "last friday"),
-    ("上周六", "last saturday"),
-    ("上周日", "last sunday"),
+const CHINESE_DAYS: [&str; 7] = ["日", "一", "二", "三", "四", "五", "六"];
+/// Other ways to say what `named` knows.
+const SYNONYMS: [(&str, &str); 10] = [
+    ("day before yesterday", "2 days ago"),
+    ("a few days ago", "recently"),
     ("上周", "last week"),
     ("这周", "this week"),
     ("上个月", "last month"),
@@ -32,11 +29,18 @@ pub type Days = (Date, Date);
 
 /// The days that `query`, in lower case, names; and the rest of its words.
 pub fn named_days(query: &str, today: Date) -> (Option<Days>, String) {
-    let query = CHINESE.iter().fold(query.to_owned(), |query, (from, to)| {
+    let mut query = query
+        .replace("上个星期", "上周")
+        .replace("上星期", "上周")
+        .replace("上周天", "上周日");
+    for (chinese, english) in CHINESE_DAYS.iter().zip(WEEKDAYS) {
+        query = query.replace(&format!("上周{chinese}"), &format!(" last week {english} "));
+    }
+    let query = SYNONYMS.iter().fold(query, |query, (from, to)| {
         query.replace(from, &format!(" {to} "))
     });
     let words: Vec<&str> = query
-        .split(|c: char| !c.is_alphanumeric() && c != '-')
+        .split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '\u{300}'..='\u{36f}'))
         .filter(|word| !word.is_empty())
         .collect();
     for at in 0..words.len() {
@@ -122,6 +126,24 @@ fn named(words: &[&str], today: Date) -> Option<(Days, usize)> {
     let plain = match (word(0), word(1), word(2)) {
         ("today", ..) => period("day", 0, today).zip(Some(1)),
         ("yesterday", ..) => period("day", 1, today).zip(Some(1)),
+        ("recently", ..) => from(today.checked_sub(7.days()).ok()?, 8.days()).zip(Some(1)),
+        ("last", "weekend", _) => from(
+            period("week", 1, today)?.0.checked_add(5.days()).ok()?,
+            2.days(),
+        )
+        .zip(Some(2)),
+        ("last", "week", day) if place(&WEEKDAYS, day).is_some() => {
+            let after_monday = (place(&WEEKDAYS, day)? + 6) % 7;
+            from(
+                period("week", 1, today)?
+                    .0
+                    .checked_add(after_monday.days())
+                    .ok()?,
+                1.day(),
+            )
+            .zip(Some(3))
+        }
+        (_, "of", _) => day_in(0).and_then(|day| dated(Some(day), 2, 3)),
         ("last", day, _) if place(&WEEKDAYS, day).is_some() => {
             let back =
                 (today.weekday().to_sunday_zero_offset() - place(&WEEKDAYS, day)? + 6) % 7 + 1;
@@ -134,7 +156,7 @@ fn named(words: &[&str], today: Date) -> Option<(Days, usize)> {
                 .parse()
                 .ok()
                 .or(place(&NUMBERS, count).map(|place| i16::from(place) + 1));
-            period(unit, count.unwrap_or(1), today).zip(Some(3))
+            period(unit, count.or((word(0) == "a").then_some(1))?, today).zip(Some(3))
         }
         (iso, ..) if iso.len() == 10 && iso.contains('-') => {
             from(iso.parse().ok()?, 1.day()).zip(Some(1))

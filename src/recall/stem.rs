@@ -15,13 +15,13 @@ const IRREGULAR: &str = "buy bought,bring brought,build built,catch caught,child
     die dying,draw drew drawn,drink drank,drive drove driven,eat ate eaten,fall fell,feel felt,find found,fly flew flown,foot feet,\
     forget forgot forgotten,give gave given,grow grew grown,hear heard,hold held,keep kept,know knew known,leave left,lend lent,lose lost,\
     make made,meet met,pay paid,people person,ride rode,run ran,see saw seen,sell sold,send sent,sing sang,sleep slept,speak spoke spoken,\
-    spend spent,swim swam,take took taken,teach taught,tooth teeth,try tried tries,wear wore,wife wives,win won,woman women,write wrote written";
+    spend spent,swim swam,take took taken,teach taught,tooth teeth,try tried tries,use used using,wear wore,wife wives,win won,woman women,write wrote written";
 
 /// The start of `word`, which is in lower case, that its other forms start with too.
 pub fn stem(word: &str) -> &str {
     if !word.is_ascii() {
         let letters = word.chars().count();
-        let kept = letters.saturating_sub(2).max(4);
+        let kept = letters.saturating_sub(2).max(3);
         return word
             .char_indices()
             .nth(kept)

@@ -33,7 +33,8 @@ fn is_unspaced(c: char) -> bool {
 }
 
 fn is_letter(c: char) -> bool {
-    c.is_alphanumeric() && !is_unspaced(c)
+    // A mark of accent is part of its word.
+    (c.is_alphanumeric() || ('\u{300}'..='\u{36f}').contains(&c)) && !is_unspaced(c)
 }
 
 /// Of the three lowest bytes, in either case of ASCII.
@@ -95,7 +96,12 @@ impl Needles {
             .flat_map(char::to_uppercase)
             .chain(letters)
             .collect();
-        for form in [&stem, &stem.to_uppercase(), &capitalised] {
+        for form in [
+            &stem,
+            &stem.to_uppercase(),
+            &capitalised,
+            &stem.replace("i\u{307}", "İ"),
+        ] {
             for place in 0..self.stride.min(form.len()) {
                 let known = &form.as_bytes()[place..form.len().min(place + 3)];
                 let start = known

@@ -153,6 +153,22 @@ fn undo(run: &mut Run, id: &str) -> Result<String, Error> {
             undone.report
         )))?;
     }
+    if let Some(other) = undone
+        .session
+        .filter(|own| undone.has_restored && *own != run.request.session)
+    {
+        let (to, from) = (
+            crate::base::address::Target::Session(other),
+            grant.caller.title(run.config, &run.request.session),
+        );
+        if let Err(error) = run.courier.relay(
+            &to,
+            &from,
+            &format!("I have undone a change. {}", undone.report),
+        ) {
+            log::warn!("{to} is not told of an undo: {error}");
+        }
+    }
     if undone.has_refused && !undone.has_restored {
         Err(invalid(undone.report))
     } else {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::state::Run;
-use crate::base::message::{Block, Call, Message, is_quote};
+use crate::base::message::{AS_DATA, Block, Call};
 use crate::base::text;
+use crate::config::Config;
 use crate::confine::quarters::{SKILL_HOMES, STEERING};
 use crate::limits::WATCHED_SKILL_FILES;
 use crate::storage::disk::{self, Stamp};
@@ -15,24 +16,32 @@ use crate::tool::{self, Context};
 /// The files that steer the agent, as they were before a call.
 pub struct Steering(BTreeMap<PathBuf, Stamp>);
 
-fn fetches(call: &Call) -> bool {
-    let names_address = || {
-        ["curl", "wget", "://"]
-            .iter()
-            .any(|word| call.arguments.to_string().contains(word))
-    };
-    call.name.starts_with("web_")
-        || call.name.contains("__")
-        || (call.name == "exec" && names_address())
+fn fetches(config: &Config, call: &Call) -> bool {
+    let written = call.arguments.to_string().to_lowercase();
+    let mut kinds = config
+        .converters
+        .keys()
+        .map(|kind| kind.trim_start_matches('.').to_lowercase())
+        .chain(["pdf".into()]);
+    let names_document = kinds.any(|kind| written.contains(&format!(".{kind}")));
+    match call.name.as_str() {
+        "read" => names_document,
+        "exec" => {
+            names_document
+                || ["curl", "wget", "://"]
+                    .iter()
+                    .any(|word| written.contains(word))
+        }
+        name => name.starts_with("web_") || name.contains("__"),
+    }
 }
 
-fn is_from_outside(block: &Block) -> bool {
-    let is_enclosed =
-        |text: &str| is_quote(text) || text.starts_with("[file: ") || text.starts_with("[image: ");
-    block.as_call().is_some_and(|call| {
-        fetches(call)
-            || (call.name == "read" && tool::subject(call).to_lowercase().ends_with(".pdf"))
-    }) || block.as_text().is_some_and(is_enclosed)
+fn is_from_outside(config: &Config, block: &Block) -> bool {
+    let is_enclosed = |text: &str| {
+        text.contains(AS_DATA) || text.starts_with("[file: ") || text.starts_with("[image: ")
+    };
+    block.as_call().is_some_and(|call| fetches(config, call))
+        || block.as_text().is_some_and(is_enclosed)
 }
 
 fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
@@ -64,12 +73,9 @@ impl Steering {
             .history
             .items
             .iter()
-            .map(|item| &item.message);
-        let has_read = seen.any(|message| {
-            !matches!(message, Message::ToolResult(_))
-                && message.content().iter().any(is_from_outside)
-        });
-        (tool::may_change_files(call) && context.grant.quarters().is_agents() && has_read)
+            .flat_map(|item| item.message.content());
+        let may_steer = tool::may_change_files(call) && context.grant.quarters().is_agents();
+        (may_steer && seen.any(|block| is_from_outside(run.config, block)))
             .then(|| Steering(stamps(context)))
     }
 

@@ -25,6 +25,9 @@ pub struct Toolbox {
     pub processes: crate::processes::Processes,
     /// Held from reading a file to writing it, so that no session's change is lost under another's.
     pub changing: Mutex<()>,
+    /// For each file that steers an agent, how often a file tool has changed it.
+    #[cfg(feature = "undo")]
+    pub(super) edits: Mutex<std::collections::HashMap<std::path::PathBuf, u64>>,
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
     pub(super) documents: Arc<Budget>,
     #[cfg(feature = "mcp")]
@@ -43,6 +46,8 @@ impl Toolbox {
         Toolbox {
             store: Arc::new(Store::new(&config.home, &config.limits)),
             changing: Mutex::default(),
+            #[cfg(feature = "undo")]
+            edits: Mutex::default(),
             jobs: Jobs::new(&config.home),
             #[cfg(feature = "processes")]
             processes: crate::processes::Processes::new(&config.home),

@@ -9,7 +9,7 @@ use super::gate::Action;
 use super::outcome::{Fault, Outcome, stopped};
 use super::seam::Tool;
 use crate::base::{clock, text};
-use crate::confine::grant::Right;
+use crate::confine::grant::{Caller, Right};
 use crate::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
 use crate::recall::{Hit, Recall, Recollection, Whose};
 use crate::transcript::paths;
@@ -63,7 +63,20 @@ fn search(
         recall.read_notes(&context.workspace.fence);
     }
     if corpus != "memory" {
-        let speaker = Whose::asking(config, context.conversation(), grant);
+        // A user in `allowFrom` is known only by their chat, to which their job reports.
+        let is_their_job = grant.caller == Caller::Allowed
+            && context
+                .back
+                .is_some_and(|back| back.is_scratch && back.from.is_none());
+        let their_chat = context
+            .chat
+            .filter(|_| is_their_job)
+            .and_then(|chat| config.session_of(chat).ok());
+        let speaker = Whose::asking(
+            config,
+            their_chat.as_ref().unwrap_or(context.conversation()),
+            grant,
+        );
         recall.read_conversations(&config.home, &session.agent, &|key, settings| {
             Whose::of(config, key, settings) == speaker
         });

@@ -199,7 +199,21 @@ fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
 #[cfg(feature = "documents")]
 impl Fetched {
     fn document_kind(&self, context: &Context) -> Option<String> {
-        let path = self.url.split('?').next()?;
+        let types = [
+            ("/pdf", ".pdf"),
+            ("wordprocessingml", ".docx"),
+            ("spreadsheetml", ".xlsx"),
+            ("presentationml", ".pptx"),
+            ("opendocument.text", ".odt"),
+            ("opendocument.spreadsheet", ".ods"),
+            ("epub", ".epub"),
+            ("msword", ".doc"),
+        ];
+        let by_type = types
+            .iter()
+            .find(|(part, _)| self.kind.contains(part))
+            .map(|(_, extension)| format!("file{extension}"));
+        let path = by_type.as_deref().or(self.url.split('?').next())?;
         super::documents::kind_of(context.config, path, &self.body)
             .filter(|_| self.status < 300 && !self.kind.contains("html"))
     }

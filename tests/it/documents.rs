@@ -26,7 +26,10 @@ fn pdftotext_reads_a_file_a_page_and_an_upload() {
         return skip("pdftotext is missing");
     }
     let home = Home::with(json!({"agents": {"main": {"allowHosts": ["127.0.0.1"]}}}));
-    home.write("workspace/invoice", pdf("Total 4711 EUR"));
+    home.write(
+        "workspace/invoice",
+        format!("\r\n{}", pdf("Total 4711 EUR")),
+    );
     home.write("workspace/scan.pdf", pdf(""));
     home.write("workspace/broken.pdf", "%PDF-1.4 and nothing more");
     home.model.page("/bill", pdf("Total 12 EUR"));

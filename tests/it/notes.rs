@@ -130,6 +130,27 @@ mod taken {
     }
 
     #[test]
+    fn a_fact_keeps_its_sign_and_a_note_its_encoding() {
+        let home = noting();
+        let today = peacrab::base::clock::iso(peacrab::base::clock::now())
+            .split_at(10)
+            .0
+            .to_owned();
+        let own = home.write(&format!("workspace/memory/{today}.md"), b"\xff\xfea\0");
+        home.write("workspace/MEMORY.md", "- Bob is not allergic");
+        home.model
+            .reply([text("ok")])
+            .reply([text("- -18 is cold\nallergic")]);
+        home.cli(&["agent", "-m", "Hello."]);
+        home.cli(&["agent", "-m", "/new"]);
+        has(
+            home.read(&format!("workspace/memory/{today}-notes.md")),
+            "- -18 is cold\n- allergic\n",
+        );
+        assert_eq!(std::fs::read(own).unwrap(), b"\xff\xfea\0");
+    }
+
+    #[test]
     fn without_a_server_they_are_taken_before_the_command_ends() {
         let home = noting();
         home.model

@@ -33,6 +33,8 @@ fn forms_of_a_word_share_a_stem_and_other_words_do_not() {
         "cat cats",
         "category",
         "аллергия аллергию",
+        "мама маме",
+        "cafe café",
     ];
     let stems = families.map(|family| {
         family
@@ -65,6 +67,10 @@ fn days_are_read_as_people_name_them() {
         ("roof may 8, 2023", "2023-05-08", 1),
         ("roof in march", "2026-03-01", 31),
         ("roof上周二", "2027-01-05", 1),
+        ("roof上星期一", "2027-01-04", 1),
+        ("day before yesterday roof", "2027-01-10", 1),
+        ("roof last weekend", "2027-01-09", 2),
+        ("roof 21st of december", "2026-12-21", 1),
     ] {
         let (named, rest) = named_days(query, tuesday);
         let (start, end) = named.unwrap();
@@ -97,6 +103,7 @@ fn what_was_said_is_found_after_new_and_compaction_with_its_date_and_answer_unti
     server.say("The roofer gave his quote.\nAllergic to nuts, too.");
     server.say("/new");
     server.say("我对花生过敏");
+    server.say("İstanbul");
     server.say("something else");
     server.say("/compact");
     let today = peacrab::base::clock::iso(peacrab::base::clock::now());
@@ -106,6 +113,7 @@ fn what_was_said_is_found_after_new_and_compaction_with_its_date_and_answer_unti
         has(&found, today.split_at(10).0);
     }
     has(search(&home, &server, "过敏"), "花生");
+    has(search(&home, &server, "İstanbul"), "İstanbul");
     has(
         search(&home, &server, "usage cost model timestamp"),
         "Nothing in memory",

@@ -187,4 +187,29 @@ fn the_owner_hears_when_instructions_change_after_outside_text() {
         .run(json!({"message": format!("/undo {id}"), "sessionKey": "phone"}))
         .reply();
     assert_eq!(home.read("workspace/SOUL.md"), "As the owner wishes.");
+    server.hears("main", "I have undone a change");
+}
+
+#[test]
+fn undoing_a_command_costs_neither_another_runs_fact_nor_a_file_behind_a_link() {
+    let home = Home::new();
+    home.write("workspace/MEMORY.md", "old\n");
+    home.write("workspace/SOUL.md", "kind");
+    home.write("workspace/real.txt", "real");
+    let server = home.serve();
+    home.model.reply([exec(
+        "ln -sf real.txt SOUL.md; until [ -e go ]; do sleep 0.02; done",
+    )]);
+    let waiting = server.accept("go");
+    until("the command runs", || {
+        home.path.join("workspace/SOUL.md").is_symlink()
+    });
+    tool(&home, &server, append("MEMORY.md", "a fact\n"));
+    home.write("workspace/go", "");
+    server.attach(&waiting);
+    has(server.say("/undo").reply(), "Left MEMORY.md as it is");
+    assert_eq!(
+        ["MEMORY.md", "SOUL.md", "real.txt"].map(|name| home.read(&format!("workspace/{name}"))),
+        ["old\na fact\n", "kind", "real"]
+    );
 }

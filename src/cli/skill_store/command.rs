@@ -33,6 +33,7 @@ pub fn add(home: &Path, args: &Args, source: &str) -> Result<Exit> {
 
 fn install(home: &Path, args: &Args, source: &str, scratch: &Path) -> Result<Exit> {
     let config = wiring::config(home)?;
+    config.agent(args.agent())?;
     let package = Package::read(&source::folder_of(source, &scratch.join("clone"))?)?;
     let target = disk::in_any_case(&home.join("skills"), &package.name.replace([' ', '.'], "-"));
     if target.symlink_metadata().is_ok() {
@@ -67,6 +68,14 @@ fn install(home: &Path, args: &Args, source: &str, scratch: &Path) -> Result<Exi
             )),
             reason => reason.clone(),
         });
+    for other in workspace
+        .skill(&package.name)
+        .iter()
+        .flat_map(|skill| &skill.overrides)
+        .filter(|path| !path.starts_with(&target))
+    {
+        remark(&format!("It takes the place of {}.", other.display()));
+    }
     if args.has("--json") {
         return print_json(&json!({"skill": package, "path": target, "reason": obstacle}));
     }

@@ -51,9 +51,9 @@ impl Package {
         let description = field("description")
             .ok_or_else(|| unusable("its front matter has no `description`".into()))?;
         let name = field("name").unwrap_or(disk::file_name(folder));
-        if !is_identifier(&name.replace([' ', '.'], "-")) {
+        if !is_identifier(&name.replace([' ', '.'], "-")) || name == "node_modules" {
             return Err(unusable(format!(
-                "its name, `{}`, must have 1 to 64 letters, digits, - and _",
+                "its name, `{}`, must have 1 to 64 letters, digits, - and _, and not be node_modules",
                 text::preview(name, 80)
             )));
         }

@@ -47,9 +47,18 @@ pub fn folder_of(source: &str, scratch: &Path) -> Result<PathBuf> {
     find(&top, 0, &mut skills);
     let names: Vec<_> = skills
         .iter()
-        .map(|folder| disk::file_name(folder).to_owned())
+        .flat_map(|folder| folder.strip_prefix(&top))
+        .map(|name| name.to_string_lossy().into_owned())
         .collect();
-    skills.retain(|folder| folder.ends_with(part.trim_matches('/')));
+    let part = part.trim_matches('/');
+    let is_exact = skills.contains(&top.join(part));
+    skills.retain(|folder| {
+        if is_exact {
+            *folder == top.join(part)
+        } else {
+            folder.ends_with(part)
+        }
+    });
     match &skills[..] {
         [only] => Ok(only.clone()),
         _ if names.is_empty() => Err(invalid(format!("There is no SKILL.md in {place}."))),

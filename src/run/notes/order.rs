@@ -32,6 +32,13 @@ pub fn order(run: &Run, leaving: &[Item]) {
     let has_own_memory = match Whose::of(run.config, &request.session, settings) {
         Whose::Owner => grant.caller.is_owner(),
         Whose::Person(name) => grant.caller.lodger() == Some(&name),
+        // The one user of a bot, who has not said that they are its owner.
+        Whose::Stranger(_) => {
+            let config = run.config;
+            matches!(request.origin, Origin::Chat { .. })
+                && config.owners_chat().is_none()
+                && config.shared_memory_warning().is_none()
+        }
         _ => false,
     };
     let can_recall = grant.allows(Right::Memory)

@@ -7,7 +7,7 @@ use crate::base::error::storage;
 use crate::base::message::Message;
 use crate::base::threads::lock;
 use crate::base::{clock, text};
-use crate::limits::{NOTE_BYTES, NOTES_LINES, NOTES_QUIET};
+use crate::limits::{NOTE_BYTES, NOTES_LINES, NOTES_QUIET, TEXT_FILE_BYTES};
 use crate::run::origin::Origin;
 use crate::run::state::Run;
 use crate::run::{ask, prepare};
@@ -36,6 +36,14 @@ pub fn ask(run: &mut Run) -> Result<(), Halt> {
     Ok(())
 }
 
+fn unmarked(line: &str) -> &str {
+    ["- ", "* ", "• "]
+        .iter()
+        .find_map(|mark| line.trim().strip_prefix(mark))
+        .unwrap_or(line)
+        .trim()
+}
+
 /// Adds the answer's lines to today's note, less those that it or `MEMORY.md` has. So a repeat adds nothing.
 pub fn keep(run: &Run) -> Result<(), Halt> {
     let Origin::Notes { of, .. } = &run.request.origin else {
@@ -49,11 +57,18 @@ pub fn keep(run: &Run) -> Result<(), Halt> {
         &workspace.fence,
         clock::local(run.request.accepted_at, run.config.zone()),
     );
-    let name = format!(
+    let mut name = format!(
         "{}/{}.md",
         disk::file_name(&disk::in_any_case(&fence.workspace, "memory")),
         when.date()
     );
+    // Today's note may have been saved in another encoding, which these lines must not be mixed into.
+    let present = fence
+        .find(name.as_ref())
+        .and_then(|found| disk::read_up_to(found.open()?, TEXT_FILE_BYTES));
+    if present.is_ok_and(|(bytes, is_cut)| is_cut || str::from_utf8(&bytes).is_err()) {
+        name = name.replace(".md", "-notes.md");
+    }
     let _changing = lock(&run.services.toolbox.changing);
     let known: String = [&name, "MEMORY.md"]
         .iter()
@@ -69,12 +84,13 @@ pub fn keep(run: &Run) -> Result<(), Halt> {
         .filter(|line| line.contains(char::is_alphanumeric) && !line.ends_with(':'))
         .take(NOTES_LINES)
     {
-        let fact = text::preview(
-            line.trim_start_matches(['-', '*', '•', '#', ' ']),
-            NOTE_BYTES,
-        ) + "\n";
-        if !known.contains(&fact) && !facts.contains(&fact) {
-            facts += &format!("- {fact}");
+        let fact = text::preview(unmarked(line), NOTE_BYTES);
+        if !known
+            .lines()
+            .chain(facts.lines())
+            .any(|old| unmarked(old) == fact)
+        {
+            facts += &format!("- {fact}\n");
         }
     }
     if facts.is_empty() {

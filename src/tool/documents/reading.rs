@@ -8,6 +8,7 @@ use crate::base::masks::mask;
 use crate::base::message::Block;
 use crate::config::Config;
 use crate::storage::store::{self, Store};
+use crate::sys;
 
 pub struct Document<'a> {
     pub config: &'a Config,
@@ -26,13 +27,13 @@ pub enum Rendering {
 
 /// The extension under which it can be converted. A PDF is known by how it starts.
 pub fn kind_of(config: &Config, name: &str, start: &[u8]) -> Option<String> {
-    let kind = if start.starts_with(b"%PDF-") {
-        "pdf"
-    } else {
-        store::extension_of(name)
-    };
-    let has_converter = convert::configured(config, kind).is_some();
-    (has_converter || start.starts_with(b"%PDF-")).then(|| kind.to_ascii_lowercase())
+    let kind = store::extension_of(name).to_ascii_lowercase();
+    // Readers allow a kilobyte of anything before that mark.
+    let mark = sys::find(&start[..start.len().min(1024)], b"%PDF-");
+    if mark.is_some_and(|at| kind == "pdf" || start[..at].trim_ascii().is_empty()) {
+        return Some("pdf".into());
+    }
+    convert::configured(config, &kind).map(|_| kind)
 }
 
 pub fn render(document: &Document, content: impl Read) -> Result<Rendering, String> {

@@ -1,5 +1,6 @@
 //! Writing a run's log.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
 use crate::base::clock;
 use crate::base::message::Call;
+use crate::base::threads::lock;
 use crate::confine::quarters::STEERING;
 use crate::limits::{DOCUMENT_BYTES, UNDO_RUN_BYTES};
 use crate::storage::records::{self, Appender};
@@ -66,6 +68,11 @@ pub fn before_change(
 ) -> io::Result<()> {
     let fence = &context.workspace.fence;
     let path = fence.place_for(path)?;
+    if log::steers(&path) {
+        *lock(&context.toolbox.edits)
+            .entry(path.clone())
+            .or_default() += 1;
+    }
     let old = end_of(fence, &path)?;
     let (was, copy) = (
         state(&old),
@@ -94,6 +101,7 @@ pub fn before_change(
 pub struct Lookout {
     call: String,
     files: Vec<(PathBuf, FileEnd)>,
+    edits: HashMap<PathBuf, u64>,
 }
 
 impl Lookout {
@@ -108,7 +116,9 @@ impl Lookout {
                 .ok()?;
             end_of(fence, &path).ok().map(|content| (path, content))
         };
+        let _changing = lock(&context.toolbox.changing);
         Some(Lookout {
+            edits: lock(&context.toolbox.edits).clone(),
             call: format!("{} {}", call.name, subject(call)),
             files: STEERING.into_iter().filter_map(file).collect(),
         })
@@ -119,7 +129,12 @@ impl Lookout {
             let new = end_of(&context.workspace.fence, path)
                 .ok()
                 .filter(|new| new != old)?;
-            let copy = backup(old);
+            let is_contested = lock(&context.toolbox.edits).get(path) != self.edits.get(path);
+            let copy = if is_contested {
+                Backup::Contested
+            } else {
+                backup(old)
+            };
             Some(Effect::Change {
                 path: path.clone(),
                 was: state(old),

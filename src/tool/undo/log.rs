@@ -11,6 +11,7 @@ use crate::base::clock::{self, Millis};
 use crate::base::hash::Digest;
 use crate::confine::fence::Fence;
 use crate::confine::grant::Grant;
+use crate::confine::quarters::STEERING;
 use crate::limits::{DOCUMENT_BYTES, UNDO_BYTES, UNDO_LASTS, UNDO_RUNS};
 use crate::storage::{disk, records};
 
@@ -53,6 +54,8 @@ pub enum Backup {
     NotNeeded,
     Base64(String),
     TooLarge,
+    /// Another run changed it during the same command, so whose change is which cannot be told.
+    Contested,
 }
 
 pub fn state_of(length: u64, end: &[u8]) -> FileState {
@@ -81,6 +84,12 @@ pub fn end_of(fence: &Fence, path: &Path) -> io::Result<FileEnd> {
     ))?;
     file.take(DOCUMENT_BYTES as u64).read_to_end(&mut end)?;
     Ok(Some((length, end)))
+}
+
+pub fn steers(path: &Path) -> bool {
+    STEERING
+        .iter()
+        .any(|name| disk::file_name(path).eq_ignore_ascii_case(name))
 }
 
 pub fn folder(home: &Path) -> PathBuf {

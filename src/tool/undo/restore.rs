@@ -21,6 +21,8 @@ use crate::workspace::Workspace;
 
 pub struct Undone {
     pub report: String,
+    /// The conversation that had made the change, if it lasts.
+    pub session: Option<SessionKey>,
     pub has_restored: bool,
     pub has_refused: bool,
 }
@@ -53,7 +55,9 @@ fn find(
             .map(|whose| (path, whose))
     });
     found.ok_or_else(|| match id {
-        "" => Code::NotFound.error("There is nothing to undo."),
+        "" => Code::NotFound.error(
+            "There is nothing to undo in this conversation. `peacrab undo` also takes jobs' runs.",
+        ),
         _ => Code::NotFound.error(format!(
             "No changes of a run `{}` are kept. Send /undo alone for the last one.",
             text::preview(id, 40)
@@ -93,10 +97,22 @@ pub fn undo(
             whose.run_id,
             clock::readable(whose.at, config.zone())
         ),
+        session: Some(whose.session.clone()).filter(|_| !whose.is_scratch),
         has_restored: false,
         has_refused: false,
     };
     for trace in &traces {
+        // An edit by hand during a command looks like the command's own, and must not be lost with it.
+        let may_be_others = !commands.is_empty() && log::steers(&trace.path);
+        let present = may_be_others.then(|| {
+            fence
+                .find(&trace.path)
+                .and_then(|found| toolbox.store.put(found.open()?, "md"))
+                .ok()
+        });
+        let kept = present.flatten().map_or(String::new(), |kept| {
+            format!(" What it held is in {}", kept.path.display())
+        });
         let outcome = restore(&fence, trace);
         undone.has_restored |= outcome.as_ref().is_ok_and(Option::is_some);
         undone.has_refused |= outcome.is_err();
@@ -109,7 +125,7 @@ pub fn undo(
             200,
         );
         undone.report += &match outcome {
-            Ok(Some(how)) => format!("\n{how} {name}."),
+            Ok(Some(how)) => format!("\n{how} {name}.{kept}"),
             Ok(None) => format!("\n{name} is as it was already."),
             Err(cause) => format!("\nLeft {name} as it is: {cause}."),
         };
@@ -142,7 +158,8 @@ fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
             }) => match traces.iter_mut().find(|trace| trace.path == path) {
                 Some(trace) => {
                     trace.steps.push((was, becomes));
-                    if matches!(trace.copy, Backup::NotNeeded) {
+                    if matches!(trace.copy, Backup::NotNeeded) || matches!(copy, Backup::Contested)
+                    {
                         trace.copy = copy;
                     }
                 }
@@ -168,13 +185,21 @@ fn restore(fence: &Fence, Trace { path, steps, copy }: &Trace) -> io::Result<Opt
     let is_its_own = |state: &FileState, before: usize| {
         state == first || steps[..before].iter().any(|(_, made)| made == state)
     };
-    if !is_its_own(&now, steps.len())
+    if matches!(copy, Backup::Contested)
+        || !is_its_own(&now, steps.len())
         || steps
             .iter()
             .enumerate()
             .any(|(at, (was, _))| !is_its_own(was, at))
     {
         return Err(io::Error::other("something else has changed it since"));
+    }
+    // Writing would follow a link that has taken the file's place, or its folder's.
+    if path.is_symlink() && matches!(copy, Backup::Base64(_)) {
+        fence.remove(path)?;
+    }
+    if first.is_some() && fence.place_for(path)? != *path {
+        return Err(io::Error::other("its path now leads to another file"));
     }
     let Some((length, _)) = first else {
         return fence.remove(path).map(|()| Some("Removed"));
@@ -191,7 +216,9 @@ fn restore(fence: &Fence, Trace { path, steps, copy }: &Trace) -> io::Result<Opt
                 original.ok_or_else(|| io::Error::other("its copy is damaged"))?,
             )?;
         }
-        Backup::TooLarge => return Err(io::Error::other("it was too large for a copy to be kept")),
+        Backup::TooLarge | Backup::Contested => {
+            return Err(io::Error::other("it was too large for a copy to be kept"));
+        }
     }
     Ok(Some("Restored"))
 }

@@ -234,6 +234,7 @@ fn refusal(engine: &Engine, status: u64, reply: &Value) -> String {
         _ if matches!(status, 401 | 403) || code.contains("TOKEN") => {
             "refused the key; check its apiKey"
         }
+        (_, 400 | 422) => "refused the query; try other words",
         (_, 300..400 | 404) => "is not at that address; check its baseUrl",
         _ => "failed; try again later",
     };
