@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import os
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -89,8 +88,6 @@ def machine() -> str:
 
 
 def main() -> int:
-    # Unwinding is what stops the servers, which are in process groups of their own.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.argv[1:2] == ["tasks"]:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:
