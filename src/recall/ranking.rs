@@ -121,7 +121,7 @@ impl Ranking {
     }
 
     /// The newer wins a tie.
-    fn sort(&mut self) {
+    pub fn sort(&mut self) {
         for term in 0..self.terms {
             self.rarity[term] =
                 log2((self.passages as f32 + 1.0) / (self.holding[term] as f32 + 0.5));
@@ -133,19 +133,18 @@ impl Ranking {
         self.best = best;
     }
 
-    /// The best, without one that is shown beside a better one.
-    pub fn take(&mut self, wanted: usize) -> Vec<Candidate> {
-        self.sort();
-        let mut chosen: Vec<Candidate> = Vec::new();
-        for candidate in self.best.drain(..) {
-            let shows_it = |better: &Candidate| {
+    /// After `sort`: the best that `show` can read, without one that is shown beside a better one.
+    pub fn best<T>(&self, wanted: usize, show: impl Fn(&Candidate) -> Option<T>) -> Vec<T> {
+        let mut chosen: Vec<(&Candidate, T)> = Vec::new();
+        for candidate in &self.best {
+            let shows_it = |(better, _): &(&Candidate, T)| {
                 Rc::ptr_eq(&better.source, &candidate.source)
                     && better.around.contains(&Some(candidate.own.offset))
             };
             if chosen.len() < wanted && !chosen.iter().any(shows_it) {
-                chosen.push(candidate);
+                chosen.extend(show(candidate).map(|shown| (candidate, shown)));
             }
         }
-        chosen
+        chosen.into_iter().map(|(_, shown)| shown).collect()
     }
 }

@@ -235,20 +235,22 @@ impl<'a> Recall<'a> {
     /// Each hit has about `bytes` of text.
     pub fn finish(mut self, wanted: usize, bytes: usize) -> Recollection {
         let is_whole = self.may_go_on();
-        let best = self.ranking.take(wanted);
+        self.ranking.sort();
         let lens = Lens {
             terms: &self.terms,
             rarity: &self.ranking.rarity,
             bytes,
         };
-        let hits = best.iter().filter_map(|found| match found.source.session {
-            Some(_) => lens.exchange(found),
-            None => lens.note(self.fence?, found),
-        });
+        let hits = self
+            .ranking
+            .best(wanted, |found| match found.source.session {
+                Some(_) => lens.exchange(found),
+                None => lens.note(self.fence?, found),
+            });
         let unfinished = (!is_whole)
             .then(|| "The search took too long, and only a part was searched.".to_owned());
         Recollection {
-            hits: hits.collect(),
+            hits,
             warnings: unfinished.into_iter().chain(self.misread.clone()).collect(),
         }
     }

@@ -19,6 +19,20 @@ pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
 }
 
 fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
+    // A small model takes a report for an order, and sets a reminder of it. So it can only pass it on.
+    #[cfg(feature = "guided")]
+    if matches!(
+        run.request.origin,
+        super::origin::Origin::Wake {
+            is_scratch: false,
+            ..
+        }
+    ) {
+        let (models, model) = (&run.services.models, &plan.models[0]);
+        // That asks its server, which may tell the model's size.
+        models.window(model, run.cancel)?;
+        run.progress.closing |= models.known.is_guided(model);
+    }
     while !run.progress.answered {
         run.cancel.check()?;
         prepare::admit_joining(run, plan, false)?;

@@ -416,3 +416,18 @@ fn a_job_waits_for_its_background_command_and_is_woken_with_its_task() {
     });
     has(home.model.last().newest(), "then prune");
 }
+
+#[cfg(feature = "guided")]
+#[test]
+fn a_small_model_can_only_pass_a_report_on() {
+    let home = Home::with(json!({"providers": {"mock": {"toolStyle": "guided"}}}));
+    let server = home.serve();
+    home.model.reply([text(
+        json!({"action": "shell", "command": format!("({WAIT}) &"), "then": "answer"}).to_string(),
+    )]);
+    server.run(json!({"message": "go", "sessionKey": "main", "channel": {"name": "web"}}));
+    has(&home.model.requests()[0].json["response_format"], "alarm");
+    home.write("workspace/go", "");
+    until("it is woken", || reports(&home) == 1);
+    lacks(&home.model.last().json["response_format"], "alarm");
+}
