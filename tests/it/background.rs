@@ -426,8 +426,11 @@ fn a_small_model_can_only_pass_a_report_on() {
         json!({"action": "shell", "command": format!("({WAIT}) &"), "then": "answer"}).to_string(),
     )]);
     server.run(json!({"message": "go", "sessionKey": "main", "channel": {"name": "web"}}));
-    has(&home.model.requests()[0].json["response_format"], "alarm");
+    let choices = |seen: &wire::Seen| {
+        seen.json["response_format"]["json_schema"]["schema"]["anyOf"].to_string()
+    };
+    has(choices(&home.model.requests()[0]), "alarm");
     home.write("workspace/go", "");
     until("it is woken", || reports(&home) == 1);
-    lacks(&home.model.last().json["response_format"], "alarm");
+    lacks(choices(&home.model.last()), "alarm");
 }
