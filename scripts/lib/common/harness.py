@@ -264,7 +264,9 @@ class _MockHandler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        self.send_json(200, {"object": "list", "data": [{"id": "model", "object": "model"}]}, {})
+        # A server may be killed while it asks.
+        with contextlib.suppress(ConnectionError):
+            self.send_json(200, {"object": "list", "data": [{"id": "model", "object": "model"}]}, {})
 
     def do_POST(self) -> None:
         # Checks stop runs and kill servers on purpose, so a vanished client is no error.
