@@ -95,10 +95,7 @@ fn commands_get_a_clean_environment_and_leave_nothing_behind() {
         "Oslo::\nerr\n\u{fffd}\n[exit code 3]"
     );
     assert_eq!(run("true"), "(no output)");
-    let background = run("sleep 600 & echo $!");
-    until("the background process is gone", || {
-        !is_running(&background)
-    });
+
     let timed_out = tool(
         &home,
         &server,
@@ -432,4 +429,23 @@ fn web_fetch_goes_on_through_a_long_page_and_leaves_nothing_out() {
             .map(|(_, rest)| rest.split(',').next().unwrap().parse::<u32>().unwrap());
     }
     assert_eq!(seen.split_whitespace().collect::<Vec<_>>(), words);
+}
+
+#[test]
+fn without_the_process_tool_what_a_command_leaves_is_killed() {
+    let home = Home::with(json!({"agents": {"main": {"denyTools": ["process"]}}}));
+    let server = home.serve();
+    let left: u32 = tool(&home, &server, exec("sleep 600 & echo $!"))
+        .trim()
+        .parse()
+        .unwrap();
+    until("it is gone", || !is_running(&left.to_string()));
+    has(
+        tool(
+            &home,
+            &server,
+            call("exec", json!({"command": "true", "background": true})),
+        ),
+        "nothing runs in the background",
+    );
 }
