@@ -201,11 +201,10 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         if let Link::Own { hub, .. } = self {
-            for notes in hub
-                .all_open()
-                .iter()
-                .filter(|run| run.recovered.is_none() && run.session.name.starts_with("notes:"))
-            {
+            #[cfg(feature = "notes")]
+            for notes in hub.all_open().iter().filter(|run| {
+                run.recovered.is_none() && run.session.name.starts_with(crate::run::notes::PREFIX)
+            }) {
                 notes.feed.result(Duration::from_secs(60));
             }
             hub.close(Duration::from_secs(60));

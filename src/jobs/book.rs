@@ -20,6 +20,7 @@ use crate::config::Config;
 use crate::limits::{FINISHED_JOBS, JOBS, LODGER_JOB_INTERVAL, LODGER_JOBS};
 use crate::storage::disk::{self, Stamp};
 use crate::storage::{FORMAT, reserve};
+
 const TOMBSTONE: &str = "removed-job-";
 
 pub struct Jobs {

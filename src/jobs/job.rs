@@ -16,6 +16,7 @@ use crate::limits::{JOB_HISTORY, JOB_TOLD_BYTES};
 use crate::storage::memo;
 use crate::sys;
 
+const SESSION_PREFIX: &str = "job:";
 const HEARTBEAT_FILE: &str = "heartbeat.json";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,7 +74,12 @@ impl Job {
     }
 
     pub fn session_name(&self) -> String {
-        format!("job:{}", self.id)
+        format!("{SESSION_PREFIX}{}", self.id)
+    }
+
+    /// The id of the job that runs in `session`, if one does.
+    pub fn id_in(session: &SessionKey) -> Option<&str> {
+        session.name.strip_prefix(SESSION_PREFIX)
     }
 
     pub fn zone(&self, config: &Config) -> TimeZone {

@@ -17,14 +17,20 @@ fn digest(text: &str) -> String {
     Digest::of(text).hex(8)
 }
 
-pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
-    let written = call.arguments.to_string().to_uppercase();
-    let may_note = call.name == "memory_add"
-        || (matches!(&*call.name, "write" | "edit")
-            && FILES
+fn may_note(call: &Call) -> bool {
+    match call.name.as_str() {
+        "write" | "edit" => {
+            let written = call.arguments.to_string().to_uppercase();
+            FILES
                 .iter()
-                .any(|name| written.contains(&name.to_uppercase())));
-    if !may_note || run.request.origin.is_scratch() {
+                .any(|name| written.contains(&name.to_uppercase()))
+        }
+        name => name == "memory_add",
+    }
+}
+
+pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
+    if !may_note(call) || run.request.origin.is_scratch() {
         return Ok(());
     }
     let Ok(now) = run.services.workspaces.current(

@@ -17,23 +17,19 @@ use crate::tool::{self, Context};
 pub struct Steering(BTreeMap<PathBuf, Stamp>);
 
 fn fetches(config: &Config, call: &Call) -> bool {
+    let signs: &[&str] = match call.name.as_str() {
+        "read" => &[],
+        "exec" => &["curl", "wget", "://"],
+        name => return name.starts_with("web_") || name.contains("__"),
+    };
     let written = call.arguments.to_string().to_lowercase();
     let mut kinds = config
         .converters
         .keys()
         .map(|kind| kind.trim_start_matches('.').to_lowercase())
         .chain(["pdf".into()]);
-    let names_document = kinds.any(|kind| written.contains(&format!(".{kind}")));
-    match call.name.as_str() {
-        "read" => names_document,
-        "exec" => {
-            names_document
-                || ["curl", "wget", "://"]
-                    .iter()
-                    .any(|word| written.contains(word))
-        }
-        name => name.starts_with("web_") || name.contains("__"),
-    }
+    kinds.any(|kind| written.contains(&format!(".{kind}")))
+        || signs.iter().any(|sign| written.contains(sign))
 }
 
 fn is_from_outside(config: &Config, block: &Block) -> bool {

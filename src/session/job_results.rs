@@ -14,7 +14,7 @@ fn job_of(hub: &Hub, request: &Request) -> Option<Job> {
         Origin::Job { id, .. } => id,
         Origin::Wake {
             is_scratch: true, ..
-        } => request.session.name.strip_prefix("job:")?,
+        } => Job::id_in(&request.session)?,
         _ => return None,
     };
     hub.services().toolbox.jobs.find(&hub.config(), id).ok()

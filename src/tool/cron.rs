@@ -51,7 +51,9 @@ pub const OWN_JOB: Tool = Tool {
     unlisted: || json!({"properties": {"id": {"type": "string", "aka": ["jobId"]}}}),
     needs: Right::OwnJob,
     parse: |arguments, context| {
-        let id = context.session.name.trim_start_matches("job:").to_owned();
+        let id = Job::id_in(context.session)
+            .unwrap_or(&context.session.name)
+            .to_owned();
         if arguments.0["id"]
             .as_str()
             .is_some_and(|given| !given.is_empty() && given != id)
