@@ -89,5 +89,6 @@ fn a_chat_without_a_server_starts_an_mcp_server_once() {
     assert_eq!(home.model.last().newest(), "fine");
     let starts = home.read("starts");
     assert_eq!(starts.lines().count(), 1);
-    assert!(!is_running(starts.trim()));
+    // Its watcher ends it once the command has left.
+    until("the server is gone", || !is_running(starts.trim()));
 }
