@@ -503,6 +503,12 @@ pub const HIT_BYTES: usize = 1200;
 /// One search. Then it gives the best so far, and says so.
 pub const SEARCH_WAIT: Duration = Duration::from_secs(60);
 
+// `peacrab backup`.
+/// For an instant in which the server writes nothing. Then no archive is made.
+pub const BACKUP_WAIT: Duration = Duration::from_secs(60);
+/// Open files, about one for each conversation, if the system allows as many. Then no archive is made.
+pub const BACKUP_DESCRIPTORS: usize = 500_000;
+
 // The guided tool style.
 /// `auto` guides a local model with fewer parameters than this.
 pub const SMALL_MODEL_PARAMETERS: u64 = 3_000_000_000;

@@ -42,6 +42,8 @@ Usage: peacrab [--home DIR] COMMAND
                           A one-time code. Whoever sends it to the bot becomes that person
   people list | remove NAME [--json]
                           Who is served
+  backup [FILE | FOLDER | -] [--json]
+                          The home as a tar archive, also while the server runs
 
   -h, --help              This text
   -V, --version           The version
@@ -49,7 +51,7 @@ Usage: peacrab [--home DIR] COMMAND
 The home is --home, else PEACRAB_HOME, else ~/.peacrab.
 Exit codes: 0 success, 1 the work failed, 2 wrong usage or config, 130 Ctrl-C.";
 
-const COMMANDS: [(&str, &[&str]); 18] = [
+const COMMANDS: &[(&str, &[&str])] = &[
     (
         "agent",
         &[
@@ -93,6 +95,7 @@ const COMMANDS: [(&str, &[&str]); 18] = [
     ("send", &["--to", "--file", "--message"]),
     ("pair", &["--role"]),
     ("people", &[]),
+    ("backup", &[]),
     ("processes", &[]),
     ("help", &[]),
 ];
@@ -168,7 +171,7 @@ impl Args {
         }
         let command = self.command();
         let Some((_, flags)) = COMMANDS.iter().find(|(name, _)| *name == command) else {
-            let guess = text::suggestion(command, COMMANDS.map(|(name, _)| name));
+            let guess = text::suggestion(command, COMMANDS.iter().map(|(name, _)| *name));
             let unknown = format!("There is no command `{command}`.{guess} See `peacrab --help`.");
             return Err(invalid(if command.is_empty() { USAGE } else { &unknown }));
         };
@@ -192,6 +195,7 @@ impl Args {
                     | "send"
                     | "pair"
                     | "people"
+                    | "backup"
                     | "processes"
                     | "skills"
                     | "undo"

@@ -2,6 +2,8 @@
 
 mod agent;
 mod args;
+#[cfg(feature = "backup")]
+mod backup;
 mod chat;
 mod doctor;
 mod editor;
@@ -89,6 +91,10 @@ fn run(args: &Args) -> Result<Exit> {
         "undo" => undo::run(home, args),
         #[cfg(not(feature = "undo"))]
         "undo" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("undo"))),
+        #[cfg(feature = "backup")]
+        "backup" => backup::run(home, args),
+        #[cfg(not(feature = "backup"))]
+        "backup" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("backup"))),
         "processes" => processes::run(home, args),
         "pair" => people::pair(home, args),
         "people" => people::run(home, args),

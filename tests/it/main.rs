@@ -9,6 +9,8 @@ mod harness;
 mod arguments;
 #[cfg(feature = "processes")]
 mod background;
+#[cfg(feature = "backup")]
+mod backup;
 // One case needs a second channel, which is a bridge.
 #[cfg(feature = "bridges")]
 mod channels;

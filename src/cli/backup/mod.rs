@@ -1,0 +1,8 @@
+//! `peacrab backup`: the home as one tar archive, whether or not a server is running.
+
+mod command;
+mod moment;
+mod tar;
+mod walk;
+
+pub use command::run;
