@@ -19,5 +19,7 @@ pub mod session;
 pub mod storage;
 pub mod sys;
 pub mod tool;
+#[cfg(feature = "trace")]
+pub mod trace;
 pub mod transcript;
 pub mod workspace;

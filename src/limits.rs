@@ -136,6 +136,30 @@ pub const PAGE_BYTES: usize = 512 * KIB;
 // Events. A client that is further behind catches up through a `reset`.
 pub const BACKLOG_BYTES: usize = 128 * KIB;
 pub const RECENT_RUNS: usize = 16;
+/// The events of all sessions. A reader that is further behind, or was away for longer, gets a `sync`.
+pub const BOARD_BYTES: usize = 256 * KIB;
+pub const BOARD_LINGER: Duration = Duration::from_secs(300);
+/// The notices of one run that wait to be stored. Further ones are only streamed.
+pub const UNSTORED_NOTICES: usize = 100;
+/// The entries at a transcript's start among which its title is looked for.
+pub const TITLE_ENTRIES: usize = 40;
+
+// Traces and usage.
+/// The stored prompts, and likewise the transcripts of scheduled runs. Then the oldest are deleted,
+/// as they are after `limits.fileDays`.
+pub const TRACE_BYTES: u64 = 32 << 20;
+/// The combinations of model, person and job that are counted apart on one day. Further ones count only in its total.
+pub const USAGE_ROWS: usize = 1000;
+/// The days of one report. More are refused.
+pub const USAGE_DAYS: u64 = 3660;
+
+// The web page.
+/// The entries of a workspace among which Markdown files are looked for. Then the list says that it is cut.
+pub const LISTED_FILES: usize = 20_000;
+/// `doctor`, started from the page. Then it is killed.
+pub const DOCTOR_WAIT: Duration = Duration::from_secs(600);
+/// Below this, the disk is reported as nearly full.
+pub const LOW_DISK_BYTES: u64 = 50 << 20;
 
 /// Workers with nothing to do. Then the one idle longest retires early.
 pub const IDLE_WORKERS: usize = 20;
@@ -378,6 +402,8 @@ pub const FINISHED_JOBS: usize = 20;
 pub const SENDING_CHATS: usize = 32;
 /// The longest pause between tries, unless the service asks for a longer one.
 pub const CHANNEL_BACK_OFF: Duration = Duration::from_secs(30);
+/// How long a reload waits for a changed channel to let go. Then the new one starts beside it.
+pub const CHANNEL_HANDOVER: Duration = Duration::from_secs(2);
 /// One call to a chat service. Then it has failed, and is tried again.
 pub const CHANNEL_CALL_WAIT: Duration = Duration::from_secs(30);
 /// One upload or download. Then it has failed.

@@ -7,6 +7,9 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::limits::SHORTEST_SECRET;
 
+/// How every mask begins.
+pub const OPENING: &str = "[secret:";
+
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Secret {
     pub value: String,
@@ -40,9 +43,9 @@ fn add(name: &str, value: &str) {
     if known.iter().any(|secret| secret.value == value) {
         return;
     }
-    let mut mask = format!("[secret:{name}]");
+    let mut mask = format!("{OPENING}{name}]");
     if known.iter().any(|secret| secret.mask == mask) {
-        mask = format!("[secret:{name}.{}]", known.len());
+        mask = format!("{OPENING}{name}.{}]", known.len());
     }
     let at = known.partition_point(|secret| secret.value.len() >= value.len());
     known.insert(

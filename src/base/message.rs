@@ -31,6 +31,12 @@ pub struct User {
     /// Written by peacrab for the model, not by the user.
     #[serde(skip_serializing_if = "is_default")]
     pub note: bool,
+    /// The slash command that became this message.
+    #[serde(skip_serializing_if = "is_default")]
+    pub typed: Option<String>,
+    /// It reports work in the background, and no person has sent it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_report: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,6 +55,9 @@ pub struct Assistant {
     /// Identifies all that preceded the messages, to which providers bind signed thinking.
     #[serde(skip_serializing_if = "is_default")]
     pub binding: String,
+    /// The name of the stored prompt, unless the reply before this one had the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prompt: String,
     /// Only silent tokens were said.
     #[serde(skip_serializing_if = "is_default")]
     pub silent: bool,

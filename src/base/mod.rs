@@ -1,6 +1,7 @@
 //! The vocabulary that every other folder uses.
 
 pub mod address;
+pub mod board;
 pub mod budget;
 pub mod cancel;
 pub mod clock;

@@ -20,6 +20,10 @@ Usage: peacrab [--home DIR] COMMAND
   tune [--model P/M] [--json]
                           Try everyday tasks in each tool style, and say which is best
   status [--json]          Look at the running server
+  reload [--json]         Have it read the config again
+  trace [RUN] [--json]    What the model was given in the last run, and what happened then
+  usage [--days N] [--json]
+                          Tokens and cost by day, model, person and job
   undo [RUN] [--json]     Put back the files that the last run changed
   sessions list | search TEXT | show KEY | delete KEY [--agent ID] [--json]
                           Stored conversations
@@ -73,6 +77,9 @@ const COMMANDS: &[(&str, &[&str])] = &[
     ("doctor", &[]),
     ("tune", &["--model"]),
     ("status", &[]),
+    ("reload", &[]),
+    ("trace", &[]),
+    ("usage", &["--days"]),
     ("sessions", &["--agent"]),
     ("skills", &["--agent"]),
     ("prompt", &["--agent", "--model"]),
@@ -199,6 +206,7 @@ impl Args {
                     | "processes"
                     | "skills"
                     | "undo"
+                    | "trace"
                     | "help"
             )
         }) {

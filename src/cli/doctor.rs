@@ -194,7 +194,7 @@ fn configured(config: &Config, report: &mut Report) {
         .into_iter()
         .for_each(|warning| report.add("skills", (Health::Warning, warning)));
     #[cfg(feature = "mcp")]
-    for (name, outcome) in services.toolbox.mcp.examine() {
+    for (name, outcome) in services.toolbox.mcp().examine() {
         let failed = |problem| {
             (
                 Health::Failed,

@@ -14,11 +14,14 @@ mod link;
 mod output;
 mod people;
 mod processes;
+mod reload;
 mod screen;
 mod serve;
 mod sessions;
 #[cfg(feature = "skill-store")]
 mod skill_store;
+#[cfg(feature = "trace")]
+mod trace;
 mod trial;
 #[cfg(feature = "tune")]
 mod tune;
@@ -80,6 +83,13 @@ fn run(args: &Args) -> Result<Exit> {
         "init" => init::run(home, args),
         "doctor" => doctor::run(home, args),
         "status" => inspect::status(home, args),
+        "reload" => reload::run(home, args),
+        #[cfg(feature = "trace")]
+        "trace" => trace::trace(home, args),
+        #[cfg(feature = "trace")]
+        "usage" => trace::usage(home, args),
+        #[cfg(not(feature = "trace"))]
+        "trace" | "usage" => Err(Code::InvalidRequest.error(crate::config::lacks_feature("trace"))),
         "sessions" => sessions::run(home, args),
         "skills" => inspect::skills(home, args),
         "prompt" => inspect::prompt(home, args),

@@ -10,7 +10,7 @@ use super::output::{Exit, print};
 use super::upkeep::Upkeep;
 use super::wiring;
 use crate::base::error::{Code, Result, exhausted, invalid};
-use crate::base::threads::keep_running;
+use crate::base::threads::{self, keep_running};
 use crate::config::ExecMode;
 use crate::config::home::{self, Holder};
 use crate::confine::quarters::Quarters;
@@ -18,17 +18,19 @@ use crate::confine::sandbox;
 use crate::front::channel::seam::Purpose;
 use crate::front::http::Bearers;
 use crate::front::http::door::Door;
+use crate::front::reload::Reloader;
 use crate::front::{channel, schedule};
 use crate::limits::HOME_CHECK_EVERY;
 use crate::session::{self, Hub};
 use crate::storage::reserve;
-use crate::sys::signals::Signals;
+use crate::sys::signals::{Signal, Signals};
 use crate::sys::{self, landlock};
 use crate::workspace::stray_entries;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let config = wiring::config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;
+    signals.catch_hangup();
     let lock = match home::claim(home, |pause| !signals.wait(pause))? {
         Holder::Us(lock) => lock,
         Holder::Server(address) => {
@@ -56,18 +58,26 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let hub = session::open(config, &lock)?;
     prepare_agents(&hub);
     #[cfg(feature = "mcp")]
-    hub.services().toolbox.mcp.start();
-    #[cfg(feature = "warm")]
-    hub.services()
-        .warmth
-        .expect(crate::run::warm::first_listener(&hub.config()));
+    hub.services().toolbox.mcp().start();
     let channels = channel::attach(&hub, Purpose::Serving);
+    let reloader = Arc::new(Reloader {
+        parts: wiring::parts(),
+        bearers: Arc::clone(&tokens),
+        switchboard: Default::default(),
+    });
+    // A reload that comes early waits until the channels have been started.
+    let mut switchboard = threads::lock(&reloader.switchboard);
+    let shared = Arc::clone(&reloader);
+    let reload = hub
+        .reload
+        .get_or_init(|| Box::new(move |hub| shared.reload(hub).inspect(|_| prepare_agents(hub))));
     hub.resume();
     let door = Door::open(listener, &hub, Arc::clone(&tokens))
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
     let scheduling = Arc::clone(&hub);
     keep_running("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
-    channel::start(&hub, channels)?;
+    switchboard.start(&hub, channels)?;
+    drop(switchboard);
 
     let mut local = address;
     match address.ip() {
@@ -86,9 +96,13 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         );
     }
 
-    upkeep.look();
-    while !signals.wait(HOME_CHECK_EVERY) {
+    loop {
         upkeep.look();
+        match signals.next(HOME_CHECK_EVERY) {
+            Some(Signal::Leave) => break,
+            Some(Signal::Hangup) => drop(reload(&hub)), // the log has the outcome
+            None => {}
+        }
     }
     log::info!("shutting down");
     hub.close(hub.config().limits.grace_seconds.0);
@@ -112,6 +126,10 @@ fn bind(address: &str) -> std::io::Result<TcpListener> {
 /// Builds each skill list now, and says what a first message would otherwise be the one to find out.
 fn prepare_agents(hub: &Hub) {
     let config = hub.config();
+    #[cfg(feature = "warm")]
+    hub.services()
+        .warmth
+        .expect(crate::run::warm::first_listener(&config));
     stray_entries(&config)
         .iter()
         .for_each(|warning| log::warn!("{warning}"));

@@ -30,6 +30,7 @@ pub fn calls_tool(
         ..model.clone()
     };
     let order = Order {
+        job: None,
         models,
         config,
         cancel: &Cancel::default(),

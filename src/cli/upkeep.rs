@@ -75,10 +75,13 @@ impl<'a> Upkeep<'a> {
             let Ok(owner) = self.lock.token() else { return };
             log::info!("the token's file has changed, and the token in it counts from now on");
             *lock(&self.bearers.owner) = owner;
+            self.hub.services().board.dismiss();
             self.stamps[0] = token;
         }
-        if std::mem::replace(&mut self.stamps[1], config) != config {
-            log::warn!("config.json has changed; restart the server to use it");
+        if std::mem::replace(&mut self.stamps[1], config) != config
+            && config != self.hub.config().stamp
+        {
+            log::warn!("config.json has changed; run `peacrab reload` to use it");
         }
         self.hub.services().toolbox.jobs.notice_edits();
         #[cfg(feature = "processes")]

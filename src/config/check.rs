@@ -176,6 +176,7 @@ fn check_provider(provider: &Provider, key: &str) -> Checked {
     let one_line = provider
         .api_key
         .iter()
+        .flatten()
         .all(|secret| HeaderValue::try_from(secret.trim()).is_ok());
     require(
         one_line,
@@ -184,8 +185,9 @@ fn check_provider(provider: &Provider, key: &str) -> Checked {
     )?;
     let unexpanded = provider
         .api_key
-        .as_ref()
-        .is_some_and(|secret| secret.starts_with('$') && secret.to_uppercase() == *secret);
+        .iter()
+        .flatten()
+        .any(|secret| secret.starts_with('$') && secret.to_uppercase() == *secret);
     require(
         !unexpanded,
         format!("{key}.apiKey"),
@@ -195,6 +197,15 @@ fn check_provider(provider: &Provider, key: &str) -> Checked {
         cfg!(feature = "guided") || provider.tool_style != Some(ToolStyle::Guided),
         format!("{key}.toolStyle"),
         &lacks_feature("guided"),
+    )?;
+    let prices = provider
+        .price
+        .iter()
+        .flat_map(|price| [price.input, price.output, price.cache_read.unwrap_or(0.0)]);
+    require(
+        prices.into_iter().all(|price| price >= 0.0),
+        format!("{key}.price"),
+        "cannot be negative",
     )?;
     let window = provider
         .context_window

@@ -32,6 +32,7 @@ pub struct Parts {
 impl Config {
     pub fn load(home: &Path, parts: &Parts) -> Result<Config> {
         let path = home.join("config.json");
+        let stamp = disk::stamp(&path);
         let source = match File::open(&path)
             .and_then(|file| disk::read_up_to(file, TEXT_FILE_BYTES))
         {
@@ -50,7 +51,11 @@ impl Config {
         }
         let warning = source.warning(path.display());
         match Config::parse(&source.text, home, parts) {
-            Ok(config) => Ok(Config { warning, ..config }),
+            Ok(config) => Ok(Config {
+                warning,
+                stamp,
+                ..config
+            }),
             Err(error) => Err(warning.map_or(error.clone(), |warning| {
                 invalid(format!("{error}\n{warning}"))
             })),
@@ -250,10 +255,9 @@ impl Config {
         let mut named: Vec<&Strings> = Vec::new();
         for (name, provider) in &self.providers {
             for entry in provider.models.values().chain([provider]) {
-                masks::register(
-                    &format!("{name}.apiKey"),
-                    entry.api_key.as_deref().unwrap_or(""),
-                );
+                for key in entry.api_key.iter().flatten() {
+                    masks::register(&format!("{name}.apiKey"), key);
+                }
                 masks::register_within(name, entry.base_url.as_deref().unwrap_or(""));
                 named.push(&entry.headers);
             }

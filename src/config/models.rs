@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::schema::{Config, Provider, Strings, ToolStyle};
+use super::schema::{Config, Price, Provider, Strings, ToolStyle};
 use crate::base::env::variable;
 use crate::base::error::{Result, invalid};
 use crate::base::{net, text};
@@ -15,7 +15,7 @@ pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
   peacrab agent --model ollama/qwen3:4b-instruct -m hello
   export PEACRAB_MODEL=ollama/qwen3:4b-instruct    (or openai/…, anthropic/…, with the usual key variable)
   peacrab init
-A server that is running needs a restart to see the last two.";
+A server that is running sees the variable after a restart, and the config after `peacrab reload`.";
 
 /// Name, base URL, key variable.
 const WELL_KNOWN: [(&str, &str, &str); 14] = [
@@ -64,7 +64,9 @@ pub struct Model {
     /// The name of its wire format.
     pub api: String,
     pub base_url: String,
+    /// The one in use, of `api_keys`.
     pub api_key: Option<String>,
+    pub api_keys: Vec<String>,
     /// Where the key comes from, for error messages.
     pub key_source: String,
     /// A public service that is sure to refuse a request without a key.
@@ -93,6 +95,7 @@ pub struct Model {
     pub headers: Strings,
     pub extra_body: Map<String, Value>,
     pub ca_file: Option<PathBuf>,
+    pub price: Option<Price>,
     pub quirks: Quirks,
 }
 
@@ -149,14 +152,27 @@ impl Config {
             .trim_end_matches('/')
             .to_owned();
         let local = net::is_local(&base_url);
-        let configured_key = own
-            .api_key
-            .as_ref()
-            .or(shared.api_key.as_ref())
-            .map(|key| key.trim().to_owned());
+        let configured_key = own.api_key.as_ref().or(shared.api_key.as_ref());
         let key_variable = known
             .filter(|_| configured_key.is_none())
             .map(|(.., variable)| *variable);
+        let mut api_keys: Vec<String> = Vec::new();
+        for key in configured_key
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain(key_variable.and_then(variable))
+        {
+            let key = key.trim().to_owned();
+            if !key.is_empty() && !api_keys.contains(&key) {
+                api_keys.push(key);
+            }
+        }
+        let own_place = if own.api_key.is_some() {
+            format!(".models.{id}")
+        } else {
+            String::new()
+        };
         let seconds = |pick: fn(&Provider) -> Option<Seconds>, default: Duration| {
             pick(own)
                 .or(pick(shared))
@@ -186,10 +202,12 @@ impl Config {
             takes_pdf: pdf
                 .unwrap_or(usually_sees || provider == "openrouter" || api != "openai-completions"),
             tool_style: own.tool_style.or(shared.tool_style).unwrap_or_default(),
-            api_key: configured_key
-                .or_else(|| variable(key_variable?))
-                .filter(|key| !key.is_empty()),
-            key_source: key_variable.map_or(format!("providers.{provider}.apiKey"), str::to_owned),
+            api_key: api_keys.first().cloned(),
+            api_keys,
+            key_source: key_variable.map_or(
+                format!("providers.{provider}{own_place}.apiKey"),
+                str::to_owned,
+            ),
             needs_key,
             local,
             // Ollama passes the requests for a cloud model on, and those cost money.
@@ -223,6 +241,7 @@ impl Config {
                 .chain(own.extra_body.clone())
                 .collect(),
             ca_file: own.ca_file.clone().or(shared.ca_file.clone()),
+            price: own.price.or(shared.price),
             quirks: Quirks {
                 no_tools: !own.tools.or(shared.tools).unwrap_or(true),
                 no_images: !vision.unwrap_or(usually_sees),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::channels::{ChannelConfig, ChannelKind};
@@ -16,6 +16,7 @@ use super::roster::Roster;
 use super::zone::{named_zone, system_zone};
 use crate::base::address::Target;
 use crate::base::error::{Code, Result};
+use crate::base::json::TextOr;
 use crate::base::{clock, text};
 use crate::limits::{Limits, Seconds};
 
@@ -71,6 +72,9 @@ pub struct Config {
     pub channels: BTreeMap<String, ChannelConfig>,
     #[serde(skip)]
     pub roster: Roster,
+    /// Of the file, just before it was read.
+    #[serde(skip)]
+    pub stamp: crate::storage::disk::Stamp,
     /// Why the file may have been misread.
     #[serde(skip)]
     pub warning: Option<String>,
@@ -91,7 +95,8 @@ pub struct Config {
 pub struct Provider {
     pub api: Option<String>,
     pub base_url: Option<String>,
-    pub api_key: Option<String>,
+    #[serde(deserialize_with = "one_or_more_keys")]
+    pub api_key: Option<Vec<String>>,
     pub context_window: Option<usize>,
     pub max_output_tokens: Option<usize>,
     pub vision: Option<bool>,
@@ -106,7 +111,33 @@ pub struct Provider {
     pub headers: Strings,
     pub extra_body: Map<String, Value>,
     pub ca_file: Option<PathBuf>,
+    pub price: Option<Price>,
     pub models: BTreeMap<String, Provider>,
+}
+
+fn one_or_more_keys<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(
+        Option::<TextOr<Vec<String>>>::deserialize(deserializer)?.map(|keys| match keys {
+            TextOr::Text(key) => vec![key.into_owned()],
+            TextOr::Other(keys) => keys,
+        }),
+    )
+}
+
+/// For a million tokens, in any one currency.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object with input and output"
+)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// As `input`, unless it is given.
+    pub cache_read: Option<f64>,
 }
 
 /// How a model is asked to use tools.

@@ -3,5 +3,6 @@
 pub mod channel;
 pub mod http;
 mod pairing;
+pub mod reload;
 pub mod schedule;
 pub mod written;

@@ -27,23 +27,22 @@ pub const FIRED: &str = "fired";
 const USUAL_BEAT: Duration = Duration::from_secs(1800);
 
 pub fn serve(hub: &Arc<Hub>) {
-    let config = hub.config();
-    let heartbeat = config.heartbeat.as_ref();
-    let every = heartbeat.map_or(FOREVER, |beat| {
-        beat.every
-            .as_deref()
-            .and_then(clock::duration)
-            .unwrap_or(USUAL_BEAT)
-    });
-    // A box that restarts every night must still reach its first beat.
-    let mut next_beat = Instant::now()
-        + if heartbeat.is_some() {
-            every.min(USUAL_BEAT)
-        } else {
-            FOREVER
-        };
+    let (mut rhythm, mut next_beat) = (None, Instant::now() + FOREVER);
     let mut clock_trusted = false;
     while !hub.is_closing() {
+        let config = hub.config();
+        let heartbeat = config.heartbeat.as_ref();
+        let wanted = heartbeat.map(|beat| {
+            beat.every
+                .as_deref()
+                .and_then(clock::duration)
+                .unwrap_or(USUAL_BEAT)
+        });
+        if std::mem::replace(&mut rhythm, wanted) != wanted {
+            // A box that restarts every night must still reach its first beat.
+            next_beat = Instant::now() + wanted.map_or(FOREVER, |every| every.min(USUAL_BEAT));
+        }
+        let every = wanted.unwrap_or(FOREVER);
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
             report(hub, &format!("Scheduled jobs are held up. {error}"));
             Duration::from_secs(1)

@@ -57,13 +57,18 @@ impl Jobs {
         ))
     }
 
+    /// Has the scheduler look again.
+    pub fn wake(&self) {
+        let _ = self.wake.try_send(());
+    }
+
     /// Wakes the scheduler if the file has been edited.
     pub fn notice_edits(&self) {
         if lock(&self.loaded)
             .as_ref()
             .is_some_and(|loaded| loaded.stamp != disk::stamp(&self.path))
         {
-            let _ = self.wake.try_send(());
+            self.wake();
         }
     }
 
@@ -94,7 +99,7 @@ impl Jobs {
             masks::register_within("check", owners_check.unwrap_or(""));
             reading::reschedule(job, clock::now(), &job.zone(config));
         }
-        let _ = self.wake.try_send(());
+        self.wake();
         Ok(held.insert(LoadedBook {
             book: Arc::new(book),
             firings,
@@ -141,7 +146,7 @@ impl Jobs {
         let tombstones =
             disk::entries(&self.home).filter(|path| disk::file_name(path).starts_with(TOMBSTONE));
         tombstones.for_each(|path| drop(fs::remove_file(path)));
-        let _ = self.wake.try_send(());
+        self.wake();
         Ok(())
     }
 
@@ -235,7 +240,7 @@ impl Jobs {
         if let Err(cause) = firings.note(&before, &book.jobs[at], &book.jobs) {
             log::warn!("cannot note the firing of job {id}: {cause}");
         }
-        let _ = self.wake.try_send(());
+        self.wake();
         Ok(())
     }
 }

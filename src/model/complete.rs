@@ -39,7 +39,7 @@ pub trait Asker {
 
     fn spent(&mut self, _usage: &Usage) {}
 
-    fn notice(&self, _kind: Notice, _message: String) {}
+    fn notice(&mut self, _kind: Notice, _message: String) {}
 
     /// For what only the owner can mend. The same `topic` need not be told again.
     fn tell_owner(&self, _topic: &str, _message: &str) {}
@@ -59,6 +59,8 @@ pub struct Order<'a> {
     pub account: Account,
     /// Whose daily tokens it also counts against.
     pub person: Option<&'a str>,
+    /// The standing work that it is for.
+    pub job: Option<&'a str>,
     /// The most retries for each model, where the asker can do without an answer. Repairs are apart.
     pub retries: u32,
 }
@@ -84,6 +86,7 @@ pub fn complete<A: Asker>(
         let failure = match ask_one(order, &model, left > 0, asker) {
             Ok(answer) => {
                 known.rest(&model, None);
+                known.note_failure(&model, None);
                 return Ok(answer);
             }
             Err(Miss::Halted(halt)) => return Err(Unanswered::Halted(halt)),
@@ -92,6 +95,10 @@ pub fn complete<A: Asker>(
         if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
             known.learn_quirks(&model, quirks); // the repairs did not help
         }
+        known.note_failure(
+            &model,
+            Some((failure.message.clone(), failure.remedy(&model))),
+        );
         if let Some(time) = failover::cooldown(&failure) {
             known.rest(&model, Some(time));
         }
@@ -132,13 +139,25 @@ fn ask_one<A: Asker>(
     loop {
         let quirks = models.known.quirks(model);
         let question = asker.question(model, quirks)?;
-        let failure = match attempt(order, model, question, asker) {
+        let keyed = models.known.keyed(model);
+        let failure = match attempt(order, &keyed, question, asker) {
             Err(Miss::Failed(failure)) => failure,
             ended => return ended,
         };
         asker.failed(&failure);
         let said = &failure.message;
         log::debug!("{name}: {said}");
+        if model.api_keys.len() > 1 && failover::is_of_key(&failure) {
+            models.known.pass_over_key(&keyed);
+            tried.keys += 1;
+            if tried.keys < model.api_keys.len() {
+                asker.notice(
+                    Notice::Retry,
+                    format!("{name} failed ({said}). Trying its next key."),
+                );
+                continue;
+            }
+        }
         let first_wait = config.limits.retry_seconds.0;
         match failover::after_failure(&failure, tried, has_fallback, first_wait) {
             Next::Retry(wait) if tried.retries < order.retries => {
@@ -241,6 +260,16 @@ fn attempt<A: Asker>(
     };
     if usage != Usage::default() {
         models.book(config, account, order.person, &usage);
+        #[cfg(feature = "trace")]
+        if account != Account::Unbooked {
+            models.spending.add(
+                &config.today(),
+                &model.name,
+                order.person,
+                order.job,
+                &usage,
+            );
+        }
         asker.spent(&usage);
     }
     Ok(asker.judge(model, outcome?, usage)?)

@@ -11,6 +11,7 @@ pub struct Tried {
     pub retries: u32,
     pub repairs: u32,
     pub compactions: u32,
+    pub keys: usize,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,6 +58,14 @@ pub fn after_failure(
     } else {
         leave
     }
+}
+
+/// Whether another key of the same provider may do better.
+pub fn is_of_key(failure: &Failure) -> bool {
+    matches!(
+        failure.class,
+        Class::RateLimit | Class::Auth | Class::Billing
+    )
 }
 
 /// A refusal is not shopped around, and a fault of this machine would meet every model.

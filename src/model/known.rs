@@ -1,7 +1,7 @@
 //! What this process has learned about each model: its window, its quirks, and whether it is resting.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::probe::{self, Told};
@@ -26,6 +26,10 @@ struct Facts {
     /// up, and servers change their tools.
     restricted: Option<Instant>,
     resting_until: Option<Instant>,
+    /// Only in the entry of a list of keys, which is named after its place in the config.
+    key_turn: usize,
+    /// Why it was last given up on, and the remedy, until it answers again.
+    last_failure: Option<(String, String)>,
 }
 
 /// Whether its server's description is wanted. Any other is asked at most for the model's size.
@@ -151,6 +155,46 @@ impl Known {
         self.with(model, |facts| {
             facts.resting_until = time.map(|time| Instant::now() + time)
         });
+    }
+
+    /// What was learned under one config need not hold under the next.
+    pub fn forget_all(&self) {
+        lock(&self.0).clear();
+    }
+
+    /// The model with the key that its provider is at.
+    pub fn keyed(&self, model: &Arc<Model>) -> Arc<Model> {
+        if model.api_keys.len() < 2 {
+            return Arc::clone(model);
+        }
+        let turn = lock(&self.0)
+            .get(&model.key_source)
+            .map_or(0, |facts| facts.key_turn);
+        let api_key = Some(model.api_keys[turn % model.api_keys.len()].clone());
+        Arc::new(Model {
+            api_key,
+            ..Model::clone(model)
+        })
+    }
+
+    /// Moves on from the key that `keyed` has. Calls that failed with the same key move on together.
+    pub fn pass_over_key(&self, keyed: &Model) {
+        let at = keyed
+            .api_keys
+            .iter()
+            .position(|key| Some(key) == keyed.api_key.as_ref());
+        lock(&self.0)
+            .entry(keyed.key_source.clone())
+            .or_default()
+            .key_turn = at.map_or(0, |at| at + 1);
+    }
+
+    pub fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
+        self.with(model, |facts| facts.last_failure = failure);
+    }
+
+    pub fn last_failure(&self, model: &Model) -> Option<(String, String)> {
+        self.with(model, |facts| facts.last_failure.clone())
     }
 
     /// The models that are cooling down, with the time left.

@@ -11,6 +11,7 @@ pub mod ledger;
 mod models;
 mod pool;
 mod probe;
+
 pub mod wire;
 
 pub use complete::{Asker, Failures, Order, Question, Unanswered, complete};

@@ -19,6 +19,8 @@ pub struct Models {
     pub(super) pool: Pool,
     pub known: Known,
     ledger: Mutex<Ledger>,
+    #[cfg(feature = "trace")]
+    pub spending: crate::trace::spending::Spending,
 }
 
 /// Where a call's tokens are booked.
@@ -40,6 +42,8 @@ impl Models {
         Models {
             pool: Pool::new(config.limits.model_calls, budget),
             known: Known::default(),
+            #[cfg(feature = "trace")]
+            spending: crate::trace::spending::Spending::new(&config.home),
             ledger: Ledger::open(config.home.join("usage.jsonl")).into(),
         }
     }
@@ -52,7 +56,7 @@ impl Models {
     /// The model's window, after asking its server if that is due.
     pub fn window(&self, model: &Arc<Model>, cancel: &Cancel) -> Result<usize, Stop> {
         if self.known.wants_probe(model) {
-            let asked = Arc::clone(model);
+            let asked = self.known.keyed(model);
             if let Ok(Ok(told)) = cancel.detach(move || probe::ask(&asked)) {
                 self.known.probed(model, told);
             }

@@ -1,12 +1,14 @@
 //! The commands that wait for the owner's word. Answers bypass the mailbox, since the worker is the one waiting.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::base::address::SessionKey;
+use crate::base::board::Board;
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Result};
 use crate::base::text;
@@ -25,12 +27,26 @@ pub struct Pending {
     answer: Sender<bool>,
 }
 
-#[derive(Default)]
-pub struct Approvals(Mutex<Vec<Pending>>);
+pub struct Approvals {
+    list: Mutex<Vec<Pending>>,
+    board: Arc<Board>,
+}
+
+/// The event that gives the whole list.
+pub fn listing(pending: &[Pending]) -> Value {
+    json!({"stream": "approvals", "items": pending})
+}
 
 impl Approvals {
+    pub fn new(board: &Arc<Board>) -> Approvals {
+        Approvals {
+            list: Mutex::default(),
+            board: Arc::clone(board),
+        }
+    }
+
     pub fn pending(&self) -> Vec<Pending> {
-        lock(&self.0).clone()
+        lock(&self.list).clone()
     }
 
     /// The caller must have made sure that it speaks for the owner. Each id can be answered once.
@@ -47,7 +63,7 @@ impl Approvals {
     }
 
     pub fn is_pending(&self, id: &str) -> bool {
-        lock(&self.0).iter().any(|pending| pending.id == id)
+        lock(&self.list).iter().any(|pending| pending.id == id)
     }
 
     /// Puts a command on the list. Returns its id, and where its answer will come.
@@ -59,7 +75,8 @@ impl Approvals {
         wait: Duration,
     ) -> (String, Receiver<bool>) {
         let (id, (answer, answered)) = (sys::random_hex(4), bounded(1));
-        lock(&self.0).push(Pending {
+        let mut pending = lock(&self.list);
+        pending.push(Pending {
             id: id.clone(),
             run_id: run_id.to_owned(),
             session_key: session.clone(),
@@ -67,12 +84,15 @@ impl Approvals {
             expires_at: clock::now() + wait.as_millis() as Millis,
             answer,
         });
+        self.board.post(None, None, &|| listing(&pending));
         (id, answered)
     }
 
     pub(super) fn take(&self, id: &str) -> Option<Pending> {
-        let mut pending = lock(&self.0);
+        let mut pending = lock(&self.list);
         let at = pending.iter().position(|pending| pending.id == id)?;
-        Some(pending.remove(at))
+        let taken = pending.remove(at);
+        self.board.post(None, None, &|| listing(&pending));
+        Some(taken)
     }
 }

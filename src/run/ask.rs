@@ -20,6 +20,7 @@ use crate::model::failure::{Class, Failure, Miss};
 use crate::model::wire::{self, Finish, Piece, Prompt, Reply};
 use crate::model::{self, Asker, Question};
 use crate::transcript::cut::least_tokens;
+use crate::transcript::entry::{Custom, FailedAttempt};
 use crate::transcript::view::{Audience, view};
 
 pub struct Answer {
@@ -55,6 +56,9 @@ struct Asked {
     briefing: usize,
     estimate: usize,
     binding: String,
+    /// The name of its stored prompt, and what the attempt has cost.
+    prompt: String,
+    usage: Usage,
     /// After an overflow: the most history that the next request may hold.
     ceiling: Option<usize>,
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
@@ -124,6 +128,12 @@ impl Asker for Round<'_, '_> {
             (briefing.window, briefing.tokens, seen.binding);
         #[cfg(feature = "warm")]
         super::warm::before_round(run, plan, model, &briefing);
+        // A client that keeps its own history is promised that we keep none.
+        #[cfg(feature = "trace")]
+        if !run.request.origin.is_scratch() || run.request.origin.is_scheduled() {
+            asked.prompt = briefing.keep(&run.config.home);
+        }
+        run.store_notices();
         run.feed.awaiting(&model.name);
         asked.has_tools = has_tools;
         run.stream.begin(filter(run, plan));
@@ -156,7 +166,13 @@ impl Asker for Round<'_, '_> {
             tokens: usage.prompt() + u64::from(usage.output),
             window,
         });
+        let is_same_prompt = run.transcript.history.prompt() == Some(&self.asked.prompt);
         let message = Assistant {
+            prompt: if is_same_prompt {
+                String::new()
+            } else {
+                self.asked.prompt.clone()
+            },
             api: model.api.clone(),
             provider: model.provider.clone(),
             model: model.id.clone(),
@@ -176,6 +192,13 @@ impl Asker for Round<'_, '_> {
 
     fn failed(&mut self, failure: &Failure) {
         self.run.stream.retract();
+        let attempt = FailedAttempt {
+            model: self.asked.model.clone(),
+            prompt: self.asked.prompt.clone(),
+            problem: mask(&failure.message),
+            usage: std::mem::take(&mut self.asked.usage),
+        };
+        self.run.remark(attempt.body());
         self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
     }
 
@@ -208,10 +231,12 @@ impl Asker for Round<'_, '_> {
 
     fn spent(&mut self, usage: &Usage) {
         self.run.usage.add(usage);
+        self.asked.usage = *usage;
     }
 
-    fn notice(&self, kind: Notice, message: String) {
+    fn notice(&mut self, kind: Notice, message: String) {
         self.run.feed.notice(kind, message);
+        self.run.store_notices();
     }
 
     fn tell_owner(&self, topic: &str, message: &str) {

@@ -83,6 +83,16 @@ impl Briefing {
         String::new()
     }
 
+    /// Stores it for traces, and returns its name there.
+    #[cfg(feature = "trace")]
+    pub fn keep(&self, home: &std::path::Path) -> String {
+        use crate::base::masks::mask;
+        let name = self.digest.clone().hex(8);
+        let prompt = || serde_json::json!({"system": mask(&self.system), "examples": mask(&self.opening()), "tools": self.tools});
+        crate::trace::kept::keep_prompt(home, &name, &prompt);
+        name
+    }
+
     pub fn is_guided(&self) -> bool {
         #[cfg(feature = "guided")]
         return self.guide.is_some();

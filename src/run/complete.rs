@@ -6,7 +6,7 @@ use crate::base::error::{Code, Error};
 use crate::base::event::{RunResult, Status, ToolLine, ToolStatus};
 use crate::base::message::{Assistant, Message, StopReason};
 use crate::config::Config;
-use crate::transcript::entry::{Custom, Ending};
+use crate::transcript::entry::{Custom, Ending, Unheard};
 
 /// Without this the model would see an open request, and take it up again at the next message.
 const LEFT_OFF: &str =
@@ -59,15 +59,19 @@ pub fn ending_of(halt: Halt, config: &Config) -> Option<(Status, Option<Error>)>
 }
 
 fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<(), Error> {
-    if !run.transcript.is_stored() {
+    let request = run.request;
+    // The page shows only what is on record, so there even a command starts a transcript.
+    if !(run.transcript.is_stored() || request.origin.is_page() || request.unheard.is_some()) {
         return Ok(());
     }
+    run.store_notices();
     if !run.stream.unsettled().is_empty() {
         let partial = Assistant {
             stop_reason: StopReason::Aborted,
             ..Assistant::said(run.stream.unsettled())
         };
         run.transcript.push(Message::Assistant(partial))?;
+        run.stream.settle();
     }
     let code = error.as_ref().map(|error| error.code);
     if run.progress.begun
@@ -77,8 +81,10 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
     }
     let withdrawn = code == Some(Code::Refused)
         || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
+    let unheard = unheard(run, status, error.as_ref());
     run.transcript.append(
         Ending {
+            unheard,
             run_id: run.id.to_owned(),
             status,
             error: error.clone(),
@@ -87,6 +93,24 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
         .body(),
     )?;
     run.transcript.sync()
+}
+
+fn unheard(run: &Run, status: Status, error: Option<&Error>) -> Option<Unheard> {
+    if run.progress.begun || run.request.unheard.is_some() {
+        return run.request.unheard.as_deref().cloned();
+    }
+    let notices = run
+        .feed
+        .take_unstored()
+        .into_iter()
+        .map(|(_, message)| message)
+        .collect();
+    Some(Unheard {
+        notices,
+        ..run
+            .request
+            .as_unheard(run.id, &run.stream.reply, status, error)?
+    })
 }
 
 pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {

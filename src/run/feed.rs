@@ -2,12 +2,16 @@
 //! and a reader that falls behind it catches up through a `reset`.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
+
+use crate::base::address::SessionKey;
+use crate::base::board::{self, Board};
 use crate::base::event::{Event, Notice, Numbered, Phase, RunResult};
 use crate::base::threads::lock;
-use crate::limits::BACKLOG_BYTES;
+use crate::limits::{BACKLOG_BYTES, UNSTORED_NOTICES};
 
 pub struct Feed {
     state: Mutex<FeedState>,
@@ -27,6 +31,29 @@ struct FeedState {
     quiet_since: Instant,
     sealed: bool,
     closed: bool,
+    relay: Option<Relay>,
+    /// The last event whose text is in the transcript, and the reply's length after it.
+    settled: (u64, usize),
+    has_draft: bool,
+    unstored: Vec<(Notice, String)>,
+}
+
+/// Where a run's events also go. They are posted under the feed's lock, so both have one order.
+pub struct Relay {
+    pub board: Arc<Board>,
+    pub session: SessionKey,
+    pub run_id: String,
+}
+
+impl Relay {
+    fn post(&self, event: &dyn Fn() -> Value) {
+        self.board
+            .post(Some(&self.session), Some(&self.run_id), event);
+    }
+}
+
+fn settled() -> Value {
+    json!({"stream": "settled"})
 }
 
 fn weight(event: &Event) -> usize {
@@ -56,6 +83,10 @@ impl FeedState {
     }
 
     fn add(&mut self, event: Event) {
+        self.relay
+            .iter()
+            .for_each(|relay| relay.post(&|| json!(event)));
+        self.has_draft |= matches!(event, Event::Text { .. } | Event::Reasoning { .. });
         self.bytes += weight(&event);
         self.backlog.push_back(Numbered {
             seq: self.last_seq() + 1,
@@ -77,12 +108,65 @@ impl Feed {
             quiet_since: Instant::now(),
             sealed: false,
             closed: false,
+            relay: None,
+            settled: (seq, 0),
+            has_draft: false,
+            unstored: Vec::new(),
         };
         Feed {
             state: state.into(),
             changed: Condvar::new(),
             closing: Condvar::new(),
         }
+    }
+
+    /// From now on its events are posted too, after `introduction`.
+    pub fn relay_to(&self, relay: Relay, introduction: &dyn Fn() -> Value) {
+        let mut state = lock(&self.state);
+        relay.post(introduction);
+        state.relay = Some(relay);
+    }
+
+    /// The reply so far, which is this long, is stored or will never be.
+    pub fn settle(&self, bytes: usize) {
+        let mut state = lock(&self.state);
+        state.settled = (state.last_seq(), bytes);
+        if std::mem::take(&mut state.has_draft) {
+            state.relay.iter().for_each(|relay| relay.post(&settled));
+        }
+    }
+
+    /// Posts that bring a new reader of the board to where this run is, and the board's number at
+    /// that moment. `None` if the run has ended.
+    pub fn catch_up(&self, introduction: Value) -> Option<(Vec<Value>, u64)> {
+        let state = lock(&self.state);
+        let relay = state.relay.as_ref().filter(|_| !state.closed)?;
+        let (seq, bytes) = state.settled;
+        let mut text = state.forgotten_reply.clone();
+        let (stored, draft): (Vec<_>, Vec<_>) =
+            state.backlog.iter().partition(|own| own.seq <= seq);
+        stored.iter().for_each(|own| apply(&mut text, &own.event));
+        let delta = text.split_off(crate::base::text::head(&text, bytes).len());
+
+        let mut events = vec![introduction];
+        events.extend(
+            (!text.is_empty())
+                .then(|| [json!(Event::Reset { text }), settled()])
+                .into_iter()
+                .flatten(),
+        );
+        events.extend((!delta.is_empty()).then(|| json!(Event::Text { delta })));
+        let rest = draft
+            .iter()
+            .filter(|own| !matches!(own.event, Event::Lifecycle(_)));
+        events.extend(rest.map(|own| json!(own.event)));
+        let label = |event| board::labelled(event, Some(&relay.session), Some(&relay.run_id));
+        Some((events.into_iter().map(label).collect(), relay.board.last()))
+    }
+
+    /// The notices since the last call, for the transcript.
+    pub fn take_unstored(&self) -> Vec<(Notice, String)> {
+        std::mem::take(&mut lock(&self.state).unstored)
     }
 
     pub fn push(&self, event: Event) {
@@ -106,6 +190,9 @@ impl Feed {
         let message = message.into();
         if kind != Notice::Waiting {
             log::info!("{message}"); // a channel that does not stream never shows it
+            let unstored = &mut lock(&self.state).unstored;
+            unstored.push((kind, message.clone()));
+            unstored.truncate(UNSTORED_NOTICES);
         }
         self.push(Event::Notice { kind, message });
     }

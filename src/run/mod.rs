@@ -26,6 +26,7 @@ pub mod origin;
 mod plan;
 mod prepare;
 mod progress;
+
 pub mod received;
 mod replay;
 pub mod request;

@@ -138,6 +138,33 @@ impl Origin {
         )
     }
 
+    pub fn is_page(&self) -> bool {
+        matches!(self, Origin::Client { page: Some(_), .. })
+    }
+
+    /// What sort of origin it is, for people.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Origin::Client { .. } | Origin::OpenAi { .. } => "client",
+            Origin::Chat { .. } => "chat",
+            Origin::Job { .. } => "job",
+            Origin::Heartbeat { .. } => "heartbeat",
+            Origin::Wake { .. } => "report",
+            Origin::Child { .. } => "subagent",
+            Origin::Webhook { .. } => "webhook",
+            Origin::Notes { .. } => "notes",
+            Origin::Server => "server",
+        }
+    }
+
+    /// The standing work that its tokens are booked to: a job's id, a webhook's name, or the sort of work.
+    pub fn job(&self) -> Option<&str> {
+        match self {
+            Origin::Job { id: name, .. } | Origin::Webhook { name, .. } => Some(name),
+            _ => self.is_scheduled().then(|| self.name()),
+        }
+    }
+
     /// Someone follows the run's events, and can answer an approval there.
     pub fn can_approve(&self) -> bool {
         matches!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::origin::Origin;
 use super::plan::Plan;
 use super::received::content_of;
-use super::request::Request;
+use super::request::{Request, Work};
 use super::state::Run;
 use super::{calls, check, noted};
 use crate::base::cancel::Halt;
@@ -247,6 +247,8 @@ fn store_message(
         timestamp: clock::now(),
         run_id: run_id.to_owned(),
         note: false,
+        typed: (request.work == Work::Command).then(|| request.text.clone()),
+        is_report: request.is_report(),
     }))?)
 }
 
@@ -261,6 +263,7 @@ pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
                 timestamp,
                 run_id: run.id.to_owned(),
                 note: true,
+                ..User::default()
             }))?;
         }
         return store_aside(run);

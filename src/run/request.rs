@@ -7,12 +7,14 @@ use super::format_1::Flags;
 use super::origin::Origin;
 use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
-use crate::base::event::QueueMode;
+use crate::base::error::Error;
+use crate::base::event::{QueueMode, Status};
 use crate::base::json::is_default;
 use crate::base::masks::mask;
 use crate::base::message::{AS_DATA, Attachment, Block};
 use crate::base::text;
 use crate::confine::grant::Grant;
+use crate::transcript::entry::Unheard;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,6 +54,9 @@ pub struct Request {
     /// The approval that an aside asks for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval_id: Option<String>,
+    /// What an aside is to put on record, in place of a text of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unheard: Option<Box<Unheard>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -137,12 +142,34 @@ impl Request {
             voice: None,
             attachments: Vec::new(),
             approval_id: None,
+            unheard: None,
         }
     }
 
     /// Nobody would send it again, so on a full disk it waits for room and does not fail.
     pub fn waits_for_room(&self) -> bool {
-        self.work.is_posted() || self.origin.is_scheduled()
+        (self.work.is_posted() && self.unheard.is_none()) || self.origin.is_scheduled()
+    }
+
+    /// This request as one that no model has heard. `None` if no person sent it to a lasting conversation.
+    pub fn as_unheard(
+        &self,
+        id: &str,
+        reply: &str,
+        status: Status,
+        error: Option<&Error>,
+    ) -> Option<Unheard> {
+        let is_persons = matches!(self.origin, Origin::Client { .. } | Origin::Chat { .. });
+        is_persons.then(|| Unheard {
+            run_id: id.to_owned(),
+            at: self.accepted_at,
+            text: self.text.clone(),
+            files: self.files.clone(),
+            notices: Vec::new(),
+            reply: reply.to_owned(),
+            status,
+            error: error.cloned(),
+        })
     }
 
     /// Nobody would send it again, so queues have more room for it, and `/stop` does not cancel it.

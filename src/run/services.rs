@@ -5,6 +5,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use super::approvals::Approvals;
+use crate::base::board::Board;
 use crate::base::budget::Budget;
 use crate::base::hash::fingerprint;
 use crate::base::threads::lock;
@@ -24,6 +25,9 @@ pub struct Services {
     pub workspaces: Workspaces,
     pub toolbox: Toolbox,
     pub approvals: Approvals,
+    pub board: Arc<Board>,
+    /// By channel, why it is not receiving now.
+    pub outages: Mutex<BTreeMap<String, String>>,
     pub memory: Arc<Budget>,
     #[cfg(feature = "warm")]
     pub warmth: super::warm::state::Warmth,
@@ -33,11 +37,14 @@ pub struct Services {
 impl Services {
     pub fn new(config: &Config) -> Services {
         let memory = Budget::new(config.limits.memory_bytes);
+        let board = Arc::default();
         Services {
             models: Models::new(config, &memory),
             workspaces: Workspaces::default(),
             toolbox: Toolbox::new(config),
-            approvals: Approvals::default(),
+            approvals: Approvals::new(&board),
+            board,
+            outages: Mutex::default(),
             memory,
             #[cfg(feature = "warm")]
             warmth: Default::default(),

@@ -59,6 +59,7 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
         (Some(error), _) => Err(error.into()),
         (None, Work::Command) => converse(&mut run, commands::run),
         (None, Work::Delivery) => prepare::store_delivery(&mut run),
+        (None, Work::Aside) if request.unheard.is_some() => Ok(()), // its ending holds it
         (None, Work::Aside) => prepare::store_aside(&mut run),
         #[cfg(feature = "notes")]
         (None, _) if is_notes => super::notes::ask(&mut run),

@@ -19,7 +19,7 @@ use crate::confine::way_back::WayBack;
 use crate::limits::JOB_BYTES;
 use crate::model::{Account, Order};
 use crate::tool::Courier;
-use crate::transcript::entry::{Custom, Settings};
+use crate::transcript::entry::{Custom, EntryBody, Remark, Settings};
 use crate::transcript::{Steps, Transcript};
 
 /// What a run needs from the session around it.
@@ -30,6 +30,8 @@ pub trait Host {
     fn turn_away(&mut self, id: &str, request: &Request, error: Error);
     /// The run's opening is stored; whatever is stored from now on is progress.
     fn under_way(&mut self);
+    /// What has been stored since the transcript had `length` bytes is no progress.
+    fn stood_still(&mut self, length: u64);
     /// Writes to the log and to the owner's chat.
     fn tell_owner(&self, text: &str);
     /// Puts a question for approval before the owner. Returns whether the owner has a chat for that.
@@ -148,6 +150,7 @@ impl<'a> Run<'a> {
             cancel: self.cancel,
             account,
             person: self.request.grant.caller.person(),
+            job: self.request.origin.job(),
             retries: if matches!(self.request.origin, Origin::Notes { .. }) {
                 0
             } else {
@@ -161,8 +164,26 @@ impl<'a> Run<'a> {
             self.host.tell_owner(message);
         }
     }
+    /// Stores what only people read. If that fails, the next step will say why.
+    pub fn remark(&mut self, body: EntryBody) {
+        let length = self.transcript.length();
+        if self.progress.begun && self.transcript.append(body).is_ok() {
+            self.host.stood_still(length);
+        }
+    }
+
+    /// Stores the notices so far. Those from before the run's message wait for that.
+    pub fn store_notices(&mut self) {
+        if self.progress.begun {
+            for (kind, message) in self.feed.take_unstored() {
+                self.remark(Remark { kind, message }.body());
+            }
+        }
+    }
+
     /// Stores one step of this run.
     pub fn record(&mut self, message: Message) -> Result<(), Error> {
+        self.store_notices();
         self.transcript.push(message.clone())?;
         self.progress.see(&message);
         self.count_memory();

@@ -96,6 +96,7 @@ impl<'a> Stream<'a> {
     /// The message in progress is stored, and can no longer be taken back.
     pub fn settle(&mut self) {
         self.settled = self.reply.len();
+        self.feed.settle(self.settled);
     }
 
     /// Takes back the message in progress.

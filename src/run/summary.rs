@@ -72,6 +72,7 @@ impl Asker for Summariser<'_, '_> {
     type Answer = String;
 
     fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+        self.run.store_notices();
         let services = self.run.services;
         // A model that thinks first needs more than the summary's own length.
         let reserve = (self.budget + 2000).min(services.models.known.window(model) / 4);
@@ -124,8 +125,9 @@ impl Asker for Summariser<'_, '_> {
         self.run.usage.add(usage);
     }
 
-    fn notice(&self, kind: Notice, message: String) {
+    fn notice(&mut self, kind: Notice, message: String) {
         self.run.feed.notice(kind, message);
+        self.run.store_notices();
     }
 
     fn tell_owner(&self, topic: &str, message: &str) {

@@ -32,6 +32,7 @@ pub fn give(
         Ok((id, receipt)) => Ticket::new(id, request, receipt, None),
         Err(_) => Ticket::unrecorded(request),
     });
+    ticket.announce(&hub.services().board);
     ticket.claim();
     ticket.feed.push(Event::Lifecycle(Phase::Start));
     if !result.reply.is_empty() {
@@ -41,12 +42,15 @@ pub fn give(
     }
     result.run_id = ticket.id.clone();
     let _ = results::deliver(hub, request, &result, false);
+    if !result.dropped {
+        hub.remember(request, &result);
+    }
     hub.conclude(vec![(Arc::clone(&ticket), result)]);
     ticket
 }
 
 pub fn answer(
-    hub: &Hub,
+    hub: &Arc<Hub>,
     grant: &Grant,
     session: &SessionKey,
     command: Command,
@@ -126,7 +130,11 @@ impl Hub {
 
 fn status(hub: &Hub, grant: &Grant, session: &SessionKey) -> String {
     let (settings, context) = hub.describe(session);
-    let open = hub.open_runs(session).len();
+    let open = hub
+        .open_runs(session)
+        .iter()
+        .filter(|run| run.unheard.is_none())
+        .count();
     let mut lines = vec![
         format!("Session: {session}"),
         format!("Model: {}", settings.model.as_deref().unwrap_or("none")),

@@ -1,5 +1,7 @@
 //! Processes and child runs as one list, for people to look at and to end.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::hub::Hub;
@@ -110,7 +112,7 @@ pub fn output(hub: &Hub, id: &str) -> String {
     hub.find(id).map_or(String::new(), |run| run.feed.reply())
 }
 
-pub fn kill(hub: &Hub, id: &str) -> Result<()> {
+pub fn kill(hub: &Arc<Hub>, id: &str) -> Result<()> {
     #[cfg(feature = "processes")]
     if hub
         .services()
@@ -138,7 +140,7 @@ pub(super) fn forget_session(hub: &Hub, session: &SessionKey) {
     }
 }
 
-pub fn end_for_person(hub: &Hub, name: &str) {
+pub fn end_for_person(hub: &Arc<Hub>, name: &str) {
     for activity in list(hub)
         .iter()
         .filter(|own| own.back.grant.caller.person() == Some(name))

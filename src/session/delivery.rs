@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::event::{Event, Notice};
 use crate::base::masks::mask;
 use crate::base::message::Attachment;
+use crate::base::threads::lock;
 use crate::run::request::{Quote, Request, Work};
 use crate::sys;
 
@@ -94,6 +95,7 @@ pub fn tell_owner(hub: &Arc<Hub>, message: &str) {
 /// A channel has stopped for good. Sent through that channel, the news would arrive once it was untrue.
 pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
     log::error!("{message}");
+    lock(&hub.services().outages).insert(channel.to_owned(), message.to_owned());
     if !matches!(owner(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
         post_to_owner(hub, message);
     }

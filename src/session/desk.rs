@@ -74,7 +74,8 @@ impl Desk<'_> {
         self.lease
             .wait_for(need(length(path).min(most as u64) as usize), &ticket.cancel)?;
         let workspace = &config.agent(&self.session.agent)?.workspace;
-        let loaded = Transcript::load(path.to_owned(), self.session, workspace)?;
+        let mut loaded = Transcript::load(path.to_owned(), self.session, workspace)?;
+        loaded.board = (!ticket.scratch).then(|| Arc::clone(&self.hub.services().board));
         self.lease.set(need(loaded.bytes));
         Ok(loaded)
     }

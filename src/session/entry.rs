@@ -1,6 +1,7 @@
 //! Stage 1. Every front end's messages come through `submit`: validate, resolve, preprocess, queue.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::base::error::{Code, Error, Result, invalid};
 use crate::base::event::{QueueMode, RunResult, Status};
 use crate::base::masks::mask;
 use crate::base::message::Block;
-use crate::base::text;
+use crate::base::{clock, text};
 use crate::config::{Config, NO_MODEL, Rule, RuleAction};
 use crate::confine::grant::{Caller, Grant, Right, Scope};
 use crate::confine::quarters::Room;
@@ -118,6 +119,35 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     })
 }
 
+/// Sends the message of a run that has ended again, with its files and on its own grant. Asked twice, it does so once.
+pub fn retry(hub: &Arc<Hub>, caller: &Caller, ended: &Ticket) -> Result<Arc<Ticket>> {
+    if ended
+        .feed
+        .result(Duration::ZERO)
+        .is_none_or(|result| result.status == Status::Ok)
+    {
+        return Err(invalid(
+            "Only a run that has failed or was stopped can be tried again.",
+        ));
+    }
+    let request = hub.journal().accepted(&ended.id).filter(|request| {
+        request.work.can_be_stopped()
+            && matches!(request.origin, Origin::Client { .. } | Origin::Chat { .. })
+    });
+    let request =
+        request.ok_or_else(|| invalid("That run cannot be tried again. Send its message anew."))?;
+    if !caller.is_owner() && request.grant.caller != *caller {
+        return Err(Code::Forbidden.error("Only who sent a message can send it again."));
+    }
+    hub.accept(
+        &Request {
+            accepted_at: clock::now(),
+            ..request
+        },
+        Some(&format!("retry:{}", ended.id)),
+    )
+}
+
 /// An owner's reply may go anywhere. Another's goes only to known people, and says whose it is.
 fn signature_for(
     config: &Config,
@@ -155,7 +185,7 @@ fn dispatch(
 ) -> Result<Arc<Ticket>> {
     let (session, caller) = (request.session.clone(), &request.grant.caller.clone());
     let said = |reply: &str| RunResult::new("", &session, Status::Ok, reply);
-    match preprocess(config, &session, caller, label, text) {
+    match preprocess(config, &session, caller, label, text.clone()) {
         Verdict::Drop => {
             return Ok(at_once::give(
                 hub,
@@ -168,7 +198,10 @@ fn dispatch(
                 },
             ));
         }
-        Verdict::Reply(reply) => return Ok(at_once::give(hub, &request, key, said(reply))),
+        Verdict::Reply(reply) => {
+            request.text = mask(&text);
+            return Ok(at_once::give(hub, &request, key, said(reply)));
+        }
         Verdict::Pass(text) => request.text = mask(&text),
     }
     check_size(config, &request.text)?;

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, unbounded};
@@ -24,10 +24,13 @@ use crate::limits::DELETE_WAIT;
 use crate::run::request::{Request, Work};
 use crate::run::services::Services;
 use crate::storage::memo;
+use crate::transcript::paths::path_of;
 
 pub struct Hub {
     config: Mutex<Arc<Config>>,
-    /// Held while the roster is changed and stored.
+    /// How a server reads its config again. The front ends know that, and the hub only holds it.
+    pub reload: OnceLock<Reload>,
+    /// Held while the config or its roster is changed.
     enrolling: Mutex<()>,
     services: Services,
     outbox: Outbox,
@@ -40,6 +43,8 @@ pub struct Hub {
     ended: [AtomicU64; 3],
 }
 
+type Reload = Box<dyn Fn(&Arc<Hub>) -> Result<serde_json::Value> + Send + Sync>;
+
 /// What a session's thread does. It is handed to the hub, since it is written in terms of the hub.
 type Worker = fn(&Arc<Hub>, &SessionKey, &Receiver<Arc<Ticket>>);
 
@@ -49,6 +54,7 @@ impl Hub {
             services: Services::new(&config),
             outbox: Outbox::new(&config.home),
             config: Mutex::new(Arc::new(config)),
+            reload: OnceLock::new(),
             enrolling: Mutex::default(),
             journal,
             registry: Mutex::default(),
@@ -62,6 +68,17 @@ impl Hub {
     /// A snapshot. Take one for each piece of work, and keep none.
     pub fn config(&self) -> Arc<Config> {
         Arc::clone(&lock(&self.config))
+    }
+
+    /// The new config counts for the runs that begin later.
+    pub fn replace_config(
+        &self,
+        read: impl FnOnce(&Config) -> Result<Config>,
+    ) -> Result<Arc<Config>> {
+        let _enrolling = lock(&self.enrolling);
+        let new = Arc::new(read(&self.config())?);
+        *lock(&self.config) = Arc::clone(&new);
+        Ok(new)
     }
 
     /// Changes what is known of people. It takes effect only if it is stored, and for the runs that begin later.
@@ -172,12 +189,18 @@ impl Hub {
         })?;
         let (id, receipt) = self.journal.accept(request, key)?;
         let ticket = Arc::new(Ticket::new(id, request, receipt, None));
+        ticket.announce(&self.services.board);
         let interrupted = slot.interrupted_by(request);
         slot.send(&ticket);
         drop(registry);
 
         if let Err(error) = self.journal.commit(&ticket.receipt) {
             self.registry().withdraw(&ticket);
+            ticket.feed.close(Some(RunResult::failed(
+                &ticket.id,
+                &ticket.session,
+                error.clone(),
+            )));
             return Err(error);
         }
         interrupted.inspect(|running| running.cancel.stop(Stop::Aborted));
@@ -205,11 +228,13 @@ impl Hub {
             log::error!("an ending is not yet on disk: {error}");
         }
         for (ticket, result) in endings {
-            log_run(&ticket, &result);
-            let outcome = [Status::Ok, Status::Error]
-                .iter()
-                .position(|&status| status == result.status);
-            self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
+            if ticket.unheard.is_none() {
+                log_run(&ticket, &result);
+                let outcome = [Status::Ok, Status::Error]
+                    .iter()
+                    .position(|&status| status == result.status);
+                self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
+            }
             // Under the lock, so that whoever hears of the ending finds the session free.
             let mut registry = self.registry();
             ticket.feed.close(Some(result));
@@ -217,8 +242,30 @@ impl Hub {
         }
     }
 
+    /// Has the worker put on record what was sent and never reached it. Without that, only the record is poorer.
+    pub(super) fn remember(self: &Arc<Hub>, request: &Request, result: &RunResult) {
+        let is_kept =
+            request.origin.is_page() || path_of(&self.config().home, &request.session).exists();
+        let unheard = request.as_unheard(
+            &result.run_id,
+            &result.reply,
+            result.status,
+            result.error.as_ref(),
+        );
+        if let Some(unheard) = unheard.filter(|_| is_kept && self.registry().serving) {
+            let aside = Request::own(request.session.clone(), Work::Aside, String::new());
+            let _ = self.queue(
+                &Request {
+                    unheard: Some(unheard.into()),
+                    ..aside
+                },
+                None,
+            );
+        }
+    }
+
     /// Stops a run. One that has joined another stops that one.
-    pub fn abort(&self, ticket: &Arc<Ticket>) {
+    pub fn abort(self: &Arc<Hub>, ticket: &Arc<Ticket>) {
         ticket.cancel.stop(Stop::Aborted);
         // One that had started before a restart has steps to close, which only its worker can do.
         let unstarted = ticket
@@ -226,10 +273,11 @@ impl Hub {
             .as_ref()
             .is_none_or(|open| open.started.is_none());
         if unstarted && ticket.claim() {
-            self.conclude(vec![(
-                Arc::clone(ticket),
-                RunResult::new(&ticket.id, &ticket.session, Status::Aborted, ""),
-            )]);
+            let result = RunResult::new(&ticket.id, &ticket.session, Status::Aborted, "");
+            if let Ok(request) = self.journal.request(&ticket.id) {
+                self.remember(&request, &result);
+            }
+            self.conclude(vec![(Arc::clone(ticket), result)]);
         } else if let Some(host) = ticket.host.get()
             && !ticket.feed.wait_for_close(Duration::ZERO)
         {
@@ -238,7 +286,7 @@ impl Hub {
     }
 
     /// Stops a session's run and its children, and cancels its queue. Returns how many runs that was.
-    pub fn stop(&self, session: &SessionKey) -> usize {
+    pub fn stop(self: &Arc<Hub>, session: &SessionKey) -> usize {
         let mut open = self.open_runs(session);
         open.retain(|ticket| {
             ticket.work.can_be_stopped() && (ticket.is_claimed() || !ticket.is_report)
@@ -292,6 +340,9 @@ impl Hub {
     pub fn tidy(self: &Arc<Hub>) {
         self.services.toolbox.store.sweep();
         self.outbox.sweep();
+        self.services.board.rest();
+        #[cfg(feature = "trace")]
+        crate::trace::kept::sweep(&self.config());
         #[cfg(feature = "undo")]
         crate::tool::undo::sweep(&self.config().home);
         if self.all_open().is_empty() && !self.has_processes() {
@@ -318,6 +369,7 @@ impl Hub {
         wait_for_workers(Duration::from_secs(2));
         self.registry().dismiss();
         open.iter().for_each(|ticket| ticket.feed.close(None));
+        self.services.board.dismiss();
         let _ = self.journal.flush();
     }
 }

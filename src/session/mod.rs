@@ -8,6 +8,8 @@ mod courier;
 pub mod delivery;
 mod desk;
 pub mod entry;
+#[cfg(feature = "trace")]
+pub mod history;
 mod hub;
 mod job_results;
 mod journal;
@@ -20,6 +22,7 @@ mod results;
 mod sitting;
 mod speaker;
 pub mod ticket;
+
 pub mod uploads;
 #[cfg(any(feature = "processes", feature = "subagents"))]
 mod wake;

@@ -144,7 +144,7 @@ impl Outbox {
                 return Err(error);
             }
             slips.push(slip);
-            let _ = self.wake.try_send(());
+            self.wake();
             Ok(())
         })
     }
@@ -157,6 +157,11 @@ impl Outbox {
         });
         slip.unstored = stored.is_err().then(|| letter.clone());
         stored.map_err(|cause| storage(&slip.path, cause))
+    }
+
+    /// Has the sender look again.
+    pub fn wake(&self) {
+        let _ = self.wake.try_send(());
     }
 
     pub fn waiting(&self) -> usize {

@@ -32,6 +32,7 @@ fn recover(hub: &Arc<Hub>, mut reports: Vec<String>) {
         match journal.request(&id) {
             Ok(request) if request.work != Work::Answered => {
                 let ticket = Ticket::new(id, &request, Receipt::settled(), Some(open));
+                ticket.announce(&hub.services().board);
                 hub.registry()
                     .slot(&request.session)
                     .send(&Arc::new(ticket));

@@ -207,7 +207,8 @@ impl Registry {
             .sessions
             .iter()
             .filter(|(_, slot)| !slot.open.is_empty());
-        let waiting = |slot: &Slot| slot.open.iter().filter(|run| !run.is_claimed()).count();
+        let is_waiting = |run: &&Arc<Ticket>| !run.is_claimed() && run.unheard.is_none();
+        let waiting = |slot: &Slot| slot.open.iter().filter(is_waiting).count();
         let queues = busy
             .map(|(key, slot)| (key.clone(), waiting(slot)))
             .collect();

@@ -26,6 +26,8 @@ pub struct Sitting<'a, 'desk> {
     pub request: Option<Arc<Request>>,
     pub joined: Vec<Arc<Ticket>>,
     fruitless_starts: u32,
+    /// The transcript's length up to which nothing counts as progress.
+    baseline: u64,
     /// Some of its steps may be stored already.
     is_resumed: bool,
 }
@@ -52,6 +54,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
             request: None,
             joined: Vec::new(),
             fruitless_starts: 0,
+            baseline: 0,
             is_resumed: ticket.recovered.is_some(),
         }
     }
@@ -108,6 +111,9 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
             (_, Some(error)) => RunResult::failed(id, session, error),
             (status, None) => RunResult::new(id, session, status, ""),
         };
+        if let Ok(request) = self.desk.hub.journal().request(id) {
+            self.desk.hub.remember(&request, &result);
+        }
         Some(Ended {
             result,
             last_was_silent: false,
@@ -128,6 +134,11 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         #[cfg(feature = "processes")]
         super::background::forget_session(self.desk.hub, session);
         if browse::delete(&self.config.home, session)? {
+            self.desk
+                .hub
+                .services()
+                .board
+                .signal(Some(session), "deleted");
             Ok(())
         } else {
             Err(browse::missing(session))
@@ -177,7 +188,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         let before = recovered
             .filter(|open| open.transcript_bytes == bytes)
             .map_or(0, |open| open.fruitless_starts);
-        self.fruitless_starts = before + 1;
+        (self.fruitless_starts, self.baseline) = (before + 1, bytes);
         if before > FRUITLESS_STARTS {
             // Even setting it aside has killed the process, so the transcript is left alone.
             return Err(crashes());
@@ -282,15 +293,23 @@ impl Host for Sitting<'_, '_> {
         };
         let result = RunResult::failed(id, &ticket.session, error);
         let _ = results::deliver(self.desk.hub, request, &result, false);
+        self.desk.hub.remember(request, &result);
         self.desk.hub.conclude(vec![(ticket, result)]);
     }
 
     fn under_way(&mut self) {
-        let _ = self.desk.hub.journal().started(
-            &self.ticket.id,
-            self.fruitless_starts,
-            length(&self.path),
-        );
+        self.baseline = length(&self.path);
+        let _ =
+            self.desk
+                .hub
+                .journal()
+                .started(&self.ticket.id, self.fruitless_starts, self.baseline);
+    }
+
+    fn stood_still(&mut self, length: u64) {
+        if length == self.baseline {
+            self.under_way();
+        }
     }
 
     fn tell_owner(&self, text: &str) {

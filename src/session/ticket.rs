@@ -5,8 +5,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
+
 use super::journal::{Open, Receipt};
 use crate::base::address::{SessionKey, Target};
+use crate::base::board::Board;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Millis;
 use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
@@ -15,10 +18,12 @@ use crate::base::message::Message;
 use crate::base::text;
 use crate::confine::grant::Scope;
 use crate::confine::way_back::WayBack;
-use crate::run::feed::Feed;
+use crate::run::feed::{Feed, Relay};
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
 use crate::sys;
+use crate::transcript::entry::Unheard;
+use crate::transcript::shown;
 
 /// Each restart moves a run's event numbers on by this much, so that none repeats.
 const EVENTS_PER_START: u64 = 100_000_000;
@@ -40,6 +45,8 @@ pub struct Ticket {
     pub one_shot: bool,
     pub waits_for_room: bool,
     pub is_report: bool,
+    /// What it is to put on record, with its text cut short, if it is only for that.
+    pub unheard: Option<Box<Unheard>>,
     /// Of a child run.
     pub parent: Option<Box<WayBack>>,
     /// The size of the request, which stays on disk until there is memory for it.
@@ -99,6 +106,12 @@ impl Ticket {
             id,
             parent,
             is_report: request.is_report(),
+            unheard: request.unheard.as_deref().map(|unheard| {
+                Box::new(Unheard {
+                    text: text::preview(&unheard.text, 200),
+                    ..unheard.clone()
+                })
+            }),
             session: request.session.clone(),
             person: grant.caller.person().map(str::to_owned),
             accepted_at: request.accepted_at,
@@ -150,6 +163,24 @@ impl Ticket {
         };
         ticket.feed.close(Some(result));
         Arc::new(ticket)
+    }
+
+    /// The first that the board says of this run.
+    pub fn introduction(&self) -> Value {
+        json!({
+            "stream": "lifecycle", "phase": "accepted", "acceptedAt": self.accepted_at, "kind": self.work,
+            "message": self.preview, "isReport": self.is_report, "isRunning": self.is_claimed(),
+            "item": self.unheard.as_deref().map(shown::of_unheard),
+        })
+    }
+
+    pub fn announce(&self, board: &Arc<Board>) {
+        let relay = Relay {
+            board: Arc::clone(board),
+            session: self.session.clone(),
+            run_id: self.id.clone(),
+        };
+        self.feed.relay_to(relay, &|| self.introduction());
     }
 
     /// Whoever claims a ticket first must end it, and nobody else may. That makes each ending happen once.

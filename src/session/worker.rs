@@ -89,8 +89,8 @@ fn conclude(
     {
         return; // the run stays open, and the next start delivers it
     }
-    let worth_keeping =
-        request.is_some_and(|request| request.origin.is_scheduled()) && !result.tools.is_empty();
+    let is_scheduled = request.is_some_and(|request| request.origin.is_scheduled());
+    let worth_keeping = is_scheduled && !result.tools.is_empty();
     desk.transcript.take_if(|_| ticket.scratch);
     // The result is copied for the journal, the feed and the client.
     let mut announcing = hub.services().memory.lease();
@@ -100,8 +100,12 @@ fn conclude(
         .iter()
         .map(|joined| (Arc::clone(joined), merged(joined, &result)))
         .collect();
-    let hook_input = hooks::about_ending(config, &result);
+    let hook_input = hooks::about_ending(config, &result).filter(|_| ticket.unheard.is_none());
     endings.push((Arc::clone(ticket), result));
+    #[cfg(feature = "trace")]
+    if ticket.scratch && is_scheduled {
+        crate::trace::kept::keep_transcript(&config.home, &ticket.id, &path);
+    }
     hub.conclude(endings);
     drop(announcing);
     if ticket.scratch {

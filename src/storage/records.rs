@@ -58,6 +58,10 @@ impl Appender {
         })
     }
 
+    pub fn inode(&self) -> u64 {
+        self.identity.1
+    }
+
     pub fn end(&self) -> u64 {
         self.len
     }

@@ -99,11 +99,7 @@ impl Store {
 
     /// The file that a message refers to, if it is no image.
     pub fn referred_to(&self, reference: &Block) -> Option<PathBuf> {
-        let (path, _size) = reference
-            .as_text()?
-            .strip_prefix("[file: ")?
-            .rsplit_once(", ")?;
-        self.find(disk::file_name(Path::new(path)))
+        self.find(name_in(reference).filter(|_| reference.as_image().is_none())?)
     }
 
     pub fn attached(&self, attachment: &Attachment) -> Option<PathBuf> {
@@ -205,6 +201,17 @@ impl Stored {
             image: is_image.then(|| self.name.clone()),
         }
     }
+}
+
+/// The name of the stored file that a block refers to.
+pub fn name_in(reference: &Block) -> Option<&str> {
+    reference.as_image().or_else(|| {
+        let (path, _size) = reference
+            .as_text()?
+            .strip_prefix("[file: ")?
+            .rsplit_once(", ")?;
+        Some(disk::file_name(Path::new(path)))
+    })
 }
 
 /// The format of an image that starts with these bytes, if models can take it.

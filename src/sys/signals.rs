@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM as bytes on a pipe, so that ordinary code handles them.
+//! Signals as bytes on a pipe, so that ordinary code handles them.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
@@ -9,9 +9,9 @@ use super::files::readable;
 
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
-extern "C" fn on_signal(_: libc::c_int) {
+extern "C" fn on_signal(signal: libc::c_int) {
     // SAFETY: `write` is async-signal-safe, the byte outlives the call, and the pipe is never closed.
-    unsafe { libc::write(PIPE.load(SeqCst), [1u8].as_ptr().cast(), 1) };
+    unsafe { libc::write(PIPE.load(SeqCst), [signal as u8].as_ptr().cast(), 1) };
 }
 
 /// Makes a write past a file size limit an error to report, and not the end of the process.
@@ -22,6 +22,13 @@ pub fn survive_file_size_limit() {
 }
 
 pub struct Signals(PipeReader);
+
+#[derive(PartialEq)]
+pub enum Signal {
+    Hangup,
+    /// SIGINT or SIGTERM.
+    Leave,
+}
 
 impl Signals {
     /// Call once. From then on these signals no longer end the process.
@@ -35,11 +42,27 @@ impl Signals {
         Ok(Signals(reader))
     }
 
-    /// Whether a signal came, waiting up to `wait` for one.
-    pub fn wait(&self, wait: Duration) -> bool {
+    /// From then on SIGHUP does not end the process either.
+    pub fn catch_hangup(&self) {
+        // SAFETY: as in `catch`.
+        unsafe { libc::signal(libc::SIGHUP, on_signal as *const () as libc::sighandler_t) };
+    }
+
+    /// The next signal, waiting up to `wait` for one.
+    pub fn next(&self, wait: Duration) -> Option<Signal> {
         // The signal itself may interrupt the wait, so look once more.
-        let came = readable(self, wait) || readable(self, Duration::ZERO);
-        came && (&self.0).read(&mut [0]).is_ok()
+        let (came, mut number) = (readable(self, wait) || readable(self, Duration::ZERO), [0]);
+        let is_read = came && (&self.0).read(&mut number).is_ok();
+        is_read.then_some(if i32::from(number[0]) == libc::SIGHUP {
+            Signal::Hangup
+        } else {
+            Signal::Leave
+        })
+    }
+
+    /// Whether we are told to leave, waiting up to `wait` for that.
+    pub fn wait(&self, wait: Duration) -> bool {
+        self.next(wait) == Some(Signal::Leave)
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Toolbox {
     /// For tools that hold a whole document. It is apart from the runs' budget, which their callers hold.
     pub(super) documents: Arc<Budget>,
     #[cfg(feature = "mcp")]
-    pub mcp: Arc<super::mcp::servers::Servers>,
+    mcp: Mutex<Arc<super::mcp::servers::Servers>>,
 }
 
 /// Keeps a toolbox's programs running, for the next toolbox of this process to take over.
@@ -52,7 +52,7 @@ impl Toolbox {
             #[cfg(feature = "processes")]
             processes: crate::processes::Processes::new(&config.home),
             #[cfg(feature = "mcp")]
-            mcp: super::mcp::servers::Servers::shared(config, &documents),
+            mcp: super::mcp::servers::Servers::shared(config, &documents).into(),
             documents,
         }
     }
@@ -60,8 +60,25 @@ impl Toolbox {
     pub fn programs(&self) -> Programs {
         Programs {
             #[cfg(feature = "mcp")]
-            _mcp: Arc::clone(&self.mcp),
+            _mcp: self.mcp(),
         }
+    }
+
+    /// A run holds these to its end, whatever a reload does meanwhile.
+    #[cfg(feature = "mcp")]
+    pub fn mcp(&self) -> Arc<super::mcp::servers::Servers> {
+        Arc::clone(&crate::base::threads::lock(&self.mcp))
+    }
+
+    /// Returns the names of the MCP servers that are new, changed or gone.
+    #[cfg(feature = "mcp")]
+    pub fn follow_config(&self, config: &Config) -> Vec<String> {
+        let (next, changed) = self.mcp().successor(config, &self.documents);
+        let before = std::mem::replace(&mut *crate::base::threads::lock(&self.mcp), next.into());
+        // The old processes go first, unless a run still uses them.
+        drop(before);
+        self.mcp().start();
+        changed
     }
 }
 

@@ -37,6 +37,8 @@ const TOOLS: &[&Tool] = &[
 /// It follows from the grant and the config alone, so the start of a session's requests stays the same.
 pub struct Offer {
     pub specs: Vec<ToolSpec>,
+    #[cfg(feature = "mcp")]
+    mcp: Option<std::sync::Arc<super::mcp::servers::Servers>>,
 }
 
 impl Offer {
@@ -52,6 +54,8 @@ impl Offer {
             .filter(|tool| tool.is_open(grant, agent));
         Offer {
             specs: open.map(|tool| tool.spec(agent)).collect(),
+            #[cfg(feature = "mcp")]
+            mcp: None,
         }
     }
 
@@ -65,7 +69,7 @@ impl Offer {
     ) -> Result<Offer, Stop> {
         let mut offer = Offer::built_in(grant, agent);
         if grant.allows(Right::Mcp) {
-            let listed = toolbox.mcp.tools(cancel)?.into_iter();
+            let listed = offer.mcp.insert(toolbox.mcp()).tools(cancel)?.into_iter();
             offer
                 .specs
                 .extend(listed.filter(|tool| !agent.deny_tools.contains(&tool.name)));
@@ -113,7 +117,10 @@ impl Offer {
         let (needs, action) = match built_in {
             Some(tool) => (tool.needs, (tool.parse)(arguments, context)?),
             #[cfg(feature = "mcp")]
-            None => (Right::Mcp, super::mcp::call::action(call)),
+            None => (
+                Right::Mcp,
+                super::mcp::call::action(call, self.mcp.clone().ok_or_else(unknown)?),
+            ),
             #[cfg(not(feature = "mcp"))]
             None => return Err(unknown()),
         };

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Aside, Custom, Decision, Ending, Entry, EntryBody, Identity};
-use super::paths::{earlier, first_entries, path_of};
+use super::paths::{earlier, first_entries, identity, path_of, title_path};
+use super::shown;
 use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::fingerprint;
-use crate::base::message::{Assistant, Block, Message, is_quote, text_of};
+use crate::base::message::{Assistant, Message, text_of};
 use crate::base::text;
 use crate::limits::PAGE_BYTES;
 use crate::storage::disk;
@@ -49,28 +50,65 @@ pub struct Shown {
     pub notices: Vec<String>,
 }
 
-fn describe(path: &Path) -> Option<ListedSession> {
+/// The first thing that was said in a transcript.
+fn opening(path: &Path) -> Option<String> {
     let file = File::open(path).ok()?;
-    let mut entries = first_entries(&file);
-    let key = entries.find_map(|body| Identity::from_body(&body))?.key;
-    let title = entries.find_map(|body| match body {
-        EntryBody::Message { message } => {
-            Some(text::preview(message.content().first()?.as_text()?, 80))
-        }
-        other => Some(text::preview(&Aside::from_body(&other)?.text, 80)),
+    let said = first_entries(&file).find_map(|body| match body {
+        EntryBody::Message {
+            message: Message::User(user),
+        } if user.note => None,
+        EntryBody::Message {
+            message: Message::User(user),
+        } => Some(user.typed.clone().unwrap_or(shown::words(&user).into())),
+        EntryBody::Message { message } => Some(message.content().first()?.as_text()?.to_owned()),
+        other => Some(Aside::from_body(&other)?.text),
     });
+    said.map(|said| text::preview(&said, 80))
+}
+
+/// The name that it was given, or else how its latest conversation began.
+pub fn title(home: &Path, key: &SessionKey) -> String {
+    let path = path_of(home, key);
+    let title = fs::read_to_string(title_path(&path))
+        .ok()
+        .or_else(|| opening(&path));
+    title
+        .or_else(|| earlier(home, key).iter().find_map(|path| opening(path)))
+        .unwrap_or_default()
+}
+
+/// An empty title takes the name back.
+pub fn rename(home: &Path, key: &SessionKey, title: &str) -> Result<()> {
+    let transcript = path_of(home, key);
+    if !transcript.exists() {
+        return Err(missing(key));
+    }
+    let path = title_path(&transcript);
+    let done = match title {
+        "" if !path.exists() => Ok(()),
+        "" => fs::remove_file(&path),
+        _ => disk::replace(&path, title.as_bytes(), None),
+    };
+    done.map_err(|cause| storage(&path, cause))
+}
+
+fn describe(home: &Path, path: &Path) -> Option<ListedSession> {
+    let file = File::open(path).ok()?;
+    let key = first_entries(&file)
+        .find_map(|body| Identity::from_body(&body))?
+        .key;
     let stats = file.metadata().ok()?;
     Some(ListedSession {
         agent_id: key.agent.clone(),
         session_key: key.clone(),
+        title: title(home, &key),
         key,
-        title: title.unwrap_or_default(),
         updated_at: clock::modified(&stats),
         bytes: stats.len(),
     })
 }
 
-fn bad_cursor() -> Error {
+pub(super) fn bad_cursor() -> Error {
     invalid("That cursor is not one of ours. Pass the `next` of the page before, or none.")
 }
 
@@ -96,14 +134,15 @@ pub fn all(home: &Path) -> impl Iterator<Item = ListedSession> {
     BinaryHeap::from_iter(places(home))
         .into_sorted_vec()
         .into_iter()
-        .filter_map(|(_, path)| describe(&path))
+        .filter_map(|(_, path)| describe(home, &path))
 }
 
 /// The newest first. Holds one page in memory, however many sessions there are.
-/// With a `prefix`, only the sessions whose names begin with it.
+/// With a `prefix`, only the sessions whose names begin with it; with `words`, whose titles hold those.
 pub fn list(
     home: &Path,
     prefix: Option<&str>,
+    words: Option<&str>,
     cursor: Option<&str>,
     limit: usize,
 ) -> Result<Page<ListedSession>> {
@@ -117,8 +156,15 @@ pub fn list(
         .transpose()?;
     let mut page = BinaryHeap::new();
     for (place, path) in places(home) {
-        let is_under = |prefix| describe(&path).is_some_and(|own| own.key.name.starts_with(prefix));
-        if after.is_none_or(|after| place > after) && prefix.is_none_or(is_under) {
+        let is_under = |prefix| identity(&path).is_some_and(|own| own.key.name.starts_with(prefix));
+        let is_titled = |words: &str| {
+            describe(home, &path)
+                .is_some_and(|own| own.title.to_lowercase().contains(&words.to_lowercase()))
+        };
+        if after.is_none_or(|after| place > after)
+            && prefix.is_none_or(is_under)
+            && words.is_none_or(is_titled)
+        {
             page.push((place, path));
         }
         if page.len() > limit + 1 {
@@ -134,7 +180,7 @@ pub fn list(
         items: page
             .into_sorted_vec()
             .iter()
-            .filter_map(|(_, path)| describe(path))
+            .filter_map(|(_, path)| describe(home, path))
             .collect(),
         next,
     })
@@ -205,15 +251,7 @@ fn read_page(
                     });
                 }
                 let text = match &message {
-                    Message::User(user) => {
-                        let mut texts = user.content.iter().filter_map(Block::as_text);
-                        let first = texts.clone().next();
-                        texts
-                            .find(|text| !is_quote(text))
-                            .or(first)
-                            .unwrap_or("")
-                            .to_owned()
-                    }
+                    Message::User(user) => shown::words(user).to_owned(),
                     other => text_of(other.content()).into_owned(),
                 };
                 items.push(Shown {
@@ -269,7 +307,12 @@ fn notice(body: &EntryBody) -> Option<String> {
 /// Deletes a transcript and the earlier ones. Returns whether there was any.
 pub fn delete(home: &Path, key: &SessionKey) -> Result<bool> {
     let mut own = earlier(home, key);
-    own.extend(Some(path_of(home, key)).filter(|path| path.exists()));
+    let live = path_of(home, key);
+    own.extend(
+        [title_path(&live), live]
+            .into_iter()
+            .filter(|path| path.exists()),
+    );
     for file in &own {
         fs::remove_file(file)
             .and_then(|()| disk::sync_parent(file))

@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::base::address::{SessionKey, Target};
 use crate::base::clock::Millis;
 use crate::base::error::Error;
-use crate::base::event::{QueueMode, Status};
+use crate::base::event::{Notice, QueueMode, Status};
 use crate::base::json::is_default;
-use crate::base::message::Message;
+use crate::base::message::{Block, Message, Usage};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -119,6 +119,42 @@ pub struct Ending {
     /// The run's messages would make every later request fail too, so the model no longer sees them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub withdrawn: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unheard: Option<Unheard>,
+}
+
+/// What someone sent that reached no model, and what came of it: a slash command, or a message
+/// that was cancelled or refused. It is kept for people only.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unheard {
+    pub run_id: String,
+    pub at: Millis,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Block>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    pub reply: String,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// A notice of the run's stream. No model sees it.
+#[derive(Serialize, Deserialize)]
+pub struct Remark {
+    pub kind: Notice,
+    pub message: String,
+}
+
+/// A request to a model that brought no reply. One that did is known by that reply.
+#[derive(Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub model: String,
+    pub prompt: String,
+    pub problem: String,
+    pub usage: Usage,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -176,4 +212,12 @@ impl Custom for Decision {
 
 impl Custom for Aside {
     const TYPE: &str = "peacrab.aside";
+}
+
+impl Custom for Remark {
+    const TYPE: &str = "peacrab.notice";
+}
+
+impl Custom for FailedAttempt {
+    const TYPE: &str = "peacrab.attempt";
 }

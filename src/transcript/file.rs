@@ -3,11 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
 
 use super::entry::{Carried, Compaction, Custom, Ending, Entry, EntryBody, Identity, Settings};
 use super::history::History;
 use super::paths::{identity, path_of};
+use super::shown;
 use crate::base::address::SessionKey;
+use crate::base::board::Board;
 use crate::base::error::{Code, Result, storage};
 use crate::base::message::Message;
 use crate::base::{clock, text};
@@ -24,6 +29,8 @@ pub struct Transcript {
     pub bytes: usize,
     /// What loading had to pass over, for the user.
     pub warnings: Vec<String>,
+    /// Where each entry is posted once it is written.
+    pub board: Option<Arc<Board>>,
     key: SessionKey,
     workspace: PathBuf,
     file: Option<Appender>,
@@ -58,9 +65,14 @@ impl Transcript {
 
     /// The history as another thread may read it while a worker appends: nothing is repaired.
     pub fn peek(home: &Path, key: &SessionKey) -> History {
-        let mut transcript = Transcript::unread(path_of(home, key), key, home);
+        Transcript::as_of(path_of(home, key), key, u64::MAX)
+    }
+
+    /// The history as it was when the file had `end` bytes.
+    pub fn as_of(path: PathBuf, key: &SessionKey, end: u64) -> History {
+        let mut transcript = Transcript::unread(path, key, Path::new(""));
         let _ = File::open(&transcript.path)
-            .and_then(|file| transcript.read_tail(&file, file.metadata()?.len()));
+            .and_then(|file| transcript.read_tail(&file, end.min(file.metadata()?.len())));
         transcript.history
     }
 
@@ -70,6 +82,7 @@ impl Transcript {
             path,
             bytes: 0,
             warnings: Vec::new(),
+            board: None,
             key: key.clone(),
             workspace: workspace.to_owned(),
             file: None,
@@ -160,6 +173,10 @@ impl Transcript {
         self.end > 0
     }
 
+    pub fn length(&self) -> u64 {
+        self.end
+    }
+
     pub fn append(&mut self, body: EntryBody) -> Result<()> {
         self.write(sys::random_hex(4), body)
             .map_err(|cause| storage(&self.path, cause))
@@ -228,6 +245,12 @@ impl Transcript {
         records::encode(&entry, &mut lines);
         file.append(&lines)?;
         self.end = file.end();
+        let is_settings = matches!(&entry.body, EntryBody::Custom { custom_type, .. } if custom_type == Settings::TYPE);
+        if let Some(board) = self.board.as_ref().filter(|_| !is_settings) {
+            let place = (file.inode().to_string(), self.end);
+            let event = || json!({"stream": "stored", "item": shown::item(&entry), "file": place.0, "end": place.1});
+            board.post(Some(&self.key), None, &event);
+        }
         self.bytes += lines.len();
         self.last_id = Some(entry.id.clone());
         self.history.apply(entry.id, entry.body);
@@ -236,7 +259,12 @@ impl Transcript {
 
     pub fn sync(&mut self) -> Result<()> {
         let synced = self.file.as_mut().map_or(Ok(()), Appender::sync);
-        self.stale |= synced.is_err();
+        if synced.is_err() {
+            self.stale = true;
+            self.board
+                .iter()
+                .for_each(|board| board.signal(Some(&self.key), "changed"));
+        }
         synced.map_err(|cause| storage(&self.path, cause))
     }
 
@@ -256,7 +284,13 @@ impl Transcript {
             Err(cause) if cause.kind() != ErrorKind::NotFound => {
                 return Err(storage(&self.path, cause));
             }
-            _ => *self = Transcript::load(self.path.clone(), &self.key, &self.workspace)?,
+            _ => {
+                let fresh = Transcript::load(self.path.clone(), &self.key, &self.workspace)?;
+                *self = Transcript {
+                    board: self.board.take(),
+                    ..fresh
+                };
+            }
         }
         Ok(())
     }

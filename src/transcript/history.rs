@@ -109,6 +109,19 @@ impl History {
         })
     }
 
+    /// The name of the stored prompt that the latest reply was given.
+    pub fn prompt(&self) -> Option<&str> {
+        self.items
+            .iter()
+            .rev()
+            .find_map(|item| match &item.message {
+                Message::Assistant(reply) if !reply.prompt.is_empty() => {
+                    Some(reply.prompt.as_str())
+                }
+                _ => None,
+            })
+    }
+
     pub fn newest_time(&self) -> Millis {
         self.times().max().unwrap_or(0)
     }

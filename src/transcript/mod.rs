@@ -6,6 +6,8 @@ pub mod entry;
 mod file;
 pub mod history;
 pub mod paths;
+pub mod record;
+pub mod shown;
 pub mod view;
 
 pub use file::{Steps, Transcript};

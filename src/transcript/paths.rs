@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{Custom, Entry, EntryBody, Identity};
 use crate::base::address::SessionKey;
+use crate::base::clock::Millis;
 use crate::base::hash::{Digest, released_hash};
+use crate::limits::TITLE_ENTRIES;
 use crate::storage::{disk, records};
 
 /// A readable start and a hash: a key never becomes a path as it is.
@@ -38,23 +40,39 @@ pub fn path_of(home: &Path, key: &SessionKey) -> PathBuf {
     if belongs_to(&old, key) { old } else { new }
 }
 
-/// The transcripts that `/new` has set aside.
+/// The file beside a transcript that holds the name that its session was given.
+pub fn title_path(transcript: &Path) -> PathBuf {
+    transcript.with_extension("title")
+}
+
+/// When a transcript was set aside, if it was.
+pub fn set_aside_at(path: &Path) -> Option<Millis> {
+    let (_, mark) = disk::file_name(path)
+        .strip_suffix(".jsonl")?
+        .split_once('.')?;
+    Some(mark.split('-').next()?.parse().unwrap_or(0))
+}
+
+/// The transcripts that `/new` has set aside, the newest first.
 pub fn earlier(home: &Path, key: &SessionKey) -> Vec<PathBuf> {
     let names = names(home, key);
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    let is_set_aside =
-        |path: &PathBuf| !names.contains(path) && names.iter().any(|name| stem(name) == stem(path));
+    let is_set_aside = |path: &PathBuf| {
+        set_aside_at(path).is_some() && names.iter().any(|name| stem(name) == stem(path))
+    };
     let all = disk::entries(names[0].parent().unwrap_or(home));
-    all.filter(is_set_aside)
-        .filter(|path| belongs_to(path, key))
-        .collect()
+    let mut own: Vec<_> = all
+        .filter(|path| is_set_aside(path) && belongs_to(path, key))
+        .collect();
+    own.sort_by_key(|path| set_aside_at(path).map(|at| -at));
+    own
 }
 
 pub fn first_entries(file: &File) -> impl Iterator<Item = EntryBody> {
     let lines = records::forwards(file, 0)
         .into_iter()
         .flatten()
-        .take(6)
+        .take(TITLE_ENTRIES)
         .flatten();
     lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
 }

@@ -94,7 +94,15 @@ fn every_config_key_is_documented() {
     assert!(keys.len() > 60);
     keys.iter()
         .filter(|(key, _)| {
-            !["home", "channels", "warning", "roster", "channel_kinds"].contains(key)
+            ![
+                "home",
+                "channels",
+                "warning",
+                "roster",
+                "channel_kinds",
+                "stamp",
+            ]
+            .contains(key)
         })
         .for_each(|(key, _)| {
             assert!(
@@ -113,10 +121,11 @@ fn documented_routes_exist_and_none_is_left_out() {
         .into_iter()
         .filter_map(|span| span.split(['?', '[']).next()?.split_once(" /"));
     let routes: std::collections::BTreeSet<_> = routes
-        .filter(|(method, _)| matches!(*method, "GET" | "POST" | "PATCH" | "DELETE"))
+        .filter(|(method, _)| matches!(*method, "GET" | "POST" | "PUT" | "PATCH" | "DELETE"))
         .collect();
     for (method, path) in routes
         .iter()
+        .filter(|(_, path)| *path != "v1/events") // it never ends, and has tests of its own
         .filter(|(_, path)| cfg!(feature = "web") || !(path.is_empty() || path.contains('.')))
     {
         lacks(

@@ -185,6 +185,7 @@ fn each_failure_has_its_next_step() {
             ..class.failure("")
         };
         let tried = Tried {
+            keys: 0,
             retries: tries,
             repairs: tries,
             compactions: tries,

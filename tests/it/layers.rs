@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 12] = [
     &["storage"],
     &["config"],
     &["confine"],
-    &["transcript", "workspace", "jobs", "processes"],
+    &["transcript", "workspace", "jobs", "processes", "trace"],
     &["model", "recall"],
     &["tool"],
     &["run"],

@@ -18,6 +18,8 @@ mod channels;
 mod children;
 mod cli;
 mod compaction;
+#[cfg(feature = "web")]
+mod console;
 mod control;
 mod damage;
 mod docs;
@@ -26,6 +28,7 @@ mod documents;
 mod door;
 mod durability;
 mod entry;
+mod everything;
 mod failover;
 mod formats;
 mod full_disk;
@@ -47,6 +50,7 @@ mod prompt;
 mod properties;
 mod providers;
 mod recall;
+mod reload;
 mod replay;
 mod round_trips;
 mod schedule;
@@ -59,6 +63,8 @@ mod telegram;
 #[cfg(feature = "telegram")]
 mod telegram_content;
 mod tools;
+#[cfg(feature = "trace")]
+mod trace;
 #[cfg(feature = "tune")]
 mod tune;
 #[cfg(feature = "undo")]

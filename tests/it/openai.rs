@@ -148,15 +148,23 @@ fn errors_have_openais_shape() {
 fn the_page_needs_no_token_and_has_a_strict_policy() {
     let home = Home::new();
     let server = home.serve();
-    let files = ["/", "/app.js", "/markdown.js", "/style.css"]
-        .map(|path| server.raw(format!("GET {path} HTTP/1.1\r\n\r\n")));
+    let www = crate::docs::root("src/front/http/page/www");
+    let written = ["html", "js", "css"]
+        .into_iter()
+        .flat_map(|kind| crate::docs::files_under(&www, kind));
+    let paths = written.map(|(path, _)| format!("/{}", path.strip_prefix(&www).unwrap().display()));
+    let files: Vec<_> = paths
+        .chain(["/".into()])
+        .map(|path| server.raw(format!("GET {path} HTTP/1.1\r\n\r\n")))
+        .collect();
+    assert!(files.len() > 30);
     files.iter().for_each(|file| {
         has(
             file,
             "Content-Security-Policy: default-src 'none'; script-src 'self';",
         )
     });
-    assert!(files.concat().len() < 45_000);
+    assert!(files.concat().len() < 200_000);
     lacks(files.concat(), "innerHTML");
 
     home.write("workspace/report.html", "<script>");

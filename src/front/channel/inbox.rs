@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use super::arrival::Arrival;
 use super::overheard::Overheard;
 use crate::base::address::{Chat, SessionKey, Target};
-use crate::base::error::{Code, Result};
+use crate::base::cancel::Cancel;
+use crate::base::error::{Code, Error, Result};
 use crate::base::hash::Digest;
 use crate::base::masks::mask;
 use crate::base::text;
@@ -40,6 +41,8 @@ pub struct Inbox {
     presence: Arc<dyn Presence>,
     tries: Mutex<Tries>,
     overheard: Mutex<Overheard>,
+    /// A reload has replaced or removed its channel.
+    pub retired: Arc<Cancel>,
 }
 
 /// Who acted, and in which chat.
@@ -51,9 +54,20 @@ pub struct Speaker {
     pub scope: Scope,
 }
 
+/// The service keeps the message, for whichever channel takes this one's place.
+fn replaced() -> Error {
+    Code::Busy.error("The channel is being replaced.")
+}
+
 impl Inbox {
-    pub fn new(hub: &Arc<Hub>, channel: &str, presence: Arc<dyn Presence>) -> Inbox {
+    pub fn new(
+        hub: &Arc<Hub>,
+        channel: &str,
+        presence: Arc<dyn Presence>,
+        retired: &Arc<Cancel>,
+    ) -> Inbox {
         Inbox {
+            retired: Arc::clone(retired),
             hub: Arc::clone(hub),
             channel: channel.to_owned(),
             presence,
@@ -63,7 +77,7 @@ impl Inbox {
     }
 
     pub fn is_closing(&self) -> bool {
-        self.hub.is_closing()
+        self.hub.is_closing() || self.retired.check().is_err()
     }
 
     /// True the first time for each topic.
@@ -100,6 +114,9 @@ impl Inbox {
         words: &str,
         read: impl FnOnce() -> Result<Arrival>,
     ) -> Result<()> {
+        if self.retired.check().is_err() {
+            return Err(replaced());
+        }
         if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
             return Ok(());
         }
@@ -157,6 +174,14 @@ impl Inbox {
         self.hub
             .outbox()
             .post_or_hold(&Letter::new(&id, &self.chat(peer), text, Vec::new()))
+    }
+
+    pub(super) fn note_outage(&self, why: Option<&str>) {
+        let mut outages = lock(&self.hub.services().outages);
+        match why {
+            Some(why) => outages.insert(self.channel.clone(), why.to_owned()),
+            None => outages.remove(&self.channel),
+        };
     }
 
     pub(super) fn give_up(&self, why: &str) {
@@ -302,7 +327,10 @@ impl Inbox {
                 group: Some(!is_private),
             }),
             idempotency_key: Some(storable(key)),
-            ..arrival.into_incoming(origin, &config.channels[&self.channel])?
+            ..arrival.into_incoming(
+                origin,
+                config.channels.get(&self.channel).ok_or_else(replaced)?,
+            )?
         };
         let is_command = Command::parse(incoming.message.trim()).is_some();
         if !is_command {
@@ -369,7 +397,11 @@ impl Inbox {
             let (title, user) = (self.presence.title(), text::preview(user, 200));
             log::warn!(
                 "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",
-                self.hub.config().channels[&self.channel].key
+                self.hub
+                    .config()
+                    .channels
+                    .get(&self.channel)
+                    .map_or(&self.channel, |own| &own.key)
             );
         }
     }

@@ -1,4 +1,4 @@
-//! Keeps one channel receiving, through outages, until the server closes.
+//! Keeps one channel receiving, through outages, until the server closes or a reload replaces it.
 
 use super::inbox::Inbox;
 use super::seam::{Channel, Retry, Setback};
@@ -7,9 +7,11 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
     let (title, mut failures) = (channel.title(), 0);
     while !inbox.is_closing() {
         match channel.receive(inbox) {
+            _ if inbox.retired.check().is_err() => {}
             Ok(()) => {
                 if std::mem::take(&mut failures) > 0 {
                     log::info!("{title}: connected again");
+                    inbox.note_outage(None);
                 }
             }
             Err(Setback {
@@ -17,10 +19,11 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
                 retry: Retry::Never,
             }) => return inbox.give_up(&message),
             Err(setback) => {
+                inbox.note_outage(Some(&setback.message));
                 if failures % 100 == 0 {
                     log::warn!("{title}: {}", setback.message);
                 }
-                std::thread::sleep(setback.pause(failures));
+                let _ = inbox.retired.sleep(setback.pause(failures));
                 failures += 1;
             }
         }

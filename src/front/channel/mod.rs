@@ -17,17 +17,18 @@ mod matrix;
 mod overheard;
 pub mod seam;
 mod sender;
+mod switchboard;
 #[cfg(feature = "telegram")]
 mod telegram;
 
 use std::sync::Arc;
 
-use self::inbox::Inbox;
 use self::seam::{Channel, Channels, Outlet, Purpose, Service};
+pub use self::switchboard::Switchboard;
 use super::pairing;
-use crate::base::error::{Result, exhausted, invalid};
+use crate::base::error::{Result, invalid};
 use crate::base::text;
-use crate::base::threads::{keep_running, lock};
+use crate::base::threads::lock;
 use crate::config::Config;
 use crate::session::{Hub, delivery};
 
@@ -67,8 +68,16 @@ fn connect(config: &Config, name: &str, purpose: Purpose) -> Result<Arc<dyn Chan
 /// Connects each configured channel, and lets runs fetch their files from it.
 /// One that cannot be used is reported, and the others go on.
 pub fn attach(hub: &Arc<Hub>, purpose: Purpose) -> Channels {
+    attach_these(
+        hub,
+        &hub.config().channels.keys().cloned().collect::<Vec<_>>(),
+        purpose,
+    )
+}
+
+pub fn attach_these(hub: &Arc<Hub>, names: &[String], purpose: Purpose) -> Channels {
     let (config, mut channels) = (hub.config(), Channels::new());
-    for name in config.channels.keys() {
+    for name in names {
         match connect(&config, name, purpose) {
             Ok(channel) => {
                 channels.insert(name.clone(), Arc::clone(&channel));
@@ -82,19 +91,6 @@ pub fn attach(hub: &Arc<Hub>, purpose: Purpose) -> Channels {
         }
     }
     channels
-}
-
-/// Starts a thread that receives for each channel, and one sender for all.
-pub fn start(hub: &Arc<Hub>, channels: Channels) -> Result<()> {
-    for (name, channel) in channels.clone() {
-        let inbox = Inbox::new(hub, &name, channel.clone());
-        keep_running(&name, move || listener::serve(&inbox, &*channel)).map_err(exhausted)?;
-    }
-    if !channels.is_empty() {
-        let hub = Arc::clone(hub);
-        keep_running("sender", move || sender::serve(&hub, &channels)).map_err(exhausted)?;
-    }
-    Ok(())
 }
 
 /// One pass over the outbox, for a command that has no server behind it.

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::unbounded;
@@ -13,7 +13,7 @@ use super::seam::{Channel, Channels, Part, Retry, Setback};
 use crate::base::address::Chat;
 use crate::base::error::{Code, Result};
 use crate::base::message::Attachment;
-use crate::base::threads::spawn;
+use crate::base::threads::{lock, spawn};
 use crate::limits::{CHANNEL_BACK_OFF, FOREVER, SENDING_CHATS};
 use crate::session::Hub;
 use crate::session::outbox::Letter;
@@ -27,7 +27,7 @@ struct Lane {
     failures: u32,
 }
 
-pub fn serve(hub: &Arc<Hub>, channels: &Channels) {
+pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
     let (report, reports) = unbounded(); // one for each lane that is sending
     let mut lanes: HashMap<Chat, Lane> = HashMap::new();
     loop {
@@ -35,15 +35,14 @@ pub fn serve(hub: &Arc<Hub>, channels: &Channels) {
         let now = Instant::now();
         let mut sending = lanes.values().filter(|lane| lane.is_sending).count();
         for chat in hub.outbox().chats() {
-            let Some(channel) = channels.get(chat.channel.as_str()) else {
+            let Some(channel) = lock(channels).get(chat.channel.as_str()).cloned() else {
                 continue;
             };
             let lane = lanes.entry(chat.clone()).or_default();
             if lane.is_sending || lane.resting_until > Some(now) || sending == SENDING_CHATS {
                 continue;
             }
-            let (hub, channel, report, before) =
-                (Arc::clone(hub), Arc::clone(channel), report.clone(), *lane);
+            let (hub, report, before) = (Arc::clone(hub), report.clone(), *lane);
             let started = spawn("sending", move || {
                 let sent = catch_unwind(AssertUnwindSafe(|| {
                     drain(&hub, &*channel, &chat, before.failures).0

@@ -15,11 +15,20 @@ pub struct Bearers {
     /// It changes when the token's file does.
     pub owner: Mutex<String>,
     /// The tokens of `chatTokens` and of people.
-    others: Vec<(String, Caller)>,
+    others: Mutex<Vec<(String, Caller)>>,
 }
 
 impl Bearers {
     pub fn new(owner: String, config: &Config) -> Bearers {
+        let bearers = Bearers {
+            owner: owner.into(),
+            others: Mutex::default(),
+        };
+        bearers.follow(config);
+        bearers
+    }
+
+    pub fn follow(&self, config: &Config) {
         let chat = config.chat_tokens.iter().map(|token| {
             let prefix = format!("chat-{}:", text::tail(&released_hash(token.trim()), 8));
             (token.trim().to_owned(), Caller::ChatToken(prefix))
@@ -27,10 +36,7 @@ impl Bearers {
         let people = config.people.iter();
         let people = people
             .filter_map(|(name, person)| Some((person.token.clone()?, Caller::of(name, person))));
-        Bearers {
-            owner: owner.into(),
-            others: chat.chain(people).collect(),
-        }
+        *lock(&self.others) = chat.chain(people).collect();
     }
     /// `None` for the few paths that need no token.
     pub(super) fn caller(
@@ -49,7 +55,10 @@ impl Bearers {
         if same(given, &lock(&self.owner)) {
             return Ok(Some(Caller::Owner));
         }
-        match self.others.iter().find(|(token, _)| same(given, token)) {
+        match lock(&self.others)
+            .iter()
+            .find(|(token, _)| same(given, token))
+        {
             Some((_, caller)) => Ok(Some(caller.clone())),
             None => Err(Code::Unauthorized.error(
                 "Send `Authorization: Bearer TOKEN`, with the token in the home's `token` file.",

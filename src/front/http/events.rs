@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::request::HttpRequest;
 use super::response::{Body, Response, Send};
+use crate::base::error::{Result, invalid};
 use crate::base::event::Numbered;
 use crate::session::Hub;
 use crate::session::ticket::Ticket;
@@ -13,13 +14,25 @@ use crate::storage::records;
 
 pub const SSE: &str = "text/event-stream";
 
+pub const NDJSON: &str = "application/x-ndjson";
+
+pub fn wants_sse(request: &HttpRequest) -> bool {
+    request
+        .header("accept")
+        .is_some_and(|types| types.contains(SSE))
+}
+
+/// The number of the last event that a returning client has.
+pub fn last_seen(request: &HttpRequest) -> Result<Option<u64>> {
+    let header = request.header("last-event-id").map(|id| {
+        id.parse()
+            .map_err(|_| invalid("Last-Event-ID must be a seq."))
+    });
+    Ok(header.transpose()?.or(request.number("after")?))
+}
+
 pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest) -> Response {
-    let (sse, silence) = (
-        request
-            .header("accept")
-            .is_some_and(|types| types.contains(SSE)),
-        hub.config().limits.waiting_seconds.0,
-    );
+    let (sse, silence) = (wants_sse(request), hub.config().limits.waiting_seconds.0);
     let stream = move |send: Send| {
         follow(&ticket, after, silence, send, &mut |event, out| {
             if sse {
@@ -30,7 +43,7 @@ pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest
         })
     };
     Response::new(
-        if sse { SSE } else { "application/x-ndjson" },
+        if sse { SSE } else { NDJSON },
         Body::Stream(Box::new(stream)),
     )
 }

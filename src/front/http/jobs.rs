@@ -11,11 +11,11 @@ use super::response::Response;
 use super::runs;
 use crate::base::address::Target;
 use crate::base::error::{Code, Result, invalid};
-use crate::base::masks::mask;
+use crate::base::masks::{self, mask};
 use crate::base::{clock, text};
 use crate::confine::grant::{Caller, Grant, Scope};
 use crate::front::schedule;
-use crate::jobs::{self, CheckResult, Firing, Job, Terms};
+use crate::jobs::{self, CheckResult, Firing, Job, Terms, schedule::Schedule};
 use crate::run::check;
 use crate::session::delivery::{self, Parcel};
 use crate::session::uploads::Upload;
@@ -69,6 +69,8 @@ fn describe(hub: &Hub, job: &Job) -> Value {
     let next_at = job.next_at.filter(|_| !job.paused);
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
+        "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
+        "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
         "message": task.message, "agentId": task.agent, "model": task.model, "to": task.to,
         "check": task.check.as_deref().map(mask), "onChange": task.on_change, "once": task.once,
         "checkOutput": job.found.as_ref().map(|found| &found.output),
@@ -118,6 +120,20 @@ pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
     if terms.new_check().is_some() && draft.task.made_in.is_some() {
         return Err(invalid(
             "A conversation made this job, and its check runs in that sandbox. Change it there, or add a job of your own.",
+        ));
+    }
+    let has_secret = draft
+        .task
+        .check
+        .as_ref()
+        .is_some_and(|check| mask(check) != *check);
+    if has_secret
+        && terms
+            .new_check()
+            .is_some_and(|check| check.contains(masks::OPENING))
+    {
+        return Err(invalid(
+            "The check holds a mask in place of a secret. Write the secret itself, or leave the check as it is.",
         ));
     }
     let found = rehearse(hub, &mut draft, terms)?;

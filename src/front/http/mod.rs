@@ -3,12 +3,15 @@
 mod bearers;
 pub mod door;
 mod events;
+mod everything;
 pub mod framing;
 mod inner;
 mod jobs;
 mod openai;
 mod openai_schema;
 mod openai_shape;
+#[cfg(feature = "web")]
+mod page;
 mod people;
 mod processes;
 mod public;
@@ -17,7 +20,10 @@ mod response;
 pub mod routes;
 mod runs;
 pub mod search;
+mod sessions;
 mod status;
+#[cfg(feature = "trace")]
+mod trace;
 #[cfg(feature = "webhooks")]
 mod webhooks;
 

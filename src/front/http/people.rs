@@ -56,7 +56,7 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
         }
         config.person(name)?;
         Err(invalid(format!(
-            "{name} is in config.json. Remove people.{name} there, and restart the server."
+            "{name} is in config.json. Remove people.{name} there, and run `peacrab reload`."
         )))
     })?;
     let config = hub.config();

@@ -1,5 +1,7 @@
 //! `/v1/processes`: background commands and child runs.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::response::Response;
@@ -24,7 +26,7 @@ pub fn show(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
     Ok(Response::json(&shown))
 }
 
-pub fn kill(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+pub fn kill(hub: &Arc<Hub>, caller: &Caller, id: &str) -> Result<Response> {
     let found = find(hub, caller, id)?;
     background::kill(hub, &found.id)?;
     Ok(Response::json(

@@ -1,23 +1,12 @@
 //! What is served without a token.
 
 /// The type and content of what needs no token.
-pub fn content(path: &str) -> Option<(&'static str, &'static str)> {
+pub fn content(path: &str) -> Option<(&'static str, &'static [u8])> {
     match path {
-        "/healthz" => Some(("application/json", "{\"status\":\"ok\"}\n")),
+        "/healthz" => Some(("application/json", b"{\"status\":\"ok\"}\n")),
         #[cfg(feature = "web")]
-        "/" => Some(("text/html; charset=utf-8", include_str!("page/index.html"))),
-        #[cfg(feature = "web")]
-        "/app.js" => Some((
-            "text/javascript; charset=utf-8",
-            include_str!("page/app.js"),
-        )),
-        #[cfg(feature = "web")]
-        "/markdown.js" => Some((
-            "text/javascript; charset=utf-8",
-            include_str!("page/markdown.js"),
-        )),
-        #[cfg(feature = "web")]
-        "/style.css" => Some(("text/css; charset=utf-8", include_str!("page/style.css"))),
+        _ => super::page::asset(path),
+        #[cfg(not(feature = "web"))]
         _ => None,
     }
 }

@@ -5,20 +5,25 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
+#[cfg(feature = "web")]
+use super::page;
 use super::request::{HttpRequest, path_in};
 use super::response::{Body, Response};
-use super::{jobs, openai, people, processes, public, runs, search, status};
-use crate::base::address::SessionKey;
+#[cfg(feature = "trace")]
+use super::trace;
+use super::{everything, jobs, openai, people, processes, public, runs, search, sessions, status};
 use crate::base::error::{Code, Result, invalid, storage};
 use crate::base::{net, text};
+use crate::config::lacks_feature;
 use crate::confine::grant::Caller;
 use crate::limits::PAGE_ITEMS;
 use crate::session::{Hub, entry};
 use crate::storage::store;
-use crate::transcript::{browse, paths};
+use crate::transcript::{browse, record};
 
 const PAGE_POLICY: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; \
-    connect-src 'self'; img-src data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\n\
+    connect-src 'self'; img-src 'self' data: blob:; manifest-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\n\
     Referrer-Policy: no-referrer\r\n";
 /// A stored file may hold anything, so a browser must never show it as a page of ours.
 const DOWNLOAD: &str = "Content-Disposition: attachment\r\nContent-Security-Policy: sandbox\r\n";
@@ -65,6 +70,7 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         ("GET", ["v1", "runs", id]) => runs::result(hub, caller, id, request),
         ("GET", ["v1", "runs", id, "events"]) => runs::attach(hub, caller, id, request),
         ("POST", ["v1", "runs", id, "abort"]) => runs::abort(hub, caller, id),
+        ("POST", ["v1", "runs", id, "retry"]) => runs::retry(hub, caller, id),
         ("POST", ["v1", "chat", "completions"]) => openai::complete(hub, caller, request),
         ("GET", ["v1", "models"]) => Ok(openai::models(hub)),
         // Clients differ on whether they escape the slash in a name.
@@ -75,16 +81,27 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
                 .error("A chat token may only start runs and use the OpenAI routes."))
         }
 
+        ("GET", ["v1", "events"]) => everything::respond(hub, caller, request),
+        #[cfg(feature = "web")]
+        ("GET", ["v1", "me"]) => Ok(page::me(&config, caller)),
         ("GET", ["v1", "sessions"]) if request.query("q").is_some() => {
             search::respond(&config, caller, request)
         }
         ("GET", ["v1", "sessions"]) => Ok(Response::json(&browse::list(
             home,
             caller.prefix().as_deref(),
+            request.query("title").as_deref(),
             cursor.as_deref(),
             limit()?,
         )?)),
-        ("GET", ["v1", "sessions", key]) => describe_session(hub, &session(key)?),
+        ("GET", ["v1", "sessions", key]) => sessions::describe(hub, &session(key)?),
+        ("PATCH", ["v1", "sessions", key]) => sessions::rename(hub, &session(key)?, request),
+        ("GET", ["v1", "sessions", key, "record"]) => Ok(Response::json(&record::page(
+            home,
+            &session(key)?,
+            cursor.as_deref(),
+            limit()?,
+        )?)),
         ("GET", ["v1", "sessions", key, "messages"]) => {
             let newest_first = request.query("order").is_some_and(|order| order == "desc");
             Ok(Response::json(&browse::messages(
@@ -122,24 +139,45 @@ pub fn handle(hub: &Arc<Hub>, caller: Option<&Caller>, request: &HttpRequest) ->
         ("POST", ["v1", "jobs", id, "pause"]) => jobs::set_paused(hub, id, true),
         ("POST", ["v1", "jobs", id, "resume"]) => jobs::set_paused(hub, id, false),
         ("POST", ["v1", "send"]) => jobs::send(hub, request),
+        ("POST", ["v1", "reload"]) => {
+            let reload = hub
+                .reload
+                .get()
+                .ok_or_else(|| Code::NotFound.error("No server is running on this home."))?;
+            Ok(Response::json(&reload(hub)?))
+        }
         ("GET", ["v1", "status"]) => Ok(Response::json(&status::status(hub))),
         ("GET", ["metrics"]) => Ok(status::metrics(hub)),
+        #[cfg(feature = "trace")]
+        ("GET", ["v1", "runs"]) => trace::list(hub, cursor.as_deref(), limit()?),
+        #[cfg(feature = "trace")]
+        ("GET", ["v1", "runs", id, "trace"]) => trace::show(hub, id),
+        #[cfg(feature = "trace")]
+        ("GET", ["v1", "usage"]) => trace::usage(hub, request),
+        #[cfg(feature = "web")]
+        ("GET", ["v1", "agents", id, "skills"]) => page::skills(hub, id),
+        #[cfg(feature = "web")]
+        ("GET", ["v1", "agents", id, "files"]) => page::list_files(hub, id),
+        #[cfg(feature = "web")]
+        ("GET", ["v1", "agents", id, "files", path @ ..]) => {
+            page::read_file(hub, id, &path.join("/"))
+        }
+        #[cfg(feature = "web")]
+        ("PUT", ["v1", "agents", id, "files", path @ ..]) => {
+            page::write_file(hub, id, &path.join("/"), request)
+        }
+        #[cfg(feature = "web")]
+        ("GET", ["v1", "health"]) => Ok(page::health(hub)),
+        #[cfg(feature = "web")]
+        ("POST", ["v1", "doctor"]) => page::doctor(&config),
+        (_, ["v1", "runs" | "usage"] | ["v1", "runs", _, "trace"]) if !cfg!(feature = "trace") => {
+            Err(Code::NotFound.error(lacks_feature("trace")))
+        }
+        (_, ["v1", "me" | "agents" | "health" | "doctor", ..]) if !cfg!(feature = "web") => {
+            Err(Code::NotFound.error(lacks_feature("web")))
+        }
         _ => Err(no_route()),
     }
-}
-
-fn describe_session(hub: &Hub, key: &SessionKey) -> Result<Response> {
-    let open = hub.open_runs(key);
-    if open.is_empty() && !paths::path_of(&hub.config().home, key).exists() {
-        return Err(browse::missing(key));
-    }
-    let runs = open.iter().filter(|run| run.work.can_be_stopped()).map(|run| {
-        json!({"runId": run.id, "status": if run.is_claimed() { "running" } else { "queued" }, "message": run.preview})
-    });
-    let (settings, context) = hub.describe(key);
-    Ok(Response::json(
-        &json!({"key": key, "model": settings.model, "context": context, "runs": runs.collect::<Vec<_>>()}),
-    ))
 }
 
 fn answer_approval(hub: &Hub, id: &str, request: &HttpRequest) -> Result<Response> {

@@ -10,7 +10,7 @@ use super::events;
 use super::request::HttpRequest;
 use super::response::Response;
 use crate::base::address::{SessionKey, Target};
-use crate::base::error::{Code, Result, invalid};
+use crate::base::error::{Code, Result};
 use crate::base::event::QueueMode;
 use crate::confine::grant::Caller;
 use crate::limits::RESULT_WAIT;
@@ -137,18 +137,15 @@ pub fn result(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Re
 }
 
 pub fn attach(hub: &Hub, caller: &Caller, id: &str, request: &HttpRequest) -> Result<Response> {
-    let last_seen = request.header("last-event-id").map(|id| {
-        id.parse()
-            .map_err(|_| invalid("Last-Event-ID must be a seq."))
-    });
-    let after = last_seen
-        .transpose()?
-        .or(request.number("after")?)
-        .unwrap_or(0);
+    let after = events::last_seen(request)?.unwrap_or(0);
     Ok(events::respond(hub, find(hub, caller, id)?, after, request))
 }
 
-pub fn abort(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+pub fn retry(hub: &Arc<Hub>, caller: &Caller, id: &str) -> Result<Response> {
+    entry::retry(hub, caller, &*find(hub, caller, id)?).map(|ticket| accepted(&ticket))
+}
+
+pub fn abort(hub: &Arc<Hub>, caller: &Caller, id: &str) -> Result<Response> {
     let ticket = find(hub, caller, id)?;
     hub.abort(&ticket);
     Ok(Response::json(&ticket.result(Duration::from_secs(2))))

@@ -12,6 +12,7 @@ use crate::confine::grant::Caller;
 use crate::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
 use crate::recall::{Hit, Recall, Recollection};
 use crate::storage::disk;
+use crate::transcript::browse;
 
 /// Over the sessions that the caller could open, of one agent or of all.
 pub fn sessions(
@@ -44,6 +45,11 @@ pub fn sessions(
         (item["key"], item["time"]) = (
             json!(hit.session_key),
             clock::readable(hit.at, config.zone()).into(),
+        );
+        item["title"] = json!(
+            hit.session_key
+                .as_ref()
+                .map(|key| browse::title(&config.home, key))
         );
         item
     };

@@ -61,6 +61,7 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         return;
     }
     let order = Order {
+        job: Some("warm-up"),
         models: &services.models,
         config,
         cancel: &warm_up.cancel,

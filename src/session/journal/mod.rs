@@ -8,6 +8,8 @@ mod segments;
 mod tail;
 mod writer;
 
+#[cfg(feature = "trace")]
+pub use record::Kind;
 pub use record::Open;
 pub use tail::Receipt;
 pub use writer::Journal;

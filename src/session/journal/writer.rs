@@ -312,9 +312,22 @@ impl Journal {
         self.files.request(id, place)
     }
 
+    /// The request of any run that is still kept.
+    pub fn accepted(&self, id: &str) -> Option<Request> {
+        let record = self.files.find(segment_of(id)?, Kind::Accepted, id)?;
+        Request::stored(record.data?.get()).ok()
+    }
+
+    /// The files, and the numbers of those that there are.
+    #[cfg(feature = "trace")]
+    pub fn files(&self) -> (&Segments, std::ops::RangeInclusive<u64>) {
+        let tail = lock(&self.tail);
+        (&self.files, tail.oldest..=tail.newest)
+    }
+
     /// A finished run's last event number, time of acceptance and result.
     pub fn result(&self, id: &str) -> Option<(u64, Millis, RunResult)> {
-        let first = u64::from_str_radix(id.split_once('-')?.0, 16).ok()?;
+        let first = segment_of(id)?;
         let tail = lock(&self.tail);
         let unwritten = tail
             .unwritten
@@ -367,6 +380,10 @@ impl Journal {
         drop(tail);
         self.keys.run(&self.files, kept, &scoped(session, key))
     }
+}
+
+fn segment_of(id: &str) -> Option<u64> {
+    u64::from_str_radix(id.split_once('-')?.0, 16).ok()
 }
 
 /// However long a run was, its ending must fit in a record.

@@ -1,5 +1,7 @@
 //! One call of an MCP tool, and its result as a model is shown it.
 
+use std::sync::Arc;
+
 use base64::prelude::BASE64_STANDARD;
 use base64::read::DecoderReader;
 use serde::Deserialize;
@@ -7,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::raw::{self, RawField};
 use super::repeats::ShownTexts;
+use super::servers::Servers;
 use crate::base::message::{Block, Call, text_of};
 use crate::base::text;
 use crate::limits::{IMAGES_PER_MESSAGE, MCP_NAME_BYTES, MCP_RESULT_PARTS};
@@ -40,10 +43,10 @@ struct McpPart<'a> {
     description: RawField<'a>,
 }
 
-pub fn action(call: &Call) -> Action {
+pub fn action(call: &Call, servers: Arc<Servers>) -> Action {
     let (name, arguments) = (call.name.clone(), call.arguments.clone());
     Action::new(move |context| {
-        let (servers, wait) = (&context.toolbox.mcp, context.config.limits.exec_seconds);
+        let wait = context.config.limits.exec_seconds;
         let reply = servers.call(&name, arguments, wait, context.cancel)?;
         let result = reply.result().map_err(|trouble| {
             fault(

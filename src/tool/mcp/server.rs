@@ -76,6 +76,9 @@ impl Server {
     }
 
     pub fn recall_tools(&self) {
+        if lock(&self.state).tools.is_some() {
+            return;
+        }
         let json = self.cached().unwrap_or_default();
         let mut listing = McpListing::new(&self.config);
         if raw::each(serde_json::from_slice(&json).ok(), |tool| listing.add(tool)) {

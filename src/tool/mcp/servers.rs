@@ -15,15 +15,26 @@ use crate::base::cancel::{Cancel, Stop};
 use crate::base::message::ToolSpec;
 use crate::base::text;
 use crate::base::threads::lock;
-use crate::config::Config;
+use crate::config::{Config, McpServer};
 use crate::limits::{MCP_FIRST_LIST_WAIT, MCP_OFFERED_BYTES, MCP_OFFERED_TOOLS, Seconds};
 use crate::tool::outcome::{Fault, Prospect, fault};
 
 pub struct Servers {
     servers: Vec<Arc<Server>>,
+    /// One for each of those.
+    holds: Vec<Arc<ServerHold>>,
     started: OnceLock<Instant>,
     /// What was last logged about tools that are not offered.
     warning: Mutex<String>,
+}
+
+/// Keeps a server running. Its own threads hold the server too, and so cannot be what counts.
+struct ServerHold(Arc<Server>);
+
+impl Drop for ServerHold {
+    fn drop(&mut self) {
+        self.0.close();
+    }
 }
 
 impl Servers {
@@ -39,21 +50,43 @@ impl Servers {
             held.eq(&config.mcp_servers)
         };
         let held = newest.upgrade().filter(are_wanted);
-        let servers = held.unwrap_or_else(|| Arc::new(Servers::new(config, documents)));
+        let servers = held.unwrap_or_else(|| Arc::new(Servers::new(config, documents, &[])));
         *newest = Arc::downgrade(&servers);
         servers
     }
 
-    fn new(config: &Config, documents: &Arc<Budget>) -> Servers {
+    /// The servers of another config, which share those that have not changed; and the names of the others.
+    pub fn successor(&self, config: &Config, documents: &Arc<Budget>) -> (Servers, Vec<String>) {
+        let next = Servers::new(config, documents, &self.holds);
+        let is_in = |server: &Arc<Server>, all: &Servers| {
+            all.servers.iter().any(|own| Arc::ptr_eq(own, server))
+        };
+        let changed = self
+            .servers
+            .iter()
+            .chain(&next.servers)
+            .filter(|server| !(is_in(server, self) && is_in(server, &next)));
+        let names: BTreeSet<_> = changed.map(|server| server.name.clone()).collect();
+        (next, names.into_iter().collect())
+    }
+
+    fn new(config: &Config, documents: &Arc<Budget>, running: &[Arc<ServerHold>]) -> Servers {
         let room = McpRoom {
             folder: config.home.join("mcp"),
             budget: Arc::clone(documents),
         };
-        let servers = config.mcp_servers.iter();
-        let servers =
-            servers.map(|(name, own)| Server::new(name, own, config.home.clone(), room.clone()));
+        let hold = |(name, own): (&String, &McpServer)| {
+            let same = running
+                .iter()
+                .find(|hold| hold.0.name == *name && hold.0.config == *own);
+            same.cloned().unwrap_or_else(|| {
+                ServerHold(Server::new(name, own, config.home.clone(), room.clone())).into()
+            })
+        };
+        let holds: Vec<_> = config.mcp_servers.iter().map(hold).collect();
         Servers {
-            servers: servers.collect(),
+            servers: holds.iter().map(|hold| Arc::clone(&hold.0)).collect(),
+            holds,
             started: OnceLock::new(),
             warning: Mutex::default(),
         }
@@ -178,11 +211,5 @@ impl Servers {
             )
             .with(Prospect::Uncertain),
         })
-    }
-}
-
-impl Drop for Servers {
-    fn drop(&mut self) {
-        self.servers.iter().for_each(|server| server.close());
     }
 }

@@ -179,7 +179,17 @@ impl Server {
         path: &str,
         body: Value,
     ) -> impl Iterator<Item = Value> + use<> {
-        let response = self.send(TOKEN, method, path, &body);
+        self.events_as(TOKEN, method, path, body)
+    }
+
+    pub fn events_as(
+        &self,
+        token: &str,
+        method: &str,
+        path: &str,
+        body: Value,
+    ) -> impl Iterator<Item = Value> + use<> {
+        let response = self.send(token, method, path, &body);
         assert_eq!(
             response.status(),
             200,

@@ -1,13 +1,11 @@
 //! A bridge as a channel.
 
+use serde_json::json;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-
-use crossbeam_channel::RecvTimeoutError;
-use serde_json::json;
+use std::time::{Duration, Instant};
 
 use super::incoming;
 use super::process::{BridgeProcess, Outgoing};
@@ -85,14 +83,16 @@ impl Channel for Bridge {
     fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
         let process = self.process(BridgeProcess::is_mourned)?;
         let mut held = lock(&self.held);
-        let line = match held
-            .take()
-            .map_or_else(|| process.messages.recv_timeout(CHANNEL_BACK_OFF), Ok)
-        {
-            Ok(line) => line,
+        let next = || inbox.retired.recv(&process.messages, CHANNEL_BACK_OFF);
+        let asked_at = Instant::now();
+        let line = match held.take().map_or_else(next, |line| Ok(Some(line))) {
+            Ok(Some(line)) => line,
+            Err(_) => return Ok(()),
             // A child of the program may hold its output open.
-            Err(RecvTimeoutError::Timeout) if !process.has_ended() => return Ok(()),
-            Err(_) => return Err(process.mourn()),
+            Ok(None) if asked_at.elapsed() >= CHANNEL_BACK_OFF && !process.has_ended() => {
+                return Ok(());
+            }
+            Ok(None) => return Err(process.mourn()),
         };
         match incoming::take(inbox, &self.name, &self.home, &line) {
             Ok(answer) => process.write(Outgoing(answer, None)),

@@ -35,7 +35,7 @@ pub struct BridgeProcess {
     pub messages: Receiver<Vec<u8>>,
     /// Closes when its log does.
     log_ended: Receiver<()>,
-    shared: Arc<Switchboard>,
+    shared: Arc<BridgeLines>,
     /// The listener has reported its end.
     mourned: AtomicBool,
 }
@@ -46,7 +46,7 @@ pub struct Outgoing(pub Value, pub Option<(Value, File)>);
 /// Each `send` that waits for its answer, by its id.
 type OpenSends = HashMap<String, Sender<Result<(), Setback>>>;
 
-struct Switchboard {
+struct BridgeLines {
     name: String,
     /// `None` once the program's output has ended.
     waiting: Mutex<Option<OpenSends>>,
@@ -73,7 +73,7 @@ impl BridgeProcess {
             .stdout(their_output)
             .stderr(their_errors);
         let group = Group::spawn(command)?.into();
-        let shared = Arc::new(Switchboard {
+        let shared = Arc::new(BridgeLines {
             name: name.to_owned(),
             waiting: Mutex::new(Some(HashMap::new())),
             last_words: Mutex::default(),
@@ -138,7 +138,7 @@ impl BridgeProcess {
         };
         match self.exit_code() {
             Some(MISCONFIGURED) => Setback::lasting(format!(
-                "the bridge cannot work as it is set up{said}. Correct bridges.{}, and restart.",
+                "the bridge cannot work as it is set up{said}. Correct bridges.{}, and reload.",
                 self.shared.name
             )),
             _ => Setback::passing(format!("the bridge has stopped{said}")),
@@ -199,7 +199,7 @@ fn write_lines(lines: &Receiver<Outgoing>, mut input: impl Write) -> io::Result<
     Ok(())
 }
 
-impl Switchboard {
+impl BridgeLines {
     fn read(&self, mut output: impl BufRead, messages: Option<Sender<Vec<u8>>>) {
         loop {
             let mut line = Vec::new();

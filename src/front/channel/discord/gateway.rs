@@ -210,17 +210,17 @@ impl Gateway {
 
     fn closed(&mut self, code: u16) -> Setback {
         match code {
-            4004 => Setback::lasting(
-                "the credentials were refused. Correct discord.token, and restart.",
-            ),
+            4004 => {
+                Setback::lasting("the credentials were refused. Correct discord.token, and reload.")
+            }
             4014 if self.intents != INTENTS => {
                 self.intents = INTENTS;
                 Setback::passing(
-                    "in servers the bot sees only what mentions it. For more, turn on its Message Content intent in the developer portal, and restart.",
+                    "in servers the bot sees only what mentions it. For more, turn on its Message Content intent in the developer portal, and reload.",
                 )
             }
             4010..=4014 => Setback::lasting(format!(
-                "the gateway refuses this bot, with the code {code}. Check it in the developer portal, and restart."
+                "the gateway refuses this bot, with the code {code}. Check it in the developer portal, and reload."
             )),
             _ => {
                 self.session

@@ -84,7 +84,7 @@ impl Refusal {
     pub fn while_receiving(self, remedy: &str) -> Setback {
         match self.status {
             401 => Setback::lasting(format!(
-                "the credentials were refused ({self}). {remedy}, and restart."
+                "the credentials were refused ({self}). {remedy}, and reload."
             )),
             _ => Setback {
                 message: format!("{self}. Trying again."),
