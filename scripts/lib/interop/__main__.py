@@ -29,11 +29,13 @@ from . import (
 
 
 def page() -> str:
-    """The chat page in headless Chromium."""
-    command = [sys.executable, "-m", "interop.check_page"]
+    """The web page in headless Chromium."""
+    command = [sys.executable, "-m", "interop.page"]
     process = subprocess.Popen(command, start_new_session=True)
     try:
-        expect(process.wait(600) == 0, f"check_page.py ended with {process.returncode}; see its output above")
+        expect(
+            process.wait(900) == 0, f"the page's checks ended with {process.returncode}; see its output above"
+        )
     finally:
         stop_process(process, signal.SIGINT)
     return "see above"

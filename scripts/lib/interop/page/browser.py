@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
+import math
 import os
 import select
 import subprocess
@@ -11,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from common.harness import Json, expect, stop_process, wait_for
+from common.harness import Failed, Json, expect, stop_process, wait_for
 from common.programs import system_program
 
 FLAGS = [
@@ -32,14 +34,13 @@ SHIFT = 8
 
 
 class Browser:
-    """One tab. `events` holds what Chromium has reported about it."""
+    """One Chromium. `events` holds what it has reported about its tabs."""
 
     def __init__(self, folder: Path) -> None:
         self.downloads = folder / "downloads"
         self.events: list[Json] = []
         self.unread = b""
         self.calls = 0
-        self.session: Json = {}
         program = system_program("chromium", "chromium-browser", "google-chrome")
         command = [program, *FLAGS, f"--user-data-dir={folder / 'profile'}"]
         if os.geteuid() == 0:
@@ -55,12 +56,6 @@ class Browser:
     def __enter__(self) -> Browser:  # noqa: PYI034 (typing.Self needs Python 3.11)
         try:
             self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.downloads))
-            tab = self.call("Target.createTarget", url="about:blank")
-            self.session = self.call("Target.attachToTarget", flatten=True, **tab)
-            for domain in ("Page", "Runtime", "Network", "Log"):
-                self.call(f"{domain}.enable")
-            self.call("Emulation.setFocusEmulationEnabled", enabled=True)
-            self.emulate()
         except BaseException:
             self.__exit__()
             raise
@@ -79,10 +74,10 @@ class Browser:
         message, _, self.unread = self.unread.partition(b"\0")
         return dict(json.loads(message))
 
-    def call(self, method: str, **params: Any) -> Json:
+    def call(self, method: str, session: Json | None = None, **params: Any) -> Json:
         assert self.process.stdin
         self.calls += 1
-        request = {"id": self.calls, "method": method, "params": params, **self.session}
+        request = {"id": self.calls, "method": method, "params": params, **(session or {})}
         self.process.stdin.write(json.dumps(request).encode() + b"\0")
         self.process.stdin.flush()
         deadline = time.monotonic() + 90
@@ -91,8 +86,29 @@ class Browser:
         expect("error" not in message, f"{method}: {message.get('error')}")
         return dict(message["result"])
 
+
+class Tab:
+    """A tab in a window of its own, so that it counts as visible."""
+
+    def __init__(self, browser: Browser) -> None:
+        self.browser = browser
+        self.last_click = ((0.0, 0.0), 0.0)
+        self.target = browser.call("Target.createTarget", url="about:blank", newWindow=True)
+        self.session = browser.call("Target.attachToTarget", flatten=True, **self.target)
+        for domain in ("Page", "Runtime", "Log"):
+            self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.emulate()
+
+    def close(self) -> None:
+        self.browser.call("Target.closeTarget", **self.target)
+
+    def call(self, method: str, **params: Any) -> Json:
+        return self.browser.call(method, self.session, **params)
+
     def reported(self, method: str) -> list[Json]:
-        return [event["params"] for event in self.events if event.get("method") == method]
+        own = [event for event in self.browser.events if event.get("sessionId") == self.session["sessionId"]]
+        return [event["params"] for event in own if event.get("method") == method]
 
     def js(self, expression: str) -> Any:
         answer = self.call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
@@ -112,15 +128,19 @@ class Browser:
         self.call(method, **params)
 
         def loaded() -> bool:
-            self.call("Browser.getVersion")
+            self.browser.call("Browser.getVersion")
             return len(self.reported("Page.loadEventFired")) > loads
 
         wait_for("the page to load", loaded, 60)
 
     def texts(self, selector: str) -> list[str]:
-        """The text of each visible match."""
+        """The text of each visible match. None while the document is being replaced."""
         matches = f"[...document.querySelectorAll({json.dumps(selector)})]"
-        return list(self.js(f"{matches}.filter(n => n.checkVisibility()).map(n => n.textContent)"))
+        try:
+            return list(self.js(f"{matches}.filter(n => n.checkVisibility()).map(n => n.textContent)"))
+        except Failed as failure:
+            expect("navigated" in str(failure) or "context" in str(failure), str(failure))
+            return []
 
     def see(self, selector: str, text: str = "") -> None:
         wait_for(f"{text!r} in {selector}", lambda: any(text in seen for seen in self.texts(selector)), 30)
@@ -128,32 +148,66 @@ class Browser:
     def see_none(self, selector: str) -> None:
         wait_for(f"{selector} to go", lambda: not self.texts(selector), 30)
 
-    def click(self, selector: str) -> None:
-        """A real click, which misses an element that is covered or off the screen."""
-        self.see(selector)
-        # The page scrolls as text arrives, so aim only at an element at rest, and again if it still got away.
-        for _ in range(3):
-            x, y = self.js(
-                f"""(async () => {{
-                    let node, place, before, tries = 0;
-                    do {{
-                        await new Promise(resolve => setTimeout(resolve, 60));
-                        node = document.querySelector({json.dumps(selector)});
-                        node.scrollIntoView({{block: "nearest"}});
-                        const box = node.getBoundingClientRect();
-                        [before, place] = [place, [box.x + box.width / 2, box.y + box.height / 2]];
-                    }} while (String(place) !== String(before) && ++tries < 50);
-                    window.clickMissed = true;
-                    const landed = () => (window.clickMissed = false);
-                    node.addEventListener("click", landed, {{capture: true, once: true}});
-                    return place;
-                }})()"""
+    def shows(self, selector: str, *texts: str) -> None:
+        """Waits until the matches are exactly these, so that anything doubled or left over fails."""
+        try:
+            wait_for(selector, lambda: [text.strip() for text in self.texts(selector)] == list(texts), 30)
+        except Failed:
+            raise Failed(f"{selector} shows {self.texts(selector)}, not {list(texts)}") from None
+
+    def value(self, selector: str) -> str:
+        return str(self.js(f"document.querySelector({json.dumps(selector)})?.value"))
+
+    def aim(self, selector: str, text: str = "") -> tuple[float, float]:
+        """The middle of the last match with this text, once that can be pressed and is at rest."""
+        script = f"""(async () => {{
+            const find = () => [...document.querySelectorAll({json.dumps(selector)})].findLast(
+                n => n.checkVisibility() && n.textContent.includes({json.dumps(text)}) && !n.ariaDisabled);
+            const place = () => {{
+                find()?.scrollIntoView({{block: "nearest"}});
+                const box = find()?.getBoundingClientRect();
+                return box && [box.x + box.width / 2, box.y + box.height / 2];
+            }};
+            const before = place();
+            await new Promise(resolve => setTimeout(resolve, 80));
+            if (!before || String(place()) !== String(before)) return null;
+            window.clickMissed = true;
+            find().addEventListener("click", () => (window.clickMissed = false), {{capture: true, once: true}});
+            return before;
+        }})()"""
+        x, y = wait_for(f"{selector} {text!r} to be ready", lambda: self.js(script), 30)
+        return x, y
+
+    def click_at(self, place: tuple[float, float], count: int = 1) -> None:
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call(
+                "Input.dispatchMouseEvent", type=kind, x=place[0], y=place[1], button="left", clickCount=count
             )
-            for kind in ("mousePressed", "mouseReleased"):
-                self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-            if not self.js("window.clickMissed"):
-                return
-        expect(False, f"three clicks missed {selector}")
+
+    def click(self, selector: str, text: str = "") -> None:
+        """A real click, which misses an element that is covered or off the screen."""
+        for _ in range(4):
+            place = self.aim(selector, text)
+            # The page takes a second click in the same spot for half of a double click.
+            if math.dist(place, self.last_click[0]) < 30:
+                time.sleep(max(0, self.last_click[1] + 0.7 - time.monotonic()))
+            self.click_at(place)
+            self.last_click = (place, time.monotonic())
+            with contextlib.suppress(Failed):  # The click may have replaced the document.
+                if self.js("window.clickMissed"):
+                    continue
+            return
+        expect(False, f"four clicks missed {selector}")
+
+    def choose(self, selector: str, value: str) -> None:
+        self.see(selector)
+        node = f"document.querySelector({json.dumps(selector)})"
+        self.js(f"Object.assign({node}, {{value: {json.dumps(value)}}}).dispatchEvent(new Event('change'))")
+
+    def fill(self, selector: str, text: str) -> None:
+        self.click(selector)
+        self.js("document.activeElement.select()")
+        self.write(text)
 
     def write(self, text: str) -> None:
         self.call("Input.insertText", text=text)
@@ -163,12 +217,12 @@ class Browser:
         self.call("Input.dispatchKeyEvent", type="keyDown", text="\r" if key == "Enter" else "", **pressed)
         self.call("Input.dispatchKeyEvent", type="keyUp", **pressed)
 
-    def choose_file(self, selector: str, path: Path) -> None:
+    def choose_files(self, selector: str, *paths: Path) -> None:
         node = self.call("Runtime.evaluate", expression=f"document.querySelector({json.dumps(selector)})")
-        self.call("DOM.setFileInputFiles", files=[str(path)], objectId=node["result"]["objectId"])
+        self.call("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=node["result"]["objectId"])
 
     def emulate(self, phone: bool = False, scheme: str = "light") -> None:
-        size = {"width": 375, "height": 700} if phone else {"width": 1000, "height": 700}
+        size = {"width": 360, "height": 740} if phone else {"width": 1100, "height": 740}
         self.call("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=phone, **size)
         self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
