@@ -16,6 +16,8 @@ Usage: peacrab [--home DIR] COMMAND
   link                    The web page's address, with the token in it
   init [--model P/M] [--base-url URL] [--key-variable NAME] [--search PROVIDER|URL]
                           Write a first config
+  import openclaw [--from DIR] [--dry-run] [--json]
+                          Bring over an OpenClaw home: config, files, jobs and conversations
   doctor [--json]         Check config, models, skills, sandbox, disk and clock
   tune [--model P/M] [--json]
                           Try everyday tasks in each tool style, and say which is best
@@ -96,6 +98,7 @@ const COMMANDS: &[(&str, &[&str])] = &[
     ("pair", &["--role"]),
     ("people", &[]),
     ("backup", &[]),
+    ("import", &["--from", "--dry-run"]),
     ("processes", &[]),
     ("help", &[]),
 ];
@@ -137,7 +140,7 @@ impl Args {
                     continue;
                 }
             };
-            let value = if SWITCHES.contains(&flag) {
+            let value = if SWITCHES.contains(&flag) || flag == "--dry-run" {
                 Some(String::new())
             } else if JOB_SWITCHES.contains(&flag) {
                 attached.or(Some("true".into()))
@@ -196,6 +199,7 @@ impl Args {
                     | "pair"
                     | "people"
                     | "backup"
+                    | "import"
                     | "processes"
                     | "skills"
                     | "undo"

@@ -94,6 +94,10 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         }
         Err(error) => report.add("config", (Health::Failed, error.message)),
     }
+    #[cfg(feature = "import")]
+    if let Some(mention) = super::import::mention(home) {
+        report.add("OpenClaw", (Health::Ok, mention));
+    }
     report.add("permissions", permissions(home));
     report.add("disk", disk_space(home));
     report.add("clock", clock());

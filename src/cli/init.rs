@@ -16,6 +16,8 @@ use crate::storage::disk;
 const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    #[cfg(feature = "import")]
+    super::import::mention(home).inspect(|mention| remark(mention));
     let path = home.join("config.json");
     let exists = || {
         remark(&format!(

@@ -7,6 +7,8 @@ mod backup;
 mod chat;
 mod doctor;
 mod editor;
+#[cfg(feature = "import")]
+mod import;
 mod init;
 mod inspect;
 mod jobs;
@@ -71,6 +73,13 @@ fn run(args: &Args) -> Result<Exit> {
     } else {
         LevelFilter::Error
     });
+    // It comes before the home is made, since a dry run makes nothing.
+    if args.command() == "import" {
+        #[cfg(feature = "import")]
+        return import::run(args);
+        #[cfg(not(feature = "import"))]
+        return Err(Code::InvalidRequest.error(crate::config::lacks_feature("import")));
+    }
     let home = &home::open(args.get("--home"))?;
     match args.command() {
         "agent" => agent::run(home, args),

@@ -17,7 +17,7 @@ use crate::confine::quarters::{INSTRUCTIONS, PRIVATE, Quarters};
 use crate::storage::disk;
 
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
-const STARTERS: [(&str, &str); 3] = [
+pub const STARTERS: [(&str, &str); 3] = [
     ("AGENTS.md", include_str!("starters/AGENTS.md")),
     ("SOUL.md", include_str!("starters/SOUL.md")),
     ("USER.md", STARTER_USER),

@@ -8,4 +8,4 @@ pub mod prompt;
 pub mod skills;
 mod watch;
 
-pub use files::{STARTER_USER, Workspace, Workspaces, read_file, stray_entries};
+pub use files::{STARTER_USER, STARTERS, Workspace, Workspaces, read_file, stray_entries};

@@ -185,6 +185,7 @@ fn some_words_have_one_place() {
             "src/front/channel/telegram",
             "src/front/channel/mod.rs",
             "src/cli/args.rs",
+            "src/cli/import/settings/routes.rs",
             "src/cli/jobs.rs",
         ];
         assert!(

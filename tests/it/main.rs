@@ -30,6 +30,8 @@ mod failover;
 mod formats;
 mod full_disk;
 mod guided;
+#[cfg(feature = "import")]
+mod import;
 mod isolation;
 mod job_terms;
 mod layers;

@@ -1,7 +1,7 @@
 """Check peacrab against real outside programs.
 
 With no name, every check runs. The programs are installed into the cache on first use, which needs
-Python 3.10, Node.js 20 with npm, micromamba (or mamba or conda), and about 3 GB of disk.
+Python 3.10, Node.js 20 with npm, micromamba (or mamba or conda), and about 4.5 GB of disk.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from . import (
     check_models,
     check_ntfy,
     check_openai,
+    check_openclaw,
     check_pi,
     check_quickstart,
 )
@@ -63,6 +64,8 @@ CHECKS: dict[str, Callable[[], str]] = {
     "ntfy": check_ntfy.bridge,
     "discord.py": check_chat_clients.discord_py,
     "lark-oapi": check_chat_clients.lark_oapi,
+    "openclaw": check_openclaw.current,
+    "openclaw-older": check_openclaw.older,
     "page": page,
 }
 

@@ -1,0 +1,14 @@
+//! `peacrab import openclaw`.
+//!
+//! `source` only reads OpenClaw's home. `settings` makes a config of it, and touches no file.
+//! `home` writes here, and never over anything. What each leaves behind goes into the `report`.
+
+mod advice;
+mod command;
+mod home;
+mod report;
+mod settings;
+mod source;
+
+pub use command::run;
+pub use source::place::mention;
