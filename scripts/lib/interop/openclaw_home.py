@@ -55,7 +55,7 @@ def made_by(version: str) -> Path:
 
     def make(user: Path) -> None:
         unshare = [outside.need("unshare"), "--net", *(["--map-root-user"] if os.geteuid() else [])]
-        arguments = [version, node(), install(version), user]
+        arguments: outside.Command = [version, node(), install(version), user]
         outside.run([*unshare, sys.executable, "-m", "interop.openclaw_home", *arguments])
 
     return outside.cached("openclaw-home", version + HERE.read_text(), make)
@@ -97,7 +97,12 @@ class OpenClaw:
         self.cli("agents", "add", "work", "--workspace", str(self.user / "work"), "--non-interactive")
 
     def pair(self, module: str) -> None:
-        ask = [self.node, HERE.with_name("openclaw-pairing.mjs"), self.package / "dist" / module, PAIRED]
+        ask: outside.Command = [
+            self.node,
+            HERE.with_name("openclaw-pairing.mjs"),
+            self.package / "dist" / module,
+            PAIRED,
+        ]
         self.cli("pairing", "approve", "telegram", outside.run(ask, self.env, seconds=300).split()[-1])
 
     def say(self, session: str, text: str) -> None:

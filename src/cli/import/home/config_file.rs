@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use super::landing::{Landing, Likeness};
+use super::landing::{Heritage, Landing};
 use crate::base::clock;
 use crate::base::error::{Result, storage};
 use crate::base::hash::Digest;
@@ -31,7 +31,7 @@ pub fn write(draft: &mut ConfigDraft, landing: &mut Landing) -> Result<bool> {
         return Ok(false);
     }
     if is_free(&path) {
-        let written = landing.write(&path, &mut content.as_bytes(), Likeness::default());
+        let written = landing.write(&path, &mut content.as_bytes(), Heritage::default());
         written.map_err(|cause| storage(&path, cause))?;
     }
     landing.record.entry(key).or_insert(clock::now());

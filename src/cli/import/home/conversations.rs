@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::landing::{Landing, Likeness};
+use super::landing::{Heritage, Landing};
 use super::transcript::{self, Converted};
 use crate::base::address::{SessionKey, Target};
 use crate::base::error::{Result, storage};
@@ -207,9 +207,9 @@ fn store(path: &Path, converted: &Converted, landing: &Landing) -> Result<()> {
         return Ok(());
     }
     // Sessions are listed by the times of their files.
-    let like = Likeness {
+    let like = Heritage {
         modified: Some(UNIX_EPOCH + Duration::from_millis(converted.last_at as u64)),
-        ..Likeness::default()
+        ..Heritage::default()
     };
     let written = landing.write(path, &mut converted.lines.as_slice(), like);
     written.map_err(|cause| storage(path, cause))

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::landing::{Landing, Likeness};
+use super::landing::{Heritage, Landing};
 use super::tree::TreeCopy;
 use crate::base::error::{Result, storage};
 use crate::base::{clock, text};
@@ -88,7 +88,7 @@ fn bring_tasks(
         return Ok(true);
     }
     if path.symlink_metadata().is_err() {
-        let written = landing.write(&path, &mut tasks.as_bytes(), Likeness::default());
+        let written = landing.write(&path, &mut tasks.as_bytes(), Heritage::default());
         written.map_err(|cause| storage(&path, cause))?;
     } else if fs::read(&path).ok().as_deref() != Some(tasks.as_bytes()) {
         report.left(&what, "there is such a file here already");

@@ -39,7 +39,7 @@ impl Landing {
     }
 
     /// The caller has seen that nothing is in the way, and holds the home's lock.
-    pub fn write(&self, path: &Path, content: &mut dyn Read, like: Likeness) -> io::Result<()> {
+    pub fn write(&self, path: &Path, content: &mut dyn Read, like: Heritage) -> io::Result<()> {
         if self.is_dry {
             return Ok(());
         }
@@ -70,7 +70,7 @@ impl Landing {
 
 /// What a new file takes over from its original. Whatever that was, it is private.
 #[derive(Default)]
-pub struct Likeness {
+pub struct Heritage {
     pub is_program: bool,
     pub modified: Option<SystemTime>,
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::landing::{Landing, Likeness};
+use super::landing::{Heritage, Landing};
 use crate::base::clock::{self, Millis};
 use crate::limits::IMPORT_ENTRIES;
 use crate::storage::disk;
@@ -101,7 +101,7 @@ impl TreeCopy<'_> {
     }
 
     fn file(&self, from: &Path, to: &Path, stats: &Metadata) -> io::Result<()> {
-        let like = Likeness {
+        let like = Heritage {
             is_program: stats.mode() & 0o100 != 0,
             modified: stats.modified().ok(),
         };
