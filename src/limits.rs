@@ -108,8 +108,14 @@ impl TryFrom<f64> for Seconds {
 
 /// A wait that only something else ends. `Duration::MAX` would overflow a deadline.
 pub const FOREVER: Duration = Duration::from_secs(100_000_000);
-/// Each thread's stack. The default would exhaust a 32-bit address space.
-pub const STACK_BYTES: usize = 512 * KIB;
+/// Each thread's stack, of which only what is used is memory. The default would exhaust a 32-bit
+/// address space. glibc keeps 40 MiB of ended threads' stacks, each with its top pages, so larger ones
+/// mean fewer of those; from 2 MiB on, a stack could be given a huge page.
+pub const STACK_BYTES: usize = if cfg!(all(target_env = "gnu", target_pointer_width = "64")) {
+    2000 * KIB
+} else {
+    512 * KIB
+};
 /// How long a command waits for another one that holds the home. Then it fails.
 pub const LOCK_WAIT: Duration = Duration::from_secs(600);
 /// The config, a workspace file or a SKILL.md. A larger config is refused; the others are cut.
@@ -141,6 +147,8 @@ pub const BOARD_BYTES: usize = 256 * KIB;
 pub const BOARD_LINGER: Duration = Duration::from_secs(300);
 /// The notices of one run that wait to be stored. Further ones are only streamed.
 pub const UNSTORED_NOTICES: usize = 100;
+/// What the record keeps of a command, or of a message that reached no model. A longer one is cut.
+pub const UNHEARD_BYTES: usize = 4 * KIB;
 /// The entries at a transcript's start among which its title is looked for.
 pub const TITLE_ENTRIES: usize = 40;
 
@@ -377,8 +385,8 @@ pub const RECALLED_LINES: usize = 200;
 pub const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 // The HTTP server.
-/// Request threads with nothing to do. Further ones leave.
-pub const IDLE_HANDLERS: usize = 4;
+/// A request's thread, or one of the model pool, with nothing to do. Then it leaves, unless it is the last.
+pub const SPARE_THREAD_WAIT: Duration = Duration::from_secs(5);
 /// How often a delayed reply finds out whether its client is still there.
 pub const CLIENT_CHECK_EVERY: Duration = Duration::from_secs(5);
 /// Of a client's own history, only the newest part is taken.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result, invalid};
+use super::error::{Code, Error, Result, invalid};
 use crate::limits::KEY_CHARS;
 
 /// `agent:<agent>:<name>`
@@ -32,7 +32,11 @@ impl SessionKey {
                     "A long session key has the form agent:<agentId>:<name>.",
                 ));
             }
-            None => (agent, key),
+            None if is_identifier(agent) => (agent, key),
+            None => {
+                return Err(Code::UnknownAgent
+                    .error("That is no agent's name, which has only letters, digits, - and _."));
+            }
         };
         check_label("A session key", name)?;
         Ok(SessionKey::new(agent, name))

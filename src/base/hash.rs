@@ -23,12 +23,7 @@ impl Digest {
     /// The first `bytes` bytes, in hex.
     pub fn hex(self, bytes: usize) -> String {
         let digest = self.0.finish();
-        digest
-            .as_ref()
-            .iter()
-            .take(bytes)
-            .map(|byte| format!("{byte:02x}"))
-            .collect()
+        crate::sys::hex(&digest.as_ref()[..bytes.min(32)])
     }
 }
 

@@ -53,9 +53,9 @@ impl EventReader {
             if !self.data.is_empty() {
                 self.data.push('\n');
             }
-            self.data.push_str(&String::from_utf8_lossy(
-                value.strip_prefix(b" ").unwrap_or(value),
-            ));
+            let value = value.strip_prefix(b" ").unwrap_or(value);
+            self.data
+                .push_str(&encoding_rs::UTF_8.decode_without_bom_handling(value).0);
         }
         self.line.clear();
         None

@@ -18,7 +18,7 @@ use crate::confine::sandbox;
 use crate::front::channel::seam::Purpose;
 use crate::front::http::Bearers;
 use crate::front::http::door::Door;
-use crate::front::reload::Reloader;
+use crate::front::reload::{self, Reloader};
 use crate::front::{channel, schedule};
 use crate::limits::HOME_CHECK_EVERY;
 use crate::session::{self, Hub};
@@ -71,6 +71,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let reload = hub
         .reload
         .get_or_init(|| Box::new(move |hub| shared.reload(hub).inspect(|_| prepare_agents(hub))));
+    reload::settle_rights(&hub);
     hub.resume();
     let door = Door::open(listener, &hub, Arc::clone(&tokens))
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;

@@ -23,6 +23,8 @@ pub struct Upkeep<'a> {
     /// Of the token's file and of the config, as they were when last read.
     stamps: [Stamp; 2],
     tidied: Option<Instant>,
+    /// The runs that had ended, at the last two looks that found all quiet.
+    rested_at: [Option<[u64; 3]>; 2],
 }
 
 fn stamps(home: &Path) -> [Stamp; 2] {
@@ -38,6 +40,7 @@ impl<'a> Upkeep<'a> {
             address,
             stamps: stamps(&hub.config().home),
             tidied: None,
+            rested_at: [None; 2],
         }
     }
 
@@ -88,6 +91,11 @@ impl<'a> Upkeep<'a> {
         crate::session::watch::look(self.hub);
         #[cfg(feature = "warm")]
         self.warm_up();
+        // Twice, since the threads that have just left may not have freed all yet.
+        let ended = Some(self.hub.endings());
+        if self.rested_at != [ended; 2] && self.hub.rest() {
+            self.rested_at = [self.rested_at[1], ended];
+        }
         if self.tidied.is_none_or(|at| at.elapsed() >= TIDY_EVERY) {
             self.hub.tidy();
             self.tidied = Some(Instant::now());

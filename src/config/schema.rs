@@ -407,6 +407,16 @@ impl Config {
         })
     }
 
+    pub fn enabled_agent(&self, id: &str) -> Result<&Agent> {
+        let agent = self.agent(id)?;
+        if !agent.enabled.0 {
+            return Err(Code::AgentUnavailable.error(format!(
+                "The agent {id} is disabled. Set agents.{id}.enabled to true to use it."
+            )));
+        }
+        Ok(agent)
+    }
+
     /// `timeZone`, else the system's, else UTC. Loaded on first use, since start-up does not need it.
     pub fn zone(&self) -> &TimeZone {
         self.zone.get_or_init(|| {

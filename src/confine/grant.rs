@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::quarters::{Quarters, Room};
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Result};
+use crate::base::hash::released_hash;
+use crate::base::text;
 pub use crate::config::Right;
 use crate::config::{Agent, Config, ExecMode, GroupRights, Network, Person, Role, session_prefix};
 
@@ -62,6 +64,13 @@ impl Caller {
             name: name.to_owned(),
             role: person.role,
         }
+    }
+
+    pub fn of_chat_token(token: &str) -> Caller {
+        Caller::ChatToken(format!(
+            "chat-{}:",
+            text::tail(&released_hash(token.trim()), 8)
+        ))
     }
 
     pub fn is_owner(&self) -> bool {
@@ -162,14 +171,63 @@ pub struct Grant {
     scope: Scope,
     /// Private, so that nothing outside this file can add one.
     rights: Vec<Right>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    warrant: Option<Box<Warrant>>,
+}
+
+/// The entry of the config that let in someone who is not one of its `people`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Warrant {
+    AllowFrom { channel: String, user: String },
+    Webhook(String),
 }
 
 impl Grant {
-    /// Less what its person has lost since it was given. Someone who was removed gets nothing.
+    pub fn under(self, warrant: Warrant) -> Grant {
+        Grant {
+            warrant: Some(warrant.into()),
+            ..self
+        }
+    }
+
+    pub fn has_warrant(&self) -> bool {
+        self.warrant.is_some()
+    }
+
+    /// Less what its caller has lost since it was given. Someone who was removed gets nothing.
     pub fn renewed(mut self, config: &Config) -> Result<Grant> {
+        let removed = |who: &str| Code::Forbidden.error(format!("{who} is no longer served here."));
+        match self.warrant.as_deref() {
+            Some(Warrant::AllowFrom { channel, user }) => {
+                let id = format!("{channel}:{user}");
+                if !config.served_on(channel).contains(user) {
+                    return Err(removed(&id));
+                }
+                if let Some((name, person)) = config
+                    .person_with(&id)
+                    .filter(|(_, person)| person.role != Role::Owner)
+                {
+                    self.caller = Caller::of(name, &person);
+                }
+            }
+            Some(Warrant::Webhook(name)) => {
+                let webhook = config
+                    .webhooks
+                    .get(name)
+                    .ok_or_else(|| removed(&format!("The webhook {name}")))?;
+                self.rights
+                    .retain(|right| webhook.grant.contains(right) || *right == Right::OwnJob);
+            }
+            None => {}
+        }
+        let is_listed = |token: &String| Caller::of_chat_token(token) == self.caller;
+        if matches!(self.caller, Caller::ChatToken(_)) && !config.chat_tokens.iter().any(is_listed)
+        {
+            return Err(removed("That chat token"));
+        }
         if let Caller::Person { name, role } = &mut self.caller {
-            let removed = |_| Code::Forbidden.error(format!("{name} is no longer served here."));
-            let person = config.person(name).map_err(removed)?;
+            let person = config.person(name).map_err(|_| removed(name))?;
             *role = person.role.min(*role);
             self.rights.retain(|right| has_right(&person, *right));
         }
@@ -186,6 +244,7 @@ impl Grant {
             caller,
             scope,
             rights: EVERY_RIGHT.to_vec(),
+            warrant: None,
         }
         .within_scope(agent.groups)
     }
@@ -202,13 +261,13 @@ impl Grant {
     }
 
     /// For a webhook, whose caller is nobody.
-    pub fn of_webhook(rights: &[Right]) -> Grant {
+    pub fn of_webhook(name: &str, rights: &[Right]) -> Grant {
         let given = EVERY_RIGHT
             .into_iter()
             .filter(|right| rights.contains(right));
         Grant {
             rights: given.collect(),
-            ..Grant::nothing()
+            ..Grant::nothing().under(Warrant::Webhook(name.to_owned()))
         }
     }
 
@@ -254,6 +313,7 @@ impl Grant {
             caller: Caller::Allowed,
             scope: Scope::Private,
             rights: Vec::new(),
+            warrant: None,
         }
     }
 
@@ -265,6 +325,7 @@ impl Grant {
             caller: Caller::Allowed,
             scope: Scope::of(is_group),
             rights,
+            warrant: None,
         }
         .without_server()
     }

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::channel::seam::Purpose;
 use super::channel::{self, Switchboard};
 use super::http::Bearers;
-use crate::base::error::Result;
+use crate::base::error::{Result, invalid};
 use crate::base::threads::lock;
 use crate::config::{Config, Parts};
-use crate::session::Hub;
+use crate::session::{Hub, background};
 
 pub struct Reloader {
     pub parts: Parts,
@@ -62,12 +62,37 @@ fn keep_fixed(old: &Config, new: &mut Config) -> Vec<&'static str> {
         .collect()
 }
 
+/// Takes from people what a config that has just been read no longer gives them.
+pub fn settle_rights(hub: &Arc<Hub>) {
+    // Or a higher role from pairing would come back when their entry is deleted.
+    let lowered = hub.change_roster(|config, roster| {
+        for (name, role) in &mut roster.roles {
+            *role = config
+                .people
+                .get(name)
+                .map_or(*role, |person| person.role.min(*role));
+        }
+        Ok(())
+    });
+    if let Err(error) = lowered {
+        log::warn!("a paired role could not be lowered: {error}");
+    }
+    background::end_unserved(hub);
+}
+
 impl Reloader {
     pub fn reload(&self, hub: &Arc<Hub>) -> Result<Value> {
         let mut switchboard = lock(&self.switchboard);
         let mut needs_restart = Vec::new();
         let replaced = hub.replace_config(|old| {
             let mut new = Config::load(&old.home, &self.parts)?;
+            // An editor may be half way through saving, and the defaults grant more than most configs.
+            let bytes = |config: &Config| config.stamp.map_or(0, |(_, bytes, ..)| bytes);
+            if bytes(old) > 0 && bytes(&new) == 0 {
+                return Err(invalid(
+                    "config.json is missing or empty. For the defaults, write {} into it.",
+                ));
+            }
             needs_restart = keep_fixed(old, &mut new);
             Ok(new)
         });
@@ -81,6 +106,7 @@ impl Reloader {
 
         let services = hub.services();
         self.bearers.follow(&config);
+        settle_rights(hub);
         services.models.known.forget_all();
         #[cfg(feature = "mcp")]
         let mcp_servers = services.toolbox.follow_config(&config);

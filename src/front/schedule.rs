@@ -9,7 +9,7 @@ use crate::base::error::{Code, Result};
 use crate::base::masks::mask;
 use crate::base::text;
 use crate::config::{Config, Heartbeat, NO_MODEL};
-use crate::confine::grant::{Caller, Grant, Right, Scope};
+use crate::confine::grant::{Caller, Grant, Right, Scope, Warrant};
 use crate::confine::quarters::Quarters;
 use crate::jobs::timing::{self, Step};
 use crate::jobs::{Firing, Job, LastWords, Task};
@@ -215,6 +215,22 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
         && let Some((name, person)) = config.person_in(chat)
     {
         grant.caller = Caller::of(name, &person);
+    }
+    // One from before grants named who was allowed is judged by its private chat.
+    if grant.caller == Caller::Allowed
+        && grant.scope() == Scope::Private
+        && !grant.has_warrant()
+        && task.made_in.is_some()
+        && let Some(Target::Chat(chat)) = task
+            .to
+            .as_ref()
+            .filter(|to| Some(*to) != config.owners_chat().as_ref())
+        && config.peer(chat).is_ok_and(|peer| peer.may_be_user)
+    {
+        grant = grant.under(Warrant::AllowFrom {
+            channel: chat.channel.clone(),
+            user: chat.peer.clone(),
+        });
     }
     let grant = grant.renewed(config)?;
     if task.from.is_some() && !grant.allows(Right::Message) {

@@ -14,7 +14,7 @@ use crate::base::budget::Budget;
 use crate::base::cancel::Cancel;
 use crate::base::threads::{lock, spawn};
 use crate::config::Model;
-use crate::limits::FOREVER;
+use crate::limits::{FOREVER, SPARE_THREAD_WAIT};
 
 pub struct Pool {
     size: usize,
@@ -120,7 +120,7 @@ impl Pool {
         }
     }
 
-    /// Threads start when first needed, so that an idle server has none.
+    /// Threads start when they are needed, so that an idle server has one at most.
     fn submit(&self, job: Waiting) -> std::io::Result<()> {
         let mut state = lock(&self.shared.state);
         if state.threads < self.size && state.busy + state.waiting.len() >= state.threads {
@@ -215,10 +215,20 @@ fn next_job(shared: &Backlog) -> Option<Waiting> {
             }
             return Some(job);
         }
-        state = shared
+        let wait = if state.threads > 1 {
+            SPARE_THREAD_WAIT
+        } else {
+            FOREVER
+        };
+        let waited;
+        (state, waited) = shared
             .work
-            .wait(state)
+            .wait_timeout(state, wait)
             .unwrap_or_else(PoisonError::into_inner);
+        if waited.timed_out() && state.threads > 1 && state.waiting.is_empty() {
+            state.threads -= 1;
+            return None;
+        }
     }
     None
 }

@@ -39,6 +39,9 @@ pub struct Process {
     pub started_at: Millis,
     pub is_confined: bool,
     pub takes_input: bool,
+    /// A digest of what its sandbox lets it reach.
+    #[serde(default)]
+    pub reach: Option<String>,
     /// The disk was not full. One that began on a full disk can write nothing, and may be making room.
     pub began_with_room: bool,
     pub back: WayBack,
@@ -61,6 +64,7 @@ pub struct Adoption<'a> {
     pub back: &'a WayBack,
     pub is_confined: bool,
     pub takes_input: bool,
+    pub reach: String,
     pub time_limit: Duration,
 }
 
@@ -250,6 +254,7 @@ impl Processes {
             started_at: clock::now(),
             is_confined: adoption.is_confined,
             takes_input: adoption.takes_input,
+            reach: Some(adoption.reach.clone()),
             began_with_room: !reserve::is_spent(),
             back: adoption.back.clone(),
             keeper: leash

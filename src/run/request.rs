@@ -7,13 +7,15 @@ use super::format_1::Flags;
 use super::origin::Origin;
 use crate::base::address::SessionKey;
 use crate::base::clock::{self, Millis};
-use crate::base::error::Error;
+use crate::base::error::{Code, Error};
 use crate::base::event::{QueueMode, Status};
 use crate::base::json::is_default;
 use crate::base::masks::mask;
 use crate::base::message::{AS_DATA, Attachment, Block};
 use crate::base::text;
-use crate::confine::grant::Grant;
+use crate::config::Config;
+use crate::confine::grant::{Grant, Right, Scope};
+use crate::limits::UNHEARD_BYTES;
 use crate::transcript::entry::Unheard;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -163,7 +165,7 @@ impl Request {
         is_persons.then(|| Unheard {
             run_id: id.to_owned(),
             at: self.accepted_at,
-            text: self.text.clone(),
+            text: text::excerpt(&self.text, UNHEARD_BYTES),
             files: self.files.clone(),
             notices: Vec::new(),
             reply: reply.to_owned(),
@@ -175,6 +177,33 @@ impl Request {
     /// Nobody would send it again, so queues have more room for it, and `/stop` does not cancel it.
     pub fn is_report(&self) -> bool {
         self.work.is_posted() || matches!(self.origin, Origin::Wake { .. })
+    }
+
+    /// As today's config has it. What would be refused at entry now is refused here too.
+    pub fn renewed(mut self, config: &Config) -> Result<Request, Error> {
+        self.grant = self.grant.renewed(config)?;
+        if !self.work.can_be_stopped() {
+            return Ok(self);
+        }
+        config.enabled_agent(&self.session.agent)?;
+        let lodger = self
+            .grant
+            .caller
+            .lodger()
+            .filter(|_| self.grant.scope() == Scope::Private);
+        let bound_to = lodger.and_then(|name| config.people.get(name)?.agent.as_ref());
+        if let Some(own) = bound_to.filter(|own| **own != self.session.agent) {
+            return Err(Code::Forbidden.error(format!(
+                "Whoever sent this can now use only the agent {own}."
+            )));
+        }
+        if matches!(self.origin, Origin::Client { .. })
+            && self.from.is_some()
+            && !self.grant.allows(Right::Message)
+        {
+            return Err(Code::Forbidden.error("Whoever sent this may no longer write to others."));
+        }
+        Ok(self)
     }
 
     /// Work of peacrab's own, which needs no right.

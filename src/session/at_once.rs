@@ -7,11 +7,11 @@ use super::ticket::Ticket;
 use super::{background, results};
 use crate::base::address::SessionKey;
 use crate::base::clock;
-use crate::base::error::{Code, Result, invalid};
+use crate::base::error::{Code, Error, Result, invalid};
 use crate::base::event::{Event, Phase, RunResult, WindowUse};
 use crate::base::text::{count, preview};
 use crate::base::threads::lock;
-use crate::confine::grant::{Grant, Scope};
+use crate::confine::grant::{Caller, Grant};
 use crate::run::commands::{Command, HELP};
 use crate::run::request::Request;
 use crate::transcript::Transcript;
@@ -56,7 +56,17 @@ pub fn answer(
     command: Command,
     rest: &str,
 ) -> Result<String> {
-    let caller = &grant.caller;
+    let (caller, config) = (&grant.caller, hub.config());
+    // An answer goes on record, so in a member's session it lists only what is the member's.
+    let theirs = config.lodger_in(session).filter(|_| caller.is_owner());
+    let theirs = theirs.map(|(name, person)| {
+        Ok::<_, Error>(Grant::new(
+            Caller::of(name, &person),
+            grant.scope(),
+            config.agent(&session.agent)?,
+        ))
+    });
+    let reader = theirs.transpose()?.unwrap_or(grant.clone());
     match command {
         Command::Stop => Ok(match hub.stop(session) {
             0 => "Nothing is running.".into(),
@@ -67,9 +77,7 @@ pub fn answer(
         }
         Command::Approve | Command::Deny if rest.is_empty() => {
             let mut waiting = hub.services().approvals.pending();
-            waiting.retain(|pending| {
-                grant.scope() == Scope::Private || pending.session_key == *session
-            });
+            waiting.retain(|pending| reader.oversees() || pending.session_key == *session);
             let lines = waiting
                 .iter()
                 .map(|pending| format!("\n{}: {}", pending.id, preview(&pending.command, 100)));
@@ -89,7 +97,7 @@ pub fn answer(
             .approvals
             .answer(rest, false)
             .map(|()| "Denied.".into()),
-        Command::Status => Ok(status(hub, grant, session)),
+        Command::Status => Ok(status(hub, &reader, session)),
         Command::Kill => {
             let found = background::find(hub, rest, |back| back.is_open_to(grant, session))?;
             if !found.is_running() {

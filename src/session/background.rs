@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::hub::Hub;
+use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::clock::Millis;
 use crate::base::error::{Code, Result};
@@ -140,10 +141,22 @@ pub(super) fn forget_session(hub: &Hub, session: &SessionKey) {
     }
 }
 
-pub fn end_for_person(hub: &Arc<Hub>, name: &str) {
+/// Ends the runs of people who are gone, and the background work of anyone who is no longer served.
+pub fn end_unserved(hub: &Arc<Hub>) {
+    let config = hub.config();
+    let is_gone = |run: &&Arc<Ticket>| {
+        run.person
+            .as_ref()
+            .is_some_and(|name| config.person(name).is_err())
+    };
+    hub.all_open()
+        .iter()
+        .filter(is_gone)
+        .rev()
+        .for_each(|run| hub.abort(run));
     for activity in list(hub)
         .iter()
-        .filter(|own| own.back.grant.caller.person() == Some(name))
+        .filter(|own| own.back.grant.clone().renewed(&config).is_err())
     {
         #[cfg(feature = "processes")]
         hub.services()

@@ -16,12 +16,13 @@ use crate::base::masks::mask;
 use crate::base::message::Block;
 use crate::base::{clock, text};
 use crate::config::{Config, NO_MODEL, Rule, RuleAction};
-use crate::confine::grant::{Caller, Grant, Right, Scope};
+use crate::confine::grant::{Caller, Grant, Right, Scope, Warrant};
 use crate::confine::quarters::Room;
 use crate::run::commands::Command;
 use crate::run::origin::Origin;
 use crate::run::request::{Quote, RemoteFile, Request, Work};
 use crate::tool::hooks;
+use crate::transcript::paths::path_of;
 
 pub struct Incoming {
     pub origin: Origin,
@@ -93,8 +94,21 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let scope = Scope::of(label.group.unwrap_or(false));
     let sender = speaker::signature(&config, caller, &origin, scope, label.sender.as_deref());
     let quotes = speaker::tidy(quotes, &config);
-    let grant =
-        Grant::new(caller.clone(), scope, config.agent(&session.agent)?).renewed(&config)?;
+    let mut grant = Grant::new(caller.clone(), scope, config.agent(&session.agent)?);
+    if let (
+        Caller::Allowed,
+        Origin::Chat {
+            chat,
+            speaker: Some(user),
+        },
+    ) = (caller, &origin)
+    {
+        grant = grant.under(Warrant::AllowFrom {
+            channel: chat.channel.clone(),
+            user: user.clone(),
+        });
+    }
+    let grant = grant.renewed(&config)?;
     let from = signature_for(&config, &grant, &session, &mut origin)?;
     let request = Request {
         from,
@@ -134,11 +148,14 @@ pub fn retry(hub: &Arc<Hub>, caller: &Caller, ended: &Ticket) -> Result<Arc<Tick
         request.work.can_be_stopped()
             && matches!(request.origin, Origin::Client { .. } | Origin::Chat { .. })
     });
-    let request =
-        request.ok_or_else(|| invalid("That run cannot be tried again. Send its message anew."))?;
+    let is_kept = |request: &Request| path_of(&hub.config().home, &request.session).exists();
+    let request = request
+        .filter(is_kept)
+        .ok_or_else(|| invalid("That run cannot be tried again. Send its message anew."))?;
     if !caller.is_owner() && request.grant.caller != *caller {
         return Err(Code::Forbidden.error("Only who sent a message can send it again."));
     }
+    request.clone().renewed(&hub.config())?;
     hub.accept(
         &Request {
             accepted_at: clock::now(),
@@ -364,12 +381,7 @@ fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<Sess
         "The session's name, with its channel and peer,",
         &session.name,
     )?;
-    if !config.agent(&session.agent)?.enabled.0 {
-        let id = &session.agent;
-        return Err(Code::AgentUnavailable.error(format!(
-            "The agent {id} is disabled. Set agents.{id}.enabled to true to use it."
-        )));
-    }
+    config.enabled_agent(&session.agent)?;
     Ok(session)
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, unbounded};
 
-use super::journal::Journal;
+use super::journal::{Journal, Receipt};
 use super::keyed::KeysInHand;
 use super::outbox::Outbox;
 use super::registry::{Census, Mailbox, Registry};
@@ -24,6 +24,7 @@ use crate::limits::DELETE_WAIT;
 use crate::run::request::{Request, Work};
 use crate::run::services::Services;
 use crate::storage::memo;
+use crate::sys;
 use crate::transcript::paths::path_of;
 
 pub struct Hub {
@@ -129,6 +130,15 @@ impl Hub {
         self.registry().census()
     }
 
+    /// Gives freed memory back to the system, if no session is live. Returns whether it did.
+    pub fn rest(&self) -> bool {
+        let is_quiet = self.registry().rest();
+        if is_quiet {
+            sys::release_memory();
+        }
+        is_quiet
+    }
+
     pub fn is_closing(&self) -> bool {
         self.registry().closing
     }
@@ -220,11 +230,20 @@ impl Hub {
 
     /// Journals the endings of claimed tickets, and only then announces them.
     pub(super) fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
+        self.conclude_with(endings, &mut |receipt| self.journal.commit(&receipt));
+    }
+
+    /// `settle` gets the sync that would make the endings safe, and must see to it.
+    pub(super) fn conclude_with(
+        &self,
+        endings: Vec<(Arc<Ticket>, RunResult)>,
+        settle: &mut dyn FnMut(Receipt) -> Result<()>,
+    ) {
         let sealed: Vec<_> = endings
             .iter()
             .map(|(ticket, result)| (ticket.feed.seal(), result))
             .collect();
-        if let Err(error) = self.journal.end(&sealed) {
+        if let Err(error) = self.journal.write_endings(&sealed).and_then(settle) {
             log::error!("an ending is not yet on disk: {error}");
         }
         for (ticket, result) in endings {

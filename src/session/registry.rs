@@ -120,11 +120,13 @@ impl Registry {
         }
         let slot = self.slot(session);
         slot.start(session, starter)?;
-        // Deliveries are counted apart, so that they cannot keep a message out.
+        // Deliveries are counted apart, and what is only for the record too, so that none keeps another out.
         let ahead = slot
             .open
             .iter()
-            .filter(|open| open.is_report == is_delivery)
+            .filter(|open| {
+                open.is_report == is_delivery && open.unheard.is_some() == request.unheard.is_some()
+            })
             .count();
         if ahead > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
             let waiting = ahead - 1;
@@ -219,8 +221,12 @@ impl Registry {
         }
     }
 
-    pub fn live(&self) -> usize {
-        self.sessions.len()
+    /// Lets go of all that a busy time has left, if no session is live. Returns whether none is.
+    pub fn rest(&mut self) -> bool {
+        if self.sessions.is_empty() {
+            (self.sessions, self.recent) = Default::default();
+        }
+        self.sessions.is_empty()
     }
 
     pub fn finished(&mut self, ticket: Arc<Ticket>) {

@@ -29,6 +29,8 @@ pub fn deliver(
         | Origin::OpenAi { .. }
         | Origin::Notes { .. }
         | Origin::Server => return Ok(()),
+        // Whoever has been removed gets no more of what their work has found.
+        Origin::Wake { .. } if request.grant.clone().renewed(&hub.config()).is_err() => None,
         Origin::Chat { .. } if result.text.is_empty() && result.attachments.is_empty() => None,
         // An ordinary reply is in its conversation already.
         Origin::Chat { chat, .. } => Some(hub.outbox().post_or_hold(&Letter::new(

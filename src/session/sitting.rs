@@ -150,8 +150,7 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         let (hub, ticket, config) = (self.desk.hub, self.ticket, self.config);
         let set_aside = self.count_start()?;
         let mut transcript = self.desk.load(&self.path, ticket, config)?;
-        let mut request = hub.journal().request(&ticket.id)?;
-        request.grant = request.grant.renewed(config)?;
+        let request = hub.journal().request(&ticket.id)?.renewed(config)?;
         let request = Arc::clone(self.request.insert(request.into()));
         let agent = request
             .grant
@@ -276,7 +275,12 @@ impl Host for Sitting<'_, '_> {
             messages.find(|ticket| is(ticket, QueueMode::Steer))
         };
         let next = Arc::clone(next.filter(|next| next.cancel.check().is_ok())?);
-        let request = journal.request(&next.id).ok()?;
+        // One that would now be refused is left for a run of its own, which says so.
+        let request = journal
+            .request(&next.id)
+            .ok()?
+            .renewed(&desk.hub.config())
+            .ok()?;
         // An abort may have claimed it since we looked, and then ends it itself.
         if !next.claim() {
             return None;

@@ -17,7 +17,11 @@ pub fn random_hex(bytes: usize) -> String {
             ),
         }
     }
-    let digits = random.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    hex(&random)
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits
         .filter_map(|digit| char::from_digit(digit.into(), 16))
         .collect()

@@ -20,7 +20,7 @@ pub use files::{
     allocate, free_disk_bytes, has_attributes, is_locked_by_another, memory_file, open_plain_in,
     readable, try_lock, writable,
 };
-pub use machine::{clock_is_synchronised, random_hex};
+pub use machine::{clock_is_synchronised, hex, random_hex};
 pub use process::{
     hobble, is_root, kill_session, lead_session, raise_descriptor_limit, release_memory,
     resident_bytes, spare_tasks, tune_allocator,

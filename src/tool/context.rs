@@ -127,6 +127,26 @@ impl Context<'_> {
     pub fn conversation(&self) -> &SessionKey {
         self.back.map_or(self.session, |back| &back.session)
     }
+    /// A digest of what a confined command of this run can reach.
+    #[cfg(feature = "processes")]
+    pub(super) fn reach(&self) -> String {
+        let (fence, may_write) = (
+            &self.workspace.fence,
+            self.grant.allows(crate::confine::grant::Right::Write),
+        );
+        let is_open = self.agent.network == crate::config::Network::Open;
+        let parts = (
+            may_write,
+            is_open,
+            &fence.workspace,
+            &fence.shared,
+            &fence.write_dirs,
+            &fence.hidden,
+            &self.agent.read_dirs,
+        );
+        crate::base::hash::Digest::of(serde_json::to_vec(&parts).unwrap_or_default()).hex(8)
+    }
+
     /// Waits for room for what is about to be held.
     pub(super) fn room(&self, bytes: usize) -> Result<Lease, Fault> {
         let mut lease = self.toolbox.documents.lease();

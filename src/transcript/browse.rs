@@ -16,7 +16,7 @@ use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::hash::fingerprint;
 use crate::base::message::{Assistant, Message, text_of};
 use crate::base::text;
-use crate::limits::PAGE_BYTES;
+use crate::limits::{KEY_CHARS, PAGE_BYTES};
 use crate::storage::disk;
 use crate::storage::records::{self, Backwards, Line};
 
@@ -69,8 +69,11 @@ fn opening(path: &Path) -> Option<String> {
 /// The name that it was given, or else how its latest conversation began.
 pub fn title(home: &Path, key: &SessionKey) -> String {
     let path = path_of(home, key);
-    let title = fs::read_to_string(title_path(&path))
+    let given =
+        File::open(title_path(&path)).and_then(|file| disk::read_up_to(file, 4 * KEY_CHARS));
+    let title = given
         .ok()
+        .map(|(bytes, _)| text::decode(&bytes).text)
         .or_else(|| opening(&path));
     title
         .or_else(|| earlier(home, key).iter().find_map(|path| opening(path)))

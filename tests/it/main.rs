@@ -54,6 +54,7 @@ mod providers;
 mod recall;
 mod reload;
 mod replay;
+mod revoked;
 mod round_trips;
 mod schedule;
 mod security;

@@ -229,3 +229,13 @@ fn a_provider_moves_to_its_next_key_and_stays_there() {
     has(server.say("hi").error().1, "providers.mock.apiKey");
     assert_eq!(used(6), [2, 0, 1]);
 }
+
+#[test]
+fn an_emptied_config_is_not_taken_for_the_defaults() {
+    let home = Home::new();
+    let _server = home.serve();
+    home.write("config.json", "");
+    has(home.cli(&["reload"]).err, "missing or empty");
+    home.write("config.json", "{}");
+    assert_eq!(home.cli(&["reload"]).code, 0);
+}

@@ -5,8 +5,7 @@ use std::sync::Mutex;
 use super::public;
 use super::request::path_in;
 use crate::base::error::{Code, Error};
-use crate::base::hash::released_hash;
-use crate::base::text;
+
 use crate::base::threads::lock;
 use crate::config::Config;
 use crate::confine::grant::Caller;
@@ -29,10 +28,10 @@ impl Bearers {
     }
 
     pub fn follow(&self, config: &Config) {
-        let chat = config.chat_tokens.iter().map(|token| {
-            let prefix = format!("chat-{}:", text::tail(&released_hash(token.trim()), 8));
-            (token.trim().to_owned(), Caller::ChatToken(prefix))
-        });
+        let chat = config
+            .chat_tokens
+            .iter()
+            .map(|token| (token.trim().to_owned(), Caller::of_chat_token(token)));
         let people = config.people.iter();
         let people = people
             .filter_map(|(name, person)| Some((person.token.clone()?, Caller::of(name, person))));

@@ -3,9 +3,9 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::os::unix::net::UnixStream;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,13 +13,16 @@ use std::time::{Duration, Instant};
 
 use super::bearers::Bearers;
 use super::framing::{self, Head};
-use super::inner::{BODY_DROPPED, Inner};
-use super::response::Response;
+use super::inner::Inner;
+use super::response::{Body, Response};
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Code, Error, Result, exhausted};
 use crate::base::threads::spawn;
-use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, SIGNED_BODY_BYTES, WRITE_WAIT};
+use crate::limits::{
+    BODY_WAIT, CLIENT_CHECK_EVERY, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, SIGNED_BODY_BYTES,
+    WRITE_WAIT,
+};
 use crate::session::Hub;
 use crate::sys;
 
@@ -164,29 +167,25 @@ impl Door {
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
-        let mut inner = self.pass_on(head, body).map_err(exhausted)?;
-        let mut reply = BufReader::with_capacity(4096, &mut inner);
-        // tiny_http answers by itself only when our handler could not run.
-        if !reply
-            .fill_buf()
-            .is_ok_and(|start| start.starts_with(BODY_DROPPED))
-        {
-            return Err(Code::Busy.error("The request could not be handled. Try again shortly."));
-        }
-        reply.consume(BODY_DROPPED.len());
+        let response = self.inner.exchange(head, body).map_err(exhausted)?;
+        let mut response = response.ok_or_else(|| {
+            Code::Busy.error("The request could not be handled. Try again shortly.")
+        })?;
         drop(lease);
-        while reply
-            .fill_buf()
-            .is_ok_and(|start| start.starts_with(BODY_DROPPED))
-        {
-            reply.consume(BODY_DROPPED.len());
-            if sys::readable(client, Duration::ZERO)
-                && !client.peek(&mut [0]).is_ok_and(|bytes| bytes > 0)
-            {
-                return Ok(false); // the client has gone, and its place is free for another
+        while let Body::Later(wait) = &mut response.body {
+            match wait(CLIENT_CHECK_EVERY) {
+                Some(ready) => {
+                    response = ready.unwrap_or_else(|error| Response::error(&head.target, &error))
+                }
+                None if has_left(client) => return Ok(false), // its place is free for another
+                None => {}
             }
         }
-        Ok(relay(&mut reply, client).is_ok() && head.keep_alive)
+        let mut out = BufWriter::with_capacity(2048, client);
+        let sent = response.write(&mut out, head).and_then(|()| out.flush());
+        // Dropping it would try again what has just timed out.
+        drop(out.into_parts());
+        Ok(sent.is_ok() && head.keep_alive)
     }
 
     /// How large a body this caller may send, and from whose memory it is taken.
@@ -205,39 +204,10 @@ impl Door {
             .caller(&head.target, head.header("authorization"))?;
         Ok(caller.map_or((0, &self.unproven), |_| (limit, memory)))
     }
+}
 
-    /// Nothing that the client wrote frames the inner request.
-    fn pass_on(&self, head: &Head, body: Vec<u8>) -> io::Result<UnixStream> {
-        let version = if head.old_version { "1.0" } else { "1.1" };
-        let headers: String = head
-            .passed
-            .iter()
-            .map(|(name, value)| format!("{name}: {value}\r\n"))
-            .collect();
-        let (
-            Head {
-                method,
-                target,
-                keep_alive,
-                ..
-            },
-            length,
-        ) = (head, body.len());
-        let head = format!(
-            "{method} {target} HTTP/{version}\r\n{headers}content-length: {length}\r\n\
-             connection: close\r\nx-keep-alive: {keep_alive}\r\n\r\n"
-        );
-        let mut inner = self.inner.connect()?;
-        inner.set_write_timeout(Some(WRITE_WAIT))?;
-        if length <= 4096 {
-            inner.write_all(&[head.as_bytes(), &body].concat())?;
-        } else {
-            inner
-                .write_all(head.as_bytes())
-                .and_then(|()| inner.write_all(&body))?;
-        }
-        Ok(inner)
-    }
+fn has_left(client: &TcpStream) -> bool {
+    sys::readable(client, Duration::ZERO) && !client.peek(&mut [0]).is_ok_and(|bytes| bytes > 0)
 }
 
 /// Small bodies are always let in, so that `/stop` and approvals work when memory is short.
@@ -254,16 +224,6 @@ fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
     lease
         .wait_for(bytes * BODY_COPIES, &patience)
         .map_err(short)
-}
-
-fn relay(reply: &mut impl BufRead, mut client: &TcpStream) -> io::Result<()> {
-    loop {
-        let length = match reply.fill_buf()? {
-            [] => return Ok(()),
-            bytes => client.write_all(bytes).map(|()| bytes.len())?,
-        };
-        reply.consume(length);
-    }
 }
 
 fn refuse(mut client: &TcpStream, target: &str, error: Error) {

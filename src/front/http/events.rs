@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::request::HttpRequest;
-use super::response::{Body, Response, Send};
+use super::response::{Body, Emit, Response};
 use crate::base::error::{Result, invalid};
 use crate::base::event::Numbered;
 use crate::session::Hub;
@@ -33,7 +33,7 @@ pub fn last_seen(request: &HttpRequest) -> Result<Option<u64>> {
 
 pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest) -> Response {
     let (sse, silence) = (wants_sse(request), hub.config().limits.waiting_seconds.0);
-    let stream = move |send: Send| {
+    let stream = move |send: Emit| {
         follow(&ticket, after, silence, send, &mut |event, out| {
             if sse {
                 let _ = write!(out, "id: {}\ndata: ", event.seq);
@@ -53,7 +53,7 @@ pub fn follow(
     ticket: &Ticket,
     after: u64,
     silence: Duration,
-    send: Send,
+    send: Emit,
     encode: &mut dyn FnMut(Numbered, &mut Vec<u8>),
 ) -> io::Result<()> {
     ticket.follow(after, silence, |events| {

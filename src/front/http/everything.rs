@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::events::{self, NDJSON, SSE};
 use super::request::HttpRequest;
-use super::response::{Body, Response, Send};
+use super::response::{Body, Emit, Response};
 use crate::base::board::{Posting, Posts, Subscription};
 use crate::base::error::Result;
 use crate::confine::grant::Caller;
@@ -42,7 +42,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result
         is_syncing: false,
         out: Vec::new(),
     };
-    let stream = Box::new(move |send: Send| follower.follow(send));
+    let stream = Box::new(move |send: Emit| follower.follow(send));
     Ok(Response::new(
         if sse { SSE } else { NDJSON },
         Body::Stream(stream),
@@ -50,7 +50,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result
 }
 
 impl Follower {
-    fn follow(mut self, send: Send) -> io::Result<()> {
+    fn follow(mut self, send: Emit) -> io::Result<()> {
         let silence = self.hub.config().limits.waiting_seconds.0;
         let mut due = Instant::now();
         loop {

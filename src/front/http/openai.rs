@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::events;
 use super::openai_shape::{ReplyShape, ResponseFormat};
 use super::request::HttpRequest;
-use super::response::{Body, Response, Send, openai_error};
+use super::response::{Body, Emit, Response, openai_error};
 use crate::base::error::{Code, Result, invalid};
 use crate::base::event::{Event, RunResult};
 use crate::base::json::TextOr;
@@ -344,7 +344,7 @@ fn stream(
     shape: &ReplyShape,
     with_usage: bool,
     silence: std::time::Duration,
-    send: Send,
+    send: Emit,
 ) -> std::io::Result<()> {
     frame["object"] = "chat.completion.chunk".into();
     let data = |value: &Value| format!("data: {value}\n\n");

@@ -62,11 +62,7 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let config = hub.config();
     let is_gone = config.person(name).is_err();
     if is_gone {
-        let open = hub.all_open();
-        let theirs = open
-            .iter()
-            .filter(|run| run.person.as_deref() == Some(name));
-        theirs.rev().for_each(|run| hub.abort(run));
+        background::end_unserved(hub);
         let jobs = &hub.services().toolbox.jobs;
         for job in &jobs.book(&config)?.jobs {
             let is_for_them = job.task.to.as_ref().is_some_and(|to| match to {
@@ -80,7 +76,6 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
                 jobs.remove(&config, &job.id, |_| true)?;
             }
         }
-        background::end_for_person(hub, name);
     }
     let is_allowed = |id: &String| {
         let listed = |(channel, user): (&str, &str)| config.served_on(channel).contains(user);

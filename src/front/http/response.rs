@@ -16,7 +16,7 @@ use crate::session::ticket::Ticket;
 use crate::storage::records;
 
 /// Sends one piece of a stream at once.
-pub type Send<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+pub type Emit<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
 
 pub struct Response {
     pub status: u16,
@@ -29,9 +29,9 @@ pub struct Response {
 pub enum Body {
     Bytes(Vec<u8>),
     File(File),
-    Stream(Box<dyn FnOnce(Send) -> io::Result<()>>),
+    Stream(Box<dyn FnOnce(Emit) -> io::Result<()> + Send>),
     /// The response is known only after a wait, during which the request is no longer held.
-    Later(Box<dyn FnMut(Duration) -> Option<Result<Response>>>),
+    Later(Box<dyn FnMut(Duration) -> Option<Result<Response>> + Send>),
 }
 
 impl Response {
@@ -54,7 +54,7 @@ impl Response {
     pub fn after_run(
         ticket: Arc<Ticket>,
         patience: Option<Duration>,
-        shape: impl Fn(RunResult) -> Result<Response> + 'static,
+        shape: impl Fn(RunResult) -> Result<Response> + Send + 'static,
     ) -> Response {
         let deadline = patience.map(|patience| Instant::now() + patience);
         let wait = move |most: Duration| {

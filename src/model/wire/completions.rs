@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::body::{Fields, Items};
 use super::calls::{DraftCall, argument_text};
 use super::draft::Draft;
-use super::seam::{Prompt, Wire, bearer, parse, skim};
+use super::seam::{Prompt, Wire, bearer, check_weight, skim};
 use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
 use crate::config::Model;
+use crate::limits::JSON_VALUES;
 use crate::model::failure::{Class, Failure};
 use crate::model::json::weight;
 use crate::storage::store::is_pdf;
@@ -179,12 +180,18 @@ fn results(body: &mut Items, calls: &[Exchange], marked: bool) {
 
 // Any field may be absent or null.
 #[derive(Deserialize)]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    choices: Option<&'a RawValue>,
+struct Chunk {
+    choices: Option<Vec<Choice>>,
     usage: Option<Counts>,
     error: Option<IgnoredAny>,
     x_groq: Option<Groq>,
+}
+
+/// The only part of a chunk that can take far more memory than its bytes.
+#[derive(Deserialize)]
+struct UnreadChoices<'a> {
+    #[serde(borrow)]
+    choices: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -270,6 +277,13 @@ impl Counts {
 }
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+    // Nearly every chunk is too short to hold too many values, and is read only once.
+    if data.len() > JSON_VALUES {
+        skim::<UnreadChoices>(data)?
+            .choices
+            .map(check_weight)
+            .transpose()?;
+    }
     let chunk: Chunk = skim(data)?;
     let (mut counts, groq_error) = chunk
         .x_groq
@@ -277,8 +291,7 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     if chunk.error.or(groq_error).is_some() {
         return Err(draft.error(data));
     }
-    let choices: Vec<Choice> = chunk.choices.map(parse).transpose()?.unwrap_or_default();
-    if let Some(choice) = choices.into_iter().next() {
+    if let Some(choice) = chunk.choices.unwrap_or_default().into_iter().next() {
         let whole = choice.delta.is_none() && choice.message.is_some();
         if let Some(delta) = choice.delta.or(choice.message) {
             take_delta(draft, delta, whole)?;

@@ -49,9 +49,13 @@ pub fn skim<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(part: &'a RawValue) -> Result<T, Failure> {
+    check_weight(part).and_then(|()| skim(part.get()))
+}
+
+pub fn check_weight(part: &RawValue) -> Result<(), Failure> {
     if weight(part.get()) > JSON_VALUES {
         let problem = format!("the server sent an event of over {JSON_VALUES} values");
         return Err(Class::BadRequest.failure(problem));
     }
-    skim(part.get())
+    Ok(())
 }

@@ -87,6 +87,7 @@ impl Launched<'_> {
             back: self.back,
             is_confined: self.is_confined,
             takes_input: self.script.yields_after.is_some() || self.script.has_terminal,
+            reach: self.context.reach(),
             time_limit,
         };
         let Context {

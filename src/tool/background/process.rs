@@ -134,6 +134,16 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
             "only the conversation that started a process can write to it",
         ));
     }
+    if process.is_confined
+        && process
+            .reach
+            .as_ref()
+            .is_some_and(|reach| *reach != context.reach())
+    {
+        return Err(barred(
+            "it was started with other rights than this conversation has now, so it takes no more input",
+        ));
+    }
     let data = given.data + if given.action == "submit" { "\n" } else { "" };
     let command = format!(
         "# As input for: {}\n{data}",

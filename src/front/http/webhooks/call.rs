@@ -89,7 +89,11 @@ fn request(
     ));
     let to = webhook.to.clone().or(config.owners_chat());
     to.iter().try_for_each(|to| config.check_target(to))?;
-    let grant = for_readers(Grant::of_webhook(&webhook.grant), to.as_ref(), &config);
+    let grant = for_readers(
+        Grant::of_webhook(name, &webhook.grant),
+        to.as_ref(),
+        &config,
+    );
     let origin = Origin::Webhook {
         name: name.to_owned(),
         to,
