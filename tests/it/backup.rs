@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -78,6 +77,7 @@ fn a_restored_home_finishes_what_was_accepted_and_repeats_nothing() {
 #[test]
 fn what_happens_while_the_archive_is_written_is_not_half_in_it() {
     use crate::telegram::{bot, message, reply};
+    use std::io::Read;
     let ((home, api), gate) = (bot(json!({"previews": false})), Gate::default());
     // Its name comes before the journal's and the transcripts', and no pipe holds as much.
     home.write("agents/a-large-file", vec![b'x'; 4 << 20]);

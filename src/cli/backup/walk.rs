@@ -6,11 +6,12 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::moment::{self, Pins};
 use super::tar::Tar;
+use crate::limits::{BACKUP_HELD_BYTES, BACKUP_REREADS};
 use crate::storage::disk;
 use crate::sys;
 
@@ -81,6 +82,12 @@ impl Packer<'_> {
         if !before.is_file() {
             return Ok(());
         }
+        if let Some((content, stats)) = at_rest(&file) {
+            return self
+                .tar
+                .file(path, &mut content.as_slice(), &stats)
+                .map(drop);
+        }
         let is_whole = self.tar.file(path, &mut file, &before)?;
         if !is_whole || was_rewritten(&before, &file.metadata()?) {
             let path = path.display();
@@ -100,6 +107,23 @@ impl Packer<'_> {
         }
         outcome.ok()
     }
+}
+
+/// A small file, read between two changes. The server rewrites the end of `usage.jsonl` at every run.
+fn at_rest(file: &File) -> Option<(Vec<u8>, Metadata)> {
+    for _ in 0..BACKUP_REREADS {
+        let before = file.metadata().ok()?;
+        if before.len() > BACKUP_HELD_BYTES {
+            return None;
+        }
+        let mut content = vec![0; before.len() as usize];
+        let is_whole = file.read_exact_at(&mut content, 0).is_ok();
+        let after = file.metadata().ok()?;
+        if is_whole && after.len() == before.len() && !was_rewritten(&before, &after) {
+            return Some((content, before));
+        }
+    }
+    None
 }
 
 /// A file that has grown is taken for a log, whose start is as it was.

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::draft::{ConfigDraft, unless_empty};
 use super::policy::{TOOLS, ToolPolicy};
 use super::providers::{model_name, models_of};
-use super::rights::{self, Shell};
+use super::rights::{self, ShellMode};
 use crate::base::error::{Result, invalid};
 use crate::cli::import::report::listed;
 use crate::cli::import::source::openclaw::{OpenClaw, TheirAgent};
@@ -27,7 +27,7 @@ pub fn bring(
         let policy = rights::policy_of(source, agent, &mut draft.report);
         let shell = match policy.allows("exec") {
             true => rights::shell_of(source, agent, &approvals),
-            false => Shell::Off,
+            false => ShellMode::Off,
         };
         let tools = TOOLS.iter().map(|(tool, ..)| tool.to_string());
         let mut denied: Vec<String> = tools.filter(|tool| !policy.allows(tool)).collect();
@@ -61,7 +61,7 @@ pub fn bring(
         draft.report.brought(&format!(
             "The agent {id}: {model}, exec \"{exec}\"{without}"
         ));
-        if shell == Shell::Sandbox {
+        if shell == ShellMode::Sandbox {
             draft.report.note(
                 "Commands now run in a sandbox, and write only to the workspace. An agent's `readDirs`, `writeDirs` and `exec` allow more.",
             );

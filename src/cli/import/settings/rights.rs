@@ -109,7 +109,7 @@ fn sandbox(source: &OpenClaw, agent: &TheirAgent, key: &str) -> Option<String> {
 
 /// Our `exec` modes that an import gives, the strictest first. `full` is never one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shell {
+pub enum ShellMode {
     Off,
     Ask,
     Sandbox,
@@ -126,13 +126,13 @@ pub fn approvals(source: &OpenClaw) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
-pub fn shell_of(source: &OpenClaw, agent: &TheirAgent, approvals: &[Value]) -> Shell {
+pub fn shell_of(source: &OpenClaw, agent: &TheirAgent, approvals: &[Value]) -> ShellMode {
     let (own, shared) = (agent.entry.get("tools.exec"), source.get("tools.exec"));
     let configured = |key: &str| own.get(key).or(shared.get(key)).word();
     let mut shell = match configured("mode").as_deref() {
-        None | Some("full") => Shell::Sandbox,
-        Some("ask" | "auto") => Shell::Ask,
-        Some(_) => Shell::Off,
+        None | Some("full") => ShellMode::Sandbox,
+        Some("ask" | "auto") => ShellMode::Ask,
+        Some(_) => ShellMode::Off,
     };
     shell = shell.min(by_security(configured("security"), configured("ask")));
     for document in approvals {
@@ -151,18 +151,18 @@ pub fn shell_of(source: &OpenClaw, agent: &TheirAgent, approvals: &[Value]) -> S
     // A container has no network, and a node is another machine. Our sandbox would give more than either.
     let is_contained = sandbox(source, agent, "mode").is_some_and(|mode| mode != "off");
     if is_contained || configured("host").as_deref() == Some("node") {
-        shell = shell.min(Shell::Ask);
+        shell = shell.min(ShellMode::Ask);
     }
     shell
 }
 
-fn by_security(security: Option<String>, ask: Option<String>) -> Shell {
+fn by_security(security: Option<String>, ask: Option<String>) -> ShellMode {
     match (security.as_deref(), ask.as_deref()) {
         (None | Some("full"), None | Some("off")) | (Some("full"), Some("on-miss")) => {
-            Shell::Sandbox
+            ShellMode::Sandbox
         }
-        (Some("allowlist"), Some("off")) => Shell::Off,
-        (None | Some("full" | "allowlist"), _) => Shell::Ask,
-        _ => Shell::Off,
+        (Some("allowlist"), Some("off")) => ShellMode::Off,
+        (None | Some("full" | "allowlist"), _) => ShellMode::Ask,
+        _ => ShellMode::Off,
     }
 }

@@ -51,7 +51,7 @@ pub fn json(path: &Path) -> Result<Value> {
     };
     jsonc::parse(&source).map_err(|cause| {
         invalid(format!(
-            "{} is not valid JSON ({cause}). Repair it, and import again.",
+            "{} cannot be read ({cause}). Look there for a missing comma or bracket, or a rare form of JSON5 such as 0x10.",
             path.display()
         ))
     })

@@ -69,7 +69,11 @@ impl<'a> Setting<'a> {
     }
 
     pub fn number(&self) -> Option<f64> {
-        self.value.as_f64().inspect(|_| _ = self.take())
+        let in_quotes = || self.value.as_str()?.trim().parse().ok();
+        self.value
+            .as_f64()
+            .or_else(in_quotes)
+            .inspect(|_| _ = self.take())
     }
 
     pub fn is_on(&self) -> bool {
