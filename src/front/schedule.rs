@@ -216,7 +216,7 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     {
         grant.caller = Caller::of(name, &person);
     }
-    // One from before grants named who was allowed is judged by its private chat.
+    // One from before grants named who was allowed is judged by its private chat, which then had its user's id.
     if grant.caller == Caller::Allowed
         && grant.scope() == Scope::Private
         && !grant.has_warrant()
@@ -225,11 +225,11 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
             .to
             .as_ref()
             .filter(|to| Some(*to) != config.owners_chat().as_ref())
-        && config.peer(chat).is_ok_and(|peer| peer.may_be_user)
+        && let Ok(peer) = config.peer(chat)
     {
         grant = grant.under(Warrant::AllowFrom {
             channel: chat.channel.clone(),
-            user: chat.peer.clone(),
+            user: peer.room,
         });
     }
     let grant = grant.renewed(config)?;

@@ -70,6 +70,11 @@ impl Slot {
             .cloned()
     }
 
+    /// Its runs have all ended, as far as their senders can tell.
+    fn only_records(&self) -> bool {
+        !self.open.is_empty() && self.open.iter().all(|open| open.unheard.is_some())
+    }
+
     fn start(&mut self, session: &SessionKey, starter: Starter) -> Result<()> {
         if self.mailbox.is_none() {
             let mailbox = starter(session)?;
@@ -113,7 +118,12 @@ impl Registry {
         if !self.sessions.contains_key(session)
             && self.sessions.len() >= limits.live_sessions
             && !self.evict_beyond(0)
-            && self.sessions.len() >= limits.live_sessions + extra
+            && self
+                .sessions
+                .values()
+                .filter(|slot| !slot.only_records())
+                .count()
+                >= limits.live_sessions + extra
         {
             return Err(Code::Busy
                 .error("All sessions are busy. Try again shortly, or raise limits.liveSessions."));
