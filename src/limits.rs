@@ -108,14 +108,8 @@ impl TryFrom<f64> for Seconds {
 
 /// A wait that only something else ends. `Duration::MAX` would overflow a deadline.
 pub const FOREVER: Duration = Duration::from_secs(100_000_000);
-/// Each thread's stack, of which only what is used is memory. The default would exhaust a 32-bit
-/// address space. glibc keeps 40 MiB of ended threads' stacks, each with its top pages, so larger ones
-/// mean fewer of those; from 2 MiB on, a stack could be given a huge page.
-pub const STACK_BYTES: usize = if cfg!(all(target_env = "gnu", target_pointer_width = "64")) {
-    2000 * KIB
-} else {
-    512 * KIB
-};
+/// Each thread's stack. The default would exhaust a 32-bit address space.
+pub const STACK_BYTES: usize = 512 * KIB;
 /// How long a command waits for another one that holds the home. Then it fails.
 pub const LOCK_WAIT: Duration = Duration::from_secs(600);
 /// The config, a workspace file or a SKILL.md. A larger config is refused; the others are cut.

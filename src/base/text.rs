@@ -43,6 +43,9 @@ pub fn preview(text: &str, bytes: usize) -> String {
 
 /// Shows as escapes the characters that could steer a terminal or reorder what a reader sees.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+        return text.to_owned();
+    }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

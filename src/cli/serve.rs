@@ -28,6 +28,7 @@ use crate::sys::{self, landlock};
 use crate::workspace::stray_entries;
 
 pub fn run(home: &Path, args: &Args) -> Result<Exit> {
+    sys::restart_with_small_caches();
     let config = wiring::config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;
     signals.catch_hangup();

@@ -370,6 +370,7 @@ impl Hub {
         self.resume();
         let _ = self.journal.flush();
         self.journal.sweep();
+        self.journal.read_keys();
     }
 
     /// Accepts and starts nothing more, gives running runs `grace`, then suspends them for the next start.

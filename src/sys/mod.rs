@@ -23,5 +23,5 @@ pub use files::{
 pub use machine::{clock_is_synchronised, hex, random_hex};
 pub use process::{
     hobble, is_root, kill_session, lead_session, raise_descriptor_limit, release_memory,
-    resident_bytes, spare_tasks, tune_allocator,
+    resident_bytes, restart_with_small_caches, spare_tasks, tune_allocator,
 };

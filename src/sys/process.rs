@@ -66,6 +66,28 @@ pub fn tune_allocator() {
     }
 }
 
+/// Starts this program anew, with settings that glibc takes only from the environment. By default each
+/// thread hoards up to 230 KiB of freed blocks, which pin pages all over the heap, and 40 MiB of ended
+/// threads' stacks are kept. It returns if the settings are there already, or if that fails.
+pub fn restart_with_small_caches() {
+    const TUNABLES: &str = "glibc.malloc.tcache_max=96:glibc.pthread.stack_cache_size=2200000";
+    // glibc may take its own variable away from a privileged program, so that cannot end the circle.
+    const MARK: &str = "PEACRAB_TUNED";
+    let is_wanted = cfg!(target_env = "gnu")
+        && ["GLIBC_TUNABLES", MARK]
+            .iter()
+            .all(|name| std::env::var_os(name).is_none());
+    let mut words = std::env::args_os();
+    if is_wanted && let (Ok(program), Some(name)) = (std::env::current_exe(), words.next()) {
+        let _ = Command::new(program)
+            .arg0(name)
+            .args(words)
+            .env("GLIBC_TUNABLES", TUNABLES)
+            .env(MARK, "1")
+            .exec();
+    }
+}
+
 /// Gives freed memory back to the kernel. musl does so by itself.
 pub fn release_memory() {
     #[cfg(target_env = "gnu")]

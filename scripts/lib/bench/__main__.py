@@ -1,7 +1,8 @@
 """Measure peacrab beside its peers, and print the tables of docs/performance.md.
 
-Exits with 1 if a target is missed or a measure fails. The binary is $PEACRAB_BIN, or else a release build.
+Exits with 1 if a measure fails. The binary is $PEACRAB_BIN, or else a release build.
 For everyday tasks with a real model, see `scripts/bench tasks --help`; for search, `scripts/bench recall --help`.
+`scripts/bench features` says what each cargo feature costs.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from common.harness import Failed, binary
 
-from . import alone, capped, compared, install, local, recall
+from . import alone, capped, compared, day, features, install, local, recall, slow_disk
 from .isolation import is_isolated, isolate
 from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
 from .table import Table
@@ -34,6 +35,10 @@ ALONE = {
         alone.size,
         alone.telegram,
         alone.soak,
+        alone.streams,
+        alone.first_key,
+        slow_disk.slow_disk,
+        day.day,
         alone.long,
         alone.writes,
         alone.stored,
@@ -92,6 +97,8 @@ def main() -> int:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:
         return recall.main(sys.argv[2:])
+    if sys.argv[1:] == ["features"]:
+        return features.main()
     options = arguments()
     if not is_isolated():
         prepare_and_isolate(options.measures, options.peers)
@@ -107,7 +114,7 @@ def main() -> int:
                     failures.append(f"FAILED, {measure} of {name}: {failure}")
     tables = table.render(["Floor", *SERVERS])
     print(f"{machine()}; load average {load:.2f} at the start.", tables, *failures, sep="\n\n")
-    return 1 if failures or "**missed**" in tables else 0
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

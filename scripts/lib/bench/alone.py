@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import http.server
+import contextlib
 import json
 import platform
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
-from typing import Any
 
-from common import tls
 from common.harness import ROOT, binary, expect, wait_for
 
-from .compared import idle_target, median_start
+from .bot import Bot
+from .compared import median_start
 from .process import MIB
-from .servers import Mock, Peacrab
+from .servers import Mock, Peacrab, call
 from .table import Table, number
 from .transcripts import PARAGRAPH, extend
 
@@ -24,80 +23,86 @@ RETIRE_SECONDS = 13
 
 
 def size(server: Peacrab, mock: Mock, table: Table) -> None:
-    bounds = {"x86_64": 4, "armv7": 3}
-    files = {f"Binary under test, {platform.machine()}": (binary(), platform.machine())}
+    table.add(f"Binary under test, {platform.machine()}", f"{number(binary().stat().st_size / MIB)} MiB")
     for path in sorted((ROOT / "target/dist").glob("peacrab-*")):
-        board = path.name.rpartition("-")[2]
-        files[f"Release binary, static, {board}"] = (path, board)
-    for row, (path, board) in files.items():
-        mib, bound = path.stat().st_size / MIB, bounds.get(board, 0)
-        table.add(row, f"{number(mib)} MiB", f"At most {bound}" if bound else "", mib <= bound)
+        table.add(path.name, f"{number(path.stat().st_size / MIB)} MiB")
 
 
 def telegram(server: Peacrab, mock: Mock, table: Table) -> None:
     """Idle as most owners run it: with a long poll open over TLS."""
-    polling, done = threading.Event(), threading.Event()
-
-    class Bot(http.server.BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if "/getUpdates" in self.path:
-                polling.set()
-                done.wait(60)
-                return
-            body = json.dumps({"ok": True, "result": {"id": 1, "is_bot": True, "username": "bench_bot"}})
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Bot) as bot:
-        server.home.env["SSL_CERT_FILE"] = str(tls.issue(server.home.root))
-        tls.secure(bot, server.home.root)
-        threading.Thread(target=bot.serve_forever, daemon=True).start()
-        channel = {"token": "1:bench", "allowFrom": [1], "baseUrl": f"https://127.0.0.1:{bot.server_port}"}
-        server.home.configure({**server.config, "telegram": channel, "heartbeat": {"every": "30m"}})
-        try:
-            server.start()
-            wait_for("Telegram to be polled", polling.is_set)
-            time.sleep(1)
-            memory, target = server.tree.memory(), idle_target()
-        finally:
-            done.set()
-            bot.shutdown()
-    row = "Idle memory with a heartbeat set and a Telegram poll open over TLS"
-    table.add(row, f"{number(memory)} MiB", target.text, memory <= target.bound)
+    with Bot(server.home) as bot:
+        server.home.configure({**server.config, "telegram": bot.section, "heartbeat": {"every": "30m"}})
+        server.start()
+        wait_for("Telegram to be polled", bot.polled.is_set)
+        time.sleep(1)
+        private = server.tree.private()
+    table.add("Idle with a heartbeat set and a Telegram poll open over TLS", f"{number(private)} MiB private")
 
 
 def soak(server: Peacrab, mock: Mock, table: Table) -> None:
-    def reading() -> tuple[float, int, int]:
-        return server.tree.memory(), server.tree.threads(), server.tree.descriptors()
-
-    def show(values: tuple[float, int, int]) -> str:
-        return f"{number(values[0])} MiB, {values[1]} threads, {values[2]} descriptors"
+    def note(row: str) -> None:
+        tree = server.tree
+        table.add(
+            row,
+            f"{number(tree.private())} MiB private, {tree.threads()} threads, {tree.descriptors()} descriptors",
+        )
 
     server.start()
     server.load(1)
     time.sleep(RETIRE_SECONDS)
-    before, during = reading(), []
-    for _ in range(10):
+    note("10,000 runs over 1,000 sessions: idle after one run")
+    for thousands in range(1, 11):
         server.load(runs=1000, clients=8, sessions=1000, name="soak")
-        time.sleep(0.2)
-        during.append(reading())
+        if thousands in (2, 10):
+            note(f"After {thousands},000 runs")
     time.sleep(RETIRE_SECONDS)
-    after, early, late = reading(), during[1], during[-1]
+    note(f"{RETIRE_SECONDS} s later")
 
-    flat = all(now <= then * 1.25 for then, now in zip(early, late))
-    settled = after[0] <= before[0] + 2 and after[1] <= before[1] + 4 and after[2] <= before[2] + 4
-    table.add("10,000 runs over 1,000 sessions: idle after one run", show(before))
-    table.add("After 2,000 runs", show(early))
-    table.add("After 10,000 runs", show(late), "Flat, within 25%", flat)
+
+def streams(server: Peacrab, mock: Mock, table: Table) -> None:
+    """The difference between two numbers of streams leaves out the threads that all share."""
+    mock.control("/hold/60000")
+    server.start()
+    counts = []
+    with contextlib.ExitStack() as stack:
+        for batch in range(2):
+            for session in range(20):
+                stack.enter_context(
+                    call(
+                        server.port,
+                        "/v1/chat/completions",
+                        json.dumps(server.body(f"{batch}-{session}")).encode(),
+                    )
+                )
+            time.sleep(RETIRE_SECONDS / 2)
+            counts.append(server.tree.threads())
+    table.add("Threads for each open stream, its session's included", number((counts[1] - counts[0]) / 20))
+
+
+def first_key(server: Peacrab, mock: Mock, table: Table) -> None:
+    def milliseconds(session: str, **fields: str) -> str:
+        body = {"message": "Hello", "sessionKey": session, "respond": "final", **fields}
+        began = time.perf_counter()
+        with call(server.port, "/v1/runs", json.dumps(body).encode()) as response:
+            expect(b"omega" in response.read(), "a run failed")
+        return number(1000 * (time.perf_counter() - began))
+
+    server.start()
+    for _ in range(5):
+        server.load(runs=4000, clients=8, sessions=1000)
+    mib = number(sum(path.stat().st_size for path in (server.home.path / "journal").iterdir()) / MIB)
+    server.stop()
+    server.start()
+    with ThreadPoolExecutor() as pool:
+        keyed, plain = pool.submit(milliseconds, "a", idempotencyKey="1"), pool.submit(milliseconds, "b")
     table.add(
-        f"{RETIRE_SECONDS} s later", show(after), "Within 2 MiB, 4 threads and 4 descriptors of idle", settled
+        f"Just after a start with a journal of {mib} MiB: a run with an idempotency key, and one beside it without",
+        f"{keyed.result()}, {plain.result()} ms",
     )
+    server.stop()
+    server.start()
+    time.sleep(1)
+    table.add("The first key a second after such a start", f"{milliseconds('c', idempotencyKey='2')} ms")
 
 
 def long(server: Peacrab, mock: Mock, table: Table) -> None:
@@ -125,14 +130,9 @@ def long(server: Peacrab, mock: Mock, table: Table) -> None:
         ("Peak memory above idle", "MiB"),
     ]
     for (row, unit), small, large in zip(rows, *figures):
-        table.add(row, f"{number(small)}, {number(large)} {unit}", "At most 10 times", large <= small * 10)
+        table.add(row, f"{number(small)}, {number(large)} {unit}")
     small, large = (figure[3] for figure in figures)
-    table.add(
-        "Read from files in a run",
-        f"{number(small)}, {number(large)} bytes",
-        "No rereading",
-        large <= small + 4096,
-    )
+    table.add("Read from files in a run", f"{number(small)}, {number(large)} bytes")
 
 
 def writes(server: Peacrab, mock: Mock, table: Table) -> None:

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
-from common.harness import Failed, Json, wait_for
+from common.harness import Failed, Json, expect, wait_for
 
 from .process import MIB
 from .servers import Mock, Peacrab, call
@@ -30,16 +30,16 @@ LONG_SESSIONS = 16
 
 
 @contextlib.contextmanager
-def cgroup() -> Iterator[Path]:
+def cgroup(cap: int) -> Iterator[Path]:
     """A new memory cgroup without swap. Gives the file through which a process joins it."""
     groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
     if "memory" in groups:
         parent = Path("/sys/fs/cgroup/memory" + groups["memory"])
-        settings = {"memory.limit_in_bytes": CAP, "memory.swappiness": 0}
+        settings = {"memory.limit_in_bytes": cap, "memory.swappiness": 0}
     else:
         # Version 2 allows no limit below a group that holds processes, as ours does.
         parent = Path("/sys/fs/cgroup")
-        settings = {"memory.max": CAP, "memory.swap.max": 0}
+        settings = {"memory.max": cap, "memory.swap.max": 0}
     folder = parent / f"peacrab-bench-{os.getpid()}"
     try:
         folder.mkdir()
@@ -50,7 +50,13 @@ def cgroup() -> Iterator[Path]:
             (folder / name).write_text(str(value))
         yield folder / "cgroup.procs"
     finally:
+        wait_for("the cgroup to empty", lambda: not (folder / "cgroup.procs").read_text())
         folder.rmdir()
+
+
+def joining(members: Path) -> list[str]:
+    """Put before a command, it starts that in the cgroup."""
+    return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(members)]
 
 
 def outcome(port: int, path: str, body: bytes) -> str:
@@ -69,9 +75,9 @@ def outcome(port: int, path: str, body: bytes) -> str:
 
 def capped(server: Peacrab, mock: Mock, table: Table) -> None:
     def flood(row: str, path: str, clients: int, body: Callable[[int], bytes]) -> None:
-        with cgroup() as members:
+        with cgroup(CAP) as members:
             try:
-                server.start(["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(members)])
+                server.start(joining(members))
                 with server.tree.peak() as readings, ThreadPoolExecutor(clients) as pool:
                     bodies = [body(n) for n in range(clients)]
                     counts = Counter(pool.map(lambda sent: outcome(server.port, path, sent), bodies))
@@ -85,12 +91,8 @@ def capped(server: Peacrab, mock: Mock, table: Table) -> None:
                 server.stop()
         tally = ", ".join(f"{count} {name}" for name, count in sorted(counts.items(), reverse=True))
         result = f"{tally}; peak {number(max(readings))} MiB" + ("" if alive else "; then it served no more")
-        table.add(
-            f"Under a 64 MiB cap: {clients} {row}",
-            result,
-            "Serves or refuses",
-            alive and not counts["failed"],
-        )
+        table.add(f"Under a 64 MiB cap: {clients} {row}", result)
+        expect(alive and not counts["failed"], f"{row} were neither served nor refused: {result}")
 
     def run(session: str, message: str = "Hello", **fields: object) -> bytes:
         return encode({"message": message, "sessionKey": session, "respond": "final", **fields})

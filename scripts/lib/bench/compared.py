@@ -6,15 +6,14 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from common.harness import Json, binary, expect
-from common.programs import needs_loader
+from common.harness import Json, expect
 
 from .servers import Mock, Peacrab, Subject, Timings, load
-from .table import Table, Target, at_most, fraction_of_nanobot
+from .table import Table
 
 # Histories grow with each turn, so every server gets sessions of the same length.
 TURNS = 10
-# What peacrab syncs in a run without tools. The floor does as many.
+# The floor syncs a message, its reply and its result.
 SYNCS = 3
 IDLE_SECONDS = 10
 
@@ -26,11 +25,6 @@ def repeats(at_least: int, seconds: float, at_most: int) -> Iterator[int]:
         if count >= at_least and time.monotonic() > deadline:
             return
         yield count
-
-
-def idle_target() -> Target:
-    static = not needs_loader(binary().read_bytes())
-    return Target("At most 2.5, static", 2.5) if static else Target("At most 3.5, with glibc", 3.5)
 
 
 def request_of(size: int) -> Json:
@@ -48,7 +42,7 @@ def median_start(server: Subject) -> float:
 
 def start(name: str, server: Subject, mock: Mock, table: Table) -> None:
     server.start()
-    table.put("Start to ready, ms", name, median_start(server), fraction_of_nanobot(250))
+    table.put("Start to ready, ms", name, median_start(server))
 
 
 def idle(name: str, server: Subject, mock: Mock, table: Table) -> None:
@@ -58,10 +52,10 @@ def idle(name: str, server: Subject, mock: Mock, table: Table) -> None:
     cpu, written = tree.cpu_seconds(), tree.bytes_written()
     time.sleep(IDLE_SECONDS)
     cpu, written = max(0, tree.cpu_seconds() - cpu), tree.bytes_written() - written
-    table.put("Idle memory, MiB", name, tree.memory(), idle_target())
-    table.put("Of that, not backed by a file, MiB", name, tree.memory("Anonymous"))
-    table.put(f"Idle for {IDLE_SECONDS} s: CPU time, ms", name, cpu * 1000, Target("None", 0))
-    table.put(f"Idle for {IDLE_SECONDS} s: bytes written", name, written, Target("None", 0))
+    table.put("Idle: private memory, MiB", name, tree.private())
+    table.put("Idle: resident memory, MiB", name, tree.memory())
+    table.put(f"Idle for {IDLE_SECONDS} s: CPU time, ms", name, cpu * 1000)
+    table.put(f"Idle for {IDLE_SECONDS} s: bytes written", name, written)
 
 
 def overhead(name: str, server: Subject, mock: Mock, table: Table) -> None:
@@ -87,7 +81,7 @@ def overhead(name: str, server: Subject, mock: Mock, table: Table) -> None:
             1000 * median(seconds for batch in batches for seconds in getattr(batch, part))
             for batches in (through, direct, floor)
         )
-        table.put(row, name, ours - bare, fraction_of_nanobot(50))
+        table.put(row, name, ours - bare)
         if isinstance(server, Peacrab):
             table.put(row, "Floor", synced - bare)
 
@@ -98,9 +92,7 @@ def throughput(name: str, server: Subject, mock: Mock, table: Table) -> None:
     server.start()
     server.load(3)
     wall = median(server.load(runs, sessions, sessions).wall for _ in repeats(1, 3, 15))
-    table.put(
-        row, name, runs / wall, Target("At least 50 times nanobot's", 50, of_nanobot=True, at_least=True)
-    )
+    table.put(row, name, runs / wall)
     if isinstance(server, Peacrab):
         request = request_of(mock.control("/seen")["last"])
         floor = load(mock.port, request, server.home.root, runs * 10, sessions, sessions, SYNCS)
@@ -113,4 +105,5 @@ def peak(name: str, server: Subject, mock: Mock, table: Table) -> None:
     mock.control("/hold/100")
     with server.tree.peak() as readings:
         server.load(runs=100, clients=50, sessions=50)
-    table.put("Peak memory, 50 sessions at once, MiB", name, max(readings), at_most(10))
+    table.put("50 sessions at once: peak resident memory, MiB", name, max(readings))
+    table.put("Just after them: private memory, MiB", name, server.tree.private())

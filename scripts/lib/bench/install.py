@@ -39,13 +39,15 @@ def is_ready(folder: Path) -> bool:
 
 
 def tools() -> Path:
-    """The folder with `mock` and `load`."""
+    """The folder with `mock`, `load` and `slow_syncs.so`."""
     sources = b"".join(source.read_bytes() for source in sorted(HERE.glob("*.rs")))
     folder = cache_dir() / f"bench-{hashlib.sha256(sources).hexdigest()[:12]}"
     if not is_ready(folder):
         with installing(folder):
             for name in ("mock", "load"):
                 run("rustc", "--edition", "2024", "-O", HERE / f"{name}.rs", "-o", folder / name)
+            library = ["--crate-type", "cdylib", HERE / "slow_syncs.rs", "-o", folder / "slow_syncs.so"]
+            run("rustc", "--edition", "2024", "-O", *map(str, library))
     return folder
 
 

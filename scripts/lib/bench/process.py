@@ -45,6 +45,10 @@ class Tree:
         """MiB, counted from the page tables: the figure in `status` lags."""
         return self.total("smaps_rollup", field) / 1024
 
+    def private(self) -> float:
+        """MiB that no file backs, and that the kernel therefore cannot drop."""
+        return self.memory("Anonymous")
+
     def threads(self) -> int:
         return self.total("status", "Threads")
 

@@ -1,5 +1,5 @@
-//! Which file holds each idempotency key. It is read when the first key arrives, under a lock of
-//! its own, so that only messages with a key wait for that.
+//! Which file holds each idempotency key. A server reads that just after its start, and a command
+//! when the first key arrives. The lock is its own, so that only messages with a key wait for it.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -22,12 +22,11 @@ struct KeyIndex {
 const HAS_KEY: &str = "\"key\":";
 
 impl Keys {
-    /// The run that was accepted under `key`. `kept` are the files that there are.
-    pub fn run(&self, files: &Segments, kept: RangeInclusive<u64>, key: &str) -> Option<String> {
-        let mut held = lock(&self.0);
-        let index = held.get_or_insert_with(|| {
+    /// `kept` are the files that there are.
+    pub fn read(&self, files: &Segments, kept: RangeInclusive<u64>) {
+        lock(&self.0).get_or_insert_with(|| {
             let mut index = KeyIndex::default();
-            for segment in kept.clone() {
+            for segment in kept {
                 files.scan::<()>(segment, HAS_KEY, |record| {
                     index.segments.insert(fingerprint(record.key?), segment);
                     None
@@ -35,6 +34,13 @@ impl Keys {
             }
             index
         });
+    }
+
+    /// The run that was accepted under `key`.
+    pub fn run(&self, files: &Segments, kept: RangeInclusive<u64>, key: &str) -> Option<String> {
+        self.read(files, kept.clone());
+        let mut held = lock(&self.0);
+        let index = held.as_mut()?;
         if index.oldest < *kept.start() {
             index.oldest = *kept.start();
             index

@@ -14,6 +14,7 @@ use crate::base::clock::Millis;
 use crate::base::error::{Code, Result, storage};
 use crate::run::request::Request;
 use crate::storage::{disk, records};
+use crate::sys;
 
 pub struct Segments {
     pub folder: PathBuf,
@@ -151,7 +152,8 @@ impl Segments {
     ) -> Option<T> {
         let file = File::open(self.path(segment)).ok()?;
         let lines = records::forwards(&file, 0).ok()?.map_while(io::Result::ok);
-        let wanted = lines.filter(|(_, line)| String::from_utf8_lossy(line).contains(needle));
+        let wanted = lines
+            .filter(|(_, line)| needle.is_empty() || sys::find(line, needle.as_bytes()).is_some());
         wanted
             .flat_map(|(_, line)| Record::all_in(&line).0)
             .find_map(|(_, record)| visit(record))

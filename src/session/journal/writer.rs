@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::keys::Keys;
@@ -325,9 +326,8 @@ impl Journal {
 
     /// The files, and the numbers of those that there are.
     #[cfg(feature = "trace")]
-    pub fn files(&self) -> (&Segments, std::ops::RangeInclusive<u64>) {
-        let tail = lock(&self.tail);
-        (&self.files, tail.oldest..=tail.newest)
+    pub fn files(&self) -> (&Segments, RangeInclusive<u64>) {
+        (&self.files, self.kept())
     }
 
     /// A finished run's last event number, time of acceptance and result.
@@ -378,12 +378,19 @@ impl Journal {
         ))
     }
 
+    fn kept(&self) -> RangeInclusive<u64> {
+        let tail = lock(&self.tail);
+        tail.oldest..=tail.newest
+    }
+
+    pub fn read_keys(&self) {
+        self.keys.read(&self.files, self.kept());
+    }
+
     /// The run that was accepted for this session under this idempotency key.
     pub fn run_with_key(&self, session: &SessionKey, key: &str) -> Option<String> {
-        let tail = lock(&self.tail);
-        let kept = tail.oldest..=tail.newest;
-        drop(tail);
-        self.keys.run(&self.files, kept, &scoped(session, key))
+        self.keys
+            .run(&self.files, self.kept(), &scoped(session, key))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::front::http::response::Response;
 use crate::limits::HISTORY_BYTES;
 use crate::session::{Hub, history};
 use crate::storage::records::{self, Backwards};
+use crate::sys;
 use crate::trace::kept;
 use crate::transcript::{Transcript, browse, paths, shown};
 
@@ -30,7 +31,7 @@ fn start_in(path: &Path, id: &str) -> Option<u64> {
         Backwards::new(&file, file.metadata().ok()?.len()).map_while(std::io::Result::ok);
     let is_first = |item: Value| item["runId"] == id && item["type"] != "end";
     let found = lines.find(|(_, line)| {
-        String::from_utf8_lossy(line).contains(id) && item_of(line).is_some_and(is_first)
+        sys::find(line, id.as_bytes()).is_some() && item_of(line).is_some_and(is_first)
     });
     found.map(|(offset, _)| offset)
 }
