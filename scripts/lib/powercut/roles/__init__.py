@@ -1,0 +1,57 @@
+"""The workload and the promises, by subject.
+
+A part is what one user does, on a thread of its own. After a cut, a resumption is what that user does
+on finding the server back, and a check says what they must then see. Checks use the HTTP API, the chats
+and the workspace, and know nothing of how the home is stored.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable
+
+from ..trial import Breach, Trial
+from ..world import World
+from . import chats, errands, files, jobs, messages, pairing, service, sessions
+from .files import furnish
+
+__all__ = ["CHECKS", "PARTS", "PROMISED", "RESUMPTIONS", "Part", "furnish"]
+
+Part = Callable[[World, random.Random], None]
+Judge = Callable[[Trial], Iterable[Breach]]
+
+PARTS: list[Part] = [
+    messages.talk,
+    messages.use_tools,
+    messages.join_runs,
+    messages.cancel,
+    sessions.live_and_delete,
+    files.edit_on_the_page,
+    files.change_and_undo,
+    jobs.keep_a_job,
+    jobs.set_reminders,
+    chats.write_on_telegram,
+    chats.write_on_matrix,
+    chats.send_and_call,
+    pairing.pair_and_remove,
+    errands.start_errands,
+]
+RESUMPTIONS: list[Judge] = [messages.send_again, pairing.use_the_code]
+# Those that start runs come last, so that the others see only what the recovery has done.
+CHECKS: list[Judge] = [
+    messages.endings_last,
+    messages.records_are_whole,
+    messages.no_tool_runs_twice,
+    messages.event_numbers_rise,
+    sessions.are_as_promised,
+    files.page_file_is_whole,
+    jobs.job_is_as_promised,
+    chats.all_arrives,
+    chats.little_repeats,
+    pairing.people_are_as_promised,
+    errands.each_is_reported_once,
+    files.changes_can_be_undone,
+    service.goes_on,
+]
+# A workload without one of these has not tried what the checks are about.
+PROMISED = ("message", "ending", "tool start", "post", "delivery", "title", "delete", "page", "job", "code")
