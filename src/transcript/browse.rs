@@ -86,7 +86,7 @@ pub fn rename(home: &Path, key: &SessionKey, title: &str) -> Result<()> {
     let path = title_path(&transcript);
     let done = match title {
         "" if !path.exists() => Ok(()),
-        "" => fs::remove_file(&path),
+        "" => fs::remove_file(&path).and_then(|()| disk::sync_parent(&path)),
         _ => disk::replace(&path, title.as_bytes(), None),
     };
     done.map_err(|cause| storage(&path, cause))
