@@ -175,6 +175,8 @@ pub const ROOM_WAIT: Duration = Duration::from_secs(7 * 86_400);
 pub const ROOM_BACK_OFF: Duration = Duration::from_secs(10);
 /// The record of jobs' firings. Then it is written anew, with the last of each.
 pub const FIRINGS_BYTES: u64 = 512 << 10;
+/// By this age the kernel has written a change that nobody synced. Its own default is 30 seconds.
+pub const WRITE_BACK: Duration = Duration::from_secs(600);
 /// How often a server looks whether files of its home were changed or removed.
 pub const HOME_CHECK_EVERY: Duration = Duration::from_secs(1);
 /// A stored line. A longer one counts as damage.

@@ -22,7 +22,7 @@ use crate::front::reload::Reloader;
 use crate::front::{channel, schedule};
 use crate::limits::HOME_CHECK_EVERY;
 use crate::session::{self, Hub};
-use crate::storage::reserve;
+use crate::storage::{disk, reserve};
 use crate::sys::signals::{Signal, Signals};
 use crate::sys::{self, landlock};
 use crate::workspace::stray_entries;
@@ -53,6 +53,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             invalid(message)
         }
     })?;
+    disk::settle(home);
     let tokens = Arc::new(Bearers::new(lock.token()?, &config));
     reserve::keep_in(home);
     let hub = session::open(config, &lock)?;

@@ -4,20 +4,43 @@ use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use crate::base::threads::lock;
+use crate::limits::WRITE_BACK;
 use crate::sys;
+
+/// The folders that a thread is making. One that can be seen already may not be safe yet.
+static MAKING: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Makes a private folder and those above it, each synced into its parent.
 pub fn make_folder(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
+    if path.is_dir() && !lock(&MAKING).iter().any(|other| other == path) {
         return Ok(());
     }
     if let Some(parent) = path.parent() {
         make_folder(parent)?;
     }
-    match DirBuilder::new().mode(0o700).create(path) {
+    lock(&MAKING).push(path.to_owned());
+    let made = match DirBuilder::new().mode(0o700).create(path) {
         Err(cause) if !(cause.kind() == ErrorKind::AlreadyExists && path.is_dir()) => Err(cause),
         _ => sync_parent(path),
+    };
+    lock(&MAKING).retain(|other| other != path);
+    made
+}
+
+/// A process that was killed may have made a name and not synced it, and the next would build on that.
+pub fn settle(home: &Path) {
+    let sessions = entries(&home.join("agents")).flat_map(|agent| [agent.join("sessions"), agent]);
+    let is_fresh = |stats: Metadata| {
+        let age = stats.modified().ok().and_then(|at| at.elapsed().ok());
+        stats.is_dir() && age.is_none_or(|age| age < WRITE_BACK)
+    };
+    for folder in entries(home).chain(sessions).chain([home.to_owned()]) {
+        if folder.metadata().is_ok_and(is_fresh) {
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        }
     }
 }
 
