@@ -43,10 +43,17 @@ impl Recorder {
         self.write(masked.as_bytes());
     }
 
+    /// The output is on disk before the end is, whose report would otherwise say that there was none.
     pub fn finish(mut self) {
         let rest =
             self.masker.push(&String::from_utf8_lossy(&self.undecoded)) + &self.masker.finish();
         self.write(rest.as_bytes());
+        let newest = self.written / PROCESS_LOG_BYTES;
+        for path in (newest.saturating_sub(1)..=newest).map(|number| part(&self.folder, number)) {
+            let _ = File::open(&path)
+                .and_then(|file| file.sync_data())
+                .and_then(|()| disk::sync_parent(&path));
+        }
     }
 
     /// What a full disk refuses is dropped, so that the command is not held up.
