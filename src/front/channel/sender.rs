@@ -45,7 +45,7 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
             let (hub, report, before) = (Arc::clone(hub), report.clone(), *lane);
             let started = spawn("sending", move || {
                 let sent = catch_unwind(AssertUnwindSafe(|| {
-                    drain(&hub, &*channel, &chat, before.failures).0
+                    drain(&hub, &*channel, &chat, before.failures, FOREVER).0
                 }));
                 let _ = report.send((
                     chat,
@@ -87,7 +87,7 @@ pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
     let mut last_problem = None;
     for chat in hub.outbox().chats() {
         let problem = match channels.get(&chat.channel) {
-            Some(channel) => drain(hub, &**channel, &chat, 0).1,
+            Some(channel) => drain(hub, &**channel, &chat, 0, Duration::ZERO).1,
             None if !hub.config().channels.contains_key(&chat.channel) => None,
             None => Some(format!(
                 "A message to {chat} is kept until its channel works. Run `peacrab doctor`."
@@ -99,11 +99,13 @@ pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
 }
 
 /// Sends a chat's letters until none is left or one must wait. Also returns the last problem.
+/// `patience` is for a letter's run to end; without a server, nothing would end it.
 fn drain(
     hub: &Hub,
     channel: &dyn Channel,
     chat: &Chat,
     mut failures: u32,
+    patience: Duration,
 ) -> (Lane, Option<String>) {
     let (outbox, mut problem) = (hub.outbox(), None);
     loop {
@@ -112,6 +114,10 @@ fn drain(
             Ok(None) => return (Lane::default(), problem),
             Err(error) => return (resting(CHANNEL_BACK_OFF, failures), Some(error.message)),
         };
+        // Until its run's ending is on disk, a restart posts the letter again if it is gone.
+        if let Some(run) = hub.all_open().iter().find(|run| run.id == letter.id) {
+            run.feed.wait_for_close(patience);
+        }
         let Err(setback) = send_letter(hub, channel, &mut letter) else {
             outbox.close(&letter, false);
             failures = 0;
