@@ -146,6 +146,7 @@ fn undo(run: &mut Run, id: &str) -> Result<String, Error> {
         &grant,
         &run.request.session,
         id,
+        run.id,
     )?;
     if undone.has_restored {
         run.transcript.push(Message::note(&format!(

@@ -29,8 +29,9 @@ fn backup(old: &FileEnd) -> Backup {
 fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
     let (home, mut lines) = (&context.config.home, Vec::new());
     reserve::or_spend(|| disk::make_folder(&log::folder(home)))?;
-    let mut file = Appender::open(&log::folder(home).join(format!("{}.jsonl", context.run_id)))?;
-    if file.end() == 0 {
+    let path = log::folder(home).join(format!("{}.jsonl", context.run_id));
+    let mut file = Appender::open(&path)?;
+    if log::authorship(&path).is_none() {
         let authorship = Authorship {
             run_id: context.run_id.to_owned(),
             session: context.conversation().clone(),

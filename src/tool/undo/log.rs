@@ -13,7 +13,8 @@ use crate::confine::fence::Fence;
 use crate::confine::grant::Grant;
 use crate::confine::quarters::STEERING;
 use crate::limits::{DOCUMENT_BYTES, UNDO_BYTES, UNDO_LASTS, UNDO_RUNS};
-use crate::storage::{disk, records};
+use crate::storage::disk;
+use crate::storage::records::{self, Appender, Backwards};
 
 /// A log gets this extension once it has been undone.
 pub const UNDONE: &str = "undone";
@@ -41,6 +42,8 @@ pub enum Effect {
     },
     /// A call whose effects are not known, as people are shown it.
     Command(String),
+    /// The run of the `/undo` that has chosen this log.
+    UndoneBy(String),
 }
 
 /// A file's length and the digest of its last 2 MiB. `None` if there is no such file.
@@ -96,14 +99,26 @@ pub fn folder(home: &Path) -> PathBuf {
     home.join("undo")
 }
 
+/// It is the first line, unless a power cut has spoilt that.
 pub fn authorship(log: &Path) -> Option<Authorship> {
-    records::parse(
-        &records::forwards(&File::open(log).ok()?, 0)
-            .ok()?
-            .next()?
-            .ok()?
-            .1,
-    )
+    let file = File::open(log).ok()?;
+    let mut lines = records::forwards(&file, 0).ok()?.map_while(Result::ok);
+    lines.find_map(|(_, line)| records::parse(&line))
+}
+
+pub fn mark_undone_by(log: &Path, run_id: &str) -> io::Result<()> {
+    let (mut file, mut line) = (Appender::open(log)?, Vec::new());
+    records::encode(&Effect::UndoneBy(run_id.to_owned()), &mut line);
+    file.append(&line).and_then(|()| file.sync())
+}
+
+pub fn undone_by(log: &Path) -> Option<String> {
+    let file = File::open(log).ok()?;
+    let mut lines = Backwards::new(&file, file.metadata().ok()?.len());
+    match records::parse(&lines.next()?.ok()?.1)? {
+        Effect::UndoneBy(run_id) => Some(run_id),
+        _ => None,
+    }
 }
 
 /// Each log with its size, the newest first.

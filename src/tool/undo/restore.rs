@@ -36,14 +36,16 @@ struct Trace {
     copy: Backup,
 }
 
-/// The run `id`; or, if that is empty, the latest that has not been undone.
+/// The run `id`; or, if that is empty, the latest that has not been undone. An `/undo` that is
+/// repeated after a crash must not go one further back, so what the run `by` has undone counts too.
 fn find(
     home: &Path,
     id: &str,
+    by: &str,
     allowed: impl Fn(&Authorship) -> bool,
 ) -> Result<(PathBuf, Authorship)> {
     let is_meant = |path: &Path| match disk::file_name(path).rsplit_once('.') {
-        Some((_, extension)) if id.is_empty() => extension != UNDONE,
+        Some((_, extension)) if id.is_empty() => extension != UNDONE || log::undone_by(path).is_some_and(|own| own == by),
         name => name.is_some_and(|(own, _)| own == id),
     };
     let mut logs = log::all(home)
@@ -67,7 +69,7 @@ fn find(
 
 /// For an owner who is in no conversation: the run to undo, and the session whose model is to be told.
 pub fn session_for(home: &Path, id: &str) -> Result<(String, SessionKey)> {
-    let (_, whose) = find(home, id, |_| true)?;
+    let (_, whose) = find(home, id, "", |_| true)?;
     let session = if whose.is_scratch {
         SessionKey::new(&whose.session.agent, "main")
     } else {
@@ -82,15 +84,20 @@ pub fn undo(
     grant: &Grant,
     session: &SessionKey,
     id: &str,
+    by: &str,
 ) -> Result<Undone> {
     let is_open = |whose: &Authorship| {
         (whose.session == *session && grant.may_manage(&whose.grant))
             || (!id.is_empty() && grant.oversees())
     };
     let _changing = lock(&toolbox.changing);
-    let (path, whose) = find(&config.home, id, is_open)?;
+    let (path, whose) = find(&config.home, id, by, is_open)?;
     let fence = Workspace::of(config, &whose.session.agent, &whose.grant.quarters())?.fence;
     let (traces, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
+    if id.is_empty() {
+        // A full disk must not stand in the way of an undo, which may be what makes room.
+        let _ = log::mark_undone_by(&path, by);
+    }
     let mut undone = Undone {
         report: format!(
             "Run {}, of {}:",
@@ -169,7 +176,7 @@ fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
                     copy,
                 }),
             },
-            None => {}
+            Some(Effect::UndoneBy(_)) | None => {}
         }
     }
     Ok((traces, commands))
