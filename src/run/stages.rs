@@ -50,6 +50,10 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
     prepare::replay(&mut run, &steps);
     if let Some(ending) = steps.ending {
         let _ = run.transcript.sync();
+        // A command's reply is stored in its ending alone.
+        if let Some(unheard) = ending.unheard.filter(|_| request.work == Work::Command) {
+            run.stream.say(&unheard.reply);
+        }
         return Some(complete::shape(run, ending.status, ending.error));
     }
     #[cfg(feature = "notes")]
