@@ -34,25 +34,10 @@ pub fn replay(run: &mut Run, steps: &Steps) {
 
 /// Archives the conversation. What says who reads the session, and where, stays.
 pub fn set_aside(run: &mut Run) -> Result<(), Error> {
-    let Settings {
-        group,
-        chat,
-        speaker,
-        person,
-        ..
-    } = run.transcript.history.settings.clone();
+    let settings = run.transcript.history.settings.lasting();
     run.transcript.archive()?;
     // Also keeps the session listed, so that the old transcript can still be deleted.
-    run.transcript.append(
-        Settings {
-            group,
-            chat,
-            speaker,
-            person,
-            ..Settings::default()
-        }
-        .body(),
-    )
+    run.transcript.append(settings.body())
 }
 
 /// A private chat can gain members, or pass to someone else. What was said in it does not go along.

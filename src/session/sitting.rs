@@ -16,7 +16,7 @@ use crate::limits::FRUITLESS_STARTS;
 use crate::run::request::{Request, Work};
 use crate::run::{self, Admitted, Ended, Host};
 use crate::transcript::paths::path_of;
-use crate::transcript::{Steps, Transcript, browse};
+use crate::transcript::{Steps, Transcript, browse, mend};
 
 pub struct Sitting<'a, 'desk> {
     pub desk: &'a mut Desk<'desk>,
@@ -149,6 +149,9 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
     fn take_up(&mut self) -> Result<Option<Ended>, Halt> {
         let (hub, ticket, config) = (self.desk.hub, self.ticket, self.config);
         let set_aside = self.count_start()?;
+        if self.is_resumed {
+            mend::after_crash(config, &ticket.session, &self.path, &ticket.id)?;
+        }
         let mut transcript = self.desk.load(&self.path, ticket, config)?;
         let mut request = hub.journal().request(&ticket.id)?;
         request.grant = request.grant.renewed(config)?;

@@ -96,6 +96,19 @@ pub struct Settings {
     pub images_rejected_at: Millis,
 }
 
+impl Settings {
+    /// What outlasts a conversation: who reads the session, and where.
+    pub fn lasting(&self) -> Settings {
+        Settings {
+            group: self.group,
+            chat: self.chat.clone(),
+            speaker: self.speaker.clone(),
+            person: self.person.clone(),
+            ..Settings::default()
+        }
+    }
+}
+
 /// While a file has this digest, the conversation's prompt keeps only its first `shown` bytes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Addition {

@@ -5,6 +5,7 @@ pub mod cut;
 pub mod entry;
 mod file;
 pub mod history;
+pub mod mend;
 pub mod paths;
 pub mod record;
 pub mod shown;
