@@ -48,6 +48,7 @@ mod pages;
 #[cfg(feature = "telegram")]
 mod pairing;
 mod people;
+mod power_cuts;
 mod prompt;
 mod properties;
 mod providers;

@@ -124,5 +124,7 @@ class Cutter:
     def windows(self, moments: list[float]) -> list[list[float]]:
         """For each change that a dropped sync would have made safe, the moments at which it is not."""
         spans = {(due, self.safe[change]) for change, due in self.history.safe_from(lambda _: False).items()}
-        found = (moments[bisect.bisect(moments, due) : bisect.bisect(moments, safe)] for due, safe in sorted(spans))
+        found = (
+            moments[bisect.bisect(moments, due) : bisect.bisect(moments, safe)] for due, safe in sorted(spans)
+        )
         return [window for window in found if window]

@@ -61,7 +61,9 @@ class Model:
     def calls(self, verb: str, tag: str, rounds: int) -> list[tuple[str, Json]]:
         if verb == "run" and rounds < 2:
             marks = (f"mark-{next(self.numbers):08}" for _ in range(2 - rounds))
-            return [("exec", {"command": f"echo {mark} >> {self.effects}; seq 200"}) for mark in marks]
+            return [
+                ("exec", {"command": f"echo {mark} >> {self.effects}; printf 'x%0700d' 0"}) for mark in marks
+            ]
         path, pause = file_for(verb, tag), "sleep 0.05; " * self.is_recording
         calls: dict[str, tuple[str, Json]] = {
             "create": ("write", {"path": path, "content": NEW_TEXT}),

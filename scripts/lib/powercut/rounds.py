@@ -63,7 +63,7 @@ class Outcome:
 
 def judge(recording: Recording, cut: Cut) -> list[Breach]:
     died, fate = recording.mishap
-    trial, breaches = Trial(recording.world, cut, [fate] if cut.moment > died else []), []
+    trial, breaches = Trial(recording.world, cut, [fate] if cut.moment > died else []), list[Breach]()
     try:
         with trial.running():
             for resume in roles.RESUMPTIONS:
@@ -124,5 +124,7 @@ def play(plan: Plan) -> Outcome:
         outcome.syncs.update(name for syncs in history.syncs.values() for _, names in syncs for name in names)
     outcome.promises.update(deed.kind for deed in recording.world.deeds if deed.answer)
     outcome.promises["tool start"] = len(recording.world.tape.marks)
-    outcome.promises["post"] = sum(len(own.snapshots[-1].state["posts"]) for own in recording.world.stage.services)
+    outcome.promises["post"] = sum(
+        len(own.snapshots[-1].state["posts"]) for own in recording.world.stage.services
+    )
     return outcome

@@ -154,7 +154,9 @@ class Tape:
             if file.startswith("socket:"):
                 self.words.append((call.began, data))
             elif data:
-                yield Step("write", file, call, data=data, offset=numbers[-1] if call.name[0] == "p" else None)
+                yield Step(
+                    "write", file, call, data=data, offset=numbers[-1] if call.name[0] == "p" else None
+                )
 
     def namings(self, call: Call) -> Iterator[Step]:
         verb, paths = NAMINGS[call.name], []
@@ -166,7 +168,9 @@ class Tape:
             return
         if opened := DESCRIPTOR.match(call.result):
             paths[0] = self.held[call.thread, call.result.split("<")[0]] = os.fsdecode(unhex(opened[1]))
-        expect(not re.search("O_D?SYNC", call.arguments), f"{paths[0]} syncs each write, which is not modelled")
+        expect(
+            not re.search("O_D?SYNC", call.arguments), f"{paths[0]} syncs each write, which is not modelled"
+        )
         if "O_CREAT" in call.arguments:
             yield Step("create", paths[0], call)
         if "O_TRUNC" in call.arguments:

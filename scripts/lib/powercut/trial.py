@@ -88,7 +88,9 @@ class Trial:
         return json.loads(content)
 
     def run(self, session: str, message: str) -> Json:
-        return dict(self.ask("POST /v1/runs", {"sessionKey": session, "message": message, "respond": "final"}))
+        return dict(
+            self.ask("POST /v1/runs", {"sessionKey": session, "message": message, "respond": "final"})
+        )
 
     def record(self, session: str, *types: str) -> list[Json]:
         if session not in self.records:

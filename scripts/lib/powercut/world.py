@@ -111,6 +111,8 @@ class World:
         """Moves each promise back from when it was heard to when it was made."""
         heard = [deed for deed in self.deeds if deed.words]
         moments = [self.tape.said_at(deed.words, deed.asked, deed.told) for deed in heard]
-        expect(2 * moments.count(None) < len(heard), "most answers are not on the tape, so it judges too late")
+        expect(
+            2 * moments.count(None) < len(heard), "most answers are not on the tape, so it judges too late"
+        )
         for deed, moment in zip(heard, moments):
             deed.told = deed.told if moment is None else moment

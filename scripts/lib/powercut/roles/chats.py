@@ -72,7 +72,11 @@ def all_arrives(trial: Trial) -> Iterator[Breach]:
             yield Breach(f"a delivery is made once: {kind}", f"{tag} gave {[text[:60] for text in arrived]}")
         if arrived and tag not in json.dumps(trial.record(READER, "delivery", "aside")):
             yield Breach(f"a delivery is in its conversation: {kind}", f"{tag} is not")
-        if arrived and delivery.value and ("report.txt", delivery.value) not in (p.file for p in telegram.posts):
+        if (
+            arrived
+            and delivery.value
+            and ("report.txt", delivery.value) not in (p.file for p in telegram.posts)
+        ):
             yield Breach("a file that is sent arrives whole", f"that of {tag} did not")
 
 

@@ -76,14 +76,15 @@ def cancel(world: World, dice: random.Random) -> None:
 
 
 def send_again(trial: Trial) -> Iterator[Breach]:
-    """A client repeats what was not acknowledged. Each session's first and last are repeated as well."""
+    """A client repeats what was not acknowledged. The last two that were, and one more, are repeated too."""
     messages = trial.deeds("message")
-    ends = [{message.value["sessionKey"]: message for message in own} for own in (messages, messages[::-1])]
+    acknowledged = sorted((message for message in messages if message.answer), key=lambda own: own.told)
+    chosen = acknowledged[-2:] + acknowledged[int(trial.cut.moment) % (len(acknowledged) or 1) :][:1]
     for message in messages:
-        tag, promised = message.subject, message.answer.get("runId")
-        is_repeated = any(end[message.value["sessionKey"]] is message for end in ends)
+        tag, promised = message.subject, message.answer.get("runId", "")
+        is_repeated = not promised or message in chosen
         trial.run_ids[tag] = trial.ask("POST /v1/runs", message.value)["runId"] if is_repeated else promised
-        if promised not in (None, trial.run_ids[tag]):
+        if promised not in ("", trial.run_ids[tag]):
             yield Breach("a key gives the same run", f"{tag} was {promised}, and is {trial.run_ids[tag]}")
 
 
@@ -118,7 +119,9 @@ def endings_last(trial: Trial) -> Iterator[Breach]:
             continue
         for told in announced(trial, tag):
             if changed := sorted(name for name in {*told, *result} if told.get(name) != result.get(name)):
-                detail = f"{tag}: " + "; ".join(f"{n} was {told.get(n)!r:.80}, is {result.get(n)!r:.80}" for n in changed)
+                detail = f"{tag}: " + "; ".join(
+                    f"{n} was {told.get(n)!r:.80}, is {result.get(n)!r:.80}" for n in changed
+                )
                 yield Breach(f"an ending lasts: {kind_of(message, told)}, in {', '.join(changed)}", detail)
         carrier = replies.get(result.get("mergedInto"), result)
         if result["status"] == "aborted":
@@ -135,7 +138,9 @@ def records_are_whole(trial: Trial) -> Iterator[Breach]:
     sessions: dict[str, list[Deed]] = {}
     for message in trial.deeds("message"):
         # What came before a deletion is for `sessions` to judge.
-        if all(deletion.asked < message.asked for deletion in trial.deeds("delete", message.value["sessionKey"])):
+        if all(
+            deletion.asked < message.asked for deletion in trial.deeds("delete", message.value["sessionKey"])
+        ):
             sessions.setdefault(message.value["sessionKey"], []).append(message)
     for session, messages in sessions.items():
         stored = [item["runId"] for item in trial.record(session, "user")]
@@ -180,7 +185,9 @@ def no_tool_runs_twice(trial: Trial) -> Iterator[Breach]:
 
 
 def event_numbers_rise(trial: Trial) -> Iterator[Breach]:
-    for tag, seen in {event.subject: event.answer["seq"] for event in trial.deeds("event") if event.answer}.items():
+    for tag, seen in {
+        event.subject: event.answer["seq"] for event in trial.deeds("event") if event.answer
+    }.items():
         if not announced(trial, tag) and trial.results[tag].get("status") == "ok":
             stream = trial.fetch(f"GET /v1/runs/{trial.run_ids[tag]}/events")[1]
             if (first := json.loads(stream.strip().splitlines()[0])["seq"]) <= seen:

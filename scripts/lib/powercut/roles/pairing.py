@@ -33,7 +33,9 @@ def use_the_code(trial: Trial) -> Iterator[Breach]:
 
 
 def people_are_as_promised(trial: Trial) -> Iterator[Breach]:
-    is_paired = any(person["key"] == "eve" and person["ids"] for person in trial.ask("GET /v1/people")["items"])
+    is_paired = any(
+        person["key"] == "eve" and person["ids"] for person in trial.ask("GET /v1/people")["items"]
+    )
     is_welcomed = any("Welcome" in text for text in trial.stage.telegram.texts("eve"))
     if removals := trial.deeds("removal"):
         if is_paired and removals[0].answer:
