@@ -3,12 +3,12 @@
 mod agent;
 mod args;
 #[cfg(feature = "backup")]
-mod backup;
+pub mod backup;
 mod chat;
 mod doctor;
 mod editor;
 #[cfg(feature = "import")]
-mod import;
+pub mod import;
 mod init;
 mod inspect;
 mod jobs;

@@ -4,7 +4,7 @@ mod book;
 pub mod cron;
 mod firings;
 mod job;
-mod reading;
+pub mod reading;
 pub mod schedule;
 mod terms;
 pub mod timing;

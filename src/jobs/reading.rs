@@ -59,6 +59,10 @@ pub fn parse(text: &str) -> Result<Book, String> {
                 job.id
             ));
         }
+        // An interval of nothing would fire without a pause.
+        if matches!(job.schedule, Schedule::EveryMs(every) if !(1..1 << 48).contains(&every)) {
+            return Err(format!("has an impossible interval in the job {}", job.id));
+        }
         if let Schedule::Cron(expression) = &job.schedule {
             Cron::parse(expression).map_err(|problem| {
                 format!("has a bad schedule in the job {} ({problem})", job.id)

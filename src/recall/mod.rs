@@ -1,6 +1,6 @@
 //! Searching notes and past conversations: one pass over the files, ranked much as BM25 does, with no index.
 
-mod days;
+pub mod days;
 mod hit;
 mod notes;
 mod ranking;

@@ -30,6 +30,28 @@ pub struct Spent {
     pub usage: Tokens,
 }
 
+impl Spent {
+    /// With one more call.
+    fn and(&self, usage: &Usage) -> Spent {
+        let mut more = self.clone();
+        more.calls += 1;
+        more.usage.add(usage);
+        more
+    }
+
+    /// Anything else is damage, and would overflow a sum.
+    fn is_plausible(&self) -> bool {
+        let Tokens {
+            input,
+            output,
+            cache_read,
+        } = self.usage;
+        [self.calls, input, output, cache_read]
+            .iter()
+            .all(|count| *count < 1 << 48)
+    }
+}
+
 pub struct Spending {
     path: PathBuf,
     today: Mutex<Tally>,
@@ -83,7 +105,15 @@ impl Spending {
             (&own.day, &own.model, &own.person, &own.job)
                 == (&blank.day, &blank.model, &blank.person, &blank.job)
         };
-        let at = match today.rows.iter().position(is_same) {
+        // An editor may have taken a line's padding. A further line then counts on.
+        let has_room = |(_, width, own): &(_, usize, Spent)| {
+            serde_json::to_vec(&own.and(usage)).is_ok_and(|line| line.len() < *width)
+        };
+        let at = match today
+            .rows
+            .iter()
+            .position(|row| is_same(row) && has_room(row))
+        {
             Some(at) => at,
             None if today.rows.len() >= USAGE_ROWS => return Ok(()),
             None => {
@@ -96,8 +126,7 @@ impl Spending {
             }
         };
         let (offset, width, row) = &mut today.rows[at];
-        row.calls += 1;
-        row.usage.add(usage);
+        *row = row.and(usage);
         let mut line = serde_json::to_vec(row)?;
         line.resize(*width - 1, b' ');
         line.push(b'\n');
@@ -121,7 +150,8 @@ impl Spending {
         };
         let lines = Backwards::new(&file, file.metadata().map_or(0, |stats| stats.len()));
         let rows = lines.map_while(Result::ok).filter_map(|(offset, line)| {
-            Some((offset, line.len(), records::parse::<Spent>(&line)?))
+            let row = records::parse(&line).filter(Spent::is_plausible)?;
+            Some((offset, line.len(), row))
         });
         // A board that boots in 1970 writes such days between the real ones.
         let is_earlier = |row: &Spent| row.day.as_str() < first_day;

@@ -24,7 +24,7 @@ pub fn after_crash(config: &Config, key: &SessionKey, path: &Path, run_id: &str)
 
 /// A disk may store the later of two unsynced blocks and not the earlier, which then reads as NULs.
 /// Nobody has heard of what follows such a hole, and kept, it could be an ending without its reply.
-fn cut_at_hole(path: &Path, run_id: &str) -> io::Result<()> {
+pub fn cut_at_hole(path: &Path, run_id: &str) -> io::Result<()> {
     let file = File::open(path)?;
     let (length, mut hole) = (file.metadata()?.len(), None);
     for line in Backwards::new(&file, length) {

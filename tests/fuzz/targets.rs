@@ -1,6 +1,22 @@
 //! Fuzz targets for the parsers that we wrote. Each takes any bytes, and panics if an invariant breaks.
 //! The seeds and findings of each are in `corpus/<name>/`.
 
+#[path = "targets/chats.rs"]
+mod chats;
+#[cfg(feature = "import")]
+#[path = "targets/import.rs"]
+mod import;
+#[cfg(feature = "mcp")]
+#[path = "targets/mcp.rs"]
+mod mcp;
+#[path = "targets/stored.rs"]
+mod stored;
+#[path = "targets/times.rs"]
+mod times;
+#[cfg(feature = "webhooks")]
+#[path = "targets/webhooks.rs"]
+mod webhooks;
+
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
@@ -40,6 +56,38 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("recall", recall),
     #[cfg(feature = "telegram")]
     ("markup", markup),
+    #[cfg(feature = "telegram")]
+    ("telegram", chats::telegram),
+    #[cfg(feature = "matrix")]
+    ("matrix", chats::matrix),
+    #[cfg(feature = "discord")]
+    ("discord", chats::discord),
+    #[cfg(feature = "feishu")]
+    ("feishu", chats::feishu),
+    #[cfg(feature = "feishu")]
+    ("feishu_frame", chats::feishu_frame),
+    #[cfg(feature = "bridges")]
+    ("bridge", chats::bridge),
+    #[cfg(feature = "webhooks")]
+    ("proof", webhooks::proof),
+    #[cfg(feature = "mcp")]
+    ("mcp_events", mcp::mcp_events),
+    #[cfg(feature = "mcp")]
+    ("mcp_schema", mcp::mcp_schema),
+    ("wording", times::wording),
+    ("jobs", times::jobs),
+    ("days", times::days),
+    ("record", stored::record),
+    #[cfg(feature = "undo")]
+    ("undo_log", stored::undo_log),
+    #[cfg(feature = "trace")]
+    ("spending", stored::spending),
+    #[cfg(feature = "backup")]
+    ("tar", stored::tar),
+    #[cfg(feature = "import")]
+    ("openclaw_events", import::openclaw_events),
+    #[cfg(feature = "import")]
+    ("dotenv", import::dotenv),
 ];
 
 /// A number from 1 to `most` that the input decides, so that seeds stay plain files and findings replay.

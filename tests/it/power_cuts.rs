@@ -30,7 +30,11 @@ fn punch_hole(path: &Path, sign: &str) {
 fn cut_before_ending(home: &Home, server: Server, run: &Run) -> String {
     drop(server);
     let id = run.result["runId"].as_str().unwrap();
-    without(&home.files("journal")[0], &[r#""t":"ended""#, r#""t":"closed""#], id);
+    without(
+        &home.files("journal")[0],
+        &[r#""t":"ended""#, r#""t":"closed""#],
+        id,
+    );
     id.to_owned()
 }
 
@@ -48,7 +52,8 @@ fn a_run_whose_unsynced_end_has_a_hole_goes_on_from_before_it() {
         home.model.reply([text("the answer")]);
         assert_eq!(home.serve().attach(&id).reply(), "the answer");
         let stored = json!(home.transcript()).to_string();
-        let counts = ["earlier", "the question", "the lost answer"].map(|part| stored.matches(part).count());
+        let counts =
+            ["earlier", "the question", "the lost answer"].map(|part| stored.matches(part).count());
         assert_eq!(counts, [1, 1, 0], "{lost}");
     }
 }
@@ -63,7 +68,10 @@ fn a_hole_before_a_call_that_has_run_costs_only_its_own_record() {
     punch_hole(&home.transcript_path(), "the question");
 
     home.serve().attach(&id);
-    has(fs::read_to_string(home.transcript_path()).unwrap(), "echo x >> ran");
+    has(
+        fs::read_to_string(home.transcript_path()).unwrap(),
+        "echo x >> ran",
+    );
     assert_eq!(home.model.requests().len(), 2);
 }
 
@@ -90,7 +98,10 @@ fn a_group_stays_listed_and_a_group_if_the_power_fails_within_new() {
 
     let server = home.serve();
     has(server.attach(&id).reply(), "Started a new conversation");
-    assert_eq!(server.get("/v1/sessions")["items"][0]["key"], "agent:main:app:room");
+    assert_eq!(
+        server.get("/v1/sessions")["items"][0]["key"],
+        "agent:main:app:room"
+    );
     has(fs::read_to_string(live).unwrap(), r#""group":true"#);
 }
 
@@ -113,7 +124,10 @@ fn an_undo_that_is_repeated_goes_no_further_back() {
     without(&home.transcript_path(), &["peacrab.runEnd"], &id);
 
     let server = home.serve();
-    has(server.attach(&id).reply(), "second.txt is as it was already");
+    has(
+        server.attach(&id).reply(),
+        "second.txt is as it was already",
+    );
     assert_eq!(home.read("workspace/first.txt"), "new");
     has(server.say("/undo").reply(), "Removed first.txt");
 }
@@ -148,9 +162,15 @@ fn a_letter_waits_until_its_run_has_ended() {
     api.all_confirmed();
     let id = server.get("/v1/sessions/telegram:1")["runs"][0]["runId"].clone();
     drop(server);
-    for (order, (id, to)) in [(id, "telegram:1"), (json!("b"), "telegram:2")].into_iter().enumerate() {
+    for (order, (id, to)) in [(id, "telegram:1"), (json!("b"), "telegram:2")]
+        .into_iter()
+        .enumerate()
+    {
         let letter = json!({"id": id, "to": to, "text": to, "attachments": [], "partsSent": 0});
-        home.write(&format!("outbox/{order:010}_{}.json", id.as_str().unwrap()), letter.to_string());
+        home.write(
+            &format!("outbox/{order:010}_{}.json", id.as_str().unwrap()),
+            letter.to_string(),
+        );
     }
 
     home.model.reply([gate.step()]);
@@ -172,12 +192,24 @@ fn traced(home: &Home, work: impl FnOnce(&Server)) -> Option<String> {
         skip("strace is missing, so the order of syncs is not checked");
         return None;
     }
-    let (log, serve) = (home.path.with_file_name("calls"), home.command(&["serve", "--listen", "127.0.0.1:0"]));
+    let (log, serve) = (
+        home.path.with_file_name("calls"),
+        home.command(&["serve", "--listen", "127.0.0.1:0"]),
+    );
     let mut strace = Command::new("/usr/bin/strace");
     // With -D the server stays our own child, and ends as any other does.
-    strace.args(["-D", "-f", "-y", "-e", "trace=/sync$|^rename|^unlink", "-o"]).arg(&log);
-    strace.arg(serve.get_program()).args(serve.get_args()).env_clear();
-    strace.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    strace
+        .args(["-D", "-f", "-y", "-e", "trace=/sync$|^rename|^unlink", "-o"])
+        .arg(&log);
+    strace
+        .arg(serve.get_program())
+        .args(serve.get_args())
+        .env_clear();
+    strace.envs(
+        serve
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     strace.stdout(Stdio::piped()).stderr(Stdio::piped());
     work(&Server::start(strace));
     Some(fs::read_to_string(log).unwrap())
@@ -195,7 +227,9 @@ fn in_order(calls: &str, parts: &[&str]) {
 fn a_server_first_syncs_the_folders_that_the_last_one_may_have_left_unsynced() {
     let home = Home::new();
     home.serve().say("hello");
-    let Some(calls) = traced(&home, |_| {}) else { return };
+    let Some(calls) = traced(&home, |_| {}) else {
+        return;
+    };
     for folder in ["/home>", "/agents>", "/agents/main>", "/sessions>"] {
         has(&calls, folder);
     }
@@ -206,7 +240,8 @@ fn taking_a_name_back_is_synced() {
     let calls = traced(&Home::new(), |server| {
         server.say("hello");
         for title in ["A name", ""] {
-            let (status, _) = server.call_as(TOKEN, "PATCH", "/v1/sessions/main", json!({"title": title}));
+            let (status, _) =
+                server.call_as(TOKEN, "PATCH", "/v1/sessions/main", json!({"title": title}));
             assert_eq!(status, 200);
         }
     });
@@ -217,7 +252,10 @@ fn taking_a_name_back_is_synced() {
 #[test]
 fn a_commands_output_is_synced_before_its_end() {
     let home = Home::with(json!({"agents": {"main": {"exec": "full"}}}));
-    home.model.reply([call("exec", json!({"command": "echo done", "background": true}))]);
+    home.model.reply([call(
+        "exec",
+        json!({"command": "echo done", "background": true}),
+    )]);
     let calls = traced(&home, |server| {
         server.say("go");
         server.hears("main", "Background work has ended");

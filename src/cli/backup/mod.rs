@@ -2,7 +2,7 @@
 
 mod command;
 mod moment;
-mod tar;
+pub mod tar;
 mod walk;
 
 pub use command::run;

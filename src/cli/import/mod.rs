@@ -11,4 +11,6 @@ mod settings;
 mod source;
 
 pub use command::run;
+pub use home::transcript::convert;
 pub use source::place::mention;
+pub use source::{events, variables};

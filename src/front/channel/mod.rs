@@ -3,23 +3,23 @@
 
 pub mod arrival;
 #[cfg(feature = "bridges")]
-mod bridges;
+pub mod bridges;
 #[cfg(feature = "discord")]
-mod discord;
+pub mod discord;
 #[cfg(feature = "feishu")]
-mod feishu;
+pub mod feishu;
 pub mod inbox;
 #[cfg(feature = "chat-kit")]
 pub mod kit;
 mod listener;
 #[cfg(feature = "matrix")]
-mod matrix;
+pub mod matrix;
 mod overheard;
 pub mod seam;
 mod sender;
 mod switchboard;
 #[cfg(feature = "telegram")]
-mod telegram;
+pub mod telegram;
 
 use std::sync::Arc;
 

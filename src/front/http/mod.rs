@@ -8,14 +8,14 @@ pub mod framing;
 mod inner;
 mod jobs;
 mod openai;
-mod openai_schema;
+pub mod openai_schema;
 mod openai_shape;
 #[cfg(feature = "web")]
 mod page;
 mod people;
 mod processes;
 mod public;
-mod request;
+pub mod request;
 mod response;
 pub mod routes;
 mod runs;
@@ -25,7 +25,7 @@ mod status;
 #[cfg(feature = "trace")]
 mod trace;
 #[cfg(feature = "webhooks")]
-mod webhooks;
+pub mod webhooks;
 
 pub use bearers::Bearers;
 pub use request::HttpRequest;

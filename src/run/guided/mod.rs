@@ -10,7 +10,7 @@ mod schema;
 mod step;
 mod trail;
 mod verbs;
-mod when;
+pub mod when;
 
 pub use guide::Guide;
 pub use reader::ActionReader;

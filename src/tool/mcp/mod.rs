@@ -3,10 +3,10 @@
 pub(super) mod call;
 mod catalogue;
 mod client;
-mod events;
+pub mod events;
 mod http;
-mod inflow;
-mod protocol;
+pub mod inflow;
+pub mod protocol;
 mod raw;
 mod redirect;
 mod repeats;

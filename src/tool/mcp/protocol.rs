@@ -93,7 +93,9 @@ impl Signs {
         if method == "notifications/tools/list_changed" {
             self.list_changed.store(true, SeqCst);
         }
-        let id = message.id.filter(|id| id.get().len() <= MCP_NAME_BYTES)?;
+        // It goes back as it came, and only a string or a number is sure to stand on one line.
+        let is_id = |id: &str| id.len() <= MCP_NAME_BYTES && !id.starts_with(['[', '{']);
+        let id = message.id.filter(|id| is_id(id.get()))?;
         let outcome = if method == "ping" {
             r#""result":{}"#
         } else {

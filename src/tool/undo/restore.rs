@@ -28,10 +28,10 @@ pub struct Undone {
 }
 
 /// What a run has done to one file.
-struct Trace {
-    path: PathBuf,
+pub struct Trace {
+    pub path: PathBuf,
     /// The state before each of its changes, and after it.
-    steps: Vec<(FileState, FileState)>,
+    pub steps: Vec<(FileState, FileState)>,
     /// The first copy that was made. It starts with the file as the run found it, which until then had only grown.
     copy: Backup,
 }
@@ -45,7 +45,9 @@ fn find(
     allowed: impl Fn(&Authorship) -> bool,
 ) -> Result<(PathBuf, Authorship)> {
     let is_meant = |path: &Path| match disk::file_name(path).rsplit_once('.') {
-        Some((_, extension)) if id.is_empty() => extension != UNDONE || log::undone_by(path).is_some_and(|own| own == by),
+        Some((_, extension)) if id.is_empty() => {
+            extension != UNDONE || log::undone_by(path).is_some_and(|own| own == by)
+        }
         name => name.is_some_and(|(own, _)| own == id),
     };
     let mut logs = log::all(home)
@@ -152,7 +154,7 @@ pub fn undo(
     Ok(undone)
 }
 
-fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
+pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
     let (file, mut traces, mut commands) = (File::open(log)?, Vec::<Trace>::new(), Vec::new());
     for line in records::forwards(&file, 0)? {
         match records::parse(&line?.1) {

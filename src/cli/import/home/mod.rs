@@ -5,5 +5,5 @@ pub mod conversations;
 pub mod folders;
 pub mod jobs;
 pub mod landing;
-mod transcript;
+pub mod transcript;
 mod tree;

@@ -107,7 +107,7 @@ fn expand(text: &str, plain: &str, value_of: &dyn Fn(&str) -> Option<String>) ->
 }
 
 /// The first line of a `.env`, or its first few if a quoted value goes on; and what follows.
-fn assignment(text: &str) -> (Option<(String, String)>, &str) {
+pub fn assignment(text: &str) -> (Option<(String, String)>, &str) {
     let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
     let (Some(at), false) = (line.find('='), line.trim_start().starts_with('#')) else {
         return (None, rest);

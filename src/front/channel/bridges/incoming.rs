@@ -25,13 +25,13 @@ use crate::storage::store::{self, Store, extension_of};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct BridgeMessage<'a> {
-    id: LooseId,
-    peer: LooseId,
-    sender: LooseId,
-    text: Option<String>,
+pub struct BridgeMessage<'a> {
+    pub id: LooseId,
+    pub peer: LooseId,
+    pub sender: LooseId,
+    pub text: Option<String>,
     sender_name: Option<String>,
-    group: Option<bool>,
+    pub group: Option<bool>,
     addressed: Option<bool>,
     #[serde(borrow)]
     quote: Option<TextOr<'a, BridgeQuote>>,
@@ -61,23 +61,28 @@ struct OnlyId {
     id: Value,
 }
 
+pub fn parse(line: &[u8]) -> Result<BridgeMessage<'_>, String> {
+    let message: BridgeMessage = serde_json::from_slice(line)
+        .map_err(|cause| crate::base::text::preview(&cause.to_string(), 200))?;
+    if message.id.0.is_empty() || !is_id(&message.peer.0) || !is_id(&message.sender.0) {
+        return Err(format!(
+            "`id`, `peer` and `sender` must have 1 to {KEY_CHARS} printable characters"
+        ));
+    }
+    Ok(message)
+}
+
 /// Returns the line that answers it. An error means that it must be tried again.
 pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value> {
     // The id goes back as it came, whether text or a number.
     let OnlyId { id } = serde_json::from_slice(line).unwrap_or_default();
-    let rejected = |problem: String| {
-        log::warn!("{name}: a message was rejected: {problem}");
-        Ok(json!({"type": "rejected", "id": id, "message": problem}))
-    };
-    let message: BridgeMessage = match serde_json::from_slice(line) {
+    let message = match parse(line) {
         Ok(message) => message,
-        Err(cause) => return rejected(crate::base::text::preview(&cause.to_string(), 200)),
+        Err(problem) => {
+            log::warn!("{name}: a message was rejected: {problem}");
+            return Ok(json!({"type": "rejected", "id": id, "message": problem}));
+        }
     };
-    if message.id.0.is_empty() || !is_id(&message.peer.0) || !is_id(&message.sender.0) {
-        return rejected(format!(
-            "`id`, `peer` and `sender` must have 1 to {KEY_CHARS} printable characters"
-        ));
-    }
     let speaker = Speaker {
         id: message.sender.0,
         peer: message.peer.0,

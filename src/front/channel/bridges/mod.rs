@@ -1,7 +1,7 @@
 //! Bridges: a program that speaks JSON lines is a channel. docs/bridges.md has the protocol.
 
 mod bridge;
-mod incoming;
+pub mod incoming;
 mod process;
 mod settings;
 

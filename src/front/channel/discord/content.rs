@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::front::channel::arrival::{Arrival, Displayed, Enclosure, Medium};
-use crate::front::channel::kit::words::{items_in, replying_to, text_in};
+use crate::front::channel::kit::words::{items_in, replying_to, text_in, with_names};
 
 pub fn name_of(user: &Value) -> &str {
     user["global_name"]
@@ -35,13 +35,14 @@ pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
 }
 
 pub fn shown(message: &Value, words: &str) -> Displayed {
-    let mut shown = Displayed::text(words);
-    for user in items_in(&message["mentions"]) {
-        shown.text = shown.text.replace(
-            &format!("<@{}>", text_in(&user["id"])),
-            &format!("@{}", name_of(user)),
-        );
-    }
+    let mention = |user: &Value| {
+        (
+            format!("<@{}>", text_in(&user["id"])),
+            format!("@{}", name_of(user)),
+        )
+    };
+    let mentions = Vec::from_iter(items_in(&message["mentions"]).iter().map(mention));
+    let mut shown = Displayed::text(with_names(words, &mentions));
     for sticker in items_in(&message["sticker_items"]) {
         shown.add_line(&format!("[A sticker: {}]", text_in(&sticker["name"])));
     }

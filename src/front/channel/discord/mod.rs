@@ -3,7 +3,7 @@
 mod api;
 mod bot;
 mod catch_up;
-mod content;
+pub mod content;
 mod gateway;
 mod incoming;
 mod send;

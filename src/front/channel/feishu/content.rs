@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::clock::Millis;
 use crate::base::net::percent_encode;
 use crate::front::channel::arrival::{Displayed, Enclosure, Medium};
-use crate::front::channel::kit::words::{items_in, text_in};
+use crate::front::channel::kit::words::{items_in, text_in, with_names};
 
 pub struct FeishuMessage<'a> {
     pub id: &'a str,
@@ -75,20 +75,18 @@ impl<'a> FeishuMessage<'a> {
             }
             _ => {}
         }
-        // The last first, since `@_user_1` is the start of `@_user_10`.
-        for mention in self
-            .mentions
-            .iter()
-            .rev()
-            .filter(|mention| !text_in(&mention["key"]).is_empty())
-        {
+        let named = |mention: &Value| {
             let name = if is_of(mention, me) {
                 String::new()
             } else {
                 format!("@{}", text_in(&mention["name"]))
             };
-            shown.text = shown.text.replace(text_in(&mention["key"]), &name);
-        }
+            (text_in(&mention["key"]).to_owned(), name)
+        };
+        shown.text = with_names(
+            &shown.text,
+            &Vec::from_iter(self.mentions.iter().map(named)),
+        );
         shown
     }
 

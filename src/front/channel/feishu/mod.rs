@@ -2,8 +2,8 @@
 
 mod api;
 mod bot;
-mod content;
-mod frame;
+pub mod content;
+pub mod frame;
 mod incoming;
 mod link;
 mod send;

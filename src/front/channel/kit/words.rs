@@ -1,5 +1,7 @@
 //! What people and buttons say to the bot itself.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use crate::base::text;
@@ -52,6 +54,29 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
         true => "In reply to your own message".into(),
         false => format!("In reply to a message from {}", text::preview(author, 64)),
     }
+}
+
+/// Puts each mention's name in the place of its key. In one pass, since a name is its bearer's to
+/// choose, and may look like a key; and the longest key first, since `@_user_1` starts `@_user_10`.
+pub fn with_names(mut rest: &str, mentions: &[(String, String)]) -> String {
+    let mut named = String::new();
+    while let Some(first) = rest.chars().next() {
+        let here = mentions
+            .iter()
+            .filter(|(key, _)| !key.is_empty() && rest.starts_with(key));
+        let passed = match here.min_by_key(|(key, _)| Reverse(key.len())) {
+            Some((key, name)) => {
+                named += name;
+                key.len()
+            }
+            None => {
+                named.push(first);
+                first.len_utf8()
+            }
+        };
+        rest = rest.split_at(passed).1;
+    }
+    named
 }
 
 /// Empty for all that is not text. A message's fields are its sender's to choose, so none is relied on.

@@ -2,7 +2,7 @@
 
 mod api;
 mod bot;
-mod content;
+pub mod content;
 mod incoming;
 mod place;
 mod poll;

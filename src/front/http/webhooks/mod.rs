@@ -2,7 +2,7 @@
 
 mod allowance;
 mod call;
-mod proof;
+pub mod proof;
 
 pub use call::receive;
 pub use proof::admit;

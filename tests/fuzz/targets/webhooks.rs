@@ -1,0 +1,57 @@
+//! How a webhook's caller shows its secret.
+
+use std::path::Path;
+
+use aws_lc_rs::hmac;
+use peacrab::config::Config;
+use peacrab::front::http::framing;
+use peacrab::front::http::request::HttpRequest;
+use peacrab::front::http::webhooks::proof::{admit, check};
+
+const SECRET: &str = "the-alarms-own-secret";
+
+/// A call opens only the webhook whose secret it has. The door and the route agree on that, and a
+/// signature vouches for its own body alone.
+pub fn proof(data: &[u8]) {
+    let mut body = data;
+    let Ok(head) = framing::read_head(&mut body) else {
+        return;
+    };
+    // Nothing that the fuzzer could have copied from a seed opens the second.
+    let unknown = peacrab::base::hash::Digest::of(data).hex(16);
+    let webhooks = serde_json::json!({"alarm": {"secret": SECRET}, "other": {"secret": unknown}});
+    let source = serde_json::json!({"owner": "session:main", "webhooks": webhooks}).to_string();
+    let config = Config::parse(
+        &source,
+        Path::new("/nonexistent"),
+        &peacrab::cli::wiring::parts(),
+    );
+    let config = config.expect("a valid config");
+    let mut request = HttpRequest {
+        method: head.method.clone(),
+        target: head.target.clone(),
+        headers: head.passed.clone(),
+        body: body.to_vec(),
+    };
+    let opens = |name: &str, request: &HttpRequest| check(&config, name, request).is_ok();
+    assert!(!opens("other", &request) && !opens("missing", &request));
+    let is_proven = opens("alarm", &request);
+    let is_for_alarm = head.target.split('?').next() == Some("/v1/webhooks/alarm");
+    match admit(&config, &head) {
+        Ok(Some(true)) => assert!(is_proven && is_for_alarm),
+        Ok(None) | Err(_) => assert!(!(is_proven && is_for_alarm)),
+        Ok(Some(false)) => {}
+    }
+
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes()), body);
+    let digits: String = tag
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    request.target = "/v1/webhooks/alarm".into();
+    request.headers = vec![("x-hub-signature-256".into(), format!("sha256={digits}"))];
+    assert!(opens("alarm", &request));
+    request.body.push(b' ');
+    assert!(!opens("alarm", &request));
+}
