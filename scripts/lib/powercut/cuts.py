@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import fnmatch
+import itertools
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,8 +40,10 @@ def content_after(content: bytearray, pending: list[Change], fate: str, dice: ra
     if fate == "reordered":
         # The length, and each sector, is that of some moment since the last sync.
         length = len(versions[-1] if dice.random() < 0.7 else dice.choice(versions))
+        # Shortening a file changes only its length.
+        stored = list(itertools.accumulate(versions, lambda old, new: new + old[len(new) :]))
         starts = range(0, length, SECTOR)
-        choices = (versions[-1] if dice.random() < 0.6 else dice.choice(versions) for _ in starts)
+        choices = (stored[-1] if dice.random() < 0.6 else dice.choice(stored) for _ in starts)
         sectors = (version[at : at + SECTOR].ljust(SECTOR, b"\0") for at, version in zip(starts, choices))
         return b"".join(sectors)[:length]
     at = dice.randrange(len(pending))

@@ -20,6 +20,10 @@ from .disk import Disk, Entry, contents
 from .tape import Step
 
 
+class Unaccounted(Failed):
+    """The steps do not add up to the disk that was found."""
+
+
 @dataclass(eq=False)
 class Change:
     step: Step
@@ -167,7 +171,7 @@ class History:
                 live = history.disk(lambda node: node.names, lambda node: bytes(node.content))
                 if not (problem := sorted({path for path, _ in contents(live) ^ contents(found)})):
                     return history
-        raise Failed(f"the record does not account for {problem}; teach tape.py the call that made it")
+        raise Unaccounted(f"the record does not account for {problem}; teach tape.py the call that made it")
 
 
 def renamed(names: dict[str, Node], change: Change) -> dict[str, Node]:

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from common.harness import Failed, expect
+from common.harness import expect
 
 from . import disk, roles
 from .cuts import FATES, Cutter
@@ -58,7 +58,7 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
         while not is_over():
             time.sleep(0.002)
         if failures:
-            raise server.failure(f"the workload failed: {failures[0]!r}")
+            raise server.failure(f"the workload failed before any cut was tried: {failures[0]!r}")
 
     actors = [threading.Thread(target=act, args=(part,), daemon=True) for part in roles.PARTS]
     eras, fate = [], "kept"
@@ -83,8 +83,6 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
         server.await_listening()
         live_until(float("inf"))
         server.end(signal.SIGTERM)
-    except Failed as failure:
-        raise Failed(f"while recording: {failure}") from None
     finally:
         world.is_over = True
         stage.model.is_recording = False

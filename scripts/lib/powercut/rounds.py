@@ -14,6 +14,7 @@ from common.harness import Failed
 
 from . import disk, roles
 from .cuts import Cut, Cutter
+from .history import Unaccounted
 from .recording import Recording, record
 from .stage import Stage
 from .trial import Breach, Trial
@@ -114,6 +115,16 @@ def experiment(recording: Recording, plan: Plan, dropped: tuple[str, ...], count
 
 
 def play(plan: Plan) -> Outcome:
+    # A kill can also cut a call in half, which no record shows. A call that we do not know fails each time.
+    for _ in range(2):
+        try:
+            return play_once(plan)
+        except Unaccounted as failure:
+            print(f"       round {plan.number} is recorded again: {failure}", flush=True)
+    return play_once(plan)
+
+
+def play_once(plan: Plan) -> Outcome:
     outcome = Outcome()
     with contextlib.ExitStack() as stack:
         recording = record(Stage(stack), f"{plan.seed} {plan.number}", loses_power=plan.number % 2 == 1)

@@ -29,6 +29,8 @@ LINE = re.compile(r"(\d+) +(?:(\w+)\(|<\.\.\. \w+ resumed>)(.*)")
 STRING = re.compile(r'"([^"]*)"')
 DESCRIPTOR = re.compile(r"\w+<([^>]*)>(\(deleted\))?")
 PATH = re.compile(r'(?:\w+<([^>]*)>, )?"([^"]*)"')
+# How strace gives a result that it could not fetch from a dying thread.
+UNKNOWN = re.compile(r"\?|-1 (ENOSYS|\(errno)")
 HELD = re.compile(r"/proc/self/fd/(\d+)")
 
 
@@ -89,7 +91,8 @@ def calls_in(text: str, start: int) -> list[Call]:
             latest[thread] = Call(thread, name, arguments if has_ended else rest, began)
             calls.append(latest[thread])
         if has_ended and (call := latest.pop(thread, None)):
-            call.returned, call.result = start - 1, result.removesuffix(" (DELAYED)")
+            call.returned = start - 1
+            call.result = "?" if UNKNOWN.match(result) else result.removesuffix(" (DELAYED)")
     return calls
 
 
