@@ -168,6 +168,40 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_way_back() {
     }
 }
 
+#[cfg(feature = "default")]
+#[test]
+fn a_lived_in_home_of_format_two_opens_whole() {
+    let kari = json!({"role": "member", "token": "the-token-of-kari"});
+    let home = copy_of("home-v2-lived", json!({"people": {"kari": kari}}));
+    let (run, log) = ("1-0f98e669e2303403", "undo/1-0f98e669e2303403.jsonl");
+    let here = home.path.to_str().unwrap();
+    home.write(log, home.read(log).replace("/var/lib/peacrab", here));
+    let server = home.serve();
+
+    server.hears("ops", "copying");
+    server.settles();
+    assert_eq!(server.get("/v1/sessions/main")["title"], "Errands");
+    has(server.get("/v1/sessions?q=roofer"), "4200");
+    has(server.get("/v1/sessions/main/record"), "/status");
+    has(
+        &server.get(&format!("/v1/runs/{run}/trace"))["prompts"],
+        "Be kind.",
+    );
+    let usage = server.get("/v1/usage?days=3660");
+    let mut lines = usage["items"].as_array().unwrap().iter();
+    assert!(lines.any(|line| line["person"] == "kari" && line["input"] == 1596));
+    server.say("/undo");
+    assert_eq!(home.read("workspace/list.md"), "beans\n");
+
+    let asked_by_kari = |session: &str| {
+        let body = json!({"message": "What can I eat?", "sessionKey": session, "respond": "final"});
+        server.call_as("the-token-of-kari", "POST", "/v1/runs", body);
+        home.model.last()
+    };
+    has(asked_by_kari("main").raw, "I am allergic to nuts");
+    has(asked_by_kari("another").system(), "Allergic to nuts.");
+}
+
 #[test]
 fn a_home_of_format_one_opens_whole() {
     let home = copy_of("home-v1", json!({}));
