@@ -60,7 +60,7 @@ class Node:
         kind = kinds.file_kind(self.path)
         return {f"{kind}:{place}" for place in kinds.places(kind, change.data)}
 
-    def named_syncs(self) -> Iterator[tuple[Step, set[str]]]:
+    def named_syncs(self, succeeded_at: float) -> Iterator[tuple[Step, set[str]]]:
         """Each sync with what it was for. One of the journal's can be for several threads' records."""
         kind, own, covered = kinds.file_kind(self.path), {}, set()
         for sync in self.syncs:
@@ -70,6 +70,8 @@ class Node:
             last = own.pop(sync.call.thread, None)
             if sync.is_early and not last:
                 yield sync, {f"{kind}:start"}
+            elif sync.call.began > succeeded_at:
+                yield sync, {f"{kind}:switch"}
             elif kind == "journal" and fresh and not self.is_folder:
                 named = {name for change in fresh for name in self.kinds_of(change)}
                 yield sync, {name for name in named if name.split(":")[1] not in kinds.INCIDENTAL} or named
@@ -95,7 +97,14 @@ class History:
         self.nodes += inodes.values()
         for step in steps:
             self.take(step)
-        self.syncs = {node: list(node.named_syncs()) for node in self.nodes}
+        self.syncs = {node: list(node.named_syncs(self.succeeded_at(node))) for node in self.nodes}
+
+    def succeeded_at(self, node: Node) -> float:
+        """For a file of the journal: when the next was begun."""
+        if not node.path.startswith("journal/"):
+            return math.inf
+        later = (step for step in self.steps if step.path.startswith("journal/") and step.path > node.path)
+        return next((step.call.began for step in later), math.inf)
 
     def find(self, path: str) -> Node:
         node = self.root
