@@ -71,7 +71,11 @@ class Step:
 
     @property
     def is_doubtful(self) -> bool:
-        return self.call.result == "?"
+        """A call that a kill overtakes has no result, or its own number in place of one."""
+        result = self.call.result
+        if self.verb == "write":
+            return result != str(len(self.data))
+        return result != "0" and not DESCRIPTOR.match(result)
 
 
 def unhex(text: str) -> bytes:
@@ -153,7 +157,6 @@ class Tape:
                 yield Step("grow", file, call, offset=sum(numbers[-2:]))
         else:
             data = unhex("".join(STRING.findall(call.arguments)))
-            data = data if call.result == "?" else data[: int(call.result)]
             if file.startswith("socket:"):
                 self.words.append((call.began, data))
             elif data:
@@ -166,6 +169,9 @@ class Tape:
         for folder, name in PATH.findall(call.arguments):
             path = os.path.join(os.fsdecode(unhex(folder)), os.fsdecode(unhex(name)))
             paths.append(os.path.normpath(HELD.sub(lambda m: self.held.get((call.thread, m[1]), m[0]), path)))
+        # Of a thread that died at the call's door, strace could not read the paths.
+        if len(paths) < (2 if verb in ("rename", "link") else 1):
+            return
         if verb != "create":
             yield Step(verb, paths[0], call, target="".join(paths[1:]))
             return
