@@ -25,9 +25,11 @@ from common.programs import system_program
 
 from . import roles
 from .rounds import Outcome, Plan, Tally, play
+from .stage import PATIENCE_SECONDS
 
 ROUND_DISKS = 250
 SURVEY_DISKS = 25
+DROP_SECONDS = 10
 # A session's last ending is covered by no later sync, so without this one a breach is certain.
 CONTROL = ("transcript:ending",)
 
@@ -41,9 +43,9 @@ class Check:
         self.pool, self.seed, self.jobs, self.evidence = pool, seed, jobs, evidence
         self.outcome, self.rounds = Outcome(), 0
 
-    def play(self, rounds: list[dict[tuple[str, ...], int]], is_brief: bool) -> None:
+    def play(self, rounds: list[dict[tuple[str, ...], int]], is_brief: bool, patience: int) -> None:
         numbered = enumerate(rounds, self.rounds)
-        plans = [Plan(self.seed, number, own, is_brief, self.evidence) for number, own in numbered]
+        plans = [Plan(self.seed, number, own, is_brief, self.evidence, patience) for number, own in numbered]
         self.rounds += len(plans)
         for outcome in self.pool.map(play, plans):
             self.outcome.add(outcome)
@@ -57,7 +59,7 @@ class Check:
         rounds = [{dropped: -(-disks // count)} for _ in range(count)]
         if not dropped:
             rounds[0][CONTROL] = SURVEY_DISKS
-        self.play(rounds, is_brief=not dropped)
+        self.play(rounds, is_brief=not dropped, patience=DROP_SECONDS if dropped else PATIENCE_SECONDS)
         outcome, tally = self.outcome, self.tally(dropped)
         for pattern in dropped:
             known = ", ".join(sorted(outcome.syncs))
@@ -82,10 +84,11 @@ class Check:
 
     def survey(self, disks: int) -> bool:
         """Whatever breaks with all syncs would make each of them look needed, so that is tried too."""
-        self.play([{(): SURVEY_DISKS}] * 2, is_brief=True)
+        self.play([{(): SURVEY_DISKS}] * 2, is_brief=True, patience=DROP_SECONDS)
         for _ in range(-(-disks // (SURVEY_DISKS * self.jobs))):
             unproven = [(kind,) for kind in self.outcome.syncs if not self.tally((kind,)).broken]
-            self.play([dict.fromkeys([(), *unproven], SURVEY_DISKS)] * self.jobs, is_brief=True)
+            experiments = dict.fromkeys([(), *unproven], SURVEY_DISKS)
+            self.play([experiments] * self.jobs, is_brief=True, patience=DROP_SECONDS)
         for kind, made in sorted(self.outcome.syncs.items()):
             tally = self.tally((kind,))
             verdict = f"nothing broke on {sum(tally.disks.values())} disks"

@@ -16,7 +16,7 @@ from . import disk, roles
 from .cuts import Cut, Cutter
 from .history import Unaccounted
 from .recording import Recording, record
-from .stage import Stage
+from .stage import PATIENCE_SECONDS, Stage
 from .trial import Breach, Trial
 from .world import LOST_LINE
 
@@ -31,6 +31,8 @@ class Plan:
     is_brief: bool
     # Where the first disk to show each kind of breach is kept.
     evidence: Path
+    # Seconds for a server to come to rest. Without some syncs it never does.
+    patience: int = PATIENCE_SECONDS
 
 
 @dataclass
@@ -128,6 +130,7 @@ def play_once(plan: Plan) -> Outcome:
     outcome = Outcome()
     with contextlib.ExitStack() as stack:
         recording = record(Stage(stack), f"{plan.seed} {plan.number}", loses_power=plan.number % 2 == 1)
+        recording.world.stage.patience = plan.patience
         for dropped, count in plan.experiments.items():
             outcome.tallies[dropped] = experiment(recording, plan, dropped, count)
     for history, _ in recording.eras:

@@ -28,6 +28,7 @@ class Stage:
         self.provider = stack.enter_context(MockModel(self.model, record=False))
         self.telegram, self.matrix = stack.enter_context(PastTelegram()), stack.enter_context(PastMatrix())
         self.services = (self.telegram, self.matrix)
+        self.patience = PATIENCE_SECONDS
         self.server = Victim(self.home)
         stack.callback(self.server.close)
 
@@ -57,9 +58,9 @@ class Stage:
 
     def wait_for(self, what: str, holds: Callable[[], object]) -> None:
         """Thousands of these are over within milliseconds, so it looks often at first."""
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.002
+        deadline, pause = time.monotonic() + self.patience, 0.002
         while not holds():
             if time.monotonic() > deadline:
-                raise self.server.failure(f"waited {PATIENCE_SECONDS} s for {what}")
+                raise self.server.failure(f"waited {self.patience} s for {what}")
             time.sleep(pause)
             pause = min(1.5 * pause, 0.05)

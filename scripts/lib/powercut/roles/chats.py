@@ -84,7 +84,8 @@ def little_repeats(trial: Trial) -> Iterator[Breach]:
     """Each death may repeat the one part that was being sent, where the service cannot drop a repeat."""
     for service in trial.stage.services:
         yield from (Breach("a service is used as it allows", misuse) for misuse in service.misuses)
-        for user in ("ann", "bob", "eve"):
+        # Not eve, who gets only a notice: that is given again whenever her message comes again.
+        for user in ("ann", "bob"):
             posts = [post.file or post.text for post in service.posts if post.chat == user]
             allowed = 0 if service.has_idempotent_sends else trial.deaths
             in_a_row = len(posts) - len(list(itertools.groupby(posts)))
