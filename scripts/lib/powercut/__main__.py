@@ -84,10 +84,11 @@ class Check:
 
     def survey(self, disks: int) -> bool:
         """Whatever breaks with all syncs would make each of them look needed, so that is tried too."""
-        self.play([{(): SURVEY_DISKS}] * 2, is_brief=True, patience=DROP_SECONDS)
-        for _ in range(-(-disks // (SURVEY_DISKS * self.jobs))):
+        share = min(SURVEY_DISKS, -(-disks // self.jobs))
+        self.play([{(): share}] * 2, is_brief=True, patience=DROP_SECONDS)
+        for _ in range(-(-disks // (share * self.jobs))):
             unproven = [(kind,) for kind in self.outcome.syncs if not self.tally((kind,)).broken]
-            experiments = dict.fromkeys([(), *unproven], SURVEY_DISKS)
+            experiments = dict.fromkeys([(), *unproven], share)
             self.play([experiments] * self.jobs, is_brief=True, patience=DROP_SECONDS)
         for kind, made in sorted(self.outcome.syncs.items()):
             tally = self.tally((kind,))

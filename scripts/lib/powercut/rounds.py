@@ -74,7 +74,8 @@ def judge(recording: Recording, cut: Cut) -> list[Breach]:
             trial.rest()
             for check in roles.CHECKS:
                 breaches += check(trial)
-    except (Failed, *LOST_LINE) as failure:
+    # The last two are for an answer that is not in its documented form.
+    except (Failed, *LOST_LINE, LookupError, ValueError) as failure:
         breaches.append(Breach("the server starts, answers and comes to rest", repr(failure)))
     return breaches
 

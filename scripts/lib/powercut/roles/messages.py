@@ -111,7 +111,7 @@ def is_excused(trial: Trial, result: Json) -> bool:
 def endings_last(trial: Trial) -> Iterator[Breach]:
     for tag, run_id in trial.run_ids.items():
         trial.results[tag] = trial.ask(f"GET /v1/runs/{run_id}", may_miss=True)
-    replies = {result.get("runId"): result for result in trial.results.values()}
+    replies = {result["runId"]: result for result in trial.results.values() if result}
     for message in trial.deeds("message"):
         tag, result = message.subject, trial.results[message.subject]
         if not result:
