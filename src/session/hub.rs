@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, unbounded};
 
-use super::journal::{Journal, Receipt};
+use super::journal::Journal;
 use super::keyed::KeysInHand;
 use super::outbox::Outbox;
 use super::registry::{Census, Mailbox, Registry};
@@ -230,20 +230,11 @@ impl Hub {
 
     /// Journals the endings of claimed tickets, and only then announces them.
     pub(super) fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
-        self.conclude_with(endings, &mut |receipt| self.journal.commit(&receipt));
-    }
-
-    /// `settle` gets the sync that would make the endings safe, and must see to it.
-    pub(super) fn conclude_with(
-        &self,
-        endings: Vec<(Arc<Ticket>, RunResult)>,
-        settle: &mut dyn FnMut(Receipt) -> Result<()>,
-    ) {
         let sealed: Vec<_> = endings
             .iter()
             .map(|(ticket, result)| (ticket.feed.seal(), result))
             .collect();
-        if let Err(error) = self.journal.write_endings(&sealed).and_then(settle) {
+        if let Err(error) = self.journal.end(&sealed) {
             log::error!("an ending is not yet on disk: {error}");
         }
         for (ticket, result) in endings {

@@ -15,11 +15,8 @@ use super::sitting::Sitting;
 use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::Code;
-use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
+use crate::base::event::{Event, Phase, QueueMode, RunResult};
 use crate::run::Ended;
-use crate::run::origin::Origin;
-use crate::run::request::Work;
-
 use crate::tool::hooks;
 
 pub fn work(hub: &Arc<Hub>, session: &SessionKey, mailbox: &Receiver<Arc<Ticket>>) {
@@ -32,16 +29,12 @@ pub fn work(hub: &Arc<Hub>, session: &SessionKey, mailbox: &Receiver<Arc<Ticket>
         transcript: None,
         lease,
         mode: QueueMode::default(),
-        owed: None,
     };
     while let Some(ticket) = desk.next_ticket() {
         if hub.journal().commit(&ticket.receipt).is_err() {
             continue; // its sender has been refused
         }
-        // A restart finds an ending only at its transcript's end. Most often the sync above was this one too.
-        desk.owed
-            .take()
-            .inspect(|owed| _ = hub.journal().commit(owed));
+
         let mut registry = hub.registry();
         if registry.closing {
             return;
@@ -92,16 +85,6 @@ fn conclude(
     {
         return; // the run stays open, and the next start delivers it
     }
-    // After a power cut, the ending that is safe in the transcript gives this result again. That will
-    // do if nothing else has followed from it that would then happen twice.
-    let is_plain = result.status == Status::Ok
-        && (ticket.work == Work::Message && !ticket.scratch && joined.is_empty())
-        && request.as_ref().is_some_and(|request| {
-            matches!(
-                request.origin,
-                Origin::Client { to: None, .. } | Origin::OpenAi { .. }
-            )
-        });
     let is_scheduled = request.is_some_and(|request| request.origin.is_scheduled());
     let worth_keeping = is_scheduled && !result.tools.is_empty();
     desk.transcript.take_if(|_| ticket.scratch);
@@ -119,14 +102,7 @@ fn conclude(
     if ticket.scratch && is_scheduled {
         crate::trace::kept::keep_transcript(&config.home, &ticket.id, &path);
     }
-    if is_plain && hook_input.is_none() {
-        hub.conclude_with(endings, &mut |receipt| {
-            desk.owed = Some(receipt);
-            Ok(())
-        });
-    } else {
-        hub.conclude(endings);
-    }
+    hub.conclude(endings);
     drop(announcing);
     if ticket.scratch {
         discard(desk, &path, worth_keeping);

@@ -143,11 +143,6 @@ impl Journal {
 
     /// Makes each result safe, with the number of its last event.
     pub fn end(&self, endings: &[(u64, &RunResult)]) -> Result<()> {
-        self.commit(&self.write_endings(endings)?)
-    }
-
-    /// As `end`, but they are safe only once the receipt is committed.
-    pub fn write_endings(&self, endings: &[(u64, &RunResult)]) -> Result<Receipt> {
         let line = |&(seq, result): &(u64, &RunResult)| {
             let id = &result.run_id;
             let key = lock(&self.tail)
@@ -166,7 +161,7 @@ impl Journal {
             );
             (id.clone(), lines)
         };
-        self.write(&[], endings.iter().map(line).collect())
+        self.commit(&self.write(&[], endings.iter().map(line).collect())?)
     }
 
     /// Tries again with the endings that a full disk refused.
