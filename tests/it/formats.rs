@@ -156,11 +156,7 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_way_back() {
             .iter()
             .find(|job| job["to"] == "telegram:-6")
             .unwrap();
-        let (_, fired) = server.post(
-            &format!("/v1/jobs/{}/run", job["id"].as_str().unwrap()),
-            Value::Null,
-        );
-        server.attach(fired["runId"].as_str().unwrap());
+        server.run_job(job);
         assert_eq!(
             home.model.last().tool_names(),
             ["read", "web_fetch", "cron", "send_file"]

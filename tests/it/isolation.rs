@@ -187,16 +187,7 @@ fn a_password_in_an_address_or_a_check_is_masked() {
             "/v1/jobs",
             json!({"message": "m", "every": "1d", "check": check}),
         );
-        server.attach(
-            server
-                .post(
-                    &format!("/v1/jobs/{}/run", job["id"].as_str().unwrap()),
-                    Value::Null,
-                )
-                .1["runId"]
-                .as_str()
-                .unwrap(),
-        );
+        server.run_job(&job);
         has(home.model.last().raw, "found -H");
         let stored = ["agents/main/sessions", "journal"]
             .into_iter()

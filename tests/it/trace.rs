@@ -227,16 +227,7 @@ fn usage_is_divided_priced_and_kept_across_a_restart() {
         "/v1/jobs",
         json!({"message": "Water the ferns", "every": "1d"}),
     );
-    server.attach(
-        server
-            .post(
-                &format!("/v1/jobs/{}/run", job["id"].as_str().unwrap()),
-                Value::Null,
-            )
-            .1["runId"]
-            .as_str()
-            .unwrap(),
-    );
+    server.run_job(&job);
 
     let usage = home.cli(&["usage", "--json"]).json();
     let sum = |table: &str, name: Value| {

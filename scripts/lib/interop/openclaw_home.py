@@ -8,14 +8,12 @@ import json
 import os
 import socket
 import struct
-import subprocess
 import sys
 import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 
 from channels.service import SECRET
-from common.harness import Failed, Json, MockModel, Reply, stop_process, wait_for
+from common.harness import Json, MockModel, Reply
 
 from . import outside
 
@@ -116,29 +114,12 @@ class OpenClaw:
         request = urllib.request.Request(f"{GATEWAY}/v1/chat/completions", json.dumps(body).encode(), headers)
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300).close()
 
-    @contextlib.contextmanager
-    def gateway(self, ready_path: str) -> Iterator[None]:
-        log = self.user / "gateway.log"
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [self.node, self.package / "openclaw.mjs", "gateway", "run"],
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-
-        def ready() -> bool:
-            if process.poll() is not None:
-                raise Failed(f"OpenClaw ended at start:\n{log.read_text(errors='replace')[-2000:]}")
+    def gateway(self, ready_path: str) -> contextlib.AbstractContextManager[None]:
+        def is_ready() -> bool:
             return outside.status_of(GATEWAY + ready_path) == 200
 
-        try:
-            wait_for("OpenClaw to start", ready, 300)
-            yield
-        finally:
-            stop_process(process)
+        command: list[str | Path] = [self.node, self.package / "openclaw.mjs", "gateway", "run"]
+        return outside.running("OpenClaw", command, self.env, self.user / "gateway.log", is_ready, 300)
 
 
 def model(request: Json) -> Reply:

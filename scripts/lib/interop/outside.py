@@ -93,28 +93,35 @@ def status_of(url: str) -> int | None:
 
 
 @contextlib.contextmanager
+def running(
+    name: str, command: Command, env: Mapping[str, str], log: Path, is_ready: Callable[[], bool], seconds: int
+) -> Iterator[None]:
+    """Run a server while the block lasts. The block begins once it is ready."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+
+    def ready() -> bool:
+        if process.poll() is not None:
+            raise Failed(f"{name} ended at start:\n{log.read_text(errors='replace')[-2000:]}")
+        return is_ready()
+
+    try:
+        wait_for(f"{name} to start", ready, seconds)
+        yield
+    finally:
+        stop_process(process)
+
+
+@contextlib.contextmanager
 def serving(command: Command, ready_url: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
     """Run a server, with an empty HOME and none of the developer's variables, while the block lasts."""
-    name = Path(command[0]).name
+
+    def is_ready() -> bool:
+        return status_of(ready_url) not in (None, 503)
+
     with tempfile.TemporaryDirectory(prefix="peacrab-outside-") as home:
-        log = Path(home) / "log"
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                command,
-                env={"PATH": os.environ["PATH"], "HOME": home, **(env or {})},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-
-        def ready() -> bool:
-            if process.poll() is not None:
-                raise Failed(f"{name} ended at start:\n{log.read_text(errors='replace')[-2000:]}")
-            return status_of(ready_url) not in (None, 503)
-
-        try:
-            wait_for(f"{name} to start", ready, 120)
+        own = {"PATH": os.environ["PATH"], "HOME": home, **(env or {})}
+        with running(Path(command[0]).name, command, own, Path(home) / "log", is_ready, 120):
             yield
-        finally:
-            stop_process(process)

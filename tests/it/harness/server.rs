@@ -226,6 +226,12 @@ impl Server {
         Run::collect(self.events("GET", &format!("/v1/runs/{id}/events"), Value::Null))
     }
 
+    /// Fires a job, and waits for its run to end.
+    pub fn run_job(&self, job: &Value) -> Run {
+        let path = format!("/v1/jobs/{}/run", job["id"].as_str().unwrap());
+        self.attach(self.post(&path, Value::Null).1["runId"].as_str().unwrap())
+    }
+
     /// A session's stored messages, as JSON text. Empty if it has none.
     pub fn conversation(&self, key: &str) -> String {
         let (_, page) = self.call_as(
