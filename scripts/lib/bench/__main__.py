@@ -1,6 +1,7 @@
 """Measure peacrab beside its peers, and print the tables of docs/performance.md.
 
-Exits with 1 if a measure fails. The binary is $PEACRAB_BIN, or else a release build.
+Exits with 1 if a measure fails. On SIGTERM or Ctrl-C it ends what it has started, and prints the rows
+that it has. The binary is $PEACRAB_BIN, or else a release build.
 For everyday tasks with a real model, see `scripts/bench tasks --help`; for search, `scripts/bench recall --help`.
 `scripts/bench features` says what each cargo feature costs.
 """
@@ -11,14 +12,17 @@ import argparse
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from common.harness import Failed, binary
 
 from . import alone, capped, compared, day, features, install, local, recall, slow_disk
 from .isolation import is_isolated, isolate
+from .process import Tree
 from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
 from .table import Table
 from .tasks import command as tasks
@@ -45,6 +49,7 @@ ALONE = {
         capped.capped,
     )
 }
+TERMINATED = threading.Event()
 
 
 def arguments() -> argparse.Namespace:
@@ -92,7 +97,38 @@ def machine() -> str:
     return f"{os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}"
 
 
+def terminate(*_: object) -> None:
+    """Children are killed before unwinding, which would wait for their open requests."""
+    # `timeout` signals its child and then the group, and the second must not cut the unwinding short.
+    if TERMINATED.is_set():
+        return
+    TERMINATED.set()
+    for child in Tree(os.getpid()).members()[1:]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(child.name), signal.SIGKILL)
+    raise KeyboardInterrupt
+
+
+def take_all(measures: list[str], chosen_peers: list[str], table: Table, failures: list[str]) -> None:
+    for measure in measures:
+        peers = {*chosen_peers} if measure in COMPARED else {*chosen_peers} & {"nanobot"}
+        for name in SERVERS:
+            if name == "peacrab" or (name.lower() in peers and measure not in ALONE):
+                print(f"{measure}: {name} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
+                try:
+                    take(measure, name, table)
+                except (Failed, OSError, subprocess.TimeoutExpired) as failure:
+                    failures.append(f"FAILED, {measure} of {name}: {failure}")
+                except KeyboardInterrupt:
+                    failures.append(f"STOPPED during {measure} of {name}.")
+                    raise
+                # A failure while unwinding takes the place of the interrupt.
+                if TERMINATED.is_set():
+                    raise KeyboardInterrupt
+
+
 def main() -> int:
+    signal.signal(signal.SIGTERM, terminate)
     if sys.argv[1:2] == ["tasks"]:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:
@@ -102,18 +138,12 @@ def main() -> int:
     options = arguments()
     if not is_isolated():
         prepare_and_isolate(options.measures, options.peers)
-    table, failures, load = Table(), [], os.getloadavg()[0]
-    for measure in options.measures:
-        peers = {*options.peers} if measure in COMPARED else {*options.peers} & {"nanobot"}
-        for name in SERVERS:
-            if name == "peacrab" or (name.lower() in peers and measure not in ALONE):
-                print(f"{measure}: {name} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
-                try:
-                    take(measure, name, table)
-                except (Failed, OSError, subprocess.TimeoutExpired) as failure:
-                    failures.append(f"FAILED, {measure} of {name}: {failure}")
-    tables = table.render(["Floor", *SERVERS])
-    print(f"{machine()}; load average {load:.2f} at the start.", tables, *failures, sep="\n\n")
+    table, failures, load = Table(), list[str](), os.getloadavg()[0]
+    try:
+        take_all(options.measures, options.peers, table, failures)
+    finally:
+        tables = table.render(["Floor", *SERVERS])
+        print(f"{machine()}; load average {load:.2f} at the start.", tables, *failures, sep="\n\n")
     return 1 if failures else 0
 
 
@@ -123,4 +153,4 @@ if __name__ == "__main__":
     except (Failed, subprocess.CalledProcessError) as failure:
         sys.exit(f"bench: {failure}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + (signal.SIGTERM if TERMINATED.is_set() else signal.SIGINT))
