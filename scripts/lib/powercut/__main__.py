@@ -53,13 +53,22 @@ class Check:
     def tally(self, dropped: tuple[str, ...]) -> Tally:
         return self.outcome.tallies.setdefault(dropped, Tally())
 
+    def try_at_least(self, disks: int, dropped: tuple[str, ...]) -> None:
+        """A recording can have fewer different disks than its share, so further ones make up for it."""
+        tally, patience = self.tally(dropped), DROP_SECONDS if dropped else PATIENCE_SECONDS
+        while (missing := disks - (tried := sum(tally.disks.values()))) > 0:
+            # Every helper gets a round, and at first there is one with each kind of death.
+            count = max(1 if tried else 2, -(-missing // ROUND_DISKS), min(self.jobs, missing // 50))
+            rounds = [{dropped: -(-missing // count)} for _ in range(count)]
+            if not dropped and not tried:
+                rounds[0][CONTROL] = SURVEY_DISKS
+            self.play(rounds, is_brief=not dropped, patience=patience)
+            # Dropping a sync that others always cover gives no disks, however many rounds there are.
+            if sum(tally.disks.values()) == tried:
+                return
+
     def promises(self, disks: int, dropped: tuple[str, ...]) -> bool:
-        # Every helper gets a round, and there is one with each kind of death.
-        count = max(2, -(-disks // ROUND_DISKS), min(self.jobs, disks // 50))
-        rounds = [{dropped: -(-disks // count)} for _ in range(count)]
-        if not dropped:
-            rounds[0][CONTROL] = SURVEY_DISKS
-        self.play(rounds, is_brief=not dropped, patience=DROP_SECONDS if dropped else PATIENCE_SECONDS)
+        self.try_at_least(disks, dropped)
         outcome, tally = self.outcome, self.tally(dropped)
         for pattern in dropped:
             known = ", ".join(sorted(outcome.syncs))
@@ -77,7 +86,7 @@ class Check:
             print(f"       such disks are kept in {self.evidence}")
         unmet = [kind for kind in roles.PROMISED if not outcome.promises[kind]]
         expect(not unmet, f"the workload was never promised any of: {unmet}")
-        expect(tried >= 0.9 * disks, f"the recordings gave only {tried} different disks")
+        expect(tried >= disks, f"the recordings gave only {tried} different disks")
         noticed = self.tally(CONTROL).broken
         print(f"{'ok    ' if noticed else 'FAILED'} without the sync {CONTROL[0]}, the check fails")
         return bool(noticed) and not tally.broken
