@@ -12,7 +12,10 @@ from pathlib import Path
 from chaos.provider import ANSWERED, TAG
 from common.harness import Json, Reply
 
-ORDER = re.compile(rf"\b(run|hold|lecture|create|edit|append|launch|delegate) ({TAG.pattern})")
+VERBS = "run|hold|lecture|create|edit|append|launch|delegate|allow|deny|stop|study|recall"
+ORDER = re.compile(rf"\b({VERBS}) ({TAG.pattern})")
+FACT = re.compile(TAG.pattern.replace("msg", "fact"))
+SUMMARY = re.compile(rf"Summary \d+:( {FACT.pattern})*( And so on\.)* That is all\.")
 FILE_NAME = re.compile(rf"{TAG.pattern}\.txt")
 LECTURE_PARTS = 3
 # Each is of several sectors, so that a cut can keep some and not others.
@@ -24,6 +27,19 @@ def file_for(verb: str, tag: str) -> str:
     return f"made/{tag}.txt" if verb == "create" else f"{tag}.txt"
 
 
+def fact_of(tag: str) -> str:
+    """How a summary names a message. With its tag, it would be answered again."""
+    return tag.replace("msg", "fact", 1)
+
+
+def facts_in(request: Json) -> str:
+    """Of what the user said, so that an answer cannot stand in for a message that is lost."""
+    said = [str(message["content"]) for message in request["messages"] if message["role"] == "user"]
+    text = ANSWERED.sub("", " ".join(said))
+    facts = [*FACT.findall(text), *map(fact_of, TAG.findall(text))]
+    return "".join(f" {fact}" for fact in dict.fromkeys(facts))
+
+
 class Model:
     def __init__(self, effects: Path) -> None:
         self.effects = effects
@@ -33,6 +49,8 @@ class Model:
         self.gates: dict[str, threading.Event] = defaultdict(threading.Event)
 
     def __call__(self, request: Json) -> Reply:
+        if str(request["messages"][0]["content"]).startswith("You summarise"):
+            return self.summary(request)
         tags: list[str] = []
         said, rounds = "", 0
         for message in request["messages"]:
@@ -56,14 +74,26 @@ class Model:
         text = f"Answer{''.join(f' re:{tag}' for tag in dict.fromkeys(tags))} number {number}."
         if verb == "lecture":
             text += "".join(f"\n\n{tag}/{part} {f'{number:05} ' * 500}." for part in range(LECTURE_PARTS))
+        if verb == "recall":
+            text += f" I know{facts_in(request)}."
         return Reply(text + " So it is." * (number % 4 * 30))
+
+    def summary(self, request: Json) -> Reply:
+        # It is refused if it is longer than what it stands for.
+        filler = " And so on." * min(30, len(request["messages"][-1]["content"]) // 50)
+        return Reply(f"Summary {next(self.numbers)}:{facts_in(request)}{filler} That is all.")
+
+    def command(self, rest: str) -> tuple[str, Json]:
+        return "exec", {"command": f"echo mark-{next(self.numbers):08} >> {self.effects}{rest}"}
 
     def calls(self, verb: str, tag: str, rounds: int) -> list[tuple[str, Json]]:
         if verb == "run" and rounds < 2:
-            marks = (f"mark-{next(self.numbers):08}" for _ in range(2 - rounds))
-            return [
-                ("exec", {"command": f"echo {mark} >> {self.effects}; printf 'x%0700d' 0"}) for mark in marks
-            ]
+            return [self.command("; printf 'x%0700d' 0") for _ in range(2 - rounds)]
+        if verb == "study" and not rounds:
+            return [self.command("; printf 'x%03000d' 0")]
+        # The comment tells the owner what to answer.
+        if verb in ("allow", "deny", "stop") and not rounds:
+            return [self.command(f" # {verb}")]
         path, pause = file_for(verb, tag), "sleep 0.05; " * self.is_recording
         calls: dict[str, tuple[str, Json]] = {
             "create": ("write", {"path": path, "content": NEW_TEXT}),

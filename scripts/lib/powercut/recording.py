@@ -20,7 +20,7 @@ from .tape import Tape, tracer
 from .world import World
 
 # About how many deeds a workload has.
-DEEDS = 130
+DEEDS = 160
 
 
 @dataclass
@@ -38,7 +38,7 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
     tape.path.touch()
     world, failures = World(stage, tape), list[Exception]()
     stage.install({})
-    roles.furnish(stage.home.workspace)
+    roles.furnish(world)
     history = History(disk.read(stage.home.path), [])
     for service in stage.services:
         service.clock = tape.now

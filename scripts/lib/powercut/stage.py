@@ -19,6 +19,8 @@ WEBHOOK_SECRET = "powercut-webhook-secret"
 # Where jobs, webhooks and `/v1/send` deliver: bob's chat.
 READER = "telegram:1002"
 PATIENCE_SECONDS = 120
+# Tokens. A few messages fill it.
+SMALL_WINDOW = 4096
 
 
 class Stage:
@@ -36,6 +38,9 @@ class Stage:
         """Always at the same path, which the logs of undo hold."""
         disk.lay_out(files, self.home.path)
         config = self.provider.config(exec="full", autoNotes=False)
+        main = config["agents"]["main"]
+        config["providers"]["small"] = {"baseUrl": self.provider.url, "contextWindow": SMALL_WINDOW}
+        config["agents"].update(careful={**main, "exec": "ask"}, brief={**main, "model": "small/model"})
         for service in self.services:
             config.update(service.config())
         config["webhooks"] = {"alarm": {"secret": WEBHOOK_SECRET, "to": READER}}

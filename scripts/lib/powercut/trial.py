@@ -9,6 +9,7 @@ import json
 import math
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -36,6 +37,8 @@ class Trial:
             if deed.asked < cut.moment
         ]
         self.marks = {mark for mark, moment in world.tape.marks.items() if moment < cut.moment}
+        # Of the commands that the owner approves after the cut.
+        self.allowed: set[str] = set()
         self.records: dict[str, list[Json]] = {}
         # Of each message, by its tag.
         self.run_ids: dict[str, str] = {}
@@ -43,6 +46,13 @@ class Trial:
 
     def deeds(self, kind: str, subject: str | None = None) -> list[Deed]:
         return [deed for deed in self.past if deed.kind == kind and subject in (None, deed.subject)]
+
+    def messages(self, session: str) -> list[Deed]:
+        return [message for message in self.deeds("message") if message.value["sessionKey"] == session]
+
+    def commands_run(self) -> Counter[str]:
+        """By their marks, before the cut and after it."""
+        return Counter([*self.marks, *self.stage.model.effects.read_text().split()])
 
     def possible(self, kind: str, subject: str, first: object = None) -> list[object]:
         """The last value that was promised, and any that was asked for since."""
@@ -59,6 +69,7 @@ class Trial:
         stage.install(self.cut.disk)
         stage.model.effects.write_bytes(b"")
         stage.server.log.write_bytes(b"")
+        self.began_ms = int(1000 * time.time())
         stage.server.start()
         try:
             stage.server.reader.join(PATIENCE_SECONDS)

@@ -12,8 +12,19 @@ from collections.abc import Callable, Iterable
 
 from ..trial import Breach, Trial
 from ..world import World
-from . import chats, errands, files, jobs, messages, pairing, service, sessions
-from .files import furnish
+from . import (
+    approvals,
+    chats,
+    compaction,
+    errands,
+    files,
+    jobs,
+    messages,
+    pairing,
+    recurring,
+    service,
+    sessions,
+)
 
 __all__ = ["CHECKS", "PARTS", "PROMISED", "RESUMPTIONS", "Part", "furnish"]
 
@@ -35,8 +46,16 @@ PARTS: list[Part] = [
     chats.send_and_call,
     pairing.pair_and_remove,
     errands.start_errands,
+    approvals.decide,
+    compaction.outgrow_the_window,
+    recurring.let_jobs_recur,
 ]
-RESUMPTIONS: list[Judge] = [messages.send_again, pairing.use_the_code]
+RESUMPTIONS: list[Judge] = [
+    messages.send_again,
+    pairing.use_the_code,
+    approvals.answer_the_rest,
+    recurring.ticks_go_on,
+]
 # Those that start runs come last, so that the others see only what the recovery has done.
 CHECKS: list[Judge] = [
     messages.endings_last,
@@ -50,8 +69,32 @@ CHECKS: list[Judge] = [
     chats.little_repeats,
     pairing.people_are_as_promised,
     errands.each_is_reported_once,
+    approvals.only_the_approved_run,
+    compaction.summaries_last,
+    recurring.each_time_fires_once,
     files.changes_can_be_undone,
+    compaction.nothing_is_forgotten,
     service.goes_on,
 ]
 # A workload without one of these has not tried what the checks are about.
-PROMISED = ("message", "ending", "tool start", "post", "delivery", "title", "delete", "page", "job", "code")
+PROMISED = (
+    "message",
+    "ending",
+    "tool start",
+    "post",
+    "delivery",
+    "title",
+    "delete",
+    "page",
+    "job",
+    "code",
+    "approval",
+    "compaction",
+    "recurring job",
+)
+
+
+def furnish(world: World) -> None:
+    """What the home holds before the first start."""
+    files.furnish(world.stage.home.workspace)
+    recurring.file_daily_jobs(world, world.stage.home.path)

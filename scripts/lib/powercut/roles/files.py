@@ -47,7 +47,7 @@ def page_file_is_whole(trial: Trial) -> Iterator[Breach]:
 
 
 def changes_can_be_undone(trial: Trial) -> Iterator[Breach]:
-    messages = [message for message in trial.deeds("message") if message.value["sessionKey"] == SESSION]
+    messages = trial.messages(SESSION)
     verbs = [message.value["message"].split()[0] for message in messages]
     for message, verb, next_verb in zip(messages, verbs, [*verbs[1:], ""]):
         if verb not in CHANGED:

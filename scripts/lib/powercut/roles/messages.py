@@ -6,8 +6,7 @@ import base64
 import contextlib
 import json
 import random
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from chaos.provider import ANSWERED, MARK
 from common.harness import Json, expect
@@ -20,7 +19,7 @@ ATTACHED = b"a line of an attached file\n" * 50
 
 def send(world: World, session: str, words: str, dice: random.Random, **fields: object) -> Deed:
     """`words` are a slash command, or a verb for the model."""
-    tag = world.tag(session)
+    tag = world.tag(session.rpartition(":")[2])
     text = words if words.startswith("/") else f"{words} {tag}{' and so on' * dice.choice((0, 60, 150))}"
     body = {"sessionKey": session, "message": text, "idempotencyKey": tag, "respond": "accepted", **fields}
     message = world.note("message", tag, body)
@@ -28,13 +27,14 @@ def send(world: World, session: str, words: str, dice: random.Random, **fields: 
     return message
 
 
-def follow(world: World, message: Deed) -> Json:
+def follow(world: World, message: Deed, react: Callable[[Json], None] = lambda event: None) -> Json:
     ending, request = world.note("ending", message.subject), f"GET /v1/runs/{message.answer['runId']}/events"
     for _ in world.attempts(f"{message.subject} to end"):
         with contextlib.suppress(*LOST_LINE), world.open(request, None, {}) as response:
             expect(response.status == 200, f"{request} gave {response.status}")
             for line in (line for line in response if line.strip() and line.endswith(b"\n")):
                 event = json.loads(line)
+                react(event)
                 if event.get("phase") == "accepted":
                     world.hear(world.note("event", message.subject), b"", event)
                 if event["stream"] == "end":
@@ -174,9 +174,9 @@ def flaw_in_record(trial: Trial, session: str, message: Deed) -> str | None:
 
 
 def no_tool_runs_twice(trial: Trial) -> Iterator[Breach]:
-    ran = Counter([*trial.marks, *trial.stage.model.effects.read_text().split()])
-    stored = MARK.findall(json.dumps(trial.record("tools", "reply"))) if ran else []
-    for mark, times in ran.items():
+    sessions = {message.value["sessionKey"] for message in trial.deeds("message")}
+    stored = MARK.findall(json.dumps([trial.record(session, "reply") for session in sessions]))
+    for mark, times in trial.commands_run().items():
         if times > 1:
             yield Breach("no tool call runs twice", f"{mark} ran {times} times")
         # The model, never having heard of it, has been free to make it again.

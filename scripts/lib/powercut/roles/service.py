@@ -25,5 +25,5 @@ def goes_on(trial: Trial) -> Iterator[Breach]:
     trial.ask(f"GET /v1/runs/{runs[-1]}/trace", may_miss=True)
     if not trial.ask("GET /v1/usage")["total"]["calls"]:
         yield Breach("tokens are counted", "there are no calls")
-    if not any(item["key"].endswith(f":{session}") for item in trial.ask("GET /v1/sessions")["items"]):
+    if not any(f":{item['key']}".endswith(f":{session}") for item in trial.ask("GET /v1/sessions")["items"]):
         yield Breach("a session stays listed", f"{session} is not")

@@ -29,7 +29,7 @@ def live_and_delete(world: World, dice: random.Random) -> None:
 
 
 def are_as_promised(trial: Trial) -> Iterator[Breach]:
-    messages = [message for message in trial.deeds("message") if message.value["sessionKey"] == SESSION]
+    messages = trial.messages(SESSION)
     if not messages:
         return
     described = trial.ask(f"GET {PATH}", may_miss=True)
