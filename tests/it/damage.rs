@@ -187,7 +187,6 @@ fn any_file_or_folder_of_the_home_can_be_removed() {
         "usage.jsonl",
         "workspace",
         "tmp",
-        "run",
         "files",
         "address",
         "lock",

@@ -1,11 +1,11 @@
 //! The door owns the TCP port, which tiny_http must not (docs/security.md). It caps connections, sizes and time,
-//! checks the token before it reads a body, and passes on one checked request for each inner connection.
+//! checks the token before it reads a body, and passes each checked request through tiny_http to its route.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,7 +14,9 @@ use std::time::{Duration, Instant};
 use super::bearers::Bearers;
 use super::framing::{self, Head};
 use super::inner::Inner;
+use super::request::{HttpRequest, path_in};
 use super::response::{Body, Response};
+use super::routes;
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Code, Error, Result, exhausted};
@@ -26,7 +28,7 @@ use crate::limits::{
 use crate::session::Hub;
 use crate::sys;
 
-/// The client's socket, three inner ones, a transcript, and one to spare.
+/// The client's socket, a transcript, and the files and pipes of its run's tool.
 const DESCRIPTORS_EACH: usize = 6;
 const DESCRIPTORS_KEPT: usize = 32;
 /// A body is held by the door, by the route, and once more as what it was parsed into.
@@ -56,7 +58,7 @@ impl Door {
         hub: &Arc<Hub>,
         tokens: Arc<Bearers>,
     ) -> io::Result<Arc<Door>> {
-        let inner = Inner::start(hub, &tokens)?;
+        let inner = Inner::start()?;
         let door = Arc::new(Door {
             hub: Arc::clone(hub),
             tokens,
@@ -81,7 +83,6 @@ impl Door {
         while self.replying.load(SeqCst) > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        self.inner.remove();
     }
 
     fn accept(self: &Arc<Door>, listener: &TcpListener, most: usize) {
@@ -167,11 +168,11 @@ impl Door {
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
-        let response = self.inner.exchange(head, body).map_err(exhausted)?;
-        let mut response = response.ok_or_else(|| {
-            Code::Busy.error("The request could not be handled. Try again shortly.")
-        })?;
-        drop(lease);
+        let request = self.inner.pass(head, body).map_err(exhausted)?;
+        let mut response = catch_unwind(AssertUnwindSafe(|| self.answer(&request)))
+            .map_err(|_| Code::Internal.error("peacrab hit a bug; the log has the place."))?
+            .unwrap_or_else(|error| Response::error(&head.target, &error));
+        drop((request, lease));
         while let Body::Later(wait) = &mut response.body {
             match wait(CLIENT_CHECK_EVERY) {
                 Some(ready) => {
@@ -186,6 +187,20 @@ impl Door {
         // Dropping it would try again what has just timed out.
         drop(out.into_parts());
         Ok(sent.is_ok() && head.keep_alive)
+    }
+
+    fn answer(&self, request: &HttpRequest) -> Result<Response> {
+        let identify = || {
+            self.tokens
+                .caller(&request.target, request.header("authorization"))
+        };
+        let caller = identify()?;
+        let response = routes::handle(&self.hub, caller.as_ref(), request)?;
+        // A reload ends the streams that it finds, and this one may have begun just after that.
+        if path_in(&request.target) == "/v1/events" && identify()? != caller {
+            return Err(Code::Busy.error("The config has just been reloaded. Try again."));
+        }
+        Ok(response)
     }
 
     /// How large a body this caller may send, and from whose memory it is taken.

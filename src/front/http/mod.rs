@@ -1,4 +1,4 @@
-//! The HTTP API. A request passes the door, then tiny_http on a private socket, then `routes`.
+//! The HTTP API. A request passes the door, then tiny_http, then `routes`.
 
 mod bearers;
 pub mod door;
