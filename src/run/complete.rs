@@ -89,6 +89,7 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
             status,
             error: error.clone(),
             withdrawn,
+            counts: run.context.map(|context| (run.usage, context)),
         }
         .body(),
     )?;

@@ -50,6 +50,9 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
     prepare::replay(&mut run, &steps);
     if let Some(ending) = steps.ending {
         let _ = run.transcript.sync();
+        if let Some((usage, context)) = ending.counts {
+            (run.usage, run.context) = (usage, Some(context));
+        }
         // A command's reply is stored in its ending alone.
         if let Some(unheard) = ending.unheard.filter(|_| request.work == Work::Command) {
             run.stream.say(&unheard.reply);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 
 use super::hub::Hub;
+use super::journal::Receipt;
 use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::budget::Lease;
@@ -29,6 +30,8 @@ pub struct Desk<'a> {
     pub transcript: Option<Transcript>,
     pub lease: Lease,
     pub mode: QueueMode,
+    /// The sync of the last ending, where the transcript's has stood in for it so far.
+    pub owed: Option<Receipt>,
 }
 
 impl Desk<'_> {

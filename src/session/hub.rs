@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, unbounded};
 
-use super::journal::Journal;
+use super::journal::{Journal, Receipt};
 use super::keyed::KeysInHand;
 use super::outbox::Outbox;
 use super::registry::{Census, Mailbox, Registry};
@@ -238,18 +238,30 @@ impl Hub {
             log::error!("an ending is not yet on disk: {error}");
         }
         for (ticket, result) in endings {
-            if ticket.unheard.is_none() {
-                log_run(&ticket, &result);
-                let outcome = [Status::Ok, Status::Error]
-                    .iter()
-                    .position(|&status| status == result.status);
-                self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
-            }
-            // Under the lock, so that whoever hears of the ending finds the session free.
-            let mut registry = self.registry();
-            ticket.feed.close(Some(result));
-            registry.finished(ticket);
+            self.announce(ticket, result);
         }
+    }
+
+    /// As `conclude`, for a result that its synced transcript gives again. Returns the sync still owed.
+    pub(super) fn conclude_early(&self, ticket: Arc<Ticket>, result: RunResult) -> Option<Receipt> {
+        let owed = self.journal.end_unsynced(ticket.feed.seal(), &result);
+        self.announce(ticket, result);
+        owed.inspect_err(|error| log::error!("an ending is not yet on disk: {error}"))
+            .ok()
+    }
+
+    fn announce(&self, ticket: Arc<Ticket>, result: RunResult) {
+        if ticket.unheard.is_none() {
+            log_run(&ticket, &result);
+            let outcome = [Status::Ok, Status::Error]
+                .iter()
+                .position(|&status| status == result.status);
+            self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
+        }
+        // Under the lock, so that whoever hears of the ending finds the session free.
+        let mut registry = self.registry();
+        ticket.feed.close(Some(result));
+        registry.finished(ticket);
     }
 
     /// Has the worker put on record what was sent and never reached it. Without that, only the record is poorer.

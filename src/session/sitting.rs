@@ -217,12 +217,13 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         })
     }
 
-    /// A run that had stored steps, which now lie behind another run's, has lost its ending to damage.
+    /// A run has lost its ending to damage if the journal knows that it had one, or if its steps lie behind another run's.
     fn ending_was_lost(&self, steps: &Steps, transcript: &Transcript) -> Option<Error> {
         let buried = steps.messages.is_empty()
             && steps.ending.is_none()
             && transcript.history.start_of(&self.ticket.id).is_some();
-        buried.then(|| {
+        let recovered = self.ticket.recovered.as_ref();
+        (buried || recovered.is_some_and(|open| open.has_ended)).then(|| {
             Code::Interrupted
                 .error("This run's result was lost to damage on the disk. Its messages are in the session.")
         })

@@ -15,8 +15,10 @@ use super::sitting::Sitting;
 use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::Code;
-use crate::base::event::{Event, Phase, QueueMode, RunResult};
+use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
 use crate::run::Ended;
+use crate::run::origin::Origin;
+use crate::run::request::{Request, Work};
 use crate::tool::hooks;
 
 pub fn work(hub: &Arc<Hub>, session: &SessionKey, mailbox: &Receiver<Arc<Ticket>>) {
@@ -29,10 +31,15 @@ pub fn work(hub: &Arc<Hub>, session: &SessionKey, mailbox: &Receiver<Arc<Ticket>
         transcript: None,
         lease,
         mode: QueueMode::default(),
+        owed: None,
     };
     while let Some(ticket) = desk.next_ticket() {
         if hub.journal().commit(&ticket.receipt).is_err() {
             continue; // its sender has been refused
+        }
+        // A restart finds an ending only at its transcript's end. Most often the sync above was this one too.
+        if let Some(owed) = desk.owed.take() {
+            let _ = hub.journal().commit(&owed);
         }
 
         let mut registry = hub.registry();
@@ -85,6 +92,11 @@ fn conclude(
     {
         return; // the run stays open, and the next start delivers it
     }
+    let is_plain = !ticket.scratch
+        && joined.is_empty()
+        && request
+            .as_ref()
+            .is_some_and(|request| is_plain(request, &result));
     let is_scheduled = request.is_some_and(|request| request.origin.is_scheduled());
     let worth_keeping = is_scheduled && !result.tools.is_empty();
     desk.transcript.take_if(|_| ticket.scratch);
@@ -97,17 +109,35 @@ fn conclude(
         .map(|joined| (Arc::clone(joined), merged(joined, &result)))
         .collect();
     let hook_input = hooks::about_ending(config, &result).filter(|_| ticket.unheard.is_none());
-    endings.push((Arc::clone(ticket), result));
+
     #[cfg(feature = "trace")]
     if ticket.scratch && is_scheduled {
         crate::trace::kept::keep_transcript(&config.home, &ticket.id, &path);
     }
-    hub.conclude(endings);
+    if is_plain && hook_input.is_none() {
+        desk.owed = hub.conclude_early(Arc::clone(ticket), result);
+    } else {
+        endings.push((Arc::clone(ticket), result));
+        hub.conclude(endings);
+    }
     drop(announcing);
     if ticket.scratch {
         discard(desk, &path, worth_keeping);
     }
     hooks::run_end(config, hook_input);
+}
+
+/// Whether its stored ending gives this result again after a power cut, and nothing else follows
+/// from it that would then happen twice.
+fn is_plain(request: &Request, result: &RunResult) -> bool {
+    let only_answers = matches!(
+        request.origin,
+        Origin::Client { to: None, .. } | Origin::OpenAi { .. }
+    );
+    only_answers
+        && request.work == Work::Message
+        && result.status == Status::Ok
+        && result.tools.is_empty()
 }
 
 fn merged(joined: &Ticket, host: &RunResult) -> RunResult {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::base::address::{SessionKey, Target};
 use crate::base::clock::Millis;
 use crate::base::error::Error;
-use crate::base::event::{Notice, QueueMode, Status};
+use crate::base::event::{Notice, QueueMode, Status, Tokens, WindowUse};
 use crate::base::json::is_default;
 use crate::base::message::{Block, Message, Usage};
 
@@ -134,6 +134,9 @@ pub struct Ending {
     pub withdrawn: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unheard: Option<Unheard>,
+    /// What its messages do not tell of the result: the tokens of all attempts, and the window's use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<(Tokens, WindowUse)>,
 }
 
 /// What someone sent that reached no model, and what came of it: a slash command, or a message

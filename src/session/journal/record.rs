@@ -22,6 +22,7 @@ pub enum Kind {
     /// `number` is the last event's.
     Ended,
     /// Says again that the run has ended, and repeats its key. So no one record's loss runs it again.
+    /// `bytes` is 1 if the run's transcript can give its result again.
     Closed,
 }
 
@@ -124,4 +125,6 @@ pub struct Open {
     pub transcript_bytes: u64,
     /// The place of its latest start.
     pub started: Option<(u64, u64)>,
+    /// It has ended, and only its result is to be read again from its transcript.
+    pub has_ended: bool,
 }

@@ -71,6 +71,7 @@ impl Replayed {
                 }
             }
             (Kind::Resumed, Some(run)) => run.resumes += 1,
+            (Kind::Closed, Some(run)) if record.bytes == 1 => run.has_ended = true,
             (Kind::Ended | Kind::Closed, _) => {
                 self.open.remove(&record.id);
                 self.sessions.remove(&record.id);

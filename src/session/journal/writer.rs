@@ -143,25 +143,28 @@ impl Journal {
 
     /// Makes each result safe, with the number of its last event.
     pub fn end(&self, endings: &[(u64, &RunResult)]) -> Result<()> {
-        let line = |&(seq, result): &(u64, &RunResult)| {
-            let id = &result.run_id;
-            let key = lock(&self.tail)
-                .open
-                .get(id)
-                .and_then(|open| open.key.clone());
-            let mut lines = Record::new(Kind::Ended, id, seq)
-                .with(&within_bounds(result))
-                .line();
-            lines.extend(
-                Record {
-                    key,
-                    ..Record::new(Kind::Closed, id, seq)
-                }
-                .line(),
-            );
-            (id.clone(), lines)
+        let lines = |&(seq, result): &(u64, &RunResult)| self.end_lines(seq, result, false);
+        self.commit(&self.write(&[], endings.iter().map(lines).collect())?)
+    }
+
+    /// Writes a result that the run's transcript can give again, should a power cut take this one.
+    pub fn end_unsynced(&self, seq: u64, result: &RunResult) -> Result<Receipt> {
+        self.write(&[], vec![self.end_lines(seq, result, true)])
+    }
+
+    fn end_lines(&self, seq: u64, result: &RunResult, unsynced: bool) -> EndLine {
+        let id = &result.run_id;
+        let key = lock(&self.tail)
+            .open
+            .get(id)
+            .and_then(|open| open.key.clone());
+        let ended = Record::new(Kind::Ended, id, seq).with(&within_bounds(result));
+        let closed = Record {
+            key,
+            bytes: unsynced.into(),
+            ..Record::new(Kind::Closed, id, seq)
         };
-        self.commit(&self.write(&[], endings.iter().map(line).collect())?)
+        (id.clone(), [ended.line(), closed.line()].concat())
     }
 
     /// Tries again with the endings that a full disk refused.
