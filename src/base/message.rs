@@ -402,6 +402,13 @@ pub struct ToolSpec {
     pub parameters: Box<RawValue>,
 }
 
+impl PartialEq for ToolSpec {
+    fn eq(&self, other: &ToolSpec) -> bool {
+        (&self.name, &self.description, self.parameters.get())
+            == (&other.name, &other.description, other.parameters.get())
+    }
+}
+
 impl ToolSpec {
     /// Their names are `<server>__<tool>`, and no built-in one looks so.
     pub fn is_from_mcp(&self) -> bool {

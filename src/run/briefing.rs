@@ -1,5 +1,7 @@
 //! The fixed start of every request to one model, and the room that it leaves.
 
+use std::sync::Arc;
+
 #[cfg(feature = "guided")]
 use super::guided::{Guidance, Guide};
 use crate::base::hash::Digest;
@@ -25,6 +27,14 @@ pub struct Briefing {
     /// With this, the tools are sent as its actions, and not as themselves.
     #[cfg(feature = "guided")]
     pub guide: Option<Guide>,
+}
+
+/// A briefing with all that it follows from, so that the next run like it need not make its own.
+pub struct Composed {
+    pub workspace: Arc<Workspace>,
+    /// The window, whether the model is guided, and the client's instructions.
+    pub terms: (usize, bool, String),
+    pub briefing: Arc<Briefing>,
 }
 
 impl Briefing {

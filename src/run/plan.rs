@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::briefing::Briefing;
+use super::briefing::{Briefing, Composed};
 use super::origin::Errand;
 use super::state::Run;
 use crate::base::cancel::Stop;
 use crate::base::message::ToolSpec;
+use crate::base::threads::lock;
 use crate::config::Model;
 use crate::confine::grant::Grant;
 use crate::limits::LEAST_HISTORY_SHARE;
@@ -88,16 +89,26 @@ impl Plan {
         window: usize,
     ) -> Arc<Briefing> {
         let origin = &run.request.origin;
-        Arc::new(match origin.errand() {
-            Errand::Chore => Briefing::for_chore(origin.instructions(), window),
-            _ => Briefing::for_model(
-                &run.services.models.known,
-                model,
-                &self.workspace,
-                tools,
-                origin.instructions(),
-                window,
-            ),
-        })
+        let (known, instructions) = (&run.services.models.known, origin.instructions());
+        if origin.errand() == Errand::Chore {
+            return Arc::new(Briefing::for_chore(instructions, window));
+        }
+        let terms = (window, known.is_guided(model), instructions.to_owned());
+        if let Some(last) = &*lock(&run.services.last_briefing)
+            && Arc::ptr_eq(&last.workspace, &self.workspace)
+            && last.terms == terms
+            && last.briefing.tools == tools
+        {
+            return Arc::clone(&last.briefing);
+        }
+        let briefing =
+            Briefing::for_model(known, model, &self.workspace, tools, instructions, window);
+        let briefing = Arc::new(briefing);
+        *lock(&run.services.last_briefing) = Some(Composed {
+            workspace: Arc::clone(&self.workspace),
+            terms,
+            briefing: Arc::clone(&briefing),
+        });
+        briefing
     }
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use super::approvals::Approvals;
+use super::briefing::Composed;
 use crate::base::board::Board;
 use crate::base::budget::Budget;
 use crate::base::hash::fingerprint;
@@ -23,6 +24,7 @@ pub struct Services {
     pub downloads: Mutex<BTreeMap<String, Download>>,
     pub models: Models,
     pub workspaces: Workspaces,
+    pub last_briefing: Mutex<Option<Composed>>,
     pub toolbox: Toolbox,
     pub approvals: Approvals,
     pub board: Arc<Board>,
@@ -41,6 +43,7 @@ impl Services {
         Services {
             models: Models::new(config, &memory),
             workspaces: Workspaces::default(),
+            last_briefing: Mutex::default(),
             toolbox: Toolbox::new(config),
             approvals: Approvals::new(&board),
             board,
