@@ -237,6 +237,8 @@ pub const SCHEMA_STEPS: usize = 200_000;
 pub const EDITS: usize = 200;
 /// What a tool may hold without asking the budget, so that small work never waits.
 pub const UNCOUNTED_BYTES: usize = 128 * KIB;
+/// The kernel's limit for one argument, which is how a shell gets its command.
+pub const COMMAND_BYTES: usize = 128 * KIB - 1;
 /// A command's output. Then it is stopped.
 pub const OUTPUT_BYTES: u64 = 16 << 20;
 /// A file to edit or a page to fetch. Then the edit is refused, or the page cut.
@@ -272,7 +274,10 @@ pub const HTML_LINK_BYTES: usize = 2000;
 // Jobs and deliveries. Past these, adding one is refused.
 pub const JOBS: usize = 200;
 pub const JOB_BYTES: usize = 8 * KIB;
+pub const CRON_BYTES: usize = KIB;
 pub const LETTERS: usize = 5000;
+/// So that one chat which takes nothing leaves room for the others.
+pub const LETTERS_FOR_ONE_CHAT: usize = 1000;
 /// The earlier firings that a job keeps, and how much of what it last said. Then the rest is forgotten.
 pub const JOB_HISTORY: usize = 10;
 pub const JOB_TOLD_BYTES: usize = 500;
@@ -294,6 +299,8 @@ pub const PROCESS_SHOWN_BYTES: u64 = 64 << 10;
 pub const PROCESS_POLL_WAIT: Duration = Duration::from_secs(30);
 /// What a command leaves gets this long to end by itself. Then it is adopted.
 pub const PROCESS_LINGER: Duration = Duration::from_millis(150);
+/// How long a keeper whose command has ended waits to hear that it ever started.
+pub const KEEPER_START_WAIT: Duration = Duration::from_secs(5);
 /// Between SIGTERM and SIGKILL.
 pub const PROCESS_GRACE: Duration = Duration::from_secs(2);
 /// Those that have ended and been reported. Then the oldest is deleted.

@@ -1,5 +1,6 @@
 //! Masks for the keys and tokens that this process knows. Nothing is guessed from a text's looks.
 
+use std::path::Path;
 use std::sync::{PoisonError, RwLock};
 
 use base64::Engine;
@@ -76,7 +77,12 @@ pub fn register_if_named_so(name: &str, value: &str) {
     let named_so = upper
         .split(['_', '-'])
         .any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)));
-    if named_so && !value.starts_with('/') {
+    // A key in base64 may start with a slash too, but not with a folder that exists.
+    let top = value
+        .strip_prefix('/')
+        .and_then(|rest| rest.split('/').next());
+    let is_path = top.is_some_and(|top| !top.is_empty() && Path::new("/").join(top).exists());
+    if named_so && !is_path {
         register(name, value);
     }
 }

@@ -21,7 +21,7 @@ use crate::limits::{CONNECT_WAIT, WRITE_WAIT};
 /// The settings for talking to `url`. Redirects are off, since a key in a header would follow them.
 pub fn client(url: &str, ca_file: Option<&Path>) -> Result<ConfigBuilder<AgentScope>, String> {
     let builder = direct().proxy(proxy_for(url)?);
-    if url.starts_with("https:") {
+    if is_https(url) {
         Ok(builder.tls_config(trust(ca_file)?))
     } else {
         Ok(builder)
@@ -107,7 +107,7 @@ pub fn percent_decode(text: &str) -> Option<String> {
 /// ureq's own reading of these variables ignores the scheme, proxies loopback and trips over spaces.
 pub fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
     let either_case = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name));
-    let name = if url.starts_with("https:") {
+    let name = if is_https(url) {
         "HTTPS_PROXY"
     } else {
         "HTTP_PROXY"
@@ -146,9 +146,14 @@ pub fn host(url: &str) -> Option<String> {
     (matches!(uri.scheme_str()?, "http" | "https") && !host.is_empty()).then_some(host)
 }
 
+fn is_https(url: &str) -> bool {
+    url.get(..6)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+}
+
 pub fn port(url: &str) -> u16 {
     let named = url.parse::<Uri>().ok().and_then(|uri| uri.port_u16());
-    named.unwrap_or(if url.starts_with("https:") { 443 } else { 80 })
+    named.unwrap_or(if is_https(url) { 443 } else { 80 })
 }
 
 /// Whether `url` names this machine or its network, judged without a lookup.

@@ -65,6 +65,14 @@ pub fn normalise(text: &str) -> String {
     clean.trim().to_owned()
 }
 
+/// Puts `> ` before each line but the first, whatever character breaks them.
+pub fn mark_further_lines(text: &str) -> String {
+    const BREAKS: [char; 7] = [
+        '\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}',
+    ];
+    text.replace("\r\n", "\n").replace(BREAKS, "\n> ")
+}
+
 /// A file's text with plain line feeds, and no byte order mark.
 pub struct Decoded {
     pub text: String,
@@ -127,7 +135,7 @@ pub fn head_tokens(text: &str, budget: usize) -> &str {
 
 pub fn size(bytes: u64) -> String {
     match bytes {
-        0..10_240 => format!("{bytes} bytes"),
+        0..10_240 => count(bytes as usize, "byte"),
         10_240..10_485_760 => format!("{} KiB", bytes >> 10),
         10_485_760..10_737_418_240 => format!("{} MiB", bytes >> 20),
         _ => format!("{} GiB", bytes >> 30),

@@ -197,6 +197,13 @@ impl Args {
                 "`{command}` has no option {flag}.{guess} See `peacrab --help`."
             )));
         }
+        let is_repeated = |flag: &&str| self.all(flag).count() > 1;
+        if let Some(flag) = ["--message", "--to", "--file"]
+            .into_iter()
+            .find(is_repeated)
+        {
+            return Err(invalid(format!("{flag} is given twice. Give it once.")));
+        }
         match self.words.get(1).filter(|_| {
             !matches!(
                 command,

@@ -19,7 +19,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     let mut lines = piped.as_deref().map(str::lines);
     let signals = Signals::catch().map_err(exhausted)?;
     let mut editor = Editor::default();
-    let mut programs = None;
+    let (mut programs, mut has_failed) = (None, false);
     if lines.is_none() {
         remark("/help lists the commands. Ctrl-C stops a reply, Ctrl-D leaves.");
     }
@@ -32,18 +32,26 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         };
         let Some(message) = message.filter(|message| !matches!(message.trim(), "/exit" | "/quit"))
         else {
-            return Ok(Exit::Success);
+            // At a terminal, each failure has been seen and dealt with.
+            return Ok(if has_failed && lines.is_some() {
+                Exit::Failed
+            } else {
+                Exit::Success
+            });
         };
         if message.trim().is_empty() {
             continue;
         }
         match agent::converse(home, args, &signals, &message, Vec::new(), &mut programs) {
             Ok(Exit::Interrupted) if lines.is_some() => return Ok(Exit::Interrupted),
-            Ok(_) => {}
+            Ok(exit) => has_failed |= exit == Exit::Failed,
             Err(error) if matches!(error.code, Code::UnknownAgent | Code::AgentUnavailable) => {
                 return Err(error);
             }
-            Err(error) => remark(&error.message),
+            Err(error) => {
+                has_failed = true;
+                remark(&error.message);
+            }
         }
         // A second Ctrl-C during the run must not also end the conversation.
         while signals.wait(Duration::ZERO) {}

@@ -334,16 +334,13 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
         ""
     };
     match exit {
-        Ok(ChildExit::Code(0)) if sandbox::way_out(sys::is_root(), Some(version)).is_some() => (
-            Health::Warning,
-            sandbox::way_out(true, Some(version))
-                .unwrap_or_default()
-                .into(),
-        ),
-        Ok(ChildExit::Code(0)) => (
-            Health::Ok,
-            format!("Landlock version {version} confines commands{open}"),
-        ),
+        Ok(ChildExit::Code(0)) => match sandbox::way_out(sys::is_root(), Some(version)) {
+            Some(warning) => (Health::Warning, warning.into()),
+            None => (
+                Health::Ok,
+                format!("Landlock version {version} confines commands{open}"),
+            ),
+        },
         other => (
             Health::Failed,
             format!(

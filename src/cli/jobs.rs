@@ -33,7 +33,9 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
             let link = Link::open(home, None)?;
             let job = link.call("POST", "/v1/jobs", &terms(args)?)?;
             if job["to"].is_null() {
-                remark("Its replies go only to the log. Give --to, or set `owner` in the config.");
+                remark(
+                    "Its replies go only to the log. `peacrab jobs update ID --to TARGET` sends them elsewhere; later jobs go to the config's `owner`, if it has one.",
+                );
             }
             if !link.is_server() {
                 remark("Jobs fire only while `peacrab serve` runs.");
@@ -201,7 +203,9 @@ pub fn send(home: &Path, args: &Args) -> Result<Exit> {
     let to = args.get("--to").ok_or_else(|| {
         invalid("Say where to, with --to and <channel>:<peer>, person:<name> or session:<key>.")
     })?;
-
+    if args.has("--message") && !args.rest().is_empty() {
+        return Err(invalid("Put all of the text in quotes after -m."));
+    }
     let file = |path: &str| {
         Ok(
             json!({"name": disk::file_name(Path::new(path)), "data": BASE64_STANDARD.encode(agent::file_content(path)?)}),

@@ -1,10 +1,9 @@
 //! What a command writes, and how it ends.
 
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 
-use crate::base::error::Result;
+use crate::base::error::{Code, Result};
 use crate::base::text;
-use crate::storage::records;
 
 /// How a command ends, unless with an error.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,17 +13,35 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-/// A line on standard output. A reader that has gone away is no error.
+/// A line on standard output.
 pub fn print(line: &str) -> Result<Exit> {
-    let _ = writeln!(std::io::stdout(), "{}", text::printable(line));
-    Ok(Exit::Success)
+    written(writeln!(io::stdout(), "{}", text::printable(line)))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<Exit> {
-    let mut line = Vec::new();
-    records::encode(value, &mut line);
-    let _ = std::io::stdout().write_all(&line);
-    Ok(Exit::Success)
+    written(writeln!(io::stdout(), "{}", json(value)))
+}
+
+/// JSON leaves some control characters as they are, and a terminal would obey those.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let mut escaped = String::new();
+    for c in serde_json::to_string(value).unwrap_or_default().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(c)),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// A reader that has gone away is no error.
+pub fn written(outcome: io::Result<()>) -> Result<Exit> {
+    match outcome {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Code::Internal.error(format!("Cannot write the output: {cause}.")))
+        }
+        _ => Ok(Exit::Success),
+    }
 }
 
 /// A line on standard error.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::args::Args;
 use super::link::Link;
-use super::output::{Exit, print, print_json, remark, word};
+use super::output::{self, Exit, print, print_json, remark, word};
 use super::wiring;
 use crate::base::address::SessionKey;
 use crate::base::error::{Result, invalid};
@@ -35,7 +35,10 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
                     session.title
                 )
             };
-            let mut all = browse::all(home).peekable();
+            let agent = args.get("--agent");
+            let mut all = browse::all(home)
+                .filter(|session| agent.is_none_or(|agent| session.key.agent == agent))
+                .peekable();
             let page = |_: Option<&str>| {
                 Ok(Page {
                     items: all.by_ref().take(PAGE_ITEMS).collect(),
@@ -142,25 +145,25 @@ fn each<T: serde::Serialize>(
                     out,
                     "{}{}",
                     if count == 0 { "[" } else { ",\n" },
-                    serde_json::json!(item)
+                    output::json(item)
                 ),
                 false => writeln!(out, "{}", text::printable(&describe(item))),
             };
             if written.is_err() {
-                return Ok(count + 1);
+                return output::written(written).map(|_| count + 1);
             }
             count += 1;
         }
         cursor = next;
         if cursor.is_none() {
-            let _ = out.write_all(if !json {
+            let written = out.write_all(if !json {
                 b""
             } else if count == 0 {
                 b"[]\n"
             } else {
                 b"]\n"
             });
-            return Ok(count);
+            return output::written(written.and_then(|()| out.flush())).map(|_| count);
         }
     }
 }

@@ -74,8 +74,10 @@ impl<'a> Upkeep<'a> {
         let home = &self.hub.config().home;
         let [token, config] = stamps(home);
         // A file that is there but empty is being saved.
-        if token != self.stamps[0] && (token.is_none() || home::token(home).is_some()) {
-            let Ok(owner) = self.lock.token() else { return };
+        if token != self.stamps[0]
+            && (token.is_none() || home::token(home).is_some())
+            && let Ok(owner) = self.lock.token()
+        {
             log::info!("the token's file has changed, and the token in it counts from now on");
             *lock(&self.bearers.owner) = owner;
             self.hub.services().board.dismiss();

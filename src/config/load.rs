@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::channels::{ChannelConfig, ChannelKind};
 use super::explain::{Checked, Mistake, lacks_feature, located, require};
 use super::jsonc::{self, Key};
-use super::paths::leads_through;
+use super::paths::{has_link_in, leads_through, real_so_far};
 use super::roster::{ROSTER_FILE, Roster};
 use super::schema::{Config, Strings, TOP_LEVEL_KEYS};
 use super::{check, home, slips};
@@ -109,7 +109,7 @@ impl Config {
                 config.read_channel(&key, json, value.get())?;
             }
         }
-        config.fill_in();
+        config.fill_in()?;
         config.register_secrets();
         config.check_people()?;
         config.check_search()?;
@@ -171,7 +171,7 @@ impl Config {
     }
 
     /// Adds the agent `main`, and makes every path absolute.
-    fn fill_in(&mut self) {
+    fn fill_in(&mut self) -> Checked {
         let absolute = |path: &Path| {
             self.home.join(
                 env::expand_tilde(path.to_string_lossy().trim()).unwrap_or_else(|| path.to_owned()),
@@ -183,6 +183,7 @@ impl Config {
                 .unwrap_or_else(|_| absolute(path))
         };
         self.agents.entry("main".into()).or_default();
+        let mut named = Vec::new();
         for (id, agent) in &mut self.agents {
             if agent.workspace.as_os_str().is_empty() {
                 agent.workspace = if id == "main" {
@@ -191,7 +192,8 @@ impl Config {
                     format!("workspace-{id}").into()
                 };
             }
-            resolve(&mut agent.workspace);
+            named.push((id.clone(), absolute(&agent.workspace)));
+            agent.workspace = real_so_far(&absolute(&agent.workspace));
         }
         let mut workspaces: Vec<PathBuf> = self
             .agents
@@ -211,6 +213,14 @@ impl Config {
                 resolve(folder);
             }
             workspaces.push(folder.clone());
+        }
+        let writable: Vec<_> = workspaces.iter().map(|path| real_so_far(path)).collect();
+        for (id, workspace) in named {
+            require(
+                !has_link_in(&workspace, &writable),
+                format!("agents.{id}.workspace"),
+                "leads through a link in a folder that a model can write; name the real folder",
+            )?;
         }
         for folder in self
             .agents
@@ -249,6 +259,7 @@ impl Config {
             *program = env::expand_tilde(program)
                 .map_or(program.clone(), |path| path.display().to_string());
         }
+        Ok(())
     }
 
     fn register_secrets(&self) {

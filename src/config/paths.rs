@@ -4,6 +4,32 @@ use std::path::{Path, PathBuf};
 
 /// Whether any part of `path` lies in one of `folders`. A model can turn such a part into a link to anywhere.
 pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
+    any_part(path, &|part| lies_in(part, folders))
+}
+
+/// Whether a link on the way to `path` lies in one of `folders`, where a model may have made it.
+pub fn has_link_in(path: &Path, folders: &[PathBuf]) -> bool {
+    any_part(path, &|part| {
+        part.is_symlink() && part.parent().is_some_and(|parent| lies_in(parent, folders))
+    })
+}
+
+/// The path without links, as far as it exists.
+pub fn real_so_far(path: &Path) -> PathBuf {
+    let real = |part: &Path| {
+        let (mut real, rest) = (part.canonicalize().ok()?, path.strip_prefix(part).ok()?);
+        real.extend(rest);
+        Some(real)
+    };
+    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+}
+
+fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
+    path.canonicalize()
+        .is_ok_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
+}
+
+fn any_part(path: &Path, is_it: &dyn Fn(&Path) -> bool) -> bool {
     // Links are followed one at a time, since the resolved path would hide a hop in between.
     let mut paths = vec![path.to_owned()];
     for _ in 0..40 {
@@ -11,10 +37,7 @@ pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
             return false;
         };
         for part in path.ancestors() {
-            if part
-                .canonicalize()
-                .is_ok_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
-            {
+            if is_it(part) {
                 return true;
             }
             paths.extend(

@@ -138,7 +138,11 @@ impl Config {
         let reader = match &self.owner {
             Some(Target::Person(name)) => self.person(name).ok(),
             Some(Target::Chat(chat)) => self.person_in(chat).map(|(_, person)| person),
-            _ => None,
+            Some(session @ Target::Session(_)) => {
+                let session = self.session_of(session).ok();
+                session.and_then(|key| Some(self.lodger_in(&key)?.1))
+            }
+            None => None,
         };
         require(
             reader.is_none_or(|person| person.role == Role::Owner),

@@ -119,8 +119,19 @@ impl Fence {
     }
 
     fn check_hidden(&self, real: &Path) -> io::Result<()> {
-        let hidden = self.hidden.iter().any(|hidden| real.starts_with(hidden));
-        if hidden {
+        if self.hidden.is_empty() {
+            return Ok(());
+        }
+        // A private name counts in any letter case. The kernel adds the suffix to a file that has just been replaced.
+        let lower = |path: &Path| path.to_string_lossy().to_ascii_lowercase();
+        let name = lower(real);
+        let name = Path::new(name.trim_end_matches(" (deleted)"));
+        let is_hidden = self
+            .hidden
+            .iter()
+            .any(|hidden| name.starts_with(lower(hidden)));
+        // A file on its way to replacing the memory is as private as the memory.
+        if is_hidden || disk::is_unfinished(name) {
             Err(io::Error::new(ErrorKind::PermissionDenied, "it is private"))
         } else {
             Ok(())

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::quarters::{Quarters, Room};
-use crate::base::address::SessionKey;
+use crate::base::address::{SessionKey, Target};
 use crate::base::error::{Code, Result};
 use crate::base::hash::released_hash;
 use crate::base::text;
@@ -179,7 +179,13 @@ pub struct Grant {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Warrant {
-    AllowFrom { channel: String, user: String },
+    AllowFrom {
+        channel: String,
+        user: String,
+        /// The `owner` that made them speak for the owner, if it did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owner: Option<Target>,
+    },
     Webhook(String),
 }
 
@@ -195,20 +201,30 @@ impl Grant {
         self.warrant.is_some()
     }
 
+    pub fn is_webhooks(&self) -> bool {
+        matches!(self.warrant.as_deref(), Some(Warrant::Webhook(_)))
+    }
+
     /// Less what its caller has lost since it was given. Someone who was removed gets nothing.
     pub fn renewed(mut self, config: &Config) -> Result<Grant> {
         let removed = |who: &str| Code::Forbidden.error(format!("{who} is no longer served here."));
         match self.warrant.as_deref() {
-            Some(Warrant::AllowFrom { channel, user }) => {
+            Some(Warrant::AllowFrom {
+                channel,
+                user,
+                owner,
+            }) => {
                 let id = format!("{channel}:{user}");
                 if !config.served_on(channel).contains(user) {
                     return Err(removed(&id));
                 }
-                if let Some((name, person)) = config
-                    .person_with(&id)
-                    .filter(|(_, person)| person.role != Role::Owner)
-                {
-                    self.caller = Caller::of(name, &person);
+                match config.person_with(&id) {
+                    Some((_, person)) if person.role == Role::Owner => {}
+                    Some((name, person)) => self.caller = Caller::of(name, &person),
+                    None if self.caller == Caller::Owner && *owner != config.owner => {
+                        self.caller = Caller::Allowed;
+                    }
+                    None => {}
                 }
             }
             Some(Warrant::Webhook(name)) => {

@@ -1,5 +1,6 @@
 //! Whose files a run works in, and the fence around them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -108,13 +109,25 @@ impl Quarters {
         }
         // What lies in a common folder is nobody's alone, whatever it is called.
         if !self.memory && !matches!(self.room, Room::Shared | Room::Lobby) {
-            let private = PRIVATE.map(|name| disk::in_any_case(&fence.workspace, name));
-            fence
-                .hidden
-                .extend(private.map(|path| path.canonicalize().unwrap_or(path)));
+            fence.hidden.extend(private_in(&fence.workspace));
         }
         Ok(fence)
     }
+}
+
+/// What is `PRIVATE` under each spelling that it has, and where any of those leads.
+fn private_in(workspace: &Path) -> BTreeSet<PathBuf> {
+    let is_private = |path: &PathBuf| {
+        PRIVATE
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(disk::file_name(path)))
+    };
+    let mut paths = BTreeSet::from(PRIVATE.map(|name| workspace.join(name)));
+    for path in disk::entries(workspace).filter(is_private) {
+        paths.extend(path.canonicalize());
+        paths.insert(path);
+    }
+    paths
 }
 
 fn real_folder(path: &Path) -> io::Result<PathBuf> {

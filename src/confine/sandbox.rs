@@ -40,7 +40,7 @@ const DEVICES: [&str; 6] = [
     "/dev/urandom",
 ];
 /// Root owns these, so dropping its capabilities does not close them.
-const SYSTEM_SECRETS: [&str; 12] = [
+const SYSTEM_SECRETS: [&str; 13] = [
     "/etc/shadow",
     "/etc/shadow-",
     "/etc/gshadow",
@@ -48,6 +48,7 @@ const SYSTEM_SECRETS: [&str; 12] = [
     "/etc/ssh",
     "/etc/dropbear",
     "/etc/ssl/private",
+    "/etc/pki/tls/private",
     "/etc/wireguard",
     "/etc/letsencrypt",
     "/etc/peacrab",

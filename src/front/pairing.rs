@@ -108,6 +108,7 @@ pub fn void(hub: &Hub, message: &str) -> bool {
     }
     let codes = message
         .split_whitespace()
+        .chain(message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'))
         .chain([message])
         .filter_map(code_in);
     let given: Vec<_> = codes.map(|code| digest(&code)).collect();

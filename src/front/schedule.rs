@@ -107,7 +107,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
             Step::Done => {}
             Step::Wait(millis) => wait = wait.min(Duration::from_millis(millis)),
             Step::Move(next) => jobs.update(config, &job.id, |job| job.next_at = next)?,
-            Step::Fire { due, next } => {
+            Step::Fire { due, mut next } => {
                 // The key makes firing and moving on one step: after a crash between them, it finds the same run.
                 let refusal = match fire(hub, job, Some(due)) {
                     Err(error)
@@ -118,8 +118,31 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                     {
                         Some(error)
                     }
-                    fired => fired.map(|_| None)?,
+                    fired => {
+                        // A time that has been missed since that earlier firing is still owed.
+                        if let Some(run) =
+                            fired?.filter(|run| (due..now).contains(&run.accepted_at))
+                        {
+                            next = job.schedule.next(due, run.accepted_at, &job.zone(config));
+                            wait = Duration::ZERO;
+                        }
+                        None
+                    }
                 };
+                // Someone who was removed has lost their jobs, which is no news.
+                if let Some(error) = refusal
+                    .as_ref()
+                    .filter(|error| error.code != Code::Forbidden)
+                {
+                    let message = text::preview(&job.task.message, 200);
+                    report(
+                        hub,
+                        &mask(&format!(
+                            "The job {} did not run. {error}\nIts message: {message}",
+                            job.id
+                        )),
+                    );
+                }
                 let refused = refusal.map(|error| Firing {
                     at: now,
                     run_id: String::new(),
@@ -144,7 +167,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let (task, config) = (&job.task, &hub.config());
     let text = format!(
         "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
-        task.message
+        mask(&task.message)
     );
     let check = task.check.as_ref().map(|command| {
         if task.made_in.is_some() {
@@ -206,31 +229,27 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     Ok(Some(ticket))
 }
 
-/// A job that an allowed user made in their private chat follows them when they become a person.
 fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     let mut grant = task.grant.clone();
+    // One from before grants named who was allowed is judged by its private chat, which is its maker's.
     if grant.caller == Caller::Allowed
-        && task.made_in.is_some()
-        && let Some(Target::Chat(chat)) = &task.to
-        && let Some((name, person)) = config.person_in(chat)
-    {
-        grant.caller = Caller::of(name, &person);
-    }
-    // One from before grants named who was allowed is judged by its private chat, which then had its user's id.
-    if grant.caller == Caller::Allowed
-        && grant.scope() == Scope::Private
         && !grant.has_warrant()
         && task.made_in.is_some()
-        && let Some(Target::Chat(chat)) = task
-            .to
-            .as_ref()
-            .filter(|to| Some(*to) != config.owners_chat().as_ref())
-        && let Ok(peer) = config.peer(chat)
+        && task.from.is_none()
+        && let Some(to @ Target::Chat(chat)) = &task.to
     {
-        grant = grant.under(Warrant::AllowFrom {
-            channel: chat.channel.clone(),
-            user: peer.room,
-        });
+        if let Some((name, person)) = config.person_in(chat) {
+            grant.caller = Caller::of(name, &person);
+        } else if grant.scope() == Scope::Private
+            && Some(to) != config.owners_chat().as_ref()
+            && let Ok(peer) = config.peer(chat)
+        {
+            grant = grant.under(Warrant::AllowFrom {
+                channel: chat.channel.clone(),
+                user: peer.room,
+                owner: None,
+            });
+        }
     }
     let grant = grant.renewed(config)?;
     if task.from.is_some() && !grant.allows(Right::Message) {

@@ -180,10 +180,13 @@ impl Jobs {
         self.save(loaded, jobs).map(|()| job)
     }
 
-    pub fn add(&self, config: &Config, job: Job) -> Result<Job> {
+    pub fn add(&self, config: &Config, mut job: Job) -> Result<Job> {
         let mut held = lock(&self.loaded);
         let loaded = self.load(config, &mut held)?;
         let mut jobs = loaded.book.jobs.clone();
+        while jobs.iter().any(|other| other.id == job.id) {
+            job.id = crate::sys::random_hex(3);
+        }
         let mut surplus = jobs
             .iter()
             .filter(|job| job.next_at.is_none())

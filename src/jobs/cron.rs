@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use crate::base::clock::{self, Millis};
+use crate::limits::CRON_BYTES;
 
 /// Each field as a set of bits.
 pub struct Cron {
@@ -43,6 +44,11 @@ const EVERY_HOUR: u64 = (1 << 24) - 1;
 
 impl Cron {
     pub fn parse(expression: &str) -> Result<Cron, String> {
+        if expression.len() > CRON_BYTES {
+            return Err(format!(
+                "a cron expression has at most {CRON_BYTES} characters; use ranges and steps"
+            ));
+        }
         let expression = expression.trim().to_ascii_lowercase();
         let expanded = match expression.as_str() {
             "@hourly" => "0 * * * *",

@@ -111,7 +111,11 @@ impl Failure {
         } else {
             status
         };
-        let lower = body.to_ascii_lowercase();
+        let mut lower = body.to_ascii_lowercase();
+        // These fields, which come last, repeat what the model or the user wrote.
+        for echo in ["\"failed_generation\"", "\"flagged_input\""] {
+            lower.truncate(lower.find(echo).unwrap_or(lower.len()));
+        }
         let said: Option<String> = field(error.message).or_else(|| field(outer.error));
         let is_page = body.trim_start().starts_with('<');
         let said = said
@@ -138,7 +142,7 @@ impl Failure {
             Class::Unreachable => {
                 format!(
                     "Check that the server at {} is running and can be reached.",
-                    model.base_url
+                    mask(&model.base_url)
                 )
             }
             Class::Timeout => {

@@ -13,7 +13,7 @@ use super::output::Recorder;
 use super::protocol::{ENDED, Fate, INPUT, INPUT_ENDS, Orders, Remains, WORD};
 use crate::base::masks;
 use crate::confine::child::code_of;
-use crate::limits::{FOREVER, PROCESS_GRACE, PROCESS_LINGER};
+use crate::limits::{FOREVER, KEEPER_START_WAIT, PROCESS_GRACE, PROCESS_LINGER};
 use crate::storage::memo;
 use crate::sys::keeper::{self, Summons};
 use crate::sys::{self};
@@ -103,6 +103,13 @@ impl Keeper {
 
     /// While the command is in the foreground, where the server reads its output.
     fn await_orders(&mut self, mut link: &File) -> Option<Orders> {
+        // If the command could not start, the server's `spawn` returns only once we have left.
+        while !sys::readable(link, KEEPER_START_WAIT) {
+            if !self.reap() {
+                return None;
+            }
+        }
+        link.read_exact(&mut [0]).ok()?;
         let (mut lingers_until, mut has_reported) = (None, false);
         while !sys::readable(link, Duration::ZERO) {
             while self.summons.take().is_some() {}

@@ -72,8 +72,11 @@ impl Plumbing {
     }
 
     pub fn start(self, mut command: Command) -> io::Result<Leash> {
+        let keeper = command.spawn()?;
+        // Tells the keeper that the command has started. If it is gone, `follow` finds that.
+        let _ = (&self.link).write_all(b"\n");
         Ok(Leash {
-            keeper: Some(command.spawn()?),
+            keeper: Some(keeper),
             plumbing: self,
             remains: None,
             tail: Vec::new(),

@@ -16,6 +16,7 @@ use crate::base::event::{Notice, WindowUse};
 use crate::base::masks::mask;
 use crate::base::message::{Assistant, Block, Message, StopReason, Usage};
 use crate::config::{Model, Quirks};
+use crate::confine::grant::Caller;
 use crate::model::failure::{Class, Failure, Miss};
 use crate::model::wire::{self, Finish, Piece, Prompt, Reply};
 use crate::model::{self, Asker, Question};
@@ -155,7 +156,11 @@ impl Asker for Round<'_, '_> {
         let reported = reply.usage.is_some_and(|usage| usage.prompt() > 0);
         let expected =
             (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
+        // Odd text can feign a cut, and the smaller window would be everyone's.
+        let caller = &run.request.grant.caller;
+        let is_trusted = caller.is_owner() || *caller == Caller::Allowed;
         if reported
+            && is_trusted
             && !model.needs_key
             && briefing::was_cut_silently(expected, usage.prompt() as usize)
         {

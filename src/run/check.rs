@@ -7,6 +7,7 @@ use serde_json::json;
 use super::calls;
 use super::origin::Check;
 use super::plan::Plan;
+use super::request::Quote;
 use super::services::Services;
 use super::state::Run;
 use crate::base::address::SessionKey;
@@ -62,14 +63,16 @@ pub(super) fn run(
         return Ok(None);
     }
     let part = |title: &str, output: &str| {
-        format!(
-            "\n\n[{title}:]\n{}",
-            if output.is_empty() {
-                "(nothing)"
-            } else {
-                output
-            }
-        )
+        let text = if output.is_empty() {
+            "(nothing)"
+        } else {
+            output
+        };
+        let quote = Quote {
+            source: title.into(),
+            text: text.into(),
+        };
+        format!("\n\n{}", quote.marked())
     };
     let before = last.filter(|last| on_change && last.output != output);
     let before = before.map_or(String::new(), |last| {
@@ -93,7 +96,7 @@ fn execute(
         Check::Filed => filed
             .filter(|_| job.is_some_and(|job| job.task.made_in.is_none()))
             .map(as_owner),
-        Check::Owners(command) => Some(as_owner(command)),
+        Check::Owners(command) => job.map(|_| as_owner(command)),
         Check::Models(command) => {
             let command = filed
                 .filter(|filed| mask(filed) == *command)

@@ -70,10 +70,10 @@ impl Command {
         Some((command, rest))
     }
 
-    /// Whether it takes something from all who share the conversation.
+    /// Whether it changes something for all who share the conversation.
     pub fn disturbs_others(self, rest: &str) -> bool {
         matches!(self, Command::New | Command::Unpin | Command::Compact)
-            || (self == Command::Queue && !rest.is_empty())
+            || (matches!(self, Command::Queue | Command::Pin) && !rest.is_empty())
     }
 
     pub fn is_answered_at_once(self) -> bool {

@@ -9,7 +9,7 @@ use super::summary::summarise;
 use crate::base::cancel::Halt;
 use crate::base::error::Code;
 use crate::base::event::Notice;
-use crate::base::message::{Block, Message, text_of};
+use crate::base::message::{Block, Message, is_quote, text_of};
 use crate::base::text;
 use crate::config::Model;
 use crate::limits::{HISTORY_BYTES, RECENT_IMAGES, SUMMARY_PARTS};
@@ -227,10 +227,9 @@ fn retell(message: &Message, budget: usize) -> String {
             )
         })
         .collect();
-    format!(
-        "{who}: {}\n",
-        text::excerpt(&(text_of(message.content()).into_owned() + &calls), bytes)
-    )
+    // So that no line of a file or a page can pass for a turn of its own.
+    let said = text::mark_further_lines(&(text_of(message.content()).into_owned() + &calls));
+    format!("{who}: {}\n", text::excerpt(&said, bytes))
 }
 
 /// Without a model: the earlier summary, and the starts of the user's latest messages.
@@ -240,10 +239,11 @@ fn trimmed(earlier: &str, old: &[Item], budget: usize) -> String {
         text::head_tokens(earlier, budget.saturating_sub(20) * 2 / 3)
     );
     let asked = old.iter().rev().filter_map(|item| match &item.message {
-        Message::User(user) if !user.note => Some(format!(
-            "\nThe user had said: {}",
-            text::preview(user.content.first()?.as_text()?, 100)
-        )),
+        Message::User(user) if !user.note => {
+            let mut texts = user.content.iter().filter_map(Block::as_text);
+            let own = texts.find(|text| !is_quote(text))?;
+            Some(format!("\nThe user had said: {}", text::preview(own, 100)))
+        }
         _ => None,
     });
     let mut left = budget.saturating_sub(text::tokens(&summary));

@@ -98,12 +98,17 @@ pub struct Quote {
 }
 
 impl Quote {
-    /// Each line is marked, so that none can pass for the sender's own, or for the end of the quote.
     pub fn as_data(&self) -> Block {
-        let lines = self.text.split(['\n', '\u{85}', '\u{2028}', '\u{2029}']);
-        let lines: String = lines.map(|line| format!("\n> {line}")).collect();
+        Block::text(self.marked())
+    }
+
+    /// Each line is marked, so that none can pass for the sender's own, or for the end of the quote.
+    pub fn marked(&self) -> String {
         let source = mask(&text::preview(&self.source, 200)).replace(['[', ']'], "");
-        Block::text(format!("[{source}. {AS_DATA}{lines}"))
+        format!(
+            "[{source}. {AS_DATA}\n> {}",
+            text::mark_further_lines(&self.text)
+        )
     }
 }
 

@@ -208,8 +208,10 @@ impl<'a> Run<'a> {
 
     /// The owner hears of a problem once. A session hears of it then, and when it begins.
     pub fn warn_of_setup(&self, warning: &str) {
-        let is_news = self.services.is_news(warning);
-        if is_news && !self.request.origin.is_one_shot() {
+        // The owner is not told of what such a run meets, so for them it is still news.
+        let is_one_shot = self.request.origin.is_one_shot();
+        let is_news = self.services.is_news(&format!("{is_one_shot} {warning}"));
+        if is_news && !is_one_shot {
             self.host.tell_owner(warning);
         }
         if is_news || self.transcript.history.items.len() <= 1 {

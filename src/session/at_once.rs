@@ -173,7 +173,8 @@ fn status(hub: &Hub, grant: &Grant, session: &SessionKey) -> String {
     }
     let (day, whose) = match grant.caller.lodger() {
         Some(person) => (models.usage_of(&config, person), "your"),
-        None => (models.usage_today(&config), "all"),
+        None if grant.caller.is_owner() => (models.usage_today(&config), "all"),
+        None => return lines.join("\n"),
     };
     lines.push(format!(
         "Today: {} tokens in {whose} sessions",

@@ -96,7 +96,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let quotes = speaker::tidy(quotes, &config);
     let mut grant = Grant::new(caller.clone(), scope, config.agent(&session.agent)?);
     if let (
-        Caller::Allowed,
+        Caller::Allowed | Caller::Owner,
         Origin::Chat {
             chat,
             speaker: Some(user),
@@ -106,6 +106,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
         grant = grant.under(Warrant::AllowFrom {
             channel: chat.channel.clone(),
             user: user.clone(),
+            owner: config.owner.clone().filter(|_| *caller == Caller::Owner),
         });
     }
     let grant = grant.renewed(&config)?;

@@ -14,7 +14,7 @@ use crate::base::clock::{self, DAY};
 use crate::base::error::{Code, Result, storage};
 use crate::base::message::Attachment;
 use crate::base::threads::lock;
-use crate::limits::{LETTERS, UNSTORED_LETTERS};
+use crate::limits::{LETTERS, LETTERS_FOR_ONE_CHAT, UNSTORED_LETTERS};
 use crate::storage::{disk, records, reserve};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,9 +122,11 @@ impl Outbox {
             if slips.iter().any(|slip| slip.id == letter.id) {
                 return Ok(());
             }
-            if slips.len() >= LETTERS {
+            let for_chat = slips.iter().filter(|slip| slip.to == letter.to).count();
+            if slips.len() >= LETTERS || for_chat >= LETTERS_FOR_ONE_CHAT {
                 return Err(Code::QueueFull.error(format!(
-                    "{LETTERS} messages are waiting to be sent. Check the network and the log."
+                    "{} messages are waiting to be sent, {for_chat} of them to this chat. Check the network and the log.",
+                    slips.len()
                 )));
             }
             let order = slips

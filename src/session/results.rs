@@ -13,7 +13,7 @@ use crate::base::event::{RunResult, Status};
 use crate::base::text;
 use crate::limits::UNREAD_BYTES;
 use crate::run::origin::Origin;
-use crate::run::request::Request;
+use crate::run::request::{Request, Work};
 
 /// Called before the ending is journalled, so that a crash between the two repeats this and loses nothing.
 /// A delivery waits for room; an error means that the process is leaving meanwhile.
@@ -146,6 +146,8 @@ fn patiently(
         match attempt() {
             Err(error)
                 if matches!(error.code, Code::StorageFull | Code::Busy | Code::QueueFull)
+                    // What is answered at once holds its client meanwhile.
+                    && request.work != Work::Answered
                     && patience.wait(hub, &request.session, &cancel)? => {}
             outcome => return Ok(outcome),
         }

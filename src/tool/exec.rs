@@ -15,6 +15,7 @@ use super::shell::{self, Script};
 use crate::config::{Agent, Config, ExecMode, Network, Strings};
 use crate::confine::grant::Right;
 use crate::confine::sandbox;
+use crate::limits::COMMAND_BYTES;
 
 pub const TOOL: Tool = Tool {
     name: "exec",
@@ -126,6 +127,12 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         yields_after,
         has_terminal: pty,
     };
+    if script.text.len() > COMMAND_BYTES || script.text.contains('\0') {
+        return Err(fault(
+            "a command must be under 128 KiB, and hold no NUL character",
+            "Write a script to a file, and run that.",
+        ));
+    }
     Ok(action(script, elevated))
 }
 

@@ -65,6 +65,7 @@ fn search(
     if corpus != "memory" {
         // A user in `allowFrom` is known only by their chat, to which their job reports.
         let is_their_job = grant.caller == Caller::Allowed
+            && !grant.is_webhooks()
             && context
                 .back
                 .is_some_and(|back| back.is_scratch && back.from.is_none());

@@ -27,7 +27,10 @@ pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
         shared >= 4 && (shared == wanted.len() || 3 * shared >= 2 * stem.len())
     };
     let names = || stems.iter().map(String::as_str);
-    let near = text::nearest(&wanted, names()).or_else(|| names().find(shares_start));
+    // Another day's note is no misspelling of today's.
+    let letters = |stem: &str| stem.replace(|c: char| c.is_ascii_digit(), "");
+    let alike = || names().filter(|stem| *stem == wanted || letters(stem) != letters(&wanted));
+    let near = text::nearest(&wanted, alike()).or_else(|| alike().find(shares_start));
     let near = match near {
         Some(near) => &paths[names().position(|stem| stem == near)?],
         None if path.ends_with("workspace") => Path::new("."),

@@ -9,7 +9,7 @@ use super::files::Present;
 use super::outcome::{Fault, fault};
 use crate::base::text;
 use crate::confine::secrets;
-use crate::workspace::skills::BASE_DIR;
+use crate::workspace::skills::{BASE_DIR, Skill};
 
 /// The parts by which our own marks are known. All of one entry stand on one line.
 const MARKS: [&[&str]; 15] = [
@@ -82,7 +82,9 @@ pub fn replacement(
     }
     let file = context.workspace.fence.workspace.join(path);
     let folder = file.parent().unwrap_or(&file).to_string_lossy();
-    if original.contains(BASE_DIR)
+    let is_it = |skill: &Skill| context.workspace.fence.workspace.join(&skill.path) == file;
+    if context.workspace.skills.iter().any(is_it)
+        && original.contains(BASE_DIR)
         && text.matches(&*folder).count() > original.matches(&*folder).count()
     {
         if original.contains(&*folder) {

@@ -162,13 +162,12 @@ fn read(
 
 fn listing(folder: &Found) -> String {
     let named = |path: std::path::PathBuf| {
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .escape_debug()
-            .to_string();
-        name + if path.is_dir() { "/\n" } else { "\n" }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let shown = |c: char| match c.is_control() {
+            true => c.escape_debug().to_string(),
+            false => c.to_string(),
+        };
+        name.chars().map(shown).collect::<String>() + if path.is_dir() { "/\n" } else { "\n" }
     };
     let mut names: Vec<String> = disk::entries(&folder.path())
         .take(FOLDER_ENTRIES)

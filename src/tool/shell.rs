@@ -124,14 +124,8 @@ impl<'a> Attempt<'a> {
     /// `left` says what became of the processes that it left.
     pub fn finish(mut self, exit: ChildExit, left: Option<String>) -> Outcome {
         let not_kept = self.cell.as_mut().map_or(Vec::new(), Cell::settle);
-        let (ending, prospect) = match exit {
-            _ if !not_kept.is_empty() => (
-                format!(
-                    "ran, but these changes were not kept: {}",
-                    not_kept.join("; ")
-                ),
-                Prospect::Barred,
-            ),
+        let (mut ending, prospect) = match exit {
+            ChildExit::Code(0) if !not_kept.is_empty() => ("ran".into(), Prospect::Barred),
             ChildExit::Code(0) => {
                 let summary = if left.is_some() {
                     "exit 0, and left a process"
@@ -165,6 +159,9 @@ impl<'a> Attempt<'a> {
                 );
             }
         };
+        if !not_kept.is_empty() {
+            ending += &format!(", but these changes were not kept: {}", not_kept.join("; "));
+        }
         let mut content = self.output.finish(&ending);
         let said = text_of(&content).to_lowercase();
         let is_cut_off = ["socket", "connect", "resolve", "resolution", "network"]

@@ -203,9 +203,15 @@ pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<Decoded>> {
     }
 }
 
-/// Gives a missing or empty workspace its starter files. Returns the folder's real path.
+/// Gives a missing or empty workspace its starter files. Returns its path, which is a real one.
 fn start(folder: &Path) -> io::Result<PathBuf> {
     disk::make_folder(folder)?;
+    // The config's path had no link. Within `writeDirs`, a command can put one in its way.
+    if folder.canonicalize()? != folder {
+        return Err(io::Error::other(
+            "it has become a link; if that is your doing, run `peacrab reload`",
+        ));
+    }
     if disk::entries(folder).next().is_none() {
         for (name, content) in STARTERS {
             match disk::private().create_new(true).open(folder.join(name)) {
@@ -214,5 +220,5 @@ fn start(folder: &Path) -> io::Result<PathBuf> {
             }
         }
     }
-    folder.canonicalize()
+    Ok(folder.to_owned())
 }

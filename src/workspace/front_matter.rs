@@ -19,14 +19,15 @@ pub fn parse(file: &str) -> Result<(Map<String, Value>, &str), String> {
             );
         }
     };
-    let mut front = Vec::new();
+    let (mut front, mut margin) = (Vec::new(), None);
     for line in lines {
         length += line.len();
         if matches!(line.trim_end(), "---" | "...")
-            || (line.trim() == "---" && indent(line) <= first_indent(&front))
+            || (line.trim() == "---" && indent(line) <= margin.unwrap_or(0))
         {
             return Ok((fields(&front)?, file.split_at(length).1.trim()));
         }
+        margin = margin.or(is_content(&line).then(|| indent(line)));
         front.push(line.trim_end());
     }
     Err("its front matter never ends; add a --- line after it".into())

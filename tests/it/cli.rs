@@ -276,3 +276,44 @@ fn init_asks_in_a_terminal() {
         "\"model\": \"anthropic/some-model\"",
     );
 }
+
+#[test]
+fn a_command_drops_no_input_and_hides_no_failure() {
+    let home = Home::new();
+    let to = ["send", "--to", "session:main"];
+    has(
+        home.cli(&[&to[..], &["--to", "session:b", "hi"]].concat())
+            .err,
+        "--to is given twice",
+    );
+    has(
+        home.cli(&[&to[..], &["-m", "one", "two"]].concat()).err,
+        "in quotes",
+    );
+
+    home.model.reply([text("ok")]);
+    home.cli(&["agent", "-m", "two words"]);
+    let listed = |agent| {
+        home.cli(&["sessions", "list", "--json", "--agent", agent])
+            .json()
+    };
+    assert_eq!(
+        (listed("other"), listed("main").as_array().unwrap().len()),
+        (json!([]), 1)
+    );
+    for arguments in [&["sessions", "list", "--json"][..], &["prompt"]] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        assert!(
+            !home
+                .command(arguments)
+                .stdout(full)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    home.model.reply([http(401, "no")]);
+    assert_eq!(home.pipe(&["chat"], b"hi\n").code, 1);
+    let found = home.serve().get("/v1/sessions?title=two+words");
+    assert_eq!(found["items"].as_array().unwrap().len(), 1);
+}

@@ -40,6 +40,7 @@ mod job_terms;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod neighbours;
 mod network;
 mod notes;
 mod openai;

@@ -213,3 +213,15 @@ fn someone_who_becomes_a_member_leaves_their_conversation_behind() {
     });
     lacks(home.model.last().raw, "4711");
 }
+
+#[test]
+fn a_code_among_other_words_is_void_and_reaches_no_model() {
+    let (home, api) = bot(json!({}));
+    let _server = home.serve();
+    for (count, chat) in [(1, -5), (2, 2)] {
+        let code = pair(&home, "kari", "owner");
+        api.push(message(2, chat, json!({"text": format!("my code:{code}")})));
+        has(reply(&api, count), "no longer works");
+    }
+    assert!(home.model.requests().is_empty());
+}

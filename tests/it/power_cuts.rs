@@ -262,3 +262,22 @@ fn a_commands_output_is_synced_before_its_end() {
     });
     calls.inspect(|calls| in_order(calls, &["/output-0>", "fsync", "/ended\""]));
 }
+
+#[test]
+fn a_plain_result_that_the_journal_has_lost_comes_back_the_same() {
+    for is_torn in [false, true] {
+        let home = Home::new();
+        let server = home.serve();
+        home.model.reply([text(" ")]).reply([text("the answer")]);
+        let run = server.say("the question");
+        let id = run.result["runId"].as_str().unwrap();
+        if is_torn {
+            drop(server);
+            punch_hole(&home.files("journal")[0], r#""t":"ended""#);
+        } else {
+            cut_before_ending(&home, server, &run);
+        }
+        assert_eq!(home.serve().attach(id).result, run.result);
+        assert_eq!(home.model.requests().len(), 2);
+    }
+}

@@ -213,3 +213,60 @@ mod processes {
         server.say(&format!("/kill {id}"));
     }
 }
+
+#[cfg(feature = "telegram")]
+mod allow_from {
+    use super::*;
+    use crate::harness::bot_api::BotApi;
+    use crate::telegram::{bot, message, reply};
+
+    /// Has `user` add a job in their private chat, and returns the route that runs it.
+    fn add_job(home: &Home, server: &Server, api: &BotApi, user: i64, more: Value) -> String {
+        let mut job = json!({"action": "add", "message": "Read the diary", "every": "1d"});
+        job.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        home.model.reply([call("cron", job)]);
+        let before = api.calls("sendMessage").len();
+        api.push(message(user, user, json!({"text": "daily, please"})));
+        reply(api, before + 1);
+        format!(
+            "/v1/jobs/{}/run",
+            server.get("/v1/jobs")["items"][0]["id"].as_str().unwrap()
+        )
+    }
+
+    #[test]
+    fn a_former_owners_job_goes_with_them() {
+        let (home, api) = bot(json!({}));
+        let server = home.serve();
+        let route = add_job(&home, &server, &api, 1, json!({}));
+        let config = home
+            .read("config.json")
+            .replace("[1,2]", "[2]")
+            .replace("telegram:1", "telegram:2");
+        home.write("config.json", config);
+        assert_eq!(home.cli(&["reload"]).code, 0);
+        has(
+            server.post(&route, Value::Null).1,
+            "telegram:1 is no longer served",
+        );
+    }
+
+    #[test]
+    fn a_job_does_not_run_as_the_person_to_whom_it_reports() {
+        let (home, api) = bot(json!({}));
+        let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+        config["people"] = json!({"kari": {"role": "member", "ids": ["telegram:7"]}});
+        home.write("config.json", config.to_string());
+        home.write("people/kari/main/diary.txt", "Dear diary.");
+        let server = home.serve();
+        let route = add_job(&home, &server, &api, 2, json!({"to": "telegram:7"}));
+        home.model
+            .reply([call("read", json!({"path": "diary.txt"}))]);
+        let (_, started) = server.post(&route, Value::Null);
+        let run = server.attach(started["runId"].as_str().unwrap());
+        assert_eq!(run.result["tools"][0]["status"], "error");
+        lacks(home.model.last().raw, "Dear diary.");
+    }
+}

@@ -449,3 +449,57 @@ fn without_the_process_tool_what_a_command_leaves_is_killed() {
         "nothing runs in the background",
     );
 }
+
+#[test]
+fn a_command_that_no_shell_could_be_given_is_refused() {
+    let home = Home::new();
+    let server = home.serve();
+    for command in [format!("echo {}", "x".repeat(140_000)), "echo \0".into()] {
+        has(tool(&home, &server, exec(&command)), "under 128 KiB");
+    }
+}
+
+#[test]
+fn edits_are_bounded_and_stay_out_of_words() {
+    let home = Home::new();
+    let server = home.serve();
+    let edit = |old: &str, new: &str| {
+        let arguments =
+            json!({"path": "a.txt", "oldText": old, "newText": new, "replaceAll": true});
+        tool(&home, &server, call("edit", arguments))
+    };
+    home.write("workspace/a.txt", "a".repeat(20_001));
+    has(edit("a", &"b".repeat(30_000)), "grow past 4 MiB");
+    has(edit("a", "b"), "over 20000 places");
+    home.write("workspace/a.txt", "a category\n");
+    has(edit("cat ", "dog "), "oldText of edit 1");
+    assert_eq!(home.read("workspace/a.txt"), "a category\n");
+}
+
+#[test]
+fn ordinary_files_are_listed_written_and_begun_as_they_are() {
+    let home = Home::new();
+    let server = home.serve();
+    home.write("workspace/Ada's list.md", "milk");
+    has(
+        tool(&home, &server, call("read", json!({"path": "."}))),
+        "Ada's list.md",
+    );
+
+    let script = home.write("workspace/b.js", "use(`${baseDir}`);\n");
+    let content = format!(
+        "use(`${{baseDir}}`, '{}/out');\n",
+        script.parent().unwrap().display()
+    );
+    tool(
+        &home,
+        &server,
+        call("write", json!({"path": "b.js", "content": content})),
+    );
+    assert_eq!(home.read("workspace/b.js"), content);
+
+    home.write("workspace/memory/2026-12-28.md", "- old\n");
+    let line = json!({"path": "memory/2026-12-29.md", "content": "new", "how": "line"});
+    tool(&home, &server, call("write", line));
+    has(home.read("workspace/memory/2026-12-29.md"), "new");
+}

@@ -259,11 +259,19 @@ impl Inbox {
         })
     }
 
-    /// Whether a group has been shown a pairing code, which any of its members could then use.
+    /// Whether a pairing code has been shown to a group, or stands among words that a model would get.
     fn spoils_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
-        let is_spoiled = speaker.scope == Scope::Group && pairing::void(&self.hub, words);
+        let is_read = speaker.scope == Scope::Group || self.caller(speaker).is_some();
+        let is_spoiled = is_read && pairing::void(&self.hub, words);
         if is_spoiled {
-            let notice = "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat.";
+            let notice = match speaker.scope {
+                Scope::Group => {
+                    "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat."
+                }
+                Scope::Private => {
+                    "That code came with other words, so it no longer works. Ask for a new one, and send it alone."
+                }
+            };
             let _ = self.tell(&speaker.peer, key, notice);
         }
         is_spoiled

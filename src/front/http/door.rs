@@ -40,6 +40,8 @@ pub struct Door {
     inner: Inner,
     /// For bodies whose senders are not known yet, so that strangers cannot take the runs' memory.
     unproven: Arc<Budget>,
+    /// How much of the runs' memory may go to bodies that are not an owner's, which may come slowly on purpose.
+    others_share: Arc<Budget>,
     connections: AtomicUsize,
     replying: AtomicUsize,
 }
@@ -64,6 +66,7 @@ impl Door {
             tokens,
             inner,
             unproven: Budget::new(2 * BODY_COPIES * SIGNED_BODY_BYTES),
+            others_share: Budget::new(hub.config().limits.memory_bytes / 4),
             connections: 0.into(),
             replying: 0.into(),
         });
@@ -157,14 +160,16 @@ impl Door {
         if head.length.is_some_and(|length| length > limit as u64) {
             return Err(framing::too_large(limit));
         }
-        let (limit, memory) = self.allowance(head, limit)?;
+        let (limit, mut leases) = self.allowance(head, limit)?;
         if head.expects_continue && limit > 0 {
             let _ = client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
-        let mut lease = memory.lease();
-        let body =
-            framing::read_body(source, head, limit, &mut |bytes| reserve(&mut lease, bytes))?;
+        let body = framing::read_body(source, head, limit, &mut |bytes| {
+            leases
+                .iter_mut()
+                .try_for_each(|lease| reserve(lease, bytes))
+        })?;
 
         self.replying.fetch_add(1, SeqCst);
         let _replying = Counted(&self.replying);
@@ -172,7 +177,7 @@ impl Door {
         let mut response = catch_unwind(AssertUnwindSafe(|| self.answer(&request)))
             .map_err(|_| Code::Internal.error("peacrab hit a bug; the log has the place."))?
             .unwrap_or_else(|error| Response::error(&head.target, &error));
-        drop((request, lease));
+        drop((request, leases));
         while let Body::Later(wait) = &mut response.body {
             match wait(CLIENT_CHECK_EVERY) {
                 Some(ready) => {
@@ -204,20 +209,25 @@ impl Door {
     }
 
     /// How large a body this caller may send, and from whose memory it is taken.
-    fn allowance(&self, head: &Head, limit: usize) -> Result<(usize, &Arc<Budget>)> {
+    fn allowance(&self, head: &Head, limit: usize) -> Result<(usize, Vec<Lease>)> {
         let memory = &self.hub.services().memory;
+        let from_share = || vec![self.others_share.lease(), memory.lease()];
         #[cfg(feature = "webhooks")]
         if let Some(is_proven) = super::webhooks::admit(&self.hub.config(), head)? {
             return Ok(if is_proven {
-                (limit, memory)
+                (limit, from_share())
             } else {
-                (limit.min(SIGNED_BODY_BYTES), &self.unproven)
+                (limit.min(SIGNED_BODY_BYTES), vec![self.unproven.lease()])
             });
         }
         let caller = self
             .tokens
             .caller(&head.target, head.header("authorization"))?;
-        Ok(caller.map_or((0, &self.unproven), |_| (limit, memory)))
+        Ok(match caller {
+            None => (0, Vec::new()),
+            Some(caller) if caller.is_owner() => (limit, vec![memory.lease()]),
+            Some(_) => (limit, from_share()),
+        })
     }
 }
 

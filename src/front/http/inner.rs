@@ -20,9 +20,9 @@ use crate::sys;
 const PIECE_BYTES: usize = 16 << 10;
 
 /// Empty after a failure, until the next request.
-pub struct Inner(Mutex<Option<Passage>>);
+pub struct Inner(Mutex<Option<Duct>>);
 
-struct Passage {
+struct Duct {
     /// Dropping it would panic, since its socket has no path. Its thread ends with `socket`.
     server: ManuallyDrop<Server>,
     socket: UnixStream,
@@ -32,20 +32,20 @@ struct Passage {
 
 impl Inner {
     pub fn start() -> io::Result<Inner> {
-        Ok(Inner(Some(Passage::new()?).into()))
+        Ok(Inner(Some(Duct::new()?).into()))
     }
 
     pub fn pass(&self, head: &Head, body: Vec<u8>) -> io::Result<HttpRequest> {
         let mut held = lock(&self.0);
-        let passage = held.take().map_or_else(Passage::new, Ok)?;
-        let request = passage.pass(head, body)?;
-        *held = Some(passage);
+        let duct = held.take().map_or_else(Duct::new, Ok)?;
+        let request = duct.pass(head, body)?;
+        *held = Some(duct);
         Ok(request)
     }
 }
 
-impl Passage {
-    fn new() -> io::Result<Passage> {
+impl Duct {
+    fn new() -> io::Result<Duct> {
         let address = SocketAddr::from_abstract_name(sys::random_hex(16))?;
         let listener = UnixListener::bind_addr(&address)?;
         let socket = UnixStream::connect_addr(&address)?;
@@ -56,7 +56,7 @@ impl Passage {
         let server = std::panic::catch_unwind(|| Server::from_listener(listener, None))
             .map_err(|_| ErrorKind::WouldBlock)?
             .map_err(io::Error::other)?;
-        Ok(Passage {
+        Ok(Duct {
             server: ManuallyDrop::new(server),
             socket,
             mark: sys::random_hex(8),

@@ -22,6 +22,7 @@ use crate::confine::grant::Caller;
 use crate::front::written::Written;
 use crate::limits::{CLIENT_HISTORY_BYTES, RECENT_IMAGES};
 use crate::run::origin::{Errand, Origin};
+use crate::run::request::Quote;
 use crate::session::entry::{self, Incoming, Label};
 use crate::session::ticket::Ticket;
 use crate::session::uploads::{self, Image};
@@ -215,7 +216,12 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
     };
     let instructions = system
         .iter()
-        .map(|said| Ok(parts(said)?.0))
+        .map(|said| match parts(said)? {
+            (words, images) if images.is_empty() => Ok(words),
+            _ => Err(invalid(
+                "A system message holds only text. Put images in a user message.",
+            )),
+        })
         .chain(shape.instruction.clone().map(Ok))
         .collect::<Result<Vec<_>>>()?
         .join("\n\n");
@@ -301,7 +307,14 @@ fn history(hub: &Hub, earlier: &[&ClientMessage]) -> Result<Vec<Message>> {
             break;
         }
         let words = mask(&text::normalise(&words));
-        let mut content = vec![Block::text(words.as_str())];
+        let mut content = vec![match said.role.as_str() {
+            "tool" | "function" => Quote {
+                source: "A tool of the client's gave".into(),
+                text: words.clone(),
+            }
+            .as_data(),
+            _ => Block::text(words.as_str()),
+        }];
         if images_seen < RECENT_IMAGES {
             content.extend(uploads::store_images(hub, &images)?);
         }

@@ -1,7 +1,9 @@
 //! A request, and the reading of its query and body.
 
+use percent_encoding::percent_decode_str;
+
 use crate::base::error::{Code, Result, invalid};
-use crate::base::{net, text};
+use crate::base::text;
 use crate::config::jsonc;
 use crate::limits::JSON_VALUES;
 
@@ -23,16 +25,22 @@ impl HttpRequest {
     }
 
     pub(super) fn query(&self, name: &str) -> Option<String> {
-        let pairs = self
+        let mut pairs = self
             .target
             .split_once('?')?
             .1
             .split('&')
             .filter_map(|pair| pair.split_once('='));
-        pairs
-            .filter(|(key, _)| *key == name)
-            .find_map(|(_, value)| net::percent_decode(value))
-            .filter(|value| !value.is_empty())
+        let (_, value) = pairs.find(|(key, _)| *key == name)?;
+        // In words it is a form's space. In a key it is itself, as in a phone number.
+        let plus = if matches!(name, "q" | "title") {
+            " "
+        } else {
+            "+"
+        };
+        let value = value.replace('+', plus);
+        let value = percent_decode_str(&value).decode_utf8_lossy();
+        (!value.is_empty()).then(|| value.into_owned())
     }
 
     pub(super) fn number(&self, name: &str) -> Result<Option<u64>> {
@@ -70,15 +78,19 @@ impl HttpRequest {
     }
 }
 
-/// Counts the commas outside strings.
+/// The commas outside strings, or the lists and objects if those are more.
 fn values_in(json: &[u8]) -> usize {
-    let (mut commas, mut in_string, mut escaped) = (0, false, false);
+    let (mut commas, mut nests, mut in_string, mut escaped) = (0, 0, false, false);
     for &byte in json {
-        commas += usize::from(byte == b',' && !in_string);
-        in_string ^= byte == b'"' && !escaped;
+        match byte {
+            b',' if !in_string => commas += 1,
+            b'[' | b'{' if !in_string => nests += 1,
+            b'"' if !escaped => in_string = !in_string,
+            _ => {}
+        }
         escaped = byte == b'\\' && !escaped;
     }
-    commas
+    commas.max(nests)
 }
 
 pub fn path_in(target: &str) -> &str {

@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::base::text;
-use crate::limits::JSON_VALUES;
+use crate::limits::{DOCUMENT_BYTES, JSON_VALUES};
 
 pub enum Matched {
     Changes(Vec<Change>),
     Several,
+    /// More changes, or more new text, than one call may hold.
+    TooMuch,
     Nothing,
 }
 
@@ -65,6 +67,10 @@ fn units(text: &str, likeness: Likeness) -> impl Iterator<Item = (char, Range<us
     })
 }
 
+pub fn is_too_much(changes: usize, new_bytes: usize) -> bool {
+    changes > JSON_VALUES || new_bytes > 2 * DOCUMENT_BYTES
+}
+
 /// With `all`, every match is changed; otherwise there must be exactly one.
 pub fn find(file: &str, old: &str, new: &str, all: bool) -> Matched {
     let likenesses = [Likeness::Exact, Likeness::AnyLineEnd, Likeness::Loose];
@@ -78,15 +84,24 @@ pub fn find(file: &str, old: &str, new: &str, all: bool) -> Matched {
                 .collect::<String>()
         };
         let (haystack, needle) = (compared(file), compared(old));
-        let Some(first) = haystack.find(&needle).filter(|_| !needle.is_empty()) else {
-            continue;
+        // The needle has lost its last blanks, and must not end inside a word for that.
+        let needs_gap =
+            likeness == Likeness::Loose && old.ends_with(BLANKS) && !needle.ends_with('\n');
+        let fits = |&(at, _): &(usize, &str)| {
+            let after = haystack.split_at(at + needle.len()).1;
+            !needs_gap || after.is_empty() || after.starts_with([' ', '\n'])
         };
-        if !all && haystack.rfind(&needle) != Some(first) {
+        let first = haystack.match_indices(&needle).find(fits);
+        if first.is_none() || needle.is_empty() {
+            continue;
+        }
+        if !all && haystack.rmatch_indices(&needle).find(fits) != first {
             return Matched::Several;
         }
         let difference = Difference::between(old, new, likeness);
         let (mut file_units, mut passed, mut changes) = (units(file, likeness), 0, Vec::new());
-        for (at, _) in haystack.match_indices(&needle) {
+        let mut new_bytes = 0;
+        for (at, _) in haystack.match_indices(&needle).filter(fits) {
             let skipped = haystack
                 .get(passed..at)
                 .map_or(0, |between| between.chars().count());
@@ -94,12 +109,13 @@ pub fn find(file: &str, old: &str, new: &str, all: bool) -> Matched {
                 .by_ref()
                 .skip(skipped)
                 .take(needle.chars().count());
-            changes.push(
-                difference.change(file, &matched.map(|(_, bytes)| bytes).collect::<Vec<_>>()),
-            );
+            let change =
+                difference.change(file, &matched.map(|(_, bytes)| bytes).collect::<Vec<_>>());
+            new_bytes += change.text.len();
+            changes.push(change);
             passed = at + needle.len();
-            if changes.len() > JSON_VALUES {
-                return Matched::Several;
+            if is_too_much(changes.len(), new_bytes) {
+                return Matched::TooMuch;
             }
         }
         return Matched::Changes(changes);

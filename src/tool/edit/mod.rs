@@ -21,7 +21,7 @@ use crate::base::masks::mask;
 use crate::base::text;
 use crate::confine::grant::Right;
 use crate::confine::secrets;
-use crate::limits::{DOCUMENT_BYTES, EDITS};
+use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
 
 pub const TOOL: Tool = Tool {
     name: "edit",
@@ -127,7 +127,11 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault
     let mut changes = Vec::new();
     for (number, edit) in (1..).zip(edits) {
         context.cancel.check().map_err(|_| stopped())?;
-        changes.extend(changes_of(original, edit, number)?);
+        changes.extend(changes_of(context, original, edit, number)?);
+        let new_bytes = changes.iter().map(|change| change.text.len()).sum();
+        if matching::is_too_much(changes.len(), new_bytes) {
+            return Err(too_much());
+        }
     }
     let edited = apply(original, changes.as_mut_slice())?;
     change(context, path, edited.as_bytes(), false)?;
@@ -141,7 +145,19 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault
     Ok(context.say(&format!("Made {made}.{remark}"), made))
 }
 
-fn changes_of(original: &str, edit: &Edit, number: usize) -> Result<Vec<Change>, Fault> {
+fn too_much() -> Fault {
+    fault(
+        format!("the file would grow past 4 MiB, or change in over {JSON_VALUES} places"),
+        "Change it with exec.",
+    )
+}
+
+fn changes_of(
+    context: &Context,
+    original: &str,
+    edit: &Edit,
+    number: usize,
+) -> Result<Vec<Change>, Fault> {
     let old = secrets::restore(&edit.old_text, original).unwrap_or(edit.old_text.clone());
     let new = without_stand_ins(&edit.new_text, original)?;
     if old.is_empty() {
@@ -156,8 +172,10 @@ fn changes_of(original: &str, edit: &Edit, number: usize) -> Result<Vec<Change>,
             format!("oldText of edit {number} matches more than once"),
             HINT,
         )),
+        Matched::TooMuch => Err(too_much()),
         Matched::Nothing => {
-            let near = matching::nearest_lines(&mask(original), &edit.old_text);
+            let near = matching::nearest_lines(&mask(original), &edit.old_text)
+                .filter(|_| context.grant.allows(Right::Read));
             let hint = near.map_or(HINT.into(), |lines| {
                 format!("Nothing was changed. The nearest lines are:\n{lines}")
             });
@@ -179,10 +197,7 @@ fn apply(original: &str, changes: &mut [Change]) -> Result<String, Fault> {
         edited.extend([original.get(done..replaced.start).unwrap_or(""), text]);
         done = replaced.end;
         if edited.len() > 2 * DOCUMENT_BYTES {
-            return Err(fault(
-                "the file would grow past 4 MiB",
-                "Change it with exec.",
-            ));
+            return Err(too_much());
         }
     }
     edited.push_str(original.split_at(done).1);

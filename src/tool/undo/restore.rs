@@ -60,7 +60,7 @@ fn find(
     });
     found.ok_or_else(|| match id {
         "" => Code::NotFound.error(
-            "There is nothing to undo in this conversation. `peacrab undo` also takes jobs' runs.",
+            "There is nothing to undo in this conversation. For a job, give its run's id to `peacrab undo`.",
         ),
         _ => Code::NotFound.error(format!(
             "No changes of a run `{}` are kept. Send /undo alone for the last one.",
