@@ -161,6 +161,8 @@ def stored(server: Peacrab, mock: Mock, table: Table) -> None:
     full = median_start(server)
     result = f"{number(full)} ms ({number(empty)} with one session), {number(server.tree.memory())} MiB"
     table.add("Start with 10,000 stored sessions and a 400 MB transcript", result)
+    # Just after a start the journal is read for its keys, which is no part of the run.
+    time.sleep(1)
     read = server.tree.bytes_read()
     with server.tree.peak() as readings:
         seconds = server.load(1, name="huge").totals[0]

@@ -13,7 +13,7 @@ from .table import Table
 
 # Histories grow with each turn, so every server gets sessions of the same length.
 TURNS = 10
-# The floor syncs a message, its reply and its result.
+# The floor syncs a message, its reply and its result. For a plain run, peacrab's second sync covers both of those.
 SYNCS = 3
 IDLE_SECONDS = 10
 
