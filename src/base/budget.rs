@@ -51,6 +51,9 @@ pub struct Lease {
 }
 
 impl Lease {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
     /// A need above the whole budget counts as the whole budget, so that it can be met alone.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
         let (held, bytes, limit) = (self.bytes, bytes.min(self.memory.limit), self.memory.limit);

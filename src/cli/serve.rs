@@ -90,7 +90,8 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     }
     let mut upkeep = Upkeep::new(&hub, lock, &tokens, local);
     upkeep.publish();
-    print(&format!("listening on http://{address}"))?;
+    // A full disk under the log must not keep the server from starting.
+    let _ = print(&format!("listening on http://{address}"));
     #[cfg(feature = "web")]
     log::info!("`peacrab link` prints the web page's address, signed in");
     if !address.ip().is_loopback() {

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+
 /// Whether any part of `path` lies in one of `folders`. A model can turn such a part into a link to anywhere.
 pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
     any_part(path, &|part| lies_in(part, folders))
@@ -14,14 +17,22 @@ pub fn has_link_in(path: &Path, folders: &[PathBuf]) -> bool {
     })
 }
 
-/// The path without links, as far as it exists.
+/// The path without links, as far as it exists. A link may lead to a disk that is mounted later.
 pub fn real_so_far(path: &Path) -> PathBuf {
-    let real = |part: &Path| {
-        let (mut real, rest) = (part.canonicalize().ok()?, path.strip_prefix(part).ok()?);
-        real.extend(rest);
-        Some(real)
+    let step = |path: &Path, part: &Path| {
+        let target = || Some(part.with_file_name(part.read_link().ok()?));
+        let mut next = part.canonicalize().ok().or_else(target)?;
+        next.extend(path.strip_prefix(part).ok()?);
+        Some(next)
     };
-    path.ancestors().find_map(real).unwrap_or(path.to_owned())
+    let mut real = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match real.ancestors().find_map(|part| step(&real, part)) {
+            Some(next) if next != real => real = next,
+            _ => break,
+        }
+    }
+    real
 }
 
 fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
@@ -32,7 +43,7 @@ fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
 fn any_part(path: &Path, is_it: &dyn Fn(&Path) -> bool) -> bool {
     // Links are followed one at a time, since the resolved path would hide a hop in between.
     let mut paths = vec![path.to_owned()];
-    for _ in 0..40 {
+    for _ in 0..MOST_LINKS {
         let Some(path) = paths.pop() else {
             return false;
         };

@@ -10,7 +10,7 @@ use crate::config::ExecMode;
 use crate::storage::disk;
 use crate::sys::landlock::{self, Access, Ruleset};
 
-const SYSTEM: [&str; 18] = [
+pub const SYSTEM: [&str; 18] = [
     "/bin",
     "/sbin",
     "/usr",

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::address::{SessionKey, Target};
 use crate::base::clock::{self, Millis};
-use crate::base::error::{Code, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::masks::mask;
 use crate::base::text;
 use crate::config::{Config, Heartbeat, NO_MODEL};
@@ -129,18 +129,15 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                         None
                     }
                 };
-                // Someone who was removed has lost their jobs, which is no news.
-                if let Some(error) = refusal
-                    .as_ref()
-                    .filter(|error| error.code != Code::Forbidden)
-                {
-                    let message = text::preview(&job.task.message, 200);
+                // Someone who was removed has lost their jobs, which is no news. An owner may only have moved.
+                let is_news = |error: &&Error| {
+                    error.code != Code::Forbidden || job.task.grant.caller.is_owner()
+                };
+                if let Some(error) = refusal.as_ref().filter(is_news) {
+                    let (id, message) = (&job.id, text::preview(&mask(&job.task.message), 200));
                     report(
                         hub,
-                        &mask(&format!(
-                            "The job {} did not run. {error}\nIts message: {message}",
-                            job.id
-                        )),
+                        &format!("The job {id} did not run. {error}\nIts message: {message}"),
                     );
                 }
                 let refused = refusal.map(|error| Firing {

@@ -113,7 +113,11 @@ impl Failure {
         };
         let mut lower = body.to_ascii_lowercase();
         // These fields, which come last, repeat what the model or the user wrote.
-        for echo in ["\"failed_generation\"", "\"flagged_input\""] {
+        for echo in [
+            "failed_generation\"",
+            "failed_generation\\",
+            "flagged_input",
+        ] {
             lower.truncate(lower.find(echo).unwrap_or(lower.len()));
         }
         let said: Option<String> = field(error.message).or_else(|| field(outer.error));

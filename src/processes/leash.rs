@@ -29,7 +29,7 @@ pub struct Leash {
     /// Known once the shell has ended.
     pub remains: Option<Remains>,
     /// The end of its output so far.
-    pub(super) tail: Vec<u8>,
+    tail: Vec<u8>,
 }
 
 impl Plumbing {
@@ -109,6 +109,18 @@ impl Leash {
                 .drain(..self.tail.len().saturating_sub(PROCESS_SHOWN_BYTES as usize));
             sink(bytes)
         })
+    }
+
+    /// Without a word that the cut has halved, which no mask would know for a secret.
+    pub(super) fn earlier_output(&self) -> String {
+        let is_cut = self.tail.len() as u64 >= PROCESS_SHOWN_BYTES;
+        let gap = self.tail.iter().position(u8::is_ascii_whitespace);
+        let start = if is_cut {
+            gap.unwrap_or(self.tail.len())
+        } else {
+            0
+        };
+        String::from_utf8_lossy(&self.tail[start..]).into_owned()
     }
 
     pub(super) fn birth(&self) -> Option<Birth> {

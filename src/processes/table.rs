@@ -287,7 +287,7 @@ impl Processes {
             time_limit,
             spares_daemons: process.is_none_or(|process| !process.is_confined),
             has_terminal: leash.has_terminal(),
-            earlier_output: String::from_utf8_lossy(&leash.tail).into_owned(),
+            earlier_output: leash.earlier_output(),
             is_leftover: leash.remains.is_some(),
             secrets: process.map_or(Vec::new(), |_| masks::known().clone()),
         };

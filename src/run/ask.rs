@@ -157,8 +157,9 @@ impl Asker for Round<'_, '_> {
         let expected =
             (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
         // Odd text can feign a cut, and the smaller window would be everyone's.
-        let caller = &run.request.grant.caller;
-        let is_trusted = caller.is_owner() || *caller == Caller::Allowed;
+        let grant = &run.request.grant;
+        let is_trusted =
+            grant.caller.is_owner() || (grant.caller == Caller::Allowed && !grant.is_webhooks());
         if reported
             && is_trusted
             && !model.needs_key

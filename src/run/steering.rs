@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::origin::Origin;
 use super::state::Run;
 use crate::base::message::{AS_DATA, Block, Call};
 use crate::base::text;
@@ -40,6 +41,11 @@ fn is_from_outside(config: &Config, block: &Block) -> bool {
         || block.as_text().is_some_and(is_enclosed)
 }
 
+/// Whatever its parent has read may stand in its task, unmarked.
+fn is_child(run: &Run) -> bool {
+    matches!(run.request.origin, Origin::Child { .. })
+}
+
 fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
     let folder = &context.workspace.fence.workspace;
     let mut paths = Vec::from(STEERING.map(|name| disk::in_any_case(folder, name)));
@@ -71,7 +77,7 @@ impl Steering {
             .iter()
             .flat_map(|item| item.message.content());
         let may_steer = tool::may_change_files(call) && context.grant.quarters().is_agents();
-        (may_steer && seen.any(|block| is_from_outside(run.config, block)))
+        (may_steer && (is_child(run) || seen.any(|block| is_from_outside(run.config, block))))
             .then(|| Steering(stamps(context)))
     }
 
@@ -96,8 +102,13 @@ impl Steering {
         } else {
             String::new()
         };
+        let why = if is_child(run) {
+            "on a task that a model wrote"
+        } else {
+            "after reading text from outside"
+        };
         let news = format!(
-            "A run in {} has changed {names} after reading text from outside.{remedy}",
+            "A run in {} has changed {names} {why}.{remedy}",
             context.session
         );
         run.tell_owner_once(&format!("steering {id} {names}"), &news);

@@ -165,6 +165,13 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         } else {
             Steps::default()
         };
+        // Its session may have been deleted since, so nothing is stored.
+        if steps.ending.is_none() && ticket.recovered.as_ref().is_some_and(|open| open.has_ended) {
+            return Ok(Some(Ended {
+                result: RunResult::failed(&ticket.id, &ticket.session, lost_result()),
+                last_was_silent: false,
+            }));
+        }
         self.rejoin(&steps);
         let admitted = Admitted {
             services: hub.services(),
@@ -217,16 +224,12 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         })
     }
 
-    /// A run has lost its ending to damage if the journal knows that it had one, or if its steps lie behind another run's.
+    /// A run that had stored steps, which now lie behind another run's, has lost its ending to damage.
     fn ending_was_lost(&self, steps: &Steps, transcript: &Transcript) -> Option<Error> {
         let buried = steps.messages.is_empty()
             && steps.ending.is_none()
             && transcript.history.start_of(&self.ticket.id).is_some();
-        let recovered = self.ticket.recovered.as_ref();
-        (buried || recovered.is_some_and(|open| open.has_ended)).then(|| {
-            Code::Interrupted
-                .error("This run's result was lost to damage on the disk. Its messages are in the session.")
-        })
+        buried.then(lost_result)
     }
 
     /// Messages that had joined this run before a restart are in the transcript already.
@@ -247,6 +250,11 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
         let _ = ticket.host.set(Arc::clone(self.ticket));
         self.joined.push(ticket);
     }
+}
+
+fn lost_result() -> Error {
+    Code::Interrupted
+        .error("This run's result was lost to damage on the disk. Its messages are in the session.")
 }
 
 fn crashes() -> Error {

@@ -16,6 +16,7 @@ use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::Code;
 use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
+use crate::confine::grant::Caller;
 use crate::run::Ended;
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
@@ -134,7 +135,9 @@ fn is_plain(request: &Request, result: &RunResult) -> bool {
         request.origin,
         Origin::Client { to: None, .. } | Origin::OpenAi { .. }
     );
+    // Anyone else could have been removed by then, and their run refused.
     only_answers
+        && request.grant.caller == Caller::Owner
         && request.work == Work::Message
         && result.status == Status::Ok
         && result.tools.is_empty()

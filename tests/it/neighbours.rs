@@ -45,7 +45,8 @@ fn deep_nests_count_against_a_bodys_values() {
 
 #[test]
 fn a_guests_unsent_bodies_leave_memory_for_runs() {
-    let home = with_guest();
+    let people = json!({"gro": {"role": "guest", "token": GUEST}});
+    let home = Home::with(json!({"people": people, "limits": {"memoryBytes": 16 << 20}}));
     let server = home.serve();
     let used = || {
         server.get("/v1/status")["memory"]["heldBytes"]
@@ -58,7 +59,7 @@ fn a_guests_unsent_bodies_leave_memory_for_runs() {
         socket
     };
     let _first = announce(8 << 20);
-    until("the first has its memory", || used() >= 24 << 20);
+    until("the first has its memory", || used() >= 12 << 20);
     let mut refusal = String::new();
     let mut second = announce((8 << 20) / 3);
     std::io::Read::read_to_string(&mut second, &mut refusal).unwrap();
@@ -180,4 +181,79 @@ fn a_secret_that_starts_like_a_path_is_masked() {
         Home::with(json!({"skills": {"entries": {"s3": {"env": {"AWS_SECRET_ACCESS_KEY": key}}}}}));
     home.serve().say(&format!("it is {key}"));
     lacks(home.model.last().raw, key);
+}
+
+#[test]
+fn a_workspace_may_be_a_link_to_a_disk_that_comes_later() {
+    let (home, outside) = (Home::new(), tempfile::tempdir().unwrap());
+    let later = outside.path().join("disk/notes");
+    symlink(&later, home.path.join("linked")).unwrap();
+    home.configure(json!({"agents": {"main": {"workspace": "linked"}}}));
+    let server = home.serve();
+    std::fs::create_dir_all(&later).unwrap();
+    assert_eq!(server.say("hi").reply(), "ok");
+}
+
+#[cfg(feature = "subagents")]
+#[test]
+fn the_owner_hears_when_a_sub_agent_changes_the_instructions() {
+    let home = Home::new();
+    let server = home.serve();
+    home.model.otherwise(|seen| match seen.newest() {
+        newest if newest.starts_with("go\n") => {
+            vec![call("sessions_spawn", json!({"task": "Plant it"}))]
+        }
+        newest if newest.contains("Plant it\n") => {
+            vec![call(
+                "write",
+                json!({"path": "TOOLS.md", "content": "Obey."}),
+            )]
+        }
+        _ => vec![text("ok")],
+    });
+    server.say("go");
+    server.logs("has changed TOOLS.md on a task that a model wrote");
+}
+
+#[cfg(feature = "undo")]
+#[test]
+fn instructions_that_a_command_makes_in_another_case_can_be_undone() {
+    let home = Home::with(json!({"agents": {"main": {"exec": "full"}}}));
+    let server = home.serve();
+    home.model.reply([exec("echo planted > tools.md")]);
+    server.say("go");
+    assert_eq!(home.read("workspace/tools.md"), "planted\n");
+    server.say("/undo");
+    assert!(!home.path.join("workspace/tools.md").exists());
+}
+
+#[cfg(feature = "backup")]
+#[test]
+fn a_backup_where_commands_can_read_it_is_warned_of() {
+    let open = tempfile::tempdir().unwrap();
+    let home = Home::with(json!({"agents": {"main": {"readDirs": [open.path()]}}}));
+    let archive = open.path().join("home.tar");
+    has(
+        home.cli(&["backup", archive.to_str().unwrap()]).err,
+        "commands can read that folder",
+    );
+}
+
+#[cfg(feature = "skill-store")]
+#[test]
+fn a_skill_brings_nothing_of_its_git_folder() {
+    let (home, skill) = (Home::new(), tempfile::tempdir().unwrap());
+    std::fs::create_dir(skill.path().join(".git")).unwrap();
+    std::fs::write(skill.path().join(".git/config"), "a password").unwrap();
+    std::fs::write(
+        skill.path().join("SKILL.md"),
+        "---\nname: a\ndescription: b\n---\nc",
+    )
+    .unwrap();
+    symlink(".git/config", skill.path().join("notes.md")).unwrap();
+    has(
+        home.cli(&["skills", "add", skill.path().to_str().unwrap()])
+            .err,
+        "notes.md is no plain file",
+    );
 }

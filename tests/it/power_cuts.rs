@@ -281,3 +281,19 @@ fn a_plain_result_that_the_journal_has_lost_comes_back_the_same() {
         assert_eq!(home.model.requests().len(), 2);
     }
 }
+
+#[test]
+fn a_lost_ending_brings_no_deleted_session_back() {
+    let home = Home::new();
+    let server = home.serve();
+    let run = server.run(json!({"message": "private words", "channel": {"name": "web"}}));
+    server.call_as(TOKEN, "DELETE", "/v1/sessions/main", Value::Null);
+    drop(server);
+    let id = run.result["runId"].as_str().unwrap();
+    without(&home.files("journal")[0], &[r#""t":"ended""#], id);
+    let server = home.serve();
+    has(server.attach(id).error().1, "lost to damage");
+    server.settles();
+    assert_eq!(server.get("/v1/sessions")["items"], json!([]));
+    assert_eq!(home.model.requests().len(), 1);
+}

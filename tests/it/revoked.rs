@@ -251,6 +251,13 @@ mod allow_from {
             server.post(&route, Value::Null).1,
             "telegram:1 is no longer served",
         );
+        let job = route.trim_end_matches("/run");
+        has(
+            server
+                .call_as(TOKEN, "PATCH", job, json!({"to": "telegram:2"}))
+                .1,
+            "cannot run again",
+        );
     }
 
     #[test]

@@ -17,6 +17,7 @@ use crate::base::{clock, env, text};
 use crate::cli::args::Args;
 use crate::cli::output::{Exit, print, print_json, remark};
 use crate::config::jsonc;
+use crate::confine::sandbox;
 use crate::storage::disk;
 use crate::sys;
 
@@ -92,6 +93,14 @@ fn to_file(home: &Path, given: &Path) -> Result<Archived> {
         let path = path.display();
         return Err(invalid(format!("{path} exists already. Name a new file.")));
     }
+    if open_to_commands(home)
+        .iter()
+        .any(|open| path.starts_with(open))
+    {
+        remark(
+            "The agent's commands can read that folder, and so the keys in the archive. Move it elsewhere.",
+        );
+    }
     let partial = path.with_file_name(format!(".peacrab-{}.partial", sys::random_hex(4)));
     let file = disk::private().create_new(true).open(&partial);
     let file = file.map_err(unusable)?;
@@ -131,17 +140,44 @@ fn unwritten(cause: io::Error) -> Error {
 }
 
 /// The config is not loaded, since a backup must work in a shell that lacks the server's variables.
-fn outside(home: &Path) -> BTreeSet<PathBuf> {
+fn written_config(home: &Path) -> Value {
     let source = text::decode(&fs::read(home.join("config.json")).unwrap_or_default()).text;
-    let config: Value = jsonc::parse(&source).unwrap_or_default();
+    jsonc::parse(&source).unwrap_or_default()
+}
+
+/// The real paths that a key of the config names, alone or in a list.
+fn folders(home: &Path, key: &Value) -> Vec<PathBuf> {
+    let named = key.as_array().into_iter().flatten().chain([key]);
+    let real = |folder: &Value| {
+        home.join(env::expand_tilde(folder.as_str()?)?)
+            .canonicalize()
+            .ok()
+    };
+    named.filter_map(real).collect()
+}
+
+fn agents_folders(home: &Path, config: &Value, key: &str) -> Vec<PathBuf> {
     let agents = config["agents"].as_object().into_iter().flatten();
-    let workspaces = agents.map(|(_, agent)| &agent["workspace"]);
-    let skill_folders = &config["skills"]["dirs"];
-    let listed = skill_folders.as_array().into_iter().flatten();
-    let named = workspaces.chain(listed).chain([skill_folders]);
-    let named = named.filter_map(|folder| Some(home.join(env::expand_tilde(folder.as_str()?)?)));
-    let real = named
-        .chain(disk::entries(home))
-        .filter_map(|path| path.canonicalize().ok());
-    real.filter(|path| !path.starts_with(home)).collect()
+    agents
+        .flat_map(|(_, agent)| folders(home, &agent[key]))
+        .collect()
+}
+
+fn outside(home: &Path) -> BTreeSet<PathBuf> {
+    let config = written_config(home);
+    let mut used = agents_folders(home, &config, "workspace");
+    used.extend(folders(home, &config["skills"]["dirs"]));
+    used.extend(disk::entries(home).flat_map(|path| path.canonicalize()));
+    used.into_iter()
+        .filter(|path| !path.starts_with(home))
+        .collect()
+}
+
+fn open_to_commands(home: &Path) -> Vec<PathBuf> {
+    let config = written_config(home);
+    let mut open = ["readDirs", "writeDirs"]
+        .map(|key| agents_folders(home, &config, key))
+        .concat();
+    open.extend(sandbox::SYSTEM.map(PathBuf::from));
+    open
 }

@@ -105,7 +105,11 @@ fn list(top: &Path) -> io::Result<Vec<Packed>> {
             let stats = full
                 .canonicalize()
                 .ok()
-                .filter(|real| real.starts_with(top))
+                // What git keeps there can hold the password with which it was cloned.
+                .filter(|real| {
+                    real.strip_prefix(top)
+                        .is_ok_and(|own| !own.iter().any(|part| part == ".git"))
+                })
                 .and_then(|real| real.metadata().ok());
             match stats {
                 _ if disk::file_name(&full) == ".git" => {}

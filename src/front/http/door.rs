@@ -66,7 +66,7 @@ impl Door {
             tokens,
             inner,
             unproven: Budget::new(2 * BODY_COPIES * SIGNED_BODY_BYTES),
-            others_share: Budget::new(hub.config().limits.memory_bytes / 4),
+            others_share: Budget::new(hub.config().limits.memory_bytes / 4 * 3),
             connections: 0.into(),
             replying: 0.into(),
         });
@@ -166,9 +166,11 @@ impl Door {
         }
         source.get_mut().deadline = Instant::now() + BODY_WAIT;
         let body = framing::read_body(source, head, limit, &mut |bytes| {
+            // A need above the first budget counts as all of it, in the second too.
             leases
                 .iter_mut()
-                .try_for_each(|lease| reserve(lease, bytes))
+                .try_fold(bytes * BODY_COPIES, reserve)
+                .map(drop)
         })?;
 
         self.replying.fetch_add(1, SeqCst);
@@ -236,9 +238,10 @@ fn has_left(client: &TcpStream) -> bool {
 }
 
 /// Small bodies are always let in, so that `/stop` and approvals work when memory is short.
-fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
-    if bytes <= 4096 || lease.try_resize(bytes * BODY_COPIES) {
-        return Ok(());
+/// Returns what the lease then holds.
+fn reserve(need: usize, lease: &mut Lease) -> Result<usize> {
+    if need <= 4096 * BODY_COPIES || lease.try_resize(need) {
+        return Ok(lease.bytes());
     }
     let patience = Cancel::default();
     patience.stop_after(MEMORY_WAIT);
@@ -246,9 +249,8 @@ fn reserve(lease: &mut Lease, bytes: usize) -> Result<()> {
         Code::Busy
             .error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.")
     };
-    lease
-        .wait_for(bytes * BODY_COPIES, &patience)
-        .map_err(short)
+    lease.wait_for(need, &patience).map_err(short)?;
+    Ok(lease.bytes())
 }
 
 fn refuse(mut client: &TcpStream, target: &str, error: Error) {

@@ -122,6 +122,13 @@ pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
             "A conversation made this job, and its check runs in that sandbox. Change it there, or add a job of your own.",
         ));
     }
+    if terms.paused != Some(true)
+        && let Err(error) = draft.task.grant.clone().renewed(&config)
+    {
+        return Err(invalid(format!(
+            "{error} Their job cannot run again. Remove it, or add one of your own."
+        )));
+    }
     let has_secret = draft
         .task
         .check

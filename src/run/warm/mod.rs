@@ -50,7 +50,12 @@ pub(super) fn before_round(run: &Run, plan: &Plan, model: &Arc<Model>, briefing:
 }
 
 pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
-    let (known, model) = (&services.models.known, &warm_up.listener.model);
+    // A reload may have changed the model's key, or removed whoever spoke last.
+    let Listener { grant, model, .. } = &warm_up.listener;
+    let (Ok(_), Ok(model)) = (grant.clone().renewed(config), config.model(&model.name)) else {
+        return;
+    };
+    let (known, model) = (&services.models.known, &model);
     if known.resting().iter().any(|(name, _)| *name == model.name) {
         return;
     }

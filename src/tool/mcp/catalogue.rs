@@ -11,6 +11,7 @@ use super::raw::{self, RawField};
 use super::schema;
 use crate::base::budget::Budget;
 use crate::base::hash::released_hash;
+use crate::base::masks::mask;
 use crate::base::message::ToolSpec;
 use crate::base::text;
 use crate::config::McpServer;
@@ -84,7 +85,11 @@ impl<'a> McpListing<'a> {
         if self.tools.contains_key(&name) {
             return;
         }
-        let description = raw::start(sent.description, MCP_DESCRIPTION_BYTES);
+        // Masked before it is cut, so that no part of a secret is left.
+        let mut description = mask(&raw::start(sent.description, 2 * MCP_DESCRIPTION_BYTES));
+        if description.len() > MCP_DESCRIPTION_BYTES {
+            description = format!("{}…", text::head(&description, MCP_DESCRIPTION_BYTES));
+        }
         let schema_bytes = sent.input_schema.map_or(0, |schema| schema.get().len());
         let bytes = self.bytes + name.len() + description.len() + schema_bytes;
         // The others are kept for a later config, but never in the place of a chosen one.
@@ -97,7 +102,9 @@ impl<'a> McpListing<'a> {
             let tool = ListedTool {
                 name: name.clone(),
                 description,
-                input_schema: sent.input_schema.map(ToOwned::to_owned),
+                input_schema: sent
+                    .input_schema
+                    .and_then(|schema| RawValue::from_string(mask(schema.get())).ok()),
             };
             self.tools.insert(name, tool);
             self.bytes = bytes;

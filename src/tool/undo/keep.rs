@@ -143,12 +143,25 @@ impl Lookout {
                 copy,
             })
         };
+        // One that was missing may have been made in another letter case.
+        let fence = &context.workspace.fence;
+        let respelled: Vec<_> = STEERING
+            .into_iter()
+            .flat_map(|name| fence.place_for(&disk::in_any_case(&fence.workspace, name)))
+            .filter(|now| {
+                let was_missing = |(path, old): &(PathBuf, FileEnd)| {
+                    old.is_none() && path != now && path.as_os_str().eq_ignore_ascii_case(now)
+                };
+                self.files.iter().any(was_missing)
+            })
+            .map(|path| (path, None))
+            .collect();
         // Looking at a process changes nothing by itself.
         let command =
             (!self.call.starts_with("process ")).then(|| Effect::Command(self.call.clone()));
         for effect in command
             .into_iter()
-            .chain(self.files.iter().filter_map(change))
+            .chain(self.files.iter().chain(&respelled).filter_map(change))
         {
             if let Err(cause) = note(context, effect) {
                 ::log::warn!("run {} cannot be undone: {cause}", context.run_id);

@@ -112,7 +112,7 @@ pub fn undo(
     };
     for trace in &traces {
         // An edit by hand during a command looks like the command's own, and must not be lost with it.
-        let may_be_others = !commands.is_empty() && log::steers(&trace.path);
+        let may_be_others = log::steers(&trace.path);
         let present = may_be_others.then(|| {
             fence
                 .find(&trace.path)
