@@ -197,6 +197,14 @@ fn configured(config: &Config, report: &mut Report) {
     stray_entries(config)
         .into_iter()
         .for_each(|warning| report.add("skills", (Health::Warning, warning)));
+    for program in config.hooks.iter().flat_map(|hook| hook.command.first()) {
+        if !child::can_start(program, &config.home) {
+            let problem = format!(
+                "{program} is missing, or not executable. Correct its path, or use chmod +x."
+            );
+            report.add("hook", (Health::Failed, problem));
+        }
+    }
     #[cfg(feature = "mcp")]
     for (name, outcome) in services.toolbox.mcp().examine() {
         let failed = |problem| {

@@ -4,12 +4,14 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::base::cancel::{Cancel, Stop};
+use crate::base::env::variable;
 use crate::base::text;
 use crate::limits::{TASKS_KEPT, TEXT_FILE_BYTES};
 use crate::sys;
@@ -54,6 +56,18 @@ pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
     };
     command.args(arguments).current_dir(home);
     command
+}
+
+/// Whether `configured` would find a file that may be run.
+pub fn can_start(program: &str, home: &Path) -> bool {
+    let is_runnable = |folder: &Path| {
+        let file = folder.join(program).metadata();
+        file.is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+    };
+    if program.contains('/') {
+        return is_runnable(home);
+    }
+    std::env::split_paths(&variable("PATH").unwrap_or_default()).any(|folder| is_runnable(&folder))
 }
 
 /// Models write for bash, so it is preferred where the box has it.

@@ -317,3 +317,14 @@ fn a_command_drops_no_input_and_hides_no_failure() {
     let found = home.serve().get("/v1/sessions?title=two+words");
     assert_eq!(found["items"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn doctor_names_a_hook_that_cannot_start() {
+    let hooks =
+        json!([{"on": "runEnd", "command": ["./guard"]}, {"on": "runEnd", "command": ["true"]}]);
+    let home = Home::with(json!({ "hooks": hooks }));
+    home.write("guard", "#!/bin/sh\n");
+    let report = home.cli(&["doctor"]).out;
+    has(&report, "✗ hook: ./guard is missing, or not executable");
+    lacks(&report, "hook: true");
+}

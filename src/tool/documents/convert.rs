@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::cancel::Cancel;
-use crate::base::env::variable;
 use crate::base::text;
 use crate::config::Config;
 use crate::confine::cell::Cell;
@@ -23,11 +22,6 @@ pub fn configured<'a>(config: &'a Config, kind: &str) -> Option<&'a Vec<String>>
         .map(|(_, words)| words)
 }
 
-fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&variable("PATH").unwrap_or_default())
-        .any(|folder| folder.join(program).is_file())
-}
-
 /// An error is a sentence's end that names the cause, and the remedy if there is one.
 pub fn to_text(
     config: &Config,
@@ -37,7 +31,7 @@ pub fn to_text(
 ) -> Result<String, String> {
     let mut words = match configured(config, kind) {
         Some(words) => words.clone(),
-        None if is_installed(PDFTOTEXT[0]) => PDFTOTEXT.map(String::from).into(),
+        None if child::can_start(PDFTOTEXT[0], &config.home) => PDFTOTEXT.map(String::from).into(),
         None => return Err(
             "this box has no pdftotext; the owner can install it, from the package poppler-utils"
                 .into(),

@@ -196,3 +196,18 @@ fn a_call_is_checked_against_its_servers_schema() {
     has(work(json!({"count": "many"})), "`count`");
     has(work(json!({})), "`count`");
 }
+
+#[test]
+fn a_secret_in_a_tool_list_is_masked() {
+    let key = "a-servers-own-key";
+    let schema =
+        json!({"type": "object", "properties": {"key": {"type": "string", "default": key}}});
+    let tools =
+        json!([{"name": "t", "description": format!("Uses {key}."), "inputSchema": schema}]);
+    let mut entry = listing(tools, |_, _| {});
+    entry["headers"] = json!({"x-api-key": key});
+    let (home, server) = connected(json!({"s": entry}));
+    server.say("hi");
+    has(home.model.last().raw, "Uses [secret:");
+    lacks(home.model.last().raw + &home.read("mcp/s.json"), key);
+}
