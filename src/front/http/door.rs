@@ -21,9 +21,10 @@ use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Code, Error, Result, exhausted};
 use crate::base::threads::spawn;
+#[cfg(feature = "webhooks")]
+use crate::limits::SIGNED_BODY_BYTES;
 use crate::limits::{
-    BODY_WAIT, CLIENT_CHECK_EVERY, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, SIGNED_BODY_BYTES,
-    WRITE_WAIT,
+    BODY_WAIT, CLIENT_CHECK_EVERY, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, WRITE_WAIT,
 };
 use crate::session::Hub;
 use crate::sys;
@@ -39,6 +40,7 @@ pub struct Door {
     tokens: Arc<Bearers>,
     inner: Inner,
     /// For bodies whose senders are not known yet, so that strangers cannot take the runs' memory.
+    #[cfg(feature = "webhooks")]
     unproven: Arc<Budget>,
     /// How much of the runs' memory may go to bodies that are not an owner's, which may come slowly on purpose.
     others_share: Arc<Budget>,
@@ -65,6 +67,7 @@ impl Door {
             hub: Arc::clone(hub),
             tokens,
             inner,
+            #[cfg(feature = "webhooks")]
             unproven: Budget::new(2 * BODY_COPIES * SIGNED_BODY_BYTES),
             others_share: Budget::new(hub.config().limits.memory_bytes / 4 * 3),
             connections: 0.into(),
