@@ -136,6 +136,11 @@ pub const PAGE_BYTES: usize = 512 * KIB;
 // Events. A client that is further behind catches up through a `reset`.
 pub const BACKLOG_BYTES: usize = 128 * KIB;
 pub const RECENT_RUNS: usize = 16;
+/// A longer reply's result is synced at once: under a memory cap, unsynced pages count against it.
+pub const PLAIN_REPLY_BYTES: usize = 8 * KIB;
+/// What each further thread is taken to cost. A budget shrinks by that.
+pub const UNCOUNTED_THREADS: usize = 64;
+pub const THREAD_BYTES: usize = 64 * KIB;
 /// The events of all sessions. A reader that is further behind, or was away for longer, gets a `sync`.
 pub const BOARD_BYTES: usize = 256 * KIB;
 pub const BOARD_LINGER: Duration = Duration::from_secs(300);

@@ -8,6 +8,8 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::cancel::{Cancel, Stop};
+use super::threads;
+use crate::limits::{THREAD_BYTES, UNCOUNTED_THREADS};
 
 pub struct Budget {
     limit: usize,
@@ -34,7 +36,13 @@ impl Budget {
 
     /// Running runs have grown past the budget.
     pub fn is_overdrawn(&self) -> bool {
-        self.used() > self.limit
+        self.used() > self.room()
+    }
+
+    /// The limit, less what a crowd of threads takes in stacks and in the kernel, down to half.
+    fn room(&self) -> usize {
+        let crowd = threads::alive().saturating_sub(UNCOUNTED_THREADS);
+        self.limit - (crowd * THREAD_BYTES).min(self.limit / 2)
     }
 
     pub fn lease(self: &Arc<Budget>) -> Lease {
@@ -56,7 +64,8 @@ impl Lease {
     }
     /// A need above the whole budget counts as the whole budget, so that it can be met alone.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
-        let (held, bytes, limit) = (self.bytes, bytes.min(self.memory.limit), self.memory.limit);
+        let limit = self.memory.room();
+        let (held, bytes) = (self.bytes, bytes.min(limit));
         let resized =
             |used: usize| Some(used - held + bytes).filter(|&used| bytes <= held || used <= limit);
         let granted = self

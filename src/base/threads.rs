@@ -2,14 +2,43 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
 use crate::limits::STACK_BYTES;
 
+static ALIVE: AtomicUsize = AtomicUsize::new(0);
+
+/// One more in a count, until it is dropped.
+pub struct Counted<'a>(pub &'a AtomicUsize);
+
+impl Counted<'_> {
+    pub fn new(count: &AtomicUsize) -> Counted<'_> {
+        count.fetch_add(1, SeqCst);
+        Counted(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+/// The threads that `spawn` has started, and that have not ended.
+pub fn alive() -> usize {
+    ALIVE.load(SeqCst)
+}
+
 /// Unlike `thread::spawn`, running out of threads is an error here and not a panic.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let work: Box<dyn FnOnce() + Send> = Box::new(work); // one copy of the spawning code in the binary
+    // Boxed, so that the binary has one copy of the spawning code.
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || {
+        let _alive = Counted::new(&ALIVE);
+        work();
+    });
     Builder::new()
         .name(name.to_owned())
         .stack_size(STACK_BYTES)

@@ -17,6 +17,7 @@ use crate::base::address::SessionKey;
 use crate::base::error::Code;
 use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
 use crate::confine::grant::Caller;
+use crate::limits::PLAIN_REPLY_BYTES;
 use crate::run::Ended;
 use crate::run::origin::Origin;
 use crate::run::request::{Request, Work};
@@ -58,6 +59,8 @@ pub fn work(hub: &Arc<Hub>, session: &SessionKey, mailbox: &Receiver<Arc<Ticket>
     }
 }
 
+// Inlined, these would make one frame of 26 KiB, which each waiting session holds.
+#[inline(never)]
 fn handle(desk: &mut Desk, ticket: &Arc<Ticket>) {
     let config = desk.hub.config();
     ticket.cancel.stop_after(config.limits.run_seconds.0);
@@ -70,6 +73,7 @@ fn handle(desk: &mut Desk, ticket: &Arc<Ticket>) {
 }
 
 /// Delivers the result, ends the run and those that joined it, and then lets the hooks see it.
+#[inline(never)]
 fn conclude(
     sitting: Sitting,
     Ended {
@@ -104,6 +108,7 @@ fn conclude(
     // The result is copied for the journal, the feed and the client.
     let mut announcing = hub.services().memory.lease();
     announcing.set(4 * (result.reply.len() + result.text.len()));
+
     desk.rest();
     let mut endings: Vec<_> = joined
         .iter()
@@ -141,6 +146,7 @@ fn is_plain(request: &Request, result: &RunResult) -> bool {
         && request.work == Work::Message
         && result.status == Status::Ok
         && result.tools.is_empty()
+        && result.reply.len() <= PLAIN_REPLY_BYTES
 }
 
 fn merged(joined: &Ticket, host: &RunResult) -> RunResult {
@@ -166,6 +172,7 @@ fn discard(desk: &Desk, path: &Path, keep_copy: bool) {
 }
 
 /// A panic fails its own run and those that joined it, with proper endings.
+#[inline(never)]
 fn after_panic(desk: &mut Desk, host: &Arc<Ticket>) {
     let hub = desk.hub;
     desk.transcript = None;

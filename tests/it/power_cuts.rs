@@ -297,3 +297,17 @@ fn a_lost_ending_brings_no_deleted_session_back() {
     assert_eq!(server.get("/v1/sessions")["items"], json!([]));
     assert_eq!(home.model.requests().len(), 1);
 }
+
+#[test]
+fn only_a_short_replys_ending_is_left_unsynced() {
+    for (bytes, is_plain) in [(8192, true), (8193, false)] {
+        let home = Home::new();
+        home.model.reply([text("a".repeat(bytes))]);
+        home.serve().say("go");
+        let journal = fs::read_to_string(&home.files("journal")[0]).unwrap();
+        let closed = journal
+            .lines()
+            .find(|line| line.contains(r#""t":"closed""#));
+        assert_eq!(closed.unwrap().contains(r#""bytes":1"#), is_plain);
+    }
+}

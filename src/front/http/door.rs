@@ -20,7 +20,7 @@ use super::routes;
 use crate::base::budget::{Budget, Lease};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Code, Error, Result, exhausted};
-use crate::base::threads::spawn;
+use crate::base::threads::{Counted, spawn};
 #[cfg(feature = "webhooks")]
 use crate::limits::SIGNED_BODY_BYTES;
 use crate::limits::{
@@ -46,14 +46,6 @@ pub struct Door {
     others_share: Arc<Budget>,
     connections: AtomicUsize,
     replying: AtomicUsize,
-}
-
-struct Counted<'a>(&'a AtomicUsize);
-
-impl Drop for Counted<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, SeqCst);
-    }
 }
 
 impl Door {
@@ -176,8 +168,7 @@ impl Door {
                 .map(drop)
         })?;
 
-        self.replying.fetch_add(1, SeqCst);
-        let _replying = Counted(&self.replying);
+        let _replying = Counted::new(&self.replying);
         let request = self.inner.pass(head, body).map_err(exhausted)?;
         let mut response = catch_unwind(AssertUnwindSafe(|| self.answer(&request)))
             .map_err(|_| Code::Internal.error("peacrab hit a bug; the log has the place."))?
@@ -191,6 +182,11 @@ impl Door {
                 None if has_left(client) => return Ok(false), // its place is free for another
                 None => {}
             }
+        }
+        // Large results can come faster than their clients take them.
+        let mut sending = self.hub.services().memory.lease();
+        if let Body::Bytes(bytes) = &response.body {
+            sending.set(bytes.len());
         }
         let mut out = BufWriter::with_capacity(2048, client);
         let sent = response.write(&mut out, head).and_then(|()| out.flush());

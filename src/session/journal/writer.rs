@@ -158,13 +158,16 @@ impl Journal {
             .open
             .get(id)
             .and_then(|open| open.key.clone());
-        let ended = Record::new(Kind::Ended, id, seq).with(&within_bounds(result));
+        let mut lines = Record::new(Kind::Ended, id, seq)
+            .with(&within_bounds(result))
+            .line();
         let closed = Record {
             key,
             bytes: unsynced.into(),
             ..Record::new(Kind::Closed, id, seq)
         };
-        (id.clone(), [ended.line(), closed.line()].concat())
+        lines.extend(closed.line());
+        (id.clone(), lines)
     }
 
     /// Tries again with the endings that a full disk refused.
