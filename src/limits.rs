@@ -393,7 +393,7 @@ pub const RECALLED_LINES: usize = 200;
 pub const TIDY_EVERY: Duration = Duration::from_secs(600);
 
 // The HTTP server.
-/// A request's thread, or one of the model pool, with nothing to do. Then it leaves, unless it is the last.
+/// A thread of the model pool with nothing to do. Then it leaves, unless it is the last.
 pub const SPARE_THREAD_WAIT: Duration = Duration::from_secs(5);
 /// How often a delayed reply finds out whether its client is still there.
 pub const CLIENT_CHECK_EVERY: Duration = Duration::from_secs(5);

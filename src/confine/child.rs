@@ -58,16 +58,18 @@ pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
     command
 }
 
+pub fn is_runnable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
 /// Whether `configured` would find a file that may be run.
 pub fn can_start(program: &str, home: &Path) -> bool {
-    let is_runnable = |folder: &Path| {
-        let file = folder.join(program).metadata();
-        file.is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
-    };
     if program.contains('/') {
-        return is_runnable(home);
+        return is_runnable(&home.join(program));
     }
-    std::env::split_paths(&variable("PATH").unwrap_or_default()).any(|folder| is_runnable(&folder))
+    std::env::split_paths(&variable("PATH").unwrap_or_default())
+        .any(|folder| is_runnable(&folder.join(program)))
 }
 
 /// Models write for bash, so it is preferred where the box has it.

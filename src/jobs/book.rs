@@ -185,7 +185,7 @@ impl Jobs {
         let loaded = self.load(config, &mut held)?;
         let mut jobs = loaded.book.jobs.clone();
         while jobs.iter().any(|other| other.id == job.id) {
-            job.id = crate::sys::random_hex(3);
+            job.id = super::job::new_id();
         }
         let mut surplus = jobs
             .iter()

@@ -39,6 +39,10 @@ pub struct Job {
     pub found: Option<CheckResult>,
 }
 
+pub(super) fn new_id() -> String {
+    sys::random_hex(3)
+}
+
 impl Job {
     /// It has neither message nor schedule until it is given its `Terms`.
     pub fn blank(
@@ -61,7 +65,7 @@ impl Job {
             from: None,
         };
         Job {
-            id: sys::random_hex(3),
+            id: new_id(),
             schedule: Schedule::At(0),
             task,
             next_at: None,

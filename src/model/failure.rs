@@ -112,7 +112,8 @@ impl Failure {
             status
         };
         let mut lower = body.to_ascii_lowercase();
-        // These fields, which come last, repeat what the model or the user wrote.
+        // These fields, which come last, repeat what the model or the user wrote. A quotation mark
+        // tells the key, plain or inside a string, from a message that names it.
         for echo in [
             "failed_generation\"",
             "failed_generation\\",

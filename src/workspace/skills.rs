@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -16,6 +15,7 @@ use crate::base::env::variable;
 use crate::base::masks::mask;
 use crate::base::text::{self, Decoded};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
+use crate::confine::child::is_runnable;
 use crate::confine::fence::Fence;
 use crate::confine::quarters::{Quarters, Room, SKILL_HOMES};
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
@@ -379,11 +379,9 @@ impl Search<'_> {
         if !std::mem::replace(&mut self.watching_path, true) {
             folders.iter().for_each(|folder| self.watch.add(folder));
         }
-        let runnable = |path: PathBuf| {
-            path.metadata()
-                .is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
-        };
-        folders.iter().any(|folder| runnable(folder.join(program)))
+        folders
+            .iter()
+            .any(|folder| is_runnable(&folder.join(program)))
     }
 }
 

@@ -111,7 +111,7 @@ pub fn undo(
         has_refused: false,
     };
     for trace in &traces {
-        // An edit by hand during a command looks like the command's own, and must not be lost with it.
+        // An edit by hand during a command or a poll looks like the run's own, and must not be lost with it.
         let may_be_others = log::steers(&trace.path);
         let present = may_be_others.then(|| {
             fence
