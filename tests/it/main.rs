@@ -32,6 +32,8 @@ mod everything;
 mod failover;
 mod formats;
 mod full_disk;
+#[cfg(feature = "full")]
+mod golden;
 mod guided;
 #[cfg(feature = "import")]
 mod import;
