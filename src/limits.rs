@@ -304,8 +304,6 @@ pub const PROCESS_SHOWN_BYTES: u64 = 64 << 10;
 pub const PROCESS_POLL_WAIT: Duration = Duration::from_secs(30);
 /// What a command leaves gets this long to end by itself. Then it is adopted.
 pub const PROCESS_LINGER: Duration = Duration::from_millis(150);
-/// How long a keeper whose command has ended waits to hear that it ever started.
-pub const KEEPER_START_WAIT: Duration = Duration::from_secs(5);
 /// Between SIGTERM and SIGKILL.
 pub const PROCESS_GRACE: Duration = Duration::from_secs(2);
 /// Those that have ended and been reported. Then the oldest is deleted.
@@ -594,6 +592,8 @@ pub const NEAREST_ENTRIES: usize = 500;
 pub const CONFIG_SLIPS: usize = 500;
 /// Of a limit on processes and threads, commands leave the server half, and at most this many.
 pub const TASKS_KEPT: u64 = 1024;
+/// How long a supervisor waits for what it has killed. Then that is left behind, so that the run can end.
+pub const KILL_WAIT: Duration = Duration::from_secs(2);
 /// Standing problems that are remembered as reported. Then all may be reported again.
 pub const KNOWN_PROBLEMS: usize = 1000;
 /// Damaged journal records that the owner is told of at one start.

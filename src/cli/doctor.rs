@@ -15,10 +15,9 @@ use crate::base::error::Result;
 use crate::base::masks::mask;
 use crate::base::{clock, text};
 use crate::config::{Agent, Config, ExecMode, Model, NO_MODEL};
-use crate::confine::cell::Cell;
 use crate::confine::child::{self, ChildExit, Stderr};
 use crate::confine::grant::Grant;
-use crate::confine::sandbox;
+use crate::confine::sandbox::{self, Sandbox};
 use crate::front::channel;
 use crate::model::Models;
 use crate::run::briefing::Briefing;
@@ -305,7 +304,7 @@ fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
         return None;
     }
     let fence = Workspace::load(config, id, agent.groups.memory).ok()?.fence;
-    let is_closed = Cell::around(&mut child::shell(":"), &fence, true, false)
+    let is_closed = Sandbox::around(&mut child::shell(":"), &fence, true, false)
         .ok()?
         .top_is_closed;
     is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
@@ -327,7 +326,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let fence = &workspace.fence;
     let mut command = child::shell("ls /usr && ! ls \"$0\"");
     command.arg(&fence.home);
-    let exit = Cell::around(&mut command, fence, true, false).and_then(|_cell| {
+    let exit = Sandbox::around(&mut command, fence, true, false).and_then(|_sandbox| {
         child::run(
             command,
             Stderr::WithStdout,

@@ -42,14 +42,18 @@ use log::LevelFilter;
 use crate::base::error::{Code, Result};
 use crate::base::logging;
 use crate::config::home;
+use crate::confine::supervisor;
 use crate::sys;
 
 pub fn main() -> ExitCode {
     sys::tune_allocator();
     sys::signals::survive_file_size_limit();
-    #[cfg(feature = "processes")]
-    if crate::processes::keeper::run_if_asked() {
-        return ExitCode::SUCCESS;
+    if let Some(code) = supervisor::run_if_asked(&[
+        supervisor::ATTACHED,
+        #[cfg(feature = "processes")]
+        crate::processes::DETACHABLE,
+    ]) {
+        return code;
     }
     match Args::parse().and_then(|args| run(&args)) {
         Ok(exit) => ExitCode::from(exit as u8),

@@ -1,19 +1,21 @@
 //! Child processes that get a clean environment and never outlive us.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use super::command::CommandSpec;
+use super::handle::SupervisorHandle;
+use super::supervisor::ATTACHED;
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::env::variable;
 use crate::base::text;
-use crate::limits::{TASKS_KEPT, TEXT_FILE_BYTES};
+use crate::limits::TEXT_FILE_BYTES;
 use crate::sys;
 
 /// What ordinary programs need. Nothing else of our environment is passed on.
@@ -33,9 +35,9 @@ const PASSED: [&str; 11] = [
 /// Passed only when they hold no password.
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"];
 
-pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear().env("TERM", "dumb").stdin(Stdio::null());
+pub fn command(program: impl AsRef<OsStr>) -> CommandSpec {
+    let mut command = CommandSpec::new(program);
+    command.env("TERM", "dumb");
     for name in PASSED.into_iter().chain(PROXIES) {
         match std::env::var(name) {
             Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => {
@@ -48,7 +50,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// A program named in the config, started in the home: `./check` lies there, and `check` on the PATH.
-pub fn configured(program: &str, arguments: &[String], home: &Path) -> Command {
+pub fn configured(program: &str, arguments: &[String], home: &Path) -> CommandSpec {
     let mut command = if program.contains('/') {
         command(home.join(program))
     } else {
@@ -73,7 +75,7 @@ pub fn can_start(program: &str, home: &Path) -> bool {
 }
 
 /// Models write for bash, so it is preferred where the box has it.
-pub fn shell(script: &str) -> Command {
+pub fn shell(script: &str) -> CommandSpec {
     let program = if Path::new("/bin/bash").exists() {
         "/bin/bash"
     } else {
@@ -85,54 +87,10 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Reads a session's id, waits for its input to close, and kills all that is in that session.
-const WATCHER: &str = r#"read -r session || exit; read -r _; kill -9 "-$session"
-for file in /proc/[0-9]*/stat; do
-  read -r stat < "$file" && set -- ${stat##*) } && [ "$4" = "$session" ] && kill -9 "${stat%% *}"
-done"#;
-
-/// A child in a session of its own, all of which is killed on drop. A process group would not do,
-/// since `timeout` and shells with job control start groups of their own.
-pub struct Group {
-    pub child: Child,
-    /// Waits on a pipe from us. If we crash, the pipe closes and it does the killing.
-    watcher: Child,
-}
-
-impl Group {
-    pub fn spawn(mut wanted: Command) -> io::Result<Group> {
-        let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", WATCHER]).env_clear().process_group(0);
-        let mut watcher = watcher
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        watcher
-            .stdin
-            .iter()
-            .for_each(|pipe| sys::lead_session(&mut wanted, pipe.as_fd()));
-        sys::spare_tasks(&mut wanted, TASKS_KEPT);
-        match wanted.spawn() {
-            Ok(child) => Ok(Group { child, watcher }),
-            Err(cause) => {
-                let _ = watcher.kill().and_then(|()| watcher.wait());
-                Err(cause)
-            }
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        sys::kill_session(self.child.id());
-        let _ = self.watcher.kill().and_then(|()| self.watcher.wait());
-        // A process stuck on a dead disk cannot die. It is left behind, so that the run can end.
-        let deadline = Instant::now() + Duration::from_millis(500);
-        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-    }
+/// Starts `command` with `stdio` as its input, output and errors. All that is in its session is
+/// killed when the handle is dropped, or when we crash.
+pub fn spawn(command: &CommandSpec, stdio: [OwnedFd; 3]) -> io::Result<SupervisorHandle> {
+    SupervisorHandle::spawn(&ATTACHED, command, stdio)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -154,23 +112,32 @@ pub enum Stderr<'a> {
 /// Runs `command` to its end, giving its output to `sink` for as long as that returns true.
 /// While the command is silent, `sink` is given nothing about twenty times a second.
 pub fn run(
-    mut command: Command,
+    command: CommandSpec,
+    stderr: Stderr,
+    timeout: Duration,
+    cancel: &Cancel,
+    sink: &mut dyn FnMut(&[u8]) -> bool,
+) -> io::Result<ChildExit> {
+    let input = File::open("/dev/null")?;
+    run_with_input(&command, input, stderr, timeout, cancel, sink)
+}
+
+fn run_with_input(
+    command: &CommandSpec,
+    input: File,
     mut stderr: Stderr,
     timeout: Duration,
     cancel: &Cancel,
     sink: &mut dyn FnMut(&[u8]) -> bool,
 ) -> io::Result<ChildExit> {
     let (mut output, writer) = io::pipe()?;
-    let (errors, error_writer) = io::pipe()?;
-    command.stderr(if matches!(stderr, Stderr::WithStdout) {
-        writer.try_clone()?
-    } else {
-        error_writer
-    });
-    command.stdout(writer);
-    let mut group = Group::spawn(command)?;
+    let (errors, mut error_writer) = io::pipe()?;
+    if matches!(stderr, Stderr::WithStdout) {
+        error_writer = writer.try_clone()?;
+    }
+    let mut handle = spawn(command, [input.into(), writer.into(), error_writer.into()])?;
     let mut exit_code = || {
-        let status = group.child.try_wait()?;
+        let code = handle.exit_code()?;
         if let Stderr::Tail(tail) = &mut stderr {
             let mut buffer = [0; 4096];
             // A pipe holds sixteen of these.
@@ -180,17 +147,9 @@ pub fn run(
                 **tail = text::tail(&said, 300).to_owned();
             }
         }
-        Ok(status.map(code_of))
+        Ok(code)
     };
     follow(&mut output, &mut exit_code, timeout, cancel, sink)
-}
-
-/// As a shell reports it.
-pub fn code_of(status: ExitStatus) -> i32 {
-    status
-        .code()
-        .or(status.signal().map(|signal| 128 + signal))
-        .unwrap_or(1)
 }
 
 /// As `run`, for a command that has been started. It kills nothing.
@@ -242,7 +201,7 @@ pub fn follow(
 
 /// Runs a program of the owner's with `input`. Its standard output, or why it failed and what it had printed.
 pub fn capture(
-    mut command: Command,
+    command: CommandSpec,
     input: &[u8],
     timeout: Duration,
     cancel: &Cancel,
@@ -251,9 +210,9 @@ pub fn capture(
     let exit = sys::memory_file().and_then(|mut file| {
         file.write_all(input)?;
         file.rewind()?;
-        command.stdin(file);
-        run(
-            command,
+        run_with_input(
+            &command,
+            file,
             Stderr::Tail(&mut errors),
             timeout,
             cancel,
@@ -283,9 +242,12 @@ pub fn remove_tree(folder: &Path) {
         return;
     }
     let script = r#"rm -rf "$0" || { find "$0" -type d -exec chmod u+rwx {} \; ; rm -rf "$0"; }"#;
+    // It has no supervisor, whose lower limit on tasks would stop it just when commands have used that up.
     let _ = command("/bin/sh")
         .args(["-c", script])
         .arg(folder)
+        .to_std()
+        .stdin(Stdio::null())
         .stderr(Stdio::null())
         .status();
 }

@@ -1,60 +1,22 @@
-//! What a confined command may reach. Landlock rules only grant, so a folder that holds something
-//! closed is granted entry by entry, around it.
+//! One command's sandbox: its rules, its mounts and its temporary folder.
 
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use super::command::{CommandSpec, Mount};
 use super::fence::Fence;
-use crate::base::env::variable;
+use super::filtered_workspace::FilteredWorkspace;
+use super::{child, path_rules};
+use crate::base::hash::Digest;
 use crate::config::ExecMode;
-use crate::storage::disk;
-use crate::sys::landlock::{self, Access, Ruleset};
+use crate::limits::TEMPORARY_LASTS;
+use crate::storage::{disk, reserve};
+use crate::sys::{self, landlock};
 
-pub const SYSTEM: [&str; 18] = [
-    "/bin",
-    "/sbin",
-    "/usr",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/etc",
-    "/opt",
-    "/proc",
-    "/sys",
-    "/snap",
-    "/nix",
-    "/var/log",
-    "/var/lib/dpkg",
-    "/var/lib/apt",
-    "/var/run/utmp",
-    "/etc/resolv.conf",
-    "/etc/localtime",
-];
-const DEVICES: [&str; 6] = [
-    // A command leads a session of its own, so this is at most the terminal that it was given.
-    "/dev/tty",
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-];
-/// Root owns these, so dropping its capabilities does not close them.
-const SYSTEM_SECRETS: [&str; 13] = [
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/ssh",
-    "/etc/dropbear",
-    "/etc/ssl/private",
-    "/etc/pki/tls/private",
-    "/etc/wireguard",
-    "/etc/letsencrypt",
-    "/etc/peacrab",
-    "/etc/peacrab.env",
-    "/etc/default/peacrab",
-];
+pub use super::path_rules::SYSTEM;
 
 pub const NO_LANDLOCK: &str = "This kernel has no Landlock, so exec asks the owner before each command (\"ask\") \
     instead of using the sandbox. Boot with lsm=landlock on Linux 5.13 or later to get it.";
@@ -74,112 +36,141 @@ pub fn effective(mode: ExecMode) -> ExecMode {
     }
 }
 
-/// `own` are folders made for the command, which it may write.
-pub fn ruleset(fence: &Fence, own: &[&Path], may_write: bool) -> io::Result<Ruleset> {
-    let rules = Ruleset::new(landlock::version().ok_or(io::ErrorKind::Unsupported)?)?;
-    let mut closed: Vec<PathBuf> = SYSTEM_SECRETS
-        .iter()
-        .map(PathBuf::from)
-        .chain(fence.hidden.clone())
-        .chain(fence.foreign.clone())
-        .collect();
-    closed.push(fence.home.clone());
+pub struct Sandbox<'a> {
+    /// The same for all commands with this fence, so that a later one finds an earlier one's socket.
+    temporary: PathBuf,
+    /// Where the filtered workspace is built, if one is needed.
+    top: PathBuf,
+    filtered: Option<FilteredWorkspace<'a>>,
+    /// The command may write, but this system cannot let it make files at the workspace's top.
+    pub top_is_closed: bool,
+    /// Only the server's reserve is left, so the command may write nothing.
+    pub disk_is_full: bool,
+    /// Landlock does not cover `chmod`, so the modes of our own files are put back afterwards.
+    modes: Vec<(PathBuf, Permissions)>,
+}
 
-    // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
-    let real = |path: PathBuf| {
-        path.canonicalize()
-            .ok()
-            .filter(|_| !fence.writable().any(|folder| path.starts_with(folder)))
-    };
-    let system = SYSTEM
-        .iter()
-        .map(PathBuf::from)
-        .chain(programs())
-        .filter_map(real);
-    let is_private = |path: &Path| {
-        fence
-            .foreign
-            .iter()
-            .chain([&fence.home])
-            .any(|own| path.starts_with(own))
-    };
-    for path in system.filter(|path| !is_private(path)) {
-        grant(&rules, &path, Access::Read, &closed, fence);
-    }
-    for path in fence
-        .readable
-        .iter()
-        .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
-    {
-        grant(&rules, path, Access::Read, &closed, fence);
-    }
-    for folder in fence
-        .writable()
-        .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
-    {
-        let access = match fence.shared.as_ref() {
-            _ if !may_write => Access::Read,
-            Some(shared) if shared == folder => Access::WriteWithoutLinks,
-            _ => Access::Write,
+impl<'a> Sandbox<'a> {
+    /// Fills in the jail of `command`. For anyone but root, mounts take a user namespace, in which
+    /// all other users look like `nobody`. So they get them only with `wants_mounts`.
+    pub fn around(
+        command: &mut CommandSpec,
+        fence: &'a Fence,
+        may_write: bool,
+        wants_mounts: bool,
+    ) -> io::Result<Sandbox<'a>> {
+        let (all, disk_is_full) = (fence.home.join("tmp"), !reserve::take());
+        let rights = format!("{:?}", (&fence.workspace, &fence.hidden, may_write));
+        let name = Digest::of(rights).hex(6);
+        reserve::or_spend(|| {
+            disk::make_folder(&all).and_then(|()| fs::create_dir_all(all.join(&name)))
+        })?;
+        // A jail's rules take only real paths.
+        let all = all.canonicalize()?;
+        let temporary = all.join(name);
+        let mut sandbox = Sandbox {
+            temporary: temporary.clone(),
+            top: all.join(sys::random_hex(8)),
+            filtered: None,
+            top_is_closed: false,
+            disk_is_full,
+            modes: own_modes(fence),
         };
-        grant(&rules, folder, access, &closed, fence);
+        let _ = fs::set_permissions(&temporary, Permissions::from_mode(0o700));
+        let _ = File::open(&temporary).and_then(|folder| folder.set_modified(SystemTime::now()));
+        command
+            .env("TMPDIR", &temporary)
+            .env("TMUX_TMPDIR", &temporary)
+            .env("HOME", &fence.workspace);
+        if may_write && FilteredWorkspace::is_needed(fence) {
+            let built = FilteredWorkspace::build(fence, sandbox.top.clone());
+            sandbox.filtered = built
+                .inspect_err(|cause| log::debug!("no filtered workspace: {cause}"))
+                .ok();
+            sandbox.top_is_closed = sandbox.filtered.is_none();
+        }
+        let mut own = vec![temporary.as_path()];
+        if let Some(filtered) = &sandbox.filtered {
+            filtered.mount_for(command);
+            own.push(&filtered.folder);
+        }
+        command.jail.denies_file_growth = disk_is_full;
+        command.jail.paths = Some(path_rules::for_command(fence, &own, may_write));
+        // What an earlier command has put in `/tmp` stays there.
+        if wants_mounts || sys::is_root() || disk::entries(&temporary).next().is_some() {
+            command.jail.optional_mounts = private_mounts(fence, &temporary);
+        }
+        Ok(sandbox)
     }
-    for device in DEVICES {
-        let _ = rules.allow(Path::new(device), Access::Write);
+
+    /// The server has had to give up its reserve, which this command would otherwise be free to take.
+    pub fn endangers_reserve(&self) -> bool {
+        !self.disk_is_full && reserve::is_spent()
     }
-    if !fence.reaches_into(Path::new("/dev/shm")) {
-        let _ = rules.allow(Path::new("/dev/shm"), Access::WriteKnown);
+
+    /// What the command changes at the workspace's top is kept only by `write_back`.
+    pub fn has_filtered_workspace(&self) -> bool {
+        self.filtered.is_some()
     }
-    // Received documents and spilled output, whose names cannot be guessed.
-    let _ = rules.allow(&fence.home.join("files"), Access::ReadKnown);
-    for folder in own {
-        rules.allow(folder, Access::Write)?;
+
+    /// Call once the command has ended. Returns the changes that could not be kept.
+    pub fn write_back(&mut self) -> Vec<String> {
+        self.filtered
+            .take()
+            .map_or(Vec::new(), FilteredWorkspace::write_back)
     }
-    Ok(rules)
 }
 
-/// A rule that cannot be added only leaves its path closed.
-fn grant(rules: &Ruleset, path: &Path, access: Access, closed: &[PathBuf], fence: &Fence) {
-    if closed.iter().any(|closed| closed == path) {
-        return;
-    }
-    if !closed.iter().any(|closed| closed.starts_with(path)) {
-        return drop(rules.allow(path, access));
-    }
-    // Even the names in the home, and in others' workspaces, are private.
-    if !fence
-        .foreign
-        .iter()
-        .chain([&fence.home])
-        .any(|own| own.starts_with(path))
-    {
-        let _ = rules.allow(path, Access::List);
-    }
-    disk::entries(path)
-        .filter(|entry| !entry.is_symlink() && !disk::is_unfinished(entry))
-        .for_each(|entry| grant(rules, &entry, access, closed, fence));
-}
-
-/// The PATH and the libraries beside it, so that a Python or Node installed in a home folder runs.
-pub(super) fn programs() -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = ["SSL_CERT_FILE", "SSL_CERT_DIR"]
-        .into_iter()
-        .filter_map(variable)
-        .map(Into::into)
-        .collect();
-    for folder in std::env::split_paths(&variable("PATH").unwrap_or_default())
-        .filter(|folder| folder.is_absolute())
-    {
-        match (disk::file_name(&folder), folder.parent()) {
-            ("shims", Some(manager)) => paths.push(manager.to_owned()),
-            ("bin", Some(prefix)) => {
-                paths.extend(["lib", "libexec", "pyvenv.cfg"].map(|name| prefix.join(name)))
+impl Drop for Sandbox<'_> {
+    fn drop(&mut self) {
+        for (path, mode) in self.modes.drain(..) {
+            if path.metadata().is_ok_and(|now| now.permissions() != mode) {
+                let _ = fs::set_permissions(path, mode);
             }
-            _ => {}
         }
-        if variable("HOME").is_none_or(|home| !Path::new(&home).starts_with(&folder)) {
-            paths.push(folder);
+        child::remove_tree(&self.top);
+        if !reserve::take() {
+            child::remove_tree(&self.temporary);
         }
     }
-    paths
+}
+
+/// A `/tmp`, shared memory and terminals of the command's own, where they hide nothing that it needs.
+fn private_mounts(fence: &Fence, temporary: &Path) -> Vec<Mount> {
+    let programs = path_rules::programs();
+    let is_free = |place: &str| {
+        !fence.reaches_into(Path::new(place))
+            && !programs.iter().any(|path| path.starts_with(place))
+    };
+    let mut mounts = vec![Mount::Terminals];
+    if is_free("/tmp") {
+        mounts.push(Mount::bind(temporary, "/tmp"));
+    }
+    if is_free("/dev/shm") {
+        mounts.push(Mount::SharedMemory);
+    }
+    mounts
+}
+
+/// Deletes the temporary folders that have long been unused. Call it only while no command runs.
+pub fn sweep(home: &Path) {
+    let age = |folder: &PathBuf| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let stale =
+        disk::entries(&home.join("tmp")).filter(|folder| age(folder) > Some(TEMPORARY_LASTS));
+    stale.for_each(|folder| child::remove_tree(&folder));
+}
+
+/// What every session depends on, each folder before what is in it.
+fn own_modes(fence: &Fence) -> Vec<(PathBuf, Permissions)> {
+    let home = &fence.home;
+    let agents = disk::entries(&home.join("agents"))
+        .flat_map(|agent| [agent.clone(), agent.join("sessions")]);
+    let paths = [home.clone()]
+        .into_iter()
+        .chain(disk::entries(home))
+        .chain(agents)
+        .chain(disk::entries(&home.join("journal")).max());
+    let own = paths.filter(|path| *path != fence.workspace && !path.is_symlink());
+    own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions())))
+        .collect()
 }

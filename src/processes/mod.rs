@@ -1,13 +1,13 @@
-//! Commands that outlast their run. Each has a keeper, a small process of ours that holds all that
-//! the command starts and writes down its output and its end. So a server that crashes loses nothing.
+//! Commands that outlast their run. Once one is adopted, its supervisor goes on alone and writes
+//! down its output and its end. So a server that crashes loses nothing.
 
-mod family;
-pub mod keeper;
-mod leash;
+mod adoptable;
+mod detached;
 mod output;
 mod protocol;
 mod table;
 
-pub use leash::{Leash, Plumbing};
-pub use protocol::{Fate, Remains};
+pub use adoptable::Adoptable;
+pub use detached::DETACHABLE;
+pub use protocol::ProcessEnd;
 pub use table::{Adoption, Process, Processes};

@@ -15,7 +15,7 @@ fn part(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{PREFIX}{number}"))
 }
 
-pub struct Recorder {
+pub struct OutputLog {
     folder: PathBuf,
     written: u64,
     /// The start of a character whose end has not come yet.
@@ -23,9 +23,9 @@ pub struct Recorder {
     masker: Masker,
 }
 
-impl Recorder {
-    pub fn new(folder: &Path) -> Recorder {
-        Recorder {
+impl OutputLog {
+    pub fn new(folder: &Path) -> OutputLog {
+        OutputLog {
             folder: folder.to_owned(),
             written: 0,
             undecoded: Vec::new(),
@@ -80,14 +80,14 @@ impl Recorder {
 }
 
 /// A piece of the output, and where it lies in the whole.
-pub struct Passage {
+pub struct OutputTail {
     pub text: String,
     pub start: u64,
     pub end: u64,
 }
 
 /// The last `most` bytes, but nothing before `from`.
-pub fn tail(folder: &Path, from: u64, most: u64) -> Passage {
+pub fn tail(folder: &Path, from: u64, most: u64) -> OutputTail {
     let number_of = |path: PathBuf| {
         disk::file_name(&path)
             .strip_prefix(PREFIX)?
@@ -115,5 +115,5 @@ pub fn tail(folder: &Path, from: u64, most: u64) -> Passage {
     let text = String::from_utf8_lossy(&bytes)
         .trim_start_matches('\u{fffd}')
         .to_owned();
-    Passage { text, start, end }
+    OutputTail { text, start, end }
 }

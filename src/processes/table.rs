@@ -11,21 +11,22 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::family::Birth;
-use super::leash::Leash;
-use super::output::{self, Passage};
-use super::protocol::{ENDED, Fate, INPUT, INPUT_ENDS, Orders};
+use super::adoptable::Adoptable;
+use super::output::{self, OutputTail};
+use super::protocol::{ENDED, INPUT, INPUT_ENDS, ProcessEnd};
 use crate::base::clock::{self, Millis};
 use crate::base::error::{Code, Result, storage};
-use crate::base::masks::{self, mask};
+use crate::base::masks::mask;
 use crate::base::text;
 use crate::base::threads::lock;
+use crate::confine::procfs;
+use crate::confine::supervisor::KillScope;
 use crate::confine::way_back::WayBack;
 use crate::limits::{
     ENDED_PROCESSES, FOREVER, LODGER_ERRANDS, Limits, PROCESS_GRACE, PROCESS_INPUT_BYTES,
 };
 use crate::storage::{disk, memo, reserve};
-use crate::sys::{self, keeper};
+use crate::sys::{self, children};
 
 const RECORD: &str = "process.json";
 /// It exists once the report of the end is in the journal.
@@ -45,7 +46,8 @@ pub struct Process {
     /// The disk was not full. One that began on a full disk can write nothing, and may be making room.
     pub began_with_room: bool,
     pub back: WayBack,
-    keeper: Birth,
+    #[serde(rename = "keeper")]
+    supervisor: ProcessIdentity,
     #[serde(skip)]
     folder: PathBuf,
     #[serde(skip)]
@@ -57,6 +59,30 @@ pub struct Process {
     /// How much of the output `poll` has given.
     #[serde(skip)]
     pub polled: AtomicU64,
+}
+
+/// One process, and no later one with its id.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct ProcessIdentity {
+    id: u32,
+    #[serde(rename = "began")]
+    started: u64,
+    boot: String,
+}
+
+impl ProcessIdentity {
+    fn of(id: u32) -> Option<ProcessIdentity> {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        Some(ProcessIdentity {
+            id,
+            started: procfs::stat(id)?.started,
+            boot: boot.trim().to_owned(),
+        })
+    }
+
+    fn is_alive(&self) -> bool {
+        ProcessIdentity::of(self.id).as_ref() == Some(self)
+    }
 }
 
 pub struct Adoption<'a> {
@@ -72,21 +98,21 @@ pub struct Processes {
     folder: PathBuf,
     /// Oldest first. The folder is read when this is first needed.
     all: Mutex<Option<Vec<Arc<Process>>>>,
-    /// The keepers that are our own children, and must be waited for.
-    keepers: Mutex<Vec<Child>>,
+    /// The supervisors that are our own children, and must be waited for.
+    supervisors: Mutex<Vec<Child>>,
 }
 
 impl Process {
     /// `None` while it runs.
-    pub fn fate(&self) -> Option<Fate> {
-        // In this order, since a keeper writes the file and then ends.
-        let is_alive = self.keeper.is_alive();
-        let written: Option<Fate> = memo::read(&self.folder.join(ENDED)).ok().flatten();
-        written.or((!is_alive).then_some(Fate::Lost))
+    pub fn end(&self) -> Option<ProcessEnd> {
+        // In this order, since a supervisor writes the file and then ends.
+        let is_alive = self.supervisor.is_alive();
+        let written: Option<ProcessEnd> = memo::read(&self.folder.join(ENDED)).ok().flatten();
+        written.or((!is_alive).then_some(ProcessEnd::Lost))
     }
 
     pub fn describe(&self) -> String {
-        let state = self.fate().map_or("is running".into(), Fate::describe);
+        let state = self.end().map_or("is running".into(), ProcessEnd::describe);
         format!(
             "Process {} ({}) {state}.",
             self.id,
@@ -94,13 +120,13 @@ impl Process {
         )
     }
 
-    pub fn tail(&self, from: u64, most: u64) -> Passage {
+    pub fn tail(&self, from: u64, most: u64) -> OutputTail {
         output::tail(&self.folder, from, most)
     }
 
     fn signal(&self, signal: libc::c_int) {
-        if self.keeper.is_alive() {
-            keeper::signal(self.keeper.id, signal);
+        if self.supervisor.is_alive() {
+            children::signal(self.supervisor.id, signal);
         }
     }
 
@@ -112,14 +138,14 @@ impl Process {
     pub fn kill(&self) -> bool {
         self.ask_to_end();
         let deadline = Instant::now() + 3 * PROCESS_GRACE;
-        while self.fate().is_none() && Instant::now() < deadline {
+        while self.end().is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
         }
-        self.fate().is_some()
+        self.end().is_some()
     }
 
     pub fn write(&self, data: &str, is_last: bool) -> io::Result<()> {
-        if !self.takes_input || self.folder.join(INPUT_ENDS).exists() || self.fate().is_some() {
+        if !self.takes_input || self.folder.join(INPUT_ENDS).exists() || self.end().is_some() {
             return Err(io::Error::other("it has ended, or its input is closed"));
         }
         let mut input = disk::private()
@@ -170,7 +196,7 @@ fn load(folder: PathBuf) -> Option<Arc<Process>> {
                 ..process
             }));
         }
-        // We stopped before the record was stored, so its keeper got no orders and killed it.
+        // We stopped before the record was stored, so its supervisor was not detached, and killed it.
         Ok(None) => _ = fs::remove_dir_all(folder),
         Err(error) => log::error!("A process is not followed. {error}"),
     }
@@ -180,7 +206,7 @@ fn load(folder: PathBuf) -> Option<Arc<Process>> {
 fn has_room(all: &[Arc<Process>], back: &WayBack, limits: &Limits) -> Result<()> {
     let open = || {
         all.iter()
-            .filter(|process| !process.is_reported() && process.fate().is_none())
+            .filter(|process| !process.is_reported() && process.end().is_none())
     };
     let (most, used) = match back.grant.caller.lodger() {
         Some(person) if open().count() < limits.processes => (
@@ -204,7 +230,7 @@ impl Processes {
         Processes {
             folder: home.join("processes"),
             all: Mutex::default(),
-            keepers: Mutex::default(),
+            supervisors: Mutex::default(),
         }
     }
 
@@ -228,7 +254,7 @@ impl Processes {
 
     pub fn running(&self) -> Vec<Arc<Process>> {
         let mut all = self.all();
-        all.retain(|process| process.fate().is_none());
+        all.retain(|process| process.end().is_none());
         all
     }
 
@@ -236,10 +262,10 @@ impl Processes {
         has_room(&self.all(), back, limits)
     }
 
-    /// The record is on disk before the keeper goes on alone. After an error, the leash is still in `leash`.
+    /// The record is on disk before the supervisor goes on alone. After an error, `running` is as it was.
     pub fn adopt(
         &self,
-        leash: &mut Option<Leash>,
+        running: &mut Option<Adoptable>,
         adoption: Adoption,
         limits: &Limits,
     ) -> Result<Arc<Process>> {
@@ -257,18 +283,26 @@ impl Processes {
             reach: Some(adoption.reach.clone()),
             began_with_room: !reserve::is_spent(),
             back: adoption.back.clone(),
-            keeper: leash
+            supervisor: running
                 .as_ref()
-                .and_then(Leash::birth)
-                .ok_or(Code::Internal.error("its keeper was killed"))?,
+                .and_then(|running| ProcessIdentity::of(running.handle.supervisor_id()?))
+                .ok_or(Code::Internal.error("its supervisor was killed"))?,
             is_reported: false.into(),
             is_seen: false.into(),
             polled: 0.into(),
         };
         disk::make_folder(&process.folder).map_err(|cause| storage(&process.folder, cause))?;
         memo::write(&process.folder.join(RECORD), &process)?;
-        if let Some(leash) = leash.take() {
-            self.release(leash, Some(&process), adoption.time_limit);
+        let scope = if process.is_confined {
+            KillScope::All
+        } else {
+            KillScope::Session
+        };
+        if let Some(running) = running.take() {
+            // If the supervisor is gone, the process is reported as lost.
+            let folder = Some(process.folder.clone());
+            let supervisor = running.detach(folder, adoption.time_limit, scope);
+            lock(&self.supervisors).extend(supervisor);
         }
         let process = Arc::new(process);
         all.push(Arc::clone(&process));
@@ -276,27 +310,14 @@ impl Processes {
     }
 
     /// All that is left goes on, and is not followed.
-    pub fn let_go(&self, leash: Leash) {
-        self.release(leash, None, FOREVER);
+    pub fn abandon(&self, running: Adoptable) {
+        let supervisor = running.detach(None, FOREVER, KillScope::Session);
+        lock(&self.supervisors).extend(supervisor);
     }
 
-    /// A keeper that cannot be reached is gone, and its process is then reported as lost.
-    fn release(&self, leash: Leash, process: Option<&Process>, time_limit: Duration) {
-        let orders = Orders {
-            folder: process.map(|process| process.folder.clone()),
-            time_limit,
-            spares_daemons: process.is_none_or(|process| !process.is_confined),
-            has_terminal: leash.has_terminal(),
-            earlier_output: leash.earlier_output(),
-            is_leftover: leash.remains.is_some(),
-            secrets: process.map_or(Vec::new(), |_| masks::known().clone()),
-        };
-        lock(&self.keepers).extend(leash.release(&orders).into_iter().flatten());
-    }
-
-    /// Waits for the keepers that have ended, and deletes the oldest of what has been reported.
+    /// Waits for the supervisors that have ended, and deletes the oldest of what has been reported.
     pub fn tidy(&self) {
-        lock(&self.keepers).retain_mut(|keeper| matches!(keeper.try_wait(), Ok(None)));
+        lock(&self.supervisors).retain_mut(|supervisor| matches!(supervisor.try_wait(), Ok(None)));
         let mut held = self.held();
         let all = held.get_or_insert_default();
         let surplus = all
@@ -304,8 +325,7 @@ impl Processes {
             .filter(|process| process.is_reported())
             .count()
             .saturating_sub(ENDED_PROCESSES);
-        let is_over =
-            |process: &mut Arc<Process>| process.is_reported() && process.fate().is_some();
+        let is_over = |process: &mut Arc<Process>| process.is_reported() && process.end().is_some();
         for old in all.extract_if(.., is_over).take(surplus) {
             // The record first: without its marker, it would be reported again.
             let _ = fs::remove_file(old.folder.join(RECORD))

@@ -70,9 +70,7 @@ pub fn list(hub: &Hub) -> Vec<Activity> {
     }
     #[cfg(feature = "processes")]
     for process in hub.services().toolbox.processes.all() {
-        let (status, exit_code) = process
-            .fate()
-            .map_or(("running", None), |fate| fate.status());
+        let (status, exit_code) = process.end().map_or(("running", None), |end| end.status());
         let running = Activity::running(
             &process.id,
             "process",

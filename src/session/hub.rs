@@ -19,7 +19,7 @@ use crate::base::error::{Code, Result, exhausted};
 use crate::base::event::{RunResult, Status};
 use crate::base::threads::{lock, spawn};
 use crate::config::{Config, ROSTER_FILE, Roster};
-use crate::confine::cell;
+use crate::confine::sandbox;
 use crate::limits::DELETE_WAIT;
 use crate::run::request::{Request, Work};
 use crate::run::services::Services;
@@ -368,7 +368,7 @@ impl Hub {
         #[cfg(feature = "undo")]
         crate::tool::undo::sweep(&self.config().home);
         if self.all_open().is_empty() && !self.has_processes() {
-            cell::sweep(&self.config().home);
+            sandbox::sweep(&self.config().home);
         }
         self.resume();
         let _ = self.journal.flush();

@@ -16,7 +16,7 @@ pub fn look(hub: &Arc<Hub>) {
         .iter()
         .filter(|process| !process.is_reported())
     {
-        if process.fate().is_none() {
+        if process.end().is_none() {
             // As in the foreground, a command must not take the room that was kept for the journal.
             if process.is_confined && process.began_with_room && reserve::is_spent() {
                 process.ask_to_end();

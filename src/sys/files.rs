@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,14 +11,29 @@ use super::errno::checked;
 
 /// Whether a read would return without blocking, waiting up to `wait` for that.
 pub fn readable(source: impl AsFd, wait: Duration) -> bool {
-    let mut watched = libc::pollfd {
-        fd: source.as_fd().as_raw_fd(),
-        events: libc::POLLIN,
+    any_readable(&[source.as_fd()], wait)
+}
+
+pub fn any_readable(sources: &[BorrowedFd], wait: Duration) -> bool {
+    poll(sources, libc::POLLIN, wait)
+}
+
+/// Whether a write of up to 4 KiB would return without blocking.
+pub fn writable(sink: impl AsFd) -> bool {
+    poll(&[sink.as_fd()], libc::POLLOUT, Duration::ZERO)
+}
+
+fn poll(fds: &[BorrowedFd], events: libc::c_short, wait: Duration) -> bool {
+    let watch = |fd: &BorrowedFd| libc::pollfd {
+        fd: fd.as_raw_fd(),
+        events,
         revents: 0,
     };
-    let millis = i32::try_from(wait.as_millis()).unwrap_or(i32::MAX);
-    // SAFETY: one valid `pollfd` is passed, with a count of one.
-    unsafe { libc::poll(&mut watched, 1, millis) > 0 }
+    let mut watched: Vec<_> = fds.iter().map(watch).collect();
+    // Rounded up, or a caller would spin through the last millisecond before its deadline.
+    let millis = i32::try_from(wait.as_micros().div_ceil(1000)).unwrap_or(i32::MAX);
+    // SAFETY: the pointer and the count describe `watched`.
+    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, millis) > 0 }
 }
 
 /// Tries to take a lock that, unlike `File::try_lock`, a child between fork and exec does not share:
@@ -95,26 +110,6 @@ pub fn has_attributes(path: &Path) -> bool {
     names
         .split(|&byte| byte == 0)
         .any(|name| name.starts_with(b"user.") || name.starts_with(b"system."))
-}
-
-/// Whether a write of up to 4 KiB would return without blocking.
-pub fn writable(sink: impl AsFd) -> bool {
-    let mut watched = libc::pollfd {
-        fd: sink.as_fd().as_raw_fd(),
-        events: libc::POLLOUT,
-        revents: 0,
-    };
-    // SAFETY: one valid `pollfd` is passed, with a count of one.
-    unsafe { libc::poll(&mut watched, 1, 0) > 0 }
-}
-
-/// Allocates nothing. The descriptor closes at exec.
-pub(super) fn write_line(file: &std::ffi::CStr, line: &str) -> io::Result<()> {
-    // SAFETY: `file` is a C string, and the pointer and length describe `line`.
-    unsafe {
-        let fd = checked(libc::open(file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC))?;
-        checked(libc::write(fd, line.as_ptr().cast(), line.len())).map(drop)
-    }
 }
 
 /// Opens one entry of `folder` for reading. It follows no link, and does not wait for a FIFO.

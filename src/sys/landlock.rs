@@ -1,16 +1,17 @@
-//! Confining a child process with Landlock, and taking root's capabilities from it.
+//! Confining this process with Landlock, and taking root's capabilities from it.
 
-use std::fs::OpenOptions;
+use std::ffi::OsString;
+use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use libc::{c_long, c_ulong};
+use serde::{Deserialize, Serialize};
 
 use super::errno::checked;
+use super::process::deny_new_privileges;
 
 // Access rights, from the kernel's `landlock.h`.
 const EXECUTE: u64 = 1;
@@ -25,7 +26,7 @@ const DEVICE_IOCTL: u64 = 1 << 15;
 const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | DEVICE_IOCTL;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Access {
     List,
     /// Files can be read by name, but not listed.
@@ -52,7 +53,8 @@ pub struct Ruleset {
 }
 
 impl Ruleset {
-    pub fn new(version: u32) -> io::Result<Ruleset> {
+    pub fn new(paths: &[(OsString, Access)]) -> io::Result<Ruleset> {
+        let version = version().ok_or(io::ErrorKind::Unsupported)?;
         let rights = match version {
             1 => 13,
             2 => 14,     // linking and renaming across folders
@@ -78,10 +80,16 @@ impl Ruleset {
         })?;
         // SAFETY: the descriptor is new, and nothing else owns it.
         let fd = unsafe { OwnedFd::from_raw_fd(fd as i32) };
-        Ok(Ruleset { fd, handled })
+        let ruleset = Ruleset { fd, handled };
+        for (path, access) in paths {
+            // A rule that cannot be added only leaves its path closed.
+            let _ = ruleset.allow(Path::new(path), *access);
+        }
+        Ok(ruleset)
     }
 
-    /// Allows `access` to `path` and all beneath it. A link as the last part grants nothing.
+    /// Allows `access` to `path` and all beneath it. A link anywhere in it grants nothing,
+    /// since another command may have put that there after the path was judged.
     pub fn allow(&self, path: &Path, access: Access) -> io::Result<()> {
         #[repr(C, packed)]
         struct PathBeneath {
@@ -92,6 +100,9 @@ impl Ruleset {
             .read(true)
             .custom_flags(libc::O_PATH | libc::O_NOFOLLOW)
             .open(path)?;
+        if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
+            return Err(io::Error::other("the path leads through a link"));
+        }
         let mut allowed = match access {
             Access::List => READ_DIR,
             Access::ReadKnown => READ_FILE,
@@ -115,44 +126,26 @@ impl Ruleset {
         .map(drop)
     }
 
-    /// The same rules: what is allowed through either holds for both.
-    pub fn share(&self) -> io::Result<Ruleset> {
-        Ok(Ruleset {
-            fd: self.fd.try_clone()?,
-            handled: self.handled,
-        })
-    }
-
-    /// The command's process confines itself before it starts, or does not start.
-    pub fn confine(self, command: &mut Command) {
-        // SAFETY: between fork and exec the closure makes system calls only, and allocates nothing.
-        unsafe { command.pre_exec(move || restrict_self(&self.fd)) };
+    /// The rules hold for this process and all that it starts.
+    pub fn enforce(self) -> io::Result<()> {
+        deny_new_privileges()?;
+        let ruleset = c_long::from(self.fd.as_raw_fd());
+        // SAFETY: no memory is passed.
+        checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0usize) })
+            .map(drop)
     }
 }
 
-fn restrict_self(ruleset: &OwnedFd) -> io::Result<()> {
+pub fn drop_capabilities() -> io::Result<()> {
     const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
     const NONE: c_ulong = 0;
     let (header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
-    // SAFETY: `capset` gets a header and two empty capability sets in the kernel's layout; the rest take numbers.
+    // SAFETY: `capset` gets a header and two empty capability sets in the kernel's layout; `prctl` takes numbers.
     unsafe {
-        checked(libc::prctl(
-            libc::PR_SET_NO_NEW_PRIVS,
-            1 as c_ulong,
-            NONE,
-            NONE,
-            NONE,
-        ))?;
         for capability in 0..64 as c_ulong {
-            // Fails for a user without capabilities, whom `no_new_privs` already keeps from gaining any.
+            // Fails for a user without capabilities, whom `no_new_privs` keeps from gaining any.
             libc::prctl(libc::PR_CAPBSET_DROP, capability, NONE, NONE, NONE);
         }
-        checked(libc::syscall(libc::SYS_capset, &header, &no_capabilities))?;
-        checked(libc::syscall(
-            libc::SYS_landlock_restrict_self,
-            c_long::from(ruleset.as_raw_fd()),
-            0usize,
-        ))?;
+        checked(libc::syscall(libc::SYS_capset, &header, &no_capabilities)).map(drop)
     }
-    Ok(())
 }

@@ -3,25 +3,26 @@
 #![allow(unsafe_code)]
 
 mod bytes;
+pub mod children;
+pub mod descriptors;
 mod errno;
 mod files;
-#[cfg(feature = "processes")]
-pub mod keeper;
 pub mod landlock;
 mod machine;
 pub mod mounts;
 mod process;
+pub mod pty;
 pub mod seccomp;
 pub mod signals;
 pub mod terminal;
 
 pub use bytes::find;
 pub use files::{
-    allocate, free_disk_bytes, has_attributes, is_locked_by_another, memory_file, open_plain_in,
-    readable, try_lock, writable,
+    allocate, any_readable, free_disk_bytes, has_attributes, is_locked_by_another, memory_file,
+    open_plain_in, readable, try_lock, writable,
 };
 pub use machine::{clock_is_synchronised, hex, random_hex};
 pub use process::{
-    hobble, is_root, kill_session, lead_session, raise_descriptor_limit, release_memory,
-    resident_bytes, restart_with_small_caches, spare_tasks, tune_allocator,
+    deny_file_growth, is_root, raise_descriptor_limit, release_memory, reserve_tasks,
+    resident_bytes, restart_with_small_caches, tune_allocator,
 };

@@ -1,43 +1,15 @@
-//! This process and its children.
+//! This process: its limits and its memory.
 
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::errno::checked;
-use super::files::write_line;
 
-/// Kills every process in the session that our own child `leader` started.
-pub fn kill_session(leader: u32) {
-    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    // SAFETY: no memory is passed.
-    unsafe {
-        libc::killpg(leader as libc::pid_t, libc::SIGKILL);
-        for pid in pids.filter(|&pid| libc::getsid(pid) == leader as libc::pid_t) {
-            libc::kill(pid, libc::SIGKILL);
-        }
-    }
-}
-
-/// Has the command lead a session of its own, and write its id as a line to `report` before it starts.
-pub fn lead_session(command: &mut Command, report: BorrowedFd) {
-    let report = report.as_raw_fd();
-    // SAFETY: between fork and exec the closure makes system calls only, and formats into a buffer on the stack.
-    unsafe {
-        command.pre_exec(move || {
-            let mut line = io::Cursor::new([0u8; 16]);
-            writeln!(line, "{}", checked(libc::setsid())?)?;
-            checked(libc::write(
-                report,
-                line.get_ref().as_ptr().cast(),
-                line.position() as usize,
-            ))
-            .map(drop)
-        });
-    }
-}
+const NOTHING: libc::rlimit = libc::rlimit {
+    rlim_cur: 0,
+    rlim_max: 0,
+};
 
 /// Raises the limit on open files towards `wanted`, and returns what it is then.
 pub fn raise_descriptor_limit(wanted: usize) -> usize {
@@ -111,44 +83,31 @@ pub fn is_root() -> bool {
     unsafe { libc::geteuid() == 0 }
 }
 
-/// A user's processes and threads share one limit. The command gets a lower one, so that half of
-/// ours, up to `kept`, is out of its reach.
-pub fn spare_tasks(command: &mut Command, kept: u64) {
-    // SAFETY: between fork and exec the closure makes system calls only, on a valid `rlimit`.
+/// A user's processes and threads share one limit. This lowers ours for good, so that half of
+/// it, up to `most`, is left to the user's other processes.
+pub fn reserve_tasks(most: u64) -> io::Result<()> {
+    let mut limit = NOTHING;
+    // SAFETY: both calls get a pointer to a valid `rlimit`.
     unsafe {
-        command.pre_exec(move || {
-            let mut limit = libc::rlimit {
-                rlim_cur: 0,
-                rlim_max: 0,
-            };
-            checked(libc::getrlimit(libc::RLIMIT_NPROC, &mut limit))?;
-            if limit.rlim_cur != libc::RLIM_INFINITY {
-                limit.rlim_cur -= (limit.rlim_cur / 2).min(kept as libc::rlim_t);
-                limit.rlim_max = limit.rlim_cur;
-                checked(libc::setrlimit(libc::RLIMIT_NPROC, &limit))?;
-            }
-            Ok(())
-        });
+        checked(libc::getrlimit(libc::RLIMIT_NPROC, &mut limit))?;
+        if limit.rlim_cur != libc::RLIM_INFINITY {
+            limit.rlim_cur -= (limit.rlim_cur / 2).min(most as libc::rlim_t);
+            limit.rlim_max = limit.rlim_cur;
+            checked(libc::setrlimit(libc::RLIMIT_NPROC, &limit))?;
+        }
     }
+    Ok(())
 }
 
-/// Makes the command the kernel's first choice when memory runs out. With `no_writing`, it can
-/// put no byte into any file.
-pub fn hobble(command: &mut Command, no_writing: bool) {
-    // SAFETY: between fork and exec the closure makes system calls only, on a valid `rlimit`.
-    unsafe {
-        command.pre_exec(move || {
-            let _ = write_line(c"/proc/self/oom_score_adj", "1000");
-            if no_writing {
-                checked(libc::setrlimit(
-                    libc::RLIMIT_FSIZE,
-                    &libc::rlimit {
-                        rlim_cur: 0,
-                        rlim_max: 0,
-                    },
-                ))?;
-            }
-            Ok(())
-        });
-    }
+/// From now on this process can put no byte into any file.
+pub fn deny_file_growth() -> io::Result<()> {
+    // SAFETY: the call gets a pointer to a valid `rlimit`.
+    checked(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &NOTHING) }).map(drop)
+}
+
+/// No exec gives this process more rights than it has. Landlock and seccomp require that.
+pub(super) fn deny_new_privileges() -> io::Result<()> {
+    let (on, none): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, none, none, none) }).map(drop)
 }

@@ -2,12 +2,12 @@
 //! does not cover: another process's limits, priority and processors, and on older kernels signals.
 //! A second filter takes the network away.
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::io;
 
 use libc::{c_ulong, sock_filter};
 
 use super::errno::checked;
+use super::process::deny_new_privileges;
 
 /// One set of system call numbers. A box can run programs of two, so each is filtered everywhere.
 struct Abi {
@@ -90,7 +90,7 @@ fn when(value: u32, then: Vec<sock_filter>) -> Vec<sock_filter> {
     [vec![test], then].concat()
 }
 
-fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
+fn rules(abi: &Abi, protected: &[u32]) -> Vec<sock_filter> {
     let only_itself = |argument| [vec![load(argument)], when(0, vec![ALLOW]), vec![DENY]].concat();
     let mut rules = Vec::new();
     for call in abi.by_pid {
@@ -107,8 +107,12 @@ fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
             .concat(),
         ));
     }
-    // The server, its process group, and "all that I may signal".
-    let spared = [server, server.wrapping_neg(), u32::MAX].map(|target| when(target, vec![DENY]));
+    // Each protected process, its process group, and "all that I may signal".
+    let targets = protected.iter().flat_map(|id| [*id, id.wrapping_neg()]);
+    let spared: Vec<_> = targets
+        .chain([u32::MAX])
+        .map(|id| when(id, vec![DENY]))
+        .collect();
     for call in abi.signals {
         rules.extend(when(
             call,
@@ -118,21 +122,21 @@ fn rules(abi: &Abi, server: u32) -> Vec<sock_filter> {
     rules
 }
 
-pub fn shield_this_process(command: &mut Command) {
-    install(command, ALLOW, |abi| rules(abi, std::process::id()));
+/// This process can change no other's limits, priority or processors, nor signal one in `protected`.
+pub fn protect(protected: &[u32]) -> io::Result<()> {
+    install(ALLOW, |abi| rules(abi, protected))
 }
 
 /// On a processor that is not listed here, the command can do nothing at all.
-pub fn deny_sockets(command: &mut Command) {
-    install(command, DENY, |abi| {
+pub fn deny_sockets() -> io::Result<()> {
+    install(DENY, |abi| {
         let calls = abi.sockets.iter();
         calls.flat_map(|call| when(*call, vec![DENY])).collect()
-    });
+    })
 }
 
-/// The command installs the filter before it starts, or does not start. With a filter it can
-/// gain no privileges. `unknown` is the verdict on the calls of any other ABI.
-fn install(command: &mut Command, unknown: sock_filter, rules: impl Fn(&Abi) -> Vec<sock_filter>) {
+/// `unknown` is the verdict on the calls of any other ABI.
+fn install(unknown: sock_filter, rules: impl Fn(&Abi) -> Vec<sock_filter>) -> io::Result<()> {
     let mut filter = vec![load(ARCH)];
     for abi in &ABIS {
         let number = vec![load(NUMBER), step(libc::BPF_ALU | libc::BPF_AND, !X32)];
@@ -140,21 +144,12 @@ fn install(command: &mut Command, unknown: sock_filter, rules: impl Fn(&Abi) -> 
         filter.extend(abi.names.iter().flat_map(|name| when(*name, own.clone())));
     }
     filter.push(unknown);
-    // SAFETY: between fork and exec the closure makes two system calls, one with a filter that it owns.
-    unsafe {
-        command.pre_exec(move || {
-            let (on, none): (c_ulong, c_ulong) = (1, 0);
-            checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, none, none, none))?;
-            let program = libc::sock_fprog {
-                len: filter.len() as u16,
-                filter: filter.as_mut_ptr(),
-            };
-            checked(libc::prctl(
-                libc::PR_SET_SECCOMP,
-                c_ulong::from(libc::SECCOMP_MODE_FILTER),
-                &program,
-            ))
-            .map(drop)
-        });
-    }
+    let program = libc::sock_fprog {
+        len: filter.len() as u16,
+        filter: filter.as_mut_ptr(),
+    };
+    let mode = c_ulong::from(libc::SECCOMP_MODE_FILTER);
+    deny_new_privileges()?;
+    // SAFETY: `program` describes `filter`, which outlives the call.
+    checked(unsafe { libc::prctl(libc::PR_SET_SECCOMP, mode, &program) }).map(drop)
 }

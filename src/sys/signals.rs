@@ -33,11 +33,19 @@ pub enum Signal {
 impl Signals {
     /// Call once. From then on these signals no longer end the process.
     pub fn catch() -> io::Result<Signals> {
+        Signals::catch_only(&[libc::SIGINT, libc::SIGTERM])
+    }
+
+    /// As `catch`, for other signals. None stays blocked, whatever this process was started with.
+    pub fn catch_only(signals: &[libc::c_int]) -> io::Result<Signals> {
         let (reader, writer) = io::pipe()?;
         PIPE.store(writer.into_raw_fd(), SeqCst);
-        for signal in [libc::SIGINT, libc::SIGTERM] {
-            // SAFETY: the handler makes one async-signal-safe call.
-            unsafe { libc::signal(signal, on_signal as *const () as libc::sighandler_t) };
+        // SAFETY: the handler makes one async-signal-safe call, and all zeroes are an empty set.
+        unsafe {
+            for &signal in signals {
+                libc::signal(signal, on_signal as *const () as libc::sighandler_t);
+            }
+            libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
         }
         Ok(Signals(reader))
     }
@@ -50,14 +58,19 @@ impl Signals {
 
     /// The next signal, waiting up to `wait` for one.
     pub fn next(&self, wait: Duration) -> Option<Signal> {
-        // The signal itself may interrupt the wait, so look once more.
-        let (came, mut number) = (readable(self, wait) || readable(self, Duration::ZERO), [0]);
-        let is_read = came && (&self.0).read(&mut number).is_ok();
-        is_read.then_some(if i32::from(number[0]) == libc::SIGHUP {
-            Signal::Hangup
-        } else {
-            Signal::Leave
+        // The signal itself may interrupt the wait, so its result says nothing.
+        readable(self, wait);
+        self.take().map(|signal| match signal {
+            libc::SIGHUP => Signal::Hangup,
+            _ => Signal::Leave,
         })
+    }
+
+    /// The number of the next signal that has come.
+    pub fn take(&self) -> Option<libc::c_int> {
+        let mut number = [0];
+        let is_read = readable(self, Duration::ZERO) && (&self.0).read(&mut number).is_ok();
+        is_read.then_some(number[0].into())
     }
 
     /// Whether we are told to leave, waiting up to `wait` for that.

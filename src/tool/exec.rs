@@ -39,7 +39,7 @@ pub const TOOL: Tool = Tool {
 };
 
 /// Whether a command can outlast its call.
-fn has_keepers(agent: &Agent) -> bool {
+fn has_background(agent: &Agent) -> bool {
     cfg!(feature = "processes") && !agent.deny_tools.iter().any(|tool| tool == "process")
 }
 
@@ -64,7 +64,7 @@ fn about(agent: &Agent) -> String {
         (Network::Off, _) | (Network::Hosts(_), ExecMode::Sandbox) => " It has no network.",
         _ => "",
     };
-    let long = if has_keepers(agent) {
+    let long = if has_background(agent) {
         " background: for long work."
     } else {
         ""
@@ -115,7 +115,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         ));
     }
     let yields_after = if background { Some(0) } else { yield_ms }.map(Duration::from_millis);
-    if (pty || yields_after.is_some()) && !has_keepers(context.agent) {
+    if (pty || yields_after.is_some()) && !has_background(context.agent) {
         return Err(fault(
             "nothing runs in the background here: this agent or this build has no `process` tool",
             "Leave out `background`, `yieldMs` and `pty`.",
@@ -206,7 +206,7 @@ pub(super) fn action(script: Script, elevated: bool) -> Action {
     let command = script.text.clone();
     Action::in_shell(Shell { command, elevated }, move |context, place| {
         #[cfg(feature = "processes")]
-        if let Some(back) = context.back.filter(|_| has_keepers(context.agent)) {
+        if let Some(back) = context.back.filter(|_| has_background(context.agent)) {
             return super::background::run(context, back, &script, place);
         }
         shell::run(context, &script, place)

@@ -1,7 +1,6 @@
 //! One command that has passed the gate: its confinement, its output and its result.
 
 use std::io;
-use std::process::Command;
 use std::time::Duration;
 
 use super::context::Context;
@@ -11,11 +10,11 @@ use super::output::Output;
 use crate::base::message::{Block, text_of};
 use crate::base::text;
 use crate::config::Network;
-use crate::confine::cell::Cell;
 use crate::confine::child::{self, ChildExit, Stderr};
+use crate::confine::command::CommandSpec;
 use crate::confine::grant::Right;
+use crate::confine::sandbox::Sandbox;
 use crate::limits::OUTPUT_BYTES;
-use crate::sys::seccomp;
 use crate::transcript::view::OUTCOME_UNKNOWN;
 
 pub struct Script {
@@ -39,8 +38,8 @@ impl Script {
 }
 
 pub struct Attempt<'a> {
-    cell: Option<Cell<'a>>,
-    output: Output<'a>,
+    pub sandbox: Option<Sandbox<'a>>,
+    pub output: Output<'a>,
     timeout: Duration,
     total: u64,
     fills_disk: bool,
@@ -72,7 +71,7 @@ pub fn run(context: &Context, script: &Script, place: Place) -> Result<Outcome, 
 impl<'a> Attempt<'a> {
     pub fn confine(
         context: &'a Context,
-        command: &mut Command,
+        command: &mut CommandSpec,
         script: &Script,
         place: Place,
     ) -> Result<Attempt<'a>, Fault> {
@@ -81,19 +80,17 @@ impl<'a> Attempt<'a> {
             || ["tmux", "screen", "pty.", "/tmp"]
                 .iter()
                 .any(|word| script.text.contains(word));
-        let cell = (place == Place::Sandbox)
-            .then(|| Cell::around(command, fence, may_write, wants_mounts));
-        let cell = cell.transpose().map_err(not_started)?;
+        let sandbox = (place == Place::Sandbox)
+            .then(|| Sandbox::around(command, fence, may_write, wants_mounts));
+        let sandbox = sandbox.transpose().map_err(not_started)?;
         let is_offline = match (&context.agent.network, place) {
             (Network::Open, _) | (_, Place::Home) => false,
             (Network::Hosts(_), _) => place == Place::Sandbox,
             (Network::Off, _) => true,
         };
-        if is_offline {
-            seccomp::deny_sockets(command);
-        }
+        command.jail.denies_network = is_offline;
         Ok(Attempt {
-            cell,
+            sandbox,
             output: context.output(),
             timeout: script.timeout,
             total: 0,
@@ -106,24 +103,19 @@ impl<'a> Attempt<'a> {
     pub fn take(&mut self, bytes: &[u8]) -> bool {
         self.output.push(bytes);
         self.total += bytes.len() as u64;
-        self.fills_disk = self.cell.as_ref().is_some_and(Cell::endangers_reserve);
+        self.fills_disk = self
+            .sandbox
+            .as_ref()
+            .is_some_and(Sandbox::endangers_reserve);
         self.total <= OUTPUT_BYTES && !self.fills_disk
-    }
-
-    #[cfg(feature = "processes")]
-    pub fn has_stand_in(&self) -> bool {
-        self.cell.as_ref().is_some_and(Cell::has_stand_in)
-    }
-
-    /// The result of a command that is still running.
-    #[cfg(feature = "processes")]
-    pub fn leave(self, note: &str, summary: String) -> Outcome {
-        Outcome::ok(self.output.finish(note), summary)
     }
 
     /// `left` says what became of the processes that it left.
     pub fn finish(mut self, exit: ChildExit, left: Option<String>) -> Outcome {
-        let not_kept = self.cell.as_mut().map_or(Vec::new(), Cell::settle);
+        let not_kept = self
+            .sandbox
+            .as_mut()
+            .map_or(Vec::new(), Sandbox::write_back);
         let (mut ending, prospect) = match exit {
             ChildExit::Code(0) if !not_kept.is_empty() => ("ran".into(), Prospect::Barred),
             ChildExit::Code(0) => {
@@ -172,7 +164,8 @@ impl<'a> Attempt<'a> {
                 "This agent's `network` setting gives commands no network. Only the owner can change that.",
             )
         } else {
-            self.cell.and_then(|cell| sandbox_hint(&cell, &said))
+            self.sandbox
+                .and_then(|sandbox| sandbox_hint(&sandbox, &said))
         };
         let notes = left.as_deref().into_iter().chain(hint);
         content.extend(notes.map(|note| Block::text(format!("[{note}]"))));
@@ -181,7 +174,7 @@ impl<'a> Attempt<'a> {
 }
 
 /// How the sandbox may be the cause of what a failed command said.
-fn sandbox_hint(cell: &Cell, said: &str) -> Option<&'static str> {
+fn sandbox_hint(sandbox: &Sandbox, said: &str) -> Option<&'static str> {
     let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
     let is_denied = says(&[
         "permission denied",
@@ -200,9 +193,9 @@ fn sandbox_hint(cell: &Cell, said: &str) -> Option<&'static str> {
         "not configured",
         "config file",
     ]);
-    Some(if cell.disk_is_full {
+    Some(if sandbox.disk_is_full {
         "The disk is full, so commands can remove files but not write any. Make room first."
-    } else if is_denied && cell.top_is_closed {
+    } else if is_denied && sandbox.top_is_closed {
         "On this system, this conversation's commands cannot make files at the top of the workspace. Make the file with write first, or use a folder."
     } else if lacks_login {
         "In the sandbox HOME is the workspace, so the user's own logins and settings are not seen. Retry with elevated: true; or the owner can pass a token in skills.entries.NAME.env, or list the command in allowCommands."
@@ -213,7 +206,7 @@ fn sandbox_hint(cell: &Cell, said: &str) -> Option<&'static str> {
     })
 }
 
-pub fn command(context: &Context, script: &Script, place: Place) -> Command {
+pub fn command(context: &Context, script: &Script, place: Place) -> CommandSpec {
     let fence = &context.workspace.fence;
     let mut command = child::shell(&script.text);
     command.current_dir(if place == Place::Home {

@@ -232,3 +232,48 @@ fn a_skill_that_a_model_wrote_earns_no_secret_that_was_meant_for_another() {
     }
     assert_eq!([sees("other"), sees("main")], [".too\n", "meant.\n"]);
 }
+
+#[test]
+fn a_supervisor_shows_no_secret_and_passes_on_no_descriptor() {
+    let home = Home::with(json!({"agents": {"main": {"exec": "full"}}}));
+    home.model.reply([exec(
+        "cat /proc/$PPID/cmdline /proc/$PPID/environ | tr '\\0' ' '; ls /proc/$$/fd | tr '\\n' ' '",
+    )]);
+    let agent = home.command(&["agent", "-m", "go"]);
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"exec "$0" "$@" 9</dev/null"#]);
+    command.arg(agent.get_program()).args(agent.get_args());
+    let variables = agent.get_envs();
+    command.env_clear();
+    command.envs(variables.filter_map(|(name, value)| Some((name, value?))));
+    assert!(command.output().unwrap().status.success());
+    let seen = home.model.last();
+    let words: Vec<_> = seen.newest().split_whitespace().collect();
+    assert!(words[1].starts_with("--supervise"), "{words:?}");
+    assert_eq!(words[2..5], ["0", "1", "2"]);
+    assert!(!words.contains(&"9"), "{words:?}");
+}
+
+#[test]
+fn a_command_dies_with_its_killed_supervisor_and_with_a_crashed_server() {
+    for denied in [json!([]), json!(["process"])] {
+        let home = Home::with(json!({"agents": {"main": {"exec": "full", "denyTools": denied}}}));
+        let server = home.serve();
+        let said = tool(
+            &home,
+            &server,
+            exec("echo $$ > first; sleep 0.2; kill -9 $PPID; sleep 600"),
+        );
+        has(said, "its supervisor was killed");
+        until("it is killed", || {
+            !is_running(&home.read("workspace/first"))
+        });
+        home.model.reply([exec("echo $$ > second; sleep 600")]);
+        server.accept("go");
+        until("it runs", || home.read("workspace/second").ends_with('\n'));
+        drop(server);
+        until("it is killed", || {
+            !is_running(&home.read("workspace/second"))
+        });
+    }
+}

@@ -1,12 +1,12 @@
 //! Getting at a skill's folder: one on this box, or one in a git repository.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use crate::base::cancel::Cancel;
 use crate::base::error::{Result, invalid};
 use crate::base::masks::{self, mask};
 use crate::confine::child;
+use crate::confine::command::CommandSpec;
 use crate::limits::{CLONE_WAIT, SKILL_DEPTH, SKILL_FOLDERS};
 use crate::storage::disk;
 
@@ -101,7 +101,7 @@ fn clone(url: &str, scratch: &Path) -> Result<PathBuf> {
         name.filter(|name| !name.starts_with('.') && !name.is_empty())
             .unwrap_or("skill"),
     );
-    let mut git = Command::new("git");
+    let mut git = CommandSpec::new("git");
     git.args(INERT.iter().flat_map(|setting| ["-c", setting]));
     git.args([
         "-c",
@@ -115,8 +115,8 @@ fn clone(url: &str, scratch: &Path) -> Result<PathBuf> {
         url,
     ]);
     git.arg(&target)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::null());
+        .envs(std::env::vars_os())
+        .env("GIT_TERMINAL_PROMPT", "0");
     let cloned = child::capture(git, b"", CLONE_WAIT, &Cancel::default());
     cloned.map(|_| target).map_err(|problem| {
         invalid(mask(&format!("git could not clone {url}: {problem}. Check that git is installed, and give the repository's own address, with #FOLDER for a part of it.")))

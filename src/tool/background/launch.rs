@@ -1,18 +1,20 @@
-//! Running a command under a keeper, and adopting it or what it leaves.
+//! Running a command, and adopting it or what it leaves.
 
 use std::time::Duration;
 
 use crate::base::error::Error;
 use crate::confine::child::ChildExit;
+use crate::confine::sandbox::Sandbox;
+use crate::confine::supervisor::ExitReport;
 use crate::confine::way_back::WayBack;
 use crate::limits::FOREVER;
-use crate::processes::{Adoption, Leash, Plumbing, Remains};
+use crate::processes::{Adoptable, Adoption};
 use crate::tool::context::Context;
 use crate::tool::gate::Place;
 use crate::tool::outcome::{Fault, Outcome, barred};
 use crate::tool::shell::{self, Attempt, Script, not_started};
 
-const NO_STAND_IN: &str =
+const ONLY_IN_FOREGROUND: &str =
     "in this conversation a command's changes are kept only when it ends with its call";
 
 struct Launched<'a> {
@@ -20,7 +22,7 @@ struct Launched<'a> {
     back: &'a WayBack,
     script: &'a Script,
     is_confined: bool,
-    leash: Option<Leash>,
+    running: Option<Adoptable>,
 }
 
 pub fn run(
@@ -36,44 +38,44 @@ pub fn run(
             .check_room(back, &context.config.limits)?;
     }
     let mut command = shell::command(context, script, place);
-    let plumbing = Plumbing::lay(
-        &mut command,
-        script.has_terminal,
-        script.yields_after.is_some(),
-    )
-    .map_err(not_started)?;
     let mut attempt = Attempt::confine(context, &mut command, script, place)?;
-    if script.yields_after.is_some() && attempt.has_stand_in() {
+    let is_filtered = attempt
+        .sandbox
+        .as_ref()
+        .is_some_and(Sandbox::has_filtered_workspace);
+    if script.yields_after.is_some() && is_filtered {
         return Err(barred(format!(
-            "nothing can run in the background, since {NO_STAND_IN}"
+            "nothing can run in the background, since {ONLY_IN_FOREGROUND}"
         )));
     }
-    let mut leash = plumbing.start(command).map_err(not_started)?;
+    let mut running = Adoptable::start(command, script.has_terminal, script.yields_after.is_some())
+        .map_err(not_started)?;
     let wait = script.yields_after.unwrap_or(FOREVER).min(script.timeout);
     let exit = match wait {
         Duration::ZERO => ChildExit::TimedOut,
-        _ => leash
+        _ => running
             .follow(wait, context.cancel, &mut |bytes| attempt.take(bytes))
             .map_err(not_started)?,
     };
-    let remains = leash.remains;
+    let report = running.handle.report;
     let mut launch = Launched {
         context,
         back,
         script,
         is_confined: place == Place::Sandbox,
-        leash: Some(leash),
+        running: Some(running),
     };
-    let note = match (exit, remains) {
+    let note = match (exit, report) {
         (ChildExit::TimedOut, _) if wait < script.timeout => {
             let id = launch.adopt(script.timeout - wait)?;
             let note = format!(
                 "Running in the background as process {id}. It has not finished. {}",
-                launch.promise()
+                launch.when_reported()
             );
-            return Ok(attempt.leave(&note, format!("running as {id}")));
+            let content = attempt.output.finish(&note);
+            return Ok(Outcome::ok(content, format!("running as {id}")));
         }
-        (ChildExit::Code(_), Some(remains)) => launch.settle(remains, attempt.has_stand_in()),
+        (ChildExit::Code(_), Some(report)) => launch.handle_leftovers(report, is_filtered),
         _ => None,
     };
     drop(launch);
@@ -95,12 +97,12 @@ impl Launched<'_> {
         } = self.context;
         Ok(toolbox
             .processes
-            .adopt(&mut self.leash, adoption, &config.limits)?
+            .adopt(&mut self.running, adoption, &config.limits)?
             .id
             .clone())
     }
 
-    fn promise(&self) -> &'static str {
+    fn when_reported(&self) -> &'static str {
         if self.context.courier.is_serving() {
             "You will be told when it ends; do not wait for it."
         } else {
@@ -109,9 +111,9 @@ impl Launched<'_> {
     }
 
     /// Deals with what a command has left running, and says how.
-    fn settle(&mut self, remains: Remains, has_stand_in: bool) -> Option<String> {
-        if remains.in_session + remains.daemons == 0 {
-            let code = remains.orphans_code;
+    fn handle_leftovers(&mut self, report: ExitReport, is_filtered: bool) -> Option<String> {
+        if report.in_session + report.daemons == 0 {
+            let code = report.orphans_code;
             return (code != 0).then(|| {
                 format!(
                     "What it started in the background has failed at once, with exit code {code}."
@@ -124,24 +126,24 @@ impl Launched<'_> {
         } else {
             FOREVER
         };
-        let problem = if has_stand_in {
-            NO_STAND_IN.to_owned()
-        } else if !self.is_confined && remains.in_session == 0 {
+        let problem = if is_filtered {
+            ONLY_IN_FOREGROUND.to_owned()
+        } else if !self.is_confined && report.in_session == 0 {
             "it is a daemon".to_owned()
         } else {
             match self.adopt(time_limit) {
                 Ok(id) => {
                     return Some(format!(
                         "It left something running, which is now process {id}. {}",
-                        self.promise()
+                        self.when_reported()
                     ));
                 }
                 Err(error) => error.message,
             }
         };
-        Some(match self.leash.take_if(|_| !self.is_confined) {
-            Some(leash) => {
-                self.context.toolbox.processes.let_go(leash);
+        Some(match self.running.take_if(|_| !self.is_confined) {
+            Some(running) => {
+                self.context.toolbox.processes.abandon(running);
                 format!("What it left running goes on, and is not followed: {problem}.")
             }
             None => format!("What it left running was killed: {problem}."),

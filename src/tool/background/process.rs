@@ -167,7 +167,7 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
 fn await_news(context: &Context, process: &Process, wait: Duration) -> Result<(), Fault> {
     let deadline = Instant::now() + wait;
     let is_quiet =
-        || process.fate().is_none() && process.tail(0, 0).end == process.polled.load(SeqCst);
+        || process.end().is_none() && process.tail(0, 0).end == process.polled.load(SeqCst);
     while Instant::now() < deadline && is_quiet() {
         context
             .cancel
@@ -180,18 +180,18 @@ fn await_news(context: &Context, process: &Process, wait: Duration) -> Result<()
 /// Its state, and the end of its output from the byte `from` on.
 fn show(context: &Context, process: &Process, from: u64, lines: Option<usize>) -> Outcome {
     // In this order, so that an end that is shown comes with all the output.
-    let (fate, state) = (process.fate(), process.describe());
-    let passage = process.tail(
+    let (end, state) = (process.end(), process.describe());
+    let tail = process.tail(
         from,
         context.result_bytes.saturating_sub(state.len() + 50) as u64,
     );
-    process.polled.store(passage.end, SeqCst);
-    if fate.is_some() && process.back.session == *context.session {
+    process.polled.store(tail.end, SeqCst);
+    if end.is_some() && process.back.session == *context.session {
         process.note_seen();
     }
-    let all: Vec<_> = passage.text.lines().collect();
+    let all: Vec<_> = tail.text.lines().collect();
     let shown = all[all.len().saturating_sub(lines.unwrap_or(usize::MAX))..].join("\n");
-    let output = match passage.start.saturating_sub(from) {
+    let output = match tail.start.saturating_sub(from) {
         _ if shown.is_empty() => "[No new output.]".to_owned(),
         0 => shown,
         skipped => format!(
@@ -201,6 +201,6 @@ fn show(context: &Context, process: &Process, from: u64, lines: Option<usize>) -
     };
     context.say(
         &format!("{state}\n{output}"),
-        fate.map_or("is running".into(), |fate| fate.describe()),
+        end.map_or("is running".into(), |end| end.describe()),
     )
 }

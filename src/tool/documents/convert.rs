@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::base::cancel::Cancel;
 use crate::base::text;
 use crate::config::Config;
-use crate::confine::cell::Cell;
 use crate::confine::child::{self, ChildExit, Stderr};
 use crate::confine::fence::Fence;
+use crate::confine::sandbox::Sandbox;
 use crate::limits::{CONVERTER_WAIT, DOCUMENT_BYTES};
 use crate::storage::disk;
-use crate::sys::{landlock, seccomp};
+use crate::sys::landlock;
 
 /// Stands for the file in a converter's arguments. Without it, the file comes last.
 const FILE: &str = "{file}";
@@ -69,8 +69,8 @@ pub fn to_text(
     command.args(&words[1..]).current_dir(&fence.workspace);
     let (mut output, mut errors) = (Vec::new(), String::new());
     let exit = disk::make_folder(&fence.workspace).and_then(|()| {
-        let _cell = Cell::around(&mut command, &fence, false, false)?;
-        seccomp::deny_sockets(&mut command);
+        let _sandbox = Sandbox::around(&mut command, &fence, false, false)?;
+        command.jail.denies_network = true;
         child::run(
             command,
             Stderr::Tail(&mut errors),

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,11 +14,13 @@ use super::inflow::{Inflow, McpRoom, RpcMessage};
 use super::protocol::{Signs, Trouble};
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::threads::{lock, spawn};
-use crate::confine::child::Group;
+use crate::confine::child;
+use crate::confine::command::CommandSpec;
+use crate::confine::handle::SupervisorHandle;
 use crate::limits::{MCP_LEAVE_WAIT, MCP_LOG_LINE_BYTES, MCP_UNREAD_MESSAGES};
 
 pub struct Stdio {
-    process: Mutex<Group>,
+    process: Mutex<SupervisorHandle>,
     shared: Arc<Pipes>,
 }
 
@@ -39,19 +39,16 @@ struct Pipes {
 impl Stdio {
     pub fn start(
         name: &str,
-        mut command: Command,
+        command: CommandSpec,
         signs: Arc<Signs>,
         room: McpRoom,
     ) -> io::Result<Stdio> {
         let (input, their_input) = UnixStream::pair()?;
         let ((output, their_output), (errors, their_errors)) = (io::pipe()?, io::pipe()?);
-        command
-            .stdin(OwnedFd::from(their_input))
-            .stdout(their_output)
-            .stderr(their_errors);
+        let theirs = [their_input.into(), their_output.into(), their_errors.into()];
         let (lines, unwritten) = bounded(MCP_UNREAD_MESSAGES);
         let stdio = Stdio {
-            process: Group::spawn(command)?.into(),
+            process: child::spawn(&command, theirs)?.into(),
             shared: Arc::new(Pipes {
                 input: Some(lines).into(),
                 pending: Mutex::default(),
@@ -97,8 +94,7 @@ impl Drop for Stdio {
         self.shared.closing.stop(Stop::Shutdown);
         lock(&self.shared.input).take();
         let deadline = Instant::now() + MCP_LEAVE_WAIT;
-        while matches!(lock(&self.process).child.try_wait(), Ok(None)) && Instant::now() < deadline
-        {
+        while matches!(lock(&self.process).exit_code(), Ok(None)) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));
         }
     }

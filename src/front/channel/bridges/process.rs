@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
@@ -18,7 +17,9 @@ use serde_json::Value;
 use crate::base::masks::mask;
 use crate::base::text;
 use crate::base::threads::{lock, spawn};
-use crate::confine::child::Group;
+use crate::confine::child;
+use crate::confine::command::CommandSpec;
+use crate::confine::handle::SupervisorHandle;
 use crate::front::channel::kit::rest::pause;
 use crate::front::channel::kit::section::LooseId;
 use crate::front::channel::seam::{Purpose, Retry, Setback};
@@ -29,7 +30,7 @@ const MISCONFIGURED: i32 = 78;
 const LOG_LINE_BYTES: u64 = 2048;
 
 pub struct BridgeProcess {
-    group: Mutex<Group>,
+    handle: Mutex<SupervisorHandle>,
     input: Sender<Outgoing>,
     /// Its `message` lines. It closes when the program does.
     pub messages: Receiver<Vec<u8>>,
@@ -65,14 +66,11 @@ struct LineHead {
 }
 
 impl BridgeProcess {
-    pub fn start(name: &str, mut command: Command, purpose: Purpose) -> io::Result<BridgeProcess> {
+    pub fn start(name: &str, command: CommandSpec, purpose: Purpose) -> io::Result<BridgeProcess> {
         let ((their_input, input), (output, their_output), (errors, their_errors)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
-        command
-            .stdin(their_input)
-            .stdout(their_output)
-            .stderr(their_errors);
-        let group = Group::spawn(command)?.into();
+        let stdio = [their_input.into(), their_output.into(), their_errors.into()];
+        let handle = child::spawn(&command, stdio)?.into();
         let shared = Arc::new(BridgeLines {
             name: name.to_owned(),
             waiting: Mutex::new(Some(HashMap::new())),
@@ -93,7 +91,7 @@ impl BridgeProcess {
             logger.log(BufReader::new(errors), logging)
         })?;
         Ok(BridgeProcess {
-            group,
+            handle,
             input: lines,
             messages,
             log_ended,
@@ -107,11 +105,8 @@ impl BridgeProcess {
     }
 
     fn exit_code(&self) -> Option<i32> {
-        lock(&self.group)
-            .child
-            .try_wait()
-            .ok()?
-            .map(|status| status.code().unwrap_or(-1))
+        // A bridge whose supervisor is gone counts as stopped.
+        lock(&self.handle).exit_code().unwrap_or(Some(-1))
     }
 
     pub fn mourn(&self) -> Setback {

@@ -1,7 +1,6 @@
 //! One entry of the config's `bridges`.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde::Deserialize;
 
@@ -10,6 +9,7 @@ use crate::base::env::{expand_tilde, variable};
 use crate::base::masks;
 use crate::config::{AgentId, ChannelConfig, ChannelKind, Mistake, Peer, Strings, require};
 use crate::confine::child;
+use crate::confine::command::CommandSpec;
 use crate::front::channel::kit::section::{self, LooseId};
 
 pub const KIND: ChannelKind = ChannelKind {
@@ -65,7 +65,7 @@ impl BridgeSection {
         expand_tilde(&first).map_or(first, |path| path.display().to_string())
     }
 
-    pub fn command(&self, home: &Path) -> Command {
+    pub fn command(&self, home: &Path) -> CommandSpec {
         let mut command = match &self.command {
             Some(Launch::Script(script)) => child::shell(script),
             _ => child::configured(&self.program(), self.words().get(1..).unwrap_or(&[]), home),

@@ -1,6 +1,5 @@
 //! How the box is doing: what the server knows without trying anything, and `doctor` on request.
 
-use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
@@ -12,6 +11,7 @@ use crate::base::text;
 use crate::base::threads::lock;
 use crate::config::{Agent, Config, ExecMode};
 use crate::confine::child::{self, Stderr};
+use crate::confine::command::CommandSpec;
 use crate::confine::sandbox;
 use crate::front::http::response::Response;
 use crate::limits::{DOCTOR_WAIT, LOW_DISK_BYTES, TEXT_FILE_BYTES};
@@ -189,11 +189,11 @@ pub fn doctor(config: &Config) -> Result<Response> {
     let _alone = RUNNING
         .try_lock()
         .map_err(|_| Code::Busy.error("The checks are running already. Wait for them."))?;
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = CommandSpec::new("/proc/self/exe");
     command
         .args(["doctor", "--json", "--home"])
         .arg(&config.home)
-        .stdin(Stdio::null());
+        .envs(std::env::vars_os());
     let (mut output, mut errors) = (Vec::new(), String::new());
     let mut keep = |bytes: &[u8]| {
         output.extend_from_slice(bytes);

@@ -1,4 +1,4 @@
-//! A stand-in for the top of a workspace that holds something closed, such as a private memory.
+//! A workspace's top without what is closed in it, such as a private memory.
 //!
 //! Landlock's rules only grant, and reach all beneath a folder. So a command that may make files
 //! at the top could also read the memory there. It is given another top instead, in a mount
@@ -9,15 +9,16 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{fs, io};
 
-use super::child;
+use super::child::{self, Stderr};
+use super::command::{CommandSpec, Mount};
 use super::fence::Fence;
+use crate::base::cancel::Cancel;
+use crate::limits::FOREVER;
 use crate::storage::disk;
-use crate::sys::mounts;
 
-pub struct StandIn<'a> {
+pub struct FilteredWorkspace<'a> {
     fence: &'a Fence,
     pub folder: PathBuf,
     /// Each file that was linked into `folder`, with its inode.
@@ -30,7 +31,7 @@ fn inode(path: &Path) -> Option<u64> {
     path.symlink_metadata().ok().map(|stats| stats.ino())
 }
 
-impl<'a> StandIn<'a> {
+impl<'a> FilteredWorkspace<'a> {
     pub fn is_needed(fence: &Fence) -> bool {
         fence
             .hidden
@@ -39,7 +40,7 @@ impl<'a> StandIn<'a> {
     }
 
     /// Fails where the system allows no mount namespace, or no hard link into `folder`.
-    pub fn build(fence: &'a Fence, folder: PathBuf) -> io::Result<StandIn<'a>> {
+    pub fn build(fence: &'a Fence, folder: PathBuf) -> io::Result<FilteredWorkspace<'a>> {
         let is_deeper = |hidden: &PathBuf| {
             hidden.parent().is_some_and(|parent| {
                 parent != fence.workspace && parent.starts_with(&fence.workspace)
@@ -51,7 +52,7 @@ impl<'a> StandIn<'a> {
             ));
         }
         fs::create_dir(&folder)?;
-        let mut stand_in = StandIn {
+        let mut filtered = FilteredWorkspace {
             fence,
             folder,
             files: HashMap::new(),
@@ -59,36 +60,38 @@ impl<'a> StandIn<'a> {
         };
         for entry in fs::read_dir(&fence.workspace)? {
             let entry = entry?;
-            let (name, copy) = (entry.file_name(), stand_in.folder.join(entry.file_name()));
+            let (name, copy) = (entry.file_name(), filtered.folder.join(entry.file_name()));
             // A file on its way to replacing the memory is as private as the memory.
             if fence.hidden.contains(&entry.path()) || disk::is_unfinished(&entry.path()) {
                 continue;
             }
             if entry.file_type()?.is_dir() {
                 fs::create_dir(&copy)?;
-                stand_in.folders.push(name);
+                filtered.folders.push(name);
             } else {
                 fs::hard_link(entry.path(), &copy)?;
-                stand_in.files.insert(name, copy.symlink_metadata()?.ino());
+                filtered.files.insert(name, copy.symlink_metadata()?.ino());
             }
         }
         let mut trial = child::shell(":");
-        stand_in.mount_for(&mut trial)?;
-        trial.status()?;
-        Ok(stand_in)
+        filtered.mount_for(&mut trial);
+        let cancel = Cancel::default();
+        child::run(trial, Stderr::WithStdout, FOREVER, &cancel, &mut |_| true)?;
+        Ok(filtered)
     }
 
-    /// The command finds the stand-in at the workspace's own path.
-    pub fn mount_for(&self, command: &mut Command) -> io::Result<()> {
+    /// The command finds `folder` at the workspace's own path, and starts there.
+    pub fn mount_for(&self, command: &mut CommandSpec) {
         let workspace = &self.fence.workspace;
-        let pair = |name| (workspace.join(name), self.folder.join(name));
-        let mut binds: Vec<_> = self.folders.iter().map(pair).collect();
-        binds.push((self.folder.clone(), workspace.clone()));
-        mounts::bind(command, &binds, workspace)
+        let mounts = &mut command.current_dir(workspace).jail.mounts;
+        for name in &self.folders {
+            mounts.push(Mount::bind(workspace.join(name), self.folder.join(name)));
+        }
+        mounts.push(Mount::bind(&self.folder, workspace));
     }
 
     /// Makes the real top agree. Returns each name that could not be brought over, with the cause.
-    pub fn settle(self) -> Vec<String> {
+    pub fn write_back(self) -> Vec<String> {
         let mut refused = Vec::new();
         let mut note = |name: &OsString, outcome: io::Result<()>| {
             if let Err(cause) = outcome {

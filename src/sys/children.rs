@@ -1,0 +1,56 @@
+//! Starting, waiting for and signalling child processes.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use libc::{c_int, c_ulong, pid_t};
+
+use super::errno::checked;
+
+/// Runs `child` in a new process, which ends if that returns.
+/// Only a supervisor may call this, since it must be the only thread of its process.
+pub fn fork(child: impl FnOnce()) -> io::Result<u32> {
+    // SAFETY: with one thread, the copy holds no lock that another thread would have released.
+    let id = checked(unsafe { libc::fork() })?;
+    if id == 0 {
+        child();
+        // SAFETY: no memory is passed.
+        unsafe { libc::_exit(127) };
+    }
+    Ok(id as u32)
+}
+
+pub fn new_session() -> io::Result<()> {
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::setsid() }).map(drop)
+}
+
+/// Orphans below this process become its children, where they would have become init's.
+pub fn inherit_orphans() -> io::Result<()> {
+    let (on, none): (c_ulong, c_ulong) = (1, 0);
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, on, none, none, none) }).map(drop)
+}
+
+/// A child that has ended, if one has. An error means that there is no child at all.
+pub fn reap() -> io::Result<Option<(u32, ExitStatus)>> {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the call to write.
+    let child = checked(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) })?;
+    Ok((child > 0).then(|| (child as u32, ExitStatus::from_raw(status))))
+}
+
+pub fn signal(process: u32, signal: c_int) {
+    if let Ok(process @ 2..) = pid_t::try_from(process) {
+        // SAFETY: no memory is passed.
+        unsafe { libc::kill(process, signal) };
+    }
+}
+
+pub fn kill_group(group: u32) {
+    if let Ok(group @ 2..) = pid_t::try_from(group) {
+        // SAFETY: no memory is passed.
+        unsafe { libc::killpg(group, libc::SIGKILL) };
+    }
+}
