@@ -115,13 +115,21 @@ pub const LOCK_WAIT: Duration = Duration::from_secs(600);
 /// The config, a workspace file or a SKILL.md. A larger config is refused; the others are cut.
 pub const TEXT_FILE_BYTES: usize = MIB;
 
-// The door. Past any of these the request is refused and its connection closed.
+// The HTTP server. Past any of these the request is refused and its connection closed.
 pub const HEAD_BYTES: usize = 16 * KIB;
+/// A parsed header takes far more memory than its bytes.
+pub const HEAD_LINES: usize = 200;
 pub const HEAD_WAIT: Duration = Duration::from_secs(10);
 pub const BODY_WAIT: Duration = Duration::from_secs(120);
 pub const KEEP_ALIVE: Duration = Duration::from_secs(60);
 pub const WRITE_WAIT: Duration = Duration::from_secs(30);
 pub const MEMORY_WAIT: Duration = Duration::from_secs(2);
+/// For tiny_http to parse a head.
+pub const BACKEND_WAIT: Duration = Duration::from_secs(10);
+/// For a refused client to finish sending.
+pub const REFUSAL_WAIT: Duration = Duration::from_secs(2);
+/// For the responses that are under way at shutdown.
+pub const LAST_REPLIES_WAIT: Duration = Duration::from_secs(1);
 
 // Entry and the API. Past these comes `invalid_request`; `waitMs` and `limit` are clamped.
 pub const KEY_CHARS: usize = 200;

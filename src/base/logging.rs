@@ -56,8 +56,6 @@ impl Write for Impatient {
 pub fn start(level: LevelFilter) {
     let mut logger = env_logger::Builder::new();
     logger.filter_level(level);
-    // It would report the failed `accept` by which the door makes it stop listening.
-    logger.filter_module("tiny_http", LevelFilter::Off);
     if let Some(filters) = env::variable("PEACRAB_LOG").or_else(|| env::variable("RUST_LOG")) {
         logger.parse_filters(&filters);
     }

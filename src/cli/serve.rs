@@ -17,7 +17,8 @@ use crate::confine::quarters::Quarters;
 use crate::confine::sandbox;
 use crate::front::channel::seam::Purpose;
 use crate::front::http::Bearers;
-use crate::front::http::door::Door;
+use crate::front::http::app::HttpApp;
+use crate::front::http::server::Server;
 use crate::front::reload::{self, Reloader};
 use crate::front::{channel, schedule};
 use crate::limits::HOME_CHECK_EVERY;
@@ -75,7 +76,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
         .get_or_init(|| Box::new(move |hub| shared.reload(hub).inspect(|_| prepare_agents(hub))));
     reload::settle_rights(&hub);
     hub.resume();
-    let door = Door::open(listener, &hub, Arc::clone(&tokens))
+    let server = Server::start(listener, home.join("run"), HttpApp::new(&hub, &tokens))
         .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
     let scheduling = Arc::clone(&hub);
     keep_running("schedule", move || schedule::serve(&scheduling)).map_err(exhausted)?;
@@ -110,7 +111,7 @@ pub fn run(home: &Path, args: &Args) -> Result<Exit> {
     }
     log::info!("shutting down");
     hub.close(hub.config().limits.grace_seconds.0);
-    door.close();
+    server.close();
     Ok(Exit::Success)
 }
 

@@ -39,7 +39,7 @@ use serde_json::Value;
 
 #[allow(clippy::type_complexity, reason = "a name and a function")]
 pub const TARGETS: &[(&str, fn(&[u8]))] = &[
-    ("door", door),
+    ("framing", framing),
     ("sse", sse),
     ("wire", wire),
     ("silent", silent),
@@ -133,8 +133,8 @@ pub fn recall(data: &[u8]) {
     assert!(hits(word) > 0, "{word} was not found");
 }
 
-/// What is let in is bounded, cannot break the inner request's lines, and does not depend on packet sizes.
-pub fn door(data: &[u8]) {
+/// What is let in is bounded, announces no body to tiny_http, and does not depend on packet sizes.
+pub fn framing(data: &[u8]) {
     const LIMIT: usize = 512;
     fn requests(mut source: impl BufRead) -> Vec<String> {
         let mut read = || -> peacrab::base::error::Result<String> {
@@ -146,18 +146,11 @@ pub fn door(data: &[u8]) {
             })?;
             assert!(reserved <= LIMIT && body.len() == reserved);
             assert!(head.length.is_none_or(|length| length == body.len() as u64));
-            assert!(head.target.starts_with('/'));
-            assert!(
-                head.method
-                    .bytes()
-                    .chain(head.target.bytes())
-                    .all(|byte| byte.is_ascii_graphic())
-            );
-            for (name, value) in &head.passed {
-                assert!(
-                    !["content-length", "transfer-encoding", "connection"].contains(&name.as_str())
-                );
-                assert!(value.is_ascii() && !value.contains(['\r', '\n', '\0']));
+            for line in head.forwarded.split_terminator("\r\n") {
+                assert!(!line.is_empty() && line.is_ascii() && !line.contains(['\r', '\n', '\0']));
+                let name = line.split(':').next().unwrap_or(line).trim();
+                let kept_back = ["content-length", "transfer-encoding", "connection"];
+                assert!(!kept_back.contains(&name.to_ascii_lowercase().as_str()));
             }
             Ok(format!("{head:?} {body:?}"))
         };

@@ -25,7 +25,6 @@ mod damage;
 mod docs;
 #[cfg(feature = "documents")]
 mod documents;
-mod door;
 mod durability;
 mod entry;
 mod everything;
@@ -35,6 +34,7 @@ mod full_disk;
 #[cfg(feature = "full")]
 mod golden;
 mod guided;
+mod http_server;
 #[cfg(feature = "import")]
 mod import;
 mod isolation;

@@ -1,41 +1,20 @@
-//! Strict HTTP/1.0 and 1.1 request framing. Whatever is doubtful is refused.
+//! Where a request's head and body end, by strict HTTP/1.0 and 1.1. Whatever is doubtful is refused.
+//! tiny_http cannot be left to decide that: it takes a short body for a whole one, and a bad length for none.
 
 use std::io::{BufRead, Read};
 
 use crate::base::error::{Code, Error, Result, invalid};
-use crate::limits::HEAD_BYTES;
+use crate::limits::{HEAD_BYTES, HEAD_LINES};
 
-/// The few headers that go on to the routes.
-pub const PASSED: [&str; 7] = [
-    "authorization",
-    "accept",
-    "last-event-id",
-    "idempotency-key",
-    "x-github-delivery",
-    "x-github-event",
-    "x-hub-signature-256",
-];
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Head {
-    pub method: String,
-    pub target: String,
-    pub old_version: bool,
+    /// The request line and the headers for tiny_http to parse, each ending in CRLF. No header that
+    /// announces a body is among them, because tiny_http would allocate whatever length it claims.
+    pub forwarded: String,
     pub keep_alive: bool,
     pub expects_continue: bool,
     /// `None` for a chunked body.
     pub length: Option<u64>,
-    /// Those of `PASSED`, with names in lower case.
-    pub passed: Vec<(String, String)>,
-}
-
-impl Head {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.passed
-            .iter()
-            .find(|(passed, _)| passed == name)
-            .map(|(_, value)| value.as_str())
-    }
 }
 
 fn malformed(what: &str) -> Error {
@@ -72,14 +51,10 @@ fn line(source: &mut impl BufRead, budget: &mut usize) -> Result<String> {
     }
 }
 
-pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
-    let mut budget = HEAD_BYTES;
-    let first = match line(source, &mut budget)? {
-        blank if blank.is_empty() => line(source, &mut budget)?,
-        first => first,
-    };
+/// Returns whether the version is 1.0. tiny_http leaks a thread at a version above 1.1.
+fn check_request_line(line: &str) -> Result<bool> {
     let [method, target, version @ ("HTTP/1.0" | "HTTP/1.1")] =
-        first.split(' ').collect::<Vec<_>>()[..]
+        line.split(' ').collect::<Vec<_>>()[..]
     else {
         return Err(malformed(
             "the first line must be a method, a path and HTTP/1.1",
@@ -87,35 +62,43 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
     };
     let is_method =
         (1..=16).contains(&method.len()) && method.bytes().all(|byte| byte.is_ascii_uppercase());
-    if !is_method || !target.starts_with('/') || !target.bytes().all(|byte| byte.is_ascii_graphic())
-    {
+    if !is_method || !target.starts_with('/') || !is_word(target) {
         return Err(malformed(
             "the path must start with / and be percent-encoded",
         ));
     }
-    let old_version = version == "HTTP/1.0";
+    Ok(version == "HTTP/1.0")
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
+    let mut budget = HEAD_BYTES;
+    let first = match line(source, &mut budget)? {
+        blank if blank.is_empty() => line(source, &mut budget)?,
+        first => first,
+    };
+    let old_version = check_request_line(&first)?;
     let mut head = Head {
-        method: method.into(),
-        target: target.into(),
-        old_version,
+        forwarded: first + "\r\n",
         keep_alive: !old_version,
-        ..Head::default()
+        expects_continue: false,
+        length: Some(0),
     };
     let mut framed = false;
-    head.length = Some(0);
-    loop {
+    for _ in 0..=HEAD_LINES {
         let header = line(source, &mut budget)?;
         if header.is_empty() {
             return Ok(head);
         }
-        let is_name =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
         let (name, value) = header
             .split_once(':')
-            .filter(|(name, _)| is_name(name))
+            .filter(|(name, _)| is_word(name))
             .ok_or_else(|| malformed("a header has no name"))?;
-        let (name, value) = (name.to_ascii_lowercase(), value.trim_matches([' ', '\t']));
-        match name.as_str() {
+        let value = value.trim_matches([' ', '\t']);
+        match name.to_ascii_lowercase().as_str() {
             "content-length" | "transfer-encoding" if std::mem::replace(&mut framed, true) => {
                 return Err(malformed("the body's length is given twice"));
             }
@@ -136,14 +119,14 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
             "expect" => {
                 head.expects_continue = value.eq_ignore_ascii_case("100-continue") && !old_version
             }
-            known
-                if PASSED.contains(&known) && value.is_ascii() && head.header(&name).is_none() =>
-            {
-                head.passed.push((name, value.to_owned()));
-            }
-            _ => {}
+            // tiny_http would let this header choose the response's framing.
+            "te" => {}
+            // tiny_http would close the connection without a word.
+            _ if !value.is_ascii() => {}
+            _ => head.forwarded.extend([&header, "\r\n"]),
         }
     }
+    Err(Code::TooLarge.error(format!("The request has over {HEAD_LINES} headers.")))
 }
 
 /// `reserve` is asked before the body grows to a size, and may refuse.

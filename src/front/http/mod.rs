@@ -1,11 +1,12 @@
-//! The HTTP API. A request passes the door, then tiny_http, then `routes`.
+//! The HTTP API. A request passes `guard`, then tiny_http, then `app` and `routes`.
 
+pub mod app;
+mod backend;
 mod bearers;
-pub mod door;
 mod events;
 mod everything;
 pub mod framing;
-mod inner;
+mod guard;
 mod jobs;
 mod openai;
 pub mod openai_schema;
@@ -20,6 +21,7 @@ mod response;
 pub mod routes;
 mod runs;
 pub mod search;
+pub mod server;
 mod sessions;
 mod status;
 #[cfg(feature = "trace")]

@@ -7,18 +7,31 @@ use crate::base::text;
 use crate::config::jsonc;
 use crate::limits::JSON_VALUES;
 
-/// A request in our own terms, so that nothing past `inner` depends on tiny_http.
+/// A request in our own terms, so that no route depends on tiny_http.
 #[derive(Default)]
 pub struct HttpRequest {
     pub method: String,
     /// The path and the query.
     pub target: String,
-    /// As `Head::passed`.
+    /// With names in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 
 impl HttpRequest {
+    pub(super) fn without_body(parsed: &tiny_http::Request) -> HttpRequest {
+        let headers = parsed.headers().iter().map(|header| {
+            let name = header.field.as_str().as_str();
+            (name.to_ascii_lowercase(), header.value.to_string())
+        });
+        HttpRequest {
+            method: parsed.method().to_string(),
+            target: parsed.url().to_owned(),
+            headers: headers.collect(),
+            body: Vec::new(),
+        }
+    }
+
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         let found = self.headers.iter().find(|(own, _)| own == name);
         found.map(|(_, value)| value.as_str())

@@ -1,14 +1,14 @@
-//! Responses and their framing. tiny_http's own would buffer a stream, so we write it ourselves.
+//! Responses, and how tiny_http is given them.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tiny_http::{HTTPVersion, Header, Method, ResponseBox, StatusCode};
 
-use super::framing::Head;
 use crate::base::error::{Code, Error, Result};
 use crate::base::event::RunResult;
 use crate::session::shutting_down;
@@ -95,51 +95,89 @@ impl Response {
         }
     }
 
-    pub fn write(self, out: &mut impl Write, request: &Head) -> io::Result<()> {
-        let Response {
-            status,
-            content_type,
-            headers,
-            body,
-        } = self;
-        let reason = tiny_http::StatusCode(status).default_reason_phrase();
-        let connection = if request.keep_alive {
-            "keep-alive"
-        } else {
-            "close"
-        };
-        let framing = match &body {
-            Body::Bytes(bytes) => format!("Content-Length: {}\r\n", bytes.len()),
-            Body::File(file) => format!("Content-Length: {}\r\n", file.metadata()?.len()),
-            _ if request.old_version => "X-Accel-Buffering: no\r\n".into(),
-            _ => "Transfer-Encoding: chunked\r\nX-Accel-Buffering: no\r\n".into(),
-        };
-        write!(
-            out,
-            "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nConnection: {connection}\r\n\
-             Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n{framing}{headers}\r\n"
-        )?;
-        match body {
-            _ if request.method == "HEAD" => Ok(()),
-            Body::Bytes(bytes) => out.write_all(&bytes),
-            Body::File(mut file) => io::copy(&mut file, out).map(drop),
-            Body::Stream(stream) if request.old_version => {
-                stream(&mut |piece| out.write_all(piece).and_then(|()| out.flush()))
-            }
-            Body::Stream(stream) => {
-                stream(&mut |piece| {
-                    if !piece.is_empty() {
-                        out.write_all(
-                            &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
-                        )?;
-                    }
-                    out.flush()
-                })?;
-                out.write_all(b"0\r\n\r\n")
-            }
-            Body::Later(_) => Err(io::Error::other("a delayed response was not awaited")),
+    pub(super) fn send(self, request: tiny_http::Request) -> io::Result<()> {
+        let (status, headers) = (StatusCode(self.status), self.all_headers());
+        match self.body {
+            Body::Stream(stream) => send_stream(request, status, &headers, stream),
+            body => request.respond(sized(status, headers, body)?),
         }
     }
+
+    /// For a refusal, which may have no parsed request to answer.
+    pub(super) fn into_bytes(self) -> io::Result<Vec<u8>> {
+        let response = sized(StatusCode(self.status), self.all_headers(), self.body)?;
+        let mut bytes = Vec::new();
+        response.raw_print(&mut bytes, HTTPVersion(1, 1), &[], false, None)?;
+        Ok(bytes)
+    }
+
+    fn all_headers(&self) -> Vec<Header> {
+        let content_type = format!("Content-Type: {}", self.content_type);
+        let usual = [
+            content_type.as_str(),
+            "Cache-Control: no-store",
+            "X-Content-Type-Options: nosniff",
+            // Otherwise tiny_http names itself.
+            "Server: peacrab",
+        ];
+        let lines = usual.into_iter().chain(self.headers.lines());
+        lines.filter_map(|line| line.parse().ok()).collect()
+    }
+}
+
+fn sized(status: StatusCode, headers: Vec<Header>, body: Body) -> io::Result<ResponseBox> {
+    let (length, content): (usize, Box<dyn Read + Send>) = match body {
+        Body::Bytes(bytes) => (bytes.len(), Box::new(Cursor::new(bytes))),
+        Body::File(file) => {
+            let length = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
+            (length, Box::new(file))
+        }
+        Body::Stream(_) | Body::Later(_) => return Err(io::Error::other("the body has no length")),
+    };
+    let response = tiny_http::Response::new(status, headers, content, Some(length), None);
+    // By default tiny_http leaves out the `Content-Length` of a large body.
+    Ok(response.with_chunked_threshold(usize::MAX))
+}
+
+/// `respond` would hold a stream back until it had 8 KiB, or all of it under HTTP/1.0. So a stream
+/// goes through the request's writer, which leaves the head and the chunks to its user.
+fn send_stream(
+    request: tiny_http::Request,
+    status: StatusCode,
+    headers: &[Header],
+    stream: impl FnOnce(Emit) -> io::Result<()>,
+) -> io::Result<()> {
+    let is_chunked = *request.http_version() == HTTPVersion(1, 1);
+    let wants_body = *request.method() != Method::Head;
+    let mut out = request.into_writer();
+
+    let reason = status.default_reason_phrase();
+    write!(out, "HTTP/1.1 {} {reason}\r\n", status.0)?;
+    for header in headers {
+        write!(out, "{header}\r\n")?;
+    }
+    if is_chunked {
+        out.write_all(b"Transfer-Encoding: chunked\r\n")?;
+    }
+    out.write_all(b"X-Accel-Buffering: no\r\n\r\n")?;
+    if !wants_body {
+        return out.flush();
+    }
+
+    stream(&mut |piece| {
+        // An empty chunk would end the stream.
+        if is_chunked && !piece.is_empty() {
+            let size = format!("{:x}\r\n", piece.len());
+            out.write_all(&[size.as_bytes(), piece, b"\r\n"].concat())?;
+        } else {
+            out.write_all(piece)?;
+        }
+        out.flush()
+    })?;
+    if is_chunked {
+        out.write_all(b"0\r\n\r\n")?;
+    }
+    out.flush()
 }
 
 /// An error in the shape that OpenAI's clients read.

@@ -10,7 +10,7 @@ use peacrab::front::http::webhooks::proof::{admit, check};
 
 const SECRET: &str = "the-alarms-own-secret";
 
-/// A call opens only the webhook whose secret it has. The door and the route agree on that, and a
+/// A call opens only the webhook whose secret it has. `admit` and `check` agree on that, and a
 /// signature vouches for its own body alone.
 pub fn proof(data: &[u8]) {
     let mut body = data;
@@ -27,17 +27,22 @@ pub fn proof(data: &[u8]) {
         &peacrab::cli::wiring::parts(),
     );
     let config = config.expect("a valid config");
+    let mut lines = head.forwarded.lines();
+    let target = lines.next().and_then(|line| line.split(' ').nth(1));
+    let headers = lines
+        .filter_map(|line| line.split_once(':'))
+        .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()));
     let mut request = HttpRequest {
-        method: head.method.clone(),
-        target: head.target.clone(),
-        headers: head.passed.clone(),
+        method: "POST".into(),
+        target: target.expect("a request line").into(),
+        headers: headers.collect(),
         body: body.to_vec(),
     };
     let opens = |name: &str, request: &HttpRequest| check(&config, name, request).is_ok();
     assert!(!opens("other", &request) && !opens("missing", &request));
     let is_proven = opens("alarm", &request);
-    let is_for_alarm = head.target.split('?').next() == Some("/v1/webhooks/alarm");
-    match admit(&config, &head) {
+    let is_for_alarm = request.target.split('?').next() == Some("/v1/webhooks/alarm");
+    match admit(&config, &request) {
         Ok(Some(true)) => assert!(is_proven && is_for_alarm),
         Ok(None) | Err(_) => assert!(!(is_proven && is_for_alarm)),
         Ok(Some(false)) => {}

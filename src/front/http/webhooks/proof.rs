@@ -7,7 +7,6 @@ use base64::prelude::BASE64_STANDARD;
 use crate::base::error::{Code, Error, Result};
 use crate::config::{Config, Webhook};
 use crate::front::http::bearers::same;
-use crate::front::http::framing::Head;
 use crate::front::http::public::webhook_in;
 use crate::front::http::request::{HttpRequest, path_in};
 
@@ -54,19 +53,14 @@ fn is_signed(request: &HttpRequest, webhook: &Webhook) -> bool {
 }
 
 /// Before the body is read. `None` if this is no webhook's call, and false if only the body can prove it.
-pub fn admit(config: &Config, head: &Head) -> Result<Option<bool>> {
-    let Some(name) = webhook_in(path_in(&head.target)) else {
+pub fn admit(config: &Config, request: &HttpRequest) -> Result<Option<bool>> {
+    let Some(name) = webhook_in(path_in(&request.target)) else {
         return Ok(None);
-    };
-    let request = HttpRequest {
-        target: head.target.clone(),
-        headers: head.passed.clone(),
-        ..HttpRequest::default()
     };
     let is_proven = config
         .webhooks
         .get(name)
-        .is_some_and(|webhook| shows_secret(&request, webhook));
+        .is_some_and(|webhook| shows_secret(request, webhook));
     if is_proven || request.header(SIGNATURE).is_some() {
         Ok(Some(is_proven))
     } else {

@@ -1,4 +1,4 @@
-//! The HTTP door, and the bounds on the server.
+//! The HTTP server, and the bounds on it.
 
 use std::io::{Read, Write};
 
@@ -19,6 +19,7 @@ fn bad_framing_is_refused_and_the_server_lives() {
         (post("Content-Length: 9000000\r\n", ""), 413),
         (post("Transfer-Encoding: chunked\r\n", "ffffffff\r\n"), 413),
         (format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "y".repeat(2_000_000)), 413),
+        (format!("GET /healthz HTTP/1.1\r\n{}\r\n", "X: y\r\n".repeat(201)), 413),
         ("GET /healthz HTTP/2.0\r\n\r\n".into(), 400),
         ("GET /healthz HTTP/1.1\r\nX: a\nb\r\n\r\n".into(), 400),
         ("\u{16}\u{3}\u{1}\n".into(), 400),
@@ -243,4 +244,66 @@ fn a_client_that_gives_up_waiting_frees_its_connection() {
             .raw("GET /healthz HTTP/1.1\r\n\r\n")
             .contains("200 OK")
     });
+}
+
+#[test]
+fn odd_headers_change_neither_the_answer_nor_its_framing() {
+    let home = Home::new();
+    let server = home.serve();
+    let odd = "X: caf\u{e9}\r\nTE: chunked\r\nExpect: more\r\nConnection: upgrade\r\nX-Guard-Request-Id: 1\r\n";
+    let reply = server.raw(format!(
+        "GET /healthz HTTP/1.1\r\n{odd}\r\nHEAD /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
+    ));
+    has(&reply, "200 OK\r\nConnection: keep-alive\r\n");
+    has(&reply, "200 OK\r\nConnection: close\r\n");
+    assert_eq!(reply.matches("Content-Length: 16\r\n").count(), 2);
+    assert_eq!(reply.matches("{\"status\":\"ok\"}").count(), 1);
+}
+
+#[test]
+fn a_confined_command_cannot_find_the_backends_socket() {
+    if !has_landlock() {
+        return;
+    }
+    let home = Home::new();
+    let server = home.serve();
+    let (pid, run) = (server.child.id(), home.path.join("run"));
+    let search = format!(
+        "for path in {}/*/http /proc/{pid}/fd/*/http $(seq -f /proc/{pid}/fd/%g/http 40); \
+         do test -S $path && echo found; done; echo done",
+        run.display()
+    );
+    let mut unconfined = std::process::Command::new("/bin/sh");
+    let seen = unconfined.args(["-c", &search]).output().unwrap().stdout;
+    assert_eq!(seen, b"found\nfound\nfound\ndone\n");
+    assert_eq!(tool(&home, &server, exec(&search)), "done\n");
+
+    let folder = run.read_dir().unwrap().next().unwrap().unwrap().file_name();
+    let sockets = std::fs::read_to_string("/proc/net/unix").unwrap();
+    assert!(!sockets.contains(folder.to_str().unwrap()));
+}
+
+#[test]
+fn the_backend_is_restarted_after_a_lack_of_descriptors_or_the_loss_of_its_socket() {
+    let home = Home::new();
+    let server = home.serve();
+    let pid = server.child.id().to_string();
+    let limit_descriptors = |most: usize| {
+        let mut prlimit = std::process::Command::new("prlimit");
+        prlimit.args(["--pid", &pid, &format!("--nofile={most}:")]);
+        assert!(prlimit.status().unwrap().success());
+    };
+    let health = || server.raw("GET /healthz HTTP/1.1\r\n\r\n");
+    let open = std::fs::read_dir(format!("/proc/{pid}/fd"))
+        .unwrap()
+        .count();
+    // Each limit runs out at another step of a request.
+    for spare in 0..8 {
+        limit_descriptors(open + spare);
+        health();
+        limit_descriptors(512);
+        until("it serves again", || health().contains("200 OK"));
+    }
+    std::fs::remove_dir_all(home.path.join("run")).unwrap();
+    has(health(), "200 OK");
 }
