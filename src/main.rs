@@ -1,3 +1,81 @@
-fn main() -> std::process::ExitCode {
-    peacrab::cli::main()
+//! The list of extensions, and the one place that chooses by cargo feature.
+
+use std::process::ExitCode;
+
+use peacrab::extension::Extension;
+use peacrab::extension::Name::*;
+
+/// Each entry is a folder of `src/ext`, its feature, and the names that users know it by.
+macro_rules! extensions {
+    ($($folder:ident $feature:literal [$($name:expr),*];)*) => {
+        mod ext {
+            $(#[cfg(feature = $feature)] pub mod $folder;)*
+        }
+
+        const EXTENSIONS: &[Extension] = &[$(Extension {
+            name: $feature,
+            #[cfg(feature = $feature)]
+            rows: Some(ext::$folder::ROWS),
+            #[cfg(not(feature = $feature))]
+            rows: None,
+            names: &[$($name),*],
+        }),*];
+    };
+}
+
+// Tools are offered, hooks are called and config sections are checked in this order.
+extensions! {
+    people "people" [Key("owner"), Key("people"), Key("chatTokens"), Command("pair"), Command("people"),
+        Path("/v1/people/*"), Path("/v1/pairings")];
+    hooks "hooks" [Key("hooks"), Key("preprocess")];
+    processes "processes" [Tuning("limits.processes"), Tuning("limits.backgroundSeconds"), Tool("process"),
+        Folder("processes")];
+    fetch "fetch" [Tool("web_fetch")];
+    search "search" [Key("search"), Tool("web_search")];
+    recall "recall" [Tool("memory_search"), Tool("memory_add"), Command("sessions search")];
+    jobs "jobs" [Key("heartbeat"), Tool("cron"), Command("jobs"), Path("/v1/jobs/*")];
+    delivery "delivery" [Tool("send_file"), Tool("message"), Command("send"), Path("/v1/send"), Folder("outbox")];
+    subagents "subagents" [Tuning("limits.children"), Tool("sessions_spawn")];
+    background "background" [Command("processes"), Slash("kill"), Path("/v1/processes/*")];
+    usage "usage" [Key("limits.dailyTokens"), Key("limits.dailyScheduledTokens"), Tuning("providers.*.price"),
+        Tuning("providers.*.models.*.price"), Command("usage"), Path("/v1/usage")];
+    channels "channels" [];
+    websocket "websocket" [];
+    telegram "telegram" [Key("telegram"), Channel("telegram")];
+    matrix "matrix" [Key("matrix"), Channel("matrix")];
+    discord "discord" [Key("discord"), Channel("discord")];
+    feishu "feishu" [Key("feishu"), Channel("feishu")];
+    bridges "bridges" [Key("bridges"), Channel("bridges")];
+    mcp "mcp" [Key("mcpServers"), Folder("mcp")];
+    webhooks "webhooks" [Key("webhooks"), Path("/v1/webhooks/*")];
+    anthropic "anthropic" [Value("anthropic-messages")];
+    responses "responses" [Value("openai-responses")];
+    probe "probe" [];
+    text_calls "text-calls" [];
+    guided "guided" [Value("guided")];
+    tune "tune" [Command("tune")];
+    warm "warm" [Tuning("providers.*.warmUp"), Tuning("providers.*.models.*.warmUp")];
+    notes "notes" [Tuning("agents.*.autoNotes")];
+    documents "documents" [Key("converters")];
+    undo "undo" [Command("undo"), Slash("undo"), Folder("undo")];
+    alerts "alerts" [];
+    openai_api "openai-api" [Path("/v1/chat/completions"), Path("/v1/models/*")];
+    sessions "sessions" [Command("sessions"), Path("/v1/sessions"), Path("/v1/sessions/{key}"),
+        Path("/v1/sessions/{key}/messages")];
+    events "events" [Path("/v1/events"), Path("/v1/sessions/{key}/record")];
+    trace "trace" [Command("trace"), Path("/v1/runs"), Path("/v1/runs/{id}/trace")];
+    status "status" [Command("status"), Path("/v1/status"), Path("/metrics")];
+    reload "reload" [Command("reload"), Path("/v1/reload")];
+    web "web" [Command("link"), Path("/v1/me"), Path("/v1/agents/*"), Path("/v1/health"), Path("/v1/doctor")];
+    chat "chat" [Command("chat")];
+    init "init" [Command("init")];
+    doctor "doctor" [Command("doctor")];
+    prompt "prompt" [Command("prompt")];
+    skill_store "skill-store" [Command("skills add"), Command("skills remove")];
+    backup "backup" [Command("backup")];
+    import "import" [Command("import")];
+}
+
+fn main() -> ExitCode {
+    peacrab::cli::main(EXTENSIONS)
 }

@@ -1,0 +1,183 @@
+//! Where the archive goes, and what the user is told of it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use peacrab::base::error::{Code, Error, Result, invalid, storage};
+use peacrab::base::{clock, disk, env, text};
+use peacrab::cli::args::Args;
+use peacrab::cli::output::{Exit, print, print_json, remark};
+use peacrab::config::jsonc;
+use peacrab::sandbox::path_rules;
+use peacrab::sys;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::moment;
+use super::tar::Tar;
+use super::walk::Packer;
+
+#[derive(Serialize)]
+struct Archived {
+    path: PathBuf,
+    files: usize,
+    bytes: u64,
+    flaws: Vec<String>,
+    /// Folders that the agents use, and that are not in the home.
+    outside: BTreeSet<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let stamp = text::head(&clock::iso(clock::now()), 19).replace(':', "");
+    let usual = format!("peacrab-{stamp}.tar");
+    let archived = match args.rest()[..] {
+        ["-"] if args.has("--json") => {
+            return Err(invalid("With `-`, the output is the archive. Drop --json."));
+        }
+        ["-"] => to_output(home)?,
+        [] => to_file(home, Path::new(&usual))?,
+        [folder] if Path::new(folder).is_dir() => to_file(home, &Path::new(folder).join(usual))?,
+        [file] => to_file(home, Path::new(file))?,
+        _ => return Err(invalid("Use: peacrab backup [FILE | FOLDER | -]")),
+    };
+    archived.flaws.iter().for_each(|flaw| remark(flaw));
+    for folder in &archived.outside {
+        let folder = folder.display();
+        remark(&format!("{folder} lies outside the home. Copy it too."));
+    }
+    if args.has("--json") {
+        print_json(&archived)?;
+    } else if args.rest() != ["-"] {
+        print(&format!(
+            "Wrote {}: {}, {}. It holds your keys and conversations, so keep it private.",
+            archived.path.display(),
+            text::count(archived.files, "file"),
+            text::size(archived.bytes)
+        ))?;
+    }
+    Ok(if archived.flaws.is_empty() {
+        Exit::Success
+    } else {
+        Exit::Failed
+    })
+}
+
+fn to_output(home: &Path) -> Result<Archived> {
+    if io::stdout().is_terminal() {
+        return Err(invalid(
+            "An archive is not for a terminal. Name a file, or redirect the output.",
+        ));
+    }
+    let output = io::stdout().as_fd().try_clone_to_owned();
+    pack(home, &output.map_err(unwritten)?.into(), "-".into())
+}
+
+/// The archive gets its name only once it is whole, so that no one relies on half of one.
+fn to_file(home: &Path, given: &Path) -> Result<Archived> {
+    let unusable = |cause| storage(given, cause);
+    let absolute = std::path::absolute(given).map_err(unusable)?;
+    let folder = absolute.parent().unwrap_or(&absolute).canonicalize();
+    let path = folder
+        .map_err(unusable)?
+        .join(absolute.file_name().unwrap_or_default());
+    if path.starts_with(home) || outside(home).iter().any(|used| path.starts_with(used)) {
+        return Err(invalid(
+            "The archive holds your keys, and cannot lie in the home or a workspace. Name a file elsewhere.",
+        ));
+    }
+    if path.symlink_metadata().is_ok() {
+        let path = path.display();
+        return Err(invalid(format!("{path} exists already. Name a new file.")));
+    }
+    if open_to_commands(home)
+        .iter()
+        .any(|open| path.starts_with(open))
+    {
+        remark(
+            "The agent's commands can read that folder, and so the keys in the archive. Move it elsewhere.",
+        );
+    }
+    let partial = path.with_file_name(format!(".peacrab-{}.partial", sys::random_hex(4)));
+    let file = disk::private().create_new(true).open(&partial);
+    let file = file.map_err(unusable)?;
+    let archived = pack(home, &file, path.clone()).and_then(|archived| {
+        file.sync_all().map_err(unwritten)?;
+        fs::rename(&partial, &path).map_err(unusable)?;
+        disk::sync_parent(&path).map_err(unusable)?;
+        Ok(archived)
+    });
+    archived.inspect_err(|_| _ = fs::remove_file(&partial))
+}
+
+fn pack(home: &Path, file: &File, path: PathBuf) -> Result<Archived> {
+    let pins = moment::take(home)?;
+    let mut out = BufWriter::with_capacity(64 << 10, file);
+    let mut packer = Packer {
+        home,
+        tar: Tar::new(&mut out),
+        flaws: Vec::new(),
+    };
+    packer.pinned(pins).map_err(unwritten)?;
+    packer.rest().map_err(unwritten)?;
+    packer.tar.finish().map_err(unwritten)?;
+    Ok(Archived {
+        path,
+        files: packer.tar.files,
+        bytes: packer.tar.bytes,
+        flaws: packer.flaws,
+        outside: outside(home),
+    })
+}
+
+fn unwritten(cause: io::Error) -> Error {
+    Code::Internal.error(format!(
+        "The archive could not be finished: {cause}. Check the disk, and try again."
+    ))
+}
+
+/// The config is not loaded, since a backup must work in a shell that lacks the server's variables.
+fn written_config(home: &Path) -> Value {
+    let source = text::decode(&fs::read(home.join("config.json")).unwrap_or_default()).text;
+    jsonc::parse(&source).unwrap_or_default()
+}
+
+/// The real paths that a key of the config names, alone or in a list.
+fn folders(home: &Path, key: &Value) -> Vec<PathBuf> {
+    let named = key.as_array().into_iter().flatten().chain([key]);
+    let real = |folder: &Value| {
+        home.join(env::expand_tilde(folder.as_str()?)?)
+            .canonicalize()
+            .ok()
+    };
+    named.filter_map(real).collect()
+}
+
+fn agents_folders(home: &Path, config: &Value, key: &str) -> Vec<PathBuf> {
+    let agents = config["agents"].as_object().into_iter().flatten();
+    agents
+        .flat_map(|(_, agent)| folders(home, &agent[key]))
+        .collect()
+}
+
+fn outside(home: &Path) -> BTreeSet<PathBuf> {
+    let config = written_config(home);
+    let mut used = agents_folders(home, &config, "workspace");
+    used.extend(folders(home, &config["skills"]["dirs"]));
+    used.extend(disk::entries(home).flat_map(|path| path.canonicalize()));
+    used.into_iter()
+        .filter(|path| !path.starts_with(home))
+        .collect()
+}
+
+fn open_to_commands(home: &Path) -> Vec<PathBuf> {
+    let config = written_config(home);
+    let mut open = ["readDirs", "writeDirs"]
+        .map(|key| agents_folders(home, &config, key))
+        .concat();
+    open.extend(path_rules::SYSTEM.map(PathBuf::from));
+    open
+}

@@ -1,0 +1,158 @@
+//! What a chat message shows, in terms that are no service's own.
+
+use peacrab::agent::entry::Incoming;
+use peacrab::base::error::{Error, Result, invalid};
+use peacrab::base::store::extension_of;
+use peacrab::base::text;
+use peacrab::limits::MEDIA_BYTES;
+use peacrab::queue::origin::Origin;
+use peacrab::queue::request::{Quote, RemoteFile};
+
+use super::limits::CHANNEL_FILES;
+use super::received::not_fetched;
+use crate::ext::people::channels::ChannelConfig;
+
+#[derive(Default)]
+pub struct Arrival {
+    /// What is the sender's own. Only this can be a command.
+    pub own: Displayed,
+    /// What they quote, forward or reply to, each with its `Quote::source`.
+    pub quoted: Vec<(String, Displayed)>,
+}
+
+#[derive(Default)]
+pub struct Displayed {
+    pub text: String,
+    pub files: Vec<Enclosure>,
+}
+
+/// It is fetched through `Channel::download` when its message's turn has come.
+pub struct Enclosure {
+    pub id: String,
+    pub name: String,
+    /// 0 if the service does not say.
+    pub bytes: u64,
+    pub medium: Medium,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    Photo,
+    Document,
+    Voice,
+}
+
+impl Enclosure {
+    fn label(&self) -> String {
+        match self.medium {
+            Medium::Photo => "[A photo.]".into(),
+            Medium::Document => format!("[A document: {}]", text::preview(&self.name, 100)),
+            Medium::Voice => "[A voice note:]".into(),
+        }
+    }
+
+    fn remote(&self, channel: &ChannelConfig) -> Result<RemoteFile> {
+        if self.bytes > MEDIA_BYTES {
+            let most = text::size(MEDIA_BYTES);
+            return Err(not_fetched(format!(
+                "it is too big, as the limit is {most}"
+            )));
+        }
+        let is_voice = self.medium == Medium::Voice;
+        if is_voice && channel.transcribe.is_empty() {
+            return Err(invalid(format!(
+                "I cannot listen to voice notes until the owner sets {}.transcribe. Please type it.",
+                channel.key
+            )));
+        }
+        Ok(RemoteFile {
+            id: self.id.clone(),
+            extension: extension_of(&self.name).to_owned(),
+            is_voice,
+            source: None,
+        })
+    }
+}
+
+impl Displayed {
+    pub fn text(text: impl Into<String>) -> Displayed {
+        Displayed {
+            text: text.into(),
+            files: Vec::new(),
+        }
+    }
+
+    pub fn add_line(&mut self, line: &str) {
+        if !self.text.is_empty() && !line.is_empty() {
+            self.text.push('\n');
+        }
+        self.text.push_str(line);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.files.is_empty()
+    }
+
+    /// Its text, and a line for each file.
+    pub fn describe(&self) -> String {
+        let labels = self.files.iter().map(|file| format!("\n{}", file.label()));
+        format!("{}{}", self.text, labels.collect::<String>())
+            .trim()
+            .to_owned()
+    }
+}
+
+impl Arrival {
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.quoted.iter().all(|(_, shown)| shown.is_empty())
+    }
+
+    /// The error is for the sender. A quoted file that cannot be had is only noted.
+    pub fn into_incoming(self, origin: Origin, channel: &ChannelConfig) -> Result<Incoming> {
+        if self.is_empty() {
+            return Err(unreadable());
+        }
+        let own = self.own.files.iter().map(|file| file.remote(channel));
+        let mut remote_files = own.collect::<Result<Vec<_>>>()?;
+        let mut quotes = Vec::new();
+        for (source, shown) in self.quoted {
+            let mut text = shown.describe();
+            for file in &shown.files {
+                match file.remote(channel) {
+                    Ok(file) => remote_files.push(RemoteFile {
+                        source: Some(source.clone()),
+                        ..file
+                    }),
+                    Err(error) => text += &format!("\n[{error}]"),
+                }
+            }
+            quotes.push(Quote { source, text });
+        }
+        if remote_files.len() > CHANNEL_FILES {
+            return Err(invalid(format!(
+                "A message may have {CHANNEL_FILES} files. Send fewer at a time."
+            )));
+        }
+        let message = match self.own.is_empty() {
+            true => "[Sent without a comment.]".into(),
+            false => self.own.describe(),
+        };
+        Ok(Incoming {
+            remote_files,
+            quotes,
+            ..Incoming::new(origin, message)
+        })
+    }
+}
+
+pub fn unreadable() -> Error {
+    invalid(
+        "I cannot read that kind of message. Send text, a photo, a document, a location or a voice note.",
+    )
+}
+
+pub fn edited() -> Result<Arrival> {
+    Err(invalid(
+        "I do not follow edits. Send the corrected text as a new message.",
+    ))
+}

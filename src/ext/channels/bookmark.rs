@@ -1,0 +1,43 @@
+//! `channel-<name>.json`: how far a channel has read, so that it can fetch what it missed.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use peacrab::base::error::Result;
+use peacrab::base::memo;
+use peacrab::base::threads::lock;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::seam::Outlet;
+
+pub struct Bookmark<T> {
+    path: PathBuf,
+    stored: Mutex<T>,
+}
+
+impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Bookmark<T> {
+    pub fn open(outlet: &Outlet) -> Result<Bookmark<T>> {
+        let path = outlet.home.join(format!("channel-{}.json", outlet.name));
+        Ok(Bookmark {
+            stored: Mutex::new(memo::read(&path)?),
+            path,
+        })
+    }
+
+    pub fn look<R>(&self, look: impl FnOnce(&T) -> R) -> R {
+        look(&lock(&self.stored))
+    }
+
+    /// Writes only if something has changed. The change holds only if it is stored.
+    pub fn change(&self, change: impl FnOnce(&mut T)) -> Result<()> {
+        let mut stored = lock(&self.stored);
+        let mut changed = stored.clone();
+        change(&mut changed);
+        if changed != *stored {
+            memo::write(&self.path, &changed)?;
+            *stored = changed;
+        }
+        Ok(())
+    }
+}

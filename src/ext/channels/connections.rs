@@ -1,0 +1,163 @@
+//! The channels of an open home, from its start through each reload.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use peacrab::agent::Hub;
+use peacrab::agent::service::{Health, Report, Restarted, Service};
+use peacrab::agent::services::Services;
+use peacrab::base::address::Target;
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::text;
+use peacrab::base::threads::lock;
+use peacrab::config::Config;
+use peacrab::extension::{self, State};
+
+use super::seam::{Channel, ChannelService, Channels, Outlet, Purpose};
+use super::sender;
+use super::switchboard::Switchboard;
+use crate::ext::delivery::send::{owner, post_to_owner};
+use crate::ext::people::{HasDirectory, pairing};
+
+/// Fetches a file from a chat service, by the id that its channel gave it.
+pub type Download = Arc<dyn Fn(&str) -> Result<Box<dyn Read>, String> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Connections {
+    /// By channel.
+    pub downloads: Mutex<BTreeMap<String, Download>>,
+    /// By channel, why it is not receiving now.
+    pub outages: Mutex<BTreeMap<String, String>>,
+    /// Connected, and waiting for the server to start.
+    attached: Mutex<Channels>,
+    switchboard: Mutex<Switchboard>,
+}
+
+impl State for Connections {
+    fn new(_: &Path) -> Connections {
+        Connections::default()
+    }
+}
+
+pub struct Lifecycle;
+
+impl Service for Lifecycle {
+    /// A command needs them too, since a chat's backlog may need its files.
+    fn open(&self, hub: &Arc<Hub>, is_server: bool) {
+        let purpose = if is_server {
+            Purpose::Serving
+        } else {
+            Purpose::Errand
+        };
+        *lock(&hub.state::<Connections>().attached) = attach(hub, purpose);
+    }
+
+    fn start(&self, hub: &Arc<Hub>) -> Result<()> {
+        let connections = hub.state::<Connections>();
+        let attached = std::mem::take(&mut *lock(&connections.attached));
+        lock(&connections.switchboard).start(hub, attached)
+    }
+
+    fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
+        let mut switchboard = lock(&hub.state::<Connections>().switchboard);
+        let names =
+            switchboard.follow_config(hub, |names| attach_these(hub, names, Purpose::Serving))?;
+        Ok(Some(Restarted {
+            key: "channels",
+            title: "Channels",
+            names,
+        }))
+    }
+
+    fn examine(&self, config: &Config, _: &Services, report: Report) {
+        for (title, outcome) in examine(config) {
+            report(
+                &title,
+                outcome.map_or_else(
+                    |error| (Health::Failed, error.message),
+                    |found| (Health::Ok, found),
+                ),
+            );
+        }
+    }
+}
+
+/// A channel has stopped for good. Sent through that channel, the news would arrive once it was untrue.
+pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
+    log::error!("{message}");
+    lock(&hub.state::<Connections>().outages).insert(channel.to_owned(), message.to_owned());
+    if !matches!(owner(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
+        post_to_owner(hub, message);
+    }
+}
+
+fn connect(config: &Config, name: &str, purpose: Purpose) -> Result<Arc<dyn Channel>> {
+    let own = &config.directory().channels[name];
+    let service = extension::rows::<ChannelService>().find(|service| service.kind.name == own.kind);
+    let service = service.ok_or_else(|| invalid("This build has no such channel."))?;
+    (service.connect)(&Outlet {
+        name,
+        config: own,
+        home: &config.home,
+        purpose,
+    })
+}
+
+/// Connects each configured channel, and lets runs fetch their files from it.
+/// One that cannot be used is reported, and the others go on.
+pub fn attach(hub: &Arc<Hub>, purpose: Purpose) -> Channels {
+    attach_these(
+        hub,
+        &hub.config()
+            .directory()
+            .channels
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>(),
+        purpose,
+    )
+}
+
+pub fn attach_these(hub: &Arc<Hub>, names: &[String], purpose: Purpose) -> Channels {
+    let (config, mut channels) = (hub.config(), Channels::new());
+    for name in names {
+        match connect(&config, name, purpose) {
+            Ok(channel) => {
+                channels.insert(name.clone(), Arc::clone(&channel));
+                let download = Arc::new(move |id: &str| channel.download(id));
+                lock(&hub.state::<Connections>().downloads).insert(name.clone(), download);
+            }
+            Err(error) if purpose == Purpose::Serving => {
+                report_channel(hub, name, &format!("{name} is not served: {error}"));
+            }
+            Err(error) => log::warn!("{name}: {error}"),
+        }
+    }
+    channels
+}
+
+/// One pass over the outbox, for a command that has no server behind it.
+pub fn send_waiting(hub: &Arc<Hub>) -> Result<()> {
+    sender::pass(hub, &attach(hub, Purpose::Errand))
+}
+
+/// For `peacrab doctor`: each channel's title, with who the bot is or what is wrong.
+pub fn examine(config: &Config) -> Vec<(String, Result<String>)> {
+    let examine = |name: &str, channel: &dyn Channel| {
+        let (bot, served) = (channel.examine()?, config.directory().served_on(name).len());
+        if served == 0 && !pairing::is_open(&config.directory().roster) {
+            return Err(invalid(format!(
+                "{bot} serves nobody, as {}.allowFrom is empty and nobody is paired. Run `peacrab pair NAME --role owner`, and send it the code.",
+                config.directory().channels[name].key
+            )));
+        }
+        Ok(format!("{bot} serves {}", text::count(served, "user")))
+    };
+    let finding = |name: &String| match connect(config, name, Purpose::Errand) {
+        Ok(channel) => (channel.title().to_owned(), examine(name, &*channel)),
+        Err(error) => (name.clone(), Err(error)),
+    };
+    config.directory().channels.keys().map(finding).collect()
+}

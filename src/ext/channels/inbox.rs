@@ -1,0 +1,476 @@
+//! What a channel may do with what it receives. Who is served, and with which rights, is decided here.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use peacrab::agent::entry::{self, Incoming, Label};
+use peacrab::agent::{Hub, slash};
+use peacrab::base::address::{Chat, SessionKey, Target};
+use peacrab::base::cancel::Cancel;
+use peacrab::base::error::{Code, Error, Result};
+use peacrab::base::hash::Digest;
+use peacrab::base::masks::mask;
+use peacrab::base::store::Store;
+use peacrab::base::text;
+use peacrab::base::threads::{lock, spawn};
+use peacrab::config::Config;
+use peacrab::limits::KEY_CHARS;
+use peacrab::queue::request::Work;
+use peacrab::queue::ticket::Ticket;
+use peacrab::sandbox::grant::Scope;
+use peacrab::sandbox::principal::{Caller, Warrant};
+
+use super::arrival::Arrival;
+use super::connections::{self, Connections};
+use super::limits::CHANNEL_QUEUE_WAIT;
+use super::overheard::Overheard;
+use super::source::{self, ChatMessage};
+use crate::ext::delivery::outbox::Letter;
+use crate::ext::delivery::{Outbox, send};
+use crate::ext::people::pairing::{self, Redeemed, Tries};
+use crate::ext::people::policy::caller_of;
+use crate::ext::people::{HasDirectory, change_roster};
+
+/// The side of a channel that its inbox uses.
+pub trait Presence: Send + Sync {
+    /// The service's name as people write it.
+    fn title(&self) -> &str;
+
+    /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
+    fn show(&self, peer: &str, key: &str, run: &Ticket);
+}
+
+pub struct Inbox {
+    hub: Arc<Hub>,
+    channel: String,
+    presence: Arc<dyn Presence>,
+    tries: Mutex<Tries>,
+    overheard: Mutex<Overheard>,
+    /// A reload has replaced or removed its channel.
+    pub retired: Arc<Cancel>,
+}
+
+/// Who acted, and in which chat.
+pub struct Speaker {
+    pub id: String,
+    pub peer: String,
+    /// As they call themselves, so it proves nothing.
+    pub name: Option<String>,
+    pub scope: Scope,
+}
+
+/// The service keeps the message, for whichever channel takes this one's place.
+fn replaced() -> Error {
+    Code::Busy.error("The channel is being replaced.")
+}
+
+impl Inbox {
+    pub fn new(
+        hub: &Arc<Hub>,
+        channel: &str,
+        presence: Arc<dyn Presence>,
+        retired: &Arc<Cancel>,
+    ) -> Inbox {
+        Inbox {
+            retired: Arc::clone(retired),
+            hub: Arc::clone(hub),
+            channel: channel.to_owned(),
+            presence,
+            tries: Mutex::default(),
+            overheard: Mutex::default(),
+        }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.hub.queue.is_closing() || self.retired.check().is_err()
+    }
+
+    /// True the first time for each topic.
+    pub fn is_news(&self, topic: &str) -> bool {
+        self.hub
+            .services()
+            .is_news(&format!("{} {topic}", self.channel))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.hub.services().toolbox.store
+    }
+
+    pub fn served(&self) -> BTreeSet<String> {
+        self.hub.config().directory().served_on(&self.channel)
+    }
+
+    /// Whether to let this user reach us: they are served, or may be about to send a code.
+    pub fn may_call(&self, user: &str) -> bool {
+        let may =
+            self.served().contains(user) || pairing::is_open(&self.hub.config().directory().roster);
+        if !may {
+            self.note_stranger(user);
+        }
+        may
+    }
+
+    /// `words` are the sender's own. `read` is called only for someone who is served, and its error
+    /// is told to the chat. The same `key` again starts nothing.
+    /// An error means that the message must come again.
+    pub fn take(
+        &self,
+        speaker: &Speaker,
+        key: &str,
+        words: &str,
+        read: impl FnOnce() -> Result<Arrival>,
+    ) -> Result<()> {
+        if self.retired.check().is_err() {
+            return Err(replaced());
+        }
+        if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
+            return Ok(());
+        }
+        if self.spoils_code(speaker, key, words) {
+            return Ok(());
+        }
+        let Some(caller) = self.caller(speaker) else {
+            self.note_stranger(&speaker.id);
+            self.overhear(speaker, key, words);
+            return Ok(());
+        };
+        let Err(error) = read().and_then(|arrival| self.submit(&caller, speaker, key, arrival))
+        else {
+            return Ok(());
+        };
+        match error.code {
+            _ if self.is_closing() => Err(error),
+            Code::StorageFull | Code::Busy => {
+                if self.is_news(key) {
+                    let notice = "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.";
+                    let _ = self.tell(&speaker.peer, key, notice);
+                }
+                Err(error)
+            }
+            _ => self.tell(&speaker.peer, key, &error.message),
+        }
+    }
+
+    /// A group's message that is not for us. The next one that is gets it as context.
+    pub fn overhear(&self, speaker: &Speaker, key: &str, said: &str) {
+        if speaker.scope == Scope::Private
+            || said.trim().is_empty()
+            || self.spoils_code(speaker, key, said)
+        {
+            return;
+        }
+        let config = self.hub.config();
+        let person = config.directory().person_with(&self.id_of(&speaker.id));
+        let name = person
+            .map(|(person, _)| config.directory().name_of(person))
+            .or(speaker.name.clone());
+        // Masked first, since the cut could leave part of a secret.
+        lock(&self.overheard).add(
+            &speaker.peer,
+            key,
+            name.as_ref().unwrap_or(&speaker.id),
+            &mask(said),
+        );
+    }
+
+    /// Sends a notice about the message with this key.
+    pub fn tell(&self, peer: &str, key: &str, text: &str) -> Result<()> {
+        // A service may drop a send whose id it has seen, so other text needs another id.
+        let id = Digest::of(format!("{}\n{peer}\n{key}\n{text}", self.channel)).hex(12);
+        self.hub.state::<Outbox>().post_or_hold(&Letter::new(
+            &id,
+            &self.chat(peer),
+            text,
+            Vec::new(),
+        ))
+    }
+
+    pub fn note_outage(&self, why: Option<&str>) {
+        let mut outages = lock(&self.hub.state::<Connections>().outages);
+        match why {
+            Some(why) => outages.insert(self.channel.clone(), why.to_owned()),
+            None => outages.remove(&self.channel),
+        };
+    }
+
+    pub fn give_up(&self, why: &str) {
+        let message = format!("{}: {why}", self.presence.title());
+        connections::report_channel(&self.hub, &self.channel, &message);
+    }
+
+    /// As `/stop` does.
+    pub fn stop(&self, speaker: &Speaker) {
+        if self.caller(speaker).is_some() {
+            self.hub.stop(&self.session(speaker));
+        }
+    }
+
+    pub fn is_owner(&self, speaker: &Speaker) -> bool {
+        self.caller(speaker).is_some_and(|caller| caller.is_owner())
+    }
+
+    /// Anyone who sees a button can press it, and can send any data, so the presser is checked.
+    /// Returns what to tell the owner, or `None` if it was someone else.
+    pub fn answer_approval(
+        &self,
+        speaker: &Speaker,
+        id: &str,
+        allow: bool,
+    ) -> Option<&'static str> {
+        if !self.is_owner(speaker) {
+            return None;
+        }
+        Some(match self.hub.services().approvals.answer(id, allow) {
+            Ok(()) if allow => "Approved.",
+            Ok(()) => "Denied.",
+            Err(_) => "That is no longer waiting.",
+        })
+    }
+
+    pub fn knows_private_chat(&self, user: &str) -> bool {
+        self.hub
+            .config()
+            .directory()
+            .roster
+            .chats
+            .contains_key(&self.id_of(user))
+    }
+
+    /// False if `peer` is noted as someone else's private chat.
+    pub fn may_have_chat(&self, user: &str, peer: &str) -> bool {
+        let (config, prefix, id) = (self.hub.config(), self.id_of(""), self.id_of(user));
+        config
+            .directory()
+            .roster
+            .chats
+            .iter()
+            .all(|(holder, own)| own != peer || *holder == id || !holder.starts_with(&prefix))
+    }
+
+    /// Notes whose private chat `peer` is from now on, or that it is nobody's.
+    pub fn note_chat(&self, peer: &str, user: Option<&str>) -> Result<()> {
+        let room = self.hub.config().directory().peer(&self.chat(peer))?.room;
+        let prefix = self.id_of("");
+        change_roster(&self.hub, |_, roster| {
+            let before = roster.chats.len();
+            roster
+                .chats
+                .retain(|id, own| !(id.starts_with(&prefix) && *own == room));
+            if user.is_some() {
+                roster.groups.remove(&self.id_of(&room));
+            } else if roster.chats.len() < before {
+                roster.groups.insert(self.id_of(&room));
+            }
+            match user {
+                Some(user) if user == room => drop(roster.chats.remove(&self.id_of(user))),
+                Some(user) => drop(roster.chats.insert(self.id_of(user), room.clone())),
+                None => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether a pairing code has been shown to a group, or stands among words that a model would get.
+    fn spoils_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
+        let is_read = speaker.scope == Scope::Group || self.caller(speaker).is_some();
+        let is_spoiled = is_read && pairing::void(&self.hub, words);
+        if is_spoiled {
+            let notice = match speaker.scope {
+                Scope::Group => {
+                    "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat."
+                }
+                Scope::Private => {
+                    "That code came with other words, so it no longer works. Ask for a new one, and send it alone."
+                }
+            };
+            let _ = self.tell(&speaker.peer, key, notice);
+        }
+        is_spoiled
+    }
+
+    /// Whether the message was a pairing code, which no model may see.
+    fn pair(&self, speaker: &Speaker, key: &str, words: &str) -> Result<bool> {
+        let id = self.id_of(&speaker.id);
+        let reply = match pairing::redeem(&self.hub, &mut lock(&self.tries), &id, words)? {
+            Redeemed::No => return Ok(false),
+            Redeemed::Refused(why) => why.to_owned(),
+            Redeemed::Paired {
+                person,
+                role,
+                is_repeat,
+            } => {
+                self.note_chat(&speaker.peer, Some(&speaker.id))?;
+                let (config, role) = (self.hub.config(), role.name());
+                let news = format!(
+                    "{} is now {person}, with the role {role}.",
+                    text::preview(&id, 200)
+                );
+                log::info!("{news}");
+                if !is_repeat
+                    && config.directory().owners_chat() != Some(Target::Person(person.clone()))
+                {
+                    send::post_to_owner(&self.hub, &news);
+                }
+                format!(
+                    "Welcome, {}. You are paired, with the role {role}.",
+                    config.directory().name_of(&person)
+                )
+            }
+        };
+        self.tell(&speaker.peer, key, &reply).map(|()| true)
+    }
+
+    fn submit(
+        &self,
+        caller: &Caller,
+        speaker: &Speaker,
+        key: &str,
+        arrival: Arrival,
+    ) -> Result<()> {
+        let (config, peer) = (self.hub.config(), speaker.peer.clone());
+        let is_private = speaker.scope == Scope::Private;
+        self.note_chat(&peer, is_private.then_some(&speaker.id))?;
+        let origin = source::KIND.origin(&ChatMessage {
+            chat: self.chat(&peer),
+            speaker: Some(speaker.id.clone()),
+        });
+        let name = speaker
+            .name
+            .as_deref()
+            .map(|name| text::preview(&text::normalise(name), 64));
+        let mut incoming = Incoming {
+            channel: Some(Label {
+                name: self.channel.clone(),
+                peer: Some(peer.clone()),
+                sender: name
+                    .filter(|name| !name.is_empty())
+                    .or(Some(text::preview(&speaker.id, 64))),
+                group: Some(!is_private),
+            }),
+            idempotency_key: Some(storable(key)),
+            session: Some(self.session(speaker)),
+            warrant: caller.person().is_none().then(|| Warrant::AllowFrom {
+                channel: self.channel.clone(),
+                user: speaker.id.clone(),
+                owner: config
+                    .directory()
+                    .owner
+                    .clone()
+                    .filter(|_| *caller == Caller::Owner),
+            }),
+            ..arrival.into_incoming(
+                origin,
+                config
+                    .directory()
+                    .channels
+                    .get(&self.channel)
+                    .ok_or_else(replaced)?,
+            )?
+        };
+        let is_command = slash::parse(incoming.message.trim()).is_some();
+        if !is_command {
+            let before = lock(&self.overheard).quote(&peer);
+            incoming.quotes.splice(..0, before);
+            self.await_room(&config, &self.session(speaker));
+        }
+        let ticket = entry::submit(&self.hub, caller, incoming)?;
+        if ticket.work == Work::Message {
+            lock(&self.overheard).forget(&peer);
+        }
+        if ticket.work != Work::Answered {
+            let (presence, key) = (Arc::clone(&self.presence), key.to_owned());
+            let _ = spawn("presence", move || presence.show(&peer, &key, &ticket));
+        }
+        Ok(())
+    }
+
+    /// What piled up during an absence comes faster than any model answers. A session that makes
+    /// no room is waited for once, since the channel's other chats wait meanwhile.
+    fn await_room(&self, config: &Config, session: &SessionKey) {
+        let is_full = || self.hub.queue.open_runs(session).len() >= config.limits.queue_per_session;
+        let (topic, began) = (format!("crowded {session}"), Instant::now());
+        if is_full() && self.hub.services().is_news(&topic) {
+            while is_full() && began.elapsed() < CHANNEL_QUEUE_WAIT {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+        if !is_full() {
+            self.hub.services().forget(&topic);
+        }
+    }
+
+    /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
+    fn caller(&self, speaker: &Speaker) -> Option<Caller> {
+        let config = self.hub.config();
+        if let Some((name, person)) = config.directory().person_with(&self.id_of(&speaker.id)) {
+            return Some(caller_of(name, &person));
+        }
+        if !config
+            .directory()
+            .channels
+            .get(&self.channel)?
+            .allow_from
+            .contains(&speaker.id)
+        {
+            return None;
+        }
+        let room = |chat: &Chat| config.directory().peer(chat).ok().map(|peer| peer.room);
+        let owners_room = match &config.directory().owner {
+            Some(Target::Chat(owner)) if owner.channel == self.channel => room(owner),
+            _ => None,
+        };
+        let here = room(&self.chat(&speaker.peer));
+        let is_owner = owners_room.is_some_and(|room| room == speaker.id || Some(room) == here);
+        Some(if is_owner {
+            Caller::Owner
+        } else {
+            Caller::Allowed
+        })
+    }
+
+    fn note_stranger(&self, user: &str) {
+        if self.is_news(&format!("stranger {user}")) {
+            let (title, user) = (self.presence.title(), text::preview(user, 200));
+            log::warn!(
+                "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",
+                self.hub
+                    .config()
+                    .directory()
+                    .channels
+                    .get(&self.channel)
+                    .map_or(&self.channel, |own| &own.key)
+            );
+        }
+    }
+
+    fn id_of(&self, user: &str) -> String {
+        format!("{}:{user}", self.channel)
+    }
+
+    fn chat(&self, peer: &str) -> Chat {
+        Chat {
+            channel: self.channel.clone(),
+            peer: peer.to_owned(),
+        }
+    }
+
+    fn session(&self, speaker: &Speaker) -> SessionKey {
+        let config = self.hub.config();
+        let person = config
+            .directory()
+            .person_with(&self.id_of(&speaker.id))
+            .map(|(_, person)| person);
+        config
+            .directory()
+            .session_in(&self.chat(&speaker.peer), person.as_ref())
+    }
+}
+
+/// A service's id may be longer or stranger than an idempotency key can be.
+fn storable(key: &str) -> String {
+    if key.len() > KEY_CHARS || key.contains(char::is_control) {
+        return Digest::of(key).hex(16);
+    }
+    key.to_owned()
+}

@@ -1,0 +1,58 @@
+//! What groups have said since the bot was last addressed there. It is kept only in memory.
+
+use std::collections::VecDeque;
+
+use peacrab::base::hash::fingerprint;
+use peacrab::base::text;
+use peacrab::queue::request::Quote;
+
+use super::limits::{OVERHEARD_BYTES, OVERHEARD_GROUPS, OVERHEARD_MESSAGES};
+
+/// The group that has been quiet for longest comes first.
+#[derive(Default)]
+pub struct Overheard(VecDeque<Chatter>);
+
+#[derive(Default)]
+struct Chatter {
+    peer: String,
+    /// Each with its key's fingerprint, since a service may send a message again.
+    lines: VecDeque<(u64, String)>,
+}
+
+impl Overheard {
+    pub fn add(&mut self, peer: &str, key: &str, name: &str, said: &str) {
+        let known = self.0.iter().position(|group| group.peer == peer);
+        let group = known.and_then(|at| self.0.remove(at));
+        let mut group = group.unwrap_or(Chatter {
+            peer: peer.to_owned(),
+            ..Chatter::default()
+        });
+        let key = fingerprint(key);
+        if group.lines.iter().all(|(own, _)| *own != key) {
+            let said = text::preview(said, OVERHEARD_BYTES);
+            group
+                .lines
+                .push_back((key, format!("{}: {said}", text::preview(name, 64))));
+        }
+        if group.lines.len() > OVERHEARD_MESSAGES {
+            group.lines.pop_front();
+        }
+        self.0.push_back(group);
+        if self.0.len() > OVERHEARD_GROUPS {
+            self.0.pop_front();
+        }
+    }
+
+    pub fn quote(&self, peer: &str) -> Option<Quote> {
+        let group = self.0.iter().find(|group| group.peer == peer)?;
+        let lines: Vec<&str> = group.lines.iter().map(|(_, line)| line.as_str()).collect();
+        Some(Quote {
+            source: "Said in this group just before".into(),
+            text: lines.join("\n"),
+        })
+    }
+
+    pub fn forget(&mut self, peer: &str) {
+        self.0.retain(|group| group.peer != peer);
+    }
+}

@@ -1,0 +1,273 @@
+//! Calls to a service's HTTP API. A token may be in the URL, so every error is masked here, where it becomes text.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek};
+use std::time::Duration;
+
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::masks::mask;
+use peacrab::base::{disk, net, text};
+use peacrab::limits::CONNECT_WAIT;
+use peacrab::sys;
+use serde_json::Value;
+use ureq::http::{Request, Response};
+use ureq::{Agent, AsSendBody, Body, SendBody};
+
+use super::limits::{CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT, CHANNEL_REPLY_BYTES};
+use super::seam::{Retry, Setback};
+
+pub struct Rest {
+    client: Agent,
+    pub base: String,
+}
+
+pub type HeaderList<'a> = &'a [(&'a str, &'a str)];
+
+pub enum Cargo<'a> {
+    Nothing,
+    /// Nothing, and the service may hold the call for this long.
+    Poll(Duration),
+    Json(&'a Value),
+    PollWith(&'a Value, Duration),
+    File {
+        mime_type: &'a str,
+        content: &'a File,
+    },
+    Form {
+        fields: Vec<(&'a str, String)>,
+        file_field: &'a str,
+        name: &'a str,
+        content: &'a File,
+    },
+}
+
+pub struct Refusal {
+    /// 0 if the service did not answer.
+    pub status: u16,
+    pub body: Value,
+    pub description: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Refusal {
+    pub fn unanswered(problem: impl fmt::Display) -> Refusal {
+        Refusal {
+            status: 0,
+            body: Value::Null,
+            description: mask(&problem.to_string()),
+            retry_after: None,
+        }
+    }
+
+    /// With what the service says in its body, where it says anything.
+    pub fn explained(
+        mut self,
+        description_at: &str,
+        retry_seconds: impl Fn(&Value) -> Option<f64>,
+    ) -> Refusal {
+        if let Some(description) = self.body[description_at].as_str() {
+            self.description = mask(description);
+        }
+        self.retry_after = retry_seconds(&self.body)
+            .and_then(pause)
+            .or(self.retry_after);
+        self
+    }
+
+    /// Trying again cannot help. Bad credentials are not final, since the owner can correct them.
+    pub fn is_final(&self) -> bool {
+        matches!(self.status, 400 | 403 | 404 | 413)
+    }
+
+    /// For receiving, which goes on whatever is refused, unless it is the credentials.
+    pub fn while_receiving(self, remedy: &str) -> Setback {
+        match self.status {
+            401 => Setback::lasting(format!(
+                "the credentials were refused ({self}). {remedy}, and reload."
+            )),
+            _ => Setback {
+                message: format!("{self}. Trying again."),
+                retry: self.retry_after.map_or(Retry::Later, Retry::After),
+            },
+        }
+    }
+}
+
+/// Never so short that trying again is a busy loop.
+pub fn pause(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds.clamp(0.05, 86_400.0)).ok()
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&text::preview(&self.description, 300))
+    }
+}
+
+impl From<Refusal> for Setback {
+    fn from(refusal: Refusal) -> Setback {
+        let retry = match refusal.retry_after {
+            _ if refusal.is_final() => Retry::Never,
+            Some(pause) => Retry::After(pause),
+            None => Retry::Later,
+        };
+        Setback {
+            message: refusal.to_string(),
+            retry,
+        }
+    }
+}
+
+impl Rest {
+    pub fn new(base: &str) -> Result<Rest> {
+        let base = base.trim().trim_end_matches('/').to_owned();
+        let client = net::client(&base, None)
+            .map_err(|problem| invalid(format!("it cannot be reached: {problem}.")))?;
+        Ok(Rest {
+            client: client
+                .timeout_resolve(Some(CONNECT_WAIT))
+                .build()
+                .new_agent(),
+            base,
+        })
+    }
+
+    /// The JSON of a success. A connection that has died silently is given up soon after a poll should have ended.
+    pub fn call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: HeaderList,
+        cargo: Cargo,
+    ) -> Result<Value, Refusal> {
+        let request = request(method, &format!("{}{path}", self.base), headers);
+        let json = |request: Builder, value: &Value, hold| {
+            let request = request.header("content-type", "application/json");
+            self.run(request, value.to_string(), CHANNEL_CALL_WAIT + hold)
+        };
+        match cargo {
+            Cargo::Nothing => self.run(request, (), CHANNEL_CALL_WAIT),
+            Cargo::Poll(hold) => self.run(request, (), CHANNEL_CALL_WAIT + hold),
+            Cargo::Json(value) => json(request, value, Duration::ZERO),
+            Cargo::PollWith(value, hold) => json(request, value, hold),
+            Cargo::File { mime_type, content } => {
+                self.upload(request.header("content-type", mime_type), "", content, "")
+            }
+            Cargo::Form {
+                fields,
+                file_field,
+                name,
+                content,
+            } => {
+                let boundary = sys::random_hex(16);
+                let part = |disposition: String| {
+                    format!("--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n")
+                };
+                let field = |(key, value): &(&str, String)| {
+                    format!("{}{value}\r\n", part(format!("name=\"{key}\"")))
+                };
+                let name = name.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_");
+                let start = fields.iter().map(field).collect::<String>()
+                    + &part(format!("name=\"{file_field}\"; filename=\"{name}\""));
+                let request = request.header(
+                    "content-type",
+                    format!("multipart/form-data; boundary={boundary}"),
+                );
+                self.upload(request, &start, content, &format!("\r\n--{boundary}--\r\n"))
+            }
+        }
+    }
+
+    fn upload(
+        &self,
+        request: Builder,
+        start: &str,
+        mut content: &File,
+        end: &str,
+    ) -> Result<Value, Refusal> {
+        let bytes = content
+            .seek(io::SeekFrom::End(0))
+            .and_then(|bytes| content.rewind().map(|()| bytes));
+        let length = bytes.map_err(Refusal::unanswered)? + (start.len() + end.len()) as u64;
+        let mut body = Cursor::new(start).chain(content).chain(Cursor::new(end));
+        self.run(
+            request.header("content-length", length),
+            SendBody::from_reader(&mut body),
+            CHANNEL_FILE_WAIT,
+        )
+    }
+
+    fn run(
+        &self,
+        request: Builder,
+        body: impl AsSendBody,
+        wait: Duration,
+    ) -> Result<Value, Refusal> {
+        let request = request.body(body).map_err(Refusal::unanswered)?;
+        let request = self
+            .client
+            .configure_request(request)
+            .timeout_global(Some(wait))
+            .build();
+        json_of(
+            self.client
+                .run(request)
+                .map_err(|error| Refusal::unanswered(net::describe(&error)))?,
+        )
+    }
+}
+
+type Builder = ureq::http::request::Builder;
+
+fn request(method: &str, url: &str, headers: HeaderList) -> Builder {
+    let request = Request::builder().method(method).uri(url);
+    headers.iter().fold(request, |request, (name, value)| {
+        request.header(*name, *value)
+    })
+}
+
+fn json_of(response: Response<Body>) -> Result<Value, Refusal> {
+    let (head, body) = response.into_parts();
+    let (status, asked) = (head.status, head.headers.get("retry-after"));
+    let (body, is_cut) =
+        disk::read_up_to(body.into_reader(), CHANNEL_REPLY_BYTES).map_err(Refusal::unanswered)?;
+    let mut refusal = Refusal {
+        status: status.as_u16(),
+        body: Value::Null,
+        description: format!("HTTP {status}"),
+        retry_after: asked.and_then(|asked| pause(asked.to_str().ok()?.trim().parse().ok()?)),
+    };
+    match serde_json::from_slice(&body) {
+        Ok(value) if status.is_success() => return Ok(value),
+        Ok(value) => refusal.body = value,
+        Err(_) if status == 204 => return Ok(Value::Null),
+        Err(_) if is_cut => {
+            (refusal.status, refusal.description) = (413, "the answer is too large".into())
+        }
+        Err(_) if status == 413 => {}
+        // That is a proxy's or a portal's answer, which says nothing of the service.
+        Err(_) => {
+            (refusal.status, refusal.description) = (0, format!("HTTP {status} without JSON"))
+        }
+    }
+    Err(refusal)
+}
+
+/// Files often lie at another host. A redirect there does not get the `authorization` header.
+pub fn download(url: &str, headers: HeaderList) -> Result<Box<dyn Read>, String> {
+    let settings = net::client(url, None)?
+        .max_redirects(3)
+        .timeout_global(Some(CHANNEL_FILE_WAIT))
+        .timeout_per_read(Some(CHANNEL_CALL_WAIT));
+    let request = request("GET", url, headers)
+        .body(())
+        .map_err(|cause| mask(&cause.to_string()))?;
+    match settings.build().new_agent().run(request) {
+        Ok(response) if response.status() == 200 => {
+            Ok(Box::new(response.into_body().into_reader()))
+        }
+        Ok(response) => Err(format!("the download gave HTTP {}", response.status())),
+        Err(error) => Err(net::describe(&error)),
+    }
+}

@@ -1,0 +1,122 @@
+//! What a channel is.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use peacrab::base::error::{Error, Result, invalid};
+use peacrab::extension::Row;
+
+use super::inbox::{Inbox, Presence};
+use super::limits::CHANNEL_BACK_OFF;
+use crate::ext::people::channels::{ChannelConfig, ChannelKind};
+
+pub struct ChannelService {
+    pub kind: ChannelKind,
+    /// Makes no call yet.
+    pub connect: fn(&Outlet) -> Result<Arc<dyn Channel>>,
+}
+
+impl Row for ChannelService {}
+
+/// What a channel is made from.
+pub struct Outlet<'a> {
+    /// The start of its targets.
+    pub name: &'a str,
+    pub config: &'a ChannelConfig,
+    pub home: &'a Path,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Serving,
+    /// A command that ends soon, and never calls `Channel::receive`.
+    Errand,
+}
+
+impl Outlet<'_> {
+    /// The channel's own keys, which its `ChannelKind` has checked.
+    pub fn section<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.config.section).map_err(|cause| invalid(cause.to_string()))
+    }
+}
+
+pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
+
+pub trait Channel: Presence {
+    /// Waits for news, and gives it to the inbox. It is called again and again. The service may be
+    /// told that we have a message only after `Inbox::take` has returned without an error.
+    fn receive(&self, inbox: &Inbox) -> Result<(), Setback>;
+
+    /// Pieces that each fit in one message. The same text must always give the same pieces.
+    fn split(&self, text: &str, is_markdown: bool) -> Vec<String>;
+
+    /// `key` is the same each time that this part is tried, for services that can drop a repeat.
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback>;
+
+    /// A file that came with a message. It may be asked for after a restart.
+    fn download(&self, id: &str) -> Result<Box<dyn Read>, String>;
+
+    /// The bot's name at the service.
+    fn examine(&self) -> Result<String>;
+}
+
+pub enum Part<'a> {
+    Markdown(&'a str),
+    /// Shown exactly as it is. With an id, it gets buttons that answer that approval.
+    Verbatim {
+        text: &'a str,
+        approval_id: Option<&'a str>,
+    },
+    File {
+        name: &'a str,
+        content: File,
+    },
+}
+
+/// A call to a service has failed.
+pub struct Setback {
+    pub message: String,
+    pub retry: Retry,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retry {
+    /// After a pause that grows with each failure.
+    Later,
+    After(Duration),
+    Never,
+}
+
+impl Setback {
+    pub fn passing(message: impl Into<String>) -> Setback {
+        Setback {
+            message: message.into(),
+            retry: Retry::Later,
+        }
+    }
+
+    pub fn lasting(message: impl Into<String>) -> Setback {
+        Setback {
+            message: message.into(),
+            retry: Retry::Never,
+        }
+    }
+    /// The pause after this many earlier failures in a row.
+    pub fn pause(&self, failures: u32) -> Duration {
+        match self.retry {
+            Retry::After(asked) => asked,
+            _ => Duration::from_secs(1 << failures.min(16)).min(CHANNEL_BACK_OFF),
+        }
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Setback {
+        Setback::passing(error.message)
+    }
+}

@@ -1,0 +1,207 @@
+//! Sends the outbox for every channel. Each chat's letters go in order, on a thread of their own,
+//! so that no chat waits for another. A letter leaves the disk only after all of it has been taken.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::unbounded;
+use peacrab::agent::Hub;
+use peacrab::base::address::Chat;
+use peacrab::base::error::{Code, Result};
+use peacrab::base::message::Attachment;
+use peacrab::base::threads::{lock, spawn};
+use peacrab::limits::FOREVER;
+
+use super::limits::{CHANNEL_BACK_OFF, SENDING_CHATS};
+use super::seam::{Channel, Channels, Part, Retry, Setback};
+use crate::ext::delivery::Outbox;
+use crate::ext::delivery::outbox::Letter;
+use crate::ext::people::HasDirectory;
+
+/// A chat that has letters waiting.
+#[derive(Clone, Copy, Default)]
+struct Lane {
+    is_sending: bool,
+    resting_until: Option<Instant>,
+    /// In a row.
+    failures: u32,
+}
+
+pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
+    let (report, reports) = unbounded(); // one for each lane that is sending
+    let mut lanes: HashMap<Chat, Lane> = HashMap::new();
+    loop {
+        hub.state::<Outbox>().store_held();
+        let now = Instant::now();
+        let mut sending = lanes.values().filter(|lane| lane.is_sending).count();
+        for chat in hub.state::<Outbox>().chats() {
+            let Some(channel) = lock(channels).get(chat.channel.as_str()).cloned() else {
+                continue;
+            };
+            let lane = lanes.entry(chat.clone()).or_default();
+            if lane.is_sending || lane.resting_until > Some(now) || sending == SENDING_CHATS {
+                continue;
+            }
+            let (hub, report, before) = (Arc::clone(hub), report.clone(), *lane);
+            let started = spawn("sending", move || {
+                let sent = catch_unwind(AssertUnwindSafe(|| {
+                    drain(&hub, &*channel, &chat, before.failures, FOREVER).0
+                }));
+                let _ = report.send((
+                    chat,
+                    sent.unwrap_or(resting(CHANNEL_BACK_OFF, before.failures)),
+                ));
+            });
+            match started {
+                Ok(_) => (lane.is_sending, sending) = (true, sending + 1),
+                Err(_) => *lane = resting(Duration::from_secs(1), lane.failures),
+            }
+        }
+        let soonest = lanes
+            .values()
+            .filter_map(|lane| lane.resting_until)
+            .filter(|until| *until > now)
+            .min();
+        crossbeam_channel::select! {
+            recv(reports) -> report => match report {
+                Ok((chat, Lane { resting_until: None, .. })) => drop(lanes.remove(&chat)),
+                Ok((chat, lane)) => drop(lanes.insert(chat, lane)),
+                Err(_) => {}
+            },
+            recv(hub.state::<Outbox>().changes) -> _ => {}
+            default(soonest.map_or(FOREVER, |until| until - now)) => {}
+        }
+    }
+}
+
+fn resting(pause: Duration, failures: u32) -> Lane {
+    Lane {
+        is_sending: false,
+        resting_until: Some(Instant::now() + pause),
+        failures: failures + 1,
+    }
+}
+
+/// Tries each chat once. The error is the last thing that went wrong.
+pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
+    let mut last_problem = None;
+    for chat in hub.state::<Outbox>().chats() {
+        let problem = match channels.get(&chat.channel) {
+            Some(channel) => drain(hub, &**channel, &chat, 0, Duration::ZERO).1,
+            None if !hub
+                .config()
+                .directory()
+                .channels
+                .contains_key(&chat.channel) =>
+            {
+                None
+            }
+            None => Some(format!(
+                "A message to {chat} is kept until its channel works. Run `peacrab doctor`."
+            )),
+        };
+        last_problem = problem.or(last_problem);
+    }
+    last_problem.map_or(Ok(()), |problem| Err(Code::Internal.error(problem)))
+}
+
+/// Sends a chat's letters until none is left or one must wait. Also returns the last problem.
+/// `patience` is for a letter's run to end; without a server, nothing would end it.
+fn drain(
+    hub: &Hub,
+    channel: &dyn Channel,
+    chat: &Chat,
+    mut failures: u32,
+    patience: Duration,
+) -> (Lane, Option<String>) {
+    let (outbox, mut problem) = (hub.state::<Outbox>(), None);
+    loop {
+        let mut letter = match outbox.first(chat) {
+            Ok(Some(letter)) => letter,
+            Ok(None) => return (Lane::default(), problem),
+            Err(error) => return (resting(CHANNEL_BACK_OFF, failures), Some(error.message)),
+        };
+        // Until its run's ending is on disk, a restart posts the letter again if it is gone.
+        if let Some(run) = hub.queue.all_open().iter().find(|run| run.id == letter.id) {
+            run.feed.wait_for_close(patience);
+        }
+        let Err(setback) = send_letter(hub, channel, &mut letter) else {
+            outbox.close(&letter, false);
+            failures = 0;
+            continue;
+        };
+        let is_final = setback.retry == Retry::Never;
+        let fate = if is_final {
+            "was refused"
+        } else {
+            "is kept, and the server will try again"
+        };
+        let said = problem.insert(format!("A message to {chat} {fate}: {}.", setback.message));
+        if letter.problem.replace(setback.message.clone()).is_none() || is_final {
+            log::warn!("{}: {said}", channel.title());
+            outbox.update(&letter);
+        }
+        if !is_final {
+            return (resting(setback.pause(failures), failures), problem);
+        }
+        outbox.close(&letter, true);
+    }
+}
+
+/// Goes on from the first part that has not arrived.
+fn send_letter(hub: &Hub, channel: &dyn Channel, letter: &mut Letter) -> Result<(), Setback> {
+    let approval_id = letter.approval_id.clone();
+    if approval_id
+        .as_ref()
+        .is_some_and(|id| !hub.services().approvals.is_pending(id))
+    {
+        return Ok(());
+    }
+    // An approval is never read as Markdown, so that the command is shown exactly.
+    let is_markdown = approval_id.is_none() && !letter.is_plain;
+    let texts = channel.split(&letter.text, is_markdown);
+    let parts = texts.len() + letter.attachments.len();
+    for at in letter.parts_sent..parts {
+        let key = format!("{}-{at}", letter.id);
+        let send = |part: Part| channel.send(&letter.to.peer, &part, &key);
+        match (texts.get(at), approval_id.as_deref()) {
+            (Some(text), _) if is_markdown => send(Part::Markdown(text))?,
+            (Some(text), id) => send(Part::Verbatim {
+                text,
+                approval_id: id.filter(|_| at + 1 == texts.len()),
+            })?,
+            (None, _) => send_file(hub, &letter.attachments[at - texts.len()], &send)?,
+        }
+        letter.parts_sent = at + 1;
+        if letter.parts_sent < parts {
+            hub.state::<Outbox>().update(letter);
+        }
+    }
+    Ok(())
+}
+
+/// In place of a file that cannot be sent, the chat is told why.
+fn send_file(
+    hub: &Hub,
+    attachment: &Attachment,
+    send: &dyn Fn(Part) -> Result<(), Setback>,
+) -> Result<(), Setback> {
+    let (name, store) = (&attachment.name, &hub.services().toolbox.store);
+    let content = store
+        .attached(attachment)
+        .and_then(|path| File::open(path).ok());
+    let problem = match content.map(|content| send(Part::File { name, content })) {
+        Some(Err(Setback {
+            message,
+            retry: Retry::Never,
+        })) => message,
+        Some(sent) => return sent,
+        None => "it has expired".into(),
+    };
+    send(Part::Markdown(&format!(
+        "The file {name} could not be sent: {problem}."
+    )))
+}

@@ -1,0 +1,87 @@
+//! The run of a message from a chat.
+
+use std::sync::Arc;
+
+use peacrab::agent::prepare::set_aside;
+use peacrab::agent::source::{Content, Source, SourceKind};
+use peacrab::agent::state::Run;
+use peacrab::agent::{Ended, Hub};
+use peacrab::base::address::{Chat, Target};
+use peacrab::base::cancel::{Halt, Stop};
+use peacrab::base::error::Error;
+use peacrab::base::json::is_default;
+use peacrab::queue::origin::RunOptions;
+use peacrab::queue::request::Request;
+use peacrab::sandbox::grant::Scope;
+use serde::{Deserialize, Serialize};
+
+use super::received;
+use crate::ext::delivery::{Letter, Outbox, results};
+
+pub const KIND: SourceKind = SourceKind::new::<ChatMessage>("chat");
+
+#[derive(Serialize, Deserialize)]
+pub struct ChatMessage {
+    pub chat: Chat,
+    /// Who wrote, by their id at the service.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub speaker: Option<String>,
+}
+
+impl Source for ChatMessage {
+    fn options(&self) -> RunOptions {
+        RunOptions {
+            label: "chat",
+            typed: true,
+            in_chat: true,
+            speaker: self.speaker.clone(),
+            chat: Some(Target::Chat(self.chat.clone())),
+            ..RunOptions::default()
+        }
+    }
+
+    fn prepare(&self, run: &mut Run) -> Result<(), Halt> {
+        self.speaker
+            .iter()
+            .try_for_each(|speaker| Ok(check_audience(run, speaker)?))
+    }
+
+    fn fetch(&self, run: &Run, request: &Request, content: &mut Content) -> Result<(), Halt> {
+        received::fetch_all(run, &self.chat, request, content)
+    }
+
+    /// An ordinary reply is in its conversation already, and only has to be sent.
+    fn deliver(
+        &self,
+        hub: &Arc<Hub>,
+        _: &Request,
+        Ended { result, .. }: &Ended,
+    ) -> Result<(), Stop> {
+        if !(result.text.is_empty() && result.attachments.is_empty()) {
+            let letter = Letter::new(
+                &result.run_id,
+                &self.chat,
+                &result.text,
+                result.attachments.clone(),
+            );
+            results::log_failure(result, &hub.state::<Outbox>().post_or_hold(&letter));
+        }
+        Ok(())
+    }
+}
+
+/// A private chat can gain members, or pass to someone else. What was said in it does not go along.
+fn check_audience(run: &mut Run, speaker: &str) -> Result<(), Error> {
+    let request = run.request;
+    let settings = &run.transcript.history.settings;
+    let is_private = request.grant.scope() == Scope::Private && !settings.group;
+    // Someone who becomes a member must not keep what they were told from the owner's memory.
+    let lodger = request.grant.caller.lodger().filter(|_| is_private);
+    let alone_with = is_private
+        .then(|| lodger.map_or(speaker.to_owned(), |name| format!("{speaker} as {name}")));
+    let had_another = settings.speaker.is_some() || (lodger.is_some() && settings.chat.is_some());
+    if had_another && settings.speaker != alone_with {
+        set_aside(run)?;
+    }
+    run.change_settings(|settings| settings.speaker = alone_with)
+}

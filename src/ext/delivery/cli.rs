@@ -1,0 +1,66 @@
+//! `peacrab send`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use peacrab::agent::Hub;
+use peacrab::base::disk;
+use peacrab::base::error::{Result, invalid};
+use peacrab::cli::agent;
+use peacrab::cli::args::Args;
+use peacrab::cli::link::Link;
+use peacrab::cli::output::{Exit, print_json};
+use peacrab::extension::{self, Row};
+use serde_json::{Value, json};
+
+/// Makes one pass over the outbox, for a command that has no server behind it.
+pub struct Transport(pub fn(&Arc<Hub>) -> Result<()>);
+
+impl Row for Transport {}
+
+pub fn send(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let to = args.get("--to").ok_or_else(|| {
+        invalid("Say where to, with --to and <channel>:<peer>, person:<name> or session:<key>.")
+    })?;
+    if args.has("--message") && !args.rest().is_empty() {
+        return Err(invalid("Put all of the text in quotes after -m."));
+    }
+    let file = |path: &str| {
+        Ok(
+            json!({"name": disk::file_name(Path::new(path)), "data": BASE64_STANDARD.encode(agent::file_content(path)?)}),
+        )
+    };
+    let file: Option<Value> = args.get("--file").map(file).transpose()?;
+    let mut said = args
+        .get("--message")
+        .map_or_else(|| args.rest().join(" "), str::to_owned);
+    if said == "-" || (said.is_empty() && file.is_none()) {
+        said = agent::piped_text("Give the text to send, or pipe it in.")?;
+    }
+    let link = Link::open(home, None)?;
+    let sent = link.call(
+        "POST",
+        "/v1/send",
+        &json!({"to": to, "text": said, "file": file}),
+    )?;
+    if args.has("--json") {
+        print_json(&sent)?;
+    }
+    finish_deliveries(&link)
+}
+
+/// With no server to do it later, deliveries are made now.
+pub fn finish_deliveries(link: &Link) -> Result<Exit> {
+    let Link::Own { hub, .. } = link else {
+        return Ok(Exit::Success);
+    };
+    let open = hub.queue.all_open();
+    for delivery in open.iter().filter(|ticket| ticket.recovered.is_none()) {
+        delivery.feed.result(hub.config().limits.run_seconds.0);
+    }
+    extension::rows().try_for_each(|Transport(send)| send(hub))?;
+    Ok(Exit::Success)
+}

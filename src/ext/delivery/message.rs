@@ -1,0 +1,73 @@
+//! `message`: words for someone else who is served here. They arrive with their sender's name.
+
+use peacrab::agent::tool::Effect;
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, fault};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::base::masks::mask;
+use peacrab::base::text;
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::send;
+use crate::ext::people::HasDirectory;
+
+pub const TOOL: Tool = Tool {
+    name: "message",
+    about: |_| "Write to another person, by name.".into(),
+    schema: concat!(
+        r#"{"type":"object","properties":{"target":{"type":"string"},"message":{"type":"string"}},"#,
+        r#""required":["target","message"]}"#,
+    ),
+    unlisted: || {
+        json!({"properties": {
+            "target": {"aka": ["to"]}, "message": {"aka": ["text"]},
+            "action": {"type": "string", "enum": ["send"]}, "channel": {"type": "string"},
+        }})
+    },
+    needs: Right::Message,
+    effect: Effect::None,
+    is_useful: |_, _, _| true,
+    parse,
+};
+
+#[derive(Deserialize)]
+struct Note {
+    target: String,
+    message: String,
+    channel: Option<String>,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let Note {
+        target,
+        message,
+        channel,
+    } = arguments.read()?;
+    let (config, said) = (context.config, mask(&text::normalise(&message)));
+    let most = config.limits.message_bytes;
+    if said.is_empty() || said.len() > most {
+        return Err(fault(
+            format!("`message` must have 1 to {most} bytes"),
+            "Nothing was sent.",
+        ));
+    }
+    let to = config.directory().known_target(&match channel
+        .map(|channel| channel.trim().to_lowercase() + ":")
+    {
+        Some(prefix) if !target.starts_with(&prefix) => prefix + &target,
+        _ => target,
+    })?;
+    config.check_target(&to)?;
+    Ok(Action::new(move |context| {
+        let from = context.config.title(&context.grant.caller, context.session);
+        send::relay(context.hub, &to, &from, &said)?;
+        Ok(context.say(
+            &format!("It is on its way to {to}, marked as from {from}."),
+            "on its way".into(),
+        ))
+    }))
+}

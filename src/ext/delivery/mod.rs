@@ -1,0 +1,31 @@
+//! The one path for words to someone who is not waiting for them: replies of background work,
+//! notices and approvals for the owner, and the tools `message` and `send_file`. It keeps `outbox/`.
+
+pub mod cli;
+pub mod limits;
+pub mod message;
+pub mod messenger;
+pub mod outbox;
+pub mod results;
+pub mod routes;
+pub mod send;
+pub mod send_file;
+
+use peacrab::agent::service::Service;
+use peacrab::agent::source::Messenger;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+
+pub use outbox::{Letter, Outbox};
+pub use send::Parcel;
+
+pub const ROWS: Rows = &[
+    &(&messenger::Deliveries as &dyn Messenger),
+    &(&messenger::Deliveries as &dyn Service),
+    &send_file::TOOL,
+    &message::TOOL,
+    &Route::new("POST", "/v1/send", Access::Owner, |call| routes::send(call.hub, call.request)),
+    &Command { options: &["--to", "--file", "--message"], takes_words: true, ..Command::new("send", (200, "send --to TARGET [--file FILE] TEXT
+                        Deliver to <channel>:<peer>, person:<name> or session:<key>, with no model call"), cli::send) },
+];

@@ -1,0 +1,48 @@
+//! `POST /v1/send`.
+
+use std::sync::Arc;
+
+use peacrab::agent::{Hub, entry};
+use peacrab::base::address::Target;
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::masks::mask;
+use peacrab::base::text;
+use peacrab::http::uploads::Upload;
+use peacrab::http::{HttpRequest, Response};
+use peacrab::sys;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::send::{self, Parcel};
+
+pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Sending<'a> {
+        to: Target,
+        text: Option<String>,
+        #[serde(borrow)]
+        file: Option<Upload<'a>>,
+    }
+    let Sending { to, text, file } = request.json()?;
+    let said = mask(&text::normalise(&text.unwrap_or_default()));
+    entry::check_size(&hub.config(), &said)?;
+    if said.is_empty() && file.is_none() {
+        return Err(invalid("There is nothing to send. Give a text or a file."));
+    }
+    let store = &hub.services().toolbox.store;
+    let attach = |file: Upload| {
+        store
+            .attach(file.content(), &file.name)
+            .map_err(|cause| file.refusal(store, cause))
+    };
+    let (id, attachments) = (
+        sys::random_hex(8),
+        Vec::from_iter(file.map(attach).transpose()?),
+    );
+    let ticket = send::deliver(hub, &id, &to, &Parcel::said(&said, attachments))?;
+    Ok(Response {
+        status: 202,
+        ..Response::json(&json!({"id": id, "runId": ticket.id, "sessionKey": ticket.session}))
+    })
+}

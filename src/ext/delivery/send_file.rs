@@ -1,0 +1,54 @@
+//! `send_file`: a file that goes with the reply.
+
+use std::io;
+use std::path::Path;
+
+use peacrab::agent::tool::Effect;
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::files::{failed, meant_path, path_names};
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, Outcome};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::base::{disk, text};
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::json;
+
+pub const TOOL: Tool = Tool {
+    name: "send_file",
+    about: |_| "Send a workspace file to the user.".into(),
+    schema: r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#,
+    unlisted: || json!({"properties": {"path": path_names()}}),
+    needs: Right::Send,
+    effect: Effect::None,
+    is_useful: |_, _, _| true,
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileToSend {
+    path: String,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let path = meant_path(context, &arguments.read::<FileToSend>()?.path)?;
+    Ok(Action::new(move |context| {
+        send(context, &path).map_err(|cause| failed(context, cause))
+    }))
+}
+
+fn send(context: &Context, path: &Path) -> io::Result<Outcome> {
+    let found = context.workspace.fence.find(path)?;
+    let attachment = context
+        .toolbox
+        .store
+        .attach(found.open()?, disk::file_name(&found.real))?;
+    let mut outcome = context.say(
+        "It will be sent with your reply.",
+        text::size(found.stats.len()),
+    );
+    outcome.details.attachment = Some(attachment);
+    Ok(outcome)
+}

@@ -1,0 +1,98 @@
+//! Discord as a channel.
+
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::threads::lock;
+use peacrab::queue::ticket::Ticket;
+use serde_json::json;
+
+use super::api::DiscordApi;
+use super::catch_up::Places;
+use super::gateway::Gateway;
+use super::{send, settings};
+use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::inbox::{Inbox, Presence};
+use crate::ext::channels::rest::{self, Cargo};
+use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Retry, Setback};
+use crate::ext::channels::words::text_in;
+use crate::ext::channels::{markup, typing};
+
+pub const SERVICE: ChannelService = ChannelService {
+    kind: settings::KIND,
+    connect,
+};
+
+/// A message may have 2,000 characters. Showing a text exactly can double it.
+const PART: usize = 2000;
+const VERBATIM_PART: usize = 990;
+const TYPING_LASTS: Duration = Duration::from_secs(8);
+
+struct DiscordBot {
+    api: DiscordApi,
+    gateway: Mutex<Gateway>,
+}
+
+fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+    Ok(Arc::new(DiscordBot {
+        api: DiscordApi::new(&outlet.section()?)?,
+        gateway: Mutex::new(Gateway::new(Places::new(Bookmark::open(outlet)?))),
+    }))
+}
+
+impl Channel for DiscordBot {
+    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+        lock(&self.gateway).receive(&self.api, inbox)
+    }
+
+    fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
+        markup::split(
+            text,
+            is_markdown,
+            if is_markdown { PART } else { VERBATIM_PART },
+        )
+    }
+
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+        send::send(&self.api, peer, part, key).map_err(|refusal| match refusal.status {
+            // Discord bans an address that is refused too often.
+            401 => Setback {
+                retry: Retry::After(Duration::from_secs(600)),
+                ..refusal.into()
+            },
+            _ => refusal.into(),
+        })
+    }
+
+    /// The address is signed, and needs no token.
+    fn download(&self, url: &str) -> Result<Box<dyn Read>, String> {
+        rest::download(url, &[])
+    }
+
+    fn examine(&self) -> Result<String> {
+        let me = self.api.get("/users/@me");
+        let me = me.map_err(|refusal| {
+            invalid(format!("{refusal}. Check discord.token and the network."))
+        })?;
+        Ok(text_in(&me["username"]).to_owned())
+    }
+}
+
+impl Presence for DiscordBot {
+    fn title(&self) -> &str {
+        "Discord"
+    }
+
+    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+        let post = |channel| {
+            self.api.call(
+                "POST",
+                &format!("/channels/{channel}/typing"),
+                Cargo::Json(&json!({})),
+            )
+        };
+        typing::while_running(run, TYPING_LASTS, || _ = self.api.in_chat(peer, post));
+    }
+}

@@ -1,0 +1,141 @@
+//! How far each chat has been read. A new session replays nothing, so the gap is fetched from the history.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use peacrab::base::clock::Millis;
+use peacrab::base::error::Result;
+use peacrab::sandbox::grant::Scope;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::api::snowflake;
+use super::incoming::Dispatches;
+use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
+use crate::ext::channels::seam::Setback;
+use crate::ext::channels::words::items_in;
+
+const PAGE: usize = 100;
+/// Talk that is not for us is noted on disk this seldom. Read again, it starts nothing.
+const NOTE_CHATTER_EVERY: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DiscordMarks {
+    /// Whose account all this is true of.
+    user: String,
+    /// Where a chat that has no mark is read from: the bot's first start.
+    floor: u64,
+    /// The last message that was dealt with, by channel.
+    chats: BTreeMap<u64, u64>,
+}
+
+pub struct Places {
+    stored: Bookmark<DiscordMarks>,
+    current: DiscordMarks,
+    stored_at: Instant,
+}
+
+/// The smallest id of a message that is written at this time.
+pub fn id_at(time: Millis) -> u64 {
+    const EPOCH: Millis = 1_420_070_400_000;
+    u64::try_from(time - EPOCH).unwrap_or(0) << 22
+}
+
+impl Places {
+    pub fn new(stored: Bookmark<DiscordMarks>) -> Places {
+        Places {
+            current: stored.look(Clone::clone),
+            stored,
+            stored_at: Instant::now(),
+        }
+    }
+
+    /// Says whether this is the account's first start, before which nothing was said to us.
+    pub fn sign_in(&mut self, user: &str, now: Millis) -> Result<bool> {
+        let is_first = self.current.user != user;
+        if is_first {
+            self.current = DiscordMarks {
+                user: user.to_owned(),
+                floor: id_at(now),
+                chats: BTreeMap::new(),
+            };
+        }
+        self.store().map(|()| is_first)
+    }
+
+    fn store(&mut self) -> Result<()> {
+        self.stored_at = Instant::now();
+        self.stored.change(|marks| marks.clone_from(&self.current))
+    }
+
+    /// Gives a message to the inbox, and only then moves its chat's mark.
+    pub fn take(&mut self, reader: &Dispatches, message: &Value, scope: Scope) -> Result<()> {
+        let was_ours = reader.take_message(message, scope, false)?;
+        let (channel, marks) = (snowflake(&message["channel_id"]), &mut self.current);
+        // Strangers can open any number of private chats.
+        if was_ours || scope == Scope::Group || marks.chats.contains_key(&channel) {
+            let mark = marks.chats.entry(channel).or_default();
+            *mark = snowflake(&message["id"]).max(*mark);
+        }
+        if marks.chats.len() > CHANNEL_CHATS {
+            marks.floor = marks
+                .chats
+                .values()
+                .copied()
+                .min()
+                .unwrap_or(0)
+                .max(marks.floor);
+            marks.chats.retain(|_, mark| *mark > marks.floor);
+        }
+        if was_ours || self.stored_at.elapsed() > NOTE_CHATTER_EVERY {
+            self.store()?;
+        }
+        Ok(())
+    }
+
+    /// Reads what `chat` has had since its mark, and since `earliest`. `between` is called between pages.
+    pub fn catch_up(
+        &mut self,
+        reader: &Dispatches,
+        chat: &Value,
+        scope: Scope,
+        earliest: u64,
+        between: &mut dyn FnMut() -> Result<(), Setback>,
+    ) -> Result<(), Setback> {
+        let (channel, last) = (snowflake(&chat["id"]), snowflake(&chat["last_message_id"]));
+        let mut after = self
+            .current
+            .chats
+            .get(&channel)
+            .copied()
+            .unwrap_or(self.current.floor)
+            .max(earliest);
+        for _ in 0..CHANNEL_CATCH_UP / PAGE {
+            if after >= last {
+                return Ok(());
+            }
+            between()?;
+            let page = match reader.api.get(&format!(
+                "/channels/{channel}/messages?after={after}&limit={PAGE}"
+            )) {
+                // The bot may not read there.
+                Err(refusal) if refusal.is_final() => return Ok(()),
+                page => page?,
+            };
+            let mut messages: Vec<&Value> = items_in(&page).iter().collect();
+            messages.sort_by_key(|message| snowflake(&message["id"]));
+            messages
+                .iter()
+                .try_for_each(|message| self.take(reader, message, scope))?;
+            after = messages
+                .last()
+                .map_or(last, |message| snowflake(&message["id"]));
+        }
+        log::warn!(
+            "Discord: more than {CHANNEL_CATCH_UP} messages came in the channel {channel} while we were away, and the rest were not fetched."
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! Sending one part of a letter. Its key makes the nonce, by which Discord drops a repeat for some minutes.
+
+use peacrab::base::hash::Digest;
+use serde_json::{Value, json};
+
+use super::api::DiscordApi;
+use crate::ext::channels::rest::{Cargo, Refusal};
+use crate::ext::channels::seam::Part;
+use crate::ext::channels::words;
+
+/// A preview would make Discord fetch any address that the model was talked into writing.
+const NO_PREVIEWS: u64 = 4;
+
+pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+    let mut message = json!({
+        "nonce": Digest::of(key).hex(12),
+        "enforce_nonce": true,
+        "allowed_mentions": {"parse": []},
+        "flags": NO_PREVIEWS,
+    });
+    match part {
+        Part::Markdown(text) => message["content"] = (*text).into(),
+        Part::Verbatim { text, approval_id } => {
+            // Nothing escapes a backtick in a code block, so an invisible mark keeps three from meeting.
+            message["content"] = format!("```\n{}\n```", text.replace('`', "`\u{200b}")).into();
+            if let Some(id) = approval_id {
+                message["components"] = row(words::buttons(id)
+                    .map(|(label, data)| json!({"label": label, "custom_id": data})));
+            }
+        }
+        Part::File { name, .. } => message["attachments"] = json!([{"id": 0, "filename": name}]),
+    }
+    let post = |channel: u64| {
+        let cargo = match part {
+            Part::File { name, content } => Cargo::Form {
+                fields: vec![("payload_json", message.to_string())],
+                file_field: "files[0]",
+                name,
+                content,
+            },
+            _ => Cargo::Json(&message),
+        };
+        api.call("POST", &format!("/channels/{channel}/messages"), cargo)
+    };
+    api.in_chat(peer, post).map(drop)
+}
+
+/// A message's `components`: one row of grey buttons.
+pub fn row<const N: usize>(mut buttons: [Value; N]) -> Value {
+    for button in &mut buttons {
+        (button["type"], button["style"]) = (2.into(), 2.into());
+    }
+    json!([{"type": 1, "components": buttons.as_slice()}])
+}

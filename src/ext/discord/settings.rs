@@ -1,0 +1,47 @@
+//! The config's `discord` section. A private chat's peer is its user's id, and any other's is its channel's.
+
+use peacrab::config::{AgentId, Mistake};
+use serde::Deserialize;
+
+use crate::ext::channels::section::{self, LooseId};
+use crate::ext::people::channels::{ChannelConfig, ChannelKind, Peer};
+
+pub const KIND: ChannelKind = ChannelKind {
+    name: "discord",
+    is_family: false,
+    peer_form: "<user id or channel id>",
+    user_form: "<the user's number>",
+    parse_peer: |peer| parse_id(peer).map(|id| Peer::whole(&id, false)),
+    parse_user: parse_id,
+    read: read,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
+pub struct DiscordSection {
+    pub token: String,
+    pub base_url: Option<String>,
+    allow_from: Vec<LooseId>,
+    agent: AgentId,
+    transcribe: Vec<String>,
+}
+
+fn parse_id(id: &str) -> Option<String> {
+    id.parse::<u64>().ok().map(|id| id.to_string())
+}
+
+fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+    let own: DiscordSection = serde_json::from_str(json)?;
+    section::base_url(key, &own.base_url)?;
+    section::credential(
+        "discord.token".into(),
+        &own.token,
+        "expected the bot's token from the developer portal",
+    )?;
+    section::common(&KIND, key, own.allow_from, own.agent, own.transcribe)
+}

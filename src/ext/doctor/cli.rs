@@ -1,0 +1,370 @@
+//! `peacrab doctor`: tries each part for real, and gives a remedy for what fails.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use peacrab::agent::briefing::Briefing;
+use peacrab::agent::service::{self, Health};
+use peacrab::agent::services::Services;
+use peacrab::agent::tool::Offer;
+use peacrab::agent::workspace::{Workspace, stray_entries};
+use peacrab::base::cancel::Cancel;
+use peacrab::base::error::Result;
+use peacrab::base::masks::mask;
+use peacrab::base::{clock, disk, text};
+use peacrab::cli::args::Args;
+use peacrab::cli::output::{Exit, print, print_json};
+use peacrab::config::{Agent, Config, Model, NO_MODEL};
+use peacrab::sandbox::child::{self, ChildExit, Stderr};
+use peacrab::sandbox::policy::ExecMode;
+use peacrab::sandbox::sandbox::{self, Sandbox};
+use peacrab::sys::{self, landlock};
+use serde::Serialize;
+
+use super::trial;
+
+#[derive(Serialize)]
+struct Finding {
+    check: String,
+    status: Health,
+    message: String,
+}
+
+struct Report {
+    json: bool,
+    findings: Vec<Finding>,
+}
+
+impl Report {
+    fn add(&mut self, check: &str, (status, message): (Health, String)) {
+        let message = mask(&message);
+        if !self.json {
+            let _ = print(&format!(
+                "{} {check}: {message}",
+                ["✓", "!", "✗"][status as usize]
+            ));
+        }
+        self.findings.push(Finding {
+            check: check.to_owned(),
+            status,
+            message,
+        });
+    }
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let mut report = Report {
+        json: args.has("--json"),
+        findings: Vec::new(),
+    };
+    match Config::load(home) {
+        Ok(config) => {
+            let found = home.join("config.json").exists();
+            report.add(
+                "config",
+                (
+                    Health::Ok,
+                    if found {
+                        "valid"
+                    } else {
+                        "none, so the defaults apply"
+                    }
+                    .into(),
+                ),
+            );
+            config
+                .warning
+                .clone()
+                .into_iter()
+                .for_each(|warning| report.add("config", (Health::Warning, warning)));
+            configured(&config, &mut report);
+        }
+        Err(error) => {
+            report.add("config", (Health::Failed, error.message));
+            // An extension may have something to say of the home itself.
+            if let Ok(defaults) = Config::parse("", home) {
+                examine_extensions(&defaults, &Services::new(&defaults), &mut report);
+            }
+        }
+    }
+    report.add("permissions", permissions(home));
+    report.add("disk", disk_space(home));
+    report.add("clock", clock());
+    if report.json {
+        print_json(&report.findings)?;
+    }
+    Ok(
+        if report
+            .findings
+            .iter()
+            .any(|finding| finding.status == Health::Failed)
+        {
+            Exit::Failed
+        } else {
+            Exit::Success
+        },
+    )
+}
+
+fn configured(config: &Config, report: &mut Report) {
+    let services = &Services::new(config);
+    let mut tried = Vec::new();
+    for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
+        let workspace = match Workspace::load(config, id, true) {
+            Ok(workspace) => workspace,
+            Err(error) => {
+                report.add(
+                    &format!("workspace of {id}"),
+                    (Health::Failed, error.message),
+                );
+                continue;
+            }
+        };
+        for warning in workspace.misread() {
+            report.add(&format!("workspace of {id}"), (Health::Warning, warning));
+        }
+        if agent.model.is_none() {
+            report.add(&format!("model of {id}"), (Health::Failed, NO_MODEL.into()));
+        }
+        for model in agent
+            .model
+            .iter()
+            .chain(&agent.fallbacks)
+            .filter_map(|name| config.model(name).ok())
+        {
+            if !tried.contains(&model.name) {
+                tried.push(model.name.clone());
+                report.add(
+                    &format!("model {}", model.name),
+                    try_model(services, config, agent, &workspace, &Arc::new(model)),
+                );
+            }
+        }
+        let usable = workspace
+            .skills
+            .iter()
+            .filter(|skill| skill.eligible)
+            .count();
+        report.add(
+            &format!("skills of {id}"),
+            (
+                Health::Ok,
+                format!(
+                    "{usable} usable of {}; `peacrab skills` has details",
+                    workspace.skills.len()
+                ),
+            ),
+        );
+        for skill in workspace
+            .skills
+            .iter()
+            .filter(|skill| skill.description.is_empty())
+        {
+            report.add(
+                "skill",
+                (
+                    Health::Warning,
+                    format!(
+                        "{}: {}",
+                        skill.path.display(),
+                        skill.reason.as_deref().unwrap_or("")
+                    ),
+                ),
+            );
+        }
+        report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
+        if let Some(warning) = try_group_shell(config, id, agent) {
+            report.add(&format!("groups of {id}"), (Health::Warning, warning));
+        }
+    }
+    stray_entries(config)
+        .into_iter()
+        .for_each(|warning| report.add("skills", (Health::Warning, warning)));
+    examine_extensions(config, services, report);
+}
+
+fn examine_extensions(config: &Config, services: &Services, report: &mut Report) {
+    for service in service::services() {
+        service.examine(config, services, &mut |check, finding| {
+            report.add(check, finding)
+        });
+    }
+}
+
+fn try_model(
+    services: &Services,
+    config: &Config,
+    agent: &Agent,
+    workspace: &Workspace,
+    model: &Arc<Model>,
+) -> (Health, String) {
+    let models = &services.models;
+    let window = models.window(model, &Cancel::default()).unwrap_or(0);
+    let started = Instant::now();
+    let called = match trial::calls_tool(services, config, workspace, model) {
+        Ok(called) => called,
+        Err(advice) => return (Health::Failed, advice),
+    };
+    let tools = config.terminal_grant(agent).map_or(Vec::new(), |grant| {
+        Offer::built_in(config, &grant, agent).specs
+    });
+    let briefing = Briefing::for_model(&models.known, model, workspace, &tools, "", window);
+    let source = if models.known.knows_window(model) {
+        ""
+    } else {
+        " (assumed; set contextWindow to be sure)"
+    };
+    let said = format!(
+        "answered in {:.1} s; window {window} tokens{source}",
+        started.elapsed().as_secs_f32()
+    );
+    match briefing.room(model, 1.0) {
+        ..300 => (
+            Health::Failed,
+            format!(
+                "{said}, of which the prompt takes {}. Give it at least 4096.",
+                briefing.tokens
+            ),
+        ),
+        _ if !called => (
+            Health::Warning,
+            format!(
+                "{said}, but it did not call the test tool. It can chat; for tools, try a larger model."
+            ),
+        ),
+        _ if !briefing.prompt.warnings.is_empty() => (
+            Health::Warning,
+            format!("{said}. {}", briefing.prompt.warnings.join(" ")),
+        ),
+        _ if briefing.style.is_some() => (Health::Ok, format!("{said}; calls tools, guided")),
+        _ => (Health::Ok, format!("{said}; calls tools")),
+    }
+}
+
+/// Why a group that may run commands and write could still make no file, if that is so.
+fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
+    if !(agent.groups.exec && agent.groups.write)
+        || sandbox::effective(agent.exec) != ExecMode::Sandbox
+    {
+        return None;
+    }
+    let fence = Workspace::load(config, id, agent.groups.memory).ok()?.fence;
+    let is_closed = Sandbox::around(&mut child::shell(":"), &fence, true, false)
+        .ok()?
+        .top_is_closed;
+    is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
+}
+
+/// Runs a confined command that must work, and must not see the home.
+fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
+    let Some(version) = landlock::version().filter(|_| agent.exec == ExecMode::Sandbox) else {
+        return match agent.exec {
+            ExecMode::Sandbox => (Health::Warning, sandbox::NO_LANDLOCK.into()),
+            ExecMode::Full => (
+                Health::Warning,
+                "exec is \"full\", so commands can read the config and the token. \"sandbox\" is safer.".into(),
+            ),
+            ExecMode::Ask => (Health::Ok, "not used: each command needs the owner's approval".into()),
+            ExecMode::Off => (Health::Ok, "not needed: exec is off".into()),
+        };
+    };
+    let fence = &workspace.fence;
+    let mut command = child::shell("ls /usr && ! ls \"$0\"");
+    command.arg(&fence.home);
+    let exit = Sandbox::around(&mut command, fence, true, false).and_then(|_sandbox| {
+        child::run(
+            command,
+            Stderr::WithStdout,
+            Duration::from_secs(10),
+            &Cancel::default(),
+            &mut |_| true,
+        )
+    });
+    let open = if version < 9 {
+        "; it leaves Unix sockets open (docs/security.md)"
+    } else {
+        ""
+    };
+    match exit {
+        Ok(ChildExit::Code(0)) => match sandbox::way_out(sys::is_root(), Some(version)) {
+            Some(warning) => (Health::Warning, warning.into()),
+            None => (
+                Health::Ok,
+                format!("Landlock version {version} confines commands{open}"),
+            ),
+        },
+        other => (
+            Health::Failed,
+            format!(
+                "a test command gave {other:?}. Set the agent's exec to \"ask\" until that is solved."
+            ),
+        ),
+    }
+}
+
+fn permissions(home: &Path) -> (Health, String) {
+    let open = |path: &Path| {
+        path.metadata()
+            .is_ok_and(|file| file.permissions().mode() & 0o077 != 0)
+    };
+    match [home.to_owned(), home.join("token")]
+        .into_iter()
+        .find(|path| open(path))
+    {
+        Some(path) => (
+            Health::Warning,
+            format!("others can read {0}. Run: chmod go-rwx {0}", path.display()),
+        ),
+        None => (Health::Ok, "the home is private".into()),
+    }
+}
+
+fn disk_space(home: &Path) -> (Health, String) {
+    let probe = home.join(".doctor");
+    let started = Instant::now();
+    let free = disk::replace(&probe, b"test", None)
+        .and_then(|()| std::fs::remove_file(&probe))
+        .and_then(|()| sys::free_disk_bytes(home));
+    match free {
+        Err(cause) => (
+            Health::Failed,
+            format!(
+                "cannot write to {}: {cause}. Free some space, or make it writable.",
+                home.display()
+            ),
+        ),
+        Ok(free) if free < 50 << 20 => (
+            Health::Warning,
+            format!(
+                "only {} free. Free some space, or lower limits.fileBytes.",
+                text::size(free)
+            ),
+        ),
+        Ok(free) => (
+            Health::Ok,
+            format!(
+                "{} free; a synced write took {} ms",
+                text::size(free),
+                started.elapsed().as_millis()
+            ),
+        ),
+    }
+}
+
+fn clock() -> (Health, String) {
+    let now = clock::iso(clock::now());
+    match sys::clock_is_synchronised() {
+        _ if clock::now() < clock::EARLIEST_PLAUSIBLE => (
+            Health::Failed,
+            format!("it says {now}, so HTTPS and jobs will fail. Switch on NTP."),
+        ),
+        true => (Health::Ok, format!("{now}, synchronised")),
+        false => (
+            Health::Ok,
+            format!("{now}; no time daemon vouches for it, so check that it is right"),
+        ),
+    }
+}

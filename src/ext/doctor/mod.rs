@@ -1,0 +1,16 @@
+//! `peacrab doctor`: tries the models, the sandbox and the box for real. Other extensions add their own checks.
+
+pub mod cli;
+pub mod trial;
+
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+
+pub const ROWS: Rows = &[&Command::new(
+    "doctor",
+    (
+        70,
+        "doctor [--json]         Check config, models, skills, sandbox, disk and clock",
+    ),
+    cli::run,
+)];

@@ -1,0 +1,117 @@
+//! `doctor`'s question to a model: does it answer, and does it call a tool?
+
+use std::path::Path;
+use std::sync::Arc;
+
+use peacrab::agent::briefing::Briefing;
+use peacrab::agent::lapse::Lapse;
+use peacrab::agent::model::failure::{Failure, Miss};
+use peacrab::agent::model::wire::{Piece, Prompt, Reply};
+use peacrab::agent::model::{self, Account, Asker, Order, Question, Unanswered};
+use peacrab::agent::services::Services;
+use peacrab::agent::silent::Filter;
+use peacrab::agent::style::Codec;
+use peacrab::agent::workspace::Workspace;
+use peacrab::base::cancel::Cancel;
+use peacrab::base::message::{ToolSpec, Turn, Usage};
+use peacrab::config::{Config, Model, Quirks};
+use serde_json::json;
+
+/// Whether the model called the tool that it was asked to, or why it did not answer.
+pub fn calls_tool(
+    services: &Services,
+    config: &Config,
+    workspace: &Workspace,
+    model: &Model,
+) -> Result<bool, String> {
+    let capped = Model {
+        max_output: Some(model.max_output.unwrap_or(512)),
+        ..model.clone()
+    };
+    let order = Order {
+        job: None,
+        services,
+        config,
+        cancel: &Cancel::default(),
+        account: Account::Unbooked,
+        person: None,
+        retries: 0,
+    };
+    let schema =
+        json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+    let parameters = serde_json::value::to_raw_value(&schema).unwrap_or_default();
+    let tools = [ToolSpec {
+        name: "read".into(),
+        description: "Read a file.".into(),
+        parameters,
+        is_external: false,
+    }];
+    let known = &services.models.known;
+    let briefing = Briefing::for_model(known, model, workspace, &tools, "", known.window(model));
+    let mut trial = Trial {
+        codec: briefing.codec(),
+        briefing,
+        said: String::new(),
+    };
+    model::complete(order, &mut [Arc::new(capped)], &mut trial).map_err(|unanswered| {
+        match unanswered {
+            Unanswered::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
+            Unanswered::Halted(_) => "The trial was stopped.".into(),
+        }
+    })
+}
+
+struct Trial {
+    briefing: Briefing,
+    codec: Box<dyn Codec>,
+    said: String,
+}
+
+impl Asker for Trial {
+    type Answer = bool;
+
+    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+        let prompt = Prompt {
+            system: "Use your tools.",
+            tools: if quirks.no_tools {
+                &[]
+            } else {
+                &self.briefing.tools
+            },
+            turns: &[Turn::User {
+                text: "Read notes.txt.".into(),
+                images: Vec::new(),
+            }],
+            forbid_tools: false,
+            reserve: model.max_output.unwrap_or(0),
+        };
+        self.said.clear();
+        // Another style's own prompt is what tells the model of the tool.
+        let prompt = match self.briefing.style {
+            Some(_) => Prompt {
+                system: &self.briefing.system,
+                ..prompt
+            },
+            None => prompt,
+        };
+        Ok(Question {
+            body: self.codec.encode(model, quirks, &prompt, Path::new("")),
+            tokens: 0,
+        })
+    }
+
+    fn hear(&mut self, piece: Piece) {
+        let piece = self.codec.hear(piece);
+        if let Piece::Text(text) = piece {
+            self.said += &text;
+        }
+    }
+
+    fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, Failure> {
+        let reply = self.codec.finish(reply, &mut drop)?;
+        let mut filter = Filter::with_tools(vec!["read".into()]);
+        filter.push(&self.said);
+        let wrote_call = !filter.finish().is_empty() || filter.lapse == Some(Lapse::BrokenCall);
+        Ok(!reply.calls.is_empty() || wrote_call)
+    }
+}

@@ -1,0 +1,107 @@
+//! Running a converter on a stored file. Anyone may have made that file, so the program gets nothing else.
+
+use std::path::{Path, PathBuf};
+
+use peacrab::base::cancel::Cancel;
+use peacrab::base::{disk, text};
+use peacrab::config::Config;
+use peacrab::limits::DOCUMENT_BYTES;
+use peacrab::sandbox::child::{self, ChildExit, Stderr};
+use peacrab::sandbox::fence::Fence;
+use peacrab::sandbox::sandbox::Sandbox;
+use peacrab::sys::landlock;
+
+use super::limits::CONVERTER_WAIT;
+
+/// Stands for the file in a converter's arguments. Without it, the file comes last.
+const FILE: &str = "{file}";
+const PDFTOTEXT: [&str; 6] = ["pdftotext", "-layout", "-enc", "UTF-8", FILE, "-"];
+
+pub fn configured<'a>(config: &'a Config, kind: &str) -> Option<&'a Vec<String>> {
+    let mut all = config.section::<super::Converters>().0.iter();
+    all.find(|(own, _)| own.trim_start_matches('.').eq_ignore_ascii_case(kind))
+        .map(|(_, words)| words)
+}
+
+/// An error is a sentence's end that names the cause, and the remedy if there is one.
+pub fn to_text(
+    config: &Config,
+    kind: &str,
+    file: &Path,
+    cancel: &Cancel,
+) -> Result<String, String> {
+    let mut words = match configured(config, kind) {
+        Some(words) => words.clone(),
+        None if child::can_start(PDFTOTEXT[0], &config.home) => PDFTOTEXT.map(String::from).into(),
+        None => return Err(
+            "this box has no pdftotext; the owner can install it, from the package poppler-utils"
+                .into(),
+        ),
+    };
+    if landlock::version().is_none() {
+        return Err(
+            "converters run only in the sandbox, which needs Linux 5.13 with Landlock".into(),
+        );
+    }
+    words.extend((!words.iter().any(|word| word.contains(FILE))).then(|| FILE.into()));
+    // As for a hook, `./` is the home. The converter may read the files that its own words name.
+    let placed = |word: &String| {
+        word.strip_prefix("./")
+            .map_or(word.into(), |name| config.home.join(name))
+    };
+    let readable = words
+        .iter()
+        .map(placed)
+        .filter(|path| path.is_absolute() && path.is_file());
+    let fence = Fence {
+        home: config.home.clone(),
+        workspace: config.home.join("tmp/converters"),
+        readable: readable.flat_map(|path| path.canonicalize()).collect(),
+        write_dirs: Vec::new(),
+        hidden: Vec::new(),
+        shared: None,
+        foreign: config.writable_folders(),
+    };
+    let words: Vec<PathBuf> = words
+        .iter()
+        .map(|word| placed(&word.replace(FILE, &file.to_string_lossy())))
+        .collect();
+    let mut command = child::command(&words[0]);
+    command.args(&words[1..]).current_dir(&fence.workspace);
+    let (mut output, mut errors) = (Vec::new(), String::new());
+    let exit = disk::make_folder(&fence.workspace).and_then(|()| {
+        let _sandbox = Sandbox::around(&mut command, &fence, false, false)?;
+        command.jail.denies_network = true;
+        child::run(
+            command,
+            Stderr::Tail(&mut errors),
+            CONVERTER_WAIT,
+            cancel,
+            &mut |bytes| {
+                output.extend_from_slice(bytes);
+                output.len() <= DOCUMENT_BYTES
+            },
+        )
+    });
+    let (name, said) = (
+        words[0].display(),
+        text::decode(&output).text.replace('\u{c}', "\n"),
+    );
+    match exit {
+        Ok(ChildExit::Code(0)) if said.trim().is_empty() => {
+            Err("it holds no text, and may be a scan; a converter with OCR could read that".into())
+        }
+        Ok(ChildExit::Code(0)) => Ok(said),
+        Ok(ChildExit::Refused) => Ok(said + "\n[Only the first 2 MiB are read.]"),
+        Ok(ChildExit::Code(code)) => Err(format!(
+            "{name} failed with exit code {code}: {}",
+            text::preview(&errors, 300)
+        )),
+        Ok(ChildExit::TimedOut | ChildExit::Stopped(_)) => Err(format!(
+            "{name} was stopped, or took over {CONVERTER_WAIT:?}"
+        )),
+        Err(cause) => Err(format!(
+            "{name} could not start ({cause}); check `converters` in the config"
+        )),
+    }
+}

@@ -1,0 +1,8 @@
+use std::time::Duration;
+
+use peacrab::limits::KIB;
+
+/// One converter. Then it is killed.
+pub const CONVERTER_WAIT: Duration = Duration::from_secs(60);
+/// What goes into the message that a document came with, less in a small window. The model can read on.
+pub const DOCUMENT_SHOWN_BYTES: usize = 8 * KIB;

@@ -1,0 +1,93 @@
+//! Documents that are not text. A confined program makes text of one; failing that, a PDF can go to the model.
+
+pub mod attachments;
+pub mod convert;
+pub mod limits;
+pub mod reading;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use peacrab::agent::hook::Hook;
+use peacrab::agent::plan::Plan;
+use peacrab::agent::state::Run;
+use peacrab::agent::tool::converter::{Converter, Show};
+use peacrab::agent::tool::outcome::barred;
+use peacrab::agent::tool::{Context, Fault, Outcome};
+use peacrab::base::address::is_identifier;
+use peacrab::base::cancel::Halt;
+use peacrab::base::masks;
+use peacrab::base::message::Block;
+use peacrab::config::{Checked, Config, Document, Section, require};
+use peacrab::extension::Rows;
+
+use self::reading::Rendering;
+
+pub const ROWS: Rows = &[
+    &Section {
+        keys: &["converters"],
+        read,
+        check: |_| Ok(()),
+    },
+    &Converter {
+        kind_of: reading::kind_of,
+        convert,
+    },
+    &(&Attachments as &dyn Hook),
+];
+
+/// Programs and their arguments, by a file's extension.
+struct Converters(BTreeMap<String, Vec<String>>);
+
+fn read(document: &Document, config: &mut Config) -> Checked {
+    let converters = Converters(document.get("converters")?);
+    for (extension, words) in &converters.0 {
+        masks::register_within("command", &words.join(" "));
+        let key = format!("converters.{extension}");
+        require(
+            is_identifier(extension.trim_start_matches('.')),
+            &key,
+            "the key is a file's extension, such as docx",
+        )?;
+        require(
+            words.first().is_some_and(|program| !program.is_empty()),
+            &key,
+            "give the program and its arguments, as a list",
+        )?;
+    }
+    config.set_section(converters);
+    Ok(())
+}
+
+fn convert(
+    context: &Context,
+    kind: String,
+    content: &mut dyn Read,
+    show: Show,
+) -> Result<Outcome, Fault> {
+    let Context {
+        config,
+        cancel,
+        takes_pdf,
+        ..
+    } = *context;
+    let document = reading::Document {
+        config,
+        store: &context.toolbox.store,
+        cancel,
+        takes_pdf,
+        kind,
+    };
+    match reading::render(&document, content).map_err(barred)? {
+        Rendering::Text(text) => show(&text),
+        Rendering::Whole(reference) => Ok(Outcome::ok(vec![reference], "PDF".into())),
+    }
+}
+
+struct Attachments;
+
+impl Hook for Attachments {
+    fn on_files(&self, run: &Run, plan: &Plan, files: Vec<Block>) -> Result<Vec<Block>, Halt> {
+        attachments::open_all(run, plan, files)
+    }
+}

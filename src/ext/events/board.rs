@@ -1,0 +1,184 @@
+//! What happens in all sessions, in one order, for `GET /v1/events`. Posting never waits for a
+//! reader, and costs nothing while there is none. A reader that falls too far behind starts over.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use peacrab::base::address::SessionKey;
+use peacrab::base::clock;
+use peacrab::base::threads::lock;
+use serde_json::Value;
+
+use super::limits::{BOARD_BYTES, BOARD_LINGER};
+
+pub struct Board {
+    is_on: AtomicBool,
+    state: Mutex<BoardState>,
+    changed: Condvar,
+}
+
+struct BoardState {
+    posts: VecDeque<Arc<Posting>>,
+    bytes: usize,
+    last: u64,
+    readers: usize,
+    left_at: Instant,
+    /// Raised to send all readers away.
+    era: u64,
+}
+
+pub struct Posting {
+    pub seq: u64,
+    /// `None` for what only an owner may see.
+    pub session: Option<SessionKey>,
+    /// Set for a run's own events.
+    pub run_id: Option<String>,
+    pub json: String,
+}
+
+pub enum Posts {
+    New(Vec<Arc<Posting>>),
+    /// Some that the reader has not seen are no longer held.
+    Missed,
+    Dismissed,
+}
+
+/// While one exists, and for a while after, posts are kept.
+pub struct Subscription {
+    board: Arc<Board>,
+    era: u64,
+}
+
+impl Default for Board {
+    fn default() -> Board {
+        let state = BoardState {
+            posts: VecDeque::new(),
+            bytes: 0,
+            // So that no number of an earlier start is taken for one of this.
+            last: clock::now().unsigned_abs() * 1000,
+            readers: 0,
+            left_at: Instant::now(),
+            era: 0,
+        };
+        Board {
+            is_on: false.into(),
+            state: state.into(),
+            changed: Condvar::new(),
+        }
+    }
+}
+
+impl Board {
+    /// `event` gives an object, to which the number, the session and the run are added.
+    pub fn post(
+        &self,
+        session: Option<&SessionKey>,
+        run_id: Option<&str>,
+        event: &dyn Fn() -> Value,
+    ) {
+        if !self.is_on.load(SeqCst) {
+            return;
+        }
+        let mut event = labelled(event(), session, run_id);
+        let mut state = lock(&self.state);
+        while state.bytes > BOARD_BYTES
+            && let Some(old) = state.posts.pop_front()
+        {
+            state.bytes -= old.json.len();
+        }
+        state.last += 1;
+        event["seq"] = state.last.into();
+        let post = Posting {
+            seq: state.last,
+            session: session.cloned(),
+            run_id: run_id.map(str::to_owned),
+            json: event.to_string(),
+        };
+        state.bytes += post.json.len();
+        state.posts.push_back(post.into());
+        drop(state);
+        self.changed.notify_all();
+    }
+
+    /// An event that says nothing but its name.
+    pub fn signal(&self, session: Option<&SessionKey>, stream: &str) {
+        self.post(session, None, &|| serde_json::json!({"stream": stream}));
+    }
+
+    pub fn last(&self) -> u64 {
+        lock(&self.state).last
+    }
+
+    pub fn subscribe(self: &Arc<Board>) -> Subscription {
+        let mut state = lock(&self.state);
+        state.readers += 1;
+        if !self.is_on.swap(true, SeqCst) {
+            // The number that is skipped stands for all that happened while it was off.
+            state.last += 1;
+            (state.posts, state.bytes) = (VecDeque::new(), 0);
+        }
+        Subscription {
+            board: Arc::clone(self),
+            era: state.era,
+        }
+    }
+
+    /// Ends every stream, so that each reader must show its token again.
+    pub fn dismiss(&self) {
+        lock(&self.state).era += 1;
+        self.changed.notify_all();
+    }
+
+    /// Switches it off if nobody has read for long.
+    pub fn rest(&self) {
+        let mut state = lock(&self.state);
+        if state.readers == 0 && state.left_at.elapsed() > BOARD_LINGER {
+            self.is_on.store(false, SeqCst);
+            (state.posts, state.bytes) = (VecDeque::new(), 0);
+        }
+    }
+}
+
+pub fn labelled(mut event: Value, session: Option<&SessionKey>, run_id: Option<&str>) -> Value {
+    if let Some(session) = session {
+        event["sessionKey"] = session.to_string().into();
+    }
+    if let Some(id) = run_id {
+        event["runId"] = id.into();
+    }
+    event
+}
+
+impl Subscription {
+    /// The posts after `seq`, waiting up to `wait` for one.
+    pub fn read(&self, seq: u64, wait: Duration) -> Posts {
+        let is_quiet = |state: &mut BoardState| state.last == seq && state.era == self.era;
+        let waited = self
+            .board
+            .changed
+            .wait_timeout_while(lock(&self.board.state), wait, is_quiet);
+        let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let held = state.posts.len() as u64;
+        match state.last.checked_sub(seq) {
+            _ if state.era != self.era => Posts::Dismissed,
+            Some(new) if new <= held => Posts::New(
+                state
+                    .posts
+                    .range((held - new) as usize..)
+                    .cloned()
+                    .collect(),
+            ),
+            _ => Posts::Missed,
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut state = lock(&self.board.state);
+        (state.readers, state.left_at) = (state.readers - 1, Instant::now());
+    }
+}

@@ -1,0 +1,37 @@
+//! What a client needs to show every conversation live: one stream of all events, and each
+//! session's timeline. It only reads, and shows a caller only their own sessions.
+
+pub mod board;
+pub mod limits;
+pub mod publisher;
+pub mod record;
+pub mod shown;
+pub mod stream;
+
+use peacrab::agent::hook::Hook;
+use peacrab::agent::service::Service;
+use peacrab::base::error::Result;
+use peacrab::extension::Rows;
+use peacrab::http::Response;
+use peacrab::http::route::{Access, Route, RouteCall};
+use peacrab::queue::feed::Observer;
+
+pub const ROWS: Rows = &[
+    &(&publisher::Publisher as &dyn Observer),
+    &(&publisher::Publisher as &dyn Hook),
+    &(&publisher::Publisher as &dyn Service),
+    &Route::new("GET", "/v1/events", Access::Person, |call| {
+        stream::respond(call.hub, call.caller, call.request)
+    }),
+    &Route::new("GET", "/v1/sessions/{key}/record", Access::Person, timeline),
+];
+
+fn timeline(call: &RouteCall) -> Result<Response> {
+    let page = record::page(
+        &call.hub.config().home,
+        &call.session()?,
+        call.cursor().as_deref(),
+        call.limit()?,
+    )?;
+    Ok(Response::json(&page))
+}

@@ -1,0 +1,106 @@
+//! Puts what happens in the kernel on the board.
+
+use std::sync::{Arc, LazyLock};
+
+use peacrab::agent::Hub;
+use peacrab::agent::approvals::Pending;
+use peacrab::agent::hook::{Change, Hook};
+use peacrab::agent::service::Service;
+use peacrab::agent::transcript::entry::{Custom, EntryBody, Settings};
+use peacrab::base::address::SessionKey;
+use peacrab::base::event::Event;
+use peacrab::base::text;
+use peacrab::queue::feed::Observer;
+use peacrab::queue::request::Unheard;
+use peacrab::queue::ticket::Ticket;
+use serde_json::{Value, json};
+
+use super::board::{self, Board};
+use super::shown;
+
+/// A process serves one home.
+pub static BOARD: LazyLock<Arc<Board>> = LazyLock::new(Arc::default);
+
+pub struct Publisher;
+
+impl Observer for Publisher {
+    fn accepted(&self, run: &Ticket) {
+        BOARD.post(Some(&run.session), Some(&run.id), &|| introduction(run));
+    }
+
+    fn on_event(&self, session: &SessionKey, run_id: &str, event: &Event) {
+        BOARD.post(Some(session), Some(run_id), &|| json!(event));
+    }
+
+    fn settled(&self, session: &SessionKey, run_id: &str) {
+        BOARD.post(Some(session), Some(run_id), &settled);
+    }
+}
+
+impl Hook for Publisher {
+    fn on_change(&self, change: &Change) {
+        match *change {
+            Change::Stored { entry, .. } if matches!(&entry.body, EntryBody::Custom { custom_type, .. } if custom_type == Settings::TYPE) =>
+                {}
+            Change::Stored {
+                session,
+                entry,
+                inode,
+                end,
+            } => {
+                let event = || json!({"stream": "stored", "item": shown::item(entry), "file": inode.to_string(), "end": end});
+                BOARD.post(Some(session), None, &event);
+            }
+            Change::Session(session, what) => BOARD.signal(Some(session), what),
+            Change::Approvals(pending) => BOARD.post(None, None, &|| approvals(pending)),
+            Change::Reloaded => BOARD.signal(None, "reloaded"),
+            Change::Disconnect => BOARD.dismiss(),
+        }
+    }
+}
+
+impl Service for Publisher {
+    fn tidy(&self, _: &Arc<Hub>) {
+        BOARD.rest();
+    }
+}
+
+/// The first that the board says of a run.
+fn introduction(run: &Ticket) -> Value {
+    let item = run.unheard.as_deref().map(|whole| {
+        shown::of_unheard(&Unheard {
+            text: text::preview(&whole.text, 200),
+            ..whole.clone()
+        })
+    });
+    json!({
+        "stream": "lifecycle", "phase": "accepted", "acceptedAt": run.accepted_at, "kind": run.work,
+        "message": run.preview, "isReport": run.is_report, "isRunning": run.is_claimed(), "item": item,
+    })
+}
+
+fn settled() -> Value {
+    json!({"stream": "settled"})
+}
+
+/// The event that gives the whole list.
+pub fn approvals(pending: &[Pending]) -> Value {
+    json!({"stream": "approvals", "items": pending})
+}
+
+/// Posts that bring a new reader to where this run is, and the board's number at that moment.
+/// `None` if the run has ended.
+pub fn catch_up(run: &Ticket) -> Option<(Vec<Value>, u64)> {
+    let mut events = vec![introduction(run)];
+    run.feed.snapshot(|text, since| {
+        if !text.is_empty() {
+            events.extend([json!(Event::Reset { text }), settled()]);
+        }
+        let since = since
+            .iter()
+            .filter(|event| !matches!(event, Event::Lifecycle(_)));
+        events.extend(since.map(|event| json!(event)));
+        let label = |event| board::labelled(event, Some(&run.session), Some(&run.id));
+        (events.into_iter().map(label).collect(), BOARD.last())
+    })
+}

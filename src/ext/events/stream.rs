@@ -1,0 +1,133 @@
+//! `GET /v1/events`: all that the caller may see, as one stream.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use peacrab::agent::Hub;
+use peacrab::base::error::Result;
+use peacrab::http::events::{self, NDJSON, SSE};
+use peacrab::http::request::HttpRequest;
+use peacrab::http::response::{Body, Emit, Response};
+use peacrab::sandbox::principal::Caller;
+use serde_json::json;
+
+use super::board::{Posting, Posts, Subscription};
+use super::publisher::{self, BOARD};
+
+struct Follower {
+    hub: Arc<Hub>,
+    caller: Caller,
+    subscription: Subscription,
+    sse: bool,
+    /// The last post that has been dealt with.
+    seq: u64,
+    /// A client that leaves in the middle of a sync must start over, so nothing is numbered then.
+    is_syncing: bool,
+    out: Vec<u8>,
+}
+
+pub fn respond(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+    let (sse, seq) = (
+        events::wants_sse(request),
+        events::last_seen(request)?.unwrap_or(0),
+    );
+    let follower = Follower {
+        hub: Arc::clone(hub),
+        caller: caller.clone(),
+        subscription: BOARD.subscribe(),
+        sse,
+        seq,
+        is_syncing: false,
+        out: Vec::new(),
+    };
+    let stream = Box::new(move |send: Emit| follower.follow(send));
+    Ok(Response::new(
+        if sse { SSE } else { NDJSON },
+        Body::Stream(stream),
+    ))
+}
+
+impl Follower {
+    fn follow(mut self, send: Emit) -> io::Result<()> {
+        let silence = self.hub.config().limits.waiting_seconds.0;
+        let mut due = Instant::now();
+        loop {
+            match self
+                .subscription
+                .read(self.seq, due.saturating_duration_since(Instant::now()))
+            {
+                Posts::New(posts) => self.pass_on(&posts, &HashMap::new()),
+                Posts::Missed => self.sync(),
+                Posts::Dismissed => return Ok(()),
+            }
+            if Instant::now() >= due && !self.is_syncing {
+                self.break_silence(silence);
+                due = Instant::now() + silence;
+            }
+            send(&std::mem::take(&mut self.out))?;
+        }
+    }
+
+    /// `told` has, for some runs, the post up to which the client knows them already.
+    fn pass_on(&mut self, posts: &[Arc<Posting>], told: &HashMap<String, u64>) {
+        for post in posts {
+            self.seq = post.seq;
+            let may_see = post
+                .session
+                .as_ref()
+                .map_or(self.caller.is_owner(), |session| {
+                    self.caller.may_see(session)
+                });
+            let told = post.run_id.as_ref().and_then(|id| told.get(id));
+            if may_see && told.is_none_or(|told| post.seq > *told) {
+                self.write(&post.json);
+            }
+        }
+    }
+
+    /// Starts over, from what is going on now. What is past is in the sessions' records.
+    fn sync(&mut self) {
+        (self.seq, self.is_syncing) = (BOARD.last(), true);
+        self.write(&json!({"stream": "sync"}).to_string());
+        let mut told = HashMap::new();
+        for run in self.hub.queue.all_open() {
+            if self.caller.may_see(&run.session)
+                && let Some((events, seq)) = publisher::catch_up(&run)
+            {
+                events
+                    .iter()
+                    .for_each(|event| self.write(&event.to_string()));
+                told.insert(run.id.clone(), seq);
+            }
+        }
+        if self.caller.is_owner() {
+            self.write(&publisher::approvals(&self.hub.services().approvals.pending()).to_string());
+        }
+        if let Posts::New(meanwhile) = self.subscription.read(self.seq, Duration::ZERO) {
+            self.pass_on(&meanwhile, &told);
+            self.is_syncing = false;
+            self.write(&json!({"stream": "synced", "seq": self.seq}).to_string());
+        }
+    }
+
+    /// Shows that the connection lives, and has each silent run say what it waits for.
+    fn break_silence(&mut self, silence: Duration) {
+        let open = self.hub.queue.all_open();
+        let running = open
+            .iter()
+            .filter(|run| run.is_claimed() && self.caller.may_see(&run.session));
+        running.for_each(|run| run.feed.break_silence(silence));
+        self.write(&json!({"stream": "alive", "seq": self.seq}).to_string());
+    }
+
+    fn write(&mut self, json: &str) {
+        let _ = if self.sse {
+            let id = if self.is_syncing { 0 } else { self.seq };
+            write!(self.out, "id: {id}\ndata: {json}\n\n")
+        } else {
+            writeln!(self.out, "{json}")
+        };
+    }
+}

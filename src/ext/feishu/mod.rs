@@ -1,0 +1,25 @@
+//! Feishu and Lark: events come over the long connection, and all sending is by HTTP.
+
+pub mod api;
+pub mod bot;
+pub mod content;
+pub mod frame;
+pub mod incoming;
+pub mod link;
+pub mod send;
+pub mod settings;
+
+use peacrab::config::Section;
+use peacrab::extension::Rows;
+
+use self::bot::SERVICE;
+use crate::ext::channels::section;
+
+pub const ROWS: Rows = &[
+    &SERVICE,
+    &Section {
+        keys: &["feishu"],
+        read: |document, config| section::read(SERVICE.kind, document, config),
+        check: |_| Ok(()),
+    },
+];

@@ -1,0 +1,93 @@
+//! Sending one part of a letter. Its key makes the `uuid`, by which Feishu drops a repeat for an hour.
+
+use std::fs::File;
+
+use peacrab::base::hash::Digest;
+use peacrab::base::store::mime_type_of;
+use serde_json::{Value, json};
+
+use super::api::FeishuApi;
+use super::settings::is_user;
+use crate::ext::channels::rest::{Cargo, Refusal};
+use crate::ext::channels::seam::Part;
+use crate::ext::channels::words;
+
+pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+    let path = format!(
+        "/im/v1/messages?receive_id_type={}",
+        if is_user(peer) { "open_id" } else { "chat_id" }
+    );
+    let post = |kind: &str, content: Value| {
+        let message = json!({"receive_id": peer, "msg_type": kind, "content": content.to_string(), "uuid": Digest::of(key).hex(16)});
+        api.call("POST", &path, Cargo::Json(&message)).map(drop)
+    };
+    match part {
+        Part::Markdown(text) => {
+            let text = without_mentions(text);
+            match post(
+                "post",
+                json!({"zh_cn": {"content": [[{"tag": "md", "text": text}]]}}),
+            ) {
+                Err(refusal) if refusal.is_final() => post("text", json!({"text": text})),
+                sent => sent,
+            }
+        }
+        Part::Verbatim { text, approval_id } => post("interactive", card(text, *approval_id)),
+        Part::File { name, content } => {
+            let (kind, content) = upload(api, name, content)?;
+            post(kind, content)
+        }
+    }
+}
+
+/// `<at user_id="all">` would alert a whole group.
+fn without_mentions(text: &str) -> String {
+    ["<at", "<AT", "<At", "<aT"]
+        .iter()
+        .fold(text.to_owned(), |text, tag| {
+            text.replace(tag, &tag.replace('<', "<\u{200b}"))
+        })
+}
+
+/// Only a card has text in which nothing is markup.
+fn card(text: &str, approval_id: Option<&str>) -> Value {
+    let plain = |content: &str| json!({"tag": "plain_text", "content": content});
+    let mut elements = vec![json!({"tag": "div", "text": plain(text)})];
+    if let Some(id) = approval_id {
+        let buttons = words::buttons(id).map(|(label, data)| json!({"tag": "button", "text": plain(label), "value": {"press": data}}));
+        elements.push(json!({"tag": "action", "actions": buttons}));
+    }
+    json!({"elements": elements})
+}
+
+/// Returns the message's kind and content. An image that is refused as such goes as a file.
+fn upload(api: &FeishuApi, name: &str, content: &File) -> Result<(&'static str, Value), Refusal> {
+    let form = |path, fields, file_field| {
+        api.call(
+            "POST",
+            path,
+            Cargo::Form {
+                fields,
+                file_field,
+                name,
+                content,
+            },
+        )
+    };
+    if mime_type_of(name).starts_with("image/") {
+        match form(
+            "/im/v1/images",
+            vec![("image_type", "message".into())],
+            "image",
+        ) {
+            Err(refusal) if refusal.is_final() => {}
+            stored => return Ok(("image", json!({"image_key": stored?["data"]["image_key"]}))),
+        }
+    }
+    let stored = form(
+        "/im/v1/files",
+        vec![("file_type", "stream".into()), ("file_name", name.into())],
+        "file",
+    )?;
+    Ok(("file", json!({"file_key": stored["data"]["file_key"]})))
+}

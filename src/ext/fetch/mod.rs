@@ -1,0 +1,9 @@
+//! The tool `web_fetch`, and HTML as text. It reaches only public addresses and the agent's `allowHosts`.
+
+pub mod html;
+pub mod limits;
+pub mod tool;
+
+use peacrab::extension::Rows;
+
+pub const ROWS: Rows = &[&tool::TOOL];

@@ -1,0 +1,450 @@
+//! `web_fetch`. Addresses are checked where they are resolved, for the connection that then uses them.
+
+use std::io::Read;
+use std::net::ToSocketAddrs;
+use std::time::Instant;
+
+use encoding_rs::{Encoding, UTF_8};
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::converter::{self, Converter};
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, Outcome, Prospect, fault, stopped};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::{Effect, read};
+use peacrab::base::budget::Lease;
+use peacrab::base::cancel::{Cancel, Halt};
+use peacrab::base::masks::mask;
+use peacrab::base::message::Block;
+use peacrab::base::store::image_extension;
+use peacrab::base::{net, text};
+use peacrab::limits::{DOCUMENT_BYTES, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
+use peacrab::sandbox::network::{Network, is_among};
+use peacrab::sandbox::policy::Right;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::json;
+use ureq::Agent;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+
+use super::html;
+use super::limits::{FETCH_WAIT, PAGE_LINE_BYTES};
+
+const PRIVATE: &str = "it is a private, loopback or link-local address";
+
+struct Fetched {
+    url: String,
+    status: u16,
+    kind: String,
+    body: Vec<u8>,
+    cut: bool,
+    /// For `body`, and for the text that is made of it.
+    _room: Lease,
+}
+
+/// What the agent may fetch from.
+struct Reach {
+    network: Network,
+    private_hosts: Vec<String>,
+}
+
+const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
+    by JavaScript, which is not run. Try another source.";
+
+pub const TOOL: Tool = Tool {
+    name: "web_fetch",
+    about: |agent| match (&agent.network, &agent.allow_hosts[..]) {
+        (Network::Hosts(hosts), _) => {
+            format!("Get a web page as text, only from: {}.", hosts.join(", "))
+        }
+        (_, []) => "Get a web page as text.".into(),
+        (_, hosts) => format!(
+            "Get a web page as text. Local hosts that it may reach: {}.",
+            hosts.join(", ")
+        ),
+    },
+    unlisted: || json!({"properties": {"url": {"aka": ["uri"]}, "offset": {"type": "integer", "minimum": 0}}}),
+    schema: r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
+    needs: Right::Web,
+    effect: Effect::None,
+    is_useful: |_, _, _| true,
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fetching {
+    url: String,
+    /// In lines.
+    #[serde(default)]
+    offset: usize,
+}
+
+fn later(problem: impl AsRef<str>) -> Fault {
+    fault(problem, "Check the address, or try again later.").with(Prospect::Later)
+}
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let Fetching { url, offset } = arguments.read()?;
+    Ok(Action::new(move |context| run(context, url.trim(), offset)))
+}
+
+/// The encoding that a page names in its header, else near its start, else UTF-8.
+fn declared_encoding(page: &Fetched) -> &'static Encoding {
+    let start = String::from_utf8_lossy(page.body.get(..4096).unwrap_or(&page.body)).to_lowercase();
+    let label_after = |text: &str, lead| {
+        let value = text
+            .split_once(lead)?
+            .1
+            .trim_start_matches([' ', '"', '\'']);
+        let label = value
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))
+            .next()?;
+        Encoding::for_label_no_replacement(label.as_bytes())
+    };
+    // What can be read as ASCII is not UTF-16, whatever it says.
+    let in_markup = || label_after(&start, "charset=").or_else(|| label_after(&start, "encoding="));
+    let in_markup = || {
+        in_markup()
+            .filter(|_| start.trim_start().starts_with('<'))
+            .map(Encoding::output_encoding)
+    };
+    label_after(&page.kind, "charset=")
+        .or_else(in_markup)
+        .unwrap_or(UTF_8)
+}
+
+fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
+    let room = context.toolbox.documents.lease();
+    let url = if url.contains("://") {
+        url.to_owned()
+    } else {
+        format!("https://{url}")
+    };
+    let allowed = Reach {
+        network: context.agent.network.clone(),
+        private_hosts: context.agent.allow_hosts.clone(),
+    };
+    let page = context
+        .cancel
+        .detach(move || follow(url, &allowed, room))
+        .map_err(|halt| match halt {
+            Halt::Stopped(_) => stopped(),
+            Halt::Failed(error) => later(error.message),
+        })??;
+    let size = text::size(page.body.len() as u64);
+    if image_extension(&page.body).is_some() && !page.cut {
+        let image = context
+            .toolbox
+            .store
+            .put(&page.body[..], "bin")
+            .map_err(|e| later(e.to_string()))?;
+        return Ok(Outcome::ok(
+            vec![image.reference()],
+            format!("image, {size}"),
+        ));
+    }
+    if let Some((converter, kind)) = page.document_kind(context) {
+        if page.cut {
+            return Err(fault(
+                "the document is over 2 MiB",
+                "Download it with exec, and read that file.",
+            ));
+        }
+        return (converter.convert)(context, kind, &mut &page.body[..], &|text| {
+            show(context, text, offset, "", size.clone())
+        });
+    }
+    let encoding = declared_encoding(&page);
+    let (body, encoding, is_garbled) = encoding.decode(&page.body);
+    if text::head(&body, 4096).contains('\0') || body.starts_with("%PDF") {
+        return Err(fault(
+            format!("it is not text ({})", page.kind),
+            "Download it with exec instead.",
+        ));
+    }
+    let has_scripts = body.contains("<script") || body.contains("<SCRIPT");
+    let mut body = body.replace("\r\n", "\n");
+    let unlabelled_html = page.kind.is_empty() && body.trim_start().starts_with('<');
+    if page.kind.contains("html") || unlabelled_html {
+        body = html::to_text(&body, &|link| join(&page.url, link));
+    }
+    if page.status >= 300 {
+        return Err(later(format!(
+            "HTTP {}: {}",
+            page.status,
+            text::preview(&mask(&body), 300)
+        )));
+    }
+    let mut remarks = Vec::new();
+    if page.cut {
+        remarks.push("Only the first 2 MiB were fetched.".into());
+    } else if is_garbled {
+        let name = encoding.name();
+        remarks.push(format!("The page is not the {name} that it was read as, so \u{fffd} stands for some characters."));
+    }
+    // Such a page still has its title, and often a line such as "Loading".
+    let lines = body.lines().filter(|line| !line.trim().is_empty());
+    if has_scripts && body.len() < 200 && lines.count() <= 2 {
+        remarks.push(MADE_BY_SCRIPTS.into());
+    } else if body.trim().is_empty() {
+        let status = page.status;
+        remarks.push(format!(
+            "The server answered HTTP {status} with {size} and no text."
+        ));
+    }
+    show(context, &body, offset, &remarks.join(" "), size)
+}
+
+impl Fetched {
+    fn document_kind(&self, context: &Context) -> Option<(&'static Converter, String)> {
+        let types = [
+            ("/pdf", ".pdf"),
+            ("wordprocessingml", ".docx"),
+            ("spreadsheetml", ".xlsx"),
+            ("presentationml", ".pptx"),
+            ("opendocument.text", ".odt"),
+            ("opendocument.spreadsheet", ".ods"),
+            ("epub", ".epub"),
+            ("msword", ".doc"),
+        ];
+        let by_type = types
+            .iter()
+            .find(|(part, _)| self.kind.contains(part))
+            .map(|(_, extension)| format!("file{extension}"));
+        let path = by_type.as_deref().or(self.url.split('?').next())?;
+        converter::find(context.config, path, &self.body)
+            .filter(|_| self.status < 300 && !self.kind.contains("html"))
+    }
+}
+
+/// A page that does not fit is given a part at a time. It is stored too, since it may change meanwhile.
+fn show(
+    context: &Context,
+    page: &str,
+    offset: usize,
+    remarks: &str,
+    size: String,
+) -> Result<Outcome, Fault> {
+    if offset <= 1 && page.len() <= context.result_bytes {
+        let mut output = context.output();
+        output.push(page.as_bytes());
+        return Ok(Outcome::ok(output.finish(remarks), size));
+    }
+    let (masked, mut wrapped) = (mask(page), String::new());
+    for mut line in masked.split_inclusive('\n') {
+        while line.len() > PAGE_LINE_BYTES {
+            let part = text::head(line, PAGE_LINE_BYTES);
+            let part = part
+                .rfind(' ')
+                .map_or(part, |space| part.split_at(space + 1).0);
+            wrapped.extend([part, "\n"]);
+            line = line.split_at(part.len()).1;
+        }
+        wrapped.push_str(line);
+    }
+    let stored = context
+        .grant
+        .allows(Right::Read)
+        .then(|| context.toolbox.store.put(wrapped.as_bytes(), "txt").ok());
+    let onward = stored.flatten().map_or(String::new(), |stored| {
+        format!(", or read {} from there", stored.path.display())
+    });
+    let mut outcome = read::lines(
+        context,
+        &mut wrapped.as_bytes(),
+        offset.max(1),
+        0,
+        &format!(", by web_fetch{onward}"),
+    )?;
+    outcome
+        .content
+        .extend((!remarks.is_empty()).then(|| Block::text(format!("[{remarks}]"))));
+    Ok(Outcome::ok(outcome.content, size))
+}
+
+/// Room is taken for what has come, so that a silent host holds none.
+fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool), Fault> {
+    let mut body = Vec::new();
+    loop {
+        let read = source
+            .by_ref()
+            .take(64 << 10)
+            .read_to_end(&mut body)
+            .map_err(|cause| later(cause.to_string()))?;
+        // The wait is short, since this fetch holds room that others may be waiting for.
+        let patience = Cancel::default();
+        patience.stop_after(MEMORY_WAIT);
+        if 3 * body.len() > UNCOUNTED_BYTES {
+            room.wait_for(3 * body.len(), &patience)
+                .map_err(|_| later("memory is short just now"))?;
+        }
+        if read == 0 || body.len() > DOCUMENT_BYTES {
+            let is_cut = body.len() > DOCUMENT_BYTES;
+            body.truncate(DOCUMENT_BYTES);
+            return Ok((body, is_cut));
+        }
+    }
+}
+
+fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, Fault> {
+    let deadline = Instant::now() + FETCH_WAIT;
+    for _ in 0..=REDIRECTS {
+        url = escape(url.split('#').next().unwrap_or(""));
+        let response = client(&url, allowed, deadline)?
+            .get(&url)
+            .call()
+            .map_err(|error| match error {
+                ureq::Error::Other(_) => refused(&url),
+                error => later(net::describe(&error)),
+            })?;
+        let header = |name| {
+            response
+                .headers()
+                .get(name)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
+        if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
+            url = join(&url, &location);
+            continue;
+        }
+        let (status, kind) = (
+            response.status().as_u16(),
+            header("content-type").unwrap_or_default().to_lowercase(),
+        );
+        if let Some(packing) = header("content-encoding")
+            .filter(|packing| !["gzip", "identity", ""].contains(&packing.trim()))
+        {
+            return Err(fault(
+                format!("it came packed as {packing}, which cannot be unpacked here"),
+                "Download it with exec instead.",
+            ));
+        }
+        let (body, cut) = read_body(response.into_body().into_reader(), &mut room)?;
+        return Ok(Fetched {
+            url,
+            status,
+            kind,
+            body,
+            cut,
+            _room: room,
+        });
+    }
+    Err(later(format!("more than {REDIRECTS} redirects")))
+}
+
+fn refused(url: &str) -> Fault {
+    let host = net::host(url).unwrap_or_default();
+    fault(
+        format!("{host} was refused: {PRIVATE}"),
+        "Do not retry. The owner can add the host to the agent's allowHosts.",
+    )
+    .with(Prospect::Barred)
+}
+
+fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, Fault> {
+    let host = net::host(url)
+        .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
+    let port = net::port(url);
+    if !allowed.network.allows(&host, port) {
+        let hint = "Do not retry. The owner can add the host to the agent's `network`.";
+        return Err(fault(
+            format!("{host}, port {port}, is not among the hosts that may be reached"),
+            hint,
+        )
+        .with(Prospect::Barred));
+    }
+    // A public name in the list must still not lead to a private address.
+    let named = is_among(&allowed.private_hosts, &host, port)
+        || (allowed.network.names(&host, port) && net::is_local(url));
+    let config = net::client(url, None)
+        .map_err(|problem| fault(problem, "Tell the owner.").with(Prospect::Barred))?;
+    let config = config.accept_encoding("gzip");
+    let config = config
+        .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
+        .build();
+    if named {
+        return Ok(config.new_agent());
+    }
+    if config.proxy().is_none() {
+        return Ok(Agent::with_parts(
+            config,
+            DefaultConnector::default(),
+            PublicOnly,
+        ));
+    }
+    // A proxy resolves the name itself, so the best that we can do is to look first.
+    let mut addresses = (host.as_str(), port)
+        .to_socket_addrs()
+        .into_iter()
+        .flatten();
+    if addresses.all(|address| net::is_public(address.ip())) {
+        Ok(config.new_agent())
+    } else {
+        Err(refused(url))
+    }
+}
+
+#[derive(Debug)]
+struct PublicOnly;
+
+impl Resolver for PublicOnly {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
+        let public = addresses.iter().all(|address| net::is_public(address.ip()));
+        if public {
+            Ok(addresses)
+        } else {
+            Err(ureq::Error::Other(PRIVATE.into()))
+        }
+    }
+}
+
+/// Encodes what people and models leave unencoded, such as spaces and CJK.
+fn escape(url: &str) -> String {
+    const UNSAFE: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'<')
+        .add(b'>')
+        .add(b'\\')
+        .add(b'^')
+        .add(b'`')
+        .add(b'{')
+        .add(b'|')
+        .add(b'}');
+    utf8_percent_encode(url, UNSAFE).to_string()
+}
+
+/// `link` as seen from the page at `base`.
+fn join(base: &str, link: &str) -> String {
+    let page = base.split('?').next().unwrap_or(base);
+    let (scheme, rest) = page.split_once("://").unwrap_or(("https", page));
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let has_scheme = link
+        .split_once(':')
+        .is_some_and(|(start, _)| start.bytes().all(|b| b.is_ascii_alphabetic()));
+    match link.as_bytes() {
+        _ if has_scheme => return link.to_owned(),
+        [b'/', b'/', ..] => return format!("{scheme}:{link}"),
+        [b'/', ..] => return format!("{scheme}://{host}{link}"),
+        [b'?', ..] => return format!("{page}{link}"),
+        _ => {}
+    }
+    let mut folders: Vec<&str> = path.split('/').collect();
+    folders.pop();
+    let mut link = link.trim_start_matches("./");
+    while let Some(rest) = link.strip_prefix("../") {
+        folders.pop();
+        link = rest;
+    }
+    folders.push(link);
+    format!("{scheme}://{host}/{}", folders.join("/"))
+}

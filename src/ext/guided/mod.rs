@@ -1,0 +1,88 @@
+//! The guided tool style, for models too small to call tools well. They get a list of flat actions,
+//! worked examples, and a schema that each reply must fit. Only the request differs: an action
+//! becomes an ordinary call before it is stored, and stored calls are retold as actions.
+
+pub mod guide;
+pub mod limits;
+pub mod menu;
+pub mod reader;
+pub mod retell;
+pub mod schema;
+pub mod step;
+pub mod trail;
+pub mod verbs;
+pub mod when;
+
+use std::sync::Arc;
+
+use peacrab::agent::model::known::Told;
+use peacrab::agent::style::{Codec, StyledPrompt, ToolStyle};
+use peacrab::agent::transcript::history::History;
+use peacrab::agent::workspace::Workspace;
+use peacrab::agent::workspace::prompt::SystemPrompt;
+use peacrab::base::message::ToolSpec;
+use peacrab::config::Model;
+use peacrab::extension::Rows;
+use peacrab::limits::REPLY_TOKENS;
+
+use self::limits::{GUIDED_REPLY_SHARE, SMALL_MODEL_PARAMETERS};
+
+pub use guide::Guide;
+pub use step::Guidance;
+
+pub const ROWS: Rows = &[&(&Guided as &dyn ToolStyle)];
+
+struct Guided;
+
+impl ToolStyle for Guided {
+    fn name(&self) -> &'static str {
+        "guided"
+    }
+
+    fn may_suit(&self, model: &Model) -> bool {
+        model.local
+    }
+
+    /// A model of unknown size is taken to be capable.
+    fn suits(&self, told: &Told) -> bool {
+        let is_small = |size| (1..SMALL_MODEL_PARAMETERS).contains(&size);
+        !told.in_cloud && told.parameters.is_some_and(is_small)
+    }
+
+    /// A small model takes a report for an order, and sets a reminder of it.
+    fn acts_on_reports(&self) -> bool {
+        false
+    }
+
+    fn prompt(
+        &self,
+        workspace: &Workspace,
+        tools: &[ToolSpec],
+        window: usize,
+    ) -> (Arc<dyn StyledPrompt>, SystemPrompt) {
+        let (guide, prompt) = Guide::new(workspace, tools, window);
+        (Arc::new(guide), prompt)
+    }
+}
+
+impl StyledPrompt for Guide {
+    fn opening(&self) -> &[String] {
+        &self.opening
+    }
+
+    fn opening_tokens(&self) -> usize {
+        self.tokens()
+    }
+
+    fn surplus(&self, history: &History) -> usize {
+        Guidance::surplus(history)
+    }
+
+    fn reserve(&self, window: usize) -> usize {
+        REPLY_TOKENS.min(window / GUIDED_REPLY_SHARE)
+    }
+
+    fn codec(self: Arc<Self>) -> Box<dyn Codec> {
+        Box::new(Guidance::new(self))
+    }
+}

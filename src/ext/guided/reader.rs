@@ -1,0 +1,182 @@
+//! Reads a guided reply as it streams: words for the user pass at once, and any other action becomes
+//! a call. It takes a character at a time, so every split of the stream gives the same result.
+
+use peacrab::agent::model::wire::{DraftCall, finish_calls};
+use peacrab::base::message::Call;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::limits::GUIDED_HELD_BYTES;
+use super::trail::SPEECH;
+use super::verbs;
+
+/// How an action starts, without its spaces. A model that no schema holds may put it in a fence.
+const STARTS: [&str; 3] = ["{\"action\"", "```{\"action\"", "```json{\"action\""];
+
+#[derive(Default)]
+pub struct ActionReader {
+    place: Within,
+    /// What may be the start of an action; then the action so far; in speech, an unfinished escape.
+    held: String,
+}
+
+#[derive(Default)]
+enum Within {
+    /// Text outside any action, which passes as it is.
+    #[default]
+    Prose,
+    /// Between `<think>` tags, where an action is only being considered.
+    Thought,
+    Action,
+    Speech,
+    /// What follows the speech was written in the user's name, and is dropped.
+    End,
+}
+
+#[derive(Deserialize)]
+struct WrittenAction {
+    action: String,
+    #[serde(default)]
+    then: Value,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+}
+
+impl ActionReader {
+    /// Gives what can be shown.
+    pub fn push(&mut self, text: &str) -> String {
+        let mut shown = String::new();
+        for next in text.chars() {
+            match self.place {
+                Within::Prose => self.prose(next, &mut shown),
+                Within::Thought => self.thought(next, &mut shown),
+                Within::Action => self.action(next),
+                Within::Speech => self.speech(next, &mut shown),
+                Within::End => break,
+            }
+        }
+        shown
+    }
+
+    fn prose(&mut self, next: char, shown: &mut String) {
+        self.held.push(next);
+        if self.held == "<think>" {
+            self.place = Within::Thought;
+            return shown.push_str(&std::mem::take(&mut self.held));
+        }
+        while !self.held.is_empty() && !self.may_start_something() {
+            shown.push(self.held.remove(0));
+        }
+        if STARTS.contains(&self.squeezed().as_str()) {
+            self.held = STARTS[0].to_owned();
+            self.place = Within::Action;
+        }
+    }
+
+    fn may_start_something(&self) -> bool {
+        if self.held.starts_with(char::is_whitespace) || self.held.len() > GUIDED_HELD_BYTES {
+            return false;
+        }
+        let squeezed = self.squeezed();
+        "<think>".starts_with(&self.held) || STARTS.iter().any(|start| start.starts_with(&squeezed))
+    }
+
+    fn thought(&mut self, next: char, shown: &mut String) {
+        shown.push(next);
+        self.held.push(next);
+        while !"</think>".starts_with(&self.held) {
+            self.held.remove(0);
+        }
+        if self.held == "</think>" {
+            self.held.clear();
+            self.place = Within::Prose;
+        }
+    }
+
+    fn action(&mut self, next: char) {
+        self.held.push(next);
+        if next != '"' || self.held.len() > GUIDED_HELD_BYTES {
+            return;
+        }
+        let squeezed = self.squeezed();
+        let opens = |action: &&str| squeezed == format!("{{\"action\":\"{action}\",\"text\":\"");
+        if SPEECH.iter().any(opens) {
+            self.held.clear();
+            self.place = Within::Speech;
+        }
+    }
+
+    fn speech(&mut self, next: char, shown: &mut String) {
+        if self.held.is_empty() && next != '\\' {
+            match next {
+                '"' => self.place = Within::End,
+                _ => shown.push(next),
+            }
+            return;
+        }
+        self.held.push(next);
+        if let Ok(meant) = serde_json::from_str::<String>(&format!("\"{}\"", self.held)) {
+            shown.push_str(&meant);
+            self.held.clear();
+        } else if !is_unfinished_escape(&self.held) {
+            let mut written = std::mem::take(&mut self.held);
+            if next == '"' {
+                written.pop();
+                self.place = Within::End;
+            }
+            shown.push_str(&written);
+        }
+    }
+
+    fn squeezed(&self) -> String {
+        self.held.split_whitespace().collect()
+    }
+
+    /// The rest of the text, and the call. An action that is not whole gives a call that cannot run.
+    pub fn finish(self) -> (String, Option<Call>) {
+        match self.place {
+            Within::Prose if self.squeezed().starts_with("{\"") => return (String::new(), None),
+            Within::Prose => return (self.held, None),
+            Within::Thought | Within::Speech | Within::End => return (String::new(), None),
+            Within::Action => {}
+        }
+        let written =
+            WrittenAction::deserialize(&mut serde_json::Deserializer::from_str(&self.held));
+        let next = written
+            .as_ref()
+            .ok()
+            .and_then(|written| verbs::named(written.then.as_str()?));
+        let (name, arguments) = match written {
+            Ok(WrittenAction { action, fields, .. }) if SPEECH.contains(&action.as_str()) => {
+                let texts: Vec<_> = fields.values().filter_map(Value::as_str).collect();
+                return (texts.join("\n"), None);
+            }
+            Ok(WrittenAction { action, fields, .. }) => {
+                let (tool, arguments) = verbs::to_call(&action, fields);
+                (tool, arguments.to_string())
+            }
+            Err(_) => {
+                let action = self.held.split('"').nth(3).unwrap_or("");
+                (verbs::to_call(action, Map::new()).0, "{".to_owned())
+            }
+        };
+        let draft = DraftCall {
+            name,
+            arguments,
+            ..DraftCall::default()
+        };
+        let call = finish_calls(vec![draft]).pop().map(|call| Call {
+            then: next.map(|verb| verb.name.to_owned()),
+            ..call
+        });
+        (String::new(), call)
+    }
+}
+
+/// The longest escape is a pair of surrogates.
+fn is_unfinished_escape(written: &str) -> bool {
+    const PAIR: &str = r"\uXXXX\uXXXX";
+    let fits =
+        |(have, want): (char, char)| have == want || (want == 'X' && have.is_ascii_hexdigit());
+    written.len() < PAIR.len() && written.chars().zip(PAIR.chars()).all(fits)
+}

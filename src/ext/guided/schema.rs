@@ -1,0 +1,135 @@
+//! The JSON schema that one reply must fit. It is built as text, since the fields must keep their order.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path};
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::limits::GUIDED_PATHS;
+use super::trail::ANSWER;
+use super::verbs::{THEN, Verb};
+use super::when;
+
+/// Servers match a pattern against the JSON as it is written, so each must rule out a bare quote.
+const RELATIVE_PATH: &str = r#"^[^/~$ "\\\x00-\x1f][^"\\\x00-\x1f]*$"#;
+const ADMISSION: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
+
+/// The actions that are open.
+pub struct Choices {
+    actions: Vec<String>,
+    /// The names that `then` may hold.
+    sequels: Vec<&'static str>,
+}
+
+impl Choices {
+    pub fn new(offered: &[&Verb]) -> Choices {
+        let names = offered.iter().flat_map(|verb| verb.names());
+        Choices {
+            actions: Vec::new(),
+            sequels: std::iter::once(ANSWER).chain(names).collect(),
+        }
+    }
+
+    /// Reading this one file.
+    pub fn read(&mut self, path: &str) {
+        let fields = vec![("path", json!({"enum": [path]})), self.sequel()];
+        self.add(&["read"], fields);
+    }
+
+    fn sequel(&self) -> (&'static str, Value) {
+        (THEN, json!({"$ref": "#/$defs/then"}))
+    }
+    pub fn speech(&mut self, action: &str, has_failed: bool) {
+        let text = if has_failed {
+            matching(ADMISSION)
+        } else {
+            json!({"type": "string"})
+        };
+        self.add(&[action], vec![("text", text)]);
+    }
+
+    /// `absolute` are the only absolute paths that it may name: small models invent others.
+    pub fn verb(&mut self, verb: &Verb, absolute: &[&str]) {
+        let path = match absolute {
+            [] => matching(RELATIVE_PATH),
+            _ => json!({"anyOf": [matching(RELATIVE_PATH), {"enum": absolute}]}),
+        };
+        self.verb_on(verb, path);
+    }
+
+    /// `path` is the schema of its paths.
+    pub fn verb_on(&mut self, verb: &Verb, path: Value) {
+        let form = |field: &str| match field {
+            "path" | "to" => path.clone(),
+            "offset" => json!({"type": "integer"}),
+            when::FIELD => matching(&when::pattern()),
+            _ => json!({"type": "string"}),
+        };
+        let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
+        let fields = fields.chain([self.sequel()]).collect();
+        self.add(&verb.names(), fields);
+    }
+
+    /// The gate checks its arguments. Its own schema might be one that the server cannot compile.
+    pub fn tool(&mut self, name: &str) {
+        let fields = vec![("arguments", json!({"type": "object"})), self.sequel()];
+        self.add(&[name], fields);
+    }
+
+    fn add(&mut self, names: &[&str], mut fields: Vec<(&str, Value)>) {
+        fields.insert(0, ("action", json!({"enum": names})));
+        let required: Value = fields.iter().map(|(name, _)| *name).collect();
+        let property = |(name, form): &(&str, Value)| format!("\"{name}\":{form}");
+        let properties = fields.iter().map(property).collect::<Vec<_>>().join(",");
+        self.actions.push(format!(
+            r#"{{"type":"object","properties":{{{properties}}},"required":{required},"additionalProperties":false}}"#
+        ));
+    }
+
+    pub fn response_format(&self) -> Box<RawValue> {
+        let choices = self.actions.join(",");
+        let shared = json!({THEN: {"enum": self.sequels}});
+        let format = format!(
+            r#"{{"type":"json_schema","json_schema":{{"name":"action","schema":{{"anyOf":[{choices}],"$defs":{shared}}}}}}}"#
+        );
+        RawValue::from_string(format).expect("it is made of JSON values")
+    }
+}
+
+fn matching(pattern: &str) -> Value {
+    json!({"type": "string", "pattern": pattern})
+}
+
+/// Without the punctuation around them.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
+    let words = text.split(parts_words);
+    words.map(|word| word.trim_end_matches(['.', ':', '?', '!']))
+}
+
+/// The first few words that could name a file in the workspace, such as `notes/todo.md`.
+pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
+    let is_name = |word: &&str| {
+        let path = Path::new(word);
+        let ending = path.extension().and_then(OsStr::to_str).unwrap_or("");
+        let is_inside = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        is_inside && word.len() <= 256 && ending.starts_with(char::is_alphabetic)
+    };
+    words(text).filter(is_name).take(GUIDED_PATHS)
+}
+
+/// The last few paths in `texts` that are not relative.
+pub fn absolute_paths<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut paths = Vec::new();
+    for path in texts.flat_map(words) {
+        let is_absolute = path.starts_with('/') || path.starts_with("~/");
+        if is_absolute && (2..=256).contains(&path.len()) && !paths.contains(&path) {
+            paths.push(path);
+            paths.drain(..paths.len().saturating_sub(GUIDED_PATHS));
+        }
+    }
+    paths
+}

@@ -1,0 +1,166 @@
+//! One round in the guided style: the request, and the call that the reply makes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use peacrab::agent::model::failure::{Class, Failure};
+use peacrab::agent::model::wire::{self, Piece, Prompt, Reply, RequestBody};
+use peacrab::agent::style::Codec;
+use peacrab::agent::transcript::history::History;
+use peacrab::base::message::{Call, Message, text_of};
+use peacrab::base::text;
+use peacrab::config::{Model, Quirks};
+use serde_json::json;
+
+use super::guide::{Guide, SPEECH_TOKENS};
+use super::limits::GUIDED_RESTATED_BYTES;
+use super::menu::Menu;
+use super::reader::ActionReader;
+use super::trail::{self, Trail};
+use super::verbs;
+
+/// It lasts through one round's attempts with one model.
+pub struct Guidance {
+    guide: Arc<Guide>,
+    reader: Option<ActionReader>,
+    trail: Trail,
+    quirks: Quirks,
+
+    /// The actions that the model has misused in this round.
+    barred: Vec<String>,
+}
+
+impl Guidance {
+    pub fn new(guide: Arc<Guide>) -> Guidance {
+        Guidance {
+            guide,
+            reader: None,
+            trail: Trail::default(),
+            quirks: Quirks::default(),
+            barred: Vec::new(),
+        }
+    }
+    /// The most that the history grows by when it is retold.
+    pub fn surplus(history: &History) -> usize {
+        let (mut surplus, mut restated) = (0, 0);
+        for item in &history.items {
+            match &item.message {
+                Message::User(user) => {
+                    let message = text_of(&user.content);
+                    restated = text::tokens(text::head(&message, GUIDED_RESTATED_BYTES));
+                }
+                Message::Assistant(reply) if reply.calls().next().is_none() => {
+                    surplus += SPEECH_TOKENS;
+                }
+                Message::Assistant(reply) => {
+                    surplus +=
+                        restated * reply.calls().filter(|call| trail::only_looks(call)).count();
+                }
+                _ => {}
+            }
+        }
+        surplus
+    }
+
+    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
+    fn looking_first(&self, call: Call) -> Call {
+        let path = trail::path(&call);
+        // In prose the user's own two words will do. Among settings, one may be the setting's name.
+        let is_given = |field: &str| {
+            let words = call.arguments[field].as_str();
+            words.is_some_and(|words| self.trail.message().contains(words))
+        };
+        let is_prose = path.ends_with(".txt") || path.ends_with(".md");
+        let is_known =
+            self.trail.has_read(path) || (is_prose && is_given("oldText") && is_given("newText"));
+        if verbs::to_action(&call).0 != "replace" || !self.guide.has_verb("read") || is_known {
+            return call;
+        }
+        Call {
+            name: "read".into(),
+            arguments: json!({"path": path}),
+            then: Some("replace".into()),
+            id: call.id,
+            ..Call::default()
+        }
+    }
+}
+
+impl Codec for Guidance {
+    /// `prompt` is what a model would be sent in the native style.
+    fn encode(
+        &mut self,
+        model: &Model,
+        quirks: Quirks,
+        prompt: &Prompt,
+        images: &Path,
+    ) -> RequestBody {
+        self.reader = Some(ActionReader::default());
+        self.trail = Trail::of(prompt.turns);
+        self.quirks = quirks;
+        let guide = &*self.guide;
+        let menu = Menu {
+            guide,
+            prompt,
+            trail: &self.trail,
+            barred: &self.barred,
+        };
+        let format = menu.choices().response_format();
+        let guided = Prompt {
+            tools: &[],
+            turns: &guide.turns(prompt.turns),
+            ..*prompt
+        };
+        // Chance only leads so small a model astray; and without it, it may never stop by itself.
+        let quirks = Quirks {
+            temperature: Some(0.0),
+            ..quirks
+        };
+        let capped = Model {
+            needs_output_cap: true,
+            ..model.clone()
+        };
+        wire::encode_with_format(&capped, quirks, &guided, images, &format)
+    }
+
+    fn hear(&mut self, piece: Piece) -> Piece {
+        match (&mut self.reader, piece) {
+            (Some(reader), Piece::Text(text)) => Piece::Text(reader.push(&text)),
+            (_, piece) => piece,
+        }
+    }
+
+    fn finish(&mut self, mut reply: Reply, show: &mut dyn FnMut(Piece)) -> Result<Reply, Failure> {
+        let Some(reader) = self.reader.take() else {
+            return Ok(reply);
+        };
+        let (rest, call) = reader.finish();
+        // It describes the JSON, which is not what is stored.
+        reply.layout.clear();
+        if let Some(call) = call.map(|call| self.looking_first(call)) {
+            let action = verbs::to_action(&call).0;
+            // Where the server does not hold the model to the schema, asking again is of no use.
+            let can_bar = !self.quirks.no_response_format && self.barred.len() < 2;
+            if can_bar && self.trail.repeats(&call) {
+                self.barred.push(action.to_owned());
+                return Err(Class::Repairable(self.quirks).failure("it repeated an action"));
+            }
+            let has_file_verbs = self.guide.has_verb("replace") && self.guide.has_verb("create");
+            if can_bar && has_file_verbs && edits_blindly(&call) {
+                self.barred.push(action.to_owned());
+                return Err(Class::Repairable(self.quirks).failure("it edited a file by a command"));
+            }
+            reply.calls.push(call);
+        }
+        show(Piece::Text(rest));
+        Ok(reply)
+    }
+}
+
+/// Such a command succeeds when it matches nothing or wipes a file, where the file verbs would refuse.
+fn edits_blindly(call: &Call) -> bool {
+    let command = call.arguments["command"].as_str().unwrap_or("");
+    let writes_text = command.starts_with("echo ") || command.starts_with("printf ");
+    call.name == "exec"
+        && (command.starts_with("sed -i") || (writes_text && command.contains(" > ")))
+}

@@ -1,0 +1,84 @@
+//! A reminder's time in plain words, which a small model can copy where it could not write cron.
+
+use peacrab::base::clock::WEEKDAYS;
+use serde_json::{Map, Value};
+
+use crate::ext::jobs::schedule::time_of_day;
+
+pub const FIELD: &str = "when";
+
+/// The forms that `to_schedule` understands.
+pub fn pattern() -> String {
+    let days = WEEKDAYS.join("|");
+    let unit = "(second|minute|hour|day|week)s?";
+    let time = "[0-9]{1,2}(:[0-5][0-9])?( ?(am|pm))?";
+    let date = "[0-9]{4}-[0-9]{2}-[0-9]{2}";
+    let day = format!("tomorrow |on ({days}|{date}) |every (day|weekday|{days}) ");
+    format!("^(in [0-9]{{1,3}} {unit}|({day})?at {time}|every ([0-9]{{1,3}} )?{unit})$")
+}
+
+/// Each word for days that repeat, with its field in cron.
+fn repeating_days() -> impl Iterator<Item = (&'static str, String)> {
+    let single = (0..)
+        .zip(WEEKDAYS)
+        .map(|(n, day): (u8, _)| (day, n.to_string()));
+    single.chain([("day", "*".into()), ("weekday", "1-5".into())])
+}
+
+/// Puts `at`, `every` or `cron` in the place of the words.
+pub fn to_schedule(arguments: &mut Map<String, Value>) {
+    let Some(words) = arguments.get(FIELD).and_then(Value::as_str) else {
+        return;
+    };
+    let mut words = words.trim().to_owned();
+    if let Some((_, hour)) = words.rsplit_once("at ")
+        && hour.parse::<u8>().is_ok()
+    {
+        words += ":00";
+    }
+    let (name, value) = match words.strip_prefix("every ") {
+        None => ("at", words.clone()),
+        Some(rest) => match cron(rest) {
+            Some(expression) => ("cron", expression),
+            None if rest.starts_with(char::is_alphabetic) => ("every", format!("1 {rest}")),
+            None => ("every", rest.to_owned()),
+        },
+    };
+    arguments.remove(FIELD);
+    arguments.insert(name.into(), value.into());
+}
+
+fn cron(words: &str) -> Option<String> {
+    let (day, time) = words.split_once(" at ")?;
+    let (_, days) = repeating_days().find(|(name, _)| name.eq_ignore_ascii_case(day))?;
+    let time = time_of_day(time)?;
+    Some(format!("{} {} * * {days}", time.minute(), time.hour()))
+}
+
+/// The reverse of `to_schedule`. A schedule that has no such words is left as it is.
+pub fn to_words(arguments: &mut Map<String, Value>) {
+    for name in ["at", "every", "cron"] {
+        let Some(value) = arguments.get(name).and_then(Value::as_str) else {
+            continue;
+        };
+        let words = match name {
+            "at" => Some(value.to_owned()),
+            "every" => Some(format!("every {value}")),
+            _ => cron_in_words(value),
+        };
+        if let Some(words) = words {
+            arguments.remove(name);
+            arguments.insert(FIELD.into(), words.into());
+            return;
+        }
+    }
+}
+
+fn cron_in_words(expression: &str) -> Option<String> {
+    let [minute, hour, "*", "*", days] = expression.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let (day, _) = repeating_days().find(|(_, field)| field == days)?;
+    let (hour, minute): (u8, u8) = (hour.parse().ok()?, minute.parse().ok()?);
+    Some(format!("every {day} at {hour}:{minute:02}"))
+}

@@ -1,0 +1,121 @@
+//! The import from start to end.
+//!
+//! Everything that can refuse it is read before anything is written. Then the order is such that a
+//! kill leaves a home that works: the files, the config that names them, and last the jobs, which
+//! must not fire without that config's limits.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use peacrab::base::env::{expand_tilde, variable};
+use peacrab::base::error::{Code, Result, invalid};
+use peacrab::cli::args::Args;
+use peacrab::cli::output::Exit;
+use peacrab::config::home::{self, Holder};
+
+use super::home::landing::Landing;
+use super::home::{config_file, conversations, folders, jobs};
+use super::settings::agents::sharer;
+use super::settings::draft::ConfigDraft;
+use super::source::openclaw::OpenClaw;
+use super::source::place::Premises;
+use super::{advice, settings};
+
+pub fn run(args: &Args) -> Result<Exit> {
+    if !matches!(args.rest()[..], [name] if name.eq_ignore_ascii_case("openclaw")) {
+        return Err(invalid(
+            "Use: peacrab import openclaw [--from DIR] [--dry-run]",
+        ));
+    }
+    let (place, home) = (Premises::find(args.get("--from"))?, future_home(args)?);
+    if home.starts_with(&place.folder) {
+        return Err(invalid(
+            "peacrab's home cannot lie in OpenClaw's, which an import leaves as it is. Name another with --home.",
+        ));
+    }
+    if args.has("--dry-run") {
+        return import(
+            place,
+            Landing::open(&home, true)?,
+            &std::env::temp_dir(),
+            args,
+        );
+    }
+    let home = home::open(args.get("--home"))?;
+    let Holder::Us(_lock) = home::claim(&home, |_| false)? else {
+        return Err(
+            Code::Busy.error("A server is running on this home. Stop it, and import again.")
+        );
+    };
+    // The system's own may be in memory, which a small box has little of.
+    let scratch = home.join("tmp/import");
+    let _ = fs::remove_dir_all(&scratch);
+    let outcome = import(place, Landing::open(&home, false)?, &scratch, args);
+    let _ = fs::remove_dir(&scratch).and_then(|()| fs::remove_dir(home.join("tmp")));
+    outcome
+}
+
+/// Where `home::open` would make it, which a dry run must not.
+fn future_home(args: &Args) -> Result<PathBuf> {
+    let named = args
+        .get("--home")
+        .map(str::to_owned)
+        .or(variable("PEACRAB_HOME"));
+    let path = expand_tilde(named.as_deref().unwrap_or("~/.peacrab"));
+    let path = path.and_then(|path| std::path::absolute(path).ok());
+    let path =
+        path.ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))?;
+    let real = |part: &Path| {
+        Some(
+            part.canonicalize()
+                .ok()?
+                .join(path.strip_prefix(part).ok()?),
+        )
+    };
+    Ok(path
+        .ancestors()
+        .find_map(real)
+        .unwrap_or_default()
+        .components()
+        .collect())
+}
+
+fn import(place: Premises, mut landing: Landing, scratch: &Path, args: &Args) -> Result<Exit> {
+    let source = OpenClaw::open(place, scratch)?;
+    let agents = source.agents(scratch)?;
+    let draft = &mut ConfigDraft::new(&landing.home)?;
+    settings::convert(&source, &agents, draft)?;
+
+    landing.tidy(&landing.home);
+    folders::bring(&source, &agents, draft, &mut landing)?;
+    let is_in_force = config_file::write(draft, &mut landing)?;
+    for agent in &agents {
+        conversations::bring(&source, agent, draft, &mut landing)?;
+    }
+    jobs::bring(&source, &agents[0].id, is_in_force, draft, &mut landing)?;
+
+    for agent in agents
+        .iter()
+        .filter(|agent| sharer(&agents, agent).is_none())
+    {
+        advice::on_instructions(agent, draft);
+    }
+    advice::on_the_rest(&source, &agents, &mut draft.report);
+    advice::on_gaps(draft);
+    let report = &mut draft.report;
+    report.dry_run = landing.is_dry;
+    if landing.is_dry {
+        report.next("Nothing was written. Run it again without --dry-run.");
+    }
+    report.next("Stop OpenClaw (`openclaw gateway stop`), or both will answer your chats and run your jobs.");
+    report.next("Run `peacrab doctor`, and then `peacrab serve` or `peacrab chat`.");
+    let version = source
+        .get("meta.lastTouchedVersion")
+        .text()
+        .map_or(String::new(), |own| format!(" {own}"));
+    let (from, to) = (source.place.folder.display(), landing.home.display());
+    report.show(
+        &format!("From OpenClaw{version} in {from}, to {to}."),
+        args.has("--json"),
+    )
+}

@@ -1,0 +1,279 @@
+//! Jobs, each with its zone, its chat, and no more rights than it had.
+
+use peacrab::base::address::{SessionKey, Target};
+use peacrab::base::error::Result;
+use peacrab::base::hash::Digest;
+use peacrab::base::masks::mask;
+use peacrab::base::{clock, text};
+use peacrab::cli::output::word;
+use peacrab::config::Config;
+use peacrab::extension::State;
+use peacrab::sandbox::grant::Grant;
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::landing::Landing;
+use crate::ext::import::advice;
+use crate::ext::import::settings::draft::ConfigDraft;
+use crate::ext::import::settings::policy::{Layer, TOOLS, ToolPolicy};
+use crate::ext::import::settings::{providers, routes};
+use crate::ext::import::source::job_store::{TheirJob, TheirSchedule, stored_jobs};
+use crate::ext::import::source::openclaw::OpenClaw;
+use crate::ext::jobs::schedule::Schedule;
+use crate::ext::jobs::{Job, Jobs, Terms};
+use crate::ext::people::HasDirectory;
+
+/// Unless the imported config `is_in_force`, a job would run with another's rights, and so is paused.
+pub fn bring(
+    source: &OpenClaw,
+    default_agent: &str,
+    is_in_force: bool,
+    draft: &mut ConfigDraft,
+    landing: &mut Landing,
+) -> Result<()> {
+    let stored = stored_jobs(source).unwrap_or_else(|error| {
+        draft.report.failed("The jobs", &error.message);
+        Vec::new()
+    });
+    let (book, mut its_own) = (Jobs::new(&landing.home), Vec::new());
+    for stored in &stored {
+        let name = stored["name"]
+            .as_str()
+            .or(stored["id"].as_str())
+            .unwrap_or("");
+        let name = text::preview(&mask(name), 60);
+        let what = format!("The job \"{name}\"");
+        let Ok(theirs) = TheirJob::deserialize(stored) else {
+            draft
+                .report
+                .left(&what, "it has a form that is not known here");
+            continue;
+        };
+        if theirs.declaration_key.is_some() {
+            its_own.push(name);
+            continue;
+        }
+        // The same each time, so that no job comes twice.
+        let id = Digest::of(if theirs.id.is_empty() {
+            &name
+        } else {
+            &theirs.id
+        })
+        .hex(4);
+        let key = format!("job {id}");
+        if landing.record.contains_key(&key) || book.find(&draft.config, &id).is_ok() {
+            landing.record.entry(key).or_insert(clock::now());
+            draft
+                .report
+                .left(&what, &format!("it came over before, as {id}"));
+            continue;
+        }
+        let mut job = match convert(source, &theirs, &what, default_agent, draft) {
+            Ok(job) => Job { id, ..job },
+            Err(why) => {
+                draft.report.left(&what, &why);
+                continue;
+            }
+        };
+        job.paused |= source.get("cron.enabled").is_off();
+        if !is_in_force && !job.paused {
+            job.paused = true;
+            draft.report.next("The jobs are paused. Once config.json has their agents and chats, `peacrab jobs resume ID` starts each.");
+        }
+        let line = format!("{what}, as {}", describe(&job));
+        advice::on_text(&what, &job.task.message, &mut draft.report);
+        if !landing.is_dry
+            && let Err(error) = book.add(&draft.config, job)
+        {
+            draft.report.failed(&what, &error.message);
+            continue;
+        }
+        landing.record.insert(key, clock::now());
+        draft.report.brought(&line);
+    }
+    draft
+        .report
+        .left_all("Jobs", &its_own, "OpenClaw made them for itself");
+    landing.save()
+}
+
+fn describe(job: &Job) -> String {
+    let zone = job
+        .task
+        .tz
+        .as_ref()
+        .map_or(String::new(), |zone| format!(" in {zone}"));
+    let to = job
+        .task
+        .to
+        .as_ref()
+        .map_or("the log".into(), ToString::to_string);
+    let paused = if job.paused { ", paused" } else { "" };
+    format!(
+        "{}: {}{zone}, to {to}{paused}",
+        job.id,
+        job.schedule.describe()
+    )
+}
+
+fn convert(
+    source: &OpenClaw,
+    theirs: &TheirJob,
+    what: &str,
+    default_agent: &str,
+    draft: &mut ConfigDraft,
+) -> Result<Job, String> {
+    let (payload, config, report) = (&theirs.payload, &draft.config, &mut draft.report);
+    let kind = payload
+        .kind
+        .as_deref()
+        .unwrap_or("agentTurn")
+        .to_lowercase();
+    if !["agentturn", "systemevent"].contains(&kind.as_str()) || theirs.trigger.is_some() {
+        return Err(
+            "it runs a command or a script. `peacrab jobs add --check` does that here".into(),
+        );
+    }
+    let agent = theirs
+        .agent_id
+        .as_deref()
+        .unwrap_or(default_agent)
+        .to_lowercase();
+    let grant = grant(config, &agent, payload.tools_allow.clone())?;
+    let mut terms = timing(&theirs.schedule)?;
+    terms.message = payload
+        .message
+        .clone()
+        .or(payload.text.clone())
+        .or(theirs.message.clone());
+    let to = target(theirs, &agent, config);
+    terms.paused = Some(theirs.enabled == Some(false) || to.is_err());
+    let model = payload
+        .model
+        .as_ref()
+        .map(|name| providers::model_name(source, name, config));
+    terms.model = model.clone().and_then(Result::ok);
+    let mut job = Job::blank(&agent, to.clone().unwrap_or(None), None, grant);
+    terms
+        .apply(&mut job, config)
+        .map_err(|error| error.message)?;
+    if let (Schedule::EveryMs(_), Some(anchor)) = (&job.schedule, theirs.schedule.anchor_ms) {
+        let now = clock::now();
+        job.next_at = job.schedule.next(anchor.max(0), now, config.zone());
+    }
+    if let Err(why) = to {
+        report.note(&format!(
+            "{what} is paused, since {why}. `peacrab jobs update ID --to TARGET` gives it another."
+        ));
+    }
+    if let Some(Err(why)) = model {
+        report.note(&format!(
+            "{what} uses its agent's model in place of its own: {why}"
+        ));
+    }
+    if terms.cron.is_some() && terms.tz.is_none() && config.time_zone.is_some() {
+        report.note(&format!(
+            "{what} has no zone. It follows `timeZone` here, and followed the machine's there."
+        ));
+    }
+    Ok(job)
+}
+
+fn timing(schedule: &TheirSchedule) -> Result<Terms, String> {
+    let mut terms = Terms {
+        tz: schedule.tz.clone(),
+        ..Terms::default()
+    };
+    let kind = schedule.kind.as_deref().map(str::to_lowercase);
+    let may_be = |wanted: &str| kind.as_ref().is_none_or(|kind| kind == wanted);
+    if let Some(expression) = schedule.expr.as_ref().filter(|_| may_be("cron")) {
+        let mut fields: Vec<&str> = expression.split_whitespace().collect();
+        // The first of six is the second, at which it does not matter whether a job runs.
+        if fields.len() == 6 && fields.remove(0).parse::<u8>().is_err() {
+            return Err("it runs several times a minute. Add it with `--every`".into());
+        }
+        terms.cron = Some(fields.join(" "));
+    } else if let Some(millis) = schedule.every_ms.filter(|_| may_be("every")) {
+        terms.every = Some(format!("{millis}ms"));
+    } else if !schedule.at.is_null() && may_be("at") {
+        let at = word(&schedule.at);
+        // Without an offset it is UTC to OpenClaw.
+        let in_utc = || {
+            at.parse::<jiff::civil::DateTime>()
+                .ok()
+                .map(|time| format!("{time}Z"))
+        };
+        terms.at = match (at.parse::<i64>(), at.parse::<jiff::Timestamp>()) {
+            (Ok(millis), _) => Some(clock::iso(millis)),
+            (_, Ok(_)) => Some(at.clone()),
+            _ => in_utc().or(Some(at.clone())),
+        };
+    } else {
+        return Err("it has no time, interval or cron expression".into());
+    }
+    Ok(terms)
+}
+
+/// A right is kept only if the job had every tool that the right gives to its agent.
+fn grant(config: &Config, agent: &str, allowed: Option<Vec<String>>) -> Result<Grant, String> {
+    let agent = config.agent(agent).map_err(|error| error.message)?;
+    let mut grant = config.owners_grant(agent).map_err(|error| error.message)?;
+    let policy = ToolPolicy(Vec::from_iter(allowed.map(Layer::allowing)));
+    for (tool, right, _) in TOOLS {
+        if !policy.allows(tool) && !agent.deny_tools.iter().any(|denied| denied == tool) {
+            grant = grant.without(right);
+        }
+    }
+    if !policy.allows_mcp_tool("any__\0") {
+        grant = grant.without(Right::Mcp);
+    }
+    Ok(grant)
+}
+
+/// `None` is the log. An error says where it went that cannot be reached from here.
+fn target(job: &TheirJob, agent: &str, config: &Config) -> Result<Option<Target>, String> {
+    let delivery = job.delivery.as_ref().unwrap_or(&job.payload);
+    // OpenClaw says such a job in the main conversation, whatever its `delivery` is.
+    let is_spoken = job.payload.text.is_some() && job.payload.message.is_none();
+    match delivery.mode.as_deref() {
+        Some("webhook") => return Err("it reported to a webhook".into()),
+        Some("none") if !is_spoken => return Ok(None),
+        None if delivery.deliver == Some(false) => return Ok(None),
+        _ => {}
+    }
+    let channel = delivery
+        .channel
+        .as_deref()
+        .or(job.channel.as_deref())
+        .filter(|name| *name != "last");
+    let to = [&delivery.to, &job.to]
+        .into_iter()
+        .find(|to| !to.is_null())
+        .map(word);
+    let unreachable = |place: &str| format!("it reported to {place}, which did not come over");
+    if let Some(mut to) = to {
+        if delivery.thread_id != Value::Null {
+            to = format!("{to}:{}", word(&delivery.thread_id));
+        }
+        // Without a channel, the address may name one.
+        let channel = channel
+            .or(to.split_once(':').map(|(channel, _)| channel))
+            .unwrap_or("");
+        let chat = routes::chat(config, channel, &to);
+        return chat
+            .map(Some)
+            .ok_or_else(|| unreachable(&format!("{channel} {to}")));
+    }
+    let made_in = job
+        .session_key
+        .as_ref()
+        .and_then(|key| SessionKey::parse(key, agent).ok());
+    let chat = made_in.and_then(|key| routes::chat_named(config, &key.name));
+    let own = Target::Session(SessionKey::new(agent, "main"));
+    let usual = chat.or(config.directory().owner.clone()).unwrap_or(own);
+    match channel {
+        Some(channel) if !usual.to_string().starts_with(channel) => Err(unreachable(channel)),
+        _ => Ok(Some(usual)),
+    }
+}

@@ -1,0 +1,77 @@
+//! The one way in which an import makes a file, and its record of what has come over.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use peacrab::base::clock::Millis;
+use peacrab::base::error::Result;
+use peacrab::base::{disk, memo};
+use peacrab::sys;
+
+use crate::ext::import::source::place::RECORD_FILE;
+
+pub struct Landing {
+    pub home: PathBuf,
+    pub is_dry: bool,
+    /// When each thing came over. So what the user has deleted here since does not come again.
+    /// After a kill it may lack the newest, which are then known by being there.
+    pub record: BTreeMap<String, Millis>,
+}
+
+impl Landing {
+    pub fn open(home: &Path, is_dry: bool) -> Result<Landing> {
+        Ok(Landing {
+            home: home.to_owned(),
+            is_dry,
+            record: memo::read(&home.join(RECORD_FILE))?,
+        })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let path = self.home.join(RECORD_FILE);
+        if self.is_dry || memo::read(&path).ok().as_ref() == Some(&self.record) {
+            return Ok(());
+        }
+        memo::write(&path, &self.record)
+    }
+
+    /// The caller has seen that nothing is in the way, and holds the home's lock.
+    pub fn write(&self, path: &Path, content: &mut dyn Read, like: Heritage) -> io::Result<()> {
+        if self.is_dry {
+            return Ok(());
+        }
+        disk::make_folder(path.parent().unwrap_or(path))?;
+        let temporary = path.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
+        let mut file = disk::private().create_new(true).open(&temporary)?;
+        let mut fill = || {
+            io::copy(content, &mut file)?;
+            if like.is_program {
+                file.set_permissions(Permissions::from_mode(0o700))?;
+            }
+            like.modified
+                .map_or(Ok(()), |time| file.set_modified(time))?;
+            file.sync_all()?;
+            fs::rename(&temporary, path)?;
+            disk::sync_parent(path)
+        };
+        fill().inspect_err(|_| _ = fs::remove_file(&temporary))
+    }
+
+    /// Removes what a killed import was writing in `folder`.
+    pub fn tidy(&self, folder: &Path) {
+        let unfinished =
+            disk::entries(folder).filter(|path| !self.is_dry && disk::is_unfinished(path));
+        unfinished.for_each(|path| _ = fs::remove_file(path));
+    }
+}
+
+/// What a new file takes over from its original. Whatever that was, it is private.
+#[derive(Default)]
+pub struct Heritage {
+    pub is_program: bool,
+    pub modified: Option<SystemTime>,
+}

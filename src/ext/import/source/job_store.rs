@@ -1,0 +1,96 @@
+//! OpenClaw's jobs, as it stores them.
+
+use peacrab::base::error::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::document;
+use super::openclaw::OpenClaw;
+use super::sqlite::quoted;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TheirJob {
+    #[serde(alias = "jobId")]
+    pub id: String,
+    pub name: Option<String>,
+    pub enabled: Option<bool>,
+    pub agent_id: Option<String>,
+    /// Only the jobs that OpenClaw makes for itself have one.
+    pub declaration_key: Option<String>,
+    pub schedule: TheirSchedule,
+    pub payload: Instruction,
+    /// A script that decides whether it fires.
+    pub trigger: Option<Value>,
+    pub delivery: Option<Instruction>,
+    /// The conversation in which it was made.
+    pub session_key: Option<String>,
+    /// Very old jobs have these at the top.
+    pub message: Option<String>,
+    pub channel: Option<String>,
+    pub to: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TheirSchedule {
+    pub kind: Option<String>,
+    /// A time in ISO form, or in milliseconds.
+    #[serde(alias = "atMs")]
+    pub at: Value,
+    pub every_ms: Option<i64>,
+    pub anchor_ms: Option<i64>,
+    #[serde(alias = "cron")]
+    pub expr: Option<String>,
+    pub tz: Option<String>,
+}
+
+/// A `payload` or a `delivery`. What the second has now, the first once had.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Instruction {
+    pub kind: Option<String>,
+    pub message: Option<String>,
+    pub text: Option<String>,
+    pub model: Option<String>,
+    pub tools_allow: Option<Vec<String>>,
+    pub deliver: Option<bool>,
+    pub mode: Option<String>,
+    pub channel: Option<String>,
+    pub to: Value,
+    pub thread_id: Value,
+}
+
+/// Each is still JSON, so that one which cannot be read does not cost the others.
+pub fn stored_jobs(source: &OpenClaw) -> Result<Vec<Value>> {
+    let named = source.path(&source.get("cron.store"));
+    let mut jobs = source.state.documents("cron_jobs", "job_json", "")?;
+    let has_moved = !jobs.is_empty();
+    let file = document::json(&named.unwrap_or(source.place.folder.join("cron/jobs.json")))?;
+    let filed = file.as_array().or(file["jobs"].as_array());
+    for mut job in filed.cloned().unwrap_or_default() {
+        if has_moved && jobs.iter().any(|known| known["id"] == job["id"]) {
+            continue;
+        }
+        // An OpenClaw that has the database no longer runs what is only in the file.
+        if has_moved && job.is_object() {
+            job["enabled"] = false.into();
+        }
+        jobs.push(job);
+    }
+    Ok(jobs)
+}
+
+/// What `HEARTBEAT.md` once held.
+pub fn heartbeat_tasks(source: &OpenClaw, agent: &str) -> Result<Option<String>> {
+    let jobs = source.state.documents("cron_jobs", "job_json", "")?;
+    let key = format!("heartbeat:{agent}");
+    let beat = jobs.iter().find(|job| job["declarationKey"] == key);
+    let Some(id) = beat.and_then(|job| job["id"].as_str()) else {
+        return Ok(None);
+    };
+    let own = format!("WHERE job_id = {}", quoted(id));
+    let rows = source.state.rows("cron_job_scratch", &["content"], &own)?;
+    let tasks = rows.first().map(|row| row[0].text());
+    Ok(tasks.filter(|tasks| !tasks.trim().is_empty()))
+}

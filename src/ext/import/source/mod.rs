@@ -1,0 +1,12 @@
+//! Reading an OpenClaw home, in its older files and its current databases. Nothing here writes to it.
+
+pub mod document;
+pub mod events;
+pub mod helper;
+pub mod job_store;
+pub mod openclaw;
+pub mod place;
+pub mod sessions;
+pub mod setting;
+pub mod sqlite;
+pub mod variables;

@@ -1,0 +1,26 @@
+//! `peacrab init`: writes a first config.
+
+pub mod cli;
+
+use std::path::Path;
+
+use peacrab::cli::command::Command;
+use peacrab::extension::{Row, Rows};
+
+pub const ROWS: Rows = &[&Command {
+    options: &["--model", "--base-url", "--key-variable", "--search"],
+    ..Command::new(
+        "init",
+        (
+            50,
+            "init [--model P/M] [--base-url URL] [--key-variable NAME] [--search PROVIDER|URL]
+                        Write a first config",
+        ),
+        cli::run,
+    )
+}];
+
+/// What another extension has to say to someone who sets up this home.
+pub struct Advice(pub fn(&Path) -> Option<String>);
+
+impl Row for Advice {}

@@ -1,0 +1,145 @@
+//! A job's check: the command whose output decides whether the model is asked.
+
+use std::sync::Arc;
+
+use peacrab::agent::plan::Plan;
+use peacrab::agent::state::Run;
+use peacrab::agent::tool::exec::owners_command;
+use peacrab::agent::tool::{Context, Outcome};
+use peacrab::agent::{Hub, calls};
+use peacrab::base::address::SessionKey;
+use peacrab::base::cancel::{Cancel, Halt};
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::event::Notice;
+use peacrab::base::masks::mask;
+use peacrab::base::message::Call;
+use peacrab::config::Config;
+use peacrab::queue::request::Quote;
+use serde_json::json;
+
+use super::book::Jobs;
+use super::source::Check;
+use super::{CheckResult, Job, check_output};
+
+/// Returns what to add to the job's message, or `None` if the model need not be asked.
+pub fn run(run: &mut Run, plan: &Plan, id: &str, check: &Check) -> Result<Option<String>, Halt> {
+    let jobs = run.hub.state::<Jobs>();
+    let book = jobs.book(run.config)?;
+    let job = book.jobs.iter().find(|job| job.id == id);
+    let Some(outcome) = execute(run, plan, job, check)? else {
+        return Ok(None);
+    };
+    run.cancel.check()?;
+    let output = check_output::output(&outcome);
+    let last = job.and_then(|job| job.found.as_ref());
+    // A run that goes on after a restart finds what it has noted itself.
+    let is_new = last.map_or(!output.is_empty(), |last| {
+        last.output != output || (last.run_id == run.id && last.is_new)
+    });
+    let on_change = job.is_some_and(|job| job.task.on_change);
+    let is_due = if on_change {
+        is_new
+    } else {
+        !output.is_empty()
+    };
+    if is_due || is_new {
+        let found = CheckResult {
+            run_id: run.id.to_owned(),
+            output: output.clone(),
+            is_new,
+        };
+        jobs.update(run.config, id, |job| job.found = Some(found))?;
+    }
+    if !is_due {
+        let found = if on_change { "no change" } else { "nothing" };
+        run.feed.notice(
+            Notice::Warning,
+            format!("The check found {found}, so no model was called."),
+        );
+        return Ok(None);
+    }
+    let part = |title: &str, output: &str| {
+        let text = if output.is_empty() {
+            "(nothing)"
+        } else {
+            output
+        };
+        let quote = Quote {
+            source: title.into(),
+            text: text.into(),
+        };
+        format!("\n\n{}", quote.marked())
+    };
+    let before = last.filter(|last| on_change && last.output != output);
+    let before = before.map_or(String::new(), |last| {
+        part("Last time the check gave", &last.output)
+    });
+    Ok(Some(before + &part("The job's check gave", &output)))
+}
+
+/// `None` if the job, and the owner's check with it, has been removed since it fired.
+fn execute(
+    run: &mut Run,
+    plan: &Plan,
+    job: Option<&Job>,
+    check: &Check,
+) -> Result<Option<Outcome>> {
+    let context = calls::context(run, plan, check_output::result_bytes(run.config));
+    let filed = job.and_then(|job| job.task.check.as_ref());
+    let as_owner = |command: &String| owners_command(command, context.config).run(&context);
+    Ok(match check {
+        // A model may have rewritten it since.
+        Check::Filed => filed
+            .filter(|_| job.is_some_and(|job| job.task.made_in.is_none()))
+            .map(as_owner),
+        Check::Owners(command) => job.map(|_| as_owner(command)),
+        Check::Models(command) => {
+            let command = filed
+                .filter(|filed| mask(filed) == *command)
+                .unwrap_or(command);
+            let call = Call {
+                id: "check".into(),
+                name: "exec".into(),
+                arguments: json!({"command": command}),
+                ..Call::default()
+            };
+            Some(calls::clear_and_run(run, plan, &context, &call)?)
+        }
+    })
+}
+
+/// Runs a check that the owner has written, as its job will. Refuses one that can never work.
+pub fn try_filed(
+    hub: &Arc<Hub>,
+    config: &Arc<Config>,
+    job: &Job,
+    command: &str,
+) -> Result<CheckResult> {
+    let (services, task, cancel) = (hub.services(), &job.task, Cancel::default());
+    let workspace = services
+        .workspaces
+        .current(config, &task.agent, &task.grant.quarters())?;
+    let context = Context {
+        config,
+        toolbox: &services.toolbox,
+        hub,
+        agent: config.agent(&task.agent)?,
+        workspace: &workspace,
+        session: &SessionKey::new(&task.agent, &job.session_name()),
+        grant: &task.grant,
+        chat: None,
+        back: None,
+        in_view_since: 0,
+        takes_pdf: false,
+        run_id: "",
+        cancel: &cancel,
+        result_bytes: check_output::result_bytes(config),
+    };
+    let outcome = owners_command(command, config).run(&context);
+    check_output::judge(&outcome).map_err(|problem| {
+        invalid(format!(
+            "Nothing was changed, since {problem}. It runs in {}.",
+            config.home.display()
+        ))
+    })
+}

@@ -1,0 +1,44 @@
+//! Reading the outcome of a job's check.
+
+use peacrab::agent::tool::outcome::Outcome;
+use peacrab::base::message::text_of;
+use peacrab::base::text;
+use peacrab::config::Config;
+
+use super::CheckResult;
+use super::limits::CHECK_BYTES;
+
+pub fn result_bytes(config: &Config) -> usize {
+    config.limits.tool_result_bytes.min(CHECK_BYTES)
+}
+
+/// What it printed, or how it failed. Empty if all is well.
+pub fn output(outcome: &Outcome) -> String {
+    text_of(&outcome.content).trim().to_owned()
+}
+
+/// For a first try. Other failures may be what the check is there to find.
+pub fn judge(outcome: &Outcome) -> Result<CheckResult, String> {
+    let output = output(outcome);
+    let cannot_run = match outcome.details.summary.as_str() {
+        "exit code 126" | "exit code 127" => true,
+        "exit code 2" => ["syntax error", "unexpected eof"]
+            .iter()
+            .any(|words| output.to_lowercase().contains(words)),
+        // In a pipeline, or before `|| true`, the shell says it and goes on.
+        _ => output
+            .lines()
+            .any(|line| line.starts_with("/bin/") && line.ends_with("not found")),
+    };
+    if cannot_run {
+        return Err(format!(
+            "the check cannot run: {}",
+            text::preview(&output, 300)
+        ));
+    }
+    Ok(CheckResult {
+        run_id: String::new(),
+        output,
+        is_new: false,
+    })
+}

@@ -1,0 +1,98 @@
+//! Scheduled jobs and the heartbeat: the tool `cron`, `peacrab jobs` and `/v1/jobs`. It keeps
+//! `jobs.json`. A job runs with at most its maker's grant.
+
+pub mod book;
+pub mod check;
+pub mod check_output;
+pub mod cli;
+pub mod cron;
+pub mod firings;
+pub mod heartbeat;
+pub mod job;
+pub mod limits;
+pub mod reading;
+pub mod results;
+pub mod routes;
+pub mod schedule;
+pub mod scheduler;
+pub mod source;
+pub mod terms;
+pub mod timing;
+pub mod tool;
+
+use peacrab::agent::markers::Echo;
+use peacrab::agent::service::Service;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+
+use crate::ext::background::wake::AfterReport;
+use crate::ext::people::revoke::OnRevoke;
+
+pub use book::{Jobs, missing};
+pub use job::{CheckResult, Firing, Job, LastWords, Task};
+pub use terms::Terms;
+
+pub const ROWS: Rows = &[
+    &heartbeat::SECTION,
+    &heartbeat::KIND,
+    &source::KIND,
+    &tool::TOOL,
+    &tool::OWN_JOB,
+    &(&scheduler::Scheduler as &dyn Service),
+    &AfterReport(results::note_report),
+    &OnRevoke(scheduler::remove_jobs_of),
+    &Echo("[A scheduled job is due."),
+    &Echo("[Heartbeat. Go through"),
+    &Route::new("GET", "/v1/jobs", Access::Person, |call| {
+        routes::list(call.hub, call.caller)
+    }),
+    &Route::new("GET", "/v1/jobs/{id}", Access::Person, |call| {
+        routes::show(call.hub, call.caller, call.id())
+    }),
+    &Route::new("DELETE", "/v1/jobs/{id}", Access::Person, |call| {
+        routes::remove(call.hub, call.caller, call.id())
+    }),
+    &Route::new("POST", "/v1/jobs", Access::Owner, |call| {
+        routes::add(call.hub, call.request)
+    }),
+    &Route::new("PATCH", "/v1/jobs/{id}", Access::Owner, |call| {
+        routes::change(call.hub, call.id(), &call.request.json()?)
+    }),
+    &Route::new("POST", "/v1/jobs/{id}/run", Access::Owner, |call| {
+        routes::run(call.hub, call.id())
+    }),
+    &Route::new("POST", "/v1/jobs/{id}/pause", Access::Owner, |call| {
+        routes::set_paused(call.hub, call.id(), true)
+    }),
+    &Route::new("POST", "/v1/jobs/{id}/resume", Access::Owner, |call| {
+        routes::set_paused(call.hub, call.id(), false)
+    }),
+    &Command {
+        options: &[
+            "--at",
+            "--every",
+            "--cron",
+            "--message",
+            "--agent",
+            "--to",
+            "--check",
+            "--tz",
+            "--model",
+        ],
+        switches: &["--on-change", "--once"],
+        takes_words: true,
+        ..Command::new(
+            "jobs",
+            (
+                180,
+                "jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET]
+         [--tz ZONE] [--model P/M] [--check CMD [--on-change]] [--once]
+jobs update ID [the options of add]
+jobs list | log ID | pause ID | resume ID | remove ID | run ID [--json]
+                        Scheduled runs",
+            ),
+            cli::run,
+        )
+    },
+];

@@ -1,0 +1,105 @@
+//! `jobs.json` as any release wrote it, or as its owner has edited it.
+
+use std::collections::HashSet;
+
+use jiff::tz::TimeZone;
+use peacrab::base::FORMAT;
+use peacrab::base::clock::Millis;
+use peacrab::config::{jsonc, listed_zone, unknown};
+use peacrab::migrate;
+use serde_json::{Map, Value};
+
+use super::cron::Cron;
+use super::job::{Book, Job};
+use super::schedule::Schedule;
+
+/// A later save would lose any other key, so one is refused.
+const KEYS: [&str; 20] = [
+    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "group", "nextAt",
+    "last", "tz", "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
+];
+
+pub fn parse(text: &str) -> Result<Book, String> {
+    if text.trim().is_empty() {
+        return Ok(Book::default());
+    }
+    let mut file: Map<String, Value> =
+        jsonc::parse(text).map_err(|cause| format!("is damaged ({cause})"))?;
+    if file.get("format").and_then(Value::as_u64) > Some(FORMAT.into()) {
+        return Err("is from a newer peacrab".into());
+    }
+    let jobs = file
+        .get_mut("jobs")
+        .and_then(Value::as_array_mut)
+        .ok_or("has no list `jobs`")?;
+    jobs.iter_mut()
+        .filter_map(Value::as_object_mut)
+        .try_for_each(fill_in)?;
+    let book: Book = serde_json::from_str(&Value::from(file).to_string()).map_err(|cause| {
+        let said = cause.to_string();
+        format!(
+            "is damaged ({})",
+            said.split(" at line").next().unwrap_or("")
+        )
+    })?;
+    let mut ids = HashSet::new();
+    for job in &book.jobs {
+        if !ids.insert(&job.id) {
+            return Err(format!("has two jobs with the id `{}`", job.id));
+        }
+        if let Some(tz) = job.task.tz.as_ref().filter(|tz| listed_zone(tz).is_none()) {
+            return Err(format!(
+                "has an unknown time zone, `{tz}`, in the job {}",
+                job.id
+            ));
+        }
+        if job.task.on_change && job.task.check.is_none() {
+            return Err(format!(
+                "has `onChange` without a check in the job {}",
+                job.id
+            ));
+        }
+        // An interval of nothing would fire without a pause.
+        if matches!(job.schedule, Schedule::EveryMs(every) if !(1..1 << 48).contains(&every)) {
+            return Err(format!("has an impossible interval in the job {}", job.id));
+        }
+        if let Schedule::Cron(expression) = &job.schedule {
+            Cron::parse(expression).map_err(|problem| {
+                format!("has a bad schedule in the job {} ({problem})", job.id)
+            })?;
+        }
+    }
+    Ok(book)
+}
+
+fn fill_in(job: &mut Map<String, Value>) -> Result<(), String> {
+    if let Some(key) = job.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        return Err(format!("has a job with an {}", unknown("key", key, &KEYS)));
+    }
+    job.entry("agent").or_insert("main".into());
+    // Format 1 has `group`. A job with neither is the owner's, unless a conversation made it.
+    let is_owners = job.get("madeIn").is_none_or(Value::is_null);
+    if let Some(is_group) = job
+        .get("group")
+        .and_then(Value::as_bool)
+        .or(is_owners.then_some(false))
+    {
+        job.entry("grant")
+            .or_insert_with(|| migrate::grant(is_group));
+    }
+    Ok(())
+}
+
+/// Gives a job whose schedule has been edited, or that has been added, its next time.
+pub fn reschedule(job: &mut Job, now: Millis, zone: &TimeZone) {
+    let follows = match (job.next_at, &job.schedule) {
+        (Some(next), Schedule::EveryMs(_)) => next > 0,
+        (Some(next), schedule) => {
+            next <= now || schedule.next(next - 1, next - 1, zone) == Some(next)
+        }
+        (None, _) => false,
+    };
+    if !follows {
+        job.next_at = job.schedule.next(now, now, zone);
+    }
+}

@@ -1,0 +1,120 @@
+//! What a job or the heartbeat says when its run fails, and what it remembers of a run.
+
+use peacrab::agent::Ended;
+use peacrab::agent::hub::Hub;
+use peacrab::base::error::Code;
+use peacrab::base::event::{RunResult, Status};
+use peacrab::base::text;
+use peacrab::queue::request::Request;
+
+use super::book::Jobs;
+use super::{CheckResult, Firing, Job, LastWords};
+use crate::ext::delivery::results::{Posted, task_of};
+use crate::ext::delivery::send::Parcel;
+use crate::ext::people::HasDirectory;
+
+pub fn find(hub: &Hub, id: &str) -> Option<Job> {
+    hub.state::<Jobs>().find(&hub.config(), id).ok()
+}
+
+/// `None` if the run has not failed. A job that keeps failing says so once, until it has worked
+/// again or its check finds something new. It quotes its task, so that a reminder still reminds.
+pub fn failure(
+    hub: &Hub,
+    job: Option<Job>,
+    request: &Request,
+    result: &RunResult,
+) -> Option<Parcel> {
+    let topic = format!("failing {}", result.session_key);
+    let Some(error) = &result.error else {
+        hub.services().forget(&topic);
+        return None;
+    };
+    let is_heartbeat = request.origin.kind == "heartbeat";
+    if is_heartbeat
+        && error.code == Code::Budget
+        && hub.config().directory().owners_chat().is_some()
+    {
+        return Some(Parcel::default()); // the owner has been told of the budget
+    }
+    let is_news = hub.services().is_news(&topic);
+    let said = format!(
+        "This was due, but could not be done: {}",
+        text::preview(task_of(request), 500)
+    );
+    let found = job
+        .and_then(|job| job.found)
+        .filter(|found| found.run_id == result.run_id);
+    Some(match found {
+        Some(CheckResult { output, is_new, .. }) if is_news || is_new => {
+            let output = if output.is_empty() {
+                "(nothing)"
+            } else {
+                &output
+            };
+            Parcel::quoting(
+                "The user was sent this by a job",
+                format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
+            )
+        }
+        None if is_news => Parcel::said(&format!("{said}\n\n{error}"), Vec::new()),
+        _ => Parcel::default(),
+    })
+}
+
+/// What a run has told the user, if anything.
+pub fn last_words(ended: &Ended, posted: &Posted) -> Option<LastWords> {
+    let result = &ended.result;
+    let has_spoken =
+        result.status == Status::Ok && !ended.last_was_silent && !result.reply.is_empty();
+    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastWords::now(&result.reply))
+}
+
+/// The report of work that a job's run began counts as the job's own outcome.
+pub fn note_report(hub: &Hub, request: &Request, ended: &Ended, posted: &Posted) {
+    if let Some(id) = Job::id_in(&request.session).filter(|_| request.options().ephemeral) {
+        note(hub, id, request, ended, posted);
+    }
+}
+
+pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Posted) {
+    let Some(job) = find(hub, id) else { return };
+    let (config, result, told) = (hub.config(), &ended.result, last_words(ended, posted));
+    let is_ok = result.status == Status::Ok;
+    let outcome = match (&result.error, posted) {
+        (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),
+        (_, Some(Err(error))) => format!("not deliverable: {error}"),
+        _ if request.options().is_report => {
+            text::preview(request.text.lines().nth(1).unwrap_or(""), 200)
+        }
+        _ if is_ok && result.model.is_none() && job.task.on_change => {
+            "check found no change".into()
+        }
+        _ if is_ok && result.model.is_none() => "check found nothing".into(),
+        _ if is_ok && ended.last_was_silent => "silent".into(),
+        _ => result.status.name().into(),
+    };
+    let firing = Firing {
+        at: request.accepted_at,
+        run_id: result.run_id.clone(),
+        outcome,
+        posted: matches!(posted, Some(Ok(()))),
+    };
+    let jobs = hub.state::<Jobs>();
+    let has_passed_on = firing.posted
+        && job
+            .found
+            .as_ref()
+            .is_some_and(|found| found.run_id == result.run_id);
+    let noted = if job.task.once && (told.is_some() || has_passed_on) {
+        jobs.remove(&config, &job.id, |_| true)
+    } else {
+        jobs.update(&config, &job.id, |job| {
+            job.note(firing);
+            job.told = told.or(job.told.take());
+        })
+    };
+    if let Err(error) = noted {
+        log::error!("{error}");
+    }
+}

@@ -1,0 +1,174 @@
+//! `/v1/jobs`, which `peacrab jobs` uses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use peacrab::agent::Hub;
+use peacrab::base::clock;
+use peacrab::base::error::{Code, Result, invalid};
+use peacrab::base::masks::{self, mask};
+use peacrab::http::request::HttpRequest;
+use peacrab::http::response::Response;
+use peacrab::http::runs;
+use peacrab::sandbox::principal::Caller;
+use serde_json::{Value, json};
+
+use super::book::Jobs;
+use super::schedule::Schedule;
+use super::{CheckResult, Firing, Job, Terms, check, scheduler};
+use crate::ext::delivery::Outbox;
+use crate::ext::jobs::{self};
+use crate::ext::people::HasDirectory;
+
+pub fn list(hub: &Hub, caller: &Caller) -> Result<Response> {
+    let items: Vec<Value> = hub
+        .state::<Jobs>()
+        .book(&hub.config())?
+        .jobs
+        .iter()
+        .filter(|job| caller.may_manage(&job.task.grant.caller))
+        .map(|job| describe(hub, job))
+        .collect();
+    Ok(Response::json(&json!({"items": items, "next": null})))
+}
+
+fn describe_firing(
+    hub: &Hub,
+    Firing {
+        at,
+        run_id,
+        outcome,
+        posted,
+    }: &Firing,
+) -> Value {
+    // A run that was cancelled in the queue never reported to its job.
+    let live = || {
+        hub.queue
+            .find(run_id)
+            .map_or("unknown", |run| run.result(Duration::ZERO).status.name())
+    };
+    let outcome = if outcome == scheduler::FIRED {
+        live()
+    } else {
+        outcome
+    };
+    let delivery = if *posted {
+        hub.state::<Outbox>().fate(run_id)
+    } else {
+        "nothing sent".into()
+    };
+    let time = clock::readable(*at, hub.config().zone());
+    json!({"at": at, "time": time, "runId": run_id, "outcome": outcome, "delivery": delivery})
+}
+
+fn describe(hub: &Hub, job: &Job) -> Value {
+    let (task, zone) = (&job.task, job.zone(&hub.config()));
+    let next_at = job.next_at.filter(|_| !job.paused);
+    json!({
+        "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
+        "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
+        "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
+        "message": task.message, "agentId": task.agent, "model": task.model, "to": task.to,
+        "check": task.check.as_deref().map(mask), "onChange": task.on_change, "once": task.once,
+        "checkOutput": job.found.as_ref().map(|found| &found.output),
+        "madeIn": task.made_in, "person": task.grant.caller.person(),
+        "nextAt": next_at, "nextTime": next_at.map(|at| clock::readable(at, &zone)),
+        "last": job.last.as_ref().map(|last| describe_firing(hub, last)),
+    })
+}
+
+/// With its history, newest first.
+pub fn show(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let job = hub.state::<Jobs>().find(&hub.config(), id)?;
+    if !caller.may_manage(&job.task.grant.caller) {
+        return Err(jobs::missing(id));
+    }
+    let firings = job.earlier.iter().chain(&job.last).rev();
+    let mut shown = describe(hub, &job);
+    shown["history"] = firings.map(|firing| describe_firing(hub, firing)).collect();
+    shown["told"] = json!(job.told);
+    Ok(Response::json(&shown))
+}
+
+/// Applies `terms` to a job that is not stored, and tries their check.
+fn rehearse(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<CheckResult>> {
+    let config = hub.config();
+    terms.apply(job, &config)?;
+    let try_out = |command| check::try_filed(hub, &config, job, command);
+    terms.new_check().map(try_out).transpose()
+}
+
+pub fn add(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
+    let (config, terms): (_, Terms) = (hub.config(), request.json()?);
+    let agent = terms.agent_id.as_deref().unwrap_or("main");
+    let grant = config.owners_grant(config.agent(agent)?)?;
+    let mut job = Job::blank(agent, config.directory().owners_chat(), None, grant);
+    job.found = rehearse(hub, &mut job, &terms)?;
+    let job = hub.state::<Jobs>().add(&config, job)?;
+    Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
+    let (config, jobs) = (hub.config(), hub.state::<Jobs>());
+    let mut draft = jobs.find(&config, id)?;
+    if *terms == Terms::default() {
+        return Err(invalid("Say what to change."));
+    }
+    if terms.new_check().is_some() && draft.task.made_in.is_some() {
+        return Err(invalid(
+            "A conversation made this job, and its check runs in that sandbox. Change it there, or add a job of your own.",
+        ));
+    }
+    if terms.paused != Some(true)
+        && let Err(error) = draft.task.grant.clone().renewed(&*config)
+    {
+        return Err(invalid(format!(
+            "{error} Their job cannot run again. Remove it, or add one of your own."
+        )));
+    }
+    let has_secret = draft
+        .task
+        .check
+        .as_ref()
+        .is_some_and(|check| mask(check) != *check);
+    if has_secret
+        && terms
+            .new_check()
+            .is_some_and(|check| check.contains(masks::OPENING))
+    {
+        return Err(invalid(
+            "The check holds a mask in place of a secret. Write the secret itself, or leave the check as it is.",
+        ));
+    }
+    let found = rehearse(hub, &mut draft, terms)?;
+    let job = jobs.change(&config, id, |job| {
+        terms
+            .apply(job, &config)
+            .map(|()| job.found = found.or(job.found.take()))
+    })?;
+    Ok(Response::json(&describe(hub, &job)))
+}
+
+pub fn set_paused(hub: &Arc<Hub>, id: &str, paused: bool) -> Result<Response> {
+    change(
+        hub,
+        id,
+        &Terms {
+            paused: Some(paused),
+            ..Terms::default()
+        },
+    )
+}
+
+pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+    let is_theirs = |job: &Job| caller.may_manage(&job.task.grant.caller);
+    hub.state::<Jobs>().remove(&hub.config(), id, is_theirs)?;
+    Ok(Response::json(&json!({"deleted": true})))
+}
+
+pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
+    let job = hub.state::<Jobs>().find(&hub.config(), id)?;
+    let ticket = scheduler::fire(hub, &job, None)?
+        .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
+    Ok(runs::accepted(&ticket))
+}

@@ -1,0 +1,344 @@
+//! The scheduler's thread: fires jobs and the heartbeat. With neither, it sleeps until told of a change.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use peacrab::agent::Hub;
+use peacrab::agent::service::{Restarted, Service};
+use peacrab::base::address::{SessionKey, Target};
+use peacrab::base::clock::{self, Millis};
+use peacrab::base::error::{Code, Error, Result, exhausted};
+use peacrab::base::masks::mask;
+use peacrab::base::text;
+use peacrab::base::threads::keep_running;
+use peacrab::config::{Config, NO_MODEL};
+use peacrab::limits::FOREVER;
+use peacrab::queue::request::{Quote, Request, Work};
+use peacrab::queue::ticket::Ticket;
+use peacrab::sandbox::grant::{Grant, Scope};
+use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::principal::{Caller, Warrant};
+use peacrab::sys;
+
+use super::book::Jobs;
+use super::heartbeat::{Heartbeat, beat};
+use super::limits::CLOCK_CHECK_EVERY;
+use super::source::{self, Check, JobRun};
+use super::timing::{self, Step};
+use super::{Firing, Job, LastWords, Task};
+use crate::ext::background::list::{self, Activity};
+use crate::ext::people::HasDirectory;
+use crate::ext::people::policy::{caller_of, for_readers};
+use crate::ext::people::revoke::Removed;
+
+/// A job's outcome from its firing until its run ends.
+pub const FIRED: &str = "fired";
+const USUAL_BEAT: Duration = Duration::from_secs(1800);
+
+pub struct Scheduler;
+
+impl Service for Scheduler {
+    fn start(&self, hub: &Arc<Hub>) -> Result<()> {
+        let hub = Arc::clone(hub);
+        keep_running("schedule", move || serve(&hub))
+            .map(drop)
+            .map_err(exhausted)
+    }
+
+    fn tick(&self, hub: &Arc<Hub>) {
+        hub.state::<Jobs>().notice_edits();
+    }
+
+    fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
+        hub.state::<Jobs>().wake();
+        Ok(None)
+    }
+}
+
+/// Removes the jobs that someone who was removed had made, and those that reported to them.
+pub fn remove_jobs_of(hub: &Arc<Hub>, removed: Removed) -> Result<()> {
+    let Some((name, before)) = removed else {
+        return Ok(());
+    };
+    let (jobs, config) = (hub.state::<Jobs>(), hub.config());
+    for job in &jobs.book(&config)?.jobs {
+        let is_for_them = job.task.to.as_ref().is_some_and(|to| match to {
+            Target::Person(reader) => reader == name,
+            Target::Chat(chat) => before
+                .directory()
+                .person_in(chat)
+                .is_some_and(|(reader, _)| reader == name),
+            Target::Session(_) => false,
+        });
+        if is_for_them || job.task.grant.caller.person() == Some(name) {
+            jobs.remove(&config, &job.id, |_| true)?;
+        }
+    }
+    Ok(())
+}
+
+fn serve(hub: &Arc<Hub>) {
+    let (mut rhythm, mut next_beat) = (None, Instant::now() + FOREVER);
+    let mut clock_trusted = false;
+    while !hub.queue.is_closing() {
+        let config = hub.config();
+        let heartbeat = config.section::<Option<Heartbeat>>().as_ref();
+        let wanted = heartbeat.map(|beat| {
+            beat.every
+                .as_deref()
+                .and_then(clock::duration)
+                .unwrap_or(USUAL_BEAT)
+        });
+        if std::mem::replace(&mut rhythm, wanted) != wanted {
+            // A box that restarts every night must still reach its first beat.
+            next_beat = Instant::now() + wanted.map_or(FOREVER, |every| every.min(USUAL_BEAT));
+        }
+        let every = wanted.unwrap_or(FOREVER);
+        let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
+            report(hub, &format!("Scheduled jobs are held up. {error}"));
+            Duration::from_secs(1)
+        });
+        if let Some(heartbeat) = heartbeat.filter(|_| Instant::now() >= next_beat) {
+            let now = clock::local(clock::now(), hub.config().zone());
+            let active = heartbeat
+                .active_hours
+                .is_none_or(|hours| hours.contains(now.hour() as u16 * 60 + now.minute() as u16));
+            next_beat = Instant::now()
+                + if active {
+                    every
+                } else {
+                    every.min(Duration::from_secs(60))
+                };
+            if active && let Err(error) = beat(hub, heartbeat) {
+                report(hub, &format!("The heartbeat cannot run. {error}"));
+            }
+        }
+        let _ = hub
+            .state::<Jobs>()
+            .changes
+            .recv_timeout(wait.min(next_beat.saturating_duration_since(Instant::now())));
+    }
+}
+
+pub fn report(hub: &Arc<Hub>, problem: &str) {
+    if !hub.queue.is_closing() && hub.services().is_news(problem) {
+        hub.tell_owner(problem);
+    }
+}
+
+/// Returns how long to sleep.
+fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
+    let jobs = hub.state::<Jobs>();
+    let config = &hub.config();
+    let (book, now) = (jobs.book(config)?, clock::now());
+    if book
+        .jobs
+        .iter()
+        .all(|job| job.next_at.is_none() || job.paused)
+    {
+        return Ok(FOREVER);
+    }
+    *clock_trusted = timing::is_plausible(
+        now,
+        book.written_at,
+        *clock_trusted || sys::clock_is_synchronised(),
+    );
+    if !*clock_trusted {
+        report(
+            hub,
+            "This box's clock looks wrong, so scheduled jobs wait until it is set.",
+        );
+        return Ok(Duration::from_secs(5));
+    }
+    let mut wait = CLOCK_CHECK_EVERY;
+    for job in &book.jobs {
+        match timing::step(job, now, &job.zone(config)) {
+            Step::Done => {}
+            Step::Wait(millis) => wait = wait.min(Duration::from_millis(millis)),
+            Step::Move(next) => jobs.update(config, &job.id, |job| job.next_at = next)?,
+            Step::Fire { due, mut next } => {
+                // The key makes firing and moving on one step: after a crash between them, it finds the same run.
+                let refusal = match fire(hub, job, Some(due)) {
+                    Err(error)
+                        if matches!(
+                            error.code,
+                            Code::UnknownAgent | Code::InvalidRequest | Code::Forbidden
+                        ) =>
+                    {
+                        Some(error)
+                    }
+                    fired => {
+                        // A time that has been missed since that earlier firing is still owed.
+                        if let Some(run) =
+                            fired?.filter(|run| (due..now).contains(&run.accepted_at))
+                        {
+                            next = job.schedule.next(due, run.accepted_at, &job.zone(config));
+                            wait = Duration::ZERO;
+                        }
+                        None
+                    }
+                };
+                // Someone who was removed has lost their jobs, which is no news. An owner may only have moved.
+                let is_news = |error: &&Error| {
+                    error.code != Code::Forbidden || job.task.grant.caller.is_owner()
+                };
+                if let Some(error) = refusal.as_ref().filter(is_news) {
+                    let (id, message) = (&job.id, text::preview(&mask(&job.task.message), 200));
+                    report(
+                        hub,
+                        &format!("The job {id} did not run. {error}\nIts message: {message}"),
+                    );
+                }
+                let refused = refusal.map(|error| Firing {
+                    at: now,
+                    run_id: String::new(),
+                    outcome: format!("error: {error}"),
+                    posted: false,
+                });
+                jobs.update(config, &job.id, |job| {
+                    // It may have been given another time meanwhile.
+                    if job.next_at == Some(due) {
+                        job.next_at = next;
+                    }
+                    refused.into_iter().for_each(|firing| job.note(firing));
+                })?;
+            }
+        }
+    }
+    Ok(wait)
+}
+
+/// `None` if the job is still running from last time.
+pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<Ticket>>> {
+    let (task, config) = (&job.task, &hub.config());
+    let text = format!(
+        "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
+        mask(&task.message)
+    );
+    let check = task.check.as_ref().map(|command| {
+        if task.made_in.is_some() {
+            Check::Models(mask(command))
+        } else {
+            Check::Filed
+        }
+    });
+    let grant = grant_of(task, config)?.for_job(job.is_recurring() && !task.once);
+    let to = match &task.to {
+        Some(to) if task.made_in.is_some() && grant.scope() == Scope::Private => {
+            config.directory().in_private(to, grant.caller.person())
+        }
+        Some(to @ Target::Person(_)) => config.directory().reach(to).map(|_| task.to.clone())?,
+        to => to.clone(),
+    };
+    // However it came to report to someone else, a member's words say whose they are.
+    let reader = to
+        .as_ref()
+        .and_then(|to| config.directory().session_of(to).ok());
+    let reader = reader
+        .and_then(|session| config.directory().lodger_in(&session))
+        .map(|(name, _)| name);
+    let writer = grant
+        .caller
+        .lodger()
+        .filter(|name| grant.scope() == Scope::Private && reader != Some(name));
+    let from = writer
+        .map(|name| config.directory().name_of(name))
+        .or(task.from.clone());
+    let origin = source::KIND.origin(&JobRun {
+        id: job.id.clone(),
+        to,
+        check,
+    });
+    let session = SessionKey::new(&task.agent, &job.session_name());
+    let request = Request {
+        model: task.model.clone(),
+        from,
+        quotes: recall(job.told.clone(), config),
+        ..Request::new(session, Work::Message, text, grant, origin)
+    };
+    let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
+        return Ok(None);
+    };
+    let firing = Firing {
+        at: ticket.accepted_at,
+        run_id: ticket.id.clone(),
+        outcome: FIRED.into(),
+        posted: false,
+    };
+    hub.state::<Jobs>().update(config, &job.id, |job| {
+        if job
+            .last
+            .as_ref()
+            .is_none_or(|last| last.run_id != firing.run_id)
+        {
+            job.note(firing);
+        }
+    })?;
+    Ok(Some(ticket))
+}
+
+fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
+    let mut grant = task.grant.clone();
+    // One from before grants named who was allowed is judged by its private chat, which is its maker's.
+    if grant.caller == Caller::Allowed
+        && !grant.has_warrant()
+        && task.made_in.is_some()
+        && task.from.is_none()
+        && let Some(to @ Target::Chat(chat)) = &task.to
+    {
+        if let Some((name, person)) = config.directory().person_in(chat) {
+            grant.caller = caller_of(name, &person);
+        } else if grant.scope() == Scope::Private
+            && Some(to) != config.directory().owners_chat().as_ref()
+            && let Ok(peer) = config.directory().peer(chat)
+        {
+            grant = grant.under(Warrant::AllowFrom {
+                channel: chat.channel.clone(),
+                user: peer.room,
+                owner: None,
+            });
+        }
+    }
+    let grant = grant.renewed(config)?;
+    if task.from.is_some() && !grant.allows(Right::Message) {
+        return Err(Code::Forbidden.error("Whoever made it may no longer write to others."));
+    }
+    let is_for_others = task.made_in.is_none() || task.from.is_some() || grant.oversees();
+    Ok(if is_for_others {
+        for_readers(grant, task.to.as_ref(), config)
+    } else {
+        grant
+    })
+}
+
+/// Each run starts afresh, and would otherwise give the same news every time.
+pub fn recall(told: Option<LastWords>, config: &Config) -> Vec<Quote> {
+    Vec::from_iter(told.map(|LastWords { at, text }| Quote {
+        source: format!(
+            "What you last told the user about this, on {}",
+            clock::readable(at, config.zone())
+        ),
+        text,
+    }))
+}
+
+pub fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
+    let config = hub.config();
+    let agent = config.agent(&request.session.agent)?;
+    if !agent.enabled.0 || (agent.model.is_none() && request.model.is_none()) {
+        return Err(Code::InvalidRequest.error(if agent.enabled.0 {
+            NO_MODEL
+        } else {
+            "Its agent is disabled."
+        }));
+    }
+    let is_its_work =
+        |own: &Activity| own.session_key == request.session && own.is_running() && !own.is_leftover;
+    let running = !hub.queue.open_runs(&request.session).is_empty()
+        || list::list(hub).iter().any(is_its_work);
+    if running {
+        Ok(None)
+    } else {
+        hub.accept(request, key).map(Some)
+    }
+}

@@ -1,0 +1,92 @@
+//! Calls to the homeserver.
+
+use std::fs::File;
+use std::io::Read;
+
+use peacrab::base::error::Result;
+use peacrab::base::net::percent_encode;
+use serde_json::Value;
+
+use super::settings::MatrixSection;
+use crate::ext::channels::rest::{self, Cargo, Refusal, Rest};
+use crate::ext::channels::words::text_in;
+
+pub struct Homeserver {
+    rest: Rest,
+    authorization: String,
+}
+
+/// The path of something in a room. Each of `parts` may be anyone's text.
+pub fn in_room(room: &str, parts: &[&str]) -> String {
+    let parts = parts
+        .iter()
+        .map(|part| format!("/{}", percent_encode(part)));
+    format!(
+        "/rooms/{}{}",
+        percent_encode(room),
+        parts.collect::<String>()
+    )
+}
+
+impl Homeserver {
+    pub fn new(section: &MatrixSection) -> Result<Homeserver> {
+        Ok(Homeserver {
+            rest: Rest::new(section.base_url.as_deref().unwrap_or(""))?,
+            authorization: format!("Bearer {}", section.token.trim()),
+        })
+    }
+
+    fn ask(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
+        let answer = self.rest.call(
+            method,
+            path,
+            &[("authorization", &self.authorization)],
+            cargo,
+        );
+        answer.map_err(|refusal| {
+            refusal.explained("error", |body| {
+                Some(body["retry_after_ms"].as_f64()? / 1000.0)
+            })
+        })
+    }
+
+    pub fn call(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
+        self.ask(method, &format!("/_matrix/client/v3{path}"), cargo)
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value, Refusal> {
+        self.call("GET", path, Cargo::Nothing)
+    }
+
+    pub fn whoami(&self) -> Result<String, Refusal> {
+        let me = self.get("/account/whoami")?;
+        me["user_id"]
+            .as_str()
+            .map(str::to_owned)
+            .ok_or_else(|| Refusal::unanswered("that is no Matrix homeserver"))
+    }
+
+    /// Returns the file's `mxc://` address.
+    pub fn upload(&self, name: &str, mime_type: &str, content: &File) -> Result<String, Refusal> {
+        let path = format!("/_matrix/media/v3/upload?filename={}", percent_encode(name));
+        let stored = self.ask("POST", &path, Cargo::File { mime_type, content })?;
+        Ok(text_in(&stored["content_uri"]).to_owned())
+    }
+
+    pub fn download(&self, address: &str) -> Result<Box<dyn Read>, String> {
+        let parts = address
+            .strip_prefix("mxc://")
+            .and_then(|rest| rest.split_once('/'));
+        let is_plain = |part: &str| !part.is_empty() && !part.starts_with('.');
+        let (server, id) = parts
+            .filter(|(server, id)| is_plain(server) && is_plain(id))
+            .ok_or("it has no valid address")?;
+        let url = format!(
+            "{}/_matrix/client/v1/media/download/{}/{}",
+            self.rest.base,
+            percent_encode(server),
+            percent_encode(id)
+        );
+        rest::download(&url, &[("authorization", &self.authorization)])
+    }
+}

@@ -1,0 +1,101 @@
+//! Matrix as a channel.
+
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::threads::lock;
+use peacrab::queue::ticket::Ticket;
+use serde_json::json;
+
+use super::api::{Homeserver, in_room};
+use super::rooms::MatrixAccount;
+use super::sync::Syncer;
+use super::{send, settings};
+use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::inbox::{Inbox, Presence};
+use crate::ext::channels::rest::Cargo;
+use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Setback};
+use crate::ext::channels::{markup, typing};
+
+pub const SERVICE: ChannelService = ChannelService {
+    kind: settings::KIND,
+    connect,
+};
+
+/// An event may have 64 KiB, for the text and its HTML together.
+const PART: usize = 8000;
+const TYPING_LASTS: Duration = Duration::from_secs(30);
+
+struct MatrixBot {
+    account: MatrixAccount,
+    syncer: Mutex<Syncer>,
+}
+
+fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+    let account = MatrixAccount {
+        api: Homeserver::new(&outlet.section()?)?,
+        marks: Bookmark::open(outlet)?,
+        making: Mutex::default(),
+    };
+    Ok(Arc::new(MatrixBot {
+        account,
+        syncer: Mutex::default(),
+    }))
+}
+
+impl Channel for MatrixBot {
+    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+        let synced = lock(&self.syncer).step(&self.account, inbox);
+        synced.map_err(|refusal| refusal.while_receiving("Correct matrix.token"))
+    }
+
+    fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
+        markup::split(text, is_markdown, PART)
+    }
+
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+        let room = match peer.starts_with('@') {
+            true => self.account.room_for(peer)?,
+            false => peer.to_owned(),
+        };
+        Ok(send::send(&self.account.api, &room, part, key)?)
+    }
+
+    fn download(&self, id: &str) -> Result<Box<dyn Read>, String> {
+        self.account.api.download(id)
+    }
+
+    fn examine(&self) -> Result<String> {
+        let me = self.account.api.whoami();
+        me.map_err(|refusal| {
+            invalid(format!(
+                "{refusal}. Check matrix.baseUrl, matrix.token and the network."
+            ))
+        })
+    }
+}
+
+impl Presence for MatrixBot {
+    fn title(&self) -> &str {
+        "Matrix"
+    }
+
+    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+        let path = in_room(
+            peer,
+            &[
+                "typing",
+                &self.account.marks.look(|marks| marks.user.clone()),
+            ],
+        );
+        let set = |typing: bool| {
+            let state = json!({"typing": typing, "timeout": TYPING_LASTS.as_millis() as u64});
+            let _ = self.account.api.call("PUT", &path, Cargo::Json(&state));
+        };
+        if typing::while_running(run, TYPING_LASTS / 2, || set(true)) {
+            set(false);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What one event means: a message for the agent, an answer to an approval, or nothing for us.
+
+use peacrab::base::error::Result;
+use peacrab::sandbox::grant::Scope;
+use serde_json::Value;
+
+use super::api::in_room;
+use super::content::{self, APPROVAL_FIELD};
+use super::rooms::{MatrixAccount, Members};
+use crate::ext::channels::arrival::{Arrival, Displayed, edited};
+use crate::ext::channels::inbox::{Inbox, Speaker};
+use crate::ext::channels::limits::CHANNEL_CHATS;
+use crate::ext::channels::rest::Refusal;
+use crate::ext::channels::words::{self, items_in, text_in};
+
+const CANNOT_DECRYPT: &str = "I cannot read encrypted rooms, so I have not seen that message. \
+    Write to me in the room that I have invited you to, or make a room without encryption and invite me.";
+
+#[derive(Default)]
+pub struct Whoami {
+    pub id: String,
+    pub name: String,
+}
+
+impl Whoami {
+    /// Whether this event gives us that membership.
+    pub fn is_made(&self, event: &Value, membership: &str) -> bool {
+        event["type"] == "m.room.member"
+            && event["state_key"] == *self.id
+            && event["content"]["membership"] == membership
+    }
+
+    /// The words after the name by which apps begin a mention, if they begin so.
+    fn after_call<'a>(&self, words: &'a str, name_in_room: &str) -> Option<&'a str> {
+        let local = self.id.split(':').next().unwrap_or("");
+        let names = [
+            &self.id,
+            name_in_room,
+            &self.name,
+            local,
+            local.trim_start_matches('@'),
+        ];
+        names
+            .into_iter()
+            .filter(|name| !name.is_empty())
+            .find_map(|name| {
+                let (start, rest) = words.split_at_checked(name.len())?;
+                let is_set_off = rest.is_empty()
+                    || rest.starts_with([':', ','])
+                    || (name.starts_with('@') && rest.starts_with(' '));
+                let is_longer_id = name == local
+                    && rest.starts_with(':')
+                    && !rest.starts_with(": ")
+                    && rest.len() > 1;
+                (start.eq_ignore_ascii_case(name) && is_set_off && !is_longer_id)
+                    .then(|| rest.trim_start_matches([':', ',']))
+            })
+    }
+}
+
+pub struct RoomReader<'a> {
+    pub account: &'a MatrixAccount,
+    pub inbox: &'a Inbox,
+    pub me: &'a Whoami,
+    pub room: &'a str,
+    pub members: &'a Members,
+}
+
+impl RoomReader<'_> {
+    /// Nothing for one person goes to this room any more.
+    pub fn forget(account: &MatrixAccount, inbox: &Inbox, room: &str) -> Result<(), Refusal> {
+        let forgotten = account
+            .marks
+            .change(|marks| marks.made.retain(|_, own| own != room));
+        forgotten
+            .and_then(|()| inbox.note_chat(room, None))
+            .map_err(Refusal::unanswered)
+    }
+
+    pub fn check_privacy(&self) -> Result<(), Refusal> {
+        match self.members.only_other(&self.me.id) {
+            Some(user) if self.inbox.may_have_chat(user, self.room) => Ok(()),
+            _ => RoomReader::forget(self.account, self.inbox, self.room),
+        }
+    }
+
+    /// An error means that the event must come again.
+    pub fn take(&self, event: &Value) -> Result<(), Refusal> {
+        let sender = text_in(&event["sender"]);
+        if sender == self.me.id {
+            return Ok(());
+        }
+        let speaker = Speaker {
+            id: sender.to_owned(),
+            peer: self.room.to_owned(),
+            name: self.members.name_of(sender).map(str::to_owned),
+            scope: Scope::of(self.members.only_other(&self.me.id) != Some(sender)),
+        };
+        let (key, content) = (
+            format!("matrix-{}", text_in(&event["event_id"])),
+            &event["content"],
+        );
+        let taken = match text_in(&event["type"]) {
+            "m.room.encrypted" => return self.explain_encryption(sender),
+            "m.reaction" => self.take_reaction(&speaker, &key, &content["m.relates_to"]),
+            // What was taken back has no body.
+            "m.room.message" | "m.sticker" if content["body"].is_string() => {
+                self.take_message(&speaker, &key, content)
+            }
+            _ => Ok(()),
+        };
+        taken.map_err(Refusal::unanswered)
+    }
+
+    fn take_message(&self, speaker: &Speaker, key: &str, content: &Value) -> Result<()> {
+        let is_edit = content["m.relates_to"]["rel_type"] == "m.replace";
+        let latest = if is_edit {
+            &content["m.new_content"]
+        } else {
+            content
+        };
+        let mut shown = content::shown(latest);
+        let said = shown.describe();
+        let called = self.me.after_call(
+            shown.text.trim(),
+            self.members.name_of(&self.me.id).unwrap_or(""),
+        );
+        let is_call = called.is_some();
+        shown.text = words::with_slash(called.unwrap_or(&shown.text));
+        // The id is also in what older apps put before a reply.
+        let is_mention = items_in(&latest["m.mentions"]["user_ids"])
+            .iter()
+            .any(|user| *user == *self.me.id)
+            || [&latest["body"], &latest["formatted_body"]]
+                .into_iter()
+                .any(|body| self.names_us(text_in(body)));
+        let is_for_us = speaker.scope == Scope::Private
+            || is_call
+            || is_mention
+            || words::is_command(&shown.text);
+        // Bots send notices, and two that answered each other would never stop.
+        if !is_for_us || latest["msgtype"] == "m.notice" {
+            self.inbox.overhear(speaker, key, &said);
+            return Ok(());
+        }
+        let words = shown.text.clone();
+        self.inbox.take(speaker, key, &words, || {
+            if is_edit {
+                return edited();
+            }
+            let quoted = content::replied_to(content)
+                .map(|id| self.quote(id))
+                .into_iter()
+                .collect();
+            Ok(words::or_help(Arrival { own: shown, quoted }, is_call))
+        })
+    }
+
+    fn names_us(&self, body: &str) -> bool {
+        let goes_on = |rest: &str| {
+            rest.trim_start_matches(['.', '-'])
+                .starts_with(|c: char| c.is_ascii_alphanumeric())
+        };
+        body.split(&self.me.id).skip(1).any(|rest| !goes_on(rest))
+    }
+
+    fn event(&self, id: &str) -> Result<Value, Refusal> {
+        self.account.api.get(&in_room(self.room, &["event", id]))
+    }
+
+    fn quote(&self, id: &str) -> (String, Displayed) {
+        let Ok(event) = self.event(id) else {
+            return (
+                words::replying_to("someone", false),
+                Displayed::text("[It could not be fetched.]"),
+            );
+        };
+        let author = text_in(&event["sender"]);
+        let source = words::replying_to(
+            self.members.name_of(author).unwrap_or(author),
+            author == self.me.id,
+        );
+        (source, content::shown(&event["content"]))
+    }
+
+    fn take_reaction(&self, speaker: &Speaker, key: &str, relation: &Value) -> Result<()> {
+        let sign = text_in(&relation["key"]);
+        if !sign.starts_with(['👍', '👎']) || !self.inbox.is_owner(speaker) {
+            return Ok(());
+        }
+        let question = self
+            .event(text_in(&relation["event_id"]))
+            .unwrap_or_default();
+        // Anyone can put that field in a message of their own.
+        let id = question["content"][APPROVAL_FIELD]
+            .as_str()
+            .filter(|_| question["sender"] == *self.me.id);
+        match id.and_then(|id| {
+            self.inbox
+                .answer_approval(speaker, id, sign.starts_with('👍'))
+        }) {
+            Some(said) => self.inbox.tell(self.room, key, said),
+            None => Ok(()),
+        }
+    }
+
+    fn explain_encryption(&self, sender: &str) -> Result<(), Refusal> {
+        let marks = &self.account.marks;
+        if marks.look(|marks| marks.explained.contains(self.room)) || !self.inbox.may_call(sender) {
+            return Ok(());
+        }
+        if let Err(refusal) = self.account.room_for(sender) {
+            log::warn!("Matrix: a room without encryption could not be made: {refusal}");
+        }
+        let told = self
+            .inbox
+            .note_chat(self.room, None)
+            .and_then(|()| self.inbox.tell(self.room, "encrypted", CANNOT_DECRYPT));
+        let noted = told.and_then(|()| {
+            marks.change(|marks| {
+                if marks.explained.len() >= CHANNEL_CHATS {
+                    marks.explained.pop_first();
+                }
+                marks.explained.insert(self.room.to_owned());
+            })
+        });
+        noted.map_err(Refusal::unanswered)
+    }
+}

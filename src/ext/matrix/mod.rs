@@ -1,0 +1,25 @@
+//! Matrix, by long polling of `/sync`, in rooms without encryption.
+
+pub mod api;
+pub mod bot;
+pub mod content;
+pub mod incoming;
+pub mod rooms;
+pub mod send;
+pub mod settings;
+pub mod sync;
+
+use peacrab::config::Section;
+use peacrab::extension::Rows;
+
+use self::bot::SERVICE;
+use crate::ext::channels::section;
+
+pub const ROWS: Rows = &[
+    &SERVICE,
+    &Section {
+        keys: &["matrix"],
+        read: |document, config| section::read(SERVICE.kind, document, config),
+        check: |_| Ok(()),
+    },
+];

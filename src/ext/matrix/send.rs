@@ -1,0 +1,58 @@
+//! Sending one part of a letter. Its key is the transaction's id, so the homeserver drops a repeat.
+
+use peacrab::base::store::mime_type_of;
+use serde_json::{Value, json};
+
+use super::api::{Homeserver, in_room};
+use super::content::APPROVAL_FIELD;
+use crate::ext::channels::markup;
+use crate::ext::channels::rest::{Cargo, Refusal};
+use crate::ext::channels::seam::Part;
+
+const HOW_TO_ANSWER: &str = "Or react with 👍 or 👎.";
+
+pub fn send(api: &Homeserver, room: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+    let put = |mut content: Value| {
+        // With this, no `@room` or name in the text alerts anyone.
+        content["m.mentions"] = json!({});
+        api.call(
+            "PUT",
+            &in_room(room, &["send", "m.room.message", key]),
+            Cargo::Json(&content),
+        )
+        .map(drop)
+    };
+    let plain = |text: &str| json!({"msgtype": "m.text", "body": text});
+    match part {
+        Part::Markdown(text) => {
+            let mut rich = plain(text);
+            rich["format"] = "org.matrix.custom.html".into();
+            rich["formatted_body"] = markup::to_html(text, "<br>").into();
+            match put(rich) {
+                Err(refusal) if refusal.status == 413 => put(plain(text)),
+                sent => sent,
+            }
+        }
+        Part::Verbatim {
+            text,
+            approval_id: None,
+        } => put(plain(text)),
+        Part::Verbatim {
+            text,
+            approval_id: Some(id),
+        } => {
+            let mut question = plain(&format!("{text}\n{HOW_TO_ANSWER}"));
+            question[APPROVAL_FIELD] = (*id).into();
+            put(question)
+        }
+        Part::File { name, content } => {
+            let mime_type = mime_type_of(name);
+            put(json!({
+                "msgtype": if mime_type.starts_with("image/") { "m.image" } else { "m.file" },
+                "body": name,
+                "url": api.upload(name, mime_type, content)?,
+                "info": {"mimetype": mime_type, "size": content.metadata().map_or(0, |file| file.len())},
+            }))
+        }
+    }
+}

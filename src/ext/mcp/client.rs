@@ -1,0 +1,294 @@
+//! The MCP protocol in both its eras, over either transport.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use peacrab::base::cancel::Cancel;
+use peacrab::base::threads::lock;
+use peacrab::sandbox::child;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::catalogue::{McpListing, McpTool};
+use super::http::Http;
+use super::inflow::{McpRoom, RpcMessage};
+use super::limits::{
+    MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_STATE_BYTES,
+    MCP_TIMEOUTS,
+};
+use super::protocol::{STATELESS, Signs, Trouble};
+use super::raw::{self, RawField};
+use super::settings::McpServer;
+use super::stdio::Stdio;
+
+const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const UNSUPPORTED_VERSION: i64 = -32022;
+
+enum Transport {
+    Stdio(Stdio),
+    Http(Http),
+}
+
+pub struct Client {
+    transport: Transport,
+    signs: Arc<Signs>,
+    next_id: AtomicU64,
+    /// The agreed version; empty during a legacy handshake.
+    version: &'static str,
+    list_expires: Mutex<Option<Instant>>,
+    /// A call was left unanswered, so the server may be stuck in it.
+    suspect: AtomicBool,
+    timeouts: AtomicU32,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct McpGreeting<'a> {
+    #[serde(borrow)]
+    protocol_version: RawField<'a>,
+    supported_versions: RawField<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct McpToolPage<'a> {
+    #[serde(borrow)]
+    tools: RawField<'a>,
+    next_cursor: RawField<'a>,
+    ttl_ms: RawField<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct McpCallState<'a> {
+    #[serde(borrow)]
+    result_type: RawField<'a>,
+    input_requests: RawField<'a>,
+    request_state: RawField<'a>,
+}
+
+impl Client {
+    /// `initialize` goes first. A stateless server is bound to refuse it in good order, whereas older
+    /// ones exit, hang or stop serving their other clients at a method that they do not know.
+    pub fn open(
+        name: &str,
+        config: &McpServer,
+        home: &Path,
+        room: &McpRoom,
+        cancel: &Cancel,
+    ) -> Result<Client, Trouble> {
+        let mut client = Client::start(name, config, home, room)?;
+        let Err(refusal) = client.initialise(cancel) else {
+            return Ok(client);
+        };
+        if !client.is_alive() || cancel.check().is_err() {
+            return Err(refusal);
+        }
+        // A new process, since the official SDK lets the first request fix a connection's era.
+        drop(client);
+        let mut client = Client::start(name, config, home, room)?;
+        match (client.discover(cancel), refusal) {
+            (Ok(()), _) => Ok(client),
+            (Err(trouble), Trouble::Rpc { code, .. }) if code == UNSUPPORTED_VERSION => {
+                Err(trouble)
+            }
+            (Err(_), refusal) => Err(refusal),
+        }
+    }
+
+    fn start(
+        name: &str,
+        config: &McpServer,
+        home: &Path,
+        room: &McpRoom,
+    ) -> Result<Client, Trouble> {
+        let signs = Arc::<Signs>::default();
+        let (shared, room) = (Arc::clone(&signs), room.clone());
+        let transport = if let Some(url) = &config.url {
+            Transport::Http(Http::new(url, &config.headers, shared, room))
+        } else {
+            let program = config.command.as_deref().unwrap_or("");
+            let mut command = child::configured(program, &config.args, home);
+            command.envs(&config.env);
+            let unstarted = |cause| Trouble::Broken(format!("cannot start {program}: {cause}"));
+            Transport::Stdio(Stdio::start(name, command, shared, room).map_err(unstarted)?)
+        };
+        Ok(Client {
+            transport,
+            signs,
+            next_id: 1.into(),
+            version: "",
+            list_expires: None.into(),
+            suspect: false.into(),
+            timeouts: 0.into(),
+        })
+    }
+
+    fn initialise(&mut self, cancel: &Cancel) -> Result<(), Trouble> {
+        let hello =
+            json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
+        let reply = self.request("initialize", hello, None, MCP_START_WAIT, cancel)?;
+        let theirs = raw::start(reply.result::<McpGreeting>()?.protocol_version, 40);
+        drop(reply);
+        let known = LEGACY.into_iter().find(|version| *version == theirs);
+        self.version = known
+            .ok_or_else(|| Trouble::Broken(format!("it speaks MCP {theirs:?}, which we do not")))?;
+        let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        self.send(&notice, None, MCP_START_WAIT, cancel).map(drop)
+    }
+
+    fn discover(&mut self, cancel: &Cancel) -> Result<(), Trouble> {
+        self.version = STATELESS;
+        let reply = self.request("server/discover", json!({}), None, MCP_START_WAIT, cancel)?;
+        let mut shared = false;
+        raw::each(reply.result::<McpGreeting>()?.supported_versions, |one| {
+            shared |= raw::start(Some(one), 40) == STATELESS;
+        });
+        if !shared {
+            return Err(Trouble::Broken("it speaks no MCP that we do".into()));
+        }
+        Ok(())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.signs.dead.load(SeqCst) && self.timeouts.load(SeqCst) < MCP_TIMEOUTS
+    }
+
+    /// Listing is also how a suspect server shows that it works: both eras have it, unlike `ping`.
+    pub fn should_list(&self) -> bool {
+        self.suspect.load(SeqCst)
+            || self.signs.list_changed.load(SeqCst)
+            || lock(&self.list_expires).is_some_and(|at| Instant::now() > at)
+    }
+
+    pub fn list<'a>(
+        &self,
+        config: &'a McpServer,
+        cancel: &Cancel,
+    ) -> Result<McpListing<'a>, Trouble> {
+        self.signs.list_changed.store(false, SeqCst);
+        let deadline = Instant::now() + MCP_START_WAIT;
+        let (mut listing, mut params) = (McpListing::new(config), json!({}));
+        let mut cursors = BTreeSet::new();
+        for _ in 0..MCP_PAGES {
+            let wait = if self.suspect.swap(false, SeqCst) {
+                MCP_PROBE_WAIT
+            } else {
+                deadline.saturating_duration_since(Instant::now())
+            };
+            let reply = self.request("tools/list", params, None, wait, cancel)?;
+            let page: McpToolPage = reply.result()?;
+            raw::each(page.tools, |tool| listing.add(tool));
+            let lasts = page.ttl_ms.and_then(|ms| ms.get().parse::<u64>().ok());
+            let lasts = lasts.map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
+            *lock(&self.list_expires) = lasts.map(|lasts| Instant::now() + lasts);
+            let cursor = echoed(page.next_cursor)?;
+            if cursor.is_none() || !cursors.insert(cursor.clone()) {
+                return Ok(listing);
+            }
+            params = json!({"cursor": cursor});
+        }
+        listing.leave_out(format!("all after page {MCP_PAGES} of its list"));
+        Ok(listing)
+    }
+
+    pub fn call(
+        &self,
+        tool: &McpTool,
+        arguments: &Value,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<RpcMessage, Trouble> {
+        let mut params = json!({"name": tool.name, "arguments": arguments});
+        for _ in 0..MCP_CALL_ROUNDS {
+            let reply = self.request("tools/call", params.clone(), Some(tool), wait, cancel)?;
+            self.timeouts.store(0, SeqCst);
+            let state: McpCallState = reply.result()?;
+            if raw::start(state.result_type, 40) != "input_required" {
+                return Ok(reply);
+            }
+            let asks = state.input_requests;
+            if asks.is_some_and(|requests| requests.get().contains('"')) {
+                break;
+            }
+            if let Some(state) = echoed(state.request_state)? {
+                params["requestState"] = state.into();
+            }
+        }
+        Err(Trouble::Rpc {
+            code: 0,
+            message: "the server wants input that we cannot give".into(),
+        })
+    }
+
+    fn request(
+        &self,
+        method: &str,
+        mut params: Value,
+        tool: Option<&McpTool>,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<RpcMessage, Trouble> {
+        if self.version == STATELESS {
+            params["_meta"] = json!({
+                "io.modelcontextprotocol/protocolVersion": STATELESS,
+                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientInfo": client_info(),
+            });
+        }
+        let id = self.next_id.fetch_add(1, SeqCst);
+        let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        let reply = self.send(&message, tool, wait, cancel);
+        if matches!(reply, Err(Trouble::Unanswered)) && tool.is_some() {
+            self.abandon(id, cancel);
+        }
+        reply?.ok_or(Trouble::Unanswered)
+    }
+
+    fn abandon(&self, id: u64, cancel: &Cancel) {
+        let over_http = matches!(self.transport, Transport::Http(_));
+        // There, closing the connection has cancelled the call.
+        if !(over_http && self.version == STATELESS) {
+            let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
+            let _ = self.send(&notice, None, MCP_CANCEL_WAIT, &Cancel::default());
+        }
+        self.suspect.store(true, SeqCst);
+        // A call that the user stopped says nothing about the server.
+        if cancel.check().is_ok() {
+            self.timeouts.fetch_add(1, SeqCst);
+        }
+    }
+
+    /// The reply to a request, or `None` for a notification.
+    fn send(
+        &self,
+        message: &Value,
+        tool: Option<&McpTool>,
+        wait: Duration,
+        cancel: &Cancel,
+    ) -> Result<Option<RpcMessage>, Trouble> {
+        let mirrored = tool.map_or(&[][..], |tool| &tool.mirrored);
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.send(message, wait, cancel),
+            Transport::Http(http) => http.send(message, self.version, mirrored, wait, cancel),
+        }
+    }
+}
+
+/// A string that the server wants back.
+fn echoed(field: RawField) -> Result<Option<String>, Trouble> {
+    if field.is_some_and(|json| json.get().len() > MCP_STATE_BYTES) {
+        return Err(Trouble::Broken(
+            "the server sent a cursor or a state that is too long to send back".into(),
+        ));
+    }
+    Ok(raw::string(field, MCP_STATE_BYTES))
+}
+
+fn client_info() -> Value {
+    json!({"name": "peacrab", "version": env!("CARGO_PKG_VERSION")})
+}

@@ -1,0 +1,135 @@
+//! Receiving one message. A large one goes to disk as it comes, and asks for memory only when it is
+//! whole. So a server that stalls in mid-message holds no room, and nobody holds room while waiting.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use peacrab::base::budget::{Budget, Lease};
+use peacrab::base::cancel::Cancel;
+use peacrab::base::{disk, text};
+use peacrab::sys;
+use serde::Deserialize;
+
+use super::limits::{MCP_MESSAGE_BYTES, MCP_SMALL_MESSAGE_BYTES};
+use super::protocol::{RpcEnvelope, Trouble};
+use super::raw;
+
+/// The message, a string of it without its escapes, and a string of the JSON in that string.
+const COPIES: usize = 3;
+
+/// Where the messages of all servers are kept and counted.
+#[derive(Clone)]
+pub struct McpRoom {
+    pub folder: PathBuf,
+    pub budget: Arc<Budget>,
+}
+
+pub struct Inflow<'a> {
+    room: &'a McpRoom,
+    start: Vec<u8>,
+    rest: Option<BufWriter<File>>,
+    bytes: usize,
+}
+
+/// A whole message, which counts against the budget while it lives.
+pub struct RpcMessage {
+    pub text: String,
+    /// Bytes that were not UTF-8 have become question marks.
+    pub mended: bool,
+    _lease: Lease,
+}
+
+impl<'a> Inflow<'a> {
+    pub fn new(room: &'a McpRoom) -> Inflow<'a> {
+        Inflow {
+            room,
+            start: Vec::new(),
+            rest: None,
+            bytes: 0,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), Trouble> {
+        self.bytes += bytes.len();
+        if self.bytes > MCP_MESSAGE_BYTES {
+            let limit = text::size(MCP_MESSAGE_BYTES as u64);
+            return Err(Trouble::Broken(format!(
+                "the server sent a message of over {limit}; ask for less at a time"
+            )));
+        }
+        if self.bytes <= MCP_SMALL_MESSAGE_BYTES {
+            self.start.extend_from_slice(bytes);
+            return Ok(());
+        }
+        let rest = match &mut self.rest {
+            Some(rest) => rest,
+            None => self.rest.insert(nameless_file(self.room).map_err(unkept)?),
+        };
+        rest.write_all(bytes).map_err(unkept)
+    }
+
+    pub fn finish(self, cancel: &Cancel) -> Result<RpcMessage, Trouble> {
+        let (mut bytes, mut lease) = (self.start, self.room.budget.lease());
+        match self.rest {
+            None => lease.set(COPIES * self.bytes),
+            Some(mut rest) => {
+                rest.rewind().map_err(unkept)?;
+                let waited = lease.wait_for(COPIES * self.bytes, cancel);
+                waited.map_err(|_| Trouble::Unanswered)?;
+                bytes.reserve_exact(self.bytes - bytes.len());
+                rest.get_mut().read_to_end(&mut bytes).map_err(unkept)?;
+            }
+        }
+        let mended = mend(&mut bytes);
+        Ok(RpcMessage {
+            text: String::from_utf8(bytes).unwrap_or_default(),
+            mended,
+            _lease: lease,
+        })
+    }
+}
+
+impl RpcMessage {
+    pub fn envelope(&self) -> Option<RpcEnvelope<'_>> {
+        raw::fields(&self.text)
+    }
+
+    pub fn result<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Trouble> {
+        let malformed = || Trouble::Broken("the server's reply has no readable result".into());
+        let envelope = self.envelope().ok_or_else(malformed)?;
+        if let Some(failure) = envelope.failure() {
+            return Err(failure);
+        }
+        raw::fields(envelope.result.ok_or_else(malformed)?.get()).ok_or_else(malformed)
+    }
+}
+
+/// It is gone with its descriptor, even after a crash.
+fn nameless_file(room: &McpRoom) -> io::Result<BufWriter<File>> {
+    disk::make_folder(&room.folder)?;
+    let path = room.folder.join(format!(".{}.tmp", sys::random_hex(6)));
+    let file = disk::private().read(true).create_new(true).open(&path)?;
+    fs::remove_file(path)?;
+    Ok(BufWriter::new(file))
+}
+
+fn unkept(cause: io::Error) -> Trouble {
+    Trouble::Broken(format!("a large message could not be stored: {cause}"))
+}
+
+/// In place, since U+FFFD could make the message three times as long as was counted.
+fn mend(mut bytes: &mut [u8]) -> bool {
+    let mut mended = false;
+    while let Err(flaw) = std::str::from_utf8(bytes) {
+        bytes = &mut bytes[flaw.valid_up_to()..];
+        bytes[0] = b'?';
+        mended = true;
+    }
+    mended
+}

@@ -1,0 +1,71 @@
+//! Lasting facts, saved to dated notes when a conversation leaves the model's view. That is a run of
+//! its own, with one model call. It starts as the conversation's requests do, which a local model has read.
+
+pub mod limits;
+pub mod order;
+pub mod taking;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use peacrab::agent::Hub;
+use peacrab::agent::hook::Hook;
+use peacrab::agent::service::Service;
+use peacrab::agent::state::Run;
+use peacrab::agent::transcript::history::Item;
+use peacrab::base::address::SessionKey;
+use peacrab::config::{Checked, Config, Document, Section};
+use peacrab::extension::Rows;
+
+pub const ROWS: Rows = &[
+    &Section {
+        keys: &["agents.*.autoNotes"],
+        read,
+        check: |_| Ok(()),
+    },
+    &taking::KIND,
+    &(&Notes as &dyn Hook),
+    &(&Notes as &dyn Service),
+];
+
+/// The agents that take no notes.
+struct SwitchedOff(Vec<String>);
+
+fn read(document: &Document, config: &mut Config) -> Checked {
+    let switches = document.each::<bool>("agents.*.autoNotes")?.into_iter();
+    let off = switches
+        .filter(|(_, is_on)| !is_on)
+        .map(|(path, _)| path[1].clone());
+    config.set_section(SwitchedOff(off.collect()));
+    Ok(())
+}
+
+struct Notes;
+
+impl Hook for Notes {
+    fn before_forgetting(&self, run: &Run, leaving: &[Item]) {
+        if !run
+            .config
+            .section::<SwitchedOff>()
+            .0
+            .contains(&run.request.session.agent)
+        {
+            order::order(run, leaving);
+        }
+    }
+
+    fn on_delete(&self, hub: &Arc<Hub>, session: &SessionKey) {
+        hub.stop(&order::session_for(session));
+    }
+}
+
+impl Service for Notes {
+    /// A command waits for the notes that its own run has ordered.
+    fn finish(&self, hub: &Hub) {
+        for run in hub.queue.all_open() {
+            if run.recovered.is_none() && run.session.name.starts_with(order::PREFIX) {
+                run.feed.result(Duration::from_secs(60));
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Whether notes are taken, and of what.
+
+use peacrab::agent::state::Run;
+use peacrab::agent::transcript::history::Item;
+use peacrab::base::address::SessionKey;
+use peacrab::base::event::QueueMode;
+use peacrab::base::hash::Digest;
+use peacrab::base::message::{Block, Message, is_quote, text_of};
+use peacrab::base::text;
+use peacrab::queue::request::{Quote, Request, Work};
+use peacrab::sandbox::policy::Right;
+
+use super::limits::NOTES_SOURCE_TOKENS;
+use super::taking::{self, NoteTaking};
+use crate::ext::people::HasDirectory;
+use crate::ext::recall::Whose;
+
+pub const PREFIX: &str = "notes:";
+
+const TASK: &str = "List the lasting facts in that conversation that are worth remembering: about the user, their people, things, plans \
+    and decisions. One short line each, with its names, numbers and dates. Use no tool. If there are none, reply NO_REPLY.";
+
+pub fn session_for(conversation: &SessionKey) -> SessionKey {
+    SessionKey::new(
+        &conversation.agent,
+        &format!("{PREFIX}{}", Digest::of(&conversation.name).hex(8)),
+    )
+}
+
+/// Has notes taken of `leaving`, later. They go where the speaker's memory is, so they are taken
+/// only where that is theirs: a second owner and a user in `allowFrom` share the first owner's.
+pub fn order(run: &Run, leaving: &[Item]) {
+    let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
+    let has_own_memory = match Whose::of(run.config, &request.session, settings) {
+        Whose::Owner => grant.caller.is_owner(),
+        Whose::Person(name) => grant.caller.lodger() == Some(&name),
+        // The one user of a bot, who has not said that they are its owner.
+        Whose::Stranger(_) => {
+            let config = run.config;
+            request.options().in_chat
+                && config.directory().owners_chat().is_none()
+                && config.directory().shared_memory_warning().is_none()
+        }
+        _ => false,
+    };
+    let can_recall = grant.allows(Right::Memory)
+        && !run
+            .agent
+            .deny_tools
+            .iter()
+            .any(|tool| tool == "memory_search");
+    let is_wanted = has_own_memory && can_recall && !request.options().ephemeral;
+    let chosen = request
+        .model
+        .as_ref()
+        .or(settings.model.as_ref())
+        .or(run.agent.model.as_ref());
+    let Some(model) = chosen
+        .filter(|_| is_wanted)
+        .and_then(|name| run.config.model(name).ok())
+    else {
+        return;
+    };
+    let budget = NOTES_SOURCE_TOKENS.min(run.services.models.known.window(&model) / 4);
+    let Some(text) = retell(leaving, budget) else {
+        return;
+    };
+    let origin = taking::KIND.origin(&NoteTaking {
+        of: request.session.clone(),
+        chat: settings.chat.clone(),
+    });
+    let notes = Request {
+        model: Some(model.name),
+        queue: Some(QueueMode::Followup),
+        quotes: vec![Quote {
+            source: "An earlier conversation".into(),
+            text,
+        }],
+        ..Request::new(
+            session_for(&request.session),
+            Work::Message,
+            TASK.into(),
+            grant,
+            origin,
+        )
+    };
+    if let Err(error) = run.hub.accept(&notes, None) {
+        log::warn!("no notes are taken of {}: {error}", request.session);
+    }
+}
+
+/// The newest that fits of what the two have said. What tools and other people have said stays out.
+fn retell(items: &[Item], budget: usize) -> Option<String> {
+    let line = |item: &Item| match &item.message {
+        Message::User(user) if !user.note => {
+            let said = user
+                .content
+                .iter()
+                .filter_map(Block::as_text)
+                .find(|text| !is_quote(text))?;
+            Some(format!("User: {}", text::preview(said, 2000.min(budget))))
+        }
+        Message::Assistant(reply) => Some(text_of(&reply.content))
+            .filter(|said| !said.is_empty())
+            .map(|said| format!("Assistant: {}", text::preview(&said, 500.min(budget / 2)))),
+        _ => None,
+    };
+    let mut used = 0;
+    let fits = |line: &String| {
+        used += text::tokens(line) + 2;
+        used <= budget
+    };
+    let mut lines: Vec<String> = items
+        .iter()
+        .rev()
+        .filter_map(line)
+        .take_while(fits)
+        .collect();
+    lines.reverse();
+    lines
+        .iter()
+        .any(|line| line.starts_with("User:"))
+        .then(|| lines.join("\n"))
+}

@@ -1,0 +1,161 @@
+//! The run that takes the notes.
+
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use peacrab::agent::source::{Source, SourceKind};
+use peacrab::agent::state::Run;
+use peacrab::agent::workspace::read_file;
+use peacrab::agent::{Hub, ask, prepare};
+use peacrab::base::address::{SessionKey, Target};
+use peacrab::base::cancel::{Cancel, Halt, Stop};
+use peacrab::base::error::storage;
+use peacrab::base::message::Message;
+use peacrab::base::threads::lock;
+use peacrab::base::{clock, disk, text};
+use peacrab::limits::TEXT_FILE_BYTES;
+use peacrab::queue::origin::RunOptions;
+use serde::{Deserialize, Serialize};
+
+use super::limits::{NOTE_BYTES, NOTES_LINES, NOTES_PATIENCE, NOTES_QUIET};
+use super::order::PREFIX;
+
+pub const KIND: SourceKind = SourceKind::new::<NoteTaking>("notes");
+
+#[derive(Serialize, Deserialize)]
+pub struct NoteTaking {
+    pub of: SessionKey,
+    /// That conversation's, so that both are offered the same tools.
+    pub chat: Option<Target>,
+}
+
+impl Source for NoteTaking {
+    fn options(&self) -> RunOptions {
+        RunOptions {
+            chat: self.chat.clone(),
+            no_retries: true,
+            ..RunOptions::background("notes", None)
+        }
+    }
+
+    fn answer(&self, run: &mut Run) -> Result<(), Halt> {
+        if !run.progress.answered {
+            ask(run)?;
+        }
+        keep(run, &self.of)
+    }
+}
+
+/// One round, with one model, in which no tool can run.
+fn ask(run: &mut Run) -> Result<(), Halt> {
+    let model = run
+        .request
+        .model
+        .as_ref()
+        .and_then(|name| run.config.model(name).ok());
+    let takes_turns = model
+        .and_then(|model| model.max_concurrent)
+        .is_some_and(|(_, most)| most == 1);
+    await_quiet(run.hub, run.cancel, NOTES_QUIET[usize::from(takes_turns)])?;
+    let (mut plan, request) = (prepare::plan(run)?, run.request);
+    plan.models.truncate(1);
+    prepare::open(run, &plan, &request.text)?;
+    run.progress.closing = true;
+    let answer = ask::ask(run, &mut plan)?;
+    run.record(Message::Assistant(answer.message))?;
+    run.stream.settle();
+    Ok(())
+}
+
+fn unmarked(line: &str) -> &str {
+    ["- ", "* ", "• "]
+        .iter()
+        .find_map(|mark| line.trim().strip_prefix(mark))
+        .unwrap_or(line)
+        .trim()
+}
+
+/// Adds the answer's lines to today's note, less those that it or `MEMORY.md` has. So a repeat adds nothing.
+fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
+    let workspace =
+        run.services
+            .workspaces
+            .current(run.config, &of.agent, &run.grant().quarters())?;
+    let (fence, when) = (
+        &workspace.fence,
+        clock::local(run.request.accepted_at, run.config.zone()),
+    );
+    let mut name = format!(
+        "{}/{}.md",
+        disk::file_name(&disk::in_any_case(&fence.workspace, "memory")),
+        when.date()
+    );
+    // Today's note may have been saved in another encoding, which these lines must not be mixed into.
+    let present = fence
+        .find(name.as_ref())
+        .and_then(|found| disk::read_up_to(found.open()?, TEXT_FILE_BYTES));
+    if present.is_ok_and(|(bytes, is_cut)| is_cut || str::from_utf8(&bytes).is_err()) {
+        name = name.replace(".md", "-notes.md");
+    }
+    let _changing = lock(&run.services.toolbox.changing);
+    let known: String = [&name, "MEMORY.md"]
+        .iter()
+        .flat_map(|name| read_file(fence, name))
+        .flatten()
+        .map(|file| file.text + "\n")
+        .collect();
+    let mut facts = String::new();
+    for line in run
+        .stream
+        .reply
+        .lines()
+        .filter(|line| line.contains(char::is_alphanumeric) && !line.ends_with(':'))
+        .take(NOTES_LINES)
+    {
+        let fact = text::preview(unmarked(line), NOTE_BYTES);
+        if !known
+            .lines()
+            .chain(facts.lines())
+            .any(|old| unmarked(old) == fact)
+        {
+            facts += &format!("- {fact}\n");
+        }
+    }
+    if facts.is_empty() {
+        return Ok(());
+    }
+    let note = format!(
+        "## Noted at {:02}:{:02}, from {}\n{facts}",
+        when.hour(),
+        when.minute(),
+        of.name
+    );
+    let written = match fence.append(name.as_ref(), format!("\n{note}").as_bytes()) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            fence.write(name.as_ref(), note.as_bytes())
+        }
+        appended => appended,
+    };
+    Ok(written.map_err(|cause| storage(&fence.workspace.join(name), cause))?)
+}
+
+/// For notes, which must not take a model from someone who is waiting for it.
+fn await_quiet(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> {
+    let (began, mut stirred, mut endings) = (Instant::now(), Instant::now(), hub.queue.endings());
+    while hub.queue.is_serving() && stirred.elapsed() < quiet && began.elapsed() < NOTES_PATIENCE {
+        if hub.queue.is_closing() {
+            return Err(Stop::Shutdown);
+        }
+        cancel.stop_after(hub.config().limits.run_seconds.0);
+        cancel.sleep(Duration::from_millis(100))?;
+        let is_busy = hub
+            .queue
+            .all_open()
+            .iter()
+            .any(|run| !run.session.name.starts_with(PREFIX));
+        if is_busy || std::mem::replace(&mut endings, hub.queue.endings()) != endings {
+            stirred = Instant::now();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! The OpenAI-compatible endpoint: the whole agent, behind the shape of one model.
+
+pub mod limits;
+pub mod routes;
+pub mod schema;
+pub mod shape;
+pub mod source;
+
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, ErrorShape, Route};
+
+pub const ROWS: Rows = &[
+    &source::KIND,
+    &Route::new("POST", "/v1/chat/completions", Access::Any, |call| {
+        routes::complete(call.hub, call.caller, call.request)
+    }),
+    &Route::new("GET", "/v1/models", Access::Any, |call| {
+        Ok(routes::models(call.hub))
+    }),
+    // Clients differ on whether they escape the slash in a name.
+    &Route::new("GET", "/v1/models/{name}/*", Access::Any, |call| {
+        routes::model(call.hub, call.parts.join("/").trim_end_matches('/'))
+    }),
+    &ErrorShape {
+        paths: &["/v1/chat/", "/v1/models"],
+        body: routes::openai_error,
+    },
+];

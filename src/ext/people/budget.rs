@@ -1,0 +1,31 @@
+//! A person's `dailyTokens`.
+
+use peacrab::agent::model::{Meter, Order};
+use peacrab::base::error::{Code, Result};
+
+use super::directory::HasDirectory;
+use crate::ext::usage::Ledgers;
+
+pub struct Allowances;
+
+impl Meter for Allowances {
+    fn check(&self, order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+        let directory = order.config.directory();
+        let limit_of = |person| Some((person, directory.people.get(person)?.daily_tokens?));
+        let Some((person, limit)) = order.person.and_then(limit_of) else {
+            return Ok(());
+        };
+        let ledgers = order.services.state.get::<Ledgers>();
+        if ledgers.used_by(order.config, person).usage.total() < limit {
+            return Ok(());
+        }
+        let message = format!(
+            "{}'s budget of {limit} tokens for today is spent. It renews at midnight, or the owner can raise people.{person}.dailyTokens.",
+            directory.name_of(person)
+        );
+        if ledgers.is_first_refusal(order.config, person) {
+            tell_owner(&message);
+        }
+        Err(Code::Budget.error(message))
+    }
+}

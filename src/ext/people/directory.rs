@@ -1,0 +1,140 @@
+//! The people of a household: those in the config, and those who were paired.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use peacrab::base::address::Target;
+use peacrab::base::error::{Code, Result, invalid};
+use peacrab::base::text;
+use peacrab::config::schema::Config;
+use peacrab::sandbox::principal::Role;
+
+use super::channels::{ChannelConfig, ChannelKind};
+use super::person::Person;
+use super::roster::Roster;
+
+#[derive(Clone, Default)]
+pub struct Directory {
+    pub owner: Option<Target>,
+    pub people: BTreeMap<String, Person>,
+    pub chat_tokens: Vec<String>,
+    pub roster: Roster,
+    /// The channels that have a section, by name.
+    pub channels: BTreeMap<String, ChannelConfig>,
+    /// The chat services of this build.
+    pub channel_kinds: Vec<ChannelKind>,
+}
+
+pub trait HasDirectory {
+    fn directory(&self) -> &Directory;
+
+    /// Refuses a target that nothing could be delivered to.
+    fn check_target(&self, target: &Target) -> Result<()>;
+}
+
+impl HasDirectory for Config {
+    fn directory(&self) -> &Directory {
+        self.section()
+    }
+
+    fn check_target(&self, target: &Target) -> Result<()> {
+        let session = self.directory().session_of(target)?;
+        if let Target::Chat(chat) = target
+            && !self.directory().channels.contains_key(&chat.channel)
+        {
+            return Err(invalid(format!(
+                "{chat} needs a `{}` section in the config.",
+                chat.channel
+            )));
+        }
+        self.agent(&session.agent).map(drop)
+    }
+}
+
+impl Directory {
+    /// With the ids that were paired. For everything else the config wins.
+    pub fn person(&self, name: &str) -> Result<Person> {
+        let paired = || {
+            self.roster.roles.get(name).map(|&role| Person {
+                role,
+                ..Person::default()
+            })
+        };
+        let mut person = self.people.get(name).cloned().or_else(paired);
+        let mut person = person.take().ok_or_else(|| {
+            Code::NotFound.error(format!(
+                "There is no person `{}`.{} `peacrab people` lists them.",
+                text::preview(name, 64),
+                text::suggestion(name, self.everyone())
+            ))
+        })?;
+        let paired_ids = self.roster.ids.iter();
+        let own = paired_ids.filter(|(id, holder)| *holder == name && !self.lists_id(id));
+        person.ids.extend(own.map(|(id, _)| id.clone()));
+        Ok(person)
+    }
+
+    pub fn everyone(&self) -> BTreeSet<&str> {
+        let names = self.people.keys().chain(self.roster.roles.keys());
+        names.map(String::as_str).collect()
+    }
+
+    /// Whether the config itself gives this id to someone.
+    pub fn lists_id(&self, id: &str) -> bool {
+        let mut ids = self.people.values().flat_map(|person| &person.ids);
+        ids.any(|own| own == id)
+    }
+
+    /// Who has the id `<channel>:<user>`.
+    pub fn person_with(&self, id: &str) -> Option<(&str, Person)> {
+        let mut listed = self.people.iter();
+        let name = match listed.find(|(_, person)| person.ids.iter().any(|own| own == id)) {
+            Some((name, _)) => name,
+            None => self.roster.ids.get(id)?,
+        };
+        Some((name, self.person(name).ok()?))
+    }
+
+    /// What the model calls them.
+    pub fn name_of(&self, person: &str) -> String {
+        let given = self.people.get(person).and_then(|own| own.name.as_deref());
+        text::preview(given.unwrap_or(person), 64)
+    }
+
+    /// The users of a channel who are served, by their ids there.
+    pub fn served_on(&self, channel: &str) -> BTreeSet<String> {
+        let prefix = format!("{channel}:");
+        let people = self
+            .everyone()
+            .into_iter()
+            .flat_map(|name| self.person(name));
+        let ids = people.flat_map(|person| person.ids);
+        let allowed = self.channels.get(channel).into_iter();
+        ids.filter_map(|id| id.strip_prefix(&prefix).map(str::to_owned))
+            .chain(allowed.flat_map(|own| own.allow_from.clone()))
+            .collect()
+    }
+
+    /// For `doctor`. Two ids may be one human, which only `people` can say.
+    pub fn shared_memory_warning(&self) -> Option<String> {
+        let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);
+        let owners = self
+            .everyone()
+            .into_iter()
+            .filter(is_owner)
+            .map(str::to_owned);
+        let allowed = self.channels.iter().flat_map(|(name, channel)| {
+            channel
+                .allow_from
+                .iter()
+                .map(move |user| format!("{name}:{user}"))
+        });
+        let unnamed = allowed.filter(|id| self.person_with(id).is_none());
+        let sharers: Vec<String> = owners.chain(unnamed).collect();
+        (sharers.len() > 1).then(|| {
+            format!(
+                "{} share the owner's files and memory. To keep someone apart, run `peacrab pair NAME --role member`, or list them in `people`.",
+                text::preview(&sharers.join(", "), 300)
+            )
+        })
+    }
+}

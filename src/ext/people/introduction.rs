@@ -1,0 +1,52 @@
+//! What the model is told of who it is talking with. This only explains: the grant and the fence decide.
+
+use peacrab::config::Config;
+use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::quarters::Room;
+
+use super::directory::HasDirectory;
+
+const IN_A_GROUP: &str = "This is a group chat. Each message ends with who sent it.";
+
+pub fn describe(config: &Config, room: &Room) -> Option<String> {
+    Some(match room {
+        Room::Agents { owner } => {
+            let mut said = format!(
+                "You are talking with {}, an owner.",
+                config.directory().name_of(owner.as_ref()?)
+            );
+            let is_member = |name: &&str| {
+                config
+                    .directory()
+                    .person(name)
+                    .is_ok_and(|own| own.role == Role::Member)
+            };
+            let members = config.directory().everyone().into_iter().filter(is_member);
+            let members: Vec<_> = members
+                .map(|name| config.directory().name_of(name))
+                .collect();
+            if !members.is_empty() {
+                said += &format!(" The folder shared/ is shared with {}.", members.join(", "));
+            }
+            said
+        }
+        Room::Own { person, shares } => {
+            let (role, more) = if *shares {
+                (
+                    "member of the household",
+                    " Only the folder shared/ is common to the household.",
+                )
+            } else {
+                ("guest", "")
+            };
+            format!(
+                "You are talking with {}, a {role}. Your files and memory here are theirs alone, and other people's are closed.{more}",
+                config.directory().name_of(person)
+            )
+        }
+        Room::Shared => format!(
+            "{IN_A_GROUP} Your workspace is the household's shared folder. Nobody's own files or memory are open here."
+        ),
+        Room::Lobby => format!("{IN_A_GROUP} Nobody's files or memory are open here."),
+    })
+}

@@ -1,0 +1,13 @@
+use std::time::Duration;
+
+// Jobs and deliveries. Past these, adding one is refused.
+pub const LETTERS: usize = 5000;
+
+/// How long a pairing code is good.
+pub const PAIRING_LASTS: Duration = Duration::from_secs(3600);
+/// Codes that are kept at once. Then `pair` refuses.
+pub const PAIRING_CODES: usize = 100;
+/// Wrong codes from one sender. Then none of theirs counts until the next code is made.
+pub const PAIRING_TRIES: u32 = 5;
+/// Senders whose wrong codes are counted. Then a new sender's code counts only after the next is made.
+pub const PAIRING_SENDERS: usize = 10_000;

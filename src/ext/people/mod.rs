@@ -1,0 +1,69 @@
+//! A household: who is served, with which rights, and where each can be reached. It reads `owner`,
+//! `people` and `chatTokens`, and keeps pairings in `people.json`. `policy.rs` is part of the trusted base.
+
+pub mod audience;
+pub mod budget;
+pub mod channels;
+pub mod cli;
+pub mod directory;
+pub mod introduction;
+pub mod limits;
+pub mod pairing;
+pub mod person;
+pub mod policy;
+pub mod revoke;
+pub mod roster;
+pub mod routes;
+pub mod settings;
+pub mod targets;
+
+use peacrab::agent::model::Meter;
+use peacrab::agent::service::Service;
+use peacrab::cli::command::Command;
+use peacrab::config::identity::Identity;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+
+pub use directory::HasDirectory;
+pub use roster::change_roster;
+
+pub const ROWS: Rows = &[
+    &settings::SECTION,
+    &(&policy::Household as &dyn Identity),
+    &(&budget::Allowances as &dyn Meter),
+    &(&revoke::Revocations as &dyn Service),
+    &Route::new("GET", "/v1/people", Access::Owner, |call| {
+        Ok(routes::list(call.hub))
+    }),
+    &Route::new("DELETE", "/v1/people/{name}", Access::Owner, |call| {
+        routes::remove(call.hub, call.id())
+    }),
+    &Route::new("POST", "/v1/pairings", Access::Owner, |call| {
+        routes::pair(call.hub, call.request)
+    }),
+    &Command {
+        options: &["--role"],
+        takes_words: true,
+        ..Command::new(
+            "pair",
+            (
+                210,
+                "pair NAME [--role owner|member|guest] [--json]
+                        A one-time code. Whoever sends it to the bot becomes that person",
+            ),
+            cli::pair,
+        )
+    },
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "people",
+            (
+                220,
+                "people list | remove NAME [--json]
+                        Who is served",
+            ),
+            cli::run,
+        )
+    },
+];

@@ -1,0 +1,23 @@
+//! One entry of `people`.
+
+use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::principal::Role;
+use serde::Deserialize;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
+pub struct Person {
+    pub name: Option<String>,
+    pub role: Role,
+    pub ids: Vec<String>,
+    pub token: Option<String>,
+    pub agent: Option<String>,
+    pub daily_tokens: Option<u64>,
+    pub grant: Vec<Right>,
+    pub deny: Vec<Right>,
+}

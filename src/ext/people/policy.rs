@@ -1,0 +1,161 @@
+//! The rights of everyone but the owner's own token. This is part of the trusted base.
+
+use peacrab::base::address::{SessionKey, Target};
+use peacrab::base::error::Result;
+use peacrab::base::hash::{released_hash, same};
+use peacrab::base::text;
+use peacrab::config::Config;
+use peacrab::config::identity::{Identity, Profile, not_served};
+use peacrab::sandbox::grant::Grant;
+use peacrab::sandbox::policy::{Policy, Right};
+use peacrab::sandbox::principal::{Caller, Role, Warrant};
+use peacrab::sandbox::quarters::Room;
+
+use super::directory::{Directory, HasDirectory};
+use super::introduction;
+use super::person::Person;
+
+pub struct Household;
+
+impl Identity for Household {
+    fn policy(
+        &self,
+        config: &Config,
+        caller: &Caller,
+        warrant: Option<&Warrant>,
+    ) -> Option<Result<Policy>> {
+        let caller = match warrant {
+            None => Ok(caller.clone()),
+            Some(Warrant::AllowFrom {
+                channel,
+                user,
+                owner,
+            }) => allowed_user(config.directory(), caller, (channel, user), owner),
+            Some(Warrant::Webhook(_)) => return None,
+        };
+        Some(caller.and_then(|caller| policy_of(config, caller)))
+    }
+
+    fn authenticate(&self, config: &Config, given: &str) -> Option<Caller> {
+        let Directory {
+            chat_tokens,
+            people,
+            ..
+        } = config.directory();
+        let has_it = |person: &Person| {
+            person
+                .token
+                .as_ref()
+                .is_some_and(|token| same(given, token))
+        };
+        let chat_token = chat_tokens.iter().find(|token| same(given, token.trim()));
+        let person = || people.iter().find(|(_, person)| has_it(person));
+        chat_token
+            .map(|token| caller_of_chat_token(token))
+            .or_else(|| person().map(|(name, person)| caller_of(name, person)))
+    }
+
+    fn has_recipients(&self, config: &Config) -> bool {
+        let directory = config.directory();
+        !(directory.channels.is_empty() && directory.everyone().is_empty())
+    }
+
+    fn profile(&self, config: &Config, person: &str) -> Option<Profile> {
+        let directory = config.directory();
+        let agent = directory
+            .people
+            .get(person)
+            .and_then(|own| own.agent.clone());
+        Some(Profile {
+            name: directory.name_of(person),
+            agent,
+        })
+    }
+
+    fn owner_of(&self, config: &Config, session: &SessionKey) -> Option<Caller> {
+        let (name, person) = config.directory().lodger_in(session)?;
+        Some(caller_of(name, &person))
+    }
+
+    fn introduce(&self, config: &Config, room: &Room) -> Option<String> {
+        introduction::describe(config, room)
+    }
+}
+
+/// Who a user that a channel's `allowFrom` let in is today.
+fn allowed_user(
+    directory: &Directory,
+    caller: &Caller,
+    (channel, user): (&str, &str),
+    owner: &Option<Target>,
+) -> Result<Caller> {
+    let id = format!("{channel}:{user}");
+    if !directory.served_on(channel).contains(user) {
+        return Err(not_served(&id));
+    }
+    Ok(match directory.person_with(&id) {
+        Some((name, person)) if person.role != Role::Owner => caller_of(name, &person),
+        None if *caller == Caller::Owner && *owner != directory.owner => Caller::Allowed,
+        _ => caller.clone(),
+    })
+}
+
+fn policy_of(config: &Config, caller: Caller) -> Result<Policy> {
+    let directory = config.directory();
+    match caller {
+        Caller::Owner | Caller::Allowed => Ok(config.policy_with(caller, |_| true)),
+        Caller::ChatToken(_) => {
+            let mut tokens = directory.chat_tokens.iter();
+            if !tokens.any(|token| caller_of_chat_token(token) == caller) {
+                return Err(not_served("That chat token"));
+            }
+            Ok(config.policy_with(caller, |right| right != Right::Message))
+        }
+        Caller::Person { name, role } => {
+            let person = directory.person(&name).map_err(|_| not_served(&name))?;
+            let caller = Caller::Person {
+                name,
+                role: person.role.min(role),
+            };
+            Ok(config.policy_with(caller, |right| has_right(&person, right)))
+        }
+    }
+}
+
+pub fn caller_of(name: &str, person: &Person) -> Caller {
+    Caller::Person {
+        name: name.to_owned(),
+        role: person.role,
+    }
+}
+
+fn caller_of_chat_token(token: &str) -> Caller {
+    Caller::ChatToken(format!(
+        "chat-{}:",
+        text::tail(&released_hash(token.trim()), 8)
+    ))
+}
+
+fn has_right(person: &Person, right: Right) -> bool {
+    let by_role = match person.role {
+        Role::Owner => true,
+        Role::Member => !matches!(right, Right::Mcp | Right::Spawn),
+        Role::Guest => matches!(
+            right,
+            Right::Web | Right::Memory | Right::Cron | Right::OwnJob
+        ),
+    };
+    let is_in = |listed: &[Right]| {
+        listed.contains(&right) || (right == Right::Message && listed.contains(&Right::Send))
+    };
+    (by_role || is_in(&person.grant)) && !is_in(&person.deny)
+}
+
+/// A reply that others read is written without the owner's memory.
+pub fn for_readers(grant: Grant, to: Option<&Target>, config: &Config) -> Grant {
+    if to.is_some_and(|to| config.directory().has_outsiders(to)) {
+        grant.without(Right::Memory)
+    } else {
+        grant
+    }
+}

@@ -1,0 +1,76 @@
+//! Taking from people what the config or the roster no longer gives them.
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::service::{Health, Report, Restarted, Service};
+use peacrab::agent::services::Services;
+use peacrab::base::error::Result;
+use peacrab::config::Config;
+use peacrab::extension::{self, Row};
+
+use super::directory::HasDirectory;
+use super::roster::change_roster;
+
+/// Ends another extension's work for those who are no longer served. If someone has just been
+/// removed for good, it is given their name and the config that still had them.
+pub struct OnRevoke(pub fn(&Arc<Hub>, Removed) -> Result<()>);
+
+pub type Removed<'a> = Option<(&'a str, &'a Config)>;
+
+impl Row for OnRevoke {}
+
+pub fn end_unserved(hub: &Arc<Hub>, removed: Removed) -> Result<()> {
+    let config = hub.config();
+    let is_gone = |name: &String| config.directory().person(name).is_err();
+    for run in hub.queue.all_open().iter().rev() {
+        if run.person.as_ref().is_some_and(is_gone) {
+            hub.abort(run);
+        }
+    }
+    // Those that can fail stand first in the list, and must not keep the others from their turn.
+    let outcomes: Vec<_> = extension::rows()
+        .map(|OnRevoke(end)| end(hub, removed))
+        .collect();
+    outcomes.into_iter().collect()
+}
+
+pub struct Revocations;
+
+impl Service for Revocations {
+    fn open(&self, hub: &Arc<Hub>, is_server: bool) {
+        if is_server {
+            settle_rights(hub);
+        }
+    }
+
+    fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
+        settle_rights(hub);
+        Ok(None)
+    }
+
+    fn examine(&self, config: &Config, _: &Services, report: Report) {
+        if let Some(warning) = config.directory().shared_memory_warning() {
+            report("people", (Health::Warning, warning));
+        }
+    }
+}
+
+/// Takes from people what a config that has just been read no longer gives them.
+fn settle_rights(hub: &Arc<Hub>) {
+    // Or a higher role from pairing would come back when their entry is deleted.
+    let lowered = change_roster(&hub, |config, roster| {
+        for (name, role) in &mut roster.roles {
+            *role = config
+                .directory()
+                .people
+                .get(name)
+                .map_or(*role, |person| person.role.min(*role));
+        }
+        Ok(())
+    });
+    if let Err(error) = lowered {
+        log::warn!("a paired role could not be lowered: {error}");
+    }
+    let _ = end_unserved(hub, None);
+}

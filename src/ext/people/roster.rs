@@ -1,0 +1,64 @@
+//! `people.json`: what peacrab has learned of people, beside what the config says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use peacrab::agent::Hub;
+use peacrab::base::clock::Millis;
+use peacrab::base::error::Result;
+use peacrab::base::memo;
+use peacrab::config::Config;
+use peacrab::sandbox::principal::Role;
+use serde::{Deserialize, Serialize};
+
+use super::directory::{Directory, HasDirectory};
+
+pub const ROSTER_FILE: &str = "people.json";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roster {
+    /// Of those who are not in the config, by name.
+    pub roles: BTreeMap<String, Role>,
+    /// Whose each paired id is.
+    pub ids: BTreeMap<String, String>,
+    /// The peer of each id's private chat, where that is not the id itself.
+    pub chats: BTreeMap<String, String>,
+    /// The chats that were private, and have gained members.
+    pub groups: BTreeSet<String>,
+    pub codes: Vec<PairingCode>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PairingCode {
+    /// The code itself is never stored.
+    pub digest: String,
+    pub person: String,
+    pub role: Role,
+    pub expires_at: Millis,
+    /// A used code is kept for a while, so that its message is known if it comes again.
+    pub used_by: Option<String>,
+}
+
+/// Changes what is known of people. It takes effect only if it is stored, and for the runs that begin later.
+pub fn change_roster<T>(
+    hub: &Hub,
+    change: impl FnOnce(&Config, &mut Roster) -> Result<T>,
+) -> Result<T> {
+    let mut outcome = None;
+    hub.replace_config(|config| {
+        let mut roster = config.directory().roster.clone();
+        outcome = Some(change(config, &mut roster)?);
+        if roster == config.directory().roster {
+            return Ok(None);
+        }
+        memo::write(&config.home.join(ROSTER_FILE), &roster)?;
+        let mut changed = config.clone();
+        changed.set_section(Directory {
+            roster,
+            ..config.directory().clone()
+        });
+        Ok(Some(changed))
+    })?;
+    Ok(outcome.expect("`change` has returned it"))
+}

@@ -1,0 +1,84 @@
+//! `/v1/people` and `/v1/pairings`, which `peacrab people` and `peacrab pair` use.
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::base::error::{Result, invalid};
+use peacrab::http::request::HttpRequest;
+use peacrab::http::response::Response;
+use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::quarters;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::directory::HasDirectory;
+use super::roster::change_roster;
+use super::{pairing, revoke};
+use crate::ext::usage::Ledgers;
+
+pub fn list(hub: &Hub) -> Response {
+    let config = hub.config();
+    let describe = |key: &str| {
+        let person = config.directory().person(key).ok()?;
+        Some(json!({
+            "key": key, "name": config.directory().name_of(key), "role": person.role, "ids": person.ids,
+            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": config.directory().people.contains_key(key),
+            "tokensToday": hub.state::<Ledgers>().used_by(&config, key).usage.total(),
+            "dailyTokens": person.daily_tokens,
+        }))
+    };
+    let items: Vec<Value> = config
+        .directory()
+        .everyone()
+        .into_iter()
+        .filter_map(describe)
+        .collect();
+    Response::json(&json!({"items": items, "next": null}))
+}
+
+pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Pairing {
+        name: String,
+        role: Option<Role>,
+    }
+    let Pairing { name, role } = request.json()?;
+    let (code, stored) = pairing::make_code(hub, name.trim(), role)?;
+    Ok(Response::json(&json!({
+        "code": code, "name": stored.person, "role": stored.role, "expiresAt": stored.expires_at,
+    })))
+}
+
+/// Takes back all that pairing gave. Their files and conversations stay.
+pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
+    let before = hub.config();
+    let ids = before.directory().person(name).map(|person| person.ids);
+    change_roster(&hub, |config, roster| {
+        roster.roles.remove(name);
+        roster.codes.retain(|code| code.person != name);
+        roster.ids.retain(|_, holder| holder != name);
+        if *roster != config.directory().roster {
+            return Ok(());
+        }
+        config.directory().person(name)?;
+        Err(invalid(format!(
+            "{name} is in config.json. Remove people.{name} there, and run `peacrab reload`."
+        )))
+    })?;
+    let config = hub.config();
+    let is_gone = config.directory().person(name).is_err();
+    if is_gone {
+        revoke::end_unserved(hub, Some((name, &before)))?;
+    }
+    let is_allowed = |id: &String| {
+        let listed =
+            |(channel, user): (&str, &str)| config.directory().served_on(channel).contains(user);
+        !config.directory().lists_id(id) && id.split_once(':').is_some_and(listed)
+    };
+    let allowed: Vec<String> = ids.into_iter().flatten().filter(is_allowed).collect();
+    let folder = Some(quarters::folder_of(&config.home, name)).filter(|folder| folder.exists());
+    Ok(Response::json(&json!({
+        "deleted": true, "inConfig": !is_gone, "stillAllowed": allowed, "folder": folder,
+    })))
+}

@@ -1,0 +1,186 @@
+//! Where a target leads, and in which session its conversation is kept.
+
+use peacrab::base::address::{Chat, SessionKey, Target};
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::text;
+use peacrab::extension::{self, Name};
+use peacrab::sandbox::principal::{Role, session_prefix};
+
+use super::channels::{ChannelKind, Peer};
+use super::directory::Directory;
+use super::person::Person;
+
+impl Directory {
+    /// A chat of a service that is not in this build may still be named.
+    fn kind_of(&self, channel: &str) -> Option<ChannelKind> {
+        let mut kinds = self.channel_kinds.iter().copied();
+        let absent = || extension::missing(Name::Channel(channel)).and(Some(ChannelKind::ABSENT));
+        match self.channels.get(channel) {
+            Some(own) => kinds.find(|kind| kind.name == own.kind),
+            None => kinds
+                .find(|kind| kind.name == channel && !kind.is_family)
+                .or_else(absent),
+        }
+    }
+
+    /// `<channel>:<user>` in its one true spelling.
+    pub fn user_id(&self, written: &str) -> Result<String> {
+        let (channel, user) = written.split_once(':').unwrap_or(("", written));
+        let channel = channel.trim();
+        let named = |name: &&String| name.eq_ignore_ascii_case(channel);
+        let channel = self
+            .channels
+            .keys()
+            .find(named)
+            .cloned()
+            .unwrap_or(channel.to_lowercase());
+        let kind = self.kind_of(&channel).ok_or_else(|| {
+            invalid("expected <channel>:<user id>, where the channel is a known one or one of `bridges`")
+        })?;
+        match (kind.parse_user)(user.trim()) {
+            Some(user) => Ok(format!("{channel}:{user}")),
+            None => Err(invalid(format!("expected {channel}:{}", kind.user_form))),
+        }
+    }
+
+    /// Refuses a chat of no known service, or one that its service cannot have.
+    pub fn peer(&self, chat: &Chat) -> Result<Peer> {
+        let kind = self.kind_of(&chat.channel);
+        if let Some(peer) = kind.and_then(|kind| (kind.parse_peer)(&chat.peer)) {
+            return Ok(peer);
+        }
+        let known = self.channels.keys().map(String::as_str);
+        let names: Vec<&str> = match kind {
+            Some(_) => vec![&chat.channel],
+            None => known.collect(),
+        };
+        let form = |name: &&str| Some(format!("{name}:{} or ", self.kind_of(name)?.peer_form));
+        let mut forms: String = names.iter().filter_map(form).collect();
+        if forms.is_empty() {
+            forms = "<channel>:<peer>, where the config has that channel, or ".into();
+        }
+        let written = text::preview(chat.to_string().trim_end_matches(':'), 60);
+        Err(invalid(format!(
+            "`{written}` is no target. Use {forms}session:<key>. A person is person:<name>."
+        )))
+    }
+
+    /// The chat or session that `target` stands for now. A person is reached at the first of
+    /// their ids whose channel is set up.
+    pub fn reach(&self, target: &Target) -> Result<Target> {
+        let private_chat = |channel: &str, user: &str| {
+            let known = self.roster.chats.get(&format!("{channel}:{user}"));
+            Target::Chat(Chat {
+                channel: channel.to_owned(),
+                peer: known.map_or(user, String::as_str).to_owned(),
+            })
+        };
+        match target {
+            Target::Session(_) => Ok(target.clone()),
+            Target::Chat(chat) => Ok(match self.peer(chat)? {
+                peer if peer.may_be_user => private_chat(&chat.channel, &peer.id),
+                _ => target.clone(),
+            }),
+            Target::Person(name) => {
+                let person = self.person(name).map_err(|error| invalid(error.message))?;
+                let mut ids = person.ids.iter().filter_map(|id| id.split_once(':'));
+                if let Some((channel, user)) = ids.find(|(own, _)| self.channels.contains_key(*own))
+                {
+                    return Ok(private_chat(channel, user));
+                }
+                if person.token.is_none() {
+                    return Err(invalid(format!(
+                        "{name} has no id on a channel that is set up. Run `peacrab pair {name}`."
+                    )));
+                }
+                let agent = person.agent.as_deref().unwrap_or("main");
+                Ok(Target::Session(SessionKey::new(
+                    agent,
+                    &match person.role {
+                        Role::Owner => "main".into(),
+                        _ => session_prefix(name) + "main",
+                    },
+                )))
+            }
+        }
+    }
+
+    /// Whose private chat this is.
+    pub fn person_in(&self, chat: &Chat) -> Option<(&str, Person)> {
+        let (room, prefix) = (self.peer(chat).ok()?.room, format!("{}:", chat.channel));
+        let mut chats = self.roster.chats.iter();
+        match chats.find(|(id, peer)| id.starts_with(&prefix) && **peer == room) {
+            Some((id, _)) => self.person_with(id),
+            None => self.person_with(&(prefix + &room)),
+        }
+    }
+
+    /// The session in which a chat's conversation with `person` is kept.
+    pub fn session_in(&self, chat: &Chat, person: Option<&Person>) -> SessionKey {
+        let usual = self.channels.get(&chat.channel).map(|own| &own.agent);
+        let agent = person.and_then(|person| person.agent.as_ref()).or(usual);
+        let peer = self.peer(chat).map_or(chat.peer.clone(), |peer| peer.id);
+        SessionKey::new(
+            agent.map_or("main", String::as_str),
+            &format!("{}:{peer}", chat.channel),
+        )
+    }
+
+    pub fn session_of(&self, target: &Target) -> Result<SessionKey> {
+        match self.reach(target)? {
+            Target::Session(key) => Ok(key),
+            Target::Chat(chat) => {
+                let person = self.person_in(&chat).map(|(_, person)| person);
+                Ok(self.session_in(&chat, person.as_ref()))
+            }
+            Target::Person(_) => Err(invalid("A person is no session.")),
+        }
+    }
+
+    /// A person, by key or by name, or the private chat of someone who is served. So a model that
+    /// was talked into it can still write to no stranger.
+    pub fn known_target(&self, written: &str) -> Result<Target> {
+        let (written, everyone) = (written.trim(), self.everyone());
+        let name = written
+            .strip_prefix("person:")
+            .unwrap_or(written)
+            .trim()
+            .to_lowercase();
+        let by_key = everyone.iter().find(|key| key.to_lowercase() == name);
+        let by_name: Vec<_> = everyone
+            .iter()
+            .filter(|key| self.name_of(key).to_lowercase() == name)
+            .collect();
+        if let Some(key) = by_key.or(by_name.first().copied().filter(|_| by_name.len() == 1)) {
+            return Ok(Target::Person((*key).to_owned()));
+        }
+        let is_served = |chat: &Chat| {
+            self.person_in(chat).is_some() || self.served_on(&chat.channel).contains(&chat.peer)
+        };
+        let owner = self.owners_chat();
+        match (Target::try_from(written.to_owned()), owner) {
+            (_, Some(owner)) if name == "owner" => Ok(owner),
+            (Ok(target), Some(owner)) if target == owner => Ok(owner),
+            (Ok(Target::Chat(chat)), _) if is_served(&chat) => Ok(Target::Chat(chat)),
+            (_, owner) => {
+                let known: Vec<_> = everyone.into_iter().chain(owner.map(|_| "owner")).collect();
+                Err(invalid(format!(
+                    "`{}` is nobody known here. Those are: {}.",
+                    text::preview(written, 60),
+                    known.join(", ")
+                )))
+            }
+        }
+    }
+
+    /// Where notices and approvals go: `owner`, else to the first owner who has a chat.
+    pub fn owners_chat(&self) -> Option<Target> {
+        let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);
+        let first_owner = || {
+            let owners = self.everyone().into_iter().filter(is_owner);
+            let mut targets = owners.map(|name| Target::Person(name.to_owned()));
+            targets.find(|target| matches!(self.reach(target), Ok(Target::Chat(_))))
+        };
+        self.owner.clone().or_else(first_owner)
+    }
+}

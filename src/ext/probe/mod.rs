@@ -1,0 +1,40 @@
+//! Asks a local server or a router about its model, at the provider's own address.
+
+pub mod limits;
+use peacrab::agent::model::known::Told;
+use peacrab::agent::model::models::Probe;
+use peacrab::agent::style;
+use peacrab::config::Model;
+use peacrab::extension::Rows;
+
+pub const ROWS: Rows = &[&Probe {
+    is_worth_asking,
+    ask,
+}];
+
+fn is_worth_asking(model: &Model) -> bool {
+    describes_itself(model)
+        || (model.tool_style.is_none() && style::styles().any(|style| style.may_suit(model)))
+}
+
+fn ask(model: &Model) -> Option<Told> {
+    let told = servers::ask(model).ok()?;
+    if describes_itself(model) {
+        return Some(told);
+    }
+    Some(Told {
+        parameters: told.parameters,
+        in_cloud: told.in_cloud,
+        ..Told::default()
+    })
+}
+
+pub mod servers;
+
+/// Whether its server's description is wanted. Any other is asked at most for the model's size.
+fn describes_itself(model: &Model) -> bool {
+    matches!(
+        model.provider.as_str(),
+        "ollama" | "llamacpp" | "lmstudio" | "openrouter"
+    ) || (model.local && model.window.is_none())
+}

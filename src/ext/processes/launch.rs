@@ -1,0 +1,172 @@
+//! Running a command, and adopting it or what it leaves.
+
+use std::time::Duration;
+
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Place;
+use peacrab::agent::tool::outcome::{Fault, Outcome, barred};
+use peacrab::agent::tool::shell::{self, Attempt, Script, not_started};
+use peacrab::base::error::Error;
+use peacrab::base::hash::Digest;
+use peacrab::limits::FOREVER;
+use peacrab::queue::way_back::WayBack;
+use peacrab::sandbox::child::ChildExit;
+use peacrab::sandbox::network::Network;
+use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::sandbox::Sandbox;
+use peacrab::sandbox::supervisor::ExitReport;
+
+use super::limits::ProcessLimits;
+use super::table::Processes;
+use super::{Adoptable, Adoption};
+
+const ONLY_IN_FOREGROUND: &str =
+    "in this conversation a command's changes are kept only when it ends with its call";
+
+struct Launched<'a> {
+    context: &'a Context<'a>,
+    back: &'a WayBack,
+    script: &'a Script,
+    is_confined: bool,
+    running: Option<Adoptable>,
+}
+
+pub fn run(
+    context: &Context,
+    back: &WayBack,
+    script: &Script,
+    place: Place,
+) -> Result<Outcome, Fault> {
+    if script.yields_after.is_some() {
+        context
+            .hub
+            .state::<Processes>()
+            .check_room(back, context.config.section())?;
+    }
+    let mut command = shell::command(context, script, place);
+    let mut attempt = Attempt::confine(context, &mut command, script, place)?;
+    let is_filtered = attempt
+        .sandbox
+        .as_ref()
+        .is_some_and(Sandbox::has_filtered_workspace);
+    if script.yields_after.is_some() && is_filtered {
+        return Err(barred(format!(
+            "nothing can run in the background, since {ONLY_IN_FOREGROUND}"
+        )));
+    }
+    let mut running = Adoptable::start(command, script.has_terminal, script.yields_after.is_some())
+        .map_err(not_started)?;
+    let wait = script.yields_after.unwrap_or(FOREVER).min(script.timeout);
+    let exit = match wait {
+        Duration::ZERO => ChildExit::TimedOut,
+        _ => running
+            .follow(wait, context.cancel, &mut |bytes| attempt.take(bytes))
+            .map_err(not_started)?,
+    };
+    let report = running.handle.report;
+    let mut launch = Launched {
+        context,
+        back,
+        script,
+        is_confined: place == Place::Sandbox,
+        running: Some(running),
+    };
+    let note = match (exit, report) {
+        (ChildExit::TimedOut, _) if wait < script.timeout => {
+            let id = launch.adopt(script.timeout - wait)?;
+            let note = format!(
+                "Running in the background as process {id}. It has not finished. {}",
+                launch.when_reported()
+            );
+            let content = attempt.output.finish(&note);
+            return Ok(Outcome::ok(content, format!("running as {id}")));
+        }
+        (ChildExit::Code(_), Some(report)) => launch.handle_leftovers(report, is_filtered),
+        _ => None,
+    };
+    drop(launch);
+    Ok(attempt.finish(exit, note))
+}
+
+impl Launched<'_> {
+    fn adopt(&mut self, time_limit: Duration) -> Result<String, Error> {
+        let adoption = Adoption {
+            command: &self.script.text,
+            back: self.back,
+            is_confined: self.is_confined,
+            takes_input: self.script.yields_after.is_some() || self.script.has_terminal,
+            reach: reach(self.context),
+            time_limit,
+        };
+        let Context { hub, config, .. } = self.context;
+        Ok(hub
+            .state::<Processes>()
+            .adopt(&mut self.running, adoption, config.section())?
+            .id
+            .clone())
+    }
+
+    fn when_reported(&self) -> &'static str {
+        if self.context.hub.queue.is_serving() {
+            "You will be told when it ends; do not wait for it."
+        } else {
+            "Its end is reported only once `peacrab serve` runs."
+        }
+    }
+
+    /// Deals with what a command has left running, and says how.
+    fn handle_leftovers(&mut self, report: ExitReport, is_filtered: bool) -> Option<String> {
+        if report.in_session + report.daemons == 0 {
+            let code = report.orphans_code;
+            return (code != 0).then(|| {
+                format!(
+                    "What it started in the background has failed at once, with exit code {code}."
+                )
+            });
+        }
+        // What the owner has allowed outside the sandbox may be a service, which no limit of ours must stop.
+        let time_limit = if self.is_confined {
+            self.context.config.section::<ProcessLimits>().time
+        } else {
+            FOREVER
+        };
+        let problem = if is_filtered {
+            ONLY_IN_FOREGROUND.to_owned()
+        } else if !self.is_confined && report.in_session == 0 {
+            "it is a daemon".to_owned()
+        } else {
+            match self.adopt(time_limit) {
+                Ok(id) => {
+                    return Some(format!(
+                        "It left something running, which is now process {id}. {}",
+                        self.when_reported()
+                    ));
+                }
+                Err(error) => error.message,
+            }
+        };
+        Some(match self.running.take_if(|_| !self.is_confined) {
+            Some(running) => {
+                self.context.hub.state::<Processes>().abandon(running);
+                format!("What it left running goes on, and is not followed: {problem}.")
+            }
+            None => format!("What it left running was killed: {problem}."),
+        })
+    }
+}
+
+/// A digest of what a confined command of this run can reach.
+pub fn reach(context: &Context) -> String {
+    let (fence, may_write) = (&context.workspace.fence, context.grant.allows(Right::Write));
+    let is_open = context.agent.network == Network::Open;
+    let parts = (
+        may_write,
+        is_open,
+        &fence.workspace,
+        &fence.shared,
+        &fence.write_dirs,
+        &fence.hidden,
+        &context.agent.read_dirs,
+    );
+    Digest::of(serde_json::to_vec(&parts).unwrap_or_default()).hex(8)
+}

@@ -1,0 +1,111 @@
+//! `peacrab prompt`: what a model is sent, with the size of each part.
+
+use peacrab::agent::briefing::Briefing;
+use peacrab::agent::model::wire::{self, Prompt};
+use peacrab::agent::services::Services;
+use peacrab::agent::tool::Offer;
+use peacrab::agent::workspace::Workspace;
+use peacrab::base::cancel::Cancel;
+use peacrab::base::error::Result;
+use peacrab::cli::args::Args;
+use peacrab::cli::command::Command;
+use peacrab::cli::output::{Exit, load_config, print, print_json, remark};
+use peacrab::extension::Rows;
+use serde_json::json;
+
+pub const ROWS: Rows = &[&Command {
+    options: &["--agent", "--model"],
+    ..Command::new(
+        "prompt",
+        (
+            170,
+            "prompt [--agent ID] [--model P/M] [--json]
+                        What the model is sent, with the size of each part",
+        ),
+        prompt,
+    )
+}];
+
+/// No server is asked for its window, so with a local model the budgets and the tool style may differ from a run's.
+pub fn prompt(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let config = &load_config(home)?;
+    let services = Services::new(config);
+    let agent = config.agent(args.agent())?;
+    let named = args.get("--model").or(agent.model.as_deref());
+    let model = config.model(named.unwrap_or("openai/unset"))?;
+    let offer = Offer::new(
+        config,
+        &config.terminal_grant(agent)?,
+        agent,
+        &services,
+        &Cancel::default(),
+    );
+    let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
+    tools.retain(|_| !model.quirks.no_tools);
+    let briefing = Briefing::for_model(
+        &services.models.known,
+        &model,
+        &Workspace::load(config, args.agent(), true)?,
+        &tools,
+        "",
+        services.models.known.window(&model),
+    );
+    if briefing.style.is_some() {
+        tools.clear(); // the system prompt lists them, as actions
+    }
+    let opening = briefing.opening();
+    let request = |tools| {
+        wire::encode(
+            &model,
+            model.quirks,
+            &Prompt {
+                system: &briefing.system,
+                tools,
+                turns: &[],
+                forbid_tools: false,
+                reserve: 0,
+            },
+            home,
+        )
+    };
+    let mut bytes = request(&tools).json.len();
+    let mut parts: Vec<(&str, usize)> = briefing
+        .prompt
+        .parts
+        .iter()
+        .map(|(name, text)| (*name, text.len()))
+        .collect();
+    parts.push(("tools", bytes - request(&[]).json.len()));
+    let mut examples = String::new();
+    if briefing.style.is_some() {
+        parts.push(("examples", opening.len()));
+        bytes += opening.len();
+        examples = format!("\n\n--- Examples\n{opening}");
+    }
+    briefing
+        .prompt
+        .warnings
+        .iter()
+        .for_each(|warning| remark(warning));
+    if args.has("--json") {
+        return print_json(&json!({
+            "model": named, "system": briefing.system, "tools": tools,
+            "parts": parts.iter().map(|(name, bytes)| json!({"name": name, "bytes": bytes})).collect::<Vec<_>>(),
+            "bytes": bytes, "tokens": briefing.tokens, "window": briefing.window, "warnings": briefing.prompt.warnings,
+        }));
+    }
+    let tools: String = tools
+        .iter()
+        .map(|tool| format!("{}: {}\n", tool.name, tool.description))
+        .collect();
+    let sizes: String = parts
+        .iter()
+        .map(|(name, bytes)| format!("{bytes:>7}  {name}\n"))
+        .collect();
+    let (system, tokens) = (&briefing.system, briefing.tokens);
+    print(&format!(
+        "{system}{examples}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
+         {bytes:>7}  the whole request before any message, about {tokens} tokens"
+    ))
+}

@@ -1,0 +1,52 @@
+//! `peacrab sessions search`. It needs neither the lock nor a server.
+
+use peacrab::base::error::Result;
+use peacrab::base::json::Page;
+use peacrab::cli::args::Args;
+use peacrab::cli::output::{Exit, load_config, remark, word};
+use peacrab::config::Config;
+use peacrab::sandbox::principal::Caller;
+use serde_json::Value;
+
+use super::routes;
+use crate::ext::sessions::cli::each;
+
+pub fn search(args: &Args) -> Result<Exit> {
+    let (home, json) = (&args.home()?, args.has("--json"));
+    let config = load_config(home).or_else(|_| Config::parse("", home))?;
+    let found = routes::sessions(
+        &config,
+        &Caller::Owner,
+        &args.rest()[1..].join(" "),
+        args.get("--agent"),
+        None,
+    )?;
+    found["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|warning| remark(&word(warning)));
+    let describe = |hit: &Value| {
+        let ended = if hit["setAside"] == true {
+            " (before /new)"
+        } else {
+            ""
+        };
+        let text = word(&hit["text"]).replace('\n', "\n  ");
+        format!(
+            "{}  {}{ended}\n  {text}\n",
+            word(&hit["time"]),
+            word(&hit["key"])
+        )
+    };
+    let page = |_: Option<&str>| {
+        Ok(Page {
+            items: found["items"].as_array().cloned().unwrap_or_default(),
+            next: None,
+        })
+    };
+    if each(json, page, describe)? == 0 && !json {
+        remark("No conversation matches.");
+    }
+    Ok(Exit::Success)
+}

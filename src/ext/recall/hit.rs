@@ -1,0 +1,147 @@
+//! A passage that was found, read again and cut to size.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use peacrab::agent::transcript::entry::{Entry, EntryBody};
+use peacrab::base::address::SessionKey;
+use peacrab::base::clock::Millis;
+use peacrab::base::masks::mask;
+use peacrab::base::message::{Message, text_of};
+use peacrab::base::{disk, records, text};
+use peacrab::sandbox::fence::Fence;
+use serde::Serialize;
+
+use super::notes;
+use super::ranking::Candidate;
+use super::terms::Needles;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    /// `None` for a note.
+    pub session_key: Option<SessionKey>,
+    /// A note's path and line.
+    #[serde(skip)]
+    pub place: String,
+    pub at: Millis,
+    /// Its conversation was ended by `/new`.
+    pub set_aside: bool,
+    /// For a conversation, a line for each message, after its role.
+    pub text: String,
+}
+
+/// What it takes to show the telling part of a long text.
+pub struct Lens<'a> {
+    pub terms: &'a Needles,
+    pub rarity: &'a [f32],
+    pub bytes: usize,
+}
+
+impl Lens<'_> {
+    /// About `bytes` around the rarest term.
+    fn cut(&self, whole: &str, bytes: usize) -> String {
+        let (whole, mut best) = (mask(whole.trim()), (0.0, 0));
+        self.terms.each(whole.as_bytes(), &mut |term, at, _| {
+            if self.rarity[term] > best.0 {
+                best = (self.rarity[term], at);
+            }
+        });
+        let skipped = best
+            .1
+            .saturating_sub(bytes / 3)
+            .min(whole.len().saturating_sub(bytes));
+        let rest = text::tail(&whole, whole.len() - skipped);
+        let shown = text::head(rest, bytes);
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!(
+            "{}{shown}{}",
+            dots(skipped > 0),
+            dots(shown.len() < rest.len())
+        )
+    }
+
+    pub fn note(&self, fence: &Fence, Candidate { source, own, .. }: &Candidate) -> Option<Hit> {
+        let mut reader = notes::reader(fence.find(&source.path).ok()?.open().ok()?).ok()?;
+        io::copy(&mut reader.by_ref().take(own.offset), &mut io::sink()).ok()?;
+        let (passage, _) = disk::read_up_to(reader, own.bytes as usize).ok()?;
+        let name = source
+            .path
+            .strip_prefix(&fence.workspace)
+            .unwrap_or(&source.path)
+            .to_string_lossy();
+        Some(Hit {
+            place: format!("{name}:{}", own.line),
+            at: source.at,
+            text: self.cut(&text::decode(&passage).text, self.bytes),
+            ..Hit::default()
+        })
+    }
+
+    pub fn exchange(
+        &self,
+        Candidate {
+            source,
+            own,
+            around,
+            ..
+        }: &Candidate,
+    ) -> Option<Hit> {
+        let file = File::open(&source.path).ok()?;
+        let (role, said, at) = message_at(&file, own.offset)?;
+        let [before, after] = around.map(|offset| message_at(&file, offset?));
+        let length =
+            |other: &Option<(_, String, _)>| other.as_ref().map_or(0, |(_, said, _)| said.len());
+        let middle = self.cut(
+            &said,
+            self.bytes
+                .saturating_sub(length(&before) + length(&after))
+                .max(self.bytes / 2),
+        );
+        let share = self.bytes.saturating_sub(middle.len()) / 2;
+        let beside = |other: Option<(&'static str, String, _)>| {
+            other.map(|(role, said, _)| (role, self.cut(&said, share)))
+        };
+        let lines = beside(before)
+            .into_iter()
+            .chain([(role, middle)])
+            .chain(beside(after));
+        let lines: Vec<_> = lines
+            .map(|(role, said)| format!("{role}: {}", text::preview(&said, usize::MAX)))
+            .collect();
+        Some(Hit {
+            session_key: source.session.clone(),
+            at,
+            set_aside: disk::file_name(&source.path).matches('.').count() > 1,
+            text: lines.join("\n"),
+            ..Hit::default()
+        })
+    }
+}
+
+fn message_at(file: &File, offset: u64) -> Option<(&'static str, String, Millis)> {
+    let (_, line) = records::forwards(file, offset).ok()?.next()?.ok()?;
+    let EntryBody::Message { message } = records::parse::<Entry>(&line)?.body else {
+        return None;
+    };
+    let at = super::talk::time(&line).unwrap_or(0);
+    match message {
+        Message::User(mut user) => {
+            let has_more = user.content.len() > 1;
+            let time = user.content.pop_if(|last| {
+                has_more && last.as_text().is_some_and(|text| text.starts_with('['))
+            });
+            let sender = time
+                .as_ref()
+                .and_then(|time| time.as_text()?.split_once(", from "))
+                .map(|(_, sender)| format!("[{sender} "));
+            Some((
+                "User",
+                sender.unwrap_or_default() + &text_of(&user.content),
+                at,
+            ))
+        }
+        Message::Assistant(reply) => Some(("Assistant", text_of(&reply.content).into_owned(), at)),
+        Message::ToolResult(_) => None,
+    }
+}

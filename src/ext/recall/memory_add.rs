@@ -1,0 +1,49 @@
+//! `memory_add`: for someone who has a memory of their own, and no file tool to write it with.
+
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, fault};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::{Effect, write};
+use peacrab::base::disk;
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::limits::GUEST_MEMORY_BYTES;
+
+pub const TOOL: Tool = Tool {
+    name: "memory_add",
+    about: |_| "Keep a lasting fact, as a line in MEMORY.md.".into(),
+    schema: r#"{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}"#,
+    unlisted: || json!({"properties": {"text": {"aka": ["content", "fact"]}}}),
+    needs: Right::Memory,
+    effect: Effect::WritesMemory,
+    is_useful: |_, _, grant| grant.caller.lodger().is_some() && !grant.allows(Right::Write),
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fact {
+    text: String,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let Fact { text } = arguments.read()?;
+    if text.trim().is_empty() {
+        return Err(fault("`text` is empty", "Give the fact to keep."));
+    }
+    let path = disk::in_any_case(&context.workspace.fence.workspace, "MEMORY.md");
+    if path.metadata().map_or(0, |file| file.len()) + text.len() as u64 > GUEST_MEMORY_BYTES {
+        return Err(fault(
+            "the memory is full",
+            "Tell the user that the owner must shorten it.",
+        ));
+    }
+    let name = disk::file_name(&path).to_owned();
+    Ok(Action::new(move |context| {
+        write::add_line(context, name.as_ref(), &text)
+    }))
+}

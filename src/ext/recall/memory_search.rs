@@ -1,0 +1,118 @@
+//! `memory_search`: the Markdown memory, and the speaker's own past conversations.
+
+use peacrab::agent::tool::Effect;
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, Outcome, stopped};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::transcript::paths;
+use peacrab::base::{clock, text};
+use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::principal::Caller;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
+use super::{Hit, Recall, Recollection, Whose};
+use crate::ext::people::HasDirectory;
+
+pub const TOOL: Tool = Tool {
+    name: "memory_search",
+    about: |_| "Search notes and past conversations.".into(),
+    schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
+    unlisted: || {
+        json!({"properties": {
+            "query": {"aka": ["q"]}, "corpus": {"type": "string", "enum": ["all", "memory", "sessions"]},
+            "maxResults": {"type": "integer", "minimum": 1, "maximum": MOST_SEARCH_HITS, "aka": ["limit"]},
+        }})
+    },
+    needs: Right::Memory,
+    effect: Effect::None,
+    is_useful: |_, _, _| true,
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Query {
+    query: String,
+    max_results: Option<usize>,
+    #[serde(default)]
+    corpus: String,
+}
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let query: Query = arguments.read()?;
+    Ok(Action::new(move |context| search(context, &query)))
+}
+
+fn search(
+    context: &Context,
+    Query {
+        query,
+        max_results,
+        corpus,
+    }: &Query,
+) -> Result<Outcome, Fault> {
+    let Context {
+        config,
+        session,
+        grant,
+        ..
+    } = *context;
+    let own = paths::path_of(&config.home, session);
+    let mut recall = Recall::new(query, config.zone(), context.cancel)?;
+    recall.in_view = Some((&own, context.in_view_since));
+    if corpus != "sessions" {
+        recall.read_notes(&context.workspace.fence);
+    }
+    if corpus != "memory" {
+        // A user in `allowFrom` is known only by their chat, to which their job reports.
+        let is_their_job = grant.caller == Caller::Allowed
+            && !grant.is_webhooks()
+            && context
+                .back
+                .is_some_and(|back| back.is_scratch && back.from.is_none());
+        let their_chat = context
+            .chat
+            .filter(|_| is_their_job)
+            .and_then(|chat| config.directory().session_of(chat).ok());
+        let speaker = Whose::asking(
+            config,
+            their_chat.as_ref().unwrap_or(context.conversation()),
+            grant,
+        );
+        recall.read_conversations(&config.home, &session.agent, &|key, settings| {
+            Whose::of(config, key, settings) == speaker
+        });
+    }
+    context.cancel.check().map_err(|_| stopped())?;
+    // In a small window, fewer hits that can be understood are better than more that cannot.
+    let wanted = max_results.unwrap_or(SEARCH_HITS.min(context.result_bytes / 400).max(1));
+    let bytes = (context.result_bytes / wanted)
+        .saturating_sub(100)
+        .clamp(100, HIT_BYTES);
+    let Recollection { hits, warnings } = recall.finish(wanted, bytes);
+    let mut found: Vec<_> = hits.iter().map(|hit| describe(context, hit)).collect();
+    found.extend(hits.is_empty().then(|| "Nothing in memory matches.".into()));
+    found.extend(warnings.iter().map(|warning| format!("[{warning}]")));
+    Ok(context.say(&found.join("\n\n"), text::count(hits.len(), "hit")))
+}
+
+fn describe(context: &Context, hit: &Hit) -> String {
+    let zone = context.config.zone();
+    let day = clock::local(hit.at, zone).date().to_string();
+    match hit.session_key {
+        Some(_) => format!(
+            "A conversation, {}\n{}",
+            clock::readable(hit.at, zone),
+            hit.text
+        ),
+        None if hit.place.contains(&day) => format!("{}\n{}", hit.place, hit.text),
+        None => format!(
+            "{}\n{}\n[The file last changed on {day}.]",
+            hit.place, hit.text
+        ),
+    }
+}

@@ -1,0 +1,40 @@
+//! The tools `memory_search` and `memory_add`, and `peacrab sessions search`. A search finds only
+//! the speaker's own notes and conversations.
+//!
+//! Searching notes and past conversations: one pass over the files, ranked much as BM25 does, with no index.
+
+pub mod cli;
+pub mod days;
+pub mod hit;
+pub mod limits;
+pub mod memory_add;
+pub mod memory_search;
+pub mod notes;
+pub mod ranking;
+pub mod routes;
+pub mod search;
+pub mod stem;
+pub mod talk;
+pub mod terms;
+pub mod whose;
+
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+
+pub use hit::Hit;
+pub use search::{Recall, Recollection};
+pub use whose::Whose;
+
+pub const ROWS: Rows = &[
+    &memory_search::TOOL,
+    &memory_add::TOOL,
+    &Route::new("GET", "/v1/sessions?q", Access::Person, |call| {
+        routes::respond(&call.hub.config(), call.caller, call.request)
+    }),
+    &Command {
+        options: &["--agent"],
+        takes_words: true,
+        ..Command::new("sessions search", (0, ""), cli::search)
+    },
+];

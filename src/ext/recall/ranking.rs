@@ -1,0 +1,151 @@
+//! The best passages so far. How rare a word is shows only at the end, so many more are kept than are wanted.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use peacrab::base::address::SessionKey;
+use peacrab::base::clock::Millis;
+
+use super::limits::{SEARCH_CANDIDATES, SEARCH_TERMS};
+use super::terms::{TermCounts, WHOLE};
+
+/// How much a word counts for the messages before and after its own. A question holds the words by which its answer is sought.
+const NEIGHBOURLY: f32 = 0.45;
+/// How much more a passage counts if it is from the days that were asked for.
+const TIMELY: f32 = 2.5;
+
+pub struct Source {
+    pub path: PathBuf,
+    /// `None` for a note.
+    pub session: Option<SessionKey>,
+    /// A note's date, or when the file last changed.
+    pub at: Millis,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Measured {
+    pub offset: u64,
+    /// The length of its text.
+    pub bytes: u32,
+    /// In a note, the number of its first line.
+    pub line: u32,
+    pub counts: TermCounts,
+    pub is_timely: bool,
+}
+
+pub struct Candidate {
+    pub source: Rc<Source>,
+    pub own: Measured,
+    /// Where the messages before and after it start.
+    pub around: [Option<u64>; 2],
+    nearby: TermCounts,
+    score: f32,
+}
+
+#[derive(Default)]
+pub struct Ranking {
+    terms: usize,
+    passages: u64,
+    bytes: u64,
+    /// The passages that hold each term.
+    holding: [u32; SEARCH_TERMS],
+    pub rarity: [f32; SEARCH_TERMS],
+    best: Vec<Candidate>,
+    /// The score of the worst that has been kept, once any has been dropped.
+    bar: f32,
+}
+
+/// Within 0.09, and without linking all of libm.
+fn log2(number: f32) -> f32 {
+    number.to_bits() as f32 / (1 << 23) as f32 - 127.0
+}
+
+impl Ranking {
+    pub fn new(terms: usize) -> Ranking {
+        Ranking {
+            terms,
+            ..Ranking::default()
+        }
+    }
+
+    pub fn consider(
+        &mut self,
+        source: &Rc<Source>,
+        own: &Measured,
+        around: [Option<&Measured>; 2],
+    ) {
+        (self.passages, self.bytes) = (self.passages + 1, self.bytes + u64::from(own.bytes));
+        let mut nearby = around[0].map_or(TermCounts::default(), |before| before.counts);
+        if own.counts == TermCounts::default() && nearby == TermCounts::default() && !own.is_timely
+        {
+            return;
+        }
+        for (term, near) in nearby.iter_mut().enumerate().take(self.terms) {
+            self.holding[term] += u32::from(own.counts[term] > 0);
+            *near = near.saturating_add(around[1].map_or(0, |after| after.counts[term]));
+        }
+        // A word that has been rare so far may weigh more than was last reckoned.
+        let is_rare =
+            |term: usize| own.counts[term] > 0 && self.holding[term] < SEARCH_CANDIDATES as u32;
+        if self.score(own, &nearby) >= self.bar || (0..self.terms).any(is_rare) {
+            let around = around.map(|other| other.map(|other| other.offset));
+            self.best.push(Candidate {
+                source: Rc::clone(source),
+                own: *own,
+                around,
+                nearby,
+                score: 0.0,
+            });
+        }
+        if self.best.len() >= 2 * SEARCH_CANDIDATES {
+            self.sort();
+            self.best.truncate(SEARCH_CANDIDATES);
+            self.bar = self.best[SEARCH_CANDIDATES - 1].score;
+        }
+    }
+
+    fn score(&self, own: &Measured, nearby: &TermCounts) -> f32 {
+        let length = own.bytes as f32 * self.passages as f32 / self.bytes.max(1) as f32;
+        let damping = f32::from(WHOLE) * (0.6 + 0.2 * length);
+        let mut score = 0.0;
+        for (term, near) in nearby.iter().enumerate().take(self.terms) {
+            let (here, near) = (f32::from(own.counts[term]), f32::from(*near));
+            let here = here / (here + damping);
+            score += self.rarity[term]
+                * (here + (1.0 - here) * NEIGHBOURLY * near / (near + f32::from(WHOLE)));
+        }
+        if own.is_timely {
+            TIMELY * (score + 0.1)
+        } else {
+            score
+        }
+    }
+
+    /// The newer wins a tie.
+    pub fn sort(&mut self) {
+        for term in 0..self.terms {
+            self.rarity[term] =
+                log2((self.passages as f32 + 1.0) / (self.holding[term] as f32 + 0.5));
+        }
+        let mut best = std::mem::take(&mut self.best);
+        best.iter_mut()
+            .for_each(|candidate| candidate.score = self.score(&candidate.own, &candidate.nearby));
+        best.sort_unstable_by_key(|one| (!one.score.to_bits(), -one.source.at, one.own.offset));
+        self.best = best;
+    }
+
+    /// After `sort`: the best that `show` can read, without one that is shown beside a better one.
+    pub fn best<T>(&self, wanted: usize, show: impl Fn(&Candidate) -> Option<T>) -> Vec<T> {
+        let mut chosen: Vec<(&Candidate, T)> = Vec::new();
+        for candidate in &self.best {
+            let shows_it = |(better, _): &(&Candidate, T)| {
+                Rc::ptr_eq(&better.source, &candidate.source)
+                    && better.around.contains(&Some(candidate.own.offset))
+            };
+            if chosen.len() < wanted && !chosen.iter().any(shows_it) {
+                chosen.extend(show(candidate).map(|shown| (candidate, shown)));
+            }
+        }
+        chosen.into_iter().map(|(_, shown)| shown).collect()
+    }
+}

@@ -1,0 +1,256 @@
+//! One search: it reads the notes and the conversations that it is given, and then gives the best.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Instant;
+
+use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
+use peacrab::agent::transcript::entry::{Custom, Entry, Settings};
+use peacrab::agent::transcript::paths;
+use peacrab::base::address::SessionKey;
+use peacrab::base::cancel::Cancel;
+use peacrab::base::clock::{self, Millis};
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::{disk, records, text};
+use peacrab::sandbox::fence::Fence;
+
+use super::hit::{Hit, Lens};
+use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};
+use super::ranking::{Measured, Ranking, Source};
+use super::talk::{self, Skimmed};
+use super::terms::Needles;
+use super::{days, notes};
+
+pub struct Recall<'a> {
+    terms: Needles,
+    period: Option<Range<Millis>>,
+    zone: &'a TimeZone,
+    cancel: &'a Cancel,
+    began: Instant,
+    ranking: Ranking,
+    fence: Option<&'a Fence>,
+    misread: Option<String>,
+    /// A transcript whose messages from this time on are passed over, since the model still sees them.
+    pub in_view: Option<(&'a Path, Millis)>,
+}
+
+pub struct Recollection {
+    pub hits: Vec<Hit>,
+    /// What could not be searched properly.
+    pub warnings: Vec<String>,
+}
+
+/// Whether what was said in a session, under these settings, may be found.
+type Admits<'a> = &'a dyn Fn(&SessionKey, &Settings) -> bool;
+
+fn start_of(day: Date, zone: &TimeZone) -> Millis {
+    zone.to_timestamp(day.to_datetime(Time::midnight()))
+        .map_or(0, |start| start.as_millisecond())
+}
+
+impl<'a> Recall<'a> {
+    pub fn new(query: &str, zone: &'a TimeZone, cancel: &'a Cancel) -> Result<Recall<'a>> {
+        let query = text::head(query, 1000).to_lowercase();
+        let (days, mut words) = days::named_days(&query, clock::local(clock::now(), zone).date());
+        let mut terms = Needles::of(&words, days.is_some());
+        // With nothing else to go by, the day may also be one that a note speaks of.
+        if terms.count == 0 && query.contains(|c: char| c.is_ascii_digit()) {
+            words = query;
+            terms = Needles::of(&words, true);
+        }
+        if terms.count == 0 && days.is_none() {
+            return Err(invalid(
+                "The query has no words. Search for a name, a keyword or a day.",
+            ));
+        }
+        Ok(Recall {
+            ranking: Ranking::new(terms.count),
+            terms,
+            period: days.map(|(first, end)| start_of(first, zone)..start_of(end, zone)),
+            zone,
+            cancel,
+            began: Instant::now(),
+            fence: None,
+            misread: None,
+            in_view: None,
+        })
+    }
+
+    fn may_go_on(&self) -> bool {
+        self.cancel.check().is_ok() && self.began.elapsed() < SEARCH_WAIT
+    }
+
+    pub fn read_notes(&mut self, fence: &'a Fence) {
+        self.fence = Some(fence);
+        notes::each_file(fence, &mut |path, file| {
+            let _ = self.read_note(path, file);
+            self.may_go_on()
+        });
+    }
+
+    fn read_note(&mut self, path: &Path, file: File) -> io::Result<()> {
+        let dated = text::head(disk::file_name(path), 10)
+            .parse()
+            .map(|day| start_of(day, self.zone));
+        let at = dated.or_else(|_| file.metadata().map(|stats| clock::modified(&stats)))?;
+        let is_timely = self
+            .period
+            .as_ref()
+            .is_some_and(|period| period.contains(&at));
+        let source = Rc::new(Source {
+            path: path.to_owned(),
+            session: None,
+            at,
+        });
+        notes::each_passage(&mut notes::reader(file)?, &mut |passage, offset, line| {
+            if self.misread.is_none() && str::from_utf8(passage).is_err() {
+                let name = self
+                    .fence
+                    .and_then(|fence| path.strip_prefix(&fence.workspace).ok());
+                self.misread = text::decode(passage).warning(name.unwrap_or(path).display());
+            }
+            let mut own = Measured {
+                offset,
+                bytes: passage.len() as u32,
+                line,
+                is_timely,
+                ..Measured::default()
+            };
+            self.terms.add_up(passage, &mut own.counts);
+            self.ranking.consider(&source, &own, [None, None]);
+            offset < 1 << 20 || self.may_go_on()
+        })
+    }
+
+    /// Those of one agent, the ones that `/new` has set aside included.
+    pub fn read_conversations(&mut self, home: &Path, agent: &str, admits: Admits) {
+        for path in disk::entries(&home.join("agents").join(agent).join("sessions")) {
+            if !self.may_go_on() {
+                return;
+            }
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "jsonl")
+            {
+                let _ = self.read_conversation(&path, admits);
+            }
+        }
+    }
+
+    fn read_conversation(&mut self, path: &Path, admits: Admits) -> io::Result<()> {
+        let Some(key) = paths::identity(path).map(|identity| identity.key) else {
+            return Ok(());
+        };
+        let file = File::open(path)?;
+        let mut is_open = admits(&key, &Settings::default());
+        let seen_since = self
+            .in_view
+            .filter(|(own, _)| *own == path)
+            .map(|(_, since)| since);
+        let source = Rc::new(Source {
+            path: path.to_owned(),
+            session: Some(key.clone()),
+            at: clock::modified(&file.metadata()?),
+        });
+        let (mut reader, mut line, mut offset) =
+            (BufReader::with_capacity(64 << 10, file), Vec::new(), 0);
+        // A message is judged once the one after it is known.
+        let (mut before, mut pending): (Option<Measured>, Option<Measured>) = (None, None);
+        for number in 1_u64.. {
+            line.clear();
+            let mut length = reader
+                .by_ref()
+                .take(SEARCH_RECORD_BYTES)
+                .read_until(b'\n', &mut line)?;
+            if length as u64 == SEARCH_RECORD_BYTES && !line.ends_with(b"\n") {
+                length += reader.skip_until(b'\n')?;
+            }
+            let is_over = length == 0 || (number % 4096 == 0 && !self.may_go_on());
+            let kind = talk::skim(&line);
+            if matches!(kind, Skimmed::Settings) {
+                // If these cannot be read, nor can it be told who speaks next.
+                let settings = records::parse::<Entry>(&line)
+                    .and_then(|entry| Settings::from_body(&entry.body));
+                is_open = settings.is_some_and(|settings| admits(&key, &settings));
+            }
+            let next = if is_open && !is_over {
+                self.measure(&line, &kind, offset, seen_since)
+            } else {
+                None
+            };
+            if next.is_some() || !is_open || is_over {
+                pending.inspect(|own| {
+                    self.ranking
+                        .consider(&source, own, [before.as_ref(), next.as_ref()])
+                });
+                (before, pending) = (pending.filter(|_| is_open), next);
+            }
+            offset += length as u64;
+            if is_over {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` unless the line is a message with words.
+    fn measure(
+        &self,
+        line: &[u8],
+        kind: &Skimmed,
+        offset: u64,
+        seen_since: Option<Millis>,
+    ) -> Option<Measured> {
+        let mut own = Measured {
+            offset,
+            ..Measured::default()
+        };
+        let mut add = |text: &[u8]| {
+            own.bytes += text.len() as u32;
+            self.terms.add_up(text, &mut own.counts);
+        };
+        match kind {
+            Skimmed::User => talk::each_text(line, &mut add),
+            Skimmed::Assistant => add(talk::reply(line)?),
+            Skimmed::Settings | Skimmed::Other => return None,
+        }
+        if self.period.is_some() || seen_since.is_some() {
+            let at = talk::time(line).unwrap_or(0);
+            own.is_timely = self
+                .period
+                .as_ref()
+                .is_some_and(|period| period.contains(&at));
+            if seen_since.is_some_and(|since| at >= since) {
+                return None;
+            }
+        }
+        (own.bytes > 0).then_some(own)
+    }
+
+    /// Each hit has about `bytes` of text.
+    pub fn finish(mut self, wanted: usize, bytes: usize) -> Recollection {
+        let is_whole = self.may_go_on();
+        self.ranking.sort();
+        let lens = Lens {
+            terms: &self.terms,
+            rarity: &self.ranking.rarity,
+            bytes,
+        };
+        let hits = self
+            .ranking
+            .best(wanted, |found| match found.source.session {
+                Some(_) => lens.exchange(found),
+                None => lens.note(self.fence?, found),
+            });
+        let unfinished = (!is_whole)
+            .then(|| "The search took too long, and only a part was searched.".to_owned());
+        Recollection {
+            hits,
+            warnings: unfinished.into_iter().chain(self.misread.clone()).collect(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Reads the config again in a running server: `peacrab reload`, `POST /v1/reload` and SIGHUP.
+
+pub mod cli;
+pub mod config;
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::service::Service;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::Response;
+use peacrab::http::route::{Access, Route};
+
+pub const ROWS: Rows = &[
+    &(&Hangup as &dyn Service),
+    &Route::new("POST", "/v1/reload", Access::Owner, |call| {
+        Ok(Response::json(&config::reload(call.hub)?))
+    }),
+    &Command::new(
+        "reload",
+        (100, "reload [--json]         Have it read the config again"),
+        cli::run,
+    ),
+];
+
+struct Hangup;
+
+impl Service for Hangup {
+    fn on_hangup(&self, hub: &Arc<Hub>) {
+        let _ = config::reload(hub); // the log has the outcome
+    }
+}

@@ -1,0 +1,34 @@
+//! The tool `web_search`. It reaches only the providers in the config's `search`, with their keys.
+
+pub mod engine;
+pub mod limits;
+pub mod providers;
+pub mod settings;
+pub mod tool;
+
+use peacrab::agent::service::{Health, Report, Service};
+use peacrab::agent::services::Services;
+use peacrab::config::Config;
+use peacrab::extension::Rows;
+
+use self::settings::Engines;
+
+pub const ROWS: Rows = &[&settings::SECTION, &tool::TOOL, &(&Trial as &dyn Service)];
+
+struct Trial;
+
+impl Service for Trial {
+    fn examine(&self, config: &Config, _: &Services, report: Report) {
+        for engine in &config.section::<Engines>().0 {
+            let finding = match providers::ask(engine, "weather", 1, None) {
+                Ok(links) if links.is_empty() => (
+                    Health::Warning,
+                    "it answers, but found nothing for \"weather\"".into(),
+                ),
+                Ok(_) => (Health::Ok, "it answers".into()),
+                Err(problem) => (Health::Failed, problem),
+            };
+            report(&format!("search {}", engine.provider.facts().0), finding);
+        }
+    }
+}

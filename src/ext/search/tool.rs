@@ -1,0 +1,116 @@
+//! The tool: each provider in turn, until one has results.
+
+use peacrab::agent::tool::Effect;
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, Outcome, Prospect, fault, stopped};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::base::message::AS_DATA;
+use peacrab::base::text;
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::limits::{MOST_WEB_RESULTS, WEB_QUERY_CHARS, WEB_RESULTS};
+use super::providers::{self, FRESHNESS, Listing};
+use super::settings::engines_of;
+
+pub const TOOL: Tool = Tool {
+    name: "web_search",
+    about: |_| "Search the web.".into(),
+    schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
+    unlisted: || {
+        json!({"properties": {
+            "query": {"aka": ["q"]}, "freshness": {"type": "string", "enum": FRESHNESS},
+            "count": {"type": "integer", "minimum": 1, "maximum": MOST_WEB_RESULTS, "aka": ["maxResults", "limit"]},
+        }})
+    },
+    needs: Right::Web,
+    effect: Effect::None,
+    is_useful: |config, agent, _| !engines_of(config, agent).is_empty(),
+    parse,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Searching {
+    query: String,
+    count: Option<usize>,
+    freshness: Option<String>,
+}
+
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+    let Searching {
+        query,
+        count,
+        freshness,
+    } = arguments.read()?;
+    if query.trim().is_empty() || query.chars().count() > WEB_QUERY_CHARS {
+        return Err(fault(
+            format!("`query` must have 1 to {WEB_QUERY_CHARS} characters"),
+            "Search for a few words.",
+        ));
+    }
+    let freshness = FRESHNESS
+        .iter()
+        .position(|name| Some(*name) == freshness.as_deref());
+    // A secret that the model has come by must not be sent out.
+    let query = peacrab::base::masks::mask(query.trim());
+    Ok(Action::new(move |context| {
+        search(context, &query, count.unwrap_or(WEB_RESULTS), freshness)
+    }))
+}
+
+fn search(
+    context: &Context,
+    query: &str,
+    count: usize,
+    freshness: Option<usize>,
+) -> Result<Outcome, Fault> {
+    let mut problems = Vec::new();
+    let engines = engines_of(context.config, context.agent);
+    for &engine in &engines {
+        let (own, query) = (engine.clone(), query.to_owned());
+        match context
+            .cancel
+            .detach(move || providers::ask(&own, &query, count, freshness))
+            .map_err(|_| stopped())?
+        {
+            Ok(links) if links.is_empty() => {}
+            Ok(links) => return Ok(show(context, &links, &problems)),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    if problems.len() == engines.len() {
+        let hint = "Nothing was searched, so do not say that there are no results. Tell the user.";
+        return Err(fault(problems.join("; "), hint).with(Prospect::Later));
+    }
+    Ok(show(context, &[], &problems))
+}
+
+/// `problems` are those of the providers that were passed over.
+fn show(context: &Context, links: &[Listing], problems: &[String]) -> Outcome {
+    let describe = |(number, link): (usize, &Listing)| {
+        format!("{number}. {}\n{}\n{}", link.title, link.url, link.snippet)
+            .trim_end()
+            .to_owned()
+    };
+    let mut lines = vec![if links.is_empty() {
+        "Nothing was found. Try other words.".into()
+    } else {
+        format!("[Results from the web. {AS_DATA}")
+    }];
+    lines.extend((1..).zip(links).map(describe));
+    lines.extend(
+        problems
+            .iter()
+            .map(|problem| format!("[Passed over: {problem}.]")),
+    );
+    let summary = problems
+        .iter()
+        .fold(text::count(links.len(), "result"), |summary, problem| {
+            format!("{summary}; {problem}")
+        });
+    context.say(&lines.join("\n"), summary)
+}

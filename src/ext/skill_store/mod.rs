@@ -1,0 +1,41 @@
+//! `peacrab skills add` and `remove`: the skills in the home. Nothing of a skill is run.
+
+pub mod command;
+pub mod limits;
+pub mod package;
+pub mod source;
+
+use peacrab::base::error::{Result, invalid};
+use peacrab::cli::args::Args;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+
+pub const ROWS: Rows = &[
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "skills add",
+            (
+                160,
+                "skills add DIR-OR-GIT-URL | remove NAME [--json]
+                        Skills for all agents. Nothing of one is run",
+            ),
+            |args| command::add(&args.home()?, args, subject(args)?),
+        )
+    },
+    &Command {
+        takes_words: true,
+        ..Command::new("skills remove", (0, ""), |args| {
+            command::remove(&args.home()?, args, subject(args)?)
+        })
+    },
+];
+
+fn subject(args: &Args) -> Result<&str> {
+    match args.rest()[..] {
+        [_, subject] => Ok(subject),
+        _ => Err(invalid(
+            "Use: peacrab skills list | add DIR-OR-GIT-URL | remove NAME.",
+        )),
+    }
+}

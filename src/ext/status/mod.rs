@@ -1,0 +1,23 @@
+//! The server's state: `peacrab status`, `/v1/status` and `/metrics`. Other extensions add their own fields.
+
+pub mod cli;
+pub mod routes;
+
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::Response;
+use peacrab::http::route::{Access, Route};
+
+pub const ROWS: Rows = &[
+    &Route::new("GET", "/v1/status", Access::Owner, |call| {
+        Ok(Response::json(&routes::status(call.hub)))
+    }),
+    &Route::new("GET", "/metrics", Access::Owner, |call| {
+        Ok(routes::metrics(call.hub))
+    }),
+    &Command::new(
+        "status",
+        (90, "status [--json]          Look at the running server"),
+        cli::status,
+    ),
+];

@@ -1,0 +1,165 @@
+//! Sub-agents: runs with a fresh context, whose results wake the conversation that started them.
+
+use std::sync::{Arc, Mutex};
+
+use peacrab::agent::Ended;
+use peacrab::agent::hub::Hub;
+use peacrab::agent::source::{Source, SourceKind};
+use peacrab::base::address::SessionKey;
+use peacrab::base::cancel::{Cancel, Stop};
+use peacrab::base::error::{Code, Result};
+use peacrab::base::event::{RunResult, Status};
+use peacrab::base::text;
+use peacrab::base::threads::lock;
+use peacrab::queue::origin::RunOptions;
+use peacrab::queue::request::{Quote, Request, Work};
+use peacrab::queue::ticket::Ticket;
+use peacrab::queue::way_back::WayBack;
+use peacrab::sys;
+use serde::{Deserialize, Serialize};
+
+use super::limits::MostChildren;
+use crate::ext::background::limits::LODGER_ERRANDS;
+use crate::ext::background::wake::{self, Tidings};
+use crate::ext::background::{Activity, Tasks};
+use crate::ext::delivery::results;
+
+const BRIEF: &str = "[You are a sub-agent. Do this task to its end. Your last reply is its result, for the assistant that asked.]";
+
+pub fn start(
+    hub: &Arc<Hub>,
+    back: &WayBack,
+    task: &str,
+    label: &str,
+    model: Option<String>,
+    parent: &Cancel,
+) -> Result<String> {
+    let name = format!(
+        "{}child:{}",
+        back.grant.caller.prefix().unwrap_or_default(),
+        sys::random_hex(4)
+    );
+    let origin = KIND.origin(&ChildRun {
+        back: Box::new(back.clone()),
+        label: label.to_owned(),
+    });
+    let (session, grant) = (
+        SessionKey::new(&back.session.agent, &name),
+        back.grant.clone().for_child(),
+    );
+    let request = Request {
+        model: model.or(back.model.clone()),
+        ..Request::new(
+            session,
+            Work::Message,
+            format!("{BRIEF}\n{task}"),
+            grant,
+            origin,
+        )
+    };
+    // Counting and starting are one step.
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _starting = lock(&STARTING);
+    check_room(hub, back)?;
+    let ticket = hub.accept(&request, None)?;
+    // A `/stop` that came meanwhile has not seen it.
+    if parent.check() == Err(Stop::Aborted) {
+        hub.abort(&ticket);
+    }
+    Ok(ticket.id.clone())
+}
+
+/// Whoever stops a child has been told so, and its parent is left alone.
+fn report(hub: &Arc<Hub>, back: &WayBack, label: &str, result: &RunResult) -> Result<()> {
+    if result.status == Status::Aborted {
+        return Ok(());
+    }
+    let (ending, said) = match &result.error {
+        Some(error) => ("has failed", format!("{}\n{error}", result.reply)),
+        None => ("has finished", result.reply.clone()),
+    };
+    let report = Tidings {
+        key: format!("child:{}", result.run_id),
+        news: format!("The sub-agent {} ({label}) {ending}.", result.run_id),
+        quote: Quote {
+            source: "Its result".into(),
+            text: text::excerpt(said.trim(), hub.config().limits.tool_result_bytes),
+        },
+        process: None,
+    };
+    wake::send(hub, back, report)
+}
+
+fn check_room(hub: &Hub, back: &WayBack) -> Result<()> {
+    let MostChildren(most) = *hub.config().section();
+    let mut children = hub.queue.all_open();
+    children.retain(|run| run.parent.is_some());
+    let lodger = back.grant.caller.lodger();
+    let theirs = children
+        .iter()
+        .filter(|run| lodger.is_some() && run.person.as_deref() == lodger)
+        .count();
+    if children.len() >= most || theirs >= LODGER_ERRANDS {
+        let most = if theirs >= LODGER_ERRANDS {
+            theirs
+        } else {
+            most
+        };
+        return Err(Code::Busy.error(format!(
+            "the limit of {most} sub-agents at once is reached (limits.children)"
+        )));
+    }
+    Ok(())
+}
+
+pub const KIND: SourceKind = SourceKind::new::<ChildRun>("child");
+
+#[derive(Serialize, Deserialize)]
+struct ChildRun {
+    back: Box<WayBack>,
+    label: String,
+}
+
+impl Source for ChildRun {
+    fn options(&self) -> RunOptions {
+        RunOptions {
+            parent: Some((self.back.clone(), self.label.clone())),
+            ..RunOptions::background("subagent", None)
+        }
+    }
+
+    fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
+        let result = &ended.result;
+        let reported = results::patiently(hub, request, || {
+            report(hub, &self.back, &self.label, result)
+        })?;
+        results::log_failure(result, &reported);
+        Ok(())
+    }
+}
+
+pub struct Children;
+
+impl Tasks for Children {
+    fn list(&self, hub: &Hub) -> Vec<Activity> {
+        let activity = |run: &Arc<Ticket>| {
+            Some(Activity::running(
+                &run.id,
+                "child",
+                &run.preview,
+                run.accepted_at,
+                run.parent.as_ref()?,
+            ))
+        };
+        hub.queue.all_open().iter().filter_map(activity).collect()
+    }
+
+    fn output(&self, hub: &Hub, id: &str) -> Option<String> {
+        hub.queue.find(id).map(|run| run.feed.reply())
+    }
+
+    fn kill(&self, hub: &Arc<Hub>, id: &str) -> Result<()> {
+        hub.queue.find(id).inspect(|run| hub.abort(run));
+        Ok(())
+    }
+}

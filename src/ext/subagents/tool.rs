@@ -1,0 +1,84 @@
+//! `sessions_spawn`: a task for a child run, whose result wakes this conversation.
+
+use peacrab::agent::tool::Effect;
+use peacrab::agent::tool::arguments::Arguments;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::gate::Action;
+use peacrab::agent::tool::outcome::{Fault, barred, fault};
+use peacrab::agent::tool::seam::Tool;
+use peacrab::base::masks::mask;
+use peacrab::base::text;
+use peacrab::sandbox::policy::Right;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::children;
+
+pub const TOOL: Tool = Tool {
+    name: "sessions_spawn",
+    about: |_| "Give a long task to a fresh sub-agent.".into(),
+    schema: concat!(
+        r#"{"type":"object","properties":{"task":{"type":"string"},"#,
+        r#""model":{"type":"string"}},"required":["task"]}"#,
+    ),
+    // What OpenClaw's skills pass, in the one form that is true here.
+    unlisted: || {
+        json!({"properties": {
+            "mode": {"type": "string", "enum": ["run"]}, "context": {"type": "string", "enum": ["isolated"]},
+            "label": {"type": "string"}, "cleanup": {"type": "string", "enum": ["delete"]},
+        }})
+    },
+    needs: Right::Spawn,
+    effect: Effect::None,
+    is_useful: |_, _, _| true,
+    parse,
+};
+
+#[derive(Deserialize)]
+struct Spawning {
+    task: String,
+    label: Option<String>,
+    model: Option<String>,
+}
+
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+    let Spawning { task, label, model } = arguments.read()?;
+    let (task, most) = (
+        mask(&text::normalise(&task)),
+        context.config.limits.message_bytes,
+    );
+    if task.is_empty() || task.len() > most {
+        return Err(fault(
+            format!("`task` must have 1 to {most} bytes"),
+            "Put long material in a file, and name it.",
+        ));
+    }
+    let model = model.filter(|model| !model.trim().is_empty());
+    if let Some(model) = &model {
+        if !context.grant.caller.may_choose_model() {
+            return Err(barred("only an owner can choose the model"));
+        }
+        let unknown = |error: peacrab::base::error::Error| {
+            fault(error.message, "Leave out `model` to use your own.")
+        };
+        context.config.model(model).map_err(unknown)?;
+    }
+    let label = text::preview(
+        &mask(
+            &label
+                .filter(|label| !label.trim().is_empty())
+                .unwrap_or(task.clone()),
+        ),
+        60,
+    );
+    Ok(Action::new(move |context| {
+        let back = context
+            .back
+            .ok_or_else(|| barred("a check cannot start a sub-agent"))?;
+        let id = children::start(context.hub, back, &task, &label, model, context.cancel)?;
+        let said = format!(
+            "Sub-agent {id} has started. Its result will come as a message: do not wait for it, and do not say that it is done."
+        );
+        Ok(context.say(&said, "started".into()))
+    }))
+}

@@ -1,0 +1,87 @@
+//! Calls to the Bot API.
+
+use std::fs::File;
+use std::io::Read;
+use std::time::Duration;
+
+use peacrab::base::error::Result;
+use serde_json::{Value, json};
+
+use super::settings::TelegramSection;
+use crate::ext::channels::rest::{self, Cargo, Refusal, Rest};
+use crate::ext::channels::words::text_in;
+
+pub struct BotApi {
+    rest: Rest,
+    token: String,
+}
+
+impl BotApi {
+    pub fn new(telegram: &TelegramSection) -> Result<BotApi> {
+        Ok(BotApi {
+            rest: Rest::new(
+                telegram
+                    .base_url
+                    .as_deref()
+                    .unwrap_or("https://api.telegram.org"),
+            )?,
+            token: telegram.token.trim().to_owned(),
+        })
+    }
+
+    fn post(&self, method: &str, cargo: Cargo) -> Result<Value, Refusal> {
+        let path = format!("/bot{}/{method}", self.token);
+        let mut refusal = match self.rest.call("POST", &path, &[], cargo) {
+            Ok(mut reply) if reply["ok"] == true => return Ok(reply["result"].take()),
+            Ok(body) => Refusal {
+                status: body["error_code"].as_u64().unwrap_or(0) as u16,
+                body,
+                ..Refusal::unanswered("no description")
+            },
+            Err(refusal) => refusal,
+        };
+        // That is the answer to a token of the wrong form.
+        if refusal.status == 404 {
+            refusal.status = 401;
+        }
+        Err(refusal.explained("description", |body| {
+            body["parameters"]["retry_after"].as_f64()
+        }))
+    }
+
+    pub fn call(&self, method: &str, parameters: &Value) -> Result<Value, Refusal> {
+        let hold = Duration::from_secs(parameters["timeout"].as_u64().unwrap_or(0));
+        self.post(method, Cargo::PollWith(parameters, hold))
+    }
+
+    pub fn send_document(
+        &self,
+        address: &Value,
+        name: &str,
+        content: &File,
+    ) -> Result<Value, Refusal> {
+        let fields = address.as_object().into_iter().flatten();
+        let fields = fields
+            .map(|(key, value)| (key.as_str(), value.to_string()))
+            .collect();
+        self.post(
+            "sendDocument",
+            Cargo::Form {
+                fields,
+                file_field: "document",
+                name,
+                content,
+            },
+        )
+    }
+
+    pub fn download(&self, file_id: &str) -> Result<Box<dyn Read>, String> {
+        let file = self.call("getFile", &json!({"file_id": file_id}));
+        let file = file.map_err(|refusal| refusal.to_string())?;
+        let path = text_in(&file["file_path"]);
+        rest::download(
+            &format!("{}/file/bot{}/{path}", self.rest.base, self.token),
+            &[],
+        )
+    }
+}

@@ -1,0 +1,82 @@
+//! Telegram as a channel.
+
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+
+use peacrab::base::error::{Result, invalid};
+use peacrab::base::threads::lock;
+use peacrab::queue::ticket::Ticket;
+use serde_json::json;
+
+use super::api::BotApi;
+use super::place::Thread;
+use super::poll::Poller;
+use super::settings::{self, TelegramSection};
+use super::{presence, send};
+use crate::ext::channels::inbox::{Inbox, Presence};
+use crate::ext::channels::markup;
+use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Setback};
+use crate::ext::channels::words::text_in;
+
+pub const SERVICE: ChannelService = ChannelService {
+    kind: settings::KIND,
+    connect,
+};
+
+/// A message may have 4,096 characters.
+const PART: usize = 4000;
+
+struct TelegramBot {
+    api: BotApi,
+    previews: bool,
+    poller: Mutex<Poller>,
+}
+
+fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+    let section: TelegramSection = outlet.section()?;
+    Ok(Arc::new(TelegramBot {
+        api: BotApi::new(&section)?,
+        previews: section.previews.0,
+        poller: Mutex::default(),
+    }))
+}
+
+impl Channel for TelegramBot {
+    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+        lock(&self.poller).poll(&self.api, inbox)
+    }
+
+    fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
+        markup::split(text, is_markdown, PART)
+    }
+
+    /// Telegram has no idempotent send, so the key is of no use.
+    fn send(&self, peer: &str, part: &Part, _: &str) -> Result<(), Setback> {
+        let thread = Thread::parse(peer).ok_or(Setback::lasting("that is no chat's id"))?;
+        Ok(send::send(&self.api, thread, part)?)
+    }
+
+    fn download(&self, id: &str) -> Result<Box<dyn Read>, String> {
+        self.api.download(id)
+    }
+
+    fn examine(&self) -> Result<String> {
+        let me = self.api.call("getMe", &json!({}));
+        let me = me.map_err(|refusal| {
+            invalid(format!("{refusal}. Check telegram.token and the network."))
+        })?;
+        Ok(format!("@{}", text_in(&me["username"])))
+    }
+}
+
+impl Presence for TelegramBot {
+    fn title(&self) -> &str {
+        "Telegram"
+    }
+
+    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+        if let Some(thread) = Thread::parse(peer) {
+            presence::show(&self.api, run, thread, self.previews);
+        }
+    }
+}

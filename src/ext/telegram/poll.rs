@@ -1,0 +1,134 @@
+//! Receiving. An update is confirmed, by the next poll's offset, only after its message is in the journal.
+//! The offset is not stored: after a restart Telegram sends the unconfirmed ones again, and their keys are known.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::api::BotApi;
+use super::incoming::Updates;
+use crate::ext::channels::inbox::Inbox;
+use crate::ext::channels::rest::Refusal;
+use crate::ext::channels::seam::Setback;
+use crate::ext::channels::words::items_in;
+
+const KINDS: [&str; 4] = [
+    "message",
+    "edited_message",
+    "callback_query",
+    "stopped_message_generation",
+];
+const POLL_SECONDS: u64 = 50;
+/// Nothing marks an album's end. It is whole when it has not grown for this long.
+const ALBUM_SETTLES: Duration = Duration::from_millis(800);
+
+#[derive(Default)]
+pub struct Poller {
+    /// The bot's own user, once Telegram has told us.
+    me: Value,
+    offset: Option<i64>,
+    /// The updates of the albums that the last polls brought, until all of a poll has been taken.
+    albums: Vec<Vec<i64>>,
+    recent: VecDeque<(u64, u64)>,
+}
+
+fn id_of(update: &Value) -> i64 {
+    update["update_id"].as_i64().unwrap_or(0)
+}
+
+/// Each update by itself, except that an album's stand together, where its first stood.
+fn gathered(updates: &[Value]) -> Vec<Vec<&Value>> {
+    let album_of = |update: &Value| {
+        let message = &update["message"];
+        Some((
+            message.get("media_group_id")?.clone(),
+            message["from"]["id"].clone(),
+            message["chat"]["id"].clone(),
+        ))
+    };
+    let mut batches: Vec<Vec<&Value>> = Vec::new();
+    for update in updates {
+        let album = album_of(update);
+        match batches
+            .iter_mut()
+            .find(|batch| album.is_some() && album_of(batch[0]) == album)
+        {
+            Some(batch) => batch.push(update),
+            None => batches.push(vec![update]),
+        }
+    }
+    batches
+}
+
+impl Poller {
+    pub fn poll(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), Setback> {
+        let polled = if self.me.is_null() {
+            api.call("getMe", &json!({})).map(|me| self.me = me)
+        } else {
+            self.take_updates(api, inbox)
+        };
+        polled.map_err(|refusal| match refusal.status {
+            409 if refusal.description.contains("webhook") => {
+                Setback::passing(format!("{refusal}. Remove the bot's webhook with deleteWebhook, or use another bot."))
+            }
+            409 => Setback::passing(format!("{refusal}. Another program is polling with this token. Stop it, or use another bot.")),
+            _ => refusal.while_receiving("Correct telegram.token"),
+        })
+    }
+
+    fn take_updates(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), Refusal> {
+        let mut parameters =
+            json!({"timeout": POLL_SECONDS, "limit": 50, "allowed_updates": KINDS});
+        if let Some(offset) = self.offset {
+            parameters["offset"] = offset.into();
+        }
+        let began = Instant::now();
+        let updates = api.call("getUpdates", &parameters)?;
+        if updates.get(0).is_none() {
+            // A proxy that answers at once must not turn polling into a busy loop.
+            std::thread::sleep(Duration::from_millis(100).saturating_sub(began.elapsed()));
+        }
+        // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
+        self.offset = None;
+        let mut bot = Updates {
+            inbox,
+            api,
+            me: &self.me,
+            recent: &mut self.recent,
+        };
+        let mut batches = gathered(items_in(&updates)).into_iter().peekable();
+        let mut highest = 0;
+        while let Some(batch) = batches.next() {
+            let ids: Vec<i64> = batch.iter().map(|update| id_of(update)).collect();
+            if batch[0]["message"].get("media_group_id").is_some() && !self.albums.contains(&ids) {
+                self.albums.push(ids);
+                std::thread::sleep(ALBUM_SETTLES);
+                return Ok(());
+            }
+            if let Err(error) = bot.take(&batch) {
+                take_what_cannot_wait(&mut bot, batches);
+                return Err(Refusal::unanswered(error));
+            }
+            // Half an album, come again, would be a new message.
+            highest = ids.into_iter().fold(highest, i64::max);
+            if batches.peek().is_none_or(|next| id_of(next[0]) > highest) {
+                self.offset = Some(highest + 1);
+            }
+        }
+        self.albums.clear();
+        Ok(())
+    }
+}
+
+/// Behind a message that must come again.
+fn take_what_cannot_wait<'a>(bot: &mut Updates, batches: impl Iterator<Item = Vec<&'a Value>>) {
+    for batch in batches {
+        let is_urgent = batch[0]
+            .get("message")
+            .is_none_or(|message| message["text"] == "/stop");
+        if is_urgent && bot.inbox.is_news(&format!("urgent {}", id_of(batch[0]))) {
+            let _ = bot.take(&batch);
+        }
+    }
+}

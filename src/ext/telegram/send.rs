@@ -1,0 +1,63 @@
+//! Sending one part of a letter.
+
+use serde_json::{Value, json};
+
+use super::api::BotApi;
+use super::place::Thread;
+use crate::ext::channels::rest::Refusal;
+use crate::ext::channels::seam::Part;
+use crate::ext::channels::{markup, words};
+
+/// Follows a group that has become a supergroup, and leaves a topic that has been deleted.
+pub fn send(api: &BotApi, mut thread: Thread, part: &Part) -> Result<(), Refusal> {
+    let mut redirections = 0..2;
+    loop {
+        let Err(refusal) = send_to(api, thread, part) else {
+            return Ok(());
+        };
+        match migrated_to(&refusal) {
+            Some(id) if redirections.next().is_some() => thread.id = id,
+            _ if refusal.description.contains("thread not found") && thread.topic.is_some() => {
+                thread.topic = None
+            }
+            _ => return Err(refusal),
+        }
+    }
+}
+
+fn migrated_to(refusal: &Refusal) -> Option<i64> {
+    refusal.body["parameters"]["migrate_to_chat_id"].as_i64()
+}
+
+fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, Refusal> {
+    let message = |text: &str| {
+        let mut message = thread.address();
+        // A preview would make Telegram fetch any address that the model was talked into writing.
+        (message["text"], message["link_preview_options"]) =
+            (text.into(), json!({"is_disabled": true}));
+        message
+    };
+    match part {
+        Part::Markdown(text) => {
+            let mut rich = message(&markup::to_html(text, "\n"));
+            rich["parse_mode"] = "HTML".into();
+            match api.call("sendMessage", &rich) {
+                Err(refusal) if refusal.status == 400 && migrated_to(&refusal).is_none() => {
+                    api.call("sendMessage", &message(text))
+                }
+                sent => sent,
+            }
+        }
+        Part::Verbatim { text, approval_id } => {
+            let mut plain = message(text);
+            if let Some(id) = approval_id {
+                let buttons = words::buttons(id)
+                    .map(|(label, data)| json!({"text": label, "callback_data": data}));
+                plain["reply_markup"] = json!({"inline_keyboard": [buttons]});
+            }
+            api.call("sendMessage", &plain)
+        }
+        // As a document, so that Telegram does not recompress it.
+        Part::File { name, content } => api.send_document(&thread.address(), name, content),
+    }
+}

@@ -1,0 +1,73 @@
+//! Says later what a model was given and what happened then: `peacrab trace`, and the list of runs.
+//! It keeps `prompts/` and `traces/`.
+
+pub mod cli;
+pub mod history;
+pub mod kept;
+pub mod limits;
+pub mod routes;
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::briefing::Briefing;
+use peacrab::agent::hook::{FollowUp, Hook, RunEnd};
+use peacrab::agent::plan::Plan;
+use peacrab::agent::service::Service;
+use peacrab::agent::state::Run;
+use peacrab::base::masks::mask;
+use peacrab::cli::command::Command;
+use peacrab::config::Model;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+use serde_json::json;
+
+pub const ROWS: Rows = &[
+    &(&Tracer as &dyn Hook),
+    &(&Tracer as &dyn Service),
+    &Route::new("GET", "/v1/runs", Access::Owner, |call| {
+        routes::list(call.hub, call.cursor().as_deref(), call.limit()?)
+    }),
+    &Route::new("GET", "/v1/runs/{id}/trace", Access::Owner, |call| {
+        routes::show(call.hub, call.id())
+    }),
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "trace",
+            (
+                110,
+                "trace [RUN] [--json]    What the model was given in the last run, and what happened then",
+            ),
+            cli::trace,
+        )
+    },
+];
+
+struct Tracer;
+
+impl Hook for Tracer {
+    fn before_request(&self, run: &Run, _: &Arc<Model>, round: Option<(&Plan, &Briefing)>) {
+        // A client that keeps its own history is promised that we keep none.
+        let options = run.request.options();
+        if let Some((_, briefing)) = round.filter(|_| !options.ephemeral || options.is_background())
+        {
+            let prompt = || json!({"system": mask(&briefing.system), "examples": mask(&briefing.opening()), "tools": briefing.tools});
+            kept::keep_prompt(&run.config.home, &briefing.name(), &prompt);
+        }
+    }
+
+    fn after_run(&self, end: &RunEnd) -> Option<FollowUp> {
+        let options = end.request?.options();
+        if options.ephemeral && options.is_background() {
+            kept::keep_transcript(&end.config.home, &end.result.run_id, end.transcript);
+        }
+        None
+    }
+}
+
+impl Service for Tracer {
+    fn tidy(&self, hub: &Arc<Hub>) {
+        kept::sweep(&hub.config());
+    }
+}

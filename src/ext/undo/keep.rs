@@ -1,0 +1,184 @@
+//! Writing a run's log.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use peacrab::agent::tool::arguments::subject;
+use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::offer::effect_of;
+use peacrab::base::message::Call;
+use peacrab::base::records::{self, Appender};
+use peacrab::base::threads::lock;
+use peacrab::base::{clock, disk, reserve};
+use peacrab::extension::State;
+use peacrab::limits::DOCUMENT_BYTES;
+use peacrab::sandbox::quarters::STEERING;
+
+use super::limits::UNDO_RUN_BYTES;
+use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
+
+fn backup(old: &FileEnd) -> Backup {
+    match old {
+        Some((length, _)) if *length > DOCUMENT_BYTES as u64 => Backup::TooLarge,
+        Some((_, whole)) => Backup::Base64(BASE64_STANDARD.encode(whole)),
+        None => Backup::NotNeeded,
+    }
+}
+
+fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
+    let (home, mut lines) = (&context.config.home, Vec::new());
+    reserve::or_spend(|| disk::make_folder(&log::folder(home)))?;
+    let path = log::folder(home).join(format!("{}.jsonl", context.run_id));
+    let mut file = Appender::open(&path)?;
+    if log::authorship(&path).is_none() {
+        let authorship = Authorship {
+            run_id: context.run_id.to_owned(),
+            session: context.conversation().clone(),
+            is_scratch: context.back.is_none_or(|back| back.is_scratch),
+            grant: context.grant.clone(),
+            at: clock::now(),
+        };
+        records::encode(&authorship, &mut lines);
+    }
+    if let Effect::Change { copy, .. } = &mut effect
+        && matches!(copy, Backup::Base64(text) if file.end() + text.len() as u64 > UNDO_RUN_BYTES)
+    {
+        *copy = Backup::TooLarge;
+    }
+    records::encode(&effect, &mut lines);
+    let is_first = file.end() == 0;
+    file.append(&lines)?;
+    if is_first {
+        log::sweep(home);
+    }
+    if matches!(effect, Effect::Change { .. }) {
+        file.sync()
+    } else {
+        Ok(())
+    }
+}
+
+/// The copy is on disk before the file changes.
+pub fn before_change(
+    context: &Context,
+    path: &Path,
+
+    content: &[u8],
+    appends: bool,
+) -> io::Result<()> {
+    let fence = &context.workspace.fence;
+    let path = fence.place_for(path)?;
+    if log::steers(&path) {
+        *lock(&context.hub.state::<Edits>().0)
+            .entry(path.clone())
+            .or_default() += 1;
+    }
+    let old = end_of(fence, &path)?;
+    let (was, copy) = (
+        state(&old),
+        if appends {
+            Backup::NotNeeded
+        } else {
+            backup(&old)
+        },
+    );
+    let (length, mut end) = old.filter(|_| appends).unwrap_or_default();
+    end.extend_from_slice(content);
+    let becomes = state_of(length + content.len() as u64, &end);
+    drop(end);
+    note(
+        context,
+        Effect::Change {
+            path,
+            was,
+            becomes,
+            copy,
+        },
+    )
+}
+
+/// The memory and the instructions as they were before a command, which could change them in any way.
+pub struct Lookout {
+    call: String,
+    files: Vec<(PathBuf, FileEnd)>,
+    edits: HashMap<PathBuf, u64>,
+}
+
+impl Lookout {
+    pub fn before(context: &Context, call: &Call) -> Option<Lookout> {
+        if effect_of(call) != peacrab::agent::tool::Effect::Any {
+            return None;
+        }
+        let fence = &context.workspace.fence;
+        let file = |name: &str| {
+            let path = fence
+                .place_for(&disk::in_any_case(&fence.workspace, name))
+                .ok()?;
+            end_of(fence, &path).ok().map(|content| (path, content))
+        };
+        let _changing = lock(&context.toolbox.changing);
+        Some(Lookout {
+            edits: lock(&context.hub.state::<Edits>().0).clone(),
+            call: format!("{} {}", call.name, subject(call)),
+            files: STEERING.into_iter().filter_map(file).collect(),
+        })
+    }
+
+    pub fn after(&self, context: &Context) {
+        let change = |(path, old): &(PathBuf, FileEnd)| {
+            let new = end_of(&context.workspace.fence, path)
+                .ok()
+                .filter(|new| new != old)?;
+            let is_contested =
+                lock(&context.hub.state::<Edits>().0).get(path) != self.edits.get(path);
+            let copy = if is_contested {
+                Backup::Contested
+            } else {
+                backup(old)
+            };
+            Some(Effect::Change {
+                path: path.clone(),
+                was: state(old),
+                becomes: state(&new),
+                copy,
+            })
+        };
+        // One that was missing may have been made in another letter case.
+        let fence = &context.workspace.fence;
+        let respelled: Vec<_> = STEERING
+            .into_iter()
+            .flat_map(|name| fence.place_for(&disk::in_any_case(&fence.workspace, name)))
+            .filter(|now| {
+                let was_missing = |(path, old): &(PathBuf, FileEnd)| {
+                    old.is_none() && path != now && path.as_os_str().eq_ignore_ascii_case(now)
+                };
+                self.files.iter().any(was_missing)
+            })
+            .map(|path| (path, None))
+            .collect();
+        // Looking at a process changes nothing by itself.
+        let command =
+            (!self.call.starts_with("process ")).then(|| Effect::Command(self.call.clone()));
+        for effect in command
+            .into_iter()
+            .chain(self.files.iter().chain(&respelled).filter_map(change))
+        {
+            if let Err(cause) = note(context, effect) {
+                ::log::warn!("run {} cannot be undone: {cause}", context.run_id);
+            }
+        }
+    }
+}
+
+/// For each file that steers an agent, how often a file tool has changed it.
+struct Edits(Mutex<HashMap<PathBuf, u64>>);
+
+impl State for Edits {
+    fn new(_: &Path) -> Edits {
+        Edits(Mutex::default())
+    }
+}

@@ -1,0 +1,73 @@
+//! Taking a run's changes to files back. Each run that may have changed any has a log in `undo/`, which no tool can reach.
+
+pub mod cli;
+pub mod keep;
+pub mod limits;
+pub mod log;
+pub mod restore;
+pub mod slash;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::hook::{Hook, Watcher};
+use peacrab::agent::service::Service;
+use peacrab::agent::slash::{Action, SlashCommand};
+use peacrab::agent::state::Run;
+use peacrab::agent::tool::Context;
+use peacrab::base::message::Call;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+
+use self::keep::Lookout;
+
+pub const ROWS: Rows = &[
+    &(&Undo as &dyn Hook),
+    &(&Undo as &dyn Service),
+    &SlashCommand::new(
+        "undo",
+        (
+            70,
+            "/undo [RUN]: put back the files that the last run changed",
+        ),
+        Action::InTurn(slash::undo),
+    ),
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "undo",
+            (
+                130,
+                "undo [RUN] [--json]     Put back the files that the last run changed",
+            ),
+            cli::run,
+        )
+    },
+];
+
+struct Undo;
+
+impl Hook for Undo {
+    fn before_write(
+        &self,
+        context: &Context,
+        path: &Path,
+        content: &[u8],
+        appends: bool,
+    ) -> io::Result<()> {
+        keep::before_change(context, path, content, appends)
+    }
+
+    fn watch_tool(&self, _: &Run, context: &Context, call: &Call) -> Option<Watcher> {
+        let lookout = Lookout::before(context, call)?;
+        Some(Box::new(move |_, context| lookout.after(context)))
+    }
+}
+
+impl Service for Undo {
+    fn tidy(&self, hub: &Arc<Hub>) {
+        log::sweep(&hub.config().home);
+    }
+}

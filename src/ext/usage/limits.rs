@@ -1,0 +1,4 @@
+/// The combinations of model, person and job that are counted apart on one day. Further ones count only in its total.
+pub const USAGE_ROWS: usize = 1000;
+/// The days of one report. More are refused.
+pub const USAGE_DAYS: u64 = 3660;

@@ -1,0 +1,38 @@
+//! Counts tokens by day, model, person and job, and holds runs to the daily limits.
+
+pub mod cli;
+pub mod ledger;
+pub mod limits;
+pub mod meter;
+pub mod routes;
+pub mod settings;
+pub mod spending;
+
+use peacrab::agent::model::Meter;
+use peacrab::agent::service::Service;
+use peacrab::cli::command::Command;
+use peacrab::extension::Rows;
+use peacrab::http::route::{Access, Route};
+
+pub use meter::Ledgers;
+
+pub const ROWS: Rows = &[
+    &settings::SECTION,
+    &(&meter::Budgets as &dyn Meter),
+    &(&meter::Budgets as &dyn Service),
+    &Route::new("GET", "/v1/usage", Access::Owner, |call| {
+        routes::usage(call.hub, call.request)
+    }),
+    &Command {
+        options: &["--days"],
+        ..Command::new(
+            "usage",
+            (
+                120,
+                "usage [--days N] [--json]
+                        Tokens and cost by day, model, person and job",
+            ),
+            cli::usage,
+        )
+    },
+];

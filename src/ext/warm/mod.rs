@@ -1,0 +1,102 @@
+//! A local model reads a prompt slowly, and keeps only the last one. So a server sends it the fixed
+//! start of the next conversation's prompt ahead of time: once at start, and once after other work.
+
+pub mod limits;
+pub mod send;
+pub mod state;
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::briefing::Briefing;
+use peacrab::agent::hook::Hook;
+use peacrab::agent::plan::Plan;
+use peacrab::agent::service::{Restarted, Service};
+use peacrab::agent::state::Run;
+use peacrab::base::error::Result;
+use peacrab::base::threads::spawn;
+use peacrab::config::{Checked, Config, Document, Model, PerModel, Section};
+use peacrab::extension::Rows;
+use peacrab::queue::origin::Errand;
+use peacrab::sandbox::grant::Scope;
+
+use self::state::{Listener, Warmth};
+
+pub const ROWS: Rows = &[
+    &Section {
+        keys: &["providers.*.warmUp", "providers.*.models.*.warmUp"],
+        read,
+        check: |_| Ok(()),
+    },
+    &(&Warmer as &dyn Hook),
+    &(&Warmer as &dyn Service),
+];
+
+struct WarmUps(PerModel<bool>);
+
+fn read(document: &Document, config: &mut Config) -> Checked {
+    config.set_section(WarmUps(document.per_model("warmUp")?));
+    Ok(())
+}
+
+fn is_wanted(config: &Config, model: &Model) -> bool {
+    // Ollama passes the requests for a cloud model on, and those cost money.
+    let is_free =
+        model.is_self_hosted && model.local && !model.id.to_ascii_lowercase().ends_with("cloud");
+    *config.section::<WarmUps>().0.get(model).unwrap_or(&is_free)
+}
+
+struct Warmer;
+
+impl Service for Warmer {
+    fn start(&self, hub: &Arc<Hub>) -> Result<()> {
+        hub.state::<Warmth>().expect(first_listener(&hub.config()));
+        Ok(())
+    }
+
+    fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
+        self.start(hub).map(|()| None)
+    }
+
+    fn tick(&self, hub: &Arc<Hub>) {
+        if let Some(due) = hub
+            .state::<Warmth>()
+            .take_due(|| hub.queue.all_open().is_empty())
+        {
+            let hub = Arc::clone(hub);
+            // Without a thread, the next message only has to wait as it would have.
+            let _ = spawn("warm", move || {
+                send::send(hub.services(), &hub.config(), &due);
+                hub.state::<Warmth>().finish(&due);
+            });
+        }
+    }
+}
+
+impl Hook for Warmer {
+    fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &Briefing)>) {
+        let options = run.request.options();
+        let is_conversation = !options.is_background() && options.errand == Errand::Agent;
+        let listener = round
+            .filter(|_| is_conversation && is_wanted(run.config, model))
+            .map(|(plan, _)| Listener {
+                agent: run.request.session.agent.clone(),
+                grant: plan.grant.clone(),
+                model: Arc::clone(model),
+            });
+        let start = round.map(|(_, briefing)| briefing.digest.clone().hex(16));
+        run.hub.state::<Warmth>().make_way(model, start, listener);
+    }
+}
+
+/// Before anyone has written, the likeliest conversation is the owner's with `main`, in a chat or on the page.
+pub fn first_listener(config: &Config) -> Option<Listener> {
+    let agent = config.agent("main").ok()?;
+    let model = config.model(agent.model.as_deref()?).ok()?;
+    let grant = config.owners_grant(agent).ok()?.renewed(config).ok()?;
+    is_wanted(config, &model).then(|| Listener {
+        agent: "main".into(),
+        grant: grant.within(agent.restrictions(), Scope::Private),
+        model: Arc::new(model),
+    })
+}

@@ -1,0 +1,220 @@
+//! How the box is doing: what the server knows without trying anything, and `doctor` on request.
+
+use std::sync::Mutex;
+
+use peacrab::agent::Hub;
+use peacrab::base::cancel::Cancel;
+use peacrab::base::error::{Code, Result};
+use peacrab::base::masks::mask;
+use peacrab::base::text;
+use peacrab::base::threads::lock;
+use peacrab::config::{Agent, Config};
+use peacrab::http::response::Response;
+use peacrab::limits::TEXT_FILE_BYTES;
+use peacrab::sandbox::child::{self, Stderr};
+use peacrab::sandbox::command::CommandSpec;
+use peacrab::sandbox::policy::ExecMode;
+use peacrab::sandbox::sandbox;
+use peacrab::sys::{self, landlock};
+use serde_json::{Value, json};
+
+use super::limits::{DOCTOR_WAIT, LOW_DISK_BYTES};
+use crate::ext::channels::connections::Connections;
+use crate::ext::delivery::Outbox;
+use crate::ext::people::HasDirectory;
+
+/// A status as `doctor` has them, what was found, and what to do about it.
+type Diagnosis = (&'static str, String, Option<String>);
+
+fn well(message: impl Into<String>) -> Diagnosis {
+    ("ok", message.into(), None)
+}
+
+fn ailing(
+    status: &'static str,
+    message: impl Into<String>,
+    remedy: impl Into<String>,
+) -> Diagnosis {
+    (status, message.into(), Some(remedy.into()))
+}
+
+pub fn health(hub: &Hub) -> Response {
+    let (config, mut items) = (hub.config(), Vec::<Value>::new());
+    let mut add = |area: &str, name: &str, (status, message, remedy): Diagnosis| {
+        let item = json!({"area": area, "check": name, "status": status, "message": mask(&message), "remedy": remedy});
+        if !items.contains(&item) {
+            items.push(item);
+        }
+    };
+    for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
+        if agent.model.is_none() {
+            let remedy = format!(
+                "Set agents.{id}.model in config.json, or run `peacrab init` if there is none. Then reload."
+            );
+            add(
+                "models",
+                &format!("Agent {id}"),
+                ailing("failed", "No model is set.", remedy),
+            );
+        }
+        for name in agent.model.iter().chain(&agent.fallbacks) {
+            add("models", name, model(hub, &config, name));
+        }
+        add("sandbox", &format!("Agent {id}"), confinement(id, agent));
+    }
+    for name in config.directory().channels.keys() {
+        add("channels", name, channel(hub, &config, name));
+    }
+    add("machine", "Disk", disk(&config));
+    add("machine", "Memory", memory(hub, &config));
+    Response::json(&json!({"items": items, "next": null}))
+}
+
+fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
+    let known = &hub.services().models.known;
+    let model = match config.model(name) {
+        Ok(model) => model,
+        Err(error) => return ailing("failed", error.message, "Correct the config, and reload."),
+    };
+    if model.needs_key && model.api_key.is_none() {
+        return ailing(
+            "failed",
+            "It has no key.",
+            format!(
+                "Set {}. A variable counts after a restart, and the config after a reload.",
+                model.key_source
+            ),
+        );
+    }
+    match known.last_failure(&model) {
+        Some(said) => ailing(
+            "warning",
+            format!("Its last request failed: {}.", said.0.trim_end_matches('.')),
+            said.1,
+        ),
+        None if known.knows_window(&model) => well(format!(
+            "No failure is known. Its window is {} tokens.",
+            known.window(&model)
+        )),
+        None => well("No failure is known."),
+    }
+}
+
+fn confinement(id: &str, agent: &Agent) -> Diagnosis {
+    let way_out = sandbox::way_out(sys::is_root(), landlock::version());
+    match (agent.exec, sandbox::effective(agent.exec), way_out) {
+        (ExecMode::Sandbox, ExecMode::Sandbox, None) => {
+            well("The kernel confines commands to the workspace.")
+        }
+        (ExecMode::Sandbox, ExecMode::Sandbox, Some(way)) => {
+            ailing("warning", "Commands are confined, with a gap.", way)
+        }
+        (ExecMode::Sandbox, ..) => ailing(
+            "warning",
+            "Commands cannot be confined here.",
+            sandbox::NO_LANDLOCK,
+        ),
+        (ExecMode::Full, ..) => ailing(
+            "warning",
+            "Commands can read the config and the token.",
+            format!("Set agents.{id}.exec to \"sandbox\", and reload."),
+        ),
+        (ExecMode::Ask, ..) => well("Each command needs your approval."),
+        (ExecMode::Off, ..) => well("It runs no commands."),
+    }
+}
+
+fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
+    let key = &config.directory().channels[name].key;
+    if let Some(problem) = lock(&hub.state::<Connections>().outages).get(name) {
+        return ailing(
+            "failed",
+            problem,
+            format!("Check the network, and `{key}` in the config. Then reload."),
+        );
+    }
+    let waiting = hub
+        .state::<Outbox>()
+        .chats()
+        .iter()
+        .filter(|chat| chat.channel == name)
+        .count();
+    match config.directory().served_on(name).len() {
+        0 => ailing(
+            "warning",
+            "It serves nobody.",
+            "Run `peacrab pair NAME --role owner`, and send it the code.",
+        ),
+        served if waiting == 0 => well(format!("It serves {}.", text::count(served, "user"))),
+        _ => ailing(
+            "warning",
+            format!("Replies wait for {}.", text::count(waiting, "chat")),
+            "They are sent again by themselves. If this lasts, run the checks.",
+        ),
+    }
+}
+
+fn disk(config: &Config) -> Diagnosis {
+    match sys::free_disk_bytes(&config.home) {
+        Ok(free) if free >= LOW_DISK_BYTES => well(format!("{} is free.", text::size(free))),
+        Ok(free) => ailing(
+            "warning",
+            format!("Only {} is free.", text::size(free)),
+            "Delete old chats, or lower limits.fileBytes.",
+        ),
+        Err(cause) => ailing(
+            "failed",
+            format!("The home cannot be read: {cause}."),
+            "Check that its disk is mounted.",
+        ),
+    }
+}
+
+fn memory(hub: &Hub, config: &Config) -> Diagnosis {
+    let (held, most) = (hub.services().memory.used(), config.limits.memory_bytes);
+    let [held_size, most_size] = [held, most].map(|bytes| text::size(bytes as u64));
+    let resident = text::size(sys::resident_bytes().unwrap_or(0));
+    let message = format!(
+        "peacrab uses {resident}. Conversations hold {held_size} of the {most_size} that they may."
+    );
+    if held > most / 10 * 9 {
+        ailing(
+            "warning",
+            message,
+            "Runs wait for memory. Raise limits.memoryBytes, or start long chats afresh with /new.",
+        )
+    } else {
+        well(message)
+    }
+}
+
+/// The command itself, so that the page and the terminal cannot differ.
+pub fn doctor(config: &Config) -> Result<Response> {
+    static RUNNING: Mutex<()> = Mutex::new(());
+    let _alone = RUNNING
+        .try_lock()
+        .map_err(|_| Code::Busy.error("The checks are running already. Wait for them."))?;
+    let mut command = CommandSpec::new("/proc/self/exe");
+    command
+        .args(["doctor", "--json", "--home"])
+        .arg(&config.home)
+        .envs(std::env::vars_os());
+    let (mut output, mut errors) = (Vec::new(), String::new());
+    let mut keep = |bytes: &[u8]| {
+        output.extend_from_slice(bytes);
+        output.len() <= TEXT_FILE_BYTES
+    };
+    let exit = child::run(
+        command,
+        Stderr::Tail(&mut errors),
+        DOCTOR_WAIT,
+        &Cancel::default(),
+        &mut keep,
+    );
+    let items: Value = serde_json::from_slice(&output).map_err(|_| {
+        Code::Internal.error(format!(
+            "The checks did not finish ({exit:?}). Run `peacrab doctor` on the box. {errors}"
+        ))
+    })?;
+    Ok(Response::json(&json!({"items": items, "next": null})))
+}

@@ -1,0 +1,37 @@
+//! `peacrab link`.
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::agent::service::Service;
+use peacrab::base::error::Result;
+use peacrab::base::net;
+use peacrab::cli::args::Args;
+use peacrab::cli::link::running_server;
+use peacrab::cli::output::{Exit, print, print_json};
+use peacrab::config::home;
+use serde_json::json;
+
+pub struct Reminder;
+
+impl Service for Reminder {
+    fn start(&self, _: &Arc<Hub>) -> Result<()> {
+        log::info!("`peacrab link` prints the web page's address, signed in");
+        Ok(())
+    }
+}
+
+/// The token is in the fragment, which a browser never sends.
+pub fn link(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let link = format!(
+        "http://{}/#token={}",
+        running_server(home)?,
+        net::percent_encode(&home::token(home).unwrap_or_default())
+    );
+    if args.has("--json") {
+        print_json(&json!({"url": link}))
+    } else {
+        print(&link)
+    }
+}

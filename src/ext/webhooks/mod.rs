@@ -1,0 +1,41 @@
+//! `POST /v1/webhooks/{name}`: an event from another program, which becomes a run. Its caller has that
+//! webhook's secret and no token, and its run has only the rights that the config lists for it.
+
+pub mod allowance;
+pub mod call;
+pub mod limits;
+pub mod policy;
+pub mod proof;
+pub mod settings;
+pub mod source;
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::base::error::Result;
+use peacrab::config::identity::Identity;
+use peacrab::extension::Rows;
+use peacrab::http::route::OpenRoute;
+use peacrab::http::{HttpRequest, Response};
+
+pub const ROWS: Rows = &[
+    &settings::SECTION,
+    &source::KIND,
+    &(&policy::Listed as &dyn Identity),
+    &OpenRoute {
+        matches: |path| path.starts_with(PATH),
+        admit: proof::admit,
+        handle,
+    },
+];
+
+const PATH: &str = "/v1/webhooks/";
+
+fn name_in(request: &HttpRequest) -> &str {
+    request.path().strip_prefix(PATH).unwrap_or("")
+}
+
+fn handle(hub: &Arc<Hub>, request: &HttpRequest) -> Option<Result<Response>> {
+    matches!(request.method.as_str(), "POST" | "PUT")
+        .then(|| call::receive(hub, name_in(request), request))
+}

@@ -1,0 +1,68 @@
+//! The run of a webhook's call.
+
+use std::sync::Arc;
+
+use peacrab::agent::source::{Source, SourceKind};
+use peacrab::agent::state::Run;
+use peacrab::agent::{Ended, Hub, execute};
+use peacrab::base::address::Target;
+use peacrab::base::cancel::{Halt, Stop};
+use peacrab::queue::origin::RunOptions;
+use peacrab::queue::request::Request;
+use serde::{Deserialize, Serialize};
+
+use crate::ext::delivery::{Parcel, results};
+
+pub const KIND: SourceKind = SourceKind::new::<WebhookCall>("webhook");
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WebhookCall {
+    pub name: String,
+    pub to: Option<Target>,
+    /// Otherwise its body is only passed on.
+    pub asks_model: bool,
+}
+
+impl Source for WebhookCall {
+    fn options(&self) -> RunOptions {
+        RunOptions {
+            account: Some(self.name.clone()),
+            ..RunOptions::background("webhook", self.to.clone())
+        }
+    }
+
+    fn answer(&self, run: &mut Run) -> Result<(), Halt> {
+        if self.asks_model {
+            return execute::answer(run, &run.request.text);
+        }
+        run.skip();
+        Ok(())
+    }
+
+    fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
+        let (name, result) = (&self.name, &ended.result);
+        let quoting = |text| {
+            Parcel::quoting(
+                &format!("The user was sent this by the webhook {name}"),
+                text,
+            )
+        };
+        let parcel = if !self.asks_model {
+            let body = request.quotes.first().map_or("", |quote| &quote.text);
+            let text = format!("{}\n{body}", results::task_of(request));
+            Parcel {
+                attachments: request.attachments.clone(),
+                ..quoting(text.trim().to_owned())
+            }
+        } else if result.error.is_some() {
+            quoting(format!(
+                "The webhook {name} was called:\n{}",
+                results::unread(request, result)
+            ))
+        } else {
+            Parcel::of(ended)
+        };
+        results::deliver(hub, request, result, parcel).map(drop)
+    }
+}

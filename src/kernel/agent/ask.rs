@@ -1,0 +1,330 @@
+//! The loop's question to a model: the request for one round, and the message that the reply leaves.
+
+use std::sync::Arc;
+
+use super::briefing::{self, Briefing};
+use super::hook::hooks;
+use super::lapse::Lapse;
+use super::model::failure::{Class, Failure, Miss};
+use super::model::wire::{Finish, Piece, Prompt, Reply};
+use super::model::{self, Asker, Question};
+use super::plan::Plan;
+use super::silent::Filter;
+use super::state::Run;
+use super::style::Codec;
+use super::transcript::cut::least_tokens;
+use super::transcript::entry::{Custom, FailedAttempt};
+use super::transcript::view::{Audience, view};
+use super::{compact, replay};
+use crate::base::cancel::Halt;
+use crate::base::clock;
+use crate::base::event::{Notice, WindowUse};
+use crate::base::masks::mask;
+use crate::base::message::{Assistant, Block, Message, StopReason, Usage};
+use crate::config::{Model, Quirks};
+use crate::queue::origin::Errand;
+use crate::sandbox::principal::Caller;
+
+pub struct Answer {
+    pub message: Assistant,
+    /// It was cut off inside a tool call, which has been left out.
+    pub lost_call: bool,
+}
+
+pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
+    let (order, mut line) = (run.order(), plan.models.clone());
+    let mut round = Round {
+        run,
+        plan,
+        asked: Asked::default(),
+    };
+    let answer = model::complete(order, &mut line, &mut round);
+    plan.models = line;
+    Ok(answer?)
+}
+
+struct Round<'a, 'run> {
+    run: &'a mut Run<'run>,
+    plan: &'a mut Plan,
+    asked: Asked,
+}
+
+/// What the current model was last asked, and how its next request must differ.
+#[derive(Default)]
+struct Asked {
+    model: String,
+    window: usize,
+    /// Our guesses at the tokens of the briefing, and of the whole request.
+    briefing: usize,
+    estimate: usize,
+    binding: String,
+    /// The name of its stored prompt, and what the attempt has cost.
+    prompt: String,
+    usage: Usage,
+    /// After an overflow: the most history that the next request may hold.
+    ceiling: Option<usize>,
+    /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
+    bare: bool,
+    /// It lasts for as long as the prefix that made it.
+    codec: Option<(Arc<Briefing>, Box<dyn Codec>)>,
+    has_tools: bool,
+    /// What was wrong with its last reply. The next request tells it.
+    lapse: Option<Lapse>,
+}
+
+impl Asker for Round<'_, '_> {
+    type Answer = Answer;
+
+    fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<Question, Miss> {
+        let Round { run, plan, asked } = self;
+        if asked.model != model.name {
+            *asked = Asked {
+                model: model.name.clone(),
+                ..Asked::default()
+            };
+        }
+        if let Some(lapse) = asked.lapse.take() {
+            run.record(Message::note(lapse.note()))
+                .map_err(Halt::from)?;
+        }
+        let briefing = plan.brief(run, model, asked.bare)?;
+        // Briefing may have asked the server about the model, and so have changed these.
+        let quirks = run.services.models.known.quirks(model);
+        let room = briefing.room(model, briefing::scale(&run.transcript.history, model));
+        let room = room.saturating_sub(briefing.surplus(&run.transcript.history));
+        plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
+        compact::make_room(run, plan, model, &briefing)?;
+
+        let (store, history) = (&run.services.toolbox.store, &run.transcript.history);
+        let (has_tools, closing) = (!briefing.tools.is_empty(), run.progress.closing);
+        let image_exists = &|name: &str| store.find(name).is_some();
+        let seen = view(
+            history,
+            &Audience {
+                model,
+                quirks,
+                prompt: &briefing.digest,
+                has_tools,
+                image_exists,
+            },
+        );
+        let prompt = Prompt {
+            system: &briefing.system,
+            tools: &briefing.tools,
+            turns: &seen.turns,
+            forbid_tools: closing,
+            reserve: briefing.reserve(model),
+        };
+        asked.estimate = briefing.tokens + history.tokens() + seen.images * briefing.image_tokens();
+        asked.estimate += briefing.surplus(history);
+        asked
+            .codec
+            .take_if(|(maker, _)| !Arc::ptr_eq(maker, &briefing));
+        let (_, codec) = asked
+            .codec
+            .get_or_insert_with(|| (Arc::clone(&briefing), briefing.codec()));
+        let body = codec.encode(model, quirks, &prompt, &store.folder);
+        (asked.window, asked.briefing, asked.binding) =
+            (briefing.window, briefing.tokens, seen.binding);
+        asked.prompt = briefing.name();
+        hooks().for_each(|hook| hook.before_request(run, model, Some((plan, &briefing))));
+        run.store_notices();
+        run.feed.awaiting(&model.name);
+        asked.has_tools = has_tools;
+        run.stream.begin(filter(run, plan));
+        Ok(Question {
+            body,
+            tokens: asked.estimate,
+        })
+    }
+
+    fn hear(&mut self, piece: Piece) {
+        if let Some((_, codec)) = &mut self.asked.codec {
+            self.run.stream.take(codec.hear(piece));
+        }
+        self.run.count_memory();
+    }
+
+    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage) -> Result<Answer, Failure> {
+        let (run, estimate) = (&mut *self.run, self.asked.estimate);
+        let reported = reply.usage.is_some_and(|usage| usage.prompt() > 0);
+        let expected =
+            (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
+        // Odd text can feign a cut, and the smaller window would be everyone's.
+        let grant = &run.request.grant;
+        let is_trusted =
+            grant.caller.is_owner() || (grant.caller == Caller::Allowed && !grant.is_webhooks());
+        if reported
+            && is_trusted
+            && !model.needs_key
+            && briefing::was_cut_silently(expected, usage.prompt() as usize)
+        {
+            shrink_window(run, model, expected, usage.prompt() as usize);
+        }
+        let window = run.services.models.known.window(model);
+        run.context = Some(WindowUse {
+            tokens: usage.prompt() + u64::from(usage.output),
+            window,
+        });
+        let is_same_prompt = run.transcript.history.prompt() == Some(&self.asked.prompt);
+        let message = Assistant {
+            prompt: if is_same_prompt {
+                String::new()
+            } else {
+                self.asked.prompt.clone()
+            },
+            api: model.api.clone(),
+            provider: model.provider.clone(),
+            model: model.id.clone(),
+            usage,
+            timestamp: clock::now(),
+            estimate: if reported { estimate } else { 0 },
+            binding: self.asked.binding.clone(),
+            ..Assistant::default()
+        };
+        let reply = match &mut self.asked.codec {
+            Some((_, codec)) => codec.finish(reply, &mut |rest| run.stream.take(rest))?,
+            None => reply,
+        };
+        assemble(run, &mut self.asked, reply, message)
+    }
+
+    fn failed(&mut self, failure: &Failure) {
+        self.run.stream.retract();
+        let attempt = FailedAttempt {
+            model: self.asked.model.clone(),
+            prompt: self.asked.prompt.clone(),
+            problem: mask(&failure.message),
+            usage: std::mem::take(&mut self.asked.usage),
+        };
+        self.run.remark(attempt.body());
+        self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
+    }
+
+    fn lighten(&mut self, model: &Model, failure: &Failure) -> Result<bool, Halt> {
+        let Round { run, asked, .. } = self;
+        let Class::Overflow { window, prompt } = failure.class else {
+            let message = format!(
+                "{} rejected an image ({}). Going on without it.",
+                model.name, failure.message
+            );
+            run.feed.notice(Notice::Warning, message);
+            let newest = run.transcript.history.newest_time();
+            run.change_settings(|settings| settings.images_rejected_at = newest)?;
+            return Ok(true);
+        };
+        let history = &run.transcript.history;
+        let mut ceiling = history.tokens() * 2 / 3;
+        if let (Some(window), Some(real)) = (window, prompt)
+            && real > window
+        {
+            let scale = real as f64 / (asked.briefing + history.tokens()) as f64;
+            ceiling = ceiling
+                .min(((window as f64 * 0.75 / scale) as usize).saturating_sub(asked.briefing));
+        }
+        let ceiling = *asked
+            .ceiling
+            .insert(ceiling.max(least_tokens(history, run.id)));
+        Ok(ceiling < history.tokens() || run.services.models.known.window(model) != asked.window)
+    }
+
+    fn spent(&mut self, usage: &Usage) {
+        self.run.usage.add(usage);
+        self.asked.usage = *usage;
+    }
+
+    fn notice(&mut self, kind: Notice, message: String) {
+        self.run.feed.notice(kind, message);
+        self.run.store_notices();
+    }
+
+    fn tell_owner(&self, topic: &str, message: &str) {
+        self.run.tell_owner_once(topic, message);
+    }
+}
+
+fn filter(run: &Run, plan: &Plan) -> Filter {
+    // A client that has turned our tools off may have taught the model calls of its own.
+    if run.request.options().errand != Errand::Agent {
+        return Filter::default();
+    }
+    let names = plan.tools.specs.iter().map(|tool| tool.name.clone());
+    Filter::with_tools(names.collect())
+}
+
+/// Puts together the message to store, from the filtered text and the calls that may run.
+fn assemble(
+    run: &mut Run,
+    asked: &mut Asked,
+    mut reply: Reply,
+    mut message: Assistant,
+) -> Result<Answer, Failure> {
+    let said = run.stream.finish(reply.finish);
+    replay::mask_thinking(&mut reply);
+    message.layout = replay::layout(&mut reply, &said);
+    let cut = reply.finish == Finish::Length;
+    let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
+    // The closing round has been told already, and its words count whatever follows them.
+    if reply.calls.is_empty() && !run.progress.closing {
+        let wrote_call = said.lapse == Some(Lapse::BrokenCall) || !said.written_calls.is_empty();
+        asked.lapse = if wrote_call && !asked.has_tools {
+            Some(Lapse::NoTools)
+        } else {
+            said.lapse
+        };
+        if let Some(lapse) = asked.lapse {
+            return Err(lapse.failure());
+        }
+    }
+    let mut calls = if reply.calls.is_empty() {
+        said.written_calls
+    } else {
+        reply.calls
+    };
+    calls.retain(|_| !cut && !run.progress.closing);
+    let reasoned = !reply.thinking.is_empty() || !said.thought.is_empty();
+    if said.text.is_empty() && calls.is_empty() && !lost_call && (cut || !said.hushed) {
+        return Err(Class::Empty.failure(match (cut, reasoned) {
+            (true, _) => "it reached its output limit before saying anything; raise maxOutputTokens or the window",
+            (false, true) => "it gave only reasoning, and no reply",
+            (false, false) => "its reply was empty",
+        }));
+    }
+    if let Some(reason) = reply.odd_finish {
+        let warning = format!(
+            "The model stopped with `{}`, so its reply may be incomplete.",
+            mask(&reason)
+        );
+        run.feed.notice(Notice::Warning, warning);
+    }
+    message.silent = said.hushed && said.text.is_empty();
+    message.stop_reason = match () {
+        _ if cut => StopReason::Length,
+        _ if calls.is_empty() => StopReason::Stop,
+        _ => StopReason::ToolUse,
+    };
+    message.content = reply.thinking;
+    message
+        .content
+        .extend((!said.thought.is_empty()).then(|| Block::thinking(said.thought, None)));
+    message
+        .content
+        .extend((!said.text.is_empty()).then(|| Block::text(said.text)));
+    message
+        .content
+        .extend(calls.into_iter().map(Block::ToolCall));
+    Ok(Answer { message, lost_call })
+}
+
+fn shrink_window(run: &Run, model: &Model, estimate: usize, reported: usize) {
+    run.services
+        .models
+        .known
+        .suspect_cut(model, reported.max(2048));
+    let message = format!(
+        "{} read only {reported} of about {estimate} prompt tokens, so its server cuts prompts. Later requests will be \
+         smaller. Raise its window (OLLAMA_CONTEXT_LENGTH for Ollama) or set contextWindow.",
+        model.name
+    );
+    run.feed.notice(Notice::Warning, message);
+}

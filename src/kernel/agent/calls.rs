@@ -1,0 +1,223 @@
+//! Running a reply's tool calls: each is on disk before it starts, and none is ever started twice.
+
+use super::hook::hooks;
+use super::noted;
+use super::plan::Plan;
+use super::progress::{self, REPEATING};
+use super::source::messenger;
+use super::state::Run;
+use super::tool::{self, Context, Outcome, Prospect, fault};
+use super::transcript::entry::{Custom, Decision};
+use super::transcript::view::OUTCOME_UNKNOWN;
+use crate::base::cancel::Halt;
+use crate::base::error::Error;
+use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
+use crate::base::message::{Block, Call, Message, ToolResult};
+use crate::base::{clock, text};
+
+pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
+    // Together, the results of one reply take at most 40% of the room; and a token is at least two bytes.
+    let share = plan.room.saturating_mul(4) / 5 / run.progress.pending.len().max(1);
+    let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
+    let chat = run.transcript.history.settings.chat.clone();
+    let back = run.way_back(&plan.grant);
+    let context = Context {
+        chat: chat.as_ref(),
+        back: Some(&back),
+        ..context(run, plan, result_bytes)
+    };
+    while let Some(call) = run.progress.pending.front().cloned() {
+        if let Err(stop) = run.cancel.check() {
+            close_pending(run)?;
+            return Err(stop.into());
+        }
+        run.transcript.sync()?;
+        let line = ToolLine {
+            name: call.name.clone(),
+            status: ToolStatus::Start,
+            summary: tool::subject(&call),
+            hint: None,
+        };
+        run.feed.push(Event::Tool(ToolEvent {
+            line,
+            call_id: call.id.clone(),
+            approval_id: None,
+        }));
+        let watchers: Vec<_> = hooks()
+            .filter_map(|hook| hook.watch_tool(run, &context, &call))
+            .collect();
+        let outcome = clear_and_run(run, plan, &context, &call)?;
+        watchers
+            .into_iter()
+            .for_each(|watcher| watcher(run, &context));
+        let result = store_result(run, &call, outcome)?;
+        noted::after_call(run, plan, &call)?;
+        hooks().for_each(|hook| hook.after_tool(&context, &call, &result));
+    }
+    Ok(())
+}
+
+pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usize) -> Context<'a> {
+    Context {
+        config: run.config,
+        toolbox: &run.services.toolbox,
+        agent: run.agent,
+        workspace: &plan.workspace,
+        session: &run.request.session,
+        grant: &plan.grant,
+        chat: None,
+        back: None,
+        hub: run.hub,
+        in_view_since: run.transcript.history.oldest_time(),
+        takes_pdf: run.takes_pdf(&plan.models[0]),
+        run_id: run.id,
+        cancel: run.cancel,
+        result_bytes,
+    }
+}
+
+/// Passes the gate. If the owner was asked, the decision is on disk before the call runs.
+pub fn clear_and_run(
+    run: &mut Run,
+    plan: &Plan,
+    context: &Context,
+    call: &Call,
+) -> Result<Outcome, Error> {
+    let mut decision = None;
+    let cleared = plan.tools.clear(call, context, &mut |command| {
+        let made = decision.insert(ask_owner(run, call, command));
+        if made.allowed {
+            Ok(())
+        } else {
+            Err(format!("denied by {}", made.by))
+        }
+    });
+    if let Some(decision) = decision {
+        run.transcript.append(decision.body())?;
+        run.transcript.sync()?;
+    }
+    run.feed.awaiting(&format!("the tool {}", call.name));
+    Ok(cleared.map_or_else(Outcome::from, |cleared| cleared.run(context)))
+}
+
+fn store_result(
+    run: &mut Run,
+    call: &Call,
+    Outcome {
+        content,
+        mut details,
+    }: Outcome,
+) -> Result<ToolResult, Error> {
+    let is_error = details.hint.is_some();
+    let subject = tool::subject(call);
+    if !subject.is_empty() {
+        details.summary = format!(
+            "{subject}{} {}",
+            if is_error { ":" } else { "," },
+            details.summary
+        );
+    }
+    let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+    let mut result = ToolResult {
+        tool_call_id,
+        tool_name,
+        content,
+        is_error,
+        details,
+        timestamp: clock::now(),
+    };
+    if run.progress.would_repeat(call, &result) {
+        result.content.push(Block::text(REPEATING));
+        run.feed.notice(
+            Notice::Warning,
+            format!("The model keeps repeating one {} call.", call.name),
+        );
+    }
+    run.record(Message::ToolResult(result.clone()))?;
+    run.feed.push(Event::Tool(ToolEvent {
+        line: progress::result_line(&result),
+        call_id: call.id.clone(),
+        approval_id: None,
+    }));
+    Ok(result)
+}
+
+/// After a restart. Results are synced one by one, so only the first open call can have started.
+pub fn close_interrupted(run: &mut Run) -> Result<(), Error> {
+    if let Some(call) = run.progress.pending.front().cloned() {
+        store_result(
+            run,
+            &call,
+            fault("peacrab was restarted while it ran", OUTCOME_UNKNOWN)
+                .with(Prospect::Uncertain)
+                .into(),
+        )?;
+    }
+    close_pending(run)
+}
+
+fn close_pending(run: &mut Run) -> Result<(), Error> {
+    while let Some(call) = run.progress.pending.front().cloned() {
+        store_result(
+            run,
+            &call,
+            fault(
+                "interrupted before it started; it did not run",
+                "Call it again if it is still needed.",
+            )
+            .with(Prospect::Later)
+            .into(),
+        )?;
+    }
+    Ok(())
+}
+
+/// Asks the owner about a command, and waits for the answer.
+fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
+    let (approvals, session) = (&run.services.approvals, &run.request.session);
+    let wait = run.config.limits.approval_seconds.0;
+    let (id, answered) = approvals.open(run.id, session, command, wait);
+
+    let asker = match run.request.grant.caller.person() {
+        Some(person) => format!("{}, in {session},", run.config.profile(person).name),
+        None => session.to_string(),
+    };
+    let question = format!(
+        "{asker} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
+        text::printable(command)
+    );
+    log::warn!("{question}");
+    let is_asked =
+        messenger().is_some_and(|messenger| messenger.ask_owner(run.hub, session, &question, &id));
+    let (allowed, by) = if !is_asked && !run.request.options().attended {
+        (
+            false,
+            "default, since nobody can be asked (set `owner` or allowCommands in the config)",
+        )
+    } else {
+        let line = ToolLine {
+            name: call.name.clone(),
+            status: ToolStatus::Approval,
+            summary: command.to_owned(),
+            hint: None,
+        };
+        run.feed.awaiting("the owner's approval");
+        run.feed.push(Event::Tool(ToolEvent {
+            line,
+            call_id: call.id.clone(),
+            approval_id: Some(id.clone()),
+        }));
+        match run.cancel.recv(&answered, wait) {
+            Ok(Some(allowed)) => (allowed, "the owner"),
+            Ok(None) => (false, "silence: no answer came in time"),
+            Err(_) => (false, "stopping the run"),
+        }
+    };
+    approvals.take(&id);
+    Decision {
+        call_id: call.id.clone(),
+        command: command.to_owned(),
+        allowed,
+        by: by.to_owned(),
+    }
+}

@@ -1,0 +1,263 @@
+//! Compaction: older messages become a summary that builds on the last one. The transcript keeps them all.
+
+use std::sync::Arc;
+
+use super::briefing::{self, Briefing};
+use super::hook::hooks;
+use super::model::Unanswered;
+use super::model::failure::{Class, Miss};
+use super::plan::Plan;
+use super::prepare;
+use super::state::Run;
+use super::summary::summarise;
+use super::transcript::cut::{CannotFit, Cut, cut};
+use super::transcript::entry::{Carried, Compaction};
+use super::transcript::history::Item;
+use crate::base::cancel::Halt;
+use crate::base::error::Code;
+use crate::base::event::Notice;
+use crate::base::message::{Block, Message, is_quote, text_of};
+use crate::base::text;
+use crate::config::Model;
+use crate::limits::{HISTORY_BYTES, RECENT_IMAGES, SUMMARY_PARTS};
+
+const TRIMMED: &str = "[Older messages were dropped without a summary.]";
+
+/// Compacts if the history has outgrown `plan.room`.
+pub fn make_room(
+    run: &mut Run,
+    plan: &Plan,
+    model: &Arc<Model>,
+    briefing: &Briefing,
+) -> Result<(), Miss> {
+    let history = &run.transcript.history;
+    let blocks = history.items.iter().flat_map(|item| item.message.content());
+    let images = blocks
+        .filter_map(Block::as_image)
+        .take(RECENT_IMAGES)
+        .count();
+    let quirks = run.services.models.known.quirks(model);
+    let room = plan.room.saturating_sub(if quirks.no_images {
+        0
+    } else {
+        images * briefing.image_tokens()
+    });
+    // A huge window must not let the history outgrow what a restart would load.
+    if history.tokens() <= room && run.transcript.bytes <= HISTORY_BYTES * 3 / 4 {
+        return Ok(());
+    }
+    let cut = cut(history, run.id, room).map_err(|CannotFit(least)| {
+        Class::Overflow {
+            window: None,
+            prompt: None,
+        }
+        .failure(format!(
+            "the message and pins need about {least} tokens, \
+ but its window of {} leaves {} after the prompt and the reply",
+            briefing.window, plan.room
+        ))
+    })?;
+    // The parts are sized for this model, so it is asked first.
+    let mut line = plan.models.clone();
+    line.rotate_left(
+        plan.models
+            .iter()
+            .position(|other| other.name == model.name)
+            .unwrap_or(0),
+    );
+    Ok(compact(
+        run,
+        &mut line,
+        plan.room + briefing.tokens,
+        cut,
+        None,
+    )?)
+}
+
+/// `/compact`: all but the last exchange, if there is more than that.
+pub fn on_request(run: &mut Run, focus: &str) -> Result<String, Halt> {
+    let mut plan = prepare::plan(run)?;
+    let model = Arc::clone(&plan.models[0]);
+    let briefing = plan.brief(run, &model, false)?;
+    let history = &run.transcript.history;
+    plan.room = briefing.room(&model, briefing::scale(history, &model));
+    let Some(mut cut) = cut(history, run.id, plan.room)
+        .ok()
+        .filter(|_| !history.items.is_empty())
+    else {
+        return Ok("There is nothing to compact.".into());
+    };
+    let last_exchange = history
+        .items
+        .iter()
+        .rposition(|item| matches!(item.message, Message::User(_)));
+    cut.first_kept = last_exchange
+        .filter(|&at| at > 0)
+        .unwrap_or(history.items.len())
+        .max(cut.first_kept);
+    let before = history.tokens();
+    compact(
+        run,
+        &mut plan.models,
+        plan.room + briefing.tokens,
+        cut,
+        Some(focus),
+    )?;
+    Ok(format!(
+        "Compacted from about {before} to {} tokens.",
+        run.transcript.history.tokens()
+    ))
+}
+
+/// `asked` is the focus given to `/compact`. Nothing forces that compaction, so it never falls back to a trim.
+fn compact(
+    run: &mut Run,
+    line: &mut [Arc<Model>],
+    prompt_tokens: usize,
+    cut: Cut,
+    asked: Option<&str>,
+) -> Result<(), Halt> {
+    let focus = asked.unwrap_or("");
+    let history = &run.transcript.history;
+    let (tokens_before, mut settings) = (history.tokens(), history.settings.clone());
+    let earlier = history
+        .compaction
+        .as_ref()
+        .map_or("", |compaction| &compaction.summary);
+    let earlier = text::head_tokens(earlier, cut.summary_tokens).to_owned();
+    let readable = prompt_tokens
+        .saturating_sub(cut.summary_tokens + text::tokens(focus) + 160)
+        .clamp(200, 200_000);
+    let old = &history.items[..cut.first_kept];
+    let (parts, unread) = parts(old, readable);
+    let fallback = trimmed(&earlier, old, cut.summary_tokens);
+
+    let count = text::count(cut.first_kept, "older message");
+    let lost = if unread > 0 {
+        format!(" The oldest {unread} are more than this model can read, and are left out.")
+    } else {
+        String::new()
+    };
+    run.feed.notice(
+        Notice::Compaction,
+        format!("Summarising {count} to make room.{lost}"),
+    );
+    let summary = match summarise(run, line, earlier, &parts, focus, cut.summary_tokens) {
+        Ok(summary) => summary,
+        Err(Unanswered::Halted(halt)) => return Err(halt),
+        Err(Unanswered::Failed(failures)) if asked.is_some() => {
+            let message = format!(
+                "Summarising failed ({}), so nothing was changed. Try again, or use /new.",
+                failures.cause()
+            );
+            return Err(Code::AllModelsFailed.error(message).into());
+        }
+        Err(Unanswered::Failed(failures)) => {
+            let message = failures.cause();
+            let message = format!(
+                "Summarising failed ({message}), so {count} were trimmed instead. They are still on disk."
+            );
+            run.feed.notice(Notice::Compaction, message);
+            fallback
+        }
+    };
+    let leaving = &run.transcript.history.items[..cut.first_kept];
+    hooks().for_each(|hook| hook.before_forgetting(run, leaving));
+    // The calls that added to those files may be leaving, so the prompt must have them whole.
+    settings.noted.clear();
+    let details = Carried {
+        settings,
+        request: cut.request,
+        run_id: run.id.to_owned(),
+        clip: cut.clip,
+    };
+    run.transcript.compact(
+        Compaction {
+            summary,
+            tokens_before,
+            details,
+            ..Compaction::default()
+        },
+        cut.first_kept,
+    )?;
+    run.count_memory();
+    Ok(())
+}
+
+/// The old messages as text, in parts of at most `budget` tokens, and how many did not get in.
+fn parts(old: &[Item], budget: usize) -> (Vec<String>, usize) {
+    let mut parts: Vec<(usize, Vec<String>)> = Vec::new();
+    let mut unread = old.len();
+    for item in old.iter().rev() {
+        let line = retell(&item.message, budget);
+        let tokens = text::tokens(&line);
+        if parts.last().is_none_or(|(used, _)| used + tokens > budget) {
+            if parts.len() == SUMMARY_PARTS {
+                break;
+            }
+            parts.push((0, Vec::new()));
+        }
+        if let Some((used, lines)) = parts.last_mut() {
+            *used += tokens;
+            lines.push(line);
+        }
+        unread -= 1;
+    }
+    (
+        parts
+            .into_iter()
+            .rev()
+            .map(|(_, lines)| lines.into_iter().rev().collect())
+            .collect(),
+        unread,
+    )
+}
+
+/// No text has more tokens than half its bytes, so `budget` bytes always fit in `budget` tokens.
+fn retell(message: &Message, budget: usize) -> String {
+    let (who, bytes) = match message {
+        Message::User(_) => ("User", budget),
+        Message::Assistant(_) => ("Assistant", budget),
+        Message::ToolResult(_) => ("Tool result", budget.min(1500)),
+    };
+    let calls = message.content().iter().filter_map(Block::as_call);
+    let calls: String = calls
+        .map(|call| {
+            format!(
+                " [{} {}]",
+                call.name,
+                text::preview(&call.arguments.to_string(), 200)
+            )
+        })
+        .collect();
+    // So that no line of a file or a page can pass for a turn of its own.
+    let said = text::mark_further_lines(&(text_of(message.content()).into_owned() + &calls));
+    format!("{who}: {}\n", text::excerpt(&said, bytes))
+}
+
+/// Without a model: the earlier summary, and the starts of the user's latest messages.
+fn trimmed(earlier: &str, old: &[Item], budget: usize) -> String {
+    let mut summary = format!(
+        "{}\n{TRIMMED}",
+        text::head_tokens(earlier, budget.saturating_sub(20) * 2 / 3)
+    );
+    let asked = old.iter().rev().filter_map(|item| match &item.message {
+        Message::User(user) if !user.note => {
+            let mut texts = user.content.iter().filter_map(Block::as_text);
+            let own = texts.find(|text| !is_quote(text))?;
+            Some(format!("\nThe user had said: {}", text::preview(own, 100)))
+        }
+        _ => None,
+    });
+    let mut left = budget.saturating_sub(text::tokens(&summary));
+    let mut fitting = Vec::new();
+    for line in asked {
+        let Some(rest) = left.checked_sub(text::tokens(&line)) else {
+            break;
+        };
+        left = rest;
+        fitting.push(line);
+    }
+    summary.extend(fitting.into_iter().rev());
+    summary.trim().to_owned()
+}

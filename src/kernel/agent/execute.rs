@@ -1,0 +1,68 @@
+//! Stage 3. Ask the model, run its tools, and round again.
+
+use super::plan::Plan;
+use super::progress::{ANSWER, CLOSING, CUT_OFF};
+use super::state::Run;
+use super::{ask, calls, prepare, silence, style};
+use crate::base::cancel::Halt;
+use crate::base::event::Notice;
+use crate::base::message::{Message, StopReason};
+
+/// Prepares the run, stores `text` as its message, and answers it.
+pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
+    if run.progress.answered {
+        return Ok(());
+    }
+    let mut plan = prepare::plan(run)?;
+    if prepare::open(run, &plan, text)? {
+        execute(run, &mut plan)
+    } else {
+        Ok(())
+    }
+}
+
+fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
+    let options = run.request.options();
+    if options.is_report && !options.ephemeral {
+        let (models, model) = (&run.services.models, &plan.models[0]);
+        // That asks its server, which may tell what the style depends on.
+        models.window(model, run.cancel)?;
+        run.progress.closing |=
+            style::of(&models.known, model).is_some_and(|style| !style.acts_on_reports());
+    }
+    while !run.progress.answered {
+        run.cancel.check()?;
+        prepare::admit_joining(run, plan, false)?;
+        if let Some(reason) = run.progress.reason_to_close(run.config.limits.rounds)
+            && !run.progress.closing
+        {
+            run.feed.notice(
+                Notice::Warning,
+                format!("{reason}, so it was asked to finish."),
+            );
+            run.record(Message::note(CLOSING))?;
+        }
+
+        let answer = ask::ask(run, plan)?;
+        let cut_short = answer.message.stop_reason == StopReason::Length;
+        run.record(Message::Assistant(answer.message))?;
+        run.stream.settle();
+
+        if answer.lost_call {
+            run.feed.notice(
+                Notice::Warning,
+                "The model was cut off inside a tool call, which did not run.",
+            );
+            run.record(Message::note(CUT_OFF))?;
+        } else if cut_short {
+            run.feed.notice(
+                Notice::Warning,
+                "The reply was cut off at the model's output limit.",
+            );
+        } else if silence::is_owed_words(run) {
+            run.record(Message::note(ANSWER))?;
+        }
+        calls::run_pending(run, plan)?;
+    }
+    Ok(())
+}

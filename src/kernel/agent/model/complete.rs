@@ -1,0 +1,303 @@
+//! The one way to ask a model: for the loop, a summary or `doctor`. It owns repair, retry,
+//! failover and the count of tokens. The attempt is retried, never the run.
+
+use std::sync::Arc;
+
+use super::failover::{self, Next, Tried};
+use super::failure::{Class, Failure, Miss};
+use super::meter::{Account, check_budget, meters};
+use super::wire::{Piece, Reply, RequestBody};
+use crate::agent::services::Services;
+use crate::agent::tool::offer;
+use crate::base::cancel::{Cancel, Halt};
+use crate::base::error::{Code, Error};
+use crate::base::event::Notice;
+use crate::base::hash::fingerprint;
+use crate::base::message::Usage;
+use crate::base::text;
+use crate::config::{Config, Model, Quirks};
+
+/// Who wants an answer. It knows what to ask and what makes a good reply, and nothing of retries.
+pub trait Asker {
+    type Answer;
+
+    /// The request for one attempt. A failure here counts as the model's, and is not retried.
+    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss>;
+
+    fn hear(&mut self, piece: Piece);
+
+    /// The reply has ended, and all its text has been heard.
+    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage)
+    -> Result<Self::Answer, Failure>;
+
+    /// What was heard of this attempt is void.
+    fn failed(&mut self, _failure: &Failure) {}
+
+    /// The request was too long, or an image in it was rejected. Returns whether the next
+    /// question will be a smaller one.
+    fn lighten(&mut self, _model: &Model, _failure: &Failure) -> Result<bool, Halt> {
+        Ok(false)
+    }
+
+    fn spent(&mut self, _usage: &Usage) {}
+
+    fn notice(&mut self, _kind: Notice, _message: String) {}
+
+    /// For what only the owner can mend. The same `topic` need not be told again.
+    fn tell_owner(&self, _topic: &str, _message: &str) {}
+}
+
+pub struct Question {
+    pub body: RequestBody,
+    /// Our guess at its size, which is booked if the server reports none.
+    pub tokens: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub services: &'a Services,
+    pub config: &'a Config,
+    pub cancel: &'a Cancel,
+    pub account: Account,
+    /// Whose daily tokens it also counts against.
+    pub person: Option<&'a str>,
+    /// The standing work that it is for.
+    pub job: Option<&'a str>,
+    /// The most retries for each model, where the asker can do without an answer. Repairs are apart.
+    pub retries: u32,
+}
+
+pub enum Unanswered {
+    Failed(Failures),
+    Halted(Halt),
+}
+
+/// Each model that was given up on, in order. There is at least one.
+pub struct Failures(Vec<(Arc<Model>, Failure)>);
+
+/// Tries the models of `line` in order. Each that fails goes to the back, for the next call.
+pub fn complete<A: Asker>(
+    order: Order,
+    line: &mut [Arc<Model>],
+    asker: &mut A,
+) -> Result<A::Answer, Unanswered> {
+    let (known, mut failures) = (&order.services.models.known, Vec::new());
+    for left in (0..line.len()).rev() {
+        let model = Arc::clone(&line[0]);
+        let quirks = known.quirks(&model);
+        let failure = match ask_one(order, &model, left > 0, asker) {
+            Ok(answer) => {
+                known.rest(&model, None);
+                known.note_failure(&model, None);
+                return Ok(answer);
+            }
+            Err(Miss::Halted(halt)) => return Err(Unanswered::Halted(halt)),
+            Err(Miss::Failed(failure)) => failure,
+        };
+        if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
+            known.learn_quirks(&model, quirks); // the repairs did not help
+        }
+        known.note_failure(
+            &model,
+            Some((failure.message.clone(), failure.remedy(&model))),
+        );
+        if let Some(time) = failover::cooldown(&failure) {
+            known.rest(&model, Some(time));
+        }
+        let (name, said) = (&model.name, &failure.message);
+        if failure.class == Class::Billing {
+            let topic = format!("billing {name} {}", order.config.today());
+            asker.tell_owner(&topic, &format!("{name} is out of credit or quota: {said}"));
+        }
+        line.rotate_left(1);
+        let switches = left > 0 && failover::others_may_help(&failure);
+        if switches {
+            asker.notice(
+                Notice::Failover,
+                format!("{name} failed ({said}). Trying {}.", line[0].name),
+            );
+        }
+        failures.push((model, failure));
+        if !switches {
+            break;
+        }
+    }
+    Err(Unanswered::Failed(Failures(failures)))
+}
+
+fn ask_one<A: Asker>(
+    order: Order,
+    model: &Arc<Model>,
+    has_fallback: bool,
+    asker: &mut A,
+) -> Result<A::Answer, Miss> {
+    let (models, config, cancel) = (&order.services.models, order.config, order.cancel);
+    let (name, mut tried) = (&model.name, Tried::default());
+    loop {
+        let quirks = models.known.quirks(model);
+        let question = asker.question(model, quirks)?;
+        let keyed = models.known.keyed(model);
+        let failure = match attempt(order, &keyed, question, asker) {
+            Err(Miss::Failed(failure)) => failure,
+            ended => return ended,
+        };
+        asker.failed(&failure);
+        let said = &failure.message;
+        log::debug!("{name}: {said}");
+        if model.api_keys.len() > 1 && failover::is_of_key(&failure) {
+            models.known.pass_over_key(&keyed);
+            tried.keys += 1;
+            if tried.keys < model.api_keys.len() {
+                asker.notice(
+                    Notice::Retry,
+                    format!("{name} failed ({said}). Trying its next key."),
+                );
+                continue;
+            }
+        }
+        let first_wait = config.limits.retry_seconds.0;
+        match failover::after_failure(&failure, tried, has_fallback, first_wait) {
+            Next::Retry(wait) if tried.retries < order.retries => {
+                tried.retries += 1;
+                let seconds = wait.as_secs_f32();
+                asker.notice(
+                    Notice::Retry,
+                    format!("{name} failed ({said}). Retrying in {seconds:.1} s."),
+                );
+                // Up to an eighth more, so that sessions that failed together do not return together.
+                let share = fingerprint(std::thread::current().id()) % 64;
+                cancel.sleep(wait + wait * share as u32 / 512)?;
+            }
+            Next::Reconnect => tried.repairs += 1,
+            Next::Repair(repaired) => {
+                tried.repairs += 1;
+                if repaired.no_tools && !quirks.no_tools {
+                    asker.notice(
+                        Notice::Warning,
+                        format!("{name} cannot use tools, so it will only chat."),
+                    );
+                }
+                if repaired.no_response_format && !quirks.no_response_format {
+                    let warning =
+                        format!("{name} refused the request ({said}). Going on without a schema.");
+                    asker.notice(Notice::Warning, warning);
+                }
+                if repaired.no_external_tools && !quirks.no_external_tools {
+                    let tools = offer::provider().map_or("tools", |provider| provider.title);
+                    let warning = format!(
+                        "{name} refused the request ({said}). Going on without the {tools}."
+                    );
+                    asker.notice(Notice::Warning, warning);
+                }
+                if let Some(cap) = repaired
+                    .output_cap
+                    .filter(|_| repaired.output_cap != quirks.output_cap)
+                {
+                    let warning =
+                        format!("{name} is now asked for at most {cap} tokens a reply ({said}).");
+                    asker.notice(Notice::Warning, warning);
+                }
+                models.known.learn_quirks(model, repaired);
+            }
+            Next::DropImages if asker.lighten(model, &failure)? => tried.repairs += 1,
+            Next::Compact => {
+                if let Class::Overflow {
+                    window: Some(window),
+                    ..
+                } = failure.class
+                {
+                    models.known.learn_window(model, window);
+                }
+                if !asker.lighten(model, &failure)? {
+                    return Err(failure.into());
+                }
+                tried.compactions += 1;
+            }
+            Next::Retry(_) | Next::DropImages | Next::Switch | Next::GiveUp => {
+                return Err(failure.into());
+            }
+        }
+    }
+}
+
+fn attempt<A: Asker>(
+    order: Order,
+    model: &Arc<Model>,
+    question: Question,
+    asker: &mut A,
+) -> Result<A::Answer, Miss> {
+    let (models, config, cancel) = (&order.services.models, order.config, order.cancel);
+    check_budget(&order, &mut |message| {
+        asker.tell_owner(&format!("{message} {}", config.today()), message)
+    })?;
+    let mut heard = 0;
+    let outcome = models
+        .pool
+        .call(model, question.body, cancel, &mut |piece| {
+            let (Piece::Text(text) | Piece::Reasoning(text)) = &piece;
+            heard += text::tokens(text);
+            asker.hear(piece);
+        });
+    // What was not reported is estimated, unless the model never began to answer.
+    let usage = match &outcome {
+        Ok(Reply {
+            usage: Some(usage), ..
+        }) if *usage != Usage::default() => *usage,
+        Err(_) if heard == 0 => Usage::default(),
+        _ => Usage {
+            input: question.tokens as u32,
+            output: heard as u32,
+            ..Usage::default()
+        },
+    };
+    if usage != Usage::default() {
+        meters(&order).for_each(|meter| meter.record(&order, model, &usage));
+        asker.spent(&usage);
+    }
+    Ok(asker.judge(model, outcome?, usage)?)
+}
+
+impl Failures {
+    /// What the last model said.
+    pub fn cause(&self) -> &str {
+        self.0.last().map_or("", |(_, failure)| &failure.message)
+    }
+
+    /// Each model's name, and its failure with the remedy.
+    pub fn advice(&self) -> impl Iterator<Item = (&str, String)> {
+        self.0.iter().map(|(model, failure)| {
+            let said = failure.message.trim_end_matches('.');
+            (
+                model.name.as_str(),
+                format!("{said}. {}", failure.remedy(model)),
+            )
+        })
+    }
+
+    pub fn error(&self) -> Error {
+        let overflowed =
+            |(_, failure): &(_, Failure)| matches!(failure.class, Class::Overflow { .. });
+        let (code, lead) = match self.0.last().map(|(_, failure)| failure.class) {
+            Some(Class::Refusal) => (Code::Refused, "The model refused."),
+            Some(Class::Local) => (Code::Busy, "This machine could not make the request."),
+            _ if self.0.iter().all(overflowed) => (
+                Code::ContextOverflow,
+                "This does not fit in the model's window.",
+            ),
+            _ => (Code::AllModelsFailed, "No model could answer."),
+        };
+        let lines = self
+            .advice()
+            .map(|(name, advice)| format!("\n- {name}: {advice}"));
+        code.error(lead.to_owned() + &lines.collect::<String>())
+    }
+}
+
+impl From<Unanswered> for Halt {
+    fn from(unanswered: Unanswered) -> Halt {
+        match unanswered {
+            Unanswered::Failed(failures) => failures.error().into(),
+            Unanswered::Halted(halt) => halt,
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! What this process has learned about each model: its window, its quirks, and whether it is resting.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::base::net;
+use crate::base::threads::lock;
+use crate::config::{Model, Quirks};
+use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SUSPICION_LASTS};
+
+/// For a window that nobody has told us. Guessing high costs one overflow error, which corrects it.
+const ASSUMED_WINDOW: usize = 128_000;
+/// Ollama gives no such error, so it is assumed to have its default.
+const OLLAMA_WINDOW: usize = 4096;
+
+#[derive(Default)]
+struct Facts {
+    window: Option<usize>,
+    /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
+    cut_at: Option<(usize, Instant)>,
+    probed: Option<Instant>,
+    told: Told,
+    quirks: Option<Quirks>,
+    /// When the output was last capped or the MCP tools left out. That lapses: credit is topped
+    /// up, and servers change their tools.
+    restricted: Option<Instant>,
+    resting_until: Option<Instant>,
+    /// Only in the entry of a list of keys, which is named after its place in the config.
+    key_turn: usize,
+    /// Why it was last given up on, and the remedy, until it answers again.
+    last_failure: Option<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Known(Mutex<BTreeMap<String, Facts>>);
+
+impl Known {
+    fn with<T>(&self, model: &Model, act: impl FnOnce(&mut Facts) -> T) -> T {
+        let mut models = lock(&self.0);
+        if models.len() >= KNOWN_MODELS && !models.contains_key(&model.name) {
+            models.pop_first();
+        }
+        act(models.entry(model.name.clone()).or_default())
+    }
+
+    /// The smaller of what the config says and what the server has shown.
+    pub fn window(&self, model: &Model) -> usize {
+        self.with(model, |facts| {
+            let in_cloud = facts.told.in_cloud || is_ollama_cloud(model);
+            let assumed = if model.provider == "ollama" && !in_cloud {
+                OLLAMA_WINDOW
+            } else {
+                ASSUMED_WINDOW
+            };
+            let cut = facts
+                .cut_at
+                .filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS)
+                .map(|(tokens, _)| tokens);
+            [facts.window, model.window, cut]
+                .into_iter()
+                .flatten()
+                .min()
+                .unwrap_or(assumed)
+        })
+    }
+
+    pub fn suspect_cut(&self, model: &Model, tokens: usize) {
+        self.with(model, |facts| facts.cut_at = Some((tokens, Instant::now())));
+    }
+
+    pub fn knows_window(&self, model: &Model) -> bool {
+        self.with(model, |facts| facts.window.or(model.window).is_some())
+    }
+
+    pub fn learn_window(&self, model: &Model, window: usize) {
+        self.with(model, |facts| facts.window = Some(window));
+    }
+
+    pub(super) fn is_probe_due(&self, model: &Model) -> bool {
+        let lacks_key = model.needs_key && model.api_key.is_none();
+        !lacks_key
+            && self.with(model, |facts| {
+                facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
+            })
+    }
+
+    pub fn probed(&self, model: &Model, told: Told) {
+        self.with(model, |facts| {
+            facts.probed = (!told.ask_again).then(Instant::now);
+            facts.window = told.window.or(facts.window);
+            // A server that was slow to answer this time has not changed its model.
+            if told != Told::default() {
+                facts.told = told;
+            }
+        });
+    }
+
+    pub fn told(&self, model: &Model) -> Told {
+        self.with(model, |facts| facts.told.clone())
+    }
+
+    /// What the config says, as corrected by the server's description and by its errors.
+    pub fn quirks(&self, model: &Model) -> Quirks {
+        self.with(model, |facts| {
+            let (mut quirks, told) = (facts.quirks.unwrap_or(model.quirks), &facts.told);
+            if facts.restricted.is_none_or(|at| at.elapsed() > PROBE_LASTS) {
+                (quirks.output_cap, quirks.no_external_tools) = (None, false);
+            }
+            quirks.output_cap = quirks.output_cap.into_iter().chain(told.max_output).min();
+            if let Some(sees) = model.vision.or(told.vision) {
+                quirks.no_images = !sees;
+            }
+            quirks.takes_reasoning |= told.is_ollama;
+            (quirks.temperature, quirks.top_p) = (told.temperature, told.top_p);
+            quirks
+        })
+    }
+
+    pub fn learn_quirks(&self, model: &Model, quirks: Quirks) {
+        self.with(model, |facts| {
+            (facts.quirks, facts.restricted) = (Some(quirks), Some(Instant::now()))
+        });
+    }
+
+    /// Starts a cooldown, or with `None` ends it.
+    pub fn rest(&self, model: &Model, time: Option<Duration>) {
+        self.with(model, |facts| {
+            facts.resting_until = time.map(|time| Instant::now() + time)
+        });
+    }
+
+    /// What was learned under one config need not hold under the next.
+    pub fn forget_all(&self) {
+        lock(&self.0).clear();
+    }
+
+    /// The model with the key that its provider is at.
+    pub fn keyed(&self, model: &Arc<Model>) -> Arc<Model> {
+        if model.api_keys.len() < 2 {
+            return Arc::clone(model);
+        }
+        let turn = lock(&self.0)
+            .get(&model.key_source)
+            .map_or(0, |facts| facts.key_turn);
+        let api_key = Some(model.api_keys[turn % model.api_keys.len()].clone());
+        Arc::new(Model {
+            api_key,
+            ..Model::clone(model)
+        })
+    }
+
+    /// Moves on from the key that `keyed` has. Calls that failed with the same key move on together.
+    pub fn pass_over_key(&self, keyed: &Model) {
+        let at = keyed
+            .api_keys
+            .iter()
+            .position(|key| Some(key) == keyed.api_key.as_ref());
+        lock(&self.0)
+            .entry(keyed.key_source.clone())
+            .or_default()
+            .key_turn = at.map_or(0, |at| at + 1);
+    }
+
+    pub fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
+        self.with(model, |facts| facts.last_failure = failure);
+    }
+
+    pub fn last_failure(&self, model: &Model) -> Option<(String, String)> {
+        self.with(model, |facts| facts.last_failure.clone())
+    }
+
+    /// The models that are cooling down, with the time left.
+    pub fn resting(&self) -> Vec<(String, Duration)> {
+        let left = |facts: &Facts| facts.resting_until?.checked_duration_since(Instant::now());
+        lock(&self.0)
+            .iter()
+            .filter_map(|(name, facts)| Some((name.clone(), left(facts)?)))
+            .collect()
+    }
+}
+
+/// What a server says of its model.
+#[derive(Clone, Default, PartialEq)]
+pub struct Told {
+    pub window: Option<usize>,
+    pub max_output: Option<usize>,
+    pub vision: Option<bool>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    /// The model's size.
+    pub parameters: Option<u64>,
+    pub is_ollama: bool,
+    /// Ollama passes this model's requests on, so its own small window does not apply.
+    pub in_cloud: bool,
+    /// The model is not loaded, and the server will know more after our request.
+    pub ask_again: bool,
+}
+
+pub fn is_ollama_cloud(model: &Model) -> bool {
+    let tag = model
+        .id
+        .rsplit_once(':')
+        .map_or("", |(_, tag)| tag)
+        .to_ascii_lowercase();
+    tag == "cloud"
+        || tag.ends_with("-cloud")
+        || net::host(&model.base_url).is_some_and(|host| host == "ollama.com")
+}

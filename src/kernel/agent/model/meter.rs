@@ -1,0 +1,35 @@
+//! Counting tokens, and refusing once too many are spent. The kernel only reports and asks.
+
+use super::complete::Order;
+use crate::base::error::Result;
+use crate::base::message::Usage;
+use crate::config::Model;
+use crate::extension::{self, Row};
+
+/// Where a call's tokens are booked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Account {
+    Conversation,
+    Scheduled,
+    /// For a command that does not hold the home, and so may not write to it.
+    Unbooked,
+}
+
+pub trait Meter: Sync {
+    /// Before a message is stored, and before each attempt.
+    fn check(&self, order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()>;
+
+    fn record(&self, _order: &Order, _model: &Model, _usage: &Usage) {}
+}
+
+impl Row for &'static dyn Meter {}
+
+pub(super) fn meters(order: &Order) -> impl Iterator<Item = &'static dyn Meter> {
+    extension::rows()
+        .copied()
+        .filter(|_| order.account != Account::Unbooked)
+}
+
+pub fn check_budget(order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+    meters(order).try_for_each(|meter| meter.check(order, tell_owner))
+}

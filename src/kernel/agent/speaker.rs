@@ -1,0 +1,45 @@
+//! How a message says who wrote it, and whom it quotes. A name that its bearer chose is only text.
+
+use crate::base::masks::mask;
+use crate::base::text;
+use crate::config::Config;
+use crate::queue::request::Quote;
+use crate::sandbox::grant::Scope;
+use crate::sandbox::principal::Caller;
+
+/// Without the marks by which it could close its line, or claim a role.
+fn plain(name: &str) -> String {
+    let name = text::preview(&text::normalise(name), 64);
+    mask(&name.replace(['[', ']', '(', ')'], ""))
+}
+
+/// What follows the time after a message. In private, the system prompt names a person.
+pub fn signature(
+    config: &Config,
+    caller: &Caller,
+    is_chat: bool,
+    scope: Scope,
+    given: Option<&str>,
+) -> Option<String> {
+    match (caller, scope) {
+        (Caller::Person { name, role }, Scope::Group) => {
+            let known = format!("{} ({})", config.profile(name).name, role.name());
+            Some(match given.filter(|_| !is_chat) {
+                Some(given) => format!("{}, through {known}", plain(given)),
+                None => known,
+            })
+        }
+        (_, Scope::Group) | (Caller::Allowed, _) => given.map(plain),
+        _ => None,
+    }
+}
+
+/// Together, quotes may be as long as a message. A longer one says that it was cut.
+pub fn tidy(quotes: Vec<Quote>, config: &Config) -> Vec<Quote> {
+    let share = config.limits.message_bytes / quotes.len().max(1);
+    let tidied = quotes.into_iter().map(|quote| Quote {
+        source: mask(&quote.source),
+        text: text::excerpt(&mask(&text::normalise(&quote.text)), share),
+    });
+    tidied.filter(|quote| !quote.text.is_empty()).collect()
+}

@@ -1,0 +1,78 @@
+//! Takes an admitted request through stages 2 to 5.
+
+use super::complete::{self, Ended};
+use super::progress::Progress;
+use super::state::{Admitted, Host, Run};
+use super::stream::Stream;
+use super::transcript::Transcript;
+use super::{prepare, slash, source};
+use crate::base::cancel::Halt;
+use crate::base::event::Tokens;
+use crate::queue::request::Work;
+
+/// `None` if the process is leaving, and the run is to go on at the next start.
+pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted) -> Option<Ended> {
+    let Admitted {
+        hub,
+        config,
+        agent,
+        id,
+        request,
+        feed,
+        cancel,
+        steps,
+        set_aside,
+    } = admitted;
+    let (stream, progress, usage, context) = (
+        Stream::new(feed),
+        Progress::default(),
+        Tokens::default(),
+        None,
+    );
+    let mut run = Run {
+        services: hub.services(),
+        config,
+        hub,
+        host,
+        transcript,
+        agent,
+        id,
+        request,
+        feed,
+        cancel,
+        stream,
+        progress,
+        usage,
+        context,
+    };
+    prepare::replay(&mut run, &steps);
+    if let Some(ending) = steps.ending {
+        let _ = run.transcript.sync();
+        if let Some((usage, context)) = ending.counts {
+            (run.usage, run.context) = (usage, Some(context));
+        }
+        // A command's reply is stored in its ending alone.
+        if let Some(unheard) = ending.unheard.filter(|_| request.work == Work::Command) {
+            run.stream.say(&unheard.reply);
+        }
+        return Some(complete::shape(run, ending.status, ending.error));
+    }
+    let outcome = match set_aside {
+        Some(_) if run.progress.answered => Ok(()),
+        Some(error) => Err(error.into()),
+        None => work(&mut run),
+    };
+    complete::complete(run, outcome)
+}
+
+fn work(run: &mut Run) -> Result<(), Halt> {
+    let source = source::of(&run.request.origin)?;
+    match run.request.work {
+        Work::Message if run.progress.answered => source.answer(run),
+        _ if run.progress.answered => Ok(()),
+        Work::Delivery => prepare::store_delivery(run),
+        Work::Aside => prepare::store_aside(run),
+        Work::Command => source.prepare(run).and_then(|()| slash::run(run)),
+        _ => source.prepare(run).and_then(|()| source.answer(run)),
+    }
+}

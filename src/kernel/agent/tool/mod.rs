@@ -1,0 +1,30 @@
+//! Tools. A call passes the gate, runs, and its output passes the sanitiser. A failure is a result too.
+
+pub mod arguments;
+pub mod context;
+pub mod converter;
+pub mod edit;
+pub mod exec;
+pub mod files;
+pub mod gate;
+pub mod nearest;
+pub mod offer;
+pub mod outcome;
+pub mod output;
+pub mod overwrite;
+pub mod payloads;
+pub mod read;
+pub mod scalars;
+pub mod seam;
+pub mod shell;
+pub mod write;
+pub use arguments::{Arguments, subject};
+pub use context::{Context, Toolbox};
+pub use edit::UNMATCHED;
+pub use files::PATTERN;
+pub use gate::{Action, Ask, Cleared};
+pub use nearest::SUGGESTS;
+pub use offer::Offer;
+pub use outcome::{Fault, Outcome, Prospect, fault};
+pub use seam::{Effect, Tool};
+pub use write::EXISTS;

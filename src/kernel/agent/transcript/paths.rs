@@ -1,0 +1,111 @@
+//! Where a session's transcripts lie.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::entry::{Custom, Entry, EntryBody, Identity};
+use crate::base::address::SessionKey;
+use crate::base::clock::Millis;
+use crate::base::error::{Code, Error, Result, storage};
+use crate::base::hash::Digest;
+use crate::base::{disk, records};
+use crate::limits::TITLE_ENTRIES;
+use crate::migrate;
+
+/// A readable start and a hash: a key never becomes a path as it is.
+fn named(home: &Path, key: &SessionKey, hash: &str) -> PathBuf {
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
+    let start: String = key.name.chars().take(24).map(plain).collect();
+    let folder = home.join("agents").join(&key.agent).join("sessions");
+    folder.join(format!("s-{start}-{hash}.jsonl"))
+}
+
+/// The name that format 1 gave this session, and today's.
+fn names(home: &Path, key: &SessionKey) -> [PathBuf; 2] {
+    [
+        migrate::transcript_hash(&key.name),
+        Digest::of(&key.name).hex(16),
+    ]
+    .map(|hash| named(home, key, &hash))
+}
+
+/// Two keys can share a name of format 1, so such a file must also say that it is this session's.
+fn belongs_to(path: &Path, key: &SessionKey) -> bool {
+    path.exists() && identity(path).is_none_or(|found| found.key == *key)
+}
+
+/// The transcript of the conversation that goes on. It need not exist yet.
+pub fn path_of(home: &Path, key: &SessionKey) -> PathBuf {
+    let [old, new] = names(home, key);
+    if belongs_to(&old, key) { old } else { new }
+}
+
+/// The file beside a transcript that holds the name that its session was given.
+pub fn title_path(transcript: &Path) -> PathBuf {
+    transcript.with_extension("title")
+}
+
+/// When a transcript was set aside, if it was.
+pub fn set_aside_at(path: &Path) -> Option<Millis> {
+    let (_, mark) = disk::file_name(path)
+        .strip_suffix(".jsonl")?
+        .split_once('.')?;
+    Some(mark.split('-').next()?.parse().unwrap_or(0))
+}
+
+/// The transcripts that `/new` has set aside, the newest first.
+pub fn earlier(home: &Path, key: &SessionKey) -> Vec<PathBuf> {
+    let names = names(home, key);
+    let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
+    let is_set_aside = |path: &PathBuf| {
+        set_aside_at(path).is_some() && names.iter().any(|name| stem(name) == stem(path))
+    };
+    let all = disk::entries(names[0].parent().unwrap_or(home));
+    let mut own: Vec<_> = all
+        .filter(|path| is_set_aside(path) && belongs_to(path, key))
+        .collect();
+    own.sort_by_key(|path| set_aside_at(path).map(|at| -at));
+    own
+}
+
+pub fn first_entries(file: &File) -> impl Iterator<Item = EntryBody> {
+    let lines = records::forwards(file, 0)
+        .into_iter()
+        .flatten()
+        .take(TITLE_ENTRIES)
+        .flatten();
+    lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
+}
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    first_entries(&File::open(path).ok()?).find_map(|body| Identity::from_body(&body))
+}
+
+pub fn missing(key: &SessionKey) -> Error {
+    Code::NotFound.error(format!(
+        "There is no session {key}. `peacrab sessions list` shows those there are."
+    ))
+}
+
+/// Deletes a transcript and the earlier ones. Returns whether there was any.
+pub fn delete(home: &Path, key: &SessionKey) -> Result<bool> {
+    let mut own = earlier(home, key);
+    let live = path_of(home, key);
+    own.extend(
+        [title_path(&live), live]
+            .into_iter()
+            .filter(|path| path.exists()),
+    );
+    for file in &own {
+        fs::remove_file(file)
+            .and_then(|()| disk::sync_parent(file))
+            .map_err(|cause| storage(file, cause))?;
+    }
+    Ok(!own.is_empty())
+}

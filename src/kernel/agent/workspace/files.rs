@@ -1,0 +1,232 @@
+//! An agent's workspace files and skills, read once and again only when one of them changes.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::skills::{self, Skill};
+use super::watch::Watch;
+use crate::base::disk;
+use crate::base::error::{Result, storage};
+use crate::base::text::{self, Decoded};
+use crate::base::threads::lock;
+use crate::config::Config;
+use crate::config::identity::identities;
+use crate::sandbox::fence::Fence;
+use crate::sandbox::quarters::{Folders, INSTRUCTIONS, PRIVATE, Quarters};
+
+pub const STARTER_USER: &str = include_str!("starters/USER.md");
+pub const STARTERS: [(&str, &str); 3] = [
+    ("AGENTS.md", include_str!("starters/AGENTS.md")),
+    ("SOUL.md", include_str!("starters/SOUL.md")),
+    ("USER.md", STARTER_USER),
+];
+
+pub struct Workspace {
+    pub fence: Fence,
+    /// Each file that goes into the prompt, or why it cannot.
+    pub files: Vec<(&'static str, io::Result<Decoded>)>,
+    pub skills: Vec<Skill>,
+    /// Who the model is talking with, where the household has people.
+    pub company: Option<String>,
+    watch: Watch,
+}
+
+/// By agent and quarters.
+#[derive(Default)]
+pub struct Workspaces(Mutex<HashMap<(String, Quarters), CachedWorkspace>>);
+
+/// A workspace, and the config that it was loaded under.
+type CachedWorkspace = (Arc<Workspace>, Weak<Config>);
+
+impl Workspaces {
+    pub fn current(
+        &self,
+        config: &Arc<Config>,
+        agent_id: &str,
+        quarters: &Quarters,
+    ) -> Result<Arc<Workspace>> {
+        let (key, snapshot) = (
+            (agent_id.to_owned(), quarters.clone()),
+            Arc::downgrade(config),
+        );
+        let cached = lock(&self.0).get(&key).cloned();
+        if let Some((workspace, loaded_under)) = cached
+            && loaded_under.ptr_eq(&snapshot)
+            && !workspace.watch.changed()
+        {
+            return Ok(workspace);
+        }
+        let mut cache = lock(&self.0);
+        let workspace = Arc::new(Workspace::of(config, agent_id, quarters)?);
+        cache.retain(|_, (_, loaded_under)| loaded_under.strong_count() > 0);
+        cache.insert(key, (Arc::clone(&workspace), snapshot));
+        Ok(workspace)
+    }
+}
+
+impl Workspace {
+    /// The agent's own.
+    pub fn load(config: &Config, agent_id: &str, memory: bool) -> Result<Workspace> {
+        Workspace::of(config, agent_id, &Quarters::agents(memory))
+    }
+
+    pub fn of(config: &Config, agent_id: &str, quarters: &Quarters) -> Result<Workspace> {
+        let agent = config.agent(agent_id)?;
+        let unusable = |cause| storage(&agent.workspace, cause);
+        let folder = start(&agent.workspace).map_err(unusable)?;
+        let mut watch = Watch::default();
+        watch.add(&folder);
+        let folders = Folders {
+            home: &config.home,
+            agent_id,
+            workspace: &folder,
+            read_dirs: &agent.read_dirs,
+            write_dirs: &agent.write_dirs,
+            all_workspaces: config
+                .agents
+                .values()
+                .map(|agent| agent.workspace.clone())
+                .collect(),
+        };
+        let fence_of = |quarters: &Quarters| quarters.fence(&folders).map_err(unusable);
+        let mut fence = fence_of(quarters)?;
+        let skills = skills::find(config, agent_id, &folder, quarters, &mut fence, &mut watch);
+        // For a lodger, the instructions are read as a group would read them.
+        let public = if quarters.is_agents() {
+            fence.clone()
+        } else {
+            watch.add(&fence.workspace);
+            fence_of(&Quarters::agents(false))?
+        };
+        let private = PRIVATE
+            .into_iter()
+            .filter(|name| quarters.memory && name.ends_with(".md"));
+        let sources = INSTRUCTIONS.into_iter().map(|name| (name, &public));
+        let mut files = Vec::new();
+        for (name, fence) in sources.chain(private.map(|name| (name, &fence))) {
+            watch.add(&disk::in_any_case(&fence.workspace, name));
+            files.extend(read_file(fence, name).transpose().map(|text| (name, text)));
+        }
+        Ok(Workspace {
+            company: identities().find_map(|identity| identity.introduce(config, &quarters.room)),
+            fence,
+            files,
+            skills,
+            watch,
+        })
+    }
+
+    /// Of a file in the prompt. Empty if it is not there.
+    pub fn text_of(&self, name: &str) -> &str {
+        let found = self.files.iter().find(|(own, _)| *own == name);
+        found
+            .and_then(|(_, file)| file.as_ref().ok())
+            .map_or("", |file| &file.text)
+    }
+
+    /// As if each of these files had only so many bytes.
+    pub fn with_cuts(&self, cuts: &[(&str, usize)]) -> Workspace {
+        let cut = |(name, file): &(&'static str, io::Result<Decoded>)| {
+            let kept = cuts
+                .iter()
+                .find(|(own, _)| own == name)
+                .map_or(usize::MAX, |(_, bytes)| *bytes);
+            let file = file.as_ref().map(|file| Decoded {
+                text: text::head(&file.text, kept).to_owned(),
+                ..*file
+            });
+            (kept > 0).then(|| {
+                (
+                    *name,
+                    file.map_err(|cause| io::Error::other(cause.to_string())),
+                )
+            })
+        };
+        Workspace {
+            fence: self.fence.clone(),
+            files: self.files.iter().filter_map(cut).collect(),
+            skills: self.skills.clone(),
+            company: self.company.clone(),
+            watch: Watch::default(),
+        }
+    }
+
+    /// A line for each file that is in use, but was not saved as UTF-8.
+    pub fn misread(&self) -> Vec<String> {
+        let files = self.files.iter().filter_map(|(name, file)| {
+            file.as_ref()
+                .ok()?
+                .warning(self.fence.workspace.join(name).display())
+        });
+        files
+            .chain(self.skills.iter().filter_map(|skill| skill.warning.clone()))
+            .collect()
+    }
+
+    pub fn skill(&self, name: &str) -> Option<&Skill> {
+        self.skills
+            .iter()
+            .find(|skill| skill.name.eq_ignore_ascii_case(name))
+    }
+}
+
+/// A warning for each name in `skills.entries` that no agent has a skill for.
+pub fn stray_entries(config: &Config) -> Vec<String> {
+    let agents = config
+        .agents
+        .keys()
+        .filter(|_| !config.skills.entries.is_empty());
+    let skills = agents
+        .flat_map(|id| Workspace::load(config, id, true))
+        .flat_map(|workspace| workspace.skills);
+    let keys: Vec<String> = skills.map(|skill| skill.key).collect();
+    let stray = config
+        .skills
+        .entries
+        .keys()
+        .filter(|name| !keys.iter().any(|key| key.eq_ignore_ascii_case(name)));
+    let warning = |name: &String| {
+        let guess = text::suggestion(name, keys.iter().map(String::as_str));
+        format!("skills.entries.{name} has no effect, since no skill has that name.{guess}")
+    };
+    stray.map(warning).collect()
+}
+
+/// The text of a file at the top of the workspace, unless it is missing or blank.
+pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<Decoded>> {
+    let path = disk::in_any_case(&fence.workspace, name);
+    match fence
+        .find(&path)
+        .and_then(|found| skills::read(found.open()?))
+    {
+        Ok(file) if file.text.trim().is_empty() => Ok(None),
+        Ok(file) => Ok(Some(Decoded {
+            text: file.text.trim().to_owned(),
+            ..file
+        })),
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(cause) => Err(cause),
+    }
+}
+
+/// Gives a missing or empty workspace its starter files. Returns its path, which is a real one.
+fn start(folder: &Path) -> io::Result<PathBuf> {
+    disk::make_folder(folder)?;
+    // The config's path had no link. Within `writeDirs`, a command can put one in its way.
+    if folder.canonicalize()? != folder {
+        return Err(io::Error::other(
+            "it has become a link; if that is your doing, run `peacrab reload`",
+        ));
+    }
+    if disk::entries(folder).next().is_none() {
+        for (name, content) in STARTERS {
+            match disk::private().create_new(true).open(folder.join(name)) {
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+                file => file?.write_all(content.as_bytes())?,
+            }
+        }
+    }
+    Ok(folder.to_owned())
+}

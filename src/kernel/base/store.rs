@@ -1,0 +1,278 @@
+//! Images, attachments and spilled output, each stored once under a name made from its content.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::clock::{self, DAY};
+use super::hash::Digest;
+use super::message::{Attachment, Block};
+use super::{disk, text};
+use crate::limits::{Limits, MEDIA_BYTES};
+use crate::sys;
+
+pub struct Store {
+    pub folder: PathBuf,
+    days: u32,
+    bytes: u64,
+    /// Bytes that may still be stored before the next sweep.
+    allowance: AtomicU64,
+}
+
+pub struct Stored {
+    pub name: String,
+    pub path: PathBuf,
+    pub bytes: u64,
+}
+
+/// A file on its way into the store. Unless it is kept, it is deleted.
+pub struct Spool<'a> {
+    store: &'a Store,
+    path: PathBuf,
+    file: BufWriter<File>,
+    digest: Digest,
+    start: Vec<u8>,
+    bytes: u64,
+}
+
+impl Store {
+    pub fn new(home: &Path, limits: &Limits) -> Store {
+        let (days, bytes) = (limits.file_days, limits.file_bytes);
+        Store {
+            folder: home.join("files"),
+            days,
+            bytes,
+            allowance: AtomicU64::new(0),
+        }
+    }
+
+    /// The file called `name`, if that is a name of ours and the file has not expired.
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        let plain =
+            !name.starts_with('.') && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.');
+        plain
+            .then(|| self.folder.join(name))
+            .filter(|path| path.is_file())
+    }
+
+    pub fn spool(&self) -> io::Result<Spool<'_>> {
+        disk::make_folder(&self.folder)?;
+        let path = self.folder.join(format!(".{}.tmp", sys::random_hex(6)));
+        let file = BufWriter::new(disk::private().create_new(true).open(&path)?);
+        Ok(Spool {
+            store: self,
+            path,
+            file,
+            digest: Digest::of(""),
+            start: Vec::new(),
+            bytes: 0,
+        })
+    }
+
+    pub fn put(&self, content: impl Read, extension: &str) -> io::Result<Stored> {
+        let mut spool = self.spool()?;
+        if io::copy(&mut content.take(MEDIA_BYTES + 1), &mut spool)? > MEDIA_BYTES {
+            return Err(io::Error::other(format!(
+                "it is over the limit of {}",
+                text::size(MEDIA_BYTES)
+            )));
+        }
+        spool.keep(extension)
+    }
+
+    /// Stores a file that is to be sent to the user as `name`.
+    pub fn attach(&self, content: impl Read, name: &str) -> io::Result<Attachment> {
+        let stored = self.put(content, extension_of(name))?;
+        let (mime_type, url) = (
+            mime_type(&stored.name).into(),
+            format!("/v1/files/{}", stored.name),
+        );
+        Ok(Attachment {
+            name: text::preview(name, 200),
+            mime_type,
+            url,
+        })
+    }
+
+    /// The file that a message refers to, if it is no image.
+    pub fn referred_to(&self, reference: &Block) -> Option<PathBuf> {
+        self.find(name_in(reference).filter(|_| reference.as_image().is_none())?)
+    }
+
+    pub fn attached(&self, attachment: &Attachment) -> Option<PathBuf> {
+        self.find(attachment.url.rsplit('/').next()?)
+    }
+
+    /// Deletes what is too old, then the oldest until the rest fit. The newest file is spared for its size.
+    pub fn sweep(&self) {
+        self.allowance.store(self.bytes / 16, SeqCst);
+        let described = |path: PathBuf| {
+            path.metadata()
+                .ok()
+                .map(|m| (clock::modified(&m), m.len(), path))
+        };
+        let mut files: Vec<_> = disk::entries(&self.folder).filter_map(described).collect();
+        files.sort_unstable_by_key(|(modified, ..)| -modified);
+        let (now, mut total) = (clock::now(), 0);
+        for (modified, bytes, path) in files {
+            let expired = now - modified > i64::from(self.days) * DAY;
+            let unfinished = disk::file_name(&path).starts_with('.');
+            let surplus = total > 0 && total + bytes > self.bytes;
+            if expired
+                || if unfinished {
+                    now - modified > DAY
+                } else {
+                    surplus
+                }
+            {
+                let _ = fs::remove_file(&path);
+            }
+            total += if unfinished { 0 } else { bytes.max(4096) };
+        }
+    }
+}
+
+impl Spool<'_> {
+    /// An image gets the extension of its real format, whatever `extension` says.
+    pub fn keep(mut self, extension: &str) -> io::Result<Stored> {
+        let extension = match image_extension(&self.start) {
+            Some(real) => real,
+            None if mime_type(extension).starts_with("image/") => "bin",
+            None => extension,
+        };
+        let name = format!("{}.{extension}", self.digest.clone().hex(16));
+        let path = self.store.folder.join(&name);
+        self.file.flush()?;
+        self.file.get_ref().sync_data()?;
+        fs::rename(&self.path, &path)?;
+        disk::sync_parent(&path)?;
+        let spend = |left: u64| left.checked_sub(self.bytes.max(4096));
+        if self
+            .store
+            .allowance
+            .fetch_update(SeqCst, SeqCst, spend)
+            .is_err()
+        {
+            self.store.sweep();
+        }
+        Ok(Stored {
+            name,
+            path,
+            bytes: self.bytes,
+        })
+    }
+}
+
+impl Write for Spool<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_all(bytes)?;
+        self.start.extend(bytes.iter().take(12 - self.start.len()));
+        self.digest.add(bytes);
+        self.bytes += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Drop for Spool<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Stored {
+    /// The short text that stands for this file in a conversation.
+    pub fn reference(&self) -> Block {
+        let is_image = mime_type(&self.name).starts_with("image/");
+        let kind = if is_image { "image" } else { "file" };
+        let text = format!(
+            "[{kind}: {}, {}]",
+            self.path.display(),
+            text::size(self.bytes)
+        );
+        Block::Text {
+            text,
+            image: is_image.then(|| self.name.clone()),
+        }
+    }
+}
+
+/// The name of the stored file that a block refers to.
+pub fn name_in(reference: &Block) -> Option<&str> {
+    reference.as_image().or_else(|| {
+        let (path, _size) = reference
+            .as_text()?
+            .strip_prefix("[file: ")?
+            .rsplit_once(", ")?;
+        Some(disk::file_name(Path::new(path)))
+    })
+}
+
+/// The format of an image that starts with these bytes, if models can take it.
+pub fn image_extension(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0x89, b'P', b'N', b'G', ..] => Some("png"),
+        [0xff, 0xd8, 0xff, ..] => Some("jpg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("gif"),
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => Some("webp"),
+        _ => None,
+    }
+}
+
+/// The extension of an untrusted name, if it is harmless in a path.
+pub fn extension_of(name: &str) -> &str {
+    let extension = Path::new(name)
+        .extension()
+        .and_then(|extension| extension.to_str());
+    extension
+        .filter(|e| (1..=8).contains(&e.len()) && e.bytes().all(|b| b.is_ascii_alphanumeric()))
+        .unwrap_or("bin")
+}
+
+/// Of a stored file's name.
+pub fn is_pdf(name: &str) -> bool {
+    name.ends_with(".pdf")
+}
+
+/// For a name that someone else chose.
+pub fn mime_type_of(name: &str) -> &'static str {
+    mime_type(
+        &extension_of(name)
+            .to_ascii_lowercase()
+            .replace("jpeg", "jpg"),
+    )
+}
+
+pub fn mime_type(name: &str) -> &'static str {
+    match name.rsplit('.').next().unwrap_or("") {
+        "png" => "image/png",
+        "jpg" => "image/jpeg",
+        "gif" => "image/gif",
+        "webp" => "image/webp",
+        "pdf" => "application/pdf",
+        "json" => "application/json",
+        "csv" => "text/csv",
+        "md" => "text/markdown",
+        "txt" | "log" => "text/plain",
+        _ => "application/octet-stream",
+    }
+}

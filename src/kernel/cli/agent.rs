@@ -1,0 +1,126 @@
+//! `peacrab agent`: one run.
+
+use std::any::Any;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::args::Args;
+use super::command::Command;
+use super::link::Link;
+use super::output::{Exit, remark};
+use super::watch;
+use crate::base::error::{Code, Result, exhausted, invalid};
+use crate::base::{disk, store, text};
+use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
+use crate::sys::signals::Signals;
+
+pub const COMMAND: Command = Command {
+    options: &[
+        "--message",
+        "--session-key",
+        "--agent",
+        "--model",
+        "--image",
+    ],
+    ..Command::new(
+        "agent",
+        (
+            10,
+            "agent [-m TEXT] [--session-key K] [--agent ID] [--model P/M] [--image FILE] [--json]
+                        One run, streamed. Without -m, the message is read from standard input",
+        ),
+        run,
+    )
+};
+
+fn run(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    let message = match args.get("--message") {
+        Some(message) => message.to_owned(),
+        None => piped_text(
+            "Give a message with -m, or pipe one in. `peacrab chat` starts a conversation.",
+        )?,
+    };
+    let image = |path: &str| {
+        let content = file_content(path)?;
+        let extension = store::image_extension(&content)
+            .ok_or_else(|| invalid(format!("{path} is not a PNG, JPEG, GIF or WebP image.")))?;
+        Ok(
+            json!({"mimeType": store::mime_type(extension), "data": BASE64_STANDARD.encode(content)}),
+        )
+    };
+    let images = args
+        .all("--image")
+        .map(image)
+        .collect::<Result<Vec<Value>>>()?;
+    converse(
+        home,
+        args,
+        &Signals::catch().map_err(exhausted)?,
+        &message,
+        images,
+        &mut Vec::new(),
+    )
+}
+
+/// Sends one message and shows its run. Without a server, the home is held only meanwhile,
+/// and `programs` keeps what extensions have started running for the next message.
+pub fn converse(
+    home: &Path,
+    args: &Args,
+    signals: &Signals,
+    message: &str,
+    images: Vec<Value>,
+    programs: &mut Vec<Arc<dyn Any>>,
+) -> Result<Exit> {
+    let link = match Link::open(home, Some(signals)) {
+        Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
+        link => link?,
+    };
+    *programs = link.programs();
+    let request = json!({
+        "message": message, "images": images, "channel": {"name": "cli"}, "respond": "accepted",
+        "agentId": args.get("--agent"), "sessionKey": args.get("--session-key"), "model": args.get("--model"),
+        "oneShot": true, "unattended": !link.is_server() && !io::stdin().is_terminal(),
+    });
+    watch::watch(
+        &link,
+        &link.call("POST", "/v1/runs", &request)?,
+        signals,
+        args.has("--json"),
+    )
+}
+
+pub fn piped_text(otherwise: &str) -> Result<String> {
+    if io::stdin().is_terminal() {
+        return Err(invalid(otherwise));
+    }
+    match disk::read_up_to(io::stdin(), INPUT_BYTES) {
+        Ok((bytes, false)) => {
+            let piped = text::decode(&bytes);
+            piped
+                .warning("Standard input")
+                .inspect(|warning| remark(warning));
+            Ok(piped.text)
+        }
+        Ok((_, true)) => Err(Code::TooLarge
+            .error("The input is over 5 MiB. Put it in a workspace file, and refer to that.")),
+        Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),
+    }
+}
+
+pub fn file_content(path: &str) -> Result<Vec<u8>> {
+    match std::fs::File::open(path).and_then(|file| disk::read_up_to(file, MEDIA_BYTES as usize)) {
+        Ok((content, false)) => Ok(content),
+        Ok((_, true)) => Err(Code::TooLarge.error(format!(
+            "{path} is over {}. Make it smaller.",
+            text::size(MEDIA_BYTES)
+        ))),
+        Err(cause) => Err(invalid(format!("Cannot read {path}: {cause}."))),
+    }
+}

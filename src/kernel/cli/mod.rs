@@ -1,0 +1,72 @@
+//! The commands. Data goes to standard output; progress and logs to standard error.
+
+pub mod agent;
+pub mod args;
+pub mod command;
+pub mod link;
+pub mod output;
+pub mod screen;
+pub mod serve;
+pub mod skills;
+pub mod upkeep;
+pub mod watch;
+
+use std::process::ExitCode;
+
+use log::LevelFilter;
+
+use self::args::Args;
+use self::output::{Exit, print, remark};
+use crate::agent::names;
+use crate::base::error::{Code, Result};
+use crate::base::logging;
+use crate::extension::{self, Extension};
+use crate::sandbox::supervisor;
+use crate::sys;
+
+/// The whole program: the kernel with these extensions.
+pub fn main(extensions: &[Extension]) -> ExitCode {
+    sys::tune_allocator();
+    sys::signals::survive_file_size_limit();
+    install(extensions);
+    if let Some(code) = supervisor::run_if_asked() {
+        return code;
+    }
+    match Args::parse().and_then(|args| run(&args)) {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) => {
+            remark(&error.message);
+            let usage = matches!(
+                error.code,
+                Code::InvalidRequest | Code::UnknownAgent | Code::AgentUnavailable | Code::TooLarge
+            );
+            ExitCode::from(if usage { 2 } else { 1 })
+        }
+    }
+}
+
+/// As `main` does, for a program that only uses the kernel's parts.
+pub fn install(extensions: &[Extension]) {
+    const KERNEL: Extension = Extension {
+        name: "kernel",
+        rows: Some(&[&names::SECTION, &supervisor::ATTACHED]),
+        names: &[],
+    };
+    extension::install(&[&[KERNEL], extensions].concat());
+}
+
+fn run(args: &Args) -> Result<Exit> {
+    if args.has("--version") {
+        return print(concat!("peacrab ", env!("CARGO_PKG_VERSION")));
+    }
+    if args.has("--help") {
+        return print(&command::usage());
+    }
+    let command = args.find_command()?;
+    logging::start(if args.command() == "serve" {
+        LevelFilter::Info
+    } else {
+        LevelFilter::Error
+    });
+    (command.run)(args)
+}

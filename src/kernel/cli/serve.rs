@@ -1,0 +1,170 @@
+//! `peacrab serve`: start the front ends, wait for a signal, and leave in order.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::args::Args;
+use super::command::Command;
+use super::output::{Exit, load_config, print};
+use super::upkeep::Upkeep;
+use crate::agent::hook::{self, Change};
+use crate::agent::workspace::stray_entries;
+use crate::agent::{Hub, service};
+use crate::base::error::{Code, Result, exhausted, invalid};
+use crate::base::{disk, reserve};
+use crate::config::home::{self, Holder};
+use crate::http::app::HttpApp;
+use crate::http::server::Server;
+use crate::limits::HOME_CHECK_EVERY;
+use crate::sandbox::policy::ExecMode;
+use crate::sandbox::quarters::Quarters;
+use crate::sandbox::sandbox;
+use crate::sys::signals::{Signal, Signals};
+use crate::sys::{self, landlock};
+
+pub const COMMAND: Command = Command {
+    options: &["--listen"],
+    ..Command::new(
+        "serve",
+        (
+            30,
+            "serve [--listen ADDR]   The server: HTTP, the web page, chats and schedules",
+        ),
+        run,
+    )
+};
+
+fn run(args: &Args) -> Result<Exit> {
+    let home = &args.home()?;
+    sys::restart_with_small_caches();
+    let config = load_config(home)?;
+    let signals = Signals::catch().map_err(exhausted)?;
+    signals.catch_hangup();
+    let lock = match home::claim(home, |pause| !signals.wait(pause))? {
+        Holder::Us(lock) => lock,
+        Holder::Server(address) => {
+            return Err(Code::Busy.error(format!(
+                "A server is already running on this home, at {address}. Stop it, or use another --home."
+            )));
+        }
+    };
+    let listen = args
+        .get("--listen")
+        .or(config.listen.as_deref())
+        .unwrap_or("127.0.0.1:18790");
+    let bound = bind(listen).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = bound.map_err(|cause| {
+        let message =
+            format!("Cannot listen on {listen}: {cause}. Choose another HOST:PORT with --listen.");
+        if cause.kind() == std::io::ErrorKind::AddrInUse {
+            Code::Busy.error(message)
+        } else {
+            invalid(message)
+        }
+    })?;
+    disk::settle(home);
+    let token = Arc::new(Mutex::new(lock.token()?));
+    reserve::keep_in(home);
+    let hub = Hub::open(config, &lock, true)?;
+    prepare_agents(&hub);
+    hub.resume();
+    service::services().try_for_each(|service| service.start(&hub))?;
+    let server = Server::start(listener, home.join("run"), HttpApp::new(&hub, &token))
+        .map_err(|cause| Code::Internal.error(format!("Cannot start the HTTP server: {cause}.")))?;
+
+    let mut local = address;
+    match address.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => local.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(ip) if ip.is_unspecified() => local.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    let mut upkeep = Upkeep::new(&hub, lock, &token, local);
+    upkeep.publish();
+    // A full disk under the log must not keep the server from starting.
+    let _ = print(&format!("listening on http://{address}"));
+
+    if !address.ip().is_loopback() {
+        log::warn!(
+            "{address} can be reached from the network without TLS, so the token can be overheard; see docs/install.md"
+        );
+    }
+
+    loop {
+        upkeep.look();
+        match signals.next(HOME_CHECK_EVERY) {
+            Some(Signal::Leave) => break,
+            Some(Signal::Hangup) => service::services().for_each(|service| service.on_hangup(&hub)),
+            None => {}
+        }
+    }
+    log::info!("shutting down");
+    hub.queue.close(hub.config().limits.grace_seconds.0);
+    hook::publish(&Change::Disconnect);
+    server.close();
+    Ok(Exit::Success)
+}
+
+/// After a crash, a child that was just starting can hold the port for a moment longer.
+fn bind(address: &str) -> std::io::Result<TcpListener> {
+    for _ in 0..25 {
+        match TcpListener::bind(address) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AddrInUse => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            bound => return bound,
+        }
+    }
+    TcpListener::bind(address)
+}
+
+/// Builds each skill list now, and says what a first message would otherwise be the one to find out.
+pub fn prepare_agents(hub: &Hub) {
+    let config = hub.config();
+
+    stray_entries(&config)
+        .iter()
+        .for_each(|warning| log::warn!("{warning}"));
+    if config
+        .agents
+        .values()
+        .any(|agent| agent.enabled.0 && agent.exec == ExecMode::Sandbox)
+    {
+        sandbox::way_out(sys::is_root(), landlock::version())
+            .inspect(|warning| log::warn!("{warning}"));
+    }
+    for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
+        if agent.model.is_none() {
+            log::warn!(
+                "the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL"
+            );
+        }
+        if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
+            log::warn!("{}", sandbox::NO_LANDLOCK);
+        }
+        match hub
+            .services()
+            .workspaces
+            .current(&config, id, &Quarters::agents(true))
+        {
+            Ok(workspace) => {
+                workspace
+                    .misread()
+                    .iter()
+                    .for_each(|warning| log::warn!("{warning}"));
+                for skill in workspace
+                    .skills
+                    .iter()
+                    .filter(|skill| skill.description.is_empty())
+                {
+                    log::warn!(
+                        "{} is skipped: {}",
+                        skill.path.display(),
+                        skill.reason.as_deref().unwrap_or("")
+                    );
+                }
+            }
+            Err(error) => log::warn!("{error}"),
+        }
+    }
+}

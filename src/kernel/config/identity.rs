@@ -1,0 +1,154 @@
+//! The config as the source of rights. The kernel knows only the owner. Anyone else is served only
+//! if an extension vouches for them.
+
+use std::borrow::Cow;
+
+use super::schema::{Agent, Config};
+use crate::base::address::SessionKey;
+use crate::base::error::{Code, Error, Result};
+use crate::extension::{self, Row};
+use crate::sandbox::grant::{Grant, Scope};
+use crate::sandbox::network::Network;
+use crate::sandbox::policy::{Authority, ExecMode, Policy, Restrictions, Right};
+use crate::sandbox::principal::{Caller, Warrant};
+use crate::sandbox::quarters::Room;
+
+pub trait Identity: Sync {
+    /// `None` for a caller that is not this extension's to judge.
+    fn policy(
+        &self,
+        config: &Config,
+        caller: &Caller,
+        warrant: Option<&Warrant>,
+    ) -> Option<Result<Policy>>;
+
+    /// Who has this bearer token.
+    fn authenticate(&self, _config: &Config, _token: &str) -> Option<Caller> {
+        None
+    }
+
+    /// Whether anyone is known whom the owner could write to.
+    fn has_recipients(&self, _config: &Config) -> bool {
+        false
+    }
+
+    fn profile(&self, _config: &Config, _person: &str) -> Option<Profile> {
+        None
+    }
+
+    /// The member or guest whose own conversation this is.
+    fn owner_of(&self, _config: &Config, _session: &SessionKey) -> Option<Caller> {
+        None
+    }
+
+    /// What the model is told of who it is talking with.
+    fn introduce(&self, _config: &Config, _room: &Room) -> Option<String> {
+        None
+    }
+}
+
+impl Row for &'static dyn Identity {}
+
+#[derive(Default)]
+pub struct Profile {
+    /// What the model calls them.
+    pub name: String,
+    /// The only agent that they may use, unless they are an owner.
+    pub agent: Option<String>,
+}
+
+pub fn identities() -> impl Iterator<Item = &'static dyn Identity> {
+    extension::rows().copied()
+}
+
+impl Authority for Config {
+    fn policy(&self, caller: &Caller, warrant: Option<&Warrant>) -> Result<Policy> {
+        if warrant.is_none() && matches!(caller, Caller::Owner | Caller::Allowed) {
+            return Ok(self.policy_with(caller.clone(), |_| true));
+        }
+        let vouched = identities().find_map(|identity| identity.policy(self, caller, warrant));
+        vouched.unwrap_or_else(|| Err(not_served("Whoever sent this")))
+    }
+}
+
+pub fn not_served(who: &str) -> Error {
+    Code::Forbidden.error(format!("{who} is no longer served here."))
+}
+
+impl Config {
+    /// The policy that gives `caller` each right for which `has` holds.
+    pub fn policy_with(&self, caller: Caller, has: impl Fn(Right) -> bool) -> Policy {
+        Policy {
+            caller,
+            rights: Right::ALL.into_iter().filter(|right| has(*right)).collect(),
+            has_recipients: identities().any(|identity| identity.has_recipients(self)),
+        }
+    }
+
+    /// The owner's grant in a private conversation.
+    pub fn owners_grant(&self, agent: &Agent) -> Result<Grant> {
+        Grant::issue(self, Caller::Owner, None, Scope::Private, agent.groups)
+    }
+
+    /// What a run in the owner's terminal gets, where nothing can be delivered later.
+    pub fn terminal_grant(&self, agent: &Agent) -> Result<Grant> {
+        let grant = self
+            .owners_grant(agent)?
+            .within(agent.restrictions(), Scope::Private);
+        Ok(grant.without_delivery().without_server())
+    }
+
+    /// What a run reads stays in its conversation. So in a member's own, an owner has this grant,
+    /// which is the member's. `None` where `grant` holds as it is.
+    pub fn grant_in(&self, session: &SessionKey, grant: &Grant) -> Result<Option<Grant>> {
+        let member = identities().find_map(|identity| identity.owner_of(self, session));
+        let Some(member) = member.filter(|_| grant.caller.is_owner()) else {
+            return Ok(None);
+        };
+        let groups = self.agent(&session.agent)?.groups;
+        let theirs = Grant::issue(self, member, None, grant.scope(), groups)?;
+        theirs.renewed(self).map(Some)
+    }
+
+    pub fn profile(&self, person: &str) -> Profile {
+        let known = identities().find_map(|identity| identity.profile(self, person));
+        known.unwrap_or_default()
+    }
+
+    /// How others are told who a message is from.
+    pub fn title(&self, caller: &Caller, session: &SessionKey) -> String {
+        match caller {
+            Caller::Person { name, .. } => self.profile(name).name,
+            Caller::Owner => "the owner".into(),
+            Caller::Allowed | Caller::ChatToken(_) => format!("the conversation {}", session.name),
+        }
+    }
+}
+
+impl Agent {
+    pub fn restrictions(&self) -> Restrictions {
+        Restrictions {
+            exec: self.exec,
+            is_offline: self.network == Network::Off,
+            groups: self.groups,
+        }
+    }
+
+    /// The agent as this caller has it. A member or a guest gets nothing that reaches past their
+    /// own folders unasked.
+    pub fn for_caller(&self, caller: &Caller) -> Cow<'_, Agent> {
+        if caller.lodger().is_none() {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Agent {
+            exec: match self.exec {
+                ExecMode::Full => ExecMode::Sandbox,
+                mode => mode,
+            },
+            allow_commands: Vec::new(),
+            read_dirs: Vec::new(),
+            write_dirs: Vec::new(),
+            ..self.clone()
+        })
+    }
+}

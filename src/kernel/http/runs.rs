@@ -1,0 +1,150 @@
+//! `/v1/runs`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::events;
+use super::request::HttpRequest;
+use super::response::Response;
+use super::route::RouteCall;
+use super::uploads::{self, Image, Upload};
+use crate::agent::Hub;
+use crate::agent::entry::{self, Incoming, Label};
+use crate::agent::source::{CLIENT, Client};
+use crate::base::address::{SessionKey, Target};
+use crate::base::error::{Code, Result};
+use crate::base::event::QueueMode;
+use crate::limits::RESULT_WAIT;
+use crate::queue::ticket::Ticket;
+use crate::sandbox::principal::Caller;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Start<'a> {
+    message: String,
+    agent_id: Option<String>,
+    session_key: Option<String>,
+    channel: Option<Label>,
+    respond: Option<Respond>,
+    idempotency_key: Option<String>,
+    queue: Option<QueueMode>,
+    model: Option<String>,
+    #[serde(borrow)]
+    images: Option<Vec<Image<'a>>>,
+    #[serde(borrow)]
+    files: Option<Vec<Upload<'a>>>,
+    one_shot: Option<bool>,
+    unattended: Option<bool>,
+    to: Option<Target>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Respond {
+    Stream,
+    Final,
+    Accepted,
+}
+
+pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+    let Start {
+        message,
+        agent_id,
+        session_key,
+        channel,
+        respond,
+        idempotency_key,
+        queue,
+        model,
+        images,
+        files,
+        one_shot,
+        unattended,
+        to,
+    } = request.json()?;
+    // Such a client shows what is delivered to its sessions, so those can have reminders and files.
+    let on_page = !matches!(caller, Caller::ChatToken(_))
+        && channel
+            .as_ref()
+            .is_some_and(|channel| channel.name == "web");
+    let key = session_key
+        .as_deref()
+        .filter(|_| on_page)
+        .map(|key| SessionKey::parse(key, agent_id.as_deref().unwrap_or("main")));
+    let origin = CLIENT.origin(&Client {
+        page: key.transpose()?,
+        to,
+        one_shot: one_shot.unwrap_or(false),
+        unattended: unattended.unwrap_or(false),
+    });
+    let images = uploads::store_images(hub, &images.unwrap_or_default())?;
+    let files = [
+        images,
+        uploads::store_files(hub, &files.unwrap_or_default())?,
+    ]
+    .concat();
+    let ticket = entry::submit(
+        hub,
+        caller,
+        Incoming {
+            agent_id,
+            session_key,
+            channel,
+            idempotency_key,
+            queue,
+            model,
+            files,
+            ..Incoming::new(origin, message)
+        },
+    )?;
+    Ok(match respond.unwrap_or(Respond::Stream) {
+        Respond::Stream => events::respond(hub, ticket, 0, request),
+        Respond::Final => Response::after_run(ticket, None, |result| Ok(Response::json(&result))),
+        Respond::Accepted => accepted(&ticket),
+    })
+}
+
+pub fn accepted(ticket: &Ticket) -> Response {
+    Response {
+        status: 202,
+        ..Response::json(
+            &json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}),
+        )
+    }
+}
+
+fn find(call: &RouteCall) -> Result<Arc<Ticket>> {
+    let ticket = call
+        .hub
+        .queue
+        .find(call.id())
+        .filter(|ticket| call.caller.may_see(&ticket.session));
+    ticket.ok_or_else(|| {
+        Code::NotFound.error("There is no such run. Results are kept for limits.resultDays.")
+    })
+}
+
+pub fn result(call: &RouteCall) -> Result<Response> {
+    let wait = Duration::from_millis(call.request.number("waitMs")?.unwrap_or(0)).min(RESULT_WAIT);
+    Ok(Response::after_run(find(call)?, Some(wait), |result| {
+        Ok(Response::json(&result))
+    }))
+}
+
+pub fn attach(call: &RouteCall) -> Result<Response> {
+    let after = events::last_seen(call.request)?.unwrap_or(0);
+    Ok(events::respond(call.hub, find(call)?, after, call.request))
+}
+
+pub fn retry(call: &RouteCall) -> Result<Response> {
+    entry::retry(call.hub, call.caller, &*find(call)?).map(|ticket| accepted(&ticket))
+}
+
+pub fn abort(call: &RouteCall) -> Result<Response> {
+    let ticket = find(call)?;
+    call.hub.abort(&ticket);
+    Ok(Response::json(&ticket.result(Duration::from_secs(2))))
+}

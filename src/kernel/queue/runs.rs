@@ -1,0 +1,256 @@
+//! Accepting, finding and ending runs. Locks are taken in one order: sessions, then journal. No
+//! sync happens under either.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use super::journal::{Journal, Receipt};
+use super::keyed::KeysInHand;
+use super::registry::{Census, Registry, Starter};
+use super::request::Request;
+use super::ticket::Ticket;
+use crate::base::address::SessionKey;
+use crate::base::cancel::Stop;
+use crate::base::error::Result;
+use crate::base::event::{RunResult, Status};
+use crate::base::threads::lock;
+use crate::limits::Limits;
+use crate::sys;
+
+pub struct Queue {
+    pub journal: Journal,
+    registry: Mutex<Registry>,
+    keys: KeysInHand,
+    /// Runs that ended `ok`, `error` and `aborted` since the start.
+    ended: [AtomicU64; 3],
+}
+
+impl Queue {
+    pub fn new(journal: Journal) -> Queue {
+        Queue {
+            journal,
+            registry: Mutex::default(),
+            keys: KeysInHand::default(),
+            ended: Default::default(),
+        }
+    }
+
+    /// Nothing that can wait may be done while this is held.
+    pub(super) fn registry(&self) -> MutexGuard<'_, Registry> {
+        lock(&self.registry)
+    }
+
+    /// This is a server, which will outlive its runs, and not one command.
+    pub fn is_serving(&self) -> bool {
+        self.registry().serving
+    }
+
+    /// Makes this a server's queue, and starts the runs that have no worker yet.
+    pub fn resume(&self, starter: Starter) {
+        let mut registry = self.registry();
+        registry.serving = true;
+        registry.start_parked(starter);
+    }
+
+    /// One lock covers writing and queueing, so the journal's order is the mailbox's. The sync comes
+    /// after it, and is shared with others. The worker waits for the same sync before it begins.
+    pub fn push(
+        &self,
+        request: &Request,
+        key: Option<&str>,
+        limits: &Limits,
+        starter: Starter,
+    ) -> Result<Arc<Ticket>> {
+        self.journal.make_room()?;
+        let mut registry = self.registry();
+        let slot = registry.admit(request, limits, starter)?;
+        let (id, receipt) = self.journal.accept(request, key)?;
+        let ticket = Arc::new(Ticket::new(id, request, receipt, None));
+        ticket.feed.announce(&ticket);
+        let interrupted = slot.interrupted_by(request);
+        slot.send(&ticket);
+        drop(registry);
+
+        if let Err(error) = self.journal.commit(&ticket.receipt) {
+            self.registry().withdraw(&ticket);
+            ticket.feed.close(Some(RunResult::failed(
+                &ticket.id,
+                &ticket.session,
+                error.clone(),
+            )));
+            return Err(error);
+        }
+        interrupted.inspect(|running| running.cancel.stop(Stop::Aborted));
+        Ok(ticket)
+    }
+
+    /// Gives a session's worker a message that is not journalled, and that a crash may lose.
+    pub fn post(
+        &self,
+        request: &Request,
+        limits: &Limits,
+        starter: Starter,
+    ) -> Result<Arc<Ticket>> {
+        let ticket = Arc::new(Ticket::unrecorded(request));
+        let mut registry = self.registry();
+        let slot = registry.admit(request, limits, starter)?;
+        ticket.feed.announce(&ticket);
+        slot.send(&ticket);
+        Ok(ticket)
+    }
+
+    /// A run that needs no worker, already claimed. It is given on a full disk too, since `/stop` must be.
+    pub fn claim_new(&self, request: &Request, key: Option<&str>) -> Arc<Ticket> {
+        let accepted = self
+            .journal
+            .make_room()
+            .and_then(|()| self.journal.accept(request, key));
+        let ticket = Arc::new(match accepted {
+            Ok((id, receipt)) => Ticket::new(id, request, receipt, None),
+            Err(_) => Ticket::unrecorded(request),
+        });
+        ticket.feed.announce(&ticket);
+        ticket.claim();
+        ticket
+    }
+
+    /// Accepts and starts nothing more, gives running runs `grace`, then suspends them for the next start.
+    pub fn close(&self, grace: Duration) {
+        self.registry().closing = true;
+        let wait_for_workers = |wait: Duration| {
+            let deadline = Instant::now() + wait;
+            while self.registry().working > 0 && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        };
+        wait_for_workers(grace);
+        let open = self.all_open();
+        open.iter()
+            .for_each(|ticket| ticket.cancel.stop(Stop::Shutdown));
+        wait_for_workers(Duration::from_secs(2));
+        self.registry().dismiss();
+        open.iter().for_each(|ticket| ticket.feed.close(None));
+        let _ = self.journal.flush();
+    }
+
+    /// The runs that ended `ok`, `error` and `aborted` since the start.
+    pub fn endings(&self) -> [u64; 3] {
+        self.ended.each_ref().map(|count| count.load(SeqCst))
+    }
+
+    pub fn census(&self) -> Census {
+        self.registry().census()
+    }
+
+    /// Gives freed memory back to the system, if no session is live. Returns whether it did.
+    pub fn rest(&self) -> bool {
+        let is_quiet = self.registry().rest();
+        if is_quiet {
+            sys::release_memory();
+        }
+        is_quiet
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.registry().closing
+    }
+
+    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
+        self.registry().open_runs(session)
+    }
+
+    pub fn all_open(&self) -> Vec<Arc<Ticket>> {
+        self.registry().all_open()
+    }
+
+    /// The run that this key has started before, or else the one that `submit` starts.
+    pub fn once(
+        &self,
+        session: &SessionKey,
+        key: Option<&str>,
+        submit: impl FnOnce() -> Result<Arc<Ticket>>,
+    ) -> Result<Arc<Ticket>> {
+        let Some(key) = key else { return submit() };
+        let _held = self.keys.hold(session, key);
+        match self
+            .journal
+            .run_with_key(session, key)
+            .and_then(|id| self.find(&id))
+        {
+            Some(known) => Ok(known),
+            None => submit(),
+        }
+    }
+
+    fn stored(&self, id: &str) -> Option<Arc<Ticket>> {
+        self.journal
+            .result(id)
+            .map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
+    }
+
+    pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
+        let live = self.registry().find(id);
+        live.or_else(|| self.stored(id))
+    }
+
+    /// Journals the endings of claimed tickets, and only then announces them.
+    pub fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
+        let sealed: Vec<_> = endings
+            .iter()
+            .map(|(ticket, result)| (ticket.feed.seal(), result))
+            .collect();
+        if let Err(error) = self.journal.end(&sealed) {
+            log::error!("an ending is not yet on disk: {error}");
+        }
+        for (ticket, result) in endings {
+            self.announce(ticket, result);
+        }
+    }
+
+    /// As `conclude`, for a result that its synced transcript gives again. Returns the sync still owed.
+    pub fn conclude_early(&self, ticket: Arc<Ticket>, result: RunResult) -> Option<Receipt> {
+        let owed = self.journal.end_unsynced(ticket.feed.seal(), &result);
+        self.announce(ticket, result);
+        owed.inspect_err(|error| log::error!("an ending is not yet on disk: {error}"))
+            .ok()
+    }
+
+    /// Ends a claimed ticket whose ending is journalled, or need not be.
+    pub fn announce(&self, ticket: Arc<Ticket>, result: RunResult) {
+        if ticket.unheard.is_none() {
+            log_run(&ticket, &result);
+            let outcome = [Status::Ok, Status::Error]
+                .iter()
+                .position(|&status| status == result.status);
+            self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
+        }
+        // Under the lock, so that whoever hears of the ending finds the session free.
+        let mut registry = self.registry();
+        ticket.feed.close(Some(result));
+        registry.finished(ticket);
+    }
+}
+
+fn log_run(ticket: &Ticket, result: &RunResult) {
+    let RunResult {
+        run_id,
+        session_key,
+        usage,
+        ..
+    } = result;
+    let error = result
+        .error
+        .as_ref()
+        .map_or(String::new(), |error| format!(" error={:?}", error.message));
+    log::info!(
+        "run {run_id} session={session_key} status={} model={} tools={} in={} out={} ms={}{error}",
+        result.status.name(),
+        result.model.as_deref().unwrap_or("-"),
+        result.tools.len(),
+        usage.input,
+        usage.output,
+        ticket.since.elapsed().as_millis(),
+    );
+}

@@ -1,0 +1,181 @@
+//! The small handle on an accepted run that front ends, the registry and the worker share.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::feed::Feed;
+use super::journal::{Open, Receipt};
+use super::request::{Request, Unheard, Work};
+use super::way_back::WayBack;
+use crate::base::address::{SessionKey, Target};
+use crate::base::cancel::Cancel;
+use crate::base::clock::Millis;
+use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
+use crate::base::hash::fingerprint;
+use crate::base::text;
+use crate::sandbox::grant::Scope;
+use crate::sys;
+
+/// Each restart moves a run's event numbers on by this much, so that none repeats.
+const EVENTS_PER_START: u64 = 100_000_000;
+
+pub struct Ticket {
+    pub id: String,
+    pub session: SessionKey,
+    pub person: Option<String>,
+    pub accepted_at: Millis,
+    pub since: Instant,
+    pub preview: String,
+    pub work: Work,
+    pub mode: Option<QueueMode>,
+    /// Messages can share a run only if this is equal: the same person, model, rights and way back.
+    pub terms: u64,
+    /// The sync that makes its acceptance safe. It may not begin before that.
+    pub receipt: Receipt,
+    pub scratch: bool,
+    pub one_shot: bool,
+    pub waits_for_room: bool,
+    pub is_report: bool,
+    /// Set if this is no run, but a message to the worker: an item for the session's timeline.
+    pub unheard: Option<Box<Unheard>>,
+    /// Of a child run.
+    pub parent: Option<Box<WayBack>>,
+    /// The size of the request, which stays on disk until there is memory for it.
+    pub bytes: usize,
+    pub feed: Feed,
+    pub cancel: Cancel,
+    /// What the journal knew of it at start, if it was accepted before that.
+    pub recovered: Option<Open>,
+    /// The run that this one has joined.
+    pub host: OnceLock<Arc<Ticket>>,
+    claimed: AtomicBool,
+}
+
+impl Ticket {
+    pub fn new(id: String, request: &Request, receipt: Receipt, recovered: Option<Open>) -> Ticket {
+        let feed = Feed::after(
+            recovered
+                .as_ref()
+                .map_or(0, |open| open.resumes * EVENTS_PER_START),
+            String::new(),
+        );
+        feed.push(Event::Lifecycle(Phase::Accepted {
+            run_id: id.clone(),
+            session_key: request.session.clone(),
+        }));
+        let (grant, options) = (&request.grant, request.options());
+        let reply_path = (
+            options.in_chat,
+            options.is_background(),
+            options.to.as_ref().map(Target::to_string),
+            options.attended,
+            options.one_shot && recovered.is_some(),
+        );
+        let alone_with = options
+            .speaker
+            .as_ref()
+            .filter(|_| grant.scope() == Scope::Private);
+        let terms = fingerprint((
+            &request.model,
+            (grant.caller.person(), grant.quarters(), alone_with),
+            grant.scope(),
+            grant.rights(),
+            reply_path,
+            &options.instructions,
+        ));
+        let (parent, title) = options.parent.clone().unzip();
+        let quotes = request.quotes.iter().map(|quote| quote.text.len());
+        Ticket {
+            id,
+            parent,
+            is_report: request.is_report(),
+            unheard: request.unheard.clone(),
+            session: request.session.clone(),
+            person: grant.caller.person().map(str::to_owned),
+            accepted_at: request.accepted_at,
+            since: Instant::now(),
+            preview: text::preview(title.as_ref().unwrap_or(&request.text), 200),
+            work: request.work,
+            mode: request.queue,
+            terms,
+            receipt,
+            scratch: options.ephemeral,
+            one_shot: options.one_shot,
+            waits_for_room: request.waits_for_room(),
+            bytes: request.text.len() + quotes.sum::<usize>() + request.origin.data.get().len(),
+            feed,
+            cancel: Cancel::default(),
+            recovered,
+            host: OnceLock::new(),
+            claimed: AtomicBool::new(false),
+        }
+    }
+
+    /// For work that must be done although the journal has refused it.
+    pub fn unrecorded(request: &Request) -> Ticket {
+        Ticket::new(
+            format!("0-{}", sys::random_hex(8)),
+            request,
+            Receipt::settled(),
+            None,
+        )
+    }
+
+    /// A run of which only the journal's result is left.
+    pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<Ticket> {
+        let request = Request {
+            accepted_at,
+            ..Request::own(result.session_key.clone(), Work::Answered, String::new())
+        };
+        let ticket = Ticket {
+            feed: Feed::after(seq, result.reply.clone()),
+            claimed: true.into(),
+            ..Ticket::new(result.run_id.clone(), &request, Receipt::settled(), None)
+        };
+        ticket.feed.close(Some(result));
+        Arc::new(ticket)
+    }
+
+    /// Whoever claims a ticket first must end it, and nobody else may. That makes each ending happen once.
+    pub fn claim(&self) -> bool {
+        !self.claimed.swap(true, SeqCst)
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.claimed.load(SeqCst)
+    }
+
+    /// Gives `take` the events after `seq` until the run ends, with a `waiting` notice after each `silence`.
+    /// The first batch comes at once, even if it is empty.
+    pub fn follow<E>(
+        &self,
+        mut seq: u64,
+        silence: Duration,
+        mut take: impl FnMut(Vec<Numbered>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut wait = Duration::ZERO;
+        while let Some(events) = self.feed.read(seq, wait) {
+            match events.last() {
+                Some(last) => seq = last.seq,
+                None => self.feed.break_silence(silence),
+            }
+            take(events)?;
+            wait = silence;
+        }
+        Ok(())
+    }
+
+    /// The result, or after `wait` the state so far.
+    pub fn result(&self, wait: Duration) -> RunResult {
+        self.feed.result(wait).unwrap_or_else(|| {
+            let status = if self.is_claimed() {
+                Status::Running
+            } else {
+                Status::Queued
+            };
+            RunResult::new(&self.id, &self.session, status, &self.feed.reply())
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! Which files may be opened. A path is judged after it is opened, by where the kernel says it led,
+//! and then used only through that descriptor, so neither a link nor a race can lead outside.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use crate::base::disk;
+use crate::sys;
+
+#[derive(Clone)]
+pub struct Fence {
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    /// Skill folders, and those that the config adds.
+    pub readable: Vec<PathBuf>,
+    /// The agent's `writeDirs`.
+    pub write_dirs: Vec<PathBuf>,
+    /// Closed even inside a folder that is open.
+    pub hidden: Vec<PathBuf>,
+    /// The folder that members write together. Commands can make no link in it, by which one
+    /// person could lead another's tools astray.
+    pub shared: Option<PathBuf>,
+    /// Workspaces that are not this run's. Like the home, no folder around one opens it.
+    pub foreign: Vec<PathBuf>,
+}
+
+/// A file or folder that is held but not opened, which for a FIFO or a device could block or do harm.
+pub struct Found {
+    handle: File,
+    pub real: PathBuf,
+    pub stats: Metadata,
+}
+
+impl Found {
+    fn at(path: &Path) -> io::Result<Found> {
+        let handle = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_PATH)
+            .open(path)?;
+        let found = Found {
+            stats: handle.metadata()?,
+            handle,
+            real: PathBuf::new(),
+        };
+        let real =
+            fs::read_link(found.path()).map_err(|_| io::Error::other("/proc is not mounted"))?;
+        Ok(Found { real, ..found })
+    }
+
+    /// A path that leads to this very file, whatever has been renamed since.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        if !self.stats.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        File::open(self.path())
+    }
+}
+
+fn outside(what: &str) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, format!("it is outside {what}"))
+}
+
+impl Fence {
+    pub fn find(&self, path: &Path) -> io::Result<Found> {
+        let found = Found::at(&self.workspace.join(path))?;
+        if !self.is_readable(&found.real) {
+            return Err(outside("the workspace and the readable folders"));
+        }
+        self.check_hidden(&found.real)?;
+        Ok(found)
+    }
+
+    /// Opens a file in a folder that was found. For all but a link, that is much cheaper than finding it.
+    pub fn open_in(&self, folder: &Found, name: &OsStr) -> io::Result<File> {
+        let real = folder.real.join(name);
+        self.check_hidden(&real)?;
+        match sys::open_plain_in(&folder.handle, name) {
+            Ok(file) if file.metadata()?.is_file() => Ok(file),
+            _ => self.find(&real)?.open(),
+        }
+    }
+
+    /// A readable folder that contains the home does not open the home.
+    pub fn is_readable(&self, real: &Path) -> bool {
+        let opens_closed = |root: &Path| {
+            let mut closed = self.foreign.iter().chain([&self.home]);
+            closed.any(|closed| real.starts_with(closed) && closed.starts_with(root))
+        };
+        self.readable
+            .iter()
+            .chain(self.writable())
+            .any(|root| real.starts_with(root) && !opens_closed(root))
+    }
+
+    pub fn writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.shared
+            .iter()
+            .chain(&self.write_dirs)
+            .chain([&self.workspace])
+    }
+
+    /// Whether anything that the fence opens or closes lies in `folder`.
+    pub fn reaches_into(&self, folder: &Path) -> bool {
+        let named = [&self.readable, &self.hidden, &self.foreign]
+            .into_iter()
+            .flatten();
+        named
+            .chain(self.writable())
+            .chain([&self.home])
+            .any(|path| path.starts_with(folder))
+    }
+
+    fn check_hidden(&self, real: &Path) -> io::Result<()> {
+        if self.hidden.is_empty() {
+            return Ok(());
+        }
+        // A private name counts in any letter case. The kernel adds the suffix to a file that has just been replaced.
+        let lower = |path: &Path| path.to_string_lossy().to_ascii_lowercase();
+        let name = lower(real);
+        let name = Path::new(name.trim_end_matches(" (deleted)"));
+        let is_hidden = self
+            .hidden
+            .iter()
+            .any(|hidden| name.starts_with(lower(hidden)));
+        // A file on its way to replacing the memory is as private as the memory.
+        if is_hidden || disk::is_unfinished(name) {
+            Err(io::Error::new(ErrorKind::PermissionDenied, "it is private"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn check_writable(&self, real: &Path) -> io::Result<()> {
+        if !self.writable().any(|root| real.starts_with(root)) {
+            return Err(outside("the workspace"));
+        }
+        self.check_hidden(real)
+    }
+
+    /// Adds to the end of a file that exists: all of `content`, or none.
+    pub fn append(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let found = Found::at(&self.workspace.join(path))?;
+        self.check_writable(&found.real)?;
+        found.open()?;
+        let mut file = OpenOptions::new().append(true).open(found.path())?;
+        let before = file.metadata()?.len();
+        file.write_all(content)
+            .and_then(|()| file.sync_data())
+            .inspect_err(|_| _ = file.set_len(before))
+    }
+
+    /// Where `path` leads, or would once its missing parts were made. An error if that may not be written.
+    pub fn place_for(&self, path: &Path) -> io::Result<PathBuf> {
+        let path = self.workspace.join(path);
+        let existing = path
+            .ancestors()
+            .find(|above| above.exists())
+            .unwrap_or(&path);
+        let mut real = Found::at(existing)?.real;
+        real.extend(path.strip_prefix(existing).unwrap_or(&path));
+        self.check_writable(&real).map(|()| real)
+    }
+
+    /// Cuts a file back to `length`.
+    pub fn shorten(&self, path: &Path, length: u64) -> io::Result<()> {
+        let found = self.find(path)?;
+        self.check_writable(&found.real)?;
+        let file = found
+            .open()
+            .and_then(|_| OpenOptions::new().write(true).open(found.path()))?;
+        file.set_len(length).and_then(|()| file.sync_data())
+    }
+
+    /// Removes a file's name. If that is a link, what it leads to stays.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        let (folder, name) = (
+            Found::at(path.parent().unwrap_or(path))?,
+            path.file_name().unwrap_or_default(),
+        );
+        self.check_writable(&folder.real.join(name))?;
+        let target = folder.path().join(name);
+        fs::remove_file(&target).and_then(|()| disk::sync_parent(&target))
+    }
+
+    /// Replaces a file's content and nothing else about it, and makes missing folders.
+    pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let path = self.workspace.join(path);
+        let (path, old) = match Found::at(&path) {
+            Ok(old) if old.stats.is_file() => (old.real.clone(), Some(old)),
+            Ok(old) => return self.check_writable(&old.real).and(old.open().map(drop)),
+            Err(_) if path.is_symlink() => {
+                return Err(io::Error::other("it is a link that leads nowhere"));
+            }
+            Err(_) => (path, None),
+        };
+        let (Some(parent), Some(Component::Normal(name))) =
+            (path.parent(), path.components().next_back())
+        else {
+            return Err(io::Error::other("it names no file"));
+        };
+        let folder = self.folder(parent)?;
+        self.check_writable(&folder.real.join(name))?;
+        let target = folder.path().join(name);
+        let Some(old) = old else {
+            disk::replace(&target, content, None)?;
+            hand_over(&target, &folder);
+            return Ok(());
+        };
+        // A new file under the old name would lack its other names and attributes, or its owner.
+        if old.stats.nlink() > 1 || sys::has_attributes(&old.path()) {
+            return disk::overwrite(&old.path(), content);
+        }
+        match disk::replace(&target, content, Some(&old.stats)) {
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                disk::overwrite(&old.path(), content)
+            }
+            replaced => replaced,
+        }
+    }
+
+    /// Holds the folder at `path`, making each missing level inside the one checked before it.
+    fn folder(&self, path: &Path) -> io::Result<Found> {
+        let existing = path
+            .ancestors()
+            .find(|above| above.exists())
+            .unwrap_or(path);
+        let mut folder = Found::at(existing)?;
+        for name in path.strip_prefix(existing).unwrap_or(path).components() {
+            if !matches!(name, Component::Normal(_)) {
+                return Err(io::Error::other(
+                    "it has `..` after a folder that does not exist",
+                ));
+            }
+            self.check_writable(&folder.real.join(name))?;
+            let next = folder.path().join(name);
+            disk::make_folder(&next)?;
+            hand_over(&next, &folder);
+            folder = Found::at(&next)?;
+        }
+        Ok(folder)
+    }
+}
+
+/// What root makes in a user's folder is that user's. For anyone else this changes nothing.
+fn hand_over(made: &Path, folder: &Found) {
+    if sys::is_root() {
+        let _ = std::os::unix::fs::lchown(made, Some(folder.stats.uid()), Some(folder.stats.gid()));
+    }
+}

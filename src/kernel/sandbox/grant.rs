@@ -1,0 +1,213 @@
+//! Authority as a value. Each accepted request carries a `Grant`, which is journalled with it.
+//! From there it can only be narrowed: by the session, by the config, and for a job.
+
+use serde::{Deserialize, Serialize};
+
+use super::policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
+use super::principal::{Caller, Role, Warrant};
+use super::quarters::{Quarters, Room};
+use crate::base::error::Result;
+
+/// Who reads the reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Private,
+    Group,
+}
+
+impl Scope {
+    /// From the switch that the API and older records have.
+    pub fn of(is_group: bool) -> Scope {
+        if is_group {
+            Scope::Group
+        } else {
+            Scope::Private
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub caller: Caller,
+    scope: Scope,
+    /// Private, so that nothing outside this file can add one.
+    rights: Vec<Right>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    warrant: Option<Box<Warrant>>,
+}
+
+impl Grant {
+    /// Subjects a stored grant that names no ground to this one, which can only take from it.
+    pub fn under(mut self, warrant: Warrant) -> Grant {
+        self.warrant.get_or_insert(warrant.into());
+        self
+    }
+
+    pub fn has_warrant(&self) -> bool {
+        self.warrant.is_some()
+    }
+
+    pub fn is_webhooks(&self) -> bool {
+        matches!(self.warrant.as_deref(), Some(Warrant::Webhook(_)))
+    }
+
+    /// What the policy gives `caller` in a conversation of this scope. There is no other way to
+    /// make a grant that has a right.
+    pub fn issue(
+        authority: &dyn Authority,
+        caller: Caller,
+        warrant: Option<Warrant>,
+        scope: Scope,
+        groups: GroupRights,
+    ) -> Result<Grant> {
+        let Policy { caller, rights, .. } = authority.policy(&caller, warrant.as_ref())?;
+        let grant = Grant {
+            caller,
+            scope,
+            rights,
+            warrant: warrant.map(Box::new),
+        };
+        Ok(grant.without(Right::OwnJob).within_scope(groups))
+    }
+
+    /// Less what its caller has lost since it was given. Someone who was removed gets nothing.
+    pub fn renewed(mut self, authority: &dyn Authority) -> Result<Grant> {
+        let policy = authority.policy(&self.caller, self.warrant.as_deref())?;
+        self.caller = policy.caller;
+        self.rights.retain(|right| policy.rights.contains(right));
+        if !policy.has_recipients {
+            return Ok(self.without(Right::Message));
+        }
+        Ok(self)
+    }
+
+    /// Less what needs a process that outlives the run.
+    pub fn without_server(self) -> Grant {
+        self.without(Right::Spawn).without(Right::Message)
+    }
+
+    /// For a job's run, which can schedule nothing more.
+    pub fn for_job(mut self, is_recurring: bool) -> Grant {
+        self.rights.extend(is_recurring.then_some(Right::OwnJob));
+        self.without(Right::Cron)
+    }
+
+    /// For a job that `editor` has reworded: it can do no more than they can.
+    pub fn edited_by(mut self, editor: &Grant) -> Grant {
+        if !editor.caller.is_owner() {
+            return editor.clone();
+        }
+        self.rights.retain(|right| editor.allows(*right));
+        self
+    }
+
+    /// For a child run, which reports to its parent alone.
+    pub fn for_child(self) -> Grant {
+        self.without_delivery()
+            .without(Right::Spawn)
+            .without(Right::OwnJob)
+    }
+
+    /// An owner in private sees and changes everyone's jobs and processes.
+    pub fn oversees(&self) -> bool {
+        self.caller.is_owner() && self.scope == Scope::Private
+    }
+
+    /// What was begun in private stays unseen if its chat becomes a group.
+    pub fn may_manage(&self, maker: &Grant) -> bool {
+        self.scope == maker.scope && self.caller.may_manage(&maker.caller)
+    }
+
+    pub fn without_delivery(self) -> Grant {
+        self.without(Right::Cron).without(Right::Send)
+    }
+
+    /// For work that peacrab makes itself and that asks no model: a delivery, or a deletion.
+    pub fn nothing() -> Grant {
+        Grant {
+            caller: Caller::Allowed,
+            scope: Scope::Private,
+            rights: Vec::new(),
+            warrant: None,
+        }
+    }
+
+    /// Less what today's config withholds. In a session that is a group, any grant is a group's.
+    pub fn within(mut self, agent: Restrictions, session: Scope) -> Grant {
+        if session == Scope::Group {
+            self.scope = Scope::Group;
+        }
+        // Another program's tools are not confined, so nothing could keep them from the network.
+        self.rights.retain(|right| match right {
+            Right::Exec => agent.exec != ExecMode::Off,
+            Right::Web | Right::Mcp => !agent.is_offline,
+            _ => true,
+        });
+        self.within_scope(agent.groups)
+    }
+
+    /// Whose files a run with this grant works in.
+    pub fn quarters(&self) -> Quarters {
+        let room = match (&self.caller, self.scope) {
+            (Caller::Person { name, role }, Scope::Private) if *role != Role::Owner => Room::Own {
+                person: name.clone(),
+                shares: *role == Role::Member,
+            },
+            (
+                Caller::Person {
+                    role: Role::Member, ..
+                },
+                Scope::Group,
+            ) => Room::Shared,
+            (
+                Caller::Person {
+                    role: Role::Guest, ..
+                },
+                Scope::Group,
+            ) => Room::Lobby,
+            (caller, scope) => Room::Agents {
+                owner: caller
+                    .person()
+                    .filter(|_| scope == Scope::Private)
+                    .map(str::to_owned),
+            },
+        };
+        Quarters {
+            room,
+            memory: self.allows(Right::Memory),
+        }
+    }
+
+    fn within_scope(mut self, groups: GroupRights) -> Grant {
+        let private = self.scope == Scope::Private;
+        // In a group the only memory is the owner's.
+        let shares_memory = groups.memory && self.caller.lodger().is_none();
+        self.rights.retain(|right| match right {
+            Right::Read | Right::Web | Right::Cron | Right::Send | Right::OwnJob => true,
+            Right::Message | Right::Spawn => private,
+            Right::Write => private || groups.write,
+            Right::Exec => private || groups.exec,
+            Right::Memory => private || shares_memory,
+            Right::Mcp => private || groups.mcp,
+        });
+        self
+    }
+
+    pub fn without(mut self, right: Right) -> Grant {
+        self.rights.retain(|held| *held != right);
+        self
+    }
+
+    pub fn allows(&self, right: Right) -> bool {
+        self.rights.contains(&right)
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    pub fn rights(&self) -> &[Right] {
+        &self.rights
+    }
+}

@@ -1,0 +1,111 @@
+//! Who asked, and on what ground they are served.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::address::{SessionKey, Target};
+
+/// From the least to the most. One that was left out gives the least.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Guest,
+    Member,
+    Owner,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::Guest => "guest",
+            Role::Member => "member",
+            Role::Owner => "owner",
+        }
+    }
+}
+
+/// The start of the names of a person's sessions over HTTP.
+pub fn session_prefix(person: &str) -> String {
+    format!("person:{person}:")
+}
+
+/// Who asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Caller {
+    Owner,
+    /// Someone in a channel's `allowFrom`, who shares the owner's files and memory.
+    #[serde(rename = "member")]
+    Allowed,
+    /// One of the `chatTokens`. The names of its sessions begin with this prefix.
+    ChatToken(String),
+    /// One of the `people`.
+    Person {
+        name: String,
+        role: Role,
+    },
+}
+
+impl Caller {
+    pub fn is_owner(&self) -> bool {
+        matches!(
+            self,
+            Caller::Owner
+                | Caller::Person {
+                    role: Role::Owner,
+                    ..
+                }
+        )
+    }
+
+    pub fn person(&self) -> Option<&str> {
+        match self {
+            Caller::Person { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The name of a member or a guest: someone who is kept apart from the owner's things.
+    pub fn lodger(&self) -> Option<&str> {
+        self.person().filter(|_| !self.is_owner())
+    }
+
+    /// Over HTTP it has only the sessions whose names begin with this.
+    pub fn prefix(&self) -> Option<String> {
+        match self {
+            Caller::ChatToken(prefix) => Some(prefix.clone()),
+            _ => self.lodger().map(session_prefix),
+        }
+    }
+
+    pub fn may_see(&self, session: &SessionKey) -> bool {
+        self.prefix()
+            .is_none_or(|prefix| session.name.starts_with(&prefix))
+    }
+
+    pub fn may_choose_model(&self) -> bool {
+        self.prefix().is_none()
+    }
+
+    /// Whether it may list and remove a job that `maker` made.
+    pub fn may_manage(&self, maker: &Caller) -> bool {
+        self.lodger()
+            .is_none_or(|name| maker.person() == Some(name))
+    }
+}
+
+/// The entry of the config that let in someone who is not one of its `people`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Warrant {
+    AllowFrom {
+        channel: String,
+        user: String,
+        /// The `owner` that made them speak for the owner, if it did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owner: Option<Target>,
+    },
+    Webhook(String),
+}
