@@ -140,7 +140,7 @@ pub const THREAD_BYTES: usize = 64 * KIB;
 /// The notices of one run that wait to be stored. Further ones are only streamed.
 pub const UNSTORED_NOTICES: usize = 100;
 /// What the record keeps of a command, or of a message that reached no model. A longer one is cut.
-pub const UNHEARD_BYTES: usize = 4 * KIB;
+pub const TIMELINE_ITEM_BYTES: usize = 4 * KIB;
 /// The entries at a transcript's start among which its title is looked for.
 pub const TITLE_ENTRIES: usize = 40;
 
@@ -291,7 +291,7 @@ pub const KEPT_TOKENS: usize = 20_000;
 /// Names searched for the one nearest to a missing file. Deeper ones are not suggested.
 pub const NEAREST_ENTRIES: usize = 500;
 /// Slips in a config, such as a number in quotes, that are read as meant. A further one is an error.
-pub const CONFIG_SLIPS: usize = 500;
+pub const CONFIG_TYPOS: usize = 500;
 /// Of a limit on processes and threads, commands leave the server half, and at most this many.
 pub const TASKS_KEPT: u64 = 1024;
 /// How long a supervisor waits for what it has killed. Then that is left behind, so that the run can end.

@@ -1,10 +1,10 @@
 //! Anthropic Messages.
 
-use peacrab::agent::model::failure::Failure;
+use peacrab::agent::model::failure::ModelError;
 use peacrab::agent::model::wire::body::{Fields, Items};
 use peacrab::agent::model::wire::calls::{DraftCall, argument_text};
 use peacrab::agent::model::wire::draft::Draft;
-use peacrab::agent::model::wire::seam::{Headers, Prompt, Wire, parse, skim};
+use peacrab::agent::model::wire::format::{Headers, Prompt, WireFormat, parse, skim};
 use peacrab::base::message::{Block, Exchange, ReplyPart, ToolSpec, Turn};
 use peacrab::base::store::{is_pdf, mime_type};
 use peacrab::config::Model;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 pub const ROWS: Rows = &[&WIRE];
 
-pub const WIRE: Wire = Wire {
+pub const WIRE: WireFormat = WireFormat {
     name: "anthropic-messages",
     url,
     headers,
@@ -231,7 +231,7 @@ struct Content {
     stop_reason: Option<String>,
 }
 
-fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+fn decode(draft: &mut Draft, data: &str) -> Result<(), ModelError> {
     // A gateway's error may have text where an event has its message.
     let event: MessagesEvent = skim(data).map_err(|_| draft.error(data))?;
     draft.has_order = true;
@@ -258,7 +258,7 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), Failure> {
+fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), ModelError> {
     let kind = content.r#type.as_deref().unwrap_or("");
     draft.text_ended |= kind == "text";
     draft.is_thinking |= kind == "thinking";

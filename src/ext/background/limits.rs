@@ -1,2 +1,2 @@
 /// The processes, and the child runs, of one member or guest. Then another is refused.
-pub const LODGER_ERRANDS: usize = 4;
+pub const NON_OWNER_TASKS: usize = 4;

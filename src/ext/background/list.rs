@@ -9,7 +9,7 @@ use peacrab::base::clock::{self, Millis};
 use peacrab::base::error::{Code, Result};
 use peacrab::base::text;
 use peacrab::extension::{self, Row};
-use peacrab::queue::way_back::WayBack;
+use peacrab::queue::reply_to::ReplyTo;
 use peacrab::sandbox::grant::Grant;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ pub struct Activity {
     pub status: &'static str,
     pub exit_code: Option<i32>,
     #[serde(skip)]
-    pub back: WayBack,
+    pub reply_to: ReplyTo,
     /// A command left it running, so it may be a service that never ends.
     #[serde(skip)]
     pub is_leftover: bool,
@@ -42,17 +42,17 @@ impl Activity {
         kind: &'static str,
         title: &str,
         started_at: Millis,
-        back: &WayBack,
+        reply_to: &ReplyTo,
     ) -> Activity {
         Activity {
             id: id.to_owned(),
             kind,
             title: title.to_owned(),
-            session_key: back.session.clone(),
+            session_key: reply_to.session.clone(),
             started_at,
             status: "running",
             exit_code: None,
-            back: back.clone(),
+            reply_to: reply_to.clone(),
             is_leftover: false,
         }
     }
@@ -94,10 +94,10 @@ pub fn list(hub: &Hub) -> Vec<Activity> {
 }
 
 /// One that is not `allowed` counts as missing.
-pub fn find(hub: &Hub, id: &str, allowed: impl Fn(&WayBack) -> bool) -> Result<Activity> {
+pub fn find(hub: &Hub, id: &str, allowed: impl Fn(&ReplyTo) -> bool) -> Result<Activity> {
     let found = list(hub)
         .into_iter()
-        .find(|activity| activity.id == id.trim() && allowed(&activity.back));
+        .find(|activity| activity.id == id.trim() && allowed(&activity.reply_to));
     found.ok_or_else(|| {
         Code::NotFound.error(format!(
             "There is no process or sub-agent `{}`. /status lists them.",
@@ -122,7 +122,7 @@ pub fn end_unserved(hub: &Arc<Hub>, _: Removed) -> Result<()> {
     let config = hub.config();
     for activity in list(hub)
         .iter()
-        .filter(|own| own.back.grant.clone().renewed(&*config).is_err())
+        .filter(|own| own.reply_to.grant.clone().renewed(&*config).is_err())
     {
         kinds().for_each(|tasks| tasks.silence(hub, &activity.id));
         let _ = kill(hub, &activity.id);
@@ -144,7 +144,7 @@ impl Service for Listing {
         };
         let open = list(hub)
             .into_iter()
-            .filter(|own| own.is_running() && own.back.is_open_to(grant, session));
+            .filter(|own| own.is_running() && own.reply_to.is_open_to(grant, session));
         open.map(line).collect()
     }
 
@@ -161,7 +161,7 @@ pub fn kill_command(
     session: &SessionKey,
     id: &str,
 ) -> Result<String> {
-    let found = find(hub, id, |back| back.is_open_to(grant, session))?;
+    let found = find(hub, id, |reply_to| reply_to.is_open_to(grant, session))?;
     if !found.is_running() {
         return Ok(format!("{} has ended already.", found.id));
     }

@@ -4,8 +4,8 @@
 pub mod cli;
 pub mod limits;
 pub mod list;
+pub mod report;
 pub mod routes;
-pub mod wake;
 
 use peacrab::agent::service::Service;
 use peacrab::agent::slash::{self, SlashCommand};
@@ -18,7 +18,7 @@ use crate::ext::people::revoke::OnRevoke;
 pub use list::{Activity, Tasks};
 
 pub const ROWS: Rows = &[
-    &wake::KIND,
+    &report::KIND,
     &(&list::Listing as &dyn Service),
     &OnRevoke(list::end_unserved),
     &SlashCommand {

@@ -9,15 +9,17 @@ use std::time::{Duration, Instant};
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::store::{self, Store};
 use peacrab::base::threads::lock;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 use serde_json::json;
 
 use super::incoming;
 use super::process::{BridgeProcess, Outgoing};
 use super::settings::{self, BridgeSection};
+use crate::ext::channels::channel::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose,
+};
 use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::limits::{CHANNEL_BACK_OFF, CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT};
-use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Purpose, Setback};
 use crate::ext::channels::typing;
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -37,12 +39,12 @@ struct Bridge {
     held: Mutex<Option<Vec<u8>>>,
 }
 
-fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     Ok(Arc::new(Bridge {
-        name: outlet.name.to_owned(),
-        section: outlet.section()?,
-        home: outlet.home.to_owned(),
-        purpose: outlet.purpose,
+        name: setup.name.to_owned(),
+        section: setup.section()?,
+        home: setup.home.to_owned(),
+        purpose: setup.purpose,
         process: Mutex::default(),
         held: Mutex::default(),
     }))
@@ -53,18 +55,18 @@ impl Bridge {
     fn process(
         &self,
         replace: impl Fn(&BridgeProcess) -> bool,
-    ) -> Result<Arc<BridgeProcess>, Setback> {
+    ) -> Result<Arc<BridgeProcess>, ChannelError> {
         let mut slot = lock(&self.process);
         if let Some(process) = slot.as_ref().filter(|process| !replace(process)) {
             return Ok(Arc::clone(process));
         }
         if let Some(program) = self.section.missing_program(&self.home) {
-            return Err(Setback::passing(self.no_program(&program)));
+            return Err(ChannelError::passing(self.no_program(&program)));
         }
         let started =
             BridgeProcess::start(&self.name, self.section.command(&self.home), self.purpose);
         let started = started.map_err(|cause| {
-            Setback::passing(format!(
+            ChannelError::passing(format!(
                 "the bridge could not be started: {cause}. Check bridges.{}.command",
                 self.name
             ))
@@ -81,7 +83,7 @@ impl Bridge {
 }
 
 impl Channel for Bridge {
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let process = self.process(BridgeProcess::is_mourned)?;
         let mut held = lock(&self.held);
         let next = || inbox.retired.recv(&process.messages, CHANNEL_BACK_OFF);
@@ -112,7 +114,7 @@ impl Channel for Bridge {
             .collect()
     }
 
-    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
         let mut line = json!({"type": "send", "id": key, "peer": peer, "text": ""});
         let (mut file, mut wait) = (None, CHANNEL_CALL_WAIT);
         match part {
@@ -124,7 +126,7 @@ impl Channel for Bridge {
             Part::File { name, content } => {
                 let content = content
                     .try_clone()
-                    .map_err(|cause| Setback::passing(cause.to_string()))?;
+                    .map_err(|cause| ChannelError::passing(cause.to_string()))?;
                 let about = json!({"name": name, "mimeType": store::mime_type_of(name)});
                 (file, wait) = (Some((about, content)), CHANNEL_FILE_WAIT);
             }
@@ -156,7 +158,7 @@ impl Presence for Bridge {
         &self.name
     }
 
-    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+    fn show(&self, peer: &str, _: &str, run: &RunHandle) {
         typing::while_running(run, TYPING_LASTS, || {
             let typing = Outgoing(json!({"type": "typing", "peer": peer}), None);
             let _ = self

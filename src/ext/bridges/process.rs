@@ -21,8 +21,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::limits::{BRIDGE_LINE_BYTES, BRIDGE_UNREAD_LINES};
+use crate::ext::channels::channel::{ChannelError, Purpose, Retry};
 use crate::ext::channels::rest::pause;
-use crate::ext::channels::seam::{Purpose, Retry, Setback};
 use crate::ext::channels::section::LooseId;
 
 /// `EX_CONFIG`: starting it again cannot help.
@@ -45,7 +45,7 @@ pub struct BridgeProcess {
 pub struct Outgoing(pub Value, pub Option<(Value, File)>);
 
 /// Each `send` that waits for its answer, by its id.
-type OpenSends = HashMap<String, Sender<Result<(), Setback>>>;
+type OpenSends = HashMap<String, Sender<Result<(), ChannelError>>>;
 
 struct BridgeLines {
     name: String,
@@ -109,7 +109,7 @@ impl BridgeProcess {
         lock(&self.handle).exit_code().unwrap_or(Some(-1))
     }
 
-    pub fn mourn(&self) -> Setback {
+    pub fn mourn(&self) -> ChannelError {
         self.mourned.store(true, SeqCst);
         self.end()
     }
@@ -119,7 +119,7 @@ impl BridgeProcess {
     }
 
     /// Why it has ended.
-    fn end(&self) -> Setback {
+    fn end(&self) -> ChannelError {
         let deadline = Instant::now() + Duration::from_millis(500);
         let _ = self.log_ended.recv_deadline(deadline);
         while self.exit_code().is_none() && Instant::now() < deadline {
@@ -132,22 +132,22 @@ impl BridgeProcess {
             format!(" ({said})")
         };
         match self.exit_code() {
-            Some(MISCONFIGURED) => Setback::lasting(format!(
+            Some(MISCONFIGURED) => ChannelError::lasting(format!(
                 "the bridge cannot work as it is set up{said}. Correct bridges.{}, and reload.",
                 self.shared.name
             )),
-            _ => Setback::passing(format!("the bridge has stopped{said}")),
+            _ => ChannelError::passing(format!("the bridge has stopped{said}")),
         }
     }
 
-    pub fn write(&self, line: Outgoing) -> Result<(), Setback> {
+    pub fn write(&self, line: Outgoing) -> Result<(), ChannelError> {
         self.input
             .try_send(line)
-            .map_err(|_| Setback::passing("the bridge does not read its input"))
+            .map_err(|_| ChannelError::passing("the bridge does not read its input"))
     }
 
     /// Writes a `send`, and waits for its `sent` or `failed`.
-    pub fn send(&self, id: &str, line: Outgoing, wait: Duration) -> Result<(), Setback> {
+    pub fn send(&self, id: &str, line: Outgoing, wait: Duration) -> Result<(), ChannelError> {
         let (answer, answered) = bounded(1);
         let with_waiting =
             |act: &dyn Fn(&mut OpenSends)| lock(&self.shared.waiting).iter_mut().for_each(act);
@@ -157,10 +157,12 @@ impl BridgeProcess {
             .write(line)
             .and_then(|()| match answered.recv_timeout(wait) {
                 Ok(outcome) => outcome,
-                Err(RecvTimeoutError::Timeout) => Err(Setback::passing(format!(
+                Err(RecvTimeoutError::Timeout) => Err(ChannelError::passing(format!(
                     "the bridge did not answer within {wait:?}"
                 ))),
-                Err(RecvTimeoutError::Disconnected) => Err(Setback::passing(self.end().message)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    Err(ChannelError::passing(self.end().message))
+                }
             });
         with_waiting(&|waiting| _ = waiting.remove(id));
         outcome
@@ -232,7 +234,7 @@ impl BridgeLines {
     fn settle(&self, head: LineHead) {
         let outcome = match head.kind.as_str() {
             "sent" => Ok(()),
-            "failed" => Err(Setback {
+            "failed" => Err(ChannelError {
                 message: text::preview(
                     &mask(head.message.as_str().unwrap_or("the bridge gave no reason")),
                     300,

@@ -5,7 +5,7 @@ use std::path::Path;
 use peacrab::base::address::check_label;
 use peacrab::base::env::{expand_tilde, variable};
 use peacrab::base::masks;
-use peacrab::config::{AgentId, Mistake, Strings, require};
+use peacrab::config::{AgentId, ConfigError, Strings, require};
 use peacrab::sandbox::child;
 use peacrab::sandbox::command::CommandSpec;
 use serde::Deserialize;
@@ -92,7 +92,7 @@ impl BridgeSection {
     }
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
     let own: BridgeSection = serde_json::from_str(json)?;
     require(
         !own.program().is_empty(),

@@ -9,17 +9,17 @@ use peacrab::base::threads::lock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::seam::Outlet;
+use super::channel::ChannelSetup;
 
-pub struct Bookmark<T> {
+pub struct StoredCursor<T> {
     path: PathBuf,
     stored: Mutex<T>,
 }
 
-impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Bookmark<T> {
-    pub fn open(outlet: &Outlet) -> Result<Bookmark<T>> {
-        let path = outlet.home.join(format!("channel-{}.json", outlet.name));
-        Ok(Bookmark {
+impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> StoredCursor<T> {
+    pub fn open(setup: &ChannelSetup) -> Result<StoredCursor<T>> {
+        let path = setup.home.join(format!("channel-{}.json", setup.name));
+        Ok(StoredCursor {
             stored: Mutex::new(memo::read(&path)?),
             path,
         })

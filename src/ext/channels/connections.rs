@@ -15,9 +15,9 @@ use peacrab::base::threads::lock;
 use peacrab::config::Config;
 use peacrab::extension::{self, State};
 
-use super::seam::{Channel, ChannelService, Channels, Outlet, Purpose};
+use super::channel::{Channel, ChannelService, ChannelSetup, Channels, Purpose};
+use super::manager::ChannelManager;
 use super::sender;
-use super::switchboard::Switchboard;
 use crate::ext::delivery::send::{owner, post_to_owner};
 use crate::ext::people::{HasDirectory, pairing};
 
@@ -32,7 +32,7 @@ pub struct Connections {
     pub outages: Mutex<BTreeMap<String, String>>,
     /// Connected, and waiting for the server to start.
     attached: Mutex<Channels>,
-    switchboard: Mutex<Switchboard>,
+    manager: Mutex<ChannelManager>,
 }
 
 impl State for Connections {
@@ -49,7 +49,7 @@ impl Service for Lifecycle {
         let purpose = if is_server {
             Purpose::Serving
         } else {
-            Purpose::Errand
+            Purpose::Command
         };
         *lock(&hub.state::<Connections>().attached) = attach(hub, purpose);
     }
@@ -57,13 +57,13 @@ impl Service for Lifecycle {
     fn start(&self, hub: &Arc<Hub>) -> Result<()> {
         let connections = hub.state::<Connections>();
         let attached = std::mem::take(&mut *lock(&connections.attached));
-        lock(&connections.switchboard).start(hub, attached)
+        lock(&connections.manager).start(hub, attached)
     }
 
     fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
-        let mut switchboard = lock(&hub.state::<Connections>().switchboard);
+        let mut manager = lock(&hub.state::<Connections>().manager);
         let names =
-            switchboard.follow_config(hub, |names| attach_these(hub, names, Purpose::Serving))?;
+            manager.follow_config(hub, |names| attach_these(hub, names, Purpose::Serving))?;
         Ok(Some(Restarted {
             key: "channels",
             title: "Channels",
@@ -97,7 +97,7 @@ fn connect(config: &Config, name: &str, purpose: Purpose) -> Result<Arc<dyn Chan
     let own = &config.directory().channels[name];
     let service = extension::rows::<ChannelService>().find(|service| service.kind.name == own.kind);
     let service = service.ok_or_else(|| invalid("This build has no such channel."))?;
-    (service.connect)(&Outlet {
+    (service.connect)(&ChannelSetup {
         name,
         config: own,
         home: &config.home,
@@ -140,14 +140,14 @@ pub fn attach_these(hub: &Arc<Hub>, names: &[String], purpose: Purpose) -> Chann
 
 /// One pass over the outbox, for a command that has no server behind it.
 pub fn send_waiting(hub: &Arc<Hub>) -> Result<()> {
-    sender::pass(hub, &attach(hub, Purpose::Errand))
+    sender::pass(hub, &attach(hub, Purpose::Command))
 }
 
 /// For `peacrab doctor`: each channel's title, with who the bot is or what is wrong.
 pub fn examine(config: &Config) -> Vec<(String, Result<String>)> {
     let examine = |name: &str, channel: &dyn Channel| {
         let (bot, served) = (channel.examine()?, config.directory().served_on(name).len());
-        if served == 0 && !pairing::is_open(&config.directory().roster) {
+        if served == 0 && !pairing::is_open(&config.directory().pairings) {
             return Err(invalid(format!(
                 "{bot} serves nobody, as {}.allowFrom is empty and nobody is paired. Run `peacrab pair NAME --role owner`, and send it the code.",
                 config.directory().channels[name].key
@@ -155,7 +155,7 @@ pub fn examine(config: &Config) -> Vec<(String, Result<String>)> {
         }
         Ok(format!("{bot} serves {}", text::count(served, "user")))
     };
-    let finding = |name: &String| match connect(config, name, Purpose::Errand) {
+    let finding = |name: &String| match connect(config, name, Purpose::Command) {
         Ok(channel) => (channel.title().to_owned(), examine(name, &*channel)),
         Err(error) => (name.clone(), Err(error)),
     };

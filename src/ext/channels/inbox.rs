@@ -16,21 +16,21 @@ use peacrab::base::text;
 use peacrab::base::threads::{lock, spawn};
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
+use peacrab::queue::handle::RunHandle;
 use peacrab::queue::request::Work;
-use peacrab::queue::ticket::Ticket;
 use peacrab::sandbox::grant::Scope;
-use peacrab::sandbox::principal::{Caller, Warrant};
+use peacrab::sandbox::principal::{AuthSource, Principal};
 
 use super::arrival::Arrival;
 use super::connections::{self, Connections};
+use super::group_context::GroupContext;
 use super::limits::CHANNEL_QUEUE_WAIT;
-use super::overheard::Overheard;
 use super::source::{self, ChatMessage};
-use crate::ext::delivery::outbox::Letter;
+use crate::ext::delivery::outbox::OutboundMessage;
 use crate::ext::delivery::{Outbox, send};
 use crate::ext::people::pairing::{self, Redeemed, Tries};
 use crate::ext::people::policy::caller_of;
-use crate::ext::people::{HasDirectory, change_roster};
+use crate::ext::people::{HasDirectory, change_pairings};
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {
@@ -38,7 +38,7 @@ pub trait Presence: Send + Sync {
     fn title(&self) -> &str;
 
     /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
-    fn show(&self, peer: &str, key: &str, run: &Ticket);
+    fn show(&self, peer: &str, key: &str, run: &RunHandle);
 }
 
 pub struct Inbox {
@@ -46,7 +46,7 @@ pub struct Inbox {
     channel: String,
     presence: Arc<dyn Presence>,
     tries: Mutex<Tries>,
-    overheard: Mutex<Overheard>,
+    group_context: Mutex<GroupContext>,
     /// A reload has replaced or removed its channel.
     pub retired: Arc<Cancel>,
 }
@@ -78,7 +78,7 @@ impl Inbox {
             channel: channel.to_owned(),
             presence,
             tries: Mutex::default(),
-            overheard: Mutex::default(),
+            group_context: Mutex::default(),
         }
     }
 
@@ -103,8 +103,8 @@ impl Inbox {
 
     /// Whether to let this user reach us: they are served, or may be about to send a code.
     pub fn may_call(&self, user: &str) -> bool {
-        let may =
-            self.served().contains(user) || pairing::is_open(&self.hub.config().directory().roster);
+        let may = self.served().contains(user)
+            || pairing::is_open(&self.hub.config().directory().pairings);
         if !may {
             self.note_stranger(user);
         }
@@ -166,7 +166,7 @@ impl Inbox {
             .map(|(person, _)| config.directory().name_of(person))
             .or(speaker.name.clone());
         // Masked first, since the cut could leave part of a secret.
-        lock(&self.overheard).add(
+        lock(&self.group_context).add(
             &speaker.peer,
             key,
             name.as_ref().unwrap_or(&speaker.id),
@@ -178,12 +178,14 @@ impl Inbox {
     pub fn tell(&self, peer: &str, key: &str, text: &str) -> Result<()> {
         // A service may drop a send whose id it has seen, so other text needs another id.
         let id = Digest::of(format!("{}\n{peer}\n{key}\n{text}", self.channel)).hex(12);
-        self.hub.state::<Outbox>().post_or_hold(&Letter::new(
-            &id,
-            &self.chat(peer),
-            text,
-            Vec::new(),
-        ))
+        self.hub
+            .state::<Outbox>()
+            .post_or_hold(&OutboundMessage::new(
+                &id,
+                &self.chat(peer),
+                text,
+                Vec::new(),
+            ))
     }
 
     pub fn note_outage(&self, why: Option<&str>) {
@@ -232,7 +234,7 @@ impl Inbox {
         self.hub
             .config()
             .directory()
-            .roster
+            .pairings
             .chats
             .contains_key(&self.id_of(user))
     }
@@ -242,7 +244,7 @@ impl Inbox {
         let (config, prefix, id) = (self.hub.config(), self.id_of(""), self.id_of(user));
         config
             .directory()
-            .roster
+            .pairings
             .chats
             .iter()
             .all(|(holder, own)| own != peer || *holder == id || !holder.starts_with(&prefix))
@@ -252,19 +254,19 @@ impl Inbox {
     pub fn note_chat(&self, peer: &str, user: Option<&str>) -> Result<()> {
         let room = self.hub.config().directory().peer(&self.chat(peer))?.room;
         let prefix = self.id_of("");
-        change_roster(&self.hub, |_, roster| {
-            let before = roster.chats.len();
-            roster
+        change_pairings(&self.hub, |_, pairings| {
+            let before = pairings.chats.len();
+            pairings
                 .chats
                 .retain(|id, own| !(id.starts_with(&prefix) && *own == room));
             if user.is_some() {
-                roster.groups.remove(&self.id_of(&room));
-            } else if roster.chats.len() < before {
-                roster.groups.insert(self.id_of(&room));
+                pairings.groups.remove(&self.id_of(&room));
+            } else if pairings.chats.len() < before {
+                pairings.groups.insert(self.id_of(&room));
             }
             match user {
-                Some(user) if user == room => drop(roster.chats.remove(&self.id_of(user))),
-                Some(user) => drop(roster.chats.insert(self.id_of(user), room.clone())),
+                Some(user) if user == room => drop(pairings.chats.remove(&self.id_of(user))),
+                Some(user) => drop(pairings.chats.insert(self.id_of(user), room.clone())),
                 None => {}
             }
             Ok(())
@@ -323,7 +325,7 @@ impl Inbox {
 
     fn submit(
         &self,
-        caller: &Caller,
+        caller: &Principal,
         speaker: &Speaker,
         key: &str,
         arrival: Arrival,
@@ -350,14 +352,14 @@ impl Inbox {
             }),
             idempotency_key: Some(storable(key)),
             session: Some(self.session(speaker)),
-            warrant: caller.person().is_none().then(|| Warrant::AllowFrom {
+            auth_source: caller.person().is_none().then(|| AuthSource::AllowFrom {
                 channel: self.channel.clone(),
                 user: speaker.id.clone(),
                 owner: config
                     .directory()
                     .owner
                     .clone()
-                    .filter(|_| *caller == Caller::Owner),
+                    .filter(|_| *caller == Principal::Owner),
             }),
             ..arrival.into_incoming(
                 origin,
@@ -370,17 +372,17 @@ impl Inbox {
         };
         let is_command = slash::parse(incoming.message.trim()).is_some();
         if !is_command {
-            let before = lock(&self.overheard).quote(&peer);
+            let before = lock(&self.group_context).quote(&peer);
             incoming.quotes.splice(..0, before);
             self.await_room(&config, &self.session(speaker));
         }
-        let ticket = entry::submit(&self.hub, caller, incoming)?;
-        if ticket.work == Work::Message {
-            lock(&self.overheard).forget(&peer);
+        let handle = entry::submit(&self.hub, caller, incoming)?;
+        if handle.work == Work::Message {
+            lock(&self.group_context).forget(&peer);
         }
-        if ticket.work != Work::Answered {
+        if handle.work != Work::Answered {
             let (presence, key) = (Arc::clone(&self.presence), key.to_owned());
-            let _ = spawn("presence", move || presence.show(&peer, &key, &ticket));
+            let _ = spawn("presence", move || presence.show(&peer, &key, &handle));
         }
         Ok(())
     }
@@ -401,7 +403,7 @@ impl Inbox {
     }
 
     /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
-    fn caller(&self, speaker: &Speaker) -> Option<Caller> {
+    fn caller(&self, speaker: &Speaker) -> Option<Principal> {
         let config = self.hub.config();
         if let Some((name, person)) = config.directory().person_with(&self.id_of(&speaker.id)) {
             return Some(caller_of(name, &person));
@@ -423,9 +425,9 @@ impl Inbox {
         let here = room(&self.chat(&speaker.peer));
         let is_owner = owners_room.is_some_and(|room| room == speaker.id || Some(room) == here);
         Some(if is_owner {
-            Caller::Owner
+            Principal::Owner
         } else {
-            Caller::Allowed
+            Principal::Allowed
         })
     }
 

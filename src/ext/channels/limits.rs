@@ -22,8 +22,8 @@ pub const CHANNEL_CATCH_UP: usize = 10_000;
 pub const CHANNEL_CHATS: usize = 2000;
 /// What a group said while the bot was not addressed: groups, messages of each, and bytes of a
 /// message. Then the oldest is forgotten, or the message cut.
-pub const OVERHEARD_GROUPS: usize = 50;
-pub const OVERHEARD_MESSAGES: usize = 20;
-pub const OVERHEARD_BYTES: usize = 500;
+pub const CONTEXT_GROUPS: usize = 50;
+pub const CONTEXT_MESSAGES: usize = 20;
+pub const CONTEXT_MESSAGE_BYTES: usize = 500;
 /// One voice note. Then its sender is asked to type it.
 pub const TRANSCRIBE_WAIT: Duration = Duration::from_secs(300);

@@ -1,7 +1,7 @@
 //! Keeps one channel receiving, through outages, until the server closes or a reload replaces it.
 
+use super::channel::{Channel, ChannelError, Retry};
 use super::inbox::Inbox;
-use super::seam::{Channel, Retry, Setback};
 
 pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
     let (title, mut failures) = (channel.title(), 0);
@@ -14,7 +14,7 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
                     inbox.note_outage(None);
                 }
             }
-            Err(Setback {
+            Err(ChannelError {
                 message,
                 retry: Retry::Never,
             }) => return inbox.give_up(&message),

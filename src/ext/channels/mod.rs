@@ -3,19 +3,19 @@
 
 pub mod arrival;
 pub mod bookmark;
+pub mod channel;
 pub mod connections;
+pub mod group_context;
 pub mod inbox;
 pub mod limits;
 pub mod listener;
+pub mod manager;
 pub mod markup;
-pub mod overheard;
 pub mod received;
 pub mod rest;
-pub mod seam;
 pub mod section;
 pub mod sender;
 pub mod source;
-pub mod switchboard;
 pub mod typing;
 pub mod words;
 

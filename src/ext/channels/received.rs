@@ -5,8 +5,8 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
+use peacrab::agent::run::Run;
 use peacrab::agent::source::Content;
-use peacrab::agent::state::Run;
 use peacrab::base::address::Chat;
 use peacrab::base::cancel::Halt;
 use peacrab::base::error::{Code, Error, invalid, storage};
@@ -53,7 +53,7 @@ fn fetch(run: &Run, chat: &Chat, file: &RemoteFile) -> Result<Stored, Halt> {
     let download =
         download.ok_or_else(|| not_fetched(format!("{} is no longer set up", chat.channel)))?;
     let (store, file) = (Arc::clone(&run.services.toolbox.store), file.clone());
-    run.feed.awaiting("a file");
+    run.events.awaiting("a file");
     let fetched = run.cancel.detach(move || {
         store
             .put(download(&file.id).map_err(not_fetched)?, &file.extension)
@@ -96,7 +96,7 @@ fn transcribe(run: &Run, chat: &Chat, voice: &str) -> Result<String, Halt> {
         .ok_or_else(|| failed(&format!("{}.transcribe is not set", chat.channel)))?;
     let mut command = child::configured(program, arguments, &config.home);
     command.arg(path);
-    run.feed.awaiting("the transcription");
+    run.events.awaiting("the transcription");
     let said = child::capture(command, b"", TRANSCRIBE_WAIT, run.cancel);
     run.cancel.check()?;
     let said = text::normalise(&said.map_err(|problem| failed(&text::preview(&problem, 200)))?);

@@ -14,8 +14,8 @@ use serde_json::Value;
 use ureq::http::{Request, Response};
 use ureq::{Agent, AsSendBody, Body, SendBody};
 
+use super::channel::{ChannelError, Retry};
 use super::limits::{CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT, CHANNEL_REPLY_BYTES};
-use super::seam::{Retry, Setback};
 
 pub struct Rest {
     client: Agent,
@@ -81,12 +81,12 @@ impl Refusal {
     }
 
     /// For receiving, which goes on whatever is refused, unless it is the credentials.
-    pub fn while_receiving(self, remedy: &str) -> Setback {
+    pub fn while_receiving(self, remedy: &str) -> ChannelError {
         match self.status {
-            401 => Setback::lasting(format!(
+            401 => ChannelError::lasting(format!(
                 "the credentials were refused ({self}). {remedy}, and reload."
             )),
-            _ => Setback {
+            _ => ChannelError {
                 message: format!("{self}. Trying again."),
                 retry: self.retry_after.map_or(Retry::Later, Retry::After),
             },
@@ -105,14 +105,14 @@ impl fmt::Display for Refusal {
     }
 }
 
-impl From<Refusal> for Setback {
-    fn from(refusal: Refusal) -> Setback {
+impl From<Refusal> for ChannelError {
+    fn from(refusal: Refusal) -> ChannelError {
         let retry = match refusal.retry_after {
             _ if refusal.is_final() => Retry::Never,
             Some(pause) => Retry::After(pause),
             None => Retry::Later,
         };
-        Setback {
+        ChannelError {
             message: refusal.to_string(),
             retry,
         }

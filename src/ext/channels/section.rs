@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use peacrab::base::address::is_identifier;
 use peacrab::base::{env, masks};
-use peacrab::config::{AgentId, Checked, Config, Document, Mistake, check_url, passes, require};
+use peacrab::config::{
+    AgentId, Checked, Config, ConfigError, Document, check_url, passes, require,
+};
 use peacrab::extension::{self, Name};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
@@ -33,10 +35,10 @@ pub fn common(
     allow_from: Vec<LooseId>,
     agent: AgentId,
     transcribe: Vec<String>,
-) -> Result<ChannelConfig, Mistake> {
+) -> Result<ChannelConfig, ConfigError> {
     let user = |(index, LooseId(id)): (usize, LooseId)| {
         let mistake = || {
-            Mistake::Key(
+            ConfigError::Key(
                 format!("{key}.allowFrom[{index}]"),
                 format!("expected {}", kind.user_form),
             )

@@ -15,15 +15,15 @@ use peacrab::base::message::Attachment;
 use peacrab::base::threads::{lock, spawn};
 use peacrab::limits::FOREVER;
 
+use super::channel::{Channel, ChannelError, Channels, Part, Retry};
 use super::limits::{CHANNEL_BACK_OFF, SENDING_CHATS};
-use super::seam::{Channel, Channels, Part, Retry, Setback};
 use crate::ext::delivery::Outbox;
-use crate::ext::delivery::outbox::Letter;
+use crate::ext::delivery::outbox::OutboundMessage;
 use crate::ext::people::HasDirectory;
 
 /// A chat that has letters waiting.
 #[derive(Clone, Copy, Default)]
-struct Lane {
+struct ChatQueue {
     is_sending: bool,
     resting_until: Option<Instant>,
     /// In a row.
@@ -32,20 +32,20 @@ struct Lane {
 
 pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
     let (report, reports) = unbounded(); // one for each lane that is sending
-    let mut lanes: HashMap<Chat, Lane> = HashMap::new();
+    let mut queues: HashMap<Chat, ChatQueue> = HashMap::new();
     loop {
         hub.state::<Outbox>().store_held();
         let now = Instant::now();
-        let mut sending = lanes.values().filter(|lane| lane.is_sending).count();
+        let mut sending = queues.values().filter(|queue| queue.is_sending).count();
         for chat in hub.state::<Outbox>().chats() {
             let Some(channel) = lock(channels).get(chat.channel.as_str()).cloned() else {
                 continue;
             };
-            let lane = lanes.entry(chat.clone()).or_default();
-            if lane.is_sending || lane.resting_until > Some(now) || sending == SENDING_CHATS {
+            let queue = queues.entry(chat.clone()).or_default();
+            if queue.is_sending || queue.resting_until > Some(now) || sending == SENDING_CHATS {
                 continue;
             }
-            let (hub, report, before) = (Arc::clone(hub), report.clone(), *lane);
+            let (hub, report, before) = (Arc::clone(hub), report.clone(), *queue);
             let started = spawn("sending", move || {
                 let sent = catch_unwind(AssertUnwindSafe(|| {
                     drain(&hub, &*channel, &chat, before.failures, FOREVER).0
@@ -56,19 +56,19 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
                 ));
             });
             match started {
-                Ok(_) => (lane.is_sending, sending) = (true, sending + 1),
-                Err(_) => *lane = resting(Duration::from_secs(1), lane.failures),
+                Ok(_) => (queue.is_sending, sending) = (true, sending + 1),
+                Err(_) => *queue = resting(Duration::from_secs(1), queue.failures),
             }
         }
-        let soonest = lanes
+        let soonest = queues
             .values()
-            .filter_map(|lane| lane.resting_until)
+            .filter_map(|queue| queue.resting_until)
             .filter(|until| *until > now)
             .min();
         crossbeam_channel::select! {
             recv(reports) -> report => match report {
-                Ok((chat, Lane { resting_until: None, .. })) => drop(lanes.remove(&chat)),
-                Ok((chat, lane)) => drop(lanes.insert(chat, lane)),
+                Ok((chat, ChatQueue { resting_until: None, .. })) => drop(queues.remove(&chat)),
+                Ok((chat, queue)) => drop(queues.insert(chat, queue)),
                 Err(_) => {}
             },
             recv(hub.state::<Outbox>().changes) -> _ => {}
@@ -77,8 +77,8 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
     }
 }
 
-fn resting(pause: Duration, failures: u32) -> Lane {
-    Lane {
+fn resting(pause: Duration, failures: u32) -> ChatQueue {
+    ChatQueue {
         is_sending: false,
         resting_until: Some(Instant::now() + pause),
         failures: failures + 1,
@@ -109,27 +109,32 @@ pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
 }
 
 /// Sends a chat's letters until none is left or one must wait. Also returns the last problem.
-/// `patience` is for a letter's run to end; without a server, nothing would end it.
+/// `max_wait` is for a letter's run to end; without a server, nothing would end it.
 fn drain(
     hub: &Hub,
     channel: &dyn Channel,
     chat: &Chat,
     mut failures: u32,
-    patience: Duration,
-) -> (Lane, Option<String>) {
+    max_wait: Duration,
+) -> (ChatQueue, Option<String>) {
     let (outbox, mut problem) = (hub.state::<Outbox>(), None);
     loop {
-        let mut letter = match outbox.first(chat) {
-            Ok(Some(letter)) => letter,
-            Ok(None) => return (Lane::default(), problem),
+        let mut outbound = match outbox.first(chat) {
+            Ok(Some(outbound)) => outbound,
+            Ok(None) => return (ChatQueue::default(), problem),
             Err(error) => return (resting(CHANNEL_BACK_OFF, failures), Some(error.message)),
         };
         // Until its run's ending is on disk, a restart posts the letter again if it is gone.
-        if let Some(run) = hub.queue.all_open().iter().find(|run| run.id == letter.id) {
-            run.feed.wait_for_close(patience);
+        if let Some(run) = hub
+            .queue
+            .all_open()
+            .iter()
+            .find(|run| run.id == outbound.id)
+        {
+            run.events.wait_for_close(max_wait);
         }
-        let Err(setback) = send_letter(hub, channel, &mut letter) else {
-            outbox.close(&letter, false);
+        let Err(setback) = send_outbound(hub, channel, &mut outbound) else {
+            outbox.close(&outbound, false);
             failures = 0;
             continue;
         };
@@ -140,20 +145,24 @@ fn drain(
             "is kept, and the server will try again"
         };
         let said = problem.insert(format!("A message to {chat} {fate}: {}.", setback.message));
-        if letter.problem.replace(setback.message.clone()).is_none() || is_final {
+        if outbound.problem.replace(setback.message.clone()).is_none() || is_final {
             log::warn!("{}: {said}", channel.title());
-            outbox.update(&letter);
+            outbox.update(&outbound);
         }
         if !is_final {
             return (resting(setback.pause(failures), failures), problem);
         }
-        outbox.close(&letter, true);
+        outbox.close(&outbound, true);
     }
 }
 
 /// Goes on from the first part that has not arrived.
-fn send_letter(hub: &Hub, channel: &dyn Channel, letter: &mut Letter) -> Result<(), Setback> {
-    let approval_id = letter.approval_id.clone();
+fn send_outbound(
+    hub: &Hub,
+    channel: &dyn Channel,
+    outbound: &mut OutboundMessage,
+) -> Result<(), ChannelError> {
+    let approval_id = outbound.approval_id.clone();
     if approval_id
         .as_ref()
         .is_some_and(|id| !hub.services().approvals.is_pending(id))
@@ -161,23 +170,23 @@ fn send_letter(hub: &Hub, channel: &dyn Channel, letter: &mut Letter) -> Result<
         return Ok(());
     }
     // An approval is never read as Markdown, so that the command is shown exactly.
-    let is_markdown = approval_id.is_none() && !letter.is_plain;
-    let texts = channel.split(&letter.text, is_markdown);
-    let parts = texts.len() + letter.attachments.len();
-    for at in letter.parts_sent..parts {
-        let key = format!("{}-{at}", letter.id);
-        let send = |part: Part| channel.send(&letter.to.peer, &part, &key);
+    let is_markdown = approval_id.is_none() && !outbound.is_plain;
+    let texts = channel.split(&outbound.text, is_markdown);
+    let parts = texts.len() + outbound.attachments.len();
+    for at in outbound.parts_sent..parts {
+        let key = format!("{}-{at}", outbound.id);
+        let send = |part: Part| channel.send(&outbound.to.peer, &part, &key);
         match (texts.get(at), approval_id.as_deref()) {
             (Some(text), _) if is_markdown => send(Part::Markdown(text))?,
             (Some(text), id) => send(Part::Verbatim {
                 text,
                 approval_id: id.filter(|_| at + 1 == texts.len()),
             })?,
-            (None, _) => send_file(hub, &letter.attachments[at - texts.len()], &send)?,
+            (None, _) => send_file(hub, &outbound.attachments[at - texts.len()], &send)?,
         }
-        letter.parts_sent = at + 1;
-        if letter.parts_sent < parts {
-            hub.state::<Outbox>().update(letter);
+        outbound.parts_sent = at + 1;
+        if outbound.parts_sent < parts {
+            hub.state::<Outbox>().update(outbound);
         }
     }
     Ok(())
@@ -187,14 +196,14 @@ fn send_letter(hub: &Hub, channel: &dyn Channel, letter: &mut Letter) -> Result<
 fn send_file(
     hub: &Hub,
     attachment: &Attachment,
-    send: &dyn Fn(Part) -> Result<(), Setback>,
-) -> Result<(), Setback> {
+    send: &dyn Fn(Part) -> Result<(), ChannelError>,
+) -> Result<(), ChannelError> {
     let (name, store) = (&attachment.name, &hub.services().toolbox.store);
     let content = store
         .attached(attachment)
         .and_then(|path| File::open(path).ok());
     let problem = match content.map(|content| send(Part::File { name, content })) {
-        Some(Err(Setback {
+        Some(Err(ChannelError {
             message,
             retry: Retry::Never,
         })) => message,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use peacrab::agent::prepare::set_aside;
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Content, Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::agent::{Ended, Hub};
 use peacrab::base::address::{Chat, Target};
 use peacrab::base::cancel::{Halt, Stop};
@@ -16,7 +16,7 @@ use peacrab::sandbox::grant::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::received;
-use crate::ext::delivery::{Letter, Outbox, results};
+use crate::ext::delivery::{OutboundMessage, Outbox, results};
 
 pub const KIND: SourceKind = SourceKind::new::<ChatMessage>("chat");
 
@@ -58,13 +58,13 @@ impl Source for ChatMessage {
         Ended { result, .. }: &Ended,
     ) -> Result<(), Stop> {
         if !(result.text.is_empty() && result.attachments.is_empty()) {
-            let letter = Letter::new(
+            let outbound = OutboundMessage::new(
                 &result.run_id,
                 &self.chat,
                 &result.text,
                 result.attachments.clone(),
             );
-            results::log_failure(result, &hub.state::<Outbox>().post_or_hold(&letter));
+            results::log_failure(result, &hub.state::<Outbox>().post_or_hold(&outbound));
         }
         Ok(())
     }
@@ -76,10 +76,11 @@ fn check_audience(run: &mut Run, speaker: &str) -> Result<(), Error> {
     let settings = &run.transcript.history.settings;
     let is_private = request.grant.scope() == Scope::Private && !settings.group;
     // Someone who becomes a member must not keep what they were told from the owner's memory.
-    let lodger = request.grant.caller.lodger().filter(|_| is_private);
+    let non_owner = request.grant.caller.non_owner().filter(|_| is_private);
     let alone_with = is_private
-        .then(|| lodger.map_or(speaker.to_owned(), |name| format!("{speaker} as {name}")));
-    let had_another = settings.speaker.is_some() || (lodger.is_some() && settings.chat.is_some());
+        .then(|| non_owner.map_or(speaker.to_owned(), |name| format!("{speaker} as {name}")));
+    let had_another =
+        settings.speaker.is_some() || (non_owner.is_some() && settings.chat.is_some());
     if had_another && settings.speaker != alone_with {
         set_aside(run)?;
     }

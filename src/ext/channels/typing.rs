@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 
 /// Calls `show` once the run has begun, and again before each sign has run out.
 /// Returns when the run has ended, and says whether a sign was shown.
-pub fn while_running(run: &Ticket, lasts: Duration, mut show: impl FnMut()) -> bool {
+pub fn while_running(run: &RunHandle, lasts: Duration, mut show: impl FnMut()) -> bool {
     let (mut shown, mut wait) = (None::<Instant>, Duration::from_millis(20));
-    while !run.feed.wait_for_close(wait) {
+    while !run.events.wait_for_close(wait) {
         wait = Duration::from_secs(1);
         if run.is_claimed() && shown.is_none_or(|at| at.elapsed() >= lasts) {
             shown = Some(Instant::now());

@@ -58,8 +58,8 @@ pub fn finish_deliveries(link: &Link) -> Result<Exit> {
         return Ok(Exit::Success);
     };
     let open = hub.queue.all_open();
-    for delivery in open.iter().filter(|ticket| ticket.recovered.is_none()) {
-        delivery.feed.result(hub.config().limits.run_seconds.0);
+    for delivery in open.iter().filter(|handle| handle.recovered.is_none()) {
+        delivery.events.result(hub.config().limits.run_seconds.0);
     }
     extension::rows().try_for_each(|Transport(send)| send(hub))?;
     Ok(Exit::Success)

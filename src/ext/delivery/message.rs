@@ -3,9 +3,9 @@
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, fault};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{ToolError, tool_error};
 use peacrab::base::masks::mask;
 use peacrab::base::text;
 use peacrab::sandbox::policy::Right;
@@ -41,7 +41,7 @@ struct Note {
     channel: Option<String>,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Note {
         target,
         message,
@@ -50,7 +50,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let (config, said) = (context.config, mask(&text::normalise(&message)));
     let most = config.limits.message_bytes;
     if said.is_empty() || said.len() > most {
-        return Err(fault(
+        return Err(tool_error(
             format!("`message` must have 1 to {most} bytes"),
             "Nothing was sent.",
         ));

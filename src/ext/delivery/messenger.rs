@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::outbox::Outbox;
 use super::results;
-use super::send::{self, Parcel};
+use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
 
 pub struct Deliveries;
@@ -44,7 +44,7 @@ impl Messenger for Deliveries {
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
-        results::deliver(hub, request, &ended.result, Parcel::of(ended)).map(drop)
+        results::deliver(hub, request, &ended.result, Delivery::of(ended)).map(drop)
     }
 
     fn owners_chat(&self, config: &Config) -> Option<Target> {

@@ -17,8 +17,8 @@ use peacrab::cli::command::Command;
 use peacrab::extension::Rows;
 use peacrab::http::route::{Access, Route};
 
-pub use outbox::{Letter, Outbox};
-pub use send::Parcel;
+pub use outbox::{OutboundMessage, Outbox};
+pub use send::Delivery;
 
 pub const ROWS: Rows = &[
     &(&messenger::Deliveries as &dyn Messenger),

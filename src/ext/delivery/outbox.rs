@@ -16,12 +16,12 @@ use peacrab::base::{disk, records, reserve};
 use peacrab::extension::State;
 use serde::{Deserialize, Serialize};
 
-use super::limits::{LETTERS_FOR_ONE_CHAT, UNSTORED_LETTERS};
-use crate::ext::people::limits::LETTERS;
+use super::limits::{MESSAGES_FOR_ONE_CHAT, UNSTORED_MESSAGES};
+use crate::ext::people::limits::OUTBOX_MESSAGES;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Letter {
+pub struct OutboundMessage {
     /// The run that it answers. A second letter with the same id is not posted.
     pub id: String,
     pub to: Chat,
@@ -38,9 +38,9 @@ pub struct Letter {
     pub problem: Option<String>,
 }
 
-impl Letter {
-    pub fn new(id: &str, to: &Chat, text: &str, attachments: Vec<Attachment>) -> Letter {
-        Letter {
+impl OutboundMessage {
+    pub fn new(id: &str, to: &Chat, text: &str, attachments: Vec<Attachment>) -> OutboundMessage {
+        OutboundMessage {
             id: id.to_owned(),
             to: to.clone(),
             text: text.to_owned(),
@@ -56,18 +56,18 @@ impl Letter {
 pub struct Outbox {
     folder: PathBuf,
     /// The waiting letters in the order of posting. The folder is read when this is first needed.
-    slips: Mutex<Option<Vec<Slip>>>,
+    entries: Mutex<Option<Vec<OutboxEntry>>>,
     wake: Sender<()>,
     /// Tells the sender to look again.
     pub changes: Receiver<()>,
 }
 
-struct Slip {
+struct OutboxEntry {
     id: String,
     to: Chat,
     path: PathBuf,
     /// The letter as it stands, if a full disk has refused it. It is then sent from memory.
-    unstored: Option<Letter>,
+    unstored: Option<OutboundMessage>,
 }
 
 /// A file is called `<order>_<id>.json`, and `.failed` once its service has refused it for good.
@@ -81,7 +81,7 @@ impl State for Outbox {
         let (wake, changes) = bounded(1);
         Outbox {
             folder: home.join("outbox"),
-            slips: Mutex::default(),
+            entries: Mutex::default(),
             wake,
             changes,
         }
@@ -89,80 +89,80 @@ impl State for Outbox {
 }
 
 impl Outbox {
-    fn with_slips<T>(&self, act: impl FnOnce(&mut Vec<Slip>) -> T) -> T {
-        let slip = |path: PathBuf| {
-            let Some(Letter { id, to, .. }) = read_letter(&path) else {
+    fn with_entries<T>(&self, act: impl FnOnce(&mut Vec<OutboxEntry>) -> T) -> T {
+        let entry = |path: PathBuf| {
+            let Some(OutboundMessage { id, to, .. }) = read_outbound(&path) else {
                 log::error!(
                     "{} cannot be read, and is left for the owner",
                     path.display()
                 );
                 return None;
             };
-            Some(Slip {
+            Some(OutboxEntry {
                 id,
                 to,
                 path,
                 unstored: None,
             })
         };
-        act(lock(&self.slips).get_or_insert_with(|| {
+        act(lock(&self.entries).get_or_insert_with(|| {
             let is_waiting = |path: &PathBuf| path.extension().is_some_and(|own| own == "json");
             let paths: BTreeSet<_> = disk::entries(&self.folder).filter(is_waiting).collect();
-            paths.into_iter().filter_map(slip).collect()
+            paths.into_iter().filter_map(entry).collect()
         }))
     }
 
-    pub fn post(&self, letter: &Letter) -> Result<()> {
-        self.add(letter, 0)
+    pub fn post(&self, outbound: &OutboundMessage) -> Result<()> {
+        self.add(outbound, 0)
     }
 
     /// For what nobody could send again: the user should hear of a full disk, of all things.
-    pub fn post_or_hold(&self, letter: &Letter) -> Result<()> {
-        self.add(letter, UNSTORED_LETTERS)
+    pub fn post_or_hold(&self, outbound: &OutboundMessage) -> Result<()> {
+        self.add(outbound, UNSTORED_MESSAGES)
     }
 
-    fn add(&self, letter: &Letter, most_unstored: usize) -> Result<()> {
-        self.with_slips(|slips| {
-            if slips.iter().any(|slip| slip.id == letter.id) {
+    fn add(&self, outbound: &OutboundMessage, most_unstored: usize) -> Result<()> {
+        self.with_entries(|entries| {
+            if entries.iter().any(|entry| entry.id == outbound.id) {
                 return Ok(());
             }
-            let for_chat = slips.iter().filter(|slip| slip.to == letter.to).count();
-            if slips.len() >= LETTERS || for_chat >= LETTERS_FOR_ONE_CHAT {
+            let for_chat = entries.iter().filter(|entry| entry.to == outbound.to).count();
+            if entries.len() >= OUTBOX_MESSAGES || for_chat >= MESSAGES_FOR_ONE_CHAT {
                 return Err(Code::QueueFull.error(format!(
                     "{} messages are waiting to be sent, {for_chat} of them to this chat. Check the network and the log.",
-                    slips.len()
+                    entries.len()
                 )));
             }
-            let order = slips
+            let order = entries
                 .last()
-                .and_then(|slip| name_parts(&slip.path))
+                .and_then(|entry| name_parts(&entry.path))
                 .map_or(0, |(order, _)| order + 1);
-            let path = self.folder.join(format!("{order:010}_{}.json", letter.id));
-            let mut slip = Slip {
-                id: letter.id.clone(),
-                to: letter.to.clone(),
+            let path = self.folder.join(format!("{order:010}_{}.json", outbound.id));
+            let mut entry = OutboxEntry {
+                id: outbound.id.clone(),
+                to: outbound.to.clone(),
                 path,
                 unstored: None,
             };
-            if let Err(error) = self.store(&mut slip, letter)
-                && slips.iter().filter(|slip| slip.unstored.is_some()).count() >= most_unstored
+            if let Err(error) = self.store(&mut entry, outbound)
+                && entries.iter().filter(|entry| entry.unstored.is_some()).count() >= most_unstored
             {
                 return Err(error);
             }
-            slips.push(slip);
+            entries.push(entry);
             self.wake();
             Ok(())
         })
     }
 
-    fn store(&self, slip: &mut Slip, letter: &Letter) -> Result<()> {
+    fn store(&self, entry: &mut OutboxEntry, outbound: &OutboundMessage) -> Result<()> {
         let mut json = Vec::new();
-        records::encode(letter, &mut json);
+        records::encode(outbound, &mut json);
         let stored = reserve::or_spend(|| {
-            disk::make_folder(&self.folder).and_then(|()| disk::replace(&slip.path, &json, None))
+            disk::make_folder(&self.folder).and_then(|()| disk::replace(&entry.path, &json, None))
         });
-        slip.unstored = stored.is_err().then(|| letter.clone());
-        stored.map_err(|cause| storage(&slip.path, cause))
+        entry.unstored = stored.is_err().then(|| outbound.clone());
+        stored.map_err(|cause| storage(&entry.path, cause))
     }
 
     /// Has the sender look again.
@@ -171,16 +171,16 @@ impl Outbox {
     }
 
     pub fn waiting(&self) -> usize {
-        self.with_slips(|slips| slips.len())
+        self.with_entries(|entries| entries.len())
     }
 
     /// The chats that have letters waiting, those that have waited longest first.
     pub fn chats(&self) -> Vec<Chat> {
-        self.with_slips(|slips| {
+        self.with_entries(|entries| {
             let mut seen = HashSet::new();
-            slips
+            entries
                 .iter()
-                .map(|slip| &slip.to)
+                .map(|entry| &entry.to)
                 .filter(|chat| seen.insert(*chat))
                 .cloned()
                 .collect()
@@ -188,42 +188,42 @@ impl Outbox {
     }
 
     /// The chat's oldest letter. One whose file has been removed or damaged is passed over.
-    pub fn first(&self, chat: &Chat) -> Result<Option<Letter>> {
-        self.with_slips(|slips| {
-            while let Some(at) = slips.iter().position(|slip| slip.to == *chat) {
-                let Slip { path, unstored, .. } = &slips[at];
-                let letter = match (unstored, fs::read(path)) {
-                    (Some(letter), _) => Some(letter.clone()),
+    pub fn first(&self, chat: &Chat) -> Result<Option<OutboundMessage>> {
+        self.with_entries(|entries| {
+            while let Some(at) = entries.iter().position(|entry| entry.to == *chat) {
+                let OutboxEntry { path, unstored, .. } = &entries[at];
+                let outbound = match (unstored, fs::read(path)) {
+                    (Some(outbound), _) => Some(outbound.clone()),
                     (_, Ok(bytes)) => records::parse(&bytes),
                     (_, Err(cause)) if cause.kind() == ErrorKind::NotFound => None,
                     (_, Err(cause)) => return Err(storage(path, cause)),
                 };
-                if letter.is_some() {
-                    return Ok(letter);
+                if outbound.is_some() {
+                    return Ok(outbound);
                 }
                 log::error!("{} is gone or damaged, so it is not sent", path.display());
-                slips.remove(at);
+                entries.remove(at);
             }
             Ok(None)
         })
     }
 
     /// Notes how far a waiting letter has come.
-    pub fn update(&self, letter: &Letter) {
-        self.with_slips(|slips| {
-            if let Some(slip) = slips.iter_mut().find(|slip| slip.id == letter.id) {
-                let _ = self.store(slip, letter);
+    pub fn update(&self, outbound: &OutboundMessage) {
+        self.with_entries(|entries| {
+            if let Some(entry) = entries.iter_mut().find(|entry| entry.id == outbound.id) {
+                let _ = self.store(entry, outbound);
             }
         });
     }
 
     /// Takes a letter out. One that was `refused` stays on disk, for `fate`.
-    pub fn close(&self, letter: &Letter, refused: bool) {
-        self.with_slips(|slips| {
-            let Some(at) = slips.iter().position(|slip| slip.id == letter.id) else {
+    pub fn close(&self, outbound: &OutboundMessage, refused: bool) {
+        self.with_entries(|entries| {
+            let Some(at) = entries.iter().position(|entry| entry.id == outbound.id) else {
                 return;
             };
-            let path = slips.remove(at).path;
+            let path = entries.remove(at).path;
             let gone = if refused {
                 fs::rename(&path, path.with_extension("failed"))
             } else {
@@ -235,9 +235,9 @@ impl Outbox {
 
     /// Tries again to store what a full disk refused.
     pub fn store_held(&self) {
-        for slip in lock(&self.slips).iter_mut().flatten() {
-            if let Some(letter) = slip.unstored.take() {
-                let _ = self.store(slip, &letter);
+        for entry in lock(&self.entries).iter_mut().flatten() {
+            if let Some(outbound) = entry.unstored.take() {
+                let _ = self.store(entry, &outbound);
             }
         }
     }
@@ -247,7 +247,7 @@ impl Outbox {
         let Some(path) = disk::entries(&self.folder)
             .find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
         else {
-            let is_held = self.with_slips(|slips| slips.iter().any(|slip| slip.id == id));
+            let is_held = self.with_entries(|entries| entries.iter().any(|entry| entry.id == id));
             return if is_held { "pending" } else { "delivered" }.into();
         };
         let state = if path
@@ -258,8 +258,8 @@ impl Outbox {
         } else {
             "pending"
         };
-        read_letter(&path)
-            .and_then(|letter| letter.problem)
+        read_outbound(&path)
+            .and_then(|outbound| outbound.problem)
             .map_or(state.into(), |problem| format!("{state}: {problem}"))
     }
 
@@ -271,13 +271,13 @@ impl Outbox {
         let failed = disk::entries(&self.folder)
             .filter(|path| path.extension().is_some_and(|e| e != "json"));
         for (count, path) in failed.enumerate() {
-            if count >= LETTERS || old(&path) {
+            if count >= OUTBOX_MESSAGES || old(&path) {
                 let _ = fs::remove_file(path);
             }
         }
     }
 }
 
-fn read_letter(path: &Path) -> Option<Letter> {
+fn read_outbound(path: &Path) -> Option<OutboundMessage> {
     records::parse(&fs::read(path).ok()?)
 }

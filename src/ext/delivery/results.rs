@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use peacrab::agent::backoff::Backoff;
 use peacrab::agent::hub::Hub;
-use peacrab::agent::patience::Patience;
 use peacrab::base::cancel::{Cancel, Stop};
 use peacrab::base::error::{Code, Result};
 use peacrab::base::event::RunResult;
@@ -11,7 +11,7 @@ use peacrab::base::text;
 use peacrab::queue::request::{Request, Work};
 
 use super::limits::UNREAD_BYTES;
-use super::send::{self, Parcel};
+use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
 
 /// `None` if nothing was to be sent.
@@ -22,13 +22,13 @@ pub fn deliver(
     hub: &Arc<Hub>,
     request: &Request,
     result: &RunResult,
-    parcel: Parcel,
+    delivery: Delivery,
 ) -> Result<Posted, Stop> {
     let posted = forward(
         hub,
         request,
         &result.run_id,
-        &parcel.signed(request.from.as_deref()),
+        &delivery.signed(request.from.as_deref()),
     )?;
     posted
         .iter()
@@ -59,10 +59,15 @@ pub fn task_of(request: &Request) -> &str {
     request.text.split_once('\n').map_or("", |(_, task)| task)
 }
 
-fn forward(hub: &Arc<Hub>, request: &Request, id: &str, parcel: &Parcel) -> Result<Posted, Stop> {
+fn forward(
+    hub: &Arc<Hub>,
+    request: &Request,
+    id: &str,
+    delivery: &Delivery,
+) -> Result<Posted, Stop> {
     let (options, session) = (request.options(), &request.session);
     match &options.to {
-        _ if parcel.is_empty() => Ok(None),
+        _ if delivery.is_empty() => Ok(None),
         Some(to)
             if !options.ephemeral
                 && hub
@@ -71,17 +76,17 @@ fn forward(hub: &Arc<Hub>, request: &Request, id: &str, parcel: &Parcel) -> Resu
                     .session_of(to)
                     .is_ok_and(|own| own == *session) =>
         {
-            Ok(Some(send::send(hub, id, to, parcel)))
+            Ok(Some(send::send(hub, id, to, delivery)))
         }
         Some(to) => patiently(hub, request, || {
-            send::deliver(hub, id, to, parcel).map(drop)
+            send::deliver(hub, id, to, delivery).map(drop)
         })
         .map(Some),
         None => {
             if options.ephemeral {
                 log::info!(
                     "{session} has no chat to deliver to, and says: {}",
-                    text::preview(&parcel.text, 1000)
+                    text::preview(&delivery.text, 1000)
                 );
             }
             Ok(None)
@@ -94,14 +99,14 @@ pub fn patiently(
     request: &Request,
     attempt: impl Fn() -> Result<()>,
 ) -> Result<Result<()>, Stop> {
-    let (mut patience, cancel) = (Patience::new(), Cancel::default());
+    let (mut backoff, cancel) = (Backoff::new(), Cancel::default());
     loop {
         match attempt() {
             Err(error)
                 if matches!(error.code, Code::StorageFull | Code::Busy | Code::QueueFull)
                     // What is answered at once holds its client meanwhile.
                     && request.work != Work::Answered
-                    && patience.wait(hub, &request.session, &cancel)? => {}
+                    && backoff.wait(hub, &request.session, &cancel)? => {}
             outcome => return Ok(outcome),
         }
     }

@@ -13,7 +13,7 @@ use peacrab::sys;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::send::{self, Parcel};
+use super::send::{self, Delivery};
 
 pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
@@ -40,9 +40,9 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         sys::random_hex(8),
         Vec::from_iter(file.map(attach).transpose()?),
     );
-    let ticket = send::deliver(hub, &id, &to, &Parcel::said(&said, attachments))?;
+    let handle = send::deliver(hub, &id, &to, &Delivery::said(&said, attachments))?;
     Ok(Response {
         status: 202,
-        ..Response::json(&json!({"id": id, "runId": ticket.id, "sessionKey": ticket.session}))
+        ..Response::json(&json!({"id": id, "runId": handle.id, "sessionKey": handle.session}))
     })
 }

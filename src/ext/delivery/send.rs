@@ -9,15 +9,15 @@ use peacrab::base::error::Result;
 use peacrab::base::event::{Event, Notice};
 use peacrab::base::masks::mask;
 use peacrab::base::message::Attachment;
+use peacrab::queue::handle::RunHandle;
 use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::queue::ticket::Ticket;
 use peacrab::sys;
 
-use super::outbox::{Letter, Outbox};
+use super::outbox::{OutboundMessage, Outbox};
 use crate::ext::people::HasDirectory;
 
 #[derive(Default)]
-pub struct Parcel {
+pub struct Delivery {
     pub text: String,
     pub attachments: Vec<Attachment>,
     /// Set if these are not the assistant's words. They are then shown as they are, and reach
@@ -25,17 +25,17 @@ pub struct Parcel {
     pub source: Option<String>,
 }
 
-impl Parcel {
-    pub fn said(text: &str, attachments: Vec<Attachment>) -> Parcel {
-        Parcel {
+impl Delivery {
+    pub fn said(text: &str, attachments: Vec<Attachment>) -> Delivery {
+        Delivery {
             text: text.to_owned(),
             attachments,
             source: None,
         }
     }
 
-    pub fn quoting(source: &str, text: String) -> Parcel {
-        Parcel {
+    pub fn quoting(source: &str, text: String) -> Delivery {
+        Delivery {
             text,
             attachments: Vec::new(),
             source: Some(source.to_owned()),
@@ -43,19 +43,19 @@ impl Parcel {
     }
 
     /// A run's reply, or what went wrong.
-    pub fn of(ended: &Ended) -> Parcel {
+    pub fn of(ended: &Ended) -> Delivery {
         let result = &ended.result;
         let text = match result.error {
             Some(_) => &result.text,
             None if ended.last_was_silent => "",
             None => &result.reply,
         };
-        Parcel::said(text, result.attachments.clone())
+        Delivery::said(text, result.attachments.clone())
     }
 
-    pub fn signed(self, from: Option<&str>) -> Parcel {
+    pub fn signed(self, from: Option<&str>) -> Delivery {
         match from {
-            Some(from) if !self.is_empty() => Parcel {
+            Some(from) if !self.is_empty() => Delivery {
                 text: format!("From {from}: {}", self.text),
                 source: Some(format!("The user was sent this by {from}")),
                 ..self
@@ -71,35 +71,40 @@ impl Parcel {
 
 /// Delivers text and files, and puts them into the target's conversation so that the user can
 /// reply to them. A second delivery with the same `id` does nothing.
-pub fn deliver(hub: &Arc<Hub>, id: &str, to: &Target, parcel: &Parcel) -> Result<Arc<Ticket>> {
+pub fn deliver(
+    hub: &Arc<Hub>,
+    id: &str,
+    to: &Target,
+    delivery: &Delivery,
+) -> Result<Arc<RunHandle>> {
     let config = hub.config();
     config.check_target(to)?;
-    let quote = parcel.source.clone().map(|source| Quote {
+    let quote = delivery.source.clone().map(|source| Quote {
         source,
-        text: parcel.text.clone(),
+        text: delivery.text.clone(),
     });
     let request = Request {
-        attachments: parcel.attachments.clone(),
+        attachments: delivery.attachments.clone(),
         quotes: Vec::from_iter(quote),
         ..Request::own(
             config.directory().session_of(to)?,
             Work::Delivery,
-            parcel.text.clone(),
+            delivery.text.clone(),
         )
     };
     // This comes first, so that nothing has been sent when it is refused.
-    let ticket = hub.accept(&request, Some(&format!("delivery:{id}")))?;
-    send(hub, id, to, parcel).map(|()| ticket)
+    let handle = hub.accept(&request, Some(&format!("delivery:{id}")))?;
+    send(hub, id, to, delivery).map(|()| handle)
 }
 
 /// For what is in the target's conversation already.
-pub fn send(hub: &Hub, id: &str, to: &Target, parcel: &Parcel) -> Result<()> {
+pub fn send(hub: &Hub, id: &str, to: &Target, delivery: &Delivery) -> Result<()> {
     let Target::Chat(chat) = &hub.config().directory().reach(to)? else {
         return Ok(());
     };
-    hub.state::<Outbox>().post_or_hold(&Letter {
-        is_plain: parcel.source.is_some(),
-        ..Letter::new(id, chat, &parcel.text, parcel.attachments.clone())
+    hub.state::<Outbox>().post_or_hold(&OutboundMessage {
+        is_plain: delivery.source.is_some(),
+        ..OutboundMessage::new(id, chat, &delivery.text, delivery.attachments.clone())
     })
 }
 
@@ -124,7 +129,7 @@ pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_i
             .iter()
             .filter(|run| run.is_claimed())
         {
-            running.feed.push(Event::Notice {
+            running.events.push(Event::Notice {
                 kind: Notice::Warning,
                 message: mask(question),
             });
@@ -147,14 +152,14 @@ fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<Strin
     let text = mask(message);
     let told = match owner {
         Target::Chat(chat) => {
-            let letter = Letter::new(&sys::random_hex(8), chat, &text, Vec::new());
-            hub.state::<Outbox>().post(&Letter {
+            let outbound = OutboundMessage::new(&sys::random_hex(8), chat, &text, Vec::new());
+            hub.state::<Outbox>().post(&OutboundMessage {
                 approval_id,
-                ..letter
+                ..outbound
             })
         }
         Target::Session(session) => {
-            let aside = Request::own(session.clone(), Work::Aside, text);
+            let aside = Request::own(session.clone(), Work::OwnerNote, text);
             hub.accept(
                 &Request {
                     approval_id,
@@ -172,6 +177,6 @@ fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<Strin
 
 /// Delivers what someone says to someone else.
 pub fn relay(hub: &Arc<Hub>, to: &Target, from: &str, text: &str) -> Result<()> {
-    let parcel = Parcel::said(text, Vec::new()).signed(Some(from));
-    deliver(hub, &sys::random_hex(8), to, &parcel).map(drop)
+    let delivery = Delivery::said(text, Vec::new()).signed(Some(from));
+    deliver(hub, &sys::random_hex(8), to, &delivery).map(drop)
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::files::{failed, meant_path, path_names};
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, Outcome};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{Outcome, ToolError};
 use peacrab::base::{disk, text};
 use peacrab::sandbox::policy::Right;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ struct FileToSend {
     path: String,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let path = meant_path(context, &arguments.read::<FileToSend>()?.path)?;
     Ok(Action::new(move |context| {
         send(context, &path).map_err(|cause| failed(context, cause))
@@ -40,7 +40,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
 }
 
 fn send(context: &Context, path: &Path) -> io::Result<Outcome> {
-    let found = context.workspace.fence.find(path)?;
+    let found = context.workspace.paths.find(path)?;
     let attachment = context
         .toolbox
         .store

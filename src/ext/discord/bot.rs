@@ -6,17 +6,19 @@ use std::time::Duration;
 
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::threads::lock;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 use serde_json::json;
 
 use super::api::DiscordApi;
 use super::catch_up::Places;
 use super::gateway::Gateway;
 use super::{send, settings};
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
+use crate::ext::channels::channel::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Part, Retry,
+};
 use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::rest::{self, Cargo};
-use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Retry, Setback};
 use crate::ext::channels::words::text_in;
 use crate::ext::channels::{markup, typing};
 
@@ -35,15 +37,15 @@ struct DiscordBot {
     gateway: Mutex<Gateway>,
 }
 
-fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     Ok(Arc::new(DiscordBot {
-        api: DiscordApi::new(&outlet.section()?)?,
-        gateway: Mutex::new(Gateway::new(Places::new(Bookmark::open(outlet)?))),
+        api: DiscordApi::new(&setup.section()?)?,
+        gateway: Mutex::new(Gateway::new(Places::new(StoredCursor::open(setup)?))),
     }))
 }
 
 impl Channel for DiscordBot {
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         lock(&self.gateway).receive(&self.api, inbox)
     }
 
@@ -55,10 +57,10 @@ impl Channel for DiscordBot {
         )
     }
 
-    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
         send::send(&self.api, peer, part, key).map_err(|refusal| match refusal.status {
             // Discord bans an address that is refused too often.
-            401 => Setback {
+            401 => ChannelError {
                 retry: Retry::After(Duration::from_secs(600)),
                 ..refusal.into()
             },
@@ -85,7 +87,7 @@ impl Presence for DiscordBot {
         "Discord"
     }
 
-    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+    fn show(&self, peer: &str, _: &str, run: &RunHandle) {
         let post = |channel| {
             self.api.call(
                 "POST",

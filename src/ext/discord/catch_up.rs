@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::api::snowflake;
 use super::incoming::Dispatches;
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
+use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
-use crate::ext::channels::seam::Setback;
 use crate::ext::channels::words::items_in;
 
 const PAGE: usize = 100;
@@ -32,7 +32,7 @@ pub struct DiscordMarks {
 }
 
 pub struct Places {
-    stored: Bookmark<DiscordMarks>,
+    stored: StoredCursor<DiscordMarks>,
     current: DiscordMarks,
     stored_at: Instant,
 }
@@ -44,7 +44,7 @@ pub fn id_at(time: Millis) -> u64 {
 }
 
 impl Places {
-    pub fn new(stored: Bookmark<DiscordMarks>) -> Places {
+    pub fn new(stored: StoredCursor<DiscordMarks>) -> Places {
         Places {
             current: stored.look(Clone::clone),
             stored,
@@ -102,8 +102,8 @@ impl Places {
         chat: &Value,
         scope: Scope,
         earliest: u64,
-        between: &mut dyn FnMut() -> Result<(), Setback>,
-    ) -> Result<(), Setback> {
+        between: &mut dyn FnMut() -> Result<(), ChannelError>,
+    ) -> Result<(), ChannelError> {
         let (channel, last) = (snowflake(&chat["id"]), snowflake(&chat["last_message_id"]));
         let mut after = self
             .current

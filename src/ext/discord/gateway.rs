@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::api::{DiscordApi, snowflake};
 use super::catch_up::{Places, id_at};
 use super::incoming::{BotUser, Dispatches};
+use crate::ext::channels::channel::{ChannelError, Retry};
 use crate::ext::channels::inbox::Inbox;
 use crate::ext::channels::limits::CHANNEL_CALL_WAIT;
-use crate::ext::channels::seam::{Retry, Setback};
 use crate::ext::channels::words::text_in;
 use crate::ext::websocket::{Socket, SocketNews};
 
@@ -75,11 +75,11 @@ pub struct Gateway {
 }
 
 impl GatewayLink {
-    fn send(&mut self, op: u8, data: Value) -> Result<(), Setback> {
+    fn send(&mut self, op: u8, data: Value) -> Result<(), ChannelError> {
         self.socket.send(json!({"op": op, "d": data}).to_string())
     }
 
-    fn beat_if_due(&mut self, seq: Option<u64>) -> Result<(), Setback> {
+    fn beat_if_due(&mut self, seq: Option<u64>) -> Result<(), ChannelError> {
         if self.beaten_at.elapsed() < self.every {
             return Ok(());
         }
@@ -102,7 +102,7 @@ impl Gateway {
 
     /// Returns once an event has been dealt with. After an error the socket is dropped, without the
     /// closing frame that would end the session.
-    pub fn receive(&mut self, api: &DiscordApi, inbox: &Inbox) -> Result<(), Setback> {
+    pub fn receive(&mut self, api: &DiscordApi, inbox: &Inbox) -> Result<(), ChannelError> {
         let mut connection = self
             .connection
             .take()
@@ -117,7 +117,7 @@ impl Gateway {
                 SocketNews::Closed(code) => return Err(self.closed(code)),
                 // Each beat is answered.
                 SocketNews::Nothing if connection.heard_at.elapsed() > connection.every * 3 / 2 => {
-                    return Err(Setback::passing(
+                    return Err(ChannelError::passing(
                         "the gateway has fallen silent. Connecting again.",
                     ));
                 }
@@ -146,7 +146,9 @@ impl Gateway {
                 }
                 INVALID_SESSION => {
                     self.session.take_if(|_| data != "true");
-                    return Err(Setback::passing("the session has ended. Connecting again."));
+                    return Err(ChannelError::passing(
+                        "the session has ended. Connecting again.",
+                    ));
                 }
                 _ => {}
             }
@@ -162,7 +164,7 @@ impl Gateway {
         }
     }
 
-    fn connect(&mut self, api: &DiscordApi) -> Result<GatewayLink, Setback> {
+    fn connect(&mut self, api: &DiscordApi) -> Result<GatewayLink, ChannelError> {
         let url = match &self.session {
             Some(session) => session.url.clone(),
             None => new_sessions_address(api)?,
@@ -186,7 +188,7 @@ impl Gateway {
         api: &DiscordApi,
         connection: &mut GatewayLink,
         hello: &str,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), ChannelError> {
         let hello: Value = serde_json::from_str(hello).unwrap_or_default();
         connection.every = Duration::from_millis(
             hello["heartbeat_interval"]
@@ -208,24 +210,24 @@ impl Gateway {
         )
     }
 
-    fn closed(&mut self, code: u16) -> Setback {
+    fn closed(&mut self, code: u16) -> ChannelError {
         match code {
-            4004 => {
-                Setback::lasting("the credentials were refused. Correct discord.token, and reload.")
-            }
+            4004 => ChannelError::lasting(
+                "the credentials were refused. Correct discord.token, and reload.",
+            ),
             4014 if self.intents != INTENTS => {
                 self.intents = INTENTS;
-                Setback::passing(
+                ChannelError::passing(
                     "in servers the bot sees only what mentions it. For more, turn on its Message Content intent in the developer portal, and reload.",
                 )
             }
-            4010..=4014 => Setback::lasting(format!(
+            4010..=4014 => ChannelError::lasting(format!(
                 "the gateway refuses this bot, with the code {code}. Check it in the developer portal, and reload."
             )),
             _ => {
                 self.session
                     .take_if(|_| matches!(code, 1000 | 1001 | 4003 | 4007 | 4009));
-                Setback::passing(format!(
+                ChannelError::passing(format!(
                     "the gateway closed, with the code {code}. Connecting again."
                 ))
             }
@@ -239,7 +241,7 @@ impl Gateway {
         connection: &mut GatewayLink,
         kind: &str,
         data: &str,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), ChannelError> {
         let seq = self.seq;
         let keep_alive = &mut || connection.beat_if_due(seq);
         let event = || serde_json::from_str::<Value>(data).unwrap_or_default();
@@ -279,8 +281,8 @@ impl Gateway {
         api: &DiscordApi,
         inbox: &Inbox,
         ready: &Value,
-        keep_alive: &mut dyn FnMut() -> Result<(), Setback>,
-    ) -> Result<(), Setback> {
+        keep_alive: &mut dyn FnMut() -> Result<(), ChannelError>,
+    ) -> Result<(), ChannelError> {
         self.me.id = text_in(&ready["user"]["id"]).to_owned();
         let is_first = self.places.sign_in(&self.me.id, clock::now())?;
         let reader = Dispatches {
@@ -310,8 +312,8 @@ impl Gateway {
         api: &DiscordApi,
         inbox: &Inbox,
         guild: Guild,
-        keep_alive: &mut dyn FnMut() -> Result<(), Setback>,
-    ) -> Result<(), Setback> {
+        keep_alive: &mut dyn FnMut() -> Result<(), ChannelError>,
+    ) -> Result<(), ChannelError> {
         let ours = guild
             .roles
             .iter()
@@ -337,7 +339,7 @@ impl Gateway {
 }
 
 /// Discord keeps the count, so it holds across our restarts.
-fn new_sessions_address(api: &DiscordApi) -> Result<String, Setback> {
+fn new_sessions_address(api: &DiscordApi) -> Result<String, ChannelError> {
     let gateway = api
         .get("/gateway/bot")
         .map_err(|refusal| refusal.while_receiving("Correct discord.token"))?;
@@ -352,7 +354,7 @@ fn new_sessions_address(api: &DiscordApi) -> Result<String, Setback> {
                 .unwrap_or(0)
                 .clamp(1000, 86_400_000),
         );
-        return Err(Setback {
+        return Err(ChannelError {
             message: format!(
                 "the bot has started too many sessions today, and waits {} minutes.",
                 wait.as_secs().div_ceil(60)

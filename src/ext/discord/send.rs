@@ -4,8 +4,8 @@ use peacrab::base::hash::Digest;
 use serde_json::{Value, json};
 
 use super::api::DiscordApi;
+use crate::ext::channels::channel::Part;
 use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::seam::Part;
 use crate::ext::channels::words;
 
 /// A preview would make Discord fetch any address that the model was talked into writing.

@@ -1,6 +1,6 @@
 //! The config's `discord` section. A private chat's peer is its user's id, and any other's is its channel's.
 
-use peacrab::config::{AgentId, Mistake};
+use peacrab::config::{AgentId, ConfigError};
 use serde::Deserialize;
 
 use crate::ext::channels::section::{self, LooseId};
@@ -35,7 +35,7 @@ fn parse_id(id: &str) -> Option<String> {
     id.parse::<u64>().ok().map(|id| id.to_string())
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
     let own: DiscordSection = serde_json::from_str(json)?;
     section::base_url(key, &own.base_url)?;
     section::credential(

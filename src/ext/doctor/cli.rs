@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use peacrab::agent::briefing::Briefing;
+use peacrab::agent::prefix::PromptPrefix;
 use peacrab::agent::service::{self, Health};
 use peacrab::agent::services::Services;
-use peacrab::agent::tool::Offer;
+use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::{Workspace, stray_entries};
 use peacrab::base::cancel::Cancel;
 use peacrab::base::error::Result;
@@ -209,10 +209,10 @@ fn try_model(
         Err(advice) => return (Health::Failed, advice),
     };
     let tools = config.terminal_grant(agent).map_or(Vec::new(), |grant| {
-        Offer::built_in(config, &grant, agent).specs
+        ToolSet::built_in(config, &grant, agent).specs
     });
-    let briefing = Briefing::for_model(&models.known, model, workspace, &tools, "", window);
-    let source = if models.known.knows_window(model) {
+    let prefix = PromptPrefix::for_model(&models.cache, model, workspace, &tools, "", window);
+    let source = if models.cache.knows_window(model) {
         ""
     } else {
         " (assumed; set contextWindow to be sure)"
@@ -221,12 +221,12 @@ fn try_model(
         "answered in {:.1} s; window {window} tokens{source}",
         started.elapsed().as_secs_f32()
     );
-    match briefing.room(model, 1.0) {
+    match prefix.room(model, 1.0) {
         ..300 => (
             Health::Failed,
             format!(
                 "{said}, of which the prompt takes {}. Give it at least 4096.",
-                briefing.tokens
+                prefix.tokens
             ),
         ),
         _ if !called => (
@@ -235,11 +235,11 @@ fn try_model(
                 "{said}, but it did not call the test tool. It can chat; for tools, try a larger model."
             ),
         ),
-        _ if !briefing.prompt.warnings.is_empty() => (
+        _ if !prefix.prompt.warnings.is_empty() => (
             Health::Warning,
-            format!("{said}. {}", briefing.prompt.warnings.join(" ")),
+            format!("{said}. {}", prefix.prompt.warnings.join(" ")),
         ),
-        _ if briefing.style.is_some() => (Health::Ok, format!("{said}; calls tools, guided")),
+        _ if prefix.style.is_some() => (Health::Ok, format!("{said}; calls tools, guided")),
         _ => (Health::Ok, format!("{said}; calls tools")),
     }
 }
@@ -251,8 +251,8 @@ fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
     {
         return None;
     }
-    let fence = Workspace::load(config, id, agent.groups.memory).ok()?.fence;
-    let is_closed = Sandbox::around(&mut child::shell(":"), &fence, true, false)
+    let paths = Workspace::load(config, id, agent.groups.memory).ok()?.paths;
+    let is_closed = Sandbox::around(&mut child::shell(":"), &paths, true, false)
         .ok()?
         .top_is_closed;
     is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
@@ -271,10 +271,10 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
             ExecMode::Off => (Health::Ok, "not needed: exec is off".into()),
         };
     };
-    let fence = &workspace.fence;
+    let paths = &workspace.paths;
     let mut command = child::shell("ls /usr && ! ls \"$0\"");
-    command.arg(&fence.home);
-    let exit = Sandbox::around(&mut command, fence, true, false).and_then(|_sandbox| {
+    command.arg(&paths.home);
+    let exit = Sandbox::around(&mut command, paths, true, false).and_then(|_sandbox| {
         child::run(
             command,
             Stderr::WithStdout,

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::briefing::Briefing;
-use peacrab::agent::lapse::Lapse;
-use peacrab::agent::model::failure::{Failure, Miss};
+use peacrab::agent::bad_reply::BadReply;
+use peacrab::agent::filter::Filter;
+use peacrab::agent::model::failure::{AttemptError, ModelError};
 use peacrab::agent::model::wire::{Piece, Prompt, Reply};
-use peacrab::agent::model::{self, Account, Asker, Order, Question, Unanswered};
+use peacrab::agent::model::{self, Account, CallError, CallOptions, ModelRequest, Requester};
+use peacrab::agent::prefix::PromptPrefix;
 use peacrab::agent::services::Services;
-use peacrab::agent::silent::Filter;
 use peacrab::agent::style::Codec;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::cancel::Cancel;
@@ -28,7 +28,7 @@ pub fn calls_tool(
         max_output: Some(model.max_output.unwrap_or(512)),
         ..model.clone()
     };
-    let order = Order {
+    let order = CallOptions {
         job: None,
         services,
         config,
@@ -46,37 +46,41 @@ pub fn calls_tool(
         parameters,
         is_external: false,
     }];
-    let known = &services.models.known;
-    let briefing = Briefing::for_model(known, model, workspace, &tools, "", known.window(model));
+    let known = &services.models.cache;
+    let prefix = PromptPrefix::for_model(known, model, workspace, &tools, "", known.window(model));
     let mut trial = Trial {
-        codec: briefing.codec(),
-        briefing,
+        codec: prefix.codec(),
+        prefix,
         said: String::new(),
     };
     model::complete(order, &mut [Arc::new(capped)], &mut trial).map_err(|unanswered| {
         match unanswered {
-            Unanswered::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
-            Unanswered::Halted(_) => "The trial was stopped.".into(),
+            CallError::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
+            CallError::Halted(_) => "The trial was stopped.".into(),
         }
     })
 }
 
 struct Trial {
-    briefing: Briefing,
+    prefix: PromptPrefix,
     codec: Box<dyn Codec>,
     said: String,
 }
 
-impl Asker for Trial {
+impl Requester for Trial {
     type Answer = bool;
 
-    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+    fn question(
+        &mut self,
+        model: &Arc<Model>,
+        quirks: Quirks,
+    ) -> Result<ModelRequest, AttemptError> {
         let prompt = Prompt {
             system: "Use your tools.",
             tools: if quirks.no_tools {
                 &[]
             } else {
-                &self.briefing.tools
+                &self.prefix.tools
             },
             turns: &[Turn::User {
                 text: "Read notes.txt.".into(),
@@ -87,14 +91,14 @@ impl Asker for Trial {
         };
         self.said.clear();
         // Another style's own prompt is what tells the model of the tool.
-        let prompt = match self.briefing.style {
+        let prompt = match self.prefix.style {
             Some(_) => Prompt {
-                system: &self.briefing.system,
+                system: &self.prefix.system,
                 ..prompt
             },
             None => prompt,
         };
-        Ok(Question {
+        Ok(ModelRequest {
             body: self.codec.encode(model, quirks, &prompt, Path::new("")),
             tokens: 0,
         })
@@ -107,11 +111,12 @@ impl Asker for Trial {
         }
     }
 
-    fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, Failure> {
+    fn judge(&mut self, _: &Model, reply: Reply, _: Usage) -> Result<bool, ModelError> {
         let reply = self.codec.finish(reply, &mut drop)?;
         let mut filter = Filter::with_tools(vec!["read".into()]);
         filter.push(&self.said);
-        let wrote_call = !filter.finish().is_empty() || filter.lapse == Some(Lapse::BrokenCall);
+        let wrote_call =
+            !filter.finish().is_empty() || filter.bad_reply == Some(BadReply::BrokenCall);
         Ok(!reply.calls.is_empty() || wrote_call)
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use peacrab::agent::plan::Plan;
-use peacrab::agent::state::Run;
+use peacrab::agent::run::Run;
 use peacrab::base::cancel::Halt;
 use peacrab::base::event::Notice;
 use peacrab::base::message::Block;
@@ -34,7 +34,7 @@ pub fn open_all(run: &Run, plan: &Plan, references: Vec<Block>) -> Result<Vec<Bl
         let Some((kind, content)) = document else {
             continue;
         };
-        run.feed.awaiting("a document's text");
+        run.events.awaiting("a document's text");
         // A token has at least two bytes, so all of them take at most a quarter of the window.
         let share =
             (run.services.models.window(model, run.cancel)? / 2 / count).min(DOCUMENT_SHOWN_BYTES);
@@ -50,7 +50,7 @@ pub fn open_all(run: &Run, plan: &Plan, references: Vec<Block>) -> Result<Vec<Bl
             Ok(Rendering::Whole(whole)) => drop(blocks.splice(blocks.len() - 1.., [whole])),
             Err(problem) => {
                 run.cancel.check()?;
-                run.feed
+                run.events
                     .notice(Notice::Warning, format!("Sorry, {problem}."));
                 blocks.push(Block::text(format!("[Tell the user that {problem}.]")));
             }

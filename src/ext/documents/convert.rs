@@ -7,7 +7,7 @@ use peacrab::base::{disk, text};
 use peacrab::config::Config;
 use peacrab::limits::DOCUMENT_BYTES;
 use peacrab::sandbox::child::{self, ChildExit, Stderr};
-use peacrab::sandbox::fence::Fence;
+use peacrab::sandbox::path_policy::PathPolicy;
 use peacrab::sandbox::sandbox::Sandbox;
 use peacrab::sys::landlock;
 
@@ -53,7 +53,7 @@ pub fn to_text(
         .iter()
         .map(placed)
         .filter(|path| path.is_absolute() && path.is_file());
-    let fence = Fence {
+    let paths = PathPolicy {
         home: config.home.clone(),
         workspace: config.home.join("tmp/converters"),
         readable: readable.flat_map(|path| path.canonicalize()).collect(),
@@ -67,10 +67,10 @@ pub fn to_text(
         .map(|word| placed(&word.replace(FILE, &file.to_string_lossy())))
         .collect();
     let mut command = child::command(&words[0]);
-    command.args(&words[1..]).current_dir(&fence.workspace);
+    command.args(&words[1..]).current_dir(&paths.workspace);
     let (mut output, mut errors) = (Vec::new(), String::new());
-    let exit = disk::make_folder(&fence.workspace).and_then(|()| {
-        let _sandbox = Sandbox::around(&mut command, &fence, false, false)?;
+    let exit = disk::make_folder(&paths.workspace).and_then(|()| {
+        let _sandbox = Sandbox::around(&mut command, &paths, false, false)?;
         command.jail.denies_network = true;
         child::run(
             command,

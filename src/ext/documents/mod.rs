@@ -10,10 +10,10 @@ use std::io::Read;
 
 use peacrab::agent::hook::Hook;
 use peacrab::agent::plan::Plan;
-use peacrab::agent::state::Run;
+use peacrab::agent::run::Run;
 use peacrab::agent::tool::converter::{Converter, Show};
-use peacrab::agent::tool::outcome::barred;
-use peacrab::agent::tool::{Context, Fault, Outcome};
+use peacrab::agent::tool::outcome::forbidden;
+use peacrab::agent::tool::{Context, Outcome, ToolError};
 use peacrab::base::address::is_identifier;
 use peacrab::base::cancel::Halt;
 use peacrab::base::masks;
@@ -64,7 +64,7 @@ fn convert(
     kind: String,
     content: &mut dyn Read,
     show: Show,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let Context {
         config,
         cancel,
@@ -78,7 +78,7 @@ fn convert(
         takes_pdf,
         kind,
     };
-    match reading::render(&document, content).map_err(barred)? {
+    match reading::render(&document, content).map_err(forbidden)? {
         Rendering::Text(text) => show(&text),
         Rendering::Whole(reference) => Ok(Outcome::ok(vec![reference], "PDF".into())),
     }

@@ -1,7 +1,7 @@
 //! What a client needs to show every conversation live: one stream of all events, and each
 //! session's timeline. It only reads, and shows a caller only their own sessions.
 
-pub mod board;
+pub mod bus;
 pub mod limits;
 pub mod publisher;
 pub mod record;
@@ -14,7 +14,7 @@ use peacrab::base::error::Result;
 use peacrab::extension::Rows;
 use peacrab::http::Response;
 use peacrab::http::route::{Access, Route, RouteCall};
-use peacrab::queue::feed::Observer;
+use peacrab::queue::events::Observer;
 
 pub const ROWS: Rows = &[
     &(&publisher::Publisher as &dyn Observer),

@@ -10,30 +10,30 @@ use peacrab::agent::transcript::entry::{Custom, EntryBody, Settings};
 use peacrab::base::address::SessionKey;
 use peacrab::base::event::Event;
 use peacrab::base::text;
-use peacrab::queue::feed::Observer;
-use peacrab::queue::request::Unheard;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::events::Observer;
+use peacrab::queue::handle::RunHandle;
+use peacrab::queue::request::TimelineItem;
 use serde_json::{Value, json};
 
-use super::board::{self, Board};
+use super::bus::{self, EventBus};
 use super::shown;
 
 /// A process serves one home.
-pub static BOARD: LazyLock<Arc<Board>> = LazyLock::new(Arc::default);
+pub static BUS: LazyLock<Arc<EventBus>> = LazyLock::new(Arc::default);
 
 pub struct Publisher;
 
 impl Observer for Publisher {
-    fn accepted(&self, run: &Ticket) {
-        BOARD.post(Some(&run.session), Some(&run.id), &|| introduction(run));
+    fn accepted(&self, run: &RunHandle) {
+        BUS.post(Some(&run.session), Some(&run.id), &|| introduction(run));
     }
 
     fn on_event(&self, session: &SessionKey, run_id: &str, event: &Event) {
-        BOARD.post(Some(session), Some(run_id), &|| json!(event));
+        BUS.post(Some(session), Some(run_id), &|| json!(event));
     }
 
     fn settled(&self, session: &SessionKey, run_id: &str) {
-        BOARD.post(Some(session), Some(run_id), &settled);
+        BUS.post(Some(session), Some(run_id), &settled);
     }
 }
 
@@ -49,26 +49,26 @@ impl Hook for Publisher {
                 end,
             } => {
                 let event = || json!({"stream": "stored", "item": shown::item(entry), "file": inode.to_string(), "end": end});
-                BOARD.post(Some(session), None, &event);
+                BUS.post(Some(session), None, &event);
             }
-            Change::Session(session, what) => BOARD.signal(Some(session), what),
-            Change::Approvals(pending) => BOARD.post(None, None, &|| approvals(pending)),
-            Change::Reloaded => BOARD.signal(None, "reloaded"),
-            Change::Disconnect => BOARD.dismiss(),
+            Change::Session(session, what) => BUS.signal(Some(session), what),
+            Change::Approvals(pending) => BUS.post(None, None, &|| approvals(pending)),
+            Change::Reloaded => BUS.signal(None, "reloaded"),
+            Change::Disconnect => BUS.dismiss(),
         }
     }
 }
 
 impl Service for Publisher {
     fn tidy(&self, _: &Arc<Hub>) {
-        BOARD.rest();
+        BUS.rest();
     }
 }
 
 /// The first that the board says of a run.
-fn introduction(run: &Ticket) -> Value {
-    let item = run.unheard.as_deref().map(|whole| {
-        shown::of_unheard(&Unheard {
+fn introduction(run: &RunHandle) -> Value {
+    let item = run.timeline_item.as_deref().map(|whole| {
+        shown::of_timeline_item(&TimelineItem {
             text: text::preview(&whole.text, 200),
             ..whole.clone()
         })
@@ -90,9 +90,9 @@ pub fn approvals(pending: &[Pending]) -> Value {
 
 /// Posts that bring a new reader to where this run is, and the board's number at that moment.
 /// `None` if the run has ended.
-pub fn catch_up(run: &Ticket) -> Option<(Vec<Value>, u64)> {
+pub fn catch_up(run: &RunHandle) -> Option<(Vec<Value>, u64)> {
     let mut events = vec![introduction(run)];
-    run.feed.snapshot(|text, since| {
+    run.events.snapshot(|text, since| {
         if !text.is_empty() {
             events.extend([json!(Event::Reset { text }), settled()]);
         }
@@ -100,7 +100,7 @@ pub fn catch_up(run: &Ticket) -> Option<(Vec<Value>, u64)> {
             .iter()
             .filter(|event| !matches!(event, Event::Lifecycle(_)));
         events.extend(since.map(|event| json!(event)));
-        let label = |event| board::labelled(event, Some(&run.session), Some(&run.id));
-        (events.into_iter().map(label).collect(), BOARD.last())
+        let label = |event| bus::labelled(event, Some(&run.session), Some(&run.id));
+        (events.into_iter().map(label).collect(), BUS.last())
     })
 }

@@ -2,7 +2,7 @@
 //! they cannot differ.
 
 use peacrab::agent::transcript::entry::{
-    Aside, Custom, Decision, Ending, Entry, EntryBody, FailedAttempt, Remark,
+    Custom, Decision, Ending, Entry, EntryBody, FailedAttempt, OwnerNote, StoredNotice,
 };
 use peacrab::base::clock::Millis;
 use peacrab::base::event::Tokens;
@@ -10,7 +10,7 @@ use peacrab::base::message::{
     Assistant, Block, Message, StopReason, Usage, User, is_quote, text_of, words,
 };
 use peacrab::base::store;
-use peacrab::queue::request::Unheard;
+use peacrab::queue::request::TimelineItem;
 use serde_json::{Value, json};
 
 /// `None` for an entry that says nothing to a person, such as the settings.
@@ -36,14 +36,14 @@ fn of_custom(body: &EntryBody) -> Option<Value> {
         run_id,
         status,
         error,
-        unheard,
+        timeline_item,
         ..
     }) = Ending::from_body(body)
     {
         let end = || json!({"type": "end", "runId": run_id, "status": status, "error": error});
-        return Some(unheard.as_ref().map_or_else(end, of_unheard));
+        return Some(timeline_item.as_ref().map_or_else(end, of_timeline_item));
     }
-    if let Some(Remark { kind, message }) = Remark::from_body(body) {
+    if let Some(StoredNotice { kind, message }) = StoredNotice::from_body(body) {
         return Some(json!({"type": "notice", "kind": kind, "text": message}));
     }
     if let Some(FailedAttempt {
@@ -68,12 +68,13 @@ fn of_custom(body: &EntryBody) -> Option<Value> {
             json!({"type": "approval", "callId": call_id, "command": command, "allowed": allowed, "by": by}),
         );
     }
-    Aside::from_body(body).map(|aside| json!({"type": "aside", "text": aside.text, "at": aside.at}))
+    OwnerNote::from_body(body)
+        .map(|aside| json!({"type": "aside", "text": aside.text, "at": aside.at}))
 }
 
-pub fn of_unheard(unheard: &Unheard) -> Value {
-    let mut item = json!(unheard);
-    (item["type"], item["files"]) = ("unheard".into(), files(&unheard.files).into());
+pub fn of_timeline_item(timeline_item: &TimelineItem) -> Value {
+    let mut item = json!(timeline_item);
+    (item["type"], item["files"]) = ("unheard".into(), files(&timeline_item.files).into());
     item
 }
 

@@ -10,15 +10,15 @@ use peacrab::base::error::Result;
 use peacrab::http::events::{self, NDJSON, SSE};
 use peacrab::http::request::HttpRequest;
 use peacrab::http::response::{Body, Emit, Response};
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde_json::json;
 
-use super::board::{Posting, Posts, Subscription};
-use super::publisher::{self, BOARD};
+use super::bus::{Posting, Posts, Subscription};
+use super::publisher::{self, BUS};
 
 struct Follower {
     hub: Arc<Hub>,
-    caller: Caller,
+    caller: Principal,
     subscription: Subscription,
     sse: bool,
     /// The last post that has been dealt with.
@@ -28,7 +28,7 @@ struct Follower {
     out: Vec<u8>,
 }
 
-pub fn respond(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+pub fn respond(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Result<Response> {
     let (sse, seq) = (
         events::wants_sse(request),
         events::last_seen(request)?.unwrap_or(0),
@@ -36,7 +36,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result
     let follower = Follower {
         hub: Arc::clone(hub),
         caller: caller.clone(),
-        subscription: BOARD.subscribe(),
+        subscription: BUS.subscribe(),
         sse,
         seq,
         is_syncing: false,
@@ -89,7 +89,7 @@ impl Follower {
 
     /// Starts over, from what is going on now. What is past is in the sessions' records.
     fn sync(&mut self) {
-        (self.seq, self.is_syncing) = (BOARD.last(), true);
+        (self.seq, self.is_syncing) = (BUS.last(), true);
         self.write(&json!({"stream": "sync"}).to_string());
         let mut told = HashMap::new();
         for run in self.hub.queue.all_open() {
@@ -118,7 +118,7 @@ impl Follower {
         let running = open
             .iter()
             .filter(|run| run.is_claimed() && self.caller.may_see(&run.session));
-        running.for_each(|run| run.feed.break_silence(silence));
+        running.for_each(|run| run.events.break_silence(silence));
         self.write(&json!({"stream": "alive", "seq": self.seq}).to_string());
     }
 

@@ -8,17 +8,17 @@ use peacrab::base::error::{Result, invalid};
 use peacrab::base::net::percent_encode;
 use peacrab::base::threads::lock;
 use peacrab::limits::FOREVER;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 use serde_json::json;
 
 use super::api::FeishuApi;
 use super::incoming::{FeishuMarks, KEY_PREFIX, Reception};
 use super::link::{self, LongConnection};
 use super::{send, settings};
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
+use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
 use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Setback};
 use crate::ext::channels::words::text_in;
 use crate::ext::channels::{markup, typing};
 
@@ -34,21 +34,21 @@ const QUICK: Duration = Duration::from_secs(1);
 
 struct FeishuBot {
     api: FeishuApi,
-    marks: Bookmark<FeishuMarks>,
+    marks: StoredCursor<FeishuMarks>,
     /// The bot's `open_id`, and the connection.
     listening: Mutex<(String, Option<LongConnection>)>,
 }
 
-fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     Ok(Arc::new(FeishuBot {
-        api: FeishuApi::new(&outlet.section()?)?,
-        marks: Bookmark::open(outlet)?,
+        api: FeishuApi::new(&setup.section()?)?,
+        marks: StoredCursor::open(setup)?,
         listening: Mutex::default(),
     }))
 }
 
 impl Channel for FeishuBot {
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let (me, connection) = &mut *lock(&self.listening);
         if me.is_empty() {
             *me = text_in(&self.api.bot().map_err(link::setback)?["open_id"]).to_owned();
@@ -76,7 +76,7 @@ impl Channel for FeishuBot {
         markup::split(text, is_markdown, PART)
     }
 
-    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
         Ok(send::send(&self.api, peer, part, key)?)
     }
 
@@ -101,13 +101,13 @@ impl Presence for FeishuBot {
     }
 
     /// There is no typing signal, so the message gets a reaction for as long as its run lasts.
-    fn show(&self, _: &str, key: &str, run: &Ticket) {
+    fn show(&self, _: &str, key: &str, run: &RunHandle) {
         let path = format!(
             "/im/v1/messages/{}/reactions",
             percent_encode(key.trim_start_matches(KEY_PREFIX))
         );
         let (typing, mut added) = (json!({"reaction_type": {"emoji_type": "Typing"}}), None);
-        run.feed.wait_for_close(QUICK);
+        run.events.wait_for_close(QUICK);
         typing::while_running(run, FOREVER, || {
             added = self.api.call("POST", &path, Cargo::Json(&typing)).ok()
         });

@@ -13,11 +13,11 @@ use super::api::FeishuApi;
 use super::content::FeishuMessage;
 use super::settings::is_user;
 use crate::ext::channels::arrival::{Arrival, Displayed};
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
+use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::inbox::{Inbox, Speaker};
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
 use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::seam::Setback;
 use crate::ext::channels::words::{self, ONLY_THE_OWNER, items_in, text_in};
 
 pub const KEY_PREFIX: &str = "feishu-";
@@ -37,7 +37,7 @@ pub struct ChatMark {
 pub struct Reception<'a> {
     pub api: &'a FeishuApi,
     pub inbox: &'a Inbox,
-    pub marks: &'a Bookmark<FeishuMarks>,
+    pub marks: &'a StoredCursor<FeishuMarks>,
     /// The bot's `open_id`.
     pub me: &'a str,
 }
@@ -150,14 +150,14 @@ impl Reception<'_> {
     }
 
     /// Feishu gives up on an event after some hours, and waits long between its tries.
-    pub fn catch_up(&self) -> Result<(), Setback> {
+    pub fn catch_up(&self) -> Result<(), ChannelError> {
         self.marks
             .look(Clone::clone)
             .iter()
             .try_for_each(|(chat, mark)| self.catch_up_on(chat, mark))
     }
 
-    fn catch_up_on(&self, chat: &str, mark: &ChatMark) -> Result<(), Setback> {
+    fn catch_up_on(&self, chat: &str, mark: &ChatMark) -> Result<(), ChannelError> {
         let first = format!(
             "/im/v1/messages?container_id_type=chat&container_id={}&start_time={}&sort_type=ByCreateTimeAsc&page_size={PAGE}",
             percent_encode(chat),

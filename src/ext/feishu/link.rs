@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::api::FeishuApi;
 use super::frame::LinkFrame;
 use super::incoming::Reception;
+use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
 use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::seam::Setback;
 use crate::ext::channels::words::text_in;
 use crate::ext::websocket::{Socket, SocketNews};
 
@@ -27,12 +27,12 @@ pub struct LongConnection {
     pieces: BTreeMap<(String, usize), Vec<u8>>,
 }
 
-pub fn setback(refusal: Refusal) -> Setback {
+pub fn setback(refusal: Refusal) -> ChannelError {
     refusal.while_receiving("Correct feishu.appId, feishu.appSecret or, for Lark, feishu.baseUrl")
 }
 
 impl LongConnection {
-    pub fn open(api: &FeishuApi) -> Result<LongConnection, Setback> {
+    pub fn open(api: &FeishuApi) -> Result<LongConnection, ChannelError> {
         let endpoint = api.endpoint().map_err(setback)?;
         let url = text_in(&endpoint["URL"]);
         let service = url
@@ -57,8 +57,8 @@ impl LongConnection {
     }
 
     /// Returns once a frame has come.
-    pub fn receive(&mut self, reception: &Reception) -> Result<(), Setback> {
-        let patience = CHANNEL_CALL_WAIT.min(2 * self.ping_every);
+    pub fn receive(&mut self, reception: &Reception) -> Result<(), ChannelError> {
+        let max_wait = CHANNEL_CALL_WAIT.min(2 * self.ping_every);
         let bytes = loop {
             if self
                 .pinged_at
@@ -72,23 +72,23 @@ impl LongConnection {
                 .ping_every
                 .saturating_sub(self.pinged_at.map_or(Duration::ZERO, |at| at.elapsed()));
             let wait = if self.waiting_since.is_some() {
-                due_in.min(patience)
+                due_in.min(max_wait)
             } else {
                 due_in
             };
             match self.socket.read(wait)? {
                 SocketNews::Data(bytes) => break bytes,
                 SocketNews::Closed(code) => {
-                    return Err(Setback::passing(format!(
+                    return Err(ChannelError::passing(format!(
                         "the connection closed, with the code {code}. Connecting again."
                     )));
                 }
                 SocketNews::Nothing
                     if self
                         .waiting_since
-                        .is_some_and(|since| since.elapsed() >= patience) =>
+                        .is_some_and(|since| since.elapsed() >= max_wait) =>
                 {
-                    return Err(Setback::passing(
+                    return Err(ChannelError::passing(
                         "the connection has fallen silent. Connecting again.",
                     ));
                 }
@@ -106,7 +106,7 @@ impl LongConnection {
         Ok(())
     }
 
-    fn take(&mut self, reception: &Reception, mut frame: LinkFrame) -> Result<(), Setback> {
+    fn take(&mut self, reception: &Reception, mut frame: LinkFrame) -> Result<(), ChannelError> {
         let Some(payload) = self.whole_payload(&mut frame) else {
             return Ok(());
         };

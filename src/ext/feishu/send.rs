@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::api::FeishuApi;
 use super::settings::is_user;
+use crate::ext::channels::channel::Part;
 use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::seam::Part;
 use crate::ext::channels::words;
 
 pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {

@@ -1,7 +1,7 @@
 //! The config's `feishu` section. A private chat's peer is its user's `open_id`, and a group's is its `chat_id`.
 
 use peacrab::base::address::is_identifier;
-use peacrab::config::{AgentId, Mistake, require};
+use peacrab::config::{AgentId, ConfigError, require};
 use serde::Deserialize;
 
 use crate::ext::channels::section::{self, LooseId};
@@ -37,7 +37,7 @@ pub fn is_user(peer: &str) -> bool {
     peer.starts_with("ou_")
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
     let own: FeishuSection = serde_json::from_str(json)?;
     section::base_url(key, &own.base_url)?;
     require(

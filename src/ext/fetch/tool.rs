@@ -8,9 +8,9 @@ use encoding_rs::{Encoding, UTF_8};
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
 use peacrab::agent::tool::converter::{self, Converter};
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, Outcome, Prospect, fault, stopped};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, ToolError, stopped, tool_error};
 use peacrab::agent::tool::{Effect, read};
 use peacrab::base::budget::Lease;
 use peacrab::base::cancel::{Cancel, Halt};
@@ -82,11 +82,11 @@ struct Fetching {
     offset: usize,
 }
 
-fn later(problem: impl AsRef<str>) -> Fault {
-    fault(problem, "Check the address, or try again later.").with(Prospect::Later)
+fn later(problem: impl AsRef<str>) -> ToolError {
+    tool_error(problem, "Check the address, or try again later.").with(RetryAdvice::Later)
 }
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
     let Fetching { url, offset } = arguments.read()?;
     Ok(Action::new(move |context| run(context, url.trim(), offset)))
 }
@@ -116,7 +116,7 @@ fn declared_encoding(page: &Fetched) -> &'static Encoding {
         .unwrap_or(UTF_8)
 }
 
-fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
+fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, ToolError> {
     let room = context.toolbox.documents.lease();
     let url = if url.contains("://") {
         url.to_owned()
@@ -148,7 +148,7 @@ fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
     }
     if let Some((converter, kind)) = page.document_kind(context) {
         if page.cut {
-            return Err(fault(
+            return Err(tool_error(
                 "the document is over 2 MiB",
                 "Download it with exec, and read that file.",
             ));
@@ -160,7 +160,7 @@ fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, Fault> {
     let encoding = declared_encoding(&page);
     let (body, encoding, is_garbled) = encoding.decode(&page.body);
     if text::head(&body, 4096).contains('\0') || body.starts_with("%PDF") {
-        return Err(fault(
+        return Err(tool_error(
             format!("it is not text ({})", page.kind),
             "Download it with exec instead.",
         ));
@@ -227,7 +227,7 @@ fn show(
     offset: usize,
     remarks: &str,
     size: String,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     if offset <= 1 && page.len() <= context.result_bytes {
         let mut output = context.output();
         output.push(page.as_bytes());
@@ -266,7 +266,7 @@ fn show(
 }
 
 /// Room is taken for what has come, so that a silent host holds none.
-fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool), Fault> {
+fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool), ToolError> {
     let mut body = Vec::new();
     loop {
         let read = source
@@ -275,10 +275,10 @@ fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool),
             .read_to_end(&mut body)
             .map_err(|cause| later(cause.to_string()))?;
         // The wait is short, since this fetch holds room that others may be waiting for.
-        let patience = Cancel::default();
-        patience.stop_after(MEMORY_WAIT);
+        let max_wait = Cancel::default();
+        max_wait.stop_after(MEMORY_WAIT);
         if 3 * body.len() > UNCOUNTED_BYTES {
-            room.wait_for(3 * body.len(), &patience)
+            room.wait_for(3 * body.len(), &max_wait)
                 .map_err(|_| later("memory is short just now"))?;
         }
         if read == 0 || body.len() > DOCUMENT_BYTES {
@@ -289,7 +289,7 @@ fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool),
     }
 }
 
-fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, Fault> {
+fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, ToolError> {
     let deadline = Instant::now() + FETCH_WAIT;
     for _ in 0..=REDIRECTS {
         url = escape(url.split('#').next().unwrap_or(""));
@@ -317,7 +317,7 @@ fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, 
         if let Some(packing) = header("content-encoding")
             .filter(|packing| !["gzip", "identity", ""].contains(&packing.trim()))
         {
-            return Err(fault(
+            return Err(tool_error(
                 format!("it came packed as {packing}, which cannot be unpacked here"),
                 "Download it with exec instead.",
             ));
@@ -335,32 +335,32 @@ fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, 
     Err(later(format!("more than {REDIRECTS} redirects")))
 }
 
-fn refused(url: &str) -> Fault {
+fn refused(url: &str) -> ToolError {
     let host = net::host(url).unwrap_or_default();
-    fault(
+    tool_error(
         format!("{host} was refused: {PRIVATE}"),
         "Do not retry. The owner can add the host to the agent's allowHosts.",
     )
-    .with(Prospect::Barred)
+    .with(RetryAdvice::Forbidden)
 }
 
-fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, Fault> {
+fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, ToolError> {
     let host = net::host(url)
-        .ok_or_else(|| fault("that is not an http or https address", "Give a full URL."))?;
+        .ok_or_else(|| tool_error("that is not an http or https address", "Give a full URL."))?;
     let port = net::port(url);
     if !allowed.network.allows(&host, port) {
         let hint = "Do not retry. The owner can add the host to the agent's `network`.";
-        return Err(fault(
+        return Err(tool_error(
             format!("{host}, port {port}, is not among the hosts that may be reached"),
             hint,
         )
-        .with(Prospect::Barred));
+        .with(RetryAdvice::Forbidden));
     }
     // A public name in the list must still not lead to a private address.
     let named = is_among(&allowed.private_hosts, &host, port)
         || (allowed.network.names(&host, port) && net::is_local(url));
     let config = net::client(url, None)
-        .map_err(|problem| fault(problem, "Tell the owner.").with(Prospect::Barred))?;
+        .map_err(|problem| tool_error(problem, "Tell the owner.").with(RetryAdvice::Forbidden))?;
     let config = config.accept_encoding("gzip");
     let config = config
         .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))

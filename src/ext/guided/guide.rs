@@ -53,7 +53,7 @@ impl Guide {
             verbs: verbs::offered(tools),
             others: Vec::new(),
             opening: Vec::new(),
-            workspace: workspace.fence.workspace.clone(),
+            workspace: workspace.paths.workspace.clone(),
         };
         let mut base = BASE.to_owned();
         for verb in &guide.verbs {

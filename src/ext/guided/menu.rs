@@ -14,15 +14,15 @@ pub struct Menu<'a> {
     pub prompt: &'a Prompt<'a>,
     pub trail: &'a Trail,
     /// The actions that the model has misused in this round.
-    pub barred: &'a [String],
+    pub forbidden: &'a [String],
 }
 
 impl Menu<'_> {
     pub fn choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
         let must_speak =
-            self.prompt.forbid_tools || self.trail.is_hopeless() || self.barred.len() > 1;
-        let is_steered = !must_speak && self.barred.is_empty();
+            self.prompt.forbid_tools || self.trail.is_hopeless() || self.forbidden.len() > 1;
+        let is_steered = !must_speak && self.forbidden.is_empty();
         if is_steered && self.compels(&mut choices) {
             return choices;
         }
@@ -140,6 +140,6 @@ impl Menu<'_> {
         {
             return false;
         }
-        !self.barred.iter().any(|barred| barred == action)
+        !self.forbidden.iter().any(|forbidden| forbidden == action)
     }
 }

@@ -15,7 +15,7 @@ pub mod when;
 
 use std::sync::Arc;
 
-use peacrab::agent::model::known::Told;
+use peacrab::agent::model::cache::ModelInfo;
 use peacrab::agent::style::{Codec, StyledPrompt, ToolStyle};
 use peacrab::agent::transcript::history::History;
 use peacrab::agent::workspace::Workspace;
@@ -44,7 +44,7 @@ impl ToolStyle for Guided {
     }
 
     /// A model of unknown size is taken to be capable.
-    fn suits(&self, told: &Told) -> bool {
+    fn suits(&self, told: &ModelInfo) -> bool {
         let is_small = |size| (1..SMALL_MODEL_PARAMETERS).contains(&size);
         !told.in_cloud && told.parameters.is_some_and(is_small)
     }

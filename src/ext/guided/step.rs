@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::model::failure::{Class, Failure};
+use peacrab::agent::model::failure::{Class, ModelError};
 use peacrab::agent::model::wire::{self, Piece, Prompt, Reply, RequestBody};
 use peacrab::agent::style::Codec;
 use peacrab::agent::transcript::history::History;
@@ -27,7 +27,7 @@ pub struct Guidance {
     quirks: Quirks,
 
     /// The actions that the model has misused in this round.
-    barred: Vec<String>,
+    forbidden: Vec<String>,
 }
 
 impl Guidance {
@@ -37,7 +37,7 @@ impl Guidance {
             reader: None,
             trail: Trail::default(),
             quirks: Quirks::default(),
-            barred: Vec::new(),
+            forbidden: Vec::new(),
         }
     }
     /// The most that the history grows by when it is retold.
@@ -103,7 +103,7 @@ impl Codec for Guidance {
             guide,
             prompt,
             trail: &self.trail,
-            barred: &self.barred,
+            forbidden: &self.forbidden,
         };
         let format = menu.choices().response_format();
         let guided = Prompt {
@@ -130,7 +130,11 @@ impl Codec for Guidance {
         }
     }
 
-    fn finish(&mut self, mut reply: Reply, show: &mut dyn FnMut(Piece)) -> Result<Reply, Failure> {
+    fn finish(
+        &mut self,
+        mut reply: Reply,
+        show: &mut dyn FnMut(Piece),
+    ) -> Result<Reply, ModelError> {
         let Some(reader) = self.reader.take() else {
             return Ok(reply);
         };
@@ -140,14 +144,14 @@ impl Codec for Guidance {
         if let Some(call) = call.map(|call| self.looking_first(call)) {
             let action = verbs::to_action(&call).0;
             // Where the server does not hold the model to the schema, asking again is of no use.
-            let can_bar = !self.quirks.no_response_format && self.barred.len() < 2;
+            let can_bar = !self.quirks.no_response_format && self.forbidden.len() < 2;
             if can_bar && self.trail.repeats(&call) {
-                self.barred.push(action.to_owned());
+                self.forbidden.push(action.to_owned());
                 return Err(Class::Repairable(self.quirks).failure("it repeated an action"));
             }
             let has_file_verbs = self.guide.has_verb("replace") && self.guide.has_verb("create");
             if can_bar && has_file_verbs && edits_blindly(&call) {
-                self.barred.push(action.to_owned());
+                self.forbidden.push(action.to_owned());
                 return Err(Class::Repairable(self.quirks).failure("it edited a file by a command"));
             }
             reply.calls.push(call);

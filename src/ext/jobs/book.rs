@@ -16,7 +16,7 @@ use peacrab::extension::State;
 
 use super::firings::Firings;
 use super::job::{Book, Job};
-use super::limits::{FINISHED_JOBS, JOBS, LODGER_JOB_INTERVAL, LODGER_JOBS};
+use super::limits::{FINISHED_JOBS, JOBS, NON_OWNER_JOB_INTERVAL, NON_OWNER_JOBS};
 use super::reading;
 use super::schedule::Schedule;
 
@@ -251,10 +251,10 @@ impl Jobs {
 
 /// No member or guest can keep the model busy, or leave no room for the jobs of others.
 fn check_share(new: &Job, jobs: &[Job]) -> Result<()> {
-    let Some(person) = new.task.grant.caller.lodger() else {
+    let Some(person) = new.task.grant.caller.non_owner() else {
         return Ok(());
     };
-    let least = LODGER_JOB_INTERVAL.as_secs();
+    let least = NON_OWNER_JOB_INTERVAL.as_secs();
     if matches!(new.schedule, Schedule::EveryMs(every) if every < 1000 * least as i64) {
         return Err(invalid(format!(
             "Only an owner's job can repeat more often than every {least} seconds."
@@ -262,9 +262,9 @@ fn check_share(new: &Job, jobs: &[Job]) -> Result<()> {
     }
     let is_theirs =
         |job: &&Job| job.next_at.is_some() && job.task.grant.caller.person() == Some(person);
-    if jobs.iter().filter(is_theirs).count() >= LODGER_JOBS {
+    if jobs.iter().filter(is_theirs).count() >= NON_OWNER_JOBS {
         return Err(invalid(format!(
-            "{person} has {LODGER_JOBS} jobs already. Remove one first."
+            "{person} has {NON_OWNER_JOBS} jobs already. Remove one first."
         )));
     }
     Ok(())

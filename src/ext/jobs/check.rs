@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::plan::Plan;
-use peacrab::agent::state::Run;
+use peacrab::agent::run::Run;
 use peacrab::agent::tool::exec::owners_command;
 use peacrab::agent::tool::{Context, Outcome};
 use peacrab::agent::{Hub, calls};
@@ -52,7 +52,7 @@ pub fn run(run: &mut Run, plan: &Plan, id: &str, check: &Check) -> Result<Option
     }
     if !is_due {
         let found = if on_change { "no change" } else { "nothing" };
-        run.feed.notice(
+        run.events.notice(
             Notice::Warning,
             format!("The check found {found}, so no model was called."),
         );
@@ -103,7 +103,7 @@ fn execute(
                 arguments: json!({"command": command}),
                 ..Call::default()
             };
-            Some(calls::clear_and_run(run, plan, &context, &call)?)
+            Some(calls::permit_and_run(run, plan, &context, &call)?)
         }
     })
 }
@@ -116,9 +116,10 @@ pub fn try_filed(
     command: &str,
 ) -> Result<CheckResult> {
     let (services, task, cancel) = (hub.services(), &job.task, Cancel::default());
-    let workspace = services
-        .workspaces
-        .current(config, &task.agent, &task.grant.quarters())?;
+    let workspace =
+        services
+            .workspaces
+            .current(config, &task.agent, &task.grant.workspace_scope())?;
     let context = Context {
         config,
         toolbox: &services.toolbox,
@@ -128,7 +129,7 @@ pub fn try_filed(
         session: &SessionKey::new(&task.agent, &job.session_name()),
         grant: &task.grant,
         chat: None,
-        back: None,
+        reply_to: None,
         in_view_since: 0,
         takes_pdf: false,
         run_id: "",

@@ -13,14 +13,14 @@ use peacrab::base::{clock, text};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
 use peacrab::queue::origin::RunOptions;
 use peacrab::queue::request::{Request, Work};
-use peacrab::sandbox::quarters::Quarters;
+use peacrab::sandbox::workspace_scope::WorkspaceScope;
 use serde::{Deserialize, Serialize};
 
 use super::job::LastWords;
 use super::limits::JOB_BYTES;
 use super::results;
 use super::scheduler::{recall, report, start};
-use crate::ext::delivery::Parcel;
+use crate::ext::delivery::Delivery;
 use crate::ext::delivery::results::deliver;
 use crate::ext::people::HasDirectory;
 use crate::ext::people::policy::for_readers;
@@ -70,9 +70,9 @@ impl Source for Beat {
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
-        let parcel = results::failure(hub, None, request, &ended.result)
-            .unwrap_or_else(|| Parcel::of(ended));
-        let posted = deliver(hub, request, &ended.result, parcel)?;
+        let delivery = results::failure(hub, None, request, &ended.result)
+            .unwrap_or_else(|| Delivery::of(ended));
+        let posted = deliver(hub, request, &ended.result, delivery)?;
         results::last_words(ended, &posted)
             .inspect(|told| told.keep_for_heartbeat(&hub.config().home));
         Ok(())
@@ -135,17 +135,17 @@ impl TryFrom<String> for Hours {
 pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let (config, agent) = (hub.config(), &heartbeat.agent.0);
 
-    let workspace = hub
-        .services()
-        .workspaces
-        .current(&config, agent, &Quarters::agents(true))?;
-    let tasks = read_file(&workspace.fence, "HEARTBEAT.md")
+    let workspace =
+        hub.services()
+            .workspaces
+            .current(&config, agent, &WorkspaceScope::agents(true))?;
+    let tasks = read_file(&workspace.paths, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;
     let Some(tasks) = tasks.filter(|tasks| has_tasks(&tasks.text)) else {
         return Ok(());
     };
     tasks
-        .warning(workspace.fence.workspace.join("HEARTBEAT.md").display())
+        .warning(workspace.paths.workspace.join("HEARTBEAT.md").display())
         .inspect(|warning| report(hub, warning));
     let tasks = text::excerpt(&tasks.text, JOB_BYTES);
     let text = format!(

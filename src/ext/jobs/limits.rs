@@ -16,8 +16,8 @@ pub const JOB_TOLD_BYTES: usize = 500;
 pub const CHECK_BYTES: usize = 2000;
 
 /// The jobs of one lodger, and their shortest interval. Past these, adding one is refused.
-pub const LODGER_JOBS: usize = 20;
-pub const LODGER_JOB_INTERVAL: Duration = Duration::from_secs(60);
+pub const NON_OWNER_JOBS: usize = 20;
+pub const NON_OWNER_JOB_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The wall clock may be set while we sleep, so with jobs waiting it is read at least this often.
 pub const CLOCK_CHECK_EVERY: Duration = Duration::from_secs(30);

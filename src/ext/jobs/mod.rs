@@ -26,7 +26,7 @@ use peacrab::cli::command::Command;
 use peacrab::extension::Rows;
 use peacrab::http::route::{Access, Route};
 
-use crate::ext::background::wake::AfterReport;
+use crate::ext::background::report::AfterReport;
 use crate::ext::people::revoke::OnRevoke;
 
 pub use book::{Jobs, missing};

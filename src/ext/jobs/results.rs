@@ -10,7 +10,7 @@ use peacrab::queue::request::Request;
 use super::book::Jobs;
 use super::{CheckResult, Firing, Job, LastWords};
 use crate::ext::delivery::results::{Posted, task_of};
-use crate::ext::delivery::send::Parcel;
+use crate::ext::delivery::send::Delivery;
 use crate::ext::people::HasDirectory;
 
 pub fn find(hub: &Hub, id: &str) -> Option<Job> {
@@ -24,7 +24,7 @@ pub fn failure(
     job: Option<Job>,
     request: &Request,
     result: &RunResult,
-) -> Option<Parcel> {
+) -> Option<Delivery> {
     let topic = format!("failing {}", result.session_key);
     let Some(error) = &result.error else {
         hub.services().forget(&topic);
@@ -35,7 +35,7 @@ pub fn failure(
         && error.code == Code::Budget
         && hub.config().directory().owners_chat().is_some()
     {
-        return Some(Parcel::default()); // the owner has been told of the budget
+        return Some(Delivery::default()); // the owner has been told of the budget
     }
     let is_news = hub.services().is_news(&topic);
     let said = format!(
@@ -52,13 +52,13 @@ pub fn failure(
             } else {
                 &output
             };
-            Parcel::quoting(
+            Delivery::quoting(
                 "The user was sent this by a job",
                 format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
             )
         }
-        None if is_news => Parcel::said(&format!("{said}\n\n{error}"), Vec::new()),
-        _ => Parcel::default(),
+        None if is_news => Delivery::said(&format!("{said}\n\n{error}"), Vec::new()),
+        _ => Delivery::default(),
     })
 }
 

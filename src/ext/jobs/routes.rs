@@ -10,7 +10,7 @@ use peacrab::base::masks::{self, mask};
 use peacrab::http::request::HttpRequest;
 use peacrab::http::response::Response;
 use peacrab::http::runs;
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde_json::{Value, json};
 
 use super::book::Jobs;
@@ -20,7 +20,7 @@ use crate::ext::delivery::Outbox;
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
 
-pub fn list(hub: &Hub, caller: &Caller) -> Result<Response> {
+pub fn list(hub: &Hub, caller: &Principal) -> Result<Response> {
     let items: Vec<Value> = hub
         .state::<Jobs>()
         .book(&hub.config())?
@@ -78,7 +78,7 @@ fn describe(hub: &Hub, job: &Job) -> Value {
 }
 
 /// With its history, newest first.
-pub fn show(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+pub fn show(hub: &Hub, caller: &Principal, id: &str) -> Result<Response> {
     let job = hub.state::<Jobs>().find(&hub.config(), id)?;
     if !caller.may_manage(&job.task.grant.caller) {
         return Err(jobs::missing(id));
@@ -160,7 +160,7 @@ pub fn set_paused(hub: &Arc<Hub>, id: &str, paused: bool) -> Result<Response> {
     )
 }
 
-pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
+pub fn remove(hub: &Hub, caller: &Principal, id: &str) -> Result<Response> {
     let is_theirs = |job: &Job| caller.may_manage(&job.task.grant.caller);
     hub.state::<Jobs>().remove(&hub.config(), id, is_theirs)?;
     Ok(Response::json(&json!({"deleted": true})))
@@ -168,7 +168,7 @@ pub fn remove(hub: &Hub, caller: &Caller, id: &str) -> Result<Response> {
 
 pub fn run(hub: &Arc<Hub>, id: &str) -> Result<Response> {
     let job = hub.state::<Jobs>().find(&hub.config(), id)?;
-    let ticket = scheduler::fire(hub, &job, None)?
+    let handle = scheduler::fire(hub, &job, None)?
         .ok_or_else(|| Code::Busy.error("That job is running now. Let it finish first."))?;
-    Ok(runs::accepted(&ticket))
+    Ok(runs::accepted(&handle))
 }

@@ -13,11 +13,11 @@ use peacrab::base::text;
 use peacrab::base::threads::keep_running;
 use peacrab::config::{Config, NO_MODEL};
 use peacrab::limits::FOREVER;
+use peacrab::queue::handle::RunHandle;
 use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::queue::ticket::Ticket;
 use peacrab::sandbox::grant::{Grant, Scope};
 use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::principal::{Caller, Warrant};
+use peacrab::sandbox::principal::{AuthSource, Principal};
 use peacrab::sys;
 
 use super::book::Jobs;
@@ -209,7 +209,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
 }
 
 /// `None` if the job is still running from last time.
-pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<Ticket>>> {
+pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<RunHandle>>> {
     let (task, config) = (&job.task, &hub.config());
     let text = format!(
         "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
@@ -235,11 +235,11 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         .as_ref()
         .and_then(|to| config.directory().session_of(to).ok());
     let reader = reader
-        .and_then(|session| config.directory().lodger_in(&session))
+        .and_then(|session| config.directory().non_owner_in(&session))
         .map(|(name, _)| name);
     let writer = grant
         .caller
-        .lodger()
+        .non_owner()
         .filter(|name| grant.scope() == Scope::Private && reader != Some(name));
     let from = writer
         .map(|name| config.directory().name_of(name))
@@ -256,12 +256,12 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         quotes: recall(job.told.clone(), config),
         ..Request::new(session, Work::Message, text, grant, origin)
     };
-    let Some(ticket) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
+    let Some(handle) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
         return Ok(None);
     };
     let firing = Firing {
-        at: ticket.accepted_at,
-        run_id: ticket.id.clone(),
+        at: handle.accepted_at,
+        run_id: handle.id.clone(),
         outcome: FIRED.into(),
         posted: false,
     };
@@ -274,14 +274,14 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
             job.note(firing);
         }
     })?;
-    Ok(Some(ticket))
+    Ok(Some(handle))
 }
 
 fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     let mut grant = task.grant.clone();
     // One from before grants named who was allowed is judged by its private chat, which is its maker's.
-    if grant.caller == Caller::Allowed
-        && !grant.has_warrant()
+    if grant.caller == Principal::Allowed
+        && !grant.has_auth_source()
         && task.made_in.is_some()
         && task.from.is_none()
         && let Some(to @ Target::Chat(chat)) = &task.to
@@ -292,7 +292,7 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
             && Some(to) != config.directory().owners_chat().as_ref()
             && let Ok(peer) = config.directory().peer(chat)
         {
-            grant = grant.under(Warrant::AllowFrom {
+            grant = grant.under(AuthSource::AllowFrom {
                 channel: chat.channel.clone(),
                 user: peer.room,
                 owner: None,
@@ -322,7 +322,11 @@ pub fn recall(told: Option<LastWords>, config: &Config) -> Vec<Quote> {
     }))
 }
 
-pub fn start(hub: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Option<Arc<Ticket>>> {
+pub fn start(
+    hub: &Arc<Hub>,
+    request: &Request,
+    key: Option<&str>,
+) -> Result<Option<Arc<RunHandle>>> {
     let config = hub.config();
     let agent = config.agent(&request.session.agent)?;
     if !agent.enabled.0 || (agent.model.is_none() && request.model.is_none()) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use peacrab::agent::plan::Plan;
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::agent::{Ended, Hub};
 use peacrab::base::address::Target;
 use peacrab::base::cancel::{Halt, Stop};
@@ -13,7 +13,7 @@ use peacrab::queue::request::Request;
 use serde::{Deserialize, Serialize};
 
 use super::{check, results};
-use crate::ext::delivery::Parcel;
+use crate::ext::delivery::Delivery;
 use crate::ext::delivery::results::deliver;
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
@@ -44,9 +44,9 @@ impl Source for JobRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let job = results::find(hub, &self.id);
-        let parcel =
-            results::failure(hub, job, request, &ended.result).unwrap_or_else(|| Parcel::of(ended));
-        let posted = deliver(hub, request, &ended.result, parcel)?;
+        let delivery = results::failure(hub, job, request, &ended.result)
+            .unwrap_or_else(|| Delivery::of(ended));
+        let posted = deliver(hub, request, &ended.result, delivery)?;
         results::note(hub, &self.id, request, ended, &posted);
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::{self, Action};
-use peacrab::agent::tool::outcome::{Fault, Outcome, barred, fault, stopped};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{Outcome, ToolError, forbidden, stopped, tool_error};
 use peacrab::agent::tool::shell::Script;
 use peacrab::agent::tool::{Effect, exec};
 use peacrab::base::address::Target;
@@ -65,7 +65,10 @@ pub const OWN_JOB: Tool = Tool {
             .as_str()
             .is_some_and(|given| !given.is_empty() && given != id)
         {
-            return Err(fault("a job can remove only itself", "Leave out `id`."));
+            return Err(tool_error(
+                "a job can remove only itself",
+                "Leave out `id`.",
+            ));
         }
         Ok(Action::new(move |context| remove(context, &id, |_| true)))
     },
@@ -73,7 +76,7 @@ pub const OWN_JOB: Tool = Tool {
 
 const HINT: &str = "Correct the arguments and retry.";
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let mut given: Map<String, Value> = arguments.read()?;
     // In an update, an empty one of these removes it.
     let is_update = given.get("action").is_some_and(|action| action == "update");
@@ -83,7 +86,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
             && (is_removal || value.as_str().is_none_or(|text| !text.trim().is_empty()))
     });
     let mut take = |name: &str| Some(given.remove(name)?.as_str()?.trim().to_owned());
-    let missing = |name: &str| fault(format!("`{name}` must be given"), HINT);
+    let missing = |name: &str| tool_error(format!("`{name}` must be given"), HINT);
     let action = take("action").unwrap_or("add".into());
     let id = match action.as_str() {
         "add" | "create" | "list" => None,
@@ -94,7 +97,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let is_unused =
         |(name, value): &(&String, &Value)| (!sets_terms && **value != false) || *name == "id";
     if let Some((unused, _)) = given.iter().find(is_unused) {
-        return Err(fault(
+        return Err(tool_error(
             format!("`{unused}` does not go with the action {action}"),
             "Nothing was done. Leave it out.",
         ));
@@ -117,18 +120,18 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         },
     };
     if terms == Terms::default() {
-        return Err(fault(
+        return Err(tool_error(
             "there is nothing to change",
             "Give the new message, time or check.",
         ));
     }
     if terms.model.is_some() && !context.grant.caller.may_choose_model() {
-        return Err(barred("only an owner can choose the model"));
+        return Err(forbidden("only an owner can choose the model"));
     }
     plan(context, id, terms)
 }
 
-fn target(context: &Context, written: &str) -> Result<Target, Fault> {
+fn target(context: &Context, written: &str) -> Result<Target, ToolError> {
     let (config, own) = (context.config, context.chat);
     let place = |target: &Target| config.directory().reach(target).ok();
     let is_own = |target: &Target| {
@@ -145,7 +148,7 @@ fn target(context: &Context, written: &str) -> Result<Target, Fault> {
             Ok(own.clone())
         }
         (_, known, _) if context.grant.allows(Right::Message) => Ok(known?),
-        _ => Err(fault(
+        _ => Err(tool_error(
             "`to` cannot be another chat: this conversation's jobs report to it",
             "Nothing was added. Leave out `to`, or tell the user to run `peacrab jobs add --to`.",
         )),
@@ -179,7 +182,7 @@ fn amend(context: &Context, terms: &Terms, job: &mut Job) -> Result<()> {
 }
 
 /// Without an `id`, the job is new.
-fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, Fault> {
+fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, ToolError> {
     let Context {
         config,
         session,
@@ -202,15 +205,15 @@ fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, F
         }));
     };
     if !exec::TOOL.is_open(grant, context.agent) {
-        return Err(barred(
+        return Err(forbidden(
             "this conversation may not run commands, so a job of its can have no check",
         ));
     }
     // Its first output would otherwise show one person's files to another.
-    if draft.task.grant.quarters().room != grant.quarters().room
-        && draft.task.grant.caller.lodger().is_some()
+    if draft.task.grant.workspace_scope().kind != grant.workspace_scope().kind
+        && draft.task.grant.caller.non_owner().is_some()
     {
-        return Err(barred(
+        return Err(forbidden(
             "only the person who made that job can change its check",
         ));
     }
@@ -221,14 +224,14 @@ fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, F
 }
 
 /// `None` if it would need the owner's approval, which is asked for only when the job fires.
-fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, Fault> {
+fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, ToolError> {
     let call = Call {
         name: "exec".into(),
         arguments: json!({"command": command}),
         ..Call::default()
     };
     let context = Context {
-        back: None,
+        reply_to: None,
         result_bytes: check_output::result_bytes(context.config),
         ..*context
     };
@@ -237,18 +240,18 @@ fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, Fa
         false,
     );
     let mut needs_approval = false;
-    let cleared = gate::check(&call, Right::Exec, action, &context, &mut |_| {
+    let permit = gate::check(&call, Right::Exec, action, &context, &mut |_| {
         needs_approval = true;
         Err(String::new())
     });
     if needs_approval {
         return Ok(None);
     }
-    let outcome = cleared?.run(&context);
+    let outcome = permit?.run(&context);
     context.cancel.check().map_err(|_| stopped())?;
     check_output::judge(&outcome)
         .map(Some)
-        .map_err(|problem| fault(problem, "No job was added or changed. Correct the check."))
+        .map_err(|problem| tool_error(problem, "No job was added or changed. Correct the check."))
 }
 
 fn store(
@@ -257,7 +260,7 @@ fn store(
     draft: Job,
     terms: &Terms,
     found: Option<CheckResult>,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let (config, jobs) = (context.config, context.hub.state::<Jobs>());
     let tried = match found.as_ref().map(|found| found.output.as_str()) {
         None if terms.new_check().is_none() => String::new(),
@@ -311,7 +314,7 @@ fn describe(context: &Context, job: &Job) -> String {
     )
 }
 
-fn list(context: &Context) -> Result<Outcome, Fault> {
+fn list(context: &Context) -> Result<Outcome, ToolError> {
     let book = context.hub.state::<Jobs>().book(context.config)?;
     let open = book
         .jobs
@@ -326,7 +329,11 @@ fn list(context: &Context) -> Result<Outcome, Fault> {
     Ok(context.say(&said, text::preview(&said, 100)))
 }
 
-fn remove(context: &Context, id: &str, allowed: impl Fn(&Job) -> bool) -> Result<Outcome, Fault> {
+fn remove(
+    context: &Context,
+    id: &str,
+    allowed: impl Fn(&Job) -> bool,
+) -> Result<Outcome, ToolError> {
     context
         .hub
         .state::<Jobs>()

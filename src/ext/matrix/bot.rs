@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::threads::lock;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 use serde_json::json;
 
 use super::api::{Homeserver, in_room};
 use super::rooms::MatrixAccount;
 use super::sync::Syncer;
 use super::{send, settings};
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
+use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
 use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Setback};
 use crate::ext::channels::{markup, typing};
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -33,10 +33,10 @@ struct MatrixBot {
     syncer: Mutex<Syncer>,
 }
 
-fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
+fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     let account = MatrixAccount {
-        api: Homeserver::new(&outlet.section()?)?,
-        marks: Bookmark::open(outlet)?,
+        api: Homeserver::new(&setup.section()?)?,
+        marks: StoredCursor::open(setup)?,
         making: Mutex::default(),
     };
     Ok(Arc::new(MatrixBot {
@@ -46,7 +46,7 @@ fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
 }
 
 impl Channel for MatrixBot {
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let synced = lock(&self.syncer).step(&self.account, inbox);
         synced.map_err(|refusal| refusal.while_receiving("Correct matrix.token"))
     }
@@ -55,7 +55,7 @@ impl Channel for MatrixBot {
         markup::split(text, is_markdown, PART)
     }
 
-    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback> {
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
         let room = match peer.starts_with('@') {
             true => self.account.room_for(peer)?,
             false => peer.to_owned(),
@@ -82,7 +82,7 @@ impl Presence for MatrixBot {
         "Matrix"
     }
 
-    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+    fn show(&self, peer: &str, _: &str, run: &RunHandle) {
         let path = in_room(
             peer,
             &[

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
-use crate::ext::channels::bookmark::Bookmark;
+use crate::ext::channels::bookmark::StoredCursor;
 use crate::ext::channels::limits::CHANNEL_CHATS;
 use crate::ext::channels::rest::{Cargo, Refusal};
 use crate::ext::channels::words::{items_in, text_in};
@@ -43,7 +43,7 @@ pub struct Joining {
 
 pub struct MatrixAccount {
     pub api: Homeserver,
-    pub marks: Bookmark<MatrixMarks>,
+    pub marks: StoredCursor<MatrixMarks>,
     /// Held while a room is made, so that two letters do not make two.
     pub making: Mutex<()>,
 }

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
 use super::content::APPROVAL_FIELD;
+use crate::ext::channels::channel::Part;
 use crate::ext::channels::markup;
 use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::seam::Part;
 
 const HOW_TO_ANSWER: &str = "Or react with 👍 or 👎.";
 

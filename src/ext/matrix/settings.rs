@@ -1,6 +1,6 @@
 //! The config's `matrix` section, and Matrix's ids.
 
-use peacrab::config::{AgentId, Mistake, require};
+use peacrab::config::{AgentId, ConfigError, require};
 use serde::Deserialize;
 
 use crate::ext::channels::section::{self, LooseId};
@@ -46,7 +46,7 @@ fn parse_peer(peer: &str) -> Option<Peer> {
     (is_user || (peer.starts_with('!') && is_plain(peer))).then(|| Peer::whole(peer, is_user))
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
     let own: MatrixSection = serde_json::from_str(json)?;
     require(
         own.base_url.is_some(),

@@ -6,7 +6,7 @@ use base64::prelude::BASE64_STANDARD;
 use base64::read::DecoderReader;
 use peacrab::agent::tool::context::Context;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, Prospect, fault};
+use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, tool_error};
 use peacrab::agent::tool::output::Output;
 use peacrab::base::message::{Block, Call, text_of};
 use peacrab::base::store::Store;
@@ -50,11 +50,11 @@ pub fn action(call: &Call, servers: Arc<Servers>) -> Action {
         let wait = context.config.limits.exec_seconds;
         let reply = servers.call(&name, arguments, wait, context.cancel)?;
         let result = reply.result().map_err(|trouble| {
-            fault(
+            tool_error(
                 trouble.to_string(),
                 "Check whether it took effect before retrying.",
             )
-            .with(Prospect::Uncertain)
+            .with(RetryAdvice::Uncertain)
         })?;
         Ok(outcome(context, &result, reply.mended))
     })
@@ -82,7 +82,7 @@ fn outcome(context: &Context, result: &McpResult, mended: bool) -> Outcome {
     let mut outcome = Outcome::ok(shown.output.finish(remark), text::size(shown.bytes as u64));
     if result.is_error.is_some_and(|flag| flag.get() == "true") {
         let summary = text::preview(&text_of(&outcome.content), 200);
-        outcome = Outcome::failed(outcome.content, summary, Prospect::Otherwise);
+        outcome = Outcome::failed(outcome.content, summary, RetryAdvice::Otherwise);
     }
     outcome.content.extend(shown.files);
     outcome

@@ -20,7 +20,7 @@ use super::limits::{
     MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_STATE_BYTES,
     MCP_TIMEOUTS,
 };
-use super::protocol::{STATELESS, Signs, Trouble};
+use super::protocol::{McpError, STATELESS, Signs};
 use super::raw::{self, RawField};
 use super::settings::McpServer;
 use super::stdio::Stdio;
@@ -80,7 +80,7 @@ impl Client {
         home: &Path,
         room: &McpRoom,
         cancel: &Cancel,
-    ) -> Result<Client, Trouble> {
+    ) -> Result<Client, McpError> {
         let mut client = Client::start(name, config, home, room)?;
         let Err(refusal) = client.initialise(cancel) else {
             return Ok(client);
@@ -93,7 +93,7 @@ impl Client {
         let mut client = Client::start(name, config, home, room)?;
         match (client.discover(cancel), refusal) {
             (Ok(()), _) => Ok(client),
-            (Err(trouble), Trouble::Rpc { code, .. }) if code == UNSUPPORTED_VERSION => {
+            (Err(trouble), McpError::Rpc { code, .. }) if code == UNSUPPORTED_VERSION => {
                 Err(trouble)
             }
             (Err(_), refusal) => Err(refusal),
@@ -105,7 +105,7 @@ impl Client {
         config: &McpServer,
         home: &Path,
         room: &McpRoom,
-    ) -> Result<Client, Trouble> {
+    ) -> Result<Client, McpError> {
         let signs = Arc::<Signs>::default();
         let (shared, room) = (Arc::clone(&signs), room.clone());
         let transport = if let Some(url) = &config.url {
@@ -114,7 +114,7 @@ impl Client {
             let program = config.command.as_deref().unwrap_or("");
             let mut command = child::configured(program, &config.args, home);
             command.envs(&config.env);
-            let unstarted = |cause| Trouble::Broken(format!("cannot start {program}: {cause}"));
+            let unstarted = |cause| McpError::Broken(format!("cannot start {program}: {cause}"));
             Transport::Stdio(Stdio::start(name, command, shared, room).map_err(unstarted)?)
         };
         Ok(Client {
@@ -128,20 +128,21 @@ impl Client {
         })
     }
 
-    fn initialise(&mut self, cancel: &Cancel) -> Result<(), Trouble> {
+    fn initialise(&mut self, cancel: &Cancel) -> Result<(), McpError> {
         let hello =
             json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let reply = self.request("initialize", hello, None, MCP_START_WAIT, cancel)?;
         let theirs = raw::start(reply.result::<McpGreeting>()?.protocol_version, 40);
         drop(reply);
         let known = LEGACY.into_iter().find(|version| *version == theirs);
-        self.version = known
-            .ok_or_else(|| Trouble::Broken(format!("it speaks MCP {theirs:?}, which we do not")))?;
+        self.version = known.ok_or_else(|| {
+            McpError::Broken(format!("it speaks MCP {theirs:?}, which we do not"))
+        })?;
         let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         self.send(&notice, None, MCP_START_WAIT, cancel).map(drop)
     }
 
-    fn discover(&mut self, cancel: &Cancel) -> Result<(), Trouble> {
+    fn discover(&mut self, cancel: &Cancel) -> Result<(), McpError> {
         self.version = STATELESS;
         let reply = self.request("server/discover", json!({}), None, MCP_START_WAIT, cancel)?;
         let mut shared = false;
@@ -149,7 +150,7 @@ impl Client {
             shared |= raw::start(Some(one), 40) == STATELESS;
         });
         if !shared {
-            return Err(Trouble::Broken("it speaks no MCP that we do".into()));
+            return Err(McpError::Broken("it speaks no MCP that we do".into()));
         }
         Ok(())
     }
@@ -169,7 +170,7 @@ impl Client {
         &self,
         config: &'a McpServer,
         cancel: &Cancel,
-    ) -> Result<McpListing<'a>, Trouble> {
+    ) -> Result<McpListing<'a>, McpError> {
         self.signs.list_changed.store(false, SeqCst);
         let deadline = Instant::now() + MCP_START_WAIT;
         let (mut listing, mut params) = (McpListing::new(config), json!({}));
@@ -202,7 +203,7 @@ impl Client {
         arguments: &Value,
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<RpcMessage, Trouble> {
+    ) -> Result<RpcMessage, McpError> {
         let mut params = json!({"name": tool.name, "arguments": arguments});
         for _ in 0..MCP_CALL_ROUNDS {
             let reply = self.request("tools/call", params.clone(), Some(tool), wait, cancel)?;
@@ -219,7 +220,7 @@ impl Client {
                 params["requestState"] = state.into();
             }
         }
-        Err(Trouble::Rpc {
+        Err(McpError::Rpc {
             code: 0,
             message: "the server wants input that we cannot give".into(),
         })
@@ -232,7 +233,7 @@ impl Client {
         tool: Option<&McpTool>,
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<RpcMessage, Trouble> {
+    ) -> Result<RpcMessage, McpError> {
         if self.version == STATELESS {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": STATELESS,
@@ -243,10 +244,10 @@ impl Client {
         let id = self.next_id.fetch_add(1, SeqCst);
         let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
         let reply = self.send(&message, tool, wait, cancel);
-        if matches!(reply, Err(Trouble::Unanswered)) && tool.is_some() {
+        if matches!(reply, Err(McpError::Unanswered)) && tool.is_some() {
             self.abandon(id, cancel);
         }
-        reply?.ok_or(Trouble::Unanswered)
+        reply?.ok_or(McpError::Unanswered)
     }
 
     fn abandon(&self, id: u64, cancel: &Cancel) {
@@ -270,7 +271,7 @@ impl Client {
         tool: Option<&McpTool>,
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<Option<RpcMessage>, Trouble> {
+    ) -> Result<Option<RpcMessage>, McpError> {
         let mirrored = tool.map_or(&[][..], |tool| &tool.mirrored);
         match &self.transport {
             Transport::Stdio(stdio) => stdio.send(message, wait, cancel),
@@ -280,9 +281,9 @@ impl Client {
 }
 
 /// A string that the server wants back.
-fn echoed(field: RawField) -> Result<Option<String>, Trouble> {
+fn echoed(field: RawField) -> Result<Option<String>, McpError> {
     if field.is_some_and(|json| json.get().len() > MCP_STATE_BYTES) {
-        return Err(Trouble::Broken(
+        return Err(McpError::Broken(
             "the server sent a cursor or a state that is too long to send back".into(),
         ));
     }

@@ -4,7 +4,7 @@
 use std::io::{self, BufRead};
 
 use super::inflow::{Inflow, McpRoom};
-use super::protocol::Trouble;
+use super::protocol::McpError;
 
 const DATA: &[u8] = b"data:";
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -23,7 +23,7 @@ impl<R: BufRead> McpEvents<R> {
     }
 
     /// The next event that has data, or `None` at the end of the stream.
-    pub fn next<'a>(&mut self, room: &'a McpRoom) -> Result<Option<Inflow<'a>>, Trouble> {
+    pub fn next<'a>(&mut self, room: &'a McpRoom) -> Result<Option<Inflow<'a>>, McpError> {
         let mut data = Inflow::new(room);
         // The line's start, for as long as it may still turn out to be data.
         let mut field = Vec::new();
@@ -66,6 +66,6 @@ fn is_line_end(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
 
-pub fn interrupted(cause: io::Error) -> Trouble {
-    Trouble::Broken(format!("the server's reply broke off: {cause}"))
+pub fn interrupted(cause: io::Error) -> McpError {
+    McpError::Broken(format!("the server's reply broke off: {cause}"))
 }

@@ -18,7 +18,7 @@ use ureq::{Agent, Body};
 
 use super::events::{McpEvents, interrupted};
 use super::inflow::{Inflow, McpRoom, RpcMessage};
-use super::protocol::{STATELESS, Signs, Trouble};
+use super::protocol::{McpError, STATELESS, Signs};
 use super::redirect;
 
 pub struct Http(Arc<McpEndpoint>);
@@ -60,7 +60,7 @@ impl Http {
         mirrored: &[(String, String)],
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<Option<RpcMessage>, Trouble> {
+    ) -> Result<Option<RpcMessage>, McpError> {
         let mut headers: Vec<_> = self.0.headers.clone().into_iter().collect();
         if !version.is_empty() {
             headers.push(("mcp-protocol-version".into(), version.into()));
@@ -69,7 +69,7 @@ impl Http {
             headers.extend(routing_headers(message, mirrored));
         }
         let url = lock(&self.0.url).clone();
-        let config = net::client(&url, None).map_err(Trouble::Broken)?;
+        let config = net::client(&url, None).map_err(McpError::Broken)?;
         let client = config.timeout_global(Some(wait)).build().new_agent();
         let wanted = Arc::<Cancel>::default();
         wanted.stop_after(wait);
@@ -85,10 +85,10 @@ impl Http {
         wanted.stop(Stop::Aborted);
         client.shutdown();
         match outcome {
-            Ok(Err(Trouble::Broken(_))) if late => Err(Trouble::Unanswered),
+            Ok(Err(McpError::Broken(_))) if late => Err(McpError::Unanswered),
             Ok(reply) => reply,
-            Err(Halt::Stopped(_)) => Err(Trouble::Unanswered),
-            Err(Halt::Failed(error)) => Err(Trouble::Broken(error.message)),
+            Err(Halt::Stopped(_)) => Err(McpError::Unanswered),
+            Err(Halt::Failed(error)) => Err(McpError::Broken(error.message)),
         }
     }
 }
@@ -124,7 +124,7 @@ fn routing_headers(message: &Value, mirrored: &[(String, String)]) -> Vec<(Strin
 }
 
 impl Post {
-    fn post(&self, message: &str) -> Result<Response<Body>, Trouble> {
+    fn post(&self, message: &str) -> Result<Response<Body>, McpError> {
         let mut url = lock(&self.endpoint.url).clone();
         for _ in 0..=REDIRECTS {
             let response = self.post_to(&url, message)?;
@@ -134,13 +134,13 @@ impl Post {
                 *lock(&self.endpoint.url) = url;
                 return Ok(response);
             };
-            url = redirect::follow(&url, location).map_err(Trouble::Broken)?;
+            url = redirect::follow(&url, location).map_err(McpError::Broken)?;
         }
-        Err(Trouble::Broken(format!("more than {REDIRECTS} redirects")))
+        Err(McpError::Broken(format!("more than {REDIRECTS} redirects")))
     }
 
-    fn post_to(&self, url: &str, message: &str) -> Result<Response<Body>, Trouble> {
-        self.wanted.check().map_err(|_| Trouble::Unanswered)?;
+    fn post_to(&self, url: &str, message: &str) -> Result<Response<Body>, McpError> {
+        self.wanted.check().map_err(|_| McpError::Unanswered)?;
         let mut request = self
             .client
             .post(url)
@@ -152,18 +152,18 @@ impl Post {
             request = request.header(name, value);
         }
         let trouble = match request.send(message) {
-            Ok(response) if response.status() == 404 && session.is_some() => Trouble::Expired,
+            Ok(response) if response.status() == 404 && session.is_some() => McpError::Expired,
             Ok(response) => return Ok(response),
-            Err(ureq::Error::Timeout(_)) => return Err(Trouble::Unanswered),
+            Err(ureq::Error::Timeout(_)) => return Err(McpError::Unanswered),
             // We closed the connection ourselves, which says nothing about the session.
-            Err(_) if self.wanted.check().is_err() => return Err(Trouble::Unanswered),
-            Err(error) => Trouble::Broken(net::describe(&error)),
+            Err(_) if self.wanted.check().is_err() => return Err(McpError::Unanswered),
+            Err(error) => McpError::Broken(net::describe(&error)),
         };
         self.endpoint.signs.dead.store(true, SeqCst);
         Err(trouble)
     }
 
-    fn exchange(&self, message: &Value) -> Result<Option<RpcMessage>, Trouble> {
+    fn exchange(&self, message: &Value) -> Result<Option<RpcMessage>, McpError> {
         let response = self.post(&message.to_string())?;
         let status = response.status();
         if message["method"] == "initialize" {
@@ -184,12 +184,12 @@ impl Post {
         let reply = self.whole(body)?;
         if !reply.envelope().is_some_and(|reply| reply.is_reply()) {
             let said = text::preview(&reply.text, 200);
-            return Err(Trouble::Broken(format!("HTTP {status}: {said}")));
+            return Err(McpError::Broken(format!("HTTP {status}: {said}")));
         }
         Ok(Some(reply))
     }
 
-    fn whole(&self, mut body: impl BufRead) -> Result<RpcMessage, Trouble> {
+    fn whole(&self, mut body: impl BufRead) -> Result<RpcMessage, McpError> {
         let mut inflow = Inflow::new(&self.endpoint.room);
         loop {
             let bytes = body.fill_buf().map_err(interrupted)?;
@@ -202,7 +202,7 @@ impl Post {
         }
     }
 
-    fn reply_in(&self, stream: impl BufRead, id: u64) -> Result<RpcMessage, Trouble> {
+    fn reply_in(&self, stream: impl BufRead, id: u64) -> Result<RpcMessage, McpError> {
         let mut events = McpEvents::new(stream);
         while let Some(event) = events.next(&self.endpoint.room)? {
             let message = event.finish(&self.wanted)?;
@@ -218,7 +218,7 @@ impl Post {
                 let _ = self.post(&answer);
             }
         }
-        Err(Trouble::Broken(
+        Err(McpError::Broken(
             "the server closed the stream without a reply".into(),
         ))
     }

@@ -13,7 +13,7 @@ use peacrab::sys;
 use serde::Deserialize;
 
 use super::limits::{MCP_MESSAGE_BYTES, MCP_SMALL_MESSAGE_BYTES};
-use super::protocol::{RpcEnvelope, Trouble};
+use super::protocol::{McpError, RpcEnvelope};
 use super::raw;
 
 /// The message, a string of it without its escapes, and a string of the JSON in that string.
@@ -55,11 +55,11 @@ impl<'a> Inflow<'a> {
         self.bytes == 0
     }
 
-    pub fn push(&mut self, bytes: &[u8]) -> Result<(), Trouble> {
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), McpError> {
         self.bytes += bytes.len();
         if self.bytes > MCP_MESSAGE_BYTES {
             let limit = text::size(MCP_MESSAGE_BYTES as u64);
-            return Err(Trouble::Broken(format!(
+            return Err(McpError::Broken(format!(
                 "the server sent a message of over {limit}; ask for less at a time"
             )));
         }
@@ -74,14 +74,14 @@ impl<'a> Inflow<'a> {
         rest.write_all(bytes).map_err(unkept)
     }
 
-    pub fn finish(self, cancel: &Cancel) -> Result<RpcMessage, Trouble> {
+    pub fn finish(self, cancel: &Cancel) -> Result<RpcMessage, McpError> {
         let (mut bytes, mut lease) = (self.start, self.room.budget.lease());
         match self.rest {
             None => lease.set(COPIES * self.bytes),
             Some(mut rest) => {
                 rest.rewind().map_err(unkept)?;
                 let waited = lease.wait_for(COPIES * self.bytes, cancel);
-                waited.map_err(|_| Trouble::Unanswered)?;
+                waited.map_err(|_| McpError::Unanswered)?;
                 bytes.reserve_exact(self.bytes - bytes.len());
                 rest.get_mut().read_to_end(&mut bytes).map_err(unkept)?;
             }
@@ -100,8 +100,8 @@ impl RpcMessage {
         raw::fields(&self.text)
     }
 
-    pub fn result<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Trouble> {
-        let malformed = || Trouble::Broken("the server's reply has no readable result".into());
+    pub fn result<'a, T: Deserialize<'a>>(&'a self) -> Result<T, McpError> {
+        let malformed = || McpError::Broken("the server's reply has no readable result".into());
         let envelope = self.envelope().ok_or_else(malformed)?;
         if let Some(failure) = envelope.failure() {
             return Err(failure);
@@ -119,8 +119,8 @@ fn nameless_file(room: &McpRoom) -> io::Result<BufWriter<File>> {
     Ok(BufWriter::new(file))
 }
 
-fn unkept(cause: io::Error) -> Trouble {
-    Trouble::Broken(format!("a large message could not be stored: {cause}"))
+fn unkept(cause: io::Error) -> McpError {
+    McpError::Broken(format!("a large message could not be stored: {cause}"))
 }
 
 /// In place, since U+FFFD could make the message three times as long as was counted.

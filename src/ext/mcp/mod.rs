@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex};
 use peacrab::agent::Hub;
 use peacrab::agent::service::{Health, Report, Restarted, Service};
 use peacrab::agent::services::Services;
-use peacrab::agent::tool::offer::{ExternalTools, ToolProvider};
+use peacrab::agent::tool::tool_set::{ExternalTools, ToolProvider};
 use peacrab::base::cancel::{Cancel, Stop};
 use peacrab::base::error::Result;
 use peacrab::base::text;

@@ -11,7 +11,7 @@ use super::raw::{self, RawField};
 
 pub const STATELESS: &str = "2026-07-28";
 
-pub enum Trouble {
+pub enum McpError {
     Rpc {
         code: i64,
         message: String,
@@ -22,13 +22,13 @@ pub enum Trouble {
     Broken(String),
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for McpError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Trouble::Rpc { code, message } => write!(f, "{message} (MCP error {code})"),
-            Trouble::Expired => f.write_str("the server ended the session"),
-            Trouble::Unanswered => f.write_str("the server did not answer in time"),
-            Trouble::Broken(problem) => f.write_str(problem),
+            McpError::Rpc { code, message } => write!(f, "{message} (MCP error {code})"),
+            McpError::Expired => f.write_str("the server ended the session"),
+            McpError::Unanswered => f.write_str("the server did not answer in time"),
+            McpError::Broken(problem) => f.write_str(problem),
         }
     }
 }
@@ -66,13 +66,13 @@ impl RpcEnvelope<'_> {
         self.id?.get().trim_matches('"').parse().ok()
     }
 
-    pub fn failure(&self) -> Option<Trouble> {
+    pub fn failure(&self) -> Option<McpError> {
         let error: RpcError = raw::fields(self.error?.get()).unwrap_or(RpcError {
             code: None,
             message: self.error,
         });
         let code = error.code.and_then(|code| code.get().parse().ok());
-        Some(Trouble::Rpc {
+        Some(McpError::Rpc {
             code: code.unwrap_or(0),
             message: raw::start(error.message, 500),
         })

@@ -18,7 +18,7 @@ use super::catalogue::{McpListing, McpTool};
 use super::client::Client;
 use super::inflow::McpRoom;
 use super::limits::{MCP_BACK_OFF, MCP_LIST_BYTES};
-use super::protocol::Trouble;
+use super::protocol::McpError;
 use super::raw;
 use super::settings::McpServer;
 
@@ -123,7 +123,7 @@ impl Server {
         }
     }
 
-    fn connect(&self) -> Result<(Arc<Client>, McpListing<'_>), Trouble> {
+    fn connect(&self) -> Result<(Arc<Client>, McpListing<'_>), McpError> {
         let old = lock(&self.state).client.take();
         // The old process goes first, since it may hold a lock or a port that the new one needs.
         // Only a call that still waits for it keeps it longer.
@@ -133,7 +133,7 @@ impl Server {
                 Err(trouble) => log::warn!("MCP server {}: {trouble}; starting anew", self.name),
             }
         }
-        self.closing.check().map_err(|_| Trouble::Unanswered)?;
+        self.closing.check().map_err(|_| McpError::Unanswered)?;
         let (config, closing) = (&self.config, &self.closing);
         let client = Client::open(&self.name, config, &self.home, &self.room, closing)?;
         let listing = client.list(config, closing)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use peacrab::agent::tool::outcome::{Fault, Prospect, fault};
+use peacrab::agent::tool::outcome::{RetryAdvice, ToolError, tool_error};
 use peacrab::base::budget::Budget;
 use peacrab::base::cancel::{Cancel, Stop};
 use peacrab::base::message::ToolSpec;
@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::catalogue::McpTool;
 use super::inflow::{McpRoom, RpcMessage};
 use super::limits::{MCP_FIRST_LIST_WAIT, MCP_OFFERED_BYTES, MCP_OFFERED_TOOLS};
-use super::protocol::Trouble;
+use super::protocol::McpError;
 use super::server::Server;
 use super::settings::{McpServer, McpServers};
 
@@ -185,33 +185,33 @@ impl Servers {
         arguments: Value,
         usual_wait: Seconds,
         cancel: &Cancel,
-    ) -> Result<RpcMessage, Fault> {
-        let gone = || fault("its server no longer has this tool", "Use another tool.");
+    ) -> Result<RpcMessage, ToolError> {
+        let gone = || tool_error("its server no longer has this tool", "Use another tool.");
         let (server, tool) = self.find(name).ok_or_else(gone)?;
         let arguments = tool.own_arguments(arguments);
         let wait = server.config.timeout_seconds.unwrap_or(usual_wait).0;
         let connect = || {
             server.client(cancel).map_err(|problem| {
                 let problem = format!("the MCP server {} is down: {problem}", server.name);
-                fault(problem, "Try again later.").with(Prospect::Later)
+                tool_error(problem, "Try again later.").with(RetryAdvice::Later)
             })
         };
         let mut reply = connect()?.call(&tool, &arguments, wait, cancel);
-        if matches!(reply, Err(Trouble::Expired)) {
+        if matches!(reply, Err(McpError::Expired)) {
             reply = connect()?.call(&tool, &arguments, wait, cancel);
         }
         reply.map_err(|trouble| match trouble {
-            Trouble::Rpc { .. } => {
-                fault(trouble.to_string(), "Check the arguments before retrying.")
+            McpError::Rpc { .. } => {
+                tool_error(trouble.to_string(), "Check the arguments before retrying.")
             }
-            Trouble::Expired => {
-                fault(trouble.to_string(), "Try again later.").with(Prospect::Later)
+            McpError::Expired => {
+                tool_error(trouble.to_string(), "Try again later.").with(RetryAdvice::Later)
             }
-            Trouble::Unanswered | Trouble::Broken(_) => fault(
+            McpError::Unanswered | McpError::Broken(_) => tool_error(
                 format!("{trouble}; the outcome is unknown"),
                 "Check whether it took effect before retrying.",
             )
-            .with(Prospect::Uncertain),
+            .with(RetryAdvice::Uncertain),
         })
     }
 }

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::inflow::{Inflow, McpRoom, RpcMessage};
 use super::limits::{MCP_LEAVE_WAIT, MCP_LOG_LINE_BYTES, MCP_UNREAD_MESSAGES};
-use super::protocol::{Signs, Trouble};
+use super::protocol::{McpError, Signs};
 
 pub struct Stdio {
     process: Mutex<SupervisorHandle>,
@@ -71,7 +71,7 @@ impl Stdio {
         message: &Value,
         wait: Duration,
         cancel: &Cancel,
-    ) -> Result<Option<RpcMessage>, Trouble> {
+    ) -> Result<Option<RpcMessage>, McpError> {
         let Some(id) = message["id"].as_u64() else {
             return self.shared.queue(message.to_string()).map(|()| None);
         };
@@ -81,7 +81,7 @@ impl Stdio {
         let outcome = queued.and_then(|()| match cancel.recv(&reply, wait) {
             Ok(Some(reply)) => Ok(Some(reply)),
             _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
-            _ => Err(Trouble::Unanswered),
+            _ => Err(McpError::Unanswered),
         });
         lock(&self.shared.pending).remove(&id);
         outcome
@@ -101,21 +101,21 @@ impl Drop for Stdio {
 }
 
 impl Pipes {
-    fn queue(&self, message: String) -> Result<(), Trouble> {
+    fn queue(&self, message: String) -> Result<(), McpError> {
         let input = lock(&self.input);
         let Some(input) = input.as_ref().filter(|_| !self.signs.dead.load(SeqCst)) else {
             return Err(self.death());
         };
         input.try_send(message + "\n").map_err(|error| match error {
-            TrySendError::Full(_) => Trouble::Unanswered,
+            TrySendError::Full(_) => McpError::Unanswered,
             TrySendError::Disconnected(_) => self.death(),
         })
     }
 
-    fn death(&self) -> Trouble {
+    fn death(&self) -> McpError {
         let stopped = || format!("the server has stopped {}", lock(&self.last_words));
         let why = lock(&self.given_up).clone().unwrap_or_else(stopped);
-        Trouble::Broken(why.trim().to_owned())
+        McpError::Broken(why.trim().to_owned())
     }
 
     fn end(&self) {
@@ -138,7 +138,7 @@ impl Pipes {
         self.end();
     }
 
-    fn read_lines(&self, mut output: impl BufRead, room: &McpRoom) -> Result<(), Trouble> {
+    fn read_lines(&self, mut output: impl BufRead, room: &McpRoom) -> Result<(), McpError> {
         let mut line = Inflow::new(room);
         while let Ok(bytes @ [_, ..]) = output.fill_buf() {
             let end = bytes.iter().position(|&byte| byte == b'\n');

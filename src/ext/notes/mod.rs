@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use peacrab::agent::Hub;
 use peacrab::agent::hook::Hook;
+use peacrab::agent::run::Run;
 use peacrab::agent::service::Service;
-use peacrab::agent::state::Run;
 use peacrab::agent::transcript::history::Item;
 use peacrab::base::address::SessionKey;
 use peacrab::config::{Checked, Config, Document, Section};
@@ -64,7 +64,7 @@ impl Service for Notes {
     fn finish(&self, hub: &Hub) {
         for run in hub.queue.all_open() {
             if run.recovered.is_none() && run.session.name.starts_with(order::PREFIX) {
-                run.feed.result(Duration::from_secs(60));
+                run.events.result(Duration::from_secs(60));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Whether notes are taken, and of what.
 
-use peacrab::agent::state::Run;
+use peacrab::agent::run::Run;
 use peacrab::agent::transcript::history::Item;
 use peacrab::base::address::SessionKey;
 use peacrab::base::event::QueueMode;
@@ -33,7 +33,7 @@ pub fn order(run: &Run, leaving: &[Item]) {
     let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
     let has_own_memory = match Whose::of(run.config, &request.session, settings) {
         Whose::Owner => grant.caller.is_owner(),
-        Whose::Person(name) => grant.caller.lodger() == Some(&name),
+        Whose::Person(name) => grant.caller.non_owner() == Some(&name),
         // The one user of a bot, who has not said that they are its owner.
         Whose::Stranger(_) => {
             let config = run.config;
@@ -61,7 +61,7 @@ pub fn order(run: &Run, leaving: &[Item]) {
     else {
         return;
     };
-    let budget = NOTES_SOURCE_TOKENS.min(run.services.models.known.window(&model) / 4);
+    let budget = NOTES_SOURCE_TOKENS.min(run.services.models.cache.window(&model) / 4);
     let Some(text) = retell(leaving, budget) else {
         return;
     };

@@ -3,8 +3,8 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::agent::workspace::read_file;
 use peacrab::agent::{Hub, ask, prepare};
 use peacrab::base::address::{SessionKey, Target};
@@ -80,18 +80,18 @@ fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
     let workspace =
         run.services
             .workspaces
-            .current(run.config, &of.agent, &run.grant().quarters())?;
-    let (fence, when) = (
-        &workspace.fence,
+            .current(run.config, &of.agent, &run.grant().workspace_scope())?;
+    let (paths, when) = (
+        &workspace.paths,
         clock::local(run.request.accepted_at, run.config.zone()),
     );
     let mut name = format!(
         "{}/{}.md",
-        disk::file_name(&disk::in_any_case(&fence.workspace, "memory")),
+        disk::file_name(&disk::in_any_case(&paths.workspace, "memory")),
         when.date()
     );
     // Today's note may have been saved in another encoding, which these lines must not be mixed into.
-    let present = fence
+    let present = paths
         .find(name.as_ref())
         .and_then(|found| disk::read_up_to(found.open()?, TEXT_FILE_BYTES));
     if present.is_ok_and(|(bytes, is_cut)| is_cut || str::from_utf8(&bytes).is_err()) {
@@ -100,7 +100,7 @@ fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
     let _changing = lock(&run.services.toolbox.changing);
     let known: String = [&name, "MEMORY.md"]
         .iter()
-        .flat_map(|name| read_file(fence, name))
+        .flat_map(|name| read_file(paths, name))
         .flatten()
         .map(|file| file.text + "\n")
         .collect();
@@ -130,13 +130,13 @@ fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
         when.minute(),
         of.name
     );
-    let written = match fence.append(name.as_ref(), format!("\n{note}").as_bytes()) {
+    let written = match paths.append(name.as_ref(), format!("\n{note}").as_bytes()) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {
-            fence.write(name.as_ref(), note.as_bytes())
+            paths.write(name.as_ref(), note.as_bytes())
         }
         appended => appended,
     };
-    Ok(written.map_err(|cause| storage(&fence.workspace.join(name), cause))?)
+    Ok(written.map_err(|cause| storage(&paths.workspace.join(name), cause))?)
 }
 
 /// For notes, which must not take a model from someone who is waiting for it.

@@ -18,11 +18,11 @@ use peacrab::http::request::HttpRequest;
 use peacrab::http::response::{Body, Emit, Response};
 use peacrab::http::uploads::{self, Image};
 use peacrab::limits::RECENT_IMAGES;
-use peacrab::queue::origin::Errand;
-use peacrab::queue::registry::shutting_down;
+use peacrab::queue::handle::RunHandle;
+use peacrab::queue::origin::RunMode;
 use peacrab::queue::request::Quote;
-use peacrab::queue::ticket::Ticket;
-use peacrab::sandbox::principal::Caller;
+use peacrab::queue::sessions::shutting_down;
+use peacrab::sandbox::principal::Principal;
 use peacrab::sys;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -126,7 +126,7 @@ pub fn model(hub: &Hub, name: &str) -> Result<Response> {
     Ok(Response::json(&described(name)))
 }
 
-pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+pub fn complete(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Result<Response> {
     let mut completion: Completion = request.json()?;
     let ignored = ignored_fields(request)?;
     let stop = match completion.stop.take() {
@@ -135,14 +135,14 @@ pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Resul
         Some(TextOr::Other(sequences)) => sequences,
     };
     let shape = ReplyShape::new(completion.response_format.as_ref(), stop)?;
-    let ticket = entry::submit(hub, caller, incoming(hub, &completion, &shape)?)?;
+    let handle = entry::submit(hub, caller, incoming(hub, &completion, &shape)?)?;
     let model = completion.model.unwrap_or("peacrab".into());
-    let mut frame = json!({"id": format!("chatcmpl-{}", ticket.id), "created": clock::now() / 1000, "model": model});
+    let mut frame = json!({"id": format!("chatcmpl-{}", handle.id), "created": clock::now() / 1000, "model": model});
     if !ignored.is_empty() {
         frame["ignored"] = ignored.into();
     }
     if completion.stream != Some(true) {
-        return Ok(Response::after_run(ticket, None, move |result| {
+        return Ok(Response::after_run(handle, None, move |result| {
             buffered(frame.clone(), &shape, result)
         }));
     }
@@ -153,7 +153,7 @@ pub fn complete(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Resul
     Ok(Response::new(
         events::SSE,
         Body::Stream(Box::new(move |send| {
-            stream(&ticket, frame, &shape, with_usage, silence, send)
+            stream(&handle, frame, &shape, with_usage, silence, send)
         })),
     ))
 }
@@ -234,24 +234,24 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
     let forbids_tools = [&completion.tool_choice, &completion.function_call]
         .into_iter()
         .any(|choice| matches!(choice, Some(TextOr::Text(word)) if word == "none"));
-    let errand = if earlier.is_empty() && is_chore(&message) {
-        Errand::Chore
+    let mode = if earlier.is_empty() && is_chore(&message) {
+        RunMode::Housekeeping
     } else if forbids_tools {
-        Errand::WithoutTools
+        RunMode::WithoutTools
     } else {
-        Errand::Agent
+        RunMode::Agent
     };
     // A chore is no part of the user's conversation.
     let user = completion
         .user
         .clone()
-        .filter(|user| !user.is_empty() && errand != Errand::Chore);
+        .filter(|user| !user.is_empty() && mode != RunMode::Housekeeping);
     let files = uploads::store_images(hub, &images)?;
     let history = user.is_none().then(|| history(hub, earlier)).transpose()?;
     let origin = source::KIND.origin(&OpenAiClient {
         instructions: mask(instructions.trim()),
         history: history.and_then(|history| to_raw_value(&history).ok()),
-        errand,
+        mode,
     });
     let channel = Label {
         name: "openai".into(),
@@ -356,7 +356,7 @@ fn buffered(mut frame: Value, shape: &ReplyShape, result: RunResult) -> Result<R
 }
 
 fn stream(
-    ticket: &Ticket,
+    handle: &RunHandle,
     mut frame: Value,
     shape: &ReplyShape,
     with_usage: bool,
@@ -372,7 +372,7 @@ fn stream(
     };
     send(chunk(json!({"role": "assistant", "content": ""}), None).as_bytes())?;
     let (mut written, mut starting_over) = (Written::default(), false);
-    events::follow(ticket, 0, silence, send, &mut |numbered, out| {
+    events::follow(handle, 0, silence, send, &mut |numbered, out| {
         let new = match &numbered.event {
             // Text that has to be checked or cut is sent whole, at the end.
             Event::Text { .. } | Event::Reset { .. } if !shape.is_free() => {
@@ -402,7 +402,7 @@ fn stream(
             out.extend(chunk(json!({"content": format!("{mark}{new}")}), None).bytes());
         }
     })?;
-    let last = match ticket.feed.result(std::time::Duration::ZERO) {
+    let last = match handle.events.result(std::time::Duration::ZERO) {
         None => data(&openai_error(&shutting_down())),
         Some(RunResult {
             error: Some(error), ..

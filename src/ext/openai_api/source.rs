@@ -1,13 +1,13 @@
 //! The run of an OpenAI client, which has no way to show an approval.
 
 use peacrab::agent::plan::Plan;
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::base::cancel::Halt;
 use peacrab::base::json::is_default;
 use peacrab::base::message::Message;
 use peacrab::queue::journal::segments::damaged;
-use peacrab::queue::origin::{Errand, RunOptions};
+use peacrab::queue::origin::{RunMode, RunOptions};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -20,7 +20,8 @@ pub struct OpenAiClient {
     /// The earlier messages, if the client keeps the conversation and we do not. They are parsed only once.
     pub history: Option<Box<RawValue>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub errand: Errand,
+    #[serde(rename = "errand")]
+    pub mode: RunMode,
 }
 
 impl Source for OpenAiClient {
@@ -30,7 +31,7 @@ impl Source for OpenAiClient {
             ephemeral: self.history.is_some(),
             one_shot: self.history.is_some(),
             returned_only: true,
-            errand: self.errand,
+            mode: self.mode,
             instructions: self.instructions.clone(),
             ..RunOptions::default()
         }

@@ -8,7 +8,7 @@ use super::person::Person;
 
 impl Directory {
     /// The member or guest whose own conversation this is.
-    pub fn lodger_in(&self, session: &SessionKey) -> Option<(&str, Person)> {
+    pub fn non_owner_in(&self, session: &SessionKey) -> Option<(&str, Person)> {
         let by_token = self
             .everyone()
             .into_iter()
@@ -26,7 +26,7 @@ impl Directory {
         let owners = self.owners_chat().and_then(|chat| self.reach(&chat).ok());
         match self.reach(target) {
             _ if self.everyone().is_empty() => false,
-            Ok(Target::Session(session)) => self.lodger_in(&session).is_some(),
+            Ok(Target::Session(session)) => self.non_owner_in(&session).is_some(),
             Ok(Target::Chat(chat)) => match self.person_in(&chat) {
                 Some((_, person)) => person.role != Role::Owner,
                 None => owners != Some(Target::Chat(chat)),
@@ -41,7 +41,7 @@ impl Directory {
             return false;
         };
         self.peer(chat).is_ok_and(|peer| {
-            self.roster
+            self.pairings
                 .groups
                 .contains(&format!("{}:{}", chat.channel, peer.room))
         })

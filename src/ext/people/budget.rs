@@ -1,6 +1,6 @@
 //! A person's `dailyTokens`.
 
-use peacrab::agent::model::{Meter, Order};
+use peacrab::agent::model::{CallOptions, Meter};
 use peacrab::base::error::{Code, Result};
 
 use super::directory::HasDirectory;
@@ -9,7 +9,7 @@ use crate::ext::usage::Ledgers;
 pub struct Allowances;
 
 impl Meter for Allowances {
-    fn check(&self, order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
         let directory = order.config.directory();
         let limit_of = |person| Some((person, directory.people.get(person)?.daily_tokens?));
         let Some((person, limit)) = order.person.and_then(limit_of) else {

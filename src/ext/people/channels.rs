@@ -1,6 +1,6 @@
 //! What the rest of peacrab knows of a chat service. The rest of its section is its own business.
 
-use peacrab::config::explain::Mistake;
+use peacrab::config::explain::ConfigError;
 
 /// A service that peacrab has a channel for, whether or not this build or this config uses it.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct ChannelKind {
     /// Gives a user's id in its one true spelling.
     pub parse_user: fn(&str) -> Option<String>,
     /// Checks a section, given its key.
-    pub read: fn(&str, &str) -> Result<ChannelConfig, Mistake>,
+    pub read: fn(&str, &str) -> Result<ChannelConfig, ConfigError>,
 }
 
 pub struct Peer {

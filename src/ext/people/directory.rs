@@ -9,15 +9,15 @@ use peacrab::config::schema::Config;
 use peacrab::sandbox::principal::Role;
 
 use super::channels::{ChannelConfig, ChannelKind};
+use super::pairings::PairingStore;
 use super::person::Person;
-use super::roster::Roster;
 
 #[derive(Clone, Default)]
 pub struct Directory {
     pub owner: Option<Target>,
     pub people: BTreeMap<String, Person>,
     pub chat_tokens: Vec<String>,
-    pub roster: Roster,
+    pub pairings: PairingStore,
     /// The channels that have a section, by name.
     pub channels: BTreeMap<String, ChannelConfig>,
     /// The chat services of this build.
@@ -54,7 +54,7 @@ impl Directory {
     /// With the ids that were paired. For everything else the config wins.
     pub fn person(&self, name: &str) -> Result<Person> {
         let paired = || {
-            self.roster.roles.get(name).map(|&role| Person {
+            self.pairings.roles.get(name).map(|&role| Person {
                 role,
                 ..Person::default()
             })
@@ -67,14 +67,14 @@ impl Directory {
                 text::suggestion(name, self.everyone())
             ))
         })?;
-        let paired_ids = self.roster.ids.iter();
+        let paired_ids = self.pairings.ids.iter();
         let own = paired_ids.filter(|(id, holder)| *holder == name && !self.lists_id(id));
         person.ids.extend(own.map(|(id, _)| id.clone()));
         Ok(person)
     }
 
     pub fn everyone(&self) -> BTreeSet<&str> {
-        let names = self.people.keys().chain(self.roster.roles.keys());
+        let names = self.people.keys().chain(self.pairings.roles.keys());
         names.map(String::as_str).collect()
     }
 
@@ -89,7 +89,7 @@ impl Directory {
         let mut listed = self.people.iter();
         let name = match listed.find(|(_, person)| person.ids.iter().any(|own| own == id)) {
             Some((name, _)) => name,
-            None => self.roster.ids.get(id)?,
+            None => self.pairings.ids.get(id)?,
         };
         Some((name, self.person(name).ok()?))
     }

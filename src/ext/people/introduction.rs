@@ -2,15 +2,15 @@
 
 use peacrab::config::Config;
 use peacrab::sandbox::principal::Role;
-use peacrab::sandbox::quarters::Room;
+use peacrab::sandbox::workspace_scope::WorkspaceKind;
 
 use super::directory::HasDirectory;
 
 const IN_A_GROUP: &str = "This is a group chat. Each message ends with who sent it.";
 
-pub fn describe(config: &Config, room: &Room) -> Option<String> {
+pub fn describe(config: &Config, room: &WorkspaceKind) -> Option<String> {
     Some(match room {
-        Room::Agents { owner } => {
+        WorkspaceKind::Agents { owner } => {
             let mut said = format!(
                 "You are talking with {}, an owner.",
                 config.directory().name_of(owner.as_ref()?)
@@ -30,7 +30,7 @@ pub fn describe(config: &Config, room: &Room) -> Option<String> {
             }
             said
         }
-        Room::Own { person, shares } => {
+        WorkspaceKind::Own { person, shares } => {
             let (role, more) = if *shares {
                 (
                     "member of the household",
@@ -44,9 +44,11 @@ pub fn describe(config: &Config, room: &Room) -> Option<String> {
                 config.directory().name_of(person)
             )
         }
-        Room::Shared => format!(
+        WorkspaceKind::Shared => format!(
             "{IN_A_GROUP} Your workspace is the household's shared folder. Nobody's own files or memory are open here."
         ),
-        Room::Lobby => format!("{IN_A_GROUP} Nobody's files or memory are open here."),
+        WorkspaceKind::GuestGroup => {
+            format!("{IN_A_GROUP} Nobody's files or memory are open here.")
+        }
     })
 }

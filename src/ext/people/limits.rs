@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 // Jobs and deliveries. Past these, adding one is refused.
-pub const LETTERS: usize = 5000;
+pub const OUTBOX_MESSAGES: usize = 5000;
 
 /// How long a pairing code is good.
 pub const PAIRING_LASTS: Duration = Duration::from_secs(3600);

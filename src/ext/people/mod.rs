@@ -9,10 +9,10 @@ pub mod directory;
 pub mod introduction;
 pub mod limits;
 pub mod pairing;
+pub mod pairings;
 pub mod person;
 pub mod policy;
 pub mod revoke;
-pub mod roster;
 pub mod routes;
 pub mod settings;
 pub mod targets;
@@ -25,7 +25,7 @@ use peacrab::extension::Rows;
 use peacrab::http::route::{Access, Route};
 
 pub use directory::HasDirectory;
-pub use roster::change_roster;
+pub use pairings::change_pairings;
 
 pub const ROWS: Rows = &[
     &settings::SECTION,

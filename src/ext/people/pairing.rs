@@ -15,11 +15,11 @@ use peacrab::sys;
 
 use super::directory::HasDirectory;
 use super::limits::{PAIRING_CODES, PAIRING_LASTS, PAIRING_SENDERS, PAIRING_TRIES};
-use super::roster::{PairingCode, Roster, change_roster};
+use super::pairings::{PairingCode, PairingStore, change_pairings};
 use super::settings::check_room_for_people;
 
 /// No two look alike.
-const LETTERS: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+const OUTBOX_MESSAGES: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const LENGTH: usize = 12;
 
 fn digest(code: &str) -> String {
@@ -37,9 +37,9 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
     let bytes =
         (0..LENGTH).filter_map(|at| u8::from_str_radix(random.get(2 * at..2 * at + 2)?, 16).ok());
     let mut code: String = bytes
-        .map(|byte| char::from(LETTERS[usize::from(byte % 32)]))
+        .map(|byte| char::from(OUTBOX_MESSAGES[usize::from(byte % 32)]))
         .collect();
-    let record = change_roster(&hub, |config, roster| {
+    let record = change_pairings(&hub, |config, pairings| {
         check_room_for_people(config)?;
         let known = config
             .directory()
@@ -54,15 +54,15 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
             expires_at: now + PAIRING_LASTS.as_millis() as i64,
             used_by: None,
         };
-        roster.codes.retain(|old| {
+        pairings.codes.retain(|old| {
             old.expires_at + DAY > now && (old.person != name || old.used_by.is_some())
         });
-        if roster.codes.len() >= PAIRING_CODES {
+        if pairings.codes.len() >= PAIRING_CODES {
             return Err(Code::Busy.error(format!(
                 "{PAIRING_CODES} codes were made within a day. Try again tomorrow."
             )));
         }
-        roster.codes.push(record.clone());
+        pairings.codes.push(record.clone());
         Ok(record)
     })?;
     code.insert(8, '-');
@@ -93,8 +93,8 @@ fn is_live(code: &PairingCode) -> bool {
     code.used_by.is_none() && (1..=2 * PAIRING_LASTS.as_millis() as i64).contains(&left)
 }
 
-pub fn is_open(roster: &Roster) -> bool {
-    roster.codes.iter().any(is_live)
+pub fn is_open(pairings: &PairingStore) -> bool {
+    pairings.codes.iter().any(is_live)
 }
 
 /// The code, if a message is nothing else. It may follow `/pair`, or the `/start` of a link to the bot.
@@ -107,12 +107,13 @@ fn code_in(message: &str) -> Option<String> {
         .find_map(|word| message.strip_prefix(word))
         .unwrap_or(&message);
     let code: String = code.chars().filter(|c| c.is_alphanumeric()).collect();
-    (code.len() == LENGTH && code.bytes().all(|byte| LETTERS.contains(&byte))).then_some(code)
+    (code.len() == LENGTH && code.bytes().all(|byte| OUTBOX_MESSAGES.contains(&byte)))
+        .then_some(code)
 }
 
 /// Ends each live code that `message` holds. Returns whether there was one.
 pub fn void(hub: &Hub, message: &str) -> bool {
-    if !is_open(&hub.config().directory().roster) {
+    if !is_open(&hub.config().directory().pairings) {
         return false;
     }
     let codes = message
@@ -122,8 +123,8 @@ pub fn void(hub: &Hub, message: &str) -> bool {
         .filter_map(code_in);
     let given: Vec<_> = codes.map(|code| digest(&code)).collect();
     let is_it = |code: &PairingCode| given.contains(&code.digest) && is_live(code);
-    let voided = change_roster(&hub, |_, roster| {
-        Ok(roster.codes.extract_if(.., |code| is_it(code)).count())
+    let voided = change_pairings(&hub, |_, pairings| {
+        Ok(pairings.codes.extract_if(.., |code| is_it(code)).count())
     });
     voided.is_ok_and(|count| count > 0)
 }
@@ -152,8 +153,8 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
     let Some(given) = code_in(message).map(|code| digest(&code)) else {
         return Ok(Redeemed::No);
     };
-    change_roster(&hub, |config, roster| {
-        let newest = roster.codes.last().map_or("", |code| &code.digest);
+    change_pairings(&hub, |config, pairings| {
+        let newest = pairings.codes.last().map_or("", |code| &code.digest);
         if tries.newest != newest {
             *tries = Tries {
                 newest: newest.to_owned(),
@@ -165,7 +166,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             Some(wrong) => *wrong >= PAIRING_TRIES,
             None => tries.wrong.len() >= PAIRING_SENDERS,
         };
-        let Some(code) = roster.codes.iter_mut().find(|code| code.digest == given) else {
+        let Some(code) = pairings.codes.iter_mut().find(|code| code.digest == given) else {
             if !is_barred {
                 *tries.wrong.entry(sender).or_default() += 1;
             }
@@ -176,7 +177,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             return Ok(Redeemed::No);
         }
         let (person, role) = (code.person.clone(), code.role);
-        if code.used_by.as_deref() == Some(id) && roster.ids.get(id) == Some(&person) {
+        if code.used_by.as_deref() == Some(id) && pairings.ids.get(id) == Some(&person) {
             return Ok(Redeemed::Paired {
                 person,
                 role,
@@ -206,10 +207,10 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
         code.used_by = Some(id.to_owned());
         if known.is_none() {
             // Ids that an earlier bearer of the name left behind must not come back.
-            roster.ids.retain(|_, holder| *holder != person);
-            roster.roles.insert(person.clone(), role);
+            pairings.ids.retain(|_, holder| *holder != person);
+            pairings.roles.insert(person.clone(), role);
         }
-        roster.ids.insert(id.to_owned(), person.clone());
+        pairings.ids.insert(id.to_owned(), person.clone());
         Ok(Redeemed::Paired {
             person,
             role,

@@ -8,8 +8,8 @@ use peacrab::config::Config;
 use peacrab::config::identity::{Identity, Profile, not_served};
 use peacrab::sandbox::grant::Grant;
 use peacrab::sandbox::policy::{Policy, Right};
-use peacrab::sandbox::principal::{Caller, Role, Warrant};
-use peacrab::sandbox::quarters::Room;
+use peacrab::sandbox::principal::{AuthSource, Principal, Role};
+use peacrab::sandbox::workspace_scope::WorkspaceKind;
 
 use super::directory::{Directory, HasDirectory};
 use super::introduction;
@@ -21,22 +21,22 @@ impl Identity for Household {
     fn policy(
         &self,
         config: &Config,
-        caller: &Caller,
-        warrant: Option<&Warrant>,
+        caller: &Principal,
+        auth_source: Option<&AuthSource>,
     ) -> Option<Result<Policy>> {
-        let caller = match warrant {
+        let caller = match auth_source {
             None => Ok(caller.clone()),
-            Some(Warrant::AllowFrom {
+            Some(AuthSource::AllowFrom {
                 channel,
                 user,
                 owner,
             }) => allowed_user(config.directory(), caller, (channel, user), owner),
-            Some(Warrant::Webhook(_)) => return None,
+            Some(AuthSource::Webhook(_)) => return None,
         };
         Some(caller.and_then(|caller| policy_of(config, caller)))
     }
 
-    fn authenticate(&self, config: &Config, given: &str) -> Option<Caller> {
+    fn authenticate(&self, config: &Config, given: &str) -> Option<Principal> {
         let Directory {
             chat_tokens,
             people,
@@ -72,12 +72,12 @@ impl Identity for Household {
         })
     }
 
-    fn owner_of(&self, config: &Config, session: &SessionKey) -> Option<Caller> {
-        let (name, person) = config.directory().lodger_in(session)?;
+    fn owner_of(&self, config: &Config, session: &SessionKey) -> Option<Principal> {
+        let (name, person) = config.directory().non_owner_in(session)?;
         Some(caller_of(name, &person))
     }
 
-    fn introduce(&self, config: &Config, room: &Room) -> Option<String> {
+    fn introduce(&self, config: &Config, room: &WorkspaceKind) -> Option<String> {
         introduction::describe(config, room)
     }
 }
@@ -85,35 +85,35 @@ impl Identity for Household {
 /// Who a user that a channel's `allowFrom` let in is today.
 fn allowed_user(
     directory: &Directory,
-    caller: &Caller,
+    caller: &Principal,
     (channel, user): (&str, &str),
     owner: &Option<Target>,
-) -> Result<Caller> {
+) -> Result<Principal> {
     let id = format!("{channel}:{user}");
     if !directory.served_on(channel).contains(user) {
         return Err(not_served(&id));
     }
     Ok(match directory.person_with(&id) {
         Some((name, person)) if person.role != Role::Owner => caller_of(name, &person),
-        None if *caller == Caller::Owner && *owner != directory.owner => Caller::Allowed,
+        None if *caller == Principal::Owner && *owner != directory.owner => Principal::Allowed,
         _ => caller.clone(),
     })
 }
 
-fn policy_of(config: &Config, caller: Caller) -> Result<Policy> {
+fn policy_of(config: &Config, caller: Principal) -> Result<Policy> {
     let directory = config.directory();
     match caller {
-        Caller::Owner | Caller::Allowed => Ok(config.policy_with(caller, |_| true)),
-        Caller::ChatToken(_) => {
+        Principal::Owner | Principal::Allowed => Ok(config.policy_with(caller, |_| true)),
+        Principal::ChatToken(_) => {
             let mut tokens = directory.chat_tokens.iter();
             if !tokens.any(|token| caller_of_chat_token(token) == caller) {
                 return Err(not_served("That chat token"));
             }
             Ok(config.policy_with(caller, |right| right != Right::Message))
         }
-        Caller::Person { name, role } => {
+        Principal::Person { name, role } => {
             let person = directory.person(&name).map_err(|_| not_served(&name))?;
-            let caller = Caller::Person {
+            let caller = Principal::Person {
                 name,
                 role: person.role.min(role),
             };
@@ -122,15 +122,15 @@ fn policy_of(config: &Config, caller: Caller) -> Result<Policy> {
     }
 }
 
-pub fn caller_of(name: &str, person: &Person) -> Caller {
-    Caller::Person {
+pub fn caller_of(name: &str, person: &Person) -> Principal {
+    Principal::Person {
         name: name.to_owned(),
         role: person.role,
     }
 }
 
-fn caller_of_chat_token(token: &str) -> Caller {
-    Caller::ChatToken(format!(
+fn caller_of_chat_token(token: &str) -> Principal {
+    Principal::ChatToken(format!(
         "chat-{}:",
         text::tail(&released_hash(token.trim()), 8)
     ))

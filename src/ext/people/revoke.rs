@@ -10,7 +10,7 @@ use peacrab::config::Config;
 use peacrab::extension::{self, Row};
 
 use super::directory::HasDirectory;
-use super::roster::change_roster;
+use super::pairings::change_pairings;
 
 /// Ends another extension's work for those who are no longer served. If someone has just been
 /// removed for good, it is given their name and the config that still had them.
@@ -59,8 +59,8 @@ impl Service for Revocations {
 /// Takes from people what a config that has just been read no longer gives them.
 fn settle_rights(hub: &Arc<Hub>) {
     // Or a higher role from pairing would come back when their entry is deleted.
-    let lowered = change_roster(&hub, |config, roster| {
-        for (name, role) in &mut roster.roles {
+    let lowered = change_pairings(&hub, |config, pairings| {
+        for (name, role) in &mut pairings.roles {
             *role = config
                 .directory()
                 .people

@@ -7,12 +7,12 @@ use peacrab::base::error::{Result, invalid};
 use peacrab::http::request::HttpRequest;
 use peacrab::http::response::Response;
 use peacrab::sandbox::principal::Role;
-use peacrab::sandbox::quarters;
+use peacrab::sandbox::workspace_scope;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::directory::HasDirectory;
-use super::roster::change_roster;
+use super::pairings::change_pairings;
 use super::{pairing, revoke};
 use crate::ext::usage::Ledgers;
 
@@ -54,11 +54,11 @@ pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
 pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let before = hub.config();
     let ids = before.directory().person(name).map(|person| person.ids);
-    change_roster(&hub, |config, roster| {
-        roster.roles.remove(name);
-        roster.codes.retain(|code| code.person != name);
-        roster.ids.retain(|_, holder| holder != name);
-        if *roster != config.directory().roster {
+    change_pairings(&hub, |config, pairings| {
+        pairings.roles.remove(name);
+        pairings.codes.retain(|code| code.person != name);
+        pairings.ids.retain(|_, holder| holder != name);
+        if *pairings != config.directory().pairings {
             return Ok(());
         }
         config.directory().person(name)?;
@@ -77,7 +77,8 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
         !config.directory().lists_id(id) && id.split_once(':').is_some_and(listed)
     };
     let allowed: Vec<String> = ids.into_iter().flatten().filter(is_allowed).collect();
-    let folder = Some(quarters::folder_of(&config.home, name)).filter(|folder| folder.exists());
+    let folder =
+        Some(workspace_scope::folder_of(&config.home, name)).filter(|folder| folder.exists());
     Ok(Response::json(&json!({
         "deleted": true, "inConfig": !is_gone, "stillAllowed": allowed, "folder": folder,
     })))

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use peacrab::base::address::{Target, is_identifier};
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::{masks, memo};
-use peacrab::config::{Checked, Config, Document, Mistake, Section, passes, require};
+use peacrab::config::{Checked, Config, ConfigError, Document, Section, passes, require};
 use peacrab::limits::SHORTEST_SECRET;
 use peacrab::sandbox::principal::Role;
 
 use super::directory::{Directory, HasDirectory};
-use super::roster::ROSTER_FILE;
+use super::pairings::PAIRINGS_FILE;
 
 pub const SECTION: Section = Section {
     keys: &["owner", "people", "chatTokens"],
@@ -23,7 +23,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
         owner: document.get("owner")?,
         people: document.object("people")?,
         chat_tokens: document.get("chatTokens")?,
-        roster: memo::read(&config.home.join(ROSTER_FILE)).map_err(Mistake::Elsewhere)?,
+        pairings: memo::read(&config.home.join(PAIRINGS_FILE)).map_err(ConfigError::Elsewhere)?,
         ..Directory::default()
     };
     for (index, token) in directory.chat_tokens.iter().enumerate() {
@@ -101,7 +101,7 @@ fn check_people(config: &Config, directory: &mut Directory) -> Checked {
             let key = format!("{key}.ids[{index}]");
             *id = directory
                 .user_id(id)
-                .map_err(|error| Mistake::Key(key.clone(), error.message))?;
+                .map_err(|error| ConfigError::Key(key.clone(), error.message))?;
             require(taken.insert(id.clone()), key, "this id is given twice")?;
         }
         if let Some(token) = &mut person.token {
@@ -113,7 +113,7 @@ fn check_people(config: &Config, directory: &mut Directory) -> Checked {
             )?;
         }
         if let Some(Err(error)) = person.agent.as_ref().map(|agent| config.agent(agent)) {
-            return Err(Mistake::Key(format!("{key}.agent"), error.message));
+            return Err(ConfigError::Key(format!("{key}.agent"), error.message));
         }
     }
     directory.people = people;
@@ -127,7 +127,7 @@ fn check_owners_chat(directory: &Directory) -> Checked {
         Some(Target::Chat(chat)) => directory.person_in(chat).map(|(_, person)| person),
         Some(session @ Target::Session(_)) => {
             let session = directory.session_of(session).ok();
-            session.and_then(|key| Some(directory.lodger_in(&key)?.1))
+            session.and_then(|key| Some(directory.non_owner_in(&key)?.1))
         }
         None => None,
     };

@@ -69,7 +69,7 @@ impl Directory {
     /// their ids whose channel is set up.
     pub fn reach(&self, target: &Target) -> Result<Target> {
         let private_chat = |channel: &str, user: &str| {
-            let known = self.roster.chats.get(&format!("{channel}:{user}"));
+            let known = self.pairings.chats.get(&format!("{channel}:{user}"));
             Target::Chat(Chat {
                 channel: channel.to_owned(),
                 peer: known.map_or(user, String::as_str).to_owned(),
@@ -108,7 +108,7 @@ impl Directory {
     /// Whose private chat this is.
     pub fn person_in(&self, chat: &Chat) -> Option<(&str, Person)> {
         let (room, prefix) = (self.peer(chat).ok()?.room, format!("{}:", chat.channel));
-        let mut chats = self.roster.chats.iter();
+        let mut chats = self.pairings.chats.iter();
         match chats.find(|(id, peer)| id.starts_with(&prefix) && **peer == room) {
             Some((id, _)) => self.person_with(id),
             None => self.person_with(&(prefix + &room)),

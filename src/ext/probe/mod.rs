@@ -1,7 +1,8 @@
 //! Asks a local server or a router about its model, at the provider's own address.
 
 pub mod limits;
-use peacrab::agent::model::known::Told;
+
+use peacrab::agent::model::cache::ModelInfo;
 use peacrab::agent::model::models::Probe;
 use peacrab::agent::style;
 use peacrab::config::Model;
@@ -17,15 +18,15 @@ fn is_worth_asking(model: &Model) -> bool {
         || (model.tool_style.is_none() && style::styles().any(|style| style.may_suit(model)))
 }
 
-fn ask(model: &Model) -> Option<Told> {
+fn ask(model: &Model) -> Option<ModelInfo> {
     let told = servers::ask(model).ok()?;
     if describes_itself(model) {
         return Some(told);
     }
-    Some(Told {
+    Some(ModelInfo {
         parameters: told.parameters,
         in_cloud: told.in_cloud,
-        ..Told::default()
+        ..ModelInfo::default()
     })
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use peacrab::agent::model::cache::{ModelInfo, is_ollama_cloud};
 use peacrab::agent::model::json::{field, weight};
-use peacrab::agent::model::known::{Told, is_ollama_cloud};
 use peacrab::agent::model::wire;
 use peacrab::base::{disk, net};
 use peacrab::config::Model;
@@ -23,7 +23,7 @@ const OLLAMA_TOP_P: f64 = 0.9;
 /// The server could not be asked just now, so ask again next time.
 pub struct NoAnswer;
 
-pub fn ask(model: &Model) -> Result<Told, NoAnswer> {
+pub fn ask(model: &Model) -> Result<ModelInfo, NoAnswer> {
     let root = model.base_url.trim_end_matches("/v1");
     match model.provider.as_str() {
         "ollama" => ollama(model, root),
@@ -91,7 +91,7 @@ struct TopProvider {
     max_completion_tokens: Option<usize>,
 }
 
-fn listed(model: &Model, root: &str) -> Result<Told, NoAnswer> {
+fn listed(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
     let body = get(model, &format!("{}/models", model.base_url))?;
     let list = ModelList::read(&body).data;
     let first: ListedModel = entries(&list).next().unwrap_or_default();
@@ -132,12 +132,12 @@ fn listed(model: &Model, root: &str) -> Result<Told, NoAnswer> {
     let inputs = entry
         .architecture
         .and_then(|architecture| architecture.input_modalities);
-    Ok(Told {
+    Ok(ModelInfo {
         window,
         parameters,
         max_output: size(top.max_completion_tokens),
         vision: inputs.map(|inputs| inputs.iter().any(|input| input == "image")),
-        ..Told::default()
+        ..ModelInfo::default()
     })
 }
 
@@ -171,7 +171,7 @@ struct Loaded {
 }
 
 /// What counts is the window that a model was loaded with, not the largest that it could have.
-fn lm_studio(model: &Model, root: &str) -> Result<Told, NoAnswer> {
+fn lm_studio(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
     let body = get(model, &format!("{root}/api/v1/models"))?;
     for entry in entries::<StudioModel>(&ModelList::read(&body).models) {
         let instances = &entry.loaded_instances;
@@ -182,15 +182,15 @@ fn lm_studio(model: &Model, root: &str) -> Result<Told, NoAnswer> {
             continue;
         }
         let instance = named.or(instances.first());
-        return Ok(Told {
+        return Ok(ModelInfo {
             window: instance.and_then(|instance| size(instance.config.context_length)),
             vision: entry.capabilities.and_then(|can| can.vision),
             parameters: entry.params_string.as_deref().and_then(parameter_count),
             ask_again: instance.is_none(),
-            ..Told::default()
+            ..ModelInfo::default()
         });
     }
-    Ok(Told::default())
+    Ok(ModelInfo::default())
 }
 
 #[derive(Deserialize)]
@@ -245,11 +245,11 @@ impl OllamaModel {
     }
 }
 
-fn ollama(model: &Model, root: &str) -> Result<Told, NoAnswer> {
-    let mut told = Told {
+fn ollama(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
+    let mut told = ModelInfo {
         is_ollama: true,
         in_cloud: is_ollama_cloud(model),
-        ..Told::default()
+        ..ModelInfo::default()
     };
     let wait = if told.in_cloud {
         MODEL_LIST_WAIT

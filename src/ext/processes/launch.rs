@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use peacrab::agent::tool::context::Context;
 use peacrab::agent::tool::gate::Place;
-use peacrab::agent::tool::outcome::{Fault, Outcome, barred};
+use peacrab::agent::tool::outcome::{Outcome, ToolError, forbidden};
 use peacrab::agent::tool::shell::{self, Attempt, Script, not_started};
 use peacrab::base::error::Error;
 use peacrab::base::hash::Digest;
 use peacrab::limits::FOREVER;
-use peacrab::queue::way_back::WayBack;
+use peacrab::queue::reply_to::ReplyTo;
 use peacrab::sandbox::child::ChildExit;
 use peacrab::sandbox::network::Network;
 use peacrab::sandbox::policy::Right;
@@ -25,7 +25,7 @@ const ONLY_IN_FOREGROUND: &str =
 
 struct Launched<'a> {
     context: &'a Context<'a>,
-    back: &'a WayBack,
+    reply_to: &'a ReplyTo,
     script: &'a Script,
     is_confined: bool,
     running: Option<Adoptable>,
@@ -33,15 +33,15 @@ struct Launched<'a> {
 
 pub fn run(
     context: &Context,
-    back: &WayBack,
+    reply_to: &ReplyTo,
     script: &Script,
     place: Place,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     if script.yields_after.is_some() {
         context
             .hub
             .state::<Processes>()
-            .check_room(back, context.config.section())?;
+            .check_room(reply_to, context.config.section())?;
     }
     let mut command = shell::command(context, script, place);
     let mut attempt = Attempt::confine(context, &mut command, script, place)?;
@@ -50,7 +50,7 @@ pub fn run(
         .as_ref()
         .is_some_and(Sandbox::has_filtered_workspace);
     if script.yields_after.is_some() && is_filtered {
-        return Err(barred(format!(
+        return Err(forbidden(format!(
             "nothing can run in the background, since {ONLY_IN_FOREGROUND}"
         )));
     }
@@ -66,7 +66,7 @@ pub fn run(
     let report = running.handle.report;
     let mut launch = Launched {
         context,
-        back,
+        reply_to,
         script,
         is_confined: place == Place::Sandbox,
         running: Some(running),
@@ -92,7 +92,7 @@ impl Launched<'_> {
     fn adopt(&mut self, time_limit: Duration) -> Result<String, Error> {
         let adoption = Adoption {
             command: &self.script.text,
-            back: self.back,
+            reply_to: self.reply_to,
             is_confined: self.is_confined,
             takes_input: self.script.yields_after.is_some() || self.script.has_terminal,
             reach: reach(self.context),
@@ -157,15 +157,15 @@ impl Launched<'_> {
 
 /// A digest of what a confined command of this run can reach.
 pub fn reach(context: &Context) -> String {
-    let (fence, may_write) = (&context.workspace.fence, context.grant.allows(Right::Write));
+    let (paths, may_write) = (&context.workspace.paths, context.grant.allows(Right::Write));
     let is_open = context.agent.network == Network::Open;
     let parts = (
         may_write,
         is_open,
-        &fence.workspace,
-        &fence.shared,
-        &fence.write_dirs,
-        &fence.hidden,
+        &paths.workspace,
+        &paths.shared,
+        &paths.write_dirs,
+        &paths.hidden,
         &context.agent.read_dirs,
     );
     Digest::of(serde_json::to_vec(&parts).unwrap_or_default()).hex(8)

@@ -16,7 +16,7 @@ use peacrab::base::threads::lock;
 use peacrab::base::{disk, memo, reserve, text};
 use peacrab::extension::State;
 use peacrab::limits::FOREVER;
-use peacrab::queue::way_back::WayBack;
+use peacrab::queue::reply_to::ReplyTo;
 use peacrab::sandbox::procfs;
 use peacrab::sandbox::supervisor::KillScope;
 use peacrab::sys::{self, children};
@@ -26,7 +26,7 @@ use super::adoptable::Adoptable;
 use super::limits::{ENDED_PROCESSES, PROCESS_GRACE, PROCESS_INPUT_BYTES, ProcessLimits};
 use super::output::{self, OutputTail};
 use super::protocol::{ENDED, INPUT, INPUT_ENDS, ProcessEnd};
-use crate::ext::background::limits::LODGER_ERRANDS;
+use crate::ext::background::limits::NON_OWNER_TASKS;
 
 const RECORD: &str = "process.json";
 /// It exists once the report of the end is in the journal.
@@ -45,7 +45,8 @@ pub struct Process {
     pub reach: Option<String>,
     /// The disk was not full. One that began on a full disk can write nothing, and may be making room.
     pub began_with_room: bool,
-    pub back: WayBack,
+    #[serde(rename = "back")]
+    pub reply_to: ReplyTo,
     #[serde(rename = "keeper")]
     supervisor: ProcessIdentity,
     #[serde(skip)]
@@ -87,7 +88,7 @@ impl ProcessIdentity {
 
 pub struct Adoption<'a> {
     pub command: &'a str,
-    pub back: &'a WayBack,
+    pub reply_to: &'a ReplyTo,
     pub is_confined: bool,
     pub takes_input: bool,
     pub reach: String,
@@ -203,16 +204,16 @@ fn load(folder: PathBuf) -> Option<Arc<Process>> {
     None
 }
 
-fn has_room(all: &[Arc<Process>], back: &WayBack, limits: &ProcessLimits) -> Result<()> {
+fn has_room(all: &[Arc<Process>], reply_to: &ReplyTo, limits: &ProcessLimits) -> Result<()> {
     let open = || {
         all.iter()
             .filter(|process| !process.is_reported() && process.end().is_none())
     };
-    let (most, used) = match back.grant.caller.lodger() {
+    let (most, used) = match reply_to.grant.caller.non_owner() {
         Some(person) if open().count() < limits.processes => (
-            LODGER_ERRANDS,
+            NON_OWNER_TASKS,
             open()
-                .filter(|process| process.back.grant.caller.person() == Some(person))
+                .filter(|process| process.reply_to.grant.caller.person() == Some(person))
                 .count(),
         ),
         _ => (limits.processes, open().count()),
@@ -260,8 +261,8 @@ impl Processes {
         all
     }
 
-    pub fn check_room(&self, back: &WayBack, limits: &ProcessLimits) -> Result<()> {
-        has_room(&self.all(), back, limits)
+    pub fn check_room(&self, reply_to: &ReplyTo, limits: &ProcessLimits) -> Result<()> {
+        has_room(&self.all(), reply_to, limits)
     }
 
     /// The record is on disk before the supervisor goes on alone. After an error, `running` is as it was.
@@ -273,7 +274,7 @@ impl Processes {
     ) -> Result<Arc<Process>> {
         let mut held = self.held();
         let all = held.get_or_insert_default();
-        has_room(all, adoption.back, limits)?;
+        has_room(all, adoption.reply_to, limits)?;
         let id = format!("p{}", sys::random_hex(4));
         let process = Process {
             folder: self.folder.join(&id),
@@ -284,7 +285,7 @@ impl Processes {
             takes_input: adoption.takes_input,
             reach: Some(adoption.reach.clone()),
             began_with_room: !reserve::is_spent(),
-            back: adoption.back.clone(),
+            reply_to: adoption.reply_to.clone(),
             supervisor: running
                 .as_ref()
                 .and_then(|running| ProcessIdentity::of(running.handle.supervisor_id()?))

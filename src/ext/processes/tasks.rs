@@ -20,7 +20,7 @@ impl Tasks for Commands {
                 "process",
                 &process.command,
                 process.started_at,
-                &process.back,
+                &process.reply_to,
             );
             Activity {
                 status,

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::{Action, Shell};
-use peacrab::agent::tool::outcome::{Fault, Outcome, Prospect, barred, fault, stopped};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{
+    Outcome, RetryAdvice, ToolError, forbidden, stopped, tool_error,
+};
 use peacrab::base::text;
 use peacrab::sandbox::policy::Right;
 use serde::Deserialize;
@@ -52,7 +54,7 @@ struct Handling {
     limit: Option<usize>,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let given: Handling = arguments.read()?;
     let writes = matches!(given.action.as_str(), "write" | "submit");
     let misplaced = [
@@ -62,7 +64,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         ("limit", given.action != "log" && given.limit.is_some()),
     ];
     if let Some((name, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
-        return Err(fault(
+        return Err(tool_error(
             format!("`{name}` does not go with the action {}", given.action),
             "Nothing was done. Leave it out.",
         ));
@@ -72,7 +74,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
             "`timeout` is over the limit of {} ms",
             PROCESS_POLL_WAIT.as_millis()
         );
-        return Err(fault(
+        return Err(tool_error(
             problem,
             "Do not wait: you will be told when it ends.",
         ));
@@ -85,7 +87,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         .into_iter()
         .find(|process| process.id == id)
         .ok_or_else(|| {
-            fault(
+            tool_error(
                 format!("there is no process `{}`", text::preview(id, 40)),
                 "Give `sessionId`; the action list has the ids.",
             )
@@ -99,9 +101,8 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
             "poll" => await_news(context, &process, Duration::from_millis(given.timeout))?,
             _ if process.kill() => {}
             _ => {
-                return Err(
-                    fault("it has not ended yet", "Poll it later.").with(Prospect::Uncertain)
-                );
+                return Err(tool_error("it has not ended yet", "Poll it later.")
+                    .with(RetryAdvice::Uncertain));
             }
         }
         Ok(show(context, &process, process.polled.load(SeqCst), None))
@@ -112,7 +113,7 @@ fn visible(context: &Context) -> Vec<Arc<Process>> {
     let mut all = context.hub.state::<Processes>().all();
     all.retain(|process| {
         process
-            .back
+            .reply_to
             .is_open_to(context.grant, context.conversation())
     });
     all
@@ -132,9 +133,9 @@ fn list(context: &Context) -> Outcome {
 }
 
 /// A shell runs whatever it is sent, so input passes the gate as a command would.
-fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Action, Fault> {
-    if process.back.session != *context.conversation() {
-        return Err(barred(
+fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Action, ToolError> {
+    if process.reply_to.session != *context.conversation() {
+        return Err(forbidden(
             "only the conversation that started a process can write to it",
         ));
     }
@@ -144,7 +145,7 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
             .as_ref()
             .is_some_and(|reach| *reach != launch::reach(context))
     {
-        return Err(barred(
+        return Err(forbidden(
             "it was started with other rights than this conversation has now, so it takes no more input",
         ));
     }
@@ -160,7 +161,7 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
     Ok(Action::in_shell(shell, move |context, _| {
         process
             .write(&data, given.eof)
-            .map_err(|cause| fault(format!("nothing was written: {cause}"), "Poll it."))?;
+            .map_err(|cause| tool_error(format!("nothing was written: {cause}"), "Poll it."))?;
         Ok(context.say(
             "Written. Poll it for its answer.",
             text::size(data.len() as u64),
@@ -168,7 +169,7 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
     }))
 }
 
-fn await_news(context: &Context, process: &Process, wait: Duration) -> Result<(), Fault> {
+fn await_news(context: &Context, process: &Process, wait: Duration) -> Result<(), ToolError> {
     let deadline = Instant::now() + wait;
     let is_quiet =
         || process.end().is_none() && process.tail(0, 0).end == process.polled.load(SeqCst);
@@ -190,7 +191,7 @@ fn show(context: &Context, process: &Process, from: u64, lines: Option<usize>) -
         context.result_bytes.saturating_sub(state.len() + 50) as u64,
     );
     process.polled.store(tail.end, SeqCst);
-    if end.is_some() && process.back.session == *context.session {
+    if end.is_some() && process.reply_to.session == *context.session {
         process.note_seen();
     }
     let all: Vec<_> = tail.text.lines().collect();

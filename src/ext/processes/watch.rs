@@ -11,7 +11,7 @@ use peacrab::queue::request::Quote;
 
 use super::limits::PROCESS_TAIL_BYTES;
 use super::table::Processes;
-use crate::ext::background::wake::{self, Tidings};
+use crate::ext::background::report::{self, CompletionReport};
 
 /// A report that is refused, as on a full disk, is tried again at the next look.
 fn look(hub: &Arc<Hub>) {
@@ -28,7 +28,7 @@ fn look(hub: &Arc<Hub>) {
             }
             continue;
         }
-        let report = Tidings {
+        let report = CompletionReport {
             key: format!("process:{}", process.id),
             news: process.describe(),
             quote: Quote {
@@ -37,7 +37,7 @@ fn look(hub: &Arc<Hub>) {
             },
             process: Some(process.id.clone()),
         };
-        match wake::send(hub, &process.back, report) {
+        match report::send(hub, &process.reply_to, report) {
             Ok(()) => process.note_reported(),
             Err(error) if hub.services().is_news(&format!("report {}", process.id)) => {
                 log::warn!("the report of process {} must wait: {error}", process.id)
@@ -66,7 +66,7 @@ impl Hook for Watch {
         let all = hub.state::<Processes>().all();
         for process in all
             .iter()
-            .filter(|process| process.back.session == *session)
+            .filter(|process| process.reply_to.session == *session)
         {
             process.note_reported();
             if process.is_confined {

@@ -1,9 +1,9 @@
 //! `peacrab prompt`: what a model is sent, with the size of each part.
 
-use peacrab::agent::briefing::Briefing;
 use peacrab::agent::model::wire::{self, Prompt};
+use peacrab::agent::prefix::PromptPrefix;
 use peacrab::agent::services::Services;
-use peacrab::agent::tool::Offer;
+use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::cancel::Cancel;
 use peacrab::base::error::Result;
@@ -34,7 +34,7 @@ pub fn prompt(args: &Args) -> Result<Exit> {
     let agent = config.agent(args.agent())?;
     let named = args.get("--model").or(agent.model.as_deref());
     let model = config.model(named.unwrap_or("openai/unset"))?;
-    let offer = Offer::new(
+    let offer = ToolSet::new(
         config,
         &config.terminal_grant(agent)?,
         agent,
@@ -43,24 +43,24 @@ pub fn prompt(args: &Args) -> Result<Exit> {
     );
     let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
     tools.retain(|_| !model.quirks.no_tools);
-    let briefing = Briefing::for_model(
-        &services.models.known,
+    let prefix = PromptPrefix::for_model(
+        &services.models.cache,
         &model,
         &Workspace::load(config, args.agent(), true)?,
         &tools,
         "",
-        services.models.known.window(&model),
+        services.models.cache.window(&model),
     );
-    if briefing.style.is_some() {
+    if prefix.style.is_some() {
         tools.clear(); // the system prompt lists them, as actions
     }
-    let opening = briefing.opening();
+    let opening = prefix.opening();
     let request = |tools| {
         wire::encode(
             &model,
             model.quirks,
             &Prompt {
-                system: &briefing.system,
+                system: &prefix.system,
                 tools,
                 turns: &[],
                 forbid_tools: false,
@@ -70,7 +70,7 @@ pub fn prompt(args: &Args) -> Result<Exit> {
         )
     };
     let mut bytes = request(&tools).json.len();
-    let mut parts: Vec<(&str, usize)> = briefing
+    let mut parts: Vec<(&str, usize)> = prefix
         .prompt
         .parts
         .iter()
@@ -78,21 +78,21 @@ pub fn prompt(args: &Args) -> Result<Exit> {
         .collect();
     parts.push(("tools", bytes - request(&[]).json.len()));
     let mut examples = String::new();
-    if briefing.style.is_some() {
+    if prefix.style.is_some() {
         parts.push(("examples", opening.len()));
         bytes += opening.len();
         examples = format!("\n\n--- Examples\n{opening}");
     }
-    briefing
+    prefix
         .prompt
         .warnings
         .iter()
         .for_each(|warning| remark(warning));
     if args.has("--json") {
         return print_json(&json!({
-            "model": named, "system": briefing.system, "tools": tools,
+            "model": named, "system": prefix.system, "tools": tools,
             "parts": parts.iter().map(|(name, bytes)| json!({"name": name, "bytes": bytes})).collect::<Vec<_>>(),
-            "bytes": bytes, "tokens": briefing.tokens, "window": briefing.window, "warnings": briefing.prompt.warnings,
+            "bytes": bytes, "tokens": prefix.tokens, "window": prefix.window, "warnings": prefix.prompt.warnings,
         }));
     }
     let tools: String = tools
@@ -103,7 +103,7 @@ pub fn prompt(args: &Args) -> Result<Exit> {
         .iter()
         .map(|(name, bytes)| format!("{bytes:>7}  {name}\n"))
         .collect();
-    let (system, tokens) = (&briefing.system, briefing.tokens);
+    let (system, tokens) = (&prefix.system, prefix.tokens);
     print(&format!(
         "{system}{examples}\n\n--- Tools\n{tools}\n--- Bytes\n{sizes}\
          {bytes:>7}  the whole request before any message, about {tokens} tokens"

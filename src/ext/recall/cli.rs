@@ -5,7 +5,7 @@ use peacrab::base::json::Page;
 use peacrab::cli::args::Args;
 use peacrab::cli::output::{Exit, load_config, remark, word};
 use peacrab::config::Config;
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde_json::Value;
 
 use super::routes;
@@ -16,7 +16,7 @@ pub fn search(args: &Args) -> Result<Exit> {
     let config = load_config(home).or_else(|_| Config::parse("", home))?;
     let found = routes::sessions(
         &config,
-        &Caller::Owner,
+        &Principal::Owner,
         &args.rest()[1..].join(" "),
         args.get("--agent"),
         None,

@@ -9,7 +9,7 @@ use peacrab::base::clock::Millis;
 use peacrab::base::masks::mask;
 use peacrab::base::message::{Message, text_of};
 use peacrab::base::{disk, records, text};
-use peacrab::sandbox::fence::Fence;
+use peacrab::sandbox::path_policy::PathPolicy;
 use serde::Serialize;
 
 use super::notes;
@@ -61,13 +61,17 @@ impl Lens<'_> {
         )
     }
 
-    pub fn note(&self, fence: &Fence, Candidate { source, own, .. }: &Candidate) -> Option<Hit> {
-        let mut reader = notes::reader(fence.find(&source.path).ok()?.open().ok()?).ok()?;
+    pub fn note(
+        &self,
+        paths: &PathPolicy,
+        Candidate { source, own, .. }: &Candidate,
+    ) -> Option<Hit> {
+        let mut reader = notes::reader(paths.find(&source.path).ok()?.open().ok()?).ok()?;
         io::copy(&mut reader.by_ref().take(own.offset), &mut io::sink()).ok()?;
         let (passage, _) = disk::read_up_to(reader, own.bytes as usize).ok()?;
         let name = source
             .path
-            .strip_prefix(&fence.workspace)
+            .strip_prefix(&paths.workspace)
             .unwrap_or(&source.path)
             .to_string_lossy();
         Some(Hit {

@@ -2,9 +2,9 @@
 
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, fault};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{ToolError, tool_error};
 use peacrab::agent::tool::{Effect, write};
 use peacrab::base::disk;
 use peacrab::sandbox::policy::Right;
@@ -20,7 +20,7 @@ pub const TOOL: Tool = Tool {
     unlisted: || json!({"properties": {"text": {"aka": ["content", "fact"]}}}),
     needs: Right::Memory,
     effect: Effect::WritesMemory,
-    is_useful: |_, _, grant| grant.caller.lodger().is_some() && !grant.allows(Right::Write),
+    is_useful: |_, _, grant| grant.caller.non_owner().is_some() && !grant.allows(Right::Write),
     parse,
 };
 
@@ -30,14 +30,14 @@ struct Fact {
     text: String,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Fact { text } = arguments.read()?;
     if text.trim().is_empty() {
-        return Err(fault("`text` is empty", "Give the fact to keep."));
+        return Err(tool_error("`text` is empty", "Give the fact to keep."));
     }
-    let path = disk::in_any_case(&context.workspace.fence.workspace, "MEMORY.md");
+    let path = disk::in_any_case(&context.workspace.paths.workspace, "MEMORY.md");
     if path.metadata().map_or(0, |file| file.len()) + text.len() as u64 > GUEST_MEMORY_BYTES {
-        return Err(fault(
+        return Err(tool_error(
             "the memory is full",
             "Tell the user that the owner must shorten it.",
         ));

@@ -3,13 +3,13 @@
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, Outcome, stopped};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{Outcome, ToolError, stopped};
 use peacrab::agent::transcript::paths;
 use peacrab::base::{clock, text};
 use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -42,7 +42,7 @@ struct Query {
     corpus: String,
 }
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
     let query: Query = arguments.read()?;
     Ok(Action::new(move |context| search(context, &query)))
 }
@@ -54,7 +54,7 @@ fn search(
         max_results,
         corpus,
     }: &Query,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let Context {
         config,
         session,
@@ -65,15 +65,15 @@ fn search(
     let mut recall = Recall::new(query, config.zone(), context.cancel)?;
     recall.in_view = Some((&own, context.in_view_since));
     if corpus != "sessions" {
-        recall.read_notes(&context.workspace.fence);
+        recall.read_notes(&context.workspace.paths);
     }
     if corpus != "memory" {
         // A user in `allowFrom` is known only by their chat, to which their job reports.
-        let is_their_job = grant.caller == Caller::Allowed
+        let is_their_job = grant.caller == Principal::Allowed
             && !grant.is_webhooks()
             && context
-                .back
-                .is_some_and(|back| back.is_scratch && back.from.is_none());
+                .reply_to
+                .is_some_and(|reply_to| reply_to.is_ephemeral && reply_to.from.is_none());
         let their_chat = context
             .chat
             .filter(|_| is_their_job)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use peacrab::base::{disk, text};
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::fence::Fence;
+use peacrab::sandbox::path_policy::PathPolicy;
 
 use super::limits::{PASSAGE_BYTES, SEARCH_LINE_BYTES};
 
@@ -16,19 +16,19 @@ fn is_note(path: &Path) -> bool {
 }
 
 /// Calls `visit` with `MEMORY.md`, and each note in `memory/` and its direct sub-folders, while it returns true.
-pub fn each_file(fence: &Fence, visit: &mut dyn FnMut(&Path, File) -> bool) {
-    let main = disk::in_any_case(&fence.workspace, "MEMORY.md");
-    if let Ok(file) = fence.find(&main).and_then(|found| found.open()) {
+pub fn each_file(paths: &PathPolicy, visit: &mut dyn FnMut(&Path, File) -> bool) {
+    let main = disk::in_any_case(&paths.workspace, "MEMORY.md");
+    if let Ok(file) = paths.find(&main).and_then(|found| found.open()) {
         visit(&main, file);
     }
-    let top = disk::in_any_case(&fence.workspace, "memory");
+    let top = disk::in_any_case(&paths.workspace, "memory");
     let below = disk::entries(&top).filter(|path| !is_note(path) && path.is_dir());
     for path in [top.clone()].into_iter().chain(below) {
-        let Ok(folder) = fence.find(&path) else {
+        let Ok(folder) = paths.find(&path) else {
             continue;
         };
         for note in disk::entries(&path).filter(|note| is_note(note)) {
-            if fence
+            if paths
                 .open_in(&folder, note.file_name().unwrap_or_default())
                 .is_ok_and(|file| !visit(&note, file))
             {

@@ -6,7 +6,7 @@ use peacrab::base::{clock, disk};
 use peacrab::config::Config;
 use peacrab::http::request::HttpRequest;
 use peacrab::http::response::Response;
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde_json::{Value, json};
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
@@ -16,7 +16,7 @@ use crate::ext::sessions::browse;
 /// Over the sessions that the caller could open, of one agent or of all.
 pub fn sessions(
     config: &Config,
-    caller: &Caller,
+    caller: &Principal,
     query: &str,
     agent: Option<&str>,
     wanted: Option<u64>,
@@ -57,7 +57,7 @@ pub fn sessions(
     )
 }
 
-pub fn respond(config: &Config, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+pub fn respond(config: &Config, caller: &Principal, request: &HttpRequest) -> Result<Response> {
     let (query, agent) = (
         request.query("q").unwrap_or_default(),
         request.query("agentId"),

@@ -16,7 +16,7 @@ use peacrab::base::cancel::Cancel;
 use peacrab::base::clock::{self, Millis};
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::{disk, records, text};
-use peacrab::sandbox::fence::Fence;
+use peacrab::sandbox::path_policy::PathPolicy;
 
 use super::hit::{Hit, Lens};
 use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};
@@ -32,7 +32,7 @@ pub struct Recall<'a> {
     cancel: &'a Cancel,
     began: Instant,
     ranking: Ranking,
-    fence: Option<&'a Fence>,
+    paths: Option<&'a PathPolicy>,
     misread: Option<String>,
     /// A transcript whose messages from this time on are passed over, since the model still sees them.
     pub in_view: Option<(&'a Path, Millis)>,
@@ -74,7 +74,7 @@ impl<'a> Recall<'a> {
             zone,
             cancel,
             began: Instant::now(),
-            fence: None,
+            paths: None,
             misread: None,
             in_view: None,
         })
@@ -84,9 +84,9 @@ impl<'a> Recall<'a> {
         self.cancel.check().is_ok() && self.began.elapsed() < SEARCH_WAIT
     }
 
-    pub fn read_notes(&mut self, fence: &'a Fence) {
-        self.fence = Some(fence);
-        notes::each_file(fence, &mut |path, file| {
+    pub fn read_notes(&mut self, paths: &'a PathPolicy) {
+        self.paths = Some(paths);
+        notes::each_file(paths, &mut |path, file| {
             let _ = self.read_note(path, file);
             self.may_go_on()
         });
@@ -109,8 +109,8 @@ impl<'a> Recall<'a> {
         notes::each_passage(&mut notes::reader(file)?, &mut |passage, offset, line| {
             if self.misread.is_none() && str::from_utf8(passage).is_err() {
                 let name = self
-                    .fence
-                    .and_then(|fence| path.strip_prefix(&fence.workspace).ok());
+                    .paths
+                    .and_then(|paths| path.strip_prefix(&paths.workspace).ok());
                 self.misread = text::decode(passage).warning(name.unwrap_or(path).display());
             }
             let mut own = Measured {
@@ -244,7 +244,7 @@ impl<'a> Recall<'a> {
             .ranking
             .best(wanted, |found| match found.source.session {
                 Some(_) => lens.exchange(found),
-                None => lens.note(self.fence?, found),
+                None => lens.note(self.paths?, found),
             });
         let unfinished = (!is_whole)
             .then(|| "The search took too long, and only a part was searched.".to_owned());

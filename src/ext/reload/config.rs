@@ -81,7 +81,7 @@ pub fn reload(hub: &Arc<Hub>) -> Result<Value> {
         refusal
     })?;
 
-    hub.services().models.known.forget_all();
+    hub.services().models.cache.forget_all();
     hook::publish(&Change::Reloaded);
     hook::publish(&Change::Disconnect);
     let mut reply = json!({"channels": [], "mcpServers": [], "needsRestart": needs_restart});

@@ -1,12 +1,12 @@
 //! OpenAI Responses, without state on the server: reasoning comes encrypted, and we send it back.
 
-use peacrab::agent::model::failure::{Class, Failure};
+use peacrab::agent::model::failure::{Class, ModelError};
 use peacrab::agent::model::json::field;
 use peacrab::agent::model::wire::body::{Fields, Items};
 use peacrab::agent::model::wire::calls::{DraftCall, argument_text};
 use peacrab::agent::model::wire::completions::Counts;
 use peacrab::agent::model::wire::draft::Draft;
-use peacrab::agent::model::wire::seam::{Prompt, Wire, bearer, parse, skim};
+use peacrab::agent::model::wire::format::{Prompt, WireFormat, bearer, parse, skim};
 use peacrab::base::message::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, ToolSpec, Turn};
 use peacrab::base::store::is_pdf;
 use peacrab::config::Model;
@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 
 pub const ROWS: Rows = &[&WIRE];
 
-pub const WIRE: Wire = Wire {
+pub const WIRE: WireFormat = WireFormat {
     name: "openai-responses",
     url: |base| format!("{base}/responses"),
     headers: bearer,
@@ -171,7 +171,7 @@ struct OutputPart {
     refusal: Option<String>,
 }
 
-fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+fn decode(draft: &mut Draft, data: &str) -> Result<(), ModelError> {
     let event: ResponsesEvent = skim(data)?;
     let delta: String = field(event.delta).unwrap_or_default();
     draft.has_order = true;
@@ -203,7 +203,7 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-fn take_item(draft: &mut Draft, whole: &RawValue) -> Result<(), Failure> {
+fn take_item(draft: &mut Draft, whole: &RawValue) -> Result<(), ModelError> {
     let item: OutputItem = parse(whole)?;
     let marks = ItemMarks {
         id: item.id,
@@ -234,7 +234,7 @@ fn take_message(
     draft: &mut Draft,
     content: Option<&RawValue>,
     marks: ItemMarks,
-) -> Result<(), Failure> {
+) -> Result<(), ModelError> {
     let is_open = |draft: &Draft| {
         !draft.text_ended && matches!(draft.layout.last(), Some(ReplySlot::Text { .. }))
     };
@@ -257,7 +257,7 @@ fn take_message(
     Ok(())
 }
 
-fn end(draft: &mut Draft, response: ResponseObject) -> Result<(), Failure> {
+fn end(draft: &mut Draft, response: ResponseObject) -> Result<(), ModelError> {
     if let Some(error) = response.error {
         return Err(draft.error(error.get()));
     }

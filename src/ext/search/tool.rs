@@ -3,9 +3,9 @@
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, Outcome, Prospect, fault, stopped};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, ToolError, stopped, tool_error};
 use peacrab::base::message::AS_DATA;
 use peacrab::base::text;
 use peacrab::sandbox::policy::Right;
@@ -40,14 +40,14 @@ struct Searching {
     freshness: Option<String>,
 }
 
-fn parse(arguments: Arguments, _: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
     let Searching {
         query,
         count,
         freshness,
     } = arguments.read()?;
     if query.trim().is_empty() || query.chars().count() > WEB_QUERY_CHARS {
-        return Err(fault(
+        return Err(tool_error(
             format!("`query` must have 1 to {WEB_QUERY_CHARS} characters"),
             "Search for a few words.",
         ));
@@ -67,7 +67,7 @@ fn search(
     query: &str,
     count: usize,
     freshness: Option<usize>,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let mut problems = Vec::new();
     let engines = engines_of(context.config, context.agent);
     for &engine in &engines {
@@ -84,7 +84,7 @@ fn search(
     }
     if problems.len() == engines.len() {
         let hint = "Nothing was searched, so do not say that there are no results. Tell the user.";
-        return Err(fault(problems.join("; "), hint).with(Prospect::Later));
+        return Err(tool_error(problems.join("; "), hint).with(RetryAdvice::Later));
     }
     Ok(show(context, &[], &problems))
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use peacrab::agent::transcript::entry::{
-    Aside, Custom, Decision, Ending, Entry, EntryBody, Identity,
+    Custom, Decision, Ending, Entry, EntryBody, OwnerNote, SessionInfo,
 };
 use peacrab::agent::transcript::paths::{
     earlier, first_entries, identity, missing, path_of, title_path,
@@ -57,7 +57,7 @@ fn opening(path: &Path) -> Option<String> {
             message: Message::User(user),
         } => Some(user.typed.clone().unwrap_or(words(&user).into())),
         EntryBody::Message { message } => Some(message.content().first()?.as_text()?.to_owned()),
-        other => Some(Aside::from_body(&other)?.text),
+        other => Some(OwnerNote::from_body(&other)?.text),
     });
     said.map(|said| text::preview(&said, 80))
 }
@@ -94,7 +94,7 @@ pub fn rename(home: &Path, key: &SessionKey, title: &str) -> Result<()> {
 fn describe(home: &Path, path: &Path) -> Option<ListedSession> {
     let file = File::open(path).ok()?;
     let key = first_entries(&file)
-        .find_map(|body| Identity::from_body(&body))?
+        .find_map(|body| SessionInfo::from_body(&body))?
         .key;
     let stats = file.metadata().ok()?;
     Some(ListedSession {
@@ -227,7 +227,7 @@ fn read_page(
     let (mut bytes, mut notices, mut previous) = (0, Vec::new(), 0);
     for line in lines {
         let (offset, line) = line?;
-        match records::parse::<Entry>(&line).map(aside_as_message) {
+        match records::parse::<Entry>(&line).map(owner_note_as_message) {
             Some(Entry {
                 body: EntryBody::Message { message },
                 id,
@@ -263,8 +263,8 @@ fn read_page(
 }
 
 /// A person reads an aside as a message from peacrab, though no model is shown it.
-fn aside_as_message(mut entry: Entry) -> Entry {
-    if let Some(Aside { text, at }) = Aside::from_body(&entry.body) {
+fn owner_note_as_message(mut entry: Entry) -> Entry {
+    if let Some(OwnerNote { text, at }) = OwnerNote::from_body(&entry.body) {
         let message = Message::Assistant(Assistant {
             timestamp: at,
             ..Assistant::said(&text)

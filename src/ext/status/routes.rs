@@ -5,18 +5,18 @@ use std::fmt::Write;
 use peacrab::agent::{Hub, service};
 use peacrab::base::logging;
 use peacrab::http::response::{Body, Response};
-use peacrab::queue::registry::Census;
+use peacrab::queue::sessions::QueueStats;
 use peacrab::sys;
 use serde_json::{Value, json};
 
 pub fn status(hub: &Hub) -> Value {
     let config = hub.config();
     let (services, limits) = (hub.services(), &config.limits);
-    let Census {
+    let QueueStats {
         live,
         running,
         queues: depths,
-    } = hub.queue.census();
+    } = hub.queue.stats();
     let queues: Vec<Value> = depths
         .iter()
         .map(|(key, queued)| json!({"sessionKey": key, "queued": queued}))
@@ -32,7 +32,7 @@ pub fn status(hub: &Hub) -> Value {
     "runs": {"running": running, "queued": queued, "ok": ok, "error": error, "aborted": aborted},
     "queues": queues,
     "pool": {"size": limits.model_calls, "busy": busy, "waiting": waiting},
-    "cooldowns": services.models.known.resting().into_iter().map(cooldown).collect::<Vec<_>>(),
+    "cooldowns": services.models.cache.resting().into_iter().map(cooldown).collect::<Vec<_>>(),
 
     "memory": {
         "residentBytes": sys::resident_bytes(), "heldBytes": services.memory.used(),

@@ -11,16 +11,16 @@ use peacrab::base::error::{Code, Result};
 use peacrab::base::event::{RunResult, Status};
 use peacrab::base::text;
 use peacrab::base::threads::lock;
+use peacrab::queue::handle::RunHandle;
 use peacrab::queue::origin::RunOptions;
+use peacrab::queue::reply_to::ReplyTo;
 use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::queue::ticket::Ticket;
-use peacrab::queue::way_back::WayBack;
 use peacrab::sys;
 use serde::{Deserialize, Serialize};
 
 use super::limits::MostChildren;
-use crate::ext::background::limits::LODGER_ERRANDS;
-use crate::ext::background::wake::{self, Tidings};
+use crate::ext::background::limits::NON_OWNER_TASKS;
+use crate::ext::background::report::{self, CompletionReport};
 use crate::ext::background::{Activity, Tasks};
 use crate::ext::delivery::results;
 
@@ -28,7 +28,7 @@ const BRIEF: &str = "[You are a sub-agent. Do this task to its end. Your last re
 
 pub fn start(
     hub: &Arc<Hub>,
-    back: &WayBack,
+    reply_to: &ReplyTo,
     task: &str,
     label: &str,
     model: Option<String>,
@@ -36,19 +36,19 @@ pub fn start(
 ) -> Result<String> {
     let name = format!(
         "{}child:{}",
-        back.grant.caller.prefix().unwrap_or_default(),
+        reply_to.grant.caller.prefix().unwrap_or_default(),
         sys::random_hex(4)
     );
     let origin = KIND.origin(&ChildRun {
-        back: Box::new(back.clone()),
+        reply_to: Box::new(reply_to.clone()),
         label: label.to_owned(),
     });
     let (session, grant) = (
-        SessionKey::new(&back.session.agent, &name),
-        back.grant.clone().for_child(),
+        SessionKey::new(&reply_to.session.agent, &name),
+        reply_to.grant.clone().for_child(),
     );
     let request = Request {
-        model: model.or(back.model.clone()),
+        model: model.or(reply_to.model.clone()),
         ..Request::new(
             session,
             Work::Message,
@@ -60,17 +60,17 @@ pub fn start(
     // Counting and starting are one step.
     static STARTING: Mutex<()> = Mutex::new(());
     let _starting = lock(&STARTING);
-    check_room(hub, back)?;
-    let ticket = hub.accept(&request, None)?;
+    check_room(hub, reply_to)?;
+    let handle = hub.accept(&request, None)?;
     // A `/stop` that came meanwhile has not seen it.
     if parent.check() == Err(Stop::Aborted) {
-        hub.abort(&ticket);
+        hub.abort(&handle);
     }
-    Ok(ticket.id.clone())
+    Ok(handle.id.clone())
 }
 
 /// Whoever stops a child has been told so, and its parent is left alone.
-fn report(hub: &Arc<Hub>, back: &WayBack, label: &str, result: &RunResult) -> Result<()> {
+fn report(hub: &Arc<Hub>, reply_to: &ReplyTo, label: &str, result: &RunResult) -> Result<()> {
     if result.status == Status::Aborted {
         return Ok(());
     }
@@ -78,7 +78,7 @@ fn report(hub: &Arc<Hub>, back: &WayBack, label: &str, result: &RunResult) -> Re
         Some(error) => ("has failed", format!("{}\n{error}", result.reply)),
         None => ("has finished", result.reply.clone()),
     };
-    let report = Tidings {
+    let report = CompletionReport {
         key: format!("child:{}", result.run_id),
         news: format!("The sub-agent {} ({label}) {ending}.", result.run_id),
         quote: Quote {
@@ -87,20 +87,20 @@ fn report(hub: &Arc<Hub>, back: &WayBack, label: &str, result: &RunResult) -> Re
         },
         process: None,
     };
-    wake::send(hub, back, report)
+    report::send(hub, reply_to, report)
 }
 
-fn check_room(hub: &Hub, back: &WayBack) -> Result<()> {
+fn check_room(hub: &Hub, reply_to: &ReplyTo) -> Result<()> {
     let MostChildren(most) = *hub.config().section();
     let mut children = hub.queue.all_open();
     children.retain(|run| run.parent.is_some());
-    let lodger = back.grant.caller.lodger();
+    let non_owner = reply_to.grant.caller.non_owner();
     let theirs = children
         .iter()
-        .filter(|run| lodger.is_some() && run.person.as_deref() == lodger)
+        .filter(|run| non_owner.is_some() && run.person.as_deref() == non_owner)
         .count();
-    if children.len() >= most || theirs >= LODGER_ERRANDS {
-        let most = if theirs >= LODGER_ERRANDS {
+    if children.len() >= most || theirs >= NON_OWNER_TASKS {
+        let most = if theirs >= NON_OWNER_TASKS {
             theirs
         } else {
             most
@@ -116,14 +116,15 @@ pub const KIND: SourceKind = SourceKind::new::<ChildRun>("child");
 
 #[derive(Serialize, Deserialize)]
 struct ChildRun {
-    back: Box<WayBack>,
+    #[serde(rename = "back")]
+    reply_to: Box<ReplyTo>,
     label: String,
 }
 
 impl Source for ChildRun {
     fn options(&self) -> RunOptions {
         RunOptions {
-            parent: Some((self.back.clone(), self.label.clone())),
+            parent: Some((self.reply_to.clone(), self.label.clone())),
             ..RunOptions::background("subagent", None)
         }
     }
@@ -131,7 +132,7 @@ impl Source for ChildRun {
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let result = &ended.result;
         let reported = results::patiently(hub, request, || {
-            report(hub, &self.back, &self.label, result)
+            report(hub, &self.reply_to, &self.label, result)
         })?;
         results::log_failure(result, &reported);
         Ok(())
@@ -142,7 +143,7 @@ pub struct Children;
 
 impl Tasks for Children {
     fn list(&self, hub: &Hub) -> Vec<Activity> {
-        let activity = |run: &Arc<Ticket>| {
+        let activity = |run: &Arc<RunHandle>| {
             Some(Activity::running(
                 &run.id,
                 "child",
@@ -155,7 +156,7 @@ impl Tasks for Children {
     }
 
     fn output(&self, hub: &Hub, id: &str) -> Option<String> {
-        hub.queue.find(id).map(|run| run.feed.reply())
+        hub.queue.find(id).map(|run| run.events.reply())
     }
 
     fn kill(&self, hub: &Arc<Hub>, id: &str) -> Result<()> {

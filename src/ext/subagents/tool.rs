@@ -3,9 +3,9 @@
 use peacrab::agent::tool::Effect;
 use peacrab::agent::tool::arguments::Arguments;
 use peacrab::agent::tool::context::Context;
+use peacrab::agent::tool::definition::Tool;
 use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Fault, barred, fault};
-use peacrab::agent::tool::seam::Tool;
+use peacrab::agent::tool::outcome::{ToolError, forbidden, tool_error};
 use peacrab::base::masks::mask;
 use peacrab::base::text;
 use peacrab::sandbox::policy::Right;
@@ -41,14 +41,14 @@ struct Spawning {
     model: Option<String>,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Spawning { task, label, model } = arguments.read()?;
     let (task, most) = (
         mask(&text::normalise(&task)),
         context.config.limits.message_bytes,
     );
     if task.is_empty() || task.len() > most {
-        return Err(fault(
+        return Err(tool_error(
             format!("`task` must have 1 to {most} bytes"),
             "Put long material in a file, and name it.",
         ));
@@ -56,10 +56,10 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     let model = model.filter(|model| !model.trim().is_empty());
     if let Some(model) = &model {
         if !context.grant.caller.may_choose_model() {
-            return Err(barred("only an owner can choose the model"));
+            return Err(forbidden("only an owner can choose the model"));
         }
         let unknown = |error: peacrab::base::error::Error| {
-            fault(error.message, "Leave out `model` to use your own.")
+            tool_error(error.message, "Leave out `model` to use your own.")
         };
         context.config.model(model).map_err(unknown)?;
     }
@@ -72,10 +72,10 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         60,
     );
     Ok(Action::new(move |context| {
-        let back = context
-            .back
-            .ok_or_else(|| barred("a check cannot start a sub-agent"))?;
-        let id = children::start(context.hub, back, &task, &label, model, context.cancel)?;
+        let reply_to = context
+            .reply_to
+            .ok_or_else(|| forbidden("a check cannot start a sub-agent"))?;
+        let id = children::start(context.hub, reply_to, &task, &label, model, context.cancel)?;
         let said = format!(
             "Sub-agent {id} has started. Its result will come as a message: do not wait for it, and do not say that it is done."
         );

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use peacrab::base::error::{Result, invalid};
 use peacrab::base::threads::lock;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 use serde_json::json;
 
 use super::api::BotApi;
@@ -13,9 +13,9 @@ use super::place::Thread;
 use super::poll::Poller;
 use super::settings::{self, TelegramSection};
 use super::{presence, send};
+use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
 use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::markup;
-use crate::ext::channels::seam::{Channel, ChannelService, Outlet, Part, Setback};
 use crate::ext::channels::words::text_in;
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -32,8 +32,8 @@ struct TelegramBot {
     poller: Mutex<Poller>,
 }
 
-fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
-    let section: TelegramSection = outlet.section()?;
+fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
+    let section: TelegramSection = setup.section()?;
     Ok(Arc::new(TelegramBot {
         api: BotApi::new(&section)?,
         previews: section.previews.0,
@@ -42,7 +42,7 @@ fn connect(outlet: &Outlet) -> Result<Arc<dyn Channel>> {
 }
 
 impl Channel for TelegramBot {
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback> {
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         lock(&self.poller).poll(&self.api, inbox)
     }
 
@@ -51,8 +51,8 @@ impl Channel for TelegramBot {
     }
 
     /// Telegram has no idempotent send, so the key is of no use.
-    fn send(&self, peer: &str, part: &Part, _: &str) -> Result<(), Setback> {
-        let thread = Thread::parse(peer).ok_or(Setback::lasting("that is no chat's id"))?;
+    fn send(&self, peer: &str, part: &Part, _: &str) -> Result<(), ChannelError> {
+        let thread = Thread::parse(peer).ok_or(ChannelError::lasting("that is no chat's id"))?;
         Ok(send::send(&self.api, thread, part)?)
     }
 
@@ -74,7 +74,7 @@ impl Presence for TelegramBot {
         "Telegram"
     }
 
-    fn show(&self, peer: &str, _: &str, run: &Ticket) {
+    fn show(&self, peer: &str, _: &str, run: &RunHandle) {
         if let Some(thread) = Thread::parse(peer) {
             presence::show(&self.api, run, thread, self.previews);
         }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::incoming::Updates;
+use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::inbox::Inbox;
 use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::seam::Setback;
 use crate::ext::channels::words::items_in;
 
 const KINDS: [&str; 4] = [
@@ -62,7 +62,7 @@ fn gathered(updates: &[Value]) -> Vec<Vec<&Value>> {
 }
 
 impl Poller {
-    pub fn poll(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), Setback> {
+    pub fn poll(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), ChannelError> {
         let polled = if self.me.is_null() {
             api.call("getMe", &json!({})).map(|me| self.me = me)
         } else {
@@ -70,9 +70,9 @@ impl Poller {
         };
         polled.map_err(|refusal| match refusal.status {
             409 if refusal.description.contains("webhook") => {
-                Setback::passing(format!("{refusal}. Remove the bot's webhook with deleteWebhook, or use another bot."))
+                ChannelError::passing(format!("{refusal}. Remove the bot's webhook with deleteWebhook, or use another bot."))
             }
-            409 => Setback::passing(format!("{refusal}. Another program is polling with this token. Stop it, or use another bot.")),
+            409 => ChannelError::passing(format!("{refusal}. Another program is polling with this token. Stop it, or use another bot.")),
             _ => refusal.while_receiving("Correct telegram.token"),
         })
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use peacrab::base::hash::fingerprint;
 use peacrab::base::text;
-use peacrab::queue::ticket::Ticket;
+use peacrab::queue::handle::RunHandle;
 
 use super::api::BotApi;
 use super::place::Thread;
@@ -14,26 +14,26 @@ const TYPING_LASTS: Duration = Duration::from_secs(4);
 const DRAFT_LASTS: Duration = Duration::from_secs(20);
 const PACE: Duration = Duration::from_secs(1);
 
-pub fn show(api: &BotApi, ticket: &Ticket, chat: Thread, previews: bool) {
+pub fn show(api: &BotApi, handle: &RunHandle, chat: Thread, previews: bool) {
     let mut previews = previews && chat.id > 0;
     let (mut typed, mut drafted) = (None::<Instant>, Instant::now());
     let (mut shown, mut wait) = (String::new(), Duration::from_millis(20));
-    while !ticket
-        .feed
+    while !handle
+        .events
         .wait_for_close(std::mem::replace(&mut wait, PACE))
     {
-        let reply = ticket.feed.reply();
+        let reply = handle.events.reply();
         let reply = text::tail(&reply, 4000);
         if previews && (reply != shown || (!reply.is_empty() && drafted.elapsed() > DRAFT_LASTS)) {
             let mut draft = chat.address();
-            draft["draft_id"] = (fingerprint(&ticket.id) % 2_000_000_000 + 1).into();
+            draft["draft_id"] = (fingerprint(&handle.id) % 2_000_000_000 + 1).into();
             (draft["text"], draft["can_stop"]) = (reply.into(), true.into());
             (shown, drafted) = (reply.to_owned(), Instant::now());
             if let Err(refusal) = api.call("sendMessageDraft", &draft) {
                 previews = !(refusal.is_final() || refusal.status == 401);
                 wait = refusal.retry_after.unwrap_or(PACE);
             }
-        } else if ticket.is_claimed() && typed.is_none_or(|at| at.elapsed() >= TYPING_LASTS) {
+        } else if handle.is_claimed() && typed.is_none_or(|at| at.elapsed() >= TYPING_LASTS) {
             let mut typing = chat.address();
             typing["action"] = "typing".into();
             typed = Some(Instant::now());

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::place::Thread;
+use crate::ext::channels::channel::Part;
 use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::seam::Part;
 use crate::ext::channels::{markup, words};
 
 /// Follows a group that has become a supergroup, and leaves a topic that has been deleted.

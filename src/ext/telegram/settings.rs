@@ -1,7 +1,7 @@
 //! The config's `telegram` section.
 
 use peacrab::base::masks;
-use peacrab::config::{AgentId, Mistake, On, require};
+use peacrab::config::{AgentId, ConfigError, On, require};
 use serde::Deserialize;
 
 use super::place::Thread;
@@ -41,7 +41,7 @@ pub struct TelegramSection {
     pub transcribe: Vec<String>,
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, Mistake> {
+fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
     let TelegramSection {
         token,
         allow_from,

@@ -10,11 +10,11 @@ pub mod routes;
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::agent::briefing::Briefing;
 use peacrab::agent::hook::{FollowUp, Hook, RunEnd};
 use peacrab::agent::plan::Plan;
+use peacrab::agent::prefix::PromptPrefix;
+use peacrab::agent::run::Run;
 use peacrab::agent::service::Service;
-use peacrab::agent::state::Run;
 use peacrab::base::masks::mask;
 use peacrab::cli::command::Command;
 use peacrab::config::Model;
@@ -47,13 +47,12 @@ pub const ROWS: Rows = &[
 struct Tracer;
 
 impl Hook for Tracer {
-    fn before_request(&self, run: &Run, _: &Arc<Model>, round: Option<(&Plan, &Briefing)>) {
+    fn before_request(&self, run: &Run, _: &Arc<Model>, round: Option<(&Plan, &PromptPrefix)>) {
         // A client that keeps its own history is promised that we keep none.
         let options = run.request.options();
-        if let Some((_, briefing)) = round.filter(|_| !options.ephemeral || options.is_background())
-        {
-            let prompt = || json!({"system": mask(&briefing.system), "examples": mask(&briefing.opening()), "tools": briefing.tools});
-            kept::keep_prompt(&run.config.home, &briefing.name(), &prompt);
+        if let Some((_, prefix)) = round.filter(|_| !options.ephemeral || options.is_background()) {
+            let prompt = || json!({"system": mask(&prefix.system), "examples": mask(&prefix.opening()), "tools": prefix.tools});
+            kept::keep_prompt(&run.config.home, &prefix.name(), &prompt);
         }
     }
 

@@ -13,7 +13,7 @@ use peacrab::config::home::{self, Holder};
 use peacrab::config::{Config, Model};
 use peacrab::sandbox::network::Network;
 use peacrab::sandbox::policy::ExecMode;
-use peacrab::sandbox::quarters::Quarters;
+use peacrab::sandbox::workspace_scope::WorkspaceScope;
 use peacrab::sandbox::{child, sandbox};
 use peacrab::sys;
 use peacrab::sys::signals::Signals;
@@ -58,7 +58,7 @@ impl<'a> Workbench<'a> {
         // The usual first files are made only in an empty workspace.
         hub.services()
             .workspaces
-            .current(&hub.config(), "main", &Quarters::agents(true))?;
+            .current(&hub.config(), "main", &WorkspaceScope::agents(true))?;
         task.lay_out(&workspace).map_err(unusable)?;
         let link = Link::Own { hub, _lock: lock };
         if let Some(before) = &task.before {

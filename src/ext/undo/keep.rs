@@ -9,14 +9,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use peacrab::agent::tool::arguments::subject;
 use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::offer::effect_of;
+use peacrab::agent::tool::tool_set::effect_of;
 use peacrab::base::message::Call;
 use peacrab::base::records::{self, Appender};
 use peacrab::base::threads::lock;
 use peacrab::base::{clock, disk, reserve};
 use peacrab::extension::State;
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::quarters::STEERING;
+use peacrab::sandbox::workspace_scope::STEERING;
 
 use super::limits::UNDO_RUN_BYTES;
 use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
@@ -38,7 +38,9 @@ fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
         let authorship = Authorship {
             run_id: context.run_id.to_owned(),
             session: context.conversation().clone(),
-            is_scratch: context.back.is_none_or(|back| back.is_scratch),
+            is_ephemeral: context
+                .reply_to
+                .is_none_or(|reply_to| reply_to.is_ephemeral),
             grant: context.grant.clone(),
             at: clock::now(),
         };
@@ -70,14 +72,14 @@ pub fn before_change(
     content: &[u8],
     appends: bool,
 ) -> io::Result<()> {
-    let fence = &context.workspace.fence;
-    let path = fence.place_for(path)?;
+    let paths = &context.workspace.paths;
+    let path = paths.place_for(path)?;
     if log::steers(&path) {
         *lock(&context.hub.state::<Edits>().0)
             .entry(path.clone())
             .or_default() += 1;
     }
-    let old = end_of(fence, &path)?;
+    let old = end_of(paths, &path)?;
     let (was, copy) = (
         state(&old),
         if appends {
@@ -113,12 +115,12 @@ impl Lookout {
         if effect_of(call) != peacrab::agent::tool::Effect::Any {
             return None;
         }
-        let fence = &context.workspace.fence;
+        let paths = &context.workspace.paths;
         let file = |name: &str| {
-            let path = fence
-                .place_for(&disk::in_any_case(&fence.workspace, name))
+            let path = paths
+                .place_for(&disk::in_any_case(&paths.workspace, name))
                 .ok()?;
-            end_of(fence, &path).ok().map(|content| (path, content))
+            end_of(paths, &path).ok().map(|content| (path, content))
         };
         let _changing = lock(&context.toolbox.changing);
         Some(Lookout {
@@ -130,7 +132,7 @@ impl Lookout {
 
     pub fn after(&self, context: &Context) {
         let change = |(path, old): &(PathBuf, FileEnd)| {
-            let new = end_of(&context.workspace.fence, path)
+            let new = end_of(&context.workspace.paths, path)
                 .ok()
                 .filter(|new| new != old)?;
             let is_contested =
@@ -148,10 +150,10 @@ impl Lookout {
             })
         };
         // One that was missing may have been made in another letter case.
-        let fence = &context.workspace.fence;
+        let paths = &context.workspace.paths;
         let respelled: Vec<_> = STEERING
             .into_iter()
-            .flat_map(|name| fence.place_for(&disk::in_any_case(&fence.workspace, name)))
+            .flat_map(|name| paths.place_for(&disk::in_any_case(&paths.workspace, name)))
             .filter(|now| {
                 let was_missing = |(path, old): &(PathBuf, FileEnd)| {
                     old.is_none() && path != now && path.as_os_str().eq_ignore_ascii_case(now)

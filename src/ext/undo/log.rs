@@ -10,9 +10,9 @@ use peacrab::base::disk;
 use peacrab::base::hash::Digest;
 use peacrab::base::records::{self, Appender, Backwards};
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::fence::Fence;
 use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::quarters::STEERING;
+use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::sandbox::workspace_scope::STEERING;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{UNDO_BYTES, UNDO_LASTS, UNDO_RUNS};
@@ -26,7 +26,8 @@ pub struct Authorship {
     pub run_id: String,
     pub session: SessionKey,
     /// The session keeps no conversation.
-    pub is_scratch: bool,
+    #[serde(rename = "isScratch")]
+    pub is_ephemeral: bool,
     pub grant: Grant,
     pub at: Millis,
 }
@@ -77,8 +78,8 @@ pub fn state(file: &FileEnd) -> FileState {
         .and_then(|(length, end)| state_of(*length, end))
 }
 
-pub fn end_of(fence: &Fence, path: &Path) -> io::Result<FileEnd> {
-    let mut file = match fence.find(path).and_then(|found| found.open()) {
+pub fn end_of(paths: &PathPolicy, path: &Path) -> io::Result<FileEnd> {
+    let mut file = match paths.find(path).and_then(|found| found.open()) {
         Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
         opened => opened?,
     };

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use peacrab::agent::Hub;
 use peacrab::agent::hook::{Hook, Watcher};
+use peacrab::agent::run::Run;
 use peacrab::agent::service::Service;
 use peacrab::agent::slash::{Action, SlashCommand};
-use peacrab::agent::state::Run;
 use peacrab::agent::tool::Context;
 use peacrab::base::message::Call;
 use peacrab::cli::command::Command;

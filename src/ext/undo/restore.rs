@@ -13,8 +13,8 @@ use peacrab::base::error::{Code, Result, storage};
 use peacrab::base::threads::lock;
 use peacrab::base::{clock, disk, records, text};
 use peacrab::config::Config;
-use peacrab::sandbox::fence::Fence;
 use peacrab::sandbox::grant::Grant;
+use peacrab::sandbox::path_policy::PathPolicy;
 
 use super::log::{self, Authorship, Backup, Effect, FileState, UNDONE, end_of, state_of};
 
@@ -71,7 +71,7 @@ fn find(
 /// For an owner who is in no conversation: the run to undo, and the session whose model is to be told.
 pub fn session_for(home: &Path, id: &str) -> Result<(String, SessionKey)> {
     let (_, whose) = find(home, id, "", |_| true)?;
-    let session = if whose.is_scratch {
+    let session = if whose.is_ephemeral {
         SessionKey::new(&whose.session.agent, "main")
     } else {
         whose.session
@@ -93,7 +93,7 @@ pub fn undo(
     };
     let _changing = lock(&toolbox.changing);
     let (path, whose) = find(&config.home, id, by, is_open)?;
-    let fence = Workspace::of(config, &whose.session.agent, &whose.grant.quarters())?.fence;
+    let paths = Workspace::of(config, &whose.session.agent, &whose.grant.workspace_scope())?.paths;
     let (traces, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
     if id.is_empty() {
         // A full disk must not stand in the way of an undo, which may be what makes room.
@@ -105,7 +105,7 @@ pub fn undo(
             whose.run_id,
             clock::readable(whose.at, config.zone())
         ),
-        session: Some(whose.session.clone()).filter(|_| !whose.is_scratch),
+        session: Some(whose.session.clone()).filter(|_| !whose.is_ephemeral),
         has_restored: false,
         has_refused: false,
     };
@@ -113,7 +113,7 @@ pub fn undo(
         // An edit by hand during a command or a poll looks like the run's own, and must not be lost with it.
         let may_be_others = log::steers(&trace.path);
         let present = may_be_others.then(|| {
-            fence
+            paths
                 .find(&trace.path)
                 .and_then(|found| toolbox.store.put(found.open()?, "md"))
                 .ok()
@@ -121,13 +121,13 @@ pub fn undo(
         let kept = present.flatten().map_or(String::new(), |kept| {
             format!(" What it held is in {}", kept.path.display())
         });
-        let outcome = restore(&fence, trace);
+        let outcome = restore(&paths, trace);
         undone.has_restored |= outcome.as_ref().is_ok_and(Option::is_some);
         undone.has_refused |= outcome.is_err();
         let name = text::preview(
             &trace
                 .path
-                .strip_prefix(&fence.workspace)
+                .strip_prefix(&paths.workspace)
                 .unwrap_or(&trace.path)
                 .to_string_lossy(),
             200,
@@ -184,8 +184,11 @@ pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
 }
 
 /// Says what it did, if there was anything to do.
-fn restore(fence: &Fence, Trace { path, steps, copy }: &Trace) -> io::Result<Option<&'static str>> {
-    let (first, now) = (&steps[0].0, log::state(&end_of(fence, path)?));
+fn restore(
+    paths: &PathPolicy,
+    Trace { path, steps, copy }: &Trace,
+) -> io::Result<Option<&'static str>> {
+    let (first, now) = (&steps[0].0, log::state(&end_of(paths, path)?));
     if now == *first {
         return Ok(None);
     }
@@ -204,22 +207,22 @@ fn restore(fence: &Fence, Trace { path, steps, copy }: &Trace) -> io::Result<Opt
     }
     // Writing would follow a link that has taken the file's place, or its folder's.
     if path.is_symlink() && matches!(copy, Backup::Base64(_)) {
-        fence.remove(path)?;
+        paths.remove(path)?;
     }
-    if first.is_some() && fence.place_for(path)? != *path {
+    if first.is_some() && paths.place_for(path)? != *path {
         return Err(io::Error::other("its path now leads to another file"));
     }
     let Some((length, _)) = first else {
-        return fence.remove(path).map(|()| Some("Removed"));
+        return paths.remove(path).map(|()| Some("Removed"));
     };
     match copy {
-        Backup::NotNeeded => fence.shorten(path, *length)?,
+        Backup::NotNeeded => paths.shorten(path, *length)?,
         Backup::Base64(text) => {
             let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
             let original = bytes
                 .get(..*length as usize)
                 .filter(|original| state_of(*length, original) == *first);
-            fence.write(
+            paths.write(
                 path,
                 original.ok_or_else(|| io::Error::other("its copy is damaged"))?,
             )?;

@@ -1,6 +1,6 @@
 //! `/undo`.
 
-use peacrab::agent::state::Run;
+use peacrab::agent::run::Run;
 use peacrab::base::address::Target;
 use peacrab::base::cancel::Halt;
 use peacrab::base::error::invalid;

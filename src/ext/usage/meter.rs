@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use peacrab::agent::Hub;
-use peacrab::agent::model::{Account, Meter, Order};
+use peacrab::agent::model::{Account, CallOptions, Meter};
 use peacrab::agent::service::Service;
 use peacrab::base::address::SessionKey;
 use peacrab::base::disk;
@@ -14,7 +14,7 @@ use peacrab::base::threads::lock;
 use peacrab::config::{Config, Model};
 use peacrab::extension::State;
 use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::quarters;
+use peacrab::sandbox::workspace_scope;
 use serde_json::{Value, json};
 
 use super::ledger::{Day, Ledger};
@@ -37,7 +37,7 @@ impl State for Ledgers {
 
 /// It is read each time, under the lock of the common one.
 fn ledger_of(config: &Config, person: &str) -> Ledger {
-    Ledger::open(quarters::folder_of(&config.home, person).join("usage.jsonl"))
+    Ledger::open(workspace_scope::folder_of(&config.home, person).join("usage.jsonl"))
 }
 
 impl Ledgers {
@@ -66,7 +66,7 @@ impl Ledgers {
 pub struct Budgets;
 
 impl Meter for Budgets {
-    fn check(&self, order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
         let limits = order.config.section::<UsageSettings>();
         let scheduled_limit = limits
             .daily_scheduled_tokens
@@ -98,7 +98,7 @@ impl Meter for Budgets {
         Err(Code::Budget.error(message))
     }
 
-    fn record(&self, order: &Order, model: &Model, usage: &Usage) {
+    fn record(&self, order: &CallOptions, model: &Model, usage: &Usage) {
         let (ledgers, config) = (order.services.state.get::<Ledgers>(), order.config);
         let (today, scheduled) = (config.today(), order.account == Account::Scheduled);
         ledgers
@@ -107,7 +107,7 @@ impl Meter for Budgets {
         let mut ledger = lock(&ledgers.common);
         ledger.add(&today, usage, scheduled);
         if let Some(person) = order.person {
-            let _ = disk::make_folder(&quarters::folder_of(&config.home, person));
+            let _ = disk::make_folder(&workspace_scope::folder_of(&config.home, person));
             ledger_of(config, person).add(&today, usage, scheduled);
         }
     }
@@ -116,7 +116,7 @@ impl Meter for Budgets {
 impl Service for Budgets {
     fn status_lines(&self, hub: &Hub, grant: &Grant, _: &SessionKey) -> Vec<String> {
         let (ledgers, config) = (hub.state::<Ledgers>(), hub.config());
-        let (day, whose) = match grant.caller.lodger() {
+        let (day, whose) = match grant.caller.non_owner() {
             Some(person) => (ledgers.used_by(&config, person), "your"),
             None if grant.caller.is_owner() => (ledgers.today(&config), "all"),
             None => return Vec::new(),

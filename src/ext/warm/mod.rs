@@ -8,16 +8,16 @@ pub mod state;
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::agent::briefing::Briefing;
 use peacrab::agent::hook::Hook;
 use peacrab::agent::plan::Plan;
+use peacrab::agent::prefix::PromptPrefix;
+use peacrab::agent::run::Run;
 use peacrab::agent::service::{Restarted, Service};
-use peacrab::agent::state::Run;
 use peacrab::base::error::Result;
 use peacrab::base::threads::spawn;
 use peacrab::config::{Checked, Config, Document, Model, PerModel, Section};
 use peacrab::extension::Rows;
-use peacrab::queue::origin::Errand;
+use peacrab::queue::origin::RunMode;
 use peacrab::sandbox::grant::Scope;
 
 use self::state::{Listener, Warmth};
@@ -74,9 +74,9 @@ impl Service for Warmer {
 }
 
 impl Hook for Warmer {
-    fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &Briefing)>) {
+    fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &PromptPrefix)>) {
         let options = run.request.options();
-        let is_conversation = !options.is_background() && options.errand == Errand::Agent;
+        let is_conversation = !options.is_background() && options.mode == RunMode::Agent;
         let listener = round
             .filter(|_| is_conversation && is_wanted(run.config, model))
             .map(|(plan, _)| Listener {
@@ -84,7 +84,7 @@ impl Hook for Warmer {
                 grant: plan.grant.clone(),
                 model: Arc::clone(model),
             });
-        let start = round.map(|(_, briefing)| briefing.digest.clone().hex(16));
+        let start = round.map(|(_, prefix)| prefix.digest.clone().hex(16));
         run.hub.state::<Warmth>().make_way(model, start, listener);
     }
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::briefing::Briefing;
-use peacrab::agent::model::failure::{Failure, Miss};
+use peacrab::agent::model::failure::{AttemptError, ModelError};
 use peacrab::agent::model::wire::{Piece, Prompt, Reply};
-use peacrab::agent::model::{self, Account, Asker, Order, Question};
+use peacrab::agent::model::{self, Account, CallOptions, ModelRequest, Requester};
+use peacrab::agent::prefix::PromptPrefix;
 use peacrab::agent::services::Services;
-use peacrab::agent::tool::Offer;
+use peacrab::agent::tool::ToolSet;
 use peacrab::base::cancel::Halt;
 use peacrab::base::message::{Turn, Usage};
 use peacrab::config::{Config, Model, Quirks};
@@ -22,17 +22,17 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
     let (Ok(_), Ok(model)) = (grant.clone().renewed(&**config), config.model(&model.name)) else {
         return;
     };
-    let (known, model) = (&services.models.known, &model);
+    let (known, model) = (&services.models.cache, &model);
     if known.resting().iter().any(|(name, _)| *name == model.name) {
         return;
     }
-    let Ok(briefing) = brief(services, config, warm_up) else {
+    let Ok(prefix) = build_prefix(services, config, warm_up) else {
         return;
     };
-    if warm_up.held == Some(briefing.digest.clone().hex(16)) {
+    if warm_up.held == Some(prefix.digest.clone().hex(16)) {
         return;
     }
-    let order = Order {
+    let order = CallOptions {
         job: Some("warm-up"),
         services,
         config,
@@ -45,19 +45,23 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         max_output: Some(1),
         ..Model::clone(model)
     });
-    match model::complete(order, &mut [one_token], &mut Preamble(&briefing)) {
+    match model::complete(order, &mut [one_token], &mut Preamble(&prefix)) {
         Ok(()) => log::debug!("{} has read the prompt's start", model.name),
-        Err(model::Unanswered::Failed(failures)) => {
+        Err(model::CallError::Failed(failures)) => {
             log::info!("{} was not warmed up: {}", model.name, failures.cause());
             // Its server may only be slower to start than ours, which must not cost it its place.
             known.rest(model, None);
         }
-        Err(model::Unanswered::Halted(_)) => {}
+        Err(model::CallError::Halted(_)) => {}
     }
 }
 
 /// Made anew, since a job may have changed the workspace.
-fn brief(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> Result<Briefing, Halt> {
+fn build_prefix(
+    services: &Services,
+    config: &Arc<Config>,
+    warm_up: &WarmUp,
+) -> Result<PromptPrefix, Halt> {
     let (
         Listener {
             agent,
@@ -68,26 +72,30 @@ fn brief(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> Result<
     ) = (&warm_up.listener, &warm_up.cancel);
     let workspace = services
         .workspaces
-        .current(config, agent, &grant.quarters())?;
+        .current(config, agent, &grant.workspace_scope())?;
     let agent = config.agent(agent)?.for_caller(&grant.caller);
-    let mut tools = Offer::new(config, grant, &agent, services, cancel)?.specs;
+    let mut tools = ToolSet::new(config, grant, &agent, services, cancel)?.specs;
     let window = services.models.window(model, cancel)?;
-    if services.models.known.quirks(model).no_tools {
+    if services.models.cache.quirks(model).no_tools {
         tools.clear();
     }
-    let known = &services.models.known;
-    Ok(Briefing::for_model(
+    let known = &services.models.cache;
+    Ok(PromptPrefix::for_model(
         known, model, &workspace, &tools, "", window,
     ))
 }
 
-struct Preamble<'a>(&'a Briefing);
+struct Preamble<'a>(&'a PromptPrefix);
 
-impl Asker for Preamble<'_> {
+impl Requester for Preamble<'_> {
     type Answer = ();
 
-    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
-        let Briefing {
+    fn question(
+        &mut self,
+        model: &Arc<Model>,
+        quirks: Quirks,
+    ) -> Result<ModelRequest, AttemptError> {
+        let PromptPrefix {
             system,
             tools,
             tokens,
@@ -107,7 +115,7 @@ impl Asker for Preamble<'_> {
         };
         let no_images = Path::new("");
         let body = self.0.codec().encode(model, quirks, &prompt, no_images);
-        Ok(Question {
+        Ok(ModelRequest {
             body,
             tokens: *tokens,
         })
@@ -115,7 +123,7 @@ impl Asker for Preamble<'_> {
 
     fn hear(&mut self, _: Piece) {}
 
-    fn judge(&mut self, _: &Model, _: Reply, _: Usage) -> Result<(), Failure> {
+    fn judge(&mut self, _: &Model, _: Reply, _: Usage) -> Result<(), ModelError> {
         Ok(())
     }
 }

@@ -15,8 +15,8 @@ use peacrab::base::{clock, disk, text};
 use peacrab::http::request::HttpRequest;
 use peacrab::http::response::Response;
 use peacrab::limits::TEXT_FILE_BYTES;
-use peacrab::sandbox::fence::Fence;
-use peacrab::sandbox::quarters::Quarters;
+use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::sandbox::workspace_scope::WorkspaceScope;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ const BOM: &str = "\u{feff}";
 fn workspace(hub: &Hub, agent: &str) -> Result<Arc<Workspace>> {
     hub.services()
         .workspaces
-        .current(&hub.config(), agent, &Quarters::agents(true))
+        .current(&hub.config(), agent, &WorkspaceScope::agents(true))
 }
 
 pub fn skills(hub: &Hub, agent: &str) -> Result<Response> {
@@ -43,9 +43,9 @@ fn is_markdown(path: &Path) -> bool {
 
 /// Level by level, so that a list that is cut lacks only what lies deepest.
 pub fn list_files(hub: &Hub, agent: &str) -> Result<Response> {
-    let fence = &workspace(hub, agent)?.fence;
+    let paths = &workspace(hub, agent)?.paths;
     let (mut folders, mut items, mut left) = (
-        VecDeque::from([fence.workspace.clone()]),
+        VecDeque::from([paths.workspace.clone()]),
         Vec::new(),
         LISTED_FILES,
     );
@@ -60,7 +60,7 @@ pub fn list_files(hub: &Hub, agent: &str) -> Result<Response> {
                 folders.push_back(path);
             } else if is_markdown(&path)
                 && let (Ok(found), Ok(relative)) =
-                    (fence.find(&path), path.strip_prefix(&fence.workspace))
+                    (paths.find(&path), path.strip_prefix(&paths.workspace))
             {
                 items.push(json!({"path": relative, "bytes": found.stats.len(), "modifiedAt": clock::modified(&found.stats)}));
             }
@@ -82,7 +82,7 @@ fn refusal(path: &str, cause: io::Error) -> Error {
 }
 
 /// `None` if there is no such file.
-fn content(fence: &Fence, path: &str) -> Result<Option<Vec<u8>>> {
+fn content(paths: &PathPolicy, path: &str) -> Result<Option<Vec<u8>>> {
     let relative = Path::new(path);
     if !is_markdown(relative)
         || !relative
@@ -93,7 +93,7 @@ fn content(fence: &Fence, path: &str) -> Result<Option<Vec<u8>>> {
             "Give the path of a file in the workspace that ends in .md, such as memory/garden.md.",
         ));
     }
-    match fence
+    match paths
         .find(relative)
         .and_then(|found| disk::read_up_to(found.open()?, TEXT_FILE_BYTES))
     {
@@ -111,7 +111,7 @@ fn version(bytes: &[u8]) -> String {
 }
 
 pub fn read_file(hub: &Hub, agent: &str, path: &str) -> Result<Response> {
-    let bytes = content(&workspace(hub, agent)?.fence, path)?;
+    let bytes = content(&workspace(hub, agent)?.paths, path)?;
     let bytes =
         bytes.ok_or_else(|| Code::NotFound.error("There is no such file in the workspace."))?;
     let decoded = text::decode(&bytes);
@@ -131,9 +131,9 @@ pub fn write_file(hub: &Hub, agent: &str, path: &str, request: &HttpRequest) -> 
         version: Option<String>,
     }
     let revision: Revision = request.json()?;
-    let fence = &workspace(hub, agent)?.fence;
+    let paths = &workspace(hub, agent)?.paths;
     let _changing = lock(&hub.services().toolbox.changing);
-    let old = content(fence, path)?;
+    let old = content(paths, path)?;
     if old.as_deref().map(version) != revision.version {
         return Err(Code::Conflict.error(
             "The file has changed since you opened it, so nothing was saved. Read it again.",
@@ -153,7 +153,7 @@ pub fn write_file(hub: &Hub, agent: &str, path: &str, request: &HttpRequest) -> 
     if new.len() > TEXT_FILE_BYTES {
         return Err(Code::TooLarge.error("The text is over 1 MiB. Divide it among several files."));
     }
-    fence
+    paths
         .write(Path::new(path), new.as_bytes())
         .map_err(|cause| refusal(path, cause))?;
     Ok(Response::json(

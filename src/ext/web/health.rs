@@ -71,7 +71,7 @@ pub fn health(hub: &Hub) -> Response {
 }
 
 fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
-    let known = &hub.services().models.known;
+    let known = &hub.services().models.cache;
     let model = match config.model(name) {
         Ok(model) => model,
         Err(error) => return ailing("failed", error.message, "Correct the config, and reload."),

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use peacrab::config::Config;
 use peacrab::http::response::Response;
 use peacrab::limits::{FILES_PER_MESSAGE, IMAGES_PER_MESSAGE};
-use peacrab::sandbox::principal::Caller;
+use peacrab::sandbox::principal::Principal;
 use serde_json::json;
 
 use crate::ext::people::HasDirectory;
 
-pub fn me(config: &Config, caller: &Caller) -> Response {
+pub fn me(config: &Config, caller: &Principal) -> Response {
     let own = caller
         .person()
         .and_then(|name| config.directory().people.get(name)?.agent.as_deref());

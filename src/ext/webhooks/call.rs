@@ -15,7 +15,7 @@ use peacrab::http::runs;
 use peacrab::queue::request::{Quote, Request, Work};
 use peacrab::sandbox::grant::{Grant, Scope};
 use peacrab::sandbox::policy::GroupRights;
-use peacrab::sandbox::principal::{Caller, Warrant};
+use peacrab::sandbox::principal::{AuthSource, Principal};
 
 use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES};
 use super::settings::{Webhook, WebhookModel};
@@ -90,11 +90,11 @@ fn request(
     ));
     let to = webhook.to.clone().or(config.directory().owners_chat());
     to.iter().try_for_each(|to| config.check_target(to))?;
-    let warrant = Some(Warrant::Webhook(name.to_owned()));
+    let auth_source = Some(AuthSource::Webhook(name.to_owned()));
     let grant = Grant::issue(
         &*config,
-        Caller::Allowed,
-        warrant,
+        Principal::Allowed,
+        auth_source,
         Scope::Private,
         GroupRights::default(),
     )?;

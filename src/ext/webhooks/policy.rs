@@ -4,7 +4,7 @@ use peacrab::base::error::Result;
 use peacrab::config::Config;
 use peacrab::config::identity::{Identity, not_served};
 use peacrab::sandbox::policy::Policy;
-use peacrab::sandbox::principal::{Caller, Warrant};
+use peacrab::sandbox::principal::{AuthSource, Principal};
 
 use super::settings::Webhooks;
 
@@ -14,10 +14,10 @@ impl Identity for Listed {
     fn policy(
         &self,
         config: &Config,
-        _: &Caller,
-        warrant: Option<&Warrant>,
+        _: &Principal,
+        auth_source: Option<&AuthSource>,
     ) -> Option<Result<Policy>> {
-        let Some(Warrant::Webhook(name)) = warrant else {
+        let Some(AuthSource::Webhook(name)) = auth_source else {
             return None;
         };
         let webhook = config
@@ -25,7 +25,7 @@ impl Identity for Listed {
             .get(name)
             .ok_or_else(|| not_served(&format!("The webhook {name}")));
         Some(webhook.map(|webhook| {
-            config.policy_with(Caller::Allowed, |right| webhook.grant.contains(&right))
+            config.policy_with(Principal::Allowed, |right| webhook.grant.contains(&right))
         }))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::agent::{Ended, Hub, execute};
 use peacrab::base::address::Target;
 use peacrab::base::cancel::{Halt, Stop};
@@ -11,7 +11,7 @@ use peacrab::queue::origin::RunOptions;
 use peacrab::queue::request::Request;
 use serde::{Deserialize, Serialize};
 
-use crate::ext::delivery::{Parcel, results};
+use crate::ext::delivery::{Delivery, results};
 
 pub const KIND: SourceKind = SourceKind::new::<WebhookCall>("webhook");
 
@@ -43,15 +43,15 @@ impl Source for WebhookCall {
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let (name, result) = (&self.name, &ended.result);
         let quoting = |text| {
-            Parcel::quoting(
+            Delivery::quoting(
                 &format!("The user was sent this by the webhook {name}"),
                 text,
             )
         };
-        let parcel = if !self.asks_model {
+        let delivery = if !self.asks_model {
             let body = request.quotes.first().map_or("", |quote| &quote.text);
             let text = format!("{}\n{body}", results::task_of(request));
-            Parcel {
+            Delivery {
                 attachments: request.attachments.clone(),
                 ..quoting(text.trim().to_owned())
             }
@@ -61,8 +61,8 @@ impl Source for WebhookCall {
                 results::unread(request, result)
             ))
         } else {
-            Parcel::of(ended)
+            Delivery::of(ended)
         };
-        results::deliver(hub, request, result, parcel).map(drop)
+        results::deliver(hub, request, result, delivery).map(drop)
     }
 }

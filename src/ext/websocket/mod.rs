@@ -17,8 +17,8 @@ use ureq::unversioned::transport::{
     ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport, TransportAdapter,
 };
 
+use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
-use crate::ext::channels::seam::Setback;
 
 pub struct Socket(WebSocket<TransportAdapter>);
 
@@ -31,9 +31,9 @@ pub enum SocketNews {
 }
 
 impl Socket {
-    pub fn open(url: &str) -> Result<Socket, Setback> {
+    pub fn open(url: &str) -> Result<Socket, ChannelError> {
         let failed = |problem: String| {
-            Setback::passing(format!("the socket did not open: {}", mask(&problem)))
+            ChannelError::passing(format!("the socket did not open: {}", mask(&problem)))
         };
         let mut stream = stream_to(&url.replacen("ws", "http", 1)).map_err(failed)?;
         allow(&mut stream, CHANNEL_CALL_WAIT);
@@ -46,7 +46,7 @@ impl Socket {
         Ok(Socket(opened.map_err(|error| failed(error.to_string()))?.0))
     }
 
-    pub fn read(&mut self, wait: Duration) -> Result<SocketNews, Setback> {
+    pub fn read(&mut self, wait: Duration) -> Result<SocketNews, ChannelError> {
         allow(self.0.get_mut(), wait.max(Duration::from_millis(10)));
         match self.0.read() {
             Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
@@ -61,14 +61,14 @@ impl Socket {
         }
     }
 
-    pub fn send(&mut self, message: impl Into<Message>) -> Result<(), Setback> {
+    pub fn send(&mut self, message: impl Into<Message>) -> Result<(), ChannelError> {
         allow(self.0.get_mut(), CHANNEL_CALL_WAIT);
         self.0.send(message.into()).map_err(broken)
     }
 }
 
-fn broken(error: tungstenite::Error) -> Setback {
-    Setback::passing(format!("the socket broke: {error}"))
+fn broken(error: tungstenite::Error) -> ChannelError {
+    ChannelError::passing(format!("the socket broke: {error}"))
 }
 
 fn is_timeout(cause: &io::Error) -> bool {

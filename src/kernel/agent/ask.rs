@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::briefing::{self, Briefing};
+use super::bad_reply::BadReply;
+use super::filter::Filter;
 use super::hook::hooks;
-use super::lapse::Lapse;
-use super::model::failure::{Class, Failure, Miss};
+use super::model::failure::{AttemptError, Class, ModelError};
 use super::model::wire::{Finish, Piece, Prompt, Reply};
-use super::model::{self, Asker, Question};
+use super::model::{self, ModelRequest, Requester};
 use super::plan::Plan;
-use super::silent::Filter;
-use super::state::Run;
+use super::prefix::{self, PromptPrefix};
+use super::run::Run;
 use super::style::Codec;
 use super::transcript::cut::least_tokens;
 use super::transcript::entry::{Custom, FailedAttempt};
@@ -22,8 +22,8 @@ use crate::base::event::{Notice, WindowUse};
 use crate::base::masks::mask;
 use crate::base::message::{Assistant, Block, Message, StopReason, Usage};
 use crate::config::{Model, Quirks};
-use crate::queue::origin::Errand;
-use crate::sandbox::principal::Caller;
+use crate::queue::origin::RunMode;
+use crate::sandbox::principal::Principal;
 
 pub struct Answer {
     pub message: Assistant,
@@ -32,7 +32,7 @@ pub struct Answer {
 }
 
 pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
-    let (order, mut line) = (run.order(), plan.models.clone());
+    let (order, mut line) = (run.call_options(), plan.models.clone());
     let mut round = Round {
         run,
         plan,
@@ -55,7 +55,7 @@ struct Asked {
     model: String,
     window: usize,
     /// Our guesses at the tokens of the briefing, and of the whole request.
-    briefing: usize,
+    prefix: usize,
     estimate: usize,
     binding: String,
     /// The name of its stored prompt, and what the attempt has cost.
@@ -66,16 +66,16 @@ struct Asked {
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
     /// It lasts for as long as the prefix that made it.
-    codec: Option<(Arc<Briefing>, Box<dyn Codec>)>,
+    codec: Option<(Arc<PromptPrefix>, Box<dyn Codec>)>,
     has_tools: bool,
     /// What was wrong with its last reply. The next request tells it.
-    lapse: Option<Lapse>,
+    bad_reply: Option<BadReply>,
 }
 
-impl Asker for Round<'_, '_> {
+impl Requester for Round<'_, '_> {
     type Answer = Answer;
 
-    fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<Question, Miss> {
+    fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<ModelRequest, AttemptError> {
         let Round { run, plan, asked } = self;
         if asked.model != model.name {
             *asked = Asked {
@@ -83,56 +83,55 @@ impl Asker for Round<'_, '_> {
                 ..Asked::default()
             };
         }
-        if let Some(lapse) = asked.lapse.take() {
-            run.record(Message::note(lapse.note()))
+        if let Some(bad_reply) = asked.bad_reply.take() {
+            run.record(Message::note(bad_reply.note()))
                 .map_err(Halt::from)?;
         }
-        let briefing = plan.brief(run, model, asked.bare)?;
+        let prefix = plan.build_prefix(run, model, asked.bare)?;
         // Briefing may have asked the server about the model, and so have changed these.
-        let quirks = run.services.models.known.quirks(model);
-        let room = briefing.room(model, briefing::scale(&run.transcript.history, model));
-        let room = room.saturating_sub(briefing.surplus(&run.transcript.history));
+        let quirks = run.services.models.cache.quirks(model);
+        let room = prefix.room(model, prefix::scale(&run.transcript.history, model));
+        let room = room.saturating_sub(prefix.surplus(&run.transcript.history));
         plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
-        compact::make_room(run, plan, model, &briefing)?;
+        compact::make_room(run, plan, model, &prefix)?;
 
         let (store, history) = (&run.services.toolbox.store, &run.transcript.history);
-        let (has_tools, closing) = (!briefing.tools.is_empty(), run.progress.closing);
+        let (has_tools, closing) = (!prefix.tools.is_empty(), run.progress.closing);
         let image_exists = &|name: &str| store.find(name).is_some();
         let seen = view(
             history,
             &Audience {
                 model,
                 quirks,
-                prompt: &briefing.digest,
+                prompt: &prefix.digest,
                 has_tools,
                 image_exists,
             },
         );
         let prompt = Prompt {
-            system: &briefing.system,
-            tools: &briefing.tools,
+            system: &prefix.system,
+            tools: &prefix.tools,
             turns: &seen.turns,
             forbid_tools: closing,
-            reserve: briefing.reserve(model),
+            reserve: prefix.reserve(model),
         };
-        asked.estimate = briefing.tokens + history.tokens() + seen.images * briefing.image_tokens();
-        asked.estimate += briefing.surplus(history);
+        asked.estimate = prefix.tokens + history.tokens() + seen.images * prefix.image_tokens();
+        asked.estimate += prefix.surplus(history);
         asked
             .codec
-            .take_if(|(maker, _)| !Arc::ptr_eq(maker, &briefing));
+            .take_if(|(maker, _)| !Arc::ptr_eq(maker, &prefix));
         let (_, codec) = asked
             .codec
-            .get_or_insert_with(|| (Arc::clone(&briefing), briefing.codec()));
+            .get_or_insert_with(|| (Arc::clone(&prefix), prefix.codec()));
         let body = codec.encode(model, quirks, &prompt, &store.folder);
-        (asked.window, asked.briefing, asked.binding) =
-            (briefing.window, briefing.tokens, seen.binding);
-        asked.prompt = briefing.name();
-        hooks().for_each(|hook| hook.before_request(run, model, Some((plan, &briefing))));
+        (asked.window, asked.prefix, asked.binding) = (prefix.window, prefix.tokens, seen.binding);
+        asked.prompt = prefix.name();
+        hooks().for_each(|hook| hook.before_request(run, model, Some((plan, &prefix))));
         run.store_notices();
-        run.feed.awaiting(&model.name);
+        run.events.awaiting(&model.name);
         asked.has_tools = has_tools;
         run.stream.begin(filter(run, plan));
-        Ok(Question {
+        Ok(ModelRequest {
             body,
             tokens: asked.estimate,
         })
@@ -145,23 +144,23 @@ impl Asker for Round<'_, '_> {
         self.run.count_memory();
     }
 
-    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage) -> Result<Answer, Failure> {
+    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage) -> Result<Answer, ModelError> {
         let (run, estimate) = (&mut *self.run, self.asked.estimate);
         let reported = reply.usage.is_some_and(|usage| usage.prompt() > 0);
         let expected =
-            (estimate as f64 * briefing::scale(&run.transcript.history, model).min(1.0)) as usize;
+            (estimate as f64 * prefix::scale(&run.transcript.history, model).min(1.0)) as usize;
         // Odd text can feign a cut, and the smaller window would be everyone's.
         let grant = &run.request.grant;
         let is_trusted =
-            grant.caller.is_owner() || (grant.caller == Caller::Allowed && !grant.is_webhooks());
+            grant.caller.is_owner() || (grant.caller == Principal::Allowed && !grant.is_webhooks());
         if reported
             && is_trusted
             && !model.needs_key
-            && briefing::was_cut_silently(expected, usage.prompt() as usize)
+            && prefix::was_cut_silently(expected, usage.prompt() as usize)
         {
             shrink_window(run, model, expected, usage.prompt() as usize);
         }
-        let window = run.services.models.known.window(model);
+        let window = run.services.models.cache.window(model);
         run.context = Some(WindowUse {
             tokens: usage.prompt() + u64::from(usage.output),
             window,
@@ -189,7 +188,7 @@ impl Asker for Round<'_, '_> {
         assemble(run, &mut self.asked, reply, message)
     }
 
-    fn failed(&mut self, failure: &Failure) {
+    fn failed(&mut self, failure: &ModelError) {
         self.run.stream.retract();
         let attempt = FailedAttempt {
             model: self.asked.model.clone(),
@@ -201,14 +200,14 @@ impl Asker for Round<'_, '_> {
         self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
     }
 
-    fn lighten(&mut self, model: &Model, failure: &Failure) -> Result<bool, Halt> {
+    fn lighten(&mut self, model: &Model, failure: &ModelError) -> Result<bool, Halt> {
         let Round { run, asked, .. } = self;
         let Class::Overflow { window, prompt } = failure.class else {
             let message = format!(
                 "{} rejected an image ({}). Going on without it.",
                 model.name, failure.message
             );
-            run.feed.notice(Notice::Warning, message);
+            run.events.notice(Notice::Warning, message);
             let newest = run.transcript.history.newest_time();
             run.change_settings(|settings| settings.images_rejected_at = newest)?;
             return Ok(true);
@@ -218,14 +217,14 @@ impl Asker for Round<'_, '_> {
         if let (Some(window), Some(real)) = (window, prompt)
             && real > window
         {
-            let scale = real as f64 / (asked.briefing + history.tokens()) as f64;
-            ceiling = ceiling
-                .min(((window as f64 * 0.75 / scale) as usize).saturating_sub(asked.briefing));
+            let scale = real as f64 / (asked.prefix + history.tokens()) as f64;
+            ceiling =
+                ceiling.min(((window as f64 * 0.75 / scale) as usize).saturating_sub(asked.prefix));
         }
         let ceiling = *asked
             .ceiling
             .insert(ceiling.max(least_tokens(history, run.id)));
-        Ok(ceiling < history.tokens() || run.services.models.known.window(model) != asked.window)
+        Ok(ceiling < history.tokens() || run.services.models.cache.window(model) != asked.window)
     }
 
     fn spent(&mut self, usage: &Usage) {
@@ -234,7 +233,7 @@ impl Asker for Round<'_, '_> {
     }
 
     fn notice(&mut self, kind: Notice, message: String) {
-        self.run.feed.notice(kind, message);
+        self.run.events.notice(kind, message);
         self.run.store_notices();
     }
 
@@ -245,7 +244,7 @@ impl Asker for Round<'_, '_> {
 
 fn filter(run: &Run, plan: &Plan) -> Filter {
     // A client that has turned our tools off may have taught the model calls of its own.
-    if run.request.options().errand != Errand::Agent {
+    if run.request.options().mode != RunMode::Agent {
         return Filter::default();
     }
     let names = plan.tools.specs.iter().map(|tool| tool.name.clone());
@@ -258,7 +257,7 @@ fn assemble(
     asked: &mut Asked,
     mut reply: Reply,
     mut message: Assistant,
-) -> Result<Answer, Failure> {
+) -> Result<Answer, ModelError> {
     let said = run.stream.finish(reply.finish);
     replay::mask_thinking(&mut reply);
     message.layout = replay::layout(&mut reply, &said);
@@ -266,14 +265,15 @@ fn assemble(
     let lost_call = cut && (said.cut_in_call || !reply.calls.is_empty()) && !run.progress.closing;
     // The closing round has been told already, and its words count whatever follows them.
     if reply.calls.is_empty() && !run.progress.closing {
-        let wrote_call = said.lapse == Some(Lapse::BrokenCall) || !said.written_calls.is_empty();
-        asked.lapse = if wrote_call && !asked.has_tools {
-            Some(Lapse::NoTools)
+        let wrote_call =
+            said.bad_reply == Some(BadReply::BrokenCall) || !said.written_calls.is_empty();
+        asked.bad_reply = if wrote_call && !asked.has_tools {
+            Some(BadReply::NoTools)
         } else {
-            said.lapse
+            said.bad_reply
         };
-        if let Some(lapse) = asked.lapse {
-            return Err(lapse.failure());
+        if let Some(bad_reply) = asked.bad_reply {
+            return Err(bad_reply.failure());
         }
     }
     let mut calls = if reply.calls.is_empty() {
@@ -295,7 +295,7 @@ fn assemble(
             "The model stopped with `{}`, so its reply may be incomplete.",
             mask(&reason)
         );
-        run.feed.notice(Notice::Warning, warning);
+        run.events.notice(Notice::Warning, warning);
     }
     message.silent = said.hushed && said.text.is_empty();
     message.stop_reason = match () {
@@ -319,12 +319,12 @@ fn assemble(
 fn shrink_window(run: &Run, model: &Model, estimate: usize, reported: usize) {
     run.services
         .models
-        .known
+        .cache
         .suspect_cut(model, reported.max(2048));
     let message = format!(
         "{} read only {reported} of about {estimate} prompt tokens, so its server cuts prompts. Later requests will be \
          smaller. Raise its window (OLLAMA_CONTEXT_LENGTH for Ollama) or set contextWindow.",
         model.name
     );
-    run.feed.notice(Notice::Warning, message);
+    run.events.notice(Notice::Warning, message);
 }

@@ -4,9 +4,9 @@ use super::hook::hooks;
 use super::noted;
 use super::plan::Plan;
 use super::progress::{self, REPEATING};
+use super::run::Run;
 use super::source::messenger;
-use super::state::Run;
-use super::tool::{self, Context, Outcome, Prospect, fault};
+use super::tool::{self, Context, Outcome, RetryAdvice, tool_error};
 use super::transcript::entry::{Custom, Decision};
 use super::transcript::view::OUTCOME_UNKNOWN;
 use crate::base::cancel::Halt;
@@ -20,10 +20,10 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     let share = plan.room.saturating_mul(4) / 5 / run.progress.pending.len().max(1);
     let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
     let chat = run.transcript.history.settings.chat.clone();
-    let back = run.way_back(&plan.grant);
+    let reply_to = run.reply_to(&plan.grant);
     let context = Context {
         chat: chat.as_ref(),
-        back: Some(&back),
+        reply_to: Some(&reply_to),
         ..context(run, plan, result_bytes)
     };
     while let Some(call) = run.progress.pending.front().cloned() {
@@ -38,7 +38,7 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
             summary: tool::subject(&call),
             hint: None,
         };
-        run.feed.push(Event::Tool(ToolEvent {
+        run.events.push(Event::Tool(ToolEvent {
             line,
             call_id: call.id.clone(),
             approval_id: None,
@@ -46,7 +46,7 @@ pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
         let watchers: Vec<_> = hooks()
             .filter_map(|hook| hook.watch_tool(run, &context, &call))
             .collect();
-        let outcome = clear_and_run(run, plan, &context, &call)?;
+        let outcome = permit_and_run(run, plan, &context, &call)?;
         watchers
             .into_iter()
             .for_each(|watcher| watcher(run, &context));
@@ -66,7 +66,7 @@ pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usiz
         session: &run.request.session,
         grant: &plan.grant,
         chat: None,
-        back: None,
+        reply_to: None,
         hub: run.hub,
         in_view_since: run.transcript.history.oldest_time(),
         takes_pdf: run.takes_pdf(&plan.models[0]),
@@ -77,14 +77,14 @@ pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usiz
 }
 
 /// Passes the gate. If the owner was asked, the decision is on disk before the call runs.
-pub fn clear_and_run(
+pub fn permit_and_run(
     run: &mut Run,
     plan: &Plan,
     context: &Context,
     call: &Call,
 ) -> Result<Outcome, Error> {
     let mut decision = None;
-    let cleared = plan.tools.clear(call, context, &mut |command| {
+    let permit = plan.tools.clear(call, context, &mut |command| {
         let made = decision.insert(ask_owner(run, call, command));
         if made.allowed {
             Ok(())
@@ -96,8 +96,8 @@ pub fn clear_and_run(
         run.transcript.append(decision.body())?;
         run.transcript.sync()?;
     }
-    run.feed.awaiting(&format!("the tool {}", call.name));
-    Ok(cleared.map_or_else(Outcome::from, |cleared| cleared.run(context)))
+    run.events.awaiting(&format!("the tool {}", call.name));
+    Ok(permit.map_or_else(Outcome::from, |permit| permit.run(context)))
 }
 
 fn store_result(
@@ -128,13 +128,13 @@ fn store_result(
     };
     if run.progress.would_repeat(call, &result) {
         result.content.push(Block::text(REPEATING));
-        run.feed.notice(
+        run.events.notice(
             Notice::Warning,
             format!("The model keeps repeating one {} call.", call.name),
         );
     }
     run.record(Message::ToolResult(result.clone()))?;
-    run.feed.push(Event::Tool(ToolEvent {
+    run.events.push(Event::Tool(ToolEvent {
         line: progress::result_line(&result),
         call_id: call.id.clone(),
         approval_id: None,
@@ -148,8 +148,8 @@ pub fn close_interrupted(run: &mut Run) -> Result<(), Error> {
         store_result(
             run,
             &call,
-            fault("peacrab was restarted while it ran", OUTCOME_UNKNOWN)
-                .with(Prospect::Uncertain)
+            tool_error("peacrab was restarted while it ran", OUTCOME_UNKNOWN)
+                .with(RetryAdvice::Uncertain)
                 .into(),
         )?;
     }
@@ -161,11 +161,11 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
         store_result(
             run,
             &call,
-            fault(
+            tool_error(
                 "interrupted before it started; it did not run",
                 "Call it again if it is still needed.",
             )
-            .with(Prospect::Later)
+            .with(RetryAdvice::Later)
             .into(),
         )?;
     }
@@ -178,12 +178,12 @@ fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
     let wait = run.config.limits.approval_seconds.0;
     let (id, answered) = approvals.open(run.id, session, command, wait);
 
-    let asker = match run.request.grant.caller.person() {
+    let requester = match run.request.grant.caller.person() {
         Some(person) => format!("{}, in {session},", run.config.profile(person).name),
         None => session.to_string(),
     };
     let question = format!(
-        "{asker} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
+        "{requester} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
         text::printable(command)
     );
     log::warn!("{question}");
@@ -201,8 +201,8 @@ fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
             summary: command.to_owned(),
             hint: None,
         };
-        run.feed.awaiting("the owner's approval");
-        run.feed.push(Event::Tool(ToolEvent {
+        run.events.awaiting("the owner's approval");
+        run.events.push(Event::Tool(ToolEvent {
             line,
             call_id: call.id.clone(),
             approval_id: Some(id.clone()),

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::hook::hooks;
+use super::run::Run;
 use super::slash::split_word;
-use super::state::Run;
 use super::workspace::front_matter;
 use super::{execute, prepare};
 use crate::base::cancel::Halt;
@@ -117,11 +117,12 @@ pub fn unpin(run: &mut Run, which: &str) -> Result<String, Halt> {
 /// The skill's text goes into the message, which works with any model and for skills that are not offered.
 pub fn skill(run: &mut Run, words: &str) -> Result<String, Halt> {
     let (name, task) = split_word(words);
-    let quarters = run.grant().quarters();
-    let workspace =
-        run.services
-            .workspaces
-            .current(run.config, &run.request.session.agent, &quarters)?;
+    let workspace_scope = run.grant().workspace_scope();
+    let workspace = run.services.workspaces.current(
+        run.config,
+        &run.request.session.agent,
+        &workspace_scope,
+    )?;
     let usable = || workspace.skills.iter().filter(|skill| skill.eligible);
     if name.is_empty() {
         let lines: Vec<_> = usable()
@@ -152,7 +153,7 @@ pub fn skill(run: &mut Run, words: &str) -> Result<String, Halt> {
         return Err(unusable(skill.reason.as_deref().unwrap_or("")).into());
     }
     let file = skill
-        .text(&workspace.fence)
+        .text(&workspace.paths)
         .map_err(|cause| unusable(&cause.to_string()))?;
     let (_, body) = front_matter::parse(&file).map_err(|problem| unusable(&problem))?;
     let (name, path) = (&skill.name, skill.path.display());

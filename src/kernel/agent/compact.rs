@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::briefing::{self, Briefing};
 use super::hook::hooks;
-use super::model::Unanswered;
-use super::model::failure::{Class, Miss};
+use super::model::CallError;
+use super::model::failure::{AttemptError, Class};
 use super::plan::Plan;
+use super::prefix::{self, PromptPrefix};
 use super::prepare;
-use super::state::Run;
+use super::run::Run;
 use super::summary::summarise;
 use super::transcript::cut::{CannotFit, Cut, cut};
-use super::transcript::entry::{Carried, Compaction};
+use super::transcript::entry::{Compaction, CompactionDetails};
 use super::transcript::history::Item;
 use crate::base::cancel::Halt;
 use crate::base::error::Code;
@@ -28,19 +28,19 @@ pub fn make_room(
     run: &mut Run,
     plan: &Plan,
     model: &Arc<Model>,
-    briefing: &Briefing,
-) -> Result<(), Miss> {
+    prefix: &PromptPrefix,
+) -> Result<(), AttemptError> {
     let history = &run.transcript.history;
     let blocks = history.items.iter().flat_map(|item| item.message.content());
     let images = blocks
         .filter_map(Block::as_image)
         .take(RECENT_IMAGES)
         .count();
-    let quirks = run.services.models.known.quirks(model);
+    let quirks = run.services.models.cache.quirks(model);
     let room = plan.room.saturating_sub(if quirks.no_images {
         0
     } else {
-        images * briefing.image_tokens()
+        images * prefix.image_tokens()
     });
     // A huge window must not let the history outgrow what a restart would load.
     if history.tokens() <= room && run.transcript.bytes <= HISTORY_BYTES * 3 / 4 {
@@ -54,7 +54,7 @@ pub fn make_room(
         .failure(format!(
             "the message and pins need about {least} tokens, \
  but its window of {} leaves {} after the prompt and the reply",
-            briefing.window, plan.room
+            prefix.window, plan.room
         ))
     })?;
     // The parts are sized for this model, so it is asked first.
@@ -68,7 +68,7 @@ pub fn make_room(
     Ok(compact(
         run,
         &mut line,
-        plan.room + briefing.tokens,
+        plan.room + prefix.tokens,
         cut,
         None,
     )?)
@@ -78,9 +78,9 @@ pub fn make_room(
 pub fn on_request(run: &mut Run, focus: &str) -> Result<String, Halt> {
     let mut plan = prepare::plan(run)?;
     let model = Arc::clone(&plan.models[0]);
-    let briefing = plan.brief(run, &model, false)?;
+    let prefix = plan.build_prefix(run, &model, false)?;
     let history = &run.transcript.history;
-    plan.room = briefing.room(&model, briefing::scale(history, &model));
+    plan.room = prefix.room(&model, prefix::scale(history, &model));
     let Some(mut cut) = cut(history, run.id, plan.room)
         .ok()
         .filter(|_| !history.items.is_empty())
@@ -99,7 +99,7 @@ pub fn on_request(run: &mut Run, focus: &str) -> Result<String, Halt> {
     compact(
         run,
         &mut plan.models,
-        plan.room + briefing.tokens,
+        plan.room + prefix.tokens,
         cut,
         Some(focus),
     )?;
@@ -138,26 +138,26 @@ fn compact(
     } else {
         String::new()
     };
-    run.feed.notice(
+    run.events.notice(
         Notice::Compaction,
         format!("Summarising {count} to make room.{lost}"),
     );
     let summary = match summarise(run, line, earlier, &parts, focus, cut.summary_tokens) {
         Ok(summary) => summary,
-        Err(Unanswered::Halted(halt)) => return Err(halt),
-        Err(Unanswered::Failed(failures)) if asked.is_some() => {
+        Err(CallError::Halted(halt)) => return Err(halt),
+        Err(CallError::Failed(failures)) if asked.is_some() => {
             let message = format!(
                 "Summarising failed ({}), so nothing was changed. Try again, or use /new.",
                 failures.cause()
             );
             return Err(Code::AllModelsFailed.error(message).into());
         }
-        Err(Unanswered::Failed(failures)) => {
+        Err(CallError::Failed(failures)) => {
             let message = failures.cause();
             let message = format!(
                 "Summarising failed ({message}), so {count} were trimmed instead. They are still on disk."
             );
-            run.feed.notice(Notice::Compaction, message);
+            run.events.notice(Notice::Compaction, message);
             fallback
         }
     };
@@ -165,7 +165,7 @@ fn compact(
     hooks().for_each(|hook| hook.before_forgetting(run, leaving));
     // The calls that added to those files may be leaving, so the prompt must have them whole.
     settings.noted.clear();
-    let details = Carried {
+    let details = CompactionDetails {
         settings,
         request: cut.request,
         run_id: run.id.to_owned(),

@@ -1,13 +1,13 @@
 //! Stage 5. Stores the ending, and shapes the result. The session then journals and announces it.
 
-use super::state::Run;
+use super::run::Run;
 use super::transcript::entry::{Custom, Ending};
 use crate::base::cancel::{Halt, Stop};
 use crate::base::error::{Code, Error};
 use crate::base::event::{RunResult, Status, ToolLine, ToolStatus};
 use crate::base::message::{Assistant, Message, StopReason};
 use crate::config::Config;
-use crate::queue::request::Unheard;
+use crate::queue::request::TimelineItem;
 
 /// Without this the model would see an open request, and take it up again at the next message.
 const LEFT_OFF: &str =
@@ -81,10 +81,10 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
     }
     let withdrawn = code == Some(Code::Refused)
         || (code == Some(Code::ContextOverflow) && run.progress.rounds == 0);
-    let unheard = unheard(run, status, error.as_ref());
+    let timeline_item = timeline_item(run, status, error.as_ref());
     run.transcript.append(
         Ending {
-            unheard,
+            timeline_item,
             run_id: run.id.to_owned(),
             status,
             error: error.clone(),
@@ -96,21 +96,21 @@ fn store_ending(run: &mut Run, status: Status, error: &Option<Error>) -> Result<
     run.transcript.sync()
 }
 
-fn unheard(run: &Run, status: Status, error: Option<&Error>) -> Option<Unheard> {
+fn timeline_item(run: &Run, status: Status, error: Option<&Error>) -> Option<TimelineItem> {
     if run.progress.begun {
         return None;
     }
     let notices = run
-        .feed
+        .events
         .take_unstored()
         .into_iter()
         .map(|(_, message)| message)
         .collect();
-    Some(Unheard {
+    Some(TimelineItem {
         notices,
         ..run
             .request
-            .as_unheard(run.id, &run.stream.reply, status, error)?
+            .as_timeline_item(run.id, &run.stream.reply, status, error)?
     })
 }
 

@@ -10,7 +10,7 @@ use super::hub::Hub;
 use super::slash::{self, Action, SlashCommand};
 use super::source::{CLIENT, Client, messenger};
 use super::transcript::paths::path_of;
-use super::{at_once, speaker};
+use super::{immediate, speaker};
 use crate::base::address::{SessionKey, check_label};
 use crate::base::error::{Code, Error, Result, invalid};
 use crate::base::event::{QueueMode, RunResult, Status};
@@ -18,13 +18,13 @@ use crate::base::masks::mask;
 use crate::base::message::Block;
 use crate::base::{clock, text};
 use crate::config::{Config, NO_MODEL};
+use crate::queue::handle::RunHandle;
 use crate::queue::origin::Origin;
 use crate::queue::request::{Quote, RemoteFile, Request, Work};
-use crate::queue::ticket::Ticket;
 use crate::sandbox::grant::{Grant, Scope};
 use crate::sandbox::policy::Right;
-use crate::sandbox::principal::{Caller, Warrant};
-use crate::sandbox::quarters::Room;
+use crate::sandbox::principal::{AuthSource, Principal};
+use crate::sandbox::workspace_scope::WorkspaceKind;
 
 pub struct Incoming {
     pub origin: Origin,
@@ -32,7 +32,7 @@ pub struct Incoming {
     /// Set if its source chooses the session, and not the sender.
     pub session: Option<SessionKey>,
     /// The ground on which its sender is served, where that is not who they are.
-    pub warrant: Option<Warrant>,
+    pub auth_source: Option<AuthSource>,
     pub agent_id: Option<String>,
     pub session_key: Option<String>,
     pub channel: Option<Label>,
@@ -51,7 +51,7 @@ impl Incoming {
             origin,
             message,
             session: None,
-            warrant: None,
+            auth_source: None,
             agent_id: None,
             session_key: None,
             channel: None,
@@ -77,13 +77,13 @@ pub struct Label {
     pub group: Option<bool>,
 }
 
-pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc<Ticket>> {
+pub fn submit(hub: &Arc<Hub>, caller: &Principal, incoming: Incoming) -> Result<Arc<RunHandle>> {
     let config = hub.config();
     let text = validate(&config, &incoming)?;
     let session = resolve(&config, caller, &incoming)?;
     let Incoming {
         origin,
-        warrant,
+        auth_source,
         channel,
         idempotency_key,
         queue,
@@ -106,7 +106,7 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
     let quotes = speaker::tidy(quotes, &config);
     let groups = config.agent(&session.agent)?.groups;
     let grant =
-        Grant::issue(&*config, caller.clone(), warrant, scope, groups)?.renewed(&*config)?;
+        Grant::issue(&*config, caller.clone(), auth_source, scope, groups)?.renewed(&*config)?;
     let mut request = Request {
         model,
         queue,
@@ -131,9 +131,9 @@ pub fn submit(hub: &Arc<Hub>, caller: &Caller, incoming: Incoming) -> Result<Arc
 }
 
 /// Sends the message of a run that has ended again, with its files and on its own grant. Asked twice, it does so once.
-pub fn retry(hub: &Arc<Hub>, caller: &Caller, ended: &Ticket) -> Result<Arc<Ticket>> {
+pub fn retry(hub: &Arc<Hub>, caller: &Principal, ended: &RunHandle) -> Result<Arc<RunHandle>> {
     if ended
-        .feed
+        .events
         .result(Duration::ZERO)
         .is_none_or(|result| result.status == Status::Ok)
     {
@@ -186,11 +186,11 @@ pub(super) fn renewed(mut request: Request, config: &Config) -> Result<Request> 
         return Ok(request);
     }
     config.enabled_agent(agent)?;
-    let lodger = grant
+    let non_owner = grant
         .caller
-        .lodger()
+        .non_owner()
         .filter(|_| grant.scope() == Scope::Private);
-    if let Some(own) = lodger
+    if let Some(own) = non_owner
         .and_then(|name| config.profile(name).agent)
         .filter(|own| own != agent)
     {
@@ -212,12 +212,12 @@ fn dispatch(
     key: Option<&str>,
     label: &Label,
     text: String,
-) -> Result<Arc<Ticket>> {
+) -> Result<Arc<RunHandle>> {
     let (session, caller) = (request.session.clone(), &request.grant.caller.clone());
     let said = |reply: &str| RunResult::new("", &session, Status::Ok, reply);
     match preprocess(config, &request, label, text.clone()) {
         Verdict::Drop => {
-            return Ok(at_once::give(
+            return Ok(immediate::give(
                 hub,
                 &request,
                 key,
@@ -230,7 +230,7 @@ fn dispatch(
         }
         Verdict::Reply(reply) => {
             request.text = mask(&text);
-            return Ok(at_once::give(hub, &request, key, said(&reply)));
+            return Ok(immediate::give(hub, &request, key, said(&reply)));
         }
         Verdict::Pass(text) => request.text = mask(&text),
     }
@@ -252,18 +252,18 @@ fn dispatch(
             }
             Err(error) => RunResult::failed("", &request.session, error),
         };
-        return Ok(at_once::give(hub, &request, key, result));
+        return Ok(immediate::give(hub, &request, key, result));
     }
     let chooses_model = request.model.is_some()
         || command.is_some_and(|(command, rest)| command.name == "model" && !rest.is_empty());
-    if chooses_model && matches!(caller, Caller::ChatToken(_)) {
+    if chooses_model && matches!(caller, Principal::ChatToken(_)) {
         return Err(Code::Forbidden.error("A chat token cannot choose the model. Leave it out."));
     }
-    if chooses_model && caller.lodger().is_some() {
+    if chooses_model && caller.non_owner().is_some() {
         let error = Code::Forbidden.error("Only an owner can choose the model.");
         return refuse(hub, &request, key, error);
     }
-    let is_guest_in_group = request.grant.quarters().room == Room::Lobby;
+    let is_guest_in_group = request.grant.workspace_scope().kind == WorkspaceKind::GuestGroup;
     if is_guest_in_group && command.is_some_and(|(command, rest)| (command.disturbs_others)(rest)) {
         return refuse(
             hub,
@@ -294,12 +294,12 @@ fn refuse(
     request: &Request,
     key: Option<&str>,
     error: Error,
-) -> Result<Arc<Ticket>> {
+) -> Result<Arc<RunHandle>> {
     if !request.options().in_chat {
         return Err(error);
     }
     let result = RunResult::failed("", &request.session, error);
-    Ok(at_once::give(hub, request, key, result))
+    Ok(immediate::give(hub, request, key, result))
 }
 
 /// Returns the message in its normal form.
@@ -345,7 +345,7 @@ pub fn check_size(config: &Config, message: &str) -> Result<()> {
 /// The session that a client means by `key`. One that has a prefix is kept under it.
 pub fn session_for(
     config: &Config,
-    caller: &Caller,
+    caller: &Principal,
     key: &str,
     agent_id: Option<&str>,
 ) -> Result<SessionKey> {
@@ -365,7 +365,7 @@ pub fn session_for(
     Ok(session)
 }
 
-fn resolve(config: &Config, caller: &Caller, incoming: &Incoming) -> Result<SessionKey> {
+fn resolve(config: &Config, caller: &Principal, incoming: &Incoming) -> Result<SessionKey> {
     let named = |key: &str| session_for(config, caller, key, incoming.agent_id.as_deref());
     let session = match (&incoming.session, &incoming.session_key, &incoming.channel) {
         (Some(chosen), ..) => chosen.clone(),

@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::progress::{ANSWER, CLOSING, CUT_OFF};
-use super::state::Run;
+use super::run::Run;
 use super::{ask, calls, prepare, silence, style};
 use crate::base::cancel::Halt;
 use crate::base::event::Notice;
@@ -28,7 +28,7 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
         // That asks its server, which may tell what the style depends on.
         models.window(model, run.cancel)?;
         run.progress.closing |=
-            style::of(&models.known, model).is_some_and(|style| !style.acts_on_reports());
+            style::of(&models.cache, model).is_some_and(|style| !style.acts_on_reports());
     }
     while !run.progress.answered {
         run.cancel.check()?;
@@ -36,7 +36,7 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
         if let Some(reason) = run.progress.reason_to_close(run.config.limits.rounds)
             && !run.progress.closing
         {
-            run.feed.notice(
+            run.events.notice(
                 Notice::Warning,
                 format!("{reason}, so it was asked to finish."),
             );
@@ -49,13 +49,13 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
         run.stream.settle();
 
         if answer.lost_call {
-            run.feed.notice(
+            run.events.notice(
                 Notice::Warning,
                 "The model was cut off inside a tool call, which did not run.",
             );
             run.record(Message::note(CUT_OFF))?;
         } else if cut_short {
-            run.feed.notice(
+            run.events.notice(
                 Notice::Warning,
                 "The reply was cut off at the model's output limit.",
             );

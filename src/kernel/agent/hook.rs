@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::approvals::Pending;
-use super::briefing::Briefing;
 use super::entry::Label;
 use super::hub::Hub;
 use super::plan::Plan;
-use super::state::Run;
+use super::prefix::PromptPrefix;
+use super::run::Run;
 use super::tool::Context;
 use super::transcript::entry::Entry;
 use super::transcript::history::Item;
@@ -44,7 +44,8 @@ pub trait Hook: Sync {
     }
 
     /// Before each request to a model. A summary's has no plan or prefix.
-    fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &Briefing)>) {}
+    fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &PromptPrefix)>) {
+    }
 
     /// Part of the gate: an error denies the call, and gives the reason.
     fn before_tool(&self, context: &Context, call: &Call) -> Result<(), String> {

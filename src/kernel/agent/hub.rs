@@ -18,10 +18,10 @@ use crate::base::threads::{lock, spawn};
 use crate::config::{Config, home};
 use crate::extension::State;
 use crate::limits::{DAMAGE_REPORTS, DELETE_WAIT};
+use crate::queue::handle::RunHandle;
 use crate::queue::journal::Journal;
 use crate::queue::request::{Request, Work};
 use crate::queue::runs::Queue;
-use crate::queue::ticket::Ticket;
 use crate::sandbox::{child, sandbox};
 
 pub struct Hub {
@@ -101,27 +101,27 @@ impl Hub {
         self.queue.resume(&|session| self.start_worker(session));
     }
 
-    fn start_worker(self: &Arc<Hub>, session: &SessionKey) -> Result<Sender<Arc<Ticket>>> {
-        let (sender, receiver) = unbounded(); // bounded by `Registry::admit`
+    fn start_worker(self: &Arc<Hub>, session: &SessionKey) -> Result<Sender<Arc<RunHandle>>> {
+        let (sender, receiver) = unbounded(); // bounded by `Sessions::admit`
         let (hub, session) = (Arc::clone(self), session.clone());
         spawn("session", move || worker::work(&hub, &session, receiver)).map_err(exhausted)?;
         Ok(sender)
     }
 
     /// Makes a request durable and queues it, unless its key is known.
-    pub fn accept(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<Ticket>> {
+    pub fn accept(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<RunHandle>> {
         self.queue
             .once(&request.session, key, || self.push(request, key))
     }
 
     /// As `accept`, for a caller that is within `Queue::once` already.
-    pub fn push(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<Ticket>> {
+    pub fn push(self: &Arc<Hub>, request: &Request, key: Option<&str>) -> Result<Arc<RunHandle>> {
         let starter = |session: &SessionKey| self.start_worker(session);
         self.queue
             .push(request, key, &self.config().limits, &starter)
     }
 
-    fn post(self: &Arc<Hub>, request: &Request) -> Result<Arc<Ticket>> {
+    fn post(self: &Arc<Hub>, request: &Request) -> Result<Arc<RunHandle>> {
         let starter = |session: &SessionKey| self.start_worker(session);
         self.queue.post(request, &self.config().limits, &starter)
     }
@@ -131,35 +131,35 @@ impl Hub {
     pub(super) fn remember(self: &Arc<Hub>, request: &Request, result: &RunResult) {
         let is_kept = request.options().always_stored
             || path_of(&self.config().home, &request.session).exists();
-        let unheard = request.as_unheard(
+        let timeline_item = request.as_timeline_item(
             &result.run_id,
             &result.reply,
             result.status,
             result.error.as_ref(),
         );
-        if let Some(unheard) = unheard.filter(|_| is_kept && self.queue.is_serving()) {
-            let mut message = Request::own(request.session.clone(), Work::Aside, String::new());
-            message.unheard = Some(unheard.into());
+        if let Some(timeline_item) = timeline_item.filter(|_| is_kept && self.queue.is_serving()) {
+            let mut message = Request::own(request.session.clone(), Work::OwnerNote, String::new());
+            message.timeline_item = Some(timeline_item.into());
             let _ = self.post(&message);
         }
     }
 
     /// Stops a run. One that has joined another stops that one.
-    pub fn abort(self: &Arc<Hub>, ticket: &Arc<Ticket>) {
-        ticket.cancel.stop(Stop::Aborted);
+    pub fn abort(self: &Arc<Hub>, handle: &Arc<RunHandle>) {
+        handle.cancel.stop(Stop::Aborted);
         // One that had started before a restart has steps to close, which only its worker can do.
-        let unstarted = ticket
+        let unstarted = handle
             .recovered
             .as_ref()
             .is_none_or(|open| open.started.is_none());
-        if unstarted && ticket.claim() {
-            let result = RunResult::new(&ticket.id, &ticket.session, Status::Aborted, "");
-            if let Ok(request) = self.queue.journal.request(&ticket.id) {
+        if unstarted && handle.claim() {
+            let result = RunResult::new(&handle.id, &handle.session, Status::Aborted, "");
+            if let Ok(request) = self.queue.journal.request(&handle.id) {
                 self.remember(&request, &result);
             }
-            self.queue.conclude(vec![(Arc::clone(ticket), result)]);
-        } else if let Some(host) = ticket.host.get()
-            && !ticket.feed.wait_for_close(Duration::ZERO)
+            self.queue.conclude(vec![(Arc::clone(handle), result)]);
+        } else if let Some(host) = handle.host.get()
+            && !handle.events.wait_for_close(Duration::ZERO)
         {
             host.cancel.stop(Stop::Aborted);
         }
@@ -168,11 +168,11 @@ impl Hub {
     /// Stops a session's run and its children, and cancels its queue. Returns how many runs that was.
     pub fn stop(self: &Arc<Hub>, session: &SessionKey) -> usize {
         let mut open = self.queue.open_runs(session);
-        open.retain(|ticket| {
-            ticket.work.can_be_stopped() && (ticket.is_claimed() || !ticket.is_report)
+        open.retain(|handle| {
+            handle.work.can_be_stopped() && (handle.is_claimed() || !handle.is_report)
         });
         // The last first, so that none starts when the one before it ends.
-        open.iter().rev().for_each(|ticket| self.abort(ticket));
+        open.iter().rev().for_each(|handle| self.abort(handle));
         let mut children = self.queue.all_open();
         children.retain(|run| {
             run.parent
@@ -187,12 +187,12 @@ impl Hub {
     pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
         self.stop(session);
         let request = Request::own(session.clone(), Work::Delete, String::new());
-        let ticket = match self.accept(&request, None) {
+        let handle = match self.accept(&request, None) {
             // Deleting is how room is made, and is answered only once it is done, so it needs no record.
             Err(error) if error.code == Code::StorageFull => self.post(&request)?,
             accepted => accepted?,
         };
-        let result = ticket.feed.result(DELETE_WAIT);
+        let result = handle.events.result(DELETE_WAIT);
         let result = result.ok_or_else(|| {
             Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
         })?;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::lapse::Lapse;
+use super::bad_reply::BadReply;
 use super::progress::{ANSWER, CLOSING, CUT_OFF, REPEATING};
 use crate::base::message::Call;
 use crate::extension::{self, Row};
@@ -161,8 +161,8 @@ pub fn of_calls(tools: &[String]) -> Vec<Marker> {
     for day in ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] {
         markers.push(Marker::new(format!("[{day} 2"), MarkerRole::Stamp));
     }
-    let lapses = Lapse::ALL.map(Lapse::note);
-    for note in [ANSWER, CLOSING, CUT_OFF].iter().chain(&lapses) {
+    let bad_replies = BadReply::ALL.map(BadReply::note);
+    for note in [ANSWER, CLOSING, CUT_OFF].iter().chain(&bad_replies) {
         markers.push(Marker::new(format!("[{note}"), MarkerRole::Echo));
     }
     for tool in tools {

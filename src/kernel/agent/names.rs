@@ -2,9 +2,9 @@
 
 use super::model::wire;
 use super::style;
-use super::tool::offer;
+use super::tool::tool_set;
 use crate::base::text;
-use crate::config::{Checked, Config, Mistake, Provider, Section, require, unknown};
+use crate::config::{Checked, Config, ConfigError, Provider, Section, require, unknown};
 use crate::extension::{self, Missing, Name};
 
 pub const SECTION: Section = Section {
@@ -36,7 +36,7 @@ fn check_choice(given: &Option<String>, valid: &[&str], key: String) -> Checked 
         return Ok(());
     };
     let missing = extension::missing(Name::Value(wrong)).map(Missing::message);
-    Err(Mistake::Key(
+    Err(ConfigError::Key(
         key,
         missing.unwrap_or_else(|| unknown("value", wrong, valid)),
     ))
@@ -48,11 +48,14 @@ fn check_denied_tools(config: &Config) -> Checked {
         Name::Tool(tool) => missing.and(Some(tool)),
         _ => None,
     });
-    let mut all: Vec<_> = offer::tools().map(|tool| tool.name).chain(absent).collect();
+    let mut all: Vec<_> = tool_set::tools()
+        .map(|tool| tool.name)
+        .chain(absent)
+        .collect();
     all.dedup();
     for (id, agent) in &config.agents {
         for (index, denied) in agent.deny_tools.iter().enumerate() {
-            let exists = all.contains(&denied.as_str()) || offer::is_external_name(denied);
+            let exists = all.contains(&denied.as_str()) || tool_set::is_external_name(denied);
             let guess = text::suggestion(denied, all.iter().copied());
             let problem = format!("no such tool.{guess} There are: {}", all.join(", "));
             require(exists, format!("agents.{id}.denyTools[{index}]"), &problem)?;

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::state::Run;
-use super::tool::offer;
-use super::tool::seam::Effect;
+use super::run::Run;
+use super::tool::definition::Effect;
+use super::tool::tool_set;
 use super::transcript::entry::Addition;
 use super::workspace::Workspace;
 use crate::base::error::Result;
@@ -20,7 +20,7 @@ fn digest(text: &str) -> String {
 }
 
 fn may_note(call: &Call) -> bool {
-    match offer::effect_of(call) {
+    match tool_set::effect_of(call) {
         Effect::WritesPath => {
             let written = call.arguments.to_string().to_uppercase();
             FILES
@@ -38,7 +38,7 @@ pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
     let Ok(now) = run.services.workspaces.current(
         run.config,
         &run.request.session.agent,
-        &plan.grant.quarters(),
+        &plan.grant.workspace_scope(),
     ) else {
         return Ok(());
     };

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::hook::hooks;
 use super::plan::Plan;
+use super::run::Run;
 use super::source::{self, Content};
-use super::state::Run;
-use super::tool::Offer;
+use super::tool::ToolSet;
 use super::transcript::Steps;
-use super::transcript::entry::{Aside, Custom, Settings};
+use super::transcript::entry::{Custom, OwnerNote, Settings};
 use super::{calls, model, noted};
 use crate::base::cancel::Halt;
 use crate::base::clock;
@@ -68,11 +68,12 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     }
     note_origin(run)?;
     let grant = run.grant();
-    let workspace =
-        services
-            .workspaces
-            .current(run.config, &request.session.agent, &grant.quarters())?;
-    let tools = Offer::new(run.config, &grant, run.agent, services, run.cancel)?;
+    let workspace = services.workspaces.current(
+        run.config,
+        &request.session.agent,
+        &grant.workspace_scope(),
+    )?;
+    let tools = ToolSet::new(run.config, &grant, run.agent, services, run.cancel)?;
     if run.agent.exec == ExecMode::Sandbox
         && sandbox::effective(run.agent.exec) != ExecMode::Sandbox
     {
@@ -84,7 +85,7 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
         workspace: noted::as_shown(run, workspace),
         tools,
         models,
-        briefing: None,
+        prefix: None,
         room: usize::MAX,
     })
 }
@@ -96,7 +97,7 @@ fn models(run: &Run) -> Result<Vec<Arc<Model>>, Error> {
         config
             .model(name)
             .inspect_err(|error| {
-                run.feed
+                run.events
                     .notice(Notice::Warning, format!("{name} is skipped. {error}"))
             })
             .ok()
@@ -117,7 +118,7 @@ fn models(run: &Run) -> Result<Vec<Arc<Model>>, Error> {
             models.push(Arc::new(fallback));
         }
     }
-    let resting = run.services.models.known.resting();
+    let resting = run.services.models.cache.resting();
     let (resting, ready): (Vec<_>, Vec<_>) = models
         .into_iter()
         .partition(|m| resting.iter().any(|(name, _)| *name == m.name));
@@ -135,13 +136,15 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
             run.skip();
             return Ok(false);
         }
-        model::check_budget(&run.order(), &mut |message| run.hub.tell_owner(message))?;
+        model::check_budget(&run.call_options(), &mut |message| {
+            run.hub.tell_owner(message)
+        })?;
         let content = content_of(run, plan, request, text)?;
         let has_image = content.iter().any(|block| block.as_image().is_some());
         if has_image && !run.services.models.sees(&plan.models[0], run.cancel)? {
             let Model { name, provider, .. } = &*plan.models[0];
             let remedy = format!("If it can see them, set providers.{provider}.vision.");
-            run.feed.notice(
+            run.events.notice(
                 Notice::Warning,
                 format!("{name} is not sent images. {remedy}"),
             );
@@ -221,7 +224,7 @@ pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
                 ..User::default()
             }))?;
         }
-        return store_aside(run);
+        return store_owner_note(run);
     }
     run.record(Message::Assistant(Assistant {
         attachments,
@@ -232,7 +235,7 @@ pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
 }
 
 /// A question for approval is stored only while it can still be answered.
-pub fn store_aside(run: &mut Run) -> Result<(), Halt> {
+pub fn store_owner_note(run: &mut Run) -> Result<(), Halt> {
     let request = run.request;
     if request
         .approval_id
@@ -240,7 +243,7 @@ pub fn store_aside(run: &mut Run) -> Result<(), Halt> {
         .is_none_or(|id| run.services.approvals.is_pending(id))
     {
         run.transcript.append(
-            Aside {
+            OwnerNote {
                 text: request.text.clone(),
                 at: request.accepted_at,
             }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::model::wire::{Finish, Reply};
-use super::stream::Said;
+use super::stream::FilteredReply;
 use crate::base::masks::mask;
 use crate::base::message::{Block, ItemMarks, ReplySlot};
 use crate::sandbox::secrets::{Masker, mask_json};
@@ -49,10 +49,10 @@ fn holds_secret(signature: &str) -> bool {
 }
 
 /// The layout to store with a reply whose text was shown as `said`.
-pub fn layout(reply: &mut Reply, said: &Said) -> Vec<ReplySlot> {
+pub fn layout(reply: &mut Reply, said: &FilteredReply) -> Vec<ReplySlot> {
     let mut layout = std::mem::take(&mut reply.layout);
     // Calls and thoughts that were taken out of the text must not go back twice.
-    let had_markup = !said.written_calls.is_empty() || said.cut_in_call || said.lapse.is_some();
+    let had_markup = !said.written_calls.is_empty() || said.cut_in_call || said.bad_reply.is_some();
     if had_markup || !said.thought.is_empty() {
         return Vec::new();
     }

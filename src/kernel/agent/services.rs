@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::approvals::Approvals;
-use super::briefing::Composed;
 use super::model::Models;
+use super::prefix::CachedPrefix;
 use super::tool::Toolbox;
 use super::workspace::Workspaces;
 use crate::base::budget::Budget;
@@ -18,7 +18,7 @@ use crate::limits::KNOWN_PROBLEMS;
 pub struct Services {
     pub models: Models,
     pub workspaces: Workspaces,
-    pub last_briefing: Mutex<Option<Composed>>,
+    pub last_prefix: Mutex<Option<CachedPrefix>>,
     pub toolbox: Toolbox,
     pub approvals: Approvals,
     pub memory: Arc<Budget>,
@@ -34,7 +34,7 @@ impl Services {
         Services {
             models: Models::new(config, &memory),
             workspaces: Workspaces::default(),
-            last_briefing: Mutex::default(),
+            last_prefix: Mutex::default(),
             toolbox: Toolbox::new(config),
             approvals: Approvals::default(),
             memory,

@@ -1,6 +1,6 @@
 //! Silence that will not do. In a private chat it looks as if the bot were down.
 
-use super::state::Run;
+use super::run::Run;
 
 const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '¿'];
 /// People who chat often leave the mark out.

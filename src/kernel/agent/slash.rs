@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::hub::Hub;
-use super::state::Run;
-use super::{at_once, commands, compact};
+use super::run::Run;
+use super::{commands, compact, immediate};
 use crate::base::address::SessionKey;
 use crate::base::cancel::Halt;
 use crate::base::error::{Result, invalid};
@@ -62,14 +62,14 @@ const BUILT_IN: &[SlashCommand] = &[
     SlashCommand::new(
         "stop",
         (20, "/stop: stop the run and cancel what is queued"),
-        Action::AtOnce(at_once::stop),
+        Action::AtOnce(immediate::stop),
     ),
     SlashCommand {
         takes: str::is_empty,
         ..SlashCommand::new(
             "status",
             (30, "/status: model, context, queue and background work"),
-            Action::AtOnce(at_once::status),
+            Action::AtOnce(immediate::status),
         )
     },
     SlashCommand::new(
@@ -129,12 +129,12 @@ const BUILT_IN: &[SlashCommand] = &[
             120,
             "/approve ID, /deny ID: answer a request to run a command",
         ),
-        Action::AtOnce(|hub, grant, session, id| at_once::decide(hub, grant, session, id, true)),
+        Action::AtOnce(|hub, grant, session, id| immediate::decide(hub, grant, session, id, true)),
     ),
     SlashCommand::new(
         "deny",
         (120, ""),
-        Action::AtOnce(|hub, grant, session, id| at_once::decide(hub, grant, session, id, false)),
+        Action::AtOnce(|hub, grant, session, id| immediate::decide(hub, grant, session, id, false)),
     ),
     SlashCommand {
         takes: str::is_empty,

@@ -9,7 +9,7 @@ use super::complete::Ended;
 use super::execute;
 use super::hub::Hub;
 use super::plan::Plan;
-use super::state::Run;
+use super::run::Run;
 use crate::base::address::{SessionKey, Target};
 use crate::base::cancel::{Halt, Stop};
 use crate::base::error::{Code, Result};

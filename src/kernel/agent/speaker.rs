@@ -5,7 +5,7 @@ use crate::base::text;
 use crate::config::Config;
 use crate::queue::request::Quote;
 use crate::sandbox::grant::Scope;
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 
 /// Without the marks by which it could close its line, or claim a role.
 fn plain(name: &str) -> String {
@@ -16,20 +16,20 @@ fn plain(name: &str) -> String {
 /// What follows the time after a message. In private, the system prompt names a person.
 pub fn signature(
     config: &Config,
-    caller: &Caller,
+    caller: &Principal,
     is_chat: bool,
     scope: Scope,
     given: Option<&str>,
 ) -> Option<String> {
     match (caller, scope) {
-        (Caller::Person { name, role }, Scope::Group) => {
+        (Principal::Person { name, role }, Scope::Group) => {
             let known = format!("{} ({})", config.profile(name).name, role.name());
             Some(match given.filter(|_| !is_chat) {
                 Some(given) => format!("{}, through {known}", plain(given)),
                 None => known,
             })
         }
-        (_, Scope::Group) | (Caller::Allowed, _) => given.map(plain),
+        (_, Scope::Group) | (Principal::Allowed, _) => given.map(plain),
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::complete::{self, Ended};
 use super::progress::Progress;
-use super::state::{Admitted, Host, Run};
+use super::run::{Host, Run, RunInput};
 use super::stream::Stream;
 use super::transcript::Transcript;
 use super::{prepare, slash, source};
@@ -11,20 +11,20 @@ use crate::base::event::Tokens;
 use crate::queue::request::Work;
 
 /// `None` if the process is leaving, and the run is to go on at the next start.
-pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted) -> Option<Ended> {
-    let Admitted {
+pub fn run(host: &mut dyn Host, transcript: &mut Transcript, input: RunInput) -> Option<Ended> {
+    let RunInput {
         hub,
         config,
         agent,
         id,
         request,
-        feed,
+        events,
         cancel,
         steps,
         set_aside,
-    } = admitted;
+    } = input;
     let (stream, progress, usage, context) = (
-        Stream::new(feed),
+        Stream::new(events),
         Progress::default(),
         Tokens::default(),
         None,
@@ -38,7 +38,7 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
         agent,
         id,
         request,
-        feed,
+        events,
         cancel,
         stream,
         progress,
@@ -52,8 +52,11 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, admitted: Admitted)
             (run.usage, run.context) = (usage, Some(context));
         }
         // A command's reply is stored in its ending alone.
-        if let Some(unheard) = ending.unheard.filter(|_| request.work == Work::Command) {
-            run.stream.say(&unheard.reply);
+        if let Some(timeline_item) = ending
+            .timeline_item
+            .filter(|_| request.work == Work::Command)
+        {
+            run.stream.say(&timeline_item.reply);
         }
         return Some(complete::shape(run, ending.status, ending.error));
     }
@@ -71,7 +74,7 @@ fn work(run: &mut Run) -> Result<(), Halt> {
         Work::Message if run.progress.answered => source.answer(run),
         _ if run.progress.answered => Ok(()),
         Work::Delivery => prepare::store_delivery(run),
-        Work::Aside => prepare::store_aside(run),
+        Work::OwnerNote => prepare::store_owner_note(run),
         Work::Command => source.prepare(run).and_then(|()| slash::run(run)),
         _ => source.prepare(run).and_then(|()| source.answer(run)),
     }

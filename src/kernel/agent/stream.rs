@@ -1,16 +1,16 @@
 //! Stage 4. Passes a model's text on as it comes, and keeps the reply equal to what clients have been told.
 
-use super::lapse::Lapse;
+use super::bad_reply::BadReply;
+use super::filter::Filter;
 use super::model::wire::{Finish, Piece};
-use super::silent::Filter;
 use crate::base::event::Event;
 use crate::base::masks::mask;
 use crate::base::message::Call;
-use crate::queue::feed::Feed;
+use crate::queue::events::RunEvents;
 use crate::sandbox::secrets::Masker;
 
 pub struct Stream<'a> {
-    feed: &'a Feed,
+    events: &'a RunEvents,
     /// The visible text of all rounds.
     pub reply: String,
     /// The length of `reply` before the message in progress.
@@ -23,20 +23,20 @@ pub struct Stream<'a> {
 }
 
 /// One model message, after the filter.
-pub struct Said {
+pub struct FilteredReply {
     pub text: String,
     pub thought: String,
     pub hushed: bool,
     pub written_calls: Vec<Call>,
     /// It was cut off inside a written call.
     pub cut_in_call: bool,
-    pub lapse: Option<Lapse>,
+    pub bad_reply: Option<BadReply>,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(feed: &'a Feed) -> Stream<'a> {
+    pub fn new(events: &'a RunEvents) -> Stream<'a> {
         Stream {
-            feed,
+            events,
             reply: Default::default(),
             settled: 0,
             filter: Default::default(),
@@ -50,7 +50,7 @@ impl<'a> Stream<'a> {
         *self = Stream {
             reply: std::mem::take(&mut self.reply),
             filter,
-            ..Stream::new(self.feed)
+            ..Stream::new(self.events)
         };
         self.settle();
     }
@@ -66,7 +66,7 @@ impl<'a> Stream<'a> {
         self.flush();
     }
 
-    pub fn finish(&mut self, finish: Finish) -> Said {
+    pub fn finish(&mut self, finish: Finish) -> FilteredReply {
         let mut written_calls = Vec::new();
         let rest = self.reasoning_masker.finish();
         self.reason(rest);
@@ -78,13 +78,13 @@ impl<'a> Stream<'a> {
         }
         self.flush();
         let (text, thought) = (self.unsettled().to_owned(), mask(self.thought.trim()));
-        Said {
+        FilteredReply {
             text,
             thought,
             hushed: self.filter.hushed,
             written_calls,
             cut_in_call: self.filter.is_in_call(),
-            lapse: self.filter.lapse,
+            bad_reply: self.filter.bad_reply,
         }
     }
 
@@ -96,14 +96,14 @@ impl<'a> Stream<'a> {
     /// The message in progress is stored, and can no longer be taken back.
     pub fn settle(&mut self) {
         self.settled = self.reply.len();
-        self.feed.settle(self.settled);
+        self.events.settle(self.settled);
     }
 
     /// Takes back the message in progress.
     pub fn retract(&mut self) {
         if self.reply.len() > self.settled {
             self.reply.truncate(self.settled);
-            self.feed.push(Event::Reset {
+            self.events.push(Event::Reset {
                 text: self.reply.clone(),
             });
         }
@@ -129,7 +129,7 @@ impl<'a> Stream<'a> {
 
     fn reason(&self, delta: String) {
         if !delta.is_empty() {
-            self.feed.push(Event::Reasoning { delta });
+            self.events.push(Event::Reasoning { delta });
         }
     }
 
@@ -142,7 +142,7 @@ impl<'a> Stream<'a> {
                 text.to_owned()
             };
             self.reply.push_str(&delta);
-            self.feed.push(Event::Text { delta });
+            self.events.push(Event::Text { delta });
         }
     }
 }

@@ -4,8 +4,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::model::failure::Failure;
-use super::model::known::{Known, Told};
+use super::model::cache::{ModelCache, ModelInfo};
+use super::model::failure::ModelError;
 use super::model::wire::{self, Piece, Prompt, Reply, RequestBody};
 use super::transcript::history::History;
 use super::workspace::Workspace;
@@ -22,7 +22,7 @@ pub trait ToolStyle: Sync {
     fn may_suit(&self, model: &Model) -> bool;
 
     /// Whether `auto` chooses it, by what the server has said.
-    fn suits(&self, told: &Told) -> bool;
+    fn suits(&self, told: &ModelInfo) -> bool;
 
     /// Whether a model in this style can be given a report, and tools to act on it.
     fn acts_on_reports(&self) -> bool;
@@ -72,7 +72,7 @@ pub trait Codec {
     }
 
     /// Puts the calls into `reply`, and shows the text that was still held back.
-    fn finish(&mut self, reply: Reply, _show: &mut dyn FnMut(Piece)) -> Result<Reply, Failure> {
+    fn finish(&mut self, reply: Reply, _show: &mut dyn FnMut(Piece)) -> Result<Reply, ModelError> {
         Ok(reply)
     }
 }
@@ -86,7 +86,7 @@ pub fn styles() -> impl Iterator<Item = &'static dyn ToolStyle> {
 }
 
 /// By what is known of the model so far. `None` is the native style.
-pub fn of(known: &Known, model: &Model) -> Option<&'static dyn ToolStyle> {
+pub fn of(known: &ModelCache, model: &Model) -> Option<&'static dyn ToolStyle> {
     styles().find(|style| match &model.tool_style {
         Some(name) => name == style.name(),
         None => style.may_suit(model) && style.suits(&known.told(model)),

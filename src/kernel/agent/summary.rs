@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::filter::Filter;
 use super::hook::hooks;
-use super::model::failure::{Class, Failure, Miss};
+use super::model::failure::{AttemptError, Class, ModelError};
 use super::model::wire::{self, Piece, Prompt, Reply};
-use super::model::{self, Asker, Order, Question, Unanswered};
-use super::silent::Filter;
-use super::state::Run;
+use super::model::{self, CallError, CallOptions, ModelRequest, Requester};
+use super::run::Run;
 use crate::base::event::Notice;
 use crate::base::masks::mask;
 use crate::base::message::{Turn, Usage};
@@ -28,7 +28,7 @@ pub fn summarise(
     parts: &[String],
     focus: &str,
     budget: usize,
-) -> Result<String, Unanswered> {
+) -> Result<String, CallError> {
     let focus = if focus.is_empty() {
         String::new()
     } else {
@@ -44,9 +44,9 @@ pub fn summarise(
         let task = format!(
             "{earlier}Conversation:\n{part}\nSummarise the above in at most {words} words.{focus}"
         );
-        let order = Order {
+        let order = CallOptions {
             retries: SUMMARY_RETRIES,
-            ..run.order()
+            ..run.call_options()
         };
         summary = model::complete(
             order,
@@ -69,14 +69,18 @@ struct Summariser<'a, 'run> {
     filter: Filter,
 }
 
-impl Asker for Summariser<'_, '_> {
+impl Requester for Summariser<'_, '_> {
     type Answer = String;
 
-    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss> {
+    fn question(
+        &mut self,
+        model: &Arc<Model>,
+        quirks: Quirks,
+    ) -> Result<ModelRequest, AttemptError> {
         self.run.store_notices();
         let services = self.run.services;
         // A model that thinks first needs more than the summary's own length.
-        let reserve = (self.budget + 2000).min(services.models.known.window(model) / 4);
+        let reserve = (self.budget + 2000).min(services.models.cache.window(model) / 4);
         let reserve = reserve.min(model.max_output.unwrap_or(usize::MAX));
         let capped = Model {
             max_output: Some(reserve),
@@ -95,9 +99,9 @@ impl Asker for Summariser<'_, '_> {
         };
         let body = wire::encode(&capped, quirks, &prompt, &services.toolbox.store.folder);
         hooks().for_each(|hook| hook.before_request(self.run, model, None));
-        self.run.feed.awaiting("a summary");
+        self.run.events.awaiting("a summary");
         self.filter = Filter::default();
-        Ok(Question {
+        Ok(ModelRequest {
             body,
             tokens: text::tokens(&self.task),
         })
@@ -109,7 +113,7 @@ impl Asker for Summariser<'_, '_> {
         }
     }
 
-    fn judge(&mut self, _: &Model, _: Reply, _: Usage) -> Result<String, Failure> {
+    fn judge(&mut self, _: &Model, _: Reply, _: Usage) -> Result<String, ModelError> {
         self.filter.finish();
         let summary = mask(&self.filter.text);
         if summary.is_empty() {
@@ -126,7 +130,7 @@ impl Asker for Summariser<'_, '_> {
     }
 
     fn notice(&mut self, kind: Notice, message: String) {
-        self.run.feed.notice(kind, message);
+        self.run.events.notice(kind, message);
         self.run.store_notices();
     }
 

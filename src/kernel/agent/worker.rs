@@ -7,25 +7,25 @@ use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
 
-use super::desk::Desk;
+use super::active_run::ActiveRun;
 use super::hook::{RunEnd, hooks};
 use super::hub::Hub;
-use super::sitting::Sitting;
 use super::transcript::entry::{Custom, Ending};
 use super::transcript::paths::path_of;
+use super::worker_state::WorkerState;
 use super::{Ended, source};
 use crate::base::address::SessionKey;
 use crate::base::error::Code;
 use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
 use crate::config::Config;
 use crate::limits::PLAIN_REPLY_BYTES;
+use crate::queue::handle::RunHandle;
 use crate::queue::mailbox::Mailbox;
 use crate::queue::request::{Request, Work};
-use crate::queue::ticket::Ticket;
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 
-pub fn work(hub: &Arc<Hub>, session: &SessionKey, receiver: Receiver<Arc<Ticket>>) {
-    let mut desk = Desk {
+pub fn work(hub: &Arc<Hub>, session: &SessionKey, receiver: Receiver<Arc<RunHandle>>) {
+    let mut worker = WorkerState {
         hub,
         session,
         mailbox: Mailbox::new(&hub.queue, session, receiver),
@@ -33,86 +33,90 @@ pub fn work(hub: &Arc<Hub>, session: &SessionKey, receiver: Receiver<Arc<Ticket>
         lease: hub.services().memory.lease(),
         mode: QueueMode::default(),
     };
-    while let Some(ticket) = desk.next_ticket() {
-        if catch_unwind(AssertUnwindSafe(|| handle(&mut desk, &ticket))).is_err() {
-            after_panic(&mut desk, &ticket);
+    while let Some(handle) = worker.next_run() {
+        if catch_unwind(AssertUnwindSafe(|| take_up(&mut worker, &handle))).is_err() {
+            after_panic(&mut worker, &handle);
         }
-        desk.mailbox.done();
+        worker.mailbox.done();
     }
 }
 
 // Inlined, these would make one frame of 26 KiB, which each waiting session holds.
 #[inline(never)]
-fn handle(desk: &mut Desk, ticket: &Arc<Ticket>) {
-    let config = desk.hub.config();
-    ticket.cancel.stop_after(config.limits.run_seconds.0);
-    ticket.feed.push(Event::Lifecycle(Phase::Start));
-    if ticket.unheard.is_some() {
-        return add_to_timeline(desk, ticket, &config);
+fn take_up(worker: &mut WorkerState, handle: &Arc<RunHandle>) {
+    let config = worker.hub.config();
+    handle.cancel.stop_after(config.limits.run_seconds.0);
+    handle.events.push(Event::Lifecycle(Phase::Start));
+    if handle.timeline_item.is_some() {
+        return add_to_timeline(worker, handle, &config);
     }
-    let mut sitting = Sitting::new(desk, ticket, &config);
-    match sitting.run() {
-        Some(ended) => conclude(sitting, ended),
-        None => sitting.suspend(),
+    let mut active = ActiveRun::new(worker, handle, &config);
+    match active.run() {
+        Some(ended) => conclude(active, ended),
+        None => active.suspend(),
     }
 }
 
 #[inline(never)]
-fn add_to_timeline(desk: &mut Desk, ticket: &Arc<Ticket>, config: &Config) {
+fn add_to_timeline(worker: &mut WorkerState, handle: &Arc<RunHandle>, config: &Config) {
     let ending = Ending {
-        run_id: ticket.id.clone(),
+        run_id: handle.id.clone(),
         status: Status::Ok,
         error: None,
         withdrawn: false,
-        unheard: ticket.unheard.as_deref().cloned(),
+        timeline_item: handle.timeline_item.as_deref().cloned(),
         counts: None,
     };
-    if let Ok(mut transcript) = desk.load(&path_of(&config.home, desk.session), ticket, config) {
+    if let Ok(mut transcript) = worker.load(&path_of(&config.home, worker.session), handle, config)
+    {
         let _ = transcript
             .append(ending.body())
             .and_then(|()| transcript.sync());
-        desk.publish_mode(&transcript);
-        desk.transcript = Some(transcript);
+        worker.publish_mode(&transcript);
+        worker.transcript = Some(transcript);
     }
-    desk.rest();
-    let result = RunResult::new(&ticket.id, desk.session, Status::Ok, "");
-    match ticket.recovered {
-        Some(_) => desk.hub.queue.conclude(vec![(Arc::clone(ticket), result)]),
-        None => desk.hub.queue.announce(Arc::clone(ticket), result),
+    worker.rest();
+    let result = RunResult::new(&handle.id, worker.session, Status::Ok, "");
+    match handle.recovered {
+        Some(_) => worker
+            .hub
+            .queue
+            .conclude(vec![(Arc::clone(handle), result)]),
+        None => worker.hub.queue.announce(Arc::clone(handle), result),
     }
 }
 
 /// Delivers the result, ends the run and those that joined it, and then lets the hooks see it.
 #[inline(never)]
-fn conclude(sitting: Sitting, ended: Ended) {
-    let Sitting {
-        desk,
-        ticket,
+fn conclude(active: ActiveRun, ended: Ended) {
+    let ActiveRun {
+        worker,
+        handle,
         config,
         path,
         request,
         joined,
         ..
-    } = sitting;
-    let hub = desk.hub;
-    let request = request.or_else(|| hub.queue.journal.request(&ticket.id).ok().map(Arc::new));
+    } = active;
+    let hub = worker.hub;
+    let request = request.or_else(|| hub.queue.journal.request(&handle.id).ok().map(Arc::new));
     if let Some(request) = &request
         && source::deliver(hub, request, &ended).is_err()
     {
         return; // the run stays open, and the next start delivers it
     }
     let (request, result) = (request.as_deref(), ended.result);
-    let is_plain = !ticket.scratch
+    let is_plain = !handle.ephemeral
         && joined.is_empty()
         && request.is_some_and(|request| is_plain(request, &result));
     let is_scheduled = request.is_some_and(|request| request.options().is_background());
     let worth_keeping = is_scheduled && !result.tools.is_empty();
-    desk.transcript.take_if(|_| ticket.scratch);
+    worker.transcript.take_if(|_| handle.ephemeral);
     // The result is copied for the journal, the feed and the client.
     let mut announcing = hub.services().memory.lease();
     announcing.set(4 * (result.reply.len() + result.text.len()));
 
-    desk.rest();
+    worker.rest();
     let mut endings: Vec<_> = joined
         .iter()
         .map(|joined| (Arc::clone(joined), merged(joined, &result)))
@@ -125,14 +129,14 @@ fn conclude(sitting: Sitting, ended: Ended) {
     };
     let follow_ups: Vec<_> = hooks().filter_map(|hook| hook.after_run(&end)).collect();
     if is_plain && follow_ups.is_empty() {
-        desk.mailbox.owed = hub.queue.conclude_early(Arc::clone(ticket), result);
+        worker.mailbox.owed = hub.queue.conclude_early(Arc::clone(handle), result);
     } else {
-        endings.push((Arc::clone(ticket), result));
+        endings.push((Arc::clone(handle), result));
         hub.queue.conclude(endings);
     }
     drop(announcing);
-    if ticket.scratch {
-        discard(desk, &path, worth_keeping);
+    if handle.ephemeral {
+        discard(worker, &path, worth_keeping);
     }
     follow_ups.into_iter().for_each(|follow_up| follow_up());
 }
@@ -142,14 +146,14 @@ fn conclude(sitting: Sitting, ended: Ended) {
 fn is_plain(request: &Request, result: &RunResult) -> bool {
     // Anyone else could have been removed by then, and their run refused.
     request.options().returned_only
-        && request.grant.caller == Caller::Owner
+        && request.grant.caller == Principal::Owner
         && request.work == Work::Message
         && result.status == Status::Ok
         && result.tools.is_empty()
         && result.reply.len() <= PLAIN_REPLY_BYTES
 }
 
-fn merged(joined: &Ticket, host: &RunResult) -> RunResult {
+fn merged(joined: &RunHandle, host: &RunResult) -> RunResult {
     let (merged_into, error) = (Some(host.run_id.clone()), host.error.clone());
     RunResult {
         merged_into,
@@ -159,12 +163,12 @@ fn merged(joined: &Ticket, host: &RunResult) -> RunResult {
 }
 
 /// What an unattended run did with its tools is kept for the owner, under the rule for stored files.
-fn discard(desk: &Desk, path: &Path, keep_copy: bool) {
-    let store = &desk.hub.services().toolbox.store;
+fn discard(worker: &WorkerState, path: &Path, keep_copy: bool) {
+    let store = &worker.hub.services().toolbox.store;
     if keep_copy && let Ok(stored) = File::open(path).and_then(|file| store.put(file, "jsonl")) {
         log::info!(
             "the transcript of {} is in {}",
-            desk.session,
+            worker.session,
             stored.path.display()
         );
     }
@@ -173,17 +177,17 @@ fn discard(desk: &Desk, path: &Path, keep_copy: bool) {
 
 /// A panic fails its own run and those that joined it, with proper endings.
 #[inline(never)]
-fn after_panic(desk: &mut Desk, host: &Arc<Ticket>) {
-    let hub = desk.hub;
-    desk.transcript = None;
-    desk.rest();
-    let mut open = hub.queue.open_runs(desk.session);
-    open.retain(|ticket| Arc::ptr_eq(ticket.host.get().unwrap_or(ticket), host));
+fn after_panic(worker: &mut WorkerState, host: &Arc<RunHandle>) {
+    let hub = worker.hub;
+    worker.transcript = None;
+    worker.rest();
+    let mut open = hub.queue.open_runs(worker.session);
+    open.retain(|handle| Arc::ptr_eq(handle.host.get().unwrap_or(handle), host));
     let bug = Code::Internal
         .error("peacrab hit a bug in this run; the log has the place. The session can go on.");
-    let failed = |ticket: &Ticket| RunResult {
-        reply: ticket.feed.reply(),
-        ..RunResult::failed(&ticket.id, &ticket.session, bug.clone())
+    let failed = |handle: &RunHandle| RunResult {
+        reply: handle.events.reply(),
+        ..RunResult::failed(&handle.id, &handle.session, bug.clone())
     };
     if let Ok(request) = hub.queue.journal.request(&host.id) {
         let deliver = || source::deliver(hub, &request, &failed(host).into());
@@ -191,7 +195,7 @@ fn after_panic(desk: &mut Desk, host: &Arc<Ticket>) {
     }
     hub.queue.conclude(
         open.iter()
-            .map(|ticket| (Arc::clone(ticket), failed(ticket)))
+            .map(|handle| (Arc::clone(handle), failed(handle)))
             .collect(),
     );
 }

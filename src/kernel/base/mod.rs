@@ -22,5 +22,6 @@ pub mod store;
 pub mod text;
 pub mod threads;
 pub mod written;
+
 /// The version of what peacrab stores. Lower ones are read; a higher one is refused untouched.
 pub const FORMAT: u32 = 2;

@@ -19,7 +19,7 @@ use crate::base::net;
 use crate::base::threads::spawn;
 use crate::config::home::{self, Holder, Lock};
 use crate::http::{Body, HttpRequest, routes};
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 use crate::sys::signals::Signals;
 
 pub enum Link {
@@ -99,7 +99,7 @@ impl Link {
                     body,
                     ..HttpRequest::default()
                 };
-                match routes::handle(hub, &Caller::Owner, &request)?.body {
+                match routes::handle(hub, &Principal::Owner, &request)?.body {
                     Body::Bytes(bytes) => serde_json::from_slice(&bytes),
                     _ => Ok(Value::Null),
                 }
@@ -159,7 +159,7 @@ impl Link {
         let (sender, events) = bounded(64);
         let started = match self {
             Link::Own { hub, .. } => {
-                let ticket = hub
+                let handle = hub
                     .queue
                     .find(run_id)
                     .ok_or_else(|| Code::NotFound.error("The run is gone."))?;
@@ -170,7 +170,7 @@ impl Link {
                             .into_iter()
                             .try_for_each(|n| sender.send(n.event).map_err(drop))
                     };
-                    let _ = ticket.follow(0, silence, pass_on);
+                    let _ = handle.follow(0, silence, pass_on);
                 })
             }
             Link::Server { .. } => {

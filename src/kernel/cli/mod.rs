@@ -4,11 +4,11 @@ pub mod agent;
 pub mod args;
 pub mod command;
 pub mod link;
+pub mod maintenance;
 pub mod output;
 pub mod screen;
 pub mod serve;
 pub mod skills;
-pub mod upkeep;
 pub mod watch;
 
 use std::process::ExitCode;

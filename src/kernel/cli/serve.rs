@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::args::Args;
 use super::command::Command;
+use super::maintenance::Maintenance;
 use super::output::{Exit, load_config, print};
-use super::upkeep::Upkeep;
 use crate::agent::hook::{self, Change};
 use crate::agent::workspace::stray_entries;
 use crate::agent::{Hub, service};
@@ -18,8 +18,8 @@ use crate::http::app::HttpApp;
 use crate::http::server::Server;
 use crate::limits::HOME_CHECK_EVERY;
 use crate::sandbox::policy::ExecMode;
-use crate::sandbox::quarters::Quarters;
 use crate::sandbox::sandbox;
+use crate::sandbox::workspace_scope::WorkspaceScope;
 use crate::sys::signals::{Signal, Signals};
 use crate::sys::{self, landlock};
 
@@ -79,8 +79,8 @@ fn run(args: &Args) -> Result<Exit> {
         IpAddr::V6(ip) if ip.is_unspecified() => local.set_ip(Ipv6Addr::LOCALHOST.into()),
         _ => {}
     }
-    let mut upkeep = Upkeep::new(&hub, lock, &token, local);
-    upkeep.publish();
+    let mut maintenance = Maintenance::new(&hub, lock, &token, local);
+    maintenance.publish();
     // A full disk under the log must not keep the server from starting.
     let _ = print(&format!("listening on http://{address}"));
 
@@ -91,7 +91,7 @@ fn run(args: &Args) -> Result<Exit> {
     }
 
     loop {
-        upkeep.look();
+        maintenance.look();
         match signals.next(HOME_CHECK_EVERY) {
             Some(Signal::Leave) => break,
             Some(Signal::Hangup) => service::services().for_each(|service| service.on_hangup(&hub)),
@@ -145,7 +145,7 @@ pub fn prepare_agents(hub: &Hub) {
         match hub
             .services()
             .workspaces
-            .current(&config, id, &Quarters::agents(true))
+            .current(&config, id, &WorkspaceScope::agents(true))
         {
             Ok(workspace) => {
                 workspace

@@ -4,7 +4,7 @@ use std::path::Component;
 
 use ureq::http::{HeaderName, HeaderValue};
 
-use super::explain::{Checked, Mistake, require};
+use super::explain::{Checked, ConfigError, require};
 use super::models;
 use super::schema::{Agent, Config, Provider, Strings};
 use super::zone::named_zone;
@@ -21,7 +21,7 @@ const OURS: [&str; 7] = [
 pub fn passes<T>(result: Result<T>, key: impl Into<String>) -> Checked {
     result
         .map(drop)
-        .map_err(|error| Mistake::Key(key.into(), error.message))
+        .map_err(|error| ConfigError::Key(key.into(), error.message))
 }
 
 pub fn check(config: &Config) -> Checked {

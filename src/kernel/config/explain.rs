@@ -6,7 +6,7 @@ use super::jsonc::Key;
 use crate::base::error::{Error, invalid};
 use crate::base::text;
 
-pub enum Mistake {
+pub enum ConfigError {
     /// serde's complaint, at its position in the file.
     Json(serde_json::Error),
     /// In another file that the config depends on.
@@ -17,38 +17,38 @@ pub enum Mistake {
     UnknownKey(String, String, Vec<String>),
 }
 
-impl From<serde_json::Error> for Mistake {
-    fn from(cause: serde_json::Error) -> Mistake {
-        Mistake::Json(cause)
+impl From<serde_json::Error> for ConfigError {
+    fn from(cause: serde_json::Error) -> ConfigError {
+        ConfigError::Json(cause)
     }
 }
 
-pub type Checked = Result<(), Mistake>;
+pub type Checked = Result<(), ConfigError>;
 
 pub fn require(holds: bool, key: impl Into<String>, problem: &str) -> Checked {
     if holds {
         Ok(())
     } else {
-        Err(Mistake::Key(key.into(), problem.to_owned()))
+        Err(ConfigError::Key(key.into(), problem.to_owned()))
     }
 }
 
-impl Mistake {
+impl ConfigError {
     pub fn locate(self, file: &Path, keys: &[Key]) -> Error {
         match self {
-            Mistake::Json(cause) => {
+            ConfigError::Json(cause) => {
                 let key = key_at(keys, &cause);
                 let line = key
                     .filter(|_| cause.is_data())
                     .map_or(cause.line(), |key| key.line);
                 located(file, Some(line), key, &explain(&cause))
             }
-            Mistake::UnknownKey(path, name, valid) => {
+            ConfigError::UnknownKey(path, name, valid) => {
                 let valid: Vec<_> = valid.iter().map(String::as_str).collect();
-                Mistake::Key(path, unknown("key", &name, &valid)).locate(file, keys)
+                ConfigError::Key(path, unknown("key", &name, &valid)).locate(file, keys)
             }
-            Mistake::Elsewhere(error) => error,
-            Mistake::Key(path, problem) => {
+            ConfigError::Elsewhere(error) => error,
+            ConfigError::Key(path, problem) => {
                 let line = keys
                     .iter()
                     .rfind(|key| path.starts_with(&key.path))

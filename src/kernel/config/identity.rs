@@ -10,20 +10,20 @@ use crate::extension::{self, Row};
 use crate::sandbox::grant::{Grant, Scope};
 use crate::sandbox::network::Network;
 use crate::sandbox::policy::{Authority, ExecMode, Policy, Restrictions, Right};
-use crate::sandbox::principal::{Caller, Warrant};
-use crate::sandbox::quarters::Room;
+use crate::sandbox::principal::{AuthSource, Principal};
+use crate::sandbox::workspace_scope::WorkspaceKind;
 
 pub trait Identity: Sync {
     /// `None` for a caller that is not this extension's to judge.
     fn policy(
         &self,
         config: &Config,
-        caller: &Caller,
-        warrant: Option<&Warrant>,
+        caller: &Principal,
+        auth_source: Option<&AuthSource>,
     ) -> Option<Result<Policy>>;
 
     /// Who has this bearer token.
-    fn authenticate(&self, _config: &Config, _token: &str) -> Option<Caller> {
+    fn authenticate(&self, _config: &Config, _token: &str) -> Option<Principal> {
         None
     }
 
@@ -37,12 +37,12 @@ pub trait Identity: Sync {
     }
 
     /// The member or guest whose own conversation this is.
-    fn owner_of(&self, _config: &Config, _session: &SessionKey) -> Option<Caller> {
+    fn owner_of(&self, _config: &Config, _session: &SessionKey) -> Option<Principal> {
         None
     }
 
     /// What the model is told of who it is talking with.
-    fn introduce(&self, _config: &Config, _room: &Room) -> Option<String> {
+    fn introduce(&self, _config: &Config, _room: &WorkspaceKind) -> Option<String> {
         None
     }
 }
@@ -62,11 +62,11 @@ pub fn identities() -> impl Iterator<Item = &'static dyn Identity> {
 }
 
 impl Authority for Config {
-    fn policy(&self, caller: &Caller, warrant: Option<&Warrant>) -> Result<Policy> {
-        if warrant.is_none() && matches!(caller, Caller::Owner | Caller::Allowed) {
+    fn policy(&self, caller: &Principal, auth_source: Option<&AuthSource>) -> Result<Policy> {
+        if auth_source.is_none() && matches!(caller, Principal::Owner | Principal::Allowed) {
             return Ok(self.policy_with(caller.clone(), |_| true));
         }
-        let vouched = identities().find_map(|identity| identity.policy(self, caller, warrant));
+        let vouched = identities().find_map(|identity| identity.policy(self, caller, auth_source));
         vouched.unwrap_or_else(|| Err(not_served("Whoever sent this")))
     }
 }
@@ -77,7 +77,7 @@ pub fn not_served(who: &str) -> Error {
 
 impl Config {
     /// The policy that gives `caller` each right for which `has` holds.
-    pub fn policy_with(&self, caller: Caller, has: impl Fn(Right) -> bool) -> Policy {
+    pub fn policy_with(&self, caller: Principal, has: impl Fn(Right) -> bool) -> Policy {
         Policy {
             caller,
             rights: Right::ALL.into_iter().filter(|right| has(*right)).collect(),
@@ -87,7 +87,7 @@ impl Config {
 
     /// The owner's grant in a private conversation.
     pub fn owners_grant(&self, agent: &Agent) -> Result<Grant> {
-        Grant::issue(self, Caller::Owner, None, Scope::Private, agent.groups)
+        Grant::issue(self, Principal::Owner, None, Scope::Private, agent.groups)
     }
 
     /// What a run in the owner's terminal gets, where nothing can be delivered later.
@@ -116,11 +116,13 @@ impl Config {
     }
 
     /// How others are told who a message is from.
-    pub fn title(&self, caller: &Caller, session: &SessionKey) -> String {
+    pub fn title(&self, caller: &Principal, session: &SessionKey) -> String {
         match caller {
-            Caller::Person { name, .. } => self.profile(name).name,
-            Caller::Owner => "the owner".into(),
-            Caller::Allowed | Caller::ChatToken(_) => format!("the conversation {}", session.name),
+            Principal::Person { name, .. } => self.profile(name).name,
+            Principal::Owner => "the owner".into(),
+            Principal::Allowed | Principal::ChatToken(_) => {
+                format!("the conversation {}", session.name)
+            }
         }
     }
 }
@@ -136,8 +138,8 @@ impl Agent {
 
     /// The agent as this caller has it. A member or a guest gets nothing that reaches past their
     /// own folders unasked.
-    pub fn for_caller(&self, caller: &Caller) -> Cow<'_, Agent> {
-        if caller.lodger().is_none() {
+    pub fn for_caller(&self, caller: &Principal) -> Cow<'_, Agent> {
+        if caller.non_owner().is_none() {
             return Cow::Borrowed(self);
         }
         Cow::Owned(Agent {

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::explain::{Checked, Mistake, key_at, located, require};
+use super::explain::{Checked, ConfigError, key_at, located, require};
 use super::jsonc::{self, Key};
 use super::paths::{has_link_in, leads_through, real_so_far};
 use super::schema::{Config, Strings};
 use super::section::{Document, NOT_A_LIST, Section};
-use super::{check, home, slips};
+use super::{check, home, typos};
 use crate::base::env::{self, variable};
 use crate::base::error::{Result, invalid};
 use crate::base::{disk, masks, text};
 use crate::extension::{self, Name};
-use crate::limits::{CONFIG_SLIPS, TEXT_FILE_BYTES};
+use crate::limits::{CONFIG_TYPOS, TEXT_FILE_BYTES};
 
 impl Config {
     pub fn load(home: &Path) -> Result<Config> {
@@ -57,7 +57,7 @@ impl Config {
             substitute(string)
                 .map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
         })?;
-        let mut tries = 0..CONFIG_SLIPS;
+        let mut tries = 0..CONFIG_TYPOS;
         let mut config = loop {
             check_shape(&strict.keys)
                 .map_err(|(key, problem)| located(&path, Some(key.line), Some(key), problem))?;
@@ -70,7 +70,7 @@ impl Config {
                 Ok(config) => break config,
                 Err(mistake) => mistake,
             };
-            match slips::mend(&strict, &mistake).filter(|_| tries.next().is_some()) {
+            match typos::mend(&strict, &mistake).filter(|_| tries.next().is_some()) {
                 Some(mended) => strict = jsonc::plain(&mended),
                 None => return Err(mistake.locate(&path, &strict.keys)),
             }
@@ -88,7 +88,7 @@ impl Config {
         Ok(config)
     }
 
-    fn read(json: &str, keys: &[Key], home: &Path) -> Result<Config, Mistake> {
+    fn read(json: &str, keys: &[Key], home: &Path) -> Result<Config, ConfigError> {
         // Nothing can be found in a document that is no JSON.
         serde_json::from_str::<serde::de::IgnoredAny>(json)?;
         let document = Document(json);
@@ -254,7 +254,7 @@ fn substitute(string: &str) -> Result<String, String> {
 }
 
 /// The keys that belong to extensions. One that needs an extension which is not in this build is refused.
-fn claimed_keys(document: &Document) -> Result<Vec<&'static str>, Mistake> {
+fn claimed_keys(document: &Document) -> Result<Vec<&'static str>, ConfigError> {
     let sections = extension::rows::<Section>();
     let mut claimed: Vec<_> = sections.flat_map(|section| section.keys).copied().collect();
     for (name, missing) in extension::names() {
@@ -276,7 +276,7 @@ fn with_claimed(
     keys: &[Key],
     document: &Document,
     claimed: &[&str],
-) -> Mistake {
+) -> ConfigError {
     let said = cause.to_string();
     let mut names = said.split('`').skip(1).step_by(2).map(str::to_owned);
     let unknown = names.next().filter(|_| said.starts_with("unknown field"));
@@ -295,5 +295,5 @@ fn with_claimed(
             .then(|| own.to_owned())
     });
     let valid = names.chain(beside).collect();
-    Mistake::UnknownKey(key.path.clone(), name, valid)
+    ConfigError::UnknownKey(key.path.clone(), name, valid)
 }

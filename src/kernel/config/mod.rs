@@ -10,10 +10,11 @@ pub mod models;
 pub mod paths;
 pub mod schema;
 pub mod section;
-pub mod slips;
+pub mod typos;
 pub mod zone;
+
 pub use check::{check_headers, check_url, passes};
-pub use explain::{Checked, Mistake, require, unknown};
+pub use explain::{Checked, ConfigError, require, unknown};
 pub use models::{Model, NO_MODEL, Quirks};
 pub use paths::leads_through;
 pub use schema::*;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::explain::{Checked, Mistake, require};
+use super::explain::{Checked, ConfigError, require};
 use super::models::Model;
 use super::schema::Config;
 use crate::extension::Row;
@@ -31,16 +31,16 @@ type Member<'a> = (Vec<String>, &'a str);
 
 impl<'a> Document<'a> {
     /// The value at `key`, or the default if there is none.
-    pub fn get<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, Mistake> {
+    pub fn get<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {
         self.get_or(key, T::default())
     }
 
-    pub fn get_or<T: DeserializeOwned>(&self, key: &str, usual: T) -> Result<T, Mistake> {
+    pub fn get_or<T: DeserializeOwned>(&self, key: &str, usual: T) -> Result<T, ConfigError> {
         Ok(self.each(key)?.pop().map_or(usual, |(_, value)| value))
     }
 
     /// As `get`, for a struct, which serde would also read from a list.
-    pub fn object<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, Mistake> {
+    pub fn object<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {
         self.refuse_list(key)?;
         self.get(key)
     }
@@ -54,13 +54,13 @@ impl<'a> Document<'a> {
     pub fn each<T: DeserializeOwned>(
         &self,
         pattern: &str,
-    ) -> Result<Vec<(Vec<String>, T)>, Mistake> {
+    ) -> Result<Vec<(Vec<String>, T)>, ConfigError> {
         let read = |(path, json): Member| Ok((path, serde_json::from_str(&self.in_place(json))?));
         self.find(pattern).into_iter().map(read).collect()
     }
 
     /// A key that a provider may have, and each of its models.
-    pub fn per_model<T: DeserializeOwned>(&self, key: &str) -> Result<PerModel<T>, Mistake> {
+    pub fn per_model<T: DeserializeOwned>(&self, key: &str) -> Result<PerModel<T>, ConfigError> {
         let mut all = self.each(&format!("providers.*.{key}"))?;
         all.extend(self.each(&format!("providers.*.models.*.{key}"))?);
         let set = |(path, value): (Vec<String>, Option<T>)| Some((path.join("."), value?));

@@ -15,7 +15,7 @@ use crate::base::hash::same;
 use crate::base::threads::lock;
 use crate::config::identity::identities;
 use crate::limits::SIGNED_BODY_BYTES;
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 
 pub struct HttpApp {
     hub: Arc<Hub>,
@@ -37,14 +37,14 @@ impl HttpApp {
         }
     }
 
-    fn caller(&self, request: &HttpRequest) -> Result<Caller> {
+    fn caller(&self, request: &HttpRequest) -> Result<Principal> {
         let header = request
             .header("authorization")
             .and_then(|header| header.split_once(' '));
         let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let given = bearer.map_or("", |(_, token)| token.trim());
         if same(given, &lock(&self.owners_token)) {
-            return Ok(Caller::Owner);
+            return Ok(Principal::Owner);
         }
         let config = self.hub.config();
         let caller = identities().find_map(|identity| identity.authenticate(&config, given));

@@ -10,7 +10,7 @@ use crate::agent::Hub;
 use crate::base::error::{Result, invalid};
 use crate::base::event::Numbered;
 use crate::base::records;
-use crate::queue::ticket::Ticket;
+use crate::queue::handle::RunHandle;
 
 pub const SSE: &str = "text/event-stream";
 
@@ -31,10 +31,10 @@ pub fn last_seen(request: &HttpRequest) -> Result<Option<u64>> {
     Ok(header.transpose()?.or(request.number("after")?))
 }
 
-pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest) -> Response {
+pub fn respond(hub: &Hub, handle: Arc<RunHandle>, after: u64, request: &HttpRequest) -> Response {
     let (sse, silence) = (wants_sse(request), hub.config().limits.waiting_seconds.0);
     let stream = move |send: Emit| {
-        follow(&ticket, after, silence, send, &mut |event, out| {
+        follow(&handle, after, silence, send, &mut |event, out| {
             if sse {
                 let _ = write!(out, "id: {}\ndata: ", event.seq);
             }
@@ -50,13 +50,13 @@ pub fn respond(hub: &Hub, ticket: Arc<Ticket>, after: u64, request: &HttpRequest
 
 /// Sends each batch of events as soon as it is there.
 pub fn follow(
-    ticket: &Ticket,
+    handle: &RunHandle,
     after: u64,
     silence: Duration,
     send: Emit,
     encode: &mut dyn FnMut(Numbered, &mut Vec<u8>),
 ) -> io::Result<()> {
-    ticket.follow(after, silence, |events| {
+    handle.follow(after, silence, |events| {
         let mut batch = Vec::new();
         events
             .into_iter()

@@ -183,9 +183,9 @@ fn reserve(lease: &mut Lease, need: usize) -> Result<()> {
     if need <= SMALL_BODY_BYTES * BODY_COPIES || lease.try_resize(need) {
         return Ok(());
     }
-    let patience = Cancel::default();
-    patience.stop_after(MEMORY_WAIT);
-    lease.wait_for(need, &patience).map_err(|_| {
+    let max_wait = Cancel::default();
+    max_wait.stop_after(MEMORY_WAIT);
+    lease.wait_for(need, &max_wait).map_err(|_| {
         Code::Busy
             .error("Memory is short just now. Try again shortly, or raise limits.memoryBytes.")
     })

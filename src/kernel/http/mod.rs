@@ -12,5 +12,6 @@ pub mod routes;
 pub mod runs;
 pub mod server;
 pub mod uploads;
+
 pub use request::HttpRequest;
 pub use response::{Body, Response};

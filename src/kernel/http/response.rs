@@ -14,8 +14,8 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::event::RunResult;
 use crate::base::records;
 use crate::extension;
-use crate::queue::registry::shutting_down;
-use crate::queue::ticket::Ticket;
+use crate::queue::handle::RunHandle;
+use crate::queue::sessions::shutting_down;
 
 /// Sends one piece of a stream at once.
 pub type Emit<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
@@ -52,27 +52,27 @@ impl Response {
         Response::new("application/json", Body::Bytes(line))
     }
 
-    /// The response that `shape` makes of a run's result, once the run has ended or `patience` has run out.
+    /// The response that `shape` makes of a run's result, once the run has ended or `max_wait` has run out.
     pub fn after_run(
-        ticket: Arc<Ticket>,
-        patience: Option<Duration>,
+        handle: Arc<RunHandle>,
+        max_wait: Option<Duration>,
         shape: impl Fn(RunResult) -> Result<Response> + Send + 'static,
     ) -> Response {
-        let deadline = patience.map(|patience| Instant::now() + patience);
+        let deadline = max_wait.map(|max_wait| Instant::now() + max_wait);
         let wait = move |most: Duration| {
             let left = deadline.map_or(most, |deadline| {
                 deadline.saturating_duration_since(Instant::now())
             });
-            if ticket.feed.wait_for_close(left.min(most)) {
+            if handle.events.wait_for_close(left.min(most)) {
                 return Some(
-                    ticket
-                        .feed
+                    handle
+                        .events
                         .result(Duration::ZERO)
                         .ok_or_else(shutting_down)
                         .and_then(&shape),
                 );
             }
-            (left < most).then(|| shape(ticket.result(Duration::ZERO)))
+            (left < most).then(|| shape(handle.result(Duration::ZERO)))
         };
         Response::new("", Body::Later(Box::new(wait)))
     }

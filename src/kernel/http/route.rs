@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::config::Config;
 use crate::extension::Row;
 use crate::limits::PAGE_ITEMS;
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 
 pub struct Route {
     pub method: &'static str,
@@ -81,7 +81,7 @@ impl Route {
 
 pub struct RouteCall<'a> {
     pub hub: &'a Arc<Hub>,
-    pub caller: &'a Caller,
+    pub caller: &'a Principal,
     pub request: &'a HttpRequest,
     /// What stood for each `{name}`, and for `*`.
     pub parts: Vec<String>,

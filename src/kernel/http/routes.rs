@@ -14,7 +14,7 @@ use crate::base::error::{Code, Error, Result, invalid, storage};
 use crate::base::json::Page;
 use crate::base::{net, store, text};
 use crate::extension::{self, Name};
-use crate::sandbox::principal::Caller;
+use crate::sandbox::principal::Principal;
 
 /// A stored file may hold anything, so a browser must never show it as a page of ours.
 const DOWNLOAD: &str = "Content-Disposition: attachment\r\nContent-Security-Policy: sandbox\r\n";
@@ -51,7 +51,7 @@ pub fn open_route(request: &HttpRequest) -> Option<&'static OpenRoute> {
     open.find(|route| (route.matches)(request.path()))
 }
 
-pub fn handle(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+pub fn handle(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Result<Response> {
     let given: Option<Vec<String>> = request.path().split('/').map(net::percent_decode).collect();
     let given = given.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
     let fitting = all()
@@ -68,7 +68,7 @@ pub fn handle(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<
     let access = found
         .as_ref()
         .map_or(Access::Owner, |(route, _)| route.access);
-    if access > Access::Any && matches!(caller, Caller::ChatToken(_)) {
+    if access > Access::Any && matches!(caller, Principal::ChatToken(_)) {
         return Err(
             Code::Forbidden.error("A chat token may only start runs and use the OpenAI routes.")
         );

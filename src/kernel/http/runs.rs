@@ -18,8 +18,8 @@ use crate::base::address::{SessionKey, Target};
 use crate::base::error::{Code, Result};
 use crate::base::event::QueueMode;
 use crate::limits::RESULT_WAIT;
-use crate::queue::ticket::Ticket;
-use crate::sandbox::principal::Caller;
+use crate::queue::handle::RunHandle;
+use crate::sandbox::principal::Principal;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -49,7 +49,7 @@ enum Respond {
     Accepted,
 }
 
-pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<Response> {
+pub fn start(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Result<Response> {
     let Start {
         message,
         agent_id,
@@ -66,7 +66,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         to,
     } = request.json()?;
     // Such a client shows what is delivered to its sessions, so those can have reminders and files.
-    let on_page = !matches!(caller, Caller::ChatToken(_))
+    let on_page = !matches!(caller, Principal::ChatToken(_))
         && channel
             .as_ref()
             .is_some_and(|channel| channel.name == "web");
@@ -86,7 +86,7 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         uploads::store_files(hub, &files.unwrap_or_default())?,
     ]
     .concat();
-    let ticket = entry::submit(
+    let handle = entry::submit(
         hub,
         caller,
         Incoming {
@@ -101,28 +101,28 @@ pub fn start(hub: &Arc<Hub>, caller: &Caller, request: &HttpRequest) -> Result<R
         },
     )?;
     Ok(match respond.unwrap_or(Respond::Stream) {
-        Respond::Stream => events::respond(hub, ticket, 0, request),
-        Respond::Final => Response::after_run(ticket, None, |result| Ok(Response::json(&result))),
-        Respond::Accepted => accepted(&ticket),
+        Respond::Stream => events::respond(hub, handle, 0, request),
+        Respond::Final => Response::after_run(handle, None, |result| Ok(Response::json(&result))),
+        Respond::Accepted => accepted(&handle),
     })
 }
 
-pub fn accepted(ticket: &Ticket) -> Response {
+pub fn accepted(handle: &RunHandle) -> Response {
     Response {
         status: 202,
         ..Response::json(
-            &json!({"runId": ticket.id, "sessionKey": ticket.session, "acceptedAt": ticket.accepted_at}),
+            &json!({"runId": handle.id, "sessionKey": handle.session, "acceptedAt": handle.accepted_at}),
         )
     }
 }
 
-fn find(call: &RouteCall) -> Result<Arc<Ticket>> {
-    let ticket = call
+fn find(call: &RouteCall) -> Result<Arc<RunHandle>> {
+    let handle = call
         .hub
         .queue
         .find(call.id())
-        .filter(|ticket| call.caller.may_see(&ticket.session));
-    ticket.ok_or_else(|| {
+        .filter(|handle| call.caller.may_see(&handle.session));
+    handle.ok_or_else(|| {
         Code::NotFound.error("There is no such run. Results are kept for limits.resultDays.")
     })
 }
@@ -140,11 +140,11 @@ pub fn attach(call: &RouteCall) -> Result<Response> {
 }
 
 pub fn retry(call: &RouteCall) -> Result<Response> {
-    entry::retry(call.hub, call.caller, &*find(call)?).map(|ticket| accepted(&ticket))
+    entry::retry(call.hub, call.caller, &*find(call)?).map(|handle| accepted(&handle))
 }
 
 pub fn abort(call: &RouteCall) -> Result<Response> {
-    let ticket = find(call)?;
-    call.hub.abort(&ticket);
-    Ok(Response::json(&ticket.result(Duration::from_secs(2))))
+    let handle = find(call)?;
+    call.hub.abort(&handle);
+    Ok(Response::json(&handle.result(Duration::from_secs(2))))
 }

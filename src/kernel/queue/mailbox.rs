@@ -6,24 +6,28 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
+use super::handle::RunHandle;
 use super::journal::Receipt;
 use super::runs::Queue;
-use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::event::QueueMode;
 
 pub struct Mailbox<'a> {
     queue: &'a Queue,
     session: &'a SessionKey,
-    receiver: Receiver<Arc<Ticket>>,
+    receiver: Receiver<Arc<RunHandle>>,
     /// Taken from the channel to see whether they join the running run.
-    waiting: VecDeque<Arc<Ticket>>,
+    waiting: VecDeque<Arc<RunHandle>>,
     /// The sync of the last ending, where the transcript's has stood in for it so far.
     pub owed: Option<Receipt>,
 }
 
 impl<'a> Mailbox<'a> {
-    pub fn new(queue: &'a Queue, session: &'a SessionKey, receiver: Receiver<Arc<Ticket>>) -> Self {
+    pub fn new(
+        queue: &'a Queue,
+        session: &'a SessionKey,
+        receiver: Receiver<Arc<RunHandle>>,
+    ) -> Self {
         Mailbox {
             queue,
             session,
@@ -35,39 +39,39 @@ impl<'a> Mailbox<'a> {
 
     /// The next run, which is then claimed and safely on disk. Call `done` after it.
     /// `None` once the worker has retired, as it does after `idle` or a message on `evictions`.
-    pub fn next(&mut self, idle: Duration, evictions: &Receiver<()>) -> Option<Arc<Ticket>> {
+    pub fn next(&mut self, idle: Duration, evictions: &Receiver<()>) -> Option<Arc<RunHandle>> {
         loop {
-            let ticket = self.receive(idle, evictions)?;
-            if self.queue.journal.commit(&ticket.receipt).is_err() {
+            let handle = self.receive(idle, evictions)?;
+            if self.queue.journal.commit(&handle.receipt).is_err() {
                 continue; // its sender has been refused
             }
             // A restart finds an ending only at its transcript's end. Most often the sync above was this one too.
             if let Some(owed) = self.owed.take() {
                 let _ = self.queue.journal.commit(&owed);
             }
-            let mut registry = self.queue.registry();
-            if registry.closing {
+            let mut sessions = self.queue.sessions();
+            if sessions.closing {
                 return None;
             }
-            if ticket.claim() {
-                registry.working += 1;
-                return Some(ticket);
+            if handle.claim() {
+                sessions.working += 1;
+                return Some(handle);
             }
         }
     }
 
     pub fn done(&self) {
-        self.queue.registry().working -= 1;
+        self.queue.sessions().working -= 1;
     }
 
-    fn receive(&mut self, idle: Duration, evictions: &Receiver<()>) -> Option<Arc<Ticket>> {
+    fn receive(&mut self, idle: Duration, evictions: &Receiver<()>) -> Option<Arc<RunHandle>> {
         while self.waiting.is_empty() {
             crossbeam_channel::select_biased! {
-                recv(self.receiver) -> ticket => return ticket.ok(),
+                recv(self.receiver) -> handle => return handle.ok(),
                 recv(evictions) -> _ => {}
                 default(idle) => {}
             }
-            if self.queue.registry().retire(self.session) {
+            if self.queue.sessions().retire(self.session) {
                 return None;
             }
         }
@@ -75,16 +79,16 @@ impl<'a> Mailbox<'a> {
     }
 
     /// The runs behind the running one that are safely on disk, and that nobody has claimed.
-    pub fn waiting(&mut self) -> &VecDeque<Arc<Ticket>> {
+    pub fn waiting(&mut self) -> &VecDeque<Arc<RunHandle>> {
         let journal = &self.queue.journal;
         self.waiting.extend(self.receiver.try_iter());
         self.waiting
-            .retain(|ticket| !ticket.is_claimed() && journal.commit(&ticket.receipt).is_ok());
+            .retain(|handle| !handle.is_claimed() && journal.commit(&handle.receipt).is_ok());
         &self.waiting
     }
 
     /// Makes known what a message does during a run, since entry decides whether it interrupts.
     pub fn set_mode(&self, mode: QueueMode) {
-        self.queue.registry().slot(self.session).mode = mode;
+        self.queue.sessions().slot(self.session).mode = mode;
     }
 }

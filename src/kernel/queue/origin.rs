@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::way_back::WayBack;
+use super::reply_to::ReplyTo;
 use crate::base::address::Target;
 use crate::base::json::TextOr;
 
@@ -51,8 +51,8 @@ pub struct RunOptions {
     /// Of a report: what the run that began the work was asked.
     pub task: Option<String>,
     /// Of a run that another one started: where it reports, and what it is called.
-    pub parent: Option<(Box<WayBack>, String)>,
-    pub errand: Errand,
+    pub parent: Option<(Box<ReplyTo>, String)>,
+    pub mode: RunMode,
     /// A client's own system message.
     pub instructions: String,
     /// A model that fails is not asked again.
@@ -62,12 +62,13 @@ pub struct RunOptions {
 /// How much of the agent a request is for.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Errand {
+pub enum RunMode {
     #[default]
     Agent,
     WithoutTools,
     /// A client's own housekeeping, such as a title for a chat: no tools, and no workspace.
-    Chore,
+    #[serde(rename = "chore")]
+    Housekeeping,
 }
 
 impl RunOptions {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::handle::RunHandle;
 use super::journal::Receipt;
 use super::request::Work;
 use super::runs::Queue;
-use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::Code;
 use crate::base::event::RunResult;
@@ -17,11 +17,11 @@ impl Queue {
         for (id, open) in self.journal.resume() {
             let (session, error) = match self.journal.request(&id) {
                 Ok(request) if request.work != Work::Answered => {
-                    let ticket = Ticket::new(id, &request, Receipt::settled(), Some(open));
-                    ticket.feed.announce(&ticket);
-                    self.registry()
+                    let handle = RunHandle::new(id, &request, Receipt::settled(), Some(open));
+                    handle.events.announce(&handle);
+                    self.sessions()
                         .slot(&request.session)
-                        .send(&Arc::new(ticket));
+                        .send(&Arc::new(handle));
                     continue;
                 }
                 Ok(request) => (

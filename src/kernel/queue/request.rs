@@ -11,7 +11,7 @@ use crate::base::json::is_default;
 use crate::base::masks::mask;
 use crate::base::message::{AS_DATA, Attachment, Block};
 use crate::base::text;
-use crate::limits::UNHEARD_BYTES;
+use crate::limits::TIMELINE_ITEM_BYTES;
 use crate::sandbox::grant::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,7 +54,8 @@ pub struct Request {
     pub approval_id: Option<String>,
     /// What is to be put on the timeline, in place of a run. Only earlier releases journalled that.
     #[serde(default, skip_serializing)]
-    pub unheard: Option<Box<Unheard>>,
+    #[serde(rename = "unheard")]
+    pub timeline_item: Option<Box<TimelineItem>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -67,7 +68,8 @@ pub enum Work {
     /// Text delivered to this conversation, which the model should know of when the user replies.
     Delivery,
     /// Text for the owner, who reads this conversation. The model never sees it.
-    Aside,
+    #[serde(rename = "aside")]
+    OwnerNote,
     Delete,
     /// Dealt with at entry. It is journalled only for its result.
     Answered,
@@ -116,7 +118,7 @@ impl Work {
 
     /// It has nobody to send it again, and takes no time.
     pub fn is_posted(self) -> bool {
-        matches!(self, Work::Delivery | Work::Aside)
+        matches!(self, Work::Delivery | Work::OwnerNote)
     }
 }
 
@@ -145,7 +147,7 @@ impl Request {
             voice: None,
             attachments: Vec::new(),
             approval_id: None,
-            unheard: None,
+            timeline_item: None,
         }
     }
 
@@ -159,17 +161,17 @@ impl Request {
     }
 
     /// This request as one that no model has heard. `None` if no person sent it to a lasting conversation.
-    pub fn as_unheard(
+    pub fn as_timeline_item(
         &self,
         id: &str,
         reply: &str,
         status: Status,
         error: Option<&Error>,
-    ) -> Option<Unheard> {
-        self.options().typed.then(|| Unheard {
+    ) -> Option<TimelineItem> {
+        self.options().typed.then(|| TimelineItem {
             run_id: id.to_owned(),
             at: self.accepted_at,
-            text: text::excerpt(&self.text, UNHEARD_BYTES),
+            text: text::excerpt(&self.text, TIMELINE_ITEM_BYTES),
             files: self.files.clone(),
             notices: Vec::new(),
             reply: reply.to_owned(),
@@ -193,7 +195,7 @@ impl Request {
 /// that was cancelled or refused. It is kept for people only.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Unheard {
+pub struct TimelineItem {
     pub run_id: String,
     pub at: Millis,
     pub text: String,

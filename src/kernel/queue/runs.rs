@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use super::handle::RunHandle;
 use super::journal::{Journal, Receipt};
-use super::keyed::KeysInHand;
-use super::registry::{Census, Registry, Starter};
+use super::key_locks::KeyLocks;
 use super::request::Request;
-use super::ticket::Ticket;
+use super::sessions::{QueueStats, Sessions, Starter};
 use crate::base::address::SessionKey;
 use crate::base::cancel::Stop;
 use crate::base::error::Result;
@@ -21,8 +21,8 @@ use crate::sys;
 
 pub struct Queue {
     pub journal: Journal,
-    registry: Mutex<Registry>,
-    keys: KeysInHand,
+    sessions: Mutex<Sessions>,
+    keys: KeyLocks,
     /// Runs that ended `ok`, `error` and `aborted` since the start.
     ended: [AtomicU64; 3],
 }
@@ -31,27 +31,27 @@ impl Queue {
     pub fn new(journal: Journal) -> Queue {
         Queue {
             journal,
-            registry: Mutex::default(),
-            keys: KeysInHand::default(),
+            sessions: Mutex::default(),
+            keys: KeyLocks::default(),
             ended: Default::default(),
         }
     }
 
     /// Nothing that can wait may be done while this is held.
-    pub(super) fn registry(&self) -> MutexGuard<'_, Registry> {
-        lock(&self.registry)
+    pub(super) fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        lock(&self.sessions)
     }
 
     /// This is a server, which will outlive its runs, and not one command.
     pub fn is_serving(&self) -> bool {
-        self.registry().serving
+        self.sessions().serving
     }
 
     /// Makes this a server's queue, and starts the runs that have no worker yet.
     pub fn resume(&self, starter: Starter) {
-        let mut registry = self.registry();
-        registry.serving = true;
-        registry.start_parked(starter);
+        let mut sessions = self.sessions();
+        sessions.serving = true;
+        sessions.start_parked(starter);
     }
 
     /// One lock covers writing and queueing, so the journal's order is the mailbox's. The sync comes
@@ -62,28 +62,28 @@ impl Queue {
         key: Option<&str>,
         limits: &Limits,
         starter: Starter,
-    ) -> Result<Arc<Ticket>> {
+    ) -> Result<Arc<RunHandle>> {
         self.journal.make_room()?;
-        let mut registry = self.registry();
-        let slot = registry.admit(request, limits, starter)?;
+        let mut sessions = self.sessions();
+        let slot = sessions.admit(request, limits, starter)?;
         let (id, receipt) = self.journal.accept(request, key)?;
-        let ticket = Arc::new(Ticket::new(id, request, receipt, None));
-        ticket.feed.announce(&ticket);
+        let handle = Arc::new(RunHandle::new(id, request, receipt, None));
+        handle.events.announce(&handle);
         let interrupted = slot.interrupted_by(request);
-        slot.send(&ticket);
-        drop(registry);
+        slot.send(&handle);
+        drop(sessions);
 
-        if let Err(error) = self.journal.commit(&ticket.receipt) {
-            self.registry().withdraw(&ticket);
-            ticket.feed.close(Some(RunResult::failed(
-                &ticket.id,
-                &ticket.session,
+        if let Err(error) = self.journal.commit(&handle.receipt) {
+            self.sessions().withdraw(&handle);
+            handle.events.close(Some(RunResult::failed(
+                &handle.id,
+                &handle.session,
                 error.clone(),
             )));
             return Err(error);
         }
         interrupted.inspect(|running| running.cancel.stop(Stop::Aborted));
-        Ok(ticket)
+        Ok(handle)
     }
 
     /// Gives a session's worker a message that is not journalled, and that a crash may lose.
@@ -92,46 +92,46 @@ impl Queue {
         request: &Request,
         limits: &Limits,
         starter: Starter,
-    ) -> Result<Arc<Ticket>> {
-        let ticket = Arc::new(Ticket::unrecorded(request));
-        let mut registry = self.registry();
-        let slot = registry.admit(request, limits, starter)?;
-        ticket.feed.announce(&ticket);
-        slot.send(&ticket);
-        Ok(ticket)
+    ) -> Result<Arc<RunHandle>> {
+        let handle = Arc::new(RunHandle::unrecorded(request));
+        let mut sessions = self.sessions();
+        let slot = sessions.admit(request, limits, starter)?;
+        handle.events.announce(&handle);
+        slot.send(&handle);
+        Ok(handle)
     }
 
     /// A run that needs no worker, already claimed. It is given on a full disk too, since `/stop` must be.
-    pub fn claim_new(&self, request: &Request, key: Option<&str>) -> Arc<Ticket> {
+    pub fn claim_new(&self, request: &Request, key: Option<&str>) -> Arc<RunHandle> {
         let accepted = self
             .journal
             .make_room()
             .and_then(|()| self.journal.accept(request, key));
-        let ticket = Arc::new(match accepted {
-            Ok((id, receipt)) => Ticket::new(id, request, receipt, None),
-            Err(_) => Ticket::unrecorded(request),
+        let handle = Arc::new(match accepted {
+            Ok((id, receipt)) => RunHandle::new(id, request, receipt, None),
+            Err(_) => RunHandle::unrecorded(request),
         });
-        ticket.feed.announce(&ticket);
-        ticket.claim();
-        ticket
+        handle.events.announce(&handle);
+        handle.claim();
+        handle
     }
 
     /// Accepts and starts nothing more, gives running runs `grace`, then suspends them for the next start.
     pub fn close(&self, grace: Duration) {
-        self.registry().closing = true;
+        self.sessions().closing = true;
         let wait_for_workers = |wait: Duration| {
             let deadline = Instant::now() + wait;
-            while self.registry().working > 0 && Instant::now() < deadline {
+            while self.sessions().working > 0 && Instant::now() < deadline {
                 std::thread::sleep(Duration::from_millis(1));
             }
         };
         wait_for_workers(grace);
         let open = self.all_open();
         open.iter()
-            .for_each(|ticket| ticket.cancel.stop(Stop::Shutdown));
+            .for_each(|handle| handle.cancel.stop(Stop::Shutdown));
         wait_for_workers(Duration::from_secs(2));
-        self.registry().dismiss();
-        open.iter().for_each(|ticket| ticket.feed.close(None));
+        self.sessions().dismiss();
+        open.iter().for_each(|handle| handle.events.close(None));
         let _ = self.journal.flush();
     }
 
@@ -140,13 +140,13 @@ impl Queue {
         self.ended.each_ref().map(|count| count.load(SeqCst))
     }
 
-    pub fn census(&self) -> Census {
-        self.registry().census()
+    pub fn stats(&self) -> QueueStats {
+        self.sessions().stats()
     }
 
     /// Gives freed memory back to the system, if no session is live. Returns whether it did.
     pub fn rest(&self) -> bool {
-        let is_quiet = self.registry().rest();
+        let is_quiet = self.sessions().rest();
         if is_quiet {
             sys::release_memory();
         }
@@ -154,15 +154,15 @@ impl Queue {
     }
 
     pub fn is_closing(&self) -> bool {
-        self.registry().closing
+        self.sessions().closing
     }
 
-    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
-        self.registry().open_runs(session)
+    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<RunHandle>> {
+        self.sessions().open_runs(session)
     }
 
-    pub fn all_open(&self) -> Vec<Arc<Ticket>> {
-        self.registry().all_open()
+    pub fn all_open(&self) -> Vec<Arc<RunHandle>> {
+        self.sessions().all_open()
     }
 
     /// The run that this key has started before, or else the one that `submit` starts.
@@ -170,8 +170,8 @@ impl Queue {
         &self,
         session: &SessionKey,
         key: Option<&str>,
-        submit: impl FnOnce() -> Result<Arc<Ticket>>,
-    ) -> Result<Arc<Ticket>> {
+        submit: impl FnOnce() -> Result<Arc<RunHandle>>,
+    ) -> Result<Arc<RunHandle>> {
         let Some(key) = key else { return submit() };
         let _held = self.keys.hold(session, key);
         match self
@@ -184,56 +184,56 @@ impl Queue {
         }
     }
 
-    fn stored(&self, id: &str) -> Option<Arc<Ticket>> {
+    fn stored(&self, id: &str) -> Option<Arc<RunHandle>> {
         self.journal
             .result(id)
-            .map(|(seq, accepted_at, result)| Ticket::finished(seq, accepted_at, result))
+            .map(|(seq, accepted_at, result)| RunHandle::finished(seq, accepted_at, result))
     }
 
-    pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
-        let live = self.registry().find(id);
+    pub fn find(&self, id: &str) -> Option<Arc<RunHandle>> {
+        let live = self.sessions().find(id);
         live.or_else(|| self.stored(id))
     }
 
     /// Journals the endings of claimed tickets, and only then announces them.
-    pub fn conclude(&self, endings: Vec<(Arc<Ticket>, RunResult)>) {
+    pub fn conclude(&self, endings: Vec<(Arc<RunHandle>, RunResult)>) {
         let sealed: Vec<_> = endings
             .iter()
-            .map(|(ticket, result)| (ticket.feed.seal(), result))
+            .map(|(handle, result)| (handle.events.seal(), result))
             .collect();
         if let Err(error) = self.journal.end(&sealed) {
             log::error!("an ending is not yet on disk: {error}");
         }
-        for (ticket, result) in endings {
-            self.announce(ticket, result);
+        for (handle, result) in endings {
+            self.announce(handle, result);
         }
     }
 
     /// As `conclude`, for a result that its synced transcript gives again. Returns the sync still owed.
-    pub fn conclude_early(&self, ticket: Arc<Ticket>, result: RunResult) -> Option<Receipt> {
-        let owed = self.journal.end_unsynced(ticket.feed.seal(), &result);
-        self.announce(ticket, result);
+    pub fn conclude_early(&self, handle: Arc<RunHandle>, result: RunResult) -> Option<Receipt> {
+        let owed = self.journal.end_unsynced(handle.events.seal(), &result);
+        self.announce(handle, result);
         owed.inspect_err(|error| log::error!("an ending is not yet on disk: {error}"))
             .ok()
     }
 
     /// Ends a claimed ticket whose ending is journalled, or need not be.
-    pub fn announce(&self, ticket: Arc<Ticket>, result: RunResult) {
-        if ticket.unheard.is_none() {
-            log_run(&ticket, &result);
+    pub fn announce(&self, handle: Arc<RunHandle>, result: RunResult) {
+        if handle.timeline_item.is_none() {
+            log_run(&handle, &result);
             let outcome = [Status::Ok, Status::Error]
                 .iter()
                 .position(|&status| status == result.status);
             self.ended[outcome.unwrap_or(2)].fetch_add(1, SeqCst);
         }
         // Under the lock, so that whoever hears of the ending finds the session free.
-        let mut registry = self.registry();
-        ticket.feed.close(Some(result));
-        registry.finished(ticket);
+        let mut sessions = self.sessions();
+        handle.events.close(Some(result));
+        sessions.finished(handle);
     }
 }
 
-fn log_run(ticket: &Ticket, result: &RunResult) {
+fn log_run(handle: &RunHandle, result: &RunResult) {
     let RunResult {
         run_id,
         session_key,
@@ -251,6 +251,6 @@ fn log_run(ticket: &Ticket, result: &RunResult) {
         result.tools.len(),
         usage.input,
         usage.output,
-        ticket.since.elapsed().as_millis(),
+        handle.since.elapsed().as_millis(),
     );
 }

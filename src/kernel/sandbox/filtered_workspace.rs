@@ -13,13 +13,13 @@ use std::{fs, io};
 
 use super::child::{self, Stderr};
 use super::command::{CommandSpec, Mount};
-use super::fence::Fence;
+use super::path_policy::PathPolicy;
 use crate::base::cancel::Cancel;
 use crate::base::disk;
 use crate::limits::FOREVER;
 
 pub struct FilteredWorkspace<'a> {
-    fence: &'a Fence,
+    paths: &'a PathPolicy,
     pub folder: PathBuf,
     /// Each file that was linked into `folder`, with its inode.
     files: HashMap<OsString, u64>,
@@ -32,37 +32,37 @@ fn inode(path: &Path) -> Option<u64> {
 }
 
 impl<'a> FilteredWorkspace<'a> {
-    pub fn is_needed(fence: &Fence) -> bool {
-        fence
+    pub fn is_needed(paths: &PathPolicy) -> bool {
+        paths
             .hidden
             .iter()
-            .any(|hidden| hidden.starts_with(&fence.workspace))
+            .any(|hidden| hidden.starts_with(&paths.workspace))
     }
 
     /// Fails where the system allows no mount namespace, or no hard link into `folder`.
-    pub fn build(fence: &'a Fence, folder: PathBuf) -> io::Result<FilteredWorkspace<'a>> {
+    pub fn build(paths: &'a PathPolicy, folder: PathBuf) -> io::Result<FilteredWorkspace<'a>> {
         let is_deeper = |hidden: &PathBuf| {
             hidden.parent().is_some_and(|parent| {
-                parent != fence.workspace && parent.starts_with(&fence.workspace)
+                parent != paths.workspace && parent.starts_with(&paths.workspace)
             })
         };
-        if fence.hidden.iter().any(is_deeper) {
+        if paths.hidden.iter().any(is_deeper) {
             return Err(io::Error::other(
                 "something private lies in one of its folders",
             ));
         }
         fs::create_dir(&folder)?;
         let mut filtered = FilteredWorkspace {
-            fence,
+            paths,
             folder,
             files: HashMap::new(),
             folders: Vec::new(),
         };
-        for entry in fs::read_dir(&fence.workspace)? {
+        for entry in fs::read_dir(&paths.workspace)? {
             let entry = entry?;
             let (name, copy) = (entry.file_name(), filtered.folder.join(entry.file_name()));
             // A file on its way to replacing the memory is as private as the memory.
-            if fence.hidden.contains(&entry.path()) || disk::is_unfinished(&entry.path()) {
+            if paths.hidden.contains(&entry.path()) || disk::is_unfinished(&entry.path()) {
                 continue;
             }
             if entry.file_type()?.is_dir() {
@@ -82,7 +82,7 @@ impl<'a> FilteredWorkspace<'a> {
 
     /// The command finds `folder` at the workspace's own path, and starts there.
     pub fn mount_for(&self, command: &mut CommandSpec) {
-        let workspace = &self.fence.workspace;
+        let workspace = &self.paths.workspace;
         let mounts = &mut command.current_dir(workspace).jail.mounts;
         for name in &self.folders {
             mounts.push(Mount::bind(workspace.join(name), self.folder.join(name)));
@@ -99,7 +99,7 @@ impl<'a> FilteredWorkspace<'a> {
             }
         };
         for (name, linked) in &self.files {
-            let real = self.fence.workspace.join(name);
+            let real = self.paths.workspace.join(name);
             if inode(&self.folder.join(name)).is_none() && inode(&real) == Some(*linked) {
                 note(name, fs::remove_file(real));
             }
@@ -110,7 +110,7 @@ impl<'a> FilteredWorkspace<'a> {
             if !self.folders.contains(&name) && inode(&made) != linked {
                 note(
                     &name,
-                    self.bring_over(&made, &self.fence.workspace.join(&name), linked),
+                    self.bring_over(&made, &self.paths.workspace.join(&name), linked),
                 );
             }
         }
@@ -118,7 +118,7 @@ impl<'a> FilteredWorkspace<'a> {
     }
 
     fn bring_over(&self, made: &Path, real: &Path, replaces: Option<u64>) -> io::Result<()> {
-        self.fence.check_writable(real)?;
+        self.paths.check_writable(real)?;
         if inode(real) != replaces {
             return Err(io::Error::other("someone else changed it meanwhile"));
         }

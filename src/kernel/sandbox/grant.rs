@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
-use super::principal::{Caller, Role, Warrant};
-use super::quarters::{Quarters, Room};
+use super::principal::{AuthSource, Principal, Role};
+use super::workspace_scope::{WorkspaceKind, WorkspaceScope};
 use crate::base::error::Result;
 
 /// Who reads the reply.
@@ -29,51 +29,52 @@ impl Scope {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
-    pub caller: Caller,
+    pub caller: Principal,
     scope: Scope,
     /// Private, so that nothing outside this file can add one.
     rights: Vec<Right>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    warrant: Option<Box<Warrant>>,
+    #[serde(rename = "warrant")]
+    auth_source: Option<Box<AuthSource>>,
 }
 
 impl Grant {
     /// Subjects a stored grant that names no ground to this one, which can only take from it.
-    pub fn under(mut self, warrant: Warrant) -> Grant {
-        self.warrant.get_or_insert(warrant.into());
+    pub fn under(mut self, auth_source: AuthSource) -> Grant {
+        self.auth_source.get_or_insert(auth_source.into());
         self
     }
 
-    pub fn has_warrant(&self) -> bool {
-        self.warrant.is_some()
+    pub fn has_auth_source(&self) -> bool {
+        self.auth_source.is_some()
     }
 
     pub fn is_webhooks(&self) -> bool {
-        matches!(self.warrant.as_deref(), Some(Warrant::Webhook(_)))
+        matches!(self.auth_source.as_deref(), Some(AuthSource::Webhook(_)))
     }
 
     /// What the policy gives `caller` in a conversation of this scope. There is no other way to
     /// make a grant that has a right.
     pub fn issue(
         authority: &dyn Authority,
-        caller: Caller,
-        warrant: Option<Warrant>,
+        caller: Principal,
+        auth_source: Option<AuthSource>,
         scope: Scope,
         groups: GroupRights,
     ) -> Result<Grant> {
-        let Policy { caller, rights, .. } = authority.policy(&caller, warrant.as_ref())?;
+        let Policy { caller, rights, .. } = authority.policy(&caller, auth_source.as_ref())?;
         let grant = Grant {
             caller,
             scope,
             rights,
-            warrant: warrant.map(Box::new),
+            auth_source: auth_source.map(Box::new),
         };
         Ok(grant.without(Right::OwnJob).within_scope(groups))
     }
 
     /// Less what its caller has lost since it was given. Someone who was removed gets nothing.
     pub fn renewed(mut self, authority: &dyn Authority) -> Result<Grant> {
-        let policy = authority.policy(&self.caller, self.warrant.as_deref())?;
+        let policy = authority.policy(&self.caller, self.auth_source.as_deref())?;
         self.caller = policy.caller;
         self.rights.retain(|right| policy.rights.contains(right));
         if !policy.has_recipients {
@@ -126,10 +127,10 @@ impl Grant {
     /// For work that peacrab makes itself and that asks no model: a delivery, or a deletion.
     pub fn nothing() -> Grant {
         Grant {
-            caller: Caller::Allowed,
+            caller: Principal::Allowed,
             scope: Scope::Private,
             rights: Vec::new(),
-            warrant: None,
+            auth_source: None,
         }
     }
 
@@ -148,33 +149,35 @@ impl Grant {
     }
 
     /// Whose files a run with this grant works in.
-    pub fn quarters(&self) -> Quarters {
-        let room = match (&self.caller, self.scope) {
-            (Caller::Person { name, role }, Scope::Private) if *role != Role::Owner => Room::Own {
-                person: name.clone(),
-                shares: *role == Role::Member,
-            },
+    pub fn workspace_scope(&self) -> WorkspaceScope {
+        let kind = match (&self.caller, self.scope) {
+            (Principal::Person { name, role }, Scope::Private) if *role != Role::Owner => {
+                WorkspaceKind::Own {
+                    person: name.clone(),
+                    shares: *role == Role::Member,
+                }
+            }
             (
-                Caller::Person {
+                Principal::Person {
                     role: Role::Member, ..
                 },
                 Scope::Group,
-            ) => Room::Shared,
+            ) => WorkspaceKind::Shared,
             (
-                Caller::Person {
+                Principal::Person {
                     role: Role::Guest, ..
                 },
                 Scope::Group,
-            ) => Room::Lobby,
-            (caller, scope) => Room::Agents {
+            ) => WorkspaceKind::GuestGroup,
+            (caller, scope) => WorkspaceKind::Agents {
                 owner: caller
                     .person()
                     .filter(|_| scope == Scope::Private)
                     .map(str::to_owned),
             },
         };
-        Quarters {
-            room,
+        WorkspaceScope {
+            kind,
             memory: self.allows(Right::Memory),
         }
     }
@@ -182,7 +185,7 @@ impl Grant {
     fn within_scope(mut self, groups: GroupRights) -> Grant {
         let private = self.scope == Scope::Private;
         // In a group the only memory is the owner's.
-        let shares_memory = groups.memory && self.caller.lodger().is_none();
+        let shares_memory = groups.memory && self.caller.non_owner().is_none();
         self.rights.retain(|right| match right {
             Right::Read | Right::Web | Right::Cron | Right::Send | Right::OwnJob => true,
             Right::Message | Right::Spawn => private,

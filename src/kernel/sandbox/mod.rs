@@ -3,18 +3,18 @@
 
 pub mod child;
 pub mod command;
-pub mod fence;
 pub mod filtered_workspace;
 pub mod grant;
 pub mod handle;
 pub mod jail;
 pub mod link;
 pub mod network;
+pub mod path_policy;
 pub mod path_rules;
 pub mod policy;
 pub mod principal;
 pub mod procfs;
-pub mod quarters;
 pub mod sandbox;
 pub mod secrets;
 pub mod supervisor;
+pub mod workspace_scope;

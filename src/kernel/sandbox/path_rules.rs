@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::fence::Fence;
+use super::path_policy::PathPolicy;
 use crate::base::disk;
 use crate::base::env::variable;
 use crate::sys::landlock::Access;
@@ -56,21 +56,21 @@ const SYSTEM_SECRETS: [&str; 13] = [
 ];
 
 /// `own` are folders made for the command, which it may write.
-pub fn for_command(fence: &Fence, own: &[&Path], may_write: bool) -> Vec<(OsString, Access)> {
+pub fn for_command(paths: &PathPolicy, own: &[&Path], may_write: bool) -> Vec<(OsString, Access)> {
     let mut rules = Vec::new();
     let mut closed: Vec<PathBuf> = SYSTEM_SECRETS
         .iter()
         .map(PathBuf::from)
-        .chain(fence.hidden.clone())
-        .chain(fence.foreign.clone())
+        .chain(paths.hidden.clone())
+        .chain(paths.foreign.clone())
         .collect();
-    closed.push(fence.home.clone());
+    closed.push(paths.home.clone());
 
     // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
     let real = |path: PathBuf| {
         path.canonicalize()
             .ok()
-            .filter(|_| !fence.writable().any(|folder| path.starts_with(folder)))
+            .filter(|_| !paths.writable().any(|folder| path.starts_with(folder)))
     };
     let system = SYSTEM
         .iter()
@@ -78,41 +78,41 @@ pub fn for_command(fence: &Fence, own: &[&Path], may_write: bool) -> Vec<(OsStri
         .chain(programs())
         .filter_map(real);
     let is_private = |path: &Path| {
-        fence
+        paths
             .foreign
             .iter()
-            .chain([&fence.home])
+            .chain([&paths.home])
             .any(|own| path.starts_with(own))
     };
     for path in system.filter(|path| !is_private(path)) {
-        grant(&mut rules, &path, Access::Read, &closed, fence);
+        grant(&mut rules, &path, Access::Read, &closed, paths);
     }
-    for path in fence
+    for path in paths
         .readable
         .iter()
         .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
     {
-        grant(&mut rules, path, Access::Read, &closed, fence);
+        grant(&mut rules, path, Access::Read, &closed, paths);
     }
-    for folder in fence
+    for folder in paths
         .writable()
         .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
     {
-        let access = match fence.shared.as_ref() {
+        let access = match paths.shared.as_ref() {
             _ if !may_write => Access::Read,
             Some(shared) if shared == folder => Access::WriteWithoutLinks,
             _ => Access::Write,
         };
-        grant(&mut rules, folder, access, &closed, fence);
+        grant(&mut rules, folder, access, &closed, paths);
     }
     for device in DEVICES {
         rules.push((device.into(), Access::Write));
     }
-    if !fence.reaches_into(Path::new("/dev/shm")) {
+    if !paths.reaches_into(Path::new("/dev/shm")) {
         rules.push(("/dev/shm".into(), Access::WriteKnown));
     }
     // Received documents and spilled output, whose names cannot be guessed.
-    rules.push((fence.home.join("files").into(), Access::ReadKnown));
+    rules.push((paths.home.join("files").into(), Access::ReadKnown));
     for folder in own {
         rules.push((folder.into(), Access::Write));
     }
@@ -124,7 +124,7 @@ fn grant(
     path: &Path,
     access: Access,
     closed: &[PathBuf],
-    fence: &Fence,
+    paths: &PathPolicy,
 ) {
     if closed.iter().any(|closed| closed == path) {
         return;
@@ -133,17 +133,17 @@ fn grant(
         return rules.push((path.into(), access));
     }
     // Even the names in the home, and in others' workspaces, are private.
-    if !fence
+    if !paths
         .foreign
         .iter()
-        .chain([&fence.home])
+        .chain([&paths.home])
         .any(|own| own.starts_with(path))
     {
         rules.push((path.into(), Access::List));
     }
     disk::entries(path)
         .filter(|entry| !entry.is_symlink() && !disk::is_unfinished(entry))
-        .for_each(|entry| grant(rules, &entry, access, closed, fence));
+        .for_each(|entry| grant(rules, &entry, access, closed, paths));
 }
 
 /// The PATH and the libraries beside it, so that a Python or Node installed in a home folder runs.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::principal::{Caller, Warrant};
+use super::principal::{AuthSource, Principal};
 use crate::base::error::Result;
 
 /// Each tool names the one that it needs.
@@ -71,7 +71,7 @@ pub struct Restrictions {
 
 /// Who someone is today, and the most that they may do.
 pub struct Policy {
-    pub caller: Caller,
+    pub caller: Principal,
     pub rights: Vec<Right>,
     /// There is someone whom they could write to.
     pub has_recipients: bool,
@@ -80,5 +80,5 @@ pub struct Policy {
 /// The one source of rights, which is a snapshot of the config.
 pub trait Authority {
     /// An error for someone who is not served.
-    fn policy(&self, caller: &Caller, warrant: Option<&Warrant>) -> Result<Policy>;
+    fn policy(&self, caller: &Principal, auth_source: Option<&AuthSource>) -> Result<Policy>;
 }

@@ -34,7 +34,7 @@ pub fn session_prefix(person: &str) -> String {
 /// Who asked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Caller {
+pub enum Principal {
     Owner,
     /// Someone in a channel's `allowFrom`, who shares the owner's files and memory.
     #[serde(rename = "member")]
@@ -48,12 +48,12 @@ pub enum Caller {
     },
 }
 
-impl Caller {
+impl Principal {
     pub fn is_owner(&self) -> bool {
         matches!(
             self,
-            Caller::Owner
-                | Caller::Person {
+            Principal::Owner
+                | Principal::Person {
                     role: Role::Owner,
                     ..
                 }
@@ -62,21 +62,21 @@ impl Caller {
 
     pub fn person(&self) -> Option<&str> {
         match self {
-            Caller::Person { name, .. } => Some(name),
+            Principal::Person { name, .. } => Some(name),
             _ => None,
         }
     }
 
     /// The name of a member or a guest: someone who is kept apart from the owner's things.
-    pub fn lodger(&self) -> Option<&str> {
+    pub fn non_owner(&self) -> Option<&str> {
         self.person().filter(|_| !self.is_owner())
     }
 
     /// Over HTTP it has only the sessions whose names begin with this.
     pub fn prefix(&self) -> Option<String> {
         match self {
-            Caller::ChatToken(prefix) => Some(prefix.clone()),
-            _ => self.lodger().map(session_prefix),
+            Principal::ChatToken(prefix) => Some(prefix.clone()),
+            _ => self.non_owner().map(session_prefix),
         }
     }
 
@@ -90,8 +90,8 @@ impl Caller {
     }
 
     /// Whether it may list and remove a job that `maker` made.
-    pub fn may_manage(&self, maker: &Caller) -> bool {
-        self.lodger()
+    pub fn may_manage(&self, maker: &Principal) -> bool {
+        self.non_owner()
             .is_none_or(|name| maker.person() == Some(name))
     }
 }
@@ -99,7 +99,7 @@ impl Caller {
 /// The entry of the config that let in someone who is not one of its `people`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Warrant {
+pub enum AuthSource {
     AllowFrom {
         channel: String,
         user: String,

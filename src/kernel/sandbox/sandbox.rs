@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::command::{CommandSpec, Mount};
-use super::fence::Fence;
 use super::filtered_workspace::FilteredWorkspace;
+use super::path_policy::PathPolicy;
 use super::policy::ExecMode;
 use super::{child, path_rules};
 use crate::base::hash::Digest;
@@ -53,12 +53,12 @@ impl<'a> Sandbox<'a> {
     /// all other users look like `nobody`. So they get them only with `wants_mounts`.
     pub fn around(
         command: &mut CommandSpec,
-        fence: &'a Fence,
+        paths: &'a PathPolicy,
         may_write: bool,
         wants_mounts: bool,
     ) -> io::Result<Sandbox<'a>> {
-        let (all, disk_is_full) = (fence.home.join("tmp"), !reserve::take());
-        let rights = format!("{:?}", (&fence.workspace, &fence.hidden, may_write));
+        let (all, disk_is_full) = (paths.home.join("tmp"), !reserve::take());
+        let rights = format!("{:?}", (&paths.workspace, &paths.hidden, may_write));
         let name = Digest::of(rights).hex(6);
         reserve::or_spend(|| {
             disk::make_folder(&all).and_then(|()| fs::create_dir_all(all.join(&name)))
@@ -72,16 +72,16 @@ impl<'a> Sandbox<'a> {
             filtered: None,
             top_is_closed: false,
             disk_is_full,
-            modes: own_modes(fence),
+            modes: own_modes(paths),
         };
         let _ = fs::set_permissions(&temporary, Permissions::from_mode(0o700));
         let _ = File::open(&temporary).and_then(|folder| folder.set_modified(SystemTime::now()));
         command
             .env("TMPDIR", &temporary)
             .env("TMUX_TMPDIR", &temporary)
-            .env("HOME", &fence.workspace);
-        if may_write && FilteredWorkspace::is_needed(fence) {
-            let built = FilteredWorkspace::build(fence, sandbox.top.clone());
+            .env("HOME", &paths.workspace);
+        if may_write && FilteredWorkspace::is_needed(paths) {
+            let built = FilteredWorkspace::build(paths, sandbox.top.clone());
             sandbox.filtered = built
                 .inspect_err(|cause| log::debug!("no filtered workspace: {cause}"))
                 .ok();
@@ -93,10 +93,10 @@ impl<'a> Sandbox<'a> {
             own.push(&filtered.folder);
         }
         command.jail.denies_file_growth = disk_is_full;
-        command.jail.paths = Some(path_rules::for_command(fence, &own, may_write));
+        command.jail.paths = Some(path_rules::for_command(paths, &own, may_write));
         // What an earlier command has put in `/tmp` stays there.
         if wants_mounts || sys::is_root() || disk::entries(&temporary).next().is_some() {
-            command.jail.optional_mounts = private_mounts(fence, &temporary);
+            command.jail.optional_mounts = private_mounts(paths, &temporary);
         }
         Ok(sandbox)
     }
@@ -134,10 +134,10 @@ impl Drop for Sandbox<'_> {
 }
 
 /// A `/tmp`, shared memory and terminals of the command's own, where they hide nothing that it needs.
-fn private_mounts(fence: &Fence, temporary: &Path) -> Vec<Mount> {
+fn private_mounts(paths: &PathPolicy, temporary: &Path) -> Vec<Mount> {
     let programs = path_rules::programs();
     let is_free = |place: &str| {
-        !fence.reaches_into(Path::new(place))
+        !paths.reaches_into(Path::new(place))
             && !programs.iter().any(|path| path.starts_with(place))
     };
     let mut mounts = vec![Mount::Terminals];
@@ -159,16 +159,16 @@ pub fn sweep(home: &Path) {
 }
 
 /// What every session depends on, each folder before what is in it.
-fn own_modes(fence: &Fence) -> Vec<(PathBuf, Permissions)> {
-    let home = &fence.home;
+fn own_modes(paths: &PathPolicy) -> Vec<(PathBuf, Permissions)> {
+    let home = &paths.home;
     let agents = disk::entries(&home.join("agents"))
         .flat_map(|agent| [agent.clone(), agent.join("sessions")]);
-    let paths = [home.clone()]
+    let all = [home.clone()]
         .into_iter()
         .chain(disk::entries(home))
         .chain(agents)
         .chain(disk::entries(&home.join("journal")).max());
-    let own = paths.filter(|path| *path != fence.workspace && !path.is_symlink());
+    let own = all.filter(|path| *path != paths.workspace && !path.is_symlink());
     own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions())))
         .collect()
 }

@@ -15,6 +15,7 @@ pub mod pty;
 pub mod seccomp;
 pub mod signals;
 pub mod terminal;
+
 pub use bytes::find;
 pub use files::{
     allocate, any_readable, free_disk_bytes, has_attributes, is_locked_by_another, memory_file,

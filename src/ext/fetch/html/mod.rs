@@ -7,6 +7,7 @@ pub mod role;
 pub mod table;
 pub mod tokens;
 pub mod walk;
+
 pub use entities::decode as decode_entities;
 
 /// `resolve` makes a link absolute.

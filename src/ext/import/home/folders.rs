@@ -5,7 +5,7 @@ use std::path::Path;
 
 use peacrab::base::error::{Result, storage};
 use peacrab::base::{clock, text};
-use peacrab::sandbox::quarters::{SKILL_HOMES, STEERING};
+use peacrab::sandbox::workspace_scope::{SKILL_HOMES, STEERING};
 
 use super::landing::{Heritage, Landing};
 use super::tree::TreeCopy;

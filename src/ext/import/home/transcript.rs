@@ -1,7 +1,7 @@
 //! Makes one of our transcripts from a branch of OpenClaw's. Pure.
 
 use peacrab::agent::transcript::entry::{
-    Carried, Compaction, Custom, Entry, EntryBody, Identity, Settings,
+    Compaction, CompactionDetails, Custom, Entry, EntryBody, SessionInfo, Settings,
 };
 use peacrab::base::address::SessionKey;
 use peacrab::base::clock::{self, Millis};
@@ -33,7 +33,7 @@ pub fn convert(entries: &[Value], key: &SessionKey, seed: Digest, is_group: bool
         group: is_group,
         ..Settings::default()
     };
-    let identity = Identity {
+    let identity = SessionInfo {
         key: key.clone(),
         format: FORMAT,
     };
@@ -61,9 +61,9 @@ pub fn convert(entries: &[Value], key: &SessionKey, seed: Digest, is_group: bool
                     summary: bounded(entry["summary"].as_str().unwrap_or("")),
                     first_kept_entry_id: id(kept.unwrap_or(bodies.len())),
                     tokens_before: entry["tokensBefore"].as_u64().unwrap_or(0) as usize,
-                    details: Carried {
+                    details: CompactionDetails {
                         settings: settings.clone(),
-                        ..Carried::default()
+                        ..CompactionDetails::default()
                     },
                 })
             }

@@ -13,4 +13,5 @@ pub mod routes;
 pub mod search;
 pub mod skills;
 pub mod whole;
+
 pub use whole::convert;

@@ -7,7 +7,7 @@ use peacrab::agent::workspace::{front_matter, skills};
 use peacrab::base::disk;
 use peacrab::base::env::expand_tilde;
 use peacrab::limits::{SKILL_DEPTH, SKILL_FOLDERS};
-use peacrab::sandbox::quarters::SKILL_HOMES;
+use peacrab::sandbox::workspace_scope::SKILL_HOMES;
 use serde_json::{Value, json};
 
 use super::draft::ConfigDraft;

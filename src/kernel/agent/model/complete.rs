@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::failover::{self, Next, Tried};
-use super::failure::{Class, Failure, Miss};
+use super::failure::{AttemptError, Class, ModelError};
 use super::meter::{Account, check_budget, meters};
 use super::wire::{Piece, Reply, RequestBody};
 use crate::agent::services::Services;
-use crate::agent::tool::offer;
+use crate::agent::tool::tool_set;
 use crate::base::cancel::{Cancel, Halt};
 use crate::base::error::{Code, Error};
 use crate::base::event::Notice;
@@ -18,24 +18,32 @@ use crate::base::text;
 use crate::config::{Config, Model, Quirks};
 
 /// Who wants an answer. It knows what to ask and what makes a good reply, and nothing of retries.
-pub trait Asker {
+pub trait Requester {
     type Answer;
 
     /// The request for one attempt. A failure here counts as the model's, and is not retried.
-    fn question(&mut self, model: &Arc<Model>, quirks: Quirks) -> Result<Question, Miss>;
+    fn question(
+        &mut self,
+        model: &Arc<Model>,
+        quirks: Quirks,
+    ) -> Result<ModelRequest, AttemptError>;
 
     fn hear(&mut self, piece: Piece);
 
     /// The reply has ended, and all its text has been heard.
-    fn judge(&mut self, model: &Model, reply: Reply, usage: Usage)
-    -> Result<Self::Answer, Failure>;
+    fn judge(
+        &mut self,
+        model: &Model,
+        reply: Reply,
+        usage: Usage,
+    ) -> Result<Self::Answer, ModelError>;
 
     /// What was heard of this attempt is void.
-    fn failed(&mut self, _failure: &Failure) {}
+    fn failed(&mut self, _failure: &ModelError) {}
 
     /// The request was too long, or an image in it was rejected. Returns whether the next
     /// question will be a smaller one.
-    fn lighten(&mut self, _model: &Model, _failure: &Failure) -> Result<bool, Halt> {
+    fn lighten(&mut self, _model: &Model, _failure: &ModelError) -> Result<bool, Halt> {
         Ok(false)
     }
 
@@ -47,14 +55,14 @@ pub trait Asker {
     fn tell_owner(&self, _topic: &str, _message: &str) {}
 }
 
-pub struct Question {
+pub struct ModelRequest {
     pub body: RequestBody,
     /// Our guess at its size, which is booked if the server reports none.
     pub tokens: usize,
 }
 
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct CallOptions<'a> {
     pub services: &'a Services,
     pub config: &'a Config,
     pub cancel: &'a Cancel,
@@ -67,32 +75,32 @@ pub struct Order<'a> {
     pub retries: u32,
 }
 
-pub enum Unanswered {
-    Failed(Failures),
+pub enum CallError {
+    Failed(ModelErrors),
     Halted(Halt),
 }
 
 /// Each model that was given up on, in order. There is at least one.
-pub struct Failures(Vec<(Arc<Model>, Failure)>);
+pub struct ModelErrors(Vec<(Arc<Model>, ModelError)>);
 
 /// Tries the models of `line` in order. Each that fails goes to the back, for the next call.
-pub fn complete<A: Asker>(
-    order: Order,
+pub fn complete<A: Requester>(
+    order: CallOptions,
     line: &mut [Arc<Model>],
-    asker: &mut A,
-) -> Result<A::Answer, Unanswered> {
-    let (known, mut failures) = (&order.services.models.known, Vec::new());
+    requester: &mut A,
+) -> Result<A::Answer, CallError> {
+    let (known, mut failures) = (&order.services.models.cache, Vec::new());
     for left in (0..line.len()).rev() {
         let model = Arc::clone(&line[0]);
         let quirks = known.quirks(&model);
-        let failure = match ask_one(order, &model, left > 0, asker) {
+        let failure = match ask_one(order, &model, left > 0, requester) {
             Ok(answer) => {
                 known.rest(&model, None);
                 known.note_failure(&model, None);
                 return Ok(answer);
             }
-            Err(Miss::Halted(halt)) => return Err(Unanswered::Halted(halt)),
-            Err(Miss::Failed(failure)) => failure,
+            Err(AttemptError::Halted(halt)) => return Err(CallError::Halted(halt)),
+            Err(AttemptError::Failed(failure)) => failure,
         };
         if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
             known.learn_quirks(&model, quirks); // the repairs did not help
@@ -107,12 +115,12 @@ pub fn complete<A: Asker>(
         let (name, said) = (&model.name, &failure.message);
         if failure.class == Class::Billing {
             let topic = format!("billing {name} {}", order.config.today());
-            asker.tell_owner(&topic, &format!("{name} is out of credit or quota: {said}"));
+            requester.tell_owner(&topic, &format!("{name} is out of credit or quota: {said}"));
         }
         line.rotate_left(1);
         let switches = left > 0 && failover::others_may_help(&failure);
         if switches {
-            asker.notice(
+            requester.notice(
                 Notice::Failover,
                 format!("{name} failed ({said}). Trying {}.", line[0].name),
             );
@@ -122,33 +130,33 @@ pub fn complete<A: Asker>(
             break;
         }
     }
-    Err(Unanswered::Failed(Failures(failures)))
+    Err(CallError::Failed(ModelErrors(failures)))
 }
 
-fn ask_one<A: Asker>(
-    order: Order,
+fn ask_one<A: Requester>(
+    order: CallOptions,
     model: &Arc<Model>,
     has_fallback: bool,
-    asker: &mut A,
-) -> Result<A::Answer, Miss> {
+    requester: &mut A,
+) -> Result<A::Answer, AttemptError> {
     let (models, config, cancel) = (&order.services.models, order.config, order.cancel);
     let (name, mut tried) = (&model.name, Tried::default());
     loop {
-        let quirks = models.known.quirks(model);
-        let question = asker.question(model, quirks)?;
-        let keyed = models.known.keyed(model);
-        let failure = match attempt(order, &keyed, question, asker) {
-            Err(Miss::Failed(failure)) => failure,
+        let quirks = models.cache.quirks(model);
+        let question = requester.question(model, quirks)?;
+        let keyed = models.cache.keyed(model);
+        let failure = match attempt(order, &keyed, question, requester) {
+            Err(AttemptError::Failed(failure)) => failure,
             ended => return ended,
         };
-        asker.failed(&failure);
+        requester.failed(&failure);
         let said = &failure.message;
         log::debug!("{name}: {said}");
         if model.api_keys.len() > 1 && failover::is_of_key(&failure) {
-            models.known.pass_over_key(&keyed);
+            models.cache.pass_over_key(&keyed);
             tried.keys += 1;
             if tried.keys < model.api_keys.len() {
-                asker.notice(
+                requester.notice(
                     Notice::Retry,
                     format!("{name} failed ({said}). Trying its next key."),
                 );
@@ -160,7 +168,7 @@ fn ask_one<A: Asker>(
             Next::Retry(wait) if tried.retries < order.retries => {
                 tried.retries += 1;
                 let seconds = wait.as_secs_f32();
-                asker.notice(
+                requester.notice(
                     Notice::Retry,
                     format!("{name} failed ({said}). Retrying in {seconds:.1} s."),
                 );
@@ -172,7 +180,7 @@ fn ask_one<A: Asker>(
             Next::Repair(repaired) => {
                 tried.repairs += 1;
                 if repaired.no_tools && !quirks.no_tools {
-                    asker.notice(
+                    requester.notice(
                         Notice::Warning,
                         format!("{name} cannot use tools, so it will only chat."),
                     );
@@ -180,14 +188,14 @@ fn ask_one<A: Asker>(
                 if repaired.no_response_format && !quirks.no_response_format {
                     let warning =
                         format!("{name} refused the request ({said}). Going on without a schema.");
-                    asker.notice(Notice::Warning, warning);
+                    requester.notice(Notice::Warning, warning);
                 }
                 if repaired.no_external_tools && !quirks.no_external_tools {
-                    let tools = offer::provider().map_or("tools", |provider| provider.title);
+                    let tools = tool_set::provider().map_or("tools", |provider| provider.title);
                     let warning = format!(
                         "{name} refused the request ({said}). Going on without the {tools}."
                     );
-                    asker.notice(Notice::Warning, warning);
+                    requester.notice(Notice::Warning, warning);
                 }
                 if let Some(cap) = repaired
                     .output_cap
@@ -195,20 +203,20 @@ fn ask_one<A: Asker>(
                 {
                     let warning =
                         format!("{name} is now asked for at most {cap} tokens a reply ({said}).");
-                    asker.notice(Notice::Warning, warning);
+                    requester.notice(Notice::Warning, warning);
                 }
-                models.known.learn_quirks(model, repaired);
+                models.cache.learn_quirks(model, repaired);
             }
-            Next::DropImages if asker.lighten(model, &failure)? => tried.repairs += 1,
+            Next::DropImages if requester.lighten(model, &failure)? => tried.repairs += 1,
             Next::Compact => {
                 if let Class::Overflow {
                     window: Some(window),
                     ..
                 } = failure.class
                 {
-                    models.known.learn_window(model, window);
+                    models.cache.learn_window(model, window);
                 }
-                if !asker.lighten(model, &failure)? {
+                if !requester.lighten(model, &failure)? {
                     return Err(failure.into());
                 }
                 tried.compactions += 1;
@@ -220,15 +228,15 @@ fn ask_one<A: Asker>(
     }
 }
 
-fn attempt<A: Asker>(
-    order: Order,
+fn attempt<A: Requester>(
+    order: CallOptions,
     model: &Arc<Model>,
-    question: Question,
-    asker: &mut A,
-) -> Result<A::Answer, Miss> {
+    question: ModelRequest,
+    requester: &mut A,
+) -> Result<A::Answer, AttemptError> {
     let (models, config, cancel) = (&order.services.models, order.config, order.cancel);
     check_budget(&order, &mut |message| {
-        asker.tell_owner(&format!("{message} {}", config.today()), message)
+        requester.tell_owner(&format!("{message} {}", config.today()), message)
     })?;
     let mut heard = 0;
     let outcome = models
@@ -236,7 +244,7 @@ fn attempt<A: Asker>(
         .call(model, question.body, cancel, &mut |piece| {
             let (Piece::Text(text) | Piece::Reasoning(text)) = &piece;
             heard += text::tokens(text);
-            asker.hear(piece);
+            requester.hear(piece);
         });
     // What was not reported is estimated, unless the model never began to answer.
     let usage = match &outcome {
@@ -252,12 +260,12 @@ fn attempt<A: Asker>(
     };
     if usage != Usage::default() {
         meters(&order).for_each(|meter| meter.record(&order, model, &usage));
-        asker.spent(&usage);
+        requester.spent(&usage);
     }
-    Ok(asker.judge(model, outcome?, usage)?)
+    Ok(requester.judge(model, outcome?, usage)?)
 }
 
-impl Failures {
+impl ModelErrors {
     /// What the last model said.
     pub fn cause(&self) -> &str {
         self.0.last().map_or("", |(_, failure)| &failure.message)
@@ -276,7 +284,7 @@ impl Failures {
 
     pub fn error(&self) -> Error {
         let overflowed =
-            |(_, failure): &(_, Failure)| matches!(failure.class, Class::Overflow { .. });
+            |(_, failure): &(_, ModelError)| matches!(failure.class, Class::Overflow { .. });
         let (code, lead) = match self.0.last().map(|(_, failure)| failure.class) {
             Some(Class::Refusal) => (Code::Refused, "The model refused."),
             Some(Class::Local) => (Code::Busy, "This machine could not make the request."),
@@ -293,11 +301,11 @@ impl Failures {
     }
 }
 
-impl From<Unanswered> for Halt {
-    fn from(unanswered: Unanswered) -> Halt {
+impl From<CallError> for Halt {
+    fn from(unanswered: CallError) -> Halt {
         match unanswered {
-            Unanswered::Failed(failures) => failures.error().into(),
-            Unanswered::Halted(halt) => halt,
+            CallError::Failed(failures) => failures.error().into(),
+            CallError::Halted(halt) => halt,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use ureq::{Agent, SendBody};
 
-use super::failure::{Class, Failure, wait_in_headers};
+use super::failure::{Class, ModelError, wait_in_headers};
 use super::wire::{self, Decoder, Piece, Reply, RequestBody};
 use crate::base::threads::lock;
 use crate::base::{disk, net};
@@ -52,7 +52,7 @@ pub fn run(
     body: RequestBody,
     line: &Connection,
     heard: &dyn Fn(Heard),
-    done: &dyn Fn(Result<Reply, Failure>),
+    done: &dyn Fn(Result<Reply, ModelError>),
 ) {
     if model.needs_key && model.api_key.is_none() {
         return done(Err(
@@ -91,7 +91,7 @@ pub fn run(
     }
 }
 
-fn connect(model: &Model) -> Result<Agent, Failure> {
+fn connect(model: &Model) -> Result<Agent, ModelError> {
     let client = net::client(&model.base_url, model.ca_file.as_deref())
         .map_err(|e| Class::BadRequest.failure(e))?;
     // A limit on the lookup costs a thread for each request, which an address does not need.
@@ -107,7 +107,7 @@ fn send(
     model: &Model,
     body: RequestBody,
     reused: bool,
-) -> Result<impl Read + use<>, Failure> {
+) -> Result<impl Read + use<>, ModelError> {
     let sent = body.sent;
     let (length, mut content) = body
         .open()
@@ -132,7 +132,7 @@ fn send(
         return Ok(stream);
     }
     let (error, _) = disk::read_up_to(stream, ERROR_BYTES).unwrap_or_default();
-    Err(Failure::from_response(
+    Err(ModelError::from_response(
         status,
         &String::from_utf8_lossy(&error),
         wait,
@@ -145,7 +145,7 @@ fn read_reply(
     stream: &mut impl Read,
     decoder: &mut Decoder,
     heard: &dyn Fn(Heard),
-) -> Result<(), Failure> {
+) -> Result<(), ModelError> {
     let mut buffer = vec![0; 16 << 10];
     while !decoder.is_done() {
         match stream.read(&mut buffer) {
@@ -166,7 +166,7 @@ fn read_reply(
     Ok(())
 }
 
-fn transport_failure(error: &ureq::Error, reused: bool) -> Failure {
+fn transport_failure(error: &ureq::Error, reused: bool) -> ModelError {
     let class = match error {
         ureq::Error::Io(cause) => match (cause.raw_os_error(), cause.kind()) {
             (Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS), _) => Class::Local,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::failure::{Class, Failure};
+use super::failure::{Class, ModelError};
 use crate::config::Quirks;
 
 /// What has been tried with the current model, for the current reply.
@@ -27,7 +27,7 @@ pub enum Next {
 
 /// With another model in reserve we are less patient with this one.
 pub fn after_failure(
-    failure: &Failure,
+    failure: &ModelError,
     tried: Tried,
     has_fallback: bool,
     first_wait: Duration,
@@ -51,8 +51,8 @@ pub fn after_failure(
     let wait = failure
         .wait
         .unwrap_or(first_wait * (1 << tried.retries.min(4)));
-    let patience = Duration::from_secs(if has_fallback { 10 } else { 60 });
-    let too_long = failure.wait.is_some_and(|hint| hint > patience);
+    let max_wait = Duration::from_secs(if has_fallback { 10 } else { 60 });
+    let too_long = failure.wait.is_some_and(|hint| hint > max_wait);
     if tried.retries < retries && !too_long {
         Next::Retry(wait)
     } else {
@@ -61,7 +61,7 @@ pub fn after_failure(
 }
 
 /// Whether another key of the same provider may do better.
-pub fn is_of_key(failure: &Failure) -> bool {
+pub fn is_of_key(failure: &ModelError) -> bool {
     matches!(
         failure.class,
         Class::RateLimit | Class::Auth | Class::Billing
@@ -69,12 +69,12 @@ pub fn is_of_key(failure: &Failure) -> bool {
 }
 
 /// A refusal is not shopped around, and a fault of this machine would meet every model.
-pub fn others_may_help(failure: &Failure) -> bool {
+pub fn others_may_help(failure: &ModelError) -> bool {
     !matches!(failure.class, Class::Refusal | Class::Local)
 }
 
 /// How long a model that was given up on goes to the back of the line. Faults of one request give no cooldown.
-pub fn cooldown(failure: &Failure) -> Option<Duration> {
+pub fn cooldown(failure: &ModelError) -> Option<Duration> {
     match failure.class {
         Class::Transient | Class::Unreachable | Class::Timeout | Class::RateLimit => Some(
             failure

@@ -39,7 +39,7 @@ pub enum Class {
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct ModelError {
     pub class: Class,
     pub message: String,
     /// How long the server asked us to wait.
@@ -47,20 +47,20 @@ pub struct Failure {
 }
 
 /// Why an attempt brought no answer: the model failed, or the run itself must end.
-pub enum Miss {
-    Failed(Failure),
+pub enum AttemptError {
+    Failed(ModelError),
     Halted(Halt),
 }
 
-impl From<Failure> for Miss {
-    fn from(failure: Failure) -> Miss {
-        Miss::Failed(failure)
+impl From<ModelError> for AttemptError {
+    fn from(failure: ModelError) -> AttemptError {
+        AttemptError::Failed(failure)
     }
 }
 
-impl<Cause: Into<Halt>> From<Cause> for Miss {
-    fn from(cause: Cause) -> Miss {
-        Miss::Halted(cause.into())
+impl<Cause: Into<Halt>> From<Cause> for AttemptError {
+    fn from(cause: Cause) -> AttemptError {
+        AttemptError::Halted(cause.into())
     }
 }
 
@@ -86,8 +86,8 @@ struct Complaint<'a> {
 }
 
 impl Class {
-    pub fn failure(self, message: impl AsRef<str>) -> Failure {
-        Failure {
+    pub fn failure(self, message: impl AsRef<str>) -> ModelError {
+        ModelError {
             class: self,
             message: text::preview(&mask(message.as_ref()), 400),
             wait: None,
@@ -95,9 +95,14 @@ impl Class {
     }
 }
 
-impl Failure {
+impl ModelError {
     /// `status` is 200 for an error inside a stream; `wait` comes from the headers.
-    pub fn from_response(status: u16, body: &str, wait: Option<Duration>, sent: Sent) -> Failure {
+    pub fn from_response(
+        status: u16,
+        body: &str,
+        wait: Option<Duration>,
+        sent: Sent,
+    ) -> ModelError {
         // Gemini wraps its error in a list.
         let first = body.trim_start().trim_start_matches('[');
         let outer = Complaint::deserialize(&mut serde_json::Deserializer::from_str(first));
@@ -134,7 +139,7 @@ impl Failure {
             format!("HTTP {status}: {said}")
         };
         let class = classify(status, code, &lower, wait.is_some(), sent);
-        Failure {
+        ModelError {
             wait: wait.or_else(|| wait_in_body(&lower)),
             ..class.failure(message)
         }

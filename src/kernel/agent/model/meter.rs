@@ -1,6 +1,6 @@
 //! Counting tokens, and refusing once too many are spent. The kernel only reports and asks.
 
-use super::complete::Order;
+use super::complete::CallOptions;
 use crate::base::error::Result;
 use crate::base::message::Usage;
 use crate::config::Model;
@@ -17,19 +17,19 @@ pub enum Account {
 
 pub trait Meter: Sync {
     /// Before a message is stored, and before each attempt.
-    fn check(&self, order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()>;
+    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()>;
 
-    fn record(&self, _order: &Order, _model: &Model, _usage: &Usage) {}
+    fn record(&self, _order: &CallOptions, _model: &Model, _usage: &Usage) {}
 }
 
 impl Row for &'static dyn Meter {}
 
-pub(super) fn meters(order: &Order) -> impl Iterator<Item = &'static dyn Meter> {
+pub(super) fn meters(order: &CallOptions) -> impl Iterator<Item = &'static dyn Meter> {
     extension::rows()
         .copied()
         .filter(|_| order.account != Account::Unbooked)
 }
 
-pub fn check_budget(order: &Order, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+pub fn check_budget(order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
     meters(order).try_for_each(|meter| meter.check(order, tell_owner))
 }

@@ -1,16 +1,17 @@
 //! Talking to models. `complete` is the one way to ask one; below it lie the pool that bounds
 //! calls, the wire formats, and what to do when a call fails.
 
+pub mod cache;
 pub mod complete;
 pub mod exchange;
 pub mod failover;
 pub mod failure;
 pub mod json;
-pub mod known;
 pub mod meter;
 pub mod models;
 pub mod pool;
 pub mod wire;
-pub use complete::{Asker, Failures, Order, Question, Unanswered, complete};
+
+pub use complete::{CallError, CallOptions, ModelErrors, ModelRequest, Requester, complete};
 pub use meter::{Account, Meter, check_budget};
 pub use models::Models;

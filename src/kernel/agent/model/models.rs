@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::known::{Known, Told};
+use super::cache::{ModelCache, ModelInfo};
 use super::pool::Pool;
 use crate::base::budget::Budget;
 use crate::base::cancel::{Cancel, Stop};
@@ -11,14 +11,14 @@ use crate::extension::{self, Row};
 
 pub struct Models {
     pub(super) pool: Pool,
-    pub known: Known,
+    pub cache: ModelCache,
 }
 
 /// Asks a server about its model.
 pub struct Probe {
     pub is_worth_asking: fn(&Model) -> bool,
     /// `None` if the server cannot be asked just now.
-    pub ask: fn(&Model) -> Option<Told>,
+    pub ask: fn(&Model) -> Option<ModelInfo>,
 }
 
 impl Row for Probe {}
@@ -27,7 +27,7 @@ impl Models {
     pub fn new(config: &Config, budget: &Arc<Budget>) -> Models {
         Models {
             pool: Pool::new(config.limits.model_calls, budget),
-            known: Known::default(),
+            cache: ModelCache::default(),
         }
     }
 
@@ -39,19 +39,19 @@ impl Models {
     /// The model's window, after asking its server if that is due.
     pub fn window(&self, model: &Arc<Model>, cancel: &Cancel) -> Result<usize, Stop> {
         let probe = extension::rows::<Probe>().find(|probe| (probe.is_worth_asking)(model));
-        if let Some(probe) = probe.filter(|_| self.known.is_probe_due(model)) {
-            let asked = self.known.keyed(model);
+        if let Some(probe) = probe.filter(|_| self.cache.is_probe_due(model)) {
+            let asked = self.cache.keyed(model);
             if let Ok(Some(told)) = cancel.detach(move || (probe.ask)(&asked)) {
-                self.known.probed(model, told);
+                self.cache.probed(model, told);
             }
             cancel.check()?;
         }
-        Ok(self.known.window(model))
+        Ok(self.cache.window(model))
     }
 
     /// Whether the model is sent images, after asking its server if that is due.
     pub fn sees(&self, model: &Arc<Model>, cancel: &Cancel) -> Result<bool, Stop> {
         self.window(model, cancel)?;
-        Ok(!self.known.quirks(model).no_images)
+        Ok(!self.cache.quirks(model).no_images)
     }
 }

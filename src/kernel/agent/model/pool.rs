@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Sender, bounded};
 
 use super::exchange::{self, Clients, Connection, Heard};
-use super::failure::{Class, Failure, Miss};
+use super::failure::{AttemptError, Class, ModelError};
 use super::wire::{Piece, Reply, RequestBody};
 use crate::base::budget::Budget;
 use crate::base::cancel::Cancel;
@@ -48,7 +48,7 @@ struct Waiting {
 enum Update {
     Started,
     Heard(Heard),
-    Done(Result<Reply, Failure>),
+    Done(Result<Reply, ModelError>),
 }
 
 impl Pool {
@@ -74,7 +74,7 @@ impl Pool {
         body: RequestBody,
         cancel: &Cancel,
         show: &mut dyn FnMut(Piece),
-    ) -> Result<Reply, Miss> {
+    ) -> Result<Reply, AttemptError> {
         // Short, so that what a model has said is counted against the memory budget before its slot is free.
         let (sender, updates) = bounded(4);
         let hold = Hold {
@@ -91,16 +91,16 @@ impl Pool {
                 .failure(format!("cannot start a thread: {cause}"))
                 .into());
         }
-        let (mut patience, mut awaited) = (FOREVER, "free slot");
+        let (mut max_wait, mut awaited) = (FOREVER, "free slot");
         loop {
             let since = Instant::now();
-            match cancel.recv(&updates, patience)? {
-                Some(Update::Started) => (patience, awaited) = (model.first_token, "first token"),
+            match cancel.recv(&updates, max_wait)? {
+                Some(Update::Started) => (max_wait, awaited) = (model.first_token, "first token"),
                 Some(Update::Heard(Heard::Thinking)) => {
-                    (patience, awaited) = (model.thinking, "end of its thinking");
+                    (max_wait, awaited) = (model.thinking, "end of its thinking");
                 }
                 Some(Update::Heard(Heard::Pieces(pieces))) => {
-                    (patience, awaited) = (model.stall, "further token");
+                    (max_wait, awaited) = (model.stall, "further token");
                     pieces.into_iter().for_each(&mut *show);
                 }
                 Some(Update::Done(outcome)) => {
@@ -108,12 +108,12 @@ impl Pool {
                     let _ = updates.recv_timeout(Duration::from_millis(50));
                     return Ok(outcome?);
                 }
-                None if since.elapsed() < patience => {
+                None if since.elapsed() < max_wait => {
                     return Err(Class::Local.failure("the model call panicked").into());
                 }
                 None => {
                     return Err(Class::Timeout
-                        .failure(format!("no {awaited} within {patience:?}"))
+                        .failure(format!("no {awaited} within {max_wait:?}"))
                         .into());
                 }
             }

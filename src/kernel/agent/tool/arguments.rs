@@ -7,7 +7,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::outcome::{Fault, fault};
+use super::outcome::{ToolError, tool_error};
 use super::scalars;
 use crate::base::message::Call;
 use crate::base::text;
@@ -19,7 +19,7 @@ pub struct Arguments(pub Value);
 const HINT: &str = "Nothing was done. Call it again with the arguments in its schema.";
 
 impl Arguments {
-    pub fn check(schema: &Value, given: &Value) -> Result<Arguments, Fault> {
+    pub fn check(schema: &Value, given: &Value) -> Result<Arguments, ToolError> {
         let mut checker = Checker {
             root: schema,
             steps: 0,
@@ -27,12 +27,12 @@ impl Arguments {
         checker
             .value(schema, given, "", 0)
             .map(Arguments)
-            .map_err(|problem| fault(problem, HINT))
+            .map_err(|problem| tool_error(problem, HINT))
     }
 
     /// `T` must deny unknown fields, so that what a schema lets in cannot be overlooked.
-    pub fn read<T: DeserializeOwned>(self) -> Result<T, Fault> {
-        serde_json::from_value(self.0).map_err(|cause| fault(cause.to_string(), HINT))
+    pub fn read<T: DeserializeOwned>(self) -> Result<T, ToolError> {
+        serde_json::from_value(self.0).map_err(|cause| tool_error(cause.to_string(), HINT))
     }
 }
 

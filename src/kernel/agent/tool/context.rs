@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::outcome::{Fault, Outcome, stopped};
+use super::outcome::{Outcome, ToolError, stopped};
 use super::output;
 use crate::agent::hub::Hub;
 use crate::agent::workspace::Workspace;
@@ -13,7 +13,7 @@ use crate::base::clock::Millis;
 use crate::base::store::Store;
 use crate::config::{Agent, Config};
 use crate::limits::UNCOUNTED_BYTES;
-use crate::queue::way_back::WayBack;
+use crate::queue::reply_to::ReplyTo;
 use crate::sandbox::grant::Grant;
 
 /// What the tools of one process share.
@@ -46,7 +46,7 @@ pub struct Context<'a> {
     /// Where this conversation can be reached later.
     pub chat: Option<&'a Target>,
     /// `None` for a call that can leave nothing behind.
-    pub back: Option<&'a WayBack>,
+    pub reply_to: Option<&'a ReplyTo>,
     pub hub: &'a Arc<Hub>,
     /// The time of the oldest message that the model still sees.
     pub in_view_since: Millis,
@@ -60,11 +60,12 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The conversation that this call serves. A child run's is its parent's.
     pub fn conversation(&self) -> &SessionKey {
-        self.back.map_or(self.session, |back| &back.session)
+        self.reply_to
+            .map_or(self.session, |reply_to| &reply_to.session)
     }
 
     /// Waits for room for what is about to be held.
-    pub fn room(&self, bytes: usize) -> Result<Lease, Fault> {
+    pub fn room(&self, bytes: usize) -> Result<Lease, ToolError> {
         let mut lease = self.toolbox.documents.lease();
         if bytes > UNCOUNTED_BYTES {
             lease.wait_for(bytes, self.cancel).map_err(|_| stopped())?;

@@ -3,17 +3,17 @@
 use std::io::Read;
 
 use super::context::Context;
-use super::outcome::{Fault, Outcome};
+use super::outcome::{Outcome, ToolError};
 use crate::config::Config;
 use crate::extension::{self, Row};
 
 /// Makes the result of a call from a document's text.
-pub type Show<'a> = &'a dyn Fn(&str) -> Result<Outcome, Fault>;
+pub type Show<'a> = &'a dyn Fn(&str) -> Result<Outcome, ToolError>;
 
 pub struct Converter {
     /// From a file's name and its first bytes. `None` if it cannot be converted.
     pub kind_of: fn(&Config, &str, &[u8]) -> Option<String>,
-    pub convert: fn(&Context, String, &mut dyn Read, Show) -> Result<Outcome, Fault>,
+    pub convert: fn(&Context, String, &mut dyn Read, Show) -> Result<Outcome, ToolError>,
 }
 
 impl Row for Converter {}

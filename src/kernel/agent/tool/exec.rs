@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::context::Context;
+use super::definition::{Effect, Tool};
 use super::files::meant_path;
-use super::gate::{self, Action, Cleared, Place, Shell};
-use super::outcome::{Fault, Outcome, fault};
-use super::seam::{Effect, Tool};
+use super::gate::{self, Action, Permit, Place, Shell};
+use super::outcome::{Outcome, ToolError, tool_error};
 use super::shell::{self, Script};
 use crate::config::{Agent, Config, Strings};
 use crate::extension::{self, Row};
 use crate::limits::COMMAND_BYTES;
-use crate::queue::way_back::WayBack;
+use crate::queue::reply_to::ReplyTo;
 use crate::sandbox::network::Network;
 use crate::sandbox::policy::{ExecMode, Right};
 use crate::sandbox::sandbox;
@@ -50,7 +50,7 @@ pub struct Background {
     pub tool: &'static str,
     /// How long one may run, and the key in `limits` that says so.
     pub time_limit: fn(&Config) -> (Duration, &'static str),
-    pub run: fn(&Context, &WayBack, &Script, Place) -> Result<Outcome, Fault>,
+    pub run: fn(&Context, &ReplyTo, &Script, Place) -> Result<Outcome, ToolError>,
 }
 
 impl Row for Background {}
@@ -120,7 +120,7 @@ struct Execution {
     pty: bool,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Execution {
         command,
         timeout_seconds,
@@ -132,14 +132,14 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         pty,
     } = arguments.read()?;
     if command.trim().is_empty() {
-        return Err(fault(
+        return Err(tool_error(
             "`command` must be given",
             "Call it again with a command.",
         ));
     }
     let yields_after = if background { Some(0) } else { yield_ms }.map(Duration::from_millis);
     if (pty || yields_after.is_some()) && background_of(context.agent).is_none() {
-        return Err(fault(
+        return Err(tool_error(
             "nothing runs in the background here: this agent or this build has no `process` tool",
             "Leave out `background`, `yieldMs` and `pty`.",
         ));
@@ -151,7 +151,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         has_terminal: pty,
     };
     if script.text.len() > COMMAND_BYTES || script.text.contains('\0') {
-        return Err(fault(
+        return Err(tool_error(
             "a command must be under 128 KiB, and hold no NUL character",
             "Write a script to a file, and run that.",
         ));
@@ -163,7 +163,7 @@ fn time_limit(
     config: &Config,
     seconds: f64,
     yields_after: Option<Duration>,
-) -> Result<Duration, Fault> {
+) -> Result<Duration, ToolError> {
     let in_front = config.limits.exec_seconds.0;
     let behind = extension::rows::<Background>()
         .next()
@@ -178,7 +178,7 @@ fn time_limit(
         } else {
             "do less at a time"
         };
-        Err(fault(
+        Err(tool_error(
             problem,
             format!("Nothing was run. Ask for no more than that, or {remedy}."),
         ))
@@ -201,9 +201,9 @@ fn time_limit(
 
 /// The folder and the variables as lines of the script, so that an approval shows all that will
 /// run, and `allowCommands` cannot be stretched by either.
-fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, Fault> {
+fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, ToolError> {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let (workspace, mut lines) = (&context.workspace.fence.workspace, String::new());
+    let (workspace, mut lines) = (&context.workspace.paths.workspace, String::new());
     let folder = if workdir.trim().is_empty() {
         workspace.clone()
     } else {
@@ -216,7 +216,7 @@ fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, F
         let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_name {
-            return Err(fault(
+            return Err(tool_error(
                 format!("`env.{name}` is no name for a variable"),
                 "Use letters, digits and _.",
             ));
@@ -230,15 +230,15 @@ pub fn action(script: Script, elevated: bool) -> Action {
     let command = script.text.clone();
     Action::in_shell(
         Shell { command, elevated },
-        move |context, place| match context.back.zip(background_of(context.agent)) {
-            Some((back, background)) => (background.run)(context, back, &script, place),
+        move |context, place| match context.reply_to.zip(background_of(context.agent)) {
+            Some((reply_to, background)) => (background.run)(context, reply_to, &script, place),
             None => shell::run(context, &script, place),
         },
     )
 }
 
 /// A command that the owner wrote.
-pub fn owners_command(command: &str, config: &Config) -> Cleared {
+pub fn owners_command(command: &str, config: &Config) -> Permit {
     gate::as_owner(action(
         Script::plain(command, config.limits.exec_seconds.0),
         true,

@@ -7,7 +7,7 @@ use std::sync::MutexGuard;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::outcome::{Fault, Prospect, fault};
+use super::outcome::{RetryAdvice, ToolError, tool_error};
 use crate::agent::hook::hooks;
 use crate::base::budget::Lease;
 use crate::base::threads::lock;
@@ -22,13 +22,13 @@ pub fn path_names() -> Value {
 }
 
 /// A form that would otherwise become a file of a strange name is honoured or refused.
-pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, Fault> {
-    let workspace = &context.workspace.fence.workspace;
+pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
+    let workspace = &context.workspace.paths.workspace;
     if !written.is_empty() && workspace.join(written).symlink_metadata().is_ok() {
         return Ok(written.into());
     }
     let refuse = |problem: &str| {
-        Err(fault(
+        Err(tool_error(
             format!("the path {problem}"),
             "Give one plain path, relative to the workspace, such as notes/todo.md.",
         ))
@@ -62,23 +62,23 @@ pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, Fault> {
     }
 }
 
-pub fn failed(context: &Context, cause: io::Error) -> Fault {
+pub fn failed(context: &Context, cause: io::Error) -> ToolError {
     let problem = cause.to_string();
     match cause.kind() {
-        ErrorKind::NotFound => fault(
+        ErrorKind::NotFound => tool_error(
             "there is no such file",
             "Read the folder to see what is there, then retry with the right path.",
         ),
         ErrorKind::PermissionDenied => way_out(context, problem),
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem => {
-            fault(problem, "Retry once there is room on the disk.").with(Prospect::Later)
+            tool_error(problem, "Retry once there is room on the disk.").with(RetryAdvice::Later)
         }
-        _ => fault(problem, "Retry only with other arguments."),
+        _ => tool_error(problem, "Retry only with other arguments."),
     }
 }
 
 /// For a path that the fence has closed: the way that works, if there is one.
-fn way_out(context: &Context, problem: String) -> Fault {
+fn way_out(context: &Context, problem: String) -> ToolError {
     let has_shell = context.grant.allows(Right::Exec)
         && !context.agent.deny_tools.iter().any(|tool| tool == "exec");
     let reach = format!(
@@ -90,14 +90,14 @@ fn way_out(context: &Context, problem: String) -> Fault {
             let hint = format!(
                 "{reach} No tool here reaches further; the owner can add a folder to readDirs or writeDirs."
             );
-            return fault(problem, hint).with(Prospect::Barred);
+            return tool_error(problem, hint).with(RetryAdvice::Forbidden);
         }
         ExecMode::Sandbox => {
             "exec can also read system folders such as /etc and /var/log. For anything else, use exec with elevated: true, which asks the owner."
         }
         _ => "Use exec for it.",
     };
-    fault(problem, format!("{reach} {way}"))
+    tool_error(problem, format!("{reach} {way}"))
 }
 
 pub fn further_folders(agent: &Agent) -> String {
@@ -127,15 +127,15 @@ pub struct Present {
 pub fn begin_change<'a>(
     context: &Context<'a>,
     path: &Path,
-) -> Result<(MutexGuard<'a, ()>, Option<Present>), Fault> {
-    let fence = &context.workspace.fence;
-    let size = fence
+) -> Result<(MutexGuard<'a, ()>, Option<Present>), ToolError> {
+    let paths = &context.workspace.paths;
+    let size = paths
         .find(path)
         .map_or(0, |found| found.stats.len().min(DOCUMENT_BYTES as u64));
     // The file, its text as it is compared, and what it becomes.
     let room = context.room(3 * size as usize)?;
     let changing = lock(&context.toolbox.changing);
-    match fence
+    match paths
         .find(path)
         .and_then(|found| disk::read_up_to(found.open()?, DOCUMENT_BYTES))
     {
@@ -153,15 +153,20 @@ pub fn begin_change<'a>(
 }
 
 /// Replaces a file, or adds to it.
-pub fn change(context: &Context, path: &Path, content: &[u8], appends: bool) -> Result<(), Fault> {
-    let fence = &context.workspace.fence;
+pub fn change(
+    context: &Context,
+    path: &Path,
+    content: &[u8],
+    appends: bool,
+) -> Result<(), ToolError> {
+    let paths = &context.workspace.paths;
     hooks()
         .try_for_each(|hook| hook.before_write(context, path, content, appends))
         .map_err(|cause| failed(context, cause))?;
     let changed = if appends {
-        fence.append(path, content)
+        paths.append(path, content)
     } else {
-        fence.write(path, content)
+        paths.write(path, content)
     };
     changed.map_err(|cause| failed(context, cause))
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use super::outcome::{Fault, fault};
+use super::outcome::{ToolError, tool_error};
 use crate::base::{disk, text};
 use crate::limits::NEAREST_ENTRIES;
 use crate::sandbox::policy::Right;
@@ -13,8 +13,8 @@ use crate::sandbox::policy::Right;
 pub const SUGGESTS: &str = "Did you mean";
 
 /// An error that names the nearest file or folder, if `path` is missing and one is near.
-pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
-    let missing = context.workspace.fence.find(path).err()?;
+pub fn misnamed(context: &Context, path: &Path) -> Option<ToolError> {
+    let missing = context.workspace.paths.find(path).err()?;
     if missing.kind() != std::io::ErrorKind::NotFound || !context.grant.allows(Right::Read) {
         return None;
     }
@@ -39,7 +39,7 @@ pub fn misnamed(context: &Context, path: &Path) -> Option<Fault> {
         "{SUGGESTS} `{}`?",
         text::preview(&near.to_string_lossy(), 200)
     );
-    Some(fault("there is no such file", hint))
+    Some(tool_error("there is no such file", hint))
 }
 
 /// The letters and digits of a file's name, without its ending.
@@ -51,11 +51,11 @@ fn stem(path: &Path) -> String {
 
 /// Relative to the workspace, the shallowest first. The fence keeps private names out.
 fn readable_paths(context: &Context) -> Vec<PathBuf> {
-    let fence = &context.workspace.fence;
-    let (mut paths, mut folders) = (Vec::new(), VecDeque::from([PathBuf::new()]));
+    let paths = &context.workspace.paths;
+    let (mut found, mut folders) = (Vec::new(), VecDeque::from([PathBuf::new()]));
     let mut left = NEAREST_ENTRIES;
     while let Some(folder) = folders.pop_front() {
-        let mut entries: Vec<_> = disk::entries(&fence.workspace.join(&folder))
+        let mut entries: Vec<_> = disk::entries(&paths.workspace.join(&folder))
             .take(left)
             .collect();
         entries.sort();
@@ -63,14 +63,14 @@ fn readable_paths(context: &Context) -> Vec<PathBuf> {
         for entry in entries {
             let name = disk::file_name(&entry);
             let path = folder.join(name);
-            if name.starts_with('.') || fence.find(&path).is_err() {
+            if name.starts_with('.') || paths.find(&path).is_err() {
                 continue;
             }
             if entry.is_dir() && !entry.is_symlink() {
                 folders.push_back(path.clone());
             }
-            paths.push(path);
+            found.push(path);
         }
     }
-    paths
+    found
 }

@@ -23,12 +23,12 @@ impl Outcome {
         }
     }
 
-    pub fn failed(content: Vec<Block>, summary: String, prospect: Prospect) -> Outcome {
+    pub fn failed(content: Vec<Block>, summary: String, advice: RetryAdvice) -> Outcome {
         Outcome {
             content,
             details: Details {
                 summary,
-                hint: Some(prospect.advice().into()),
+                hint: Some(advice.advice().into()),
                 attachment: None,
             },
         }
@@ -36,84 +36,85 @@ impl Outcome {
 }
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct ToolError {
     /// In plain words, for both readers.
     pub problem: String,
     /// For the model alone.
     pub hint: String,
-    pub prospect: Prospect,
+    pub advice: RetryAdvice,
 }
 
 /// What asking again would come to.
 #[derive(Clone, Copy, Debug)]
-pub enum Prospect {
+pub enum RetryAdvice {
     /// The call was at fault, and another may work.
     Otherwise,
     Later,
     /// The config, a hook or a denied approval is in the way.
-    Barred,
+    Forbidden,
     /// It may have taken effect.
     Uncertain,
 }
 
-impl Prospect {
+impl RetryAdvice {
     fn advice(self) -> &'static str {
         match self {
-            Prospect::Otherwise => "Asking again may help, with more detail.",
-            Prospect::Later => "Asking again later may help.",
-            Prospect::Barred => "Asking again will not help until this is allowed.",
-            Prospect::Uncertain => "Check whether it took effect before you ask again.",
+            RetryAdvice::Otherwise => "Asking again may help, with more detail.",
+            RetryAdvice::Later => "Asking again later may help.",
+            RetryAdvice::Forbidden => "Asking again will not help until this is allowed.",
+            RetryAdvice::Uncertain => "Check whether it took effect before you ask again.",
         }
     }
 }
 
-/// A fault of the call itself. `Fault::with` gives it another prospect.
-pub fn fault(problem: impl AsRef<str>, hint: impl AsRef<str>) -> Fault {
-    Fault {
+/// A fault of the call itself. `ToolError::with` gives it another prospect.
+pub fn tool_error(problem: impl AsRef<str>, hint: impl AsRef<str>) -> ToolError {
+    ToolError {
         problem: text::preview(&mask(problem.as_ref()), 600),
         hint: mask(hint.as_ref()),
-        prospect: Prospect::Otherwise,
+        advice: RetryAdvice::Otherwise,
     }
 }
 
-impl Fault {
-    pub fn with(self, prospect: Prospect) -> Fault {
-        Fault { prospect, ..self }
+impl ToolError {
+    pub fn with(self, advice: RetryAdvice) -> ToolError {
+        ToolError { advice, ..self }
     }
 }
 
-pub fn stopped() -> Fault {
-    fault("the run was stopped", "Ask again if it is still needed.").with(Prospect::Later)
+pub fn stopped() -> ToolError {
+    tool_error("the run was stopped", "Ask again if it is still needed.").with(RetryAdvice::Later)
 }
 
-impl From<Error> for Fault {
-    fn from(Error { code, message }: Error) -> Fault {
+impl From<Error> for ToolError {
+    fn from(Error { code, message }: Error) -> ToolError {
         match code {
             Code::StorageFull | Code::Busy | Code::QueueFull | Code::AgentUnavailable => {
-                fault(message, "Retry later.").with(Prospect::Later)
+                tool_error(message, "Retry later.").with(RetryAdvice::Later)
             }
-            Code::Forbidden => barred(message),
-            _ => fault(message, "Correct the arguments and retry."),
+            Code::Forbidden => forbidden(message),
+            _ => tool_error(message, "Correct the arguments and retry."),
         }
     }
 }
 
-pub fn barred(problem: impl AsRef<str>) -> Fault {
-    fault(problem, "Do not retry it. Tell the user what was refused.").with(Prospect::Barred)
+pub fn forbidden(problem: impl AsRef<str>) -> ToolError {
+    tool_error(problem, "Do not retry it. Tell the user what was refused.")
+        .with(RetryAdvice::Forbidden)
 }
 
-impl From<Fault> for Outcome {
+impl From<ToolError> for Outcome {
     fn from(
-        Fault {
+        ToolError {
             problem,
             hint,
-            prospect,
-        }: Fault,
+            advice,
+        }: ToolError,
     ) -> Outcome {
         Outcome::failed(
             vec![Block::text(format!("Error: {problem}\n{hint}"))],
             problem,
-            prospect,
+            advice,
         )
     }
 }

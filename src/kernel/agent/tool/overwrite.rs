@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::context::Context;
 use super::files::Present;
-use super::outcome::{Fault, fault};
+use super::outcome::{ToolError, tool_error};
 use crate::agent::workspace::skills::{BASE_DIR, Skill};
 use crate::base::text;
 use crate::sandbox::secrets;
@@ -37,7 +37,7 @@ const USE_EDIT: &str =
     "Nothing was changed. Use edit or append, which leave the rest as it is, or cp with exec.";
 
 /// `written` with the secrets of `original` put back, unless it holds a stand-in that is not the file's own text.
-pub fn without_stand_ins(written: &str, original: &str) -> Result<String, Fault> {
+pub fn without_stand_ins(written: &str, original: &str) -> Result<String, ToolError> {
     for mark in MARKS {
         let lines = |text| {
             str::lines(text)
@@ -49,10 +49,10 @@ pub fn without_stand_ins(written: &str, original: &str) -> Result<String, Fault>
                 "the text holds `{}`, which was shown in place of the real content",
                 mark.concat()
             );
-            return Err(fault(problem, USE_EDIT));
+            return Err(tool_error(problem, USE_EDIT));
         }
     }
-    secrets::restore(written, original).map_err(|problem| fault(problem, USE_EDIT))
+    secrets::restore(written, original).map_err(|problem| tool_error(problem, USE_EDIT))
 }
 
 /// The text to store when `written` replaces the whole of a file.
@@ -61,34 +61,34 @@ pub fn replacement(
     path: &Path,
     written: &str,
     present: &Present,
-) -> Result<String, Fault> {
+) -> Result<String, ToolError> {
     let Some(original) = present.text() else {
         let hint = "Nothing was changed. Write to another name, or convert or remove the file with exec first.";
-        return Err(fault(
+        return Err(tool_error(
             "the file is not UTF-8 text, so writing it would garble it or change its encoding",
             hint,
         ));
     };
     let mut text = without_stand_ins(written, original)?;
     if original.trim().is_empty() && NOTHING.contains(&written.trim()) {
-        return Err(fault(
+        return Err(tool_error(
             "that text was shown in place of an empty file",
             "Nothing was changed.",
         ));
     }
     if is_only_the_start(&text, original, present.is_whole, context.result_bytes) {
         let problem = "the file is longer than one read shows, and this would keep its start and lose the rest";
-        return Err(fault(problem, USE_EDIT));
+        return Err(tool_error(problem, USE_EDIT));
     }
-    let file = context.workspace.fence.workspace.join(path);
+    let file = context.workspace.paths.workspace.join(path);
     let folder = file.parent().unwrap_or(&file).to_string_lossy();
-    let is_it = |skill: &Skill| context.workspace.fence.workspace.join(&skill.path) == file;
+    let is_it = |skill: &Skill| context.workspace.paths.workspace.join(&skill.path) == file;
     if context.workspace.skills.iter().any(is_it)
         && original.contains(BASE_DIR)
         && text.matches(&*folder).count() > original.matches(&*folder).count()
     {
         if original.contains(&*folder) {
-            return Err(fault(
+            return Err(tool_error(
                 format!("the skill's folder was shown in place of {BASE_DIR}"),
                 USE_EDIT,
             ));

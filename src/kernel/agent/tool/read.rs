@@ -11,17 +11,17 @@ use serde_json::json;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::converter;
+use super::definition::{Effect, Tool};
 use super::files::{failed, further_folders, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
-use super::outcome::{Fault, Outcome, fault};
-use super::seam::{Effect, Tool};
+use super::outcome::{Outcome, ToolError, tool_error};
 use crate::agent::workspace::prompt::{self, SKILL_INDEX};
 use crate::agent::workspace::skills::BASE_DIR;
 use crate::base::store::image_extension;
 use crate::base::{disk, text};
 use crate::limits::{DOCUMENT_BYTES, FOLDER_ENTRIES, OUTPUT_BYTES, SCAN_BYTES};
-use crate::sandbox::fence::Found;
+use crate::sandbox::path_policy::Found;
 use crate::sandbox::policy::Right;
 
 pub const TOOL: Tool = Tool {
@@ -56,7 +56,7 @@ struct Reading {
 const NOT_UTF_8: &str = "This file is not UTF-8, so \u{fffd} stands for what could not be read. Read it again \
     with its `encoding`, such as windows-1252, gbk or shift_jis.";
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let reading: Reading = arguments.read()?;
     let path = if reading.path.trim().is_empty() {
         ".".into()
@@ -65,7 +65,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     };
     let encoding = Encoding::for_label_no_replacement(reading.encoding.as_bytes());
     if encoding.is_none() && !reading.encoding.is_empty() {
-        return Err(fault(
+        return Err(tool_error(
             "`encoding` names none that is known",
             "Use a name such as windows-1252, gbk or shift_jis.",
         ));
@@ -81,21 +81,21 @@ fn read(
     path: &Path,
     encoding: Option<&'static Encoding>,
     reading: &Reading,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let (workspace, failed) = (context.workspace, |cause| failed(context, cause));
     let page =
         |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit, "");
-    let wanted = workspace.fence.workspace.join(path);
+    let wanted = workspace.paths.workspace.join(path);
     let skill = workspace
         .skills
         .iter()
-        .find(|skill| skill.eligible && workspace.fence.workspace.join(&skill.path) == wanted);
+        .find(|skill| skill.eligible && workspace.paths.workspace.join(&skill.path) == wanted);
     if let Some(skill) = skill.filter(|skill| skill.source == "bundled") {
         return page(&mut Cursor::new(
-            skill.text(&workspace.fence).map_err(failed)?,
+            skill.text(&workspace.paths).map_err(failed)?,
         ));
     }
-    if wanted == workspace.fence.workspace.join(SKILL_INDEX) {
+    if wanted == workspace.paths.workspace.join(SKILL_INDEX) {
         let index: String = prompt::offered(workspace)
             .map(|skill| prompt::skill_line(workspace, skill, usize::MAX))
             .collect();
@@ -108,7 +108,7 @@ fn read(
         .filter(|stored| *stored == wanted)
     {
         Some(stored) => File::open(stored),
-        None => match workspace.fence.find(path).map_err(not_found)? {
+        None => match workspace.paths.find(path).map_err(not_found)? {
             folder if folder.stats.is_dir() => return page(&mut Cursor::new(listing(&folder))),
             found => found.open(),
         },
@@ -138,7 +138,7 @@ fn read(
     let encoding = marked.or(encoding);
     if encoding.is_none() && start.contains(&0) {
         let hint = "Inspect it with exec instead; for a document, the owner can name a program in `converters`. If it is UTF-16 text, give encoding: \"utf-16le\".";
-        return Err(fault(format!("it is a binary file of {size}"), hint));
+        return Err(tool_error(format!("it is a binary file of {size}"), hint));
     }
     if encoding.is_none() && skill.is_none() {
         return page(&mut source);
@@ -193,7 +193,7 @@ pub fn lines(
     offset: usize,
     limit: usize,
     onward: &str,
-) -> Result<Outcome, Fault> {
+) -> Result<Outcome, ToolError> {
     let (mut source, failed) = (source.take(SCAN_BYTES), |cause| failed(context, cause));
     for line in 1..offset {
         let stopped = line % 4096 == 0 && context.cancel.check().is_err();
@@ -202,7 +202,7 @@ pub fn lines(
                 "offset {offset} is past the end, or past the first {}",
                 text::size(SCAN_BYTES)
             );
-            return Err(fault(
+            return Err(tool_error(
                 format!("{problem}: there were {}", text::count(line - 1, "line")),
                 "Use a smaller offset.",
             ));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::gate::Place;
-use super::outcome::{Fault, Outcome, Prospect, fault};
+use super::outcome::{Outcome, RetryAdvice, ToolError, tool_error};
 use super::output::Output;
 use crate::agent::transcript::view::OUTCOME_UNKNOWN;
 use crate::base::message::{Block, text_of};
@@ -45,16 +45,16 @@ pub struct Attempt<'a> {
     is_offline: bool,
 }
 
-pub fn not_started(cause: io::Error) -> Fault {
-    fault(
+pub fn not_started(cause: io::Error) -> ToolError {
+    tool_error(
         format!("the command could not start: {cause}"),
         "Try again in a moment.",
     )
-    .with(Prospect::Later)
+    .with(RetryAdvice::Later)
 }
 
 /// Runs it to its end, and kills what it leaves.
-pub fn run(context: &Context, script: &Script, place: Place) -> Result<Outcome, Fault> {
+pub fn run(context: &Context, script: &Script, place: Place) -> Result<Outcome, ToolError> {
     let mut command = command(context, script, place);
     let mut attempt = Attempt::confine(context, &mut command, script, place)?;
     let exit = child::run(
@@ -73,14 +73,14 @@ impl<'a> Attempt<'a> {
         command: &mut CommandSpec,
         script: &Script,
         place: Place,
-    ) -> Result<Attempt<'a>, Fault> {
-        let (fence, may_write) = (&context.workspace.fence, context.grant.allows(Right::Write));
+    ) -> Result<Attempt<'a>, ToolError> {
+        let (paths, may_write) = (&context.workspace.paths, context.grant.allows(Right::Write));
         let wants_mounts = script.has_terminal
             || ["tmux", "screen", "pty.", "/tmp"]
                 .iter()
                 .any(|word| script.text.contains(word));
         let sandbox = (place == Place::Sandbox)
-            .then(|| Sandbox::around(command, fence, may_write, wants_mounts));
+            .then(|| Sandbox::around(command, paths, may_write, wants_mounts));
         let sandbox = sandbox.transpose().map_err(not_started)?;
         let is_offline = match (&context.agent.network, place) {
             (Network::Open, _) | (_, Place::Home) => false,
@@ -115,8 +115,8 @@ impl<'a> Attempt<'a> {
             .sandbox
             .as_mut()
             .map_or(Vec::new(), Sandbox::write_back);
-        let (mut ending, prospect) = match exit {
-            ChildExit::Code(0) if !not_kept.is_empty() => ("ran".into(), Prospect::Barred),
+        let (mut ending, advice) = match exit {
+            ChildExit::Code(0) if !not_kept.is_empty() => ("ran".into(), RetryAdvice::Forbidden),
             ChildExit::Code(0) => {
                 let summary = if left.is_some() {
                     "exit 0, and left a process"
@@ -128,25 +128,25 @@ impl<'a> Attempt<'a> {
                     summary.into(),
                 );
             }
-            ChildExit::Code(code) => (format!("exit code {code}"), Prospect::Otherwise),
+            ChildExit::Code(code) => (format!("exit code {code}"), RetryAdvice::Otherwise),
             ChildExit::TimedOut => (
                 format!("timed out after {:?} and was killed", self.timeout),
-                Prospect::Uncertain,
+                RetryAdvice::Uncertain,
             ),
             ChildExit::Refused if self.fills_disk => (
                 "was killed, since the disk is full".into(),
-                Prospect::Uncertain,
+                RetryAdvice::Uncertain,
             ),
             ChildExit::Refused => (
                 format!("was killed after {} of output", text::size(OUTPUT_BYTES)),
-                Prospect::Uncertain,
+                RetryAdvice::Uncertain,
             ),
             ChildExit::Stopped(_) => {
                 let content = self.output.finish(OUTCOME_UNKNOWN);
                 return Outcome::failed(
                     content,
                     "was stopped before it ended".into(),
-                    Prospect::Uncertain,
+                    RetryAdvice::Uncertain,
                 );
             }
         };
@@ -168,7 +168,7 @@ impl<'a> Attempt<'a> {
         };
         let notes = left.as_deref().into_iter().chain(hint);
         content.extend(notes.map(|note| Block::text(format!("[{note}]"))));
-        Outcome::failed(content, ending, prospect)
+        Outcome::failed(content, ending, advice)
     }
 }
 
@@ -206,12 +206,12 @@ fn sandbox_hint(sandbox: &Sandbox, said: &str) -> Option<&'static str> {
 }
 
 pub fn command(context: &Context, script: &Script, place: Place) -> CommandSpec {
-    let fence = &context.workspace.fence;
+    let paths = &context.workspace.paths;
     let mut command = child::shell(&script.text);
     command.current_dir(if place == Place::Home {
-        &fence.home
+        &paths.home
     } else {
-        &fence.workspace
+        &paths.workspace
     });
     // Which skill a command serves cannot be known, so it gets the variables of all that the agent may use.
     for skill in context

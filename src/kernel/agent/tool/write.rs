@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::context::Context;
+use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
-use super::outcome::{Fault, Outcome, fault};
+use super::outcome::{Outcome, ToolError, tool_error};
 use super::overwrite::{replacement, without_stand_ins};
-use super::seam::{Effect, Tool};
 use crate::base::text;
 use crate::sandbox::policy::Right;
 
@@ -60,7 +60,7 @@ enum WriteMode {
     Line,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Writing {
         path,
         content,
@@ -69,7 +69,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     } = arguments.read()?;
     let mode = match (mode, append) {
         (Some(WriteMode::Create), true) => {
-            return Err(fault(
+            return Err(tool_error(
                 "`append` does not go with `how: create`",
                 "Leave one out.",
             ));
@@ -79,7 +79,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         (None, false) => WriteMode::Replace,
     };
     if path.trim_end().ends_with('/') {
-        return Err(fault(
+        return Err(tool_error(
             "the path names a folder",
             "Add a file's name. Missing folders are made.",
         ));
@@ -88,7 +88,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         Value::String(text) => text,
         list if path.trim_end().ends_with(".json") => list.to_string(),
         _ => {
-            return Err(fault(
+            return Err(tool_error(
                 "`content` must be given as text: a list could be lines or JSON",
                 "Call it again with one string.",
             ));
@@ -100,15 +100,20 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     }))
 }
 
-pub fn add_line(context: &Context, path: &Path, line: &str) -> Result<Outcome, Fault> {
+pub fn add_line(context: &Context, path: &Path, line: &str) -> Result<Outcome, ToolError> {
     write(context, path, line, WriteMode::Line)
 }
 
-fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Result<Outcome, Fault> {
+fn write(
+    context: &Context,
+    path: &Path,
+    written: &str,
+    mode: WriteMode,
+) -> Result<Outcome, ToolError> {
     let (_changing, present) = begin_change(context, path)?;
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
     if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
-        return Err(fault(
+        return Err(tool_error(
             EXISTS,
             "Read it, and then replace a part or append to it.",
         ));
@@ -130,7 +135,7 @@ fn write(context: &Context, path: &Path, written: &str, mode: WriteMode) -> Resu
         Some(present) if matches!(mode, WriteMode::Append | WriteMode::Line) => {
             // ASCII means the same in every encoding that has no NULs.
             if present.text().is_none() && (!written.is_ascii() || old.contains(&0)) {
-                return Err(fault(
+                return Err(tool_error(
                     "the file is not UTF-8 text, so this would mix two encodings",
                     "Nothing was changed. Convert it with exec first.",
                 ));

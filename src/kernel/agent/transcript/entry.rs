@@ -11,7 +11,7 @@ use crate::base::error::Error;
 use crate::base::event::{Notice, QueueMode, Status, Tokens, WindowUse};
 use crate::base::json::is_default;
 use crate::base::message::{Message, Usage};
-use crate::queue::request::Unheard;
+use crate::queue::request::TimelineItem;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,13 +53,13 @@ pub struct Compaction {
     /// When no message is kept, the compaction's own id.
     pub first_kept_entry_id: String,
     pub tokens_before: usize,
-    pub details: Carried,
+    pub details: CompactionDetails,
 }
 
 /// What a compaction repeats, so that nothing before it needs to be read again.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Carried {
+pub struct CompactionDetails {
     pub settings: Settings,
     /// The request in hand, word for word, when its own message was not kept.
     pub request: String,
@@ -118,7 +118,7 @@ pub struct Addition {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Identity {
+pub struct SessionInfo {
     pub key: SessionKey,
     pub format: u32,
 }
@@ -134,7 +134,8 @@ pub struct Ending {
     #[serde(default, skip_serializing_if = "is_default")]
     pub withdrawn: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unheard: Option<Unheard>,
+    #[serde(rename = "unheard")]
+    pub timeline_item: Option<TimelineItem>,
     /// What its messages do not tell of the result: the tokens of all attempts, and the window's use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<(Tokens, WindowUse)>,
@@ -142,7 +143,7 @@ pub struct Ending {
 
 /// A notice of the run's stream. No model sees it.
 #[derive(Serialize, Deserialize)]
-pub struct Remark {
+pub struct StoredNotice {
     pub kind: Notice,
     pub message: String,
 }
@@ -167,7 +168,7 @@ pub struct Decision {
 
 /// What peacrab tells the owner. It may quote anyone, so it is kept out of every prompt.
 #[derive(Serialize, Deserialize)]
-pub struct Aside {
+pub struct OwnerNote {
     pub text: String,
     pub at: Millis,
 }
@@ -193,7 +194,7 @@ pub trait Custom: Serialize + serde::de::DeserializeOwned {
     }
 }
 
-impl Custom for Identity {
+impl Custom for SessionInfo {
     const TYPE: &str = "peacrab.session";
 }
 
@@ -209,11 +210,11 @@ impl Custom for Decision {
     const TYPE: &str = "peacrab.approval";
 }
 
-impl Custom for Aside {
+impl Custom for OwnerNote {
     const TYPE: &str = "peacrab.aside";
 }
 
-impl Custom for Remark {
+impl Custom for StoredNotice {
     const TYPE: &str = "peacrab.notice";
 }
 

@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Carried, Compaction, Custom, Ending, Entry, EntryBody, Identity, Settings};
+use super::entry::{
+    Compaction, CompactionDetails, Custom, Ending, Entry, EntryBody, SessionInfo, Settings,
+};
 use super::history::History;
 use super::paths::{identity, path_of};
 use crate::agent::hook::{self, Change};
@@ -217,7 +219,7 @@ impl Transcript {
             parent_id = None;
         }
         if parent_id.is_none() {
-            let body = Identity {
+            let body = SessionInfo {
                 key: self.key.clone(),
                 format: FORMAT,
             }
@@ -347,9 +349,9 @@ fn carried_from(file: &File, end: u64) -> io::Result<Entry> {
             _ => {}
         }
     }
-    let details = Carried {
+    let details = CompactionDetails {
         settings: settings.unwrap_or_default(),
-        ..Carried::default()
+        ..CompactionDetails::default()
     };
     let compaction = Compaction {
         summary: summary + "[Older messages are left out.]",

@@ -7,4 +7,5 @@ pub mod history;
 pub mod mend;
 pub mod paths;
 pub mod view;
+
 pub use file::{Steps, Transcript};

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Custom, Entry, EntryBody, Identity};
+use super::entry::{Custom, Entry, EntryBody, SessionInfo};
 use crate::base::address::SessionKey;
 use crate::base::clock::Millis;
 use crate::base::error::{Code, Error, Result, storage};
@@ -83,8 +83,8 @@ pub fn first_entries(file: &File) -> impl Iterator<Item = EntryBody> {
     lines.filter_map(|(_, line)| Some(records::parse::<Entry>(&line)?.body))
 }
 
-pub fn identity(path: &Path) -> Option<Identity> {
-    first_entries(&File::open(path).ok()?).find_map(|body| Identity::from_body(&body))
+pub fn identity(path: &Path) -> Option<SessionInfo> {
+    first_entries(&File::open(path).ok()?).find_map(|body| SessionInfo::from_body(&body))
 }
 
 pub fn missing(key: &SessionKey) -> Error {

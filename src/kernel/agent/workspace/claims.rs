@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::base::disk;
 use crate::base::hash::Digest;
 use crate::config::{Agent, Config};
-use crate::sandbox::quarters::SKILL_HOMES;
+use crate::sandbox::workspace_scope::SKILL_HOMES;
 
 fn record(config: &Config, key: &str) -> PathBuf {
     config

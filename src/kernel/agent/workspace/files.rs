@@ -13,8 +13,8 @@ use crate::base::text::{self, Decoded};
 use crate::base::threads::lock;
 use crate::config::Config;
 use crate::config::identity::identities;
-use crate::sandbox::fence::Fence;
-use crate::sandbox::quarters::{Folders, INSTRUCTIONS, PRIVATE, Quarters};
+use crate::sandbox::path_policy::PathPolicy;
+use crate::sandbox::workspace_scope::{Folders, INSTRUCTIONS, PRIVATE, WorkspaceScope};
 
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
 pub const STARTERS: [(&str, &str); 3] = [
@@ -24,7 +24,7 @@ pub const STARTERS: [(&str, &str); 3] = [
 ];
 
 pub struct Workspace {
-    pub fence: Fence,
+    pub paths: PathPolicy,
     /// Each file that goes into the prompt, or why it cannot.
     pub files: Vec<(&'static str, io::Result<Decoded>)>,
     pub skills: Vec<Skill>,
@@ -35,7 +35,7 @@ pub struct Workspace {
 
 /// By agent and quarters.
 #[derive(Default)]
-pub struct Workspaces(Mutex<HashMap<(String, Quarters), CachedWorkspace>>);
+pub struct Workspaces(Mutex<HashMap<(String, WorkspaceScope), CachedWorkspace>>);
 
 /// A workspace, and the config that it was loaded under.
 type CachedWorkspace = (Arc<Workspace>, Weak<Config>);
@@ -45,10 +45,10 @@ impl Workspaces {
         &self,
         config: &Arc<Config>,
         agent_id: &str,
-        quarters: &Quarters,
+        workspace_scope: &WorkspaceScope,
     ) -> Result<Arc<Workspace>> {
         let (key, snapshot) = (
-            (agent_id.to_owned(), quarters.clone()),
+            (agent_id.to_owned(), workspace_scope.clone()),
             Arc::downgrade(config),
         );
         let cached = lock(&self.0).get(&key).cloned();
@@ -59,7 +59,7 @@ impl Workspaces {
             return Ok(workspace);
         }
         let mut cache = lock(&self.0);
-        let workspace = Arc::new(Workspace::of(config, agent_id, quarters)?);
+        let workspace = Arc::new(Workspace::of(config, agent_id, workspace_scope)?);
         cache.retain(|_, (_, loaded_under)| loaded_under.strong_count() > 0);
         cache.insert(key, (Arc::clone(&workspace), snapshot));
         Ok(workspace)
@@ -69,10 +69,14 @@ impl Workspaces {
 impl Workspace {
     /// The agent's own.
     pub fn load(config: &Config, agent_id: &str, memory: bool) -> Result<Workspace> {
-        Workspace::of(config, agent_id, &Quarters::agents(memory))
+        Workspace::of(config, agent_id, &WorkspaceScope::agents(memory))
     }
 
-    pub fn of(config: &Config, agent_id: &str, quarters: &Quarters) -> Result<Workspace> {
+    pub fn of(
+        config: &Config,
+        agent_id: &str,
+        workspace_scope: &WorkspaceScope,
+    ) -> Result<Workspace> {
         let agent = config.agent(agent_id)?;
         let unusable = |cause| storage(&agent.workspace, cause);
         let folder = start(&agent.workspace).map_err(unusable)?;
@@ -90,28 +94,37 @@ impl Workspace {
                 .map(|agent| agent.workspace.clone())
                 .collect(),
         };
-        let fence_of = |quarters: &Quarters| quarters.fence(&folders).map_err(unusable);
-        let mut fence = fence_of(quarters)?;
-        let skills = skills::find(config, agent_id, &folder, quarters, &mut fence, &mut watch);
+        let paths_of =
+            |workspace_scope: &WorkspaceScope| workspace_scope.paths(&folders).map_err(unusable);
+        let mut paths = paths_of(workspace_scope)?;
+        let skills = skills::find(
+            config,
+            agent_id,
+            &folder,
+            workspace_scope,
+            &mut paths,
+            &mut watch,
+        );
         // For a lodger, the instructions are read as a group would read them.
-        let public = if quarters.is_agents() {
-            fence.clone()
+        let public = if workspace_scope.is_agents() {
+            paths.clone()
         } else {
-            watch.add(&fence.workspace);
-            fence_of(&Quarters::agents(false))?
+            watch.add(&paths.workspace);
+            paths_of(&WorkspaceScope::agents(false))?
         };
         let private = PRIVATE
             .into_iter()
-            .filter(|name| quarters.memory && name.ends_with(".md"));
+            .filter(|name| workspace_scope.memory && name.ends_with(".md"));
         let sources = INSTRUCTIONS.into_iter().map(|name| (name, &public));
         let mut files = Vec::new();
-        for (name, fence) in sources.chain(private.map(|name| (name, &fence))) {
-            watch.add(&disk::in_any_case(&fence.workspace, name));
-            files.extend(read_file(fence, name).transpose().map(|text| (name, text)));
+        for (name, paths) in sources.chain(private.map(|name| (name, &paths))) {
+            watch.add(&disk::in_any_case(&paths.workspace, name));
+            files.extend(read_file(paths, name).transpose().map(|text| (name, text)));
         }
         Ok(Workspace {
-            company: identities().find_map(|identity| identity.introduce(config, &quarters.room)),
-            fence,
+            company: identities()
+                .find_map(|identity| identity.introduce(config, &workspace_scope.kind)),
+            paths,
             files,
             skills,
             watch,
@@ -145,7 +158,7 @@ impl Workspace {
             })
         };
         Workspace {
-            fence: self.fence.clone(),
+            paths: self.paths.clone(),
             files: self.files.iter().filter_map(cut).collect(),
             skills: self.skills.clone(),
             company: self.company.clone(),
@@ -158,7 +171,7 @@ impl Workspace {
         let files = self.files.iter().filter_map(|(name, file)| {
             file.as_ref()
                 .ok()?
-                .warning(self.fence.workspace.join(name).display())
+                .warning(self.paths.workspace.join(name).display())
         });
         files
             .chain(self.skills.iter().filter_map(|skill| skill.warning.clone()))
@@ -195,9 +208,9 @@ pub fn stray_entries(config: &Config) -> Vec<String> {
 }
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.
-pub fn read_file(fence: &Fence, name: &str) -> io::Result<Option<Decoded>> {
-    let path = disk::in_any_case(&fence.workspace, name);
-    match fence
+pub fn read_file(paths: &PathPolicy, name: &str) -> io::Result<Option<Decoded>> {
+    let path = disk::in_any_case(&paths.workspace, name);
+    match paths
         .find(&path)
         .and_then(|found| skills::read(found.open()?))
     {

@@ -6,4 +6,5 @@ pub mod front_matter;
 pub mod prompt;
 pub mod skills;
 pub mod watch;
+
 pub use files::{STARTER_USER, STARTERS, Workspace, Workspaces, read_file, stray_entries};

@@ -17,8 +17,8 @@ use crate::base::text::{self, Decoded};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
 use crate::sandbox::child::is_runnable;
-use crate::sandbox::fence::Fence;
-use crate::sandbox::quarters::{Quarters, Room, SKILL_HOMES};
+use crate::sandbox::path_policy::PathPolicy;
+use crate::sandbox::workspace_scope::{SKILL_HOMES, WorkspaceKind, WorkspaceScope};
 
 /// In a skill's text, it stands for the skill's folder.
 pub const BASE_DIR: &str = "{baseDir}";
@@ -64,8 +64,8 @@ struct Search<'a> {
     config: &'a Config,
     agent_id: &'a str,
     agent: &'a Agent,
-    quarters: &'a Quarters,
-    fence: &'a mut Fence,
+    workspace_scope: &'a WorkspaceScope,
+    paths: &'a mut PathPolicy,
     watch: &'a mut Watch,
     found: BTreeMap<String, Skill>,
     unreadable: Vec<Skill>,
@@ -79,8 +79,8 @@ pub fn find(
     config: &Config,
     agent_id: &str,
     agents_folder: &Path,
-    quarters: &Quarters,
-    fence: &mut Fence,
+    workspace_scope: &WorkspaceScope,
+    paths: &mut PathPolicy,
     watch: &mut Watch,
 ) -> Vec<Skill> {
     let agent = &config.agents[agent_id];
@@ -89,8 +89,8 @@ pub fn find(
         config,
         agent_id,
         agent,
-        quarters,
-        fence,
+        workspace_scope,
+        paths,
         watch,
         found: Default::default(),
         unreadable: Default::default(),
@@ -177,12 +177,12 @@ impl Search<'_> {
         // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
         let workspaces = self.config.writable_folders();
         let owners = source == "managed" && !leads_through(folder, &workspaces);
-        if owners && (depth == 0 || file.is_some()) && !self.fence.is_readable(&real) {
-            self.fence.readable.push(real);
+        if owners && (depth == 0 || file.is_some()) && !self.paths.is_readable(&real) {
+            self.paths.readable.push(real);
         }
         if let Some(path) = file {
             self.watch.add(path);
-            let text = self.fence.find(path).and_then(|found| read(found.open()?));
+            let text = self.paths.find(path).and_then(|found| read(found.open()?));
             return self.add(source, path, text);
         }
         for entry in entries {
@@ -267,10 +267,12 @@ impl Search<'_> {
             (None, None) => claims::holds(self.config, self.agent_id, &skill.key),
         });
         // A command can print its variables in a form that no mask knows.
-        skill.has_env &= match &self.quarters.room {
-            Room::Agents { .. } => true,
-            Room::Own { person, .. } => entry.is_some_and(|entry| entry.people.contains(person)),
-            Room::Shared | Room::Lobby => false,
+        skill.has_env &= match &self.workspace_scope.kind {
+            WorkspaceKind::Agents { .. } => true,
+            WorkspaceKind::Own { person, .. } => {
+                entry.is_some_and(|entry| entry.people.contains(person))
+            }
+            WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
         };
         skill.reason = self.obstacle(skill, gates);
         if skill.reason.is_none()
@@ -309,7 +311,7 @@ impl Search<'_> {
         {
             return Some("not in this agent's `skills` list".into());
         }
-        if skill.path == Path::new(WRITE_SKILL) && !self.quarters.is_agents() {
+        if skill.path == Path::new(WRITE_SKILL) && !self.workspace_scope.is_agents() {
             return Some("only an owner can add skills".into());
         }
         let systems = words(&gates["os"]);
@@ -356,7 +358,7 @@ impl Search<'_> {
             .into_iter()
             .find(|name| !is_set(name))?;
         if is_given(unset) {
-            let (whom, key) = if self.quarters.is_agents() {
+            let (whom, key) = if self.workspace_scope.is_agents() {
                 ("this agent", "agents")
             } else {
                 ("this person", "people")
@@ -431,7 +433,7 @@ pub fn words(value: &Value) -> Vec<&str> {
 
 impl Skill {
     /// The whole file, with `{baseDir}` filled in.
-    pub fn text(&self, fence: &Fence) -> io::Result<String> {
+    pub fn text(&self, paths: &PathPolicy) -> io::Result<String> {
         if let Some((_, file)) = BUNDLED
             .iter()
             .find(|(path, _)| self.path == Path::new(path))
@@ -439,7 +441,7 @@ impl Skill {
             return Ok(file.to_string());
         }
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
-        Ok(read(fence.find(&self.path)?.open()?)?
+        Ok(read(paths.find(&self.path)?.open()?)?
             .text
             .replace(BASE_DIR, &folder))
     }

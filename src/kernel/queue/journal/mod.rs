@@ -7,6 +7,7 @@ pub mod record;
 pub mod segments;
 pub mod tail;
 pub mod writer;
+
 pub use record::{Kind, Open};
 pub use tail::Receipt;
 pub use writer::Journal;

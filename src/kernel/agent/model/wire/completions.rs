@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::body::{Fields, Items};
 use super::calls::{DraftCall, argument_text};
 use super::draft::Draft;
-use super::seam::{Prompt, Wire, bearer, check_weight, skim};
-use crate::agent::model::failure::{Class, Failure};
+use super::format::{Prompt, WireFormat, bearer, check_weight, skim};
+use crate::agent::model::failure::{Class, ModelError};
 use crate::agent::model::json::weight;
 use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
 use crate::base::store::is_pdf;
@@ -19,7 +19,7 @@ use crate::limits::JSON_VALUES;
 /// Gemini's documented stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub const WIRE: Wire = Wire {
+pub const WIRE: WireFormat = WireFormat {
     name: "openai-completions",
     url: |base| format!("{base}/chat/completions"),
     headers: bearer,
@@ -276,7 +276,7 @@ impl Counts {
     }
 }
 
-fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
+fn decode(draft: &mut Draft, data: &str) -> Result<(), ModelError> {
     // Nearly every chunk is too short to hold too many values, and is read only once.
     if data.len() > JSON_VALUES {
         skim::<UnreadChoices>(data)?
@@ -307,7 +307,7 @@ fn decode(draft: &mut Draft, data: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-fn take_delta(draft: &mut Draft, delta: Delta, whole: bool) -> Result<(), Failure> {
+fn take_delta(draft: &mut Draft, delta: Delta, whole: bool) -> Result<(), ModelError> {
     if let Some(refusal) = delta.refusal.filter(|refusal| !refusal.is_empty()) {
         return Err(Class::Refusal.failure(format!("the model refused: {refusal}")));
     }

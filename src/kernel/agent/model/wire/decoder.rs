@@ -1,14 +1,14 @@
 //! Reading a response in any wire format.
 
 use super::draft::{Draft, Piece, Reply};
-use super::seam::Wire;
-use crate::agent::model::failure::{Class, Failure, Sent};
+use super::format::WireFormat;
+use crate::agent::model::failure::{Class, ModelError, Sent};
 use crate::base::sse;
 use crate::limits::EVENT_BYTES;
 
 /// Turns a response's bytes, however they are split, into pieces to show and then a whole reply.
 pub struct Decoder {
-    wire: &'static Wire,
+    wire: &'static WireFormat,
     framing: Framing,
     draft: Draft,
 }
@@ -21,7 +21,7 @@ enum Framing {
 }
 
 impl Decoder {
-    pub fn new(wire: &'static Wire, sent: Sent) -> Decoder {
+    pub fn new(wire: &'static WireFormat, sent: Sent) -> Decoder {
         Decoder {
             wire,
             framing: Framing::Undecided,
@@ -42,7 +42,7 @@ impl Decoder {
         self.draft.done || (self.wire.done_mark.is_some() && self.draft.finish.is_some())
     }
 
-    pub fn push(&mut self, bytes: &[u8], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
+    pub fn push(&mut self, bytes: &[u8], progress: &dyn Fn(Vec<Piece>)) -> Result<(), ModelError> {
         if let (Framing::Undecided, Some(first)) = (&self.framing, bytes.trim_ascii_start().first())
         {
             let whole = b"{[<".contains(first);
@@ -68,7 +68,7 @@ impl Decoder {
         )
     }
 
-    pub fn finish(mut self, progress: &dyn Fn(Vec<Piece>)) -> Result<Reply, Failure> {
+    pub fn finish(mut self, progress: &dyn Fn(Vec<Piece>)) -> Result<Reply, ModelError> {
         match std::mem::replace(&mut self.framing, Framing::Undecided) {
             Framing::Undecided => {}
             Framing::Events(_) if self.is_complete() && self.draft.usage.is_some() => {}
@@ -87,7 +87,11 @@ impl Decoder {
         Ok(self.draft.into_reply())
     }
 
-    fn decode(&mut self, events: &[String], progress: &dyn Fn(Vec<Piece>)) -> Result<(), Failure> {
+    fn decode(
+        &mut self,
+        events: &[String],
+        progress: &dyn Fn(Vec<Piece>),
+    ) -> Result<(), ModelError> {
         let before = (self.draft.bytes, self.draft.is_thinking);
         let decoded = events.iter().try_for_each(|data| match data.trim() {
             _ if self.draft.done => Ok(()),

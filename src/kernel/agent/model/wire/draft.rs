@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::calls::{DraftCall, finish_calls};
-use crate::agent::model::failure::{Class, Failure, Sent};
+use crate::agent::model::failure::{Class, ModelError, Sent};
 use crate::base::message::{Block, Call, ItemMarks, ReplySlot, Usage};
 use crate::base::text;
 use crate::limits::{BLOCKS_PER_REPLY, CALLS_PER_REPLY, JSON_VALUES, REPLY_BYTES};
@@ -178,7 +178,7 @@ impl Draft {
     }
 
     /// Takes a finish or stop reason in any of the formats' words. Gemini's have a detail after a colon.
-    pub fn finish_with(&mut self, reason: &str) -> Result<(), Failure> {
+    pub fn finish_with(&mut self, reason: &str) -> Result<(), ModelError> {
         let word = reason.split(':').next().unwrap_or("");
         let outcome = match word.trim().to_ascii_lowercase().as_str() {
             "" => return Ok(()),
@@ -214,11 +214,11 @@ impl Draft {
     }
 
     /// An error that came under HTTP 200.
-    pub fn error(&self, data: &str) -> Failure {
-        Failure::from_response(200, data, None, self.sent)
+    pub fn error(&self, data: &str) -> ModelError {
+        ModelError::from_response(200, data, None, self.sent)
     }
 
-    pub fn check_size(&self) -> Result<(), Failure> {
+    pub fn check_size(&self) -> Result<(), ModelError> {
         if self.bytes > REPLY_BYTES || self.calls.len() > CALLS_PER_REPLY {
             return Err(Class::BadRequest.failure(format!(
                 "the reply outgrew 512 KiB or {CALLS_PER_REPLY} tool calls"

@@ -5,7 +5,7 @@ pub mod calls;
 pub mod completions;
 pub mod decoder;
 pub mod draft;
-pub mod seam;
+pub mod format;
 
 use std::path::Path;
 
@@ -18,13 +18,13 @@ pub use body::RequestBody;
 pub use calls::{DraftCall, finish_calls};
 pub use decoder::Decoder;
 pub use draft::{Finish, Piece, Reply};
-pub use seam::{Prompt, Wire};
+pub use format::{Prompt, WireFormat};
 
-pub fn all() -> impl Iterator<Item = &'static Wire> {
+pub fn all() -> impl Iterator<Item = &'static WireFormat> {
     [&completions::WIRE].into_iter().chain(extension::rows())
 }
 
-pub fn of(model: &Model) -> &'static Wire {
+pub fn of(model: &Model) -> &'static WireFormat {
     let wire = all().find(|wire| wire.name == model.api);
     wire.expect("the config has refused any other name")
 }

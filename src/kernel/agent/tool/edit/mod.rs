@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use self::matching::{Change, Matched};
 use super::arguments::Arguments;
 use super::context::Context;
+use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, failed, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
-use super::outcome::{Fault, Outcome, fault, stopped};
+use super::outcome::{Outcome, ToolError, stopped, tool_error};
 use super::overwrite::without_stand_ins;
-use super::seam::{Effect, Tool};
 use crate::base::masks::mask;
 use crate::base::text;
 use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
@@ -77,7 +77,7 @@ pub const UNMATCHED: &str = "was not found";
 const HINT: &str =
     "Nothing was changed. Read the file, then retry with text that occurs exactly once.";
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
+fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let Editing {
         path,
         mut edits,
@@ -93,14 +93,14 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
         }),
         (None, None) => {}
         _ => {
-            return Err(fault(
+            return Err(tool_error(
                 "`oldText` and `newText` must be given together",
                 HINT,
             ));
         }
     }
     if !(1..=EDITS).contains(&edits.len()) {
-        return Err(fault(
+        return Err(tool_error(
             format!("`edits` must be given, as a list of 1 to {EDITS} {{oldText, newText}}"),
             HINT,
         ));
@@ -112,7 +112,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, Fault> {
     Ok(Action::new(move |context| edit(context, &path, &edits)))
 }
 
-fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault> {
+fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, ToolError> {
     let (_changing, present) = begin_change(context, path)?;
     let Some(present) = present else {
         let missing = failed(context, ErrorKind::NotFound.into());
@@ -120,7 +120,7 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault
     };
     let original = present.text().filter(|_| present.is_whole);
     let original = original.ok_or_else(|| {
-        fault(
+        tool_error(
             "only UTF-8 text of up to 2 MiB can be edited",
             "Change it with exec.",
         )
@@ -147,8 +147,8 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, Fault
     Ok(context.say(&format!("Made {made}.{remark}"), made))
 }
 
-fn too_much() -> Fault {
-    fault(
+fn too_much() -> ToolError {
+    tool_error(
         format!("the file would grow past 4 MiB, or change in over {JSON_VALUES} places"),
         "Change it with exec.",
     )
@@ -159,18 +159,18 @@ fn changes_of(
     original: &str,
     edit: &Edit,
     number: usize,
-) -> Result<Vec<Change>, Fault> {
+) -> Result<Vec<Change>, ToolError> {
     let old = secrets::restore(&edit.old_text, original).unwrap_or(edit.old_text.clone());
     let new = without_stand_ins(&edit.new_text, original)?;
     if old.is_empty() {
-        return Err(fault(
+        return Err(tool_error(
             format!("oldText of edit {number} is empty"),
             "To add at the end, use write with append: true.",
         ));
     }
     match matching::find(original, &old, &new, edit.replace_all) {
         Matched::Changes(changes) => Ok(changes),
-        Matched::Several => Err(fault(
+        Matched::Several => Err(tool_error(
             format!("oldText of edit {number} matches more than once"),
             HINT,
         )),
@@ -181,18 +181,21 @@ fn changes_of(
             let hint = near.map_or(HINT.into(), |lines| {
                 format!("Nothing was changed. The nearest lines are:\n{lines}")
             });
-            Err(fault(format!("oldText of edit {number} {UNMATCHED}"), hint))
+            Err(tool_error(
+                format!("oldText of edit {number} {UNMATCHED}"),
+                hint,
+            ))
         }
     }
 }
 
-fn apply(original: &str, changes: &mut [Change]) -> Result<String, Fault> {
+fn apply(original: &str, changes: &mut [Change]) -> Result<String, ToolError> {
     changes.sort_by_key(|change| change.matched.start);
     if changes
         .windows(2)
         .any(|pair| pair[0].matched.end > pair[1].matched.start)
     {
-        return Err(fault("two edits overlap", HINT));
+        return Err(tool_error("two edits overlap", HINT));
     }
     let (mut edited, mut done) = (String::with_capacity(original.len()), 0);
     for Change { replaced, text, .. } in changes {
@@ -204,7 +207,7 @@ fn apply(original: &str, changes: &mut [Change]) -> Result<String, Fault> {
     }
     edited.push_str(original.split_at(done).1);
     if edited == original {
-        return Err(fault(
+        return Err(tool_error(
             "the edits change nothing",
             "The file already reads so. Check newText.",
         ));

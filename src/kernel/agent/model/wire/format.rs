@@ -5,14 +5,14 @@ use serde_json::value::RawValue;
 
 use super::body::Fields;
 use super::draft::Draft;
-use crate::agent::model::failure::{Class, Failure};
+use crate::agent::model::failure::{Class, ModelError};
 use crate::agent::model::json::weight;
 use crate::base::message::{ToolSpec, Turn};
 use crate::config::Model;
 use crate::extension::Row;
 use crate::limits::JSON_VALUES;
 
-pub struct Wire {
+pub struct WireFormat {
     /// As `api` in the config names it, and as transcripts store it.
     pub name: &'static str,
     /// From a provider's base URL.
@@ -21,12 +21,12 @@ pub struct Wire {
     pub headers: fn(Option<&str>) -> Headers,
     pub encode: fn(&mut Fields, &Model, &Prompt),
     /// Takes one event, or a whole reply from a server that does not stream.
-    pub decode: fn(&mut Draft, &str) -> Result<(), Failure>,
+    pub decode: fn(&mut Draft, &str) -> Result<(), ModelError>,
     /// Data that is no JSON and ends the stream. Servers leave it out, so a finish reason will do.
     pub done_mark: Option<&'static str>,
 }
 
-impl Row for Wire {}
+impl Row for WireFormat {}
 
 pub type Headers = Vec<(&'static str, String)>;
 
@@ -46,16 +46,16 @@ pub struct Prompt<'a> {
 
 /// Reads an event into a type without lists or `Value`s. What that ignores costs nothing, and
 /// what it holds as `RawValue` goes through `parse`.
-pub fn skim<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
+pub fn skim<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, ModelError> {
     serde_json::from_str(data)
         .map_err(|cause| Class::Transient.failure(format!("the stream was garbled: {cause}")))
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(part: &'a RawValue) -> Result<T, Failure> {
+pub fn parse<'a, T: Deserialize<'a>>(part: &'a RawValue) -> Result<T, ModelError> {
     check_weight(part).and_then(|()| skim(part.get()))
 }
 
-pub fn check_weight(part: &RawValue) -> Result<(), Failure> {
+pub fn check_weight(part: &RawValue) -> Result<(), ModelError> {
     if weight(part.get()) > JSON_VALUES {
         let problem = format!("the server sent an event of over {JSON_VALUES} values");
         return Err(Class::BadRequest.failure(problem));

@@ -17,13 +17,13 @@ use crate::ext::people::channels::{ChannelConfig, ChannelKind};
 pub struct ChannelService {
     pub kind: ChannelKind,
     /// Makes no call yet.
-    pub connect: fn(&Outlet) -> Result<Arc<dyn Channel>>,
+    pub connect: fn(&ChannelSetup) -> Result<Arc<dyn Channel>>,
 }
 
 impl Row for ChannelService {}
 
 /// What a channel is made from.
-pub struct Outlet<'a> {
+pub struct ChannelSetup<'a> {
     /// The start of its targets.
     pub name: &'a str,
     pub config: &'a ChannelConfig,
@@ -35,10 +35,10 @@ pub struct Outlet<'a> {
 pub enum Purpose {
     Serving,
     /// A command that ends soon, and never calls `Channel::receive`.
-    Errand,
+    Command,
 }
 
-impl Outlet<'_> {
+impl ChannelSetup<'_> {
     /// The channel's own keys, which its `ChannelKind` has checked.
     pub fn section<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.config.section).map_err(|cause| invalid(cause.to_string()))
@@ -50,13 +50,13 @@ pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
 pub trait Channel: Presence {
     /// Waits for news, and gives it to the inbox. It is called again and again. The service may be
     /// told that we have a message only after `Inbox::take` has returned without an error.
-    fn receive(&self, inbox: &Inbox) -> Result<(), Setback>;
+    fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError>;
 
     /// Pieces that each fit in one message. The same text must always give the same pieces.
     fn split(&self, text: &str, is_markdown: bool) -> Vec<String>;
 
     /// `key` is the same each time that this part is tried, for services that can drop a repeat.
-    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), Setback>;
+    fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError>;
 
     /// A file that came with a message. It may be asked for after a restart.
     fn download(&self, id: &str) -> Result<Box<dyn Read>, String>;
@@ -79,7 +79,7 @@ pub enum Part<'a> {
 }
 
 /// A call to a service has failed.
-pub struct Setback {
+pub struct ChannelError {
     pub message: String,
     pub retry: Retry,
 }
@@ -92,16 +92,16 @@ pub enum Retry {
     Never,
 }
 
-impl Setback {
-    pub fn passing(message: impl Into<String>) -> Setback {
-        Setback {
+impl ChannelError {
+    pub fn passing(message: impl Into<String>) -> ChannelError {
+        ChannelError {
             message: message.into(),
             retry: Retry::Later,
         }
     }
 
-    pub fn lasting(message: impl Into<String>) -> Setback {
-        Setback {
+    pub fn lasting(message: impl Into<String>) -> ChannelError {
+        ChannelError {
             message: message.into(),
             retry: Retry::Never,
         }
@@ -115,8 +115,8 @@ impl Setback {
     }
 }
 
-impl From<Error> for Setback {
-    fn from(error: Error) -> Setback {
-        Setback::passing(error.message)
+impl From<Error> for ChannelError {
+    fn from(error: Error) -> ChannelError {
+        ChannelError::passing(error.message)
     }
 }

@@ -3,12 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::explain::{Mistake, key_at};
+use super::explain::{ConfigError, key_at};
 use super::jsonc::Strict;
 use crate::base::text;
 
 /// The document with the mistake mended, on the same lines.
-pub fn mend(strict: &Strict, mistake: &Mistake) -> Option<String> {
+pub fn mend(strict: &Strict, mistake: &ConfigError) -> Option<String> {
     let spelt = |written: &str, valid: &[&str]| {
         valid
             .iter()
@@ -16,12 +16,12 @@ pub fn mend(strict: &Strict, mistake: &Mistake) -> Option<String> {
             .map(|name| json!(name).to_string())
     };
     let (span, meant) = match mistake {
-        Mistake::UnknownKey(path, name, valid) => {
+        ConfigError::UnknownKey(path, name, valid) => {
             let valid: Vec<_> = valid.iter().map(String::as_str).collect();
             let key = strict.keys.iter().find(|key| key.path == *path)?;
             (key.name.clone(), spelt(name, &valid)?)
         }
-        Mistake::Json(cause) if cause.is_data() => {
+        ConfigError::Json(cause) if cause.is_data() => {
             let (key, said) = (key_at(&strict.keys, cause)?, cause.to_string());
             let names: Vec<&str> = said.split('`').skip(1).step_by(2).collect();
             match names.split_first() {
@@ -40,7 +40,7 @@ pub fn mend(strict: &Strict, mistake: &Mistake) -> Option<String> {
                 ),
             }
         }
-        Mistake::Key(path, _) if path.ends_with(".api") || path.ends_with(".toolStyle") => {
+        ConfigError::Key(path, _) if path.ends_with(".api") || path.ends_with(".toolStyle") => {
             let value = strict
                 .keys
                 .iter()

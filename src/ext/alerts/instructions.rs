@@ -4,21 +4,21 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use peacrab::agent::run::Run;
 use peacrab::agent::slash::SlashCommand;
-use peacrab::agent::state::Run;
-use peacrab::agent::tool::offer::effect_of;
+use peacrab::agent::tool::tool_set::effect_of;
 use peacrab::agent::tool::{Context, Effect, converter};
 use peacrab::base::disk::{self, Stamp};
 use peacrab::base::message::{AS_DATA, Block, Call};
 use peacrab::base::text;
 use peacrab::config::Config;
 use peacrab::extension;
-use peacrab::sandbox::quarters::{SKILL_HOMES, STEERING};
+use peacrab::sandbox::workspace_scope::{SKILL_HOMES, STEERING};
 
 use super::limits::WATCHED_SKILL_FILES;
 
 /// The files that steer the agent, as they were before a call.
-pub struct Steering(BTreeMap<PathBuf, Stamp>);
+pub struct InstructionStamps(BTreeMap<PathBuf, Stamp>);
 
 fn fetches(config: &Config, call: &Call) -> bool {
     let signs: &[&str] = match call.name.as_str() {
@@ -47,7 +47,7 @@ fn is_child(run: &Run) -> bool {
 }
 
 fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
-    let folder = &context.workspace.fence.workspace;
+    let folder = &context.workspace.paths.workspace;
     let mut paths = Vec::from(STEERING.map(|name| disk::in_any_case(folder, name)));
     let mut folders = Vec::from(SKILL_HOMES.map(|name| folder.join(name)));
     while let Some(folder) = folders.pop().filter(|_| paths.len() < WATCHED_SKILL_FILES) {
@@ -67,18 +67,19 @@ fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
         .collect()
 }
 
-impl Steering {
+impl InstructionStamps {
     /// `None` unless the model has outside text before its eyes, and the call could change the agent's own files.
-    pub fn before(run: &Run, context: &Context, call: &Call) -> Option<Steering> {
+    pub fn before(run: &Run, context: &Context, call: &Call) -> Option<InstructionStamps> {
         let mut seen = run
             .transcript
             .history
             .items
             .iter()
             .flat_map(|item| item.message.content());
-        let may_steer = effect_of(call) != Effect::None && context.grant.quarters().is_agents();
+        let may_steer =
+            effect_of(call) != Effect::None && context.grant.workspace_scope().is_agents();
         (may_steer && (is_child(run) || seen.any(|block| is_from_outside(run.config, block))))
-            .then(|| Steering(stamps(context)))
+            .then(|| InstructionStamps(stamps(context)))
     }
 
     pub fn after(&self, run: &Run, context: &Context) {
@@ -90,7 +91,7 @@ impl Steering {
             .map(|(path, _)| path)
             .chain(gone);
         let names: Vec<_> = changed
-            .flat_map(|path| path.strip_prefix(&context.workspace.fence.workspace))
+            .flat_map(|path| path.strip_prefix(&context.workspace.paths.workspace))
             .map(|name| name.to_string_lossy())
             .collect();
         if names.is_empty() {

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};
 
-pub const ROSTER_FILE: &str = "people.json";
+pub const PAIRINGS_FILE: &str = "people.json";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Roster {
+pub struct PairingStore {
     /// Of those who are not in the config, by name.
     pub roles: BTreeMap<String, Role>,
     /// Whose each paired id is.
@@ -41,21 +41,21 @@ pub struct PairingCode {
 }
 
 /// Changes what is known of people. It takes effect only if it is stored, and for the runs that begin later.
-pub fn change_roster<T>(
+pub fn change_pairings<T>(
     hub: &Hub,
-    change: impl FnOnce(&Config, &mut Roster) -> Result<T>,
+    change: impl FnOnce(&Config, &mut PairingStore) -> Result<T>,
 ) -> Result<T> {
     let mut outcome = None;
     hub.replace_config(|config| {
-        let mut roster = config.directory().roster.clone();
-        outcome = Some(change(config, &mut roster)?);
-        if roster == config.directory().roster {
+        let mut pairings = config.directory().pairings.clone();
+        outcome = Some(change(config, &mut pairings)?);
+        if pairings == config.directory().pairings {
             return Ok(None);
         }
-        memo::write(&config.home.join(ROSTER_FILE), &roster)?;
+        memo::write(&config.home.join(PAIRINGS_FILE), &pairings)?;
         let mut changed = config.clone();
         changed.set_section(Directory {
-            roster,
+            pairings,
             ..config.directory().clone()
         });
         Ok(Some(changed))

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
-use super::outcome::Fault;
+use super::outcome::ToolError;
 use crate::base::masks::mask;
 use crate::base::message::ToolSpec;
 use crate::config::{Agent, Config};
@@ -29,7 +29,7 @@ pub struct Tool {
     /// Whether it is of any use to a conversation that has that right.
     pub is_useful: fn(&Config, &Agent, &Grant) -> bool,
     /// Reads the arguments, and does nothing yet.
-    pub parse: fn(Arguments, &Context) -> Result<Action, Fault>,
+    pub parse: fn(Arguments, &Context) -> Result<Action, ToolError>,
 }
 
 impl Row for Tool {}

@@ -12,15 +12,15 @@ use peacrab::base::clock;
 use peacrab::base::threads::lock;
 use serde_json::Value;
 
-use super::limits::{BOARD_BYTES, BOARD_LINGER};
+use super::limits::{BUS_BYTES, BUS_LINGER};
 
-pub struct Board {
+pub struct EventBus {
     is_on: AtomicBool,
-    state: Mutex<BoardState>,
+    state: Mutex<BusState>,
     changed: Condvar,
 }
 
-struct BoardState {
+struct BusState {
     posts: VecDeque<Arc<Posting>>,
     bytes: usize,
     last: u64,
@@ -48,13 +48,13 @@ pub enum Posts {
 
 /// While one exists, and for a while after, posts are kept.
 pub struct Subscription {
-    board: Arc<Board>,
+    bus: Arc<EventBus>,
     era: u64,
 }
 
-impl Default for Board {
-    fn default() -> Board {
-        let state = BoardState {
+impl Default for EventBus {
+    fn default() -> EventBus {
+        let state = BusState {
             posts: VecDeque::new(),
             bytes: 0,
             // So that no number of an earlier start is taken for one of this.
@@ -63,7 +63,7 @@ impl Default for Board {
             left_at: Instant::now(),
             era: 0,
         };
-        Board {
+        EventBus {
             is_on: false.into(),
             state: state.into(),
             changed: Condvar::new(),
@@ -71,7 +71,7 @@ impl Default for Board {
     }
 }
 
-impl Board {
+impl EventBus {
     /// `event` gives an object, to which the number, the session and the run are added.
     pub fn post(
         &self,
@@ -84,7 +84,7 @@ impl Board {
         }
         let mut event = labelled(event(), session, run_id);
         let mut state = lock(&self.state);
-        while state.bytes > BOARD_BYTES
+        while state.bytes > BUS_BYTES
             && let Some(old) = state.posts.pop_front()
         {
             state.bytes -= old.json.len();
@@ -112,7 +112,7 @@ impl Board {
         lock(&self.state).last
     }
 
-    pub fn subscribe(self: &Arc<Board>) -> Subscription {
+    pub fn subscribe(self: &Arc<EventBus>) -> Subscription {
         let mut state = lock(&self.state);
         state.readers += 1;
         if !self.is_on.swap(true, SeqCst) {
@@ -121,7 +121,7 @@ impl Board {
             (state.posts, state.bytes) = (VecDeque::new(), 0);
         }
         Subscription {
-            board: Arc::clone(self),
+            bus: Arc::clone(self),
             era: state.era,
         }
     }
@@ -135,7 +135,7 @@ impl Board {
     /// Switches it off if nobody has read for long.
     pub fn rest(&self) {
         let mut state = lock(&self.state);
-        if state.readers == 0 && state.left_at.elapsed() > BOARD_LINGER {
+        if state.readers == 0 && state.left_at.elapsed() > BUS_LINGER {
             self.is_on.store(false, SeqCst);
             (state.posts, state.bytes) = (VecDeque::new(), 0);
         }
@@ -155,11 +155,11 @@ pub fn labelled(mut event: Value, session: Option<&SessionKey>, run_id: Option<&
 impl Subscription {
     /// The posts after `seq`, waiting up to `wait` for one.
     pub fn read(&self, seq: u64, wait: Duration) -> Posts {
-        let is_quiet = |state: &mut BoardState| state.last == seq && state.era == self.era;
+        let is_quiet = |state: &mut BusState| state.last == seq && state.era == self.era;
         let waited = self
-            .board
+            .bus
             .changed
-            .wait_timeout_while(lock(&self.board.state), wait, is_quiet);
+            .wait_timeout_while(lock(&self.bus.state), wait, is_quiet);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let held = state.posts.len() as u64;
         match state.last.checked_sub(seq) {
@@ -178,7 +178,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut state = lock(&self.board.state);
+        let mut state = lock(&self.bus.state);
         (state.readers, state.left_at) = (state.readers - 1, Instant::now());
     }
 }

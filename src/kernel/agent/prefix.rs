@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::model::known::Known;
+use super::model::cache::ModelCache;
 use super::style::{self, Codec, Native, StyledPrompt};
 use super::transcript::history::History;
 use super::workspace::Workspace;
@@ -13,9 +13,9 @@ use crate::base::text;
 use crate::config::Model;
 use crate::limits::{CAPPED_REPLY_TOKENS, REPLY_TOKENS};
 
-const CHORE: &str = "Do the task in the message, and reply with its result alone.";
+const HOUSEKEEPING: &str = "Do the task in the message, and reply with its result alone.";
 
-pub struct Briefing {
+pub struct PromptPrefix {
     pub prompt: SystemPrompt,
     pub system: String,
     pub tools: Vec<ToolSpec>,
@@ -28,38 +28,38 @@ pub struct Briefing {
 }
 
 /// A briefing with all that it follows from, so that the next run like it need not make its own.
-pub struct Composed {
+pub struct CachedPrefix {
     pub workspace: Arc<Workspace>,
     /// The window, the tool style, and the client's instructions.
     pub terms: (usize, Option<&'static str>, String),
-    pub briefing: Arc<Briefing>,
+    pub prefix: Arc<PromptPrefix>,
 }
 
-impl Briefing {
+impl PromptPrefix {
     pub fn new(
         workspace: &Workspace,
         tools: &[ToolSpec],
         instructions: &str,
         window: usize,
-    ) -> Briefing {
+    ) -> PromptPrefix {
         let can_read = tools.iter().any(|tool| tool.name == "read");
         let prompt = prompt::build(workspace, window, can_read);
-        Briefing::with_prompt(prompt, tools, instructions, window)
+        PromptPrefix::with_prompt(prompt, tools, instructions, window)
     }
 
     /// In the tool style that suits `model`, by what is known of it so far.
     pub fn for_model(
-        known: &Known,
+        known: &ModelCache,
         model: &Model,
         workspace: &Workspace,
         tools: &[ToolSpec],
         instructions: &str,
         window: usize,
-    ) -> Briefing {
+    ) -> PromptPrefix {
         if let Some(style) = style::of(known, model).filter(|_| !tools.is_empty()) {
             let (styled, prompt) = style.prompt(workspace, tools, window);
-            let plain = Briefing::with_prompt(prompt, &[], instructions, window);
-            return Briefing {
+            let plain = PromptPrefix::with_prompt(prompt, &[], instructions, window);
+            return PromptPrefix {
                 tools: tools.to_vec(),
                 digest: styled.opening().iter().fold(plain.digest, Digest::and),
                 tokens: plain.tokens + styled.opening_tokens(),
@@ -67,7 +67,7 @@ impl Briefing {
                 ..plain
             };
         }
-        Briefing::new(workspace, tools, instructions, window)
+        PromptPrefix::new(workspace, tools, instructions, window)
     }
 
     /// The tokens that `history` grows by in this tool style.
@@ -97,10 +97,10 @@ impl Briefing {
     }
 
     /// For a client's own housekeeping, which needs nothing of the agent but its model.
-    pub fn for_chore(instructions: &str, window: usize) -> Briefing {
+    pub fn for_housekeeping(instructions: &str, window: usize) -> PromptPrefix {
         let mut prompt = SystemPrompt::default();
-        prompt.parts.push(("base", CHORE.into()));
-        Briefing::with_prompt(prompt, &[], instructions, window)
+        prompt.parts.push(("base", HOUSEKEEPING.into()));
+        PromptPrefix::with_prompt(prompt, &[], instructions, window)
     }
 
     fn with_prompt(
@@ -108,7 +108,7 @@ impl Briefing {
         tools: &[ToolSpec],
         instructions: &str,
         window: usize,
-    ) -> Briefing {
+    ) -> PromptPrefix {
         if !instructions.is_empty() {
             prompt
                 .parts
@@ -123,7 +123,7 @@ impl Briefing {
             + described.map(text::tokens).sum::<usize>()
             + 12 * tools.len()
             + 8;
-        Briefing {
+        PromptPrefix {
             prompt,
             system,
             tools: tools.to_vec(),

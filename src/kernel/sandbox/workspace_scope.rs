@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::fence::Fence;
+use super::path_policy::PathPolicy;
 use crate::base::disk;
 
 /// The agent's own files that members and guests may read. They steer every conversation.
@@ -26,14 +26,14 @@ pub const PRIVATE: [&str; 4] = ["USER.md", "TOOLS.md", "MEMORY.md", "memory"];
 pub const SHARED: &str = "shared";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Quarters {
-    pub room: Room,
+pub struct WorkspaceScope {
+    pub kind: WorkspaceKind,
     /// Whether what is `PRIVATE` is open.
     pub memory: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Room {
+pub enum WorkspaceKind {
     /// The agent's workspace. `owner` is who alone reads the reply, if they have a name.
     Agents { owner: Option<String> },
     /// A member's or a guest's own workspace.
@@ -41,7 +41,7 @@ pub enum Room {
     /// For a member in a group: the agent's `shared/` folder alone.
     Shared,
     /// For a guest in a group: a folder that holds nothing of anyone's.
-    Lobby,
+    GuestGroup,
 }
 
 /// The folders that the config names for one agent.
@@ -61,22 +61,22 @@ pub fn folder_of(home: &Path, person: &str) -> PathBuf {
     home.join("people").join(person)
 }
 
-impl Quarters {
-    pub fn agents(memory: bool) -> Quarters {
-        Quarters {
-            room: Room::Agents { owner: None },
+impl WorkspaceScope {
+    pub fn agents(memory: bool) -> WorkspaceScope {
+        WorkspaceScope {
+            kind: WorkspaceKind::Agents { owner: None },
             memory,
         }
     }
 
     pub fn is_agents(&self) -> bool {
-        matches!(self.room, Room::Agents { .. })
+        matches!(self.kind, WorkspaceKind::Agents { .. })
     }
 
     /// Makes the folders that are missing.
-    pub fn fence(&self, folders: &Folders) -> io::Result<Fence> {
+    pub fn paths(&self, folders: &Folders) -> io::Result<PathPolicy> {
         let (home, agent_id, agents_folder) = (folders.home, folders.agent_id, folders.workspace);
-        let mut fence = Fence {
+        let mut paths = PathPolicy {
             home: home.to_owned(),
             workspace: agents_folder.to_owned(),
             readable: folders.read_dirs.to_vec(),
@@ -90,32 +90,37 @@ impl Quarters {
             foreign: Vec::new(),
         };
         if !self.is_agents() {
-            fence.write_dirs.clear();
+            paths.write_dirs.clear();
             let shared = agents_folder.join(SHARED);
-            fence.workspace = match &self.room {
-                Room::Own { person, .. } => real_folder(&folder_of(home, person).join(agent_id))?,
-                Room::Shared => unlinked_folder(&shared)?,
+            paths.workspace = match &self.kind {
+                WorkspaceKind::Own { person, .. } => {
+                    real_folder(&folder_of(home, person).join(agent_id))?
+                }
+                WorkspaceKind::Shared => unlinked_folder(&shared)?,
                 _ => real_folder(&folder_of(home, ".lobby"))?,
             };
-            if matches!(self.room, Room::Shared | Room::Own { shares: true, .. }) {
-                fence.shared = unlinked_folder(&shared).ok();
+            if matches!(
+                self.kind,
+                WorkspaceKind::Shared | WorkspaceKind::Own { shares: true, .. }
+            ) {
+                paths.shared = unlinked_folder(&shared).ok();
             }
             let open = INSTRUCTIONS.map(|name| disk::in_any_case(agents_folder, name));
-            fence.readable = open
+            paths.readable = open
                 .into_iter()
                 .chain(SKILL_HOMES.map(|name| agents_folder.join(name)))
                 .collect();
             let workspaces = folders.all_workspaces.iter().cloned();
-            fence.foreign = workspaces.chain([agents_folder.to_owned()]).collect();
+            paths.foreign = workspaces.chain([agents_folder.to_owned()]).collect();
         }
-        if matches!(self.room, Room::Own { .. }) {
-            signpost(&fence);
+        if matches!(self.kind, WorkspaceKind::Own { .. }) {
+            signpost(&paths);
         }
         // What lies in a common folder is nobody's alone, whatever it is called.
-        if !self.memory && !matches!(self.room, Room::Shared | Room::Lobby) {
-            fence.hidden.extend(private_in(&fence.workspace));
+        if !self.memory && !matches!(self.kind, WorkspaceKind::Shared | WorkspaceKind::GuestGroup) {
+            paths.hidden.extend(private_in(&paths.workspace));
         }
-        Ok(fence)
+        Ok(paths)
     }
 }
 
@@ -149,11 +154,11 @@ fn unlinked_folder(path: &Path) -> io::Result<PathBuf> {
 
 /// Links what a person has of the agent's into their own workspace, so that it has the same name
 /// for all. A link opens nothing: the fence judges where it leads.
-fn signpost(fence: &Fence) {
-    let open = fence.readable.iter().chain(&fence.shared);
+fn signpost(paths: &PathPolicy) {
+    let open = paths.readable.iter().chain(&paths.shared);
     // `.agents/skills` is reached by its full path.
     for target in open.filter(|path| path.exists() && !path.ends_with(SKILL_HOMES[0])) {
-        let link = fence.workspace.join(disk::file_name(target));
+        let link = paths.workspace.join(disk::file_name(target));
         if link.read_link().is_ok_and(|old| old != *target) {
             let _ = fs::remove_file(&link);
         }

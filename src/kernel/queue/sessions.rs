@@ -7,18 +7,18 @@ use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
+use super::handle::RunHandle;
 use super::request::{Request, Work};
-use super::ticket::Ticket;
 use crate::base::address::SessionKey;
 use crate::base::error::{Code, Error, Result};
 use crate::base::event::QueueMode;
 use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, Limits, QUEUED_REPORTS, RECENT_RUNS};
 
 #[derive(Default)]
-pub struct Registry {
+pub struct Sessions {
     sessions: HashMap<SessionKey, Slot>,
     /// The last runs to end, whose events a late client can still have in full.
-    recent: VecDeque<Arc<Ticket>>,
+    recent: VecDeque<Arc<RunHandle>>,
     /// Workers that are in the middle of a run.
     pub working: usize,
     /// This is a server, and not one command. Only then can the owner be reached in a chat.
@@ -27,9 +27,9 @@ pub struct Registry {
 }
 
 /// Starts a session's worker.
-pub type Starter<'a> = &'a dyn Fn(&SessionKey) -> Result<Sender<Arc<Ticket>>>;
+pub type Starter<'a> = &'a dyn Fn(&SessionKey) -> Result<Sender<Arc<RunHandle>>>;
 
-pub struct Census {
+pub struct QueueStats {
     pub live: usize,
     pub running: usize,
     /// Each session with unfinished runs, and how many of them wait.
@@ -38,24 +38,24 @@ pub struct Census {
 
 pub struct Slot {
     /// `None` while the session's runs are parked, with no worker yet.
-    mailbox: Option<Sender<Arc<Ticket>>>,
+    mailbox: Option<Sender<Arc<RunHandle>>>,
     /// The unfinished runs, in order.
-    open: VecDeque<Arc<Ticket>>,
+    open: VecDeque<Arc<RunHandle>>,
     pub mode: QueueMode,
     used: Instant,
 }
 
 impl Slot {
-    pub fn send(&mut self, ticket: &Arc<Ticket>) {
-        self.open.push_back(Arc::clone(ticket));
+    pub fn send(&mut self, handle: &Arc<RunHandle>) {
+        self.open.push_back(Arc::clone(handle));
         self.used = Instant::now();
         if let Some(mailbox) = &self.mailbox {
-            let _ = mailbox.send(Arc::clone(ticket));
+            let _ = mailbox.send(Arc::clone(handle));
         }
     }
 
     /// The run that must stop for this request, if it is an interrupting message.
-    pub fn interrupted_by(&self, request: &Request) -> Option<Arc<Ticket>> {
+    pub fn interrupted_by(&self, request: &Request) -> Option<Arc<RunHandle>> {
         if request.work != Work::Message
             || request.queue.unwrap_or(self.mode) != QueueMode::Interrupt
         {
@@ -69,7 +69,7 @@ impl Slot {
 
     /// Its runs have all ended, as far as their senders can tell.
     fn only_records(&self) -> bool {
-        !self.open.is_empty() && self.open.iter().all(|open| open.unheard.is_some())
+        !self.open.is_empty() && self.open.iter().all(|open| open.timeline_item.is_some())
     }
 
     fn start(&mut self, session: &SessionKey, starter: Starter) -> Result<()> {
@@ -84,7 +84,7 @@ impl Slot {
     }
 }
 
-impl Registry {
+impl Sessions {
     pub fn slot(&mut self, session: &SessionKey) -> &mut Slot {
         let new = || Slot {
             mailbox: None,
@@ -130,7 +130,8 @@ impl Registry {
             .open
             .iter()
             .filter(|open| {
-                open.is_report == is_delivery && open.unheard.is_some() == request.unheard.is_some()
+                open.is_report == is_delivery
+                    && open.timeline_item.is_some() == request.timeline_item.is_some()
             })
             .count();
         if ahead > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
@@ -182,23 +183,23 @@ impl Registry {
     }
 
     /// Takes a run off its session's list.
-    pub fn withdraw(&mut self, ticket: &Arc<Ticket>) {
-        if let Some(slot) = self.sessions.get_mut(&ticket.session) {
-            slot.open.retain(|open| !Arc::ptr_eq(open, ticket));
+    pub fn withdraw(&mut self, handle: &Arc<RunHandle>) {
+        if let Some(slot) = self.sessions.get_mut(&handle.session) {
+            slot.open.retain(|open| !Arc::ptr_eq(open, handle));
         }
     }
 
-    pub fn census(&self) -> Census {
+    pub fn stats(&self) -> QueueStats {
         let busy = self
             .sessions
             .iter()
             .filter(|(_, slot)| !slot.open.is_empty());
-        let is_waiting = |run: &&Arc<Ticket>| !run.is_claimed() && run.unheard.is_none();
+        let is_waiting = |run: &&Arc<RunHandle>| !run.is_claimed() && run.timeline_item.is_none();
         let waiting = |slot: &Slot| slot.open.iter().filter(is_waiting).count();
         let queues = busy
             .map(|(key, slot)| (key.clone(), waiting(slot)))
             .collect();
-        Census {
+        QueueStats {
             live: self.sessions.len(),
             running: self.working,
             queues,
@@ -213,31 +214,31 @@ impl Registry {
         self.sessions.is_empty()
     }
 
-    pub fn finished(&mut self, ticket: Arc<Ticket>) {
-        self.withdraw(&ticket);
+    pub fn finished(&mut self, handle: Arc<RunHandle>) {
+        self.withdraw(&handle);
         self.evict_beyond(IDLE_WORKERS);
-        if ticket.feed.bytes() <= BACKLOG_BYTES / 2 {
+        if handle.events.bytes() <= BACKLOG_BYTES / 2 {
             self.recent.truncate(RECENT_RUNS - 1);
-            self.recent.push_front(ticket);
+            self.recent.push_front(handle);
         }
     }
 
-    pub fn find(&self, id: &str) -> Option<Arc<Ticket>> {
+    pub fn find(&self, id: &str) -> Option<Arc<RunHandle>> {
         let open = self.sessions.values().flat_map(|slot| &slot.open);
         self.recent
             .iter()
             .chain(open)
-            .find(|ticket| ticket.id == id)
+            .find(|handle| handle.id == id)
             .cloned()
     }
 
-    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<Ticket>> {
+    pub fn open_runs(&self, session: &SessionKey) -> Vec<Arc<RunHandle>> {
         self.sessions
             .get(session)
             .map_or(Vec::new(), |slot| slot.open.iter().cloned().collect())
     }
 
-    pub fn all_open(&self) -> Vec<Arc<Ticket>> {
+    pub fn all_open(&self) -> Vec<Arc<RunHandle>> {
         self.sessions
             .values()
             .flat_map(|slot| slot.open.iter().cloned())

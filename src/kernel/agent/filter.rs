@@ -3,8 +3,8 @@
 
 use std::mem::take;
 
+use super::bad_reply::BadReply;
 use super::code_spans::CodeSpans;
-use super::lapse::Lapse;
 use super::last_line::LastLine;
 use super::markers::{self, CallParser, Fit, Marker, MarkerRole, TextCalls};
 use crate::base::message::Call;
@@ -19,7 +19,7 @@ pub struct Filter {
     pub withdrawn: bool,
     /// A silent token or tag was seen.
     pub hushed: bool,
-    pub lapse: Option<Lapse>,
+    pub bad_reply: Option<BadReply>,
     markers: Vec<Marker>,
     tools: Vec<String>,
     mode: Mode,
@@ -82,7 +82,7 @@ impl Default for Filter {
             reasoning: String::new(),
             withdrawn: false,
             hushed: false,
-            lapse: None,
+            bad_reply: None,
             markers: markers::of_text(),
             tools: Vec::new(),
             mode: Mode::Text,
@@ -264,7 +264,7 @@ impl Filter {
         };
         match role {
             MarkerRole::Hush | MarkerRole::HushedSpan => self.hushed = true,
-            MarkerRole::Echo => self.lapse = Some(Lapse::Echo),
+            MarkerRole::Echo => self.bad_reply = Some(BadReply::Echo),
             MarkerRole::ThoughtEnd if !self.thought_ended && self.was_opened_in_text() => {
                 self.is_about_tags = true;
                 let held = take(&mut self.held);
@@ -333,7 +333,7 @@ impl Filter {
             self.false_starts += 1;
             self.release(held);
         } else {
-            self.lapse = Some(Lapse::BrokenCall);
+            self.bad_reply = Some(BadReply::BrokenCall);
         }
         Vec::new()
     }

@@ -7,13 +7,14 @@ use crate::sandbox::grant::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct WayBack {
+pub struct ReplyTo {
     pub session: SessionKey,
     pub grant: Grant,
     /// Where the woken run's reply is delivered.
     pub to: Option<Target>,
     /// The session keeps no conversation, as a job's does not.
-    pub is_scratch: bool,
+    #[serde(rename = "isScratch")]
+    pub is_ephemeral: bool,
     /// What such a run was asked, which the woken run could not otherwise know.
     pub task: Option<String>,
     /// The model that the run had chosen, if not the agent's.
@@ -22,7 +23,7 @@ pub struct WayBack {
     pub from: Option<String>,
 }
 
-impl WayBack {
+impl ReplyTo {
     /// Whether a conversation may look at this work, and end it.
     pub fn is_open_to(&self, grant: &Grant, session: &SessionKey) -> bool {
         grant.oversees() || (self.session == *session && grant.may_manage(&self.grant))

@@ -2,10 +2,10 @@
 
 use super::arguments::Arguments;
 use super::context::Context;
+use super::definition::{Effect, Tool, overlay};
 use super::exec;
-use super::gate::{self, Action, Ask, Cleared};
-use super::outcome::{Fault, fault};
-use super::seam::{Effect, Tool, overlay};
+use super::gate::{self, Action, Ask, Permit};
+use super::outcome::{ToolError, tool_error};
 use crate::agent::services::Services;
 use crate::base::cancel::{Cancel, Stop};
 use crate::base::message::{Call, ToolSpec};
@@ -62,16 +62,16 @@ pub fn effect_of(call: &Call) -> Effect {
 }
 
 /// It follows from the grant and the config alone, so the start of a session's requests stays the same.
-pub struct Offer {
+pub struct ToolSet {
     pub specs: Vec<ToolSpec>,
     external: Option<(Right, ExternalAction)>,
 }
 
-impl Offer {
-    pub fn built_in(config: &Config, grant: &Grant, agent: &Agent) -> Offer {
+impl ToolSet {
+    pub fn built_in(config: &Config, grant: &Grant, agent: &Agent) -> ToolSet {
         let open = tools()
             .filter(|tool| tool.is_open(grant, agent) && (tool.is_useful)(config, agent, grant));
-        Offer {
+        ToolSet {
             specs: open.map(|tool| tool.spec(agent)).collect(),
             external: None,
         }
@@ -84,8 +84,8 @@ impl Offer {
         agent: &Agent,
         services: &Services,
         cancel: &Cancel,
-    ) -> Result<Offer, Stop> {
-        let mut offer = Offer::built_in(config, grant, agent);
+    ) -> Result<ToolSet, Stop> {
+        let mut offer = ToolSet::built_in(config, grant, agent);
         if let Some(provider) = provider().filter(|provider| grant.allows(provider.needs)) {
             let ExternalTools { specs, action } = (provider.open)(config, services, cancel)?;
             let allowed = specs
@@ -98,10 +98,10 @@ impl Offer {
     }
 
     /// Reads a model's call, and takes it through the gate.
-    pub fn clear(&self, call: &Call, context: &Context, ask: Ask) -> Result<Cleared, Fault> {
+    pub fn clear(&self, call: &Call, context: &Context, ask: Ask) -> Result<Permit, ToolError> {
         let unknown = || {
             let names: Vec<_> = self.specs.iter().map(|tool| tool.name.as_str()).collect();
-            fault(
+            tool_error(
                 format!("there is no tool `{}` here", call.name),
                 format!("Use one of these: {}.", names.join(", ")),
             )
@@ -112,7 +112,7 @@ impl Offer {
             .find(|tool| tool.name == call.name)
             .ok_or_else(unknown)?;
         if call.broken {
-            return Err(fault(
+            return Err(tool_error(
                 "the arguments were not complete, valid JSON, so nothing was run",
                 "Call it again, with less at a time.",
             ));

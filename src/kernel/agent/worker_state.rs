@@ -12,13 +12,13 @@ use crate::base::cancel::Halt;
 use crate::base::event::QueueMode;
 use crate::config::Config;
 use crate::limits::HISTORY_BYTES;
+use crate::queue::handle::RunHandle;
 use crate::queue::mailbox::Mailbox;
-use crate::queue::ticket::Ticket;
 
 /// A history is held twice during an attempt: as messages, and as the request's body.
 pub const COPIES: usize = 2;
 
-pub struct Desk<'a> {
+pub struct WorkerState<'a> {
     pub hub: &'a Arc<Hub>,
     pub session: &'a SessionKey,
     pub mailbox: Mailbox<'a>,
@@ -27,9 +27,9 @@ pub struct Desk<'a> {
     pub mode: QueueMode,
 }
 
-impl Desk<'_> {
+impl WorkerState<'_> {
     /// `None` once the worker has retired.
-    pub fn next_ticket(&mut self) -> Option<Arc<Ticket>> {
+    pub fn next_run(&mut self) -> Option<Arc<RunHandle>> {
         // With no history in memory there is nothing to stay for.
         let idle = match self.transcript {
             Some(_) => self.hub.config().limits.idle_seconds.0,
@@ -43,10 +43,10 @@ impl Desk<'_> {
     pub fn load(
         &mut self,
         path: &Path,
-        ticket: &Ticket,
+        handle: &RunHandle,
         config: &Config,
     ) -> Result<Transcript, Halt> {
-        let need = |history: usize| COPIES * (history + 2 * ticket.bytes);
+        let need = |history: usize| COPIES * (history + 2 * handle.bytes);
         if let Some(cached) = self.transcript.take()
             && cached.path == path
             && cached.is_current()
@@ -55,14 +55,14 @@ impl Desk<'_> {
             return Ok(cached);
         }
         self.lease.set(0);
-        ticket.feed.awaiting("free memory");
+        handle.events.awaiting("free memory");
         // How much of a long file is still in use shows only after loading it.
         let most = HISTORY_BYTES.min(config.limits.memory_bytes / (2 * COPIES));
         self.lease
-            .wait_for(need(length(path).min(most as u64) as usize), &ticket.cancel)?;
+            .wait_for(need(length(path).min(most as u64) as usize), &handle.cancel)?;
         let workspace = &config.agent(&self.session.agent)?.workspace;
         let mut loaded = Transcript::load(path.to_owned(), self.session, workspace)?;
-        loaded.is_published = !ticket.scratch;
+        loaded.is_published = !handle.ephemeral;
         self.lease.set(need(loaded.bytes));
         Ok(loaded)
     }

@@ -6,11 +6,11 @@ use peacrab::base::hash::fingerprint;
 use peacrab::base::text;
 use peacrab::queue::request::Quote;
 
-use super::limits::{OVERHEARD_BYTES, OVERHEARD_GROUPS, OVERHEARD_MESSAGES};
+use super::limits::{CONTEXT_GROUPS, CONTEXT_MESSAGE_BYTES, CONTEXT_MESSAGES};
 
 /// The group that has been quiet for longest comes first.
 #[derive(Default)]
-pub struct Overheard(VecDeque<Chatter>);
+pub struct GroupContext(VecDeque<Chatter>);
 
 #[derive(Default)]
 struct Chatter {
@@ -19,7 +19,7 @@ struct Chatter {
     lines: VecDeque<(u64, String)>,
 }
 
-impl Overheard {
+impl GroupContext {
     pub fn add(&mut self, peer: &str, key: &str, name: &str, said: &str) {
         let known = self.0.iter().position(|group| group.peer == peer);
         let group = known.and_then(|at| self.0.remove(at));
@@ -29,16 +29,16 @@ impl Overheard {
         });
         let key = fingerprint(key);
         if group.lines.iter().all(|(own, _)| *own != key) {
-            let said = text::preview(said, OVERHEARD_BYTES);
+            let said = text::preview(said, CONTEXT_MESSAGE_BYTES);
             group
                 .lines
                 .push_back((key, format!("{}: {said}", text::preview(name, 64))));
         }
-        if group.lines.len() > OVERHEARD_MESSAGES {
+        if group.lines.len() > CONTEXT_MESSAGES {
             group.lines.pop_front();
         }
         self.0.push_back(group);
-        if self.0.len() > OVERHEARD_GROUPS {
+        if self.0.len() > CONTEXT_GROUPS {
             self.0.pop_front();
         }
     }

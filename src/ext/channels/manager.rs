@@ -11,17 +11,17 @@ use peacrab::base::error::{Result, exhausted};
 use peacrab::base::threads::{keep_running, lock};
 use serde_json::Value;
 
+use super::channel::{Channel, Channels};
 use super::connections::Connections;
 use super::inbox::Inbox;
 use super::limits::CHANNEL_HANDOVER;
-use super::seam::{Channel, Channels};
 use super::{listener, sender};
 use crate::ext::delivery::Outbox;
 use crate::ext::people::HasDirectory;
 use crate::ext::people::channels::ChannelConfig;
 
 #[derive(Default)]
-pub struct Switchboard {
+pub struct ChannelManager {
     listening: BTreeMap<String, Listener>,
     /// What the sender sends through.
     channels: Arc<Mutex<Channels>>,
@@ -42,7 +42,7 @@ fn terms(config: &ChannelConfig) -> Value {
     serde_json::json!([config.kind, section])
 }
 
-impl Switchboard {
+impl ChannelManager {
     /// Starts receiving and sending through channels that `attach` has made.
     pub fn start(&mut self, hub: &Arc<Hub>, channels: Channels) -> Result<()> {
         for (name, channel) in channels {

@@ -11,8 +11,8 @@ use crate::base::error::{Code, Result, invalid};
 use crate::base::event::{Event, Phase, RunResult, WindowUse};
 use crate::base::text::{count, preview};
 use crate::base::threads::lock;
+use crate::queue::handle::RunHandle;
 use crate::queue::request::Request;
-use crate::queue::ticket::Ticket;
 use crate::sandbox::grant::Grant;
 
 /// Gives a result that needs no worker. It works on a full disk too, since `/stop` must.
@@ -21,21 +21,21 @@ pub fn give(
     request: &Request,
     key: Option<&str>,
     mut result: RunResult,
-) -> Arc<Ticket> {
-    let ticket = hub.queue.claim_new(request, key);
-    ticket.feed.push(Event::Lifecycle(Phase::Start));
+) -> Arc<RunHandle> {
+    let handle = hub.queue.claim_new(request, key);
+    handle.events.push(Event::Lifecycle(Phase::Start));
     if !result.reply.is_empty() {
-        ticket.feed.push(Event::Text {
+        handle.events.push(Event::Text {
             delta: result.reply.clone(),
         });
     }
-    result.run_id = ticket.id.clone();
+    result.run_id = handle.id.clone();
     let _ = source::deliver(hub, request, &result.clone().into());
     if !result.dropped {
         hub.remember(request, &result);
     }
-    hub.queue.conclude(vec![(Arc::clone(&ticket), result)]);
-    ticket
+    hub.queue.conclude(vec![(Arc::clone(&handle), result)]);
+    handle
 }
 
 pub fn stop(hub: &Arc<Hub>, _: &Grant, session: &SessionKey, _: &str) -> Result<String> {
@@ -101,7 +101,7 @@ impl Hub {
             settings,
             model.map(|model| WindowUse {
                 tokens,
-                window: self.services().models.known.window(&model),
+                window: self.services().models.cache.window(&model),
             }),
         )
     }
@@ -113,7 +113,7 @@ pub fn status(hub: &Arc<Hub>, grant: &Grant, session: &SessionKey, _: &str) -> R
         .queue
         .open_runs(session)
         .iter()
-        .filter(|run| run.unheard.is_none())
+        .filter(|run| run.timeline_item.is_none())
         .count();
     let mut lines = vec![
         format!("Session: {session}"),

@@ -8,14 +8,14 @@ use crate::base::cancel::{Cancel, Stop};
 use crate::limits::{ROOM_BACK_OFF, ROOM_WAIT};
 use crate::queue::request::Work;
 
-pub struct Patience {
+pub struct Backoff {
     since: Instant,
     pause: Duration,
 }
 
-impl Patience {
-    pub fn new() -> Patience {
-        Patience {
+impl Backoff {
+    pub fn new() -> Backoff {
+        Backoff {
             since: Instant::now(),
             pause: Duration::from_millis(100),
         }

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::feed::Feed;
+use super::events::RunEvents;
 use super::journal::{Open, Receipt};
-use super::request::{Request, Unheard, Work};
-use super::way_back::WayBack;
+use super::reply_to::ReplyTo;
+use super::request::{Request, TimelineItem, Work};
 use crate::base::address::{SessionKey, Target};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Millis;
@@ -21,7 +21,7 @@ use crate::sys;
 /// Each restart moves a run's event numbers on by this much, so that none repeats.
 const EVENTS_PER_START: u64 = 100_000_000;
 
-pub struct Ticket {
+pub struct RunHandle {
     pub id: String,
     pub session: SessionKey,
     pub person: Option<String>,
@@ -34,34 +34,39 @@ pub struct Ticket {
     pub terms: u64,
     /// The sync that makes its acceptance safe. It may not begin before that.
     pub receipt: Receipt,
-    pub scratch: bool,
+    pub ephemeral: bool,
     pub one_shot: bool,
     pub waits_for_room: bool,
     pub is_report: bool,
     /// Set if this is no run, but a message to the worker: an item for the session's timeline.
-    pub unheard: Option<Box<Unheard>>,
+    pub timeline_item: Option<Box<TimelineItem>>,
     /// Of a child run.
-    pub parent: Option<Box<WayBack>>,
+    pub parent: Option<Box<ReplyTo>>,
     /// The size of the request, which stays on disk until there is memory for it.
     pub bytes: usize,
-    pub feed: Feed,
+    pub events: RunEvents,
     pub cancel: Cancel,
     /// What the journal knew of it at start, if it was accepted before that.
     pub recovered: Option<Open>,
     /// The run that this one has joined.
-    pub host: OnceLock<Arc<Ticket>>,
+    pub host: OnceLock<Arc<RunHandle>>,
     claimed: AtomicBool,
 }
 
-impl Ticket {
-    pub fn new(id: String, request: &Request, receipt: Receipt, recovered: Option<Open>) -> Ticket {
-        let feed = Feed::after(
+impl RunHandle {
+    pub fn new(
+        id: String,
+        request: &Request,
+        receipt: Receipt,
+        recovered: Option<Open>,
+    ) -> RunHandle {
+        let events = RunEvents::after(
             recovered
                 .as_ref()
                 .map_or(0, |open| open.resumes * EVENTS_PER_START),
             String::new(),
         );
-        feed.push(Event::Lifecycle(Phase::Accepted {
+        events.push(Event::Lifecycle(Phase::Accepted {
             run_id: id.clone(),
             session_key: request.session.clone(),
         }));
@@ -79,7 +84,7 @@ impl Ticket {
             .filter(|_| grant.scope() == Scope::Private);
         let terms = fingerprint((
             &request.model,
-            (grant.caller.person(), grant.quarters(), alone_with),
+            (grant.caller.person(), grant.workspace_scope(), alone_with),
             grant.scope(),
             grant.rights(),
             reply_path,
@@ -87,11 +92,11 @@ impl Ticket {
         ));
         let (parent, title) = options.parent.clone().unzip();
         let quotes = request.quotes.iter().map(|quote| quote.text.len());
-        Ticket {
+        RunHandle {
             id,
             parent,
             is_report: request.is_report(),
-            unheard: request.unheard.clone(),
+            timeline_item: request.timeline_item.clone(),
             session: request.session.clone(),
             person: grant.caller.person().map(str::to_owned),
             accepted_at: request.accepted_at,
@@ -101,11 +106,11 @@ impl Ticket {
             mode: request.queue,
             terms,
             receipt,
-            scratch: options.ephemeral,
+            ephemeral: options.ephemeral,
             one_shot: options.one_shot,
             waits_for_room: request.waits_for_room(),
             bytes: request.text.len() + quotes.sum::<usize>() + request.origin.data.get().len(),
-            feed,
+            events,
             cancel: Cancel::default(),
             recovered,
             host: OnceLock::new(),
@@ -114,8 +119,8 @@ impl Ticket {
     }
 
     /// For work that must be done although the journal has refused it.
-    pub fn unrecorded(request: &Request) -> Ticket {
-        Ticket::new(
+    pub fn unrecorded(request: &Request) -> RunHandle {
+        RunHandle::new(
             format!("0-{}", sys::random_hex(8)),
             request,
             Receipt::settled(),
@@ -124,18 +129,18 @@ impl Ticket {
     }
 
     /// A run of which only the journal's result is left.
-    pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<Ticket> {
+    pub fn finished(seq: u64, accepted_at: Millis, result: RunResult) -> Arc<RunHandle> {
         let request = Request {
             accepted_at,
             ..Request::own(result.session_key.clone(), Work::Answered, String::new())
         };
-        let ticket = Ticket {
-            feed: Feed::after(seq, result.reply.clone()),
+        let handle = RunHandle {
+            events: RunEvents::after(seq, result.reply.clone()),
             claimed: true.into(),
-            ..Ticket::new(result.run_id.clone(), &request, Receipt::settled(), None)
+            ..RunHandle::new(result.run_id.clone(), &request, Receipt::settled(), None)
         };
-        ticket.feed.close(Some(result));
-        Arc::new(ticket)
+        handle.events.close(Some(result));
+        Arc::new(handle)
     }
 
     /// Whoever claims a ticket first must end it, and nobody else may. That makes each ending happen once.
@@ -156,10 +161,10 @@ impl Ticket {
         mut take: impl FnMut(Vec<Numbered>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut wait = Duration::ZERO;
-        while let Some(events) = self.feed.read(seq, wait) {
+        while let Some(events) = self.events.read(seq, wait) {
             match events.last() {
                 Some(last) => seq = last.seq,
-                None => self.feed.break_silence(silence),
+                None => self.events.break_silence(silence),
             }
             take(events)?;
             wait = silence;
@@ -169,13 +174,13 @@ impl Ticket {
 
     /// The result, or after `wait` the state so far.
     pub fn result(&self, wait: Duration) -> RunResult {
-        self.feed.result(wait).unwrap_or_else(|| {
+        self.events.result(wait).unwrap_or_else(|| {
             let status = if self.is_claimed() {
                 Status::Running
             } else {
                 Status::Queued
             };
-            RunResult::new(&self.id, &self.session, status, &self.feed.reply())
+            RunResult::new(&self.id, &self.session, status, &self.events.reply())
         })
     }
 }

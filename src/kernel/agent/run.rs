@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::hub::Hub;
-use super::model::{Account, Order};
+use super::model::{Account, CallOptions};
 use super::progress::Progress;
 use super::services::Services;
 use super::source::messenger;
 use super::stream::Stream;
-use super::transcript::entry::{Custom, EntryBody, Remark, Settings};
+use super::transcript::entry::{Custom, EntryBody, Settings, StoredNotice};
 use super::transcript::{Steps, Transcript};
 use crate::base::cancel::Cancel;
 use crate::base::error::Error;
@@ -17,9 +17,9 @@ use crate::base::message::Message;
 use crate::base::text;
 use crate::config::{Agent, Config, Model};
 use crate::limits::TASK_BYTES;
-use crate::queue::feed::Feed;
+use crate::queue::events::RunEvents;
+use crate::queue::reply_to::ReplyTo;
 use crate::queue::request::Request;
-use crate::queue::way_back::WayBack;
 use crate::sandbox::grant::{Grant, Scope};
 
 /// What a run needs from the session around it.
@@ -36,14 +36,14 @@ pub trait Host {
     fn holding(&mut self, bytes: usize);
 }
 
-pub struct Admitted<'a> {
+pub struct RunInput<'a> {
     pub hub: &'a Arc<Hub>,
     /// The one snapshot that this run reads.
     pub config: &'a Arc<Config>,
     pub agent: &'a Agent,
     pub id: &'a str,
     pub request: &'a Request,
-    pub feed: &'a Feed,
+    pub events: &'a RunEvents,
     pub cancel: &'a Cancel,
     /// What was stored before a restart.
     pub steps: Steps,
@@ -60,7 +60,7 @@ pub struct Run<'a> {
     pub agent: &'a Agent,
     pub id: &'a str,
     pub request: &'a Request,
-    pub feed: &'a Feed,
+    pub events: &'a RunEvents,
     pub cancel: &'a Cancel,
     pub stream: Stream<'a>,
     pub progress: Progress,
@@ -89,11 +89,11 @@ impl<'a> Run<'a> {
     }
 
     /// Where work that this run leaves behind reports. A child's reports where the child does.
-    pub fn way_back(&self, grant: &Grant) -> WayBack {
+    pub fn reply_to(&self, grant: &Grant) -> ReplyTo {
         let (request, settings) = (self.request, &self.transcript.history.settings);
         let options = request.options();
-        if let Some((back, _)) = &options.parent {
-            return WayBack::clone(back);
+        if let Some((reply_to, _)) = &options.parent {
+            return ReplyTo::clone(reply_to);
         }
         // Such a client does not come back to look.
         let owners_chat = || {
@@ -107,11 +107,11 @@ impl<'a> Run<'a> {
             .or(options.chat.as_ref())
             .or(settings.chat.as_ref());
         let task = || text::preview(&request.text, TASK_BYTES);
-        WayBack {
+        ReplyTo {
             session: request.session.clone(),
             grant: grant.clone(),
             to: own_chat.cloned().or_else(owners_chat),
-            is_scratch: options.ephemeral,
+            is_ephemeral: options.ephemeral,
             task: if options.is_report {
                 options.task.clone()
             } else {
@@ -123,13 +123,13 @@ impl<'a> Run<'a> {
     }
 
     pub fn takes_pdf(&self, model: &Model) -> bool {
-        model.takes_pdf && !self.services.models.known.quirks(model).no_images
+        model.takes_pdf && !self.services.models.cache.quirks(model).no_images
     }
 
     /// The terms on which this run asks a model.
-    pub fn order(&self) -> Order<'a> {
+    pub fn call_options(&self) -> CallOptions<'a> {
         let options = self.request.options();
-        Order {
+        CallOptions {
             services: self.services,
             config: self.config,
             cancel: self.cancel,
@@ -165,8 +165,8 @@ impl<'a> Run<'a> {
     /// Stores the notices so far. Those from before the run's message wait for that.
     pub fn store_notices(&mut self) {
         if self.progress.begun {
-            for (kind, message) in self.feed.take_unstored() {
-                self.remark(Remark { kind, message }.body());
+            for (kind, message) in self.events.take_unstored() {
+                self.remark(StoredNotice { kind, message }.body());
             }
         }
     }
@@ -205,7 +205,7 @@ impl<'a> Run<'a> {
             self.hub.tell_owner(warning);
         }
         if is_news || self.transcript.history.items.len() <= 1 {
-            self.feed.notice(Notice::Warning, warning);
+            self.events.notice(Notice::Warning, warning);
         }
     }
 }

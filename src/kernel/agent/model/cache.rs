@@ -20,7 +20,7 @@ struct Facts {
     /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
     cut_at: Option<(usize, Instant)>,
     probed: Option<Instant>,
-    told: Told,
+    told: ModelInfo,
     quirks: Option<Quirks>,
     /// When the output was last capped or the MCP tools left out. That lapses: credit is topped
     /// up, and servers change their tools.
@@ -33,9 +33,9 @@ struct Facts {
 }
 
 #[derive(Default)]
-pub struct Known(Mutex<BTreeMap<String, Facts>>);
+pub struct ModelCache(Mutex<BTreeMap<String, Facts>>);
 
-impl Known {
+impl ModelCache {
     fn with<T>(&self, model: &Model, act: impl FnOnce(&mut Facts) -> T) -> T {
         let mut models = lock(&self.0);
         if models.len() >= KNOWN_MODELS && !models.contains_key(&model.name) {
@@ -85,18 +85,18 @@ impl Known {
             })
     }
 
-    pub fn probed(&self, model: &Model, told: Told) {
+    pub fn probed(&self, model: &Model, told: ModelInfo) {
         self.with(model, |facts| {
             facts.probed = (!told.ask_again).then(Instant::now);
             facts.window = told.window.or(facts.window);
             // A server that was slow to answer this time has not changed its model.
-            if told != Told::default() {
+            if told != ModelInfo::default() {
                 facts.told = told;
             }
         });
     }
 
-    pub fn told(&self, model: &Model) -> Told {
+    pub fn told(&self, model: &Model) -> ModelInfo {
         self.with(model, |facts| facts.told.clone())
     }
 
@@ -182,7 +182,7 @@ impl Known {
 
 /// What a server says of its model.
 #[derive(Clone, Default, PartialEq)]
-pub struct Told {
+pub struct ModelInfo {
     pub window: Option<usize>,
     pub max_output: Option<usize>,
     pub vision: Option<bool>,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::backoff::Backoff;
 use super::complete::ending_of;
-use super::desk::{COPIES, Desk, length};
 use super::hook::{self, Change, hooks};
-use super::patience::Patience;
-use super::state::{Admitted, Host};
+use super::run::{Host, RunInput};
 use super::transcript::paths::{self, path_of};
 use super::transcript::{Steps, Transcript, mend};
+use super::worker_state::{COPIES, WorkerState, length};
 use super::{Ended, entry, source, stages};
 use crate::base::cancel::{Halt, Stop};
 use crate::base::error::{Code, Error};
@@ -17,16 +17,16 @@ use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
 use crate::base::message::Message;
 use crate::config::Config;
 use crate::limits::FRUITLESS_STARTS;
+use crate::queue::handle::RunHandle;
 use crate::queue::request::{Request, Work};
-use crate::queue::ticket::Ticket;
 
-pub struct Sitting<'a, 'desk> {
-    pub desk: &'a mut Desk<'desk>,
-    pub ticket: &'a Arc<Ticket>,
+pub struct ActiveRun<'a, 'worker> {
+    pub worker: &'a mut WorkerState<'worker>,
+    pub handle: &'a Arc<RunHandle>,
     pub config: &'a Arc<Config>,
     pub path: PathBuf,
     pub request: Option<Arc<Request>>,
-    pub joined: Vec<Arc<Ticket>>,
+    pub joined: Vec<Arc<RunHandle>>,
     fruitless_starts: u32,
     /// The transcript's length up to which nothing counts as progress.
     baseline: u64,
@@ -34,36 +34,36 @@ pub struct Sitting<'a, 'desk> {
     is_resumed: bool,
 }
 
-impl<'a, 'desk> Sitting<'a, 'desk> {
+impl<'a, 'worker> ActiveRun<'a, 'worker> {
     pub fn new(
-        desk: &'a mut Desk<'desk>,
-        ticket: &'a Arc<Ticket>,
+        worker: &'a mut WorkerState<'worker>,
+        handle: &'a Arc<RunHandle>,
         config: &'a Arc<Config>,
     ) -> Self {
-        let path = if ticket.scratch {
+        let path = if handle.ephemeral {
             config
                 .home
                 .join("scratch")
-                .join(format!("{}.jsonl", ticket.id))
+                .join(format!("{}.jsonl", handle.id))
         } else {
-            path_of(&config.home, &ticket.session)
+            path_of(&config.home, &handle.session)
         };
-        Sitting {
-            desk,
-            ticket,
+        ActiveRun {
+            worker,
+            handle,
             config,
             path,
             request: None,
             joined: Vec::new(),
             fruitless_starts: 0,
             baseline: 0,
-            is_resumed: ticket.recovered.is_some(),
+            is_resumed: handle.recovered.is_some(),
         }
     }
 
     /// `None` if the process is leaving.
     pub fn run(&mut self) -> Option<Ended> {
-        let (ticket, mut patience) = (self.ticket, Patience::new());
+        let (handle, mut backoff) = (self.handle, Backoff::new());
         loop {
             let ended = self.run_once()?;
             let lacks_room = ended
@@ -71,34 +71,34 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
                 .error
                 .as_ref()
                 .is_some_and(|error| error.code == Code::StorageFull);
-            if !(lacks_room && ticket.waits_for_room) {
+            if !(lacks_room && handle.waits_for_room) {
                 return Some(ended);
             }
             if self
-                .desk
+                .worker
                 .hub
                 .services()
-                .is_news(&format!("room {}", ticket.id))
+                .is_news(&format!("room {}", handle.id))
             {
-                log::warn!("run {} waits for room. {}", ticket.id, ended.result.text);
+                log::warn!("run {} waits for room. {}", handle.id, ended.result.text);
             }
-            match patience.wait(self.desk.hub, &ticket.session, &ticket.cancel) {
+            match backoff.wait(self.worker.hub, &handle.session, &handle.cancel) {
                 Ok(true) => {}
                 Err(Stop::Shutdown) => return None,
                 Ok(false) | Err(_) => return Some(ended),
             }
             // It goes on as it would after a restart.
-            (self.is_resumed, self.desk.transcript) = (true, None);
-            ticket.feed.push(Event::Reset {
+            (self.is_resumed, self.worker.transcript) = (true, None);
+            handle.events.push(Event::Reset {
                 text: String::new(),
             });
         }
     }
 
     fn run_once(&mut self) -> Option<Ended> {
-        let Ticket {
+        let RunHandle {
             id, session, work, ..
-        } = &**self.ticket;
+        } = &**self.handle;
         let outcome = match work {
             Work::Delete => self
                 .delete()
@@ -113,24 +113,24 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
             (_, Some(error)) => RunResult::failed(id, session, error),
             (status, None) => RunResult::new(id, session, status, ""),
         };
-        if let Ok(request) = self.desk.hub.queue.journal.request(id) {
-            self.desk.hub.remember(&request, &result);
+        if let Ok(request) = self.worker.hub.queue.journal.request(id) {
+            self.worker.hub.remember(&request, &result);
         }
         Some(result.into())
     }
 
     /// Being shut down is not the run's fault, so its count of starts begins anew.
     pub fn suspend(self) {
-        let journal = &self.desk.hub.queue.journal;
+        let journal = &self.worker.hub.queue.journal;
         let _ = journal
-            .started(&self.ticket.id, 0, 0)
+            .started(&self.handle.id, 0, 0)
             .and_then(|receipt| journal.commit(&receipt));
     }
 
     fn delete(&mut self) -> Result<(), Error> {
-        self.desk.transcript = None;
-        let session = &self.ticket.session;
-        hooks().for_each(|hook| hook.on_delete(self.desk.hub, session));
+        self.worker.transcript = None;
+        let session = &self.handle.session;
+        hooks().for_each(|hook| hook.on_delete(self.worker.hub, session));
         if paths::delete(&self.config.home, session)? {
             hook::publish(&Change::Session(session, "deleted"));
             Ok(())
@@ -141,50 +141,50 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
 
     /// An error means that the loop was never reached.
     fn take_up(&mut self) -> Result<Option<Ended>, Halt> {
-        let (hub, ticket, config) = (self.desk.hub, self.ticket, self.config);
+        let (hub, handle, config) = (self.worker.hub, self.handle, self.config);
         let set_aside = self.count_start()?;
         if self.is_resumed {
-            mend::after_crash(config, &ticket.session, &self.path, &ticket.id)?;
+            mend::after_crash(config, &handle.session, &self.path, &handle.id)?;
         }
-        let mut transcript = self.desk.load(&self.path, ticket, config)?;
-        let request = entry::renewed(hub.queue.journal.request(&ticket.id)?, config)?;
+        let mut transcript = self.worker.load(&self.path, handle, config)?;
+        let request = entry::renewed(hub.queue.journal.request(&handle.id)?, config)?;
         let request = Arc::clone(self.request.insert(request.into()));
         let agent = config
-            .agent(&ticket.session.agent)?
+            .agent(&handle.session.agent)?
             .for_caller(&request.grant.caller);
-        self.desk.publish_mode(&transcript);
+        self.worker.publish_mode(&transcript);
         let steps = if self.is_resumed {
-            transcript.steps_of(&ticket.id)?
+            transcript.steps_of(&handle.id)?
         } else {
             Steps::default()
         };
         // Its session may have been deleted since, so nothing is stored.
-        if steps.ending.is_none() && ticket.recovered.as_ref().is_some_and(|open| open.has_ended) {
+        if steps.ending.is_none() && handle.recovered.as_ref().is_some_and(|open| open.has_ended) {
             return Ok(Some(
-                RunResult::failed(&ticket.id, &ticket.session, lost_result()).into(),
+                RunResult::failed(&handle.id, &handle.session, lost_result()).into(),
             ));
         }
         self.rejoin(&steps);
-        let admitted = Admitted {
+        let input = RunInput {
             hub,
             config,
             agent: &agent,
-            id: &ticket.id,
+            id: &handle.id,
             request: &request,
-            feed: &ticket.feed,
-            cancel: &ticket.cancel,
+            events: &handle.events,
+            cancel: &handle.cancel,
             set_aside: set_aside.or_else(|| self.ending_was_lost(&steps, &transcript)),
             steps,
         };
-        let ended = stages::run(self, &mut transcript, admitted);
-        self.desk.publish_mode(&transcript);
-        self.desk.transcript = Some(transcript);
+        let ended = stages::run(self, &mut transcript, input);
+        self.worker.publish_mode(&transcript);
+        self.worker.transcript = Some(transcript);
         Ok(ended)
     }
 
     /// Journals this start. Returns why the run must not go on, if it must not.
     fn count_start(&mut self) -> Result<Option<Error>, Error> {
-        let (recovered, bytes) = (self.ticket.recovered.as_ref(), length(&self.path));
+        let (recovered, bytes) = (self.handle.recovered.as_ref(), length(&self.path));
         let before = recovered
             .filter(|open| open.transcript_bytes == bytes)
             .map_or(0, |open| open.fruitless_starts);
@@ -193,20 +193,20 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
             // Even setting it aside has killed the process, so the transcript is left alone.
             return Err(crashes());
         }
-        let journal = &self.desk.hub.queue.journal;
-        let receipt = journal.started(&self.ticket.id, self.fruitless_starts, bytes)?;
+        let journal = &self.worker.hub.queue.journal;
+        let receipt = journal.started(&self.handle.id, self.fruitless_starts, bytes)?;
         if recovered.is_some() {
             journal.commit(&receipt)?;
         }
         Ok(if before == FRUITLESS_STARTS {
-            self.desk.hub.tell_owner(&format!(
+            self.worker.hub.tell_owner(&format!(
                 "A message in {} was set aside. {}",
-                self.ticket.session,
+                self.handle.session,
                 crashes()
             ));
             Some(crashes())
         } else {
-            let abandoned = recovered.is_some() && self.ticket.one_shot;
+            let abandoned = recovered.is_some() && self.handle.one_shot;
             abandoned.then(|| {
                 Code::Interrupted.error(
                     "peacrab stopped before this was finished. Send it again if you still want it.",
@@ -219,27 +219,27 @@ impl<'a, 'desk> Sitting<'a, 'desk> {
     fn ending_was_lost(&self, steps: &Steps, transcript: &Transcript) -> Option<Error> {
         let buried = steps.messages.is_empty()
             && steps.ending.is_none()
-            && transcript.history.start_of(&self.ticket.id).is_some();
+            && transcript.history.start_of(&self.handle.id).is_some();
         buried.then(lost_result)
     }
 
     /// Messages that had joined this run before a restart are in the transcript already.
     fn rejoin(&mut self, steps: &Steps) {
-        let open = self.desk.hub.queue.open_runs(&self.ticket.session);
-        let had_joined = |ticket: &Arc<Ticket>| {
+        let open = self.worker.hub.queue.open_runs(&self.handle.session);
+        let had_joined = |handle: &Arc<RunHandle>| {
             steps
                 .messages
                 .iter()
-                .any(|m| matches!(m, Message::User(user) if user.run_id == ticket.id))
+                .any(|m| matches!(m, Message::User(user) if user.run_id == handle.id))
         };
         open.into_iter()
-            .filter(|ticket| had_joined(ticket) && ticket.claim())
-            .for_each(|ticket| self.join(ticket));
+            .filter(|handle| had_joined(handle) && handle.claim())
+            .for_each(|handle| self.join(handle));
     }
 
-    fn join(&mut self, ticket: Arc<Ticket>) {
-        let _ = ticket.host.set(Arc::clone(self.ticket));
-        self.joined.push(ticket);
+    fn join(&mut self, handle: Arc<RunHandle>) {
+        let _ = handle.host.set(Arc::clone(self.handle));
+        self.joined.push(handle);
     }
 }
 
@@ -254,54 +254,54 @@ fn crashes() -> Error {
     ))
 }
 
-impl Host for Sitting<'_, '_> {
+impl Host for ActiveRun<'_, '_> {
     /// Nothing overtakes a command. Collected messages must also stand in an unbroken row.
     fn joining(&mut self, at_start: bool) -> Option<(String, Request)> {
-        let desk = &mut *self.desk;
-        let (journal, usual) = (&desk.hub.queue.journal, desk.mode);
-        let is = |ticket: &Ticket, mode| {
-            ticket.mode.unwrap_or(usual) == mode && ticket.terms == self.ticket.terms
+        let worker = &mut *self.worker;
+        let (journal, usual) = (&worker.hub.queue.journal, worker.mode);
+        let is = |handle: &RunHandle, mode| {
+            handle.mode.unwrap_or(usual) == mode && handle.terms == self.handle.terms
         };
-        let said_by_people = desk
+        let said_by_people = worker
             .mailbox
             .waiting()
             .iter()
-            .filter(|ticket| !ticket.work.is_posted());
-        let mut messages = said_by_people.take_while(|ticket| ticket.work == Work::Message);
+            .filter(|handle| !handle.work.is_posted());
+        let mut messages = said_by_people.take_while(|handle| handle.work == Work::Message);
         let next = if at_start {
             messages
                 .next()
-                .filter(|next| is(next, QueueMode::Collect) && is(self.ticket, QueueMode::Collect))
+                .filter(|next| is(next, QueueMode::Collect) && is(self.handle, QueueMode::Collect))
         } else {
-            messages.find(|ticket| is(ticket, QueueMode::Steer))
+            messages.find(|handle| is(handle, QueueMode::Steer))
         };
         let next = Arc::clone(next.filter(|next| next.cancel.check().is_ok())?);
         // One that would now be refused is left for a run of its own, which says so.
-        let request = entry::renewed(journal.request(&next.id).ok()?, &desk.hub.config()).ok()?;
+        let request = entry::renewed(journal.request(&next.id).ok()?, &worker.hub.config()).ok()?;
         // An abort may have claimed it since we looked, and then ends it itself.
         if !next.claim() {
             return None;
         }
-        next.feed.push(Event::Lifecycle(Phase::Start));
-        next.feed.awaiting("the run that it joined");
+        next.events.push(Event::Lifecycle(Phase::Start));
+        next.events.awaiting("the run that it joined");
         self.join(Arc::clone(&next));
         Some((next.id.clone(), request))
     }
 
     fn turn_away(&mut self, id: &str, request: &Request, error: Error) {
-        let Some(ticket) = self.joined.pop_if(|last| last.id == id) else {
+        let Some(handle) = self.joined.pop_if(|last| last.id == id) else {
             return;
         };
-        let result = RunResult::failed(id, &ticket.session, error);
-        let _ = source::deliver(self.desk.hub, request, &result.clone().into());
-        self.desk.hub.remember(request, &result);
-        self.desk.hub.queue.conclude(vec![(ticket, result)]);
+        let result = RunResult::failed(id, &handle.session, error);
+        let _ = source::deliver(self.worker.hub, request, &result.clone().into());
+        self.worker.hub.remember(request, &result);
+        self.worker.hub.queue.conclude(vec![(handle, result)]);
     }
 
     fn under_way(&mut self) {
         self.baseline = length(&self.path);
-        let _ = self.desk.hub.queue.journal.started(
-            &self.ticket.id,
+        let _ = self.worker.hub.queue.journal.started(
+            &self.handle.id,
             self.fruitless_starts,
             self.baseline,
         );
@@ -314,6 +314,6 @@ impl Host for Sitting<'_, '_> {
     }
 
     fn holding(&mut self, bytes: usize) {
-        self.desk.lease.set(COPIES * bytes);
+        self.worker.lease.set(COPIES * bytes);
     }
 }

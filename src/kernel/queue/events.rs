@@ -5,21 +5,21 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::ticket::Ticket;
+use super::handle::RunHandle;
 use crate::base::address::SessionKey;
 use crate::base::event::{Event, Notice, Numbered, Phase, RunResult};
 use crate::base::threads::lock;
 use crate::extension::{self, Row};
 use crate::limits::{BACKLOG_BYTES, UNSTORED_NOTICES};
 
-pub struct Feed {
-    state: Mutex<FeedState>,
+pub struct RunEvents {
+    state: Mutex<Backlog>,
     changed: Condvar,
     /// Apart from `changed`, so that who waits only for the result is not woken by every delta.
     closing: Condvar,
 }
 
-struct FeedState {
+struct Backlog {
     backlog: VecDeque<Numbered>,
     bytes: usize,
     /// The last event that is no longer held, and the reply as it stood after it.
@@ -41,7 +41,7 @@ struct FeedState {
 /// Sees the events of all runs. It is called under a run's lock, so it has them in their order,
 /// and must not wait.
 pub trait Observer: Sync {
-    fn accepted(&self, run: &Ticket);
+    fn accepted(&self, run: &RunHandle);
     fn on_event(&self, session: &SessionKey, run_id: &str, event: &Event);
     /// The text so far can no longer be taken back.
     fn settled(&self, session: &SessionKey, run_id: &str);
@@ -74,7 +74,7 @@ pub fn apply(reply: &mut String, event: &Event) {
     }
 }
 
-impl FeedState {
+impl Backlog {
     fn last_seq(&self) -> u64 {
         self.forgotten + self.backlog.len() as u64
     }
@@ -93,10 +93,10 @@ impl FeedState {
     }
 }
 
-impl Feed {
+impl RunEvents {
     /// Numbering starts after `seq`, at which point the reply was `reply`.
-    pub fn after(seq: u64, reply: String) -> Feed {
-        let state = FeedState {
+    pub fn after(seq: u64, reply: String) -> RunEvents {
+        let state = Backlog {
             backlog: VecDeque::new(),
             bytes: 0,
             forgotten: seq,
@@ -110,7 +110,7 @@ impl Feed {
             has_draft: false,
             unstored: Vec::new(),
         };
-        Feed {
+        RunEvents {
             state: state.into(),
             changed: Condvar::new(),
             closing: Condvar::new(),
@@ -118,7 +118,7 @@ impl Feed {
     }
 
     /// Tells the observers of the run, and from now on of its events.
-    pub(super) fn announce(&self, run: &Ticket) {
+    pub(super) fn announce(&self, run: &RunHandle) {
         let mut state = lock(&self.state);
         observers().for_each(|observer| observer.accepted(run));
         state.observed = Some((run.session.clone(), run.id.clone()));
@@ -214,7 +214,7 @@ impl Feed {
 
     /// The events after `seq`, waiting up to `wait` for one. `None` when no more will come.
     pub fn read(&self, seq: u64, wait: Duration) -> Option<Vec<Numbered>> {
-        let nothing_new = |state: &mut FeedState| state.last_seq() <= seq && !state.closed;
+        let nothing_new = |state: &mut Backlog| state.last_seq() <= seq && !state.closed;
         let (state, _) = self
             .changed
             .wait_timeout_while(lock(&self.state), wait, nothing_new)
@@ -246,7 +246,7 @@ impl Feed {
 
     /// Whether the feed has closed, waiting up to `wait` for that.
     pub fn wait_for_close(&self, wait: Duration) -> bool {
-        let open = |state: &mut FeedState| !state.closed;
+        let open = |state: &mut Backlog| !state.closed;
         self.closing
             .wait_timeout_while(lock(&self.state), wait, open)
             .unwrap_or_else(PoisonError::into_inner)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use peacrab::agent::hub::Hub;
+use peacrab::agent::run::Run;
 use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::state::Run;
 use peacrab::agent::{Ended, execute};
 use peacrab::base::address::Target;
 use peacrab::base::cancel::{Halt, Stop};
@@ -12,19 +12,19 @@ use peacrab::base::error::Result;
 use peacrab::base::event::{QueueMode, Status};
 use peacrab::extension::{self, Row};
 use peacrab::queue::origin::RunOptions;
+use peacrab::queue::reply_to::ReplyTo;
 use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::queue::way_back::WayBack;
 use peacrab::sandbox::grant::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::list;
-use crate::ext::delivery::Parcel;
+use crate::ext::delivery::Delivery;
 use crate::ext::delivery::results::{self, Posted};
 use crate::ext::people::HasDirectory;
 
 const BRIEF: &str = "[Background work has ended. This is not from the user. Go on with what was asked, or tell the user the outcome.]";
 
-pub struct Tidings {
+pub struct CompletionReport {
     /// A second report with this key wakes nobody.
     pub key: String,
     pub news: String,
@@ -32,61 +32,62 @@ pub struct Tidings {
     pub process: Option<String>,
 }
 
-pub fn send(hub: &Arc<Hub>, back: &WayBack, report: Tidings) -> Result<()> {
-    let Tidings {
+pub fn send(hub: &Arc<Hub>, reply_to: &ReplyTo, report: CompletionReport) -> Result<()> {
+    let CompletionReport {
         key,
         news,
         mut quote,
         process,
     } = report;
-    let to = match &back.to {
-        Some(to) if back.grant.scope() == Scope::Private => hub
+    let to = match &reply_to.to {
+        Some(to) if reply_to.grant.scope() == Scope::Private => hub
             .config()
             .directory()
-            .in_private(to, back.grant.caller.person()),
+            .in_private(to, reply_to.grant.caller.person()),
         to => to.clone(),
     };
     // If its chat has become a group, that conversation must not hear of it.
-    let is_scratch = back.is_scratch || to != back.to;
+    let is_ephemeral = reply_to.is_ephemeral || to != reply_to.to;
     if quote.text.is_empty() {
         quote.text = "(nothing)".into();
     }
-    let origin = KIND.origin(&Wake {
+    let origin = KIND.origin(&ReportRun {
         to,
-        is_scratch,
+        is_ephemeral,
         process,
-        task: back.task.clone(),
+        task: reply_to.task.clone(),
     });
-    let asked = back.task.as_ref().map_or(String::new(), |task| {
+    let asked = reply_to.task.as_ref().map_or(String::new(), |task| {
         format!(" You started it for this, and must not start it again: {task}")
     });
     let request = Request {
         // A lasting conversation has its own setting.
-        model: back.model.clone().filter(|_| is_scratch),
+        model: reply_to.model.clone().filter(|_| is_ephemeral),
         queue: Some(QueueMode::Followup),
-        from: back.from.clone(),
+        from: reply_to.from.clone(),
         quotes: vec![quote],
         ..Request::new(
-            back.session.clone(),
+            reply_to.session.clone(),
             Work::Message,
             format!("{BRIEF}{asked}\n{news}"),
-            back.grant.clone(),
+            reply_to.grant.clone(),
             origin,
         )
     };
     hub.accept(&request, Some(&key)).map(drop)
 }
 
-pub const KIND: SourceKind = SourceKind::new::<Wake>("wake");
+pub const KIND: SourceKind = SourceKind::new::<ReportRun>("wake");
 
 /// The report of a process or a child run that has ended.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Wake {
+struct ReportRun {
     to: Option<Target>,
-    is_scratch: bool,
+    #[serde(rename = "isScratch")]
+    is_ephemeral: bool,
     process: Option<String>,
-    /// As its `WayBack` had it.
+    /// As its `ReplyTo` had it.
     task: Option<String>,
 }
 
@@ -95,12 +96,12 @@ pub struct AfterReport(pub fn(&Hub, &Request, &Ended, &Posted));
 
 impl Row for AfterReport {}
 
-impl Source for Wake {
+impl Source for ReportRun {
     fn options(&self) -> RunOptions {
         RunOptions {
-            ephemeral: self.is_scratch,
+            ephemeral: self.is_ephemeral,
             // A lasting conversation has its own chat, or none.
-            chat: self.to.clone().filter(|_| self.is_scratch),
+            chat: self.to.clone().filter(|_| self.is_ephemeral),
             is_report: true,
             task: self.task.clone(),
             ..RunOptions::background("report", self.to.clone())
@@ -122,13 +123,13 @@ impl Source for Wake {
             return Ok(());
         }
         let result = &ended.result;
-        let parcel = if result.status == Status::Ok {
-            Parcel::of(ended)
+        let delivery = if result.status == Status::Ok {
+            Delivery::of(ended)
         } else {
             let (task, unread) = (results::task_of(request), results::unread(request, result));
-            Parcel::quoting("The user was sent this report", format!("{task}\n{unread}"))
+            Delivery::quoting("The user was sent this report", format!("{task}\n{unread}"))
         };
-        let posted = results::deliver(hub, request, result, parcel)?;
+        let posted = results::deliver(hub, request, result, delivery)?;
         extension::rows().for_each(|AfterReport(note)| note(hub, request, ended, &posted));
         Ok(())
     }

@@ -8,19 +8,19 @@ use crate::base::address::SessionKey;
 use crate::base::threads::lock;
 
 #[derive(Default)]
-pub struct KeysInHand {
+pub struct KeyLocks {
     held: Mutex<HashSet<(SessionKey, String)>>,
     freed: Condvar,
 }
 
-pub struct HeldKey<'a> {
-    all: &'a KeysInHand,
+pub struct KeyGuard<'a> {
+    all: &'a KeyLocks,
     key: (SessionKey, String),
 }
 
-impl KeysInHand {
+impl KeyLocks {
     /// The wait is for one acceptance: its hooks, which have time limits, and its sync.
-    pub fn hold(&self, session: &SessionKey, key: &str) -> HeldKey<'_> {
+    pub fn hold(&self, session: &SessionKey, key: &str) -> KeyGuard<'_> {
         let key = (session.clone(), key.to_owned());
         let waited = self
             .freed
@@ -28,11 +28,11 @@ impl KeysInHand {
         waited
             .unwrap_or_else(PoisonError::into_inner)
             .insert(key.clone());
-        HeldKey { all: self, key }
+        KeyGuard { all: self, key }
     }
 }
 
-impl Drop for HeldKey<'_> {
+impl Drop for KeyGuard<'_> {
     fn drop(&mut self) {
         lock(&self.all.held).remove(&self.key);
         self.all.freed.notify_all();

@@ -15,7 +15,7 @@ use crate::base::threads::lock;
 use crate::config::home::{self, Lock};
 use crate::limits::TIDY_EVERY;
 
-pub struct Upkeep<'a> {
+pub struct Maintenance<'a> {
     hub: &'a Arc<Hub>,
     lock: Lock,
     token: &'a Mutex<String>,
@@ -31,14 +31,14 @@ fn stamps(home: &Path) -> [Stamp; 2] {
     ["token", "config.json"].map(|name| disk::stamp(&home.join(name)))
 }
 
-impl<'a> Upkeep<'a> {
+impl<'a> Maintenance<'a> {
     pub fn new(
         hub: &'a Arc<Hub>,
         lock: Lock,
         token: &'a Mutex<String>,
         address: SocketAddr,
     ) -> Self {
-        Upkeep {
+        Maintenance {
             hub,
             lock,
             token,

@@ -12,7 +12,7 @@ use crate::base::disk;
 use crate::sys;
 
 #[derive(Clone)]
-pub struct Fence {
+pub struct PathPolicy {
     pub home: PathBuf,
     pub workspace: PathBuf,
     /// Skill folders, and those that the config adds.
@@ -68,7 +68,7 @@ fn outside(what: &str) -> io::Error {
     io::Error::new(ErrorKind::PermissionDenied, format!("it is outside {what}"))
 }
 
-impl Fence {
+impl PathPolicy {
     pub fn find(&self, path: &Path) -> io::Result<Found> {
         let found = Found::at(&self.workspace.join(path))?;
         if !self.is_readable(&found.real) {
