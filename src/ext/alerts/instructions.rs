@@ -4,16 +4,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use peacrab::agent::run::Run;
-use peacrab::agent::slash::SlashCommand;
-use peacrab::agent::tool::tool_set::effect_of;
-use peacrab::agent::tool::{Context, Effect, converter};
-use peacrab::base::disk::{self, Stamp};
-use peacrab::base::message::{AS_DATA, Block, Call};
-use peacrab::base::text;
+use peacrab::agent::tool::{Context, Effect, converter, effect_of};
+use peacrab::agent::{Run, SlashCommand};
+use peacrab::base::{AS_DATA, Block, Call, Stamp, disk, text};
 use peacrab::config::Config;
 use peacrab::extension;
-use peacrab::sandbox::workspace_scope::{SKILL_HOMES, STEERING};
+use peacrab::sandbox::{SKILL_HOMES, STEERING};
 
 use super::limits::WATCHED_SKILL_FILES;
 

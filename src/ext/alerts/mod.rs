@@ -2,11 +2,12 @@
 
 pub mod instructions;
 pub mod limits;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::hook::{Hook, Watcher};
-use peacrab::agent::run::Run;
 use peacrab::agent::tool::Context;
-use peacrab::base::message::Call;
+use peacrab::agent::{Hook, Run, Watcher};
+use peacrab::base::Call;
 use peacrab::extension::Rows;
 
 use self::instructions::InstructionStamps;

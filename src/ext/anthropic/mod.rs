@@ -1,12 +1,13 @@
 //! Anthropic Messages.
 
-use peacrab::agent::model::failure::ModelError;
-use peacrab::agent::model::wire::body::{Fields, Items};
-use peacrab::agent::model::wire::calls::{DraftCall, argument_text};
-use peacrab::agent::model::wire::draft::Draft;
-use peacrab::agent::model::wire::format::{Headers, Prompt, WireFormat, parse, skim};
-use peacrab::base::message::{Block, Exchange, ReplyPart, ToolSpec, Turn};
-use peacrab::base::store::{is_pdf, mime_type};
+#[cfg(test)]
+mod tests;
+
+use peacrab::agent::model::ModelError;
+use peacrab::agent::model::wire::{
+    Draft, DraftCall, Fields, Headers, Items, Prompt, WireFormat, argument_text, parse, skim,
+};
+use peacrab::base::{Block, Exchange, ReplyPart, ToolSpec, Turn, is_pdf, mime_type};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
 use serde::de::IgnoredAny;

@@ -1,10 +1,7 @@
 //! `peacrab processes`.
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{net, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, word};
+use peacrab::base::{Result, invalid, net, text};
+use peacrab::cli::{Args, Exit, Link, print, print_json, word};
 use serde_json::Value;
 
 pub fn run(args: &Args) -> Result<Exit> {

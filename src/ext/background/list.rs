@@ -2,19 +2,15 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::hub::Hub;
-use peacrab::agent::service::Service;
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::error::{Code, Result};
-use peacrab::base::text;
+use peacrab::agent::{Hub, Service};
+use peacrab::base::{Code, Millis, Result, SessionKey, clock, text};
 use peacrab::extension::{self, Row};
-use peacrab::queue::reply_to::ReplyTo;
-use peacrab::sandbox::grant::Grant;
+use peacrab::queue::ReplyTo;
+use peacrab::sandbox::Grant;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::ext::people::revoke::Removed;
+use crate::ext::people::Removed;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

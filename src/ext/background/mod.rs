@@ -6,16 +6,18 @@ pub mod limits;
 pub mod list;
 pub mod report;
 pub mod routes;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::service::Service;
-use peacrab::agent::slash::{self, SlashCommand};
-use peacrab::cli::command::Command;
+use peacrab::agent::{Service, SlashCommand, slash};
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
-use crate::ext::people::revoke::OnRevoke;
+use crate::ext::people::OnRevoke;
 
 pub use list::{Activity, Tasks};
+pub use report::{AfterReport, CompletionReport};
 
 pub const ROWS: Rows = &[
     &report::KIND,

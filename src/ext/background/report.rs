@@ -2,24 +2,15 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::hub::Hub;
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::{Ended, execute};
-use peacrab::base::address::Target;
-use peacrab::base::cancel::{Halt, Stop};
-use peacrab::base::error::Result;
-use peacrab::base::event::{QueueMode, Status};
+use peacrab::agent::{Ended, Hub, Run, Source, SourceKind, execute};
+use peacrab::base::{Halt, QueueMode, Result, Status, Stop, Target};
 use peacrab::extension::{self, Row};
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::reply_to::ReplyTo;
-use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::sandbox::grant::Scope;
+use peacrab::queue::{Quote, ReplyTo, Request, RunOptions, Work};
+use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::list;
-use crate::ext::delivery::Delivery;
-use crate::ext::delivery::results::{self, Posted};
+use crate::ext::delivery::{Delivery, Posted, results};
 use crate::ext::people::HasDirectory;
 
 const BRIEF: &str = "[Background work has ended. This is not from the user. Go on with what was asked, or tell the user the outcome.]";

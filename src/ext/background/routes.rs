@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::base::error::Result;
-use peacrab::http::response::Response;
-use peacrab::sandbox::principal::Principal;
+use peacrab::base::Result;
+use peacrab::http::Response;
+use peacrab::sandbox::Principal;
 use serde_json::json;
 
 use super::list::{self, Activity};

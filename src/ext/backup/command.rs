@@ -6,10 +6,8 @@ use std::io::{self, BufWriter, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use peacrab::base::error::{Code, Error, Result, invalid, storage};
-use peacrab::base::{clock, disk, env, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, print, print_json, remark};
+use peacrab::base::{Code, Error, Result, clock, disk, env, invalid, storage, text};
+use peacrab::cli::{Args, Exit, print, print_json, remark};
 use peacrab::config::jsonc;
 use peacrab::sandbox::path_rules;
 use peacrab::sys;

@@ -4,9 +4,11 @@ pub mod command;
 pub mod limits;
 pub mod moment;
 pub mod tar;
+#[cfg(test)]
+mod tests;
 pub mod walk;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
 pub const ROWS: Rows = &[&Command {

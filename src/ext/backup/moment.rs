@@ -15,8 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use peacrab::base::disk;
-use peacrab::base::error::{Code, Result, storage};
+use peacrab::base::{Code, Result, disk, storage};
 use peacrab::sys;
 
 use super::limits::{BACKUP_DESCRIPTORS, BACKUP_WAIT};

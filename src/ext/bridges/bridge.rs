@@ -6,21 +6,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::store::{self, Store};
-use peacrab::base::threads::lock;
-use peacrab::queue::handle::RunHandle;
+use peacrab::base::{Result, Store, invalid, lock, store};
+use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::incoming;
 use super::process::{BridgeProcess, Outgoing};
 use super::settings::{self, BridgeSection};
-use crate::ext::channels::channel::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose,
-};
-use crate::ext::channels::inbox::{Inbox, Presence};
 use crate::ext::channels::limits::{CHANNEL_BACK_OFF, CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT};
-use crate::ext::channels::typing;
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Purpose, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,

@@ -7,22 +7,17 @@ use std::path::{Path, PathBuf};
 
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::read::DecoderReader;
-use peacrab::base::disk;
-use peacrab::base::error::{Result, storage};
-use peacrab::base::json::TextOr;
-use peacrab::base::store::{self, Store, extension_of};
+use peacrab::base::{Result, Store, TextOr, disk, extension_of, storage, store};
 use peacrab::limits::KEY_CHARS;
-use peacrab::sandbox::grant::Scope;
+use peacrab::sandbox::Scope;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::settings::is_id;
-use crate::ext::channels::arrival::{Arrival, Displayed, Enclosure, Medium};
-use crate::ext::channels::inbox::{Inbox, Speaker};
 use crate::ext::channels::limits::CHANNEL_FILES;
-use crate::ext::channels::received::not_fetched;
-use crate::ext::channels::section::LooseId;
-use crate::ext::channels::words;
+use crate::ext::channels::{
+    Arrival, Displayed, Enclosure, Inbox, LooseId, Medium, Speaker, not_fetched, words,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

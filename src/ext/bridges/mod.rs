@@ -5,6 +5,8 @@ pub mod incoming;
 pub mod limits;
 pub mod process;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

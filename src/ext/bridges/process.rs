@@ -11,19 +11,13 @@ use std::time::{Duration, Instant};
 use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::base::threads::{lock, spawn};
-use peacrab::sandbox::child;
-use peacrab::sandbox::command::CommandSpec;
-use peacrab::sandbox::handle::SupervisorHandle;
+use peacrab::base::{lock, mask, spawn, text};
+use peacrab::sandbox::{CommandSpec, SupervisorHandle, child};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::limits::{BRIDGE_LINE_BYTES, BRIDGE_UNREAD_LINES};
-use crate::ext::channels::channel::{ChannelError, Purpose, Retry};
-use crate::ext::channels::rest::pause;
-use crate::ext::channels::section::LooseId;
+use crate::ext::channels::{ChannelError, LooseId, Purpose, Retry, pause};
 
 /// `EX_CONFIG`: starting it again cannot help.
 const MISCONFIGURED: i32 = 78;

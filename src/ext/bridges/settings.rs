@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
-use peacrab::base::address::check_label;
-use peacrab::base::env::{expand_tilde, variable};
-use peacrab::base::masks;
+use peacrab::base::{check_label, expand_tilde, masks, variable};
 use peacrab::config::{AgentId, ConfigError, Strings, require};
-use peacrab::sandbox::child;
-use peacrab::sandbox::command::CommandSpec;
+use peacrab::sandbox::{CommandSpec, child};
 use serde::Deserialize;
 
-use crate::ext::channels::section::{self, LooseId};
-use crate::ext::people::channels::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::{LooseId, section};
+use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "bridges",

@@ -1,16 +1,13 @@
 //! What a chat message shows, in terms that are no service's own.
 
-use peacrab::agent::entry::Incoming;
-use peacrab::base::error::{Error, Result, invalid};
-use peacrab::base::store::extension_of;
-use peacrab::base::text;
+use peacrab::agent::Incoming;
+use peacrab::base::{Error, Result, extension_of, invalid, text};
 use peacrab::limits::MEDIA_BYTES;
-use peacrab::queue::origin::Origin;
-use peacrab::queue::request::{Quote, RemoteFile};
+use peacrab::queue::{Origin, Quote, RemoteFile};
 
 use super::limits::CHANNEL_FILES;
 use super::received::not_fetched;
-use crate::ext::people::channels::ChannelConfig;
+use crate::ext::people::ChannelConfig;
 
 #[derive(Default)]
 pub struct Arrival {

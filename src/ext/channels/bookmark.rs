@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use peacrab::base::error::Result;
-use peacrab::base::memo;
-use peacrab::base::threads::lock;
+use peacrab::base::{Result, lock, memo};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

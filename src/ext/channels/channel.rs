@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use peacrab::base::error::{Error, Result, invalid};
+use peacrab::base::{Error, Result, invalid};
 use peacrab::extension::Row;
 
 use super::inbox::{Inbox, Presence};
 use super::limits::CHANNEL_BACK_OFF;
-use crate::ext::people::channels::{ChannelConfig, ChannelKind};
+use crate::ext::people::{ChannelConfig, ChannelKind};
 
 pub struct ChannelService {
     pub kind: ChannelKind,

@@ -5,20 +5,15 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::{Health, Report, Restarted, Service};
-use peacrab::agent::services::Services;
-use peacrab::base::address::Target;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::text;
-use peacrab::base::threads::lock;
+use peacrab::agent::{Health, Hub, Report, Restarted, Service, Services};
+use peacrab::base::{Result, Target, invalid, lock, text};
 use peacrab::config::Config;
 use peacrab::extension::{self, State};
 
 use super::channel::{Channel, ChannelService, ChannelSetup, Channels, Purpose};
 use super::manager::ChannelManager;
 use super::sender;
-use crate::ext::delivery::send::{owner, post_to_owner};
+use crate::ext::delivery::{owner, post_to_owner};
 use crate::ext::people::{HasDirectory, pairing};
 
 /// Fetches a file from a chat service, by the id that its channel gave it.

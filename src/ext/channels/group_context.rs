@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use peacrab::base::hash::fingerprint;
-use peacrab::base::text;
-use peacrab::queue::request::Quote;
+use peacrab::base::{fingerprint, text};
+use peacrab::queue::Quote;
 
 use super::limits::{CONTEXT_GROUPS, CONTEXT_MESSAGE_BYTES, CONTEXT_MESSAGES};
 

@@ -4,33 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use peacrab::agent::entry::{self, Incoming, Label};
-use peacrab::agent::{Hub, slash};
-use peacrab::base::address::{Chat, SessionKey, Target};
-use peacrab::base::cancel::Cancel;
-use peacrab::base::error::{Code, Error, Result};
-use peacrab::base::hash::Digest;
-use peacrab::base::masks::mask;
-use peacrab::base::store::Store;
-use peacrab::base::text;
-use peacrab::base::threads::{lock, spawn};
+use peacrab::agent::{Hub, Incoming, Label, entry, slash};
+use peacrab::base::{
+    Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text,
+};
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::request::Work;
-use peacrab::sandbox::grant::Scope;
-use peacrab::sandbox::principal::{AuthSource, Principal};
+use peacrab::queue::{RunHandle, Work};
+use peacrab::sandbox::{AuthSource, Principal, Scope};
 
 use super::arrival::Arrival;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
-use crate::ext::delivery::outbox::OutboundMessage;
-use crate::ext::delivery::{Outbox, send};
-use crate::ext::people::pairing::{self, Redeemed, Tries};
-use crate::ext::people::policy::caller_of;
-use crate::ext::people::{HasDirectory, change_pairings};
+use crate::ext::delivery::{OutboundMessage, Outbox, send};
+use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {

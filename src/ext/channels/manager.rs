@@ -6,9 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use peacrab::agent::Hub;
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::error::{Result, exhausted};
-use peacrab::base::threads::{keep_running, lock};
+use peacrab::base::{Cancel, Result, Stop, exhausted, keep_running, lock};
 use serde_json::Value;
 
 use super::channel::{Channel, Channels};
@@ -17,8 +15,7 @@ use super::inbox::Inbox;
 use super::limits::CHANNEL_HANDOVER;
 use super::{listener, sender};
 use crate::ext::delivery::Outbox;
-use crate::ext::people::HasDirectory;
-use crate::ext::people::channels::ChannelConfig;
+use crate::ext::people::{ChannelConfig, HasDirectory};
 
 #[derive(Default)]
 pub struct ChannelManager {

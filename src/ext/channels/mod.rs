@@ -16,13 +16,25 @@ pub mod rest;
 pub mod section;
 pub mod sender;
 pub mod source;
+#[cfg(test)]
+mod tests;
 pub mod typing;
 pub mod words;
 
-use peacrab::agent::service::Service;
+use peacrab::agent::Service;
 use peacrab::extension::Rows;
 
-use crate::ext::delivery::cli::Transport;
+use crate::ext::delivery::Transport;
+
+pub use arrival::{Arrival, Displayed, Enclosure, Medium, edited};
+pub use bookmark::StoredCursor;
+pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry};
+pub use connections::Connections;
+pub use inbox::{Inbox, Presence, Speaker};
+pub use received::not_fetched;
+pub use rest::{Cargo, Refusal, Rest, pause};
+pub use section::LooseId;
+pub use words::{ONLY_THE_OWNER, items_in, replying_to, text_in, with_names};
 
 pub const ROWS: Rows = &[
     &source::KIND,

@@ -5,16 +5,9 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use peacrab::agent::run::Run;
-use peacrab::agent::source::Content;
-use peacrab::base::address::Chat;
-use peacrab::base::cancel::Halt;
-use peacrab::base::error::{Code, Error, invalid, storage};
-use peacrab::base::masks::mask;
-use peacrab::base::store::Stored;
-use peacrab::base::text;
-use peacrab::base::threads::lock;
-use peacrab::queue::request::{Quote, RemoteFile, Request};
+use peacrab::agent::{Content, Run};
+use peacrab::base::{Chat, Code, Error, Halt, Stored, invalid, lock, mask, storage, text};
+use peacrab::queue::{Quote, RemoteFile, Request};
 use peacrab::sandbox::child;
 
 use super::connections::Connections;

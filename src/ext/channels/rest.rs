@@ -5,9 +5,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::time::Duration;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::masks::mask;
-use peacrab::base::{disk, net, text};
+use peacrab::base::{Result, disk, invalid, mask, net, text};
 use peacrab::limits::CONNECT_WAIT;
 use peacrab::sys;
 use serde_json::Value;

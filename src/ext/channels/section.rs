@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::address::is_identifier;
-use peacrab::base::{env, masks};
+use peacrab::base::{env, is_identifier, masks};
 use peacrab::config::{
     AgentId, Checked, Config, ConfigError, Document, check_url, passes, require,
 };
@@ -12,8 +11,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::ext::people::HasDirectory;
-use crate::ext::people::channels::{ChannelConfig, ChannelKind};
+use crate::ext::people::{ChannelConfig, ChannelKind, HasDirectory};
 
 /// An id that may be written as text or as a whole number.
 #[derive(Clone)]

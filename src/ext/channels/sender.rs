@@ -9,16 +9,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::unbounded;
 use peacrab::agent::Hub;
-use peacrab::base::address::Chat;
-use peacrab::base::error::{Code, Result};
-use peacrab::base::message::Attachment;
-use peacrab::base::threads::{lock, spawn};
+use peacrab::base::{Attachment, Chat, Code, Result, lock, spawn};
 use peacrab::limits::FOREVER;
 
 use super::channel::{Channel, ChannelError, Channels, Part, Retry};
 use super::limits::{CHANNEL_BACK_OFF, SENDING_CHATS};
-use crate::ext::delivery::Outbox;
-use crate::ext::delivery::outbox::OutboundMessage;
+use crate::ext::delivery::{OutboundMessage, Outbox};
 use crate::ext::people::HasDirectory;
 
 /// A chat that has letters waiting.

@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::prepare::set_aside;
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Content, Source, SourceKind};
-use peacrab::agent::{Ended, Hub};
-use peacrab::base::address::{Chat, Target};
-use peacrab::base::cancel::{Halt, Stop};
-use peacrab::base::error::Error;
-use peacrab::base::json::is_default;
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::request::Request;
-use peacrab::sandbox::grant::Scope;
+use peacrab::agent::{Content, Ended, Hub, Run, Source, SourceKind, set_aside};
+use peacrab::base::{Chat, Error, Halt, Stop, Target, is_default};
+use peacrab::queue::{Request, RunOptions};
+use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::received;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use peacrab::queue::handle::RunHandle;
+use peacrab::queue::RunHandle;
 
 /// Calls `show` once the run has begun, and again before each sign has run out.
 /// Returns when the run has ended, and says whether a sign was shown.

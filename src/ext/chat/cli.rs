@@ -3,10 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use peacrab::base::error::{Code, Result, exhausted};
-use peacrab::cli::agent;
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, remark};
+use peacrab::base::{Code, Result, exhausted};
+use peacrab::cli::{Args, Exit, agent, remark};
 use peacrab::sys::signals::Signals;
 
 use super::editor::Editor;

@@ -3,8 +3,10 @@
 pub mod cli;
 pub mod editor;
 pub mod limits;
+#[cfg(test)]
+mod tests;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
 pub const ROWS: Rows = &[&Command {

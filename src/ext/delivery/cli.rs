@@ -6,12 +6,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use peacrab::agent::Hub;
-use peacrab::base::disk;
-use peacrab::base::error::{Result, invalid};
-use peacrab::cli::agent;
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print_json};
+use peacrab::base::{Result, disk, invalid};
+use peacrab::cli::{Args, Exit, Link, agent, print_json};
 use peacrab::extension::{self, Row};
 use serde_json::{Value, json};
 

@@ -1,14 +1,8 @@
 //! `message`: words for someone else who is served here. They arrive with their sender's name.
 
-use peacrab::agent::tool::Effect;
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{ToolError, tool_error};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::sandbox::policy::Right;
+use peacrab::agent::tool::{Action, Arguments, Context, Effect, Tool, ToolError, tool_error};
+use peacrab::base::{mask, text};
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -2,15 +2,11 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::service::Service;
-use peacrab::agent::source::Messenger;
-use peacrab::agent::{Ended, Hub};
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::cancel::Stop;
-use peacrab::base::error::{Code, Result};
+use peacrab::agent::{Ended, Hub, Messenger, Service};
+use peacrab::base::{Code, Result, SessionKey, Stop, Target};
 use peacrab::config::Config;
-use peacrab::queue::request::Request;
-use peacrab::sandbox::policy::Right;
+use peacrab::queue::Request;
+use peacrab::sandbox::Right;
 use serde_json::Value;
 
 use super::outbox::Outbox;

@@ -10,15 +10,18 @@ pub mod results;
 pub mod routes;
 pub mod send;
 pub mod send_file;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::service::Service;
-use peacrab::agent::source::Messenger;
-use peacrab::cli::command::Command;
+use peacrab::agent::{Messenger, Service};
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
+pub use cli::{Transport, finish_deliveries};
 pub use outbox::{OutboundMessage, Outbox};
-pub use send::Delivery;
+pub use results::{Posted, deliver, task_of};
+pub use send::{Delivery, owner, post_to_owner};
 
 pub const ROWS: Rows = &[
     &(&messenger::Deliveries as &dyn Messenger),

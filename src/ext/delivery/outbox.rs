@@ -7,12 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use peacrab::base::address::Chat;
-use peacrab::base::clock::{self, DAY};
-use peacrab::base::error::{Code, Result, storage};
-use peacrab::base::message::Attachment;
-use peacrab::base::threads::lock;
-use peacrab::base::{disk, records, reserve};
+use peacrab::base::{
+    Attachment, Chat, Code, Result, Retention, disk, lock, records, reserve, storage,
+};
 use peacrab::extension::State;
 use serde::{Deserialize, Serialize};
 
@@ -263,18 +260,15 @@ impl Outbox {
             .map_or(state.into(), |problem| format!("{state}: {problem}"))
     }
 
+    /// Deletes the oldest of the messages that were refused.
     pub fn sweep(&self) {
-        let old = |path: &PathBuf| {
-            path.metadata()
-                .is_ok_and(|file| clock::now() - clock::modified(&file) > 400 * DAY)
-        };
         let failed = disk::entries(&self.folder)
             .filter(|path| path.extension().is_some_and(|e| e != "json"));
-        for (count, path) in failed.enumerate() {
-            if count >= OUTBOX_MESSAGES || old(&path) {
-                let _ = fs::remove_file(path);
-            }
+        Retention {
+            files: OUTBOX_MESSAGES,
+            ..Retention::days(400)
         }
+        .apply(failed);
     }
 }
 

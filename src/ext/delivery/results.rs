@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::backoff::Backoff;
-use peacrab::agent::hub::Hub;
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::error::{Code, Result};
-use peacrab::base::event::RunResult;
-use peacrab::base::text;
-use peacrab::queue::request::{Request, Work};
+use peacrab::agent::{Backoff, Hub};
+use peacrab::base::{Cancel, Code, Result, RunResult, Stop, text};
+use peacrab::queue::{Request, Work};
 
 use super::limits::UNREAD_BYTES;
 use super::send::{self, Delivery};

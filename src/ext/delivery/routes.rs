@@ -3,12 +3,8 @@
 use std::sync::Arc;
 
 use peacrab::agent::{Hub, entry};
-use peacrab::base::address::Target;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::http::uploads::Upload;
-use peacrab::http::{HttpRequest, Response};
+use peacrab::base::{Result, Target, invalid, mask, text};
+use peacrab::http::{HttpRequest, Response, Upload};
 use peacrab::sys;
 use serde::Deserialize;
 use serde_json::json;

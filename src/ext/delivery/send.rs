@@ -2,15 +2,9 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::Ended;
-use peacrab::agent::hub::Hub;
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::error::Result;
-use peacrab::base::event::{Event, Notice};
-use peacrab::base::masks::mask;
-use peacrab::base::message::Attachment;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::request::{Quote, Request, Work};
+use peacrab::agent::{Ended, Hub};
+use peacrab::base::{Attachment, Event, Notice, Result, SessionKey, Target, mask};
+use peacrab::queue::{Quote, Request, RunHandle, Work};
 use peacrab::sys;
 
 use super::outbox::{OutboundMessage, Outbox};

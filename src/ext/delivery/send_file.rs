@@ -3,15 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use peacrab::agent::tool::Effect;
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::files::{failed, meant_path, path_names};
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, ToolError};
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Effect, Outcome, Tool, ToolError, failed, meant_path, path_names,
+};
 use peacrab::base::{disk, text};
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use peacrab::base::error::Result;
-use peacrab::base::threads::lock;
+use peacrab::base::{Result, lock};
 use serde_json::{Value, json};
 
 use super::settings::DiscordSection;
-use crate::ext::channels::rest::{Cargo, Refusal, Rest};
+use crate::ext::channels::{Cargo, Refusal, Rest};
 
 /// Discord refuses any other form.
 const USER_AGENT: &str = concat!("DiscordBot (peacrab, ", env!("CARGO_PKG_VERSION"), ")");

@@ -4,23 +4,18 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::threads::lock;
-use peacrab::queue::handle::RunHandle;
+use peacrab::base::{Result, invalid, lock};
+use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::api::DiscordApi;
 use super::catch_up::Places;
 use super::gateway::Gateway;
 use super::{send, settings};
-use crate::ext::channels::bookmark::StoredCursor;
-use crate::ext::channels::channel::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Part, Retry,
+use crate::ext::channels::{
+    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Retry,
+    StoredCursor, markup, rest, text_in, typing,
 };
-use crate::ext::channels::inbox::{Inbox, Presence};
-use crate::ext::channels::rest::{self, Cargo};
-use crate::ext::channels::words::text_in;
-use crate::ext::channels::{markup, typing};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,

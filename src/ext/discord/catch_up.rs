@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use peacrab::base::clock::Millis;
-use peacrab::base::error::Result;
-use peacrab::sandbox::grant::Scope;
+use peacrab::base::{Millis, Result};
+use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::api::snowflake;
 use super::incoming::Dispatches;
-use crate::ext::channels::bookmark::StoredCursor;
-use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
-use crate::ext::channels::words::items_in;
+use crate::ext::channels::{ChannelError, StoredCursor, items_in};
 
 const PAGE: usize = 100;
 /// Talk that is not for us is noted on disk this seldom. Read again, it starts nothing.

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::arrival::{Arrival, Displayed, Enclosure, Medium};
-use crate::ext::channels::words::{items_in, replying_to, text_in, with_names};
+use crate::ext::channels::{
+    Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in, with_names,
+};
 
 pub fn name_of(user: &Value) -> &str {
     user["global_name"]

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use peacrab::base::clock;
-use peacrab::sandbox::grant::Scope;
+use peacrab::sandbox::Scope;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -12,10 +12,8 @@ use serde_json::{Value, json};
 use super::api::{DiscordApi, snowflake};
 use super::catch_up::{Places, id_at};
 use super::incoming::{BotUser, Dispatches};
-use crate::ext::channels::channel::{ChannelError, Retry};
-use crate::ext::channels::inbox::Inbox;
 use crate::ext::channels::limits::CHANNEL_CALL_WAIT;
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{ChannelError, Inbox, Retry, text_in};
 use crate::ext::websocket::{Socket, SocketNews};
 
 /// Servers, their messages, and private messages.

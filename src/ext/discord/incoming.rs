@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use peacrab::base::error::Result;
-use peacrab::base::net::percent_encode;
-use peacrab::sandbox::grant::Scope;
+use peacrab::base::{Result, percent_encode};
+use peacrab::sandbox::Scope;
 use serde_json::{Value, json};
 
 use super::api::{DiscordApi, snowflake};
 use super::{content, send};
-use crate::ext::channels::arrival::edited;
-use crate::ext::channels::inbox::{Inbox, Speaker};
-use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::words::{self, ONLY_THE_OWNER, items_in, text_in};
+use crate::ext::channels::{
+    Cargo, Inbox, ONLY_THE_OWNER, Speaker, edited, items_in, text_in, words,
+};
 
 /// The bot, once Discord has said who that is.
 #[derive(Default)]

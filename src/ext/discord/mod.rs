@@ -8,6 +8,8 @@ pub mod gateway;
 pub mod incoming;
 pub mod send;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

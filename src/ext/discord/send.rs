@@ -1,12 +1,10 @@
 //! Sending one part of a letter. Its key makes the nonce, by which Discord drops a repeat for some minutes.
 
-use peacrab::base::hash::Digest;
+use peacrab::base::Digest;
 use serde_json::{Value, json};
 
 use super::api::DiscordApi;
-use crate::ext::channels::channel::Part;
-use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::words;
+use crate::ext::channels::{Cargo, Part, Refusal, words};
 
 /// A preview would make Discord fetch any address that the model was talked into writing.
 const NO_PREVIEWS: u64 = 4;

@@ -3,8 +3,8 @@
 use peacrab::config::{AgentId, ConfigError};
 use serde::Deserialize;
 
-use crate::ext::channels::section::{self, LooseId};
-use crate::ext::people::channels::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::{LooseId, section};
+use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "discord",

@@ -5,21 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::service::{self, Health};
-use peacrab::agent::services::Services;
 use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::{Workspace, stray_entries};
-use peacrab::base::cancel::Cancel;
-use peacrab::base::error::Result;
-use peacrab::base::masks::mask;
-use peacrab::base::{clock, disk, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, print, print_json};
+use peacrab::agent::{Health, PromptPrefix, Services, service};
+use peacrab::base::{Cancel, Result, clock, disk, mask, text};
+use peacrab::cli::{Args, Exit, print, print_json};
 use peacrab::config::{Agent, Config, Model, NO_MODEL};
-use peacrab::sandbox::child::{self, ChildExit, Stderr};
-use peacrab::sandbox::policy::ExecMode;
-use peacrab::sandbox::sandbox::{self, Sandbox};
+use peacrab::sandbox::{ChildExit, ExecMode, Sandbox, Stderr, child, sandbox};
 use peacrab::sys::{self, landlock};
 use serde::Serialize;
 

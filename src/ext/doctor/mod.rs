@@ -1,9 +1,11 @@
 //! `peacrab doctor`: tries the models, the sandbox and the box for real. Other extensions add their own checks.
 
 pub mod cli;
+#[cfg(test)]
+mod tests;
 pub mod trial;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
 pub const ROWS: Rows = &[&Command::new(

@@ -3,17 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::bad_reply::BadReply;
-use peacrab::agent::filter::Filter;
-use peacrab::agent::model::failure::{AttemptError, ModelError};
 use peacrab::agent::model::wire::{Piece, Prompt, Reply};
-use peacrab::agent::model::{self, Account, CallError, CallOptions, ModelRequest, Requester};
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::services::Services;
-use peacrab::agent::style::Codec;
+use peacrab::agent::model::{
+    self, Account, AttemptError, CallError, CallOptions, ModelError, ModelRequest, Requester,
+};
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::cancel::Cancel;
-use peacrab::base::message::{ToolSpec, Turn, Usage};
+use peacrab::agent::{BadReply, Codec, Filter, PromptPrefix, Services};
+use peacrab::base::{Cancel, ToolSpec, Turn, Usage};
 use peacrab::config::{Config, Model, Quirks};
 use serde_json::json;
 

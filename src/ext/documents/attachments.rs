@@ -3,13 +3,9 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use peacrab::agent::plan::Plan;
-use peacrab::agent::run::Run;
-use peacrab::base::cancel::Halt;
-use peacrab::base::event::Notice;
-use peacrab::base::message::Block;
-use peacrab::base::{disk, text};
-use peacrab::queue::request::Quote;
+use peacrab::agent::{Plan, Run};
+use peacrab::base::{Block, Halt, Notice, disk, text};
+use peacrab::queue::Quote;
 
 use super::limits::DOCUMENT_SHOWN_BYTES;
 use super::reading::{Rendering, kind_of, render};

@@ -2,13 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::{disk, text};
+use peacrab::base::{Cancel, disk, text};
 use peacrab::config::Config;
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::child::{self, ChildExit, Stderr};
-use peacrab::sandbox::path_policy::PathPolicy;
-use peacrab::sandbox::sandbox::Sandbox;
+use peacrab::sandbox::{ChildExit, PathPolicy, Sandbox, Stderr, child};
 use peacrab::sys::landlock;
 
 use super::limits::CONVERTER_WAIT;

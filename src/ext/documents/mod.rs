@@ -4,20 +4,15 @@ pub mod attachments;
 pub mod convert;
 pub mod limits;
 pub mod reading;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use peacrab::agent::hook::Hook;
-use peacrab::agent::plan::Plan;
-use peacrab::agent::run::Run;
-use peacrab::agent::tool::converter::{Converter, Show};
-use peacrab::agent::tool::outcome::forbidden;
-use peacrab::agent::tool::{Context, Outcome, ToolError};
-use peacrab::base::address::is_identifier;
-use peacrab::base::cancel::Halt;
-use peacrab::base::masks;
-use peacrab::base::message::Block;
+use peacrab::agent::tool::{Context, Converter, Outcome, Show, ToolError, forbidden};
+use peacrab::agent::{Hook, Plan, Run};
+use peacrab::base::{Block, Halt, is_identifier, masks};
 use peacrab::config::{Checked, Config, Document, Section, require};
 use peacrab::extension::Rows;
 

@@ -2,10 +2,7 @@
 
 use std::io::Read;
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::masks::mask;
-use peacrab::base::message::Block;
-use peacrab::base::store::{self, Store};
+use peacrab::base::{Block, Cancel, Store, mask, store};
 use peacrab::config::Config;
 use peacrab::sys;
 

@@ -1,15 +1,12 @@
 //! What happens in all sessions, in one order, for `GET /v1/events`. Posting never waits for a
 //! reader, and costs nothing while there is none. A reader that falls too far behind starts over.
 
-use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock;
-use peacrab::base::threads::lock;
+use peacrab::base::{Ring, SessionKey, clock, lock};
 use serde_json::Value;
 
 use super::limits::{BUS_BYTES, BUS_LINGER};
@@ -21,9 +18,7 @@ pub struct EventBus {
 }
 
 struct BusState {
-    posts: VecDeque<Arc<Posting>>,
-    bytes: usize,
-    last: u64,
+    posts: Ring<Arc<Posting>>,
     readers: usize,
     left_at: Instant,
     /// Raised to send all readers away.
@@ -55,10 +50,8 @@ pub struct Subscription {
 impl Default for EventBus {
     fn default() -> EventBus {
         let state = BusState {
-            posts: VecDeque::new(),
-            bytes: 0,
             // So that no number of an earlier start is taken for one of this.
-            last: clock::now().unsigned_abs() * 1000,
+            posts: Ring::after(clock::now().unsigned_abs() * 1000),
             readers: 0,
             left_at: Instant::now(),
             era: 0,
@@ -84,21 +77,17 @@ impl EventBus {
         }
         let mut event = labelled(event(), session, run_id);
         let mut state = lock(&self.state);
-        while state.bytes > BUS_BYTES
-            && let Some(old) = state.posts.pop_front()
-        {
-            state.bytes -= old.json.len();
-        }
-        state.last += 1;
-        event["seq"] = state.last.into();
+        while state.posts.evict(BUS_BYTES).is_some() {}
+        let seq = state.posts.last() + 1;
+        event["seq"] = seq.into();
         let post = Posting {
-            seq: state.last,
+            seq,
             session: session.cloned(),
             run_id: run_id.map(str::to_owned),
             json: event.to_string(),
         };
-        state.bytes += post.json.len();
-        state.posts.push_back(post.into());
+        let bytes = post.json.len();
+        state.posts.push(post.into(), bytes);
         drop(state);
         self.changed.notify_all();
     }
@@ -109,7 +98,7 @@ impl EventBus {
     }
 
     pub fn last(&self) -> u64 {
-        lock(&self.state).last
+        lock(&self.state).posts.last()
     }
 
     pub fn subscribe(self: &Arc<EventBus>) -> Subscription {
@@ -117,8 +106,7 @@ impl EventBus {
         state.readers += 1;
         if !self.is_on.swap(true, SeqCst) {
             // The number that is skipped stands for all that happened while it was off.
-            state.last += 1;
-            (state.posts, state.bytes) = (VecDeque::new(), 0);
+            state.posts = Ring::after(state.posts.last() + 1);
         }
         Subscription {
             bus: Arc::clone(self),
@@ -137,7 +125,7 @@ impl EventBus {
         let mut state = lock(&self.state);
         if state.readers == 0 && state.left_at.elapsed() > BUS_LINGER {
             self.is_on.store(false, SeqCst);
-            (state.posts, state.bytes) = (VecDeque::new(), 0);
+            state.posts = Ring::after(state.posts.last());
         }
     }
 }
@@ -155,23 +143,18 @@ pub fn labelled(mut event: Value, session: Option<&SessionKey>, run_id: Option<&
 impl Subscription {
     /// The posts after `seq`, waiting up to `wait` for one.
     pub fn read(&self, seq: u64, wait: Duration) -> Posts {
-        let is_quiet = |state: &mut BusState| state.last == seq && state.era == self.era;
+        let is_quiet = |state: &mut BusState| state.posts.last() == seq && state.era == self.era;
         let waited = self
             .bus
             .changed
             .wait_timeout_while(lock(&self.bus.state), wait, is_quiet);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let held = state.posts.len() as u64;
-        match state.last.checked_sub(seq) {
-            _ if state.era != self.era => Posts::Dismissed,
-            Some(new) if new <= held => Posts::New(
-                state
-                    .posts
-                    .range((held - new) as usize..)
-                    .cloned()
-                    .collect(),
-            ),
-            _ => Posts::Missed,
+        if state.era != self.era {
+            Posts::Dismissed
+        } else if (state.posts.evicted()..=state.posts.last()).contains(&seq) {
+            Posts::New(state.posts.since(seq).cloned().collect())
+        } else {
+            Posts::Missed
         }
     }
 }

@@ -7,14 +7,14 @@ pub mod publisher;
 pub mod record;
 pub mod shown;
 pub mod stream;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::hook::Hook;
-use peacrab::agent::service::Service;
-use peacrab::base::error::Result;
+use peacrab::agent::{Hook, Service};
+use peacrab::base::Result;
 use peacrab::extension::Rows;
-use peacrab::http::Response;
-use peacrab::http::route::{Access, Route, RouteCall};
-use peacrab::queue::events::Observer;
+use peacrab::http::{Access, Response, Route, RouteCall};
+use peacrab::queue::Observer;
 
 pub const ROWS: Rows = &[
     &(&publisher::Publisher as &dyn Observer),

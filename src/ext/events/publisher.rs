@@ -2,17 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use peacrab::agent::Hub;
-use peacrab::agent::approvals::Pending;
-use peacrab::agent::hook::{Change, Hook};
-use peacrab::agent::service::Service;
-use peacrab::agent::transcript::entry::{Custom, EntryBody, Settings};
-use peacrab::base::address::SessionKey;
-use peacrab::base::event::Event;
-use peacrab::base::text;
-use peacrab::queue::events::Observer;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::request::TimelineItem;
+use peacrab::agent::transcript::{Custom, EntryBody, Settings};
+use peacrab::agent::{Change, Hook, Hub, Pending, Service};
+use peacrab::base::{Event, SessionKey, text};
+use peacrab::queue::{Observer, RunHandle, TimelineItem};
 use serde_json::{Value, json};
 
 use super::bus::{self, EventBus};

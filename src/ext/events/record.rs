@@ -5,11 +5,8 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use peacrab::agent::transcript::paths::{earlier, path_of, set_aside_at};
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Result, storage};
-use peacrab::base::json::bad_cursor;
-use peacrab::base::records::{self, Backwards};
+use peacrab::agent::transcript::{earlier, path_of, set_aside_at};
+use peacrab::base::{Backwards, Result, SessionKey, bad_cursor, records, storage};
 use peacrab::limits::PAGE_BYTES;
 use serde::Serialize;
 use serde_json::Value;

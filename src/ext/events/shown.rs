@@ -1,16 +1,14 @@
 //! An entry as people are shown it. The stream and the stored record both come through here, so
 //! they cannot differ.
 
-use peacrab::agent::transcript::entry::{
+use peacrab::agent::transcript::{
     Custom, Decision, Ending, Entry, EntryBody, FailedAttempt, OwnerNote, StoredNotice,
 };
-use peacrab::base::clock::Millis;
-use peacrab::base::event::Tokens;
-use peacrab::base::message::{
-    Assistant, Block, Message, StopReason, Usage, User, is_quote, text_of, words,
+use peacrab::base::{
+    Assistant, Block, Message, Millis, StopReason, Tokens, Usage, User, is_quote, store, text_of,
+    words,
 };
-use peacrab::base::store;
-use peacrab::queue::request::TimelineItem;
+use peacrab::queue::TimelineItem;
 use serde_json::{Value, json};
 
 /// `None` for an entry that says nothing to a person, such as the settings.

@@ -6,11 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use peacrab::agent::Hub;
-use peacrab::base::error::Result;
-use peacrab::http::events::{self, NDJSON, SSE};
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::{Body, Emit, Response};
-use peacrab::sandbox::principal::Principal;
+use peacrab::base::Result;
+use peacrab::http::{Body, Emit, HttpRequest, NDJSON, Response, SSE, events};
+use peacrab::sandbox::Principal;
 use serde_json::json;
 
 use super::bus::{Posting, Posts, Subscription};

@@ -4,14 +4,11 @@ use std::io::Read;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use peacrab::base::error::Result;
-use peacrab::base::net::percent_encode;
-use peacrab::base::threads::lock;
+use peacrab::base::{Result, lock, percent_encode};
 use serde_json::{Value, json};
 
 use super::settings::FeishuSection;
-use crate::ext::channels::rest::{self, Cargo, Refusal, Rest};
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{Cargo, Refusal, Rest, rest, text_in};
 
 const BAD_TOKEN: [u64; 3] = [99_991_661, 99_991_663, 99_991_668];
 /// Too fast for the app or for a chat, and the month's calls used up. They may come with HTTP 400.

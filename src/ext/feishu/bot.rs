@@ -4,23 +4,19 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::net::percent_encode;
-use peacrab::base::threads::lock;
+use peacrab::base::{Result, invalid, lock, percent_encode};
 use peacrab::limits::FOREVER;
-use peacrab::queue::handle::RunHandle;
+use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::api::FeishuApi;
 use super::incoming::{FeishuMarks, KEY_PREFIX, Reception};
 use super::link::{self, LongConnection};
 use super::{send, settings};
-use crate::ext::channels::bookmark::StoredCursor;
-use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
-use crate::ext::channels::inbox::{Inbox, Presence};
-use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::words::text_in;
-use crate::ext::channels::{markup, typing};
+use crate::ext::channels::{
+    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence,
+    StoredCursor, markup, text_in, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,

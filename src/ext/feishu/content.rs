@@ -1,11 +1,9 @@
 //! A message, whether it came as an event or from the history, and all that a person sees in it.
 
-use peacrab::base::clock::Millis;
-use peacrab::base::net::percent_encode;
+use peacrab::base::{Millis, percent_encode};
 use serde_json::Value;
 
-use crate::ext::channels::arrival::{Displayed, Enclosure, Medium};
-use crate::ext::channels::words::{items_in, text_in, with_names};
+use crate::ext::channels::{Displayed, Enclosure, Medium, items_in, text_in, with_names};
 
 pub struct FeishuMessage<'a> {
     pub id: &'a str,

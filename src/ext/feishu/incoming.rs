@@ -2,23 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::clock::Millis;
-use peacrab::base::error::Result;
-use peacrab::base::net::percent_encode;
-use peacrab::sandbox::grant::Scope;
+use peacrab::base::{Millis, Result, percent_encode};
+use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::FeishuApi;
 use super::content::FeishuMessage;
 use super::settings::is_user;
-use crate::ext::channels::arrival::{Arrival, Displayed};
-use crate::ext::channels::bookmark::StoredCursor;
-use crate::ext::channels::channel::ChannelError;
-use crate::ext::channels::inbox::{Inbox, Speaker};
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
-use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::words::{self, ONLY_THE_OWNER, items_in, text_in};
+use crate::ext::channels::{
+    Arrival, Cargo, ChannelError, Displayed, Inbox, ONLY_THE_OWNER, Speaker, StoredCursor,
+    items_in, text_in, words,
+};
 
 pub const KEY_PREFIX: &str = "feishu-";
 const PAGE: usize = 50;

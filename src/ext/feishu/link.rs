@@ -10,10 +10,8 @@ use serde_json::{Value, json};
 use super::api::FeishuApi;
 use super::frame::LinkFrame;
 use super::incoming::Reception;
-use crate::ext::channels::channel::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
-use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{ChannelError, Refusal, text_in};
 use crate::ext::websocket::{Socket, SocketNews};
 
 pub struct LongConnection {

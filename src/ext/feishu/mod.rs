@@ -8,6 +8,8 @@ pub mod incoming;
 pub mod link;
 pub mod send;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

@@ -2,15 +2,12 @@
 
 use std::fs::File;
 
-use peacrab::base::hash::Digest;
-use peacrab::base::store::mime_type_of;
+use peacrab::base::{Digest, mime_type_of};
 use serde_json::{Value, json};
 
 use super::api::FeishuApi;
 use super::settings::is_user;
-use crate::ext::channels::channel::Part;
-use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::words;
+use crate::ext::channels::{Cargo, Part, Refusal, words};
 
 pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {
     let path = format!(

@@ -1,11 +1,11 @@
 //! The config's `feishu` section. A private chat's peer is its user's `open_id`, and a group's is its `chat_id`.
 
-use peacrab::base::address::is_identifier;
+use peacrab::base::is_identifier;
 use peacrab::config::{AgentId, ConfigError, require};
 use serde::Deserialize;
 
-use crate::ext::channels::section::{self, LooseId};
-use crate::ext::people::channels::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::{LooseId, section};
+use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "feishu",

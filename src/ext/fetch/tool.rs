@@ -5,22 +5,13 @@ use std::net::ToSocketAddrs;
 use std::time::Instant;
 
 use encoding_rs::{Encoding, UTF_8};
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::converter::{self, Converter};
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, ToolError, stopped, tool_error};
-use peacrab::agent::tool::{Effect, read};
-use peacrab::base::budget::Lease;
-use peacrab::base::cancel::{Cancel, Halt};
-use peacrab::base::masks::mask;
-use peacrab::base::message::Block;
-use peacrab::base::store::image_extension;
-use peacrab::base::{net, text};
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Converter, Effect, Outcome, RetryAdvice, Tool, ToolError,
+    converter, read, stopped, tool_error,
+};
+use peacrab::base::{Block, Cancel, Halt, Lease, image_extension, mask, net, text};
 use peacrab::limits::{DOCUMENT_BYTES, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
-use peacrab::sandbox::network::{Network, is_among};
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::{Network, Right, is_among};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use peacrab::agent::workspace::prompt::{self, SystemPrompt};
-use peacrab::agent::workspace::{STARTER_USER, Workspace};
-use peacrab::base::message::{ToolSpec, Turn};
-use peacrab::base::text;
+use peacrab::agent::workspace::{STARTER_USER, SystemPrompt, Workspace, prompt};
+use peacrab::base::{ToolSpec, Turn, text};
 
 use super::limits::GUIDED_EXAMPLE_EIGHTHS;
 use super::trail::SPEECH;

@@ -1,7 +1,7 @@
 //! Which actions are open to the next reply.
 
 use peacrab::agent::model::wire::Prompt;
-use peacrab::base::message::Turn;
+use peacrab::base::Turn;
 use serde_json::json;
 
 use super::guide::Guide;

@@ -9,18 +9,19 @@ pub mod reader;
 pub mod retell;
 pub mod schema;
 pub mod step;
+#[cfg(test)]
+mod tests;
 pub mod trail;
 pub mod verbs;
 pub mod when;
 
 use std::sync::Arc;
 
-use peacrab::agent::model::cache::ModelInfo;
-use peacrab::agent::style::{Codec, StyledPrompt, ToolStyle};
-use peacrab::agent::transcript::history::History;
-use peacrab::agent::workspace::Workspace;
-use peacrab::agent::workspace::prompt::SystemPrompt;
-use peacrab::base::message::ToolSpec;
+use peacrab::agent::model::ModelInfo;
+use peacrab::agent::transcript::History;
+use peacrab::agent::workspace::{SystemPrompt, Workspace};
+use peacrab::agent::{Codec, StyledPrompt, ToolStyle};
+use peacrab::base::ToolSpec;
 use peacrab::config::Model;
 use peacrab::extension::Rows;
 use peacrab::limits::REPLY_TOKENS;

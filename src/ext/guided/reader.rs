@@ -2,7 +2,7 @@
 //! a call. It takes a character at a time, so every split of the stream gives the same result.
 
 use peacrab::agent::model::wire::{DraftCall, finish_calls};
-use peacrab::base::message::Call;
+use peacrab::base::Call;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

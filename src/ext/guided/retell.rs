@@ -1,6 +1,6 @@
 //! A conversation as a guided model sees it: each reply is an action, and each result a message.
 
-use peacrab::base::message::{Exchange, ItemMarks, ReplyPart, Turn};
+use peacrab::base::{Exchange, ItemMarks, ReplyPart, Turn};
 use serde_json::Value;
 
 use super::limits::GUIDED_RESTATED_BYTES;

@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::model::failure::{Class, ModelError};
+use peacrab::agent::Codec;
 use peacrab::agent::model::wire::{self, Piece, Prompt, Reply, RequestBody};
-use peacrab::agent::style::Codec;
-use peacrab::agent::transcript::history::History;
-use peacrab::base::message::{Call, Message, text_of};
-use peacrab::base::text;
+use peacrab::agent::model::{Class, ModelError};
+use peacrab::agent::transcript::History;
+use peacrab::base::{Call, Message, text, text_of};
 use peacrab::config::{Model, Quirks};
 use serde_json::json;
 

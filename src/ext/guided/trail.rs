@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use peacrab::agent::tool::{EXISTS, PATTERN, SUGGESTS, UNMATCHED};
-use peacrab::base::message::{Call, Exchange, Turn};
+use peacrab::base::{Call, Exchange, Turn};
 
 use super::limits::GUIDED_FAILURES;
 

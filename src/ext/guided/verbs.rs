@@ -1,6 +1,6 @@
 //! The flat actions, one verb for each intention, and the calls that they stand for.
 
-use peacrab::base::message::{Call, ToolSpec};
+use peacrab::base::{Call, ToolSpec};
 use serde_json::{Map, Value};
 
 use super::trail::ANSWER;

@@ -1,9 +1,9 @@
 //! A reminder's time in plain words, which a small model can copy where it could not write cron.
 
-use peacrab::base::clock::WEEKDAYS;
+use peacrab::base::WEEKDAYS;
 use serde_json::{Map, Value};
 
-use crate::ext::jobs::schedule::time_of_day;
+use crate::ext::jobs::time_of_day;
 
 pub const FIELD: &str = "when";
 

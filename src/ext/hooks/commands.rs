@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use peacrab::agent::tool::context::Context;
-use peacrab::base::cancel::Cancel;
-use peacrab::base::event::RunResult;
-use peacrab::base::message::{Call, ToolResult, text_of};
+use peacrab::agent::tool::Context;
+use peacrab::base::{Call, Cancel, RunResult, ToolResult, text_of};
 use peacrab::config::Config;
 use peacrab::sandbox::{child, secrets};
 use serde::Deserialize;

@@ -4,19 +4,17 @@
 pub mod commands;
 pub mod rules;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use peacrab::agent::entry::Label;
-use peacrab::agent::hook::{FollowUp, Hook, RunEnd, Verdict};
-use peacrab::agent::service::{Health, Report, Service};
-use peacrab::agent::services::Services;
 use peacrab::agent::tool::Context;
-use peacrab::base::message::{Call, ToolResult};
-use peacrab::base::text;
+use peacrab::agent::{FollowUp, Health, Hook, Label, Report, RunEnd, Service, Services, Verdict};
+use peacrab::base::{Call, ToolResult, text};
 use peacrab::config::Config;
 use peacrab::extension::Rows;
-use peacrab::queue::request::Request;
+use peacrab::queue::Request;
 use peacrab::sandbox::child;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! `preprocess`: the first rule that matches a message decides.
 
-use peacrab::agent::hook::Verdict;
+use peacrab::agent::Verdict;
 
 use super::settings::{Rule, RuleAction};
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use peacrab::base::{disk, text};
 use peacrab::limits::WORKSPACE_TOKENS;
-use peacrab::sandbox::workspace_scope::STEERING;
+use peacrab::sandbox::STEERING;
 
 use super::limits::IMPORT_SMALL_WINDOW;
 use super::report::{ImportReport, listed};

@@ -7,11 +7,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use peacrab::base::env::{expand_tilde, variable};
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::cli::args::Args;
-use peacrab::cli::output::Exit;
-use peacrab::config::home::{self, Holder};
+use peacrab::base::{Code, Result, expand_tilde, invalid, variable};
+use peacrab::cli::{Args, Exit};
+use peacrab::config::{Holder, home};
 
 use super::home::landing::Landing;
 use super::home::{config_file, conversations, folders, jobs};

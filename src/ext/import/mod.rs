@@ -10,10 +10,11 @@ pub mod limits;
 pub mod report;
 pub mod settings;
 pub mod source;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::service::{Health, Report, Service};
-use peacrab::agent::services::Services;
-use peacrab::cli::command::Command;
+use peacrab::agent::{Health, Report, Service, Services};
+use peacrab::cli::Command;
 use peacrab::config::Config;
 use peacrab::extension::Rows;
 

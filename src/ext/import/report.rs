@@ -1,9 +1,7 @@
 //! The list that an import ends with.
 
-use peacrab::base::error::Result;
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::cli::output::{Exit, print, print_json};
+use peacrab::base::{Result, mask, text};
+use peacrab::cli::{Exit, print, print_json};
 use serde::Serialize;
 
 use super::limits::IMPORT_LISTED_BYTES;

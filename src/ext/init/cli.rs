@@ -2,10 +2,8 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use peacrab::base::error::{Result, invalid, storage};
-use peacrab::base::{disk, env, net};
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, ask, print, remark};
+use peacrab::base::{Result, disk, env, invalid, net, storage};
+use peacrab::cli::{Args, Exit, ask, print, remark};
 use peacrab::config::Config;
 use peacrab::extension;
 use serde_json::Value;

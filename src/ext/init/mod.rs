@@ -1,10 +1,12 @@
 //! `peacrab init`: writes a first config.
 
 pub mod cli;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::{Row, Rows};
 
 pub const ROWS: Rows = &[&Command {

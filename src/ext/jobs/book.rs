@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use peacrab::base::disk::{self, Stamp};
-use peacrab::base::error::{Code, Error, Result, invalid, storage};
-use peacrab::base::hash::Digest;
-use peacrab::base::threads::lock;
-use peacrab::base::{FORMAT, clock, masks, reserve, text};
+use peacrab::base::{
+    Code, Digest, Error, FORMAT, Result, Stamp, clock, disk, invalid, lock, masks, reserve,
+    storage, text,
+};
 use peacrab::config::Config;
 use peacrab::extension::State;
 

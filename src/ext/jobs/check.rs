@@ -2,19 +2,11 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::plan::Plan;
-use peacrab::agent::run::Run;
-use peacrab::agent::tool::exec::owners_command;
-use peacrab::agent::tool::{Context, Outcome};
-use peacrab::agent::{Hub, calls};
-use peacrab::base::address::SessionKey;
-use peacrab::base::cancel::{Cancel, Halt};
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::event::Notice;
-use peacrab::base::masks::mask;
-use peacrab::base::message::Call;
+use peacrab::agent::tool::{Context, Outcome, owners_command};
+use peacrab::agent::{Hub, Plan, Run, calls};
+use peacrab::base::{Call, Cancel, Halt, Notice, Result, SessionKey, invalid, mask};
 use peacrab::config::Config;
-use peacrab::queue::request::Quote;
+use peacrab::queue::Quote;
 use serde_json::json;
 
 use super::book::Jobs;

@@ -1,8 +1,7 @@
 //! Reading the outcome of a job's check.
 
-use peacrab::agent::tool::outcome::Outcome;
-use peacrab::base::message::text_of;
-use peacrab::base::text;
+use peacrab::agent::tool::Outcome;
+use peacrab::base::{text, text_of};
 use peacrab::config::Config;
 
 use super::CheckResult;

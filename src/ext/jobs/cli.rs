@@ -1,15 +1,11 @@
 //! `peacrab jobs`.
 
-use peacrab::base::error::{Result, exhausted, invalid};
-use peacrab::base::{net, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, remark, word};
-use peacrab::cli::watch;
+use peacrab::base::{Result, exhausted, invalid, net, text};
+use peacrab::cli::{Args, Exit, Link, print, print_json, remark, watch, word};
 use peacrab::sys::signals::Signals;
 use serde_json::{Value, json};
 
-use crate::ext::delivery::cli::finish_deliveries;
+use crate::ext::delivery::finish_deliveries;
 
 pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.home()?;

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use jiff::tz::{AmbiguousOffset, TimeZone};
-use peacrab::base::clock::{self, MONTHS, Millis};
+use peacrab::base::{MONTHS, Millis, clock};
 
 use super::limits::CRON_BYTES;
 

@@ -8,9 +8,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::disk;
-use peacrab::base::records::{self, Appender};
+use peacrab::base::{Appender, Millis, clock, disk, records};
 use serde::{Deserialize, Serialize};
 
 use super::job::{Book, CheckResult, Firing, Job, LastWords};

@@ -3,27 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use peacrab::agent::source::{Source, SourceKind};
 use peacrab::agent::workspace::read_file;
-use peacrab::agent::{Ended, Hub};
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::cancel::Stop;
-use peacrab::base::error::{Code, Result};
-use peacrab::base::{clock, text};
+use peacrab::agent::{Ended, Hub, Source, SourceKind};
+use peacrab::base::{Code, Result, SessionKey, Stop, Target, clock, text};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::request::{Request, Work};
-use peacrab::sandbox::workspace_scope::WorkspaceScope;
+use peacrab::queue::{Request, RunOptions, Work};
+use peacrab::sandbox::WorkspaceScope;
 use serde::{Deserialize, Serialize};
 
 use super::job::LastWords;
 use super::limits::JOB_BYTES;
 use super::results;
 use super::scheduler::{recall, report, start};
-use crate::ext::delivery::Delivery;
-use crate::ext::delivery::results::deliver;
-use crate::ext::people::HasDirectory;
-use crate::ext::people::policy::for_readers;
+use crate::ext::delivery::{Delivery, deliver};
+use crate::ext::people::{HasDirectory, for_readers};
 
 pub const SECTION: Section = Section {
     keys: &["heartbeat"],

@@ -3,12 +3,9 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::json::is_default;
-use peacrab::base::{memo, text};
+use peacrab::base::{Millis, SessionKey, Target, clock, is_default, memo, text};
 use peacrab::config::{Config, listed_zone};
-use peacrab::sandbox::grant::Grant;
+use peacrab::sandbox::Grant;
 use peacrab::sys;
 use serde::{Deserialize, Serialize};
 

@@ -17,20 +17,23 @@ pub mod schedule;
 pub mod scheduler;
 pub mod source;
 pub mod terms;
+#[cfg(test)]
+mod tests;
 pub mod timing;
 pub mod tool;
 
-use peacrab::agent::markers::Echo;
-use peacrab::agent::service::Service;
-use peacrab::cli::command::Command;
+use peacrab::agent::{Echo, Service};
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
-use crate::ext::background::report::AfterReport;
-use crate::ext::people::revoke::OnRevoke;
+use crate::ext::background::AfterReport;
+use crate::ext::people::OnRevoke;
 
 pub use book::{Jobs, missing};
+pub use heartbeat::Heartbeat;
 pub use job::{CheckResult, Firing, Job, LastWords, Task};
+pub use schedule::{Schedule, time_of_day};
 pub use terms::Terms;
 
 pub const ROWS: Rows = &[

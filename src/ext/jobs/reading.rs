@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::tz::TimeZone;
-use peacrab::base::FORMAT;
-use peacrab::base::clock::Millis;
+use peacrab::base::{FORMAT, Millis};
 use peacrab::config::{jsonc, listed_zone, unknown};
 use peacrab::migrate;
 use serde_json::{Map, Value};

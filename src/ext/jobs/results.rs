@@ -1,16 +1,12 @@
 //! What a job or the heartbeat says when its run fails, and what it remembers of a run.
 
-use peacrab::agent::Ended;
-use peacrab::agent::hub::Hub;
-use peacrab::base::error::Code;
-use peacrab::base::event::{RunResult, Status};
-use peacrab::base::text;
-use peacrab::queue::request::Request;
+use peacrab::agent::{Ended, Hub};
+use peacrab::base::{Code, RunResult, Status, text};
+use peacrab::queue::Request;
 
 use super::book::Jobs;
 use super::{CheckResult, Firing, Job, LastWords};
-use crate::ext::delivery::results::{Posted, task_of};
-use crate::ext::delivery::send::Delivery;
+use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
 
 pub fn find(hub: &Hub, id: &str) -> Option<Job> {

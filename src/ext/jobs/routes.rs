@@ -4,13 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use peacrab::agent::Hub;
-use peacrab::base::clock;
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::base::masks::{self, mask};
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
-use peacrab::http::runs;
-use peacrab::sandbox::principal::Principal;
+use peacrab::base::{Code, Result, clock, invalid, mask, masks};
+use peacrab::http::{HttpRequest, Response, runs};
+use peacrab::sandbox::Principal;
 use serde_json::{Value, json};
 
 use super::book::Jobs;

@@ -2,8 +2,7 @@
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
-use peacrab::base::clock::{self, Millis, WEEKDAYS};
-use peacrab::base::text;
+use peacrab::base::{Millis, WEEKDAYS, clock, text};
 use serde::{Deserialize, Serialize};
 
 use super::cron::Cron;

@@ -3,21 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::{Restarted, Service};
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::error::{Code, Error, Result, exhausted};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::base::threads::keep_running;
+use peacrab::agent::{Hub, Restarted, Service};
+use peacrab::base::{
+    Code, Error, Millis, Result, SessionKey, Target, clock, exhausted, keep_running, mask, text,
+};
 use peacrab::config::{Config, NO_MODEL};
 use peacrab::limits::FOREVER;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::sandbox::grant::{Grant, Scope};
-use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::principal::{AuthSource, Principal};
+use peacrab::queue::{Quote, Request, RunHandle, Work};
+use peacrab::sandbox::{AuthSource, Grant, Principal, Right, Scope};
 use peacrab::sys;
 
 use super::book::Jobs;
@@ -26,10 +19,8 @@ use super::limits::CLOCK_CHECK_EVERY;
 use super::source::{self, Check, JobRun};
 use super::timing::{self, Step};
 use super::{Firing, Job, LastWords, Task};
-use crate::ext::background::list::{self, Activity};
-use crate::ext::people::HasDirectory;
-use crate::ext::people::policy::{caller_of, for_readers};
-use crate::ext::people::revoke::Removed;
+use crate::ext::background::{Activity, list};
+use crate::ext::people::{HasDirectory, Removed, caller_of, for_readers};
 
 /// A job's outcome from its firing until its run ends.
 pub const FIRED: &str = "fired";

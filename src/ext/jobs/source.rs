@@ -2,19 +2,13 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::plan::Plan;
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::{Ended, Hub};
-use peacrab::base::address::Target;
-use peacrab::base::cancel::{Halt, Stop};
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::request::Request;
+use peacrab::agent::{Ended, Hub, Plan, Run, Source, SourceKind};
+use peacrab::base::{Halt, Stop, Target};
+use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{check, results};
-use crate::ext::delivery::Delivery;
-use crate::ext::delivery::results::deliver;
+use crate::ext::delivery::{Delivery, deliver};
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 

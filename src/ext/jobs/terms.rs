@@ -1,10 +1,6 @@
 //! What a user or a model says about a job, in adding it or in changing it.
 
-use peacrab::base::address::Target;
-use peacrab::base::clock::{self, EARLIEST_PLAUSIBLE};
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::masks::{self, mask};
-use peacrab::base::text;
+use peacrab::base::{EARLIEST_PLAUSIBLE, Result, Target, clock, invalid, mask, masks, text};
 use peacrab::config::{Config, listed_zone};
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! What to do with a job at a given time. Pure: the clock is passed in, and may be wrong.
 
 use jiff::tz::TimeZone;
-use peacrab::base::clock::{DAY, EARLIEST_PLAUSIBLE, Millis};
+use peacrab::base::{DAY, EARLIEST_PLAUSIBLE, Millis};
 
 use super::job::Job;
 use super::schedule::Schedule;

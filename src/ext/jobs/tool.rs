@@ -1,18 +1,11 @@
 //! `cron`: jobs that run with the rights of the conversation that made them.
 
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::{self, Action};
-use peacrab::agent::tool::outcome::{Outcome, ToolError, forbidden, stopped, tool_error};
-use peacrab::agent::tool::shell::Script;
-use peacrab::agent::tool::{Effect, exec};
-use peacrab::base::address::Target;
-use peacrab::base::error::Result;
-use peacrab::base::masks::mask;
-use peacrab::base::message::Call;
-use peacrab::base::{clock, text};
-use peacrab::sandbox::policy::Right;
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Effect, Outcome, Script, Tool, ToolError, exec, forbidden, gate,
+    stopped, tool_error,
+};
+use peacrab::base::{Call, Result, Target, clock, mask, text};
+use peacrab::sandbox::Right;
 use serde_json::{Map, Value, json};
 
 use super::book::Jobs;

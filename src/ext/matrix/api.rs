@@ -3,13 +3,11 @@
 use std::fs::File;
 use std::io::Read;
 
-use peacrab::base::error::Result;
-use peacrab::base::net::percent_encode;
+use peacrab::base::{Result, percent_encode};
 use serde_json::Value;
 
 use super::settings::MatrixSection;
-use crate::ext::channels::rest::{self, Cargo, Refusal, Rest};
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{Cargo, Refusal, Rest, rest, text_in};
 
 pub struct Homeserver {
     rest: Rest,

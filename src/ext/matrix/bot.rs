@@ -4,20 +4,18 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::threads::lock;
-use peacrab::queue::handle::RunHandle;
+use peacrab::base::{Result, invalid, lock};
+use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::api::{Homeserver, in_room};
 use super::rooms::MatrixAccount;
 use super::sync::Syncer;
 use super::{send, settings};
-use crate::ext::channels::bookmark::StoredCursor;
-use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
-use crate::ext::channels::inbox::{Inbox, Presence};
-use crate::ext::channels::rest::Cargo;
-use crate::ext::channels::{markup, typing};
+use crate::ext::channels::{
+    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence,
+    StoredCursor, markup, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,

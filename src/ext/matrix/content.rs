@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::arrival::{Displayed, Enclosure, Medium};
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{Displayed, Enclosure, Medium, text_in};
 
 /// In a question of ours, the approval that a reaction to it answers.
 pub const APPROVAL_FIELD: &str = "peacrab.approval";

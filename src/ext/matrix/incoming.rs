@@ -1,17 +1,16 @@
 //! What one event means: a message for the agent, an answer to an approval, or nothing for us.
 
-use peacrab::base::error::Result;
-use peacrab::sandbox::grant::Scope;
+use peacrab::base::Result;
+use peacrab::sandbox::Scope;
 use serde_json::Value;
 
 use super::api::in_room;
 use super::content::{self, APPROVAL_FIELD};
 use super::rooms::{MatrixAccount, Members};
-use crate::ext::channels::arrival::{Arrival, Displayed, edited};
-use crate::ext::channels::inbox::{Inbox, Speaker};
 use crate::ext::channels::limits::CHANNEL_CHATS;
-use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::words::{self, items_in, text_in};
+use crate::ext::channels::{
+    Arrival, Displayed, Inbox, Refusal, Speaker, edited, items_in, text_in, words,
+};
 
 const CANNOT_DECRYPT: &str = "I cannot read encrypted rooms, so I have not seen that message. \
     Write to me in the room that I have invited you to, or make a room without encryption and invite me.";

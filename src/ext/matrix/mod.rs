@@ -8,6 +8,8 @@ pub mod rooms;
 pub mod send;
 pub mod settings;
 pub mod sync;
+#[cfg(test)]
+mod tests;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

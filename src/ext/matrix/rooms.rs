@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
-use peacrab::base::threads::lock;
+use peacrab::base::lock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
-use crate::ext::channels::bookmark::StoredCursor;
 use crate::ext::channels::limits::CHANNEL_CHATS;
-use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::words::{items_in, text_in};
+use crate::ext::channels::{Cargo, Refusal, StoredCursor, items_in, text_in};
 
 /// In a larger room, members go by their ids.
 const NAMED_MEMBERS: usize = 100;

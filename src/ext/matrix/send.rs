@@ -1,13 +1,11 @@
 //! Sending one part of a letter. Its key is the transaction's id, so the homeserver drops a repeat.
 
-use peacrab::base::store::mime_type_of;
+use peacrab::base::mime_type_of;
 use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
 use super::content::APPROVAL_FIELD;
-use crate::ext::channels::channel::Part;
-use crate::ext::channels::markup;
-use crate::ext::channels::rest::{Cargo, Refusal};
+use crate::ext::channels::{Cargo, Part, Refusal, markup};
 
 const HOW_TO_ANSWER: &str = "Or react with 👍 or 👎.";
 

@@ -3,18 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use peacrab::base::net::percent_encode;
-use peacrab::base::text;
+use peacrab::base::{percent_encode, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::in_room;
 use super::incoming::{RoomReader, Whoami};
 use super::rooms::{Joining, MatrixAccount, MatrixMarks, Members};
-use crate::ext::channels::inbox::Inbox;
 use crate::ext::channels::limits::CHANNEL_CATCH_UP;
-use crate::ext::channels::rest::{Cargo, Refusal};
-use crate::ext::channels::words::{items_in, text_in};
+use crate::ext::channels::{Cargo, Inbox, Refusal, items_in, text_in};
 
 const POLL: Duration = Duration::from_secs(50);
 /// An event may have 64 KiB, and a page of these must fit `CHANNEL_REPLY_BYTES`.

@@ -4,13 +4,8 @@ use std::sync::Arc;
 
 use base64::prelude::BASE64_STANDARD;
 use base64::read::DecoderReader;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, tool_error};
-use peacrab::agent::tool::output::Output;
-use peacrab::base::message::{Block, Call, text_of};
-use peacrab::base::store::Store;
-use peacrab::base::text;
+use peacrab::agent::tool::{Action, Context, Outcome, Output, RetryAdvice, tool_error};
+use peacrab::base::{Block, Call, Store, text, text_of};
 use peacrab::limits::IMAGES_PER_MESSAGE;
 use serde::Deserialize;
 use serde_json::value::RawValue;

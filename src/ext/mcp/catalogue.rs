@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use peacrab::base::budget::Budget;
-use peacrab::base::hash::released_hash;
-use peacrab::base::masks::mask;
-use peacrab::base::message::ToolSpec;
-use peacrab::base::text;
+use peacrab::base::{Budget, ToolSpec, mask, released_hash, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};

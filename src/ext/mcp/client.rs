@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::threads::lock;
+use peacrab::base::{Cancel, lock};
 use peacrab::sandbox::child;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::base::cancel::{Cancel, Halt, Stop};
-use peacrab::base::threads::lock;
-use peacrab::base::{net, text};
+use peacrab::base::{Cancel, Halt, Stop, lock, net, text};
 use peacrab::config::Strings;
 use peacrab::limits::REDIRECTS;
 use serde_json::Value;

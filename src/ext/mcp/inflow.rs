@@ -6,9 +6,7 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use peacrab::base::budget::{Budget, Lease};
-use peacrab::base::cancel::Cancel;
-use peacrab::base::{disk, text};
+use peacrab::base::{Budget, Cancel, Lease, disk, text};
 use peacrab::sys;
 use serde::Deserialize;
 

@@ -17,22 +17,19 @@ pub mod server;
 pub mod servers;
 pub mod settings;
 pub mod stdio;
+#[cfg(test)]
+mod tests;
 
 use std::any::Any;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::{Health, Report, Restarted, Service};
-use peacrab::agent::services::Services;
-use peacrab::agent::tool::tool_set::{ExternalTools, ToolProvider};
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::error::Result;
-use peacrab::base::text;
-use peacrab::base::threads::lock;
+use peacrab::agent::tool::{ExternalTools, ToolProvider};
+use peacrab::agent::{Health, Hub, Report, Restarted, Service, Services};
+use peacrab::base::{Cancel, Result, Stop, lock, text};
 use peacrab::config::Config;
 use peacrab::extension::{Rows, State};
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 
 use self::servers::Servers;
 

@@ -6,8 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use peacrab::base::hash::released_hash;
-use peacrab::base::{net, text};
+use peacrab::base::{net, released_hash, text};
 use serde_json::{Map, Value, json};
 
 use super::limits::{MCP_INLINED_BYTES, MCP_SCHEMA_DEPTH};

@@ -9,10 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::disk;
-use peacrab::base::masks::mask;
-use peacrab::base::threads::{lock, spawn};
+use peacrab::base::{Cancel, Stop, disk, lock, mask, spawn};
 
 use super::catalogue::{McpListing, McpTool};
 use super::client::Client;

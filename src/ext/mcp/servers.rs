@@ -4,12 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use peacrab::agent::tool::outcome::{RetryAdvice, ToolError, tool_error};
-use peacrab::base::budget::Budget;
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::message::ToolSpec;
-use peacrab::base::text;
-use peacrab::base::threads::lock;
+use peacrab::agent::tool::{RetryAdvice, ToolError, tool_error};
+use peacrab::base::{Budget, Cancel, Stop, ToolSpec, lock, text};
 use peacrab::config::Config;
 use peacrab::limits::Seconds;
 use serde_json::Value;

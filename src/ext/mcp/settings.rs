@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::address::is_identifier;
-use peacrab::base::{env, masks};
+use peacrab::base::{env, is_identifier, masks};
 use peacrab::config::{
     Checked, Config, Document, Section, Strings, check_headers, check_url, require,
 };

@@ -8,11 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::threads::{lock, spawn};
-use peacrab::sandbox::child;
-use peacrab::sandbox::command::CommandSpec;
-use peacrab::sandbox::handle::SupervisorHandle;
+use peacrab::base::{Cancel, Stop, lock, spawn};
+use peacrab::sandbox::{CommandSpec, SupervisorHandle, child};
 use serde_json::Value;
 
 use super::inflow::{Inflow, McpRoom, RpcMessage};

@@ -4,16 +4,15 @@
 pub mod limits;
 pub mod order;
 pub mod taking;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::Hook;
-use peacrab::agent::run::Run;
-use peacrab::agent::service::Service;
-use peacrab::agent::transcript::history::Item;
-use peacrab::base::address::SessionKey;
+use peacrab::agent::transcript::Item;
+use peacrab::agent::{Hook, Hub, Run, Service};
+use peacrab::base::SessionKey;
 use peacrab::config::{Checked, Config, Document, Section};
 use peacrab::extension::Rows;
 

@@ -1,14 +1,10 @@
 //! Whether notes are taken, and of what.
 
-use peacrab::agent::run::Run;
-use peacrab::agent::transcript::history::Item;
-use peacrab::base::address::SessionKey;
-use peacrab::base::event::QueueMode;
-use peacrab::base::hash::Digest;
-use peacrab::base::message::{Block, Message, is_quote, text_of};
-use peacrab::base::text;
-use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::sandbox::policy::Right;
+use peacrab::agent::Run;
+use peacrab::agent::transcript::Item;
+use peacrab::base::{Block, Digest, Message, QueueMode, SessionKey, is_quote, text, text_of};
+use peacrab::queue::{Quote, Request, Work};
+use peacrab::sandbox::Right;
 
 use super::limits::NOTES_SOURCE_TOKENS;
 use super::taking::{self, NoteTaking};

@@ -3,18 +3,13 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Source, SourceKind};
 use peacrab::agent::workspace::read_file;
-use peacrab::agent::{Hub, ask, prepare};
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::cancel::{Cancel, Halt, Stop};
-use peacrab::base::error::storage;
-use peacrab::base::message::Message;
-use peacrab::base::threads::lock;
-use peacrab::base::{clock, disk, text};
+use peacrab::agent::{Hub, Run, Source, SourceKind, ask, prepare};
+use peacrab::base::{
+    Cancel, Halt, Message, SessionKey, Stop, Target, clock, disk, lock, storage, text,
+};
 use peacrab::limits::TEXT_FILE_BYTES;
-use peacrab::queue::origin::RunOptions;
+use peacrab::queue::RunOptions;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{NOTE_BYTES, NOTES_LINES, NOTES_PATIENCE, NOTES_QUIET};

@@ -5,9 +5,11 @@ pub mod routes;
 pub mod schema;
 pub mod shape;
 pub mod source;
+#[cfg(test)]
+mod tests;
 
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, ErrorShape, Route};
+use peacrab::http::{Access, ErrorShape, Route};
 
 pub const ROWS: Rows = &[
     &source::KIND,

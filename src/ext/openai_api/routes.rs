@@ -4,25 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::entry::{self, Incoming, Label};
-use peacrab::base::error::{Code, Error, Result, invalid};
-use peacrab::base::event::{Event, RunResult};
-use peacrab::base::json::TextOr;
-use peacrab::base::masks::mask;
-use peacrab::base::message::{Assistant, Block, Message, User};
-use peacrab::base::written::Written;
-use peacrab::base::{clock, text};
-use peacrab::http::events;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::{Body, Emit, Response};
-use peacrab::http::uploads::{self, Image};
+use peacrab::agent::{Hub, Incoming, Label, entry};
+use peacrab::base::{
+    Assistant, Block, Code, Error, Event, Message, Result, RunResult, TextOr, User, Written, clock,
+    invalid, mask, text,
+};
+use peacrab::http::{Body, Emit, HttpRequest, Image, Response, events, uploads};
 use peacrab::limits::RECENT_IMAGES;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::origin::RunMode;
-use peacrab::queue::request::Quote;
-use peacrab::queue::sessions::shutting_down;
-use peacrab::sandbox::principal::Principal;
+use peacrab::queue::{Quote, RunHandle, RunMode, shutting_down};
+use peacrab::sandbox::Principal;
 use peacrab::sys;
 use serde::Deserialize;
 use serde::de::IgnoredAny;

@@ -1,8 +1,8 @@
 //! What an OpenAI client demands of the reply: `response_format` and `stop`. Any model may be
 //! behind the agent, so it is asked in words, and its reply is checked here.
 
-use peacrab::agent::model::json::weight;
-use peacrab::base::error::{Code, Result, invalid};
+use peacrab::agent::model::weight;
+use peacrab::base::{Code, Result, invalid};
 use peacrab::limits::{JSON_STARTS, JSON_VALUES};
 use serde::Deserialize;
 use serde_json::value::RawValue;

@@ -1,13 +1,8 @@
 //! The run of an OpenAI client, which has no way to show an approval.
 
-use peacrab::agent::plan::Plan;
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Source, SourceKind};
-use peacrab::base::cancel::Halt;
-use peacrab::base::json::is_default;
-use peacrab::base::message::Message;
-use peacrab::queue::journal::segments::damaged;
-use peacrab::queue::origin::{RunMode, RunOptions};
+use peacrab::agent::{Plan, Run, Source, SourceKind};
+use peacrab::base::{Halt, Message, is_default};
+use peacrab::queue::{RunMode, RunOptions, damaged};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

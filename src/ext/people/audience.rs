@@ -1,7 +1,7 @@
 //! Who reads what is sent to a target, or stored in a session.
 
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::sandbox::principal::{Role, session_prefix};
+use peacrab::base::{SessionKey, Target};
+use peacrab::sandbox::{Role, session_prefix};
 
 use super::directory::Directory;
 use super::person::Person;

@@ -1,7 +1,7 @@
 //! A person's `dailyTokens`.
 
 use peacrab::agent::model::{CallOptions, Meter};
-use peacrab::base::error::{Code, Result};
+use peacrab::base::{Code, Result};
 
 use super::directory::HasDirectory;
 use crate::ext::usage::Ledgers;

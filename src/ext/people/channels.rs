@@ -1,6 +1,6 @@
 //! What the rest of peacrab knows of a chat service. The rest of its section is its own business.
 
-use peacrab::config::explain::ConfigError;
+use peacrab::config::ConfigError;
 
 /// A service that peacrab has a channel for, whether or not this build or this config uses it.
 #[derive(Clone, Copy)]

@@ -1,10 +1,7 @@
 //! `peacrab pair` and `peacrab people`.
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::net;
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, remark, word};
+use peacrab::base::{Result, invalid, net};
+use peacrab::cli::{Args, Exit, Link, print, print_json, remark, word};
 use serde_json::{Value, json};
 
 use super::limits::PAIRING_LASTS;

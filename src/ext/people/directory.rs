@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use peacrab::base::address::Target;
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::base::text;
-use peacrab::config::schema::Config;
-use peacrab::sandbox::principal::Role;
+use peacrab::base::{Code, Result, Target, invalid, text};
+use peacrab::config::Config;
+use peacrab::sandbox::Role;
 
 use super::channels::{ChannelConfig, ChannelKind};
 use super::pairings::PairingStore;

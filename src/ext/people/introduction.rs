@@ -1,8 +1,7 @@
 //! What the model is told of who it is talking with. This only explains: the grant and the fence decide.
 
 use peacrab::config::Config;
-use peacrab::sandbox::principal::Role;
-use peacrab::sandbox::workspace_scope::WorkspaceKind;
+use peacrab::sandbox::{Role, WorkspaceKind};
 
 use super::directory::HasDirectory;
 

@@ -16,16 +16,22 @@ pub mod revoke;
 pub mod routes;
 pub mod settings;
 pub mod targets;
+#[cfg(test)]
+mod tests;
 
+use peacrab::agent::Service;
 use peacrab::agent::model::Meter;
-use peacrab::agent::service::Service;
-use peacrab::cli::command::Command;
-use peacrab::config::identity::Identity;
+use peacrab::cli::Command;
+use peacrab::config::Identity;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
+pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use directory::HasDirectory;
+pub use pairing::{Redeemed, Tries};
 pub use pairings::change_pairings;
+pub use policy::{caller_of, for_readers};
+pub use revoke::{OnRevoke, Removed};
 
 pub const ROWS: Rows = &[
     &settings::SECTION,

@@ -5,12 +5,9 @@
 use std::collections::HashMap;
 
 use peacrab::agent::Hub;
-use peacrab::base::address::is_identifier;
-use peacrab::base::clock::{self, DAY};
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::base::hash::{Digest, fingerprint};
+use peacrab::base::{Code, DAY, Digest, Result, clock, fingerprint, invalid, is_identifier};
 use peacrab::config::Config;
-use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::Role;
 use peacrab::sys;
 
 use super::directory::HasDirectory;

@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use peacrab::agent::Hub;
-use peacrab::base::clock::Millis;
-use peacrab::base::error::Result;
-use peacrab::base::memo;
+use peacrab::base::{Millis, Result, memo};
 use peacrab::config::Config;
-use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::Role;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};

@@ -1,7 +1,6 @@
 //! One entry of `people`.
 
-use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::{Right, Role};
 use serde::Deserialize;
 
 #[derive(Clone, Default, Deserialize)]

@@ -1,15 +1,8 @@
 //! The rights of everyone but the owner's own token. This is part of the trusted base.
 
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::error::Result;
-use peacrab::base::hash::{released_hash, same};
-use peacrab::base::text;
-use peacrab::config::Config;
-use peacrab::config::identity::{Identity, Profile, not_served};
-use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::policy::{Policy, Right};
-use peacrab::sandbox::principal::{AuthSource, Principal, Role};
-use peacrab::sandbox::workspace_scope::WorkspaceKind;
+use peacrab::base::{Result, SessionKey, Target, released_hash, same, text};
+use peacrab::config::{Config, Identity, Profile, not_served};
+use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, WorkspaceKind};
 
 use super::directory::{Directory, HasDirectory};
 use super::introduction;

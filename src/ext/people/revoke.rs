@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::{Health, Report, Restarted, Service};
-use peacrab::agent::services::Services;
-use peacrab::base::error::Result;
+use peacrab::agent::{Health, Hub, Report, Restarted, Service, Services};
+use peacrab::base::Result;
 use peacrab::config::Config;
 use peacrab::extension::{self, Row};
 

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::base::error::{Result, invalid};
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
-use peacrab::sandbox::principal::Role;
-use peacrab::sandbox::workspace_scope;
+use peacrab::base::{Result, invalid};
+use peacrab::http::{HttpRequest, Response};
+use peacrab::sandbox::{Role, workspace_scope};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use peacrab::base::address::{Target, is_identifier};
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{masks, memo};
+use peacrab::base::{Result, Target, invalid, is_identifier, masks, memo};
 use peacrab::config::{Checked, Config, ConfigError, Document, Section, passes, require};
 use peacrab::limits::SHORTEST_SECRET;
-use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::Role;
 
 use super::directory::{Directory, HasDirectory};
 use super::pairings::PAIRINGS_FILE;

@@ -1,10 +1,8 @@
 //! Where a target leads, and in which session its conversation is kept.
 
-use peacrab::base::address::{Chat, SessionKey, Target};
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::text;
+use peacrab::base::{Chat, Result, SessionKey, Target, invalid, text};
 use peacrab::extension::{self, Name};
-use peacrab::sandbox::principal::{Role, session_prefix};
+use peacrab::sandbox::{Role, session_prefix};
 
 use super::channels::{ChannelKind, Peer};
 use super::directory::Directory;

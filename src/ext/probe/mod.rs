@@ -2,8 +2,7 @@
 
 pub mod limits;
 
-use peacrab::agent::model::cache::ModelInfo;
-use peacrab::agent::model::models::Probe;
+use peacrab::agent::model::{ModelInfo, Probe};
 use peacrab::agent::style;
 use peacrab::config::Model;
 use peacrab::extension::Rows;
@@ -31,6 +30,8 @@ fn ask(model: &Model) -> Option<ModelInfo> {
 }
 
 pub mod servers;
+#[cfg(test)]
+mod tests;
 
 /// Whether its server's description is wanted. Any other is asked at most for the model's size.
 fn describes_itself(model: &Model) -> bool {

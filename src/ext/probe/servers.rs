@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use peacrab::agent::model::cache::{ModelInfo, is_ollama_cloud};
-use peacrab::agent::model::json::{field, weight};
-use peacrab::agent::model::wire;
+use peacrab::agent::model::{ModelInfo, field, is_ollama_cloud, weight, wire};
 use peacrab::base::{disk, net};
 use peacrab::config::Model;
 use peacrab::limits::JSON_VALUES;

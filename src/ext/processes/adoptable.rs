@@ -7,12 +7,8 @@ use std::path::PathBuf;
 use std::process::Child;
 use std::time::Duration;
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::masks;
-use peacrab::sandbox::child::{self, ChildExit};
-use peacrab::sandbox::command::CommandSpec;
-use peacrab::sandbox::handle::SupervisorHandle;
-use peacrab::sandbox::supervisor::KillScope;
+use peacrab::base::{Cancel, masks};
+use peacrab::sandbox::{ChildExit, CommandSpec, KillScope, SupervisorHandle, child};
 use peacrab::sys::pty;
 
 use super::detached::DETACHABLE;

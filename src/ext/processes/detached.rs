@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use peacrab::base::{masks, memo};
 use peacrab::limits::FOREVER;
-use peacrab::sandbox::link;
-use peacrab::sandbox::supervisor::{KillScope, Supervisor, SupervisorMode};
+use peacrab::sandbox::{KillScope, Supervisor, SupervisorMode, link};
 use peacrab::sys::{self, children};
 
 use super::limits::{PROCESS_GRACE, PROCESS_LINGER};

@@ -2,19 +2,13 @@
 
 use std::time::Duration;
 
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::gate::Place;
-use peacrab::agent::tool::outcome::{Outcome, ToolError, forbidden};
-use peacrab::agent::tool::shell::{self, Attempt, Script, not_started};
-use peacrab::base::error::Error;
-use peacrab::base::hash::Digest;
+use peacrab::agent::tool::{
+    Attempt, Context, Outcome, Place, Script, ToolError, forbidden, not_started, shell,
+};
+use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
-use peacrab::queue::reply_to::ReplyTo;
-use peacrab::sandbox::child::ChildExit;
-use peacrab::sandbox::network::Network;
-use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::sandbox::Sandbox;
-use peacrab::sandbox::supervisor::ExitReport;
+use peacrab::queue::ReplyTo;
+use peacrab::sandbox::{ChildExit, ExitReport, Network, Right, Sandbox};
 
 use super::limits::ProcessLimits;
 use super::table::Processes;

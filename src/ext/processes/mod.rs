@@ -9,12 +9,13 @@ pub mod output;
 pub mod protocol;
 pub mod table;
 pub mod tasks;
+#[cfg(test)]
+mod tests;
 pub mod tool;
 pub mod watch;
 
-use peacrab::agent::hook::Hook;
-use peacrab::agent::service::Service;
-use peacrab::agent::tool::exec::Background;
+use peacrab::agent::tool::Background;
+use peacrab::agent::{Hook, Service};
 use peacrab::extension::Rows;
 
 use self::limits::ProcessLimits;

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use peacrab::base::{disk, text};
-use peacrab::sandbox::secrets::Masker;
+use peacrab::sandbox::Masker;
 
 use super::limits::PROCESS_LOG_BYTES;
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use peacrab::base::masks::Secret;
-use peacrab::sandbox::supervisor::KillScope;
+use peacrab::base::Secret;
+use peacrab::sandbox::KillScope;
 use serde::{Deserialize, Serialize};
 
 /// Holds the `ProcessEnd`, once there is one.

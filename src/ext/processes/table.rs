@@ -9,16 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::error::{Code, Result, storage};
-use peacrab::base::masks::mask;
-use peacrab::base::threads::lock;
-use peacrab::base::{disk, memo, reserve, text};
+use peacrab::base::{Code, Millis, Result, clock, disk, lock, mask, memo, reserve, storage, text};
 use peacrab::extension::State;
 use peacrab::limits::FOREVER;
-use peacrab::queue::reply_to::ReplyTo;
-use peacrab::sandbox::procfs;
-use peacrab::sandbox::supervisor::KillScope;
+use peacrab::queue::ReplyTo;
+use peacrab::sandbox::{KillScope, procfs};
 use peacrab::sys::{self, children};
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::base::error::{Code, Result};
+use peacrab::base::{Code, Result};
 
 use super::limits::PROCESS_SHOWN_BYTES;
 use super::table::{Process, Processes};

@@ -4,16 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use peacrab::agent::tool::Effect;
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::{Action, Shell};
-use peacrab::agent::tool::outcome::{
-    Outcome, RetryAdvice, ToolError, forbidden, stopped, tool_error,
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Effect, Outcome, RetryAdvice, Shell, Tool, ToolError, forbidden,
+    stopped, tool_error,
 };
 use peacrab::base::text;
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::hook::Hook;
-use peacrab::agent::hub::Hub;
-use peacrab::agent::service::Service;
-use peacrab::base::address::SessionKey;
-use peacrab::base::reserve;
-use peacrab::queue::request::Quote;
+use peacrab::agent::{Hook, Hub, Service};
+use peacrab::base::{SessionKey, reserve};
+use peacrab::queue::Quote;
 
 use super::limits::PROCESS_TAIL_BYTES;
 use super::table::Processes;
-use crate::ext::background::report::{self, CompletionReport};
+use crate::ext::background::{CompletionReport, report};
 
 /// A report that is refused, as on a full disk, is tried again at the next look.
 fn look(hub: &Arc<Hub>) {

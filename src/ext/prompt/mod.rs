@@ -1,15 +1,14 @@
 //! `peacrab prompt`: what a model is sent, with the size of each part.
 
+#[cfg(test)]
+mod tests;
+
 use peacrab::agent::model::wire::{self, Prompt};
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::services::Services;
 use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::cancel::Cancel;
-use peacrab::base::error::Result;
-use peacrab::cli::args::Args;
-use peacrab::cli::command::Command;
-use peacrab::cli::output::{Exit, load_config, print, print_json, remark};
+use peacrab::agent::{PromptPrefix, Services};
+use peacrab::base::{Cancel, Result};
+use peacrab::cli::{Args, Command, Exit, load_config, print, print_json, remark};
 use peacrab::extension::Rows;
 use serde_json::json;
 

@@ -1,15 +1,13 @@
 //! `peacrab sessions search`. It needs neither the lock nor a server.
 
-use peacrab::base::error::Result;
-use peacrab::base::json::Page;
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, load_config, remark, word};
+use peacrab::base::{Page, Result};
+use peacrab::cli::{Args, Exit, load_config, remark, word};
 use peacrab::config::Config;
-use peacrab::sandbox::principal::Principal;
+use peacrab::sandbox::Principal;
 use serde_json::Value;
 
 use super::routes;
-use crate::ext::sessions::cli::each;
+use crate::ext::sessions::each;
 
 pub fn search(args: &Args) -> Result<Exit> {
     let (home, json) = (&args.home()?, args.has("--json"));

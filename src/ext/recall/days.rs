@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use jiff::{Span, ToSpan};
-use peacrab::base::clock::{MONTHS, WEEKDAYS};
+use peacrab::base::{MONTHS, WEEKDAYS};
 
 const NUMBERS: [&str; 10] = [
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",

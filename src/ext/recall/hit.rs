@@ -3,13 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use peacrab::agent::transcript::entry::{Entry, EntryBody};
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::Millis;
-use peacrab::base::masks::mask;
-use peacrab::base::message::{Message, text_of};
-use peacrab::base::{disk, records, text};
-use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::agent::transcript::{Entry, EntryBody};
+use peacrab::base::{Message, Millis, SessionKey, disk, mask, records, text, text_of};
+use peacrab::sandbox::PathPolicy;
 use serde::Serialize;
 
 use super::notes;

@@ -1,13 +1,10 @@
 //! `memory_add`: for someone who has a memory of their own, and no file tool to write it with.
 
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{ToolError, tool_error};
-use peacrab::agent::tool::{Effect, write};
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Effect, Tool, ToolError, tool_error, write,
+};
 use peacrab::base::disk;
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 

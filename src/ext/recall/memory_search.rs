@@ -1,15 +1,9 @@
 //! `memory_search`: the Markdown memory, and the speaker's own past conversations.
 
-use peacrab::agent::tool::Effect;
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, ToolError, stopped};
+use peacrab::agent::tool::{Action, Arguments, Context, Effect, Outcome, Tool, ToolError, stopped};
 use peacrab::agent::transcript::paths;
 use peacrab::base::{clock, text};
-use peacrab::sandbox::policy::Right;
-use peacrab::sandbox::principal::Principal;
+use peacrab::sandbox::{Principal, Right};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -16,11 +16,13 @@ pub mod search;
 pub mod stem;
 pub mod talk;
 pub mod terms;
+#[cfg(test)]
+mod tests;
 pub mod whose;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
 pub use hit::Hit;
 pub use search::{Recall, Recollection};

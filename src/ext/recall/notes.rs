@@ -6,7 +6,7 @@ use std::path::Path;
 
 use peacrab::base::{disk, text};
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::sandbox::PathPolicy;
 
 use super::limits::{PASSAGE_BYTES, SEARCH_LINE_BYTES};
 

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::Millis;
+use peacrab::base::{Millis, SessionKey};
 
 use super::limits::{SEARCH_CANDIDATES, SEARCH_TERMS};
 use super::terms::{TermCounts, WHOLE};

@@ -1,12 +1,9 @@
 //! `GET /v1/sessions?q=`, which `peacrab sessions search` uses.
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{clock, disk};
+use peacrab::base::{Cancel, Result, clock, disk, invalid};
 use peacrab::config::Config;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
-use peacrab::sandbox::principal::Principal;
+use peacrab::http::{HttpRequest, Response};
+use peacrab::sandbox::Principal;
 use serde_json::{Value, json};
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};

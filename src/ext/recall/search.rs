@@ -9,14 +9,9 @@ use std::time::Instant;
 
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
-use peacrab::agent::transcript::entry::{Custom, Entry, Settings};
-use peacrab::agent::transcript::paths;
-use peacrab::base::address::SessionKey;
-use peacrab::base::cancel::Cancel;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{disk, records, text};
-use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::agent::transcript::{Custom, Entry, Settings, paths};
+use peacrab::base::{Cancel, Millis, Result, SessionKey, clock, disk, invalid, records, text};
+use peacrab::sandbox::PathPolicy;
 
 use super::hit::{Hit, Lens};
 use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};

@@ -1,7 +1,6 @@
 //! Finding what was said in a transcript's line without parsing it, which would take ten times as long.
 
-use peacrab::base::clock::Millis;
-use peacrab::base::message::AS_DATA;
+use peacrab::base::{AS_DATA, Millis};
 use peacrab::sys::find;
 
 /// An entry says what it is within so many bytes.

@@ -1,10 +1,9 @@
 //! Whose a conversation is. A search finds only those that have the same answer as its own.
 
-use peacrab::agent::transcript::entry::Settings;
-use peacrab::base::address::{SessionKey, Target};
+use peacrab::agent::transcript::Settings;
+use peacrab::base::{SessionKey, Target};
 use peacrab::config::Config;
-use peacrab::sandbox::grant::{Grant, Scope};
-use peacrab::sandbox::principal::Role;
+use peacrab::sandbox::{Grant, Role, Scope};
 
 use crate::ext::people::HasDirectory;
 

@@ -1,9 +1,7 @@
 //! `peacrab reload`.
 
-use peacrab::base::error::{Code, Result};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, word};
+use peacrab::base::{Code, Result};
+use peacrab::cli::{Args, Exit, Link, print, print_json, word};
 use serde_json::Value;
 
 /// The server reads the config, since it is its variables that count.

@@ -2,12 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::{self, Change};
-use peacrab::agent::service::{self, Restarted};
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::base::threads::lock;
-use peacrab::cli::serve::prepare_agents;
+use peacrab::agent::{Change, Hub, Restarted, hook, service};
+use peacrab::base::{Code, Result, invalid, lock};
+use peacrab::cli::prepare_agents;
 use peacrab::config::Config;
 use serde_json::{Value, json};
 

@@ -2,15 +2,15 @@
 
 pub mod cli;
 pub mod config;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::Service;
-use peacrab::cli::command::Command;
+use peacrab::agent::{Hub, Service};
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::Response;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Response, Route};
 
 pub const ROWS: Rows = &[
     &(&Hangup as &dyn Service),

@@ -1,14 +1,13 @@
 //! OpenAI Responses, without state on the server: reasoning comes encrypted, and we send it back.
 
-use peacrab::agent::model::failure::{Class, ModelError};
-use peacrab::agent::model::json::field;
-use peacrab::agent::model::wire::body::{Fields, Items};
-use peacrab::agent::model::wire::calls::{DraftCall, argument_text};
-use peacrab::agent::model::wire::completions::Counts;
-use peacrab::agent::model::wire::draft::Draft;
-use peacrab::agent::model::wire::format::{Prompt, WireFormat, bearer, parse, skim};
-use peacrab::base::message::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, ToolSpec, Turn};
-use peacrab::base::store::is_pdf;
+#[cfg(test)]
+mod tests;
+
+use peacrab::agent::model::wire::{
+    Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim,
+};
+use peacrab::agent::model::{Class, ModelError, field};
+use peacrab::base::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, ToolSpec, Turn, is_pdf};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
 use serde::{Deserialize, Serialize};

@@ -4,10 +4,11 @@ pub mod engine;
 pub mod limits;
 pub mod providers;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 pub mod tool;
 
-use peacrab::agent::service::{Health, Report, Service};
-use peacrab::agent::services::Services;
+use peacrab::agent::{Health, Report, Service, Services};
 use peacrab::config::Config;
 use peacrab::extension::Rows;
 

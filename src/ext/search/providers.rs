@@ -1,7 +1,6 @@
 //! Each provider's request, its reply and its refusals.
 
-use peacrab::base::masks::mask;
-use peacrab::base::{disk, net, text};
+use peacrab::base::{disk, mask, net, text};
 use peacrab::limits::TEXT_FILE_BYTES;
 use serde_json::{Value, json};
 use ureq::http::Request;

@@ -1,7 +1,6 @@
 //! The config's `search`.
 
-use peacrab::base::env::variable;
-use peacrab::base::{masks, net};
+use peacrab::base::{masks, net, variable};
 use peacrab::config::{Agent, Checked, Config, Document, Section, require};
 use serde::Deserialize;
 

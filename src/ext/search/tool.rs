@@ -1,14 +1,10 @@
 //! The tool: each provider in turn, until one has results.
 
-use peacrab::agent::tool::Effect;
-use peacrab::agent::tool::arguments::Arguments;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::definition::Tool;
-use peacrab::agent::tool::gate::Action;
-use peacrab::agent::tool::outcome::{Outcome, RetryAdvice, ToolError, stopped, tool_error};
-use peacrab::base::message::AS_DATA;
-use peacrab::base::text;
-use peacrab::sandbox::policy::Right;
+use peacrab::agent::tool::{
+    Action, Arguments, Context, Effect, Outcome, RetryAdvice, Tool, ToolError, stopped, tool_error,
+};
+use peacrab::base::{AS_DATA, text};
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -5,20 +5,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use peacrab::agent::transcript::entry::{
-    Custom, Decision, Ending, Entry, EntryBody, OwnerNote, SessionInfo,
+use peacrab::agent::transcript::{
+    Custom, Decision, Ending, Entry, EntryBody, OwnerNote, SessionInfo, earlier, first_entries,
+    identity, missing, path_of, title_path,
 };
-use peacrab::agent::transcript::paths::{
-    earlier, first_entries, identity, missing, path_of, title_path,
+use peacrab::base::{
+    Assistant, Backwards, Line, Message, Millis, Page, Result, SessionKey, bad_cursor, clock, disk,
+    fingerprint, records, storage, text, text_of, words,
 };
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::error::{Result, storage};
-use peacrab::base::hash::fingerprint;
-use peacrab::base::json::{Page, bad_cursor};
-use peacrab::base::message::{Assistant, Message, text_of, words};
-use peacrab::base::records::{self, Backwards, Line};
-use peacrab::base::{disk, text};
 use peacrab::limits::{KEY_CHARS, PAGE_BYTES};
 use serde::{Deserialize, Serialize};
 

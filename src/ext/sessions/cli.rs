@@ -4,14 +4,8 @@ use std::io::Write;
 
 use peacrab::agent::transcript::paths;
 use peacrab::agent::{result_line, tool_line};
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::json::Page;
-use peacrab::base::message::{Block, Message};
-use peacrab::base::{clock, net, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{self, Exit, load_config, print, print_json, remark};
+use peacrab::base::{Block, Message, Page, Result, SessionKey, clock, invalid, net, text};
+use peacrab::cli::{Args, Exit, Link, load_config, output, print, print_json, remark};
 use peacrab::limits::PAGE_ITEMS;
 use serde_json::Value;
 

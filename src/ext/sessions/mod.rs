@@ -3,10 +3,14 @@
 pub mod browse;
 pub mod cli;
 pub mod routes;
+#[cfg(test)]
+mod tests;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
+
+pub use cli::each;
 
 pub const ROWS: Rows = &[
     &Route::new("GET", "/v1/sessions", Access::Person, routes::list),

@@ -1,15 +1,9 @@
 //! `/v1/sessions`.
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::{self, Change};
 use peacrab::agent::transcript::paths;
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
-use peacrab::http::route::RouteCall;
+use peacrab::agent::{Change, Hub, hook};
+use peacrab::base::{Result, SessionKey, invalid, mask, text};
+use peacrab::http::{HttpRequest, Response, RouteCall};
 use peacrab::limits::KEY_CHARS;
 use serde::Deserialize;
 use serde_json::json;

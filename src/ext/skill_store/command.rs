@@ -5,10 +5,8 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::error::{Code, Result, invalid, storage};
-use peacrab::base::{disk, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::output::{Exit, ask, load_config, print, print_json, remark};
+use peacrab::base::{Code, Result, disk, invalid, storage, text};
+use peacrab::cli::{Args, Exit, ask, load_config, print, print_json, remark};
 use peacrab::sandbox::child;
 use peacrab::sys;
 use serde_json::json;

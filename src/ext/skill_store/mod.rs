@@ -4,10 +4,11 @@ pub mod command;
 pub mod limits;
 pub mod package;
 pub mod source;
+#[cfg(test)]
+mod tests;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::cli::args::Args;
-use peacrab::cli::command::Command;
+use peacrab::base::{Result, invalid};
+use peacrab::cli::{Args, Command};
 use peacrab::extension::Rows;
 
 pub const ROWS: Rows = &[

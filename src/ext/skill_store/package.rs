@@ -6,9 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use peacrab::agent::workspace::{front_matter, skills};
-use peacrab::base::address::is_identifier;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{disk, text};
+use peacrab::base::{Result, disk, invalid, is_identifier, text};
 use serde::Serialize;
 use serde_json::Value;
 

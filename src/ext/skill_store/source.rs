@@ -2,13 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::disk;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::masks::{self, mask};
+use peacrab::base::{Cancel, Result, disk, invalid, mask, masks};
 use peacrab::limits::{SKILL_DEPTH, SKILL_FOLDERS};
-use peacrab::sandbox::child;
-use peacrab::sandbox::command::CommandSpec;
+use peacrab::sandbox::{CommandSpec, child};
 
 use super::limits::CLONE_WAIT;
 

@@ -1,10 +1,7 @@
 //! `peacrab status`.
 
-use peacrab::base::error::Result;
-use peacrab::base::text;
-use peacrab::cli::args::Args;
-use peacrab::cli::link::{Link, running_server};
-use peacrab::cli::output::{Exit, print, print_json, word};
+use peacrab::base::{Result, text};
+use peacrab::cli::{Args, Exit, Link, print, print_json, running_server, word};
 use serde_json::Value;
 
 pub fn status(args: &Args) -> Result<Exit> {

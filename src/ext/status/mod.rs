@@ -2,11 +2,12 @@
 
 pub mod cli;
 pub mod routes;
+#[cfg(test)]
+mod tests;
 
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::Response;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Response, Route};
 
 pub const ROWS: Rows = &[
     &Route::new("GET", "/v1/status", Access::Owner, |call| {

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use peacrab::agent::{Hub, service};
 use peacrab::base::logging;
-use peacrab::http::response::{Body, Response};
-use peacrab::queue::sessions::QueueStats;
+use peacrab::http::{Body, Response};
+use peacrab::queue::QueueStats;
 use peacrab::sys;
 use serde_json::{Value, json};
 

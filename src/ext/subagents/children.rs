@@ -2,26 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use peacrab::agent::Ended;
-use peacrab::agent::hub::Hub;
-use peacrab::agent::source::{Source, SourceKind};
-use peacrab::base::address::SessionKey;
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::error::{Code, Result};
-use peacrab::base::event::{RunResult, Status};
-use peacrab::base::text;
-use peacrab::base::threads::lock;
-use peacrab::queue::handle::RunHandle;
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::reply_to::ReplyTo;
-use peacrab::queue::request::{Quote, Request, Work};
+use peacrab::agent::{Ended, Hub, Source, SourceKind};
+use peacrab::base::{Cancel, Code, Result, RunResult, SessionKey, Status, Stop, lock, text};
+use peacrab::queue::{Quote, ReplyTo, Request, RunHandle, RunOptions, Work};
 use peacrab::sys;
 use serde::{Deserialize, Serialize};
 
 use super::limits::MostChildren;
 use crate::ext::background::limits::NON_OWNER_TASKS;
-use crate::ext::background::report::{self, CompletionReport};
-use crate::ext::background::{Activity, Tasks};
+use crate::ext::background::{Activity, CompletionReport, Tasks, report};
 use crate::ext::delivery::results;
 
 const BRIEF: &str = "[You are a sub-agent. Do this task to its end. Your last reply is its result, for the assistant that asked.]";

@@ -2,6 +2,8 @@
 
 pub mod children;
 pub mod limits;
+#[cfg(test)]
+mod tests;
 pub mod tool;
 
 use peacrab::extension::Rows;

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde_json::{Value, json};
 
 use super::settings::TelegramSection;
-use crate::ext::channels::rest::{self, Cargo, Refusal, Rest};
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{Cargo, Refusal, Rest, rest, text_in};
 
 pub struct BotApi {
     rest: Rest,

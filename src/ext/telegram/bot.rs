@@ -3,9 +3,8 @@
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::threads::lock;
-use peacrab::queue::handle::RunHandle;
+use peacrab::base::{Result, invalid, lock};
+use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::api::BotApi;
@@ -13,10 +12,9 @@ use super::place::Thread;
 use super::poll::Poller;
 use super::settings::{self, TelegramSection};
 use super::{presence, send};
-use crate::ext::channels::channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part};
-use crate::ext::channels::inbox::{Inbox, Presence};
-use crate::ext::channels::markup;
-use crate::ext::channels::words::text_in;
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::arrival::{Arrival, Displayed, Enclosure, Medium};
-use crate::ext::channels::words::{items_in, replying_to, text_in};
+use crate::ext::channels::{Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in};
 
 /// What people send and we cannot read. A message with none of these and nothing to show is the
 /// chat's own news, such as a pin or a new topic.

@@ -2,17 +2,14 @@
 
 use std::collections::VecDeque;
 
-use peacrab::base::error::Result;
-use peacrab::base::hash::fingerprint;
-use peacrab::sandbox::grant::Scope;
+use peacrab::base::{Result, fingerprint};
+use peacrab::sandbox::Scope;
 use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::content::{self, entities_of, replied_to, words_of};
 use super::place::Thread;
-use crate::ext::channels::arrival::edited;
-use crate::ext::channels::inbox::{Inbox, Speaker};
-use crate::ext::channels::words::{self, ONLY_THE_OWNER, text_in};
+use crate::ext::channels::{Inbox, ONLY_THE_OWNER, Speaker, edited, text_in, words};
 
 /// How many messages' words are remembered, to tell an edit from a reaction.
 const REMEMBERED: usize = 500;

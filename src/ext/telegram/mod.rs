@@ -9,6 +9,8 @@ pub mod poll;
 pub mod presence;
 pub mod send;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

@@ -8,10 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::incoming::Updates;
-use crate::ext::channels::channel::ChannelError;
-use crate::ext::channels::inbox::Inbox;
-use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::words::items_in;
+use crate::ext::channels::{ChannelError, Inbox, Refusal, items_in};
 
 const KINDS: [&str; 4] = [
     "message",

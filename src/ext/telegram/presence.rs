@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use peacrab::base::hash::fingerprint;
-use peacrab::base::text;
-use peacrab::queue::handle::RunHandle;
+use peacrab::base::{fingerprint, text};
+use peacrab::queue::RunHandle;
 
 use super::api::BotApi;
 use super::place::Thread;

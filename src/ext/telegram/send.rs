@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::place::Thread;
-use crate::ext::channels::channel::Part;
-use crate::ext::channels::rest::Refusal;
-use crate::ext::channels::{markup, words};
+use crate::ext::channels::{Part, Refusal, markup, words};
 
 /// Follows a group that has become a supergroup, and leaves a topic that has been deleted.
 pub fn send(api: &BotApi, mut thread: Thread, part: &Part) -> Result<(), Refusal> {

@@ -5,8 +5,8 @@ use peacrab::config::{AgentId, ConfigError, On, require};
 use serde::Deserialize;
 
 use super::place::Thread;
-use crate::ext::channels::section::{self, LooseId};
-use crate::ext::people::channels::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::{LooseId, section};
+use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "telegram",

@@ -1,6 +1,6 @@
 //! gpt-oss's calls: a message with a recipient, which stands before or after its channel.
 
-use peacrab::agent::model::wire::calls::DraftCall;
+use peacrab::agent::model::wire::DraftCall;
 
 use super::cursor::Cursor;
 use super::literal;

@@ -1,6 +1,6 @@
 //! How a written call may begin, for the filter that watches a model's text.
 
-use peacrab::agent::markers::{Marker, MarkerRole};
+use peacrab::agent::{Marker, MarkerRole};
 
 use super::wrapping::CLOSERS;
 

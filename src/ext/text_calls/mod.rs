@@ -9,10 +9,12 @@ pub mod markers;
 pub mod named;
 pub mod object;
 pub mod tagged;
+#[cfg(test)]
+mod tests;
 pub mod wrapping;
 
-use peacrab::agent::markers::{CallParser, TextCalls};
-use peacrab::agent::model::wire::calls::{DraftCall, finish_calls};
+use peacrab::agent::model::wire::{DraftCall, finish_calls};
+use peacrab::agent::{CallParser, TextCalls};
 use peacrab::extension::Rows;
 use peacrab::limits::CALLS_PER_REPLY;
 

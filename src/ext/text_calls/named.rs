@@ -1,7 +1,7 @@
 //! Calls that start with the tool's name: Python's form, and those of Mistral, Gemma, GLM,
 //! DeepSeek and Kimi.
 
-use peacrab::agent::model::wire::calls::DraftCall;
+use peacrab::agent::model::wire::DraftCall;
 
 use super::cursor::Cursor;
 use super::literal::{self, ObjectText};

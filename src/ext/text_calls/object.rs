@@ -1,6 +1,6 @@
 //! A call as one JSON object: `{"name": "read", "arguments": {"path": "a"}}`.
 
-use peacrab::agent::model::wire::calls::DraftCall;
+use peacrab::agent::model::wire::DraftCall;
 
 use super::cursor::Cursor;
 use super::literal::{self, ObjectText};

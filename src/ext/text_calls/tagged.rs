@@ -1,7 +1,7 @@
 //! Calls with a tag for each argument. Their values have no quotes, so all are read as text, and
 //! the check against the tool's schema gives them their types.
 
-use peacrab::agent::model::wire::calls::DraftCall;
+use peacrab::agent::model::wire::DraftCall;
 
 use super::cursor::Cursor;
 use super::literal::{self, ObjectText};

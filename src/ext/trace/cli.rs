@@ -1,10 +1,7 @@
 //! `peacrab trace`.
 
-use peacrab::base::error::{Code, Result, invalid};
-use peacrab::base::{clock, net, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, word};
+use peacrab::base::{Code, Result, clock, invalid, net, text};
+use peacrab::cli::{Args, Exit, Link, print, print_json, word};
 use serde_json::Value;
 
 fn each(list: &Value) -> impl Iterator<Item = &Value> {

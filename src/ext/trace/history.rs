@@ -3,15 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use peacrab::agent::hub::Hub;
-use peacrab::agent::source::read_request;
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::event::{RunResult, Status};
-use peacrab::base::json::Page;
-use peacrab::base::text;
-use peacrab::queue::journal::Kind;
-use peacrab::queue::request::{Request, Work};
+use peacrab::agent::{Hub, read_request};
+use peacrab::base::{Page, Result, RunResult, SessionKey, Status, invalid, text};
+use peacrab::queue::{Kind, Request, Work};
 use serde_json::{Value, json};
 
 const DELETION: &str = r#""work":"delete""#;

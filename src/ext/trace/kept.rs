@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use peacrab::base::clock::{self, DAY};
-use peacrab::base::disk;
+use peacrab::base::{DAY, Retention, clock, disk};
 use peacrab::config::Config;
 use serde_json::Value;
 
@@ -54,23 +53,13 @@ pub fn transcript(home: &Path, run_id: &str) -> Option<PathBuf> {
 }
 
 pub fn sweep(config: &Config) {
-    let oldest = clock::now() - (i64::from(config.limits.file_days) + 1) * DAY;
+    // A prompt's age is known only to within a day.
+    let days = i64::from(config.limits.file_days) + 1;
     for folder in [PROMPTS, TRANSCRIPTS] {
-        let described = |path: PathBuf| {
-            path.metadata()
-                .ok()
-                .map(|stats| (clock::modified(&stats), stats.len(), path))
-        };
-        let mut files: Vec<_> = disk::entries(&config.home.join(folder))
-            .filter_map(described)
-            .collect();
-        files.sort_unstable_by_key(|(modified, ..)| -modified);
-        let mut total = 0;
-        for (modified, bytes, path) in files {
-            total += bytes.max(4096);
-            if total > TRACE_BYTES || modified < oldest {
-                let _ = fs::remove_file(path);
-            }
+        Retention {
+            bytes: TRACE_BYTES,
+            ..Retention::days(days)
         }
+        .apply(disk::entries(&config.home.join(folder)));
     }
 }

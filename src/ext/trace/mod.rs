@@ -6,20 +6,17 @@ pub mod history;
 pub mod kept;
 pub mod limits;
 pub mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::{FollowUp, Hook, RunEnd};
-use peacrab::agent::plan::Plan;
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::run::Run;
-use peacrab::agent::service::Service;
-use peacrab::base::masks::mask;
-use peacrab::cli::command::Command;
+use peacrab::agent::{FollowUp, Hook, Hub, Plan, PromptPrefix, Run, RunEnd, Service};
+use peacrab::base::mask;
+use peacrab::cli::Command;
 use peacrab::config::Model;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 use serde_json::json;
 
 pub const ROWS: Rows = &[

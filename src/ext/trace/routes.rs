@@ -5,11 +5,8 @@ use std::path::{Path, PathBuf};
 
 use peacrab::agent::Hub;
 use peacrab::agent::transcript::{Transcript, paths};
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Code, Result, storage};
-use peacrab::base::masks::mask;
-use peacrab::base::records::{self, Backwards};
-use peacrab::http::response::Response;
+use peacrab::base::{Backwards, Code, Result, SessionKey, mask, records, storage};
+use peacrab::http::Response;
 use peacrab::limits::HISTORY_BYTES;
 use peacrab::sys;
 use serde_json::{Map, Value, json};

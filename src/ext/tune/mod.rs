@@ -3,15 +3,15 @@
 pub mod bench;
 pub mod limits;
 pub mod task;
+#[cfg(test)]
+mod tests;
 
 use std::time::Instant;
 
-use peacrab::agent::services::Services;
+use peacrab::agent::Services;
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::error::{Code, Result, exhausted, invalid};
-use peacrab::cli::args::Args;
-use peacrab::cli::command::Command;
-use peacrab::cli::output::{Exit, load_config, print, print_json, remark};
+use peacrab::base::{Code, Result, exhausted, invalid};
+use peacrab::cli::{Args, Command, Exit, load_config, print, print_json, remark};
 use peacrab::config::{Config, Model, NO_MODEL};
 use peacrab::extension::Rows;
 use peacrab::sys::signals::Signals;

@@ -1,10 +1,7 @@
 //! `peacrab undo`: `/undo` in the conversation whose run made the change.
 
-use peacrab::base::error::{Result, exhausted, invalid};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::Exit;
-use peacrab::cli::watch;
+use peacrab::base::{Result, exhausted, invalid};
+use peacrab::cli::{Args, Exit, Link, watch};
 use peacrab::sys::signals::Signals;
 use serde_json::json;
 

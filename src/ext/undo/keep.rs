@@ -7,16 +7,11 @@ use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::agent::tool::arguments::subject;
-use peacrab::agent::tool::context::Context;
-use peacrab::agent::tool::tool_set::effect_of;
-use peacrab::base::message::Call;
-use peacrab::base::records::{self, Appender};
-use peacrab::base::threads::lock;
-use peacrab::base::{clock, disk, reserve};
+use peacrab::agent::tool::{Context, effect_of, subject};
+use peacrab::base::{Appender, Call, clock, disk, lock, records, reserve};
 use peacrab::extension::State;
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::workspace_scope::STEERING;
+use peacrab::sandbox::STEERING;
 
 use super::limits::UNDO_RUN_BYTES;
 use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};

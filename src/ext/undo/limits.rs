@@ -1,8 +1,10 @@
-use std::time::Duration;
+use peacrab::base::Retention;
 
 /// The copies of one run. Then further files are changed without one.
 pub const UNDO_RUN_BYTES: u64 = 16 << 20;
-/// All copies, and the runs that they are of. Then the oldest are deleted, as they are after `UNDO_LASTS`.
-pub const UNDO_BYTES: u64 = 64 << 20;
-pub const UNDO_RUNS: usize = 500;
-pub const UNDO_LASTS: Duration = Duration::from_secs(30 * 86_400);
+/// All copies, and the runs that they are of.
+pub const UNDO_RETENTION: Retention = Retention {
+    days: 30,
+    bytes: 64 << 20,
+    files: 500,
+};

@@ -4,18 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::disk;
-use peacrab::base::hash::Digest;
-use peacrab::base::records::{self, Appender, Backwards};
+use peacrab::base::{Appender, Backwards, Digest, Millis, SessionKey, disk, records};
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::path_policy::PathPolicy;
-use peacrab::sandbox::workspace_scope::STEERING;
+use peacrab::sandbox::{Grant, PathPolicy, STEERING};
 use serde::{Deserialize, Serialize};
 
-use super::limits::{UNDO_BYTES, UNDO_LASTS, UNDO_RUNS};
+use super::limits::UNDO_RETENTION;
 
 /// A log gets this extension once it has been undone.
 pub const UNDONE: &str = "undone";
@@ -133,12 +127,5 @@ pub fn all(home: &Path) -> Vec<(PathBuf, fs::Metadata)> {
 }
 
 pub fn sweep(home: &Path) {
-    let mut total = 0;
-    for (count, (path, stats)) in all(home).into_iter().enumerate() {
-        total += stats.len();
-        let is_old = clock::now() - clock::modified(&stats) > UNDO_LASTS.as_millis() as Millis;
-        if count >= UNDO_RUNS || total > UNDO_BYTES || is_old {
-            let _ = fs::remove_file(path);
-        }
-    }
+    UNDO_RETENTION.apply(disk::entries(&folder(home)));
 }

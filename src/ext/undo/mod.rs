@@ -6,19 +6,17 @@ pub mod limits;
 pub mod log;
 pub mod restore;
 pub mod slash;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::{Hook, Watcher};
-use peacrab::agent::run::Run;
-use peacrab::agent::service::Service;
-use peacrab::agent::slash::{Action, SlashCommand};
 use peacrab::agent::tool::Context;
-use peacrab::base::message::Call;
-use peacrab::cli::command::Command;
+use peacrab::agent::{Action, Hook, Hub, Run, Service, SlashCommand, Watcher};
+use peacrab::base::Call;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
 use self::keep::Lookout;

@@ -6,15 +6,11 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::agent::tool::context::Toolbox;
+use peacrab::agent::tool::Toolbox;
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Code, Result, storage};
-use peacrab::base::threads::lock;
-use peacrab::base::{clock, disk, records, text};
+use peacrab::base::{Code, Result, SessionKey, clock, disk, lock, records, storage, text};
 use peacrab::config::Config;
-use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::path_policy::PathPolicy;
+use peacrab::sandbox::{Grant, PathPolicy};
 
 use super::log::{self, Authorship, Backup, Effect, FileState, UNDONE, end_of, state_of};
 

@@ -1,10 +1,7 @@
 //! `/undo`.
 
-use peacrab::agent::run::Run;
-use peacrab::base::address::Target;
-use peacrab::base::cancel::Halt;
-use peacrab::base::error::invalid;
-use peacrab::base::message::Message;
+use peacrab::agent::Run;
+use peacrab::base::{Halt, Message, Target, invalid};
 
 use super::restore;
 use crate::ext::delivery::send;

@@ -1,10 +1,7 @@
 //! `peacrab usage`.
 
-use peacrab::base::error::Result;
-use peacrab::base::{net, text};
-use peacrab::cli::args::Args;
-use peacrab::cli::link::Link;
-use peacrab::cli::output::{Exit, print, print_json, word};
+use peacrab::base::{Result, net, text};
+use peacrab::cli::{Args, Exit, Link, print, print_json, word};
 use serde_json::Value;
 
 /// Each table's field and heading, and what its row without a name is.

@@ -5,9 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use peacrab::base::event::Tokens;
-use peacrab::base::message::Usage;
-use peacrab::base::{disk, records};
+use peacrab::base::{Tokens, Usage, disk, records};
 use serde::{Deserialize, Serialize};
 
 /// Lines are padded to one width, so that counting costs one small write however long the file is.

@@ -3,18 +3,12 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use peacrab::agent::Hub;
 use peacrab::agent::model::{Account, CallOptions, Meter};
-use peacrab::agent::service::Service;
-use peacrab::base::address::SessionKey;
-use peacrab::base::disk;
-use peacrab::base::error::{Code, Result};
-use peacrab::base::message::Usage;
-use peacrab::base::threads::lock;
+use peacrab::agent::{Hub, Service};
+use peacrab::base::{Code, Result, SessionKey, Usage, disk, lock};
 use peacrab::config::{Config, Model};
 use peacrab::extension::State;
-use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::workspace_scope;
+use peacrab::sandbox::{Grant, workspace_scope};
 use serde_json::{Value, json};
 
 use super::ledger::{Day, Ledger};

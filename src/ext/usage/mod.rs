@@ -7,12 +7,14 @@ pub mod meter;
 pub mod routes;
 pub mod settings;
 pub mod spending;
+#[cfg(test)]
+mod tests;
 
+use peacrab::agent::Service;
 use peacrab::agent::model::Meter;
-use peacrab::agent::service::Service;
-use peacrab::cli::command::Command;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, Route};
+use peacrab::http::{Access, Route};
 
 pub use meter::Ledgers;
 

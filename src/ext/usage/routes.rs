@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 use peacrab::agent::Hub;
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::event::Tokens;
-use peacrab::base::{clock, records};
+use peacrab::base::{Result, Tokens, clock, invalid, records};
 use peacrab::config::Config;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
+use peacrab::http::{HttpRequest, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 

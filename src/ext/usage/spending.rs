@@ -8,11 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use peacrab::base::disk::{self, Stamp};
-use peacrab::base::event::Tokens;
-use peacrab::base::message::Usage;
-use peacrab::base::records::{self, Backwards};
-use peacrab::base::threads::lock;
+use peacrab::base::{Backwards, Stamp, Tokens, Usage, disk, lock, records};
 use serde::{Deserialize, Serialize};
 
 use super::limits::USAGE_ROWS;

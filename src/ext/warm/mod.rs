@@ -4,21 +4,17 @@
 pub mod limits;
 pub mod send;
 pub mod state;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::hook::Hook;
-use peacrab::agent::plan::Plan;
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::run::Run;
-use peacrab::agent::service::{Restarted, Service};
-use peacrab::base::error::Result;
-use peacrab::base::threads::spawn;
+use peacrab::agent::{Hook, Hub, Plan, PromptPrefix, Restarted, Run, Service};
+use peacrab::base::{Result, spawn};
 use peacrab::config::{Checked, Config, Document, Model, PerModel, Section};
 use peacrab::extension::Rows;
-use peacrab::queue::origin::RunMode;
-use peacrab::sandbox::grant::Scope;
+use peacrab::queue::RunMode;
+use peacrab::sandbox::Scope;
 
 use self::state::{Listener, Warmth};
 

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use peacrab::agent::model::failure::{AttemptError, ModelError};
 use peacrab::agent::model::wire::{Piece, Prompt, Reply};
-use peacrab::agent::model::{self, Account, CallOptions, ModelRequest, Requester};
-use peacrab::agent::prefix::PromptPrefix;
-use peacrab::agent::services::Services;
+use peacrab::agent::model::{
+    self, Account, AttemptError, CallOptions, ModelError, ModelRequest, Requester,
+};
 use peacrab::agent::tool::ToolSet;
-use peacrab::base::cancel::Halt;
-use peacrab::base::message::{Turn, Usage};
+use peacrab::agent::{PromptPrefix, Services};
+use peacrab::base::{Halt, Turn, Usage};
 use peacrab::config::{Config, Model, Quirks};
 
 use super::limits::WARM_UP_RETRIES;

@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use peacrab::base::cancel::{Cancel, Stop};
-use peacrab::base::threads::lock;
+use peacrab::base::{Cancel, Stop, lock};
 use peacrab::config::Model;
 use peacrab::extension::State;
-use peacrab::sandbox::grant::Grant;
+use peacrab::sandbox::Grant;
 
 /// All that a conversation's prompt starts from.
 #[derive(Clone)]

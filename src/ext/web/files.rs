@@ -8,15 +8,10 @@ use std::sync::Arc;
 
 use peacrab::agent::Hub;
 use peacrab::agent::workspace::Workspace;
-use peacrab::base::error::{Code, Error, Result, invalid, storage};
-use peacrab::base::hash::Digest;
-use peacrab::base::threads::lock;
-use peacrab::base::{clock, disk, text};
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
+use peacrab::base::{Code, Digest, Error, Result, clock, disk, invalid, lock, storage, text};
+use peacrab::http::{HttpRequest, Response};
 use peacrab::limits::TEXT_FILE_BYTES;
-use peacrab::sandbox::path_policy::PathPolicy;
-use peacrab::sandbox::workspace_scope::WorkspaceScope;
+use peacrab::sandbox::{PathPolicy, WorkspaceScope};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -3,23 +3,16 @@
 use std::sync::Mutex;
 
 use peacrab::agent::Hub;
-use peacrab::base::cancel::Cancel;
-use peacrab::base::error::{Code, Result};
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::base::threads::lock;
+use peacrab::base::{Cancel, Code, Result, lock, mask, text};
 use peacrab::config::{Agent, Config};
-use peacrab::http::response::Response;
+use peacrab::http::Response;
 use peacrab::limits::TEXT_FILE_BYTES;
-use peacrab::sandbox::child::{self, Stderr};
-use peacrab::sandbox::command::CommandSpec;
-use peacrab::sandbox::policy::ExecMode;
-use peacrab::sandbox::sandbox;
+use peacrab::sandbox::{CommandSpec, ExecMode, Stderr, child, sandbox};
 use peacrab::sys::{self, landlock};
 use serde_json::{Value, json};
 
 use super::limits::{DOCTOR_WAIT, LOW_DISK_BYTES};
-use crate::ext::channels::connections::Connections;
+use crate::ext::channels::Connections;
 use crate::ext::delivery::Outbox;
 use crate::ext::people::HasDirectory;
 

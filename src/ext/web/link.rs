@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::agent::service::Service;
-use peacrab::base::error::Result;
-use peacrab::base::net;
-use peacrab::cli::args::Args;
-use peacrab::cli::link::running_server;
-use peacrab::cli::output::{Exit, print, print_json};
+use peacrab::agent::{Hub, Service};
+use peacrab::base::{Result, net};
+use peacrab::cli::{Args, Exit, print, print_json, running_server};
 use peacrab::config::home;
 use serde_json::json;
 

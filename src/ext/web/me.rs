@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use peacrab::config::Config;
-use peacrab::http::response::Response;
+use peacrab::http::Response;
 use peacrab::limits::{FILES_PER_MESSAGE, IMAGES_PER_MESSAGE};
-use peacrab::sandbox::principal::Principal;
+use peacrab::sandbox::Principal;
 use serde_json::json;
 
 use crate::ext::people::HasDirectory;

@@ -7,11 +7,13 @@ pub mod health;
 pub mod limits;
 pub mod link;
 pub mod me;
+#[cfg(test)]
+mod tests;
 
-use peacrab::agent::service::Service;
-use peacrab::cli::command::Command;
+use peacrab::agent::Service;
+use peacrab::cli::Command;
 use peacrab::extension::Rows;
-use peacrab::http::route::{Access, OpenRoute, Proof, Route};
+use peacrab::http::{Access, OpenRoute, Proof, Route};
 
 pub const ROWS: Rows = &[
     &OpenRoute {

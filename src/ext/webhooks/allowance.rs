@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use peacrab::base::error::{Code, Result};
-use peacrab::base::threads::lock;
+use peacrab::base::{Code, Result, lock};
 
 /// The calls that each webhook had left, and when.
 static LEFT: Mutex<BTreeMap<String, (f64, Instant)>> = Mutex::new(BTreeMap::new());

@@ -3,26 +3,16 @@
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::base::address::SessionKey;
-use peacrab::base::error::{Code, Result, storage};
-use peacrab::base::event::QueueMode;
-use peacrab::base::hash::Digest;
-use peacrab::base::masks::mask;
-use peacrab::base::text;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::response::Response;
-use peacrab::http::runs;
-use peacrab::queue::request::{Quote, Request, Work};
-use peacrab::sandbox::grant::{Grant, Scope};
-use peacrab::sandbox::policy::GroupRights;
-use peacrab::sandbox::principal::{AuthSource, Principal};
+use peacrab::base::{Code, Digest, QueueMode, Result, SessionKey, mask, storage, text};
+use peacrab::http::{HttpRequest, Response, runs};
+use peacrab::queue::{Quote, Request, Work};
+use peacrab::sandbox::{AuthSource, Grant, GroupRights, Principal, Scope};
 
 use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES};
 use super::settings::{Webhook, WebhookModel};
 use super::source::{self, WebhookCall};
 use super::{allowance, proof};
-use crate::ext::people::HasDirectory;
-use crate::ext::people::policy::for_readers;
+use crate::ext::people::{HasDirectory, for_readers};
 
 const USUAL_TASK: &str = "Tell the user briefly what it says.";
 

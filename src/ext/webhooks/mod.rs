@@ -8,15 +8,16 @@ pub mod policy;
 pub mod proof;
 pub mod settings;
 pub mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use peacrab::agent::Hub;
-use peacrab::base::error::Result;
-use peacrab::config::identity::Identity;
+use peacrab::base::Result;
+use peacrab::config::Identity;
 use peacrab::extension::Rows;
-use peacrab::http::route::OpenRoute;
-use peacrab::http::{HttpRequest, Response};
+use peacrab::http::{HttpRequest, OpenRoute, Response};
 
 pub const ROWS: Rows = &[
     &settings::SECTION,

@@ -1,10 +1,8 @@
 //! The rights of a webhook's run. This is part of the trusted base.
 
-use peacrab::base::error::Result;
-use peacrab::config::Config;
-use peacrab::config::identity::{Identity, not_served};
-use peacrab::sandbox::policy::Policy;
-use peacrab::sandbox::principal::{AuthSource, Principal};
+use peacrab::base::Result;
+use peacrab::config::{Config, Identity, not_served};
+use peacrab::sandbox::{AuthSource, Policy, Principal};
 
 use super::settings::Webhooks;
 

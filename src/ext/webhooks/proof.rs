@@ -3,11 +3,9 @@
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::base::error::{Code, Error, Result};
-use peacrab::base::hash::same;
+use peacrab::base::{Code, Error, Result, same};
 use peacrab::config::Config;
-use peacrab::http::request::HttpRequest;
-use peacrab::http::route::Proof;
+use peacrab::http::{HttpRequest, Proof};
 
 use super::settings::{Webhook, Webhooks};
 

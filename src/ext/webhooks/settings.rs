@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::address::{Target, is_identifier};
-use peacrab::base::masks;
+use peacrab::base::{Target, is_identifier, masks};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
 use peacrab::limits::SHORTEST_SECRET;
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 
 use crate::ext::people::HasDirectory;

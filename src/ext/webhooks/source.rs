@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::run::Run;
-use peacrab::agent::source::{Source, SourceKind};
-use peacrab::agent::{Ended, Hub, execute};
-use peacrab::base::address::Target;
-use peacrab::base::cancel::{Halt, Stop};
-use peacrab::queue::origin::RunOptions;
-use peacrab::queue::request::Request;
+use peacrab::agent::{Ended, Hub, Run, Source, SourceKind, execute};
+use peacrab::base::{Halt, Stop, Target};
+use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::ext::delivery::{Delivery, results};

@@ -1,12 +1,13 @@
 //! A WebSocket over the same proxy, trust roots and timeouts as every other connection.
 
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::masks::mask;
-use peacrab::base::net;
-use peacrab::base::threads::lock;
+use peacrab::base::{lock, mask, net};
 use peacrab::extension::Rows;
 use peacrab::limits::CONNECT_WAIT;
 use tungstenite::protocol::WebSocketConfig;
@@ -17,7 +18,7 @@ use ureq::unversioned::transport::{
     ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport, TransportAdapter,
 };
 
-use crate::ext::channels::channel::ChannelError;
+use crate::ext::channels::ChannelError;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
 
 pub struct Socket(WebSocket<TransportAdapter>);

@@ -7,18 +7,13 @@ use super::backoff::Backoff;
 use super::complete::ending_of;
 use super::hook::{self, Change, hooks};
 use super::run::{Host, RunInput};
-use super::transcript::paths::{self, path_of};
-use super::transcript::{Steps, Transcript, mend};
+use super::transcript::{Steps, Transcript, mend, path_of, paths};
 use super::worker_state::{COPIES, WorkerState, length};
 use super::{Ended, entry, source, stages};
-use crate::base::cancel::{Halt, Stop};
-use crate::base::error::{Code, Error};
-use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
-use crate::base::message::Message;
+use crate::base::{Code, Error, Event, Halt, Message, Phase, QueueMode, RunResult, Status, Stop};
 use crate::config::Config;
 use crate::limits::FRUITLESS_STARTS;
-use crate::queue::handle::RunHandle;
-use crate::queue::request::{Request, Work};
+use crate::queue::{Request, RunHandle, Work};
 
 pub struct ActiveRun<'a, 'worker> {
     pub worker: &'a mut WorkerState<'worker>,

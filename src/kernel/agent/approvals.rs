@@ -7,11 +7,7 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use serde::Serialize;
 
 use super::hook::{self, Change};
-use crate::base::address::SessionKey;
-use crate::base::clock::{self, Millis};
-use crate::base::error::{Code, Result};
-use crate::base::text;
-use crate::base::threads::lock;
+use crate::base::{Code, Millis, Result, SessionKey, clock, lock, text};
 use crate::sys;
 
 #[derive(Clone, Serialize)]

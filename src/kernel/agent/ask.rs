@@ -5,25 +5,20 @@ use std::sync::Arc;
 use super::bad_reply::BadReply;
 use super::filter::Filter;
 use super::hook::hooks;
-use super::model::failure::{AttemptError, Class, ModelError};
 use super::model::wire::{Finish, Piece, Prompt, Reply};
-use super::model::{self, ModelRequest, Requester};
+use super::model::{self, AttemptError, Class, ModelError, ModelRequest, Requester};
 use super::plan::Plan;
 use super::prefix::{self, PromptPrefix};
 use super::run::Run;
 use super::style::Codec;
-use super::transcript::cut::least_tokens;
-use super::transcript::entry::{Custom, FailedAttempt};
-use super::transcript::view::{Audience, view};
+use super::transcript::{Audience, Custom, FailedAttempt, least_tokens, view};
 use super::{compact, replay};
-use crate::base::cancel::Halt;
-use crate::base::clock;
-use crate::base::event::{Notice, WindowUse};
-use crate::base::masks::mask;
-use crate::base::message::{Assistant, Block, Message, StopReason, Usage};
+use crate::base::{
+    Assistant, Block, Halt, Message, Notice, StopReason, Usage, WindowUse, clock, mask,
+};
 use crate::config::{Model, Quirks};
-use crate::queue::origin::RunMode;
-use crate::sandbox::principal::Principal;
+use crate::queue::RunMode;
+use crate::sandbox::Principal;
 
 pub struct Answer {
     pub message: Assistant,

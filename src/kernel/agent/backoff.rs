@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::hub::Hub;
-use crate::base::address::SessionKey;
-use crate::base::cancel::{Cancel, Stop};
+use crate::base::{Cancel, SessionKey, Stop};
 use crate::limits::{ROOM_BACK_OFF, ROOM_WAIT};
-use crate::queue::request::Work;
+use crate::queue::Work;
 
 pub struct Backoff {
     since: Instant,

@@ -1,6 +1,6 @@
 //! A reply that can be neither shown nor run. The attempt fails, and the next one is told why.
 
-use super::model::failure::{Class, ModelError};
+use super::model::{Class, ModelError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BadReply {

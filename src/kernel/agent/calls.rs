@@ -7,13 +7,11 @@ use super::progress::{self, REPEATING};
 use super::run::Run;
 use super::source::messenger;
 use super::tool::{self, Context, Outcome, RetryAdvice, tool_error};
-use super::transcript::entry::{Custom, Decision};
-use super::transcript::view::OUTCOME_UNKNOWN;
-use crate::base::cancel::Halt;
-use crate::base::error::Error;
-use crate::base::event::{Event, Notice, ToolEvent, ToolLine, ToolStatus};
-use crate::base::message::{Block, Call, Message, ToolResult};
-use crate::base::{clock, text};
+use super::transcript::{Custom, Decision, OUTCOME_UNKNOWN};
+use crate::base::{
+    Block, Call, Error, Event, Halt, Message, Notice, ToolEvent, ToolLine, ToolResult, ToolStatus,
+    clock, text,
+};
 
 pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     // Together, the results of one reply take at most 40% of the room; and a token is at least two bytes.

@@ -7,11 +7,7 @@ use super::run::Run;
 use super::slash::split_word;
 use super::workspace::front_matter;
 use super::{execute, prepare};
-use crate::base::cancel::Halt;
-use crate::base::error::invalid;
-use crate::base::event::QueueMode;
-use crate::base::message::Message;
-use crate::base::text;
+use crate::base::{Halt, Message, QueueMode, invalid, text};
 use crate::limits::PIN_BYTES;
 
 pub fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Halt> {

@@ -3,21 +3,14 @@
 use std::sync::Arc;
 
 use super::hook::hooks;
-use super::model::CallError;
-use super::model::failure::{AttemptError, Class};
+use super::model::{AttemptError, CallError, Class};
 use super::plan::Plan;
 use super::prefix::{self, PromptPrefix};
 use super::prepare;
 use super::run::Run;
 use super::summary::summarise;
-use super::transcript::cut::{CannotFit, Cut, cut};
-use super::transcript::entry::{Compaction, CompactionDetails};
-use super::transcript::history::Item;
-use crate::base::cancel::Halt;
-use crate::base::error::Code;
-use crate::base::event::Notice;
-use crate::base::message::{Block, Message, is_quote, text_of};
-use crate::base::text;
+use super::transcript::{CannotFit, Compaction, CompactionDetails, Cut, Item, cut};
+use crate::base::{Block, Code, Halt, Message, Notice, is_quote, text, text_of};
 use crate::config::Model;
 use crate::limits::{HISTORY_BYTES, RECENT_IMAGES, SUMMARY_PARTS};
 

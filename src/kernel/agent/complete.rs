@@ -1,13 +1,13 @@
 //! Stage 5. Stores the ending, and shapes the result. The session then journals and announces it.
 
 use super::run::Run;
-use super::transcript::entry::{Custom, Ending};
-use crate::base::cancel::{Halt, Stop};
-use crate::base::error::{Code, Error};
-use crate::base::event::{RunResult, Status, ToolLine, ToolStatus};
-use crate::base::message::{Assistant, Message, StopReason};
+use super::transcript::{Custom, Ending};
+use crate::base::{
+    Assistant, Code, Error, Halt, Message, RunResult, Status, Stop, StopReason, ToolLine,
+    ToolStatus,
+};
 use crate::config::Config;
-use crate::queue::request::TimelineItem;
+use crate::queue::TimelineItem;
 
 /// Without this the model would see an open request, and take it up again at the next message.
 const LEFT_OFF: &str =

@@ -9,22 +9,15 @@ use super::hook::{Verdict, hooks};
 use super::hub::Hub;
 use super::slash::{self, Action, SlashCommand};
 use super::source::{CLIENT, Client, messenger};
-use super::transcript::paths::path_of;
+use super::transcript::path_of;
 use super::{immediate, speaker};
-use crate::base::address::{SessionKey, check_label};
-use crate::base::error::{Code, Error, Result, invalid};
-use crate::base::event::{QueueMode, RunResult, Status};
-use crate::base::masks::mask;
-use crate::base::message::Block;
-use crate::base::{clock, text};
+use crate::base::{
+    Block, Code, Error, QueueMode, Result, RunResult, SessionKey, Status, check_label, clock,
+    invalid, mask, text,
+};
 use crate::config::{Config, NO_MODEL};
-use crate::queue::handle::RunHandle;
-use crate::queue::origin::Origin;
-use crate::queue::request::{Quote, RemoteFile, Request, Work};
-use crate::sandbox::grant::{Grant, Scope};
-use crate::sandbox::policy::Right;
-use crate::sandbox::principal::{AuthSource, Principal};
-use crate::sandbox::workspace_scope::WorkspaceKind;
+use crate::queue::{Origin, Quote, RemoteFile, Request, RunHandle, Work};
+use crate::sandbox::{AuthSource, Grant, Principal, Right, Scope, WorkspaceKind};
 
 pub struct Incoming {
     pub origin: Origin,

@@ -4,9 +4,7 @@ use super::plan::Plan;
 use super::progress::{ANSWER, CLOSING, CUT_OFF};
 use super::run::Run;
 use super::{ask, calls, prepare, silence, style};
-use crate::base::cancel::Halt;
-use crate::base::event::Notice;
-use crate::base::message::{Message, StopReason};
+use crate::base::{Halt, Message, Notice, StopReason};
 
 /// Prepares the run, stores `text` as its message, and answers it.
 pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {

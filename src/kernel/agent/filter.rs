@@ -7,7 +7,7 @@ use super::bad_reply::BadReply;
 use super::code_spans::CodeSpans;
 use super::last_line::LastLine;
 use super::markers::{self, CallParser, Fit, Marker, MarkerRole, TextCalls};
-use crate::base::message::Call;
+use crate::base::Call;
 use crate::extension;
 use crate::limits::{FALSE_STARTS, MARK_BYTES};
 

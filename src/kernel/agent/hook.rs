@@ -11,15 +11,11 @@ use super::plan::Plan;
 use super::prefix::PromptPrefix;
 use super::run::Run;
 use super::tool::Context;
-use super::transcript::entry::Entry;
-use super::transcript::history::Item;
-use crate::base::address::SessionKey;
-use crate::base::cancel::Halt;
-use crate::base::event::RunResult;
-use crate::base::message::{Block, Call, ToolResult};
+use super::transcript::{Entry, Item};
+use crate::base::{Block, Call, Halt, RunResult, SessionKey, ToolResult};
 use crate::config::{Config, Model};
 use crate::extension::{self, Row};
-use crate::queue::request::Request;
+use crate::queue::Request;
 
 /// What a hook does once the call or the run that it has watched is over.
 pub type Watcher = Box<dyn FnOnce(&Run, &Context)>;

@@ -7,21 +7,15 @@ use crossbeam_channel::{Sender, unbounded};
 
 use super::services::Services;
 use super::source::{self, messenger};
-use super::transcript::paths::path_of;
+use super::transcript::path_of;
 use super::{service, worker};
-use crate::base::address::SessionKey;
-use crate::base::cancel::Stop;
-use crate::base::disk;
-use crate::base::error::{Code, Result, exhausted};
-use crate::base::event::{RunResult, Status};
-use crate::base::threads::{lock, spawn};
+use crate::base::{
+    Code, Result, RunResult, SessionKey, Status, Stop, disk, exhausted, lock, spawn,
+};
 use crate::config::{Config, home};
 use crate::extension::State;
 use crate::limits::{DAMAGE_REPORTS, DELETE_WAIT};
-use crate::queue::handle::RunHandle;
-use crate::queue::journal::Journal;
-use crate::queue::request::{Request, Work};
-use crate::queue::runs::Queue;
+use crate::queue::{Journal, Queue, Request, RunHandle, Work};
 use crate::sandbox::{child, sandbox};
 
 pub struct Hub {

@@ -3,17 +3,13 @@
 use std::sync::Arc;
 
 use super::hub::Hub;
-use super::transcript::Transcript;
-use super::transcript::entry::Settings;
+use super::transcript::{Settings, Transcript};
 use super::{service, source};
-use crate::base::address::SessionKey;
-use crate::base::error::{Code, Result, invalid};
-use crate::base::event::{Event, Phase, RunResult, WindowUse};
-use crate::base::text::{count, preview};
-use crate::base::threads::lock;
-use crate::queue::handle::RunHandle;
-use crate::queue::request::Request;
-use crate::sandbox::grant::Grant;
+use crate::base::{
+    Code, Event, Phase, Result, RunResult, SessionKey, WindowUse, count, invalid, lock, preview,
+};
+use crate::queue::{Request, RunHandle};
+use crate::sandbox::Grant;
 
 /// Gives a result that needs no worker. It works on a full disk too, since `/stop` must.
 pub fn give(

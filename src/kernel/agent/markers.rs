@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::bad_reply::BadReply;
 use super::progress::{ANSWER, CLOSING, CUT_OFF, REPEATING};
-use crate::base::message::Call;
+use crate::base::Call;
 use crate::extension::{self, Row};
 use crate::limits::MARK_BYTES;
 

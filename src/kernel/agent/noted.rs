@@ -5,13 +5,10 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::run::Run;
-use super::tool::definition::Effect;
-use super::tool::tool_set;
-use super::transcript::entry::Addition;
+use super::tool::{Effect, tool_set};
+use super::transcript::Addition;
 use super::workspace::Workspace;
-use crate::base::error::Result;
-use crate::base::hash::Digest;
-use crate::base::message::Call;
+use crate::base::{Call, Digest, Result};
 
 const FILES: [&str; 2] = ["MEMORY.md", "USER.md"];
 

@@ -7,13 +7,11 @@ use super::run::Run;
 use super::style;
 use super::tool::{ToolSet, tool_set};
 use super::workspace::Workspace;
-use crate::base::cancel::Stop;
-use crate::base::message::ToolSpec;
-use crate::base::threads::lock;
+use crate::base::{Stop, ToolSpec, lock};
 use crate::config::Model;
 use crate::limits::LEAST_HISTORY_SHARE;
-use crate::queue::origin::RunMode;
-use crate::sandbox::grant::Grant;
+use crate::queue::RunMode;
+use crate::sandbox::Grant;
 
 pub struct Plan {
     pub grant: Grant,

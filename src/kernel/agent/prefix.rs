@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use super::model::cache::ModelCache;
+use super::model::ModelCache;
 use super::style::{self, Codec, Native, StyledPrompt};
-use super::transcript::history::History;
-use super::workspace::Workspace;
-use super::workspace::prompt::{self, SystemPrompt};
-use crate::base::hash::Digest;
-use crate::base::message::{Message, ToolSpec};
-use crate::base::text;
+use super::transcript::History;
+use super::workspace::{SystemPrompt, Workspace, prompt};
+use crate::base::{Digest, Message, ToolSpec, text};
 use crate::config::Model;
 use crate::limits::{CAPPED_REPLY_TOKENS, REPLY_TOKENS};
 

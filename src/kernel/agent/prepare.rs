@@ -7,19 +7,12 @@ use super::plan::Plan;
 use super::run::Run;
 use super::source::{self, Content};
 use super::tool::ToolSet;
-use super::transcript::Steps;
-use super::transcript::entry::{Custom, OwnerNote, Settings};
+use super::transcript::{Custom, OwnerNote, Settings, Steps};
 use super::{calls, model, noted};
-use crate::base::cancel::Halt;
-use crate::base::clock;
-use crate::base::error::{Code, Error};
-use crate::base::event::Notice;
-use crate::base::message::{Assistant, Block, Message, User, text_of};
+use crate::base::{Assistant, Block, Code, Error, Halt, Message, Notice, User, clock, text_of};
 use crate::config::{Model, NO_MODEL};
-use crate::queue::request::{Quote, Request, Work};
-use crate::sandbox::grant::Scope;
-use crate::sandbox::policy::ExecMode;
-use crate::sandbox::sandbox;
+use crate::queue::{Quote, Request, Work};
+use crate::sandbox::{ExecMode, Scope, sandbox};
 
 /// Brings a resumed run to where it was.
 pub fn replay(run: &mut Run, steps: &Steps) {

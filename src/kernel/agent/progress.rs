@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::base::event::{ToolLine, ToolStatus};
-use crate::base::hash::fingerprint;
-use crate::base::message::{Attachment, Call, Message, ToolResult, text_of};
+use crate::base::{
+    Attachment, Call, Message, ToolLine, ToolResult, ToolStatus, fingerprint, text_of,
+};
 use crate::limits::{REPEATS_AMONG, REPEATS_STOP, REPEATS_WARN};
 
 pub const CLOSING: &str =

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use super::model::wire::{Finish, Reply};
 use super::stream::FilteredReply;
-use crate::base::masks::mask;
-use crate::base::message::{Block, ItemMarks, ReplySlot};
-use crate::sandbox::secrets::{Masker, mask_json};
+use crate::base::{Block, ItemMarks, ReplySlot, mask};
+use crate::sandbox::{Masker, mask_json};
 
 /// A signature is void once its text is masked, and some hold that text themselves. The other
 /// signatures of the reply go with it, since providers take all or none.

@@ -8,19 +8,12 @@ use super::progress::Progress;
 use super::services::Services;
 use super::source::messenger;
 use super::stream::Stream;
-use super::transcript::entry::{Custom, EntryBody, Settings, StoredNotice};
-use super::transcript::{Steps, Transcript};
-use crate::base::cancel::Cancel;
-use crate::base::error::Error;
-use crate::base::event::{Notice, Tokens, WindowUse};
-use crate::base::message::Message;
-use crate::base::text;
+use super::transcript::{Custom, EntryBody, Settings, Steps, StoredNotice, Transcript};
+use crate::base::{Cancel, Error, Message, Notice, Tokens, WindowUse, text};
 use crate::config::{Agent, Config, Model};
 use crate::limits::TASK_BYTES;
-use crate::queue::events::RunEvents;
-use crate::queue::reply_to::ReplyTo;
-use crate::queue::request::Request;
-use crate::sandbox::grant::{Grant, Scope};
+use crate::queue::{ReplyTo, Request, RunEvents};
+use crate::sandbox::{Grant, Scope};
 
 /// What a run needs from the session around it.
 pub trait Host {

@@ -8,11 +8,10 @@ use serde_json::Value;
 
 use super::hub::Hub;
 use super::services::Services;
-use crate::base::address::SessionKey;
-use crate::base::error::Result;
+use crate::base::{Result, SessionKey};
 use crate::config::Config;
 use crate::extension::{self, Row};
-use crate::sandbox::grant::Grant;
+use crate::sandbox::Grant;
 
 #[expect(unused_variables, reason = "each method does nothing by default")]
 pub trait Service: Sync {

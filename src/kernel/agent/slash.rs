@@ -5,11 +5,9 @@ use std::sync::Arc;
 use super::hub::Hub;
 use super::run::Run;
 use super::{commands, compact, immediate};
-use crate::base::address::SessionKey;
-use crate::base::cancel::Halt;
-use crate::base::error::{Result, invalid};
+use crate::base::{Halt, Result, SessionKey, invalid};
 use crate::extension::{self, Missing, Name, Row};
-use crate::sandbox::grant::Grant;
+use crate::sandbox::Grant;
 
 pub struct SlashCommand {
     pub name: &'static str,

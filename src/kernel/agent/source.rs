@@ -10,18 +10,11 @@ use super::execute;
 use super::hub::Hub;
 use super::plan::Plan;
 use super::run::Run;
-use crate::base::address::{SessionKey, Target};
-use crate::base::cancel::{Halt, Stop};
-use crate::base::error::{Code, Result};
-use crate::base::json::is_default;
-use crate::base::message::Block;
-use crate::base::text;
+use crate::base::{Block, Code, Halt, Result, SessionKey, Stop, Target, is_default, text};
 use crate::config::Config;
 use crate::extension::{self, Row};
 use crate::migrate;
-use crate::queue::journal::segments::damaged;
-use crate::queue::origin::{Origin, RunOptions};
-use crate::queue::request::{Quote, Request};
+use crate::queue::{Origin, Quote, Request, RunOptions, damaged};
 
 /// The data of one kind of origin. It is journalled with the request, and read again for its run.
 #[expect(unused_variables, reason = "each method does nothing by default")]

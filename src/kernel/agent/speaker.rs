@@ -1,11 +1,9 @@
 //! How a message says who wrote it, and whom it quotes. A name that its bearer chose is only text.
 
-use crate::base::masks::mask;
-use crate::base::text;
+use crate::base::{mask, text};
 use crate::config::Config;
-use crate::queue::request::Quote;
-use crate::sandbox::grant::Scope;
-use crate::sandbox::principal::Principal;
+use crate::queue::Quote;
+use crate::sandbox::{Principal, Scope};
 
 /// Without the marks by which it could close its line, or claim a role.
 fn plain(name: &str) -> String {

@@ -6,9 +6,8 @@ use super::run::{Host, Run, RunInput};
 use super::stream::Stream;
 use super::transcript::Transcript;
 use super::{prepare, slash, source};
-use crate::base::cancel::Halt;
-use crate::base::event::Tokens;
-use crate::queue::request::Work;
+use crate::base::{Halt, Tokens};
+use crate::queue::Work;
 
 /// `None` if the process is leaving, and the run is to go on at the next start.
 pub fn run(host: &mut dyn Host, transcript: &mut Transcript, input: RunInput) -> Option<Ended> {

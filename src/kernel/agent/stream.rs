@@ -3,11 +3,9 @@
 use super::bad_reply::BadReply;
 use super::filter::Filter;
 use super::model::wire::{Finish, Piece};
-use crate::base::event::Event;
-use crate::base::masks::mask;
-use crate::base::message::Call;
-use crate::queue::events::RunEvents;
-use crate::sandbox::secrets::Masker;
+use crate::base::{Call, Event, mask};
+use crate::queue::RunEvents;
+use crate::sandbox::Masker;
 
 pub struct Stream<'a> {
     events: &'a RunEvents,

@@ -4,13 +4,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::model::cache::{ModelCache, ModelInfo};
-use super::model::failure::ModelError;
 use super::model::wire::{self, Piece, Prompt, Reply, RequestBody};
-use super::transcript::history::History;
-use super::workspace::Workspace;
-use super::workspace::prompt::SystemPrompt;
-use crate::base::message::ToolSpec;
+use super::model::{ModelCache, ModelError, ModelInfo};
+use super::transcript::History;
+use super::workspace::{SystemPrompt, Workspace};
+use crate::base::ToolSpec;
 use crate::config::{Model, Quirks};
 use crate::extension::{self, Row};
 

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use super::filter::Filter;
 use super::hook::hooks;
-use super::model::failure::{AttemptError, Class, ModelError};
 use super::model::wire::{self, Piece, Prompt, Reply};
-use super::model::{self, CallError, CallOptions, ModelRequest, Requester};
+use super::model::{
+    self, AttemptError, CallError, CallOptions, Class, ModelError, ModelRequest, Requester,
+};
 use super::run::Run;
-use crate::base::event::Notice;
-use crate::base::masks::mask;
-use crate::base::message::{Turn, Usage};
-use crate::base::text;
+use crate::base::{Notice, Turn, Usage, mask, text};
 use crate::config::{Model, Quirks};
 use crate::limits::SUMMARY_RETRIES;
 

@@ -10,19 +10,14 @@ use crossbeam_channel::Receiver;
 use super::active_run::ActiveRun;
 use super::hook::{RunEnd, hooks};
 use super::hub::Hub;
-use super::transcript::entry::{Custom, Ending};
-use super::transcript::paths::path_of;
+use super::transcript::{Custom, Ending, path_of};
 use super::worker_state::WorkerState;
 use super::{Ended, source};
-use crate::base::address::SessionKey;
-use crate::base::error::Code;
-use crate::base::event::{Event, Phase, QueueMode, RunResult, Status};
+use crate::base::{Code, Event, Phase, QueueMode, RunResult, SessionKey, Status};
 use crate::config::Config;
 use crate::limits::PLAIN_REPLY_BYTES;
-use crate::queue::handle::RunHandle;
-use crate::queue::mailbox::Mailbox;
-use crate::queue::request::{Request, Work};
-use crate::sandbox::principal::Principal;
+use crate::queue::{Mailbox, Request, RunHandle, Work};
+use crate::sandbox::Principal;
 
 pub fn work(hub: &Arc<Hub>, session: &SessionKey, receiver: Receiver<Arc<RunHandle>>) {
     let mut worker = WorkerState {

@@ -6,14 +6,10 @@ use std::time::Duration;
 
 use super::hub::Hub;
 use super::transcript::Transcript;
-use crate::base::address::SessionKey;
-use crate::base::budget::Lease;
-use crate::base::cancel::Halt;
-use crate::base::event::QueueMode;
+use crate::base::{Halt, Lease, QueueMode, SessionKey};
 use crate::config::Config;
 use crate::limits::HISTORY_BYTES;
-use crate::queue::handle::RunHandle;
-use crate::queue::mailbox::Mailbox;
+use crate::queue::{Mailbox, RunHandle};
 
 /// A history is held twice during an attempt: as messages, and as the request's body.
 pub const COPIES: usize = 2;

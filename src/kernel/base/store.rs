@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::clock::{self, DAY};
 use super::hash::Digest;
 use super::message::{Attachment, Block};
+use super::retention::Retention;
 use super::{disk, text};
 use crate::limits::{Limits, MEDIA_BYTES};
 use crate::sys;
@@ -105,32 +105,18 @@ impl Store {
         self.find(attachment.url.rsplit('/').next()?)
     }
 
-    /// Deletes what is too old, then the oldest until the rest fit. The newest file is spared for its size.
+    /// Deletes what is too old, then the oldest until the rest fit.
     pub fn sweep(&self) {
         self.allowance.store(self.bytes / 16, SeqCst);
-        let described = |path: PathBuf| {
-            path.metadata()
-                .ok()
-                .map(|m| (clock::modified(&m), m.len(), path))
-        };
-        let mut files: Vec<_> = disk::entries(&self.folder).filter_map(described).collect();
-        files.sort_unstable_by_key(|(modified, ..)| -modified);
-        let (now, mut total) = (clock::now(), 0);
-        for (modified, bytes, path) in files {
-            let expired = now - modified > i64::from(self.days) * DAY;
-            let unfinished = disk::file_name(&path).starts_with('.');
-            let surplus = total > 0 && total + bytes > self.bytes;
-            if expired
-                || if unfinished {
-                    now - modified > DAY
-                } else {
-                    surplus
-                }
-            {
-                let _ = fs::remove_file(&path);
-            }
-            total += if unfinished { 0 } else { bytes.max(4096) };
+        let is_unfinished = |path: &PathBuf| disk::file_name(path).starts_with('.');
+        let (unfinished, kept): (Vec<_>, Vec<_>) =
+            disk::entries(&self.folder).partition(is_unfinished);
+        Retention::days(1).apply(unfinished.into_iter());
+        Retention {
+            bytes: self.bytes,
+            ..Retention::days(self.days.into())
         }
+        .apply(kept.into_iter());
     }
 }
 

@@ -14,8 +14,7 @@ use super::command::Command;
 use super::link::Link;
 use super::output::{Exit, remark};
 use super::watch;
-use crate::base::error::{Code, Result, exhausted, invalid};
-use crate::base::{disk, store, text};
+use crate::base::{Code, Result, disk, exhausted, invalid, store, text};
 use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
 use crate::sys::signals::Signals;
 

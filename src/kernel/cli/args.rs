@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::{self, Command};
-use crate::base::error::{Error, Result, invalid};
-use crate::base::text;
+use crate::base::{Error, Result, invalid, text};
 use crate::config::home;
 use crate::extension::{self, Name};
 

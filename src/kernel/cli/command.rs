@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::output::{Exit, print};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::extension::{self, Row};
 
 pub struct Command {

@@ -13,13 +13,10 @@ use serde_json::Value;
 
 use super::output::{load_config, remark};
 use crate::agent::{Hub, service};
-use crate::base::error::{Code, Error, Result, exhausted};
-use crate::base::event::{Event, Numbered};
-use crate::base::net;
-use crate::base::threads::spawn;
-use crate::config::home::{self, Holder, Lock};
+use crate::base::{Code, Error, Event, Numbered, Result, exhausted, net, spawn};
+use crate::config::{Holder, Lock, home};
 use crate::http::{Body, HttpRequest, routes};
-use crate::sandbox::principal::Principal;
+use crate::sandbox::Principal;
 use crate::sys::signals::Signals;
 
 pub enum Link {

@@ -7,12 +7,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::agent::hook::{self, Change};
-use crate::agent::{Hub, service};
-use crate::base::disk::{self, Stamp};
-use crate::base::reserve;
-use crate::base::threads::lock;
-use crate::config::home::{self, Lock};
+use crate::agent::{Change, Hub, hook, service};
+use crate::base::{Stamp, disk, lock, reserve};
+use crate::config::{Lock, home};
 use crate::limits::TIDY_EVERY;
 
 pub struct Maintenance<'a> {

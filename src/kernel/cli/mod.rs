@@ -15,14 +15,17 @@ use std::process::ExitCode;
 
 use log::LevelFilter;
 
-use self::args::Args;
-use self::output::{Exit, print, remark};
 use crate::agent::names;
-use crate::base::error::{Code, Result};
-use crate::base::logging;
+use crate::base::{Code, Result, logging};
 use crate::extension::{self, Extension};
 use crate::sandbox::supervisor;
 use crate::sys;
+
+pub use args::Args;
+pub use command::Command;
+pub use link::{Link, running_server};
+pub use output::{Exit, ask, load_config, print, print_json, remark, word};
+pub use serve::prepare_agents;
 
 /// The whole program: the kernel with these extensions.
 pub fn main(extensions: &[Extension]) -> ExitCode {

@@ -3,8 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use crate::base::error::{Code, Result};
-use crate::base::text;
+use crate::base::{Code, Result, text};
 use crate::config::Config;
 
 /// How a command ends, unless with an error.

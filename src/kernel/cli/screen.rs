@@ -2,8 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::base::written::Written;
-use crate::base::{env, text};
+use crate::base::{Written, env, text};
 
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
 

@@ -4,7 +4,7 @@ use super::args::Args;
 use super::command::Command;
 use super::output::{Exit, load_config, print, print_json, remark};
 use crate::agent::workspace::{Workspace, stray_entries};
-use crate::base::error::{Result, invalid};
+use crate::base::{Result, invalid};
 
 pub const COMMAND: Command = Command {
     options: &["--agent"],

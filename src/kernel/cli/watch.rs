@@ -10,8 +10,7 @@ use super::link::Link;
 use super::output::{Exit, print_json, word};
 use super::screen::{Screen, Tone};
 use crate::agent::tool_line;
-use crate::base::error::{Code, Result};
-use crate::base::event::{Event, Notice, RunResult, Status, ToolEvent, ToolStatus};
+use crate::base::{Code, Event, Notice, Result, RunResult, Status, ToolEvent, ToolStatus};
 use crate::sys::signals::Signals;
 use crate::sys::{self, terminal};
 

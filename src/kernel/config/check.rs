@@ -8,9 +8,7 @@ use super::explain::{Checked, ConfigError, require};
 use super::models;
 use super::schema::{Agent, Config, Provider, Strings};
 use super::zone::named_zone;
-use crate::base::address::is_identifier;
-use crate::base::error::Result;
-use crate::base::net;
+use crate::base::{Result, is_identifier, net};
 use crate::extension::{self, Name};
 
 /// The kernel's folders in the home. No workspace or readable folder may lie there, or in an extension's.

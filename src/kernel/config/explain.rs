@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::jsonc::Key;
-use crate::base::error::{Error, invalid};
-use crate::base::text;
+use crate::base::{Error, invalid, text};
 
 pub enum ConfigError {
     /// serde's complaint, at its position in the file.

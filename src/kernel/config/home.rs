@@ -7,9 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::base::env::{expand_tilde, variable};
-use crate::base::error::{Code, Result, invalid, storage};
-use crate::base::{disk, masks, reserve, text};
+use crate::base::{
+    Code, Result, disk, expand_tilde, invalid, masks, reserve, storage, text, variable,
+};
 use crate::limits::LOCK_WAIT;
 use crate::sys;
 

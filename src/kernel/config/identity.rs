@@ -4,14 +4,12 @@
 use std::borrow::Cow;
 
 use super::schema::{Agent, Config};
-use crate::base::address::SessionKey;
-use crate::base::error::{Code, Error, Result};
+use crate::base::{Code, Error, Result, SessionKey};
 use crate::extension::{self, Row};
-use crate::sandbox::grant::{Grant, Scope};
-use crate::sandbox::network::Network;
-use crate::sandbox::policy::{Authority, ExecMode, Policy, Restrictions, Right};
-use crate::sandbox::principal::{AuthSource, Principal};
-use crate::sandbox::workspace_scope::WorkspaceKind;
+use crate::sandbox::{
+    AuthSource, Authority, ExecMode, Grant, Network, Policy, Principal, Restrictions, Right, Scope,
+    WorkspaceKind,
+};
 
 pub trait Identity: Sync {
     /// `None` for a caller that is not this extension's to judge.

@@ -12,9 +12,7 @@ use super::paths::{has_link_in, leads_through, real_so_far};
 use super::schema::{Config, Strings};
 use super::section::{Document, NOT_A_LIST, Section};
 use super::{check, home, typos};
-use crate::base::env::{self, variable};
-use crate::base::error::{Result, invalid};
-use crate::base::{disk, masks, text};
+use crate::base::{Result, disk, env, invalid, masks, text, variable};
 use crate::extension::{self, Name};
 use crate::limits::{CONFIG_TYPOS, TEXT_FILE_BYTES};
 

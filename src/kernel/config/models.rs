@@ -6,9 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::schema::{Config, Provider, Strings};
-use crate::base::env::variable;
-use crate::base::error::{Result, invalid};
-use crate::base::{net, text};
+use crate::base::{Result, invalid, net, text, variable};
 use crate::extension::{self, Name};
 use crate::limits::{CONNECT_WAIT, Seconds, THINKING_WAIT};
 

@@ -10,12 +10,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::zone::{named_zone, system_zone};
-use crate::base::error::{Code, Result};
-use crate::base::json::TextOr;
-use crate::base::{clock, text};
+use crate::base::{Code, Result, TextOr, clock, text};
 use crate::limits::{Limits, Seconds};
-use crate::sandbox::network::Network;
-use crate::sandbox::policy::{ExecMode, GroupRights};
+use crate::sandbox::{ExecMode, GroupRights, Network};
 
 pub type Strings = BTreeMap<String, String>;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use crate::base::env::variable;
+use crate::base::variable;
 
 /// Reads the one file that is needed. jiff's database would list and keep all of the system's zones.
 pub fn named_zone(name: &str) -> Option<TimeZone> {

@@ -9,13 +9,10 @@ use super::route::Proof;
 use super::routes;
 use super::server::App;
 use crate::agent::Hub;
-use crate::base::budget::{Budget, Lease};
-use crate::base::error::{Code, Result};
-use crate::base::hash::same;
-use crate::base::threads::lock;
-use crate::config::identity::identities;
+use crate::base::{Budget, Code, Lease, Result, lock, same};
+use crate::config::identities;
 use crate::limits::SIGNED_BODY_BYTES;
-use crate::sandbox::principal::Principal;
+use crate::sandbox::Principal;
 
 pub struct HttpApp {
     hub: Arc<Hub>,

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::framing::Head;
-use crate::base::threads::lock;
+use crate::base::lock;
 use crate::limits::BACKEND_WAIT;
 use crate::sys;
 

@@ -7,10 +7,8 @@ use std::time::Duration;
 use super::request::HttpRequest;
 use super::response::{Body, Emit, Response};
 use crate::agent::Hub;
-use crate::base::error::{Result, invalid};
-use crate::base::event::Numbered;
-use crate::base::records;
-use crate::queue::handle::RunHandle;
+use crate::base::{Numbered, Result, invalid, records};
+use crate::queue::RunHandle;
 
 pub const SSE: &str = "text/event-stream";
 

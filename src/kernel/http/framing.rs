@@ -3,7 +3,7 @@
 
 use std::io::{BufRead, Read};
 
-use crate::base::error::{Code, Error, Result, invalid};
+use crate::base::{Code, Error, Result, invalid};
 use crate::limits::{HEAD_BYTES, HEAD_LINES};
 
 #[derive(Debug)]

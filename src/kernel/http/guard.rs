@@ -15,10 +15,7 @@ use crossbeam_channel::{Receiver, bounded};
 
 use super::framing::{self, Head};
 use super::response::Response;
-use crate::base::budget::Lease;
-use crate::base::cancel::Cancel;
-use crate::base::error::{Code, Result};
-use crate::base::threads::{Counted, spawn};
+use crate::base::{Cancel, Code, Counted, Lease, Result, spawn};
 use crate::limits::{BODY_WAIT, HEAD_WAIT, KEEP_ALIVE, MEMORY_WAIT, REFUSAL_WAIT, WRITE_WAIT};
 use crate::sys;
 

@@ -11,7 +11,14 @@ pub mod route;
 pub mod routes;
 pub mod runs;
 pub mod server;
+#[cfg(test)]
+mod tests;
 pub mod uploads;
 
+pub use app::HttpApp;
+pub use events::{NDJSON, SSE};
 pub use request::HttpRequest;
-pub use response::{Body, Response};
+pub use response::{Body, Emit, Response};
+pub use route::{Access, ErrorShape, OpenRoute, Proof, Route, RouteCall};
+pub use server::Server;
+pub use uploads::{Image, Upload};

@@ -2,8 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::base::error::{Code, Result, invalid};
-use crate::base::text;
+use crate::base::{Code, Result, invalid, text};
 use crate::config::jsonc;
 use crate::limits::JSON_VALUES;
 

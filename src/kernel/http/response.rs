@@ -10,12 +10,9 @@ use serde_json::json;
 use tiny_http::{HTTPVersion, Header, Method, ResponseBox, StatusCode};
 
 use super::route::ErrorShape;
-use crate::base::error::{Code, Error, Result};
-use crate::base::event::RunResult;
-use crate::base::records;
+use crate::base::{Code, Error, Result, RunResult, records};
 use crate::extension;
-use crate::queue::handle::RunHandle;
-use crate::queue::sessions::shutting_down;
+use crate::queue::{RunHandle, shutting_down};
 
 /// Sends one piece of a stream at once.
 pub type Emit<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;

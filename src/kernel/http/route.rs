@@ -7,12 +7,11 @@ use serde_json::Value;
 use super::request::HttpRequest;
 use super::response::Response;
 use crate::agent::{Hub, entry};
-use crate::base::address::SessionKey;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result, SessionKey};
 use crate::config::Config;
 use crate::extension::Row;
 use crate::limits::PAGE_ITEMS;
-use crate::sandbox::principal::Principal;
+use crate::sandbox::Principal;
 
 pub struct Route {
     pub method: &'static str,

@@ -10,11 +10,9 @@ use super::response::{Body, Response};
 use super::route::{Access, OpenRoute, Proof, Route, RouteCall};
 use super::runs;
 use crate::agent::Hub;
-use crate::base::error::{Code, Error, Result, invalid, storage};
-use crate::base::json::Page;
-use crate::base::{net, store, text};
+use crate::base::{Code, Error, Page, Result, invalid, net, storage, store, text};
 use crate::extension::{self, Name};
-use crate::sandbox::principal::Principal;
+use crate::sandbox::Principal;
 
 /// A stored file may hold anything, so a browser must never show it as a page of ours.
 const DOWNLOAD: &str = "Content-Disposition: attachment\r\nContent-Security-Policy: sandbox\r\n";

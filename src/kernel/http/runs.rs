@@ -11,15 +11,11 @@ use super::request::HttpRequest;
 use super::response::Response;
 use super::route::RouteCall;
 use super::uploads::{self, Image, Upload};
-use crate::agent::Hub;
-use crate::agent::entry::{self, Incoming, Label};
-use crate::agent::source::{CLIENT, Client};
-use crate::base::address::{SessionKey, Target};
-use crate::base::error::{Code, Result};
-use crate::base::event::QueueMode;
+use crate::agent::{CLIENT, Client, Hub, Incoming, Label, entry};
+use crate::base::{Code, QueueMode, Result, SessionKey, Target};
 use crate::limits::RESULT_WAIT;
-use crate::queue::handle::RunHandle;
-use crate::sandbox::principal::Principal;
+use crate::queue::RunHandle;
+use crate::sandbox::Principal;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

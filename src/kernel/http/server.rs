@@ -16,9 +16,7 @@ use super::framing::{self, Head};
 use super::guard::{self, Allowance, ClientSocket};
 use super::request::HttpRequest;
 use super::response::{Body, Response};
-use crate::base::budget::Lease;
-use crate::base::error::{Code, Error, Result, exhausted};
-use crate::base::threads::Counted;
+use crate::base::{Code, Counted, Error, Lease, Result, exhausted};
 use crate::limits::{CLIENT_CHECK_EVERY, LAST_REPLIES_WAIT};
 
 /// What a `Server` serves.

@@ -7,12 +7,8 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::read::DecoderReader;
 use serde::Deserialize;
 
-use crate::agent::hub::Hub;
-use crate::base::error::{Error, Result, invalid, storage};
-use crate::base::masks::mask;
-use crate::base::message::Block;
-use crate::base::store::{self, Store};
-use crate::base::{disk, text};
+use crate::agent::Hub;
+use crate::base::{Block, Error, Result, Store, disk, invalid, mask, storage, store, text};
 use crate::limits::{FILES_PER_MESSAGE, IMAGES_PER_MESSAGE};
 
 #[derive(Deserialize)]

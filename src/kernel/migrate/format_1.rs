@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::address::Target;
+use crate::base::Target;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -4,7 +4,7 @@ pub mod format_1;
 
 use serde_json::{Map, Value, json};
 
-use crate::base::hash::released_hash;
+use crate::base::released_hash;
 
 /// A journalled request as today's format has it. `None` if it is of no earlier format.
 pub fn request(json: &str) -> Option<String> {

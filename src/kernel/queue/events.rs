@@ -1,14 +1,11 @@
 //! A run's events, for any number of readers. Writing never waits for a reader: the backlog is bounded,
 //! and a reader that falls behind it catches up through a `reset`.
 
-use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::handle::RunHandle;
-use crate::base::address::SessionKey;
-use crate::base::event::{Event, Notice, Numbered, Phase, RunResult};
-use crate::base::threads::lock;
+use crate::base::{Event, Notice, Numbered, Phase, Ring, RunResult, SessionKey, lock};
 use crate::extension::{self, Row};
 use crate::limits::{BACKLOG_BYTES, UNSTORED_NOTICES};
 
@@ -20,10 +17,8 @@ pub struct RunEvents {
 }
 
 struct Backlog {
-    backlog: VecDeque<Numbered>,
-    bytes: usize,
-    /// The last event that is no longer held, and the reply as it stood after it.
-    forgotten: u64,
+    ring: Ring<Numbered>,
+    /// The reply as it stood after the last event that is no longer held.
     forgotten_reply: String,
     /// What the run is waiting for, and since when nothing has been said.
     awaited: String,
@@ -75,20 +70,13 @@ pub fn apply(reply: &mut String, event: &Event) {
 }
 
 impl Backlog {
-    fn last_seq(&self) -> u64 {
-        self.forgotten + self.backlog.len() as u64
-    }
-
     fn add(&mut self, event: Event) {
         if let Some((session, id)) = &self.observed {
             observers().for_each(|observer| observer.on_event(session, id, &event));
         }
         self.has_draft |= matches!(event, Event::Text { .. } | Event::Reasoning { .. });
-        self.bytes += weight(&event);
-        self.backlog.push_back(Numbered {
-            seq: self.last_seq() + 1,
-            event,
-        });
+        let (seq, bytes) = (self.ring.last() + 1, weight(&event));
+        self.ring.push(Numbered { seq, event }, bytes);
         self.quiet_since = Instant::now();
     }
 }
@@ -97,9 +85,7 @@ impl RunEvents {
     /// Numbering starts after `seq`, at which point the reply was `reply`.
     pub fn after(seq: u64, reply: String) -> RunEvents {
         let state = Backlog {
-            backlog: VecDeque::new(),
-            bytes: 0,
-            forgotten: seq,
+            ring: Ring::after(seq),
             forgotten_reply: reply,
             awaited: "the messages before this one".into(),
             quiet_since: Instant::now(),
@@ -127,7 +113,7 @@ impl RunEvents {
     /// The reply so far, which is this long, is stored or will never be.
     pub fn settle(&self, bytes: usize) {
         let mut state = lock(&self.state);
-        state.settled = (state.last_seq(), bytes);
+        state.settled = (state.ring.last(), bytes);
         if std::mem::take(&mut state.has_draft)
             && let Some((session, id)) = &state.observed
         {
@@ -142,8 +128,7 @@ impl RunEvents {
         state.observed.as_ref().filter(|_| !state.closed)?;
         let (seq, bytes) = state.settled;
         let mut text = state.forgotten_reply.clone();
-        let (stored, draft): (Vec<_>, Vec<_>) =
-            state.backlog.iter().partition(|own| own.seq <= seq);
+        let (stored, draft): (Vec<_>, Vec<_>) = state.ring.since(0).partition(|own| own.seq <= seq);
         stored.iter().for_each(|own| apply(&mut text, &own.event));
         let delta = text.split_off(crate::base::text::head(&text, bytes).len());
         let mut events = Vec::from_iter((!delta.is_empty()).then_some(Event::Text { delta }));
@@ -161,11 +146,7 @@ impl RunEvents {
         if state.sealed {
             return;
         }
-        while state.bytes > BACKLOG_BYTES
-            && let Some(old) = state.backlog.pop_front()
-        {
-            state.bytes -= weight(&old.event);
-            state.forgotten = old.seq;
+        while let Some(old) = state.ring.evict(BACKLOG_BYTES) {
             apply(&mut state.forgotten_reply, &old.event);
         }
         state.add(event);
@@ -192,7 +173,7 @@ impl RunEvents {
     pub fn seal(&self) -> u64 {
         let mut state = lock(&self.state);
         state.sealed = true;
-        state.last_seq()
+        state.ring.last()
     }
 
     /// Sends the two last events. Without a result, the process is leaving and readers are only let go.
@@ -214,22 +195,22 @@ impl RunEvents {
 
     /// The events after `seq`, waiting up to `wait` for one. `None` when no more will come.
     pub fn read(&self, seq: u64, wait: Duration) -> Option<Vec<Numbered>> {
-        let nothing_new = |state: &mut Backlog| state.last_seq() <= seq && !state.closed;
+        let nothing_new = |state: &mut Backlog| state.ring.last() <= seq && !state.closed;
         let (state, _) = self
             .changed
             .wait_timeout_while(lock(&self.state), wait, nothing_new)
             .unwrap_or_else(PoisonError::into_inner);
         let reset = || Numbered {
-            seq: state.forgotten,
+            seq: state.ring.evicted(),
             event: Event::Reset {
                 text: state.forgotten_reply.clone(),
             },
         };
-        let seen = usize::try_from(seq.saturating_sub(state.forgotten)).unwrap_or(usize::MAX);
-        let events: Vec<_> = (seq < state.forgotten)
+
+        let events: Vec<_> = (seq < state.ring.evicted())
             .then(reset)
             .into_iter()
-            .chain(state.backlog.iter().skip(seen).cloned())
+            .chain(state.ring.since(seq).cloned())
             .collect();
         (!events.is_empty() || !state.closed).then_some(events)
     }
@@ -257,7 +238,7 @@ impl RunEvents {
     /// The result, waiting up to `wait` for the run to end.
     pub fn result(&self, wait: Duration) -> Option<RunResult> {
         self.wait_for_close(wait);
-        match &lock(&self.state).backlog.back()?.event {
+        match &lock(&self.state).ring.since(0).next_back()?.event {
             Event::End { result } => Some(RunResult::clone(result)),
             _ => None,
         }
@@ -267,14 +248,14 @@ impl RunEvents {
         let state = lock(&self.state);
         let mut reply = state.forgotten_reply.clone();
         state
-            .backlog
-            .iter()
+            .ring
+            .since(0)
             .for_each(|numbered| apply(&mut reply, &numbered.event));
         reply
     }
 
     pub fn bytes(&self) -> usize {
         let state = lock(&self.state);
-        state.bytes + state.forgotten_reply.len()
+        state.ring.bytes() + state.forgotten_reply.len()
     }
 }

@@ -9,13 +9,11 @@ use super::events::RunEvents;
 use super::journal::{Open, Receipt};
 use super::reply_to::ReplyTo;
 use super::request::{Request, TimelineItem, Work};
-use crate::base::address::{SessionKey, Target};
-use crate::base::cancel::Cancel;
-use crate::base::clock::Millis;
-use crate::base::event::{Event, Numbered, Phase, QueueMode, RunResult, Status};
-use crate::base::hash::fingerprint;
-use crate::base::text;
-use crate::sandbox::grant::Scope;
+use crate::base::{
+    Cancel, Event, Millis, Numbered, Phase, QueueMode, RunResult, SessionKey, Status, Target,
+    fingerprint, text,
+};
+use crate::sandbox::Scope;
 use crate::sys;
 
 /// Each restart moves a run's event numbers on by this much, so that none repeats.

@@ -4,8 +4,7 @@
 use std::collections::HashSet;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::base::address::SessionKey;
-use crate::base::threads::lock;
+use crate::base::{SessionKey, lock};
 
 #[derive(Default)]
 pub struct KeyLocks {

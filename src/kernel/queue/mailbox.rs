@@ -9,8 +9,7 @@ use crossbeam_channel::Receiver;
 use super::handle::RunHandle;
 use super::journal::Receipt;
 use super::runs::Queue;
-use crate::base::address::SessionKey;
-use crate::base::event::QueueMode;
+use crate::base::{QueueMode, SessionKey};
 
 pub struct Mailbox<'a> {
     queue: &'a Queue,

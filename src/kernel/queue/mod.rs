@@ -12,3 +12,16 @@ pub mod reply_to;
 pub mod request;
 pub mod runs;
 pub mod sessions;
+#[cfg(test)]
+mod tests;
+
+pub use events::{Observer, RunEvents};
+pub use handle::RunHandle;
+pub use journal::segments::damaged;
+pub use journal::{Journal, Kind};
+pub use mailbox::Mailbox;
+pub use origin::{Origin, RunMode, RunOptions};
+pub use reply_to::ReplyTo;
+pub use request::{Quote, RemoteFile, Request, TimelineItem, Work};
+pub use runs::Queue;
+pub use sessions::{QueueStats, shutting_down};

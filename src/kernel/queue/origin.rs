@@ -6,8 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::reply_to::ReplyTo;
-use crate::base::address::Target;
-use crate::base::json::TextOr;
+use crate::base::{Target, TextOr};
 
 /// Stored as `{"kind": data}`, or as `"kind"` alone.
 #[derive(Clone)]

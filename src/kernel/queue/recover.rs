@@ -6,9 +6,7 @@ use super::handle::RunHandle;
 use super::journal::Receipt;
 use super::request::Work;
 use super::runs::Queue;
-use crate::base::address::SessionKey;
-use crate::base::error::Code;
-use crate::base::event::RunResult;
+use crate::base::{Code, RunResult, SessionKey};
 
 impl Queue {
     /// The runs wait until `resume`, or until their session is used. Returns what the owner must hear.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::address::{SessionKey, Target};
-use crate::sandbox::grant::Grant;
+use crate::base::{SessionKey, Target};
+use crate::sandbox::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,16 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::origin::{Origin, RunOptions};
-use crate::base::address::SessionKey;
-use crate::base::clock::{self, Millis};
-use crate::base::error::Error;
-use crate::base::event::{QueueMode, Status};
-use crate::base::json::is_default;
-use crate::base::masks::mask;
-use crate::base::message::{AS_DATA, Attachment, Block};
-use crate::base::text;
+use crate::base::{
+    AS_DATA, Attachment, Block, Error, Millis, QueueMode, SessionKey, Status, clock, is_default,
+    mask, text,
+};
 use crate::limits::TIMELINE_ITEM_BYTES;
-use crate::sandbox::grant::Grant;
+use crate::sandbox::Grant;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -11,11 +11,7 @@ use super::journal::{Journal, Receipt};
 use super::key_locks::KeyLocks;
 use super::request::Request;
 use super::sessions::{QueueStats, Sessions, Starter};
-use crate::base::address::SessionKey;
-use crate::base::cancel::Stop;
-use crate::base::error::Result;
-use crate::base::event::{RunResult, Status};
-use crate::base::threads::lock;
+use crate::base::{Result, RunResult, SessionKey, Status, Stop, lock};
 use crate::limits::Limits;
 use crate::sys;
 

@@ -9,9 +9,7 @@ use crossbeam_channel::Sender;
 
 use super::handle::RunHandle;
 use super::request::{Request, Work};
-use crate::base::address::SessionKey;
-use crate::base::error::{Code, Error, Result};
-use crate::base::event::QueueMode;
+use crate::base::{Code, Error, QueueMode, Result, SessionKey};
 use crate::limits::{BACKLOG_BYTES, IDLE_WORKERS, Limits, QUEUED_REPORTS, RECENT_RUNS};
 
 #[derive(Default)]

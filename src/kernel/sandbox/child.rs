@@ -12,9 +12,7 @@ use std::time::{Duration, Instant};
 use super::command::CommandSpec;
 use super::handle::SupervisorHandle;
 use super::supervisor::ATTACHED;
-use crate::base::cancel::{Cancel, Stop};
-use crate::base::env::variable;
-use crate::base::text;
+use crate::base::{Cancel, Stop, text, variable};
 use crate::limits::TEXT_FILE_BYTES;
 use crate::sys;
 

@@ -14,8 +14,7 @@ use std::{fs, io};
 use super::child::{self, Stderr};
 use super::command::{CommandSpec, Mount};
 use super::path_policy::PathPolicy;
-use crate::base::cancel::Cancel;
-use crate::base::disk;
+use crate::base::{Cancel, disk};
 use crate::limits::FOREVER;
 
 pub struct FilteredWorkspace<'a> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
 use super::principal::{AuthSource, Principal, Role};
 use super::workspace_scope::{WorkspaceKind, WorkspaceScope};
-use crate::base::error::Result;
+use crate::base::Result;
 
 /// Who reads the reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -17,4 +17,21 @@ pub mod procfs;
 pub mod sandbox;
 pub mod secrets;
 pub mod supervisor;
+#[cfg(test)]
+mod tests;
 pub mod workspace_scope;
+
+pub use child::{ChildExit, Stderr, is_runnable};
+pub use command::CommandSpec;
+pub use grant::{Grant, Scope};
+pub use handle::SupervisorHandle;
+pub use network::{Network, is_among};
+pub use path_policy::{Found, PathPolicy};
+pub use policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
+pub use principal::{AuthSource, Principal, Role, session_prefix};
+pub use sandbox::Sandbox;
+pub use secrets::{Masker, mask_json};
+pub use supervisor::{ExitReport, KillScope, Supervisor, SupervisorMode};
+pub use workspace_scope::{
+    Folders, INSTRUCTIONS, PRIVATE, SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope,
+};

@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::path_policy::PathPolicy;
-use crate::base::disk;
-use crate::base::env::variable;
+use crate::base::{disk, variable};
 use crate::sys::landlock::Access;
 
 pub const SYSTEM: [&str; 18] = [

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::principal::{AuthSource, Principal};
-use crate::base::error::Result;
+use crate::base::Result;
 
 /// Each tool names the one that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::address::{SessionKey, Target};
+use crate::base::{SessionKey, Target};
 
 /// From the least to the most. One that was left out gives the least.
 #[derive(

@@ -11,8 +11,7 @@ use super::filtered_workspace::FilteredWorkspace;
 use super::path_policy::PathPolicy;
 use super::policy::ExecMode;
 use super::{child, path_rules};
-use crate::base::hash::Digest;
-use crate::base::{disk, reserve};
+use crate::base::{Digest, disk, reserve};
 use crate::limits::TEMPORARY_LASTS;
 use crate::sys::{self, landlock};
 

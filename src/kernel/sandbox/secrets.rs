@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::masks::{Secret, known, mask};
+use crate::base::{Secret, known, mask};
 
 pub fn mask_json(value: &mut Value) {
     match value {

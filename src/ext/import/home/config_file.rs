@@ -4,9 +4,7 @@
 
 use std::fs;
 
-use peacrab::base::clock;
-use peacrab::base::error::{Result, storage};
-use peacrab::base::hash::Digest;
+use peacrab::base::{Digest, Result, clock, storage};
 
 use super::landing::{Heritage, Landing};
 use crate::ext::import::settings::draft::ConfigDraft;

@@ -5,11 +5,8 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use peacrab::agent::transcript::paths::path_of;
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::error::{Result, storage};
-use peacrab::base::hash::Digest;
-use peacrab::base::{clock, text};
+use peacrab::agent::transcript::path_of;
+use peacrab::base::{Digest, Result, SessionKey, Target, clock, storage, text};
 use peacrab::config::Config;
 
 use super::landing::{Heritage, Landing};

@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use peacrab::base::error::{Result, storage};
-use peacrab::base::{clock, text};
-use peacrab::sandbox::workspace_scope::{SKILL_HOMES, STEERING};
+use peacrab::base::{Result, clock, storage, text};
+use peacrab::sandbox::{SKILL_HOMES, STEERING};
 
 use super::landing::{Heritage, Landing};
 use super::tree::TreeCopy;

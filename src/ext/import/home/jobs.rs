@@ -1,15 +1,10 @@
 //! Jobs, each with its zone, its chat, and no more rights than it had.
 
-use peacrab::base::address::{SessionKey, Target};
-use peacrab::base::error::Result;
-use peacrab::base::hash::Digest;
-use peacrab::base::masks::mask;
-use peacrab::base::{clock, text};
-use peacrab::cli::output::word;
+use peacrab::base::{Digest, Result, SessionKey, Target, clock, mask, text};
+use peacrab::cli::word;
 use peacrab::config::Config;
 use peacrab::extension::State;
-use peacrab::sandbox::grant::Grant;
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::{Grant, Right};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,8 +15,7 @@ use crate::ext::import::settings::policy::{Layer, TOOLS, ToolPolicy};
 use crate::ext::import::settings::{providers, routes};
 use crate::ext::import::source::job_store::{TheirJob, TheirSchedule, stored_jobs};
 use crate::ext::import::source::openclaw::OpenClaw;
-use crate::ext::jobs::schedule::Schedule;
-use crate::ext::jobs::{Job, Jobs, Terms};
+use crate::ext::jobs::{Job, Jobs, Schedule, Terms};
 use crate::ext::people::HasDirectory;
 
 /// Unless the imported config `is_in_force`, a job would run with another's rights, and so is paused.

@@ -7,9 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use peacrab::base::clock::Millis;
-use peacrab::base::error::Result;
-use peacrab::base::{disk, memo};
+use peacrab::base::{Millis, Result, disk, memo};
 use peacrab::sys;
 
 use crate::ext::import::source::place::RECORD_FILE;

@@ -1,14 +1,12 @@
 //! Makes one of our transcripts from a branch of OpenClaw's. Pure.
 
-use peacrab::agent::transcript::entry::{
+use peacrab::agent::transcript::{
     Compaction, CompactionDetails, Custom, Entry, EntryBody, SessionInfo, Settings,
 };
-use peacrab::base::address::SessionKey;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::hash::Digest;
-use peacrab::base::masks::mask;
-use peacrab::base::message::{Assistant, Block, Call, Message, ToolResult, User};
-use peacrab::base::{FORMAT, records, text};
+use peacrab::base::{
+    Assistant, Block, Call, Digest, FORMAT, Message, Millis, SessionKey, ToolResult, User, clock,
+    mask, records, text,
+};
 use peacrab::limits::TEXT_FILE_BYTES;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -6,8 +6,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use peacrab::agent::workspace::STARTERS;
-use peacrab::base::clock::{self, Millis};
-use peacrab::base::disk;
+use peacrab::base::{Millis, clock, disk};
 
 use super::landing::{Heritage, Landing};
 use crate::ext::import::limits::IMPORT_ENTRIES;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::error::{Result, invalid};
+use peacrab::base::{Result, invalid};
 use serde_json::json;
 
 use super::draft::{ConfigDraft, unless_empty};

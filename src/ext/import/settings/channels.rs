@@ -1,6 +1,6 @@
 //! Channels: their credentials, who is served on them and by which agent, and who the owner is.
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde_json::{Value, json};
 
 use super::draft::ConfigDraft;

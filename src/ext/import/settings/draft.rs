@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use peacrab::config::Config;
 use serde_json::{Value, json};
 

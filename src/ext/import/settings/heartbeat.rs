@@ -6,7 +6,7 @@ use serde_json::json;
 use super::draft::ConfigDraft;
 use super::routes;
 use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
-use crate::ext::jobs::heartbeat::Heartbeat;
+use crate::ext::jobs::Heartbeat;
 use crate::ext::people::HasDirectory;
 
 pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) {

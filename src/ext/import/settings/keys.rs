@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde_json::Value;
 
 use crate::ext::import::report::ImportReport;

@@ -1,6 +1,6 @@
 //! MCP servers. Here every agent is offered every server, so one that some agent was denied needs care.
 
-use peacrab::base::address::is_identifier;
+use peacrab::base::is_identifier;
 use serde_json::{Value, json};
 
 use super::agents::Policies;

@@ -1,6 +1,6 @@
 //! OpenClaw's lists of allowed and denied tools, applied to ours. Pure.
 
-use peacrab::sandbox::policy::Right;
+use peacrab::sandbox::Right;
 
 use crate::ext::import::source::setting::Setting;
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use peacrab::base::error::Result;
-use peacrab::base::masks;
+use peacrab::base::{Result, masks};
 use peacrab::config::Config;
 use serde_json::{Value, json};
 

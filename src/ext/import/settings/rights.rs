@@ -1,6 +1,6 @@
 //! All that limits one of OpenClaw's agents: its lists of tools, its sandbox, and approvals.
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde_json::Value;
 
 use super::policy::{Layer, TOOLS, ToolPolicy, words};

@@ -1,6 +1,6 @@
 //! The channels that both have, and OpenClaw's ways to write their users, chats and conversations.
 
-use peacrab::base::address::{Chat, Target};
+use peacrab::base::{Chat, Target};
 use peacrab::config::Config;
 
 use crate::ext::people::HasDirectory;

@@ -4,10 +4,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use peacrab::agent::workspace::{front_matter, skills};
-use peacrab::base::disk;
-use peacrab::base::env::expand_tilde;
+use peacrab::base::{disk, expand_tilde};
 use peacrab::limits::{SKILL_DEPTH, SKILL_FOLDERS};
-use peacrab::sandbox::workspace_scope::SKILL_HOMES;
+use peacrab::sandbox::SKILL_HOMES;
 use serde_json::{Value, json};
 
 use super::draft::ConfigDraft;

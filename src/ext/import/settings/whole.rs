@@ -1,6 +1,6 @@
 //! The parts of the config in their order, and what none of them has read.
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde_json::json;
 
 use super::draft::ConfigDraft;

@@ -5,8 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use peacrab::base::error::{Result, invalid};
-use peacrab::base::{disk, text};
+use peacrab::base::{Result, disk, invalid, text};
 use peacrab::config::jsonc;
 use serde_json::Value;
 

@@ -3,9 +3,8 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use peacrab::base::cancel::Cancel;
-use peacrab::base::text;
-use peacrab::sandbox::child::{self, ChildExit, Stderr};
+use peacrab::base::{Cancel, text};
+use peacrab::sandbox::{ChildExit, Stderr, child};
 
 use crate::ext::import::limits::{IMPORT_FILE_BYTES, IMPORT_HELPER_WAIT};
 

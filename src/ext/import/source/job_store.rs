@@ -1,6 +1,6 @@
 //! OpenClaw's jobs, as it stores them.
 
-use peacrab::base::error::Result;
+use peacrab::base::Result;
 use serde::Deserialize;
 use serde_json::Value;
 

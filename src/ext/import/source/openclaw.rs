@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::error::Result;
-use peacrab::base::masks;
+use peacrab::base::{Result, masks};
 use serde_json::Value;
 
 use super::document;

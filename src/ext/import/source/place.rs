@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::disk;
-use peacrab::base::env::{expand_tilde, variable};
-use peacrab::base::error::{Result, invalid};
+use peacrab::base::{Result, disk, expand_tilde, invalid, variable};
 
 /// The program has had three names.
 const NAMES: [&str; 3] = ["openclaw", "clawdbot", "moltbot"];

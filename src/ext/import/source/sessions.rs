@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::error::{Code, Result};
-use peacrab::base::{disk, text};
+use peacrab::base::{Code, Result, disk, text};
 use serde_json::Value;
 
 use super::document;

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use peacrab::base::disk;
-use peacrab::base::error::{Code, Error, Result};
+use peacrab::base::{Code, Error, Result, disk};
 use peacrab::sys;
 use serde_json::Value;
 

@@ -6,8 +6,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use peacrab::base::env::variable;
-use peacrab::base::masks;
+use peacrab::base::{masks, variable};
 use peacrab::config::Strings;
 use serde_json::Value;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::base::net;
-use crate::base::threads::lock;
+use crate::base::{lock, net};
 use crate::config::{Model, Quirks};
 use crate::limits::{KNOWN_MODELS, PROBE_LASTS, SUSPICION_LASTS};
 

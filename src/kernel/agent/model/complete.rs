@@ -9,12 +9,7 @@ use super::meter::{Account, check_budget, meters};
 use super::wire::{Piece, Reply, RequestBody};
 use crate::agent::services::Services;
 use crate::agent::tool::tool_set;
-use crate::base::cancel::{Cancel, Halt};
-use crate::base::error::{Code, Error};
-use crate::base::event::Notice;
-use crate::base::hash::fingerprint;
-use crate::base::message::Usage;
-use crate::base::text;
+use crate::base::{Cancel, Code, Error, Halt, Notice, Usage, fingerprint, text};
 use crate::config::{Config, Model, Quirks};
 
 /// Who wants an answer. It knows what to ask and what makes a good reply, and nothing of retries.

@@ -11,8 +11,7 @@ use ureq::{Agent, SendBody};
 
 use super::failure::{Class, ModelError, wait_in_headers};
 use super::wire::{self, Decoder, Piece, Reply, RequestBody};
-use crate::base::threads::lock;
-use crate::base::{disk, net};
+use crate::base::{disk, lock, net};
 use crate::config::Model;
 use crate::limits::ERROR_BYTES;
 

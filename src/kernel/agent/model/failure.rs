@@ -6,9 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json::field;
-use crate::base::cancel::Halt;
-use crate::base::masks::mask;
-use crate::base::{clock, text};
+use crate::base::{Halt, clock, mask, text};
 use crate::config::{Model, Quirks};
 use crate::limits::LEAST_OUTPUT_TOKENS;
 

@@ -1,8 +1,7 @@
 //! Counting tokens, and refusing once too many are spent. The kernel only reports and asks.
 
 use super::complete::CallOptions;
-use crate::base::error::Result;
-use crate::base::message::Usage;
+use crate::base::{Result, Usage};
 use crate::config::Model;
 use crate::extension::{self, Row};
 

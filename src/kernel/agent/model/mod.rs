@@ -10,8 +10,13 @@ pub mod json;
 pub mod meter;
 pub mod models;
 pub mod pool;
+#[cfg(test)]
+mod tests;
 pub mod wire;
 
+pub use cache::{ModelCache, ModelInfo, is_ollama_cloud};
 pub use complete::{CallError, CallOptions, ModelErrors, ModelRequest, Requester, complete};
+pub use failure::{AttemptError, Class, ModelError};
+pub use json::{field, weight};
 pub use meter::{Account, Meter, check_budget};
-pub use models::Models;
+pub use models::{Models, Probe};

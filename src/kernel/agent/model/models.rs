@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::cache::{ModelCache, ModelInfo};
 use super::pool::Pool;
-use crate::base::budget::Budget;
-use crate::base::cancel::{Cancel, Stop};
+use crate::base::{Budget, Cancel, Stop};
 use crate::config::{Config, Model};
 use crate::extension::{self, Row};
 

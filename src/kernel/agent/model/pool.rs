@@ -10,9 +10,7 @@ use crossbeam_channel::{Sender, bounded};
 use super::exchange::{self, Clients, Connection, Heard};
 use super::failure::{AttemptError, Class, ModelError};
 use super::wire::{Piece, Reply, RequestBody};
-use crate::base::budget::Budget;
-use crate::base::cancel::Cancel;
-use crate::base::threads::{lock, spawn};
+use crate::base::{Budget, Cancel, lock, spawn};
 use crate::config::Model;
 use crate::limits::{FOREVER, SPARE_THREAD_WAIT};
 

@@ -9,8 +9,7 @@ use serde_json::{Map, Value};
 
 use super::outcome::{ToolError, tool_error};
 use super::scalars;
-use crate::base::message::Call;
-use crate::base::text;
+use crate::base::{Call, text};
 use crate::limits::{SCHEMA_DEPTH, SCHEMA_STEPS};
 
 /// Arguments that have passed `check`.

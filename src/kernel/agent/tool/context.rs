@@ -6,15 +6,11 @@ use super::outcome::{Outcome, ToolError, stopped};
 use super::output;
 use crate::agent::hub::Hub;
 use crate::agent::workspace::Workspace;
-use crate::base::address::{SessionKey, Target};
-use crate::base::budget::{Budget, Lease};
-use crate::base::cancel::Cancel;
-use crate::base::clock::Millis;
-use crate::base::store::Store;
+use crate::base::{Budget, Cancel, Lease, Millis, SessionKey, Store, Target};
 use crate::config::{Agent, Config};
 use crate::limits::UNCOUNTED_BYTES;
-use crate::queue::reply_to::ReplyTo;
-use crate::sandbox::grant::Grant;
+use crate::queue::ReplyTo;
+use crate::sandbox::Grant;
 
 /// What the tools of one process share.
 pub struct Toolbox {

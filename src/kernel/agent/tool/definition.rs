@@ -7,12 +7,10 @@ use super::arguments::Arguments;
 use super::context::Context;
 use super::gate::Action;
 use super::outcome::ToolError;
-use crate::base::masks::mask;
-use crate::base::message::ToolSpec;
+use crate::base::{ToolSpec, mask};
 use crate::config::{Agent, Config};
 use crate::extension::Row;
-use crate::sandbox::grant::Grant;
-use crate::sandbox::policy::Right;
+use crate::sandbox::{Grant, Right};
 
 /// Every byte of the name, `about` and `schema` is paid for in every request.
 pub struct Tool {

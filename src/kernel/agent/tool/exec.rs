@@ -15,10 +15,8 @@ use super::shell::{self, Script};
 use crate::config::{Agent, Config, Strings};
 use crate::extension::{self, Row};
 use crate::limits::COMMAND_BYTES;
-use crate::queue::reply_to::ReplyTo;
-use crate::sandbox::network::Network;
-use crate::sandbox::policy::{ExecMode, Right};
-use crate::sandbox::sandbox;
+use crate::queue::ReplyTo;
+use crate::sandbox::{ExecMode, Network, Right, sandbox};
 
 pub const TOOL: Tool = Tool {
     name: "exec",

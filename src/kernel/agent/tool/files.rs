@@ -9,13 +9,10 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::outcome::{RetryAdvice, ToolError, tool_error};
 use crate::agent::hook::hooks;
-use crate::base::budget::Lease;
-use crate::base::threads::lock;
-use crate::base::{disk, env, net, text};
+use crate::base::{Lease, disk, env, lock, net, text};
 use crate::config::Agent;
 use crate::limits::DOCUMENT_BYTES;
-use crate::sandbox::policy::{ExecMode, Right};
-use crate::sandbox::{sandbox, secrets};
+use crate::sandbox::{ExecMode, Right, sandbox, secrets};
 
 pub fn path_names() -> Value {
     json!({"aka": ["filePath", "file", "fileName"]})

@@ -3,11 +3,9 @@
 use super::context::Context;
 use super::outcome::{Outcome, ToolError, forbidden, tool_error};
 use crate::agent::hook::hooks;
-use crate::base::masks::mask;
-use crate::base::message::Call;
+use crate::base::{Call, mask};
 use crate::limits::APPROVAL_BYTES;
-use crate::sandbox::policy::{ExecMode, Right};
-use crate::sandbox::{sandbox, secrets};
+use crate::sandbox::{ExecMode, Right, sandbox, secrets};
 
 /// What a call would do. Its work is private to this file, so only a `Permit` can start it.
 pub struct Action {

@@ -16,16 +16,22 @@ pub mod payloads;
 pub mod read;
 pub mod scalars;
 pub mod shell;
+#[cfg(test)]
+mod tests;
 pub mod tool_set;
 pub mod write;
 
 pub use arguments::{Arguments, subject};
 pub use context::{Context, Toolbox};
+pub use converter::{Converter, Show};
 pub use definition::{Effect, Tool};
 pub use edit::UNMATCHED;
-pub use files::PATTERN;
-pub use gate::{Action, Ask, Permit};
+pub use exec::{Background, owners_command};
+pub use files::{PATTERN, failed, meant_path, path_names};
+pub use gate::{Action, Ask, Permit, Place, Shell};
 pub use nearest::SUGGESTS;
-pub use outcome::{Outcome, RetryAdvice, ToolError, tool_error};
-pub use tool_set::ToolSet;
+pub use outcome::{Outcome, RetryAdvice, ToolError, forbidden, stopped, tool_error};
+pub use output::Output;
+pub use shell::{Attempt, Script, not_started};
+pub use tool_set::{ExternalTools, ToolProvider, ToolSet, effect_of};
 pub use write::EXISTS;

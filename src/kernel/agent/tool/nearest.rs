@@ -7,7 +7,7 @@ use super::context::Context;
 use super::outcome::{ToolError, tool_error};
 use crate::base::{disk, text};
 use crate::limits::NEAREST_ENTRIES;
-use crate::sandbox::policy::Right;
+use crate::sandbox::Right;
 
 /// The words before the name that is suggested.
 pub const SUGGESTS: &str = "Did you mean";

@@ -1,10 +1,7 @@
 //! What a call comes to. A failure has two readers: the model is told what to try next, and a
 //! person whether asking again is of any use.
 
-use crate::base::error::{Code, Error};
-use crate::base::masks::mask;
-use crate::base::message::{Block, Details};
-use crate::base::text;
+use crate::base::{Block, Code, Details, Error, mask, text};
 
 pub struct Outcome {
     pub content: Vec<Block>,

@@ -4,10 +4,8 @@
 use std::io::Write;
 
 use super::payloads::Payloads;
-use crate::base::message::Block;
-use crate::base::store::{Spool, Store};
-use crate::base::text;
-use crate::sandbox::secrets::Masker;
+use crate::base::{Block, Spool, Store, text};
+use crate::sandbox::Masker;
 
 pub struct Output<'a> {
     store: &'a Store,

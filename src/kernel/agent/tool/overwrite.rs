@@ -7,7 +7,7 @@ use std::path::Path;
 use super::context::Context;
 use super::files::Present;
 use super::outcome::{ToolError, tool_error};
-use crate::agent::workspace::skills::{BASE_DIR, Skill};
+use crate::agent::workspace::{BASE_DIR, Skill};
 use crate::base::text;
 use crate::sandbox::secrets;
 

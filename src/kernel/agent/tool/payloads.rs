@@ -5,9 +5,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use crate::base::message::Block;
-use crate::base::store::{Spool, Store};
-use crate::base::text;
+use crate::base::{Block, Spool, Store, text};
 use crate::limits::IMAGES_PER_MESSAGE;
 
 /// A run this long is a payload if it also looks random. After `base64,` a short one is.

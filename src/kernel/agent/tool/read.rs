@@ -16,13 +16,10 @@ use super::files::{failed, further_folders, meant_path, path_names};
 use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, tool_error};
-use crate::agent::workspace::prompt::{self, SKILL_INDEX};
-use crate::agent::workspace::skills::BASE_DIR;
-use crate::base::store::image_extension;
-use crate::base::{disk, text};
+use crate::agent::workspace::{BASE_DIR, SKILL_INDEX, prompt};
+use crate::base::{disk, image_extension, text};
 use crate::limits::{DOCUMENT_BYTES, FOLDER_ENTRIES, OUTPUT_BYTES, SCAN_BYTES};
-use crate::sandbox::path_policy::Found;
-use crate::sandbox::policy::Right;
+use crate::sandbox::{Found, Right};
 
 pub const TOOL: Tool = Tool {
     name: "read",

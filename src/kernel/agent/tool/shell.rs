@@ -7,15 +7,10 @@ use super::context::Context;
 use super::gate::Place;
 use super::outcome::{Outcome, RetryAdvice, ToolError, tool_error};
 use super::output::Output;
-use crate::agent::transcript::view::OUTCOME_UNKNOWN;
-use crate::base::message::{Block, text_of};
-use crate::base::text;
+use crate::agent::transcript::OUTCOME_UNKNOWN;
+use crate::base::{Block, text, text_of};
 use crate::limits::OUTPUT_BYTES;
-use crate::sandbox::child::{self, ChildExit, Stderr};
-use crate::sandbox::command::CommandSpec;
-use crate::sandbox::network::Network;
-use crate::sandbox::policy::Right;
-use crate::sandbox::sandbox::Sandbox;
+use crate::sandbox::{ChildExit, CommandSpec, Network, Right, Sandbox, Stderr, child};
 
 pub struct Script {
     pub text: String,

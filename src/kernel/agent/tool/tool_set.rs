@@ -7,12 +7,10 @@ use super::exec;
 use super::gate::{self, Action, Ask, Permit};
 use super::outcome::{ToolError, tool_error};
 use crate::agent::services::Services;
-use crate::base::cancel::{Cancel, Stop};
-use crate::base::message::{Call, ToolSpec};
+use crate::base::{Call, Cancel, Stop, ToolSpec};
 use crate::config::{Agent, Config};
 use crate::extension::{self, Row};
-use crate::sandbox::grant::Grant;
-use crate::sandbox::policy::Right;
+use crate::sandbox::{Grant, Right};
 
 /// The kernel's tools, and then those of extensions.
 pub fn tools() -> impl Iterator<Item = &'static Tool> {

@@ -14,7 +14,7 @@ use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::overwrite::{replacement, without_stand_ins};
 use crate::base::text;
-use crate::sandbox::policy::Right;
+use crate::sandbox::Right;
 
 pub const EXISTS: &str = "the file exists already, so nothing was written";
 

@@ -1,8 +1,7 @@
 //! Where a compaction cuts: a pure function of the history and the room there is.
 
 use super::history::{History, preamble};
-use crate::base::message::{Message, text_of};
-use crate::base::text;
+use crate::base::{Message, text, text_of};
 use crate::limits::{KEPT_TOKENS, LEAST_SUMMARY_TOKENS, SUMMARY_TOKENS};
 
 pub struct Cut {

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::address::{SessionKey, Target};
-use crate::base::clock::Millis;
-use crate::base::error::Error;
-use crate::base::event::{Notice, QueueMode, Status, Tokens, WindowUse};
-use crate::base::json::is_default;
-use crate::base::message::{Message, Usage};
-use crate::queue::request::TimelineItem;
+use crate::base::{
+    Error, Message, Millis, Notice, QueueMode, SessionKey, Status, Target, Tokens, Usage,
+    WindowUse, is_default,
+};
+use crate::queue::TimelineItem;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -10,12 +10,10 @@ use super::entry::{
 use super::history::History;
 use super::paths::{identity, path_of};
 use crate::agent::hook::{self, Change};
-use crate::base::address::SessionKey;
-use crate::base::disk::{self, Stamp};
-use crate::base::error::{Code, Result, storage};
-use crate::base::message::Message;
-use crate::base::records::{self, Appender, Backwards};
-use crate::base::{FORMAT, clock, reserve, text};
+use crate::base::{
+    Appender, Backwards, Code, FORMAT, Message, Result, SessionKey, Stamp, clock, disk, records,
+    reserve, storage, text,
+};
 use crate::limits::HISTORY_BYTES;
 use crate::sys;
 

@@ -1,9 +1,7 @@
 //! What a transcript's entries add up to: the latest summary, the messages since, and the settings.
 
 use super::entry::{Compaction, Custom, Ending, EntryBody, Settings};
-use crate::base::clock::Millis;
-use crate::base::message::{Block, Message};
-use crate::base::text;
+use crate::base::{Block, Message, Millis, text};
 
 #[derive(Default)]
 pub struct History {

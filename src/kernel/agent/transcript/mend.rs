@@ -8,11 +8,7 @@ use std::path::Path;
 use super::entry::{Custom, Ending, Entry, EntryBody, Settings};
 use super::file::Transcript;
 use super::paths::{earlier, first_entries, path_of};
-use crate::base::address::SessionKey;
-use crate::base::disk;
-use crate::base::error::{Result, storage};
-use crate::base::message::Message;
-use crate::base::records::{self, Backwards};
+use crate::base::{Backwards, Message, Result, SessionKey, disk, records, storage};
 use crate::config::Config;
 
 pub fn after_crash(config: &Config, key: &SessionKey, path: &Path, run_id: &str) -> Result<()> {

@@ -6,6 +6,16 @@ pub mod file;
 pub mod history;
 pub mod mend;
 pub mod paths;
+#[cfg(test)]
+mod tests;
 pub mod view;
 
+pub use cut::{CannotFit, Cut, cut, least_tokens};
+pub use entry::{
+    Addition, Compaction, CompactionDetails, Custom, Decision, Ending, Entry, EntryBody,
+    FailedAttempt, OwnerNote, SessionInfo, Settings, StoredNotice,
+};
 pub use file::{Steps, Transcript};
+pub use history::{History, Item};
+pub use paths::{earlier, first_entries, identity, missing, path_of, set_aside_at, title_path};
+pub use view::{Audience, OUTCOME_UNKNOWN, view};

@@ -4,11 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::entry::{Custom, Entry, EntryBody, SessionInfo};
-use crate::base::address::SessionKey;
-use crate::base::clock::Millis;
-use crate::base::error::{Code, Error, Result, storage};
-use crate::base::hash::Digest;
-use crate::base::{disk, records};
+use crate::base::{Code, Digest, Error, Millis, Result, SessionKey, disk, records, storage};
 use crate::limits::TITLE_ENTRIES;
 use crate::migrate;
 

@@ -4,12 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::history::{History, Item};
-use crate::base::hash::Digest;
-use crate::base::message::{
-    Assistant, Block, Exchange, ItemMarks, Message, ReplyPart, ReplySlot, ToolResult, Turn,
-    portable_call_id, text_of,
+use crate::base::{
+    Assistant, Block, Digest, Exchange, ItemMarks, Message, ReplyPart, ReplySlot, ToolResult, Turn,
+    is_pdf, portable_call_id, text_of,
 };
-use crate::base::store::is_pdf;
 use crate::config::{Model, Quirks};
 use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
 

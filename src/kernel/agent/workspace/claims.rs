@@ -4,10 +4,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::base::disk;
-use crate::base::hash::Digest;
+use crate::base::{Digest, disk};
 use crate::config::{Agent, Config};
-use crate::sandbox::workspace_scope::SKILL_HOMES;
+use crate::sandbox::SKILL_HOMES;
 
 fn record(config: &Config, key: &str) -> PathBuf {
     config

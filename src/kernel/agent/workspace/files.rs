@@ -7,14 +7,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::skills::{self, Skill};
 use super::watch::Watch;
-use crate::base::disk;
-use crate::base::error::{Result, storage};
-use crate::base::text::{self, Decoded};
-use crate::base::threads::lock;
-use crate::config::Config;
-use crate::config::identity::identities;
-use crate::sandbox::path_policy::PathPolicy;
-use crate::sandbox::workspace_scope::{Folders, INSTRUCTIONS, PRIVATE, WorkspaceScope};
+use crate::base::{Decoded, Result, disk, lock, storage, text};
+use crate::config::{Config, identities};
+use crate::sandbox::{Folders, INSTRUCTIONS, PRIVATE, PathPolicy, WorkspaceScope};
 
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
 pub const STARTERS: [(&str, &str); 3] = [

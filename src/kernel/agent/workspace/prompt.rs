@@ -2,7 +2,7 @@
 
 use super::files::Workspace;
 use super::skills::Skill;
-use crate::base::text::{self, tokens};
+use crate::base::{text, tokens};
 use crate::limits::{SKILL_LIST_TOKENS, WORKSPACE_TOKENS};
 
 /// The path at which `read` gives the whole list of skills.

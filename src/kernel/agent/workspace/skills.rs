@@ -10,15 +10,10 @@ use serde_json::Value;
 
 use super::watch::Watch;
 use super::{claims, front_matter};
-use crate::base::disk;
-use crate::base::env::variable;
-use crate::base::masks::mask;
-use crate::base::text::{self, Decoded};
+use crate::base::{Decoded, disk, mask, text, variable};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
-use crate::sandbox::child::is_runnable;
-use crate::sandbox::path_policy::PathPolicy;
-use crate::sandbox::workspace_scope::{SKILL_HOMES, WorkspaceKind, WorkspaceScope};
+use crate::sandbox::{PathPolicy, SKILL_HOMES, WorkspaceKind, WorkspaceScope, is_runnable};
 
 /// In a skill's text, it stands for the skill's folder.
 pub const BASE_DIR: &str = "{baseDir}";

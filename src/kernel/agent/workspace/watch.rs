@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::clock;
-use crate::base::disk::{Stamp, stamp};
+use crate::base::{Stamp, clock, stamp};
 
 #[derive(Default)]
 pub struct Watch {

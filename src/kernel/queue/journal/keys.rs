@@ -6,8 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
 use super::segments::Segments;
-use crate::base::hash::fingerprint;
-use crate::base::threads::lock;
+use crate::base::{fingerprint, lock};
 
 #[derive(Default)]
 pub struct Keys(Mutex<Option<KeyIndex>>);

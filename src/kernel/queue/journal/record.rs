@@ -5,10 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::base::address::SessionKey;
-use crate::base::hash::Digest;
-use crate::base::json::is_default;
-use crate::base::records;
+use crate::base::{Digest, SessionKey, is_default, records};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

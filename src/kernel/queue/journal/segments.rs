@@ -9,10 +9,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::record::{Kind, Open, Record};
-use crate::base::address::SessionKey;
-use crate::base::clock::Millis;
-use crate::base::error::{Code, Error, Result, storage};
-use crate::base::{disk, records};
+use crate::base::{Code, Error, Millis, Result, SessionKey, disk, records, storage};
 use crate::queue::request::Request;
 use crate::sys;
 

@@ -6,8 +6,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use super::record::Open;
-use crate::base::error::Result;
-use crate::base::records::Appender;
+use crate::base::{Appender, Result};
 
 pub struct Tail {
     pub oldest: u64,

@@ -12,13 +12,10 @@ use super::keys::Keys;
 use super::record::{Kind, Open, Record, scoped};
 use super::segments::{Acceptance, Replayed, Segments};
 use super::tail::{Batch, EndLine, Receipt, Tail};
-use crate::base::address::SessionKey;
-use crate::base::clock::{self, DAY, Millis};
-use crate::base::error::{Code, Error, Result, storage};
-use crate::base::event::RunResult;
-use crate::base::records::Appender;
-use crate::base::threads::lock;
-use crate::base::{FORMAT, disk, text};
+use crate::base::{
+    Appender, Code, DAY, Error, FORMAT, Millis, Result, RunResult, SessionKey, clock, disk, lock,
+    storage, text,
+};
 use crate::limits::{Limits, PAGE_ITEMS, RESULT_BYTES, SEGMENT_BYTES};
 use crate::queue::request::Request;
 use crate::sys;

@@ -13,8 +13,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::agent::model::failure::Sent;
-use crate::base::message::ToolSpec;
-use crate::base::store;
+use crate::base::{ToolSpec, store};
 use crate::config::{Model, Quirks};
 use crate::sys;
 

@@ -4,9 +4,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agent::model::json::{field, weight};
-use crate::base::hash::Digest;
-use crate::base::masks::mask;
-use crate::base::message::{Call, portable_call_id};
+use crate::base::{Call, Digest, mask, portable_call_id};
 use crate::config::jsonc;
 use crate::limits::JSON_VALUES;
 use crate::sandbox::secrets;

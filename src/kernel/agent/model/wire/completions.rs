@@ -11,8 +11,7 @@ use super::draft::Draft;
 use super::format::{Prompt, WireFormat, bearer, check_weight, skim};
 use crate::agent::model::failure::{Class, ModelError};
 use crate::agent::model::json::weight;
-use crate::base::message::{Block, Exchange, ToolSpec, Turn, Usage};
-use crate::base::store::is_pdf;
+use crate::base::{Block, Exchange, ToolSpec, Turn, Usage, is_pdf};
 use crate::config::Model;
 use crate::limits::JSON_VALUES;
 

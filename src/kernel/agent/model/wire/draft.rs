@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::calls::{DraftCall, finish_calls};
 use crate::agent::model::failure::{Class, ModelError, Sent};
-use crate::base::message::{Block, Call, ItemMarks, ReplySlot, Usage};
-use crate::base::text;
+use crate::base::{Block, Call, ItemMarks, ReplySlot, Usage, text};
 use crate::limits::{BLOCKS_PER_REPLY, CALLS_PER_REPLY, JSON_VALUES, REPLY_BYTES};
 
 #[derive(Clone, Debug, PartialEq)]

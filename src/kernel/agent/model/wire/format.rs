@@ -7,7 +7,7 @@ use super::body::Fields;
 use super::draft::Draft;
 use crate::agent::model::failure::{Class, ModelError};
 use crate::agent::model::json::weight;
-use crate::base::message::{ToolSpec, Turn};
+use crate::base::{ToolSpec, Turn};
 use crate::config::Model;
 use crate::extension::Row;
 use crate::limits::JSON_VALUES;

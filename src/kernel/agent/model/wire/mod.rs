@@ -14,11 +14,12 @@ use ureq::RequestBuilder;
 use crate::config::{Model, Quirks};
 use crate::extension;
 
-pub use body::RequestBody;
-pub use calls::{DraftCall, finish_calls};
+pub use body::{Fields, Items, RequestBody};
+pub use calls::{DraftCall, argument_text, finish_calls};
+pub use completions::Counts;
 pub use decoder::Decoder;
-pub use draft::{Finish, Piece, Reply};
-pub use format::{Prompt, WireFormat};
+pub use draft::{Draft, Finish, Piece, Reply};
+pub use format::{Headers, Prompt, WireFormat, bearer, parse, skim};
 
 pub fn all() -> impl Iterator<Item = &'static WireFormat> {
     [&completions::WIRE].into_iter().chain(extension::rows())

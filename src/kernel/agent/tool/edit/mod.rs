@@ -17,11 +17,9 @@ use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, stopped, tool_error};
 use super::overwrite::without_stand_ins;
-use crate::base::masks::mask;
-use crate::base::text;
+use crate::base::{mask, text};
 use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
-use crate::sandbox::policy::Right;
-use crate::sandbox::secrets;
+use crate::sandbox::{Right, secrets};
 
 pub const TOOL: Tool = Tool {
     name: "edit",
