@@ -1,5 +1,12 @@
 //! The list of extensions, and the one place that chooses by cargo feature.
 
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;
+#[cfg(test)]
+#[path = "../tests/unit/mod.rs"]
+mod tests;
+
 use std::process::ExitCode;
 
 use peacrab::extension::Extension;
@@ -8,11 +15,11 @@ use peacrab::extension::Name::*;
 /// Each entry is a folder of `src/ext`, its feature, and the names that users know it by.
 macro_rules! extensions {
     ($($folder:ident $feature:literal [$($name:expr),*];)*) => {
-        mod ext {
+        pub(crate) mod ext {
             $(#[cfg(feature = $feature)] pub mod $folder;)*
         }
 
-        const EXTENSIONS: &[Extension] = &[$(Extension {
+        pub(crate) const EXTENSIONS: &[Extension] = &[$(Extension {
             name: $feature,
             #[cfg(feature = $feature)]
             rows: Some(ext::$folder::ROWS),

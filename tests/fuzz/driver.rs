@@ -2,11 +2,17 @@
 
 #![no_main]
 
+#[allow(dead_code, reason = "its `main` is not called")]
+#[path = "../../src/main.rs"]
+mod program;
 mod targets;
 
 use std::sync::LazyLock;
 
+use program::{EXTENSIONS, ext};
+
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
+    peacrab::cli::install(EXTENSIONS);
     let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
     let found = targets::TARGETS.iter().find(|(name, _)| *name == wanted);
     found

@@ -14,7 +14,7 @@ fn corpus(target: &str) -> Vec<(PathBuf, Vec<u8>)> {
         .join("tests/fuzz/corpus")
         .join(target);
     let read = |path: PathBuf| (path.clone(), std::fs::read(path).expect("a readable seed"));
-    let mut seeds: Vec<_> = peacrab::storage::disk::entries(&folder).map(read).collect();
+    let mut seeds: Vec<_> = peacrab::base::disk::entries(&folder).map(read).collect();
     assert!(!seeds.is_empty(), "{} has no seeds", folder.display());
     seeds.sort();
     seeds
@@ -37,6 +37,7 @@ fn mutate(input: &mut Vec<u8>, donor: &[u8], random: &mut fastrand::Rng) {
 
 #[test]
 fn the_corpus_passes() {
+    peacrab::cli::install(crate::EXTENSIONS);
     for (name, target) in TARGETS {
         for (path, input) in corpus(name) {
             assert!(
@@ -50,6 +51,7 @@ fn the_corpus_passes() {
 
 #[test]
 fn mutants_of_the_corpus_pass() {
+    peacrab::cli::install(crate::EXTENSIONS);
     for (name, target) in TARGETS {
         let (seeds, mut random) = (corpus(name), fastrand::Rng::with_seed(1));
         for _ in 0..MUTANTS_PER_TARGET {

@@ -6,11 +6,12 @@ mod chats;
 #[cfg(feature = "import")]
 #[path = "targets/import.rs"]
 mod import;
-#[cfg(feature = "mcp")]
+#[cfg(all(feature = "mcp", feature = "openai-api"))]
 #[path = "targets/mcp.rs"]
 mod mcp;
 #[path = "targets/stored.rs"]
 mod stored;
+#[cfg(any(feature = "jobs", feature = "recall"))]
 #[path = "targets/times.rs"]
 mod times;
 #[cfg(feature = "webhooks")]
@@ -22,19 +23,19 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
+use peacrab::agent::filter::Filter;
+use peacrab::agent::model::failure::Sent;
+use peacrab::agent::model::wire::{self, Piece};
+use peacrab::agent::transcript::entry::{Compaction, CompactionDetails, Entry};
+use peacrab::agent::transcript::history::History;
+use peacrab::agent::transcript::view::{Audience, view};
+use peacrab::agent::transcript::{Transcript, cut};
 use peacrab::base::address::SessionKey;
 use peacrab::base::hash::{Digest, fingerprint};
 use peacrab::base::message::{Block, Message, Turn};
+use peacrab::base::records::{self, Appender, Backwards};
 use peacrab::config::{Config, Quirks};
-use peacrab::front::http::framing;
-use peacrab::model::failure::Sent;
-use peacrab::model::wire::{self, Piece};
-use peacrab::run::silent::Filter;
-use peacrab::storage::records::{self, Appender, Backwards};
-use peacrab::transcript::entry::{Carried, Compaction, Entry};
-use peacrab::transcript::history::History;
-use peacrab::transcript::view::{Audience, view};
-use peacrab::transcript::{Transcript, cut};
+use peacrab::http::framing;
 use serde_json::Value;
 
 #[allow(clippy::type_complexity, reason = "a name and a function")]
@@ -43,6 +44,7 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("sse", sse),
     ("wire", wire),
     ("silent", silent),
+    #[cfg(feature = "text-calls")]
     ("written", written),
     #[cfg(feature = "guided")]
     ("action", action),
@@ -51,10 +53,13 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("config", config),
     ("records", records),
     ("transcript", transcript),
+    #[cfg(feature = "fetch")]
     ("html", html),
+    #[cfg(feature = "jobs")]
     ("cron", cron),
+    #[cfg(feature = "recall")]
     ("recall", recall),
-    #[cfg(feature = "telegram")]
+    #[cfg(feature = "channels")]
     ("markup", markup),
     #[cfg(feature = "telegram")]
     ("telegram", chats::telegram),
@@ -70,17 +75,21 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("bridge", chats::bridge),
     #[cfg(feature = "webhooks")]
     ("proof", webhooks::proof),
-    #[cfg(feature = "mcp")]
+    #[cfg(all(feature = "mcp", feature = "openai-api"))]
     ("mcp_events", mcp::mcp_events),
-    #[cfg(feature = "mcp")]
+    #[cfg(all(feature = "mcp", feature = "openai-api"))]
     ("mcp_schema", mcp::mcp_schema),
+    #[cfg(feature = "jobs")]
     ("wording", times::wording),
+    #[cfg(feature = "jobs")]
     ("jobs", times::jobs),
+    #[cfg(feature = "recall")]
     ("days", times::days),
+    #[cfg(feature = "events")]
     ("record", stored::record),
     #[cfg(feature = "undo")]
     ("undo_log", stored::undo_log),
-    #[cfg(feature = "trace")]
+    #[cfg(feature = "usage")]
     ("spending", stored::spending),
     #[cfg(feature = "backup")]
     ("tar", stored::tar),
@@ -102,8 +111,9 @@ fn file_with(data: &[u8]) -> tempfile::NamedTempFile {
 }
 
 /// Any query can be put to any lines, and a word that was said is found whatever stands around it.
+#[cfg(feature = "recall")]
 pub fn recall(data: &[u8]) {
-    use peacrab::recall::Recall;
+    use crate::ext::recall::Recall;
     let text = String::from_utf8_lossy(data);
     let (query, rest) = text.split_once('\n').unwrap_or((&text, ""));
     let word = ["ox", "roof", "xylophones", "жираф", "花生"][pick(data, 5) - 1];
@@ -229,7 +239,7 @@ pub fn wire(data: &[u8]) {
             shown.take(),
         )
     };
-    for &api in wire::WIRES {
+    for api in wire::all() {
         assert_eq!(
             decode(api, usize::MAX),
             decode(api, pick(data, 40)),
@@ -266,13 +276,19 @@ pub fn silent(data: &[u8]) {
             .map(|call| (call.name, call.arguments))
             .collect();
         show(&mut filter);
-        (shown, filter.reasoning, filter.hushed, calls, filter.lapse)
+        (
+            shown,
+            filter.reasoning,
+            filter.hushed,
+            calls,
+            filter.bad_reply,
+        )
     };
     for finds_calls in [false, true] {
         let whole = filter(usize::MAX, finds_calls);
         assert_eq!(whole, filter(pick(data, 7), finds_calls));
-        let (shown, _, hushed, calls, lapse) = whole;
-        assert!(finds_calls || (calls.is_empty() && lapse.is_none()));
+        let (shown, _, hushed, calls, bad_reply) = whole;
+        assert!(finds_calls || (calls.is_empty() && bad_reply.is_none()));
         let mut source = message.chars();
         assert!(
             shown.chars().all(|c| source.any(|original| original == c)),
@@ -294,23 +310,24 @@ pub fn silent(data: &[u8]) {
 
 /// Calls are bounded and have objects for arguments. In a code fence the same text is only text,
 /// and as an argument it comes back as it went in.
+#[cfg(feature = "text-calls")]
 pub fn written(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let read = |message: &str| {
         let mut filter = Filter::with_tools(vec!["read".into(), "exec".into()]);
         filter.push(message);
-        (filter.finish(), filter.text, filter.lapse)
+        (filter.finish(), filter.text, filter.bad_reply)
     };
     for message in [text.to_string(), format!("<tool_call>{text}")] {
-        let (calls, _, lapse) = read(&message);
+        let (calls, _, bad_reply) = read(&message);
         assert!(calls.len() <= peacrab::limits::CALLS_PER_REPLY);
-        assert!(calls.is_empty() || lapse.is_none());
+        assert!(calls.is_empty() || bad_reply.is_none());
         assert!(calls.iter().all(|call| call.arguments.is_object()));
     }
     if !text.contains("````") {
         let fenced = format!("````\n{text}\n````");
-        let (calls, shown, lapse) = read(&fenced);
-        assert_eq!((calls.len(), shown, lapse), (0, fenced, None));
+        let (calls, shown, bad_reply) = read(&fenced);
+        assert_eq!((calls.len(), shown, bad_reply), (0, fenced, None));
     }
     let python = format!("<tool_call>read(path={})", Value::from(&*text));
     let xml = format!("<function=read><parameter=path>\n{text}\n</parameter></function>");
@@ -325,7 +342,7 @@ pub fn written(data: &[u8]) {
 #[cfg(feature = "guided")]
 pub fn action(data: &[u8]) {
     let read = |reply: &str, size| {
-        let mut reader = peacrab::run::guided::ActionReader::default();
+        let mut reader = crate::ext::guided::reader::ActionReader::default();
         let chars: Vec<char> = reply.chars().collect();
         let pieces = chars.chunks(size).map(String::from_iter);
         let shown: String = pieces.map(|piece| reader.push(&piece)).collect();
@@ -357,7 +374,7 @@ pub fn action(data: &[u8]) {
 
 /// The body is the file's end, and any line of text comes back from quotes as it went in.
 pub fn front_matter(data: &[u8]) {
-    use peacrab::workspace::front_matter::parse;
+    use peacrab::agent::workspace::front_matter::parse;
     let file = peacrab::base::text::decode(data).text;
     if let Ok((fields, body)) = parse(&file) {
         assert!(file.trim_end().ends_with(body));
@@ -413,7 +430,7 @@ pub fn config(data: &[u8]) {
         return;
     }
     let home = Path::new("/nonexistent/peacrab");
-    match Config::parse(&source, home, &peacrab::cli::wiring::parts()) {
+    match Config::parse(&source, home) {
         Err(error) => assert!(error.message.contains("config.json"), "{error}"),
         Ok(config) => {
             assert!(config.agent("main").is_ok() && config.limits.model_calls > 0);
@@ -487,7 +504,7 @@ pub fn transcript(data: &[u8]) {
         return;
     }
     let settings = transcript.history.settings.clone();
-    let details = Carried {
+    let details = CompactionDetails {
         settings,
         request: cut.request,
         run_id: "run".into(),
@@ -531,12 +548,7 @@ fn is_chain(file: &[u8]) -> bool {
 
 /// Returns the turns, for comparing. The low bits of `variant` choose the audience.
 fn check_view(history: &History, variant: usize) -> String {
-    let config = Config::parse(
-        "",
-        Path::new("/nonexistent/peacrab"),
-        &peacrab::cli::wiring::parts(),
-    )
-    .expect("the defaults");
+    let config = Config::parse("", Path::new("/nonexistent/peacrab")).expect("the defaults");
     let model = config.model("ollama/model").expect("a well-known provider");
     let (has_tools, needs_alternation) = (variant & 1 == 1, variant & 2 == 2);
     let quirks = Quirks {
@@ -593,9 +605,10 @@ fn check_view(history: &History, variant: usize) -> String {
 }
 
 /// The text stays in proportion to the page, and escaped text comes back whole.
+#[cfg(feature = "fetch")]
 pub fn html(data: &[u8]) {
     let to_text =
-        |page: &str| peacrab::tool::html::to_text(page, &|link| format!("https://host/{link}"));
+        |page: &str| crate::ext::fetch::html::to_text(page, &|link| format!("https://host/{link}"));
     let page = String::from_utf8_lossy(data);
     assert!(to_text(&page).len() <= 4 * page.len() + 8192);
     let escaped = page.replace('&', "&amp;").replace('<', "&lt;");
@@ -606,14 +619,14 @@ pub fn html(data: &[u8]) {
 }
 
 /// The next time lies ahead, and none is skipped, also on the night that the clocks go back.
+#[cfg(feature = "jobs")]
 pub fn cron(data: &[u8]) {
-    let Ok(cron) = peacrab::jobs::cron::Cron::parse(&String::from_utf8_lossy(data)) else {
+    let Ok(cron) = crate::ext::jobs::cron::Cron::parse(&String::from_utf8_lossy(data)) else {
         return;
     };
     let config = Config::parse(
         r#"{"timeZone": "CET-1CEST,M3.5.0,M10.5.0/3"}"#,
         Path::new("/nonexistent"),
-        &peacrab::cli::wiring::parts(),
     );
     let config = config.expect("a POSIX zone");
     let zone = config.zone();
@@ -628,9 +641,9 @@ pub fn cron(data: &[u8]) {
 }
 
 /// Every part fits in a message, and its HTML has only Telegram's tags, properly nested.
-#[cfg(feature = "telegram")]
+#[cfg(feature = "channels")]
 pub fn markup(data: &[u8]) {
-    use peacrab::front::channel::kit::markup::{split, to_html};
+    use crate::ext::channels::markup::{split, to_html};
     // `^` stands for a long stretch, so that short inputs need several parts.
     let source = String::from_utf8_lossy(data).replacen('^', &"word 😀".repeat(190), 6);
     let visible = |text: &str| text.replace(char::is_whitespace, "");

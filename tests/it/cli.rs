@@ -85,7 +85,7 @@ fn ctrl_c_stops_the_run_and_a_closed_pipe_is_no_panic() {
     let home = Home::new();
     home.model.reply([exec("sleep 600 & echo $! > pid; wait")]);
     let child = home.command(&["agent", "-m", "go"]).spawn().unwrap();
-    let pid = crate::control::tool_pid(&home);
+    let pid = crate::run_control::tool_pid(&home);
     signal(child.id(), "INT");
     assert_eq!(finish(child).code, 130);
     until("the tool is dead", || !is_running(&pid));

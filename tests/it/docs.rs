@@ -11,7 +11,7 @@ pub fn root(path: &str) -> PathBuf {
 
 pub fn files_under(path: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     if path.is_dir() {
-        return peacrab::storage::disk::entries(path)
+        return peacrab::base::disk::entries(path)
             .flat_map(|entry| files_under(&entry, extension))
             .collect();
     }

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::control::tool_pid;
 use crate::harness::*;
+use crate::run_control::tool_pid;
 
 #[test]
 fn accepted_messages_are_answered_in_order_after_a_kill() {
@@ -127,30 +127,6 @@ fn a_one_shot_does_not_come_back_but_a_backlog_is_finished_first() {
         .map(|seen| seen.newest().lines().next().unwrap().to_owned())
         .collect();
     assert_eq!(asked, ["abandoned", "backlog", "backlog", "new"]);
-}
-
-#[test]
-fn a_last_record_cut_at_any_byte_costs_only_itself() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, first, last) = (folder.path().join("f"), "{\"a\":1}\n", "{\"b\":\"語\"}\n");
-    for (cut, padding) in (0..=last.len()).flat_map(|cut| [(cut, 0), (cut, 40_000)]) {
-        fs::write(
-            &path,
-            [first.as_bytes(), &last.as_bytes()[..cut], &vec![0; padding]].concat(),
-        )
-        .unwrap();
-        peacrab::storage::records::Appender::open(&path)
-            .unwrap()
-            .append(b"{}\n")
-            .unwrap();
-        assert_eq!(
-            fs::read_to_string(&path).unwrap(),
-            format!(
-                "{first}{}{{}}\n",
-                if cut + 1 >= last.len() { last } else { "" }
-            )
-        );
-    }
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn daily() -> Value {
 fn tree(top: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let (mut found, mut folders) = (BTreeMap::new(), vec![top.to_owned()]);
     while let Some(folder) = folders.pop() {
-        for path in peacrab::storage::disk::entries(&folder) {
+        for path in peacrab::base::disk::entries(&folder) {
             let name = path.strip_prefix(top).unwrap().to_owned();
             found.insert(name, fs::read(&path).unwrap_or_default());
             folders.extend(path.is_dir().then_some(path));

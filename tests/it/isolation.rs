@@ -105,16 +105,6 @@ fn without_root_a_command_takes_neither_all_tasks_nor_its_temporary_folder_for_g
 }
 
 #[test]
-fn root_on_an_older_kernel_is_warned() {
-    use peacrab::confine::sandbox::way_out;
-    assert_eq!(
-        [(true, 8), (true, 9), (false, 8)]
-            .map(|(root, version)| way_out(root, Some(version)).is_some()),
-        [true, false, false]
-    );
-}
-
-#[test]
 fn fetches_from_a_silent_host_keep_nobody_waiting() {
     let gate = Gate::default();
     let silent = gate.clone();

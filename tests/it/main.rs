@@ -1,35 +1,32 @@
-//! Tests that drive the real binary, and tables for its pure functions. `PEACRAB_BIN` names another build to drive.
+//! Tests that drive the real binary. `PEACRAB_BIN` names another build to drive.
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
-#[path = "../fuzz/replay.rs"]
-mod fuzz;
 mod harness;
+#[path = "../support/mod.rs"]
+mod support;
 
-mod arguments;
-#[cfg(feature = "processes")]
-mod background;
 #[cfg(feature = "backup")]
 mod backup;
+#[cfg(feature = "processes")]
+mod processes;
+mod tool_arguments;
 // One case needs a second channel, which is a bridge.
 #[cfg(feature = "bridges")]
 mod channels;
-#[cfg(feature = "subagents")]
-mod children;
 mod cli;
 mod compaction;
-#[cfg(feature = "web")]
-mod console;
-mod control;
-mod damage;
+mod corruption;
 mod docs;
 #[cfg(feature = "documents")]
 mod documents;
 mod durability;
+mod encodings;
 mod entry;
-mod everything;
+mod events;
 mod failover;
-mod formats;
+mod fetch;
+mod file_editing;
 mod full_disk;
 #[cfg(feature = "full")]
 mod golden;
@@ -38,37 +35,41 @@ mod http_server;
 #[cfg(feature = "import")]
 mod import;
 mod isolation;
-mod job_terms;
+mod job_updates;
+mod jobs;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
-mod neighbours;
 mod network;
 mod notes;
-mod openai;
-mod owner;
-mod pages;
+mod openai_api;
+mod owner_notices;
 #[cfg(feature = "telegram")]
 mod pairing;
 mod people;
 mod power_cuts;
+mod privilege_separation;
 mod prompt;
-mod properties;
+mod provider_replay;
 mod providers;
 mod recall;
 mod reload;
-mod replay;
-mod revoked;
-mod round_trips;
-mod schedule;
+mod revocation;
+mod run_control;
+#[cfg(feature = "search")]
+mod search;
 mod security;
 #[cfg(feature = "skill-store")]
 mod skill_store;
+mod stored_formats;
 mod streaming;
+#[cfg(feature = "subagents")]
+mod subagents;
 #[cfg(feature = "telegram")]
 mod telegram;
 #[cfg(feature = "telegram")]
 mod telegram_content;
+mod text_calls;
 mod tools;
 #[cfg(feature = "trace")]
 mod trace;
@@ -76,11 +77,9 @@ mod trace;
 mod tune;
 #[cfg(feature = "undo")]
 mod undo;
-mod user_files;
 #[cfg(feature = "warm")]
 mod warm;
-#[cfg(feature = "search")]
-mod web_search;
+#[cfg(feature = "web")]
+mod web;
 #[cfg(feature = "webhooks")]
 mod webhooks;
-mod written;

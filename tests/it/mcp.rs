@@ -1,9 +1,9 @@
 //! MCP against scripted servers. `scripts/interop` tries the official ones.
 
-mod offer;
 mod results;
 mod scripted;
 mod stalls;
+mod tool_lists;
 
 use crate::harness::*;
 

@@ -83,21 +83,7 @@ fn web_fetch_reaches_only_the_listed_hosts_also_after_a_redirect() {
 }
 
 #[test]
-fn a_list_matches_whole_names_and_refuses_addresses() {
-    use peacrab::config::Network;
-    let network = Network::try_from(json!(["Example.org", "*.wiki.example", "nas.lan:8080"]))
-        .ok()
-        .unwrap();
-    for (host, port, allowed) in [
-        ("example.org", 443, true),
-        ("www.example.org", 443, false),
-        ("en.wiki.example", 443, true),
-        ("evilwiki.example", 443, false),
-        ("nas.lan", 8080, true),
-        ("nas.lan", 22, false),
-    ] {
-        assert_eq!(network.allows(host, port), allowed, "{host}:{port}");
-    }
+fn a_list_refuses_addresses() {
     for wrong in [json!("none"), json!(false), json!(["https://example.org/"])] {
         has(
             with_network(wrong, "off").cli(&["skills"]).err,

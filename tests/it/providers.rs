@@ -1,119 +1,6 @@
 //! The three wire formats, with recorded replies and the variations that servers show.
 
-use std::cell::RefCell;
-
-use peacrab::model::failure::Sent;
-use peacrab::model::wire::{Decoder, Piece};
-use peacrab::model::wire::{WIRES, Wire};
-
 use crate::harness::*;
-
-fn wire(name: &str) -> &'static Wire {
-    WIRES.iter().find(|wire| wire.name == name).unwrap()
-}
-
-/// A reply or a failure on one line, after feeding `body` in pieces of `size` bytes.
-fn decode(api: &'static Wire, body: &str, size: usize) -> String {
-    let (text, thought) = (RefCell::new(String::new()), RefCell::new(String::new()));
-    let progress = |pieces: Vec<Piece>| {
-        for piece in pieces {
-            match piece {
-                Piece::Text(more) => text.borrow_mut().push_str(&more),
-                Piece::Reasoning(more) => thought.borrow_mut().push_str(&more),
-            }
-        }
-    };
-    let mut decoder = Decoder::new(api, Sent::default());
-    let reply = body
-        .as_bytes()
-        .chunks(size)
-        .try_for_each(|bytes| decoder.push(bytes, &progress))
-        .and_then(|()| decoder.finish(&progress));
-    reply.map_or_else(
-        |failure| format!("{:?}", failure.class),
-        |reply| {
-            let calls: String = reply
-                .calls
-                .iter()
-                .map(|call| format!(" {}{}", call.name, call.arguments))
-                .collect();
-            format!(
-                "{:?}|{}|{}|{}",
-                reply.finish,
-                thought.borrow(),
-                text.borrow(),
-                calls.trim()
-            )
-        },
-    )
-}
-
-#[test]
-fn recorded_replies_decode_however_they_are_split() {
-    let expected = std::fs::read_to_string(fixture("captures/expected.json")).unwrap();
-    let expected: std::collections::BTreeMap<String, String> =
-        serde_json::from_str(&expected).unwrap();
-    assert!(expected.len() > 30);
-    for (name, reply) in expected {
-        let api = if name.contains("anthropic") {
-            wire("anthropic-messages")
-        } else {
-            wire("openai-completions")
-        };
-        for size in [1, 7, usize::MAX] {
-            assert_eq!(decode(api, &capture(&name), size), reply, "{name}");
-        }
-    }
-}
-
-#[test]
-fn framing_and_call_variations_are_understood() {
-    let delta = |delta: Value| format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}));
-    let calls = |calls: &[Value]| {
-        calls
-            .iter()
-            .map(|call| delta(json!({"tool_calls": [call]})))
-            .collect::<String>()
-            + "data: [DONE]\n\n"
-    };
-    let part = |index: Value, id: Value, name: Value, arguments: Value| json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
-    let whole = |index: Value, id: Value, n: u8| {
-        part(index, id, json!("f"), json!(format!("{{\"n\":{n}}}")))
-    };
-    let (null, two) = (|| Value::Null, r#"Stop|||f{"n":1} f{"n":2}"#);
-    let cases = [
-        (": ping\r\nevent: x\rdata:{\"choices\":[{\"delta\":\r\ndata: {\"content\":\"語\"},\"finish_reason\":\"stop\"}]}".to_owned(), "Stop||語|"),
-        (delta(json!({"content": [{"type": "thinking", "thinking": [{"text": "t"}]}, {"text": "a"}]})) + "data: [DONE]", "Stop|t|a|"),
-        (delta(json!({"reasoning": "r", "reasoning_content": "r", "content": null})) + "data: {\"choices\":null,\"usage\":null}\n\ndata: [DONE]\n\n", "Stop|r||"),
-        (json!({"choices": [{"message": {"content": "whole"}}]}).to_string(), "Stop||whole|"),
-        (delta(json!({"content": "cut"})), "Transient"),
-        ("data: {\"error\":{\"code\":429,\"message\":\"slow\"}}\n\ndata: [DONE]\n\n".into(), "RateLimit"),
-        ("data: {\"x_groq\":{\"error\":\"over capacity\"}}\n\n".into(), "Transient"),
-        ("<html>Bad gateway</html>".into(), "Transient"),
-        (delta(json!({"refusal": "no"})), "Refusal"),
-        (calls(&[whole(json!(0), json!("a"), 1), whole(json!(0), json!("b"), 2)]), two),
-        (calls(&[whole(null(), null(), 1), whole(null(), null(), 2)]), two),
-        (calls(&[whole(json!(0), json!("same"), 1), whole(json!(1), json!("same"), 2)]), two),
-        (calls(&[whole(json!(0), null(), 1), part(json!(0), null(), json!("f"), json!({"n": 2}))]), two),
-        (calls(&[part(json!(0), json!("a"), json!("f"), json!("{\"n\"")), part(json!(0), json!("a"), json!("f"), json!(":1}"))]), r#"Stop|||f{"n":1}"#),
-        (calls(&[part(json!(0), json!("a"), json!("f"), null()), part(json!(0), json!(""), json!(""), json!(""))]), "Stop|||f{}"),
-    ];
-    for (body, expected) in cases {
-        assert_eq!(
-            decode(wire("openai-completions"), &body, 3),
-            expected,
-            "{body}"
-        );
-    }
-    assert_eq!(
-        decode(
-            wire("openai-completions"),
-            &format!("data: {}", "x".repeat(3 << 20)),
-            1 << 16
-        ),
-        "BadRequest"
-    );
-}
 
 #[test]
 fn a_recorded_tool_call_runs_in_the_binary() {
@@ -233,27 +120,6 @@ fn a_proxy_is_used_except_for_local_providers() {
         home.cli(&["agent", "-m", "hi", "--model", "far/m"]).err,
         "418",
     );
-}
-
-#[test]
-fn no_field_lets_a_reply_grow_without_bound() {
-    let big = "x".repeat(400_000);
-    let call = |field: Value| json!({"tool_calls": [field]});
-    let deltas = [
-        json!({"content": big}),
-        json!({"reasoning": big}),
-        json!({"reasoning_details": [{"type": "reasoning.text", "text": big}]}),
-        call(json!({"function": {"arguments": big}})),
-        call(json!({"extra_content": {"google": {"thought_signature": big}}})),
-    ];
-    for delta in deltas {
-        let body = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]})).repeat(4)
-            + "data: [DONE]\n\n";
-        assert_eq!(
-            decode(wire("openai-completions"), &body, 1 << 16),
-            "BadRequest"
-        );
-    }
 }
 
 #[test]
@@ -391,23 +257,6 @@ fn an_image_that_is_rejected_in_a_stream_is_left_out() {
 #[test]
 fn a_finish_reason_that_is_no_success_does_not_pass_for_one() {
     let finish = |reason: &str| json!({"choices": [{"delta": {"content": "I will."}, "finish_reason": reason}]});
-    let cases = [
-        ("function_call_filter: MALFORMED_FUNCTION_CALL", "Transient"),
-        ("MALFORMED_FUNCTION_CALL", "Transient"),
-        ("abort", "Transient"),
-        ("content_filter: PROHIBITED_CONTENT", "Refusal"),
-        ("SAFETY", "Refusal"),
-        ("MAX_TOKENS", "Length||I will.|"),
-        ("model_length", "Length||I will.|"),
-    ];
-    for (reason, expected) in cases {
-        let body = format!("data: {}\n\n", finish(reason));
-        assert_eq!(
-            decode(wire("openai-completions"), &body, 9),
-            expected,
-            "{reason}"
-        );
-    }
     let home = home_at("gemini/m");
     let ending = |reason| {
         [Step::Raw(format!(
@@ -416,7 +265,7 @@ fn a_finish_reason_that_is_no_success_does_not_pass_for_one() {
         ))]
     };
     home.model
-        .reply(ending(cases[0].0))
+        .reply(ending("function_call_filter: MALFORMED_FUNCTION_CALL"))
         .reply([text("Done.")])
         .reply(ending("OTHER"));
     let server = home.serve();

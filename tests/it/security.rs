@@ -76,55 +76,6 @@ fn file_tools_stay_inside_whatever_the_links_say() {
 }
 
 #[test]
-fn a_link_that_is_swapped_meanwhile_leads_nowhere() {
-    let home = Home::new();
-    let (inside, outside) = (
-        home.write("workspace/in/f", "in"),
-        home.write("../out/f", "OUTSIDE"),
-    );
-    let config =
-        peacrab::config::Config::parse("{}", &home.path, &peacrab::cli::wiring::parts()).unwrap();
-    let fence = peacrab::workspace::Workspace::load(&config, "main", true)
-        .unwrap()
-        .fence;
-    symlink("in", fence.workspace.join("link")).unwrap();
-    std::thread::scope(|scope| {
-        let user = scope.spawn(|| {
-            // Both ends must have been met often, or the race was not run.
-            let (mut read, mut refused) = (0, 0);
-            until("the link has led both ways", || {
-                for _ in 0..50 {
-                    let _ = fence.write("link/f".as_ref(), b"in");
-                    match fence
-                        .find("link/f".as_ref())
-                        .and_then(|found| std::io::read_to_string(found.open()?))
-                    {
-                        Ok(text) => {
-                            assert_eq!(text, "in");
-                            read += 1;
-                        }
-                        Err(cause) => {
-                            refused +=
-                                usize::from(cause.kind() == std::io::ErrorKind::PermissionDenied)
-                        }
-                    }
-                }
-                read >= 50 && refused >= 50
-            });
-        });
-        for target in [&inside, &outside]
-            .into_iter()
-            .cycle()
-            .take_while(|_| !user.is_finished())
-        {
-            symlink(target.parent().unwrap(), fence.workspace.join("next")).unwrap();
-            std::fs::rename(fence.workspace.join("next"), fence.workspace.join("link")).unwrap();
-        }
-    });
-    assert_eq!(home.read("../out/f"), "OUTSIDE");
-}
-
-#[test]
 fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     let Some(home) = sandboxed(json!({"readDirs": [".."]})) else {
         return;
@@ -536,22 +487,6 @@ fn a_mask_never_overwrites_its_secret_nor_reveals_it() {
         format!("K={KEY}\nLOOKS_SECRET=sk-not-known-0123456789\nA=1\n")
     );
     lacks(home.read("workspace/copy"), KEY);
-}
-
-#[test]
-fn the_address_rule() {
-    let private = "0.0.0.0 10.1.2.3 127.0.0.9 169.254.1.1 172.31.0.1 192.168.1.1 100.64.0.1 224.0.0.1 255.255.255.255 \
-        :: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 64:ff9b::a00:1 2002:c0a8:101::1";
-    let public = "1.1.1.1 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:1.1.1.1";
-    for (addresses, expected) in [(private, false), (public, true)] {
-        addresses.split(' ').for_each(|address| {
-            assert_eq!(
-                peacrab::base::net::is_public(address.parse().unwrap()),
-                expected,
-                "{address}"
-            )
-        });
-    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Stages 4 and 5: events, silent tokens, results and stored sessions.
 
-use peacrab::run::silent::Filter;
+use fastrand::Rng;
 
+use crate::harness::replies::SILENT_CASES;
 use crate::harness::*;
 
 #[test]
@@ -80,56 +81,6 @@ fn final_accepted_and_sse_give_the_same_run() {
             .0,
         404
     );
-}
-
-pub const SILENT_CASES: [(&str, &str, &str); 21] = [
-    ("NO_REPLY", "", ""),
-    ("  HEARTBEAT_OK \n", "", ""),
-    ("Done.\n\nNO_REPLY\n", "Done.", ""),
-    ("NO_REPLY\n<silent>why</silent>", "", ""),
-    ("NO", "NO", ""),
-    ("NOTE: hot", "NOTE: hot", ""),
-    ("NO_REPLY is a token", "NO_REPLY is a token", ""),
-    ("NO_REPLY\nand more", "NO_REPLY\nand more", ""),
-    ("I say NO_REPLY", "I say NO_REPLY", ""),
-    ("a<silent>b\n</silent>c", "ac", ""),
-    ("a<silent/>b", "ab", ""),
-    ("a <silent>b <silent>c", "a b c", ""),
-    ("1 < 2 <<silent/>s <sil", "1 < 2 <s <sil", ""),
-    (
-        "`<silent>x</silent>` <silent>y</silent>z",
-        "`<silent>x</silent>` z",
-        "",
-    ),
-    ("```\n<silent/>\nNO_REPLY", "```\n<silent/>\nNO_REPLY", ""),
-    ("~~~\n<silent/>\n~~~\nNO_REPLY", "~~~\n<silent/>\n~~~", ""),
-    ("\n<think>a<b</th</think>\n\n語", "語", "a<b</th"),
-    ("<think>never closed", "", "never closed"),
-    ("so <think>x</think>", "so <think>x</think>", ""),
-    ("<think>x</think>NO_REPLY", "", "x"),
-    ("use the <tool_call> tag", "use the <tool_call> tag", ""),
-];
-
-#[test]
-fn silent_tokens_vanish_wherever_the_text_is_split() {
-    for (written, shown, reasoning) in SILENT_CASES {
-        for (at, _) in written.char_indices() {
-            let (mut filter, (start, end)) = (Filter::with_tools(Vec::new()), written.split_at(at));
-            filter.push(start);
-            assert!(
-                shown.starts_with(&filter.text),
-                "{written:?} leaked {:?}",
-                filter.text
-            );
-            filter.push(end);
-            filter.finish();
-            assert_eq!(
-                (filter.text.as_str(), filter.reasoning.as_str()),
-                (shown, reasoning),
-                "{written:?}"
-            );
-        }
-    }
 }
 
 #[test]
@@ -269,4 +220,63 @@ fn sessions_are_listed_paged_and_deleted() {
     );
     server.run(json!({"message": "anew", "sessionKey": "a/b"}));
     assert_eq!(home.model.last().messages().len(), 2);
+}
+
+#[test]
+fn deltas_result_and_transcript_agree_for_any_chunking_and_retries() {
+    let home = Home::new();
+    let server = home.serve();
+    for seed in 0..40 {
+        let mut random = Rng::with_seed(seed);
+        let mut expected = Vec::new();
+        let rounds = random.usize(1..4);
+        for round in 1..=rounds {
+            let failures = random.usize(..3);
+            for attempt in 0..=failures {
+                let usable: Vec<_> = SILENT_CASES
+                    .iter()
+                    .filter(|(written, shown, _)| !shown.is_empty() || written.contains("NO_REPLY"))
+                    .collect();
+                let (written, shown, _) = usable[random.usize(..usable.len())];
+                let chars: Vec<char> = written.chars().collect();
+                let mut steps: Vec<Step> = chars
+                    .chunks(random.usize(1..9))
+                    .map(|chunk| Step::Text(chunk.iter().collect()))
+                    .collect();
+                if attempt < failures {
+                    steps.truncate(random.usize(..=steps.len()));
+                    steps.push(if steps.is_empty() {
+                        http(500, "")
+                    } else {
+                        Step::Drop
+                    });
+                } else {
+                    steps.extend((round < rounds).then(|| exec(&format!("echo {round}"))));
+                    expected.extend(Some(*shown).filter(|shown| !shown.is_empty()));
+                }
+                home.model.reply(steps);
+            }
+        }
+        // `Run` has checked that the deltas, with resets applied, equal the reply.
+        assert_eq!(
+            server
+                .run(json!({"message": "go", "sessionKey": seed.to_string()}))
+                .reply(),
+            expected.join("\n\n"),
+            "seed {seed}"
+        );
+        let stored = server.get(&format!("/v1/sessions/{seed}/messages"));
+        let stored = stored["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|item| item["role"] == "assistant" && item["text"] != "");
+        assert_eq!(
+            stored
+                .map(|item| item["text"].as_str().unwrap())
+                .collect::<Vec<_>>(),
+            expected,
+            "seed {seed}"
+        );
+    }
 }

@@ -7,7 +7,7 @@
     feature = "discord",
     feature = "feishu"
 ))]
-fn seen(shown: &peacrab::front::channel::arrival::Displayed, data: &[u8]) -> String {
+fn seen(shown: &crate::ext::channels::arrival::Displayed, data: &[u8]) -> String {
     let most = 100 + 4 * data.len() + data.len().pow(2) / 4;
     assert!(shown.text.len() <= most, "{} bytes", shown.text.len());
     let files = shown.files.iter().map(|file| (&file.id, &file.name));
@@ -17,7 +17,7 @@ fn seen(shown: &peacrab::front::channel::arrival::Displayed, data: &[u8]) -> Str
 /// What is quoted or forwarded never becomes the sender's own, since only that can be a command.
 #[cfg(feature = "telegram")]
 pub fn telegram(data: &[u8]) {
-    use peacrab::front::channel::telegram::content::{arrival, words_of};
+    use crate::ext::telegram::content::{arrival, words_of};
     use serde_json::{Map, Value, json};
     let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(data) else {
         return;
@@ -40,7 +40,7 @@ pub fn telegram(data: &[u8]) {
 /// The quote that an older app puts before a reply is not the sender's, and costs none of their words.
 #[cfg(feature = "matrix")]
 pub fn matrix(data: &[u8]) {
-    use peacrab::front::channel::matrix::content::{replied_to, shown};
+    use crate::ext::matrix::content::{replied_to, shown};
     use serde_json::{Value, json};
     let Ok(mut content @ Value::Object(_)) = serde_json::from_slice(data) else {
         return;
@@ -60,7 +60,7 @@ pub fn matrix(data: &[u8]) {
 /// As for Telegram; and a name is shown as it is, even if it looks like a mention.
 #[cfg(feature = "discord")]
 pub fn discord(data: &[u8]) {
-    use peacrab::front::channel::discord::content::{arrival, name_of, shown};
+    use crate::ext::discord::content::{arrival, name_of, shown};
     use serde_json::Value;
     let Ok(mut message @ Value::Object(_)) = serde_json::from_slice(data) else {
         return;
@@ -79,7 +79,7 @@ pub fn discord(data: &[u8]) {
 /// A name is shown as it is, even if it looks like a mention; and no file's key leaves its place in a URL.
 #[cfg(feature = "feishu")]
 pub fn feishu(data: &[u8]) {
-    use peacrab::front::channel::feishu::content::FeishuMessage;
+    use crate::ext::feishu::content::FeishuMessage;
     use serde_json::{Value, json};
     let Ok(event) = serde_json::from_slice::<Value>(data) else {
         return;
@@ -111,7 +111,7 @@ pub fn feishu(data: &[u8]) {
 /// An answer is the frame that came, so what was read must be written so that it reads the same.
 #[cfg(feature = "feishu")]
 pub fn feishu_frame(data: &[u8]) {
-    use peacrab::front::channel::feishu::frame::LinkFrame;
+    use crate::ext::feishu::frame::LinkFrame;
     let Some(frame) = LinkFrame::decode(data) else {
         return;
     };
@@ -128,7 +128,7 @@ pub fn feishu_frame(data: &[u8]) {
 /// Ids that are let in can name a session, and how a line is spelt does not change what it says.
 #[cfg(feature = "bridges")]
 pub fn bridge(data: &[u8]) {
-    use peacrab::front::channel::bridges::incoming::parse;
+    use crate::ext::bridges::incoming::parse;
     let read = |line: &[u8]| {
         parse(line).map(|own| (own.id.0, own.peer.0, own.sender.0, own.text, own.group))
     };

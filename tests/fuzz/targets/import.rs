@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use peacrab::agent::transcript::Transcript;
 use peacrab::base::address::SessionKey;
 use peacrab::base::hash::Digest;
-use peacrab::cli::import::{convert, events, variables};
-use peacrab::transcript::Transcript;
 
 use super::{check_view, file_with, is_chain, pick};
+use crate::ext::import::home::transcript::convert;
+use crate::ext::import::source::{events, variables};
 
 /// Whatever tree the lines form, each conversation in it becomes a whole transcript and a valid request.
 pub fn openclaw_events(data: &[u8]) {

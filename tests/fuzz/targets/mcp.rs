@@ -2,12 +2,12 @@
 
 use std::io::BufReader;
 
+use crate::ext::mcp::events::McpEvents;
+use crate::ext::mcp::inflow::McpRoom;
+use crate::ext::mcp::protocol::Signs;
+use crate::ext::mcp::schema::portable;
+use crate::ext::openai_api::schema::{misfit, unsupported};
 use peacrab::base::budget::Budget;
-use peacrab::front::http::openai_schema::{misfit, unsupported};
-use peacrab::tool::mcp::events::McpEvents;
-use peacrab::tool::mcp::inflow::McpRoom;
-use peacrab::tool::mcp::protocol::Signs;
-use peacrab::tool::mcp::schema::portable;
 use serde_json::Value;
 use serde_json::value::RawValue;
 

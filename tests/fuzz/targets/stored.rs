@@ -1,13 +1,14 @@
 //! Files of the home, as damage or an editor may leave them, and the archive that holds them.
 
-use peacrab::base::address::SessionKey;
-use peacrab::transcript::{mend, paths, record};
-
-use super::pick;
-
 /// Pages of any size add up to the whole record, and any cursor is refused or gives a part of it.
 /// Mending only ever takes an end off, and only one that has a hole.
+#[cfg(feature = "events")]
 pub fn record(data: &[u8]) {
+    use peacrab::agent::transcript::{mend, paths};
+    use peacrab::base::SessionKey;
+
+    use super::pick;
+    use crate::ext::events::record;
     let (home, key) = (
         tempfile::tempdir().expect("a temporary folder"),
         SessionKey::new("main", "main"),
@@ -67,7 +68,7 @@ pub fn record(data: &[u8]) {
 /// Each file is put back once. A mark is found again, and changes nothing that was whole.
 #[cfg(feature = "undo")]
 pub fn undo_log(data: &[u8]) {
-    use peacrab::tool::undo::{log, restore};
+    use crate::ext::undo::{log, restore};
     let file = super::file_with(&[data, b"\n"].concat());
     let read = || {
         let (traces, commands) = restore::read(file.path()).expect("a read");
@@ -88,10 +89,10 @@ pub fn undo_log(data: &[u8]) {
 }
 
 /// Whatever the file holds, each call is counted once, and no other row is changed.
-#[cfg(feature = "trace")]
+#[cfg(feature = "usage")]
 pub fn spending(data: &[u8]) {
+    use crate::ext::usage::spending::{Spending, Spent};
     use peacrab::base::message::Usage;
-    use peacrab::trace::spending::{Spending, Spent};
     const DAY: &str = "2027-01-12";
     let home = tempfile::tempdir().expect("a temporary folder");
     std::fs::write(home.path().join("spending.jsonl"), data).expect("room for a temporary file");
@@ -134,7 +135,7 @@ pub fn tar(data: &[u8]) {
     let path = |bytes| std::path::Path::new(std::ffi::OsStr::from_bytes(bytes));
     let stats = super::file_with(data).as_file().metadata().expect("a file");
     let mut archive = Vec::new();
-    let mut tar = peacrab::cli::backup::tar::Tar::new(&mut archive);
+    let mut tar = crate::ext::backup::tar::Tar::new(&mut archive);
     let written = tar
         .link(path(name), path(target), &stats)
         .and_then(|()| tar.file(path(target), &mut &*data, &stats))

@@ -1,10 +1,7 @@
 //! Times as people and models write them, and `jobs.json`.
 
 use jiff::tz::TimeZone;
-use peacrab::base::clock::{self, DAY, Millis};
-use peacrab::jobs::reading;
-use peacrab::jobs::schedule::{Schedule, When};
-use peacrab::jobs::timing::{self, Step};
+use peacrab::base::clock::{DAY, Millis};
 
 use super::pick;
 
@@ -18,7 +15,9 @@ fn present(data: &[u8]) -> (Millis, TimeZone) {
 }
 
 /// A schedule that is accepted lies ahead. Plain words, put into our fields and back, mean the same.
+#[cfg(feature = "jobs")]
 pub fn wording(data: &[u8]) {
+    use crate::ext::jobs::schedule::{Schedule, When};
     let (words, (now, zone)) = (String::from_utf8_lossy(data).into_owned(), present(data));
     let parse = |[at, every, cron]: [Option<String>; 3]| {
         let schedule = Schedule::parse(&When { at, every, cron }, now, &zone).ok()?;
@@ -29,7 +28,7 @@ pub fn wording(data: &[u8]) {
     parse([None, Some(words.clone()), None]);
     #[cfg(feature = "guided")]
     {
-        use peacrab::run::guided::when;
+        use crate::ext::guided::when;
         let mut fields = serde_json::Map::from_iter([(when::FIELD.into(), words.into())]);
         let mut there_and_back = || {
             when::to_schedule(&mut fields);
@@ -45,7 +44,10 @@ pub fn wording(data: &[u8]) {
 }
 
 /// What is read survives being saved, and no job, whatever its numbers, fires again and again.
+#[cfg(feature = "jobs")]
 pub fn jobs(data: &[u8]) {
+    use crate::ext::jobs::reading;
+    use crate::ext::jobs::timing::{self, Step};
     let text = String::from_utf8_lossy(data);
     // A zone's name is read as a path, and a fuzzer must not open files at random.
     if text.contains("tz") || text.contains('\\') {
@@ -72,10 +74,11 @@ pub fn jobs(data: &[u8]) {
 }
 
 /// The days are a stretch of at most a year, and the words that named them are taken out.
+#[cfg(feature = "recall")]
 pub fn days(data: &[u8]) {
     let (query, (now, zone)) = (String::from_utf8_lossy(data).to_lowercase(), present(data));
-    let today = clock::local(now, &zone).date();
-    let named = |query: &str| peacrab::recall::days::named_days(query, today);
+    let today = peacrab::base::clock::local(now, &zone).date();
+    let named = |query: &str| crate::ext::recall::days::named_days(query, today);
     if let (Some((first, after)), rest) = named(&query) {
         assert!(
             (1..=366).contains(&(after - first).get_days()),

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use crate::ext::webhooks::proof::{admit, check};
 use aws_lc_rs::hmac;
 use peacrab::config::Config;
-use peacrab::front::http::framing;
-use peacrab::front::http::request::HttpRequest;
-use peacrab::front::http::webhooks::proof::{admit, check};
+use peacrab::http::request::HttpRequest;
+use peacrab::http::{Proof, framing};
 
 const SECRET: &str = "the-alarms-own-secret";
 
@@ -21,11 +21,7 @@ pub fn proof(data: &[u8]) {
     let unknown = peacrab::base::hash::Digest::of(data).hex(16);
     let webhooks = serde_json::json!({"alarm": {"secret": SECRET}, "other": {"secret": unknown}});
     let source = serde_json::json!({"owner": "session:main", "webhooks": webhooks}).to_string();
-    let config = Config::parse(
-        &source,
-        Path::new("/nonexistent"),
-        &peacrab::cli::wiring::parts(),
-    );
+    let config = Config::parse(&source, Path::new("/nonexistent"));
     let config = config.expect("a valid config");
     let mut lines = head.forwarded.lines();
     let target = lines.next().and_then(|line| line.split(' ').nth(1));
@@ -43,9 +39,9 @@ pub fn proof(data: &[u8]) {
     let is_proven = opens("alarm", &request);
     let is_for_alarm = request.target.split('?').next() == Some("/v1/webhooks/alarm");
     match admit(&config, &request) {
-        Ok(Some(true)) => assert!(is_proven && is_for_alarm),
-        Ok(None) | Err(_) => assert!(!(is_proven && is_for_alarm)),
-        Ok(Some(false)) => {}
+        Ok(Proof::Given) => assert!(is_proven && is_for_alarm),
+        Ok(Proof::NotNeeded) | Err(_) => assert!(!(is_proven && is_for_alarm)),
+        Ok(Proof::InBody) => {}
     }
 
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes()), body);

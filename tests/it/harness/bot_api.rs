@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::visible;
 use super::wire::{self, Seen};
 use super::{PNG, until};
 
@@ -147,26 +148,4 @@ fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static st
     };
     state.calls.push((method.to_owned(), seen.clone()));
     Ok(result)
-}
-
-/// The text of valid HTML: only Telegram's tags, balanced, and no bare `>` or `&`.
-pub fn visible(html: &str) -> Option<String> {
-    let mut pieces = html.split('<');
-    let (mut text, mut open) = (pieces.next()?.to_owned(), Vec::new());
-    for piece in pieces {
-        let (tag, after) = piece.split_once('>')?;
-        match (tag.strip_prefix('/'), tag.split(' ').next()?) {
-            (Some(closed), _) => _ = open.pop().filter(|name| *name == closed)?,
-            (None, name @ ("b" | "i" | "s" | "a" | "code" | "pre" | "blockquote")) => {
-                open.push(name)
-            }
-            _ => return None,
-        }
-        text += after;
-    }
-    let plain = text
-        .replace("&lt;", "<")
-        .replace("&gt;", "<")
-        .replace("&amp;", "+");
-    (open.is_empty() && !plain.contains(['>', '&'])).then_some(plain)
 }

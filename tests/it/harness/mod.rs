@@ -4,64 +4,23 @@
 pub mod bot_api;
 pub mod mock;
 mod server;
-pub mod strict;
 pub mod wire;
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 pub use mock::{Gate, Mock, Step, call, exec, http, text};
-pub use serde_json::{Value, json};
 pub use server::{Run, Server};
+
+pub use crate::support::*;
 
 pub const TOKEN: &str = "the-owners-token";
 pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest of a picture";
 
-pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures")
-        .join(name)
-}
-
-pub fn capture(name: &str) -> String {
-    fs::read_to_string(fixture(&format!("captures/{name}.body"))).unwrap()
-}
-
 pub fn base64(bytes: &[u8]) -> String {
     base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes)
-}
-
-/// Waits for a state, never for a time. The limit only keeps a broken build from hanging.
-#[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-#[track_caller]
-pub fn has(whole: impl ToString, part: &str) {
-    let whole = whole.to_string();
-    assert!(
-        whole.contains(part),
-        "expected {part:?} in: {}",
-        peacrab::base::text::excerpt(&whole, 3000)
-    );
-}
-
-#[track_caller]
-pub fn lacks(whole: impl ToString, part: &str) {
-    let whole = whole.to_string();
-    assert!(
-        !whole.contains(part),
-        "did not expect {part:?} in: {}",
-        peacrab::base::text::excerpt(&whole, 3000)
-    );
 }
 
 /// Says that a check cannot run here. In CI that is a failure.
@@ -158,7 +117,7 @@ impl Home {
     }
 
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
-        let mut files: Vec<_> = peacrab::storage::disk::entries(&self.path.join(folder)).collect();
+        let mut files: Vec<_> = peacrab::base::disk::entries(&self.path.join(folder)).collect();
         files.sort();
         files
     }

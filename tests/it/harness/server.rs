@@ -286,7 +286,7 @@ impl Server {
 
     pub fn threads(&self, name: &str) -> usize {
         let tasks =
-            peacrab::storage::disk::entries(format!("/proc/{}/task", self.child.id()).as_ref());
+            peacrab::base::disk::entries(format!("/proc/{}/task", self.child.id()).as_ref());
         tasks
             .filter(|task| {
                 std::fs::read_to_string(task.join("comm")).is_ok_and(|comm| comm.trim() == name)

@@ -1,19 +1,18 @@
-//! Seeded properties. A failure names its seed.
+//! Seeded properties of a request, in each wire format of the build. A failure names its seed.
 
 use fastrand::Rng;
+use peacrab::agent::model::wire::{self, Prompt};
+use peacrab::agent::transcript::cut::cut;
+use peacrab::agent::transcript::entry::{Compaction, CompactionDetails, EntryBody};
+use peacrab::agent::transcript::history::History;
+use peacrab::agent::transcript::view::{Audience, view};
 use peacrab::base::message::{
     Assistant, Block, Call, Message, StopReason, ToolResult, ToolSpec, User,
 };
 use peacrab::base::{hash::Digest, text};
 use peacrab::config::{Config, Quirks};
-use peacrab::model::wire::{self, Prompt};
-use peacrab::transcript::cut::cut;
-use peacrab::transcript::entry::{Carried, Compaction, EntryBody};
-use peacrab::transcript::history::History;
-use peacrab::transcript::view::{Audience, view};
 
-use crate::harness::{Home, Step, exec, http, json, strict};
-use crate::streaming::SILENT_CASES;
+use crate::support::{json, strict};
 
 const REQUEST: &str = "THE REQUEST IN HAND";
 
@@ -86,25 +85,20 @@ fn any_history(seed: u64) -> History {
 
 #[test]
 fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
-    let models = [
-        "openai-completions",
-        "anthropic-messages",
-        "openai-responses",
-    ]
-    .map(|api| {
-        let config = json!({"providers": {"p": {"baseUrl": "http://127.0.0.1:1", "api": api}}});
-        Config::parse(
-            &config.to_string(),
-            "/nowhere".as_ref(),
-            &peacrab::cli::wiring::parts(),
-        )
-        .unwrap()
-        .model("p/m")
-        .unwrap()
+    peacrab::cli::install(crate::EXTENSIONS);
+    let models = wire::all().map(|format| {
+        let config =
+            json!({"providers": {"p": {"baseUrl": "http://127.0.0.1:1", "api": format.name}}});
+        Config::parse(&config.to_string(), "/nowhere".as_ref())
+            .unwrap()
+            .model("p/m")
+            .unwrap()
     });
+    let models = Vec::from_iter(models);
     let tools = [ToolSpec {
         name: "f".into(),
         description: String::new(),
+        is_external: false,
         parameters: serde_json::value::to_raw_value(&serde_json::json!({})).unwrap(),
     }];
     for (seed, room) in (0..60).flat_map(|seed| {
@@ -123,11 +117,11 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
                 .clone();
             let summary =
                 text::head_tokens(&"summary ".repeat(2000), cut.summary_tokens).to_owned();
-            let details = Carried {
+            let details = CompactionDetails {
                 request: cut.request,
                 run_id: "run".into(),
                 clip: cut.clip,
-                ..Carried::default()
+                ..CompactionDetails::default()
             };
             history.apply(
                 id,
@@ -179,64 +173,5 @@ fn any_history_cut_anywhere_is_a_valid_request_that_fits() {
                 assert_eq!(body.matches(REQUEST).count(), 1, "seed {seed}, room {room}");
             }
         }
-    }
-}
-
-#[test]
-fn deltas_result_and_transcript_agree_for_any_chunking_and_retries() {
-    let home = Home::new();
-    let server = home.serve();
-    for seed in 0..40 {
-        let mut random = Rng::with_seed(seed);
-        let mut expected = Vec::new();
-        let rounds = random.usize(1..4);
-        for round in 1..=rounds {
-            let failures = random.usize(..3);
-            for attempt in 0..=failures {
-                let usable: Vec<_> = SILENT_CASES
-                    .iter()
-                    .filter(|(written, shown, _)| !shown.is_empty() || written.contains("NO_REPLY"))
-                    .collect();
-                let (written, shown, _) = usable[random.usize(..usable.len())];
-                let chars: Vec<char> = written.chars().collect();
-                let mut steps: Vec<Step> = chars
-                    .chunks(random.usize(1..9))
-                    .map(|chunk| Step::Text(chunk.iter().collect()))
-                    .collect();
-                if attempt < failures {
-                    steps.truncate(random.usize(..=steps.len()));
-                    steps.push(if steps.is_empty() {
-                        http(500, "")
-                    } else {
-                        Step::Drop
-                    });
-                } else {
-                    steps.extend((round < rounds).then(|| exec(&format!("echo {round}"))));
-                    expected.extend(Some(*shown).filter(|shown| !shown.is_empty()));
-                }
-                home.model.reply(steps);
-            }
-        }
-        // `Run` has checked that the deltas, with resets applied, equal the reply.
-        assert_eq!(
-            server
-                .run(json!({"message": "go", "sessionKey": seed.to_string()}))
-                .reply(),
-            expected.join("\n\n"),
-            "seed {seed}"
-        );
-        let stored = server.get(&format!("/v1/sessions/{seed}/messages"));
-        let stored = stored["items"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|item| item["role"] == "assistant" && item["text"] != "");
-        assert_eq!(
-            stored
-                .map(|item| item["text"].as_str().unwrap())
-                .collect::<Vec<_>>(),
-            expected,
-            "seed {seed}"
-        );
     }
 }

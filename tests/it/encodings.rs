@@ -1,6 +1,4 @@
-//! Files as people save them, and times as they write them.
-
-use peacrab::base::clock;
+//! Files as people save them.
 
 use crate::harness::*;
 
@@ -54,30 +52,6 @@ fn a_file_that_is_not_utf8_is_loaded_with_a_warning_that_names_it() {
 }
 
 #[test]
-fn durations() {
-    let seconds = |text| clock::duration(text).map(|time| time.as_secs_f64());
-    let valid = [
-        ("90s", 90.0),
-        (" 20M ", 1200.0),
-        ("1h30m", 5400.0),
-        ("30m 1h", 5400.0),
-        ("2 days", 172_800.0),
-        ("1.5d", 129_600.0),
-        (".5h", 1800.0),
-        ("250ms", 0.25),
-        ("1 week", 604_800.0),
-    ];
-    valid
-        .into_iter()
-        .for_each(|(text, expected)| assert_eq!(seconds(text), Some(expected), "{text}"));
-    for text in [
-        "", "5", "m", "-5m", "5m ago", "18:30", "18:30:00", "1mo", "1y", "600w", "1..2s", "8am",
-    ] {
-        assert_eq!(seconds(text), None, "{text}");
-    }
-}
-
-#[test]
 fn a_config_with_slips_that_mean_one_thing_is_read() {
     let home = Home::new();
     let config = r#"{ Providers: { mock: { base_url: 'URL', contextWindow: "8192", API: "OpenAI-Completions", tools: "True",
@@ -116,51 +90,5 @@ fn a_config_with_slips_that_mean_one_thing_is_read() {
     ] {
         home.write("config.json", config);
         has(home.cli(&["skills"]).err, said);
-    }
-}
-
-#[test]
-fn cron_takes_what_crontab_does() {
-    use peacrab::jobs::cron::Cron;
-    let times = |expression: &str| {
-        let cron = Cron::parse(expression).unwrap();
-        std::iter::successors(Some(clock::EARLIEST_PLAUSIBLE), |&at| {
-            cron.next(at, &jiff::tz::TimeZone::UTC)
-        })
-        .take(9)
-        .collect::<Vec<_>>()
-    };
-    for (written, plain) in [
-        ("@midnight", "0 0 * * *"),
-        ("@annually", "0 0 1 1 *"),
-        ("*/60 * * * *", "0 * * * *"),
-        ("0 */24 * * *", "0 0 * * *"),
-        ("0 0 * * sun-sun", "0 0 * * 0"),
-        ("0 0 * * fri-0", "0 0 * * 0,5,6"),
-        ("0 0 * March Tuesday", "0 0 * 3 2"),
-    ] {
-        assert_eq!(times(written), times(plain), "{written}");
-    }
-    assert!(
-        ["*/90 * * * *", "@reboot"]
-            .iter()
-            .all(|expression| Cron::parse(expression).is_err())
-    );
-}
-
-#[test]
-fn markup_without_a_task_is_no_work_for_the_heartbeat() {
-    use peacrab::front::schedule::has_tasks;
-    let markup = "---\ntitle: Beat\n---\nTasks\n=====\n```markdown\n# none\n```\n1.\n- [ ]\n- [x] done\n<br>\n<!-- a\nb -->\n> ";
-    assert!(!has_tasks(markup));
-    for task in [
-        "- [ ] Water the plants",
-        "1. 浇花",
-        "Check the disk",
-        "<https://example.org>",
-        "```\ndf\n```",
-        "- Call\n---",
-    ] {
-        assert!(has_tasks(&format!("{markup}\n\n{task}")), "{task}");
     }
 }

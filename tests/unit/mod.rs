@@ -1,0 +1,5 @@
+//! Unit tests of the binary that span all of its extensions.
+
+#[path = "../fuzz/replay.rs"]
+mod fuzz;
+mod requests;
