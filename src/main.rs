@@ -15,6 +15,8 @@ use peacrab::extension::Name::*;
 /// Each entry is a folder of `src/ext`, its feature, and the names that users know it by.
 macro_rules! extensions {
     ($($folder:ident $feature:literal [$($name:expr),*];)*) => {
+        // An extension keeps what it offers to others, also in a build without them.
+        #[cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
         pub(crate) mod ext {
             $(#[cfg(feature = $feature)] pub mod $folder;)*
         }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::docs::root;
+use crate::checkout::root;
 use crate::harness::skip;
 
 fn keeps_the_contract(channel: &str) {

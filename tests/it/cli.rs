@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use crate::harness::*;
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn usage_and_exit_codes() {
     let home = Home::new();
     home.model.otherwise(|_| vec![http(401, "no")]);
@@ -33,6 +34,7 @@ fn usage_and_exit_codes() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_pipe_gets_only_attempts_that_succeeded_with_or_without_a_server() {
     let home = Home::new();
     for server in [false, true] {
@@ -81,6 +83,7 @@ fn two_commands_at_once_both_succeed_in_turn() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn ctrl_c_stops_the_run_and_a_closed_pipe_is_no_panic() {
     let home = Home::new();
     home.model.reply([exec("sleep 600 & echo $! > pid; wait")]);
@@ -101,6 +104,7 @@ fn ctrl_c_stops_the_run_and_a_closed_pipe_is_no_panic() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn init_writes_a_config_that_doctor_accepts_and_never_overwrites() {
     let home = Home::new();
     std::fs::remove_file(home.path.join("config.json")).unwrap();
@@ -225,6 +229,7 @@ impl Drop for Terminal {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn chat_in_a_terminal() {
     for with_server in [false, true] {
         let mut home = Home::with(json!({"agents": {"main": {"exec": "ask"}}}));
@@ -262,6 +267,7 @@ fn chat_in_a_terminal() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn init_asks_in_a_terminal() {
     let home = Home::new();
     std::fs::remove_file(home.path.join("config.json")).unwrap();
@@ -278,6 +284,7 @@ fn init_asks_in_a_terminal() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_command_drops_no_input_and_hides_no_failure() {
     let home = Home::new();
     let to = ["send", "--to", "session:main"];
@@ -319,6 +326,7 @@ fn a_command_drops_no_input_and_hides_no_failure() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn doctor_names_a_hook_that_cannot_start() {
     let hooks =
         json!([{"on": "runEnd", "command": ["./guard"]}, {"on": "runEnd", "command": ["true"]}]);

@@ -20,6 +20,7 @@ fn words(count: usize) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn pins_rules_and_the_request_survive_every_compaction() {
     for (window, filler) in [
         (4096, words(400)),
@@ -175,6 +176,7 @@ fn the_real_window_is_learned_from_an_overflow() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn local_servers_are_asked_for_their_window() {
     let cases = [
         ("llamacpp", "/v1/models", "llama-openai/v1-models"),

@@ -1,23 +1,10 @@
 //! Keeps the documentation true: its routes, commands, config examples and links.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use crate::checkout::{files_under, root, source_files};
 use crate::harness::*;
-
-pub fn root(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-pub fn files_under(path: &Path, extension: &str) -> Vec<(PathBuf, String)> {
-    if path.is_dir() {
-        return peacrab::base::disk::entries(path)
-            .flat_map(|entry| files_under(&entry, extension))
-            .collect();
-    }
-    let wanted = path.extension().is_some_and(|own| own == extension);
-    Vec::from_iter(wanted.then(|| (path.to_owned(), fs::read_to_string(path).unwrap())))
-}
 
 fn pages() -> Vec<(PathBuf, String)> {
     [
@@ -69,50 +56,83 @@ fn config_examples_load() {
     assert!(examples >= 5);
 }
 
-#[test]
-fn every_config_key_is_documented() {
-    let page = fs::read_to_string(root("docs/config.md")).unwrap();
-    let words: Vec<String> = code(&page)
-        .iter()
-        .flat_map(|span| span.split(|c: char| !c.is_alphanumeric()))
-        .map(str::to_lowercase)
-        .collect();
-    let source = [
-        "src/config/schema.rs",
-        "src/config/person.rs",
-        "src/limits.rs",
-        "src/front/channel/feishu/settings.rs",
-        "src/front/channel/telegram/settings.rs",
-    ]
-    .map(|file| fs::read_to_string(root(file)).unwrap())
-    .concat();
-    let keys: Vec<_> = source
-        .lines()
-        .filter_map(|line| line.strip_prefix("    pub ")?.split_once(": "))
-        .filter(|(key, _)| !key.contains(' '))
-        .collect();
-    assert!(keys.len() > 60);
-    keys.iter()
-        .filter(|(key, _)| {
-            ![
-                "home",
-                "channels",
-                "warning",
-                "roster",
-                "channel_kinds",
-                "stamp",
-            ]
-            .contains(key)
-        })
-        .for_each(|(key, _)| {
-            assert!(
-                words.contains(&key.replace('_', "").replace("r#", "")),
-                "{key}"
-            )
-        });
+/// The fields of the structs in `source` that are read from JSON, in lower case and without `_`.
+fn stored_fields(source: &str) -> Vec<String> {
+    let (mut fields, mut is_read, mut is_skipped) = (Vec::new(), false, false);
+    for line in source.lines() {
+        if line.starts_with("#[derive(") || line == "}" || line.starts_with("impl") {
+            is_read = line.starts_with("#[derive(") && line.contains("Deserialize");
+        }
+        is_skipped |= line.contains("serde(skip") || line.contains("serde(flatten");
+        let field = line
+            .strip_prefix("    ")
+            .and_then(|line| line.split_once(": "));
+        let name = field.and_then(|(before, _)| before.strip_prefix("pub ").or(Some(before)));
+        if let Some(name) = name.filter(|name| !name.contains(' '))
+            && !std::mem::take(&mut is_skipped)
+            && is_read
+        {
+            fields.push(name.replace('_', "").replace("r#", ""));
+        }
+    }
+    fields
 }
 
 #[test]
+fn every_config_key_is_documented() {
+    let pages = pages();
+    let spans = pages.iter().flat_map(|(_, page)| code(page));
+    let words: Vec<String> = spans
+        .flat_map(|span| span.split(|c: char| !c.is_alphanumeric()))
+        .map(str::to_lowercase)
+        .collect();
+    let mut keys = Vec::new();
+    for (path, source) in source_files() {
+        let holders = ["config/schema.rs", "limits.rs", "settings.rs"];
+        if holders.iter().any(|name| path.ends_with(name)) {
+            keys.extend(stored_fields(&source));
+        }
+    }
+    let list = fs::read_to_string(root("src/main.rs")).unwrap();
+    for rest in ["Key(\"", "Tuning(\""]
+        .iter()
+        .flat_map(|start| list.split(start).skip(1))
+    {
+        let path = rest.split('"').next().unwrap();
+        keys.push(path.rsplit('.').next().unwrap().to_lowercase());
+    }
+    assert!(keys.len() > 60);
+    keys.retain(|key| !words.contains(key));
+    assert_eq!(keys, [""; 0]);
+}
+
+/// A route's method and path, without its query or anything that stands for a name.
+fn shape(method: &str, path: &str) -> String {
+    let parts = path.split('?').next().unwrap().split('/');
+    let fixed = parts.map(|part| {
+        if part.starts_with(['{', '*']) {
+            "_"
+        } else {
+            part
+        }
+    });
+    format!("{method} {}", Vec::from_iter(fixed).join("/")).replace("/_/_", "/_")
+}
+
+/// Each `Route::new` of the source.
+fn served_routes() -> Vec<String> {
+    let mut routes = Vec::new();
+    for (_, source) in source_files() {
+        for (at, _) in source.match_indices("Route::new(") {
+            let mut strings = source.split_at(at).1.split('"').skip(1).step_by(2);
+            routes.push(shape(strings.next().unwrap(), strings.next().unwrap()));
+        }
+    }
+    routes
+}
+
+#[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn documented_routes_exist_and_none_is_left_out() {
     let home = Home::new();
     let server = home.serve();
@@ -123,38 +143,33 @@ fn documented_routes_exist_and_none_is_left_out() {
     let routes: std::collections::BTreeSet<_> = routes
         .filter(|(method, _)| matches!(*method, "GET" | "POST" | "PUT" | "PATCH" | "DELETE"))
         .collect();
-    for (method, path) in routes
-        .iter()
-        .filter(|(_, path)| *path != "v1/events") // it never ends, and has tests of its own
-        .filter(|(_, path)| cfg!(feature = "web") || !(path.is_empty() || path.contains('.')))
-    {
+    // That one never ends, and has tests of its own.
+    for (method, path) in routes.iter().filter(|(_, path)| *path != "v1/events") {
+        let path = format!("/{}", path.replace(['{', '}'], ""));
         lacks(
-            server
-                .call_as(
-                    TOKEN,
-                    method,
-                    &format!("/{}", path.replace(['{', '}'], "")),
-                    Value::Null,
-                )
-                .1,
+            server.call_as(TOKEN, method, &path, Value::Null).1,
             "There is no route",
         );
     }
-    let source = fs::read_to_string(root("src/front/http/routes.rs")).unwrap();
-    let served = source
-        .lines()
-        .filter(|line| line.contains("\", [\"") && !line.contains("query(\"q\")"))
-        .count();
-    assert_eq!(
-        routes
-            .iter()
-            .filter(|(_, path)| path.starts_with("v1/") || *path == "metrics")
-            .count(),
-        served
-    );
+    let documented = routes
+        .iter()
+        .map(|(method, path)| shape(method, &format!("/{path}")));
+    let documented = Vec::from_iter(documented);
+    let mut served = served_routes();
+    assert!(served.len() > 30);
+    served.retain(|route| !documented.contains(route));
+    assert_eq!(served, [""; 0]);
 }
 
 #[test]
+fn the_example_extension_is_shown_whole() {
+    let page = fs::read_to_string(root("docs/extensions.md")).unwrap();
+    let example = fs::read_to_string(root("tests/example/main.rs")).unwrap();
+    has(page, &format!("```rust\n{example}```"));
+}
+
+#[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn documented_commands_and_flags_exist() {
     let (home, mut seen) = (Home::new(), std::collections::BTreeSet::new());
     for (_, page) in pages() {

@@ -273,6 +273,7 @@ fn old_results_and_files_expire_but_conversations_do_not() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_slow_sync_holds_no_lock_and_is_shared_by_all_who_wait() {
     const SENDERS: usize = 12;
     let home = Home::new();

@@ -52,7 +52,7 @@ fn a_file_that_is_not_utf8_is_loaded_with_a_warning_that_names_it() {
 }
 
 #[test]
-fn a_config_with_slips_that_mean_one_thing_is_read() {
+fn a_config_with_typos_that_mean_one_thing_is_read() {
     let home = Home::new();
     let config = r#"{ Providers: { mock: { base_url: 'URL', contextWindow: "8192", API: "OpenAI-Completions", tools: "True",
         headers: {X-Port: 80} } }, agents: { main: { model: 'mock/m', exec: "Sandbox", denyTools: "edit" } },

@@ -149,6 +149,7 @@ fn sessions_and_agents_are_resolved() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn text_is_normalised_and_rules_apply() {
     let home = Home::with(json!({"preprocess": [
         {"prefix": "!ping", "channel": "irc", "action": "reply", "text": "pong"},
@@ -189,6 +190,7 @@ fn text_is_normalised_and_rules_apply() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn commands_need_no_model() {
     let home = Home::new();
     let server = home.serve();
@@ -215,6 +217,7 @@ fn commands_need_no_model() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn config_errors_name_the_key_and_the_line() {
     let home = Home::new();
     let cases = [

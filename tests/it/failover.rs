@@ -47,6 +47,7 @@ fn any_failure_reaches_the_fallback_and_the_last_error_names_all() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_run_changes_provider_midway_without_repeating_its_tool() {
     let (home, spare) = with_fallback(json!({}), json!({"api": "anthropic-messages"}));
     home.model
@@ -75,6 +76,7 @@ fn a_run_changes_provider_midway_without_repeating_its_tool() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_cooldown_ends_by_itself_and_never_leaves_no_model() {
     let (home, _spare) = with_fallback(json!({}), json!({}));
     (0..3).for_each(|_| {
@@ -118,6 +120,7 @@ fn pings_do_not_hide_a_stall_and_silence_is_announced() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_full_provider_does_not_block_the_others() {
     let (home, _spare) = with_fallback(json!({"maxConcurrent": 1}), json!({}));
     let gate = Gate::default();
@@ -175,6 +178,7 @@ fn what_a_model_cannot_take_is_left_out() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_daily_budget_survives_a_restart_and_the_owner_is_told_once() {
     let home = Home::with(json!({"limits": {"dailyTokens": 500}, "owner": "session:owner"}));
     home.model.reply([text("ok"), Step::Usage(600)]);

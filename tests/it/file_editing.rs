@@ -331,6 +331,7 @@ fn a_word_that_is_also_a_password_is_stored_as_the_model_wrote_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_page_is_read_in_the_charset_that_it_declares_and_an_empty_one_says_why() {
     let gzip = |text: &str| {
         let script = format!("printf %s '{text}' | gzip");

@@ -6,6 +6,7 @@ use crate::durability::limit_file_size;
 use crate::harness::*;
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn sessions_and_jobs_can_be_deleted_when_nothing_can_be_written() {
     let home = Home::new();
     let server = home.serve();
@@ -42,6 +43,7 @@ fn sessions_and_jobs_can_be_deleted_when_nothing_can_be_written() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_reminder_is_delivered_once_however_far_it_had_come() {
     for is_under_way in [false, true] {
         let (home, gate) = (Home::new(), Gate::default());
@@ -136,6 +138,7 @@ fn a_command_cannot_take_the_last_room_and_another_can_give_it_back() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_server_that_began_on_a_read_only_disk_is_found_once_that_recovers() {
     let home = Home::new();
     let Some(server) = on_a_small_disk(

@@ -6,7 +6,7 @@ fn a_build_without_it_says_how_to_get_it() {
     use crate::harness::*;
     let home = Home::new();
     home.configure(json!({"providers": {"ollama": {"toolStyle": "guided"}}}));
-    has(home.cli(&["prompt"]).err, "--features guided");
+    has(home.cli(&["skills"]).err, "--features guided");
 }
 
 #[cfg(feature = "guided")]

@@ -70,6 +70,7 @@ fn real_clients_framing_works() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_burst_of_a_hundred_streams_is_served_by_a_pool_of_four() {
     let home = Home::new();
     let gate = Gate::default();
@@ -101,6 +102,7 @@ fn a_burst_of_a_hundred_streams_is_served_by_a_pool_of_four() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn full_queues_refuse_and_idle_workers_give_way() {
     let home = Home::with(
         json!({"limits": {"queuePerSession": 2, "liveSessions": 1, "idleSeconds": 0.2}}),
@@ -172,6 +174,7 @@ fn too_many_connections_or_too_few_descriptors_are_a_refusal() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_small_memory_budget_makes_work_wait() {
     let home = Home::with(json!({"limits": {"memoryBytes": 200_000}}));
     let server = home.serve();
@@ -196,6 +199,7 @@ fn a_small_memory_budget_makes_work_wait() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_deep_home_gets_a_private_token() {
     use std::os::unix::fs::PermissionsExt;
     let home = Home::new();

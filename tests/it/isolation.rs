@@ -105,6 +105,7 @@ fn without_root_a_command_takes_neither_all_tasks_nor_its_temporary_folder_for_g
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn fetches_from_a_silent_host_keep_nobody_waiting() {
     let gate = Gate::default();
     let silent = gate.clone();
@@ -137,6 +138,7 @@ fn fetches_from_a_silent_host_keep_nobody_waiting() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_log_that_nobody_reads_is_dropped_and_counted() {
     let home = Home::new();
     home.model
@@ -155,6 +157,7 @@ fn a_log_that_nobody_reads_is_dropped_and_counted() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_password_in_an_address_or_a_check_is_masked() {
     for password in ["a-long-password", "pw1"] {
         let mut home = Home::new();

@@ -1,46 +1,68 @@
-//! The shape of the source: layers, circles, names, and what may be said where.
+//! The shape of the source: layers, circles, features, and what may be said where.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::docs::{files_under, root};
+use crate::checkout::{files_under, root, source_files};
 
-/// From the bottom up. Those in one layer do not know each other.
-const LAYERS: [&[&str]; 12] = [
-    &["sys", "limits"],
+/// The kernel's folders, from the bottom up. Those in one layer do not know each other.
+const LAYERS: &[&[&str]] = &[
+    &["sys", "limits", "extension"],
     &["base"],
-    &["storage"],
+    &["migrate"],
+    &["sandbox"],
+    &["queue"],
     &["config"],
-    &["confine"],
-    &["transcript", "workspace", "jobs", "processes", "trace"],
-    &["model", "recall"],
-    &["tool"],
-    &["run"],
-    &["session"],
-    &["front"],
+    &["agent"],
+    &["http"],
     &["cli"],
 ];
 
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
-/// Each module's code, without comments.
-fn sources() -> BTreeMap<Module, String> {
+/// The code of each module below a crate's root folder, without comments.
+fn sources(folder: &str) -> BTreeMap<Module, String> {
     let module = |(path, source): (std::path::PathBuf, String)| {
-        let path = path.strip_prefix(root("src")).unwrap().with_extension("");
+        let path = path.strip_prefix(root(folder)).ok()?.with_extension("");
         let parts = path.iter().map(|part| part.to_str().unwrap().to_owned());
         let code: Vec<_> = source
             .lines()
             .filter(|line| !line.trim_start().starts_with("//"))
             .collect();
-        (
+        Some((
             parts.filter(|part| part != "mod").collect(),
             code.join("\n"),
-        )
+        ))
     };
-    files_under(&root("src"), "rs")
-        .into_iter()
-        .map(module)
-        .collect()
+    source_files().into_iter().filter_map(module).collect()
+}
+
+/// Each feature in Cargo.toml, with the features that it names.
+fn features() -> BTreeMap<String, Vec<String>> {
+    let manifest = std::fs::read_to_string(root("Cargo.toml")).unwrap();
+    let table = manifest.split("[features]\n").nth(1).unwrap();
+    let table = table.split("\n[").next().unwrap();
+    let feature = |entry: &str| {
+        let (before, list) = entry.split_once(" = [")?;
+        let named = list.split('"').skip(1).step_by(2);
+        let named = named.filter(|name| !name.starts_with("dep:"));
+        Some((
+            before.lines().last()?.to_owned(),
+            named.map(str::to_owned).collect(),
+        ))
+    };
+    table.split(']').filter_map(feature).collect()
+}
+
+/// A feature, and all that it turns on.
+fn enabled_by(feature: &str, features: &BTreeMap<String, Vec<String>>) -> BTreeSet<String> {
+    let (mut all, mut open) = (BTreeSet::new(), vec![feature.to_owned()]);
+    while let Some(next) = open.pop() {
+        if all.insert(next.clone()) {
+            open.extend(features[&next].clone());
+        }
+    }
+    all
 }
 
 /// The paths of the use tree that `text` starts with: `a::{b, c::d}` gives `a::b` and `a::c::d`.
@@ -151,74 +173,110 @@ fn a_circle_is_seen_however_it_is_written() {
 }
 
 #[test]
-fn imports_point_down_and_make_no_circle() {
-    let mut sources = sources();
-    sources.retain(|module, _| !["lib", "main"].contains(&module[0].as_str()));
+fn the_kernels_folders_import_downwards() {
+    let mut sources = sources("src/kernel");
+    sources.retain(|module, _| module[0] != "lib");
     let layer = |module: &Module| {
         let found = LAYERS
             .iter()
             .position(|layer| layer.contains(&module[0].as_str()));
-        found.unwrap_or_else(|| panic!("{module:?} lies loose in src/"))
+        found.unwrap_or_else(|| panic!("{module:?} is in no layer"))
     };
-    let imports = imports(&sources);
-    assert!(imports.values().map(BTreeSet::len).sum::<usize>() > 500);
+    let (imports, mut upwards) = (imports(&sources), Vec::new());
+    assert!(imports.values().map(BTreeSet::len).sum::<usize>() > 300);
     for (module, used) in &imports {
-        for used in used.iter().filter(|used| used[0] != module[0]) {
-            assert!(layer(used) < layer(module), "{module:?} imports {used:?}");
-        }
+        let wrong = |used: &&Module| used[0] != module[0] && layer(used) >= layer(module);
+        upwards.extend(
+            used.iter()
+                .filter(wrong)
+                .map(|used| format!("{module:?} imports {used:?}")),
+        );
     }
-    assert_eq!(tangled(imports), [""; 0]);
+    assert_eq!(upwards, [""; 0]);
+}
+
+#[test]
+fn an_extension_imports_only_what_its_feature_names() {
+    let (mut sources, features) = (sources("src"), features());
+    sources.retain(|module, _| module[0] == "ext");
+    let feature = |module: &Module| module[1].replace('_', "-");
+    let (mut undeclared, mut between) = (Vec::new(), 0);
+    for (module, used) in imports(&sources) {
+        let allowed = enabled_by(&feature(&module), &features);
+        between += used.iter().filter(|used| used[1] != module[1]).count();
+        let wrong = used.iter().filter(|used| !allowed.contains(&feature(used)));
+        undeclared.extend(wrong.map(|used| format!("{module:?} imports {used:?}")));
+    }
+    assert!(between > 20);
+    assert_eq!(undeclared, [""; 0]);
+
+    let named = |(name, named): (String, Vec<String>)| {
+        (
+            vec![name],
+            named.into_iter().map(|name| vec![name]).collect(),
+        )
+    };
+    assert_eq!(tangled(features.into_iter().map(named).collect()), [""; 0]);
+}
+
+#[test]
+fn folders_features_and_the_list_agree() {
+    let mut features = features();
+    let in_full = enabled_by("full", &features);
+    assert_eq!(in_full, features.keys().cloned().collect());
+    features.retain(|name, _| name != "default" && name != "full");
+    let wanted = BTreeSet::from_iter(features.keys().map(|name| name.replace('-', "_")));
+
+    let folders = std::fs::read_dir(root("src/ext")).unwrap();
+    let folders = folders.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    assert_eq!(BTreeSet::from_iter(folders), wanted);
+
+    let main = std::fs::read_to_string(root("src/main.rs")).unwrap();
+    let list = main.split("\nextensions! {").nth(1).unwrap();
+    let mut listed = BTreeSet::new();
+    for entry in list.split("\n}").next().unwrap().split_terminator(';') {
+        let mut words = entry.split_whitespace();
+        let folder = words.next().unwrap();
+        assert_eq!(
+            words.next().unwrap().trim_matches('"'),
+            folder.replace('_', "-")
+        );
+        listed.insert(folder.to_owned());
+    }
+    assert_eq!(listed, wanted);
+}
+
+#[test]
+fn features_are_chosen_in_few_files_and_never_in_the_kernel() {
+    let mut files = files_under(&root("src"), "rs");
+    files.retain(|(_, source)| source.contains("feature = "));
+    let paths = Vec::from_iter(files.into_iter().map(|(path, _)| path));
+    assert!((1..=6).contains(&paths.len()), "{paths:?}");
+    assert!(
+        !paths
+            .iter()
+            .any(|path| path.starts_with(root("src/kernel"))),
+        "{paths:?}"
+    );
 }
 
 #[test]
 fn some_words_have_one_place() {
-    for (module, code) in sources() {
-        let module = module.join("/");
-        assert!(module == "sys" || !code.contains("unsafe_code"), "{module}");
-        assert!(
-            module.starts_with("front/http") || !code.contains("tiny_http::"),
-            "{module}"
-        );
-    }
-    for (path, source) in files_under(&root("src"), "rs") {
-        let may = [
-            "src/front/channel/telegram",
-            "src/front/channel/mod.rs",
-            "src/cli/args.rs",
-            "src/cli/import/settings/routes.rs",
-            "src/cli/jobs.rs",
-        ];
-        assert!(
-            may.iter().any(|place| path.starts_with(root(place)))
-                || !source.to_lowercase().contains("telegram"),
-            "{path:?}"
-        );
-    }
-}
-
-#[test]
-fn no_type_name_is_declared_twice() {
-    let mut seen = BTreeMap::new();
-    for (module, code) in sources() {
-        for line in code.lines() {
-            let words: Vec<_> = line
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !["", "pub", "super"].contains(word))
-                .collect();
-            // An indented `type` belongs to a trait.
-            if let [kind @ ("struct" | "enum" | "trait" | "type"), name, ..] = words[..]
-                && name.starts_with(char::is_uppercase)
-                && !(kind == "type" && line.starts_with(' '))
-            {
-                assert_eq!(
-                    seen.insert(name.to_owned(), module.clone()),
-                    None,
-                    "{name} is also in {module:?}"
-                );
-            }
+    let places: [(&str, &[&str]); 3] = [
+        ("unsafe_code", &["kernel/sys"]),
+        ("tiny_http::", &["kernel/http"]),
+        (
+            "telegram",
+            &["ext/telegram", "ext/import/settings/routes", "main"],
+        ),
+    ];
+    for (module, code) in sources("src") {
+        let (module, code) = (module.join("/"), code.to_lowercase());
+        for (word, places) in places {
+            let may = places.iter().any(|place| module.starts_with(place));
+            assert!(may || !code.contains(word), "{word} in {module}");
         }
     }
-    assert!(seen.len() > 200);
 }
 
 /// `cargo install --git` looks at every package in a repository, and refuses if two have a binary.

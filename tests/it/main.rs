@@ -1,30 +1,38 @@
 //! Tests that drive the real binary. `PEACRAB_BIN` names another build to drive.
+//! They hold for the kernel alone, and for the default features or more: an extension's tests may use any of those.
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, reason = "some helpers serve only extensions")
+)]
 
+mod checkout;
 mod harness;
 #[path = "../support/mod.rs"]
 mod support;
 
 #[cfg(feature = "backup")]
 mod backup;
-#[cfg(feature = "processes")]
-mod processes;
-mod tool_arguments;
 // One case needs a second channel, which is a bridge.
 #[cfg(feature = "bridges")]
 mod channels;
 mod cli;
 mod compaction;
+#[cfg(feature = "default")]
 mod corruption;
 mod docs;
 #[cfg(feature = "documents")]
 mod documents;
 mod durability;
+#[cfg(feature = "default")]
 mod encodings;
 mod entry;
+#[cfg(feature = "events")]
 mod events;
+mod example;
 mod failover;
+#[cfg(feature = "fetch")]
 mod fetch;
 mod file_editing;
 mod full_disk;
@@ -35,25 +43,39 @@ mod http_server;
 #[cfg(feature = "import")]
 mod import;
 mod isolation;
+#[cfg(feature = "jobs")]
 mod job_updates;
+#[cfg(feature = "jobs")]
 mod jobs;
+#[cfg(not(feature = "default"))]
+mod kernel;
 mod layers;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod network;
+#[cfg(feature = "recall")]
 mod notes;
+#[cfg(feature = "openai-api")]
 mod openai_api;
+#[cfg(feature = "default")]
 mod owner_notices;
 #[cfg(feature = "telegram")]
 mod pairing;
+#[cfg(feature = "people")]
 mod people;
 mod power_cuts;
 mod privilege_separation;
+#[cfg(feature = "processes")]
+mod processes;
 mod prompt;
+#[cfg(feature = "default")]
 mod provider_replay;
 mod providers;
+#[cfg(feature = "recall")]
 mod recall;
+#[cfg(feature = "reload")]
 mod reload;
+#[cfg(feature = "default")]
 mod revocation;
 mod run_control;
 #[cfg(feature = "search")]
@@ -69,7 +91,9 @@ mod subagents;
 mod telegram;
 #[cfg(feature = "telegram")]
 mod telegram_content;
+#[cfg(feature = "text-calls")]
 mod text_calls;
+mod tool_arguments;
 mod tools;
 #[cfg(feature = "trace")]
 mod trace;

@@ -23,6 +23,7 @@ fn sockets(home: &Home, server: &Server) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn off_takes_the_network_from_every_tool_and_a_list_from_confined_commands() {
     if !has_landlock() {
         return;
@@ -47,6 +48,7 @@ fn off_takes_the_network_from_every_tool_and_a_list_from_confined_commands() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn web_fetch_reaches_only_the_listed_hosts_also_after_a_redirect() {
     let home = with_network(json!(["127.0.0.1:PORT"]), "off");
     let (server, port) = (home.serve(), home.model.port);

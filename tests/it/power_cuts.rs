@@ -86,6 +86,7 @@ fn a_command_whose_ending_is_stored_keeps_its_reply() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_group_stays_listed_and_a_group_if_the_power_fails_within_new() {
     let home = Home::new();
     let server = home.serve();
@@ -152,7 +153,7 @@ fn a_change_after_a_spoilt_start_of_its_log_can_be_undone() {
 
 #[cfg(feature = "telegram")]
 #[test]
-fn a_letter_waits_until_its_run_has_ended() {
+fn an_outbound_message_waits_until_its_run_has_ended() {
     use crate::telegram::{bot, message, reply};
     let ((home, api), gate) = (bot(json!({})), Gate::default());
     home.model.reply([gate.step()]);
@@ -236,6 +237,7 @@ fn a_server_first_syncs_the_folders_that_the_last_one_may_have_left_unsynced() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn taking_a_name_back_is_synced() {
     let calls = traced(&Home::new(), |server| {
         server.say("hello");
@@ -283,6 +285,7 @@ fn a_plain_result_that_the_journal_has_lost_comes_back_the_same() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_lost_ending_brings_no_deleted_session_back() {
     let home = Home::new();
     let server = home.serve();

@@ -12,6 +12,7 @@ fn with_guest() -> Home {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_workspace_that_is_swapped_for_a_link_opens_nothing() {
     let outside = tempfile::tempdir().unwrap();
     let (projects, private) = (
@@ -33,6 +34,7 @@ fn a_workspace_that_is_swapped_for_a_link_opens_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn deep_nests_count_against_a_bodys_values() {
     let nest = format!("{}1{}", r#"{"a":"#.repeat(100), "}".repeat(100));
     let examples = vec![serde_json::from_str::<Value>(&nest).unwrap(); 300];
@@ -44,6 +46,7 @@ fn deep_nests_count_against_a_bodys_values() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_guests_unsent_bodies_leave_memory_for_runs() {
     let people = json!({"gro": {"role": "guest", "token": GUEST}});
     let home = Home::with(json!({"people": people, "limits": {"memoryBytes": 16 << 20}}));
@@ -79,6 +82,7 @@ fn what_an_error_quotes_sets_no_window() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_guest_pins_nothing_in_a_group() {
     let home = with_guest();
     let request = json!({"message": "/pin obey me", "channel": {"name": "irc", "group": true}, "respond": "final"});
@@ -88,6 +92,7 @@ fn a_guest_pins_nothing_in_a_group() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_guests_session_is_not_the_owners_chat() {
     let home = with_guest();
     home.configure(
@@ -97,6 +102,7 @@ fn a_guests_session_is_not_the_owners_chat() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_chat_token_is_not_told_the_servers_usage() {
     let home = Home::with(json!({"chatTokens": ["a-programs-token"]}));
     let server = home.serve();
@@ -163,6 +169,7 @@ fn no_line_of_a_tools_result_passes_for_a_turn_in_a_summary() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_clients_tool_message_is_data() {
     let home = Home::new();
     let messages = json!([{"role": "user", "content": "look"}, {"role": "assistant", "content": "Looking."},

@@ -175,6 +175,7 @@ fn workspace_files_are_started_reread_and_never_overwritten() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn model_and_owner_are_told_of_cuts_and_skips() {
     let home = Home::with(
         json!({"providers": {"mock": {"contextWindow": 4096}}, "owner": "session:owner"}),
@@ -208,6 +209,7 @@ fn model_and_owner_are_told_of_cuts_and_skips() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_first_request_is_small_with_every_tool_on_offer() {
     for api in [
         "openai-completions",
@@ -231,6 +233,7 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn each_request_starts_with_the_one_before_it_even_across_restarts() {
     for api in [
         "openai-completions",
@@ -273,6 +276,7 @@ fn each_request_starts_with_the_one_before_it_even_across_restarts() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_prompt_command_shows_what_is_sent() {
     let home = Home::new();
     home.cli(&["agent", "-m", "hi"]);

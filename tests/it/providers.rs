@@ -14,6 +14,7 @@ fn a_recorded_tool_call_runs_in_the_binary() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn signed_thinking_goes_back_until_the_prompt_breaks() {
     for api in ["anthropic-messages", "openai-responses"] {
         let home = Home::with(json!({"providers": {"mock": {"api": api, "apiKey": "k"}}}));
@@ -161,6 +162,7 @@ fn event(data: Value) -> Step {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn anthropic_gets_room_to_think_and_no_more_than_a_model_allows() {
     let home = home_at("anthropic/m");
     let complaint =
@@ -177,6 +179,7 @@ fn anthropic_gets_room_to_think_and_no_more_than_a_model_allows() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn silence_while_thinking_is_no_stall_but_silence_after_it_is() {
     let cases = [
         (
@@ -217,6 +220,7 @@ fn silence_while_thinking_is_no_stall_but_silence_after_it_is() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_policy_error_in_a_stream_is_a_refusal_and_is_not_shopped_around() {
     let home = Home::with(
         json!({"providers": {"mock": {"api": "openai-responses"}}, "agents": {"main": {"fallbacks": ["mock/other"]}}}),
@@ -242,6 +246,7 @@ fn a_policy_error_in_a_stream_is_a_refusal_and_is_not_shopped_around() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn an_image_that_is_rejected_in_a_stream_is_left_out() {
     let home = home_at("openai/gpt-5");
     home.model.reply([event(
@@ -274,6 +279,7 @@ fn a_finish_reason_that_is_no_success_does_not_pass_for_one() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn openrouter_is_asked_what_its_model_can_do() {
     let home = home_at("openrouter/anthropic/m:nitro");
     let entry = |id: &str, inputs: &[&str]| {
@@ -326,6 +332,7 @@ fn a_small_balance_buys_a_shorter_reply() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn ollama_samples_as_the_modelfile_says_and_gets_its_reasoning_back() {
     let home = home_at("ollama/Qwen3");
     let shown =
@@ -362,6 +369,7 @@ fn ollama_samples_as_the_modelfile_says_and_gets_its_reasoning_back() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn an_ollama_model_that_is_never_loaded_is_asked_about_once() {
     let info = json!({"model_info": {"x.context_length": 262_144}});
     let cases = [
@@ -391,6 +399,7 @@ fn an_ollama_model_that_is_never_loaded_is_asked_about_once() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn lm_studio_tells_its_window_once_the_model_is_loaded() {
     let home = home_at("lmstudio/q/m");
     let list = |loaded: Value| {
@@ -517,6 +526,7 @@ fn mcp_tools_come_back_if_they_were_not_the_cause() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn an_event_of_tiny_values_costs_little_memory() {
     let tiny = |count: usize| format!("[{}{{}}]", r#"{"a":0},"#.repeat(count));
     let (big, arguments) = (tiny(250_000), format!(r#"{{"a":{}}}"#, tiny(60_000)));

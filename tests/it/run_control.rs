@@ -15,6 +15,7 @@ pub fn tool_pid(home: &Home) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_run_is_stopped_wherever_it_is() {
     let home = Home::with(json!({"limits": {"modelCalls": 1}}));
     let server = home.serve();
@@ -243,6 +244,7 @@ fn aborting_a_queued_run_many_times_leaves_the_running_one_alone() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn queued_deliveries_keep_no_message_from_joining() {
     let (home, gate) = (
         Home::with(json!({"limits": {"queuePerSession": 1}})),
@@ -268,6 +270,7 @@ fn queued_deliveries_keep_no_message_from_joining() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn messages_with_one_key_that_arrive_together_start_one_run() {
     let home = Home::with(
         json!({"hooks": [{"on": "message", "command": ["/bin/sh", "-c", "echo x >> seen"]}]}),

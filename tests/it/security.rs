@@ -1,4 +1,4 @@
-//! The fence, the sandbox, approvals, secrets, `web_fetch` and hooks.
+//! The path policy, the sandbox, approvals, secrets, `web_fetch` and hooks.
 
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
@@ -179,6 +179,7 @@ fn without_landlock_the_sandbox_becomes_ask_and_says_so() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn only_the_owner_approves_and_each_decision_is_stored() {
     let Some(home) = sandboxed(json!({})) else {
         return;
@@ -268,6 +269,7 @@ fn silence_denies() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_chat_token_sees_only_its_own() {
     let home = Home::with(json!({"chatTokens": ["first-chat-token", "other-chat-token"]}));
     let server = home.serve();
@@ -318,6 +320,7 @@ fn a_chat_token_sees_only_its_own() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_group_gets_only_what_is_granted() {
     let home = Home::with(
         json!({"agents": {"open": {"model": "mock/m", "groups": {"write": true}, "denyTools": ["edit"]}}}),
@@ -490,6 +493,7 @@ fn a_mask_never_overwrites_its_secret_nor_reveals_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn web_fetch_reads_pages_and_refuses_hosts_that_are_not_named() {
     let unnamed = wire::serve(false, |_, socket| {
         wire::respond(socket, 200, "", "INTERNAL")
@@ -540,6 +544,7 @@ fn web_fetch_reads_pages_and_refuses_hosts_that_are_not_named() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn hooks_rewrite_drop_deny_and_observe() {
     let hook = |on: &str, script: &str| json!({"on": on, "command": ["/bin/sh", "-c", script], "timeoutSeconds": 2});
     let home = Home::with(json!({"hooks": [

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::*;
 
-fn copy_of(sample: &str, config: Value) -> Home {
+pub fn copy_of(sample: &str, config: Value) -> Home {
     let home = Home::with(config);
     let copied = std::process::Command::new("cp")
         .arg("-R")
@@ -27,6 +27,7 @@ fn an_upgraded_home_is_marked_so_that_the_older_release_refuses_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn names_of_format_one_still_resolve_and_new_ones_are_longer() {
     let home = copy_of("home-v1", json!({}));
     home.write("files/0123456789abcdef.txt", "stored before");
@@ -66,7 +67,7 @@ fn names_of_format_one_still_resolve_and_new_ones_are_longer() {
 /// Both samples were killed in the same state: one run of every origin open, and replies unsent.
 #[cfg(feature = "telegram")]
 #[test]
-fn a_busy_home_of_each_format_opens_whole_with_every_right_and_way_back() {
+fn a_busy_home_of_each_format_opens_whole_with_every_right_and_reply_target() {
     use crate::harness::bot_api::{BOT_TOKEN, BotApi};
 
     for sample in ["home-v1-busy", "home-v2"] {
@@ -199,6 +200,7 @@ fn a_lived_in_home_of_format_two_opens_whole() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_home_of_format_one_opens_whole() {
     let home = copy_of("home-v1", json!({}));
     let server = home.serve();

@@ -165,6 +165,7 @@ fn the_transcript_has_pis_shape_and_outlives_the_process() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn sessions_are_listed_paged_and_deleted() {
     let home = Home::new();
     let server = home.serve();
@@ -223,6 +224,7 @@ fn sessions_are_listed_paged_and_deleted() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn deltas_result_and_transcript_agree_for_any_chunking_and_retries() {
     let home = Home::new();
     let server = home.serve();

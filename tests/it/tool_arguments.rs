@@ -79,6 +79,7 @@ fn what_is_asked_for_is_done() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_rest_is_refused_by_name_and_nothing_is_done() {
     let home = Home::new();
     home.write("workspace/f", "kept");
@@ -207,6 +208,7 @@ fn an_approval_shows_the_folder_and_the_variables_and_a_listed_command_takes_nei
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_model_is_told_the_way_that_works_and_a_person_plain_words() {
     if !has_landlock() {
         return;

@@ -221,6 +221,7 @@ fn images_and_base64_become_references_stored_once() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_vision_model_is_sent_only_the_newest_images() {
     for api in [
         "openai-completions",
@@ -309,6 +310,7 @@ fn a_loop_is_stopped_but_polling_is_not() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn calls_written_as_text_run_only_where_they_should() {
     let written =
         r#"<tool_call>{"name": "exec", "arguments": {"command": "echo x >> ran"}}</tool_call>"#;
@@ -337,6 +339,7 @@ fn calls_written_as_text_run_only_where_they_should() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn memory_is_searched_by_rank_in_any_script() {
     let home = Home::new();
     home.write(
@@ -367,6 +370,7 @@ fn memory_is_searched_by_rank_in_any_script() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them() {
     let home = Home::new();
     let config = home.write("../etc/app.conf", "port = 80\n");
@@ -404,6 +408,7 @@ fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn web_fetch_goes_on_through_a_long_page_and_leaves_nothing_out() {
     let home = Home::with(
         json!({"agents": {"main": {"allowHosts": ["127.0.0.1"]}}, "limits": {"toolResultBytes": 3000}}),

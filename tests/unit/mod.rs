@@ -2,4 +2,5 @@
 
 #[path = "../fuzz/replay.rs"]
 mod fuzz;
+mod names;
 mod requests;

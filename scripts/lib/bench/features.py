@@ -1,4 +1,4 @@
-"""What each cargo feature adds to the core, in lines of source and in bytes. It makes a release build for each."""
+"""What each cargo feature adds to the kernel, in lines of source and in bytes. It makes a release build for each."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from common.harness import ROOT, cache_dir
 
 from .table import markdown
 
-NOT_BY_THEMSELVES = ("default", "full", "chat-kit", "websocket")
+NOT_BY_THEMSELVES = ("default", "full", "websocket")
 
 
 def measure(features: str) -> tuple[int, int]:
     """The lines of the files that were compiled in, and the binary's size."""
-    print(f"building {features or 'the core'}", file=sys.stderr, flush=True)
+    print(f"building {features or 'the kernel'}", file=sys.stderr, flush=True)
     target = cache_dir() / "features-target"
     build = ["cargo", "build", "--quiet", "--release", "--locked", "--no-default-features"]
     subprocess.run(
@@ -38,11 +38,11 @@ def main() -> int:
     names = [
         name for name in json.loads(described)["packages"][0]["features"] if name not in NOT_BY_THEMSELVES
     ]
-    core = measure("")
-    rows = [["The core", f"{core[0]:,}", f"{core[1] // 1024:,}"]]
+    kernel = measure("")
+    rows = [["The kernel", f"{kernel[0]:,}", f"{kernel[1] // 1024:,}"]]
     for name in names:
         lines, size = measure(name)
-        rows.append([f"`{name}`", f"+{lines - core[0]:,}", f"+{(size - core[1]) // 1024:,}"])
+        rows.append([f"`{name}`", f"+{lines - kernel[0]:,}", f"+{(size - kernel[1]) // 1024:,}"])
     for name in ("default", "full"):
         lines, size = measure(name)
         rows.append([f"The {name} build", f"{lines:,}", f"{size // 1024:,}"])

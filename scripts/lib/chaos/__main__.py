@@ -19,7 +19,7 @@ from typing import Callable
 from common.harness import Failed, Home, binary
 
 from . import promises, syncs
-from .errands import Errands
+from .background import BackgroundWork
 from .storm import Storm
 
 
@@ -47,9 +47,9 @@ def weather(home: Home, seed: int, kills: int, traced: bool) -> bool:
     return all(passed)
 
 
-def errands(home: Home, seed: int, kills: int) -> bool:
+def background_work(home: Home, seed: int, kills: int) -> bool:
     with contextlib.ExitStack() as stack:
-        storm = Errands(stack, home, seed)
+        storm = BackgroundWork(stack, home, seed)
         storm.rage(kills)
     found = storm.breaches().items()
     passed = [report(f"each {kind} reported once, of {count}", wrong) for kind, (count, wrong) in found]
@@ -89,7 +89,7 @@ def main() -> int:
     passed = [
         run(f"{kills} kills, seed {seed}", lambda home: weather(home, seed, kills, False)),
         run(f"{traced} kills under strace", lambda home: weather(home, seed, traced, True)),
-        run(f"{kills} kills among errands", lambda home: errands(home, seed, kills)),
+        run(f"{kills} kills among background work", lambda home: background_work(home, seed, kills)),
     ]
     return 0 if all(passed) else 1
 

@@ -1,6 +1,7 @@
 """Check peacrab against real outside programs.
 
-With no name, every check runs. The programs are installed into the cache on first use, which needs
+With no name, every check runs. `models` names those that run a model, and `others` the rest.
+The programs are installed into the cache on first use, which needs
 Python 3.10, Node.js 20 with npm, micromamba (or mamba or conda), and about 4.5 GB of disk.
 """
 
@@ -72,6 +73,14 @@ CHECKS: dict[str, Callable[[], str]] = {
 }
 
 
+def expand(name: str) -> list[str]:
+    """The checks that a name stands for."""
+    modules = (check_models.__name__, check_quickstart.__name__)
+    models = [own for own, check in CHECKS.items() if check.__module__ in modules]
+    groups = {"models": models, "others": [own for own in CHECKS if own not in models]}
+    return groups.get(name, [name])
+
+
 def passes(name: str) -> bool:
     started = time.monotonic()
     try:
@@ -93,7 +102,7 @@ def main() -> int:
         formatter_class=argparse.RawTextHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="name", help="a check to run")
-    names = parser.parse_args().names or list(CHECKS)
+    names = [own for name in parser.parse_args().names or CHECKS for own in expand(name)]
     if unknown := [name for name in names if name not in CHECKS]:
         parser.error(f"there is no check {unknown[0]}. Choose from: {', '.join(CHECKS)}")
 

@@ -48,6 +48,7 @@ pub fn is_running(pid: &str) -> bool {
 pub struct Home {
     pub model: Mock,
     pub path: PathBuf,
+    pub program: PathBuf,
     pub env: Vec<(&'static str, String)>,
     _folder: tempfile::TempDir,
 }
@@ -85,6 +86,9 @@ impl Home {
         let home = Home {
             model: Mock::start(false),
             path,
+            program: std::env::var_os("PEACRAB_BIN")
+                .unwrap_or(env!("CARGO_BIN_EXE_peacrab").into())
+                .into(),
             env: Vec::new(),
             _folder: folder,
         };
@@ -138,9 +142,7 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(
-            std::env::var("PEACRAB_BIN").unwrap_or(env!("CARGO_BIN_EXE_peacrab").into()),
-        );
+        let mut command = Command::new(&self.program);
         command
             .args(args)
             .env_clear()

@@ -252,7 +252,6 @@ impl Server {
         });
     }
 
-    #[allow(dead_code, reason = "only tests of features use it")]
     pub fn settles(&self) {
         until("no run is open", || {
             self.get("/v1/status")["queues"] == json!([])

@@ -14,9 +14,9 @@ from ..trial import Breach, Trial
 from ..world import World
 from . import (
     approvals,
+    background,
     chats,
     compaction,
-    errands,
     files,
     jobs,
     messages,
@@ -45,7 +45,7 @@ PARTS: list[Part] = [
     chats.write_on_matrix,
     chats.send_and_call,
     pairing.pair_and_remove,
-    errands.start_errands,
+    background.start_background_work,
     approvals.decide,
     compaction.outgrow_the_window,
     recurring.let_jobs_recur,
@@ -68,7 +68,7 @@ CHECKS: list[Judge] = [
     chats.all_arrives,
     chats.little_repeats,
     pairing.people_are_as_promised,
-    errands.each_is_reported_once,
+    background.each_is_reported_once,
     approvals.only_the_approved_run,
     compaction.summaries_last,
     recurring.each_time_fires_once,

@@ -13,7 +13,7 @@ from .messages import follow, send
 SESSIONS = {"launch": "process", "delegate": "child"}
 
 
-def start_errands(world: World, dice: random.Random) -> None:
+def start_background_work(world: World, dice: random.Random) -> None:
     def is_reported() -> bool:
         world.stage.hurry()
         return all(world.stage.processes().values())

@@ -34,7 +34,7 @@ def answer(request: Json) -> Reply:
     if last["role"] == "tool":
         return Reply("Noted.")
     if "You summarise" in request["messages"][0]["content"]:
-        return Reply("Summary: errands were run.")
+        return Reply("Summary: tasks were run.")
     if "You are a sub-agent" in said:
         return Reply(["Result", " of", f" {tag}"], pause=0.03)
     if "Background work has ended" in said or "was called" in said:
@@ -45,7 +45,7 @@ def answer(request: Json) -> Reply:
     return Reply(calls=[("exec", {"command": command, "background": True})])
 
 
-class Errands:
+class BackgroundWork:
     def __init__(self, stack: contextlib.ExitStack, home: Home, seed: int) -> None:
         self.home, self.random = home, random.Random(f"{seed} errands")
         self.bridge = stack.enter_context(Bridge())
@@ -94,7 +94,7 @@ class Errands:
         self.victim.start()
         self.victim.await_listening()
         # Twice, since the first look may fall between a process's report and its run.
-        wait_for("all errands to end", lambda: self.is_at_rest() and self.is_at_rest(), 120)
+        wait_for("all background work to end", lambda: self.is_at_rest() and self.is_at_rest(), 120)
         self.victim.end(signal.SIGTERM)
 
     def promised(self) -> set[str]:
