@@ -167,14 +167,16 @@ fn a_journalled_request_of_an_absent_extension_stays_open_and_is_reported() {
 fn a_members_journalled_request_is_refused() {
     let home = copy_of("home-v2", json!({}));
     let member = json!({"person": {"name": "kari", "role": "member"}});
-    let record = json!({"t": "accepted", "id": "1-00000000000000aa", "data": {
+    let request = json!({
         "session": "agent:main:person:kari:main",
         "acceptedAt": 1_798_218_254_300_i64,
         "work": "message",
         "text": "about-member",
         "grant": {"caller": member, "scope": "private", "rights": ["read"]},
         "origin": {"client": {}},
-    }});
+    });
+    // A record must begin with `t`, and `json!` sorts its keys.
+    let record = format!(r#"{{"t":"accepted","id":"1-00000000000000aa","data":{request}}}"#);
     let journal = home.files("journal").pop().unwrap();
     let journal = std::fs::File::options().append(true).open(journal);
     writeln!(journal.unwrap(), "{record}").unwrap();
