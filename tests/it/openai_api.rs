@@ -148,10 +148,10 @@ fn errors_have_openais_shape() {
 fn the_page_needs_no_token_and_has_a_strict_policy() {
     let home = Home::new();
     let server = home.serve();
-    let www = crate::docs::root("src/front/http/page/www");
+    let www = crate::checkout::root("src/ext/web/www");
     let written = ["html", "js", "css"]
         .into_iter()
-        .flat_map(|kind| crate::docs::files_under(&www, kind));
+        .flat_map(|kind| crate::checkout::files_under(&www, kind));
     let paths = written.map(|(path, _)| format!("/{}", path.strip_prefix(&www).unwrap().display()));
     let files: Vec<_> = paths
         .chain(["/".into()])
