@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use peacrab::base::{check_label, expand_tilde, masks, variable};
-use peacrab::config::{AgentId, ConfigError, Strings, require};
+use peacrab::config::{Checked, Strings, require};
 use peacrab::sandbox::{CommandSpec, child};
 use serde::Deserialize;
 
-use crate::ext::channels::{LooseId, section};
-use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::section;
+use crate::ext::people::{ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "bridges",
@@ -17,22 +17,14 @@ pub const KIND: ChannelKind = ChannelKind {
     user_form: "<sender>",
     parse_peer: |peer| is_id(peer).then(|| Peer::whole(peer, false)),
     parse_user: |user| is_id(user).then(|| user.to_owned()),
-    read: read,
+    check,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
-pub struct BridgeSection {
-    command: Option<Launch>,
-    env: Strings,
-    allow_from: Vec<LooseId>,
-    agent: AgentId,
-    transcribe: Vec<String>,
+section::channel_section! {
+    pub struct BridgeSection {
+        command: Option<Launch>,
+        env: Strings,
+    }
 }
 
 #[derive(Deserialize)]
@@ -89,7 +81,7 @@ impl BridgeSection {
     }
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
+fn check(key: &str, json: &str) -> Checked {
     let own: BridgeSection = serde_json::from_str(json)?;
     require(
         !own.program().is_empty(),
@@ -101,5 +93,5 @@ fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
         masks::register_if_named_so(name, value);
         masks::register_within(name, value);
     }
-    section::common(&KIND, key, own.allow_from, own.agent, own.transcribe)
+    Ok(())
 }

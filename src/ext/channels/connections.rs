@@ -13,7 +13,7 @@ use peacrab::extension::{self, State};
 use super::channel::{Channel, ChannelService, ChannelSetup, Channels, Purpose};
 use super::manager::ChannelManager;
 use super::sender;
-use crate::ext::delivery::{owner, post_to_owner};
+use crate::ext::delivery::{owners_target, post_to_owner};
 use crate::ext::people::{HasDirectory, pairing};
 
 /// Fetches a file from a chat service, by the id that its channel gave it.
@@ -83,7 +83,7 @@ impl Service for Lifecycle {
 pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
     log::error!("{message}");
     lock(&hub.state::<Connections>().outages).insert(channel.to_owned(), message.to_owned());
-    if !matches!(owner(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
+    if !matches!(owners_target(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
         post_to_owner(hub, message);
     }
 }

@@ -5,21 +5,19 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use peacrab::agent::{Hub, Incoming, Label, entry, slash};
-use peacrab::base::{
-    Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text,
-};
+use peacrab::base::{Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text};
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
 use peacrab::queue::{RunHandle, Work};
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
+use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
+use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
 use super::arrival::Arrival;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
-use crate::ext::delivery::{OutboundMessage, Outbox, send};
-use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {
@@ -169,12 +167,7 @@ impl Inbox {
         let id = Digest::of(format!("{}\n{peer}\n{key}\n{text}", self.channel)).hex(12);
         self.hub
             .state::<Outbox>()
-            .post_or_hold(&OutboundMessage::new(
-                &id,
-                &self.chat(peer),
-                text,
-                Vec::new(),
-            ))
+            .post_or_hold(&id, &self.chat(peer), &Delivery::text(text))
     }
 
     pub fn note_outage(&self, why: Option<&str>) {
@@ -301,7 +294,7 @@ impl Inbox {
                 if !is_repeat
                     && config.directory().owners_chat() != Some(Target::Person(person.clone()))
                 {
-                    send::post_to_owner(&self.hub, &news);
+                    post_to_owner(&self.hub, &news);
                 }
                 format!(
                     "Welcome, {}. You are paired, with the role {role}.",

@@ -1,5 +1,6 @@
 //! A server's channels: one thread that receives for each, and one sender for all.
 
+use super::section::COMMON_KEYS;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -35,7 +36,7 @@ struct Listener {
 fn terms(config: &ChannelConfig) -> Value {
     let mut section: serde_json::Map<String, Value> =
         serde_json::from_str(&config.section).unwrap_or_default();
-    section.retain(|key, _| !["allowFrom", "agent", "transcribe"].contains(&key.as_str()));
+    section.retain(|key, _| !COMMON_KEYS.contains(&key.as_str()));
     serde_json::json!([config.kind, section])
 }
 

@@ -241,14 +241,14 @@ fn until_closed(text: &str) -> Option<(&str, &str)> {
 
 /// What stands between the `mark` that `text` starts with and its fellow, and the text after that.
 fn emphasised<'a>(text: &'a str, mark: &str, previous: char) -> Option<(&'a str, &'a str)> {
-    let (rest, outbound) = (text.strip_prefix(mark)?, mark.chars().next()?);
+    let (rest, symbol) = (text.strip_prefix(mark)?, mark.chars().next()?);
     let mut from = 0;
     let end = loop {
-        let start = from + rest.get(from..)?.find(outbound)?;
+        let start = from + rest.get(from..)?.find(symbol)?;
         let run = rest
             .get(start..)?
             .chars()
-            .take_while(|c| *c == outbound)
+            .take_while(|c| *c == symbol)
             .count();
         from = start + run;
         // Three marks close an inner emphasis and then this one. A run of another length is an inner one's.

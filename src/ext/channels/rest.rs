@@ -1,9 +1,11 @@
 //! Calls to a service's HTTP API. A token may be in the URL, so every error is masked here, where it becomes text.
 
+use peacrab::base::Error;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::time::Duration;
+use std::time::Instant;
 
 use peacrab::base::{Result, disk, invalid, mask, net, text};
 use peacrab::limits::CONNECT_WAIT;
@@ -78,6 +80,11 @@ impl Refusal {
         matches!(self.status, 400 | 403 | 404 | 413)
     }
 
+    /// For `doctor`. `keys` are those of the config that may be wrong.
+    pub fn with_advice(self, keys: &str) -> Error {
+        invalid(format!("{self}. Check {keys} and the network."))
+    }
+
     /// For receiving, which goes on whatever is refused, unless it is the credentials.
     pub fn while_receiving(self, remedy: &str) -> ChannelError {
         match self.status {
@@ -90,6 +97,11 @@ impl Refusal {
             },
         }
     }
+}
+
+/// After a poll that brought nothing. A server or proxy that answers at once must not cause a busy loop.
+pub fn pace_poll(began: Instant) {
+    std::thread::sleep(Duration::from_millis(100).saturating_sub(began.elapsed()));
 }
 
 /// Never so short that trying again is a busy loop.

@@ -27,31 +27,69 @@ impl<'de> Deserialize<'de> for LooseId {
     }
 }
 
-pub fn common(
-    kind: &ChannelKind,
-    key: &str,
+/// The keys that `channel_section!` adds, as the config spells them.
+pub const COMMON_KEYS: [&str; 3] = ["allowFrom", "agent", "transcribe"];
+
+/// Declares a service's section: its own fields, and those that every channel has. With
+/// `serde(flatten)` in its place, an error would lose its line, and a misspelt key its suggestion.
+macro_rules! channel_section {
+    (pub struct $name:ident { $($fields:tt)* }) => {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+        pub struct $name {
+            $($fields)*
+            // `Common` reads these. They stand here so that serde knows their names.
+            #[serde(rename = "allowFrom")]
+            _allow_from: serde::de::IgnoredAny,
+            #[serde(rename = "agent")]
+            _agent: serde::de::IgnoredAny,
+            #[serde(rename = "transcribe")]
+            _transcribe: serde::de::IgnoredAny,
+        }
+    };
+}
+pub(crate) use channel_section;
+
+/// The same keys, as they are read once the service has checked its section.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Common {
     allow_from: Vec<LooseId>,
     agent: AgentId,
     transcribe: Vec<String>,
+}
+
+fn read_common(
+    config: &Config,
+    kind: &ChannelKind,
+    key: String,
+    json: &str,
 ) -> Result<ChannelConfig, ConfigError> {
+    let Common {
+        allow_from,
+        agent,
+        mut transcribe,
+    } = serde_json::from_str(json)?;
     let user = |(index, LooseId(id)): (usize, LooseId)| {
-        let mistake = || {
-            ConfigError::Key(
-                format!("{key}.allowFrom[{index}]"),
-                format!("expected {}", kind.user_form),
-            )
-        };
-        (kind.parse_user)(id.trim()).ok_or_else(mistake)
+        let problem = format!("expected {}", kind.user_form);
+        (kind.parse_user)(id.trim())
+            .ok_or_else(|| ConfigError::Key(format!("{key}.allowFrom[{index}]"), problem))
     };
+    let allow_from = allow_from
+        .into_iter()
+        .enumerate()
+        .map(user)
+        .collect::<Result<_, _>>()?;
+    transcribe.iter_mut().take(1).for_each(env::expand_program);
+    masks::register_within("command", &transcribe.join(" "));
+    passes(config.agent(&agent.0), format!("{key}.agent"))?;
     Ok(ChannelConfig {
-        allow_from: allow_from
-            .into_iter()
-            .enumerate()
-            .map(user)
-            .collect::<Result<_, _>>()?,
+        kind: kind.name,
+        key,
         agent: agent.0,
+        allow_from,
         transcribe,
-        ..ChannelConfig::default()
+        section: json.trim_start().to_owned(),
     })
 }
 
@@ -86,24 +124,11 @@ pub fn read(kind: ChannelKind, document: &Document, config: &mut Config) -> Chec
         let (key, name) = (path.join("."), path.pop().unwrap_or_default());
         let remedy = "choose another name, of 1 to 64 letters, digits, - and _, which peacrab does not use itself";
         require(!kind.is_family || is_free(&name), &key, remedy)?;
-        let own = (kind.read)(&key, &document.in_place(json))?;
-        let mut channel = ChannelConfig {
-            kind: kind.name,
-            key,
-            section: json.to_owned(),
-            ..own
-        };
-        channel
-            .transcribe
-            .iter_mut()
-            .take(1)
-            .for_each(env::expand_program);
-        masks::register_within("command", &channel.transcribe.join(" "));
-        passes(
-            config.agent(&channel.agent),
-            format!("{}.agent", channel.key),
-        )?;
-        directory.channels.insert(name, channel);
+        let json = document.in_place(json);
+        (kind.check)(&key, &json)?;
+        directory
+            .channels
+            .insert(name, read_common(config, &kind, key, &json)?);
     }
     config.set_section(directory);
     Ok(())

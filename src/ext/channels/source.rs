@@ -8,8 +8,8 @@ use peacrab::queue::{Request, RunOptions};
 use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 
+use crate::ext::delivery::{Delivery, Outbox, results};
 use super::received;
-use crate::ext::delivery::{OutboundMessage, Outbox, results};
 
 pub const KIND: SourceKind = SourceKind::new::<ChatMessage>("chat");
 
@@ -50,14 +50,12 @@ impl Source for ChatMessage {
         _: &Request,
         Ended { result, .. }: &Ended,
     ) -> Result<(), Stop> {
-        if !(result.text.is_empty() && result.attachments.is_empty()) {
-            let outbound = OutboundMessage::new(
-                &result.run_id,
-                &self.chat,
-                &result.text,
-                result.attachments.clone(),
-            );
-            results::log_failure(result, &hub.state::<Outbox>().post_or_hold(&outbound));
+        let reply = Delivery::text(&result.text).with_files(result.attachments.clone());
+        if !reply.is_empty() {
+            let posted = hub
+                .state::<Outbox>()
+                .post_or_hold(&result.run_id, &self.chat, &reply);
+            results::log_failure(result, &posted);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What people and buttons say to the bot itself.
 
+use super::arrival::Displayed;
 use std::cmp::Reverse;
 
 use peacrab::agent::slash;
@@ -54,6 +55,14 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
         true => "In reply to your own message".into(),
         false => format!("In reply to a message from {}", text::preview(author, 64)),
     }
+}
+
+/// Stands for a message that is replied to, if the service does not give it out.
+pub fn unavailable_quote() -> (String, Displayed) {
+    (
+        replying_to("someone", false),
+        Displayed::text("[It could not be fetched.]"),
+    )
 }
 
 /// Puts each mention's name in the place of its key. In one pass, since a name is its bearer's to

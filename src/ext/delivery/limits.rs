@@ -1,5 +1,7 @@
-// Jobs and deliveries. Past these, adding one is refused.
-/// So that one chat which takes nothing leaves room for the others.
+/// The messages that wait in the outbox. Then another is refused. As many that a service has refused
+/// stay on disk; then the oldest are deleted.
+pub const OUTBOX_MESSAGES: usize = 5000;
+/// Those that wait for one chat. Then another is refused, so that one blocked chat leaves room for the others.
 pub const MESSAGES_FOR_ONE_CHAT: usize = 1000;
 /// The output or body that reaches a chat as it is, since the model has failed. Then it is cut.
 pub const UNREAD_BYTES: usize = 2500;

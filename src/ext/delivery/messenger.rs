@@ -9,10 +9,10 @@ use peacrab::queue::Request;
 use peacrab::sandbox::Right;
 use serde_json::Value;
 
-use super::outbox::Outbox;
-use super::results;
-use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
+use super::{owner, results};
+use super::outbox::Outbox;
+use super::send::Delivery;
 
 pub struct Deliveries;
 
@@ -48,7 +48,7 @@ impl Messenger for Deliveries {
     }
 
     fn tell_owner(&self, hub: &Arc<Hub>, message: &str) {
-        send::post_to_owner(hub, message);
+        owner::post_to_owner(hub, message);
     }
 
     fn ask_owner(
@@ -58,7 +58,7 @@ impl Messenger for Deliveries {
         question: &str,
         approval_id: &str,
     ) -> bool {
-        send::ask_owner(hub, asking, question, approval_id)
+        owner::ask_owner(hub, asking, question, approval_id)
     }
 }
 

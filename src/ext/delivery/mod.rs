@@ -6,6 +6,7 @@ pub mod limits;
 pub mod message;
 pub mod messenger;
 pub mod outbox;
+pub mod owner;
 pub mod results;
 pub mod routes;
 pub mod send;
@@ -20,8 +21,9 @@ use peacrab::http::{Access, Route};
 
 pub use cli::{Transport, finish_deliveries};
 pub use outbox::{OutboundMessage, Outbox};
+pub use owner::{owners_target, post_to_owner};
 pub use results::{Posted, deliver, task_of};
-pub use send::{Delivery, owner, post_to_owner};
+pub use send::Delivery;
 
 pub const ROWS: Rows = &[
     &(&messenger::Deliveries as &dyn Messenger),

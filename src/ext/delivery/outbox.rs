@@ -1,5 +1,7 @@
 //! Messages on their way to a chat service: one file each, deleted once it has been sent.
 
+use super::limits::OUTBOX_MESSAGES;
+use super::send::Delivery;
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::ErrorKind;
@@ -14,7 +16,6 @@ use peacrab::extension::State;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MESSAGES_FOR_ONE_CHAT, UNSTORED_MESSAGES};
-use crate::ext::people::limits::OUTBOX_MESSAGES;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,14 +37,14 @@ pub struct OutboundMessage {
 }
 
 impl OutboundMessage {
-    pub fn new(id: &str, to: &Chat, text: &str, attachments: Vec<Attachment>) -> OutboundMessage {
+    pub fn new(id: &str, to: &Chat, delivery: &Delivery) -> OutboundMessage {
         OutboundMessage {
             id: id.to_owned(),
             to: to.clone(),
-            text: text.to_owned(),
-            attachments,
+            text: delivery.text.clone(),
+            attachments: delivery.attachments.clone(),
             approval_id: None,
-            is_plain: false,
+            is_plain: delivery.source.is_some(),
             parts_sent: 0,
             problem: None,
         }
@@ -114,8 +115,8 @@ impl Outbox {
     }
 
     /// For what nobody could send again: the user should hear of a full disk, of all things.
-    pub fn post_or_hold(&self, outbound: &OutboundMessage) -> Result<()> {
-        self.add(outbound, UNSTORED_MESSAGES)
+    pub fn post_or_hold(&self, id: &str, to: &Chat, delivery: &Delivery) -> Result<()> {
+        self.add(&OutboundMessage::new(id, to, delivery), UNSTORED_MESSAGES)
     }
 
     fn add(&self, outbound: &OutboundMessage, most_unstored: usize) -> Result<()> {

@@ -13,23 +13,35 @@ use crate::ext::people::HasDirectory;
 /// `None` if nothing was to be sent.
 pub type Posted = Option<Result<()>>;
 
-/// It waits for room. An error means that the process is leaving meanwhile.
+/// Waits while the disk or a queue is full. An error means that the process is stopping meanwhile.
 pub fn deliver(
     hub: &Arc<Hub>,
     request: &Request,
     result: &RunResult,
     delivery: Delivery,
 ) -> Result<Posted, Stop> {
-    let posted = forward(
-        hub,
-        request,
-        &result.run_id,
-        &delivery.signed(request.from.as_deref()),
-    )?;
-    posted
-        .iter()
-        .for_each(|outcome| log_failure(result, outcome));
-    Ok(posted)
+    let (options, session, id) = (request.options(), &request.session, &result.run_id);
+    let delivery = delivery.signed(request.from.as_deref());
+    if delivery.is_empty() {
+        return Ok(None);
+    }
+    let Some(to) = &options.to else {
+        if options.ephemeral {
+            let preview = text::preview(&delivery.text, 1000);
+            log::info!("{session} has no chat to deliver to, and says: {preview}");
+        }
+        return Ok(None);
+    };
+    let conversation = hub.config().directory().session_of(to);
+    let outcome = if !options.ephemeral && conversation.is_ok_and(|own| own == *session) {
+        send::to_outbox(hub, id, to, &delivery)
+    } else {
+        patiently(hub, request, || {
+            send::deliver(hub, id, to, &delivery).map(drop)
+        })?
+    };
+    log_failure(result, &outcome);
+    Ok(Some(outcome))
 }
 
 pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
@@ -55,41 +67,7 @@ pub fn task_of(request: &Request) -> &str {
     request.text.split_once('\n').map_or("", |(_, task)| task)
 }
 
-fn forward(
-    hub: &Arc<Hub>,
-    request: &Request,
-    id: &str,
-    delivery: &Delivery,
-) -> Result<Posted, Stop> {
-    let (options, session) = (request.options(), &request.session);
-    match &options.to {
-        _ if delivery.is_empty() => Ok(None),
-        Some(to)
-            if !options.ephemeral
-                && hub
-                    .config()
-                    .directory()
-                    .session_of(to)
-                    .is_ok_and(|own| own == *session) =>
-        {
-            Ok(Some(send::send(hub, id, to, delivery)))
-        }
-        Some(to) => patiently(hub, request, || {
-            send::deliver(hub, id, to, delivery).map(drop)
-        })
-        .map(Some),
-        None => {
-            if options.ephemeral {
-                log::info!(
-                    "{session} has no chat to deliver to, and says: {}",
-                    text::preview(&delivery.text, 1000)
-                );
-            }
-            Ok(None)
-        }
-    }
-}
-
+/// Tries again for as long as the disk or a queue is full.
 pub fn patiently(
     hub: &Hub,
     request: &Request,

@@ -36,7 +36,12 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         sys::random_hex(8),
         Vec::from_iter(file.map(attach).transpose()?),
     );
-    let handle = send::deliver(hub, &id, &to, &Delivery::said(&said, attachments))?;
+    let handle = send::deliver(
+        hub,
+        &id,
+        &to,
+        &Delivery::text(&said).with_files(attachments),
+    )?;
     Ok(Response {
         status: 202,
         ..Response::json(&json!({"id": id, "runId": handle.id, "sessionKey": handle.session}))

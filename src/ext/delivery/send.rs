@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::{Ended, Hub};
-use peacrab::base::{Attachment, Event, Notice, Result, SessionKey, Target, mask};
-use peacrab::queue::{Quote, Request, RunHandle, Work};
 use peacrab::sys;
+use peacrab::agent::{Ended, Hub};
+use peacrab::base::{Attachment, Result, Target};
+use peacrab::queue::{Quote, Request, RunHandle, Work};
 
-use super::outbox::{OutboundMessage, Outbox};
 use crate::ext::people::HasDirectory;
+use super::outbox::Outbox;
 
+/// What is sent. In the outbox it becomes an `OutboundMessage`, which adds the chat and the progress.
 #[derive(Default)]
 pub struct Delivery {
     pub text: String,
@@ -20,11 +21,17 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn said(text: &str, attachments: Vec<Attachment>) -> Delivery {
+    pub fn text(text: &str) -> Delivery {
         Delivery {
             text: text.to_owned(),
+            ..Delivery::default()
+        }
+    }
+
+    pub fn with_files(self, attachments: Vec<Attachment>) -> Delivery {
+        Delivery {
             attachments,
-            source: None,
+            ..self
         }
     }
 
@@ -44,7 +51,7 @@ impl Delivery {
             None if ended.last_was_silent => "",
             None => &result.reply,
         };
-        Delivery::said(text, result.attachments.clone())
+        Delivery::text(text).with_files(result.attachments.clone())
     }
 
     pub fn signed(self, from: Option<&str>) -> Delivery {
@@ -88,89 +95,19 @@ pub fn deliver(
     };
     // This comes first, so that nothing has been sent when it is refused.
     let handle = hub.accept(&request, Some(&format!("delivery:{id}")))?;
-    send(hub, id, to, delivery).map(|()| handle)
+    to_outbox(hub, id, to, delivery).map(|()| handle)
 }
 
-/// For what is in the target's conversation already.
-pub fn send(hub: &Hub, id: &str, to: &Target, delivery: &Delivery) -> Result<()> {
-    let Target::Chat(chat) = &hub.config().directory().reach(to)? else {
-        return Ok(());
-    };
-    hub.state::<Outbox>().post_or_hold(&OutboundMessage {
-        is_plain: delivery.source.is_some(),
-        ..OutboundMessage::new(id, chat, &delivery.text, delivery.attachments.clone())
-    })
-}
-
-pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
-    owner(hub).inspect(|owner| _ = post(hub, owner, message, None));
-}
-
-/// Puts a question for approval from the session `asking` before the owner. Returns whether the
-/// owner has a chat for that, which only a server can serve.
-pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_id: &str) -> bool {
-    let Some(owner) = owner(hub).filter(|_| hub.queue.is_serving()) else {
-        return false;
-    };
-    if let Target::Session(session) = &owner {
-        if session == asking {
-            return true; // the run's own events ask
-        }
-        // The session's record must wait for its running run, so whoever follows that is told now.
-        for running in hub
-            .queue
-            .open_runs(session)
-            .iter()
-            .filter(|run| run.is_claimed())
-        {
-            running.events.push(Event::Notice {
-                kind: Notice::Warning,
-                message: mask(question),
-            });
-        }
+/// The second half of `deliver`, for what is in the target's conversation already.
+pub fn to_outbox(hub: &Hub, id: &str, to: &Target, delivery: &Delivery) -> Result<()> {
+    match &hub.config().directory().reach(to)? {
+        Target::Chat(chat) => hub.state::<Outbox>().post_or_hold(id, chat, delivery),
+        _ => Ok(()),
     }
-    post(hub, &owner, question, Some(approval_id.to_owned()))
-}
-
-pub fn owner(hub: &Hub) -> Option<Target> {
-    let config = hub.config();
-    let owner = config.directory().owners_chat()?;
-    config
-        .check_target(&owner)
-        .and_then(|()| config.directory().reach(&owner))
-        .ok()
-}
-
-/// What peacrab tells the owner may quote anyone, so it never enters a prompt.
-fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<String>) -> bool {
-    let text = mask(message);
-    let told = match owner {
-        Target::Chat(chat) => {
-            let outbound = OutboundMessage::new(&sys::random_hex(8), chat, &text, Vec::new());
-            hub.state::<Outbox>().post(&OutboundMessage {
-                approval_id,
-                ..outbound
-            })
-        }
-        Target::Session(session) => {
-            let aside = Request::own(session.clone(), Work::OwnerNote, text);
-            hub.accept(
-                &Request {
-                    approval_id,
-                    ..aside
-                },
-                None,
-            )
-            .map(drop)
-        }
-        Target::Person(_) => return false, // `owner` has found their chat
-    };
-    told.inspect_err(|error| log::error!("the owner could not be told: {error}"))
-        .is_ok()
 }
 
 /// Delivers what someone says to someone else.
 pub fn relay(hub: &Arc<Hub>, to: &Target, from: &str, text: &str) -> Result<()> {
-    let delivery = Delivery::said(text, Vec::new()).signed(Some(from));
+    let delivery = Delivery::text(text).signed(Some(from));
     deliver(hub, &sys::random_hex(8), to, &delivery).map(drop)
 }

@@ -4,18 +4,15 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::{Result, invalid, lock};
+use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
+use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Retry, StoredCursor, markup, rest, text_in, typing};
+use super::{send, settings};
 use super::api::DiscordApi;
 use super::catch_up::Places;
 use super::gateway::Gateway;
-use super::{send, settings};
-use crate::ext::channels::{
-    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Retry,
-    StoredCursor, markup, rest, text_in, typing,
-};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -70,9 +67,7 @@ impl Channel for DiscordBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.api.get("/users/@me");
-        let me = me.map_err(|refusal| {
-            invalid(format!("{refusal}. Check discord.token and the network."))
-        })?;
+        let me = me.map_err(|refusal| refusal.with_advice("discord.token"))?;
         Ok(text_in(&me["username"]).to_owned())
     }
 }

@@ -1,10 +1,9 @@
 //! The config's `discord` section. A private chat's peer is its user's id, and any other's is its channel's.
 
-use peacrab::config::{AgentId, ConfigError};
-use serde::Deserialize;
+use peacrab::config::Checked;
 
-use crate::ext::channels::{LooseId, section};
-use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::section;
+use crate::ext::people::{ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "discord",
@@ -13,35 +12,26 @@ pub const KIND: ChannelKind = ChannelKind {
     user_form: "<the user's number>",
     parse_peer: |peer| parse_id(peer).map(|id| Peer::whole(&id, false)),
     parse_user: parse_id,
-    read: read,
+    check,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
-pub struct DiscordSection {
-    pub token: String,
-    pub base_url: Option<String>,
-    allow_from: Vec<LooseId>,
-    agent: AgentId,
-    transcribe: Vec<String>,
+section::channel_section! {
+    pub struct DiscordSection {
+        pub token: String,
+        pub base_url: Option<String>,
+    }
 }
 
 fn parse_id(id: &str) -> Option<String> {
     id.parse::<u64>().ok().map(|id| id.to_string())
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
+fn check(key: &str, json: &str) -> Checked {
     let own: DiscordSection = serde_json::from_str(json)?;
     section::base_url(key, &own.base_url)?;
     section::credential(
         "discord.token".into(),
         &own.token,
         "expected the bot's token from the developer portal",
-    )?;
-    section::common(&KIND, key, own.allow_from, own.agent, own.transcribe)
+    )
 }

@@ -4,19 +4,16 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::{Result, invalid, lock, percent_encode};
+use peacrab::base::{Result, lock, percent_encode};
 use peacrab::limits::FOREVER;
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
+use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, StoredCursor, markup, text_in, typing};
+use super::{send, settings};
 use super::api::FeishuApi;
 use super::incoming::{FeishuMarks, KEY_PREFIX, Reception};
 use super::link::{self, LongConnection};
-use super::{send, settings};
-use crate::ext::channels::{
-    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence,
-    StoredCursor, markup, text_in, typing,
-};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -83,9 +80,7 @@ impl Channel for FeishuBot {
     fn examine(&self) -> Result<String> {
         let bot = self.api.bot();
         let bot = bot.map_err(|refusal| {
-            invalid(format!(
-                "{refusal}. Check feishu.appId, feishu.appSecret, feishu.baseUrl and the network."
-            ))
+            refusal.with_advice("feishu.appId, feishu.appSecret, feishu.baseUrl")
         })?;
         Ok(text_in(&bot["app_name"]).to_owned())
     }

@@ -109,10 +109,7 @@ impl Reception<'_> {
     /// A message that is replied to, or those that one forwards.
     fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, Displayed)> {
         let Ok(items) = self.api.message(id) else {
-            return vec![(
-                words::replying_to("someone", false),
-                Displayed::text("[It could not be fetched.]"),
-            )];
+            return vec![words::unavailable_quote()];
         };
         let quote = |item| {
             let message = FeishuMessage::of_item(item);

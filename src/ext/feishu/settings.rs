@@ -1,11 +1,10 @@
 //! The config's `feishu` section. A private chat's peer is its user's `open_id`, and a group's is its `chat_id`.
 
 use peacrab::base::is_identifier;
-use peacrab::config::{AgentId, ConfigError, require};
-use serde::Deserialize;
+use peacrab::config::{Checked, require};
 
-use crate::ext::channels::{LooseId, section};
-use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::section;
+use crate::ext::people::{ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "feishu",
@@ -14,30 +13,22 @@ pub const KIND: ChannelKind = ChannelKind {
     user_form: "<the user's open_id, ou_…>",
     parse_peer: |peer| is_identifier(peer).then(|| Peer::whole(peer, false)),
     parse_user: |user| (is_identifier(user) && is_user(user)).then(|| user.to_owned()),
-    read: read,
+    check,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
-pub struct FeishuSection {
-    pub app_id: String,
-    pub app_secret: String,
-    pub base_url: Option<String>,
-    allow_from: Vec<LooseId>,
-    agent: AgentId,
-    transcribe: Vec<String>,
+section::channel_section! {
+    pub struct FeishuSection {
+        pub app_id: String,
+        pub app_secret: String,
+        pub base_url: Option<String>,
+    }
 }
 
 pub fn is_user(peer: &str) -> bool {
     peer.starts_with("ou_")
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
+fn check(key: &str, json: &str) -> Checked {
     let own: FeishuSection = serde_json::from_str(json)?;
     section::base_url(key, &own.base_url)?;
     require(
@@ -49,6 +40,5 @@ fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
         "feishu.appSecret".into(),
         &own.app_secret,
         "expected the app's secret from the developer console",
-    )?;
-    section::common(&KIND, key, own.allow_from, own.agent, own.transcribe)
+    )
 }

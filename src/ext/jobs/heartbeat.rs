@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use peacrab::agent::workspace::read_file;
 use peacrab::agent::{Ended, Hub, Source, SourceKind};
+use peacrab::agent::workspace::read_file;
 use peacrab::base::{Code, Result, SessionKey, Stop, Target, clock, text};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
 use peacrab::queue::{Request, RunOptions, Work};
 use peacrab::sandbox::WorkspaceScope;
 use serde::{Deserialize, Serialize};
 
+use crate::ext::delivery::deliver;
+use crate::ext::people::{HasDirectory, for_readers};
+use super::results;
 use super::job::LastWords;
 use super::limits::JOB_BYTES;
-use super::results;
 use super::scheduler::{recall, report, start};
-use crate::ext::delivery::{Delivery, deliver};
-use crate::ext::people::{HasDirectory, for_readers};
 
 pub const SECTION: Section = Section {
     keys: &["heartbeat"],
@@ -63,8 +63,7 @@ impl Source for Beat {
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
-        let delivery = results::failure(hub, None, request, &ended.result)
-            .unwrap_or_else(|| Delivery::of(ended));
+        let delivery = results::reply(hub, None, request, ended);
         let posted = deliver(hub, request, &ended.result, delivery)?;
         results::last_words(ended, &posted)
             .inspect(|told| told.keep_for_heartbeat(&hub.config().home));

@@ -13,9 +13,9 @@ use super::job::{Book, Job};
 use super::schedule::Schedule;
 
 /// A later save would lose any other key, so one is refused.
-const KEYS: [&str; 20] = [
-    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "group", "nextAt",
-    "last", "tz", "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
+const KEYS: [&str; 19] = [
+    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "nextAt", "last", "tz",
+    "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
 ];
 
 pub fn parse(text: &str) -> Result<Book, String> {
@@ -72,19 +72,14 @@ pub fn parse(text: &str) -> Result<Book, String> {
 }
 
 fn fill_in(job: &mut Map<String, Value>) -> Result<(), String> {
+    migrate::job(job);
     if let Some(key) = job.keys().find(|key| !KEYS.contains(&key.as_str())) {
         return Err(format!("has a job with an {}", unknown("key", key, &KEYS)));
     }
     job.entry("agent").or_insert("main".into());
-    // Format 1 has `group`. A job with neither is the owner's, unless a conversation made it.
-    let is_owners = job.get("madeIn").is_none_or(Value::is_null);
-    if let Some(is_group) = job
-        .get("group")
-        .and_then(Value::as_bool)
-        .or(is_owners.then_some(false))
-    {
-        job.entry("grant")
-            .or_insert_with(|| migrate::grant(is_group));
+    // A job that was written by hand is the owner's, and gets the rights that the config gives.
+    if job.get("madeIn").is_none_or(Value::is_null) {
+        job.entry("grant").or_insert_with(|| migrate::grant(false));
     }
     Ok(())
 }

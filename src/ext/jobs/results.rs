@@ -1,37 +1,33 @@
 //! What a job or the heartbeat says when its run fails, and what it remembers of a run.
 
 use peacrab::agent::{Ended, Hub};
-use peacrab::base::{Code, RunResult, Status, text};
+use peacrab::base::{Code, Status, text};
 use peacrab::queue::Request;
 
-use super::book::Jobs;
-use super::{CheckResult, Firing, Job, LastWords};
 use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
+use super::{CheckResult, Firing, Job, LastWords};
+use super::book::Jobs;
 
 pub fn find(hub: &Hub, id: &str) -> Option<Job> {
     hub.state::<Jobs>().find(&hub.config(), id).ok()
 }
 
-/// `None` if the run has not failed. A job that keeps failing says so once, until it has worked
-/// again or its check finds something new. It quotes its task, so that a reminder still reminds.
-pub fn failure(
-    hub: &Hub,
-    job: Option<Job>,
-    request: &Request,
-    result: &RunResult,
-) -> Option<Delivery> {
+/// The run's reply, or its failure. A job that keeps failing says so once, until it has worked again
+/// or its check finds something new. It quotes its task, so that a reminder still reminds.
+pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> Delivery {
+    let result = &ended.result;
     let topic = format!("failing {}", result.session_key);
     let Some(error) = &result.error else {
         hub.services().forget(&topic);
-        return None;
+        return Delivery::of(ended);
     };
     let is_heartbeat = request.origin.kind == "heartbeat";
     if is_heartbeat
         && error.code == Code::Budget
         && hub.config().directory().owners_chat().is_some()
     {
-        return Some(Delivery::default()); // the owner has been told of the budget
+        return Delivery::default(); // the owner has been told of the budget
     }
     let is_news = hub.services().is_news(&topic);
     let said = format!(
@@ -41,7 +37,7 @@ pub fn failure(
     let found = job
         .and_then(|job| job.found)
         .filter(|found| found.run_id == result.run_id);
-    Some(match found {
+    match found {
         Some(CheckResult { output, is_new, .. }) if is_news || is_new => {
             let output = if output.is_empty() {
                 "(nothing)"
@@ -53,9 +49,9 @@ pub fn failure(
                 format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
             )
         }
-        None if is_news => Delivery::said(&format!("{said}\n\n{error}"), Vec::new()),
+        None if is_news => Delivery::text(&format!("{said}\n\n{error}")),
         _ => Delivery::default(),
-    })
+    }
 }
 
 /// What a run has told the user, if anything.

@@ -270,7 +270,8 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
 
 fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     let mut grant = task.grant.clone();
-    // One from before grants named who was allowed is judged by its private chat, which is its maker's.
+    // An older stored shape: this grant does not say which user of `allowFrom` made the job, so that
+    // is taken from its private chat. It depends on today's config, and so cannot be in `migrate`.
     if grant.caller == Principal::Allowed
         && !grant.has_auth_source()
         && task.made_in.is_some()

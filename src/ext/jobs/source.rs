@@ -7,8 +7,8 @@ use peacrab::base::{Halt, Stop, Target};
 use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
+use crate::ext::delivery::deliver;
 use super::{check, results};
-use crate::ext::delivery::{Delivery, deliver};
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 
@@ -38,8 +38,7 @@ impl Source for JobRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let job = results::find(hub, &self.id);
-        let delivery = results::failure(hub, job, request, &ended.result)
-            .unwrap_or_else(|| Delivery::of(ended));
+        let delivery = results::reply(hub, job, request, ended);
         let posted = deliver(hub, request, &ended.result, delivery)?;
         results::note(hub, &self.id, request, ended, &posted);
         Ok(())

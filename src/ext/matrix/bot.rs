@@ -4,18 +4,15 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::{Result, invalid, lock};
+use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
+use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, StoredCursor, markup, typing};
+use super::{send, settings};
 use super::api::{Homeserver, in_room};
 use super::rooms::MatrixAccount;
 use super::sync::Syncer;
-use super::{send, settings};
-use crate::ext::channels::{
-    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence,
-    StoredCursor, markup, typing,
-};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -67,11 +64,7 @@ impl Channel for MatrixBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.account.api.whoami();
-        me.map_err(|refusal| {
-            invalid(format!(
-                "{refusal}. Check matrix.baseUrl, matrix.token and the network."
-            ))
-        })
+        me.map_err(|refusal| refusal.with_advice("matrix.baseUrl, matrix.token"))
     }
 }
 

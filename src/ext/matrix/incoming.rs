@@ -169,10 +169,7 @@ impl RoomReader<'_> {
 
     fn quote(&self, id: &str) -> (String, Displayed) {
         let Ok(event) = self.event(id) else {
-            return (
-                words::replying_to("someone", false),
-                Displayed::text("[It could not be fetched.]"),
-            );
+            return words::unavailable_quote();
         };
         let author = text_in(&event["sender"]);
         let source = words::replying_to(

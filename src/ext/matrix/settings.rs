@@ -1,10 +1,9 @@
 //! The config's `matrix` section, and Matrix's ids.
 
-use peacrab::config::{AgentId, ConfigError, require};
-use serde::Deserialize;
+use peacrab::config::{Checked, require};
 
-use crate::ext::channels::{LooseId, section};
-use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
+use crate::ext::channels::section;
+use crate::ext::people::{ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "matrix",
@@ -13,22 +12,14 @@ pub const KIND: ChannelKind = ChannelKind {
     user_form: "<@user:server>",
     parse_peer,
     parse_user,
-    read: read,
+    check,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
-pub struct MatrixSection {
-    pub base_url: Option<String>,
-    pub token: String,
-    allow_from: Vec<LooseId>,
-    agent: AgentId,
-    transcribe: Vec<String>,
+section::channel_section! {
+    pub struct MatrixSection {
+        pub base_url: Option<String>,
+        pub token: String,
+    }
 }
 
 fn is_plain(id: &str) -> bool {
@@ -46,7 +37,7 @@ fn parse_peer(peer: &str) -> Option<Peer> {
     (is_user || (peer.starts_with('!') && is_plain(peer))).then(|| Peer::whole(peer, is_user))
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
+fn check(key: &str, json: &str) -> Checked {
     let own: MatrixSection = serde_json::from_str(json)?;
     require(
         own.base_url.is_some(),
@@ -58,6 +49,5 @@ fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
         "matrix.token".into(),
         &own.token,
         "expected the access token of the bot's account",
-    )?;
-    section::common(&KIND, key, own.allow_from, own.agent, own.transcribe)
+    )
 }

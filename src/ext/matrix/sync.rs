@@ -1,5 +1,6 @@
 //! Receiving. The token moves on only after all that came before it is in the journal.
 
+use crate::ext::channels::rest;
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
@@ -111,8 +112,7 @@ impl Syncer {
         });
         stored.map_err(Refusal::unanswered)?;
         if rooms.join.is_empty() {
-            // A server that answers at once must not turn polling into a busy loop.
-            std::thread::sleep(Duration::from_millis(100).saturating_sub(began.elapsed()));
+            rest::pace_poll(began);
         }
         self.since = Some(next_batch);
         Ok(())

@@ -4,7 +4,7 @@ use peacrab::agent::model::{CallOptions, Meter};
 use peacrab::base::{Code, Result};
 
 use super::directory::HasDirectory;
-use crate::ext::usage::Ledgers;
+use crate::ext::usage::UsageStore;
 
 pub struct Allowances;
 
@@ -15,15 +15,18 @@ impl Meter for Allowances {
         let Some((person, limit)) = order.person.and_then(limit_of) else {
             return Ok(());
         };
-        let ledgers = order.services.state.get::<Ledgers>();
-        if ledgers.used_by(order.config, person).usage.total() < limit {
+        let (store, today) = (
+            order.services.state.get::<UsageStore>(),
+            order.config.today(),
+        );
+        if store.sum(&today, Some(person)).usage.total() < limit {
             return Ok(());
         }
         let message = format!(
             "{}'s budget of {limit} tokens for today is spent. It renews at midnight, or the owner can raise people.{person}.dailyTokens.",
             directory.name_of(person)
         );
-        if ledgers.is_first_refusal(order.config, person) {
+        if store.is_first_refusal(&today, Some(person), "dailyTokens") {
             tell_owner(&message);
         }
         Err(Code::Budget.error(message))

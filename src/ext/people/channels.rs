@@ -1,6 +1,6 @@
 //! What the rest of peacrab knows of a chat service. The rest of its section is its own business.
 
-use peacrab::config::ConfigError;
+use peacrab::config::Checked;
 
 /// A service that peacrab has a channel for, whether or not this build or this config uses it.
 #[derive(Clone, Copy)]
@@ -15,8 +15,8 @@ pub struct ChannelKind {
     pub parse_peer: fn(&str) -> Option<Peer>,
     /// Gives a user's id in its one true spelling.
     pub parse_user: fn(&str) -> Option<String>,
-    /// Checks a section, given its key.
-    pub read: fn(&str, &str) -> Result<ChannelConfig, ConfigError>,
+    /// Checks the service's own keys in a section, given its key and its JSON.
+    pub check: fn(&str, &str) -> Checked,
 }
 
 pub struct Peer {
@@ -39,7 +39,7 @@ impl Peer {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct ChannelConfig {
     /// The name of its `ChannelKind`.
     pub kind: &'static str,
@@ -62,6 +62,6 @@ impl ChannelKind {
         user_form: "<user id>",
         parse_peer: |peer| Some(Peer::whole(peer, false)),
         parse_user: |user| Some(user.to_owned()),
-        read: |_, _| Ok(ChannelConfig::default()),
+        check: |_, _| Ok(()),
     };
 }

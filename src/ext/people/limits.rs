@@ -1,8 +1,5 @@
 use std::time::Duration;
 
-// Jobs and deliveries. Past these, adding one is refused.
-pub const OUTBOX_MESSAGES: usize = 5000;
-
 /// How long a pairing code is good.
 pub const PAIRING_LASTS: Duration = Duration::from_secs(3600);
 /// Codes that are kept at once. Then `pair` refuses.

@@ -16,7 +16,7 @@ use super::pairings::{PairingCode, PairingStore, change_pairings};
 use super::settings::check_room_for_people;
 
 /// No two look alike.
-const OUTBOX_MESSAGES: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+const ALPHABET: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const LENGTH: usize = 12;
 
 fn digest(code: &str) -> String {
@@ -34,7 +34,7 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
     let bytes =
         (0..LENGTH).filter_map(|at| u8::from_str_radix(random.get(2 * at..2 * at + 2)?, 16).ok());
     let mut code: String = bytes
-        .map(|byte| char::from(OUTBOX_MESSAGES[usize::from(byte % 32)]))
+        .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
         .collect();
     let record = change_pairings(&hub, |config, pairings| {
         check_room_for_people(config)?;
@@ -104,8 +104,7 @@ fn code_in(message: &str) -> Option<String> {
         .find_map(|word| message.strip_prefix(word))
         .unwrap_or(&message);
     let code: String = code.chars().filter(|c| c.is_alphanumeric()).collect();
-    (code.len() == LENGTH && code.bytes().all(|byte| OUTBOX_MESSAGES.contains(&byte)))
-        .then_some(code)
+    (code.len() == LENGTH && code.bytes().all(|byte| ALPHABET.contains(&byte))).then_some(code)
 }
 
 /// Ends each live code that `message` holds. Returns whether there was one.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::directory::HasDirectory;
 use super::pairings::change_pairings;
 use super::{pairing, revoke};
-use crate::ext::usage::Ledgers;
+use crate::ext::usage::UsageStore;
 
 pub fn list(hub: &Hub) -> Response {
     let config = hub.config();
@@ -21,7 +21,7 @@ pub fn list(hub: &Hub) -> Response {
         Some(json!({
             "key": key, "name": config.directory().name_of(key), "role": person.role, "ids": person.ids,
             "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": config.directory().people.contains_key(key),
-            "tokensToday": hub.state::<Ledgers>().used_by(&config, key).usage.total(),
+            "tokensToday": hub.state::<UsageStore>().sum(&config.today(), Some(key)).usage.total(),
             "dailyTokens": person.daily_tokens,
         }))
     };

@@ -3,18 +3,16 @@
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
-use peacrab::base::{Result, invalid, lock};
+use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
+use crate::ext::channels::{Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in};
+use super::{presence, send};
 use super::api::BotApi;
 use super::place::Thread;
 use super::poll::Poller;
 use super::settings::{self, TelegramSection};
-use super::{presence, send};
-use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in,
-};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -60,9 +58,7 @@ impl Channel for TelegramBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.api.call("getMe", &json!({}));
-        let me = me.map_err(|refusal| {
-            invalid(format!("{refusal}. Check telegram.token and the network."))
-        })?;
+        let me = me.map_err(|refusal| refusal.with_advice("telegram.token"))?;
         Ok(format!("@{}", text_in(&me["username"])))
     }
 }

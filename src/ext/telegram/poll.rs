@@ -1,6 +1,7 @@
 //! Receiving. An update is confirmed, by the next poll's offset, only after its message is in the journal.
 //! The offset is not stored: after a restart Telegram sends the unconfirmed ones again, and their keys are known.
 
+use crate::ext::channels::rest;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -83,8 +84,7 @@ impl Poller {
         let began = Instant::now();
         let updates = api.call("getUpdates", &parameters)?;
         if updates.get(0).is_none() {
-            // A proxy that answers at once must not turn polling into a busy loop.
-            std::thread::sleep(Duration::from_millis(100).saturating_sub(began.elapsed()));
+            rest::pace_poll(began);
         }
         // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
         self.offset = None;

@@ -1,12 +1,11 @@
 //! The config's `telegram` section.
 
 use peacrab::base::masks;
-use peacrab::config::{AgentId, ConfigError, On, require};
-use serde::Deserialize;
+use peacrab::config::{Checked, On, require};
 
+use crate::ext::channels::section;
+use crate::ext::people::{ChannelKind, Peer};
 use super::place::Thread;
-use crate::ext::channels::{LooseId, section};
-use crate::ext::people::{ChannelConfig, ChannelKind, Peer};
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "telegram",
@@ -22,33 +21,20 @@ pub const KIND: ChannelKind = ChannelKind {
         })
     },
     parse_user: |user| user.parse::<i64>().ok().map(|id| id.to_string()),
-    read: read,
+    check,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "an object"
-)]
-pub struct TelegramSection {
-    pub token: String,
-    pub allow_from: Vec<LooseId>,
-    pub agent: AgentId,
-    pub base_url: Option<String>,
-    pub previews: On,
-    pub transcribe: Vec<String>,
+section::channel_section! {
+    pub struct TelegramSection {
+        pub token: String,
+        pub base_url: Option<String>,
+        pub previews: On,
+    }
 }
 
-fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
+fn check(key: &str, json: &str) -> Checked {
     let TelegramSection {
-        token,
-        allow_from,
-        agent,
-        base_url,
-        transcribe,
-        ..
+        token, base_url, ..
     } = serde_json::from_str(json)?;
     let token = token.trim();
     masks::register("telegram", token.rsplit(':').next().unwrap_or(""));
@@ -59,6 +45,5 @@ fn read(key: &str, json: &str) -> Result<ChannelConfig, ConfigError> {
         "telegram.token",
         "expected the token that @BotFather gave you",
     )?;
-    section::base_url(key, &base_url)?;
-    section::common(&KIND, key, allow_from, agent, transcribe)
+    section::base_url(key, &base_url)
 }

@@ -1,12 +1,11 @@
 //! Counts tokens by day, model, person and job, and holds runs to the daily limits.
 
 pub mod cli;
-pub mod ledger;
 pub mod limits;
 pub mod meter;
 pub mod routes;
 pub mod settings;
-pub mod spending;
+pub mod store;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +15,7 @@ use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
-pub use meter::Ledgers;
+pub use store::UsageStore;
 
 pub const ROWS: Rows = &[
     &settings::SECTION,

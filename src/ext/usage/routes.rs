@@ -1,20 +1,17 @@
 //! `GET /v1/usage`. Tokens are stored, and priced when they are asked for.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 
 use peacrab::agent::Hub;
-use peacrab::base::{Result, Tokens, clock, invalid, records};
+use peacrab::base::{Result, Tokens, clock, invalid};
 use peacrab::config::Config;
 use peacrab::http::{HttpRequest, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::ledger::Day;
 use super::limits::USAGE_DAYS;
-use super::meter::Ledgers;
 use super::settings::UsageSettings;
-use super::spending::Spent;
+use super::store::{UsageRow, UsageStore, add_tokens};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,11 +25,9 @@ struct Sum {
 }
 
 impl Sum {
-    fn add(&mut self, row: &Spent, cost: Option<f64>) {
+    fn add(&mut self, row: &UsageRow, cost: Option<f64>) {
         self.calls += row.calls;
-        self.tokens.input += row.usage.input;
-        self.tokens.output += row.usage.output;
-        self.tokens.cache_read += row.usage.cache_read;
+        add_tokens(&mut self.tokens, row.usage);
         match cost {
             Some(cost) => *self.cost.get_or_insert(0.0) += cost,
             None => self.unpriced_tokens += row.usage.total(),
@@ -40,11 +35,11 @@ impl Sum {
     }
 }
 
-fn cost(config: &Config, row: &Spent) -> Option<f64> {
+fn cost(config: &Config, row: &UsageRow) -> Option<f64> {
     let price = config
         .section::<UsageSettings>()
         .prices
-        .get(&config.model(row.model.as_ref()?).ok()?)?;
+        .get(&config.model(row.key.model.as_ref()?).ok()?)?;
     let Tokens {
         input,
         output,
@@ -59,32 +54,6 @@ fn cost(config: &Config, row: &Spent) -> Option<f64> {
     )
 }
 
-/// What the daily totals have beyond `rows`, as days from before these were kept do.
-fn unassigned(config: &Config, first_day: &str, rows: &[Spent]) -> Vec<Spent> {
-    let Ok(file) = File::open(config.home.join("usage.jsonl")) else {
-        return Vec::new();
-    };
-    let lines = records::forwards(&file, 0).into_iter().flatten().flatten();
-    let mut days = BTreeMap::new();
-    for Day { day, usage, .. } in lines.filter_map(|(_, line)| records::parse(&line)) {
-        days.extend((day.as_str() >= first_day).then_some((day, usage)));
-    }
-    for row in rows {
-        if let Some(rest) = days.get_mut(&row.day) {
-            rest.input = rest.input.saturating_sub(row.usage.input);
-            rest.output = rest.output.saturating_sub(row.usage.output);
-            rest.cache_read = rest.cache_read.saturating_sub(row.usage.cache_read);
-        }
-    }
-    let days = days.into_iter().filter(|(_, rest)| rest.total() > 0);
-    days.map(|(day, usage)| Spent {
-        day,
-        usage,
-        ..Spent::default()
-    })
-    .collect()
-}
-
 pub fn usage(hub: &Hub, request: &HttpRequest) -> Result<Response> {
     let (config, days) = (hub.config(), request.number("days")?.unwrap_or(30));
     if !(1..=USAGE_DAYS).contains(&days) {
@@ -94,8 +63,7 @@ pub fn usage(hub: &Hub, request: &HttpRequest) -> Result<Response> {
     let first_day = today
         .saturating_sub(jiff::SignedDuration::from_hours(24 * (days as i64 - 1)))
         .to_string();
-    let mut rows = hub.state::<Ledgers>().spending.read(&first_day);
-    rows.extend(unassigned(&config, &first_day, &rows));
+    let rows = hub.state::<UsageStore>().read(&first_day);
 
     let (mut total, mut items) = (Sum::default(), Vec::new());
     let mut groups: [BTreeMap<Option<&str>, Sum>; 4] = Default::default();
@@ -103,9 +71,9 @@ pub fn usage(hub: &Hub, request: &HttpRequest) -> Result<Response> {
         let cost = cost(&config, row);
         let names = [
             Some(row.day.as_str()),
-            row.model.as_deref(),
-            row.person.as_deref(),
-            row.job.as_deref(),
+            row.key.model.as_deref(),
+            row.key.person.as_deref(),
+            row.key.job.as_deref(),
         ];
         for (group, name) in groups.iter_mut().zip(names) {
             group.entry(name).or_default().add(row, cost);

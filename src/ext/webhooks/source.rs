@@ -47,10 +47,7 @@ impl Source for WebhookCall {
         let delivery = if !self.asks_model {
             let body = request.quotes.first().map_or("", |quote| &quote.text);
             let text = format!("{}\n{body}", results::task_of(request));
-            Delivery {
-                attachments: request.attachments.clone(),
-                ..quoting(text.trim().to_owned())
-            }
+            quoting(text.trim().to_owned()).with_files(request.attachments.clone())
         } else if result.error.is_some() {
             quoting(format!(
                 "The webhook {name} was called:\n{}",

@@ -1,6 +1,7 @@
 //! All reading of what earlier releases stored in another shape. The rest of peacrab knows only today's.
 
 pub mod format_1;
+pub mod usage;
 
 use serde_json::{Map, Value, json};
 
@@ -28,6 +29,13 @@ pub fn grant(is_group: bool) -> Value {
     ];
     let scope = if is_group { "group" } else { "private" };
     json!({"caller": "member", "scope": scope, "rights": rights})
+}
+
+/// Gives a job of format 1, which has `group`, a grant in its place.
+pub fn job(job: &mut Map<String, Value>) {
+    if let Some(Value::Bool(is_group)) = job.remove("group") {
+        job.entry("grant").or_insert_with(|| grant(is_group));
+    }
 }
 
 /// The hash by which format 1 named a session's transcript. Two keys can share one.

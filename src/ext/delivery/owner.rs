@@ -1,0 +1,80 @@
+//! Notices and approvals for the owner.
+
+use std::sync::Arc;
+
+use peacrab::agent::Hub;
+use peacrab::base::{Event, Notice, SessionKey, Target, mask};
+use peacrab::queue::{Request, Work};
+use peacrab::sys;
+
+use super::outbox::{OutboundMessage, Outbox};
+use super::send::Delivery;
+use crate::ext::people::HasDirectory;
+
+pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
+    owners_target(hub).inspect(|owner| _ = post(hub, owner, message, None));
+}
+
+/// Puts a question for approval from the session `asking` before the owner. Returns whether the
+/// owner has a chat for that, which only a server can serve.
+pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_id: &str) -> bool {
+    let Some(owner) = owners_target(hub).filter(|_| hub.queue.is_serving()) else {
+        return false;
+    };
+    if let Target::Session(session) = &owner {
+        if session == asking {
+            return true; // the run's own events ask
+        }
+        // The session's record must wait for its running run, so whoever follows that is told now.
+        for running in hub
+            .queue
+            .open_runs(session)
+            .iter()
+            .filter(|run| run.is_claimed())
+        {
+            running.events.push(Event::Notice {
+                kind: Notice::Warning,
+                message: mask(question),
+            });
+        }
+    }
+    post(hub, &owner, question, Some(approval_id.to_owned()))
+}
+
+/// The chat or session at which the owner can be reached now.
+pub fn owners_target(hub: &Hub) -> Option<Target> {
+    let config = hub.config();
+    let owner = config.directory().owners_chat()?;
+    config
+        .check_target(&owner)
+        .and_then(|()| config.directory().reach(&owner))
+        .ok()
+}
+
+/// What peacrab tells the owner may quote anyone, so it never enters a prompt.
+fn post(hub: &Arc<Hub>, owner: &Target, message: &str, approval_id: Option<String>) -> bool {
+    let text = mask(message);
+    let told = match owner {
+        Target::Chat(chat) => {
+            let outbound = OutboundMessage::new(&sys::random_hex(8), chat, &Delivery::text(&text));
+            hub.state::<Outbox>().post(&OutboundMessage {
+                approval_id,
+                ..outbound
+            })
+        }
+        Target::Session(session) => {
+            let note = Request::own(session.clone(), Work::OwnerNote, text);
+            hub.accept(
+                &Request {
+                    approval_id,
+                    ..note
+                },
+                None,
+            )
+            .map(drop)
+        }
+        Target::Person(_) => return false, // `owners_target` has found their chat
+    };
+    told.inspect_err(|error| log::error!("the owner could not be told: {error}"))
+        .is_ok()
+}
