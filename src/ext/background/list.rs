@@ -58,7 +58,7 @@ impl Activity {
     }
 }
 
-/// One kind of background work. Each method passes over an id that is not its own.
+/// One kind of background work. Each method ignores an id that is not its own.
 pub trait Tasks: Sync {
     fn list(&self, hub: &Hub) -> Vec<Activity>;
 

@@ -1,5 +1,8 @@
 //! Work that outlasts the run that began it, such as a command or a sub-agent: one list of it for
-//! people, and the report that wakes its conversation when it ends.
+//! people, and the completion report that starts a run in its conversation when it ends.
+//!
+//! It stores nothing. It may end that work, and a report's run has at most the grant of the run that
+//! began it.
 
 pub mod cli;
 pub mod limits;

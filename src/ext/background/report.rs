@@ -13,10 +13,10 @@ use super::list;
 use crate::ext::delivery::{Delivery, Posted, results};
 use crate::ext::people::HasDirectory;
 
-const BRIEF: &str = "[Background work has ended. This is not from the user. Go on with what was asked, or tell the user the outcome.]";
+const INSTRUCTIONS: &str = "[Background work has ended. This is not from the user. Go on with what was asked, or tell the user the outcome.]";
 
 pub struct CompletionReport {
-    /// A second report with this key wakes nobody.
+    /// A second report with this key starts no run.
     pub key: String,
     pub news: String,
     pub quote: Quote,
@@ -52,7 +52,7 @@ pub fn send(hub: &Arc<Hub>, reply_to: &ReplyTo, report: CompletionReport) -> Res
         format!(" You started it for this, and must not start it again: {task}")
     });
     let request = Request {
-        // A lasting conversation has its own setting.
+        // A stored conversation has its own setting.
         model: reply_to.model.clone().filter(|_| is_ephemeral),
         queue: Some(QueueMode::Followup),
         from: reply_to.from.clone(),
@@ -60,7 +60,7 @@ pub fn send(hub: &Arc<Hub>, reply_to: &ReplyTo, report: CompletionReport) -> Res
         ..Request::new(
             reply_to.session.clone(),
             Work::Message,
-            format!("{BRIEF}{asked}\n{news}"),
+            format!("{INSTRUCTIONS}{asked}\n{news}"),
             reply_to.grant.clone(),
             origin,
         )
@@ -91,7 +91,7 @@ impl Source for ReportRun {
     fn options(&self) -> RunOptions {
         RunOptions {
             ephemeral: self.is_ephemeral,
-            // A lasting conversation has its own chat, or none.
+            // A stored conversation has its own chat, or none.
             chat: self.to.clone().filter(|_| self.is_ephemeral),
             is_report: true,
             task: self.task.clone(),
@@ -117,8 +117,14 @@ impl Source for ReportRun {
         let delivery = if result.status == Status::Ok {
             Delivery::of(ended)
         } else {
-            let (task, unread) = (results::task_of(request), results::unread(request, result));
-            Delivery::quoting("The user was sent this report", format!("{task}\n{unread}"))
+            let (task, raw_input) = (
+                results::task_of(request),
+                results::raw_input(request, result),
+            );
+            Delivery::quoting(
+                "The user was sent this report",
+                format!("{task}\n{raw_input}"),
+            )
         };
         let posted = results::deliver(hub, request, result, delivery)?;
         extension::rows().for_each(|AfterReport(note)| note(hub, request, ended, &posted));

@@ -23,7 +23,7 @@ pub const SERVICE: ChannelService = ChannelService {
     connect,
 };
 
-const TYPING_LASTS: Duration = Duration::from_secs(4);
+const TYPING_DURATION: Duration = Duration::from_secs(4);
 
 struct Bridge {
     name: String,
@@ -47,7 +47,7 @@ fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
 }
 
 impl Bridge {
-    /// Starts it on first use. Only the listener starts it again, so that its pauses hold.
+    /// Starts it on first use. Only the listener starts it again, so that its back-off holds.
     fn process(
         &self,
         replace: impl Fn(&BridgeProcess) -> bool,
@@ -57,12 +57,12 @@ impl Bridge {
             return Ok(Arc::clone(process));
         }
         if let Some(program) = self.section.missing_program(&self.home) {
-            return Err(ChannelError::passing(self.no_program(&program)));
+            return Err(ChannelError::transient(self.no_program(&program)));
         }
         let started =
             BridgeProcess::start(&self.name, self.section.command(&self.home), self.purpose);
         let started = started.map_err(|cause| {
-            ChannelError::passing(format!(
+            ChannelError::transient(format!(
                 "the bridge could not be started: {cause}. Check bridges.{}.command",
                 self.name
             ))
@@ -80,7 +80,7 @@ impl Bridge {
 
 impl Channel for Bridge {
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
-        let process = self.process(BridgeProcess::is_mourned)?;
+        let process = self.process(BridgeProcess::is_end_reported)?;
         let mut held = lock(&self.held);
         let next = || inbox.retired.recv(&process.messages, CHANNEL_BACK_OFF);
         let asked_at = Instant::now();
@@ -91,7 +91,7 @@ impl Channel for Bridge {
             Ok(None) if asked_at.elapsed() >= CHANNEL_BACK_OFF && !process.has_ended() => {
                 return Ok(());
             }
-            Ok(None) => return Err(process.mourn()),
+            Ok(None) => return Err(process.report_end()),
         };
         match incoming::take(inbox, &self.name, &self.home, &line) {
             Ok(answer) => process.write(Outgoing(answer, None)),
@@ -122,7 +122,7 @@ impl Channel for Bridge {
             Part::File { name, content } => {
                 let content = content
                     .try_clone()
-                    .map_err(|cause| ChannelError::passing(cause.to_string()))?;
+                    .map_err(|cause| ChannelError::transient(cause.to_string()))?;
                 let about = json!({"name": name, "mimeType": store::mime_type_of(name)});
                 (file, wait) = (Some((about, content)), CHANNEL_FILE_WAIT);
             }
@@ -155,7 +155,7 @@ impl Presence for Bridge {
     }
 
     fn show(&self, peer: &str, _: &str, run: &RunHandle) {
-        typing::while_running(run, TYPING_LASTS, || {
+        typing::while_running(run, TYPING_DURATION, || {
             let typing = Outgoing(json!({"type": "typing", "peer": peer}), None);
             let _ = self
                 .process(|_| false)

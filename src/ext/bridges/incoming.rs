@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::settings::is_id;
 use crate::ext::channels::limits::CHANNEL_FILES;
 use crate::ext::channels::{
-    Arrival, Displayed, Enclosure, Inbox, LooseId, Medium, Speaker, not_fetched, words,
+    Inbound, InboundFile, Inbox, LooseId, MediaKind, MessageContent, Speaker, not_fetched, words,
 };
 
 #[derive(Deserialize)]
@@ -90,18 +90,18 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
         message.text.unwrap_or_default(),
     );
     if speaker.scope == Scope::Group && message.addressed == Some(false) {
-        inbox.overhear(&speaker, &key, &text);
+        inbox.add_group_context(&speaker, &key, &text);
     } else {
         inbox.take(&speaker, &key, &text, || {
             let files = message.files.iter().flatten().take(CHANNEL_FILES + 1);
             let files = files
                 .map(|file| keep(inbox.store(), home, file))
                 .collect::<Result<_>>()?;
-            let own = Displayed {
+            let own = MessageContent {
                 text: words::with_slash(&text),
                 files,
             };
-            Ok(Arrival {
+            Ok(Inbound {
                 own,
                 quoted: message.quote.map(quoted).into_iter().collect(),
             })
@@ -110,7 +110,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
     Ok(json!({"type": "ack", "id": id}))
 }
 
-fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
+fn quoted(quote: TextOr<BridgeQuote>) -> (String, MessageContent) {
     let (author, text) = match quote {
         TextOr::Text(text) => (None, Cow::into_owned(text)),
         TextOr::Other(quote) => (quote.sender_name, quote.text),
@@ -120,12 +120,12 @@ fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
             "Quoted from {}",
             author.as_deref().unwrap_or("another message")
         ),
-        Displayed::text(text),
+        MessageContent::text(text),
     )
 }
 
 /// Once the message has its `ack`, the bridge need not keep the file.
-fn keep(store: &Store, home: &Path, file: &BridgeFile) -> Result<Enclosure> {
+fn keep(store: &Store, home: &Path, file: &BridgeFile) -> Result<InboundFile> {
     let by_path = file.path.as_deref().map(disk::file_name);
     let name = file.name.as_deref().or(by_path).unwrap_or("unnamed");
     let stored = match (&file.data, &file.path) {
@@ -155,11 +155,11 @@ fn keep(store: &Store, home: &Path, file: &BridgeFile) -> Result<Enclosure> {
         _ => not_fetched(cause),
     })?;
     let medium = match store::mime_type(&stored.name).starts_with("image/") {
-        true => Medium::Photo,
-        false if file.voice == Some(true) => Medium::Voice,
-        false => Medium::Document,
+        true => MediaKind::Photo,
+        false if file.voice == Some(true) => MediaKind::Voice,
+        false => MediaKind::Document,
     };
-    Ok(Enclosure {
+    Ok(InboundFile {
         id: stored.name,
         name: name.to_owned(),
         bytes: stored.bytes,

@@ -1,4 +1,7 @@
 //! Bridges: a program that speaks JSON lines is a channel. docs/bridges.md has the protocol.
+//!
+//! It stores only received files, in the file store. It runs the programs that the config's `bridges`
+//! lists, outside the sandbox, and reads the files that they name.
 
 pub mod bridge;
 pub mod incoming;

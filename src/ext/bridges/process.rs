@@ -32,10 +32,10 @@ pub struct BridgeProcess {
     log_ended: Receiver<()>,
     shared: Arc<BridgeLines>,
     /// The listener has reported its end.
-    mourned: AtomicBool,
+    end_reported: AtomicBool,
 }
 
-/// A line, and a file that goes into its `files` with this name and type.
+/// A line for the bridge, and a file that goes into its `files` with this name and type.
 pub struct Outgoing(pub Value, pub Option<(Value, File)>);
 
 /// Each `send` that waits for its answer, by its id.
@@ -45,7 +45,7 @@ struct BridgeLines {
     name: String,
     /// `None` once the program's output has ended.
     waiting: Mutex<Option<OpenSends>>,
-    last_words: Mutex<String>,
+    last_log_line: Mutex<String>,
 }
 
 #[derive(Deserialize)]
@@ -68,7 +68,7 @@ impl BridgeProcess {
         let shared = Arc::new(BridgeLines {
             name: name.to_owned(),
             waiting: Mutex::new(Some(HashMap::new())),
-            last_words: Mutex::default(),
+            last_log_line: Mutex::default(),
         });
         let ((lines, unwritten), (pass_on, messages), (logging, log_ended)) =
             (bounded(BRIDGE_UNREAD_LINES), bounded(0), bounded(0));
@@ -90,7 +90,7 @@ impl BridgeProcess {
             messages,
             log_ended,
             shared,
-            mourned: false.into(),
+            end_reported: false.into(),
         })
     }
 
@@ -103,13 +103,13 @@ impl BridgeProcess {
         lock(&self.handle).exit_code().unwrap_or(Some(-1))
     }
 
-    pub fn mourn(&self) -> ChannelError {
-        self.mourned.store(true, SeqCst);
+    pub fn report_end(&self) -> ChannelError {
+        self.end_reported.store(true, SeqCst);
         self.end()
     }
 
-    pub fn is_mourned(&self) -> bool {
-        self.mourned.load(SeqCst)
+    pub fn is_end_reported(&self) -> bool {
+        self.end_reported.load(SeqCst)
     }
 
     /// Why it has ended.
@@ -119,25 +119,25 @@ impl BridgeProcess {
         while self.exit_code().is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
-        let said = lock(&self.shared.last_words).clone();
+        let said = lock(&self.shared.last_log_line).clone();
         let said = if said.is_empty() {
             said
         } else {
             format!(" ({said})")
         };
         match self.exit_code() {
-            Some(MISCONFIGURED) => ChannelError::lasting(format!(
+            Some(MISCONFIGURED) => ChannelError::permanent(format!(
                 "the bridge cannot work as it is set up{said}. Correct bridges.{}, and reload.",
                 self.shared.name
             )),
-            _ => ChannelError::passing(format!("the bridge has stopped{said}")),
+            _ => ChannelError::transient(format!("the bridge has stopped{said}")),
         }
     }
 
     pub fn write(&self, line: Outgoing) -> Result<(), ChannelError> {
         self.input
             .try_send(line)
-            .map_err(|_| ChannelError::passing("the bridge does not read its input"))
+            .map_err(|_| ChannelError::transient("the bridge does not read its input"))
     }
 
     /// Writes a `send`, and waits for its `sent` or `failed`.
@@ -151,11 +151,11 @@ impl BridgeProcess {
             .write(line)
             .and_then(|()| match answered.recv_timeout(wait) {
                 Ok(outcome) => outcome,
-                Err(RecvTimeoutError::Timeout) => Err(ChannelError::passing(format!(
+                Err(RecvTimeoutError::Timeout) => Err(ChannelError::transient(format!(
                     "the bridge did not answer within {wait:?}"
                 ))),
                 Err(RecvTimeoutError::Disconnected) => {
-                    Err(ChannelError::passing(self.end().message))
+                    Err(ChannelError::transient(self.end().message))
                 }
             });
         with_waiting(&|waiting| _ = waiting.remove(id));
@@ -262,7 +262,7 @@ impl BridgeLines {
             let said = text::preview(&mask(&String::from_utf8_lossy(&line)), 300);
             if !said.is_empty() {
                 log::info!("{}: {said}", self.name);
-                *lock(&self.last_words) = said;
+                *lock(&self.last_log_line) = said;
             }
             line.clear();
         }

@@ -1,4 +1,4 @@
-//! What a channel is.
+//! The `Channel` trait, which each chat service implements, and its error.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -48,7 +48,7 @@ impl ChannelSetup<'_> {
 pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
 
 pub trait Channel: Presence {
-    /// Waits for news, and gives it to the inbox. It is called again and again. The service may be
+    /// Waits for messages, and gives them to the inbox. It is called again and again. The service may be
     /// told that we have a message only after `Inbox::take` has returned without an error.
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError>;
 
@@ -93,14 +93,14 @@ pub enum Retry {
 }
 
 impl ChannelError {
-    pub fn passing(message: impl Into<String>) -> ChannelError {
+    pub fn transient(message: impl Into<String>) -> ChannelError {
         ChannelError {
             message: message.into(),
             retry: Retry::Later,
         }
     }
 
-    pub fn lasting(message: impl Into<String>) -> ChannelError {
+    pub fn permanent(message: impl Into<String>) -> ChannelError {
         ChannelError {
             message: message.into(),
             retry: Retry::Never,
@@ -117,6 +117,6 @@ impl ChannelError {
 
 impl From<Error> for ChannelError {
     fn from(error: Error) -> ChannelError {
-        ChannelError::passing(error.message)
+        ChannelError::transient(error.message)
     }
 }

@@ -79,7 +79,7 @@ impl Service for Lifecycle {
     }
 }
 
-/// A channel has stopped for good. Sent through that channel, the news would arrive once it was untrue.
+/// A channel has stopped for good. Sent through that channel, the notice would arrive only once it worked again.
 pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
     log::error!("{message}");
     lock(&hub.state::<Connections>().outages).insert(channel.to_owned(), message.to_owned());

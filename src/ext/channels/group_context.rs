@@ -9,10 +9,10 @@ use super::limits::{CONTEXT_GROUPS, CONTEXT_MESSAGE_BYTES, CONTEXT_MESSAGES};
 
 /// The group that has been quiet for longest comes first.
 #[derive(Default)]
-pub struct GroupContext(VecDeque<Chatter>);
+pub struct GroupContext(VecDeque<GroupMessages>);
 
 #[derive(Default)]
-struct Chatter {
+struct GroupMessages {
     peer: String,
     /// Each with its key's fingerprint, since a service may send a message again.
     lines: VecDeque<(u64, String)>,
@@ -22,9 +22,9 @@ impl GroupContext {
     pub fn add(&mut self, peer: &str, key: &str, name: &str, said: &str) {
         let known = self.0.iter().position(|group| group.peer == peer);
         let group = known.and_then(|at| self.0.remove(at));
-        let mut group = group.unwrap_or(Chatter {
+        let mut group = group.unwrap_or(GroupMessages {
             peer: peer.to_owned(),
-            ..Chatter::default()
+            ..GroupMessages::default()
         });
         let key = fingerprint(key);
         if group.lines.iter().all(|(own, _)| *own != key) {

@@ -5,19 +5,21 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use peacrab::agent::{Hub, Incoming, Label, entry, slash};
-use peacrab::base::{Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text};
+use peacrab::base::{
+    Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text,
+};
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
 use peacrab::queue::{RunHandle, Work};
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
-use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
-use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
-use super::arrival::Arrival;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
+use super::inbound::Inbound;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
+use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
+use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
 
 /// The side of a channel that its inbox uses.
 pub trait Presence: Send + Sync {
@@ -42,12 +44,12 @@ pub struct Inbox {
 pub struct Speaker {
     pub id: String,
     pub peer: String,
-    /// As they call themselves, so it proves nothing.
+    /// The name that the sender chose, so it proves nothing.
     pub name: Option<String>,
     pub scope: Scope,
 }
 
-/// The service keeps the message, for whichever channel takes this one's place.
+/// With this error the service keeps the message, for the channel that replaces this one.
 fn replaced() -> Error {
     Code::Busy.error("The channel is being replaced.")
 }
@@ -74,7 +76,7 @@ impl Inbox {
     }
 
     /// True the first time for each topic.
-    pub fn is_news(&self, topic: &str) -> bool {
+    pub fn is_first(&self, topic: &str) -> bool {
         self.hub
             .services()
             .is_news(&format!("{} {topic}", self.channel))
@@ -106,7 +108,7 @@ impl Inbox {
         speaker: &Speaker,
         key: &str,
         words: &str,
-        read: impl FnOnce() -> Result<Arrival>,
+        read: impl FnOnce() -> Result<Inbound>,
     ) -> Result<()> {
         if self.retired.check().is_err() {
             return Err(replaced());
@@ -114,22 +116,22 @@ impl Inbox {
         if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
             return Ok(());
         }
-        if self.spoils_code(speaker, key, words) {
+        if self.voids_code(speaker, key, words) {
             return Ok(());
         }
         let Some(caller) = self.caller(speaker) else {
             self.note_stranger(&speaker.id);
-            self.overhear(speaker, key, words);
+            self.add_group_context(speaker, key, words);
             return Ok(());
         };
-        let Err(error) = read().and_then(|arrival| self.submit(&caller, speaker, key, arrival))
+        let Err(error) = read().and_then(|inbound| self.submit(&caller, speaker, key, inbound))
         else {
             return Ok(());
         };
         match error.code {
             _ if self.is_closing() => Err(error),
             Code::StorageFull | Code::Busy => {
-                if self.is_news(key) {
+                if self.is_first(key) {
                     let notice = "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.";
                     let _ = self.tell(&speaker.peer, key, notice);
                 }
@@ -140,10 +142,10 @@ impl Inbox {
     }
 
     /// A group's message that is not for us. The next one that is gets it as context.
-    pub fn overhear(&self, speaker: &Speaker, key: &str, said: &str) {
+    pub fn add_group_context(&self, speaker: &Speaker, key: &str, said: &str) {
         if speaker.scope == Scope::Private
             || said.trim().is_empty()
-            || self.spoils_code(speaker, key, said)
+            || self.voids_code(speaker, key, said)
         {
             return;
         }
@@ -256,10 +258,10 @@ impl Inbox {
     }
 
     /// Whether a pairing code has been shown to a group, or stands among words that a model would get.
-    fn spoils_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
+    fn voids_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
         let is_read = speaker.scope == Scope::Group || self.caller(speaker).is_some();
-        let is_spoiled = is_read && pairing::void(&self.hub, words);
-        if is_spoiled {
+        let is_voided = is_read && pairing::void(&self.hub, words);
+        if is_voided {
             let notice = match speaker.scope {
                 Scope::Group => {
                     "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat."
@@ -270,7 +272,7 @@ impl Inbox {
             };
             let _ = self.tell(&speaker.peer, key, notice);
         }
-        is_spoiled
+        is_voided
     }
 
     /// Whether the message was a pairing code, which no model may see.
@@ -310,7 +312,7 @@ impl Inbox {
         caller: &Principal,
         speaker: &Speaker,
         key: &str,
-        arrival: Arrival,
+        inbound: Inbound,
     ) -> Result<()> {
         let (config, peer) = (self.hub.config(), speaker.peer.clone());
         let is_private = speaker.scope == Scope::Private;
@@ -343,7 +345,7 @@ impl Inbox {
                     .clone()
                     .filter(|_| *caller == Principal::Owner),
             }),
-            ..arrival.into_incoming(
+            ..inbound.into_incoming(
                 origin,
                 config
                     .directory()
@@ -356,7 +358,7 @@ impl Inbox {
         if !is_command {
             let before = lock(&self.group_context).quote(&peer);
             incoming.quotes.splice(..0, before);
-            self.await_room(&config, &self.session(speaker));
+            self.wait_for_queue(&config, &self.session(speaker));
         }
         let handle = entry::submit(&self.hub, caller, incoming)?;
         if handle.work == Work::Message {
@@ -369,9 +371,9 @@ impl Inbox {
         Ok(())
     }
 
-    /// What piled up during an absence comes faster than any model answers. A session that makes
-    /// no room is waited for once, since the channel's other chats wait meanwhile.
-    fn await_room(&self, config: &Config, session: &SessionKey) {
+    /// A backlog after downtime comes faster than any model answers. A session whose queue
+    /// stays full is waited for once, since the channel's other chats wait meanwhile.
+    fn wait_for_queue(&self, config: &Config, session: &SessionKey) {
         let is_full = || self.hub.queue.open_runs(session).len() >= config.limits.queue_per_session;
         let (topic, began) = (format!("crowded {session}"), Instant::now());
         if is_full() && self.hub.services().is_news(&topic) {
@@ -414,7 +416,7 @@ impl Inbox {
     }
 
     fn note_stranger(&self, user: &str) {
-        if self.is_news(&format!("stranger {user}")) {
+        if self.is_first(&format!("stranger {user}")) {
             let (title, user) = (self.presence.title(), text::preview(user, 200));
             log::warn!(
                 "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",

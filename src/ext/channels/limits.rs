@@ -2,9 +2,9 @@ use std::time::Duration;
 
 /// Chats that are being sent to at one moment, each on a thread. Further ones wait for a thread.
 pub const SENDING_CHATS: usize = 32;
-/// The longest pause between tries, unless the service asks for a longer one.
+/// The longest pause between tries, unless the service asks for a longer one. Then it stops growing.
 pub const CHANNEL_BACK_OFF: Duration = Duration::from_secs(30);
-/// How long a reload waits for a changed channel to let go. Then the new one starts beside it.
+/// How long a reload waits for a changed channel to stop. Then the new one starts beside it.
 pub const CHANNEL_HANDOVER: Duration = Duration::from_secs(2);
 /// One call to a chat service. Then it has failed, and is tried again.
 pub const CHANNEL_CALL_WAIT: Duration = Duration::from_secs(30);
@@ -18,7 +18,7 @@ pub const CHANNEL_FILES: usize = 20;
 pub const CHANNEL_QUEUE_WAIT: Duration = Duration::from_secs(2);
 /// The messages of one chat that are fetched after an absence. Then the log says that some were not.
 pub const CHANNEL_CATCH_UP: usize = 10_000;
-/// The chats of one channel whose place is kept. Then the quietest is forgotten.
+/// The chats of one channel whose cursor is kept. Then the quietest is forgotten.
 pub const CHANNEL_CHATS: usize = 2000;
 /// What a group said while the bot was not addressed: groups, messages of each, and bytes of a
 /// message. Then the oldest is forgotten, or the message cut.

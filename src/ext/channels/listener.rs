@@ -18,12 +18,12 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
                 message,
                 retry: Retry::Never,
             }) => return inbox.give_up(&message),
-            Err(setback) => {
-                inbox.note_outage(Some(&setback.message));
+            Err(error) => {
+                inbox.note_outage(Some(&error.message));
                 if failures % 100 == 0 {
-                    log::warn!("{title}: {}", setback.message);
+                    log::warn!("{title}: {}", error.message);
                 }
-                let _ = inbox.retired.sleep(setback.pause(failures));
+                let _ = inbox.retired.sleep(error.pause(failures));
                 failures += 1;
             }
         }

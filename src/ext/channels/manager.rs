@@ -27,13 +27,13 @@ pub struct ChannelManager {
 }
 
 struct Listener {
-    terms: Value,
+    connection_settings: Value,
     retired: Arc<Cancel>,
     thread: JoinHandle<()>,
 }
 
 /// What a connection is made from. The other keys are read anew for each message.
-fn terms(config: &ChannelConfig) -> Value {
+fn connection_settings(config: &ChannelConfig) -> Value {
     let mut section: serde_json::Map<String, Value> =
         serde_json::from_str(&config.section).unwrap_or_default();
     section.retain(|key, _| !COMMON_KEYS.contains(&key.as_str()));
@@ -63,18 +63,18 @@ impl ChannelManager {
         );
         let thread =
             keep_running(&name, move || listener::serve(&inbox, &*own)).map_err(exhausted)?;
-        let terms = hub
+        let connection_settings = hub
             .config()
             .directory()
             .channels
             .get(&name)
-            .map(terms)
+            .map(connection_settings)
             .unwrap_or_default();
         lock(&self.channels).insert(name.clone(), channel);
         self.listening.insert(
             name,
             Listener {
-                terms,
+                connection_settings,
                 retired,
                 thread,
             },
@@ -90,14 +90,13 @@ impl ChannelManager {
         attach: impl FnOnce(&[String]) -> Channels,
     ) -> Result<Vec<String>> {
         let config = hub.config();
-        let goes_on = |(name, own): &(String, Listener)| {
-            !own.thread.is_finished()
-                && config
-                    .directory()
-                    .channels
-                    .get(name)
-                    .is_some_and(|wanted| terms(wanted) == own.terms)
-        };
+        let goes_on =
+            |(name, own): &(String, Listener)| {
+                !own.thread.is_finished()
+                    && config.directory().channels.get(name).is_some_and(|wanted| {
+                        connection_settings(wanted) == own.connection_settings
+                    })
+            };
         let (kept, ending): (BTreeMap<_, _>, _) = std::mem::take(&mut self.listening)
             .into_iter()
             .partition(goes_on);
@@ -118,7 +117,7 @@ impl ChannelManager {
         lock(&services.downloads).retain(|name, _| config.directory().channels.contains_key(name));
         let fresh = attach(&names);
 
-        // One that is in a long poll ends later, and takes nothing more.
+        // A listener that is in a long poll ends later, and takes nothing more.
         let deadline = Instant::now() + CHANNEL_HANDOVER;
         while ending.values().any(|own| !own.thread.is_finished()) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));

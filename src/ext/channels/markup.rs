@@ -21,9 +21,9 @@ fn fence(line: &str) -> Option<&str> {
 }
 
 /// A single line of text, or a whole code block with its opening line and that line's marks.
-type Stretch<'a> = (Option<(&'a str, &'a str)>, Vec<&'a str>);
+type Block<'a> = (Option<(&'a str, &'a str)>, Vec<&'a str>);
 
-fn blocks(source: &str, is_markdown: bool) -> Vec<Stretch<'_>> {
+fn blocks(source: &str, is_markdown: bool) -> Vec<Block<'_>> {
     let mut blocks = Vec::new();
     let mut lines = source.split_inclusive('\n');
     while let Some(line) = lines.next() {
@@ -239,7 +239,7 @@ fn until_closed(text: &str) -> Option<(&str, &str)> {
     Some((url, rest.strip_prefix(')')?))
 }
 
-/// What stands between the `mark` that `text` starts with and its fellow, and the text after that.
+/// What stands between the `mark` that `text` starts with and the closing one, and the text after that.
 fn emphasised<'a>(text: &'a str, mark: &str, previous: char) -> Option<(&'a str, &'a str)> {
     let (rest, symbol) = (text.strip_prefix(mark)?, mark.chars().next()?);
     let mut from = 0;

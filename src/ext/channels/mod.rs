@@ -1,11 +1,15 @@
-//! What all chat services share: who is served, order, retries, approvals and rights. Each service
-//! is an extension of its own, which adds a `ChannelService`. They reach only their service's address.
+//! What all chat services share: who is served, order, retries, approvals and rights. Each service is
+//! an extension of its own, which adds a `ChannelService`.
+//!
+//! It stores each channel's cursor in `channel-<name>.json`, and received files in the file store. It
+//! starts runs for senders who are served, answers approvals for an owner, sends the outbox, updates
+//! the pairings, and runs the `transcribe` program.
 
-pub mod arrival;
-pub mod bookmark;
 pub mod channel;
 pub mod connections;
+pub mod cursor;
 pub mod group_context;
+pub mod inbound;
 pub mod inbox;
 pub mod limits;
 pub mod listener;
@@ -26,13 +30,13 @@ use peacrab::extension::Rows;
 
 use crate::ext::delivery::Transport;
 
-pub use arrival::{Arrival, Displayed, Enclosure, Medium, edited};
-pub use bookmark::StoredCursor;
 pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry};
 pub use connections::Connections;
+pub use cursor::StoredCursor;
+pub use inbound::{Inbound, InboundFile, MediaKind, MessageContent, edited};
 pub use inbox::{Inbox, Presence, Speaker};
 pub use received::not_fetched;
-pub use rest::{Cargo, Refusal, Rest, pause};
+pub use rest::{ApiError, Payload, RestClient, pause};
 pub use section::LooseId;
 pub use words::{ONLY_THE_OWNER, items_in, replying_to, text_in, with_names};
 

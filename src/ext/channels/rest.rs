@@ -17,16 +17,16 @@ use ureq::{Agent, AsSendBody, Body, SendBody};
 use super::channel::{ChannelError, Retry};
 use super::limits::{CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT, CHANNEL_REPLY_BYTES};
 
-pub struct Rest {
+pub struct RestClient {
     client: Agent,
     pub base: String,
 }
 
 pub type HeaderList<'a> = &'a [(&'a str, &'a str)];
 
-pub enum Cargo<'a> {
+pub enum Payload<'a> {
     Nothing,
-    /// Nothing, and the service may hold the call for this long.
+    /// No body, and the service may hold the call for this long.
     Poll(Duration),
     Json(&'a Value),
     PollWith(&'a Value, Duration),
@@ -42,7 +42,7 @@ pub enum Cargo<'a> {
     },
 }
 
-pub struct Refusal {
+pub struct ApiError {
     /// 0 if the service did not answer.
     pub status: u16,
     pub body: Value,
@@ -50,9 +50,9 @@ pub struct Refusal {
     pub retry_after: Option<Duration>,
 }
 
-impl Refusal {
-    pub fn unanswered(problem: impl fmt::Display) -> Refusal {
-        Refusal {
+impl ApiError {
+    pub fn no_response(problem: impl fmt::Display) -> ApiError {
+        ApiError {
             status: 0,
             body: Value::Null,
             description: mask(&problem.to_string()),
@@ -65,7 +65,7 @@ impl Refusal {
         mut self,
         description_at: &str,
         retry_seconds: impl Fn(&Value) -> Option<f64>,
-    ) -> Refusal {
+    ) -> ApiError {
         if let Some(description) = self.body[description_at].as_str() {
             self.description = mask(description);
         }
@@ -88,7 +88,7 @@ impl Refusal {
     /// For receiving, which goes on whatever is refused, unless it is the credentials.
     pub fn while_receiving(self, remedy: &str) -> ChannelError {
         match self.status {
-            401 => ChannelError::lasting(format!(
+            401 => ChannelError::permanent(format!(
                 "the credentials were refused ({self}). {remedy}, and reload."
             )),
             _ => ChannelError {
@@ -109,32 +109,32 @@ pub fn pause(seconds: f64) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.clamp(0.05, 86_400.0)).ok()
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&text::preview(&self.description, 300))
     }
 }
 
-impl From<Refusal> for ChannelError {
-    fn from(refusal: Refusal) -> ChannelError {
-        let retry = match refusal.retry_after {
-            _ if refusal.is_final() => Retry::Never,
+impl From<ApiError> for ChannelError {
+    fn from(error: ApiError) -> ChannelError {
+        let retry = match error.retry_after {
+            _ if error.is_final() => Retry::Never,
             Some(pause) => Retry::After(pause),
             None => Retry::Later,
         };
         ChannelError {
-            message: refusal.to_string(),
+            message: error.to_string(),
             retry,
         }
     }
 }
 
-impl Rest {
-    pub fn new(base: &str) -> Result<Rest> {
+impl RestClient {
+    pub fn new(base: &str) -> Result<RestClient> {
         let base = base.trim().trim_end_matches('/').to_owned();
         let client = net::client(&base, None)
             .map_err(|problem| invalid(format!("it cannot be reached: {problem}.")))?;
-        Ok(Rest {
+        Ok(RestClient {
             client: client
                 .timeout_resolve(Some(CONNECT_WAIT))
                 .build()
@@ -149,22 +149,22 @@ impl Rest {
         method: &str,
         path: &str,
         headers: HeaderList,
-        cargo: Cargo,
-    ) -> Result<Value, Refusal> {
+        payload: Payload,
+    ) -> Result<Value, ApiError> {
         let request = request(method, &format!("{}{path}", self.base), headers);
         let json = |request: Builder, value: &Value, hold| {
             let request = request.header("content-type", "application/json");
             self.run(request, value.to_string(), CHANNEL_CALL_WAIT + hold)
         };
-        match cargo {
-            Cargo::Nothing => self.run(request, (), CHANNEL_CALL_WAIT),
-            Cargo::Poll(hold) => self.run(request, (), CHANNEL_CALL_WAIT + hold),
-            Cargo::Json(value) => json(request, value, Duration::ZERO),
-            Cargo::PollWith(value, hold) => json(request, value, hold),
-            Cargo::File { mime_type, content } => {
+        match payload {
+            Payload::Nothing => self.run(request, (), CHANNEL_CALL_WAIT),
+            Payload::Poll(hold) => self.run(request, (), CHANNEL_CALL_WAIT + hold),
+            Payload::Json(value) => json(request, value, Duration::ZERO),
+            Payload::PollWith(value, hold) => json(request, value, hold),
+            Payload::File { mime_type, content } => {
                 self.upload(request.header("content-type", mime_type), "", content, "")
             }
-            Cargo::Form {
+            Payload::Form {
                 fields,
                 file_field,
                 name,
@@ -195,11 +195,11 @@ impl Rest {
         start: &str,
         mut content: &File,
         end: &str,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, ApiError> {
         let bytes = content
             .seek(io::SeekFrom::End(0))
             .and_then(|bytes| content.rewind().map(|()| bytes));
-        let length = bytes.map_err(Refusal::unanswered)? + (start.len() + end.len()) as u64;
+        let length = bytes.map_err(ApiError::no_response)? + (start.len() + end.len()) as u64;
         let mut body = Cursor::new(start).chain(content).chain(Cursor::new(end));
         self.run(
             request.header("content-length", length),
@@ -213,8 +213,8 @@ impl Rest {
         request: Builder,
         body: impl AsSendBody,
         wait: Duration,
-    ) -> Result<Value, Refusal> {
-        let request = request.body(body).map_err(Refusal::unanswered)?;
+    ) -> Result<Value, ApiError> {
+        let request = request.body(body).map_err(ApiError::no_response)?;
         let request = self
             .client
             .configure_request(request)
@@ -223,7 +223,7 @@ impl Rest {
         json_of(
             self.client
                 .run(request)
-                .map_err(|error| Refusal::unanswered(net::describe(&error)))?,
+                .map_err(|error| ApiError::no_response(net::describe(&error)))?,
         )
     }
 }
@@ -237,12 +237,12 @@ fn request(method: &str, url: &str, headers: HeaderList) -> Builder {
     })
 }
 
-fn json_of(response: Response<Body>) -> Result<Value, Refusal> {
+fn json_of(response: Response<Body>) -> Result<Value, ApiError> {
     let (head, body) = response.into_parts();
     let (status, asked) = (head.status, head.headers.get("retry-after"));
     let (body, is_cut) =
-        disk::read_up_to(body.into_reader(), CHANNEL_REPLY_BYTES).map_err(Refusal::unanswered)?;
-    let mut refusal = Refusal {
+        disk::read_up_to(body.into_reader(), CHANNEL_REPLY_BYTES).map_err(ApiError::no_response)?;
+    let mut error = ApiError {
         status: status.as_u16(),
         body: Value::Null,
         description: format!("HTTP {status}"),
@@ -250,18 +250,16 @@ fn json_of(response: Response<Body>) -> Result<Value, Refusal> {
     };
     match serde_json::from_slice(&body) {
         Ok(value) if status.is_success() => return Ok(value),
-        Ok(value) => refusal.body = value,
+        Ok(value) => error.body = value,
         Err(_) if status == 204 => return Ok(Value::Null),
         Err(_) if is_cut => {
-            (refusal.status, refusal.description) = (413, "the answer is too large".into())
+            (error.status, error.description) = (413, "the answer is too large".into())
         }
         Err(_) if status == 413 => {}
-        // That is a proxy's or a portal's answer, which says nothing of the service.
-        Err(_) => {
-            (refusal.status, refusal.description) = (0, format!("HTTP {status} without JSON"))
-        }
+        // An answer without JSON is a proxy's or a captive portal's, so its status is not the service's.
+        Err(_) => (error.status, error.description) = (0, format!("HTTP {status} without JSON")),
     }
-    Err(refusal)
+    Err(error)
 }
 
 /// Files often lie at another host. A redirect there does not get the `authorization` header.

@@ -144,8 +144,8 @@ fn is_free(name: &str) -> bool {
         _ => None,
     });
     let digits = name.strip_prefix("chat-").unwrap_or("");
-    let is_a_tokens = digits.len() == 8 && digits.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_token_prefix = digits.len() == 8 && digits.bytes().all(|b| b.is_ascii_hexdigit());
     is_identifier(name)
-        && !is_a_tokens
+        && !is_token_prefix
         && !kinds.chain(ours).any(|own| own.eq_ignore_ascii_case(name))
 }

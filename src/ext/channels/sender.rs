@@ -1,5 +1,5 @@
-//! Sends the outbox for every channel. Each chat's letters go in order, on a thread of their own,
-//! so that no chat waits for another. A letter leaves the disk only after all of it has been taken.
+//! Sends the outbox for every channel. Each chat's messages go in order, on a thread of their own,
+//! so that no chat waits for another. A message leaves the disk only after all of it has been taken.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,17 +17,17 @@ use super::limits::{CHANNEL_BACK_OFF, SENDING_CHATS};
 use crate::ext::delivery::{OutboundMessage, Outbox};
 use crate::ext::people::HasDirectory;
 
-/// A chat that has letters waiting.
+/// A chat that has messages waiting.
 #[derive(Clone, Copy, Default)]
 struct ChatQueue {
     is_sending: bool,
-    resting_until: Option<Instant>,
-    /// In a row.
+    retry_at: Option<Instant>,
+    /// Failed tries in a row.
     failures: u32,
 }
 
 pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
-    let (report, reports) = unbounded(); // one for each lane that is sending
+    let (report, reports) = unbounded(); // one for each chat that is sending
     let mut queues: HashMap<Chat, ChatQueue> = HashMap::new();
     loop {
         hub.state::<Outbox>().store_held();
@@ -38,7 +38,7 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
                 continue;
             };
             let queue = queues.entry(chat.clone()).or_default();
-            if queue.is_sending || queue.resting_until > Some(now) || sending == SENDING_CHATS {
+            if queue.is_sending || queue.retry_at > Some(now) || sending == SENDING_CHATS {
                 continue;
             }
             let (hub, report, before) = (Arc::clone(hub), report.clone(), *queue);
@@ -48,22 +48,22 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
                 }));
                 let _ = report.send((
                     chat,
-                    sent.unwrap_or(resting(CHANNEL_BACK_OFF, before.failures)),
+                    sent.unwrap_or(retry_after(CHANNEL_BACK_OFF, before.failures)),
                 ));
             });
             match started {
                 Ok(_) => (queue.is_sending, sending) = (true, sending + 1),
-                Err(_) => *queue = resting(Duration::from_secs(1), queue.failures),
+                Err(_) => *queue = retry_after(Duration::from_secs(1), queue.failures),
             }
         }
         let soonest = queues
             .values()
-            .filter_map(|queue| queue.resting_until)
+            .filter_map(|queue| queue.retry_at)
             .filter(|until| *until > now)
             .min();
         crossbeam_channel::select! {
             recv(reports) -> report => match report {
-                Ok((chat, ChatQueue { resting_until: None, .. })) => drop(queues.remove(&chat)),
+                Ok((chat, ChatQueue { retry_at: None, .. })) => drop(queues.remove(&chat)),
                 Ok((chat, queue)) => drop(queues.insert(chat, queue)),
                 Err(_) => {}
             },
@@ -73,10 +73,10 @@ pub fn serve(hub: &Arc<Hub>, channels: &Mutex<Channels>) {
     }
 }
 
-fn resting(pause: Duration, failures: u32) -> ChatQueue {
+fn retry_after(pause: Duration, failures: u32) -> ChatQueue {
     ChatQueue {
         is_sending: false,
-        resting_until: Some(Instant::now() + pause),
+        retry_at: Some(Instant::now() + pause),
         failures: failures + 1,
     }
 }
@@ -104,8 +104,8 @@ pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
     last_problem.map_or(Ok(()), |problem| Err(Code::Internal.error(problem)))
 }
 
-/// Sends a chat's letters until none is left or one must wait. Also returns the last problem.
-/// `max_wait` is for a letter's run to end; without a server, nothing would end it.
+/// Sends a chat's messages until none is left or one must wait. Also returns the last problem.
+/// `max_wait` is for a message's run to end; without a server, nothing would end it.
 fn drain(
     hub: &Hub,
     channel: &dyn Channel,
@@ -118,9 +118,9 @@ fn drain(
         let mut outbound = match outbox.first(chat) {
             Ok(Some(outbound)) => outbound,
             Ok(None) => return (ChatQueue::default(), problem),
-            Err(error) => return (resting(CHANNEL_BACK_OFF, failures), Some(error.message)),
+            Err(error) => return (retry_after(CHANNEL_BACK_OFF, failures), Some(error.message)),
         };
-        // Until its run's ending is on disk, a restart posts the letter again if it is gone.
+        // Until its run's ending is on disk, a restart posts the message again if it is gone.
         if let Some(run) = hub
             .queue
             .all_open()
@@ -129,24 +129,24 @@ fn drain(
         {
             run.events.wait_for_close(max_wait);
         }
-        let Err(setback) = send_outbound(hub, channel, &mut outbound) else {
+        let Err(error) = send_outbound(hub, channel, &mut outbound) else {
             outbox.close(&outbound, false);
             failures = 0;
             continue;
         };
-        let is_final = setback.retry == Retry::Never;
-        let fate = if is_final {
+        let is_final = error.retry == Retry::Never;
+        let outcome = if is_final {
             "was refused"
         } else {
             "is kept, and the server will try again"
         };
-        let said = problem.insert(format!("A message to {chat} {fate}: {}.", setback.message));
-        if outbound.problem.replace(setback.message.clone()).is_none() || is_final {
+        let said = problem.insert(format!("A message to {chat} {outcome}: {}.", error.message));
+        if outbound.problem.replace(error.message.clone()).is_none() || is_final {
             log::warn!("{}: {said}", channel.title());
             outbox.update(&outbound);
         }
         if !is_final {
-            return (resting(setback.pause(failures), failures), problem);
+            return (retry_after(error.pause(failures), failures), problem);
         }
         outbox.close(&outbound, true);
     }

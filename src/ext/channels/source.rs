@@ -8,8 +8,8 @@ use peacrab::queue::{Request, RunOptions};
 use peacrab::sandbox::Scope;
 use serde::{Deserialize, Serialize};
 
-use crate::ext::delivery::{Delivery, Outbox, results};
 use super::received;
+use crate::ext::delivery::{Delivery, Outbox, results};
 
 pub const KIND: SourceKind = SourceKind::new::<ChatMessage>("chat");
 

@@ -1,11 +1,11 @@
-//! A sign of life while a run works. Nothing depends on it, so its failures are ignored.
+//! The typing indicator while a run works. Nothing depends on it, so its failures are ignored.
 
 use std::time::{Duration, Instant};
 
 use peacrab::queue::RunHandle;
 
-/// Calls `show` once the run has begun, and again before each sign has run out.
-/// Returns when the run has ended, and says whether a sign was shown.
+/// Calls `show` once the run has begun, and again before each indicator expires.
+/// Returns when the run has ended, and says whether one was shown.
 pub fn while_running(run: &RunHandle, lasts: Duration, mut show: impl FnMut()) -> bool {
     let (mut shown, mut wait) = (None::<Instant>, Duration::from_millis(20));
     while !run.events.wait_for_close(wait) {

@@ -1,13 +1,13 @@
-//! What people and buttons say to the bot itself.
+//! What the services share in reading a message: commands, buttons, mentions and quotes.
 
-use super::arrival::Displayed;
+use super::inbound::MessageContent;
 use std::cmp::Reverse;
 
 use peacrab::agent::slash;
 use peacrab::base::text;
 use serde_json::Value;
 
-use super::arrival::Arrival;
+use super::inbound::Inbound;
 
 pub const ONLY_THE_OWNER: &str = "Only the owner can answer.";
 
@@ -25,11 +25,11 @@ pub fn is_command(words: &str) -> bool {
 }
 
 /// Someone who only calls the bot's name is shown what it can do.
-pub fn or_help(mut arrival: Arrival, is_mention: bool) -> Arrival {
-    if is_mention && arrival.is_empty() {
-        arrival.own.text = "/help".into();
+pub fn or_help(mut inbound: Inbound, is_mention: bool) -> Inbound {
+    if is_mention && inbound.is_empty() {
+        inbound.own.text = "/help".into();
     }
-    arrival
+    inbound
 }
 
 /// An approval's buttons, each with its label and the data that a press brings back.
@@ -58,14 +58,14 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
 }
 
 /// Stands for a message that is replied to, if the service does not give it out.
-pub fn unavailable_quote() -> (String, Displayed) {
+pub fn unavailable_quote() -> (String, MessageContent) {
     (
         replying_to("someone", false),
-        Displayed::text("[It could not be fetched.]"),
+        MessageContent::text("[It could not be fetched.]"),
     )
 }
 
-/// Puts each mention's name in the place of its key. In one pass, since a name is its bearer's to
+/// Puts each mention's name in the place of its key. In one pass, since a name is its user's to
 /// choose, and may look like a key; and the longest key first, since `@_user_1` starts `@_user_10`.
 pub fn with_names(mut rest: &str, mentions: &[(String, String)]) -> String {
     let mut named = String::new();

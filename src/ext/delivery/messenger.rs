@@ -9,10 +9,10 @@ use peacrab::queue::Request;
 use peacrab::sandbox::Right;
 use serde_json::Value;
 
-use crate::ext::people::HasDirectory;
-use super::{owner, results};
 use super::outbox::Outbox;
 use super::send::Delivery;
+use super::{owner, results};
+use crate::ext::people::HasDirectory;
 
 pub struct Deliveries;
 

@@ -1,5 +1,8 @@
-//! The one path for words to someone who is not waiting for them: replies of background work,
-//! notices and approvals for the owner, and the tools `message` and `send_file`. It keeps `outbox/`.
+//! The one path for a message to someone who is not waiting on a connection: replies to chats and of
+//! background work, notices and approvals for the owner, and the tools `message` and `send_file`.
+//!
+//! It stores `outbox/`, which the channels send. It may add a message to any conversation, and opens no
+//! connection.
 
 pub mod cli;
 pub mod limits;

@@ -20,7 +20,7 @@ use super::limits::{MESSAGES_FOR_ONE_CHAT, UNSTORED_MESSAGES};
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OutboundMessage {
-    /// The run that it answers. A second letter with the same id is not posted.
+    /// The run that it answers. A second message with the same id is not posted.
     pub id: String,
     pub to: Chat,
     pub text: String,
@@ -53,7 +53,7 @@ impl OutboundMessage {
 
 pub struct Outbox {
     folder: PathBuf,
-    /// The waiting letters in the order of posting. The folder is read when this is first needed.
+    /// The waiting messages in the order of posting. The folder is read when this is first needed.
     entries: Mutex<Option<Vec<OutboxEntry>>>,
     wake: Sender<()>,
     /// Tells the sender to look again.
@@ -64,7 +64,7 @@ struct OutboxEntry {
     id: String,
     to: Chat,
     path: PathBuf,
-    /// The letter as it stands, if a full disk has refused it. It is then sent from memory.
+    /// The message as it stands, if a full disk has refused it. It is then sent from memory.
     unstored: Option<OutboundMessage>,
 }
 
@@ -114,7 +114,7 @@ impl Outbox {
         self.add(outbound, 0)
     }
 
-    /// For what nobody could send again: the user should hear of a full disk, of all things.
+    /// As `post`, but kept in memory if the disk refuses it, since the message may be about that very disk.
     pub fn post_or_hold(&self, id: &str, to: &Chat, delivery: &Delivery) -> Result<()> {
         self.add(&OutboundMessage::new(id, to, delivery), UNSTORED_MESSAGES)
     }
@@ -172,7 +172,7 @@ impl Outbox {
         self.with_entries(|entries| entries.len())
     }
 
-    /// The chats that have letters waiting, those that have waited longest first.
+    /// The chats that have messages waiting, those that have waited longest first.
     pub fn chats(&self) -> Vec<Chat> {
         self.with_entries(|entries| {
             let mut seen = HashSet::new();
@@ -185,7 +185,7 @@ impl Outbox {
         })
     }
 
-    /// The chat's oldest letter. One whose file has been removed or damaged is passed over.
+    /// The chat's oldest message. One whose file has been removed or damaged is passed over.
     pub fn first(&self, chat: &Chat) -> Result<Option<OutboundMessage>> {
         self.with_entries(|entries| {
             while let Some(at) = entries.iter().position(|entry| entry.to == *chat) {
@@ -206,7 +206,7 @@ impl Outbox {
         })
     }
 
-    /// Notes how far a waiting letter has come.
+    /// Notes how far a waiting message has come.
     pub fn update(&self, outbound: &OutboundMessage) {
         self.with_entries(|entries| {
             if let Some(entry) = entries.iter_mut().find(|entry| entry.id == outbound.id) {
@@ -215,7 +215,7 @@ impl Outbox {
         });
     }
 
-    /// Takes a letter out. One that was `refused` stays on disk, for `fate`.
+    /// Takes a message out. One that was `refused` stays on disk, for `status_of`.
     pub fn close(&self, outbound: &OutboundMessage, refused: bool) {
         self.with_entries(|entries| {
             let Some(at) = entries.iter().position(|entry| entry.id == outbound.id) else {
@@ -240,8 +240,8 @@ impl Outbox {
         }
     }
 
-    /// What became of a letter that was posted.
-    pub fn fate(&self, id: &str) -> String {
+    /// What became of a message that was posted.
+    pub fn status_of(&self, id: &str) -> String {
         let Some(path) = disk::entries(&self.folder)
             .find(|path| name_parts(path).is_some_and(|(_, own)| own == id))
         else {

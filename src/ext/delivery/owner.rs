@@ -23,9 +23,9 @@ pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_i
     };
     if let Target::Session(session) = &owner {
         if session == asking {
-            return true; // the run's own events ask
+            return true; // the question is in the run's own events
         }
-        // The session's record must wait for its running run, so whoever follows that is told now.
+        // The note is stored only after the session's running run, so that run's clients are told now.
         for running in hub
             .queue
             .open_runs(session)

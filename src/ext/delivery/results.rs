@@ -6,7 +6,7 @@ use peacrab::agent::{Backoff, Hub};
 use peacrab::base::{Cancel, Code, Result, RunResult, Stop, text};
 use peacrab::queue::{Request, Work};
 
-use super::limits::UNREAD_BYTES;
+use super::limits::RAW_INPUT_BYTES;
 use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
 
@@ -53,13 +53,13 @@ pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
     }
 }
 
-/// What a run was given, as it is. An alert, or the end of a backup, must get through with the model down.
-pub fn unread(request: &Request, result: &RunResult) -> String {
+/// The data that a failed run was given. An alert, or the end of a backup, must arrive with the model down.
+pub fn raw_input(request: &Request, result: &RunResult) -> String {
     let data = request.quotes.first().map_or("", |quote| &quote.text);
     let failure = result.error.as_ref().map_or(String::new(), |error| {
         format!("\n\nThe assistant could not look at this. {error}")
     });
-    text::excerpt(data, UNREAD_BYTES) + &failure
+    text::excerpt(data, RAW_INPUT_BYTES) + &failure
 }
 
 /// A background run's message, without peacrab's own instructions in its first line.
@@ -78,7 +78,7 @@ pub fn patiently(
         match attempt() {
             Err(error)
                 if matches!(error.code, Code::StorageFull | Code::Busy | Code::QueueFull)
-                    // What is answered at once holds its client meanwhile.
+                    // An immediate answer cannot wait, since its client would be held meanwhile.
                     && request.work != Work::Answered
                     && backoff.wait(hub, &request.session, &cancel)? => {}
             outcome => return Ok(outcome),

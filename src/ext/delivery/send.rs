@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use peacrab::sys;
 use peacrab::agent::{Ended, Hub};
 use peacrab::base::{Attachment, Result, Target};
 use peacrab::queue::{Quote, Request, RunHandle, Work};
+use peacrab::sys;
 
-use crate::ext::people::HasDirectory;
 use super::outbox::Outbox;
+use crate::ext::people::HasDirectory;
 
 /// What is sent. In the outbox it becomes an `OutboundMessage`, which adds the chat and the progress.
 #[derive(Default)]

@@ -7,13 +7,13 @@ use peacrab::base::{Result, lock};
 use serde_json::{Value, json};
 
 use super::settings::DiscordSection;
-use crate::ext::channels::{Cargo, Refusal, Rest};
+use crate::ext::channels::{ApiError, Payload, RestClient};
 
 /// Discord refuses any other form.
 const USER_AGENT: &str = concat!("DiscordBot (peacrab, ", env!("CARGO_PKG_VERSION"), ")");
 
 pub struct DiscordApi {
-    rest: Rest,
+    rest: RestClient,
     pub token: String,
     /// The channel of each served user's private chat.
     private: Mutex<HashMap<u64, u64>>,
@@ -26,7 +26,8 @@ pub fn snowflake(id: &Value) -> u64 {
 
 impl DiscordApi {
     pub fn new(section: &DiscordSection) -> Result<DiscordApi> {
-        let mut rest = Rest::new(section.base_url.as_deref().unwrap_or("https://discord.com"))?;
+        let mut rest =
+            RestClient::new(section.base_url.as_deref().unwrap_or("https://discord.com"))?;
         if !rest.base.ends_with("/api/v10") {
             rest.base += "/api/v10";
         }
@@ -37,7 +38,7 @@ impl DiscordApi {
         })
     }
 
-    pub fn call(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
+    pub fn call(&self, method: &str, path: &str, payload: Payload) -> Result<Value, ApiError> {
         let authorization = format!("Bot {}", self.token);
         let answer = self.rest.call(
             method,
@@ -46,13 +47,13 @@ impl DiscordApi {
                 ("authorization", &authorization),
                 ("user-agent", USER_AGENT),
             ],
-            cargo,
+            payload,
         );
-        answer.map_err(|refusal| refusal.explained("message", |body| body["retry_after"].as_f64()))
+        answer.map_err(|error| error.explained("message", |body| body["retry_after"].as_f64()))
     }
 
-    pub fn get(&self, path: &str) -> Result<Value, Refusal> {
-        self.call("GET", path, Cargo::Nothing)
+    pub fn get(&self, path: &str) -> Result<Value, ApiError> {
+        self.call("GET", path, Payload::Nothing)
     }
 
     pub fn note_private(&self, user: u64, channel: u64) {
@@ -60,11 +61,11 @@ impl DiscordApi {
     }
 
     /// A user's private chat, with the id of its last message.
-    pub fn open_private(&self, user: u64) -> Result<Value, Refusal> {
+    pub fn open_private(&self, user: u64) -> Result<Value, ApiError> {
         let chat = self.call(
             "POST",
             "/users/@me/channels",
-            Cargo::Json(&json!({"recipient_id": user.to_string()})),
+            Payload::Json(&json!({"recipient_id": user.to_string()})),
         )?;
         self.note_private(user, snowflake(&chat["id"]));
         Ok(chat)
@@ -74,13 +75,13 @@ impl DiscordApi {
     pub fn in_chat(
         &self,
         peer: &str,
-        call: impl Fn(u64) -> Result<Value, Refusal>,
-    ) -> Result<Value, Refusal> {
+        call: impl Fn(u64) -> Result<Value, ApiError>,
+    ) -> Result<Value, ApiError> {
         const UNKNOWN_CHANNEL: u64 = 10003;
         let peer = peer.parse().unwrap_or(0);
         let private = lock(&self.private).get(&peer).copied();
         match call(private.unwrap_or(peer)) {
-            Err(refusal) if refusal.body["code"] == UNKNOWN_CHANNEL && private.is_none() => {
+            Err(error) if error.body["code"] == UNKNOWN_CHANNEL && private.is_none() => {
                 call(snowflake(&self.open_private(peer)?["id"]))
             }
             done => done,

@@ -8,11 +8,14 @@ use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
-use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Retry, StoredCursor, markup, rest, text_in, typing};
-use super::{send, settings};
 use super::api::DiscordApi;
-use super::catch_up::Places;
+use super::catch_up::ReadPositions;
 use super::gateway::Gateway;
+use super::{send, settings};
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence, Retry,
+    StoredCursor, markup, rest, text_in, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -22,7 +25,7 @@ pub const SERVICE: ChannelService = ChannelService {
 /// A message may have 2,000 characters. Showing a text exactly can double it.
 const PART: usize = 2000;
 const VERBATIM_PART: usize = 990;
-const TYPING_LASTS: Duration = Duration::from_secs(8);
+const TYPING_DURATION: Duration = Duration::from_secs(8);
 
 struct DiscordBot {
     api: DiscordApi,
@@ -32,7 +35,7 @@ struct DiscordBot {
 fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     Ok(Arc::new(DiscordBot {
         api: DiscordApi::new(&setup.section()?)?,
-        gateway: Mutex::new(Gateway::new(Places::new(StoredCursor::open(setup)?))),
+        gateway: Mutex::new(Gateway::new(ReadPositions::new(StoredCursor::open(setup)?))),
     }))
 }
 
@@ -50,13 +53,13 @@ impl Channel for DiscordBot {
     }
 
     fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
-        send::send(&self.api, peer, part, key).map_err(|refusal| match refusal.status {
+        send::send(&self.api, peer, part, key).map_err(|error| match error.status {
             // Discord bans an address that is refused too often.
             401 => ChannelError {
                 retry: Retry::After(Duration::from_secs(600)),
-                ..refusal.into()
+                ..error.into()
             },
-            _ => refusal.into(),
+            _ => error.into(),
         })
     }
 
@@ -67,7 +70,7 @@ impl Channel for DiscordBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.api.get("/users/@me");
-        let me = me.map_err(|refusal| refusal.with_advice("discord.token"))?;
+        let me = me.map_err(|error| error.with_advice("discord.token"))?;
         Ok(text_in(&me["username"]).to_owned())
     }
 }
@@ -82,9 +85,9 @@ impl Presence for DiscordBot {
             self.api.call(
                 "POST",
                 &format!("/channels/{channel}/typing"),
-                Cargo::Json(&json!({})),
+                Payload::Json(&json!({})),
             )
         };
-        typing::while_running(run, TYPING_LASTS, || _ = self.api.in_chat(peer, post));
+        typing::while_running(run, TYPING_DURATION, || _ = self.api.in_chat(peer, post));
     }
 }

@@ -9,18 +9,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::api::snowflake;
-use super::incoming::Dispatches;
+use super::incoming::EventReader;
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
 use crate::ext::channels::{ChannelError, StoredCursor, items_in};
 
 const PAGE: usize = 100;
-/// Talk that is not for us is noted on disk this seldom. Read again, it starts nothing.
-const NOTE_CHATTER_EVERY: Duration = Duration::from_secs(600);
+/// Messages that are not for us move the stored cursor this seldom. Reading one again starts nothing.
+const STORE_CURSOR_EVERY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct DiscordMarks {
-    /// Whose account all this is true of.
+pub struct DiscordCursor {
+    /// The bot's account. With another account, all of this starts anew.
     user: String,
     /// Where a chat that has no mark is read from: the bot's first start.
     floor: u64,
@@ -28,9 +28,9 @@ pub struct DiscordMarks {
     chats: BTreeMap<u64, u64>,
 }
 
-pub struct Places {
-    stored: StoredCursor<DiscordMarks>,
-    current: DiscordMarks,
+pub struct ReadPositions {
+    stored: StoredCursor<DiscordCursor>,
+    current: DiscordCursor,
     stored_at: Instant,
 }
 
@@ -40,10 +40,10 @@ pub fn id_at(time: Millis) -> u64 {
     u64::try_from(time - EPOCH).unwrap_or(0) << 22
 }
 
-impl Places {
-    pub fn new(stored: StoredCursor<DiscordMarks>) -> Places {
-        Places {
-            current: stored.look(Clone::clone),
+impl ReadPositions {
+    pub fn new(stored: StoredCursor<DiscordCursor>) -> ReadPositions {
+        ReadPositions {
+            current: stored.read(Clone::clone),
             stored,
             stored_at: Instant::now(),
         }
@@ -53,7 +53,7 @@ impl Places {
     pub fn sign_in(&mut self, user: &str, now: Millis) -> Result<bool> {
         let is_first = self.current.user != user;
         if is_first {
-            self.current = DiscordMarks {
+            self.current = DiscordCursor {
                 user: user.to_owned(),
                 floor: id_at(now),
                 chats: BTreeMap::new(),
@@ -68,7 +68,7 @@ impl Places {
     }
 
     /// Gives a message to the inbox, and only then moves its chat's mark.
-    pub fn take(&mut self, reader: &Dispatches, message: &Value, scope: Scope) -> Result<()> {
+    pub fn take(&mut self, reader: &EventReader, message: &Value, scope: Scope) -> Result<()> {
         let was_ours = reader.take_message(message, scope, false)?;
         let (channel, marks) = (snowflake(&message["channel_id"]), &mut self.current);
         // Strangers can open any number of private chats.
@@ -86,7 +86,7 @@ impl Places {
                 .max(marks.floor);
             marks.chats.retain(|_, mark| *mark > marks.floor);
         }
-        if was_ours || self.stored_at.elapsed() > NOTE_CHATTER_EVERY {
+        if was_ours || self.stored_at.elapsed() > STORE_CURSOR_EVERY {
             self.store()?;
         }
         Ok(())
@@ -95,7 +95,7 @@ impl Places {
     /// Reads what `chat` has had since its mark, and since `earliest`. `between` is called between pages.
     pub fn catch_up(
         &mut self,
-        reader: &Dispatches,
+        reader: &EventReader,
         chat: &Value,
         scope: Scope,
         earliest: u64,
@@ -118,7 +118,7 @@ impl Places {
                 "/channels/{channel}/messages?after={after}&limit={PAGE}"
             )) {
                 // The bot may not read there.
-                Err(refusal) if refusal.is_final() => return Ok(()),
+                Err(error) if error.is_final() => return Ok(()),
                 page => page?,
             };
             let mut messages: Vec<&Value> = items_in(&page).iter().collect();

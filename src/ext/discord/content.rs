@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ext::channels::{
-    Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in, with_names,
+    Inbound, InboundFile, MediaKind, MessageContent, items_in, replying_to, text_in, with_names,
 };
 
 pub fn name_of(user: &Value) -> &str {
@@ -12,7 +12,7 @@ pub fn name_of(user: &Value) -> &str {
         .unwrap_or(text_in(&user["username"]))
 }
 
-pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
+pub fn inbound(message: &Value, words: &str, me: &str) -> Inbound {
     let mut quoted = Vec::new();
     let replied = &message["referenced_message"];
     if replied.is_object() {
@@ -29,13 +29,13 @@ pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
             shown(forwarded, text_in(&forwarded["content"])),
         ));
     }
-    Arrival {
+    Inbound {
         own: shown(message, words),
         quoted,
     }
 }
 
-pub fn shown(message: &Value, words: &str) -> Displayed {
+pub fn shown(message: &Value, words: &str) -> MessageContent {
     let mention = |user: &Value| {
         (
             format!("<@{}>", text_in(&user["id"])),
@@ -43,7 +43,7 @@ pub fn shown(message: &Value, words: &str) -> Displayed {
         )
     };
     let mentions = Vec::from_iter(items_in(&message["mentions"]).iter().map(mention));
-    let mut shown = Displayed::text(with_names(words, &mentions));
+    let mut shown = MessageContent::text(with_names(words, &mentions));
     for sticker in items_in(&message["sticker_items"]) {
         shown.add_line(&format!("[A sticker: {}]", text_in(&sticker["name"])));
     }
@@ -68,14 +68,14 @@ pub fn shown(message: &Value, words: &str) -> Displayed {
     shown.files.extend(
         items_in(&message["attachments"])
             .iter()
-            .map(|file| Enclosure {
+            .map(|file| InboundFile {
                 id: text_in(&file["url"]).to_owned(),
                 name: text_in(&file["filename"]).to_owned(),
                 bytes: file["size"].as_u64().unwrap_or(0),
                 medium: match text_in(&file["content_type"]).starts_with("image/") {
-                    true => Medium::Photo,
-                    false if file["waveform"].is_string() => Medium::Voice,
-                    false => Medium::Document,
+                    true => MediaKind::Photo,
+                    false if file["waveform"].is_string() => MediaKind::Voice,
+                    false => MediaKind::Document,
                 },
             }),
     );

@@ -10,18 +10,18 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::api::{DiscordApi, snowflake};
-use super::catch_up::{Places, id_at};
-use super::incoming::{BotUser, Dispatches};
+use super::catch_up::{ReadPositions, id_at};
+use super::incoming::{BotUser, EventReader};
 use crate::ext::channels::limits::CHANNEL_CALL_WAIT;
 use crate::ext::channels::{ChannelError, Inbox, Retry, text_in};
-use crate::ext::websocket::{Socket, SocketNews};
+use crate::ext::websocket::{Socket, SocketEvent};
 
 /// Servers, their messages, and private messages.
 const INTENTS: u64 = 1 | 512 | 4096;
 /// Without it, only private messages and mentions have their text.
 const CONTENT_INTENT: u64 = 32768;
 /// Discord resets the token of a bot that uses up its new sessions of a day.
-const SESSIONS_SPARED: u64 = 50;
+const SESSIONS_RESERVED: u64 = 50;
 
 const DISPATCH: u8 = 0;
 const HEARTBEAT: u8 = 1;
@@ -55,7 +55,7 @@ struct Resumable {
     url: String,
 }
 
-struct GatewayLink {
+struct GatewayConnection {
     socket: Socket,
     every: Duration,
     beaten_at: Instant,
@@ -63,16 +63,16 @@ struct GatewayLink {
 }
 
 pub struct Gateway {
-    places: Places,
+    positions: ReadPositions,
     me: BotUser,
     intents: u64,
-    connection: Option<GatewayLink>,
+    connection: Option<GatewayConnection>,
     session: Option<Resumable>,
     /// The last event that was dealt with.
     seq: Option<u64>,
 }
 
-impl GatewayLink {
+impl GatewayConnection {
     fn send(&mut self, op: u8, data: Value) -> Result<(), ChannelError> {
         self.socket.send(json!({"op": op, "d": data}).to_string())
     }
@@ -87,9 +87,9 @@ impl GatewayLink {
 }
 
 impl Gateway {
-    pub fn new(places: Places) -> Gateway {
+    pub fn new(positions: ReadPositions) -> Gateway {
         Gateway {
-            places,
+            positions,
             me: BotUser::default(),
             intents: INTENTS | CONTENT_INTENT,
             connection: None,
@@ -111,15 +111,17 @@ impl Gateway {
                 .every
                 .saturating_sub(connection.beaten_at.elapsed());
             let bytes = match connection.socket.read(due_in)? {
-                SocketNews::Data(bytes) => bytes,
-                SocketNews::Closed(code) => return Err(self.closed(code)),
-                // Each beat is answered.
-                SocketNews::Nothing if connection.heard_at.elapsed() > connection.every * 3 / 2 => {
-                    return Err(ChannelError::passing(
+                SocketEvent::Data(bytes) => bytes,
+                SocketEvent::Closed(code) => return Err(self.closed(code)),
+                // Discord answers each heartbeat, so silence means a dead connection.
+                SocketEvent::Nothing
+                    if connection.heard_at.elapsed() > connection.every * 3 / 2 =>
+                {
+                    return Err(ChannelError::transient(
                         "the gateway has fallen silent. Connecting again.",
                     ));
                 }
-                SocketNews::Nothing => continue,
+                SocketEvent::Nothing => continue,
             };
             let Ok(frame) = serde_json::from_slice::<GatewayFrame>(&bytes) else {
                 continue;
@@ -144,14 +146,14 @@ impl Gateway {
                 }
                 INVALID_SESSION => {
                     self.session.take_if(|_| data != "true");
-                    return Err(ChannelError::passing(
+                    return Err(ChannelError::transient(
                         "the session has ended. Connecting again.",
                     ));
                 }
                 _ => {}
             }
             connection.heard_at = Instant::now();
-            // These come on a connection that fails at once, too, and must not end the pauses.
+            // These come on a connection that fails at once, too, and must not reset the back-off.
             if !matches!(
                 (frame.op, frame.t.as_deref()),
                 (HELLO, _) | (_, Some("READY" | "RESUMED" | "GUILD_CREATE"))
@@ -162,7 +164,7 @@ impl Gateway {
         }
     }
 
-    fn connect(&mut self, api: &DiscordApi) -> Result<GatewayLink, ChannelError> {
+    fn connect(&mut self, api: &DiscordApi) -> Result<GatewayConnection, ChannelError> {
         let url = match &self.session {
             Some(session) => session.url.clone(),
             None => new_sessions_address(api)?,
@@ -173,7 +175,7 @@ impl Gateway {
         ));
         // The address for resuming may be gone for good.
         let socket = socket.inspect_err(|_| self.session = None)?;
-        Ok(GatewayLink {
+        Ok(GatewayConnection {
             socket,
             every: CHANNEL_CALL_WAIT,
             beaten_at: Instant::now(),
@@ -184,7 +186,7 @@ impl Gateway {
     fn greet(
         &mut self,
         api: &DiscordApi,
-        connection: &mut GatewayLink,
+        connection: &mut GatewayConnection,
         hello: &str,
     ) -> Result<(), ChannelError> {
         let hello: Value = serde_json::from_str(hello).unwrap_or_default();
@@ -210,22 +212,22 @@ impl Gateway {
 
     fn closed(&mut self, code: u16) -> ChannelError {
         match code {
-            4004 => ChannelError::lasting(
+            4004 => ChannelError::permanent(
                 "the credentials were refused. Correct discord.token, and reload.",
             ),
             4014 if self.intents != INTENTS => {
                 self.intents = INTENTS;
-                ChannelError::passing(
+                ChannelError::transient(
                     "in servers the bot sees only what mentions it. For more, turn on its Message Content intent in the developer portal, and reload.",
                 )
             }
-            4010..=4014 => ChannelError::lasting(format!(
+            4010..=4014 => ChannelError::permanent(format!(
                 "the gateway refuses this bot, with the code {code}. Check it in the developer portal, and reload."
             )),
             _ => {
                 self.session
                     .take_if(|_| matches!(code, 1000 | 1001 | 4003 | 4007 | 4009));
-                ChannelError::passing(format!(
+                ChannelError::transient(format!(
                     "the gateway closed, with the code {code}. Connecting again."
                 ))
             }
@@ -236,7 +238,7 @@ impl Gateway {
         &mut self,
         api: &DiscordApi,
         inbox: &Inbox,
-        connection: &mut GatewayLink,
+        connection: &mut GatewayConnection,
         kind: &str,
         data: &str,
     ) -> Result<(), ChannelError> {
@@ -244,7 +246,7 @@ impl Gateway {
         let keep_alive = &mut || connection.beat_if_due(seq);
         let event = || serde_json::from_str::<Value>(data).unwrap_or_default();
         let scope_of = |event: &Value| Scope::of(event["guild_id"].is_string());
-        let reader = Dispatches {
+        let reader = EventReader {
             api,
             inbox,
             me: &self.me,
@@ -261,7 +263,7 @@ impl Gateway {
             }
             "MESSAGE_CREATE" => {
                 let message = event();
-                self.places.take(&reader, &message, scope_of(&message))?;
+                self.positions.take(&reader, &message, scope_of(&message))?;
             }
             "MESSAGE_UPDATE" => {
                 let message = event();
@@ -282,19 +284,19 @@ impl Gateway {
         keep_alive: &mut dyn FnMut() -> Result<(), ChannelError>,
     ) -> Result<(), ChannelError> {
         self.me.id = text_in(&ready["user"]["id"]).to_owned();
-        let is_first = self.places.sign_in(&self.me.id, clock::now())?;
-        let reader = Dispatches {
+        let is_first = self.positions.sign_in(&self.me.id, clock::now())?;
+        let reader = EventReader {
             api,
             inbox,
             me: &self.me,
         };
         for user in inbox.served().iter().filter(|_| !is_first) {
             match api.open_private(user.parse().unwrap_or(0)) {
-                Err(refusal) if refusal.is_final() => {
-                    log::warn!("Discord: there is no private chat with {user}: {refusal}")
+                Err(error) if error.is_final() => {
+                    log::warn!("Discord: there is no private chat with {user}: {error}")
                 }
                 chat => self
-                    .places
+                    .positions
                     .catch_up(&reader, &chat?, Scope::Private, 0, keep_alive)?,
             }
         }
@@ -323,14 +325,14 @@ impl Gateway {
             .joined_at
             .and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let earliest = joined.map_or(0, |time| id_at(time.as_millisecond()));
-        let reader = Dispatches {
+        let reader = EventReader {
             api,
             inbox,
             me: &self.me,
         };
         let mut chats = guild.channels.iter().chain(&guild.threads);
         chats.try_for_each(|chat| {
-            self.places
+            self.positions
                 .catch_up(&reader, chat, Scope::Group, earliest, keep_alive)
         })
     }
@@ -340,11 +342,11 @@ impl Gateway {
 fn new_sessions_address(api: &DiscordApi) -> Result<String, ChannelError> {
     let gateway = api
         .get("/gateway/bot")
-        .map_err(|refusal| refusal.while_receiving("Correct discord.token"))?;
+        .map_err(|error| error.while_receiving("Correct discord.token"))?;
     let limit = &gateway["session_start_limit"];
     if limit["remaining"]
         .as_u64()
-        .is_some_and(|left| left <= SESSIONS_SPARED)
+        .is_some_and(|left| left <= SESSIONS_RESERVED)
     {
         let wait = Duration::from_millis(
             limit["reset_after"]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::api::{DiscordApi, snowflake};
 use super::{content, send};
 use crate::ext::channels::{
-    Cargo, Inbox, ONLY_THE_OWNER, Speaker, edited, items_in, text_in, words,
+    Inbox, ONLY_THE_OWNER, Payload, Speaker, edited, items_in, text_in, words,
 };
 
 /// The bot, once Discord has said who that is.
@@ -20,7 +20,7 @@ pub struct BotUser {
     pub roles: BTreeSet<u64>,
 }
 
-pub struct Dispatches<'a> {
+pub struct EventReader<'a> {
     pub api: &'a DiscordApi,
     pub inbox: &'a Inbox,
     pub me: &'a BotUser,
@@ -40,7 +40,7 @@ fn speaker(user: &Value, channel: &Value, scope: Scope) -> Speaker {
     }
 }
 
-impl Dispatches<'_> {
+impl EventReader<'_> {
     /// Says whether the message was for us, and from someone who is served. An error means that it must come again.
     pub fn take_message(&self, message: &Value, scope: Scope, is_edit: bool) -> Result<bool> {
         const PLAIN: u64 = 0;
@@ -74,11 +74,14 @@ impl Dispatches<'_> {
                 .any(|user| user["id"] == *self.me.id);
         // Two bots that answered each other would never stop.
         if !is_for_us || author["bot"] == true {
-            self.inbox
-                .overhear(&speaker, &key, &content::shown(message, written).describe());
+            self.inbox.add_group_context(
+                &speaker,
+                &key,
+                &content::shown(message, written).describe(),
+            );
             return Ok(false);
         }
-        if is_edit && !self.inbox.is_news(&key) {
+        if is_edit && !self.inbox.is_first(&key) {
             return Ok(false);
         }
         self.inbox.take(&speaker, &key, &words, || {
@@ -90,7 +93,7 @@ impl Dispatches<'_> {
                 return edited();
             }
             Ok(words::or_help(
-                content::arrival(message, &words, &self.me.id),
+                content::inbound(message, &words, &self.me.id),
                 is_mention,
             ))
         })?;
@@ -124,6 +127,6 @@ impl Dispatches<'_> {
             snowflake(&press["id"]),
             percent_encode(text_in(&press["token"]))
         );
-        let _ = self.api.call("POST", &path, Cargo::Json(&answer));
+        let _ = self.api.call("POST", &path, Payload::Json(&answer));
     }
 }

@@ -1,4 +1,7 @@
-//! Discord: events come over its gateway, and all sending is by HTTP.
+//! Discord as a channel: events come over its gateway, and all sending is by HTTP.
+//!
+//! It stores its cursor in `channel-discord.json`, and connects only to `discord.baseUrl`, and to the
+//! gateway and the attachments that Discord names.
 
 pub mod api;
 pub mod bot;

@@ -1,15 +1,15 @@
-//! Sending one part of a letter. Its key makes the nonce, by which Discord drops a repeat for some minutes.
+//! Sending one part of a message. Its key makes the nonce, by which Discord drops a repeat for some minutes.
 
 use peacrab::base::Digest;
 use serde_json::{Value, json};
 
 use super::api::DiscordApi;
-use crate::ext::channels::{Cargo, Part, Refusal, words};
+use crate::ext::channels::{ApiError, Part, Payload, words};
 
 /// A preview would make Discord fetch any address that the model was talked into writing.
 const NO_PREVIEWS: u64 = 4;
 
-pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), ApiError> {
     let mut message = json!({
         "nonce": Digest::of(key).hex(12),
         "enforce_nonce": true,
@@ -29,16 +29,16 @@ pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), 
         Part::File { name, .. } => message["attachments"] = json!([{"id": 0, "filename": name}]),
     }
     let post = |channel: u64| {
-        let cargo = match part {
-            Part::File { name, content } => Cargo::Form {
+        let payload = match part {
+            Part::File { name, content } => Payload::Form {
                 fields: vec![("payload_json", message.to_string())],
                 file_field: "files[0]",
                 name,
                 content,
             },
-            _ => Cargo::Json(&message),
+            _ => Payload::Json(&message),
         };
-        api.call("POST", &format!("/channels/{channel}/messages"), cargo)
+        api.call("POST", &format!("/channels/{channel}/messages"), payload)
     };
     api.in_chat(peer, post).map(drop)
 }

@@ -18,14 +18,14 @@ pub struct EventBus {
 }
 
 struct BusState {
-    posts: Ring<Arc<Posting>>,
+    posts: Ring<Arc<BusEvent>>,
     readers: usize,
     left_at: Instant,
-    /// Raised to send all readers away.
-    era: u64,
+    /// Raised to disconnect all readers.
+    generation: u64,
 }
 
-pub struct Posting {
+pub struct BusEvent {
     pub seq: u64,
     /// `None` for what only an owner may see.
     pub session: Option<SessionKey>,
@@ -34,27 +34,27 @@ pub struct Posting {
     pub json: String,
 }
 
-pub enum Posts {
-    New(Vec<Arc<Posting>>),
+pub enum Batch {
+    New(Vec<Arc<BusEvent>>),
     /// Some that the reader has not seen are no longer held.
     Missed,
-    Dismissed,
+    Disconnected,
 }
 
 /// While one exists, and for a while after, posts are kept.
 pub struct Subscription {
     bus: Arc<EventBus>,
-    era: u64,
+    generation: u64,
 }
 
 impl Default for EventBus {
     fn default() -> EventBus {
         let state = BusState {
-            // So that no number of an earlier start is taken for one of this.
+            // Numbers start from the clock, so that a client's number from before a restart is not taken for a new one.
             posts: Ring::after(clock::now().unsigned_abs() * 1000),
             readers: 0,
             left_at: Instant::now(),
-            era: 0,
+            generation: 0,
         };
         EventBus {
             is_on: false.into(),
@@ -80,7 +80,7 @@ impl EventBus {
         while state.posts.evict(BUS_BYTES).is_some() {}
         let seq = state.posts.last() + 1;
         event["seq"] = seq.into();
-        let post = Posting {
+        let post = BusEvent {
             seq,
             session: session.cloned(),
             run_id: run_id.map(str::to_owned),
@@ -110,18 +110,18 @@ impl EventBus {
         }
         Subscription {
             bus: Arc::clone(self),
-            era: state.era,
+            generation: state.generation,
         }
     }
 
     /// Ends every stream, so that each reader must show its token again.
-    pub fn dismiss(&self) {
-        lock(&self.state).era += 1;
+    pub fn disconnect_all(&self) {
+        lock(&self.state).generation += 1;
         self.changed.notify_all();
     }
 
     /// Switches it off if nobody has read for long.
-    pub fn rest(&self) {
+    pub fn stop_if_idle(&self) {
         let mut state = lock(&self.state);
         if state.readers == 0 && state.left_at.elapsed() > BUS_LINGER {
             self.is_on.store(false, SeqCst);
@@ -142,19 +142,20 @@ pub fn labelled(mut event: Value, session: Option<&SessionKey>, run_id: Option<&
 
 impl Subscription {
     /// The posts after `seq`, waiting up to `wait` for one.
-    pub fn read(&self, seq: u64, wait: Duration) -> Posts {
-        let is_quiet = |state: &mut BusState| state.posts.last() == seq && state.era == self.era;
+    pub fn read(&self, seq: u64, wait: Duration) -> Batch {
+        let is_quiet =
+            |state: &mut BusState| state.posts.last() == seq && state.generation == self.generation;
         let waited = self
             .bus
             .changed
             .wait_timeout_while(lock(&self.bus.state), wait, is_quiet);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        if state.era != self.era {
-            Posts::Dismissed
+        if state.generation != self.generation {
+            Batch::Disconnected
         } else if (state.posts.evicted()..=state.posts.last()).contains(&seq) {
-            Posts::New(state.posts.since(seq).cloned().collect())
+            Batch::New(state.posts.since(seq).cloned().collect())
         } else {
-            Posts::Missed
+            Batch::Missed
         }
     }
 }

@@ -1,5 +1,7 @@
-//! What a client needs to show every conversation live: one stream of all events, and each
-//! session's timeline. It only reads, and shows a caller only their own sessions.
+//! What a client needs to show every conversation live: one stream of all events, and each session's
+//! timeline.
+//!
+//! It stores nothing. It reads transcripts, and shows a caller only their own sessions.
 
 pub mod bus;
 pub mod limits;

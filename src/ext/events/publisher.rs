@@ -1,4 +1,4 @@
-//! Puts what happens in the kernel on the board.
+//! Puts what happens in the kernel on the event bus.
 
 use std::sync::{Arc, LazyLock};
 
@@ -47,18 +47,18 @@ impl Hook for Publisher {
             Change::Session(session, what) => BUS.signal(Some(session), what),
             Change::Approvals(pending) => BUS.post(None, None, &|| approvals(pending)),
             Change::Reloaded => BUS.signal(None, "reloaded"),
-            Change::Disconnect => BUS.dismiss(),
+            Change::Disconnect => BUS.disconnect_all(),
         }
     }
 }
 
 impl Service for Publisher {
     fn tidy(&self, _: &Arc<Hub>) {
-        BUS.rest();
+        BUS.stop_if_idle();
     }
 }
 
-/// The first that the board says of a run.
+/// A run's first event on the bus.
 fn introduction(run: &RunHandle) -> Value {
     let item = run.timeline_item.as_deref().map(|whole| {
         shown::of_timeline_item(&TimelineItem {
@@ -81,7 +81,7 @@ pub fn approvals(pending: &[Pending]) -> Value {
     json!({"stream": "approvals", "items": pending})
 }
 
-/// Posts that bring a new reader to where this run is, and the board's number at that moment.
+/// Posts that bring a new reader to where this run is, and the bus's number at that moment.
 /// `None` if the run has ended.
 pub fn catch_up(run: &RunHandle) -> Option<(Vec<Value>, u64)> {
     let mut events = vec![introduction(run)];

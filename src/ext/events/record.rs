@@ -1,5 +1,5 @@
 //! A session's whole record for people, page by page from its end, through the conversations that
-//! were set aside. A file is known by its inode, which setting it aside does not change.
+//! were archived. A file is known by its inode, which archiving does not change.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;

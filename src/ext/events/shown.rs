@@ -160,7 +160,7 @@ pub fn files(blocks: &[Block]) -> Vec<Value> {
     files
 }
 
-/// Stands between a conversation that was set aside and the one after it.
+/// Stands between a conversation that was archived and the one after it.
 pub fn pause(file: u64, at: Millis) -> Value {
     json!({"type": "break", "id": format!("break-{file}"), "at": at})
 }

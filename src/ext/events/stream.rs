@@ -11,10 +11,10 @@ use peacrab::http::{Body, Emit, HttpRequest, NDJSON, Response, SSE, events};
 use peacrab::sandbox::Principal;
 use serde_json::json;
 
-use super::bus::{Posting, Posts, Subscription};
+use super::bus::{Batch, BusEvent, Subscription};
 use super::publisher::{self, BUS};
 
-struct Follower {
+struct Subscriber {
     hub: Arc<Hub>,
     caller: Principal,
     subscription: Subscription,
@@ -31,7 +31,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Res
         events::wants_sse(request),
         events::last_seen(request)?.unwrap_or(0),
     );
-    let follower = Follower {
+    let follower = Subscriber {
         hub: Arc::clone(hub),
         caller: caller.clone(),
         subscription: BUS.subscribe(),
@@ -47,7 +47,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Res
     ))
 }
 
-impl Follower {
+impl Subscriber {
     fn follow(mut self, send: Emit) -> io::Result<()> {
         let silence = self.hub.config().limits.waiting_seconds.0;
         let mut due = Instant::now();
@@ -56,9 +56,9 @@ impl Follower {
                 .subscription
                 .read(self.seq, due.saturating_duration_since(Instant::now()))
             {
-                Posts::New(posts) => self.pass_on(&posts, &HashMap::new()),
-                Posts::Missed => self.sync(),
-                Posts::Dismissed => return Ok(()),
+                Batch::New(posts) => self.forward(&posts, &HashMap::new()),
+                Batch::Missed => self.sync(),
+                Batch::Disconnected => return Ok(()),
             }
             if Instant::now() >= due && !self.is_syncing {
                 self.break_silence(silence);
@@ -69,7 +69,7 @@ impl Follower {
     }
 
     /// `told` has, for some runs, the post up to which the client knows them already.
-    fn pass_on(&mut self, posts: &[Arc<Posting>], told: &HashMap<String, u64>) {
+    fn forward(&mut self, posts: &[Arc<BusEvent>], told: &HashMap<String, u64>) {
         for post in posts {
             self.seq = post.seq;
             let may_see = post
@@ -103,8 +103,8 @@ impl Follower {
         if self.caller.is_owner() {
             self.write(&publisher::approvals(&self.hub.services().approvals.pending()).to_string());
         }
-        if let Posts::New(meanwhile) = self.subscription.read(self.seq, Duration::ZERO) {
-            self.pass_on(&meanwhile, &told);
+        if let Batch::New(meanwhile) = self.subscription.read(self.seq, Duration::ZERO) {
+            self.forward(&meanwhile, &told);
             self.is_syncing = false;
             self.write(&json!({"stream": "synced", "seq": self.seq}).to_string());
         }

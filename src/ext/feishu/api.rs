@@ -8,7 +8,7 @@ use peacrab::base::{Result, lock, percent_encode};
 use serde_json::{Value, json};
 
 use super::settings::FeishuSection;
-use crate::ext::channels::{Cargo, Refusal, Rest, rest, text_in};
+use crate::ext::channels::{ApiError, Payload, RestClient, rest, text_in};
 
 const BAD_TOKEN: [u64; 3] = [99_991_661, 99_991_663, 99_991_668];
 /// Too fast for the app or for a chat, and the month's calls used up. They may come with HTTP 400.
@@ -17,21 +17,21 @@ const TOO_MANY: [u64; 3] = [99_991_400, 230_020, 99_991_403];
 const ENDPOINT_BUSY: [u64; 2] = [1, 1_000_040_343];
 
 pub struct FeishuApi {
-    rest: Rest,
+    rest: RestClient,
     pub app_id: String,
     app_secret: String,
     /// The header's value, and until when it is good.
     authorization: Mutex<Option<(String, Instant)>>,
 }
 
-pub fn code_of(refusal: &Refusal) -> u64 {
-    refusal.body["code"].as_u64().unwrap_or(0)
+pub fn code_of(error: &ApiError) -> u64 {
+    error.body["code"].as_u64().unwrap_or(0)
 }
 
 impl FeishuApi {
     pub fn new(section: &FeishuSection) -> Result<FeishuApi> {
         Ok(FeishuApi {
-            rest: Rest::new(
+            rest: RestClient::new(
                 section
                     .base_url
                     .as_deref()
@@ -49,51 +49,51 @@ impl FeishuApi {
         method: &str,
         path: &str,
         headers: rest::HeaderList,
-        cargo: Cargo,
-    ) -> Result<Value, Refusal> {
-        let refusal = match self.rest.call(method, path, headers, cargo) {
+        payload: Payload,
+    ) -> Result<Value, ApiError> {
+        let error = match self.rest.call(method, path, headers, payload) {
             Ok(body) if body["code"] == 0 => return Ok(body),
-            Ok(body) => Refusal {
+            Ok(body) => ApiError {
                 status: 400,
                 body,
-                ..Refusal::unanswered("no description")
+                ..ApiError::no_response("no description")
             },
-            Err(refusal) => refusal,
+            Err(error) => error,
         };
-        let mut refusal = refusal.explained("msg", |_| None);
-        match code_of(&refusal) {
-            0 => return Err(refusal),
-            code if TOO_MANY.contains(&code) => refusal.status = 429,
-            code if BAD_TOKEN.contains(&code) => refusal.status = 503,
+        let mut error = error.explained("msg", |_| None);
+        match code_of(&error) {
+            0 => return Err(error),
+            code if TOO_MANY.contains(&code) => error.status = 429,
+            code if BAD_TOKEN.contains(&code) => error.status = 503,
             _ => {}
         }
-        refusal.description += &format!(" (code {})", code_of(&refusal));
-        Err(refusal)
+        error.description += &format!(" (code {})", code_of(&error));
+        Err(error)
     }
 
-    /// Where the secret is shown, a final refusal is one of the credentials.
-    fn present_secret(&self, path: &str, credentials: &Value) -> Result<Value, Refusal> {
-        let answer = self.ask("POST", path, &[], Cargo::Json(credentials));
-        answer.map_err(|refusal| match code_of(&refusal) {
-            code if ENDPOINT_BUSY.contains(&code) => Refusal {
+    /// For a call that sends the secret, a final error means that the credentials are wrong.
+    fn present_secret(&self, path: &str, credentials: &Value) -> Result<Value, ApiError> {
+        let answer = self.ask("POST", path, &[], Payload::Json(credentials));
+        answer.map_err(|error| match code_of(&error) {
+            code if ENDPOINT_BUSY.contains(&code) => ApiError {
                 status: 503,
-                ..refusal
+                ..error
             },
-            1.. if refusal.is_final() => Refusal {
+            1.. if error.is_final() => ApiError {
                 status: 401,
-                ..refusal
+                ..error
             },
-            _ => refusal,
+            _ => error,
         })
     }
 
     /// The socket's `URL`, and its `ClientConfig`.
-    pub fn endpoint(&self) -> Result<Value, Refusal> {
+    pub fn endpoint(&self) -> Result<Value, ApiError> {
         let credentials = json!({"AppID": self.app_id, "AppSecret": self.app_secret});
         Ok(self.present_secret("/callback/ws/endpoint", &credentials)?["data"].take())
     }
 
-    fn authorization(&self) -> Result<String, Refusal> {
+    fn authorization(&self) -> Result<String, ApiError> {
         let mut known = lock(&self.authorization);
         if let Some((header, _)) = known.as_ref().filter(|(_, until)| Instant::now() < *until) {
             return Ok(header.clone());
@@ -116,37 +116,35 @@ impl FeishuApi {
     }
 
     /// The whole answer. A token that is refused is dropped, so that the next try gets a new one.
-    pub fn call(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
+    pub fn call(&self, method: &str, path: &str, payload: Payload) -> Result<Value, ApiError> {
         let answer = self.ask(
             method,
             &format!("/open-apis{path}"),
             &[("authorization", &self.authorization()?)],
-            cargo,
+            payload,
         );
         if answer
             .as_ref()
-            .is_err_and(|refusal| BAD_TOKEN.contains(&code_of(refusal)))
+            .is_err_and(|error| BAD_TOKEN.contains(&code_of(error)))
         {
             lock(&self.authorization).take();
         }
         answer
     }
 
-    pub fn bot(&self) -> Result<Value, Refusal> {
-        Ok(self.call("GET", "/bot/v3/info", Cargo::Nothing)?["bot"].take())
+    pub fn bot(&self) -> Result<Value, ApiError> {
+        Ok(self.call("GET", "/bot/v3/info", Payload::Nothing)?["bot"].take())
     }
 
     /// The message, and after it those that it forwards.
-    pub fn message(&self, id: &str) -> Result<Value, Refusal> {
+    pub fn message(&self, id: &str) -> Result<Value, ApiError> {
         let path = format!("/im/v1/messages/{}", percent_encode(id));
-        Ok(self.call("GET", &path, Cargo::Nothing)?["data"]["items"].take())
+        Ok(self.call("GET", &path, Payload::Nothing)?["data"]["items"].take())
     }
 
     /// `resource` is the path that `content` made.
     pub fn download(&self, resource: &str) -> Result<Box<dyn Read>, String> {
-        let authorization = self
-            .authorization()
-            .map_err(|refusal| refusal.to_string())?;
+        let authorization = self.authorization().map_err(|error| error.to_string())?;
         rest::download(
             &format!("{}/open-apis/im/v1/messages/{resource}", self.rest.base),
             &[("authorization", &authorization)],

@@ -9,11 +9,14 @@ use peacrab::limits::FOREVER;
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
-use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, StoredCursor, markup, text_in, typing};
-use super::{send, settings};
 use super::api::FeishuApi;
-use super::incoming::{FeishuMarks, KEY_PREFIX, Reception};
-use super::link::{self, LongConnection};
+use super::connection::{self, LongConnection};
+use super::incoming::{EventReader, FeishuCursor, KEY_PREFIX};
+use super::{send, settings};
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence,
+    StoredCursor, markup, text_in, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -22,12 +25,12 @@ pub const SERVICE: ChannelService = ChannelService {
 
 /// A post or a card may have 30 KB, as JSON within JSON.
 const PART: usize = 4000;
-/// A sign of work costs two calls, so a quick reply has none.
+/// The typing indicator costs two calls, so a quick reply has none.
 const QUICK: Duration = Duration::from_secs(1);
 
 struct FeishuBot {
     api: FeishuApi,
-    marks: StoredCursor<FeishuMarks>,
+    marks: StoredCursor<FeishuCursor>,
     /// The bot's `open_id`, and the connection.
     listening: Mutex<(String, Option<LongConnection>)>,
 }
@@ -44,9 +47,10 @@ impl Channel for FeishuBot {
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let (me, connection) = &mut *lock(&self.listening);
         if me.is_empty() {
-            *me = text_in(&self.api.bot().map_err(link::setback)?["open_id"]).to_owned();
+            *me =
+                text_in(&self.api.bot().map_err(connection::receive_error)?["open_id"]).to_owned();
         }
-        let reception = Reception {
+        let reception = EventReader {
             api: &self.api,
             inbox,
             marks: &self.marks,
@@ -79,9 +83,8 @@ impl Channel for FeishuBot {
 
     fn examine(&self) -> Result<String> {
         let bot = self.api.bot();
-        let bot = bot.map_err(|refusal| {
-            refusal.with_advice("feishu.appId, feishu.appSecret, feishu.baseUrl")
-        })?;
+        let bot = bot
+            .map_err(|error| error.with_advice("feishu.appId, feishu.appSecret, feishu.baseUrl"))?;
         Ok(text_in(&bot["app_name"]).to_owned())
     }
 }
@@ -100,13 +103,13 @@ impl Presence for FeishuBot {
         let (typing, mut added) = (json!({"reaction_type": {"emoji_type": "Typing"}}), None);
         run.events.wait_for_close(QUICK);
         typing::while_running(run, FOREVER, || {
-            added = self.api.call("POST", &path, Cargo::Json(&typing)).ok()
+            added = self.api.call("POST", &path, Payload::Json(&typing)).ok()
         });
         if let Some(added) = added {
             let id = percent_encode(text_in(&added["data"]["reaction_id"]));
             let _ = self
                 .api
-                .call("DELETE", &format!("{path}/{id}"), Cargo::Nothing);
+                .call("DELETE", &format!("{path}/{id}"), Payload::Nothing);
         }
     }
 }

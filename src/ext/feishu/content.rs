@@ -3,7 +3,7 @@
 use peacrab::base::{Millis, percent_encode};
 use serde_json::Value;
 
-use crate::ext::channels::{Displayed, Enclosure, Medium, items_in, text_in, with_names};
+use crate::ext::channels::{InboundFile, MediaKind, MessageContent, items_in, text_in, with_names};
 
 pub struct FeishuMessage<'a> {
     pub id: &'a str,
@@ -46,24 +46,26 @@ impl<'a> FeishuMessage<'a> {
     }
 
     /// A mention of `me` is left out, and the others become names.
-    pub fn shown(&self, me: &str) -> Displayed {
-        let (content, mut shown) = (&self.content, Displayed::default());
+    pub fn shown(&self, me: &str) -> MessageContent {
+        let (content, mut shown) = (&self.content, MessageContent::default());
         let name = content["file_name"].as_str();
         match self.kind {
             "text" => shown.text = text_in(&content["text"]).to_owned(),
             "post" | "interactive" => self.read_rows(&mut shown),
-            "image" => shown
-                .files
-                .push(self.file(&content["image_key"], "photo", Medium::Photo)),
+            "image" => {
+                shown
+                    .files
+                    .push(self.file(&content["image_key"], "photo", MediaKind::Photo))
+            }
             "file" | "media" => shown.files.push(self.file(
                 &content["file_key"],
                 name.unwrap_or("unnamed"),
-                Medium::Document,
+                MediaKind::Document,
             )),
             "audio" => {
                 shown
                     .files
-                    .push(self.file(&content["file_key"], "voice.opus", Medium::Voice))
+                    .push(self.file(&content["file_key"], "voice.opus", MediaKind::Voice))
             }
             "location" => {
                 let [name, latitude, longitude] =
@@ -88,7 +90,7 @@ impl<'a> FeishuMessage<'a> {
         shown
     }
 
-    fn read_rows(&self, shown: &mut Displayed) {
+    fn read_rows(&self, shown: &mut MessageContent) {
         shown.add_line(text_in(&self.content["title"]));
         for row in items_in(
             self.content
@@ -106,12 +108,12 @@ impl<'a> FeishuMessage<'a> {
                     "img" => {
                         shown
                             .files
-                            .push(self.file(&piece["image_key"], "photo", Medium::Photo))
+                            .push(self.file(&piece["image_key"], "photo", MediaKind::Photo))
                     }
                     "media" => shown.files.push(self.file(
                         &piece["file_key"],
                         "video.mp4",
-                        Medium::Document,
+                        MediaKind::Document,
                     )),
                     _ => line += text_in(&piece["text"]),
                 }
@@ -120,8 +122,8 @@ impl<'a> FeishuMessage<'a> {
         }
     }
 
-    fn file(&self, key: &Value, name: &str, medium: Medium) -> Enclosure {
-        let kind = if medium == Medium::Photo {
+    fn file(&self, key: &Value, name: &str, medium: MediaKind) -> InboundFile {
+        let kind = if medium == MediaKind::Photo {
             "image"
         } else {
             "file"
@@ -131,7 +133,7 @@ impl<'a> FeishuMessage<'a> {
             percent_encode(self.id),
             percent_encode(text_in(key))
         );
-        Enclosure {
+        InboundFile {
             id,
             name: name.to_owned(),
             bytes: 0,

@@ -2,7 +2,7 @@
 
 /// Fields 1 to 4 are numbers that must all be there, 5 is a header, and 8 the payload.
 #[derive(Default)]
-pub struct LinkFrame {
+pub struct Frame {
     numbers: [u64; 4],
     headers: Vec<(String, String)>,
     pub payload: Vec<u8>,
@@ -54,12 +54,12 @@ fn write_field(out: &mut Vec<u8>, tag: u64, field: Field) {
     }
 }
 
-impl LinkFrame {
-    pub fn ping(service: u64) -> LinkFrame {
-        LinkFrame {
+impl Frame {
+    pub fn ping(service: u64) -> Frame {
+        Frame {
             numbers: [0, 0, service, 0],
             headers: vec![("type".into(), "ping".into())],
-            ..LinkFrame::default()
+            ..Frame::default()
         }
     }
 
@@ -70,8 +70,8 @@ impl LinkFrame {
             .map_or("", |(_, value)| value)
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Option<LinkFrame> {
-        let mut frame = LinkFrame::default();
+    pub fn decode(mut bytes: &[u8]) -> Option<Frame> {
+        let mut frame = Frame::default();
         while !bytes.is_empty() {
             match read_field(&mut bytes)? {
                 (tag @ 1..=4, Field::Number(number)) => frame.numbers[tag as usize - 1] = number,

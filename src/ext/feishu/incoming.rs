@@ -12,7 +12,7 @@ use super::content::FeishuMessage;
 use super::settings::is_user;
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
 use crate::ext::channels::{
-    Arrival, Cargo, ChannelError, Displayed, Inbox, ONLY_THE_OWNER, Speaker, StoredCursor,
+    ChannelError, Inbound, Inbox, MessageContent, ONLY_THE_OWNER, Payload, Speaker, StoredCursor,
     items_in, text_in, words,
 };
 
@@ -20,25 +20,25 @@ pub const KEY_PREFIX: &str = "feishu-";
 const PAGE: usize = 50;
 
 /// By `chat_id`: the chats in which someone who is served has written to us.
-pub type FeishuMarks = BTreeMap<String, ChatMark>;
+pub type FeishuCursor = BTreeMap<String, ChatCursor>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ChatMark {
+pub struct ChatCursor {
     peer: String,
     /// The time of the last message that was taken, by Feishu's clock.
     read_until: Millis,
 }
 
-pub struct Reception<'a> {
+pub struct EventReader<'a> {
     pub api: &'a FeishuApi,
     pub inbox: &'a Inbox,
-    pub marks: &'a StoredCursor<FeishuMarks>,
+    pub marks: &'a StoredCursor<FeishuCursor>,
     /// The bot's `open_id`.
     pub me: &'a str,
 }
 
-impl Reception<'_> {
+impl EventReader<'_> {
     /// Returns what goes back with the acknowledgement, if anything. An error means that the event must come again.
     pub fn take_event(&self, envelope: &Value) -> Result<Option<Value>> {
         let event = &envelope["event"];
@@ -76,7 +76,8 @@ impl Reception<'_> {
         );
         let (words, is_mention) = (own.text.clone(), message.mentions(self.me));
         if speaker.scope == Scope::Group && !is_mention && !words::is_command(&words) {
-            self.inbox.overhear(&speaker, &key, &own.describe());
+            self.inbox
+                .add_group_context(&speaker, &key, &own.describe());
             return Ok(());
         }
         self.inbox.take(&speaker, &key, &words, || {
@@ -88,13 +89,13 @@ impl Reception<'_> {
             if message.kind == "merge_forward" {
                 quoted.extend(self.fetch(message.id, false));
             }
-            Ok(words::or_help(Arrival { own, quoted }, is_mention))
+            Ok(words::or_help(Inbound { own, quoted }, is_mention))
         })?;
         if !self.inbox.served().contains(&speaker.id) {
             return Ok(());
         }
         self.marks.change(|marks| {
-            let mark = marks.entry(chat.to_owned()).or_insert(ChatMark {
+            let mark = marks.entry(chat.to_owned()).or_insert(ChatCursor {
                 peer: peer.to_owned(),
                 read_until: 0,
             });
@@ -107,7 +108,7 @@ impl Reception<'_> {
     }
 
     /// A message that is replied to, or those that one forwards.
-    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, Displayed)> {
+    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, MessageContent)> {
         let Ok(items) = self.api.message(id) else {
             return vec![words::unavailable_quote()];
         };
@@ -123,7 +124,7 @@ impl Reception<'_> {
             // Feishu gives out no file of a forwarded message.
             (
                 format!("Forwarded from {}", message.sender),
-                Displayed::text(shown.describe()),
+                MessageContent::text(shown.describe()),
             )
         };
         items_in(&items).iter().map(quote).collect()
@@ -145,12 +146,12 @@ impl Reception<'_> {
     /// Feishu gives up on an event after some hours, and waits long between its tries.
     pub fn catch_up(&self) -> Result<(), ChannelError> {
         self.marks
-            .look(Clone::clone)
+            .read(Clone::clone)
             .iter()
             .try_for_each(|(chat, mark)| self.catch_up_on(chat, mark))
     }
 
-    fn catch_up_on(&self, chat: &str, mark: &ChatMark) -> Result<(), ChannelError> {
+    fn catch_up_on(&self, chat: &str, mark: &ChatCursor) -> Result<(), ChannelError> {
         let first = format!(
             "/im/v1/messages?container_id_type=chat&container_id={}&start_time={}&sort_type=ByCreateTimeAsc&page_size={PAGE}",
             percent_encode(chat),
@@ -161,9 +162,9 @@ impl Reception<'_> {
             format!("there were over {CHANNEL_CATCH_UP} messages"),
         );
         for _ in 0..CHANNEL_CATCH_UP / PAGE {
-            let page = match self.api.call("GET", &path, Cargo::Nothing) {
-                Err(refusal) if refusal.is_final() => {
-                    problem = refusal.to_string();
+            let page = match self.api.call("GET", &path, Payload::Nothing) {
+                Err(error) if error.is_final() => {
+                    problem = error.to_string();
                     break;
                 }
                 page => page?["data"].take(),
@@ -180,7 +181,7 @@ impl Reception<'_> {
                 percent_encode(text_in(&page["page_token"]))
             );
         }
-        if self.inbox.is_news(&format!("history {chat}")) {
+        if self.inbox.is_first(&format!("history {chat}")) {
             log::warn!(
                 "Feishu: the history of {} could not all be read, so a message from a long absence may be missing: {problem}",
                 mark.peer

@@ -1,11 +1,14 @@
-//! Feishu and Lark: events come over the long connection, and all sending is by HTTP.
+//! Feishu and Lark as a channel: events come over the long connection, and all sending is by HTTP.
+//!
+//! It stores its cursor in `channel-feishu.json`, and connects only to `feishu.baseUrl` and to the
+//! socket and downloads that Feishu names.
 
 pub mod api;
 pub mod bot;
+pub mod connection;
 pub mod content;
 pub mod frame;
 pub mod incoming;
-pub mod link;
 pub mod send;
 pub mod settings;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Sending one part of a letter. Its key makes the `uuid`, by which Feishu drops a repeat for an hour.
+//! Sending one part of a message. Its key makes the `uuid`, by which Feishu drops a repeat for an hour.
 
 use std::fs::File;
 
@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 
 use super::api::FeishuApi;
 use super::settings::is_user;
-use crate::ext::channels::{Cargo, Part, Refusal, words};
+use crate::ext::channels::{ApiError, Part, Payload, words};
 
-pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), ApiError> {
     let path = format!(
         "/im/v1/messages?receive_id_type={}",
         if is_user(peer) { "open_id" } else { "chat_id" }
     );
     let post = |kind: &str, content: Value| {
         let message = json!({"receive_id": peer, "msg_type": kind, "content": content.to_string(), "uuid": Digest::of(key).hex(16)});
-        api.call("POST", &path, Cargo::Json(&message)).map(drop)
+        api.call("POST", &path, Payload::Json(&message)).map(drop)
     };
     match part {
         Part::Markdown(text) => {
@@ -25,7 +25,7 @@ pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), R
                 "post",
                 json!({"zh_cn": {"content": [[{"tag": "md", "text": text}]]}}),
             ) {
-                Err(refusal) if refusal.is_final() => post("text", json!({"text": text})),
+                Err(error) if error.is_final() => post("text", json!({"text": text})),
                 sent => sent,
             }
         }
@@ -58,12 +58,12 @@ fn card(text: &str, approval_id: Option<&str>) -> Value {
 }
 
 /// Returns the message's kind and content. An image that is refused as such goes as a file.
-fn upload(api: &FeishuApi, name: &str, content: &File) -> Result<(&'static str, Value), Refusal> {
+fn upload(api: &FeishuApi, name: &str, content: &File) -> Result<(&'static str, Value), ApiError> {
     let form = |path, fields, file_field| {
         api.call(
             "POST",
             path,
-            Cargo::Form {
+            Payload::Form {
                 fields,
                 file_field,
                 name,
@@ -77,7 +77,7 @@ fn upload(api: &FeishuApi, name: &str, content: &File) -> Result<(&'static str, 
             vec![("image_type", "message".into())],
             "image",
         ) {
-            Err(refusal) if refusal.is_final() => {}
+            Err(error) if error.is_final() => {}
             stored => return Ok(("image", json!({"image_key": stored?["data"]["image_key"]}))),
         }
     }

@@ -14,7 +14,7 @@ use peacrab::config::Config;
 use peacrab::extension::State;
 
 use super::firings::Firings;
-use super::job::{Book, Job};
+use super::job::{Job, JobsFile};
 use super::limits::{FINISHED_JOBS, JOBS, NON_OWNER_JOB_INTERVAL, NON_OWNER_JOBS};
 use super::reading;
 use super::schedule::Schedule;
@@ -24,14 +24,14 @@ const TOMBSTONE: &str = "removed-job-";
 pub struct Jobs {
     home: PathBuf,
     path: PathBuf,
-    loaded: Mutex<Option<LoadedBook>>,
+    loaded: Mutex<Option<LoadedJobs>>,
     wake: Sender<()>,
     /// Tells the scheduler to look again.
     pub changes: Receiver<()>,
 }
 
-struct LoadedBook {
-    book: Arc<Book>,
+struct LoadedJobs {
+    book: Arc<JobsFile>,
     firings: Firings,
     /// Of the file that it was read from. The file is read again when that changes.
     stamp: Stamp,
@@ -51,7 +51,7 @@ impl State for Jobs {
 }
 
 impl Jobs {
-    pub fn book(&self, config: &Config) -> Result<Arc<Book>> {
+    pub fn book(&self, config: &Config) -> Result<Arc<JobsFile>> {
         Ok(Arc::clone(
             &self.load(config, &mut lock(&self.loaded))?.book,
         ))
@@ -62,7 +62,7 @@ impl Jobs {
         let _ = self.wake.try_send(());
     }
 
-    /// Wakes the scheduler if the file has been edited.
+    /// Has the scheduler look again if the file has been edited.
     pub fn notice_edits(&self) {
         if lock(&self.loaded)
             .as_ref()
@@ -76,15 +76,15 @@ impl Jobs {
     fn load<'a>(
         &self,
         config: &Config,
-        held: &'a mut Option<LoadedBook>,
-    ) -> Result<&'a mut LoadedBook> {
+        held: &'a mut Option<LoadedJobs>,
+    ) -> Result<&'a mut LoadedJobs> {
         let stamp = disk::stamp(&self.path);
         if let Some(current) = held.take_if(|loaded| loaded.stamp == stamp) {
             return Ok(held.insert(current));
         }
         *held = None;
         let mut book = match fs::read(&self.path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Book::default(),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => JobsFile::default(),
             Err(cause) => return Err(storage(&self.path, cause)),
             Ok(bytes) => self.parse(&bytes)?,
         };
@@ -100,14 +100,14 @@ impl Jobs {
             reading::reschedule(job, clock::now(), &job.zone(config));
         }
         self.wake();
-        Ok(held.insert(LoadedBook {
+        Ok(held.insert(LoadedJobs {
             book: Arc::new(book),
             firings,
             stamp,
         }))
     }
 
-    fn parse(&self, bytes: &[u8]) -> Result<Book> {
+    fn parse(&self, bytes: &[u8]) -> Result<JobsFile> {
         let (path, decoded) = (self.path.display(), text::decode(bytes));
         decoded
             .warning(&path)
@@ -125,15 +125,15 @@ impl Jobs {
         Ok(book)
     }
 
-    /// An empty file that says that a job is removed. A full disk takes that, but no new `jobs.json`.
+    /// An empty file that says that a job is removed. A full disk accepts that, but no new `jobs.json`.
     fn tombstone(&self, id: &str) -> PathBuf {
         self.home
             .join(format!("{TOMBSTONE}{}", Digest::of(id).hex(8)))
     }
 
     /// The change takes effect only if it is stored.
-    fn save(&self, loaded: &mut LoadedBook, jobs: Vec<Job>) -> Result<()> {
-        let book = Book {
+    fn save(&self, loaded: &mut LoadedJobs, jobs: Vec<Job>) -> Result<()> {
+        let book = JobsFile {
             format: FORMAT,
             written_at: clock::now(),
             jobs,
@@ -175,7 +175,7 @@ impl Jobs {
             .ok_or_else(|| missing(id))?;
         let mut job = jobs.remove(at);
         edit(&mut job)?;
-        check_share(&job, &jobs)?;
+        check_quota(&job, &jobs)?;
         jobs.insert(at, job.clone());
         self.save(loaded, jobs).map(|()| job)
     }
@@ -202,7 +202,7 @@ impl Jobs {
                 "There are {JOBS} jobs already. Remove one first."
             )));
         }
-        check_share(&job, &jobs)?;
+        check_quota(&job, &jobs)?;
         jobs.push(job.clone());
         self.save(loaded, jobs).map(|()| job)
     }
@@ -232,7 +232,7 @@ impl Jobs {
     /// If the disk refuses the change, it holds all the same until a restart.
     pub fn update(&self, config: &Config, id: &str, edit: impl FnOnce(&mut Job)) -> Result<()> {
         let mut held = lock(&self.loaded);
-        let LoadedBook { book, firings, .. } = self.load(config, &mut held)?;
+        let LoadedJobs { book, firings, .. } = self.load(config, &mut held)?;
         let book = Arc::make_mut(book);
         let Some(at) = book.jobs.iter().position(|job| job.id == id) else {
             return Ok(());
@@ -249,7 +249,7 @@ impl Jobs {
 }
 
 /// No member or guest can keep the model busy, or leave no room for the jobs of others.
-fn check_share(new: &Job, jobs: &[Job]) -> Result<()> {
+fn check_quota(new: &Job, jobs: &[Job]) -> Result<()> {
     let Some(person) = new.task.grant.caller.non_owner() else {
         return Ok(());
     };

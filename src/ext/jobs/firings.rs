@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use peacrab::base::{Appender, Millis, clock, disk, records};
 use serde::{Deserialize, Serialize};
 
-use super::job::{Book, CheckResult, Firing, Job, LastWords};
+use super::job::{CheckResult, Firing, Job, JobsFile, LastReply};
 use super::limits::FIRINGS_BYTES;
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ struct FiringLine {
     #[serde(skip_serializing_if = "Option::is_none")]
     earlier: Option<Vec<Firing>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    told: Option<LastWords>,
+    told: Option<LastReply>,
     #[serde(skip_serializing_if = "Option::is_none")]
     found: Option<CheckResult>,
 }
@@ -40,8 +40,8 @@ pub struct Firings {
 }
 
 impl Firings {
-    /// Brings a book that has just been read up to date.
-    pub fn apply(home: &Path, book: &mut Book) -> Firings {
+    /// Brings the jobs that have just been read from `jobs.json` up to date.
+    pub fn apply(home: &Path, book: &mut JobsFile) -> Firings {
         let filed = book
             .jobs
             .iter()
@@ -76,8 +76,8 @@ impl Firings {
         firings
     }
 
-    /// `jobs.json` has just been written with these jobs, so the lines so far are spent.
-    pub fn restart(&mut self, book: &Book) {
+    /// `jobs.json` has just been written with these jobs, so the lines so far are obsolete.
+    pub fn restart(&mut self, book: &JobsFile) {
         self.filed = book
             .jobs
             .iter()

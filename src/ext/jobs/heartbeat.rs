@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use peacrab::agent::{Ended, Hub, Source, SourceKind};
 use peacrab::agent::workspace::read_file;
+use peacrab::agent::{Ended, Hub, Source, SourceKind};
 use peacrab::base::{Code, Result, SessionKey, Stop, Target, clock, text};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
 use peacrab::queue::{Request, RunOptions, Work};
 use peacrab::sandbox::WorkspaceScope;
 use serde::{Deserialize, Serialize};
 
+use super::job::LastReply;
+use super::limits::JOB_BYTES;
+use super::results;
+use super::scheduler::{previous_reply, report, start};
 use crate::ext::delivery::deliver;
 use crate::ext::people::{HasDirectory, for_readers};
-use super::results;
-use super::job::LastWords;
-use super::limits::JOB_BYTES;
-use super::scheduler::{recall, report, start};
 
 pub const SECTION: Section = Section {
     keys: &["heartbeat"],
@@ -65,7 +65,7 @@ impl Source for Beat {
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let delivery = results::reply(hub, None, request, ended);
         let posted = deliver(hub, request, &ended.result, delivery)?;
-        results::last_words(ended, &posted)
+        results::last_reply(ended, &posted)
             .inspect(|told| told.keep_for_heartbeat(&hub.config().home));
         Ok(())
     }
@@ -150,7 +150,7 @@ pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let grant = for_readers(grant.for_job(false), to.as_ref(), &config);
     let origin = KIND.origin(&Beat { to });
     let request = Request {
-        quotes: recall(LastWords::by_heartbeat(&config.home), &config),
+        quotes: previous_reply(LastReply::by_heartbeat(&config.home), &config),
         ..Request::new(
             SessionKey::new(agent, "heartbeat"),
             Work::Message,

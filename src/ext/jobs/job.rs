@@ -30,7 +30,7 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<Firing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub told: Option<LastWords>,
+    pub told: Option<LastReply>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found: Option<CheckResult>,
 }
@@ -94,7 +94,7 @@ impl Job {
         !matches!(self.schedule, Schedule::At(_))
     }
 
-    /// A new firing, or news of the last. Of quiet firings in a row, the history keeps the latest.
+    /// A new firing, or an update of the last. Of quiet firings in a row, the history keeps the latest.
     pub fn note(&mut self, firing: Firing) {
         let is_another = |last: &Firing| (&last.run_id, last.at) != (&firing.run_id, firing.at);
         let Some(last) = self.last.replace(firing.clone()).filter(is_another) else {
@@ -110,20 +110,20 @@ impl Job {
 
 /// What a job or the heartbeat last said to the user.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct LastWords {
+pub struct LastReply {
     pub at: Millis,
     pub text: String,
 }
 
-impl LastWords {
-    pub fn now(reply: &str) -> LastWords {
-        LastWords {
+impl LastReply {
+    pub fn now(reply: &str) -> LastReply {
+        LastReply {
             at: clock::now(),
             text: text::excerpt(reply, JOB_TOLD_BYTES),
         }
     }
 
-    pub fn by_heartbeat(home: &Path) -> Option<LastWords> {
+    pub fn by_heartbeat(home: &Path) -> Option<LastReply> {
         memo::read(&home.join(HEARTBEAT_FILE)).ok().flatten()
     }
 
@@ -172,7 +172,7 @@ pub struct Task {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Book {
+pub struct JobsFile {
     pub format: u32,
     /// The time of the last change, against which the clock is judged after a boot.
     pub written_at: Millis,

@@ -1,5 +1,7 @@
-//! Scheduled jobs and the heartbeat: the tool `cron`, `peacrab jobs` and `/v1/jobs`. It keeps
-//! `jobs.json`. A job runs with at most its maker's grant.
+//! Scheduled jobs and the heartbeat: the tool `cron`, `peacrab jobs` and `/v1/jobs`.
+//!
+//! It stores `jobs.json`, `firings.jsonl` and `heartbeat.json`. It starts runs with at most their
+//! maker's grant. A check that the owner wrote runs outside the sandbox, and a model's passes the gate.
 
 pub mod book;
 pub mod check;
@@ -32,7 +34,7 @@ use crate::ext::people::OnRevoke;
 
 pub use book::{Jobs, missing};
 pub use heartbeat::Heartbeat;
-pub use job::{CheckResult, Firing, Job, LastWords, Task};
+pub use job::{CheckResult, Firing, Job, LastReply, Task};
 pub use schedule::{Schedule, time_of_day};
 pub use terms::Terms;
 

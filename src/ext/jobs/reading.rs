@@ -1,4 +1,4 @@
-//! `jobs.json` as any release wrote it, or as its owner has edited it.
+//! Reading and checking `jobs.json`, which its owner may have edited. `migrate` converts older shapes.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use peacrab::migrate;
 use serde_json::{Map, Value};
 
 use super::cron::Cron;
-use super::job::{Book, Job};
+use super::job::{Job, JobsFile};
 use super::schedule::Schedule;
 
 /// A later save would lose any other key, so one is refused.
@@ -18,9 +18,9 @@ const KEYS: [&str; 19] = [
     "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
 ];
 
-pub fn parse(text: &str) -> Result<Book, String> {
+pub fn parse(text: &str) -> Result<JobsFile, String> {
     if text.trim().is_empty() {
-        return Ok(Book::default());
+        return Ok(JobsFile::default());
     }
     let mut file: Map<String, Value> =
         jsonc::parse(text).map_err(|cause| format!("is damaged ({cause})"))?;
@@ -34,7 +34,7 @@ pub fn parse(text: &str) -> Result<Book, String> {
     jobs.iter_mut()
         .filter_map(Value::as_object_mut)
         .try_for_each(fill_in)?;
-    let book: Book = serde_json::from_str(&Value::from(file).to_string()).map_err(|cause| {
+    let book: JobsFile = serde_json::from_str(&Value::from(file).to_string()).map_err(|cause| {
         let said = cause.to_string();
         format!(
             "is damaged ({})",

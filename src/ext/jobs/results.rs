@@ -4,10 +4,10 @@ use peacrab::agent::{Ended, Hub};
 use peacrab::base::{Code, Status, text};
 use peacrab::queue::Request;
 
+use super::book::Jobs;
+use super::{CheckResult, Firing, Job, LastReply};
 use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
-use super::{CheckResult, Firing, Job, LastWords};
-use super::book::Jobs;
 
 pub fn find(hub: &Hub, id: &str) -> Option<Job> {
     hub.state::<Jobs>().find(&hub.config(), id).ok()
@@ -29,7 +29,7 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
     {
         return Delivery::default(); // the owner has been told of the budget
     }
-    let is_news = hub.services().is_news(&topic);
+    let is_first = hub.services().is_news(&topic);
     let said = format!(
         "This was due, but could not be done: {}",
         text::preview(task_of(request), 500)
@@ -38,7 +38,7 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
         .and_then(|job| job.found)
         .filter(|found| found.run_id == result.run_id);
     match found {
-        Some(CheckResult { output, is_new, .. }) if is_news || is_new => {
+        Some(CheckResult { output, is_new, .. }) if is_first || is_new => {
             let output = if output.is_empty() {
                 "(nothing)"
             } else {
@@ -49,17 +49,17 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
                 format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
             )
         }
-        None if is_news => Delivery::text(&format!("{said}\n\n{error}")),
+        None if is_first => Delivery::text(&format!("{said}\n\n{error}")),
         _ => Delivery::default(),
     }
 }
 
 /// What a run has told the user, if anything.
-pub fn last_words(ended: &Ended, posted: &Posted) -> Option<LastWords> {
+pub fn last_reply(ended: &Ended, posted: &Posted) -> Option<LastReply> {
     let result = &ended.result;
     let has_spoken =
         result.status == Status::Ok && !ended.last_was_silent && !result.reply.is_empty();
-    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastWords::now(&result.reply))
+    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastReply::now(&result.reply))
 }
 
 /// The report of work that a job's run began counts as the job's own outcome.
@@ -71,7 +71,7 @@ pub fn note_report(hub: &Hub, request: &Request, ended: &Ended, posted: &Posted)
 
 pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Posted) {
     let Some(job) = find(hub, id) else { return };
-    let (config, result, told) = (hub.config(), &ended.result, last_words(ended, posted));
+    let (config, result, told) = (hub.config(), &ended.result, last_reply(ended, posted));
     let is_ok = result.status == Status::Ok;
     let outcome = match (&result.error, posted) {
         (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),

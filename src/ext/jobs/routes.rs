@@ -49,7 +49,7 @@ fn describe_firing(
         outcome
     };
     let delivery = if *posted {
-        hub.state::<Outbox>().fate(run_id)
+        hub.state::<Outbox>().status_of(run_id)
     } else {
         "nothing sent".into()
     };
@@ -87,7 +87,7 @@ pub fn show(hub: &Hub, caller: &Principal, id: &str) -> Result<Response> {
 }
 
 /// Applies `terms` to a job that is not stored, and tries their check.
-fn rehearse(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<CheckResult>> {
+fn apply_and_try(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<CheckResult>> {
     let config = hub.config();
     terms.apply(job, &config)?;
     let try_out = |command| check::try_filed(hub, &config, job, command);
@@ -99,7 +99,7 @@ pub fn add(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     let agent = terms.agent_id.as_deref().unwrap_or("main");
     let grant = config.owners_grant(config.agent(agent)?)?;
     let mut job = Job::blank(agent, config.directory().owners_chat(), None, grant);
-    job.found = rehearse(hub, &mut job, &terms)?;
+    job.found = apply_and_try(hub, &mut job, &terms)?;
     let job = hub.state::<Jobs>().add(&config, job)?;
     Ok(Response::json(&describe(hub, &job)))
 }
@@ -136,7 +136,7 @@ pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
             "The check holds a mask in place of a secret. Write the secret itself, or leave the check as it is.",
         ));
     }
-    let found = rehearse(hub, &mut draft, terms)?;
+    let found = apply_and_try(hub, &mut draft, terms)?;
     let job = jobs.change(&config, id, |job| {
         terms
             .apply(job, &config)

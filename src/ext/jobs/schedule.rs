@@ -50,7 +50,7 @@ impl Schedule {
         }
     }
 
-    /// The first time after `now`, however many were missed. An interval keeps the rhythm of `due`.
+    /// The first time after `now`, however many were missed. An interval stays in phase with `due`.
     pub fn next(&self, due: Millis, now: Millis, zone: &TimeZone) -> Option<Millis> {
         match self {
             Schedule::At(at) => Some(*at).filter(|&at| at > now),

@@ -18,13 +18,13 @@ use super::heartbeat::{Heartbeat, beat};
 use super::limits::CLOCK_CHECK_EVERY;
 use super::source::{self, Check, JobRun};
 use super::timing::{self, Step};
-use super::{Firing, Job, LastWords, Task};
+use super::{Firing, Job, LastReply, Task};
 use crate::ext::background::{Activity, list};
 use crate::ext::people::{HasDirectory, Removed, caller_of, for_readers};
 
 /// A job's outcome from its firing until its run ends.
 pub const FIRED: &str = "fired";
-const USUAL_BEAT: Duration = Duration::from_secs(1800);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1800);
 
 pub struct Scheduler;
 
@@ -69,7 +69,7 @@ pub fn remove_jobs_of(hub: &Arc<Hub>, removed: Removed) -> Result<()> {
 }
 
 fn serve(hub: &Arc<Hub>) {
-    let (mut rhythm, mut next_beat) = (None, Instant::now() + FOREVER);
+    let (mut interval, mut next_beat) = (None, Instant::now() + FOREVER);
     let mut clock_trusted = false;
     while !hub.queue.is_closing() {
         let config = hub.config();
@@ -78,11 +78,12 @@ fn serve(hub: &Arc<Hub>) {
             beat.every
                 .as_deref()
                 .and_then(clock::duration)
-                .unwrap_or(USUAL_BEAT)
+                .unwrap_or(DEFAULT_INTERVAL)
         });
-        if std::mem::replace(&mut rhythm, wanted) != wanted {
-            // A box that restarts every night must still reach its first beat.
-            next_beat = Instant::now() + wanted.map_or(FOREVER, |every| every.min(USUAL_BEAT));
+        if std::mem::replace(&mut interval, wanted) != wanted {
+            // A machine that restarts every night must still reach its first heartbeat.
+            next_beat =
+                Instant::now() + wanted.map_or(FOREVER, |every| every.min(DEFAULT_INTERVAL));
         }
         let every = wanted.unwrap_or(FOREVER);
         let wait = fire_due(hub, &mut clock_trusted).unwrap_or_else(|error| {
@@ -159,7 +160,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                         Some(error)
                     }
                     fired => {
-                        // A time that has been missed since that earlier firing is still owed.
+                        // A time that has been missed since that earlier firing must still fire.
                         if let Some(run) =
                             fired?.filter(|run| (due..now).contains(&run.accepted_at))
                         {
@@ -169,11 +170,11 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                         None
                     }
                 };
-                // Someone who was removed has lost their jobs, which is no news. An owner may only have moved.
-                let is_news = |error: &&Error| {
+                // Someone who was removed is meant to lose their jobs. An owner's is reported, as they may only have moved.
+                let is_reported = |error: &&Error| {
                     error.code != Code::Forbidden || job.task.grant.caller.is_owner()
                 };
-                if let Some(error) = refusal.as_ref().filter(is_news) {
+                if let Some(error) = refusal.as_ref().filter(is_reported) {
                     let (id, message) = (&job.id, text::preview(&mask(&job.task.message), 200));
                     report(
                         hub,
@@ -244,7 +245,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let request = Request {
         model: task.model.clone(),
         from,
-        quotes: recall(job.told.clone(), config),
+        quotes: previous_reply(job.told.clone(), config),
         ..Request::new(session, Work::Message, text, grant, origin)
     };
     let Some(handle) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
@@ -303,9 +304,9 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     })
 }
 
-/// Each run starts afresh, and would otherwise give the same news every time.
-pub fn recall(told: Option<LastWords>, config: &Config) -> Vec<Quote> {
-    Vec::from_iter(told.map(|LastWords { at, text }| Quote {
+/// Each run starts afresh, and would otherwise say the same every time.
+pub fn previous_reply(told: Option<LastReply>, config: &Config) -> Vec<Quote> {
+    Vec::from_iter(told.map(|LastReply { at, text }| Quote {
         source: format!(
             "What you last told the user about this, on {}",
             clock::readable(at, config.zone())

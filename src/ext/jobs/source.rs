@@ -7,8 +7,8 @@ use peacrab::base::{Halt, Stop, Target};
 use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
-use crate::ext::delivery::deliver;
 use super::{check, results};
+use crate::ext::delivery::deliver;
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 
@@ -51,7 +51,7 @@ impl Source for JobRun {
 pub enum Check {
     /// The owner's. It may hold a key, so it stays in `jobs.json` and is looked up when it runs.
     Filed,
-    /// The owner's, as format 1 journalled it.
+    /// An older stored shape, which only `migrate` makes: the owner's command itself, as format 1 journalled it.
     Owners(String),
     /// It passes the gate each time, like any call.
     Models(String),

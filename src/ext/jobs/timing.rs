@@ -44,8 +44,8 @@ pub fn step(job: &Job, now: Millis, zone: &TimeZone) -> Step {
     }
 }
 
-/// A clock is doubted if it is before this program was written, or, unless something vouches for it,
+/// A clock is doubted if it is before this program was written, or, unless it is confirmed,
 /// more than a year away from when the jobs last changed.
-pub fn is_plausible(now: Millis, written_at: Millis, vouched_for: bool) -> bool {
-    now >= EARLIEST_PLAUSIBLE && (vouched_for || now.abs_diff(written_at) <= 400 * DAY as u64)
+pub fn is_plausible(now: Millis, written_at: Millis, is_confirmed: bool) -> bool {
+    now >= EARLIEST_PLAUSIBLE && (is_confirmed || now.abs_diff(written_at) <= 400 * DAY as u64)
 }

@@ -7,10 +7,10 @@ use peacrab::base::{Result, percent_encode};
 use serde_json::Value;
 
 use super::settings::MatrixSection;
-use crate::ext::channels::{Cargo, Refusal, Rest, rest, text_in};
+use crate::ext::channels::{ApiError, Payload, RestClient, rest, text_in};
 
 pub struct Homeserver {
-    rest: Rest,
+    rest: RestClient,
     authorization: String,
 }
 
@@ -29,45 +29,45 @@ pub fn in_room(room: &str, parts: &[&str]) -> String {
 impl Homeserver {
     pub fn new(section: &MatrixSection) -> Result<Homeserver> {
         Ok(Homeserver {
-            rest: Rest::new(section.base_url.as_deref().unwrap_or(""))?,
+            rest: RestClient::new(section.base_url.as_deref().unwrap_or(""))?,
             authorization: format!("Bearer {}", section.token.trim()),
         })
     }
 
-    fn ask(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
+    fn ask(&self, method: &str, path: &str, payload: Payload) -> Result<Value, ApiError> {
         let answer = self.rest.call(
             method,
             path,
             &[("authorization", &self.authorization)],
-            cargo,
+            payload,
         );
-        answer.map_err(|refusal| {
-            refusal.explained("error", |body| {
+        answer.map_err(|error| {
+            error.explained("error", |body| {
                 Some(body["retry_after_ms"].as_f64()? / 1000.0)
             })
         })
     }
 
-    pub fn call(&self, method: &str, path: &str, cargo: Cargo) -> Result<Value, Refusal> {
-        self.ask(method, &format!("/_matrix/client/v3{path}"), cargo)
+    pub fn call(&self, method: &str, path: &str, payload: Payload) -> Result<Value, ApiError> {
+        self.ask(method, &format!("/_matrix/client/v3{path}"), payload)
     }
 
-    pub fn get(&self, path: &str) -> Result<Value, Refusal> {
-        self.call("GET", path, Cargo::Nothing)
+    pub fn get(&self, path: &str) -> Result<Value, ApiError> {
+        self.call("GET", path, Payload::Nothing)
     }
 
-    pub fn whoami(&self) -> Result<String, Refusal> {
+    pub fn whoami(&self) -> Result<String, ApiError> {
         let me = self.get("/account/whoami")?;
         me["user_id"]
             .as_str()
             .map(str::to_owned)
-            .ok_or_else(|| Refusal::unanswered("that is no Matrix homeserver"))
+            .ok_or_else(|| ApiError::no_response("that is no Matrix homeserver"))
     }
 
     /// Returns the file's `mxc://` address.
-    pub fn upload(&self, name: &str, mime_type: &str, content: &File) -> Result<String, Refusal> {
+    pub fn upload(&self, name: &str, mime_type: &str, content: &File) -> Result<String, ApiError> {
         let path = format!("/_matrix/media/v3/upload?filename={}", percent_encode(name));
-        let stored = self.ask("POST", &path, Cargo::File { mime_type, content })?;
+        let stored = self.ask("POST", &path, Payload::File { mime_type, content })?;
         Ok(text_in(&stored["content_uri"]).to_owned())
     }
 

@@ -8,11 +8,14 @@ use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
-use crate::ext::channels::{Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, StoredCursor, markup, typing};
-use super::{send, settings};
 use super::api::{Homeserver, in_room};
 use super::rooms::MatrixAccount;
 use super::sync::Syncer;
+use super::{send, settings};
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence,
+    StoredCursor, markup, typing,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -21,7 +24,7 @@ pub const SERVICE: ChannelService = ChannelService {
 
 /// An event may have 64 KiB, for the text and its HTML together.
 const PART: usize = 8000;
-const TYPING_LASTS: Duration = Duration::from_secs(30);
+const TYPING_DURATION: Duration = Duration::from_secs(30);
 
 struct MatrixBot {
     account: MatrixAccount,
@@ -43,7 +46,7 @@ fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
 impl Channel for MatrixBot {
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let synced = lock(&self.syncer).step(&self.account, inbox);
-        synced.map_err(|refusal| refusal.while_receiving("Correct matrix.token"))
+        synced.map_err(|error| error.while_receiving("Correct matrix.token"))
     }
 
     fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
@@ -64,7 +67,7 @@ impl Channel for MatrixBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.account.api.whoami();
-        me.map_err(|refusal| refusal.with_advice("matrix.baseUrl, matrix.token"))
+        me.map_err(|error| error.with_advice("matrix.baseUrl, matrix.token"))
     }
 }
 
@@ -78,14 +81,14 @@ impl Presence for MatrixBot {
             peer,
             &[
                 "typing",
-                &self.account.marks.look(|marks| marks.user.clone()),
+                &self.account.marks.read(|marks| marks.user.clone()),
             ],
         );
         let set = |typing: bool| {
-            let state = json!({"typing": typing, "timeout": TYPING_LASTS.as_millis() as u64});
-            let _ = self.account.api.call("PUT", &path, Cargo::Json(&state));
+            let state = json!({"typing": typing, "timeout": TYPING_DURATION.as_millis() as u64});
+            let _ = self.account.api.call("PUT", &path, Payload::Json(&state));
         };
-        if typing::while_running(run, TYPING_LASTS / 2, || set(true)) {
+        if typing::while_running(run, TYPING_DURATION / 2, || set(true)) {
             set(false);
         }
     }

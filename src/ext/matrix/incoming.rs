@@ -9,7 +9,7 @@ use super::content::{self, APPROVAL_FIELD};
 use super::rooms::{MatrixAccount, Members};
 use crate::ext::channels::limits::CHANNEL_CHATS;
 use crate::ext::channels::{
-    Arrival, Displayed, Inbox, Refusal, Speaker, edited, items_in, text_in, words,
+    ApiError, Inbound, Inbox, MessageContent, Speaker, edited, items_in, text_in, words,
 };
 
 const CANNOT_DECRYPT: &str = "I cannot read encrypted rooms, so I have not seen that message. \
@@ -67,16 +67,16 @@ pub struct RoomReader<'a> {
 
 impl RoomReader<'_> {
     /// Nothing for one person goes to this room any more.
-    pub fn forget(account: &MatrixAccount, inbox: &Inbox, room: &str) -> Result<(), Refusal> {
+    pub fn forget(account: &MatrixAccount, inbox: &Inbox, room: &str) -> Result<(), ApiError> {
         let forgotten = account
             .marks
             .change(|marks| marks.made.retain(|_, own| own != room));
         forgotten
             .and_then(|()| inbox.note_chat(room, None))
-            .map_err(Refusal::unanswered)
+            .map_err(ApiError::no_response)
     }
 
-    pub fn check_privacy(&self) -> Result<(), Refusal> {
+    pub fn check_privacy(&self) -> Result<(), ApiError> {
         match self.members.only_other(&self.me.id) {
             Some(user) if self.inbox.may_have_chat(user, self.room) => Ok(()),
             _ => RoomReader::forget(self.account, self.inbox, self.room),
@@ -84,7 +84,7 @@ impl RoomReader<'_> {
     }
 
     /// An error means that the event must come again.
-    pub fn take(&self, event: &Value) -> Result<(), Refusal> {
+    pub fn take(&self, event: &Value) -> Result<(), ApiError> {
         let sender = text_in(&event["sender"]);
         if sender == self.me.id {
             return Ok(());
@@ -102,13 +102,13 @@ impl RoomReader<'_> {
         let taken = match text_in(&event["type"]) {
             "m.room.encrypted" => return self.explain_encryption(sender),
             "m.reaction" => self.take_reaction(&speaker, &key, &content["m.relates_to"]),
-            // What was taken back has no body.
+            // A redacted message has no body.
             "m.room.message" | "m.sticker" if content["body"].is_string() => {
                 self.take_message(&speaker, &key, content)
             }
             _ => Ok(()),
         };
-        taken.map_err(Refusal::unanswered)
+        taken.map_err(ApiError::no_response)
     }
 
     fn take_message(&self, speaker: &Speaker, key: &str, content: &Value) -> Result<()> {
@@ -139,7 +139,7 @@ impl RoomReader<'_> {
             || words::is_command(&shown.text);
         // Bots send notices, and two that answered each other would never stop.
         if !is_for_us || latest["msgtype"] == "m.notice" {
-            self.inbox.overhear(speaker, key, &said);
+            self.inbox.add_group_context(speaker, key, &said);
             return Ok(());
         }
         let words = shown.text.clone();
@@ -151,7 +151,7 @@ impl RoomReader<'_> {
                 .map(|id| self.quote(id))
                 .into_iter()
                 .collect();
-            Ok(words::or_help(Arrival { own: shown, quoted }, is_call))
+            Ok(words::or_help(Inbound { own: shown, quoted }, is_call))
         })
     }
 
@@ -163,11 +163,11 @@ impl RoomReader<'_> {
         body.split(&self.me.id).skip(1).any(|rest| !goes_on(rest))
     }
 
-    fn event(&self, id: &str) -> Result<Value, Refusal> {
+    fn event(&self, id: &str) -> Result<Value, ApiError> {
         self.account.api.get(&in_room(self.room, &["event", id]))
     }
 
-    fn quote(&self, id: &str) -> (String, Displayed) {
+    fn quote(&self, id: &str) -> (String, MessageContent) {
         let Ok(event) = self.event(id) else {
             return words::unavailable_quote();
         };
@@ -200,13 +200,13 @@ impl RoomReader<'_> {
         }
     }
 
-    fn explain_encryption(&self, sender: &str) -> Result<(), Refusal> {
+    fn explain_encryption(&self, sender: &str) -> Result<(), ApiError> {
         let marks = &self.account.marks;
-        if marks.look(|marks| marks.explained.contains(self.room)) || !self.inbox.may_call(sender) {
+        if marks.read(|marks| marks.explained.contains(self.room)) || !self.inbox.may_call(sender) {
             return Ok(());
         }
-        if let Err(refusal) = self.account.room_for(sender) {
-            log::warn!("Matrix: a room without encryption could not be made: {refusal}");
+        if let Err(error) = self.account.room_for(sender) {
+            log::warn!("Matrix: a room without encryption could not be made: {error}");
         }
         let told = self
             .inbox
@@ -220,6 +220,6 @@ impl RoomReader<'_> {
                 marks.explained.insert(self.room.to_owned());
             })
         });
-        noted.map_err(Refusal::unanswered)
+        noted.map_err(ApiError::no_response)
     }
 }

@@ -1,4 +1,7 @@
-//! Matrix, by long polling of `/sync`, in rooms without encryption.
+//! Matrix as a channel, by long polling of `/sync`, in rooms without encryption.
+//!
+//! It stores its cursor and its rooms in `channel-matrix.json`, and connects only to `matrix.baseUrl`
+//! and to where that redirects a download.
 
 pub mod api;
 pub mod bot;

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
 use crate::ext::channels::limits::CHANNEL_CHATS;
-use crate::ext::channels::{Cargo, Refusal, StoredCursor, items_in, text_in};
+use crate::ext::channels::{ApiError, Payload, StoredCursor, items_in, text_in};
 
 /// In a larger room, members go by their ids.
 const NAMED_MEMBERS: usize = 100;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct MatrixMarks {
-    /// Whose account all this is true of.
+pub struct MatrixCursor {
+    /// The bot's account. With another account, all of this starts anew.
     pub user: String,
     /// All before this token is in the journal.
     pub since: Option<String>,
@@ -25,7 +25,7 @@ pub struct MatrixMarks {
     pub joining: BTreeMap<String, Joining>,
     /// The private room that we made for each user.
     pub made: BTreeMap<String, String>,
-    /// The users who have been offered one, so that someone who declines is left in peace.
+    /// The users who have been offered one, so that someone who declines is not invited again.
     pub offered: BTreeSet<String>,
     /// The encrypted rooms in which we have said that we cannot read.
     pub explained: BTreeSet<String>,
@@ -41,22 +41,22 @@ pub struct Joining {
 
 pub struct MatrixAccount {
     pub api: Homeserver,
-    pub marks: StoredCursor<MatrixMarks>,
-    /// Held while a room is made, so that two letters do not make two.
+    pub marks: StoredCursor<MatrixCursor>,
+    /// Held while a room is made, so that two messages do not make two.
     pub making: Mutex<()>,
 }
 
 impl MatrixAccount {
     /// The room that we made for this user, who is invited to a new one if there is none.
-    pub fn room_for(&self, user: &str) -> Result<String, Refusal> {
+    pub fn room_for(&self, user: &str) -> Result<String, ApiError> {
         let _making = lock(&self.making);
-        if let Some(room) = self.marks.look(|marks| marks.made.get(user).cloned()) {
+        if let Some(room) = self.marks.read(|marks| marks.made.get(user).cloned()) {
             return Ok(room);
         }
-        if self.marks.look(|marks| marks.made.len() >= CHANNEL_CHATS) {
-            return Err(Refusal {
+        if self.marks.read(|marks| marks.made.len() >= CHANNEL_CHATS) {
+            return Err(ApiError {
                 status: 403,
-                ..Refusal::unanswered("the bot has made too many rooms")
+                ..ApiError::no_response("the bot has made too many rooms")
             });
         }
         // Only we may invite or turn encryption on, so the room stays private and readable.
@@ -66,13 +66,15 @@ impl MatrixAccount {
             "invite": [user],
             "power_level_content_override": {"invite": 100},
         });
-        let made = self.api.call("POST", "/createRoom", Cargo::Json(&wanted))?;
+        let made = self
+            .api
+            .call("POST", "/createRoom", Payload::Json(&wanted))?;
         let room = text_in(&made["room_id"]).to_owned();
         let stored = self.marks.change(|marks| {
             marks.made.insert(user.to_owned(), room.clone());
             marks.offered.insert(user.to_owned());
         });
-        stored.map(|()| room).map_err(Refusal::unanswered)
+        stored.map(|()| room).map_err(ApiError::no_response)
     }
 }
 
@@ -84,10 +86,10 @@ pub struct Members {
 }
 
 impl Members {
-    pub fn of(api: &Homeserver, room: &str) -> Result<Members, Refusal> {
+    pub fn of(api: &Homeserver, room: &str) -> Result<Members, ApiError> {
         let listed = match api.get(&(in_room(room, &["members"]) + "?not_membership=leave")) {
-            // Too many to list, or we have been put out.
-            Err(refusal) if refusal.is_final() => return Ok(Members::default()),
+            // Too many to list, or we have been removed from the room.
+            Err(error) if error.is_final() => return Ok(Members::default()),
             listed => listed?,
         };
         let is_here =

@@ -1,22 +1,22 @@
-//! Sending one part of a letter. Its key is the transaction's id, so the homeserver drops a repeat.
+//! Sending one part of a message. Its key is the transaction's id, so the homeserver drops a repeat.
 
 use peacrab::base::mime_type_of;
 use serde_json::{Value, json};
 
 use super::api::{Homeserver, in_room};
 use super::content::APPROVAL_FIELD;
-use crate::ext::channels::{Cargo, Part, Refusal, markup};
+use crate::ext::channels::{ApiError, Part, Payload, markup};
 
 const HOW_TO_ANSWER: &str = "Or react with 👍 or 👎.";
 
-pub fn send(api: &Homeserver, room: &str, part: &Part, key: &str) -> Result<(), Refusal> {
+pub fn send(api: &Homeserver, room: &str, part: &Part, key: &str) -> Result<(), ApiError> {
     let put = |mut content: Value| {
         // With this, no `@room` or name in the text alerts anyone.
         content["m.mentions"] = json!({});
         api.call(
             "PUT",
             &in_room(room, &["send", "m.room.message", key]),
-            Cargo::Json(&content),
+            Payload::Json(&content),
         )
         .map(drop)
     };
@@ -27,7 +27,7 @@ pub fn send(api: &Homeserver, room: &str, part: &Part, key: &str) -> Result<(), 
             rich["format"] = "org.matrix.custom.html".into();
             rich["formatted_body"] = markup::to_html(text, "<br>").into();
             match put(rich) {
-                Err(refusal) if refusal.status == 413 => put(plain(text)),
+                Err(error) if error.status == 413 => put(plain(text)),
                 sent => sent,
             }
         }

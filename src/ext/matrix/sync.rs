@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::api::in_room;
 use super::incoming::{RoomReader, Whoami};
-use super::rooms::{Joining, MatrixAccount, MatrixMarks, Members};
+use super::rooms::{Joining, MatrixAccount, MatrixCursor, Members};
 use crate::ext::channels::limits::CHANNEL_CATCH_UP;
-use crate::ext::channels::{Cargo, Inbox, Refusal, items_in, text_in};
+use crate::ext::channels::{ApiError, Inbox, Payload, items_in, text_in};
 
 const POLL: Duration = Duration::from_secs(50);
 /// An event may have 64 KiB, and a page of these must fit `CHANNEL_REPLY_BYTES`.
@@ -65,7 +65,7 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    pub fn step(&mut self, account: &MatrixAccount, inbox: &Inbox) -> Result<(), Refusal> {
+    pub fn step(&mut self, account: &MatrixAccount, inbox: &Inbox) -> Result<(), ApiError> {
         if self.me.id.is_empty() {
             return self.sign_in(account);
         }
@@ -93,24 +93,24 @@ impl Syncer {
                 )?;
             }
         }
-        let is_news = |timeline: &Timeline| {
+        let is_new = |timeline: &Timeline| {
             timeline.limited
                 || timeline
                     .events
                     .iter()
                     .any(|event| event["sender"] != *self.me.id)
         };
-        let has_news = rooms.join.values().any(|joined| is_news(&joined.timeline));
+        let has_new_events = rooms.join.values().any(|joined| is_new(&joined.timeline));
         let stored = account.marks.change(|marks| {
             let waiting = marks.joining.len();
             marks.joining.retain(|room, _| {
                 !rooms.join.contains_key(room) && !rooms.leave.contains_key(room)
             });
-            if has_news || marks.since.is_none() || marks.joining.len() < waiting {
+            if has_new_events || marks.since.is_none() || marks.joining.len() < waiting {
                 marks.since = Some(next_batch.clone());
             }
         });
-        stored.map_err(Refusal::unanswered)?;
+        stored.map_err(ApiError::no_response)?;
         if rooms.join.is_empty() {
             rest::pace_poll(began);
         }
@@ -118,7 +118,7 @@ impl Syncer {
         Ok(())
     }
 
-    fn sign_in(&mut self, account: &MatrixAccount) -> Result<(), Refusal> {
+    fn sign_in(&mut self, account: &MatrixAccount) -> Result<(), ApiError> {
         let id = account.api.whoami()?;
         let profile = account
             .api
@@ -126,12 +126,12 @@ impl Syncer {
             .unwrap_or_default();
         let stored = account.marks.change(|marks| {
             if !marks.user.is_empty() && marks.user != id {
-                *marks = MatrixMarks::default();
+                *marks = MatrixCursor::default();
             }
             marks.user.clone_from(&id);
         });
-        stored.map_err(Refusal::unanswered)?;
-        self.since = account.marks.look(|marks| marks.since.clone());
+        stored.map_err(ApiError::no_response)?;
+        self.since = account.marks.read(|marks| marks.since.clone());
         self.me = Whoami {
             id,
             name: text_in(&profile["displayname"]).to_owned(),
@@ -139,7 +139,7 @@ impl Syncer {
         Ok(())
     }
 
-    fn fetch(&mut self, account: &MatrixAccount) -> Result<SyncReply, Refusal> {
+    fn fetch(&mut self, account: &MatrixAccount) -> Result<SyncReply, ApiError> {
         let nothing = json!({"types": []});
         let timeline = json!({"types": KINDS, "limit": if self.since.is_some() { 10 } else { 1 }});
         let room = json!({"timeline": timeline, "state": nothing, "ephemeral": nothing, "account_data": nothing});
@@ -152,18 +152,18 @@ impl Syncer {
                 percent_encode(since)
             );
         }
-        match account.api.call("GET", &path, Cargo::Poll(POLL)) {
-            Err(refusal) if refusal.status == 400 && self.since.take().is_some() => {
+        match account.api.call("GET", &path, Payload::Poll(POLL)) {
+            Err(error) if error.status == 400 && self.since.take().is_some() => {
                 log::warn!(
-                    "Matrix: the homeserver has lost our place ({refusal}), so what was sent meanwhile is not fetched."
+                    "Matrix: the homeserver has lost our place ({error}), so what was sent meanwhile is not fetched."
                 );
                 account
                     .marks
                     .change(|marks| marks.since = None)
-                    .map_err(Refusal::unanswered)?;
-                Err(refusal)
+                    .map_err(ApiError::no_response)?;
+                Err(error)
             }
-            reply => serde_json::from_value(reply?).map_err(Refusal::unanswered),
+            reply => serde_json::from_value(reply?).map_err(ApiError::no_response),
         }
     }
 
@@ -174,7 +174,7 @@ impl Syncer {
         room: &str,
         invitation: &Value,
         next: &str,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let events = items_in(&invitation["invite_state"]["events"]);
         let inviter = events
             .iter()
@@ -189,20 +189,20 @@ impl Syncer {
             let stored = account
                 .marks
                 .change(|marks| _ = marks.joining.entry(room.to_owned()).or_insert(joining));
-            stored.map_err(Refusal::unanswered)?;
+            stored.map_err(ApiError::no_response)?;
         }
         let path = in_room(room, &[if is_welcome { "join" } else { "leave" }]);
-        match account.api.call("POST", &path, Cargo::Json(&json!({}))) {
+        match account.api.call("POST", &path, Payload::Json(&json!({}))) {
             // Another server that is down for good must not stop all rooms.
-            Err(refusal) if !matches!(refusal.status, 0 | 401 | 429) => {
+            Err(error) if !matches!(error.status, 0 | 401 | 429) => {
                 log::warn!(
-                    "Matrix: the invitation to {} could not be answered: {refusal}",
+                    "Matrix: the invitation to {} could not be answered: {error}",
                     text::preview(room, 100)
                 );
                 account
                     .marks
                     .change(|marks| _ = marks.joining.remove(room))
-                    .map_err(Refusal::unanswered)
+                    .map_err(ApiError::no_response)
             }
             answered => answered.map(drop),
         }
@@ -215,8 +215,8 @@ impl Syncer {
         room: &str,
         timeline: &Timeline,
         (since, next): (&str, &str),
-    ) -> Result<(), Refusal> {
-        let joining = account.marks.look(|marks| marks.joining.get(room).cloned());
+    ) -> Result<(), ApiError> {
+        let joining = account.marks.read(|marks| marks.joining.get(room).cloned());
         let has_changed = timeline.limited
             || joining.is_some()
             || timeline
@@ -261,7 +261,7 @@ impl Syncer {
                 percent_encode(next)
             );
             let page = match account.api.get(&(in_room(room, &["messages"]) + &query)) {
-                Err(refusal) if refusal.is_final() => break,
+                Err(error) if error.is_final() => break,
                 page => page?,
             };
             for event in items_in(&page["chunk"]) {
@@ -289,19 +289,19 @@ impl Syncer {
 }
 
 /// Apps encrypt the private chats that they start, so the bot starts them.
-fn offer_rooms(account: &MatrixAccount, inbox: &Inbox) -> Result<(), Refusal> {
+fn offer_rooms(account: &MatrixAccount, inbox: &Inbox) -> Result<(), ApiError> {
     for user in inbox.served() {
         if inbox.knows_private_chat(&user)
-            || account.marks.look(|marks| marks.offered.contains(&user))
-            || !inbox.is_news(&format!("offer {user}"))
+            || account.marks.read(|marks| marks.offered.contains(&user))
+            || !inbox.is_first(&format!("offer {user}"))
         {
             continue;
         }
         match account.room_for(&user) {
             Ok(room) => inbox
                 .note_chat(&room, Some(&user))
-                .map_err(Refusal::unanswered)?,
-            Err(refusal) => log::warn!("Matrix: {user} could not be invited to a room: {refusal}"),
+                .map_err(ApiError::no_response)?,
+            Err(error) => log::warn!("Matrix: {user} could not be invited to a room: {error}"),
         }
     }
     Ok(())

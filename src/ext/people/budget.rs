@@ -6,19 +6,16 @@ use peacrab::base::{Code, Result};
 use super::directory::HasDirectory;
 use crate::ext::usage::UsageStore;
 
-pub struct Allowances;
+pub struct PersonBudgets;
 
-impl Meter for Allowances {
-    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
-        let directory = order.config.directory();
+impl Meter for PersonBudgets {
+    fn check(&self, call: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+        let directory = call.config.directory();
         let limit_of = |person| Some((person, directory.people.get(person)?.daily_tokens?));
-        let Some((person, limit)) = order.person.and_then(limit_of) else {
+        let Some((person, limit)) = call.person.and_then(limit_of) else {
             return Ok(());
         };
-        let (store, today) = (
-            order.services.state.get::<UsageStore>(),
-            order.config.today(),
-        );
+        let (store, today) = (call.services.state.get::<UsageStore>(), call.config.today());
         if store.sum(&today, Some(person)).usage.total() < limit {
             return Ok(());
         }

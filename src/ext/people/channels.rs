@@ -13,14 +13,14 @@ pub struct ChannelKind {
     pub peer_form: &'static str,
     pub user_form: &'static str,
     pub parse_peer: fn(&str) -> Option<Peer>,
-    /// Gives a user's id in its one true spelling.
+    /// Gives a user's id in its canonical form.
     pub parse_user: fn(&str) -> Option<String>,
     /// Checks the service's own keys in a section, given its key and its JSON.
     pub check: fn(&str, &str) -> Checked,
 }
 
 pub struct Peer {
-    /// In its one true spelling.
+    /// In its canonical form.
     pub id: String,
     /// The private chat or group that it is part of.
     pub room: String,

@@ -4,7 +4,7 @@ use peacrab::base::{Result, invalid, net};
 use peacrab::cli::{Args, Exit, Link, print, print_json, remark, word};
 use serde_json::{Value, json};
 
-use super::limits::PAIRING_LASTS;
+use super::limits::PAIRING_LIFETIME;
 
 pub fn pair(args: &Args) -> Result<Exit> {
     let home = &args.home()?;
@@ -21,7 +21,7 @@ pub fn pair(args: &Args) -> Result<Exit> {
     }
     remark(&format!(
         "Whoever sends this code to the bot, in a private chat, within {} minutes becomes {} ({}). It works once.",
-        PAIRING_LASTS.as_secs() / 60,
+        PAIRING_LIFETIME.as_secs() / 60,
         word(&made["name"]),
         word(&made["role"])
     ));

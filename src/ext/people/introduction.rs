@@ -1,4 +1,4 @@
-//! What the model is told of who it is talking with. This only explains: the grant and the fence decide.
+//! What the model is told of who it is talking with. This only explains: the grant and the path policy decide.
 
 use peacrab::config::Config;
 use peacrab::sandbox::{Role, WorkspaceKind};
@@ -7,8 +7,8 @@ use super::directory::HasDirectory;
 
 const IN_A_GROUP: &str = "This is a group chat. Each message ends with who sent it.";
 
-pub fn describe(config: &Config, room: &WorkspaceKind) -> Option<String> {
-    Some(match room {
+pub fn describe(config: &Config, kind: &WorkspaceKind) -> Option<String> {
+    Some(match kind {
         WorkspaceKind::Agents { owner } => {
             let mut said = format!(
                 "You are talking with {}, an owner.",

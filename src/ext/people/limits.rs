@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-/// How long a pairing code is good.
-pub const PAIRING_LASTS: Duration = Duration::from_secs(3600);
+/// How long a pairing code is valid. Then it is refused.
+pub const PAIRING_LIFETIME: Duration = Duration::from_secs(3600);
 /// Codes that are kept at once. Then `pair` refuses.
 pub const PAIRING_CODES: usize = 100;
 /// Wrong codes from one sender. Then none of theirs counts until the next code is made.

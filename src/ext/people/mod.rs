@@ -1,5 +1,8 @@
-//! A household: who is served, with which rights, and where each can be reached. It reads `owner`,
-//! `people` and `chatTokens`, and keeps pairings in `people.json`. `policy.rs` is part of the trusted base.
+//! A household: who is served, with which rights, and where each can be reached. It reads the config's
+//! `owner`, `people` and `chatTokens`.
+//!
+//! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs` is
+//! part of the trusted base. It aborts the runs of someone who is removed.
 
 pub mod audience;
 pub mod budget;
@@ -36,7 +39,7 @@ pub use revoke::{OnRevoke, Removed};
 pub const ROWS: Rows = &[
     &settings::SECTION,
     &(&policy::Household as &dyn Identity),
-    &(&budget::Allowances as &dyn Meter),
+    &(&budget::PersonBudgets as &dyn Meter),
     &(&revoke::Revocations as &dyn Service),
     &Route::new("GET", "/v1/people", Access::Owner, |call| {
         Ok(routes::list(call.hub))

@@ -11,11 +11,11 @@ use peacrab::sandbox::Role;
 use peacrab::sys;
 
 use super::directory::HasDirectory;
-use super::limits::{PAIRING_CODES, PAIRING_LASTS, PAIRING_SENDERS, PAIRING_TRIES};
+use super::limits::{PAIRING_CODES, PAIRING_LIFETIME, PAIRING_SENDERS, PAIRING_TRIES};
 use super::pairings::{PairingCode, PairingStore, change_pairings};
-use super::settings::check_room_for_people;
+use super::settings::check_people_folder;
 
-/// No two look alike.
+/// No two of these characters look alike.
 const ALPHABET: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const LENGTH: usize = 12;
 
@@ -37,7 +37,7 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
         .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
         .collect();
     let record = change_pairings(&hub, |config, pairings| {
-        check_room_for_people(config)?;
+        check_people_folder(config)?;
         let known = config
             .directory()
             .everyone()
@@ -48,7 +48,7 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
             digest: digest(&code),
             person: name.to_owned(),
             role: role_for(config, name, role)?,
-            expires_at: now + PAIRING_LASTS.as_millis() as i64,
+            expires_at: now + PAIRING_LIFETIME.as_millis() as i64,
             used_by: None,
         };
         pairings.codes.retain(|old| {
@@ -87,7 +87,7 @@ fn role_for(config: &Config, name: &str, asked: Option<Role>) -> Result<Role> {
 fn is_live(code: &PairingCode) -> bool {
     // A clock that was set back must not make a code last.
     let left = code.expires_at - clock::now();
-    code.used_by.is_none() && (1..=2 * PAIRING_LASTS.as_millis() as i64).contains(&left)
+    code.used_by.is_none() && (1..=2 * PAIRING_LIFETIME.as_millis() as i64).contains(&left)
 }
 
 pub fn is_open(pairings: &PairingStore) -> bool {
@@ -158,18 +158,18 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             };
         }
         let sender = fingerprint(id);
-        let is_barred = match tries.wrong.get(&sender) {
+        let is_blocked = match tries.wrong.get(&sender) {
             Some(wrong) => *wrong >= PAIRING_TRIES,
             None => tries.wrong.len() >= PAIRING_SENDERS,
         };
         let Some(code) = pairings.codes.iter_mut().find(|code| code.digest == given) else {
-            if !is_barred {
+            if !is_blocked {
                 *tries.wrong.entry(sender).or_default() += 1;
             }
             return Ok(Redeemed::No);
         };
         // To someone who guesses, a right code must look like a wrong one.
-        if is_barred {
+        if is_blocked {
             return Ok(Redeemed::No);
         }
         let (person, role) = (code.person.clone(), code.role);
@@ -202,7 +202,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
         }
         code.used_by = Some(id.to_owned());
         if known.is_none() {
-            // Ids that an earlier bearer of the name left behind must not come back.
+            // Ids that an earlier person of this name left behind must not come back.
             pairings.ids.retain(|_, holder| *holder != person);
             pairings.roles.insert(person.clone(), role);
         }

@@ -70,8 +70,8 @@ impl Identity for Household {
         Some(caller_of(name, &person))
     }
 
-    fn introduce(&self, config: &Config, room: &WorkspaceKind) -> Option<String> {
-        introduction::describe(config, room)
+    fn introduce(&self, config: &Config, kind: &WorkspaceKind) -> Option<String> {
+        introduction::describe(config, kind)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Taking from people what the config or the roster no longer gives them.
+//! Taking from people what the config or the pairings no longer give them.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub fn end_unserved(hub: &Arc<Hub>, removed: Removed) -> Result<()> {
             hub.abort(run);
         }
     }
-    // Those that can fail stand first in the list, and must not keep the others from their turn.
+    // All are called before an error is returned, so that one failure does not leave the others' work running.
     let outcomes: Vec<_> = extension::rows()
         .map(|OnRevoke(end)| end(hub, removed))
         .collect();
@@ -38,12 +38,12 @@ pub struct Revocations;
 impl Service for Revocations {
     fn open(&self, hub: &Arc<Hub>, is_server: bool) {
         if is_server {
-            settle_rights(hub);
+            apply_revocations(hub);
         }
     }
 
     fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
-        settle_rights(hub);
+        apply_revocations(hub);
         Ok(None)
     }
 
@@ -55,8 +55,8 @@ impl Service for Revocations {
 }
 
 /// Takes from people what a config that has just been read no longer gives them.
-fn settle_rights(hub: &Arc<Hub>) {
-    // Or a higher role from pairing would come back when their entry is deleted.
+fn apply_revocations(hub: &Arc<Hub>) {
+    // Otherwise a higher role from pairing would come back when their entry is deleted.
     let lowered = change_pairings(&hub, |config, pairings| {
         for (name, role) in &mut pairings.roles {
             *role = config

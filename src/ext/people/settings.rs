@@ -43,7 +43,7 @@ fn check(config: &mut Config) -> Checked {
     let mut directory = config.directory().clone();
     check_people(config, &mut directory)?;
     if !directory.everyone().is_empty() {
-        passes(check_room_for_people(config), "people")?;
+        passes(check_people_folder(config), "people")?;
     }
     // A chat may be named before its channel is set up, and a person before they are paired.
     // Until then notices go to the log.
@@ -64,7 +64,7 @@ fn check(config: &mut Config) -> Checked {
 }
 
 /// A config without people may have its own use for that name in the home.
-pub fn check_room_for_people(config: &Config) -> Result<()> {
+pub fn check_people_folder(config: &Config) -> Result<()> {
     let ours = config.home.join("people");
     let agents = config.agents.values();
     let folders = agents.flat_map(|agent| agent.read_dirs.iter().chain([&agent.workspace]));
@@ -80,7 +80,7 @@ pub fn check_room_for_people(config: &Config) -> Result<()> {
     }
 }
 
-/// Gives each id its one true spelling, and refuses what could be taken for two people.
+/// Gives each id its canonical form, and refuses what could be taken for two people.
 fn check_people(config: &Config, directory: &mut Directory) -> Checked {
     let mut people = std::mem::take(&mut directory.people);
     let mut taken: BTreeSet<String> = directory

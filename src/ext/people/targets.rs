@@ -21,7 +21,7 @@ impl Directory {
         }
     }
 
-    /// `<channel>:<user>` in its one true spelling.
+    /// `<channel>:<user>` in its canonical form.
     pub fn user_id(&self, written: &str) -> Result<String> {
         let (channel, user) = written.split_once(':').unwrap_or(("", written));
         let channel = channel.trim();

@@ -1,4 +1,6 @@
 //! Reads the config again in a running server: `peacrab reload`, `POST /v1/reload` and SIGHUP.
+//!
+//! It stores nothing. It replaces the config for later runs, and has each service follow it.
 
 pub mod cli;
 pub mod config;

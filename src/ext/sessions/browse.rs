@@ -41,7 +41,7 @@ pub struct Shown {
 }
 
 /// The first thing that was said in a transcript.
-fn opening(path: &Path) -> Option<String> {
+fn first_message(path: &Path) -> Option<String> {
     let file = File::open(path).ok()?;
     let said = first_entries(&file).find_map(|body| match body {
         EntryBody::Message {
@@ -64,9 +64,13 @@ pub fn title(home: &Path, key: &SessionKey) -> String {
     let title = given
         .ok()
         .map(|(bytes, _)| text::decode(&bytes).text)
-        .or_else(|| opening(&path));
+        .or_else(|| first_message(&path));
     title
-        .or_else(|| earlier(home, key).iter().find_map(|path| opening(path)))
+        .or_else(|| {
+            earlier(home, key)
+                .iter()
+                .find_map(|path| first_message(path))
+        })
         .unwrap_or_default()
 }
 
@@ -102,7 +106,7 @@ fn describe(home: &Path, path: &Path) -> Option<ListedSession> {
 }
 
 /// Each live transcript, with its place in the order of newest first.
-fn places(home: &Path) -> impl Iterator<Item = ((Millis, u64), PathBuf)> {
+fn live_transcripts(home: &Path) -> impl Iterator<Item = ((Millis, u64), PathBuf)> {
     let paths = disk::entries(&home.join("agents"))
         .flat_map(|agent| disk::entries(&agent.join("sessions")));
     let live = paths.filter(|path| {
@@ -120,7 +124,7 @@ fn places(home: &Path) -> impl Iterator<Item = ((Millis, u64), PathBuf)> {
 
 /// Every session, the newest first, in one pass. It holds each one's path.
 pub fn all(home: &Path) -> impl Iterator<Item = ListedSession> {
-    BinaryHeap::from_iter(places(home))
+    BinaryHeap::from_iter(live_transcripts(home))
         .into_sorted_vec()
         .into_iter()
         .filter_map(|(_, path)| describe(home, &path))
@@ -144,7 +148,7 @@ pub fn list(
         .map(|cursor| parse(cursor).ok_or_else(bad_cursor))
         .transpose()?;
     let mut page = BinaryHeap::new();
-    for (place, path) in places(home) {
+    for (place, path) in live_transcripts(home) {
         let is_under = |prefix| identity(&path).is_some_and(|own| own.key.name.starts_with(prefix));
         let is_titled = |words: &str| {
             describe(home, &path)
@@ -256,7 +260,7 @@ fn read_page(
     Ok(Page { items, next: None })
 }
 
-/// A person reads an aside as a message from peacrab, though no model is shown it.
+/// A person reads an owner note as a message from peacrab, though no model is shown it.
 fn owner_note_as_message(mut entry: Entry) -> Entry {
     if let Some(OwnerNote { text, at }) = OwnerNote::from_body(&entry.body) {
         let message = Message::Assistant(Assistant {

@@ -1,4 +1,7 @@
 //! Listing, reading, renaming and deleting stored conversations: `peacrab sessions` and `/v1/sessions`.
+//!
+//! It stores the title that a session was given. It reads transcripts, and deletes them only through
+//! their session's queue.
 
 pub mod browse;
 pub mod cli;

@@ -1,4 +1,7 @@
-//! The server's state: `peacrab status`, `/v1/status` and `/metrics`. Other extensions add their own fields.
+//! The server's state: `peacrab status`, `/v1/status` and `/metrics`. Other extensions add their own
+//! fields.
+//!
+//! It stores nothing and changes nothing.
 
 pub mod cli;
 pub mod routes;

@@ -7,12 +7,14 @@ use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
-use crate::ext::channels::{Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in};
-use super::{presence, send};
 use super::api::BotApi;
-use super::place::Thread;
 use super::poll::Poller;
 use super::settings::{self, TelegramSection};
+use super::thread::Thread;
+use super::{presence, send};
+use crate::ext::channels::{
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in,
+};
 
 pub const SERVICE: ChannelService = ChannelService {
     kind: settings::KIND,
@@ -48,7 +50,7 @@ impl Channel for TelegramBot {
 
     /// Telegram has no idempotent send, so the key is of no use.
     fn send(&self, peer: &str, part: &Part, _: &str) -> Result<(), ChannelError> {
-        let thread = Thread::parse(peer).ok_or(ChannelError::lasting("that is no chat's id"))?;
+        let thread = Thread::parse(peer).ok_or(ChannelError::permanent("that is no chat's id"))?;
         Ok(send::send(&self.api, thread, part)?)
     }
 
@@ -58,7 +60,7 @@ impl Channel for TelegramBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.api.call("getMe", &json!({}));
-        let me = me.map_err(|refusal| refusal.with_advice("telegram.token"))?;
+        let me = me.map_err(|error| error.with_advice("telegram.token"))?;
         Ok(format!("@{}", text_in(&me["username"])))
     }
 }

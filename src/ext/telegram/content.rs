@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::{Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in};
+use crate::ext::channels::{
+    Inbound, InboundFile, MediaKind, MessageContent, items_in, replying_to, text_in,
+};
 
 /// What people send and we cannot read. A message with none of these and nothing to show is the
-/// chat's own news, such as a pin or a new topic.
+/// chat's own service message, such as a pin or a new topic.
 const UNREADABLE: [&str; 7] = [
     "sticker",
     "story",
@@ -41,12 +43,12 @@ pub fn replied_to(message: &Value) -> Option<&Value> {
 }
 
 /// One message, or an album's, each with its words.
-pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
-    let mut arrival = Arrival::default();
-    arrival
+pub fn inbound(messages: &[(&Value, String)], me: &Value) -> Inbound {
+    let mut inbound = Inbound::default();
+    inbound
         .quoted
         .extend(messages.iter().find_map(|(message, _)| quoted(message, me)));
-    let mut whole = Displayed::default();
+    let mut whole = MessageContent::default();
     for (message, words) in messages {
         let part = shown(message, words);
         whole.add_line(&part.text);
@@ -56,15 +58,15 @@ pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
         .iter()
         .find_map(|(message, _)| message.get("forward_origin"))
     {
-        Some(origin) => arrival
+        Some(origin) => inbound
             .quoted
             .push((format!("Forwarded from {}", author(origin)), whole)),
-        None => arrival.own = whole,
+        None => inbound.own = whole,
     }
-    arrival
+    inbound
 }
 
-fn quoted(message: &Value, me: &Value) -> Option<(String, Displayed)> {
+fn quoted(message: &Value, me: &Value) -> Option<(String, MessageContent)> {
     let replied = replied_to(message).or(message.get("external_reply"))?;
     // The sender may have picked out a part.
     let words = message["quote"]["text"]
@@ -93,13 +95,13 @@ fn author(origin: &Value) -> &str {
         .unwrap_or("someone")
 }
 
-pub fn shown(message: &Value, words: &str) -> Displayed {
-    let mut shown = Displayed::text(words);
+pub fn shown(message: &Value, words: &str) -> MessageContent {
+    let mut shown = MessageContent::text(words);
     for url in entities_of(message).filter_map(|entity| entity["url"].as_str()) {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }
     shown.add_line(&card(message).unwrap_or_default());
-    shown.files.extend(enclosure(message));
+    shown.files.extend(file_of(message));
     shown
 }
 
@@ -141,29 +143,29 @@ fn card(message: &Value) -> Option<String> {
     })
 }
 
-fn enclosure(message: &Value) -> Option<Enclosure> {
+fn file_of(message: &Value) -> Option<InboundFile> {
     let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= 3 << 20;
     let sizes = items_in(&message["photo"]);
     let kinds = [
         (
             sizes.iter().rfind(fits).or(sizes.first()),
-            Medium::Photo,
+            MediaKind::Photo,
             "photo",
         ),
-        (message.get("document"), Medium::Document, "unnamed"),
+        (message.get("document"), MediaKind::Document, "unnamed"),
         (
             message.get("voice").or(message.get("audio")),
-            Medium::Voice,
+            MediaKind::Voice,
             "voice.ogg",
         ),
         (
             message.get("video").or(message.get("video_note")),
-            Medium::Document,
+            MediaKind::Document,
             "video.mp4",
         ),
     ];
     kinds.into_iter().find_map(|(file, medium, usual_name)| {
-        Some(Enclosure {
+        Some(InboundFile {
             id: text_in(&file?["file_id"]).to_owned(),
             name: file?["file_name"].as_str().unwrap_or(usual_name).to_owned(),
             bytes: file?["file_size"].as_u64().unwrap_or(0),

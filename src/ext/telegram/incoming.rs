@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::api::BotApi;
 use super::content::{self, entities_of, replied_to, words_of};
-use super::place::Thread;
+use super::thread::Thread;
 use crate::ext::channels::{Inbox, ONLY_THE_OWNER, Speaker, edited, text_in, words};
 
 /// How many messages' words are remembered, to tell an edit from a reaction.
 const REMEMBERED: usize = 500;
 
-pub struct Updates<'a> {
+pub struct UpdateReader<'a> {
     pub inbox: &'a Inbox,
     pub api: &'a BotApi,
     pub me: &'a Value,
@@ -42,7 +42,7 @@ fn speaker(user: &Value, message: &Value, peer: String) -> Speaker {
     }
 }
 
-impl Updates<'_> {
+impl UpdateReader<'_> {
     /// Takes one update, or all of an album's. An error means that they could not be stored, and must come again.
     pub fn take(&mut self, updates: &[&Value]) -> Result<()> {
         let [update, ..] = updates else { return Ok(()) };
@@ -96,18 +96,18 @@ impl Updates<'_> {
         if !is_known || !(speaker.scope == Scope::Private || is_mention || self.is_for_us(message))
         {
             let said = content::shown(message, words).describe();
-            self.inbox.overhear(&speaker, &key, &said);
+            self.inbox.add_group_context(&speaker, &key, &said);
             return Ok(());
         }
         self.inbox.take(&speaker, &key, words, || {
             if is_edit {
                 return edited();
             }
-            let mut arrival = content::arrival(&messages, self.me);
-            if arrival.own.text.trim() == "/start" {
-                arrival.own.text = "/help".into();
+            let mut inbound = content::inbound(&messages, self.me);
+            if inbound.own.text.trim() == "/start" {
+                inbound.own.text = "/help".into();
             }
-            Ok(words::or_help(arrival, is_mention))
+            Ok(words::or_help(inbound, is_mention))
         })
     }
 
@@ -131,7 +131,7 @@ impl Updates<'_> {
             && before.map_or(message.get("edit_date").is_some(), |before| before != words)
     }
 
-    /// Our name in a forwarded text is its author's word, and not a call.
+    /// Our name in a forwarded text was written by its author, and does not address us.
     fn without_our_name(&self, message: &Value) -> String {
         let mut words = words_of(message).to_owned();
         let name = format!("@{}", text_in(&self.me["username"]).to_ascii_lowercase());
@@ -148,7 +148,7 @@ impl Updates<'_> {
         words
     }
 
-    /// In a group, and without our name.
+    /// Whether a group's message that lacks our name is for us all the same.
     fn is_for_us(&self, message: &Value) -> bool {
         let named = entities_of(message).map(|entity| &entity["user"]);
         let mut users = named.chain(replied_to(message).map(|replied| &replied["from"]));

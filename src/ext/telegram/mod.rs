@@ -1,16 +1,18 @@
-//! Telegram, by long polling.
+//! Telegram as a channel, by long polling.
+//!
+//! It stores nothing, and connects only to the Bot API at `telegram.baseUrl`.
 
 pub mod api;
 pub mod bot;
 pub mod content;
 pub mod incoming;
-pub mod place;
 pub mod poll;
 pub mod presence;
 pub mod send;
 pub mod settings;
 #[cfg(test)]
 mod tests;
+pub mod thread;
 
 use peacrab::config::Section;
 use peacrab::extension::Rows;

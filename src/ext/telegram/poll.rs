@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::api::BotApi;
-use super::incoming::Updates;
-use crate::ext::channels::{ChannelError, Inbox, Refusal, items_in};
+use super::incoming::UpdateReader;
+use crate::ext::channels::{ApiError, ChannelError, Inbox, items_in};
 
 const KINDS: [&str; 4] = [
     "message",
@@ -19,7 +19,7 @@ const KINDS: [&str; 4] = [
 ];
 const POLL_SECONDS: u64 = 50;
 /// Nothing marks an album's end. It is whole when it has not grown for this long.
-const ALBUM_SETTLES: Duration = Duration::from_millis(800);
+const ALBUM_WAIT: Duration = Duration::from_millis(800);
 
 #[derive(Default)]
 pub struct Poller {
@@ -66,16 +66,18 @@ impl Poller {
         } else {
             self.take_updates(api, inbox)
         };
-        polled.map_err(|refusal| match refusal.status {
-            409 if refusal.description.contains("webhook") => {
-                ChannelError::passing(format!("{refusal}. Remove the bot's webhook with deleteWebhook, or use another bot."))
-            }
-            409 => ChannelError::passing(format!("{refusal}. Another program is polling with this token. Stop it, or use another bot.")),
-            _ => refusal.while_receiving("Correct telegram.token"),
+        polled.map_err(|error| match error.status {
+            409 if error.description.contains("webhook") => ChannelError::transient(format!(
+                "{error}. Remove the bot's webhook with deleteWebhook, or use another bot."
+            )),
+            409 => ChannelError::transient(format!(
+                "{error}. Another program is polling with this token. Stop it, or use another bot."
+            )),
+            _ => error.while_receiving("Correct telegram.token"),
         })
     }
 
-    fn take_updates(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), Refusal> {
+    fn take_updates(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), ApiError> {
         let mut parameters =
             json!({"timeout": POLL_SECONDS, "limit": 50, "allowed_updates": KINDS});
         if let Some(offset) = self.offset {
@@ -88,7 +90,7 @@ impl Poller {
         }
         // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
         self.offset = None;
-        let mut bot = Updates {
+        let mut bot = UpdateReader {
             inbox,
             api,
             me: &self.me,
@@ -100,14 +102,14 @@ impl Poller {
             let ids: Vec<i64> = batch.iter().map(|update| id_of(update)).collect();
             if batch[0]["message"].get("media_group_id").is_some() && !self.albums.contains(&ids) {
                 self.albums.push(ids);
-                std::thread::sleep(ALBUM_SETTLES);
+                std::thread::sleep(ALBUM_WAIT);
                 return Ok(());
             }
             if let Err(error) = bot.take(&batch) {
-                take_what_cannot_wait(&mut bot, batches);
-                return Err(Refusal::unanswered(error));
+                take_urgent(&mut bot, batches);
+                return Err(ApiError::no_response(error));
             }
-            // Half an album, come again, would be a new message.
+            // An album is confirmed whole, since half of one that came again would be a new message.
             highest = ids.into_iter().fold(highest, i64::max);
             if batches.peek().is_none_or(|next| id_of(next[0]) > highest) {
                 self.offset = Some(highest + 1);
@@ -118,13 +120,13 @@ impl Poller {
     }
 }
 
-/// Behind a message that must come again.
-fn take_what_cannot_wait<'a>(bot: &mut Updates, batches: impl Iterator<Item = Vec<&'a Value>>) {
+/// Button presses and `/stop` must not wait behind a message that could not be stored.
+fn take_urgent<'a>(bot: &mut UpdateReader, batches: impl Iterator<Item = Vec<&'a Value>>) {
     for batch in batches {
         let is_urgent = batch[0]
             .get("message")
             .is_none_or(|message| message["text"] == "/stop");
-        if is_urgent && bot.inbox.is_news(&format!("urgent {}", id_of(batch[0]))) {
+        if is_urgent && bot.inbox.is_first(&format!("urgent {}", id_of(batch[0]))) {
             let _ = bot.take(&batch);
         }
     }

@@ -6,11 +6,11 @@ use peacrab::base::{fingerprint, text};
 use peacrab::queue::RunHandle;
 
 use super::api::BotApi;
-use super::place::Thread;
+use super::thread::Thread;
 
 /// Telegram shows typing for five seconds and a draft for thirty, and takes about one call a second for a chat.
-const TYPING_LASTS: Duration = Duration::from_secs(4);
-const DRAFT_LASTS: Duration = Duration::from_secs(20);
+const TYPING_DURATION: Duration = Duration::from_secs(4);
+const DRAFT_DURATION: Duration = Duration::from_secs(20);
 const PACE: Duration = Duration::from_secs(1);
 
 pub fn show(api: &BotApi, handle: &RunHandle, chat: Thread, previews: bool) {
@@ -23,16 +23,17 @@ pub fn show(api: &BotApi, handle: &RunHandle, chat: Thread, previews: bool) {
     {
         let reply = handle.events.reply();
         let reply = text::tail(&reply, 4000);
-        if previews && (reply != shown || (!reply.is_empty() && drafted.elapsed() > DRAFT_LASTS)) {
+        if previews && (reply != shown || (!reply.is_empty() && drafted.elapsed() > DRAFT_DURATION))
+        {
             let mut draft = chat.address();
             draft["draft_id"] = (fingerprint(&handle.id) % 2_000_000_000 + 1).into();
             (draft["text"], draft["can_stop"]) = (reply.into(), true.into());
             (shown, drafted) = (reply.to_owned(), Instant::now());
-            if let Err(refusal) = api.call("sendMessageDraft", &draft) {
-                previews = !(refusal.is_final() || refusal.status == 401);
-                wait = refusal.retry_after.unwrap_or(PACE);
+            if let Err(error) = api.call("sendMessageDraft", &draft) {
+                previews = !(error.is_final() || error.status == 401);
+                wait = error.retry_after.unwrap_or(PACE);
             }
-        } else if handle.is_claimed() && typed.is_none_or(|at| at.elapsed() >= TYPING_LASTS) {
+        } else if handle.is_claimed() && typed.is_none_or(|at| at.elapsed() >= TYPING_DURATION) {
             let mut typing = chat.address();
             typing["action"] = "typing".into();
             typed = Some(Instant::now());

@@ -1,33 +1,33 @@
-//! Sending one part of a letter.
+//! Sending one part of a message.
 
 use serde_json::{Value, json};
 
 use super::api::BotApi;
-use super::place::Thread;
-use crate::ext::channels::{Part, Refusal, markup, words};
+use super::thread::Thread;
+use crate::ext::channels::{ApiError, Part, markup, words};
 
 /// Follows a group that has become a supergroup, and leaves a topic that has been deleted.
-pub fn send(api: &BotApi, mut thread: Thread, part: &Part) -> Result<(), Refusal> {
+pub fn send(api: &BotApi, mut thread: Thread, part: &Part) -> Result<(), ApiError> {
     let mut redirections = 0..2;
     loop {
-        let Err(refusal) = send_to(api, thread, part) else {
+        let Err(error) = send_to(api, thread, part) else {
             return Ok(());
         };
-        match migrated_to(&refusal) {
+        match migrated_to(&error) {
             Some(id) if redirections.next().is_some() => thread.id = id,
-            _ if refusal.description.contains("thread not found") && thread.topic.is_some() => {
+            _ if error.description.contains("thread not found") && thread.topic.is_some() => {
                 thread.topic = None
             }
-            _ => return Err(refusal),
+            _ => return Err(error),
         }
     }
 }
 
-fn migrated_to(refusal: &Refusal) -> Option<i64> {
-    refusal.body["parameters"]["migrate_to_chat_id"].as_i64()
+fn migrated_to(error: &ApiError) -> Option<i64> {
+    error.body["parameters"]["migrate_to_chat_id"].as_i64()
 }
 
-fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, Refusal> {
+fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, ApiError> {
     let message = |text: &str| {
         let mut message = thread.address();
         // A preview would make Telegram fetch any address that the model was talked into writing.
@@ -40,7 +40,7 @@ fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, Refusal> 
             let mut rich = message(&markup::to_html(text, "\n"));
             rich["parse_mode"] = "HTML".into();
             match api.call("sendMessage", &rich) {
-                Err(refusal) if refusal.status == 400 && migrated_to(&refusal).is_none() => {
+                Err(error) if error.status == 400 && migrated_to(&error).is_none() => {
                     api.call("sendMessage", &message(text))
                 }
                 sent => sent,

@@ -3,9 +3,9 @@
 use peacrab::base::masks;
 use peacrab::config::{Checked, On, require};
 
+use super::thread::Thread;
 use crate::ext::channels::section;
 use crate::ext::people::{ChannelKind, Peer};
-use super::place::Thread;
 
 pub const KIND: ChannelKind = ChannelKind {
     name: "telegram",

@@ -1,11 +1,12 @@
 //! Says later what a model was given and what happened then: `peacrab trace`, and the list of runs.
-//! It keeps `prompts/` and `traces/`.
+//!
+//! It stores `prompts/` and `traces/`, and reads the journal and transcripts for the owner.
 
 pub mod cli;
 pub mod history;
-pub mod kept;
 pub mod limits;
 pub mod routes;
+pub mod store;
 #[cfg(test)]
 mod tests;
 
@@ -49,14 +50,14 @@ impl Hook for Tracer {
         let options = run.request.options();
         if let Some((_, prefix)) = round.filter(|_| !options.ephemeral || options.is_background()) {
             let prompt = || json!({"system": mask(&prefix.system), "examples": mask(&prefix.opening()), "tools": prefix.tools});
-            kept::keep_prompt(&run.config.home, &prefix.name(), &prompt);
+            store::keep_prompt(&run.config.home, &prefix.name(), &prompt);
         }
     }
 
     fn after_run(&self, end: &RunEnd) -> Option<FollowUp> {
         let options = end.request?.options();
         if options.ephemeral && options.is_background() {
-            kept::keep_transcript(&end.config.home, &end.result.run_id, end.transcript);
+            store::keep_transcript(&end.config.home, &end.result.run_id, end.transcript);
         }
         None
     }
@@ -64,6 +65,6 @@ impl Hook for Tracer {
 
 impl Service for Tracer {
     fn tidy(&self, hub: &Arc<Hub>) {
-        kept::sweep(&hub.config());
+        store::sweep(&hub.config());
     }
 }

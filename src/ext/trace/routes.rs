@@ -11,7 +11,7 @@ use peacrab::limits::HISTORY_BYTES;
 use peacrab::sys;
 use serde_json::{Map, Value, json};
 
-use super::{history, kept};
+use super::{history, store};
 use crate::ext::events::shown;
 use crate::ext::sessions::browse;
 
@@ -47,7 +47,7 @@ fn locate(home: &Path, id: &str, known: Option<&SessionKey>) -> Option<(SessionK
                 .find_map(|path| within(key, path))
         })
     };
-    let scheduled = kept::transcript(home, id)?;
+    let scheduled = store::transcript(home, id)?;
     let running = home.join("scratch").join(scheduled.file_name()?);
     let unattended = [scheduled, running]
         .into_iter()
@@ -126,7 +126,7 @@ pub fn show(hub: &Hub, id: &str) -> Result<Response> {
             {
                 prompts
                     .entry(name)
-                    .or_insert_with(|| kept::prompt(home, name).into());
+                    .or_insert_with(|| store::prompt(home, name).into());
             }
             trace["earlier"] = before
                 .items

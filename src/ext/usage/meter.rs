@@ -13,18 +13,15 @@ use super::store::{RowKey, UsageStore};
 pub struct Budgets;
 
 impl Meter for Budgets {
-    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
-        let limits = order.config.section::<UsageSettings>();
+    fn check(&self, call: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+        let limits = call.config.section::<UsageSettings>();
         let scheduled_limit = limits
             .daily_scheduled_tokens
-            .filter(|_| order.account == Account::Scheduled);
+            .filter(|_| call.account == Account::Scheduled);
         if limits.daily_tokens.or(scheduled_limit).is_none() {
             return Ok(());
         }
-        let (store, today) = (
-            order.services.state.get::<UsageStore>(),
-            order.config.today(),
-        );
+        let (store, today) = (call.services.state.get::<UsageStore>(), call.config.today());
         let day = store.sum(&today, None);
         let budgets = [
             ("dailyTokens", limits.daily_tokens, day.usage.total()),
@@ -45,19 +42,19 @@ impl Meter for Budgets {
         Err(Code::Budget.error(message))
     }
 
-    fn record(&self, order: &CallOptions, model: &Model, usage: &Usage) {
+    fn record(&self, call: &CallOptions, model: &Model, usage: &Usage) {
         let key = RowKey {
             model: Some(model.name.clone()),
-            person: order.person.map(str::to_owned),
-            job: order.job.map(str::to_owned),
+            person: call.person.map(str::to_owned),
+            job: call.job.map(str::to_owned),
             told: None,
         };
-        let store = order.services.state.get::<UsageStore>();
+        let store = call.services.state.get::<UsageStore>();
         store.add(
-            &order.config.today(),
+            &call.config.today(),
             key,
             usage,
-            order.account == Account::Scheduled,
+            call.account == Account::Scheduled,
         );
     }
 }

@@ -1,4 +1,7 @@
-//! Counts tokens by day, model, person and job, and holds runs to the daily limits.
+//! Counts tokens by day, model, person and job, and holds runs to the daily limits: `peacrab usage` and
+//! `/v1/usage`.
+//!
+//! It stores `usage.jsonl`. It may refuse a model call, and tell the owner so.
 
 pub mod cli;
 pub mod limits;

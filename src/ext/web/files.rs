@@ -1,4 +1,4 @@
-//! An agent's Markdown files and skills, for its owner. Every file is reached through the fence.
+//! An agent's Markdown files and skills, for its owner. Every file is reached through the agent's path policy.
 
 use std::collections::VecDeque;
 use std::fs;

@@ -1,4 +1,4 @@
-//! How the box is doing: what the server knows without trying anything, and `doctor` on request.
+//! The machine's health: what the server knows without trying anything, and `doctor` on request.
 
 use std::sync::Mutex;
 
@@ -19,11 +19,11 @@ use crate::ext::people::HasDirectory;
 /// A status as `doctor` has them, what was found, and what to do about it.
 type Diagnosis = (&'static str, String, Option<String>);
 
-fn well(message: impl Into<String>) -> Diagnosis {
+fn healthy(message: impl Into<String>) -> Diagnosis {
     ("ok", message.into(), None)
 }
 
-fn ailing(
+fn unhealthy(
     status: &'static str,
     message: impl Into<String>,
     remedy: impl Into<String>,
@@ -47,7 +47,7 @@ pub fn health(hub: &Hub) -> Response {
             add(
                 "models",
                 &format!("Agent {id}"),
-                ailing("failed", "No model is set.", remedy),
+                unhealthy("failed", "No model is set.", remedy),
             );
         }
         for name in agent.model.iter().chain(&agent.fallbacks) {
@@ -67,10 +67,10 @@ fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
     let known = &hub.services().models.cache;
     let model = match config.model(name) {
         Ok(model) => model,
-        Err(error) => return ailing("failed", error.message, "Correct the config, and reload."),
+        Err(error) => return unhealthy("failed", error.message, "Correct the config, and reload."),
     };
     if model.needs_key && model.api_key.is_none() {
-        return ailing(
+        return unhealthy(
             "failed",
             "It has no key.",
             format!(
@@ -80,16 +80,16 @@ fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
         );
     }
     match known.last_failure(&model) {
-        Some(said) => ailing(
+        Some(said) => unhealthy(
             "warning",
             format!("Its last request failed: {}.", said.0.trim_end_matches('.')),
             said.1,
         ),
-        None if known.knows_window(&model) => well(format!(
+        None if known.knows_window(&model) => healthy(format!(
             "No failure is known. Its window is {} tokens.",
             known.window(&model)
         )),
-        None => well("No failure is known."),
+        None => healthy("No failure is known."),
     }
 }
 
@@ -97,30 +97,30 @@ fn confinement(id: &str, agent: &Agent) -> Diagnosis {
     let way_out = sandbox::way_out(sys::is_root(), landlock::version());
     match (agent.exec, sandbox::effective(agent.exec), way_out) {
         (ExecMode::Sandbox, ExecMode::Sandbox, None) => {
-            well("The kernel confines commands to the workspace.")
+            healthy("The kernel confines commands to the workspace.")
         }
         (ExecMode::Sandbox, ExecMode::Sandbox, Some(way)) => {
-            ailing("warning", "Commands are confined, with a gap.", way)
+            unhealthy("warning", "Commands are confined, with a gap.", way)
         }
-        (ExecMode::Sandbox, ..) => ailing(
+        (ExecMode::Sandbox, ..) => unhealthy(
             "warning",
             "Commands cannot be confined here.",
             sandbox::NO_LANDLOCK,
         ),
-        (ExecMode::Full, ..) => ailing(
+        (ExecMode::Full, ..) => unhealthy(
             "warning",
             "Commands can read the config and the token.",
             format!("Set agents.{id}.exec to \"sandbox\", and reload."),
         ),
-        (ExecMode::Ask, ..) => well("Each command needs your approval."),
-        (ExecMode::Off, ..) => well("It runs no commands."),
+        (ExecMode::Ask, ..) => healthy("Each command needs your approval."),
+        (ExecMode::Off, ..) => healthy("It runs no commands."),
     }
 }
 
 fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
     let key = &config.directory().channels[name].key;
     if let Some(problem) = lock(&hub.state::<Connections>().outages).get(name) {
-        return ailing(
+        return unhealthy(
             "failed",
             problem,
             format!("Check the network, and `{key}` in the config. Then reload."),
@@ -133,13 +133,13 @@ fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
         .filter(|chat| chat.channel == name)
         .count();
     match config.directory().served_on(name).len() {
-        0 => ailing(
+        0 => unhealthy(
             "warning",
             "It serves nobody.",
             "Run `peacrab pair NAME --role owner`, and send it the code.",
         ),
-        served if waiting == 0 => well(format!("It serves {}.", text::count(served, "user"))),
-        _ => ailing(
+        served if waiting == 0 => healthy(format!("It serves {}.", text::count(served, "user"))),
+        _ => unhealthy(
             "warning",
             format!("Replies wait for {}.", text::count(waiting, "chat")),
             "They are sent again by themselves. If this lasts, run the checks.",
@@ -149,13 +149,13 @@ fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
 
 fn disk(config: &Config) -> Diagnosis {
     match sys::free_disk_bytes(&config.home) {
-        Ok(free) if free >= LOW_DISK_BYTES => well(format!("{} is free.", text::size(free))),
-        Ok(free) => ailing(
+        Ok(free) if free >= LOW_DISK_BYTES => healthy(format!("{} is free.", text::size(free))),
+        Ok(free) => unhealthy(
             "warning",
             format!("Only {} is free.", text::size(free)),
             "Delete old chats, or lower limits.fileBytes.",
         ),
-        Err(cause) => ailing(
+        Err(cause) => unhealthy(
             "failed",
             format!("The home cannot be read: {cause}."),
             "Check that its disk is mounted.",
@@ -171,13 +171,13 @@ fn memory(hub: &Hub, config: &Config) -> Diagnosis {
         "peacrab uses {resident}. Conversations hold {held_size} of the {most_size} that they may."
     );
     if held > most / 10 * 9 {
-        ailing(
+        unhealthy(
             "warning",
             message,
             "Runs wait for memory. Raise limits.memoryBytes, or start long chats afresh with /new.",
         )
     } else {
-        well(message)
+        healthy(message)
     }
 }
 

@@ -8,9 +8,9 @@ use peacrab::cli::{Args, Exit, print, print_json, running_server};
 use peacrab::config::home;
 use serde_json::json;
 
-pub struct Reminder;
+pub struct LinkHint;
 
-impl Service for Reminder {
+impl Service for LinkHint {
     fn start(&self, _: &Arc<Hub>) -> Result<()> {
         log::info!("`peacrab link` prints the web page's address, signed in");
         Ok(())

@@ -1,5 +1,7 @@
-//! The web page: its files, the routes that exist only for it, and `peacrab link`. It writes an
-//! agent's Markdown files for its owner, within what that agent's own tools may open.
+//! The web page: its files, the routes that exist only for it, and `peacrab link`.
+//!
+//! It has no files of its own in the home. For the owner it runs `doctor`, and reads and writes an
+//! agent's Markdown files, within what that agent's own tools may open.
 
 pub mod assets;
 pub mod files;
@@ -21,7 +23,7 @@ pub const ROWS: Rows = &[
         admit: |_, _| Ok(Proof::NotNeeded),
         handle: |_, request| assets::respond(request).map(Ok),
     },
-    &(&link::Reminder as &dyn Service),
+    &(&link::LinkHint as &dyn Service),
     &Route::new("GET", "/v1/me", Access::Person, |call| {
         Ok(me::me(&call.hub.config(), call.caller))
     }),

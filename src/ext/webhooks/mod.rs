@@ -1,11 +1,14 @@
 //! `POST /v1/webhooks/{name}`: an event from another program, which becomes a run. Its caller has that
-//! webhook's secret and no token, and its run has only the rights that the config lists for it.
+//! webhook's secret and no token.
+//!
+//! It stores only long or binary bodies, in the file store. Its run has only the rights that the config
+//! lists for it, so `policy.rs` is part of the trusted base.
 
-pub mod allowance;
+pub mod auth;
 pub mod call;
 pub mod limits;
 pub mod policy;
-pub mod proof;
+pub mod rate_limit;
 pub mod settings;
 pub mod source;
 #[cfg(test)]
@@ -22,10 +25,10 @@ use peacrab::http::{HttpRequest, OpenRoute, Response};
 pub const ROWS: Rows = &[
     &settings::SECTION,
     &source::KIND,
-    &(&policy::Listed as &dyn Identity),
+    &(&policy::WebhookPolicy as &dyn Identity),
     &OpenRoute {
         matches: |path| path.starts_with(PATH),
-        admit: proof::admit,
+        admit: auth::admit,
         handle,
     },
 ];

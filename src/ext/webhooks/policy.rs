@@ -6,9 +6,9 @@ use peacrab::sandbox::{AuthSource, Policy, Principal};
 
 use super::settings::Webhooks;
 
-pub struct Listed;
+pub struct WebhookPolicy;
 
-impl Identity for Listed {
+impl Identity for WebhookPolicy {
     fn policy(
         &self,
         config: &Config,

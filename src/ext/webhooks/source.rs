@@ -51,7 +51,7 @@ impl Source for WebhookCall {
         } else if result.error.is_some() {
             quoting(format!(
                 "The webhook {name} was called:\n{}",
-                results::unread(request, result)
+                results::raw_input(request, result)
             ))
         } else {
             Delivery::of(ended)

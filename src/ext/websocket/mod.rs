@@ -1,4 +1,6 @@
 //! A WebSocket over the same proxy, trust roots and timeouts as every other connection.
+//!
+//! It stores nothing, and connects only to the address that a channel gives it.
 
 #[cfg(test)]
 mod tests;
@@ -23,7 +25,7 @@ use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
 
 pub struct Socket(WebSocket<TransportAdapter>);
 
-pub enum SocketNews {
+pub enum SocketEvent {
     /// A message, whether text or binary.
     Data(Vec<u8>),
     Nothing,
@@ -34,7 +36,7 @@ pub enum SocketNews {
 impl Socket {
     pub fn open(url: &str) -> Result<Socket, ChannelError> {
         let failed = |problem: String| {
-            ChannelError::passing(format!("the socket did not open: {}", mask(&problem)))
+            ChannelError::transient(format!("the socket did not open: {}", mask(&problem)))
         };
         let mut stream = stream_to(&url.replacen("ws", "http", 1)).map_err(failed)?;
         allow(&mut stream, CHANNEL_CALL_WAIT);
@@ -47,17 +49,17 @@ impl Socket {
         Ok(Socket(opened.map_err(|error| failed(error.to_string()))?.0))
     }
 
-    pub fn read(&mut self, wait: Duration) -> Result<SocketNews, ChannelError> {
+    pub fn read(&mut self, wait: Duration) -> Result<SocketEvent, ChannelError> {
         allow(self.0.get_mut(), wait.max(Duration::from_millis(10)));
         match self.0.read() {
             Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                Ok(SocketNews::Data(message.into_data().into()))
+                Ok(SocketEvent::Data(message.into_data().into()))
             }
-            Ok(Message::Close(frame)) => Ok(SocketNews::Closed(
+            Ok(Message::Close(frame)) => Ok(SocketEvent::Closed(
                 frame.map_or(0, |frame| frame.code.into()),
             )),
-            Ok(_) => Ok(SocketNews::Nothing),
-            Err(tungstenite::Error::Io(cause)) if is_timeout(&cause) => Ok(SocketNews::Nothing),
+            Ok(_) => Ok(SocketEvent::Nothing),
+            Err(tungstenite::Error::Io(cause)) if is_timeout(&cause) => Ok(SocketEvent::Nothing),
             Err(error) => Err(broken(error)),
         }
     }
@@ -69,7 +71,7 @@ impl Socket {
 }
 
 fn broken(error: tungstenite::Error) -> ChannelError {
-    ChannelError::passing(format!("the socket broke: {error}"))
+    ChannelError::transient(format!("the socket broke: {error}"))
 }
 
 fn is_timeout(cause: &io::Error) -> bool {
@@ -84,7 +86,7 @@ fn allow(stream: &mut TransportAdapter, wait: Duration) {
     });
 }
 
-/// ureq has no `Upgrade`. So it connects as for a request, and is then relieved of the connection.
+/// ureq has no `Upgrade`. So it connects as for a request, and the connection is then taken from it.
 fn stream_to(url: &str) -> Result<TransportAdapter, String> {
     let target: Uri = url.parse().map_err(|_| "its address is not valid")?;
     let taken = Arc::new(Mutex::new(None));

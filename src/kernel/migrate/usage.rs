@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -31,7 +31,7 @@ const LIMITS: [&str; 2] = ["dailyTokens", "dailyScheduledTokens"];
 /// The rows of `first_day` and later: those of `spending.jsonl`, and what the totals have beyond them.
 pub fn rows(home: &Path, first_day: &str) -> Vec<Value> {
     let mut days: BTreeMap<String, Vec<Value>> = BTreeMap::new();
-    for row in lines(&home.join("spending.jsonl")) {
+    for row in lines(&File::open(home.join("spending.jsonl"))) {
         if let Some(day) = row["day"].as_str().filter(|day| *day >= first_day) {
             days.entry(day.to_owned()).or_default().push(row);
         }
@@ -74,7 +74,7 @@ fn rows_for(total: &DayTotal, person: Option<&str>, usage: Tokens, scheduled: u6
 
 /// The totals in a folder's `usage.jsonl`, by day. They end at the first row, which has `calls`.
 fn totals(folder: &Path, first_day: &str) -> BTreeMap<String, DayTotal> {
-    lines(&folder.join("usage.jsonl"))
+    lines(&File::open(folder.join("usage.jsonl")))
         .take_while(|line| line.get("calls").is_none())
         .filter_map(|line| DayTotal::deserialize(line).ok())
         .filter(|total| total.day.as_str() >= first_day)
@@ -82,13 +82,13 @@ fn totals(folder: &Path, first_day: &str) -> BTreeMap<String, DayTotal> {
         .collect()
 }
 
-/// Damaged lines are left out.
-fn lines(path: &Path) -> impl Iterator<Item = Value> + use<> {
-    let file = File::open(path).map(BufReader::new);
-    let lines = file.into_iter().flat_map(|file| file.split(b'\n'));
+/// A missing file has none, and damaged ones are left out.
+fn lines(file: &io::Result<File>) -> impl Iterator<Item = Value> {
+    let lines = file.iter().flat_map(|file| records::forwards(file, 0));
     lines
+        .flatten()
         .map_while(Result::ok)
-        .filter_map(|line| records::parse(&line))
+        .filter_map(|(_, line)| records::parse(&line))
 }
 
 fn usage_of(row: &Value) -> Tokens {

@@ -40,7 +40,7 @@ function askForToken(reason) {
 
 export const refreshUser = async () => Object.assign(user, await api("me"));
 
-// Why the token will not do, if it will not. Only the server's own word counts, so it waits for that.
+// Why the token is refused, if it is. Only the server's answer counts, so it waits for one.
 async function refusal() {
   if (!/^[ -~]+$/.test(user.token)) return "That is no token. Copy the whole link again.";
   for (;;) {
@@ -66,7 +66,7 @@ export async function signIn() {
   user.token = linked || localStorage.getItem(TOKEN) || (await askForToken(""));
   for (let reason; (reason = await refusal()); ) user.token = await askForToken(reason);
 
-  // Drafts and marks are one person's.
+  // Drafts and read marks belong to one person.
   if (localStorage.getItem(TOKEN) !== user.token) {
     localStorage.removeItem("peacrab.seen");
     sessionStorage.clear();

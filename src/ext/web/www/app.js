@@ -15,7 +15,7 @@ import { address } from "./format.js";
 import { connect, live, onEvent } from "./live.js";
 import { drawSidebar, watchSessions } from "./sidebar.js";
 
-// Each opens itself from the address's parameters, and returns the way to close it.
+// Each opens itself from the address's parameters, and returns a function that closes it.
 const SCREENS = {
   jobs: openJobs,
   memory: openMemory,

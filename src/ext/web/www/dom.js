@@ -68,7 +68,7 @@ addEventListener(
   },
   { capture: true },
 );
-// The keyboard's clicks all lie in one spot, so moving on starts afresh.
+// Clicks made by keyboard all have the same coordinates, so moving on resets the double-click guard.
 addEventListener("keydown", ({ key }) => key === "Tab" && (lastClick = null), { capture: true });
 
 // Every button that does something is made here. It acts once, and not again until that has ended.

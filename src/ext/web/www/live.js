@@ -8,7 +8,7 @@ const listeners = new Set();
 const isShared = "SharedWorker" in window;
 let port;
 
-// `listener` gets each event, after `live` has been changed by it. Returns the way to stop.
+// `listener` gets each event, after `live` has been changed by it. Returns a function that unsubscribes.
 export function onEvent(listener) {
   listeners.add(listener);
   return () => listeners.delete(listener);

@@ -45,7 +45,7 @@ async function follow(link) {
   }
 }
 
-// A tab joins by sending its token, and leaves by sending none. Each newcomer needs a sync, so all get one.
+// A tab joins by sending its token, and leaves by sending none. Each new tab needs a sync, so all get one.
 function hear(port, token) {
   if (token) ports.add(port);
   else ports.delete(port);

@@ -1,4 +1,4 @@
-// The commands that wait for the owner's word, on whichever screen is open.
+// The commands that wait for the owner's approval, on whichever screen is open.
 
 import { post } from "../api.js";
 import { $, button, el, pre, reconcile } from "../dom.js";

@@ -126,7 +126,7 @@ class Chat {
     node.scrollIntoView({ block: "center" });
   }
 
-  // What stands in for the conversation, or follows it.
+  // What is shown in place of the conversation, or after it.
   #remark(isEmpty) {
     const { record, header } = this;
     if (record?.problem)

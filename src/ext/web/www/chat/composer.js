@@ -4,7 +4,7 @@ import { $, attempt, button, el, icon, iconButton, reconcile } from "../dom.js";
 import { parts } from "../format.js";
 import { abort } from "./log.js";
 
-// For so long after a Stop, the button is not yet that of the next run.
+// For this long after a Stop, a further click does not stop the next run.
 const STOP_PAUSE_MS = 800;
 
 const isTouch = () => matchMedia("(pointer: coarse)").matches;

@@ -1,4 +1,4 @@
-// The items of a record that need nothing but themselves to be shown.
+// The items of a record that can be shown without any other item.
 
 import { el, fold, note } from "../dom.js";
 import { parts, time } from "../format.js";
@@ -24,7 +24,7 @@ const unasked =
   ({ text, at, attachments = [] }) =>
     el("div", { className: "unasked" }, [
       el("div", { className: "meta" }, [parts(label, time(at))]),
-      // An aside may quote anyone, and is shown exactly.
+      // A notice to the owner may quote anyone, and is shown exactly.
       label === "Delivered" ? markdown(text) : el("div", { className: "answer", dir: "auto" }, [text]),
       ...attachments.map(attachment),
     ]);

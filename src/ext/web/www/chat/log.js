@@ -141,7 +141,7 @@ export function rows(key, items, runs) {
   const host = hostOf(runs);
   const hasEnded = run => items.findLast(item => item.runId === run.runId && ["end", "unheard"].includes(item.type));
   const pending = run => {
-    // What was answered at once waits here until its session's worker is free to store it.
+    // An immediate answer waits here until its session's worker is free to store it.
     if (run.item) return stored.has(run.item.runId) ? [] : [{ key: run.runId, build: () => unheard(run.item, false) }];
     return isConversation(run) && !run.isReport && !stored.has(run.runId) ? [waitingRow(run)] : [];
   };

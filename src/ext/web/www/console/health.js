@@ -1,4 +1,4 @@
-// The screen of how the box is doing.
+// The screen of the machine's health.
 
 import { api, post } from "../api.js";
 import { button, el, note } from "../dom.js";

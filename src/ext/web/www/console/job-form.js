@@ -1,4 +1,4 @@
-// Adding and changing a job, and saying its terms in words.
+// Adding and changing a job, and describing its settings in words.
 
 import { api, user } from "../api.js";
 import { dialog, el, field, fold, select } from "../dom.js";
@@ -101,7 +101,7 @@ function targets(job) {
   return [...new Set(all)].map(to => [to, targetInWords(to).replace(/^to /, "")]);
 }
 
-// A time of day is meant where the user is, which need not be where the box is.
+// A time of day is meant where the user is, which need not be where the server is.
 const ownZone = () =>
   user.utcOffsetSeconds === -60 * new Date().getTimezoneOffset()
     ? ""

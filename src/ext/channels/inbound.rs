@@ -1,4 +1,4 @@
-//! What a chat message shows, in terms that are no service's own.
+//! A received chat message, in the same form for every service.
 
 use peacrab::agent::Incoming;
 use peacrab::base::{Error, Result, extension_of, invalid, text};
@@ -10,41 +10,41 @@ use super::received::not_fetched;
 use crate::ext::people::ChannelConfig;
 
 #[derive(Default)]
-pub struct Arrival {
+pub struct Inbound {
     /// What is the sender's own. Only this can be a command.
-    pub own: Displayed,
+    pub own: MessageContent,
     /// What they quote, forward or reply to, each with its `Quote::source`.
-    pub quoted: Vec<(String, Displayed)>,
+    pub quoted: Vec<(String, MessageContent)>,
 }
 
 #[derive(Default)]
-pub struct Displayed {
+pub struct MessageContent {
     pub text: String,
-    pub files: Vec<Enclosure>,
+    pub files: Vec<InboundFile>,
 }
 
 /// It is fetched through `Channel::download` when its message's turn has come.
-pub struct Enclosure {
+pub struct InboundFile {
     pub id: String,
     pub name: String,
     /// 0 if the service does not say.
     pub bytes: u64,
-    pub medium: Medium,
+    pub medium: MediaKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Medium {
+pub enum MediaKind {
     Photo,
     Document,
     Voice,
 }
 
-impl Enclosure {
+impl InboundFile {
     fn label(&self) -> String {
         match self.medium {
-            Medium::Photo => "[A photo.]".into(),
-            Medium::Document => format!("[A document: {}]", text::preview(&self.name, 100)),
-            Medium::Voice => "[A voice note:]".into(),
+            MediaKind::Photo => "[A photo.]".into(),
+            MediaKind::Document => format!("[A document: {}]", text::preview(&self.name, 100)),
+            MediaKind::Voice => "[A voice note:]".into(),
         }
     }
 
@@ -55,7 +55,7 @@ impl Enclosure {
                 "it is too big, as the limit is {most}"
             )));
         }
-        let is_voice = self.medium == Medium::Voice;
+        let is_voice = self.medium == MediaKind::Voice;
         if is_voice && channel.transcribe.is_empty() {
             return Err(invalid(format!(
                 "I cannot listen to voice notes until the owner sets {}.transcribe. Please type it.",
@@ -71,9 +71,9 @@ impl Enclosure {
     }
 }
 
-impl Displayed {
-    pub fn text(text: impl Into<String>) -> Displayed {
-        Displayed {
+impl MessageContent {
+    pub fn text(text: impl Into<String>) -> MessageContent {
+        MessageContent {
             text: text.into(),
             files: Vec::new(),
         }
@@ -99,7 +99,7 @@ impl Displayed {
     }
 }
 
-impl Arrival {
+impl Inbound {
     pub fn is_empty(&self) -> bool {
         self.own.is_empty() && self.quoted.iter().all(|(_, shown)| shown.is_empty())
     }
@@ -148,7 +148,7 @@ pub fn unreadable() -> Error {
     )
 }
 
-pub fn edited() -> Result<Arrival> {
+pub fn edited() -> Result<Inbound> {
     Err(invalid(
         "I do not follow edits. Send the corrected text as a new message.",
     ))

@@ -1,4 +1,4 @@
-//! The files that a trace needs beside a session's transcript. No run fails for want of them.
+//! The files that a trace needs beside a session's transcript. Best effort: no run fails if they cannot be written.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,7 @@ pub fn prompt(home: &Path, name: &str) -> Option<Value> {
     serde_json::from_slice(&fs::read(path_in(home, PROMPTS, name, "json")?).ok()?).ok()
 }
 
-/// A second name costs no data, and leaves the first for a run that must go on after a crash.
+/// A hard link copies no data, and leaves the transcript in place for a run that must go on after a crash.
 pub fn keep_transcript(home: &Path, run_id: &str, scratch: &Path) {
     if let Some(kept) = transcript(home, run_id).filter(|_| scratch.exists()) {
         let _ =

@@ -23,8 +23,8 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> StoredCursor
         })
     }
 
-    pub fn look<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        look(&lock(&self.stored))
+    pub fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        read(&lock(&self.stored))
     }
 
     /// Writes only if something has changed. The change holds only if it is stored.

@@ -8,11 +8,11 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::api::FeishuApi;
-use super::frame::LinkFrame;
-use super::incoming::Reception;
+use super::frame::Frame;
+use super::incoming::EventReader;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
-use crate::ext::channels::{ChannelError, Refusal, text_in};
-use crate::ext::websocket::{Socket, SocketNews};
+use crate::ext::channels::{ApiError, ChannelError, text_in};
+use crate::ext::websocket::{Socket, SocketEvent};
 
 pub struct LongConnection {
     socket: Socket,
@@ -25,13 +25,13 @@ pub struct LongConnection {
     pieces: BTreeMap<(String, usize), Vec<u8>>,
 }
 
-pub fn setback(refusal: Refusal) -> ChannelError {
-    refusal.while_receiving("Correct feishu.appId, feishu.appSecret or, for Lark, feishu.baseUrl")
+pub fn receive_error(error: ApiError) -> ChannelError {
+    error.while_receiving("Correct feishu.appId, feishu.appSecret or, for Lark, feishu.baseUrl")
 }
 
 impl LongConnection {
     pub fn open(api: &FeishuApi) -> Result<LongConnection, ChannelError> {
-        let endpoint = api.endpoint().map_err(setback)?;
+        let endpoint = api.endpoint().map_err(receive_error)?;
         let url = text_in(&endpoint["URL"]);
         let service = url
             .split(['?', '&'])
@@ -55,14 +55,14 @@ impl LongConnection {
     }
 
     /// Returns once a frame has come.
-    pub fn receive(&mut self, reception: &Reception) -> Result<(), ChannelError> {
+    pub fn receive(&mut self, reception: &EventReader) -> Result<(), ChannelError> {
         let max_wait = CHANNEL_CALL_WAIT.min(2 * self.ping_every);
         let bytes = loop {
             if self
                 .pinged_at
                 .is_none_or(|at| at.elapsed() >= self.ping_every)
             {
-                self.socket.send(LinkFrame::ping(self.service).encode())?;
+                self.socket.send(Frame::ping(self.service).encode())?;
                 self.pinged_at = Some(Instant::now());
                 self.waiting_since = self.waiting_since.or(self.pinged_at);
             }
@@ -75,26 +75,26 @@ impl LongConnection {
                 due_in
             };
             match self.socket.read(wait)? {
-                SocketNews::Data(bytes) => break bytes,
-                SocketNews::Closed(code) => {
-                    return Err(ChannelError::passing(format!(
+                SocketEvent::Data(bytes) => break bytes,
+                SocketEvent::Closed(code) => {
+                    return Err(ChannelError::transient(format!(
                         "the connection closed, with the code {code}. Connecting again."
                     )));
                 }
-                SocketNews::Nothing
+                SocketEvent::Nothing
                     if self
                         .waiting_since
                         .is_some_and(|since| since.elapsed() >= max_wait) =>
                 {
-                    return Err(ChannelError::passing(
+                    return Err(ChannelError::transient(
                         "the connection has fallen silent. Connecting again.",
                     ));
                 }
-                SocketNews::Nothing => {}
+                SocketEvent::Nothing => {}
             }
         };
         self.waiting_since = None;
-        match LinkFrame::decode(&bytes) {
+        match Frame::decode(&bytes) {
             Some(frame) if frame.header("type") == "pong" => {
                 self.configure(&serde_json::from_slice(&frame.payload).unwrap_or_default())
             }
@@ -104,7 +104,7 @@ impl LongConnection {
         Ok(())
     }
 
-    fn take(&mut self, reception: &Reception, mut frame: LinkFrame) -> Result<(), ChannelError> {
+    fn take(&mut self, reception: &EventReader, mut frame: Frame) -> Result<(), ChannelError> {
         let Some(payload) = self.whole_payload(&mut frame) else {
             return Ok(());
         };
@@ -123,7 +123,7 @@ impl LongConnection {
     }
 
     /// Pieces that are dropped here were not acknowledged, so they come again.
-    fn whole_payload(&mut self, frame: &mut LinkFrame) -> Option<Vec<u8>> {
+    fn whole_payload(&mut self, frame: &mut Frame) -> Option<Vec<u8>> {
         let payload = std::mem::take(&mut frame.payload);
         let (count, place) = (
             frame.header("sum").parse().unwrap_or(1),
