@@ -139,7 +139,7 @@ pub const UNCOUNTED_THREADS: usize = 64;
 pub const THREAD_BYTES: usize = 64 * KIB;
 /// The notices of one run that wait to be stored. Further ones are only streamed.
 pub const UNSTORED_NOTICES: usize = 100;
-/// What the record keeps of a command, or of a message that reached no model. A longer one is cut.
+/// What the timeline keeps of a command, or of a message that reached no model. A longer one is cut.
 pub const TIMELINE_ITEM_BYTES: usize = 4 * KIB;
 /// The entries at a transcript's start among which its title is looked for.
 pub const TITLE_ENTRIES: usize = 40;
@@ -157,7 +157,7 @@ pub const IDLE_WORKERS: usize = 20;
 pub const RESULT_BYTES: usize = 4 * MIB;
 /// Disk that is set aside, and given up when the rest is full.
 pub const RESERVE_BYTES: u64 = 2 << 20;
-/// How long a job or a delivery waits for room on the disk. Then it fails.
+/// How long a background run or a delivery waits for room on the disk. Then it fails.
 pub const ROOM_WAIT: Duration = Duration::from_secs(7 * 86_400);
 /// The longest pause between its tries.
 pub const ROOM_BACK_OFF: Duration = Duration::from_secs(10);
@@ -208,7 +208,7 @@ pub const WORKSPACE_TOKENS: usize = 12_000;
 pub const SKILL_LIST_TOKENS: usize = 4000;
 pub const SKILL_FOLDERS: usize = 5000;
 pub const SKILL_DEPTH: usize = 6;
-/// MCP tools that leave the history less than one such part of the window are left out.
+/// External tools that leave the history less than one such part of the window are left out.
 pub const LEAST_HISTORY_SHARE: usize = 8;
 
 // Tools.
@@ -290,7 +290,7 @@ pub const KEPT_TOKENS: usize = 20_000;
 // Others.
 /// Names searched for the one nearest to a missing file. Deeper ones are not suggested.
 pub const NEAREST_ENTRIES: usize = 500;
-/// Slips in a config, such as a number in quotes, that are read as meant. A further one is an error.
+/// Typos in a config, such as a number in quotes, that are read as meant. A further one is an error.
 pub const CONFIG_TYPOS: usize = 500;
 /// Of a limit on processes and threads, commands leave the server half, and at most this many.
 pub const TASKS_KEPT: u64 = 1024;

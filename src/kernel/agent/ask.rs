@@ -49,7 +49,7 @@ struct Round<'a, 'run> {
 struct Asked {
     model: String,
     window: usize,
-    /// Our guesses at the tokens of the briefing, and of the whole request.
+    /// Our guesses at the tokens of the prompt's prefix, and of the whole request.
     prefix: usize,
     estimate: usize,
     binding: String,
@@ -83,7 +83,7 @@ impl Requester for Round<'_, '_> {
                 .map_err(Halt::from)?;
         }
         let prefix = plan.build_prefix(run, model, asked.bare)?;
-        // Briefing may have asked the server about the model, and so have changed these.
+        // Building the prefix may have asked the server about the model, and so have changed these.
         let quirks = run.services.models.cache.quirks(model);
         let room = prefix.room(model, prefix::scale(&run.transcript.history, model));
         let room = room.saturating_sub(prefix.surplus(&run.transcript.history));

@@ -1,4 +1,4 @@
-//! Waiting for room, for work that nobody would send again: a job, or a delivery.
+//! Waiting for room, for work that nobody would send again, such as a background run or a delivery.
 
 use std::time::{Duration, Instant};
 

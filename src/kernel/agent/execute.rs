@@ -1,10 +1,9 @@
 //! Stage 3. Ask the model, run its tools, and round again.
 
 use super::plan::Plan;
-use super::progress::{ANSWER, CLOSING, CUT_OFF};
 use super::run::Run;
 use super::{ask, calls, prepare, silence, style};
-use crate::base::{Halt, Message, Notice, StopReason};
+use crate::base::{Halt, Message, Notice, Nudge, StopReason};
 
 /// Prepares the run, stores `text` as its message, and answers it.
 pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
@@ -38,7 +37,7 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
                 Notice::Warning,
                 format!("{reason}, so it was asked to finish."),
             );
-            run.record(Message::note(CLOSING))?;
+            run.record(Nudge::Closing.message())?;
         }
 
         let answer = ask::ask(run, plan)?;
@@ -51,14 +50,14 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
                 Notice::Warning,
                 "The model was cut off inside a tool call, which did not run.",
             );
-            run.record(Message::note(CUT_OFF))?;
+            run.record(Nudge::CutOff.message())?;
         } else if cut_short {
             run.events.notice(
                 Notice::Warning,
                 "The reply was cut off at the model's output limit.",
             );
         } else if silence::is_owed_words(run) {
-            run.record(Message::note(ANSWER))?;
+            run.record(Nudge::Answer.message())?;
         }
         calls::run_pending(run, plan)?;
     }

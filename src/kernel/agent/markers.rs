@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::bad_reply::BadReply;
-use super::progress::{ANSWER, CLOSING, CUT_OFF, REPEATING};
-use crate::base::Call;
+use super::progress::REPEATING;
+use crate::base::{Call, Nudge};
 use crate::extension::{self, Row};
 use crate::limits::MARK_BYTES;
 
@@ -162,7 +162,7 @@ pub fn of_calls(tools: &[String]) -> Vec<Marker> {
         markers.push(Marker::new(format!("[{day} 2"), MarkerRole::Stamp));
     }
     let bad_replies = BadReply::ALL.map(BadReply::note);
-    for note in [ANSWER, CLOSING, CUT_OFF].iter().chain(&bad_replies) {
+    for note in Nudge::ALL.map(Nudge::text).iter().chain(&bad_replies) {
         markers.push(Marker::new(format!("[{note}"), MarkerRole::Echo));
     }
     for tool in tools {

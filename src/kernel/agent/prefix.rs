@@ -24,7 +24,7 @@ pub struct PromptPrefix {
     pub style: Option<Arc<dyn StyledPrompt>>,
 }
 
-/// A briefing with all that it follows from, so that the next run like it need not make its own.
+/// A prefix with all that it follows from, so that the next run like it need not make its own.
 pub struct CachedPrefix {
     pub workspace: Arc<Workspace>,
     /// The window, the tool style, and the client's instructions.

@@ -111,11 +111,11 @@ fn models(run: &Run) -> Result<Vec<Arc<Model>>, Error> {
             models.push(Arc::new(fallback));
         }
     }
-    let resting = run.services.models.cache.resting();
-    let (resting, ready): (Vec<_>, Vec<_>) = models
+    let cooldowns = run.services.models.cache.resting();
+    let (cooling, ready): (Vec<_>, Vec<_>) = models
         .into_iter()
-        .partition(|m| resting.iter().any(|(name, _)| *name == m.name));
-    Ok(ready.into_iter().chain(resting).collect())
+        .partition(|m| cooldowns.iter().any(|(name, _)| *name == m.name));
+    Ok(ready.into_iter().chain(cooling).collect())
 }
 
 /// Stores what the model is to answer. Returns false if its source says that there is nothing to do.
@@ -198,6 +198,7 @@ fn store_message(
         timestamp: clock::now(),
         run_id: run_id.to_owned(),
         note: false,
+        nudge: None,
         typed: (request.work == Work::Command).then(|| request.text.clone()),
         is_report: request.is_report(),
     }))?)

@@ -3,15 +3,34 @@
 use std::collections::VecDeque;
 
 use crate::base::{
-    Attachment, Call, Message, ToolLine, ToolResult, ToolStatus, fingerprint, text_of,
+    Attachment, Call, Message, Nudge, ToolLine, ToolResult, ToolStatus, fingerprint,
 };
 use crate::limits::{REPEATS_AMONG, REPEATS_STOP, REPEATS_WARN};
 
-pub const CLOSING: &str =
-    "No more tools may be used for this request. Say what you have done and what is left.";
-pub const CUT_OFF: &str =
-    "Your reply was cut off inside a tool call, which did not run. Try again with less at a time.";
-pub const ANSWER: &str = "The user asked you a question and is waiting. Answer it in words.";
+impl Nudge {
+    pub const ALL: [Nudge; 3] = [Nudge::Closing, Nudge::CutOff, Nudge::Answer];
+
+    pub fn text(self) -> &'static str {
+        match self {
+            Nudge::Closing => {
+                "No more tools may be used for this request. Say what you have done and what is left."
+            }
+            Nudge::CutOff => {
+                "Your reply was cut off inside a tool call, which did not run. Try again with less at a time."
+            }
+            Nudge::Answer => "The user asked you a question and is waiting. Answer it in words.",
+        }
+    }
+
+    pub fn message(self) -> Message {
+        let mut message = Message::note(self.text());
+        if let Message::User(note) = &mut message {
+            note.nudge = Some(self);
+        }
+        message
+    }
+}
+
 pub const REPEATING: &str =
     "[You have made this same call with the same result several times. Do something else.]";
 
@@ -41,11 +60,13 @@ impl Progress {
         self.answered = false;
         match message {
             Message::User(user) => {
-                let says = |note: &str| user.note && text_of(&user.content).contains(note);
                 self.begun = true;
-                self.closing |= says(CLOSING);
-                self.urged |= says(ANSWER);
-                self.cut_offs += usize::from(says(CUT_OFF));
+                match user.nudge {
+                    Some(Nudge::Closing) => self.closing = true,
+                    Some(Nudge::Answer) => self.urged = true,
+                    Some(Nudge::CutOff) => self.cut_offs += 1,
+                    None => {}
+                }
             }
             Message::Assistant(reply) if reply.failed() => {}
             Message::Assistant(reply) => {

@@ -173,7 +173,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Before it is announced, a reply is also copied into the feed, a message and the result.
+    /// Before it is announced, a reply is also copied into the run's events, a message and the result.
     pub fn count_memory(&mut self) {
         self.host
             .holding(self.transcript.bytes + 4 * self.stream.reply.len());
@@ -191,7 +191,7 @@ impl<'a> Run<'a> {
 
     /// The owner hears of a problem once. A session hears of it then, and when it begins.
     pub fn warn_of_setup(&self, warning: &str) {
-        // The owner is not told of what such a run meets, so for them it is still news.
+        // The owner is not told of what such a run meets, so it does not count as reported to them.
         let is_one_shot = self.request.options().one_shot;
         let is_news = self.services.is_news(&format!("{is_one_shot} {warning}"));
         if is_news && !is_one_shot {

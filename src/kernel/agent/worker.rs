@@ -107,7 +107,7 @@ fn conclude(active: ActiveRun, ended: Ended) {
     let is_scheduled = request.is_some_and(|request| request.options().is_background());
     let worth_keeping = is_scheduled && !result.tools.is_empty();
     worker.transcript.take_if(|_| handle.ephemeral);
-    // The result is copied for the journal, the feed and the client.
+    // The result is copied for the journal, the run's events and the client.
     let mut announcing = hub.services().memory.lease();
     announcing.set(4 * (result.reply.len() + result.text.len()));
 

@@ -34,7 +34,7 @@ pub fn fingerprint(value: impl std::hash::Hash) -> u64 {
 }
 
 /// FNV-1a in hex. It is easily forged, and serves only names that are released and so cannot
-/// change: transcripts of format 1, a chat token's sessions, and shortened MCP tool names.
+/// change: transcripts of format 1, a chat token's sessions, and external tools' shortened names.
 pub fn released_hash(text: &str) -> String {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     format!("{:016x}", text.bytes().fold(0xcbf2_9ce4_8422_2325, step))

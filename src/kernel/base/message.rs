@@ -31,6 +31,9 @@ pub struct User {
     /// Written by peacrab for the model, not by the user.
     #[serde(skip_serializing_if = "is_default")]
     pub note: bool,
+    /// Set if that note steers the loop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nudge: Option<Nudge>,
     /// The slash command that became this message.
     #[serde(skip_serializing_if = "is_default")]
     pub typed: Option<String>,
@@ -180,7 +183,7 @@ pub struct Call {
     /// The arguments did not parse, and `{}` stands in for them. Such a call never runs.
     #[serde(skip_serializing_if = "is_default")]
     pub broken: bool,
-    /// The action that a guided model said it would take next.
+    /// The step that the model said it would take next, in a tool style that asks for that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub then: Option<String>,
     /// The arguments before secrets were masked in them, if any was. These run, and are never stored.
@@ -426,4 +429,15 @@ pub fn words(user: &User) -> &str {
     let mut texts = user.content.iter().filter_map(Block::as_text);
     let first = texts.clone().next();
     texts.find(|text| !is_quote(text)).or(first).unwrap_or("")
+}
+
+/// A note by which the loop steers a model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Nudge {
+    /// The next round is the last, and has no tools.
+    Closing,
+    CutOff,
+    /// Silence will not do.
+    Answer,
 }

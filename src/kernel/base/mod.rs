@@ -42,9 +42,9 @@ pub use hash::{Digest, fingerprint, released_hash, same};
 pub use json::{Page, TextOr, bad_cursor, is_default};
 pub use masks::{Secret, known, mask};
 pub use message::{
-    AS_DATA, Assistant, Attachment, Block, Call, Details, Exchange, ItemMarks, Message, ReplyPart,
-    ReplySlot, StopReason, ToolResult, ToolSpec, Turn, Usage, User, is_quote, portable_call_id,
-    text_of, words,
+    AS_DATA, Assistant, Attachment, Block, Call, Details, Exchange, ItemMarks, Message, Nudge,
+    ReplyPart, ReplySlot, StopReason, ToolResult, ToolSpec, Turn, Usage, User, is_quote,
+    portable_call_id, text_of, words,
 };
 pub use net::percent_encode;
 pub use records::{Appender, Backwards, Line};

@@ -1,4 +1,4 @@
-//! Slips in a config that can mean only one thing: a name in other letter case, a number in
+//! Typos in a config that can mean only one thing: a name in other letter case, a number in
 //! quotes, one item where a list is wanted. Each is mended where serde complains of it.
 
 use serde_json::{Value, json};

@@ -225,7 +225,7 @@ impl RunEvents {
         }
     }
 
-    /// Whether the feed has closed, waiting up to `wait` for that.
+    /// Whether the run has ended, waiting up to `wait` for that.
     pub fn wait_for_close(&self, wait: Duration) -> bool {
         let open = |state: &mut Backlog| !state.closed;
         self.closing

@@ -28,7 +28,7 @@ pub struct RunHandle {
     pub preview: String,
     pub work: Work,
     pub mode: Option<QueueMode>,
-    /// Messages can share a run only if this is equal: the same person, model, rights and way back.
+    /// Messages can share a run only if this is equal: the same person, model, rights and reply path.
     pub terms: u64,
     /// The sync that makes its acceptance safe. It may not begin before that.
     pub receipt: Receipt,
@@ -141,7 +141,7 @@ impl RunHandle {
         Arc::new(handle)
     }
 
-    /// Whoever claims a ticket first must end it, and nobody else may. That makes each ending happen once.
+    /// Whoever claims a run first must end it, and nobody else may. That makes each ending happen once.
     pub fn claim(&self) -> bool {
         !self.claimed.swap(true, SeqCst)
     }

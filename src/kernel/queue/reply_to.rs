@@ -1,4 +1,4 @@
-//! Where work that outlasts its run reports, and with which rights the run that it wakes goes on.
+//! Where work that outlasts its run reports, and with which rights the run that its report starts goes on.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ pub struct ReplyTo {
     pub grant: Grant,
     /// Where the woken run's reply is delivered.
     pub to: Option<Target>,
-    /// The session keeps no conversation, as a job's does not.
+    /// The session keeps no conversation between its runs.
     #[serde(rename = "isScratch")]
     pub is_ephemeral: bool,
     /// What such a run was asked, which the woken run could not otherwise know.

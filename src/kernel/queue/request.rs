@@ -45,7 +45,7 @@ pub struct Request {
     /// The files of a delivery.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// The approval that an aside asks for.
+    /// The approval that a note for the owner asks for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval_id: Option<String>,
     /// What is to be put on the timeline, in place of a run. Only earlier releases journalled that.

@@ -213,7 +213,7 @@ impl Queue {
             .ok()
     }
 
-    /// Ends a claimed ticket whose ending is journalled, or need not be.
+    /// Ends a claimed run whose ending is journalled, or need not be.
     pub fn announce(&self, handle: Arc<RunHandle>, result: RunResult) {
         if handle.timeline_item.is_none() {
             log_run(&handle, &result);

@@ -123,7 +123,7 @@ impl Sessions {
         }
         let slot = self.slot(session);
         slot.start(session, starter)?;
-        // Deliveries are counted apart, and what is only for the record too, so that none keeps another out.
+        // Deliveries are counted apart, and timeline items too, so that none keeps another out.
         let ahead = slot
             .open
             .iter()

@@ -1,4 +1,4 @@
-//! What this process has learned about each model: its window, its quirks, and whether it is resting.
+//! What this process has learned about each model: its window, its quirks, and its cooldown.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -21,7 +21,7 @@ struct Facts {
     probed: Option<Instant>,
     told: ModelInfo,
     quirks: Option<Quirks>,
-    /// When the output was last capped or the MCP tools left out. That lapses: credit is topped
+    /// When the output was last capped or the external tools left out. That lapses: credit is topped
     /// up, and servers change their tools.
     restricted: Option<Instant>,
     resting_until: Option<Instant>,

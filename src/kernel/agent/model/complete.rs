@@ -66,7 +66,7 @@ pub struct CallOptions<'a> {
     pub person: Option<&'a str>,
     /// The standing work that it is for.
     pub job: Option<&'a str>,
-    /// The most retries for each model, where the asker can do without an answer. Repairs are apart.
+    /// The most retries for each model, where the requester can do without an answer. Repairs are apart.
     pub retries: u32,
 }
 

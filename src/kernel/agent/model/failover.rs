@@ -25,7 +25,7 @@ pub enum Next {
     GiveUp,
 }
 
-/// With another model in reserve we are less patient with this one.
+/// With another model in reserve this one gets fewer retries.
 pub fn after_failure(
     failure: &ModelError,
     tried: Tried,

@@ -119,7 +119,7 @@ impl Pool {
     }
 
     /// Threads start when they are needed, so that an idle server has one at most.
-    fn submit(&self, job: Waiting) -> std::io::Result<()> {
+    fn submit(&self, call: Waiting) -> std::io::Result<()> {
         let mut state = lock(&self.shared.state);
         if state.threads < self.size && state.busy + state.waiting.len() >= state.threads {
             let (shared, memory) = (Arc::clone(&self.shared), Arc::clone(&self.memory));
@@ -129,7 +129,7 @@ impl Pool {
                 Err(_) => {}
             }
         }
-        state.waiting.push_back(job);
+        state.waiting.push_back(call);
         self.shared.work.notify_one();
         Ok(())
     }
@@ -152,7 +152,7 @@ impl Drop for Hold<'_> {
     fn drop(&mut self) {
         lock(&self.shared.state)
             .waiting
-            .retain(|job| !Arc::ptr_eq(&job.line, &self.line));
+            .retain(|call| !Arc::ptr_eq(&call.line, &self.line));
         self.line.hang_up();
     }
 }
@@ -195,23 +195,23 @@ fn serve(shared: &Backlog, memory: &Budget) {
 fn next_job(shared: &Backlog) -> Option<Waiting> {
     let mut state = lock(&shared.state);
     while !state.closed {
-        let has_room = |job: &Waiting| {
-            job.model
+        let has_room = |call: &Waiting| {
+            call.model
                 .max_concurrent
                 .as_ref()
                 .is_none_or(|(name, most)| state.limited.get(name).unwrap_or(&0) < most)
         };
-        if let Some(job) = state
+        if let Some(call) = state
             .waiting
             .iter()
             .position(has_room)
             .and_then(|at| state.waiting.remove(at))
         {
             state.busy += 1;
-            if let Some((name, _)) = &job.model.max_concurrent {
+            if let Some((name, _)) = &call.model.max_concurrent {
                 *state.limited.entry(name.clone()).or_default() += 1;
             }
-            return Some(job);
+            return Some(call);
         }
         let wait = if state.threads > 1 {
             SPARE_THREAD_WAIT

@@ -51,7 +51,7 @@ fn follows_sync(Entry { body, .. }: &Entry, run_id: &str, is_last: bool) -> bool
     }
 }
 
-/// Setting a conversation aside takes two steps. Without the second, a group would forget that it is
+/// Archiving a conversation takes two steps. Without the second, a group would forget that it is
 /// one, and the session would not be listed.
 fn carry_settings_over(config: &Config, key: &SessionKey, path: &Path) -> Result<()> {
     let is_own = |body: EntryBody| {

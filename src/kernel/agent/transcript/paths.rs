@@ -47,7 +47,7 @@ pub fn title_path(transcript: &Path) -> PathBuf {
     transcript.with_extension("title")
 }
 
-/// When a transcript was set aside, if it was.
+/// When a transcript was archived, if it was.
 pub fn set_aside_at(path: &Path) -> Option<Millis> {
     let (_, mark) = disk::file_name(path)
         .strip_suffix(".jsonl")?
@@ -55,7 +55,7 @@ pub fn set_aside_at(path: &Path) -> Option<Millis> {
     Some(mark.split('-').next()?.parse().unwrap_or(0))
 }
 
-/// The transcripts that `/new` has set aside, the newest first.
+/// The transcripts that `/new` has archived, the newest first.
 pub fn earlier(home: &Path, key: &SessionKey) -> Vec<PathBuf> {
     let names = names(home, key);
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);

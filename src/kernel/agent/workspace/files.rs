@@ -28,7 +28,7 @@ pub struct Workspace {
     watch: Watch,
 }
 
-/// By agent and quarters.
+/// By agent and scope.
 #[derive(Default)]
 pub struct Workspaces(Mutex<HashMap<(String, WorkspaceScope), CachedWorkspace>>);
 
@@ -100,7 +100,7 @@ impl Workspace {
             &mut paths,
             &mut watch,
         );
-        // For a lodger, the instructions are read as a group would read them.
+        // For a member or a guest, the instructions are read as a group would read them.
         let public = if workspace_scope.is_agents() {
             paths.clone()
         } else {

@@ -68,7 +68,7 @@ struct Search<'a> {
     watching_path: bool,
 }
 
-/// Every skill, by name. Folders that the owner's skills lie in are added to the fence.
+/// Every skill, by name. Folders that the owner's skills lie in are added to the path policy.
 /// `agents_folder` is the real path of the agent's workspace.
 pub fn find(
     config: &Config,
