@@ -4,7 +4,7 @@ use peacrab::agent::model::{CallOptions, Meter};
 use peacrab::base::{Code, Result};
 
 use super::directory::HasDirectory;
-use crate::ext::usage::UsageStore;
+use crate::ext::usage::store::UsageStore;
 
 pub struct PersonBudgets;
 

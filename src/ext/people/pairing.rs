@@ -36,7 +36,7 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
     let mut code: String = bytes
         .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
         .collect();
-    let record = change_pairings(&hub, |config, pairings| {
+    let record = change_pairings(hub, |config, pairings| {
         check_people_folder(config)?;
         let known = config
             .directory()
@@ -119,7 +119,7 @@ pub fn void(hub: &Hub, message: &str) -> bool {
         .filter_map(code_in);
     let given: Vec<_> = codes.map(|code| digest(&code)).collect();
     let is_it = |code: &PairingCode| given.contains(&code.digest) && is_live(code);
-    let voided = change_pairings(&hub, |_, pairings| {
+    let voided = change_pairings(hub, |_, pairings| {
         Ok(pairings.codes.extract_if(.., |code| is_it(code)).count())
     });
     voided.is_ok_and(|count| count > 0)
@@ -149,7 +149,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
     let Some(given) = code_in(message).map(|code| digest(&code)) else {
         return Ok(Redeemed::No);
     };
-    change_pairings(&hub, |config, pairings| {
+    change_pairings(hub, |config, pairings| {
         let newest = pairings.codes.last().map_or("", |code| &code.digest);
         if tries.newest != newest {
             *tries = Tries {

@@ -57,7 +57,7 @@ impl Service for Revocations {
 /// Takes from people what a config that has just been read no longer gives them.
 fn apply_revocations(hub: &Arc<Hub>) {
     // Otherwise a higher role from pairing would come back when their entry is deleted.
-    let lowered = change_pairings(&hub, |config, pairings| {
+    let lowered = change_pairings(hub, |config, pairings| {
         for (name, role) in &mut pairings.roles {
             *role = config
                 .directory()

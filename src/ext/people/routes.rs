@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::directory::HasDirectory;
 use super::pairings::change_pairings;
 use super::{pairing, revoke};
-use crate::ext::usage::UsageStore;
+use crate::ext::usage::store::UsageStore;
 
 pub fn list(hub: &Hub) -> Response {
     let config = hub.config();
@@ -52,7 +52,7 @@ pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
 pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let before = hub.config();
     let ids = before.directory().person(name).map(|person| person.ids);
-    change_pairings(&hub, |config, pairings| {
+    change_pairings(hub, |config, pairings| {
         pairings.roles.remove(name);
         pairings.codes.retain(|code| code.person != name);
         pairings.ids.retain(|_, holder| holder != name);

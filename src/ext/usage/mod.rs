@@ -18,8 +18,6 @@ use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
-pub use store::UsageStore;
-
 pub const ROWS: Rows = &[
     &settings::SECTION,
     &(&meter::Budgets as &dyn Meter),
