@@ -15,7 +15,7 @@ use super::process::{BridgeProcess, Outgoing};
 use super::settings::{self, BridgeSection};
 use crate::ext::channels::limits::{CHANNEL_BACK_OFF, CHANNEL_CALL_WAIT, CHANNEL_FILE_WAIT};
 use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Purpose, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Purpose, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -147,9 +147,7 @@ impl Channel for Bridge {
             None => Ok("the bridge (not started here)".into()),
         }
     }
-}
 
-impl Presence for Bridge {
     fn title(&self) -> &str {
         &self.name
     }

@@ -11,17 +11,8 @@ pub mod settings;
 #[cfg(test)]
 mod tests;
 
-use peacrab::config::Section;
 use peacrab::extension::Rows;
 
-use self::bridge::SERVICE;
-use crate::ext::channels::section;
+use crate::ext::channels::section::section_row;
 
-pub const ROWS: Rows = &[
-    &SERVICE,
-    &Section {
-        keys: &["bridges"],
-        read: |document, config| section::read(SERVICE.kind, document, config),
-        check: |_| Ok(()),
-    },
-];
+pub const ROWS: Rows = &[&bridge::SERVICE, &section_row!(settings::KIND)];

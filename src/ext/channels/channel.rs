@@ -1,5 +1,6 @@
 //! The `Channel` trait, which each chat service implements, and its error.
 
+use peacrab::queue::RunHandle;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use peacrab::base::{Error, Result, invalid};
 use peacrab::extension::Row;
 
-use super::inbox::{Inbox, Presence};
+use super::inbox::Inbox;
 use super::limits::CHANNEL_BACK_OFF;
 use crate::ext::people::{ChannelConfig, ChannelKind};
 
@@ -47,7 +48,13 @@ impl ChannelSetup<'_> {
 
 pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
 
-pub trait Channel: Presence {
+pub trait Channel: Send + Sync {
+    /// The service's name as people write it.
+    fn title(&self) -> &str;
+
+    /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
+    fn show(&self, peer: &str, key: &str, run: &RunHandle);
+
     /// Waits for messages, and gives them to the inbox. It is called again and again. The service may be
     /// told that we have a message only after `Inbox::take` has returned without an error.
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError>;

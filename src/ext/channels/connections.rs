@@ -46,7 +46,7 @@ impl Service for Lifecycle {
         } else {
             Purpose::Command
         };
-        *lock(&hub.state::<Connections>().attached) = attach(hub, purpose);
+        *lock(&hub.state::<Connections>().attached) = attach(hub, purpose, |_| true);
     }
 
     fn start(&self, hub: &Arc<Hub>) -> Result<()> {
@@ -56,9 +56,7 @@ impl Service for Lifecycle {
     }
 
     fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
-        let mut manager = lock(&hub.state::<Connections>().manager);
-        let names =
-            manager.follow_config(hub, |names| attach_these(hub, names, Purpose::Serving))?;
+        let names = lock(&hub.state::<Connections>().manager).follow_config(hub)?;
         Ok(Some(Restarted {
             key: "channels",
             title: "Channels",
@@ -67,14 +65,15 @@ impl Service for Lifecycle {
     }
 
     fn examine(&self, config: &Config, _: &Services, report: Report) {
-        for (title, outcome) in examine(config) {
-            report(
-                &title,
-                outcome.map_or_else(
-                    |error| (Health::Failed, error.message),
-                    |found| (Health::Ok, found),
-                ),
-            );
+        for name in config.directory().channels.keys() {
+            let (title, outcome) = match connect(config, name, Purpose::Command) {
+                Ok(channel) => (channel.title().to_owned(), examine(config, name, &*channel)),
+                Err(error) => (name.clone(), Err(error)),
+            };
+            match outcome {
+                Ok(found) => report(&title, (Health::Ok, found)),
+                Err(error) => report(&title, (Health::Failed, error.message)),
+            }
         }
     }
 }
@@ -100,24 +99,16 @@ fn connect(config: &Config, name: &str, purpose: Purpose) -> Result<Arc<dyn Chan
     })
 }
 
-/// Connects each configured channel, and lets runs fetch their files from it.
+/// Connects each configured channel that is wanted, and lets runs fetch their files from it.
 /// One that cannot be used is reported, and the others go on.
-pub fn attach(hub: &Arc<Hub>, purpose: Purpose) -> Channels {
-    attach_these(
-        hub,
-        &hub.config()
-            .directory()
-            .channels
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>(),
-        purpose,
-    )
-}
-
-pub fn attach_these(hub: &Arc<Hub>, names: &[String], purpose: Purpose) -> Channels {
+pub fn attach(hub: &Arc<Hub>, purpose: Purpose, is_wanted: impl Fn(&String) -> bool) -> Channels {
     let (config, mut channels) = (hub.config(), Channels::new());
-    for name in names {
+    for name in config
+        .directory()
+        .channels
+        .keys()
+        .filter(|name| is_wanted(name))
+    {
         match connect(&config, name, purpose) {
             Ok(channel) => {
                 channels.insert(name.clone(), Arc::clone(&channel));
@@ -135,24 +126,18 @@ pub fn attach_these(hub: &Arc<Hub>, names: &[String], purpose: Purpose) -> Chann
 
 /// One pass over the outbox, for a command that has no server behind it.
 pub fn send_waiting(hub: &Arc<Hub>) -> Result<()> {
-    sender::pass(hub, &attach(hub, Purpose::Command))
+    sender::pass(hub, &attach(hub, Purpose::Command, |_| true))
 }
 
-/// For `peacrab doctor`: each channel's title, with who the bot is or what is wrong.
-pub fn examine(config: &Config) -> Vec<(String, Result<String>)> {
-    let examine = |name: &str, channel: &dyn Channel| {
-        let (bot, served) = (channel.examine()?, config.directory().served_on(name).len());
-        if served == 0 && !pairing::is_open(&config.directory().pairings) {
-            return Err(invalid(format!(
-                "{bot} serves nobody, as {}.allowFrom is empty and nobody is paired. Run `peacrab pair NAME --role owner`, and send it the code.",
-                config.directory().channels[name].key
-            )));
-        }
-        Ok(format!("{bot} serves {}", text::count(served, "user")))
-    };
-    let finding = |name: &String| match connect(config, name, Purpose::Command) {
-        Ok(channel) => (channel.title().to_owned(), examine(name, &*channel)),
-        Err(error) => (name.clone(), Err(error)),
-    };
-    config.directory().channels.keys().map(finding).collect()
+/// For `peacrab doctor`: who the bot is, or what is wrong.
+fn examine(config: &Config, name: &str, channel: &dyn Channel) -> Result<String> {
+    let directory = config.directory();
+    let (bot, served) = (channel.examine()?, directory.served_on(name).len());
+    if served == 0 && !pairing::is_open(&directory.pairings) {
+        return Err(invalid(format!(
+            "{bot} serves nobody, as {}.allowFrom is empty and nobody is paired. Run `peacrab pair NAME --role owner`, and send it the code.",
+            directory.channels[name].key
+        )));
+    }
+    Ok(format!("{bot} serves {}", text::count(served, "user")))
 }

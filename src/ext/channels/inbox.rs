@@ -10,9 +10,10 @@ use peacrab::base::{
 };
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
-use peacrab::queue::{RunHandle, Work};
+use peacrab::queue::Work;
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
+use super::channel::Channel;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
 use super::inbound::Inbound;
@@ -21,19 +22,10 @@ use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
 use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
 
-/// The side of a channel that its inbox uses.
-pub trait Presence: Send + Sync {
-    /// The service's name as people write it.
-    fn title(&self) -> &str;
-
-    /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
-    fn show(&self, peer: &str, key: &str, run: &RunHandle);
-}
-
 pub struct Inbox {
     hub: Arc<Hub>,
     channel: String,
-    presence: Arc<dyn Presence>,
+    service: Arc<dyn Channel>,
     tries: Mutex<Tries>,
     group_context: Mutex<GroupContext>,
     /// A reload has replaced or removed its channel.
@@ -58,14 +50,14 @@ impl Inbox {
     pub fn new(
         hub: &Arc<Hub>,
         channel: &str,
-        presence: Arc<dyn Presence>,
+        service: Arc<dyn Channel>,
         retired: &Arc<Cancel>,
     ) -> Inbox {
         Inbox {
             retired: Arc::clone(retired),
             hub: Arc::clone(hub),
             channel: channel.to_owned(),
-            presence,
+            service,
             tries: Mutex::default(),
             group_context: Mutex::default(),
         }
@@ -181,7 +173,7 @@ impl Inbox {
     }
 
     pub fn give_up(&self, why: &str) {
-        let message = format!("{}: {why}", self.presence.title());
+        let message = format!("{}: {why}", self.service.title());
         connections::report_channel(&self.hub, &self.channel, &message);
     }
 
@@ -325,6 +317,8 @@ impl Inbox {
             .name
             .as_deref()
             .map(|name| text::preview(&text::normalise(name), 64));
+        let directory = config.directory();
+        let channel = directory.channels.get(&self.channel).ok_or_else(replaced)?;
         let mut incoming = Incoming {
             channel: Some(Label {
                 name: self.channel.clone(),
@@ -339,20 +333,12 @@ impl Inbox {
             auth_source: caller.person().is_none().then(|| AuthSource::AllowFrom {
                 channel: self.channel.clone(),
                 user: speaker.id.clone(),
-                owner: config
-                    .directory()
+                owner: directory
                     .owner
                     .clone()
                     .filter(|_| *caller == Principal::Owner),
             }),
-            ..inbound.into_incoming(
-                origin,
-                config
-                    .directory()
-                    .channels
-                    .get(&self.channel)
-                    .ok_or_else(replaced)?,
-            )?
+            ..inbound.into_incoming(origin, channel)?
         };
         let is_command = slash::parse(incoming.message.trim()).is_some();
         if !is_command {
@@ -365,8 +351,8 @@ impl Inbox {
             lock(&self.group_context).forget(&peer);
         }
         if handle.work != Work::Answered {
-            let (presence, key) = (Arc::clone(&self.presence), key.to_owned());
-            let _ = spawn("presence", move || presence.show(&peer, &key, &handle));
+            let (service, key) = (Arc::clone(&self.service), key.to_owned());
+            let _ = spawn("presence", move || service.show(&peer, &key, &handle));
         }
         Ok(())
     }
@@ -389,20 +375,16 @@ impl Inbox {
     /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
     fn caller(&self, speaker: &Speaker) -> Option<Principal> {
         let config = self.hub.config();
-        if let Some((name, person)) = config.directory().person_with(&self.id_of(&speaker.id)) {
+        let directory = config.directory();
+        if let Some((name, person)) = directory.person_with(&self.id_of(&speaker.id)) {
             return Some(caller_of(name, &person));
         }
-        if !config
-            .directory()
-            .channels
-            .get(&self.channel)?
-            .allow_from
-            .contains(&speaker.id)
-        {
+        let allowed = &directory.channels.get(&self.channel)?.allow_from;
+        if !allowed.contains(&speaker.id) {
             return None;
         }
-        let room = |chat: &Chat| config.directory().peer(chat).ok().map(|peer| peer.room);
-        let owners_room = match &config.directory().owner {
+        let room = |chat: &Chat| directory.peer(chat).ok().map(|peer| peer.room);
+        let owners_room = match &directory.owner {
             Some(Target::Chat(owner)) if owner.channel == self.channel => room(owner),
             _ => None,
         };
@@ -417,7 +399,7 @@ impl Inbox {
 
     fn note_stranger(&self, user: &str) {
         if self.is_first(&format!("stranger {user}")) {
-            let (title, user) = (self.presence.title(), text::preview(user, 200));
+            let (title, user) = (self.service.title(), text::preview(user, 200));
             log::warn!(
                 "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",
                 self.hub
@@ -443,13 +425,10 @@ impl Inbox {
 
     fn session(&self, speaker: &Speaker) -> SessionKey {
         let config = self.hub.config();
-        let person = config
-            .directory()
-            .person_with(&self.id_of(&speaker.id))
-            .map(|(_, person)| person);
-        config
-            .directory()
-            .session_in(&self.chat(&speaker.peer), person.as_ref())
+        let directory = config.directory();
+        let person = directory.person_with(&self.id_of(&speaker.id));
+        let person = person.map(|(_, person)| person);
+        directory.session_in(&self.chat(&speaker.peer), person.as_ref())
     }
 }
 

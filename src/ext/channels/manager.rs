@@ -1,5 +1,7 @@
 //! A server's channels: one thread that receives for each, and one sender for all.
 
+use super::channel::Purpose;
+use super::connections::attach;
 use super::section::COMMON_KEYS;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -84,25 +86,19 @@ impl ChannelManager {
 
     /// After a reload: ends the channels that are gone, and starts those that are new, changed or
     /// had given up. Returns the names of both.
-    pub fn follow_config(
-        &mut self,
-        hub: &Arc<Hub>,
-        attach: impl FnOnce(&[String]) -> Channels,
-    ) -> Result<Vec<String>> {
+    pub fn follow_config(&mut self, hub: &Arc<Hub>) -> Result<Vec<String>> {
         let config = hub.config();
-        let goes_on =
-            |(name, own): &(String, Listener)| {
-                !own.thread.is_finished()
-                    && config.directory().channels.get(name).is_some_and(|wanted| {
-                        connection_settings(wanted) == own.connection_settings
-                    })
-            };
+        let configured = &config.directory().channels;
+        let goes_on = |(name, own): &(String, Listener)| {
+            !own.thread.is_finished()
+                && configured
+                    .get(name)
+                    .is_some_and(|wanted| connection_settings(wanted) == own.connection_settings)
+        };
         let (kept, ending): (BTreeMap<_, _>, _) = std::mem::take(&mut self.listening)
             .into_iter()
             .partition(goes_on);
-        let mut names: Vec<String> = config
-            .directory()
-            .channels
+        let mut names: Vec<String> = configured
             .keys()
             .filter(|name| !kept.contains_key(*name))
             .cloned()
@@ -114,8 +110,8 @@ impl ChannelManager {
         }
         let services = hub.state::<Connections>();
         lock(&services.outages).retain(|name, _| self.listening.contains_key(name));
-        lock(&services.downloads).retain(|name, _| config.directory().channels.contains_key(name));
-        let fresh = attach(&names);
+        lock(&services.downloads).retain(|name, _| configured.contains_key(name));
+        let fresh = attach(hub, Purpose::Serving, |name| names.contains(name));
 
         // A listener that is in a long poll ends later, and takes nothing more.
         let deadline = Instant::now() + CHANNEL_HANDOVER;
@@ -126,7 +122,7 @@ impl ChannelManager {
         names.extend(
             ending
                 .into_keys()
-                .filter(|name| !config.directory().channels.contains_key(name)),
+                .filter(|name| !configured.contains_key(name)),
         );
         Ok(names)
     }

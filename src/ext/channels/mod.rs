@@ -34,7 +34,7 @@ pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Pur
 pub use connections::Connections;
 pub use cursor::StoredCursor;
 pub use inbound::{Inbound, InboundFile, MediaKind, MessageContent, edited};
-pub use inbox::{Inbox, Presence, Speaker};
+pub use inbox::{Inbox, Speaker};
 pub use received::not_fetched;
 pub use rest::{ApiError, Payload, RestClient, pause};
 pub use section::LooseId;

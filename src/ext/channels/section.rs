@@ -50,6 +50,18 @@ macro_rules! channel_section {
 }
 pub(crate) use channel_section;
 
+/// The `Section` row that reads the config's key of this `ChannelKind`.
+macro_rules! section_row {
+    ($kind:expr) => {
+        peacrab::config::Section {
+            keys: &[$kind.name],
+            read: |document, config| $crate::ext::channels::section::read($kind, document, config),
+            check: |_| Ok(()),
+        }
+    };
+}
+pub(crate) use section_row;
+
 /// The same keys, as they are read once the service has checked its section.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -13,8 +13,8 @@ use super::catch_up::ReadPositions;
 use super::gateway::Gateway;
 use super::{send, settings};
 use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence, Retry,
-    StoredCursor, markup, rest, text_in, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Retry, StoredCursor,
+    markup, rest, text_in, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -73,9 +73,7 @@ impl Channel for DiscordBot {
         let me = me.map_err(|error| error.with_advice("discord.token"))?;
         Ok(text_in(&me["username"]).to_owned())
     }
-}
 
-impl Presence for DiscordBot {
     fn title(&self) -> &str {
         "Discord"
     }

@@ -14,8 +14,8 @@ use super::connection::{self, LongConnection};
 use super::incoming::{EventReader, FeishuCursor, KEY_PREFIX};
 use super::{send, settings};
 use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence,
-    StoredCursor, markup, text_in, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, StoredCursor,
+    markup, text_in, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -87,9 +87,7 @@ impl Channel for FeishuBot {
             .map_err(|error| error.with_advice("feishu.appId, feishu.appSecret, feishu.baseUrl"))?;
         Ok(text_in(&bot["app_name"]).to_owned())
     }
-}
 
-impl Presence for FeishuBot {
     fn title(&self) -> &str {
         "Feishu"
     }

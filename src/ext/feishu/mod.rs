@@ -14,17 +14,8 @@ pub mod settings;
 #[cfg(test)]
 mod tests;
 
-use peacrab::config::Section;
 use peacrab::extension::Rows;
 
-use self::bot::SERVICE;
-use crate::ext::channels::section;
+use crate::ext::channels::section::section_row;
 
-pub const ROWS: Rows = &[
-    &SERVICE,
-    &Section {
-        keys: &["feishu"],
-        read: |document, config| section::read(SERVICE.kind, document, config),
-        check: |_| Ok(()),
-    },
-];
+pub const ROWS: Rows = &[&bot::SERVICE, &section_row!(settings::KIND)];

@@ -17,6 +17,18 @@ pub fn run(args: &Args) -> Result<Exit> {
             print(&described)
         }
     };
+    let show_all = |list: &Value, describe: fn(&Value) -> String, if_empty: &str| {
+        let lines: Vec<_> = list
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(describe)
+            .collect();
+        match lines.is_empty() {
+            true => show(list, if_empty.into()),
+            false => show(list, lines.join("\n")),
+        }
+    };
     match args.rest()[..] {
         ["add"] => {
             if !args.has("--message") {
@@ -50,40 +62,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             show(&job, describe(&job))
         }
         ["log", id] => {
-            let history =
-                Link::open(home, None)?.call("GET", &route(id), &Value::Null)?["history"].take();
-            let lines: Vec<_> = history
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(describe_firing)
-                .collect();
-            show(
-                &history,
-                if lines.is_empty() {
-                    "It has not fired yet.".into()
-                } else {
-                    lines.join("\n")
-                },
-            )
+            let job = Link::open(home, None)?.call("GET", &route(id), &Value::Null)?;
+            show_all(&job["history"], describe_firing, "It has not fired yet.")
         }
         [] | ["list"] => {
-            let jobs =
-                Link::open(home, None)?.call("GET", "/v1/jobs", &Value::Null)?["items"].take();
-            let lines: Vec<_> = jobs
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(describe)
-                .collect();
-            show(
-                &jobs,
-                if lines.is_empty() {
-                    "There are no jobs.".into()
-                } else {
-                    lines.join("\n")
-                },
-            )
+            let jobs = Link::open(home, None)?.call("GET", "/v1/jobs", &Value::Null)?;
+            show_all(&jobs["items"], describe, "There are no jobs.")
         }
         ["remove", id] => show(
             &Link::open(home, None)?.call("DELETE", &route(id), &Value::Null)?,

@@ -223,12 +223,9 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         to => to.clone(),
     };
     // However it came to report to someone else, a member's words say whose they are.
-    let reader = to
-        .as_ref()
-        .and_then(|to| config.directory().session_of(to).ok());
-    let reader = reader
-        .and_then(|session| config.directory().non_owner_in(&session))
-        .map(|(name, _)| name);
+    let directory = config.directory();
+    let session = to.as_ref().and_then(|to| directory.session_of(to).ok());
+    let reader = session.and_then(|session| Some(directory.non_owner_in(&session)?.0));
     let writer = grant
         .caller
         .non_owner()

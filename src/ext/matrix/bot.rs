@@ -13,8 +13,8 @@ use super::rooms::MatrixAccount;
 use super::sync::Syncer;
 use super::{send, settings};
 use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Presence,
-    StoredCursor, markup, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, StoredCursor,
+    markup, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -69,9 +69,7 @@ impl Channel for MatrixBot {
         let me = self.account.api.whoami();
         me.map_err(|error| error.with_advice("matrix.baseUrl, matrix.token"))
     }
-}
 
-impl Presence for MatrixBot {
     fn title(&self) -> &str {
         "Matrix"
     }

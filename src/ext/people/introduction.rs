@@ -8,22 +8,20 @@ use super::directory::HasDirectory;
 const IN_A_GROUP: &str = "This is a group chat. Each message ends with who sent it.";
 
 pub fn describe(config: &Config, kind: &WorkspaceKind) -> Option<String> {
+    let directory = config.directory();
     Some(match kind {
         WorkspaceKind::Agents { owner } => {
             let mut said = format!(
                 "You are talking with {}, an owner.",
-                config.directory().name_of(owner.as_ref()?)
+                directory.name_of(owner.as_ref()?)
             );
             let is_member = |name: &&str| {
-                config
-                    .directory()
+                directory
                     .person(name)
                     .is_ok_and(|own| own.role == Role::Member)
             };
-            let members = config.directory().everyone().into_iter().filter(is_member);
-            let members: Vec<_> = members
-                .map(|name| config.directory().name_of(name))
-                .collect();
+            let members = directory.everyone().into_iter().filter(is_member);
+            let members: Vec<_> = members.map(|name| directory.name_of(name)).collect();
             if !members.is_empty() {
                 said += &format!(" The folder shared/ is shared with {}.", members.join(", "));
             }
@@ -40,7 +38,7 @@ pub fn describe(config: &Config, kind: &WorkspaceKind) -> Option<String> {
             };
             format!(
                 "You are talking with {}, a {role}. Your files and memory here are theirs alone, and other people's are closed.{more}",
-                config.directory().name_of(person)
+                directory.name_of(person)
             )
         }
         WorkspaceKind::Shared => format!(

@@ -150,6 +150,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
         return Ok(Redeemed::No);
     };
     change_pairings(hub, |config, pairings| {
+        let directory = config.directory();
         let newest = pairings.codes.last().map_or("", |code| &code.digest);
         if tries.newest != newest {
             *tries = Tries {
@@ -180,19 +181,18 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
                 is_repeat: true,
             });
         }
-        let known = config.directory().person(&person).ok();
+        let known = directory.person(&person).ok();
         if !is_live(code) || known.as_ref().is_some_and(|known| known.role != role) {
             return Ok(Redeemed::Refused(
                 "That code has been used, or has expired. Ask the owner for a new one.",
             ));
         }
-        if config.directory().lists_id(id) {
+        if directory.lists_id(id) {
             return Ok(Redeemed::Refused(
                 "The config already says who you are, so the code was not used.",
             ));
         }
-        if config
-            .directory()
+        if directory
             .person_with(id)
             .is_some_and(|(holder, _)| holder != person)
         {

@@ -16,17 +16,17 @@ use crate::ext::usage::store::UsageStore;
 
 pub fn list(hub: &Hub) -> Response {
     let config = hub.config();
+    let directory = config.directory();
     let describe = |key: &str| {
-        let person = config.directory().person(key).ok()?;
+        let person = directory.person(key).ok()?;
         Some(json!({
-            "key": key, "name": config.directory().name_of(key), "role": person.role, "ids": person.ids,
-            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": config.directory().people.contains_key(key),
+            "key": key, "name": directory.name_of(key), "role": person.role, "ids": person.ids,
+            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": directory.people.contains_key(key),
             "tokensToday": hub.state::<UsageStore>().sum(&config.today(), Some(key)).usage.total(),
             "dailyTokens": person.daily_tokens,
         }))
     };
-    let items: Vec<Value> = config
-        .directory()
+    let items: Vec<Value> = directory
         .everyone()
         .into_iter()
         .filter_map(describe)

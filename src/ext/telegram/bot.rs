@@ -13,7 +13,7 @@ use super::settings::{self, TelegramSection};
 use super::thread::Thread;
 use super::{presence, send};
 use crate::ext::channels::{
-    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, markup, text_in,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, markup, text_in,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -63,9 +63,7 @@ impl Channel for TelegramBot {
         let me = me.map_err(|error| error.with_advice("telegram.token"))?;
         Ok(format!("@{}", text_in(&me["username"])))
     }
-}
 
-impl Presence for TelegramBot {
     fn title(&self) -> &str {
         "Telegram"
     }

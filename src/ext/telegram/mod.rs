@@ -14,17 +14,8 @@ pub mod settings;
 mod tests;
 pub mod thread;
 
-use peacrab::config::Section;
 use peacrab::extension::Rows;
 
-use self::bot::SERVICE;
-use crate::ext::channels::section;
+use crate::ext::channels::section::section_row;
 
-pub const ROWS: Rows = &[
-    &SERVICE,
-    &Section {
-        keys: &["telegram"],
-        read: |document, config| section::read(SERVICE.kind, document, config),
-        check: |_| Ok(()),
-    },
-];
+pub const ROWS: Rows = &[&bot::SERVICE, &section_row!(settings::KIND)];
