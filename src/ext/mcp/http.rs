@@ -14,7 +14,7 @@ use serde_json::Value;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-use super::events::{McpEvents, interrupted};
+use super::events::{self, interrupted};
 use super::inflow::{Inflow, McpRoom, RpcMessage};
 use super::protocol::{McpError, STATELESS, Signs};
 use super::redirect;
@@ -200,9 +200,8 @@ impl Post {
         }
     }
 
-    fn reply_in(&self, stream: impl BufRead, id: u64) -> Result<RpcMessage, McpError> {
-        let mut events = McpEvents::new(stream);
-        while let Some(event) = events.next(&self.endpoint.room)? {
+    fn reply_in(&self, mut stream: impl BufRead, id: u64) -> Result<RpcMessage, McpError> {
+        while let Some(event) = events::next(&mut stream, &self.endpoint.room)? {
             let message = event.finish(&self.wanted)?;
             let Some(envelope) = message.envelope() else {
                 continue;

@@ -1,5 +1,10 @@
 //! The part of JSON Schema that `response_format` may use. A rule that we cannot check is refused.
+//!
+//! The check of a tool's arguments cannot serve here: it repairs values, treats `oneOf` as `anyOf`, and
+//! refuses the unlisted properties that the standard allows.
 
+use peacrab::agent::tool::arguments::list;
+use peacrab::agent::tool::scalars;
 use peacrab::base::text;
 use serde_json::{Map, Value};
 
@@ -112,10 +117,6 @@ impl SchemaJudge<'_> {
     }
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// A rule about numbers says nothing of a string, and so on.
 fn plain_rule_holds(keyword: &str, rule: &Value, value: &Value) -> bool {
     let measure = match keyword {
@@ -145,16 +146,9 @@ fn plain_rule_holds(keyword: &str, rule: &Value, value: &Value) -> bool {
     }
 }
 
+/// Unlike a tool's integer, which is repaired, a reply's may be written as `1.0`.
 fn is_of_type(value: &Value, name: &Value) -> bool {
-    match value {
-        Value::Null => name == "null",
-        Value::Bool(_) => name == "boolean",
-        Value::Number(number) => {
-            name == "number"
-                || (name == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0))
-        }
-        Value::String(_) => name == "string",
-        Value::Array(_) => name == "array",
-        Value::Object(_) => name == "object",
-    }
+    let is_whole = value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    name.as_str()
+        .is_some_and(|name| scalars::is_of_type(value, name) || (name == "integer" && is_whole))
 }

@@ -5,7 +5,7 @@ use crate::limits::EVENT_BYTES;
 #[derive(Default)]
 pub struct EventReader {
     line: Vec<u8>,
-    data: String,
+    data: Vec<u8>,
     after_cr: bool,
 }
 
@@ -15,49 +15,52 @@ pub struct TooLong;
 
 impl EventReader {
     /// The data of each event that `bytes` completes.
-    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<String>, TooLong> {
+    pub fn push(&mut self, mut bytes: &[u8]) -> Result<Vec<String>, TooLong> {
         let mut events = Vec::new();
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n' || byte == b'\r') {
-            let rest_of_crlf = self.after_cr && piece == b"\n";
-            self.after_cr = piece.ends_with(b"\r");
-            if self.line.len() + self.data.len() + piece.len() > EVENT_BYTES {
+        while !bytes.is_empty() {
+            let has_ended = self.read(&mut bytes);
+            if self.line.len() + self.data.len() > EVENT_BYTES {
                 return Err(TooLong);
             }
-            match piece {
-                _ if rest_of_crlf => {}
-                [line @ .., b'\n' | b'\r'] => {
-                    self.line.extend_from_slice(line);
-                    events.extend(self.end_line());
-                }
-                _ => self.line.extend_from_slice(piece),
-            }
+            events.extend(has_ended.then(|| self.finish()).flatten());
         }
         Ok(events)
     }
 
     /// The last event, when the stream ends without a blank line.
     pub fn finish(&mut self) -> Option<String> {
-        self.end_line().or_else(|| self.end_line())
+        let data = self.take_data();
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&data);
+        (!text.trim().is_empty()).then(|| text.trim_matches('\n').to_owned())
     }
 
-    fn end_line(&mut self) -> Option<String> {
-        if self.line.is_empty() {
-            let data = std::mem::take(&mut self.data);
-            return (!data.trim().is_empty()).then_some(data);
-        }
-        let line = self
-            .line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&self.line);
-        if let Some(value) = line.strip_prefix(b"data:") {
-            if !self.data.is_empty() {
-                self.data.push('\n');
+    /// Advances `bytes` by at most one line, and says whether that ended an event.
+    pub fn read(&mut self, bytes: &mut &[u8]) -> bool {
+        let end = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+        let piece;
+        (piece, *bytes) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
+        let rest_of_crlf = self.after_cr && piece == b"\n";
+        self.after_cr = piece.ends_with(b"\r");
+        self.line.extend(&piece[..end.unwrap_or(piece.len())]);
+        let line = self.line.strip_prefix("\u{feff}".as_bytes());
+        if let Some(value) = line.unwrap_or(&self.line).strip_prefix(b"data:") {
+            self.data.extend(value.strip_prefix(b" ").unwrap_or(value));
+            self.data.extend(end.map(|_| b'\n'));
+            if end.is_none() && !value.is_empty() {
+                // With the optional space, so that the rest of the line loses none of its own.
+                self.line = b"data: ".to_vec();
             }
-            let value = value.strip_prefix(b" ").unwrap_or(value);
-            self.data
-                .push_str(&encoding_rs::UTF_8.decode_without_bom_handling(value).0);
         }
-        self.line.clear();
-        None
+        let is_blank = end.is_some() && self.line.is_empty() && !rest_of_crlf;
+        if end.is_some() {
+            self.line.clear();
+        }
+        is_blank
+    }
+
+    /// The data so far. Calling this after each `read` keeps memory small, however long a line is.
+    pub fn take_data(&mut self) -> Vec<u8> {
+        self.line.truncate("\u{feff}data: ".len());
+        std::mem::take(&mut self.data)
     }
 }

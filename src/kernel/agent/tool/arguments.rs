@@ -40,7 +40,7 @@ struct Checker<'a> {
     steps: usize,
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -141,7 +141,7 @@ impl<'a> Checker<'a> {
                 None => return Err(unknown_argument(schema, &path(&written), &written)),
             };
             let value = match self.value(property, &value, &path(key), depth + 1) {
-                // So models write what they mean to leave out.
+                // Models write null or "" for an argument that they mean to leave out.
                 Err(_) if (value.is_null() || value == "") && !is_required(key) => continue,
                 checked => checked?,
             };
@@ -191,12 +191,8 @@ fn is_open(schema: &Value) -> bool {
 }
 
 fn unknown_argument(schema: &Value, path: &str, written: &str) -> String {
-    let known: Vec<_> = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, _)| key.as_str())
-        .collect();
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let known: Vec<_> = properties.map(|(key, _)| key.as_str()).collect();
     let guess = text::nearest(written, known.iter().copied())
         .map_or(String::new(), |near| format!(" (`{near}`?)"));
     format!(
@@ -207,11 +203,8 @@ fn unknown_argument(schema: &Value, path: &str, written: &str) -> String {
 }
 
 fn of_type(schema: &Value, given: &Value, name: &str) -> Result<Value, String> {
-    let kinds: Vec<_> = list(&schema["type"])
-        .iter()
-        .chain([&schema["type"]])
-        .filter_map(Value::as_str)
-        .collect();
+    let kinds = list(&schema["type"]).iter().chain([&schema["type"]]);
+    let kinds: Vec<_> = kinds.filter_map(Value::as_str).collect();
     if kinds.is_empty() || kinds.iter().any(|kind| scalars::is_of_type(given, kind)) {
         return Ok(given.clone());
     }

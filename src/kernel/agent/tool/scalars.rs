@@ -13,7 +13,7 @@ pub fn is_of_type(value: &Value, kind: &str) -> bool {
         "array" => value.is_array(),
         "object" => value.is_object(),
         "null" => value.is_null(),
-        _ => true,
+        _ => false,
     }
 }
 
