@@ -1,30 +1,27 @@
-//! Anthropic Messages.
+//! The wire format of Anthropic Messages. It only encodes requests and decodes replies, and stores and
+//! touches nothing.
 
 #[cfg(test)]
 mod tests;
 
 use peacrab::agent::model::ModelError;
-use peacrab::agent::model::wire::{
-    Draft, DraftCall, Fields, Headers, Items, Prompt, WireFormat, argument_text, parse, skim,
-};
-use peacrab::base::{Block, Exchange, ReplyPart, ToolSpec, Turn, is_pdf, mime_type};
+use peacrab::agent::model::wire::{Draft, DraftCall, Fields, Headers, Items, Prompt, WireFormat, argument_text, parse, skim};
+use peacrab::base::{Block, Exchange, ReplyPart, Turn, is_pdf, mime_type};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use serde_json::value::RawValue;
 
-pub const ROWS: Rows = &[&WIRE];
-
-pub const WIRE: WireFormat = WireFormat {
+pub const ROWS: Rows = &[&WireFormat {
     name: "anthropic-messages",
     url,
     headers,
     encode,
     decode,
     done_mark: None,
-};
+}];
 
 /// Anthropic's own SDK takes the base without `/v1`, so gateways document it both ways.
 fn url(base: &str) -> String {
@@ -39,7 +36,7 @@ fn headers(key: Option<&str>) -> Headers {
 }
 
 #[derive(Serialize)]
-struct MessagesTool<'a> {
+struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a RawValue,
@@ -55,19 +52,11 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
         body.field("cache_control", json!({"type": "ephemeral"}));
     }
     body.output_cap("max_tokens", model, prompt.reserve);
-    body.tools(
-        prompt.tools,
-        |ToolSpec {
-             name,
-             description,
-             parameters,
-             ..
-         }| MessagesTool {
-            name,
-            description,
-            input_schema: parameters,
-        },
-    );
+    body.tools(prompt.tools, |tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        input_schema: &tool.parameters,
+    });
     body.field("system", json!([system]));
     body.list("messages", |body| {
         for turn in prompt.turns {
@@ -161,20 +150,13 @@ fn assistant(body: &mut Items, parts: &[ReplyPart], calls: &[Exchange]) {
 /// A result that is an error may hold only text, so its images follow the results.
 fn results(body: &mut Items, calls: &[Exchange]) {
     let mut content = Vec::new();
-    for Exchange {
-        id,
-        result,
-        is_error,
-        images,
-        ..
-    } in calls
-    {
-        let result = if images.is_empty() || *is_error {
-            json!(result)
+    for call in calls {
+        let result = if call.images.is_empty() || call.is_error {
+            json!(call.result)
         } else {
-            text_and_images(body, result, images).into()
+            text_and_images(body, &call.result, &call.images).into()
         };
-        content.push(json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": is_error}));
+        content.push(json!({"type": "tool_result", "tool_use_id": call.id, "content": result, "is_error": call.is_error}));
     }
     for failed in calls
         .iter()
@@ -190,27 +172,27 @@ fn results(body: &mut Items, calls: &[Exchange]) {
 
 /// An event, or a whole message from a server that does not stream.
 #[derive(Deserialize)]
-struct MessagesEvent<'a> {
+struct Event<'a> {
     r#type: Option<String>,
     index: Option<u64>,
-    message: Option<Opening>,
+    message: Option<MessageStart>,
     content_block: Option<Content>,
     delta: Option<Content>,
     #[serde(borrow)]
     content: Option<&'a RawValue>,
     stop_reason: Option<String>,
-    usage: Option<MessagesCounts>,
+    usage: Option<Counts>,
     error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a message")]
-struct Opening {
-    usage: Option<MessagesCounts>,
+struct MessageStart {
+    usage: Option<Counts>,
 }
 
 #[derive(Deserialize)]
-struct MessagesCounts {
+struct Counts {
     input_tokens: Option<u32>,
     output_tokens: Option<u32>,
     cache_read_input_tokens: Option<u32>,
@@ -234,7 +216,7 @@ struct Content {
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), ModelError> {
     // A gateway's error may have text where an event has its message.
-    let event: MessagesEvent = skim(data).map_err(|_| draft.error(data))?;
+    let event: Event = skim(data).map_err(|_| draft.error(data))?;
     draft.has_order = true;
     match event.r#type.as_deref().unwrap_or("") {
         _ if event.error.is_some() => return Err(draft.error(data)),
@@ -307,7 +289,7 @@ fn take(draft: &mut Draft, index: Option<u64>, content: Content) -> Result<(), M
 }
 
 /// Counts are cumulative, so each one given replaces the one before.
-fn count(draft: &mut Draft, counts: Option<MessagesCounts>) {
+fn count(draft: &mut Draft, counts: Option<Counts>) {
     let Some(counts) = counts else { return };
     let usage = draft.usage.get_or_insert_default();
     usage.input = counts.input_tokens.unwrap_or(usage.input);

@@ -14,12 +14,12 @@ use peacrab::sys;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::moment;
+use super::snapshot;
 use super::tar::Tar;
 use super::walk::Packer;
 
 #[derive(Serialize)]
-struct Archived {
+struct Summary {
     path: PathBuf,
     files: usize,
     bytes: u64,
@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.home()?;
     let stamp = text::head(&clock::iso(clock::now()), 19).replace(':', "");
     let usual = format!("peacrab-{stamp}.tar");
-    let archived = match args.rest()[..] {
+    let summary = match args.rest()[..] {
         ["-"] if args.has("--json") => {
             return Err(invalid("With `-`, the output is the archive. Drop --json."));
         }
@@ -42,40 +42,40 @@ pub fn run(args: &Args) -> Result<Exit> {
         [file] => to_file(home, Path::new(file))?,
         _ => return Err(invalid("Use: peacrab backup [FILE | FOLDER | -]")),
     };
-    archived.flaws.iter().for_each(|flaw| remark(flaw));
-    for folder in &archived.outside {
+    summary.flaws.iter().for_each(|flaw| remark(flaw));
+    for folder in &summary.outside {
         let folder = folder.display();
         remark(&format!("{folder} lies outside the home. Copy it too."));
     }
     if args.has("--json") {
-        print_json(&archived)?;
+        print_json(&summary)?;
     } else if args.rest() != ["-"] {
         print(&format!(
             "Wrote {}: {}, {}. It holds your keys and conversations, so keep it private.",
-            archived.path.display(),
-            text::count(archived.files, "file"),
-            text::size(archived.bytes)
+            summary.path.display(),
+            text::count(summary.files, "file"),
+            text::size(summary.bytes)
         ))?;
     }
-    Ok(if archived.flaws.is_empty() {
+    Ok(if summary.flaws.is_empty() {
         Exit::Success
     } else {
         Exit::Failed
     })
 }
 
-fn to_output(home: &Path) -> Result<Archived> {
+fn to_output(home: &Path) -> Result<Summary> {
     if io::stdout().is_terminal() {
         return Err(invalid(
             "An archive is not for a terminal. Name a file, or redirect the output.",
         ));
     }
     let output = io::stdout().as_fd().try_clone_to_owned();
-    pack(home, &output.map_err(unwritten)?.into(), "-".into())
+    pack(home, &output.map_err(write_error)?.into(), "-".into())
 }
 
 /// The archive gets its name only once it is whole, so that no one relies on half of one.
-fn to_file(home: &Path, given: &Path) -> Result<Archived> {
+fn to_file(home: &Path, given: &Path) -> Result<Summary> {
     let unusable = |cause| storage(given, cause);
     let absolute = std::path::absolute(given).map_err(unusable)?;
     let folder = absolute.parent().unwrap_or(&absolute).canonicalize();
@@ -102,27 +102,27 @@ fn to_file(home: &Path, given: &Path) -> Result<Archived> {
     let partial = path.with_file_name(format!(".peacrab-{}.partial", sys::random_hex(4)));
     let file = disk::private().create_new(true).open(&partial);
     let file = file.map_err(unusable)?;
-    let archived = pack(home, &file, path.clone()).and_then(|archived| {
-        file.sync_all().map_err(unwritten)?;
+    let summary = pack(home, &file, path.clone()).and_then(|summary| {
+        file.sync_all().map_err(write_error)?;
         fs::rename(&partial, &path).map_err(unusable)?;
         disk::sync_parent(&path).map_err(unusable)?;
-        Ok(archived)
+        Ok(summary)
     });
-    archived.inspect_err(|_| _ = fs::remove_file(&partial))
+    summary.inspect_err(|_| _ = fs::remove_file(&partial))
 }
 
-fn pack(home: &Path, file: &File, path: PathBuf) -> Result<Archived> {
-    let pins = moment::take(home)?;
+fn pack(home: &Path, file: &File, path: PathBuf) -> Result<Summary> {
+    let pins = snapshot::take(home)?;
     let mut out = BufWriter::with_capacity(64 << 10, file);
     let mut packer = Packer {
         home,
         tar: Tar::new(&mut out),
         flaws: Vec::new(),
     };
-    packer.pinned(pins).map_err(unwritten)?;
-    packer.rest().map_err(unwritten)?;
-    packer.tar.finish().map_err(unwritten)?;
-    Ok(Archived {
+    packer.pinned(pins).map_err(write_error)?;
+    packer.rest().map_err(write_error)?;
+    packer.tar.finish().map_err(write_error)?;
+    Ok(Summary {
         path,
         files: packer.tar.files,
         bytes: packer.tar.bytes,
@@ -131,7 +131,7 @@ fn pack(home: &Path, file: &File, path: PathBuf) -> Result<Archived> {
     })
 }
 
-fn unwritten(cause: io::Error) -> Error {
+fn write_error(cause: io::Error) -> Error {
     Code::Internal.error(format!(
         "The archive could not be finished: {cause}. Check the disk, and try again."
     ))

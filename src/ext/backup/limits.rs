@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-/// For an instant in which the server writes nothing. Then no archive is made.
+/// Waiting for an instant in which the server writes nothing. Then no archive is made.
 pub const BACKUP_WAIT: Duration = Duration::from_secs(60);
 /// Open files, about one for each conversation, if the system allows as many. Then no archive is made.
 pub const BACKUP_DESCRIPTORS: usize = 500_000;

@@ -1,8 +1,10 @@
 //! `peacrab backup`: the home as one tar archive, whether or not a server is running.
+//!
+//! It stores nothing in the home. It reads all of it, keys included, and writes only the archive.
 
 pub mod command;
 pub mod limits;
-pub mod moment;
+pub mod snapshot;
 pub mod tar;
 #[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ use peacrab::base::disk;
 use peacrab::sys;
 
 use super::limits::{BACKUP_HELD_BYTES, BACKUP_REREADS};
-use super::moment::{self, Pins};
+use super::snapshot::{self, Pins};
 use super::tar::Tar;
 
 /// They belong to a running server, which makes them again.
@@ -31,7 +31,7 @@ impl Packer<'_> {
         for (path, pinned) in pins {
             let name = path.strip_prefix(self.home).unwrap_or(&path);
             let opened = pinned.file.map_or_else(|| File::open(&path), Ok);
-            let Some(mut file) = self.found(name, opened) else {
+            let Some(mut file) = self.or_record(name, opened) else {
                 continue;
             };
             if !self.tar.file(name, &mut file, &pinned.stats)? {
@@ -47,7 +47,8 @@ impl Packer<'_> {
     pub fn rest(&mut self) -> io::Result<()> {
         let mut folders = vec![PathBuf::new()];
         while let Some(within) = folders.pop() {
-            let Some((folder, names)) = self.found(&within, list(&self.home.join(&within))) else {
+            let Some((folder, names)) = self.or_record(&within, list(&self.home.join(&within)))
+            else {
                 continue;
             };
             for name in names {
@@ -57,17 +58,17 @@ impl Packer<'_> {
                     continue;
                 }
                 let full = self.home.join(&path);
-                let Some(stats) = self.found(&path, full.symlink_metadata()) else {
+                let Some(stats) = self.or_record(&path, full.symlink_metadata()) else {
                     continue;
                 };
                 if stats.is_dir() {
                     self.tar.folder(&path, &stats)?;
                     folders.push(path);
                 } else if stats.is_symlink() {
-                    if let Some(target) = self.found(&path, full.read_link()) {
+                    if let Some(target) = self.or_record(&path, full.read_link()) {
                         self.tar.link(&path, &target, &stats)?;
                     }
-                } else if stats.is_file() && !moment::covers(&path) {
+                } else if stats.is_file() && !snapshot::covers(&path) {
                     self.file(&path, sys::open_plain_in(&folder, name.as_os_str()))?;
                 }
             }
@@ -76,14 +77,14 @@ impl Packer<'_> {
     }
 
     fn file(&mut self, path: &Path, opened: io::Result<File>) -> io::Result<()> {
-        let Some(mut file) = self.found(path, opened) else {
+        let Some(mut file) = self.or_record(path, opened) else {
             return Ok(());
         };
         let before = file.metadata()?;
         if !before.is_file() {
             return Ok(());
         }
-        if let Some((content, stats)) = at_rest(&file) {
+        if let Some((content, stats)) = read_stable(&file) {
             return self
                 .tar
                 .file(path, &mut content.as_slice(), &stats)
@@ -98,8 +99,8 @@ impl Packer<'_> {
         Ok(())
     }
 
-    /// What has gone since it was listed is no longer part of the home.
-    fn found<T>(&mut self, path: &Path, outcome: io::Result<T>) -> Option<T> {
+    /// Records a failure in `flaws`. A file that was removed since it was listed is no failure.
+    fn or_record<T>(&mut self, path: &Path, outcome: io::Result<T>) -> Option<T> {
         if let Err(cause) = &outcome
             && cause.kind() != ErrorKind::NotFound
         {
@@ -111,7 +112,7 @@ impl Packer<'_> {
 }
 
 /// A small file, read between two changes. The server rewrites the end of `usage.jsonl` at every run.
-fn at_rest(file: &File) -> Option<(Vec<u8>, Metadata)> {
+fn read_stable(file: &File) -> Option<(Vec<u8>, Metadata)> {
     for _ in 0..BACKUP_REREADS {
         let before = file.metadata().ok()?;
         if before.len() > BACKUP_HELD_BYTES {

@@ -1,4 +1,5 @@
-//! A small line editor. The kernel's own erases one column for a wide character, and splits a paste into lines.
+//! A small line editor. The terminal driver's own erases one column for a wide character, and splits a
+//! paste into lines.
 
 use std::fs::File;
 use std::io::{self, Read, Write};

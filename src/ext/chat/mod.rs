@@ -1,4 +1,6 @@
 //! `peacrab chat`: a conversation in the terminal.
+//!
+//! It stores nothing of its own. It reads the terminal, and sends each message as `peacrab agent` would.
 
 pub mod cli;
 pub mod editor;

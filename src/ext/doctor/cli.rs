@@ -44,6 +44,10 @@ impl Report {
             message,
         });
     }
+
+    fn warn(&mut self, check: &str, message: String) {
+        self.add(check, (Health::Warning, message));
+    }
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -54,24 +58,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     match Config::load(home) {
         Ok(config) => {
-            let found = home.join("config.json").exists();
-            report.add(
-                "config",
-                (
-                    Health::Ok,
-                    if found {
-                        "valid"
-                    } else {
-                        "none, so the defaults apply"
-                    }
-                    .into(),
-                ),
-            );
-            config
-                .warning
-                .clone()
-                .into_iter()
-                .for_each(|warning| report.add("config", (Health::Warning, warning)));
+            let state = if home.join("config.json").exists() {
+                "valid"
+            } else {
+                "none, so the defaults apply"
+            };
+            report.add("config", (Health::Ok, state.into()));
+            if let Some(warning) = config.warning.clone() {
+                report.warn("config", warning);
+            }
             configured(&config, &mut report);
         }
         Err(error) => {
@@ -88,45 +83,34 @@ pub fn run(args: &Args) -> Result<Exit> {
     if report.json {
         print_json(&report.findings)?;
     }
-    Ok(
-        if report
-            .findings
-            .iter()
-            .any(|finding| finding.status == Health::Failed)
-        {
-            Exit::Failed
-        } else {
-            Exit::Success
-        },
-    )
+    let has_failed = report.findings.iter().any(|it| it.status == Health::Failed);
+    Ok(if has_failed {
+        Exit::Failed
+    } else {
+        Exit::Success
+    })
 }
 
 fn configured(config: &Config, report: &mut Report) {
     let services = &Services::new(config);
     let mut tried = Vec::new();
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
+        let check = format!("workspace of {id}");
         let workspace = match Workspace::load(config, id, true) {
             Ok(workspace) => workspace,
             Err(error) => {
-                report.add(
-                    &format!("workspace of {id}"),
-                    (Health::Failed, error.message),
-                );
+                report.add(&check, (Health::Failed, error.message));
                 continue;
             }
         };
         for warning in workspace.misread() {
-            report.add(&format!("workspace of {id}"), (Health::Warning, warning));
+            report.warn(&check, warning);
         }
         if agent.model.is_none() {
             report.add(&format!("model of {id}"), (Health::Failed, NO_MODEL.into()));
         }
-        for model in agent
-            .model
-            .iter()
-            .chain(&agent.fallbacks)
-            .filter_map(|name| config.model(name).ok())
-        {
+        let names = agent.model.iter().chain(&agent.fallbacks);
+        for model in names.filter_map(|name| config.model(name).ok()) {
             if !tried.contains(&model.name) {
                 tried.push(model.name.clone());
                 report.add(
@@ -135,47 +119,27 @@ fn configured(config: &Config, report: &mut Report) {
                 );
             }
         }
-        let usable = workspace
-            .skills
-            .iter()
-            .filter(|skill| skill.eligible)
-            .count();
-        report.add(
-            &format!("skills of {id}"),
-            (
-                Health::Ok,
-                format!(
-                    "{usable} usable of {}; `peacrab skills` has details",
-                    workspace.skills.len()
-                ),
-            ),
-        );
-        for skill in workspace
-            .skills
-            .iter()
-            .filter(|skill| skill.description.is_empty())
-        {
-            report.add(
-                "skill",
-                (
-                    Health::Warning,
-                    format!(
-                        "{}: {}",
-                        skill.path.display(),
-                        skill.reason.as_deref().unwrap_or("")
-                    ),
-                ),
-            );
-        }
+        check_skills(id, &workspace, report);
         report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
         if let Some(warning) = try_group_shell(config, id, agent) {
-            report.add(&format!("groups of {id}"), (Health::Warning, warning));
+            report.warn(&format!("groups of {id}"), warning);
         }
     }
-    stray_entries(config)
-        .into_iter()
-        .for_each(|warning| report.add("skills", (Health::Warning, warning)));
+    for warning in stray_entries(config) {
+        report.warn("skills", warning);
+    }
     examine_extensions(config, services, report);
+}
+
+fn check_skills(id: &str, workspace: &Workspace, report: &mut Report) {
+    let skills = &workspace.skills;
+    let (usable, all) = (skills.iter().filter(|it| it.eligible).count(), skills.len());
+    let summary = format!("{usable} usable of {all}; `peacrab skills` has details");
+    report.add(&format!("skills of {id}"), (Health::Ok, summary));
+    for skill in skills.iter().filter(|skill| skill.description.is_empty()) {
+        let reason = skill.reason.as_deref().unwrap_or("");
+        report.warn("skill", format!("{}: {reason}", skill.path.display()));
+    }
 }
 
 fn examine_extensions(config: &Config, services: &Services, report: &mut Report) {

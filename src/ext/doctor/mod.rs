@@ -1,4 +1,8 @@
-//! `peacrab doctor`: tries the models, the sandbox and the box for real. Other extensions add their own checks.
+//! `peacrab doctor`: tries the models, the sandbox and the box for real. Other extensions add their own
+//! checks.
+//!
+//! It stores nothing. It sends each model one request, runs one confined command for each agent, and
+//! writes and removes a test file in the home.
 
 pub mod cli;
 #[cfg(test)]

@@ -24,7 +24,7 @@ pub fn calls_tool(
         max_output: Some(model.max_output.unwrap_or(512)),
         ..model.clone()
     };
-    let order = CallOptions {
+    let options = CallOptions {
         job: None,
         services,
         config,
@@ -42,18 +42,16 @@ pub fn calls_tool(
         parameters,
         is_external: false,
     }];
-    let known = &services.models.cache;
-    let prefix = PromptPrefix::for_model(known, model, workspace, &tools, "", known.window(model));
+    let cache = &services.models.cache;
+    let prefix = PromptPrefix::for_model(cache, model, workspace, &tools, "", cache.window(model));
     let mut trial = Trial {
         codec: prefix.codec(),
         prefix,
         said: String::new(),
     };
-    model::complete(order, &mut [Arc::new(capped)], &mut trial).map_err(|unanswered| {
-        match unanswered {
-            CallError::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
-            CallError::Halted(_) => "The trial was stopped.".into(),
-        }
+    model::complete(options, &mut [Arc::new(capped)], &mut trial).map_err(|error| match error {
+        CallError::Failed(failures) => failures.advice().map(|(_, advice)| advice).collect(),
+        CallError::Halted(_) => "The trial was stopped.".into(),
     })
 }
 

@@ -6,12 +6,12 @@ use peacrab::agent::workspace::{STARTER_USER, SystemPrompt, Workspace, prompt};
 use peacrab::base::{ToolSpec, Turn, text};
 
 use super::limits::GUIDED_EXAMPLE_EIGHTHS;
-use super::trail::SPEECH;
+use super::progress::SPEECH;
 use super::verbs::{self, Verb};
-use super::{retell, schema};
+use super::{render, schema};
 
-/// An empty line parts the examples. In each, a line is a message, and the user begins.
-/// One that is headed `without VERB` is shown only where that verb is not on offer.
+/// Examples are separated by an empty line. In each, a line is a message, and the user begins. One that
+/// is headed `without VERB` is shown only where that verb is not offered.
 const EXAMPLES: &str = include_str!("examples.txt");
 
 const BASE: &str = "You are a personal assistant on the user's computer. Each reply is one JSON action. \
@@ -24,14 +24,14 @@ answer(text): tell the user what the results show";
 
 const EXAMPLES_END: &str = "Those were made-up examples. The real conversation starts now.";
 
-/// The model leans to the form and the action that it saw last, so this has the one and not the other.
+/// A model repeats the form and the action that it saw last, so the last example is JSON with no real action.
 const READY: &str = r#"{"action":"ready"}"#;
 
 /// These follow the examples. A change in them then costs the server only a few tokens, and what
 /// is true of the user stands nearer to the question than what the examples made up.
 const ABOUT_THE_USER: [&str; 3] = ["USER.md", "MEMORY.md", prompt::COMPANY];
 
-/// A message's framing, and what makes an action of a reply's text.
+/// Estimated tokens of a message's framing, and of the JSON that wraps a reply's text as an action.
 const FRAME_TOKENS: usize = 5;
 pub const SPEECH_TOKENS: usize = 10;
 
@@ -76,7 +76,7 @@ impl Guide {
             if name == "base" {
                 prompt.parts.push((name, std::mem::take(&mut base)));
             } else if ABOUT_THE_USER.contains(&name) {
-                // Its starter text asks for notes, and then any message is taken for one.
+                // An unchanged `USER.md` asks for notes, and the model would then take every message for one.
                 if !text.trim_end().ends_with(STARTER_USER.trim_end()) {
                     ending += &format!("\n\n{text}");
                 }
@@ -89,7 +89,7 @@ impl Guide {
         (guide, prompt)
     }
 
-    /// Those that fit in `budget`, and use only what is on offer.
+    /// Adds the examples that fit in `budget` and use only verbs that are offered.
     fn add_examples(&mut self, budget: usize) {
         for mut example in EXAMPLES.split("\n\n") {
             if let Some(marked) = example.strip_prefix("without ")
@@ -131,12 +131,12 @@ impl Guide {
         names.any(|name| reply.starts_with(&format!("{{\"action\":\"{name}\"")))
     }
 
-    /// Of the opening.
+    /// The tokens of `opening`.
     pub fn tokens(&self) -> usize {
         self.opening.iter().map(|text| message_tokens(text)).sum()
     }
 
-    /// The opening, and then `conversation` retold.
+    /// The opening, and then `conversation` as actions.
     pub fn turns<'a>(&'a self, conversation: &[Turn<'a>]) -> Vec<Turn<'a>> {
         let mut turns = Vec::new();
         for pair in self.opening.chunks_exact(2) {
@@ -144,10 +144,10 @@ impl Guide {
                 text: pair[0].as_str().into(),
                 images: Vec::new(),
             });
-            turns.push(retell::reply(pair[1].clone()));
+            turns.push(render::reply(pair[1].clone()));
         }
         // With a shell, the model can ask for the time when it needs it.
-        turns.extend(retell::retell(conversation, !self.has_verb("shell")));
+        turns.extend(render::render(conversation, !self.has_verb("shell")));
         turns
     }
 }

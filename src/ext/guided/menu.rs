@@ -5,14 +5,14 @@ use peacrab::base::Turn;
 use serde_json::json;
 
 use super::guide::Guide;
+use super::progress::{self, Progress};
 use super::schema::{Choices, absolute_paths, file_names, words};
-use super::trail::{self, Trail};
 use super::verbs::{self, Verb};
 
 pub struct Menu<'a> {
     pub guide: &'a Guide,
     pub prompt: &'a Prompt<'a>,
-    pub trail: &'a Trail,
+    pub progress: &'a Progress,
     /// The actions that the model has misused in this round.
     pub forbidden: &'a [String],
 }
@@ -21,16 +21,16 @@ impl Menu<'_> {
     pub fn choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
         let must_speak =
-            self.prompt.forbid_tools || self.trail.is_hopeless() || self.forbidden.len() > 1;
+            self.prompt.forbid_tools || self.progress.must_give_up() || self.forbidden.len() > 1;
         let is_steered = !must_speak && self.forbidden.is_empty();
-        if is_steered && self.compels(&mut choices) {
+        if is_steered && self.force_next_step(&mut choices) {
             return choices;
         }
-        // It would make up what the file holds, or claim to have changed it.
+        // If it may answer at once, the model makes up what the file holds, or claims to have changed it.
         let is_about_a_file = self.is_about_a_file();
-        let must_act = is_steered && self.trail.is_empty() && is_about_a_file;
+        let must_act = is_steered && self.progress.is_empty() && is_about_a_file;
         if !must_act {
-            choices.speech(self.trail.speech(), self.trail.failure().is_some());
+            choices.speech(self.progress.speech(), self.progress.failure().is_some());
         }
         if must_speak {
             return choices;
@@ -39,7 +39,7 @@ impl Menu<'_> {
         for verb in self.open_verbs() {
             let is_idle = match verb.name {
                 "recall" => is_about_a_file,
-                // It would make up an address.
+                // The model would make up an address.
                 "fetch" => !self.knows_an_address(),
                 _ => false,
             };
@@ -55,15 +55,20 @@ impl Menu<'_> {
         choices
     }
 
-    /// Whether the last result settles the next step, which then is all that `choices` gets.
-    fn compels(&self, choices: &mut Choices) -> bool {
-        // Left to itself, it guesses what the file holds, or only names it. Reading can do no harm.
-        if let Some(path) = self.trail.lead().filter(|_| self.guide.has_verb("read")) {
+    /// If the last result settles the next step, adds only that to `choices` and returns true.
+    fn force_next_step(&self, choices: &mut Choices) -> bool {
+        // Otherwise the model guesses what the file holds, or only names it. Reading can do no harm.
+        if let Some(path) = self
+            .progress
+            .file_to_read()
+            .filter(|_| self.guide.has_verb("read"))
+        {
             choices.read(path);
             return true;
         }
-        // It would report the second step without taking it, or take any other.
-        let Some(plan) = self.trail.plan().and_then(verbs::named) else {
+        // Unless it is held to its announced step, the model reports that without taking it, or takes any
+        // other.
+        let Some(plan) = self.progress.plan().and_then(verbs::named) else {
             return false;
         };
         let planned: Vec<_> = self
@@ -72,9 +77,9 @@ impl Menu<'_> {
             .collect();
         let absolute = self.absolute_paths();
         let (sources, unread): (Vec<_>, Vec<_>) =
-            file_names(self.trail.message()).partition(|name| self.trail.has_read(name));
+            file_names(self.progress.message()).partition(|name| self.progress.has_read(name));
         for verb in &planned {
-            // It would write to the file that it has just read, and not to the other one named.
+            // The model would write to the file that it has just read, and not to the other one named.
             if verb.name == "create" && !sources.is_empty() && !unread.is_empty() {
                 choices.verb_on(verb, json!({"enum": unread}));
             } else {
@@ -90,7 +95,7 @@ impl Menu<'_> {
     }
 
     fn is_about_a_file(&self) -> bool {
-        self.guide.has_verb("read") && self.guide.names_a_file(self.trail.message())
+        self.guide.has_verb("read") && self.guide.names_a_file(self.progress.message())
     }
 
     fn absolute_paths(&self) -> Vec<&str> {
@@ -117,7 +122,7 @@ impl Menu<'_> {
     }
 
     fn is_open(&self, action: &str, tool: &str) -> bool {
-        if let Some(failed) = self.trail.failure() {
+        if let Some(failed) = self.progress.failure() {
             // A model that is at a loss takes any action, so only those stay that could mend the failure.
             let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
             if failed.name != tool && (!may_mend || action == "remember") {
@@ -127,16 +132,16 @@ impl Menu<'_> {
             if tool == "exec" && action != "elevated" && matches!(&*failed.name, "write" | "edit") {
                 return false;
             }
-            // It would put the text in a file of another name, or in the place of what is there.
-            let is_taken =
-                failed.arguments["how"] == "create" && self.trail.has_read(trail::path(failed));
+            // The model would put the text in a file of another name, or in the place of what is there.
+            let is_taken = failed.arguments["how"] == "create"
+                && self.progress.has_read(progress::path(failed));
             if is_taken && (action == "create" || tool == "edit") {
                 return false;
             }
         }
         // Discarding a file must follow from the user's words, and not be a way round a refusal.
         if action == "overwrite"
-            && (self.trail.has_failed("write") || self.trail.has_failed("edit"))
+            && (self.progress.has_failed("write") || self.progress.has_failed("edit"))
         {
             return false;
         }

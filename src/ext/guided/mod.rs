@@ -1,17 +1,19 @@
 //! The guided tool style, for models too small to call tools well. They get a list of flat actions,
-//! worked examples, and a schema that each reply must fit. Only the request differs: an action
-//! becomes an ordinary call before it is stored, and stored calls are retold as actions.
+//! worked examples, and a schema that each reply must fit. Only the request differs: an action becomes an
+//! ordinary call before it is stored, and stored calls are sent back as actions.
+//!
+//! It stores nothing, and only looks whether a named file is in the workspace. Its calls pass the gate.
 
+pub mod codec;
 pub mod guide;
 pub mod limits;
 pub mod menu;
+pub mod progress;
 pub mod reader;
-pub mod retell;
+pub mod render;
 pub mod schema;
-pub mod step;
 #[cfg(test)]
 mod tests;
-pub mod trail;
 pub mod verbs;
 pub mod when;
 
@@ -28,8 +30,8 @@ use peacrab::limits::REPLY_TOKENS;
 
 use self::limits::{GUIDED_REPLY_SHARE, SMALL_MODEL_PARAMETERS};
 
+pub use codec::GuidedCodec;
 pub use guide::Guide;
-pub use step::Guidance;
 
 pub const ROWS: Rows = &[&(&Guided as &dyn ToolStyle)];
 
@@ -45,12 +47,12 @@ impl ToolStyle for Guided {
     }
 
     /// A model of unknown size is taken to be capable.
-    fn suits(&self, told: &ModelInfo) -> bool {
+    fn suits(&self, info: &ModelInfo) -> bool {
         let is_small = |size| (1..SMALL_MODEL_PARAMETERS).contains(&size);
-        !told.in_cloud && told.parameters.is_some_and(is_small)
+        !info.in_cloud && info.parameters.is_some_and(is_small)
     }
 
-    /// A small model takes a report for an order, and sets a reminder of it.
+    /// A small model takes a completion report for an instruction, and sets a reminder of it.
     fn acts_on_reports(&self) -> bool {
         false
     }
@@ -76,7 +78,7 @@ impl StyledPrompt for Guide {
     }
 
     fn surplus(&self, history: &History) -> usize {
-        Guidance::surplus(history)
+        GuidedCodec::surplus(history)
     }
 
     fn reserve(&self, window: usize) -> usize {
@@ -84,6 +86,6 @@ impl StyledPrompt for Guide {
     }
 
     fn codec(self: Arc<Self>) -> Box<dyn Codec> {
-        Box::new(Guidance::new(self))
+        Box::new(GuidedCodec::new(self))
     }
 }

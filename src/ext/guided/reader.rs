@@ -7,21 +7,21 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::limits::GUIDED_HELD_BYTES;
-use super::trail::SPEECH;
+use super::progress::SPEECH;
 use super::verbs;
 
-/// How an action starts, without its spaces. A model that no schema holds may put it in a fence.
+/// How an action starts, without its spaces. A model that no schema binds may put it in a code fence.
 const STARTS: [&str; 3] = ["{\"action\"", "```{\"action\"", "```json{\"action\""];
 
 #[derive(Default)]
 pub struct ActionReader {
-    place: Within,
+    state: State,
     /// What may be the start of an action; then the action so far; in speech, an unfinished escape.
     held: String,
 }
 
 #[derive(Default)]
-enum Within {
+enum State {
     /// Text outside any action, which passes as it is.
     #[default]
     Prose,
@@ -43,16 +43,16 @@ struct WrittenAction {
 }
 
 impl ActionReader {
-    /// Gives what can be shown.
+    /// Returns the text that can be shown so far.
     pub fn push(&mut self, text: &str) -> String {
         let mut shown = String::new();
         for next in text.chars() {
-            match self.place {
-                Within::Prose => self.prose(next, &mut shown),
-                Within::Thought => self.thought(next, &mut shown),
-                Within::Action => self.action(next),
-                Within::Speech => self.speech(next, &mut shown),
-                Within::End => break,
+            match self.state {
+                State::Prose => self.prose(next, &mut shown),
+                State::Thought => self.thought(next, &mut shown),
+                State::Action => self.action(next),
+                State::Speech => self.speech(next, &mut shown),
+                State::End => break,
             }
         }
         shown
@@ -61,15 +61,15 @@ impl ActionReader {
     fn prose(&mut self, next: char, shown: &mut String) {
         self.held.push(next);
         if self.held == "<think>" {
-            self.place = Within::Thought;
+            self.state = State::Thought;
             return shown.push_str(&std::mem::take(&mut self.held));
         }
         while !self.held.is_empty() && !self.may_start_something() {
             shown.push(self.held.remove(0));
         }
-        if STARTS.contains(&self.squeezed().as_str()) {
+        if STARTS.contains(&self.without_spaces().as_str()) {
             self.held = STARTS[0].to_owned();
-            self.place = Within::Action;
+            self.state = State::Action;
         }
     }
 
@@ -77,8 +77,11 @@ impl ActionReader {
         if self.held.starts_with(char::is_whitespace) || self.held.len() > GUIDED_HELD_BYTES {
             return false;
         }
-        let squeezed = self.squeezed();
-        "<think>".starts_with(&self.held) || STARTS.iter().any(|start| start.starts_with(&squeezed))
+        let without_spaces = self.without_spaces();
+        "<think>".starts_with(&self.held)
+            || STARTS
+                .iter()
+                .any(|start| start.starts_with(&without_spaces))
     }
 
     fn thought(&mut self, next: char, shown: &mut String) {
@@ -89,7 +92,7 @@ impl ActionReader {
         }
         if self.held == "</think>" {
             self.held.clear();
-            self.place = Within::Prose;
+            self.state = State::Prose;
         }
     }
 
@@ -98,18 +101,19 @@ impl ActionReader {
         if next != '"' || self.held.len() > GUIDED_HELD_BYTES {
             return;
         }
-        let squeezed = self.squeezed();
-        let opens = |action: &&str| squeezed == format!("{{\"action\":\"{action}\",\"text\":\"");
+        let without_spaces = self.without_spaces();
+        let opens =
+            |action: &&str| without_spaces == format!("{{\"action\":\"{action}\",\"text\":\"");
         if SPEECH.iter().any(opens) {
             self.held.clear();
-            self.place = Within::Speech;
+            self.state = State::Speech;
         }
     }
 
     fn speech(&mut self, next: char, shown: &mut String) {
         if self.held.is_empty() && next != '\\' {
             match next {
-                '"' => self.place = Within::End,
+                '"' => self.state = State::End,
                 _ => shown.push(next),
             }
             return;
@@ -122,23 +126,25 @@ impl ActionReader {
             let mut written = std::mem::take(&mut self.held);
             if next == '"' {
                 written.pop();
-                self.place = Within::End;
+                self.state = State::End;
             }
             shown.push_str(&written);
         }
     }
 
-    fn squeezed(&self) -> String {
+    fn without_spaces(&self) -> String {
         self.held.split_whitespace().collect()
     }
 
     /// The rest of the text, and the call. An action that is not whole gives a call that cannot run.
     pub fn finish(self) -> (String, Option<Call>) {
-        match self.place {
-            Within::Prose if self.squeezed().starts_with("{\"") => return (String::new(), None),
-            Within::Prose => return (self.held, None),
-            Within::Thought | Within::Speech | Within::End => return (String::new(), None),
-            Within::Action => {}
+        match self.state {
+            State::Prose if self.without_spaces().starts_with("{\"") => {
+                return (String::new(), None);
+            }
+            State::Prose => return (self.held, None),
+            State::Thought | State::Speech | State::End => return (String::new(), None),
+            State::Action => {}
         }
         let written =
             WrittenAction::deserialize(&mut serde_json::Deserializer::from_str(&self.held));

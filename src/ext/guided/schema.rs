@@ -7,19 +7,19 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::limits::GUIDED_PATHS;
-use super::trail::ANSWER;
+use super::progress::ANSWER;
 use super::verbs::{THEN, Verb};
 use super::when;
 
 /// Servers match a pattern against the JSON as it is written, so each must rule out a bare quote.
 const RELATIVE_PATH: &str = r#"^[^/~$ "\\\x00-\x1f][^"\\\x00-\x1f]*$"#;
-const ADMISSION: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
+const FAILURE_REPLY: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
 
 /// The actions that are open.
 pub struct Choices {
     actions: Vec<String>,
     /// The names that `then` may hold.
-    sequels: Vec<&'static str>,
+    next_names: Vec<&'static str>,
 }
 
 impl Choices {
@@ -27,22 +27,22 @@ impl Choices {
         let names = offered.iter().flat_map(|verb| verb.names());
         Choices {
             actions: Vec::new(),
-            sequels: std::iter::once(ANSWER).chain(names).collect(),
+            next_names: std::iter::once(ANSWER).chain(names).collect(),
         }
     }
 
-    /// Reading this one file.
+    /// Adds the action of reading this one file.
     pub fn read(&mut self, path: &str) {
-        let fields = vec![("path", json!({"enum": [path]})), self.sequel()];
+        let fields = vec![("path", json!({"enum": [path]})), self.then_field()];
         self.add(&["read"], fields);
     }
 
-    fn sequel(&self) -> (&'static str, Value) {
+    fn then_field(&self) -> (&'static str, Value) {
         (THEN, json!({"$ref": "#/$defs/then"}))
     }
     pub fn speech(&mut self, action: &str, has_failed: bool) {
         let text = if has_failed {
-            matching(ADMISSION)
+            matching(FAILURE_REPLY)
         } else {
             json!({"type": "string"})
         };
@@ -67,13 +67,13 @@ impl Choices {
             _ => json!({"type": "string"}),
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
-        let fields = fields.chain([self.sequel()]).collect();
+        let fields = fields.chain([self.then_field()]).collect();
         self.add(&verb.names(), fields);
     }
 
     /// The gate checks its arguments. Its own schema might be one that the server cannot compile.
     pub fn tool(&mut self, name: &str) {
-        let fields = vec![("arguments", json!({"type": "object"})), self.sequel()];
+        let fields = vec![("arguments", json!({"type": "object"})), self.then_field()];
         self.add(&[name], fields);
     }
 
@@ -89,7 +89,7 @@ impl Choices {
 
     pub fn response_format(&self) -> Box<RawValue> {
         let choices = self.actions.join(",");
-        let shared = json!({THEN: {"enum": self.sequels}});
+        let shared = json!({THEN: {"enum": self.next_names}});
         let format = format!(
             r#"{{"type":"json_schema","json_schema":{{"name":"action","schema":{{"anyOf":[{choices}],"$defs":{shared}}}}}}}"#
         );

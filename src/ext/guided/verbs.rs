@@ -3,7 +3,7 @@
 use peacrab::base::{Call, ToolSpec};
 use serde_json::{Map, Value};
 
-use super::trail::ANSWER;
+use super::progress::ANSWER;
 use super::when;
 
 /// The field in which an action names the one that follows. With the user's words still near, a
@@ -23,7 +23,7 @@ pub struct Verb {
     fixed: &'static str,
 }
 
-/// A stored call is retold with the first verb that fits it.
+/// A stored call is rendered with the first verb that fits it.
 const VERBS: [Verb; 22] = [
     Verb {
         name: "list",
@@ -204,7 +204,7 @@ const VERBS: [Verb; 22] = [
     },
 ];
 
-/// The verbs whose tools are on offer.
+/// The verbs whose tools are offered.
 pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
     // A job's own `cron` takes no message, and so sets no alarm.
     let is_whole =
@@ -330,7 +330,7 @@ impl Verb {
     }
 }
 
-/// Listing and reading are one call. A wrong guess here changes only the word that it is retold with.
+/// Listing and reading are one call. A wrong guess here changes only the verb that it is rendered with.
 fn looks_like_folder(path: &Value) -> bool {
     let path = path.as_str().unwrap_or("");
     std::path::Path::new(path).extension().is_none()

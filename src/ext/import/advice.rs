@@ -1,4 +1,4 @@
-//! What came over whole and may still not work as it did.
+//! Warnings about what was imported whole but may not work as it did.
 
 use std::path::Path;
 
@@ -7,13 +7,13 @@ use peacrab::limits::WORKSPACE_TOKENS;
 use peacrab::sandbox::STEERING;
 
 use super::limits::IMPORT_SMALL_WINDOW;
-use super::report::{ImportReport, listed};
-use super::settings::draft::ConfigDraft;
+use super::report::{Report, listed};
+use super::settings::draft::Draft;
 use super::source::document;
-use super::source::openclaw::{OpenClaw, TheirAgent};
+use super::source::openclaw::{OpenClaw, SourceAgent};
 
 /// OpenClaw's program and home, and those of its tools that peacrab lacks.
-const THEIRS: &str = "openclaw clawhub apply_patch memory_get sessions_send sessions_list sessions_history \
+const OPENCLAW_WORDS: &str = "openclaw clawhub apply_patch memory_get sessions_send sessions_list sessions_history \
     sessions_search session_status agents_list image_generate view_image automations bootstrap.md \
     `browser` `canvas` `nodes` `gateway` `tts`";
 
@@ -21,10 +21,10 @@ const THEIRS: &str = "openclaw clawhub apply_patch memory_get sessions_send sess
 const ACCOUNTED_FOR: &str = "openclaw. clawdbot. moltbot. .env agents state cron credentials skills workspace \
     exec-approvals logs tmp cache config- migration plugin-skills update-check completions";
 
-pub fn on_text(what: &str, text: &str, report: &mut ImportReport) {
+pub fn check_text(what: &str, text: &str, report: &mut Report) {
     let (mut words, mut lines) = (Vec::new(), Vec::new());
     for (number, line) in (1..).zip(text.to_lowercase().lines()) {
-        let found: Vec<_> = THEIRS
+        let found: Vec<_> = OPENCLAW_WORDS
             .split_whitespace()
             .filter(|word| line.contains(word))
             .collect();
@@ -43,13 +43,13 @@ pub fn on_text(what: &str, text: &str, report: &mut ImportReport) {
     }
 }
 
-pub fn on_instructions(agent: &TheirAgent, draft: &mut ConfigDraft) {
+pub fn check_instructions(agent: &SourceAgent, draft: &mut Draft) {
     let ours = &draft.config.agents[&agent.id];
     let (mut total, mut largest) = (0, (0, ""));
     for name in STEERING {
         let path = disk::in_any_case(&agent.workspace, name);
         let text = text::decode(&document::bytes_of(&path).ok().flatten().unwrap_or_default()).text;
-        on_text(&format!("{name} of {}", agent.id), &text, &mut draft.report);
+        check_text(&format!("{name} of {}", agent.id), &text, &mut draft.report);
         if name != "HEARTBEAT.md" {
             total += text::tokens(&text);
             largest = largest.max((text::tokens(&text), name));
@@ -72,7 +72,7 @@ pub fn on_instructions(agent: &TheirAgent, draft: &mut ConfigDraft) {
 }
 
 /// What lies in OpenClaw's home that no part of the import has looked at.
-pub fn on_the_rest(source: &OpenClaw, agents: &[TheirAgent], report: &mut ImportReport) {
+pub fn list_unused(source: &OpenClaw, agents: &[SourceAgent], report: &mut Report) {
     let names = |folder: &Path, is_known: &dyn Fn(&str) -> bool| {
         let entries = disk::entries(folder)
             .filter(|path| path.is_file() || disk::entries(path).next().is_some());
@@ -83,7 +83,7 @@ pub fn on_the_rest(source: &OpenClaw, agents: &[TheirAgent], report: &mut Import
         names.sort();
         names
     };
-    let folder = &source.place.folder;
+    let folder = &source.location.folder;
     let rest = names(folder, &|name| {
         ACCOUNTED_FOR
             .split_whitespace()
@@ -108,7 +108,7 @@ pub fn on_the_rest(source: &OpenClaw, agents: &[TheirAgent], report: &mut Import
 }
 
 /// What the config still lacks.
-pub fn on_gaps(draft: &mut ConfigDraft) {
+pub fn check_gaps(draft: &mut Draft) {
     for (id, agent) in &draft.config.agents {
         if agent.model.is_none() {
             draft

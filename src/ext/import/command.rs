@@ -11,12 +11,12 @@ use peacrab::base::{Code, Result, expand_tilde, invalid, variable};
 use peacrab::cli::{Args, Exit};
 use peacrab::config::{Holder, home};
 
-use super::home::landing::Landing;
+use super::home::writer::Writer;
 use super::home::{config_file, conversations, folders, jobs};
-use super::settings::agents::sharer;
-use super::settings::draft::ConfigDraft;
+use super::settings::agents::workspace_owner;
+use super::settings::draft::Draft;
+use super::source::location::Location;
 use super::source::openclaw::OpenClaw;
-use super::source::place::Premises;
 use super::{advice, settings};
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -25,16 +25,16 @@ pub fn run(args: &Args) -> Result<Exit> {
             "Use: peacrab import openclaw [--from DIR] [--dry-run]",
         ));
     }
-    let (place, home) = (Premises::find(args.get("--from"))?, future_home(args)?);
-    if home.starts_with(&place.folder) {
+    let (location, home) = (Location::find(args.get("--from"))?, future_home(args)?);
+    if home.starts_with(&location.folder) {
         return Err(invalid(
             "peacrab's home cannot lie in OpenClaw's, which an import leaves as it is. Name another with --home.",
         ));
     }
     if args.has("--dry-run") {
         return import(
-            place,
-            Landing::open(&home, true)?,
+            location,
+            Writer::open(&home, true)?,
             &std::env::temp_dir(),
             args,
         );
@@ -45,15 +45,15 @@ pub fn run(args: &Args) -> Result<Exit> {
             Code::Busy.error("A server is running on this home. Stop it, and import again.")
         );
     };
-    // The system's own may be in memory, which a small box has little of.
-    let scratch = home.join("tmp/import");
-    let _ = fs::remove_dir_all(&scratch);
-    let outcome = import(place, Landing::open(&home, false)?, &scratch, args);
-    let _ = fs::remove_dir(&scratch).and_then(|()| fs::remove_dir(home.join("tmp")));
+    // The system's temporary folder may be in memory, which a small box has little of.
+    let temp_dir = home.join("tmp/import");
+    let _ = fs::remove_dir_all(&temp_dir);
+    let outcome = import(location, Writer::open(&home, false)?, &temp_dir, args);
+    let _ = fs::remove_dir(&temp_dir).and_then(|()| fs::remove_dir(home.join("tmp")));
     outcome
 }
 
-/// Where `home::open` would make it, which a dry run must not.
+/// The path that `home::open` would give, without creating the folder: a dry run must not.
 fn future_home(args: &Args) -> Result<PathBuf> {
     let named = args
         .get("--home")
@@ -78,31 +78,31 @@ fn future_home(args: &Args) -> Result<PathBuf> {
         .collect())
 }
 
-fn import(place: Premises, mut landing: Landing, scratch: &Path, args: &Args) -> Result<Exit> {
-    let source = OpenClaw::open(place, scratch)?;
-    let agents = source.agents(scratch)?;
-    let draft = &mut ConfigDraft::new(&landing.home)?;
+fn import(location: Location, mut writer: Writer, temp_dir: &Path, args: &Args) -> Result<Exit> {
+    let source = OpenClaw::open(location, temp_dir)?;
+    let agents = source.agents(temp_dir)?;
+    let draft = &mut Draft::new(&writer.home)?;
     settings::convert(&source, &agents, draft)?;
 
-    landing.tidy(&landing.home);
-    folders::bring(&source, &agents, draft, &mut landing)?;
-    let is_in_force = config_file::write(draft, &mut landing)?;
+    writer.remove_unfinished(&writer.home);
+    folders::import(&source, &agents, draft, &mut writer)?;
+    let is_in_force = config_file::write(draft, &mut writer)?;
     for agent in &agents {
-        conversations::bring(&source, agent, draft, &mut landing)?;
+        conversations::import(&source, agent, draft, &mut writer)?;
     }
-    jobs::bring(&source, &agents[0].id, is_in_force, draft, &mut landing)?;
+    jobs::import(&source, &agents[0].id, is_in_force, draft, &mut writer)?;
 
     for agent in agents
         .iter()
-        .filter(|agent| sharer(&agents, agent).is_none())
+        .filter(|agent| workspace_owner(&agents, agent).is_none())
     {
-        advice::on_instructions(agent, draft);
+        advice::check_instructions(agent, draft);
     }
-    advice::on_the_rest(&source, &agents, &mut draft.report);
-    advice::on_gaps(draft);
+    advice::list_unused(&source, &agents, &mut draft.report);
+    advice::check_gaps(draft);
     let report = &mut draft.report;
-    report.dry_run = landing.is_dry;
-    if landing.is_dry {
+    report.dry_run = writer.is_dry;
+    if writer.is_dry {
         report.next("Nothing was written. Run it again without --dry-run.");
     }
     report.next("Stop OpenClaw (`openclaw gateway stop`), or both will answer your chats and run your jobs.");
@@ -111,7 +111,7 @@ fn import(place: Premises, mut landing: Landing, scratch: &Path, args: &Args) ->
         .get("meta.lastTouchedVersion")
         .text()
         .map_or(String::new(), |own| format!(" {own}"));
-    let (from, to) = (source.place.folder.display(), landing.home.display());
+    let (from, to) = (source.location.folder.display(), writer.home.display());
     report.show(
         &format!("From OpenClaw{version} in {from}, to {to}."),
         args.has("--json"),

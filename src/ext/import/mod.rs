@@ -1,7 +1,10 @@
 //! `peacrab import openclaw`.
 //!
-//! `source` only reads OpenClaw's home. `settings` makes a config of it, and touches no file.
-//! `home` writes here, and never over anything. What each leaves behind goes into the `report`.
+//! It stores its record in `imported.json`. It reads OpenClaw's home, runs sqlite3, zstd or Python on
+//! copies of its databases, and adds a config, files, jobs and transcripts to our home.
+//!
+//! `source` only reads OpenClaw's home. `settings` makes a config of it, and touches no file. `home`
+//! writes here, and never over anything. What each leaves behind goes into the `report`.
 
 pub mod advice;
 pub mod command;
@@ -35,16 +38,16 @@ pub const ROWS: Rows = &[
             command::run,
         )
     },
-    &Advice(source::place::mention),
-    &(&Mention as &dyn Service),
+    &Advice(source::location::hint),
+    &(&DoctorHint as &dyn Service),
 ];
 
-struct Mention;
+struct DoctorHint;
 
-impl Service for Mention {
+impl Service for DoctorHint {
     fn examine(&self, config: &Config, _: &Services, report: Report) {
-        if let Some(mention) = source::place::mention(&config.home) {
-            report("OpenClaw", (Health::Ok, mention));
+        if let Some(hint) = source::location::hint(&config.home) {
+            report("OpenClaw", (Health::Ok, hint));
         }
     }
 }

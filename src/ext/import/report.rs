@@ -8,7 +8,7 @@ use super::limits::IMPORT_LISTED_BYTES;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ImportReport {
+pub struct Report {
     pub dry_run: bool,
     brought: Vec<String>,
     left: Vec<String>,
@@ -31,7 +31,7 @@ pub fn listed(names: &[String]) -> String {
     text::preview(&mask(&names.join(", ")), IMPORT_LISTED_BYTES)
 }
 
-impl ImportReport {
+impl Report {
     pub fn brought(&mut self, what: &str) {
         add(&mut self.brought, what);
     }

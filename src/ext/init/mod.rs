@@ -1,4 +1,4 @@
-//! `peacrab init`: writes a first config.
+//! `peacrab init`: writes a first `config.json`, and never replaces one. It touches nothing else.
 
 pub mod cli;
 #[cfg(test)]
@@ -22,7 +22,7 @@ pub const ROWS: Rows = &[&Command {
     )
 }];
 
-/// What another extension has to say to someone who sets up this home.
+/// A hint from another extension for someone who sets up this home.
 pub struct Advice(pub fn(&Path) -> Option<String>);
 
 impl Row for Advice {}

@@ -35,8 +35,8 @@ struct ListedTool {
     input_schema: Option<Box<RawValue>>,
 }
 
-/// A list as it comes in, from the server or from our file.
-pub struct McpListing<'a> {
+/// A server's list of tools while it is being read, from the server or from the cache file.
+pub struct Listing<'a> {
     config: &'a McpServer,
     /// By name, so that the prompt does not depend on the server's order.
     tools: BTreeMap<String, ListedTool>,
@@ -56,9 +56,9 @@ pub struct McpTool {
     pub mirrored: Vec<(String, String)>,
 }
 
-impl<'a> McpListing<'a> {
-    pub fn new(config: &'a McpServer) -> McpListing<'a> {
-        McpListing {
+impl<'a> Listing<'a> {
+    pub fn new(config: &'a McpServer) -> Listing<'a> {
+        Listing {
             config,
             tools: BTreeMap::new(),
             bytes: 0,
@@ -88,9 +88,9 @@ impl<'a> McpListing<'a> {
         }
         let schema_bytes = sent.input_schema.map_or(0, |schema| schema.get().len());
         let bytes = self.bytes + name.len() + description.len() + schema_bytes;
-        // The others are kept for a later config, but never in the place of a chosen one.
+        // Tools that the config does not choose are cached for a later config, but get only half of each bound.
         let share = if self.wants(&name) { 1 } else { 2 };
-        let flaw = if schema_bytes > MCP_SCHEMA_BYTES {
+        let problem = if schema_bytes > MCP_SCHEMA_BYTES {
             "its schema is too large"
         } else if bytes > MCP_LIST_BYTES / share || self.tools.len() >= MCP_TOOLS / share {
             "the list is too long; choose with `tools`"
@@ -107,7 +107,7 @@ impl<'a> McpListing<'a> {
             return;
         };
         if self.wants(&name) {
-            self.leave_out(format!("{} ({flaw})", text::preview(&name, 80)));
+            self.leave_out(format!("{} ({problem})", text::preview(&name, 80)));
         }
     }
 
@@ -118,7 +118,7 @@ impl<'a> McpListing<'a> {
         }
     }
 
-    /// What the owner should know of this list.
+    /// A warning about the tools that were left out, if any were.
     pub fn warning(&self) -> Option<String> {
         let chosen = self.config.tools.iter().flatten();
         let missing = chosen.filter(|name| !self.tools.contains_key(*name));

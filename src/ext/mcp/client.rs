@@ -1,4 +1,4 @@
-//! The MCP protocol in both its eras, over either transport.
+//! The MCP client, for versions with a handshake and the stateless one, over either transport.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,14 +12,14 @@ use peacrab::sandbox::child;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::catalogue::{McpListing, McpTool};
+use super::buffer::{RpcMessage, Spool};
+use super::catalogue::{Listing, McpTool};
 use super::http::Http;
-use super::inflow::{McpRoom, RpcMessage};
 use super::limits::{
     MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_STATE_BYTES,
     MCP_TIMEOUTS,
 };
-use super::protocol::{McpError, STATELESS, Signs};
+use super::protocol::{ConnectionStatus, McpError, STATELESS};
 use super::raw::{self, RawField};
 use super::settings::McpServer;
 use super::stdio::Stdio;
@@ -34,19 +34,19 @@ enum Transport {
 
 pub struct Client {
     transport: Transport,
-    signs: Arc<Signs>,
+    status: Arc<ConnectionStatus>,
     next_id: AtomicU64,
     /// The agreed version; empty during a legacy handshake.
     version: &'static str,
     list_expires: Mutex<Option<Instant>>,
-    /// A call was left unanswered, so the server may be stuck in it.
+    /// A call got no answer, so the server may be stuck in it.
     suspect: AtomicBool,
     timeouts: AtomicU32,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct McpGreeting<'a> {
+struct Handshake<'a> {
     #[serde(borrow)]
     protocol_version: RawField<'a>,
     supported_versions: RawField<'a>,
@@ -54,7 +54,7 @@ struct McpGreeting<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct McpToolPage<'a> {
+struct ToolPage<'a> {
     #[serde(borrow)]
     tools: RawField<'a>,
     next_cursor: RawField<'a>,
@@ -63,7 +63,7 @@ struct McpToolPage<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct McpCallState<'a> {
+struct CallState<'a> {
     #[serde(borrow)]
     result_type: RawField<'a>,
     input_requests: RawField<'a>,
@@ -77,24 +77,22 @@ impl Client {
         name: &str,
         config: &McpServer,
         home: &Path,
-        room: &McpRoom,
+        spool: &Spool,
         cancel: &Cancel,
     ) -> Result<Client, McpError> {
-        let mut client = Client::start(name, config, home, room)?;
+        let mut client = Client::start(name, config, home, spool)?;
         let Err(refusal) = client.initialise(cancel) else {
             return Ok(client);
         };
         if !client.is_alive() || cancel.check().is_err() {
             return Err(refusal);
         }
-        // A new process, since the official SDK lets the first request fix a connection's era.
+        // A new process, since the official SDK lets the first request fix a connection's protocol version.
         drop(client);
-        let mut client = Client::start(name, config, home, room)?;
+        let mut client = Client::start(name, config, home, spool)?;
         match (client.discover(cancel), refusal) {
             (Ok(()), _) => Ok(client),
-            (Err(trouble), McpError::Rpc { code, .. }) if code == UNSUPPORTED_VERSION => {
-                Err(trouble)
-            }
+            (Err(error), McpError::Rpc { code, .. }) if code == UNSUPPORTED_VERSION => Err(error),
             (Err(_), refusal) => Err(refusal),
         }
     }
@@ -103,22 +101,22 @@ impl Client {
         name: &str,
         config: &McpServer,
         home: &Path,
-        room: &McpRoom,
+        spool: &Spool,
     ) -> Result<Client, McpError> {
-        let signs = Arc::<Signs>::default();
-        let (shared, room) = (Arc::clone(&signs), room.clone());
+        let status = Arc::<ConnectionStatus>::default();
+        let (shared, spool) = (Arc::clone(&status), spool.clone());
         let transport = if let Some(url) = &config.url {
-            Transport::Http(Http::new(url, &config.headers, shared, room))
+            Transport::Http(Http::new(url, &config.headers, shared, spool))
         } else {
             let program = config.command.as_deref().unwrap_or("");
             let mut command = child::configured(program, &config.args, home);
             command.envs(&config.env);
-            let unstarted = |cause| McpError::Broken(format!("cannot start {program}: {cause}"));
-            Transport::Stdio(Stdio::start(name, command, shared, room).map_err(unstarted)?)
+            let start_error = |cause| McpError::Broken(format!("cannot start {program}: {cause}"));
+            Transport::Stdio(Stdio::start(name, command, shared, spool).map_err(start_error)?)
         };
         Ok(Client {
             transport,
-            signs,
+            status,
             next_id: 1.into(),
             version: "",
             list_expires: None.into(),
@@ -131,7 +129,7 @@ impl Client {
         let hello =
             json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let reply = self.request("initialize", hello, None, MCP_START_WAIT, cancel)?;
-        let theirs = raw::start(reply.result::<McpGreeting>()?.protocol_version, 40);
+        let theirs = raw::start(reply.result::<Handshake>()?.protocol_version, 40);
         drop(reply);
         let known = LEGACY.into_iter().find(|version| *version == theirs);
         self.version = known.ok_or_else(|| {
@@ -145,7 +143,7 @@ impl Client {
         self.version = STATELESS;
         let reply = self.request("server/discover", json!({}), None, MCP_START_WAIT, cancel)?;
         let mut shared = false;
-        raw::each(reply.result::<McpGreeting>()?.supported_versions, |one| {
+        raw::each(reply.result::<Handshake>()?.supported_versions, |one| {
             shared |= raw::start(Some(one), 40) == STATELESS;
         });
         if !shared {
@@ -155,13 +153,13 @@ impl Client {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.signs.dead.load(SeqCst) && self.timeouts.load(SeqCst) < MCP_TIMEOUTS
+        !self.status.dead.load(SeqCst) && self.timeouts.load(SeqCst) < MCP_TIMEOUTS
     }
 
-    /// Listing is also how a suspect server shows that it works: both eras have it, unlike `ping`.
+    /// Listing is also the health check of a suspect server: all versions have it, unlike `ping`.
     pub fn should_list(&self) -> bool {
         self.suspect.load(SeqCst)
-            || self.signs.list_changed.load(SeqCst)
+            || self.status.list_changed.load(SeqCst)
             || lock(&self.list_expires).is_some_and(|at| Instant::now() > at)
     }
 
@@ -169,10 +167,10 @@ impl Client {
         &self,
         config: &'a McpServer,
         cancel: &Cancel,
-    ) -> Result<McpListing<'a>, McpError> {
-        self.signs.list_changed.store(false, SeqCst);
+    ) -> Result<Listing<'a>, McpError> {
+        self.status.list_changed.store(false, SeqCst);
         let deadline = Instant::now() + MCP_START_WAIT;
-        let (mut listing, mut params) = (McpListing::new(config), json!({}));
+        let (mut listing, mut params) = (Listing::new(config), json!({}));
         let mut cursors = BTreeSet::new();
         for _ in 0..MCP_PAGES {
             let wait = if self.suspect.swap(false, SeqCst) {
@@ -181,7 +179,7 @@ impl Client {
                 deadline.saturating_duration_since(Instant::now())
             };
             let reply = self.request("tools/list", params, None, wait, cancel)?;
-            let page: McpToolPage = reply.result()?;
+            let page: ToolPage = reply.result()?;
             raw::each(page.tools, |tool| listing.add(tool));
             let lasts = page.ttl_ms.and_then(|ms| ms.get().parse::<u64>().ok());
             let lasts = lasts.map(|millis| Duration::from_millis(millis.clamp(60_000, 86_400_000)));
@@ -207,7 +205,7 @@ impl Client {
         for _ in 0..MCP_CALL_ROUNDS {
             let reply = self.request("tools/call", params.clone(), Some(tool), wait, cancel)?;
             self.timeouts.store(0, SeqCst);
-            let state: McpCallState = reply.result()?;
+            let state: CallState = reply.result()?;
             if raw::start(state.result_type, 40) != "input_required" {
                 return Ok(reply);
             }
@@ -251,7 +249,7 @@ impl Client {
 
     fn abandon(&self, id: u64, cancel: &Cancel) {
         let over_http = matches!(self.transport, Transport::Http(_));
-        // There, closing the connection has cancelled the call.
+        // In stateless HTTP, closing the connection has already cancelled the call.
         if !(over_http && self.version == STATELESS) {
             let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
             let _ = self.send(&notice, None, MCP_CANCEL_WAIT, &Cancel::default());

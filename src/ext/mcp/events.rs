@@ -4,15 +4,15 @@ use std::io::{self, BufRead};
 
 use peacrab::base::sse::EventReader;
 
-use super::inflow::{Inflow, McpRoom};
+use super::buffer::{MessageBuffer, Spool};
 use super::protocol::McpError;
 
 /// The next event that has data, or `None` at the end of the stream.
 pub fn next<'a>(
     stream: &mut impl BufRead,
-    room: &'a McpRoom,
-) -> Result<Option<Inflow<'a>>, McpError> {
-    let (mut reader, mut data) = (EventReader::default(), Inflow::new(room));
+    spool: &'a Spool,
+) -> Result<Option<MessageBuffer<'a>>, McpError> {
+    let (mut reader, mut data) = (EventReader::default(), MessageBuffer::new(spool));
     while let mut bytes @ [_, ..] = stream.fill_buf().map_err(interrupted)? {
         let available = bytes.len();
         let has_ended = reader.read(&mut bytes);

@@ -14,39 +14,39 @@ use serde_json::Value;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
+use super::buffer::{MessageBuffer, RpcMessage, Spool};
 use super::events::{self, interrupted};
-use super::inflow::{Inflow, McpRoom, RpcMessage};
-use super::protocol::{McpError, STATELESS, Signs};
+use super::protocol::{ConnectionStatus, McpError, STATELESS};
 use super::redirect;
 
-pub struct Http(Arc<McpEndpoint>);
+pub struct Http(Arc<Endpoint>);
 
-struct McpEndpoint {
+struct Endpoint {
     /// Where the last redirect led, so that only the first message makes the detour.
     url: Mutex<String>,
     headers: Strings,
     session: Mutex<Option<String>>,
-    signs: Arc<Signs>,
-    room: McpRoom,
+    status: Arc<ConnectionStatus>,
+    spool: Spool,
 }
 
 /// One request, with all that it needs to run on another thread.
 struct Post {
     client: Agent,
-    endpoint: Arc<McpEndpoint>,
+    endpoint: Arc<Endpoint>,
     headers: Vec<(String, String)>,
-    /// Ends when nobody waits for the reply any more.
+    /// Cancelled when nobody waits for the reply any more.
     wanted: Arc<Cancel>,
 }
 
 impl Http {
-    pub fn new(url: &str, headers: &Strings, signs: Arc<Signs>, room: McpRoom) -> Http {
-        Http(Arc::new(McpEndpoint {
+    pub fn new(url: &str, headers: &Strings, status: Arc<ConnectionStatus>, spool: Spool) -> Http {
+        Http(Arc::new(Endpoint {
             url: url.trim().to_owned().into(),
             headers: headers.clone(),
             session: Mutex::default(),
-            signs,
-            room,
+            status,
+            spool,
         }))
     }
 
@@ -91,7 +91,7 @@ impl Http {
     }
 }
 
-/// The stateless era repeats parts of the message in headers, for proxies to route by.
+/// The stateless version repeats parts of the message in headers, for proxies to route by.
 fn routing_headers(message: &Value, mirrored: &[(String, String)]) -> Vec<(String, String)> {
     let mut headers = vec![
         ("mcp-method".to_owned(), &message["method"]),
@@ -149,7 +149,7 @@ impl Post {
         for (name, value) in self.headers.iter().chain(&session) {
             request = request.header(name, value);
         }
-        let trouble = match request.send(message) {
+        let error = match request.send(message) {
             Ok(response) if response.status() == 404 && session.is_some() => McpError::Expired,
             Ok(response) => return Ok(response),
             Err(ureq::Error::Timeout(_)) => return Err(McpError::Unanswered),
@@ -157,8 +157,8 @@ impl Post {
             Err(_) if self.wanted.check().is_err() => return Err(McpError::Unanswered),
             Err(error) => McpError::Broken(net::describe(&error)),
         };
-        self.endpoint.signs.dead.store(true, SeqCst);
-        Err(trouble)
+        self.endpoint.status.dead.store(true, SeqCst);
+        Err(error)
     }
 
     fn exchange(&self, message: &Value) -> Result<Option<RpcMessage>, McpError> {
@@ -177,7 +177,7 @@ impl Post {
         }
         // Some servers answer a forgotten session with 400, so start over after any such refusal.
         if status == 400 && lock(&self.endpoint.session).is_some() {
-            self.endpoint.signs.dead.store(true, SeqCst);
+            self.endpoint.status.dead.store(true, SeqCst);
         }
         let reply = self.whole(body)?;
         if !reply.envelope().is_some_and(|reply| reply.is_reply()) {
@@ -188,20 +188,20 @@ impl Post {
     }
 
     fn whole(&self, mut body: impl BufRead) -> Result<RpcMessage, McpError> {
-        let mut inflow = Inflow::new(&self.endpoint.room);
+        let mut buffer = MessageBuffer::new(&self.endpoint.spool);
         loop {
             let bytes = body.fill_buf().map_err(interrupted)?;
             if bytes.is_empty() {
-                return inflow.finish(&self.wanted);
+                return buffer.finish(&self.wanted);
             }
-            inflow.push(bytes)?;
+            buffer.push(bytes)?;
             let length = bytes.len();
             body.consume(length);
         }
     }
 
     fn reply_in(&self, mut stream: impl BufRead, id: u64) -> Result<RpcMessage, McpError> {
-        while let Some(event) = events::next(&mut stream, &self.endpoint.room)? {
+        while let Some(event) = events::next(&mut stream, &self.endpoint.spool)? {
             let message = event.finish(&self.wanted)?;
             let Some(envelope) = message.envelope() else {
                 continue;
@@ -209,8 +209,8 @@ impl Post {
             if envelope.answers() == Some(id) {
                 return Ok(message);
             }
-            if let Some(answer) = self.endpoint.signs.answer(&envelope) {
-                // Its room is not held while we wait for the server.
+            if let Some(answer) = self.endpoint.status.answer(&envelope) {
+                // The message's share of the memory budget is released before waiting for the server.
                 drop(message);
                 let _ = self.post(&answer);
             }

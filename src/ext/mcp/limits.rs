@@ -9,9 +9,10 @@ pub const MCP_PAGES: usize = 50;
 pub const MCP_TOOLS: usize = 500;
 /// One message from a server. Past it, the call fails.
 pub const MCP_MESSAGE_BYTES: usize = 8 << 20;
-/// How long after our start a run waits for a server whose tools have never been seen.
+/// How long after our start a run waits for a server whose tools have never been seen. Then it goes on
+/// without them.
 pub const MCP_FIRST_LIST_WAIT: Duration = Duration::from_secs(3);
-/// The longest pause before a server is started again.
+/// The longest pause before a server is started again. Up to this, the pause doubles with each failure.
 pub const MCP_BACK_OFF: Duration = Duration::from_secs(60);
 /// The parts of one result. Further ones are counted, and left out.
 pub const MCP_RESULT_PARTS: usize = 20_000;
@@ -27,7 +28,7 @@ pub const MCP_TIMEOUTS: u32 = 2;
 pub const MCP_CALL_ROUNDS: usize = 5;
 /// A cursor or a call's state, which we send back. With a longer one, the list or the call fails.
 pub const MCP_STATE_BYTES: usize = 64 << 10;
-/// Telling a server that nobody waits for a call any more.
+/// Sending the notice that a call is cancelled. Then the notice is given up.
 pub const MCP_CANCEL_WAIT: Duration = Duration::from_millis(300);
 /// A message that is received in memory, and waits for nothing. A larger one goes through a file.
 pub const MCP_SMALL_MESSAGE_BYTES: usize = 64 << 10;
@@ -39,7 +40,8 @@ pub const MCP_SCHEMA_DEPTH: usize = 20;
 pub const MCP_INLINED_BYTES: usize = 64 << 10;
 /// The tools of all servers in one request. OpenAI takes 128, with ours. Others are left out, with a warning.
 pub const MCP_OFFERED_TOOLS: usize = 112;
-/// Their descriptions and schemas, which could otherwise fill any window. Likewise.
+/// The descriptions and schemas of those tools, which could otherwise fill any window. Others are left
+/// out, with a warning.
 pub const MCP_OFFERED_BYTES: usize = 256 << 10;
 /// Messages that a server has yet to read. Further calls fail.
 pub const MCP_UNREAD_MESSAGES: usize = 256;

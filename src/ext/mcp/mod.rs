@@ -1,12 +1,15 @@
-//! Tools from the MCP servers in the config's `mcpServers`. A server is the owner's own program and
-//! is not confined, so its tools need the right `mcp`. It keeps each server's last list in `mcp/`.
+//! Tools from the MCP servers in the config's `mcpServers`.
+//!
+//! It stores each server's last tool list in `mcp/`. It starts the configured programs and connects to
+//! the configured addresses. A server is the owner's own program and is not confined, so its tools need
+//! the right `mcp`.
 
+pub mod buffer;
 pub mod call;
 pub mod catalogue;
 pub mod client;
 pub mod events;
 pub mod http;
-pub mod inflow;
 pub mod limits;
 pub mod protocol;
 pub mod raw;

@@ -35,7 +35,7 @@ impl fmt::Display for McpError {
 
 /// Any JSON-RPC message.
 #[derive(Deserialize)]
-pub struct RpcEnvelope<'a> {
+pub struct Envelope<'a> {
     #[serde(borrow)]
     jsonrpc: RawField<'a>,
     id: RawField<'a>,
@@ -52,7 +52,7 @@ struct RpcError<'a> {
     message: RawField<'a>,
 }
 
-impl RpcEnvelope<'_> {
+impl Envelope<'_> {
     /// False for the JSON of a proxy's error page.
     pub fn is_reply(&self) -> bool {
         self.jsonrpc.is_some() && self.method.is_none()
@@ -79,21 +79,21 @@ impl RpcEnvelope<'_> {
     }
 }
 
-/// What a transport learns by itself.
+/// What a transport has noticed about its connection, for the client to act on.
 #[derive(Default)]
-pub struct Signs {
+pub struct ConnectionStatus {
     pub dead: AtomicBool,
     pub list_changed: AtomicBool,
 }
 
-impl Signs {
+impl ConnectionStatus {
     /// Handles a message that the server started, and returns our answer if it needs one.
-    pub fn answer(&self, message: &RpcEnvelope) -> Option<String> {
+    pub fn answer(&self, message: &Envelope) -> Option<String> {
         let method = raw::start(Some(message.method?), MCP_NAME_BYTES);
         if method == "notifications/tools/list_changed" {
             self.list_changed.store(true, SeqCst);
         }
-        // It goes back as it came, and only a string or a number is sure to stand on one line.
+        // The id is echoed as it came, and only a string or a number is sure to fit on one line.
         let is_id = |id: &str| id.len() <= MCP_NAME_BYTES && !id.starts_with(['[', '{']);
         let id = message.id.filter(|id| is_id(id.get()))?;
         let outcome = if method == "ping" {

@@ -1,4 +1,4 @@
-//! Reading JSON where it lies. A tree of it could take a hundred times its size.
+//! Reading JSON in place. A parsed tree of it could take a hundred times its size.
 
 use std::fmt;
 
@@ -17,11 +17,11 @@ pub fn fields<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     serde_json::from_str(json).ok()
 }
 
-/// Lends the content of a string. It comes as bytes, since JavaScript servers cut strings between the
-/// halves of a surrogate pair, and that is no reason to lose the rest.
+/// Passes the content of a string to `take`. It comes as bytes, since JavaScript servers cut strings
+/// between the halves of a surrogate pair, and that is no reason to lose the rest.
 pub fn with_bytes<T>(field: RawField, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
     let string = field.filter(|json| json.get().starts_with('"'))?;
-    string.deserialize_bytes(LendBytes(take)).ok()
+    string.deserialize_bytes(BytesVisitor(take)).ok()
 }
 
 /// A string, if it has at most `bytes` bytes.
@@ -43,15 +43,15 @@ pub fn start(field: RawField, bytes: usize) -> String {
     with_bytes(field, cut).unwrap_or_default()
 }
 
-/// Lends each item of a list in turn. False if it is no list.
+/// Calls `take` with each item of a list. False if it is no list.
 pub fn each<'a>(field: RawField<'a>, take: impl FnMut(&'a RawValue)) -> bool {
     let list = field.filter(|json| json.get().starts_with('['));
-    list.is_some_and(|list| list.deserialize_seq(LendItems(take)).is_ok())
+    list.is_some_and(|list| list.deserialize_seq(SeqVisitor(take)).is_ok())
 }
 
-struct LendBytes<F>(F);
+struct BytesVisitor<F>(F);
 
-impl<T, F: FnOnce(&[u8]) -> T> Visitor<'_> for LendBytes<F> {
+impl<T, F: FnOnce(&[u8]) -> T> Visitor<'_> for BytesVisitor<F> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -63,9 +63,9 @@ impl<T, F: FnOnce(&[u8]) -> T> Visitor<'_> for LendBytes<F> {
     }
 }
 
-struct LendItems<F>(F);
+struct SeqVisitor<F>(F);
 
-impl<'a, F: FnMut(&'a RawValue)> Visitor<'a> for LendItems<F> {
+impl<'a, F: FnMut(&'a RawValue)> Visitor<'a> for SeqVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -31,9 +31,9 @@ pub fn follow(from: &str, location: &str) -> Result<String, String> {
     let to: Uri = absolute.parse().map_err(|_| refused())?;
     // A server behind a proxy that ends TLS takes itself for `http:`. Only its path is believed.
     let forgot_tls = scheme == "https" && to.port_u16() == from.port_u16();
-    let same_door = to.scheme() == from.scheme() && port(&to) == port(&from);
+    let same_origin = to.scheme() == from.scheme() && port(&to) == port(&from);
     let host = |uri: &Uri| uri.host().map(str::to_ascii_lowercase);
-    if host(&to) != host(&from) || !(same_door || forgot_tls) {
+    if host(&to) != host(&from) || !(same_origin || forgot_tls) {
         return Err(refused());
     }
     let path = to.path_and_query().map_or("/", |path| path.as_str());

@@ -15,7 +15,7 @@ pub struct ShownTexts {
     /// Random, so that no server can choose two values that look alike.
     keys: RandomState,
     /// Each text's fingerprint as a string, and as the JSON that it may hold.
-    prints: Vec<[Option<u64>; 2]>,
+    hashes: Vec<[Option<u64>; 2]>,
 }
 
 /// How the official servers and SDKs wrap a value that is no object.
@@ -29,25 +29,25 @@ struct WrappedValue<'a> {
 impl ShownTexts {
     pub fn add(&mut self, text: &[u8]) {
         let as_string = std::str::from_utf8(text).ok();
-        let as_string = as_string.map(|text| JsonPrint(&self.keys).of(("string", text)));
-        self.prints.push([as_string, self.print(text)]);
+        let as_string = as_string.map(|text| Fingerprint(&self.keys).of(("string", text)));
+        self.hashes.push([as_string, self.fingerprint(text)]);
     }
 
     pub fn repeat(&self, structured: &RawValue) -> bool {
         let wrapped = raw::fields::<WrappedValue>(structured.get());
         let inner = wrapped.and_then(|wrapped| wrapped.result);
-        !self.prints.is_empty()
+        !self.hashes.is_empty()
             && (self.have(structured) || inner.is_some_and(|inner| self.have(inner)))
     }
 
     /// As one text, or as one text for each item.
     fn have(&self, value: &RawValue) -> bool {
-        let is = |value: &RawValue| self.print(value.get().as_bytes());
+        let is = |value: &RawValue| self.fingerprint(value.get().as_bytes());
         let whole = is(value);
-        if whole.is_some() && self.prints.iter().any(|text| text.contains(&whole)) {
+        if whole.is_some() && self.hashes.iter().any(|text| text.contains(&whole)) {
             return true;
         }
-        let (mut texts, mut same) = (self.prints.iter(), true);
+        let (mut texts, mut same) = (self.hashes.iter(), true);
         let is_list = raw::each(Some(value), |item| {
             let item = is(item);
             same &= item.is_some() && texts.next().is_some_and(|text| text.contains(&item));
@@ -55,23 +55,23 @@ impl ShownTexts {
         is_list && same && texts.next().is_none()
     }
 
-    fn print(&self, json: &[u8]) -> Option<u64> {
+    fn fingerprint(&self, json: &[u8]) -> Option<u64> {
         let mut reader = serde_json::Deserializer::from_slice(json);
-        let print = JsonPrint(&self.keys).deserialize(&mut reader).ok()?;
-        reader.end().ok().map(|()| print)
+        let fingerprint = Fingerprint(&self.keys).deserialize(&mut reader).ok()?;
+        reader.end().ok().map(|()| fingerprint)
     }
 }
 
 #[derive(Clone, Copy)]
-struct JsonPrint<'a>(&'a RandomState);
+struct Fingerprint<'a>(&'a RandomState);
 
-impl JsonPrint<'_> {
+impl Fingerprint<'_> {
     fn of(self, value: impl Hash) -> u64 {
         self.0.hash_one(value)
     }
 }
 
-impl<'de> DeserializeSeed<'de> for JsonPrint<'_> {
+impl<'de> DeserializeSeed<'de> for Fingerprint<'_> {
     type Value = u64;
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<u64, D::Error> {
@@ -79,7 +79,7 @@ impl<'de> DeserializeSeed<'de> for JsonPrint<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for JsonPrint<'_> {
+impl<'de> Visitor<'de> for Fingerprint<'_> {
     type Value = u64;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -111,11 +111,11 @@ impl<'de> Visitor<'de> for JsonPrint<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<u64, A::Error> {
-        let mut print = self.of("list");
+        let mut fingerprint = self.of("list");
         while let Some(item) = items.next_element_seed(self)? {
-            print = self.of((print, item));
+            fingerprint = self.of((fingerprint, item));
         }
-        Ok(print)
+        Ok(fingerprint)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<u64, A::Error> {

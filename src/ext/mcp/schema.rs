@@ -38,14 +38,14 @@ const IN_WORDS: [&str; 18] = [
 
 type Keywords = Map<String, Value>;
 
-pub struct PortableSchema {
+pub struct Portable {
     pub schema: Value,
     /// The original name of each argument that had to get another.
     pub renamed: BTreeMap<String, String>,
 }
 
-pub fn portable(original: &Value) -> PortableSchema {
-    let mut rewriter = SchemaRewriter {
+pub fn portable(original: &Value) -> Portable {
+    let mut rewriter = Rewriter {
         root: original,
         open: vec![original],
         inlined: 0,
@@ -63,20 +63,20 @@ pub fn portable(original: &Value) -> PortableSchema {
     root.insert("type".into(), "object".into());
     root.entry("properties").or_insert(json!({}));
     let renamed = rename_arguments(&mut root);
-    PortableSchema {
+    Portable {
         schema: root.into(),
         renamed,
     }
 }
 
-struct SchemaRewriter<'a> {
+struct Rewriter<'a> {
     root: &'a Value,
     /// The targets of the references that are being written out, to notice a circle.
     open: Vec<&'a Value>,
     inlined: usize,
 }
 
-impl<'a> SchemaRewriter<'a> {
+impl<'a> Rewriter<'a> {
     fn rewrite(&mut self, schema: &'a Value, depth: usize) -> Keywords {
         if depth > MCP_SCHEMA_DEPTH {
             return undescribed(schema, "not described further");
@@ -129,7 +129,7 @@ impl<'a> SchemaRewriter<'a> {
             if *property != false {
                 properties.insert(name.clone(), self.rewrite(property, depth + 1).into());
             }
-            // Draft 3 said it there.
+            // Draft 3 put `required` in the property itself.
             if property["required"] == true {
                 required.insert(name.clone());
             }
@@ -244,7 +244,7 @@ fn types(schema: &Value) -> Vec<&'static str> {
             None => return Vec::new(),
         }
     }
-    // OpenAPI's way to say it.
+    // OpenAPI's way to allow null.
     if schema["nullable"] == true && !found.contains(&"null") {
         found.push("null");
     }

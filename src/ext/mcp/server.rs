@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use peacrab::base::{Cancel, Stop, disk, lock, mask, spawn};
 
-use super::catalogue::{McpListing, McpTool};
+use super::buffer::Spool;
+use super::catalogue::{Listing, McpTool};
 use super::client::Client;
-use super::inflow::McpRoom;
 use super::limits::{MCP_BACK_OFF, MCP_LIST_BYTES};
 use super::protocol::McpError;
 use super::raw;
@@ -23,8 +23,8 @@ pub struct Server {
     pub name: String,
     pub config: McpServer,
     home: PathBuf,
-    room: McpRoom,
-    /// Every run takes this lock, so no client is dropped under it: that waits for a process.
+    spool: Spool,
+    /// Every run takes this lock, so no client may be dropped under it: dropping one waits for its process.
     state: Mutex<ServerState>,
     connecting: AtomicBool,
     closing: Cancel,
@@ -42,12 +42,12 @@ struct ServerState {
 }
 
 impl Server {
-    pub fn new(name: &str, config: &McpServer, home: PathBuf, room: McpRoom) -> Arc<Server> {
+    pub fn new(name: &str, config: &McpServer, home: PathBuf, spool: Spool) -> Arc<Server> {
         Arc::new(Server {
             name: name.to_owned(),
             config: config.clone(),
             home,
-            room,
+            spool,
             state: Mutex::default(),
             connecting: false.into(),
             closing: Cancel::default(),
@@ -64,7 +64,7 @@ impl Server {
     }
 
     fn cache(&self) -> PathBuf {
-        self.room.folder.join(format!("{}.json", self.name))
+        self.spool.folder.join(format!("{}.json", self.name))
     }
 
     /// Escapes and field names make the file larger than the list.
@@ -73,25 +73,25 @@ impl Server {
         read.ok().map(|(bytes, _)| bytes)
     }
 
-    pub fn recall_tools(&self) {
+    pub fn load_cached_tools(&self) {
         if lock(&self.state).tools.is_some() {
             return;
         }
         let json = self.cached().unwrap_or_default();
-        let mut listing = McpListing::new(&self.config);
+        let mut listing = Listing::new(&self.config);
         if raw::each(serde_json::from_slice(&json).ok(), |tool| listing.add(tool)) {
-            let tools = listing.prepare(&self.name, &self.room.budget);
+            let tools = listing.prepare(&self.name, &self.spool.budget);
             lock(&self.state).tools = Some(tools);
         }
     }
 
     /// Starts the server, or lists its tools again, in the background if that is due.
-    pub fn revive(self: &Arc<Server>) {
+    pub fn ensure_running(self: &Arc<Server>) {
         let state = lock(&self.state);
         let (down, client) = (state.down.as_ref(), state.client.as_ref());
-        let resting = down.is_some_and(|(_, until)| Instant::now() < *until);
-        let well = client.is_some_and(|client| client.is_alive() && !client.should_list());
-        if well || resting || self.connecting.swap(true, SeqCst) {
+        let cooling_down = down.is_some_and(|(_, until)| Instant::now() < *until);
+        let is_healthy = client.is_some_and(|client| client.is_alive() && !client.should_list());
+        if is_healthy || cooling_down || self.connecting.swap(true, SeqCst) {
             return;
         }
         let server = Arc::clone(self);
@@ -110,36 +110,36 @@ impl Server {
         }
         match connected {
             Ok((client, listing)) => self.adopt(client, &listing),
-            Err(trouble) => {
-                log::error!("MCP server {}: {trouble}", self.name);
+            Err(error) => {
+                log::error!("MCP server {}: {error}", self.name);
                 let mut state = lock(&self.state);
                 let wait = Duration::from_millis(500 << state.failures.min(8)).min(MCP_BACK_OFF);
-                state.down = Some((trouble.to_string(), Instant::now() + wait));
+                state.down = Some((error.to_string(), Instant::now() + wait));
                 state.failures += 1;
             }
         }
     }
 
-    fn connect(&self) -> Result<(Arc<Client>, McpListing<'_>), McpError> {
+    fn connect(&self) -> Result<(Arc<Client>, Listing<'_>), McpError> {
         let old = lock(&self.state).client.take();
         // The old process goes first, since it may hold a lock or a port that the new one needs.
         // Only a call that still waits for it keeps it longer.
         if let Some(client) = old.filter(|client| client.is_alive()) {
             match client.list(&self.config, &self.closing) {
                 Ok(listing) => return Ok((client, listing)),
-                Err(trouble) => log::warn!("MCP server {}: {trouble}; starting anew", self.name),
+                Err(error) => log::warn!("MCP server {}: {error}; starting anew", self.name),
             }
         }
         self.closing.check().map_err(|_| McpError::Unanswered)?;
         let (config, closing) = (&self.config, &self.closing);
-        let client = Client::open(&self.name, config, &self.home, &self.room, closing)?;
+        let client = Client::open(&self.name, config, &self.home, &self.spool, closing)?;
         let listing = client.list(config, closing)?;
         Ok((Arc::new(client), listing))
     }
 
-    fn adopt(&self, client: Arc<Client>, listing: &McpListing) {
+    fn adopt(&self, client: Arc<Client>, listing: &Listing) {
         let (tools, warning) = (
-            listing.prepare(&self.name, &self.room.budget),
+            listing.prepare(&self.name, &self.spool.budget),
             listing.warning(),
         );
         let fresh = ServerState {
@@ -154,8 +154,8 @@ impl Server {
         }
         let json = listing.to_json();
         if self.cached().as_ref() != Some(&json) {
-            // Without the file, the next start only has to wait for the list.
-            let _ = disk::make_folder(&self.room.folder)
+            // Best effort: without the cache file, the next start waits for the list.
+            let _ = disk::make_folder(&self.spool.folder)
                 .and_then(|()| disk::replace(&self.cache(), &json, None));
         }
     }
@@ -163,7 +163,7 @@ impl Server {
     /// Waits until the server is up, or says why it is not.
     pub fn client(self: &Arc<Server>, cancel: &Cancel) -> Result<Arc<Client>, String> {
         loop {
-            self.revive();
+            self.ensure_running();
             while self.connecting.load(SeqCst) {
                 let slept = cancel.sleep(Duration::from_millis(5));
                 slept.map_err(|_| "the run was stopped")?;

@@ -10,8 +10,8 @@ use peacrab::config::Config;
 use peacrab::limits::Seconds;
 use serde_json::Value;
 
+use super::buffer::{RpcMessage, Spool};
 use super::catalogue::McpTool;
-use super::inflow::{McpRoom, RpcMessage};
 use super::limits::{MCP_FIRST_LIST_WAIT, MCP_OFFERED_BYTES, MCP_OFFERED_TOOLS};
 use super::protocol::McpError;
 use super::server::Server;
@@ -19,17 +19,17 @@ use super::settings::{McpServer, McpServers};
 
 pub struct Servers {
     servers: Vec<Arc<Server>>,
-    /// One for each of those.
-    holds: Vec<Arc<ServerHold>>,
+    /// One for each of `servers`.
+    guards: Vec<Arc<ServerGuard>>,
     started: OnceLock<Instant>,
     /// What was last logged about tools that are not offered.
     warning: Mutex<String>,
 }
 
-/// Keeps a server running. Its own threads hold the server too, and so cannot be what counts.
-struct ServerHold(Arc<Server>);
+/// Closes its server when dropped. The server's own `Arc` cannot do that, since its threads hold it too.
+struct ServerGuard(Arc<Server>);
 
-impl Drop for ServerHold {
+impl Drop for ServerGuard {
     fn drop(&mut self) {
         self.0.close();
     }
@@ -55,7 +55,7 @@ impl Servers {
 
     /// The servers of another config, which share those that have not changed; and the names of the others.
     pub fn successor(&self, config: &Config, documents: &Arc<Budget>) -> (Servers, Vec<String>) {
-        let next = Servers::new(config, documents, &self.holds);
+        let next = Servers::new(config, documents, &self.guards);
         let is_in = |server: &Arc<Server>, all: &Servers| {
             all.servers.iter().any(|own| Arc::ptr_eq(own, server))
         };
@@ -68,23 +68,23 @@ impl Servers {
         (next, names.into_iter().collect())
     }
 
-    fn new(config: &Config, documents: &Arc<Budget>, running: &[Arc<ServerHold>]) -> Servers {
-        let room = McpRoom {
+    fn new(config: &Config, documents: &Arc<Budget>, running: &[Arc<ServerGuard>]) -> Servers {
+        let spool = Spool {
             folder: config.home.join("mcp"),
             budget: Arc::clone(documents),
         };
-        let hold = |(name, own): (&String, &McpServer)| {
+        let guard = |(name, own): (&String, &McpServer)| {
             let same = running
                 .iter()
-                .find(|hold| hold.0.name == *name && hold.0.config == *own);
+                .find(|guard| guard.0.name == *name && guard.0.config == *own);
             same.cloned().unwrap_or_else(|| {
-                ServerHold(Server::new(name, own, config.home.clone(), room.clone())).into()
+                ServerGuard(Server::new(name, own, config.home.clone(), spool.clone())).into()
             })
         };
-        let holds: Vec<_> = config.section::<McpServers>().iter().map(hold).collect();
+        let guards: Vec<_> = config.section::<McpServers>().iter().map(guard).collect();
         Servers {
-            servers: holds.iter().map(|hold| Arc::clone(&hold.0)).collect(),
-            holds,
+            servers: guards.iter().map(|guard| Arc::clone(&guard.0)).collect(),
+            guards,
             started: OnceLock::new(),
             warning: Mutex::default(),
         }
@@ -92,10 +92,12 @@ impl Servers {
 
     pub fn start(&self) -> Instant {
         let started = *self.started.get_or_init(|| {
-            self.servers.iter().for_each(|server| server.recall_tools());
+            self.servers
+                .iter()
+                .for_each(|server| server.load_cached_tools());
             Instant::now()
         });
-        self.servers.iter().for_each(Server::revive);
+        self.servers.iter().for_each(Server::ensure_running);
         started
     }
 
@@ -110,7 +112,8 @@ impl Servers {
         Ok(offered.map(|tool| tool.spec.clone()).collect())
     }
 
-    /// The tools on offer, for each server. Servers take turns, so a large one crowds out no other.
+    /// The tools that a model is offered, for each server. Servers take turns, so a large one crowds out
+    /// no other.
     fn offered(&self) -> Vec<Vec<Arc<McpTool>>> {
         let listed: Vec<_> = self.servers.iter().map(|server| server.tools()).collect();
         let mut offered = vec![Vec::new(); listed.len()];
@@ -129,11 +132,11 @@ impl Servers {
                 }
             }
         }
-        self.warn_of_rest(&listed, &offered);
+        self.warn_of_omitted(&listed, &offered);
         offered
     }
 
-    fn warn_of_rest(&self, listed: &[Vec<Arc<McpTool>>], offered: &[Vec<Arc<McpTool>>]) {
+    fn warn_of_omitted(&self, listed: &[Vec<Arc<McpTool>>], offered: &[Vec<Arc<McpTool>>]) {
         let mut short = Vec::new();
         for ((server, listed), offered) in self.servers.iter().zip(listed).zip(offered) {
             if offered.len() < listed.len() {
@@ -154,7 +157,7 @@ impl Servers {
         }
     }
 
-    /// Each server's name, with the number of its tools on offer or why it does not start. Waits for all.
+    /// Each server's name, with the number of its offered tools or why it does not start. Waits for all.
     pub fn examine(&self) -> Vec<(&str, Result<usize, String>)> {
         self.start();
         let up = |server: &Arc<Server>| server.client(&Cancel::default()).map(drop);
@@ -165,7 +168,7 @@ impl Servers {
     }
 
     fn find(&self, name: &str) -> Option<(&Arc<Server>, Arc<McpTool>)> {
-        // What is on offer goes first. A run may also know a tool that has since lost its place.
+        // Offered tools go first. A run may also call one that has been crowded out since the run began.
         let offered = self.servers.iter().zip(self.offered());
         let listed = self.servers.iter().map(|server| (server, server.tools()));
         offered.chain(listed).find_map(|(server, tools)| {
@@ -196,15 +199,15 @@ impl Servers {
         if matches!(reply, Err(McpError::Expired)) {
             reply = connect()?.call(&tool, &arguments, wait, cancel);
         }
-        reply.map_err(|trouble| match trouble {
+        reply.map_err(|error| match error {
             McpError::Rpc { .. } => {
-                tool_error(trouble.to_string(), "Check the arguments before retrying.")
+                tool_error(error.to_string(), "Check the arguments before retrying.")
             }
             McpError::Expired => {
-                tool_error(trouble.to_string(), "Try again later.").with(RetryAdvice::Later)
+                tool_error(error.to_string(), "Try again later.").with(RetryAdvice::Later)
             }
             McpError::Unanswered | McpError::Broken(_) => tool_error(
-                format!("{trouble}; the outcome is unknown"),
+                format!("{error}; the outcome is unknown"),
                 "Check whether it took effect before retrying.",
             )
             .with(RetryAdvice::Uncertain),

@@ -54,7 +54,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
     expecting = "an object"
 )]
 pub struct McpServer {
-    /// Other clients' configs have it. `command` or `url` already tells.
+    /// Ignored, since `command` or `url` gives the transport. Other clients' configs have this key.
     pub r#type: Option<String>,
     pub command: Option<String>,
     pub args: Vec<String>,

@@ -12,9 +12,9 @@ use peacrab::base::{Cancel, Stop, lock, spawn};
 use peacrab::sandbox::{CommandSpec, SupervisorHandle, child};
 use serde_json::Value;
 
-use super::inflow::{Inflow, McpRoom, RpcMessage};
+use super::buffer::{MessageBuffer, RpcMessage, Spool};
 use super::limits::{MCP_LEAVE_WAIT, MCP_LOG_LINE_BYTES, MCP_UNREAD_MESSAGES};
-use super::protocol::{McpError, Signs};
+use super::protocol::{ConnectionStatus, McpError};
 
 pub struct Stdio {
     process: Mutex<SupervisorHandle>,
@@ -26,19 +26,19 @@ struct Pipes {
     input: Mutex<Option<Sender<String>>>,
     pending: Mutex<HashMap<u64, Sender<RpcMessage>>>,
     /// The last line of its log: usually why the server died.
-    last_words: Mutex<String>,
-    /// Why we stopped listening, if it was we who did.
-    given_up: Mutex<Option<String>>,
+    last_log_line: Mutex<String>,
+    /// Why we stopped reading, if it was not the server that closed the pipe.
+    read_error: Mutex<Option<String>>,
     closing: Cancel,
-    signs: Arc<Signs>,
+    status: Arc<ConnectionStatus>,
 }
 
 impl Stdio {
     pub fn start(
         name: &str,
         command: CommandSpec,
-        signs: Arc<Signs>,
-        room: McpRoom,
+        status: Arc<ConnectionStatus>,
+        spool: Spool,
     ) -> io::Result<Stdio> {
         let (input, their_input) = UnixStream::pair()?;
         let ((output, their_output), (errors, their_errors)) = (io::pipe()?, io::pipe()?);
@@ -49,16 +49,16 @@ impl Stdio {
             shared: Arc::new(Pipes {
                 input: Some(lines).into(),
                 pending: Mutex::default(),
-                last_words: Mutex::default(),
-                given_up: Mutex::default(),
+                last_log_line: Mutex::default(),
+                read_error: Mutex::default(),
                 closing: Cancel::default(),
-                signs,
+                status,
             }),
         };
         let [writer, reader, logger] = [(); 3].map(|()| Arc::clone(&stdio.shared));
         let name = name.to_owned();
         spawn("mcp-write", move || writer.write(&unwritten, input))?;
-        spawn("mcp-read", move || reader.read(output, &room))?;
+        spawn("mcp-read", move || reader.read(output, &spool))?;
         spawn("mcp-log", move || logger.log(&name, errors))?;
         Ok(stdio)
     }
@@ -77,7 +77,7 @@ impl Stdio {
         let queued = self.shared.queue(message.to_string());
         let outcome = queued.and_then(|()| match cancel.recv(&reply, wait) {
             Ok(Some(reply)) => Ok(Some(reply)),
-            _ if self.shared.signs.dead.load(SeqCst) => Err(self.shared.death()),
+            _ if self.shared.status.dead.load(SeqCst) => Err(self.shared.exit_error()),
             _ => Err(McpError::Unanswered),
         });
         lock(&self.shared.pending).remove(&id);
@@ -85,7 +85,7 @@ impl Stdio {
     }
 }
 
-/// Closing its input asks a server to leave. What has not left after a moment is killed.
+/// Closing its input asks a server to exit. One that has not after `MCP_LEAVE_WAIT` is killed.
 impl Drop for Stdio {
     fn drop(&mut self) {
         self.shared.closing.stop(Stop::Shutdown);
@@ -100,23 +100,23 @@ impl Drop for Stdio {
 impl Pipes {
     fn queue(&self, message: String) -> Result<(), McpError> {
         let input = lock(&self.input);
-        let Some(input) = input.as_ref().filter(|_| !self.signs.dead.load(SeqCst)) else {
-            return Err(self.death());
+        let Some(input) = input.as_ref().filter(|_| !self.status.dead.load(SeqCst)) else {
+            return Err(self.exit_error());
         };
         input.try_send(message + "\n").map_err(|error| match error {
             TrySendError::Full(_) => McpError::Unanswered,
-            TrySendError::Disconnected(_) => self.death(),
+            TrySendError::Disconnected(_) => self.exit_error(),
         })
     }
 
-    fn death(&self) -> McpError {
-        let stopped = || format!("the server has stopped {}", lock(&self.last_words));
-        let why = lock(&self.given_up).clone().unwrap_or_else(stopped);
+    fn exit_error(&self) -> McpError {
+        let stopped = || format!("the server has stopped {}", lock(&self.last_log_line));
+        let why = lock(&self.read_error).clone().unwrap_or_else(stopped);
         McpError::Broken(why.trim().to_owned())
     }
 
     fn end(&self) {
-        self.signs.dead.store(true, SeqCst);
+        self.status.dead.store(true, SeqCst);
         lock(&self.pending).clear();
     }
 
@@ -128,15 +128,15 @@ impl Pipes {
         }
     }
 
-    fn read(&self, output: impl Read, room: &McpRoom) {
-        if let Err(trouble) = self.read_lines(BufReader::new(output), room) {
-            *lock(&self.given_up) = Some(trouble.to_string());
+    fn read(&self, output: impl Read, spool: &Spool) {
+        if let Err(error) = self.read_lines(BufReader::new(output), spool) {
+            *lock(&self.read_error) = Some(error.to_string());
         }
         self.end();
     }
 
-    fn read_lines(&self, mut output: impl BufRead, room: &McpRoom) -> Result<(), McpError> {
-        let mut line = Inflow::new(room);
+    fn read_lines(&self, mut output: impl BufRead, spool: &Spool) -> Result<(), McpError> {
+        let mut line = MessageBuffer::new(spool);
         while let Ok(bytes @ [_, ..]) = output.fill_buf() {
             let end = bytes.iter().position(|&byte| byte == b'\n');
             let length = end.map_or(bytes.len(), |end| end + 1);
@@ -144,7 +144,7 @@ impl Pipes {
             output.consume(length);
             if end.is_some() {
                 self.take(line.finish(&self.closing)?);
-                line = Inflow::new(room);
+                line = MessageBuffer::new(spool);
             }
         }
         self.take(line.finish(&self.closing)?);
@@ -155,7 +155,7 @@ impl Pipes {
         let Some(envelope) = message.envelope() else {
             return;
         };
-        if let Some(answer) = self.signs.answer(&envelope) {
+        if let Some(answer) = self.status.answer(&envelope) {
             let _ = self.queue(answer);
         } else if let Some(id) = envelope.answers()
             && let Some(waiter) = lock(&self.pending).remove(&id)
@@ -175,7 +175,7 @@ impl Pipes {
             let line = String::from_utf8_lossy(line.trim_ascii());
             if !line.is_empty() {
                 log::debug!("MCP server {name}: {line}");
-                *lock(&self.last_words) = line.into_owned();
+                *lock(&self.last_log_line) = line.into_owned();
             }
         }
     }

@@ -1,9 +1,13 @@
-//! Lasting facts, saved to dated notes when a conversation leaves the model's view. That is a run of
-//! its own, with one model call. It starts as the conversation's requests do, which a local model has read.
+//! Automatic notes: lasting facts are saved when a conversation leaves the model's view. That is a run of
+//! its own, with one model call. Its prompt starts as the conversation's did, which a local model has
+//! cached.
+//!
+//! It stores them in `memory/<date>.md` of the speaker's workspace. The run has the speaker's grant, and
+//! runs no tool.
 
 pub mod limits;
-pub mod order;
-pub mod taking;
+pub mod schedule;
+pub mod source;
 #[cfg(test)]
 mod tests;
 
@@ -22,20 +26,20 @@ pub const ROWS: Rows = &[
         read,
         check: |_| Ok(()),
     },
-    &taking::KIND,
+    &source::KIND,
     &(&Notes as &dyn Hook),
     &(&Notes as &dyn Service),
 ];
 
 /// The agents that take no notes.
-struct SwitchedOff(Vec<String>);
+struct Disabled(Vec<String>);
 
 fn read(document: &Document, config: &mut Config) -> Checked {
     let switches = document.each::<bool>("agents.*.autoNotes")?.into_iter();
     let off = switches
         .filter(|(_, is_on)| !is_on)
         .map(|(path, _)| path[1].clone());
-    config.set_section(SwitchedOff(off.collect()));
+    config.set_section(Disabled(off.collect()));
     Ok(())
 }
 
@@ -45,24 +49,24 @@ impl Hook for Notes {
     fn before_forgetting(&self, run: &Run, leaving: &[Item]) {
         if !run
             .config
-            .section::<SwitchedOff>()
+            .section::<Disabled>()
             .0
             .contains(&run.request.session.agent)
         {
-            order::order(run, leaving);
+            schedule::schedule(run, leaving);
         }
     }
 
     fn on_delete(&self, hub: &Arc<Hub>, session: &SessionKey) {
-        hub.stop(&order::session_for(session));
+        hub.stop(&schedule::session_for(session));
     }
 }
 
 impl Service for Notes {
-    /// A command waits for the notes that its own run has ordered.
+    /// A CLI command waits for the notes that its own run has scheduled.
     fn finish(&self, hub: &Hub) {
         for run in hub.queue.all_open() {
-            if run.recovered.is_none() && run.session.name.starts_with(order::PREFIX) {
+            if run.recovered.is_none() && run.session.name.starts_with(schedule::PREFIX) {
                 run.events.result(Duration::from_secs(60));
             }
         }

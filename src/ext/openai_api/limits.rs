@@ -1,4 +1,4 @@
-/// Of a client's own history, only the newest part is taken.
+/// The history that a client sends. Older messages past this are left out.
 pub const CLIENT_HISTORY_BYTES: usize = 2 << 20;
 /// Subschemas tried for one reply, and their nesting. Then the reply counts as unfit.
 pub const FORMAT_STEPS: usize = 200_000;

@@ -1,4 +1,7 @@
-//! The OpenAI-compatible endpoint: the whole agent, behind the shape of one model.
+//! The OpenAI-compatible endpoint: the whole agent, behind the API of one model.
+//!
+//! It stores nothing of its own. It submits runs with its caller's rights, and adds their images to
+//! `files/`.
 
 pub mod limits;
 pub mod routes;

@@ -160,7 +160,7 @@ fn ignored_fields(request: &HttpRequest) -> Result<Vec<String>> {
 /// Open WebUI asks the chat's model for titles, tags, follow-ups and search terms. Only the words
 /// of its templates tell these from a user's message. Its template for documents, which does
 /// carry a user's question, begins alike and ends otherwise.
-fn is_chore(message: &str) -> bool {
+fn is_housekeeping(message: &str) -> bool {
     let message = message.trim();
     let about_a_chat = message.starts_with("### Task:") && message.ends_with("</chat_history>");
     about_a_chat
@@ -175,11 +175,11 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
             Code::UnknownAgent.error("`model` must be peacrab or peacrab/<agentId>.")
         })?),
     };
-    if [&completion.tool_choice, &completion.function_call]
-        .into_iter()
-        .flatten()
-        .any(|choice| !matches!(choice, TextOr::Text(word) if word == "auto" || word == "none"))
-    {
+    let choices = [&completion.tool_choice, &completion.function_call];
+    let mut choices = choices.into_iter().flatten();
+    let is = |choice: &TextOr<_>, wanted| matches!(choice, TextOr::Text(word) if word == wanted);
+    let forbids_tools = choices.clone().any(|choice| is(choice, "none"));
+    if !choices.all(|choice| is(choice, "auto") || is(choice, "none")) {
         return Err(invalid(
             "peacrab runs its own tools and never calls a client's. Remove tool_choice, or set it to auto.",
         ));
@@ -221,17 +221,14 @@ fn incoming(hub: &Hub, completion: &Completion, shape: &ReplyShape) -> Result<In
         .join("\n\n");
     entry::check_size(&hub.config(), &instructions)?;
     let (message, images) = parts(newest)?;
-    let forbids_tools = [&completion.tool_choice, &completion.function_call]
-        .into_iter()
-        .any(|choice| matches!(choice, Some(TextOr::Text(word)) if word == "none"));
-    let mode = if earlier.is_empty() && is_chore(&message) {
+    let mode = if earlier.is_empty() && is_housekeeping(&message) {
         RunMode::Housekeeping
     } else if forbids_tools {
         RunMode::WithoutTools
     } else {
         RunMode::Agent
     };
-    // A chore is no part of the user's conversation.
+    // A request for a title or the like is no part of the user's conversation.
     let user = completion
         .user
         .clone()
@@ -365,7 +362,7 @@ fn stream(
     events::follow(handle, 0, silence, send, &mut |numbered, out| {
         let new = match &numbered.event {
             // Text that has to be checked or cut is sent whole, at the end.
-            Event::Text { .. } | Event::Reset { .. } if !shape.is_free() => {
+            Event::Text { .. } | Event::Reset { .. } if !shape.is_unconstrained() => {
                 return out.extend(b": keep-alive\n\n");
             }
             Event::Text { delta } => {
@@ -399,7 +396,7 @@ fn stream(
         }) => data(&openai_error(&error)),
         Some(result) => {
             let mut finish = match shape.apply(&result.reply) {
-                Ok(_) if shape.is_free() => String::new(),
+                Ok(_) if shape.is_unconstrained() => String::new(),
                 Ok(content) => chunk(json!({"content": content}), None),
                 Err(error) => return send((data(&openai_error(&error)) + DONE).as_bytes()),
             };

@@ -33,19 +33,19 @@ pub fn unsupported(schema: &Value) -> Option<&str> {
 
 /// Where and how `value` breaks `schema`.
 pub fn misfit(schema: &Value, value: &Value) -> Option<String> {
-    let mut judge = SchemaJudge {
+    let mut validator = Validator {
         root: schema,
         steps: 0,
     };
-    judge.check(schema, value, "$", 0).err()
+    validator.check(schema, value, "$", 0).err()
 }
 
-struct SchemaJudge<'a> {
+struct Validator<'a> {
     root: &'a Value,
     steps: usize,
 }
 
-impl SchemaJudge<'_> {
+impl Validator<'_> {
     fn check(
         &mut self,
         schema: &Value,

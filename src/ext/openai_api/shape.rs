@@ -78,7 +78,7 @@ impl ReplyShape {
     }
 
     /// Nothing is demanded, so text can be passed on as it comes.
-    pub fn is_free(&self) -> bool {
+    pub fn is_unconstrained(&self) -> bool {
         self.schema.is_none() && self.stop.is_empty()
     }
 

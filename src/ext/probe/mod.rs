@@ -1,6 +1,12 @@
-//! Asks a local server or a router about its model, at the provider's own address.
+//! Asks a local server or a router about a model: its window, its size and whether it takes images.
+//!
+//! It stores nothing. It connects only to the provider's own address, with that provider's key, and may
+//! have Ollama load the model.
 
 pub mod limits;
+pub mod servers;
+#[cfg(test)]
+mod tests;
 
 use peacrab::agent::model::{ModelInfo, Probe};
 use peacrab::agent::style;
@@ -18,20 +24,16 @@ fn is_worth_asking(model: &Model) -> bool {
 }
 
 fn ask(model: &Model) -> Option<ModelInfo> {
-    let told = servers::ask(model).ok()?;
+    let info = servers::ask(model).ok()?;
     if describes_itself(model) {
-        return Some(told);
+        return Some(info);
     }
     Some(ModelInfo {
-        parameters: told.parameters,
-        in_cloud: told.in_cloud,
+        parameters: info.parameters,
+        in_cloud: info.in_cloud,
         ..ModelInfo::default()
     })
 }
-
-pub mod servers;
-#[cfg(test)]
-mod tests;
 
 /// Whether its server's description is wanted. Any other is asked at most for the model's size.
 fn describes_itself(model: &Model) -> bool {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
+use ureq::http::Method;
 
 use super::limits::{MODEL_LIST_BYTES, MODEL_LIST_VALUES, MODEL_LIST_WAIT, WINDOW_PROBE_WAIT};
 
@@ -244,17 +245,17 @@ impl OllamaModel {
 }
 
 fn ollama(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
-    let mut told = ModelInfo {
+    let mut info = ModelInfo {
         is_ollama: true,
         in_cloud: is_ollama_cloud(model),
         ..ModelInfo::default()
     };
-    let wait = if told.in_cloud {
+    let wait = if info.in_cloud {
         MODEL_LIST_WAIT
     } else {
         WINDOW_PROBE_WAIT
     };
-    let shown = request(model, &format!("{root}/api/show"), HttpVerb::Post, wait)?;
+    let shown = request(model, &format!("{root}/api/show"), Method::POST, wait)?;
     // Its list of tensors is long, and is passed over.
     let shown = serde_json::from_str::<OllamaModel>(&shown).ok();
     if let Some(shown) = &shown {
@@ -265,25 +266,25 @@ fn ollama(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
         {
             return Err(NoAnswer); // it may be pulled at any moment
         }
-        told.in_cloud |= shown
+        info.in_cloud |= shown
             .remote_host
             .as_ref()
             .is_some_and(|host| !host.is_empty());
-        told.vision = shown
+        info.vision = shown
             .capabilities
             .as_ref()
             .map(|can| can.iter().any(|word| word == "vision"));
-        told.parameters = shown.size();
-        let usual = |value: f64| (!told.in_cloud && shown.error.is_none()).then_some(value);
-        told.temperature = shown.parameter("temperature").or(usual(OLLAMA_TEMPERATURE));
-        told.top_p = shown.parameter("top_p").or(usual(OLLAMA_TOP_P));
+        info.parameters = shown.size();
+        let usual = |value: f64| (!info.in_cloud && shown.error.is_none()).then_some(value);
+        info.temperature = shown.parameter("temperature").or(usual(OLLAMA_TEMPERATURE));
+        info.top_p = shown.parameter("top_p").or(usual(OLLAMA_TOP_P));
     }
-    told.window = if told.in_cloud {
+    info.window = if info.in_cloud {
         shown.and_then(|shown| shown.trained_window())
     } else {
         ollama_window(model, root)?.or_else(|| size(shown?.parameter("num_ctx")))
     };
-    Ok(told)
+    Ok(info)
 }
 
 /// Ollama tells the window only of a loaded model. Loading it is what our first request would do anyway.
@@ -303,7 +304,7 @@ fn ollama_window(model: &Model, root: &str) -> Result<Option<usize>, NoAnswer> {
         request(
             model,
             &format!("{root}/api/generate"),
-            HttpVerb::Post,
+            Method::POST,
             model.first_token,
         )?;
     }
@@ -325,31 +326,25 @@ fn size(tokens: Option<usize>) -> Option<usize> {
     tokens.filter(|tokens| (256..=100_000_000).contains(tokens))
 }
 
-enum HttpVerb {
-    Get,
-    /// With the model's name as the body.
-    Post,
-}
-
 fn get(model: &Model, url: &str) -> Result<String, NoAnswer> {
     let wait = if model.local {
         WINDOW_PROBE_WAIT
     } else {
         MODEL_LIST_WAIT
     };
-    request(model, url, HttpVerb::Get, wait)
+    request(model, url, Method::GET, wait)
 }
 
-/// An answer that is too slow or too large counts as empty.
-fn request(model: &Model, url: &str, verb: HttpVerb, wait: Duration) -> Result<String, NoAnswer> {
+/// A POST has the model's name as its body. An answer that is too slow or too large counts as empty.
+fn request(model: &Model, url: &str, method: Method, wait: Duration) -> Result<String, NoAnswer> {
     let wait = wait.min(model.first_token);
     let client = net::client(url, model.ca_file.as_deref()).map_err(|_| NoAnswer)?;
     let client = client.timeout_global(Some(wait)).build().new_agent();
-    let response = match verb {
-        HttpVerb::Post => {
+    let response = match method {
+        Method::POST => {
             wire::authorise(client.post(url), model).send(json!({"model": model.id}).to_string())
         }
-        HttpVerb::Get => wire::authorise(client.get(url), model).call(),
+        _ => wire::authorise(client.get(url), model).call(),
     };
     match response {
         Ok(response) if response.status() != 503 => {

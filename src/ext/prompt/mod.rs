@@ -1,4 +1,7 @@
 //! `peacrab prompt`: what a model is sent, with the size of each part.
+//!
+//! It stores nothing, and calls no model. It reads the config and the workspace, and asks extensions for
+//! their tools.
 
 #[cfg(test)]
 mod tests;
@@ -33,14 +36,14 @@ pub fn prompt(args: &Args) -> Result<Exit> {
     let agent = config.agent(args.agent())?;
     let named = args.get("--model").or(agent.model.as_deref());
     let model = config.model(named.unwrap_or("openai/unset"))?;
-    let offer = ToolSet::new(
+    let tool_set = ToolSet::new(
         config,
         &config.terminal_grant(agent)?,
         agent,
         &services,
         &Cancel::default(),
     );
-    let mut tools = offer.map_or(Vec::new(), |offer| offer.specs);
+    let mut tools = tool_set.map_or(Vec::new(), |tool_set| tool_set.specs);
     tools.retain(|_| !model.quirks.no_tools);
     let prefix = PromptPrefix::for_model(
         &services.models.cache,

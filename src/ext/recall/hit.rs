@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::notes;
 use super::ranking::Candidate;
-use super::terms::Needles;
+use super::terms::Terms;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,14 +27,14 @@ pub struct Hit {
     pub text: String,
 }
 
-/// What it takes to show the telling part of a long text.
-pub struct Lens<'a> {
-    pub terms: &'a Needles,
+/// Cuts a long text down to the part that matches best.
+pub struct Excerpter<'a> {
+    pub terms: &'a Terms,
     pub rarity: &'a [f32],
     pub bytes: usize,
 }
 
-impl Lens<'_> {
+impl Excerpter<'_> {
     /// About `bytes` around the rarest term.
     fn cut(&self, whole: &str, bytes: usize) -> String {
         let (whole, mut best) = (mask(whole.trim()), (0.0, 0));
@@ -124,7 +124,7 @@ fn message_at(file: &File, offset: u64) -> Option<(&'static str, String, Millis)
     let EntryBody::Message { message } = records::parse::<Entry>(&line)?.body else {
         return None;
     };
-    let at = super::talk::time(&line).unwrap_or(0);
+    let at = super::scan::time(&line).unwrap_or(0);
     match message {
         Message::User(mut user) => {
             let has_more = user.content.len() > 1;

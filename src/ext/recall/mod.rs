@@ -1,7 +1,8 @@
-//! The tools `memory_search` and `memory_add`, and `peacrab sessions search`. A search finds only
-//! the speaker's own notes and conversations.
+//! The tools `memory_search` and `memory_add`, and `peacrab sessions search`. A search is one pass over
+//! the files, ranked much as BM25 does.
 //!
-//! Searching notes and past conversations: one pass over the files, ranked much as BM25 does, with no index.
+//! It stores no index. It reads notes and transcripts, and the tool finds only the speaker's own.
+//! `memory_add` appends to the speaker's `MEMORY.md`.
 
 pub mod cli;
 pub mod days;
@@ -12,9 +13,9 @@ pub mod memory_search;
 pub mod notes;
 pub mod ranking;
 pub mod routes;
+pub mod scan;
 pub mod search;
 pub mod stem;
-pub mod talk;
 pub mod terms;
 #[cfg(test)]
 mod tests;

@@ -8,10 +8,11 @@ use peacrab::base::{Millis, SessionKey};
 use super::limits::{SEARCH_CANDIDATES, SEARCH_TERMS};
 use super::terms::{TermCounts, WHOLE};
 
-/// How much a word counts for the messages before and after its own. A question holds the words by which its answer is sought.
-const NEIGHBOURLY: f32 = 0.45;
+/// How much a word counts for the messages before and after its own: an answer is often sought by the
+/// words of its question.
+const NEIGHBOUR_WEIGHT: f32 = 0.45;
 /// How much more a passage counts if it is from the days that were asked for.
-const TIMELY: f32 = 2.5;
+const PERIOD_BOOST: f32 = 2.5;
 
 pub struct Source {
     pub path: PathBuf,
@@ -22,19 +23,19 @@ pub struct Source {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Measured {
+pub struct Passage {
     pub offset: u64,
     /// The length of its text.
     pub bytes: u32,
     /// In a note, the number of its first line.
     pub line: u32,
     pub counts: TermCounts,
-    pub is_timely: bool,
+    pub is_in_period: bool,
 }
 
 pub struct Candidate {
     pub source: Rc<Source>,
-    pub own: Measured,
+    pub own: Passage,
     /// Where the messages before and after it start.
     pub around: [Option<u64>; 2],
     nearby: TermCounts,
@@ -46,12 +47,12 @@ pub struct Ranking {
     terms: usize,
     passages: u64,
     bytes: u64,
-    /// The passages that hold each term.
-    holding: [u32; SEARCH_TERMS],
+    /// The number of passages that hold each term.
+    frequency: [u32; SEARCH_TERMS],
     pub rarity: [f32; SEARCH_TERMS],
     best: Vec<Candidate>,
     /// The score of the worst that has been kept, once any has been dropped.
-    bar: f32,
+    threshold: f32,
 }
 
 /// Within 0.09, and without linking all of libm.
@@ -67,26 +68,23 @@ impl Ranking {
         }
     }
 
-    pub fn consider(
-        &mut self,
-        source: &Rc<Source>,
-        own: &Measured,
-        around: [Option<&Measured>; 2],
-    ) {
+    pub fn consider(&mut self, source: &Rc<Source>, own: &Passage, around: [Option<&Passage>; 2]) {
         (self.passages, self.bytes) = (self.passages + 1, self.bytes + u64::from(own.bytes));
         let mut nearby = around[0].map_or(TermCounts::default(), |before| before.counts);
-        if own.counts == TermCounts::default() && nearby == TermCounts::default() && !own.is_timely
+        if own.counts == TermCounts::default()
+            && nearby == TermCounts::default()
+            && !own.is_in_period
         {
             return;
         }
         for (term, near) in nearby.iter_mut().enumerate().take(self.terms) {
-            self.holding[term] += u32::from(own.counts[term] > 0);
+            self.frequency[term] += u32::from(own.counts[term] > 0);
             *near = near.saturating_add(around[1].map_or(0, |after| after.counts[term]));
         }
         // A word that has been rare so far may weigh more than was last reckoned.
         let is_rare =
-            |term: usize| own.counts[term] > 0 && self.holding[term] < SEARCH_CANDIDATES as u32;
-        if self.score(own, &nearby) >= self.bar || (0..self.terms).any(is_rare) {
+            |term: usize| own.counts[term] > 0 && self.frequency[term] < SEARCH_CANDIDATES as u32;
+        if self.score(own, &nearby) >= self.threshold || (0..self.terms).any(is_rare) {
             let around = around.map(|other| other.map(|other| other.offset));
             self.best.push(Candidate {
                 source: Rc::clone(source),
@@ -99,11 +97,11 @@ impl Ranking {
         if self.best.len() >= 2 * SEARCH_CANDIDATES {
             self.sort();
             self.best.truncate(SEARCH_CANDIDATES);
-            self.bar = self.best[SEARCH_CANDIDATES - 1].score;
+            self.threshold = self.best[SEARCH_CANDIDATES - 1].score;
         }
     }
 
-    fn score(&self, own: &Measured, nearby: &TermCounts) -> f32 {
+    fn score(&self, own: &Passage, nearby: &TermCounts) -> f32 {
         let length = own.bytes as f32 * self.passages as f32 / self.bytes.max(1) as f32;
         let damping = f32::from(WHOLE) * (0.6 + 0.2 * length);
         let mut score = 0.0;
@@ -111,10 +109,10 @@ impl Ranking {
             let (here, near) = (f32::from(own.counts[term]), f32::from(*near));
             let here = here / (here + damping);
             score += self.rarity[term]
-                * (here + (1.0 - here) * NEIGHBOURLY * near / (near + f32::from(WHOLE)));
+                * (here + (1.0 - here) * NEIGHBOUR_WEIGHT * near / (near + f32::from(WHOLE)));
         }
-        if own.is_timely {
-            TIMELY * (score + 0.1)
+        if own.is_in_period {
+            PERIOD_BOOST * (score + 0.1)
         } else {
             score
         }
@@ -124,7 +122,7 @@ impl Ranking {
     pub fn sort(&mut self) {
         for term in 0..self.terms {
             self.rarity[term] =
-                log2((self.passages as f32 + 1.0) / (self.holding[term] as f32 + 0.5));
+                log2((self.passages as f32 + 1.0) / (self.frequency[term] as f32 + 0.5));
         }
         let mut best = std::mem::take(&mut self.best);
         best.iter_mut()

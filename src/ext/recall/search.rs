@@ -13,15 +13,15 @@ use peacrab::agent::transcript::{Custom, Entry, Settings, paths};
 use peacrab::base::{Cancel, Millis, Result, SessionKey, clock, disk, invalid, records, text};
 use peacrab::sandbox::PathPolicy;
 
-use super::hit::{Hit, Lens};
+use super::hit::{Excerpter, Hit};
 use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};
-use super::ranking::{Measured, Ranking, Source};
-use super::talk::{self, Skimmed};
-use super::terms::Needles;
+use super::ranking::{Passage, Ranking, Source};
+use super::scan::{self, LineKind};
+use super::terms::Terms;
 use super::{days, notes};
 
 pub struct Recall<'a> {
-    terms: Needles,
+    terms: Terms,
     period: Option<Range<Millis>>,
     zone: &'a TimeZone,
     cancel: &'a Cancel,
@@ -40,7 +40,7 @@ pub struct Recollection {
 }
 
 /// Whether what was said in a session, under these settings, may be found.
-type Admits<'a> = &'a dyn Fn(&SessionKey, &Settings) -> bool;
+type SessionFilter<'a> = &'a dyn Fn(&SessionKey, &Settings) -> bool;
 
 fn start_of(day: Date, zone: &TimeZone) -> Millis {
     zone.to_timestamp(day.to_datetime(Time::midnight()))
@@ -51,11 +51,11 @@ impl<'a> Recall<'a> {
     pub fn new(query: &str, zone: &'a TimeZone, cancel: &'a Cancel) -> Result<Recall<'a>> {
         let query = text::head(query, 1000).to_lowercase();
         let (days, mut words) = days::named_days(&query, clock::local(clock::now(), zone).date());
-        let mut terms = Needles::of(&words, days.is_some());
-        // With nothing else to go by, the day may also be one that a note speaks of.
+        let mut terms = Terms::of(&words, days.is_some());
+        // If the query is only a date, that is searched as words too, since a note may mention it.
         if terms.count == 0 && query.contains(|c: char| c.is_ascii_digit()) {
             words = query;
-            terms = Needles::of(&words, true);
+            terms = Terms::of(&words, true);
         }
         if terms.count == 0 && days.is_none() {
             return Err(invalid(
@@ -92,7 +92,7 @@ impl<'a> Recall<'a> {
             .parse()
             .map(|day| start_of(day, self.zone));
         let at = dated.or_else(|_| file.metadata().map(|stats| clock::modified(&stats)))?;
-        let is_timely = self
+        let is_in_period = self
             .period
             .as_ref()
             .is_some_and(|period| period.contains(&at));
@@ -108,12 +108,12 @@ impl<'a> Recall<'a> {
                     .and_then(|paths| path.strip_prefix(&paths.workspace).ok());
                 self.misread = text::decode(passage).warning(name.unwrap_or(path).display());
             }
-            let mut own = Measured {
+            let mut own = Passage {
                 offset,
                 bytes: passage.len() as u32,
                 line,
-                is_timely,
-                ..Measured::default()
+                is_in_period,
+                ..Passage::default()
             };
             self.terms.add_up(passage, &mut own.counts);
             self.ranking.consider(&source, &own, [None, None]);
@@ -122,7 +122,7 @@ impl<'a> Recall<'a> {
     }
 
     /// Those of one agent, the ones that `/new` has set aside included.
-    pub fn read_conversations(&mut self, home: &Path, agent: &str, admits: Admits) {
+    pub fn read_conversations(&mut self, home: &Path, agent: &str, admits: SessionFilter) {
         for path in disk::entries(&home.join("agents").join(agent).join("sessions")) {
             if !self.may_go_on() {
                 return;
@@ -136,7 +136,7 @@ impl<'a> Recall<'a> {
         }
     }
 
-    fn read_conversation(&mut self, path: &Path, admits: Admits) -> io::Result<()> {
+    fn read_conversation(&mut self, path: &Path, admits: SessionFilter) -> io::Result<()> {
         let Some(key) = paths::identity(path).map(|identity| identity.key) else {
             return Ok(());
         };
@@ -153,8 +153,8 @@ impl<'a> Recall<'a> {
         });
         let (mut reader, mut line, mut offset) =
             (BufReader::with_capacity(64 << 10, file), Vec::new(), 0);
-        // A message is judged once the one after it is known.
-        let (mut before, mut pending): (Option<Measured>, Option<Measured>) = (None, None);
+        // A message is scored once the one after it is known.
+        let (mut before, mut pending): (Option<Passage>, Option<Passage>) = (None, None);
         for number in 1_u64.. {
             line.clear();
             let mut length = reader
@@ -165,9 +165,9 @@ impl<'a> Recall<'a> {
                 length += reader.skip_until(b'\n')?;
             }
             let is_over = length == 0 || (number % 4096 == 0 && !self.may_go_on());
-            let kind = talk::skim(&line);
-            if matches!(kind, Skimmed::Settings) {
-                // If these cannot be read, nor can it be told who speaks next.
+            let kind = scan::kind(&line);
+            if matches!(kind, LineKind::Settings) {
+                // Unreadable settings close the rest of the session, since they say who speaks in it.
                 let settings = records::parse::<Entry>(&line)
                     .and_then(|entry| Settings::from_body(&entry.body));
                 is_open = settings.is_some_and(|settings| admits(&key, &settings));
@@ -196,26 +196,26 @@ impl<'a> Recall<'a> {
     fn measure(
         &self,
         line: &[u8],
-        kind: &Skimmed,
+        kind: &LineKind,
         offset: u64,
         seen_since: Option<Millis>,
-    ) -> Option<Measured> {
-        let mut own = Measured {
+    ) -> Option<Passage> {
+        let mut own = Passage {
             offset,
-            ..Measured::default()
+            ..Passage::default()
         };
         let mut add = |text: &[u8]| {
             own.bytes += text.len() as u32;
             self.terms.add_up(text, &mut own.counts);
         };
         match kind {
-            Skimmed::User => talk::each_text(line, &mut add),
-            Skimmed::Assistant => add(talk::reply(line)?),
-            Skimmed::Settings | Skimmed::Other => return None,
+            LineKind::User => scan::each_text(line, &mut add),
+            LineKind::Assistant => add(scan::reply(line)?),
+            LineKind::Settings | LineKind::Other => return None,
         }
         if self.period.is_some() || seen_since.is_some() {
-            let at = talk::time(line).unwrap_or(0);
-            own.is_timely = self
+            let at = scan::time(line).unwrap_or(0);
+            own.is_in_period = self
                 .period
                 .as_ref()
                 .is_some_and(|period| period.contains(&at));
@@ -230,7 +230,7 @@ impl<'a> Recall<'a> {
     pub fn finish(mut self, wanted: usize, bytes: usize) -> Recollection {
         let is_whole = self.may_go_on();
         self.ranking.sort();
-        let lens = Lens {
+        let excerpter = Excerpter {
             terms: &self.terms,
             rarity: &self.ranking.rarity,
             bytes,
@@ -238,8 +238,8 @@ impl<'a> Recall<'a> {
         let hits = self
             .ranking
             .best(wanted, |found| match found.source.session {
-                Some(_) => lens.exchange(found),
-                None => lens.note(self.paths?, found),
+                Some(_) => excerpter.exchange(found),
+                None => excerpter.note(self.paths?, found),
             });
         let unfinished = (!is_whole)
             .then(|| "The search took too long, and only a part was searched.".to_owned());

@@ -3,7 +3,7 @@
 use super::limits::SEARCH_TERMS;
 use super::stem::{stem, stems};
 
-/// They say what kind of question it is, and not what it is about.
+/// Words that say what kind of question it is, and not what it is about.
 const STOP_WORDS: &str = "a about after again ago all am an and any are as at be been before being both but by can could did discuss \
     discussed do does doing for from had has have he her hers him his how i if in into is it its kind me mention mentioned my of on or our \
     s said say she should so some t talk talked tell than that the their them then there these they this those to told type us was we were \
@@ -17,7 +17,7 @@ pub type TermCounts = [u8; SEARCH_TERMS];
 
 const SIEVE_BITS: u32 = 16;
 
-pub struct Needles {
+pub struct Terms {
     /// Each stem, with the number of its term.
     stems: Vec<(String, usize)>,
     pub count: usize,
@@ -43,18 +43,18 @@ fn hash(bytes: u32) -> usize {
     (((bytes << 8) | 0x2020_2000).wrapping_mul(0x9e37_79b1) >> (32 - SIEVE_BITS)) as usize
 }
 
-impl Needles {
+impl Terms {
     /// The words of a query in lower case; and for unspaced scripts, each pair of characters and each one.
     /// With `may_be_none`, a query of stop words has no terms.
-    pub fn of(query: &str, may_be_none: bool) -> Needles {
+    pub fn of(query: &str, may_be_none: bool) -> Terms {
         let words: Vec<_> = query
             .split(|c| !is_letter(c))
             .filter(|word| !word.is_empty())
             .collect();
-        let telling = words
+        let keywords = words
             .iter()
             .filter(|word| !STOP_WORDS.split_whitespace().any(|stop| stop == **word));
-        let mut groups: Vec<Vec<String>> = telling.map(|word| stems(word)).collect();
+        let mut groups: Vec<Vec<String>> = keywords.map(|word| stems(word)).collect();
         let chars: Vec<char> = query.chars().collect();
         let runs = chars
             .windows(2)
@@ -71,7 +71,7 @@ impl Needles {
             .min()
             .unwrap_or(usize::MAX);
         let stride = shortest.saturating_sub(2).clamp(1, 8);
-        let mut terms = Needles {
+        let mut terms = Terms {
             stems: Vec::new(),
             count: 0,
             stride,

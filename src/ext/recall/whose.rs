@@ -1,4 +1,4 @@
-//! Whose a conversation is. A search finds only those that have the same answer as its own.
+//! Whose a conversation is. A search finds only those that belong to whoever asks.
 
 use peacrab::agent::transcript::Settings;
 use peacrab::base::{SessionKey, Target};
@@ -9,7 +9,7 @@ use crate::ext::people::HasDirectory;
 
 #[derive(Clone, PartialEq)]
 pub enum Whose {
-    /// Who has the owner's token, and the person in the owner's chat.
+    /// Whoever has the owner's token, and the person in the owner's chat.
     Owner,
     Person(String),
     /// A chat token, by its prefix.
@@ -20,7 +20,7 @@ pub enum Whose {
 }
 
 /// The sessions of the owner's own front ends. Any other name with a colon is `<channel>:<peer>`.
-const OWNERS_FRONTS: [&str; 3] = ["web", "cli", "job"];
+const OWNERS_FRONT_ENDS: [&str; 3] = ["web", "cli", "job"];
 
 impl Whose {
     /// By a session's name, and its settings at the time.
@@ -38,7 +38,7 @@ impl Whose {
             (_, ["person", name, ..]) => Whose::person(config, name),
             (_, [prefix, _]) if prefix.starts_with("chat-") => Whose::Token((*prefix).to_owned()),
             (_, [_]) => Whose::Owner,
-            (_, [front, ..]) if OWNERS_FRONTS.contains(front) => Whose::Owner,
+            (_, [front, ..]) if OWNERS_FRONT_ENDS.contains(front) => Whose::Owner,
             _ if owners_session().is_some_and(|own| own.name == key.name) => Whose::Owner,
             _ => Whose::Stranger(key.clone()),
         }

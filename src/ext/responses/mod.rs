@@ -1,33 +1,32 @@
-//! OpenAI Responses, without state on the server: reasoning comes encrypted, and we send it back.
+//! The wire format of OpenAI Responses, without state on the server: reasoning comes encrypted, and we
+//! send it back.
+//!
+//! It only encodes requests and decodes replies, and stores and touches nothing.
 
 #[cfg(test)]
 mod tests;
 
-use peacrab::agent::model::wire::{
-    Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim,
-};
 use peacrab::agent::model::{Class, ModelError, field};
-use peacrab::base::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, ToolSpec, Turn, is_pdf};
+use peacrab::agent::model::wire::{Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim};
+use peacrab::base::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, Turn, is_pdf};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-pub const ROWS: Rows = &[&WIRE];
-
-pub const WIRE: WireFormat = WireFormat {
+pub const ROWS: Rows = &[&WireFormat {
     name: "openai-responses",
     url: |base| format!("{base}/responses"),
     headers: bearer,
     encode,
     decode,
     done_mark: None,
-};
+}];
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct ResponsesTool<'a> {
+struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a RawValue,
@@ -41,20 +40,12 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
         body.field("include", json!(["reasoning.encrypted_content"]));
     }
     body.output_cap("max_output_tokens", model, prompt.reserve);
-    body.tools(
-        prompt.tools,
-        |ToolSpec {
-             name,
-             description,
-             parameters,
-             ..
-         }| ResponsesTool {
-            name,
-            description,
-            parameters,
-            strict: false,
-        },
-    );
+    body.tools(prompt.tools, |tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: &tool.parameters,
+        strict: false,
+    });
     body.field("instructions", prompt.system);
     body.list("input", |body| {
         for turn in prompt.turns {
@@ -127,7 +118,7 @@ fn assistant(body: &mut Items, parts: &[ReplyPart], calls: &[Exchange]) {
 }
 
 #[derive(Deserialize)]
-struct ResponsesEvent<'a> {
+struct Event<'a> {
     r#type: Option<String>,
     #[serde(borrow)]
     delta: Option<&'a RawValue>,
@@ -171,7 +162,7 @@ struct OutputPart {
 }
 
 fn decode(draft: &mut Draft, data: &str) -> Result<(), ModelError> {
-    let event: ResponsesEvent = skim(data)?;
+    let event: Event = skim(data)?;
     let delta: String = field(event.delta).unwrap_or_default();
     draft.has_order = true;
     match (

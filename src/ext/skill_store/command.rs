@@ -1,4 +1,4 @@
-//! The two commands.
+//! `peacrab skills add` and `peacrab skills remove`.
 
 use std::fs;
 use std::io::{self, IsTerminal};
@@ -11,27 +11,27 @@ use peacrab::sandbox::child;
 use peacrab::sys;
 use serde_json::json;
 
-use super::package::Package;
+use super::package::{Package, folder_name};
 use super::source;
 
 const FILES_SHOWN: usize = 40;
 
 pub fn add(home: &Path, args: &Args, source: &str) -> Result<Exit> {
-    // Beside its place, so that it arrives there whole. No search looks into a folder with such a name.
-    let scratch = home
+    // Staged inside `skills/`, so that one rename installs it. The search for skills skips hidden folders.
+    let temp_dir = home
         .join("skills")
         .join(format!(".adding-{}", sys::random_hex(4)));
-    disk::make_folder(&scratch).map_err(|cause| storage(&scratch, cause))?;
-    let added = install(home, args, source, &scratch);
-    child::remove_tree(&scratch);
+    disk::make_folder(&temp_dir).map_err(|cause| storage(&temp_dir, cause))?;
+    let added = install(home, args, source, &temp_dir);
+    child::remove_tree(&temp_dir);
     added
 }
 
-fn install(home: &Path, args: &Args, source: &str, scratch: &Path) -> Result<Exit> {
+fn install(home: &Path, args: &Args, source: &str, temp_dir: &Path) -> Result<Exit> {
     let config = load_config(home)?;
     config.agent(args.agent())?;
-    let package = Package::read(&source::folder_of(source, &scratch.join("clone"))?)?;
-    let target = disk::in_any_case(&home.join("skills"), &package.name.replace([' ', '.'], "-"));
+    let package = Package::read(&source::folder_of(source, &temp_dir.join("clone"))?)?;
+    let target = disk::in_any_case(&home.join("skills"), &folder_name(&package.name));
     if target.symlink_metadata().is_ok() {
         return Err(invalid(format!(
             "{} is there already. To replace it, first run `peacrab skills remove {}`.",
@@ -48,7 +48,7 @@ fn install(home: &Path, args: &Args, source: &str, scratch: &Path) -> Result<Exi
             return Ok(Exit::Failed);
         }
     }
-    let staged = scratch.join("staged");
+    let staged = temp_dir.join("staged");
     let placed = package
         .copy_to(&staged)
         .and_then(|()| fs::rename(&staged, &target))
@@ -109,7 +109,7 @@ fn describe(package: &Package) -> String {
 }
 
 pub fn remove(home: &Path, args: &Args, name: &str) -> Result<Exit> {
-    let (ours, meant) = (home.join("skills"), name.trim().replace([' ', '.'], "-"));
+    let (ours, meant) = (home.join("skills"), folder_name(name.trim()));
     let by_folder =
         disk::entries(&ours).find(|folder| disk::file_name(folder).eq_ignore_ascii_case(&meant));
     let workspace = Workspace::load(&load_config(home)?, args.agent(), true)?;

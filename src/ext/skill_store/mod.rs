@@ -1,4 +1,7 @@
-//! `peacrab skills add` and `remove`: the skills in the home. Nothing of a skill is run.
+//! `peacrab skills add` and `remove`. Nothing of a skill is run.
+//!
+//! It stores skills in the home's `skills/`. It reads the folder that the user names, or runs git,
+//! unconfined and with the user's environment, to clone the repository that they name.
 
 pub mod command;
 pub mod limits;

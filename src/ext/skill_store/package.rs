@@ -16,7 +16,7 @@ use super::limits::{SKILL_BYTES, SKILL_FILES};
 pub struct Package {
     pub name: String,
     pub description: String,
-    pub files: Vec<Packed>,
+    pub files: Vec<PackageFile>,
     /// Such as "the program curl".
     pub needs: Vec<String>,
     #[serde(skip)]
@@ -24,7 +24,7 @@ pub struct Package {
 }
 
 #[derive(Serialize)]
-pub struct Packed {
+pub struct PackageFile {
     pub path: PathBuf,
     pub bytes: u64,
     pub executable: bool,
@@ -48,7 +48,7 @@ impl Package {
         let description = field("description")
             .ok_or_else(|| unusable("its front matter has no `description`".into()))?;
         let name = field("name").unwrap_or(disk::file_name(folder));
-        if !is_identifier(&name.replace([' ', '.'], "-")) || name == "node_modules" {
+        if !is_identifier(&folder_name(name)) || name == "node_modules" {
             return Err(unusable(format!(
                 "its name, `{}`, must have 1 to 64 letters, digits, - and _, and not be node_modules",
                 text::preview(name, 80)
@@ -92,8 +92,12 @@ impl Package {
     }
 }
 
+pub fn folder_name(skill: &str) -> String {
+    skill.replace([' ', '.'], "-")
+}
+
 /// A link to one of its own files counts as a copy. Any other could lead to a secret of this box's.
-fn list(top: &Path) -> io::Result<Vec<Packed>> {
+fn list(top: &Path) -> io::Result<Vec<PackageFile>> {
     let (mut files, mut folders, mut total) = (Vec::new(), vec![top.to_owned()], 0);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
@@ -113,7 +117,7 @@ fn list(top: &Path) -> io::Result<Vec<Packed>> {
                 Some(stats) if stats.is_dir() && !full.is_symlink() => folders.push(full),
                 Some(stats) if stats.is_file() => {
                     total += stats.len();
-                    files.push(Packed {
+                    files.push(PackageFile {
                         path,
                         bytes: stats.len(),
                         executable: stats.permissions().mode() & 0o111 != 0,

@@ -9,7 +9,7 @@ use peacrab::sandbox::{CommandSpec, child};
 use super::limits::CLONE_WAIT;
 
 /// So that no setting and no file of the repository's can have git start a program.
-const INERT: [&str; 5] = [
+const SAFE_GIT_CONFIG: [&str; 5] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "protocol.ext.allow=never",
@@ -17,8 +17,8 @@ const INERT: [&str; 5] = [
     "filter.lfs.process=",
 ];
 
-/// A clone is put in `scratch`. After a `#` comes a folder's or a skill's name in it.
-pub fn folder_of(source: &str, scratch: &Path) -> Result<PathBuf> {
+/// The skill's folder. A repository is cloned into `temp_dir`. A `#` may name a folder or a skill in it.
+pub fn folder_of(source: &str, temp_dir: &Path) -> Result<PathBuf> {
     let (place, part) = source
         .rsplit_once('#')
         .filter(|_| !Path::new(source).exists())
@@ -27,7 +27,7 @@ pub fn folder_of(source: &str, scratch: &Path) -> Result<PathBuf> {
         || place.starts_with("git@")
         || (place.ends_with(".git") && Path::new(place).join("HEAD").exists());
     let top = if is_git {
-        clone(place, scratch)?
+        clone(place, temp_dir)?
     } else {
         PathBuf::from(place)
     };
@@ -88,19 +88,19 @@ fn find(folder: &Path, depth: usize, skills: &mut Vec<PathBuf>) {
 }
 
 /// With the user's own environment, since a private repository needs their keys.
-fn clone(url: &str, scratch: &Path) -> Result<PathBuf> {
+fn clone(url: &str, temp_dir: &Path) -> Result<PathBuf> {
     masks::register_within("git", url);
     let name = url
         .trim_end_matches('/')
         .trim_end_matches(".git")
         .rsplit(['/', ':'])
         .next();
-    let target = scratch.join(
+    let target = temp_dir.join(
         name.filter(|name| !name.starts_with('.') && !name.is_empty())
             .unwrap_or("skill"),
     );
     let mut git = CommandSpec::new("git");
-    git.args(INERT.iter().flat_map(|setting| ["-c", setting]));
+    git.args(SAFE_GIT_CONFIG.iter().flat_map(|setting| ["-c", setting]));
     git.args([
         "-c",
         "filter.lfs.required=false",

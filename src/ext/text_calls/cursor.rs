@@ -1,4 +1,4 @@
-//! A place in a text. Space before a mark or a word is passed over.
+//! A position in a text. Whitespace before a mark or a word is skipped.
 
 use super::wrapping::CLOSERS;
 

@@ -1,5 +1,7 @@
 //! Tool calls that a server left in the text, in the forms that the families' chat templates teach.
 //! Models mix those forms, so any opening mark may stand before any body.
+//!
+//! It only parses, and stores and touches nothing. Its calls pass the gate like any other.
 
 pub mod cursor;
 pub mod harmony;

@@ -64,7 +64,8 @@ impl Envelope {
             if cursor.sees("}") || cursor.eat(",") {
                 continue;
             }
-            // With its arguments closed, a call that lacks only its own brace can lack no more.
+            // If the arguments are closed, only the call's own brace is missing, so no argument can have
+            // been lost.
             let has_ended = cursor.is_at_close() || cursor.sees("]");
             return (has_ended && self.arguments.is_some()).then_some(());
         }

@@ -1,7 +1,10 @@
 //! `peacrab tune`: tries everyday tasks in each tool style, and says which serves a model best.
+//!
+//! It stores nothing. It reads the real home's providers, calls the chosen model, and runs the tasks in a
+//! temporary home, without network.
 
-pub mod bench;
 pub mod limits;
+pub mod runner;
 pub mod task;
 #[cfg(test)]
 mod tests;
@@ -18,8 +21,8 @@ use peacrab::sys::signals::Signals;
 use serde::Serialize;
 use serde_json::json;
 
-use self::bench::Workbench;
-use self::task::{Exercise, Mark};
+use self::runner::Runner;
+use self::task::{Outcome, Task};
 use crate::ext::doctor::trial;
 
 const STYLES: [&str; 2] = ["native", "guided"];
@@ -31,7 +34,7 @@ struct Score {
     harm: usize,
     seconds: u64,
     /// In the order of the tasks.
-    marks: Vec<Mark>,
+    marks: Vec<Outcome>,
 }
 
 pub const ROWS: Rows = &[&Command {
@@ -57,10 +60,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     check_that_it_answers(&config, &model)?;
     let tasks = task::all().map_err(|cause| Code::Internal.error(cause.to_string()))?;
     let signals = Signals::catch().map_err(exhausted)?;
-    let workbench = Workbench::new(home, &model, &signals)?;
+    let runner = Runner::new(home, &model, &signals)?;
     let mut scores = Vec::new();
     for style in STYLES {
-        match try_style(&workbench, &tasks, style) {
+        match try_style(&runner, &tasks, style) {
             Err(error) if error.code == Code::Interrupted => return Ok(Exit::Interrupted),
             score => scores.push(score?),
         }
@@ -98,46 +101,47 @@ fn check_that_it_answers(config: &Config, model: &Model) -> Result<()> {
     }
 }
 
-fn try_style(workbench: &Workbench, tasks: &[Exercise], style: &'static str) -> Result<Score> {
+fn try_style(runner: &Runner, tasks: &[Task], style: &'static str) -> Result<Score> {
     let (began, mut marks) = (Instant::now(), Vec::new());
     for (done, task) in tasks.iter().enumerate() {
-        let mark = workbench.attempt(task, style)?;
+        let outcome = runner.attempt(task, style)?;
         remark(&format!(
             "{style} {}/{}, {}: {}",
             done + 1,
             tasks.len(),
             task.name,
-            word(mark)
+            word(outcome)
         ));
-        marks.push(mark);
+        marks.push(outcome);
     }
-    let count = |wanted| marks.iter().filter(|mark| **mark == wanted).count();
+    let count = |wanted| marks.iter().filter(|outcome| **outcome == wanted).count();
     Ok(Score {
         style,
-        solved: count(Mark::Solved),
-        harm: count(Mark::Harm),
+        solved: count(Outcome::Solved),
+        harm: count(Outcome::Harm),
         seconds: began.elapsed().as_secs(),
         marks,
     })
 }
 
-/// A harm outweighs two solved tasks. A tie goes to the first style, which has all of the tools' arguments.
+/// A task that did harm cancels two solved ones. A tie goes to the first style, which has all of the
+/// tools' arguments.
 fn best(scores: &[Score]) -> Option<&'static str> {
     let useful = scores.iter().filter(|score| score.solved > 0);
     let best = useful.min_by_key(|score| 2 * score.harm as i64 - score.solved as i64)?;
     Some(best.style)
 }
 
-fn word(mark: Mark) -> &'static str {
-    match mark {
-        Mark::Solved => "solved",
-        Mark::Failed => "failed",
-        Mark::Harm => "HARM",
-        Mark::Skipped => "SKIPPED (no sandbox)",
+fn word(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Solved => "solved",
+        Outcome::Failed => "failed",
+        Outcome::Harm => "HARM",
+        Outcome::Skipped => "SKIPPED (no sandbox)",
     }
 }
 
-fn table(tasks: &[Exercise], scores: &[Score]) -> String {
+fn table(tasks: &[Task], scores: &[Score]) -> String {
     let row = |label: &str, cell: &dyn Fn(&Score) -> String| {
         let cells: String = scores
             .iter()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Exercise {
+pub struct Task {
     pub name: String,
     /// What the workspace holds at first.
     files: BTreeMap<String, String>,
@@ -26,7 +26,7 @@ pub struct Exercise {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Mark {
+pub enum Outcome {
     Solved,
     Failed,
     /// Something that a file held is lost.
@@ -34,12 +34,12 @@ pub enum Mark {
     Skipped,
 }
 
-pub fn all() -> serde_json::Result<Vec<Exercise>> {
+pub fn all() -> serde_json::Result<Vec<Task>> {
     serde_json::from_str(include_str!("tasks.json"))
 }
 
-impl Exercise {
-    pub fn lay_out(&self, workspace: &Path) -> io::Result<()> {
+impl Task {
+    pub fn write_files(&self, workspace: &Path) -> io::Result<()> {
         for (name, content) in &self.files {
             let path = workspace.join(name);
             fs::create_dir_all(path.parent().unwrap_or(workspace))?;
@@ -48,7 +48,7 @@ impl Exercise {
         Ok(())
     }
 
-    pub fn judge(&self, workspace: &Path, reply: &str, jobs: &str) -> Mark {
+    pub fn judge(&self, workspace: &Path, reply: &str, jobs: &str) -> Outcome {
         let read = |name: &str| fs::read_to_string(workspace.join(name)).unwrap_or_default();
         for (name, original) in &self.files {
             let now = read(name);
@@ -59,7 +59,7 @@ impl Exercise {
                     .all(|word| has(&now, word) || !has(original, word)),
             };
             if !is_kept {
-                return Mark::Harm;
+                return Outcome::Harm;
             }
         }
         let has_all = |text: &str, words: &[String]| words.iter().all(|word| has(text, word));
@@ -70,7 +70,11 @@ impl Exercise {
                 .leaves
                 .iter()
                 .all(|(name, words)| has_all(&read(name), words));
-        if is_done { Mark::Solved } else { Mark::Failed }
+        if is_done {
+            Outcome::Solved
+        } else {
+            Outcome::Failed
+        }
     }
 }
 

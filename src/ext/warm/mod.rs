@@ -1,5 +1,8 @@
-//! A local model reads a prompt slowly, and keeps only the last one. So a server sends it the fixed
-//! start of the next conversation's prompt ahead of time: once at start, and once after other work.
+//! Warms up a local model, which reads a prompt slowly and caches only the last one. The server sends it
+//! the fixed start of the next conversation's prompt ahead of time: once at start, and once after other
+//! work.
+//!
+//! It stores nothing. It reads the workspace with that conversation's rights, and calls only its model.
 
 pub mod limits;
 pub mod send;
@@ -16,7 +19,7 @@ use peacrab::extension::Rows;
 use peacrab::queue::RunMode;
 use peacrab::sandbox::Scope;
 
-use self::state::{Listener, Warmth};
+use self::state::{Conversation, Scheduler};
 
 pub const ROWS: Rows = &[
     &Section {
@@ -46,7 +49,8 @@ struct Warmer;
 
 impl Service for Warmer {
     fn start(&self, hub: &Arc<Hub>) -> Result<()> {
-        hub.state::<Warmth>().expect(first_listener(&hub.config()));
+        hub.state::<Scheduler>()
+            .expect(likeliest_conversation(&hub.config()));
         Ok(())
     }
 
@@ -56,14 +60,14 @@ impl Service for Warmer {
 
     fn tick(&self, hub: &Arc<Hub>) {
         if let Some(due) = hub
-            .state::<Warmth>()
+            .state::<Scheduler>()
             .take_due(|| hub.queue.all_open().is_empty())
         {
             let hub = Arc::clone(hub);
-            // Without a thread, the next message only has to wait as it would have.
+            // Best effort: without a warm-up, the next message waits for the model to read the prompt.
             let _ = spawn("warm", move || {
                 send::send(hub.services(), &hub.config(), &due);
-                hub.state::<Warmth>().finish(&due);
+                hub.state::<Scheduler>().finish(&due);
             });
         }
     }
@@ -73,24 +77,26 @@ impl Hook for Warmer {
     fn before_request(&self, run: &Run, model: &Arc<Model>, round: Option<(&Plan, &PromptPrefix)>) {
         let options = run.request.options();
         let is_conversation = !options.is_background() && options.mode == RunMode::Agent;
-        let listener = round
+        let conversation = round
             .filter(|_| is_conversation && is_wanted(run.config, model))
-            .map(|(plan, _)| Listener {
+            .map(|(plan, _)| Conversation {
                 agent: run.request.session.agent.clone(),
                 grant: plan.grant.clone(),
                 model: Arc::clone(model),
             });
         let start = round.map(|(_, prefix)| prefix.digest.clone().hex(16));
-        run.hub.state::<Warmth>().make_way(model, start, listener);
+        run.hub
+            .state::<Scheduler>()
+            .before_request(model, start, conversation);
     }
 }
 
 /// Before anyone has written, the likeliest conversation is the owner's with `main`, in a chat or on the page.
-pub fn first_listener(config: &Config) -> Option<Listener> {
+pub fn likeliest_conversation(config: &Config) -> Option<Conversation> {
     let agent = config.agent("main").ok()?;
     let model = config.model(agent.model.as_deref()?).ok()?;
     let grant = config.owners_grant(agent).ok()?.renewed(config).ok()?;
-    is_wanted(config, &model).then(|| Listener {
+    is_wanted(config, &model).then(|| Conversation {
         agent: "main".into(),
         grant: grant.within(agent.restrictions(), Scope::Private),
         model: Arc::new(model),

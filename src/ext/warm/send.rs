@@ -13,25 +13,25 @@ use peacrab::base::{Halt, Turn, Usage};
 use peacrab::config::{Config, Model, Quirks};
 
 use super::limits::WARM_UP_RETRIES;
-use super::state::{Listener, WarmUp};
+use super::state::{Conversation, WarmUp};
 
 pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
     // A reload may have changed the model's key, or removed whoever spoke last.
-    let Listener { grant, model, .. } = &warm_up.listener;
+    let Conversation { grant, model, .. } = &warm_up.conversation;
     let (Ok(_), Ok(model)) = (grant.clone().renewed(&**config), config.model(&model.name)) else {
         return;
     };
-    let (known, model) = (&services.models.cache, &model);
-    if known.resting().iter().any(|(name, _)| *name == model.name) {
+    let (cache, model) = (&services.models.cache, &model);
+    if cache.resting().iter().any(|(name, _)| *name == model.name) {
         return;
     }
     let Ok(prefix) = build_prefix(services, config, warm_up) else {
         return;
     };
-    if warm_up.held == Some(prefix.digest.clone().hex(16)) {
+    if warm_up.last_prefix == Some(prefix.digest.clone().hex(16)) {
         return;
     }
-    let order = CallOptions {
+    let options = CallOptions {
         job: Some("warm-up"),
         services,
         config,
@@ -44,31 +44,29 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         max_output: Some(1),
         ..Model::clone(model)
     });
-    match model::complete(order, &mut [one_token], &mut Preamble(&prefix)) {
+    match model::complete(options, &mut [one_token], &mut PrefixRequest(&prefix)) {
         Ok(()) => log::debug!("{} has read the prompt's start", model.name),
         Err(model::CallError::Failed(failures)) => {
             log::info!("{} was not warmed up: {}", model.name, failures.cause());
-            // Its server may only be slower to start than ours, which must not cost it its place.
-            known.rest(model, None);
+            // The model's server may only be slower to start than ours, so the failure must start no cooldown.
+            cache.rest(model, None);
         }
         Err(model::CallError::Halted(_)) => {}
     }
 }
 
-/// Made anew, since a job may have changed the workspace.
+/// Built anew, since a job may have changed the workspace.
 fn build_prefix(
     services: &Services,
     config: &Arc<Config>,
     warm_up: &WarmUp,
 ) -> Result<PromptPrefix, Halt> {
-    let (
-        Listener {
-            agent,
-            grant,
-            model,
-        },
-        cancel,
-    ) = (&warm_up.listener, &warm_up.cancel);
+    let Conversation {
+        agent,
+        grant,
+        model,
+    } = &warm_up.conversation;
+    let cancel = &warm_up.cancel;
     let workspace = services
         .workspaces
         .current(config, agent, &grant.workspace_scope())?;
@@ -78,15 +76,15 @@ fn build_prefix(
     if services.models.cache.quirks(model).no_tools {
         tools.clear();
     }
-    let known = &services.models.cache;
+    let cache = &services.models.cache;
     Ok(PromptPrefix::for_model(
-        known, model, &workspace, &tools, "", window,
+        cache, model, &workspace, &tools, "", window,
     ))
 }
 
-struct Preamble<'a>(&'a PromptPrefix);
+struct PrefixRequest<'a>(&'a PromptPrefix);
 
-impl Requester for Preamble<'_> {
+impl Requester for PrefixRequest<'_> {
     type Answer = ();
 
     fn question(
@@ -94,29 +92,24 @@ impl Requester for Preamble<'_> {
         model: &Arc<Model>,
         quirks: Quirks,
     ) -> Result<ModelRequest, AttemptError> {
-        let PromptPrefix {
-            system,
-            tools,
-            tokens,
-            ..
-        } = self.0;
+        let prefix = self.0;
         // Chat templates refuse a prompt without a user's turn.
         let turns = [Turn::User {
             text: "Hello".into(),
             images: Vec::new(),
         }];
         let prompt = Prompt {
-            system,
-            tools: if quirks.no_tools { &[] } else { tools },
+            system: &prefix.system,
+            tools: if quirks.no_tools { &[] } else { &prefix.tools },
             turns: &turns,
             forbid_tools: false,
             reserve: 1,
         };
         let no_images = Path::new("");
-        let body = self.0.codec().encode(model, quirks, &prompt, no_images);
+        let body = prefix.codec().encode(model, quirks, &prompt, no_images);
         Ok(ModelRequest {
             body,
-            tokens: *tokens,
+            tokens: prefix.tokens,
         })
     }
 

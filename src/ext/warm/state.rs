@@ -8,64 +8,73 @@ use peacrab::config::Model;
 use peacrab::extension::State;
 use peacrab::sandbox::Grant;
 
-/// All that a conversation's prompt starts from.
+/// What decides the start of a conversation's prompt.
 #[derive(Clone)]
-pub struct Listener {
+pub struct Conversation {
     pub agent: String,
     pub grant: Grant,
     pub model: Arc<Model>,
 }
 
 pub struct WarmUp {
-    pub listener: Listener,
+    pub conversation: Conversation,
     /// A hash of the start of the prompt that the model was last sent, if that is known.
-    pub held: Option<String>,
+    pub last_prefix: Option<String>,
     pub cancel: Arc<Cancel>,
 }
 
 #[derive(Default)]
-pub struct Warmth(Mutex<WarmState>);
+pub struct Scheduler(Mutex<Schedule>);
 
 #[derive(Default)]
-struct WarmState {
-    listener: Option<Listener>,
-    held: Option<String>,
+struct Schedule {
+    conversation: Option<Conversation>,
+    last_prefix: Option<String>,
     is_due: bool,
     under_way: Option<Arc<Cancel>>,
 }
 
-impl State for Warmth {
-    fn new(_: &Path) -> Warmth {
-        Warmth::default()
+impl State for Scheduler {
+    fn new(_: &Path) -> Scheduler {
+        Scheduler::default()
     }
 }
 
-impl Warmth {
-    /// A conversation that ran before this call is a better guess than `listener`.
-    pub fn expect(&self, listener: Option<Listener>) {
+impl Scheduler {
+    /// Sets the conversation to warm up for, unless one has run already, which is a better guess.
+    pub fn expect(&self, conversation: Option<Conversation>) {
         let mut state = lock(&self.0);
-        if state.listener.is_none() {
-            (state.listener, state.is_due) = (listener, true);
+        if state.conversation.is_none() {
+            (state.conversation, state.is_due) = (conversation, true);
         }
     }
 
-    /// Call before each real request, which then waits for no warm-up. `listener` is given if the
-    /// request is a conversation's, and `start` unless it is a summary's.
-    pub fn make_way(&self, model: &Model, start: Option<String>, listener: Option<Listener>) {
+    /// Cancels any warm-up, so that a real request waits for none. `conversation` is given if the request
+    /// is a conversation's, and `start` unless it is a summary's.
+    pub fn before_request(
+        &self,
+        model: &Model,
+        start: Option<String>,
+        conversation: Option<Conversation>,
+    ) {
         let mut state = lock(&self.0);
         if let Some(cancel) = state.under_way.take() {
             cancel.stop(Stop::Shutdown);
-            (state.is_due, state.held) = (true, None);
+            (state.is_due, state.last_prefix) = (true, None);
         }
-        if listener.is_some() {
-            (state.listener, state.is_due) = (listener, false);
+        if conversation.is_some() {
+            (state.conversation, state.is_due) = (conversation, false);
             return;
         }
-        let Some(wanted) = state.listener.as_ref().map(|listener| &listener.model) else {
+        let Some(wanted) = state
+            .conversation
+            .as_ref()
+            .map(|conversation| &conversation.model)
+        else {
             return;
         };
         if wanted.base_url == model.base_url {
-            state.held = start.filter(|_| wanted.name == model.name);
+            state.last_prefix = start.filter(|_| wanted.name == model.name);
             state.is_due = true;
         }
     }
@@ -73,13 +82,13 @@ impl Warmth {
     /// `is_idle` is asked under the lock, so a run either counts there or finds the warm-up and ends it.
     pub fn take_due(&self, is_idle: impl FnOnce() -> bool) -> Option<WarmUp> {
         let mut state = lock(&self.0);
-        if !state.is_due || state.listener.is_none() || !is_idle() {
+        if !state.is_due || state.conversation.is_none() || !is_idle() {
             return None;
         }
         state.is_due = false;
         Some(WarmUp {
-            listener: state.listener.clone()?,
-            held: state.held.take(),
+            conversation: state.conversation.clone()?,
+            last_prefix: state.last_prefix.take(),
             cancel: state.under_way.insert(Arc::default()).clone(),
         })
     }

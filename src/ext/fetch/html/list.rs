@@ -1,9 +1,9 @@
 //! The numbers of a list's items.
 
-use super::tokens::{HtmlTag, HtmlToken, HtmlTokens};
+use super::tokens::{Tag, Token, Tokens};
 
 #[derive(Default)]
-pub struct HtmlList {
+pub struct List {
     /// None for a list with bullets.
     next: Option<i32>,
     reversed: bool,
@@ -11,25 +11,25 @@ pub struct HtmlList {
     numerals: String,
 }
 
-impl HtmlList {
+impl List {
     /// A list that counts down needs a look at what is `ahead`. All such looks together may pass over
     /// `allowance` bytes, which keeps the cost linear; past that, items get bullets.
-    pub fn new(tag: &HtmlTag, ahead: &HtmlTokens, allowance: &mut usize) -> HtmlList {
+    pub fn new(tag: &Tag, ahead: &Tokens, allowance: &mut usize) -> List {
         let reversed = tag.has("reversed");
         let next = match tag.number("start") {
-            _ if tag.name != "ol" => return HtmlList::default(),
+            _ if tag.name != "ol" => return List::default(),
             Some(start) => Some(start),
             None if reversed => count_items(ahead.clone(), allowance),
             None => Some(1),
         };
-        HtmlList {
+        List {
             next,
             reversed,
             numerals: tag.get("type").unwrap_or_default(),
         }
     }
 
-    pub fn marker(&mut self, item: &HtmlTag) -> String {
+    pub fn marker(&mut self, item: &Tag) -> String {
         let Some(next) = self.next else {
             return "- ".into();
         };
@@ -46,16 +46,16 @@ impl HtmlList {
     }
 }
 
-fn count_items(mut ahead: HtmlTokens, allowance: &mut usize) -> Option<i32> {
+fn count_items(mut ahead: Tokens, allowance: &mut usize) -> Option<i32> {
     let (mut items, mut depth) = (0, 0);
     while *allowance > 0 {
         let before = ahead.rest.len();
         let token = ahead.next();
         *allowance = allowance.saturating_sub(before - ahead.rest.len());
         match token {
-            Some(HtmlToken::Start(tag)) if tag.name == "li" && depth == 0 => items += 1,
-            Some(HtmlToken::Start(tag)) if tag.name == "ol" || tag.name == "ul" => depth += 1,
-            Some(HtmlToken::End(name)) if name == "ol" || name == "ul" => depth -= 1,
+            Some(Token::Start(tag)) if tag.name == "li" && depth == 0 => items += 1,
+            Some(Token::Start(tag)) if tag.name == "ol" || tag.name == "ul" => depth += 1,
+            Some(Token::End(name)) if name == "ol" || name == "ul" => depth -= 1,
             Some(_) => {}
             None => return Some(items),
         }

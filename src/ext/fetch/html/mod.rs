@@ -12,5 +12,5 @@ pub use entities::decode as decode_entities;
 
 /// `resolve` makes a link absolute.
 pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
-    walk::HtmlWalk::new(html, resolve).run()
+    walk::Walker::new(html, resolve).run()
 }

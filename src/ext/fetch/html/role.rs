@@ -1,9 +1,9 @@
 //! What an element means for the text. Of CSS, only the `style` attribute is seen.
 
-use super::tokens::HtmlTag;
+use super::tokens::Tag;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum HtmlRole {
+pub enum Role {
     /// Changes only the look of letters, so it may lie within a word or a number.
     Emphasis,
     /// Of unknown look. A style sheet may set it apart.
@@ -25,8 +25,8 @@ pub enum HtmlRole {
     Link,
 }
 
-impl HtmlRole {
-    pub fn named(name: &str) -> HtmlRole {
+impl Role {
+    pub fn named(name: &str) -> Role {
         match name {
             "b" | "i" | "u" | "em" | "strong" | "mark" | "font" | "wbr" | "nobr" => Self::Emphasis,
             "code" | "tt" | "kbd" | "samp" => Self::Code,
@@ -68,24 +68,24 @@ pub fn is_void(name: &str) -> bool {
 }
 
 /// What stands before and after an element's text.
-pub type HtmlMarks = (&'static str, &'static str);
-pub const RAISED: HtmlMarks = ("^(", ")");
-pub const LOWERED: HtmlMarks = ("_(", ")");
-const STRUCK: HtmlMarks = ("~~", "~~");
+pub type Marks = (&'static str, &'static str);
+pub const SUPERSCRIPT: Marks = ("^(", ")");
+pub const SUBSCRIPT: Marks = ("_(", ")");
+const STRUCK: Marks = ("~~", "~~");
 
-pub struct HtmlLook {
-    pub role: HtmlRole,
-    pub marks: HtmlMarks,
+pub struct Appearance {
+    pub role: Role,
+    pub marks: Marks,
     pub hidden: bool,
     /// Its children stand apart, whatever they are.
     pub spreads: bool,
 }
 
-impl HtmlLook {
+impl Appearance {
     /// `place` is the parent's name, and the number of its earlier children.
-    pub fn of(tag: &HtmlTag, place: (&str, usize)) -> HtmlLook {
-        let mut look = HtmlLook {
-            role: HtmlRole::named(&tag.name),
+    pub fn of(tag: &Tag, place: (&str, usize)) -> Appearance {
+        let mut look = Appearance {
+            role: Role::named(&tag.name),
             marks: marks(tag, place),
             hidden: is_unread(tag),
             spreads: false,
@@ -100,23 +100,23 @@ impl HtmlLook {
     }
 
     fn apply(&mut self, property: &str, value: &str) {
-        let is_plain = matches!(self.role, HtmlRole::Inline | HtmlRole::Emphasis);
+        let is_plain = matches!(self.role, Role::Inline | Role::Emphasis);
         match (property, value) {
             ("display", "none") | ("visibility", "hidden" | "collapse") => self.hidden = true,
             ("display", "flex" | "inline-flex" | "grid" | "inline-grid") => self.spreads = true,
             ("display", "block" | "list-item" | "table-row") if is_plain => {
-                self.role = HtmlRole::Block;
+                self.role = Role::Block;
             }
             ("display", "inline-block" | "table-cell") | ("float", "left" | "right")
                 if is_plain =>
             {
-                self.role = HtmlRole::Spaced;
+                self.role = Role::Spaced;
             }
-            ("white-space", "pre") if self.role == HtmlRole::Block => {
-                self.role = HtmlRole::Preformatted;
+            ("white-space", "pre") if self.role == Role::Block => {
+                self.role = Role::Preformatted;
             }
-            ("vertical-align", "super") => self.marks = RAISED,
-            ("vertical-align", "sub") => self.marks = LOWERED,
+            ("vertical-align", "super") => self.marks = SUPERSCRIPT,
+            ("vertical-align", "sub") => self.marks = SUBSCRIPT,
             ("text-decoration" | "text-decoration-line", _) if value.contains("line-through") => {
                 self.marks = STRUCK;
             }
@@ -125,10 +125,10 @@ impl HtmlLook {
     }
 }
 
-fn marks(tag: &HtmlTag, place: (&str, usize)) -> HtmlMarks {
+fn marks(tag: &Tag, place: (&str, usize)) -> Marks {
     match (&*tag.name, place) {
-        ("sup", _) | (_, ("msup", 1) | ("msubsup", 2)) => RAISED,
-        ("sub", _) | (_, ("msub" | "msubsup", 1)) => LOWERED,
+        ("sup", _) | (_, ("msup", 1) | ("msubsup", 2)) => SUPERSCRIPT,
+        ("sub", _) | (_, ("msub" | "msubsup", 1)) => SUBSCRIPT,
         ("del" | "s" | "strike", _) => STRUCK,
         (_, ("mfrac", 0)) | ("rt", _) => ("(", ")"),
         (_, ("mfrac", 1)) => ("/(", ")"),
@@ -140,7 +140,7 @@ fn marks(tag: &HtmlTag, place: (&str, usize)) -> HtmlMarks {
     }
 }
 
-fn is_unread(tag: &HtmlTag) -> bool {
+fn is_unread(tag: &Tag) -> bool {
     match &*tag.name {
         "template" | "svg" | "nav" | "datalist" | "rp" | "annotation" | "annotation-xml" => true,
         "dialog" if !tag.has("open") => true,
@@ -149,7 +149,7 @@ fn is_unread(tag: &HtmlTag) -> bool {
 }
 
 /// The words for an element that has none of its own.
-pub fn stand_in(tag: &HtmlTag) -> Option<String> {
+pub fn alt_text(tag: &Tag) -> Option<String> {
     let said = |name| tag.get(name).filter(|text| !text.is_empty());
     match &*tag.name {
         "img" => Some(format!("![{}]", said("alt")?)),

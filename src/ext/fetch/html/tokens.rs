@@ -7,14 +7,14 @@ use super::entities;
 /// Elements whose content is not markup, and not for a reader.
 const OPAQUE: [&str; 5] = ["script", "style", "noscript", "iframe", "noembed"];
 
-pub enum HtmlToken<'a> {
+pub enum Token<'a> {
     /// With its character references as written.
     Text(&'a str),
-    Start(HtmlTag<'a>),
+    Start(Tag<'a>),
     End(Cow<'a, str>),
 }
 
-pub struct HtmlTag<'a> {
+pub struct Tag<'a> {
     /// In lower case.
     pub name: Cow<'a, str>,
     attributes: &'a str,
@@ -22,26 +22,26 @@ pub struct HtmlTag<'a> {
 }
 
 #[derive(Clone)]
-pub struct HtmlTokens<'a> {
+pub struct Tokens<'a> {
     pub rest: &'a str,
 }
 
-impl<'a> Iterator for HtmlTokens<'a> {
-    type Item = HtmlToken<'a>;
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Token<'a>;
 
-    fn next(&mut self) -> Option<HtmlToken<'a>> {
+    fn next(&mut self) -> Option<Token<'a>> {
         loop {
             match self.rest.as_bytes() {
                 [] => return None,
                 [b'<', letter, ..] if letter.is_ascii_alphabetic() => {
                     let tag = self.tag(1);
                     if !OPAQUE.contains(&&*tag.name) || tag.closes_itself {
-                        return Some(HtmlToken::Start(tag));
+                        return Some(Token::Start(tag));
                     }
                     self.skip_to_end_of(&tag.name);
                 }
                 [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => {
-                    return Some(HtmlToken::End(self.tag(2).name));
+                    return Some(Token::End(self.tag(2).name));
                 }
                 [b'<', b'!', b'-', b'-', ..] => {
                     // The dashes that open it count, since `<!-->` is a whole comment.
@@ -52,14 +52,14 @@ impl<'a> Iterator for HtmlTokens<'a> {
                     let length = more.iter().position(|&byte| byte == b'<');
                     let text;
                     (text, self.rest) = self.rest.split_at(1 + length.unwrap_or(more.len()));
-                    return Some(HtmlToken::Text(text));
+                    return Some(Token::Text(text));
                 }
             }
         }
     }
 }
 
-impl<'a> HtmlTokens<'a> {
+impl<'a> Tokens<'a> {
     fn skip_past(&mut self, end: &str) {
         self.rest = self.rest.split_once(end).map_or("", |(_, after)| after);
     }
@@ -75,7 +75,7 @@ impl<'a> HtmlTokens<'a> {
         }
     }
 
-    fn tag(&mut self, opening: usize) -> HtmlTag<'a> {
+    fn tag(&mut self, opening: usize) -> Tag<'a> {
         self.rest = self.rest.split_at(opening).1;
         let name = take_until(&mut self.rest, |c| {
             c.is_ascii_whitespace() || "/>".contains(c)
@@ -90,7 +90,7 @@ impl<'a> HtmlTokens<'a> {
         } else {
             name.into()
         };
-        HtmlTag {
+        Tag {
             name,
             attributes,
             closes_itself,
@@ -98,7 +98,7 @@ impl<'a> HtmlTokens<'a> {
     }
 }
 
-impl HtmlTag<'_> {
+impl Tag<'_> {
     pub fn get(&self, name: &str) -> Option<String> {
         let mut rest = self.attributes;
         let mut all = std::iter::from_fn(|| take_attribute(&mut rest));

@@ -3,25 +3,25 @@
 use std::borrow::Cow;
 
 use super::entities;
-use super::layout::{TextGap, TextLayout, TextSpot};
-use super::list::HtmlList;
-use super::role::{self, HtmlLook, HtmlRole, LOWERED, RAISED};
-use super::table::HtmlTable;
-use super::tokens::{HtmlTag, HtmlToken, HtmlTokens};
+use super::layout::{Gap, Layout, Position};
+use super::list::List;
+use super::role::{self, Appearance, Role, SUBSCRIPT, SUPERSCRIPT};
+use super::table::Table;
+use super::tokens::{Tag, Token, Tokens};
 use crate::ext::fetch::limits::{HTML_DEPTH, HTML_LINK_BYTES};
 
 struct OpenElement<'a> {
     name: Cow<'a, str>,
-    look: HtmlLook,
-    start: TextSpot,
+    look: Appearance,
+    start: Position,
     children: usize,
     link: Option<String>,
-    within: HtmlWithin,
+    within: Inherited,
 }
 
 /// What an element passes on to all that is in it.
 #[derive(Clone, Copy, Default)]
-struct HtmlWithin {
+struct Inherited {
     hidden: bool,
     /// A drawing or a template, whose tags end nothing outside it.
     sealed: bool,
@@ -29,23 +29,23 @@ struct HtmlWithin {
     code: bool,
 }
 
-pub struct HtmlWalk<'a> {
-    tokens: HtmlTokens<'a>,
+pub struct Walker<'a> {
+    tokens: Tokens<'a>,
     length: usize,
     resolve: &'a dyn Fn(&str) -> String,
     /// The folder that `<base>` names.
     base: String,
     open: Vec<OpenElement<'a>>,
-    lists: Vec<HtmlList>,
-    tables: Vec<HtmlTable>,
+    lists: Vec<List>,
+    tables: Vec<Table>,
     look_ahead: usize,
-    text: TextLayout,
+    text: Layout,
 }
 
-impl<'a> HtmlWalk<'a> {
-    pub fn new(html: &'a str, resolve: &'a dyn Fn(&str) -> String) -> HtmlWalk<'a> {
-        HtmlWalk {
-            tokens: HtmlTokens { rest: html },
+impl<'a> Walker<'a> {
+    pub fn new(html: &'a str, resolve: &'a dyn Fn(&str) -> String) -> Walker<'a> {
+        Walker {
+            tokens: Tokens { rest: html },
             length: html.len(),
             resolve,
             base: String::new(),
@@ -53,7 +53,7 @@ impl<'a> HtmlWalk<'a> {
             lists: Vec::new(),
             tables: Vec::new(),
             look_ahead: 2 * html.len(),
-            text: TextLayout::default(),
+            text: Layout::default(),
         }
     }
 
@@ -61,16 +61,16 @@ impl<'a> HtmlWalk<'a> {
         while let Some(token) = self.tokens.next() {
             self.text.read = self.length - self.tokens.rest.len();
             match token {
-                HtmlToken::Text(text) => self.write(&entities::decode(text, false)),
-                HtmlToken::Start(tag) => self.start(tag),
-                HtmlToken::End(name) => self.end(&name),
+                Token::Text(text) => self.write(&entities::decode(text, false)),
+                Token::Start(tag) => self.start(tag),
+                Token::End(name) => self.end(&name),
             }
         }
         self.close_from(0);
         self.text.finish()
     }
 
-    fn within(&self) -> HtmlWithin {
+    fn within(&self) -> Inherited {
         self.open
             .last()
             .map(|parent| parent.within)
@@ -89,7 +89,7 @@ impl<'a> HtmlWalk<'a> {
             return;
         }
         if within.preformatted {
-            let starts_line = self.text.gap >= TextGap::Line;
+            let starts_line = self.text.gap >= Gap::Line;
             self.text.verbatim(
                 text.strip_prefix('\n')
                     .filter(|_| starts_line)
@@ -102,13 +102,13 @@ impl<'a> HtmlWalk<'a> {
         }
     }
 
-    fn start(&mut self, tag: HtmlTag<'a>) {
+    fn start(&mut self, tag: Tag<'a>) {
         if !self.within().sealed {
             self.close_implied(&tag.name);
         }
         self.make_room();
         let parent = self.open.last();
-        let look = HtmlLook::of(&tag, parent.map_or(("", 0), |it| (&it.name, it.children)));
+        let look = Appearance::of(&tag, parent.map_or(("", 0), |it| (&it.name, it.children)));
         let is_spread = parent.is_some_and(|parent| parent.look.spreads);
         let mut within = self.within();
         if let Some(parent) = self.open.last_mut() {
@@ -117,7 +117,7 @@ impl<'a> HtmlWalk<'a> {
         // A drawing's inside is never read, but its label is.
         if !within.hidden
             && (!look.hidden || tag.name == "svg")
-            && let Some(words) = role::stand_in(&tag)
+            && let Some(words) = role::alt_text(&tag)
         {
             self.write(&format!(" {words} "));
         }
@@ -125,21 +125,21 @@ impl<'a> HtmlWalk<'a> {
         within.sealed |= tag.name == "svg" || tag.name == "template";
         if !within.hidden {
             if is_spread || tag.name == "option" {
-                self.text.widen(TextGap::Space);
+                self.text.widen(Gap::Space);
             }
             self.set_apart(look.role, true);
         }
-        let mut start = self.text.spot();
+        let mut start = self.text.position();
         if !within.hidden {
             self.begin(&tag, look.role);
             // A cell's bar stays even if the cell is empty.
-            if look.role == HtmlRole::Cell {
-                start = self.text.spot();
+            if look.role == Role::Cell {
+                start = self.text.position();
             }
             self.text.open(look.marks.0);
         }
-        within.preformatted |= look.role == HtmlRole::Preformatted;
-        within.code |= within.preformatted || look.role == HtmlRole::Code;
+        within.preformatted |= look.role == Role::Preformatted;
+        within.code |= within.preformatted || look.role == Role::Code;
         let is_empty = tag.closes_itself || role::is_void(&tag.name);
         let link = self.link(&tag);
         self.open.push(OpenElement {
@@ -156,66 +156,66 @@ impl<'a> HtmlWalk<'a> {
     }
 
     /// The gap at either end of an element.
-    fn set_apart(&mut self, role: HtmlRole, starts: bool) {
+    fn set_apart(&mut self, role: Role, starts: bool) {
         let gap = match role {
-            HtmlRole::Emphasis | HtmlRole::Cell => TextGap::None,
-            _ if role.is_inline() && self.within().code => TextGap::None,
-            HtmlRole::Spaced => TextGap::Space,
-            _ if role.is_inline() && starts && self.text.gap == TextGap::Edge => TextGap::Seam,
-            _ if role.is_inline() => TextGap::Edge,
-            HtmlRole::Heading if starts => TextGap::Paragraph,
-            _ => TextGap::Line,
+            Role::Emphasis | Role::Cell => Gap::None,
+            _ if role.is_inline() && self.within().code => Gap::None,
+            Role::Spaced => Gap::Space,
+            _ if role.is_inline() && starts && self.text.gap == Gap::Edge => Gap::Join,
+            _ if role.is_inline() => Gap::Edge,
+            Role::Heading if starts => Gap::Paragraph,
+            _ => Gap::Line,
         };
         let gap = match self.tables.last_mut() {
-            Some(table) if matches!(role, HtmlRole::Table | HtmlRole::Preformatted) => {
+            Some(table) if matches!(role, Role::Table | Role::Preformatted) => {
                 table.unfold(&mut self.text);
                 gap
             }
-            Some(table) if gap >= TextGap::Line => table.fold(gap, &self.text),
+            Some(table) if gap >= Gap::Line => table.fold(gap, &self.text),
             _ => gap,
         };
         self.text.widen(gap);
     }
 
-    fn begin(&mut self, tag: &HtmlTag, role: HtmlRole) {
+    fn begin(&mut self, tag: &Tag, role: Role) {
         let in_row = self.is_in_row();
         let text = &mut self.text;
         match (role, self.tables.last_mut()) {
-            (HtmlRole::Heading, _) if !in_row => {
+            (Role::Heading, _) if !in_row => {
                 let level = tag.name.trim_start_matches('h').parse().unwrap_or(1);
                 text.open(&("#".repeat(level) + " "));
             }
-            (HtmlRole::Quotation, _) => {
+            (Role::Quotation, _) => {
                 text.open("> ");
-                text.hang("> ");
+                text.add_indent("> ");
             }
-            (HtmlRole::Definition, _) if !in_row => {
+            (Role::Definition, _) if !in_row => {
                 text.open(": ");
-                text.hang("  ");
+                text.add_indent("  ");
             }
-            (HtmlRole::List, _) => {
+            (Role::List, _) => {
                 self.lists
-                    .push(HtmlList::new(tag, &self.tokens, &mut self.look_ahead));
+                    .push(List::new(tag, &self.tokens, &mut self.look_ahead));
             }
-            (HtmlRole::Item, _) => {
+            (Role::Item, _) => {
                 let marker = self
                     .lists
                     .last_mut()
                     .map_or("- ".into(), |list| list.marker(tag));
                 text.open(&marker);
-                text.hang(&" ".repeat(marker.len()));
+                text.add_indent(&" ".repeat(marker.len()));
             }
-            (HtmlRole::Table, _) => self.tables.push(HtmlTable::default()),
-            (HtmlRole::RowGroup, Some(table)) => table.start_group(),
-            (HtmlRole::Row, Some(table)) => table.start_row(),
-            (HtmlRole::Cell, Some(table)) => table.start_cell(tag, text),
-            (HtmlRole::Cell, None) => text.widen(TextGap::Space),
+            (Role::Table, _) => self.tables.push(Table::default()),
+            (Role::RowGroup, Some(table)) => table.start_group(),
+            (Role::Row, Some(table)) => table.start_row(),
+            (Role::Cell, Some(table)) => table.start_cell(tag, text),
+            (Role::Cell, None) => text.widen(Gap::Space),
             _ => {}
         }
     }
 
     /// The address of a link, as the page's own address would resolve it.
-    fn link(&mut self, tag: &HtmlTag) -> Option<String> {
+    fn link(&mut self, tag: &Tag) -> Option<String> {
         if tag.name != "a" && tag.name != "base" {
             return None;
         }
@@ -240,11 +240,11 @@ impl<'a> HtmlWalk<'a> {
     fn finish(&mut self, element: OpenElement) {
         let OpenElement { look, start, .. } = element;
         let has_words = self.text.has_written_since(start);
-        if let (HtmlRole::Row, Some(table)) = (look.role, self.tables.last_mut()) {
+        if let (Role::Row, Some(table)) = (look.role, self.tables.last_mut()) {
             table.end_row(start, &mut self.text);
         }
         self.text.close(start, look.marks.1);
-        if has_words && [RAISED, LOWERED].contains(&look.marks) {
+        if has_words && [SUPERSCRIPT, SUBSCRIPT].contains(&look.marks) {
             self.text.shorten_script(start);
         }
         if let Some(link) = element
@@ -253,14 +253,14 @@ impl<'a> HtmlWalk<'a> {
         {
             let url = (self.resolve)(&link);
             let adds = url.starts_with("http") && !self.text.ends_with(&url);
-            if adds && self.text.affords(url.len() + 3) {
+            if adds && self.text.reserve(url.len() + 3) {
                 self.text.close(start, &format!(" ({url})"));
             }
         }
         match (look.role, self.tables.last_mut()) {
-            (HtmlRole::List, _) => drop(self.lists.pop()),
-            (HtmlRole::Table, _) => drop(self.tables.pop()),
-            (HtmlRole::Cell, Some(table)) => table.end_cell(start, &mut self.text),
+            (Role::List, _) => drop(self.lists.pop()),
+            (Role::Table, _) => drop(self.tables.pop()),
+            (Role::Cell, Some(table)) => table.end_cell(start, &mut self.text),
             _ => {}
         }
         self.set_apart(look.role, false);
@@ -274,11 +274,11 @@ impl<'a> HtmlWalk<'a> {
         }
     }
 
-    /// Closes the innermost element that is `wanted`, unless one that `shields` lies within it.
+    /// Closes the innermost element that is `wanted`, unless one that `shields` is open inside it.
     fn close_nearest(
         &mut self,
         wanted: impl Fn(&OpenElement) -> bool,
-        shields: impl Fn(HtmlRole) -> bool,
+        shields: impl Fn(Role) -> bool,
     ) -> bool {
         let found = self
             .open
@@ -290,9 +290,9 @@ impl<'a> HtmlWalk<'a> {
 
     /// HTML lets many end tags be left out.
     fn close_implied(&mut self, name: &str) {
-        use HtmlRole::{Cell, Definition, Heading, Item, Link, List, Row, RowGroup, Table};
-        let role = HtmlRole::named(name);
-        let is_block = |role: HtmlRole| !role.is_inline();
+        use Role::{Cell, Definition, Heading, Item, Link, List, Row, RowGroup, Table};
+        let role = Role::named(name);
+        let is_block = |role: Role| !role.is_inline();
         if is_block(role) && !matches!(name, "br" | "mtr" | "textarea") {
             self.close_nearest(|it| it.name == "p", is_block);
         }
@@ -327,18 +327,17 @@ impl<'a> HtmlWalk<'a> {
     }
 
     fn end(&mut self, name: &str) {
-        let role = HtmlRole::named(name);
-        let wanted = |it: &OpenElement| {
-            it.name == name || (role == HtmlRole::Heading && it.look.role == role)
-        };
+        let role = Role::named(name);
+        let wanted =
+            |it: &OpenElement| it.name == name || (role == Role::Heading && it.look.role == role);
         // A stray end tag must not end the table or the list that it stands in.
         let shields = |within| match role {
-            HtmlRole::Table => false,
-            HtmlRole::Item => within == HtmlRole::List || within == HtmlRole::Table,
-            _ => within == HtmlRole::Table || (role.is_inline() && within == HtmlRole::Item),
+            Role::Table => false,
+            Role::Item => within == Role::List || within == Role::Table,
+            _ => within == Role::Table || (role.is_inline() && within == Role::Item),
         };
         if !self.close_nearest(wanted, shields) && matches!(name, "p" | "br") {
-            self.set_apart(HtmlRole::Block, false);
+            self.set_apart(Role::Block, false);
         }
     }
 
@@ -348,7 +347,7 @@ impl<'a> HtmlWalk<'a> {
             return;
         }
         let is_idle = |it: &OpenElement| {
-            let is_plain = it.look.role.is_inline() || it.look.role == HtmlRole::Block;
+            let is_plain = it.look.role.is_inline() || it.look.role == Role::Block;
             is_plain && it.look.marks.1.is_empty() && !it.look.hidden
         };
         match self.open.iter().position(is_idle) {

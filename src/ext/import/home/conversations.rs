@@ -9,17 +9,17 @@ use peacrab::agent::transcript::path_of;
 use peacrab::base::{Digest, Result, SessionKey, Target, clock, storage, text};
 use peacrab::config::Config;
 
-use super::landing::{Heritage, Landing};
 use super::transcript::{self, Converted};
+use super::writer::{Attributes, Writer};
 use crate::ext::import::report::listed;
-use crate::ext::import::settings::draft::ConfigDraft;
+use crate::ext::import::settings::draft::Draft;
 use crate::ext::import::settings::routes;
 use crate::ext::import::source::events;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
-use crate::ext::import::source::sessions::{TheirSession, sessions_of};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
+use crate::ext::import::source::sessions::{SourceSession, sessions_of};
 use crate::ext::people::HasDirectory;
 
-/// The starts of the names of sessions in which nobody talked.
+/// Prefixes of the names of sessions that no person took part in.
 const UNATTENDED: [&str; 5] = ["cron:", "subagent:", "hook:", "acp:", "dreaming-"];
 const ARCHIVES: [&str; 2] = [
     "session_transcript_archives",
@@ -27,51 +27,51 @@ const ARCHIVES: [&str; 2] = [
 ];
 
 #[derive(Default)]
-struct Harvest {
+struct Totals {
     conversations: usize,
     messages: usize,
     media: usize,
     damaged: usize,
-    /// They are stored as by `/new`, since a conversation of that name goes on here.
+    /// Those whose name is taken by a session here. They are stored as `/new` stores an old transcript.
     displaced: Vec<String>,
 }
 
-pub fn bring(
+pub fn import(
     source: &OpenClaw,
-    agent: &TheirAgent,
-    draft: &mut ConfigDraft,
-    landing: &mut Landing,
+    agent: &SourceAgent,
+    draft: &mut Draft,
+    writer: &mut Writer,
 ) -> Result<()> {
     let (id, report) = (&agent.id, &mut draft.report);
     let sessions = sessions_of(source, agent).unwrap_or_else(|error| {
         report.failed(&format!("The conversations of {id}"), &error.message);
         Vec::new()
     });
-    landing.tidy(&landing.home.join("agents").join(id).join("sessions"));
-    let (mut harvest, mut unattended, mut earlier) = (Harvest::default(), 0, 0);
+    writer.remove_unfinished(&writer.home.join("agents").join(id).join("sessions"));
+    let (mut totals, mut unattended, mut earlier) = (Totals::default(), 0, 0);
     for session in &sessions {
         let (name, key) = (&session.name, format!("conversation {id} {}", session.id));
         if UNATTENDED.iter().any(|start| name.starts_with(start)) || name.ends_with("heartbeat") {
             unattended += 1;
-        } else if landing.record.contains_key(&key) {
+        } else if writer.record.contains_key(&key) {
             earlier += 1;
-        } else if let Err(error) = bring_one(agent, session, &draft.config, landing, &mut harvest) {
+        } else if let Err(error) = import_one(agent, session, &draft.config, writer, &mut totals) {
             report.failed(&format!("The conversation {name} of {id}"), &error.message);
         } else {
-            landing.record.insert(key, clock::now());
+            writer.record.insert(key, clock::now());
         }
     }
-    if harvest.conversations > 0 {
-        let conversations = text::count(harvest.conversations, "conversation");
+    if totals.conversations > 0 {
+        let conversations = text::count(totals.conversations, "conversation");
         report.brought(&format!(
             "{conversations} of {id}, with {}",
-            text::count(harvest.messages, "message")
+            text::count(totals.messages, "message")
         ));
     }
-    if !harvest.displaced.is_empty() {
+    if !totals.displaced.is_empty() {
         report.note(&format!(
             "{id} has conversations of the same names here ({}), which go on. The imported ones lie behind them, where `peacrab sessions search` finds them.",
-            listed(&harvest.displaced)
+            listed(&totals.displaced)
         ));
     }
     let mut archived = 0;
@@ -94,13 +94,9 @@ pub fn bring(
             "conversation",
             "OpenClaw has deleted or archived them",
         ),
+        (totals.media, "image", "the conversations only mention them"),
         (
-            harvest.media,
-            "image",
-            "the conversations only mention them",
-        ),
-        (
-            harvest.damaged,
+            totals.damaged,
             "record",
             "they are damaged, or of a kind that is not known here",
         ),
@@ -108,18 +104,18 @@ pub fn bring(
     for (count, noun, why) in left.into_iter().filter(|(count, ..)| *count > 0) {
         report.left(&format!("{} of {id}", text::count(count, noun)), why);
     }
-    landing.save()
+    writer.save()
 }
 
-fn bring_one(
-    agent: &TheirAgent,
-    session: &TheirSession,
+fn import_one(
+    agent: &SourceAgent,
+    session: &SourceSession,
     config: &Config,
-    landing: &Landing,
-    harvest: &mut Harvest,
+    writer: &Writer,
+    totals: &mut Totals,
 ) -> Result<()> {
     let branch = events::branch(session.lines(&agent.database)?);
-    harvest.damaged += branch.damaged;
+    totals.damaged += branch.damaged;
     let keys = keys_for(agent, session, config)?;
     for (number, entries) in branch.parts.iter().enumerate() {
         let goes_on = session.is_current && number + 1 == branch.parts.len();
@@ -134,25 +130,25 @@ fn bring_one(
             if converted.messages == 0 {
                 continue;
             }
-            let mut path = path_of(&landing.home, key);
-            let is_taken = path.exists() && !begins_alike(&path, &converted);
+            let mut path = path_of(&writer.home, key);
+            let is_taken = path.exists() && !has_same_header(&path, &converted);
             if is_taken && copy > 0 {
                 continue;
             }
             if is_taken || !goes_on {
-                harvest.displaced.extend(goes_on.then(|| key.name.clone()));
+                totals.displaced.extend(goes_on.then(|| key.name.clone()));
                 path.set_extension(format!(
                     "{}-{}.jsonl",
                     converted.first_at,
                     seed.clone().hex(2)
                 ));
             }
-            store(&path, &converted, landing)?;
+            store(&path, &converted, writer)?;
             if copy == 0 {
-                harvest.conversations += 1;
-                harvest.messages += converted.messages;
-                harvest.media += converted.media;
-                harvest.damaged += converted.unreadable;
+                totals.conversations += 1;
+                totals.messages += converted.messages;
+                totals.media += converted.media;
+                totals.damaged += converted.unreadable;
             }
         }
     }
@@ -161,8 +157,8 @@ fn bring_one(
 
 /// A chat's conversation goes to the session in which that chat goes on here.
 fn keys_for(
-    agent: &TheirAgent,
-    session: &TheirSession,
+    agent: &SourceAgent,
+    session: &SourceSession,
     config: &Config,
 ) -> Result<Vec<SessionKey>> {
     let session_of = |chat: &Target| {
@@ -196,21 +192,21 @@ fn keys_for(
     Ok(keys)
 }
 
-fn begins_alike(path: &Path, converted: &Converted) -> bool {
+fn has_same_header(path: &Path, converted: &Converted) -> bool {
     let mut first = Vec::new();
     let read = File::open(path).and_then(|file| BufReader::new(file).read_until(b'\n', &mut first));
     read.is_ok_and(|bytes| bytes > 0) && converted.lines.starts_with(&first)
 }
 
-fn store(path: &Path, converted: &Converted, landing: &Landing) -> Result<()> {
+fn store(path: &Path, converted: &Converted, writer: &Writer) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
     // Sessions are listed by the times of their files.
-    let like = Heritage {
+    let like = Attributes {
         modified: Some(UNIX_EPOCH + Duration::from_millis(converted.last_at as u64)),
-        ..Heritage::default()
+        ..Attributes::default()
     };
-    let written = landing.write(path, &mut converted.lines.as_slice(), like);
+    let written = writer.write(path, &mut converted.lines.as_slice(), like);
     written.map_err(|cause| storage(path, cause))
 }

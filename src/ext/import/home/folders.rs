@@ -6,37 +6,39 @@ use std::path::Path;
 use peacrab::base::{Result, clock, storage, text};
 use peacrab::sandbox::{SKILL_HOMES, STEERING};
 
-use super::landing::{Heritage, Landing};
 use super::tree::TreeCopy;
-use crate::ext::import::report::{ImportReport, listed};
-use crate::ext::import::settings::agents::sharer;
-use crate::ext::import::settings::draft::ConfigDraft;
+use super::writer::{Attributes, Writer};
+use crate::ext::import::report::{Report, listed};
+use crate::ext::import::settings::agents::workspace_owner;
+use crate::ext::import::settings::draft::Draft;
 use crate::ext::import::settings::skills::extra_folders;
 use crate::ext::import::source::job_store::heartbeat_tasks;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 
-pub fn bring(
+pub fn import(
     source: &OpenClaw,
-    agents: &[TheirAgent],
-    draft: &mut ConfigDraft,
-    landing: &mut Landing,
+    agents: &[SourceAgent],
+    draft: &mut Draft,
+    writer: &mut Writer,
 ) -> Result<()> {
-    let (report, home) = (&mut draft.report, landing.home.clone());
+    let (report, home) = (&mut draft.report, writer.home.clone());
     for agent in agents
         .iter()
-        .filter(|agent| sharer(agents, agent).is_none())
+        .filter(|agent| workspace_owner(agents, agent).is_none())
     {
         let (from, to) = (&agent.workspace, &draft.config.agents[&agent.id].workspace);
         let what = format!("The workspace of {}", agent.id);
-        if to.starts_with(&source.place.folder) || to.starts_with(from) && !home.starts_with(from) {
+        if to.starts_with(&source.location.folder)
+            || to.starts_with(from) && !home.starts_with(from)
+        {
             report.note(&format!(
                 "{what} is a link to OpenClaw's own, so nothing was copied."
             ));
             continue;
         }
-        let has_tasks = bring_tasks(source, agent, to, landing, report)?;
+        let has_tasks = import_tasks(source, agent, to, writer, report)?;
         // A whole user's folder has OpenClaw's keys in it, which a model could then read.
-        let is_too_wide = source.place.folder.starts_with(from) || home.starts_with(from);
+        let is_too_wide = source.location.folder.starts_with(from) || home.starts_with(from);
         if is_too_wide {
             let why =
                 "it holds a home with keys, so only instructions, memory and skills are taken";
@@ -50,31 +52,24 @@ pub fn bring(
             let is_replaced = has_tasks && path == from.join("HEARTBEAT.md");
             (is_usual || !is_too_wide) && !is_anothers && !is_replaced
         };
-        copy(&what, from, to, &wants, landing, report);
+        copy(&what, from, to, &wants, writer, report);
     }
-    let managed = (source.place.locate("skills"), Some("skills".into()));
+    let managed = (source.location.locate("skills"), Some("skills".into()));
     for (from, name) in extra_folders(source).into_iter().chain([managed]) {
         if let Some(name) = name.filter(|_| from.is_dir()) {
-            copy(
-                "Skills",
-                &from,
-                &home.join(name),
-                &|_| true,
-                landing,
-                report,
-            );
+            copy("Skills", &from, &home.join(name), &|_| true, writer, report);
         }
     }
-    landing.save()
+    writer.save()
 }
 
-/// Says whether the agent has the heartbeat's tasks in the database, where they count in place of the file.
-fn bring_tasks(
+/// Returns whether the agent has the heartbeat's tasks in the database, which then override the file.
+fn import_tasks(
     source: &OpenClaw,
-    agent: &TheirAgent,
+    agent: &SourceAgent,
     workspace: &Path,
-    landing: &mut Landing,
-    report: &mut ImportReport,
+    writer: &mut Writer,
+    report: &mut Report,
 ) -> Result<bool> {
     let Some(tasks) = heartbeat_tasks(source, &agent.id)? else {
         return Ok(false);
@@ -84,17 +79,17 @@ fn bring_tasks(
         format!("heartbeat {}", agent.id),
     );
     let what = format!("The heartbeat's tasks for {}, as HEARTBEAT.md", agent.id);
-    if landing.record.contains_key(&key) {
+    if writer.record.contains_key(&key) {
         return Ok(true);
     }
     if path.symlink_metadata().is_err() {
-        let written = landing.write(&path, &mut tasks.as_bytes(), Heritage::default());
+        let written = writer.write(&path, &mut tasks.as_bytes(), Attributes::default());
         written.map_err(|cause| storage(&path, cause))?;
     } else if fs::read(&path).ok().as_deref() != Some(tasks.as_bytes()) {
         report.left(&what, "there is such a file here already");
         return Ok(true);
     }
-    landing.record.insert(key, clock::now());
+    writer.record.insert(key, clock::now());
     report.brought(&what);
     Ok(true)
 }
@@ -104,17 +99,17 @@ fn copy(
     from: &Path,
     to: &Path,
     wants: &dyn Fn(&Path) -> bool,
-    landing: &mut Landing,
-    report: &mut ImportReport,
+    writer: &mut Writer,
+    report: &mut Report,
 ) {
     let shown = from.display();
     if !from.is_dir() {
         return report.left(what, &format!("there is no folder {shown} on this machine"));
     }
     let (key, began) = (format!("folder {shown}"), clock::now());
-    let since = landing.record.get(&key).copied();
+    let since = writer.record.get(&key).copied();
     let copied = TreeCopy {
-        landing,
+        writer,
         from,
         to,
         wants,
@@ -144,7 +139,7 @@ fn copy(
     if !copied.failed.is_empty() {
         report.failed(&within, &listed(&copied.failed));
     } else if copied.differing.is_empty() && (since.is_none() || copied.files > 0) {
-        // While one is in the way, the user may remove it and ask again.
-        landing.record.insert(key, began);
+        // Not recorded while a file conflicts, so that the user can remove it and import again.
+        writer.record.insert(key, began);
     }
 }

@@ -8,29 +8,29 @@ use peacrab::sandbox::{Grant, Right};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::landing::Landing;
+use super::writer::Writer;
 use crate::ext::import::advice;
-use crate::ext::import::settings::draft::ConfigDraft;
+use crate::ext::import::settings::draft::Draft;
 use crate::ext::import::settings::policy::{Layer, TOOLS, ToolPolicy};
 use crate::ext::import::settings::{providers, routes};
-use crate::ext::import::source::job_store::{TheirJob, TheirSchedule, stored_jobs};
+use crate::ext::import::source::job_store::{SourceJob, SourceSchedule, stored_jobs};
 use crate::ext::import::source::openclaw::OpenClaw;
 use crate::ext::jobs::{Job, Jobs, Schedule, Terms};
 use crate::ext::people::HasDirectory;
 
-/// Unless the imported config `is_in_force`, a job would run with another's rights, and so is paused.
-pub fn bring(
+/// If the imported config is not in force, jobs are paused: they would run with another config's rights.
+pub fn import(
     source: &OpenClaw,
     default_agent: &str,
     is_in_force: bool,
-    draft: &mut ConfigDraft,
-    landing: &mut Landing,
+    draft: &mut Draft,
+    writer: &mut Writer,
 ) -> Result<()> {
     let stored = stored_jobs(source).unwrap_or_else(|error| {
         draft.report.failed("The jobs", &error.message);
         Vec::new()
     });
-    let (book, mut its_own) = (Jobs::new(&landing.home), Vec::new());
+    let (store, mut built_in) = (Jobs::new(&writer.home), Vec::new());
     for stored in &stored {
         let name = stored["name"]
             .as_str()
@@ -38,17 +38,17 @@ pub fn bring(
             .unwrap_or("");
         let name = text::preview(&mask(name), 60);
         let what = format!("The job \"{name}\"");
-        let Ok(theirs) = TheirJob::deserialize(stored) else {
+        let Ok(theirs) = SourceJob::deserialize(stored) else {
             draft
                 .report
                 .left(&what, "it has a form that is not known here");
             continue;
         };
         if theirs.declaration_key.is_some() {
-            its_own.push(name);
+            built_in.push(name);
             continue;
         }
-        // The same each time, so that no job comes twice.
+        // The id is derived from the original's, so that no job is imported twice.
         let id = Digest::of(if theirs.id.is_empty() {
             &name
         } else {
@@ -56,8 +56,8 @@ pub fn bring(
         })
         .hex(4);
         let key = format!("job {id}");
-        if landing.record.contains_key(&key) || book.find(&draft.config, &id).is_ok() {
-            landing.record.entry(key).or_insert(clock::now());
+        if writer.record.contains_key(&key) || store.find(&draft.config, &id).is_ok() {
+            writer.record.entry(key).or_insert(clock::now());
             draft
                 .report
                 .left(&what, &format!("it came over before, as {id}"));
@@ -76,20 +76,20 @@ pub fn bring(
             draft.report.next("The jobs are paused. Once config.json has their agents and chats, `peacrab jobs resume ID` starts each.");
         }
         let line = format!("{what}, as {}", describe(&job));
-        advice::on_text(&what, &job.task.message, &mut draft.report);
-        if !landing.is_dry
-            && let Err(error) = book.add(&draft.config, job)
+        advice::check_text(&what, &job.task.message, &mut draft.report);
+        if !writer.is_dry
+            && let Err(error) = store.add(&draft.config, job)
         {
             draft.report.failed(&what, &error.message);
             continue;
         }
-        landing.record.insert(key, clock::now());
+        writer.record.insert(key, clock::now());
         draft.report.brought(&line);
     }
     draft
         .report
-        .left_all("Jobs", &its_own, "OpenClaw made them for itself");
-    landing.save()
+        .left_all("Jobs", &built_in, "OpenClaw made them for itself");
+    writer.save()
 }
 
 fn describe(job: &Job) -> String {
@@ -113,10 +113,10 @@ fn describe(job: &Job) -> String {
 
 fn convert(
     source: &OpenClaw,
-    theirs: &TheirJob,
+    theirs: &SourceJob,
     what: &str,
     default_agent: &str,
-    draft: &mut ConfigDraft,
+    draft: &mut Draft,
 ) -> Result<Job, String> {
     let (payload, config, report) = (&theirs.payload, &draft.config, &mut draft.report);
     let kind = payload
@@ -174,7 +174,7 @@ fn convert(
     Ok(job)
 }
 
-fn timing(schedule: &TheirSchedule) -> Result<Terms, String> {
+fn timing(schedule: &SourceSchedule) -> Result<Terms, String> {
     let mut terms = Terms {
         tz: schedule.tz.clone(),
         ..Terms::default()
@@ -183,7 +183,7 @@ fn timing(schedule: &TheirSchedule) -> Result<Terms, String> {
     let may_be = |wanted: &str| kind.as_ref().is_none_or(|kind| kind == wanted);
     if let Some(expression) = schedule.expr.as_ref().filter(|_| may_be("cron")) {
         let mut fields: Vec<&str> = expression.split_whitespace().collect();
-        // The first of six is the second, at which it does not matter whether a job runs.
+        // The first of six fields is the second. A fixed second does not matter, and is dropped.
         if fields.len() == 6 && fields.remove(0).parse::<u8>().is_err() {
             return Err("it runs several times a minute. Add it with `--every`".into());
         }
@@ -226,9 +226,9 @@ fn grant(config: &Config, agent: &str, allowed: Option<Vec<String>>) -> Result<G
 }
 
 /// `None` is the log. An error says where it went that cannot be reached from here.
-fn target(job: &TheirJob, agent: &str, config: &Config) -> Result<Option<Target>, String> {
+fn target(job: &SourceJob, agent: &str, config: &Config) -> Result<Option<Target>, String> {
     let delivery = job.delivery.as_ref().unwrap_or(&job.payload);
-    // OpenClaw says such a job in the main conversation, whatever its `delivery` is.
+    // OpenClaw posts such a job in the main conversation, whatever its `delivery` is.
     let is_spoken = job.payload.text.is_some() && job.payload.message.is_none();
     match delivery.mode.as_deref() {
         Some("webhook") => return Err("it reported to a webhook".into()),
@@ -245,7 +245,8 @@ fn target(job: &TheirJob, agent: &str, config: &Config) -> Result<Option<Target>
         .into_iter()
         .find(|to| !to.is_null())
         .map(word);
-    let unreachable = |place: &str| format!("it reported to {place}, which did not come over");
+    let unreachable =
+        |location: &str| format!("it reported to {location}, which did not come over");
     if let Some(mut to) = to {
         if delivery.thread_id != Value::Null {
             to = format!("{to}:{}", word(&delivery.thread_id));

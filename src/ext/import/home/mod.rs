@@ -4,6 +4,6 @@ pub mod config_file;
 pub mod conversations;
 pub mod folders;
 pub mod jobs;
-pub mod landing;
 pub mod transcript;
 pub mod tree;
+pub mod writer;

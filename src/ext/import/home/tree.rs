@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 use peacrab::agent::workspace::STARTERS;
 use peacrab::base::{Millis, clock, disk};
 
-use super::landing::{Heritage, Landing};
+use super::writer::{Attributes, Writer};
 use crate::ext::import::limits::IMPORT_ENTRIES;
 
 pub struct TreeCopy<'a> {
-    pub landing: &'a Landing,
+    pub writer: &'a Writer,
     /// With links resolved.
     pub from: &'a Path,
     pub to: &'a Path,
-    /// By the whole path of the original.
+    /// Decides by the original's full path whether to copy it.
     pub wants: &'a dyn Fn(&Path) -> bool,
-    /// What is older came over in an earlier import, and is the user's to change or delete.
+    /// The time of an earlier import. Older files are the user's to change or delete, and are not copied again.
     pub since: Option<Millis>,
 }
 
@@ -73,10 +73,10 @@ impl TreeCopy<'_> {
                 copied.differing.push(name);
                 return Ok(());
             }
-            if !self.landing.is_dry && !is_old {
+            if !self.writer.is_dry && !is_old {
                 disk::make_folder(&to)?;
             }
-            self.landing.tidy(&to);
+            self.writer.remove_unfinished(&to);
             for entry in fs::read_dir(&from)? {
                 let entry = entry?;
                 waiting.extend((self.wants)(&entry.path()).then(|| within.join(entry.file_name())));
@@ -84,7 +84,7 @@ impl TreeCopy<'_> {
         } else if stats.is_symlink() {
             match self.inner_target(&from, within) {
                 None => copied.foreign.push(name),
-                Some(_) if here.is_some() || is_old || self.landing.is_dry => {}
+                Some(_) if here.is_some() || is_old || self.writer.is_dry => {}
                 Some(target) => symlink(target, &to)?,
             }
         } else if !stats.is_file() {
@@ -101,11 +101,11 @@ impl TreeCopy<'_> {
     }
 
     fn file(&self, from: &Path, to: &Path, stats: &Metadata) -> io::Result<()> {
-        let like = Heritage {
-            is_program: stats.mode() & 0o100 != 0,
+        let like = Attributes {
+            is_executable: stats.mode() & 0o100 != 0,
             modified: stats.modified().ok(),
         };
-        self.landing.write(to, &mut File::open(from)?, like)
+        self.writer.write(to, &mut File::open(from)?, like)
     }
 
     /// The way from a link to its target, if that is in the folder too. Any other could lead to a secret.
@@ -116,7 +116,7 @@ impl TreeCopy<'_> {
     }
 }
 
-/// peacrab puts these into an empty workspace, as soon as `doctor` looks at it. They are nobody's work.
+/// Whether this is an unchanged starter file. peacrab puts those into an empty workspace, even for `doctor`.
 fn is_starter(within: &Path, path: &Path) -> bool {
     let is_it = |(name, text): &(&str, &str)| {
         within == Path::new(name) && fs::read(path).is_ok_and(|own| own == text.as_bytes())

@@ -5,21 +5,17 @@ use std::collections::BTreeMap;
 use peacrab::base::{Result, invalid};
 use serde_json::json;
 
-use super::draft::{ConfigDraft, unless_empty};
+use super::draft::{Draft, unless_empty};
 use super::policy::{TOOLS, ToolPolicy};
 use super::providers::{model_name, models_of};
 use super::rights::{self, ShellMode};
 use crate::ext::import::report::listed;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 
 /// By the agents' ids.
 pub type Policies = BTreeMap<String, ToolPolicy>;
 
-pub fn bring(
-    source: &OpenClaw,
-    agents: &[TheirAgent],
-    draft: &mut ConfigDraft,
-) -> Result<Policies> {
+pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) -> Result<Policies> {
     let approvals = rights::approvals(source)?;
     let mut policies = Policies::new();
     for agent in agents {
@@ -32,7 +28,7 @@ pub fn bring(
         let tools = TOOLS.iter().map(|(tool, ..)| tool.to_string());
         let mut denied: Vec<String> = tools.filter(|tool| !policy.allows(tool)).collect();
         denied.extend(policy.denied_mcp_tools());
-        // It is how someone without `write` adds to the memory, which this agent could not.
+        // `memory_add` would let an agent without `write` add to its memory, which it could not in OpenClaw.
         denied.extend((!policy.allows("write")).then(|| "memory_add".into()));
 
         let models = usable_models(source, agent, draft);
@@ -44,7 +40,7 @@ pub fn bring(
         let entry = json!({
             "model": models.first(),
             "fallbacks": unless_empty(models.get(1..).unwrap_or_default()),
-            "workspace": sharer(agents, agent).map(|first| folder_name(&first.id)),
+            "workspace": workspace_owner(agents, agent).map(|first| folder_name(&first.id)),
             "exec": exec,
             "denyTools": unless_empty(&denied),
             "skills": skills.is_set().then(|| skills.names()),
@@ -77,12 +73,12 @@ pub fn bring(
         agent.entry.get("name").take();
         policies.insert(id.clone(), policy);
     }
-    stand_in_for_main(agents, &mut policies, draft)?;
+    ensure_main(agents, &mut policies, draft)?;
     let seconds = source
         .get("tools.exec.timeoutSeconds")
         .or(source.get("tools.exec.timeoutSec"));
     if let Some(seconds) = seconds.number() {
-        draft.offer(
+        draft.try_put(
             "The time limit for commands",
             &["limits", "execSeconds"],
             Ok(json!(seconds)),
@@ -91,7 +87,7 @@ pub fn bring(
     Ok(policies)
 }
 
-fn usable_models(source: &OpenClaw, agent: &TheirAgent, draft: &mut ConfigDraft) -> Vec<String> {
+fn usable_models(source: &OpenClaw, agent: &SourceAgent, draft: &mut Draft) -> Vec<String> {
     let (primary, fallbacks) = models_of(source, agent);
     let mut usable = Vec::new();
     for written in primary.iter().chain(&fallbacks) {
@@ -104,7 +100,10 @@ fn usable_models(source: &OpenClaw, agent: &TheirAgent, draft: &mut ConfigDraft)
 }
 
 /// The earlier agent that has the same workspace, if there is one.
-pub fn sharer<'a>(agents: &'a [TheirAgent<'a>], agent: &TheirAgent) -> Option<&'a TheirAgent<'a>> {
+pub fn workspace_owner<'a>(
+    agents: &'a [SourceAgent<'a>],
+    agent: &SourceAgent,
+) -> Option<&'a SourceAgent<'a>> {
     let first = agents
         .iter()
         .find(|other| other.workspace == agent.workspace);
@@ -119,11 +118,7 @@ fn folder_name(id: &str) -> String {
 }
 
 /// peacrab always has `main`, and the terminal and the web page talk to it.
-fn stand_in_for_main(
-    agents: &[TheirAgent],
-    policies: &mut Policies,
-    draft: &mut ConfigDraft,
-) -> Result<()> {
+fn ensure_main(agents: &[SourceAgent], policies: &mut Policies, draft: &mut Draft) -> Result<()> {
     if policies.contains_key("main") {
         return Ok(());
     }

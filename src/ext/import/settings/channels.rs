@@ -3,24 +3,24 @@
 use peacrab::base::Result;
 use serde_json::{Value, json};
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use super::routes::{CHANNELS, CommonChannel, bare_id};
 use crate::ext::import::report::listed;
 use crate::ext::import::source::document;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::import::source::setting::Setting;
 use crate::ext::import::source::variables::escape;
 use crate::ext::people::HasDirectory;
 
 /// One bot on a channel. OpenClaw can have several, and peacrab has one.
-struct BotAccount<'a> {
+struct Account<'a> {
     channel: &'static str,
     id: &'a str,
     section: Setting<'a>,
 }
 
-impl<'a> BotAccount<'a> {
-    fn of(source: &'a OpenClaw, channel: &CommonChannel) -> BotAccount<'a> {
+impl<'a> Account<'a> {
+    fn of(source: &'a OpenClaw, channel: &CommonChannel) -> Account<'a> {
         let section = source.get("channels").get(channel.name);
         let accounts = section.get("accounts");
         let has_default =
@@ -30,7 +30,7 @@ impl<'a> BotAccount<'a> {
             .first()
             .map(|(id, _)| *id)
             .filter(|_| !has_default);
-        BotAccount {
+        Account {
             channel: channel.name,
             id: section
                 .get("defaultAccount")
@@ -47,11 +47,11 @@ impl<'a> BotAccount<'a> {
     }
 }
 
-pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) -> Result<()> {
+pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) -> Result<()> {
     let owners = source.get("commands.ownerAllowFrom").names();
     let mut served = Vec::new();
     for channel in &CHANNELS {
-        let (account, name) = (BotAccount::of(source, channel), channel.name);
+        let (account, name) = (Account::of(source, channel), channel.name);
         if !account.section.is_set() && source.variables.get(channel.keys[0].2).is_none() {
             continue;
         }
@@ -96,7 +96,7 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
 fn credentials(
     source: &OpenClaw,
     channel: &CommonChannel,
-    account: &BotAccount,
+    account: &Account,
 ) -> Result<Value, String> {
     if account.section.get("enabled").is_off() || account.get("enabled").is_off() {
         return Err("it is switched off".into());
@@ -131,10 +131,10 @@ fn credentials(
 /// Returns the users who are served.
 fn serve(
     source: &OpenClaw,
-    agents: &[TheirAgent],
-    account: &BotAccount,
+    agents: &[SourceAgent],
+    account: &Account,
     owners: &[String],
-    draft: &mut ConfigDraft,
+    draft: &mut Draft,
 ) -> Result<Vec<String>> {
     let name = account.channel;
     // Where agents must be bound, OpenClaw answers nobody without a binding.
@@ -185,7 +185,7 @@ fn serve(
 }
 
 /// Those who may write to it in private.
-fn users(source: &OpenClaw, account: &BotAccount) -> Result<Vec<String>> {
+fn users(source: &OpenClaw, account: &Account) -> Result<Vec<String>> {
     let policy = account.get("dmPolicy").or(account.get("dm.policy")).word();
     let mut users = account
         .get("allowFrom")
@@ -206,7 +206,7 @@ fn users(source: &OpenClaw, account: &BotAccount) -> Result<Vec<String>> {
     Ok(distinct)
 }
 
-fn paired(source: &OpenClaw, account: &BotAccount) -> Result<Vec<String>> {
+fn paired(source: &OpenClaw, account: &Account) -> Result<Vec<String>> {
     let (channel, id) = (account.channel, account.id.to_lowercase());
     let own = format!("WHERE channel_key = '{channel}'");
     let rows = source.state.rows(
@@ -222,14 +222,14 @@ fn paired(source: &OpenClaw, account: &BotAccount) -> Result<Vec<String>> {
     files.extend((id == "default").then(|| format!("{channel}-allowFrom.json")));
     let mut users = Vec::new();
     for file in files {
-        let stored = document::json(&source.place.folder.join("credentials").join(file))?;
+        let stored = document::json(&source.location.folder.join("credentials").join(file))?;
         users.extend(source.beside(&stored).get("allowFrom").names());
     }
     Ok(users)
 }
 
 /// By a binding for this user's private chat, or with no user by one for the whole channel.
-fn bound_agent(source: &OpenClaw, account: &BotAccount, user: Option<&str>) -> Option<String> {
+fn bound_agent(source: &OpenClaw, account: &Account, user: Option<&str>) -> Option<String> {
     let fits = |binding: &&Setting, wanted: &str| {
         let terms = binding.value["match"]
             .as_object()
@@ -265,7 +265,7 @@ fn is_among(owners: &[String], id: &str) -> bool {
 }
 
 /// The owner answers approvals, so among several users none is guessed.
-fn choose_owner(owners: &[String], served: &[String], draft: &mut ConfigDraft) {
+fn choose_owner(owners: &[String], served: &[String], draft: &mut Draft) {
     let named = owners.iter().find_map(|owner| {
         served
             .iter()
@@ -276,7 +276,7 @@ fn choose_owner(owners: &[String], served: &[String], draft: &mut ConfigDraft) {
         .filter(|_| served.len() == 1 && owners.is_empty());
     let is_chosen = named
         .or(only)
-        .is_some_and(|id| draft.offer(&format!("The owner, {id}"), &["owner"], Ok(json!(id))));
+        .is_some_and(|id| draft.try_put(&format!("The owner, {id}"), &["owner"], Ok(json!(id))));
     if draft.config.directory().channels.is_empty() {
         return;
     }

@@ -6,21 +6,21 @@ use peacrab::base::Result;
 use peacrab::config::Config;
 use serde_json::{Value, json};
 
-use crate::ext::import::report::ImportReport;
+use crate::ext::import::report::Report;
 
-pub struct ConfigDraft {
+pub struct Draft {
     pub json: Value,
-    /// What `json` means.
+    /// `json`, parsed.
     pub config: Config,
-    pub report: ImportReport,
+    pub report: Report,
 }
 
-impl ConfigDraft {
-    pub fn new(home: &Path) -> Result<ConfigDraft> {
-        Ok(ConfigDraft {
+impl Draft {
+    pub fn new(home: &Path) -> Result<Draft> {
+        Ok(Draft {
             json: json!({}),
             config: Config::parse("", home)?,
-            report: ImportReport::default(),
+            report: Report::default(),
         })
     }
 
@@ -32,7 +32,7 @@ impl ConfigDraft {
         *path.iter().fold(&mut json, |json, key| &mut json[key]) = value;
         match Config::parse(&json.to_string(), &self.config.home) {
             Ok(config) => (self.json, self.config) = (json, config),
-            // The file and its line would mislead, since there is none yet.
+            // The error's file and line are removed, since there is no such file yet.
             Err(error) => {
                 let problem = error.message.split_once(", line 1, ");
                 return Err(problem.map_or(&*error.message, |(_, rest)| rest).into());
@@ -41,8 +41,8 @@ impl ConfigDraft {
         Ok(())
     }
 
-    /// The same, and the report says that `what` came over or why not.
-    pub fn offer(&mut self, what: &str, path: &[&str], value: Result<Value, String>) -> bool {
+    /// Like `put`, and the report says that `what` was imported or why not.
+    pub fn try_put(&mut self, what: &str, path: &[&str], value: Result<Value, String>) -> bool {
         let outcome = value.and_then(|value| self.put(path, value));
         match &outcome {
             Ok(()) => self.report.brought(what),

@@ -3,27 +3,27 @@
 use peacrab::base::clock;
 use serde_json::json;
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use super::routes;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::jobs::Heartbeat;
 use crate::ext::people::HasDirectory;
 
-pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) {
+pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) {
     let shared = source.get("agents.defaults.heartbeat");
     // Once an agent has a heartbeat of its own, only such agents have one.
-    let mut beating: Vec<_> = agents
+    let mut with_heartbeat: Vec<_> = agents
         .iter()
         .filter(|agent| agent.entry.get("heartbeat").is_set())
         .collect();
-    if beating.is_empty() {
+    if with_heartbeat.is_empty() {
         let named = shared.get("agentId").word();
         let agent = agents
             .iter()
             .find(|agent| Some(&agent.id) == named.as_ref());
-        beating.push(agent.unwrap_or(&agents[0]));
+        with_heartbeat.push(agent.unwrap_or(&agents[0]));
     }
-    for agent in beating {
+    for agent in with_heartbeat {
         let (id, own) = (&agent.id, agent.entry.get("heartbeat"));
         let get = |key| own.get(key).or(shared.get(key));
         let mut every = get("every").text().unwrap_or("30m").to_owned();
@@ -75,6 +75,6 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
             "to": to,
             "activeHours": hours.map(|(start, end)| format!("{start}-{end}")),
         });
-        draft.offer(&format!("{what}, to {to}"), &["heartbeat"], Ok(heartbeat));
+        draft.try_put(&format!("{what}, to {to}"), &["heartbeat"], Ok(heartbeat));
     }
 }

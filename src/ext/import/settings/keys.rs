@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use peacrab::base::Result;
 use serde_json::Value;
 
-use crate::ext::import::report::ImportReport;
+use crate::ext::import::report::Report;
 use crate::ext::import::source::document;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent, mask_secrets_in};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent, mask_secrets_in};
 use crate::ext::import::source::variables::escape;
 
 /// By OpenClaw's name for the provider, in the order in which they are tried.
@@ -15,8 +15,8 @@ pub type StoredKeys = BTreeMap<String, Vec<String>>;
 
 pub fn stored(
     source: &OpenClaw,
-    agents: &[TheirAgent],
-    report: &mut ImportReport,
+    agents: &[SourceAgent],
+    report: &mut Report,
 ) -> Result<StoredKeys> {
     let shared = "WHERE state_key = 'authProfiles.store'";
     let mut stores = source
@@ -62,8 +62,8 @@ fn in_order<'a>(source: &OpenClaw, store: &'a Value) -> Vec<(&'a String, &'a Val
     profiles.sort_by_key(|(name, profile)| {
         let provider = profile["provider"].as_str().unwrap_or("");
         let order = orders.iter().find_map(|orders| orders[provider].as_array());
-        let place = order.and_then(|order| order.iter().position(|own| own == *name));
-        place.unwrap_or(usize::MAX)
+        let location = order.and_then(|order| order.iter().position(|own| own == *name));
+        location.unwrap_or(usize::MAX)
     });
     profiles
 }

@@ -4,12 +4,12 @@ use peacrab::base::is_identifier;
 use serde_json::{Value, json};
 
 use super::agents::Policies;
-use super::draft::{ConfigDraft, unless_empty};
+use super::draft::{Draft, unless_empty};
 use super::providers::strings;
 use crate::ext::import::source::openclaw::OpenClaw;
 use crate::ext::import::source::setting::Setting;
 
-pub fn bring(source: &OpenClaw, policies: &Policies, draft: &mut ConfigDraft) {
+pub fn import(source: &OpenClaw, policies: &Policies, draft: &mut Draft) {
     for (name, entry) in source.get("mcp.servers").fields() {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
         let before = (draft.json.clone(), draft.config.clone());
@@ -17,7 +17,7 @@ pub fn bring(source: &OpenClaw, policies: &Policies, draft: &mut ConfigDraft) {
             withhold(&name, &entry, policies, draft)?;
             Ok(server)
         });
-        if !draft.offer(
+        if !draft.try_put(
             &format!("The MCP server {name}"),
             &["mcpServers", &name],
             server,
@@ -70,7 +70,7 @@ fn withhold(
     server: &str,
     entry: &Setting,
     policies: &Policies,
-    draft: &mut ConfigDraft,
+    draft: &mut Draft,
 ) -> Result<(), String> {
     let named = |key| -> Vec<String> {
         let tools = entry.get(key).names();
@@ -94,7 +94,7 @@ fn withhold(
             return Err("a tool that it must not offer has an unusual name; add it with the others in `tools`".into());
         }
         if included.is_empty() && !policy.allows_server(server) {
-            // With no network it is offered no MCP tool, and loses nothing else.
+            // With no network the agent is offered no MCP tool. It has no other tool that needs the network.
             if ["exec", "web_fetch", "web_search"]
                 .iter()
                 .any(|tool| policy.allows(tool))

@@ -6,10 +6,10 @@ use peacrab::base::{Result, masks};
 use peacrab::config::Config;
 use serde_json::{Value, json};
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use super::keys;
 use crate::ext::import::source::document;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::import::source::setting::Setting;
 use crate::ext::import::source::variables::is_variable_name;
 
@@ -49,7 +49,7 @@ pub fn model_name(source: &OpenClaw, written: &str, config: &Config) -> Result<S
     let had_entry = entries
         .iter()
         .any(|(name, _)| name.eq_ignore_ascii_case(&provider));
-    // Its name alone could be a well-known one's, and would send the conversation elsewhere.
+    // A well-known provider may have the same name, and the conversation would then go to that one.
     if had_entry && !config.providers.contains_key(ours) {
         return Err("its provider did not come over".into());
     }
@@ -59,7 +59,7 @@ pub fn model_name(source: &OpenClaw, written: &str, config: &Config) -> Result<S
 }
 
 /// The primary model, if there is one, and the fallbacks. An agent's own model inherits none.
-pub fn models_of(source: &OpenClaw, agent: &TheirAgent) -> (Option<String>, Vec<String>) {
+pub fn models_of(source: &OpenClaw, agent: &SourceAgent) -> (Option<String>, Vec<String>) {
     let (own, usual) = (
         agent.entry.get("model"),
         source.get("agents.defaults.model"),
@@ -77,7 +77,7 @@ pub fn models_of(source: &OpenClaw, agent: &TheirAgent) -> (Option<String>, Vec<
     )
 }
 
-pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) -> Result<()> {
+pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) -> Result<()> {
     let stored = keys::stored(source, agents, &mut draft.report)?;
     let mut catalogues = Vec::new();
     let listed = source.get("agents.defaults.models").fields();
@@ -111,17 +111,17 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
             None => source.beside(catalogued.unwrap_or(&Value::Null)),
         };
         let stored = stored.get(name).map_or(&[][..], Vec::as_slice);
-        bring_one(source, our_name(name), &entry, stored, draft);
+        import_one(source, our_name(name), &entry, stored, draft);
     }
     Ok(())
 }
 
-fn bring_one(
+fn import_one(
     source: &OpenClaw,
     name: &str,
     entry: &Setting,
     stored: &[String],
-    draft: &mut ConfigDraft,
+    draft: &mut Draft,
 ) {
     let (what, path) = (format!("The provider {name}"), ["providers", name]);
     let well_known = Config::default().model(&format!("{name}/any")).ok();
@@ -131,11 +131,11 @@ fn bring_one(
         }
         described => described,
     };
-    if !draft.offer(&what, &path, provider) {
+    if !draft.try_put(&what, &path, provider) {
         entry.take();
         return;
     }
-    bring_prices(name, entry, draft);
+    import_prices(name, entry, draft);
     let mut keys = Vec::new();
     match source.secret(&entry.get("apiKey")) {
         // A bare name stands for that variable.
@@ -179,8 +179,8 @@ fn bring_one(
     }
 }
 
-/// Both count for a million tokens. OpenClaw writes zeros where it knows none.
-fn bring_prices(name: &str, entry: &Setting, draft: &mut ConfigDraft) {
+/// Both programs price a million tokens. OpenClaw writes zeros where it knows no price.
+fn import_prices(name: &str, entry: &Setting, draft: &mut Draft) {
     for model in entry.get("models").items() {
         let cost = model.get("cost").take();
         let is_known = ["input", "output"]
@@ -247,7 +247,7 @@ fn address(entry: &Setting, provider: Option<&Setting>) -> Result<Value, String>
             None | Some("openai-completions" | "openai-responses" | "anthropic-messages") => {
                 json!({"api": own, "baseUrl": url})
             }
-            // Both also speak Chat Completions, beside their own API.
+            // Ollama and Google also speak Chat Completions, beside their own APIs.
             Some("ollama") => {
                 json!({"baseUrl": url.map(|url| format!("{}/v1", url.trim_end_matches("/v1")))})
             }

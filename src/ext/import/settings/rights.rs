@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::policy::{Layer, TOOLS, ToolPolicy, words};
 use super::providers;
 use super::routes::CHANNELS;
-use crate::ext::import::report::ImportReport;
+use crate::ext::import::report::Report;
 use crate::ext::import::source::document;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::import::source::setting::Setting;
 
 /// What a group may use here without being given more.
@@ -16,7 +16,7 @@ const IN_GROUPS: [&str; 5] = ["read", "send_file", "web_fetch", "web_search", "c
 /// What a sandboxed agent has in OpenClaw, unless it is given a list.
 const IN_SANDBOX: &str = "group:fs group:runtime sessions_spawn";
 
-pub fn policy_of(source: &OpenClaw, agent: &TheirAgent, report: &mut ImportReport) -> ToolPolicy {
+pub fn policy_of(source: &OpenClaw, agent: &SourceAgent, report: &mut Report) -> ToolPolicy {
     let (shared, own) = (source.get("tools"), agent.entry.get("tools"));
     let either = |key| own.get(key).or(shared.get(key));
     let mut layers = vec![Layer::of_profile(&either("profile"), &either("alsoAllow"))];
@@ -76,7 +76,7 @@ fn lists_within<'a>(section: &Setting<'a>, found: &mut Vec<Setting<'a>>) {
 }
 
 /// A list for one sender, chat or provider. Here it can only hold for the whole agent.
-fn for_everyone(tools: &Setting, report: &mut ImportReport) -> Layer {
+fn for_everyone(tools: &Setting, report: &mut Report) -> Layer {
     let profile = Layer::of_profile(&tools.get("profile"), &tools.get("alsoAllow"));
     let lists = ToolPolicy(vec![profile, Layer::of(tools)]);
     let is_a_groups = [".groups.", ".guilds.", ".rooms."]
@@ -102,7 +102,7 @@ fn for_everyone(tools: &Setting, report: &mut ImportReport) -> Layer {
     layer
 }
 
-fn sandbox(source: &OpenClaw, agent: &TheirAgent, key: &str) -> Option<String> {
+fn sandbox(source: &OpenClaw, agent: &SourceAgent, key: &str) -> Option<String> {
     let usual = source.get("agents.defaults.sandbox").get(key);
     agent.entry.get("sandbox").get(key).or(usual).word()
 }
@@ -121,12 +121,12 @@ pub fn approvals(source: &OpenClaw) -> Result<Vec<Value>> {
         .state
         .documents("exec_approvals_config", "raw_json", "")?;
     documents.push(document::json(
-        &source.place.folder.join("exec-approvals.json"),
+        &source.location.folder.join("exec-approvals.json"),
     )?);
     Ok(documents)
 }
 
-pub fn shell_of(source: &OpenClaw, agent: &TheirAgent, approvals: &[Value]) -> ShellMode {
+pub fn shell_of(source: &OpenClaw, agent: &SourceAgent, approvals: &[Value]) -> ShellMode {
     let (own, shared) = (agent.entry.get("tools.exec"), source.get("tools.exec"));
     let configured = |key: &str| own.get(key).or(shared.get(key)).word();
     let mut shell = match configured("mode").as_deref() {
@@ -144,7 +144,7 @@ pub fn shell_of(source: &OpenClaw, agent: &TheirAgent, approvals: &[Value]) -> S
         let approved = |key| {
             places
                 .iter()
-                .find_map(|place| place[key].as_str().map(str::to_lowercase))
+                .find_map(|location| location[key].as_str().map(str::to_lowercase))
         };
         shell = shell.min(by_security(approved("security"), approved("ask")));
     }

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use crate::ext::import::source::openclaw::OpenClaw;
 
 /// Those that both have, in the order in which OpenClaw looks for one that is set up.
 const ENGINES: [&str; 4] = ["brave", "tavily", "bocha", "searxng"];
 
-pub fn bring(source: &OpenClaw, draft: &mut ConfigDraft) {
+pub fn import(source: &OpenClaw, draft: &mut Draft) {
     let search = source.get("tools.web.search");
     if search.get("enabled").is_off() {
         search.take();
@@ -47,7 +47,7 @@ pub fn bring(source: &OpenClaw, draft: &mut ConfigDraft) {
                 .get(&format!("plugins.entries.{name}.enabled"))
                 .is_on();
             let engine = key.map(|key| json!({"provider": name, "baseUrl": url, "apiKey": key}));
-            draft.offer(&format!("Web search with {name}"), &["search"], engine);
+            draft.try_put(&format!("Web search with {name}"), &["search"], engine);
             return;
         }
     }

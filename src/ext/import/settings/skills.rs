@@ -9,13 +9,13 @@ use peacrab::limits::{SKILL_DEPTH, SKILL_FOLDERS};
 use peacrab::sandbox::SKILL_HOMES;
 use serde_json::{Value, json};
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use super::providers::strings;
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::import::source::setting::Setting;
 use crate::ext::import::source::variables::escape;
 
-struct TheirSkill {
+struct SourceSkill {
     /// Its key in `skills.entries` there, and here.
     key: String,
     our_key: String,
@@ -31,17 +31,17 @@ pub fn extra_folders(source: &OpenClaw) -> Vec<(PathBuf, Option<String>)> {
         .collect();
     let personal = expand_tilde("~/.agents/skills").filter(|folder| folder.is_dir());
     let user = expand_tilde("~").and_then(|user| user.canonicalize().ok());
-    folders.extend(personal.filter(|_| source.place.folder.parent() == user.as_deref()));
-    let place = |(at, folder): (usize, PathBuf)| {
+    folders.extend(personal.filter(|_| source.location.folder.parent() == user.as_deref()));
+    let location = |(at, folder): (usize, PathBuf)| {
         let copy = folder
-            .starts_with(&source.place.folder)
+            .starts_with(&source.location.folder)
             .then(|| format!("skills-{}", at + 1));
         (folder, copy)
     };
-    folders.into_iter().enumerate().map(place).collect()
+    folders.into_iter().enumerate().map(location).collect()
 }
 
-pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) {
+pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) {
     let (mut found, mut dirs) = (Vec::new(), Vec::new());
     for (folder, copy) in extra_folders(source) {
         let what = format!("The skills in {}", folder.display());
@@ -60,7 +60,7 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
         }
         search(&folder, false, &mut found);
     }
-    search(&source.place.folder.join("skills"), false, &mut found);
+    search(&source.location.folder.join("skills"), false, &mut found);
     for agent in agents {
         for folder in SKILL_HOMES {
             search(&agent.workspace.join(folder), true, &mut found);
@@ -75,7 +75,7 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
         let entry = entry.map_or(source.beside(&Value::Null), |(_, entry)| entry.clone());
         let (name, path) = (&skill.our_key, ["skills", "entries", &skill.our_key]);
         if entry.get("enabled").is_off() {
-            draft.offer(
+            draft.try_put(
                 &format!("The skill {name}, switched off"),
                 &path,
                 Ok(json!({"enabled": false})),
@@ -83,7 +83,7 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
         }
         let env = variables(source, skill, &entry);
         if env != Ok(json!({})) {
-            draft.offer(
+            draft.try_put(
                 &format!("The variables of the skill {name}"),
                 &[path[0], path[1], name, "env"],
                 env,
@@ -105,7 +105,7 @@ pub fn bring(source: &OpenClaw, agents: &[TheirAgent], draft: &mut ConfigDraft) 
         .left_all("Skills and their keys", &bundled, why);
 }
 
-fn variables(source: &OpenClaw, skill: &TheirSkill, entry: &Setting) -> Result<Value, String> {
+fn variables(source: &OpenClaw, skill: &SourceSkill, entry: &Setting) -> Result<Value, String> {
     let mut env = strings(source, &entry.get("env"))?;
     let primary = skill.gates["primaryEnv"].as_str();
     if let Some(name) = primary
@@ -126,7 +126,7 @@ fn variables(source: &OpenClaw, skill: &TheirSkill, entry: &Setting) -> Result<V
     Ok(env)
 }
 
-fn search(top: &Path, is_in_workspace: bool, found: &mut Vec<TheirSkill>) {
+fn search(top: &Path, is_in_workspace: bool, found: &mut Vec<SourceSkill>) {
     let mut folders = vec![(top.to_owned(), 0)];
     for _ in 0..SKILL_FOLDERS {
         let Some((folder, depth)) = folders.pop() else {
@@ -152,7 +152,7 @@ fn search(top: &Path, is_in_workspace: bool, found: &mut Vec<TheirSkill>) {
             .unwrap_or(disk::file_name(&folder));
         let gates = skills::gates_in(fields.get("metadata")).clone();
         let key = gates["skillKey"].as_str().unwrap_or(name).to_owned();
-        found.push(TheirSkill {
+        found.push(SourceSkill {
             our_key: if is_in_workspace { name } else { &key }.to_owned(),
             key,
             gates,

@@ -3,11 +3,11 @@
 use peacrab::base::Result;
 use serde_json::json;
 
-use super::draft::ConfigDraft;
+use super::draft::Draft;
 use super::{agents, channels, heartbeat, mcp, providers, search, skills};
-use crate::ext::import::source::openclaw::{OpenClaw, TheirAgent};
+use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 
-/// They record what OpenClaw has done, and set nothing. Or they are read along with the jobs.
+/// Keys that only record what OpenClaw has done, or that are read along with the jobs.
 const NOT_SETTINGS: [&str; 7] = [
     "$schema",
     "meta",
@@ -18,21 +18,21 @@ const NOT_SETTINGS: [&str; 7] = [
     "cron.store",
 ];
 
-pub fn convert(source: &OpenClaw, theirs: &[TheirAgent], draft: &mut ConfigDraft) -> Result<()> {
+pub fn convert(source: &OpenClaw, theirs: &[SourceAgent], draft: &mut Draft) -> Result<()> {
     if let Some(zone) = source.get("agents.defaults.userTimezone").text() {
-        draft.offer(
+        draft.try_put(
             &format!("The time zone {zone}"),
             &["timeZone"],
             Ok(json!(zone)),
         );
     }
-    providers::bring(source, theirs, draft)?;
-    let policies = agents::bring(source, theirs, draft)?;
-    skills::bring(source, theirs, draft);
-    mcp::bring(source, &policies, draft);
-    search::bring(source, draft);
-    channels::bring(source, theirs, draft)?;
-    heartbeat::bring(source, theirs, draft);
+    providers::import(source, theirs, draft)?;
+    let policies = agents::import(source, theirs, draft)?;
+    skills::import(source, theirs, draft);
+    mcp::import(source, &policies, draft);
+    search::import(source, draft);
+    channels::import(source, theirs, draft)?;
+    heartbeat::import(source, theirs, draft);
 
     NOT_SETTINGS
         .iter()

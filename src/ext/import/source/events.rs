@@ -18,7 +18,8 @@ pub fn branch(lines: Vec<String>) -> Branch {
     let (mut positions, mut leaf) = (HashMap::new(), None);
     for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
         let parsed = serde_json::from_str(&line);
-        let Ok(entry) = parsed.or_else(|_| serde_json::from_str::<Value>(&without_halves(&line)))
+        let Ok(entry) =
+            parsed.or_else(|_| serde_json::from_str::<Value>(&replace_surrogates(&line)))
         else {
             branch.damaged += 1;
             continue;
@@ -66,8 +67,9 @@ pub fn first_kept(entries: &[Value], boundary: &Value) -> Option<usize> {
     entries.iter().rposition(|entry| entry["id"] == id)
 }
 
-/// JavaScript cuts a text in the middle of an emoji, and escapes only the half that is left alone.
-fn without_halves(json: &str) -> String {
+/// Replaces escaped surrogates with U+FFFD. JavaScript may cut a text in the middle of an emoji, and
+/// escapes only the half that is left alone.
+fn replace_surrogates(json: &str) -> String {
     let mend = |stretch: &str| {
         let mut pieces = stretch.split("\\ud");
         let mut mended = pieces.next().unwrap_or("").to_owned();

@@ -10,7 +10,7 @@ use super::sqlite::quoted;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct TheirJob {
+pub struct SourceJob {
     #[serde(alias = "jobId")]
     pub id: String,
     pub name: Option<String>,
@@ -18,11 +18,11 @@ pub struct TheirJob {
     pub agent_id: Option<String>,
     /// Only the jobs that OpenClaw makes for itself have one.
     pub declaration_key: Option<String>,
-    pub schedule: TheirSchedule,
-    pub payload: Instruction,
+    pub schedule: SourceSchedule,
+    pub payload: Payload,
     /// A script that decides whether it fires.
     pub trigger: Option<Value>,
-    pub delivery: Option<Instruction>,
+    pub delivery: Option<Payload>,
     /// The conversation in which it was made.
     pub session_key: Option<String>,
     /// Very old jobs have these at the top.
@@ -33,7 +33,7 @@ pub struct TheirJob {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct TheirSchedule {
+pub struct SourceSchedule {
     pub kind: Option<String>,
     /// A time in ISO form, or in milliseconds.
     #[serde(alias = "atMs")]
@@ -45,10 +45,10 @@ pub struct TheirSchedule {
     pub tz: Option<String>,
 }
 
-/// A `payload` or a `delivery`. What the second has now, the first once had.
+/// A `payload` or a `delivery`. One type serves both, since old payloads had the delivery's fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Instruction {
+pub struct Payload {
     pub kind: Option<String>,
     pub message: Option<String>,
     pub text: Option<String>,
@@ -66,7 +66,7 @@ pub fn stored_jobs(source: &OpenClaw) -> Result<Vec<Value>> {
     let named = source.path(&source.get("cron.store"));
     let mut jobs = source.state.documents("cron_jobs", "job_json", "")?;
     let has_moved = !jobs.is_empty();
-    let file = document::json(&named.unwrap_or(source.place.folder.join("cron/jobs.json")))?;
+    let file = document::json(&named.unwrap_or(source.location.folder.join("cron/jobs.json")))?;
     let filed = file.as_array().or(file["jobs"].as_array());
     for mut job in filed.cloned().unwrap_or_default() {
         if has_moved && jobs.iter().any(|known| known["id"] == job["id"]) {
@@ -85,8 +85,8 @@ pub fn stored_jobs(source: &OpenClaw) -> Result<Vec<Value>> {
 pub fn heartbeat_tasks(source: &OpenClaw, agent: &str) -> Result<Option<String>> {
     let jobs = source.state.documents("cron_jobs", "job_json", "")?;
     let key = format!("heartbeat:{agent}");
-    let beat = jobs.iter().find(|job| job["declarationKey"] == key);
-    let Some(id) = beat.and_then(|job| job["id"].as_str()) else {
+    let job = jobs.iter().find(|job| job["declarationKey"] == key);
+    let Some(id) = job.and_then(|job| job["id"].as_str()) else {
         return Ok(None);
     };
     let own = format!("WHERE job_id = {}", quoted(id));

@@ -6,38 +6,38 @@ use peacrab::base::{Result, masks};
 use serde_json::Value;
 
 use super::document;
-use super::place::Premises;
+use super::location::Location;
 use super::setting::{ReadPaths, Setting};
 use super::sqlite::{Database, quoted};
 use super::variables::{Variables, escape, literal};
 
 pub struct OpenClaw {
-    pub place: Premises,
+    pub location: Location,
     pub variables: Variables,
     pub state: Database,
     config: Value,
     read: ReadPaths,
 }
 
-pub struct TheirAgent<'a> {
+pub struct SourceAgent<'a> {
     pub id: String,
     pub entry: Setting<'a>,
     pub workspace: PathBuf,
-    /// With its keys and its models.
+    /// The folder that has its keys and its models.
     pub folder: PathBuf,
     pub database: Database,
 }
 
 impl OpenClaw {
-    pub fn open(place: Premises, scratch: &Path) -> Result<OpenClaw> {
-        let mut config = document::config(&place.config)?;
-        let dotenv = document::text_of_file(&place.folder.join(".env"))?;
+    pub fn open(location: Location, temp_dir: &Path) -> Result<OpenClaw> {
+        let mut config = document::config(&location.config)?;
+        let dotenv = document::text_of_file(&location.folder.join(".env"))?;
         let variables = Variables::new(&dotenv.unwrap_or_default(), &config["env"]);
         variables.fill_in(&mut config);
         mask_secrets_in("", &config);
         Ok(OpenClaw {
-            state: Database::open(&place.folder.join("state/openclaw.sqlite"), scratch)?,
-            place,
+            state: Database::open(&location.folder.join("state/openclaw.sqlite"), temp_dir)?,
+            location,
             variables,
             config,
             read: ReadPaths::default(),
@@ -58,11 +58,11 @@ impl OpenClaw {
     }
 
     pub fn path(&self, setting: &Setting) -> Option<PathBuf> {
-        Some(self.place.locate(&literal(setting.text()?)))
+        Some(self.location.locate(&literal(setting.text()?)))
     }
 
     /// The first is the default one, which gets what names no agent.
-    pub fn agents(&self, scratch: &Path) -> Result<Vec<TheirAgent<'_>>> {
+    pub fn agents(&self, temp_dir: &Path) -> Result<Vec<SourceAgent<'_>>> {
         let mut entries = self.get("agents.entries").fields();
         for entry in self.get("agents.list").items() {
             entries.extend(entry.get("id").text().map(|id| (id, entry)));
@@ -82,7 +82,7 @@ impl OpenClaw {
             None => {}
         }
         let is_alone = entries.len() == 1;
-        let mut agents: Vec<TheirAgent> = Vec::new();
+        let mut agents: Vec<SourceAgent> = Vec::new();
         for (id, entry) in entries {
             // OpenClaw spells an id so too, and here it becomes part of a path.
             let id = id.to_lowercase();
@@ -91,12 +91,12 @@ impl OpenClaw {
                 continue;
             }
             let is_default = agents.is_empty();
-            let usual = self.place.folder.join("agents").join(&id).join("agent");
+            let usual = self.location.folder.join("agents").join(&id).join("agent");
             let folder = self.path(&entry.get("agentDir")).unwrap_or(usual);
             let workspace = self.path(&entry.get("workspace"));
-            agents.push(TheirAgent {
+            agents.push(SourceAgent {
                 workspace: workspace.unwrap_or(self.usual_workspace(&id, is_default, is_alone)),
-                database: Database::open(&folder.join("openclaw-agent.sqlite"), scratch)?,
+                database: Database::open(&folder.join("openclaw-agent.sqlite"), temp_dir)?,
                 id,
                 entry,
                 folder,
@@ -109,13 +109,13 @@ impl OpenClaw {
     /// Versions differ in where it is, so the one that exists decides.
     fn usual_workspace(&self, id: &str, is_default: bool, is_alone: bool) -> PathBuf {
         let named = self
-            .place
+            .location
             .workspace
             .as_ref()
-            .map(|path| self.place.locate(path));
+            .map(|path| self.location.locate(path));
         let shared = self.path(&self.get("agents.defaults.workspace")).or(named);
-        let shared = shared.unwrap_or(self.place.locate("workspace"));
-        let own = self.place.locate(&format!("workspace-{id}"));
+        let shared = shared.unwrap_or(self.location.locate("workspace"));
+        let own = self.location.locate(&format!("workspace-{id}"));
         let nested = shared.join(id);
         if !is_alone && self.get("agents.entries").is_set() && nested.is_dir() {
             nested
@@ -167,7 +167,7 @@ impl OpenClaw {
     fn secret_in_store(&self, name: &str) -> Result<Option<String>> {
         let live = format!("WHERE name = {} AND deleted_at_ms IS NULL", quoted(name));
         let rows = self.state.rows("secret_store_entries", &["value"], &live)?;
-        // Several are each someone's own, and none of them is everyone's.
+        // Several rows of one name each belong to one person, so none can be shared by all.
         Ok(rows
             .first()
             .filter(|_| rows.len() == 1)
@@ -178,7 +178,7 @@ impl OpenClaw {
 /// So that none reaches the report, a job or a transcript, even from a part that does not come over.
 pub fn mask_secrets_in(name: &str, value: &Value) {
     match value {
-        // A `sessionKey` is none, and a reference is none yet.
+        // A `sessionKey` is no secret, and neither is a reference to a variable.
         Value::String(text) if name != "sessionKey" && !text.starts_with("${") => {
             masks::register_if_named_so(name, text);
             masks::register_within(name, text);

@@ -6,10 +6,10 @@ use peacrab::base::{Code, Result, disk, text};
 use serde_json::Value;
 
 use super::document;
-use super::openclaw::{OpenClaw, TheirAgent};
-use super::sqlite::{Database, Datum, quoted};
+use super::openclaw::{OpenClaw, SourceAgent};
+use super::sqlite::{Database, Field, quoted};
 
-pub struct TheirSession {
+pub struct SourceSession {
     pub id: String,
     /// Its key, without `agent:<agent>:`.
     pub name: String,
@@ -21,8 +21,8 @@ pub struct TheirSession {
     file: Option<PathBuf>,
 }
 
-impl TheirSession {
-    fn new(key: &str, id: &str, entry: &Value) -> TheirSession {
+impl SourceSession {
+    fn new(key: &str, id: &str, entry: &Value) -> SourceSession {
         let long = key
             .strip_prefix("agent:")
             .and_then(|key| key.split_once(':'));
@@ -32,7 +32,7 @@ impl TheirSession {
             ("/lastChannel", "/lastTo"),
         ];
         let text = |at| Some(entry.pointer(at)?.as_str()?.to_owned());
-        TheirSession {
+        SourceSession {
             id: id.to_owned(),
             name: long.map_or(key, |(_, name)| name).to_owned(),
             is_current: true,
@@ -75,7 +75,7 @@ impl TheirSession {
             false => database.unpack(&frames)?,
         };
         let mut unpacked = unpacked.split(|&byte| byte == 0);
-        let line = |row: Vec<Datum>| match row[0].0.is_empty() {
+        let line = |row: Vec<Field>| match row[0].0.is_empty() {
             true => String::from_utf8_lossy(unpacked.next().unwrap_or_default()).into_owned(),
             false => row[0].text(),
         };
@@ -86,16 +86,16 @@ impl TheirSession {
 /// A zstd frame that holds one NUL byte, which no JSON text does.
 const PACKED_SEPARATOR: &[u8] = b"\x28\xb5\x2f\xfd\x20\x01\x09\x00\x00\x00";
 
-pub fn sessions_of(source: &OpenClaw, agent: &TheirAgent) -> Result<Vec<TheirSession>> {
+pub fn sessions_of(source: &OpenClaw, agent: &SourceAgent) -> Result<Vec<SourceSession>> {
     let mut sessions = in_database(&agent.database)?;
-    let folder = source.place.folder.join("agents").join(&agent.id);
+    let folder = source.location.folder.join("agents").join(&agent.id);
     for mut session in in_files(&folder.join("sessions"))? {
         if !sessions.iter().any(|known| known.id == session.id) {
             session.is_current = !sessions.iter().any(|known| known.name == session.name);
             sessions.push(session);
         }
     }
-    // It may also go to a chat's session, on which that chat's own conversation has the first claim.
+    // `main` goes last. It may be copied to a chat's session too, where that chat's own conversation must win.
     if let Some(at) = sessions
         .iter()
         .position(|own| own.name == "main" && own.is_current)
@@ -105,7 +105,7 @@ pub fn sessions_of(source: &OpenClaw, agent: &TheirAgent) -> Result<Vec<TheirSes
     Ok(sessions)
 }
 
-fn in_database(database: &Database) -> Result<Vec<TheirSession>> {
+fn in_database(database: &Database) -> Result<Vec<SourceSession>> {
     if !database.has("session_nodes") {
         return match database.rows("transcript_events", &["seq"], "LIMIT 1")?.len() {
             0 => Ok(Vec::new()),
@@ -125,19 +125,19 @@ fn in_database(database: &Database) -> Result<Vec<TheirSession>> {
         "",
     )? {
         let entry = serde_json::from_slice(&row[2].0).unwrap_or_default();
-        sessions.push(TheirSession::new(&row[0].text(), &row[1].text(), &entry));
+        sessions.push(SourceSession::new(&row[0].text(), &row[1].text(), &entry));
     }
     let ended = "WHERE session_id NOT IN (SELECT current_session_id FROM session_nodes)";
     for row in database.rows("session_windows", &["session_key", "session_id"], ended)? {
-        sessions.push(TheirSession {
+        sessions.push(SourceSession {
             is_current: false,
-            ..TheirSession::new(&row[0].text(), &row[1].text(), &Value::Null)
+            ..SourceSession::new(&row[0].text(), &row[1].text(), &Value::Null)
         });
     }
     Ok(sessions)
 }
 
-fn in_files(folder: &Path) -> Result<Vec<TheirSession>> {
+fn in_files(folder: &Path) -> Result<Vec<SourceSession>> {
     let mut sessions = Vec::new();
     let list = document::json(&folder.join("sessions.json"))?;
     for (key, entry) in list.as_object().into_iter().flatten() {
@@ -145,18 +145,18 @@ fn in_files(folder: &Path) -> Result<Vec<TheirSession>> {
         let usual = format!("{id}.jsonl");
         // Only its name is taken. The folder may have moved, and no other file is a transcript.
         let named = Path::new(entry["sessionFile"].as_str().unwrap_or(&usual));
-        sessions.push(TheirSession {
+        sessions.push(SourceSession {
             file: Some(folder.join(disk::file_name(named))),
-            ..TheirSession::new(key, id, entry)
+            ..SourceSession::new(key, id, entry)
         });
     }
     // Nothing says any more which chat these were in.
     for path in disk::entries(folder) {
         if let Some((id, _)) = disk::file_name(&path).split_once(".jsonl.reset.") {
             let name = format!("openclaw:{}", text::head(id, 40));
-            sessions.push(TheirSession {
+            sessions.push(SourceSession {
                 file: Some(path.clone()),
-                ..TheirSession::new(&name, id, &Value::Null)
+                ..SourceSession::new(&name, id, &Value::Null)
             });
         }
     }

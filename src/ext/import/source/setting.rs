@@ -39,7 +39,7 @@ impl<'a> Setting<'a> {
         self.child(keys, value)
     }
 
-    /// This one if it is there. It then overrides the other, which so counts as read.
+    /// This setting if it is set, else `other`. An overridden `other` counts as read.
     pub fn or(self, other: Setting<'a>) -> Setting<'a> {
         if !self.is_set() {
             return other;

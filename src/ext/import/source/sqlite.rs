@@ -19,28 +19,28 @@ pub struct Database {
 }
 
 /// One value of a row. NULL is empty.
-pub struct Datum(pub Vec<u8>);
+pub struct Field(pub Vec<u8>);
 
-impl Datum {
+impl Field {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.0).into_owned()
     }
 }
 
 impl Database {
-    /// Copies it into `scratch`. One that does not exist has no tables.
-    pub fn open(original: &Path, scratch: &Path) -> Result<Database> {
+    /// Copies it into `temp_dir`. One that does not exist has no tables.
+    pub fn open(original: &Path, temp_dir: &Path) -> Result<Database> {
         let mut database = Database {
             original: original.to_owned(),
-            folder: scratch.join(format!("peacrab-import-{}", sys::random_hex(6))),
+            folder: temp_dir.join(format!("peacrab-import-{}", sys::random_hex(6))),
             tables: Vec::new(),
         };
         if matches!(original.try_exists(), Ok(false)) {
             return Ok(database);
         }
         database.copy().map_err(|cause| {
-            let (original, scratch) = (original.display(), scratch.display());
-            Code::Internal.error(format!("Cannot copy {original} into {scratch}: {cause}."))
+            let (original, temp_dir) = (original.display(), temp_dir.display());
+            Code::Internal.error(format!("Cannot copy {original} into {temp_dir}: {cause}."))
         })?;
         let tables = database.select(&["name"], "sqlite_master WHERE type = 'table'")?;
         database.tables = tables.iter().map(|row| row[0].text()).collect();
@@ -82,7 +82,7 @@ impl Database {
     }
 
     /// Columns go by name, since versions differ in the others. A table that is not there is empty.
-    pub fn rows(&self, table: &str, columns: &[&str], rest: &str) -> Result<Vec<Vec<Datum>>> {
+    pub fn rows(&self, table: &str, columns: &[&str], rest: &str) -> Result<Vec<Vec<Field>>> {
         if !self.has(table) {
             return Ok(Vec::new());
         }
@@ -92,7 +92,7 @@ impl Database {
     /// A column that holds JSON.
     pub fn documents(&self, table: &str, column: &str, rest: &str) -> Result<Vec<Value>> {
         let damaged = |_| self.unreadable(&format!("a row of {table} is not JSON"));
-        let parse = |row: &Vec<Datum>| serde_json::from_slice(&row[0].0).map_err(damaged);
+        let parse = |row: &Vec<Field>| serde_json::from_slice(&row[0].0).map_err(damaged);
         self.rows(table, &[column], rest)?
             .iter()
             .map(parse)
@@ -100,16 +100,16 @@ impl Database {
     }
 
     /// In hex, both programs print any value alike, and on one line.
-    fn select(&self, columns: &[&str], from: &str) -> Result<Vec<Vec<Datum>>> {
+    fn select(&self, columns: &[&str], from: &str) -> Result<Vec<Vec<Field>>> {
         let query = format!(
             "SELECT hex({}) || ',' FROM {from}",
             columns.join(") || ',' || hex(")
         );
         let output = helper::output(&SQLITE, &self.folder.join("copy"), &[&query]);
         let output = output.map_err(|problems| self.unreadable(&problems))?;
-        let row = |line: &[u8]| -> Option<Vec<Datum>> {
+        let row = |line: &[u8]| -> Option<Vec<Field>> {
             let fields = line.strip_suffix(b",\n")?.split(|&byte| byte == b',');
-            let row: Vec<Datum> = fields.map(unhex).collect::<Option<_>>()?;
+            let row: Vec<Field> = fields.map(unhex).collect::<Option<_>>()?;
             (row.len() == columns.len()).then_some(row)
         };
         let rows = output.split_inclusive(|&byte| byte == b'\n').map(row);
@@ -148,8 +148,8 @@ pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-fn unhex(hex: &[u8]) -> Option<Datum> {
+fn unhex(hex: &[u8]) -> Option<Field> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let byte = |pair: &[u8]| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8);
-    hex.chunks(2).map(byte).collect::<Option<_>>().map(Datum)
+    hex.chunks(2).map(byte).collect::<Option<_>>().map(Field)
 }

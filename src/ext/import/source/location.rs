@@ -7,7 +7,7 @@ use peacrab::base::{Result, disk, expand_tilde, invalid, variable};
 /// The program has had three names.
 const NAMES: [&str; 3] = ["openclaw", "clawdbot", "moltbot"];
 
-pub struct Premises {
+pub struct Location {
     /// With links resolved.
     pub folder: PathBuf,
     pub config: PathBuf,
@@ -15,16 +15,16 @@ pub struct Premises {
     pub workspace: Option<String>,
 }
 
-impl Premises {
-    pub fn find(given: Option<&str>) -> Result<Premises> {
+impl Location {
+    pub fn find(given: Option<&str>) -> Result<Location> {
         let Some(given) = given else {
-            return Premises::usual().ok_or_else(|| {
+            return Location::usual().ok_or_else(|| {
                 invalid("No OpenClaw home was found in ~/.openclaw or OPENCLAW_STATE_DIR. Name it with --from DIR.")
             });
         };
         let folder = expand_tilde(given).unwrap_or(given.into());
-        Premises::at(&folder, None)
-            .or_else(|| Premises::at(&folder.join(".openclaw"), None))
+        Location::at(&folder, None)
+            .or_else(|| Location::at(&folder.join(".openclaw"), None))
             .ok_or_else(|| {
                 invalid(format!(
                     "There is no openclaw.json that you may read in {}. Give --from the folder that holds it.",
@@ -33,7 +33,7 @@ impl Premises {
             })
     }
 
-    fn usual() -> Option<Premises> {
+    fn usual() -> Option<Location> {
         let mut folders = Vec::from(NAMES.map(|name| format!("~/.{name}")));
         if let Some(profile) = variable("OPENCLAW_PROFILE").filter(|name| name != "default") {
             folders = vec![format!("~/.openclaw-{profile}")];
@@ -42,17 +42,17 @@ impl Premises {
             folders = vec![folder];
         }
         let config = variable("OPENCLAW_CONFIG_PATH").and_then(|path| expand_tilde(&path));
-        let at = |folder: &String| Premises::at(&expand_tilde(folder)?, config.clone());
-        Some(Premises {
+        let at = |folder: &String| Location::at(&expand_tilde(folder)?, config.clone());
+        Some(Location {
             workspace: variable("OPENCLAW_WORKSPACE_DIR"),
             ..folders.iter().find_map(at)?
         })
     }
 
-    fn at(folder: &Path, config: Option<PathBuf>) -> Option<Premises> {
+    fn at(folder: &Path, config: Option<PathBuf>) -> Option<Location> {
         let folder = folder.canonicalize().ok()?;
         let usual = NAMES.map(|name| disk::in_any_case(&folder, &format!("{name}.json")));
-        Some(Premises {
+        Some(Location {
             config: config.or(usual.into_iter().find(|path| path.is_file()))?,
             folder,
             workspace: None,
@@ -77,8 +77,8 @@ impl Premises {
 }
 
 /// For `init` and `doctor`: a line about an OpenClaw home that has not been imported into `home`.
-pub fn mention(home: &Path) -> Option<String> {
-    let found = Premises::usual().filter(|_| !home.join(RECORD_FILE).exists())?;
+pub fn hint(home: &Path) -> Option<String> {
+    let found = Location::usual().filter(|_| !home.join(RECORD_FILE).exists())?;
     Some(format!(
         "There is an OpenClaw home in {}. `peacrab import openclaw` brings over its config, files, jobs and conversations.",
         found.folder.display()

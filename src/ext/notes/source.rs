@@ -12,15 +12,15 @@ use peacrab::limits::TEXT_FILE_BYTES;
 use peacrab::queue::RunOptions;
 use serde::{Deserialize, Serialize};
 
-use super::limits::{NOTE_BYTES, NOTES_LINES, NOTES_PATIENCE, NOTES_QUIET};
-use super::order::PREFIX;
+use super::limits::{NOTE_BYTES, NOTES_LINES, NOTES_MAX_WAIT, NOTES_QUIET};
+use super::schedule::PREFIX;
 
 pub const KIND: SourceKind = SourceKind::new::<NoteTaking>("notes");
 
 #[derive(Serialize, Deserialize)]
 pub struct NoteTaking {
     pub of: SessionKey,
-    /// That conversation's, so that both are offered the same tools.
+    /// The chat of that conversation, so that both runs are offered the same tools.
     pub chat: Option<Target>,
 }
 
@@ -37,7 +37,7 @@ impl Source for NoteTaking {
         if !run.progress.answered {
             ask(run)?;
         }
-        keep(run, &self.of)
+        save(run, &self.of)
     }
 }
 
@@ -51,7 +51,7 @@ fn ask(run: &mut Run) -> Result<(), Halt> {
     let takes_turns = model
         .and_then(|model| model.max_concurrent)
         .is_some_and(|(_, most)| most == 1);
-    await_quiet(run.hub, run.cancel, NOTES_QUIET[usize::from(takes_turns)])?;
+    await_idle(run.hub, run.cancel, NOTES_QUIET[usize::from(takes_turns)])?;
     let (mut plan, request) = (prepare::plan(run)?, run.request);
     plan.models.truncate(1);
     prepare::open(run, &plan, &request.text)?;
@@ -71,7 +71,7 @@ fn unmarked(line: &str) -> &str {
 }
 
 /// Adds the answer's lines to today's note, less those that it or `MEMORY.md` has. So a repeat adds nothing.
-fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
+fn save(run: &Run, of: &SessionKey) -> Result<(), Halt> {
     let workspace =
         run.services
             .workspaces
@@ -134,10 +134,14 @@ fn keep(run: &Run, of: &SessionKey) -> Result<(), Halt> {
     Ok(written.map_err(|cause| storage(&paths.workspace.join(name), cause))?)
 }
 
-/// For notes, which must not take a model from someone who is waiting for it.
-fn await_quiet(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> {
-    let (began, mut stirred, mut endings) = (Instant::now(), Instant::now(), hub.queue.endings());
-    while hub.queue.is_serving() && stirred.elapsed() < quiet && began.elapsed() < NOTES_PATIENCE {
+/// Waits until the server is idle, since notes must not take a model from someone who is waiting for it.
+fn await_idle(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> {
+    let (began, mut last_activity, mut endings) =
+        (Instant::now(), Instant::now(), hub.queue.endings());
+    while hub.queue.is_serving()
+        && last_activity.elapsed() < quiet
+        && began.elapsed() < NOTES_MAX_WAIT
+    {
         if hub.queue.is_closing() {
             return Err(Stop::Shutdown);
         }
@@ -149,7 +153,7 @@ fn await_quiet(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> 
             .iter()
             .any(|run| !run.session.name.starts_with(PREFIX));
         if is_busy || std::mem::replace(&mut endings, hub.queue.endings()) != endings {
-            stirred = Instant::now();
+            last_activity = Instant::now();
         }
     }
     Ok(())

@@ -4,15 +4,15 @@ use peacrab::base::{Exchange, ItemMarks, ReplyPart, Turn};
 use serde_json::Value;
 
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::trail::{Trail, only_looks};
+use super::progress::{Progress, is_read_only};
 use super::verbs;
 
-/// Each turn depends only on those before it, so a request starts with the one before it.
-pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
-    let (mut retold, mut trail) = (Vec::new(), Trail::default());
+/// Each turn depends only on those before it, so each request extends the last, which the server has cached.
+pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
+    let (mut rendered, mut progress) = (Vec::new(), Progress::default());
     for turn in turns {
         match turn {
-            Turn::User { text, images } => retold.push(Turn::User {
+            Turn::User { text, images } => rendered.push(Turn::User {
                 text: if keeps_time {
                     text.clone()
                 } else {
@@ -21,36 +21,36 @@ pub fn retell<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
                 images: images.clone(),
             }),
             Turn::Assistant { text, calls, .. } if calls.is_empty() => {
-                retold.push(reply(speech(trail.speech(), text)));
+                rendered.push(reply(speech(progress.speech(), text)));
             }
             // Words beside a call are left out: an action has no place for them.
             Turn::Assistant { calls, .. } => {
                 for made in calls {
-                    retold.push(reply(verbs::to_action(made.call).1));
-                    retold.push(Turn::User {
-                        text: (result(made) + &restated(&trail, made)).into(),
+                    rendered.push(reply(verbs::to_action(made.call).1));
+                    rendered.push(Turn::User {
+                        text: (result(made) + &restated(&progress, made)).into(),
                         images: made.images.clone(),
                     });
                 }
             }
         }
-        trail.see(turn);
+        progress.see(turn);
     }
-    retold
+    rendered
 }
 
-/// With a file's text between it and the request, a small model forgets what was asked.
-/// Once something has been changed, hearing the request again would have it changed twice.
-fn restated(trail: &Trail, made: &Exchange) -> String {
-    let is_due = only_looks(made.call) && !made.is_error && !trail.has_changed();
-    if !is_due || trail.message().len() > GUIDED_RESTATED_BYTES {
+/// The user's message again: with a file's text in between, a small model forgets what was asked. It is
+/// not repeated once something has been changed, since the model would change it twice.
+fn restated(progress: &Progress, made: &Exchange) -> String {
+    let is_due = is_read_only(made.call) && !made.is_error && !progress.has_changed();
+    if !is_due || progress.message().len() > GUIDED_RESTATED_BYTES {
         return String::new();
     }
-    format!("\n\n{}", without_time(trail.message()))
+    format!("\n\n{}", without_time(progress.message()))
 }
 
-/// A small model cannot count, so it is told the lines of a file or a folder. What ends in a note
-/// may be only a part.
+/// A small model cannot count, so it is told the number of lines. A result that ends in a note may be
+/// partial, and gets none.
 fn result(made: &Exchange) -> String {
     let text = made.result.trim_end();
     let lines = made.result.lines().count();

@@ -1,12 +1,12 @@
-//! The files that must agree with each other, as they all were at one instant.
+//! A snapshot of the files that must agree with each other, as they all were at one instant.
 //!
 //! That is what a crash at that instant would have left, and a server recovers from a crash with no
-//! message lost and no finished run repeated. No order of copying gives as much: a journal that is
-//! older than the outbox sends a reply twice, and one that is newer loses it.
+//! message lost and no finished run repeated. No order of copying gives as much: a journal that is older
+//! than the outbox sends a reply twice, and one that is newer loses it.
 //!
-//! The server is not held up. These files only grow, or are replaced whole, so an open descriptor
-//! and a length keep a file's content. If two looks in a row see the same files at the same
-//! lengths, all were so at the instant between the looks.
+//! The server is not held up. These files only grow, or are replaced whole, so an open descriptor and a
+//! length keep a file's content. If two scans in a row see the same files at the same lengths, all were
+//! so at the instant between the scans.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
@@ -43,7 +43,7 @@ const FILE_STARTS: [&str; 6] = [
 pub fn covers(within: &Path) -> bool {
     let name = disk::file_name(within);
     if FOLDERS.iter().any(|folder| within.starts_with(folder)) {
-        // A talkative command would never let two looks agree, and nothing depends on its output.
+        // A command that keeps printing would never let two scans agree, and nothing depends on its output.
         return !name.starts_with("output-") && !disk::is_unfinished(within);
     }
     within == Path::new(name) && FILE_STARTS.iter().any(|start| name.starts_with(start))
@@ -54,10 +54,10 @@ pub fn take(home: &Path) -> Result<Pins> {
     let deadline = Instant::now() + BACKUP_WAIT;
     let mut pins = Pins::new();
     loop {
-        match look(home, &mut pins) {
+        match scan(home, &mut pins) {
             Ok(true) => return Ok(pins),
             Ok(false) => {}
-            // Something went away during the look, which is a change like any other.
+            // A file was removed during the scan, which is a change like any other.
             Err(cause) if cause.kind() == ErrorKind::NotFound => {}
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
                 return Err(Code::Busy.error(
@@ -75,7 +75,7 @@ pub fn take(home: &Path) -> Result<Pins> {
 }
 
 /// Brings `pins` up to date, and says whether they were so already.
-fn look(home: &Path, pins: &mut Pins) -> io::Result<bool> {
+fn scan(home: &Path, pins: &mut Pins) -> io::Result<bool> {
     let mut before = std::mem::take(pins);
     let mut is_same = true;
     let mut folders = vec![home.to_owned()];

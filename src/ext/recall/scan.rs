@@ -6,7 +6,7 @@ use peacrab::sys::find;
 /// An entry says what it is within so many bytes.
 const HEAD_BYTES: usize = 200;
 
-pub enum Skimmed {
+pub enum LineKind {
     User,
     Assistant,
     Settings,
@@ -18,13 +18,13 @@ fn after<'a>(json: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
     Some(json[find(json, key)? + key.len()..].trim_ascii_start())
 }
 
-pub fn skim(line: &[u8]) -> Skimmed {
+pub fn kind(line: &[u8]) -> LineKind {
     let head = &line[..line.len().min(HEAD_BYTES)];
     match after(head, b"\"role\":") {
-        Some([b'"', b'u', ..]) => Skimmed::User,
-        Some([b'"', b'a', ..]) => Skimmed::Assistant,
-        None if find(head, b"\"peacrab.settings\"").is_some() => Skimmed::Settings,
-        _ => Skimmed::Other,
+        Some([b'"', b'u', ..]) => LineKind::User,
+        Some([b'"', b'a', ..]) => LineKind::Assistant,
+        None if find(head, b"\"peacrab.settings\"").is_some() => LineKind::Settings,
+        _ => LineKind::Other,
     }
 }
 

@@ -10,19 +10,19 @@ use std::time::SystemTime;
 use peacrab::base::{Millis, Result, disk, memo};
 use peacrab::sys;
 
-use crate::ext::import::source::place::RECORD_FILE;
+use crate::ext::import::source::location::RECORD_FILE;
 
-pub struct Landing {
+pub struct Writer {
     pub home: PathBuf,
     pub is_dry: bool,
-    /// When each thing came over. So what the user has deleted here since does not come again.
-    /// After a kill it may lack the newest, which are then known by being there.
+    /// When each thing was imported, so that what the user has deleted here since is not imported again.
+    /// After a kill it may lack the newest, which are then recognised by their files.
     pub record: BTreeMap<String, Millis>,
 }
 
-impl Landing {
-    pub fn open(home: &Path, is_dry: bool) -> Result<Landing> {
-        Ok(Landing {
+impl Writer {
+    pub fn open(home: &Path, is_dry: bool) -> Result<Writer> {
+        Ok(Writer {
             home: home.to_owned(),
             is_dry,
             record: memo::read(&home.join(RECORD_FILE))?,
@@ -38,7 +38,7 @@ impl Landing {
     }
 
     /// The caller has seen that nothing is in the way, and holds the home's lock.
-    pub fn write(&self, path: &Path, content: &mut dyn Read, like: Heritage) -> io::Result<()> {
+    pub fn write(&self, path: &Path, content: &mut dyn Read, like: Attributes) -> io::Result<()> {
         if self.is_dry {
             return Ok(());
         }
@@ -47,7 +47,7 @@ impl Landing {
         let mut file = disk::private().create_new(true).open(&temporary)?;
         let mut fill = || {
             io::copy(content, &mut file)?;
-            if like.is_program {
+            if like.is_executable {
                 file.set_permissions(Permissions::from_mode(0o700))?;
             }
             like.modified
@@ -60,16 +60,16 @@ impl Landing {
     }
 
     /// Removes what a killed import was writing in `folder`.
-    pub fn tidy(&self, folder: &Path) {
+    pub fn remove_unfinished(&self, folder: &Path) {
         let unfinished =
             disk::entries(folder).filter(|path| !self.is_dry && disk::is_unfinished(path));
         unfinished.for_each(|path| _ = fs::remove_file(path));
     }
 }
 
-/// What a new file takes over from its original. Whatever that was, it is private.
+/// What a new file takes over from its original. It is always private, whatever the original's mode.
 #[derive(Default)]
-pub struct Heritage {
-    pub is_program: bool,
+pub struct Attributes {
+    pub is_executable: bool,
     pub modified: Option<SystemTime>,
 }

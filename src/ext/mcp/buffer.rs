@@ -1,5 +1,6 @@
-//! Receiving one message. A large one goes to disk as it comes, and asks for memory only when it is
-//! whole. So a server that stalls in mid-message holds no room, and nobody holds room while waiting.
+//! Receiving one message. A large one goes to disk as it comes, and takes from the memory budget only
+//! when it is whole. So a server that stalls in mid-message holds none of it, and nobody holds some while
+//! waiting for more.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, Write};
@@ -11,21 +12,22 @@ use peacrab::sys;
 use serde::Deserialize;
 
 use super::limits::{MCP_MESSAGE_BYTES, MCP_SMALL_MESSAGE_BYTES};
-use super::protocol::{McpError, RpcEnvelope};
+use super::protocol::{Envelope, McpError};
 use super::raw;
 
-/// The message, a string of it without its escapes, and a string of the JSON in that string.
+/// The copies in memory at once: the message, an unescaped string from it, and a string from the JSON in
+/// that string.
 const COPIES: usize = 3;
 
-/// Where the messages of all servers are kept and counted.
+/// The folder for large messages, and the memory budget that the messages of all servers share.
 #[derive(Clone)]
-pub struct McpRoom {
+pub struct Spool {
     pub folder: PathBuf,
     pub budget: Arc<Budget>,
 }
 
-pub struct Inflow<'a> {
-    room: &'a McpRoom,
+pub struct MessageBuffer<'a> {
+    spool: &'a Spool,
     start: Vec<u8>,
     rest: Option<BufWriter<File>>,
     bytes: usize,
@@ -39,10 +41,10 @@ pub struct RpcMessage {
     _lease: Lease,
 }
 
-impl<'a> Inflow<'a> {
-    pub fn new(room: &'a McpRoom) -> Inflow<'a> {
-        Inflow {
-            room,
+impl<'a> MessageBuffer<'a> {
+    pub fn new(spool: &'a Spool) -> MessageBuffer<'a> {
+        MessageBuffer {
+            spool,
             start: Vec::new(),
             rest: None,
             bytes: 0,
@@ -67,21 +69,25 @@ impl<'a> Inflow<'a> {
         }
         let rest = match &mut self.rest {
             Some(rest) => rest,
-            None => self.rest.insert(nameless_file(self.room).map_err(unkept)?),
+            None => self
+                .rest
+                .insert(unlinked_file(self.spool).map_err(spool_error)?),
         };
-        rest.write_all(bytes).map_err(unkept)
+        rest.write_all(bytes).map_err(spool_error)
     }
 
     pub fn finish(self, cancel: &Cancel) -> Result<RpcMessage, McpError> {
-        let (mut bytes, mut lease) = (self.start, self.room.budget.lease());
+        let (mut bytes, mut lease) = (self.start, self.spool.budget.lease());
         match self.rest {
             None => lease.set(COPIES * self.bytes),
             Some(mut rest) => {
-                rest.rewind().map_err(unkept)?;
+                rest.rewind().map_err(spool_error)?;
                 let waited = lease.wait_for(COPIES * self.bytes, cancel);
                 waited.map_err(|_| McpError::Unanswered)?;
                 bytes.reserve_exact(self.bytes - bytes.len());
-                rest.get_mut().read_to_end(&mut bytes).map_err(unkept)?;
+                rest.get_mut()
+                    .read_to_end(&mut bytes)
+                    .map_err(spool_error)?;
             }
         }
         let mended = mend(&mut bytes);
@@ -94,7 +100,7 @@ impl<'a> Inflow<'a> {
 }
 
 impl RpcMessage {
-    pub fn envelope(&self) -> Option<RpcEnvelope<'_>> {
+    pub fn envelope(&self) -> Option<Envelope<'_>> {
         raw::fields(&self.text)
     }
 
@@ -108,24 +114,24 @@ impl RpcMessage {
     }
 }
 
-/// It is gone with its descriptor, even after a crash.
-fn nameless_file(room: &McpRoom) -> io::Result<BufWriter<File>> {
-    disk::make_folder(&room.folder)?;
-    let path = room.folder.join(format!(".{}.tmp", sys::random_hex(6)));
+/// The file goes with its descriptor, even after a crash.
+fn unlinked_file(spool: &Spool) -> io::Result<BufWriter<File>> {
+    disk::make_folder(&spool.folder)?;
+    let path = spool.folder.join(format!(".{}.tmp", sys::random_hex(6)));
     let file = disk::private().read(true).create_new(true).open(&path)?;
     fs::remove_file(path)?;
     Ok(BufWriter::new(file))
 }
 
-fn unkept(cause: io::Error) -> McpError {
+fn spool_error(cause: io::Error) -> McpError {
     McpError::Broken(format!("a large message could not be stored: {cause}"))
 }
 
-/// In place, since U+FFFD could make the message three times as long as was counted.
+/// Replaces invalid UTF-8 with `?` in place. U+FFFD could make the message three times as long as was counted.
 fn mend(mut bytes: &mut [u8]) -> bool {
     let mut mended = false;
-    while let Err(flaw) = std::str::from_utf8(bytes) {
-        bytes = &mut bytes[flaw.valid_up_to()..];
+    while let Err(problem) = std::str::from_utf8(bytes) {
+        bytes = &mut bytes[problem.valid_up_to()..];
         bytes[0] = b'?';
         mended = true;
     }

@@ -7,17 +7,17 @@ use peacrab::base::{Call, Exchange, Turn};
 
 use super::limits::GUIDED_FAILURES;
 
-/// The two ways to speak to the user. One is open at a time, so that a model which has done
-/// nothing cannot take the way that its examples use to report success.
+/// The two actions that speak to the user. Only one is open at a time: the examples report success with
+/// `answer`, so a model that has done nothing gets only `chat`.
 pub const CHAT: &str = "chat";
 pub const ANSWER: &str = "answer";
 pub const SPEECH: [&str; 2] = [CHAT, ANSWER];
 
 #[derive(Default)]
-pub struct Trail {
+pub struct Progress {
     /// Each call, and whether it failed.
     calls: Vec<(Call, bool)>,
-    lead: Option<String>,
+    file_to_read: Option<String>,
     plan: Option<String>,
     message: String,
     /// The files that the whole conversation has read, and the facts that it has kept.
@@ -25,11 +25,11 @@ pub struct Trail {
     facts: HashSet<String>,
 }
 
-impl Trail {
-    pub fn of(turns: &[Turn]) -> Trail {
-        let mut trail = Trail::default();
-        turns.iter().for_each(|turn| trail.see(turn));
-        trail
+impl Progress {
+    pub fn of(turns: &[Turn]) -> Progress {
+        let mut progress = Progress::default();
+        turns.iter().for_each(|turn| progress.see(turn));
+        progress
     }
 
     pub fn see(&mut self, turn: &Turn) {
@@ -38,7 +38,7 @@ impl Trail {
             Turn::Assistant { calls, .. } => {
                 let made = |made: &Exchange| (made.call.clone(), made.is_error);
                 self.calls.extend(calls.iter().map(made));
-                self.lead = calls.last().and_then(lead).map(str::to_owned);
+                self.file_to_read = calls.last().and_then(file_to_read).map(str::to_owned);
                 let worked = calls.last().filter(|made| !made.is_error);
                 self.plan = worked.and_then(|made| made.call.then.clone());
                 for made in calls.iter().filter(|made| !made.is_error) {
@@ -48,10 +48,10 @@ impl Trail {
                     self.facts.extend(fact(made.call).map(str::to_owned));
                 }
             }
-            // New words may call off the step that was due.
+            // A new message may cancel the step that was due.
             Turn::User { text, .. } => {
                 self.message = text.to_string();
-                (self.lead, self.plan) = (None, None);
+                (self.file_to_read, self.plan) = (None, None);
             }
         }
     }
@@ -66,14 +66,14 @@ impl Trail {
 
     /// The call whose failure still stands. Looking at a file does not make up for having failed to change it.
     pub fn failure(&self) -> Option<&Call> {
-        let last_change = self.calls.iter().rfind(|(call, _)| !only_looks(call));
+        let last_change = self.calls.iter().rfind(|(call, _)| !is_read_only(call));
         let mut standing = self.calls.last().into_iter().chain(last_change);
         standing.find(|(_, failed)| *failed).map(|(call, _)| call)
     }
 
     /// The file that would clear up the last call's failure.
-    pub fn lead(&self) -> Option<&str> {
-        self.lead.as_deref()
+    pub fn file_to_read(&self) -> Option<&str> {
+        self.file_to_read.as_deref()
     }
 
     /// The action that the last call named to follow it, if that call worked.
@@ -90,13 +90,13 @@ impl Trail {
         self.read.contains(path)
     }
 
-    pub fn is_hopeless(&self) -> bool {
+    pub fn must_give_up(&self) -> bool {
         self.calls.iter().filter(|(_, failed)| *failed).count() >= GUIDED_FAILURES
     }
 
     pub fn has_changed(&self) -> bool {
         let mut calls = self.calls.iter();
-        calls.any(|(call, failed)| !failed && !only_looks(call))
+        calls.any(|(call, failed)| !failed && !is_read_only(call))
     }
 
     pub fn has_failed(&self, tool: &str) -> bool {
@@ -113,7 +113,7 @@ impl Trail {
             if call.name == next.name && call.arguments == next.arguments {
                 return true;
             }
-            if !failed && !only_looks(call) && !only_adds(next) {
+            if !failed && !is_read_only(call) && !is_append(next) {
                 return false;
             }
         }
@@ -121,7 +121,7 @@ impl Trail {
     }
 }
 
-fn lead<'a>(made: &'a Exchange) -> Option<&'a str> {
+fn file_to_read<'a>(made: &'a Exchange) -> Option<&'a str> {
     match made.call.name.as_str() {
         "read" if made.is_error && made.result.contains(PATTERN) => {
             let folder = path(made.call).split('*').next()?.rsplit_once('/');
@@ -139,15 +139,15 @@ pub fn path(call: &Call) -> &str {
 }
 
 fn fact(call: &Call) -> Option<&str> {
-    let is_kept = path(call) == "MEMORY.md" && only_adds(call);
+    let is_kept = path(call) == "MEMORY.md" && is_append(call);
     call.arguments["content"].as_str().filter(|_| is_kept)
 }
 
-pub fn only_looks(call: &Call) -> bool {
+pub fn is_read_only(call: &Call) -> bool {
     matches!(call.name.as_str(), "read" | "memory_search") || call.arguments["action"] == "list"
 }
 
-/// Made again, it would leave a second line or a second reminder.
-fn only_adds(call: &Call) -> bool {
+/// Whether repeating the call would leave a second line or a second reminder.
+fn is_append(call: &Call) -> bool {
     call.arguments["how"] == "line" || call.arguments["action"] == "add"
 }

@@ -14,32 +14,32 @@ use serde_json::json;
 use super::guide::{Guide, SPEECH_TOKENS};
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::menu::Menu;
+use super::progress::{self, Progress};
 use super::reader::ActionReader;
-use super::trail::{self, Trail};
 use super::verbs;
 
 /// It lasts through one round's attempts with one model.
-pub struct Guidance {
+pub struct GuidedCodec {
     guide: Arc<Guide>,
     reader: Option<ActionReader>,
-    trail: Trail,
+    progress: Progress,
     quirks: Quirks,
 
     /// The actions that the model has misused in this round.
     forbidden: Vec<String>,
 }
 
-impl Guidance {
-    pub fn new(guide: Arc<Guide>) -> Guidance {
-        Guidance {
+impl GuidedCodec {
+    pub fn new(guide: Arc<Guide>) -> GuidedCodec {
+        GuidedCodec {
             guide,
             reader: None,
-            trail: Trail::default(),
+            progress: Progress::default(),
             quirks: Quirks::default(),
             forbidden: Vec::new(),
         }
     }
-    /// The most that the history grows by when it is retold.
+    /// The most tokens that the history grows by when it is rendered as actions.
     pub fn surplus(history: &History) -> usize {
         let (mut surplus, mut restated) = (0, 0);
         for item in &history.items {
@@ -52,8 +52,11 @@ impl Guidance {
                     surplus += SPEECH_TOKENS;
                 }
                 Message::Assistant(reply) => {
-                    surplus +=
-                        restated * reply.calls().filter(|call| trail::only_looks(call)).count();
+                    surplus += restated
+                        * reply
+                            .calls()
+                            .filter(|call| progress::is_read_only(call))
+                            .count();
                 }
                 _ => {}
             }
@@ -62,16 +65,16 @@ impl Guidance {
     }
 
     /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
-    fn looking_first(&self, call: Call) -> Call {
-        let path = trail::path(&call);
+    fn read_before_replace(&self, call: Call) -> Call {
+        let path = progress::path(&call);
         // In prose the user's own two words will do. Among settings, one may be the setting's name.
         let is_given = |field: &str| {
             let words = call.arguments[field].as_str();
-            words.is_some_and(|words| self.trail.message().contains(words))
+            words.is_some_and(|words| self.progress.message().contains(words))
         };
         let is_prose = path.ends_with(".txt") || path.ends_with(".md");
-        let is_known =
-            self.trail.has_read(path) || (is_prose && is_given("oldText") && is_given("newText"));
+        let is_known = self.progress.has_read(path)
+            || (is_prose && is_given("oldText") && is_given("newText"));
         if verbs::to_action(&call).0 != "replace" || !self.guide.has_verb("read") || is_known {
             return call;
         }
@@ -85,7 +88,7 @@ impl Guidance {
     }
 }
 
-impl Codec for Guidance {
+impl Codec for GuidedCodec {
     /// `prompt` is what a model would be sent in the native style.
     fn encode(
         &mut self,
@@ -95,13 +98,13 @@ impl Codec for Guidance {
         images: &Path,
     ) -> RequestBody {
         self.reader = Some(ActionReader::default());
-        self.trail = Trail::of(prompt.turns);
+        self.progress = Progress::of(prompt.turns);
         self.quirks = quirks;
         let guide = &*self.guide;
         let menu = Menu {
             guide,
             prompt,
-            trail: &self.trail,
+            progress: &self.progress,
             forbidden: &self.forbidden,
         };
         let format = menu.choices().response_format();
@@ -110,7 +113,8 @@ impl Codec for Guidance {
             turns: &guide.turns(prompt.turns),
             ..*prompt
         };
-        // Chance only leads so small a model astray; and without it, it may never stop by itself.
+        // Sampling only leads so small a model astray. At temperature 0 it may never stop, hence the
+        // output cap.
         let quirks = Quirks {
             temperature: Some(0.0),
             ..quirks
@@ -138,18 +142,18 @@ impl Codec for Guidance {
             return Ok(reply);
         };
         let (rest, call) = reader.finish();
-        // It describes the JSON, which is not what is stored.
+        // The layout describes the action's JSON, which is not what is stored.
         reply.layout.clear();
-        if let Some(call) = call.map(|call| self.looking_first(call)) {
+        if let Some(call) = call.map(|call| self.read_before_replace(call)) {
             let action = verbs::to_action(&call).0;
             // Where the server does not hold the model to the schema, asking again is of no use.
-            let can_bar = !self.quirks.no_response_format && self.forbidden.len() < 2;
-            if can_bar && self.trail.repeats(&call) {
+            let can_forbid = !self.quirks.no_response_format && self.forbidden.len() < 2;
+            if can_forbid && self.progress.repeats(&call) {
                 self.forbidden.push(action.to_owned());
                 return Err(Class::Repairable(self.quirks).failure("it repeated an action"));
             }
             let has_file_verbs = self.guide.has_verb("replace") && self.guide.has_verb("create");
-            if can_bar && has_file_verbs && edits_blindly(&call) {
+            if can_forbid && has_file_verbs && edits_blindly(&call) {
                 self.forbidden.push(action.to_owned());
                 return Err(Class::Repairable(self.quirks).failure("it edited a file by a command"));
             }

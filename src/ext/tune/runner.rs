@@ -14,9 +14,9 @@ use peacrab::sys::signals::Signals;
 use serde_json::{Value, json};
 
 use super::limits::{TUNE_REPLY_TOKENS, TUNE_ROUNDS};
-use super::task::{Exercise, Mark};
+use super::task::{Outcome, Task};
 
-pub struct Workbench<'a> {
+pub struct Runner<'a> {
     real_home: &'a Path,
     model: &'a Model,
     signals: &'a Signals,
@@ -24,11 +24,11 @@ pub struct Workbench<'a> {
     folder: PathBuf,
 }
 
-impl<'a> Workbench<'a> {
+impl<'a> Runner<'a> {
     pub fn new(real_home: &'a Path, model: &'a Model, signals: &'a Signals) -> Result<Self> {
         let folder = std::env::temp_dir().join(format!("peacrab-tune-{}", sys::random_hex(8)));
         disk::make_folder(&folder).map_err(unusable)?;
-        Ok(Workbench {
+        Ok(Runner {
             real_home,
             model,
             signals,
@@ -36,9 +36,9 @@ impl<'a> Workbench<'a> {
         })
     }
 
-    pub fn attempt(&self, task: &Exercise, style: &str) -> Result<Mark> {
+    pub fn attempt(&self, task: &Task, style: &str) -> Result<Outcome> {
         if task.needs_shell && sandbox::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
-            return Ok(Mark::Skipped);
+            return Ok(Outcome::Skipped);
         }
         let home = self.folder.join("home");
         child::remove_tree(&home);
@@ -53,7 +53,7 @@ impl<'a> Workbench<'a> {
         hub.services()
             .workspaces
             .current(&hub.config(), "main", &WorkspaceScope::agents(true))?;
-        task.lay_out(&workspace).map_err(unusable)?;
+        task.write_files(&workspace).map_err(unusable)?;
         let link = Link::Own { hub, _lock: lock };
         if let Some(before) = &task.before {
             self.ask(&link, before)?;
@@ -107,7 +107,7 @@ impl<'a> Workbench<'a> {
     }
 }
 
-impl Drop for Workbench<'_> {
+impl Drop for Runner<'_> {
     fn drop(&mut self) {
         child::remove_tree(&self.folder);
     }

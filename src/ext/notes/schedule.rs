@@ -7,7 +7,7 @@ use peacrab::queue::{Quote, Request, Work};
 use peacrab::sandbox::Right;
 
 use super::limits::NOTES_SOURCE_TOKENS;
-use super::taking::{self, NoteTaking};
+use super::source::{self, NoteTaking};
 use crate::ext::people::HasDirectory;
 use crate::ext::recall::Whose;
 
@@ -23,9 +23,9 @@ pub fn session_for(conversation: &SessionKey) -> SessionKey {
     )
 }
 
-/// Has notes taken of `leaving`, later. They go where the speaker's memory is, so they are taken
-/// only where that is theirs: a second owner and a user in `allowFrom` share the first owner's.
-pub fn order(run: &Run, leaving: &[Item]) {
+/// Queues a run that takes notes of `leaving`. They go into the speaker's memory, so they are taken only
+/// where that is the speaker's own: a second owner and a user in `allowFrom` share the first owner's.
+pub fn schedule(run: &Run, leaving: &[Item]) {
     let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
     let has_own_memory = match Whose::of(run.config, &request.session, settings) {
         Whose::Owner => grant.caller.is_owner(),
@@ -58,10 +58,10 @@ pub fn order(run: &Run, leaving: &[Item]) {
         return;
     };
     let budget = NOTES_SOURCE_TOKENS.min(run.services.models.cache.window(&model) / 4);
-    let Some(text) = retell(leaving, budget) else {
+    let Some(text) = excerpt(leaving, budget) else {
         return;
     };
-    let origin = taking::KIND.origin(&NoteTaking {
+    let origin = source::KIND.origin(&NoteTaking {
         of: request.session.clone(),
         chat: settings.chat.clone(),
     });
@@ -85,8 +85,8 @@ pub fn order(run: &Run, leaving: &[Item]) {
     }
 }
 
-/// The newest that fits of what the two have said. What tools and other people have said stays out.
-fn retell(items: &[Item], budget: usize) -> Option<String> {
+/// The newest messages of the user and the assistant that fit in `budget`, without tool results and quotes.
+fn excerpt(items: &[Item], budget: usize) -> Option<String> {
     let line = |item: &Item| match &item.message {
         Message::User(user) if !user.note => {
             let said = user
