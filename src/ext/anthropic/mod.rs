@@ -5,14 +5,16 @@
 mod tests;
 
 use peacrab::agent::model::ModelError;
-use peacrab::agent::model::wire::{Draft, DraftCall, Fields, Headers, Items, Prompt, WireFormat, argument_text, parse, skim};
+use peacrab::agent::model::wire::{
+    Draft, DraftCall, Fields, Headers, Items, Prompt, WireFormat, argument_text, parse, skim,
+};
 use peacrab::base::{Block, Exchange, ReplyPart, Turn, is_pdf, mime_type};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
-use serde::{Deserialize, Serialize};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 pub const ROWS: Rows = &[&WireFormat {
     name: "anthropic-messages",

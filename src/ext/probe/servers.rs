@@ -219,11 +219,8 @@ fn parameter_count(written: &str) -> Option<u64> {
 
 impl OllamaModel {
     fn parameter<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        let mut pairs = self
-            .parameters
-            .as_ref()?
-            .lines()
-            .filter_map(|line| line.trim().split_once(' '));
+        let lines = self.parameters.as_ref()?.lines();
+        let mut pairs = lines.filter_map(|line| line.trim().split_once(' '));
         pairs.find(|(key, _)| *key == name)?.1.trim().parse().ok()
     }
 

@@ -75,6 +75,10 @@ impl<'a> Recall<'a> {
         })
     }
 
+    fn is_in_period(&self, at: Millis) -> bool {
+        self.period.as_ref().is_some_and(|days| days.contains(&at))
+    }
+
     fn may_go_on(&self) -> bool {
         self.cancel.check().is_ok() && self.began.elapsed() < SEARCH_WAIT
     }
@@ -92,10 +96,7 @@ impl<'a> Recall<'a> {
             .parse()
             .map(|day| start_of(day, self.zone));
         let at = dated.or_else(|_| file.metadata().map(|stats| clock::modified(&stats)))?;
-        let is_in_period = self
-            .period
-            .as_ref()
-            .is_some_and(|period| period.contains(&at));
+        let is_in_period = self.is_in_period(at);
         let source = Rc::new(Source {
             path: path.to_owned(),
             session: None,
@@ -215,10 +216,7 @@ impl<'a> Recall<'a> {
         }
         if self.period.is_some() || seen_since.is_some() {
             let at = scan::time(line).unwrap_or(0);
-            own.is_in_period = self
-                .period
-                .as_ref()
-                .is_some_and(|period| period.contains(&at));
+            own.is_in_period = self.is_in_period(at);
             if seen_since.is_some_and(|since| at >= since) {
                 return None;
             }

@@ -6,8 +6,10 @@
 #[cfg(test)]
 mod tests;
 
+use peacrab::agent::model::wire::{
+    Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim,
+};
 use peacrab::agent::model::{Class, ModelError, field};
-use peacrab::agent::model::wire::{Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim};
 use peacrab::base::{Block, Exchange, ItemMarks, ReplyPart, ReplySlot, Turn, is_pdf};
 use peacrab::config::Model;
 use peacrab::extension::Rows;

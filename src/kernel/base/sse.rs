@@ -22,31 +22,37 @@ impl EventReader {
             if self.line.len() + self.data.len() > EVENT_BYTES {
                 return Err(TooLong);
             }
-            events.extend(has_ended.then(|| self.finish()).flatten());
+            if has_ended {
+                events.extend(self.finish());
+            }
         }
         Ok(events)
     }
 
     /// The last event, when the stream ends without a blank line.
     pub fn finish(&mut self) -> Option<String> {
-        let data = self.take_data();
-        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&data);
-        (!text.trim().is_empty()).then(|| text.trim_matches('\n').to_owned())
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&self.data);
+        let event = (!text.trim().is_empty()).then(|| text.trim_matches('\n').to_owned());
+        self.data.clear();
+        event
     }
 
     /// Advances `bytes` by at most one line, and says whether that ended an event.
     pub fn read(&mut self, bytes: &mut &[u8]) -> bool {
-        let end = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+        let end = bytes.iter().position(|&b| b == b'\n' || b == b'\r');
         let piece;
         (piece, *bytes) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
         let rest_of_crlf = self.after_cr && piece == b"\n";
         self.after_cr = piece.ends_with(b"\r");
-        self.line.extend(&piece[..end.unwrap_or(piece.len())]);
+        self.line
+            .extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
         let line = self.line.strip_prefix("\u{feff}".as_bytes());
         if let Some(value) = line.unwrap_or(&self.line).strip_prefix(b"data:") {
-            self.data.extend(value.strip_prefix(b" ").unwrap_or(value));
-            self.data.extend(end.map(|_| b'\n'));
-            if end.is_none() && !value.is_empty() {
+            self.data
+                .extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
+            if end.is_some() {
+                self.data.push(b'\n');
+            } else if !value.is_empty() {
                 // With the optional space, so that the rest of the line loses none of its own.
                 self.line = b"data: ".to_vec();
             }
