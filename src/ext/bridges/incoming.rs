@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::settings::is_id;
 use crate::ext::channels::limits::CHANNEL_FILES;
 use crate::ext::channels::{
-    Inbound, InboundFile, Inbox, LooseId, MediaKind, MessageContent, Speaker, not_fetched, words,
+    Arrival, Displayed, InboundFile, Inbox, LooseId, MediaKind, Speaker, not_fetched, words,
 };
 
 #[derive(Deserialize)]
@@ -97,11 +97,11 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
             let files = files
                 .map(|file| keep(inbox.store(), home, file))
                 .collect::<Result<_>>()?;
-            let own = MessageContent {
+            let own = Displayed {
                 text: words::with_slash(&text),
                 files,
             };
-            Ok(Inbound {
+            Ok(Arrival {
                 own,
                 quoted: message.quote.map(quoted).into_iter().collect(),
             })
@@ -110,7 +110,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
     Ok(json!({"type": "ack", "id": id}))
 }
 
-fn quoted(quote: TextOr<BridgeQuote>) -> (String, MessageContent) {
+fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
     let (author, text) = match quote {
         TextOr::Text(text) => (None, Cow::into_owned(text)),
         TextOr::Other(quote) => (quote.sender_name, quote.text),
@@ -120,7 +120,7 @@ fn quoted(quote: TextOr<BridgeQuote>) -> (String, MessageContent) {
             "Quoted from {}",
             author.as_deref().unwrap_or("another message")
         ),
-        MessageContent::text(text),
+        Displayed::text(text),
     )
 }
 

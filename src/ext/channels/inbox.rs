@@ -13,10 +13,10 @@ use peacrab::limits::KEY_CHARS;
 use peacrab::queue::Work;
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
+use super::arrival::Arrival;
 use super::channel::Channel;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
-use super::inbound::Inbound;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
@@ -100,7 +100,7 @@ impl Inbox {
         speaker: &Speaker,
         key: &str,
         words: &str,
-        read: impl FnOnce() -> Result<Inbound>,
+        read: impl FnOnce() -> Result<Arrival>,
     ) -> Result<()> {
         if self.retired.check().is_err() {
             return Err(replaced());
@@ -116,7 +116,7 @@ impl Inbox {
             self.add_group_context(speaker, key, words);
             return Ok(());
         };
-        let Err(error) = read().and_then(|inbound| self.submit(&caller, speaker, key, inbound))
+        let Err(error) = read().and_then(|arrival| self.submit(&caller, speaker, key, arrival))
         else {
             return Ok(());
         };
@@ -304,7 +304,7 @@ impl Inbox {
         caller: &Principal,
         speaker: &Speaker,
         key: &str,
-        inbound: Inbound,
+        arrival: Arrival,
     ) -> Result<()> {
         let (config, peer) = (self.hub.config(), speaker.peer.clone());
         let is_private = speaker.scope == Scope::Private;
@@ -338,7 +338,7 @@ impl Inbox {
                     .clone()
                     .filter(|_| *caller == Principal::Owner),
             }),
-            ..inbound.into_incoming(origin, channel)?
+            ..arrival.into_incoming(origin, channel)?
         };
         let is_command = slash::parse(incoming.message.trim()).is_some();
         if !is_command {

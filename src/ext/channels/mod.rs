@@ -5,11 +5,11 @@
 //! starts runs for senders who are served, answers approvals for an owner, sends the outbox, updates
 //! the pairings, and runs the `transcribe` program.
 
+pub mod arrival;
 pub mod channel;
 pub mod connections;
 pub mod cursor;
 pub mod group_context;
-pub mod inbound;
 pub mod inbox;
 pub mod limits;
 pub mod listener;
@@ -30,10 +30,10 @@ use peacrab::extension::Rows;
 
 use crate::ext::delivery::Transport;
 
+pub use arrival::{Arrival, Displayed, InboundFile, MediaKind, edited};
 pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry};
 pub use connections::Connections;
 pub use cursor::StoredCursor;
-pub use inbound::{Inbound, InboundFile, MediaKind, MessageContent, edited};
 pub use inbox::{Inbox, Speaker};
 pub use received::not_fetched;
 pub use rest::{ApiError, Payload, RestClient, pause};

@@ -1,13 +1,13 @@
 //! What the services share in reading a message: commands, buttons, mentions and quotes.
 
-use super::inbound::MessageContent;
+use super::arrival::Displayed;
 use std::cmp::Reverse;
 
 use peacrab::agent::slash;
 use peacrab::base::text;
 use serde_json::Value;
 
-use super::inbound::Inbound;
+use super::arrival::Arrival;
 
 pub const ONLY_THE_OWNER: &str = "Only the owner can answer.";
 
@@ -25,11 +25,11 @@ pub fn is_command(words: &str) -> bool {
 }
 
 /// Someone who only calls the bot's name is shown what it can do.
-pub fn or_help(mut inbound: Inbound, is_mention: bool) -> Inbound {
-    if is_mention && inbound.is_empty() {
-        inbound.own.text = "/help".into();
+pub fn or_help(mut arrival: Arrival, is_mention: bool) -> Arrival {
+    if is_mention && arrival.is_empty() {
+        arrival.own.text = "/help".into();
     }
-    inbound
+    arrival
 }
 
 /// An approval's buttons, each with its label and the data that a press brings back.
@@ -58,10 +58,10 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
 }
 
 /// Stands for a message that is replied to, if the service does not give it out.
-pub fn unavailable_quote() -> (String, MessageContent) {
+pub fn unavailable_quote() -> (String, Displayed) {
     (
         replying_to("someone", false),
-        MessageContent::text("[It could not be fetched.]"),
+        Displayed::text("[It could not be fetched.]"),
     )
 }
 

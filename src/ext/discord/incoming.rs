@@ -93,7 +93,7 @@ impl EventReader<'_> {
                 return edited();
             }
             Ok(words::or_help(
-                content::inbound(message, &words, &self.me.id),
+                content::arrival(message, &words, &self.me.id),
                 is_mention,
             ))
         })?;

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::api::FeishuApi;
-use super::frame::Frame;
+use super::frame::LinkFrame;
 use super::incoming::EventReader;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
 use crate::ext::channels::{ApiError, ChannelError, text_in};
@@ -62,7 +62,7 @@ impl LongConnection {
                 .pinged_at
                 .is_none_or(|at| at.elapsed() >= self.ping_every)
             {
-                self.socket.send(Frame::ping(self.service).encode())?;
+                self.socket.send(LinkFrame::ping(self.service).encode())?;
                 self.pinged_at = Some(Instant::now());
                 self.waiting_since = self.waiting_since.or(self.pinged_at);
             }
@@ -94,7 +94,7 @@ impl LongConnection {
             }
         };
         self.waiting_since = None;
-        match Frame::decode(&bytes) {
+        match LinkFrame::decode(&bytes) {
             Some(frame) if frame.header("type") == "pong" => {
                 self.configure(&serde_json::from_slice(&frame.payload).unwrap_or_default())
             }
@@ -104,7 +104,7 @@ impl LongConnection {
         Ok(())
     }
 
-    fn take(&mut self, reception: &EventReader, mut frame: Frame) -> Result<(), ChannelError> {
+    fn take(&mut self, reception: &EventReader, mut frame: LinkFrame) -> Result<(), ChannelError> {
         let Some(payload) = self.whole_payload(&mut frame) else {
             return Ok(());
         };
@@ -123,7 +123,7 @@ impl LongConnection {
     }
 
     /// Pieces that are dropped here were not acknowledged, so they come again.
-    fn whole_payload(&mut self, frame: &mut Frame) -> Option<Vec<u8>> {
+    fn whole_payload(&mut self, frame: &mut LinkFrame) -> Option<Vec<u8>> {
         let payload = std::mem::take(&mut frame.payload);
         let (count, place) = (
             frame.header("sum").parse().unwrap_or(1),

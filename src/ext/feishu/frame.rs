@@ -2,7 +2,7 @@
 
 /// Fields 1 to 4 are numbers that must all be there, 5 is a header, and 8 the payload.
 #[derive(Default)]
-pub struct Frame {
+pub struct LinkFrame {
     numbers: [u64; 4],
     headers: Vec<(String, String)>,
     pub payload: Vec<u8>,
@@ -54,12 +54,12 @@ fn write_field(out: &mut Vec<u8>, tag: u64, field: Field) {
     }
 }
 
-impl Frame {
-    pub fn ping(service: u64) -> Frame {
-        Frame {
+impl LinkFrame {
+    pub fn ping(service: u64) -> LinkFrame {
+        LinkFrame {
             numbers: [0, 0, service, 0],
             headers: vec![("type".into(), "ping".into())],
-            ..Frame::default()
+            ..LinkFrame::default()
         }
     }
 
@@ -70,8 +70,8 @@ impl Frame {
             .map_or("", |(_, value)| value)
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Option<Frame> {
-        let mut frame = Frame::default();
+    pub fn decode(mut bytes: &[u8]) -> Option<LinkFrame> {
+        let mut frame = LinkFrame::default();
         while !bytes.is_empty() {
             match read_field(&mut bytes)? {
                 (tag @ 1..=4, Field::Number(number)) => frame.numbers[tag as usize - 1] = number,

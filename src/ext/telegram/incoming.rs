@@ -103,11 +103,11 @@ impl UpdateReader<'_> {
             if is_edit {
                 return edited();
             }
-            let mut inbound = content::inbound(&messages, self.me);
-            if inbound.own.text.trim() == "/start" {
-                inbound.own.text = "/help".into();
+            let mut arrival = content::arrival(&messages, self.me);
+            if arrival.own.text.trim() == "/start" {
+                arrival.own.text = "/help".into();
             }
-            Ok(words::or_help(inbound, is_mention))
+            Ok(words::or_help(arrival, is_mention))
         })
     }
 

@@ -11,7 +11,7 @@ use peacrab::sandbox::{AuthSource, Grant, GroupRights, Principal, Scope};
 use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES};
 use super::settings::{Webhook, WebhookModel};
 use super::source::{self, WebhookCall};
-use super::{auth, rate_limit};
+use super::{proof, rate_limit};
 use crate::ext::people::{HasDirectory, for_readers};
 
 const USUAL_TASK: &str = "Tell the user briefly what it says.";
@@ -27,7 +27,7 @@ struct Notification {
 
 pub fn receive(hub: &Arc<Hub>, name: &str, call: &HttpRequest) -> Result<Response> {
     let config = hub.config();
-    let webhook = auth::check(&config, name, call)?;
+    let webhook = proof::check(&config, name, call)?;
     let session = SessionKey::new(&webhook.agent.0, &format!("webhook:{name}"));
     if !config.agent(&session.agent)?.enabled.0 {
         return Err(Code::AgentUnavailable.error("This webhook's agent is disabled."));

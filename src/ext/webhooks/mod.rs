@@ -4,10 +4,10 @@
 //! It stores only long or binary bodies, in the file store. Its run has only the rights that the config
 //! lists for it, so `policy.rs` is part of the trusted base.
 
-pub mod auth;
 pub mod call;
 pub mod limits;
 pub mod policy;
+pub mod proof;
 pub mod rate_limit;
 pub mod settings;
 pub mod source;
@@ -28,7 +28,7 @@ pub const ROWS: Rows = &[
     &(&policy::WebhookPolicy as &dyn Identity),
     &OpenRoute {
         matches: |path| path.starts_with(PATH),
-        admit: auth::admit,
+        admit: proof::admit,
         handle,
     },
 ];

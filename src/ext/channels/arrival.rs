@@ -10,15 +10,15 @@ use super::received::not_fetched;
 use crate::ext::people::ChannelConfig;
 
 #[derive(Default)]
-pub struct Inbound {
+pub struct Arrival {
     /// What is the sender's own. Only this can be a command.
-    pub own: MessageContent,
+    pub own: Displayed,
     /// What they quote, forward or reply to, each with its `Quote::source`.
-    pub quoted: Vec<(String, MessageContent)>,
+    pub quoted: Vec<(String, Displayed)>,
 }
 
 #[derive(Default)]
-pub struct MessageContent {
+pub struct Displayed {
     pub text: String,
     pub files: Vec<InboundFile>,
 }
@@ -71,9 +71,9 @@ impl InboundFile {
     }
 }
 
-impl MessageContent {
-    pub fn text(text: impl Into<String>) -> MessageContent {
-        MessageContent {
+impl Displayed {
+    pub fn text(text: impl Into<String>) -> Displayed {
+        Displayed {
             text: text.into(),
             files: Vec::new(),
         }
@@ -99,7 +99,7 @@ impl MessageContent {
     }
 }
 
-impl Inbound {
+impl Arrival {
     pub fn is_empty(&self) -> bool {
         self.own.is_empty() && self.quoted.iter().all(|(_, shown)| shown.is_empty())
     }
@@ -148,7 +148,7 @@ pub fn unreadable() -> Error {
     )
 }
 
-pub fn edited() -> Result<Inbound> {
+pub fn edited() -> Result<Arrival> {
     Err(invalid(
         "I do not follow edits. Send the corrected text as a new message.",
     ))
