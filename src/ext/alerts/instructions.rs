@@ -4,23 +4,28 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use peacrab::agent::tool::{Context, Effect, converter, effect_of};
+use peacrab::agent::tool::{Context, Effect, converter, effect_of, tool_of, tool_set};
 use peacrab::agent::{Run, SlashCommand};
 use peacrab::base::{AS_DATA, Block, Call, Stamp, disk, text};
 use peacrab::config::Config;
 use peacrab::extension;
-use peacrab::sandbox::{SKILL_HOMES, STEERING};
+use peacrab::sandbox::{Right, SKILL_HOMES, STEERING};
 
 use super::limits::WATCHED_SKILL_FILES;
 
 /// The files that steer the agent, as they were before a call.
 pub struct InstructionStamps(BTreeMap<PathBuf, Stamp>);
 
+/// Whether a call's result may hold text from outside.
 fn fetches(config: &Config, call: &Call) -> bool {
-    let signs: &[&str] = match call.name.as_str() {
-        "read" => &[],
-        "exec" => &["curl", "wget", "://"],
-        name => return name.starts_with("web_") || name.contains("__"),
+    let Some(tool) = tool_of(call) else {
+        return tool_set::is_external_name(&call.name);
+    };
+    let signs: &[&str] = match (tool.needs, tool.effect) {
+        (Right::Web, _) => return true,
+        (Right::Read, _) => &[],
+        (Right::Exec, Effect::Any) => &["curl", "wget", "://"],
+        _ => return false,
     };
     let written = call.arguments.to_string().to_lowercase();
     let mut names = written.split(|c: char| !(c.is_alphanumeric() || "._-".contains(c)));
@@ -43,7 +48,7 @@ fn is_child(run: &Run) -> bool {
 }
 
 fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
-    let folder = &context.workspace.paths.workspace;
+    let folder = context.folder();
     let mut paths = Vec::from(STEERING.map(|name| disk::in_any_case(folder, name)));
     let mut folders = Vec::from(SKILL_HOMES.map(|name| folder.join(name)));
     while let Some(folder) = folders.pop().filter(|_| paths.len() < WATCHED_SKILL_FILES) {
@@ -64,7 +69,7 @@ fn stamps(context: &Context) -> BTreeMap<PathBuf, Stamp> {
 }
 
 impl InstructionStamps {
-    /// `None` unless the model has outside text before its eyes, and the call could change the agent's own files.
+    /// `None` unless the model can see outside text, and the call could change the agent's own files.
     pub fn before(run: &Run, context: &Context, call: &Call) -> Option<InstructionStamps> {
         let mut seen = run
             .transcript
@@ -87,7 +92,7 @@ impl InstructionStamps {
             .map(|(path, _)| path)
             .chain(gone);
         let names: Vec<_> = changed
-            .flat_map(|path| path.strip_prefix(&context.workspace.paths.workspace))
+            .flat_map(|path| path.strip_prefix(context.folder()))
             .map(|name| name.to_string_lossy())
             .collect();
         if names.is_empty() {
@@ -104,10 +109,10 @@ impl InstructionStamps {
         } else {
             "after reading text from outside"
         };
-        let news = format!(
+        let notice = format!(
             "A run in {} has changed {names} {why}.{remedy}",
             context.session
         );
-        run.tell_owner_once(&format!("steering {id} {names}"), &news);
+        run.tell_owner_once(&format!("steering {id} {names}"), &notice);
     }
 }

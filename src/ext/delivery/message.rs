@@ -1,4 +1,6 @@
 //! `message`: words for someone else who is served here. They arrive with their sender's name.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Tool, ToolError, tool_error};
 use peacrab::base::{mask, text};

@@ -1,4 +1,6 @@
 //! `send_file`: a file that goes with the reply.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io;
 use std::path::Path;
@@ -7,7 +9,7 @@ use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Outcome, Tool, ToolError, failed, meant_path, path_names,
 };
 use peacrab::base::{disk, text};
-use peacrab::sandbox::Right;
+use peacrab::sandbox::{Permit, Right};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -30,13 +32,13 @@ struct FileToSend {
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let path = meant_path(context, &arguments.read::<FileToSend>()?.path)?;
-    Ok(Action::new(move |context| {
-        send(context, &path).map_err(|cause| failed(context, cause))
+    Ok(Action::with_permit(move |context, permit| {
+        send(context, permit, &path).map_err(|cause| failed(context, cause))
     }))
 }
 
-fn send(context: &Context, path: &Path) -> io::Result<Outcome> {
-    let found = context.workspace.paths.find(path)?;
+fn send(context: &Context, permit: &Permit, path: &Path) -> io::Result<Outcome> {
+    let found = permit.find(path)?;
     let attachment = context
         .toolbox
         .store

@@ -1,11 +1,13 @@
 //! Running a converter on a stored file. Anyone may have made that file, so the program gets nothing else.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::path::{Path, PathBuf};
 
 use peacrab::base::{Cancel, disk, text};
 use peacrab::config::Config;
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::{ChildExit, PathPolicy, Sandbox, Stderr, child};
+use peacrab::sandbox::{ChildExit, Sandbox, Stderr, child, path_policy};
 use peacrab::sys::landlock;
 
 use super::limits::CONVERTER_WAIT;
@@ -15,12 +17,18 @@ const FILE: &str = "{file}";
 const PDFTOTEXT: [&str; 6] = ["pdftotext", "-layout", "-enc", "UTF-8", FILE, "-"];
 
 pub fn configured<'a>(config: &'a Config, kind: &str) -> Option<&'a Vec<String>> {
+    #[expect(clippy::disallowed_methods, reason = "this section holds no key")]
     let mut all = config.section::<super::Converters>().0.iter();
     all.find(|(own, _)| own.trim_start_matches('.').eq_ignore_ascii_case(kind))
         .map(|(_, words)| words)
 }
 
 /// An error is a sentence's end that names the cause, and the remedy if there is one.
+#[expect(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "the config names the program, and its sandbox is narrower than any permit"
+)]
 pub fn to_text(
     config: &Config,
     kind: &str,
@@ -50,15 +58,14 @@ pub fn to_text(
         .iter()
         .map(placed)
         .filter(|path| path.is_absolute() && path.is_file());
-    let paths = PathPolicy {
-        home: config.home.clone(),
-        workspace: config.home.join("tmp/converters"),
-        readable: readable.flat_map(|path| path.canonicalize()).collect(),
-        write_dirs: Vec::new(),
-        hidden: Vec::new(),
-        shared: None,
-        foreign: config.writable_folders(),
-    };
+    let readable = readable.flat_map(|path| path.canonicalize()).collect();
+    let folder = config.home.join("tmp/converters");
+    let paths = path_policy::PathPolicy::isolated(
+        &config.home,
+        folder,
+        readable,
+        config.writable_folders(),
+    );
     let words: Vec<PathBuf> = words
         .iter()
         .map(|word| placed(&word.replace(FILE, &file.to_string_lossy())))

@@ -1,4 +1,6 @@
 //! What becomes of a document, wherever it came from.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io::Read;
 

@@ -1,7 +1,8 @@
-//! `web_fetch`. Addresses are checked where they are resolved, for the connection that then uses them.
+//! `web_fetch`: following redirects, and showing a page a part at a time.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io::Read;
-use std::net::ToSocketAddrs;
 use std::time::Instant;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -11,19 +12,13 @@ use peacrab::agent::tool::{
 };
 use peacrab::base::{Block, Cancel, Halt, Lease, image_extension, mask, net, text};
 use peacrab::limits::{DOCUMENT_BYTES, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
-use peacrab::sandbox::{Network, Right, is_among};
+use peacrab::sandbox::{Network, Right, WebAccess, WebError};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
-use ureq::Agent;
-use ureq::http::Uri;
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
 use super::html;
 use super::limits::{FETCH_WAIT, PAGE_LINE_BYTES};
-
-const PRIVATE: &str = "it is a private, loopback or link-local address";
 
 struct Fetched {
     url: String,
@@ -33,12 +28,6 @@ struct Fetched {
     cut: bool,
     /// For `body`, and for the text that is made of it.
     _room: Lease,
-}
-
-/// What the agent may fetch from.
-struct Reach {
-    network: Network,
-    private_hosts: Vec<String>,
 }
 
 const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
@@ -79,7 +68,9 @@ fn later(problem: impl AsRef<str>) -> ToolError {
 
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
     let Fetching { url, offset } = arguments.read()?;
-    Ok(Action::new(move |context| run(context, url.trim(), offset)))
+    Ok(Action::with_permit(move |context, permit| {
+        run(context, permit.web()?, url.trim(), offset)
+    }))
 }
 
 /// The encoding that a page names in its header, else near its start, else UTF-8.
@@ -107,20 +98,16 @@ fn declared_encoding(page: &Fetched) -> &'static Encoding {
         .unwrap_or(UTF_8)
 }
 
-fn run(context: &Context, url: &str, offset: usize) -> Result<Outcome, ToolError> {
+fn run(context: &Context, web: WebAccess, url: &str, offset: usize) -> Result<Outcome, ToolError> {
     let room = context.toolbox.documents.lease();
     let url = if url.contains("://") {
         url.to_owned()
     } else {
         format!("https://{url}")
     };
-    let allowed = Reach {
-        network: context.agent.network.clone(),
-        private_hosts: context.agent.allow_hosts.clone(),
-    };
     let page = context
         .cancel
-        .detach(move || follow(url, &allowed, room))
+        .detach(move || follow(url, &web, room))
         .map_err(|halt| match halt {
             Halt::Stopped(_) => stopped(),
             Halt::Failed(error) => later(error.message),
@@ -280,17 +267,13 @@ fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool),
     }
 }
 
-fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, ToolError> {
+fn follow(mut url: String, web: &WebAccess, mut room: Lease) -> Result<Fetched, ToolError> {
     let deadline = Instant::now() + FETCH_WAIT;
     for _ in 0..=REDIRECTS {
         url = escape(url.split('#').next().unwrap_or(""));
-        let response = client(&url, allowed, deadline)?
-            .get(&url)
-            .call()
-            .map_err(|error| match error {
-                ureq::Error::Other(_) => refused(&url),
-                error => later(net::describe(&error)),
-            })?;
+        let response = web
+            .get(&url, deadline)
+            .map_err(|error| not_fetched(&url, error))?;
         let header = |name| {
             response
                 .headers()
@@ -326,76 +309,24 @@ fn follow(mut url: String, allowed: &Reach, mut room: Lease) -> Result<Fetched, 
     Err(later(format!("more than {REDIRECTS} redirects")))
 }
 
-fn refused(url: &str) -> ToolError {
-    let host = net::host(url).unwrap_or_default();
-    tool_error(
-        format!("{host} was refused: {PRIVATE}"),
-        "Do not retry. The owner can add the host to the agent's allowHosts.",
-    )
-    .with(RetryAdvice::Forbidden)
-}
-
-fn client(url: &str, allowed: &Reach, deadline: Instant) -> Result<Agent, ToolError> {
-    let host = net::host(url)
-        .ok_or_else(|| tool_error("that is not an http or https address", "Give a full URL."))?;
-    let port = net::port(url);
-    if !allowed.network.allows(&host, port) {
-        let hint = "Do not retry. The owner can add the host to the agent's `network`.";
-        return Err(tool_error(
-            format!("{host}, port {port}, is not among the hosts that may be reached"),
-            hint,
-        )
-        .with(RetryAdvice::Forbidden));
-    }
-    // A public name in the list must still not lead to a private address.
-    let named = is_among(&allowed.private_hosts, &host, port)
-        || (allowed.network.names(&host, port) && net::is_local(url));
-    let config = net::client(url, None)
-        .map_err(|problem| tool_error(problem, "Tell the owner.").with(RetryAdvice::Forbidden))?;
-    let config = config.accept_encoding("gzip");
-    let config = config
-        .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
-        .build();
-    if named {
-        return Ok(config.new_agent());
-    }
-    if config.proxy().is_none() {
-        return Ok(Agent::with_parts(
-            config,
-            DefaultConnector::default(),
-            PublicOnly,
-        ));
-    }
-    // A proxy resolves the name itself, so the best that we can do is to look first.
-    let mut addresses = (host.as_str(), port)
-        .to_socket_addrs()
-        .into_iter()
-        .flatten();
-    if addresses.all(|address| net::is_public(address.ip())) {
-        Ok(config.new_agent())
-    } else {
-        Err(refused(url))
-    }
-}
-
-#[derive(Debug)]
-struct PublicOnly;
-
-impl Resolver for PublicOnly {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &ureq::config::Config,
-        timeout: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
-        let public = addresses.iter().all(|address| net::is_public(address.ip()));
-        if public {
-            Ok(addresses)
-        } else {
-            Err(ureq::Error::Other(PRIVATE.into()))
+fn not_fetched(url: &str, error: WebError) -> ToolError {
+    let (host, port) = (net::host(url).unwrap_or_default(), net::port(url));
+    let (problem, hint) = match error {
+        WebError::Transport(problem) => return later(problem),
+        WebError::NotHttp => {
+            return tool_error("that is not an http or https address", "Give a full URL.");
         }
-    }
+        WebError::NotListed => (
+            format!("{host}, port {port}, is not among the hosts that may be reached"),
+            "Do not retry. The owner can add the host to the agent's `network`.",
+        ),
+        WebError::Private => (
+            format!("{host} was refused: it is a private, loopback or link-local address"),
+            "Do not retry. The owner can add the host to the agent's allowHosts.",
+        ),
+        WebError::Settings(problem) => (problem, "Tell the owner."),
+    };
+    tool_error(problem, hint).with(RetryAdvice::Forbidden)
 }
 
 /// Encodes what people and models leave unencoded, such as spaces and CJK.

@@ -1,8 +1,10 @@
 //! A job's check: the command whose output decides whether the model is asked.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::sync::Arc;
 
-use peacrab::agent::tool::{Context, Outcome, owners_command};
+use peacrab::agent::tool::{Context, Outcome, Script, exec};
 use peacrab::agent::{Hub, Plan, Run, calls};
 use peacrab::base::{Call, Cancel, Halt, Notice, Result, SessionKey, invalid, mask};
 use peacrab::config::Config;
@@ -78,7 +80,7 @@ fn execute(
 ) -> Result<Option<Outcome>> {
     let context = calls::context(run, plan, check_output::result_bytes(run.config));
     let filed = job.and_then(|job| job.task.check.as_ref());
-    let as_owner = |command: &String| owners_command(command, context.config).run(&context);
+    let as_owner = |command: &String| run_owners_check(&context, command);
     Ok(match check {
         // A model may have rewritten it since.
         Check::Filed => filed
@@ -100,6 +102,15 @@ fn execute(
     })
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the owner wrote it, and no model chose it"
+)]
+fn run_owners_check(context: &Context, command: &str) -> Outcome {
+    let script = Script::plain(command, context.config.limits.exec_seconds.0);
+    exec::action(script, true).run_as_owner(context)
+}
+
 /// Runs a check that the owner has written, as its job will. Refuses one that can never work.
 pub fn try_filed(
     hub: &Arc<Hub>,
@@ -107,7 +118,12 @@ pub fn try_filed(
     job: &Job,
     command: &str,
 ) -> Result<CheckResult> {
-    let (services, task, cancel) = (hub.services(), &job.task, Cancel::default());
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "no call is running: this makes the context of one"
+    )]
+    let services = hub.services();
+    let (task, cancel) = (&job.task, Cancel::default());
     let workspace =
         services
             .workspaces
@@ -128,7 +144,7 @@ pub fn try_filed(
         cancel: &cancel,
         result_bytes: check_output::result_bytes(config),
     };
-    let outcome = owners_command(command, config).run(&context);
+    let outcome = run_owners_check(&context, command);
     check_output::judge(&outcome).map_err(|problem| {
         invalid(format!(
             "Nothing was changed, since {problem}. It runs in {}.",

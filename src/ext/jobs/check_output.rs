@@ -19,9 +19,10 @@ pub fn output(outcome: &Outcome) -> String {
 /// For a first try. Other failures may be what the check is there to find.
 pub fn judge(outcome: &Outcome) -> Result<CheckResult, String> {
     let output = output(outcome);
-    let cannot_run = match outcome.details.summary.as_str() {
-        "exit code 126" | "exit code 127" => true,
-        "exit code 2" => ["syntax error", "unexpected eof"]
+    let cannot_run = match outcome.exit_code {
+        // The shell's codes for a program that cannot be run, or is not found.
+        Some(126 | 127) => true,
+        Some(2) => ["syntax error", "unexpected eof"]
             .iter()
             .any(|words| output.to_lowercase().contains(words)),
         // In a pipeline, or before `|| true`, the shell says it and goes on.

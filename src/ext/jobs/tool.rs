@@ -1,8 +1,10 @@
 //! `cron`: jobs that run with the rights of the conversation that made them.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{
-    Action, Arguments, Context, Effect, Outcome, Script, Tool, ToolError, exec, forbidden, gate,
-    stopped, tool_error,
+    Action, Arguments, Context, Effect, Outcome, Script, Tool, ToolError, exec, forbidden, stopped,
+    tool_error,
 };
 use peacrab::base::{Call, Result, Target, clock, mask, text};
 use peacrab::sandbox::Right;
@@ -233,14 +235,18 @@ fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, To
         false,
     );
     let mut needs_approval = false;
-    let permit = gate::check(&call, Right::Exec, action, &context, &mut |_| {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a check is a call of its own; this approves nothing"
+    )]
+    let permitted = action.authorize(&call, Right::Exec, &context, &mut |_| {
         needs_approval = true;
         Err(String::new())
     });
     if needs_approval {
         return Ok(None);
     }
-    let outcome = permit?.run(&context);
+    let outcome = permitted?.run();
     context.cancel.check().map_err(|_| stopped())?;
     check_output::judge(&outcome)
         .map(Some)

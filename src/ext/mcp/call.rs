@@ -1,4 +1,6 @@
 //! One call of an MCP tool, and its result as a model is shown it.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::sync::Arc;
 

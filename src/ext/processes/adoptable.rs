@@ -8,7 +8,7 @@ use std::process::Child;
 use std::time::Duration;
 
 use peacrab::base::{Cancel, masks};
-use peacrab::sandbox::{ChildExit, CommandSpec, KillScope, SupervisorHandle, child};
+use peacrab::sandbox::{ChildExit, KillScope, PermittedCommand, SupervisorHandle, child};
 use peacrab::sys::pty;
 
 use super::detached::DETACHABLE;
@@ -30,7 +30,7 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
 
 impl Adoptable {
     pub fn start(
-        mut command: CommandSpec,
+        command: PermittedCommand,
         has_terminal: bool,
         has_input: bool,
     ) -> io::Result<Self> {
@@ -40,14 +40,12 @@ impl Adoptable {
         } else {
             pipe()?
         };
-        if has_terminal {
-            command.env("TERM", "vt100").jail.has_terminal = true;
-        } else if !has_input {
+        if !has_terminal && !has_input {
             their_input = File::open("/dev/null")?.into();
         }
         let stdio = [their_input, their_output.try_clone()?, their_output];
         Ok(Adoptable {
-            handle: SupervisorHandle::spawn(&DETACHABLE, &command, stdio)?,
+            handle: command.spawn(&DETACHABLE, stdio)?,
             output: output.into(),
             input,
             has_terminal,

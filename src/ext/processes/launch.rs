@@ -1,14 +1,14 @@
 //! Running a command, and adopting it or what it leaves.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::time::Duration;
 
-use peacrab::agent::tool::{
-    Attempt, Context, Outcome, Place, Script, ToolError, forbidden, not_started, shell,
-};
+use peacrab::agent::tool::{Attempt, Context, Outcome, Script, ToolError, forbidden, not_started};
 use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
-use peacrab::sandbox::{ChildExit, ExitReport, Network, Right, Sandbox};
+use peacrab::sandbox::{ChildExit, ExitReport, Network, Permit, Right, Sandbox};
 
 use super::limits::ProcessLimits;
 use super::table::Processes;
@@ -27,18 +27,17 @@ struct Launched<'a> {
 
 pub fn run(
     context: &Context,
+    permit: &Permit,
     reply_to: &ReplyTo,
     script: &Script,
-    place: Place,
 ) -> Result<Outcome, ToolError> {
     if script.yields_after.is_some() {
         context
             .hub
             .state::<Processes>()
-            .check_room(reply_to, context.config.section())?;
+            .check_room(reply_to, ProcessLimits::of(context.config))?;
     }
-    let mut command = shell::command(context, script, place);
-    let mut attempt = Attempt::confine(context, &mut command, script, place)?;
+    let (mut attempt, command) = Attempt::prepare(context, permit, script)?;
     let is_filtered = attempt
         .sandbox
         .as_ref()
@@ -62,7 +61,7 @@ pub fn run(
         context,
         reply_to,
         script,
-        is_confined: place == Place::Sandbox,
+        is_confined: attempt.sandbox.is_some(),
         running: Some(running),
     };
     let note = match (exit, report) {
@@ -95,7 +94,7 @@ impl Launched<'_> {
         let Context { hub, config, .. } = self.context;
         Ok(hub
             .state::<Processes>()
-            .adopt(&mut self.running, adoption, config.section())?
+            .adopt(&mut self.running, adoption, ProcessLimits::of(config))?
             .id
             .clone())
     }
@@ -120,7 +119,7 @@ impl Launched<'_> {
         }
         // What the owner has allowed outside the sandbox may be a service, which no limit of ours must stop.
         let time_limit = if self.is_confined {
-            self.context.config.section::<ProcessLimits>().time
+            ProcessLimits::of(self.context.config).time
         } else {
             FOREVER
         };
@@ -151,15 +150,17 @@ impl Launched<'_> {
 
 /// A digest of what a confined command of this run can reach.
 pub fn reach(context: &Context) -> String {
-    let (paths, may_write) = (&context.workspace.paths, context.grant.allows(Right::Write));
+    #[expect(clippy::disallowed_fields, reason = "the paths are only hashed")]
+    let (shared, write_dirs, hidden) = context.workspace.paths.extent();
+    let may_write = context.grant.allows(Right::Write);
     let is_open = context.agent.network == Network::Open;
     let parts = (
         may_write,
         is_open,
-        &paths.workspace,
-        &paths.shared,
-        &paths.write_dirs,
-        &paths.hidden,
+        context.folder(),
+        shared,
+        write_dirs,
+        hidden,
         &context.agent.read_dirs,
     );
     Digest::of(serde_json::to_vec(&parts).unwrap_or_default()).hex(8)

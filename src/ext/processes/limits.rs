@@ -12,6 +12,12 @@ pub struct ProcessLimits {
     pub time: Duration,
 }
 
+impl ProcessLimits {
+    pub fn of(config: &Config) -> &ProcessLimits {
+        config.section()
+    }
+}
+
 pub const SECTION: Section = Section {
     keys: &["limits.processes", "limits.backgroundSeconds"],
     read,

@@ -31,7 +31,7 @@ pub const ROWS: Rows = &[
     &DETACHABLE,
     &Background {
         tool: "process",
-        time_limit: |config| (config.section::<ProcessLimits>().time, "backgroundSeconds"),
+        time_limit: |config| (ProcessLimits::of(config).time, "backgroundSeconds"),
         run: launch::run,
     },
     &(&watch::Watch as &dyn Service),

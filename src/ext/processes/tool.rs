@@ -1,15 +1,17 @@
 //! `process`: looking at, writing to and ending what runs in the background.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use peacrab::agent::tool::{
-    Action, Arguments, Context, Effect, Outcome, RetryAdvice, Shell, Tool, ToolError, forbidden,
-    stopped, tool_error,
+    Action, Arguments, Context, Effect, Outcome, RetryAdvice, Tool, ToolError, forbidden, stopped,
+    tool_error,
 };
 use peacrab::base::text;
-use peacrab::sandbox::Right;
+use peacrab::sandbox::{Right, Shell};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,7 +34,7 @@ pub const TOOL: Tool = Tool {
         }})
     },
     needs: Right::Exec,
-    effect: Effect::Any,
+    effect: Effect::Concurrent,
     is_useful: |_, _, _| true,
     parse,
 };

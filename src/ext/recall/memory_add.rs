@@ -1,9 +1,10 @@
 //! `memory_add`: for someone who has a memory of their own, and no file tool to write it with.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Tool, ToolError, tool_error, write,
 };
-use peacrab::base::disk;
 use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
@@ -27,20 +28,21 @@ struct Fact {
     text: String,
 }
 
-fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
+fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
     let Fact { text } = arguments.read()?;
     if text.trim().is_empty() {
         return Err(tool_error("`text` is empty", "Give the fact to keep."));
     }
-    let path = disk::in_any_case(&context.workspace.paths.workspace, "MEMORY.md");
-    if path.metadata().map_or(0, |file| file.len()) + text.len() as u64 > GUEST_MEMORY_BYTES {
-        return Err(tool_error(
-            "the memory is full",
-            "Tell the user that the owner must shorten it.",
-        ));
-    }
-    let name = disk::file_name(&path).to_owned();
-    Ok(Action::new(move |context| {
-        write::add_line(context, name.as_ref(), &text)
+    Ok(Action::with_permit(move |context, permit| {
+        let path = permit.memory_file();
+        if permit.find(&path).map_or(0, |file| file.stats.len()) + text.len() as u64
+            > GUEST_MEMORY_BYTES
+        {
+            return Err(tool_error(
+                "the memory is full",
+                "Tell the user that the owner must shorten it.",
+            ));
+        }
+        write::add_line(context, permit, &path, &text)
     }))
 }

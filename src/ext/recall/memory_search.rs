@@ -1,4 +1,6 @@
 //! `memory_search`: the Markdown memory, and the speaker's own past conversations.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Outcome, Tool, ToolError, stopped};
 use peacrab::agent::transcript::paths;
@@ -59,6 +61,10 @@ fn search(
     let mut recall = Recall::new(query, config.zone(), context.cancel)?;
     recall.in_view = Some((&own, context.in_view_since));
     if corpus != "sessions" {
+        #[expect(
+            clippy::disallowed_fields,
+            reason = "the search opens notes by this policy"
+        )]
         recall.read_notes(&context.workspace.paths);
     }
     if corpus != "memory" {

@@ -1,7 +1,8 @@
 //! The config's `search`.
 
 use peacrab::base::{masks, net, variable};
-use peacrab::config::{Agent, Checked, Config, Document, Section, require};
+use peacrab::config::{Checked, Config, Document, Section, require};
+use peacrab::sandbox::Network;
 use serde::Deserialize;
 
 use super::engine::Engine;
@@ -34,17 +35,8 @@ fn read(document: &Document, config: &mut Config) -> Checked {
 }
 
 /// Those that the agent's `network` lets it reach: a query can carry anything out.
-pub fn engines_of<'a>(config: &'a Config, agent: &Agent) -> Vec<&'a Engine> {
-    let is_open = |engine: &&Engine| {
-        agent.network.allows(
-            &net::host(engine.url()).unwrap_or_default(),
-            net::port(engine.url()),
-        )
-    };
-    config
-        .section::<Engines>()
-        .0
-        .iter()
-        .filter(is_open)
+pub fn engines_of<'a>(config: &'a Config, network: &Network) -> Vec<&'a Engine> {
+    let all = config.section::<Engines>().0.iter();
+    all.filter(|engine| network.allows_url(engine.url()))
         .collect()
 }

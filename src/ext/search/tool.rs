@@ -1,10 +1,12 @@
 //! The tool: each provider in turn, until one has results.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Outcome, RetryAdvice, Tool, ToolError, stopped, tool_error,
 };
-use peacrab::base::{AS_DATA, text};
-use peacrab::sandbox::Right;
+use peacrab::base::{AS_DATA, mask, text};
+use peacrab::sandbox::{Permit, Right};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,7 +26,7 @@ pub const TOOL: Tool = Tool {
     },
     needs: Right::Web,
     effect: Effect::None,
-    is_useful: |config, agent, _| !engines_of(config, agent).is_empty(),
+    is_useful: |config, agent, _| !engines_of(config, &agent.network).is_empty(),
     parse,
 };
 
@@ -52,20 +54,27 @@ fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
         .iter()
         .position(|name| Some(*name) == freshness.as_deref());
     // A secret that the model has come by must not be sent out.
-    let query = peacrab::base::masks::mask(query.trim());
-    Ok(Action::new(move |context| {
-        search(context, &query, count.unwrap_or(WEB_RESULTS), freshness)
+    let query = mask(query.trim());
+    Ok(Action::with_permit(move |context, permit| {
+        search(
+            context,
+            permit,
+            &query,
+            count.unwrap_or(WEB_RESULTS),
+            freshness,
+        )
     }))
 }
 
 fn search(
     context: &Context,
+    permit: &Permit,
     query: &str,
     count: usize,
     freshness: Option<usize>,
 ) -> Result<Outcome, ToolError> {
     let mut problems = Vec::new();
-    let engines = engines_of(context.config, context.agent);
+    let engines = engines_of(context.config, permit.web()?.network());
     for &engine in &engines {
         let (own, query) = (engine.clone(), query.to_owned());
         match context

@@ -1,9 +1,11 @@
 //! `sessions_spawn`: a task for a child run, whose result wakes this conversation.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Tool, ToolError, forbidden, tool_error,
 };
-use peacrab::base::{mask, text};
+use peacrab::base::{Error, mask, text};
 use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
@@ -54,9 +56,9 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         if !context.grant.caller.may_choose_model() {
             return Err(forbidden("only an owner can choose the model"));
         }
-        let unknown = |error: peacrab::base::error::Error| {
-            tool_error(error.message, "Leave out `model` to use your own.")
-        };
+        let unknown =
+            |error: Error| tool_error(error.message, "Leave out `model` to use your own.");
+        #[expect(clippy::disallowed_methods, reason = "only the error is used")]
         context.config.model(model).map_err(unknown)?;
     }
     let label = text::preview(

@@ -7,14 +7,14 @@ use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::agent::tool::{Context, effect_of, subject};
+use peacrab::agent::tool::{Context, Effect, effect_of, subject};
 use peacrab::base::{Appender, Call, clock, disk, lock, records, reserve};
 use peacrab::extension::State;
 use peacrab::limits::DOCUMENT_BYTES;
 use peacrab::sandbox::STEERING;
 
 use super::limits::UNDO_RUN_BYTES;
-use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
+use super::log::{self, Authorship, Backup, FileEnd, LogEntry, end_of, state, state_of};
 
 fn backup(old: &FileEnd) -> Backup {
     match old {
@@ -24,7 +24,7 @@ fn backup(old: &FileEnd) -> Backup {
     }
 }
 
-fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
+fn note(context: &Context, mut entry: LogEntry) -> io::Result<()> {
     let (home, mut lines) = (&context.config.home, Vec::new());
     reserve::or_spend(|| disk::make_folder(&log::folder(home)))?;
     let path = log::folder(home).join(format!("{}.jsonl", context.run_id));
@@ -41,18 +41,18 @@ fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
         };
         records::encode(&authorship, &mut lines);
     }
-    if let Effect::Change { copy, .. } = &mut effect
+    if let LogEntry::Change { copy, .. } = &mut entry
         && matches!(copy, Backup::Base64(text) if file.end() + text.len() as u64 > UNDO_RUN_BYTES)
     {
         *copy = Backup::TooLarge;
     }
-    records::encode(&effect, &mut lines);
+    records::encode(&entry, &mut lines);
     let is_first = file.end() == 0;
     file.append(&lines)?;
     if is_first {
         log::sweep(home);
     }
-    if matches!(effect, Effect::Change { .. }) {
+    if matches!(entry, LogEntry::Change { .. }) {
         file.sync()
     } else {
         Ok(())
@@ -63,7 +63,6 @@ fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
 pub fn before_change(
     context: &Context,
     path: &Path,
-
     content: &[u8],
     appends: bool,
 ) -> io::Result<()> {
@@ -89,7 +88,7 @@ pub fn before_change(
     drop(end);
     note(
         context,
-        Effect::Change {
+        LogEntry::Change {
             path,
             was,
             becomes,
@@ -100,14 +99,16 @@ pub fn before_change(
 
 /// The memory and the instructions as they were before a command, which could change them in any way.
 pub struct Lookout {
-    call: String,
+    /// As people are shown it. `None` for a look at a process, which changes nothing by itself.
+    call: Option<String>,
     files: Vec<(PathBuf, FileEnd)>,
     edits: HashMap<PathBuf, u64>,
 }
 
 impl Lookout {
     pub fn before(context: &Context, call: &Call) -> Option<Lookout> {
-        if effect_of(call) != peacrab::agent::tool::Effect::Any {
+        let effect = effect_of(call);
+        if !matches!(effect, Effect::Any | Effect::Concurrent) {
             return None;
         }
         let paths = &context.workspace.paths;
@@ -120,7 +121,7 @@ impl Lookout {
         let _changing = lock(&context.toolbox.changing);
         Some(Lookout {
             edits: lock(&context.hub.state::<Edits>().0).clone(),
-            call: format!("{} {}", call.name, subject(call)),
+            call: (effect == Effect::Any).then(|| format!("{} {}", call.name, subject(call))),
             files: STEERING.into_iter().filter_map(file).collect(),
         })
     }
@@ -137,7 +138,7 @@ impl Lookout {
             } else {
                 backup(old)
             };
-            Some(Effect::Change {
+            Some(LogEntry::Change {
                 path: path.clone(),
                 was: state(old),
                 becomes: state(&new),
@@ -157,14 +158,12 @@ impl Lookout {
             })
             .map(|path| (path, None))
             .collect();
-        // Looking at a process changes nothing by itself.
-        let command =
-            (!self.call.starts_with("process ")).then(|| Effect::Command(self.call.clone()));
-        for effect in command
+        let command = self.call.clone().map(LogEntry::Command);
+        for entry in command
             .into_iter()
             .chain(self.files.iter().chain(&respelled).filter_map(change))
         {
-            if let Err(cause) = note(context, effect) {
+            if let Err(cause) = note(context, entry) {
                 ::log::warn!("run {} cannot be undone: {cause}", context.run_id);
             }
         }

@@ -28,7 +28,7 @@ pub struct Authorship {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Effect {
+pub enum LogEntry {
     /// Noted before the file is changed, so the change may not have happened.
     Change {
         path: PathBuf,
@@ -104,7 +104,7 @@ pub fn authorship(log: &Path) -> Option<Authorship> {
 
 pub fn mark_undone_by(log: &Path, run_id: &str) -> io::Result<()> {
     let (mut file, mut line) = (Appender::open(log)?, Vec::new());
-    records::encode(&Effect::UndoneBy(run_id.to_owned()), &mut line);
+    records::encode(&LogEntry::UndoneBy(run_id.to_owned()), &mut line);
     file.append(&line).and_then(|()| file.sync())
 }
 
@@ -112,7 +112,7 @@ pub fn undone_by(log: &Path) -> Option<String> {
     let file = File::open(log).ok()?;
     let mut lines = Backwards::new(&file, file.metadata().ok()?.len());
     match records::parse(&lines.next()?.ok()?.1)? {
-        Effect::UndoneBy(run_id) => Some(run_id),
+        LogEntry::UndoneBy(run_id) => Some(run_id),
         _ => None,
     }
 }

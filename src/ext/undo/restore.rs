@@ -12,7 +12,7 @@ use peacrab::base::{Code, Result, SessionKey, clock, disk, lock, records, storag
 use peacrab::config::Config;
 use peacrab::sandbox::{Grant, PathPolicy};
 
-use super::log::{self, Authorship, Backup, Effect, FileState, UNDONE, end_of, state_of};
+use super::log::{self, Authorship, Backup, FileState, LogEntry, UNDONE, end_of, state_of};
 
 pub struct Undone {
     pub report: String,
@@ -153,8 +153,8 @@ pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
     let (file, mut traces, mut commands) = (File::open(log)?, Vec::<Trace>::new(), Vec::new());
     for line in records::forwards(&file, 0)? {
         match records::parse(&line?.1) {
-            Some(Effect::Command(command)) => commands.push(command),
-            Some(Effect::Change {
+            Some(LogEntry::Command(command)) => commands.push(command),
+            Some(LogEntry::Change {
                 path,
                 was,
                 becomes,
@@ -173,7 +173,7 @@ pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
                     copy,
                 }),
             },
-            Some(Effect::UndoneBy(_)) | None => {}
+            Some(LogEntry::UndoneBy(_)) | None => {}
         }
     }
     Ok((traces, commands))

@@ -6,7 +6,7 @@ use super::plan::Plan;
 use super::progress::{self, REPEATING};
 use super::run::Run;
 use super::source::messenger;
-use super::tool::{self, Context, Outcome, RetryAdvice, tool_error};
+use super::tool::{self, Context, Outcome, PermittedAction, RetryAdvice, tool_error};
 use super::transcript::{Custom, Decision, OUTCOME_UNKNOWN};
 use crate::base::{
     Block, Call, Error, Event, Halt, Message, Notice, ToolEvent, ToolLine, ToolResult, ToolStatus,
@@ -82,7 +82,7 @@ pub fn permit_and_run(
     call: &Call,
 ) -> Result<Outcome, Error> {
     let mut decision = None;
-    let permit = plan.tools.clear(call, context, &mut |command| {
+    let permitted = plan.tools.authorize(call, context, &mut |command| {
         let made = decision.insert(ask_owner(run, call, command));
         if made.allowed {
             Ok(())
@@ -95,7 +95,7 @@ pub fn permit_and_run(
         run.transcript.sync()?;
     }
     run.events.awaiting(&format!("the tool {}", call.name));
-    Ok(permit.map_or_else(Outcome::from, |permit| permit.run(context)))
+    Ok(permitted.map_or_else(Outcome::from, PermittedAction::run))
 }
 
 fn store_result(
@@ -104,6 +104,7 @@ fn store_result(
     Outcome {
         content,
         mut details,
+        ..
     }: Outcome,
 ) -> Result<ToolResult, Error> {
     let is_error = details.hint.is_some();

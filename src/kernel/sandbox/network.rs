@@ -50,6 +50,10 @@ impl Network {
         matches!(self, Network::Hosts(entries) if is_among(entries, host, port))
     }
 
+    pub fn allows_url(&self, url: &str) -> bool {
+        self.allows(&net::host(url).unwrap_or_default(), net::port(url))
+    }
+
     pub fn allows(&self, host: &str, port: u16) -> bool {
         let is_under = |entry: &String| {
             entry.strip_prefix('*').is_some_and(|domain| {

@@ -1,31 +1,32 @@
 //! Which files may be opened. A path is judged after it is opened, by where the kernel says it led,
 //! and then used only through that descriptor, so neither a link nor a race can lead outside.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::base::disk;
 use crate::sys;
 
+/// It is made by `WorkspaceScope::paths`, or by `isolated`. A tool has only its `Permit`.
 #[derive(Clone)]
 pub struct PathPolicy {
     pub home: PathBuf,
     pub workspace: PathBuf,
     /// Skill folders, and those that the config adds.
-    pub readable: Vec<PathBuf>,
+    pub(crate) readable: Vec<PathBuf>,
     /// The agent's `writeDirs`.
-    pub write_dirs: Vec<PathBuf>,
+    pub(super) write_dirs: Vec<PathBuf>,
     /// Closed even inside a folder that is open.
-    pub hidden: Vec<PathBuf>,
+    pub(super) hidden: Vec<PathBuf>,
     /// The folder that members write together. Commands can make no link in it, by which one
     /// person could lead another's tools astray.
-    pub shared: Option<PathBuf>,
+    pub(super) shared: Option<PathBuf>,
     /// Workspaces that are not this run's. Like the home, no folder around one opens it.
-    pub foreign: Vec<PathBuf>,
+    pub(super) foreign: Vec<PathBuf>,
 }
 
 /// A file or folder that is held but not opened, which for a FIFO or a device could block or do harm.
@@ -37,10 +38,7 @@ pub struct Found {
 
 impl Found {
     fn at(path: &Path) -> io::Result<Found> {
-        let handle = OpenOptions::new()
-            .read(true)
-            .custom_flags(libc::O_PATH)
-            .open(path)?;
+        let handle = sys::open_path(path, true)?;
         let found = Found {
             stats: handle.metadata()?,
             handle,
@@ -62,6 +60,22 @@ impl Found {
         }
         File::open(self.path())
     }
+
+    /// What lies in a folder, in no order.
+    pub fn entries(&self) -> impl Iterator<Item = FolderEntry> {
+        disk::entries(&self.path()).map(|path| FolderEntry {
+            name: path.file_name().unwrap_or_default().to_owned(),
+            is_folder: path.is_dir(),
+            is_link: path.is_symlink(),
+        })
+    }
+}
+
+pub struct FolderEntry {
+    pub name: OsString,
+    /// Also for a link to one.
+    pub is_folder: bool,
+    pub is_link: bool,
 }
 
 fn outside(what: &str) -> io::Error {
@@ -69,6 +83,29 @@ fn outside(what: &str) -> io::Error {
 }
 
 impl PathPolicy {
+    /// For a program that serves no agent: it has a folder of its own, and `readable`.
+    pub fn isolated(
+        home: &Path,
+        workspace: PathBuf,
+        readable: Vec<PathBuf>,
+        foreign: Vec<PathBuf>,
+    ) -> PathPolicy {
+        PathPolicy {
+            home: home.to_owned(),
+            workspace,
+            readable,
+            write_dirs: Vec::new(),
+            hidden: Vec::new(),
+            shared: None,
+            foreign,
+        }
+    }
+
+    /// The shared folder, the `writeDirs` and the hidden paths, by which two policies can be compared.
+    pub fn extent(&self) -> (&Option<PathBuf>, &[PathBuf], &[PathBuf]) {
+        (&self.shared, &self.write_dirs, &self.hidden)
+    }
+
     pub fn find(&self, path: &Path) -> io::Result<Found> {
         let found = Found::at(&self.workspace.join(path))?;
         if !self.is_readable(&found.real) {

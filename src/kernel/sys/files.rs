@@ -1,9 +1,10 @@
 //! Descriptors, locks and disks.
 
+use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 use std::path::Path;
 use std::time::Duration;
 
@@ -101,7 +102,7 @@ pub fn allocate(file: &File, bytes: u64) -> io::Result<()> {
 
 /// Whether a file has an access list or attributes of its user's.
 pub fn has_attributes(path: &Path) -> bool {
-    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else {
+    let Ok(path) = CString::new(path.as_os_str().as_encoded_bytes()) else {
         return false;
     };
     let mut names = [0u8; 1024];
@@ -113,16 +114,24 @@ pub fn has_attributes(path: &Path) -> bool {
 }
 
 /// Opens one entry of `folder` for reading. It follows no link, and does not wait for a FIFO.
-pub fn open_plain_in(folder: &std::fs::File, name: &std::ffi::OsStr) -> io::Result<std::fs::File> {
-    let name = std::ffi::CString::new(name.as_encoded_bytes())?;
-    let flags =
-        libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
-    // SAFETY: `name` is a C string, and the new descriptor has no other owner.
-    unsafe {
-        Ok(std::fs::File::from_raw_fd(checked(libc::openat(
-            folder.as_raw_fd(),
-            name.as_ptr(),
-            flags,
-        ))?))
-    }
+pub fn open_plain_in(folder: &File, name: &OsStr) -> io::Result<File> {
+    let flags = libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+    open_at(folder.as_raw_fd(), name, flags)
+}
+
+/// Holds a file with `O_PATH`, which does not open it. `OpenOptions` cannot do that on musl: std
+/// clears `O_ACCMODE` from custom flags, and there that includes `O_PATH`.
+pub fn open_path(path: &Path, follows_link: bool) -> io::Result<File> {
+    let link = if follows_link { 0 } else { libc::O_NOFOLLOW };
+    open_at(libc::AT_FDCWD, path.as_os_str(), libc::O_PATH | link)
+}
+
+fn open_at(folder: RawFd, name: &OsStr, flags: libc::c_int) -> io::Result<File> {
+    let name = CString::new(name.as_encoded_bytes())?;
+    // Without `O_LARGEFILE`, 32-bit glibc refuses a file of over 2 GiB.
+    let flags = flags | libc::O_CLOEXEC | libc::O_LARGEFILE;
+    // SAFETY: `name` is a C string.
+    let fd = checked(unsafe { libc::openat(folder, name.as_ptr(), flags) })?;
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(fd) })
 }

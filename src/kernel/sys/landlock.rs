@@ -1,16 +1,16 @@
 //! Confining this process with Landlock, and taking root's capabilities from it.
 
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use libc::{c_long, c_ulong};
 use serde::{Deserialize, Serialize};
 
 use super::errno::checked;
+use super::files::open_path;
 use super::process::deny_new_privileges;
 
 // Access rights, from the kernel's `landlock.h`.
@@ -96,10 +96,7 @@ impl Ruleset {
             allowed: u64,
             parent: i32,
         }
-        let file = OpenOptions::new()
-            .read(true)
-            .custom_flags(libc::O_PATH | libc::O_NOFOLLOW)
-            .open(path)?;
+        let file = open_path(path, false)?;
         if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
             return Err(io::Error::other("the path leads through a link"));
         }

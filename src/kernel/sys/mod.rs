@@ -19,7 +19,7 @@ pub mod terminal;
 pub use bytes::find;
 pub use files::{
     allocate, any_readable, free_disk_bytes, has_attributes, is_locked_by_another, memory_file,
-    open_plain_in, readable, try_lock, writable,
+    open_path, open_plain_in, readable, try_lock, writable,
 };
 pub use machine::{clock_is_synchronised, hex, random_hex};
 pub use process::{

@@ -1,5 +1,6 @@
 //! What a tool has to work with.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::outcome::{Outcome, ToolError, stopped};
@@ -58,6 +59,11 @@ impl Context<'_> {
     pub fn conversation(&self) -> &SessionKey {
         self.reply_to
             .map_or(self.session, |reply_to| &reply_to.session)
+    }
+
+    /// The workspace's real path.
+    pub fn folder(&self) -> &Path {
+        &self.workspace.paths.workspace
     }
 
     /// Waits for room for what is about to be held.

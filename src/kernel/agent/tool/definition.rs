@@ -3,9 +3,9 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
-use super::gate::Action;
 use super::outcome::ToolError;
 use crate::base::{ToolSpec, mask};
 use crate::config::{Agent, Config};
@@ -42,6 +42,8 @@ pub enum Effect {
     WritesMemory,
     /// It lets another program act, which could change anything.
     Any,
+    /// It deals with a program that is running already, which could change anything meanwhile.
+    Concurrent,
 }
 
 impl Tool {

@@ -1,22 +1,24 @@
 //! `exec`: a shell command in the workspace.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
 use super::files::meant_path;
-use super::gate::{self, Action, Permit, Place, Shell};
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::shell::{self, Script};
 use crate::config::{Agent, Config, Strings};
 use crate::extension::{self, Row};
 use crate::limits::COMMAND_BYTES;
 use crate::queue::ReplyTo;
-use crate::sandbox::{ExecMode, Network, Right, sandbox};
+use crate::sandbox::{ExecMode, Network, Permit, Right, Shell, sandbox};
 
 pub const TOOL: Tool = Tool {
     name: "exec",
@@ -48,7 +50,7 @@ pub struct Background {
     pub tool: &'static str,
     /// How long one may run, and the key in `limits` that says so.
     pub time_limit: fn(&Config) -> (Duration, &'static str),
-    pub run: fn(&Context, &ReplyTo, &Script, Place) -> Result<Outcome, ToolError>,
+    pub run: fn(&Context, &Permit, &ReplyTo, &Script) -> Result<Outcome, ToolError>,
 }
 
 impl Row for Background {}
@@ -201,13 +203,13 @@ fn time_limit(
 /// run, and `allowCommands` cannot be stretched by either.
 fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, ToolError> {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let (workspace, mut lines) = (&context.workspace.paths.workspace, String::new());
+    let (workspace, mut lines) = (context.folder(), String::new());
     let folder = if workdir.trim().is_empty() {
-        workspace.clone()
+        workspace.to_owned()
     } else {
         workspace.join(meant_path(context, workdir)?)
     };
-    if folder != *workspace {
+    if folder != workspace {
         lines += &format!("cd {} || exit\n", quoted(&folder.to_string_lossy()));
     }
     for (name, value) in env {
@@ -228,17 +230,9 @@ pub fn action(script: Script, elevated: bool) -> Action {
     let command = script.text.clone();
     Action::in_shell(
         Shell { command, elevated },
-        move |context, place| match context.reply_to.zip(background_of(context.agent)) {
-            Some((reply_to, background)) => (background.run)(context, reply_to, &script, place),
-            None => shell::run(context, &script, place),
+        move |context, permit| match context.reply_to.zip(background_of(context.agent)) {
+            Some((reply_to, background)) => (background.run)(context, permit, reply_to, &script),
+            None => shell::run(context, permit, &script),
         },
     )
-}
-
-/// A command that the owner wrote.
-pub fn owners_command(command: &str, config: &Config) -> Permit {
-    gate::as_owner(action(
-        Script::plain(command, config.limits.exec_seconds.0),
-        true,
-    ))
 }

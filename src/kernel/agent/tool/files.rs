@@ -1,4 +1,6 @@
 //! What the file tools share: reading a path as it was meant, and saying what went wrong.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -12,7 +14,7 @@ use crate::agent::hook::hooks;
 use crate::base::{Lease, disk, env, lock, net, text};
 use crate::config::Agent;
 use crate::limits::DOCUMENT_BYTES;
-use crate::sandbox::{ExecMode, Right, sandbox, secrets};
+use crate::sandbox::{ExecMode, Permit, Right, sandbox, secrets};
 
 pub fn path_names() -> Value {
     json!({"aka": ["filePath", "file", "fileName"]})
@@ -20,8 +22,12 @@ pub fn path_names() -> Value {
 
 /// A form that would otherwise become a file of a strange name is honoured or refused.
 pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
-    let workspace = &context.workspace.paths.workspace;
-    if !written.is_empty() && workspace.join(written).symlink_metadata().is_ok() {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "it learns only that the name exists"
+    )]
+    let exists = context.folder().join(written).symlink_metadata().is_ok();
+    if !written.is_empty() && exists {
         return Ok(written.into());
     }
     let refuse = |problem: &str| {
@@ -123,16 +129,16 @@ pub struct Present {
 /// Holds off other sessions' changes, and reads the file if there is one.
 pub fn begin_change<'a>(
     context: &Context<'a>,
+    permit: &Permit,
     path: &Path,
 ) -> Result<(MutexGuard<'a, ()>, Option<Present>), ToolError> {
-    let paths = &context.workspace.paths;
-    let size = paths
+    let size = permit
         .find(path)
         .map_or(0, |found| found.stats.len().min(DOCUMENT_BYTES as u64));
     // The file, its text as it is compared, and what it becomes.
     let room = context.room(3 * size as usize)?;
     let changing = lock(&context.toolbox.changing);
-    match paths
+    match permit
         .find(path)
         .and_then(|found| disk::read_up_to(found.open()?, DOCUMENT_BYTES))
     {
@@ -152,18 +158,18 @@ pub fn begin_change<'a>(
 /// Replaces a file, or adds to it.
 pub fn change(
     context: &Context,
+    permit: &Permit,
     path: &Path,
     content: &[u8],
     appends: bool,
 ) -> Result<(), ToolError> {
-    let paths = &context.workspace.paths;
     hooks()
         .try_for_each(|hook| hook.before_write(context, path, content, appends))
         .map_err(|cause| failed(context, cause))?;
     let changed = if appends {
-        paths.append(path, content)
+        permit.append(path, content)
     } else {
-        paths.write(path, content)
+        permit.write(path, content)
     };
     changed.map_err(|cause| failed(context, cause))
 }

@@ -1,5 +1,6 @@
 //! Tools. A call passes the gate, runs, and its output passes the sanitiser. A failure is a result too.
 
+pub mod action;
 pub mod arguments;
 pub mod context;
 pub mod converter;
@@ -7,7 +8,6 @@ pub mod definition;
 pub mod edit;
 pub mod exec;
 pub mod files;
-pub mod gate;
 pub mod nearest;
 pub mod outcome;
 pub mod output;
@@ -21,17 +21,17 @@ mod tests;
 pub mod tool_set;
 pub mod write;
 
+pub use action::{Action, PermittedAction};
 pub use arguments::{Arguments, subject};
 pub use context::{Context, Toolbox};
 pub use converter::{Converter, Show};
 pub use definition::{Effect, Tool};
 pub use edit::UNMATCHED;
-pub use exec::{Background, owners_command};
+pub use exec::Background;
 pub use files::{PATTERN, failed, meant_path, path_names};
-pub use gate::{Action, Ask, Permit, Place, Shell};
 pub use nearest::SUGGESTS;
 pub use outcome::{Outcome, RetryAdvice, ToolError, forbidden, stopped, tool_error};
 pub use output::Output;
 pub use shell::{Attempt, Script, not_started};
-pub use tool_set::{ExternalTools, ToolProvider, ToolSet, effect_of};
+pub use tool_set::{ExternalTools, ToolProvider, ToolSet, effect_of, tool_of};
 pub use write::EXISTS;

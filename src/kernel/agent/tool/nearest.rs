@@ -1,24 +1,26 @@
 //! The file that a model probably meant when it named one that does not exist.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::outcome::{ToolError, tool_error};
-use crate::base::{disk, text};
+use crate::base::text;
 use crate::limits::NEAREST_ENTRIES;
-use crate::sandbox::Right;
+use crate::sandbox::{Permit, Right};
 
 /// The words before the name that is suggested.
 pub const SUGGESTS: &str = "Did you mean";
 
 /// An error that names the nearest file or folder, if `path` is missing and one is near.
-pub fn misnamed(context: &Context, path: &Path) -> Option<ToolError> {
-    let missing = context.workspace.paths.find(path).err()?;
+pub fn misnamed(context: &Context, permit: &Permit, path: &Path) -> Option<ToolError> {
+    let missing = permit.find(path).err()?;
     if missing.kind() != std::io::ErrorKind::NotFound || !context.grant.allows(Right::Read) {
         return None;
     }
-    let (wanted, paths) = (stem(path), readable_paths(context));
+    let (wanted, paths) = (stem(path), readable_paths(permit));
     let stems: Vec<String> = paths.iter().map(|path| stem(path)).collect();
     let shares_start = |stem: &&str| {
         let pairs = stem.bytes().zip(wanted.bytes());
@@ -50,23 +52,25 @@ fn stem(path: &Path) -> String {
 }
 
 /// Relative to the workspace, the shallowest first. The fence keeps private names out.
-fn readable_paths(context: &Context) -> Vec<PathBuf> {
-    let paths = &context.workspace.paths;
+fn readable_paths(permit: &Permit) -> Vec<PathBuf> {
     let (mut found, mut folders) = (Vec::new(), VecDeque::from([PathBuf::new()]));
     let mut left = NEAREST_ENTRIES;
     while let Some(folder) = folders.pop_front() {
-        let mut entries: Vec<_> = disk::entries(&paths.workspace.join(&folder))
-            .take(left)
-            .collect();
-        entries.sort();
+        let Ok(held) = permit.find(&folder) else {
+            continue;
+        };
+        let mut entries: Vec<_> = held.entries().take(left).collect();
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
         left -= entries.len();
         for entry in entries {
-            let name = disk::file_name(&entry);
+            let Some(name) = entry.name.to_str() else {
+                continue;
+            };
             let path = folder.join(name);
-            if name.starts_with('.') || paths.find(&path).is_err() {
+            if name.starts_with('.') || permit.find(&path).is_err() {
                 continue;
             }
-            if entry.is_dir() && !entry.is_symlink() {
+            if entry.is_folder && !entry.is_link {
                 folders.push_back(path.clone());
             }
             found.push(path);

@@ -2,11 +2,14 @@
 //! person whether asking again is of any use.
 
 use crate::base::{Block, Code, Details, Error, mask, text};
+use crate::sandbox::Denial;
 
 pub struct Outcome {
     pub content: Vec<Block>,
     /// For people. A failure has a hint.
     pub details: Details,
+    /// Of a command that has ended by itself. It is not stored.
+    pub exit_code: Option<i32>,
 }
 
 impl Outcome {
@@ -17,6 +20,7 @@ impl Outcome {
                 summary,
                 ..Details::default()
             },
+            exit_code: None,
         }
     }
 
@@ -25,9 +29,10 @@ impl Outcome {
             content,
             details: Details {
                 summary,
-                hint: Some(advice.advice().into()),
+                hint: Some(advice.text().into()),
                 attachment: None,
             },
+            exit_code: None,
         }
     }
 }
@@ -54,7 +59,7 @@ pub enum RetryAdvice {
 }
 
 impl RetryAdvice {
-    fn advice(self) -> &'static str {
+    fn text(self) -> &'static str {
         match self {
             RetryAdvice::Otherwise => "Asking again may help, with more detail.",
             RetryAdvice::Later => "Asking again later may help.",
@@ -64,7 +69,7 @@ impl RetryAdvice {
     }
 }
 
-/// A fault of the call itself. `ToolError::with` gives it another prospect.
+/// A fault of the call itself. `ToolError::with` gives it other advice.
 pub fn tool_error(problem: impl AsRef<str>, hint: impl AsRef<str>) -> ToolError {
     ToolError {
         problem: text::preview(&mask(problem.as_ref()), 600),
@@ -91,6 +96,25 @@ impl From<Error> for ToolError {
             }
             Code::Forbidden => forbidden(message),
             _ => tool_error(message, "Correct the arguments and retry."),
+        }
+    }
+}
+
+impl From<Denial> for ToolError {
+    fn from(denial: Denial) -> ToolError {
+        match denial {
+            Denial::NotServed(error) => error.into(),
+            Denial::NoRight => forbidden("this conversation has no right to that"),
+            Denial::Vetoed(reason) => forbidden(format!("denied by a hook: {reason}")),
+            Denial::MaskInCommand => tool_error(
+                "the command holds a secret's mask, not its value",
+                "Use the variable or file that holds it.",
+            ),
+            Denial::TooLongToApprove => tool_error(
+                "the command is too long to be approved",
+                "Use a shorter one.",
+            ),
+            Denial::NotApproved(reason) => forbidden(format!("not approved: {reason}")),
         }
     }
 }

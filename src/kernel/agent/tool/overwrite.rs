@@ -1,5 +1,7 @@
 //! A model is often shown a stand-in: a mask, a reference, a cut, or a mark for a bad byte.
 //! Whatever it writes passes here, where each is turned back into the real thing or refused.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -80,9 +82,9 @@ pub fn replacement(
         let problem = "the file is longer than one read shows, and this would keep its start and lose the rest";
         return Err(tool_error(problem, USE_EDIT));
     }
-    let file = context.workspace.paths.workspace.join(path);
+    let file = context.folder().join(path);
     let folder = file.parent().unwrap_or(&file).to_string_lossy();
-    let is_it = |skill: &Skill| context.workspace.paths.workspace.join(&skill.path) == file;
+    let is_it = |skill: &Skill| context.folder().join(&skill.path) == file;
     if context.workspace.skills.iter().any(is_it)
         && original.contains(BASE_DIR)
         && text.matches(&*folder).count() > original.matches(&*folder).count()

@@ -1,6 +1,7 @@
 //! `read`: a file's lines, an image, or a folder's names.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -8,18 +9,18 @@ use encoding_rs::Encoding;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::converter;
 use super::definition::{Effect, Tool};
 use super::files::{failed, further_folders, meant_path, path_names};
-use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, tool_error};
 use crate::agent::workspace::{BASE_DIR, SKILL_INDEX, prompt};
 use crate::base::{disk, image_extension, text};
 use crate::limits::{DOCUMENT_BYTES, FOLDER_ENTRIES, OUTPUT_BYTES, SCAN_BYTES};
-use crate::sandbox::{Found, Right};
+use crate::sandbox::{FolderEntry, Found, Permit, Right};
 
 pub const TOOL: Tool = Tool {
     name: "read",
@@ -68,13 +69,14 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         ));
     }
     let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
-    Ok(Action::new(move |context| {
-        read(context, &path, encoding, &reading)
+    Ok(Action::with_permit(move |context, permit| {
+        read(context, permit, &path, encoding, &reading)
     }))
 }
 
 fn read(
     context: &Context,
+    permit: &Permit,
     path: &Path,
     encoding: Option<&'static Encoding>,
     reading: &Reading,
@@ -82,30 +84,27 @@ fn read(
     let (workspace, failed) = (context.workspace, |cause| failed(context, cause));
     let page =
         |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit, "");
-    let wanted = workspace.paths.workspace.join(path);
+    let wanted = context.folder().join(path);
     let skill = workspace
         .skills
         .iter()
-        .find(|skill| skill.eligible && workspace.paths.workspace.join(&skill.path) == wanted);
+        .find(|skill| skill.eligible && context.folder().join(&skill.path) == wanted);
     if let Some(skill) = skill.filter(|skill| skill.source == "bundled") {
-        return page(&mut Cursor::new(
-            skill.text(&workspace.paths).map_err(failed)?,
-        ));
+        #[expect(clippy::disallowed_fields, reason = "a bundled skill is in the binary")]
+        let text = skill.text(&workspace.paths);
+        return page(&mut Cursor::new(text.map_err(failed)?));
     }
-    if wanted == workspace.paths.workspace.join(SKILL_INDEX) {
+    if wanted == context.folder().join(SKILL_INDEX) {
         let index: String = prompt::offered(workspace)
             .map(|skill| prompt::skill_line(workspace, skill, usize::MAX))
             .collect();
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
-    let not_found = |cause| misnamed(context, path).unwrap_or_else(|| failed(cause));
-    let file = match store
-        .find(disk::file_name(&wanted))
-        .filter(|stored| *stored == wanted)
-    {
-        Some(stored) => File::open(stored),
-        None => match workspace.paths.find(path).map_err(not_found)? {
+    let not_found = |cause| misnamed(context, permit, path).unwrap_or_else(|| failed(cause));
+    let file = match permit.open_stored(store, &wanted) {
+        Some(stored) => stored,
+        None => match permit.find(path).map_err(not_found)? {
             folder if folder.stats.is_dir() => return page(&mut Cursor::new(listing(&folder))),
             found => found.open(),
         },
@@ -163,18 +162,15 @@ fn read(
 }
 
 fn listing(folder: &Found) -> String {
-    let named = |path: std::path::PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let named = |entry: FolderEntry| {
+        let name = entry.name.to_string_lossy();
         let shown = |c: char| match c.is_control() {
             true => c.escape_debug().to_string(),
             false => c.to_string(),
         };
-        name.chars().map(shown).collect::<String>() + if path.is_dir() { "/\n" } else { "\n" }
+        name.chars().map(shown).collect::<String>() + if entry.is_folder { "/\n" } else { "\n" }
     };
-    let mut names: Vec<String> = disk::entries(&folder.path())
-        .take(FOLDER_ENTRIES)
-        .map(named)
-        .collect();
+    let mut names: Vec<String> = folder.entries().take(FOLDER_ENTRIES).map(named).collect();
     names.sort();
     if names.len() == FOLDER_ENTRIES {
         names.push(format!("[Only {FOLDER_ENTRIES} entries are listed.]"));

@@ -1,16 +1,17 @@
-//! One command that has passed the gate: its confinement, its output and its result.
+//! One command that has passed the gate: its output and its result.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io;
 use std::time::Duration;
 
 use super::context::Context;
-use super::gate::Place;
 use super::outcome::{Outcome, RetryAdvice, ToolError, tool_error};
 use super::output::Output;
 use crate::agent::transcript::OUTCOME_UNKNOWN;
 use crate::base::{Block, text, text_of};
 use crate::limits::OUTPUT_BYTES;
-use crate::sandbox::{ChildExit, CommandSpec, Network, Right, Sandbox, Stderr, child};
+use crate::sandbox::{ChildExit, Permit, PermittedCommand, Sandbox};
 
 pub struct Script {
     pub text: String,
@@ -49,48 +50,30 @@ pub fn not_started(cause: io::Error) -> ToolError {
 }
 
 /// Runs it to its end, and kills what it leaves.
-pub fn run(context: &Context, script: &Script, place: Place) -> Result<Outcome, ToolError> {
-    let mut command = command(context, script, place);
-    let mut attempt = Attempt::confine(context, &mut command, script, place)?;
-    let exit = child::run(
-        command,
-        Stderr::WithStdout,
-        script.timeout,
-        context.cancel,
-        &mut |bytes| attempt.take(bytes),
-    );
+pub fn run(context: &Context, permit: &Permit, script: &Script) -> Result<Outcome, ToolError> {
+    let (mut attempt, command) = Attempt::prepare(context, permit, script)?;
+    let exit = command.run(script.timeout, context.cancel, &mut |bytes| {
+        attempt.take(bytes)
+    });
     Ok(attempt.finish(exit.map_err(not_started)?, None))
 }
 
 impl<'a> Attempt<'a> {
-    pub fn confine(
+    pub fn prepare(
         context: &'a Context,
-        command: &mut CommandSpec,
+        permit: &Permit<'a>,
         script: &Script,
-        place: Place,
-    ) -> Result<Attempt<'a>, ToolError> {
-        let (paths, may_write) = (&context.workspace.paths, context.grant.allows(Right::Write));
-        let wants_mounts = script.has_terminal
-            || ["tmux", "screen", "pty.", "/tmp"]
-                .iter()
-                .any(|word| script.text.contains(word));
-        let sandbox = (place == Place::Sandbox)
-            .then(|| Sandbox::around(command, paths, may_write, wants_mounts));
-        let sandbox = sandbox.transpose().map_err(not_started)?;
-        let is_offline = match (&context.agent.network, place) {
-            (Network::Open, _) | (_, Place::Home) => false,
-            (Network::Hosts(_), _) => place == Place::Sandbox,
-            (Network::Off, _) => true,
-        };
-        command.jail.denies_network = is_offline;
-        Ok(Attempt {
+    ) -> Result<(Attempt<'a>, PermittedCommand), ToolError> {
+        let (command, sandbox) = permit.command(script.has_terminal).map_err(not_started)?;
+        let attempt = Attempt {
             sandbox,
             output: context.output(),
             timeout: script.timeout,
             total: 0,
             fills_disk: false,
-            is_offline,
-        })
+            is_offline: command.is_offline(),
+        };
+        Ok((attempt, command))
     }
 
     /// Takes output, and says whether the command may go on.
@@ -105,7 +88,15 @@ impl<'a> Attempt<'a> {
     }
 
     /// `left` says what became of the processes that it left.
-    pub fn finish(mut self, exit: ChildExit, left: Option<String>) -> Outcome {
+    pub fn finish(self, exit: ChildExit, left: Option<String>) -> Outcome {
+        let mut outcome = self.describe(exit, left);
+        if let ChildExit::Code(code) = exit {
+            outcome.exit_code = Some(code);
+        }
+        outcome
+    }
+
+    fn describe(mut self, exit: ChildExit, left: Option<String>) -> Outcome {
         let not_kept = self
             .sandbox
             .as_mut()
@@ -198,31 +189,4 @@ fn sandbox_hint(sandbox: &Sandbox, said: &str) -> Option<&'static str> {
     } else {
         return None;
     })
-}
-
-pub fn command(context: &Context, script: &Script, place: Place) -> CommandSpec {
-    let paths = &context.workspace.paths;
-    let mut command = child::shell(&script.text);
-    command.current_dir(if place == Place::Home {
-        &paths.home
-    } else {
-        &paths.workspace
-    });
-    // Which skill a command serves cannot be known, so it gets the variables of all that the agent may use.
-    for skill in context
-        .workspace
-        .skills
-        .iter()
-        .filter(|skill| skill.eligible && skill.has_env)
-    {
-        command.envs(
-            context
-                .config
-                .skills
-                .entry(&skill.key)
-                .into_iter()
-                .flat_map(|entry| &entry.env),
-        );
-    }
-    command
 }

@@ -1,16 +1,16 @@
 //! The list of tools, and those of them that one run is offered.
 
+use super::action::{Action, PermittedAction};
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool, overlay};
 use super::exec;
-use super::gate::{self, Action, Ask, Permit};
 use super::outcome::{ToolError, tool_error};
 use crate::agent::services::Services;
 use crate::base::{Call, Cancel, Stop, ToolSpec};
 use crate::config::{Agent, Config};
 use crate::extension::{self, Row};
-use crate::sandbox::{Grant, Right};
+use crate::sandbox::{Ask, Grant, Right};
 
 /// The kernel's tools, and then those of extensions.
 pub fn tools() -> impl Iterator<Item = &'static Tool> {
@@ -51,8 +51,13 @@ pub fn is_external_name(name: &str) -> bool {
     name.contains("__")
 }
 
+/// `None` for an external tool, and for one that this build lacks.
+pub fn tool_of(call: &Call) -> Option<&'static Tool> {
+    tools().find(|tool| tool.name == call.name)
+}
+
 pub fn effect_of(call: &Call) -> Effect {
-    match tools().find(|tool| tool.name == call.name) {
+    match tool_of(call) {
         Some(tool) => tool.effect,
         None if is_external_name(&call.name) => Effect::Any,
         None => Effect::None,
@@ -83,20 +88,25 @@ impl ToolSet {
         services: &Services,
         cancel: &Cancel,
     ) -> Result<ToolSet, Stop> {
-        let mut offer = ToolSet::built_in(config, grant, agent);
+        let mut set = ToolSet::built_in(config, grant, agent);
         if let Some(provider) = provider().filter(|provider| grant.allows(provider.needs)) {
             let ExternalTools { specs, action } = (provider.open)(config, services, cancel)?;
             let allowed = specs
                 .into_iter()
                 .filter(|tool| !agent.deny_tools.contains(&tool.name));
-            offer.specs.extend(allowed);
-            offer.external = Some((provider.needs, action));
+            set.specs.extend(allowed);
+            set.external = Some((provider.needs, action));
         }
-        Ok(offer)
+        Ok(set)
     }
 
     /// Reads a model's call, and takes it through the gate.
-    pub fn clear(&self, call: &Call, context: &Context, ask: Ask) -> Result<Permit, ToolError> {
+    pub fn authorize<'a>(
+        &self,
+        call: &Call,
+        context: &'a Context,
+        ask: Ask,
+    ) -> Result<PermittedAction<'a>, ToolError> {
         let unknown = || {
             let names: Vec<_> = self.specs.iter().map(|tool| tool.name.as_str()).collect();
             tool_error(
@@ -131,6 +141,6 @@ impl ToolSet {
             (None, Some((needs, action))) => (*needs, action(call)),
             (None, None) => return Err(unknown()),
         };
-        gate::check(call, needs, action, context, ask)
+        action.authorize(call, needs, context, ask)
     }
 }

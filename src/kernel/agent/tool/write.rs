@@ -1,20 +1,22 @@
 //! `write`: a whole file, or more at its end.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, meant_path, path_names};
-use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::overwrite::{replacement, without_stand_ins};
 use crate::base::text;
-use crate::sandbox::Right;
+use crate::sandbox::{Permit, Right};
 
 pub const EXISTS: &str = "the file exists already, so nothing was written";
 
@@ -95,22 +97,28 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         }
     };
     let path = meant_path(context, &path)?;
-    Ok(Action::new(move |context| {
-        write(context, &path, &content, mode)
+    Ok(Action::with_permit(move |context, permit| {
+        write(context, permit, &path, &content, mode)
     }))
 }
 
-pub fn add_line(context: &Context, path: &Path, line: &str) -> Result<Outcome, ToolError> {
-    write(context, path, line, WriteMode::Line)
+pub fn add_line(
+    context: &Context,
+    permit: &Permit,
+    path: &Path,
+    line: &str,
+) -> Result<Outcome, ToolError> {
+    write(context, permit, path, line, WriteMode::Line)
 }
 
 fn write(
     context: &Context,
+    permit: &Permit,
     path: &Path,
     written: &str,
     mode: WriteMode,
 ) -> Result<Outcome, ToolError> {
-    let (_changing, present) = begin_change(context, path)?;
+    let (_changing, present) = begin_change(context, permit, path)?;
     let old = present.as_ref().map_or(&[][..], |present| &present.bytes);
     if mode == WriteMode::Create && !old.trim_ascii().is_empty() {
         return Err(tool_error(
@@ -122,7 +130,7 @@ fn write(
     let written = if mode == WriteMode::Line {
         // A line for a list that exists must not start a second list. Memory has its one name.
         if path != Path::new("MEMORY.md")
-            && let Some(misnamed) = misnamed(context, path)
+            && let Some(misnamed) = misnamed(context, permit, path)
         {
             return Err(misnamed);
         }
@@ -141,7 +149,7 @@ fn write(
                 ));
             }
             let text = without_stand_ins(written, "")?;
-            change(context, path, text.as_bytes(), true)?;
+            change(context, permit, path, text.as_bytes(), true)?;
             let joins = present.is_whole
                 && !old.is_empty()
                 && !old.ends_with(b"\n")
@@ -171,7 +179,7 @@ fn write(
         }
         None => (without_stand_ins(written, "")?, ""),
     };
-    change(context, path, text.as_bytes(), false)?;
+    change(context, permit, path, text.as_bytes(), false)?;
     let size = text::size(text.len() as u64);
     Ok(context.say(&format!("Wrote {size}.{said}"), size))
 }

@@ -1,4 +1,6 @@
 //! `edit`: replacing parts of a file.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 pub mod matching;
 
@@ -9,17 +11,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::matching::{Change, Matched};
+use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, failed, meant_path, path_names};
-use super::gate::Action;
 use super::nearest::misnamed;
 use super::outcome::{Outcome, ToolError, stopped, tool_error};
 use super::overwrite::without_stand_ins;
 use crate::base::{mask, text};
 use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
-use crate::sandbox::{Right, secrets};
+use crate::sandbox::{Permit, Right, secrets};
 
 pub const TOOL: Tool = Tool {
     name: "edit",
@@ -107,14 +109,21 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         .iter_mut()
         .for_each(|edit| edit.replace_all |= replace_all);
     let path = meant_path(context, &path)?;
-    Ok(Action::new(move |context| edit(context, &path, &edits)))
+    Ok(Action::with_permit(move |context, permit| {
+        edit(context, permit, &path, &edits)
+    }))
 }
 
-fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, ToolError> {
-    let (_changing, present) = begin_change(context, path)?;
+fn edit(
+    context: &Context,
+    permit: &Permit,
+    path: &Path,
+    edits: &[Edit],
+) -> Result<Outcome, ToolError> {
+    let (_changing, present) = begin_change(context, permit, path)?;
     let Some(present) = present else {
         let missing = failed(context, ErrorKind::NotFound.into());
-        return Err(misnamed(context, path).unwrap_or(missing));
+        return Err(misnamed(context, permit, path).unwrap_or(missing));
     };
     let original = present.text().filter(|_| present.is_whole);
     let original = original.ok_or_else(|| {
@@ -134,7 +143,7 @@ fn edit(context: &Context, path: &Path, edits: &[Edit]) -> Result<Outcome, ToolE
         }
     }
     let edited = apply(original, changes.as_mut_slice())?;
-    change(context, path, edited.as_bytes(), false)?;
+    change(context, permit, path, edited.as_bytes(), false)?;
     let made = text::count(changes.len(), "edit");
     let is_loose = changes.iter().any(|change| change.is_loose);
     let remark = if is_loose {
