@@ -31,14 +31,14 @@ pub const TOOL: Tool = Tool {
 };
 
 #[derive(Deserialize)]
-struct Note {
+struct MessageArguments {
     target: String,
     message: String,
     channel: Option<String>,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Note {
+    let MessageArguments {
         target,
         message,
         channel,

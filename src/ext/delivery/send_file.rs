@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use peacrab::agent::tool::{
-    Action, Arguments, Context, Effect, Outcome, Tool, ToolError, failed, meant_path, path_names,
+    Action, Arguments, Context, Effect, Outcome, Tool, ToolError, failed, parse_path, path_names,
 };
 use peacrab::base::{disk, text};
 use peacrab::sandbox::{Permit, Right};
@@ -31,7 +31,7 @@ struct FileToSend {
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let path = meant_path(context, &arguments.read::<FileToSend>()?.path)?;
+    let path = parse_path(context, &arguments.read::<FileToSend>()?.path)?;
     Ok(Action::with_permit(move |context, permit| {
         send(context, permit, &path).map_err(|cause| failed(context, cause))
     }))

@@ -55,7 +55,7 @@ pub const TOOL: Tool = Tool {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Fetching {
+struct FetchArguments {
     url: String,
     /// In lines.
     #[serde(default)]
@@ -67,7 +67,7 @@ fn later(problem: impl AsRef<str>) -> ToolError {
 }
 
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
-    let Fetching { url, offset } = arguments.read()?;
+    let FetchArguments { url, offset } = arguments.read()?;
     Ok(Action::with_permit(move |context, permit| {
         run(context, permit.web()?, url.trim(), offset)
     }))

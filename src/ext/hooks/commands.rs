@@ -9,7 +9,7 @@ use peacrab::sandbox::{child, secrets};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::settings::{HookCommand, HookSettings, Moment};
+use super::settings::{HookCommand, HookEvent, HookSettings};
 
 /// What a hook may print. Nothing at all changes nothing.
 #[derive(Default, Deserialize)]
@@ -21,12 +21,12 @@ struct HookAnswer {
     reason: Option<String>,
 }
 
-fn at(config: &Config, moment: Moment) -> impl Iterator<Item = &HookCommand> {
+fn at(config: &Config, event: HookEvent) -> impl Iterator<Item = &HookCommand> {
     config
         .section::<HookSettings>()
         .commands
         .iter()
-        .filter(move |hook| hook.on == moment)
+        .filter(move |hook| hook.on == event)
 }
 
 fn run(
@@ -61,9 +61,9 @@ fn ask(
     answer.inspect_err(|problem| log::error!("hook {}: {problem}", hook.command[0]))
 }
 
-/// The message after each hook has had its say, or `None` if one dropped it. A failed hook changes nothing.
+/// The message after each hook has seen it, or `None` if one dropped it. A failed hook changes nothing.
 pub fn message(config: &Config, mut message: String, about: impl Fn() -> Value) -> Option<String> {
-    for hook in at(config, Moment::Message) {
+    for hook in at(config, HookEvent::Message) {
         let mut input = about();
         input["message"] = message.as_str().into();
         let answer = ask(config, hook, input, &Cancel::default()).unwrap_or_default();
@@ -83,7 +83,7 @@ fn about_call(context: &Context, call: &Call) -> Value {
 
 /// Every hook must allow the call. One that fails denies it.
 pub fn before_tool(context: &Context, call: &Call) -> Result<(), String> {
-    at(context.config, Moment::BeforeTool).try_for_each(|hook| {
+    at(context.config, HookEvent::BeforeTool).try_for_each(|hook| {
         let answer = ask(
             context.config,
             hook,
@@ -100,7 +100,7 @@ pub fn before_tool(context: &Context, call: &Call) -> Result<(), String> {
 }
 
 pub fn after_tool(context: &Context, call: &Call, result: &ToolResult) {
-    for hook in at(context.config, Moment::AfterTool) {
+    for hook in at(context.config, HookEvent::AfterTool) {
         let mut input = about_call(context, call);
         (input["result"], input["isError"]) =
             (json!(text_of(&result.content)), result.is_error.into());
@@ -110,12 +110,12 @@ pub fn after_tool(context: &Context, call: &Call, result: &ToolResult) {
 
 /// The input for `run_end`, unless no hook wants it.
 pub fn about_ending(config: &Config, result: &RunResult) -> Option<Value> {
-    at(config, Moment::RunEnd).next()?;
+    at(config, HookEvent::RunEnd).next()?;
     Some(json!({"runId": result.run_id, "sessionKey": result.session_key, "result": result}))
 }
 
 pub fn run_end(config: &Config, input: &Value) {
-    for hook in at(config, Moment::RunEnd) {
+    for hook in at(config, HookEvent::RunEnd) {
         let _ = run(config, hook, input.clone(), &Cancel::default());
     }
 }

@@ -74,14 +74,14 @@ pub enum RuleAction {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub struct HookCommand {
-    pub on: Moment,
+    pub on: HookEvent,
     pub command: Vec<String>,
     pub timeout_seconds: Option<Seconds>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Moment {
+pub enum HookEvent {
     Message,
     BeforeTool,
     AfterTool,

@@ -4,7 +4,9 @@
 
 use std::time::Duration;
 
-use peacrab::agent::tool::{Attempt, Context, Outcome, Script, ToolError, forbidden, not_started};
+use peacrab::agent::tool::{
+    Context, Execution, Outcome, Script, ToolError, forbidden, not_started,
+};
 use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
@@ -37,8 +39,8 @@ pub fn run(
             .state::<Processes>()
             .check_room(reply_to, ProcessLimits::of(context.config))?;
     }
-    let (mut attempt, command) = Attempt::prepare(context, permit, script)?;
-    let is_filtered = attempt
+    let (mut execution, command) = Execution::prepare(context, permit, script)?;
+    let is_filtered = execution
         .sandbox
         .as_ref()
         .is_some_and(Sandbox::has_filtered_workspace);
@@ -53,7 +55,7 @@ pub fn run(
     let exit = match wait {
         Duration::ZERO => ChildExit::TimedOut,
         _ => running
-            .follow(wait, context.cancel, &mut |bytes| attempt.take(bytes))
+            .follow(wait, context.cancel, &mut |bytes| execution.take(bytes))
             .map_err(not_started)?,
     };
     let report = running.handle.report;
@@ -61,7 +63,7 @@ pub fn run(
         context,
         reply_to,
         script,
-        is_confined: attempt.sandbox.is_some(),
+        is_confined: execution.sandbox.is_some(),
         running: Some(running),
     };
     let note = match (exit, report) {
@@ -71,14 +73,14 @@ pub fn run(
                 "Running in the background as process {id}. It has not finished. {}",
                 launch.when_reported()
             );
-            let content = attempt.output.finish(&note);
+            let content = execution.output.finish(&note);
             return Ok(Outcome::ok(content, format!("running as {id}")));
         }
         (ChildExit::Code(_), Some(report)) => launch.handle_leftovers(report, is_filtered),
         _ => None,
     };
     drop(launch);
-    Ok(attempt.finish(exit, note))
+    Ok(execution.finish(exit, note))
 }
 
 impl Launched<'_> {

@@ -42,7 +42,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
 pub const PROCESS_LOG_BYTES: u64 = 1 << 20;
 /// All that is written to one. Then more is refused.
 pub const PROCESS_INPUT_BYTES: u64 = 1 << 20;
-/// The end of its output that wakes its session.
+/// The end of its output that goes into its report.
 pub const PROCESS_TAIL_BYTES: u64 = 2000;
 /// The end of its output that the API gives.
 pub const PROCESS_SHOWN_BYTES: u64 = 64 << 10;

@@ -48,7 +48,7 @@ pub struct Process {
     folder: PathBuf,
     #[serde(skip)]
     is_reported: AtomicBool,
-    /// Its session has been shown its end, and needs no waking. A crash forgets that, since it may
+    /// Its session has been shown its end, and needs no report. A crash forgets that, since it may
     /// also have lost what was shown.
     #[serde(skip)]
     is_seen: AtomicBool,

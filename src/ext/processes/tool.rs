@@ -41,19 +41,19 @@ pub const TOOL: Tool = Tool {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Handling {
+struct ProcessArguments {
     action: String,
     session_id: String,
     data: String,
     eof: bool,
-    /// The milliseconds that `poll` waits for news.
+    /// The milliseconds that `poll` waits for output or for the end.
     timeout: u64,
     /// The last lines that `log` gives.
     limit: Option<usize>,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let given: Handling = arguments.read()?;
+    let given: ProcessArguments = arguments.read()?;
     let writes = matches!(given.action.as_str(), "write" | "submit");
     let misplaced = [
         ("data", !writes && !given.data.is_empty()),
@@ -96,7 +96,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     Ok(Action::new(move |context| {
         match given.action.as_str() {
             "log" => return Ok(show(context, &process, 0, given.limit)),
-            "poll" => await_news(context, &process, Duration::from_millis(given.timeout))?,
+            "poll" => await_output(context, &process, Duration::from_millis(given.timeout))?,
             _ if process.kill() => {}
             _ => {
                 return Err(tool_error("it has not ended yet", "Poll it later.")
@@ -131,7 +131,11 @@ fn list(context: &Context) -> Outcome {
 }
 
 /// A shell runs whatever it is sent, so input passes the gate as a command would.
-fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Action, ToolError> {
+fn write(
+    context: &Context,
+    process: Arc<Process>,
+    given: ProcessArguments,
+) -> Result<Action, ToolError> {
     if process.reply_to.session != *context.conversation() {
         return Err(forbidden(
             "only the conversation that started a process can write to it",
@@ -167,7 +171,7 @@ fn write(context: &Context, process: Arc<Process>, given: Handling) -> Result<Ac
     }))
 }
 
-fn await_news(context: &Context, process: &Process, wait: Duration) -> Result<(), ToolError> {
+fn await_output(context: &Context, process: &Process, wait: Duration) -> Result<(), ToolError> {
     let deadline = Instant::now() + wait;
     let is_quiet =
         || process.end().is_none() && process.tail(0, 0).end == process.polled.load(SeqCst);

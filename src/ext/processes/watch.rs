@@ -1,17 +1,17 @@
-//! A server's look at the processes: each that has ended is reported, once.
+//! Reporting each process that has ended, once.
 
 use std::sync::Arc;
 
 use peacrab::agent::{Hook, Hub, Service};
-use peacrab::base::{SessionKey, reserve};
+use peacrab::base::{SessionKey, reserve, text};
 use peacrab::queue::Quote;
 
 use super::limits::PROCESS_TAIL_BYTES;
 use super::table::Processes;
 use crate::ext::background::{CompletionReport, report};
 
-/// A report that is refused, as on a full disk, is tried again at the next look.
-fn look(hub: &Arc<Hub>) {
+/// A report that is refused, as on a full disk, is tried again at the next tick.
+fn report_ended(hub: &Arc<Hub>) {
     let processes = hub.state::<Processes>();
     for process in processes
         .all()
@@ -30,7 +30,7 @@ fn look(hub: &Arc<Hub>) {
             news: process.describe(),
             quote: Quote {
                 source: "The end of its output".into(),
-                text: peacrab::base::text::normalise(&process.tail(0, PROCESS_TAIL_BYTES).text),
+                text: text::normalise(&process.tail(0, PROCESS_TAIL_BYTES).text),
             },
             process: Some(process.id.clone()),
         };
@@ -49,7 +49,7 @@ pub struct Watch;
 
 impl Service for Watch {
     fn tick(&self, hub: &Arc<Hub>) {
-        look(hub);
+        report_ended(hub);
     }
 
     fn has_commands(&self, hub: &Hub) -> bool {

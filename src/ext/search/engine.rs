@@ -23,7 +23,7 @@ pub enum EngineKind {
 
 impl EngineKind {
     /// Its name, its usual address, and the usual variable for its key.
-    pub fn facts(self) -> (&'static str, &'static str, &'static str) {
+    pub fn defaults(self) -> (&'static str, &'static str, &'static str) {
         match self {
             EngineKind::Searxng => ("SearXNG", "", "SEARXNG_API_KEY"),
             EngineKind::Brave => ("Brave", "https://api.search.brave.com", "BRAVE_API_KEY"),
@@ -37,7 +37,7 @@ impl Engine {
     pub fn url(&self) -> &str {
         self.base_url
             .as_deref()
-            .unwrap_or(self.provider.facts().1)
+            .unwrap_or(self.provider.defaults().1)
             .trim()
             .trim_end_matches('/')
     }

@@ -14,11 +14,15 @@ use peacrab::extension::Rows;
 
 use self::settings::Engines;
 
-pub const ROWS: Rows = &[&settings::SECTION, &tool::TOOL, &(&Trial as &dyn Service)];
+pub const ROWS: Rows = &[
+    &settings::SECTION,
+    &tool::TOOL,
+    &(&Diagnostics as &dyn Service),
+];
 
-struct Trial;
+struct Diagnostics;
 
-impl Service for Trial {
+impl Service for Diagnostics {
     fn examine(&self, config: &Config, _: &Services, report: Report) {
         for engine in &config.section::<Engines>().0 {
             let finding = match providers::ask(engine, "weather", 1, None) {
@@ -29,7 +33,7 @@ impl Service for Trial {
                 Ok(_) => (Health::Ok, "it answers".into()),
                 Err(problem) => (Health::Failed, problem),
             };
-            report(&format!("search {}", engine.provider.facts().0), finding);
+            report(&format!("search {}", engine.provider.defaults().0), finding);
         }
     }
 }

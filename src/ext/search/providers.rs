@@ -12,7 +12,7 @@ use crate::ext::fetch::html;
 pub const FRESHNESS: [&str; 4] = ["day", "week", "month", "year"];
 
 /// Each part is one line of plain text.
-pub struct Listing {
+pub struct SearchResult {
     pub title: String,
     pub url: String,
     pub snippet: String,
@@ -24,8 +24,8 @@ pub fn ask(
     query: &str,
     count: usize,
     freshness: Option<usize>,
-) -> Result<Vec<Listing>, String> {
-    let (name, _, variable) = engine.provider.facts();
+) -> Result<Vec<SearchResult>, String> {
+    let (name, _, variable) = engine.provider.defaults();
     let links = if engine.api_key.is_none()
         && matches!(engine.provider, EngineKind::Brave | EngineKind::Bocha)
     {
@@ -127,7 +127,12 @@ fn send(
     Ok((status, serde_json::from_slice(&bytes).unwrap_or_default()))
 }
 
-fn read(engine: &Engine, status: u64, reply: &Value, count: usize) -> Result<Vec<Listing>, String> {
+fn read(
+    engine: &Engine,
+    status: u64,
+    reply: &Value,
+    count: usize,
+) -> Result<Vec<SearchResult>, String> {
     // Bocha has a status of its own in the body, as a number or as text.
     let own = reply["code"]
         .as_u64()
@@ -156,7 +161,7 @@ fn read(engine: &Engine, status: u64, reply: &Value, count: usize) -> Result<Vec
             "gave no list of results, and may have blocked the request; check its baseUrl".into(),
         );
     }
-    let links: Vec<Listing> = list
+    let links: Vec<SearchResult> = list
         .into_iter()
         .flatten()
         .filter_map(link)
@@ -174,7 +179,7 @@ fn read(engine: &Engine, status: u64, reply: &Value, count: usize) -> Result<Vec
     }
 }
 
-fn link(result: &Value) -> Option<Listing> {
+fn link(result: &Value) -> Option<SearchResult> {
     let field = |names: &[&str]| {
         names
             .iter()
@@ -196,7 +201,7 @@ fn link(result: &Value) -> Option<Listing> {
         .next()
         .filter(|day| day.len() == 10)
         .unwrap_or(&date);
-    Some(Listing {
+    Some(SearchResult {
         url: text::preview(field(&["url"])?, 500),
         title: plain(&["title", "name"], 150)
             + &if date.is_empty() {

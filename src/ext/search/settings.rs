@@ -20,7 +20,7 @@ pub struct Engines(#[serde(deserialize_with = "super::engine::one_or_list")] pub
 fn read(document: &Document, config: &mut Config) -> Checked {
     let mut engines: Engines = document.get("search")?;
     for engine in &mut engines.0 {
-        let (name, _, usual) = engine.provider.facts();
+        let (name, _, usual) = engine.provider.defaults();
         let problem = format!("{name} needs a `baseUrl` that starts with http:// or https://");
         require(net::host(engine.url()).is_some(), "search", &problem)?;
         let key = engine.api_key.take().or_else(|| variable(usual));

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::limits::{MOST_WEB_RESULTS, WEB_QUERY_CHARS, WEB_RESULTS};
-use super::providers::{self, FRESHNESS, Listing};
+use super::providers::{self, FRESHNESS, SearchResult};
 use super::settings::engines_of;
 
 pub const TOOL: Tool = Tool {
@@ -32,14 +32,14 @@ pub const TOOL: Tool = Tool {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Searching {
+struct SearchArguments {
     query: String,
     count: Option<usize>,
     freshness: Option<String>,
 }
 
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
-    let Searching {
+    let SearchArguments {
         query,
         count,
         freshness,
@@ -95,8 +95,8 @@ fn search(
 }
 
 /// `problems` are those of the providers that were passed over.
-fn show(context: &Context, links: &[Listing], problems: &[String]) -> Outcome {
-    let describe = |(number, link): (usize, &Listing)| {
+fn show(context: &Context, links: &[SearchResult], problems: &[String]) -> Outcome {
+    let describe = |(number, link): (usize, &SearchResult)| {
         format!("{number}. {}\n{}\n{}", link.title, link.url, link.snippet)
             .trim_end()
             .to_owned()

@@ -1,4 +1,4 @@
-//! Sub-agents: runs with a fresh context, whose results wake the conversation that started them.
+//! Sub-agents: runs with a fresh context, whose results start a run in the conversation that started them.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,4 +1,4 @@
-//! `sessions_spawn`: a task for a child run, whose result wakes this conversation.
+//! `sessions_spawn`: a task for a child run, whose result is reported to this conversation.
 #![deny(clippy::disallowed_fields)]
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
@@ -33,14 +33,14 @@ pub const TOOL: Tool = Tool {
 };
 
 #[derive(Deserialize)]
-struct Spawning {
+struct SpawnArguments {
     task: String,
     label: Option<String>,
     model: Option<String>,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Spawning { task, label, model } = arguments.read()?;
+    let SpawnArguments { task, label, model } = arguments.read()?;
     let (task, most) = (
         mask(&text::normalise(&task)),
         context.config.limits.message_bytes,

@@ -14,7 +14,7 @@ use peacrab::limits::DOCUMENT_BYTES;
 use peacrab::sandbox::STEERING;
 
 use super::limits::UNDO_RUN_BYTES;
-use super::log::{self, Authorship, Backup, FileEnd, LogEntry, end_of, state, state_of};
+use super::log::{self, Backup, FileEnd, Header, LogEntry, end_of, state, state_of};
 
 fn backup(old: &FileEnd) -> Backup {
     match old {
@@ -30,7 +30,7 @@ fn note(context: &Context, mut entry: LogEntry) -> io::Result<()> {
     let path = log::folder(home).join(format!("{}.jsonl", context.run_id));
     let mut file = Appender::open(&path)?;
     if log::authorship(&path).is_none() {
-        let authorship = Authorship {
+        let header = Header {
             run_id: context.run_id.to_owned(),
             session: context.conversation().clone(),
             is_ephemeral: context
@@ -39,7 +39,7 @@ fn note(context: &Context, mut entry: LogEntry) -> io::Result<()> {
             grant: context.grant.clone(),
             at: clock::now(),
         };
-        records::encode(&authorship, &mut lines);
+        records::encode(&header, &mut lines);
     }
     if let LogEntry::Change { copy, .. } = &mut entry
         && matches!(copy, Backup::Base64(text) if file.end() + text.len() as u64 > UNDO_RUN_BYTES)
@@ -67,8 +67,8 @@ pub fn before_change(
     appends: bool,
 ) -> io::Result<()> {
     let paths = &context.workspace.paths;
-    let path = paths.place_for(path)?;
-    if log::steers(&path) {
+    let path = paths.resolve_writable(path)?;
+    if log::is_instruction_file(&path) {
         *lock(&context.hub.state::<Edits>().0)
             .entry(path.clone())
             .or_default() += 1;
@@ -98,15 +98,15 @@ pub fn before_change(
 }
 
 /// The memory and the instructions as they were before a command, which could change them in any way.
-pub struct Lookout {
+pub struct Snapshot {
     /// As people are shown it. `None` for a look at a process, which changes nothing by itself.
     call: Option<String>,
     files: Vec<(PathBuf, FileEnd)>,
     edits: HashMap<PathBuf, u64>,
 }
 
-impl Lookout {
-    pub fn before(context: &Context, call: &Call) -> Option<Lookout> {
+impl Snapshot {
+    pub fn before(context: &Context, call: &Call) -> Option<Snapshot> {
         let effect = effect_of(call);
         if !matches!(effect, Effect::Any | Effect::Concurrent) {
             return None;
@@ -114,12 +114,12 @@ impl Lookout {
         let paths = &context.workspace.paths;
         let file = |name: &str| {
             let path = paths
-                .place_for(&disk::in_any_case(&paths.workspace, name))
+                .resolve_writable(&disk::in_any_case(&paths.workspace, name))
                 .ok()?;
             end_of(paths, &path).ok().map(|content| (path, content))
         };
         let _changing = lock(&context.toolbox.changing);
-        Some(Lookout {
+        Some(Snapshot {
             edits: lock(&context.hub.state::<Edits>().0).clone(),
             call: (effect == Effect::Any).then(|| format!("{} {}", call.name, subject(call))),
             files: STEERING.into_iter().filter_map(file).collect(),
@@ -149,7 +149,7 @@ impl Lookout {
         let paths = &context.workspace.paths;
         let respelled: Vec<_> = STEERING
             .into_iter()
-            .flat_map(|name| paths.place_for(&disk::in_any_case(&paths.workspace, name)))
+            .flat_map(|name| paths.resolve_writable(&disk::in_any_case(&paths.workspace, name)))
             .filter(|now| {
                 let was_missing = |(path, old): &(PathBuf, FileEnd)| {
                     old.is_none() && path != now && path.as_os_str().eq_ignore_ascii_case(now)
@@ -170,7 +170,7 @@ impl Lookout {
     }
 }
 
-/// For each file that steers an agent, how often a file tool has changed it.
+/// For each instruction or memory file, how often a file tool has changed it.
 struct Edits(Mutex<HashMap<PathBuf, u64>>);
 
 impl State for Edits {

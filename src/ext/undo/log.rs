@@ -16,7 +16,7 @@ pub const UNDONE: &str = "undone";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Authorship {
+pub struct Header {
     pub run_id: String,
     pub session: SessionKey,
     /// The session keeps no conversation.
@@ -85,7 +85,7 @@ pub fn end_of(paths: &PathPolicy, path: &Path) -> io::Result<FileEnd> {
     Ok(Some((length, end)))
 }
 
-pub fn steers(path: &Path) -> bool {
+pub fn is_instruction_file(path: &Path) -> bool {
     STEERING
         .iter()
         .any(|name| disk::file_name(path).eq_ignore_ascii_case(name))
@@ -96,7 +96,7 @@ pub fn folder(home: &Path) -> PathBuf {
 }
 
 /// It is the first line, unless a power cut has spoilt that.
-pub fn authorship(log: &Path) -> Option<Authorship> {
+pub fn authorship(log: &Path) -> Option<Header> {
     let file = File::open(log).ok()?;
     let mut lines = records::forwards(&file, 0).ok()?.map_while(Result::ok);
     lines.find_map(|(_, line)| records::parse(&line))

@@ -19,7 +19,7 @@ use peacrab::base::Call;
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
-use self::keep::Lookout;
+use self::keep::Snapshot;
 
 pub const ROWS: Rows = &[
     &(&Undo as &dyn Hook),
@@ -59,8 +59,8 @@ impl Hook for Undo {
     }
 
     fn watch_tool(&self, _: &Run, context: &Context, call: &Call) -> Option<Watcher> {
-        let lookout = Lookout::before(context, call)?;
-        Some(Box::new(move |_, context| lookout.after(context)))
+        let snapshot = Snapshot::before(context, call)?;
+        Some(Box::new(move |_, context| snapshot.after(context)))
     }
 }
 

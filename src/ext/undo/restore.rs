@@ -12,7 +12,7 @@ use peacrab::base::{Code, Result, SessionKey, clock, disk, lock, records, storag
 use peacrab::config::Config;
 use peacrab::sandbox::{Grant, PathPolicy};
 
-use super::log::{self, Authorship, Backup, FileState, LogEntry, UNDONE, end_of, state_of};
+use super::log::{self, Backup, FileState, Header, LogEntry, UNDONE, end_of, state_of};
 
 pub struct Undone {
     pub report: String,
@@ -23,7 +23,7 @@ pub struct Undone {
 }
 
 /// What a run has done to one file.
-pub struct Trace {
+pub struct FileHistory {
     pub path: PathBuf,
     /// The state before each of its changes, and after it.
     pub steps: Vec<(FileState, FileState)>,
@@ -37,8 +37,8 @@ fn find(
     home: &Path,
     id: &str,
     by: &str,
-    allowed: impl Fn(&Authorship) -> bool,
-) -> Result<(PathBuf, Authorship)> {
+    allowed: impl Fn(&Header) -> bool,
+) -> Result<(PathBuf, Header)> {
     let is_meant = |path: &Path| match disk::file_name(path).rsplit_once('.') {
         Some((_, extension)) if id.is_empty() => {
             extension != UNDONE || log::undone_by(path).is_some_and(|own| own == by)
@@ -51,7 +51,7 @@ fn find(
     let found = logs.find_map(|(path, _)| {
         log::authorship(&path)
             .filter(&allowed)
-            .map(|whose| (path, whose))
+            .map(|header| (path, header))
     });
     found.ok_or_else(|| match id {
         "" => Code::NotFound.error(
@@ -66,13 +66,13 @@ fn find(
 
 /// For an owner who is in no conversation: the run to undo, and the session whose model is to be told.
 pub fn session_for(home: &Path, id: &str) -> Result<(String, SessionKey)> {
-    let (_, whose) = find(home, id, "", |_| true)?;
-    let session = if whose.is_ephemeral {
-        SessionKey::new(&whose.session.agent, "main")
+    let (_, header) = find(home, id, "", |_| true)?;
+    let session = if header.is_ephemeral {
+        SessionKey::new(&header.session.agent, "main")
     } else {
-        whose.session
+        header.session
     };
-    Ok((whose.run_id, session))
+    Ok((header.run_id, session))
 }
 
 pub fn undo(
@@ -83,14 +83,19 @@ pub fn undo(
     id: &str,
     by: &str,
 ) -> Result<Undone> {
-    let is_open = |whose: &Authorship| {
-        (whose.session == *session && grant.may_manage(&whose.grant))
+    let is_open = |header: &Header| {
+        (header.session == *session && grant.may_manage(&header.grant))
             || (!id.is_empty() && grant.oversees())
     };
     let _changing = lock(&toolbox.changing);
-    let (path, whose) = find(&config.home, id, by, is_open)?;
-    let paths = Workspace::of(config, &whose.session.agent, &whose.grant.workspace_scope())?.paths;
-    let (traces, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
+    let (path, header) = find(&config.home, id, by, is_open)?;
+    let paths = Workspace::of(
+        config,
+        &header.session.agent,
+        &header.grant.workspace_scope(),
+    )?
+    .paths;
+    let (histories, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
     if id.is_empty() {
         // A full disk must not stand in the way of an undo, which may be what makes room.
         let _ = log::mark_undone_by(&path, by);
@@ -98,33 +103,33 @@ pub fn undo(
     let mut undone = Undone {
         report: format!(
             "Run {}, of {}:",
-            whose.run_id,
-            clock::readable(whose.at, config.zone())
+            header.run_id,
+            clock::readable(header.at, config.zone())
         ),
-        session: Some(whose.session.clone()).filter(|_| !whose.is_ephemeral),
+        session: Some(header.session.clone()).filter(|_| !header.is_ephemeral),
         has_restored: false,
         has_refused: false,
     };
-    for trace in &traces {
+    for history in &histories {
         // An edit by hand during a command or a poll looks like the run's own, and must not be lost with it.
-        let may_be_others = log::steers(&trace.path);
+        let may_be_others = log::is_instruction_file(&history.path);
         let present = may_be_others.then(|| {
             paths
-                .find(&trace.path)
+                .find(&history.path)
                 .and_then(|found| toolbox.store.put(found.open()?, "md"))
                 .ok()
         });
         let kept = present.flatten().map_or(String::new(), |kept| {
             format!(" What it held is in {}", kept.path.display())
         });
-        let outcome = restore(&paths, trace);
+        let outcome = restore(&paths, history);
         undone.has_restored |= outcome.as_ref().is_ok_and(Option::is_some);
         undone.has_refused |= outcome.is_err();
         let name = text::preview(
-            &trace
+            &history
                 .path
                 .strip_prefix(&paths.workspace)
-                .unwrap_or(&trace.path)
+                .unwrap_or(&history.path)
                 .to_string_lossy(),
             200,
         );
@@ -149,8 +154,9 @@ pub fn undo(
     Ok(undone)
 }
 
-pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
-    let (file, mut traces, mut commands) = (File::open(log)?, Vec::<Trace>::new(), Vec::new());
+pub fn read(log: &Path) -> io::Result<(Vec<FileHistory>, Vec<String>)> {
+    let (file, mut histories, mut commands) =
+        (File::open(log)?, Vec::<FileHistory>::new(), Vec::new());
     for line in records::forwards(&file, 0)? {
         match records::parse(&line?.1) {
             Some(LogEntry::Command(command)) => commands.push(command),
@@ -159,15 +165,16 @@ pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
                 was,
                 becomes,
                 copy,
-            }) => match traces.iter_mut().find(|trace| trace.path == path) {
-                Some(trace) => {
-                    trace.steps.push((was, becomes));
-                    if matches!(trace.copy, Backup::NotNeeded) || matches!(copy, Backup::Contested)
+            }) => match histories.iter_mut().find(|history| history.path == path) {
+                Some(history) => {
+                    history.steps.push((was, becomes));
+                    if matches!(history.copy, Backup::NotNeeded)
+                        || matches!(copy, Backup::Contested)
                     {
-                        trace.copy = copy;
+                        history.copy = copy;
                     }
                 }
-                None => traces.push(Trace {
+                None => histories.push(FileHistory {
                     path,
                     steps: vec![(was, becomes)],
                     copy,
@@ -176,13 +183,13 @@ pub fn read(log: &Path) -> io::Result<(Vec<Trace>, Vec<String>)> {
             Some(LogEntry::UndoneBy(_)) | None => {}
         }
     }
-    Ok((traces, commands))
+    Ok((histories, commands))
 }
 
 /// Says what it did, if there was anything to do.
 fn restore(
     paths: &PathPolicy,
-    Trace { path, steps, copy }: &Trace,
+    FileHistory { path, steps, copy }: &FileHistory,
 ) -> io::Result<Option<&'static str>> {
     let (first, now) = (&steps[0].0, log::state(&end_of(paths, path)?));
     if now == *first {
@@ -205,7 +212,7 @@ fn restore(
     if path.is_symlink() && matches!(copy, Backup::Base64(_)) {
         paths.remove(path)?;
     }
-    if first.is_some() && paths.place_for(path)? != *path {
+    if first.is_some() && paths.resolve_writable(path)? != *path {
         return Err(io::Error::other("its path now leads to another file"));
     }
     let Some((length, _)) = first else {

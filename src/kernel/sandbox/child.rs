@@ -72,7 +72,7 @@ pub fn can_start(program: &str, home: &Path) -> bool {
         .any(|folder| is_runnable(&folder.join(program)))
 }
 
-/// Models write for bash, so it is preferred where the box has it.
+/// Models write for bash, so it is preferred where it is installed.
 pub fn shell(script: &str) -> CommandSpec {
     let program = if Path::new("/bin/bash").exists() {
         "/bin/bash"
@@ -233,7 +233,7 @@ pub fn capture(
     }
 }
 
-/// Removes a folder that a command has had its way with. `rm` copes with any depth, and `find`
+/// Removes a folder that a command could write. `rm` copes with any depth, and `find`
 /// opens folders that were made read-only.
 pub fn remove_tree(folder: &Path) {
     if !folder.exists() || fs::remove_dir(folder).is_ok() {

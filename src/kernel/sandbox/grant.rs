@@ -1,5 +1,6 @@
 //! Authority as a value. Each accepted request carries a `Grant`, which is journalled with it.
-//! From there it can only be narrowed: by the session, by the config, and for a job.
+//! From there it can only be narrowed: by the session, by the config, and for a job. The gate
+//! narrows it again for each call.
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// Subjects a stored grant that names no ground to this one, which can only take from it.
+    /// Gives a stored grant this source if it has none. That can only narrow it when it is renewed.
     pub fn under(mut self, auth_source: AuthSource) -> Grant {
         self.auth_source.get_or_insert(auth_source.into());
         self
@@ -53,8 +54,8 @@ impl Grant {
         matches!(self.auth_source.as_deref(), Some(AuthSource::Webhook(_)))
     }
 
-    /// What the policy gives `caller` in a conversation of this scope. There is no other way to
-    /// make a grant that has a right.
+    /// What the policy gives `caller` in a conversation of this scope. The only other way to
+    /// have a grant with a right is to read one from disk, and the gate narrows both.
     pub fn issue(
         authority: &dyn Authority,
         caller: Principal,

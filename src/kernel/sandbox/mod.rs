@@ -15,6 +15,7 @@ pub mod path_rules;
 pub mod policy;
 pub mod principal;
 pub mod procfs;
+#[expect(clippy::module_inception, reason = "it holds the type `Sandbox`")]
 pub mod sandbox;
 pub mod secrets;
 pub mod supervisor;
@@ -28,7 +29,7 @@ pub use command::CommandSpec;
 pub use gate::{Ask, Denial, Gate, Permit, PermittedCommand, Shell};
 pub use grant::{Grant, Scope};
 pub use handle::SupervisorHandle;
-pub use network::{Network, is_among};
+pub use network::Network;
 pub use path_policy::{FolderEntry, Found, PathPolicy};
 pub use policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
 pub use principal::{AuthSource, Principal, Role, session_prefix};

@@ -68,7 +68,7 @@ impl Network {
     }
 }
 
-pub fn is_among(entries: &[String], host: &str, port: u16) -> bool {
+pub(super) fn is_among(entries: &[String], host: &str, port: u16) -> bool {
     let spellings = [
         host.to_owned(),
         format!("{host}:{port}"),

@@ -128,13 +128,18 @@ impl PathPolicy {
     /// A readable folder that contains the home does not open the home.
     pub fn is_readable(&self, real: &Path) -> bool {
         let opens_closed = |root: &Path| {
-            let mut closed = self.foreign.iter().chain([&self.home]);
+            let mut closed = self.private_folders();
             closed.any(|closed| real.starts_with(closed) && closed.starts_with(root))
         };
         self.readable
             .iter()
             .chain(self.writable())
             .any(|root| real.starts_with(root) && !opens_closed(root))
+    }
+
+    /// The home, and the workspaces of others.
+    pub(super) fn private_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.foreign.iter().chain([&self.home])
     }
 
     pub fn writable(&self) -> impl Iterator<Item = &PathBuf> {
@@ -144,14 +149,12 @@ impl PathPolicy {
             .chain([&self.workspace])
     }
 
-    /// Whether anything that the fence opens or closes lies in `folder`.
+    /// Whether anything that this policy opens or closes lies in `folder`.
     pub fn reaches_into(&self, folder: &Path) -> bool {
-        let named = [&self.readable, &self.hidden, &self.foreign]
-            .into_iter()
-            .flatten();
+        let named = self.readable.iter().chain(&self.hidden);
         named
             .chain(self.writable())
-            .chain([&self.home])
+            .chain(self.private_folders())
             .any(|path| path.starts_with(folder))
     }
 
@@ -195,7 +198,7 @@ impl PathPolicy {
     }
 
     /// Where `path` leads, or would once its missing parts were made. An error if that may not be written.
-    pub fn place_for(&self, path: &Path) -> io::Result<PathBuf> {
+    pub fn resolve_writable(&self, path: &Path) -> io::Result<PathBuf> {
         let path = self.workspace.join(path);
         let existing = path
             .ancestors()
@@ -248,7 +251,7 @@ impl PathPolicy {
         let target = folder.path().join(name);
         let Some(old) = old else {
             disk::replace(&target, content, None)?;
-            hand_over(&target, &folder);
+            chown_like_folder(&target, &folder);
             return Ok(());
         };
         // A new file under the old name would lack its other names and attributes, or its owner.
@@ -279,7 +282,7 @@ impl PathPolicy {
             self.check_writable(&folder.real.join(name))?;
             let next = folder.path().join(name);
             disk::make_folder(&next)?;
-            hand_over(&next, &folder);
+            chown_like_folder(&next, &folder);
             folder = Found::at(&next)?;
         }
         Ok(folder)
@@ -287,7 +290,7 @@ impl PathPolicy {
 }
 
 /// What root makes in a user's folder is that user's. For anyone else this changes nothing.
-fn hand_over(made: &Path, folder: &Found) {
+fn chown_like_folder(made: &Path, folder: &Found) {
     if sys::is_root() {
         let _ = std::os::unix::fs::lchown(made, Some(folder.stats.uid()), Some(folder.stats.gid()));
     }

@@ -57,13 +57,12 @@ const SYSTEM_SECRETS: [&str; 13] = [
 /// `own` are folders made for the command, which it may write.
 pub fn for_command(paths: &PathPolicy, own: &[&Path], may_write: bool) -> Vec<(OsString, Access)> {
     let mut rules = Vec::new();
-    let mut closed: Vec<PathBuf> = SYSTEM_SECRETS
+    let closed: Vec<PathBuf> = SYSTEM_SECRETS
         .iter()
         .map(PathBuf::from)
         .chain(paths.hidden.clone())
-        .chain(paths.foreign.clone())
+        .chain(paths.private_folders().cloned())
         .collect();
-    closed.push(paths.home.clone());
 
     // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
     let real = |path: PathBuf| {
@@ -76,27 +75,15 @@ pub fn for_command(paths: &PathPolicy, own: &[&Path], may_write: bool) -> Vec<(O
         .map(PathBuf::from)
         .chain(programs())
         .filter_map(real);
-    let is_private = |path: &Path| {
-        paths
-            .foreign
-            .iter()
-            .chain([&paths.home])
-            .any(|own| path.starts_with(own))
-    };
+    let is_private = |path: &Path| paths.private_folders().any(|own| path.starts_with(own));
     for path in system.filter(|path| !is_private(path)) {
         grant(&mut rules, &path, Access::Read, &closed, paths);
     }
-    for path in paths
-        .readable
-        .iter()
-        .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
-    {
+    let is_real = |path: &&PathBuf| path.canonicalize().is_ok_and(|real| real == **path);
+    for path in paths.readable.iter().filter(is_real) {
         grant(&mut rules, path, Access::Read, &closed, paths);
     }
-    for folder in paths
-        .writable()
-        .filter(|path| path.canonicalize().is_ok_and(|real| real == **path))
-    {
+    for folder in paths.writable().filter(is_real) {
         let access = match paths.shared.as_ref() {
             _ if !may_write => Access::Read,
             Some(shared) if shared == folder => Access::WriteWithoutLinks,
@@ -132,12 +119,7 @@ fn grant(
         return rules.push((path.into(), access));
     }
     // Even the names in the home, and in others' workspaces, are private.
-    if !paths
-        .foreign
-        .iter()
-        .chain([&paths.home])
-        .any(|own| own.starts_with(path))
-    {
+    if !paths.private_folders().any(|own| own.starts_with(path)) {
         rules.push((path.into(), Access::List));
     }
     disk::entries(path)

@@ -1,4 +1,4 @@
-//! Who asked, and on what ground they are served.
+//! Who asked, and which entry of the config let them in.
 
 use serde::{Deserialize, Serialize};
 

@@ -34,7 +34,7 @@ pub fn effective(mode: ExecMode) -> ExecMode {
 }
 
 pub struct Sandbox<'a> {
-    /// The same for all commands with this fence, so that a later one finds an earlier one's socket.
+    /// The same for all commands with the same paths, so that a later one finds an earlier one's socket.
     temporary: PathBuf,
     /// Where the filtered workspace is built, if one is needed.
     top: PathBuf,

@@ -1,4 +1,4 @@
-//! Whose files a run works in, and the fence around them.
+//! Whose files a run works in, and the path policy for them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -114,7 +114,7 @@ impl WorkspaceScope {
             paths.foreign = workspaces.chain([agents_folder.to_owned()]).collect();
         }
         if matches!(self.kind, WorkspaceKind::Own { .. }) {
-            signpost(&paths);
+            link_shared_files(&paths);
         }
         // What lies in a common folder is nobody's alone, whatever it is called.
         if !self.memory && !matches!(self.kind, WorkspaceKind::Shared | WorkspaceKind::GuestGroup) {
@@ -153,8 +153,8 @@ fn unlinked_folder(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// Links what a person has of the agent's into their own workspace, so that it has the same name
-/// for all. A link opens nothing: the fence judges where it leads.
-fn signpost(paths: &PathPolicy) {
+/// for all. A link opens nothing: the path policy judges where it leads.
+fn link_shared_files(paths: &PathPolicy) {
     let open = paths.readable.iter().chain(&paths.shared);
     // `.agents/skills` is reached by its full path.
     for target in open.filter(|path| path.exists() && !path.ends_with(SKILL_HOMES[0])) {

@@ -9,7 +9,7 @@ use libc::{c_ulong, sock_filter};
 use super::errno::checked;
 use super::process::deny_new_privileges;
 
-/// One set of system call numbers. A box can run programs of two, so each is filtered everywhere.
+/// One set of system call numbers. A machine can run programs of two, so each is filtered everywhere.
 struct Abi {
     /// The kernel's `AUDIT_ARCH_*` values.
     names: &'static [u32],

@@ -11,7 +11,7 @@ use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
-use super::files::meant_path;
+use super::files::parse_path;
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::shell::{self, Script};
 use crate::config::{Agent, Config, Strings};
@@ -109,7 +109,7 @@ fn unlisted() -> Value {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Execution {
+struct ExecArguments {
     command: String,
     timeout_seconds: f64,
     elevated: bool,
@@ -121,7 +121,7 @@ struct Execution {
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Execution {
+    let ExecArguments {
         command,
         timeout_seconds,
         elevated,
@@ -164,8 +164,8 @@ fn time_limit(
     seconds: f64,
     yields_after: Option<Duration>,
 ) -> Result<Duration, ToolError> {
-    let in_front = config.limits.exec_seconds.0;
-    let behind = extension::rows::<Background>()
+    let foreground = config.limits.exec_seconds.0;
+    let background = extension::rows::<Background>()
         .next()
         .map(|own| (own.time_limit)(config));
     let over = |argument: &str, longest: Duration, key: &str| {
@@ -173,7 +173,7 @@ fn time_limit(
             "`{argument}` is over the limit of {} seconds (limits.{key})",
             longest.as_secs_f64()
         );
-        let remedy = if behind.is_some() && yields_after.is_none() {
+        let remedy = if background.is_some() && yields_after.is_none() {
             "set `background`"
         } else {
             "do less at a time"
@@ -184,10 +184,10 @@ fn time_limit(
         ))
     };
     let (longest, key) = yields_after
-        .and(behind)
-        .unwrap_or((in_front, "execSeconds"));
-    if yields_after > Some(in_front) {
-        return over("yieldMs", in_front, "execSeconds");
+        .and(background)
+        .unwrap_or((foreground, "execSeconds"));
+    if yields_after > Some(foreground) {
+        return over("yieldMs", foreground, "execSeconds");
     }
     if seconds > longest.as_secs_f64() {
         return over("timeoutSeconds", longest, key);
@@ -207,7 +207,7 @@ fn preamble(context: &Context, workdir: &str, env: &Strings) -> Result<String, T
     let folder = if workdir.trim().is_empty() {
         workspace.to_owned()
     } else {
-        workspace.join(meant_path(context, workdir)?)
+        workspace.join(parse_path(context, workdir)?)
     };
     if folder != workspace {
         lines += &format!("cd {} || exit\n", quoted(&folder.to_string_lossy()));

@@ -21,7 +21,7 @@ pub fn path_names() -> Value {
 }
 
 /// A form that would otherwise become a file of a strange name is honoured or refused.
-pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
+pub fn parse_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
     #[expect(
         clippy::disallowed_methods,
         reason = "it learns only that the name exists"
@@ -72,7 +72,7 @@ pub fn failed(context: &Context, cause: io::Error) -> ToolError {
             "there is no such file",
             "Read the folder to see what is there, then retry with the right path.",
         ),
-        ErrorKind::PermissionDenied => way_out(context, problem),
+        ErrorKind::PermissionDenied => denied(context, problem),
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem => {
             tool_error(problem, "Retry once there is room on the disk.").with(RetryAdvice::Later)
         }
@@ -80,13 +80,13 @@ pub fn failed(context: &Context, cause: io::Error) -> ToolError {
     }
 }
 
-/// For a path that the fence has closed: the way that works, if there is one.
-fn way_out(context: &Context, problem: String) -> ToolError {
+/// For a path that the path policy denies: the way that works, if there is one.
+fn denied(context: &Context, problem: String) -> ToolError {
     let has_shell = context.grant.allows(Right::Exec)
         && !context.agent.deny_tools.iter().any(|tool| tool == "exec");
     let reach = format!(
         "File tools write only in the workspace.{}",
-        further_folders(context.agent)
+        extra_folders(context.agent)
     );
     let way = match sandbox::effective(context.agent.exec) {
         _ if !has_shell => {
@@ -103,7 +103,7 @@ fn way_out(context: &Context, problem: String) -> ToolError {
     tool_error(problem, format!("{reach} {way}"))
 }
 
-pub fn further_folders(agent: &Agent) -> String {
+pub fn extra_folders(agent: &Agent) -> String {
     let list = |title: &str, folders: &[PathBuf]| {
         let names: Vec<_> = folders
             .iter()
@@ -119,7 +119,7 @@ pub fn further_folders(agent: &Agent) -> String {
 }
 
 /// A file's present content, counted against the budget for as long as it is held.
-pub struct Present {
+pub struct OldContent {
     pub bytes: Vec<u8>,
     /// Otherwise `bytes` is only its start.
     pub is_whole: bool,
@@ -131,7 +131,7 @@ pub fn begin_change<'a>(
     context: &Context<'a>,
     permit: &Permit,
     path: &Path,
-) -> Result<(MutexGuard<'a, ()>, Option<Present>), ToolError> {
+) -> Result<(MutexGuard<'a, ()>, Option<OldContent>), ToolError> {
     let size = permit
         .find(path)
         .map_or(0, |found| found.stats.len().min(DOCUMENT_BYTES as u64));
@@ -144,7 +144,7 @@ pub fn begin_change<'a>(
     {
         Ok((bytes, more)) => Ok((
             changing,
-            Some(Present {
+            Some(OldContent {
                 bytes,
                 is_whole: !more,
                 _room: room,
@@ -174,7 +174,7 @@ pub fn change(
     changed.map_err(|cause| failed(context, cause))
 }
 
-impl Present {
+impl OldContent {
     /// `None` unless it is UTF-8 text.
     pub fn text(&self) -> Option<&str> {
         let cut = if self.is_whole {

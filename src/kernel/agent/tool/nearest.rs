@@ -15,7 +15,7 @@ use crate::sandbox::{Permit, Right};
 pub const SUGGESTS: &str = "Did you mean";
 
 /// An error that names the nearest file or folder, if `path` is missing and one is near.
-pub fn misnamed(context: &Context, permit: &Permit, path: &Path) -> Option<ToolError> {
+pub fn suggest_nearest(context: &Context, permit: &Permit, path: &Path) -> Option<ToolError> {
     let missing = permit.find(path).err()?;
     if missing.kind() != std::io::ErrorKind::NotFound || !context.grant.allows(Right::Read) {
         return None;
@@ -51,7 +51,7 @@ fn stem(path: &Path) -> String {
         .replace(|c: char| !c.is_alphanumeric(), "")
 }
 
-/// Relative to the workspace, the shallowest first. The fence keeps private names out.
+/// Relative to the workspace, the shallowest first. The path policy keeps private names out.
 fn readable_paths(permit: &Permit) -> Vec<PathBuf> {
     let (mut found, mut folders) = (Vec::new(), VecDeque::from([PathBuf::new()]));
     let mut left = NEAREST_ENTRIES;

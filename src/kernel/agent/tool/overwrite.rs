@@ -1,4 +1,4 @@
-//! A model is often shown a stand-in: a mask, a reference, a cut, or a mark for a bad byte.
+//! A model is often shown a placeholder: a mask, a reference, a cut, or a mark for a bad byte.
 //! Whatever it writes passes here, where each is turned back into the real thing or refused.
 #![deny(clippy::disallowed_fields)]
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::context::Context;
-use super::files::Present;
+use super::files::OldContent;
 use super::outcome::{ToolError, tool_error};
 use crate::agent::workspace::{BASE_DIR, Skill};
 use crate::base::text;
@@ -38,8 +38,8 @@ const NOTHING: [&str; 2] = ["[empty]", "(no output)"];
 const USE_EDIT: &str =
     "Nothing was changed. Use edit or append, which leave the rest as it is, or cp with exec.";
 
-/// `written` with the secrets of `original` put back, unless it holds a stand-in that is not the file's own text.
-pub fn without_stand_ins(written: &str, original: &str) -> Result<String, ToolError> {
+/// `written` with the secrets of `original` put back, unless it holds a placeholder that is not the file's own text.
+pub fn without_placeholders(written: &str, original: &str) -> Result<String, ToolError> {
     for mark in MARKS {
         let lines = |text| {
             str::lines(text)
@@ -62,7 +62,7 @@ pub fn replacement(
     context: &Context,
     path: &Path,
     written: &str,
-    present: &Present,
+    present: &OldContent,
 ) -> Result<String, ToolError> {
     let Some(original) = present.text() else {
         let hint = "Nothing was changed. Write to another name, or convert or remove the file with exec first.";
@@ -71,7 +71,7 @@ pub fn replacement(
             hint,
         ));
     };
-    let mut text = without_stand_ins(written, original)?;
+    let mut text = without_placeholders(written, original)?;
     if original.trim().is_empty() && NOTHING.contains(&written.trim()) {
         return Err(tool_error(
             "that text was shown in place of an empty file",

@@ -14,8 +14,8 @@ use super::arguments::Arguments;
 use super::context::Context;
 use super::converter;
 use super::definition::{Effect, Tool};
-use super::files::{failed, further_folders, meant_path, path_names};
-use super::nearest::misnamed;
+use super::files::{extra_folders, failed, parse_path, path_names};
+use super::nearest::suggest_nearest;
 use super::outcome::{Outcome, ToolError, tool_error};
 use crate::agent::workspace::{BASE_DIR, SKILL_INDEX, prompt};
 use crate::base::{disk, image_extension, text};
@@ -27,7 +27,7 @@ pub const TOOL: Tool = Tool {
     about: |agent| {
         format!(
             "Read a file or image, or list a folder. offset and limit are lines.{}",
-            further_folders(agent)
+            extra_folders(agent)
         )
     },
     schema: concat!(
@@ -44,7 +44,7 @@ pub const TOOL: Tool = Tool {
 /// A zero counts as not given.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Reading {
+struct ReadArguments {
     path: String,
     offset: usize,
     limit: usize,
@@ -55,14 +55,14 @@ const NOT_UTF_8: &str = "This file is not UTF-8, so \u{fffd} stands for what cou
     with its `encoding`, such as windows-1252, gbk or shift_jis.";
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let reading: Reading = arguments.read()?;
-    let path = if reading.path.trim().is_empty() {
+    let given: ReadArguments = arguments.read()?;
+    let path = if given.path.trim().is_empty() {
         ".".into()
     } else {
-        meant_path(context, &reading.path)?
+        parse_path(context, &given.path)?
     };
-    let encoding = Encoding::for_label_no_replacement(reading.encoding.as_bytes());
-    if encoding.is_none() && !reading.encoding.is_empty() {
+    let encoding = Encoding::for_label_no_replacement(given.encoding.as_bytes());
+    if encoding.is_none() && !given.encoding.is_empty() {
         return Err(tool_error(
             "`encoding` names none that is known",
             "Use a name such as windows-1252, gbk or shift_jis.",
@@ -70,7 +70,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     }
     let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
     Ok(Action::with_permit(move |context, permit| {
-        read(context, permit, &path, encoding, &reading)
+        read(context, permit, &path, encoding, &given)
     }))
 }
 
@@ -79,11 +79,11 @@ fn read(
     permit: &Permit,
     path: &Path,
     encoding: Option<&'static Encoding>,
-    reading: &Reading,
+    given: &ReadArguments,
 ) -> Result<Outcome, ToolError> {
     let (workspace, failed) = (context.workspace, |cause| failed(context, cause));
     let page =
-        |source: &mut dyn BufRead| lines(context, source, reading.offset.max(1), reading.limit, "");
+        |source: &mut dyn BufRead| lines(context, source, given.offset.max(1), given.limit, "");
     let wanted = context.folder().join(path);
     let skill = workspace
         .skills
@@ -101,7 +101,7 @@ fn read(
         return page(&mut Cursor::new(index));
     }
     let store = &context.toolbox.store;
-    let not_found = |cause| misnamed(context, permit, path).unwrap_or_else(|| failed(cause));
+    let not_found = |cause| suggest_nearest(context, permit, path).unwrap_or_else(|| failed(cause));
     let file = match permit.open_stored(store, &wanted) {
         Some(stored) => stored,
         None => match permit.find(path).map_err(not_found)? {
@@ -179,7 +179,7 @@ fn listing(folder: &Found) -> String {
 }
 
 /// Whole lines for as long as they fit. Only a first line that is too long by itself is cut.
-/// `onward` is a further way to what follows.
+/// `onward` is added to the remark that says how to read on.
 pub fn lines(
     context: &Context,
     source: &mut dyn BufRead,

@@ -32,7 +32,7 @@ impl Script {
     }
 }
 
-pub struct Attempt<'a> {
+pub struct Execution<'a> {
     pub sandbox: Option<Sandbox<'a>>,
     pub output: Output<'a>,
     timeout: Duration,
@@ -51,21 +51,21 @@ pub fn not_started(cause: io::Error) -> ToolError {
 
 /// Runs it to its end, and kills what it leaves.
 pub fn run(context: &Context, permit: &Permit, script: &Script) -> Result<Outcome, ToolError> {
-    let (mut attempt, command) = Attempt::prepare(context, permit, script)?;
+    let (mut execution, command) = Execution::prepare(context, permit, script)?;
     let exit = command.run(script.timeout, context.cancel, &mut |bytes| {
-        attempt.take(bytes)
+        execution.take(bytes)
     });
-    Ok(attempt.finish(exit.map_err(not_started)?, None))
+    Ok(execution.finish(exit.map_err(not_started)?, None))
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> Execution<'a> {
     pub fn prepare(
         context: &'a Context,
         permit: &Permit<'a>,
         script: &Script,
-    ) -> Result<(Attempt<'a>, PermittedCommand), ToolError> {
+    ) -> Result<(Execution<'a>, PermittedCommand), ToolError> {
         let (command, sandbox) = permit.command(script.has_terminal).map_err(not_started)?;
-        let attempt = Attempt {
+        let execution = Execution {
             sandbox,
             output: context.output(),
             timeout: script.timeout,
@@ -73,7 +73,7 @@ impl<'a> Attempt<'a> {
             fills_disk: false,
             is_offline: command.is_offline(),
         };
-        Ok((attempt, command))
+        Ok((execution, command))
     }
 
     /// Takes output, and says whether the command may go on.

@@ -11,10 +11,10 @@ use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
-use super::files::{begin_change, change, meant_path, path_names};
-use super::nearest::misnamed;
+use super::files::{begin_change, change, parse_path, path_names};
+use super::nearest::suggest_nearest;
 use super::outcome::{Outcome, ToolError, tool_error};
-use super::overwrite::{replacement, without_stand_ins};
+use super::overwrite::{replacement, without_placeholders};
 use crate::base::text;
 use crate::sandbox::{Permit, Right};
 
@@ -42,7 +42,7 @@ pub const TOOL: Tool = Tool {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Writing {
+struct WriteArguments {
     path: String,
     content: Value,
     #[serde(default)]
@@ -63,7 +63,7 @@ enum WriteMode {
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Writing {
+    let WriteArguments {
         path,
         content,
         append,
@@ -96,7 +96,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
             ));
         }
     };
-    let path = meant_path(context, &path)?;
+    let path = parse_path(context, &path)?;
     Ok(Action::with_permit(move |context, permit| {
         write(context, permit, &path, &content, mode)
     }))
@@ -130,9 +130,9 @@ fn write(
     let written = if mode == WriteMode::Line {
         // A line for a list that exists must not start a second list. Memory has its one name.
         if path != Path::new("MEMORY.md")
-            && let Some(misnamed) = misnamed(context, permit, path)
+            && let Some(suggest_nearest) = suggest_nearest(context, permit, path)
         {
-            return Err(misnamed);
+            return Err(suggest_nearest);
         }
         line = as_line(written, old);
         &line
@@ -148,7 +148,7 @@ fn write(
                     "Nothing was changed. Convert it with exec first.",
                 ));
             }
-            let text = without_stand_ins(written, "")?;
+            let text = without_placeholders(written, "")?;
             change(context, permit, path, text.as_bytes(), true)?;
             let joins = present.is_whole
                 && !old.is_empty()
@@ -177,7 +177,7 @@ fn write(
                 },
             )
         }
-        None => (without_stand_ins(written, "")?, ""),
+        None => (without_placeholders(written, "")?, ""),
     };
     change(context, permit, path, text.as_bytes(), false)?;
     let size = text::size(text.len() as u64);

@@ -15,10 +15,10 @@ use super::action::Action;
 use super::arguments::Arguments;
 use super::context::Context;
 use super::definition::{Effect, Tool};
-use super::files::{begin_change, change, failed, meant_path, path_names};
-use super::nearest::misnamed;
+use super::files::{begin_change, change, failed, parse_path, path_names};
+use super::nearest::suggest_nearest;
 use super::outcome::{Outcome, ToolError, stopped, tool_error};
-use super::overwrite::without_stand_ins;
+use super::overwrite::without_placeholders;
 use crate::base::{mask, text};
 use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
 use crate::sandbox::{Permit, Right, secrets};
@@ -53,7 +53,7 @@ fn unlisted() -> Value {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Editing {
+struct EditArguments {
     path: String,
     #[serde(default)]
     edits: Vec<Edit>,
@@ -78,7 +78,7 @@ const HINT: &str =
     "Nothing was changed. Read the file, then retry with text that occurs exactly once.";
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Editing {
+    let EditArguments {
         path,
         mut edits,
         old_text,
@@ -108,7 +108,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     edits
         .iter_mut()
         .for_each(|edit| edit.replace_all |= replace_all);
-    let path = meant_path(context, &path)?;
+    let path = parse_path(context, &path)?;
     Ok(Action::with_permit(move |context, permit| {
         edit(context, permit, &path, &edits)
     }))
@@ -123,7 +123,7 @@ fn edit(
     let (_changing, present) = begin_change(context, permit, path)?;
     let Some(present) = present else {
         let missing = failed(context, ErrorKind::NotFound.into());
-        return Err(misnamed(context, permit, path).unwrap_or(missing));
+        return Err(suggest_nearest(context, permit, path).unwrap_or(missing));
     };
     let original = present.text().filter(|_| present.is_whole);
     let original = original.ok_or_else(|| {
@@ -168,7 +168,7 @@ fn changes_of(
     number: usize,
 ) -> Result<Vec<Change>, ToolError> {
     let old = secrets::restore(&edit.old_text, original).unwrap_or(edit.old_text.clone());
-    let new = without_stand_ins(&edit.new_text, original)?;
+    let new = without_placeholders(&edit.new_text, original)?;
     if old.is_empty() {
         return Err(tool_error(
             format!("oldText of edit {number} is empty"),
