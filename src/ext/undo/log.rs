@@ -16,7 +16,7 @@ pub const UNDONE: &str = "undone";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Authorship {
+pub struct Header {
     pub run_id: String,
     pub session: SessionKey,
     /// The session keeps no conversation.
@@ -28,7 +28,7 @@ pub struct Authorship {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Effect {
+pub enum LogEntry {
     /// Noted before the file is changed, so the change may not have happened.
     Change {
         path: PathBuf,
@@ -85,7 +85,7 @@ pub fn end_of(paths: &PathPolicy, path: &Path) -> io::Result<FileEnd> {
     Ok(Some((length, end)))
 }
 
-pub fn steers(path: &Path) -> bool {
+pub fn is_instruction_file(path: &Path) -> bool {
     STEERING
         .iter()
         .any(|name| disk::file_name(path).eq_ignore_ascii_case(name))
@@ -96,7 +96,7 @@ pub fn folder(home: &Path) -> PathBuf {
 }
 
 /// It is the first line, unless a power cut has spoilt that.
-pub fn authorship(log: &Path) -> Option<Authorship> {
+pub fn authorship(log: &Path) -> Option<Header> {
     let file = File::open(log).ok()?;
     let mut lines = records::forwards(&file, 0).ok()?.map_while(Result::ok);
     lines.find_map(|(_, line)| records::parse(&line))
@@ -104,7 +104,7 @@ pub fn authorship(log: &Path) -> Option<Authorship> {
 
 pub fn mark_undone_by(log: &Path, run_id: &str) -> io::Result<()> {
     let (mut file, mut line) = (Appender::open(log)?, Vec::new());
-    records::encode(&Effect::UndoneBy(run_id.to_owned()), &mut line);
+    records::encode(&LogEntry::UndoneBy(run_id.to_owned()), &mut line);
     file.append(&line).and_then(|()| file.sync())
 }
 
@@ -112,7 +112,7 @@ pub fn undone_by(log: &Path) -> Option<String> {
     let file = File::open(log).ok()?;
     let mut lines = Backwards::new(&file, file.metadata().ok()?.len());
     match records::parse(&lines.next()?.ok()?.1)? {
-        Effect::UndoneBy(run_id) => Some(run_id),
+        LogEntry::UndoneBy(run_id) => Some(run_id),
         _ => None,
     }
 }
