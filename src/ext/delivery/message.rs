@@ -1,4 +1,6 @@
 //! `message`: words for someone else who is served here. They arrive with their sender's name.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Tool, ToolError, tool_error};
 use peacrab::base::{mask, text};
@@ -29,14 +31,14 @@ pub const TOOL: Tool = Tool {
 };
 
 #[derive(Deserialize)]
-struct Note {
+struct MessageArguments {
     target: String,
     message: String,
     channel: Option<String>,
 }
 
 fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
-    let Note {
+    let MessageArguments {
         target,
         message,
         channel,

@@ -1,14 +1,16 @@
 //! Running a command, and adopting it or what it leaves.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::time::Duration;
 
 use peacrab::agent::tool::{
-    Attempt, Context, Outcome, Place, Script, ToolError, forbidden, not_started, shell,
+    Context, Execution, Outcome, Script, ToolError, forbidden, not_started,
 };
 use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
-use peacrab::sandbox::{ChildExit, ExitReport, Network, Right, Sandbox};
+use peacrab::sandbox::{ChildExit, ExitReport, Network, Permit, Right, Sandbox};
 
 use super::limits::ProcessLimits;
 use super::table::Processes;
@@ -27,19 +29,18 @@ struct Launched<'a> {
 
 pub fn run(
     context: &Context,
+    permit: &Permit,
     reply_to: &ReplyTo,
     script: &Script,
-    place: Place,
 ) -> Result<Outcome, ToolError> {
     if script.yields_after.is_some() {
         context
             .hub
             .state::<Processes>()
-            .check_room(reply_to, context.config.section())?;
+            .check_room(reply_to, ProcessLimits::of(context.config))?;
     }
-    let mut command = shell::command(context, script, place);
-    let mut attempt = Attempt::confine(context, &mut command, script, place)?;
-    let is_filtered = attempt
+    let (mut execution, command) = Execution::prepare(context, permit, script)?;
+    let is_filtered = execution
         .sandbox
         .as_ref()
         .is_some_and(Sandbox::has_filtered_workspace);
@@ -54,7 +55,7 @@ pub fn run(
     let exit = match wait {
         Duration::ZERO => ChildExit::TimedOut,
         _ => running
-            .follow(wait, context.cancel, &mut |bytes| attempt.take(bytes))
+            .follow(wait, context.cancel, &mut |bytes| execution.take(bytes))
             .map_err(not_started)?,
     };
     let report = running.handle.report;
@@ -62,7 +63,7 @@ pub fn run(
         context,
         reply_to,
         script,
-        is_confined: place == Place::Sandbox,
+        is_confined: execution.sandbox.is_some(),
         running: Some(running),
     };
     let note = match (exit, report) {
@@ -72,14 +73,14 @@ pub fn run(
                 "Running in the background as process {id}. It has not finished. {}",
                 launch.when_reported()
             );
-            let content = attempt.output.finish(&note);
+            let content = execution.output.finish(&note);
             return Ok(Outcome::ok(content, format!("running as {id}")));
         }
         (ChildExit::Code(_), Some(report)) => launch.handle_leftovers(report, is_filtered),
         _ => None,
     };
     drop(launch);
-    Ok(attempt.finish(exit, note))
+    Ok(execution.finish(exit, note))
 }
 
 impl Launched<'_> {
@@ -95,7 +96,7 @@ impl Launched<'_> {
         let Context { hub, config, .. } = self.context;
         Ok(hub
             .state::<Processes>()
-            .adopt(&mut self.running, adoption, config.section())?
+            .adopt(&mut self.running, adoption, ProcessLimits::of(config))?
             .id
             .clone())
     }
@@ -120,7 +121,7 @@ impl Launched<'_> {
         }
         // What the owner has allowed outside the sandbox may be a service, which no limit of ours must stop.
         let time_limit = if self.is_confined {
-            self.context.config.section::<ProcessLimits>().time
+            ProcessLimits::of(self.context.config).time
         } else {
             FOREVER
         };
@@ -151,15 +152,17 @@ impl Launched<'_> {
 
 /// A digest of what a confined command of this run can reach.
 pub fn reach(context: &Context) -> String {
-    let (paths, may_write) = (&context.workspace.paths, context.grant.allows(Right::Write));
+    #[expect(clippy::disallowed_fields, reason = "the paths are only hashed")]
+    let (shared, write_dirs, hidden) = context.workspace.paths.extent();
+    let may_write = context.grant.allows(Right::Write);
     let is_open = context.agent.network == Network::Open;
     let parts = (
         may_write,
         is_open,
-        &paths.workspace,
-        &paths.shared,
-        &paths.write_dirs,
-        &paths.hidden,
+        context.folder(),
+        shared,
+        write_dirs,
+        hidden,
         &context.agent.read_dirs,
     );
     Digest::of(serde_json::to_vec(&parts).unwrap_or_default()).hex(8)

@@ -7,14 +7,14 @@ use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::agent::tool::{Context, effect_of, subject};
+use peacrab::agent::tool::{Context, Effect, effect_of, subject};
 use peacrab::base::{Appender, Call, clock, disk, lock, records, reserve};
 use peacrab::extension::State;
 use peacrab::limits::DOCUMENT_BYTES;
 use peacrab::sandbox::STEERING;
 
 use super::limits::UNDO_RUN_BYTES;
-use super::log::{self, Authorship, Backup, Effect, FileEnd, end_of, state, state_of};
+use super::log::{self, Backup, FileEnd, Header, LogEntry, end_of, state, state_of};
 
 fn backup(old: &FileEnd) -> Backup {
     match old {
@@ -24,13 +24,13 @@ fn backup(old: &FileEnd) -> Backup {
     }
 }
 
-fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
+fn note(context: &Context, mut entry: LogEntry) -> io::Result<()> {
     let (home, mut lines) = (&context.config.home, Vec::new());
     reserve::or_spend(|| disk::make_folder(&log::folder(home)))?;
     let path = log::folder(home).join(format!("{}.jsonl", context.run_id));
     let mut file = Appender::open(&path)?;
     if log::authorship(&path).is_none() {
-        let authorship = Authorship {
+        let header = Header {
             run_id: context.run_id.to_owned(),
             session: context.conversation().clone(),
             is_ephemeral: context
@@ -39,20 +39,20 @@ fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
             grant: context.grant.clone(),
             at: clock::now(),
         };
-        records::encode(&authorship, &mut lines);
+        records::encode(&header, &mut lines);
     }
-    if let Effect::Change { copy, .. } = &mut effect
+    if let LogEntry::Change { copy, .. } = &mut entry
         && matches!(copy, Backup::Base64(text) if file.end() + text.len() as u64 > UNDO_RUN_BYTES)
     {
         *copy = Backup::TooLarge;
     }
-    records::encode(&effect, &mut lines);
+    records::encode(&entry, &mut lines);
     let is_first = file.end() == 0;
     file.append(&lines)?;
     if is_first {
         log::sweep(home);
     }
-    if matches!(effect, Effect::Change { .. }) {
+    if matches!(entry, LogEntry::Change { .. }) {
         file.sync()
     } else {
         Ok(())
@@ -63,13 +63,12 @@ fn note(context: &Context, mut effect: Effect) -> io::Result<()> {
 pub fn before_change(
     context: &Context,
     path: &Path,
-
     content: &[u8],
     appends: bool,
 ) -> io::Result<()> {
     let paths = &context.workspace.paths;
-    let path = paths.place_for(path)?;
-    if log::steers(&path) {
+    let path = paths.resolve_writable(path)?;
+    if log::is_instruction_file(&path) {
         *lock(&context.hub.state::<Edits>().0)
             .entry(path.clone())
             .or_default() += 1;
@@ -89,7 +88,7 @@ pub fn before_change(
     drop(end);
     note(
         context,
-        Effect::Change {
+        LogEntry::Change {
             path,
             was,
             becomes,
@@ -99,28 +98,30 @@ pub fn before_change(
 }
 
 /// The memory and the instructions as they were before a command, which could change them in any way.
-pub struct Lookout {
-    call: String,
+pub struct Snapshot {
+    /// As people are shown it. `None` for a look at a process, which changes nothing by itself.
+    call: Option<String>,
     files: Vec<(PathBuf, FileEnd)>,
     edits: HashMap<PathBuf, u64>,
 }
 
-impl Lookout {
-    pub fn before(context: &Context, call: &Call) -> Option<Lookout> {
-        if effect_of(call) != peacrab::agent::tool::Effect::Any {
+impl Snapshot {
+    pub fn before(context: &Context, call: &Call) -> Option<Snapshot> {
+        let effect = effect_of(call);
+        if !matches!(effect, Effect::Any | Effect::Concurrent) {
             return None;
         }
         let paths = &context.workspace.paths;
         let file = |name: &str| {
             let path = paths
-                .place_for(&disk::in_any_case(&paths.workspace, name))
+                .resolve_writable(&disk::in_any_case(&paths.workspace, name))
                 .ok()?;
             end_of(paths, &path).ok().map(|content| (path, content))
         };
         let _changing = lock(&context.toolbox.changing);
-        Some(Lookout {
+        Some(Snapshot {
             edits: lock(&context.hub.state::<Edits>().0).clone(),
-            call: format!("{} {}", call.name, subject(call)),
+            call: (effect == Effect::Any).then(|| format!("{} {}", call.name, subject(call))),
             files: STEERING.into_iter().filter_map(file).collect(),
         })
     }
@@ -137,7 +138,7 @@ impl Lookout {
             } else {
                 backup(old)
             };
-            Some(Effect::Change {
+            Some(LogEntry::Change {
                 path: path.clone(),
                 was: state(old),
                 becomes: state(&new),
@@ -148,7 +149,7 @@ impl Lookout {
         let paths = &context.workspace.paths;
         let respelled: Vec<_> = STEERING
             .into_iter()
-            .flat_map(|name| paths.place_for(&disk::in_any_case(&paths.workspace, name)))
+            .flat_map(|name| paths.resolve_writable(&disk::in_any_case(&paths.workspace, name)))
             .filter(|now| {
                 let was_missing = |(path, old): &(PathBuf, FileEnd)| {
                     old.is_none() && path != now && path.as_os_str().eq_ignore_ascii_case(now)
@@ -157,21 +158,19 @@ impl Lookout {
             })
             .map(|path| (path, None))
             .collect();
-        // Looking at a process changes nothing by itself.
-        let command =
-            (!self.call.starts_with("process ")).then(|| Effect::Command(self.call.clone()));
-        for effect in command
+        let command = self.call.clone().map(LogEntry::Command);
+        for entry in command
             .into_iter()
             .chain(self.files.iter().chain(&respelled).filter_map(change))
         {
-            if let Err(cause) = note(context, effect) {
+            if let Err(cause) = note(context, entry) {
                 ::log::warn!("run {} cannot be undone: {cause}", context.run_id);
             }
         }
     }
 }
 
-/// For each file that steers an agent, how often a file tool has changed it.
+/// For each instruction or memory file, how often a file tool has changed it.
 struct Edits(Mutex<HashMap<PathBuf, u64>>);
 
 impl State for Edits {
