@@ -1,4 +1,7 @@
 //! Bridges: a program that speaks JSON lines is a channel. docs/bridges.md has the protocol.
+//!
+//! It stores only received files, in the file store. It runs the programs that the config's `bridges`
+//! lists, outside the sandbox, and reads the files that they name.
 
 pub mod bridge;
 pub mod incoming;
@@ -8,17 +11,8 @@ pub mod settings;
 #[cfg(test)]
 mod tests;
 
-use peacrab::config::Section;
 use peacrab::extension::Rows;
 
-use self::bridge::SERVICE;
-use crate::ext::channels::section;
+use crate::ext::channels::section::section_row;
 
-pub const ROWS: Rows = &[
-    &SERVICE,
-    &Section {
-        keys: &["bridges"],
-        read: |document, config| section::read(SERVICE.kind, document, config),
-        check: |_| Ok(()),
-    },
-];
+pub const ROWS: Rows = &[&bridge::SERVICE, &section_row!(settings::KIND)];

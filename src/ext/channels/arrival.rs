@@ -1,4 +1,4 @@
-//! What a chat message shows, in terms that are no service's own.
+//! A received chat message, in the same form for every service.
 
 use peacrab::agent::Incoming;
 use peacrab::base::{Error, Result, extension_of, invalid, text};
@@ -20,31 +20,31 @@ pub struct Arrival {
 #[derive(Default)]
 pub struct Displayed {
     pub text: String,
-    pub files: Vec<Enclosure>,
+    pub files: Vec<InboundFile>,
 }
 
 /// It is fetched through `Channel::download` when its message's turn has come.
-pub struct Enclosure {
+pub struct InboundFile {
     pub id: String,
     pub name: String,
     /// 0 if the service does not say.
     pub bytes: u64,
-    pub medium: Medium,
+    pub medium: MediaKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Medium {
+pub enum MediaKind {
     Photo,
     Document,
     Voice,
 }
 
-impl Enclosure {
+impl InboundFile {
     fn label(&self) -> String {
         match self.medium {
-            Medium::Photo => "[A photo.]".into(),
-            Medium::Document => format!("[A document: {}]", text::preview(&self.name, 100)),
-            Medium::Voice => "[A voice note:]".into(),
+            MediaKind::Photo => "[A photo.]".into(),
+            MediaKind::Document => format!("[A document: {}]", text::preview(&self.name, 100)),
+            MediaKind::Voice => "[A voice note:]".into(),
         }
     }
 
@@ -55,7 +55,7 @@ impl Enclosure {
                 "it is too big, as the limit is {most}"
             )));
         }
-        let is_voice = self.medium == Medium::Voice;
+        let is_voice = self.medium == MediaKind::Voice;
         if is_voice && channel.transcribe.is_empty() {
             return Err(invalid(format!(
                 "I cannot listen to voice notes until the owner sets {}.transcribe. Please type it.",

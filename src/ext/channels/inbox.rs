@@ -10,30 +10,22 @@ use peacrab::base::{
 };
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
-use peacrab::queue::{RunHandle, Work};
+use peacrab::queue::Work;
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
 use super::arrival::Arrival;
+use super::channel::Channel;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
-use crate::ext::delivery::{OutboundMessage, Outbox, send};
+use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
 use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
-
-/// The side of a channel that its inbox uses.
-pub trait Presence: Send + Sync {
-    /// The service's name as people write it.
-    fn title(&self) -> &str;
-
-    /// Shows the chat that the message with this key is being worked on, and returns when that has ended.
-    fn show(&self, peer: &str, key: &str, run: &RunHandle);
-}
 
 pub struct Inbox {
     hub: Arc<Hub>,
     channel: String,
-    presence: Arc<dyn Presence>,
+    service: Arc<dyn Channel>,
     tries: Mutex<Tries>,
     group_context: Mutex<GroupContext>,
     /// A reload has replaced or removed its channel.
@@ -44,12 +36,12 @@ pub struct Inbox {
 pub struct Speaker {
     pub id: String,
     pub peer: String,
-    /// As they call themselves, so it proves nothing.
+    /// The name that the sender chose, so it proves nothing.
     pub name: Option<String>,
     pub scope: Scope,
 }
 
-/// The service keeps the message, for whichever channel takes this one's place.
+/// With this error the service keeps the message, for the channel that replaces this one.
 fn replaced() -> Error {
     Code::Busy.error("The channel is being replaced.")
 }
@@ -58,14 +50,14 @@ impl Inbox {
     pub fn new(
         hub: &Arc<Hub>,
         channel: &str,
-        presence: Arc<dyn Presence>,
+        service: Arc<dyn Channel>,
         retired: &Arc<Cancel>,
     ) -> Inbox {
         Inbox {
             retired: Arc::clone(retired),
             hub: Arc::clone(hub),
             channel: channel.to_owned(),
-            presence,
+            service,
             tries: Mutex::default(),
             group_context: Mutex::default(),
         }
@@ -76,7 +68,7 @@ impl Inbox {
     }
 
     /// True the first time for each topic.
-    pub fn is_news(&self, topic: &str) -> bool {
+    pub fn is_first(&self, topic: &str) -> bool {
         self.hub
             .services()
             .is_news(&format!("{} {topic}", self.channel))
@@ -116,12 +108,12 @@ impl Inbox {
         if speaker.scope == Scope::Private && self.pair(speaker, key, words)? {
             return Ok(());
         }
-        if self.spoils_code(speaker, key, words) {
+        if self.voids_code(speaker, key, words) {
             return Ok(());
         }
         let Some(caller) = self.caller(speaker) else {
             self.note_stranger(&speaker.id);
-            self.overhear(speaker, key, words);
+            self.add_group_context(speaker, key, words);
             return Ok(());
         };
         let Err(error) = read().and_then(|arrival| self.submit(&caller, speaker, key, arrival))
@@ -131,7 +123,7 @@ impl Inbox {
         match error.code {
             _ if self.is_closing() => Err(error),
             Code::StorageFull | Code::Busy => {
-                if self.is_news(key) {
+                if self.is_first(key) {
                     let notice = "I cannot take your message yet, as the disk is full or I am too busy. It will be answered later.";
                     let _ = self.tell(&speaker.peer, key, notice);
                 }
@@ -142,10 +134,10 @@ impl Inbox {
     }
 
     /// A group's message that is not for us. The next one that is gets it as context.
-    pub fn overhear(&self, speaker: &Speaker, key: &str, said: &str) {
+    pub fn add_group_context(&self, speaker: &Speaker, key: &str, said: &str) {
         if speaker.scope == Scope::Private
             || said.trim().is_empty()
-            || self.spoils_code(speaker, key, said)
+            || self.voids_code(speaker, key, said)
         {
             return;
         }
@@ -169,12 +161,7 @@ impl Inbox {
         let id = Digest::of(format!("{}\n{peer}\n{key}\n{text}", self.channel)).hex(12);
         self.hub
             .state::<Outbox>()
-            .post_or_hold(&OutboundMessage::new(
-                &id,
-                &self.chat(peer),
-                text,
-                Vec::new(),
-            ))
+            .post_or_hold(&id, &self.chat(peer), &Delivery::text(text))
     }
 
     pub fn note_outage(&self, why: Option<&str>) {
@@ -186,7 +173,7 @@ impl Inbox {
     }
 
     pub fn give_up(&self, why: &str) {
-        let message = format!("{}: {why}", self.presence.title());
+        let message = format!("{}: {why}", self.service.title());
         connections::report_channel(&self.hub, &self.channel, &message);
     }
 
@@ -263,10 +250,10 @@ impl Inbox {
     }
 
     /// Whether a pairing code has been shown to a group, or stands among words that a model would get.
-    fn spoils_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
+    fn voids_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
         let is_read = speaker.scope == Scope::Group || self.caller(speaker).is_some();
-        let is_spoiled = is_read && pairing::void(&self.hub, words);
-        if is_spoiled {
+        let is_voided = is_read && pairing::void(&self.hub, words);
+        if is_voided {
             let notice = match speaker.scope {
                 Scope::Group => {
                     "Others can read that code here, so it no longer works. Ask for a new one, and send it to me in a private chat."
@@ -277,7 +264,7 @@ impl Inbox {
             };
             let _ = self.tell(&speaker.peer, key, notice);
         }
-        is_spoiled
+        is_voided
     }
 
     /// Whether the message was a pairing code, which no model may see.
@@ -301,7 +288,7 @@ impl Inbox {
                 if !is_repeat
                     && config.directory().owners_chat() != Some(Target::Person(person.clone()))
                 {
-                    send::post_to_owner(&self.hub, &news);
+                    post_to_owner(&self.hub, &news);
                 }
                 format!(
                     "Welcome, {}. You are paired, with the role {role}.",
@@ -330,6 +317,8 @@ impl Inbox {
             .name
             .as_deref()
             .map(|name| text::preview(&text::normalise(name), 64));
+        let directory = config.directory();
+        let channel = directory.channels.get(&self.channel).ok_or_else(replaced)?;
         let mut incoming = Incoming {
             channel: Some(Label {
                 name: self.channel.clone(),
@@ -344,41 +333,33 @@ impl Inbox {
             auth_source: caller.person().is_none().then(|| AuthSource::AllowFrom {
                 channel: self.channel.clone(),
                 user: speaker.id.clone(),
-                owner: config
-                    .directory()
+                owner: directory
                     .owner
                     .clone()
                     .filter(|_| *caller == Principal::Owner),
             }),
-            ..arrival.into_incoming(
-                origin,
-                config
-                    .directory()
-                    .channels
-                    .get(&self.channel)
-                    .ok_or_else(replaced)?,
-            )?
+            ..arrival.into_incoming(origin, channel)?
         };
         let is_command = slash::parse(incoming.message.trim()).is_some();
         if !is_command {
             let before = lock(&self.group_context).quote(&peer);
             incoming.quotes.splice(..0, before);
-            self.await_room(&config, &self.session(speaker));
+            self.wait_for_queue(&config, &self.session(speaker));
         }
         let handle = entry::submit(&self.hub, caller, incoming)?;
         if handle.work == Work::Message {
             lock(&self.group_context).forget(&peer);
         }
         if handle.work != Work::Answered {
-            let (presence, key) = (Arc::clone(&self.presence), key.to_owned());
-            let _ = spawn("presence", move || presence.show(&peer, &key, &handle));
+            let (service, key) = (Arc::clone(&self.service), key.to_owned());
+            let _ = spawn("presence", move || service.show(&peer, &key, &handle));
         }
         Ok(())
     }
 
-    /// What piled up during an absence comes faster than any model answers. A session that makes
-    /// no room is waited for once, since the channel's other chats wait meanwhile.
-    fn await_room(&self, config: &Config, session: &SessionKey) {
+    /// A backlog after downtime comes faster than any model answers. A session whose queue
+    /// stays full is waited for once, since the channel's other chats wait meanwhile.
+    fn wait_for_queue(&self, config: &Config, session: &SessionKey) {
         let is_full = || self.hub.queue.open_runs(session).len() >= config.limits.queue_per_session;
         let (topic, began) = (format!("crowded {session}"), Instant::now());
         if is_full() && self.hub.services().is_news(&topic) {
@@ -394,20 +375,16 @@ impl Inbox {
     /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
     fn caller(&self, speaker: &Speaker) -> Option<Principal> {
         let config = self.hub.config();
-        if let Some((name, person)) = config.directory().person_with(&self.id_of(&speaker.id)) {
+        let directory = config.directory();
+        if let Some((name, person)) = directory.person_with(&self.id_of(&speaker.id)) {
             return Some(caller_of(name, &person));
         }
-        if !config
-            .directory()
-            .channels
-            .get(&self.channel)?
-            .allow_from
-            .contains(&speaker.id)
-        {
+        let allowed = &directory.channels.get(&self.channel)?.allow_from;
+        if !allowed.contains(&speaker.id) {
             return None;
         }
-        let room = |chat: &Chat| config.directory().peer(chat).ok().map(|peer| peer.room);
-        let owners_room = match &config.directory().owner {
+        let room = |chat: &Chat| directory.peer(chat).ok().map(|peer| peer.room);
+        let owners_room = match &directory.owner {
             Some(Target::Chat(owner)) if owner.channel == self.channel => room(owner),
             _ => None,
         };
@@ -421,8 +398,8 @@ impl Inbox {
     }
 
     fn note_stranger(&self, user: &str) {
-        if self.is_news(&format!("stranger {user}")) {
-            let (title, user) = (self.presence.title(), text::preview(user, 200));
+        if self.is_first(&format!("stranger {user}")) {
+            let (title, user) = (self.service.title(), text::preview(user, 200));
             log::warn!(
                 "{title}: ignored user {user}. To serve them, give them a code from `peacrab pair`, or add {user} to {}.allowFrom.",
                 self.hub
@@ -448,13 +425,10 @@ impl Inbox {
 
     fn session(&self, speaker: &Speaker) -> SessionKey {
         let config = self.hub.config();
-        let person = config
-            .directory()
-            .person_with(&self.id_of(&speaker.id))
-            .map(|(_, person)| person);
-        config
-            .directory()
-            .session_in(&self.chat(&speaker.peer), person.as_ref())
+        let directory = config.directory();
+        let person = directory.person_with(&self.id_of(&speaker.id));
+        let person = person.map(|(_, person)| person);
+        directory.session_in(&self.chat(&speaker.peer), person.as_ref())
     }
 }
 

@@ -1,5 +1,8 @@
 //! A server's channels: one thread that receives for each, and one sender for all.
 
+use super::channel::Purpose;
+use super::connections::attach;
+use super::section::COMMON_KEYS;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -26,16 +29,16 @@ pub struct ChannelManager {
 }
 
 struct Listener {
-    terms: Value,
+    connection_settings: Value,
     retired: Arc<Cancel>,
     thread: JoinHandle<()>,
 }
 
 /// What a connection is made from. The other keys are read anew for each message.
-fn terms(config: &ChannelConfig) -> Value {
+fn connection_settings(config: &ChannelConfig) -> Value {
     let mut section: serde_json::Map<String, Value> =
         serde_json::from_str(&config.section).unwrap_or_default();
-    section.retain(|key, _| !["allowFrom", "agent", "transcribe"].contains(&key.as_str()));
+    section.retain(|key, _| !COMMON_KEYS.contains(&key.as_str()));
     serde_json::json!([config.kind, section])
 }
 
@@ -62,18 +65,18 @@ impl ChannelManager {
         );
         let thread =
             keep_running(&name, move || listener::serve(&inbox, &*own)).map_err(exhausted)?;
-        let terms = hub
+        let connection_settings = hub
             .config()
             .directory()
             .channels
             .get(&name)
-            .map(terms)
+            .map(connection_settings)
             .unwrap_or_default();
         lock(&self.channels).insert(name.clone(), channel);
         self.listening.insert(
             name,
             Listener {
-                terms,
+                connection_settings,
                 retired,
                 thread,
             },
@@ -83,26 +86,19 @@ impl ChannelManager {
 
     /// After a reload: ends the channels that are gone, and starts those that are new, changed or
     /// had given up. Returns the names of both.
-    pub fn follow_config(
-        &mut self,
-        hub: &Arc<Hub>,
-        attach: impl FnOnce(&[String]) -> Channels,
-    ) -> Result<Vec<String>> {
+    pub fn follow_config(&mut self, hub: &Arc<Hub>) -> Result<Vec<String>> {
         let config = hub.config();
+        let configured = &config.directory().channels;
         let goes_on = |(name, own): &(String, Listener)| {
             !own.thread.is_finished()
-                && config
-                    .directory()
-                    .channels
+                && configured
                     .get(name)
-                    .is_some_and(|wanted| terms(wanted) == own.terms)
+                    .is_some_and(|wanted| connection_settings(wanted) == own.connection_settings)
         };
         let (kept, ending): (BTreeMap<_, _>, _) = std::mem::take(&mut self.listening)
             .into_iter()
             .partition(goes_on);
-        let mut names: Vec<String> = config
-            .directory()
-            .channels
+        let mut names: Vec<String> = configured
             .keys()
             .filter(|name| !kept.contains_key(*name))
             .cloned()
@@ -114,10 +110,10 @@ impl ChannelManager {
         }
         let services = hub.state::<Connections>();
         lock(&services.outages).retain(|name, _| self.listening.contains_key(name));
-        lock(&services.downloads).retain(|name, _| config.directory().channels.contains_key(name));
-        let fresh = attach(&names);
+        lock(&services.downloads).retain(|name, _| configured.contains_key(name));
+        let fresh = attach(hub, Purpose::Serving, |name| names.contains(name));
 
-        // One that is in a long poll ends later, and takes nothing more.
+        // A listener that is in a long poll ends later, and takes nothing more.
         let deadline = Instant::now() + CHANNEL_HANDOVER;
         while ending.values().any(|own| !own.thread.is_finished()) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));
@@ -126,7 +122,7 @@ impl ChannelManager {
         names.extend(
             ending
                 .into_keys()
-                .filter(|name| !config.directory().channels.contains_key(name)),
+                .filter(|name| !configured.contains_key(name)),
         );
         Ok(names)
     }

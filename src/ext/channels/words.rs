@@ -1,5 +1,6 @@
-//! What people and buttons say to the bot itself.
+//! What the services share in reading a message: commands, buttons, mentions and quotes.
 
+use super::arrival::Displayed;
 use std::cmp::Reverse;
 
 use peacrab::agent::slash;
@@ -56,7 +57,15 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
     }
 }
 
-/// Puts each mention's name in the place of its key. In one pass, since a name is its bearer's to
+/// Stands for a message that is replied to, if the service does not give it out.
+pub fn unavailable_quote() -> (String, Displayed) {
+    (
+        replying_to("someone", false),
+        Displayed::text("[It could not be fetched.]"),
+    )
+}
+
+/// Puts each mention's name in the place of its key. In one pass, since a name is its user's to
 /// choose, and may look like a key; and the longest key first, since `@_user_1` starts `@_user_10`.
 pub fn with_names(mut rest: &str, mentions: &[(String, String)]) -> String {
     let mut named = String::new();

@@ -1,11 +1,15 @@
-//! The one path for words to someone who is not waiting for them: replies of background work,
-//! notices and approvals for the owner, and the tools `message` and `send_file`. It keeps `outbox/`.
+//! The one path for a message to someone who is not waiting on a connection: replies to chats and of
+//! background work, notices and approvals for the owner, and the tools `message` and `send_file`.
+//!
+//! It stores `outbox/`, which the channels send. It may add a message to any conversation, and opens no
+//! connection.
 
 pub mod cli;
 pub mod limits;
 pub mod message;
 pub mod messenger;
 pub mod outbox;
+pub mod owner;
 pub mod results;
 pub mod routes;
 pub mod send;
@@ -20,8 +24,9 @@ use peacrab::http::{Access, Route};
 
 pub use cli::{Transport, finish_deliveries};
 pub use outbox::{OutboundMessage, Outbox};
+pub use owner::{owners_target, post_to_owner};
 pub use results::{Posted, deliver, task_of};
-pub use send::{Delivery, owner, post_to_owner};
+pub use send::Delivery;
 
 pub const ROWS: Rows = &[
     &(&messenger::Deliveries as &dyn Messenger),

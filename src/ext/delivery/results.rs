@@ -6,30 +6,42 @@ use peacrab::agent::{Backoff, Hub};
 use peacrab::base::{Cancel, Code, Result, RunResult, Stop, text};
 use peacrab::queue::{Request, Work};
 
-use super::limits::UNREAD_BYTES;
+use super::limits::RAW_INPUT_BYTES;
 use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
 
 /// `None` if nothing was to be sent.
 pub type Posted = Option<Result<()>>;
 
-/// It waits for room. An error means that the process is leaving meanwhile.
+/// Waits while the disk or a queue is full. An error means that the process is stopping meanwhile.
 pub fn deliver(
     hub: &Arc<Hub>,
     request: &Request,
     result: &RunResult,
     delivery: Delivery,
 ) -> Result<Posted, Stop> {
-    let posted = forward(
-        hub,
-        request,
-        &result.run_id,
-        &delivery.signed(request.from.as_deref()),
-    )?;
-    posted
-        .iter()
-        .for_each(|outcome| log_failure(result, outcome));
-    Ok(posted)
+    let (options, session, id) = (request.options(), &request.session, &result.run_id);
+    let delivery = delivery.signed(request.from.as_deref());
+    if delivery.is_empty() {
+        return Ok(None);
+    }
+    let Some(to) = &options.to else {
+        if options.ephemeral {
+            let preview = text::preview(&delivery.text, 1000);
+            log::info!("{session} has no chat to deliver to, and says: {preview}");
+        }
+        return Ok(None);
+    };
+    let conversation = hub.config().directory().session_of(to);
+    let outcome = if !options.ephemeral && conversation.is_ok_and(|own| own == *session) {
+        send::to_outbox(hub, id, to, &delivery)
+    } else {
+        patiently(hub, request, || {
+            send::deliver(hub, id, to, &delivery).map(drop)
+        })?
+    };
+    log_failure(result, &outcome);
+    Ok(Some(outcome))
 }
 
 pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
@@ -41,13 +53,13 @@ pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
     }
 }
 
-/// What a run was given, as it is. An alert, or the end of a backup, must get through with the model down.
-pub fn unread(request: &Request, result: &RunResult) -> String {
+/// The data that a failed run was given. An alert, or the end of a backup, must arrive with the model down.
+pub fn raw_input(request: &Request, result: &RunResult) -> String {
     let data = request.quotes.first().map_or("", |quote| &quote.text);
     let failure = result.error.as_ref().map_or(String::new(), |error| {
         format!("\n\nThe assistant could not look at this. {error}")
     });
-    text::excerpt(data, UNREAD_BYTES) + &failure
+    text::excerpt(data, RAW_INPUT_BYTES) + &failure
 }
 
 /// A background run's message, without peacrab's own instructions in its first line.
@@ -55,41 +67,7 @@ pub fn task_of(request: &Request) -> &str {
     request.text.split_once('\n').map_or("", |(_, task)| task)
 }
 
-fn forward(
-    hub: &Arc<Hub>,
-    request: &Request,
-    id: &str,
-    delivery: &Delivery,
-) -> Result<Posted, Stop> {
-    let (options, session) = (request.options(), &request.session);
-    match &options.to {
-        _ if delivery.is_empty() => Ok(None),
-        Some(to)
-            if !options.ephemeral
-                && hub
-                    .config()
-                    .directory()
-                    .session_of(to)
-                    .is_ok_and(|own| own == *session) =>
-        {
-            Ok(Some(send::send(hub, id, to, delivery)))
-        }
-        Some(to) => patiently(hub, request, || {
-            send::deliver(hub, id, to, delivery).map(drop)
-        })
-        .map(Some),
-        None => {
-            if options.ephemeral {
-                log::info!(
-                    "{session} has no chat to deliver to, and says: {}",
-                    text::preview(&delivery.text, 1000)
-                );
-            }
-            Ok(None)
-        }
-    }
-}
-
+/// Tries again for as long as the disk or a queue is full.
 pub fn patiently(
     hub: &Hub,
     request: &Request,
@@ -100,7 +78,7 @@ pub fn patiently(
         match attempt() {
             Err(error)
                 if matches!(error.code, Code::StorageFull | Code::Busy | Code::QueueFull)
-                    // What is answered at once holds its client meanwhile.
+                    // An immediate answer cannot wait, since its client would be held meanwhile.
                     && request.work != Work::Answered
                     && backoff.wait(hub, &request.session, &cancel)? => {}
             outcome => return Ok(outcome),

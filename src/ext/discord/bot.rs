@@ -4,17 +4,17 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::{Result, invalid, lock};
+use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
 use super::api::DiscordApi;
-use super::catch_up::Places;
+use super::catch_up::ReadPositions;
 use super::gateway::Gateway;
 use super::{send, settings};
 use crate::ext::channels::{
-    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence, Retry,
-    StoredCursor, markup, rest, text_in, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, Retry, StoredCursor,
+    markup, rest, text_in, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -25,7 +25,7 @@ pub const SERVICE: ChannelService = ChannelService {
 /// A message may have 2,000 characters. Showing a text exactly can double it.
 const PART: usize = 2000;
 const VERBATIM_PART: usize = 990;
-const TYPING_LASTS: Duration = Duration::from_secs(8);
+const TYPING_DURATION: Duration = Duration::from_secs(8);
 
 struct DiscordBot {
     api: DiscordApi,
@@ -35,7 +35,7 @@ struct DiscordBot {
 fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
     Ok(Arc::new(DiscordBot {
         api: DiscordApi::new(&setup.section()?)?,
-        gateway: Mutex::new(Gateway::new(Places::new(StoredCursor::open(setup)?))),
+        gateway: Mutex::new(Gateway::new(ReadPositions::new(StoredCursor::open(setup)?))),
     }))
 }
 
@@ -53,13 +53,13 @@ impl Channel for DiscordBot {
     }
 
     fn send(&self, peer: &str, part: &Part, key: &str) -> Result<(), ChannelError> {
-        send::send(&self.api, peer, part, key).map_err(|refusal| match refusal.status {
+        send::send(&self.api, peer, part, key).map_err(|error| match error.status {
             // Discord bans an address that is refused too often.
             401 => ChannelError {
                 retry: Retry::After(Duration::from_secs(600)),
-                ..refusal.into()
+                ..error.into()
             },
-            _ => refusal.into(),
+            _ => error.into(),
         })
     }
 
@@ -70,14 +70,10 @@ impl Channel for DiscordBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.api.get("/users/@me");
-        let me = me.map_err(|refusal| {
-            invalid(format!("{refusal}. Check discord.token and the network."))
-        })?;
+        let me = me.map_err(|error| error.with_advice("discord.token"))?;
         Ok(text_in(&me["username"]).to_owned())
     }
-}
 
-impl Presence for DiscordBot {
     fn title(&self) -> &str {
         "Discord"
     }
@@ -87,9 +83,9 @@ impl Presence for DiscordBot {
             self.api.call(
                 "POST",
                 &format!("/channels/{channel}/typing"),
-                Cargo::Json(&json!({})),
+                Payload::Json(&json!({})),
             )
         };
-        typing::while_running(run, TYPING_LASTS, || _ = self.api.in_chat(peer, post));
+        typing::while_running(run, TYPING_DURATION, || _ = self.api.in_chat(peer, post));
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ext::channels::{
-    Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in, with_names,
+    Arrival, Displayed, InboundFile, MediaKind, items_in, replying_to, text_in, with_names,
 };
 
 pub fn name_of(user: &Value) -> &str {
@@ -68,14 +68,14 @@ pub fn shown(message: &Value, words: &str) -> Displayed {
     shown.files.extend(
         items_in(&message["attachments"])
             .iter()
-            .map(|file| Enclosure {
+            .map(|file| InboundFile {
                 id: text_in(&file["url"]).to_owned(),
                 name: text_in(&file["filename"]).to_owned(),
                 bytes: file["size"].as_u64().unwrap_or(0),
                 medium: match text_in(&file["content_type"]).starts_with("image/") {
-                    true => Medium::Photo,
-                    false if file["waveform"].is_string() => Medium::Voice,
-                    false => Medium::Document,
+                    true => MediaKind::Photo,
+                    false if file["waveform"].is_string() => MediaKind::Voice,
+                    false => MediaKind::Document,
                 },
             }),
     );

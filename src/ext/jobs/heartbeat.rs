@@ -11,11 +11,11 @@ use peacrab::queue::{Request, RunOptions, Work};
 use peacrab::sandbox::WorkspaceScope;
 use serde::{Deserialize, Serialize};
 
-use super::job::LastWords;
+use super::job::LastReply;
 use super::limits::JOB_BYTES;
 use super::results;
-use super::scheduler::{recall, report, start};
-use crate::ext::delivery::{Delivery, deliver};
+use super::scheduler::{previous_reply, report, start};
+use crate::ext::delivery::deliver;
 use crate::ext::people::{HasDirectory, for_readers};
 
 pub const SECTION: Section = Section {
@@ -63,10 +63,9 @@ impl Source for Beat {
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
-        let delivery = results::failure(hub, None, request, &ended.result)
-            .unwrap_or_else(|| Delivery::of(ended));
+        let delivery = results::reply(hub, None, request, ended);
         let posted = deliver(hub, request, &ended.result, delivery)?;
-        results::last_words(ended, &posted)
+        results::last_reply(ended, &posted)
             .inspect(|told| told.keep_for_heartbeat(&hub.config().home));
         Ok(())
     }
@@ -151,7 +150,7 @@ pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let grant = for_readers(grant.for_job(false), to.as_ref(), &config);
     let origin = KIND.origin(&Beat { to });
     let request = Request {
-        quotes: recall(LastWords::by_heartbeat(&config.home), &config),
+        quotes: previous_reply(LastReply::by_heartbeat(&config.home), &config),
         ..Request::new(
             SessionKey::new(agent, "heartbeat"),
             Work::Message,

@@ -1,4 +1,4 @@
-//! `jobs.json` as any release wrote it, or as its owner has edited it.
+//! Reading and checking `jobs.json`, which its owner may have edited. `migrate` converts older shapes.
 
 use std::collections::HashSet;
 
@@ -9,18 +9,18 @@ use peacrab::migrate;
 use serde_json::{Map, Value};
 
 use super::cron::Cron;
-use super::job::{Book, Job};
+use super::job::{Job, JobsFile};
 use super::schedule::Schedule;
 
 /// A later save would lose any other key, so one is refused.
-const KEYS: [&str; 20] = [
-    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "group", "nextAt",
-    "last", "tz", "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
+const KEYS: [&str; 19] = [
+    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "nextAt", "last", "tz",
+    "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
 ];
 
-pub fn parse(text: &str) -> Result<Book, String> {
+pub fn parse(text: &str) -> Result<JobsFile, String> {
     if text.trim().is_empty() {
-        return Ok(Book::default());
+        return Ok(JobsFile::default());
     }
     let mut file: Map<String, Value> =
         jsonc::parse(text).map_err(|cause| format!("is damaged ({cause})"))?;
@@ -34,7 +34,7 @@ pub fn parse(text: &str) -> Result<Book, String> {
     jobs.iter_mut()
         .filter_map(Value::as_object_mut)
         .try_for_each(fill_in)?;
-    let book: Book = serde_json::from_str(&Value::from(file).to_string()).map_err(|cause| {
+    let book: JobsFile = serde_json::from_str(&Value::from(file).to_string()).map_err(|cause| {
         let said = cause.to_string();
         format!(
             "is damaged ({})",
@@ -72,19 +72,14 @@ pub fn parse(text: &str) -> Result<Book, String> {
 }
 
 fn fill_in(job: &mut Map<String, Value>) -> Result<(), String> {
+    migrate::job(job);
     if let Some(key) = job.keys().find(|key| !KEYS.contains(&key.as_str())) {
         return Err(format!("has a job with an {}", unknown("key", key, &KEYS)));
     }
     job.entry("agent").or_insert("main".into());
-    // Format 1 has `group`. A job with neither is the owner's, unless a conversation made it.
-    let is_owners = job.get("madeIn").is_none_or(Value::is_null);
-    if let Some(is_group) = job
-        .get("group")
-        .and_then(Value::as_bool)
-        .or(is_owners.then_some(false))
-    {
-        job.entry("grant")
-            .or_insert_with(|| migrate::grant(is_group));
+    // A job that was written by hand is the owner's, and gets the rights that the config gives.
+    if job.get("madeIn").is_none_or(Value::is_null) {
+        job.entry("grant").or_insert_with(|| migrate::grant(false));
     }
     Ok(())
 }

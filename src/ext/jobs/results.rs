@@ -1,11 +1,11 @@
 //! What a job or the heartbeat says when its run fails, and what it remembers of a run.
 
 use peacrab::agent::{Ended, Hub};
-use peacrab::base::{Code, RunResult, Status, text};
+use peacrab::base::{Code, Status, text};
 use peacrab::queue::Request;
 
 use super::book::Jobs;
-use super::{CheckResult, Firing, Job, LastWords};
+use super::{CheckResult, Firing, Job, LastReply};
 use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
 
@@ -13,27 +13,23 @@ pub fn find(hub: &Hub, id: &str) -> Option<Job> {
     hub.state::<Jobs>().find(&hub.config(), id).ok()
 }
 
-/// `None` if the run has not failed. A job that keeps failing says so once, until it has worked
-/// again or its check finds something new. It quotes its task, so that a reminder still reminds.
-pub fn failure(
-    hub: &Hub,
-    job: Option<Job>,
-    request: &Request,
-    result: &RunResult,
-) -> Option<Delivery> {
+/// The run's reply, or its failure. A job that keeps failing says so once, until it has worked again
+/// or its check finds something new. It quotes its task, so that a reminder still reminds.
+pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> Delivery {
+    let result = &ended.result;
     let topic = format!("failing {}", result.session_key);
     let Some(error) = &result.error else {
         hub.services().forget(&topic);
-        return None;
+        return Delivery::of(ended);
     };
     let is_heartbeat = request.origin.kind == "heartbeat";
     if is_heartbeat
         && error.code == Code::Budget
         && hub.config().directory().owners_chat().is_some()
     {
-        return Some(Delivery::default()); // the owner has been told of the budget
+        return Delivery::default(); // the owner has been told of the budget
     }
-    let is_news = hub.services().is_news(&topic);
+    let is_first = hub.services().is_news(&topic);
     let said = format!(
         "This was due, but could not be done: {}",
         text::preview(task_of(request), 500)
@@ -41,8 +37,8 @@ pub fn failure(
     let found = job
         .and_then(|job| job.found)
         .filter(|found| found.run_id == result.run_id);
-    Some(match found {
-        Some(CheckResult { output, is_new, .. }) if is_news || is_new => {
+    match found {
+        Some(CheckResult { output, is_new, .. }) if is_first || is_new => {
             let output = if output.is_empty() {
                 "(nothing)"
             } else {
@@ -53,17 +49,17 @@ pub fn failure(
                 format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
             )
         }
-        None if is_news => Delivery::said(&format!("{said}\n\n{error}"), Vec::new()),
+        None if is_first => Delivery::text(&format!("{said}\n\n{error}")),
         _ => Delivery::default(),
-    })
+    }
 }
 
 /// What a run has told the user, if anything.
-pub fn last_words(ended: &Ended, posted: &Posted) -> Option<LastWords> {
+pub fn last_reply(ended: &Ended, posted: &Posted) -> Option<LastReply> {
     let result = &ended.result;
     let has_spoken =
         result.status == Status::Ok && !ended.last_was_silent && !result.reply.is_empty();
-    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastWords::now(&result.reply))
+    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastReply::now(&result.reply))
 }
 
 /// The report of work that a job's run began counts as the job's own outcome.
@@ -75,7 +71,7 @@ pub fn note_report(hub: &Hub, request: &Request, ended: &Ended, posted: &Posted)
 
 pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Posted) {
     let Some(job) = find(hub, id) else { return };
-    let (config, result, told) = (hub.config(), &ended.result, last_words(ended, posted));
+    let (config, result, told) = (hub.config(), &ended.result, last_reply(ended, posted));
     let is_ok = result.status == Status::Ok;
     let outcome = match (&result.error, posted) {
         (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),

@@ -8,7 +8,7 @@ use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{check, results};
-use crate::ext::delivery::{Delivery, deliver};
+use crate::ext::delivery::deliver;
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 
@@ -38,8 +38,7 @@ impl Source for JobRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let job = results::find(hub, &self.id);
-        let delivery = results::failure(hub, job, request, &ended.result)
-            .unwrap_or_else(|| Delivery::of(ended));
+        let delivery = results::reply(hub, job, request, ended);
         let posted = deliver(hub, request, &ended.result, delivery)?;
         results::note(hub, &self.id, request, ended, &posted);
         Ok(())
@@ -52,7 +51,7 @@ impl Source for JobRun {
 pub enum Check {
     /// The owner's. It may hold a key, so it stays in `jobs.json` and is looked up when it runs.
     Filed,
-    /// The owner's, as format 1 journalled it.
+    /// An older stored shape, which only `migrate` makes: the owner's command itself, as format 1 journalled it.
     Owners(String),
     /// It passes the gate each time, like any call.
     Models(String),

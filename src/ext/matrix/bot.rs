@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use peacrab::base::{Result, invalid, lock};
+use peacrab::base::{Result, lock};
 use peacrab::queue::RunHandle;
 use serde_json::json;
 
@@ -13,8 +13,8 @@ use super::rooms::MatrixAccount;
 use super::sync::Syncer;
 use super::{send, settings};
 use crate::ext::channels::{
-    Cargo, Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Presence,
-    StoredCursor, markup, typing,
+    Channel, ChannelError, ChannelService, ChannelSetup, Inbox, Part, Payload, StoredCursor,
+    markup, typing,
 };
 
 pub const SERVICE: ChannelService = ChannelService {
@@ -24,7 +24,7 @@ pub const SERVICE: ChannelService = ChannelService {
 
 /// An event may have 64 KiB, for the text and its HTML together.
 const PART: usize = 8000;
-const TYPING_LASTS: Duration = Duration::from_secs(30);
+const TYPING_DURATION: Duration = Duration::from_secs(30);
 
 struct MatrixBot {
     account: MatrixAccount,
@@ -46,7 +46,7 @@ fn connect(setup: &ChannelSetup) -> Result<Arc<dyn Channel>> {
 impl Channel for MatrixBot {
     fn receive(&self, inbox: &Inbox) -> Result<(), ChannelError> {
         let synced = lock(&self.syncer).step(&self.account, inbox);
-        synced.map_err(|refusal| refusal.while_receiving("Correct matrix.token"))
+        synced.map_err(|error| error.while_receiving("Correct matrix.token"))
     }
 
     fn split(&self, text: &str, is_markdown: bool) -> Vec<String> {
@@ -67,15 +67,9 @@ impl Channel for MatrixBot {
 
     fn examine(&self) -> Result<String> {
         let me = self.account.api.whoami();
-        me.map_err(|refusal| {
-            invalid(format!(
-                "{refusal}. Check matrix.baseUrl, matrix.token and the network."
-            ))
-        })
+        me.map_err(|error| error.with_advice("matrix.baseUrl, matrix.token"))
     }
-}
 
-impl Presence for MatrixBot {
     fn title(&self) -> &str {
         "Matrix"
     }
@@ -85,14 +79,14 @@ impl Presence for MatrixBot {
             peer,
             &[
                 "typing",
-                &self.account.marks.look(|marks| marks.user.clone()),
+                &self.account.marks.read(|marks| marks.user.clone()),
             ],
         );
         let set = |typing: bool| {
-            let state = json!({"typing": typing, "timeout": TYPING_LASTS.as_millis() as u64});
-            let _ = self.account.api.call("PUT", &path, Cargo::Json(&state));
+            let state = json!({"typing": typing, "timeout": TYPING_DURATION.as_millis() as u64});
+            let _ = self.account.api.call("PUT", &path, Payload::Json(&state));
         };
-        if typing::while_running(run, TYPING_LASTS / 2, || set(true)) {
+        if typing::while_running(run, TYPING_DURATION / 2, || set(true)) {
             set(false);
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::{Displayed, Enclosure, Medium, text_in};
+use crate::ext::channels::{Displayed, InboundFile, MediaKind, text_in};
 
 /// In a question of ours, the approval that a reaction to it answers.
 pub const APPROVAL_FIELD: &str = "peacrab.approval";
@@ -23,9 +23,9 @@ pub fn shown(content: &Value) -> Displayed {
         body = body.split_once("\n\n").map_or("", |(_, own)| own);
     }
     let medium = match content["msgtype"].as_str() {
-        Some("m.image") => Medium::Photo,
-        Some("m.audio") => Medium::Voice,
-        Some("m.file" | "m.video") => Medium::Document,
+        Some("m.image") => MediaKind::Photo,
+        Some("m.audio") => MediaKind::Voice,
+        Some("m.file" | "m.video") => MediaKind::Document,
         Some("m.location") => {
             return Displayed::text(format!("[A location: {}]", text_in(&content["geo_uri"])));
         }
@@ -36,7 +36,7 @@ pub fn shown(content: &Value) -> Displayed {
     // The body is a caption only if the file has another name.
     let name = content["filename"].as_str().unwrap_or(body);
     let mut shown = Displayed::text(if name == body { "" } else { body });
-    shown.files.push(Enclosure {
+    shown.files.push(InboundFile {
         id: text_in(&content["url"]).to_owned(),
         name: name.to_owned(),
         bytes: content["info"]["size"].as_u64().unwrap_or(0),

@@ -1,4 +1,7 @@
-//! Matrix, by long polling of `/sync`, in rooms without encryption.
+//! Matrix as a channel, by long polling of `/sync`, in rooms without encryption.
+//!
+//! It stores its cursor and its rooms in `channel-matrix.json`, and connects only to `matrix.baseUrl`
+//! and to where that redirects a download.
 
 pub mod api;
 pub mod bot;
@@ -11,17 +14,8 @@ pub mod sync;
 #[cfg(test)]
 mod tests;
 
-use peacrab::config::Section;
 use peacrab::extension::Rows;
 
-use self::bot::SERVICE;
-use crate::ext::channels::section;
+use crate::ext::channels::section::section_row;
 
-pub const ROWS: Rows = &[
-    &SERVICE,
-    &Section {
-        keys: &["matrix"],
-        read: |document, config| section::read(SERVICE.kind, document, config),
-        check: |_| Ok(()),
-    },
-];
+pub const ROWS: Rows = &[&bot::SERVICE, &section_row!(settings::KIND)];

@@ -4,26 +4,26 @@ use peacrab::agent::model::{CallOptions, Meter};
 use peacrab::base::{Code, Result};
 
 use super::directory::HasDirectory;
-use crate::ext::usage::Ledgers;
+use crate::ext::usage::store::UsageStore;
 
-pub struct Allowances;
+pub struct PersonBudgets;
 
-impl Meter for Allowances {
-    fn check(&self, order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
-        let directory = order.config.directory();
+impl Meter for PersonBudgets {
+    fn check(&self, call: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+        let directory = call.config.directory();
         let limit_of = |person| Some((person, directory.people.get(person)?.daily_tokens?));
-        let Some((person, limit)) = order.person.and_then(limit_of) else {
+        let Some((person, limit)) = call.person.and_then(limit_of) else {
             return Ok(());
         };
-        let ledgers = order.services.state.get::<Ledgers>();
-        if ledgers.used_by(order.config, person).usage.total() < limit {
+        let (store, today) = (call.services.state.get::<UsageStore>(), call.config.today());
+        if store.sum(&today, Some(person)).usage.total() < limit {
             return Ok(());
         }
         let message = format!(
             "{}'s budget of {limit} tokens for today is spent. It renews at midnight, or the owner can raise people.{person}.dailyTokens.",
             directory.name_of(person)
         );
-        if ledgers.is_first_refusal(order.config, person) {
+        if store.is_first_refusal(&today, Some(person), "dailyTokens") {
             tell_owner(&message);
         }
         Err(Code::Budget.error(message))

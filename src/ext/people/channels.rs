@@ -1,6 +1,6 @@
 //! What the rest of peacrab knows of a chat service. The rest of its section is its own business.
 
-use peacrab::config::ConfigError;
+use peacrab::config::Checked;
 
 /// A service that peacrab has a channel for, whether or not this build or this config uses it.
 #[derive(Clone, Copy)]
@@ -13,14 +13,14 @@ pub struct ChannelKind {
     pub peer_form: &'static str,
     pub user_form: &'static str,
     pub parse_peer: fn(&str) -> Option<Peer>,
-    /// Gives a user's id in its one true spelling.
+    /// Gives a user's id in its canonical form.
     pub parse_user: fn(&str) -> Option<String>,
-    /// Checks a section, given its key.
-    pub read: fn(&str, &str) -> Result<ChannelConfig, ConfigError>,
+    /// Checks the service's own keys in a section, given its key and its JSON.
+    pub check: fn(&str, &str) -> Checked,
 }
 
 pub struct Peer {
-    /// In its one true spelling.
+    /// In its canonical form.
     pub id: String,
     /// The private chat or group that it is part of.
     pub room: String,
@@ -39,7 +39,7 @@ impl Peer {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct ChannelConfig {
     /// The name of its `ChannelKind`.
     pub kind: &'static str,
@@ -62,6 +62,6 @@ impl ChannelKind {
         user_form: "<user id>",
         parse_peer: |peer| Some(Peer::whole(peer, false)),
         parse_user: |user| Some(user.to_owned()),
-        read: |_, _| Ok(ChannelConfig::default()),
+        check: |_, _| Ok(()),
     };
 }

@@ -11,12 +11,12 @@ use peacrab::sandbox::Role;
 use peacrab::sys;
 
 use super::directory::HasDirectory;
-use super::limits::{PAIRING_CODES, PAIRING_LASTS, PAIRING_SENDERS, PAIRING_TRIES};
+use super::limits::{PAIRING_CODES, PAIRING_LIFETIME, PAIRING_SENDERS, PAIRING_TRIES};
 use super::pairings::{PairingCode, PairingStore, change_pairings};
-use super::settings::check_room_for_people;
+use super::settings::check_people_folder;
 
-/// No two look alike.
-const OUTBOX_MESSAGES: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+/// No two of these characters look alike.
+const ALPHABET: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const LENGTH: usize = 12;
 
 fn digest(code: &str) -> String {
@@ -34,10 +34,10 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
     let bytes =
         (0..LENGTH).filter_map(|at| u8::from_str_radix(random.get(2 * at..2 * at + 2)?, 16).ok());
     let mut code: String = bytes
-        .map(|byte| char::from(OUTBOX_MESSAGES[usize::from(byte % 32)]))
+        .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
         .collect();
-    let record = change_pairings(&hub, |config, pairings| {
-        check_room_for_people(config)?;
+    let record = change_pairings(hub, |config, pairings| {
+        check_people_folder(config)?;
         let known = config
             .directory()
             .everyone()
@@ -48,7 +48,7 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
             digest: digest(&code),
             person: name.to_owned(),
             role: role_for(config, name, role)?,
-            expires_at: now + PAIRING_LASTS.as_millis() as i64,
+            expires_at: now + PAIRING_LIFETIME.as_millis() as i64,
             used_by: None,
         };
         pairings.codes.retain(|old| {
@@ -87,7 +87,7 @@ fn role_for(config: &Config, name: &str, asked: Option<Role>) -> Result<Role> {
 fn is_live(code: &PairingCode) -> bool {
     // A clock that was set back must not make a code last.
     let left = code.expires_at - clock::now();
-    code.used_by.is_none() && (1..=2 * PAIRING_LASTS.as_millis() as i64).contains(&left)
+    code.used_by.is_none() && (1..=2 * PAIRING_LIFETIME.as_millis() as i64).contains(&left)
 }
 
 pub fn is_open(pairings: &PairingStore) -> bool {
@@ -104,8 +104,7 @@ fn code_in(message: &str) -> Option<String> {
         .find_map(|word| message.strip_prefix(word))
         .unwrap_or(&message);
     let code: String = code.chars().filter(|c| c.is_alphanumeric()).collect();
-    (code.len() == LENGTH && code.bytes().all(|byte| OUTBOX_MESSAGES.contains(&byte)))
-        .then_some(code)
+    (code.len() == LENGTH && code.bytes().all(|byte| ALPHABET.contains(&byte))).then_some(code)
 }
 
 /// Ends each live code that `message` holds. Returns whether there was one.
@@ -120,7 +119,7 @@ pub fn void(hub: &Hub, message: &str) -> bool {
         .filter_map(code_in);
     let given: Vec<_> = codes.map(|code| digest(&code)).collect();
     let is_it = |code: &PairingCode| given.contains(&code.digest) && is_live(code);
-    let voided = change_pairings(&hub, |_, pairings| {
+    let voided = change_pairings(hub, |_, pairings| {
         Ok(pairings.codes.extract_if(.., |code| is_it(code)).count())
     });
     voided.is_ok_and(|count| count > 0)
@@ -150,7 +149,8 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
     let Some(given) = code_in(message).map(|code| digest(&code)) else {
         return Ok(Redeemed::No);
     };
-    change_pairings(&hub, |config, pairings| {
+    change_pairings(hub, |config, pairings| {
+        let directory = config.directory();
         let newest = pairings.codes.last().map_or("", |code| &code.digest);
         if tries.newest != newest {
             *tries = Tries {
@@ -159,18 +159,18 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             };
         }
         let sender = fingerprint(id);
-        let is_barred = match tries.wrong.get(&sender) {
+        let is_blocked = match tries.wrong.get(&sender) {
             Some(wrong) => *wrong >= PAIRING_TRIES,
             None => tries.wrong.len() >= PAIRING_SENDERS,
         };
         let Some(code) = pairings.codes.iter_mut().find(|code| code.digest == given) else {
-            if !is_barred {
+            if !is_blocked {
                 *tries.wrong.entry(sender).or_default() += 1;
             }
             return Ok(Redeemed::No);
         };
         // To someone who guesses, a right code must look like a wrong one.
-        if is_barred {
+        if is_blocked {
             return Ok(Redeemed::No);
         }
         let (person, role) = (code.person.clone(), code.role);
@@ -181,19 +181,18 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
                 is_repeat: true,
             });
         }
-        let known = config.directory().person(&person).ok();
+        let known = directory.person(&person).ok();
         if !is_live(code) || known.as_ref().is_some_and(|known| known.role != role) {
             return Ok(Redeemed::Refused(
                 "That code has been used, or has expired. Ask the owner for a new one.",
             ));
         }
-        if config.directory().lists_id(id) {
+        if directory.lists_id(id) {
             return Ok(Redeemed::Refused(
                 "The config already says who you are, so the code was not used.",
             ));
         }
-        if config
-            .directory()
+        if directory
             .person_with(id)
             .is_some_and(|(holder, _)| holder != person)
         {
@@ -203,7 +202,7 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
         }
         code.used_by = Some(id.to_owned());
         if known.is_none() {
-            // Ids that an earlier bearer of the name left behind must not come back.
+            // Ids that an earlier person of this name left behind must not come back.
             pairings.ids.retain(|_, holder| *holder != person);
             pairings.roles.insert(person.clone(), role);
         }

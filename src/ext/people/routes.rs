@@ -12,21 +12,21 @@ use serde_json::{Value, json};
 use super::directory::HasDirectory;
 use super::pairings::change_pairings;
 use super::{pairing, revoke};
-use crate::ext::usage::Ledgers;
+use crate::ext::usage::store::UsageStore;
 
 pub fn list(hub: &Hub) -> Response {
     let config = hub.config();
+    let directory = config.directory();
     let describe = |key: &str| {
-        let person = config.directory().person(key).ok()?;
+        let person = directory.person(key).ok()?;
         Some(json!({
-            "key": key, "name": config.directory().name_of(key), "role": person.role, "ids": person.ids,
-            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": config.directory().people.contains_key(key),
-            "tokensToday": hub.state::<Ledgers>().used_by(&config, key).usage.total(),
+            "key": key, "name": directory.name_of(key), "role": person.role, "ids": person.ids,
+            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": directory.people.contains_key(key),
+            "tokensToday": hub.state::<UsageStore>().sum(&config.today(), Some(key)).usage.total(),
             "dailyTokens": person.daily_tokens,
         }))
     };
-    let items: Vec<Value> = config
-        .directory()
+    let items: Vec<Value> = directory
         .everyone()
         .into_iter()
         .filter_map(describe)
@@ -52,7 +52,7 @@ pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
 pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let before = hub.config();
     let ids = before.directory().person(name).map(|person| person.ids);
-    change_pairings(&hub, |config, pairings| {
+    change_pairings(hub, |config, pairings| {
         pairings.roles.remove(name);
         pairings.codes.retain(|code| code.person != name);
         pairings.ids.retain(|_, holder| holder != name);

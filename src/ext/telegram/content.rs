@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::{Arrival, Displayed, Enclosure, Medium, items_in, replying_to, text_in};
+use crate::ext::channels::{
+    Arrival, Displayed, InboundFile, MediaKind, items_in, replying_to, text_in,
+};
 
 /// What people send and we cannot read. A message with none of these and nothing to show is the
-/// chat's own news, such as a pin or a new topic.
+/// chat's own service message, such as a pin or a new topic.
 const UNREADABLE: [&str; 7] = [
     "sticker",
     "story",
@@ -99,7 +101,7 @@ pub fn shown(message: &Value, words: &str) -> Displayed {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }
     shown.add_line(&card(message).unwrap_or_default());
-    shown.files.extend(enclosure(message));
+    shown.files.extend(file_of(message));
     shown
 }
 
@@ -141,29 +143,29 @@ fn card(message: &Value) -> Option<String> {
     })
 }
 
-fn enclosure(message: &Value) -> Option<Enclosure> {
+fn file_of(message: &Value) -> Option<InboundFile> {
     let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= 3 << 20;
     let sizes = items_in(&message["photo"]);
     let kinds = [
         (
             sizes.iter().rfind(fits).or(sizes.first()),
-            Medium::Photo,
+            MediaKind::Photo,
             "photo",
         ),
-        (message.get("document"), Medium::Document, "unnamed"),
+        (message.get("document"), MediaKind::Document, "unnamed"),
         (
             message.get("voice").or(message.get("audio")),
-            Medium::Voice,
+            MediaKind::Voice,
             "voice.ogg",
         ),
         (
             message.get("video").or(message.get("video_note")),
-            Medium::Document,
+            MediaKind::Document,
             "video.mp4",
         ),
     ];
     kinds.into_iter().find_map(|(file, medium, usual_name)| {
-        Some(Enclosure {
+        Some(InboundFile {
             id: text_in(&file?["file_id"]).to_owned(),
             name: file?["file_name"].as_str().unwrap_or(usual_name).to_owned(),
             bytes: file?["file_size"].as_u64().unwrap_or(0),

@@ -1,12 +1,14 @@
-//! Counts tokens by day, model, person and job, and holds runs to the daily limits.
+//! Counts tokens by day, model, person and job, and holds runs to the daily limits: `peacrab usage` and
+//! `/v1/usage`.
+//!
+//! It stores `usage.jsonl`. It may refuse a model call, and tell the owner so.
 
 pub mod cli;
-pub mod ledger;
 pub mod limits;
 pub mod meter;
 pub mod routes;
 pub mod settings;
-pub mod spending;
+pub mod store;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +17,6 @@ use peacrab::agent::model::Meter;
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
-
-pub use meter::Ledgers;
 
 pub const ROWS: Rows = &[
     &settings::SECTION,

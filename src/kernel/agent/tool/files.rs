@@ -1,4 +1,6 @@
 //! What the file tools share: reading a path as it was meant, and saying what went wrong.
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -12,16 +14,20 @@ use crate::agent::hook::hooks;
 use crate::base::{Lease, disk, env, lock, net, text};
 use crate::config::Agent;
 use crate::limits::DOCUMENT_BYTES;
-use crate::sandbox::{ExecMode, Right, sandbox, secrets};
+use crate::sandbox::{ExecMode, Permit, Right, sandbox, secrets};
 
 pub fn path_names() -> Value {
     json!({"aka": ["filePath", "file", "fileName"]})
 }
 
 /// A form that would otherwise become a file of a strange name is honoured or refused.
-pub fn meant_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
-    let workspace = &context.workspace.paths.workspace;
-    if !written.is_empty() && workspace.join(written).symlink_metadata().is_ok() {
+pub fn parse_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "it learns only that the name exists"
+    )]
+    let exists = context.folder().join(written).symlink_metadata().is_ok();
+    if !written.is_empty() && exists {
         return Ok(written.into());
     }
     let refuse = |problem: &str| {
@@ -66,7 +72,7 @@ pub fn failed(context: &Context, cause: io::Error) -> ToolError {
             "there is no such file",
             "Read the folder to see what is there, then retry with the right path.",
         ),
-        ErrorKind::PermissionDenied => way_out(context, problem),
+        ErrorKind::PermissionDenied => denied(context, problem),
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem => {
             tool_error(problem, "Retry once there is room on the disk.").with(RetryAdvice::Later)
         }
@@ -74,13 +80,13 @@ pub fn failed(context: &Context, cause: io::Error) -> ToolError {
     }
 }
 
-/// For a path that the fence has closed: the way that works, if there is one.
-fn way_out(context: &Context, problem: String) -> ToolError {
+/// For a path that the path policy denies: the way that works, if there is one.
+fn denied(context: &Context, problem: String) -> ToolError {
     let has_shell = context.grant.allows(Right::Exec)
         && !context.agent.deny_tools.iter().any(|tool| tool == "exec");
     let reach = format!(
         "File tools write only in the workspace.{}",
-        further_folders(context.agent)
+        extra_folders(context.agent)
     );
     let way = match sandbox::effective(context.agent.exec) {
         _ if !has_shell => {
@@ -97,7 +103,7 @@ fn way_out(context: &Context, problem: String) -> ToolError {
     tool_error(problem, format!("{reach} {way}"))
 }
 
-pub fn further_folders(agent: &Agent) -> String {
+pub fn extra_folders(agent: &Agent) -> String {
     let list = |title: &str, folders: &[PathBuf]| {
         let names: Vec<_> = folders
             .iter()
@@ -113,7 +119,7 @@ pub fn further_folders(agent: &Agent) -> String {
 }
 
 /// A file's present content, counted against the budget for as long as it is held.
-pub struct Present {
+pub struct OldContent {
     pub bytes: Vec<u8>,
     /// Otherwise `bytes` is only its start.
     pub is_whole: bool,
@@ -123,22 +129,22 @@ pub struct Present {
 /// Holds off other sessions' changes, and reads the file if there is one.
 pub fn begin_change<'a>(
     context: &Context<'a>,
+    permit: &Permit,
     path: &Path,
-) -> Result<(MutexGuard<'a, ()>, Option<Present>), ToolError> {
-    let paths = &context.workspace.paths;
-    let size = paths
+) -> Result<(MutexGuard<'a, ()>, Option<OldContent>), ToolError> {
+    let size = permit
         .find(path)
         .map_or(0, |found| found.stats.len().min(DOCUMENT_BYTES as u64));
     // The file, its text as it is compared, and what it becomes.
     let room = context.room(3 * size as usize)?;
     let changing = lock(&context.toolbox.changing);
-    match paths
+    match permit
         .find(path)
         .and_then(|found| disk::read_up_to(found.open()?, DOCUMENT_BYTES))
     {
         Ok((bytes, more)) => Ok((
             changing,
-            Some(Present {
+            Some(OldContent {
                 bytes,
                 is_whole: !more,
                 _room: room,
@@ -152,23 +158,23 @@ pub fn begin_change<'a>(
 /// Replaces a file, or adds to it.
 pub fn change(
     context: &Context,
+    permit: &Permit,
     path: &Path,
     content: &[u8],
     appends: bool,
 ) -> Result<(), ToolError> {
-    let paths = &context.workspace.paths;
     hooks()
         .try_for_each(|hook| hook.before_write(context, path, content, appends))
         .map_err(|cause| failed(context, cause))?;
     let changed = if appends {
-        paths.append(path, content)
+        permit.append(path, content)
     } else {
-        paths.write(path, content)
+        permit.write(path, content)
     };
     changed.map_err(|cause| failed(context, cause))
 }
 
-impl Present {
+impl OldContent {
     /// `None` unless it is UTF-8 text.
     pub fn text(&self) -> Option<&str> {
         let cut = if self.is_whole {

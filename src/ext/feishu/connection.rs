@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::api::FeishuApi;
 use super::frame::LinkFrame;
-use super::incoming::Reception;
+use super::incoming::EventReader;
 use crate::ext::channels::limits::{CHANNEL_CALL_WAIT, CHANNEL_REPLY_BYTES};
-use crate::ext::channels::{ChannelError, Refusal, text_in};
-use crate::ext::websocket::{Socket, SocketNews};
+use crate::ext::channels::{ApiError, ChannelError, text_in};
+use crate::ext::websocket::{Socket, SocketEvent};
 
 pub struct LongConnection {
     socket: Socket,
@@ -25,13 +25,13 @@ pub struct LongConnection {
     pieces: BTreeMap<(String, usize), Vec<u8>>,
 }
 
-pub fn setback(refusal: Refusal) -> ChannelError {
-    refusal.while_receiving("Correct feishu.appId, feishu.appSecret or, for Lark, feishu.baseUrl")
+pub fn receive_error(error: ApiError) -> ChannelError {
+    error.while_receiving("Correct feishu.appId, feishu.appSecret or, for Lark, feishu.baseUrl")
 }
 
 impl LongConnection {
     pub fn open(api: &FeishuApi) -> Result<LongConnection, ChannelError> {
-        let endpoint = api.endpoint().map_err(setback)?;
+        let endpoint = api.endpoint().map_err(receive_error)?;
         let url = text_in(&endpoint["URL"]);
         let service = url
             .split(['?', '&'])
@@ -55,7 +55,7 @@ impl LongConnection {
     }
 
     /// Returns once a frame has come.
-    pub fn receive(&mut self, reception: &Reception) -> Result<(), ChannelError> {
+    pub fn receive(&mut self, reception: &EventReader) -> Result<(), ChannelError> {
         let max_wait = CHANNEL_CALL_WAIT.min(2 * self.ping_every);
         let bytes = loop {
             if self
@@ -75,22 +75,22 @@ impl LongConnection {
                 due_in
             };
             match self.socket.read(wait)? {
-                SocketNews::Data(bytes) => break bytes,
-                SocketNews::Closed(code) => {
-                    return Err(ChannelError::passing(format!(
+                SocketEvent::Data(bytes) => break bytes,
+                SocketEvent::Closed(code) => {
+                    return Err(ChannelError::transient(format!(
                         "the connection closed, with the code {code}. Connecting again."
                     )));
                 }
-                SocketNews::Nothing
+                SocketEvent::Nothing
                     if self
                         .waiting_since
                         .is_some_and(|since| since.elapsed() >= max_wait) =>
                 {
-                    return Err(ChannelError::passing(
+                    return Err(ChannelError::transient(
                         "the connection has fallen silent. Connecting again.",
                     ));
                 }
-                SocketNews::Nothing => {}
+                SocketEvent::Nothing => {}
             }
         };
         self.waiting_since = None;
@@ -104,7 +104,7 @@ impl LongConnection {
         Ok(())
     }
 
-    fn take(&mut self, reception: &Reception, mut frame: LinkFrame) -> Result<(), ChannelError> {
+    fn take(&mut self, reception: &EventReader, mut frame: LinkFrame) -> Result<(), ChannelError> {
         let Some(payload) = self.whole_payload(&mut frame) else {
             return Ok(());
         };
