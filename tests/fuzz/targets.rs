@@ -90,7 +90,7 @@ pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     #[cfg(feature = "undo")]
     ("undo_log", stored::undo_log),
     #[cfg(feature = "usage")]
-    ("spending", stored::spending),
+    ("usage", stored::usage),
     #[cfg(feature = "backup")]
     ("tar", stored::tar),
     #[cfg(feature = "import")]

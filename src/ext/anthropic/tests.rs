@@ -4,12 +4,13 @@
 mod decoding;
 
 use peacrab::agent::model::failure::Sent;
-use peacrab::agent::model::wire::{Decoder, Piece, WireFormat};
+use peacrab::agent::model::wire::{self, Decoder, Piece, WireFormat};
 
-use super::WIRE;
 use crate::support;
 
 #[test]
 fn recorded_replies_decode_however_they_are_split() {
-    decoding::check_captures(&WIRE, "anthropic");
+    peacrab::cli::install(crate::EXTENSIONS);
+    let format = wire::all().find(|format| format.name == "anthropic-messages");
+    decoding::check_captures(format.unwrap(), "anthropic");
 }

@@ -2,9 +2,9 @@
 
 use std::io::BufReader;
 
-use crate::ext::mcp::events::McpEvents;
-use crate::ext::mcp::inflow::McpRoom;
-use crate::ext::mcp::protocol::Signs;
+use crate::ext::mcp::buffer::Spool;
+use crate::ext::mcp::events;
+use crate::ext::mcp::protocol::ConnectionStatus;
 use crate::ext::mcp::schema::portable;
 use crate::ext::openai_api::schema::{misfit, unsupported};
 use peacrab::base::budget::Budget;
@@ -16,22 +16,19 @@ use super::pick;
 /// Any split gives the same messages. None is both a request and a reply, our answer to a request is
 /// one line of JSON, and all memory is given back.
 pub fn mcp_events(data: &[u8]) {
-    let room = McpRoom {
+    let spool = Spool {
         folder: "/nonexistent".into(),
         budget: Budget::new(1 << 30),
     };
     let messages = |size: usize| {
-        let (mut events, mut texts) = (
-            McpEvents::new(BufReader::with_capacity(size, data)),
-            Vec::new(),
-        );
-        while let Ok(Some(inflow)) = events.next(&room) {
-            let Ok(message) = inflow.finish(&Default::default()) else {
+        let (mut stream, mut texts) = (BufReader::with_capacity(size, data), Vec::new());
+        while let Ok(Some(buffer)) = events::next(&mut stream, &spool) {
+            let Ok(message) = buffer.finish(&Default::default()) else {
                 panic!("a small message needs no room");
             };
             if let Some(envelope) = message.envelope() {
                 assert!(envelope.failure().is_none() || message.result::<Value>().is_err());
-                if let Some(answer) = Signs::default().answer(&envelope) {
+                if let Some(answer) = ConnectionStatus::default().answer(&envelope) {
                     assert!(envelope.answers().is_none() && !envelope.is_reply());
                     assert!(
                         serde_json::from_str::<&RawValue>(&answer).is_ok(),
@@ -45,7 +42,7 @@ pub fn mcp_events(data: &[u8]) {
         texts
     };
     assert_eq!(messages(1 << 16), messages(pick(data, 7)));
-    assert_eq!(room.budget.used(), 0);
+    assert_eq!(spool.budget.used(), 0);
 }
 
 /// The input is a schema. It comes out in the part that providers take, and our own judge of

@@ -90,30 +90,27 @@ pub fn undo_log(data: &[u8]) {
 
 /// Whatever the file holds, each call is counted once, and no other row is changed.
 #[cfg(feature = "usage")]
-pub fn spending(data: &[u8]) {
-    use crate::ext::usage::spending::{Spending, Spent};
+pub fn usage(data: &[u8]) {
+    use crate::ext::usage::store::{RowKey, UsageRow, UsageStore};
     use peacrab::base::message::Usage;
+    use peacrab::extension::State;
     const DAY: &str = "2027-01-12";
     let home = tempfile::tempdir().expect("a temporary folder");
-    std::fs::write(home.path().join("spending.jsonl"), data).expect("room for a temporary file");
+    std::fs::write(home.path().join("usage.jsonl"), data).expect("room for a temporary file");
     // The last line is repaired when a row is added, so one is added first.
     let usage = Usage {
         input: u32::MAX,
         ..Usage::default()
     };
-    Spending::new(home.path()).add(
-        DAY,
-        &peacrab::base::hash::Digest::of(data).hex(8),
-        None,
-        None,
-        &usage,
-    );
+    let key = |model: &str| RowKey {
+        model: Some(model.into()),
+        ..RowKey::default()
+    };
+    let unique = peacrab::base::hash::Digest::of(data).hex(8);
+    UsageStore::new(home.path()).add(DAY, key(&unique), &usage, false);
     let read = || {
-        let is_ours = |row: &Spent| {
-            (&*row.day, row.model.as_deref(), &row.person, &row.job)
-                == (DAY, Some("a/m"), &None, &None)
-        };
-        let (ours, others): (Vec<_>, Vec<_>) = Spending::new(home.path())
+        let is_ours = |row: &UsageRow| row.day == DAY && row.key == key("a/m");
+        let (ours, others): (Vec<_>, Vec<_>) = UsageStore::new(home.path())
             .read(DAY)
             .into_iter()
             .partition(is_ours);
@@ -121,8 +118,8 @@ pub fn spending(data: &[u8]) {
         (calls, serde_json::to_string(&others).expect("JSON"))
     };
     let (calls, others) = read();
-    let spending = Spending::new(home.path());
-    (0..2).for_each(|_| spending.add(DAY, "a/m", None, None, &usage));
+    let store = UsageStore::new(home.path());
+    (0..2).for_each(|_| store.add(DAY, key("a/m"), &usage, false));
     assert_eq!(read(), (calls + 2, others));
 }
 
