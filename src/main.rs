@@ -16,7 +16,7 @@ use peacrab::extension::Name::*;
 macro_rules! extensions {
     ($($folder:ident $feature:literal [$($name:expr),*];)*) => {
         // An extension keeps what it offers to others, also in a build without them.
-        #[cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
+        #[cfg_attr(not(feature = "full"), allow(dead_code, unused_imports, unused_macros))]
         pub(crate) mod ext {
             $(#[cfg(feature = $feature)] pub mod $folder;)*
         }

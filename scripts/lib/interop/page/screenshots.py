@@ -33,7 +33,7 @@ MEMORY = "# Memory\n\n- The NAS is called **ark**, and is mounted at /mnt/backup
 def furnish(page: Page) -> None:
     """Made-up figures for the chart, and a few chats and jobs."""
     chance, today = random.Random(page.seed), datetime.datetime.now(datetime.timezone.utc).date()
-    with (page.home.path / "spending.jsonl").open("w") as file:
+    with (page.home.path / "usage.jsonl").open("w") as file:
         for back in range(29, 0, -1):
             for model, most in (("mock/model", 90_000), ("mock/other", 30_000)):
                 usage = {"input": chance.randrange(most), "output": chance.randrange(most // 20)}
