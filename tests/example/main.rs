@@ -1,5 +1,8 @@
 //! peacrab's kernel with one extension, which adds a tool and a route.
 
+#![deny(clippy::disallowed_fields)]
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
+
 use std::process::ExitCode;
 
 use peacrab::agent::tool::{Action, Effect, Outcome, Tool};

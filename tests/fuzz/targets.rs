@@ -279,7 +279,7 @@ pub fn silent(data: &[u8]) {
         (
             shown,
             filter.reasoning,
-            filter.hushed,
+            filter.silenced,
             calls,
             filter.bad_reply,
         )
@@ -287,7 +287,7 @@ pub fn silent(data: &[u8]) {
     for finds_calls in [false, true] {
         let whole = filter(usize::MAX, finds_calls);
         assert_eq!(whole, filter(pick(data, 7), finds_calls));
-        let (shown, _, hushed, calls, bad_reply) = whole;
+        let (shown, _, silenced, calls, bad_reply) = whole;
         assert!(finds_calls || (calls.is_empty() && bad_reply.is_none()));
         let mut source = message.chars();
         assert!(
@@ -297,13 +297,13 @@ pub fn silent(data: &[u8]) {
         let has_mark = message.contains(['<', '[', '{', '(']) || message.contains("to=");
         let capitals = message.to_ascii_uppercase();
         if !has_mark && !capitals.contains("NO_REPLY") && !capitals.contains("HEARTBEAT_OK") {
-            assert_eq!((shown.as_str(), hushed), (message.trim(), false));
+            assert_eq!((shown.as_str(), silenced), (message.trim(), false));
         }
         if let Some(before) = message.trim_end().strip_suffix("\nNO_REPLY")
             && !has_mark
             && !before.contains(['`', '~'])
         {
-            assert_eq!((shown.as_str(), hushed), (before.trim(), true));
+            assert_eq!((shown.as_str(), silenced), (before.trim(), true));
         }
     }
 }

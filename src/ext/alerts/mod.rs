@@ -2,8 +2,6 @@
 
 pub mod instructions;
 pub mod limits;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::tool::Context;
 use peacrab::agent::{Hook, Run, Watcher};

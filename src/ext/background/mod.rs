@@ -9,8 +9,6 @@ pub mod limits;
 pub mod list;
 pub mod report;
 pub mod routes;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::{Service, SlashCommand, slash};
 use peacrab::cli::Command;

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use peacrab::base::{Code, Error, Result, clock, disk, env, invalid, storage, text};
-use peacrab::cli::{Args, Exit, print, print_json, remark};
+use peacrab::cli::{Args, Exit, eprint_line, print, print_json};
 use peacrab::config::jsonc;
 use peacrab::sandbox::path_rules;
 use peacrab::sys;
@@ -42,10 +42,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         [file] => to_file(home, Path::new(file))?,
         _ => return Err(invalid("Use: peacrab backup [FILE | FOLDER | -]")),
     };
-    summary.flaws.iter().for_each(|flaw| remark(flaw));
+    summary.flaws.iter().for_each(|flaw| eprint_line(flaw));
     for folder in &summary.outside {
         let folder = folder.display();
-        remark(&format!("{folder} lies outside the home. Copy it too."));
+        eprint_line(&format!("{folder} lies outside the home. Copy it too."));
     }
     if args.has("--json") {
         print_json(&summary)?;
@@ -95,7 +95,7 @@ fn to_file(home: &Path, given: &Path) -> Result<Summary> {
         .iter()
         .any(|open| path.starts_with(open))
     {
-        remark(
+        eprint_line(
             "The agent's commands can read that folder, and so the keys in the archive. Move it elsewhere.",
         );
     }

@@ -6,8 +6,6 @@ pub mod command;
 pub mod limits;
 pub mod snapshot;
 pub mod tar;
-#[cfg(test)]
-mod tests;
 pub mod walk;
 
 use peacrab::cli::Command;

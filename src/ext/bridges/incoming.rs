@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 use super::settings::is_id;
 use crate::ext::channels::limits::CHANNEL_FILES;
 use crate::ext::channels::{
-    Arrival, Displayed, InboundFile, Inbox, LooseId, MediaKind, Speaker, not_fetched, words,
+    InboundFile, InboundMessage, Inbox, LooseId, MediaKind, MessageContent, Speaker, not_fetched,
+    words,
 };
 
 #[derive(Deserialize)]
@@ -97,11 +98,11 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
             let files = files
                 .map(|file| keep(inbox.store(), home, file))
                 .collect::<Result<_>>()?;
-            let own = Displayed {
+            let own = MessageContent {
                 text: words::with_slash(&text),
                 files,
             };
-            Ok(Arrival {
+            Ok(InboundMessage {
                 own,
                 quoted: message.quote.map(quoted).into_iter().collect(),
             })
@@ -110,7 +111,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
     Ok(json!({"type": "ack", "id": id}))
 }
 
-fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
+fn quoted(quote: TextOr<BridgeQuote>) -> (String, MessageContent) {
     let (author, text) = match quote {
         TextOr::Text(text) => (None, Cow::into_owned(text)),
         TextOr::Other(quote) => (quote.sender_name, quote.text),
@@ -120,7 +121,7 @@ fn quoted(quote: TextOr<BridgeQuote>) -> (String, Displayed) {
             "Quoted from {}",
             author.as_deref().unwrap_or("another message")
         ),
-        Displayed::text(text),
+        MessageContent::text(text),
     )
 }
 

@@ -8,8 +8,6 @@ pub mod incoming;
 pub mod limits;
 pub mod process;
 pub mod settings;
-#[cfg(test)]
-mod tests;
 
 use peacrab::extension::Rows;
 

@@ -10,15 +10,15 @@ use super::received::not_fetched;
 use crate::ext::people::ChannelConfig;
 
 #[derive(Default)]
-pub struct Arrival {
+pub struct InboundMessage {
     /// What is the sender's own. Only this can be a command.
-    pub own: Displayed,
+    pub own: MessageContent,
     /// What they quote, forward or reply to, each with its `Quote::source`.
-    pub quoted: Vec<(String, Displayed)>,
+    pub quoted: Vec<(String, MessageContent)>,
 }
 
 #[derive(Default)]
-pub struct Displayed {
+pub struct MessageContent {
     pub text: String,
     pub files: Vec<InboundFile>,
 }
@@ -71,9 +71,9 @@ impl InboundFile {
     }
 }
 
-impl Displayed {
-    pub fn text(text: impl Into<String>) -> Displayed {
-        Displayed {
+impl MessageContent {
+    pub fn text(text: impl Into<String>) -> MessageContent {
+        MessageContent {
             text: text.into(),
             files: Vec::new(),
         }
@@ -99,7 +99,7 @@ impl Displayed {
     }
 }
 
-impl Arrival {
+impl InboundMessage {
     pub fn is_empty(&self) -> bool {
         self.own.is_empty() && self.quoted.iter().all(|(_, shown)| shown.is_empty())
     }
@@ -148,7 +148,7 @@ pub fn unreadable() -> Error {
     )
 }
 
-pub fn edited() -> Result<Arrival> {
+pub fn edited() -> Result<InboundMessage> {
     Err(invalid(
         "I do not follow edits. Send the corrected text as a new message.",
     ))

@@ -13,7 +13,7 @@ use peacrab::limits::KEY_CHARS;
 use peacrab::queue::Work;
 use peacrab::sandbox::{AuthSource, Principal, Scope};
 
-use super::arrival::Arrival;
+use super::arrival::InboundMessage;
 use super::channel::Channel;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
@@ -71,7 +71,7 @@ impl Inbox {
     pub fn is_first(&self, topic: &str) -> bool {
         self.hub
             .services()
-            .is_news(&format!("{} {topic}", self.channel))
+            .is_first_report(&format!("{} {topic}", self.channel))
     }
 
     pub fn store(&self) -> &Store {
@@ -100,7 +100,7 @@ impl Inbox {
         speaker: &Speaker,
         key: &str,
         words: &str,
-        read: impl FnOnce() -> Result<Arrival>,
+        read: impl FnOnce() -> Result<InboundMessage>,
     ) -> Result<()> {
         if self.retired.check().is_err() {
             return Err(replaced());
@@ -304,7 +304,7 @@ impl Inbox {
         caller: &Principal,
         speaker: &Speaker,
         key: &str,
-        arrival: Arrival,
+        arrival: InboundMessage,
     ) -> Result<()> {
         let (config, peer) = (self.hub.config(), speaker.peer.clone());
         let is_private = speaker.scope == Scope::Private;
@@ -362,7 +362,7 @@ impl Inbox {
     fn wait_for_queue(&self, config: &Config, session: &SessionKey) {
         let is_full = || self.hub.queue.open_runs(session).len() >= config.limits.queue_per_session;
         let (topic, began) = (format!("crowded {session}"), Instant::now());
-        if is_full() && self.hub.services().is_news(&topic) {
+        if is_full() && self.hub.services().is_first_report(&topic) {
             while is_full() && began.elapsed() < CHANNEL_QUEUE_WAIT {
                 std::thread::sleep(Duration::from_millis(10));
             }

@@ -30,7 +30,7 @@ use peacrab::extension::Rows;
 
 use crate::ext::delivery::Transport;
 
-pub use arrival::{Arrival, Displayed, InboundFile, MediaKind, edited};
+pub use arrival::{InboundFile, InboundMessage, MediaKind, MessageContent, edited};
 pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry};
 pub use connections::Connections;
 pub use cursor::StoredCursor;

@@ -1,13 +1,13 @@
 //! What the services share in reading a message: commands, buttons, mentions and quotes.
 
-use super::arrival::Displayed;
+use super::arrival::MessageContent;
 use std::cmp::Reverse;
 
 use peacrab::agent::slash;
 use peacrab::base::text;
 use serde_json::Value;
 
-use super::arrival::Arrival;
+use super::arrival::InboundMessage;
 
 pub const ONLY_THE_OWNER: &str = "Only the owner can answer.";
 
@@ -25,7 +25,7 @@ pub fn is_command(words: &str) -> bool {
 }
 
 /// Someone who only calls the bot's name is shown what it can do.
-pub fn or_help(mut arrival: Arrival, is_mention: bool) -> Arrival {
+pub fn or_help(mut arrival: InboundMessage, is_mention: bool) -> InboundMessage {
     if is_mention && arrival.is_empty() {
         arrival.own.text = "/help".into();
     }
@@ -58,10 +58,10 @@ pub fn replying_to(author: &str, is_ours: bool) -> String {
 }
 
 /// Stands for a message that is replied to, if the service does not give it out.
-pub fn unavailable_quote() -> (String, Displayed) {
+pub fn unavailable_quote() -> (String, MessageContent) {
     (
         replying_to("someone", false),
-        Displayed::text("[It could not be fetched.]"),
+        MessageContent::text("[It could not be fetched.]"),
     )
 }
 

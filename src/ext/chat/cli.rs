@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use peacrab::base::{Code, Result, exhausted};
-use peacrab::cli::{Args, Exit, agent, remark};
+use peacrab::cli::{Args, Exit, agent, eprint_line};
 use peacrab::sys::signals::Signals;
 
 use super::editor::Editor;
@@ -20,7 +20,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut editor = Editor::default();
     let (mut programs, mut has_failed) = (Vec::new(), false);
     if lines.is_none() {
-        remark("/help lists the commands. Ctrl-C stops a reply, Ctrl-D leaves.");
+        eprint_line("/help lists the commands. Ctrl-C stops a reply, Ctrl-D leaves.");
     }
     loop {
         let message = match &mut lines {
@@ -49,13 +49,13 @@ pub fn run(args: &Args) -> Result<Exit> {
             }
             Err(error) => {
                 has_failed = true;
-                remark(&error.message);
+                eprint_line(&error.message);
             }
         }
         // A second Ctrl-C during the run must not also end the conversation.
         while signals.wait(Duration::ZERO) {}
         if lines.is_none() {
-            remark("");
+            eprint_line("");
         }
     }
 }

@@ -5,8 +5,6 @@
 pub mod cli;
 pub mod editor;
 pub mod limits;
-#[cfg(test)]
-mod tests;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

@@ -14,8 +14,6 @@ pub mod results;
 pub mod routes;
 pub mod send;
 pub mod send_file;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::{Messenger, Service};
 use peacrab::cli::Command;

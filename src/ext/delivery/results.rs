@@ -36,7 +36,7 @@ pub fn deliver(
     let outcome = if !options.ephemeral && conversation.is_ok_and(|own| own == *session) {
         send::to_outbox(hub, id, to, &delivery)
     } else {
-        patiently(hub, request, || {
+        with_retries(hub, request, || {
             send::deliver(hub, id, to, &delivery).map(drop)
         })?
     };
@@ -68,12 +68,12 @@ pub fn task_of(request: &Request) -> &str {
 }
 
 /// Tries again for as long as the disk or a queue is full.
-pub fn patiently(
+pub fn with_retries(
     hub: &Hub,
     request: &Request,
     attempt: impl Fn() -> Result<()>,
 ) -> Result<Result<()>, Stop> {
-    let (mut backoff, cancel) = (Backoff::new(), Cancel::default());
+    let (mut backoff, cancel) = (Backoff::default(), Cancel::default());
     loop {
         match attempt() {
             Err(error)

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::ext::channels::{
-    Arrival, Displayed, InboundFile, MediaKind, items_in, replying_to, text_in, with_names,
+    InboundFile, InboundMessage, MediaKind, MessageContent, items_in, replying_to, text_in,
+    with_names,
 };
 
 pub fn name_of(user: &Value) -> &str {
@@ -12,7 +13,7 @@ pub fn name_of(user: &Value) -> &str {
         .unwrap_or(text_in(&user["username"]))
 }
 
-pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
+pub fn arrival(message: &Value, words: &str, me: &str) -> InboundMessage {
     let mut quoted = Vec::new();
     let replied = &message["referenced_message"];
     if replied.is_object() {
@@ -29,13 +30,13 @@ pub fn arrival(message: &Value, words: &str, me: &str) -> Arrival {
             shown(forwarded, text_in(&forwarded["content"])),
         ));
     }
-    Arrival {
+    InboundMessage {
         own: shown(message, words),
         quoted,
     }
 }
 
-pub fn shown(message: &Value, words: &str) -> Displayed {
+pub fn shown(message: &Value, words: &str) -> MessageContent {
     let mention = |user: &Value| {
         (
             format!("<@{}>", text_in(&user["id"])),
@@ -43,7 +44,7 @@ pub fn shown(message: &Value, words: &str) -> Displayed {
         )
     };
     let mentions = Vec::from_iter(items_in(&message["mentions"]).iter().map(mention));
-    let mut shown = Displayed::text(with_names(words, &mentions));
+    let mut shown = MessageContent::text(with_names(words, &mentions));
     for sticker in items_in(&message["sticker_items"]) {
         shown.add_line(&format!("[A sticker: {}]", text_in(&sticker["name"])));
     }

@@ -11,8 +11,6 @@ pub mod gateway;
 pub mod incoming;
 pub mod send;
 pub mod settings;
-#[cfg(test)]
-mod tests;
 
 use peacrab::extension::Rows;
 

@@ -11,7 +11,7 @@ use peacrab::agent::{Health, PromptPrefix, Services, service};
 use peacrab::base::{Cancel, Result, clock, disk, mask, text};
 use peacrab::cli::{Args, Exit, print, print_json};
 use peacrab::config::{Agent, Config, Model, NO_MODEL};
-use peacrab::sandbox::{ChildExit, ExecMode, Sandbox, Stderr, child, sandbox};
+use peacrab::sandbox::{ChildExit, ExecMode, Sandbox, Stderr, child, confinement};
 use peacrab::sys::{self, landlock};
 use serde::Serialize;
 
@@ -203,7 +203,7 @@ fn try_model(
 /// Why a group that may run commands and write could still make no file, if that is so.
 fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
     if !(agent.groups.exec && agent.groups.write)
-        || sandbox::effective(agent.exec) != ExecMode::Sandbox
+        || confinement::effective(agent.exec) != ExecMode::Sandbox
     {
         return None;
     }
@@ -218,7 +218,7 @@ fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
 fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let Some(version) = landlock::version().filter(|_| agent.exec == ExecMode::Sandbox) else {
         return match agent.exec {
-            ExecMode::Sandbox => (Health::Warning, sandbox::NO_LANDLOCK.into()),
+            ExecMode::Sandbox => (Health::Warning, confinement::NO_LANDLOCK.into()),
             ExecMode::Full => (
                 Health::Warning,
                 "exec is \"full\", so commands can read the config and the token. \"sandbox\" is safer.".into(),
@@ -245,7 +245,7 @@ fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
         ""
     };
     match exit {
-        Ok(ChildExit::Code(0)) => match sandbox::way_out(sys::is_root(), Some(version)) {
+        Ok(ChildExit::Code(0)) => match confinement::way_out(sys::is_root(), Some(version)) {
             Some(warning) => (Health::Warning, warning.into()),
             None => (
                 Health::Ok,

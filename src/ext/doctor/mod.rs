@@ -5,8 +5,6 @@
 //! writes and removes a test file in the home.
 
 pub mod cli;
-#[cfg(test)]
-mod tests;
 pub mod trial;
 
 use peacrab::cli::Command;

@@ -98,8 +98,8 @@ impl Requester for Trial {
         })
     }
 
-    fn hear(&mut self, piece: Piece) {
-        let piece = self.codec.hear(piece);
+    fn on_piece(&mut self, piece: Piece) {
+        let piece = self.codec.on_piece(piece);
         if let Piece::Text(text) = piece {
             self.said += &text;
         }

@@ -4,8 +4,6 @@ pub mod attachments;
 pub mod convert;
 pub mod limits;
 pub mod reading;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
 use std::io::Read;

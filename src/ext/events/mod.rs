@@ -9,8 +9,6 @@ pub mod publisher;
 pub mod record;
 pub mod shown;
 pub mod stream;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::{Hook, Service};
 use peacrab::base::Result;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use peacrab::agent::transcript::{earlier, path_of, set_aside_at};
+use peacrab::agent::transcript::{archived_at, earlier, path_of};
 use peacrab::base::{Backwards, Result, SessionKey, bad_cursor, records, storage};
 use peacrab::limits::PAGE_BYTES;
 use serde::Serialize;
@@ -46,7 +46,7 @@ pub fn page(
         };
         let stats = file.metadata().map_err(|cause| storage(&path, cause))?;
         let (inode, mut end) = (stats.ino(), stats.len());
-        match (start, set_aside_at(&path)) {
+        match (start, archived_at(&path)) {
             (Some((wanted, _)), _) if wanted != inode => continue,
             (Some((_, offset)), _) => (end, start) = (offset.min(end), None),
             (None, Some(at)) => page.items.push(shown::pause(inode, at)),

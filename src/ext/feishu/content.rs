@@ -3,7 +3,7 @@
 use peacrab::base::{Millis, percent_encode};
 use serde_json::Value;
 
-use crate::ext::channels::{Displayed, InboundFile, MediaKind, items_in, text_in, with_names};
+use crate::ext::channels::{InboundFile, MediaKind, MessageContent, items_in, text_in, with_names};
 
 pub struct FeishuMessage<'a> {
     pub id: &'a str,
@@ -46,8 +46,8 @@ impl<'a> FeishuMessage<'a> {
     }
 
     /// A mention of `me` is left out, and the others become names.
-    pub fn shown(&self, me: &str) -> Displayed {
-        let (content, mut shown) = (&self.content, Displayed::default());
+    pub fn shown(&self, me: &str) -> MessageContent {
+        let (content, mut shown) = (&self.content, MessageContent::default());
         let name = content["file_name"].as_str();
         match self.kind {
             "text" => shown.text = text_in(&content["text"]).to_owned(),
@@ -90,7 +90,7 @@ impl<'a> FeishuMessage<'a> {
         shown
     }
 
-    fn read_rows(&self, shown: &mut Displayed) {
+    fn read_rows(&self, shown: &mut MessageContent) {
         shown.add_line(text_in(&self.content["title"]));
         for row in items_in(
             self.content

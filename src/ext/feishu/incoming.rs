@@ -12,8 +12,8 @@ use super::content::FeishuMessage;
 use super::settings::is_user;
 use crate::ext::channels::limits::{CHANNEL_CATCH_UP, CHANNEL_CHATS};
 use crate::ext::channels::{
-    Arrival, ChannelError, Displayed, Inbox, ONLY_THE_OWNER, Payload, Speaker, StoredCursor,
-    items_in, text_in, words,
+    ChannelError, InboundMessage, Inbox, MessageContent, ONLY_THE_OWNER, Payload, Speaker,
+    StoredCursor, items_in, text_in, words,
 };
 
 pub const KEY_PREFIX: &str = "feishu-";
@@ -89,7 +89,7 @@ impl EventReader<'_> {
             if message.kind == "merge_forward" {
                 quoted.extend(self.fetch(message.id, false));
             }
-            Ok(words::or_help(Arrival { own, quoted }, is_mention))
+            Ok(words::or_help(InboundMessage { own, quoted }, is_mention))
         })?;
         if !self.inbox.served().contains(&speaker.id) {
             return Ok(());
@@ -108,7 +108,7 @@ impl EventReader<'_> {
     }
 
     /// A message that is replied to, or those that one forwards.
-    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, Displayed)> {
+    fn fetch(&self, id: &str, is_reply: bool) -> Vec<(String, MessageContent)> {
         let Ok(items) = self.api.message(id) else {
             return vec![words::unavailable_quote()];
         };
@@ -124,7 +124,7 @@ impl EventReader<'_> {
             // Feishu gives out no file of a forwarded message.
             (
                 format!("Forwarded from {}", message.sender),
-                Displayed::text(shown.describe()),
+                MessageContent::text(shown.describe()),
             )
         };
         items_in(&items).iter().map(quote).collect()

@@ -126,7 +126,7 @@ impl Codec for GuidedCodec {
         wire::encode_with_format(&capped, quirks, &guided, images, &format)
     }
 
-    fn hear(&mut self, piece: Piece) -> Piece {
+    fn on_piece(&mut self, piece: Piece) -> Piece {
         match (&mut self.reader, piece) {
             (Some(reader), Piece::Text(text)) => Piece::Text(reader.push(&text)),
             (_, piece) => piece,

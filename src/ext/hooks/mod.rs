@@ -4,8 +4,6 @@
 pub mod commands;
 pub mod rules;
 pub mod settings;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

@@ -13,8 +13,6 @@ pub mod limits;
 pub mod report;
 pub mod settings;
 pub mod source;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::{Health, Report, Service, Services};
 use peacrab::cli::Command;

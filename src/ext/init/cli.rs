@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use peacrab::base::{Result, disk, env, invalid, net, storage};
-use peacrab::cli::{Args, Exit, ask, print, remark};
+use peacrab::cli::{Args, Exit, ask, eprint_line, print};
 use peacrab::config::Config;
 use peacrab::extension;
 use serde_json::Value;
@@ -16,10 +16,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.home()?;
     extension::rows()
         .filter_map(|Advice(advise)| advise(home))
-        .for_each(|advice| remark(&advice));
+        .for_each(|advice| eprint_line(&advice));
     let path = home.join("config.json");
     let exists = || {
-        remark(&format!(
+        eprint_line(&format!(
             "{} exists already, and was left as it is. Edit it, or move it away first.",
             path.display()
         ));

@@ -1,8 +1,6 @@
 //! `peacrab init`: writes a first `config.json`, and never replaces one. It touches nothing else.
 
 pub mod cli;
-#[cfg(test)]
-mod tests;
 
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! `peacrab jobs`.
 
 use peacrab::base::{Result, exhausted, invalid, net, text};
-use peacrab::cli::{Args, Exit, Link, print, print_json, remark, watch, word};
+use peacrab::cli::{Args, Exit, Link, eprint_line, print, print_json, watch, word};
 use peacrab::sys::signals::Signals;
 use serde_json::{Value, json};
 
@@ -37,12 +37,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             let link = Link::open(home, None)?;
             let job = link.call("POST", "/v1/jobs", &terms(args)?)?;
             if job["to"].is_null() {
-                remark(
+                eprint_line(
                     "Its replies go only to the log. `peacrab jobs update ID --to TARGET` sends them elsewhere; later jobs go to the config's `owner`, if it has one.",
                 );
             }
             if !link.is_server() {
-                remark("Jobs fire only while `peacrab serve` runs.");
+                eprint_line("Jobs fire only while `peacrab serve` runs.");
             }
             show(&job, describe(&job))
         }

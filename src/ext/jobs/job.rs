@@ -40,7 +40,7 @@ pub fn new_id() -> String {
 }
 
 impl Job {
-    /// It has neither message nor schedule until it is given its `Terms`.
+    /// It has neither message nor schedule until it is given its `JobChanges`.
     pub fn blank(
         agent: &str,
         to: Option<Target>,

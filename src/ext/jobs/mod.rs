@@ -36,7 +36,7 @@ pub use book::{Jobs, missing};
 pub use heartbeat::Heartbeat;
 pub use job::{CheckResult, Firing, Job, LastReply, Task};
 pub use schedule::{Schedule, time_of_day};
-pub use terms::Terms;
+pub use terms::JobChanges;
 
 pub const ROWS: Rows = &[
     &heartbeat::SECTION,

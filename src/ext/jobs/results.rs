@@ -29,7 +29,7 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
     {
         return Delivery::default(); // the owner has been told of the budget
     }
-    let is_first = hub.services().is_news(&topic);
+    let is_first = hub.services().is_first_report(&topic);
     let said = format!(
         "This was due, but could not be done: {}",
         text::preview(task_of(request), 500)

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::book::Jobs;
 use super::schedule::Schedule;
-use super::{CheckResult, Firing, Job, Terms, check, scheduler};
+use super::{CheckResult, Firing, Job, JobChanges, check, scheduler};
 use crate::ext::delivery::Outbox;
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
@@ -87,7 +87,7 @@ pub fn show(hub: &Hub, caller: &Principal, id: &str) -> Result<Response> {
 }
 
 /// Applies `terms` to a job that is not stored, and tries their check.
-fn apply_and_try(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<CheckResult>> {
+fn apply_and_try(hub: &Arc<Hub>, job: &mut Job, terms: &JobChanges) -> Result<Option<CheckResult>> {
     let config = hub.config();
     terms.apply(job, &config)?;
     let try_out = |command| check::try_filed(hub, &config, job, command);
@@ -95,7 +95,7 @@ fn apply_and_try(hub: &Arc<Hub>, job: &mut Job, terms: &Terms) -> Result<Option<
 }
 
 pub fn add(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
-    let (config, terms): (_, Terms) = (hub.config(), request.json()?);
+    let (config, terms): (_, JobChanges) = (hub.config(), request.json()?);
     let agent = terms.agent_id.as_deref().unwrap_or("main");
     let grant = config.owners_grant(config.agent(agent)?)?;
     let mut job = Job::blank(agent, config.directory().owners_chat(), None, grant);
@@ -104,10 +104,10 @@ pub fn add(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     Ok(Response::json(&describe(hub, &job)))
 }
 
-pub fn change(hub: &Arc<Hub>, id: &str, terms: &Terms) -> Result<Response> {
+pub fn change(hub: &Arc<Hub>, id: &str, terms: &JobChanges) -> Result<Response> {
     let (config, jobs) = (hub.config(), hub.state::<Jobs>());
     let mut draft = jobs.find(&config, id)?;
-    if *terms == Terms::default() {
+    if *terms == JobChanges::default() {
         return Err(invalid("Say what to change."));
     }
     if terms.new_check().is_some() && draft.task.made_in.is_some() {
@@ -149,9 +149,9 @@ pub fn set_paused(hub: &Arc<Hub>, id: &str, paused: bool) -> Result<Response> {
     change(
         hub,
         id,
-        &Terms {
+        &JobChanges {
             paused: Some(paused),
-            ..Terms::default()
+            ..JobChanges::default()
         },
     )
 }

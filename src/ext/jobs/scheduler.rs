@@ -113,7 +113,7 @@ fn serve(hub: &Arc<Hub>) {
 }
 
 pub fn report(hub: &Arc<Hub>, problem: &str) {
-    if !hub.queue.is_closing() && hub.services().is_news(problem) {
+    if !hub.queue.is_closing() && hub.services().is_first_report(problem) {
         hub.tell_owner(problem);
     }
 }

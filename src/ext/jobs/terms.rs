@@ -12,7 +12,7 @@ use crate::ext::people::HasDirectory;
 /// What is left out stays as it is. An empty `tz`, `model` or `check` removes that.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Terms {
+pub struct JobChanges {
     pub message: Option<String>,
     pub at: Option<String>,
     pub every: Option<String>,
@@ -27,7 +27,7 @@ pub struct Terms {
     pub paused: Option<bool>,
 }
 
-impl Terms {
+impl JobChanges {
     /// The check that must be tried first.
     pub fn new_check(&self) -> Option<&str> {
         self.check

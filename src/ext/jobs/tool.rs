@@ -11,7 +11,7 @@ use peacrab::sandbox::Right;
 use serde_json::{Map, Value, json};
 
 use super::book::Jobs;
-use super::{CheckResult, Job, Terms, check_output};
+use super::{CheckResult, Job, JobChanges, check_output};
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
 
@@ -104,17 +104,17 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
                 remove(context, &id, |job| is_open(context, job))
             }));
         }
-        ("pause" | "resume", _) => Terms {
+        ("pause" | "resume", _) => JobChanges {
             paused: Some(action == "pause"),
-            ..Terms::default()
+            ..JobChanges::default()
         },
         (_, None) if !given.contains_key("message") => return Err(missing("message")),
-        _ => Terms {
+        _ => JobChanges {
             to: to.map(|to| target(context, &to)).transpose()?,
             ..Arguments(given.into()).read()?
         },
     };
-    if terms == Terms::default() {
+    if terms == JobChanges::default() {
         return Err(tool_error(
             "there is nothing to change",
             "Give the new message, time or check.",
@@ -158,7 +158,7 @@ fn is_open(context: &Context, job: &Job) -> bool {
 
 /// A job that a model has reworded can do no more than its conversation, and a check that a model
 /// has written passes the gate each time.
-fn amend(context: &Context, terms: &Terms, job: &mut Job) -> Result<()> {
+fn amend(context: &Context, terms: &JobChanges, job: &mut Job) -> Result<()> {
     if !is_open(context, job) {
         return Err(jobs::missing(&job.id));
     }
@@ -177,7 +177,7 @@ fn amend(context: &Context, terms: &Terms, job: &mut Job) -> Result<()> {
 }
 
 /// Without an `id`, the job is new.
-fn plan(context: &Context, id: Option<String>, terms: Terms) -> Result<Action, ToolError> {
+fn plan(context: &Context, id: Option<String>, terms: JobChanges) -> Result<Action, ToolError> {
     let Context {
         config,
         session,
@@ -257,7 +257,7 @@ fn store(
     context: &Context,
     id: Option<String>,
     draft: Job,
-    terms: &Terms,
+    terms: &JobChanges,
     found: Option<CheckResult>,
 ) -> Result<Outcome, ToolError> {
     let (config, jobs) = (context.config, context.hub.state::<Jobs>());

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ext::channels::{Displayed, InboundFile, MediaKind, text_in};
+use crate::ext::channels::{InboundFile, MediaKind, MessageContent, text_in};
 
 /// In a question of ours, the approval that a reaction to it answers.
 pub const APPROVAL_FIELD: &str = "peacrab.approval";
@@ -16,7 +16,7 @@ pub fn replied_to(content: &Value) -> Option<&str> {
     }
 }
 
-pub fn shown(content: &Value) -> Displayed {
+pub fn shown(content: &Value) -> MessageContent {
     let mut body = text_in(&content["body"]);
     // Older apps put the quoted lines before a reply.
     if content["m.relates_to"].get("m.in_reply_to").is_some() && body.starts_with("> <") {
@@ -27,15 +27,15 @@ pub fn shown(content: &Value) -> Displayed {
         Some("m.audio") => MediaKind::Voice,
         Some("m.file" | "m.video") => MediaKind::Document,
         Some("m.location") => {
-            return Displayed::text(format!("[A location: {}]", text_in(&content["geo_uri"])));
+            return MessageContent::text(format!("[A location: {}]", text_in(&content["geo_uri"])));
         }
         Some(_) => return with_links(body, content),
-        None if body.is_empty() => return Displayed::default(),
-        None => return Displayed::text(format!("[A sticker: {body}]")),
+        None if body.is_empty() => return MessageContent::default(),
+        None => return MessageContent::text(format!("[A sticker: {body}]")),
     };
     // The body is a caption only if the file has another name.
     let name = content["filename"].as_str().unwrap_or(body);
-    let mut shown = Displayed::text(if name == body { "" } else { body });
+    let mut shown = MessageContent::text(if name == body { "" } else { body });
     shown.files.push(InboundFile {
         id: text_in(&content["url"]).to_owned(),
         name: name.to_owned(),
@@ -46,8 +46,8 @@ pub fn shown(content: &Value) -> Displayed {
 }
 
 /// An address may stand only in the formatted text. Those to `matrix.to` are mentions and quotes.
-fn with_links(body: &str, content: &Value) -> Displayed {
-    let mut shown = Displayed::text(body);
+fn with_links(body: &str, content: &Value) -> MessageContent {
+    let mut shown = MessageContent::text(body);
     let links = text_in(&content["formatted_body"]).split("href=\"").skip(1);
     for url in links
         .filter_map(|rest| Some(rest.split_once('"')?.0.replace("&amp;", "&")))

@@ -9,7 +9,7 @@ use super::content::{self, APPROVAL_FIELD};
 use super::rooms::{MatrixAccount, Members};
 use crate::ext::channels::limits::CHANNEL_CHATS;
 use crate::ext::channels::{
-    ApiError, Arrival, Displayed, Inbox, Speaker, edited, items_in, text_in, words,
+    ApiError, InboundMessage, Inbox, MessageContent, Speaker, edited, items_in, text_in, words,
 };
 
 const CANNOT_DECRYPT: &str = "I cannot read encrypted rooms, so I have not seen that message. \
@@ -151,7 +151,10 @@ impl RoomReader<'_> {
                 .map(|id| self.quote(id))
                 .into_iter()
                 .collect();
-            Ok(words::or_help(Arrival { own: shown, quoted }, is_call))
+            Ok(words::or_help(
+                InboundMessage { own: shown, quoted },
+                is_call,
+            ))
         })
     }
 
@@ -167,7 +170,7 @@ impl RoomReader<'_> {
         self.account.api.get(&in_room(self.room, &["event", id]))
     }
 
-    fn quote(&self, id: &str) -> (String, Displayed) {
+    fn quote(&self, id: &str) -> (String, MessageContent) {
         let Ok(event) = self.event(id) else {
             return words::unavailable_quote();
         };

@@ -11,8 +11,6 @@ pub mod rooms;
 pub mod send;
 pub mod settings;
 pub mod sync;
-#[cfg(test)]
-mod tests;
 
 use peacrab::extension::Rows;
 

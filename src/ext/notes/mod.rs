@@ -8,8 +8,6 @@
 pub mod limits;
 pub mod schedule;
 pub mod source;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;

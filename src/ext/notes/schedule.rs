@@ -9,7 +9,7 @@ use peacrab::sandbox::Right;
 use super::limits::NOTES_SOURCE_TOKENS;
 use super::source::{self, NoteTaking};
 use crate::ext::people::HasDirectory;
-use crate::ext::recall::Whose;
+use crate::ext::recall::Participant;
 
 pub const PREFIX: &str = "notes:";
 
@@ -27,11 +27,11 @@ pub fn session_for(conversation: &SessionKey) -> SessionKey {
 /// where that is the speaker's own: a second owner and a user in `allowFrom` share the first owner's.
 pub fn schedule(run: &Run, leaving: &[Item]) {
     let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
-    let has_own_memory = match Whose::of(run.config, &request.session, settings) {
-        Whose::Owner => grant.caller.is_owner(),
-        Whose::Person(name) => grant.caller.non_owner() == Some(&name),
+    let has_own_memory = match Participant::of(run.config, &request.session, settings) {
+        Participant::Owner => grant.caller.is_owner(),
+        Participant::Person(name) => grant.caller.non_owner() == Some(&name),
         // The one user of a bot, who has not said that they are its owner.
-        Whose::Stranger(_) => {
+        Participant::Stranger(_) => {
             let config = run.config;
             request.options().in_chat
                 && config.directory().owners_chat().is_none()

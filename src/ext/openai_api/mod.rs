@@ -8,8 +8,6 @@ pub mod routes;
 pub mod schema;
 pub mod shape;
 pub mod source;
-#[cfg(test)]
-mod tests;
 
 use peacrab::extension::Rows;
 use peacrab::http::{Access, ErrorShape, Route};

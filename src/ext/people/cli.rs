@@ -1,7 +1,7 @@
 //! `peacrab pair` and `peacrab people`.
 
 use peacrab::base::{Result, invalid, net};
-use peacrab::cli::{Args, Exit, Link, print, print_json, remark, word};
+use peacrab::cli::{Args, Exit, Link, eprint_line, print, print_json, word};
 use serde_json::{Value, json};
 
 use super::limits::PAIRING_LIFETIME;
@@ -19,14 +19,14 @@ pub fn pair(args: &Args) -> Result<Exit> {
     if args.has("--json") {
         return print_json(&made);
     }
-    remark(&format!(
+    eprint_line(&format!(
         "Whoever sends this code to the bot, in a private chat, within {} minutes becomes {} ({}). It works once.",
         PAIRING_LIFETIME.as_secs() / 60,
         word(&made["name"]),
         word(&made["role"])
     ));
     if !link.is_server() {
-        remark("The bot hears it only while `peacrab serve` runs.");
+        eprint_line("The bot hears it only while `peacrab serve` runs.");
     }
     print(&word(&made["code"]))
 }

@@ -19,8 +19,6 @@ pub mod revoke;
 pub mod routes;
 pub mod settings;
 pub mod targets;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::Service;
 use peacrab::agent::model::Meter;

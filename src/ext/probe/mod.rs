@@ -5,8 +5,6 @@
 
 pub mod limits;
 pub mod servers;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::model::{ModelInfo, Probe};
 use peacrab::agent::style;

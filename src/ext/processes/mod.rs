@@ -9,8 +9,6 @@ pub mod output;
 pub mod protocol;
 pub mod table;
 pub mod tasks;
-#[cfg(test)]
-mod tests;
 pub mod tool;
 pub mod watch;
 

@@ -36,7 +36,11 @@ fn report_ended(hub: &Arc<Hub>) {
         };
         match report::send(hub, &process.reply_to, report) {
             Ok(()) => process.note_reported(),
-            Err(error) if hub.services().is_news(&format!("report {}", process.id)) => {
+            Err(error)
+                if hub
+                    .services()
+                    .is_first_report(&format!("report {}", process.id)) =>
+            {
                 log::warn!("the report of process {} must wait: {error}", process.id)
             }
             Err(_) => {}

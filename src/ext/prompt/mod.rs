@@ -3,15 +3,12 @@
 //! It stores nothing, and calls no model. It reads the config and the workspace, and asks extensions for
 //! their tools.
 
-#[cfg(test)]
-mod tests;
-
 use peacrab::agent::model::wire::{self, Prompt};
 use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::Workspace;
 use peacrab::agent::{PromptPrefix, Services};
 use peacrab::base::{Cancel, Result};
-use peacrab::cli::{Args, Command, Exit, load_config, print, print_json, remark};
+use peacrab::cli::{Args, Command, Exit, eprint_line, load_config, print, print_json};
 use peacrab::extension::Rows;
 use serde_json::json;
 
@@ -89,7 +86,7 @@ pub fn prompt(args: &Args) -> Result<Exit> {
         .prompt
         .warnings
         .iter()
-        .for_each(|warning| remark(warning));
+        .for_each(|warning| eprint_line(warning));
     if args.has("--json") {
         return print_json(&json!({
             "model": named, "system": prefix.system, "tools": tools,

@@ -1,7 +1,7 @@
 //! `peacrab sessions search`. It needs neither the lock nor a server.
 
 use peacrab::base::{Page, Result};
-use peacrab::cli::{Args, Exit, load_config, remark, word};
+use peacrab::cli::{Args, Exit, eprint_line, load_config, word};
 use peacrab::config::Config;
 use peacrab::sandbox::Principal;
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub fn search(args: &Args) -> Result<Exit> {
         .as_array()
         .into_iter()
         .flatten()
-        .for_each(|warning| remark(&word(warning)));
+        .for_each(|warning| eprint_line(&word(warning)));
     let describe = |hit: &Value| {
         let ended = if hit["setAside"] == true {
             " (before /new)"
@@ -44,7 +44,7 @@ pub fn search(args: &Args) -> Result<Exit> {
         })
     };
     if each(json, page, describe)? == 0 && !json {
-        remark("No conversation matches.");
+        eprint_line("No conversation matches.");
     }
     Ok(Exit::Success)
 }

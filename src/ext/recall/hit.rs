@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::notes;
 use super::ranking::Candidate;
-use super::terms::Terms;
+use super::terms::JobChanges;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +29,7 @@ pub struct Hit {
 
 /// Cuts a long text down to the part that matches best.
 pub struct Excerpter<'a> {
-    pub terms: &'a Terms,
+    pub terms: &'a JobChanges,
     pub rarity: &'a [f32],
     pub bytes: usize,
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
-use super::{Hit, Recall, Recollection, Whose};
+use super::{Hit, Participant, Recall, SearchResults};
 use crate::ext::people::HasDirectory;
 
 pub const TOOL: Tool = Tool {
@@ -78,13 +78,13 @@ fn search(
             .chat
             .filter(|_| is_their_job)
             .and_then(|chat| config.directory().session_of(chat).ok());
-        let speaker = Whose::asking(
+        let speaker = Participant::asking(
             config,
             their_chat.as_ref().unwrap_or(context.conversation()),
             grant,
         );
         recall.read_conversations(&config.home, &session.agent, &|key, settings| {
-            Whose::of(config, key, settings) == speaker
+            Participant::of(config, key, settings) == speaker
         });
     }
     context.cancel.check().map_err(|_| stopped())?;
@@ -93,7 +93,7 @@ fn search(
     let bytes = (context.result_bytes / wanted)
         .saturating_sub(100)
         .clamp(100, HIT_BYTES);
-    let Recollection { hits, warnings } = recall.finish(wanted, bytes);
+    let SearchResults { hits, warnings } = recall.finish(wanted, bytes);
     let mut found: Vec<_> = hits.iter().map(|hit| describe(context, hit)).collect();
     found.extend(hits.is_empty().then(|| "Nothing in memory matches.".into()));
     found.extend(warnings.iter().map(|warning| format!("[{warning}]")));

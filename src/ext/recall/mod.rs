@@ -26,8 +26,8 @@ use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
 pub use hit::Hit;
-pub use search::{Recall, Recollection};
-pub use whose::Whose;
+pub use search::{Recall, SearchResults};
+pub use whose::Participant;
 
 pub const ROWS: Rows = &[
     &memory_search::TOOL,

@@ -7,7 +7,7 @@ use peacrab::sandbox::Principal;
 use serde_json::{Value, json};
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
-use super::{Hit, Recall, Recollection};
+use super::{Hit, Recall, SearchResults};
 use crate::ext::sessions::browse;
 
 /// Over the sessions that the caller could open, of one agent or of all.
@@ -35,7 +35,7 @@ pub fn sessions(
             recall.read_conversations(&config.home, own, &|key, _| caller.may_see(key));
         }
     }
-    let Recollection { hits, warnings } = recall.finish(wanted as usize, HIT_BYTES);
+    let SearchResults { hits, warnings } = recall.finish(wanted as usize, HIT_BYTES);
     let describe = |hit: &Hit| {
         let mut item = json!(hit);
         (item["key"], item["time"]) = (

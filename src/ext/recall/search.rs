@@ -17,11 +17,11 @@ use super::hit::{Excerpter, Hit};
 use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};
 use super::ranking::{Passage, Ranking, Source};
 use super::scan::{self, LineKind};
-use super::terms::Terms;
+use super::terms::JobChanges;
 use super::{days, notes};
 
 pub struct Recall<'a> {
-    terms: Terms,
+    terms: JobChanges,
     period: Option<Range<Millis>>,
     zone: &'a TimeZone,
     cancel: &'a Cancel,
@@ -33,7 +33,7 @@ pub struct Recall<'a> {
     pub in_view: Option<(&'a Path, Millis)>,
 }
 
-pub struct Recollection {
+pub struct SearchResults {
     pub hits: Vec<Hit>,
     /// What could not be searched properly.
     pub warnings: Vec<String>,
@@ -51,11 +51,11 @@ impl<'a> Recall<'a> {
     pub fn new(query: &str, zone: &'a TimeZone, cancel: &'a Cancel) -> Result<Recall<'a>> {
         let query = text::head(query, 1000).to_lowercase();
         let (days, mut words) = days::named_days(&query, clock::local(clock::now(), zone).date());
-        let mut terms = Terms::of(&words, days.is_some());
+        let mut terms = JobChanges::of(&words, days.is_some());
         // If the query is only a date, that is searched as words too, since a note may mention it.
         if terms.count == 0 && query.contains(|c: char| c.is_ascii_digit()) {
             words = query;
-            terms = Terms::of(&words, true);
+            terms = JobChanges::of(&words, true);
         }
         if terms.count == 0 && days.is_none() {
             return Err(invalid(
@@ -225,7 +225,7 @@ impl<'a> Recall<'a> {
     }
 
     /// Each hit has about `bytes` of text.
-    pub fn finish(mut self, wanted: usize, bytes: usize) -> Recollection {
+    pub fn finish(mut self, wanted: usize, bytes: usize) -> SearchResults {
         let is_whole = self.may_go_on();
         self.ranking.sort();
         let excerpter = Excerpter {
@@ -241,7 +241,7 @@ impl<'a> Recall<'a> {
             });
         let unfinished = (!is_whole)
             .then(|| "The search took too long, and only a part was searched.".to_owned());
-        Recollection {
+        SearchResults {
             hits,
             warnings: unfinished.into_iter().chain(self.misread.clone()).collect(),
         }

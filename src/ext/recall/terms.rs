@@ -17,7 +17,7 @@ pub type TermCounts = [u8; SEARCH_TERMS];
 
 const SIEVE_BITS: u32 = 16;
 
-pub struct Terms {
+pub struct JobChanges {
     /// Each stem, with the number of its term.
     stems: Vec<(String, usize)>,
     pub count: usize,
@@ -43,10 +43,10 @@ fn hash(bytes: u32) -> usize {
     (((bytes << 8) | 0x2020_2000).wrapping_mul(0x9e37_79b1) >> (32 - SIEVE_BITS)) as usize
 }
 
-impl Terms {
+impl JobChanges {
     /// The words of a query in lower case; and for unspaced scripts, each pair of characters and each one.
     /// With `may_be_none`, a query of stop words has no terms.
-    pub fn of(query: &str, may_be_none: bool) -> Terms {
+    pub fn of(query: &str, may_be_none: bool) -> JobChanges {
         let words: Vec<_> = query
             .split(|c| !is_letter(c))
             .filter(|word| !word.is_empty())
@@ -71,7 +71,7 @@ impl Terms {
             .min()
             .unwrap_or(usize::MAX);
         let stride = shortest.saturating_sub(2).clamp(1, 8);
-        let mut terms = Terms {
+        let mut terms = JobChanges {
             stems: Vec::new(),
             count: 0,
             stride,

@@ -8,7 +8,7 @@ use peacrab::sandbox::{Grant, Role, Scope};
 use crate::ext::people::HasDirectory;
 
 #[derive(Clone, PartialEq)]
-pub enum Whose {
+pub enum Participant {
     /// Whoever has the owner's token, and the person in the owner's chat.
     Owner,
     Person(String),
@@ -22,9 +22,9 @@ pub enum Whose {
 /// The sessions of the owner's own front ends. Any other name with a colon is `<channel>:<peer>`.
 const OWNERS_FRONT_ENDS: [&str; 3] = ["web", "cli", "job"];
 
-impl Whose {
+impl Participant {
     /// By a session's name, and its settings at the time.
-    pub fn of(config: &Config, key: &SessionKey, settings: &Settings) -> Whose {
+    pub fn of(config: &Config, key: &SessionKey, settings: &Settings) -> Participant {
         let parts: Vec<&str> = key.name.split(':').collect();
         let owners_session = || {
             config
@@ -33,32 +33,34 @@ impl Whose {
                 .and_then(|chat| config.directory().session_of(&chat).ok())
         };
         match (&settings.person, &parts[..]) {
-            _ if settings.group => Whose::Group(key.clone()),
-            (Some(name), _) => Whose::person(config, name),
-            (_, ["person", name, ..]) => Whose::person(config, name),
-            (_, [prefix, _]) if prefix.starts_with("chat-") => Whose::Token((*prefix).to_owned()),
-            (_, [_]) => Whose::Owner,
-            (_, [front, ..]) if OWNERS_FRONT_ENDS.contains(front) => Whose::Owner,
-            _ if owners_session().is_some_and(|own| own.name == key.name) => Whose::Owner,
-            _ => Whose::Stranger(key.clone()),
+            _ if settings.group => Participant::Group(key.clone()),
+            (Some(name), _) => Participant::person(config, name),
+            (_, ["person", name, ..]) => Participant::person(config, name),
+            (_, [prefix, _]) if prefix.starts_with("chat-") => {
+                Participant::Token((*prefix).to_owned())
+            }
+            (_, [_]) => Participant::Owner,
+            (_, [front, ..]) if OWNERS_FRONT_ENDS.contains(front) => Participant::Owner,
+            _ if owners_session().is_some_and(|own| own.name == key.name) => Participant::Owner,
+            _ => Participant::Stranger(key.clone()),
         }
     }
 
     /// For a run with this grant in the session `key`.
-    pub fn asking(config: &Config, key: &SessionKey, grant: &Grant) -> Whose {
+    pub fn asking(config: &Config, key: &SessionKey, grant: &Grant) -> Participant {
         let settings = Settings {
             group: grant.scope() == Scope::Group,
             person: grant.caller.person().map(str::to_owned),
             ..Settings::default()
         };
-        match Whose::of(config, key, &settings) {
+        match Participant::of(config, key, &settings) {
             // Such as the job of a user in `allowFrom`.
-            Whose::Owner if !grant.caller.is_owner() => Whose::Stranger(key.clone()),
+            Participant::Owner if !grant.caller.is_owner() => Participant::Stranger(key.clone()),
             whose => whose,
         }
     }
 
-    fn person(config: &Config, name: &str) -> Whose {
+    fn person(config: &Config, name: &str) -> Participant {
         let is_owner = |name: &str| {
             config
                 .directory()
@@ -82,9 +84,9 @@ impl Whose {
             }
         };
         if first_owner.as_deref() == Some(name) && is_owner(name) {
-            Whose::Owner
+            Participant::Owner
         } else {
-            Whose::Person(name.to_owned())
+            Participant::Person(name.to_owned())
         }
     }
 }

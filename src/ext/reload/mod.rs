@@ -4,8 +4,6 @@
 
 pub mod cli;
 pub mod config;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

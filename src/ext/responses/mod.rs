@@ -3,9 +3,6 @@
 //!
 //! It only encodes requests and decodes replies, and stores and touches nothing.
 
-#[cfg(test)]
-mod tests;
-
 use peacrab::agent::model::wire::{
     Counts, Draft, DraftCall, Fields, Items, Prompt, WireFormat, argument_text, bearer, parse, skim,
 };

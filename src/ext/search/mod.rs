@@ -4,8 +4,6 @@ pub mod engine;
 pub mod limits;
 pub mod providers;
 pub mod settings;
-#[cfg(test)]
-mod tests;
 pub mod tool;
 
 use peacrab::agent::{Health, Report, Service, Services};

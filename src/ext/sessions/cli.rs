@@ -5,7 +5,7 @@ use std::io::Write;
 use peacrab::agent::transcript::paths;
 use peacrab::agent::{result_line, tool_line};
 use peacrab::base::{Block, Message, Page, Result, SessionKey, clock, invalid, net, text};
-use peacrab::cli::{Args, Exit, Link, load_config, output, print, print_json, remark};
+use peacrab::cli::{Args, Exit, Link, eprint_line, load_config, output, print, print_json};
 use peacrab::limits::PAGE_ITEMS;
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                 })
             };
             if each(json, page, describe)? == 0 && !json {
-                remark("There are no sessions yet.");
+                eprint_line("There are no sessions yet.");
             }
             Ok(Exit::Success)
         }
@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                 |shown| retell(shown, &zone),
             )?;
             for path in paths::earlier(home, &key) {
-                remark(&format!(
+                eprint_line(&format!(
                     "An earlier conversation, ended by /new, is in {}",
                     path.display()
                 ));

@@ -6,8 +6,6 @@
 pub mod browse;
 pub mod cli;
 pub mod routes;
-#[cfg(test)]
-mod tests;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::{Code, Result, disk, invalid, storage, text};
-use peacrab::cli::{Args, Exit, ask, load_config, print, print_json, remark};
+use peacrab::cli::{Args, Exit, ask, eprint_line, load_config, print, print_json};
 use peacrab::sandbox::child;
 use peacrab::sys;
 use serde_json::json;
@@ -44,7 +44,7 @@ fn install(home: &Path, args: &Args, source: &str, temp_dir: &Path) -> Result<Ex
         if io::stdin().is_terminal()
             && !ask("Add it? [y/N]").is_some_and(|answer| answer.to_lowercase().starts_with('y'))
         {
-            remark("Nothing was added.");
+            eprint_line("Nothing was added.");
             return Ok(Exit::Failed);
         }
     }
@@ -70,7 +70,7 @@ fn install(home: &Path, args: &Args, source: &str, temp_dir: &Path) -> Result<Ex
         .flat_map(|skill| &skill.overrides)
         .filter(|path| !path.starts_with(&target))
     {
-        remark(&format!("It takes the place of {}.", other.display()));
+        eprint_line(&format!("It takes the place of {}.", other.display()));
     }
     if args.has("--json") {
         return print_json(&json!({"skill": package, "path": target, "reason": obstacle}));

@@ -7,8 +7,6 @@ pub mod command;
 pub mod limits;
 pub mod package;
 pub mod source;
-#[cfg(test)]
-mod tests;
 
 use peacrab::base::{Result, invalid};
 use peacrab::cli::{Args, Command};

@@ -32,7 +32,7 @@ pub fn status(hub: &Hub) -> Value {
     "runs": {"running": running, "queued": queued, "ok": ok, "error": error, "aborted": aborted},
     "queues": queues,
     "pool": {"size": limits.model_calls, "busy": busy, "waiting": waiting},
-    "cooldowns": services.models.cache.resting().into_iter().map(cooldown).collect::<Vec<_>>(),
+    "cooldowns": services.models.cache.cooldowns().into_iter().map(cooldown).collect::<Vec<_>>(),
 
     "memory": {
         "residentBytes": sys::resident_bytes(), "heldBytes": services.memory.used(),

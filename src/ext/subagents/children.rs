@@ -120,7 +120,7 @@ impl Source for ChildRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let result = &ended.result;
-        let reported = results::patiently(hub, request, || {
+        let reported = results::with_retries(hub, request, || {
             report(hub, &self.reply_to, &self.label, result)
         })?;
         results::log_failure(result, &reported);

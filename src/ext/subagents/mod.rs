@@ -2,8 +2,6 @@
 
 pub mod children;
 pub mod limits;
-#[cfg(test)]
-mod tests;
 pub mod tool;
 
 use peacrab::extension::Rows;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ext::channels::{
-    Arrival, Displayed, InboundFile, MediaKind, items_in, replying_to, text_in,
+    InboundFile, InboundMessage, MediaKind, MessageContent, items_in, replying_to, text_in,
 };
 
 /// What people send and we cannot read. A message with none of these and nothing to show is the
@@ -43,12 +43,12 @@ pub fn replied_to(message: &Value) -> Option<&Value> {
 }
 
 /// One message, or an album's, each with its words.
-pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
-    let mut arrival = Arrival::default();
+pub fn arrival(messages: &[(&Value, String)], me: &Value) -> InboundMessage {
+    let mut arrival = InboundMessage::default();
     arrival
         .quoted
         .extend(messages.iter().find_map(|(message, _)| quoted(message, me)));
-    let mut whole = Displayed::default();
+    let mut whole = MessageContent::default();
     for (message, words) in messages {
         let part = shown(message, words);
         whole.add_line(&part.text);
@@ -66,7 +66,7 @@ pub fn arrival(messages: &[(&Value, String)], me: &Value) -> Arrival {
     arrival
 }
 
-fn quoted(message: &Value, me: &Value) -> Option<(String, Displayed)> {
+fn quoted(message: &Value, me: &Value) -> Option<(String, MessageContent)> {
     let replied = replied_to(message).or(message.get("external_reply"))?;
     // The sender may have picked out a part.
     let words = message["quote"]["text"]
@@ -95,8 +95,8 @@ fn author(origin: &Value) -> &str {
         .unwrap_or("someone")
 }
 
-pub fn shown(message: &Value, words: &str) -> Displayed {
-    let mut shown = Displayed::text(words);
+pub fn shown(message: &Value, words: &str) -> MessageContent {
+    let mut shown = MessageContent::text(words);
     for url in entities_of(message).filter_map(|entity| entity["url"].as_str()) {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }

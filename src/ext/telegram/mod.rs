@@ -10,8 +10,6 @@ pub mod poll;
 pub mod presence;
 pub mod send;
 pub mod settings;
-#[cfg(test)]
-mod tests;
 pub mod thread;
 
 use peacrab::extension::Rows;

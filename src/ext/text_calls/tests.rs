@@ -13,7 +13,7 @@ struct Reading {
     reasoning: String,
     calls: Vec<(String, Value)>,
     bad_reply: Option<BadReply>,
-    hushed: bool,
+    silenced: bool,
 }
 
 fn filter() -> Filter {
@@ -30,7 +30,7 @@ fn read<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Reading {
         reasoning: filter.reasoning,
         calls: calls.map(|call| (call.name, call.arguments)).collect(),
         bad_reply: filter.bad_reply,
-        hushed: filter.hushed,
+        silenced: filter.silenced,
     }
 }
 

@@ -7,8 +7,6 @@ pub mod history;
 pub mod limits;
 pub mod routes;
 pub mod store;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

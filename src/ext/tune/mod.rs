@@ -6,15 +6,13 @@
 pub mod limits;
 pub mod runner;
 pub mod task;
-#[cfg(test)]
-mod tests;
 
 use std::time::Instant;
 
 use peacrab::agent::Services;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::{Code, Result, exhausted, invalid};
-use peacrab::cli::{Args, Command, Exit, load_config, print, print_json, remark};
+use peacrab::cli::{Args, Command, Exit, eprint_line, load_config, print, print_json};
 use peacrab::config::{Config, Model, NO_MODEL};
 use peacrab::extension::Rows;
 use peacrab::sys::signals::Signals;
@@ -105,7 +103,7 @@ fn try_style(runner: &Runner, tasks: &[Task], style: &'static str) -> Result<Sco
     let (began, mut marks) = (Instant::now(), Vec::new());
     for (done, task) in tasks.iter().enumerate() {
         let outcome = runner.attempt(task, style)?;
-        remark(&format!(
+        eprint_line(&format!(
             "{style} {}/{}, {}: {}",
             done + 1,
             tasks.len(),

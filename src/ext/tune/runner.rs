@@ -8,7 +8,7 @@ use peacrab::agent::Hub;
 use peacrab::base::{Code, Event, Result, RunResult, disk};
 use peacrab::cli::Link;
 use peacrab::config::{Config, Holder, Model, home};
-use peacrab::sandbox::{ExecMode, Network, WorkspaceScope, child, sandbox};
+use peacrab::sandbox::{ExecMode, Network, WorkspaceScope, child, confinement};
 use peacrab::sys;
 use peacrab::sys::signals::Signals;
 use serde_json::{Value, json};
@@ -37,7 +37,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn attempt(&self, task: &Task, style: &str) -> Result<Outcome> {
-        if task.needs_shell && sandbox::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
+        if task.needs_shell && confinement::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
             return Ok(Outcome::Skipped);
         }
         let home = self.folder.join("home");

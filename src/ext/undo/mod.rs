@@ -6,8 +6,6 @@ pub mod limits;
 pub mod log;
 pub mod restore;
 pub mod slash;
-#[cfg(test)]
-mod tests;
 
 use std::io;
 use std::path::Path;

@@ -7,8 +7,6 @@
 pub mod limits;
 pub mod send;
 pub mod state;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

@@ -22,7 +22,11 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         return;
     };
     let (cache, model) = (&services.models.cache, &model);
-    if cache.resting().iter().any(|(name, _)| *name == model.name) {
+    if cache
+        .cooldowns()
+        .iter()
+        .any(|(name, _)| *name == model.name)
+    {
         return;
     }
     let Ok(prefix) = build_prefix(services, config, warm_up) else {
@@ -49,7 +53,7 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         Err(model::CallError::Failed(failures)) => {
             log::info!("{} was not warmed up: {}", model.name, failures.cause());
             // The model's server may only be slower to start than ours, so the failure must start no cooldown.
-            cache.rest(model, None);
+            cache.set_cooldown(model, None);
         }
         Err(model::CallError::Halted(_)) => {}
     }
@@ -113,7 +117,7 @@ impl Requester for PrefixRequest<'_> {
         })
     }
 
-    fn hear(&mut self, _: Piece) {}
+    fn on_piece(&mut self, _: Piece) {}
 
     fn judge(&mut self, _: &Model, _: Reply, _: Usage) -> Result<(), ModelError> {
         Ok(())

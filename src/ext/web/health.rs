@@ -7,7 +7,7 @@ use peacrab::base::{Cancel, Code, Result, lock, mask, text};
 use peacrab::config::{Agent, Config};
 use peacrab::http::Response;
 use peacrab::limits::TEXT_FILE_BYTES;
-use peacrab::sandbox::{CommandSpec, ExecMode, Stderr, child, sandbox};
+use peacrab::sandbox::{CommandSpec, ExecMode, Stderr, child, confinement};
 use peacrab::sys::{self, landlock};
 use serde_json::{Value, json};
 
@@ -94,8 +94,8 @@ fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
 }
 
 fn confinement(id: &str, agent: &Agent) -> Diagnosis {
-    let way_out = sandbox::way_out(sys::is_root(), landlock::version());
-    match (agent.exec, sandbox::effective(agent.exec), way_out) {
+    let way_out = confinement::way_out(sys::is_root(), landlock::version());
+    match (agent.exec, confinement::effective(agent.exec), way_out) {
         (ExecMode::Sandbox, ExecMode::Sandbox, None) => {
             healthy("The kernel confines commands to the workspace.")
         }
@@ -105,7 +105,7 @@ fn confinement(id: &str, agent: &Agent) -> Diagnosis {
         (ExecMode::Sandbox, ..) => unhealthy(
             "warning",
             "Commands cannot be confined here.",
-            sandbox::NO_LANDLOCK,
+            confinement::NO_LANDLOCK,
         ),
         (ExecMode::Full, ..) => unhealthy(
             "warning",

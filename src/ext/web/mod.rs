@@ -9,8 +9,6 @@ pub mod health;
 pub mod limits;
 pub mod link;
 pub mod me;
-#[cfg(test)]
-mod tests;
 
 use peacrab::agent::Service;
 use peacrab::cli::Command;

@@ -52,7 +52,7 @@ pub fn receive(hub: &Arc<Hub>, name: &str, call: &HttpRequest) -> Result<Respons
     if let Err(error) = &accepted
         && hub
             .services()
-            .is_news(&format!("webhook {name} {}", config.today()))
+            .is_first_report(&format!("webhook {name} {}", config.today()))
     {
         hub.tell_owner(&format!("The webhook {name} has refused a call. {error}"));
     }

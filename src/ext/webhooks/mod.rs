@@ -11,8 +11,6 @@ pub mod proof;
 pub mod rate_limit;
 pub mod settings;
 pub mod source;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

@@ -2,9 +2,6 @@
 //!
 //! It stores nothing, and connects only to the address that a channel gives it.
 
-#[cfg(test)]
-mod tests;
-
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

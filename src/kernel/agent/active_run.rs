@@ -58,7 +58,7 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
 
     /// `None` if the process is leaving.
     pub fn run(&mut self) -> Option<Ended> {
-        let (handle, mut backoff) = (self.handle, Backoff::new());
+        let (handle, mut backoff) = (self.handle, Backoff::default());
         loop {
             let ended = self.run_once()?;
             let lacks_room = ended
@@ -73,7 +73,7 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
                 .worker
                 .hub
                 .services()
-                .is_news(&format!("room {}", handle.id))
+                .is_first_report(&format!("room {}", handle.id))
             {
                 log::warn!("run {} waits for room. {}", handle.id, ended.result.text);
             }
@@ -109,7 +109,7 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
             (status, None) => RunResult::new(id, session, status, ""),
         };
         if let Ok(request) = self.worker.hub.queue.journal.request(id) {
-            self.worker.hub.remember(&request, &result);
+            self.worker.hub.add_to_timeline(&request, &result);
         }
         Some(result.into())
     }
@@ -283,17 +283,17 @@ impl Host for ActiveRun<'_, '_> {
         Some((next.id.clone(), request))
     }
 
-    fn turn_away(&mut self, id: &str, request: &Request, error: Error) {
+    fn reject(&mut self, id: &str, request: &Request, error: Error) {
         let Some(handle) = self.joined.pop_if(|last| last.id == id) else {
             return;
         };
         let result = RunResult::failed(id, &handle.session, error);
         let _ = source::deliver(self.worker.hub, request, &result.clone().into());
-        self.worker.hub.remember(request, &result);
+        self.worker.hub.add_to_timeline(request, &result);
         self.worker.hub.queue.conclude(vec![(handle, result)]);
     }
 
-    fn under_way(&mut self) {
+    fn mark_started(&mut self) {
         self.baseline = length(&self.path);
         let _ = self.worker.hub.queue.journal.started(
             &self.handle.id,
@@ -302,9 +302,9 @@ impl Host for ActiveRun<'_, '_> {
         );
     }
 
-    fn stood_still(&mut self, length: u64) {
+    fn note_no_progress(&mut self, length: u64) {
         if length == self.baseline {
-            self.under_way();
+            self.mark_started();
         }
     }
 

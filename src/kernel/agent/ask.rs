@@ -31,7 +31,7 @@ pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
     let mut round = Round {
         run,
         plan,
-        asked: Asked::default(),
+        asked: RoundState::default(),
     };
     let answer = model::complete(order, &mut line, &mut round);
     plan.models = line;
@@ -41,12 +41,12 @@ pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
 struct Round<'a, 'run> {
     run: &'a mut Run<'run>,
     plan: &'a mut Plan,
-    asked: Asked,
+    asked: RoundState,
 }
 
 /// What the current model was last asked, and how its next request must differ.
 #[derive(Default)]
-struct Asked {
+struct RoundState {
     model: String,
     window: usize,
     /// Our guesses at the tokens of the prompt's prefix, and of the whole request.
@@ -73,9 +73,9 @@ impl Requester for Round<'_, '_> {
     fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<ModelRequest, AttemptError> {
         let Round { run, plan, asked } = self;
         if asked.model != model.name {
-            *asked = Asked {
+            *asked = RoundState {
                 model: model.name.clone(),
-                ..Asked::default()
+                ..RoundState::default()
             };
         }
         if let Some(bad_reply) = asked.bad_reply.take() {
@@ -132,9 +132,9 @@ impl Requester for Round<'_, '_> {
         })
     }
 
-    fn hear(&mut self, piece: Piece) {
+    fn on_piece(&mut self, piece: Piece) {
         if let Some((_, codec)) = &mut self.asked.codec {
-            self.run.stream.take(codec.hear(piece));
+            self.run.stream.take(codec.on_piece(piece));
         }
         self.run.count_memory();
     }
@@ -191,11 +191,11 @@ impl Requester for Round<'_, '_> {
             problem: mask(&failure.message),
             usage: std::mem::take(&mut self.asked.usage),
         };
-        self.run.remark(attempt.body());
+        self.run.store_for_people(attempt.body());
         self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
     }
 
-    fn lighten(&mut self, model: &Model, failure: &ModelError) -> Result<bool, Halt> {
+    fn shrink_request(&mut self, model: &Model, failure: &ModelError) -> Result<bool, Halt> {
         let Round { run, asked, .. } = self;
         let Class::Overflow { window, prompt } = failure.class else {
             let message = format!(
@@ -249,7 +249,7 @@ fn filter(run: &Run, plan: &Plan) -> Filter {
 /// Puts together the message to store, from the filtered text and the calls that may run.
 fn assemble(
     run: &mut Run,
-    asked: &mut Asked,
+    asked: &mut RoundState,
     mut reply: Reply,
     mut message: Assistant,
 ) -> Result<Answer, ModelError> {
@@ -278,7 +278,7 @@ fn assemble(
     };
     calls.retain(|_| !cut && !run.progress.closing);
     let reasoned = !reply.thinking.is_empty() || !said.thought.is_empty();
-    if said.text.is_empty() && calls.is_empty() && !lost_call && (cut || !said.hushed) {
+    if said.text.is_empty() && calls.is_empty() && !lost_call && (cut || !said.silenced) {
         return Err(Class::Empty.failure(match (cut, reasoned) {
             (true, _) => "it reached its output limit before saying anything; raise maxOutputTokens or the window",
             (false, true) => "it gave only reasoning, and no reply",
@@ -292,7 +292,7 @@ fn assemble(
         );
         run.events.notice(Notice::Warning, warning);
     }
-    message.silent = said.hushed && said.text.is_empty();
+    message.silent = said.silenced && said.text.is_empty();
     message.stop_reason = match () {
         _ if cut => StopReason::Length,
         _ if calls.is_empty() => StopReason::Stop,

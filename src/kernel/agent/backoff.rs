@@ -12,14 +12,16 @@ pub struct Backoff {
     pause: Duration,
 }
 
-impl Backoff {
-    pub fn new() -> Backoff {
+impl Default for Backoff {
+    fn default() -> Backoff {
         Backoff {
             since: Instant::now(),
             pause: Duration::from_millis(100),
         }
     }
+}
 
+impl Backoff {
     /// Pauses, and returns whether to try again. The waiting must not keep `session` from being
     /// stopped or deleted, since that is how room is made.
     pub fn wait(&mut self, hub: &Hub, session: &SessionKey, cancel: &Cancel) -> Result<bool, Stop> {

@@ -18,7 +18,7 @@ pub struct Filter {
     /// The text that the caller has taken so far has turned out to be reasoning.
     pub withdrawn: bool,
     /// A silent token or tag was seen.
-    pub hushed: bool,
+    pub silenced: bool,
     pub bad_reply: Option<BadReply>,
     markers: Vec<Marker>,
     tools: Vec<String>,
@@ -81,7 +81,7 @@ impl Default for Filter {
             text: String::new(),
             reasoning: String::new(),
             withdrawn: false,
-            hushed: false,
+            silenced: false,
             bad_reply: None,
             markers: markers::of_text(),
             tools: Vec::new(),
@@ -126,7 +126,7 @@ impl Filter {
                 Mode::Calls { bare } => calls = self.read_calls(&held, bare),
             }
         }
-        self.hushed |= self.passed.last_line.finish(&mut self.text);
+        self.silenced |= self.passed.last_line.finish(&mut self.text);
         calls
     }
 
@@ -228,7 +228,7 @@ impl Filter {
         // Half of the false starts are kept for marks, where giving up fails the attempt.
         let reads_bare = self.false_starts < FALSE_STARTS / 2;
         match marker.role {
-            MarkerRole::Hush | MarkerRole::HushedSpan | MarkerRole::Call => true,
+            MarkerRole::Silence | MarkerRole::SilentSpan | MarkerRole::Call => true,
             // Special tokens are in no document, so they need no line of their own.
             MarkerRole::Thought(_) | MarkerRole::Answer(_) if marker.text.starts_with("<|") => {
                 !passed.is_mid_sentence()
@@ -257,13 +257,13 @@ impl Filter {
                 self.mode = Mode::Stamp;
                 return;
             }
-            MarkerRole::HushedSpan if !self.never_closed => Mode::Silent,
+            MarkerRole::SilentSpan if !self.never_closed => Mode::Silent,
             MarkerRole::Thought(end) => Mode::Thinking(end),
             MarkerRole::Echo | MarkerRole::TurnEnd => Mode::Over,
             _ => Mode::Text,
         };
         match role {
-            MarkerRole::Hush | MarkerRole::HushedSpan => self.hushed = true,
+            MarkerRole::Silence | MarkerRole::SilentSpan => self.silenced = true,
             MarkerRole::Echo => self.bad_reply = Some(BadReply::Echo),
             MarkerRole::ThoughtEnd if !self.thought_ended && self.was_opened_in_text() => {
                 self.is_about_tags = true;
@@ -293,7 +293,7 @@ impl Filter {
     fn withdraw(&mut self) {
         self.reasoning.push_str(&take(&mut self.passed).all);
         self.text.clear();
-        (self.withdrawn, self.thought_ended, self.hushed) = (true, true, false);
+        (self.withdrawn, self.thought_ended, self.silenced) = (true, true, false);
     }
 
     fn parse<'a>(&self, held: &'a str, bare: bool) -> TextCalls<'a> {

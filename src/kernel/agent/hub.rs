@@ -16,7 +16,7 @@ use crate::config::{Config, home};
 use crate::extension::State;
 use crate::limits::{DAMAGE_REPORTS, DELETE_WAIT};
 use crate::queue::{Journal, Queue, Request, RunHandle, Work};
-use crate::sandbox::{child, sandbox};
+use crate::sandbox::{child, confinement};
 
 pub struct Hub {
     config: Mutex<Arc<Config>>,
@@ -122,7 +122,7 @@ impl Hub {
 
     /// Has the worker put on the timeline what was sent and never reached a model.
     /// Best effort: the message is missing from the timeline if this fails.
-    pub(super) fn remember(self: &Arc<Hub>, request: &Request, result: &RunResult) {
+    pub(super) fn add_to_timeline(self: &Arc<Hub>, request: &Request, result: &RunResult) {
         let is_kept = request.options().always_stored
             || path_of(&self.config().home, &request.session).exists();
         let timeline_item = request.as_timeline_item(
@@ -149,7 +149,7 @@ impl Hub {
         if unstarted && handle.claim() {
             let result = RunResult::new(&handle.id, &handle.session, Status::Aborted, "");
             if let Ok(request) = self.queue.journal.request(&handle.id) {
-                self.remember(&request, &result);
+                self.add_to_timeline(&request, &result);
             }
             self.queue.conclude(vec![(Arc::clone(handle), result)]);
         } else if let Some(host) = handle.host.get()
@@ -202,7 +202,7 @@ impl Hub {
         self.services.toolbox.store.sweep();
         service::services().for_each(|service| service.tidy(self));
         if self.queue.all_open().is_empty() && !self.has_commands() {
-            sandbox::sweep(&self.config().home);
+            confinement::sweep(&self.config().home);
         }
         self.resume();
         let _ = self.queue.journal.flush();

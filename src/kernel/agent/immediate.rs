@@ -28,7 +28,7 @@ pub fn give(
     result.run_id = handle.id.clone();
     let _ = source::deliver(hub, request, &result.clone().into());
     if !result.dropped {
-        hub.remember(request, &result);
+        hub.add_to_timeline(request, &result);
     }
     hub.queue.conclude(vec![(Arc::clone(&handle), result)]);
     handle

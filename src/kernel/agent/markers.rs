@@ -10,8 +10,8 @@ use crate::limits::MARK_BYTES;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum MarkerRole {
-    Hush,
-    HushedSpan,
+    Silence,
+    SilentSpan,
     /// Reasoning follows, up to this mark.
     Thought(&'static str),
     /// All before it was reasoning, which the chat template opened in the prompt.
@@ -120,9 +120,9 @@ const ECHOES: &[&str] = &[
 /// Those that count in any message.
 pub fn of_text() -> Vec<Marker> {
     let mut markers = vec![
-        Marker::new("<silent>", MarkerRole::HushedSpan),
-        Marker::new("<silent/>", MarkerRole::Hush),
-        Marker::new("<silent />", MarkerRole::Hush),
+        Marker::new("<silent>", MarkerRole::SilentSpan),
+        Marker::new("<silent/>", MarkerRole::Silence),
+        Marker::new("<silent />", MarkerRole::Silence),
     ];
     // Before the ends of thoughts, since `<|end|>` also ends an answer.
     markers.extend(

@@ -12,7 +12,7 @@ use super::{calls, model, noted};
 use crate::base::{Assistant, Block, Code, Error, Halt, Message, Notice, User, clock, text_of};
 use crate::config::{Model, NO_MODEL};
 use crate::queue::{Quote, Request, Work};
-use crate::sandbox::{ExecMode, Scope, sandbox};
+use crate::sandbox::{ExecMode, Scope, confinement};
 
 /// Brings a resumed run to where it was.
 pub fn replay(run: &mut Run, steps: &Steps) {
@@ -68,9 +68,9 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     )?;
     let tools = ToolSet::new(run.config, &grant, run.agent, services, run.cancel)?;
     if run.agent.exec == ExecMode::Sandbox
-        && sandbox::effective(run.agent.exec) != ExecMode::Sandbox
+        && confinement::effective(run.agent.exec) != ExecMode::Sandbox
     {
-        run.warn_of_setup(sandbox::NO_LANDLOCK);
+        run.warn_of_setup(confinement::NO_LANDLOCK);
     }
     let models = models(run)?;
     Ok(Plan {
@@ -111,7 +111,7 @@ fn models(run: &Run) -> Result<Vec<Arc<Model>>, Error> {
             models.push(Arc::new(fallback));
         }
     }
-    let cooldowns = run.services.models.cache.resting();
+    let cooldowns = run.services.models.cache.cooldowns();
     let (cooling, ready): (Vec<_>, Vec<_>) = models
         .into_iter()
         .partition(|m| cooldowns.iter().any(|(name, _)| *name == m.name));
@@ -145,7 +145,7 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
         store_message(run, run.id, request, content)?;
         admit_joining(run, plan, true)?;
     }
-    run.host.under_way();
+    run.host.mark_started();
     Ok(true)
 }
 
@@ -154,7 +154,7 @@ pub fn admit_joining(run: &mut Run, plan: &Plan, at_start: bool) -> Result<(), H
         match content_of(run, plan, &request, request.text.clone()) {
             Ok(content) => store_message(run, &id, &request, content)?,
             // What is wrong with one message is no reason to end the run that it meant to join.
-            Err(Halt::Failed(error)) => run.host.turn_away(&id, &request, error),
+            Err(Halt::Failed(error)) => run.host.reject(&id, &request, error),
             Err(stopped) => return Err(stopped),
         }
     }

@@ -20,11 +20,11 @@ pub trait Host {
     /// The next waiting message that is to join this run, with its own run's id.
     fn joining(&mut self, at_start: bool) -> Option<(String, Request)>;
     /// A message that `joining` gave cannot be taken after all. It ends alone, with this error.
-    fn turn_away(&mut self, id: &str, request: &Request, error: Error);
+    fn reject(&mut self, id: &str, request: &Request, error: Error);
     /// The run's opening is stored; whatever is stored from now on is progress.
-    fn under_way(&mut self);
+    fn mark_started(&mut self);
     /// What has been stored since the transcript had `length` bytes is no progress.
-    fn stood_still(&mut self, length: u64);
+    fn note_no_progress(&mut self, length: u64);
     /// The size of the history and the reply now held in memory.
     fn holding(&mut self, bytes: usize);
 }
@@ -143,15 +143,15 @@ impl<'a> Run<'a> {
     }
 
     pub fn tell_owner_once(&self, topic: &str, message: &str) {
-        if self.services.is_news(topic) {
+        if self.services.is_first_report(topic) {
             self.hub.tell_owner(message);
         }
     }
     /// Stores what only people read. If that fails, the next step will say why.
-    pub fn remark(&mut self, body: EntryBody) {
+    pub fn store_for_people(&mut self, body: EntryBody) {
         let length = self.transcript.length();
         if self.progress.begun && self.transcript.append(body).is_ok() {
-            self.host.stood_still(length);
+            self.host.note_no_progress(length);
         }
     }
 
@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
     pub fn store_notices(&mut self) {
         if self.progress.begun {
             for (kind, message) in self.events.take_unstored() {
-                self.remark(StoredNotice { kind, message }.body());
+                self.store_for_people(StoredNotice { kind, message }.body());
             }
         }
     }
@@ -193,11 +193,13 @@ impl<'a> Run<'a> {
     pub fn warn_of_setup(&self, warning: &str) {
         // The owner is not told of what such a run meets, so it does not count as reported to them.
         let is_one_shot = self.request.options().one_shot;
-        let is_news = self.services.is_news(&format!("{is_one_shot} {warning}"));
-        if is_news && !is_one_shot {
+        let is_first_report = self
+            .services
+            .is_first_report(&format!("{is_one_shot} {warning}"));
+        if is_first_report && !is_one_shot {
             self.hub.tell_owner(warning);
         }
-        if is_news || self.transcript.history.items.len() <= 1 {
+        if is_first_report || self.transcript.history.items.len() <= 1 {
             self.events.notice(Notice::Warning, warning);
         }
     }

@@ -42,7 +42,7 @@ impl Services {
     }
 
     /// True the first time that it is asked about `topic`, so that a standing problem is reported once.
-    pub fn is_news(&self, topic: &str) -> bool {
+    pub fn is_first_report(&self, topic: &str) -> bool {
         let mut said = lock(&self.said);
         if said.len() > KNOWN_PROBLEMS {
             said.clear();

@@ -24,7 +24,7 @@ pub struct Stream<'a> {
 pub struct FilteredReply {
     pub text: String,
     pub thought: String,
-    pub hushed: bool,
+    pub silenced: bool,
     pub written_calls: Vec<Call>,
     /// It was cut off inside a written call.
     pub cut_in_call: bool,
@@ -79,7 +79,7 @@ impl<'a> Stream<'a> {
         FilteredReply {
             text,
             thought,
-            hushed: self.filter.hushed,
+            silenced: self.filter.silenced,
             written_calls,
             cut_in_call: self.filter.is_in_call(),
             bad_reply: self.filter.bad_reply,

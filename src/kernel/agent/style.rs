@@ -20,7 +20,7 @@ pub trait ToolStyle: Sync {
     fn may_suit(&self, model: &Model) -> bool;
 
     /// Whether `auto` chooses it, by what the server has said.
-    fn suits(&self, told: &ModelInfo) -> bool;
+    fn suits(&self, info: &ModelInfo) -> bool;
 
     /// Whether a model in this style can be given a report, and tools to act on it.
     fn acts_on_reports(&self) -> bool;
@@ -65,7 +65,7 @@ pub trait Codec {
     }
 
     /// What of a piece is for the user.
-    fn hear(&mut self, piece: Piece) -> Piece {
+    fn on_piece(&mut self, piece: Piece) -> Piece {
         piece
     }
 
@@ -87,6 +87,6 @@ pub fn styles() -> impl Iterator<Item = &'static dyn ToolStyle> {
 pub fn of(known: &ModelCache, model: &Model) -> Option<&'static dyn ToolStyle> {
     styles().find(|style| match &model.tool_style {
         Some(name) => name == style.name(),
-        None => style.may_suit(model) && style.suits(&known.told(model)),
+        None => style.may_suit(model) && style.suits(&known.info(model)),
     })
 }

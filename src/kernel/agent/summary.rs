@@ -105,7 +105,7 @@ impl Requester for Summariser<'_, '_> {
         })
     }
 
-    fn hear(&mut self, piece: Piece) {
+    fn on_piece(&mut self, piece: Piece) {
         if let Piece::Text(text) = piece {
             self.filter.push(&text);
         }

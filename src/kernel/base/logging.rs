@@ -20,7 +20,7 @@ pub fn dropped() -> u64 {
 
 /// Takes one line with each write.
 #[derive(Default)]
-struct Impatient {
+struct NonBlocking {
     /// How many of the dropped lines the log has told of.
     told: u64,
 }
@@ -30,7 +30,7 @@ fn try_write(line: &[u8]) -> bool {
         .all(|piece| sys::writable(io::stderr()) && io::stderr().write_all(piece).is_ok())
 }
 
-impl Write for Impatient {
+impl Write for NonBlocking {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let untold = dropped() - self.told;
         if untold > 0 {
@@ -72,7 +72,7 @@ pub fn start(level: LevelFilter) {
             record.level()
         )
     });
-    logger.target(env_logger::Target::Pipe(Box::<Impatient>::default()));
+    logger.target(env_logger::Target::Pipe(Box::<NonBlocking>::default()));
     let _ = logger.try_init();
     // The usual hook would wait for a reader, and mask nothing.
     std::panic::set_hook(Box::new(|panic| log::error!("{panic}")));

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::args::Args;
 use super::command::Command;
 use super::link::Link;
-use super::output::{Exit, remark};
+use super::output::{Exit, eprint_line};
 use super::watch;
 use crate::base::{Code, Result, disk, exhausted, invalid, store, text};
 use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
@@ -104,7 +104,7 @@ pub fn piped_text(otherwise: &str) -> Result<String> {
             let piped = text::decode(&bytes);
             piped
                 .warning("Standard input")
-                .inspect(|warning| remark(warning));
+                .inspect(|warning| eprint_line(warning));
             Ok(piped.text)
         }
         Ok((_, true)) => Err(Code::TooLarge

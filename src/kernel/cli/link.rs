@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, bounded};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::output::{load_config, remark};
+use super::output::{eprint_line, load_config};
 use crate::agent::{Hub, service};
 use crate::base::{Code, Error, Event, Numbered, Result, exhausted, net, spawn};
 use crate::config::{Holder, Lock, home};
@@ -38,7 +38,7 @@ impl Link {
         let holder = home::claim(home, |pause| {
             waited += pause;
             if waited == Duration::from_secs(2) {
-                remark("Waiting for another peacrab command to finish.");
+                eprint_line("Waiting for another peacrab command to finish.");
             }
             match signals {
                 Some(signals) => interrupted = signals.wait(pause),

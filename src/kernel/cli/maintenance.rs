@@ -50,7 +50,7 @@ impl<'a> Maintenance<'a> {
         let services = self.hub.services();
         match self.lock.publish(self.address) {
             Ok(()) => services.forget("unpublished"),
-            Err(cause) if services.is_news("unpublished") => {
+            Err(cause) if services.is_first_report("unpublished") => {
                 log::warn!("other commands will not find this server for now: {cause}")
             }
             Err(_) => {}

@@ -24,7 +24,7 @@ use crate::sys;
 pub use args::Args;
 pub use command::Command;
 pub use link::{Link, running_server};
-pub use output::{Exit, ask, load_config, print, print_json, remark, word};
+pub use output::{Exit, ask, eprint_line, load_config, print, print_json, word};
 pub use serve::prepare_agents;
 
 /// The whole program: the kernel with these extensions.
@@ -38,7 +38,7 @@ pub fn main(extensions: &[Extension]) -> ExitCode {
     match Args::parse().and_then(|args| run(&args)) {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
-            remark(&error.message);
+            eprint_line(&error.message);
             let usage = matches!(
                 error.code,
                 Code::InvalidRequest | Code::UnknownAgent | Code::AgentUnavailable | Code::TooLarge

@@ -46,7 +46,7 @@ pub fn written(outcome: io::Result<()>) -> Result<Exit> {
 }
 
 /// A line on standard error.
-pub fn remark(line: &str) {
+pub fn eprint_line(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", text::printable(line));
 }
 
@@ -68,6 +68,9 @@ pub fn ask(question: &str) -> Option<String> {
 /// The home's config. If its file may have been misread, standard error says so.
 pub fn load_config(home: &Path) -> Result<Config> {
     let config = Config::load(home)?;
-    config.warning.as_deref().inspect(|warning| remark(warning));
+    config
+        .warning
+        .as_deref()
+        .inspect(|warning| eprint_line(warning));
     Ok(config)
 }

@@ -28,7 +28,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn new() -> Screen {
+    pub(crate) fn new() -> Screen {
         let animated =
             io::stderr().is_terminal() && env::variable("TERM").is_none_or(|term| term != "dumb");
         let coloured = animated && env::variable("NO_COLOR").is_none();

@@ -14,7 +14,7 @@ use crate::base::{Code, Result, disk, exhausted, invalid, reserve};
 use crate::config::{Holder, home};
 use crate::http::{HttpApp, Server};
 use crate::limits::HOME_CHECK_EVERY;
-use crate::sandbox::{ExecMode, WorkspaceScope, sandbox};
+use crate::sandbox::{ExecMode, WorkspaceScope, confinement};
 use crate::sys::signals::{Signal, Signals};
 use crate::sys::{self, landlock};
 
@@ -125,7 +125,7 @@ pub fn prepare_agents(hub: &Hub) {
         .values()
         .any(|agent| agent.enabled.0 && agent.exec == ExecMode::Sandbox)
     {
-        sandbox::way_out(sys::is_root(), landlock::version())
+        confinement::way_out(sys::is_root(), landlock::version())
             .inspect(|warning| log::warn!("{warning}"));
     }
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
@@ -134,8 +134,8 @@ pub fn prepare_agents(hub: &Hub) {
                 "the agent {id} has no model; run `peacrab init`, or set agents.{id}.model or PEACRAB_MODEL"
             );
         }
-        if agent.exec == ExecMode::Sandbox && sandbox::effective(agent.exec) != agent.exec {
-            log::warn!("{}", sandbox::NO_LANDLOCK);
+        if agent.exec == ExecMode::Sandbox && confinement::effective(agent.exec) != agent.exec {
+            log::warn!("{}", confinement::NO_LANDLOCK);
         }
         match hub
             .services()

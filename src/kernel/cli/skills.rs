@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::command::Command;
-use super::output::{Exit, load_config, print, print_json, remark};
+use super::output::{Exit, eprint_line, load_config, print, print_json};
 use crate::agent::workspace::{Workspace, stray_entries};
 use crate::base::{Result, invalid};
 
@@ -31,7 +31,7 @@ fn run(args: &Args) -> Result<Exit> {
     let skills = Workspace::load(&config, args.agent(), true)?.skills;
     stray_entries(&config)
         .iter()
-        .for_each(|warning| remark(warning));
+        .for_each(|warning| eprint_line(warning));
     if args.has("--json") {
         return print_json(&skills);
     }

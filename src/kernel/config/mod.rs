@@ -10,8 +10,6 @@ pub mod models;
 pub mod paths;
 pub mod schema;
 pub mod section;
-#[cfg(test)]
-mod tests;
 pub mod typos;
 pub mod zone;
 

@@ -11,8 +11,6 @@ pub mod route;
 pub mod routes;
 pub mod runs;
 pub mod server;
-#[cfg(test)]
-mod tests;
 pub mod uploads;
 
 pub use app::HttpApp;

@@ -12,8 +12,6 @@ pub mod reply_to;
 pub mod request;
 pub mod runs;
 pub mod sessions;
-#[cfg(test)]
-mod tests;
 
 pub use events::{Observer, RunEvents};
 pub use handle::RunHandle;

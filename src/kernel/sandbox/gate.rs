@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use super::child::{self, ChildExit, Stderr};
 use super::command::CommandSpec;
+use super::confinement::{self, Sandbox};
 use super::grant::Grant;
 use super::handle::SupervisorHandle;
 use super::network::Network;
 use super::path_policy::{Found, PathPolicy};
 use super::policy::{Authority, ExecMode, Restrictions, Right};
-use super::sandbox::{self, Sandbox};
 use super::secrets;
 use super::supervisor::SupervisorMode;
 use super::web::WebAccess;
@@ -122,7 +122,7 @@ impl<'a> Gate<'a> {
             return Err(Denial::MaskInCommand);
         }
         let is_listed = self.allow_commands.iter().any(|own| own.trim() == command);
-        match sandbox::effective(self.restrictions.exec) {
+        match confinement::effective(self.restrictions.exec) {
             ExecMode::Off => Err(Denial::NoRight),
             ExecMode::Full => Ok(Place::Workspace),
             ExecMode::Sandbox if !elevated => Ok(Place::Sandbox),

@@ -3,6 +3,7 @@
 
 pub mod child;
 pub mod command;
+pub mod confinement;
 pub mod filtered_workspace;
 pub mod gate;
 pub mod grant;
@@ -15,8 +16,6 @@ pub mod path_rules;
 pub mod policy;
 pub mod principal;
 pub mod procfs;
-#[expect(clippy::module_inception, reason = "it holds the type `Sandbox`")]
-pub mod sandbox;
 pub mod secrets;
 pub mod supervisor;
 #[cfg(test)]
@@ -26,6 +25,7 @@ pub mod workspace_scope;
 
 pub use child::{ChildExit, Stderr, is_runnable};
 pub use command::CommandSpec;
+pub use confinement::Sandbox;
 pub use gate::{Ask, Denial, Gate, Permit, PermittedCommand, Shell};
 pub use grant::{Grant, Scope};
 pub use handle::SupervisorHandle;
@@ -33,7 +33,6 @@ pub use network::Network;
 pub use path_policy::{FolderEntry, Found, PathPolicy};
 pub use policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
 pub use principal::{AuthSource, Principal, Role, session_prefix};
-pub use sandbox::Sandbox;
 pub use secrets::{Masker, mask_json};
 pub use supervisor::{ExitReport, KillScope, Supervisor, SupervisorMode};
 pub use web::{WebAccess, WebError};

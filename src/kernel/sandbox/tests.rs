@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 
 use self::support::{json, until};
 use super::Network;
-use super::sandbox::way_out;
+use super::confinement::way_out;
 use crate::agent::workspace::Workspace;
 use crate::config::Config;
 

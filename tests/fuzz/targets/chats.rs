@@ -7,7 +7,7 @@
     feature = "discord",
     feature = "feishu"
 ))]
-fn seen(shown: &crate::ext::channels::arrival::Displayed, data: &[u8]) -> String {
+fn seen(shown: &crate::ext::channels::arrival::MessageContent, data: &[u8]) -> String {
     let most = 100 + 4 * data.len() + data.len().pow(2) / 4;
     assert!(shown.text.len() <= most, "{} bytes", shown.text.len());
     let files = shown.files.iter().map(|file| (&file.id, &file.name));

@@ -15,7 +15,7 @@ use crate::ext::import::settings::policy::{Layer, TOOLS, ToolPolicy};
 use crate::ext::import::settings::{providers, routes};
 use crate::ext::import::source::job_store::{SourceJob, SourceSchedule, stored_jobs};
 use crate::ext::import::source::openclaw::OpenClaw;
-use crate::ext::jobs::{Job, Jobs, Schedule, Terms};
+use crate::ext::jobs::{Job, JobChanges, Jobs, Schedule};
 use crate::ext::people::HasDirectory;
 
 /// If the imported config is not in force, jobs are paused: they would run with another config's rights.
@@ -174,10 +174,10 @@ fn convert(
     Ok(job)
 }
 
-fn timing(schedule: &SourceSchedule) -> Result<Terms, String> {
-    let mut terms = Terms {
+fn timing(schedule: &SourceSchedule) -> Result<JobChanges, String> {
+    let mut terms = JobChanges {
         tz: schedule.tz.clone(),
-        ..Terms::default()
+        ..JobChanges::default()
     };
     let kind = schedule.kind.as_deref().map(str::to_lowercase);
     let may_be = |wanted: &str| kind.as_ref().is_none_or(|kind| kind == wanted);

@@ -14,17 +14,17 @@ const ASSUMED_WINDOW: usize = 128_000;
 const OLLAMA_WINDOW: usize = 4096;
 
 #[derive(Default)]
-struct Facts {
+struct ModelState {
     window: Option<usize>,
     /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
     cut_at: Option<(usize, Instant)>,
     probed: Option<Instant>,
-    told: ModelInfo,
+    info: ModelInfo,
     quirks: Option<Quirks>,
     /// When the output was last capped or the external tools left out. That lapses: credit is topped
     /// up, and servers change their tools.
     restricted: Option<Instant>,
-    resting_until: Option<Instant>,
+    cooldown_until: Option<Instant>,
     /// Only in the entry of a list of keys, which is named after its place in the config.
     key_turn: usize,
     /// Why it was last given up on, and the remedy, until it answers again.
@@ -32,10 +32,10 @@ struct Facts {
 }
 
 #[derive(Default)]
-pub struct ModelCache(Mutex<BTreeMap<String, Facts>>);
+pub struct ModelCache(Mutex<BTreeMap<String, ModelState>>);
 
 impl ModelCache {
-    fn with<T>(&self, model: &Model, act: impl FnOnce(&mut Facts) -> T) -> T {
+    fn with<T>(&self, model: &Model, act: impl FnOnce(&mut ModelState) -> T) -> T {
         let mut models = lock(&self.0);
         if models.len() >= KNOWN_MODELS && !models.contains_key(&model.name) {
             models.pop_first();
@@ -45,18 +45,18 @@ impl ModelCache {
 
     /// The smaller of what the config says and what the server has shown.
     pub fn window(&self, model: &Model) -> usize {
-        self.with(model, |facts| {
-            let in_cloud = facts.told.in_cloud || is_ollama_cloud(model);
+        self.with(model, |state| {
+            let in_cloud = state.info.in_cloud || is_ollama_cloud(model);
             let assumed = if model.provider == "ollama" && !in_cloud {
                 OLLAMA_WINDOW
             } else {
                 ASSUMED_WINDOW
             };
-            let cut = facts
+            let cut = state
                 .cut_at
                 .filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS)
                 .map(|(tokens, _)| tokens);
-            [facts.window, model.window, cut]
+            [state.window, model.window, cut]
                 .into_iter()
                 .flatten()
                 .min()
@@ -65,67 +65,67 @@ impl ModelCache {
     }
 
     pub fn suspect_cut(&self, model: &Model, tokens: usize) {
-        self.with(model, |facts| facts.cut_at = Some((tokens, Instant::now())));
+        self.with(model, |state| state.cut_at = Some((tokens, Instant::now())));
     }
 
     pub fn knows_window(&self, model: &Model) -> bool {
-        self.with(model, |facts| facts.window.or(model.window).is_some())
+        self.with(model, |state| state.window.or(model.window).is_some())
     }
 
     pub fn learn_window(&self, model: &Model, window: usize) {
-        self.with(model, |facts| facts.window = Some(window));
+        self.with(model, |state| state.window = Some(window));
     }
 
     pub(super) fn is_probe_due(&self, model: &Model) -> bool {
         let lacks_key = model.needs_key && model.api_key.is_none();
         !lacks_key
-            && self.with(model, |facts| {
-                facts.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
+            && self.with(model, |state| {
+                state.probed.is_none_or(|at| at.elapsed() > PROBE_LASTS)
             })
     }
 
-    pub fn probed(&self, model: &Model, told: ModelInfo) {
-        self.with(model, |facts| {
-            facts.probed = (!told.ask_again).then(Instant::now);
-            facts.window = told.window.or(facts.window);
+    pub fn probed(&self, model: &Model, info: ModelInfo) {
+        self.with(model, |state| {
+            state.probed = (!info.ask_again).then(Instant::now);
+            state.window = info.window.or(state.window);
             // A server that was slow to answer this time has not changed its model.
-            if told != ModelInfo::default() {
-                facts.told = told;
+            if info != ModelInfo::default() {
+                state.info = info;
             }
         });
     }
 
-    pub fn told(&self, model: &Model) -> ModelInfo {
-        self.with(model, |facts| facts.told.clone())
+    pub fn info(&self, model: &Model) -> ModelInfo {
+        self.with(model, |state| state.info.clone())
     }
 
     /// What the config says, as corrected by the server's description and by its errors.
     pub fn quirks(&self, model: &Model) -> Quirks {
-        self.with(model, |facts| {
-            let (mut quirks, told) = (facts.quirks.unwrap_or(model.quirks), &facts.told);
-            if facts.restricted.is_none_or(|at| at.elapsed() > PROBE_LASTS) {
+        self.with(model, |state| {
+            let (mut quirks, info) = (state.quirks.unwrap_or(model.quirks), &state.info);
+            if state.restricted.is_none_or(|at| at.elapsed() > PROBE_LASTS) {
                 (quirks.output_cap, quirks.no_external_tools) = (None, false);
             }
-            quirks.output_cap = quirks.output_cap.into_iter().chain(told.max_output).min();
-            if let Some(sees) = model.vision.or(told.vision) {
+            quirks.output_cap = quirks.output_cap.into_iter().chain(info.max_output).min();
+            if let Some(sees) = model.vision.or(info.vision) {
                 quirks.no_images = !sees;
             }
-            quirks.takes_reasoning |= told.is_ollama;
-            (quirks.temperature, quirks.top_p) = (told.temperature, told.top_p);
+            quirks.takes_reasoning |= info.is_ollama;
+            (quirks.temperature, quirks.top_p) = (info.temperature, info.top_p);
             quirks
         })
     }
 
     pub fn learn_quirks(&self, model: &Model, quirks: Quirks) {
-        self.with(model, |facts| {
-            (facts.quirks, facts.restricted) = (Some(quirks), Some(Instant::now()))
+        self.with(model, |state| {
+            (state.quirks, state.restricted) = (Some(quirks), Some(Instant::now()))
         });
     }
 
     /// Starts a cooldown, or with `None` ends it.
-    pub fn rest(&self, model: &Model, time: Option<Duration>) {
-        self.with(model, |facts| {
-            facts.resting_until = time.map(|time| Instant::now() + time)
+    pub fn set_cooldown(&self, model: &Model, time: Option<Duration>) {
+        self.with(model, |state| {
+            state.cooldown_until = time.map(|time| Instant::now() + time)
         });
     }
 
@@ -141,7 +141,7 @@ impl ModelCache {
         }
         let turn = lock(&self.0)
             .get(&model.key_source)
-            .map_or(0, |facts| facts.key_turn);
+            .map_or(0, |state| state.key_turn);
         let api_key = Some(model.api_keys[turn % model.api_keys.len()].clone());
         Arc::new(Model {
             api_key,
@@ -162,19 +162,20 @@ impl ModelCache {
     }
 
     pub fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
-        self.with(model, |facts| facts.last_failure = failure);
+        self.with(model, |state| state.last_failure = failure);
     }
 
     pub fn last_failure(&self, model: &Model) -> Option<(String, String)> {
-        self.with(model, |facts| facts.last_failure.clone())
+        self.with(model, |state| state.last_failure.clone())
     }
 
     /// The models that are cooling down, with the time left.
-    pub fn resting(&self) -> Vec<(String, Duration)> {
-        let left = |facts: &Facts| facts.resting_until?.checked_duration_since(Instant::now());
+    pub fn cooldowns(&self) -> Vec<(String, Duration)> {
+        let left =
+            |state: &ModelState| state.cooldown_until?.checked_duration_since(Instant::now());
         lock(&self.0)
             .iter()
-            .filter_map(|(name, facts)| Some((name.clone(), left(facts)?)))
+            .filter_map(|(name, state)| Some((name.clone(), left(state)?)))
             .collect()
     }
 }

@@ -23,7 +23,7 @@ pub trait Requester {
         quirks: Quirks,
     ) -> Result<ModelRequest, AttemptError>;
 
-    fn hear(&mut self, piece: Piece);
+    fn on_piece(&mut self, piece: Piece);
 
     /// The reply has ended, and all its text has been heard.
     fn judge(
@@ -38,7 +38,7 @@ pub trait Requester {
 
     /// The request was too long, or an image in it was rejected. Returns whether the next
     /// question will be a smaller one.
-    fn lighten(&mut self, _model: &Model, _failure: &ModelError) -> Result<bool, Halt> {
+    fn shrink_request(&mut self, _model: &Model, _failure: &ModelError) -> Result<bool, Halt> {
         Ok(false)
     }
 
@@ -84,28 +84,28 @@ pub fn complete<A: Requester>(
     line: &mut [Arc<Model>],
     requester: &mut A,
 ) -> Result<A::Answer, CallError> {
-    let (known, mut failures) = (&order.services.models.cache, Vec::new());
+    let (cache, mut failures) = (&order.services.models.cache, Vec::new());
     for left in (0..line.len()).rev() {
         let model = Arc::clone(&line[0]);
-        let quirks = known.quirks(&model);
+        let quirks = cache.quirks(&model);
         let failure = match ask_one(order, &model, left > 0, requester) {
             Ok(answer) => {
-                known.rest(&model, None);
-                known.note_failure(&model, None);
+                cache.set_cooldown(&model, None);
+                cache.note_failure(&model, None);
                 return Ok(answer);
             }
             Err(AttemptError::Halted(halt)) => return Err(CallError::Halted(halt)),
             Err(AttemptError::Failed(failure)) => failure,
         };
         if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
-            known.learn_quirks(&model, quirks); // the repairs did not help
+            cache.learn_quirks(&model, quirks); // the repairs did not help
         }
-        known.note_failure(
+        cache.note_failure(
             &model,
             Some((failure.message.clone(), failure.remedy(&model))),
         );
         if let Some(time) = failover::cooldown(&failure) {
-            known.rest(&model, Some(time));
+            cache.set_cooldown(&model, Some(time));
         }
         let (name, said) = (&model.name, &failure.message);
         if failure.class == Class::Billing {
@@ -202,7 +202,7 @@ fn ask_one<A: Requester>(
                 }
                 models.cache.learn_quirks(model, repaired);
             }
-            Next::DropImages if requester.lighten(model, &failure)? => tried.repairs += 1,
+            Next::DropImages if requester.shrink_request(model, &failure)? => tried.repairs += 1,
             Next::Compact => {
                 if let Class::Overflow {
                     window: Some(window),
@@ -211,7 +211,7 @@ fn ask_one<A: Requester>(
                 {
                     models.cache.learn_window(model, window);
                 }
-                if !requester.lighten(model, &failure)? {
+                if !requester.shrink_request(model, &failure)? {
                     return Err(failure.into());
                 }
                 tried.compactions += 1;
@@ -239,7 +239,7 @@ fn attempt<A: Requester>(
         .call(model, question.body, cancel, &mut |piece| {
             let (Piece::Text(text) | Piece::Reasoning(text)) = &piece;
             heard += text::tokens(text);
-            requester.hear(piece);
+            requester.on_piece(piece);
         });
     // What was not reported is estimated, unless the model never began to answer.
     let usage = match &outcome {

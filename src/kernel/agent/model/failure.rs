@@ -73,7 +73,7 @@ pub struct Sent {
 
 /// An error's body, or the object within it. Nothing is parsed that is not needed.
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Complaint<'a> {
+struct ErrorBody<'a> {
     #[serde(borrow)]
     error: Option<&'a RawValue>,
     code: Option<&'a RawValue>,
@@ -103,9 +103,9 @@ impl ModelError {
     ) -> ModelError {
         // Gemini wraps its error in a list.
         let first = body.trim_start().trim_start_matches('[');
-        let outer = Complaint::deserialize(&mut serde_json::Deserializer::from_str(first));
+        let outer = ErrorBody::deserialize(&mut serde_json::Deserializer::from_str(first));
         let outer = outer.unwrap_or_default();
-        let error: Complaint = field(outer.error).unwrap_or(outer);
+        let error: ErrorBody = field(outer.error).unwrap_or(outer);
         let code = field::<u64>(error.code)
             .or_else(|| field::<String>(error.code)?.parse().ok())
             .unwrap_or(0);
@@ -129,7 +129,7 @@ impl ModelError {
         let said = said
             .as_deref()
             .unwrap_or(if is_page { "an HTML page" } else { body });
-        let behind = field::<Complaint>(error.metadata).and_then(|more| field::<String>(more.raw));
+        let behind = field::<ErrorBody>(error.metadata).and_then(|more| field::<String>(more.raw));
         let said = format!("{said} {}", behind.unwrap_or_default());
         let message = if status == 200 {
             said

@@ -40,8 +40,8 @@ impl Models {
         let probe = extension::rows::<Probe>().find(|probe| (probe.is_worth_asking)(model));
         if let Some(probe) = probe.filter(|_| self.cache.is_probe_due(model)) {
             let asked = self.cache.keyed(model);
-            if let Ok(Some(told)) = cancel.detach(move || (probe.ask)(&asked)) {
-                self.cache.probed(model, told);
+            if let Ok(Some(info)) = cancel.detach(move || (probe.ask)(&asked)) {
+                self.cache.probed(model, info);
             }
             cancel.check()?;
         }

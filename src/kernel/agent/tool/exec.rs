@@ -18,7 +18,7 @@ use crate::config::{Agent, Config, Strings};
 use crate::extension::{self, Row};
 use crate::limits::COMMAND_BYTES;
 use crate::queue::ReplyTo;
-use crate::sandbox::{ExecMode, Network, Permit, Right, Shell, sandbox};
+use crate::sandbox::{ExecMode, Network, Permit, Right, Shell, confinement};
 
 pub const TOOL: Tool = Tool {
     name: "exec",
@@ -67,7 +67,7 @@ fn background_of(agent: &Agent) -> Option<&'static Background> {
 }
 
 fn about(agent: &Agent) -> String {
-    let mode = sandbox::effective(agent.exec);
+    let mode = confinement::effective(agent.exec);
     let reach = match mode {
         ExecMode::Sandbox => {
             " Sandboxed: reads the system, writes only the workspace. elevated asks the owner to lift that."

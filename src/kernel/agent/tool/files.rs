@@ -14,7 +14,7 @@ use crate::agent::hook::hooks;
 use crate::base::{Lease, disk, env, lock, net, text};
 use crate::config::Agent;
 use crate::limits::DOCUMENT_BYTES;
-use crate::sandbox::{ExecMode, Permit, Right, sandbox, secrets};
+use crate::sandbox::{ExecMode, Permit, Right, confinement, secrets};
 
 pub fn path_names() -> Value {
     json!({"aka": ["filePath", "file", "fileName"]})
@@ -88,7 +88,7 @@ fn denied(context: &Context, problem: String) -> ToolError {
         "File tools write only in the workspace.{}",
         extra_folders(context.agent)
     );
-    let way = match sandbox::effective(context.agent.exec) {
+    let way = match confinement::effective(context.agent.exec) {
         _ if !has_shell => {
             let hint = format!(
                 "{reach} No tool here reaches further; the owner can add a folder to readDirs or writeDirs."

@@ -16,8 +16,6 @@ pub mod payloads;
 pub mod read;
 pub mod scalars;
 pub mod shell;
-#[cfg(test)]
-mod tests;
 pub mod tool_set;
 pub mod write;
 

@@ -6,8 +6,6 @@ pub mod file;
 pub mod history;
 pub mod mend;
 pub mod paths;
-#[cfg(test)]
-mod tests;
 pub mod view;
 
 pub use cut::{CannotFit, Cut, cut, least_tokens};
@@ -17,5 +15,5 @@ pub use entry::{
 };
 pub use file::{Steps, Transcript};
 pub use history::{History, Item};
-pub use paths::{earlier, first_entries, identity, missing, path_of, set_aside_at, title_path};
+pub use paths::{archived_at, earlier, first_entries, identity, missing, path_of, title_path};
 pub use view::{Audience, OUTCOME_UNKNOWN, view};

@@ -48,7 +48,7 @@ pub fn title_path(transcript: &Path) -> PathBuf {
 }
 
 /// When a transcript was archived, if it was.
-pub fn set_aside_at(path: &Path) -> Option<Millis> {
+pub fn archived_at(path: &Path) -> Option<Millis> {
     let (_, mark) = disk::file_name(path)
         .strip_suffix(".jsonl")?
         .split_once('.')?;
@@ -59,14 +59,14 @@ pub fn set_aside_at(path: &Path) -> Option<Millis> {
 pub fn earlier(home: &Path, key: &SessionKey) -> Vec<PathBuf> {
     let names = names(home, key);
     let stem = |path: &Path| disk::file_name(path).split('.').next().map(str::to_owned);
-    let is_set_aside = |path: &PathBuf| {
-        set_aside_at(path).is_some() && names.iter().any(|name| stem(name) == stem(path))
+    let is_archived = |path: &PathBuf| {
+        archived_at(path).is_some() && names.iter().any(|name| stem(name) == stem(path))
     };
     let all = disk::entries(names[0].parent().unwrap_or(home));
     let mut own: Vec<_> = all
-        .filter(|path| is_set_aside(path) && belongs_to(path, key))
+        .filter(|path| is_archived(path) && belongs_to(path, key))
         .collect();
-    own.sort_by_key(|path| set_aside_at(path).map(|at| -at));
+    own.sort_by_key(|path| archived_at(path).map(|at| -at));
     own
 }
 

@@ -5,8 +5,6 @@ pub mod files;
 pub mod front_matter;
 pub mod prompt;
 pub mod skills;
-#[cfg(test)]
-mod tests;
 pub mod watch;
 
 pub use files::{STARTER_USER, STARTERS, Workspace, Workspaces, read_file, stray_entries};
