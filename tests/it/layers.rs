@@ -287,3 +287,21 @@ fn only_the_product_has_a_binary() {
     assert!(manifest.lines().all(|line| line.trim() != "[[bin]]"));
     assert!(!fuzzer.join("src").exists());
 }
+
+/// docs/security.md rests on these lints, which a file has to ask for.
+#[test]
+fn every_file_with_a_tool_is_held_to_its_permit() {
+    let lints = [
+        "#![deny(clippy::disallowed_fields)]",
+        "#![deny(clippy::disallowed_methods, clippy::disallowed_types)]",
+    ];
+    let mut files_with_tools = 0;
+    for (path, source) in source_files() {
+        assert!(!source.contains("allow(clippy::disallowed"), "{path:?}");
+        if source.contains("= Tool {") {
+            files_with_tools += 1;
+            assert!(lints.iter().all(|lint| source.contains(lint)), "{path:?}");
+        }
+    }
+    assert!(files_with_tools > 10);
+}

@@ -1,7 +1,7 @@
 //! Tells the owner when a run changes the agent's own instructions after reading text from outside.
 
-pub mod instructions;
-pub mod limits;
+mod instructions;
+mod limits;
 
 use peacrab::agent::tool::Context;
 use peacrab::agent::{Hook, Run, Watcher};

@@ -4,11 +4,11 @@
 //! It stores nothing. It may end that work, and a report's run has at most the grant of the run that
 //! began it.
 
-pub mod cli;
+mod cli;
 pub mod limits;
 pub mod list;
 pub mod report;
-pub mod routes;
+mod routes;
 
 use peacrab::agent::{Service, SlashCommand, slash};
 use peacrab::cli::Command;

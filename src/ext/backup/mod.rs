@@ -2,11 +2,11 @@
 //!
 //! It stores nothing in the home. It reads all of it, keys included, and writes only the archive.
 
-pub mod command;
-pub mod limits;
-pub mod snapshot;
+mod command;
+mod limits;
+mod snapshot;
 pub mod tar;
-pub mod walk;
+mod walk;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

@@ -3,11 +3,11 @@
 //! It stores only received files, in the file store. It runs the programs that the config's `bridges`
 //! lists, outside the sandbox, and reads the files that they name.
 
-pub mod bridge;
+mod bridge;
 pub mod incoming;
-pub mod limits;
-pub mod process;
-pub mod settings;
+mod limits;
+mod process;
+mod settings;
 
 use peacrab::extension::Rows;
 

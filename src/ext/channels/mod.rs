@@ -6,20 +6,20 @@
 //! the pairings, and runs the `transcribe` program.
 
 pub mod arrival;
-pub mod channel;
-pub mod connections;
-pub mod cursor;
-pub mod group_context;
-pub mod inbox;
+mod channel;
+mod connections;
+mod cursor;
+mod group_context;
+mod inbox;
 pub mod limits;
-pub mod listener;
-pub mod manager;
+mod listener;
+mod manager;
 pub mod markup;
-pub mod received;
+mod received;
 pub mod rest;
 pub mod section;
-pub mod sender;
-pub mod source;
+mod sender;
+mod source;
 #[cfg(test)]
 mod tests;
 pub mod typing;

@@ -2,9 +2,9 @@
 //!
 //! It stores nothing of its own. It reads the terminal, and sends each message as `peacrab agent` would.
 
-pub mod cli;
-pub mod editor;
-pub mod limits;
+mod cli;
+mod editor;
+mod limits;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

@@ -4,16 +4,16 @@
 //! It stores `outbox/`, which the channels send. It may add a message to any conversation, and opens no
 //! connection.
 
-pub mod cli;
-pub mod limits;
-pub mod message;
-pub mod messenger;
-pub mod outbox;
-pub mod owner;
+mod cli;
+mod limits;
+mod message;
+mod messenger;
+mod outbox;
+mod owner;
 pub mod results;
-pub mod routes;
+mod routes;
 pub mod send;
-pub mod send_file;
+mod send_file;
 
 use peacrab::agent::{Messenger, Service};
 use peacrab::cli::Command;

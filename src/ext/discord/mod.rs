@@ -3,14 +3,14 @@
 //! It stores its cursor in `channel-discord.json`, and connects only to `discord.baseUrl`, and to the
 //! gateway and the attachments that Discord names.
 
-pub mod api;
-pub mod bot;
-pub mod catch_up;
+mod api;
+mod bot;
+mod catch_up;
 pub mod content;
-pub mod gateway;
-pub mod incoming;
-pub mod send;
-pub mod settings;
+mod gateway;
+mod incoming;
+mod send;
+mod settings;
 
 use peacrab::extension::Rows;
 

@@ -4,7 +4,7 @@
 //! It stores nothing. It sends each model one request, runs one confined command for each agent, and
 //! writes and removes a test file in the home.
 
-pub mod cli;
+mod cli;
 pub mod trial;
 
 use peacrab::cli::Command;

@@ -1,9 +1,9 @@
 //! Documents that are not text. A confined program makes text of one; failing that, a PDF can go to the model.
 
-pub mod attachments;
-pub mod convert;
-pub mod limits;
-pub mod reading;
+mod attachments;
+mod convert;
+mod limits;
+mod reading;
 
 use std::collections::BTreeMap;
 use std::io::Read;

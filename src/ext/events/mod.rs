@@ -3,12 +3,12 @@
 //!
 //! It stores nothing. It reads transcripts, and shows a caller only their own sessions.
 
-pub mod bus;
-pub mod limits;
-pub mod publisher;
+mod bus;
+mod limits;
+mod publisher;
 pub mod record;
 pub mod shown;
-pub mod stream;
+mod stream;
 
 use peacrab::agent::{Hook, Service};
 use peacrab::base::Result;

@@ -3,14 +3,14 @@
 //! It stores its cursor in `channel-feishu.json`, and connects only to `feishu.baseUrl` and to the
 //! socket and downloads that Feishu names.
 
-pub mod api;
-pub mod bot;
-pub mod connection;
+mod api;
+mod bot;
+mod connection;
 pub mod content;
 pub mod frame;
-pub mod incoming;
-pub mod send;
-pub mod settings;
+mod incoming;
+mod send;
+mod settings;
 
 use peacrab::extension::Rows;
 

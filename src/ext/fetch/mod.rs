@@ -1,10 +1,10 @@
 //! The tool `web_fetch`, and HTML as text. It reaches only public addresses and the agent's `allowHosts`.
 
 pub mod html;
-pub mod limits;
+mod limits;
 #[cfg(test)]
 mod tests;
-pub mod tool;
+mod tool;
 
 use peacrab::extension::Rows;
 

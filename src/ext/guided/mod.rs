@@ -4,17 +4,17 @@
 //!
 //! It stores nothing, and only looks whether a named file is in the workspace. Its calls pass the gate.
 
-pub mod codec;
-pub mod guide;
-pub mod limits;
-pub mod menu;
-pub mod progress;
+mod codec;
+mod guide;
+mod limits;
+mod menu;
+mod progress;
 pub mod reader;
-pub mod render;
-pub mod schema;
+mod render;
+mod schema;
 #[cfg(test)]
 mod tests;
-pub mod verbs;
+mod verbs;
 pub mod when;
 
 use std::sync::Arc;
@@ -28,10 +28,9 @@ use peacrab::config::Model;
 use peacrab::extension::Rows;
 use peacrab::limits::REPLY_TOKENS;
 
+use self::codec::GuidedCodec;
+use self::guide::Guide;
 use self::limits::{GUIDED_REPLY_SHARE, SMALL_MODEL_PARAMETERS};
-
-pub use codec::GuidedCodec;
-pub use guide::Guide;
 
 pub const ROWS: Rows = &[&(&Guided as &dyn ToolStyle)];
 

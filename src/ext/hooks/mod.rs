@@ -1,9 +1,9 @@
 //! The owner's `preprocess` rules, and their `hooks`: commands that run unconfined at fixed moments.
 //! Either can drop or change a message and deny a call. Neither can allow anything.
 
-pub mod commands;
-pub mod rules;
-pub mod settings;
+mod commands;
+mod rules;
+mod settings;
 
 use std::sync::Arc;
 

@@ -6,12 +6,12 @@
 //! `source` only reads OpenClaw's home. `settings` makes a config of it, and touches no file. `home`
 //! writes here, and never over anything. What each leaves behind goes into the `report`.
 
-pub mod advice;
-pub mod command;
+mod advice;
+mod command;
 pub mod home;
-pub mod limits;
-pub mod report;
-pub mod settings;
+mod limits;
+mod report;
+mod settings;
 pub mod source;
 
 use peacrab::agent::{Health, Report, Service, Services};

@@ -1,6 +1,6 @@
 //! `peacrab init`: writes a first `config.json`, and never replaces one. It touches nothing else.
 
-pub mod cli;
+mod cli;
 
 use std::path::Path;
 

@@ -3,38 +3,40 @@
 //! It stores `jobs.json`, `firings.jsonl` and `heartbeat.json`. It starts runs with at most their
 //! maker's grant. A check that the owner wrote runs outside the sandbox, and a model's passes the gate.
 
-pub mod book;
-pub mod check;
-pub mod check_output;
-pub mod cli;
+mod book;
+mod check;
+mod check_output;
+mod cli;
 pub mod cron;
-pub mod firings;
-pub mod heartbeat;
-pub mod job;
-pub mod limits;
+mod firings;
+mod heartbeat;
+mod job;
+mod limits;
 pub mod reading;
-pub mod results;
-pub mod routes;
+mod results;
+mod routes;
 pub mod schedule;
-pub mod scheduler;
-pub mod source;
-pub mod terms;
+mod scheduler;
+mod source;
+mod terms;
 #[cfg(test)]
 mod tests;
 pub mod timing;
-pub mod tool;
+mod tool;
 
 use peacrab::agent::{Echo, Service};
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
+use self::book::missing;
+use self::job::{CheckResult, Firing, LastReply, Task};
 use crate::ext::background::AfterReport;
 use crate::ext::people::OnRevoke;
 
-pub use book::{Jobs, missing};
+pub use book::Jobs;
 pub use heartbeat::Heartbeat;
-pub use job::{CheckResult, Firing, Job, LastReply, Task};
+pub use job::Job;
 pub use schedule::{Schedule, time_of_day};
 pub use terms::JobChanges;
 

@@ -3,14 +3,14 @@
 //! It stores its cursor and its rooms in `channel-matrix.json`, and connects only to `matrix.baseUrl`
 //! and to where that redirects a download.
 
-pub mod api;
-pub mod bot;
+mod api;
+mod bot;
 pub mod content;
-pub mod incoming;
-pub mod rooms;
-pub mod send;
-pub mod settings;
-pub mod sync;
+mod incoming;
+mod rooms;
+mod send;
+mod settings;
+mod sync;
 
 use peacrab::extension::Rows;
 

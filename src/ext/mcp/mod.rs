@@ -5,21 +5,21 @@
 //! the right `mcp`.
 
 pub mod buffer;
-pub mod call;
-pub mod catalogue;
-pub mod client;
+mod call;
+mod catalogue;
+mod client;
 pub mod events;
-pub mod http;
-pub mod limits;
+mod http;
+mod limits;
 pub mod protocol;
-pub mod raw;
-pub mod redirect;
-pub mod repeats;
+mod raw;
+mod redirect;
+mod repeats;
 pub mod schema;
-pub mod server;
-pub mod servers;
-pub mod settings;
-pub mod stdio;
+mod server;
+mod servers;
+mod settings;
+mod stdio;
 #[cfg(test)]
 mod tests;
 

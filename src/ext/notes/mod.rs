@@ -5,9 +5,9 @@
 //! It stores them in `memory/<date>.md` of the speaker's workspace. The run has the speaker's grant, and
 //! runs no tool.
 
-pub mod limits;
-pub mod schedule;
-pub mod source;
+mod limits;
+mod schedule;
+mod source;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,11 +3,11 @@
 //! It stores nothing of its own. It submits runs with its caller's rights, and adds their images to
 //! `files/`.
 
-pub mod limits;
-pub mod routes;
+mod limits;
+mod routes;
 pub mod schema;
-pub mod shape;
-pub mod source;
+mod shape;
+mod source;
 
 use peacrab::extension::Rows;
 use peacrab::http::{Access, ErrorShape, Route};

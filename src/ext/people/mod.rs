@@ -4,21 +4,21 @@
 //! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs` is
 //! part of the trusted base. It aborts the runs of someone who is removed.
 
-pub mod audience;
-pub mod budget;
-pub mod channels;
-pub mod cli;
-pub mod directory;
-pub mod introduction;
-pub mod limits;
+mod audience;
+mod budget;
+mod channels;
+mod cli;
+mod directory;
+mod introduction;
+mod limits;
 pub mod pairing;
-pub mod pairings;
-pub mod person;
-pub mod policy;
-pub mod revoke;
-pub mod routes;
-pub mod settings;
-pub mod targets;
+mod pairings;
+mod person;
+mod policy;
+mod revoke;
+mod routes;
+mod settings;
+mod targets;
 
 use peacrab::agent::Service;
 use peacrab::agent::model::Meter;

@@ -3,8 +3,8 @@
 //! It stores nothing. It connects only to the provider's own address, with that provider's key, and may
 //! have Ollama load the model.
 
-pub mod limits;
-pub mod servers;
+mod limits;
+mod servers;
 
 use peacrab::agent::model::{ModelInfo, Probe};
 use peacrab::agent::style;

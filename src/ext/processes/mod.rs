@@ -1,27 +1,26 @@
 //! Commands that outlast their run. Once one is adopted, its supervisor goes on alone and writes
 //! down its output and its end. So a server that crashes loses nothing.
 
-pub mod adoptable;
-pub mod detached;
-pub mod launch;
-pub mod limits;
-pub mod output;
-pub mod protocol;
-pub mod table;
-pub mod tasks;
-pub mod tool;
-pub mod watch;
+mod adoptable;
+mod detached;
+mod launch;
+mod limits;
+mod output;
+mod protocol;
+mod table;
+mod tasks;
+mod tool;
+mod watch;
 
 use peacrab::agent::tool::Background;
 use peacrab::agent::{Hook, Service};
 use peacrab::extension::Rows;
 
+use self::adoptable::Adoptable;
+use self::detached::DETACHABLE;
 use self::limits::ProcessLimits;
+use self::table::{Adoption, Process};
 use crate::ext::background::Tasks;
-
-pub use adoptable::Adoptable;
-pub use detached::DETACHABLE;
-pub use table::{Adoption, Process};
 
 pub const ROWS: Rows = &[
     &limits::SECTION,

@@ -4,29 +4,30 @@
 //! It stores no index. It reads notes and transcripts, and the tool finds only the speaker's own.
 //! `memory_add` appends to the speaker's `MEMORY.md`.
 
-pub mod cli;
+mod cli;
 pub mod days;
-pub mod hit;
-pub mod limits;
-pub mod memory_add;
-pub mod memory_search;
-pub mod notes;
-pub mod ranking;
-pub mod routes;
-pub mod scan;
-pub mod search;
-pub mod stem;
-pub mod terms;
+mod hit;
+mod limits;
+mod memory_add;
+mod memory_search;
+mod notes;
+mod ranking;
+mod routes;
+mod scan;
+mod search;
+mod stem;
+mod terms;
 #[cfg(test)]
 mod tests;
-pub mod whose;
+mod whose;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
-pub use hit::Hit;
-pub use search::{Recall, SearchResults};
+use self::hit::Hit;
+pub use self::search::{Recall, SearchResults};
+
 pub use whose::Participant;
 
 pub const ROWS: Rows = &[

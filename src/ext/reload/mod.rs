@@ -2,8 +2,8 @@
 //!
 //! It stores nothing. It replaces the config for later runs, and has each service follow it.
 
-pub mod cli;
-pub mod config;
+mod cli;
+mod config;
 
 use std::sync::Arc;
 

@@ -1,10 +1,10 @@
 //! The tool `web_search`. It reaches only the providers in the config's `search`, with their keys.
 
-pub mod engine;
-pub mod limits;
-pub mod providers;
-pub mod settings;
-pub mod tool;
+mod engine;
+mod limits;
+mod providers;
+mod settings;
+mod tool;
 
 use peacrab::agent::{Health, Report, Service, Services};
 use peacrab::config::Config;

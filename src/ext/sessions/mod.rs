@@ -4,8 +4,8 @@
 //! their session's queue.
 
 pub mod browse;
-pub mod cli;
-pub mod routes;
+mod cli;
+mod routes;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

@@ -3,10 +3,10 @@
 //! It stores skills in the home's `skills/`. It reads the folder that the user names, or runs git,
 //! unconfined and with the user's environment, to clone the repository that they name.
 
-pub mod command;
-pub mod limits;
-pub mod package;
-pub mod source;
+mod command;
+mod limits;
+mod package;
+mod source;
 
 use peacrab::base::{Result, invalid};
 use peacrab::cli::{Args, Command};

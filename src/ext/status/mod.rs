@@ -3,8 +3,8 @@
 //!
 //! It stores nothing and changes nothing.
 
-pub mod cli;
-pub mod routes;
+mod cli;
+mod routes;
 
 use peacrab::cli::Command;
 use peacrab::extension::Rows;

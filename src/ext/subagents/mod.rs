@@ -1,8 +1,8 @@
 //! Sub-agents: the tool `sessions_spawn`. A child run has a fresh context, and less than its parent's grant.
 
-pub mod children;
-pub mod limits;
-pub mod tool;
+mod children;
+mod limits;
+mod tool;
 
 use peacrab::extension::Rows;
 

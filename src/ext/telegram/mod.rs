@@ -2,15 +2,15 @@
 //!
 //! It stores nothing, and connects only to the Bot API at `telegram.baseUrl`.
 
-pub mod api;
-pub mod bot;
+mod api;
+mod bot;
 pub mod content;
-pub mod incoming;
-pub mod poll;
-pub mod presence;
-pub mod send;
-pub mod settings;
-pub mod thread;
+mod incoming;
+mod poll;
+mod presence;
+mod send;
+mod settings;
+mod thread;
 
 use peacrab::extension::Rows;
 

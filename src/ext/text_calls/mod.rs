@@ -3,17 +3,17 @@
 //!
 //! It only parses, and stores and touches nothing. Its calls pass the gate like any other.
 
-pub mod cursor;
-pub mod harmony;
-pub mod limits;
-pub mod literal;
-pub mod markers;
-pub mod named;
-pub mod object;
-pub mod tagged;
+mod cursor;
+mod harmony;
+mod limits;
+mod literal;
+mod markers;
+mod named;
+mod object;
+mod tagged;
 #[cfg(test)]
 mod tests;
-pub mod wrapping;
+mod wrapping;
 
 use peacrab::agent::model::wire::{DraftCall, finish_calls};
 use peacrab::agent::{CallParser, TextCalls};
@@ -21,9 +21,7 @@ use peacrab::extension::Rows;
 use peacrab::limits::CALLS_PER_REPLY;
 
 use self::cursor::Cursor;
-use self::wrapping::OPENERS;
-
-pub use wrapping::CLOSERS;
+use self::wrapping::{CLOSERS, OPENERS};
 
 pub const ROWS: Rows = &[&CallParser {
     markers: markers::of_calls,

@@ -2,11 +2,11 @@
 //!
 //! It stores `prompts/` and `traces/`, and reads the journal and transcripts for the owner.
 
-pub mod cli;
-pub mod history;
-pub mod limits;
-pub mod routes;
-pub mod store;
+mod cli;
+mod history;
+mod limits;
+mod routes;
+mod store;
 
 use std::sync::Arc;
 

@@ -3,9 +3,9 @@
 //! It stores nothing. It reads the real home's providers, calls the chosen model, and runs the tasks in a
 //! temporary home, without network.
 
-pub mod limits;
-pub mod runner;
-pub mod task;
+mod limits;
+mod runner;
+mod task;
 
 use std::time::Instant;
 

@@ -1,11 +1,11 @@
 //! Taking a run's changes to files back. Each run that may have changed any has a log in `undo/`, which no tool can reach.
 
-pub mod cli;
-pub mod keep;
-pub mod limits;
+mod cli;
+mod keep;
+mod limits;
 pub mod log;
 pub mod restore;
-pub mod slash;
+mod slash;
 
 use std::io;
 use std::path::Path;

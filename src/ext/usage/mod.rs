@@ -3,11 +3,11 @@
 //!
 //! It stores `usage.jsonl`. It may refuse a model call, and tell the owner so.
 
-pub mod cli;
-pub mod limits;
-pub mod meter;
-pub mod routes;
-pub mod settings;
+mod cli;
+mod limits;
+mod meter;
+mod routes;
+mod settings;
 pub mod store;
 #[cfg(test)]
 mod tests;

@@ -4,9 +4,9 @@
 //!
 //! It stores nothing. It reads the workspace with that conversation's rights, and calls only its model.
 
-pub mod limits;
-pub mod send;
-pub mod state;
+mod limits;
+mod send;
+mod state;
 
 use std::sync::Arc;
 

@@ -3,12 +3,12 @@
 //! It has no files of its own in the home. For the owner it runs `doctor`, and reads and writes an
 //! agent's Markdown files, within what that agent's own tools may open.
 
-pub mod assets;
-pub mod files;
-pub mod health;
-pub mod limits;
-pub mod link;
-pub mod me;
+mod assets;
+mod files;
+mod health;
+mod limits;
+mod link;
+mod me;
 
 use peacrab::agent::Service;
 use peacrab::cli::Command;

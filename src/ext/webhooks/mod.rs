@@ -4,13 +4,13 @@
 //! It stores only long or binary bodies, in the file store. Its run has only the rights that the config
 //! lists for it, so `policy.rs` is part of the trusted base.
 
-pub mod call;
-pub mod limits;
-pub mod policy;
+mod call;
+mod limits;
+mod policy;
 pub mod proof;
-pub mod rate_limit;
-pub mod settings;
-pub mod source;
+mod rate_limit;
+mod settings;
+mod source;
 
 use std::sync::Arc;
 

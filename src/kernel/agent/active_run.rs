@@ -115,7 +115,7 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
     }
 
     /// Being shut down is not the run's fault, so its count of starts begins anew.
-    pub fn suspend(self) {
+    pub(crate) fn suspend(self) {
         let journal = &self.worker.hub.queue.journal;
         let _ = journal
             .started(&self.handle.id, 0, 0)

@@ -12,7 +12,7 @@ pub enum BadReply {
 }
 
 impl BadReply {
-    pub const ALL: [BadReply; 3] = [BadReply::BrokenCall, BadReply::Echo, BadReply::NoTools];
+    pub(crate) const ALL: [BadReply; 3] = [BadReply::BrokenCall, BadReply::Echo, BadReply::NoTools];
 
     /// Without it, a model at a low temperature would write the same again.
     pub fn note(self) -> &'static str {

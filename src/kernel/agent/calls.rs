@@ -13,7 +13,7 @@ use crate::base::{
     clock, text,
 };
 
-pub fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
+pub(crate) fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     // Together, the results of one reply take at most 40% of the room; and a token is at least two bytes.
     let share = plan.room.saturating_mul(4) / 5 / run.progress.pending.len().max(1);
     let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
@@ -142,7 +142,7 @@ fn store_result(
 }
 
 /// After a restart. Results are synced one by one, so only the first open call can have started.
-pub fn close_interrupted(run: &mut Run) -> Result<(), Error> {
+pub(crate) fn close_interrupted(run: &mut Run) -> Result<(), Error> {
     if let Some(call) = run.progress.pending.front().cloned() {
         store_result(
             run,

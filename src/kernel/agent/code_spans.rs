@@ -30,7 +30,7 @@ impl CodeSpans {
     }
 
     /// Whether a next character that is no mark would be code.
-    pub fn covers_next(&mut self) -> bool {
+    pub(crate) fn covers_next(&mut self) -> bool {
         if let Some(run) = self.run.take() {
             match self.open {
                 None if run.is_fence() || run.mark == '`' => {

@@ -10,7 +10,7 @@ use super::{execute, prepare};
 use crate::base::{Halt, Message, QueueMode, invalid, text};
 use crate::limits::PIN_BYTES;
 
-pub fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Halt> {
+pub(crate) fn start_afresh(run: &mut Run, rest: &str) -> Result<String, Halt> {
     if !rest.is_empty() {
         return Err(invalid(
             "/new takes no text, so nothing was changed. Send /new alone, and then your message.",

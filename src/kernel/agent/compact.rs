@@ -68,7 +68,7 @@ pub fn make_room(
 }
 
 /// `/compact`: all but the last exchange, if there is more than that.
-pub fn on_request(run: &mut Run, focus: &str) -> Result<String, Halt> {
+pub(crate) fn on_request(run: &mut Run, focus: &str) -> Result<String, Halt> {
     let mut plan = prepare::plan(run)?;
     let model = Arc::clone(&plan.models[0]);
     let prefix = plan.build_prefix(run, &model, false)?;

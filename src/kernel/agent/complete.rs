@@ -46,7 +46,7 @@ pub fn complete(mut run: Run, outcome: Result<(), Halt>) -> Option<Ended> {
 }
 
 /// How a halted run ends. `None` if it does not, since the process is leaving.
-pub fn ending_of(halt: Halt, config: &Config) -> Option<(Status, Option<Error>)> {
+pub(crate) fn ending_of(halt: Halt, config: &Config) -> Option<(Status, Option<Error>)> {
     let error = match halt {
         Halt::Stopped(Stop::Shutdown) => return None,
         Halt::Stopped(Stop::Aborted) => return Some((Status::Aborted, None)),

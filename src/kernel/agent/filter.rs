@@ -146,7 +146,7 @@ impl Filter {
     }
 
     /// The message stands inside a written tool call.
-    pub fn is_in_call(&self) -> bool {
+    pub(crate) fn is_in_call(&self) -> bool {
         matches!(self.mode, Mode::Calls { .. })
     }
 

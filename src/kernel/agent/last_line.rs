@@ -21,7 +21,7 @@ pub struct LastLine {
 }
 
 impl LastLine {
-    pub fn is_untouched(&self) -> bool {
+    pub(crate) fn is_untouched(&self) -> bool {
         !self.started && self.token.is_empty()
     }
 

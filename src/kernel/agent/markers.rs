@@ -118,7 +118,7 @@ const ECHOES: &[&str] = &[
 ];
 
 /// Those that count in any message.
-pub fn of_text() -> Vec<Marker> {
+pub(crate) fn of_text() -> Vec<Marker> {
     let mut markers = vec![
         Marker::new("<silent>", MarkerRole::SilentSpan),
         Marker::new("<silent/>", MarkerRole::Silence),

@@ -63,7 +63,7 @@ pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
 }
 
 /// The workspace as this conversation's prompt has it.
-pub fn as_shown(run: &Run, workspace: Arc<Workspace>) -> Arc<Workspace> {
+pub(crate) fn as_shown(run: &Run, workspace: Arc<Workspace>) -> Arc<Workspace> {
     let noted = run.transcript.history.settings.noted.iter();
     let unchanged =
         noted.filter(|(name, addition)| digest(workspace.text_of(name)) == addition.digest);

@@ -94,7 +94,7 @@ impl PromptPrefix {
     }
 
     /// For a client's own housekeeping, which needs nothing of the agent but its model.
-    pub fn for_housekeeping(instructions: &str, window: usize) -> PromptPrefix {
+    pub(crate) fn for_housekeeping(instructions: &str, window: usize) -> PromptPrefix {
         let mut prompt = SystemPrompt::default();
         prompt.parts.push(("base", HOUSEKEEPING.into()));
         PromptPrefix::with_prompt(prompt, &[], instructions, window)
@@ -142,7 +142,7 @@ impl PromptPrefix {
     }
 
     /// Providers count from 250 to 1,500 tokens for an image.
-    pub fn image_tokens(&self) -> usize {
+    pub(crate) fn image_tokens(&self) -> usize {
         (self.window / 16).min(1200)
     }
 
@@ -154,7 +154,7 @@ impl PromptPrefix {
 
 /// The model's tokens for each one that we estimate, by what it last reported. It comes from the
 /// transcript, so it survives a restart. A report far too low means a cut prompt, and teaches nothing.
-pub fn scale(history: &History, model: &Model) -> f64 {
+pub(crate) fn scale(history: &History, model: &Model) -> f64 {
     let ratio = |message: &Message| match message {
         Message::Assistant(reply)
             if reply.estimate > 0
@@ -174,7 +174,7 @@ pub fn scale(history: &History, model: &Model) -> f64 {
 }
 
 /// Whether a server that reported `reported` prompt tokens where we expected `estimate` must have dropped some.
-pub fn was_cut_silently(estimate: usize, reported: usize) -> bool {
+pub(crate) fn was_cut_silently(estimate: usize, reported: usize) -> bool {
     let at_a_usual_window = (reported.next_power_of_two() - reported)
         .min(reported - reported.next_power_of_two() / 2)
         <= 8;

@@ -149,7 +149,7 @@ pub fn open(run: &mut Run, plan: &Plan, text: &str) -> Result<bool, Halt> {
     Ok(true)
 }
 
-pub fn admit_joining(run: &mut Run, plan: &Plan, at_start: bool) -> Result<(), Halt> {
+pub(crate) fn admit_joining(run: &mut Run, plan: &Plan, at_start: bool) -> Result<(), Halt> {
     while let Some((id, request)) = run.host.joining(at_start) {
         match content_of(run, plan, &request, request.text.clone()) {
             Ok(content) => store_message(run, &id, &request, content)?,
@@ -205,7 +205,7 @@ fn store_message(
 }
 
 /// Someone else's words are stored as data, and never as the assistant's own.
-pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
+pub(crate) fn store_delivery(run: &mut Run) -> Result<(), Halt> {
     let attachments = run.request.attachments.clone();
     if let Some(quote) = run.request.quotes.first() {
         if run.transcript.history.start_of(run.id).is_none() {
@@ -229,7 +229,7 @@ pub fn store_delivery(run: &mut Run) -> Result<(), Halt> {
 }
 
 /// A question for approval is stored only while it can still be answered.
-pub fn store_owner_note(run: &mut Run) -> Result<(), Halt> {
+pub(crate) fn store_owner_note(run: &mut Run) -> Result<(), Halt> {
     let request = run.request;
     if request
         .approval_id

@@ -8,7 +8,7 @@ use crate::base::{
 use crate::limits::{REPEATS_AMONG, REPEATS_STOP, REPEATS_WARN};
 
 impl Nudge {
-    pub const ALL: [Nudge; 3] = [Nudge::Closing, Nudge::CutOff, Nudge::Answer];
+    pub(crate) const ALL: [Nudge; 3] = [Nudge::Closing, Nudge::CutOff, Nudge::Answer];
 
     pub fn text(self) -> &'static str {
         match self {
@@ -31,7 +31,7 @@ impl Nudge {
     }
 }
 
-pub const REPEATING: &str =
+pub(crate) const REPEATING: &str =
     "[You have made this same call with the same result several times. Do something else.]";
 
 #[derive(Default)]
@@ -97,12 +97,12 @@ impl Progress {
     }
 
     /// Whether this result, once stored, calls for a warning.
-    pub fn would_repeat(&self, call: &Call, result: &ToolResult) -> bool {
+    pub(crate) fn would_repeat(&self, call: &Call, result: &ToolResult) -> bool {
         self.times(signature(call, result)) + 1 >= REPEATS_WARN
     }
 
     /// Why the next round must be the last, if it must.
-    pub fn reason_to_close(&self, most_rounds: usize) -> Option<String> {
+    pub(crate) fn reason_to_close(&self, most_rounds: usize) -> Option<String> {
         if self
             .recent
             .iter()

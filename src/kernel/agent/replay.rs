@@ -9,7 +9,7 @@ use crate::sandbox::{Masker, mask_json};
 
 /// A signature is void once its text is masked, and some hold that text themselves. The other
 /// signatures of the reply go with it, since providers take all or none.
-pub fn mask_thinking(reply: &mut Reply) {
+pub(crate) fn mask_thinking(reply: &mut Reply) {
     let mut is_void = false;
     for block in &mut reply.thinking {
         if let Block::Thinking {

@@ -120,7 +120,7 @@ impl<'a> Run<'a> {
     }
 
     /// The terms on which this run asks a model.
-    pub fn call_options(&self) -> CallOptions<'a> {
+    pub(crate) fn call_options(&self) -> CallOptions<'a> {
         let options = self.request.options();
         CallOptions {
             services: self.services,
@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
         }
     }
     /// Stores what only people read. If that fails, the next step will say why.
-    pub fn store_for_people(&mut self, body: EntryBody) {
+    pub(crate) fn store_for_people(&mut self, body: EntryBody) {
         let length = self.transcript.length();
         if self.progress.begun && self.transcript.append(body).is_ok() {
             self.host.note_no_progress(length);
@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
     }
 
     /// Stores the notices so far. Those from before the run's message wait for that.
-    pub fn store_notices(&mut self) {
+    pub(crate) fn store_notices(&mut self) {
         if self.progress.begun {
             for (kind, message) in self.events.take_unstored() {
                 self.store_for_people(StoredNotice { kind, message }.body());
@@ -174,7 +174,7 @@ impl<'a> Run<'a> {
     }
 
     /// Before it is announced, a reply is also copied into the run's events, a message and the result.
-    pub fn count_memory(&mut self) {
+    pub(crate) fn count_memory(&mut self) {
         self.host
             .holding(self.transcript.bytes + 4 * self.stream.reply.len());
     }
@@ -190,7 +190,7 @@ impl<'a> Run<'a> {
     }
 
     /// The owner hears of a problem once. A session hears of it then, and when it begins.
-    pub fn warn_of_setup(&self, warning: &str) {
+    pub(crate) fn warn_of_setup(&self, warning: &str) {
         // The owner is not told of what such a run meets, so it does not count as reported to them.
         let is_one_shot = self.request.options().one_shot;
         let is_first_report = self

@@ -10,7 +10,7 @@ const QUESTION_WORDS: &[&str] = &[
 ];
 
 /// Whether the run is about to end with nothing for someone who asked, and has not been told so.
-pub fn is_owed_words(run: &Run) -> bool {
+pub(crate) fn is_owed_words(run: &Run) -> bool {
     let progress = &run.progress;
     let is_private_chat = run.request.options().in_chat && !run.transcript.history.settings.group;
     let gave_nothing = run.stream.reply.is_empty() && progress.attachments.is_empty();

@@ -168,7 +168,7 @@ fn help() -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-pub fn split_word(text: &str) -> (&str, &str) {
+pub(crate) fn split_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace)
         .map_or((text, ""), |(word, rest)| (word, rest.trim()))
 }

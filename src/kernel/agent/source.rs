@@ -119,7 +119,7 @@ pub fn deliver(hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), S
     of(&request.origin).map_or(Ok(()), |source| source.deliver(hub, request, ended))
 }
 
-pub const CLIENT: SourceKind = SourceKind::new::<Client>("client");
+pub(crate) const CLIENT: SourceKind = SourceKind::new::<Client>("client");
 const SERVER: SourceKind = SourceKind::new::<Server>("server");
 
 /// A caller of `/v1/runs`, who takes the reply from there.

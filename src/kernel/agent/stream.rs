@@ -87,7 +87,7 @@ impl<'a> Stream<'a> {
     }
 
     /// The text of the message in progress.
-    pub fn unsettled(&self) -> &str {
+    pub(crate) fn unsettled(&self) -> &str {
         self.reply.split_at(self.settled).1.trim_start_matches('\n')
     }
 
@@ -98,7 +98,7 @@ impl<'a> Stream<'a> {
     }
 
     /// Takes back the message in progress.
-    pub fn retract(&mut self) {
+    pub(crate) fn retract(&mut self) {
         if self.reply.len() > self.settled {
             self.reply.truncate(self.settled);
             self.events.push(Event::Reset {

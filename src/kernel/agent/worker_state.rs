@@ -25,7 +25,7 @@ pub struct WorkerState<'a> {
 
 impl WorkerState<'_> {
     /// `None` once the worker has retired.
-    pub fn next_run(&mut self) -> Option<Arc<RunHandle>> {
+    pub(crate) fn next_run(&mut self) -> Option<Arc<RunHandle>> {
         // With no history in memory there is nothing to stay for.
         let idle = match self.transcript {
             Some(_) => self.hub.config().limits.idle_seconds.0,
@@ -74,7 +74,7 @@ impl WorkerState<'_> {
         );
     }
 
-    pub fn publish_mode(&mut self, transcript: &Transcript) {
+    pub(crate) fn publish_mode(&mut self, transcript: &Transcript) {
         self.mode = transcript.history.settings.queue;
         self.mailbox.set_mode(self.mode);
     }

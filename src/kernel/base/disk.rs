@@ -103,7 +103,7 @@ pub fn stamp(path: &Path) -> Stamp {
 }
 
 /// Whether `path` still leads to `file`, which nobody has removed or replaced.
-pub fn is_at(file: &File, path: &Path) -> bool {
+pub(crate) fn is_at(file: &File, path: &Path) -> bool {
     let identity = |stats: io::Result<Metadata>| stats.ok().map(|stats| (stats.dev(), stats.ino()));
     identity(path.metadata()).is_some_and(|named| Some(named) == identity(file.metadata()))
 }

@@ -105,7 +105,7 @@ pub struct ItemMarks {
 
 impl ReplySlot {
     /// An id ties an item to the reasoning before it, and is refused without that.
-    pub fn forget_id(&mut self) {
+    pub(crate) fn forget_id(&mut self) {
         if let ReplySlot::Text { item, .. } | ReplySlot::Call { item } = self {
             item.id = None;
         }
@@ -356,7 +356,7 @@ impl Message {
 }
 
 /// Nine letters and digits: the one form of call id that every provider accepts.
-pub fn portable_call_id(seed: Digest) -> String {
+pub(crate) fn portable_call_id(seed: Digest) -> String {
     format!("c{}", seed.hex(4))
 }
 

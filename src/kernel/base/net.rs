@@ -105,7 +105,7 @@ pub fn percent_decode(text: &str) -> Option<String> {
 }
 
 /// ureq's own reading of these variables ignores the scheme, proxies loopback and trips over spaces.
-pub fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
+pub(crate) fn proxy_for(url: &str) -> Result<Option<Proxy>, String> {
     let either_case = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name));
     let name = if is_https(url) {
         "HTTPS_PROXY"
@@ -157,7 +157,7 @@ pub fn port(url: &str) -> u16 {
 }
 
 /// Whether `url` names this machine or its network, judged without a lookup.
-pub fn is_local(url: &str) -> bool {
+pub(crate) fn is_local(url: &str) -> bool {
     const ENDINGS: [&str; 5] = [".local", ".lan", ".localhost", ".internal", ".home.arpa"];
     host(url).is_some_and(|host| match host.parse() {
         Ok(address) => !is_public(address),
@@ -166,7 +166,7 @@ pub fn is_local(url: &str) -> bool {
 }
 
 /// False for loopback, private, link-local, shared, multicast and reserved addresses, however they are wrapped.
-pub fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     let embedded = |high: u16, low: u16| {
         is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
     };

@@ -52,7 +52,7 @@ impl Appender {
     }
 
     /// False once another program has removed, replaced, cut or added to the file.
-    pub fn is_still(&self, path: &Path) -> bool {
+    pub(crate) fn is_still(&self, path: &Path) -> bool {
         path.metadata().is_ok_and(|named| {
             (named.dev(), named.ino()) == self.identity && (self.torn || named.len() == self.len)
         })
@@ -90,12 +90,12 @@ impl Appender {
     }
 
     /// For a sync during which others append: the file to sync, and the length that this covers.
-    pub fn begin_sync(&self) -> (Arc<File>, u64) {
+    pub(crate) fn begin_sync(&self) -> (Arc<File>, u64) {
         (Arc::clone(&self.file), self.len)
     }
 
     /// After a failed sync the kernel may have dropped the data, so all unsynced is taken back.
-    pub fn finish_sync(&mut self, covered: u64, outcome: io::Result<()>) -> io::Result<()> {
+    pub(crate) fn finish_sync(&mut self, covered: u64, outcome: io::Result<()>) -> io::Result<()> {
         outcome.inspect_err(|_| self.cut_to(self.synced))?;
         (self.synced, self.dirty) = (covered, self.len > covered);
         Ok(())

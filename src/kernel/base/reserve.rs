@@ -17,7 +17,7 @@ use crate::sys;
 static PATH: OnceLock<PathBuf> = OnceLock::new();
 static IS_SPENT: AtomicBool = AtomicBool::new(false);
 
-pub fn keep_in(home: &Path) {
+pub(crate) fn keep_in(home: &Path) {
     let _ = PATH.set(home.join("reserve"));
     take();
 }

@@ -66,7 +66,7 @@ pub fn normalise(text: &str) -> String {
 }
 
 /// Puts `> ` before each line but the first, whatever character breaks them.
-pub fn mark_further_lines(text: &str) -> String {
+pub(crate) fn mark_further_lines(text: &str) -> String {
     const BREAKS: [char; 7] = [
         '\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}',
     ];
@@ -147,7 +147,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// Whether the two differ only in letter case, outer space, `_` and `-`.
-pub fn is_spelling_of(written: &str, name: &str) -> bool {
+pub(crate) fn is_spelling_of(written: &str, name: &str) -> bool {
     let letters = |text: &str| text.trim().replace(['_', '-'], "").to_lowercase();
     letters(written) == letters(name)
 }
@@ -158,7 +158,10 @@ pub fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// The choice that `word` is most likely a slip for, if any is that near.
-pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    word: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let word = head(word, 64).to_ascii_lowercase().into_bytes();
     let distance = |choice: &str| {
         let mut row: Vec<usize> = (0..=word.len()).collect();

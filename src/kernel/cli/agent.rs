@@ -18,7 +18,7 @@ use crate::base::{Code, Result, disk, exhausted, invalid, store, text};
 use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
 use crate::sys::signals::Signals;
 
-pub const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     options: &[
         "--message",
         "--session-key",

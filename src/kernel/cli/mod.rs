@@ -1,14 +1,14 @@
 //! The commands. Data goes to standard output; progress and logs to standard error.
 
 pub mod agent;
-pub mod args;
-pub mod command;
-pub mod link;
-pub mod maintenance;
+mod args;
+mod command;
+mod link;
+mod maintenance;
 pub mod output;
-pub mod screen;
-pub mod serve;
-pub mod skills;
+mod screen;
+mod serve;
+mod skills;
 pub mod watch;
 
 use std::process::ExitCode;

@@ -45,7 +45,7 @@ impl Screen {
         }
     }
 
-    pub fn is_animated(&self) -> bool {
+    pub(crate) fn is_animated(&self) -> bool {
         self.animated
     }
 
@@ -95,7 +95,7 @@ impl Screen {
         }
     }
 
-    pub fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         self.stop_spinning();
         if self.mid_line {
             self.write("\n");
@@ -117,7 +117,7 @@ impl Screen {
     }
 
     /// A sign of life, drawn after the cursor, which stays where it was.
-    pub fn spin(&mut self, label: &str) {
+    pub(crate) fn spin(&mut self, label: &str) {
         if self.animated {
             self.spins += 1;
             let label = if self.mid_line && self.live {

@@ -18,7 +18,7 @@ use crate::sandbox::{ExecMode, WorkspaceScope, confinement};
 use crate::sys::signals::{Signal, Signals};
 use crate::sys::{self, landlock};
 
-pub const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     options: &["--listen"],
     ..Command::new(
         "serve",

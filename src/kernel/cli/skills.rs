@@ -6,7 +6,7 @@ use super::output::{Exit, eprint_line, load_config, print, print_json};
 use crate::agent::workspace::{Workspace, stray_entries};
 use crate::base::{Result, invalid};
 
-pub const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     options: &["--agent"],
     takes_words: true,
     ..Command::new(

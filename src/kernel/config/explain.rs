@@ -66,7 +66,7 @@ impl ConfigError {
     }
 }
 
-pub fn key_at<'a>(keys: &'a [Key], cause: &serde_json::Error) -> Option<&'a Key> {
+pub(crate) fn key_at<'a>(keys: &'a [Key], cause: &serde_json::Error) -> Option<&'a Key> {
     keys.iter()
         .rfind(|key| (key.line, key.column) <= (cause.line(), cause.column()))
 }
@@ -119,7 +119,7 @@ fn explain(cause: &serde_json::Error) -> String {
         .replace("type: map", "type: object")
 }
 
-pub fn located(file: &Path, line: Option<usize>, key: Option<&Key>, problem: &str) -> Error {
+pub(crate) fn located(file: &Path, line: Option<usize>, key: Option<&Key>, problem: &str) -> Error {
     let line = line.map_or(String::new(), |line| format!(", line {line}"));
     let key = key.map_or(String::new(), |key| format!(", `{}`", key.path));
     invalid(format!("{}{line}{key}: {problem}", file.display()))

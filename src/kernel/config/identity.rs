@@ -55,7 +55,7 @@ pub struct Profile {
     pub agent: Option<String>,
 }
 
-pub fn identities() -> impl Iterator<Item = &'static dyn Identity> {
+pub(crate) fn identities() -> impl Iterator<Item = &'static dyn Identity> {
     extension::rows().copied()
 }
 
@@ -98,7 +98,7 @@ impl Config {
 
     /// What a run reads stays in its conversation. So in a member's own, an owner has this grant,
     /// which is the member's. `None` where `grant` holds as it is.
-    pub fn grant_in(&self, session: &SessionKey, grant: &Grant) -> Result<Option<Grant>> {
+    pub(crate) fn grant_in(&self, session: &SessionKey, grant: &Grant) -> Result<Option<Grant>> {
         let member = identities().find_map(|identity| identity.owner_of(self, session));
         let Some(member) = member.filter(|_| grant.caller.is_owner()) else {
             return Ok(None);

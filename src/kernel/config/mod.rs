@@ -1,24 +1,26 @@
 //! The home, and its `config.json`.
 
-pub mod check;
-pub mod explain;
+mod check;
+mod explain;
 pub mod home;
-pub mod identity;
+mod identity;
 pub mod jsonc;
-pub mod load;
-pub mod models;
-pub mod paths;
-pub mod schema;
-pub mod section;
-pub mod typos;
-pub mod zone;
+mod load;
+mod models;
+mod paths;
+mod schema;
+mod section;
+mod typos;
+mod zone;
 
 pub use check::{check_headers, check_url, passes};
 pub use explain::{Checked, ConfigError, require, unknown};
-pub use home::{Holder, Lock};
-pub use identity::{Identity, Profile, identities, not_served};
+pub use home::Holder;
+pub(crate) use home::Lock;
+pub(crate) use identity::identities;
+pub use identity::{Identity, Profile, not_served};
 pub use models::{Model, NO_MODEL, Quirks};
-pub use paths::leads_through;
+pub(crate) use paths::leads_through;
 pub use schema::*;
 pub use section::{Document, PerModel, Section};
 pub use zone::listed_zone;

@@ -50,7 +50,7 @@ const WELL_KNOWN: [(&str, &str, &str); 14] = [
     ("zhipu", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
 ];
 
-pub fn is_well_known(provider: &str) -> bool {
+pub(crate) fn is_well_known(provider: &str) -> bool {
     WELL_KNOWN.iter().any(|(name, ..)| *name == provider)
 }
 

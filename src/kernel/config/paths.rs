@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 const MOST_LINKS: usize = 40;
 
 /// Whether any part of `path` lies in one of `folders`. A model can turn such a part into a link to anywhere.
-pub fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
+pub(crate) fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
     any_part(path, &|part| lies_in(part, folders))
 }
 
 /// Whether a link on the way to `path` lies in one of `folders`, where a model may have made it.
-pub fn has_link_in(path: &Path, folders: &[PathBuf]) -> bool {
+pub(crate) fn has_link_in(path: &Path, folders: &[PathBuf]) -> bool {
     any_part(path, &|part| {
         part.is_symlink() && part.parent().is_some_and(|parent| lies_in(parent, folders))
     })
 }
 
 /// The path without links, as far as it exists. A link may lead to a disk that is mounted later.
-pub fn real_so_far(path: &Path) -> PathBuf {
+pub(crate) fn real_so_far(path: &Path) -> PathBuf {
     let step = |path: &Path, part: &Path| {
         let target = || Some(part.with_file_name(part.read_link().ok()?));
         let mut next = part.canonicalize().ok().or_else(target)?;

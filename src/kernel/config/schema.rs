@@ -186,7 +186,7 @@ impl Config {
         })
     }
 
-    pub fn enabled_agent(&self, id: &str) -> Result<&Agent> {
+    pub(crate) fn enabled_agent(&self, id: &str) -> Result<&Agent> {
         let agent = self.agent(id)?;
         if !agent.enabled.0 {
             return Err(Code::AgentUnavailable.error(format!(

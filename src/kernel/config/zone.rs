@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use crate::base::variable;
 
 /// Reads the one file that is needed. jiff's database would list and keep all of the system's zones.
-pub fn named_zone(name: &str) -> Option<TimeZone> {
+pub(crate) fn named_zone(name: &str) -> Option<TimeZone> {
     let name = name.trim();
     let folder = variable("TZDIR").unwrap_or_else(|| "/usr/share/zoneinfo".into());
     let file = std::fs::read(Path::new(&folder).join(name)).ok();
@@ -21,7 +21,7 @@ pub fn listed_zone(name: &str) -> Option<TimeZone> {
     named_zone(Some(name.trim()).filter(|name| !name.starts_with('/') && !name.contains(".."))?)
 }
 
-pub fn system_zone() -> TimeZone {
+pub(crate) fn system_zone() -> TimeZone {
     // OpenWrt has no zone files, and keeps a POSIX string in /etc/TZ.
     let from_variable = variable("TZ").and_then(|name| named_zone(name.trim_start_matches(':')));
     let from_files = || {

@@ -25,7 +25,7 @@ const DESCRIPTORS_KEPT: usize = 32;
 /// Closing a socket with unread input would destroy its refusal, so this many stay open a while.
 const REFUSED_KEPT: usize = 16;
 /// A body is held as it came, as what it was parsed into, and as what the app makes of that.
-pub const BODY_COPIES: usize = 3;
+pub(crate) const BODY_COPIES: usize = 3;
 /// A body up to this size is always let in, so that short commands work when memory is short.
 const SMALL_BODY_BYTES: usize = 4096;
 
@@ -110,7 +110,7 @@ impl ClientSocket {
     }
 
     /// Waits for a request's first byte: `HEAD_WAIT` on a new connection, or as `keep_alive` has set.
-    pub fn has_request(&mut self) -> bool {
+    pub(crate) fn has_request(&mut self) -> bool {
         self.input.fill_buf().is_ok_and(|bytes| !bytes.is_empty())
     }
 
@@ -118,7 +118,7 @@ impl ClientSocket {
         self.allow(KEEP_ALIVE);
     }
 
-    pub fn read_head(&mut self) -> Result<Head> {
+    pub(crate) fn read_head(&mut self) -> Result<Head> {
         self.allow(HEAD_WAIT);
         framing::read_head(&mut self.input)
     }
@@ -157,13 +157,13 @@ impl ClientSocket {
         let _ = io::copy(&mut self.input, &mut io::sink());
     }
 
-    pub fn has_left(&self) -> bool {
+    pub(crate) fn has_left(&self) -> bool {
         let socket: &TcpStream = self.socket();
         sys::readable(socket, Duration::ZERO) && !socket.peek(&mut [0]).is_ok_and(|bytes| bytes > 0)
     }
 
     /// Keeps from the client the 500 with which tiny_http answers a dropped request.
-    pub fn hang_up(&self) {
+    pub(crate) fn hang_up(&self) {
         let _ = self.socket().shutdown(Shutdown::Both);
     }
 

@@ -18,7 +18,7 @@ pub struct HttpRequest {
 }
 
 impl HttpRequest {
-    pub fn without_body(parsed: &tiny_http::Request) -> HttpRequest {
+    pub(crate) fn without_body(parsed: &tiny_http::Request) -> HttpRequest {
         let headers = parsed.headers().iter().map(|header| {
             let name = header.field.as_str().as_str();
             (name.to_ascii_lowercase(), header.value.to_string())

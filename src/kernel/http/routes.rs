@@ -44,7 +44,7 @@ pub fn all() -> impl Iterator<Item = &'static Route> {
     BUILT_IN.iter().chain(extension::rows())
 }
 
-pub fn open_route(request: &HttpRequest) -> Option<&'static OpenRoute> {
+pub(crate) fn open_route(request: &HttpRequest) -> Option<&'static OpenRoute> {
     let mut open = [&HEALTH].into_iter().chain(extension::rows());
     open.find(|route| (route.matches)(request.path()))
 }
@@ -109,7 +109,7 @@ fn parts_in(pattern: &str, path: &[String]) -> Option<Vec<String>> {
     (pattern.split('/').count() == path.len()).then_some(parts)
 }
 
-pub fn no_route(request: &HttpRequest) -> Error {
+pub(crate) fn no_route(request: &HttpRequest) -> Error {
     let (method, path) = (&request.method, text::preview(request.path(), 100));
     Code::NotFound.error(format!(
         "There is no route {method} {path}. See docs/http-api.md."

@@ -87,7 +87,7 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
 }
 
 /// Likewise, each reference after its file's name.
-pub fn store_files(hub: &Hub, files: &[Upload]) -> Result<Vec<Block>> {
+pub(crate) fn store_files(hub: &Hub, files: &[Upload]) -> Result<Vec<Block>> {
     if files.len() > FILES_PER_MESSAGE {
         return Err(invalid(format!(
             "A message may have {FILES_PER_MESSAGE} files. Send the others in the next one."

@@ -1,6 +1,6 @@
 //! All reading of what earlier releases stored in another shape. The rest of peacrab knows only today's.
 
-pub mod format_1;
+mod format_1;
 pub mod usage;
 
 use serde_json::{Map, Value, json};
@@ -39,6 +39,6 @@ pub fn job(job: &mut Map<String, Value>) {
 }
 
 /// The hash by which format 1 named a session's transcript. Two keys can share one.
-pub fn transcript_hash(session_name: &str) -> String {
+pub(crate) fn transcript_hash(session_name: &str) -> String {
     released_hash(session_name)
 }

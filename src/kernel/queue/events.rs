@@ -137,7 +137,7 @@ impl RunEvents {
     }
 
     /// The notices since the last call, for the transcript.
-    pub fn take_unstored(&self) -> Vec<(Notice, String)> {
+    pub(crate) fn take_unstored(&self) -> Vec<(Notice, String)> {
         std::mem::take(&mut lock(&self.state).unstored)
     }
 
@@ -170,7 +170,7 @@ impl RunEvents {
     }
 
     /// Takes no more events but the ending. Returns the last one's number, for the journal.
-    pub fn seal(&self) -> u64 {
+    pub(crate) fn seal(&self) -> u64 {
         let mut state = lock(&self.state);
         state.sealed = true;
         state.ring.last()

@@ -117,7 +117,7 @@ impl RunHandle {
     }
 
     /// For work that must be done although the journal has refused it.
-    pub fn unrecorded(request: &Request) -> RunHandle {
+    pub(crate) fn unrecorded(request: &Request) -> RunHandle {
         RunHandle::new(
             format!("0-{}", sys::random_hex(8)),
             request,

@@ -87,7 +87,7 @@ impl<'a> Mailbox<'a> {
     }
 
     /// Makes known what a message does during a run, since entry decides whether it interrupts.
-    pub fn set_mode(&self, mode: QueueMode) {
+    pub(crate) fn set_mode(&self, mode: QueueMode) {
         self.queue.sessions().slot(self.session).mode = mode;
     }
 }

@@ -10,7 +10,7 @@ use crate::base::{Code, RunResult, SessionKey};
 
 impl Queue {
     /// The runs wait until `resume`, or until their session is used. Returns what the owner must hear.
-    pub fn recover(&self) -> Vec<String> {
+    pub(crate) fn recover(&self) -> Vec<String> {
         let mut reports = Vec::new();
         for (id, open) in self.journal.resume() {
             let (session, error) = match self.journal.request(&id) {

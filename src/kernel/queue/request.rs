@@ -113,7 +113,7 @@ impl Work {
     }
 
     /// It has nobody to send it again, and takes no time.
-    pub fn is_posted(self) -> bool {
+    pub(crate) fn is_posted(self) -> bool {
         matches!(self, Work::Delivery | Work::OwnerNote)
     }
 }
@@ -152,12 +152,12 @@ impl Request {
     }
 
     /// Nobody would send it again, so on a full disk it waits for room and does not fail.
-    pub fn waits_for_room(&self) -> bool {
+    pub(crate) fn waits_for_room(&self) -> bool {
         self.work.is_posted() || self.options().is_background()
     }
 
     /// This request as one that no model has heard. `None` if no person sent it to a lasting conversation.
-    pub fn as_timeline_item(
+    pub(crate) fn as_timeline_item(
         &self,
         id: &str,
         reply: &str,

@@ -98,7 +98,7 @@ impl Queue {
     }
 
     /// A run that needs no worker, already claimed. It is given on a full disk too, since `/stop` must be.
-    pub fn claim_new(&self, request: &Request, key: Option<&str>) -> Arc<RunHandle> {
+    pub(crate) fn claim_new(&self, request: &Request, key: Option<&str>) -> Arc<RunHandle> {
         let accepted = self
             .journal
             .make_room()
@@ -192,7 +192,7 @@ impl Queue {
     }
 
     /// Journals the endings of claimed tickets, and only then announces them.
-    pub fn conclude(&self, endings: Vec<(Arc<RunHandle>, RunResult)>) {
+    pub(crate) fn conclude(&self, endings: Vec<(Arc<RunHandle>, RunResult)>) {
         let sealed: Vec<_> = endings
             .iter()
             .map(|(handle, result)| (handle.events.seal(), result))
@@ -206,7 +206,11 @@ impl Queue {
     }
 
     /// As `conclude`, for a result that its synced transcript gives again. Returns the sync still owed.
-    pub fn conclude_early(&self, handle: Arc<RunHandle>, result: RunResult) -> Option<Receipt> {
+    pub(crate) fn conclude_early(
+        &self,
+        handle: Arc<RunHandle>,
+        result: RunResult,
+    ) -> Option<Receipt> {
         let owed = self.journal.end_unsynced(handle.events.seal(), &result);
         self.announce(handle, result);
         owed.inspect_err(|error| log::error!("an ending is not yet on disk: {error}"))

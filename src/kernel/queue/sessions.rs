@@ -53,7 +53,7 @@ impl Slot {
     }
 
     /// The run that must stop for this request, if it is an interrupting message.
-    pub fn interrupted_by(&self, request: &Request) -> Option<Arc<RunHandle>> {
+    pub(crate) fn interrupted_by(&self, request: &Request) -> Option<Arc<RunHandle>> {
         if request.work != Work::Message
             || request.queue.unwrap_or(self.mode) != QueueMode::Interrupt
         {
@@ -156,7 +156,7 @@ impl Sessions {
             .is_some_and(|key| self.sessions.remove(&key).is_some())
     }
 
-    pub fn start_parked(&mut self, starter: Starter) {
+    pub(crate) fn start_parked(&mut self, starter: Starter) {
         for (session, slot) in self
             .sessions
             .iter_mut()
@@ -181,7 +181,7 @@ impl Sessions {
     }
 
     /// Takes a run off its session's list.
-    pub fn withdraw(&mut self, handle: &Arc<RunHandle>) {
+    pub(crate) fn withdraw(&mut self, handle: &Arc<RunHandle>) {
         if let Some(slot) = self.sessions.get_mut(&handle.session) {
             slot.open.retain(|open| !Arc::ptr_eq(open, handle));
         }
@@ -244,7 +244,7 @@ impl Sessions {
     }
 
     /// Lets every worker go.
-    pub fn dismiss(&mut self) {
+    pub(crate) fn dismiss(&mut self) {
         self.sessions
             .values_mut()
             .for_each(|slot| slot.mailbox = None);

@@ -58,7 +58,7 @@ pub fn configured(program: &str, arguments: &[String], home: &Path) -> CommandSp
     command
 }
 
-pub fn is_runnable(path: &Path) -> bool {
+pub(crate) fn is_runnable(path: &Path) -> bool {
     path.metadata()
         .is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }

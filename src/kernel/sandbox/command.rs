@@ -93,7 +93,7 @@ impl CommandSpec {
     }
 
     /// The program with its arguments and environment, but without its folder and its jail.
-    pub fn to_std(&self) -> process::Command {
+    pub(crate) fn to_std(&self) -> process::Command {
         let mut command = process::Command::new(&self.program);
         command.args(&self.arguments).env_clear();
         command.envs(self.environment.iter().cloned());

@@ -101,7 +101,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// The server has had to give up its reserve, which this command would otherwise be free to take.
-    pub fn endangers_reserve(&self) -> bool {
+    pub(crate) fn endangers_reserve(&self) -> bool {
         !self.disk_is_full && reserve::is_spent()
     }
 
@@ -111,7 +111,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Call once the command has ended. Returns the changes that could not be kept.
-    pub fn write_back(&mut self) -> Vec<String> {
+    pub(crate) fn write_back(&mut self) -> Vec<String> {
         self.filtered
             .take()
             .map_or(Vec::new(), FilteredWorkspace::write_back)

@@ -31,7 +31,7 @@ fn inode(path: &Path) -> Option<u64> {
 }
 
 impl<'a> FilteredWorkspace<'a> {
-    pub fn is_needed(paths: &PathPolicy) -> bool {
+    pub(crate) fn is_needed(paths: &PathPolicy) -> bool {
         paths
             .hidden
             .iter()
@@ -80,7 +80,7 @@ impl<'a> FilteredWorkspace<'a> {
     }
 
     /// The command finds `folder` at the workspace's own path, and starts there.
-    pub fn mount_for(&self, command: &mut CommandSpec) {
+    pub(crate) fn mount_for(&self, command: &mut CommandSpec) {
         let workspace = &self.paths.workspace;
         let mounts = &mut command.current_dir(workspace).jail.mounts;
         for name in &self.folders {
@@ -90,7 +90,7 @@ impl<'a> FilteredWorkspace<'a> {
     }
 
     /// Makes the real top agree. Returns each name that could not be brought over, with the cause.
-    pub fn write_back(self) -> Vec<String> {
+    pub(crate) fn write_back(self) -> Vec<String> {
         let mut refused = Vec::new();
         let mut note = |name: &OsString, outcome: io::Result<()>| {
             if let Err(cause) = outcome {

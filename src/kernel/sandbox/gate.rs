@@ -107,7 +107,7 @@ impl<'a> Gate<'a> {
 
     /// The one way round `check`: for a command that the owner wrote and no model chose.
     /// It runs as the owner's hooks do.
-    pub fn for_owners_command(self, command: String) -> Permit<'a> {
+    pub(crate) fn for_owners_command(self, command: String) -> Permit<'a> {
         Permit {
             gate: self,
             right: Right::Exec,
@@ -170,7 +170,7 @@ impl<'a> Permit<'a> {
 
     /// `None` unless `path` is a file of the store. Its name cannot be guessed, so whoever has
     /// been told it may read it.
-    pub fn open_stored(&self, store: &Store, path: &Path) -> Option<io::Result<File>> {
+    pub(crate) fn open_stored(&self, store: &Store, path: &Path) -> Option<io::Result<File>> {
         let stored = store.find(disk::file_name(path))?;
         (self.right == Right::Read && stored == path).then(|| File::open(stored))
     }
@@ -217,7 +217,7 @@ impl<'a> Permit<'a> {
 pub struct PermittedCommand(CommandSpec);
 
 impl PermittedCommand {
-    pub fn is_offline(&self) -> bool {
+    pub(crate) fn is_offline(&self) -> bool {
         self.0.jail.denies_network
     }
 

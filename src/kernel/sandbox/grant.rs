@@ -85,7 +85,7 @@ impl Grant {
     }
 
     /// Less what needs a process that outlives the run.
-    pub fn without_server(self) -> Grant {
+    pub(crate) fn without_server(self) -> Grant {
         self.without(Right::Spawn).without(Right::Message)
     }
 
@@ -121,7 +121,7 @@ impl Grant {
         self.scope == maker.scope && self.caller.may_manage(&maker.caller)
     }
 
-    pub fn without_delivery(self) -> Grant {
+    pub(crate) fn without_delivery(self) -> Grant {
         self.without(Right::Cron).without(Right::Send)
     }
 

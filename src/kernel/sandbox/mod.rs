@@ -2,40 +2,44 @@
 //! docs/security.md. Nothing here imports the config or the agent.
 
 pub mod child;
-pub mod command;
+mod command;
 pub mod confinement;
-pub mod filtered_workspace;
-pub mod gate;
-pub mod grant;
-pub mod handle;
-pub mod jail;
+mod filtered_workspace;
+mod gate;
+mod grant;
+mod handle;
+mod jail;
 pub mod link;
-pub mod network;
+mod network;
 pub mod path_policy;
 pub mod path_rules;
-pub mod policy;
-pub mod principal;
+mod policy;
+mod principal;
 pub mod procfs;
 pub mod secrets;
-pub mod supervisor;
+pub(crate) mod supervisor;
 #[cfg(test)]
 mod tests;
-pub mod web;
+mod web;
 pub mod workspace_scope;
 
-pub use child::{ChildExit, Stderr, is_runnable};
+pub(crate) use child::is_runnable;
+pub use child::{ChildExit, Stderr};
 pub use command::CommandSpec;
 pub use confinement::Sandbox;
-pub use gate::{Ask, Denial, Gate, Permit, PermittedCommand, Shell};
+pub(crate) use gate::{Ask, Denial, Gate};
+pub use gate::{Permit, PermittedCommand, Shell};
 pub use grant::{Grant, Scope};
 pub use handle::SupervisorHandle;
 pub use network::Network;
-pub use path_policy::{FolderEntry, Found, PathPolicy};
-pub use policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
+pub use path_policy::PathPolicy;
+pub(crate) use path_policy::{FolderEntry, Found};
+pub(crate) use policy::{Authority, Restrictions};
+pub use policy::{ExecMode, GroupRights, Policy, Right};
 pub use principal::{AuthSource, Principal, Role, session_prefix};
-pub use secrets::{Masker, mask_json};
+pub use secrets::Masker;
+pub(crate) use secrets::mask_json;
 pub use supervisor::{ExitReport, KillScope, Supervisor, SupervisorMode};
 pub use web::{WebAccess, WebError};
-pub use workspace_scope::{
-    Folders, INSTRUCTIONS, PRIVATE, SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope,
-};
+pub(crate) use workspace_scope::{Folders, INSTRUCTIONS, PRIVATE};
+pub use workspace_scope::{SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope};

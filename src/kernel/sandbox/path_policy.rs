@@ -126,7 +126,7 @@ impl PathPolicy {
     }
 
     /// A readable folder that contains the home does not open the home.
-    pub fn is_readable(&self, real: &Path) -> bool {
+    pub(crate) fn is_readable(&self, real: &Path) -> bool {
         let opens_closed = |root: &Path| {
             let mut closed = self.private_folders();
             closed.any(|closed| real.starts_with(closed) && closed.starts_with(root))
@@ -150,7 +150,7 @@ impl PathPolicy {
     }
 
     /// Whether anything that this policy opens or closes lies in `folder`.
-    pub fn reaches_into(&self, folder: &Path) -> bool {
+    pub(crate) fn reaches_into(&self, folder: &Path) -> bool {
         let named = self.readable.iter().chain(&self.hidden);
         named
             .chain(self.writable())
@@ -178,7 +178,7 @@ impl PathPolicy {
         }
     }
 
-    pub fn check_writable(&self, real: &Path) -> io::Result<()> {
+    pub(crate) fn check_writable(&self, real: &Path) -> io::Result<()> {
         if !self.writable().any(|root| real.starts_with(root)) {
             return Err(outside("the workspace"));
         }

@@ -55,7 +55,11 @@ const SYSTEM_SECRETS: [&str; 13] = [
 ];
 
 /// `own` are folders made for the command, which it may write.
-pub fn for_command(paths: &PathPolicy, own: &[&Path], may_write: bool) -> Vec<(OsString, Access)> {
+pub(crate) fn for_command(
+    paths: &PathPolicy,
+    own: &[&Path],
+    may_write: bool,
+) -> Vec<(OsString, Access)> {
     let mut rules = Vec::new();
     let closed: Vec<PathBuf> = SYSTEM_SECRETS
         .iter()

@@ -46,7 +46,7 @@ pub struct GroupRights {
 }
 
 impl Right {
-    pub const ALL: [Right; 11] = [
+    pub(crate) const ALL: [Right; 11] = [
         Right::Read,
         Right::Write,
         Right::Exec,

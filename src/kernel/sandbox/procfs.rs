@@ -37,7 +37,7 @@ fn all() -> impl Iterator<Item = ProcessStat> {
 }
 
 /// Every living process below this one.
-pub fn descendants() -> Vec<ProcessStat> {
+pub(crate) fn descendants() -> Vec<ProcessStat> {
     let mut others: Vec<_> = all().collect();
     let (mut found, mut parents) = (Vec::new(), vec![std::process::id()]);
     while let Some(parent) = parents.pop() {
@@ -49,7 +49,7 @@ pub fn descendants() -> Vec<ProcessStat> {
     found
 }
 
-pub fn kill_session(session: u32) {
+pub(crate) fn kill_session(session: u32) {
     for process in all().filter(|process| process.session == session) {
         children::signal(process.id, libc::SIGKILL);
     }

@@ -13,7 +13,7 @@ pub fn mask_json(value: &mut Value) {
     }
 }
 
-pub fn holds_mask(text: &str) -> bool {
+pub(crate) fn holds_mask(text: &str) -> bool {
     known().iter().any(|secret| text.contains(&secret.mask))
 }
 

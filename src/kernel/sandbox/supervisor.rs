@@ -31,7 +31,7 @@ pub struct SupervisorMode {
 }
 
 /// The command's session ends with the link. A daemon that it has started goes on.
-pub const ATTACHED: SupervisorMode = SupervisorMode {
+pub(crate) const ATTACHED: SupervisorMode = SupervisorMode {
     argument: "--supervise",
     run: |mut supervisor, link| {
         supervisor.watch(&link, Duration::ZERO);
@@ -86,7 +86,7 @@ pub struct Supervisor {
 }
 
 /// Does a supervisor's work if this process was started as one. Call it before any thread starts.
-pub fn run_if_asked() -> Option<ExitCode> {
+pub(crate) fn run_if_asked() -> Option<ExitCode> {
     let argument = std::env::args_os().nth(1)?;
     let mode = extension::rows::<SupervisorMode>().find(|mode| argument == mode.argument)?;
     Some(supervise(mode).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))

@@ -21,13 +21,13 @@ pub fn fork(child: impl FnOnce()) -> io::Result<u32> {
     Ok(id as u32)
 }
 
-pub fn new_session() -> io::Result<()> {
+pub(crate) fn new_session() -> io::Result<()> {
     // SAFETY: no memory is passed.
     checked(unsafe { libc::setsid() }).map(drop)
 }
 
 /// Orphans below this process become its children, where they would have become init's.
-pub fn inherit_orphans() -> io::Result<()> {
+pub(crate) fn inherit_orphans() -> io::Result<()> {
     let (on, none): (c_ulong, c_ulong) = (1, 0);
     // SAFETY: no memory is passed.
     checked(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, on, none, none, none) }).map(drop)
@@ -48,7 +48,7 @@ pub fn signal(process: u32, signal: c_int) {
     }
 }
 
-pub fn kill_group(group: u32) {
+pub(crate) fn kill_group(group: u32) {
     if let Ok(group @ 2..) = pid_t::try_from(group) {
         // SAFETY: no memory is passed.
         unsafe { libc::killpg(group, libc::SIGKILL) };

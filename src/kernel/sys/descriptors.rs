@@ -71,7 +71,7 @@ fn message(data: &mut libc::iovec, rights: &mut ScmRights, length: usize) -> lib
 }
 
 /// Has every descriptor but the standard three close at exec, such as one that peacrab was started with.
-pub fn close_others_at_exec() -> io::Result<()> {
+pub(crate) fn close_others_at_exec() -> io::Result<()> {
     for entry in fs::read_dir("/proc/self/fd")? {
         if let Ok(fd @ 3..) = entry?.file_name().to_string_lossy().parse::<RawFd>() {
             // SAFETY: no memory is passed.

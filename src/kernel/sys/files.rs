@@ -15,7 +15,7 @@ pub fn readable(source: impl AsFd, wait: Duration) -> bool {
     any_readable(&[source.as_fd()], wait)
 }
 
-pub fn any_readable(sources: &[BorrowedFd], wait: Duration) -> bool {
+pub(crate) fn any_readable(sources: &[BorrowedFd], wait: Duration) -> bool {
     poll(sources, libc::POLLIN, wait)
 }
 
@@ -56,7 +56,7 @@ pub fn try_lock(file: &File, exclusive: bool) -> io::Result<bool> {
     }
 }
 
-pub fn is_locked_by_another(file: &File) -> bool {
+pub(crate) fn is_locked_by_another(file: &File) -> bool {
     lock_call(file, libc::F_GETLK, libc::F_WRLCK).is_ok_and(|found| found != libc::F_UNLCK)
 }
 
@@ -95,13 +95,13 @@ pub fn free_disk_bytes(path: &Path) -> io::Result<u64> {
 }
 
 /// Gives `file` this length in real blocks, without writing them.
-pub fn allocate(file: &File, bytes: u64) -> io::Result<()> {
+pub(crate) fn allocate(file: &File, bytes: u64) -> io::Result<()> {
     // SAFETY: no memory is passed.
     checked(unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, bytes as libc::off_t) }).map(drop)
 }
 
 /// Whether a file has an access list or attributes of its user's.
-pub fn has_attributes(path: &Path) -> bool {
+pub(crate) fn has_attributes(path: &Path) -> bool {
     let Ok(path) = CString::new(path.as_os_str().as_encoded_bytes()) else {
         return false;
     };
@@ -121,7 +121,7 @@ pub fn open_plain_in(folder: &File, name: &OsStr) -> io::Result<File> {
 
 /// Holds a file with `O_PATH`, which does not open it. `OpenOptions` cannot do that on musl: std
 /// clears `O_ACCMODE` from custom flags, and there that includes `O_PATH`.
-pub fn open_path(path: &Path, follows_link: bool) -> io::Result<File> {
+pub(crate) fn open_path(path: &Path, follows_link: bool) -> io::Result<File> {
     let link = if follows_link { 0 } else { libc::O_NOFOLLOW };
     open_at(libc::AT_FDCWD, path.as_os_str(), libc::O_PATH | link)
 }

@@ -124,7 +124,7 @@ impl Ruleset {
     }
 
     /// The rules hold for this process and all that it starts.
-    pub fn enforce(self) -> io::Result<()> {
+    pub(crate) fn enforce(self) -> io::Result<()> {
         deny_new_privileges()?;
         let ruleset = c_long::from(self.fd.as_raw_fd());
         // SAFETY: no memory is passed.
@@ -133,7 +133,7 @@ impl Ruleset {
     }
 }
 
-pub fn drop_capabilities() -> io::Result<()> {
+pub(crate) fn drop_capabilities() -> io::Result<()> {
     const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
     const NONE: c_ulong = 0;
     let (header, no_capabilities) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);

@@ -2,27 +2,28 @@
 //! nothing of the project's.
 #![allow(unsafe_code)]
 
-pub mod bytes;
+mod bytes;
 pub mod children;
-pub mod descriptors;
-pub mod errno;
-pub mod files;
+pub(crate) mod descriptors;
+mod errno;
+mod files;
 pub mod landlock;
-pub mod machine;
-pub mod mounts;
-pub mod process;
+mod machine;
+pub(crate) mod mounts;
+mod process;
 pub mod pty;
-pub mod seccomp;
+pub(crate) mod seccomp;
 pub mod signals;
 pub mod terminal;
 
 pub use bytes::find;
-pub use files::{
-    allocate, any_readable, free_disk_bytes, has_attributes, is_locked_by_another, memory_file,
-    open_path, open_plain_in, readable, try_lock, writable,
+pub(crate) use files::{
+    allocate, any_readable, has_attributes, is_locked_by_another, memory_file, open_path, try_lock,
 };
-pub use machine::{clock_is_synchronised, hex, random_hex};
-pub use process::{
-    deny_file_growth, is_root, raise_descriptor_limit, release_memory, reserve_tasks,
-    resident_bytes, restart_with_small_caches, tune_allocator,
+pub use files::{free_disk_bytes, open_plain_in, readable, writable};
+pub(crate) use machine::hex;
+pub use machine::{clock_is_synchronised, random_hex};
+pub(crate) use process::{
+    deny_file_growth, release_memory, reserve_tasks, restart_with_small_caches, tune_allocator,
 };
+pub use process::{is_root, raise_descriptor_limit, resident_bytes};

@@ -10,7 +10,7 @@ use super::errno::checked;
 
 /// No other process sees what is mounted from now on. Without privilege that takes a user
 /// namespace, in which this process keeps its ids.
-pub fn enter_namespace() -> io::Result<()> {
+pub(crate) fn enter_namespace() -> io::Result<()> {
     // SAFETY: neither call takes an argument or can fail.
     let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
     // SAFETY: no memory is passed.
@@ -30,11 +30,11 @@ pub fn bind(source: &OsStr, target: &OsStr) -> io::Result<()> {
     mount(&source, &target, MS_REC | MS_BIND, c"")
 }
 
-pub fn new_shared_memory() -> io::Result<()> {
+pub(crate) fn new_shared_memory() -> io::Result<()> {
     mount(c"tmpfs", c"/dev/shm", MS_NOSUID | MS_NODEV, c"size=64m")
 }
 
-pub fn new_terminals() -> io::Result<()> {
+pub(crate) fn new_terminals() -> io::Result<()> {
     let options = c"newinstance,ptmxmode=0666,max=64";
     mount(c"devpts", c"/dev/pts", MS_NOSUID, options)
 }

@@ -29,7 +29,7 @@ pub fn raise_descriptor_limit(wanted: usize) -> usize {
 }
 
 /// One arena, and large blocks straight from the kernel: otherwise glibc keeps each thread's peak for good.
-pub fn tune_allocator() {
+pub(crate) fn tune_allocator() {
     #[cfg(target_env = "gnu")]
     // SAFETY: no memory is passed.
     unsafe {
@@ -41,7 +41,7 @@ pub fn tune_allocator() {
 /// Starts this program anew, with settings that glibc takes only from the environment. By default each
 /// thread hoards up to 230 KiB of freed blocks, which pin pages all over the heap, and 40 MiB of ended
 /// threads' stacks are kept. It returns if the settings are there already, or if that fails.
-pub fn restart_with_small_caches() {
+pub(crate) fn restart_with_small_caches() {
     const TUNABLES: &str = "glibc.malloc.tcache_max=96:glibc.pthread.stack_cache_size=2200000";
     // glibc may take its own variable away from a privileged program, so that cannot end the circle.
     const MARK: &str = "PEACRAB_TUNED";
@@ -61,7 +61,7 @@ pub fn restart_with_small_caches() {
 }
 
 /// Gives freed memory back to the kernel. musl does so by itself.
-pub fn release_memory() {
+pub(crate) fn release_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: no memory is passed.
     unsafe {
@@ -85,7 +85,7 @@ pub fn is_root() -> bool {
 
 /// A user's processes and threads share one limit. This lowers ours for good, so that half of
 /// it, up to `most`, is left to the user's other processes.
-pub fn reserve_tasks(most: u64) -> io::Result<()> {
+pub(crate) fn reserve_tasks(most: u64) -> io::Result<()> {
     let mut limit = NOTHING;
     // SAFETY: both calls get a pointer to a valid `rlimit`.
     unsafe {
@@ -100,13 +100,13 @@ pub fn reserve_tasks(most: u64) -> io::Result<()> {
 }
 
 /// From now on this process can put no byte into any file.
-pub fn deny_file_growth() -> io::Result<()> {
+pub(crate) fn deny_file_growth() -> io::Result<()> {
     // SAFETY: the call gets a pointer to a valid `rlimit`.
     checked(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &NOTHING) }).map(drop)
 }
 
 /// No exec gives this process more rights than it has. Landlock and seccomp require that.
-pub fn deny_new_privileges() -> io::Result<()> {
+pub(crate) fn deny_new_privileges() -> io::Result<()> {
     let (on, none): (libc::c_ulong, libc::c_ulong) = (1, 0);
     // SAFETY: no memory is passed.
     checked(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, none, none, none) }).map(drop)

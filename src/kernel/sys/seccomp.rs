@@ -123,12 +123,12 @@ fn rules(abi: &Abi, protected: &[u32]) -> Vec<sock_filter> {
 }
 
 /// This process can change no other's limits, priority or processors, nor signal one in `protected`.
-pub fn protect(protected: &[u32]) -> io::Result<()> {
+pub(crate) fn protect(protected: &[u32]) -> io::Result<()> {
     install(ALLOW, |abi| rules(abi, protected))
 }
 
 /// On a processor that is not listed here, the command can do nothing at all.
-pub fn deny_sockets() -> io::Result<()> {
+pub(crate) fn deny_sockets() -> io::Result<()> {
     install(DENY, |abi| {
         let calls = abi.sockets.iter();
         calls.flat_map(|call| when(*call, vec![DENY])).collect()

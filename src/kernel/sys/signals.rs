@@ -16,7 +16,7 @@ extern "C" fn on_signal(signal: libc::c_int) {
 }
 
 /// Makes a write past a file size limit an error to report, and not the end of the process.
-pub fn survive_file_size_limit() {
+pub(crate) fn survive_file_size_limit() {
     extern "C" fn nothing(_: libc::c_int) {}
     // SAFETY: the handler does nothing. Unlike SIG_IGN, children do not inherit it.
     unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
@@ -38,7 +38,7 @@ impl Signals {
     }
 
     /// As `catch`, for other signals. None stays blocked, whatever this process was started with.
-    pub fn catch_only(signals: &[libc::c_int]) -> io::Result<Signals> {
+    pub(crate) fn catch_only(signals: &[libc::c_int]) -> io::Result<Signals> {
         let (reader, writer) = io::pipe()?;
         PIPE.store(writer.into_raw_fd(), SeqCst);
         // SAFETY: the handler makes one async-signal-safe call, and all zeroes are an empty set.
@@ -52,7 +52,7 @@ impl Signals {
     }
 
     /// From then on SIGHUP does not end the process either.
-    pub fn catch_hangup(&self) {
+    pub(crate) fn catch_hangup(&self) {
         // SAFETY: as in `catch`.
         unsafe { libc::signal(libc::SIGHUP, on_signal as *const () as libc::sighandler_t) };
     }

@@ -49,7 +49,7 @@ pub fn columns() -> usize {
 }
 
 /// Discards what was typed ahead, so that it cannot answer a question not yet seen.
-pub fn discard_input() {
+pub(crate) fn discard_input() {
     // SAFETY: no memory is passed.
     unsafe { libc::tcflush(0, libc::TCIFLUSH) };
 }

@@ -17,7 +17,7 @@ fn present(data: &[u8]) -> (Millis, TimeZone) {
 /// A schedule that is accepted lies ahead. Plain words, put into our fields and back, mean the same.
 #[cfg(feature = "jobs")]
 pub fn wording(data: &[u8]) {
-    use crate::ext::jobs::schedule::{Schedule, When};
+    pub use crate::ext::jobs::schedule::{Schedule, When};
     let (words, (now, zone)) = (String::from_utf8_lossy(data).into_owned(), present(data));
     let parse = |[at, every, cron]: [Option<String>; 3]| {
         let schedule = Schedule::parse(&When { at, every, cron }, now, &zone).ok()?;

@@ -1,12 +1,12 @@
 //! The readable text of an HTML page, in one pass, with Markdown's marks where layout carries meaning.
 
-pub mod entities;
-pub mod layout;
-pub mod list;
-pub mod role;
-pub mod table;
-pub mod tokens;
-pub mod walk;
+mod entities;
+mod layout;
+mod list;
+mod role;
+mod table;
+mod tokens;
+mod walk;
 
 pub use entities::decode as decode_entities;
 

@@ -5,5 +5,5 @@ pub mod conversations;
 pub mod folders;
 pub mod jobs;
 pub mod transcript;
-pub mod tree;
+mod tree;
 pub mod writer;

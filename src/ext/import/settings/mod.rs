@@ -1,23 +1,23 @@
 //! Makes our config of OpenClaw's. Where the two differ in what is allowed, the narrower wins.
 
 pub mod agents;
-pub mod channels;
+mod channels;
 pub mod draft;
-pub mod heartbeat;
-pub mod keys;
-pub mod mcp;
+mod heartbeat;
+mod keys;
+mod mcp;
 pub mod policy;
 pub mod providers;
-pub mod rights;
+mod rights;
 pub mod routes;
-pub mod search;
+mod search;
 pub mod skills;
 
 use peacrab::base::Result;
 use serde_json::json;
 
 use self::draft::Draft;
-use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
+use super::source::openclaw::{OpenClaw, SourceAgent};
 
 /// Keys that only record what OpenClaw has done, or that are read along with the jobs.
 const NOT_SETTINGS: [&str; 7] = [

@@ -2,11 +2,11 @@
 
 pub mod document;
 pub mod events;
-pub mod helper;
+mod helper;
 pub mod job_store;
 pub mod location;
 pub mod openclaw;
 pub mod sessions;
 pub mod setting;
-pub mod sqlite;
+mod sqlite;
 pub mod variables;

@@ -64,7 +64,7 @@ impl ModelCache {
         })
     }
 
-    pub fn suspect_cut(&self, model: &Model, tokens: usize) {
+    pub(crate) fn suspect_cut(&self, model: &Model, tokens: usize) {
         self.with(model, |state| state.cut_at = Some((tokens, Instant::now())));
     }
 
@@ -72,7 +72,7 @@ impl ModelCache {
         self.with(model, |state| state.window.or(model.window).is_some())
     }
 
-    pub fn learn_window(&self, model: &Model, window: usize) {
+    pub(crate) fn learn_window(&self, model: &Model, window: usize) {
         self.with(model, |state| state.window = Some(window));
     }
 
@@ -84,7 +84,7 @@ impl ModelCache {
             })
     }
 
-    pub fn probed(&self, model: &Model, info: ModelInfo) {
+    pub(crate) fn probed(&self, model: &Model, info: ModelInfo) {
         self.with(model, |state| {
             state.probed = (!info.ask_again).then(Instant::now);
             state.window = info.window.or(state.window);
@@ -116,7 +116,7 @@ impl ModelCache {
         })
     }
 
-    pub fn learn_quirks(&self, model: &Model, quirks: Quirks) {
+    pub(crate) fn learn_quirks(&self, model: &Model, quirks: Quirks) {
         self.with(model, |state| {
             (state.quirks, state.restricted) = (Some(quirks), Some(Instant::now()))
         });
@@ -150,7 +150,7 @@ impl ModelCache {
     }
 
     /// Moves on from the key that `keyed` has. Calls that failed with the same key move on together.
-    pub fn pass_over_key(&self, keyed: &Model) {
+    pub(crate) fn pass_over_key(&self, keyed: &Model) {
         let at = keyed
             .api_keys
             .iter()
@@ -161,7 +161,7 @@ impl ModelCache {
             .key_turn = at.map_or(0, |at| at + 1);
     }
 
-    pub fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
+    pub(crate) fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
         self.with(model, |state| state.last_failure = failure);
     }
 

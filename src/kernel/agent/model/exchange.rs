@@ -36,7 +36,7 @@ struct ConnectionState {
 }
 
 impl Connection {
-    pub fn hang_up(&self) {
+    pub(crate) fn hang_up(&self) {
         let mut state = lock(&self.0);
         state.hung_up = true;
         if let Some(client) = state.in_use.take() {

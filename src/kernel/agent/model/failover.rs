@@ -26,7 +26,7 @@ pub enum Next {
 }
 
 /// With another model in reserve this one gets fewer retries.
-pub fn after_failure(
+pub(crate) fn after_failure(
     failure: &ModelError,
     tried: Tried,
     has_fallback: bool,
@@ -61,7 +61,7 @@ pub fn after_failure(
 }
 
 /// Whether another key of the same provider may do better.
-pub fn is_of_key(failure: &ModelError) -> bool {
+pub(crate) fn is_of_key(failure: &ModelError) -> bool {
     matches!(
         failure.class,
         Class::RateLimit | Class::Auth | Class::Billing
@@ -69,7 +69,7 @@ pub fn is_of_key(failure: &ModelError) -> bool {
 }
 
 /// A refusal is not shopped around, and a fault of this machine would meet every model.
-pub fn others_may_help(failure: &ModelError) -> bool {
+pub(crate) fn others_may_help(failure: &ModelError) -> bool {
     !matches!(failure.class, Class::Refusal | Class::Local)
 }
 

@@ -95,7 +95,7 @@ impl Class {
 
 impl ModelError {
     /// `status` is 200 for an error inside a stream; `wait` comes from the headers.
-    pub fn from_response(
+    pub(crate) fn from_response(
         status: u16,
         body: &str,
         wait: Option<Duration>,
@@ -443,7 +443,7 @@ fn wait_in_body(body: &str) -> Option<Duration> {
 }
 
 /// `retry-after-ms`, else `Retry-After` as seconds or as a date.
-pub fn wait_in_headers(millis: Option<&str>, after: Option<&str>) -> Option<Duration> {
+pub(crate) fn wait_in_headers(millis: Option<&str>, after: Option<&str>) -> Option<Duration> {
     let seconds = |text: &str| text.trim().parse::<f64>().ok();
     let until = |date: &str| {
         let date = jiff::fmt::rfc2822::DateTimeParser::new()

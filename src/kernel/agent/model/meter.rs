@@ -29,6 +29,6 @@ pub(super) fn meters(order: &CallOptions) -> impl Iterator<Item = &'static dyn M
         .filter(|_| order.account != Account::Unbooked)
 }
 
-pub fn check_budget(order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
+pub(crate) fn check_budget(order: &CallOptions, tell_owner: &mut dyn FnMut(&str)) -> Result<()> {
     meters(order).try_for_each(|meter| meter.check(order, tell_owner))
 }

@@ -68,7 +68,7 @@ impl Tool {
     }
 }
 
-pub fn overlay(schema: &mut Value, more: Value) {
+pub(crate) fn overlay(schema: &mut Value, more: Value) {
     match more {
         Value::Object(fields) => fields
             .into_iter()

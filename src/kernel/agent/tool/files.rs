@@ -127,7 +127,7 @@ pub struct OldContent {
 }
 
 /// Holds off other sessions' changes, and reads the file if there is one.
-pub fn begin_change<'a>(
+pub(crate) fn begin_change<'a>(
     context: &Context<'a>,
     permit: &Permit,
     path: &Path,

@@ -1,25 +1,26 @@
 //! Tools. A call passes the gate, runs, and its output passes the sanitiser. A failure is a result too.
 
-pub mod action;
+mod action;
 pub mod arguments;
-pub mod context;
+mod context;
 pub mod converter;
-pub mod definition;
-pub mod edit;
+mod definition;
+mod edit;
 pub mod exec;
-pub mod files;
-pub mod nearest;
-pub mod outcome;
-pub mod output;
-pub mod overwrite;
-pub mod payloads;
+mod files;
+mod nearest;
+mod outcome;
+mod output;
+mod overwrite;
+mod payloads;
 pub mod read;
 pub mod scalars;
-pub mod shell;
+mod shell;
 pub mod tool_set;
 pub mod write;
 
-pub use action::{Action, PermittedAction};
+pub use action::Action;
+pub(crate) use action::PermittedAction;
 pub use arguments::{Arguments, subject};
 pub use context::{Context, Toolbox};
 pub use converter::{Converter, Show};

@@ -15,7 +15,11 @@ use crate::sandbox::{Permit, Right};
 pub const SUGGESTS: &str = "Did you mean";
 
 /// An error that names the nearest file or folder, if `path` is missing and one is near.
-pub fn suggest_nearest(context: &Context, permit: &Permit, path: &Path) -> Option<ToolError> {
+pub(crate) fn suggest_nearest(
+    context: &Context,
+    permit: &Permit,
+    path: &Path,
+) -> Option<ToolError> {
     let missing = permit.find(path).err()?;
     if missing.kind() != std::io::ErrorKind::NotFound || !context.grant.allows(Right::Read) {
         return None;

@@ -46,7 +46,7 @@ impl<'a> Output<'a> {
     }
 
     /// Whether what has been pushed, if that is all, is not UTF-8.
-    pub fn has_bad_bytes(&self) -> bool {
+    pub(crate) fn has_bad_bytes(&self) -> bool {
         self.has_bad_bytes || !self.undecoded.is_empty()
     }
 

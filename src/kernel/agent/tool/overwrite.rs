@@ -39,7 +39,7 @@ const USE_EDIT: &str =
     "Nothing was changed. Use edit or append, which leave the rest as it is, or cp with exec.";
 
 /// `written` with the secrets of `original` put back, unless it holds a placeholder that is not the file's own text.
-pub fn without_placeholders(written: &str, original: &str) -> Result<String, ToolError> {
+pub(crate) fn without_placeholders(written: &str, original: &str) -> Result<String, ToolError> {
     for mark in MARKS {
         let lines = |text| {
             str::lines(text)

@@ -47,7 +47,7 @@ pub fn convert(value: &Value, kind: &str) -> Option<Value> {
     }
 }
 
-pub fn in_words(kind: &str) -> &str {
+pub(crate) fn in_words(kind: &str) -> &str {
     match kind {
         "string" => "text",
         "integer" => "a whole number",

@@ -49,7 +49,7 @@ fn request_in_hand(history: &History, run_id: &str, before: usize) -> String {
 }
 
 /// The least that a request for `run_id` can be brought down to.
-pub fn least_tokens(history: &History, run_id: &str) -> usize {
+pub(crate) fn least_tokens(history: &History, run_id: &str) -> usize {
     let request = request_in_hand(history, run_id, history.items.len());
     text::tokens(&preamble("", &history.settings.pins, &request)) + 8 + LEAST_SUMMARY_TOKENS
 }

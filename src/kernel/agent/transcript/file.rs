@@ -160,11 +160,11 @@ impl Transcript {
     }
 
     /// Whether all that has been appended is safe on the disk.
-    pub fn is_safe(&mut self) -> bool {
+    pub(crate) fn is_safe(&mut self) -> bool {
         self.sync().is_ok() && !self.stale
     }
 
-    pub fn is_stored(&self) -> bool {
+    pub(crate) fn is_stored(&self) -> bool {
         self.end > 0
     }
 
@@ -294,7 +294,7 @@ impl Transcript {
     }
 
     /// Read from the file, since a compaction may have taken the run's first steps from the history.
-    pub fn steps_of(&self, run_id: &str) -> Result<Steps> {
+    pub(crate) fn steps_of(&self, run_id: &str) -> Result<Steps> {
         let mut steps = Steps::default();
         if self.end == 0 {
             return Ok(steps);

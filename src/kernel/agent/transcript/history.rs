@@ -120,16 +120,16 @@ impl History {
             })
     }
 
-    pub fn newest_time(&self) -> Millis {
+    pub(crate) fn newest_time(&self) -> Millis {
         self.times().max().unwrap_or(0)
     }
 
-    pub fn oldest_time(&self) -> Millis {
+    pub(crate) fn oldest_time(&self) -> Millis {
         self.times().next().unwrap_or(Millis::MAX)
     }
 
     /// The window's use as the model last reported it, else our estimate.
-    pub fn reported_tokens(&self) -> u64 {
+    pub(crate) fn reported_tokens(&self) -> u64 {
         let reported = self
             .items
             .iter()

@@ -11,7 +11,12 @@ use super::paths::{earlier, first_entries, path_of};
 use crate::base::{Backwards, Message, Result, SessionKey, disk, records, storage};
 use crate::config::Config;
 
-pub fn after_crash(config: &Config, key: &SessionKey, path: &Path, run_id: &str) -> Result<()> {
+pub(crate) fn after_crash(
+    config: &Config,
+    key: &SessionKey,
+    path: &Path,
+    run_id: &str,
+) -> Result<()> {
     match cut_at_hole(path, run_id) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => Err(storage(path, cause)),
         _ => carry_settings_over(config, key, path),

@@ -2,18 +2,22 @@
 
 pub mod cut;
 pub mod entry;
-pub mod file;
+mod file;
 pub mod history;
 pub mod mend;
 pub mod paths;
 pub mod view;
 
-pub use cut::{CannotFit, Cut, cut, least_tokens};
+pub use cut::cut;
+pub(crate) use cut::{CannotFit, Cut, least_tokens};
+pub(crate) use entry::Addition;
 pub use entry::{
-    Addition, Compaction, CompactionDetails, Custom, Decision, Ending, Entry, EntryBody,
-    FailedAttempt, OwnerNote, SessionInfo, Settings, StoredNotice,
+    Compaction, CompactionDetails, Custom, Decision, Ending, Entry, EntryBody, FailedAttempt,
+    OwnerNote, SessionInfo, Settings, StoredNotice,
 };
-pub use file::{Steps, Transcript};
+pub(crate) use file::Steps;
+pub use file::Transcript;
 pub use history::{History, Item};
 pub use paths::{archived_at, earlier, first_entries, identity, missing, path_of, title_path};
-pub use view::{Audience, OUTCOME_UNKNOWN, view};
+pub use view::view;
+pub(crate) use view::{Audience, OUTCOME_UNKNOWN};

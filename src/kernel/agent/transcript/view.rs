@@ -11,7 +11,7 @@ use crate::base::{
 use crate::config::{Model, Quirks};
 use crate::limits::{IMAGE_TURNS, RECENT_IMAGES};
 
-pub const OUTCOME_UNKNOWN: &str = "Interrupted, outcome unknown: this call may or may not have taken effect. \
+pub(crate) const OUTCOME_UNKNOWN: &str = "Interrupted, outcome unknown: this call may or may not have taken effect. \
     Check before repeating it.";
 
 pub struct Audience<'a> {

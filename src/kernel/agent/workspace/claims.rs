@@ -26,7 +26,7 @@ fn holders(config: &Config, key: &str, first: &[&str]) -> String {
 }
 
 /// Records who has each skill now. It is called before any agent's model can write one.
-pub fn note_present(config: &Config) {
+pub(crate) fn note_present(config: &Config) {
     let with_env = config
         .skills
         .entries

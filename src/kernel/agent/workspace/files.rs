@@ -135,7 +135,7 @@ impl Workspace {
     }
 
     /// As if each of these files had only so many bytes.
-    pub fn with_cuts(&self, cuts: &[(&str, usize)]) -> Workspace {
+    pub(crate) fn with_cuts(&self, cuts: &[(&str, usize)]) -> Workspace {
         let cut = |(name, file): &(&'static str, io::Result<Decoded>)| {
             let kept = cuts
                 .iter()

@@ -6,7 +6,7 @@ use crate::base::{text, tokens};
 use crate::limits::{SKILL_LIST_TOKENS, WORKSPACE_TOKENS};
 
 /// The path at which `read` gives the whole list of skills.
-pub const SKILL_INDEX: &str = "bundled/skills.txt";
+pub(crate) const SKILL_INDEX: &str = "bundled/skills.txt";
 
 /// The name of the part that says who is speaking.
 pub const COMPANY: &str = "company";
@@ -77,7 +77,7 @@ pub fn offered(workspace: &Workspace) -> impl Iterator<Item = &Skill> {
         .filter(|skill| skill.reason.is_none())
 }
 
-pub fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes: usize) -> String {
+pub(crate) fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes: usize) -> String {
     let path = skill
         .path
         .strip_prefix(&workspace.paths.workspace)

@@ -16,12 +16,12 @@ use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
 use crate::sandbox::{PathPolicy, SKILL_HOMES, WorkspaceKind, WorkspaceScope, is_runnable};
 
 /// In a skill's text, it stands for the skill's folder.
-pub const BASE_DIR: &str = "{baseDir}";
+pub(crate) const BASE_DIR: &str = "{baseDir}";
 
 const WRITE_SKILL: &str = "bundled/write-skill/SKILL.md";
 
 /// By the path that `read` takes.
-pub const BUNDLED: [(&str, &str); 2] = [
+pub(crate) const BUNDLED: [(&str, &str); 2] = [
     (
         "bundled/box-health/SKILL.md",
         include_str!("bundled/box-health/SKILL.md"),

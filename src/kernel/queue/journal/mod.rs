@@ -2,12 +2,13 @@
 //! Start-up reads only back to the oldest unfinished run. A run's id begins with the number of its
 //! file, so finding an old result needs no index.
 
-pub mod keys;
-pub mod record;
-pub mod segments;
-pub mod tail;
-pub mod writer;
+mod keys;
+mod record;
+pub(super) mod segments;
+mod tail;
+mod writer;
 
-pub use record::{Kind, Open};
-pub use tail::Receipt;
-pub use writer::Journal;
+pub use record::Kind;
+pub(crate) use record::Open;
+pub(crate) use tail::Receipt;
+pub(crate) use writer::Journal;

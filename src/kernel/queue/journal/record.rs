@@ -82,7 +82,7 @@ impl Record {
 
     /// The whole records in a line, each with its offset, and whether the line is more than that.
     /// Damage to a line feed puts two on one line, and must not cost both.
-    pub fn all_in(line: &[u8]) -> (Vec<(u64, Record)>, bool) {
+    pub(crate) fn all_in(line: &[u8]) -> (Vec<(u64, Record)>, bool) {
         let (mut found, mut whole_bytes, mut from) = (Vec::new(), 0, 0);
         while let Some(skipped) = line[from..].windows(4).position(|start| start == b"{\"t\"") {
             from += skipped;
@@ -106,7 +106,7 @@ impl Record {
     }
 }
 
-pub fn scoped(session: &SessionKey, key: &str) -> String {
+pub(crate) fn scoped(session: &SessionKey, key: &str) -> String {
     format!("{session}\n{key}")
 }
 

@@ -83,7 +83,7 @@ impl Segments {
         self.folder.join(format!("{segment:08}.jsonl"))
     }
 
-    pub fn on_disk(&self) -> RangeInclusive<u64> {
+    pub(crate) fn on_disk(&self) -> RangeInclusive<u64> {
         let number = |path: PathBuf| disk::file_name(&path).strip_suffix(".jsonl")?.parse().ok();
         let numbers: Vec<u64> = disk::entries(&self.folder).filter_map(number).collect();
         *numbers.iter().min().unwrap_or(&1)..=*numbers.iter().max().unwrap_or(&1)

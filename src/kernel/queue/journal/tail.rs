@@ -95,7 +95,7 @@ impl Tail {
         let _ = batch.receipt.0.set(outcome);
     }
 
-    pub fn oldest_needed(&self) -> u64 {
+    pub(crate) fn oldest_needed(&self) -> u64 {
         self.open
             .values()
             .map(|open| open.place.0)

@@ -149,7 +149,7 @@ impl Journal {
     }
 
     /// Writes a result that the run's transcript can give again, should a power cut take this one.
-    pub fn end_unsynced(&self, seq: u64, result: &RunResult) -> Result<Receipt> {
+    pub(crate) fn end_unsynced(&self, seq: u64, result: &RunResult) -> Result<Receipt> {
         self.write(&[], vec![self.end_lines(seq, result, true)])
     }
 
@@ -384,12 +384,12 @@ impl Journal {
         tail.oldest..=tail.newest
     }
 
-    pub fn read_keys(&self) {
+    pub(crate) fn read_keys(&self) {
         self.keys.read(&self.files, self.kept());
     }
 
     /// The run that was accepted for this session under this idempotency key.
-    pub fn run_with_key(&self, session: &SessionKey, key: &str) -> Option<String> {
+    pub(crate) fn run_with_key(&self, session: &SessionKey, key: &str) -> Option<String> {
         self.keys
             .run(&self.files, self.kept(), &scoped(session, key))
     }

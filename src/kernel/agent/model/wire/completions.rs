@@ -18,7 +18,7 @@ use crate::limits::JSON_VALUES;
 /// Gemini's documented stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub const WIRE: WireFormat = WireFormat {
+pub(crate) const WIRE: WireFormat = WireFormat {
     name: "openai-completions",
     url: |base| format!("{base}/chat/completions"),
     headers: bearer,

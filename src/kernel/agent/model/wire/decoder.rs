@@ -38,7 +38,7 @@ impl Decoder {
         self.draft.is_thinking
     }
 
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.draft.done || (self.wire.done_mark.is_some() && self.draft.finish.is_some())
     }
 

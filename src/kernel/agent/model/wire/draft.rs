@@ -230,7 +230,7 @@ impl Draft {
         Ok(())
     }
 
-    pub fn into_reply(mut self) -> Reply {
+    pub(crate) fn into_reply(mut self) -> Reply {
         if self.lost_reasoning {
             self.layout.iter_mut().for_each(ReplySlot::forget_id);
         }

@@ -55,7 +55,7 @@ pub fn parse<'a, T: Deserialize<'a>>(part: &'a RawValue) -> Result<T, ModelError
     check_weight(part).and_then(|()| skim(part.get()))
 }
 
-pub fn check_weight(part: &RawValue) -> Result<(), ModelError> {
+pub(crate) fn check_weight(part: &RawValue) -> Result<(), ModelError> {
     if weight(part.get()) > JSON_VALUES {
         let problem = format!("the server sent an event of over {JSON_VALUES} values");
         return Err(Class::BadRequest.failure(problem));

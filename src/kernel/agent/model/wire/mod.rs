@@ -1,11 +1,11 @@
 //! The wire formats. Encoding and decoding are free of network I/O.
 
-pub mod body;
-pub mod calls;
-pub mod completions;
-pub mod decoder;
-pub mod draft;
-pub mod format;
+mod body;
+mod calls;
+pub(crate) mod completions;
+mod decoder;
+mod draft;
+mod format;
 
 use std::path::Path;
 
@@ -18,7 +18,8 @@ pub use body::{Fields, Items, RequestBody};
 pub use calls::{DraftCall, argument_text, finish_calls};
 pub use completions::Counts;
 pub use decoder::Decoder;
-pub use draft::{Draft, Finish, Piece, Reply};
+pub(crate) use draft::Finish;
+pub use draft::{Draft, Piece, Reply};
 pub use format::{Headers, Prompt, WireFormat, bearer, parse, skim};
 
 pub fn all() -> impl Iterator<Item = &'static WireFormat> {

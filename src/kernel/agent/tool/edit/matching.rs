@@ -67,7 +67,7 @@ fn units(text: &str, likeness: Likeness) -> impl Iterator<Item = (char, Range<us
     })
 }
 
-pub fn is_too_much(changes: usize, new_bytes: usize) -> bool {
+pub(crate) fn is_too_much(changes: usize, new_bytes: usize) -> bool {
     changes > JSON_VALUES || new_bytes > 2 * DOCUMENT_BYTES
 }
 
@@ -215,7 +215,7 @@ impl Difference {
 }
 
 /// The line that shares most with the longest line of `old`, and its neighbours, with their numbers.
-pub fn nearest_lines(file: &str, old: &str) -> Option<String> {
+pub(crate) fn nearest_lines(file: &str, old: &str) -> Option<String> {
     let sought = text::head(
         old.lines().map(str::trim).max_by_key(|line| line.len())?,
         200,

@@ -2,7 +2,7 @@
 #![deny(clippy::disallowed_fields)]
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
-pub mod matching;
+mod matching;
 
 use std::io::ErrorKind;
 use std::path::Path;
