@@ -32,7 +32,7 @@ macro_rules! extensions {
     };
 }
 
-// Tools are offered, hooks are called and config sections are checked in this order.
+// Tools are offered, hooks are called, services are reloaded and config sections are checked in this order.
 extensions! {
     people "people" [Key("owner"), Key("people"), Key("chatTokens"), Command("pair"), Command("people"),
         Path("/v1/people/*"), Path("/v1/pairings")];
@@ -42,12 +42,13 @@ extensions! {
     fetch "fetch" [Tool("web_fetch")];
     search "search" [Key("search"), Tool("web_search")];
     recall "recall" [Tool("memory_search"), Tool("memory_add"), Command("sessions search")];
-    jobs "jobs" [Key("heartbeat"), Tool("cron"), Command("jobs"), Path("/v1/jobs/*")];
+    jobs "jobs" [Switch("heartbeat"), Tool("cron"), Command("jobs"), Path("/v1/jobs/*")];
     delivery "delivery" [Tool("send_file"), Tool("message"), Command("send"), Path("/v1/send"), Folder("outbox")];
     subagents "subagents" [Tuning("limits.children"), Tool("sessions_spawn")];
     background "background" [Command("processes"), Slash("kill"), Path("/v1/processes/*")];
     usage "usage" [Key("limits.dailyTokens"), Key("limits.dailyScheduledTokens"), Tuning("providers.*.price"),
         Tuning("providers.*.models.*.price"), Command("usage"), Path("/v1/usage")];
+    mcp "mcp" [Key("mcpServers"), Folder("mcp")];
     channels "channels" [];
     websocket "websocket" [];
     telegram "telegram" [Key("telegram"), Channel("telegram")];
@@ -55,7 +56,6 @@ extensions! {
     discord "discord" [Key("discord"), Channel("discord")];
     feishu "feishu" [Key("feishu"), Channel("feishu")];
     bridges "bridges" [Key("bridges"), Channel("bridges")];
-    mcp "mcp" [Key("mcpServers"), Folder("mcp")];
     webhooks "webhooks" [Key("webhooks"), Path("/v1/webhooks/*")];
     anthropic "anthropic" [Value("anthropic-messages")];
     responses "responses" [Value("openai-responses")];

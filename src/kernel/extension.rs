@@ -24,6 +24,8 @@ pub struct Extension {
 pub enum Name<'a> {
     /// A key of the config, in which `*` stands for any name. It is refused without its extension.
     Key(&'a str),
+    /// A key that turns something on even if its value is `{}`, so that this is refused too.
+    Switch(&'a str),
     /// A key that only adjusts its extension, so that one config serves every build.
     Tuning(&'a str),
     /// A value of a provider's `api` or `toolStyle`.

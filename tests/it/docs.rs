@@ -94,7 +94,7 @@ fn every_config_key_is_documented() {
         }
     }
     let list = fs::read_to_string(root("src/main.rs")).unwrap();
-    for rest in ["Key(\"", "Tuning(\""]
+    for rest in ["Key(\"", "Switch(\"", "Tuning(\""]
         .iter()
         .flat_map(|start| list.split(start).skip(1))
     {

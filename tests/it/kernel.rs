@@ -11,6 +11,15 @@ fn names_feature(said: impl ToString, feature: &str) {
     has(said, &format!("`--features {feature}`"));
 }
 
+/// Adds an accepted request to the home's journal.
+fn journal(home: &Home, id: &str, request: Value) {
+    // A record must begin with `t`, and `json!` sorts its keys.
+    let record = format!(r#"{{"t":"accepted","id":"{id}","data":{request}}}"#);
+    let journal = home.files("journal").pop().unwrap();
+    let journal = std::fs::File::options().append(true).open(journal);
+    writeln!(journal.unwrap(), "{record}").unwrap();
+}
+
 #[test]
 fn agent_uses_the_four_tools_and_continues_its_transcript() {
     let home = Home::new();
@@ -71,6 +80,7 @@ fn a_key_or_value_of_an_absent_extension_is_refused() {
     for (config, feature) in [
         (json!({"owner": "session:main"}), "people"),
         (json!({"heartbeat": {"every": "1h"}}), "jobs"),
+        (json!({"heartbeat": {}}), "jobs"),
         (json!({"telegram": {"token": "1:a"}}), "telegram"),
         (json!({"limits": {"dailyTokens": 1000}}), "usage"),
         (provider(json!({"api": "anthropic-messages"})), "anthropic"),
@@ -156,6 +166,8 @@ fn a_journalled_request_of_an_absent_extension_stays_open_and_is_reported() {
             server.get("/v1/runs/1-bd890fb6a2456849")["status"] == "ok"
         });
     }
+    // Without its steps, the job's tool calls would run again in a build that takes it up.
+    assert!(home.path.join("scratch/1-47e0633e82637f9c.jsonl").exists());
     for seen in home.model.requests() {
         for subject in ["about-queued", "about-owners-job", "about-openai"] {
             lacks(&seen.raw, subject);
@@ -175,11 +187,7 @@ fn a_members_journalled_request_is_refused() {
         "grant": {"caller": member, "scope": "private", "rights": ["read"]},
         "origin": {"client": {}},
     });
-    // A record must begin with `t`, and `json!` sorts its keys.
-    let record = format!(r#"{{"t":"accepted","id":"1-00000000000000aa","data":{request}}}"#);
-    let journal = home.files("journal").pop().unwrap();
-    let journal = std::fs::File::options().append(true).open(journal);
-    writeln!(journal.unwrap(), "{record}").unwrap();
+    journal(&home, "1-00000000000000aa", request);
 
     let server = home.serve();
     // The second is the sample's own, from a chat token.
@@ -190,4 +198,39 @@ fn a_members_journalled_request_is_refused() {
         lacks(&seen.raw, "about-member");
         lacks(&seen.raw, "about-token");
     }
+}
+
+#[test]
+fn a_journalled_request_whose_reply_must_be_delivered_stays_open() {
+    let home = copy_of("home-v2", json!({}));
+    let request = json!({
+        "session": "agent:main:errand",
+        "acceptedAt": 1_798_218_254_300_i64,
+        "work": "message",
+        "text": "about-errand",
+        "grant": {"caller": "owner", "scope": "private", "rights": ["read"]},
+        "origin": {"client": {"to": "telegram:1"}},
+    });
+    journal(&home, "1-00000000000000aa", request);
+    let report = "Run 1-00000000000000aa is left for the next start. Its reply must be delivered";
+    home.serve().logs(report);
+}
+
+#[test]
+fn the_owner_cannot_bring_their_rights_into_a_persons_conversation() {
+    let home = Home::new();
+    let say = |session| home.cli(&["agent", "--session-key", session, "-m", "hi"]);
+    assert_eq!(say("telegram:2").code, 0);
+    let settings = json!({
+        "type": "custom", "customType": "peacrab.settings", "data": {"person": "kari"},
+        "id": "4f486090", "parentId": null, "timestamp": "2026-12-29T14:15:27.903Z",
+    });
+    let transcript = home.files("agents/main/sessions").pop().unwrap();
+    let transcript = std::fs::File::options().append(true).open(transcript);
+    writeln!(transcript.unwrap(), "{settings}").unwrap();
+
+    for session in ["telegram:2", "person:kari:main"] {
+        has(say(session).err, "a person's own conversation");
+    }
+    assert_eq!(home.model.requests().len(), 1);
 }

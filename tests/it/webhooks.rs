@@ -189,3 +189,21 @@ fn the_body_gets_through_without_a_model_and_when_the_model_is_down() {
         assert_eq!(home.model.requests().is_empty(), !asks);
     }
 }
+
+#[test]
+fn a_job_that_a_webhook_made_can_end_itself() {
+    let home = hooked(json!({"grant": ["cron"]}));
+    let add = json!({"action": "add", "every": "1h", "message": "look again"});
+    home.model.reply([call("cron", add)]);
+    let server = home.serve();
+    let (_, accepted) = post(&server, "alerts", &bearer(), "the disk is full");
+    server.attach(accepted["runId"].as_str().unwrap()).reply();
+    let job = server.get("/v1/jobs")["items"][0]["id"].clone();
+
+    home.model
+        .reply([call("cron", json!({"action": "remove"}))]);
+    home.cli(&["jobs", "run", job.as_str().unwrap()]);
+    until("the job is gone", || {
+        server.get("/v1/jobs")["items"] == json!([])
+    });
+}

@@ -39,7 +39,7 @@ fn each_entry_names_what_its_rows_add() {
         added.extend(of::<&dyn ToolStyle>(rows).map(|row| Name::Value(row.name())));
 
         let listed = extension.names.iter().filter_map(|name| match *name {
-            Name::Tuning(key) => Some(Name::Key(key)),
+            Name::Switch(key) | Name::Tuning(key) => Some(Name::Key(key)),
             Name::Path(_) | Name::Channel(_) | Name::Folder(_) => None,
             other => Some(other),
         });

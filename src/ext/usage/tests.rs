@@ -121,3 +121,17 @@ fn counts_outlast_a_removed_edited_or_unwritable_file() {
     let store = UsageStore::new(home.path());
     assert_eq!((total(&store, DAY, None), store.read(DAY).len()), (230, 2));
 }
+
+/// These lines are a stored format: later releases must read them as they stand.
+#[test]
+fn stored_rows_are_read() {
+    let home = tempfile::tempdir().unwrap();
+    let rows = r#"{"day":"2026-12-29","model":"a/m","person":"kari","job":"j","calls":2,"usage":{"input":120,"output":3,"cacheRead":100},"scheduled":123}
+{"day":"2026-12-29","model":null,"person":"kari","job":null,"told":"dailyTokens","calls":0,"usage":{"input":0,"output":0,"cacheRead":0},"scheduled":0}
+"#;
+    fs::write(home.path().join("usage.jsonl"), rows).unwrap();
+    let store = UsageStore::new(home.path());
+    assert_eq!(total(&store, DAY, Some("kari")), 123);
+    assert_eq!(store.sum(DAY, None).scheduled, 123);
+    assert!(!store.is_first_refusal(DAY, Some("kari"), "dailyTokens"));
+}

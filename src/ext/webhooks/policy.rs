@@ -2,7 +2,7 @@
 
 use peacrab::base::Result;
 use peacrab::config::{Config, Identity, not_served};
-use peacrab::sandbox::{AuthSource, Policy, Principal};
+use peacrab::sandbox::{AuthSource, Policy, Principal, Right};
 
 use super::settings::Webhooks;
 
@@ -23,7 +23,9 @@ impl Identity for WebhookPolicy {
             .get(name)
             .ok_or_else(|| not_served(&format!("The webhook {name}")));
         Some(webhook.map(|webhook| {
-            config.policy_with(Principal::Allowed, |right| webhook.grant.contains(&right))
+            // A job that the webhook has made can end itself. No other run is issued that right.
+            let has = |right| right == Right::OwnJob || webhook.grant.contains(&right);
+            config.policy_with(Principal::Allowed, has)
         }))
     }
 }

@@ -44,10 +44,9 @@ impl Hub {
         }
         reports.extend(hub.queue.recover());
         // A crash just after an ending leaves that run's ephemeral transcript behind.
-        let open = hub.queue.all_open();
         for path in disk::entries(&home.join("scratch")) {
             let id = disk::file_name(&path).trim_end_matches(".jsonl");
-            if open.iter().all(|run| run.id != id) {
+            if !hub.queue.journal.is_open(id) {
                 let _ = std::fs::remove_file(path);
             }
         }

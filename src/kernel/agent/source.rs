@@ -110,6 +110,10 @@ pub fn read_request(json: &str) -> Result<Request> {
         .or_else(earlier)
         .ok_or_else(damaged)?;
     request.origin.options = of(&request.origin)?.options();
+    if request.options().to.is_some() && messenger().is_none() {
+        let problem = "Its reply must be delivered, and this build lacks the extension for that.";
+        return Err(Code::AgentUnavailable.error(problem));
+    }
     Ok(request)
 }
 

@@ -69,6 +69,9 @@ pub fn run(host: &mut dyn Host, transcript: &mut Transcript, input: RunInput) ->
 
 fn work(run: &mut Run) -> Result<(), Halt> {
     let source = source::of(&run.request.origin)?;
+    let speaker = run.transcript.history.settings.person.as_deref();
+    run.config
+        .check_people_known(&run.request.session, speaker)?;
     match run.request.work {
         Work::Message if run.progress.answered => source.answer(run),
         _ if run.progress.answered => Ok(()),

@@ -8,7 +8,7 @@ use crate::base::{Code, Error, Result, SessionKey};
 use crate::extension::{self, Row};
 use crate::sandbox::{
     AuthSource, Authority, ExecMode, Grant, Network, Policy, Principal, Restrictions, Right, Scope,
-    WorkspaceKind,
+    WorkspaceKind, person_of,
 };
 
 pub trait Identity: Sync {
@@ -106,6 +106,22 @@ impl Config {
         let groups = self.agent(&session.agent)?.groups;
         let theirs = Grant::issue(self, member, None, grant.scope(), groups)?;
         theirs.renewed(self).map(Some)
+    }
+
+    /// Refuses a person's conversation if nothing in this build knows people, since `grant_in` then
+    /// cannot hold an owner to their rights. `speaker` is the person who has last spoken there.
+    pub(crate) fn check_people_known(
+        &self,
+        session: &SessionKey,
+        speaker: Option<&str>,
+    ) -> Result<()> {
+        let is_known = |name| identities().any(|identity| identity.profile(self, name).is_some());
+        if speaker.or(person_of(session)).is_none_or(is_known) {
+            return Ok(());
+        }
+        Err(Code::Forbidden.error(
+            "This is a person's own conversation, and this build lacks the extension for people. Use another session.",
+        ))
     }
 
     pub fn profile(&self, person: &str) -> Profile {

@@ -256,11 +256,17 @@ fn claimed_keys(document: &Document) -> Result<Vec<&'static str>, ConfigError> {
     let sections = extension::rows::<Section>();
     let mut claimed: Vec<_> = sections.flat_map(|section| section.keys).copied().collect();
     for (name, missing) in extension::names() {
-        let (Name::Key(key) | Name::Tuning(key), Some(missing)) = (name, missing) else {
+        let (Name::Key(key) | Name::Switch(key) | Name::Tuning(key), Some(missing)) =
+            (name, missing)
+        else {
             continue;
         };
         for (path, json) in document.find(key) {
-            let is_harmless = name == Name::Tuning(key) || ["null", "{}", "[]"].contains(&json);
+            let is_harmless = match name {
+                Name::Tuning(_) => true,
+                Name::Switch(_) => json == "null",
+                _ => ["null", "{}", "[]"].contains(&json),
+            };
             require(is_harmless, path.join("."), &missing.message())?;
         }
         claimed.push(key);

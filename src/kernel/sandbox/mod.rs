@@ -36,6 +36,7 @@ pub use path_policy::PathPolicy;
 pub(crate) use path_policy::{FolderEntry, Found};
 pub(crate) use policy::{Authority, Restrictions};
 pub use policy::{ExecMode, GroupRights, Policy, Right};
+pub(crate) use principal::person_of;
 pub use principal::{AuthSource, Principal, Role, session_prefix};
 pub use secrets::Masker;
 pub(crate) use secrets::mask_json;

@@ -31,6 +31,12 @@ pub fn session_prefix(person: &str) -> String {
     format!("person:{person}:")
 }
 
+/// The person whose prefix a session's name has.
+pub(crate) fn person_of(session: &SessionKey) -> Option<&str> {
+    let (person, _) = session.name.strip_prefix("person:")?.split_once(':')?;
+    Some(person)
+}
+
 /// Who asked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -311,6 +311,11 @@ impl Journal {
         }
     }
 
+    /// Also true of a run that is in no queue, since this build cannot read its request.
+    pub(crate) fn is_open(&self, id: &str) -> bool {
+        lock(&self.tail).open.contains_key(id)
+    }
+
     /// Queued messages stay on disk until their turn.
     pub fn request(&self, id: &str) -> Result<Request> {
         let place = lock(&self.tail)
