@@ -10,7 +10,7 @@ fn a_build_without_it_says_how_to_get_it() {
 }
 
 #[cfg(feature = "guided")]
-mod actions;
+pub mod actions;
 #[cfg(feature = "guided")]
 mod choice;
 #[cfg(feature = "guided")]

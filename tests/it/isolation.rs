@@ -247,6 +247,29 @@ fn a_supervisor_shows_no_secret_and_passes_on_no_descriptor() {
     assert!(!words.contains(&"9"), "{words:?}");
 }
 
+/// `kill $(pidof peacrab)` reaches the server and its supervisors at once.
+#[test]
+fn a_supervisor_outlives_a_hangup_and_takes_its_command_along_when_killed() {
+    let home = Home::with(json!({"agents": {"main": {"exec": "full", "denyTools": ["process"]}}}));
+    let server = home.serve();
+    has(
+        tool(&home, &server, exec("kill -HUP $PPID; echo alive")),
+        "alive",
+    );
+
+    home.model
+        .reply([exec("echo $PPID > parent; echo $$ > own; exec sleep 600")]);
+    server.accept("go");
+    until("it runs", || home.read("workspace/own").ends_with('\n'));
+    // A stopped server cannot end the command itself.
+    signal(server.child.id(), "STOP");
+    signal(
+        home.read("workspace/parent").trim().parse().unwrap(),
+        "KILL",
+    );
+    until("it is killed", || !is_running(&home.read("workspace/own")));
+}
+
 #[test]
 fn a_command_dies_with_its_killed_supervisor_and_with_a_crashed_server() {
     for denied in [json!([]), json!(["process"])] {

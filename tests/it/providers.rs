@@ -511,6 +511,26 @@ fn no_mcp_tool_stops_chat() {
     has(run.notices("warning"), "they fill its window");
 }
 
+#[cfg(all(feature = "mcp", feature = "guided"))]
+#[test]
+fn a_guided_model_without_room_for_mcp_tools_is_still_kept_from_a_bad_action() {
+    use crate::guided::actions::{act, open};
+
+    let home = home_with_mcp_tool(4000, json!({"toolStyle": "guided", "contextWindow": 4096}));
+    home.model
+        .reply(act("shell", &[("command", "echo eggs > list.txt")]));
+    let server = home.serve();
+    until("its tools are known", || {
+        home.path.join("mcp/s.json").exists()
+    });
+    has(
+        server.say("Add eggs").notices("warning"),
+        "they fill its window",
+    );
+    let seen = home.model.last();
+    assert!(open(&seen).contains(&"append") && !open(&seen).contains(&"shell"));
+}
+
 #[cfg(feature = "mcp")]
 #[test]
 fn mcp_tools_come_back_if_they_were_not_the_cause() {

@@ -8,7 +8,7 @@ use super::hook::hooks;
 use super::model::wire::{Finish, Piece, Prompt, Reply};
 use super::model::{self, AttemptError, Class, ModelError, ModelRequest, Requester};
 use super::plan::Plan;
-use super::prefix::{self, PromptPrefix};
+use super::prefix;
 use super::run::Run;
 use super::style::Codec;
 use super::transcript::{Audience, Custom, FailedAttempt, least_tokens, view};
@@ -60,8 +60,8 @@ struct RoundState {
     ceiling: Option<usize>,
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
-    /// It lasts for as long as the prefix that made it.
-    codec: Option<(Arc<PromptPrefix>, Box<dyn Codec>)>,
+    /// With the name of the prefix that made it. It lasts until a request has another.
+    codec: Option<(String, Box<dyn Codec>)>,
     has_tools: bool,
     /// What was wrong with its last reply. The next request tells it.
     bad_reply: Option<BadReply>,
@@ -112,12 +112,10 @@ impl Requester for Round<'_, '_> {
         };
         asked.estimate = prefix.tokens + history.tokens() + seen.images * prefix.image_tokens();
         asked.estimate += prefix.surplus(history);
-        asked
-            .codec
-            .take_if(|(maker, _)| !Arc::ptr_eq(maker, &prefix));
+        asked.codec.take_if(|(maker, _)| *maker != prefix.name());
         let (_, codec) = asked
             .codec
-            .get_or_insert_with(|| (Arc::clone(&prefix), prefix.codec()));
+            .get_or_insert_with(|| (prefix.name(), prefix.codec()));
         let body = codec.encode(model, quirks, &prompt, &store.folder);
         (asked.window, asked.prefix, asked.binding) = (prefix.window, prefix.tokens, seen.binding);
         asked.prompt = prefix.name();

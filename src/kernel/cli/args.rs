@@ -94,7 +94,7 @@ impl Args {
     }
 
     fn check(&self, found: &Command) -> Result<()> {
-        let command = self.command();
+        let command = found.name;
         let own = found.options.iter().chain(found.switches).copied();
         let allowed = || own.clone().chain(["--home"]).chain(SWITCHES);
         if let Some((flag, _)) = self

@@ -61,7 +61,9 @@ pub fn exec(
         seccomp::deny_sockets()?;
     }
 
-    // 7. The program, with only the environment that it was given.
+    // 7. The program, with only the environment that it was given. It dies with its supervisor,
+    // since the server that would end it may have been killed at the same time.
+    children::die_with_parent()?;
     let mut program = command.to_std();
     Err(program.stdin(stdin).stdout(stdout).stderr(stderr).exec())
 }

@@ -115,8 +115,10 @@ impl Supervisor {
     fn start(command: CommandSpec, stdio: [OwnedFd; 3]) -> Result<Supervisor, StartError> {
         children::new_session()?;
         children::inherit_orphans()?;
-        // The last two are for a mode to act on, and must not end the supervisor before it does.
-        let signals = Signals::catch_only(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGUSR1])?;
+        // SIGTERM and SIGUSR1 are for a mode to act on, and must not end the supervisor before it does.
+        // SIGHUP is meant for the server, but `pidof peacrab` lists supervisors too.
+        let signals =
+            Signals::catch_only(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGUSR1, libc::SIGHUP])?;
         let protected = [parent_id(), std::process::id()];
         // The jail's end closes at exec, so no message means that the command has started.
         let (failure, jails_end) = UnixStream::pair()?;

@@ -33,6 +33,13 @@ pub(crate) fn inherit_orphans() -> io::Result<()> {
     checked(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, on, none, none, none) }).map(drop)
 }
 
+/// This process is killed when its parent dies. A change of its user or its rights may undo that.
+pub(crate) fn die_with_parent() -> io::Result<()> {
+    let (signal, none): (c_ulong, c_ulong) = (libc::SIGKILL as c_ulong, 0);
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal, none, none, none) }).map(drop)
+}
+
 /// A child that has ended, if one has. An error means that there is no child at all.
 pub fn reap() -> io::Result<Option<(u32, ExitStatus)>> {
     let mut status = 0;
