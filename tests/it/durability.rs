@@ -356,3 +356,21 @@ fn a_slow_sync_holds_no_lock_and_is_shared_by_all_who_wait() {
     );
     gate.open();
 }
+
+#[test]
+fn a_cancelled_message_keeps_its_line_on_the_timeline_across_a_crash() {
+    let (home, gate) = (Home::new(), Gate::default());
+    home.model.reply([gate.step(), text("ok")]);
+    let server = home.serve();
+    server.accept("first");
+    gate.reached();
+    let second = server.accept("never mind");
+    server.post(&format!("/v1/runs/{second}/abort"), json!({}));
+    assert_eq!(server.attach(&second).result["status"], "aborted");
+    drop(server);
+
+    home.serve().say("third").reply();
+    let lines = home.transcript();
+    let is_it = |line: &&Value| line["data"]["unheard"]["text"] == "never mind";
+    assert_eq!(lines.iter().filter(is_it).count(), 1);
+}

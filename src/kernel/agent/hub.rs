@@ -133,7 +133,7 @@ impl Hub {
         if let Some(timeline_item) = timeline_item.filter(|_| is_kept && self.queue.is_serving()) {
             let mut message = Request::own(request.session.clone(), Work::OwnerNote, String::new());
             message.timeline_item = Some(timeline_item.into());
-            let _ = self.post(&message);
+            let _ = self.push(&message, None);
         }
     }
 

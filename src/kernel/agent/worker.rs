@@ -10,10 +10,10 @@ use crossbeam_channel::Receiver;
 use super::active_run::ActiveRun;
 use super::hook::{RunEnd, hooks};
 use super::hub::Hub;
-use super::transcript::{Custom, Ending, path_of};
+use super::transcript::{Custom, Ending, mend, path_of};
 use super::worker_state::WorkerState;
 use super::{Ended, source};
-use crate::base::{Code, Event, Phase, QueueMode, RunResult, SessionKey, Status};
+use crate::base::{Code, Event, Halt, Phase, QueueMode, RunResult, SessionKey, Status};
 use crate::config::Config;
 use crate::limits::PLAIN_REPLY_BYTES;
 use crate::queue::{Mailbox, Request, RunHandle, Work};
@@ -54,31 +54,45 @@ fn take_up(worker: &mut WorkerState, handle: &Arc<RunHandle>) {
 
 #[inline(never)]
 fn add_to_timeline(worker: &mut WorkerState, handle: &Arc<RunHandle>, config: &Config) {
-    let ending = Ending {
-        run_id: handle.id.clone(),
-        status: Status::Ok,
-        error: None,
-        withdrawn: false,
-        timeline_item: handle.timeline_item.as_deref().cloned(),
-        counts: None,
-    };
-    if let Ok(mut transcript) = worker.load(&path_of(&config.home, worker.session), handle, config)
-    {
-        let _ = transcript
-            .append(ending.body())
-            .and_then(|()| transcript.sync());
-        worker.publish_mode(&transcript);
-        worker.transcript = Some(transcript);
+    let queue = &worker.hub.queue;
+    // Best effort: the item is missing from the timeline if this fails, unless a restart comes next.
+    if store_timeline_item(worker, handle, config).is_err() && queue.is_closing() {
+        return;
     }
     worker.rest();
     let result = RunResult::new(&handle.id, worker.session, Status::Ok, "");
-    match handle.recovered {
-        Some(_) => worker
-            .hub
-            .queue
-            .conclude(vec![(Arc::clone(handle), result)]),
-        None => worker.hub.queue.announce(Arc::clone(handle), result),
+    queue.conclude(vec![(Arc::clone(handle), result)]);
+}
+
+fn store_timeline_item(
+    worker: &mut WorkerState,
+    handle: &RunHandle,
+    config: &Config,
+) -> Result<(), Halt> {
+    let path = path_of(&config.home, worker.session);
+    if handle.recovered.is_some() {
+        mend::after_crash(config, worker.session, &path, &handle.id)?;
     }
+    let mut transcript = worker.load(&path, handle, config)?;
+    let is_stored = match &handle.recovered {
+        Some(open) => open.has_ended || transcript.steps_of(&handle.id)?.ending.is_some(),
+        None => false,
+    };
+    if !is_stored {
+        let ending = Ending {
+            run_id: handle.id.clone(),
+            status: Status::Ok,
+            error: None,
+            withdrawn: false,
+            timeline_item: handle.timeline_item.as_deref().cloned(),
+            counts: None,
+        };
+        transcript.append(ending.body())?;
+    }
+    transcript.sync()?;
+    worker.publish_mode(&transcript);
+    worker.transcript = Some(transcript);
+    Ok(())
 }
 
 /// Delivers the result, ends the run and those that joined it, and then lets the hooks see it.

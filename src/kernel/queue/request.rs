@@ -48,8 +48,8 @@ pub struct Request {
     /// The approval that a note for the owner asks for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval_id: Option<String>,
-    /// What is to be put on the timeline, in place of a run. Only earlier releases journalled that.
-    #[serde(default, skip_serializing)]
+    /// What is to be put on the timeline, in place of a run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "unheard")]
     pub timeline_item: Option<Box<TimelineItem>>,
 }
