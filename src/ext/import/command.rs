@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use peacrab::base::{Code, Result, expand_tilde, invalid, variable};
+use peacrab::base::{Code, Result, invalid};
 use peacrab::cli::{Args, Exit};
 use peacrab::config::{Holder, home};
 
@@ -55,14 +55,13 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 /// The path that `home::open` would give, without creating the folder: a dry run must not.
 fn future_home(args: &Args) -> Result<PathBuf> {
-    let named = args
-        .get("--home")
-        .map(str::to_owned)
-        .or(variable("PEACRAB_HOME"));
-    let path = expand_tilde(named.as_deref().unwrap_or("~/.peacrab"));
-    let path = path.and_then(|path| std::path::absolute(path).ok());
-    let path =
-        path.ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))?;
+    let path = home::locate(args.get("--home"))?;
+    let path = std::path::absolute(&path).map_err(|cause| {
+        invalid(format!(
+            "Cannot use {} as the home: {cause}. Name another with --home.",
+            path.display()
+        ))
+    })?;
     let real = |part: &Path| {
         Some(
             part.canonicalize()

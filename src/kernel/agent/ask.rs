@@ -60,8 +60,8 @@ struct RoundState {
     ceiling: Option<usize>,
     /// Some servers ignore `tool_choice`, so a closing round that brings no words is repeated without tools.
     bare: bool,
-    /// With the name of the prefix that made it. It lasts until a request has another.
-    codec: Option<(String, Box<dyn Codec>)>,
+    /// It lasts until a request has another `prompt`.
+    codec: Option<Box<dyn Codec>>,
     has_tools: bool,
     /// What was wrong with its last reply. The next request tells it.
     bad_reply: Option<BadReply>,
@@ -112,13 +112,13 @@ impl Requester for Round<'_, '_> {
         };
         asked.estimate = prefix.tokens + history.tokens() + seen.images * prefix.image_tokens();
         asked.estimate += prefix.surplus(history);
-        asked.codec.take_if(|(maker, _)| *maker != prefix.name());
-        let (_, codec) = asked
-            .codec
-            .get_or_insert_with(|| (prefix.name(), prefix.codec()));
+        let name = prefix.name();
+        if asked.prompt != name {
+            (asked.prompt, asked.codec) = (name, None);
+        }
+        let codec = asked.codec.get_or_insert_with(|| prefix.codec());
         let body = codec.encode(model, quirks, &prompt, &store.folder);
         (asked.window, asked.prefix, asked.binding) = (prefix.window, prefix.tokens, seen.binding);
-        asked.prompt = prefix.name();
         hooks().for_each(|hook| hook.before_request(run, model, Some((plan, &prefix))));
         run.store_notices();
         run.events.awaiting(&model.name);
@@ -131,7 +131,7 @@ impl Requester for Round<'_, '_> {
     }
 
     fn on_piece(&mut self, piece: Piece) {
-        if let Some((_, codec)) = &mut self.asked.codec {
+        if let Some(codec) = &mut self.asked.codec {
             self.run.stream.take(codec.on_piece(piece));
         }
         self.run.count_memory();
@@ -175,7 +175,7 @@ impl Requester for Round<'_, '_> {
             ..Assistant::default()
         };
         let reply = match &mut self.asked.codec {
-            Some((_, codec)) => codec.finish(reply, &mut |rest| run.stream.take(rest))?,
+            Some(codec) => codec.finish(reply, &mut |rest| run.stream.take(rest))?,
             None => reply,
         };
         assemble(run, &mut self.asked, reply, message)

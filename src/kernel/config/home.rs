@@ -13,13 +13,18 @@ use crate::base::{
 use crate::limits::LOCK_WAIT;
 use crate::sys;
 
-/// The folder given, else `PEACRAB_HOME`, else `~/.peacrab`; made if need be, and with links resolved.
-pub fn open(given: Option<&str>) -> Result<PathBuf> {
+/// Where the home is to be: `given`, else `PEACRAB_HOME`, else `~/.peacrab`. It need not exist.
+pub fn locate(given: Option<&str>) -> Result<PathBuf> {
     let named = given
         .map(str::to_owned)
         .or_else(|| variable("PEACRAB_HOME"));
-    let path = expand_tilde(named.as_deref().unwrap_or("~/.peacrab"))
-        .ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))?;
+    expand_tilde(named.as_deref().unwrap_or("~/.peacrab"))
+        .ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))
+}
+
+/// The folder given, else `PEACRAB_HOME`, else `~/.peacrab`; made if need be, and with links resolved.
+pub fn open(given: Option<&str>) -> Result<PathBuf> {
+    let path = locate(given)?;
     let made = std::path::absolute(&path).and_then(|path| disk::make_folder(&path));
     made.and_then(|()| path.canonicalize()).map_err(|cause| {
         invalid(format!(

@@ -217,8 +217,8 @@ impl Queue {
             .ok()
     }
 
-    /// Ends a claimed run whose ending is journalled, or need not be.
-    pub fn announce(&self, handle: Arc<RunHandle>, result: RunResult) {
+    /// Ends a claimed run whose ending has been given to the journal.
+    fn announce(&self, handle: Arc<RunHandle>, result: RunResult) {
         if handle.timeline_item.is_none() {
             log_run(&handle, &result);
             let outcome = [Status::Ok, Status::Error]
