@@ -245,7 +245,7 @@ pub(crate) const TEMPORARY_LASTS: Duration = Duration::from_secs(3600);
 /// Files with one message. Then it is refused.
 pub const FILES_PER_MESSAGE: usize = 16;
 
-// Webhooks.
+// Routes without a token.
 /// A body that only its signature can vouch for, and that is therefore read first. Then 413.
 pub(crate) const SIGNED_BODY_BYTES: usize = MIB;
 

@@ -279,6 +279,33 @@ fn some_words_have_one_place() {
     }
 }
 
+/// A stored or configured spelling, which stands in quotes, is no name of the kernel's own.
+#[test]
+fn the_kernels_code_names_no_feature() {
+    for (module, code) in sources("src/kernel") {
+        let unquoted: String = code.split('"').step_by(2).collect();
+        for word in [
+            "webhook",
+            "mcp",
+            "cron",
+            "allowfrom",
+            "pairing",
+            "heartbeat",
+        ] {
+            let is_exempt = module
+                .iter()
+                .any(|part| part == "migrate" || part == "tests");
+            let lines = unquoted
+                .lines()
+                .filter(|line| !line.trim().starts_with("//"));
+            let named = lines
+                .into_iter()
+                .find(|line| line.to_lowercase().contains(word));
+            assert!(is_exempt || named.is_none(), "{module:?}: {named:?}");
+        }
+    }
+}
+
 /// `cargo install --git` looks at every package in a repository, and refuses if two have a binary.
 #[test]
 fn only_the_product_has_a_binary() {

@@ -11,7 +11,7 @@ use peacrab::base::{
 use peacrab::config::Config;
 use peacrab::limits::KEY_CHARS;
 use peacrab::queue::Work;
-use peacrab::sandbox::{AuthSource, Principal, Scope};
+use peacrab::sandbox::{Principal, Scope};
 
 use super::arrival::InboundMessage;
 use super::channel::Channel;
@@ -20,7 +20,9 @@ use super::group_context::GroupContext;
 use super::limits::CHANNEL_QUEUE_WAIT;
 use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
-use crate::ext::people::{HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing};
+use crate::ext::people::{
+    AllowFrom, HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing,
+};
 
 pub struct Inbox {
     hub: Arc<Hub>,
@@ -330,13 +332,16 @@ impl Inbox {
             }),
             idempotency_key: Some(storable(key)),
             session: Some(self.session(speaker)),
-            auth_source: caller.person().is_none().then(|| AuthSource::AllowFrom {
-                channel: self.channel.clone(),
-                user: speaker.id.clone(),
-                owner: directory
-                    .owner
-                    .clone()
-                    .filter(|_| *caller == Principal::Owner),
+            auth_source: caller.person().is_none().then(|| {
+                AllowFrom {
+                    channel: self.channel.clone(),
+                    user: speaker.id.clone(),
+                    owner: directory
+                        .owner
+                        .clone()
+                        .filter(|_| *caller == Principal::Owner),
+                }
+                .source()
             }),
             ..arrival.into_incoming(origin, channel)?
         };

@@ -25,7 +25,7 @@ pub fn calls_tool(
         ..model.clone()
     };
     let options = CallOptions {
-        job: None,
+        work: None,
         services,
         config,
         cancel: &Cancel::default(),

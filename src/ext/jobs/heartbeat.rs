@@ -147,7 +147,7 @@ pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
     let grant = config
         .owners_grant(config.agent(agent)?)?
         .renewed(&*config)?;
-    let grant = for_readers(grant.for_job(false), to.as_ref(), &config);
+    let grant = for_readers(grant.for_schedule(false), to.as_ref(), &config);
     let origin = KIND.origin(&Beat { to });
     let request = Request {
         quotes: previous_reply(LastReply::by_heartbeat(&config.home), &config),

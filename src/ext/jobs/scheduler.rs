@@ -10,7 +10,7 @@ use peacrab::base::{
 use peacrab::config::{Config, NO_MODEL};
 use peacrab::limits::FOREVER;
 use peacrab::queue::{Quote, Request, RunHandle, Work};
-use peacrab::sandbox::{AuthSource, Grant, Principal, Right, Scope};
+use peacrab::sandbox::{Grant, Principal, Right, Scope};
 use peacrab::sys;
 
 use super::book::Jobs;
@@ -20,7 +20,7 @@ use super::source::{self, Check, JobRun};
 use super::timing::{self, Step};
 use super::{Firing, Job, LastReply, Task};
 use crate::ext::background::{Activity, list};
-use crate::ext::people::{HasDirectory, Removed, caller_of, for_readers};
+use crate::ext::people::{AllowFrom, HasDirectory, Removed, caller_of, for_readers};
 
 /// A job's outcome from its firing until its run ends.
 pub const FIRED: &str = "fired";
@@ -214,7 +214,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
             Check::Filed
         }
     });
-    let grant = grant_of(task, config)?.for_job(job.is_recurring() && !task.once);
+    let grant = grant_of(task, config)?.for_schedule(job.is_recurring() && !task.once);
     let to = match &task.to {
         Some(to) if task.made_in.is_some() && grant.scope() == Scope::Private => {
             config.directory().in_private(to, grant.caller.person())
@@ -271,7 +271,7 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
     // An older stored shape: this grant does not say which user of `allowFrom` made the job, so that
     // is taken from its private chat. It depends on today's config, and so cannot be in `migrate`.
     if grant.caller == Principal::Allowed
-        && !grant.has_auth_source()
+        && grant.auth_source().is_none()
         && task.made_in.is_some()
         && task.from.is_none()
         && let Some(to @ Target::Chat(chat)) = &task.to
@@ -282,11 +282,14 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
             && Some(to) != config.directory().owners_chat().as_ref()
             && let Ok(peer) = config.directory().peer(chat)
         {
-            grant = grant.under(AuthSource::AllowFrom {
-                channel: chat.channel.clone(),
-                user: peer.room,
-                owner: None,
-            });
+            grant = grant.under(
+                AllowFrom {
+                    channel: chat.channel.clone(),
+                    user: peer.room,
+                    owner: None,
+                }
+                .source(),
+            );
         }
     }
     let grant = grant.renewed(config)?;

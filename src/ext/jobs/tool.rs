@@ -37,7 +37,7 @@ pub const TOOL: Tool = Tool {
             "once": {"type": "boolean"},
         }})
     },
-    needs: Right::Cron,
+    needs: Right::Schedule,
     effect: Effect::None,
     is_useful: |_, _, _| true,
     parse,
@@ -49,7 +49,7 @@ pub const OWN_JOB: Tool = Tool {
     about: |_| "Remove this recurring job, if it is not needed again.".into(),
     schema: r#"{"type":"object","properties":{"action":{"type":"string","enum":["remove"]}},"required":["action"]}"#,
     unlisted: || json!({"properties": {"id": {"type": "string", "aka": ["jobId"]}}}),
-    needs: Right::OwnJob,
+    needs: Right::EndSchedule,
     effect: Effect::None,
     is_useful: |_, _, _| true,
     parse: |arguments, context| {

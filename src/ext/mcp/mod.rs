@@ -41,7 +41,7 @@ pub const ROWS: Rows = &[
     &ToolProvider {
         title: "MCP tools",
         remedy: "Choose fewer with a server's `tools` key.",
-        needs: Right::Mcp,
+        needs: Right::ExternalTools,
         open,
     },
     &(&Lifecycle as &dyn Service),

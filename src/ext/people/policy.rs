@@ -3,12 +3,35 @@
 use peacrab::base::{Result, SessionKey, Target, released_hash, same, text};
 use peacrab::config::{Config, Identity, Profile, not_served};
 use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, WorkspaceKind};
+use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};
 use super::introduction;
 use super::person::Person;
 
 pub struct Household;
+
+/// A user whom a channel's `allowFrom` has let in.
+#[derive(Serialize, Deserialize)]
+pub struct AllowFrom {
+    pub channel: String,
+    pub user: String,
+    /// The `owner` that made them speak for the owner, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Target>,
+}
+
+impl AllowFrom {
+    const KIND: &str = "allowFrom";
+
+    pub fn of(source: &AuthSource) -> Option<AllowFrom> {
+        source.data(AllowFrom::KIND)
+    }
+
+    pub fn source(&self) -> AuthSource {
+        AuthSource::new(AllowFrom::KIND, self)
+    }
+}
 
 impl Identity for Household {
     fn policy(
@@ -19,12 +42,7 @@ impl Identity for Household {
     ) -> Option<Result<Policy>> {
         let caller = match auth_source {
             None => Ok(caller.clone()),
-            Some(AuthSource::AllowFrom {
-                channel,
-                user,
-                owner,
-            }) => allowed_user(config.directory(), caller, (channel, user), owner),
-            Some(AuthSource::Webhook(_)) => return None,
+            Some(source) => allowed_user(config.directory(), caller, AllowFrom::of(source)?),
         };
         Some(caller.and_then(|caller| policy_of(config, caller)))
     }
@@ -79,16 +97,19 @@ impl Identity for Household {
 fn allowed_user(
     directory: &Directory,
     caller: &Principal,
-    (channel, user): (&str, &str),
-    owner: &Option<Target>,
+    AllowFrom {
+        channel,
+        user,
+        owner,
+    }: AllowFrom,
 ) -> Result<Principal> {
     let id = format!("{channel}:{user}");
-    if !directory.served_on(channel).contains(user) {
+    if !directory.served_on(&channel).contains(&user) {
         return Err(not_served(&id));
     }
     Ok(match directory.person_with(&id) {
         Some((name, person)) if person.role != Role::Owner => caller_of(name, &person),
-        None if *caller == Principal::Owner && *owner != directory.owner => Principal::Allowed,
+        None if *caller == Principal::Owner && owner != directory.owner => Principal::Allowed,
         _ => caller.clone(),
     })
 }
@@ -132,10 +153,10 @@ fn caller_of_chat_token(token: &str) -> Principal {
 fn has_right(person: &Person, right: Right) -> bool {
     let by_role = match person.role {
         Role::Owner => true,
-        Role::Member => !matches!(right, Right::Mcp | Right::Spawn),
+        Role::Member => !matches!(right, Right::ExternalTools | Right::Spawn),
         Role::Guest => matches!(
             right,
-            Right::Web | Right::Memory | Right::Cron | Right::OwnJob
+            Right::Web | Right::Memory | Right::Schedule | Right::EndSchedule
         ),
     };
     let is_in = |listed: &[Right]| {

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
 use super::{Hit, Participant, Recall, SearchResults};
-use crate::ext::people::HasDirectory;
+use crate::ext::people::{AllowFrom, HasDirectory};
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
@@ -70,7 +70,9 @@ fn search(
     if corpus != "memory" {
         // A user in `allowFrom` is known only by their chat, to which their job reports.
         let is_their_job = grant.caller == Principal::Allowed
-            && !grant.is_webhooks()
+            && grant
+                .auth_source()
+                .is_none_or(|source| AllowFrom::of(source).is_some())
             && context
                 .reply_to
                 .is_some_and(|reply_to| reply_to.is_ephemeral && reply_to.from.is_none());

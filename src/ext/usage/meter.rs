@@ -46,7 +46,7 @@ impl Meter for Budgets {
         let key = RowKey {
             model: Some(model.name.clone()),
             person: call.person.map(str::to_owned),
-            job: call.job.map(str::to_owned),
+            job: call.work.map(str::to_owned),
             told: None,
         };
         let store = call.services.state.get::<UsageStore>();

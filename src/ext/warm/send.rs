@@ -36,7 +36,7 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) {
         return;
     }
     let options = CallOptions {
-        job: Some("warm-up"),
+        work: Some("warm-up"),
         services,
         config,
         cancel: &warm_up.cancel,

@@ -9,6 +9,7 @@ use peacrab::queue::{Quote, Request, Work};
 use peacrab::sandbox::{AuthSource, Grant, GroupRights, Principal, Scope};
 
 use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES};
+use super::policy::AUTH_KIND;
 use super::settings::{Webhook, WebhookModel};
 use super::source::{self, WebhookCall};
 use super::{proof, rate_limit};
@@ -80,7 +81,7 @@ fn request(
     ));
     let to = webhook.to.clone().or(config.directory().owners_chat());
     to.iter().try_for_each(|to| config.check_target(to))?;
-    let auth_source = Some(AuthSource::Webhook(name.to_owned()));
+    let auth_source = Some(AuthSource::new(AUTH_KIND, name));
     let grant = Grant::issue(
         &*config,
         Principal::Allowed,

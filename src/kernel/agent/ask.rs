@@ -144,8 +144,8 @@ impl Requester for Round<'_, '_> {
             (estimate as f64 * prefix::scale(&run.transcript.history, model).min(1.0)) as usize;
         // Odd text can feign a cut, and the smaller window would be everyone's.
         let grant = &run.request.grant;
-        let is_trusted =
-            grant.caller.is_owner() || (grant.caller == Principal::Allowed && !grant.is_webhooks());
+        let is_trusted = grant.caller.is_owner()
+            || (grant.caller == Principal::Allowed && run.request.options().typed);
         if reported
             && is_trusted
             && !model.needs_key

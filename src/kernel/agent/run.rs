@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
                 Account::Conversation
             },
             person: self.request.grant.caller.person(),
-            job: options.account.as_deref(),
+            work: options.account.as_deref(),
             retries: if options.no_retries { 0 } else { u32::MAX },
         }
     }

@@ -24,7 +24,7 @@ pub(crate) const COMMAND: Command = Command {
         "serve",
         (
             30,
-            "serve [--listen ADDR]   The server: HTTP, the web page, chats and schedules",
+            "serve [--listen ADDR]   The server: the HTTP API, and all that runs in the background",
         ),
         run,
     )

@@ -1,5 +1,5 @@
 //! Authority as a value. Each accepted request carries a `Grant`, which is journalled with it.
-//! From there it can only be narrowed: by the session, by the config, and for a job. The gate
+//! From there it can only be narrowed: by the session, by the config, and for later work. The gate
 //! narrows it again for each call.
 
 use serde::{Deserialize, Serialize};
@@ -46,12 +46,8 @@ impl Grant {
         self
     }
 
-    pub fn has_auth_source(&self) -> bool {
-        self.auth_source.is_some()
-    }
-
-    pub fn is_webhooks(&self) -> bool {
-        matches!(self.auth_source.as_deref(), Some(AuthSource::Webhook(_)))
+    pub fn auth_source(&self) -> Option<&AuthSource> {
+        self.auth_source.as_deref()
     }
 
     /// What the policy gives `caller` in a conversation of this scope. The only other way to
@@ -70,7 +66,7 @@ impl Grant {
             rights,
             auth_source: auth_source.map(Box::new),
         };
-        Ok(grant.without(Right::OwnJob).within_scope(groups))
+        Ok(grant.without(Right::EndSchedule).within_scope(groups))
     }
 
     /// Less what its caller has lost since it was given. Someone who was removed gets nothing.
@@ -89,13 +85,14 @@ impl Grant {
         self.without(Right::Spawn).without(Right::Message)
     }
 
-    /// For a job's run, which can schedule nothing more.
-    pub fn for_job(mut self, is_recurring: bool) -> Grant {
-        self.rights.extend(is_recurring.then_some(Right::OwnJob));
-        self.without(Right::Cron)
+    /// For a scheduled run, which can schedule nothing more.
+    pub fn for_schedule(mut self, is_recurring: bool) -> Grant {
+        self.rights
+            .extend(is_recurring.then_some(Right::EndSchedule));
+        self.without(Right::Schedule)
     }
 
-    /// For a job that `editor` has reworded: it can do no more than they can.
+    /// For later work that `editor` has reworded: it can do no more than they can.
     pub fn edited_by(mut self, editor: &Grant) -> Grant {
         if !editor.caller.is_owner() {
             return editor.clone();
@@ -108,10 +105,10 @@ impl Grant {
     pub fn for_child(self) -> Grant {
         self.without_delivery()
             .without(Right::Spawn)
-            .without(Right::OwnJob)
+            .without(Right::EndSchedule)
     }
 
-    /// An owner in private sees and changes everyone's jobs and processes.
+    /// An owner in private sees and changes everyone's scheduled and background work.
     pub fn oversees(&self) -> bool {
         self.caller.is_owner() && self.scope == Scope::Private
     }
@@ -122,7 +119,7 @@ impl Grant {
     }
 
     pub(crate) fn without_delivery(self) -> Grant {
-        self.without(Right::Cron).without(Right::Send)
+        self.without(Right::Schedule).without(Right::Send)
     }
 
     /// For work that peacrab makes itself and that asks no model: a delivery, or a deletion.
@@ -143,7 +140,7 @@ impl Grant {
         // Another program's tools are not confined, so nothing could keep them from the network.
         self.rights.retain(|right| match right {
             Right::Exec => agent.exec != ExecMode::Off,
-            Right::Web | Right::Mcp => !agent.is_offline,
+            Right::Web | Right::ExternalTools => !agent.is_offline,
             _ => true,
         });
         self.within_scope(agent.groups)
@@ -188,12 +185,12 @@ impl Grant {
         // In a group the only memory is the owner's.
         let shares_memory = groups.memory && self.caller.non_owner().is_none();
         self.rights.retain(|right| match right {
-            Right::Read | Right::Web | Right::Cron | Right::Send | Right::OwnJob => true,
+            Right::Read | Right::Web | Right::Schedule | Right::Send | Right::EndSchedule => true,
             Right::Message | Right::Spawn => private,
             Right::Write => private || groups.write,
             Right::Exec => private || groups.exec,
             Right::Memory => private || shares_memory,
-            Right::Mcp => private || groups.mcp,
+            Right::ExternalTools => private || groups.external_tools,
         });
         self
     }

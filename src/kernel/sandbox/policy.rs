@@ -14,15 +14,19 @@ pub enum Right {
     Exec,
     Web,
     Memory,
-    Cron,
+    /// Having runs start later.
+    #[serde(rename = "cron")]
+    Schedule,
     Send,
-    Mcp,
+    /// The tools of other programs.
+    #[serde(rename = "mcp")]
+    ExternalTools,
     /// Writing to other people. Granting or denying `send` covers it too.
     Message,
     Spawn,
-    /// A recurring job's run may remove that job. Nothing else is ever given this.
+    /// A run that recurs may end its own schedule. Nothing else is ever given this.
     #[serde(rename = "ownJob")]
-    OwnJob,
+    EndSchedule,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -42,7 +46,8 @@ pub struct GroupRights {
     pub exec: bool,
     pub write: bool,
     pub memory: bool,
-    pub mcp: bool,
+    #[serde(rename = "mcp")]
+    pub external_tools: bool,
 }
 
 impl Right {
@@ -52,12 +57,12 @@ impl Right {
         Right::Exec,
         Right::Web,
         Right::Memory,
-        Right::Cron,
+        Right::Schedule,
         Right::Send,
-        Right::Mcp,
+        Right::ExternalTools,
         Right::Message,
         Right::Spawn,
-        Right::OwnJob,
+        Right::EndSchedule,
     ];
 }
 

@@ -1,8 +1,10 @@
 //! Who asked, and which entry of the config let them in.
 
-use serde::{Deserialize, Serialize};
+use crate::base::SessionKey;
 
-use crate::base::{SessionKey, Target};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 /// From the least to the most. One that was left out gives the least.
 #[derive(
@@ -42,7 +44,7 @@ pub(crate) fn person_of(session: &SessionKey) -> Option<&str> {
 #[serde(rename_all = "camelCase")]
 pub enum Principal {
     Owner,
-    /// Someone in a channel's `allowFrom`, who shares the owner's files and memory.
+    /// Someone whom an `AuthSource` lets in, and who shares the owner's files and memory.
     #[serde(rename = "member")]
     Allowed,
     /// One of the `chatTokens`. The names of its sessions begin with this prefix.
@@ -95,23 +97,25 @@ impl Principal {
         self.prefix().is_none()
     }
 
-    /// Whether it may list and remove a job that `maker` made.
+    /// Whether it may list and remove later work that `maker` made.
     pub fn may_manage(&self, maker: &Principal) -> bool {
         self.non_owner()
             .is_none_or(|name| maker.person() == Some(name))
     }
 }
 
-/// The entry of the config that let in someone who is not one of its `people`.
+/// The entry of the config that let someone in, stored as `{"kind": data}`. Only the `Identity`
+/// that knows the kind can read it, and a kind that none knows is refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum AuthSource {
-    AllowFrom {
-        channel: String,
-        user: String,
-        /// The `owner` that made them speak for the owner, if it did.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        owner: Option<Target>,
-    },
-    Webhook(String),
+pub struct AuthSource(Map<String, Value>);
+
+impl AuthSource {
+    pub fn new(kind: &str, data: impl Serialize) -> AuthSource {
+        AuthSource(Map::from_iter([(kind.to_owned(), json!(data))]))
+    }
+
+    /// `None` for a source of another kind.
+    pub fn data<T: DeserializeOwned>(&self, kind: &str) -> Option<T> {
+        T::deserialize(self.0.get(kind)?).ok()
+    }
 }

@@ -220,7 +220,7 @@ fn grant(config: &Config, agent: &str, allowed: Option<Vec<String>>) -> Result<G
         }
     }
     if !policy.allows_mcp_tool("any__\0") {
-        grant = grant.without(Right::Mcp);
+        grant = grant.without(Right::ExternalTools);
     }
     Ok(grant)
 }

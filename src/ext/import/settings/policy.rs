@@ -29,7 +29,7 @@ pub const TOOLS: [(&str, Right, &str); 12] = [
     ),
     (
         "cron",
-        Right::Cron,
+        Right::Schedule,
         "cron automations group:automation group:openclaw",
     ),
     (

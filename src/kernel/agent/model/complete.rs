@@ -65,7 +65,7 @@ pub struct CallOptions<'a> {
     /// Whose daily tokens it also counts against.
     pub person: Option<&'a str>,
     /// The standing work that it is for.
-    pub job: Option<&'a str>,
+    pub work: Option<&'a str>,
     /// The most retries for each model, where the requester can do without an answer. Repairs are apart.
     pub retries: u32,
 }
