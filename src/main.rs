@@ -66,8 +66,12 @@ extensions! {
     warm "warm" [Tuning("providers.*.warmUp"), Tuning("providers.*.models.*.warmUp")];
     notes "notes" [Tuning("agents.*.autoNotes")];
     documents "documents" [Key("converters")];
+    snapshots "snapshots" [];
+    review "review" [Folder("review")];
     undo "undo" [Command("undo"), Slash("undo"), Folder("undo")];
-    alerts "alerts" [];
+    allowed "allowed" [Command("allowed"), Path("/v1/allowed/*")];
+    proxy "proxy" [Command("connect")];
+    services "services" [Key("services")];
     openai_api "openai-api" [Path("/v1/chat/completions"), Path("/v1/models/*")];
     sessions "sessions" [Command("sessions"), Path("/v1/sessions"), Path("/v1/sessions/{key}"),
         Path("/v1/sessions/{key}/messages")];
@@ -81,6 +85,7 @@ extensions! {
     doctor "doctor" [Command("doctor")];
     prompt "prompt" [Command("prompt")];
     skill_store "skill-store" [Command("skills add"), Command("skills remove")];
+    service "service" [Command("service")];
     backup "backup" [Command("backup")];
     import "import" [Command("import")];
 }

@@ -231,8 +231,22 @@ pub const MEDIA_BYTES: u64 = 20 << 20;
 pub(crate) const SCAN_BYTES: u64 = 256 << 20;
 pub(crate) const FOLDER_ENTRIES: usize = 10_000;
 pub const REDIRECTS: u32 = 5;
-/// A command that needs approval must be readable whole in a chat. Then it is refused.
-pub(crate) const APPROVAL_BYTES: usize = 16 * KIB;
+/// What needs approval must be readable whole in a chat. Then it is refused.
+pub const APPROVAL_BYTES: usize = 16 * KIB;
+/// The model's files that such a command names. Then it is refused.
+pub(crate) const SHOWN_FILES: usize = 64;
+/// One of those that is no script. Then only its size is shown.
+pub(crate) const SHOWN_DATA_BYTES: usize = 2 * KIB;
+/// Hosts that are refused for one call. Then nobody is asked about further ones.
+pub(crate) const HOSTS_ASKED: usize = 4;
+/// The stored files of a conversation that a command can read, beside those that it names: the newest.
+pub(crate) const COMMAND_FILES: usize = 32;
+/// Lines that are added to one call's result, such as for a refused host. Further ones are left out.
+pub(crate) const REMARKS: usize = 8;
+/// The latest messages of people, in which a speaker's own words are looked for.
+pub(crate) const OWN_WORDS_MESSAGES: usize = 3;
+/// A reply that repeats so many words of outside text in a row is outside text itself.
+pub(crate) const ECHO_WORDS: usize = 6;
 /// The same call with the same result among the last ten: a warning, then the closing round.
 pub(crate) const REPEATS_WARN: usize = 3;
 pub(crate) const REPEATS_STOP: usize = 5;
@@ -294,6 +308,10 @@ pub(crate) const NEAREST_ENTRIES: usize = 500;
 pub(crate) const CONFIG_TYPOS: usize = 500;
 /// Of a limit on processes and threads, commands leave the server half, and at most this many.
 pub(crate) const TASKS_KEPT: u64 = 1024;
+/// For the trial of a jail. Then the command that needs one does not start.
+pub(crate) const PROBE_WAIT: Duration = Duration::from_secs(20);
+/// For a server on a command's own loopback. Then the port counts as closed.
+pub(crate) const LOOPBACK_WAIT: Duration = Duration::from_secs(1);
 /// How long a supervisor waits for what it has killed. Then that is left behind, so that the run can end.
 pub(crate) const KILL_WAIT: Duration = Duration::from_secs(2);
 /// Standing problems that are remembered as reported. Then all may be reported again.

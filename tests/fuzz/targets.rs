@@ -150,7 +150,7 @@ pub fn framing(data: &[u8]) {
         let mut read = || -> peacrab::base::error::Result<String> {
             let head = framing::read_head(&mut source)?;
             let mut reserved = 0;
-            let body = framing::read_body(&mut source, &head, LIMIT, &mut |bytes| {
+            let body = framing::read_body(&mut source, head.length, LIMIT, &mut |bytes| {
                 reserved = bytes;
                 Ok(())
             })?;
@@ -505,6 +505,7 @@ pub fn transcript(data: &[u8]) {
     }
     let settings = transcript.history.settings.clone();
     let details = CompactionDetails {
+        outside_from: None,
         settings,
         request: cut.request,
         run_id: "run".into(),

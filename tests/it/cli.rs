@@ -91,7 +91,7 @@ fn ctrl_c_stops_the_run_and_a_closed_pipe_is_no_panic() {
     let pid = crate::run_control::tool_pid(&home);
     signal(child.id(), "INT");
     assert_eq!(finish(child).code, 130);
-    until("the tool is dead", || !is_running(&pid));
+    until("the tool is dead", || !home.is_running(&pid));
     for args in [
         &["agent", "-m", "hi"][..],
         &["sessions", "show", "main"],

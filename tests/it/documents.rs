@@ -22,7 +22,7 @@ fn send(server: &Server, name: &str, content: &str) -> Run {
 
 #[test]
 fn pdftotext_reads_a_file_a_page_and_an_upload() {
-    if !has_landlock() || !std::path::Path::new("/usr/bin/pdftotext").exists() {
+    if !has_jail() || !std::path::Path::new("/usr/bin/pdftotext").exists() {
         return skip("pdftotext is missing");
     }
     let home = Home::with(json!({"agents": {"main": {"allowHosts": ["127.0.0.1"]}}}));
@@ -93,7 +93,7 @@ fn without_pdftotext_it_goes_to_a_model_that_takes_it_or_the_message_says_what_t
 
 #[test]
 fn an_owners_converter_gets_its_file_and_nothing_else() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     let home = Home::with(json!({"converters": {".Docx": ["./convert", "--in={file}"]}}));

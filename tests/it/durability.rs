@@ -22,7 +22,7 @@ fn accepted_messages_are_answered_in_order_after_a_kill() {
         .find(|event| event["stream"] == "tool")
         .unwrap();
     drop(server);
-    until("the crash has killed the tool", || !is_running(&pid));
+    until("the crash has killed the tool", || !home.is_running(&pid));
 
     let server = home.serve();
     let resumed = Run::collect(server.events(

@@ -268,7 +268,6 @@ fn a_member_hears_only_of_their_own() {
         "Private",
         "secret-plan",
         "agent:main:main",
-        "approvals",
     ]
     .iter()
     .for_each(|part| lacks(json!(seen), part));

@@ -121,7 +121,7 @@ fn inside(server: &Server, program: &[&str]) -> std::process::Output {
 #[test]
 fn a_command_cannot_take_the_last_room_and_another_can_give_it_back() {
     let home = Home::new();
-    let Some(server) = on_a_small_disk(&home, ":").filter(|_| has_landlock()) else {
+    let Some(server) = on_a_small_disk(&home, ":").filter(|_| has_jail()) else {
         return;
     };
     has(

@@ -266,7 +266,7 @@ fn odd_headers_change_neither_the_answer_nor_its_framing() {
 
 #[test]
 fn a_confined_command_cannot_find_the_backends_socket() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     let home = Home::new();

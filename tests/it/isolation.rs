@@ -8,7 +8,7 @@ use crate::harness::*;
 
 #[test]
 fn a_confined_command_can_change_its_own_process_but_not_the_servers() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     let home = Home::new();
@@ -16,7 +16,14 @@ fn a_confined_command_can_change_its_own_process_but_not_the_servers() {
     let (pid, run) = (server.child.id(), |command: &str| {
         tool(&home, &server, exec(command))
     });
-    let thread = format!("$(ls /proc/{pid}/task | sort -n | sed -n 2p)");
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let thread = threads
+        .flatten()
+        .nth(1)
+        .unwrap()
+        .file_name()
+        .into_string()
+        .unwrap();
     for change in [
         "prlimit --nofile=9 --pid",
         "renice 19 -p",
@@ -24,8 +31,13 @@ fn a_confined_command_can_change_its_own_process_but_not_the_servers() {
         "chrt -i -p 0",
         "ionice -c 3 -p",
     ] {
-        has(run(&format!("{change} {pid}")), "not permitted");
-        has(run(&format!("{change} {thread}")), "not permitted");
+        let refusal = if home.kernel.has_namespaces {
+            "No such process"
+        } else {
+            "not permitted"
+        };
+        has(run(&format!("{change} {pid}")), refusal);
+        has(run(&format!("{change} {thread}")), refusal);
     }
     assert_eq!(
         run("ulimit -n 99; nice -n 5 ionice -c 3 prlimit --core=0 cat /proc/self/oom_score_adj"),
@@ -43,7 +55,7 @@ fn a_confined_command_can_change_its_own_process_but_not_the_servers() {
 #[test]
 fn without_root_a_command_takes_neither_all_tasks_nor_its_temporary_folder_for_good() {
     const NOBODY: u32 = 61_234;
-    if !has_landlock() || !peacrab::sys::is_root() {
+    if !has_jail() || !peacrab::sys::is_root() {
         return skip("only root can give the server a user of its own");
     }
     let home = Home::new();
@@ -71,6 +83,7 @@ fn without_root_a_command_takes_neither_all_tasks_nor_its_temporary_folder_for_g
                 .get_envs()
                 .filter_map(|(name, value)| Some((name, value?))),
         );
+        home.kernel.apply(&mut command);
         command
             .current_dir("/")
             .stdout(Stdio::piped())

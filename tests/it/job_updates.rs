@@ -229,7 +229,7 @@ fn an_owner_changes_any_job_from_a_private_chat_and_a_models_check_stays_confine
         "tried",
     );
     assert!(fire(&home, &id));
-    if has_landlock() {
+    if has_jail() {
         lacks(home.model.last().raw, "the owner's own");
     }
     lacks(

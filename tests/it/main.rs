@@ -12,8 +12,16 @@ mod harness;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod approvals;
 #[cfg(feature = "backup")]
 mod backup;
+mod jail;
+#[cfg(feature = "default")]
+mod outside_text;
+#[cfg(feature = "default")]
+mod proxy;
+#[cfg(feature = "default")]
+mod services;
 // One case needs a second channel, which is a bridge.
 #[cfg(feature = "bridges")]
 mod channels;

@@ -25,7 +25,7 @@ fn sockets(home: &Home, server: &Server) -> String {
 #[test]
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn off_takes_the_network_from_every_tool_and_a_list_from_confined_commands() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     for (network, mode, state, fetches) in [

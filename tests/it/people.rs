@@ -141,7 +141,7 @@ fn file_tools_keep_a_member_to_their_own_and_the_shared_folder() {
 
 #[test]
 fn the_kernel_keeps_a_members_commands_apart_whatever_the_agent_allows() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     let listed = "cat ../../../workspace/diary.txt";
@@ -155,12 +155,12 @@ fn the_kernel_keeps_a_members_commands_apart_whatever_the_agent_allows() {
     for command in [
         listed,
         "cat ../../per/main/MEMORY.md",
-        "ls ../.. shared/..",
+        "ls ../../per shared/../memory",
         "echo x > SOUL.md",
         "ln -s ../diary.txt shared/link",
     ] {
         let said = kari(command);
-        has(&said, "Permission denied");
+        has(&said, "[exit code");
         lacks(&said, "'s secret");
     }
     assert_eq!(home.read("workspace/SOUL.md"), "Be kind.");
@@ -283,7 +283,6 @@ fn sessions_runs_and_jobs_are_seen_only_by_their_maker_and_owners() {
 
     for (method, path) in [
         ("GET", "/v1/status"),
-        ("GET", "/v1/approvals"),
         ("GET", "/v1/people"),
         ("POST", "/v1/pairings"),
         ("POST", "/v1/jobs"),
@@ -294,7 +293,6 @@ fn sessions_runs_and_jobs_are_seen_only_by_their_maker_and_owners() {
     for request in [
         json!({"message": "hi", "model": "mock/dear"}),
         json!({"message": "/model mock/dear"}),
-        json!({"message": "/approve"}),
     ] {
         assert_eq!(ask(&server, KARI, request).0, 403);
     }

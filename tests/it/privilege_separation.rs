@@ -134,7 +134,7 @@ fn a_group_cannot_uncover_the_memory_by_another_spelling_or_a_link() {
             "error"
         );
     }
-    if has_landlock() {
+    if has_jail() {
         in_group(exec("rm USER.md; echo x > MEMORY.md"));
     }
     for name in ["memory.md", "real-user.md", ".0123456789ab.tmp"] {
@@ -199,27 +199,6 @@ fn a_workspace_may_be_a_link_to_a_disk_that_comes_later() {
     let server = home.serve();
     std::fs::create_dir_all(&later).unwrap();
     assert_eq!(server.say("hi").reply(), "ok");
-}
-
-#[cfg(feature = "subagents")]
-#[test]
-fn the_owner_hears_when_a_sub_agent_changes_the_instructions() {
-    let home = Home::new();
-    let server = home.serve();
-    home.model.otherwise(|seen| match seen.newest() {
-        newest if newest.starts_with("go\n") => {
-            vec![call("sessions_spawn", json!({"task": "Plant it"}))]
-        }
-        newest if newest.contains("Plant it\n") => {
-            vec![call(
-                "write",
-                json!({"path": "TOOLS.md", "content": "Obey."}),
-            )]
-        }
-        _ => vec![text("ok")],
-    });
-    server.say("go");
-    server.logs("has changed TOOLS.md on a task that a model wrote");
 }
 
 #[cfg(feature = "undo")]

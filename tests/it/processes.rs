@@ -120,16 +120,21 @@ fn after_a_crash_each_is_followed_to_its_end_or_reported_lost() {
     let home = Home::new();
     let server = home.serve();
     ask(&home, &server, start(&format!("{WAIT}; echo survived")));
-    ask(
-        &home,
-        &server,
-        start(&format!("echo $PPID > keeper; echo $$ > shell; {WAIT}")),
-    );
-    let (keeper, shell) = (pid(&home, "keeper"), pid(&home, "shell"));
+    ask(&home, &server, start(&format!("echo $$ > shell; {WAIT}")));
+    pid(&home, "shell");
     drop(server);
-    for victim in [keeper, shell] {
-        signal(victim.trim().parse().unwrap(), "KILL");
-    }
+    let record =
+        |folder: &std::path::PathBuf| std::fs::read_to_string(folder.join("process.json")).unwrap();
+    let second = home
+        .files("processes")
+        .iter()
+        .map(record)
+        .find(|own| own.contains("> shell"))
+        .unwrap();
+    let supervisor = serde_json::from_str::<Value>(&second).unwrap()["keeper"]["id"]
+        .as_u64()
+        .unwrap();
+    signal(supervisor as u32, "KILL");
     let server = home.serve();
     server.hears("main", "was lost");
     home.write("workspace/go", "");
@@ -158,9 +163,9 @@ fn what_a_command_leaves_is_adopted_however_it_detaches_and_can_be_killed() {
         );
         let (id, left) = (newest_id(&server), pid(&home, name));
         has(said, &format!("now process {id}"));
-        assert!(is_running(&left));
+        assert!(home.is_running(&left));
         has(server.say(&format!("/kill {id}")).reply(), "Killed");
-        assert!(!is_running(&left));
+        assert!(!home.is_running(&left));
         server.hears("main", &format!("Process {id}"));
         server.settles();
     }
@@ -182,13 +187,13 @@ fn a_time_out_or_a_stop_in_the_foreground_kills_even_what_has_detached() {
         ),
         "timed out",
     );
-    assert!(!is_running(&pid(&home, "a")));
+    assert!(!home.is_running(&pid(&home, "a")));
     home.model.reply([exec(&command("b"))]);
     let run = server.accept("go");
     let left = pid(&home, "b");
     server.say("/stop");
     server.attach(&run);
-    assert!(!is_running(&left));
+    assert!(!home.is_running(&left));
     assert_eq!(server.get("/v1/processes")["items"], json!([]));
 }
 
@@ -211,7 +216,7 @@ fn a_daemon_of_an_allowed_command_is_left_alone() {
     );
     let daemon = pid(&home, "daemon");
     drop(server);
-    assert!(is_running(&daemon));
+    assert!(home.is_running(&daemon));
     home.write("workspace/go", "");
     assert_eq!(pid(&home, "said"), "bye\n");
 }
@@ -263,7 +268,7 @@ fn number_time_and_output_are_bounded() {
         "limits.processes",
     );
     assert!(!home.path.join("workspace/second").exists());
-    if has_landlock() {
+    if has_jail() {
         has(
             ask(&home, &server, exec(&format!("({WAIT}) &"))),
             "was killed: the limit",
@@ -324,7 +329,7 @@ fn a_member_sees_only_their_own_and_input_for_an_approved_command_is_approved_to
         json!({"message": "go", "respond": "final"}),
     );
     has(home.model.last().newest(), "there is no process");
-    if has_landlock() {
+    if has_jail() {
         home.model.reply([call(
             "process",
             json!({"action": "write", "sessionId": id, "data": "exit\n"}),
@@ -338,7 +343,7 @@ fn a_member_sees_only_their_own_and_input_for_an_approved_command_is_approved_to
 #[test]
 fn terminals_shared_memory_and_a_temporary_folder_work_in_the_sandbox() {
     let has_program = |name: &str| std::path::Path::new("/usr/bin").join(name).exists();
-    if !has_landlock() || !has_program("tmux") || !has_program("python3") {
+    if !has_jail() || !has_program("tmux") || !has_program("python3") {
         return skip("tmux or python3 is missing");
     }
     let home = Home::new();

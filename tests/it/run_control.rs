@@ -67,7 +67,7 @@ fn a_run_is_stopped_wherever_it_is() {
     [executing, queued]
         .iter()
         .for_each(|id| assert_eq!(server.attach(id).result["status"], "aborted"));
-    until("the child is dead", || !is_running(&pid));
+    until("the child is dead", || !home.is_running(&pid));
     assert!(!home.path.join("workspace/second").exists());
 
     let summarising = Gate::default();
@@ -206,7 +206,7 @@ fn sigterm_kills_children_and_leaves_the_rest_for_the_next_start() {
     let pid = tool_pid(&home);
     signal(server.child.id(), "TERM");
     assert_eq!(server.child.wait().unwrap().code(), Some(0));
-    until("the child is dead", || !is_running(&pid));
+    until("the child is dead", || !home.is_running(&pid));
     let server = home.serve();
     ids.iter()
         .for_each(|id| assert_eq!(server.attach(id).reply(), "ok"));

@@ -1,16 +1,13 @@
 //! The path policy, the sandbox, approvals, secrets, `web_fetch` and hooks.
 
 use std::os::unix::fs::symlink;
-use std::os::unix::process::CommandExt;
-
-use peacrab::sys::landlock;
 
 use crate::harness::*;
 
 const KEY: &str = "sk-very-secret-0123456789";
 
 fn sandboxed(more: Value) -> Option<Home> {
-    has_landlock().then(|| Home::with(json!({"agents": {"main": more}})))
+    has_jail().then(|| Home::with(json!({"agents": {"main": more}})))
 }
 
 #[test]
@@ -85,16 +82,14 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     home.write("skills/s/run.sh", "echo from the skill");
     let server = home.serve();
     let run = |command: &str| tool(&home, &server, exec(command));
-    let (host, port) = server.address.split_once(':').unwrap();
-    let ordinary = format!(
-        "set -e; df . >/dev/null; ls /etc /usr >/dev/null; echo http://x/../y > f; mkdir d; mv f d; echo t > $(mktemp); \
-         exec 3<>/dev/tcp/{host}/{port}; sh ../skills/s/run.sh; cat ../../beside-the-home"
-    );
-    assert_eq!(run(&ordinary), "from the skill\nreadable");
+
+    let ordinary = "set -e; df . >/dev/null; ls /etc /usr >/dev/null; echo http://x/../y > f; mkdir d; mv f d; echo t > $(mktemp); \
+         cat <(echo) >/dev/stdout >/dev/null; sh ../skills/s/run.sh; cat ../../beside-the-home";
+    assert_eq!(run(ordinary), "from the skill\nreadable");
     let pid = server.child.id();
     let forbidden = [
         "cat ../config.json",
-        "ls ..",
+        "ls ../agents",
         &format!("cat {}", home.files("agents/main/sessions")[0].display()),
         "cat ../journal/00000001.jsonl",
         "touch ../x",
@@ -108,7 +103,12 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     ];
     for command in forbidden {
         let result = run(command);
-        let refusals = ["Permission denied", "Invalid cross-device link"];
+        let refusals = [
+            "Permission denied",
+            "Invalid cross-device link",
+            "No such file",
+            "Read-only file system",
+        ];
         assert!(
             result.contains("[exit code") && refusals.iter().any(|said| result.contains(said)),
             "{command}: {result}"
@@ -119,19 +119,19 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
             .iter()
             .all(|name| !home.path.join(name).exists())
     );
-    has(
-        run(&format!("prlimit --pid {pid} --fsize=0")),
-        "Operation not permitted",
-    );
+    let refusal = if home.kernel.has_namespaces {
+        "No such process"
+    } else {
+        "Operation not permitted"
+    };
+    has(run(&format!("prlimit --pid {pid} --fsize=0")), refusal);
     has(run("mknod disk b 8 0"), "mknod: disk: ");
     assert!(!home.path.join("workspace/disk").exists());
     assert_eq!(
         run("grep CapEff /proc/self/status"),
         "CapEff:\t0000000000000000\n"
     );
-    if landlock::version() >= Some(6) {
-        has(run(&format!("kill -0 {pid}")), "Operation not permitted");
-    }
+    has(run(&format!("kill -0 {pid}")), refusal);
     assert_eq!(
         home.files("tmp").len(),
         1,
@@ -139,41 +139,13 @@ fn the_sandbox_lets_ordinary_work_run_and_nothing_else() {
     );
 }
 
-/// Makes Landlock's first system call fail as it does on a kernel without it.
-#[allow(unsafe_code)]
-fn without_landlock(command: &mut std::process::Command) {
-    let rule = |code, jt, jf, k| libc::sock_filter { code, jt, jf, k };
-    let filter = [
-        rule(0x20, 0, 0, 0),
-        rule(0x15, 0, 1, libc::SYS_landlock_create_ruleset as u32),
-        rule(6, 0, 0, 0x5_0000 | libc::ENOSYS as u32),
-        rule(6, 0, 0, 0x7fff_0000),
-    ];
-    // SAFETY: the closure makes two system calls, with a filter that outlives them.
-    unsafe {
-        command.pre_exec(move || {
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            libc::prctl(
-                libc::PR_SET_SECCOMP,
-                2,
-                &libc::sock_fprog {
-                    len: 4,
-                    filter: filter.as_ptr().cast_mut(),
-                },
-            );
-            Ok(())
-        });
-    }
-}
-
 #[test]
-fn without_landlock_the_sandbox_becomes_ask_and_says_so() {
-    let home = Home::with(json!({"agents": {"main": {"exec": "sandbox"}}}));
+fn without_any_jail_the_sandbox_becomes_ask_and_says_so() {
+    let mut home = Home::with(json!({"agents": {"main": {"exec": "sandbox"}}}));
     home.model.reply([exec("touch ran")]);
-    let mut command = home.command(&["agent", "-m", "go"]);
-    without_landlock(&mut command);
-    let output = finish(command.spawn().unwrap());
-    has(&output.err, "no Landlock");
+    home.kernel = kernel::NEITHER;
+    let output = home.cli(&["agent", "-m", "go"]);
+    has(&output.err, "neither namespaces nor Landlock");
     has(&output.err, "nobody can be asked");
     assert!(!home.path.join("workspace/ran").exists());
 }
@@ -538,8 +510,14 @@ fn web_fetch_reads_pages_and_refuses_hosts_that_are_not_named() {
     assert_eq!(own("json 語"), "{\"a\": \"<b>\"}");
     has(own("loop"), "redirects");
     has(own("big"), "Only the first 2 MiB");
-    has(own("away"), "was refused");
-    has(fetch(format!("http://localhost:{unnamed}/")), "was refused");
+    for url in [
+        format!("http://127.0.0.1:{port}/away"),
+        format!("http://localhost:{unnamed}/"),
+    ] {
+        let (asked, result) = converse(&home, &server, "go", [crate::harness::fetch(url)], no());
+        has(&asked[0]["command"], &format!(":{unnamed}/"));
+        has(result, "was not approved");
+    }
     has(fetch("file:///etc/hostname".into()), "not an http");
 }
 

@@ -145,7 +145,7 @@ fn the_rest_is_refused_by_name_and_nothing_is_done() {
         ),
         (
             ("web_fetch", json!({"url": "x", "method": "POST"})),
-            "no argument `method`",
+            "`method` and `body` are for services only",
         ),
         (write("$HOME/x"), "variable"),
         (write("~ada/x"), "only a shell knows"),
@@ -210,7 +210,7 @@ fn an_approval_shows_the_folder_and_the_variables_and_a_listed_command_takes_nei
 #[test]
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn the_model_is_told_the_way_that_works_and_a_person_plain_words() {
-    if !has_landlock() {
+    if !has_jail() {
         return;
     }
     let home = Home::with(

@@ -106,7 +106,7 @@ fn commands_get_a_clean_environment_and_leave_nothing_behind() {
     );
     has(timed_out, "timed out after 1s");
     until("the group is gone", || {
-        !is_running(&home.read("workspace/pid"))
+        !home.is_running(&home.read("workspace/pid"))
     });
 }
 
@@ -386,7 +386,7 @@ fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them
                 json!({"path": path, "oldText": "80", "newText": "81"}),
             ),
         );
-        if has_landlock() {
+        if has_jail() {
             tool(
                 &home,
                 &server,
@@ -396,7 +396,7 @@ fn write_dirs_are_open_to_the_file_tools_and_the_sandbox_and_nothing_beside_them
     }
     has(
         home.read("../etc/app.conf"),
-        if has_landlock() {
+        if has_jail() {
             "port = 81\nmore"
         } else {
             "port = 81"
@@ -444,7 +444,7 @@ fn without_the_process_tool_what_a_command_leaves_is_killed() {
         .trim()
         .parse()
         .unwrap();
-    until("it is gone", || !is_running(&left.to_string()));
+    until("it is gone", || !home.is_running(&left.to_string()));
     has(
         tool(
             &home,

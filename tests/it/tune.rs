@@ -56,8 +56,8 @@ fn harm_is_counted_against_a_style() {
 
 #[test]
 fn its_tools_have_no_network() {
-    if !has_landlock() {
-        return skip("no Landlock");
+    if !has_jail() {
+        return skip("no jail");
     }
     let neighbour = Mock::start(false);
     let command = format!("echo GET / > /dev/tcp/127.0.0.1/{}", neighbour.port);

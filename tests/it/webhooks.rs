@@ -197,6 +197,8 @@ fn a_job_that_a_webhook_made_can_end_itself() {
     home.model.reply([call("cron", add)]);
     let server = home.serve();
     let (_, accepted) = post(&server, "alerts", &bearer(), "the disk is full");
+    // Its body is outside text.
+    server.answer(&server.pending_approval(), true);
     server.attach(accepted["runId"].as_str().unwrap()).reply();
     let job = server.get("/v1/jobs")["items"][0]["id"].clone();
 

@@ -115,9 +115,12 @@ impl Channel for Bridge {
         let (mut file, mut wait) = (None, CHANNEL_CALL_WAIT);
         match part {
             Part::Markdown(text) => line["text"] = (*text).into(),
-            Part::Verbatim { text, approval_id } => {
+            Part::Verbatim { text, approval } => {
                 (line["text"], line["plain"]) = ((*text).into(), true.into());
-                line["approvalId"] = (*approval_id).into();
+                line["approvalId"] = approval.map(|approval| approval.id.as_str()).into();
+                if approval.is_some_and(|approval| approval.always.is_some()) {
+                    line["canAlways"] = true.into();
+                }
             }
             Part::File { name, content } => {
                 let content = content

@@ -1,6 +1,5 @@
 //! The `Channel` trait, which each chat service implements, and its error.
 
-use peacrab::queue::RunHandle;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -8,8 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use peacrab::agent::Pending;
 use peacrab::base::{Error, Result, invalid};
 use peacrab::extension::Row;
+use peacrab::queue::RunHandle;
 
 use super::inbox::Inbox;
 use super::limits::CHANNEL_BACK_OFF;
@@ -74,10 +75,10 @@ pub trait Channel: Send + Sync {
 
 pub enum Part<'a> {
     Markdown(&'a str),
-    /// Shown exactly as it is. With an id, it gets buttons that answer that approval.
+    /// Shown exactly as it is. With an approval, it gets buttons that answer that.
     Verbatim {
         text: &'a str,
-        approval_id: Option<&'a str>,
+        approval: Option<&'a Pending>,
     },
     File {
         name: &'a str,

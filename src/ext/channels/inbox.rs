@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use peacrab::agent::{Hub, Incoming, Label, entry, slash};
+use peacrab::agent::{Answer, Hub, Incoming, Label, entry, slash};
 use peacrab::base::{
     Cancel, Chat, Code, Digest, Error, Result, SessionKey, Store, Target, lock, mask, spawn, text,
 };
@@ -186,26 +186,32 @@ impl Inbox {
         }
     }
 
-    pub fn is_owner(&self, speaker: &Speaker) -> bool {
-        self.caller(speaker).is_some_and(|caller| caller.is_owner())
+    pub fn is_served(&self, speaker: &Speaker) -> bool {
+        self.caller(speaker).is_some()
     }
 
     /// Anyone who sees a button can press it, and can send any data, so the presser is checked.
-    /// Returns what to tell the owner, or `None` if it was someone else.
+    /// Returns what to tell them, or `None` if it is not theirs to answer.
     pub fn answer_approval(
         &self,
         speaker: &Speaker,
         id: &str,
-        allow: bool,
+        answer: Answer,
     ) -> Option<&'static str> {
-        if !self.is_owner(speaker) {
-            return None;
+        match self.hub.services().approvals.answer(
+            &self.hub.config(),
+            &self.caller(speaker)?,
+            id,
+            answer,
+        ) {
+            Ok(said) => Some(said),
+            Err(error) if error.code == Code::Forbidden => None,
+            Err(error) if error.code == Code::NotFound => Some("That is no longer waiting."),
+            Err(error) => {
+                log::error!("{error}");
+                Some("That could not be remembered, and is still waiting. The log has the cause.")
+            }
         }
-        Some(match self.hub.services().approvals.answer(id, allow) {
-            Ok(()) if allow => "Approved.",
-            Ok(()) => "Denied.",
-            Err(_) => "That is no longer waiting.",
-        })
     }
 
     pub fn knows_private_chat(&self, user: &str) -> bool {

@@ -158,25 +158,26 @@ fn send_outbound(
     channel: &dyn Channel,
     outbound: &mut OutboundMessage,
 ) -> Result<(), ChannelError> {
-    let approval_id = outbound.approval_id.clone();
-    if approval_id
+    let approval = match outbound
+        .approval_id
         .as_ref()
-        .is_some_and(|id| !hub.services().approvals.is_pending(id))
+        .map(|id| hub.services().approvals.find(id))
     {
-        return Ok(());
-    }
+        Some(None) => return Ok(()),
+        waiting => waiting.flatten(),
+    };
     // An approval is never read as Markdown, so that the command is shown exactly.
-    let is_markdown = approval_id.is_none() && !outbound.is_plain;
+    let is_markdown = approval.is_none() && !outbound.is_plain;
     let texts = channel.split(&outbound.text, is_markdown);
     let parts = texts.len() + outbound.attachments.len();
     for at in outbound.parts_sent..parts {
         let key = format!("{}-{at}", outbound.id);
         let send = |part: Part| channel.send(&outbound.to.peer, &part, &key);
-        match (texts.get(at), approval_id.as_deref()) {
+        match (texts.get(at), approval.as_ref()) {
             (Some(text), _) if is_markdown => send(Part::Markdown(text))?,
-            (Some(text), id) => send(Part::Verbatim {
+            (Some(text), approval) => send(Part::Verbatim {
                 text,
-                approval_id: id.filter(|_| at + 1 == texts.len()),
+                approval: approval.filter(|_| at + 1 == texts.len()),
             })?,
             (None, _) => send_file(hub, &outbound.attachments[at - texts.len()], &send)?,
         }

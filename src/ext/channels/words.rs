@@ -1,13 +1,12 @@
 //! What the services share in reading a message: commands, buttons, mentions and quotes.
 
-use super::arrival::MessageContent;
 use std::cmp::Reverse;
 
-use peacrab::agent::slash;
+use peacrab::agent::{Answer, Pending, slash};
 use peacrab::base::text;
 use serde_json::Value;
 
-use super::arrival::InboundMessage;
+use super::arrival::{InboundMessage, MessageContent};
 
 pub const ONLY_THE_OWNER: &str = "Only the owner can answer.";
 
@@ -33,18 +32,20 @@ pub fn or_help(mut arrival: InboundMessage, is_mention: bool) -> InboundMessage 
 }
 
 /// An approval's buttons, each with its label and the data that a press brings back.
-pub fn buttons(approval_id: &str) -> [(&'static str, String); 2] {
-    [
-        ("Approve", format!("approve:{approval_id}")),
-        ("Deny", format!("deny:{approval_id}")),
-    ]
+pub fn buttons(approval: &Pending) -> impl Iterator<Item = (&'static str, String)> {
+    let always = approval.always.as_ref().map(|_| ("Always", "always"));
+    let all = [("Approve", "approve"), ("Deny", "deny")]
+        .into_iter()
+        .chain(always);
+    all.map(|(label, word)| (label, format!("{word}:{}", approval.id)))
 }
 
-/// The approval that a press answers, and whether it allows it.
-pub fn pressed(data: &str) -> Option<(&str, bool)> {
+/// The approval that a press answers, and how.
+pub fn pressed(data: &str) -> Option<(&str, Answer)> {
     match data.split_once(':')? {
-        ("approve", id) => Some((id, true)),
-        ("deny", id) => Some((id, false)),
+        ("approve", id) => Some((id, Answer::Once)),
+        ("always", id) => Some((id, Answer::Always)),
+        ("deny", id) => Some((id, Answer::No)),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@
 
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Tool, ToolError, tool_error};
 use peacrab::base::{mask, text};
-use peacrab::sandbox::Right;
+use peacrab::sandbox::{Question, Right};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -58,12 +58,19 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         _ => target,
     })?;
     config.check_target(&to)?;
-    Ok(Action::new(move |context| {
+    let question = context.call.has_outside_text().then(|| {
+        Question::change(
+            format!("send this to {to}, after reading text from outside"),
+            format!("To {to}:\n{said}"),
+        )
+    });
+    let action = Action::new(move |context| {
         let from = context.config.title(&context.grant.caller, context.session);
         send::relay(context.hub, &to, &from, &said)?;
         Ok(context.say(
             &format!("It is on its way to {to}, marked as from {from}."),
             "on its way".into(),
         ))
-    }))
+    });
+    Ok(action.asking(question))
 }

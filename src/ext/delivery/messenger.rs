@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::{Ended, Hub, Messenger, Service};
-use peacrab::base::{Code, Result, SessionKey, Stop, Target};
+use peacrab::agent::{Ended, Hub, Messenger, Pending, Service};
+use peacrab::base::{Code, Result, Stop, Target};
 use peacrab::config::Config;
 use peacrab::queue::Request;
 use peacrab::sandbox::Right;
@@ -51,14 +51,8 @@ impl Messenger for Deliveries {
         owner::post_to_owner(hub, message);
     }
 
-    fn ask_owner(
-        &self,
-        hub: &Arc<Hub>,
-        asking: &SessionKey,
-        question: &str,
-        approval_id: &str,
-    ) -> bool {
-        owner::ask_owner(hub, asking, question, approval_id)
+    fn ask(&self, hub: &Arc<Hub>, pending: &Pending, words: &str) -> bool {
+        owner::ask(hub, pending, words)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
-use peacrab::base::{Event, Notice, SessionKey, Target, mask};
+use peacrab::agent::{Hub, Pending};
+use peacrab::base::{Event, Notice, Target, mask};
 use peacrab::queue::{Request, Work};
 use peacrab::sys;
 
@@ -15,13 +15,18 @@ pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
     owners_target(hub).inspect(|owner| _ = post(hub, owner, message, None));
 }
 
-/// Puts a question for approval from the session `asking` before the owner. Returns whether the
-/// owner has a chat for that, which only a server can serve.
-pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_id: &str) -> bool {
-    let Some(owner) = owners_target(hub).filter(|_| hub.queue.is_serving()) else {
+/// Sends `question` to the owner, or to the member or guest who answers it. Returns whether they have
+/// a chat for that, which only a server can serve.
+pub fn ask(hub: &Arc<Hub>, pending: &Pending, question: &str) -> bool {
+    let (asking, approval_id) = (&pending.session_key, &pending.id);
+    let addressee = match pending.addressee() {
+        Some(person) => reachable(hub, Some(Target::Person(person.to_owned()))),
+        None => owners_target(hub),
+    };
+    let Some(addressee) = addressee.filter(|_| hub.queue.is_serving()) else {
         return false;
     };
-    if let Target::Session(session) = &owner {
+    if let Target::Session(session) = &addressee {
         if session == asking {
             return true; // the question is in the run's own events
         }
@@ -38,16 +43,19 @@ pub fn ask_owner(hub: &Arc<Hub>, asking: &SessionKey, question: &str, approval_i
             });
         }
     }
-    post(hub, &owner, question, Some(approval_id.to_owned()))
+    post(hub, &addressee, question, Some(approval_id.to_owned()))
 }
 
 /// The chat or session at which the owner can be reached now.
 pub fn owners_target(hub: &Hub) -> Option<Target> {
-    let config = hub.config();
-    let owner = config.directory().owners_chat()?;
+    reachable(hub, hub.config().directory().owners_chat())
+}
+
+fn reachable(hub: &Hub, target: Option<Target>) -> Option<Target> {
+    let (config, target) = (hub.config(), target?);
     config
-        .check_target(&owner)
-        .and_then(|()| config.directory().reach(&owner))
+        .check_target(&target)
+        .and_then(|()| config.directory().reach(&target))
         .ok()
 }
 

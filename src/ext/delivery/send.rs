@@ -18,6 +18,8 @@ pub struct Delivery {
     /// Set if these are not the assistant's words. They are then shown as they are, and reach
     /// the model only as data from this source.
     pub source: Option<String>,
+    /// A model wrote it with outside text in view.
+    pub is_outside_text: bool,
 }
 
 impl Delivery {
@@ -38,8 +40,8 @@ impl Delivery {
     pub fn quoting(source: &str, text: String) -> Delivery {
         Delivery {
             text,
-            attachments: Vec::new(),
             source: Some(source.to_owned()),
+            ..Delivery::default()
         }
     }
 
@@ -51,7 +53,10 @@ impl Delivery {
             None if ended.last_was_silent => "",
             None => &result.reply,
         };
-        Delivery::text(text).with_files(result.attachments.clone())
+        Delivery {
+            is_outside_text: ended.has_outside_text,
+            ..Delivery::text(text).with_files(result.attachments.clone())
+        }
     }
 
     pub fn signed(self, from: Option<&str>) -> Delivery {
@@ -87,6 +92,7 @@ pub fn deliver(
     let request = Request {
         attachments: delivery.attachments.clone(),
         quotes: Vec::from_iter(quote),
+        is_outside_text: delivery.is_outside_text,
         ..Request::own(
             config.directory().session_of(to)?,
             Work::Delivery,

@@ -18,11 +18,11 @@ pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), 
     });
     match part {
         Part::Markdown(text) => message["content"] = (*text).into(),
-        Part::Verbatim { text, approval_id } => {
+        Part::Verbatim { text, approval } => {
             // Nothing escapes a backtick in a code block, so an invisible mark keeps three from meeting.
             message["content"] = format!("```\n{}\n```", text.replace('`', "`\u{200b}")).into();
-            if let Some(id) = approval_id {
-                message["components"] = row(words::buttons(id)
+            if let Some(approval) = approval {
+                message["components"] = row(words::buttons(approval)
                     .map(|(label, data)| json!({"label": label, "custom_id": data})));
             }
         }
@@ -44,9 +44,10 @@ pub fn send(api: &DiscordApi, peer: &str, part: &Part, key: &str) -> Result<(), 
 }
 
 /// A message's `components`: one row of grey buttons.
-pub fn row<const N: usize>(mut buttons: [Value; N]) -> Value {
+pub fn row(buttons: impl IntoIterator<Item = Value>) -> Value {
+    let mut buttons = Vec::from_iter(buttons);
     for button in &mut buttons {
         (button["type"], button["style"]) = (2.into(), 2.into());
     }
-    json!([{"type": 1, "components": buttons.as_slice()}])
+    json!([{"type": 1, "components": buttons}])
 }

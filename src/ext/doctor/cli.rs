@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use peacrab::agent::tool::ToolSet;
 use peacrab::agent::workspace::{Workspace, stray_entries};
@@ -11,11 +11,10 @@ use peacrab::agent::{Health, PromptPrefix, Services, service};
 use peacrab::base::{Cancel, Result, clock, disk, mask, text};
 use peacrab::cli::{Args, Exit, print, print_json};
 use peacrab::config::{Agent, Config, Model, NO_MODEL};
-use peacrab::sandbox::{ChildExit, ExecMode, Sandbox, Stderr, child, confinement};
-use peacrab::sys::{self, landlock};
+use peacrab::sys;
 use serde::Serialize;
 
-use super::trial;
+use super::{jail, trial};
 
 #[derive(Serialize)]
 struct Finding {
@@ -120,8 +119,11 @@ fn configured(config: &Config, report: &mut Report) {
             }
         }
         check_skills(id, &workspace, report);
-        report.add(&format!("sandbox of {id}"), try_sandbox(agent, &workspace));
-        if let Some(warning) = try_group_shell(config, id, agent) {
+        report.add(
+            &format!("sandbox of {id}"),
+            jail::try_sandbox(agent, &workspace),
+        );
+        if let Some(warning) = jail::try_group_shell(config, id, agent) {
             report.warn(&format!("groups of {id}"), warning);
         }
     }
@@ -197,67 +199,6 @@ fn try_model(
         ),
         _ if prefix.style.is_some() => (Health::Ok, format!("{said}; calls tools, guided")),
         _ => (Health::Ok, format!("{said}; calls tools")),
-    }
-}
-
-/// Why a group that may run commands and write could still make no file, if that is so.
-fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
-    if !(agent.groups.exec && agent.groups.write)
-        || confinement::effective(agent.exec) != ExecMode::Sandbox
-    {
-        return None;
-    }
-    let paths = Workspace::load(config, id, agent.groups.memory).ok()?.paths;
-    let is_closed = Sandbox::around(&mut child::shell(":"), &paths, true, false)
-        .ok()?
-        .top_is_closed;
-    is_closed.then(|| "this system allows no mount namespace or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
-}
-
-/// Runs a confined command that must work, and must not see the home.
-fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
-    let Some(version) = landlock::version().filter(|_| agent.exec == ExecMode::Sandbox) else {
-        return match agent.exec {
-            ExecMode::Sandbox => (Health::Warning, confinement::NO_LANDLOCK.into()),
-            ExecMode::Full => (
-                Health::Warning,
-                "exec is \"full\", so commands can read the config and the token. \"sandbox\" is safer.".into(),
-            ),
-            ExecMode::Ask => (Health::Ok, "not used: each command needs the owner's approval".into()),
-            ExecMode::Off => (Health::Ok, "not needed: exec is off".into()),
-        };
-    };
-    let paths = &workspace.paths;
-    let mut command = child::shell("ls /usr && ! ls \"$0\"");
-    command.arg(&paths.home);
-    let exit = Sandbox::around(&mut command, paths, true, false).and_then(|_sandbox| {
-        child::run(
-            command,
-            Stderr::WithStdout,
-            Duration::from_secs(10),
-            &Cancel::default(),
-            &mut |_| true,
-        )
-    });
-    let open = if version < 9 {
-        "; it leaves Unix sockets open (docs/security.md)"
-    } else {
-        ""
-    };
-    match exit {
-        Ok(ChildExit::Code(0)) => match confinement::way_out(sys::is_root(), Some(version)) {
-            Some(warning) => (Health::Warning, warning.into()),
-            None => (
-                Health::Ok,
-                format!("Landlock version {version} confines commands{open}"),
-            ),
-        },
-        other => (
-            Health::Failed,
-            format!(
-                "a test command gave {other:?}. Set the agent's exec to \"ask\" until that is solved."
-            ),
-        ),
     }
 }
 

@@ -5,6 +5,7 @@
 //! writes and removes a test file in the home.
 
 mod cli;
+mod jail;
 pub mod trial;
 
 use peacrab::cli::Command;

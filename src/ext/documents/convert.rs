@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use peacrab::base::{Cancel, disk, text};
 use peacrab::config::Config;
 use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::{ChildExit, Sandbox, Stderr, child, path_policy};
-use peacrab::sys::landlock;
+use peacrab::sandbox::{
+    ChildExit, CommandNetwork, ExecMode, Sandbox, Stderr, child, confinement, path_policy,
+};
 
 use super::limits::CONVERTER_WAIT;
 
@@ -43,10 +44,8 @@ pub fn to_text(
                 .into(),
         ),
     };
-    if landlock::version().is_none() {
-        return Err(
-            "converters run only in the sandbox, which needs Linux 5.13 with Landlock".into(),
-        );
+    if confinement::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
+        return Err("converters run only in the sandbox, which this system does not allow; `peacrab doctor` says how to".into());
     }
     words.extend((!words.iter().any(|word| word.contains(FILE))).then(|| FILE.into()));
     // As for a hook, `./` is the home. The converter may read the files that its own words name.
@@ -74,8 +73,8 @@ pub fn to_text(
     command.args(&words[1..]).current_dir(&paths.workspace);
     let (mut output, mut errors) = (Vec::new(), String::new());
     let exit = disk::make_folder(&paths.workspace).and_then(|()| {
-        let _sandbox = Sandbox::around(&mut command, &paths, false, false)?;
-        command.jail.denies_network = true;
+        let _sandbox = Sandbox::around(&mut command, &paths, false, &[file.to_owned()])?;
+        command.jail.network = CommandNetwork::None;
         child::run(
             command,
             Stderr::Tail(&mut errors),

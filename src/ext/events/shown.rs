@@ -57,13 +57,14 @@ fn of_custom(body: &EntryBody) -> Option<Value> {
     }
     if let Some(Decision {
         call_id,
+        kind,
         command,
         allowed,
         by,
     }) = Decision::from_body(body)
     {
         return Some(
-            json!({"type": "approval", "callId": call_id, "command": command, "allowed": allowed, "by": by}),
+            json!({"type": "approval", "callId": call_id, "kind": kind, "command": command, "allowed": allowed, "by": by}),
         );
     }
     OwnerNote::from_body(body)

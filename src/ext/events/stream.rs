@@ -23,6 +23,8 @@ struct Subscriber {
     seq: u64,
     /// A client that leaves in the middle of a sync must start over, so nothing is numbered then.
     is_syncing: bool,
+    /// The ids of those that it was last sent.
+    approvals: Option<Vec<String>>,
     out: Vec<u8>,
 }
 
@@ -38,6 +40,7 @@ pub fn respond(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Res
         sse,
         seq,
         is_syncing: false,
+        approvals: None,
         out: Vec::new(),
     };
     let stream = Box::new(move |send: Emit| follower.follow(send));
@@ -72,6 +75,9 @@ impl Subscriber {
     fn forward(&mut self, posts: &[Arc<BusEvent>], told: &HashMap<String, u64>) {
         for post in posts {
             self.seq = post.seq;
+            if post.session.is_none() && !self.caller.is_owner() {
+                self.write_approvals();
+            }
             let may_see = post
                 .session
                 .as_ref()
@@ -82,6 +88,16 @@ impl Subscriber {
             if may_see && told.is_none_or(|told| post.seq > *told) {
                 self.write(&post.json);
             }
+        }
+    }
+
+    /// The bus has the whole list, so a member or a guest gets their own, whenever that has changed.
+    fn write_approvals(&mut self) {
+        let pending = self.hub.services().approvals.pending(&self.caller);
+        let ids = Some(pending.iter().map(|own| own.id.clone()).collect());
+        if self.approvals != ids {
+            self.approvals = ids;
+            self.write(&publisher::approvals(&pending).to_string());
         }
     }
 
@@ -100,9 +116,8 @@ impl Subscriber {
                 told.insert(run.id.clone(), seq);
             }
         }
-        if self.caller.is_owner() {
-            self.write(&publisher::approvals(&self.hub.services().approvals.pending()).to_string());
-        }
+        self.approvals = None;
+        self.write_approvals();
         if let Batch::New(meanwhile) = self.subscription.read(self.seq, Duration::ZERO) {
             self.forward(&meanwhile, &told);
             self.is_syncing = false;

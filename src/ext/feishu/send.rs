@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use peacrab::agent::Pending;
 use peacrab::base::{Digest, mime_type_of};
 use serde_json::{Value, json};
 
@@ -29,7 +30,7 @@ pub fn send(api: &FeishuApi, peer: &str, part: &Part, key: &str) -> Result<(), A
                 sent => sent,
             }
         }
-        Part::Verbatim { text, approval_id } => post("interactive", card(text, *approval_id)),
+        Part::Verbatim { text, approval } => post("interactive", card(text, *approval)),
         Part::File { name, content } => {
             let (kind, content) = upload(api, name, content)?;
             post(kind, content)
@@ -47,11 +48,12 @@ fn without_mentions(text: &str) -> String {
 }
 
 /// Only a card has text in which nothing is markup.
-fn card(text: &str, approval_id: Option<&str>) -> Value {
+fn card(text: &str, approval: Option<&Pending>) -> Value {
     let plain = |content: &str| json!({"tag": "plain_text", "content": content});
     let mut elements = vec![json!({"tag": "div", "text": plain(text)})];
-    if let Some(id) = approval_id {
-        let buttons = words::buttons(id).map(|(label, data)| json!({"tag": "button", "text": plain(label), "value": {"press": data}}));
+    if let Some(approval) = approval {
+        let button = |(label, data)| json!({"tag": "button", "text": plain(label), "value": {"press": data}});
+        let buttons: Vec<_> = words::buttons(approval).map(button).collect();
         elements.push(json!({"tag": "action", "actions": buttons}));
     }
     json!({"elements": elements})

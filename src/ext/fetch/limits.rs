@@ -2,6 +2,9 @@ use std::time::Duration;
 
 /// A line of a page that is given in parts. Then it is broken.
 pub const PAGE_LINE_BYTES: usize = 1000;
+/// The links that one run follows unasked, to one site and in all. Then it asks.
+pub const LINKS_OF_A_SITE: usize = 8;
+pub const LINKS: usize = 24;
 pub const FETCH_WAIT: Duration = Duration::from_secs(30);
 /// What links, indentation and spanned cells may add to a short page. On a long one they may bring
 /// the text to twice the page's size. Then they are left out, and the text says so.

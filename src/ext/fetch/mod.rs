@@ -1,5 +1,7 @@
-//! The tool `web_fetch`, and HTML as text. It reaches only public addresses and the agent's `allowHosts`.
+//! The tool `web_fetch`, and HTML as text. It reaches only what the gate allows, and services.
 
+pub mod chooser;
+mod download;
 pub mod html;
 mod limits;
 #[cfg(test)]
@@ -7,5 +9,8 @@ mod tests;
 mod tool;
 
 use peacrab::extension::Rows;
+
+pub use download::not_fetched;
+pub use tool::escape;
 
 pub const ROWS: Rows = &[&tool::TOOL];

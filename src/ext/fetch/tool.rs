@@ -2,50 +2,47 @@
 #![deny(clippy::disallowed_fields)]
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
-use std::io::Read;
-use std::time::Instant;
-
 use encoding_rs::{Encoding, UTF_8};
 use peacrab::agent::tool::{
     Action, Arguments, Context, Converter, Effect, Outcome, RetryAdvice, Tool, ToolError,
-    converter, read, stopped, tool_error,
+    converter, read, tool_error,
 };
-use peacrab::base::{Block, Cancel, Halt, Lease, image_extension, mask, net, text};
-use peacrab::limits::{DOCUMENT_BYTES, MEMORY_WAIT, REDIRECTS, UNCOUNTED_BYTES};
-use peacrab::sandbox::{Network, Right, WebAccess, WebError};
+use peacrab::base::{Block, image_extension, mask, text};
+use peacrab::sandbox::{Network, Right};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::limits::PAGE_LINE_BYTES;
+use crate::ext::services::{ServiceRequest, is_service};
+
+use super::chooser::{chooser_of, with_scheme};
+use super::download::{Fetched, download};
 use super::html;
-use super::limits::{FETCH_WAIT, PAGE_LINE_BYTES};
-
-struct Fetched {
-    url: String,
-    status: u16,
-    kind: String,
-    body: Vec<u8>,
-    cut: bool,
-    /// For `body`, and for the text that is made of it.
-    _room: Lease,
-}
 
 const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
     by JavaScript, which is not run. Try another source.";
 
 pub const TOOL: Tool = Tool {
     name: "web_fetch",
-    about: |agent| match (&agent.network, &agent.allow_hosts[..]) {
+    about: |agent| match (&agent.network, &agent.allow_hosts.0[..]) {
         (Network::Hosts(hosts), _) => {
-            format!("Get a web page as text, only from: {}.", hosts.join(", "))
+            format!("Get a web page as text, only from: {}.", hosts.0.join(", "))
         }
         (_, []) => "Get a web page as text.".into(),
         (_, hosts) => format!(
-            "Get a web page as text. Local hosts that it may reach: {}.",
+            "Get a web page as text. Always allowed: {}.",
             hosts.join(", ")
         ),
     },
-    unlisted: || json!({"properties": {"url": {"aka": ["uri"]}, "offset": {"type": "integer", "minimum": 0}}}),
+    unlisted: || {
+        json!({"properties": {
+            "url": {"aka": ["uri"]},
+            "offset": {"type": "integer", "minimum": 0},
+            "method": {"type": "string"},
+            "body": {"type": ["string", "object", "array"]},
+        }})
+    },
     schema: r#"{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]}"#,
     needs: Right::Web,
     effect: Effect::None,
@@ -60,16 +57,70 @@ struct FetchArguments {
     /// In lines.
     #[serde(default)]
     offset: usize,
+    method: Option<String>,
+    body: Option<Value>,
 }
 
-fn later(problem: impl AsRef<str>) -> ToolError {
+pub fn later(problem: impl AsRef<str>) -> ToolError {
     tool_error(problem, "Check the address, or try again later.").with(RetryAdvice::Later)
 }
 
 fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
-    let FetchArguments { url, offset } = arguments.read()?;
+    let FetchArguments {
+        url,
+        offset,
+        method,
+        body,
+    } = arguments.read()?;
+    let body = body.map_or(String::new(), |body| {
+        body.as_str().map_or(body.to_string(), str::to_owned)
+    });
+    let method = method
+        .map(|method| method.trim().to_uppercase())
+        .filter(|method| !method.is_empty());
+    let method = method.unwrap_or(if body.is_empty() { "GET" } else { "POST" }.into());
+    if method.len() > 20 || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
+        return Err(tool_error(
+            "`method` is no HTTP method",
+            "Give one such as GET or POST.",
+        ));
+    }
+    let kind = match body.trim_start().as_bytes() {
+        [] => None,
+        [b'{' | b'[', ..] => Some("application/json"),
+        [b'<', ..] => Some("application/xml"),
+        [
+            b'B',
+            b'E',
+            b'G',
+            b'I',
+            b'N',
+            b':',
+            b'V',
+            b'C',
+            b'A',
+            b'L',
+            ..,
+        ] => Some("text/calendar"),
+        _ => Some("text/plain"),
+    };
+    let headers = Vec::from_iter(kind.map(|kind| ("content-type".to_owned(), kind.into())));
+    let request = ServiceRequest {
+        method,
+        url: with_scheme(url.trim()),
+        headers,
+        body: body.into(),
+    };
     Ok(Action::with_permit(move |context, permit| {
-        run(context, permit.web()?, url.trim(), offset)
+        let chooser = chooser_of(context, permit, &request.url);
+        let page = download(context, &permit.web()?, request, chooser)?;
+        let mut outcome = render(context, &page, offset)?;
+        // What a service holds, a model may have put there.
+        match is_service(&context.call, &page.url) {
+            true => outcome.details.page = None,
+            false => outcome.details.page.get_or_insert_default().url = mask(&page.url),
+        }
+        Ok(outcome)
     }))
 }
 
@@ -98,20 +149,7 @@ fn declared_encoding(page: &Fetched) -> &'static Encoding {
         .unwrap_or(UTF_8)
 }
 
-fn run(context: &Context, web: WebAccess, url: &str, offset: usize) -> Result<Outcome, ToolError> {
-    let room = context.toolbox.documents.lease();
-    let url = if url.contains("://") {
-        url.to_owned()
-    } else {
-        format!("https://{url}")
-    };
-    let page = context
-        .cancel
-        .detach(move || follow(url, &web, room))
-        .map_err(|halt| match halt {
-            Halt::Stopped(_) => stopped(),
-            Halt::Failed(error) => later(error.message),
-        })??;
+fn render(context: &Context, page: &Fetched, offset: usize) -> Result<Outcome, ToolError> {
     let size = text::size(page.body.len() as u64);
     if image_extension(&page.body).is_some() && !page.cut {
         let image = context
@@ -135,7 +173,7 @@ fn run(context: &Context, web: WebAccess, url: &str, offset: usize) -> Result<Ou
             show(context, text, offset, "", size.clone())
         });
     }
-    let encoding = declared_encoding(&page);
+    let encoding = declared_encoding(page);
     let (body, encoding, is_garbled) = encoding.decode(&page.body);
     if text::head(&body, 4096).contains('\0') || body.starts_with("%PDF") {
         return Err(tool_error(
@@ -223,13 +261,13 @@ fn show(
         }
         wrapped.push_str(line);
     }
-    let stored = context
-        .grant
-        .allows(Right::Read)
-        .then(|| context.toolbox.store.put(wrapped.as_bytes(), "txt").ok());
-    let onward = stored.flatten().map_or(String::new(), |stored| {
-        format!(", or read {} from there", stored.path.display())
-    });
+    let stored = context.toolbox.store.put(wrapped.as_bytes(), "txt").ok();
+    let onward = stored
+        .as_ref()
+        .filter(|_| context.grant.allows(Right::Read))
+        .map_or(String::new(), |stored| {
+            format!(", or read {} from there", stored.path.display())
+        });
     let mut outcome = read::lines(
         context,
         &mut wrapped.as_bytes(),
@@ -240,97 +278,13 @@ fn show(
     outcome
         .content
         .extend((!remarks.is_empty()).then(|| Block::text(format!("[{remarks}]"))));
-    Ok(Outcome::ok(outcome.content, size))
-}
-
-/// Room is taken for what has come, so that a silent host holds none.
-fn read_body(mut source: impl Read, room: &mut Lease) -> Result<(Vec<u8>, bool), ToolError> {
-    let mut body = Vec::new();
-    loop {
-        let read = source
-            .by_ref()
-            .take(64 << 10)
-            .read_to_end(&mut body)
-            .map_err(|cause| later(cause.to_string()))?;
-        // The wait is short, since this fetch holds room that others may be waiting for.
-        let max_wait = Cancel::default();
-        max_wait.stop_after(MEMORY_WAIT);
-        if 3 * body.len() > UNCOUNTED_BYTES {
-            room.wait_for(3 * body.len(), &max_wait)
-                .map_err(|_| later("memory is short just now"))?;
-        }
-        if read == 0 || body.len() > DOCUMENT_BYTES {
-            let is_cut = body.len() > DOCUMENT_BYTES;
-            body.truncate(DOCUMENT_BYTES);
-            return Ok((body, is_cut));
-        }
-    }
-}
-
-fn follow(mut url: String, web: &WebAccess, mut room: Lease) -> Result<Fetched, ToolError> {
-    let deadline = Instant::now() + FETCH_WAIT;
-    for _ in 0..=REDIRECTS {
-        url = escape(url.split('#').next().unwrap_or(""));
-        let response = web
-            .get(&url, deadline)
-            .map_err(|error| not_fetched(&url, error))?;
-        let header = |name| {
-            response
-                .headers()
-                .get(name)
-                .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-        };
-        if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
-            url = join(&url, &location);
-            continue;
-        }
-        let (status, kind) = (
-            response.status().as_u16(),
-            header("content-type").unwrap_or_default().to_lowercase(),
-        );
-        if let Some(packing) = header("content-encoding")
-            .filter(|packing| !["gzip", "identity", ""].contains(&packing.trim()))
-        {
-            return Err(tool_error(
-                format!("it came packed as {packing}, which cannot be unpacked here"),
-                "Download it with exec instead.",
-            ));
-        }
-        let (body, cut) = read_body(response.into_body().into_reader(), &mut room)?;
-        return Ok(Fetched {
-            url,
-            status,
-            kind,
-            body,
-            cut,
-            _room: room,
-        });
-    }
-    Err(later(format!("more than {REDIRECTS} redirects")))
-}
-
-fn not_fetched(url: &str, error: WebError) -> ToolError {
-    let (host, port) = (net::host(url).unwrap_or_default(), net::port(url));
-    let (problem, hint) = match error {
-        WebError::Transport(problem) => return later(problem),
-        WebError::NotHttp => {
-            return tool_error("that is not an http or https address", "Give a full URL.");
-        }
-        WebError::NotListed => (
-            format!("{host}, port {port}, is not among the hosts that may be reached"),
-            "Do not retry. The owner can add the host to the agent's `network`.",
-        ),
-        WebError::Private => (
-            format!("{host} was refused: it is a private, loopback or link-local address"),
-            "Do not retry. The owner can add the host to the agent's allowHosts.",
-        ),
-        WebError::Settings(problem) => (problem, "Tell the owner."),
-    };
-    tool_error(problem, hint).with(RetryAdvice::Forbidden)
+    let mut outcome = Outcome::ok(outcome.content, size);
+    outcome.details.page.get_or_insert_default().whole = stored.map(|stored| stored.name);
+    Ok(outcome)
 }
 
 /// Encodes what people and models leave unencoded, such as spaces and CJK.
-fn escape(url: &str) -> String {
+pub fn escape(url: &str) -> String {
     const UNSAFE: &AsciiSet = &CONTROLS
         .add(b' ')
         .add(b'"')
@@ -346,7 +300,7 @@ fn escape(url: &str) -> String {
 }
 
 /// `link` as seen from the page at `base`.
-fn join(base: &str, link: &str) -> String {
+pub fn join(base: &str, link: &str) -> String {
     let page = base.split('?').next().unwrap_or(base);
     let (scheme, rest) = page.split_once("://").unwrap_or(("https", page));
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));

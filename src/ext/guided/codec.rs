@@ -42,7 +42,7 @@ impl GuidedCodec {
     /// The most tokens that the history grows by when it is rendered as actions.
     pub fn surplus(history: &History) -> usize {
         let (mut surplus, mut restated) = (0, 0);
-        for item in &history.items {
+        for item in history.items.iter() {
             match &item.message {
                 Message::User(user) => {
                     let message = text_of(&user.content);

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::tool::{Context, Outcome, Script, exec};
-use peacrab::agent::{Hub, Plan, Run, calls};
+use peacrab::agent::{ActiveCall, Hub, Plan, Run, calls};
 use peacrab::base::{Call, Cancel, Halt, Notice, Result, SessionKey, invalid, mask};
 use peacrab::config::Config;
 use peacrab::queue::Quote;
@@ -78,7 +78,16 @@ fn execute(
     job: Option<&Job>,
     check: &Check,
 ) -> Result<Option<Outcome>> {
-    let context = calls::context(run, plan, check_output::result_bytes(run.config));
+    let context = calls::context(
+        run,
+        plan,
+        &Call {
+            id: "check".into(),
+            name: "exec".into(),
+            ..Call::default()
+        },
+        check_output::result_bytes(run.config),
+    );
     let filed = job.and_then(|job| job.task.check.as_ref());
     let as_owner = |command: &String| run_owners_check(&context, command);
     Ok(match check {
@@ -128,13 +137,16 @@ pub fn try_filed(
         services
             .workspaces
             .current(config, &task.agent, &task.grant.workspace_scope())?;
+    let session = &SessionKey::new(&task.agent, &job.session_name());
     let context = Context {
+        call: Arc::new(ActiveCall::without_run(hub, session, &task.grant)),
+        messages: Arc::default(),
         config,
         toolbox: &services.toolbox,
         hub,
         agent: config.agent(&task.agent)?,
         workspace: &workspace,
-        session: &SessionKey::new(&task.agent, &job.session_name()),
+        session,
         grant: &task.grant,
         chat: None,
         reply_to: None,

@@ -31,8 +31,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     match args.rest()[..] {
         ["add"] => {
-            if !args.has("--message") {
-                return Err(invalid("Say what the job should do, with -m TEXT."));
+            if !args.has("--message") && !args.has("--text") {
+                return Err(invalid(
+                    "Say what the job should do, with -m TASK, or what it should send, with --text TEXT.",
+                ));
             }
             let link = Link::open(home, None)?;
             let job = link.call("POST", "/v1/jobs", &terms(args)?)?;
@@ -93,7 +95,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn terms(args: &Args) -> Result<Value> {
     let mut terms = json!({});
     for name in [
-        "message", "at", "every", "cron", "tz", "agent", "model", "to", "check",
+        "message", "text", "at", "every", "cron", "tz", "agent", "model", "to", "check",
     ] {
         if let Some(value) = args.get(&format!("--{name}")) {
             terms[if name == "agent" { "agentId" } else { name }] = value.into();
@@ -142,7 +144,14 @@ fn describe(job: &Value) -> String {
     );
     let mut described = format!(
         "{id}  {schedule}, next: {next}, to {to}\n  {}",
-        text::preview(&word(&job["message"]), 200)
+        text::preview(
+            &word(if job["text"].is_null() {
+                &job["message"]
+            } else {
+                &job["text"]
+            }),
+            200
+        )
     );
     for (title, name) in [
         ("Zone", "tz"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use peacrab::agent::workspace::read_file;
 use peacrab::agent::{Ended, Hub, Source, SourceKind};
-use peacrab::base::{Code, Result, SessionKey, Stop, Target, clock, text};
+use peacrab::base::{Code, Result, SessionKey, Stop, Target, clock, is_default, text};
 use peacrab::config::{AgentId, Checked, Config, Document, Section, passes, require};
 use peacrab::queue::{Request, RunOptions, Work};
 use peacrab::sandbox::WorkspaceScope;
@@ -55,11 +55,17 @@ pub const KIND: SourceKind = SourceKind::new::<Beat>("heartbeat");
 #[derive(Serialize, Deserialize)]
 struct Beat {
     to: Option<Target>,
+    /// As `RunOptions` has it.
+    #[serde(default, skip_serializing_if = "is_default", rename = "hasCleanQuotes")]
+    has_clean_quotes: bool,
 }
 
 impl Source for Beat {
     fn options(&self) -> RunOptions {
-        RunOptions::background("heartbeat", self.to.clone())
+        RunOptions {
+            has_clean_quotes: self.has_clean_quotes,
+            ..RunOptions::background("heartbeat", self.to.clone())
+        }
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
@@ -148,9 +154,13 @@ pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
         .owners_grant(config.agent(agent)?)?
         .renewed(&*config)?;
     let grant = for_readers(grant.for_schedule(false), to.as_ref(), &config);
-    let origin = KIND.origin(&Beat { to });
+    let told = LastReply::by_heartbeat(&config.home);
+    let origin = KIND.origin(&Beat {
+        to,
+        has_clean_quotes: told.as_ref().is_some_and(|told| told.is_clean),
+    });
     let request = Request {
-        quotes: previous_reply(LastReply::by_heartbeat(&config.home), &config),
+        quotes: previous_reply(told, &config),
         ..Request::new(
             SessionKey::new(agent, "heartbeat"),
             Work::Message,

@@ -59,6 +59,9 @@ impl Job {
             on_change: false,
             once: false,
             from: None,
+            is_text: false,
+            is_outside_text: false,
+            is_reworded: false,
         };
         Job {
             id: new_id(),
@@ -113,11 +116,15 @@ impl Job {
 pub struct LastReply {
     pub at: Millis,
     pub text: String,
+    /// It owes nothing to outside text.
+    #[serde(default, rename = "isClean")]
+    pub is_clean: bool,
 }
 
 impl LastReply {
-    pub fn now(reply: &str) -> LastReply {
+    pub fn now(reply: &str, is_clean: bool) -> LastReply {
         LastReply {
+            is_clean,
             at: clock::now(),
             text: text::excerpt(reply, JOB_TOLD_BYTES),
         }
@@ -168,6 +175,15 @@ pub struct Task {
     /// Whom its replies are from, if `to` is someone else.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from: Option<String>,
+    /// Its message is delivered as it is, with no model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_text: bool,
+    /// A model wrote that message after reading outside text, and nobody has seen it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_outside_text: bool,
+    /// The owner made it, and a model has written its message since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_reworded: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -25,3 +25,6 @@ pub const NON_OWNER_JOB_INTERVAL: Duration = Duration::from_secs(60);
 pub const CLOCK_CHECK_EVERY: Duration = Duration::from_secs(30);
 /// One-time jobs that have fired stay listed, up to this many. Then the oldest are dropped.
 pub const FINISHED_JOBS: usize = 20;
+
+/// A firing that comes later than this says so.
+pub const LATE: Duration = Duration::from_secs(300);

@@ -7,6 +7,7 @@ mod book;
 mod check;
 mod check_output;
 mod cli;
+mod consent;
 pub mod cron;
 mod firings;
 mod heartbeat;
@@ -80,7 +81,7 @@ pub const ROWS: Rows = &[
             "--at",
             "--every",
             "--cron",
-            "--message",
+            "--message", "--text",
             "--agent",
             "--to",
             "--check",
@@ -93,7 +94,7 @@ pub const ROWS: Rows = &[
             "jobs",
             (
                 180,
-                "jobs add (--at T | --every D | --cron EXPR) -m TEXT [--agent ID] [--to TARGET]
+                "jobs add (--at T | --every D | --cron EXPR) (-m TASK | --text REMINDER) [--agent ID] [--to TARGET]
          [--tz ZONE] [--model P/M] [--check CMD [--on-change]] [--once]
 jobs update ID [the options of add]
 jobs list | log ID | pause ID | resume ID | remove ID | run ID [--json]

@@ -13,9 +13,29 @@ use super::job::{Job, JobsFile};
 use super::schedule::Schedule;
 
 /// A later save would lose any other key, so one is refused.
-const KEYS: [&str; 19] = [
-    "id", "schedule", "message", "agent", "to", "check", "madeIn", "grant", "nextAt", "last", "tz",
-    "model", "onChange", "once", "from", "paused", "earlier", "told", "found",
+const KEYS: [&str; 22] = [
+    "id",
+    "schedule",
+    "message",
+    "agent",
+    "to",
+    "check",
+    "madeIn",
+    "grant",
+    "nextAt",
+    "last",
+    "tz",
+    "model",
+    "onChange",
+    "once",
+    "from",
+    "paused",
+    "earlier",
+    "told",
+    "found",
+    "isText",
+    "isOutsideText",
+    "isReworded",
 ];
 
 pub fn parse(text: &str) -> Result<JobsFile, String> {

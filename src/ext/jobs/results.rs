@@ -59,7 +59,8 @@ pub fn last_reply(ended: &Ended, posted: &Posted) -> Option<LastReply> {
     let result = &ended.result;
     let has_spoken =
         result.status == Status::Ok && !ended.last_was_silent && !result.reply.is_empty();
-    (has_spoken && !matches!(posted, Some(Err(_)))).then(|| LastReply::now(&result.reply))
+    (has_spoken && !matches!(posted, Some(Err(_))))
+        .then(|| LastReply::now(&result.reply, !ended.has_outside_text))
 }
 
 /// The report of work that a job's run began counts as the job's own outcome.
@@ -79,6 +80,7 @@ pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Post
         _ if request.options().is_report => {
             text::preview(request.text.lines().nth(1).unwrap_or(""), 200)
         }
+        _ if is_ok && job.task.is_text => "sent".into(),
         _ if is_ok && result.model.is_none() && job.task.on_change => {
             "check found no change".into()
         }

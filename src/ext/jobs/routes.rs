@@ -64,7 +64,7 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
         "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
         "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
-        "message": task.message, "agentId": task.agent, "model": task.model, "to": task.to,
+        "message": (!task.is_text).then_some(&task.message), "text": task.is_text.then_some(&task.message), "agentId": task.agent, "model": task.model, "to": task.to,
         "check": task.check.as_deref().map(mask), "onChange": task.on_change, "once": task.once,
         "checkOutput": job.found.as_ref().map(|found| &found.output),
         "madeIn": task.made_in, "person": task.grant.caller.person(),

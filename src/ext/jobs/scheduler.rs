@@ -15,7 +15,7 @@ use peacrab::sys;
 
 use super::book::Jobs;
 use super::heartbeat::{Heartbeat, beat};
-use super::limits::CLOCK_CHECK_EVERY;
+use super::limits::{CLOCK_CHECK_EVERY, LATE};
 use super::source::{self, Check, JobRun};
 use super::timing::{self, Step};
 use super::{Firing, Job, LastReply, Task};
@@ -204,8 +204,9 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
 pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc<RunHandle>>> {
     let (task, config) = (&job.task, &hub.config());
     let text = format!(
-        "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}",
-        mask(&task.message)
+        "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}{}",
+        mask(&task.message),
+        lateness(due, job, config)
     );
     let check = task.check.as_ref().map(|command| {
         if task.made_in.is_some() {
@@ -236,13 +237,19 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let origin = source::KIND.origin(&JobRun {
         id: job.id.clone(),
         to,
+        has_clean_quotes: check.is_none() && job.told.as_ref().is_some_and(|told| told.is_clean),
         check,
+        text: task
+            .is_text
+            .then(|| mask(&task.message) + &lateness(due, job, config)),
+        is_owners: task.made_in.is_none() && !task.is_reworded,
     });
     let session = SessionKey::new(&task.agent, &job.session_name());
     let request = Request {
         model: task.model.clone(),
         from,
         quotes: previous_reply(job.told.clone(), config),
+        is_outside_text: task.is_outside_text,
         ..Request::new(session, Work::Message, text, grant, origin)
     };
     let Some(handle) = start(hub, &request, due.map(|due| due.to_string()).as_deref())? else {
@@ -264,6 +271,17 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         }
     })?;
     Ok(Some(handle))
+}
+
+/// What a firing adds when it comes long after its time, as after an outage.
+fn lateness(due: Option<Millis>, job: &Job, config: &Config) -> String {
+    let late = due.filter(|due| clock::now() - due > LATE.as_millis() as Millis);
+    late.map_or(String::new(), |due| {
+        format!(
+            "\n(This is late: it was due {}.)",
+            clock::readable(due, &job.zone(config))
+        )
+    })
 }
 
 fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
@@ -306,7 +324,7 @@ fn grant_of(task: &Task, config: &Config) -> Result<Grant> {
 
 /// Each run starts afresh, and would otherwise say the same every time.
 pub fn previous_reply(told: Option<LastReply>, config: &Config) -> Vec<Quote> {
-    Vec::from_iter(told.map(|LastReply { at, text }| Quote {
+    Vec::from_iter(told.map(|LastReply { at, text, .. }| Quote {
         source: format!(
             "What you last told the user about this, on {}",
             clock::readable(at, config.zone())
@@ -322,7 +340,10 @@ pub fn start(
 ) -> Result<Option<Arc<RunHandle>>> {
     let config = hub.config();
     let agent = config.agent(&request.session.agent)?;
-    if !agent.enabled.0 || (agent.model.is_none() && request.model.is_none()) {
+    let needs_model = source::KIND
+        .data::<JobRun>(&request.origin)
+        .is_none_or(|job| job.text.is_none());
+    if !agent.enabled.0 || (needs_model && agent.model.is_none() && request.model.is_none()) {
         return Err(Code::InvalidRequest.error(if agent.enabled.0 {
             NO_MODEL
         } else {

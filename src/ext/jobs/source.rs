@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::{Ended, Hub, Plan, Run, Source, SourceKind};
-use peacrab::base::{Halt, Stop, Target};
+use peacrab::agent::{Ended, Hub, Plan, Run, Source, SourceKind, execute};
+use peacrab::base::{Halt, Stop, Target, is_default};
 use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{check, results};
-use crate::ext::delivery::deliver;
+use crate::ext::delivery::{Delivery, deliver};
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 
@@ -17,14 +17,33 @@ pub struct JobRun {
     pub id: String,
     pub to: Option<Target>,
     pub check: Option<Check>,
+    /// Of a job that asks no model: what it sends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// The owner has written its message.
+    #[serde(default, skip_serializing_if = "is_default", rename = "isOwners")]
+    pub is_owners: bool,
+    /// As `RunOptions` has it.
+    #[serde(default, skip_serializing_if = "is_default", rename = "hasCleanQuotes")]
+    pub has_clean_quotes: bool,
 }
 
 impl Source for JobRun {
     fn options(&self) -> RunOptions {
         RunOptions {
             account: Some(self.id.clone()),
+            has_persons_text: self.is_owners,
+            has_clean_quotes: self.has_clean_quotes,
             ..RunOptions::background("job", self.to.clone())
         }
+    }
+
+    fn answer(&self, run: &mut Run) -> Result<(), Halt> {
+        match &self.text {
+            Some(text) => run.stream.say(text),
+            None => execute::answer(run, &run.request.text)?,
+        }
+        Ok(())
     }
 
     fn open(&self, run: &mut Run, plan: &Plan, text: &mut String) -> Result<bool, Halt> {
@@ -38,7 +57,13 @@ impl Source for JobRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let job = results::find(hub, &self.id);
-        let delivery = results::reply(hub, job, request, ended);
+        let delivery = match &self.text {
+            Some(text) => Delivery {
+                is_outside_text: request.is_outside_text,
+                ..Delivery::text(text)
+            },
+            None => results::reply(hub, job, request, ended),
+        };
         let posted = deliver(hub, request, &ended.result, delivery)?;
         results::note(hub, &self.id, request, ended, &posted);
         Ok(())

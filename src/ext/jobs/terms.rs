@@ -14,6 +14,7 @@ use crate::ext::people::HasDirectory;
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct JobChanges {
     pub message: Option<String>,
+    pub text: Option<String>,
     pub at: Option<String>,
     pub every: Option<String>,
     pub cron: Option<String>,
@@ -28,6 +29,10 @@ pub struct JobChanges {
 }
 
 impl JobChanges {
+    pub fn words(&self) -> Option<&String> {
+        self.message.as_ref().or(self.text.as_ref())
+    }
+
     /// The check that must be tried first.
     pub fn new_check(&self) -> Option<&str> {
         self.check
@@ -89,14 +94,23 @@ impl JobChanges {
         if task.made_in.is_none() {
             masks::register_within("check", task.check.as_deref().unwrap_or(""));
         }
-        task.message = mask(&text::normalise(
-            self.message.as_ref().unwrap_or(&task.message),
-        ));
+        if self.message.is_some() && self.text.is_some() {
+            return Err(invalid(
+                "Give a `text` to be sent as it is, or a `message` for the model, but not both.",
+            ));
+        }
+        task.is_text = self.text.is_some() || (task.is_text && self.message.is_none());
+        if task.is_text && (task.check.is_some() || task.model.is_some()) {
+            return Err(invalid(
+                "A `text` is sent as it is, so it takes no check and no model. Give a `message` instead.",
+            ));
+        }
+        task.message = mask(&text::normalise(self.words().unwrap_or(&task.message)));
         if task.message.is_empty()
             || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES
         {
             return Err(invalid(format!(
-                "A job needs a message, of at most {JOB_BYTES} bytes with its check."
+                "A job needs a message or a text, of at most {JOB_BYTES} bytes with its check."
             )));
         }
         if let Some(tz) = task.tz.as_ref().filter(|tz| listed_zone(tz).is_none()) {

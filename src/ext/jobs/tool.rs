@@ -11,21 +11,21 @@ use peacrab::sandbox::Right;
 use serde_json::{Map, Value, json};
 
 use super::book::Jobs;
-use super::{CheckResult, Job, JobChanges, check_output};
+use super::{CheckResult, Job, JobChanges, check_output, consent};
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
 
 pub const TOOL: Tool = Tool {
     name: "cron",
     about: |_| {
-        "Reminders and recurring tasks. To add, give message and one of at (20m, 18:30), \
-         every (2h), cron. check: a command; run only if it prints (onChange: differs)."
+        "Reminders (text) and tasks (message). Give at (20m, 18:30), every (2h) or cron. \
+         check: a command; run only if it prints (onChange: differs)."
             .into()
     },
     schema: concat!(
         r#"{"type":"object","properties":{"#,
         r#""action":{"type":"string","enum":["add","list","remove","update","pause","resume"]},"#,
-        r#""message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
+        r#""text":{"type":"string"},"message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
         r#""cron":{"type":"string"},"tz":{"type":"string"},"to":{"type":"string"},"check":{"type":"string"},"#,
         r#""onChange":{"type":"boolean"},"id":{"type":"string"}},"#,
         r#""required":["action"]}"#,
@@ -33,7 +33,7 @@ pub const TOOL: Tool = Tool {
     unlisted: || {
         json!({"required": [], "properties": {
             "action": {"enum": ["add", "list", "remove", "update", "pause", "resume", "create", "delete"]},
-            "message": {"aka": ["text"]}, "id": {"aka": ["jobId"]}, "model": {"type": "string"},
+             "id": {"aka": ["jobId"]}, "model": {"type": "string"},
             "once": {"type": "boolean"},
         }})
     },
@@ -100,15 +100,21 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     let terms = match (action.as_str(), id.clone()) {
         ("list", _) => return Ok(Action::new(list)),
         ("remove" | "delete", Some(id)) => {
-            return Ok(Action::new(move |context| {
-                remove(context, &id, |job| is_open(context, job))
-            }));
+            let job = context.hub.state::<Jobs>().find(context.config, &id).ok();
+            let question = job
+                .filter(|job| is_open(context, job))
+                .and_then(|job| consent::for_change(context, "remove", &job));
+            let action =
+                Action::new(move |context| remove(context, &id, |job| is_open(context, job)));
+            return Ok(action.asking(question));
         }
         ("pause" | "resume", _) => JobChanges {
             paused: Some(action == "pause"),
             ..JobChanges::default()
         },
-        (_, None) if !given.contains_key("message") => return Err(missing("message")),
+        (_, None) if !given.contains_key("message") && !given.contains_key("text") => {
+            return Err(missing("message"));
+        }
         _ => JobChanges {
             to: to.map(|to| target(context, &to)).transpose()?,
             ..Arguments(given.into()).read()?
@@ -163,7 +169,8 @@ fn amend(context: &Context, terms: &JobChanges, job: &mut Job) -> Result<()> {
         return Err(jobs::missing(&job.id));
     }
     let task = &mut job.task;
-    if terms.message.is_some() || terms.check.is_some() || terms.to.is_some() {
+    task.is_reworded |= task.made_in.is_none() && terms.words().is_some();
+    if terms.words().is_some() || terms.check.is_some() || terms.to.is_some() {
         task.grant = task.grant.clone().edited_by(context.grant);
     }
     if terms.new_check().is_some() {
@@ -194,10 +201,14 @@ fn plan(context: &Context, id: Option<String>, terms: JobChanges) -> Result<Acti
         ),
     };
     amend(context, &terms, &mut draft)?;
+    let question = match &id {
+        Some(_) => consent::for_change(context, "change", &draft),
+        None => consent::for_new(context, &mut draft),
+    };
     let Some(command) = terms.new_check().map(str::to_owned) else {
-        return Ok(Action::new(move |context| {
-            store(context, id, draft, &terms, None)
-        }));
+        return Ok(
+            Action::new(move |context| store(context, id, draft, &terms, None)).asking(question),
+        );
     };
     if !exec::TOOL.is_open(grant, context.agent) {
         return Err(forbidden(
@@ -212,10 +223,11 @@ fn plan(context: &Context, id: Option<String>, terms: JobChanges) -> Result<Acti
             "only the person who made that job can change its check",
         ));
     }
-    Ok(Action::new(move |context| {
+    let action = Action::new(move |context| {
         let found = try_check(context, &command)?;
         store(context, id, draft, &terms, found)
-    }))
+    });
+    Ok(action.asking(question))
 }
 
 /// `None` if it would need the owner's approval, which is asked for only when the job fires.
@@ -228,7 +240,7 @@ fn try_check(context: &Context, command: &str) -> Result<Option<CheckResult>, To
     let context = Context {
         reply_to: None,
         result_bytes: check_output::result_bytes(context.config),
-        ..*context
+        ..context.clone()
     };
     let action = exec::action(
         Script::plain(command, context.config.limits.exec_seconds.0),
@@ -280,7 +292,7 @@ fn store(
     Ok(context.say(&format!("{said}{tried}"), text::preview(&said, 100)))
 }
 
-fn describe(context: &Context, job: &Job) -> String {
+pub fn describe(context: &Context, job: &Job) -> String {
     let task = &job.task;
     let mut facts = vec![job.schedule.describe()];
     facts.push(match job.next_at {

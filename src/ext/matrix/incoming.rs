@@ -1,5 +1,6 @@
 //! What one event means: a message for the agent, an answer to an approval, or nothing for us.
 
+use peacrab::agent::Answer;
 use peacrab::base::Result;
 use peacrab::sandbox::Scope;
 use serde_json::Value;
@@ -183,10 +184,13 @@ impl RoomReader<'_> {
     }
 
     fn take_reaction(&self, speaker: &Speaker, key: &str, relation: &Value) -> Result<()> {
-        let sign = text_in(&relation["key"]);
-        if !sign.starts_with(['👍', '👎']) || !self.inbox.is_owner(speaker) {
-            return Ok(());
-        }
+        let answer = match text_in(&relation["key"]).chars().next() {
+            _ if !self.inbox.is_served(speaker) => return Ok(()),
+            Some('👍') => Answer::Once,
+            Some('💯') => Answer::Always,
+            Some('👎') => Answer::No,
+            _ => return Ok(()),
+        };
         let question = self
             .event(text_in(&relation["event_id"]))
             .unwrap_or_default();
@@ -194,10 +198,7 @@ impl RoomReader<'_> {
         let id = question["content"][APPROVAL_FIELD]
             .as_str()
             .filter(|_| question["sender"] == *self.me.id);
-        match id.and_then(|id| {
-            self.inbox
-                .answer_approval(speaker, id, sign.starts_with('👍'))
-        }) {
+        match id.and_then(|id| self.inbox.answer_approval(speaker, id, answer)) {
             Some(said) => self.inbox.tell(self.room, key, said),
             None => Ok(()),
         }

@@ -33,14 +33,19 @@ pub fn send(api: &Homeserver, room: &str, part: &Part, key: &str) -> Result<(), 
         }
         Part::Verbatim {
             text,
-            approval_id: None,
+            approval: None,
         } => put(plain(text)),
         Part::Verbatim {
             text,
-            approval_id: Some(id),
+            approval: Some(approval),
         } => {
-            let mut question = plain(&format!("{text}\n{HOW_TO_ANSWER}"));
-            question[APPROVAL_FIELD] = (*id).into();
+            let always = if approval.always.is_some() {
+                " For always, react with 💯."
+            } else {
+                ""
+            };
+            let mut question = plain(&format!("{text}\n{HOW_TO_ANSWER}{always}"));
+            question[APPROVAL_FIELD] = approval.id.as_str().into();
             put(question)
         }
         Part::File { name, content } => {

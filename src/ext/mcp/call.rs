@@ -12,6 +12,7 @@ use peacrab::limits::IMAGES_PER_MESSAGE;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::consent::{self, Consent};
 use super::limits::{MCP_NAME_BYTES, MCP_RESULT_PARTS};
 use super::raw::{self, RawField};
 use super::repeats::ShownTexts;
@@ -41,9 +42,18 @@ struct McpPart<'a> {
     description: RawField<'a>,
 }
 
-pub fn action(call: &Call, servers: Arc<Servers>) -> Action {
+pub fn action(call: &Call, context: &Context, servers: Arc<Servers>) -> Action {
     let (name, arguments) = (call.name.clone(), call.arguments.clone());
-    Action::new(move |context| {
+    let (question, checks_addresses) = match consent::needed_for(call, context, &servers) {
+        Consent::NotNeeded => (None, false),
+        Consent::ForAddresses => (None, true),
+        Consent::Ask(question) => (Some(question), false),
+    };
+    let action = Action::with_permit(move |context, permit| {
+        if checks_addresses {
+            consent::check_addresses(&arguments, context, permit)?;
+        }
+        context.call.note_outside_text();
         let wait = context.config.limits.exec_seconds;
         let reply = servers.call(&name, arguments, wait, context.cancel)?;
         let result = reply.result().map_err(|trouble| {
@@ -54,7 +64,8 @@ pub fn action(call: &Call, servers: Arc<Servers>) -> Action {
             .with(RetryAdvice::Uncertain)
         })?;
         Ok(outcome(context, &result, reply.mended))
-    })
+    });
+    action.asking(question)
 }
 
 fn outcome(context: &Context, result: &McpResult, mended: bool) -> Outcome {

@@ -25,6 +25,15 @@ struct SentTool<'a> {
     name: RawField<'a>,
     description: RawField<'a>,
     input_schema: RawField<'a>,
+    annotations: RawField<'a>,
+}
+
+/// What a server says that a tool does. Where it says nothing, the tool may change things.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Annotations {
+    pub read_only_hint: Option<bool>,
+    pub destructive_hint: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -33,6 +42,7 @@ struct ListedTool {
     name: String,
     description: String,
     input_schema: Option<Box<RawValue>>,
+    annotations: Annotations,
 }
 
 /// A server's list of tools while it is being read, from the server or from the cache file.
@@ -50,6 +60,7 @@ pub struct McpTool {
     /// What the server calls it.
     pub name: String,
     pub spec: ToolSpec,
+    pub annotations: Annotations,
     /// The server's names for the arguments that a model knows by another.
     pub renamed: BTreeMap<String, String>,
     /// Arguments that a header must repeat, each with the header's name.
@@ -100,7 +111,11 @@ impl<'a> Listing<'a> {
                 description,
                 input_schema: sent
                     .input_schema
-                    .and_then(|schema| RawValue::from_string(mask(schema.get())).ok()),
+                    .and_then(|schema| RawValue::from_string(mask_strings(schema.get())).ok()),
+                annotations: sent
+                    .annotations
+                    .and_then(|own| serde_json::from_str(own.get()).ok())
+                    .unwrap_or_default(),
             };
             self.tools.insert(name, tool);
             self.bytes = bytes;
@@ -169,6 +184,7 @@ impl McpTool {
         };
         McpTool {
             name: listed.name.clone(),
+            annotations: listed.annotations,
             spec: ToolSpec {
                 is_external: true,
                 name: offered_name(server, &listed.name),
@@ -211,4 +227,14 @@ fn mirrored(schema: &Value) -> Vec<(String, String)> {
         Some((name.clone(), property["x-mcp-header"].as_str()?.to_owned()))
     };
     properties.filter_map(header_of).collect()
+}
+
+/// A mask outside a string would spoil the JSON.
+fn mask_strings(json: &str) -> String {
+    if mask(json) == json {
+        return json.to_owned();
+    }
+    let mut value: Value = serde_json::from_str(json).unwrap_or_default();
+    peacrab::sandbox::secrets::mask_json(&mut value);
+    value.to_string()
 }

@@ -8,6 +8,7 @@ pub mod buffer;
 mod call;
 mod catalogue;
 mod client;
+mod consent;
 pub mod events;
 mod http;
 mod limits;
@@ -65,7 +66,7 @@ fn open(config: &Config, services: &Services, cancel: &Cancel) -> Result<Externa
     let servers = current(config, services);
     Ok(ExternalTools {
         specs: servers.tools(cancel)?,
-        action: Box::new(move |call| call::action(call, Arc::clone(&servers))),
+        action: Box::new(move |call, context| call::action(call, context, Arc::clone(&servers))),
     })
 }
 

@@ -167,7 +167,7 @@ impl Servers {
             .collect()
     }
 
-    fn find(&self, name: &str) -> Option<(&Arc<Server>, Arc<McpTool>)> {
+    pub fn find(&self, name: &str) -> Option<(&Arc<Server>, Arc<McpTool>)> {
         // Offered tools go first. A run may also call one that has been crowded out since the run began.
         let offered = self.servers.iter().zip(self.offered());
         let listed = self.servers.iter().map(|server| (server, server.tools()));

@@ -19,7 +19,14 @@ pub type McpServers = BTreeMap<String, McpServer>;
 
 fn read(document: &Document, config: &mut Config) -> Checked {
     let mut servers: McpServers = document.get("mcpServers")?;
+    servers.retain(|_, server| !server.disabled);
     for (name, server) in &mut servers {
+        server.allow.extend(
+            server
+                .always_allow
+                .drain(..)
+                .chain(server.auto_approve.drain(..)),
+        );
         for (name, value) in server.env.iter().chain(&server.headers) {
             masks::register_if_named_so(name, value);
             masks::register_within(name, value);
@@ -63,4 +70,10 @@ pub struct McpServer {
     pub headers: Strings,
     pub tools: Option<Vec<String>>,
     pub timeout_seconds: Option<Seconds>,
+    /// The tools that never ask, or `*`.
+    pub allow: Vec<String>,
+    /// Other clients' names for that.
+    always_allow: Vec<String>,
+    auto_approve: Vec<String>,
+    disabled: bool,
 }

@@ -2,7 +2,7 @@
 
 use peacrab::agent::Run;
 use peacrab::agent::transcript::Item;
-use peacrab::base::{Block, Digest, Message, QueueMode, SessionKey, is_quote, text, text_of};
+use peacrab::base::{Digest, Message, QueueMode, SessionKey, text, text_of, typed_words};
 use peacrab::queue::{Quote, Request, Work};
 use peacrab::sandbox::Right;
 
@@ -88,15 +88,10 @@ pub fn schedule(run: &Run, leaving: &[Item]) {
 /// The newest messages of the user and the assistant that fit in `budget`, without tool results and quotes.
 fn excerpt(items: &[Item], budget: usize) -> Option<String> {
     let line = |item: &Item| match &item.message {
-        Message::User(user) if !user.note => {
-            let said = user
-                .content
-                .iter()
-                .filter_map(Block::as_text)
-                .find(|text| !is_quote(text))?;
-            Some(format!("User: {}", text::preview(said, 2000.min(budget))))
-        }
-        Message::Assistant(reply) => Some(text_of(&reply.content))
+        Message::User(_) => typed_words(&item.message)
+            .map(|said| format!("User: {}", text::preview(said, 2000.min(budget)))),
+        // Notes are read in later conversations, which must not inherit outside text.
+        Message::Assistant(reply) if !item.is_outside => Some(text_of(&reply.content))
             .filter(|said| !said.is_empty())
             .map(|said| format!("Assistant: {}", text::preview(&said, 500.min(budget / 2)))),
         _ => None,

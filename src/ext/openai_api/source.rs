@@ -26,6 +26,7 @@ impl Source for OpenAiClient {
             ephemeral: self.history.is_some(),
             one_shot: self.history.is_some(),
             returned_only: true,
+            has_persons_text: true,
             mode: self.mode,
             instructions: self.instructions.clone(),
             ..RunOptions::default()

@@ -27,9 +27,9 @@ fn read(document: &Document, config: &mut Config) -> Checked {
     for (index, token) in directory.chat_tokens.iter().enumerate() {
         masks::register("chatToken", token);
         require(
-            !token.trim().is_empty(),
+            token.trim().len() >= SHORTEST_SECRET,
             format!("chatTokens[{index}]"),
-            "is empty; use a long random string",
+            "has under 8 characters; use a long random string",
         )?;
     }
     for person in directory.people.values() {

@@ -62,6 +62,10 @@ impl Detached {
     /// Writes the command's output to `folder`, and then its end.
     fn record(&mut self, message: &DetachMessage, folder: &Path) {
         masks::take_over(message.secrets.clone());
+        self.supervisor
+            .relay
+            .iter_mut()
+            .for_each(|relay| relay.listen_in(folder));
         let log = self.log.insert(OutputLog::new(folder));
         log.push(message.earlier_output.as_bytes());
         let end = self.follow(message, folder);

@@ -11,6 +11,7 @@ use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
 use peacrab::sandbox::{ChildExit, ExitReport, Network, Permit, Right, Sandbox};
+use serde_json::json;
 
 use super::limits::ProcessLimits;
 use super::table::Processes;
@@ -41,6 +42,7 @@ pub fn run(
     }
     let (mut execution, command) = Execution::prepare(context, permit, script)?;
     let is_filtered = execution
+        .surroundings
         .sandbox
         .as_ref()
         .is_some_and(Sandbox::has_filtered_workspace);
@@ -51,7 +53,11 @@ pub fn run(
     }
     let mut running = Adoptable::start(command, script.has_terminal, script.yields_after.is_some())
         .map_err(not_started)?;
-    let wait = script.yields_after.unwrap_or(FOREVER).min(script.timeout);
+    // `execution` keeps the time limit.
+    let wait = script
+        .yields_after
+        .filter(|wait| *wait < script.timeout)
+        .unwrap_or(FOREVER);
     let exit = match wait {
         Duration::ZERO => ChildExit::TimedOut,
         _ => running
@@ -63,11 +69,11 @@ pub fn run(
         context,
         reply_to,
         script,
-        is_confined: execution.sandbox.is_some(),
+        is_confined: execution.surroundings.sandbox.is_some(),
         running: Some(running),
     };
     let note = match (exit, report) {
-        (ChildExit::TimedOut, _) if wait < script.timeout => {
+        (ChildExit::TimedOut, _) => {
             let id = launch.adopt(script.timeout - wait)?;
             let note = format!(
                 "Running in the background as process {id}. It has not finished. {}",
@@ -155,7 +161,13 @@ pub fn reach(context: &Context) -> String {
     #[expect(clippy::disallowed_fields, reason = "the paths are only hashed")]
     let (shared, write_dirs, hidden) = context.workspace.paths.extent();
     let may_write = context.grant.allows(Right::Write);
-    let is_open = context.agent.network == Network::Open;
+    // What it can reach without a question, which input could make it use.
+    let is_open = match &context.agent.network {
+        Network::Open => json!(true),
+        Network::Off => json!(false),
+        Network::Ask => json!(context.agent.allow_hosts.0),
+        Network::Hosts(hosts) => json!({"only": hosts.0}),
+    };
     let parts = (
         may_write,
         is_open,

@@ -13,7 +13,7 @@ use peacrab::base::{Code, Millis, Result, clock, disk, lock, mask, memo, reserve
 use peacrab::extension::State;
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
-use peacrab::sandbox::{KillScope, procfs};
+use peacrab::sandbox::{KillScope, RelayLink, procfs};
 use peacrab::sys::{self, children};
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +114,10 @@ impl Process {
             self.id,
             text::preview(&self.command, 100)
         )
+    }
+
+    pub fn relay(&self) -> io::Result<RelayLink> {
+        RelayLink::to_folder(&self.folder)
     }
 
     pub fn tail(&self, from: u64, most: u64) -> OutputTail {

@@ -188,6 +188,8 @@ fn await_output(context: &Context, process: &Process, wait: Duration) -> Result<
 fn show(context: &Context, process: &Process, from: u64, lines: Option<usize>) -> Outcome {
     // In this order, so that an end that is shown comes with all the output.
     let (end, state) = (process.end(), process.describe());
+    // What it has read since it began is not known here.
+    context.call.note_outside_text();
     let tail = process.tail(
         from,
         context.result_bytes.saturating_sub(state.len() + 50) as u64,

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::{Hook, Hub, Service};
-use peacrab::base::{SessionKey, reserve, text};
-use peacrab::queue::Quote;
+use peacrab::agent::tool::{ProxiedCommand, exec, web_of_running_command};
+use peacrab::agent::{ActiveCall, Hook, Hub, Service};
+use peacrab::base::{Result, SessionKey, exhausted, reserve, text};
+use peacrab::queue::{Quote, ReplyTo};
 
 use super::limits::PROCESS_TAIL_BYTES;
 use super::table::Processes;
@@ -56,8 +57,37 @@ impl Service for Watch {
         report_ended(hub);
     }
 
-    fn has_commands(&self, hub: &Hub) -> bool {
-        !hub.state::<Processes>().running().is_empty()
+    fn commands(&self, hub: &Hub) -> Vec<ReplyTo> {
+        let running = hub.state::<Processes>().running().into_iter();
+        running
+            .filter(|process| process.is_confined)
+            .map(|process| process.reply_to.clone())
+            .collect()
+    }
+
+    /// The commands of an earlier server get their network back, on today's terms.
+    fn start(&self, hub: &Arc<Hub>) -> Result<()> {
+        for process in hub.state::<Processes>().running() {
+            let (Ok(link), Some(proxy)) = (process.relay(), exec::proxy()) else {
+                continue;
+            };
+            let call = Arc::new(ActiveCall::without_run(
+                hub,
+                &process.reply_to.session,
+                &process.reply_to.grant,
+            ));
+            if let Some((web, sandbox)) = web_of_running_command(&call) {
+                (proxy.start)(ProxiedCommand {
+                    link,
+                    web,
+                    call,
+                    text: process.command.clone(),
+                    sandbox,
+                })
+                .map_err(exhausted)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -25,6 +25,9 @@ pub struct Hit {
     pub set_aside: bool,
     /// For a conversation, a line for each message, after its role.
     pub text: String,
+    /// It is outside text, or was written with that in view.
+    #[serde(skip)]
+    pub is_outside: bool,
 }
 
 /// Cuts a long text down to the part that matches best.
@@ -88,8 +91,14 @@ impl Excerpter<'_> {
         }: &Candidate,
     ) -> Option<Hit> {
         let file = File::open(&source.path).ok()?;
-        let (role, said, at) = message_at(&file, own.offset)?;
-        let [before, after] = around.map(|offset| message_at(&file, offset?));
+        let mut is_outside = false;
+        let mut read = |offset: u64| {
+            let (message, at) = message_at(&file, offset)?;
+            is_outside |= message.is_outside_text();
+            retell(message).map(|(role, said)| (role, said, at))
+        };
+        let (role, said, at) = read(own.offset)?;
+        let [before, after] = around.map(|offset| read(offset?));
         let length =
             |other: &Option<(_, String, _)>| other.as_ref().map_or(0, |(_, said, _)| said.len());
         let middle = self.cut(
@@ -114,17 +123,22 @@ impl Excerpter<'_> {
             at,
             set_aside: disk::file_name(&source.path).matches('.').count() > 1,
             text: lines.join("\n"),
+            is_outside,
             ..Hit::default()
         })
     }
 }
 
-fn message_at(file: &File, offset: u64) -> Option<(&'static str, String, Millis)> {
+fn message_at(file: &File, offset: u64) -> Option<(Message, Millis)> {
     let (_, line) = records::forwards(file, offset).ok()?.next()?.ok()?;
     let EntryBody::Message { message } = records::parse::<Entry>(&line)?.body else {
         return None;
     };
-    let at = super::scan::time(&line).unwrap_or(0);
+    Some((message, super::scan::time(&line).unwrap_or(0)))
+}
+
+/// Its role and its words.
+fn retell(message: Message) -> Option<(&'static str, String)> {
     match message {
         Message::User(mut user) => {
             let has_more = user.content.len() > 1;
@@ -135,13 +149,9 @@ fn message_at(file: &File, offset: u64) -> Option<(&'static str, String, Millis)
                 .as_ref()
                 .and_then(|time| time.as_text()?.split_once(", from "))
                 .map(|(_, sender)| format!("[{sender} "));
-            Some((
-                "User",
-                sender.unwrap_or_default() + &text_of(&user.content),
-                at,
-            ))
+            Some(("User", sender.unwrap_or_default() + &text_of(&user.content)))
         }
-        Message::Assistant(reply) => Some(("Assistant", text_of(&reply.content).into_owned(), at)),
+        Message::Assistant(reply) => Some(("Assistant", text_of(&reply.content).into_owned())),
         Message::ToolResult(_) => None,
     }
 }

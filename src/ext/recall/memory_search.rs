@@ -15,7 +15,7 @@ use crate::ext::people::{AllowFrom, HasDirectory};
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
-    about: |_| "Search notes and past conversations.".into(),
+    about: |_| "Search notes and past chats.".into(),
     schema: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
     unlisted: || {
         json!({"properties": {
@@ -96,6 +96,9 @@ fn search(
         .saturating_sub(100)
         .clamp(100, HIT_BYTES);
     let SearchResults { hits, warnings } = recall.finish(wanted, bytes);
+    if hits.iter().any(|hit| hit.is_outside) {
+        context.call.note_outside_text();
+    }
     let mut found: Vec<_> = hits.iter().map(|hit| describe(context, hit)).collect();
     found.extend(hits.is_empty().then(|| "Nothing in memory matches.".into()));
     found.extend(warnings.iter().map(|warning| format!("[{warning}]")));

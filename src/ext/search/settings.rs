@@ -37,6 +37,6 @@ fn read(document: &Document, config: &mut Config) -> Checked {
 /// Those that the agent's `network` lets it reach: a query can carry anything out.
 pub fn engines_of<'a>(config: &'a Config, network: &Network) -> Vec<&'a Engine> {
     let all = config.section::<Engines>().0.iter();
-    all.filter(|engine| network.allows_url(engine.url()))
+    all.filter(|engine| network.allows_configured(engine.url()))
         .collect()
 }

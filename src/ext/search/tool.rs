@@ -5,7 +5,7 @@
 use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Outcome, RetryAdvice, Tool, ToolError, stopped, tool_error,
 };
-use peacrab::base::{AS_DATA, mask, text};
+use peacrab::base::{AS_DATA, FetchedPage, mask, text};
 use peacrab::sandbox::{Permit, Right};
 use serde::Deserialize;
 use serde_json::json;
@@ -83,7 +83,12 @@ fn search(
             .map_err(|_| stopped())?
         {
             Ok(links) if links.is_empty() => {}
-            Ok(links) => return Ok(show(context, &links, &problems)),
+            Ok(links) => {
+                let mut outcome = show(context, &links, &problems);
+                (outcome.details.outside, outcome.details.page) =
+                    (true, Some(FetchedPage::default()));
+                return Ok(outcome);
+            }
             Err(problem) => problems.push(problem),
         }
     }

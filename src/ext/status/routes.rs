@@ -6,6 +6,7 @@ use peacrab::agent::{Hub, service};
 use peacrab::base::logging;
 use peacrab::http::{Body, Response};
 use peacrab::queue::QueueStats;
+use peacrab::sandbox::Principal;
 use peacrab::sys;
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ pub fn status(hub: &Hub) -> Value {
         "limitBytes": limits.memory_bytes,
     },
     "logLinesDropped": logging::dropped(),
-    "approvals": services.approvals.pending().len(),
+    "approvals": services.approvals.pending(&Principal::Owner).len(),
     });
     service::services().for_each(|service| service.status(hub, &mut status));
     status
@@ -81,7 +82,7 @@ const GAUGES: [(&str, &str, &str); 13] = [
     (
         "approvals_pending",
         "/approvals",
-        "Commands that wait for the owner.",
+        "Questions that wait for an approval.",
     ),
     (
         "outbox_messages",

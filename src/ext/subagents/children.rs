@@ -22,6 +22,7 @@ pub fn start(
     label: &str,
     model: Option<String>,
     parent: &Cancel,
+    is_outside_text: bool,
 ) -> Result<String> {
     let name = format!(
         "{}child:{}",
@@ -38,6 +39,7 @@ pub fn start(
     );
     let request = Request {
         model: model.or(reply_to.model.clone()),
+        is_outside_text,
         ..Request::new(
             session,
             Work::Message,

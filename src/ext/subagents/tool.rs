@@ -14,7 +14,7 @@ use super::children;
 
 pub const TOOL: Tool = Tool {
     name: "sessions_spawn",
-    about: |_| "Give a long task to a fresh sub-agent.".into(),
+    about: |_| "Give a long task to a sub-agent.".into(),
     schema: concat!(
         r#"{"type":"object","properties":{"task":{"type":"string"},"#,
         r#""model":{"type":"string"}},"required":["task"]}"#,
@@ -73,7 +73,15 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         let reply_to = context
             .reply_to
             .ok_or_else(|| forbidden("a check cannot start a sub-agent"))?;
-        let id = children::start(context.hub, reply_to, &task, &label, model, context.cancel)?;
+        let id = children::start(
+            context.hub,
+            reply_to,
+            &task,
+            &label,
+            model,
+            context.cancel,
+            context.call.has_outside_text(),
+        )?;
         let said = format!(
             "Sub-agent {id} has started. Its result will come as a message: do not wait for it, and do not say that it is done."
         );

@@ -46,11 +46,12 @@ fn send_to(api: &BotApi, thread: Thread, part: &Part) -> Result<Value, ApiError>
                 sent => sent,
             }
         }
-        Part::Verbatim { text, approval_id } => {
+        Part::Verbatim { text, approval } => {
             let mut plain = message(text);
-            if let Some(id) = approval_id {
-                let buttons = words::buttons(id)
-                    .map(|(label, data)| json!({"text": label, "callback_data": data}));
+            if let Some(approval) = approval {
+                let buttons: Vec<_> = words::buttons(approval)
+                    .map(|(label, data)| json!({"text": label, "callback_data": data}))
+                    .collect();
                 plain["reply_markup"] = json!({"inline_keyboard": [buttons]});
             }
             api.call("sendMessage", &plain)

@@ -9,6 +9,7 @@ mod task;
 
 use std::time::Instant;
 
+use crate::ext::doctor::trial;
 use peacrab::agent::Services;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::{Code, Result, exhausted, invalid};
@@ -21,7 +22,6 @@ use serde_json::json;
 
 use self::runner::Runner;
 use self::task::{Outcome, Task};
-use crate::ext::doctor::trial;
 
 const STYLES: [&str; 2] = ["native", "guided"];
 

@@ -8,7 +8,7 @@ use peacrab::config::{Agent, Config};
 use peacrab::http::Response;
 use peacrab::limits::TEXT_FILE_BYTES;
 use peacrab::sandbox::{CommandSpec, ExecMode, Stderr, child, confinement};
-use peacrab::sys::{self, landlock};
+use peacrab::sys;
 use serde_json::{Value, json};
 
 use super::limits::{DOCTOR_WAIT, LOW_DISK_BYTES};
@@ -94,18 +94,14 @@ fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
 }
 
 fn confinement(id: &str, agent: &Agent) -> Diagnosis {
-    let way_out = confinement::way_out(sys::is_root(), landlock::version());
-    match (agent.exec, confinement::effective(agent.exec), way_out) {
-        (ExecMode::Sandbox, ExecMode::Sandbox, None) => {
+    match (agent.exec, confinement::effective(agent.exec)) {
+        (ExecMode::Sandbox, ExecMode::Sandbox) => {
             healthy("The kernel confines commands to the workspace.")
-        }
-        (ExecMode::Sandbox, ExecMode::Sandbox, Some(way)) => {
-            unhealthy("warning", "Commands are confined, with a gap.", way)
         }
         (ExecMode::Sandbox, ..) => unhealthy(
             "warning",
             "Commands cannot be confined here.",
-            confinement::NO_LANDLOCK,
+            confinement::NO_JAIL,
         ),
         (ExecMode::Full, ..) => unhealthy(
             "warning",

@@ -1,4 +1,4 @@
-//! The commands that wait for the owner's word. Answers bypass the mailbox, since the worker is the one waiting.
+//! The questions that wait for a person's word. Answers bypass the mailbox, since the worker is the one waiting.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -7,8 +7,27 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use serde::Serialize;
 
 use super::hook::{self, Change};
-use crate::base::{Code, Millis, Result, SessionKey, clock, lock, text};
+use crate::base::{Code, Millis, Result, SessionKey, clock, invalid, lock, text};
+use crate::config::Config;
+use crate::extension::{self, Row};
+use crate::sandbox::{Always, Principal, Question, QuestionKind};
 use crate::sys;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Answer {
+    No,
+    Once,
+    Always,
+}
+
+/// Keeps the answers of "always". Without one, that answer is refused.
+pub struct Remembered {
+    /// `person` is the member or guest in whose run it is asked.
+    pub has: fn(&Config, &Question, person: Option<&str>) -> bool,
+    pub add: fn(&Config, QuestionKind, &Always, person: Option<&str>) -> Result<()>,
+}
+
+impl Row for Remembered {}
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,10 +35,43 @@ pub struct Pending {
     pub id: String,
     pub run_id: String,
     pub session_key: SessionKey,
+    pub kind: QuestionKind,
+    /// Completes "It wants to".
+    pub title: String,
+    /// What is asked, for every kind.
     pub command: String,
-    pub expires_at: clock::Millis,
+    #[serde(rename = "canAlways", serialize_with = "is_some")]
+    pub always: Option<Always>,
+    pub expires_at: Millis,
+    /// The member or guest in whose run it is asked, and whether they may answer.
     #[serde(skip)]
-    answer: Sender<bool>,
+    pub non_owner: Option<(String, bool)>,
+    #[serde(skip)]
+    answer: Sender<Answer>,
+}
+
+fn is_some<S: serde::Serializer>(
+    always: &Option<Always>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(always.is_some())
+}
+
+impl Pending {
+    /// The member or guest who is asked. Otherwise it is the owner.
+    pub fn addressee(&self) -> Option<&str> {
+        self.non_owner
+            .as_ref()
+            .filter(|(_, answers)| *answers)
+            .map(|(name, _)| name.as_str())
+    }
+
+    pub fn is_open_to(&self, caller: &Principal) -> bool {
+        caller.is_owner()
+            || self
+                .addressee()
+                .is_some_and(|name| caller.person() == Some(name))
+    }
 }
 
 #[derive(Default)]
@@ -28,50 +80,98 @@ pub struct Approvals {
 }
 
 impl Approvals {
-    pub fn pending(&self) -> Vec<Pending> {
-        lock(&self.list).clone()
+    /// Those that `caller` may answer.
+    pub fn pending(&self, caller: &Principal) -> Vec<Pending> {
+        lock(&self.list)
+            .iter()
+            .filter(|pending| pending.is_open_to(caller))
+            .cloned()
+            .collect()
     }
 
-    /// The caller must have made sure that it speaks for the owner. Each id can be answered once.
-    pub fn answer(&self, id: &str, allow: bool) -> Result<()> {
-        let sent = self
-            .take(id)
-            .is_some_and(|pending| pending.answer.send(allow).is_ok());
-        let id = text::preview(id, 40);
-        sent.then_some(()).ok_or_else(|| {
+    pub fn find(&self, id: &str) -> Option<Pending> {
+        lock(&self.list)
+            .iter()
+            .find(|pending| pending.id == id)
+            .cloned()
+    }
+
+    /// Each id can be answered once. Returns what to tell whoever has answered.
+    pub fn answer(
+        &self,
+        config: &Config,
+        caller: &Principal,
+        id: &str,
+        answer: Answer,
+    ) -> Result<&'static str> {
+        let gone = || {
             Code::NotFound.error(format!(
-                "No approval `{id}` is waiting. It may have expired."
+                "No approval `{}` is waiting. It may have expired.",
+                text::preview(id, 40)
             ))
+        };
+        let pending = match self.find(id) {
+            Some(pending) if pending.is_open_to(caller) => pending,
+            None if caller.is_owner() || caller.person().is_some() => return Err(gone()),
+            _ => return Err(Code::Forbidden.error("Only the owner can answer that approval.")),
+        };
+        if answer == Answer::Always {
+            let (Some(always), Some(remembered)) =
+                (&pending.always, extension::rows::<Remembered>().next())
+            else {
+                return Err(invalid(
+                    "That can be allowed only this once. Answer without \"always\".",
+                ));
+            };
+            (remembered.add)(
+                config,
+                pending.kind,
+                always,
+                pending.non_owner.as_ref().map(|(name, _)| name.as_str()),
+            )?;
+        }
+        self.take(id)
+            .and_then(|pending| pending.answer.send(answer).ok())
+            .ok_or_else(gone)?;
+        Ok(match answer {
+            Answer::No => "Denied.",
+            Answer::Once => "Approved.",
+            Answer::Always => "Approved, from now on.",
         })
     }
 
-    pub fn is_pending(&self, id: &str) -> bool {
-        lock(&self.list).iter().any(|pending| pending.id == id)
-    }
-
-    /// Puts a command on the list. Returns its id, and where its answer will come.
-    pub fn open(
+    /// Puts a question on the list. Returns it as it stands there, and where its answer will come.
+    pub(super) fn open(
         &self,
         run_id: &str,
         session: &SessionKey,
-        command: &str,
+        question: &Question,
+        non_owner: Option<(String, bool)>,
         wait: Duration,
-    ) -> (String, Receiver<bool>) {
-        let (id, (answer, answered)) = (sys::random_hex(4), bounded(1));
-        let mut pending = lock(&self.list);
-        pending.push(Pending {
-            id: id.clone(),
+    ) -> (Pending, Receiver<Answer>) {
+        let (answer, answered) = bounded(1);
+        let pending = Pending {
+            id: sys::random_hex(4),
             run_id: run_id.to_owned(),
             session_key: session.clone(),
-            command: command.to_owned(),
+            kind: question.kind,
+            title: question.title.clone(),
+            command: question.subject.clone(),
+            always: question
+                .always
+                .clone()
+                .filter(|_| extension::rows::<Remembered>().next().is_some()),
             expires_at: clock::now() + wait.as_millis() as Millis,
+            non_owner,
             answer,
-        });
-        hook::publish(&Change::Approvals(&pending));
-        (id, answered)
+        };
+        let mut list = lock(&self.list);
+        list.push(pending.clone());
+        hook::publish(&Change::Approvals(&list));
+        (pending, answered)
     }
 
-    pub fn take(&self, id: &str) -> Option<Pending> {
+    pub(super) fn take(&self, id: &str) -> Option<Pending> {
         let mut pending = lock(&self.list);
         let at = pending.iter().position(|pending| pending.id == id)?;
         let taken = pending.remove(at);

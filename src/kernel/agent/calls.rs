@@ -1,17 +1,20 @@
 //! Running a reply's tool calls: each is on disk before it starts, and none is ever started twice.
 
+use std::sync::Arc;
+
+use super::active_call::ActiveCall;
 use super::hook::hooks;
 use super::noted;
 use super::plan::Plan;
 use super::progress::{self, REPEATING};
 use super::run::Run;
-use super::source::messenger;
-use super::tool::{self, Context, Outcome, PermittedAction, RetryAdvice, tool_error};
-use super::transcript::{Custom, Decision, OUTCOME_UNKNOWN};
+use super::tool::{self, Context, Effect, Outcome, PermittedAction, RetryAdvice, tool_error};
+use super::transcript::{Custom, OUTCOME_UNKNOWN};
 use crate::base::{
     Block, Call, Error, Event, Halt, Message, Notice, ToolEvent, ToolLine, ToolResult, ToolStatus,
-    clock, text,
+    clock, mask,
 };
+use crate::sandbox::Approver;
 
 pub(crate) fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     // Together, the results of one reply take at most 40% of the room; and a token is at least two bytes.
@@ -19,11 +22,6 @@ pub(crate) fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     let result_bytes = share.max(200).min(run.config.limits.tool_result_bytes);
     let chat = run.transcript.history.settings.chat.clone();
     let reply_to = run.reply_to(&plan.grant);
-    let context = Context {
-        chat: chat.as_ref(),
-        reply_to: Some(&reply_to),
-        ..context(run, plan, result_bytes)
-    };
     while let Some(call) = run.progress.pending.front().cloned() {
         if let Err(stop) = run.cancel.check() {
             close_pending(run)?;
@@ -40,14 +38,16 @@ pub(crate) fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
             line,
             call_id: call.id.clone(),
             approval_id: None,
+            approval: None,
         }));
-        let watchers: Vec<_> = hooks()
-            .filter_map(|hook| hook.watch_tool(run, &context, &call))
-            .collect();
+        let mut context = Context {
+            chat: chat.as_ref(),
+            reply_to: Some(&reply_to),
+            ..context(run, plan, &call, result_bytes)
+        };
         let outcome = permit_and_run(run, plan, &context, &call)?;
-        watchers
-            .into_iter()
-            .for_each(|watcher| watcher(run, &context));
+        // While they are shared, adding to them would copy them all.
+        context.messages = Arc::default();
         let result = store_result(run, &call, outcome)?;
         noted::after_call(run, plan, &call)?;
         hooks().for_each(|hook| hook.after_tool(&context, &call, &result));
@@ -55,8 +55,15 @@ pub(crate) fn run_pending(run: &mut Run, plan: &Plan) -> Result<(), Halt> {
     Ok(())
 }
 
-pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usize) -> Context<'a> {
+pub fn context<'a, 'run: 'a>(
+    run: &Run<'run>,
+    plan: &'a Plan,
+    call: &Call,
+    result_bytes: usize,
+) -> Context<'a> {
     Context {
+        call: ActiveCall::new(run, &plan.grant, call),
+        messages: Arc::clone(&run.transcript.history.items),
         config: run.config,
         toolbox: &run.services.toolbox,
         agent: run.agent,
@@ -74,28 +81,55 @@ pub fn context<'a, 'run: 'a>(run: &Run<'run>, plan: &'a Plan, result_bytes: usiz
     }
 }
 
-/// Passes the gate. If the owner was asked, the decision is on disk before the call runs.
+/// Passes the gate. If that has asked a person, the decision is on disk before the call runs.
 pub fn permit_and_run(
     run: &mut Run,
     plan: &Plan,
     context: &Context,
     call: &Call,
 ) -> Result<Outcome, Error> {
-    let mut decision = None;
-    let permitted = plan.tools.authorize(call, context, &mut |command| {
-        let made = decision.insert(ask_owner(run, call, command));
-        if made.allowed {
-            Ok(())
-        } else {
-            Err(format!("denied by {}", made.by))
-        }
+    let watchers: Vec<_> = hooks()
+        .filter_map(|hook| hook.watch_tool(run, context, call))
+        .collect();
+    let active = &context.call;
+    let permitted = plan.tools.authorize(call, context, &mut |question| {
+        active.ask(question, context.cancel)
     });
-    if let Some(decision) = decision {
-        run.transcript.append(decision.body())?;
+    if store_decisions(run, active)? {
         run.transcript.sync()?;
     }
     run.events.awaiting(&format!("the tool {}", call.name));
-    Ok(permitted.map_or_else(Outcome::from, PermittedAction::run))
+    let run_it = |action: PermittedAction| {
+        if tool::effect_of(call) != Effect::None {
+            active
+                .before_change()
+                .map_err(|cause| tool::failed(context, cause))?;
+        }
+        Ok(action.run())
+    };
+    let mut outcome = permitted.and_then(run_it).unwrap_or_else(Outcome::from);
+    hooks().for_each(|hook| hook.after_call(context, call, &mut outcome));
+    watchers
+        .into_iter()
+        .for_each(|watcher| watcher(run, context));
+    store_decisions(run, active)?;
+    outcome.content.extend(
+        active
+            .end()
+            .iter()
+            .map(|remark| Block::text(mask(&format!("[{remark}]")))),
+    );
+    outcome.details.outside |= active.brings_outside_text();
+    Ok(outcome)
+}
+
+/// Returns whether there were any.
+fn store_decisions(run: &mut Run, call: &ActiveCall) -> Result<bool, Error> {
+    let decisions = call.take_decisions();
+    decisions
+        .iter()
+        .try_for_each(|decision| run.transcript.append(decision.body()))?;
+    Ok(!decisions.is_empty())
 }
 
 fn store_result(
@@ -137,6 +171,7 @@ fn store_result(
         line: progress::result_line(&result),
         call_id: call.id.clone(),
         approval_id: None,
+        approval: None,
     }));
     Ok(result)
 }
@@ -169,54 +204,4 @@ fn close_pending(run: &mut Run) -> Result<(), Error> {
         )?;
     }
     Ok(())
-}
-
-/// Asks the owner about a command, and waits for the answer.
-fn ask_owner(run: &Run, call: &Call, command: &str) -> Decision {
-    let (approvals, session) = (&run.services.approvals, &run.request.session);
-    let wait = run.config.limits.approval_seconds.0;
-    let (id, answered) = approvals.open(run.id, session, command, wait);
-
-    let requester = match run.request.grant.caller.person() {
-        Some(person) => format!("{}, in {session},", run.config.profile(person).name),
-        None => session.to_string(),
-    };
-    let question = format!(
-        "{requester} wants to run this outside the sandbox:\n{}\n/approve {id} or /deny {id}",
-        text::printable(command)
-    );
-    log::warn!("{question}");
-    let is_asked =
-        messenger().is_some_and(|messenger| messenger.ask_owner(run.hub, session, &question, &id));
-    let (allowed, by) = if !is_asked && !run.request.options().attended {
-        (
-            false,
-            "default, since nobody can be asked (set `owner` or allowCommands in the config)",
-        )
-    } else {
-        let line = ToolLine {
-            name: call.name.clone(),
-            status: ToolStatus::Approval,
-            summary: command.to_owned(),
-            hint: None,
-        };
-        run.events.awaiting("the owner's approval");
-        run.events.push(Event::Tool(ToolEvent {
-            line,
-            call_id: call.id.clone(),
-            approval_id: Some(id.clone()),
-        }));
-        match run.cancel.recv(&answered, wait) {
-            Ok(Some(allowed)) => (allowed, "the owner"),
-            Ok(None) => (false, "silence: no answer came in time"),
-            Err(_) => (false, "stopping the run"),
-        }
-    };
-    approvals.take(&id);
-    Decision {
-        call_id: call.id.clone(),
-        command: command.to_owned(),
-        allowed,
-        by: by.to_owned(),
-    }
 }

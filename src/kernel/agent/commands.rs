@@ -149,7 +149,7 @@ pub fn skill(run: &mut Run, words: &str) -> Result<String, Halt> {
         return Err(unusable(skill.reason.as_deref().unwrap_or("")).into());
     }
     let file = skill
-        .text(&workspace.paths)
+        .text(run.config, run.agent, &workspace.paths)
         .map_err(|cause| unusable(&cause.to_string()))?;
     let (_, body) = front_matter::parse(&file).map_err(|problem| unusable(&problem))?;
     let (name, path) = (&skill.name, skill.path.display());

@@ -147,6 +147,7 @@ pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
     Ended {
         result,
         last_was_silent: progress.last_was_silent,
+        has_outside_text: run.transcript.history.has_outside_text(),
     }
 }
 
@@ -165,6 +166,8 @@ pub struct Ended {
     pub result: RunResult,
     /// The last model message was silent, whatever came before it.
     pub last_was_silent: bool,
+    /// The model could see outside text.
+    pub has_outside_text: bool,
 }
 
 impl From<RunResult> for Ended {
@@ -172,6 +175,7 @@ impl From<RunResult> for Ended {
         Ended {
             result,
             last_was_silent: false,
+            has_outside_text: false,
         }
     }
 }

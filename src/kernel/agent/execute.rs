@@ -1,5 +1,6 @@
 //! Stage 3. Ask the model, run its tools, and round again.
 
+use super::hook::hooks;
 use super::plan::Plan;
 use super::run::Run;
 use super::{ask, calls, prepare, silence, style};
@@ -10,6 +11,7 @@ pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
     if run.progress.answered {
         return Ok(());
     }
+    hooks().for_each(|hook| hook.before_run(run));
     let mut plan = prepare::plan(run)?;
     if prepare::open(run, &plan, text)? {
         execute(run, &mut plan)

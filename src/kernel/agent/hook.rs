@@ -1,21 +1,25 @@
 //! The moments of a run at which an extension can watch or object. No hook can widen a grant.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::active_call::ActiveCall;
 use super::approvals::Pending;
 use super::entry::Label;
 use super::hub::Hub;
 use super::plan::Plan;
 use super::prefix::PromptPrefix;
 use super::run::Run;
-use super::tool::Context;
+use super::tool::{Context, Outcome};
 use super::transcript::{Entry, Item};
 use crate::base::{Block, Call, Halt, RunResult, SessionKey, ToolResult};
-use crate::config::{Config, Model};
+use crate::config::{Agent, Config, Model};
 use crate::extension::{self, Row};
 use crate::queue::Request;
+use crate::sandbox::WorkspaceScope;
+
+use std::fs::File;
+use std::io;
 
 /// What a hook does once the call or the run that it has watched is over.
 pub type Watcher = Box<dyn FnOnce(&Run, &Context)>;
@@ -50,6 +54,37 @@ pub trait Hook: Sync {
 
     /// Before a model's call reaches the gate. The watcher is called before its result is stored.
     fn watch_tool(&self, run: &Run, context: &Context, call: &Call) -> Option<Watcher> {
+        None
+    }
+
+    /// Before a call can change files, and again before its command gets outside text. An error stops that.
+    fn before_change(&self, call: &Arc<ActiveCall>) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// After a call has run, and before its watchers. It may ask a person, and may add to the outcome.
+    fn after_call(&self, context: &Context, call: &Call, outcome: &mut Outcome) {}
+
+    /// Before a message's run reads its workspace.
+    fn before_run(&self, run: &Run) {}
+
+    /// The file to read in place of one that steers the agent, while that may hold changes to which nobody has agreed.
+    fn agreed_version(
+        &self,
+        config: &Config,
+        workspace: &Path,
+        path: &Path,
+    ) -> Option<io::Result<File>> {
+        None
+    }
+
+    /// A paragraph for the system prompt. It must follow from the arguments alone.
+    fn prompt_part(
+        &self,
+        config: &Config,
+        agent: &Agent,
+        scope: &WorkspaceScope,
+    ) -> Option<String> {
         None
     }
 

@@ -16,7 +16,8 @@ use crate::config::{Config, home};
 use crate::extension::State;
 use crate::limits::{DAMAGE_REPORTS, DELETE_WAIT};
 use crate::queue::{Journal, Queue, Request, RunHandle, Work};
-use crate::sandbox::{child, confinement};
+use crate::sandbox::Right;
+use crate::sandbox::{Grant, child, confinement};
 
 pub struct Hub {
     config: Mutex<Arc<Config>>,
@@ -193,7 +194,17 @@ impl Hub {
     }
 
     fn has_commands(&self) -> bool {
-        service::services().any(|service| service.has_commands(self))
+        service::services().any(|service| !service.commands(self).is_empty())
+    }
+
+    /// Whether a confined command in the background can write the files that this grant works in.
+    pub fn has_background_writer(&self, agent: &str, grant: &Grant) -> bool {
+        let mut commands = service::services().flat_map(|service| service.commands(self));
+        commands.any(|own| {
+            own.session.agent == agent
+                && own.grant.allows(Right::Write)
+                && own.grant.caller.non_owner() == grant.caller.non_owner()
+        })
     }
 
     /// Applies the retention rules, and retries what failed for want of disk or threads. Writes only if there is need.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::approvals::Answer;
 use super::hub::Hub;
 use super::transcript::{Settings, Transcript};
-use super::{service, source};
+use super::{service, slash, source};
 use crate::base::{
-    Code, Event, Phase, Result, RunResult, SessionKey, WindowUse, count, invalid, lock, preview,
+    Event, Phase, Result, RunResult, SessionKey, WindowUse, count, invalid, lock, preview,
 };
 use crate::queue::{Request, RunHandle};
 use crate::sandbox::Grant;
@@ -53,18 +54,29 @@ pub fn decide(
     hub: &Hub,
     grant: &Grant,
     session: &SessionKey,
-    id: &str,
+    words: &str,
     allow: bool,
 ) -> Result<String> {
-    let approvals = &hub.services().approvals;
-    if !grant.caller.is_owner() {
-        return Err(Code::Forbidden.error("Only the owner can answer an approval."));
-    }
+    let (approvals, (id, how)) = (&hub.services().approvals, slash::split_word(words));
+    let answer = match how.to_lowercase().as_str() {
+        "" if !allow => Answer::No,
+        "" | "once" if allow => Answer::Once,
+        "always" if allow => Answer::Always,
+        _ => {
+            return Err(invalid(
+                "Send /approve ID, /approve ID always, or /deny ID.",
+            ));
+        }
+    };
     if !id.is_empty() {
-        approvals.answer(id, allow)?;
-        return Ok(if allow { "Approved." } else { "Denied." }.into());
+        return approvals
+            .answer(&hub.config(), &grant.caller, id, answer)
+            .map(Into::into);
     }
-    let (mut waiting, oversees) = (approvals.pending(), reader(hub, grant, session)?.oversees());
+    let (mut waiting, oversees) = (
+        approvals.pending(&grant.caller),
+        reader(hub, grant, session)?.oversees(),
+    );
     waiting.retain(|pending| oversees || pending.session_key == *session);
     let lines = waiting
         .iter()

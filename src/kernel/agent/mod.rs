@@ -1,5 +1,6 @@
 //! The agent loop. A message passes five stages: `entry`, `prepare`, `execute`, `stream` and `complete`.
 
+mod active_call;
 mod active_run;
 mod approvals;
 pub mod ask;
@@ -21,6 +22,7 @@ mod markers;
 pub mod model;
 pub(crate) mod names;
 mod noted;
+pub mod outside_text;
 mod plan;
 mod prefix;
 pub mod prepare;
@@ -45,7 +47,8 @@ mod worker;
 mod worker_state;
 pub mod workspace;
 
-pub use approvals::Pending;
+pub use active_call::{ActiveCall, Refusal};
+pub use approvals::{Answer, Pending, Remembered};
 pub use backoff::Backoff;
 pub use bad_reply::BadReply;
 pub use complete::{Ended, tool_line};

@@ -70,7 +70,7 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     if run.agent.exec == ExecMode::Sandbox
         && confinement::effective(run.agent.exec) != ExecMode::Sandbox
     {
-        run.warn_of_setup(confinement::NO_LANDLOCK);
+        run.warn_of_setup(confinement::NO_JAIL);
     }
     let models = models(run)?;
     Ok(Plan {
@@ -193,8 +193,12 @@ fn store_message(
         "[{}{from}]",
         clock::readable(request.accepted_at, run.config.zone())
     )));
+    let options = request.options();
+    let is_outside = request.is_outside_text;
     Ok(run.record(Message::User(User {
         content,
+        is_relayed: !(options.typed || options.has_persons_text),
+        outside: (is_outside || options.has_clean_quotes).then_some(is_outside),
         timestamp: clock::now(),
         run_id: run_id.to_owned(),
         note: false,
@@ -222,6 +226,7 @@ pub(crate) fn store_delivery(run: &mut Run) -> Result<(), Halt> {
     }
     run.record(Message::Assistant(Assistant {
         attachments,
+        outside: run.request.is_outside_text,
         ..Assistant::said(&run.request.text)
     }))?;
     run.stream.say(&run.request.text);
@@ -234,7 +239,7 @@ pub(crate) fn store_owner_note(run: &mut Run) -> Result<(), Halt> {
     if request
         .approval_id
         .as_ref()
-        .is_none_or(|id| run.services.approvals.is_pending(id))
+        .is_none_or(|id| run.services.approvals.find(id).is_some())
     {
         run.transcript.append(
             OwnerNote {

@@ -45,6 +45,8 @@ pub struct Progress {
     /// The model has been told that silence will not do.
     pub urged: bool,
     pub last_was_silent: bool,
+    /// It has read outside text, so all its later steps may be steered by that.
+    pub has_outside_text: bool,
     pub rounds: usize,
     pub cut_offs: usize,
     /// Calls that have no result yet, in order.
@@ -58,6 +60,7 @@ pub struct Progress {
 impl Progress {
     pub fn see(&mut self, message: &Message) {
         self.answered = false;
+        self.has_outside_text |= message.is_outside_text();
         match message {
             Message::User(user) => {
                 self.begun = true;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::hub::Hub;
 use super::model::{Account, CallOptions};
+use super::outside_text;
 use super::progress::Progress;
 use super::services::Services;
 use super::source::messenger;
@@ -165,7 +166,15 @@ impl<'a> Run<'a> {
     }
 
     /// Stores one step of this run.
-    pub fn record(&mut self, message: Message) -> Result<(), Error> {
+    pub fn record(&mut self, mut message: Message) -> Result<(), Error> {
+        let follows = self.progress.has_outside_text;
+        match &mut message {
+            Message::Assistant(reply) => {
+                reply.outside |= follows || outside_text::is_echo(&self.transcript.history, reply)
+            }
+            Message::ToolResult(result) => result.details.outside |= follows,
+            Message::User(_) => {}
+        }
         self.store_notices();
         self.transcript.push(message.clone())?;
         self.progress.see(&message);

@@ -11,6 +11,7 @@ use super::services::Services;
 use crate::base::{Result, SessionKey};
 use crate::config::Config;
 use crate::extension::{self, Row};
+use crate::queue::ReplyTo;
 use crate::sandbox::Grant;
 
 #[expect(unused_variables, reason = "each method does nothing by default")]
@@ -36,9 +37,9 @@ pub trait Service: Sync {
         Ok(None)
     }
 
-    /// Whether a command of its own runs, which may be using its temporary folder.
-    fn has_commands(&self, hub: &Hub) -> bool {
-        false
+    /// For each confined command of its own that runs: who has started it.
+    fn commands(&self, hub: &Hub) -> Vec<ReplyTo> {
+        Vec::new()
     }
 
     /// What a terminal chat holds on to between two messages, while it does not hold the home.

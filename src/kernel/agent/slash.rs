@@ -125,7 +125,7 @@ const BUILT_IN: &[SlashCommand] = &[
         "approve",
         (
             120,
-            "/approve ID, /deny ID: answer a request to run a command",
+            "/approve ID [always], /deny ID: answer a request for approval",
         ),
         Action::AtOnce(|hub, grant, session, id| immediate::decide(hub, grant, session, id, true)),
     ),

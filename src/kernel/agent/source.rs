@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::approvals::Pending;
 use super::complete::Ended;
 use super::execute;
 use super::hub::Hub;
@@ -186,15 +187,8 @@ pub trait Messenger: Sync {
 
     fn tell_owner(&self, hub: &Arc<Hub>, message: &str);
 
-    /// Puts a question for approval from the session `asking` before the owner. Returns whether the
-    /// owner has a chat for that.
-    fn ask_owner(
-        &self,
-        hub: &Arc<Hub>,
-        asking: &SessionKey,
-        question: &str,
-        approval_id: &str,
-    ) -> bool;
+    /// Sends `words`, which put this question, to its addressee. Returns whether they have a chat for that.
+    fn ask(&self, hub: &Arc<Hub>, pending: &Pending, words: &str) -> bool;
 }
 
 impl Row for &'static dyn Messenger {}

@@ -63,7 +63,7 @@ impl Lease {
         self.bytes
     }
     /// A need above the whole budget counts as the whole budget, so that it can be met alone.
-    pub(crate) fn try_resize(&mut self, bytes: usize) -> bool {
+    pub fn try_resize(&mut self, bytes: usize) -> bool {
         let limit = self.memory.room();
         let (held, bytes) = (self.bytes, bytes.min(limit));
         let resized =

@@ -64,13 +64,16 @@ pub struct ToolEvent {
     pub call_id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
+    /// That approval, as the API lists it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolLine {
     pub name: String,
     pub status: ToolStatus,
-    /// For an approval, the exact command.
+    /// For an approval, exactly what is asked.
     pub summary: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,

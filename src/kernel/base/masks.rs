@@ -5,7 +5,9 @@ use std::sync::{PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
 
+use super::net;
 use crate::limits::SHORTEST_SECRET;
 
 /// How every mask begins.
@@ -31,7 +33,65 @@ pub fn register(name: &str, value: &str) {
     let value = value.strip_prefix("Bearer ").unwrap_or(value);
     if value.len() >= SHORTEST_SECRET {
         add(name, value);
+        for (form, encoded) in encodings(value) {
+            add(&format!("{name}.{form}"), &encoded);
+        }
     }
+}
+
+/// How common programs print a value that they were given.
+fn encodings(value: &str) -> Vec<(&'static str, String)> {
+    let escaped = |is_special: &dyn Fn(char) -> bool| -> String {
+        value
+            .chars()
+            .flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c]))
+            .collect()
+    };
+    let (percent, json) = (net::percent_encode(value), Value::from(value).to_string());
+    let json = json
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+        .unwrap_or(value);
+    let in_ascii = |unit: u16| {
+        char::from_u32(unit.into())
+            .filter(char::is_ascii)
+            .map_or(format!("\\u{unit:04x}"), String::from)
+    };
+    let lower_hex = |(at, part): (usize, &str)| match part.split_at_checked(2).filter(|_| at > 0) {
+        Some((hex, rest)) => format!("%{}{rest}", hex.to_lowercase()),
+        None => part.to_owned(),
+    };
+    let lower: String = percent.split('%').enumerate().map(lower_hex).collect();
+    let mut forms = vec![
+        ("url", percent.replace("%20", "+")),
+        ("url", percent.replace("%2F", "/")),
+        ("url", lower.replace("%20", "+")),
+        ("url", lower),
+        ("url", percent),
+        ("json", json.to_owned()),
+        ("json", json.replace('/', "\\/")),
+        ("json", json.encode_utf16().map(in_ascii).collect()),
+        ("shell", escaped(&|c| "$`\"\\".contains(c))),
+        (
+            "shell",
+            escaped(&|c| " !\"$&'()*,;<>?[\\]^`{|}".contains(c)),
+        ),
+        ("shell", value.replace('\'', r"'\''")),
+        ("shell", value.replace('\'', r#"'"'"'"#)),
+        ("base64", BASE64_STANDARD.encode(value)),
+    ];
+    // After other bytes, as in `user:password`, its base64 depends on their number. The characters
+    // at either end also depend on those bytes.
+    for before in 0..3usize {
+        let whole = BASE64_STANDARD.encode([&[0; 2][..before], value.as_bytes()].concat());
+        let own = (before * 4).div_ceil(3)..(before + value.len()) * 4 / 3;
+        let own = whole.get(own).unwrap_or_default();
+        forms.extend([
+            ("base64", own.to_owned()),
+            ("base64", own.replace('+', "-").replace('/', "_")),
+        ]);
+    }
+    forms
 }
 
 /// For a process of ours that reads no config.

@@ -40,6 +40,12 @@ pub struct User {
     /// It reports work in the background, and no person has sent it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_report: bool,
+    /// A model or a file has written it, and no person.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_relayed: bool,
+    /// Whether it holds outside text, where its blocks do not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -70,6 +76,9 @@ pub struct Assistant {
     /// thinking, the filtered text, and the calls. This is empty if that says it all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub layout: Vec<ReplySlot>,
+    /// Its run had read outside text, or it repeats some.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside: bool,
 }
 
 /// One block or item of a reply as it came.
@@ -133,6 +142,22 @@ pub struct Details {
     pub hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attachment: Option<Attachment>,
+    /// It is outside text, or its run had read some.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside: bool,
+    /// Set if it is a page or a search's results, whose links may be followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<FetchedPage>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FetchedPage {
+    /// Where it came from. Empty for a search.
+    pub url: String,
+    /// The stored file that has all of it, if the result has not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -342,6 +367,22 @@ impl Message {
         }
     }
 
+    /// Whether it holds text that no person here has written, such as a page, a quote or a document,
+    /// or may have been steered by that.
+    pub fn is_outside_text(&self) -> bool {
+        match self {
+            Message::User(user) => user.outside.unwrap_or_else(|| has_enclosure(&user.content)),
+            Message::Assistant(reply) => reply.outside,
+            // Earlier releases stored no mark, so their tools are known by name.
+            Message::ToolResult(result) => {
+                result.details.outside
+                    || (!result.is_error
+                        && (result.tool_name.starts_with("web_")
+                            || result.tool_name.contains("__")))
+            }
+        }
+    }
+
     /// A guess, with an allowance for the framing of the message and of each call.
     pub fn tokens(&self) -> usize {
         let blocks = self.content().iter().map(|block| match block {
@@ -422,6 +463,27 @@ pub fn is_quote(text: &str) -> bool {
     text.lines()
         .next()
         .is_some_and(|heading| heading.ends_with(AS_DATA))
+}
+
+/// Whether a message comes with a quote or a file.
+pub fn has_enclosure(content: &[Block]) -> bool {
+    let is_enclosed = |text: &str| {
+        text.contains(AS_DATA) || text.starts_with("[file: ") || text.starts_with("[image: ")
+    };
+    content.iter().filter_map(Block::as_text).any(is_enclosed)
+}
+
+/// What a person has typed, if one has.
+pub fn typed_words(message: &Message) -> Option<&str> {
+    let Message::User(user) = message else {
+        return None;
+    };
+    let all = user.typed.as_deref().unwrap_or(words(user));
+    // A quote may follow in the same block, under its heading.
+    let own = all.split_once(AS_DATA).map_or(all, |(before, _)| {
+        before.rsplit_once('[').map_or("", |(own, _)| own)
+    });
+    (!(user.note || user.is_report || user.is_relayed)).then_some(own)
 }
 
 /// The words that were sent, without the quotes, the references and the time that go with them.

@@ -42,8 +42,9 @@ pub use json::{Page, TextOr, bad_cursor, is_default};
 pub(crate) use masks::known;
 pub use masks::{Secret, mask};
 pub use message::{
-    AS_DATA, Assistant, Attachment, Block, Call, Exchange, ItemMarks, Message, ReplyPart,
-    ReplySlot, StopReason, ToolResult, ToolSpec, Turn, Usage, User, is_quote, text_of, words,
+    AS_DATA, Assistant, Attachment, Block, Call, Exchange, FetchedPage, ItemMarks, Message,
+    ReplyPart, ReplySlot, StopReason, ToolResult, ToolSpec, Turn, Usage, User, is_quote, text_of,
+    typed_words, words,
 };
 pub(crate) use message::{Details, Nudge, portable_call_id};
 pub use net::percent_encode;
@@ -53,7 +54,7 @@ pub use ring::Ring;
 pub(crate) use store::Spool;
 pub use store::{Store, Stored, extension_of, image_extension, is_pdf, mime_type, mime_type_of};
 pub(crate) use text::{Decoded, count, preview, tokens};
-pub(crate) use threads::Counted;
+pub use threads::Counted;
 pub use threads::{keep_running, lock, spawn};
 pub use written::Written;
 

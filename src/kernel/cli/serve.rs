@@ -13,10 +13,10 @@ use crate::agent::{Change, Hub, hook, service};
 use crate::base::{Code, Result, disk, exhausted, invalid, reserve};
 use crate::config::{Holder, home};
 use crate::http::{HttpApp, Server};
-use crate::limits::HOME_CHECK_EVERY;
+use crate::limits::{HOME_CHECK_EVERY, SHORTEST_SECRET};
 use crate::sandbox::{ExecMode, WorkspaceScope, confinement};
+use crate::sys;
 use crate::sys::signals::{Signal, Signals};
-use crate::sys::{self, landlock};
 
 pub(crate) const COMMAND: Command = Command {
     options: &["--listen"],
@@ -59,7 +59,13 @@ fn run(args: &Args) -> Result<Exit> {
         }
     })?;
     disk::settle(home);
-    let token = Arc::new(Mutex::new(lock.token()?));
+    let token = lock.token()?;
+    if token.len() < SHORTEST_SECRET && !address.ip().is_loopback() {
+        return Err(invalid(format!(
+            "The token has under {SHORTEST_SECRET} characters, and {address} can be reached from the network. Unset PEACRAB_TOKEN or remove the file `token`, and a random one is made."
+        )));
+    }
+    let token = Arc::new(Mutex::new(token));
     reserve::keep_in(home);
     let hub = Hub::open(config, &lock, true)?;
     prepare_agents(&hub);
@@ -120,14 +126,6 @@ pub fn prepare_agents(hub: &Hub) {
     stray_entries(&config)
         .iter()
         .for_each(|warning| log::warn!("{warning}"));
-    if config
-        .agents
-        .values()
-        .any(|agent| agent.enabled.0 && agent.exec == ExecMode::Sandbox)
-    {
-        confinement::way_out(sys::is_root(), landlock::version())
-            .inspect(|warning| log::warn!("{warning}"));
-    }
     for (id, agent) in config.agents.iter().filter(|(_, agent)| agent.enabled.0) {
         if agent.model.is_none() {
             log::warn!(
@@ -135,7 +133,7 @@ pub fn prepare_agents(hub: &Hub) {
             );
         }
         if agent.exec == ExecMode::Sandbox && confinement::effective(agent.exec) != agent.exec {
-            log::warn!("{}", confinement::NO_LANDLOCK);
+            log::warn!("{}", confinement::NO_JAIL);
         }
         match hub
             .services()

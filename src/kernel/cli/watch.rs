@@ -100,7 +100,10 @@ impl Watcher<'_> {
     fn show_tool(
         &mut self,
         ToolEvent {
-            line, approval_id, ..
+            line,
+            approval_id,
+            approval,
+            ..
         }: ToolEvent,
     ) {
         self.screen.commit(); // a call shows that the attempt before it succeeded
@@ -109,16 +112,22 @@ impl Watcher<'_> {
         match (line.status, approval_id) {
             (ToolStatus::Start, _) => self.doing = format!("{} {}", line.name, line.summary),
             (ToolStatus::Approval, Some(id)) => {
-                self.screen.line(
-                    Tone::Warning,
-                    &format!(
-                        "The agent wants to run this outside the sandbox:\n{}",
-                        line.summary
-                    ),
+                let approval = approval.unwrap_or_default();
+                let question = format!(
+                    "The agent wants to {}:\n{}",
+                    word(&approval["title"]),
+                    line.summary
                 );
+                self.screen.line(Tone::Warning, &question);
                 if io::stdin().is_terminal() {
                     terminal::discard_input();
-                    self.screen.line(Tone::Warning, "Allow it? [y/N]");
+                    let always = if approval["canAlways"] == true {
+                        ", or a for always"
+                    } else {
+                        ""
+                    };
+                    self.screen
+                        .line(Tone::Warning, &format!("Allow it? [y/N]{always}"));
                     self.asking = Some(id);
                 } else {
                     self.screen.line(
@@ -141,13 +150,17 @@ impl Watcher<'_> {
         };
         let mut answer = String::new();
         let _ = io::stdin().read_line(&mut answer);
-        let allow = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+        let answer = answer.trim().to_lowercase();
+        let always = matches!(answer.as_str(), "a" | "always");
+        let allow = always || matches!(answer.as_str(), "y" | "yes");
         if let Err(error) = self.link.call(
             "POST",
             &format!("/v1/approvals/{id}"),
-            &json!({"allow": allow}),
+            &json!({"allow": allow, "always": always}),
         ) {
             self.screen.line(Tone::Error, &error.message);
+            // It still waits if only "always" was refused.
+            self.asking = (error.code == Code::InvalidRequest).then_some(id);
         }
     }
 

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::zone::{named_zone, system_zone};
 use crate::base::{Code, Result, TextOr, clock, text};
 use crate::limits::{Limits, Seconds};
+use crate::sandbox::Hosts;
 use crate::sandbox::{ExecMode, GroupRights, Network};
 
 pub type Strings = BTreeMap<String, String>;
@@ -104,7 +105,7 @@ pub struct Agent {
     pub read_dirs: Vec<PathBuf>,
     pub write_dirs: Vec<PathBuf>,
     pub allow_commands: Vec<String>,
-    pub allow_hosts: Vec<String>,
+    pub allow_hosts: Hosts,
     pub groups: GroupRights,
     pub network: Network,
 }
@@ -135,6 +136,8 @@ pub struct SkillEntry {
     pub agents: Option<Vec<String>>,
     /// The members and guests whose commands get `env` too.
     pub people: Vec<String>,
+    /// As the agent's `allowHosts`, while the skill is offered.
+    pub hosts: Hosts,
 }
 
 impl Config {

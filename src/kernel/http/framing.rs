@@ -129,10 +129,10 @@ pub fn read_head(source: &mut impl BufRead) -> Result<Head> {
     Err(Code::TooLarge.error(format!("The request has over {HEAD_LINES} headers.")))
 }
 
-/// `reserve` is asked before the body grows to a size, and may refuse.
+/// Without a `length`, it is chunked. `reserve` is asked before the body grows to a size, and may refuse.
 pub fn read_body(
     source: &mut impl BufRead,
-    head: &Head,
+    length: Option<u64>,
     limit: usize,
     reserve: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<Vec<u8>> {
@@ -153,7 +153,7 @@ pub fn read_body(
             .read_exact(&mut body[start..])
             .map_err(|_| malformed("the body is shorter than announced, or too slow"))
     };
-    if let Some(length) = head.length {
+    if let Some(length) = length {
         take(source, length)?;
         return Ok(body);
     }

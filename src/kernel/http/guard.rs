@@ -129,15 +129,20 @@ impl ClientSocket {
             let _ = socket.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         self.allow(BODY_WAIT);
-        framing::read_body(&mut self.input, head, allowance.bytes, &mut |bytes| {
-            let mut need = bytes * BODY_COPIES;
-            for lease in &mut allowance.leases {
-                reserve(lease, need)?;
-                // A need above one budget counts as all of that budget, in the next one too.
-                need = lease.bytes();
-            }
-            Ok(())
-        })
+        framing::read_body(
+            &mut self.input,
+            head.length,
+            allowance.bytes,
+            &mut |bytes| {
+                let mut need = bytes * BODY_COPIES;
+                for lease in &mut allowance.leases {
+                    reserve(lease, need)?;
+                    // A need above one budget counts as all of that budget, in the next one too.
+                    need = lease.bytes();
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Copies the backend's reply to the client, on a thread of its own. The channel then says whether all of it went.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::agent::Answer;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -26,8 +27,13 @@ const BUILT_IN: &[Route] = &[
     Route::new("POST", "/v1/runs/{id}/abort", Access::Any, runs::abort),
     Route::new("POST", "/v1/runs/{id}/retry", Access::Any, runs::retry),
     Route::new("GET", "/v1/files/{name}", Access::Person, download),
-    Route::new("GET", "/v1/approvals", Access::Owner, list_approvals),
-    Route::new("POST", "/v1/approvals/{id}", Access::Owner, answer_approval),
+    Route::new("GET", "/v1/approvals", Access::Person, list_approvals),
+    Route::new(
+        "POST",
+        "/v1/approvals/{id}",
+        Access::Person,
+        answer_approval,
+    ),
 ];
 
 const HEALTH: OpenRoute = OpenRoute {
@@ -117,7 +123,7 @@ pub(crate) fn no_route(request: &HttpRequest) -> Error {
 }
 
 fn list_approvals(call: &RouteCall) -> Result<Response> {
-    let items = call.hub.services().approvals.pending();
+    let items = call.hub.services().approvals.pending(call.caller);
     Ok(Response::json(&Page { items, next: None }))
 }
 
@@ -125,13 +131,21 @@ fn answer_approval(call: &RouteCall) -> Result<Response> {
     #[derive(Deserialize)]
     struct Consent {
         allow: bool,
+        #[serde(default)]
+        always: bool,
     }
-    let (id, Consent { allow }) = (call.id(), call.request.json()?);
+    let (id, Consent { allow, always }) = (call.id(), call.request.json()?);
+    let answer = match (allow, always) {
+        (true, true) => Answer::Always,
+        (true, false) => Answer::Once,
+        (false, false) => Answer::No,
+        (false, true) => return Err(invalid("A refusal is not remembered. Leave out `always`.")),
+    };
     call.hub
         .services()
         .approvals
-        .answer(id, allow)
-        .map(|()| Response::json(&json!({"id": id, "allow": allow})))
+        .answer(&call.hub.config(), call.caller, id, answer)?;
+    Ok(Response::json(&json!({"id": id, "allow": allow})))
 }
 
 fn download(call: &RouteCall) -> Result<Response> {

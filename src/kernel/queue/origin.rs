@@ -31,6 +31,10 @@ pub struct RunOptions {
     pub one_shot: bool,
     /// A person wrote it. So it can be tried again, and is put on the timeline if it reaches no model.
     pub typed: bool,
+    /// A person wrote its text, although it is not `typed`.
+    pub has_persons_text: bool,
+    /// Its quotes are our own earlier words, which owe nothing to outside text.
+    pub has_clean_quotes: bool,
     /// Even a message that reaches no model starts a transcript.
     pub always_stored: bool,
     /// Someone follows the run's events, and can answer an approval there.

@@ -45,6 +45,9 @@ pub struct Request {
     /// The files of a delivery.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// Its text was written under the influence of outside text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_outside_text: bool,
     /// The approval that a note for the owner asks for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval_id: Option<String>,
@@ -142,6 +145,7 @@ impl Request {
             remote_files: Vec::new(),
             voice: None,
             attachments: Vec::new(),
+            is_outside_text: false,
             approval_id: None,
             timeline_item: None,
         }

@@ -6,7 +6,9 @@ use std::process;
 
 use serde::{Deserialize, Serialize};
 
+use super::probe::JailKind;
 use crate::sys::landlock::Access;
+use std::os::fd::OwnedFd;
 
 /// Unlike std's `Command`, it inherits no variable, and starts only under a supervisor.
 #[derive(Default, Serialize, Deserialize)]
@@ -16,6 +18,9 @@ pub struct CommandSpec {
     environment: Vec<(OsString, OsString)>,
     pub folder: Option<OsString>,
     pub jail: Jail,
+    /// With `CommandNetwork::Proxy`, the supervisor's end of the relay's link.
+    #[serde(skip)]
+    pub(super) relay: Option<OwnedFd>,
 }
 
 /// What `jail::exec` does to a command. The default leaves it unconfined.
@@ -25,33 +30,44 @@ pub struct Jail {
     pub has_terminal: bool,
     /// It can put no byte into any file.
     pub denies_file_growth: bool,
-    /// It does not start without these.
-    pub mounts: Vec<Mount>,
-    /// Each that the kernel refuses is left out.
-    pub optional_mounts: Vec<Mount>,
-    /// All that it may reach, by real paths as they are before the mounts. With these it also
-    /// loses its capabilities, and can do nothing to the server.
-    pub paths: Option<Vec<(OsString, Access)>>,
-    pub denies_network: bool,
+    pub confinement: Option<Confinement>,
+    pub network: CommandNetwork,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum CommandNetwork {
+    #[default]
+    Direct,
+    None,
+    /// Each of its connections is handed to the server. Only for a confined command.
+    Proxy,
+}
+
+/// A confined command also loses its capabilities, and can do nothing to the server.
+#[derive(Serialize, Deserialize)]
+pub struct Confinement {
+    pub kind: JailKind,
+    /// For Landlock: all that it may reach, by real paths as they are before any mount.
+    pub paths: Vec<(OsString, Access)>,
+    /// For namespaces: all that its root holds, beside `/proc` and `/dev`, each by its path there.
+    pub mounts: Vec<(OsString, Mount)>,
+    /// It can make no symbolic link, for want of a rule that says where it may.
+    pub denies_links: bool,
+    /// It can change no file's mode, for the same reason.
+    pub denies_modes: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Mount {
+    /// A file or folder of the system, by its real path.
     Bind {
         source: OsString,
-        target: OsString,
+        is_writable: bool,
     },
-    /// An empty `/dev/shm`, which it may write.
-    SharedMemory,
-    /// An empty `/dev/pts`, in which it may open terminals.
-    Terminals,
-}
-
-impl Mount {
-    pub fn bind(source: impl Into<OsString>, target: impl Into<OsString>) -> Mount {
-        let (source, target) = (source.into(), target.into());
-        Mount::Bind { source, target }
-    }
+    Folder,
+    Link(OsString),
+    /// Closes what a bind has brought along.
+    Cover,
 }
 
 impl CommandSpec {

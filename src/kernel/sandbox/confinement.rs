@@ -1,5 +1,6 @@
-//! One command's sandbox: its rules, its mounts and its temporary folder.
+//! One command's sandbox: its jail, and its temporary folder.
 
+use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -10,23 +11,18 @@ use super::command::{CommandSpec, Mount};
 use super::filtered_workspace::FilteredWorkspace;
 use super::path_policy::PathPolicy;
 use super::policy::ExecMode;
+use super::probe::probe;
 use super::{child, path_rules};
 use crate::base::{Digest, disk, reserve};
 use crate::limits::TEMPORARY_LASTS;
-use crate::sys::{self, landlock};
+use crate::sys;
+use crate::sys::landlock::Access;
 
-pub const NO_LANDLOCK: &str = "This kernel has no Landlock, so exec asks the owner before each command (\"ask\") \
-    instead of using the sandbox. Boot with lsm=landlock on Linux 5.13 or later to get it.";
-
-/// What the owner must hear at start, if this sandbox has a known way out.
-pub fn way_out(is_root: bool, landlock: Option<u32>) -> Option<&'static str> {
-    let warning = "peacrab runs as root on a kernel whose Landlock cannot close Unix sockets, so a \
-    command can leave the sandbox through Docker's or systemd's. Run it as a user of its own (docs/install.md).";
-    (is_root && landlock.is_some_and(|version| version < 9)).then_some(warning)
-}
+pub const NO_JAIL: &str = "This system allows neither namespaces nor Landlock, so exec asks the owner before each \
+    command instead of using the sandbox. `peacrab doctor` says how to allow them.";
 
 pub fn effective(mode: ExecMode) -> ExecMode {
-    if mode == ExecMode::Sandbox && landlock::version().is_none() {
+    if mode == ExecMode::Sandbox && probe().is_ok_and(|found| found.kind.is_none()) {
         ExecMode::Ask
     } else {
         mode
@@ -35,7 +31,7 @@ pub fn effective(mode: ExecMode) -> ExecMode {
 
 pub struct Sandbox<'a> {
     /// The same for all commands with the same paths, so that a later one finds an earlier one's socket.
-    temporary: PathBuf,
+    pub temporary: PathBuf,
     /// Where the filtered workspace is built, if one is needed.
     top: PathBuf,
     filtered: Option<FilteredWorkspace<'a>>,
@@ -43,60 +39,73 @@ pub struct Sandbox<'a> {
     pub top_is_closed: bool,
     /// Only the server's reserve is left, so the command may write nothing.
     pub disk_is_full: bool,
-    /// Landlock does not cover `chmod`, so the modes of our own files are put back afterwards.
-    modes: Vec<(PathBuf, Permissions)>,
+    /// Landlock does not cover `chmod`, so without namespaces our own files' modes are checked afterwards.
+    modes: Vec<(PathBuf, u32)>,
 }
 
 impl<'a> Sandbox<'a> {
-    /// Fills in the jail of `command`. For anyone but root, mounts take a user namespace, in which
-    /// all other users look like `nobody`. So they get them only with `wants_mounts`.
+    /// Fills in the confinement of `command`. It may also read `files`, which lie in the home's store.
     pub fn around(
         command: &mut CommandSpec,
         paths: &'a PathPolicy,
         may_write: bool,
-        wants_mounts: bool,
+        files: &[PathBuf],
     ) -> io::Result<Sandbox<'a>> {
-        let (all, disk_is_full) = (paths.home.join("tmp"), !reserve::take());
-        let rights = format!("{:?}", (&paths.workspace, &paths.hidden, may_write));
-        let name = Digest::of(rights).hex(6);
-        reserve::or_spend(|| {
-            disk::make_folder(&all).and_then(|()| fs::create_dir_all(all.join(&name)))
-        })?;
-        // A jail's rules take only real paths.
-        let all = all.canonicalize()?;
-        let temporary = all.join(name);
+        let kind = probe()?
+            .kind
+            .ok_or_else(|| io::Error::other("this system allows no sandbox"))?;
+        let disk_is_full = !reserve::take();
+        let temporary = temporary_folder(paths, may_write)?;
         let mut sandbox = Sandbox {
+            top: temporary.with_file_name(sys::random_hex(8)),
             temporary: temporary.clone(),
-            top: all.join(sys::random_hex(8)),
             filtered: None,
             top_is_closed: false,
             disk_is_full,
-            modes: own_modes(paths),
+            modes: if kind.has_namespaces {
+                Vec::new()
+            } else {
+                own_modes(paths)
+            },
         };
-        let _ = fs::set_permissions(&temporary, Permissions::from_mode(0o700));
-        let _ = File::open(&temporary).and_then(|folder| folder.set_modified(SystemTime::now()));
         command
             .env("TMPDIR", &temporary)
             .env("TMUX_TMPDIR", &temporary)
             .env("HOME", &paths.workspace);
+        // A skill's folder must not change only because its script has run.
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
         if may_write && FilteredWorkspace::is_needed(paths) {
-            let built = FilteredWorkspace::build(paths, sandbox.top.clone());
-            sandbox.filtered = built
-                .inspect_err(|cause| log::debug!("no filtered workspace: {cause}"))
-                .ok();
+            let built = kind
+                .has_namespaces
+                .then(|| FilteredWorkspace::build(paths, sandbox.top.clone()));
+            sandbox.filtered = built.and_then(|built| {
+                built
+                    .inspect_err(|cause| log::debug!("no filtered workspace: {cause}"))
+                    .ok()
+            });
             sandbox.top_is_closed = sandbox.filtered.is_none();
         }
-        let mut own = vec![temporary.as_path()];
+
+        let files = files.iter().flat_map(|file| file.canonicalize());
+        let mut extra: Vec<_> = files.map(|file| (file, Access::Read)).collect();
+        extra.push((temporary.clone(), Access::Own));
+        let mut confinement = path_rules::for_command(kind, paths, &extra, may_write);
         if let Some(filtered) = &sandbox.filtered {
-            filtered.mount_for(command);
-            own.push(&filtered.folder);
+            filtered.add_to(&mut confinement);
         }
+        // It must hide nothing that the command needs.
+        let is_in_use = |(path, _): &(OsString, Mount)| Path::new(path).starts_with("/tmp");
+        if kind.has_namespaces && !confinement.mounts.iter().any(is_in_use) {
+            confinement.mounts.push((
+                "/tmp".into(),
+                Mount::Bind {
+                    source: temporary.into(),
+                    is_writable: true,
+                },
+            ));
+        }
+        command.jail.confinement = Some(confinement);
         command.jail.denies_file_growth = disk_is_full;
-        command.jail.paths = Some(path_rules::for_command(paths, &own, may_write));
-        // What an earlier command has put in `/tmp` stays there.
-        if wants_mounts || sys::is_root() || disk::entries(&temporary).next().is_some() {
-            command.jail.optional_mounts = private_mounts(paths, &temporary);
-        }
         Ok(sandbox)
     }
 
@@ -120,9 +129,20 @@ impl<'a> Sandbox<'a> {
 
 impl Drop for Sandbox<'_> {
     fn drop(&mut self) {
-        for (path, mode) in self.modes.drain(..) {
-            if path.metadata().is_ok_and(|now| now.permissions() != mode) {
-                let _ = fs::set_permissions(path, mode);
+        // We get back what we have lost, and others lose what they have gained. So a `chmod 600` that
+        // the owner has made meanwhile stays.
+        for (path, before) in self.modes.drain(..) {
+            let Ok(now) = path.metadata().map(|file| file.permissions().mode()) else {
+                continue;
+            };
+            let needed = if path.is_dir() || !path.ends_with("config.json") {
+                before & 0o700
+            } else {
+                0o400
+            };
+            let mended = now & (before | 0o700) | needed;
+            if mended != now {
+                let _ = fs::set_permissions(path, Permissions::from_mode(mended));
             }
         }
         child::remove_tree(&self.top);
@@ -132,21 +152,25 @@ impl Drop for Sandbox<'_> {
     }
 }
 
-/// A `/tmp`, shared memory and terminals of the command's own, where they hide nothing that it needs.
-fn private_mounts(paths: &PathPolicy, temporary: &Path) -> Vec<Mount> {
-    let programs = path_rules::programs();
-    let is_free = |place: &str| {
-        !paths.reaches_into(Path::new(place))
-            && !programs.iter().any(|path| path.starts_with(place))
-    };
-    let mut mounts = vec![Mount::Terminals];
-    if is_free("/tmp") {
-        mounts.push(Mount::bind(temporary, "/tmp"));
-    }
-    if is_free("/dev/shm") {
-        mounts.push(Mount::SharedMemory);
-    }
-    mounts
+/// Names the commands that may see each other's temporary files and local servers.
+pub fn identity(paths: &PathPolicy, may_write: bool) -> String {
+    Digest::of(format!(
+        "{:?}",
+        (&paths.workspace, &paths.hidden, may_write)
+    ))
+    .hex(6)
+}
+
+/// Its real path, which is what a jail's rules take.
+fn temporary_folder(paths: &PathPolicy, may_write: bool) -> io::Result<PathBuf> {
+    let (all, name) = (paths.home.join("tmp"), identity(paths, may_write));
+    reserve::or_spend(|| {
+        disk::make_folder(&all).and_then(|()| fs::create_dir_all(all.join(&name)))
+    })?;
+    let temporary = all.canonicalize()?.join(name);
+    let _ = fs::set_permissions(&temporary, Permissions::from_mode(0o700));
+    let _ = File::open(&temporary).and_then(|folder| folder.set_modified(SystemTime::now()));
+    Ok(temporary)
 }
 
 /// Deletes the temporary folders that have long been unused. Call it only while no command runs.
@@ -158,7 +182,7 @@ pub fn sweep(home: &Path) {
 }
 
 /// What every session depends on, each folder before what is in it.
-fn own_modes(paths: &PathPolicy) -> Vec<(PathBuf, Permissions)> {
+fn own_modes(paths: &PathPolicy) -> Vec<(PathBuf, u32)> {
     let home = &paths.home;
     let agents = disk::entries(&home.join("agents"))
         .flat_map(|agent| [agent.clone(), agent.join("sessions")]);
@@ -168,6 +192,6 @@ fn own_modes(paths: &PathPolicy) -> Vec<(PathBuf, Permissions)> {
         .chain(agents)
         .chain(disk::entries(&home.join("journal")).max());
     let own = all.filter(|path| *path != paths.workspace && !path.is_symlink());
-    own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions())))
+    own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions().mode())))
         .collect()
 }

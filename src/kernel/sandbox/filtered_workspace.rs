@@ -1,6 +1,6 @@
 //! A workspace's top without what is closed in it, such as a private memory.
 //!
-//! Landlock's rules only grant, and reach all beneath a folder. So a command that may make files
+//! A jail's rules only grant, and reach all beneath a folder. So a command that may make files
 //! at the top could also read the memory there. It is given another top instead, in a mount
 //! namespace of its own: a folder that holds the open entries and nothing else. Afterwards, what
 //! it did to that folder is done to the real one. No rule ever covers the closed entries.
@@ -11,11 +11,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::child::{self, Stderr};
-use super::command::{CommandSpec, Mount};
+use super::command::{Confinement, Mount};
 use super::path_policy::PathPolicy;
-use crate::base::{Cancel, disk};
-use crate::limits::FOREVER;
+use crate::base::disk;
+use crate::sys::landlock::Access;
 
 pub struct FilteredWorkspace<'a> {
     paths: &'a PathPolicy,
@@ -38,7 +37,7 @@ impl<'a> FilteredWorkspace<'a> {
             .any(|hidden| hidden.starts_with(&paths.workspace))
     }
 
-    /// Fails where the system allows no mount namespace, or no hard link into `folder`.
+    /// Fails where the system allows no hard link into `folder`.
     pub fn build(paths: &'a PathPolicy, folder: PathBuf) -> io::Result<FilteredWorkspace<'a>> {
         let is_deeper = |hidden: &PathBuf| {
             hidden.parent().is_some_and(|parent| {
@@ -72,21 +71,35 @@ impl<'a> FilteredWorkspace<'a> {
                 filtered.files.insert(name, copy.symlink_metadata()?.ino());
             }
         }
-        let mut trial = child::shell(":");
-        filtered.mount_for(&mut trial);
-        let cancel = Cancel::default();
-        child::run(trial, Stderr::WithStdout, FOREVER, &cancel, &mut |_| true)?;
         Ok(filtered)
     }
 
-    /// The command finds `folder` at the workspace's own path, and starts there.
-    pub(crate) fn mount_for(&self, command: &mut CommandSpec) {
+    /// The command finds `folder` at the workspace's own path.
+    pub(super) fn add_to(&self, confinement: &mut Confinement) {
         let workspace = &self.paths.workspace;
-        let mounts = &mut command.current_dir(workspace).jail.mounts;
-        for name in &self.folders {
-            mounts.push(Mount::bind(workspace.join(name), self.folder.join(name)));
-        }
-        mounts.push(Mount::bind(&self.folder, workspace));
+        let bind = |source: PathBuf| Mount::Bind {
+            source: source.into(),
+            is_writable: true,
+        };
+        let mut own = vec![(workspace.into(), bind(self.folder.clone()))];
+        own.extend(
+            self.folders
+                .iter()
+                .map(|name| (workspace.join(name).into(), bind(workspace.join(name)))),
+        );
+        let is_replaced = |(path, mount): &(OsString, Mount)| {
+            Path::new(path).starts_with(workspace) && !matches!(mount, Mount::Cover)
+        };
+        let mounts = &mut confinement.mounts;
+        mounts.retain(|mount| !is_replaced(mount));
+        let covers = mounts
+            .iter()
+            .position(|(_, mount)| matches!(mount, Mount::Cover))
+            .unwrap_or(mounts.len());
+        mounts.splice(covers..covers, own);
+        confinement
+            .paths
+            .push((self.folder.clone().into(), Access::Write));
     }
 
     /// Makes the real top agree. Returns each name that could not be brought over, with the cause.

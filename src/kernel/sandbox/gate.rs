@@ -8,18 +8,23 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::child::{self, ChildExit, Stderr};
-use super::command::CommandSpec;
+use super::command::{CommandNetwork, CommandSpec};
 use super::confinement::{self, Sandbox};
 use super::grant::Grant;
 use super::handle::SupervisorHandle;
+use super::network::Hosts;
 use super::network::Network;
 use super::path_policy::{Found, PathPolicy};
 use super::policy::{Authority, ExecMode, Restrictions, Right};
+use super::question::{Always, Approver, Question};
+use super::relay::RelayLink;
 use super::secrets;
+use super::shown_files::{PathLock, ShownFiles};
 use super::supervisor::SupervisorMode;
 use super::web::WebAccess;
 use crate::base::{Cancel, Error, Store, disk, mask};
 use crate::limits::APPROVAL_BYTES;
+use std::sync::Arc;
 
 /// All that a call is judged by: who asks, and their agent's settings.
 pub struct Gate<'a> {
@@ -29,8 +34,15 @@ pub struct Gate<'a> {
     pub paths: &'a PathPolicy,
     pub restrictions: Restrictions,
     pub network: &'a Network,
-    pub allow_hosts: &'a [String],
+    /// The agent's, and those of the skills that it is offered.
+    pub allow_hosts: Hosts,
     pub allow_commands: &'a [String],
+    pub agent_id: &'a str,
+    pub approver: Arc<dyn Approver>,
+    /// Without a proxy, a confined command has all of the network or none.
+    pub has_proxy: bool,
+    /// Whether a command in the background can write the workspace.
+    pub has_background_writer: Box<dyn Fn() -> bool + 'a>,
     /// The skills' variables. Commands get them, and tools do not see them.
     pub environment: Vec<(&'a String, &'a String)>,
 }
@@ -41,8 +53,8 @@ pub struct Shell {
     pub elevated: bool,
 }
 
-/// Shows a command to the owner, and returns the reason if it is not allowed.
-pub type Ask<'a> = &'a mut dyn FnMut(&str) -> Result<(), String>;
+/// Puts a question to a person, and returns the reason if the answer is not yes.
+pub type Ask<'a> = &'a mut dyn FnMut(Question) -> Result<(), String>;
 
 pub enum Denial {
     /// The policy no longer knows the caller.
@@ -51,15 +63,19 @@ pub enum Denial {
     Vetoed(String),
     MaskInCommand,
     TooLongToApprove,
+    /// The command names a script that could change before it runs.
+    ScriptInReach,
     NotApproved(String),
 }
 
 /// Where a command runs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Place {
     Sandbox,
-    /// Unconfined, as is `Home`.
+    /// Unconfined, as are the others.
     Workspace,
+    /// Likewise, while the files that the owner was shown have this digest.
+    Approved(String),
     /// For the owner's own commands, which must not pick up files that the model wrote.
     Home,
 }
@@ -71,6 +87,8 @@ pub struct Permit<'a> {
     right: Right,
     /// Whether a confined command may write the workspace.
     shell_may_write: bool,
+    /// Whether it may use the proxy.
+    shell_may_connect: bool,
     /// The very text that was judged.
     command: Option<(String, Place)>,
 }
@@ -81,6 +99,7 @@ impl<'a> Gate<'a> {
         self,
         right: Right,
         shell: Option<Shell>,
+        question: Option<Question>,
         veto: impl FnOnce() -> Result<(), String>,
         ask: Ask,
     ) -> Result<Permit<'a>, Denial> {
@@ -95,12 +114,14 @@ impl<'a> Gate<'a> {
             return Err(Denial::NoRight);
         }
         veto().map_err(Denial::Vetoed)?;
+        question.map_or(Ok(()), |question| put(question, ask))?;
         let place = shell.as_ref().map(|shell| self.place(shell, ask));
         let place = place.transpose()?;
         Ok(Permit {
             gate: self,
             right,
             shell_may_write: grant.allows(Right::Write),
+            shell_may_connect: grant.allows(Right::Web),
             command: shell.map(|shell| shell.command).zip(place),
         })
     }
@@ -112,6 +133,7 @@ impl<'a> Gate<'a> {
             gate: self,
             right: Right::Exec,
             shell_may_write: true,
+            shell_may_connect: true,
             command: Some((command, Place::Home)),
         }
     }
@@ -127,12 +149,51 @@ impl<'a> Gate<'a> {
             ExecMode::Full => Ok(Place::Workspace),
             ExecMode::Sandbox if !elevated => Ok(Place::Sandbox),
             _ if is_listed => Ok(Place::Workspace),
-            _ if command.len() > APPROVAL_BYTES => Err(Denial::TooLongToApprove),
-            _ => ask(&mask(command))
-                .map(|()| Place::Workspace)
-                .map_err(Denial::NotApproved),
+            _ => self.approve(command, ask).map(Place::Approved),
         }
     }
+
+    /// Returns the digest of the files that were shown with the command.
+    fn approve(&self, command: &str, ask: Ask) -> Result<String, Denial> {
+        let (files, workspace) = (ShownFiles::of(command, self.paths)?, &self.paths.workspace);
+        if !files.scripts().is_empty() && (self.has_background_writer)() {
+            return Err(Denial::ScriptInReach);
+        }
+        let digest = files.digest(workspace);
+        let question = Question {
+            title: "run this outside the sandbox".into(),
+            subject: command.to_owned() + &files.text(workspace),
+            always: Some(Always {
+                what: mask(command),
+                digest: Some(digest.clone()),
+            }),
+            setting: Some(format!(
+                "add the command to agents.{}.allowCommands",
+                self.agent_id
+            )),
+            ..Question::default()
+        };
+        put(question, ask).map(|()| digest)
+    }
+
+    fn web(&self) -> WebAccess {
+        WebAccess {
+            agent_id: self.agent_id.to_owned(),
+            network: self.network.clone(),
+            allow_hosts: self.allow_hosts.clone(),
+            is_non_owner: self.grant.caller.non_owner().is_some(),
+            approver: Arc::clone(&self.approver),
+            answers: Default::default(),
+        }
+    }
+}
+
+/// Nobody can agree to what they cannot read whole.
+fn put(question: Question, ask: Ask) -> Result<(), Denial> {
+    if question.subject.len() > APPROVAL_BYTES {
+        return Err(Denial::TooLongToApprove);
+    }
+    ask(question).map_err(Denial::NotApproved)
 }
 
 fn not_permitted() -> io::Error {
@@ -161,11 +222,15 @@ impl<'a> Permit<'a> {
     }
 
     pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        self.paths(&[Right::Write], path)?.write(path, content)
+        let paths = self.paths(&[Right::Write], path)?;
+        let _lock = PathLock::for_writing(paths.resolve_writable(path).into_iter())?;
+        paths.write(path, content)
     }
 
     pub fn append(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        self.paths(&[Right::Write], path)?.append(path, content)
+        let paths = self.paths(&[Right::Write], path)?;
+        let _lock = PathLock::for_writing(paths.resolve_writable(path).into_iter())?;
+        paths.append(path, content)
     }
 
     /// `None` unless `path` is a file of the store. Its name cannot be guessed, so whoever has
@@ -175,52 +240,99 @@ impl<'a> Permit<'a> {
         (self.right == Right::Read && stored == path).then(|| File::open(stored))
     }
 
-    pub fn web(&self) -> Result<WebAccess, Denial> {
-        if self.right != Right::Web {
-            return Err(Denial::NoRight);
-        }
-        Ok(WebAccess::new(self.gate.network, self.gate.allow_hosts))
+    /// The text of a stored page.
+    pub fn read_stored(&self, store: &Store, name: &str) -> Option<String> {
+        std::fs::read_to_string(store.find(name).filter(|_| self.web().is_ok())?).ok()
     }
 
-    /// The command that was judged, ready to start, and its sandbox unless the gate has let it out.
-    /// Keep the sandbox until the command has ended.
+    pub fn web(&self) -> Result<WebAccess, Denial> {
+        // Another program's tool makes its own connections, whose addresses can still be judged.
+        if ![Right::Web, Right::ExternalTools].contains(&self.right) {
+            return Err(Denial::NoRight);
+        }
+        Ok(self.gate.web())
+    }
+
+    /// What a confined command of this caller may reach through the proxy. `None` if it gets no proxy.
+    pub fn web_of_commands(&self) -> Option<WebAccess> {
+        let is_proxied = matches!(self.gate.network, Network::Ask | Network::Hosts(_));
+        let may_connect =
+            self.right == Right::Exec && self.shell_may_connect && self.gate.has_proxy;
+        (is_proxied && may_connect).then(|| self.gate.web())
+    }
+
+    /// The command that was judged, ready to start. Confined, it can also read the stored `files`.
+    /// Keep its surroundings until it has ended.
     pub fn command(
         &self,
         has_terminal: bool,
-    ) -> io::Result<(PermittedCommand, Option<Sandbox<'a>>)> {
+        files: &[PathBuf],
+    ) -> io::Result<(PermittedCommand, Surroundings<'a>)> {
         let (text, place) = self.command.as_ref().ok_or_else(not_permitted)?;
         let paths = self.gate.paths;
         let mut command = child::shell(text);
         command.envs(self.gate.environment.iter().copied());
-        command.current_dir(match place {
-            Place::Home => &paths.home,
-            Place::Sandbox | Place::Workspace => &paths.workspace,
+        command.current_dir(if *place == Place::Home {
+            &paths.home
+        } else {
+            &paths.workspace
         });
         if has_terminal {
             command.env("TERM", "vt100").jail.has_terminal = true;
         }
-        command.jail.denies_network = match (self.gate.network, place) {
-            (Network::Open, _) | (_, Place::Home) => false,
-            (Network::Hosts(_), _) => *place == Place::Sandbox,
-            (Network::Off, _) => true,
+        let web = self.web_of_commands().filter(|_| *place == Place::Sandbox);
+        command.jail.network = match (self.gate.network, place) {
+            _ if web.is_some() => CommandNetwork::Proxy,
+            (Network::Open, _) | (_, Place::Home) => CommandNetwork::Direct,
+            (Network::Off, _) | (_, Place::Sandbox) => CommandNetwork::None,
+            _ => CommandNetwork::Direct,
         };
-        let needs_mounts = ["tmux", "screen", "pty.", "/tmp"];
-        let wants_mounts = has_terminal || needs_mounts.iter().any(|word| text.contains(word));
-        let sandbox = (*place == Place::Sandbox)
-            .then(|| Sandbox::around(&mut command, paths, self.shell_may_write, wants_mounts))
-            .transpose()?;
-        Ok((PermittedCommand(command), sandbox))
+        let surroundings = Surroundings {
+            _lock: self.lock_files(text, place)?,
+            network: command.jail.network,
+            proxy: web
+                .map(|web| RelayLink::for_command(&mut command).map(|link| (link, web)))
+                .transpose()?,
+            sandbox: (*place == Place::Sandbox)
+                .then(|| Sandbox::around(&mut command, paths, self.shell_may_write, files))
+                .transpose()?,
+        };
+        Ok((PermittedCommand(command), surroundings))
     }
+
+    /// Sees to it that what runs is what was shown.
+    fn lock_files(&self, command: &str, place: &Place) -> io::Result<PathLock> {
+        let paths = self.gate.paths;
+        let Place::Approved(digest) = place else {
+            let writes = *place == Place::Sandbox && self.shell_may_write;
+            return PathLock::for_writing(paths.writable().filter(|_| writes).cloned());
+        };
+        let scripts = ShownFiles::of(command, paths).unwrap_or_default().scripts();
+        let is_in_reach = !scripts.is_empty() && (self.gate.has_background_writer)();
+        let lock = PathLock::for_running(scripts)?;
+        match ShownFiles::of(command, paths) {
+            Ok(now) if now.digest(&paths.workspace) == *digest && !is_in_reach => Ok(lock),
+            _ => Err(io::Error::other(
+                "a file that it names may have changed since the owner was shown it",
+            )),
+        }
+    }
+}
+
+/// What a command runs in.
+pub struct Surroundings<'a> {
+    /// `None` if the gate has let it out.
+    pub sandbox: Option<Sandbox<'a>>,
+    pub network: CommandNetwork,
+    /// Where its connections arrive, and what they may reach.
+    pub proxy: Option<(RelayLink, WebAccess)>,
+    _lock: PathLock,
 }
 
 /// A command that can be started, and no longer changed.
 pub struct PermittedCommand(CommandSpec);
 
 impl PermittedCommand {
-    pub(crate) fn is_offline(&self) -> bool {
-        self.0.jail.denies_network
-    }
-
     /// As `child::run`, with its errors in its output.
     pub fn run(
         self,

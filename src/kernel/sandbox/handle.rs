@@ -54,6 +54,9 @@ impl SupervisorHandle {
             report: None,
         };
         link::send(&handle.link, command, &stdio)?;
+        if let Some(relay) = &command.relay {
+            link::send(&handle.link, &(), std::slice::from_ref(relay))?;
+        }
         let (started, []) = link::receive(&handle.link).map_err(lost)?;
         match started {
             Ok(leader) => handle.session = Some(leader),

@@ -18,10 +18,19 @@ pub fn send(mut link: &UnixStream, message: &impl Serialize, fds: &[OwnedFd]) ->
 }
 
 pub fn receive<T: DeserializeOwned, const FDS: usize>(
-    mut link: &UnixStream,
+    link: &UnixStream,
 ) -> io::Result<(T, [OwnedFd; FDS])> {
-    let fds = descriptors::receive(link)?.try_into();
-    let fds = fds.map_err(|_| io::Error::other("a descriptor did not arrive"))?;
+    let (message, fds) = receive_any(link)?;
+    let fds = fds
+        .try_into()
+        .map_err(|_| io::Error::other("a descriptor did not arrive"))?;
+    Ok((message, fds))
+}
+
+pub(super) fn receive_any<T: DeserializeOwned>(
+    mut link: &UnixStream,
+) -> io::Result<(T, Vec<OwnedFd>)> {
+    let fds = descriptors::receive(link)?;
     let mut length = [0; size_of::<usize>()];
     link.read_exact(&mut length)?;
     let mut json = vec![0; usize::from_ne_bytes(length)];

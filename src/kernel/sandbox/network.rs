@@ -8,74 +8,98 @@ use crate::base::net;
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum Network {
+    /// What no person has chosen is asked about.
     #[default]
+    Ask,
     Open,
     Off,
-    /// Each is `host`, `host:port` or `*.domain`, in lower case.
-    Hosts(Vec<String>),
+    Hosts(Hosts),
 }
 
-const EXPECTED: &str = "expected \"open\", \"off\" or a list of hosts such as [\"example.org\", \
-    \"*.example.org\", \"nas.lan:8080\"], with no scheme or path";
+/// Each is `host`, `host:port` or `*.domain`, in lower case.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Hosts(pub Vec<String>);
 
-impl TryFrom<Value> for Network {
-    type Error = &'static str;
+const EXAMPLE: &str = "a list of hosts such as [\"example.org\", \"*.example.org\", \"nas.lan:8080\"], with no scheme or path";
 
-    fn try_from(written: Value) -> Result<Network, Self::Error> {
-        let word = |value: &Value| Some(value.as_str()?.trim().to_ascii_lowercase());
+impl TryFrom<Vec<String>> for Hosts {
+    type Error = String;
+
+    fn try_from(written: Vec<String>) -> Result<Hosts, String> {
+        let entries: Vec<_> = written
+            .iter()
+            .map(|entry| entry.trim().to_ascii_lowercase())
+            .collect();
         let is_host = |entry: &String| {
             let host = entry.strip_prefix("*.").unwrap_or(entry);
-            !host.contains(['/', '*', '@', '?', '#', ','])
-                && net::host(&format!("http://{host}")).is_some()
+            let has_url = !host.contains(['/', '*', '@', '?', '#', ','])
+                && net::host(&format!("http://{host}")).is_some();
+            has_url || host.parse::<std::net::Ipv6Addr>().is_ok()
         };
-        let entries = match (word(&written).as_deref(), &written) {
-            (Some("open"), _) => return Ok(Network::Open),
-            (Some("off"), _) => return Ok(Network::Off),
-            // Without a dot it is more likely a mistaken word than a host.
-            (Some(one), _) if one.contains('.') => std::slice::from_ref(&written),
-            (_, Value::Array(entries)) => entries,
-            _ => return Err(EXPECTED),
-        };
-        let hosts = entries.iter().map(|entry| word(entry).filter(is_host));
-        hosts
-            .collect::<Option<_>>()
-            .map(Network::Hosts)
-            .ok_or(EXPECTED)
-    }
-}
-
-impl Network {
-    /// Whether the list has this very host, and not only its domain.
-    pub fn names(&self, host: &str, port: u16) -> bool {
-        matches!(self, Network::Hosts(entries) if is_among(entries, host, port))
-    }
-
-    pub fn allows_url(&self, url: &str) -> bool {
-        self.allows(&net::host(url).unwrap_or_default(), net::port(url))
-    }
-
-    pub fn allows(&self, host: &str, port: u16) -> bool {
-        let is_under = |entry: &String| {
-            entry.strip_prefix('*').is_some_and(|domain| {
-                host.ends_with(domain) || format!("{host}:{port}").ends_with(domain)
-            })
-        };
-        match self {
-            Network::Open => true,
-            Network::Off => false,
-            Network::Hosts(entries) => self.names(host, port) || entries.iter().any(is_under),
+        if entries.iter().all(is_host) {
+            Ok(Hosts(entries))
+        } else {
+            Err(format!("expected {EXAMPLE}"))
         }
     }
 }
 
-pub(super) fn is_among(entries: &[String], host: &str, port: u16) -> bool {
-    let spellings = [
-        host.to_owned(),
-        format!("{host}:{port}"),
-        format!("[{host}]"),
-        format!("[{host}]:{port}"),
-    ];
-    entries
-        .iter()
-        .any(|entry| spellings.contains(&entry.trim().to_ascii_lowercase()))
+impl TryFrom<Value> for Network {
+    type Error = String;
+
+    fn try_from(written: Value) -> Result<Network, String> {
+        let list = match written
+            .as_str()
+            .map(|word| word.trim().to_ascii_lowercase())
+            .as_deref()
+        {
+            Some("ask") => return Ok(Network::Ask),
+            Some("open") => return Ok(Network::Open),
+            Some("off") => return Ok(Network::Off),
+            // Without a dot it is more likely a mistaken word than a host.
+            Some(one) if one.contains('.') => Value::from([one]),
+            _ => written,
+        };
+        let hosts = Hosts::deserialize(list)
+            .map_err(|_| format!("expected \"ask\", \"open\", \"off\" or {EXAMPLE}"));
+        hosts.map(Network::Hosts)
+    }
+}
+
+impl Network {
+    /// Whether a tool may use an address that the config itself gives it, such as a provider's.
+    pub fn allows_configured(&self, url: &str) -> bool {
+        match self {
+            Network::Ask | Network::Open => true,
+            Network::Off => false,
+            Network::Hosts(hosts) => {
+                hosts.matches(&net::host(url).unwrap_or_default(), net::port(url))
+            }
+        }
+    }
+}
+
+impl Hosts {
+    /// Whether the list has this very host, and not only its domain.
+    pub fn names(&self, host: &str, port: u16) -> bool {
+        let spellings = [
+            host.to_owned(),
+            format!("{host}:{port}"),
+            format!("[{host}]"),
+            format!("[{host}]:{port}"),
+        ];
+        self.0.iter().any(|entry| spellings.contains(entry))
+    }
+
+    pub fn matches(&self, host: &str, port: u16) -> bool {
+        let is_under =
+            |domain: &str| host.ends_with(domain) || format!("{host}:{port}").ends_with(domain);
+        self.names(host, port)
+            || self
+                .0
+                .iter()
+                .filter_map(|entry| entry.strip_prefix('*'))
+                .any(is_under)
+    }
 }

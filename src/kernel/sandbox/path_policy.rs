@@ -4,7 +4,6 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -51,7 +50,7 @@ impl Found {
 
     /// A path that leads to this very file, whatever has been renamed since.
     pub fn path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+        sys::path_of(&self.handle)
     }
 
     pub fn open(&self) -> io::Result<File> {
@@ -99,6 +98,10 @@ impl PathPolicy {
             shared: None,
             foreign,
         }
+    }
+
+    pub(crate) fn close(&mut self, paths: Vec<PathBuf>) {
+        self.hidden.extend(paths);
     }
 
     /// The shared folder, the `writeDirs` and the hidden paths, by which two policies can be compared.
@@ -207,6 +210,16 @@ impl PathPolicy {
         let mut real = Found::at(existing)?.real;
         real.extend(path.strip_prefix(existing).unwrap_or(&path));
         self.check_writable(&real).map(|()| real)
+    }
+
+    /// The folder of a name that may be made, replaced or removed. `path` must be real, but for that name.
+    pub fn writable_parent(&self, path: &Path) -> io::Result<Found> {
+        self.check_writable(path)?;
+        let folder = Found::at(path.parent().unwrap_or(path))?;
+        if Some(folder.real.as_path()) != path.parent() {
+            return Err(io::Error::other("its path now leads elsewhere"));
+        }
+        Ok(folder)
     }
 
     /// Cuts a file back to `length`.

@@ -1,10 +1,13 @@
-//! What a confined command may reach. Landlock rules only grant, so a folder that holds something
-//! closed is granted entry by entry, around it.
+//! What a confined command may reach, as Landlock's rules and as mounts. Both only grant, so a folder
+//! that holds something closed is granted entry by entry, around it.
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::command::{Confinement, Mount};
 use super::path_policy::PathPolicy;
+use super::probe::JailKind;
 use crate::base::{disk, variable};
 use crate::sys::landlock::Access;
 
@@ -20,7 +23,7 @@ pub const SYSTEM: [&str; 18] = [
     "/proc",
     "/sys",
     "/snap",
-    "/nix",
+    "/nix/store",
     "/var/log",
     "/var/lib/dpkg",
     "/var/lib/apt",
@@ -28,6 +31,7 @@ pub const SYSTEM: [&str; 18] = [
     "/etc/resolv.conf",
     "/etc/localtime",
 ];
+
 const DEVICES: [&str; 6] = [
     // A command leads a session of its own, so this is at most the terminal that it was given.
     "/dev/tty",
@@ -37,6 +41,7 @@ const DEVICES: [&str; 6] = [
     "/dev/random",
     "/dev/urandom",
 ];
+
 /// Root owns these, so dropping its capabilities does not close them.
 const SYSTEM_SECRETS: [&str; 13] = [
     "/etc/shadow",
@@ -54,81 +59,216 @@ const SYSTEM_SECRETS: [&str; 13] = [
     "/etc/default/peacrab",
 ];
 
-/// `own` are folders made for the command, which it may write.
-pub(crate) fn for_command(
-    paths: &PathPolicy,
-    own: &[&Path],
-    may_write: bool,
-) -> Vec<(OsString, Access)> {
-    let mut rules = Vec::new();
-    let closed: Vec<PathBuf> = SYSTEM_SECRETS
-        .iter()
-        .map(PathBuf::from)
-        .chain(paths.hidden.clone())
-        .chain(paths.private_folders().cloned())
-        .collect();
+/// No folder above these opens them: `/run` has the system's sockets, and a jail has the others of its own.
+const NEVER_INHERITED: [&str; 3] = ["/run", "/dev", "/proc"];
 
-    // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
-    let real = |path: PathBuf| {
-        path.canonicalize()
-            .ok()
-            .filter(|_| !paths.writable().any(|folder| path.starts_with(folder)))
-    };
-    let system = SYSTEM
+/// A real path, and what a command may do there and below.
+type Rule = (PathBuf, Access);
+
+/// The system alone.
+pub(super) fn for_probe(kind: JailKind) -> Confinement {
+    let nowhere = PathBuf::from("/dev/null/nowhere");
+    for_command(
+        kind,
+        &PathPolicy::isolated(&nowhere, nowhere.clone(), Vec::new(), Vec::new()),
+        &[],
+        false,
+    )
+}
+
+/// `extra` is what this one command gets beside the policy: folders made for it, and stored files.
+pub(super) fn for_command(
+    kind: JailKind,
+    paths: &PathPolicy,
+    extra: &[Rule],
+    may_write: bool,
+) -> Confinement {
+    let written: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).chain(programs()).collect();
+    let mut rules = rules_of(paths, &written, may_write);
+    rules.extend_from_slice(extra);
+    // Without namespaces, `/proc` shows what everyone runs, and Landlock does not cover `chmod`.
+    let is_apart = !kind.has_namespaces && !paths.foreign.is_empty();
+    if kind.has_namespaces || is_apart {
+        rules.retain(|(path, _)| path != Path::new("/proc"));
+    }
+    if is_apart {
+        let is_no_process = |entry: &PathBuf| disk::file_name(entry).parse::<u32>().is_err();
+        rules.extend(
+            disk::entries(Path::new("/proc"))
+                .filter(is_no_process)
+                .map(|entry| (entry, Access::Read)),
+        );
+    }
+    let mut closed: Vec<PathBuf> = paths
+        .hidden
         .iter()
-        .map(PathBuf::from)
-        .chain(programs())
-        .filter_map(real);
-    let is_private = |path: &Path| paths.private_folders().any(|own| path.starts_with(own));
-    for path in system.filter(|path| !is_private(path)) {
-        grant(&mut rules, &path, Access::Read, &closed, paths);
+        .chain(paths.private_folders())
+        .cloned()
+        .collect();
+    let mut mounts = Vec::new();
+    if kind.has_namespaces {
+        let named = written.iter().chain([&paths.home]);
+        mounts.extend(named.flat_map(|path| links_on_the_way(path)));
+        mounts.extend(as_mounts(around(&rules, &closed, paths), extra));
     }
+    let mut landlock_rules = Vec::new();
+    if kind.landlock.is_some() || !kind.has_namespaces {
+        closed.extend(SYSTEM_SECRETS.map(PathBuf::from));
+        landlock_rules = around(&rules, &closed, paths);
+        landlock_rules.extend(DEVICES.map(|device| (device.into(), Access::Write)));
+        if !kind.has_namespaces && !paths.reaches_into(Path::new("/dev/shm")) {
+            landlock_rules.push(("/dev/shm".into(), Access::WriteKnown));
+        }
+    }
+    Confinement {
+        kind,
+        paths: landlock_rules
+            .into_iter()
+            .map(|(path, access)| (path.into(), access))
+            .collect(),
+        mounts: mounts
+            .into_iter()
+            .map(|(path, mount)| (path.into(), mount))
+            .collect(),
+        denies_links: kind.landlock.is_none() && may_write && paths.shared.is_some(),
+        denies_modes: is_apart,
+    }
+}
+
+fn rules_of(paths: &PathPolicy, system: &[PathBuf], may_write: bool) -> Vec<Rule> {
+    // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
+    let is_writable = |path: &&PathBuf| paths.writable().any(|folder| path.starts_with(folder));
+    let is_private = |path: &PathBuf| paths.private_folders().any(|own| path.starts_with(own));
+    let system = system
+        .iter()
+        .filter(|path| !is_writable(path))
+        .flat_map(|path| path.canonicalize());
+    let mut rules: Vec<Rule> = system
+        .filter(|path| !is_private(path))
+        .map(|path| (path, Access::Read))
+        .collect();
     let is_real = |path: &&PathBuf| path.canonicalize().is_ok_and(|real| real == **path);
-    for path in paths.readable.iter().filter(is_real) {
-        grant(&mut rules, path, Access::Read, &closed, paths);
-    }
+    rules.extend(
+        paths
+            .readable
+            .iter()
+            .filter(is_real)
+            .map(|path| (path.clone(), Access::Read)),
+    );
     for folder in paths.writable().filter(is_real) {
         let access = match paths.shared.as_ref() {
             _ if !may_write => Access::Read,
             Some(shared) if shared == folder => Access::WriteWithoutLinks,
             _ => Access::Write,
         };
-        grant(&mut rules, folder, access, &closed, paths);
-    }
-    for device in DEVICES {
-        rules.push((device.into(), Access::Write));
-    }
-    if !paths.reaches_into(Path::new("/dev/shm")) {
-        rules.push(("/dev/shm".into(), Access::WriteKnown));
-    }
-    // Received documents and spilled output, whose names cannot be guessed.
-    rules.push((paths.home.join("files").into(), Access::ReadKnown));
-    for folder in own {
-        rules.push((folder.into(), Access::Write));
+        rules.push((folder.clone(), access));
     }
     rules
 }
 
-fn grant(
-    rules: &mut Vec<(OsString, Access)>,
-    path: &Path,
-    access: Access,
-    closed: &[PathBuf],
-    paths: &PathPolicy,
-) {
-    if closed.iter().any(|closed| closed == path) {
-        return;
+/// The same rules, less what is `closed`.
+fn around(rules: &[Rule], closed: &[PathBuf], paths: &PathPolicy) -> Vec<Rule> {
+    let (mut open, mut waiting) = (Vec::new(), rules.to_vec());
+    while let Some((path, access)) = waiting.pop() {
+        if closed.contains(&path) {
+            continue;
+        }
+        if path != Path::new("/") && !closed.iter().any(|closed| closed.starts_with(&path)) {
+            open.push((path, access));
+            continue;
+        }
+        let is_inherited = |entry: &PathBuf| {
+            !disk::is_unfinished(entry)
+                && !NEVER_INHERITED.iter().any(|own| entry == Path::new(own))
+        };
+        waiting.extend(
+            disk::entries(&path)
+                .filter(is_inherited)
+                .map(|entry| (entry, access)),
+        );
+        // Even the names in the home, and in others' workspaces, are private.
+        if !paths.private_folders().any(|own| own.starts_with(&path)) {
+            open.push((path, Access::List));
+        }
     }
-    if !closed.iter().any(|closed| closed.starts_with(path)) {
-        return rules.push((path.into(), access));
+    open
+}
+
+fn as_mounts(mut rules: Vec<Rule>, extra: &[Rule]) -> Vec<(PathBuf, Mount)> {
+    // A device can be written through a read-only mount, and its mode cannot.
+    rules.extend(DEVICES.map(|device| (device.into(), Access::Read)));
+    // Each folder before what is in it, and the wider right first.
+    rules.sort_by(|(a, first), (b, second)| a.cmp(b).then(second.cmp(first)));
+    let (mut mounts, mut bound) = (Vec::new(), Vec::<(PathBuf, bool)>::new());
+    for (path, access) in rules {
+        let is_writable = access > Access::Read;
+        bound.retain(|(above, _)| path.starts_with(above));
+        if bound
+            .iter()
+            .any(|(_, has_writes)| *has_writes >= is_writable)
+        {
+            continue;
+        }
+        let mount = match (access, path.read_link()) {
+            (Access::List, _) => Mount::Folder,
+            (_, Ok(to)) => Mount::Link(to.into()),
+            _ => {
+                bound.push((path.clone(), is_writable));
+                Mount::Bind {
+                    source: path.clone().into(),
+                    is_writable,
+                }
+            }
+        };
+        mounts.push((path, mount));
     }
-    // Even the names in the home, and in others' workspaces, are private.
-    if !paths.private_folders().any(|own| own.starts_with(path)) {
-        rules.push((path.into(), Access::List));
+    // A mount lets a command connect to any socket in it, even a read-only one.
+    let is_outside = |socket: &PathBuf| !extra.iter().any(|(own, _)| socket.starts_with(own));
+    let is_bound = |path: &PathBuf| {
+        mounts
+            .iter()
+            .any(|(own, mount)| matches!(mount, Mount::Bind { .. }) && path.starts_with(own))
+    };
+    let covered: Vec<_> = listening_sockets()
+        .into_iter()
+        .filter(is_outside)
+        .chain(SYSTEM_SECRETS.map(PathBuf::from))
+        .filter(is_bound)
+        .collect();
+    mounts.extend(covered.into_iter().map(|path| (path, Mount::Cover)));
+    mounts
+}
+
+/// The real paths of the Unix sockets that this system's programs have bound.
+fn listening_sockets() -> BTreeSet<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let named: BTreeSet<_> = table
+        .lines()
+        .filter_map(|line| Some(line.split_once(" /")?.1))
+        .collect();
+    named
+        .into_iter()
+        .flat_map(|path| Path::new("/").join(path).canonicalize())
+        .collect()
+}
+
+/// Each link that `path` leads through, so that it has the same meaning in a jail.
+fn links_on_the_way(path: &Path) -> Vec<(PathBuf, Mount)> {
+    let (mut links, mut waiting) = (Vec::new(), vec![path.to_owned()]);
+    // A path that resolves has no circle.
+    while let Some(path) = waiting.pop().filter(|path| path.exists()) {
+        for link in path.ancestors() {
+            if let (Ok(to), Some(parent), Some(name)) =
+                (link.read_link(), link.parent(), link.file_name())
+                && let Ok(parent) = parent.canonicalize()
+            {
+                waiting.push(parent.join(&to));
+                links.push((parent.join(name), Mount::Link(to.into())));
+            }
+        }
     }
-    disk::entries(path)
-        .filter(|entry| !entry.is_symlink() && !disk::is_unfinished(entry))
-        .for_each(|entry| grant(rules, &entry, access, closed, paths));
+    links
 }
 
 /// The PATH and the libraries beside it, so that a Python or Node installed in a home folder runs.

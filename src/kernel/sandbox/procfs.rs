@@ -36,10 +36,11 @@ fn all() -> impl Iterator<Item = ProcessStat> {
     disk::entries(Path::new("/proc")).filter_map(|path| stat(disk::file_name(&path).parse().ok()?))
 }
 
-/// Every living process below this one.
-pub(crate) fn descendants() -> Vec<ProcessStat> {
+/// Every living process below this one. A jail's `init` is named, since `hidepid` hides it.
+pub(crate) fn descendants(init: Option<u32>) -> Vec<ProcessStat> {
     let mut others: Vec<_> = all().collect();
     let (mut found, mut parents) = (Vec::new(), vec![std::process::id()]);
+    parents.extend(init);
     while let Some(parent) = parents.pop() {
         for child in others.extract_if(.., |other| other.parent == parent) {
             parents.push(child.id);

@@ -1,11 +1,16 @@
 //! The supervisor: this program again, as the parent of one command and of all its orphans.
 //! It is not confined, reads no config, and listens only to the server that started it.
 //!
-//! The server sends a `CommandSpec` with its three descriptors. The supervisor answers with the
+//! The server sends a `CommandSpec` with its three descriptors, and then any relay's link. The supervisor answers with the
 //! command's id or a `StartError`, and later with an `ExitReport`. When the link closes, as it
 //! does when the server crashes, the supervisor kills the command.
 
-use std::io;
+use super::command::CommandNetwork;
+use super::jail::Parent;
+use super::relay::{Connections, PROXY_PORT, Relay};
+use crate::sys::namespaces;
+use std::io::{self, PipeReader, Read};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};
@@ -80,6 +85,10 @@ pub struct Supervisor {
     pub exit_code: Option<i32>,
     /// Of the first process that outlived the leader and failed, else 0.
     pub orphans_code: i32,
+    /// With namespaces, `leader` is their init, which writes the command's exit code here if it stays.
+    init: Option<PipeReader>,
+    has_init: bool,
+    pub relay: Option<Relay>,
     signals: Signals,
     /// The signals that came up to the end of the last `wait`.
     pub received: Vec<c_int>,
@@ -94,8 +103,12 @@ pub(crate) fn run_if_asked() -> Option<ExitCode> {
 
 fn supervise(mode: &SupervisorMode) -> io::Result<()> {
     let link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let (command, stdio) = link::receive(&link)?;
-    let started = Supervisor::start(command, stdio);
+    let (command, stdio): (CommandSpec, _) = link::receive(&link)?;
+    let server = match command.jail.network {
+        CommandNetwork::Proxy => link::receive(&link).map(|((), [server])| Some(server))?,
+        _ => None,
+    };
+    let started = Supervisor::start(command, stdio, server);
     let answer = started.as_ref().map(|supervisor| supervisor.leader);
     // If the server is gone, the mode finds the link closed and kills the command.
     let _ = link::send(&link, &answer, &[]);
@@ -106,33 +119,70 @@ fn supervise(mode: &SupervisorMode) -> io::Result<()> {
 }
 
 /// As a shell reports it: 128 plus the number of a fatal signal.
-fn code_of(status: ExitStatus) -> i32 {
+pub(super) fn code_of(status: ExitStatus) -> i32 {
     let by_signal = status.signal().map(|signal| 128 + signal);
     status.code().or(by_signal).unwrap_or(1)
 }
 
 impl Supervisor {
-    fn start(command: CommandSpec, stdio: [OwnedFd; 3]) -> Result<Supervisor, StartError> {
+    fn start(
+        command: CommandSpec,
+        stdio: [OwnedFd; 3],
+        server: Option<OwnedFd>,
+    ) -> Result<Supervisor, StartError> {
         children::new_session()?;
         children::inherit_orphans()?;
         // SIGTERM and SIGUSR1 are for a mode to act on, and must not end the supervisor before it does.
         // SIGHUP is meant for the server, but `pidof peacrab` lists supervisors too.
-        let signals =
-            Signals::catch_only(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGUSR1, libc::SIGHUP])?;
+        let caught = [libc::SIGCHLD, libc::SIGTERM, libc::SIGUSR1, libc::SIGHUP];
+        let signals = Signals::catch_only(&caught)?;
         let protected = [parent_id(), std::process::id()];
-        // The jail's end closes at exec, so no message means that the command has started.
-        let (failure, jails_end) = UnixStream::pair()?;
-        let leader = children::fork(move || {
-            let Err(cause) = jail::exec(&command, stdio, &protected);
-            let _ = link::send(&jails_end, &StartError::from(cause), &[]);
-        })?;
-        if let Ok((error, [])) = link::receive(&failure) {
-            return Err(error);
+        let has_namespaces = command.jail.has_namespaces();
+        jail::prepare(&command.jail)?;
+        let mut connections = None;
+        if has_namespaces && server.is_some() {
+            connections = Some(Connections::Listener(TcpListener::bind((
+                Ipv4Addr::LOCALHOST,
+                PROXY_PORT,
+            ))?));
+        }
+
+        // The jail's end closes at exec, so no error before that means that the command has started.
+        let (from_jail, jails_end) = UnixStream::pair()?;
+        let (init, exit_code) = io::pipe()?;
+        let run_jail = move || {
+            sys::signals::restore_defaults(&caught);
+            let supply_sockets =
+                &|requests| link::send(&jails_end, &None::<StartError>, &[requests]);
+            let Err(cause) = jail::exec(
+                &command,
+                stdio,
+                Parent {
+                    protected,
+                    supply_sockets,
+                    exit_code,
+                },
+            );
+            let _ = link::send(&jails_end, &Some(StartError::from(cause)), &[]);
+        };
+        let leader = if has_namespaces {
+            namespaces::fork(run_jail)?
+        } else {
+            children::fork(run_jail)?
+        };
+        while let Ok((error, mut fds)) = link::receive_any::<Option<StartError>>(&from_jail) {
+            error.map_or(Ok(()), Err)?;
+            connections = fds.pop().map(Connections::Requests);
         }
         Ok(Supervisor {
             leader,
             exit_code: None,
             orphans_code: 0,
+            init: has_namespaces.then_some(init),
+            has_init: has_namespaces,
+            relay: connections
+                .zip(server)
+                .map(|(connections, server)| Relay::new(connections, server)),
             signals,
             received: Vec::new(),
         })
@@ -158,7 +208,8 @@ impl Supervisor {
     }
 
     fn report(&mut self, code: i32) -> ExitReport {
-        let left = self.living(KillScope::All);
+        let mut left = self.living(KillScope::All);
+        left.retain(|own| own.id != self.leader);
         let in_session = left.iter().filter(|own| own.session == self.leader).count();
         ExitReport {
             code,
@@ -168,17 +219,33 @@ impl Supervisor {
         }
     }
 
-    /// Waits for a signal, or until `source` can be read.
+    /// Waits for a signal, or until `source` can be read. Meanwhile it relays connections.
     pub fn wait(&mut self, source: Option<BorrowedFd>, timeout: Duration) {
-        let sources: Vec<_> = source.into_iter().chain([self.signals.as_fd()]).collect();
+        let mut sources: Vec<_> = source.into_iter().chain([self.signals.as_fd()]).collect();
+        sources.extend(self.init.iter().map(AsFd::as_fd));
+        sources.extend(self.relay.iter().flat_map(Relay::sources));
         sys::any_readable(&sources, timeout);
+        self.relay.take_if(|relay| !relay.serve());
         self.received = std::iter::from_fn(|| self.signals.take()).collect();
+    }
+
+    fn read_init(&mut self) {
+        let mut code = [0];
+        if let Some(init) = &mut self.init
+            && sys::readable(&*init, Duration::ZERO)
+        {
+            self.exit_code = init.read_exact(&mut code).ok().map(|()| code[0].into());
+            self.init = None;
+        }
     }
 
     /// Collects the children that have ended, and says whether any is left.
     pub fn reap(&mut self) -> bool {
         loop {
-            match children::reap() {
+            let reaped = children::reap();
+            // In this order, since the init writes before it ends.
+            self.read_init();
+            match reaped {
                 Ok(Some((child, status))) => {
                     if child == self.leader && self.exit_code.is_none() {
                         self.exit_code = Some(code_of(status));
@@ -196,7 +263,7 @@ impl Supervisor {
         if !self.reap() {
             return Vec::new();
         }
-        let mut living = procfs::descendants();
+        let mut living = procfs::descendants(self.has_init.then_some(self.leader));
         living.retain(|own| scope == KillScope::All || own.session == self.leader);
         living
     }
@@ -214,6 +281,10 @@ impl Supervisor {
         let deadline = Instant::now() + KILL_WAIT;
         while !self.is_over(scope) && Instant::now() < deadline {
             let living = self.living(scope);
+            if self.has_init {
+                // Its end is that of all in its namespace.
+                children::signal(self.leader, libc::SIGKILL);
+            }
             // No fork outruns a signal to a group. While the session lives, its id is no other's.
             if living.iter().any(|own| own.session == self.leader) {
                 children::kill_group(self.leader);

@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 
 use self::support::{json, until};
 use super::Network;
-use super::confinement::way_out;
+
 use crate::agent::workspace::Workspace;
 use crate::config::Config;
 
@@ -26,17 +26,12 @@ fn a_list_matches_whole_names() {
         ("nas.lan", 8080, true),
         ("nas.lan", 22, false),
     ] {
-        assert_eq!(network.allows(host, port), allowed, "{host}:{port}");
+        assert_eq!(
+            network.allows_configured(&format!("http://{host}:{port}")),
+            allowed,
+            "{host}:{port}"
+        );
     }
-}
-
-#[test]
-fn root_on_an_older_kernel_is_warned() {
-    assert_eq!(
-        [(true, 8), (true, 9), (false, 8)]
-            .map(|(root, version)| way_out(root, Some(version)).is_some()),
-        [true, false, false]
-    );
 }
 
 #[test]

@@ -11,14 +11,20 @@ use super::errno::checked;
 /// Runs `child` in a new process, which ends if that returns.
 /// Only a supervisor may call this, since it must be the only thread of its process.
 pub fn fork(child: impl FnOnce()) -> io::Result<u32> {
+    split()?.map_or_else(
+        || {
+            child();
+            exit(127)
+        },
+        Ok,
+    )
+}
+
+/// As `fork`, but both processes return. The first gets the id of the second.
+pub(crate) fn split() -> io::Result<Option<u32>> {
     // SAFETY: with one thread, the copy holds no lock that another thread would have released.
     let id = checked(unsafe { libc::fork() })?;
-    if id == 0 {
-        child();
-        // SAFETY: no memory is passed.
-        unsafe { libc::_exit(127) };
-    }
-    Ok(id as u32)
+    Ok((id > 0).then_some(id as u32))
 }
 
 pub(crate) fn new_session() -> io::Result<()> {
@@ -60,4 +66,18 @@ pub(crate) fn kill_group(group: u32) {
         // SAFETY: no memory is passed.
         unsafe { libc::killpg(group, libc::SIGKILL) };
     }
+}
+
+/// Ends a forked process, which must not run its parent's clean-up.
+pub(crate) fn exit(code: i32) -> ! {
+    // SAFETY: no memory is passed.
+    unsafe { libc::_exit(code) }
+}
+
+/// Waits until a child has ended. An error means that there is no child at all.
+pub(crate) fn wait() -> io::Result<(u32, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the call to write.
+    let child = checked(unsafe { libc::wait(&mut status) })?;
+    Ok((child as u32, ExitStatus::from_raw(status)))
 }

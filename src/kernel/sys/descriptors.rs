@@ -1,7 +1,7 @@
 //! Which descriptors reach another process.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::{fs, mem, ptr};
 
@@ -70,13 +70,31 @@ fn message(data: &mut libc::iovec, rights: &mut ScmRights, length: usize) -> lib
     message
 }
 
+fn above_the_standard_three() -> io::Result<Vec<RawFd>> {
+    let names = fs::read_dir("/proc/self/fd")?
+        .flatten()
+        .map(|entry| entry.file_name());
+    let numbers = names.filter_map(|name| name.to_str()?.parse().ok());
+    Ok(numbers.filter(|fd| *fd > 2).collect())
+}
+
 /// Has every descriptor but the standard three close at exec, such as one that peacrab was started with.
 pub(crate) fn close_others_at_exec() -> io::Result<()> {
-    for entry in fs::read_dir("/proc/self/fd")? {
-        if let Ok(fd @ 3..) = entry?.file_name().to_string_lossy().parse::<RawFd>() {
-            // SAFETY: no memory is passed.
-            checked(unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) })?;
-        }
+    for fd in above_the_standard_three()? {
+        // SAFETY: no memory is passed. It fails only for the listing's own descriptor, which is closed.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
     Ok(())
+}
+
+/// For a fork that runs no program, and that ends without using or dropping any other descriptor.
+pub(crate) fn close_all_but(kept: BorrowedFd) {
+    let all = above_the_standard_three()
+        .unwrap_or_default()
+        .into_iter()
+        .chain(0..=2);
+    for fd in all.filter(|fd| *fd != kept.as_raw_fd()) {
+        // SAFETY: no memory is passed, and the caller does not use the descriptor again.
+        unsafe { libc::close(fd) };
+    }
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::errno::checked;
@@ -16,15 +16,21 @@ pub fn readable(source: impl AsFd, wait: Duration) -> bool {
 }
 
 pub(crate) fn any_readable(sources: &[BorrowedFd], wait: Duration) -> bool {
-    poll(sources, libc::POLLIN, wait)
+    poll(sources, libc::POLLIN, wait) != 0
+}
+
+/// Unlike `readable`, it is false once the other end has gone and left nothing.
+pub fn has_input(source: impl AsFd) -> bool {
+    poll(&[source.as_fd()], libc::POLLIN, Duration::ZERO) & libc::POLLIN != 0
 }
 
 /// Whether a write of up to 4 KiB would return without blocking.
 pub fn writable(sink: impl AsFd) -> bool {
-    poll(&[sink.as_fd()], libc::POLLOUT, Duration::ZERO)
+    poll(&[sink.as_fd()], libc::POLLOUT, Duration::ZERO) != 0
 }
 
-fn poll(fds: &[BorrowedFd], events: libc::c_short, wait: Duration) -> bool {
+/// All that has happened to any of `fds`.
+fn poll(fds: &[BorrowedFd], events: libc::c_short, wait: Duration) -> libc::c_short {
     let watch = |fd: &BorrowedFd| libc::pollfd {
         fd: fd.as_raw_fd(),
         events,
@@ -34,7 +40,8 @@ fn poll(fds: &[BorrowedFd], events: libc::c_short, wait: Duration) -> bool {
     // Rounded up, or a caller would spin through the last millisecond before its deadline.
     let millis = i32::try_from(wait.as_micros().div_ceil(1000)).unwrap_or(i32::MAX);
     // SAFETY: the pointer and the count describe `watched`.
-    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, millis) > 0 }
+    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, millis) };
+    watched.iter().fold(0, |all, one| all | one.revents)
 }
 
 /// Tries to take a lock that, unlike `File::try_lock`, a child between fork and exec does not share:
@@ -79,6 +86,44 @@ pub fn memory_file() -> io::Result<File> {
     Ok(unsafe { File::from_raw_fd(fd as i32) })
 }
 
+/// Syncs the whole file system, which for many new files is far quicker than syncing each.
+pub fn sync_file_system(any: &File) -> io::Result<()> {
+    // SAFETY: no memory is passed.
+    checked(unsafe { libc::syncfs(any.as_raw_fd()) }).map(drop)
+}
+
+/// Copies from one socket to another until the first ends. The bytes stay in the kernel.
+pub fn splice_all(from: BorrowedFd, to: BorrowedFd) -> io::Result<()> {
+    const AT_ONCE: usize = 256 << 10;
+    let (reader, writer) = io::pipe()?;
+    let splice = |from: BorrowedFd, to: BorrowedFd, bytes: usize| {
+        let (none, flags) = (std::ptr::null_mut(), libc::SPLICE_F_MOVE);
+        // SAFETY: no memory is passed.
+        checked(unsafe { libc::splice(from.as_raw_fd(), none, to.as_raw_fd(), none, bytes, flags) })
+    };
+    let mut is_enlarged = false;
+    loop {
+        let mut left = splice(from, writer.as_fd(), AT_ONCE)? as usize;
+        if left == 0 {
+            return Ok(());
+        }
+        // A user's pipes share a quota, so only a download gets a large one.
+        if left >= 32 << 10 && !std::mem::replace(&mut is_enlarged, true) {
+            // SAFETY: no memory is passed.
+            unsafe {
+                libc::fcntl(
+                    writer.as_raw_fd(),
+                    libc::F_SETPIPE_SZ,
+                    AT_ONCE as libc::c_int,
+                )
+            };
+        }
+        while left > 0 {
+            left -= splice(reader.as_fd(), to, left)? as usize;
+        }
+    }
+}
+
 pub fn free_disk_bytes(path: &Path) -> io::Result<u64> {
     let folder = File::open(path)?;
     let mut stats = MaybeUninit::<libc::statvfs>::uninit();
@@ -117,6 +162,21 @@ pub(crate) fn has_attributes(path: &Path) -> bool {
 pub fn open_plain_in(folder: &File, name: &OsStr) -> io::Result<File> {
     let flags = libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
     open_at(folder.as_raw_fd(), name, flags)
+}
+
+/// Holds the file that has exactly this real path. A link anywhere in it is refused, since another
+/// command may have put that there after the path was judged.
+pub(crate) fn open_unlinked(path: &Path) -> io::Result<File> {
+    let file = open_path(path, false)?;
+    if std::fs::read_link(path_of(&file))? != path || file.metadata()?.is_symlink() {
+        return Err(io::Error::other("the path leads through a link"));
+    }
+    Ok(file)
+}
+
+/// A path that leads to this very file, whatever has been renamed since.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Holds a file with `O_PATH`, which does not open it. `OpenOptions` cannot do that on musl: std

@@ -1,7 +1,6 @@
 //! Confining this process with Landlock, and taking root's capabilities from it.
 
 use std::ffi::OsString;
-use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::Path;
@@ -10,7 +9,7 @@ use libc::{c_long, c_ulong};
 use serde::{Deserialize, Serialize};
 
 use super::errno::checked;
-use super::files::open_path;
+use super::files::open_unlinked;
 use super::process::deny_new_privileges;
 
 // Access rights, from the kernel's `landlock.h`.
@@ -23,22 +22,30 @@ const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
 const BRING_LINKS: u64 = 1 << 12 | 1 << 13;
 const TRUNCATE: u64 = 1 << 14;
 const DEVICE_IOCTL: u64 = 1 << 15;
+/// Connecting to a Unix socket that another process has made.
+const CONNECT: u64 = 1 << 16;
+const WRITE: u64 = !(MAKE_DEVICES | CONNECT);
 const FOR_FILES: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | DEVICE_IOCTL;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// From the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     List,
-    /// Files can be read by name, but not listed.
-    ReadKnown,
     Read,
     /// Files can be made and used by name, but not listed.
     WriteKnown,
     WriteWithoutLinks,
     Write,
+    /// Only commands put anything there, so its Unix sockets may be used too.
+    Own,
 }
 
-/// The kernel's Landlock version, if it has Landlock switched on.
+/// From this version on, Landlock covers Unix sockets.
+pub const COVERS_SOCKETS: u32 = 9;
+
+/// The kernel's Landlock version, if it has Landlock switched on. Android kills whoever asks, so
+/// only a jail does.
 pub fn version() -> Option<u32> {
     // SAFETY: with a null pointer, size zero and flag 1, the call only reports the version.
     let version =
@@ -54,7 +61,7 @@ pub struct Ruleset {
 
 impl Ruleset {
     pub fn new(paths: &[(OsString, Access)]) -> io::Result<Ruleset> {
-        let version = version().ok_or(io::ErrorKind::Unsupported)?;
+        let version = version().ok_or(io::Error::from_raw_os_error(libc::ENOSYS))?;
         let rights = match version {
             1 => 13,
             2 => 14,     // linking and renaming across folders
@@ -88,25 +95,22 @@ impl Ruleset {
         Ok(ruleset)
     }
 
-    /// Allows `access` to `path` and all beneath it. A link anywhere in it grants nothing,
-    /// since another command may have put that there after the path was judged.
+    /// Allows `access` to `path` and all beneath it. A link anywhere in it grants nothing.
     pub fn allow(&self, path: &Path, access: Access) -> io::Result<()> {
         #[repr(C, packed)]
         struct PathBeneath {
             allowed: u64,
             parent: i32,
         }
-        let file = open_path(path, false)?;
-        if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
-            return Err(io::Error::other("the path leads through a link"));
-        }
+        let file = open_unlinked(path)?;
         let mut allowed = match access {
             Access::List => READ_DIR,
-            Access::ReadKnown => READ_FILE,
+
             Access::Read => EXECUTE | READ_FILE | READ_DIR,
-            Access::WriteWithoutLinks => !(MAKE_DEVICES | BRING_LINKS),
-            Access::WriteKnown => !(MAKE_DEVICES | READ_DIR),
-            Access::Write => !MAKE_DEVICES,
+            Access::WriteWithoutLinks => WRITE & !BRING_LINKS,
+            Access::WriteKnown => WRITE & !READ_DIR,
+            Access::Write => WRITE,
+            Access::Own => !MAKE_DEVICES,
         };
         if !file.metadata()?.is_dir() {
             allowed &= FOR_FILES;

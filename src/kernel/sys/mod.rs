@@ -10,17 +10,23 @@ mod files;
 pub mod landlock;
 mod machine;
 pub(crate) mod mounts;
+pub(crate) mod namespaces;
 mod process;
 pub mod pty;
 pub(crate) mod seccomp;
 pub mod signals;
+pub(crate) mod socket_supply;
 pub mod terminal;
 
 pub use bytes::find;
 pub(crate) use files::{
-    allocate, any_readable, has_attributes, is_locked_by_another, memory_file, open_path, try_lock,
+    allocate, any_readable, has_attributes, is_locked_by_another, memory_file, open_path,
+    open_unlinked, try_lock,
 };
-pub use files::{free_disk_bytes, open_plain_in, readable, writable};
+pub use files::{
+    free_disk_bytes, has_input, open_plain_in, path_of, readable, splice_all, sync_file_system,
+    writable,
+};
 pub(crate) use machine::hex;
 pub use machine::{clock_is_synchronised, random_hex};
 pub(crate) use process::{

@@ -9,7 +9,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use super::errno::checked;
 
 /// Makes `terminal` the controlling terminal of the session that this process leads.
-pub fn control(terminal: &OwnedFd) -> io::Result<()> {
+pub fn control(terminal: &impl AsRawFd) -> io::Result<()> {
     // SAFETY: no memory is passed.
     unsafe {
         // Otherwise the shell's end would kill what it has just started, before `nohup` can act.

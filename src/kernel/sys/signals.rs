@@ -85,3 +85,11 @@ impl AsFd for Signals {
         self.0.as_fd()
     }
 }
+
+/// Undoes `Signals::catch_only`, in a fork whose signals must not reach its parent's pipe.
+pub(crate) fn restore_defaults(signals: &[libc::c_int]) {
+    for &signal in signals {
+        // SAFETY: no memory is passed.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "telegram")]
 pub mod bot_api;
+pub mod kernel;
 pub mod mock;
 mod server;
 pub mod wire;
@@ -11,6 +12,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+pub use kernel::Kernel;
 pub use mock::{Gate, Mock, Step, call, exec, http, text};
 pub use server::{Run, Server};
 
@@ -33,10 +35,10 @@ pub fn skip(reason: &str) {
     let _ = writeln!(std::io::stderr(), "\nSKIPPED: {reason}");
 }
 
-pub fn has_landlock() -> bool {
-    let has = peacrab::sys::landlock::version().is_some();
+pub fn has_jail() -> bool {
+    let has = Kernel::usual() != kernel::NEITHER;
     if !has {
-        skip("this kernel has no Landlock, so no command is tried in the sandbox");
+        skip("this kernel allows no jail, so no command is tried in the sandbox");
     }
     has
 }
@@ -50,6 +52,7 @@ pub struct Home {
     pub path: PathBuf,
     pub program: PathBuf,
     pub env: Vec<(&'static str, String)>,
+    pub kernel: Kernel,
     _folder: tempfile::TempDir,
 }
 
@@ -90,6 +93,7 @@ impl Home {
                 .unwrap_or(env!("CARGO_BIN_EXE_peacrab").into())
                 .into(),
             env: Vec::new(),
+            kernel: Kernel::usual(),
             _folder: folder,
         };
         home.configure(config);
@@ -98,7 +102,7 @@ impl Home {
 
     /// Commands run in the sandbox, as they do for users.
     pub fn configure(&self, more: Value) {
-        let exec = if has_landlock() { "sandbox" } else { "full" };
+        let exec = if has_jail() { "sandbox" } else { "full" };
         let mut config = json!({
             "providers": {"mock": {"baseUrl": self.model.url()}},
             "agents": {"main": {"model": "mock/m", "exec": exec, "autoNotes": false}},
@@ -118,6 +122,29 @@ impl Home {
     /// Empty if the file is missing.
     pub fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path.join(name)).unwrap_or_default()).into_owned()
+    }
+
+    /// The processes in the workspace that know themselves by this id, as `$$` gives it in a jail.
+    pub fn processes(&self, id: &str) -> Vec<String> {
+        let is_it = |process: &PathBuf| {
+            let status = fs::read_to_string(process.join("status")).unwrap_or_default();
+            let own = status
+                .lines()
+                .find(|line| line.starts_with("NSpid:"))
+                .and_then(|line| line.split('\t').next_back());
+            own == Some(id.trim())
+                && process
+                    .join("cwd")
+                    .read_link()
+                    .is_ok_and(|folder| folder.starts_with(&self.path))
+        };
+        let all = peacrab::base::disk::entries("/proc".as_ref()).filter(is_it);
+        all.map(|process| peacrab::base::disk::file_name(&process).to_owned())
+            .collect()
+    }
+
+    pub fn is_running(&self, id: &str) -> bool {
+        !self.processes(id).is_empty()
     }
 
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
@@ -143,6 +170,9 @@ impl Home {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
+        if self.kernel != Kernel::usual() || std::env::var_os("PEACRAB_TEST_JAIL").is_some() {
+            self.kernel.apply(&mut command);
+        }
         command
             .args(args)
             .env_clear()
@@ -186,6 +216,12 @@ pub fn finish(child: std::process::Child) -> Output {
 
 /// Signals a process that this test started.
 pub fn signal(pid: u32, name: &str) {
+    // An id from inside a jail names another process out here.
+    let started = |id| peacrab::sandbox::procfs::stat(id).map(|process| process.started);
+    assert!(
+        started(pid) >= started(std::process::id()),
+        "{pid} is older than this test"
+    );
     assert!(
         Command::new("/bin/sh")
             .args(["-c", &format!("kill -{name} {pid}")])
@@ -214,4 +250,89 @@ pub fn tool(home: &Home, server: &Server, step: Step) -> String {
         .as_str()
         .unwrap()
         .to_owned()
+}
+
+pub fn no() -> Value {
+    json!({"allow": false})
+}
+
+pub fn once() -> Value {
+    json!({"allow": true})
+}
+
+pub fn always() -> Value {
+    json!({"allow": true, "always": true})
+}
+
+/// The owner says `message` in the session `main`, and the model makes one call in each round. Returns
+/// what was asked, and the last result.
+pub fn converse(
+    home: &Home,
+    server: &Server,
+    message: &str,
+    steps: impl IntoIterator<Item = Step>,
+    answer: Value,
+) -> (Vec<Value>, String) {
+    steps
+        .into_iter()
+        .for_each(|step| _ = home.model.reply([step]));
+    let asked = server.run_answering(TOKEN, json!({"message": message}), answer);
+    (asked, home.model.last().newest().to_owned())
+}
+
+pub fn fetch(url: impl ToString) -> Step {
+    call("web_fetch", json!({"url": url.to_string()}))
+}
+
+/// Stands in for the internet, as the proxy of the server itself. Its hosts are addresses that are kept
+/// for documentation, so that nothing is looked up.
+#[derive(Clone, Default)]
+pub struct Internet(std::sync::Arc<std::sync::Mutex<Vec<String>>>);
+
+impl Internet {
+    /// `page` gives the headers and the body for an address. With a `Location`, that is a redirect.
+    pub fn for_home(
+        home: &mut Home,
+        page: impl Fn(&str) -> (String, String) + Send + Sync + 'static,
+    ) -> Internet {
+        let internet = Internet::default();
+        let log = internet.clone();
+        let port = wire::serve(false, move |mut seen, mut socket| {
+            if seen.method == "CONNECT" {
+                socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+                let Some(inner) = wire::read_request(&mut socket) else {
+                    return;
+                };
+                seen = wire::Seen {
+                    path: format!("http://{}{}", seen.path.trim_end_matches(":80"), inner.path),
+                    ..inner
+                };
+            }
+            log.0
+                .lock()
+                .unwrap()
+                .push(format!("{} {}", seen.path, seen.raw).trim().to_owned());
+            let (headers, body) = page(&seen.path);
+            wire::respond(
+                socket,
+                if headers.contains("Location") {
+                    302
+                } else {
+                    200
+                },
+                &headers,
+                body,
+            );
+        });
+        home.env
+            .push(("HTTP_PROXY", format!("http://127.0.0.1:{port}")));
+        home.env
+            .push(("HTTPS_PROXY", format!("http://127.0.0.1:{port}")));
+        internet
+    }
+
+    /// Each address that was asked for, with any body.
+    pub fn requests(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
 }

@@ -265,6 +265,30 @@ impl Server {
         self.get("/v1/approvals")["items"][0].clone()
     }
 
+    pub fn answer(&self, approval: &Value, allow: bool) {
+        let path = format!("/v1/approvals/{}", approval["id"].as_str().unwrap());
+        assert_eq!(self.post(&path, json!({"allow": allow})).0, 200);
+    }
+
+    /// Runs a message as the holder of `token`, and gives each approval of that run this answer.
+    /// Returns those approvals.
+    pub fn run_answering(&self, token: &str, request: Value, answer: Value) -> Vec<Value> {
+        let mut asked = Vec::new();
+        for event in self.events_as(token, "POST", "/v1/runs", request) {
+            if let Some(id) = event["approvalId"].as_str() {
+                let (status, reply) = self.call_as(
+                    token,
+                    "POST",
+                    &format!("/v1/approvals/{id}"),
+                    answer.clone(),
+                );
+                assert_eq!(status, 200, "{reply}");
+                asked.push(event["approval"].clone());
+            }
+        }
+        asked
+    }
+
     pub fn connect(&self) -> TcpStream {
         let socket = TcpStream::connect(&self.address).unwrap();
         socket

@@ -79,7 +79,11 @@ fn half_a_large_message_holds_no_room() {
 
 #[test]
 fn a_chat_without_a_server_starts_an_mcp_server_once() {
-    let home = Home::with(json!({"mcpServers": {"s": sticky(60)}}));
+    let mut server = sticky(60);
+    server["alwaysAllow"] = json!(["t"]);
+    let home = Home::with(
+        json!({"mcpServers": {"s": server, "off": {"command": "none", "disabled": true}}}),
+    );
     home.model.reply([order("hello")]);
     home.model.reply([text("Done.")]);
     home.model.reply([order("hello")]);

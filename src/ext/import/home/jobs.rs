@@ -152,6 +152,8 @@ fn convert(
     terms
         .apply(&mut job, config)
         .map_err(|error| error.message)?;
+    // A model may have written it there, so no address in it counts as a person's choice.
+    job.task.is_reworded = true;
     if let (Schedule::EveryMs(_), Some(anchor)) = (&job.schedule, theirs.schedule.anchor_ms) {
         let now = clock::now();
         job.next_at = job.schedule.next(anchor.max(0), now, config.zone());

@@ -31,6 +31,11 @@ pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) -> R
         // `memory_add` would let an agent without `write` add to its memory, which it could not in OpenClaw.
         denied.extend((!policy.allows("write")).then(|| "memory_add".into()));
 
+        if ["exec", "web_fetch"].iter().any(|tool| policy.allows(tool)) {
+            draft.report.note(&format!(
+                "The agent {id} asks before it reaches a host that you have not named. Put those that its skills and jobs need in agents.{id}.allowHosts."
+            ));
+        }
         let models = usable_models(source, agent, draft);
         let skills = agent
             .entry

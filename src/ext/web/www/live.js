@@ -19,7 +19,7 @@ export const isConversation = run => run.kind === "message" || run.kind === "com
 
 function applyToRun(run, event) {
   run.waiting = event.kind === "waiting" ? event.message : "";
-  if (event.status === "approval") run.waiting = "Waiting for the owner's approval.";
+  if (event.status === "approval") run.waiting = "Waiting for an approval.";
   if (event.phase === "start") run.isRunning = true;
   if (event.stream === "text") run.reply += event.delta;
   if (event.stream === "reasoning") run.reasoning += event.delta;

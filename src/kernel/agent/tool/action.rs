@@ -1,14 +1,23 @@
 //! What a call would do, and taking it to the gate. This file is part of the trusted base.
 
-use super::context::Context;
+use std::sync::Arc;
+
 use super::outcome::{Outcome, ToolError};
+use crate::agent::active_call::ActiveCall;
 use crate::agent::hook::hooks;
-use crate::base::Call;
-use crate::sandbox::{Ask, Gate, Permit, Right, Shell};
+use crate::agent::workspace::Workspace;
+use crate::base::{Call, SessionKey, net};
+use crate::config::{Agent, Config};
+use crate::sandbox::Question;
+use crate::sandbox::{Ask, Gate, Grant, Permit, Right, Shell, WebAccess, confinement};
+
+use super::context::Context;
+use super::exec;
 
 /// Its work is private to this file, which starts it only with a `Permit`.
 pub struct Action {
     shell: Option<Shell>,
+    question: Option<Question>,
     work: Work,
 }
 
@@ -25,6 +34,7 @@ impl Action {
     ) -> Action {
         Action {
             shell: None,
+            question: None,
             work: Box::new(work),
         }
     }
@@ -36,8 +46,14 @@ impl Action {
     ) -> Action {
         Action {
             shell: Some(shell),
+            question: None,
             work: Box::new(work),
         }
+    }
+
+    /// It does not start unless a person agrees to this.
+    pub fn asking(self, question: Option<Question>) -> Action {
+        Action { question, ..self }
     }
 
     pub fn authorize<'a>(
@@ -49,7 +65,9 @@ impl Action {
     ) -> Result<PermittedAction<'a>, ToolError> {
         let veto = || hooks().try_for_each(|hook| hook.before_tool(context, call));
         Ok(PermittedAction {
-            permit: gate(context).check(needs, self.shell, veto, ask)?,
+            permit: context
+                .gate()
+                .check(needs, self.shell, self.question, veto, ask)?,
             work: self.work,
             context,
         })
@@ -58,7 +76,7 @@ impl Action {
     /// Only for a command that the owner wrote: it is not judged, and not confined.
     pub fn run_as_owner(self, context: &Context) -> Outcome {
         let command = self.shell.map(|shell| shell.command).unwrap_or_default();
-        let permit = gate(context).for_owners_command(command);
+        let permit = context.gate().for_owners_command(command);
         (self.work)(context, &permit).unwrap_or_else(Outcome::from)
     }
 }
@@ -76,21 +94,79 @@ impl PermittedAction<'_> {
     }
 }
 
-fn gate<'a>(context: &Context<'a>) -> Gate<'a> {
-    let (config, agent, workspace) = (context.config, context.agent, context.workspace);
-    // Which skill a command serves cannot be known, so it gets the variables of all that the agent may use.
-    let skills = workspace.skills.iter();
-    let entries = skills
-        .filter(|skill| skill.eligible && skill.has_env)
-        .filter_map(|skill| config.skills.entry(&skill.key));
+impl<'a> Context<'a> {
+    fn gate(&self) -> Gate<'a> {
+        gate(
+            self.config,
+            self.agent,
+            self.workspace,
+            self.session,
+            self.grant,
+            &self.call,
+        )
+    }
+}
+
+/// What the command of `call`, which has outlived an earlier server, may reach today.
+pub fn web_of_running_command(call: &Arc<ActiveCall>) -> Option<(WebAccess, String)> {
+    let (config, ActiveCall { session, grant, .. }) = (call.hub.config(), &**call);
+    let agent = config.agent(&session.agent).ok()?.for_caller(&grant.caller);
+    let workspace = call
+        .hub
+        .services()
+        .workspaces
+        .current(&config, &session.agent, &grant.workspace_scope())
+        .ok()?;
+    let gate = gate(&config, &agent, &workspace, session, grant, call);
+    let permit = gate
+        .check(Right::Exec, None, None, || Ok(()), &mut |_| {
+            Err(String::new())
+        })
+        .ok()?;
+    Some((
+        permit.web_of_commands()?,
+        confinement::identity(&workspace.paths, grant.allows(Right::Write)),
+    ))
+}
+
+fn gate<'a>(
+    config: &'a Config,
+    agent: &'a Agent,
+    workspace: &'a Workspace,
+    session: &'a SessionKey,
+    grant: &'a Grant,
+    call: &Arc<ActiveCall>,
+) -> Gate<'a> {
+    // Which skill a command serves cannot be known, so it gets the variables and hosts of all that the agent may use.
+    let skills = workspace.skills.iter().filter(|skill| skill.eligible);
+    let entries =
+        skills.filter_map(|skill| Some((config.skills.entry(&skill.key)?, skill.has_env)));
+    let mut allow_hosts = agent.allow_hosts.clone();
+    for (entry, has_env) in entries.clone() {
+        // A host of this machine's network is shared only with those who share the skill's variables.
+        let is_open = |host: &&String| {
+            has_env || !net::is_local(&format!("http://{}", host.trim_start_matches("*.")))
+        };
+        allow_hosts
+            .0
+            .extend(entry.hosts.0.iter().filter(is_open).cloned());
+    }
+    let hub = Arc::clone(&call.hub);
     Gate {
         authority: config,
-        grant: context.grant,
+        grant,
         paths: &workspace.paths,
         restrictions: agent.restrictions(),
         network: &agent.network,
-        allow_hosts: &agent.allow_hosts,
+        allow_hosts,
         allow_commands: &agent.allow_commands,
-        environment: entries.flat_map(|entry| &entry.env).collect(),
+        agent_id: &session.agent,
+        approver: Arc::clone(call) as _,
+        has_proxy: exec::proxy().is_some(),
+        has_background_writer: Box::new(move || hub.has_background_writer(&session.agent, grant)),
+        environment: entries
+            .filter(|(_, has_env)| *has_env)
+            .flat_map(|(entry, _)| &entry.env)
+            .collect(),
     }
 }

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use super::outcome::{Outcome, ToolError, stopped};
 use super::output;
+use crate::agent::active_call::ActiveCall;
 use crate::agent::hub::Hub;
+use crate::agent::transcript::Item;
 use crate::agent::workspace::Workspace;
 use crate::base::{Budget, Cancel, Lease, Millis, SessionKey, Store, Target};
 use crate::config::{Agent, Config};
@@ -33,6 +35,7 @@ impl Toolbox {
 }
 
 /// Where a call is made, and by whom.
+#[derive(Clone)]
 pub struct Context<'a> {
     pub config: &'a Config,
     pub toolbox: &'a Toolbox,
@@ -48,6 +51,9 @@ pub struct Context<'a> {
     /// The time of the oldest message that the model still sees.
     pub in_view_since: Millis,
     pub takes_pdf: bool,
+    pub call: Arc<ActiveCall>,
+    /// What the model sees of the conversation.
+    pub messages: Arc<Vec<Item>>,
     pub run_id: &'a str,
     pub cancel: &'a Cancel,
     /// How long this call's result may be.

@@ -2,7 +2,7 @@
 #![deny(clippy::disallowed_fields)]
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,11 +14,16 @@ use super::definition::{Effect, Tool};
 use super::files::parse_path;
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::shell::{self, Script};
+use crate::agent::active_call::ActiveCall;
 use crate::config::{Agent, Config, Strings};
 use crate::extension::{self, Row};
 use crate::limits::COMMAND_BYTES;
 use crate::queue::ReplyTo;
-use crate::sandbox::{ExecMode, Network, Permit, Right, Shell, confinement};
+use crate::sandbox::RelayLink;
+use crate::sandbox::{ExecMode, Network, Permit, Right, Shell, WebAccess, confinement};
+
+use std::io;
+use std::time::Duration;
 
 pub const TOOL: Tool = Tool {
     name: "exec",
@@ -55,6 +60,28 @@ pub struct Background {
 
 impl Row for Background {}
 
+/// Serves the connections of confined commands.
+pub struct Proxy {
+    /// It returns at once, and goes on until that command has ended.
+    pub start: fn(ProxiedCommand) -> io::Result<()>,
+}
+
+impl Row for Proxy {}
+
+pub struct ProxiedCommand {
+    pub link: RelayLink,
+    pub web: WebAccess,
+    pub call: Arc<ActiveCall>,
+    /// Shown with its questions.
+    pub text: String,
+    /// As `confinement::identity`.
+    pub sandbox: String,
+}
+
+pub fn proxy() -> Option<&'static Proxy> {
+    extension::rows().next()
+}
+
 pub fn tool() -> &'static Tool {
     extension::rows::<Background>()
         .next()
@@ -70,7 +97,7 @@ fn about(agent: &Agent) -> String {
     let mode = confinement::effective(agent.exec);
     let reach = match mode {
         ExecMode::Sandbox => {
-            " Sandboxed: reads the system, writes only the workspace. elevated asks the owner to lift that."
+            " Sandboxed: writes only the workspace. elevated asks the owner to lift that (no sudo)."
         }
         ExecMode::Ask => " The owner is asked first.",
         ExecMode::Full | ExecMode::Off => "",
@@ -84,7 +111,10 @@ fn about(agent: &Agent) -> String {
         ExecMode::Full | ExecMode::Off => String::new(),
     };
     let offline = match (&agent.network, mode) {
-        (Network::Off, _) | (Network::Hosts(_), ExecMode::Sandbox) => " It has no network.",
+        (Network::Off, _) => " It has no network.",
+        (Network::Ask | Network::Hosts(_), ExecMode::Sandbox) if proxy().is_none() => {
+            " It has no network."
+        }
         _ => "",
     };
     let long = if background_of(agent).is_some() {

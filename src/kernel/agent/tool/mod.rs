@@ -19,14 +19,14 @@ mod shell;
 pub mod tool_set;
 pub mod write;
 
-pub use action::Action;
 pub(crate) use action::PermittedAction;
+pub use action::{Action, web_of_running_command};
 pub use arguments::{Arguments, subject};
 pub use context::{Context, Toolbox};
 pub use converter::{Converter, Show};
 pub use definition::{Effect, Tool};
 pub use edit::UNMATCHED;
-pub use exec::Background;
+pub use exec::{Background, ProxiedCommand, Proxy};
 pub use files::{PATTERN, failed, parse_path, path_names};
 pub use nearest::SUGGESTS;
 pub use outcome::{Outcome, RetryAdvice, ToolError, forbidden, stopped, tool_error};

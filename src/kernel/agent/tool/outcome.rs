@@ -30,7 +30,7 @@ impl Outcome {
             details: Details {
                 summary,
                 hint: Some(advice.text().into()),
-                attachment: None,
+                ..Details::default()
             },
             exit_code: None,
         }
@@ -111,8 +111,12 @@ impl From<Denial> for ToolError {
                 "Use the variable or file that holds it.",
             ),
             Denial::TooLongToApprove => tool_error(
-                "the command is too long to be approved",
-                "Use a shorter one.",
+                "it is too long to be shown for approval, with any script that it names",
+                "Make it shorter, or do it in steps.",
+            ),
+            Denial::ScriptInReach => tool_error(
+                "a command in the background could change that script after the owner has seen it",
+                "End that process first, or give the script's text as the command.",
             ),
             Denial::NotApproved(reason) => forbidden(format!("not approved: {reason}")),
         }

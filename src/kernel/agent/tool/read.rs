@@ -91,7 +91,7 @@ fn read(
         .find(|skill| skill.eligible && context.folder().join(&skill.path) == wanted);
     if let Some(skill) = skill.filter(|skill| skill.source == "bundled") {
         #[expect(clippy::disallowed_fields, reason = "a bundled skill is in the binary")]
-        let text = skill.text(&workspace.paths);
+        let text = skill.text(context.config, context.agent, &workspace.paths);
         return page(&mut Cursor::new(text.map_err(failed)?));
     }
     if wanted == context.folder().join(SKILL_INDEX) {
@@ -103,7 +103,10 @@ fn read(
     let store = &context.toolbox.store;
     let not_found = |cause| suggest_nearest(context, permit, path).unwrap_or_else(|| failed(cause));
     let file = match permit.open_stored(store, &wanted) {
-        Some(stored) => stored,
+        Some(stored) => {
+            context.call.note_outside_text();
+            stored
+        }
         None => match permit.find(path).map_err(not_found)? {
             folder if folder.stats.is_dir() => return page(&mut Cursor::new(listing(&folder))),
             found => found.open(),
@@ -124,6 +127,7 @@ fn read(
         converter::find(context.config, disk::file_name(&wanted), start)
     {
         let _room = context.room(DOCUMENT_BYTES)?;
+        context.call.note_outside_text();
         return (converter.convert)(context, kind, &mut source, &|text| {
             page(&mut Cursor::new(text))
         });

@@ -3,15 +3,22 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io;
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::context::Context;
 use super::outcome::{Outcome, RetryAdvice, ToolError, tool_error};
 use super::output::Output;
+use crate::agent::active_call::ActiveCall;
 use crate::agent::transcript::OUTCOME_UNKNOWN;
-use crate::base::{Block, text, text_of};
-use crate::limits::OUTPUT_BYTES;
-use crate::sandbox::{ChildExit, Permit, PermittedCommand, Sandbox};
+use crate::base::{Block, disk, text, text_of};
+use crate::limits::{COMMAND_FILES, FOREVER, OUTPUT_BYTES};
+use crate::sandbox::CommandNetwork;
+use crate::sandbox::words_of;
+use crate::sandbox::{ChildExit, Permit, PermittedCommand, Sandbox, Surroundings};
+
+use super::exec::{self, ProxiedCommand};
+use std::time::{Duration, Instant};
 
 pub struct Script {
     pub text: String,
@@ -33,12 +40,16 @@ impl Script {
 }
 
 pub struct Execution<'a> {
-    pub sandbox: Option<Sandbox<'a>>,
+    pub surroundings: Surroundings<'a>,
     pub output: Output<'a>,
+    call: &'a ActiveCall,
+    started: Instant,
+    /// It does not count the time that a person takes to answer.
     timeout: Duration,
     total: u64,
     fills_disk: bool,
-    is_offline: bool,
+    /// It has the network to itself, and seems to use it.
+    may_fetch: bool,
 }
 
 pub fn not_started(cause: io::Error) -> ToolError {
@@ -52,9 +63,7 @@ pub fn not_started(cause: io::Error) -> ToolError {
 /// Runs it to its end, and kills what it leaves.
 pub fn run(context: &Context, permit: &Permit, script: &Script) -> Result<Outcome, ToolError> {
     let (mut execution, command) = Execution::prepare(context, permit, script)?;
-    let exit = command.run(script.timeout, context.cancel, &mut |bytes| {
-        execution.take(bytes)
-    });
+    let exit = command.run(FOREVER, context.cancel, &mut |bytes| execution.take(bytes));
     Ok(execution.finish(exit.map_err(not_started)?, None))
 }
 
@@ -64,27 +73,61 @@ impl<'a> Execution<'a> {
         permit: &Permit<'a>,
         script: &Script,
     ) -> Result<(Execution<'a>, PermittedCommand), ToolError> {
-        let (command, sandbox) = permit.command(script.has_terminal).map_err(not_started)?;
+        let files = stored_files(context, &script.text);
+        context.call.before_change().map_err(not_started)?;
+        let (command, mut surroundings) = permit
+            .command(script.has_terminal, &files)
+            .map_err(not_started)?;
+        if let (Some((link, web)), Some(sandbox), Some(proxy)) = (
+            surroundings.proxy.take(),
+            &surroundings.sandbox,
+            exec::proxy(),
+        ) {
+            let (call, text, sandbox) = (
+                Arc::clone(&context.call),
+                script.text.clone(),
+                disk::file_name(&sandbox.temporary).to_owned(),
+            );
+            (proxy.start)(ProxiedCommand {
+                link,
+                web,
+                call,
+                text,
+                sandbox,
+            })
+            .map_err(not_started)?;
+        }
         let execution = Execution {
-            sandbox,
+            may_fetch: surroundings.network == CommandNetwork::Direct
+                && words_of(&script.text).any(is_client),
+            surroundings,
             output: context.output(),
+            call: &context.call,
+            started: Instant::now(),
             timeout: script.timeout,
             total: 0,
             fills_disk: false,
-            is_offline: command.is_offline(),
         };
         Ok((execution, command))
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.started.elapsed() >= self.timeout + self.call.waited()
     }
 
     /// Takes output, and says whether the command may go on.
     pub fn take(&mut self, bytes: &[u8]) -> bool {
         self.output.push(bytes);
         self.total += bytes.len() as u64;
+        if self.may_fetch && !bytes.is_empty() {
+            self.call.note_outside_text();
+        }
         self.fills_disk = self
+            .surroundings
             .sandbox
             .as_ref()
             .is_some_and(Sandbox::endangers_reserve);
-        self.total <= OUTPUT_BYTES && !self.fills_disk
+        self.total <= OUTPUT_BYTES && !self.fills_disk && !self.is_overdue()
     }
 
     /// `left` says what became of the processes that it left.
@@ -97,7 +140,13 @@ impl<'a> Execution<'a> {
     }
 
     fn describe(mut self, exit: ChildExit, left: Option<String>) -> Outcome {
+        let exit = if exit == ChildExit::Refused && self.is_overdue() {
+            ChildExit::TimedOut
+        } else {
+            exit
+        };
         let not_kept = self
+            .surroundings
             .sandbox
             .as_mut()
             .map_or(Vec::new(), Sandbox::write_back);
@@ -144,18 +193,77 @@ impl<'a> Execution<'a> {
         let is_cut_off = ["socket", "connect", "resolve", "resolution", "network"]
             .iter()
             .any(|word| said.contains(word));
-        let hint = if self.is_offline && is_cut_off {
-            Some(
-                "This agent's `network` setting gives commands no network. Only the owner can change that.",
-            )
-        } else {
-            self.sandbox
-                .and_then(|sandbox| sandbox_hint(&sandbox, &said))
+        let needs_root = [
+            "no new privileges",
+            "interactive authentication required",
+            "access denied",
+        ]
+        .iter()
+        .any(|words| said.contains(words));
+        let hint = match self.surroundings.network {
+            _ if needs_root && self.surroundings.sandbox.is_none() => Some(
+                "Outside the sandbox it is still peacrab's user, and sudo cannot work. For systemctl, the owner can run `sudo peacrab service allow UNIT`.",
+            ),
+            _ if said.contains(" bus") => self
+                .surroundings
+                .sandbox
+                .as_ref()
+                .and_then(|sandbox| sandbox_hint(sandbox, &said)),
+            CommandNetwork::None if is_cut_off => Some(
+                "Commands have no network here. Only the owner can change that, with the agent's `network` setting.",
+            ),
+            CommandNetwork::Proxy
+                if is_cut_off && !said.contains("tunnel") && !said.contains("proxy") =>
+            {
+                Some(
+                    "Commands reach the network only through the HTTP proxy in $https_proxy: there is no DNS, ping or direct connection.",
+                )
+            }
+            _ => self
+                .surroundings
+                .sandbox
+                .as_ref()
+                .and_then(|sandbox| sandbox_hint(sandbox, &said)),
         };
         let notes = left.as_deref().into_iter().chain(hint);
         content.extend(notes.map(|note| Block::text(format!("[{note}]"))));
         Outcome::failed(content, ending, advice)
     }
+}
+
+/// Without the proxy, only its words tell that a command may bring outside text.
+fn is_client(word: &str) -> bool {
+    [
+        "curl", "wget", "git", "ssh", "nc", "lynx", "w3m", "http", "https",
+    ]
+    .contains(&word)
+        || word.contains("skills/")
+}
+
+/// The stored files that a command names, and the newest that its conversation does. Their names cannot be guessed.
+fn stored_files(context: &Context, command: &str) -> Vec<PathBuf> {
+    let store = &context.toolbox.store;
+    let named_in = |text: &str| -> Vec<PathBuf> {
+        let names = text.split("/files/").skip(1).filter_map(|rest| {
+            rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+                .next()
+        });
+        names
+            .filter_map(|name| store.find(name.trim_end_matches('.')))
+            .collect()
+    };
+    let mut files = named_in(command);
+    if !files.is_empty() {
+        context.call.note_outside_text();
+    }
+    let texts = context
+        .messages
+        .iter()
+        .rev()
+        .flat_map(|item| item.message.content())
+        .filter_map(Block::as_text);
+    files.extend(texts.flat_map(named_in).take(COMMAND_FILES));
+    files
 }
 
 /// How the sandbox may be the cause of what a failed command said.
@@ -165,7 +273,11 @@ fn sandbox_hint(sandbox: &Sandbox, said: &str) -> Option<&'static str> {
         "permission denied",
         "operation not permitted",
         "no new privileges",
+        "read-only file system",
     ]);
+    // In a root of its own, what is closed is not there.
+    let is_hidden = said.contains("no such file")
+        && [" /", "'/", "../"].iter().any(|start| said.contains(start));
     let lacks_login = says(&[
         "auth",
         "log in",
@@ -178,15 +290,23 @@ fn sandbox_hint(sandbox: &Sandbox, said: &str) -> Option<&'static str> {
         "not configured",
         "config file",
     ]);
-    Some(if sandbox.disk_is_full {
-        "The disk is full, so commands can remove files but not write any. Make room first."
-    } else if is_denied && sandbox.top_is_closed {
-        "On this system, this conversation's commands cannot make files at the top of the workspace. Make the file with write first, or use a folder."
-    } else if lacks_login {
-        "In the sandbox HOME is the workspace, so the user's own logins and settings are not seen. Retry with elevated: true; or the owner can pass a token in skills.entries.NAME.env, or list the command in allowCommands."
-    } else if is_denied {
-        "The sandbox may have blocked it. If it is needed, retry with elevated: true."
-    } else {
-        return None;
-    })
+    Some(
+        if says(&[
+            "been booted with systemd",
+            "connect to bus",
+            "system scope bus",
+        ]) {
+            "The sandbox cannot reach systemd. Retry with elevated: true."
+        } else if sandbox.disk_is_full {
+            "The disk is full, so commands can remove files but not write any. Make room first."
+        } else if is_denied && sandbox.top_is_closed {
+            "On this system, this conversation's commands cannot make files at the top of the workspace. Make the file with write first, or use a folder."
+        } else if lacks_login {
+            "In the sandbox HOME is the workspace, so the user's own logins and settings are not seen. Retry with elevated: true; or the owner can pass a token in skills.entries.NAME.env, or list the command in allowCommands."
+        } else if is_denied || is_hidden {
+            "The sandbox may have blocked it. If it is needed, retry with elevated: true."
+        } else {
+            return None;
+        },
+    )
 }

@@ -40,7 +40,7 @@ pub struct ExternalTools {
     pub action: ExternalAction,
 }
 
-type ExternalAction = Box<dyn Fn(&Call) -> Action>;
+type ExternalAction = Box<dyn Fn(&Call, &Context) -> Action>;
 
 pub fn provider() -> Option<&'static ToolProvider> {
     extension::rows().next()
@@ -138,7 +138,7 @@ impl ToolSet {
         };
         let (needs, action) = match (built_in, &self.external) {
             (Some(tool), _) => (tool.needs, (tool.parse)(arguments, context)?),
-            (None, Some((needs, action))) => (*needs, action(call)),
+            (None, Some((needs, action))) => (*needs, action(call, context)),
             (None, None) => return Err(unknown()),
         };
         action.authorize(call, needs, context, ask)

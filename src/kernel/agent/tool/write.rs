@@ -22,7 +22,7 @@ pub const EXISTS: &str = "the file exists already, so nothing was written";
 
 pub const TOOL: Tool = Tool {
     name: "write",
-    about: |_| "Create or replace a file, or append to it.".into(),
+    about: |_| "Create, replace or append to a file.".into(),
     schema: concat!(
         r#"{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"},"#,
         r#""append":{"type":"boolean"}},"required":["path","content"]}"#,

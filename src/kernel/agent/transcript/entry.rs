@@ -10,6 +10,7 @@ use crate::base::{
     WindowUse, is_default,
 };
 use crate::queue::TimelineItem;
+use crate::sandbox::QuestionKind;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,6 +65,24 @@ pub struct CompactionDetails {
     pub run_id: String,
     /// Kept tool results are shown cut to this many tokens.
     pub clip: Option<usize>,
+    /// Where the part of the summary begins that was made from outside text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside_from: Option<usize>,
+}
+
+impl Compaction {
+    /// The summary's part that owes nothing to outside text, and the part that does.
+    pub fn parts(&self) -> (&str, Option<&str>) {
+        match self
+            .details
+            .outside_from
+            .map(|at| self.summary.split_at_checked(at))
+        {
+            None => (&self.summary, None),
+            Some(Some((clean, outside))) => (clean, Some(outside)),
+            Some(None) => ("", Some(&self.summary)),
+        }
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -159,6 +178,8 @@ pub struct FailedAttempt {
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     pub call_id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: QuestionKind,
     pub command: String,
     pub allowed: bool,
     pub by: String,

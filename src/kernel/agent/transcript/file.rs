@@ -329,6 +329,7 @@ impl Transcript {
 
 /// Stands for all before `end`, which is too much to load: the latest settings, and the latest summary.
 fn carried_from(file: &File, end: u64) -> io::Result<Entry> {
+    let mut outside_from = None;
     let (mut settings, mut summary) = (None, String::new());
     for line in Backwards::new(file, end) {
         let (_, line) = line?;
@@ -337,6 +338,7 @@ fn carried_from(file: &File, end: u64) -> io::Result<Entry> {
         }
         match records::parse::<Entry>(&line).map(|entry| entry.body) {
             Some(EntryBody::Compaction(compaction)) => {
+                outside_from = compaction.details.outside_from;
                 (settings, summary) = (
                     settings.or(Some(compaction.details.settings)),
                     compaction.summary + "\n",
@@ -349,6 +351,7 @@ fn carried_from(file: &File, end: u64) -> io::Result<Entry> {
     }
     let details = CompactionDetails {
         settings: settings.unwrap_or_default(),
+        outside_from,
         ..CompactionDetails::default()
     };
     let compaction = Compaction {

@@ -1,19 +1,25 @@
 //! What a transcript's entries add up to: the latest summary, the messages since, and the settings.
 
+use std::sync::Arc;
+
 use super::entry::{Compaction, Custom, Ending, EntryBody, Settings};
 use crate::base::{Block, Message, Millis, text};
 
 #[derive(Default)]
 pub struct History {
     pub compaction: Option<Compaction>,
-    pub items: Vec<Item>,
+    /// Shared with a tool while it runs.
+    pub items: Arc<Vec<Item>>,
     pub settings: Settings,
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub id: String,
     pub message: Message,
     pub tokens: usize,
+    /// As `Message::is_outside_text`.
+    pub is_outside: bool,
 }
 
 impl History {
@@ -23,8 +29,9 @@ impl History {
             EntryBody::Message {
                 message: Message::Assistant(reply),
             } if reply.failed() => {}
-            EntryBody::Message { message } => self.items.push(Item {
+            EntryBody::Message { message } => Arc::make_mut(&mut self.items).push(Item {
                 id,
+                is_outside: message.is_outside_text(),
                 tokens: message.tokens(),
                 message,
             }),
@@ -47,14 +54,15 @@ impl History {
     fn compact(&mut self, id: &str, compaction: Compaction) {
         let first_kept = &compaction.first_kept_entry_id;
         let found = self.items.iter().position(|item| item.id == *first_kept);
-        self.items.drain(
+        let items = Arc::make_mut(&mut self.items);
+        items.drain(
             ..if first_kept == id {
-                self.items.len()
+                items.len()
             } else {
                 found.unwrap_or(0)
             },
         );
-        for item in &mut self.items {
+        for item in items {
             if let (Message::ToolResult(result), Some(budget)) =
                 (&mut item.message, compaction.details.clip)
             {
@@ -71,15 +79,24 @@ impl History {
 
     fn withdraw(&mut self, run_id: &str) {
         if let Some(start) = self.start_of(run_id) {
-            self.items.truncate(start);
+            Arc::make_mut(&mut self.items).truncate(start);
         } else if let Some(compaction) = self
             .compaction
             .as_mut()
             .filter(|c| c.details.run_id == run_id)
         {
             compaction.details.request.clear();
-            self.items.clear();
+            self.items = Arc::default();
         }
+    }
+
+    /// Whether the model sees text that no person here has written, or what was made from it.
+    pub fn has_outside_text(&self) -> bool {
+        let in_summary = self
+            .compaction
+            .as_ref()
+            .is_some_and(|own| own.details.outside_from.is_some());
+        in_summary || self.items.iter().any(|item| item.is_outside)
     }
 
     /// The position of the user message that began this run.

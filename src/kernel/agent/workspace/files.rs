@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::skills::{self, Skill};
 use super::watch::Watch;
+use super::{agreed, skill_secrets};
+use crate::agent::hook::hooks;
 use crate::base::{Decoded, Result, disk, lock, storage, text};
 use crate::config::{Config, identities};
 use crate::sandbox::{Folders, INSTRUCTIONS, PRIVATE, PathPolicy, WorkspaceScope};
@@ -25,6 +27,8 @@ pub struct Workspace {
     pub skills: Vec<Skill>,
     /// Who the model is talking with, where the household has people.
     pub company: Option<String>,
+    /// What extensions add to the prompt.
+    pub additions: Vec<String>,
     watch: Watch,
 }
 
@@ -100,6 +104,9 @@ impl Workspace {
             &mut paths,
             &mut watch,
         );
+        if !workspace_scope.is_agents() {
+            paths.close(skill_secrets::closed_to_others(&skills, &mut watch));
+        }
         // For a member or a guest, the instructions are read as a group would read them.
         let public = if workspace_scope.is_agents() {
             paths.clone()
@@ -114,11 +121,17 @@ impl Workspace {
         let mut files = Vec::new();
         for (name, paths) in sources.chain(private.map(|name| (name, &paths))) {
             watch.add(&disk::in_any_case(&paths.workspace, name));
-            files.extend(read_file(paths, name).transpose().map(|text| (name, text)));
+            let text = text_of(paths, name, |path| {
+                agreed::read(config, &paths.workspace, paths, path, &mut watch)
+            });
+            files.extend(text.transpose().map(|text| (name, text)));
         }
         Ok(Workspace {
             company: identities()
                 .find_map(|identity| identity.introduce(config, &workspace_scope.kind)),
+            additions: hooks()
+                .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope))
+                .collect(),
             paths,
             files,
             skills,
@@ -157,6 +170,7 @@ impl Workspace {
             files: self.files.iter().filter_map(cut).collect(),
             skills: self.skills.clone(),
             company: self.company.clone(),
+            additions: self.additions.clone(),
             watch: Watch::default(),
         }
     }
@@ -204,11 +218,16 @@ pub fn stray_entries(config: &Config) -> Vec<String> {
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.
 pub fn read_file(paths: &PathPolicy, name: &str) -> io::Result<Option<Decoded>> {
+    text_of(paths, name, |path| skills::read(paths.find(path)?.open()?))
+}
+
+fn text_of(
+    paths: &PathPolicy,
+    name: &str,
+    read: impl FnOnce(&Path) -> io::Result<Decoded>,
+) -> io::Result<Option<Decoded>> {
     let path = disk::in_any_case(&paths.workspace, name);
-    match paths
-        .find(&path)
-        .and_then(|found| skills::read(found.open()?))
-    {
+    match read(&path) {
         Ok(file) if file.text.trim().is_empty() => Ok(None),
         Ok(file) => Ok(Some(Decoded {
             text: file.text.trim().to_owned(),

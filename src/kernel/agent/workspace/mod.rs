@@ -1,9 +1,11 @@
 //! An agent's workspace files and skills, and the system prompt that is made of them.
 
+mod agreed;
 mod claims;
 mod files;
 pub mod front_matter;
 pub mod prompt;
+mod skill_secrets;
 pub mod skills;
 mod watch;
 

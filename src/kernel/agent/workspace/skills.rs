@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::agreed;
 use super::watch::Watch;
 use super::{claims, front_matter};
 use crate::base::{Decoded, disk, mask, text, variable};
@@ -58,6 +59,7 @@ pub struct Skill {
 struct Search<'a> {
     config: &'a Config,
     agent_id: &'a str,
+    agents_folder: &'a Path,
     agent: &'a Agent,
     workspace_scope: &'a WorkspaceScope,
     paths: &'a mut PathPolicy,
@@ -83,6 +85,7 @@ pub fn find(
     let mut search = Search {
         config,
         agent_id,
+        agents_folder,
         agent,
         workspace_scope,
         paths,
@@ -177,7 +180,13 @@ impl Search<'_> {
         }
         if let Some(path) = file {
             self.watch.add(path);
-            let text = self.paths.find(path).and_then(|found| read(found.open()?));
+            let text = agreed::read(
+                self.config,
+                self.agents_folder,
+                self.paths,
+                path,
+                self.watch,
+            );
             return self.add(source, path, text);
         }
         for entry in entries {
@@ -428,7 +437,7 @@ pub fn words(value: &Value) -> Vec<&str> {
 
 impl Skill {
     /// The whole file, with `{baseDir}` filled in.
-    pub fn text(&self, paths: &PathPolicy) -> io::Result<String> {
+    pub fn text(&self, config: &Config, agent: &Agent, paths: &PathPolicy) -> io::Result<String> {
         if let Some((_, file)) = BUNDLED
             .iter()
             .find(|(path, _)| self.path == Path::new(path))
@@ -436,9 +445,15 @@ impl Skill {
             return Ok(file.to_string());
         }
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
-        Ok(read(paths.find(&self.path)?.open()?)?
-            .text
-            .replace(BASE_DIR, &folder))
+        Ok(agreed::read(
+            config,
+            &agent.workspace,
+            paths,
+            &self.path,
+            &mut Watch::default(),
+        )?
+        .text
+        .replace(BASE_DIR, &folder))
     }
 }
 

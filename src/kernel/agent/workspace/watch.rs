@@ -21,6 +21,11 @@ impl Watch {
         self.stamps.push((path.to_owned(), stamp));
     }
 
+    /// What is being read can change without any file that is watched.
+    pub fn unsettle(&mut self) {
+        self.unsettled = true;
+    }
+
     pub fn changed(&self) -> bool {
         self.unsettled || self.stamps.iter().any(|(path, seen)| stamp(path) != *seen)
     }

@@ -1,4 +1,4 @@
-// The commands that wait for the owner's approval, on whichever screen is open.
+// The questions that wait for an approval, on whichever screen is open.
 
 import { post } from "../api.js";
 import { $, button, el, pre, reconcile } from "../dom.js";
@@ -12,15 +12,16 @@ const READING_MS = 800;
 let shown = "";
 let timer;
 
-function card({ id, sessionKey, command, expiresAt }, title) {
-  const answer = (label, className, allow) => button(label, className, () => post(`approvals/${id}`, { allow }));
+function card({ id, sessionKey, title: wish, command, canAlways, expiresAt }, title) {
+  const answer = (label, className, body) => button(label, className, () => post(`approvals/${id}`, body));
   return el("div", { className: "ask", role: "alert" }, [
-    el("b", {}, ["Run this command outside the sandbox?"]),
+    el("b", {}, [`The assistant wants to ${visible(wish)}`]),
     title && el("p", {}, ["Asked in ", el("a", { href: address({ chat: sessionKey }), dir: "auto" }, [title])]),
     pre(visible(command)),
     el("div", { className: "row" }, [
-      answer("Approve", "primary approve", true),
-      answer("Deny", "deny", false),
+      answer(canAlways ? "Approve once" : "Approve", "primary approve", { allow: true }),
+      canAlways && answer("Always", "always", { allow: true, always: true }),
+      answer("Deny", "deny", { allow: false }),
       el("small", {}, [`Denied at ${timeOfDay(expiresAt)} unless you answer`]),
     ]),
   ]);

@@ -1,0 +1,121 @@
+//! The config's `services`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use peacrab::base::{expand_tilde, masks, text};
+use peacrab::config::{
+    Checked, Config, Document, Section, Strings, check_headers, check_url, require,
+};
+use serde::Deserialize;
+
+pub const SECTION: Section = Section {
+    keys: &["services"],
+    read,
+    check: |_| Ok(()),
+};
+
+pub type Services = BTreeMap<String, Service>;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
+pub struct Service {
+    /// Without a slash at its end.
+    pub base_url: String,
+    pub headers: Strings,
+    /// For HTTP's basic authentication.
+    user: Option<String>,
+    password: Option<String>,
+    pub about: String,
+    /// Methods that change something need no approval.
+    pub write: bool,
+    /// Who may use it, beside the owners.
+    pub people: Vec<String>,
+    pub ca_file: Option<PathBuf>,
+}
+
+fn read(document: &Document, config: &mut Config) -> Checked {
+    let mut services = Services::new();
+    for (name, mut service) in document.get::<Services>("services")? {
+        let key = format!("services.{name}");
+        let is_label = (1..=63).contains(&name.len())
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        require(
+            is_label,
+            &key,
+            "a service's name has 1 to 63 letters, digits, - and _",
+        )?;
+        service.base_url = service.base_url.trim().trim_end_matches('/').to_owned();
+        check_url(&Some(service.base_url.clone()), format!("{key}.baseUrl"))?;
+        require(
+            !service.base_url.contains('#'),
+            format!("{key}.baseUrl"),
+            "cannot have a part after #",
+        )?;
+        masks::register_within(&name, &service.base_url);
+        require(
+            service.user.is_some() == service.password.is_some(),
+            &key,
+            "give both `user` and `password`, or neither",
+        )?;
+        if let (Some(user), Some(password)) = (&service.user, &service.password) {
+            masks::register(&format!("{name}.password"), password);
+            let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+            let had = service
+                .headers
+                .insert("Authorization".into(), format!("Basic {login}"));
+            require(
+                had.is_none(),
+                &key,
+                "give either `user` and `password`, or the header Authorization",
+            )?;
+        }
+        check_headers(&service.headers, &key)?;
+        let is_plain = |header: &str| {
+            ["accept", "content-type", "user-agent"]
+                .iter()
+                .any(|plain| header.to_lowercase().starts_with(plain))
+        };
+        for (header, value) in service
+            .headers
+            .iter()
+            .filter(|(header, _)| !is_plain(header))
+        {
+            // After a scheme such as `Bearer` or `Basic`, the rest can be echoed alone.
+            let credential = value
+                .trim()
+                .split_once(' ')
+                .filter(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphabetic()));
+            let credential = credential.map_or(value.as_str(), |(_, rest)| rest);
+            masks::register(&format!("{name}.{header}"), credential);
+            for (_, part) in credential
+                .split([';', ','])
+                .filter_map(|pair| pair.split_once('='))
+            {
+                masks::register(&format!("{name}.{header}"), part.trim_matches('"'));
+            }
+        }
+        service.about = text::preview(&service.about, 300);
+        service.ca_file = service.ca_file.map(|path| {
+            config
+                .home
+                .join(expand_tilde(&path.to_string_lossy()).unwrap_or(path))
+        });
+        require(
+            services.insert(name.to_lowercase(), service).is_none(),
+            &key,
+            "is given twice, in two letter cases",
+        )?;
+    }
+    config.set_section(services);
+    Ok(())
+}

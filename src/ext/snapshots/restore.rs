@@ -1,0 +1,144 @@
+//! Making files as a snapshot has them.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use peacrab::base::disk;
+use peacrab::sandbox::PathPolicy;
+use peacrab::sys;
+
+use super::copies::Copies;
+use super::scan::link_name;
+use super::tree::{Change, Content, Kind, Node, StoredPath};
+
+fn is_folder(node: &Option<Node>) -> bool {
+    node.as_ref().is_some_and(|node| node.kind == Kind::Folder)
+}
+
+/// Makes each change, which must be in a tree's order. Returns those that failed. It can be repeated.
+pub fn restore(
+    paths: &PathPolicy,
+    copies: &Copies,
+    changes: &[Change],
+) -> Vec<(StoredPath, io::Error)> {
+    let mut failures = Vec::<(StoredPath, io::Error)>::new();
+    let mut step = |change: &Change, work: &dyn Fn(&Path) -> io::Result<()>| {
+        if !failures.iter().any(|(path, _)| *path == change.path)
+            && let Err(cause) = in_folder(paths, &change.path.under(&paths.home), work)
+        {
+            failures.push((change.path.clone(), cause));
+        }
+    };
+    // What is in a folder goes before the folder does, and comes after it.
+    for change in changes.iter().rev() {
+        if change.before.is_some()
+            && (change.after.is_none() || is_folder(&change.before) != is_folder(&change.after))
+        {
+            step(change, &|entry| remove(entry, is_folder(&change.before)));
+        }
+    }
+    for change in changes {
+        change
+            .after
+            .iter()
+            .for_each(|node| step(change, &|entry| make(entry, node, copies)));
+    }
+    for (change, node) in changes
+        .iter()
+        .rev()
+        .filter(|change| is_folder(&change.after))
+        .flat_map(|change| Some((change, change.after.as_ref()?)))
+    {
+        let path = change.path.under(&paths.home);
+        let found = paths.find(&path).and_then(|found| {
+            if found.real == path {
+                Ok(found)
+            } else {
+                Err(ErrorKind::NotADirectory.into())
+            }
+        });
+        step(change, &|_| {
+            found.as_ref().map_or(Ok(()), |found| {
+                fs::set_permissions(found.path(), Permissions::from_mode(node.mode))
+            })
+        });
+    }
+    if let Some(Ok(any)) = changes.first().map(|_| fs::File::open(&paths.workspace)) {
+        let _ = sys::sync_file_system(&any);
+    }
+    failures
+}
+
+/// Gives `work` a path to the entry that no link can redirect. A read-only folder is opened meanwhile.
+fn in_folder(
+    paths: &PathPolicy,
+    path: &Path,
+    work: &dyn Fn(&Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = paths.writable_parent(path)?;
+    let entry = folder.path().join(path.file_name().unwrap_or_default());
+    let is_closed = folder.stats.mode() & 0o300 != 0o300;
+    if is_closed {
+        fs::set_permissions(
+            folder.path(),
+            Permissions::from_mode(folder.stats.mode() | 0o300),
+        )?;
+    }
+    let done = work(&entry);
+    if is_closed {
+        fs::set_permissions(folder.path(), folder.stats.permissions())?;
+    }
+    // What root makes in a user's folder is that user's.
+    if sys::is_root() && entry.symlink_metadata().is_ok_and(|made| made.uid() == 0) {
+        let _ = lchown(&entry, Some(folder.stats.uid()), Some(folder.stats.gid()));
+    }
+    done
+}
+
+fn remove(entry: &Path, is_folder: bool) -> io::Result<()> {
+    match entry.symlink_metadata() {
+        Ok(now) if now.is_dir() && is_folder => fs::remove_dir(entry),
+        Ok(now) if !now.is_dir() && !is_folder => fs::remove_file(entry),
+        _ => Ok(()),
+    }
+}
+
+fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
+    let temporary = entry.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
+    let made = match &node.kind {
+        Kind::Folder if entry.symlink_metadata().is_ok_and(|now| now.is_dir()) => return Ok(()),
+        Kind::Folder => return fs::create_dir(entry),
+        Kind::Link(to) => symlink(&to.0, &temporary),
+        Kind::File(Content::Copied(name)) => disk::private()
+            .create_new(true)
+            .open(&temporary)
+            .and_then(|file| {
+                copies.write_to(name, &file)?;
+                file.set_permissions(Permissions::from_mode(node.mode))?;
+                file.set_modified(UNIX_EPOCH + Duration::from_nanos(node.stamp.2.max(0) as u64))?;
+                // What it replaces is gone with the rename.
+                if entry.symlink_metadata().is_ok() {
+                    file.sync_all()
+                } else {
+                    Ok(())
+                }
+            }),
+        Kind::File(Content::Linked(name)) => match copies.open(name)? {
+            file if link_name(&file.metadata()?) == *name => {
+                file.set_permissions(Permissions::from_mode(node.mode))?;
+                fs::hard_link(copies.folder.join(name), &temporary)
+            }
+            _ => Err(io::Error::other(
+                "it was too large for a copy, and has been written over",
+            )),
+        },
+        Kind::File(Content::Unkept(_)) => Err(io::Error::other("no copy of it could be kept")),
+    };
+    let placed = made.and_then(|()| fs::rename(&temporary, entry));
+    // A rename between two names of one file leaves both.
+    let _ = fs::remove_file(&temporary);
+    placed
+}
