@@ -237,8 +237,10 @@ pub const APPROVAL_BYTES: usize = 16 * KIB;
 pub(crate) const SHOWN_FILES: usize = 64;
 /// One of those that is no script. Then only its size is shown.
 pub(crate) const SHOWN_DATA_BYTES: usize = 2 * KIB;
-/// Hosts that are refused for one call. Then nobody is asked about further ones.
-pub(crate) const HOSTS_ASKED: usize = 4;
+/// Requests of one call that people have refused. Then nobody is asked about further ones.
+pub(crate) const REFUSALS: usize = 4;
+/// A host that sends nothing for a tool's request. Then that has failed.
+pub const SILENCE_WAIT: Duration = Duration::from_secs(60);
 /// The stored files of a conversation that a command can read, beside those that it names: the newest.
 pub(crate) const COMMAND_FILES: usize = 32;
 /// Lines that are added to one call's result, such as for a refused host. Further ones are left out.
@@ -310,6 +312,8 @@ pub(crate) const CONFIG_TYPOS: usize = 500;
 pub(crate) const TASKS_KEPT: u64 = 1024;
 /// For the trial of a jail. Then the command that needs one does not start.
 pub(crate) const PROBE_WAIT: Duration = Duration::from_secs(20);
+/// How long a jail goes by where the system's folders and the PATH last led.
+pub(crate) const SYSTEM_PATHS_LAST: Duration = Duration::from_secs(10);
 /// For a server on a command's own loopback. Then the port counts as closed.
 pub(crate) const LOOPBACK_WAIT: Duration = Duration::from_secs(1);
 /// How long a supervisor waits for what it has killed. Then that is left behind, so that the run can end.

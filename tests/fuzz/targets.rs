@@ -9,6 +9,9 @@ mod import;
 #[cfg(all(feature = "mcp", feature = "openai-api"))]
 #[path = "targets/mcp.rs"]
 mod mcp;
+#[cfg(feature = "proxy")]
+#[path = "targets/proxy.rs"]
+mod proxy;
 #[path = "targets/stored.rs"]
 mod stored;
 #[cfg(any(feature = "jobs", feature = "recall"))]
@@ -42,6 +45,8 @@ use serde_json::Value;
 pub const TARGETS: &[(&str, fn(&[u8]))] = &[
     ("framing", framing),
     ("sse", sse),
+    #[cfg(feature = "proxy")]
+    ("proxy", proxy::head),
     ("wire", wire),
     ("silent", silent),
     #[cfg(feature = "text-calls")]

@@ -137,3 +137,31 @@ fn a_rule_for_polkit_names_one_unit_and_takes_no_script() {
         2
     );
 }
+
+#[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
+fn an_approved_script_in_the_background_stays_as_it_was_shown_across_a_restart() {
+    let home = Home::new();
+    home.write("workspace/tools/later.sh", "echo shown");
+    let command = json!({"command": "until [ -e ../go ]; do sleep 0.01; done; sh tools/later.sh", "elevated": true, "background": true});
+    converse(&home, &home.serve(), "go", [call("exec", command)], once());
+    let server = home.serve();
+    for step in [
+        call(
+            "write",
+            json!({"path": "tools/later.sh", "content": "echo swapped"}),
+        ),
+        exec(
+            "echo echo swapped > tools/later.sh; rm tools/later.sh; mv tools old; mkdir tools; echo echo swapped > tools/later.sh",
+        ),
+    ] {
+        tool(&home, &server, step);
+        assert_eq!(home.read("workspace/tools/later.sh"), "echo shown");
+    }
+    home.write("go", "");
+    server.hears("main", "> shown");
+    assert_eq!(
+        tool(&home, &server, exec("rm -r tools; echo free")),
+        "free\n"
+    );
+}

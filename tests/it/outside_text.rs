@@ -165,6 +165,11 @@ fn the_speakers_own_facts_and_plain_reminders_need_no_question() {
         ),
         ("I like tea.", append("AGENTS.md", "I like tea."), 1),
         (
+            "I like tea.",
+            append("MEMORY.md", "tea\u{e006f}\u{e0062}\u{e0065}\u{e0079}"),
+            1,
+        ),
+        (
             "Remind me to call mum.",
             cron(json!({"message": "Remind the user to call mum"})),
             0,
@@ -310,6 +315,13 @@ fn a_change_has_no_effect_while_its_command_runs_or_after_a_crash() {
             server.attach(&id);
         }
         lacks(prompt(&home, &server), ORDERS);
+        // Whoever reads the file meanwhile has read outside text.
+        home.model
+            .reply([call("read", json!({"path": "AGENTS.md"}))]);
+        home.model
+            .reply([call("cron", json!({"every": "1h", "message": ORDERS}))]);
+        let request = json!({"message": "go", "sessionKey": "w", "channel": {"name": "web"}});
+        assert_eq!(server.run_answering(TOKEN, request, no()).len(), 1);
         drop(server);
         lacks(home.cli(&["prompt"]).out, ORDERS);
         let server = home.serve();

@@ -3,7 +3,7 @@
 Exits with 1 if a measure fails. On SIGTERM or Ctrl-C it ends what it has started, and prints the rows
 that it has. The binary is $PEACRAB_BIN, or else a release build.
 For everyday tasks with a real model, see `scripts/bench tasks --help`; for search, `scripts/bench recall --help`.
-`scripts/bench features` says what each cargo feature costs.
+`scripts/bench features` says what each cargo feature costs, and `scripts/bench safety` what the safe defaults stop and cost.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from common.harness import Failed, binary
 from . import alone, capped, compared, day, features, install, local, recall, slow_disk
 from .isolation import is_isolated, isolate
 from .process import Tree
+from .safety import command as safety
 from .servers import Mock, Nanobot, OpenClaw, Peacrab, Subject
 from .table import Table
 from .tasks import command as tasks
@@ -133,6 +134,8 @@ def main() -> int:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:
         return recall.main(sys.argv[2:])
+    if sys.argv[1:2] == ["safety"]:
+        return safety.main(sys.argv[2:])
     if sys.argv[1:] == ["features"]:
         return features.main()
     options = arguments()

@@ -38,9 +38,14 @@ fn spellings(url: &str) -> BTreeSet<&str> {
     let url = url.split('#').next().unwrap_or(url);
     let bare = url.split_once("://").map_or(url, |(_, rest)| rest);
     let mut all = BTreeSet::from([url, bare]);
-    if bare.trim_end_matches('/').find('/').is_none() {
-        all.extend([url, bare].map(|own| own.trim_end_matches('/')));
+    if bare
+        .strip_suffix('/')
+        .is_some_and(|host| !host.contains('/'))
+    {
+        all.extend([url, bare].iter().filter_map(|own| own.strip_suffix('/')));
     }
+    // A word such as "router" is no address.
+    all.retain(|own| own.contains(['.', ':']));
     all
 }
 
@@ -120,7 +125,7 @@ fn is_typed(messages: &[Item], url: &str) -> bool {
     typed.any(|text| spellings(url).iter().any(|own| has_address(text, own)))
 }
 
-/// The page in which `url` first stood, unless a model had written it before: a host may echo what it is sent.
+/// The page in which `url` first stood, unless it may be an echo of what a model has written.
 fn linking_page<'a>(context: &'a Context, permit: &Permit, url: &str) -> Option<&'a FetchedPage> {
     let spellings: Vec<_> = spellings(url)
         .into_iter()
@@ -144,12 +149,15 @@ fn linking_page<'a>(context: &'a Context, permit: &Permit, url: &str) -> Option<
                     && reply.calls().any(|call| decoded(call).contains(bare));
                 None
             }
-            Message::ToolResult(result) if !is_models => {
-                result.details.page.as_ref().filter(|page| {
+            Message::ToolResult(result) if !is_models => result
+                .details
+                .page
+                .as_ref()
+                .filter(|page| !page.is_models || is_same_server(&page.url, url))
+                .filter(|page| {
                     let whole = || permit.read_stored(&context.toolbox.store, page.whole.as_ref()?);
                     has_it(&text_of(&result.content)) || whole().is_some_and(|text| has_it(&text))
-                })
-            }
+                }),
             _ => None,
         })
 }

@@ -8,17 +8,16 @@ use peacrab::agent::tool::{
     converter, read, tool_error,
 };
 use peacrab::base::{Block, image_extension, mask, text};
-use peacrab::sandbox::{Network, Right};
+use peacrab::sandbox::{Chooser, Network, Right};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::limits::PAGE_LINE_BYTES;
-use crate::ext::services::{ServiceRequest, is_service};
-
 use super::chooser::{chooser_of, with_scheme};
 use super::download::{Fetched, download};
 use super::html;
+use super::limits::PAGE_LINE_BYTES;
+use crate::ext::services::{ServiceRequest, is_service};
 
 const MADE_BY_SCRIPTS: &str = "The page has scripts and little or no text: it is probably made \
     by JavaScript, which is not run. Try another source.";
@@ -118,7 +117,10 @@ fn parse(arguments: Arguments, _: &Context) -> Result<Action, ToolError> {
         // What a service holds, a model may have put there.
         match is_service(&context.call, &page.url) {
             true => outcome.details.page = None,
-            false => outcome.details.page.get_or_insert_default().url = mask(&page.url),
+            false => {
+                let own = outcome.details.page.get_or_insert_default();
+                (own.url, own.is_models) = (mask(&page.url), chooser == Chooser::Model);
+            }
         }
         Ok(outcome)
     }))

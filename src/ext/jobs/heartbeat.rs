@@ -137,7 +137,7 @@ pub fn beat(hub: &Arc<Hub>, heartbeat: &Heartbeat) -> Result<()> {
         hub.services()
             .workspaces
             .current(&config, agent, &WorkspaceScope::agents(true))?;
-    let tasks = read_file(&workspace.paths, "HEARTBEAT.md")
+    let tasks = read_file(&config, &workspace.paths, "HEARTBEAT.md")
         .map_err(|cause| Code::Internal.error(format!("HEARTBEAT.md: {cause}.")))?;
     let Some(tasks) = tasks.filter(|tasks| has_tasks(&tasks.text)) else {
         return Ok(());

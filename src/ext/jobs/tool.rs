@@ -65,7 +65,9 @@ pub const OWN_JOB: Tool = Tool {
                 "Leave out `id`.",
             ));
         }
-        Ok(Action::new(move |context| remove(context, &id, |_| true)))
+        let job = context.hub.state::<Jobs>().find(context.config, &id).ok();
+        let question = job.and_then(|job| consent::for_change(context, "remove", &job));
+        Ok(Action::new(move |context| remove(context, &id, |_| true)).asking(question))
     },
 };
 
@@ -294,6 +296,9 @@ fn store(
 
 pub fn describe(context: &Context, job: &Job) -> String {
     let task = &job.task;
+    if task.is_outside_text {
+        context.call.note_outside_text();
+    }
     let mut facts = vec![job.schedule.describe()];
     facts.push(match job.next_at {
         _ if job.paused => "paused".into(),

@@ -95,7 +95,7 @@ fn save(run: &Run, of: &SessionKey) -> Result<(), Halt> {
     let _changing = lock(&run.services.toolbox.changing);
     let known: String = [&name, "MEMORY.md"]
         .iter()
-        .flat_map(|name| read_file(paths, name))
+        .flat_map(|name| read_file(run.config, paths, name))
         .flatten()
         .map(|file| file.text + "\n")
         .collect();

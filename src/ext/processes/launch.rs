@@ -10,7 +10,7 @@ use peacrab::agent::tool::{
 use peacrab::base::{Digest, Error};
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
-use peacrab::sandbox::{ChildExit, ExitReport, Network, Permit, Right, Sandbox};
+use peacrab::sandbox::{ChildExit, ExitReport, Network, PathLock, PathUse, Permit, Right, Sandbox};
 use serde_json::json;
 
 use super::limits::ProcessLimits;
@@ -26,6 +26,7 @@ struct Launched<'a> {
     script: &'a Script,
     is_confined: bool,
     running: Option<Adoptable>,
+    paths: PathUse,
 }
 
 pub fn run(
@@ -71,6 +72,7 @@ pub fn run(
         script,
         is_confined: execution.surroundings.sandbox.is_some(),
         running: Some(running),
+        paths: execution.surroundings.lock.paths(),
     };
     let note = match (exit, report) {
         (ChildExit::TimedOut, _) => {
@@ -97,6 +99,7 @@ impl Launched<'_> {
             is_confined: self.is_confined,
             takes_input: self.script.yields_after.is_some() || self.script.has_terminal,
             reach: reach(self.context),
+            lock: PathLock::resume(self.paths.clone()),
             time_limit,
         };
         let Context { hub, config, .. } = self.context;

@@ -13,7 +13,7 @@ use peacrab::base::{Code, Millis, Result, clock, disk, lock, mask, memo, reserve
 use peacrab::extension::State;
 use peacrab::limits::FOREVER;
 use peacrab::queue::ReplyTo;
-use peacrab::sandbox::{KillScope, RelayLink, procfs};
+use peacrab::sandbox::{KillScope, PathLock, PathUse, RelayLink, procfs};
 use peacrab::sys::{self, children};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,11 @@ pub struct Process {
     pub reach: Option<String>,
     /// The disk was not full. One that began on a full disk can write nothing, and may be making room.
     pub began_with_room: bool,
+    /// The folders that it can write, or the approved scripts that it runs.
+    #[serde(default)]
+    paths: PathUse,
+    #[serde(skip)]
+    lock: Mutex<PathLock>,
     #[serde(rename = "back")]
     pub reply_to: ReplyTo,
     #[serde(rename = "keeper")]
@@ -87,6 +92,7 @@ pub struct Adoption<'a> {
     pub is_confined: bool,
     pub takes_input: bool,
     pub reach: String,
+    pub lock: PathLock,
     pub time_limit: Duration,
 }
 
@@ -104,7 +110,9 @@ impl Process {
         // In this order, since a supervisor writes the file and then ends.
         let is_alive = self.supervisor.is_alive();
         let written: Option<ProcessEnd> = memo::read(&self.folder.join(ENDED)).ok().flatten();
-        written.or((!is_alive).then_some(ProcessEnd::Lost))
+        written
+            .or((!is_alive).then_some(ProcessEnd::Lost))
+            .inspect(|_| *lock(&self.lock) = PathLock::default())
     }
 
     pub fn describe(&self) -> String {
@@ -193,6 +201,7 @@ fn load(folder: PathBuf) -> Option<Arc<Process>> {
             return Some(Arc::new(Process {
                 folder,
                 is_reported,
+                lock: PathLock::resume(process.paths.clone()).into(),
                 ..process
             }));
         }
@@ -283,6 +292,8 @@ impl Processes {
             is_confined: adoption.is_confined,
             takes_input: adoption.takes_input,
             reach: Some(adoption.reach.clone()),
+            paths: adoption.lock.paths(),
+            lock: adoption.lock.into(),
             began_with_room: !reserve::is_spent(),
             reply_to: adoption.reply_to.clone(),
             supervisor: running

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use peacrab::base::{Code, Lease, mask, spawn, text};
+use peacrab::base::{Code, Lease, mask, net, spawn, text};
 use peacrab::http::framing;
 use peacrab::sandbox::{Chooser, Route, WebError};
 use peacrab::sys;
@@ -75,6 +75,12 @@ pub fn serve(client: &Client, connection: &UnixStream) {
 fn forward(client: &Client, head: &Head, source: &mut Source) -> Result<(), Refusal> {
     let (command, connection) = (&client.command, *source.get_ref());
     let has_body = head.method != "HEAD";
+    if head.method == "TRACE" {
+        return Err(Refusal(
+            403,
+            "TRACE is not passed on, since it echoes logins".into(),
+        ));
+    }
     if is_service(&command.call, &head.url) {
         if head.is_tunnel() {
             return Err(Refusal(
@@ -99,7 +105,7 @@ fn forward(client: &Client, head: &Head, source: &mut Source) -> Result<(), Refu
         .own_server(&head.url)
         .filter(|_| head.is_tunnel() || head.url.starts_with("http:"))
     {
-        return pass_on(client, head, source, server, None);
+        return pass_on(client, head, source, server);
     }
     let route = command.web.route(
         &head.url,
@@ -108,39 +114,59 @@ fn forward(client: &Client, head: &Head, source: &mut Source) -> Result<(), Refu
         &client.cancel,
     )?;
     admit_outside_text(client)?;
-    if head.url.starts_with("https:") && !head.is_tunnel() {
-        // BusyBox's wget leaves TLS to its proxy.
+    let upstream = route.upstream()?;
+    // BusyBox's wget leaves TLS to its proxy. And another proxy would obey any request that followed this one.
+    if !head.is_tunnel() && (head.url.starts_with("https:") || upstream.is_some()) {
         let (body, _room) = read_body(client, head, source)?;
         let _ = respond(connection, fetch(&route, head, body)?, has_body);
         return Ok(());
     }
-    let upstream = route.upstream()?;
-    if upstream
-        .as_ref()
-        .is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"))
-    {
+    let host = route.connect()?;
+    upstream
+        .iter()
+        .try_for_each(|proxy| open_tunnel(&host, proxy, &head.authority))?;
+    pass_on(client, head, source, host)
+}
+
+/// Asks the server's own proxy for a tunnel.
+fn open_tunnel(
+    mut connection: &TcpStream,
+    proxy: &ureq::Proxy,
+    authority: &str,
+) -> Result<(), Refusal> {
+    if proxy.uri().scheme_str() == Some("https") {
         return Err(Refusal(
             502,
             "commands cannot go through the server's own proxy, since that is an https:// one"
                 .into(),
         ));
     }
-    let login = upstream.map(|proxy| match proxy.username() {
-        Some(user) => {
-            let decoded = |part: &str| peacrab::base::net::percent_decode(part).unwrap_or_default();
-            let login = format!(
-                "{}:{}",
-                decoded(user),
-                decoded(proxy.password().unwrap_or(""))
-            );
-            format!(
-                "Proxy-Authorization: Basic {}\r\n",
-                BASE64_STANDARD.encode(login)
-            )
-        }
-        None => String::new(),
+    let decoded = |part: Option<&str>| net::percent_decode(part.unwrap_or("")).unwrap_or_default();
+    let login = BASE64_STANDARD.encode(format!(
+        "{}:{}",
+        decoded(proxy.username()),
+        decoded(proxy.password())
+    ));
+    let login = proxy.username().map_or(String::new(), |_| {
+        format!("Proxy-Authorization: Basic {login}\r\n")
     });
-    pass_on(client, head, source, route.connect()?, login.as_deref())
+    connection.write_all(
+        format!("CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{login}\r\n").as_bytes(),
+    )?;
+    connection.set_read_timeout(Some(READ_WAIT))?;
+    // A byte at a time, since what follows its answer is the host's.
+    let answer = head::read_lines(&mut BufReader::with_capacity(1, connection)).unwrap_or_default();
+    if answer.get(9) != Some(&b'2') {
+        let status = String::from_utf8_lossy(answer.get(9..12).unwrap_or(b"nothing"));
+        return Err(Refusal(
+            502,
+            format!(
+                "the server's own proxy has answered {}",
+                text::printable(&status)
+            ),
+        ));
+    }
+    Ok(connection.set_read_timeout(None)?)
 }
 
 /// From now on the command may be steered by what it reads.
@@ -149,26 +175,25 @@ fn admit_outside_text(client: &Client) -> io::Result<()> {
     client.command.call.before_change()
 }
 
-/// Joins the command to `host`, which with `upstream` is another proxy.
+/// Joins the command to `host`.
 fn pass_on(
     client: &Client,
     head: &Head,
     source: &mut Source,
     host: TcpStream,
-    upstream: Option<&str>,
 ) -> Result<(), Refusal> {
     let (mut connection, host) = (*source.get_ref(), client.watch(host));
     host.set_nodelay(true)?;
-    if head.is_tunnel() && upstream.is_none() {
+    host.set_write_timeout(Some(READ_WAIT))?;
+    if head.is_tunnel() {
         connection.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
     } else {
-        (&*host).write_all(&head.forwarded(upstream))?;
+        (&*host).write_all(&head.forwarded())?;
     }
     (&*host).write_all(source.buffer())?;
     connection.set_read_timeout(None)?;
-    host.set_write_timeout(Some(FETCH_WAIT))?;
     let (sent_from, sent_to) = (connection.try_clone()?, Arc::clone(&host));
-    spawn("proxied", move || {
+    let sending = spawn("proxied", move || {
         let ended = sys::splice_all(sent_from.as_fd(), sent_to.as_fd());
         let _ = sent_to.shutdown(if ended.is_ok() {
             Shutdown::Write
@@ -178,6 +203,8 @@ fn pass_on(
     })?;
     let _ = sys::splice_all(host.as_fd(), connection.as_fd());
     let _ = connection.shutdown(Shutdown::Both);
+    // Until then it counts as open.
+    let _ = sending.join();
     Ok(())
 }
 

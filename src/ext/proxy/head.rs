@@ -127,39 +127,27 @@ impl Head {
         })
     }
 
-    /// For the host, or with `upstream` for another proxy, whose header of login that is. `Host` is the one
-    /// that was judged, and the connection ends with this request, since the next may be for another.
-    pub fn forwarded(&self, upstream: Option<&str>) -> Vec<u8> {
+    /// For the host. `Host` is the one that was judged, and the connection ends with this request, since
+    /// the next may be for another.
+    pub fn forwarded(&self) -> Vec<u8> {
         let Head {
             method,
+            path,
             authority,
             minor_version,
             ..
         } = self;
-        let target = match upstream {
-            Some(_) if self.is_tunnel() => authority,
-            Some(_) => &self.url,
-            None => &self.path,
-        };
-        let mut head = format!(
-            "{method} {target} HTTP/1.{minor_version}\r\nHost: {authority}\r\n{}",
-            upstream.unwrap_or("")
-        )
-        .into_bytes();
-        if !self.is_tunnel() {
-            for (name, value) in self.forwarded_headers() {
-                head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
-            }
-            head.extend(
-                if self.header("upgrade").is_some() {
-                    "Connection: upgrade\r\n"
-                } else {
-                    "Connection: close\r\n"
-                }
-                .as_bytes(),
-            );
+        let mut head =
+            format!("{method} {path} HTTP/1.{minor_version}\r\nHost: {authority}\r\n").into_bytes();
+        for (name, value) in self.forwarded_headers() {
+            head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
         }
-        head.extend(b"\r\n");
+        let connection = if self.header("upgrade").is_some() {
+            "upgrade"
+        } else {
+            "close"
+        };
+        head.extend(format!("Connection: {connection}\r\n\r\n").as_bytes());
         head
     }
 }

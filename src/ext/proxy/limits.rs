@@ -8,7 +8,8 @@ pub const CONNECTIONS: usize = 256;
 /// A request's head. Then 400.
 pub const HEAD_BYTES: usize = 32 << 10;
 pub const HEADERS: usize = 100;
-/// For each read of a request's head, of a body that is held, or of another proxy's answer. Then it is closed.
+/// For each read of a request's head, of a body that is held, or of another proxy's answer, and for each
+/// write to a host. Then it is closed.
 pub const READ_WAIT: Duration = Duration::from_secs(60);
 /// A body that is held whole: for a service, or for an `https` address that we must fetch ourselves. Then 413.
 pub const BODY_BYTES: usize = 8 << 20;

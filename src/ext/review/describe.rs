@@ -102,7 +102,7 @@ fn one(change: &Change, paths: &PathPolicy, copies: &Copies) -> Option<String> {
     let lines = |mark: &str, lines: &[&str]| -> String {
         lines
             .iter()
-            .map(|line| format!("{mark} {}\n", text::preview(line, usize::MAX)))
+            .map(|line| format!("{mark} {}\n", text::printable(line)))
             .collect()
     };
     Some(format!(

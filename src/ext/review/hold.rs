@@ -44,6 +44,8 @@ pub struct Hold {
     /// A digest of the changes that the background has made, and when it may be asked about.
     pub due: Option<(String, Instant)>,
     pub is_being_asked: bool,
+    /// It has lasted beyond its calls, so that files may have been written at any time since it began.
+    pub has_outlasted: bool,
 }
 
 pub struct Holds {
@@ -115,12 +117,13 @@ impl State for Holds {
 impl Holds {
     fn in_folder(&self, folder: PathBuf) -> Arc<Mutex<Hold>> {
         let load = |folder: &PathBuf| {
-            let record = memo::read(&folder.join(RECORD))
+            let record: Option<Record> = memo::read(&folder.join(RECORD))
                 .inspect_err(|error| log::error!("{error}"))
                 .ok()
                 .flatten();
             Arc::new(Mutex::new(Hold {
                 folder: folder.clone(),
+                has_outlasted: record.is_some(),
                 record,
                 calls: Vec::new(),
                 due: None,
@@ -136,6 +139,14 @@ impl Holds {
 
     pub fn all(&self) -> Vec<Arc<Mutex<Hold>>> {
         lock(&self.all).values().cloned().collect()
+    }
+
+    /// When the oldest hold began. A file that has changed since may be the work of outside text.
+    pub fn since(&self) -> Option<Millis> {
+        self.all()
+            .iter()
+            .filter_map(|hold| Some(lock(hold).record.as_ref()?.since))
+            .min()
     }
 
     /// Holds the files of the call's workspace, until the call has been settled.
@@ -274,7 +285,7 @@ impl Hold {
     /// Prompts are built from the files again. If the disk forgets this, the hold is only settled anew.
     pub fn release(&mut self) {
         if fs::remove_file(self.folder.join(RECORD)).is_ok() {
-            (self.record, self.due) = (None, None);
+            (self.record, self.due, self.has_outlasted) = (None, None, false);
             lock(&LAST_READ).take();
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// A larger file among the skills is not copied, nor any past `COPIED_BYTES` at once. A change to it is
-/// still seen, and taking that back removes the file.
+/// still seen, and cannot be taken back.
 pub const FILE_BYTES: u64 = 16 << 20;
 pub const COPIED_BYTES: u64 = 128 << 20;
 /// Files among the skills. Then a call that follows outside text is refused.
@@ -20,3 +20,6 @@ pub const MARKS: usize = 2000;
 pub const MARKS_AT_ONCE: usize = 100;
 /// The files that are looked at for a command's writes. Deeper ones are not marked.
 pub const MARK_SEARCH: usize = 20_000;
+
+/// Of the files of one change that is taken back, so many are stored.
+pub const KEPT_FILES: usize = 200;

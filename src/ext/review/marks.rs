@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use peacrab::agent::tool::{Context, Effect, effect_of};
-use peacrab::base::{Call, Millis, disk, lock, memo};
+use peacrab::base::{Call, Millis, clock, disk, lock, memo};
 use peacrab::extension::State;
 use peacrab::sandbox::{PathPolicy, words_of};
 use serde_json::Value;
 
-use super::hold::steers;
+use super::hold::{Holds, steers};
 use super::limits::{MARK_SEARCH, MARKS, MARKS_AT_ONCE};
 use crate::ext::snapshots::StoredPath;
 
@@ -24,6 +24,13 @@ pub struct Marks {
 }
 
 const FILE: &str = "review/outside.json";
+
+/// The kernel's clock for files lags by up to this.
+const CLOCK_LAG: Millis = 10;
+
+fn has_changed(stats: &fs::Metadata, since: Millis) -> bool {
+    stats.ctime() * 1000 + stats.ctime_nsec() / 1_000_000 >= since - CLOCK_LAG
+}
 
 impl State for Marks {
     fn new(home: &Path) -> Marks {
@@ -57,6 +64,16 @@ impl Marks {
         }
     }
 
+    /// For a file that a clean conversation has written anew.
+    pub fn remove(&self, path: &Path) {
+        let (mut marked, path) = (lock(&self.marked), StoredPath::of(path, &self.home));
+        if let Some(at) = marked.iter().position(|own| *own == path) {
+            marked.remove(at);
+            // Best effort: it is marked again after a restart if this fails.
+            let _ = memo::write(&self.home.join(FILE), &*marked);
+        }
+    }
+
     pub fn add_written_since(&self, paths: &PathPolicy, since: Millis) {
         let (mut folders, mut written, mut seen) = (
             paths.writable().cloned().collect::<VecDeque<_>>(),
@@ -68,13 +85,17 @@ impl Marks {
                 seen += 1;
                 match (entry.path(), entry.metadata()) {
                     (path, _) if steers(&paths.workspace, &path) && !path.is_dir() => {}
-                    (path, Ok(stats)) if stats.is_dir() => folders.push_back(path),
-                    // The kernel's clock for files lags by up to 10 ms.
+                    // A folder that has changed, and not by what is in it, has been moved here.
                     (path, Ok(stats))
-                        if stats.ctime() * 1000 + stats.ctime_nsec() / 1_000_000 >= since - 10 =>
+                        if stats.is_dir()
+                            && has_changed(&stats, since)
+                            && clock::modified(&stats) < since - CLOCK_LAG
+                            && !steers(&paths.workspace, &path) =>
                     {
                         written.extend([path])
                     }
+                    (path, Ok(stats)) if stats.is_dir() => folders.push_back(path),
+                    (path, Ok(stats)) if has_changed(&stats, since) => written.extend([path]),
                     _ => {}
                 }
             }
@@ -101,16 +122,26 @@ impl Marks {
     fn has<'a>(
         &self,
         context: &Context,
-        mut words: impl Iterator<Item = &'a str>,
+        words: impl Iterator<Item = &'a str>,
         takes_folders: bool,
     ) -> bool {
+        let held_since = context.hub.state::<Holds>().since();
         let marked = lock(&self.marked);
-        !marked.is_empty()
-            && words.any(|word| {
+        (!marked.is_empty() || held_since.is_some())
+            && words.filter(|word| *word != ".").any(|word| {
                 let (start, is_pattern) = word
                     .split_once(['*', '?'])
                     .map_or((word, false), |(start, _)| (start, true));
                 let path = context.folder().join(start.trim_start_matches("~/"));
+                let is_new = |since| {
+                    path.starts_with(context.folder())
+                        && path
+                            .metadata()
+                            .is_ok_and(|stats| stats.is_file() && has_changed(&stats, since))
+                };
+                if held_since.is_some_and(is_new) {
+                    return true;
+                }
                 let path = StoredPath::of(&path.canonicalize().unwrap_or(path), &self.home).0;
                 marked.iter().any(|StoredPath(own)| {
                     let is_within = if is_pattern {

@@ -82,6 +82,19 @@ impl Hook for Review {
         {
             context.call.note_outside_text();
         }
+        let is_whole = call
+            .arguments
+            .as_object()
+            .is_some_and(|all| all.len() == 2 && all.contains_key("content"));
+        if let Some(path) = call.arguments["path"].as_str().filter(|_| {
+            is_whole && !context.call.has_outside_text() && outcome.details.hint.is_none()
+        }) && effect_of(call) == Effect::WritesPath
+        {
+            context
+                .hub
+                .state::<Marks>()
+                .remove(&context.folder().join(path));
+        }
         let names_its_files = matches!(effect_of(call), Effect::WritesPath | Effect::WritesMemory);
         settle::after_call(context, outcome, names_its_files);
     }

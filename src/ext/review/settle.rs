@@ -14,7 +14,7 @@ use peacrab::sandbox::{PathPolicy, Question};
 
 use super::describe::{self, Difference, matters};
 use super::hold::{Hold, Holds, Record, paths_of};
-use super::limits::{ASK_AGAIN, STILL};
+use super::limits::{ASK_AGAIN, KEPT_FILES, STILL};
 use super::marks::Marks;
 use crate::ext::snapshots::{Change, Copies, Kind, Tree, restore};
 
@@ -72,36 +72,67 @@ fn is_own_fact(change: &Change, context: &Context, copies: &Copies) -> bool {
         && removed.is_empty()
 }
 
+/// With `may_abridge`, a change that is too long is named, and the person must look at the files.
 fn ask(
     call: &ActiveCall,
     changes: &[Change],
     paths: &PathPolicy,
     copies: &Copies,
+    may_abridge: bool,
     cancel: &Cancel,
 ) -> Result<(), Refusal> {
+    let abridged = || {
+        may_abridge.then(|| {
+            format!(
+                "NOT SHOWN, being too long. Read these before you agree: {}",
+                names(changes, paths)
+            )
+        })
+    };
     let too_long = || Refusal {
         by: "default, since it is too long to be shown; make it in smaller steps".into(),
-        is_answer: true,
+        is_answer: false,
     };
     call.decide(
         Question::change(
             TITLE,
-            describe::all(changes, paths, copies).ok_or_else(too_long)?,
+            describe::all(changes, paths, copies)
+                .or_else(abridged)
+                .ok_or_else(too_long)?,
         ),
         cancel,
     )
 }
 
-/// Puts the files back as they were agreed. One of which there is no copy is removed.
-fn take_back(changes: &[Change], paths: &PathPolicy, copies: &Copies) {
-    let back = |change: &Change| {
-        let mut back = change.reversed();
-        back.after
-            .take_if(|node| matches!(node.kind, Kind::File(_)) && node.copy().is_none());
-        back
+/// An edit by hand looks like a command's, so nothing is taken back for good. Returns where it is.
+fn keep(hub: &Hub, changes: &[Change], paths: &PathPolicy, copies: &Copies) -> String {
+    let store = &hub.services().toolbox.store;
+    let keep = |change: &Change| {
+        let stored = store
+            .put(copies.open(change.after.as_ref()?.copy()?).ok()?, "txt")
+            .ok()?;
+        Some(format!(
+            "\n{}: {}",
+            describe::name_of(change, paths),
+            stored.path.display()
+        ))
     };
+    let kept: String = changes.iter().filter_map(keep).take(KEPT_FILES).collect();
+    if kept.is_empty() {
+        kept
+    } else {
+        format!(" If it was yours, its text is here:{kept}")
+    }
+}
+
+/// Puts the files back as they were agreed.
+fn take_back(changes: &[Change], paths: &PathPolicy, copies: &Copies) {
     // What cannot be put back still differs, and so keeps the hold.
-    restore(paths, copies, &changes.iter().map(back).collect::<Vec<_>>());
+    restore(
+        paths,
+        copies,
+        &changes.iter().map(Change::reversed).collect::<Vec<_>>(),
+    );
 }
 
 /// Makes `changes` part of what is agreed, and returns that.
@@ -124,14 +155,26 @@ fn changes_under(hold: &Hold, paths: &PathPolicy) -> io::Result<Vec<Change>> {
 /// Ends the hold if nothing is left that could change the files, and nothing differs.
 fn release_if_settled(hub: &Hub, hold: &mut Hold, paths: &PathPolicy) {
     hold.calls.retain(|call| call.strong_count() > 0);
-    let is_idle =
-        |record: &Record| !hub.has_background_writer(&record.session.agent, &record.grant);
+    let Some(Record {
+        session,
+        grant,
+        since,
+        ..
+    }) = hold.record.clone()
+    else {
+        return;
+    };
+    let has_writer = hub.has_background_writer(&session.agent, &grant);
+    hold.has_outlasted |= has_writer;
     if hold.calls.is_empty()
         && !hold.is_being_asked
-        && hold.record.as_ref().is_some_and(is_idle)
+        && !has_writer
         && changes_under(hold, paths).is_ok_and(|changes| !changes.iter().any(matters))
         && let Ok(agreed) = hold.agreed()
     {
+        if hold.has_outlasted {
+            hub.state::<Marks>().add_written_since(paths, since);
+        }
         hold.release();
         hold.copies().retain(
             &agreed
@@ -201,11 +244,28 @@ fn settle_call(
     take_back(&changes, paths, &copies);
     drop(hold);
     let names = names(&changes, paths);
-    if let Err(refusal) = ask(&context.call, &changes, paths, &copies, context.cancel) {
-        return Ok(Some(format!(
-            "The change to {names} was not kept: denied by {}",
-            refusal.by
-        )));
+    if let Err(Refusal { by, is_answer }) = ask(
+        &context.call,
+        &changes,
+        paths,
+        &copies,
+        false,
+        context.cancel,
+    ) {
+        let (problem, kept) = (
+            format!("The change to {names} was not kept: denied by {by}"),
+            keep(context.hub, &changes, paths, &copies),
+        );
+        let notice = format!(
+            "In {}, after text from outside: {problem}.{kept}",
+            context.session
+        );
+        if is_answer {
+            log::info!("{notice}")
+        } else {
+            context.hub.tell_owner(&notice)
+        }
+        return Ok(Some(problem));
     }
     let hold = lock(shared);
     let agreed = hold.agreed()?;
@@ -238,7 +298,7 @@ fn settle_leftover(
     cancel: &Cancel,
 ) {
     let copies = lock(shared).copies();
-    let answer = ask(call, changes, paths, &copies, cancel);
+    let answer = ask(call, changes, paths, &copies, true, cancel);
     let mut hold = lock(shared);
     let names = names(changes, paths);
     match answer {
@@ -247,20 +307,18 @@ fn settle_leftover(
             is_answer: true,
             by,
         }) => {
-            let store = &call.hub.services().toolbox.store;
-            let kept = changes.iter().filter_map(|change| {
-                store
-                    .put(copies.open(change.after.as_ref()?.copy()?).ok()?, "txt")
-                    .ok()
+            // What has changed again since is asked about anew.
+            let mut refused = changes_under(&hold, paths).unwrap_or_default();
+            let kind = |change: &Change| change.after.as_ref().map(|node| node.kind.clone());
+            refused.retain(|now| {
+                changes
+                    .iter()
+                    .any(|shown| shown.path == now.path && kind(shown) == kind(now))
             });
-            let kept: Vec<_> = kept
-                .take(5)
-                .map(|kept| kept.path.display().to_string())
-                .collect();
-            take_back(changes, paths, &copies);
+            let kept = keep(&call.hub, &refused, paths, &copies);
+            take_back(&refused, paths, &copies);
             call.hub.tell_owner(&format!(
-                "The change to {names} was taken back: denied by {by}. What it held is in: {}",
-                kept.join(", ")
+                "The change to {names} was taken back: denied by {by}.{kept}"
             ));
         }
         Err(Refusal { by, .. })
@@ -336,9 +394,7 @@ pub fn in_background(hub: &Arc<Hub>) {
         };
         if !changes.iter().any(matters) {
             release_if_settled(hub, &mut hold, &paths);
-            if hold.record.is_none() {
-                hub.state::<Marks>().add_written_since(&paths, record.since);
-            }
+
             continue;
         }
         let kinds: Vec<_> = changes

@@ -1,19 +1,16 @@
 //! One request to a service.
 
 use std::io::Read;
-use std::time::Duration;
 
 use peacrab::agent::ActiveCall;
 use peacrab::base::{Cancel, mask, net, text};
-use peacrab::limits::APPROVAL_BYTES;
-use peacrab::sandbox::{Approver, Network, Question, QuestionKind, WebAccess, WebError};
+use peacrab::limits::{APPROVAL_BYTES, SILENCE_WAIT};
+use peacrab::sandbox::{Network, Question, QuestionKind, WebAccess, WebError};
 use ureq::http::{Request, Uri};
 
 use super::masked::Masked;
 use super::settings::{Service, Services};
 
-/// For the head of a response, and for each part of its body.
-const WAIT: Duration = Duration::from_secs(60);
 /// Those that change nothing. The last two are WebDAV's.
 const READING: [&str; 5] = ["GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT"];
 /// These belong to one connection, could turn one request into another, or could have an echoed
@@ -100,10 +97,21 @@ impl ServiceCall {
                 "the service {name} is the owner's, who can name others in services.{name}.people"
             ));
         }
-        let path =
-            net::percent_decode(request.url.split('?').next().unwrap_or("")).unwrap_or("..".into());
-        if path.split(['/', '\\', ';']).any(|part| part == "..")
-            || path.to_lowercase().contains("%2e")
+        let leads_upwards = |url: &str| {
+            let path =
+                net::percent_decode(url.split('?').next().unwrap_or("")).unwrap_or("..".into());
+            path.split(['/', '\\', ';']).any(|part| part == "..")
+                || path.to_lowercase().contains("%2e")
+        };
+        // WebDAV's MOVE and COPY name a second place.
+        let destinations = request
+            .headers
+            .iter()
+            .filter(|(header, _)| header.eq_ignore_ascii_case("destination"));
+        if leads_upwards(&request.url)
+            || destinations
+                .into_iter()
+                .any(|(_, to)| leads_upwards(&String::from_utf8_lossy(to)))
         {
             return refuse("a service's path cannot lead upwards".into());
         }
@@ -112,12 +120,13 @@ impl ServiceCall {
         }
         let overrides = request.url.to_lowercase().contains("_method=");
         if !service.write && (overrides || !READING.contains(&request.method.as_str())) {
-            call.ask(question(&name, &request), cancel).map_err(|why| {
-                WebError::Refused(format!(
-                    "{} {} was not approved: {why}",
-                    request.method, request.url
-                ))
-            })?;
+            web.ask(None, question(&name, &request), cancel)
+                .map_err(|why| {
+                    WebError::Refused(format!(
+                        "{} {} was not approved: {why}",
+                        request.method, request.url
+                    ))
+                })?;
         }
         Ok(ServiceCall {
             name,
@@ -133,44 +142,7 @@ impl ServiceCall {
             service,
             request,
         } = self;
-        let uri: Uri = request.url.parse().map_err(|_| WebError::NotHttp)?;
-        let (base, own_query) = service
-            .base_url
-            .split_once('?')
-            .map_or((&*service.base_url, None), |(base, query)| {
-                (base, Some(query))
-            });
-        let base_path = base
-            .parse::<Uri>()
-            .map_err(|_| WebError::NotHttp)?
-            .path()
-            .trim_end_matches('/')
-            .to_owned();
-        let origin = base
-            .trim_end_matches('/')
-            .strip_suffix(&base_path)
-            .unwrap_or(base);
-        // A server's own links, such as WebDAV's, have the base's path already.
-        let rest = uri
-            .path()
-            .strip_prefix(&base_path)
-            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
-            .unwrap_or(uri.path());
-        // The base may be one file, such as a calendar's.
-        let rest = if rest == "/" && (own_query.is_some() || base_path.contains('.')) {
-            ""
-        } else {
-            rest
-        };
-        let query = [own_query, uri.query()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("&");
-        let url = format!(
-            "{origin}{base_path}{rest}{}{query}",
-            if query.is_empty() { "" } else { "?" }
-        );
+        let (url, origin) = real_address(&service, &request.url)?;
 
         let mut sent = Request::builder().method(request.method.as_str()).uri(&url);
         let is_passed = |header: &str| {
@@ -187,7 +159,13 @@ impl ServiceCall {
             .iter()
             .filter(|(header, _)| is_passed(&header.to_lowercase().replace('_', "-")))
         {
-            sent = sent.header(header, value.as_slice());
+            sent = match header.eq_ignore_ascii_case("destination") {
+                true => sent.header(
+                    header,
+                    real_address(&service, &String::from_utf8_lossy(value))?.0,
+                ),
+                false => sent.header(header, value.as_slice()),
+            };
         }
         for (header, value) in &service.headers {
             sent = sent.header(header, value);
@@ -195,8 +173,8 @@ impl ServiceCall {
         let client = net::client(&url, service.ca_file.as_deref()).map_err(WebError::Refused)?;
         let client = client
             .allow_non_standard_methods(true)
-            .timeout_recv_response(Some(WAIT))
-            .timeout_per_read(Some(WAIT))
+            .timeout_recv_response(Some(SILENCE_WAIT))
+            .timeout_per_read(Some(SILENCE_WAIT))
             .build()
             .new_agent();
         let is_bare =
@@ -240,6 +218,54 @@ impl ServiceCall {
             body: Box::new(Masked::new(body.into_reader())),
         })
     }
+}
+
+/// Where an address under a service's `.internal` name leads, and the service's scheme, host and port.
+fn real_address<'a>(service: &'a Service, url: &str) -> Result<(String, &'a str), WebError> {
+    let uri: Uri = url.parse().map_err(|_| WebError::NotHttp)?;
+    let (base, own_query) = service
+        .base_url
+        .split_once('?')
+        .map_or((&*service.base_url, None), |(base, query)| {
+            (base, Some(query))
+        });
+    let base_path = base
+        .parse::<Uri>()
+        .map_err(|_| WebError::NotHttp)?
+        .path()
+        .trim_end_matches('/')
+        .to_owned();
+    let origin = base
+        .trim_end_matches('/')
+        .strip_suffix(&base_path)
+        .unwrap_or(base);
+    // A server's own links, such as WebDAV's, have the base's path already.
+    let rest = uri
+        .path()
+        .strip_prefix(&base_path)
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        .unwrap_or(uri.path());
+    // The base may be one file, such as a calendar's.
+    let rest = if rest == "/" && (own_query.is_some() || base_path.contains('.')) {
+        ""
+    } else {
+        rest
+    };
+    if !(rest.is_empty() || rest.starts_with('/')) {
+        return Err(WebError::NotHttp);
+    }
+    let query = [own_query, uri.query()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("&");
+    Ok((
+        format!(
+            "{origin}{base_path}{rest}{}{query}",
+            if query.is_empty() { "" } else { "?" }
+        ),
+        origin,
+    ))
 }
 
 fn question(name: &str, request: &ServiceRequest) -> Question {

@@ -17,6 +17,9 @@ pub const SECTION: Section = Section {
     check: |_| Ok(()),
 };
 
+/// A part of a path with so many characters is taken for a key.
+const KEY_IN_PATH: usize = 20;
+
 pub type Services = BTreeMap<String, Service>;
 
 #[derive(Clone, Default, Deserialize)]
@@ -62,6 +65,22 @@ fn read(document: &Document, config: &mut Config) -> Checked {
             "cannot have a part after #",
         )?;
         masks::register_within(&name, &service.base_url);
+        // Many services take their key in the address, under any name or as a part of the path.
+        let (place, query) = service
+            .base_url
+            .split_once('?')
+            .unwrap_or((&service.base_url, ""));
+        let values = query
+            .split('&')
+            .filter_map(|pair| Some(pair.split_once('=')?.1));
+        for key in place
+            .split('/')
+            .skip(3)
+            .filter(|part| part.len() >= KEY_IN_PATH)
+            .chain(values)
+        {
+            masks::register(&name, key);
+        }
         require(
             service.user.is_some() == service.password.is_some(),
             &key,

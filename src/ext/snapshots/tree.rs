@@ -76,7 +76,9 @@ pub enum Content {
 
 impl Node {
     pub fn is_same(&self, other: &Node) -> bool {
-        self.kind == other.kind && self.mode == other.mode
+        // One that had no copy may have got one.
+        let is_untouched = self.stamp.3 != 0 && self.stamp == other.stamp;
+        is_untouched || (self.kind == other.kind && self.mode == other.mode)
     }
 
     /// Its file's name among the copies.

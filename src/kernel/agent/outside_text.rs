@@ -59,7 +59,14 @@ pub fn is_own_words(messages: &[Item], line: &str) -> bool {
         .flat_map(|text| text.split(['\n', '。', '！', '？']))
         .flat_map(|line| line.split(". "));
     let is_negative = |words: &[String]| words.iter().any(|word| negations.contains(word));
-    wanted.is_empty()
+    // What is no word could still spell something, seen or unseen.
+    let marks = || line.chars().filter(|c| !c.is_alphanumeric() && *c != ' ');
+    let is_usual = |c: char| c.is_ascii_punctuation() || "’‘“”–—…，。：、！？（）".contains(c);
+    let is_plain = |sentence: &str| {
+        marks().all(|c| is_usual(c) || sentence.contains(c))
+            && marks().count() <= sentence.len() / 4 + 12
+    };
+    (wanted.is_empty() && is_plain(""))
         || sentences.any(|sentence| {
             // "Don't forget that…" negates nothing.
             let said = words_in(&sentence.to_lowercase().replace("t forget", " "));
@@ -68,7 +75,9 @@ pub fn is_own_words(messages: &[Item], line: &str) -> bool {
                     || negations.contains(word)
                     || ["do", "doe", "doesn"].contains(&word.as_str())
             };
-            wanted.iter().all(is_said) && is_negative(&wanted) == is_negative(&said)
+            is_plain(sentence)
+                && wanted.iter().all(is_said)
+                && is_negative(&wanted) == is_negative(&said)
         })
 }
 

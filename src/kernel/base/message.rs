@@ -155,6 +155,9 @@ pub struct Details {
 pub struct FetchedPage {
     /// Where it came from. Empty for a search.
     pub url: String,
+    /// A model chose that address, so the page may echo what the model put there.
+    #[serde(skip_serializing_if = "is_default", rename = "isModels")]
+    pub is_models: bool,
     /// The stored file that has all of it, if the result has not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub whole: Option<String>,

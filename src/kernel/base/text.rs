@@ -41,7 +41,7 @@ pub fn preview(text: &str, bytes: usize) -> String {
     }
 }
 
-/// Shows as escapes the characters that could steer a terminal or reorder what a reader sees.
+/// Shows as escapes the characters that could steer a terminal, or reorder or hide what a reader sees.
 pub fn printable(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
         return text.to_owned();
@@ -49,7 +49,9 @@ pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+        // No font shows these, and models read them.
+        let hides = matches!(c, '\u{e0000}'..='\u{e01ef}');
+        if reorders || hides || (c.is_control() && c != '\n' && c != '\t') {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

@@ -57,6 +57,18 @@ pub struct Confinement {
     pub denies_modes: bool,
 }
 
+impl Confinement {
+    /// They go before the covers, which they would hide.
+    pub(super) fn add_binds(&mut self, binds: impl IntoIterator<Item = (OsString, Mount)>) {
+        let covers = self
+            .mounts
+            .iter()
+            .position(|(_, mount)| matches!(mount, Mount::Cover));
+        let at = covers.unwrap_or(self.mounts.len());
+        self.mounts.splice(at..at, binds);
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Mount {
     /// A file or folder of the system, by its real path.

@@ -90,13 +90,8 @@ impl<'a> FilteredWorkspace<'a> {
         let is_replaced = |(path, mount): &(OsString, Mount)| {
             Path::new(path).starts_with(workspace) && !matches!(mount, Mount::Cover)
         };
-        let mounts = &mut confinement.mounts;
-        mounts.retain(|mount| !is_replaced(mount));
-        let covers = mounts
-            .iter()
-            .position(|(_, mount)| matches!(mount, Mount::Cover))
-            .unwrap_or(mounts.len());
-        mounts.splice(covers..covers, own);
+        confinement.mounts.retain(|mount| !is_replaced(mount));
+        confinement.add_binds(own);
         confinement
             .paths
             .push((self.folder.clone().into(), Access::Write));

@@ -14,12 +14,14 @@ use super::grant::Grant;
 use super::handle::SupervisorHandle;
 use super::network::Hosts;
 use super::network::Network;
+use super::path_lock::{PathLock, script_is_running};
 use super::path_policy::{Found, PathPolicy};
+use super::path_rules;
 use super::policy::{Authority, ExecMode, Restrictions, Right};
 use super::question::{Always, Approver, Question};
 use super::relay::RelayLink;
 use super::secrets;
-use super::shown_files::{PathLock, ShownFiles};
+use super::shown_files::ShownFiles;
 use super::supervisor::SupervisorMode;
 use super::web::WebAccess;
 use crate::base::{Cancel, Error, Store, disk, mask};
@@ -41,8 +43,7 @@ pub struct Gate<'a> {
     pub approver: Arc<dyn Approver>,
     /// Without a proxy, a confined command has all of the network or none.
     pub has_proxy: bool,
-    /// Whether a command in the background can write the workspace.
-    pub has_background_writer: Box<dyn Fn() -> bool + 'a>,
+
     /// The skills' variables. Commands get them, and tools do not see them.
     pub environment: Vec<(&'a String, &'a String)>,
 }
@@ -156,9 +157,7 @@ impl<'a> Gate<'a> {
     /// Returns the digest of the files that were shown with the command.
     fn approve(&self, command: &str, ask: Ask) -> Result<String, Denial> {
         let (files, workspace) = (ShownFiles::of(command, self.paths)?, &self.paths.workspace);
-        if !files.scripts().is_empty() && (self.has_background_writer)() {
-            return Err(Denial::ScriptInReach);
-        }
+        PathLock::for_running(files.scripts()).ok_or(Denial::ScriptInReach)?;
         let digest = files.digest(workspace);
         let question = Question {
             title: "run this outside the sandbox".into(),
@@ -196,6 +195,13 @@ fn put(question: Question, ask: Ask) -> Result<(), Denial> {
     ask(question).map_err(Denial::NotApproved)
 }
 
+fn lock_file(paths: &PathPolicy, path: &Path) -> io::Result<PathLock> {
+    match PathLock::for_writing(Vec::from_iter(paths.resolve_writable(path))) {
+        (lock, running) if running.is_empty() => Ok(lock),
+        _ => Err(script_is_running()),
+    }
+}
+
 fn not_permitted() -> io::Error {
     io::Error::new(ErrorKind::PermissionDenied, "this tool may not do that")
 }
@@ -223,13 +229,13 @@ impl<'a> Permit<'a> {
 
     pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let paths = self.paths(&[Right::Write], path)?;
-        let _lock = PathLock::for_writing(paths.resolve_writable(path).into_iter())?;
+        let _lock = lock_file(paths, path)?;
         paths.write(path, content)
     }
 
     pub fn append(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let paths = self.paths(&[Right::Write], path)?;
-        let _lock = PathLock::for_writing(paths.resolve_writable(path).into_iter())?;
+        let _lock = lock_file(paths, path)?;
         paths.append(path, content)
     }
 
@@ -287,31 +293,41 @@ impl<'a> Permit<'a> {
             (Network::Off, _) | (_, Place::Sandbox) => CommandNetwork::None,
             _ => CommandNetwork::Direct,
         };
+        let (lock, running) = self.lock_files(text, place)?;
+        let sandbox = (*place == Place::Sandbox)
+            .then(|| Sandbox::around(&mut command, paths, self.shell_may_write, files))
+            .transpose()?;
+        command
+            .jail
+            .confinement
+            .iter_mut()
+            .try_for_each(|own| path_rules::protect(own, paths, &running))?;
         let surroundings = Surroundings {
-            _lock: self.lock_files(text, place)?,
+            lock,
+            sandbox,
             network: command.jail.network,
             proxy: web
                 .map(|web| RelayLink::for_command(&mut command).map(|link| (link, web)))
-                .transpose()?,
-            sandbox: (*place == Place::Sandbox)
-                .then(|| Sandbox::around(&mut command, paths, self.shell_may_write, files))
                 .transpose()?,
         };
         Ok((PermittedCommand(command), surroundings))
     }
 
-    /// Sees to it that what runs is what was shown.
-    fn lock_files(&self, command: &str, place: &Place) -> io::Result<PathLock> {
+    /// Sees to it that what runs is what was shown. Also returns the scripts that a confined command must not change.
+    fn lock_files(&self, command: &str, place: &Place) -> io::Result<(PathLock, Vec<PathBuf>)> {
         let paths = self.gate.paths;
         let Place::Approved(digest) = place else {
             let writes = *place == Place::Sandbox && self.shell_may_write;
-            return PathLock::for_writing(paths.writable().filter(|_| writes).cloned());
+            return Ok(PathLock::for_writing(
+                paths.writable().filter(|_| writes).cloned().collect(),
+            ));
         };
-        let scripts = ShownFiles::of(command, paths).unwrap_or_default().scripts();
-        let is_in_reach = !scripts.is_empty() && (self.gate.has_background_writer)();
-        let lock = PathLock::for_running(scripts)?;
-        match ShownFiles::of(command, paths) {
-            Ok(now) if now.digest(&paths.workspace) == *digest && !is_in_reach => Ok(lock),
+        let lock =
+            PathLock::for_running(ShownFiles::of(command, paths).unwrap_or_default().scripts());
+        match (lock, ShownFiles::of(command, paths)) {
+            (Some(lock), Ok(now)) if now.digest(&paths.workspace) == *digest => {
+                Ok((lock, Vec::new()))
+            }
             _ => Err(io::Error::other(
                 "a file that it names may have changed since the owner was shown it",
             )),
@@ -326,7 +342,7 @@ pub struct Surroundings<'a> {
     pub network: CommandNetwork,
     /// Where its connections arrive, and what they may reach.
     pub proxy: Option<(RelayLink, WebAccess)>,
-    _lock: PathLock,
+    pub lock: PathLock,
 }
 
 /// A command that can be started, and no longer changed.

@@ -2,14 +2,19 @@
 //! that holds something closed is granted entry by entry, around it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::{Confinement, Mount};
 use super::path_policy::PathPolicy;
 use super::probe::JailKind;
-use crate::base::{disk, variable};
+use crate::base::{disk, lock, variable};
+use crate::limits::SYSTEM_PATHS_LAST;
 use crate::sys::landlock::Access;
+
+use super::path_lock::script_is_running;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use std::{fs, io};
 
 pub const SYSTEM: [&str; 18] = [
     "/bin",
@@ -83,8 +88,8 @@ pub(super) fn for_command(
     extra: &[Rule],
     may_write: bool,
 ) -> Confinement {
-    let written: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).chain(programs()).collect();
-    let mut rules = rules_of(paths, &written, may_write);
+    let system = system_paths();
+    let mut rules = rules_of(paths, &system, may_write);
     rules.extend_from_slice(extra);
     // Without namespaces, `/proc` shows what everyone runs, and Landlock does not cover `chmod`.
     let is_apart = !kind.has_namespaces && !paths.foreign.is_empty();
@@ -105,21 +110,30 @@ pub(super) fn for_command(
         .chain(paths.private_folders())
         .cloned()
         .collect();
-    let mut mounts = Vec::new();
+    // Mounts can cover these instead, which is far quicker than granting all else in `/etc`.
+    closed.extend(
+        SYSTEM_SECRETS
+            .iter()
+            .filter(|_| !kind.has_namespaces)
+            .map(PathBuf::from),
+    );
+    let (mut landlock_rules, mut mounts) = (around(&rules, &closed, paths), Vec::new());
     if kind.has_namespaces {
-        let named = written.iter().chain([&paths.home]);
-        mounts.extend(named.flat_map(|path| links_on_the_way(path)));
-        mounts.extend(as_mounts(around(&rules, &closed, paths), extra));
+        let links = system
+            .iter()
+            .flat_map(|own| own.links.clone())
+            .chain(links_on_the_way(&paths.home));
+        mounts.extend(
+            links
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(|(path, to)| (path, Mount::Link(to.into()))),
+        );
+        mounts.extend(as_mounts(landlock_rules.clone(), extra));
+    } else if !paths.reaches_into(Path::new("/dev/shm")) {
+        landlock_rules.push(("/dev/shm".into(), Access::WriteKnown));
     }
-    let mut landlock_rules = Vec::new();
-    if kind.landlock.is_some() || !kind.has_namespaces {
-        closed.extend(SYSTEM_SECRETS.map(PathBuf::from));
-        landlock_rules = around(&rules, &closed, paths);
-        landlock_rules.extend(DEVICES.map(|device| (device.into(), Access::Write)));
-        if !kind.has_namespaces && !paths.reaches_into(Path::new("/dev/shm")) {
-            landlock_rules.push(("/dev/shm".into(), Access::WriteKnown));
-        }
-    }
+    landlock_rules.extend(DEVICES.map(|device| (device.into(), Access::Write)));
     Confinement {
         kind,
         paths: landlock_rules
@@ -135,14 +149,83 @@ pub(super) fn for_command(
     }
 }
 
-fn rules_of(paths: &PathPolicy, system: &[PathBuf], may_write: bool) -> Vec<Rule> {
+/// Keeps a command from changing `scripts`. No folder above one can be renamed either, since each is a mount.
+pub(super) fn protect(
+    confinement: &mut Confinement,
+    paths: &PathPolicy,
+    scripts: &[PathBuf],
+) -> io::Result<()> {
+    if !scripts.is_empty() && !confinement.kind.has_namespaces {
+        return Err(script_is_running());
+    }
+    let is_inside = |path: &&Path| {
+        path.parent()
+            .is_some_and(|parent| paths.check_writable(parent).is_ok())
+    };
+    let all: BTreeSet<_> = scripts
+        .iter()
+        .flat_map(|script| script.ancestors())
+        .filter(is_inside)
+        .collect();
+    let bind = |path: &Path| Mount::Bind {
+        source: path.into(),
+        is_writable: !scripts.iter().any(|script| script == path),
+    };
+    confinement.add_binds(
+        all.into_iter()
+            .filter(|path| paths.check_writable(path).is_ok())
+            .map(|path| (path.into(), bind(path))),
+    );
+    Ok(())
+}
+
+struct SystemPath {
+    written: PathBuf,
+    real: PathBuf,
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Resolving these takes hundreds of system calls, so commands that follow each other share that.
+fn system_paths() -> Arc<Vec<SystemPath>> {
+    static LAST: Mutex<Option<(Instant, Arc<Vec<SystemPath>>)>> = Mutex::new(None);
+    let resolve = |written: PathBuf| {
+        let real = written.canonicalize().ok()?;
+        Some(SystemPath {
+            links: if real == written {
+                Vec::new()
+            } else {
+                links_on_the_way(&written)
+            },
+            written,
+            real,
+        })
+    };
+    let mut last = lock(&LAST);
+    last.take_if(|(at, _)| at.elapsed() > SYSTEM_PATHS_LAST);
+    let resolve_all = || {
+        (
+            Instant::now(),
+            Arc::new(
+                SYSTEM
+                    .iter()
+                    .map(PathBuf::from)
+                    .chain(programs())
+                    .filter_map(resolve)
+                    .collect(),
+            ),
+        )
+    };
+    Arc::clone(&last.get_or_insert_with(resolve_all).1)
+}
+
+fn rules_of(paths: &PathPolicy, system: &[SystemPath], may_write: bool) -> Vec<Rule> {
     // What the model can write, it can turn into a link to anywhere, so such paths grant nothing.
-    let is_writable = |path: &&PathBuf| paths.writable().any(|folder| path.starts_with(folder));
+    let is_writable = |path: &Path| paths.writable().any(|folder| path.starts_with(folder));
     let is_private = |path: &PathBuf| paths.private_folders().any(|own| path.starts_with(own));
     let system = system
         .iter()
-        .filter(|path| !is_writable(path))
-        .flat_map(|path| path.canonicalize());
+        .filter(|own| !is_writable(&own.written))
+        .map(|own| own.real.clone());
     let mut rules: Vec<Rule> = system
         .filter(|path| !is_private(path))
         .map(|path| (path, Access::Read))
@@ -254,7 +337,7 @@ fn listening_sockets() -> BTreeSet<PathBuf> {
 }
 
 /// Each link that `path` leads through, so that it has the same meaning in a jail.
-fn links_on_the_way(path: &Path) -> Vec<(PathBuf, Mount)> {
+fn links_on_the_way(path: &Path) -> Vec<(PathBuf, PathBuf)> {
     let (mut links, mut waiting) = (Vec::new(), vec![path.to_owned()]);
     // A path that resolves has no circle.
     while let Some(path) = waiting.pop().filter(|path| path.exists()) {
@@ -264,7 +347,7 @@ fn links_on_the_way(path: &Path) -> Vec<(PathBuf, Mount)> {
                 && let Ok(parent) = parent.canonicalize()
             {
                 waiting.push(parent.join(&to));
-                links.push((parent.join(name), Mount::Link(to.into())));
+                links.push((parent.join(name), to));
             }
         }
     }

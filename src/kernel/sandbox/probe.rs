@@ -37,7 +37,8 @@ pub fn probe() -> io::Result<Probe> {
     let has_jail = refusal.is_none() || try_jail(false)?.is_none();
     let kind = has_jail.then(|| JailKind {
         has_namespaces: refusal.is_none(),
-        landlock: landlock::version(),
+        // Its first version refuses every rename between folders.
+        landlock: landlock::version().filter(|version| *version > 1 || refusal.is_some()),
     });
     Ok(found.insert(Probe { kind, refusal }).clone())
 }

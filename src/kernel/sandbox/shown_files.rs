@@ -2,14 +2,13 @@
 //! shown with it, and the scripts among them cannot change until it has ended.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use super::gate::Denial;
 use super::path_policy::PathPolicy;
-use crate::base::{Digest, disk, lock, text};
+use crate::base::{Digest, disk, text};
 use crate::limits::{APPROVAL_BYTES, SHOWN_DATA_BYTES, SHOWN_FILES};
 
 const INTERPRETERS: [&str; 13] = [
@@ -117,6 +116,10 @@ impl ShownFiles {
             .is_some_and(|own| SCRIPTS.iter().any(|script| own == *script));
         let is_script =
             is_run || has_extension || start.starts_with(b"#!") || found.stats.mode() & 0o100 != 0;
+        // By another of its names, it could be written whatever is locked.
+        if is_script && found.stats.nlink() > 1 {
+            return Err(Denial::ScriptInReach);
+        }
         let whole = str::from_utf8(&start)
             .ok()
             .filter(|text| text.len() as u64 == found.stats.len() && !text.contains('\0'));
@@ -181,52 +184,5 @@ impl ShownFiles {
     pub fn scripts(&self) -> Vec<PathBuf> {
         let scripts = self.0.iter().filter(|(_, file)| file.is_script);
         scripts.map(|(path, _)| path.clone()).collect()
-    }
-}
-
-/// What is in use, and whether it is being written. Scripts that run and folders that are written exclude each other.
-static IN_USE: Mutex<Vec<(PathBuf, bool)>> = Mutex::new(Vec::new());
-
-/// Holds paths against the other use, until it is dropped.
-pub struct PathLock(Vec<(PathBuf, bool)>);
-
-impl PathLock {
-    pub(super) fn for_writing(paths: impl Iterator<Item = PathBuf>) -> io::Result<PathLock> {
-        let busy = "a script there runs with the owner's approval, and must stay as it is until it has ended";
-        PathLock::take(paths.map(|path| (path, true)).collect(), busy)
-    }
-
-    pub(super) fn for_running(scripts: Vec<PathBuf>) -> io::Result<PathLock> {
-        let busy = "another command is running, which could change the script";
-        PathLock::take(
-            scripts.into_iter().map(|path| (path, false)).collect(),
-            busy,
-        )
-    }
-
-    fn take(wanted: Vec<(PathBuf, bool)>, busy: &'static str) -> io::Result<PathLock> {
-        let mut in_use = lock(&IN_USE);
-        let overlap = |a: &Path, b: &Path| a.starts_with(b) || b.starts_with(a);
-        let conflicts = |(path, writes): &(PathBuf, bool)| {
-            in_use
-                .iter()
-                .any(|(other, own)| own != writes && overlap(path, other))
-        };
-        if wanted.iter().any(conflicts) {
-            return Err(io::Error::new(io::ErrorKind::ResourceBusy, busy));
-        }
-        in_use.extend_from_slice(&wanted);
-        Ok(PathLock(wanted))
-    }
-}
-
-impl Drop for PathLock {
-    fn drop(&mut self) {
-        let mut in_use = lock(&IN_USE);
-        for own in &self.0 {
-            if let Some(at) = in_use.iter().position(|other| other == own) {
-                in_use.swap_remove(at);
-            }
-        }
     }
 }

@@ -35,12 +35,16 @@ pub struct SupervisorMode {
     pub run: fn(Supervisor, UnixStream),
 }
 
-/// The command's session ends with the link. A daemon that it has started goes on.
+/// The command's session ends with the link. A daemon that it has started goes on, unless it is confined.
 pub(crate) const ATTACHED: SupervisorMode = SupervisorMode {
     argument: "--supervise",
     run: |mut supervisor, link| {
         supervisor.watch(&link, Duration::ZERO);
-        supervisor.kill(KillScope::Session);
+        supervisor.kill(if supervisor.is_confined {
+            KillScope::All
+        } else {
+            KillScope::Session
+        });
     },
 };
 
@@ -88,6 +92,7 @@ pub struct Supervisor {
     /// With namespaces, `leader` is their init, which writes the command's exit code here if it stays.
     init: Option<PipeReader>,
     has_init: bool,
+    is_confined: bool,
     pub relay: Option<Relay>,
     signals: Signals,
     /// The signals that came up to the end of the last `wait`.
@@ -137,7 +142,10 @@ impl Supervisor {
         let caught = [libc::SIGCHLD, libc::SIGTERM, libc::SIGUSR1, libc::SIGHUP];
         let signals = Signals::catch_only(&caught)?;
         let protected = [parent_id(), std::process::id()];
-        let has_namespaces = command.jail.has_namespaces();
+        let (has_namespaces, is_confined) = (
+            command.jail.has_namespaces(),
+            command.jail.confinement.is_some(),
+        );
         jail::prepare(&command.jail)?;
         let mut connections = None;
         if has_namespaces && server.is_some() {
@@ -180,6 +188,7 @@ impl Supervisor {
             orphans_code: 0,
             init: has_namespaces.then_some(init),
             has_init: has_namespaces,
+            is_confined,
             relay: connections
                 .zip(server)
                 .map(|(connections, server)| Relay::new(connections, server)),

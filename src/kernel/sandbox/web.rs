@@ -14,7 +14,7 @@ use ureq::{Agent, AsSendBody, Body};
 use super::network::{Hosts, Network};
 use super::question::{Always, Approver, Question, QuestionKind};
 use crate::base::{Cancel, lock, net, text};
-use crate::limits::{CONNECT_WAIT, HOSTS_ASKED};
+use crate::limits::{CONNECT_WAIT, REFUSALS, SILENCE_WAIT};
 
 /// It comes from a `Permit`, and borrows nothing, so that other threads can use it.
 pub struct WebAccess {
@@ -24,9 +24,11 @@ pub struct WebAccess {
     /// A member or a guest, for whom nobody is asked about this machine or its network.
     pub(super) is_non_owner: bool,
     pub(super) approver: Arc<dyn Approver>,
-    /// An answer holds for the whole call.
-    pub(super) answers: Mutex<HashMap<String, Result<(), String>>>,
+    /// The answer for each host, which holds for the whole call, and the number of refusals.
+    pub(super) answers: Mutex<(HashMap<String, Answer>, usize)>,
 }
+
+type Answer = Result<(), String>;
 
 pub enum WebError {
     NotHttp,
@@ -116,7 +118,7 @@ impl WebAccess {
                     is_personal: !is_local,
                     setting: Some(setting("allowHosts")),
                 };
-                self.ask_once(&entry, question, cancel)
+                self.ask(Some(&entry), question, cancel)
                     .map_err(|why| WebError::Refused(format!("{entry} was not approved: {why}")))?;
                 may_be_private = is_local;
             }
@@ -133,20 +135,28 @@ impl WebAccess {
         }
     }
 
-    /// The lock is held while a person decides, so that a command's other connections share that answer.
-    fn ask_once(&self, entry: &str, question: Question, cancel: &Cancel) -> Result<(), String> {
-        let mut answers = lock(&self.answers);
-        if answers.values().filter(|answer| answer.is_err()).count() >= HOSTS_ASKED
-            && !answers.contains_key(entry)
-        {
+    /// One question at a time, so that a command's other connections share the answer for a `host`.
+    pub fn ask(
+        &self,
+        host: Option<&str>,
+        question: Question,
+        cancel: &Cancel,
+    ) -> Result<(), String> {
+        let (by_host, refusals) = &mut *lock(&self.answers);
+        if let Some(known) = host.and_then(|host| by_host.get(host)) {
+            return known.clone();
+        }
+        if *refusals >= REFUSALS {
             return Err(format!(
-                "{HOSTS_ASKED} hosts have been refused for this call already"
+                "{REFUSALS} requests of this call have been refused already"
             ));
         }
-        answers
-            .entry(entry.to_owned())
-            .or_insert_with(|| self.approver.ask(question, cancel))
-            .clone()
+        let answer = self
+            .approver
+            .ask(question, cancel)
+            .inspect_err(|_| *refusals += 1);
+        by_host.extend(host.map(|host| (host.to_owned(), answer.clone())));
+        answer
     }
 }
 
@@ -206,9 +216,11 @@ impl Route {
     ) -> Result<Response<Body>, WebError> {
         *request.uri_mut() = self.url.parse().map_err(|_| WebError::NotHttp)?;
         let config = net::client(&self.url, None).map_err(WebError::Refused)?;
+        let config = config.accept_encoding("gzip").timeout_global(Some(wait));
         let config = config
-            .accept_encoding("gzip")
-            .timeout_global(Some(wait))
+            .timeout_recv_response(Some(SILENCE_WAIT))
+            .timeout_per_read(Some(SILENCE_WAIT))
+            .allow_non_standard_methods(true)
             .build();
         let agent = if self.upstream()?.is_some() || self.may_be_private {
             config.new_agent()

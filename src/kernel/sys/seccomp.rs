@@ -50,6 +50,7 @@ struct Abi {
     multiplexed: Option<u32>,
     /// `clone`, `unshare`.
     namespaces: [u32; 2],
+    seccomp: u32,
     /// `add_key`, `request_key`, `keyctl`.
     keyrings: [u32; 3],
     /// `symlinkat` and any `symlink`.
@@ -68,6 +69,7 @@ const ABIS: [Abi; 4] = [
         sockets: [41, 53, 42, 49, 50, 54],
         multiplexed: None,
         namespaces: [56, 272],
+        seccomp: 317,
         keyrings: [248, 249, 250],
         links: &[266, 88],
         modes: &[90, 91, 268, 188, 189, 190],
@@ -81,6 +83,7 @@ const ABIS: [Abi; 4] = [
         sockets: [359, 360, 362, 361, 363, 366],
         multiplexed: Some(102),
         namespaces: [120, 310],
+        seccomp: 354,
         keyrings: [286, 287, 288],
         links: &[304, 83],
         modes: &[15, 94, 306, 226, 227, 228],
@@ -94,6 +97,7 @@ const ABIS: [Abi; 4] = [
         sockets: [281, 288, 283, 282, 284, 294],
         multiplexed: None,
         namespaces: [120, 337],
+        seccomp: 383,
         keyrings: [309, 310, 311],
         links: &[331, 83],
         modes: &[15, 94, 333, 226, 227, 228],
@@ -107,6 +111,7 @@ const ABIS: [Abi; 4] = [
         sockets: [198, 199, 203, 200, 201, 208],
         multiplexed: None,
         namespaces: [220, 97],
+        seccomp: 277,
         keyrings: [217, 218, 219],
         links: &[36],
         modes: &[52, 53, 5, 6, 7],
@@ -116,6 +121,8 @@ const ABIS: [Abi; 4] = [
 // Newer calls have one number everywhere.
 /// Its operations pass no filter.
 const IO_URING_SETUP: u32 = 425;
+/// Its target is a descriptor. Programs fall back to `kill`.
+const PIDFD_SEND_SIGNAL: u32 = 424;
 /// Its flags lie in memory. The C library falls back to `clone`.
 const CLONE3: u32 = 435;
 /// `fchmodat2`, `setxattrat`.
@@ -208,6 +215,7 @@ fn process_rules(abi: &Abi, protected: [u32; 2]) -> Program {
         ));
     }
     // Each protected process, its process group, and "all that I may signal".
+    rules.extend(when(PIDFD_SEND_SIGNAL, &answer(libc::ENOSYS)));
     let [server, supervisor] = protected.map(|id| id as i32);
     let spared = [server, -server, supervisor, -supervisor, -1];
     rules.extend(when_any(
@@ -253,6 +261,17 @@ fn socket_rules(abi: &Abi, sockets: Sockets) -> Program {
             // No address is ever read, so none can be changed after a check.
             rules.extend(when(connect, &answer(0)));
             rules.extend(when_any([bind, listen], &deny()));
+            // Once its supervisor has gone, it could otherwise answer its own calls.
+            rules.extend(when(
+                abi.seccomp,
+                &by_argument(
+                    1,
+                    libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32,
+                    &[0],
+                    allow(),
+                    deny(),
+                ),
+            ));
             // TCP's options would fail on what is really a Unix socket.
             rules.extend(when(
                 set_option,

@@ -151,7 +151,7 @@ fn gate<'a>(
             .0
             .extend(entry.hosts.0.iter().filter(is_open).cloned());
     }
-    let hub = Arc::clone(&call.hub);
+
     Gate {
         authority: config,
         grant,
@@ -163,7 +163,7 @@ fn gate<'a>(
         agent_id: &session.agent,
         approver: Arc::clone(call) as _,
         has_proxy: exec::proxy().is_some(),
-        has_background_writer: Box::new(move || hub.has_background_writer(&session.agent, grant)),
+
         environment: entries
             .filter(|(_, has_env)| *has_env)
             .flat_map(|(entry, _)| &entry.env)

@@ -115,8 +115,8 @@ impl From<Denial> for ToolError {
                 "Make it shorter, or do it in steps.",
             ),
             Denial::ScriptInReach => tool_error(
-                "a command in the background could change that script after the owner has seen it",
-                "End that process first, or give the script's text as the command.",
+                "another command, or a hard link, could change that script after the owner has seen it",
+                "End that command first, or give the script's text as the command.",
             ),
             Denial::NotApproved(reason) => forbidden(format!("not approved: {reason}")),
         }

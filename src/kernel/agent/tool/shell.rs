@@ -3,22 +3,19 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::context::Context;
+use super::exec::{self, ProxiedCommand};
 use super::outcome::{Outcome, RetryAdvice, ToolError, tool_error};
 use super::output::Output;
 use crate::agent::active_call::ActiveCall;
 use crate::agent::transcript::OUTCOME_UNKNOWN;
 use crate::base::{Block, disk, text, text_of};
 use crate::limits::{COMMAND_FILES, FOREVER, OUTPUT_BYTES};
-use crate::sandbox::CommandNetwork;
-use crate::sandbox::words_of;
-use crate::sandbox::{ChildExit, Permit, PermittedCommand, Sandbox, Surroundings};
-
-use super::exec::{self, ProxiedCommand};
-use std::time::{Duration, Instant};
+use crate::sandbox::{ChildExit, CommandNetwork, Permit, PermittedCommand, Sandbox, Surroundings};
 
 pub struct Script {
     pub text: String,
@@ -48,8 +45,6 @@ pub struct Execution<'a> {
     timeout: Duration,
     total: u64,
     fills_disk: bool,
-    /// It has the network to itself, and seems to use it.
-    may_fetch: bool,
 }
 
 pub fn not_started(cause: io::Error) -> ToolError {
@@ -74,10 +69,13 @@ impl<'a> Execution<'a> {
         script: &Script,
     ) -> Result<(Execution<'a>, PermittedCommand), ToolError> {
         let files = stored_files(context, &script.text);
-        context.call.before_change().map_err(not_started)?;
         let (command, mut surroundings) = permit
             .command(script.has_terminal, &files)
             .map_err(not_started)?;
+        if surroundings.network == CommandNetwork::Direct && seems_to_fetch(&script.text) {
+            context.call.note_outside_text();
+        }
+        context.call.before_change().map_err(not_started)?;
         if let (Some((link, web)), Some(sandbox), Some(proxy)) = (
             surroundings.proxy.take(),
             &surroundings.sandbox,
@@ -98,8 +96,6 @@ impl<'a> Execution<'a> {
             .map_err(not_started)?;
         }
         let execution = Execution {
-            may_fetch: surroundings.network == CommandNetwork::Direct
-                && words_of(&script.text).any(is_client),
             surroundings,
             output: context.output(),
             call: &context.call,
@@ -119,9 +115,7 @@ impl<'a> Execution<'a> {
     pub fn take(&mut self, bytes: &[u8]) -> bool {
         self.output.push(bytes);
         self.total += bytes.len() as u64;
-        if self.may_fetch && !bytes.is_empty() {
-            self.call.note_outside_text();
-        }
+
         self.fills_disk = self
             .surroundings
             .sandbox
@@ -231,13 +225,26 @@ impl<'a> Execution<'a> {
     }
 }
 
-/// Without the proxy, only its words tell that a command may bring outside text.
-fn is_client(word: &str) -> bool {
-    [
-        "curl", "wget", "git", "ssh", "nc", "lynx", "w3m", "http", "https",
-    ]
-    .contains(&word)
-        || word.contains("skills/")
+/// Without the proxy, only the programs that it runs tell that a command may bring outside text.
+fn seems_to_fetch(command: &str) -> bool {
+    const CLIENTS: [&str; 8] = ["curl", "wget", "ssh", "scp", "rsync", "nc", "lynx", "w3m"];
+    let before_any_document = command.split("<<").next().unwrap_or(command);
+    before_any_document
+        .split(['\n', ';', '|', '&', '(', '`'])
+        .any(|part| {
+            let mut words = part.split_whitespace().skip_while(|word| {
+                word.contains('=') || ["do", "then", "time", "exec"].contains(word)
+            });
+            let (program, first) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
+            let is_interpreter = ["sh", "bash", "python", "python3", "node"].contains(&program);
+            CLIENTS.contains(&disk::file_name(Path::new(program)))
+                || (program == "git"
+                    && ["clone", "pull", "fetch"]
+                        .iter()
+                        .any(|verb| part.contains(verb)))
+                || program.contains("skills/")
+                || (is_interpreter && (first.contains("skills/") || command.contains("://")))
+        })
 }
 
 /// The stored files that a command names, and the newest that its conversation does. Their names cannot be guessed.

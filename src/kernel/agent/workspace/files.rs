@@ -121,9 +121,7 @@ impl Workspace {
         let mut files = Vec::new();
         for (name, paths) in sources.chain(private.map(|name| (name, &paths))) {
             watch.add(&disk::in_any_case(&paths.workspace, name));
-            let text = text_of(paths, name, |path| {
-                agreed::read(config, &paths.workspace, paths, path, &mut watch)
-            });
+            let text = read_watching(config, paths, name, &mut watch);
             files.extend(text.transpose().map(|text| (name, text)));
         }
         Ok(Workspace {
@@ -217,17 +215,18 @@ pub fn stray_entries(config: &Config) -> Vec<String> {
 }
 
 /// The text of a file at the top of the workspace, unless it is missing or blank.
-pub fn read_file(paths: &PathPolicy, name: &str) -> io::Result<Option<Decoded>> {
-    text_of(paths, name, |path| skills::read(paths.find(path)?.open()?))
+pub fn read_file(config: &Config, paths: &PathPolicy, name: &str) -> io::Result<Option<Decoded>> {
+    read_watching(config, paths, name, &mut Watch::default())
 }
 
-fn text_of(
+fn read_watching(
+    config: &Config,
     paths: &PathPolicy,
     name: &str,
-    read: impl FnOnce(&Path) -> io::Result<Decoded>,
+    watch: &mut Watch,
 ) -> io::Result<Option<Decoded>> {
     let path = disk::in_any_case(&paths.workspace, name);
-    match read(&path) {
+    match agreed::read(config, &paths.workspace, paths, &path, watch) {
         Ok(file) if file.text.trim().is_empty() => Ok(None),
         Ok(file) => Ok(Some(Decoded {
             text: file.text.trim().to_owned(),

@@ -171,7 +171,7 @@ impl Search<'_> {
         entries.sort();
         let file = entries
             .iter()
-            .find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md"));
+            .find(|path| disk::file_name(path).eq_ignore_ascii_case("SKILL.md") && !path.is_dir());
         // The model can make links in its workspace, so only the owner's folders may lead elsewhere.
         let workspaces = self.config.writable_folders();
         let owners = source == "managed" && !leads_through(folder, &workspaces);
