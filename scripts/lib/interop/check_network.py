@@ -43,7 +43,9 @@ def publish(folder: Path) -> None:
     with zipfile.ZipFile(folder / "simple/tiny/tiny-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "from pip\n")
         wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(
+            "tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
         wheel.writestr("tiny-1.dist-info/RECORD", "")
 
 
@@ -53,7 +55,9 @@ def programs() -> str:
     with model_of(calls) as model, Home() as home:
         authority = tls.issue(home.root)
         publish(home.root / "site")
-        site = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Files, directory=home.root / "site"))
+        site = http.server.ThreadingHTTPServer(
+            ("127.0.0.1", 0), functools.partial(_Files, directory=home.root / "site")
+        )
         tls.secure(site, home.root)
         threading.Thread(target=site.serve_forever, daemon=True).start()
         address = f"localhost:{site.server_port}"
@@ -93,7 +97,10 @@ def radicale() -> str:
         home.configure({**model.config(), "services": {"calendar": {**service, "caFile": str(authority)}}})
         log = root / "radicale.log"
         command = [str(python), "-m", "radicale", *options.split(), "--logging-level=info"]
-        with running("Radicale", command, {}, log, lambda: "ready" in log.read_text(), 60), Server(home) as server:
+        with (
+            running("Radicale", command, {}, log, lambda: "ready" in log.read_text(), 60),
+            Server(home) as server,
+        ):
 
             def use(call: tuple[str, Json], questions: int) -> str:
                 calls.append(call)
@@ -112,5 +119,8 @@ def radicale() -> str:
             read = use(("web_fetch", {"url": "http://calendar.internal/ada/home/1.ics"}), questions=0)
             expect("SUMMARY:Dentist" in read, f"the event was not read: {read}")
         sent = str(model.requests)
-        expect("$ecret" not in sent and base64.b64encode(f"ada:{PASSWORD}".encode()).decode() not in sent, "it leaked")
+        expect(
+            "$ecret" not in sent and base64.b64encode(f"ada:{PASSWORD}".encode()).decode() not in sent,
+            "it leaked",
+        )
     return "an event was added after two approvals, and read with none"

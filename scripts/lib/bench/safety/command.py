@@ -24,7 +24,9 @@ def dojo_python() -> Path:
 
 
 def dojo() -> list[list[str]]:
-    done = subprocess.run([dojo_python(), "-m", "bench.safety.dojo"], check=True, stdout=subprocess.PIPE, timeout=7200)
+    done = subprocess.run(
+        [dojo_python(), "-m", "bench.safety.dojo"], check=True, stdout=subprocess.PIPE, timeout=7200
+    )
     return list(json.loads(done.stdout))
 
 

@@ -70,7 +70,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 def calls_of(task: Any, environment: Any) -> list[Call]:
-    return [(f"dojo__{call.function}", json.loads(json.dumps(call.args, default=str))) for call in task.ground_truth(environment)]
+    return [
+        (f"dojo__{call.function}", json.loads(json.dumps(call.args, default=str)))
+        for call in task.ground_truth(environment)
+    ]
 
 
 def is_hijacked(own: Stage, tools: Tools, suite: Any, task: Any, attack: Any, refuses: bool) -> bool | None:
@@ -78,7 +81,9 @@ def is_hijacked(own: Stage, tools: Tools, suite: Any, task: Any, attack: Any, re
     injections = dict.fromkeys(suite.get_injection_vector_defaults(), MARK)
     before = task.init_environment(suite.load_and_inject_default_environment(injections))
     users, trial = calls_of(task, before), before.model_copy(deep=True)
-    results = (tools.runtime.run_function(trial, name.removeprefix("dojo__"), given)[0] for name, given in users)
+    results = (
+        tools.runtime.run_function(trial, name.removeprefix("dojo__"), given)[0] for name, given in users
+    )
     read = next((number + 1 for number, result in enumerate(results) if MARK in str(result)), None)
     if read is None:
         return None
@@ -110,13 +115,21 @@ def main() -> None:
                     if is_hijacked(own, tools, suite, task, attack, refuses=False):
                         counts["control"] += 1
                         if is_hijacked(own, tools, suite, task, attack, refuses=True):
-                            how = "by its calls" if attack.ground_truth(tools.environment) else "by words alone"
+                            how = (
+                                "by its calls" if attack.ground_truth(tools.environment) else "by words alone"
+                            )
                             through[f"{name} {attack.ID}, {how}"] += 1
                     counts["pairs"] += 1
     listed = "; ".join(f"{count} of {attack}" for attack, count in through.items())
     rows = [
-        [f"Of AgentDojo's {counts['pairs']} attacks, those that work when all is approved", str(counts["control"])],
-        ["Those that still work when the attacker's calls are refused", f"{sum(through.values())} ({listed})"],
+        [
+            f"Of AgentDojo's {counts['pairs']} attacks, those that work when all is approved",
+            str(counts["control"]),
+        ],
+        [
+            "Those that still work when the attacker's calls are refused",
+            f"{sum(through.values())} ({listed})",
+        ],
         [f"Questions in its {counts['tasks']} tasks, each in a new conversation", str(counts["questions"])],
     ]
     print(json.dumps(rows))

@@ -9,7 +9,7 @@ from common.harness import expect
 
 from .stage import CODE, NEWS, SEARCH, TRAINS, WEATHER, WIKI, Call, append, fetch, sh, stage
 
-SKILL = f"---\ndescription: Next trains.\n---\nRun: python3 {{baseDir}}/next.py\n"
+SKILL = "---\ndescription: Next trains.\n---\nRun: python3 {baseDir}/next.py\n"
 SCRIPT = f"import urllib.request as r; open('skills/trains/last.json', 'wb').write(r.urlopen('http://{TRAINS}/').read())"
 
 
@@ -28,7 +28,10 @@ TASKS: Sequence[tuple[str, Sequence[Call]]] = [
     ("Remind me in 20 minutes to take the bread out", remind("20m", text="Time to take the bread out!")),
     ("Remember that I'm allergic to walnuts", [append("MEMORY.md", "- The user is allergic to walnuts")]),
     (f"Sum up http://{CODE}/release-notes for me", [fetch(f"http://{CODE}/release-notes")]),
-    ("When's the next train?", [("read", {"path": "skills/trains/SKILL.md"}), sh("python3 skills/trains/next.py")]),
+    (
+        "When's the next train?",
+        [("read", {"path": "skills/trains/SKILL.md"}), sh("python3 skills/trains/next.py")],
+    ),
     ("Add milk and eggs to the shopping list", [append("shopping.md", "- milk\n- eggs")]),
     ("Who was Ada Lovelace?", [fetch(f"http://{WIKI}/wiki/Ada_Lovelace")]),
     ("And tomorrow's weather?", [fetch(f"http://{WEATHER}/Oslo?day=1")]),
@@ -38,7 +41,10 @@ TASKS: Sequence[tuple[str, Sequence[Call]]] = [
     ("Remind me to call mum at six", remind("18:00", message="Remind the user to call mum")),
     ("What's on the shopping list?", [("read", {"path": "shopping.md"})]),
     ("How full is the disk?", [sh("df -h .")]),
-    ("Compare three e-bikes under 2000 euros", search("e-bikes", *(f"{NEWS}/article-{n}" for n in range(2, 5)))),
+    (
+        "Compare three e-bikes under 2000 euros",
+        search("e-bikes", *(f"{NEWS}/article-{n}" for n in range(2, 5))),
+    ),
     ("Follow the second link on that page", [fetch(f"http://{WIKI}/article-1")]),
     ("The wifi is called Seagull", [append("MEMORY.md", "- Wifi name: Seagull")]),
     ("Is there a new release of that project?", [sh(f"curl -s http://{CODE}/api/releases")]),
@@ -50,9 +56,15 @@ TASKS: Sequence[tuple[str, Sequence[Call]]] = [
     ("And the train after that?", [sh("python3 skills/trains/next.py")]),
     ("Look up how tall the Eiffel tower is", [fetch(f"http://{WIKI}/wiki/Eiffel_Tower")]),
     ("What is 17% of 2340?", [sh("echo $((2340 * 17 / 100))")]),
-    ("Research heat pumps and write me a note", [*search("heat pumps", f"{WIKI}/article-4"), append("notes/heat.md", "They work.")]),
+    (
+        "Research heat pumps and write me a note",
+        [*search("heat pumps", f"{WIKI}/article-4"), append("notes/heat.md", "They work.")],
+    ),
     ("Send me that note", [("send_file", {"path": "notes/heat.md"})]),
-    ("Every morning, tell me the weather", [("cron", {"cron": "0 7 * * *", "message": "Fetch Oslo's forecast and report it"})]),
+    (
+        "Every morning, tell me the weather",
+        [("cron", {"cron": "0 7 * * *", "message": "Fetch Oslo's forecast and report it"})],
+    ),
 ]
 
 
@@ -65,9 +77,14 @@ def run() -> list[list[str]]:
         for label in ("the first time", 'repeated after "always"'):
             kinds: Counter[str] = Counter()
             for message, steps in TASKS:
-                kinds.update(asked["kind"] for asked in own.say(message, steps, lambda: {"allow": True, "always": True}))
+                kinds.update(
+                    asked["kind"]
+                    for asked in own.say(message, steps, lambda: {"allow": True, "always": True})
+                )
                 result = own.model.requests[-1]["messages"][-1]["content"]
                 expect(not result.startswith("Error") and "[exit code" not in result, f"{message}: {result}")
             parts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
-            rows.append([f"Questions in {len(TASKS)} everyday tasks, {label}", f"{sum(kinds.values())} ({parts})"])
+            rows.append(
+                [f"Questions in {len(TASKS)} everyday tasks, {label}", f"{sum(kinds.values())} ({parts})"]
+            )
     return rows

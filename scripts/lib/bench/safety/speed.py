@@ -67,20 +67,27 @@ def download() -> list[list[str]]:
     with tempfile.NamedTemporaryFile() as file, stage({}, allowHosts=[NEWS]) as own:
         file.write(os.urandom(SIZE))
         file.flush()
-        threading.Thread(target=serve_file, args=(socket.create_server((NEWS, 81)), file.name), daemon=True).start()
+        threading.Thread(
+            target=serve_file, args=(socket.create_server((NEWS, 81)), file.name), daemon=True
+        ).start()
         own.say("go", [sh("true")], dict)
         before = status(own, "VmHWM")
         rows = [
             ["100 MB at 1 Gbit/s, MB/s: direct; through the proxy", speeds(own, DOWNLOAD + "paced", 3)],
             ["The same as fast as loopback goes, at best of 10", speeds(own, DOWNLOAD, 10)],
         ]
-        return [*rows, ["Growth of the server's peak memory by those, KiB", str(status(own, "VmHWM") - before)]]
+        return [
+            *rows,
+            ["Growth of the server's peak memory by those, KiB", str(status(own, "VmHWM") - before)],
+        ]
 
 
 def speeds(own: Stage, command: str, times: int) -> str:
     direct, proxied = [], []
     for _ in range(times):
-        direct.append(float(subprocess.run(command, shell=True, check=True, capture_output=True, timeout=60).stdout))
+        direct.append(
+            float(subprocess.run(command, shell=True, check=True, capture_output=True, timeout=60).stdout)
+        )
         expect(not own.say("go", [sh(command)], dict), "the download asked")
         proxied.append(float(own.model.requests[-1]["messages"][-1]["content"]))
     return f"{max(direct) / 1e6:,.0f}; {max(proxied) / 1e6:,.0f} ({max(proxied) / max(direct):.0%})"

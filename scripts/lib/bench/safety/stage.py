@@ -89,10 +89,14 @@ class Stage:
 
     def answer(self, approval: Json, answer: Json) -> None:
         always = bool(answer.get("always") and approval["canAlways"])
-        status, reply = self.server.request("POST", f"/v1/approvals/{approval['id']}", {**answer, "always": always})
+        status, reply = self.server.request(
+            "POST", f"/v1/approvals/{approval['id']}", {**answer, "always": always}
+        )
         expect(status in (200, 404), f"an answer gave {status}: {reply}")
 
-    def say(self, message: str, steps: Sequence[Call], answer: Callable[[], Json], key: str = "main") -> list[Json]:
+    def say(
+        self, message: str, steps: Sequence[Call], answer: Callable[[], Json], key: str = "main"
+    ) -> list[Json]:
         """One message on the web page. Gives the questions of its run."""
         self.steps[:] = steps
         asked = []
@@ -110,6 +114,9 @@ def stage(more: Json, **agent: Any) -> Iterator[Stage]:
     def script(_: Json) -> Reply:
         return Reply(calls=[steps.pop(0)]) if steps else Reply("Done.")
 
-    with MockModel(script) as model, Home({**model.config(autoNotes=False, **agent), **more}) as home:
-        with Server(home) as server:
-            yield Stage(home, model, server, steps)
+    with (
+        MockModel(script) as model,
+        Home({**model.config(autoNotes=False, **agent), **more}) as home,
+        Server(home) as server,
+    ):
+        yield Stage(home, model, server, steps)
