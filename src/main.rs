@@ -86,7 +86,7 @@ extensions! {
     prompt "prompt" [Command("prompt")];
     skill_store "skill-store" [Command("skills add"), Command("skills remove")];
     service "service" [Command("service")];
-    backup "backup" [Command("backup")];
+    backup "backup" [Command("backup"), Command("restore")];
     import "import" [Command("import")];
 }
 

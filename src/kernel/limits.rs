@@ -256,6 +256,8 @@ pub(crate) const REPEATS_STOP: usize = 5;
 // Commands in the background.
 /// A sandbox's temporary folder that no command has used. Then it is deleted.
 pub(crate) const TEMPORARY_LASTS: Duration = Duration::from_secs(3600);
+/// One unused file in a temporary folder that stays in use. Then it is deleted.
+pub(crate) const TEMPORARY_FILE_LASTS: Duration = Duration::from_secs(86_400);
 
 // Documents.
 /// Files with one message. Then it is refused.

@@ -227,3 +227,110 @@ fn an_archive_that_cannot_be_finished_is_an_error() {
     assert_eq!(output.code, 1);
     has(output.err, "could not be finished: No space left");
 }
+
+#[test]
+fn restore_gives_the_home_back_whole_at_another_path_or_changes_nothing() {
+    let home = Home::new();
+    let long = format!("workspace/closed/{}", "n".repeat(150));
+    let closed = home.write(&long, "inside").parent().unwrap().to_owned();
+    fs::set_permissions(&closed, fs::Permissions::from_mode(0o500)).unwrap();
+    home.write("workspace/.npm/cached", "x");
+    home.write("workspace/list.md", "beans");
+    let server = home.serve();
+    home.model.reply([exec("rm list.md")]);
+    server.say("go");
+    let archive = fs::read(back_up(&home, "a.tar")).unwrap();
+    fs::set_permissions(&closed, fs::Permissions::from_mode(0o700)).unwrap();
+
+    let other = Home::new();
+    has(other.pipe(&["restore", "-"], &archive).err, "is not empty");
+    fs::remove_dir_all(&other.path).unwrap();
+    has(
+        other
+            .pipe(&["restore", "-"], &archive[..archive.len() - 1536])
+            .err,
+        "cut short",
+    );
+    assert_eq!(fs::read_dir(&other.path).unwrap().count(), 0);
+    has(other.pipe(&["restore", "-"], &archive).out, "Restored");
+    let closed = other.path.join("workspace/closed");
+    assert_eq!(
+        (
+            other.read(&long).as_str(),
+            closed.metadata().unwrap().permissions().mode() & 0o777
+        ),
+        ("inside", 0o500)
+    );
+    fs::set_permissions(&closed, fs::Permissions::from_mode(0o700)).unwrap();
+    assert!(
+        !other.path.join("workspace/.npm").exists() && !other.path.join("undo/current").exists()
+    );
+    if cfg!(feature = "undo") {
+        has(other.cli(&["undo"]).out, "Restored list.md");
+        assert_eq!(other.read("workspace/list.md"), "beans");
+    }
+}
+
+#[test]
+fn a_large_file_that_is_rewritten_during_its_copy_is_named_and_a_growing_log_is_not() {
+    use std::io::Read;
+    use std::os::unix::fs::FileExt;
+    for (start, is_rewritten, code) in [
+        ("log", false, 0),
+        ("data", true, 1),
+        ("SQLite format 3\0", false, 1),
+    ] {
+        let home = Home::new();
+        let path = home.write("workspace/big", start.to_owned() + &"x".repeat(6 << 20));
+        let mut backup = home.command(&["backup", "-"]).spawn().unwrap();
+        backup
+            .stdout
+            .as_mut()
+            .unwrap()
+            .read_exact(&mut vec![0; 1 << 20])
+            .unwrap();
+        let file = fs::File::options().write(true).open(path).unwrap();
+        file.write_all_at(b"more", file.metadata().unwrap().len())
+            .unwrap();
+        if is_rewritten {
+            file.write_all_at(b"new", 100).unwrap();
+        }
+        let output = backup.wait_with_output().unwrap();
+        assert_eq!(
+            (
+                output.status.code(),
+                String::from_utf8_lossy(&output.stderr).contains("workspace/big")
+            ),
+            (Some(code), code == 1)
+        );
+    }
+}
+
+#[test]
+fn a_command_that_peacrab_starts_finds_the_same_home_and_none_that_reads_makes_one() {
+    let home = Home::new();
+    home.write("workspace/keep", "x");
+    let (server, archive) = (home.serve(), home.path.with_file_name("nightly.tar"));
+    let command = format!("{} backup {}", home.program.display(), archive.display());
+    let (status, job) = server.post(
+        "/v1/jobs",
+        json!({"message": "tell me", "every": "1d", "check": command}),
+    );
+    assert!(status < 300, "{job}");
+    has(
+        String::from_utf8_lossy(&fs::read(archive).unwrap()),
+        "workspace/keep",
+    );
+
+    let missing = home.path.with_file_name("mistyped");
+    for command in [
+        "backup", "sessions", "status", "usage", "jobs", "trace", "skills", "undo",
+    ] {
+        has(
+            home.cli(&["--home", missing.to_str().unwrap(), command])
+                .err,
+            "There is no home",
+        );
+    }
+    assert!(!missing.exists());
+}

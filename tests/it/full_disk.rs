@@ -168,3 +168,37 @@ fn a_server_that_began_on_a_read_only_disk_is_found_once_that_recovers() {
     });
     assert_eq!(server.say("hi").reply(), "ok");
 }
+
+#[cfg(feature = "undo")]
+#[test]
+fn an_undo_that_finds_no_room_can_be_repeated() {
+    let home = Home::new();
+    let Some(server) = on_a_small_disk(&home, "true") else {
+        return;
+    };
+    let shell = |script: &str| {
+        String::from_utf8(
+            inside(
+                &server,
+                &["sh", "-c", &format!("cd {}; {script}", home.path.display())],
+            )
+            .stdout,
+        )
+        .unwrap()
+    };
+    for command in [
+        "echo good > earlier; head -c 300000 /dev/zero > data",
+        "rm data",
+    ] {
+        home.model.reply([exec(command)]);
+        server.say("go");
+    }
+    shell("head -c $(($(stat -f -c '%a * %S' .) - 100000)) /dev/zero > filler");
+    has(server.say("/undo").error().1, "not finished");
+    shell("rm filler");
+    has(server.say("/undo").reply(), "Restored data");
+    assert_eq!(
+        shell("cat workspace/earlier; wc -c < workspace/data"),
+        "good\n300000\n"
+    );
+}

@@ -29,6 +29,8 @@ mod cli;
 mod compaction;
 #[cfg(feature = "default")]
 mod corruption;
+#[cfg(feature = "default")]
+mod deletion;
 mod docs;
 #[cfg(feature = "documents")]
 mod documents;
@@ -91,6 +93,8 @@ mod search;
 mod security;
 #[cfg(feature = "skill-store")]
 mod skill_store;
+mod stale_writes;
+mod stored_files;
 mod stored_formats;
 mod streaming;
 #[cfg(feature = "subagents")]

@@ -22,7 +22,7 @@ fn an_upgraded_home_is_marked_so_that_the_older_release_refuses_it() {
     let newest = fs::read_to_string(home.files("journal").pop().unwrap()).unwrap();
     assert_eq!(
         serde_json::from_str::<Value>(newest.lines().next().unwrap()).unwrap()["data"],
-        2
+        3
     );
 }
 
@@ -242,4 +242,24 @@ fn a_home_from_a_newer_release_is_refused_untouched() {
         "{\"t\":\"segment\",\"id\":\"\",\"number\":1,\"data\":99}\n",
     );
     has(home.cli(&["agent", "-m", "hi"]).err, "newer peacrab");
+}
+
+#[cfg(feature = "default")]
+#[test]
+fn a_home_of_format_three_opens_whole_at_another_path() {
+    let home = copy_of("home-v3", json!({}));
+    let server = home.serve();
+    server.say("What did I send?");
+    has(
+        home.model.last().raw,
+        &format!("[file: {}/files/", home.path.display()),
+    );
+    has(server.say("/undo").reply(), "Restored notes/plan.md");
+    assert_eq!(home.read("workspace/notes/plan.md"), "Fix the roof.\n");
+
+    let again = json!({"message": "again", "sessionKey": "gone", "idempotencyKey": "once", "respond": "final"});
+    has(
+        &server.post("/v1/runs", again).1["error"],
+        "has been deleted",
+    );
 }

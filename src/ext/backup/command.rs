@@ -1,5 +1,6 @@
 //! Where the archive goes, and what the user is told of it.
 
+use peacrab::sys::signals::Signals;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal};
@@ -30,6 +31,15 @@ struct Summary {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.home()?;
+    if !["journal", "agents", "config.json", "workspace"]
+        .iter()
+        .any(|name| home.join(name).exists())
+    {
+        return Err(invalid(format!(
+            "{} holds nothing of peacrab's. Name your home with --home.",
+            home.display()
+        )));
+    }
     let stamp = text::head(&clock::iso(clock::now()), 19).replace(':', "");
     let usual = format!("peacrab-{stamp}.tar");
     let summary = match args.rest()[..] {
@@ -71,7 +81,12 @@ fn to_output(home: &Path) -> Result<Summary> {
         ));
     }
     let output = io::stdout().as_fd().try_clone_to_owned();
-    pack(home, &output.map_err(write_error)?.into(), "-".into())
+    pack(
+        home,
+        snapshot::take(home)?,
+        File::from(output.map_err(write_error)?),
+        "-".into(),
+    )
 }
 
 /// The archive gets its name only once it is whole, so that no one relies on half of one.
@@ -99,20 +114,45 @@ fn to_file(home: &Path, given: &Path) -> Result<Summary> {
             "The agent's commands can read that folder, and so the keys in the archive. Move it elsewhere.",
         );
     }
+    let (pins, signals) = (
+        snapshot::take(home)?,
+        Signals::catch().map_err(write_error)?,
+    );
     let partial = path.with_file_name(format!(".peacrab-{}.partial", sys::random_hex(4)));
     let file = disk::private().create_new(true).open(&partial);
     let file = file.map_err(unusable)?;
-    let summary = pack(home, &file, path.clone()).and_then(|summary| {
-        file.sync_all().map_err(write_error)?;
-        fs::rename(&partial, &path).map_err(unusable)?;
-        disk::sync_parent(&path).map_err(unusable)?;
-        Ok(summary)
-    });
+    let summary =
+        pack(home, pins, Interruptible(&file, &signals), path.clone()).and_then(|summary| {
+            file.sync_all().map_err(write_error)?;
+            fs::rename(&partial, &path).map_err(unusable)?;
+            disk::sync_parent(&path).map_err(unusable)?;
+            Ok(summary)
+        });
     summary.inspect_err(|_| _ = fs::remove_file(&partial))
 }
 
-fn pack(home: &Path, file: &File, path: PathBuf) -> Result<Summary> {
-    let pins = snapshot::take(home)?;
+/// Ctrl-C becomes an error, so that what is half done can be removed.
+struct Interruptible<'a>(&'a File, &'a Signals);
+
+impl Interruptible<'_> {
+    fn file(&self) -> io::Result<&File> {
+        self.1
+            .take()
+            .map_or(Ok(self.0), |_| Err(io::Error::other("it was interrupted")))
+    }
+}
+
+impl io::Write for Interruptible<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file()?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file()?.flush()
+    }
+}
+
+fn pack(home: &Path, pins: snapshot::Pins, file: impl io::Write, path: PathBuf) -> Result<Summary> {
     let mut out = BufWriter::with_capacity(64 << 10, file);
     let mut packer = Packer {
         home,

@@ -1,9 +1,10 @@
-//! `peacrab backup`: the home as one tar archive, whether or not a server is running.
+//! `peacrab backup` and `restore`: the home as one tar archive, whether or not a server is running.
 //!
-//! It stores nothing in the home. It reads all of it, keys included, and writes only the archive.
+//! A backup reads all of the home, keys included, and writes only the archive.
 
 mod command;
 mod limits;
+mod restore;
 mod snapshot;
 pub mod tar;
 mod walk;
@@ -11,15 +12,28 @@ mod walk;
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
-pub const ROWS: Rows = &[&Command {
-    takes_words: true,
-    ..Command::new(
-        "backup",
-        (
-            230,
-            "backup [FILE | FOLDER | -] [--json]
+pub const ROWS: Rows = &[
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "backup",
+            (
+                230,
+                "backup [FILE | FOLDER | -] [--json]
                         The home as a tar archive, also while the server runs",
-        ),
-        command::run,
-    )
-}];
+            ),
+            command::run,
+        )
+    },
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "restore",
+            (
+                231,
+                "restore FILE | -        Unpack such an archive into an empty home",
+            ),
+            restore::run,
+        )
+    },
+];

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const BLOCK: usize = 512;
 const NAME_BYTES: usize = 100;
@@ -110,4 +110,77 @@ fn number(field: &mut [u8], value: u64) {
         field[width - 8..].copy_from_slice(&value.to_be_bytes());
         field[0] = 0x80;
     }
+}
+
+pub struct Entry {
+    pub kind: u8,
+    pub name: PathBuf,
+    pub target: PathBuf,
+    pub mode: u32,
+    pub size: u64,
+    pub modified: u64,
+}
+
+pub fn damaged() -> io::Error {
+    io::Error::other("it is cut short, damaged or compressed")
+}
+
+/// The next entry, whose content follows. `None` at the archive's end.
+pub fn next(source: &mut dyn Read) -> io::Result<Option<Entry>> {
+    let path = |field: &[u8]| {
+        PathBuf::from(std::ffi::OsStr::from_bytes(
+            field.split(|byte| *byte == 0).next().unwrap_or(field),
+        ))
+    };
+    let (mut name, mut target) = (None, None);
+    loop {
+        let mut block = [0; BLOCK];
+        source.read_exact(&mut block).map_err(|_| damaged())?;
+        if block == [0; BLOCK] {
+            return Ok(None);
+        }
+        let stated = read_number(&block[148..156])?;
+        block[148..156].fill(b' ');
+        if stated != block.iter().map(|&byte| u64::from(byte)).sum::<u64>() {
+            return Err(damaged());
+        }
+        let (kind, size) = (block[156], read_number(&block[124..136])?);
+        if !matches!(kind, b'K' | b'L') {
+            return Ok(Some(Entry {
+                kind,
+                name: name.unwrap_or_else(|| path(&block[..NAME_BYTES])),
+                target: target.unwrap_or_else(|| path(&block[157..257])),
+                mode: read_number(&block[100..108])? as u32 & 0o777,
+                size,
+                modified: read_number(&block[136..148])?,
+            }));
+        }
+        let mut text = Vec::new();
+        copy_content(
+            source,
+            Some(size)
+                .filter(|size| *size <= 1 << 16)
+                .ok_or_else(damaged)?,
+            &mut text,
+        )?;
+        *(if kind == b'L' { &mut name } else { &mut target }) = Some(path(&text));
+    }
+}
+
+pub fn copy_content(source: &mut dyn Read, size: u64, sink: &mut dyn Write) -> io::Result<()> {
+    if io::copy(&mut source.take(size), sink)? < size {
+        return Err(damaged());
+    }
+    let padding = (size.next_multiple_of(BLOCK as u64) - size) as usize;
+    source
+        .read_exact(&mut [0; BLOCK][..padding])
+        .map_err(|_| damaged())
+}
+
+fn read_number(field: &[u8]) -> io::Result<u64> {
+    if let (0x80, Some(binary)) = (field[0], field.last_chunk()) {
+        return Ok(u64::from_be_bytes(*binary));
+    }
+    u64::from_str_radix(String::from_utf8_lossy(field).trim_matches(['\0', ' ']), 8)
+        .map_err(|_| damaged())
 }

@@ -3,8 +3,10 @@
 //! The rest is newer than the pinned files. So every stored file that a transcript refers to is
 //! there, and so is all that a finished tool call has written.
 
+use peacrab::base::{Digest, Stamp};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
+use std::io::{Read, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -44,36 +46,53 @@ impl Packer<'_> {
         Ok(())
     }
 
+    /// Folders go in last, the deepest first, so that a read-only one can be filled when it is unpacked.
     pub fn rest(&mut self) -> io::Result<()> {
-        let mut folders = vec![PathBuf::new()];
-        while let Some(within) = folders.pop() {
+        let (mut waiting, mut folders) = (vec![PathBuf::new()], Vec::new());
+        while let Some(within) = waiting.pop() {
             let Some((folder, names)) = self.or_record(&within, list(&self.home.join(&within)))
             else {
                 continue;
             };
+            let mut databases = Vec::new();
             for name in names {
-                let path = within.join(&name);
+                let (path, full) = (within.join(&name), self.home.join(&within).join(&name));
                 let is_working_state = WORKING_STATE.iter().any(|own| path == Path::new(own));
                 if is_working_state || disk::is_unfinished(&path) {
                     continue;
                 }
-                let full = self.home.join(&path);
                 let Some(stats) = self.or_record(&path, full.symlink_metadata()) else {
                     continue;
                 };
-                if stats.is_dir() {
-                    self.tar.folder(&path, &stats)?;
-                    folders.push(path);
+                if stats.is_dir() && (within.as_os_str().is_empty() || !is_cache(&full)) {
+                    waiting.push(path.clone());
+                    folders.push((path, stats));
                 } else if stats.is_symlink() {
                     if let Some(target) = self.or_record(&path, full.read_link()) {
                         self.tar.link(&path, &target, &stats)?;
                     }
                 } else if stats.is_file() && !snapshot::covers(&path) {
-                    self.file(&path, sys::open_plain_in(&folder, name.as_os_str()))?;
+                    let (before, opened) = (
+                        database_stamps(&full),
+                        sys::open_plain_in(&folder, name.as_os_str()),
+                    );
+                    if opened.as_ref().is_ok_and(is_database) {
+                        databases.push((path.clone(), before));
+                    }
+                    self.file(&path, opened)?;
+                }
+            }
+            for (path, before) in databases {
+                if before != database_stamps(&self.home.join(&path)) {
+                    let path = path.display();
+                    self.flaws.push(format!("{path} is a database that was written while it was copied, so its copy may be corrupt. Stop its program, or use `sqlite3 FILE .backup`."));
                 }
             }
         }
-        Ok(())
+        folders
+            .iter()
+            .rev()
+            .try_for_each(|(path, stats)| self.tar.folder(path, stats))
     }
 
     fn file(&mut self, path: &Path, opened: io::Result<File>) -> io::Result<()> {
@@ -90,8 +109,17 @@ impl Packer<'_> {
                 .file(path, &mut content.as_slice(), &stats)
                 .map(drop);
         }
-        let is_whole = self.tar.file(path, &mut file, &before)?;
-        if !is_whole || was_rewritten(&before, &file.metadata()?) {
+        let mut copied = Digesting(&mut file, Digest::of(""));
+        let is_whole = self.tar.file(path, &mut copied, &before)?;
+        let digest = copied.1.hex(16);
+        // A log that has only grown still starts with what was copied.
+        let is_intact = |file: &mut File| {
+            file.rewind()?;
+            Digest::of_all(file.take(before.len())).map(|now| now.hex(16) == digest)
+        };
+        if !is_whole
+            || (was_written(&before, &file.metadata()?) && !is_intact(&mut file).unwrap_or(false))
+        {
             let path = path.display();
             self.flaws
                 .push(format!("{path} was changed while it was copied."));
@@ -121,17 +149,45 @@ fn read_stable(file: &File) -> Option<(Vec<u8>, Metadata)> {
         let mut content = vec![0; before.len() as usize];
         let is_whole = file.read_exact_at(&mut content, 0).is_ok();
         let after = file.metadata().ok()?;
-        if is_whole && after.len() == before.len() && !was_rewritten(&before, &after) {
+        if is_whole && !was_written(&before, &after) {
             return Some((content, before));
         }
     }
     None
 }
 
-/// A file that has grown is taken for a log, whose start is as it was.
-fn was_rewritten(before: &Metadata, after: &Metadata) -> bool {
-    let time = |stats: &Metadata| (stats.mtime(), stats.mtime_nsec());
-    time(before) != time(after) && after.len() <= before.len()
+fn was_written(before: &Metadata, after: &Metadata) -> bool {
+    let stamp = |stats: &Metadata| (stats.len(), stats.ctime(), stats.ctime_nsec());
+    stamp(before) != stamp(after)
+}
+
+struct Digesting<'a>(&'a mut File, Digest);
+
+impl Read for Digesting<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0
+            .read(buffer)
+            .inspect(|read| self.1.add(&buffer[..*read]))
+    }
+}
+
+fn is_cache(folder: &Path) -> bool {
+    [".cache", ".npm", "__pycache__"].contains(&disk::file_name(folder))
+        || folder.join("CACHEDIR.TAG").exists()
+}
+
+fn is_database(file: &File) -> bool {
+    let mut start = [0; 16];
+    file.read_exact_at(&mut start, 0).is_ok() && start == *b"SQLite format 3\0"
+}
+
+/// SQLite's files must agree with each other. Their names sort after the database's, so they are copied after it.
+fn database_stamps(path: &Path) -> [Stamp; 3] {
+    ["", "-wal", "-journal"].map(|suffix| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        disk::stamp(Path::new(&name))
+    })
 }
 
 /// The open folder, and the names in it.
@@ -142,9 +198,10 @@ fn list(path: &Path) -> io::Result<(File, Vec<PathBuf>)> {
     if opened.read_link()? != path {
         return Err(io::Error::other("it was moved while it was copied"));
     }
-    let mut names = Vec::new();
+    let mut names = Vec::<PathBuf>::new();
     for entry in fs::read_dir(opened)? {
         names.push(entry?.file_name().into());
     }
+    names.sort();
     Ok((folder, names))
 }

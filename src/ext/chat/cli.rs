@@ -10,7 +10,7 @@ use peacrab::sys::signals::Signals;
 use super::editor::Editor;
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     // From a pipe, each line is a message.
     let piped = (!io::stdin().is_terminal())
         .then(|| agent::piped_text(""))

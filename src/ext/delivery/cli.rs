@@ -17,7 +17,7 @@ pub struct Transport(pub fn(&Arc<Hub>) -> Result<()>);
 impl Row for Transport {}
 
 pub fn send(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     let to = args.get("--to").ok_or_else(|| {
         invalid("Say where to, with --to and <channel>:<peer>, person:<name> or session:<key>.")
     })?;

@@ -61,6 +61,10 @@ impl Service for Deliveries {
         hub.state::<Outbox>().sweep();
     }
 
+    fn referring_files(&self, hub: &Hub) -> Vec<std::path::PathBuf> {
+        peacrab::base::disk::entries(&hub.config().home.join("outbox")).collect()
+    }
+
     fn status(&self, hub: &Hub, status: &mut Value) {
         status["outbox"] = hub.state::<Outbox>().waiting().into();
     }

@@ -50,7 +50,7 @@ impl Report {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     let mut report = Report {
         json: args.has("--json"),
         findings: Vec::new(),

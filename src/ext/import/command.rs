@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             args,
         );
     }
-    let home = home::open(args.get("--home"))?;
+    let home = home::make(args.get("--home"))?;
     let Holder::Us(_lock) = home::claim(&home, |_| false)? else {
         return Err(
             Code::Busy.error("A server is running on this home. Stop it, and import again.")
@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     outcome
 }
 
-/// The path that `home::open` would give, without creating the folder: a dry run must not.
+/// The path that `home::make` would give, without creating the folder: a dry run must not.
 fn future_home(args: &Args) -> Result<PathBuf> {
     let path = home::locate(args.get("--home"))?;
     let path = std::path::absolute(&path).map_err(|cause| {

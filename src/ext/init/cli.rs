@@ -13,7 +13,7 @@ use super::Advice;
 const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     extension::rows()
         .filter_map(|Advice(advise)| advise(home))
         .for_each(|advice| eprint_line(&advice));

@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 use crate::ext::delivery::finish_deliveries;
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &if args.rest().first() == Some(&"add") {
+        args.make_home()?
+    } else {
+        args.home()?
+    };
     let route = |id: &str| format!("/v1/jobs/{}", net::percent_encode(id));
     let show = |value: &Value, described: String| {
         if args.has("--json") {

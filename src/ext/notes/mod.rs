@@ -14,7 +14,6 @@ use std::time::Duration;
 
 use peacrab::agent::transcript::Item;
 use peacrab::agent::{Hook, Hub, Run, Service};
-use peacrab::base::SessionKey;
 use peacrab::config::{Checked, Config, Document, Section};
 use peacrab::extension::Rows;
 
@@ -55,8 +54,13 @@ impl Hook for Notes {
         }
     }
 
-    fn on_delete(&self, hub: &Arc<Hub>, session: &SessionKey) {
-        hub.stop(&schedule::session_for(session));
+    fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut peacrab::agent::Deletion) {
+        deletion
+            .dependents
+            .push(schedule::session_for(&deletion.session));
+        deletion
+            .remarks
+            .extend(source::taken_from(&hub.config(), &deletion.session));
     }
 }
 

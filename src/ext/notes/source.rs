@@ -158,3 +158,36 @@ fn await_idle(hub: &Hub, cancel: &Cancel, quiet: Duration) -> Result<(), Stop> {
     }
     Ok(())
 }
+
+/// Says where notes of a conversation are, if there are any. They are the user's memory, and stay.
+pub fn taken_from(config: &peacrab::config::Config, session: &SessionKey) -> Option<String> {
+    let others =
+        disk::entries(&config.home.join("people")).map(|person| person.join(&session.agent));
+    let workspaces = config
+        .agent(&session.agent)
+        .ok()
+        .map(|agent| config.home.join(&agent.workspace))
+        .into_iter()
+        .chain(others);
+    let ending = format!(", from {}", session.name);
+    let has_notes = |path: &std::path::PathBuf| {
+        let is_plain = path
+            .symlink_metadata()
+            .is_ok_and(|stats| stats.is_file() && stats.len() <= TEXT_FILE_BYTES as u64);
+        is_plain
+            && std::fs::read_to_string(path).is_ok_and(|text| {
+                text.lines()
+                    .any(|line| line.starts_with("## Noted at ") && line.ends_with(&ending))
+            })
+    };
+    let notes = workspaces
+        .flat_map(|workspace| disk::entries(&disk::in_any_case(&workspace, "memory")))
+        .filter(has_notes);
+    let mut names: Vec<_> = notes
+        .map(|path| format!("memory/{}", disk::file_name(&path)))
+        .collect();
+    names.sort();
+    (!names.is_empty()).then(|| {
+        format!("Notes that were taken from it stay in {}. To remove them, delete there each section whose heading ends in \"from {}\".", names.join(", "), session.name)
+    })
+}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::limits::PAIRING_LIFETIME;
 
 pub fn pair(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     let [name] = args.rest()[..] else {
         return Err(invalid(
             "Use: peacrab pair NAME --role owner, member or guest.",

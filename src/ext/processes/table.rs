@@ -339,10 +339,21 @@ impl Processes {
             .count()
             .saturating_sub(ENDED_PROCESSES);
         let is_over = |process: &mut Arc<Process>| process.is_reported() && process.end().is_some();
-        for old in all.extract_if(.., is_over).take(surplus) {
-            // The record first: without its marker, it would be reported again.
-            let _ = fs::remove_file(old.folder.join(RECORD))
-                .and_then(|()| fs::remove_dir_all(&old.folder));
-        }
+        all.extract_if(.., is_over)
+            .take(surplus)
+            .for_each(|old| remove(&old.folder));
     }
+
+    /// For one that has ended.
+    pub fn forget(&self, process: &Process) {
+        self.held()
+            .get_or_insert_default()
+            .retain(|other| other.id != process.id);
+        remove(&process.folder);
+    }
+}
+
+/// The record goes first: without its marker, it would be reported again.
+fn remove(folder: &Path) {
+    let _ = fs::remove_file(folder.join(RECORD)).and_then(|()| fs::remove_dir_all(folder));
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use peacrab::agent::service::BackgroundCommand;
 use peacrab::agent::tool::{ProxiedCommand, exec, web_of_running_command};
-use peacrab::agent::{ActiveCall, Hook, Hub, Service};
-use peacrab::base::{Result, SessionKey, exhausted, reserve, text};
-use peacrab::queue::{Quote, ReplyTo};
+use peacrab::agent::{ActiveCall, Deletion, Hook, Hub, Service};
+use peacrab::base::{Result, exhausted, reserve, text};
+use peacrab::queue::Quote;
 
 use super::limits::PROCESS_TAIL_BYTES;
 use super::table::Processes;
@@ -57,11 +58,14 @@ impl Service for Watch {
         report_ended(hub);
     }
 
-    fn commands(&self, hub: &Hub) -> Vec<ReplyTo> {
+    fn commands(&self, hub: &Hub) -> Vec<BackgroundCommand> {
         let running = hub.state::<Processes>().running().into_iter();
         running
-            .filter(|process| process.is_confined)
-            .map(|process| process.reply_to.clone())
+            .map(|process| BackgroundCommand {
+                reply_to: process.reply_to.clone(),
+                is_confined: process.is_confined,
+                started_at: process.started_at,
+            })
             .collect()
     }
 
@@ -93,15 +97,22 @@ impl Service for Watch {
 
 impl Hook for Watch {
     /// A report would bring the session back. What runs outside the sandbox may be a service, and stays.
-    fn on_delete(&self, hub: &Arc<Hub>, session: &SessionKey) {
-        let all = hub.state::<Processes>().all();
-        for process in all
+    fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut Deletion) {
+        let processes = hub.state::<Processes>();
+        for process in processes
+            .all()
             .iter()
-            .filter(|process| process.reply_to.session == *session)
+            .filter(|process| process.reply_to.session == deletion.session)
         {
             process.note_reported();
-            if process.is_confined {
-                process.ask_to_end();
+            if process.end().is_some() || (process.is_confined && process.kill()) {
+                processes.forget(process);
+            } else {
+                deletion.remarks.push(format!(
+                    "{} It keeps its output until it is ended with `peacrab processes kill {}`.",
+                    process.describe(),
+                    process.id
+                ));
             }
         }
     }

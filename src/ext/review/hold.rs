@@ -182,10 +182,12 @@ impl Holds {
             let age = hold
                 .folder
                 .metadata()
-                .and_then(|folder| folder.modified())
                 .ok()
-                .map(|at| at.elapsed().unwrap_or(SNAPSHOT_LASTS));
-            if hold.record.is_none() && !hold.is_being_asked && age >= Some(SNAPSHOT_LASTS) {
+                .map(|folder| peacrab::base::retention::age(clock::modified(&folder)));
+            if hold.record.is_none()
+                && !hold.is_being_asked
+                && age >= Some(SNAPSHOT_LASTS.as_millis() as Millis)
+            {
                 let _ = fs::remove_dir_all(&hold.folder);
             }
         }

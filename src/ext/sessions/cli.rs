@@ -67,7 +67,13 @@ pub fn run(args: &Args) -> Result<Exit> {
             if json {
                 print_json(&deleted)
             } else {
-                print(&format!("Deleted {key}."))
+                print(
+                    format!(
+                        "Deleted {key}.\n{}",
+                        text::printable(deleted["stays"].as_str().unwrap_or(""))
+                    )
+                    .trim_end(),
+                )
             }
         }
         _ => Err(invalid(

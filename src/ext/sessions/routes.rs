@@ -79,6 +79,8 @@ pub fn messages(call: &RouteCall) -> Result<Response> {
 }
 
 pub fn delete(call: &RouteCall) -> Result<Response> {
-    call.hub.delete(&call.session()?)?;
-    Ok(Response::json(&json!({"deleted": true})))
+    Ok(Response::json(&match call.hub.delete(&call.session()?)? {
+        stays if stays.is_empty() => json!({"deleted": true}),
+        stays => json!({"deleted": true, "stays": stays}),
+    }))
 }

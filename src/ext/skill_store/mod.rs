@@ -22,7 +22,7 @@ pub const ROWS: Rows = &[
                 "skills add DIR-OR-GIT-URL | remove NAME [--json]
                         Skills for all agents. Nothing of one is run",
             ),
-            |args| command::add(&args.home()?, args, subject(args)?),
+            |args| command::add(&args.make_home()?, args, subject(args)?),
         )
     },
     &Command {

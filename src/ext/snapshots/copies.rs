@@ -1,5 +1,7 @@
 //! The copies of files, each stored once under its digest.
 
+use super::tree::{Content, Kind, Node};
+use peacrab::base::reserve;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -41,8 +43,35 @@ impl Copies {
         }
     }
 
-    pub fn digest_of(file: &File, bytes: u64) -> io::Result<String> {
-        copy(file.take(bytes), io::sink())
+    /// Whether this is the name of a hard link, and of no copy.
+    pub fn is_link(name: &str) -> bool {
+        name.starts_with("link-")
+    }
+
+    pub fn can_restore(&self, node: &Node) -> bool {
+        match &node.kind {
+            Kind::File(Content::Copied(name)) => self.has(name),
+            Kind::File(Content::Linked(name)) => self
+                .folder
+                .join(name)
+                .metadata()
+                .is_ok_and(|stats| node.fits(&stats)),
+            Kind::File(Content::Unkept(_)) => false,
+            Kind::Folder | Kind::Link(_) => true,
+        }
+    }
+
+    /// Gives some of `other`'s copies a name here too. One that is missing there stays missing.
+    pub fn take_over<'a>(
+        &self,
+        other: &Copies,
+        names: impl Iterator<Item = &'a str>,
+    ) -> io::Result<()> {
+        disk::make_folder(&self.folder)?;
+        for name in names.filter(|name| !self.has(name) && other.has(name)) {
+            reserve::or_spend(|| fs::hard_link(other.folder.join(name), self.folder.join(name)))?;
+        }
+        File::open(&self.folder)?.sync_all()
     }
 
     pub fn has(&self, name: &str) -> bool {

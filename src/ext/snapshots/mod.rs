@@ -10,8 +10,8 @@ mod tree;
 use peacrab::extension::Rows;
 
 pub use copies::Copies;
-pub use restore::restore;
+pub use restore::{holds, restore};
 pub use scan::Scan;
-pub use tree::{Change, Kind, Node, StoredPath, Tree};
+pub use tree::{Change, Content, Kind, Node, StoredPath, Tree};
 
 pub const ROWS: Rows = &[];

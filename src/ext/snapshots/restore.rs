@@ -11,8 +11,9 @@ use peacrab::sandbox::PathPolicy;
 use peacrab::sys;
 
 use super::copies::Copies;
-use super::scan::link_name;
 use super::tree::{Change, Content, Kind, Node, StoredPath};
+use peacrab::base::Digest;
+use std::collections::BTreeMap;
 
 fn is_folder(node: &Option<Node>) -> bool {
     node.as_ref().is_some_and(|node| node.kind == Kind::Folder)
@@ -24,12 +25,12 @@ pub fn restore(
     copies: &Copies,
     changes: &[Change],
 ) -> Vec<(StoredPath, io::Error)> {
-    let mut failures = Vec::<(StoredPath, io::Error)>::new();
+    let mut failures = BTreeMap::new();
     let mut step = |change: &Change, work: &dyn Fn(&Path) -> io::Result<()>| {
-        if !failures.iter().any(|(path, _)| *path == change.path)
+        if !failures.contains_key(&change.path)
             && let Err(cause) = in_folder(paths, &change.path.under(&paths.home), work)
         {
-            failures.push((change.path.clone(), cause));
+            failures.insert(change.path.clone(), cause);
         }
     };
     // What is in a folder goes before the folder does, and comes after it.
@@ -66,10 +67,12 @@ pub fn restore(
             })
         });
     }
-    if let Some(Ok(any)) = changes.first().map(|_| fs::File::open(&paths.workspace)) {
-        let _ = sys::sync_file_system(&any);
+    if !changes.is_empty() {
+        for root in paths.writable().flat_map(fs::File::open) {
+            let _ = sys::sync_file_system(&root);
+        }
     }
-    failures
+    failures.into_iter().collect()
 }
 
 /// Gives `work` a path to the entry that no link can redirect. A read-only folder is opened meanwhile.
@@ -118,7 +121,11 @@ fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
             .and_then(|file| {
                 copies.write_to(name, &file)?;
                 file.set_permissions(Permissions::from_mode(node.mode))?;
-                file.set_modified(UNIX_EPOCH + Duration::from_nanos(node.stamp.2.max(0) as u64))?;
+                if !node.is_written() {
+                    file.set_modified(
+                        UNIX_EPOCH + Duration::from_nanos(node.stamp.2.max(0) as u64),
+                    )?;
+                }
                 // What it replaces is gone with the rename.
                 if entry.symlink_metadata().is_ok() {
                     file.sync_all()
@@ -127,7 +134,7 @@ fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
                 }
             }),
         Kind::File(Content::Linked(name)) => match copies.open(name)? {
-            file if link_name(&file.metadata()?) == *name => {
+            file if node.fits(&file.metadata()?) => {
                 file.set_permissions(Permissions::from_mode(node.mode))?;
                 fs::hard_link(copies.folder.join(name), &temporary)
             }
@@ -141,4 +148,26 @@ fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
     // A rename between two names of one file leaves both.
     let _ = fs::remove_file(&temporary);
     placed
+}
+
+/// Whether the real path `path` has this content, whatever its mode. Nothing is behind a link.
+pub fn holds(paths: &PathPolicy, path: &Path, state: &Option<Node>) -> bool {
+    let stats = paths
+        .writable_parent(path)
+        .and_then(|_| path.symlink_metadata())
+        .ok();
+    let (Some(node), Some(stats)) = (state, &stats) else {
+        return state.is_none() && stats.is_none();
+    };
+    match &node.kind {
+        Kind::Folder => stats.is_dir(),
+        Kind::Link(to) => path.read_link().is_ok_and(|now| now == to.0),
+        Kind::File(Content::Copied(name)) => {
+            let digest = || paths.find(path)?.open().and_then(Digest::of_all);
+            stats.is_file()
+                && stats.len() == node.bytes()
+                && digest().is_ok_and(|digest| digest.hex(16) == *name)
+        }
+        Kind::File(_) => node.fits(stats),
+    }
 }

@@ -1,7 +1,9 @@
 //! Taking a snapshot. Only the files that have changed since the last one are read.
 
+use peacrab::base::Digest;
 use std::fs::{self, Metadata};
 use std::io;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +15,8 @@ use super::tree::{Content, Kind, Node, StoredPath, Tree};
 
 /// The kernel's clock for files moves in steps of up to 10 ms.
 const SETTLES_IN_NANOS: i64 = 12_000_000;
+/// A smaller file never gets a hard link, which would change how other programs treat it.
+const LINKED_BYTES: u64 = 1 << 20;
 
 pub struct Scan<'a> {
     pub paths: &'a PathPolicy,
@@ -29,7 +33,7 @@ pub struct Scan<'a> {
     pub entries: usize,
 }
 
-fn stamp_of(stats: &Metadata) -> (u64, u64, i64, i64) {
+pub(super) fn stamp_of(stats: &Metadata) -> (u64, u64, i64, i64) {
     let nanos =
         |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
     (
@@ -41,7 +45,7 @@ fn stamp_of(stats: &Metadata) -> (u64, u64, i64, i64) {
 }
 
 /// The name of a hard link. It no longer fits once the file has been written.
-pub(super) fn link_name(stats: &Metadata) -> String {
+fn link_name(stats: &Metadata) -> String {
     let (inode, bytes, written, _) = stamp_of(stats);
     format!("link-{inode}-{bytes}-{written}")
 }
@@ -49,14 +53,14 @@ pub(super) fn link_name(stats: &Metadata) -> String {
 impl Scan<'_> {
     /// `roots` are real paths. No link is followed, and what cannot be read is left out.
     pub fn of(mut self, roots: &[PathBuf]) -> io::Result<Tree> {
-        let (mut nodes, mut waiting) = (Vec::new(), Vec::new());
+        let (mut nodes, mut waiting, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         waiting.extend(
             roots
                 .iter()
                 .filter_map(|root| Some((root.clone(), root.symlink_metadata().ok()?))),
         );
         while let Some((path, stats)) = waiting.pop() {
-            if nodes.len() >= self.entries {
+            if nodes.len() + changed.len() >= self.entries {
                 return Err(io::Error::other(format!(
                     "there are over {} files",
                     self.entries
@@ -72,12 +76,22 @@ impl Scan<'_> {
                 waiting.extend(self.entries_of(&path).into_iter().flatten());
                 plain(Kind::Folder)
             } else if stats.is_file() {
-                self.file(&path, &stats, &stored)
+                let Some(node) = self.unchanged(&stats, &stored) else {
+                    changed.push((stats, stored));
+                    continue;
+                };
+                node
             } else if let Ok(to) = path.read_link() {
                 plain(Kind::Link(StoredPath(to)))
             } else {
                 continue;
             };
+            nodes.push((stored, node));
+        }
+        // If there is no room for all, one large file must not take that of many small ones.
+        changed.sort_by_key(|(stats, _)| stats.len());
+        for (stats, stored) in changed {
+            let node = self.file(&stored.under(&self.paths.home), &stats);
             nodes.push((stored, node));
         }
         self.copies.sync()?;
@@ -101,16 +115,18 @@ impl Scan<'_> {
         )
     }
 
-    fn file(&mut self, path: &Path, stats: &Metadata, stored: &StoredPath) -> Node {
-        let mut stamp = stamp_of(stats);
+    fn unchanged(&self, stats: &Metadata, stored: &StoredPath) -> Option<Node> {
         let has_room = stats.len() <= self.file_bytes.min(self.room);
-        let is_as_good = |node: &&Node| node.stamp == stamp && (node.copy().is_some() || !has_room);
-        if let Some(unchanged) = self.earlier.0.get(stored).filter(is_as_good) {
-            return unchanged.clone();
-        }
+        let is_as_good =
+            |node: &&Node| node.stamp == stamp_of(stats) && (node.copy().is_some() || !has_room);
+        self.earlier.0.get(stored).filter(is_as_good).cloned()
+    }
+
+    fn file(&mut self, path: &Path, stats: &Metadata) -> Node {
+        let mut stamp = stamp_of(stats);
         let content = self
             .keep(path, stats)
-            .unwrap_or_else(|_| Content::Unkept(format!("{stamp:?}")));
+            .unwrap_or_else(|_| Content::Unkept(link_name(stats)));
         match content {
             Content::Copied(_) if (clock::now() * 1_000_000 - stamp.3).abs() < SETTLES_IN_NANOS => {
                 stamp.3 = 0
@@ -139,7 +155,7 @@ impl Scan<'_> {
         }
         if stats.len() <= self.file_bytes {
             let file = found.open()?;
-            let name = Copies::digest_of(&file, stats.len())?;
+            let name = Digest::of_all((&file).take(stats.len()))?.hex(16);
             if self.copies.has(&name) {
                 return Ok(Content::Copied(name));
             }
@@ -149,7 +165,7 @@ impl Scan<'_> {
                 return self.copies.add(&file, stats.len()).map(Content::Copied);
             }
         }
-        if !self.may_link {
+        if !self.may_link || stats.len() < LINKED_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let linked = self.copies.folder.join(&link);

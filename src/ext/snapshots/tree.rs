@@ -1,18 +1,36 @@
 //! What a snapshot knows of each file, and how two snapshots differ.
 
+use super::scan::stamp_of;
+use peacrab::base::text;
+use peacrab::sandbox::PathPolicy;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use peacrab::base::{TextOr, disk, records};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Relative to the home if it lies there, so that a home can be moved. It need not be UTF-8.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct StoredPath(pub PathBuf);
+
+/// By bytes, which is much quicker than by components, and also puts a folder before what is in it.
+impl Ord for StoredPath {
+    fn cmp(&self, other: &StoredPath) -> std::cmp::Ordering {
+        self.0.as_os_str().cmp(other.0.as_os_str())
+    }
+}
+
+impl PartialOrd for StoredPath {
+    fn partial_cmp(&self, other: &StoredPath) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl StoredPath {
     pub fn of(path: &Path, home: &Path) -> StoredPath {
@@ -21,6 +39,18 @@ impl StoredPath {
 
     pub fn under(&self, home: &Path) -> PathBuf {
         home.join(&self.0)
+    }
+
+    /// As people are shown it.
+    pub fn name_in(&self, paths: &PathPolicy) -> String {
+        let path = self.under(&paths.home);
+        text::preview(
+            &path
+                .strip_prefix(&paths.workspace)
+                .unwrap_or(&path)
+                .to_string_lossy(),
+            200,
+        )
     }
 }
 
@@ -75,6 +105,47 @@ pub enum Content {
 }
 
 impl Node {
+    /// What we are about to make, and have not seen on the disk.
+    pub fn written(kind: Kind, mode: u32, bytes: u64) -> Node {
+        Node {
+            kind,
+            mode,
+            stamp: (0, bytes, 0, 0),
+        }
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.stamp.0 == 0
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.stamp.1
+    }
+
+    /// Whether a file has this one's size and time of writing.
+    pub fn fits(&self, stats: &Metadata) -> bool {
+        let (inode, bytes, written, _) = stamp_of(stats);
+        // A file that has come back from an archive is another one, and its time has whole seconds.
+        let step = if inode == self.stamp.0 {
+            1
+        } else {
+            1_000_000_000
+        };
+        stats.is_file() && bytes == self.stamp.1 && written / step == self.stamp.2 / step
+    }
+
+    pub fn has_mode_of(&self, stats: &Metadata) -> bool {
+        stats.is_symlink() || stats.mode() & 0o7777 == self.mode
+    }
+
+    pub fn has_same_content(one: &Option<Node>, other: &Option<Node>) -> bool {
+        match (one, other) {
+            (Some(one), Some(other)) => {
+                one.kind == other.kind || (!one.is_written() && one.stamp == other.stamp)
+            }
+            _ => one.is_none() && other.is_none(),
+        }
+    }
     pub fn is_same(&self, other: &Node) -> bool {
         // One that had no copy may have got one.
         let is_untouched = self.stamp.3 != 0 && self.stamp == other.stamp;
@@ -99,6 +170,12 @@ pub struct Change {
 }
 
 impl Change {
+    /// Whether it leaves all as it was.
+    pub fn is_none(&self) -> bool {
+        let mode = |node: &Option<Node>| node.as_ref().map(|node| node.mode);
+        let kind = |node: &Option<Node>| node.as_ref().map(|node| node.kind.clone());
+        (mode(&self.before), kind(&self.before)) == (mode(&self.after), kind(&self.after))
+    }
     pub fn reversed(&self) -> Change {
         Change {
             path: self.path.clone(),
@@ -141,13 +218,20 @@ impl Tree {
             before: self.0.get(path).cloned(),
             after: later.0.get(path).cloned(),
         };
-        let is_changed = |(path, node): &(&StoredPath, &Node)| {
-            later.0.get(path).is_none_or(|now| !now.is_same(node))
-        };
-        let changed = self.0.iter().filter(is_changed).map(|(path, _)| path);
-        let added = later.0.keys().filter(|path| !self.0.contains_key(path));
-        let mut changes: Vec<_> = changed.chain(added).map(change).collect();
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        // Both are in order, so one pass over each finds all.
+        let (mut changes, mut later) = (Vec::new(), later.0.iter().peekable());
+        for (path, node) in &self.0 {
+            while let Some((added, _)) = later.next_if(|(other, _)| *other < path) {
+                changes.push(change(added));
+            }
+            if later
+                .next_if(|(other, _)| other.0.as_os_str() == path.0.as_os_str())
+                .is_none_or(|(_, now)| !now.is_same(node))
+            {
+                changes.push(change(path));
+            }
+        }
+        changes.extend(later.map(|(added, _)| change(added)));
         changes
     }
 }

@@ -52,6 +52,12 @@ impl Hook for Tracer {
         }
     }
 
+    fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut peacrab::agent::Deletion) {
+        let home = &hub.config().home;
+        deletion.by_run.push(home.join(store::TRANSCRIPTS));
+        deletion.by_digest.push(home.join(store::PROMPTS));
+    }
+
     fn after_run(&self, end: &RunEnd) -> Option<FollowUp> {
         let options = end.request?.options();
         if options.ephemeral && options.is_background() {

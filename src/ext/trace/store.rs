@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::limits::TRACE_BYTES;
 
-const PROMPTS: &str = "prompts";
-const TRANSCRIPTS: &str = "traces";
+pub const PROMPTS: &str = "prompts";
+pub const TRANSCRIPTS: &str = "traces";
 
 /// `None` for a name that we would not have given.
 fn path_in(home: &Path, folder: &str, name: &str, extension: &str) -> Option<PathBuf> {

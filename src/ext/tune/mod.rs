@@ -49,7 +49,7 @@ pub const ROWS: Rows = &[&Command {
 }];
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     let config = load_config(home)?;
     let named = args
         .get("--model")

@@ -1,20 +1,22 @@
 //! One run's log: a line that says whose it is, and then a line for each change.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use peacrab::base::{Appender, Backwards, Digest, Millis, SessionKey, disk, records};
-use peacrab::limits::DOCUMENT_BYTES;
-use peacrab::sandbox::{Grant, PathPolicy, STEERING};
+use peacrab::agent::tool::Context;
+use peacrab::base::{Appender, Backwards, Millis, SessionKey, clock, disk, records, reserve};
+use peacrab::sandbox::Grant;
 use serde::{Deserialize, Serialize};
 
-use super::limits::UNDO_RETENTION;
+use super::earlier;
+use crate::ext::snapshots::{Change, Copies, StoredPath};
 
-/// A log gets this extension once it has been undone.
+/// A log gets this extension once it has been undone. An undo's own log has it from the start.
 pub const UNDONE: &str = "undone";
+pub const OPEN: &str = "jsonl";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     pub run_id: String,
@@ -26,73 +28,84 @@ pub struct Header {
     pub at: Millis,
 }
 
+impl Header {
+    pub fn of(context: &Context) -> Header {
+        Header {
+            run_id: context.run_id.to_owned(),
+            session: context.conversation().clone(),
+            is_ephemeral: context
+                .reply_to
+                .is_none_or(|reply_to| reply_to.is_ephemeral),
+            grant: context.grant.clone(),
+            at: clock::now(),
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum LogEntry {
-    /// Noted before the file is changed, so the change may not have happened.
-    Change {
-        path: PathBuf,
-        was: FileState,
-        becomes: FileState,
-        copy: Backup,
-    },
-    /// A call whose effects are not known, as people are shown it.
-    Command(String),
+    /// A file tool's is noted before it is made, so it may not have happened.
+    Changed(Change),
+    Appended(Addition),
     /// The run of the `/undo` that has chosen this log.
     UndoneBy(String),
+    #[serde(rename = "change")]
+    OfFormatTwo(earlier::Change),
 }
 
-/// A file's length and the digest of its last 2 MiB. `None` if there is no such file.
-pub type FileState = Option<(u64, String)>;
-
-/// What it takes to put a file back as it was.
+/// An addition to a file that has no copy.
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Backup {
-    /// It is new, or has only grown.
-    NotNeeded,
-    Base64(String),
-    TooLarge,
-    /// Another run changed it during the same command, so whose change is which cannot be told.
-    Contested,
-}
-
-pub fn state_of(length: u64, end: &[u8]) -> FileState {
-    Some((
-        length,
-        Digest::of(&end[end.len().saturating_sub(DOCUMENT_BYTES)..]).hex(16),
-    ))
-}
-
-/// A file's length and its last 2 MiB, if there is such a file.
-pub type FileEnd = Option<(u64, Vec<u8>)>;
-
-pub fn state(file: &FileEnd) -> FileState {
-    file.as_ref()
-        .and_then(|(length, end)| state_of(*length, end))
-}
-
-pub fn end_of(paths: &PathPolicy, path: &Path) -> io::Result<FileEnd> {
-    let mut file = match paths.find(path).and_then(|found| found.open()) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
-        opened => opened?,
-    };
-    let (length, mut end) = (file.metadata()?.len(), Vec::new());
-    file.seek(SeekFrom::Start(
-        length.saturating_sub(DOCUMENT_BYTES as u64),
-    ))?;
-    file.take(DOCUMENT_BYTES as u64).read_to_end(&mut end)?;
-    Ok(Some((length, end)))
-}
-
-pub fn is_instruction_file(path: &Path) -> bool {
-    STEERING
-        .iter()
-        .any(|name| disk::file_name(path).eq_ignore_ascii_case(name))
+pub struct Addition {
+    pub path: StoredPath,
+    /// Its length before and after.
+    pub from: u64,
+    pub to: u64,
+    /// The digest of its last 2 MiB afterwards.
+    pub end: String,
 }
 
 pub fn folder(home: &Path) -> PathBuf {
     home.join("undo")
+}
+
+/// The copies that logs name.
+pub fn copies(home: &Path) -> Copies {
+    Copies::new(folder(home).join("copies"))
+}
+
+/// The copies that these entries name must be on disk already.
+pub fn append(
+    home: &Path,
+    header: &Header,
+    extension: &str,
+    entries: impl IntoIterator<Item = LogEntry>,
+) -> io::Result<()> {
+    reserve::or_spend(|| disk::make_folder(&folder(home)))?;
+    let path = folder(home).join(format!("{}.{extension}", header.run_id));
+    // A command in the background can go on after its run was undone.
+    let undone = path.with_extension(UNDONE);
+    if undone.exists() {
+        fs::rename(undone, &path)?;
+    }
+    let (mut file, mut lines) = (Appender::open(&path)?, Vec::new());
+    if authorship(&path).is_none() {
+        records::encode(header, &mut lines);
+    }
+    for entry in entries {
+        records::encode(&entry, &mut lines);
+        if lines.len() > 64 << 10 {
+            file.append(&std::mem::take(&mut lines))?;
+        }
+    }
+    file.append(&lines).and_then(|()| file.sync())
+}
+
+pub fn entries(log: &Path) -> io::Result<Vec<LogEntry>> {
+    let file = File::open(log)?;
+    let parsed =
+        records::forwards(&file, 0)?.map(|line| line.map(|(_, line)| records::parse(&line)));
+    parsed.filter_map(Result::transpose).collect()
 }
 
 /// It is the first line, unless a power cut has spoilt that.
@@ -117,15 +130,11 @@ pub fn undone_by(log: &Path) -> Option<String> {
     }
 }
 
-/// Each log with its size, the newest first.
-pub fn all(home: &Path) -> Vec<(PathBuf, fs::Metadata)> {
+/// Each log with its header, the newest run first.
+pub fn all(home: &Path) -> Vec<(PathBuf, Header)> {
     let mut logs: Vec<_> = disk::entries(&folder(home))
-        .filter_map(|path| path.metadata().ok().map(|stats| (path, stats)))
+        .filter_map(|path| authorship(&path).map(|header| (path, header)))
         .collect();
-    logs.sort_by_key(|(_, stats)| std::cmp::Reverse(stats.modified().ok()));
+    logs.sort_by_key(|(_, header)| std::cmp::Reverse(header.at));
     logs
-}
-
-pub fn sweep(home: &Path) {
-    UNDO_RETENTION.apply(disk::entries(&folder(home)));
 }

@@ -1,34 +1,28 @@
 //! Putting files back from a run's log.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use peacrab::agent::tool::Toolbox;
-use peacrab::agent::workspace::Workspace;
-use peacrab::base::{Code, Result, SessionKey, clock, disk, lock, records, storage, text};
-use peacrab::config::Config;
-use peacrab::sandbox::{Grant, PathPolicy};
+use peacrab::agent::Run;
+use peacrab::agent::workspace::{STARTERS, Workspace};
+use peacrab::base::{Code, Digest, Result, SessionKey, clock, disk, lock, storage, text};
+use peacrab::limits::DOCUMENT_BYTES;
+use peacrab::sandbox::PathPolicy;
 
-use super::log::{self, Backup, FileState, Header, LogEntry, UNDONE, end_of, state_of};
+use super::file_tools::digest_of_end;
+use super::history::{self, History};
+use super::limits::FILE_BYTES;
+use super::log::{self, Addition, Header, LogEntry, UNDONE};
+use super::report::Report;
+use super::tracker::{self, Tracker};
+use crate::ext::snapshots::{self, Change, Content, Kind, Node, StoredPath};
 
 pub struct Undone {
     pub report: String,
     /// The conversation that had made the change, if it lasts.
     pub session: Option<SessionKey>,
     pub has_restored: bool,
-    pub has_refused: bool,
-}
-
-/// What a run has done to one file.
-pub struct FileHistory {
-    pub path: PathBuf,
-    /// The state before each of its changes, and after it.
-    pub steps: Vec<(FileState, FileState)>,
-    /// The first copy that was made. It starts with the file as the run found it, which until then had only grown.
-    copy: Backup,
+    pub has_failed: bool,
 }
 
 /// The run `id`; or, if that is empty, the latest that has not been undone. An `/undo` that is
@@ -45,14 +39,9 @@ fn find(
         }
         name => name.is_some_and(|(own, _)| own == id),
     };
-    let mut logs = log::all(home)
+    let found = log::all(home)
         .into_iter()
-        .filter(|(path, _)| is_meant(path));
-    let found = logs.find_map(|(path, _)| {
-        log::authorship(&path)
-            .filter(&allowed)
-            .map(|header| (path, header))
-    });
+        .find(|(path, header)| is_meant(path) && allowed(header) && header.run_id != by);
     found.ok_or_else(|| match id {
         "" => Code::NotFound.error(
             "There is nothing to undo in this conversation. For a job, give its run's id to `peacrab undo`.",
@@ -75,164 +64,227 @@ pub fn session_for(home: &Path, id: &str) -> Result<(String, SessionKey)> {
     Ok((header.run_id, session))
 }
 
-pub fn undo(
-    config: &Config,
-    toolbox: &Toolbox,
-    grant: &Grant,
-    session: &SessionKey,
-    id: &str,
-    by: &str,
-) -> Result<Undone> {
+pub fn undo(run: &Run, id: &str) -> Result<Undone> {
+    let (config, grant, session) = (run.config, run.grant(), &run.request.session);
     let is_open = |header: &Header| {
         (header.session == *session && grant.may_manage(&header.grant))
             || (!id.is_empty() && grant.oversees())
     };
-    let _changing = lock(&toolbox.changing);
-    let (path, header) = find(&config.home, id, by, is_open)?;
+    let _changing = lock(&run.services.toolbox.changing);
+    let mut tracker = Tracker::of(run.hub);
+    tracker.catch_up();
+    let (path, header) = find(&config.home, id, run.id, is_open)?;
+    let failed = |cause| storage(&path, cause);
     let paths = Workspace::of(
         config,
         &header.session.agent,
         &header.grant.workspace_scope(),
     )?
     .paths;
-    let (histories, commands) = read(&path).map_err(|cause| storage(&path, cause))?;
+    let history = history::read(&config.home, &path).map_err(failed)?;
     if id.is_empty() {
         // A full disk must not stand in the way of an undo, which may be what makes room.
-        let _ = log::mark_undone_by(&path, by);
+        let _ = log::mark_undone_by(&path, run.id);
     }
-    let mut undone = Undone {
-        report: format!(
-            "Run {}, of {}:",
-            header.run_id,
-            clock::readable(header.at, config.zone())
-        ),
-        session: Some(header.session.clone()).filter(|_| !header.is_ephemeral),
-        has_restored: false,
-        has_refused: false,
+    let mut report = Report::default();
+    let later = shorten(&paths, history.additions.iter().rev(), &mut report);
+    let changes = plan(&paths, &history, &mut report).map_err(failed)?;
+    tracker.expect(&changes);
+    // An edit by hand during a command looks like the command's own, so an undo can itself be undone.
+    let own = Header {
+        run_id: run.id.to_owned(),
+        at: clock::now(),
+        ..header.clone()
     };
-    for history in &histories {
-        // An edit by hand during a command or a poll looks like the run's own, and must not be lost with it.
-        let may_be_others = log::is_instruction_file(&history.path);
-        let present = may_be_others.then(|| {
-            paths
-                .find(&history.path)
-                .and_then(|found| toolbox.store.put(found.open()?, "md"))
-                .ok()
-        });
-        let kept = present.flatten().map_or(String::new(), |kept| {
-            format!(" What it held is in {}", kept.path.display())
-        });
-        let outcome = restore(&paths, history);
-        undone.has_restored |= outcome.as_ref().is_ok_and(Option::is_some);
-        undone.has_refused |= outcome.is_err();
-        let name = text::preview(
-            &history
-                .path
-                .strip_prefix(&paths.workspace)
-                .unwrap_or(&history.path)
-                .to_string_lossy(),
-            200,
-        );
-        undone.report += &match outcome {
-            Ok(Some(how)) => format!("\n{how} {name}.{kept}"),
-            Ok(None) => format!("\n{name} is as it was already."),
-            Err(cause) => format!("\nLeft {name} as it is: {cause}."),
-        };
+    if !changes.is_empty() {
+        log::append(
+            &config.home,
+            &own,
+            UNDONE,
+            changes.iter().cloned().map(LogEntry::Changed),
+        )
+        .map_err(failed)?;
     }
-    if !commands.is_empty() {
-        undone.report += &format!(
-            "\nCannot undo what these did, beyond the memory and the instructions: {}.",
-            text::preview(&commands.join("; "), 400)
-        );
-    }
-    if !undone.has_restored && id.is_empty() {
-        undone.report += "\nNothing was changed. Another /undo takes the run before it.";
-    }
-    fs::rename(&path, path.with_extension(UNDONE))
-        .and_then(|()| disk::sync_parent(&path))
-        .map_err(|cause| storage(&path, cause))?;
-    Ok(undone)
-}
-
-pub fn read(log: &Path) -> io::Result<(Vec<FileHistory>, Vec<String>)> {
-    let (file, mut histories, mut commands) =
-        (File::open(log)?, Vec::<FileHistory>::new(), Vec::new());
-    for line in records::forwards(&file, 0)? {
-        match records::parse(&line?.1) {
-            Some(LogEntry::Command(command)) => commands.push(command),
-            Some(LogEntry::Change {
-                path,
-                was,
-                becomes,
-                copy,
-            }) => match histories.iter_mut().find(|history| history.path == path) {
-                Some(history) => {
-                    history.steps.push((was, becomes));
-                    if matches!(history.copy, Backup::NotNeeded)
-                        || matches!(copy, Backup::Contested)
-                    {
-                        history.copy = copy;
-                    }
-                }
-                None => histories.push(FileHistory {
-                    path,
-                    steps: vec![(was, becomes)],
-                    copy,
-                }),
-            },
-            Some(LogEntry::UndoneBy(_)) | None => {}
+    apply(&paths, &changes, &mut report);
+    for Addition { path, from, .. } in shorten(&paths, later.into_iter(), &mut report) {
+        if paths
+            .find(&path.under(&paths.home))
+            .is_ok_and(|found| found.stats.len() <= *from)
+        {
+            report.not_needed(path.name_in(&paths));
+        } else {
+            report.left(path.name_in(&paths), &changed_since());
         }
     }
-    Ok((histories, commands))
+
+    let mut said = format!(
+        "Run {}, of {}:{}",
+        header.run_id,
+        clock::readable(header.at, config.zone()),
+        report.text()
+    );
+    if report.is_unfinished {
+        said += "\nThis undo is not finished. Mend the cause, and repeat it.";
+    } else {
+        fs::rename(&path, path.with_extension(UNDONE))
+            .and_then(|()| disk::sync_parent(&path))
+            .map_err(failed)?;
+    }
+    if report.has_restored && !changes.is_empty() {
+        said += &format!("\nTo take this back: /undo {}", run.id);
+    } else if !report.has_restored && !report.is_unfinished && id.is_empty() {
+        said += "\nNothing was changed. Another /undo takes the run before it.";
+    }
+    Ok(Undone {
+        report: said,
+        session: Some(header.session).filter(|_| !header.is_ephemeral),
+        has_restored: report.has_restored,
+        has_failed: report.is_unfinished || (report.has_refused && !report.has_restored),
+    })
 }
 
-/// Says what it did, if there was anything to do.
-fn restore(
+fn changed_since() -> io::Error {
+    io::Error::other("something else has changed it since")
+}
+
+/// Takes back each addition that is still its file's end. Returns the others.
+fn shorten<'a>(
     paths: &PathPolicy,
-    FileHistory { path, steps, copy }: &FileHistory,
-) -> io::Result<Option<&'static str>> {
-    let (first, now) = (&steps[0].0, log::state(&end_of(paths, path)?));
-    if now == *first {
-        return Ok(None);
-    }
-    // Each state must be one that the run had made or found. A change that failed leaves the one before it.
-    let is_its_own = |state: &FileState, before: usize| {
-        state == first || steps[..before].iter().any(|(_, made)| made == state)
-    };
-    if matches!(copy, Backup::Contested)
-        || !is_its_own(&now, steps.len())
-        || steps
-            .iter()
-            .enumerate()
-            .any(|(at, (was, _))| !is_its_own(was, at))
-    {
-        return Err(io::Error::other("something else has changed it since"));
-    }
-    // Writing would follow a link that has taken the file's place, or its folder's.
-    if path.is_symlink() && matches!(copy, Backup::Base64(_)) {
-        paths.remove(path)?;
-    }
-    if first.is_some() && paths.resolve_writable(path)? != *path {
-        return Err(io::Error::other("its path now leads to another file"));
-    }
-    let Some((length, _)) = first else {
-        return paths.remove(path).map(|()| Some("Removed"));
-    };
-    match copy {
-        Backup::NotNeeded => paths.shorten(path, *length)?,
-        Backup::Base64(text) => {
-            let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
-            let original = bytes
-                .get(..*length as usize)
-                .filter(|original| state_of(*length, original) == *first);
-            paths.write(
-                path,
-                original.ok_or_else(|| io::Error::other("its copy is damaged"))?,
-            )?;
-        }
-        Backup::TooLarge | Backup::Contested => {
-            return Err(io::Error::other("it was too large for a copy to be kept"));
+    additions: impl Iterator<Item = &'a Addition>,
+    report: &mut Report,
+) -> Vec<&'a Addition> {
+    let mut others = Vec::new();
+    for addition in additions {
+        let (path, name) = (
+            addition.path.under(&paths.home),
+            addition.path.name_in(paths),
+        );
+        let is_at_end = paths
+            .find(&path)
+            .is_ok_and(|found| found.real == path && found.stats.len() == addition.to)
+            && digest_of_end(paths, &path, b"", DOCUMENT_BYTES as u64)
+                .is_ok_and(|end| end == addition.end);
+        match is_at_end.then(|| paths.shorten(&path, addition.from)) {
+            Some(Ok(())) => report.done("Restored ", name),
+            Some(Err(cause)) => report.left(name, &cause),
+            None => others.push(addition),
         }
     }
-    Ok(Some("Restored"))
+    others
+}
+
+/// What peacrab has put into a workspace that the run had emptied.
+fn starter(paths: &PathPolicy, path: &Path) -> Option<Node> {
+    let (_, text) = STARTERS
+        .iter()
+        .find(|(name, _)| paths.workspace.join(name) == path)?;
+    Some(Node::written(
+        Kind::File(Content::Copied(Digest::of(text).hex(16))),
+        0,
+        text.len() as u64,
+    ))
+}
+
+/// The changes that put back what the run has done, and that cost nothing else. What they replace is copied.
+fn plan(paths: &PathPolicy, history: &History, report: &mut Report) -> io::Result<Vec<Change>> {
+    let (copies, mut wanted) = (log::copies(&paths.home), Vec::new());
+    for (stored, own) in &history.paths {
+        let (path, name) = (stored.under(&paths.home), stored.name_in(paths));
+        if !paths.may_write(&path) {
+            continue;
+        }
+        let holds = |state: &Option<Node>| snapshots::holds(paths, &path, state);
+        let has_mode = own.first.as_ref().is_none_or(|node| {
+            path.symlink_metadata()
+                .is_ok_and(|stats| node.has_mode_of(&stats))
+        });
+        let is_starter = || {
+            own.made.contains(&None) && starter(paths, &path).is_some_and(|node| holds(&Some(node)))
+        };
+        if holds(&own.first) && has_mode {
+            if own
+                .made
+                .last()
+                .is_some_and(|last| !Node::has_same_content(last, &own.first))
+            {
+                report.not_needed(name);
+            }
+        } else if own.is_contested
+            || !(own.made.iter().rev().any(holds)
+                || is_starter()
+                || is_half_restored(paths, &path, own))
+        {
+            report.left(name, &changed_since());
+        } else if own
+            .first
+            .as_ref()
+            .is_some_and(|node| !copies.can_restore(node))
+        {
+            report.left(name, &io::Error::other("no copy of it could be kept"));
+        } else {
+            wanted.push((stored, own));
+        }
+    }
+    let present: Vec<_> = wanted
+        .iter()
+        .map(|(stored, _)| stored.under(&paths.home))
+        .filter(|path| !snapshots::holds(paths, path, &None))
+        .collect();
+    let mut now = tracker::keep(paths, &present, FILE_BYTES, true)?;
+    let mut changes = Vec::new();
+    for (stored, own) in wanted {
+        let before = now.0.remove(stored);
+        let may_be_by_hand = own.made.iter().flatten().any(|node| !node.is_written());
+        match &before {
+            Some(node)
+                if may_be_by_hand && !copies.can_restore(node) && node.bytes() <= FILE_BYTES =>
+            {
+                report.left(
+                    stored.name_in(paths),
+                    &io::Error::new(
+                        io::ErrorKind::StorageFull,
+                        "there is no room for a copy of what it holds now",
+                    ),
+                );
+            }
+            _ => changes.push(Change {
+                path: stored.clone(),
+                before,
+                after: own.first.clone(),
+            }),
+        }
+    }
+    Ok(changes)
+}
+
+/// An undo that was cut short may have made a folder without its mode, or removed what was in a file's place.
+fn is_half_restored(paths: &PathPolicy, path: &Path, own: &history::PathHistory) -> bool {
+    let is_folder =
+        |state: &Option<Node>| state.as_ref().is_some_and(|node| node.kind == Kind::Folder);
+    let changes_kind = own
+        .made
+        .last()
+        .is_some_and(|last| is_folder(last) != is_folder(&own.first));
+    (is_folder(&own.first) && snapshots::holds(paths, path, &own.first))
+        || (changes_kind && snapshots::holds(paths, path, &None))
+}
+
+fn apply(paths: &PathPolicy, changes: &[Change], report: &mut Report) {
+    let failures: std::collections::HashMap<StoredPath, io::Error> =
+        snapshots::restore(paths, &log::copies(&paths.home), changes)
+            .into_iter()
+            .collect();
+    for Change { path, after, .. } in changes {
+        match failures.get(path) {
+            Some(cause) => report.left(path.name_in(paths), cause),
+            None => report.done(
+                if after.is_some() {
+                    "Restored "
+                } else {
+                    "Removed "
+                },
+                path.name_in(paths),
+            ),
+        }
+    }
 }

@@ -8,15 +8,7 @@ use crate::ext::delivery::send;
 
 /// The model would otherwise go on believing what its calls have told it.
 pub fn undo(run: &mut Run, id: &str) -> Result<String, Halt> {
-    let (services, grant) = (run.services, run.grant());
-    let undone = restore::undo(
-        run.config,
-        &services.toolbox,
-        &grant,
-        &run.request.session,
-        id,
-        run.id,
-    )?;
+    let (grant, undone) = (run.grant(), restore::undo(run, id)?);
     if undone.has_restored {
         run.transcript.push(Message::note(&format!(
             "The user has undone a change. {}",
@@ -40,7 +32,7 @@ pub fn undo(run: &mut Run, id: &str) -> Result<String, Halt> {
             log::warn!("{to} is not told of an undo: {error}");
         }
     }
-    if undone.has_refused && !undone.has_restored {
+    if undone.has_failed {
         Err(invalid(undone.report).into())
     } else {
         Ok(undone.report)

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::backoff::Backoff;
 use super::complete::ending_of;
-use super::hook::{self, Change, hooks};
 use super::run::{Host, RunInput};
-use super::transcript::{Steps, Transcript, mend, path_of, paths};
+use super::transcript::{Steps, Transcript, mend, path_of};
 use super::worker_state::{COPIES, WorkerState, length};
 use super::{Ended, entry, source, stages};
 use crate::base::{Code, Error, Event, Halt, Message, Phase, QueueMode, RunResult, Status, Stop};
@@ -94,17 +93,19 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
         let RunHandle {
             id, session, work, ..
         } = &**self.handle;
-        let outcome = match work {
-            Work::Delete => self
-                .delete()
-                .map(|()| (Status::Ok, None))
-                .map_err(Halt::from),
-            _ => match self.take_up() {
-                Ok(ended) => return ended,
-                Err(halt) => Err(halt),
-            },
+        if *work == Work::Delete {
+            self.worker.transcript = None;
+            let result = match super::deletion::delete(self.worker.hub, session) {
+                Ok(remarks) => RunResult::new(id, session, Status::Ok, &remarks),
+                Err(error) => RunResult::failed(id, session, error),
+            };
+            return Some(result.into());
+        }
+        let halt = match self.take_up() {
+            Ok(ended) => return ended,
+            Err(halt) => halt,
         };
-        let result = match outcome.map_or_else(|halt| ending_of(halt, self.config), Some)? {
+        let result = match ending_of(halt, self.config)? {
             (_, Some(error)) => RunResult::failed(id, session, error),
             (status, None) => RunResult::new(id, session, status, ""),
         };
@@ -120,18 +121,6 @@ impl<'a, 'worker> ActiveRun<'a, 'worker> {
         let _ = journal
             .started(&self.handle.id, 0, 0)
             .and_then(|receipt| journal.commit(&receipt));
-    }
-
-    fn delete(&mut self) -> Result<(), Error> {
-        self.worker.transcript = None;
-        let session = &self.handle.session;
-        hooks().for_each(|hook| hook.on_delete(self.worker.hub, session));
-        if paths::delete(&self.config.home, session)? {
-            hook::publish(&Change::Session(session, "deleted"));
-            Ok(())
-        } else {
-            Err(paths::missing(session))
-        }
     }
 
     /// An error means that the loop was never reached.

@@ -71,6 +71,11 @@ pub struct Label {
 }
 
 pub fn submit(hub: &Arc<Hub>, caller: &Principal, incoming: Incoming) -> Result<Arc<RunHandle>> {
+    let files = incoming.files.clone();
+    admit(hub, caller, incoming).inspect_err(|_| super::stored_files::discard(hub, &files))
+}
+
+fn admit(hub: &Arc<Hub>, caller: &Principal, incoming: Incoming) -> Result<Arc<RunHandle>> {
     let config = hub.config();
     let text = validate(&config, &incoming)?;
     let session = resolve(&config, caller, &incoming)?;

@@ -110,7 +110,7 @@ pub trait Hook: Sync {
     }
 
     /// On the session's worker, before its transcripts are deleted.
-    fn on_delete(&self, hub: &Arc<Hub>, session: &SessionKey) {}
+    fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut super::Deletion) {}
 
     /// It may be called under a lock, and must not wait.
     fn on_change(&self, change: &Change) {}

@@ -177,8 +177,8 @@ impl Hub {
         open.len() + children.len()
     }
 
-    /// The worker deletes, since it alone touches its transcript.
-    pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<()> {
+    /// The worker deletes, since it alone touches its transcript. Returns what is to be said of what stays.
+    pub fn delete(self: &Arc<Hub>, session: &SessionKey) -> Result<String> {
         self.stop(session);
         let request = Request::own(session.clone(), Work::Delete, String::new());
         let handle = match self.accept(&request, None) {
@@ -190,16 +190,19 @@ impl Hub {
         let result = result.ok_or_else(|| {
             Code::Busy.error("The session is still busy. It is deleted as soon as it is free.")
         })?;
-        result.error.map_or(Ok(()), Err)
+        result.error.map_or(Ok(result.reply), Err)
     }
 
     fn has_commands(&self) -> bool {
-        service::services().any(|service| !service.commands(self).is_empty())
+        service::services().any(|service| service.commands(self).iter().any(|own| own.is_confined))
     }
 
     /// Whether a confined command in the background can write the files that this grant works in.
     pub fn has_background_writer(&self, agent: &str, grant: &Grant) -> bool {
-        let mut commands = service::services().flat_map(|service| service.commands(self));
+        let commands = service::services().flat_map(|service| service.commands(self));
+        let mut commands = commands
+            .filter(|own| own.is_confined)
+            .map(|own| own.reply_to);
         commands.any(|own| {
             own.session.agent == agent
                 && own.grant.allows(Right::Write)
@@ -209,7 +212,7 @@ impl Hub {
 
     /// Applies the retention rules, and retries what failed for want of disk or threads. Writes only if there is need.
     pub fn tidy(self: &Arc<Hub>) {
-        self.services.toolbox.store.sweep();
+        super::stored_files::sweep(self);
         service::services().for_each(|service| service.tidy(self));
         if self.queue.all_open().is_empty() && !self.has_commands() {
             confinement::sweep(&self.config().home);

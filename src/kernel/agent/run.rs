@@ -178,6 +178,7 @@ impl<'a> Run<'a> {
         self.store_notices();
         self.transcript.push(message.clone())?;
         self.progress.see(&message);
+        super::stored_files::note(self.hub, self.request, &message);
         self.count_memory();
         Ok(())
     }

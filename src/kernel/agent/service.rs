@@ -37,8 +37,13 @@ pub trait Service: Sync {
         Ok(None)
     }
 
-    /// For each confined command of its own that runs: who has started it.
-    fn commands(&self, hub: &Hub) -> Vec<ReplyTo> {
+    /// Files of its own that name stored files, which must stay for as long as they do.
+    fn referring_files(&self, hub: &Hub) -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
+
+    /// Those of its own that are running.
+    fn commands(&self, hub: &Hub) -> Vec<BackgroundCommand> {
         Vec::new()
     }
 
@@ -84,4 +89,11 @@ pub enum Health {
     Ok,
     Warning,
     Failed,
+}
+
+pub struct BackgroundCommand {
+    /// Who has started it.
+    pub reply_to: ReplyTo,
+    pub is_confined: bool,
+    pub started_at: crate::base::Millis,
 }

@@ -1,8 +1,7 @@
 //! A session's thread. It drains its mailbox in order, and alone writes the session's transcript.
 
-use std::fs::{self, File};
+use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
@@ -118,8 +117,7 @@ fn conclude(active: ActiveRun, ended: Ended) {
     let is_plain = !handle.ephemeral
         && joined.is_empty()
         && request.is_some_and(|request| is_plain(request, &result));
-    let is_scheduled = request.is_some_and(|request| request.options().is_background());
-    let worth_keeping = is_scheduled && !result.tools.is_empty();
+
     worker.transcript.take_if(|_| handle.ephemeral);
     // The result is copied for the journal, the run's events and the client.
     let mut announcing = hub.services().memory.lease();
@@ -145,7 +143,7 @@ fn conclude(active: ActiveRun, ended: Ended) {
     }
     drop(announcing);
     if handle.ephemeral {
-        discard(worker, &path, worth_keeping);
+        let _ = fs::remove_file(&path);
     }
     follow_ups.into_iter().for_each(|follow_up| follow_up());
 }
@@ -169,19 +167,6 @@ fn merged(joined: &RunHandle, host: &RunResult) -> RunResult {
         error,
         ..RunResult::new(&joined.id, &joined.session, host.status, "")
     }
-}
-
-/// What an unattended run did with its tools is kept for the owner, under the rule for stored files.
-fn discard(worker: &WorkerState, path: &Path, keep_copy: bool) {
-    let store = &worker.hub.services().toolbox.store;
-    if keep_copy && let Ok(stored) = File::open(path).and_then(|file| store.put(file, "jsonl")) {
-        log::info!(
-            "the transcript of {} is in {}",
-            worker.session,
-            stored.path.display()
-        );
-    }
-    let _ = fs::remove_file(path);
 }
 
 /// A panic fails its own run and those that joined it, with proper endings.

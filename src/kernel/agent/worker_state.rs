@@ -58,6 +58,7 @@ impl WorkerState<'_> {
             .wait_for(need(length(path).min(most as u64) as usize), &handle.cancel)?;
         let workspace = &config.agent(&self.session.agent)?.workspace;
         let mut loaded = Transcript::load(path.to_owned(), self.session, workspace)?;
+        loaded.history.relocate(&self.hub.services().toolbox.store);
         loaded.is_published = !handle.ephemeral;
         self.lease.set(need(loaded.bytes));
         Ok(loaded)

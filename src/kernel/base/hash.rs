@@ -11,6 +11,14 @@ impl Digest {
         Digest(Context::new(&SHA256)).and(bytes)
     }
 
+    pub fn of_all(mut source: impl std::io::Read) -> std::io::Result<Digest> {
+        let (mut digest, mut buffer) = (Digest::of(""), [0; 16 << 10]);
+        while let read @ 1.. = source.read(&mut buffer)? {
+            digest.add(&buffer[..read]);
+        }
+        Ok(digest)
+    }
+
     pub fn and(mut self, bytes: impl AsRef<[u8]>) -> Digest {
         self.add(bytes.as_ref());
         self

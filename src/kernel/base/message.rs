@@ -148,6 +148,17 @@ pub struct Details {
     /// Set if it is a page or a search's results, whose links may be followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<FetchedPage>,
+    /// The file that it has read or written, as the conversation now knows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<FileVersion>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileVersion {
+    /// Its real path, from the home if it lies there.
+    pub path: String,
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

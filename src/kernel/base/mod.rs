@@ -17,7 +17,7 @@ pub mod message;
 pub mod net;
 pub mod records;
 pub mod reserve;
-mod retention;
+pub mod retention;
 mod ring;
 pub mod sse;
 pub mod store;
@@ -59,4 +59,4 @@ pub use threads::{keep_running, lock, spawn};
 pub use written::Written;
 
 /// The version of what peacrab stores. Lower ones are read; a higher one is refused untouched.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;

@@ -1,9 +1,10 @@
 //! Images, attachments and spilled output, each stored once under a name made from its content.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::hash::Digest;
@@ -13,12 +14,16 @@ use super::{disk, text};
 use crate::limits::{Limits, MEDIA_BYTES};
 use crate::sys;
 
+const OWNER: &str = "owner";
+
 pub struct Store {
     pub folder: PathBuf,
     days: u32,
     bytes: u64,
     /// Bytes that may still be stored before the next sweep.
-    allowance: AtomicU64,
+    allowance: AtomicI64,
+    /// A folder for each owner, with an empty file for each stored one that is theirs.
+    owners: PathBuf,
 }
 
 pub struct Stored {
@@ -44,7 +49,8 @@ impl Store {
             folder: home.join("files"),
             days,
             bytes,
-            allowance: AtomicU64::new(0),
+            allowance: AtomicI64::new(0),
+            owners: home.join("file-owners"),
         }
     }
 
@@ -105,18 +111,103 @@ impl Store {
         self.find(attachment.url.rsplit('/').next()?)
     }
 
-    /// Deletes what is too old, then the oldest until the rest fit.
-    pub fn sweep(&self) {
-        self.allowance.store(self.bytes / 16, SeqCst);
-        let is_unfinished = |path: &PathBuf| disk::file_name(path).starts_with('.');
-        let (unfinished, kept): (Vec<_>, Vec<_>) =
-            disk::entries(&self.folder).partition(is_unfinished);
-        Retention::days(1).apply(unfinished.into_iter());
-        Retention {
-            bytes: self.bytes,
-            ..Retention::days(self.days.into())
+    /// Makes a file someone's. `None` is the home's owner. A claim that a power cut takes only costs the file its rank.
+    pub fn claim(&self, name: &str, owner: Option<&str>) {
+        let folder = self
+            .owners
+            .join(owner.map_or(OWNER.into(), |owner| Digest::of(owner).hex(8)));
+        if self.find(name).is_some() {
+            let _ = disk::make_folder(&folder)
+                .and_then(|()| disk::private().create(true).open(folder.join(name)));
         }
-        .apply(kept.into_iter());
+    }
+
+    /// Removes those of these files that are nobody's, and are not needed.
+    pub(crate) fn discard(&self, names: &[&str], needed: &HashSet<String>) {
+        let is_claimed =
+            |name: &str| disk::entries(&self.owners).any(|owner| owner.join(name).exists());
+        for path in names
+            .iter()
+            .filter(|name| !is_claimed(name) && !is_in(needed, name))
+            .filter_map(|name| self.find(name))
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    pub(crate) fn is_sweep_due(&self) -> bool {
+        self.allowance.load(SeqCst) < 0
+    }
+
+    /// Each owner has room of their own, in which the oldest go first. What is nobody's has the room that is left.
+    /// `needed` gives the digests of the files that must stay in any case.
+    pub(crate) fn sweep(&self, needed: &dyn Fn() -> HashSet<String>) {
+        self.allowance.store((self.bytes / 16) as i64, SeqCst);
+        let within = |bytes| Retention {
+            bytes,
+            ..Retention::days(self.days.into())
+        };
+        let (mut owned, mut expired) = (HashSet::new(), Vec::new());
+        for owner in disk::entries(&self.owners) {
+            let mut own: HashSet<_> = disk::entries(&owner)
+                .filter_map(|claim| self.find(disk::file_name(&claim)))
+                .collect();
+            let bytes = if owner.ends_with(OWNER) {
+                self.bytes
+            } else {
+                self.bytes / 4
+            };
+            for path in within(bytes).expired(own.iter().cloned()) {
+                own.remove(&path);
+                expired.push(path);
+            }
+            for claim in
+                disk::entries(&owner).filter(|claim| self.find(disk::file_name(claim)).is_none())
+            {
+                let _ = fs::remove_file(claim);
+            }
+            owned.extend(own);
+        }
+        let used: u64 = owned
+            .iter()
+            .flat_map(|path| path.metadata())
+            .map(|stats| stats.len())
+            .sum();
+        let (unfinished, kept): (Vec<_>, Vec<_>) =
+            disk::entries(&self.folder).partition(|path| disk::is_unfinished(path));
+        Retention::days(1).apply(unfinished.into_iter());
+        let mut expired: HashSet<_> = expired
+            .into_iter()
+            .filter(|path| !owned.contains(path))
+            .collect();
+        let unowned = kept
+            .into_iter()
+            .filter(|path| !owned.contains(path) && !expired.contains(path));
+        expired
+            .extend(within(self.bytes.saturating_sub(used).max(self.bytes / 4)).expired(unowned));
+        if !expired.is_empty() {
+            let needed = needed();
+            for path in expired
+                .iter()
+                .filter(|path| !is_in(&needed, disk::file_name(path)))
+            {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+
+    /// A reference as it reads in this home, if it was made at another path.
+    pub(crate) fn moved(&self, reference: &Block) -> Option<Block> {
+        let (name, text) = (name_in(reference)?, reference.as_text()?);
+        let path = self.folder.join(name);
+        let (path, start) = (path.to_str()?, text.find(": /")? + 2);
+        let end = text.find(&format!("/files/{name}"))? + "/files/".len() + name.len();
+        let text = (text.get(start..end)? != path)
+            .then(|| [&text[..start], path, &text[end..]].concat())?;
+        Some(Block::Text {
+            text,
+            image: reference.as_image().map(str::to_owned),
+        })
     }
 }
 
@@ -134,15 +225,9 @@ impl Spool<'_> {
         self.file.get_ref().sync_data()?;
         fs::rename(&self.path, &path)?;
         disk::sync_parent(&path)?;
-        let spend = |left: u64| left.checked_sub(self.bytes.max(4096));
-        if self
-            .store
+        self.store
             .allowance
-            .fetch_update(SeqCst, SeqCst, spend)
-            .is_err()
-        {
-            self.store.sweep();
-        }
+            .fetch_sub(self.bytes.max(4096) as i64, SeqCst);
         Ok(Stored {
             name,
             path,
@@ -261,4 +346,8 @@ pub fn mime_type(name: &str) -> &'static str {
         "txt" | "log" => "text/plain",
         _ => "application/octet-stream",
     }
+}
+
+fn is_in(digests: &HashSet<String>, name: &str) -> bool {
+    digests.contains(name.split('.').next().unwrap_or(name))
 }

@@ -38,7 +38,7 @@ pub(crate) const COMMAND: Command = Command {
 };
 
 fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     let message = match args.get("--message") {
         Some(message) => message.to_owned(),
         None => piped_text(

@@ -149,9 +149,14 @@ impl Args {
         self.get(flag).is_some()
     }
 
-    /// The home, which is made if it is not there.
+    /// The home, which must exist.
     pub fn home(&self) -> Result<PathBuf> {
         home::open(self.get("--home"))
+    }
+
+    /// For a command that stores something: the home, which is made if it is not there.
+    pub fn make_home(&self) -> Result<PathBuf> {
+        home::make(self.get("--home"))
     }
 
     pub fn agent(&self) -> &str {

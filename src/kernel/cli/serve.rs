@@ -31,7 +31,7 @@ pub(crate) const COMMAND: Command = Command {
 };
 
 fn run(args: &Args) -> Result<Exit> {
-    let home = &args.home()?;
+    let home = &args.make_home()?;
     sys::restart_with_small_caches();
     let config = load_config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;

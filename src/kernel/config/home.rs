@@ -15,6 +15,11 @@ use crate::sys;
 
 /// Where the home is to be: `given`, else `PEACRAB_HOME`, else `~/.peacrab`. It need not exist.
 pub fn locate(given: Option<&str>) -> Result<PathBuf> {
+    if given.is_none() && variable("PEACRAB_SANDBOXED").is_some() {
+        return Err(invalid(
+            "The home is closed to a command in the sandbox. Run this one outside it, with elevated: true.",
+        ));
+    }
     let named = given
         .map(str::to_owned)
         .or_else(|| variable("PEACRAB_HOME"));
@@ -22,16 +27,37 @@ pub fn locate(given: Option<&str>) -> Result<PathBuf> {
         .ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))
 }
 
-/// The folder given, else `PEACRAB_HOME`, else `~/.peacrab`; made if need be, and with links resolved.
+static OPENED: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
+
+/// The home of this process, which the programs that it starts are told.
+pub(crate) fn opened() -> Option<&'static PathBuf> {
+    OPENED.get()
+}
+
+/// The home that `locate` finds, with links resolved. It must exist.
 pub fn open(given: Option<&str>) -> Result<PathBuf> {
     let path = locate(given)?;
+    let real = path.canonicalize().map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => invalid(format!("There is no home at {}. Name yours with --home, or start one with `peacrab init` or `peacrab serve`.", path.display())),
+        _ => unusable(&path, &cause),
+    })?;
+    let _ = OPENED.set(real.clone());
+    Ok(real)
+}
+
+/// As `open`, but it is made if need be.
+pub fn make(given: Option<&str>) -> Result<PathBuf> {
+    let path = locate(given)?;
     let made = std::path::absolute(&path).and_then(|path| disk::make_folder(&path));
-    made.and_then(|()| path.canonicalize()).map_err(|cause| {
-        invalid(format!(
-            "Cannot use {} as the home: {cause}. Name another with --home.",
-            path.display()
-        ))
-    })
+    made.map_err(|cause| unusable(&path, &cause))
+        .and_then(|()| open(given))
+}
+
+fn unusable(path: &Path, cause: &io::Error) -> crate::base::Error {
+    invalid(format!(
+        "Cannot use {} as the home: {cause}. Name another with --home.",
+        path.display()
+    ))
 }
 
 /// The owner's token, if there is one yet.

@@ -77,11 +77,9 @@ pub fn start(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Resul
         unattended: unattended.unwrap_or(false),
     });
     let images = uploads::store_images(hub, &images.unwrap_or_default())?;
-    let files = [
-        images,
-        uploads::store_files(hub, &files.unwrap_or_default())?,
-    ]
-    .concat();
+    let files = uploads::store_files(hub, &files.unwrap_or_default())
+        .inspect_err(|_| crate::agent::stored_files::discard(hub, &images))?;
+    let files = [images, files].concat();
     let handle = entry::submit(
         hub,
         caller,

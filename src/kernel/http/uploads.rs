@@ -83,7 +83,7 @@ pub fn store_images(hub: &Hub, images: &[Image]) -> Result<Vec<Block>> {
                 });
         Ok(stored?.reference())
     };
-    (1..).zip(images).map(store_one).collect()
+    all_or_none(hub, (1..).zip(images).map(store_one))
 }
 
 /// Likewise, each reference after its file's name.
@@ -93,16 +93,30 @@ pub(crate) fn store_files(hub: &Hub, files: &[Upload]) -> Result<Vec<Block>> {
             "A message may have {FILES_PER_MESSAGE} files. Send the others in the next one."
         )));
     }
-    let (store, mut blocks) = (&hub.services().toolbox.store, Vec::new());
-    for file in files {
-        let stored = store
-            .put(file.content(), store::extension_of(&file.name))
-            .map_err(|cause| file.refusal(store, cause))?;
+    let store = &hub.services().toolbox.store;
+    let store_one = |file: &Upload| {
+        let stored = store.put(file.content(), store::extension_of(&file.name));
+        Ok(stored
+            .map_err(|cause| file.refusal(store, cause))?
+            .reference())
+    };
+    let named = |(file, reference): (&Upload, Block)| {
         let name = mask(&text::preview(&file.name, 200)).replace(['[', ']'], "");
-        blocks.extend([
-            Block::text(format!("[Attached: {name}]")),
-            stored.reference(),
-        ]);
+        [Block::text(format!("[Attached: {name}]")), reference]
+    };
+    Ok(files
+        .iter()
+        .zip(all_or_none(hub, files.iter().map(store_one))?)
+        .flat_map(named)
+        .collect())
+}
+
+fn all_or_none(hub: &Hub, stored: impl Iterator<Item = Result<Block>>) -> Result<Vec<Block>> {
+    let mut references = Vec::new();
+    for reference in stored {
+        references.push(
+            reference.inspect_err(|_| crate::agent::stored_files::discard(hub, &references))?,
+        );
     }
-    Ok(blocks)
+    Ok(references)
 }

@@ -180,6 +180,12 @@ impl Queue {
         }
     }
 
+    /// Leaves nothing of what these finished runs were sent and have said.
+    pub(crate) fn erase(&self, ids: &std::collections::HashSet<String>) -> Result<()> {
+        self.sessions().forget(ids);
+        self.journal.erase(ids)
+    }
+
     fn stored(&self, id: &str) -> Option<Arc<RunHandle>> {
         self.journal
             .result(id)

@@ -221,6 +221,10 @@ impl Sessions {
         }
     }
 
+    pub(crate) fn forget(&mut self, ids: &std::collections::HashSet<String>) {
+        self.recent.retain(|handle| !ids.contains(&handle.id));
+    }
+
     pub fn find(&self, id: &str) -> Option<Arc<RunHandle>> {
         let open = self.sessions.values().flat_map(|slot| &slot.open);
         self.recent

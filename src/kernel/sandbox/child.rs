@@ -36,6 +36,7 @@ const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_pr
 pub fn command(program: impl AsRef<OsStr>) -> CommandSpec {
     let mut command = CommandSpec::new(program);
     command.env("TERM", "dumb");
+    command.envs(crate::config::home::opened().map(|home| ("PEACRAB_HOME", home)));
     for name in PASSED.into_iter().chain(PROXIES) {
         match std::env::var(name) {
             Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => {

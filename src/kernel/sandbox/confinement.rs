@@ -1,8 +1,11 @@
 //! One command's sandbox: its jail, and its temporary folder.
 
+use crate::base::retention;
+use crate::limits::TEMPORARY_FILE_LASTS;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -74,6 +77,8 @@ impl<'a> Sandbox<'a> {
             .env("HOME", &paths.workspace);
         // A skill's folder must not change only because its script has run.
         command.env("PYTHONDONTWRITEBYTECODE", "1");
+        // So that a peacrab in there does not take the little that it sees for the home.
+        command.env("PEACRAB_SANDBOXED", "1");
         if may_write && FilteredWorkspace::is_needed(paths) {
             let built = kind
                 .has_namespaces
@@ -173,12 +178,36 @@ fn temporary_folder(paths: &PathPolicy, may_write: bool) -> io::Result<PathBuf> 
     Ok(temporary)
 }
 
-/// Deletes the temporary folders that have long been unused. Call it only while no command runs.
+/// Deletes the temporary files that have long been unused. Call it only while no command runs.
 pub fn sweep(home: &Path) {
-    let age = |folder: &PathBuf| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
-    let stale =
-        disk::entries(&home.join("tmp")).filter(|folder| age(folder) > Some(TEMPORARY_LASTS));
-    stale.for_each(|folder| child::remove_tree(&folder));
+    let is_stale = |stats: &fs::Metadata, lasts: std::time::Duration| {
+        // An unpacked file has an old time of writing, but not of reading.
+        let used = if stats.is_dir() {
+            stats.mtime()
+        } else {
+            stats.mtime().max(stats.atime())
+        };
+        retention::age(used * 1000) > lasts.as_millis() as i64
+    };
+    let mut folders = vec![(home.join("tmp"), TEMPORARY_LASTS)];
+    while let Some((folder, lasts)) = folders.pop() {
+        for path in disk::entries(&folder) {
+            match path.symlink_metadata() {
+                Ok(stats)
+                    if stats.is_dir() && lasts == TEMPORARY_LASTS && is_stale(&stats, lasts) =>
+                {
+                    child::remove_tree(&path)
+                }
+                Ok(stats) if stats.is_dir() => {
+                    if !is_stale(&stats, lasts) || fs::remove_dir(&path).is_err() {
+                        folders.push((path, TEMPORARY_FILE_LASTS));
+                    }
+                }
+                Ok(stats) if is_stale(&stats, lasts) => _ = fs::remove_file(path),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// What every session depends on, each folder before what is in it.

@@ -181,6 +181,10 @@ impl PathPolicy {
         }
     }
 
+    pub fn may_write(&self, real: &Path) -> bool {
+        self.check_writable(real).is_ok()
+    }
+
     pub(crate) fn check_writable(&self, real: &Path) -> io::Result<()> {
         if !self.writable().any(|root| real.starts_with(root)) {
             return Err(outside("the workspace"));

@@ -19,9 +19,10 @@ pub(crate) mod socket_supply;
 pub mod terminal;
 
 pub use bytes::find;
+pub use files::memory_file;
 pub(crate) use files::{
-    allocate, any_readable, has_attributes, is_locked_by_another, memory_file, open_path,
-    open_unlinked, try_lock,
+    allocate, any_readable, has_attributes, is_locked_by_another, open_path, open_unlinked,
+    try_lock,
 };
 pub use files::{
     free_disk_bytes, has_input, open_plain_in, path_of, readable, splice_all, sync_file_system,

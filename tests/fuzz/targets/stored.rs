@@ -65,21 +65,21 @@ pub fn record(data: &[u8]) {
     assert!(dropped.is_empty() || first_dropped.is_some_and(|line| line.contains(&0)));
 }
 
-/// Each file is put back once. A mark is found again, and changes nothing that was whole.
+/// A mark is found again, and changes nothing that was whole.
 #[cfg(feature = "undo")]
 pub fn undo_log(data: &[u8]) {
-    use crate::ext::undo::{log, restore};
+    use crate::ext::undo::log;
     let file = super::file_with(&[data, b"\n"].concat());
     let read = || {
-        let (traces, commands) = restore::read(file.path()).expect("a read");
-        let changes = Vec::from_iter(traces.into_iter().map(|trace| (trace.path, trace.steps)));
-        for (at, (path, steps)) in changes.iter().enumerate() {
-            assert!(!steps.is_empty() && changes[..at].iter().all(|(other, _)| other != path));
-        }
+        let entries = log::entries(file.path()).expect("a read");
+        let changes = entries
+            .iter()
+            .filter(|entry| !matches!(entry, log::LogEntry::UndoneBy(_)));
+        let changes =
+            Vec::from_iter(changes.map(|entry| serde_json::to_string(entry).expect("JSON")));
         (
             log::authorship(file.path()).map(|whose| whose.run_id),
             changes,
-            commands,
         )
     };
     let before = read();

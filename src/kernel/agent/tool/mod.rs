@@ -16,6 +16,7 @@ mod payloads;
 pub mod read;
 pub mod scalars;
 mod shell;
+mod stale;
 pub mod tool_set;
 pub mod write;
 

@@ -70,7 +70,11 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     }
     let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
     Ok(Action::with_permit(move |context, permit| {
-        read(context, permit, &path, encoding, &given)
+        // Taken first, so that a change during the read counts as a later one.
+        let version = super::stale::version(context, permit, &path);
+        let mut outcome = read(context, permit, &path, encoding, &given)?;
+        outcome.details.file = version;
+        Ok(outcome)
     }))
 }
 

@@ -15,6 +15,7 @@ use super::files::{begin_change, change, parse_path, path_names};
 use super::nearest::suggest_nearest;
 use super::outcome::{Outcome, ToolError, tool_error};
 use super::overwrite::{replacement, without_placeholders};
+use super::stale;
 use crate::base::text;
 use crate::sandbox::{Permit, Right};
 
@@ -126,6 +127,7 @@ fn write(
             "Read it, and then replace a part or append to it.",
         ));
     }
+    let is_stale = stale::is_stale(context, permit, path);
     let line;
     let written = if mode == WriteMode::Line {
         // A line for a list that exists must not start a second list. Memory has its one name.
@@ -160,9 +162,19 @@ fn write(
                 ""
             };
             let size = text::size(text.len() as u64);
-            return Ok(context.say(
+            let outcome = context.say(
                 &format!("Appended {size}.{remark}"),
                 format!("{size} appended"),
+            );
+            return Ok(stale::noted(outcome, is_stale, context, permit, path));
+        }
+        Some(present) if is_stale && !old.trim_ascii().is_empty() => {
+            return Err(stale::refusal(
+                context,
+                permit,
+                path,
+                present.text().unwrap_or(""),
+                written,
             ));
         }
         Some(present) => {
@@ -181,7 +193,13 @@ fn write(
     };
     change(context, permit, path, text.as_bytes(), false)?;
     let size = text::size(text.len() as u64);
-    Ok(context.say(&format!("Wrote {size}.{said}"), size))
+    Ok(stale::noted(
+        context.say(&format!("Wrote {size}.{said}"), size),
+        false,
+        context,
+        permit,
+        path,
+    ))
 }
 
 /// `written` with the line breaks that set it apart from `old`.

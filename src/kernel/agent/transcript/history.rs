@@ -189,3 +189,21 @@ fn clip(block: &mut Block, budget: usize) {
         );
     }
 }
+
+impl History {
+    /// Has the references to stored files name them where they are now.
+    pub(crate) fn relocate(&mut self, store: &crate::base::store::Store) {
+        for item in Arc::make_mut(&mut self.items) {
+            let content = match &mut item.message {
+                Message::User(user) => &mut user.content,
+                Message::ToolResult(result) => &mut result.content,
+                Message::Assistant(_) => continue,
+            };
+            for block in content {
+                if let Some(moved) = store.moved(block) {
+                    *block = moved;
+                }
+            }
+        }
+    }
+}

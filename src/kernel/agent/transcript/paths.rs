@@ -1,10 +1,10 @@
 //! Where a session's transcripts lie.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Custom, Entry, EntryBody, SessionInfo};
-use crate::base::{Code, Digest, Error, Millis, Result, SessionKey, disk, records, storage};
+use crate::base::{Code, Digest, Error, Millis, SessionKey, disk, records};
 use crate::limits::TITLE_ENTRIES;
 use crate::migrate;
 
@@ -89,19 +89,8 @@ pub fn missing(key: &SessionKey) -> Error {
     ))
 }
 
-/// Deletes a transcript and the earlier ones. Returns whether there was any.
-pub fn delete(home: &Path, key: &SessionKey) -> Result<bool> {
-    let mut own = earlier(home, key);
+/// The files of a session: its transcripts, and its title.
+pub fn all_of(home: &Path, key: &SessionKey) -> Vec<PathBuf> {
     let live = path_of(home, key);
-    own.extend(
-        [title_path(&live), live]
-            .into_iter()
-            .filter(|path| path.exists()),
-    );
-    for file in &own {
-        fs::remove_file(file)
-            .and_then(|()| disk::sync_parent(file))
-            .map_err(|cause| storage(file, cause))?;
-    }
-    Ok(!own.is_empty())
+    [earlier(home, key), vec![title_path(&live), live]].concat()
 }

@@ -2,6 +2,7 @@
 //! Start-up reads only back to the oldest unfinished run. A run's id begins with the number of its
 //! file, so finding an old result needs no index.
 
+mod erase;
 mod keys;
 mod record;
 pub(super) mod segments;

@@ -28,7 +28,7 @@ pub struct Replayed {
 }
 
 /// The part of a request that is needed without running it.
-#[derive(Deserialize)]
+#[derive(serde::Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Acceptance {
     pub session: SessionKey,

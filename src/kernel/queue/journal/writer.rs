@@ -1,6 +1,7 @@
 //! Writing the journal. A record is written at once, under a short lock, and made safe by `commit`.
 //! Whoever commits first syncs for all that have written by then, and holds no lock meanwhile.
 
+use crate::base::retention;
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io;
@@ -41,6 +42,13 @@ impl Journal {
             folder: home.join("journal"),
         };
         let (oldest, mut newest) = files.on_disk().into_inner();
+        retention::begin(
+            files
+                .path(newest)
+                .metadata()
+                .ok()
+                .map(|stats| clock::modified(&stats)),
+        );
         let header = files.find(newest, Kind::Segment, "");
         let format = header.as_ref().and_then(Record::data::<u32>);
         if format > Some(FORMAT) {
@@ -300,7 +308,7 @@ impl Journal {
         let stats: Vec<_> = kept.map(stats).collect();
         let mut total: u64 = stats.iter().map(|(_, bytes, _)| bytes).sum();
         for (segment, bytes, modified) in stats {
-            let expired = clock::now() - modified > i64::from(self.days) * DAY;
+            let expired = retention::age(modified) > i64::from(self.days) * DAY;
             if segment >= needed || !(expired || total > self.bytes) {
                 break;
             }
@@ -329,6 +337,18 @@ impl Journal {
     pub fn accepted(&self, id: &str) -> Option<Request> {
         let record = self.files.find(segment_of(id)?, Kind::Accepted, id)?;
         (self.decode)(record.data?.get()).ok()
+    }
+
+    /// Takes the messages and results of finished runs out of the files. Their ids and keys stay, so that none runs again.
+    pub(crate) fn erase(&self, ids: &std::collections::HashSet<String>) -> Result<()> {
+        let Some(first) = ids.iter().filter_map(|id| segment_of(id)).min() else {
+            return Ok(());
+        };
+        // Only a file that is no longer written can be replaced.
+        self.end(&[]).and_then(|()| self.open_file(0))?;
+        (first..*self.kept().end()).try_for_each(|segment| {
+            super::erase::runs(&self.files.path(segment), ids).map_err(|cause| self.failed(cause))
+        })
     }
 
     /// The files, and the numbers of those that there are.
@@ -364,6 +384,7 @@ impl Journal {
                 .map(|(_, record)| record),
             None => find(Kind::Ended),
         };
+        let is_erased = ended.as_ref().is_some_and(|record| record.data.is_none());
         if let Some((seq, result)) = ended.and_then(|record| Some((record.number, record.data()?)))
         {
             return Some((
@@ -376,7 +397,11 @@ impl Journal {
             session,
             accepted_at,
         } = accepted.filter(|_| !is_open)?;
-        let lost = Code::Interrupted.error("This run has ended, but its result was lost to damage on the disk. What it said is in its session.");
+        let lost = if is_erased {
+            Code::NotFound.error("This run has ended, and its session has been deleted.")
+        } else {
+            Code::Interrupted.error("This run has ended, but its result was lost to damage on the disk. What it said is in its session.")
+        };
         Some((
             find(Kind::Closed).map_or(0, |record| record.number),
             accepted_at,

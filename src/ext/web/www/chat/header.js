@@ -28,8 +28,9 @@ async function remove(key) {
   ];
   dialog("Delete this chat?", warning, "Delete", async () => {
     for (const { id } of jobs) await api(`jobs/${id}`, { method: "DELETE" }).catch(orIfMissing());
-    await api(sessionPath(key), { method: "DELETE" }).catch(orIfMissing());
+    const deleted = await api(sessionPath(key), { method: "DELETE" }).catch(orIfMissing());
     location.hash = "";
+    if (deleted?.stays) dialog("The chat is deleted", [el("p", {}, [deleted.stays])], "OK", () => {});
   });
 }
 

@@ -143,6 +143,7 @@ fn edit(
         }
     }
     let edited = apply(original, changes.as_mut_slice())?;
+    let is_stale = super::stale::is_stale(context, permit, path);
     change(context, permit, path, edited.as_bytes(), false)?;
     let made = text::count(changes.len(), "edit");
     let is_loose = changes.iter().any(|change| change.is_loose);
@@ -151,7 +152,10 @@ fn edit(
     } else {
         ""
     };
-    Ok(context.say(&format!("Made {made}.{remark}"), made))
+    let outcome = context.say(&format!("Made {made}.{remark}"), made);
+    Ok(super::stale::noted(
+        outcome, is_stale, context, permit, path,
+    ))
 }
 
 fn too_much() -> ToolError {
