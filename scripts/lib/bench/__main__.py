@@ -20,7 +20,7 @@ from pathlib import Path
 
 from common.harness import Failed, binary
 
-from . import alone, capped, compared, day, features, install, local, recall, slow_disk
+from . import alone, capped, compared, day, features, install, local, recall, slow_disk, undo
 from .isolation import is_isolated, isolate
 from .process import Tree
 from .safety import command as safety
@@ -43,6 +43,7 @@ ALONE = {
         alone.streams,
         alone.first_key,
         slow_disk.slow_disk,
+        undo.undo,
         day.day,
         alone.long,
         alone.writes,

@@ -13,7 +13,7 @@ fn slowly(name: &CStr, file: c_int) -> c_int {
     let _card = CARD.lock().unwrap_or_else(PoisonError::into_inner);
     std::thread::sleep(Duration::from_millis(20));
     let next_library = usize::MAX as *mut c_void;
-    // SAFETY: both names are of functions that take a descriptor and give a status.
+    // SAFETY: the names are of functions that take a descriptor and give a status.
     unsafe { dlsym(next_library, name.as_ptr()) }.map_or(-1, |sync| sync(file))
 }
 
@@ -25,4 +25,9 @@ pub extern "C" fn fsync(file: c_int) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn fdatasync(file: c_int) -> c_int {
     slowly(c"fdatasync", file)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn syncfs(file: c_int) -> c_int {
+    slowly(c"syncfs", file)
 }

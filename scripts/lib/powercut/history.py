@@ -68,7 +68,9 @@ class Node:
             covered.update(fresh)
             own.update({change.step.call.thread: change for change in fresh})
             last = own.pop(sync.call.thread, None)
-            if sync.is_early and not last:
+            if sync.verb == "sync all":
+                yield sync, {"disk:all"}
+            elif sync.is_early and not last:
                 yield sync, {f"{kind}:start"}
             elif sync.call.began > succeeded_at:
                 yield sync, {f"{kind}:switch"}
@@ -115,6 +117,9 @@ class History:
     def take(self, step: Step) -> None:
         if step.verb == "sync":
             self.find(step.path).syncs.append(step)
+        elif step.verb == "sync all":
+            for node in self.nodes:
+                node.syncs.append(step)
         elif step.verb in ("write", "resize", "grow"):
             node = self.find(step.path)
             offset = len(node.content) if step.offset is None else step.offset

@@ -12,7 +12,7 @@ from pathlib import Path
 from chaos.provider import ANSWERED, TAG
 from common.harness import Json, Reply
 
-VERBS = "run|hold|lecture|create|edit|append|launch|delegate|allow|deny|stop|study|recall"
+VERBS = "run|hold|lecture|create|erase|edit|append|launch|delegate|allow|deny|stop|study|recall"
 ORDER = re.compile(rf"\b({VERBS}) ({TAG.pattern})")
 FACT = re.compile(TAG.pattern.replace("msg", "fact"))
 SUMMARY = re.compile(rf"Summary \d+:( {FACT.pattern})*( And so on\.)* That is all\.")
@@ -99,6 +99,7 @@ class Model:
             "create": ("write", {"path": path, "content": NEW_TEXT}),
             "append": ("write", {"path": path, "content": NEW_TEXT, "append": True}),
             "edit": ("edit", {"path": path, "edits": [{"oldText": "old\n", "newText": NEW_TEXT}]}),
+            "erase": ("exec", {"command": f"rm -f {path}"}),
             "launch": ("exec", {"command": f"{pause}echo {tag}-output", "background": True}),
             "delegate": ("sessions_spawn", {"task": f"Think about {tag}"}),
         }

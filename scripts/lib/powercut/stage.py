@@ -35,12 +35,13 @@ class Stage:
         stack.callback(self.server.close)
 
     def install(self, files: disk.Disk) -> None:
-        """Always at the same path, which the logs of undo hold."""
         disk.lay_out(files, self.home.path)
         config = self.provider.config(exec="full", autoNotes=False)
         main = config["agents"]["main"]
         config["providers"]["small"] = {"baseUrl": self.provider.url, "contextWindow": SMALL_WINDOW}
         config["agents"].update(careful={**main, "exec": "ask"}, brief={**main, "model": "small/model"})
+        # Its commands have a workspace to themselves, so that no other change passes for theirs.
+        config["agents"]["tidy"] = main
         for service in self.services:
             config.update(service.config())
         config["webhooks"] = {"alarm": {"secret": WEBHOOK_SECRET, "to": READER}}

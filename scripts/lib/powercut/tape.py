@@ -20,7 +20,7 @@ from common.programs import system_program
 from .disk import is_ignored
 
 WRITES = {"write", "pwrite64", "writev", "pwritev", "sendto", "sendmsg"}
-SYNCS = {"fsync", "fdatasync"}
+SYNCS = {"fsync", "fdatasync", "syncfs"}
 NAMINGS = {"open": "create", "mkdir": "mkdir", "rename": "rename", "link": "link", "unlink": "remove"}
 NAMINGS.update({f"{call}at": verb for call, verb in NAMINGS.items()}, renameat2="rename", rmdir="remove")
 OTHERS = {"ftruncate", "fallocate", "execve"}
@@ -149,7 +149,7 @@ class Tape:
         if call.name in SYNCS:
             # Only a sync that was seen to succeed counts.
             if call.result == "0":
-                yield Step("sync", file, call)
+                yield Step("sync all" if call.name == "syncfs" else "sync", file, call)
         elif call.name == "ftruncate":
             yield Step("resize", file, call, offset=numbers[-1])
         elif call.name == "fallocate":

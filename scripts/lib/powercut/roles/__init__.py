@@ -39,6 +39,7 @@ PARTS: list[Part] = [
     sessions.live_and_delete,
     files.edit_on_the_page,
     files.change_and_undo,
+    files.erase_and_undo,
     jobs.keep_a_job,
     jobs.set_reminders,
     chats.write_on_telegram,
@@ -63,6 +64,7 @@ CHECKS: list[Judge] = [
     messages.no_tool_runs_twice,
     messages.event_numbers_rise,
     sessions.are_as_promised,
+    sessions.no_copy_stays,
     files.page_file_is_whole,
     jobs.job_is_as_promised,
     chats.all_arrives,
@@ -73,6 +75,7 @@ CHECKS: list[Judge] = [
     compaction.summaries_last,
     recurring.each_time_fires_once,
     files.changes_can_be_undone,
+    files.commands_can_be_undone,
     compaction.nothing_is_forgotten,
     service.goes_on,
 ]

@@ -15,6 +15,7 @@ from .messages import follow, send
 
 PAGE_FILE = "/v1/agents/main/files/plans/garden.md"
 SESSION = "undo"
+ERASING = "agent:tidy:erasing"
 CHANGED = {"create": NEW_TEXT, "append": OLD_TEXT + NEW_TEXT, "edit": OLD_TEXT.replace("old\n", NEW_TEXT)}
 
 
@@ -23,6 +24,32 @@ def furnish(workspace: Path) -> None:
     workspace.mkdir(mode=0o700)
     for number in range(1, 2 * len(CHANGED)):
         (workspace / file_for("edit", tag_of(SESSION, number))).write_text(OLD_TEXT)
+    workspace.with_name("workspace-tidy").mkdir(mode=0o700)
+    for number in range(1, 5):
+        tag = tag_of("erasing", number)
+        erased_by(workspace, tag).write_text(tag + OLD_TEXT)
+
+
+def erased_by(workspace: Path, tag: str) -> Path:
+    return workspace.with_name("workspace-tidy") / file_for("erase", tag)
+
+
+def erase_and_undo(world: World, dice: random.Random) -> None:
+    for words in ("erase", "erase", "/undo"):
+        follow(world, send(world, ERASING, words, dice))
+
+
+def commands_can_be_undone(trial: Trial) -> Iterator[Breach]:
+    """A command does not sync, so a cut may bring its file back by itself."""
+    messages = trial.messages(ERASING)
+    for message in messages[:2]:
+        tag, report = message.subject, "it was undone before"
+        path = erased_by(trial.stage.home.workspace, tag)
+        is_undone = len(messages) == 3 and message is messages[1]
+        if not path.exists() and not is_undone:
+            report = trial.run(ERASING, f"/undo {trial.run_ids[tag]}")["text"]
+        if text_in(path) != tag + OLD_TEXT:
+            yield Breach("a command can be undone", f"{path.name}: {report}")
 
 
 def edit_on_the_page(world: World, dice: random.Random) -> None:

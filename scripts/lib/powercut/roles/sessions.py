@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import random
 from collections.abc import Iterator
@@ -50,3 +51,13 @@ def are_as_promised(trial: Trial) -> Iterator[Breach]:
         in_view = json.dumps(trial.ask(f"GET {PATH}/messages", may_miss=True))
         if said[0].subject in in_view or not trial.record(SESSION, "break"):
             yield Breach("/new lasts", f"{said[0].subject} is still in the conversation")
+
+
+def no_copy_stays(trial: Trial) -> Iterator[Breach]:
+    """The one check that looks into the home."""
+    for deletion in (deed for deed in trial.deeds("delete") if deed.answer):
+        said = [f"Answer {own.subject}".encode() for own in trial.messages(SESSION) if own.asked < deletion.asked]
+        for path in trial.stage.home.path.rglob("*"):
+            with contextlib.suppress(OSError):
+                if any(words in path.read_bytes() for words in said):
+                    yield Breach("a deleted session leaves no copy", path.name)
