@@ -284,7 +284,7 @@ pub const JSON_STARTS: usize = 64;
 pub(crate) const ERROR_BYTES: usize = 64 << 10;
 /// A local server may be restarted with another window.
 pub(crate) const PROBE_LASTS: Duration = Duration::from_secs(600);
-/// How long a server is believed to cut prompts.
+/// How long a window, or a lack of tools, is believed that only an error or a cut prompt has shown.
 pub(crate) const SUSPICION_LASTS: Duration = Duration::from_secs(3600);
 /// Requests may name any model, so the table is bounded.
 pub(crate) const KNOWN_MODELS: usize = 256;

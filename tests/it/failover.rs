@@ -213,3 +213,26 @@ fn a_repair_that_did_not_help_is_forgotten() {
     server.say("hi");
     lacks(home.model.last().raw, "reasoning_effort");
 }
+
+#[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
+fn reasoning_that_only_the_total_counts_and_a_stopped_attempt_are_booked() {
+    let home = Home::new();
+    let usage = json!({"prompt_tokens": 900, "completion_tokens": 50, "total_tokens": 2950});
+    let chunk = json!({"choices": [{"delta": {"content": "Yes."}, "finish_reason": "stop"}], "usage": usage});
+    let gate = Gate::default();
+    home.model
+        .reply([Step::Raw(format!("data: {chunk}\n\ndata: [DONE]\n\n"))])
+        .reply([http(401, "no")])
+        .reply([gate.step()]);
+    let server = home.serve();
+    let booked = || server.get("/v1/status")["tokensToday"]["total"].as_u64();
+    assert_eq!(server.say("think").result["usage"]["output"], 2050);
+    server.say("turned away").error();
+    assert_eq!(booked(), Some(2950));
+    let id = server.accept("think on");
+    gate.reached();
+    server.say("/stop");
+    assert_eq!(server.attach(&id).result["status"], "aborted");
+    assert!(booked() > Some(3050), "{:?}", booked());
+}

@@ -81,6 +81,7 @@ mod provider_replay;
 mod providers;
 #[cfg(feature = "recall")]
 mod recall;
+mod refusals;
 #[cfg(feature = "reload")]
 mod reload;
 #[cfg(feature = "default")]

@@ -62,7 +62,7 @@ fn a_guests_unsent_bodies_leave_memory_for_runs() {
         socket
     };
     let _first = announce(8 << 20);
-    until("the first has its memory", || used() >= 12 << 20);
+    until("the first has its memory", || used() >= 4 << 20);
     let mut refusal = String::new();
     let mut second = announce((8 << 20) / 3);
     std::io::Read::read_to_string(&mut second, &mut refusal).unwrap();

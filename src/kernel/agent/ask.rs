@@ -6,7 +6,8 @@ use super::bad_reply::BadReply;
 use super::filter::Filter;
 use super::hook::hooks;
 use super::model::wire::{Finish, Piece, Prompt, Reply};
-use super::model::{self, AttemptError, Class, ModelError, ModelRequest, Requester};
+use super::model::{self, AttemptError, CallError, Class, ModelError, ModelRequest, Requester};
+use super::omission::Omission;
 use super::plan::Plan;
 use super::prefix;
 use super::run::Run;
@@ -27,21 +28,57 @@ pub struct Answer {
 }
 
 pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
-    let (order, mut line) = (run.call_options(), plan.models.clone());
     let mut round = Round {
         run,
         plan,
         asked: RoundState::default(),
+        omission: None,
+        sent_files: false,
     };
-    let answer = model::complete(order, &mut line, &mut round);
-    plan.models = line;
-    Ok(answer?)
+    let failures = match round.complete() {
+        Err(CallError::Failed(failures)) => failures,
+        ended => return Ok(ended?),
+    };
+    if let Some((model, failure)) = failures.most_suspect() {
+        for omission in Omission::candidates(round.run, failure, round.sent_files) {
+            (round.omission, round.asked) = (Some(omission), RoundState::default());
+            match round.complete() {
+                Ok(answer) => {
+                    omission.store(round.run)?;
+                    round.notice(
+                        Notice::Warning,
+                        omission.warning(&model.name, &failure.message),
+                    );
+                    return Ok(answer);
+                }
+                Err(CallError::Failed(_)) => {}
+                Err(CallError::Halted(halt)) => return Err(halt),
+            }
+        }
+    }
+    Err(failures.error().into())
 }
 
 struct Round<'a, 'run> {
     run: &'a mut Run<'run>,
     plan: &'a mut Plan,
     asked: RoundState,
+    /// What its requests are tried without.
+    omission: Option<Omission>,
+    sent_files: bool,
+}
+
+impl Round<'_, '_> {
+    fn complete(&mut self) -> Result<Answer, CallError> {
+        let (mut order, mut line) = (self.run.call_options(), self.plan.models.clone());
+        // With retries, a server that fails now and then would seem to have been cured by the omission.
+        if self.omission.is_some() {
+            order.retries = 0;
+        }
+        let answer = model::complete(order, &mut line, self);
+        self.plan.models = line;
+        answer
+    }
 }
 
 /// What the current model was last asked, and how its next request must differ.
@@ -71,7 +108,13 @@ impl Requester for Round<'_, '_> {
     type Answer = Answer;
 
     fn question(&mut self, model: &Arc<Model>, _: Quirks) -> Result<ModelRequest, AttemptError> {
-        let Round { run, plan, asked } = self;
+        let Round {
+            run,
+            plan,
+            asked,
+            omission,
+            sent_files,
+        } = self;
         if asked.model != model.name {
             *asked = RoundState {
                 model: model.name.clone(),
@@ -90,7 +133,9 @@ impl Requester for Round<'_, '_> {
         plan.room = room.min(asked.ceiling.unwrap_or(usize::MAX));
         compact::make_room(run, plan, model, &prefix)?;
 
-        let (store, history) = (&run.services.toolbox.store, &run.transcript.history);
+        let preview = omission.map(|omission| omission.preview(run));
+        let history = preview.as_ref().unwrap_or(&run.transcript.history);
+        let store = &run.services.toolbox.store;
         let (has_tools, closing) = (!prefix.tools.is_empty(), run.progress.closing);
         let image_exists = &|name: &str| store.find(name).is_some();
         let seen = view(
@@ -103,6 +148,7 @@ impl Requester for Round<'_, '_> {
                 image_exists,
             },
         );
+        *sent_files |= seen.images > 0;
         let prompt = Prompt {
             system: &prefix.system,
             tools: &prefix.tools,
@@ -193,21 +239,16 @@ impl Requester for Round<'_, '_> {
         self.asked.bare |= self.run.progress.closing && failure.class == Class::Empty;
     }
 
-    fn shrink_request(&mut self, model: &Model, failure: &ModelError) -> Result<bool, Halt> {
+    fn shrink_request(
+        &mut self,
+        model: &Model,
+        window: Option<usize>,
+        size: Option<usize>,
+    ) -> bool {
         let Round { run, asked, .. } = self;
-        let Class::Overflow { window, prompt } = failure.class else {
-            let message = format!(
-                "{} rejected an image ({}). Going on without it.",
-                model.name, failure.message
-            );
-            run.events.notice(Notice::Warning, message);
-            let newest = run.transcript.history.newest_time();
-            run.change_settings(|settings| settings.images_rejected_at = newest)?;
-            return Ok(true);
-        };
         let history = &run.transcript.history;
         let mut ceiling = history.tokens() * 2 / 3;
-        if let (Some(window), Some(real)) = (window, prompt)
+        if let (Some(window), Some(real)) = (window, size)
             && real > window
         {
             let scale = real as f64 / (asked.prefix + history.tokens()) as f64;
@@ -217,7 +258,7 @@ impl Requester for Round<'_, '_> {
         let ceiling = *asked
             .ceiling
             .insert(ceiling.max(least_tokens(history, run.id)));
-        Ok(ceiling < history.tokens() || run.services.models.cache.window(model) != asked.window)
+        ceiling < history.tokens() || run.services.models.cache.window(model) != asked.window
     }
 
     fn spent(&mut self, usage: &Usage) {
@@ -313,7 +354,7 @@ fn shrink_window(run: &Run, model: &Model, estimate: usize, reported: usize) {
     run.services
         .models
         .cache
-        .suspect_cut(model, reported.max(2048));
+        .suspect_window(model, reported.max(2048));
     let message = format!(
         "{} read only {reported} of about {estimate} prompt tokens, so its server cuts prompts. Later requests will be \
          smaller. Raise its window (OLLAMA_CONTEXT_LENGTH for Ollama) or set contextWindow.",

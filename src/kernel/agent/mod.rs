@@ -22,6 +22,7 @@ mod markers;
 pub mod model;
 pub(crate) mod names;
 mod noted;
+mod omission;
 pub mod outside_text;
 mod plan;
 mod prefix;

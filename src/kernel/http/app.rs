@@ -22,6 +22,8 @@ pub struct HttpApp {
     unproven: Arc<Budget>,
     /// How much of the runs' memory may go to bodies that are not an owner's, which may come slowly on purpose.
     others_share: Arc<Budget>,
+    /// What all bodies will take once they are whole, so that those let in can all be handled.
+    announced: Arc<Budget>,
 }
 
 impl HttpApp {
@@ -31,6 +33,7 @@ impl HttpApp {
             owners_token: Arc::clone(owners_token),
             unproven: Budget::new(2 * BODY_COPIES * SIGNED_BODY_BYTES),
             others_share: Budget::new(hub.config().limits.memory_bytes / 4 * 3),
+            announced: Budget::new(hub.config().limits.memory_bytes),
         }
     }
 
@@ -64,16 +67,26 @@ impl App for HttpApp {
 
     fn admit(&self, request: &HttpRequest) -> Result<Allowance> {
         let (limit, memory) = (self.body_limit(), &self.hub.services().memory);
-        let from_share = || vec![self.others_share.lease(), memory.lease()];
+        let from_share = || vec![self.others_share.lease(), self.announced.lease()];
         let open =
             routes::open_route(request).map(|route| (route.admit)(&self.hub.config(), request));
-        let (bytes, leases) = match open.transpose()? {
-            Some(Proof::NotNeeded) => (0, Vec::new()),
-            Some(Proof::InBody) => (limit.min(SIGNED_BODY_BYTES), vec![self.unproven.lease()]),
-            None if self.caller(request)?.is_owner() => (limit, vec![memory.lease()]),
-            Some(Proof::Given) | None => (limit, from_share()),
+        let (bytes, leases, held) = match open.transpose()? {
+            Some(Proof::NotNeeded) => (0, Vec::new(), None),
+            Some(Proof::InBody) => (
+                limit.min(SIGNED_BODY_BYTES),
+                vec![self.unproven.lease()],
+                None,
+            ),
+            None if self.caller(request)?.is_owner() => {
+                (limit, vec![self.announced.lease()], Some(memory.lease()))
+            }
+            Some(Proof::Given) | None => (limit, from_share(), Some(memory.lease())),
         };
-        Ok(Allowance { bytes, leases })
+        Ok(Allowance {
+            bytes,
+            leases,
+            held,
+        })
     }
 
     fn handle(&self, request: &HttpRequest) -> Result<Response> {

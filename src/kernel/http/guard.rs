@@ -33,6 +33,8 @@ const SMALL_BODY_BYTES: usize = 4096;
 pub struct Allowance {
     pub bytes: usize,
     pub leases: Vec<Lease>,
+    /// Of the runs' memory. It counts one copy until the body is whole, so that no run waits for a slow sender.
+    pub held: Option<Lease>,
 }
 
 /// Calls `serve` on a new thread for each client, up to `limit` at once, or fewer if descriptors are short.
@@ -129,20 +131,24 @@ impl ClientSocket {
             let _ = socket.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         self.allow(BODY_WAIT);
-        framing::read_body(
-            &mut self.input,
-            head.length,
-            allowance.bytes,
-            &mut |bytes| {
-                let mut need = bytes * BODY_COPIES;
-                for lease in &mut allowance.leases {
-                    reserve(lease, need)?;
-                    // A need above one budget counts as all of that budget, in the next one too.
-                    need = lease.bytes();
-                }
-                Ok(())
-            },
-        )
+        let Allowance {
+            bytes,
+            leases,
+            held,
+        } = allowance;
+        let mut hold = |need| held.iter_mut().try_for_each(|lease| reserve(lease, need));
+        let mut need = 0;
+        let body = framing::read_body(&mut self.input, head.length, *bytes, &mut |bytes| {
+            need = bytes * BODY_COPIES;
+            for lease in leases.iter_mut() {
+                reserve(lease, need)?;
+                // A need above one budget counts as all of that budget, in the next one too.
+                need = lease.bytes();
+            }
+            hold(need / BODY_COPIES)
+        })?;
+        hold(need)?;
+        Ok(body)
     }
 
     /// Copies the backend's reply to the client, on a thread of its own. The channel then says whether all of it went.

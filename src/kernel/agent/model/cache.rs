@@ -16,12 +16,12 @@ const OLLAMA_WINDOW: usize = 4096;
 #[derive(Default)]
 struct ModelState {
     window: Option<usize>,
-    /// The size at which prompts seemed to be cut, and when. It is a guess, so it lapses.
-    cut_at: Option<(usize, Instant)>,
+    /// The window that an error named or a cut prompt showed, and when. It may be wrong, so it lapses.
+    suspected: Option<(usize, Instant)>,
     probed: Option<Instant>,
     info: ModelInfo,
     quirks: Option<Quirks>,
-    /// When the output was last capped or the external tools left out. That lapses: credit is topped
+    /// When the quirks were last learned. Those that take something away lapse: credit is topped
     /// up, and servers change their tools.
     restricted: Option<Instant>,
     cooldown_until: Option<Instant>,
@@ -29,6 +29,13 @@ struct ModelState {
     key_turn: usize,
     /// Why it was last given up on, and the remedy, until it answers again.
     last_failure: Option<(String, String)>,
+}
+
+impl ModelState {
+    fn suspected_window(&self) -> Option<usize> {
+        let (tokens, seen) = self.suspected?;
+        (seen.elapsed() < SUSPICION_LASTS).then_some(tokens)
+    }
 }
 
 #[derive(Default)]
@@ -52,11 +59,7 @@ impl ModelCache {
             } else {
                 ASSUMED_WINDOW
             };
-            let cut = state
-                .cut_at
-                .filter(|(_, seen)| seen.elapsed() < SUSPICION_LASTS)
-                .map(|(tokens, _)| tokens);
-            [state.window, model.window, cut]
+            [state.window, model.window, state.suspected_window()]
                 .into_iter()
                 .flatten()
                 .min()
@@ -64,16 +67,20 @@ impl ModelCache {
         })
     }
 
-    pub(crate) fn suspect_cut(&self, model: &Model, tokens: usize) {
-        self.with(model, |state| state.cut_at = Some((tokens, Instant::now())));
+    pub(crate) fn suspect_window(&self, model: &Model, tokens: usize) {
+        self.with(model, |state| {
+            state.suspected = Some((tokens, Instant::now()))
+        });
     }
 
     pub fn knows_window(&self, model: &Model) -> bool {
-        self.with(model, |state| state.window.or(model.window).is_some())
-    }
-
-    pub(crate) fn learn_window(&self, model: &Model, window: usize) {
-        self.with(model, |state| state.window = Some(window));
+        self.with(model, |state| {
+            state
+                .window
+                .or(model.window)
+                .or(state.suspected_window())
+                .is_some()
+        })
     }
 
     pub(super) fn is_probe_due(&self, model: &Model) -> bool {
@@ -105,6 +112,13 @@ impl ModelCache {
             let (mut quirks, info) = (state.quirks.unwrap_or(model.quirks), &state.info);
             if state.restricted.is_none_or(|at| at.elapsed() > PROBE_LASTS) {
                 (quirks.output_cap, quirks.no_external_tools) = (None, false);
+            }
+            if state
+                .restricted
+                .is_some_and(|at| at.elapsed() > SUSPICION_LASTS)
+            {
+                quirks.no_tools = model.quirks.no_tools;
+                quirks.no_response_format = model.quirks.no_response_format;
             }
             quirks.output_cap = quirks.output_cap.into_iter().chain(info.max_output).min();
             if let Some(sees) = model.vision.or(info.vision) {
@@ -206,4 +220,34 @@ pub fn is_ollama_cloud(model: &Model) -> bool {
     tag == "cloud"
         || tag.ends_with("-cloud")
         || net::host(&model.base_url).is_some_and(|host| host == "ollama.com")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn what_one_error_took_away_comes_back() {
+        let model = Config::default()
+            .model("llamacpp/m")
+            .expect("it is well known");
+        let cache = ModelCache::default();
+        let known = || (cache.window(&model), cache.quirks(&model).no_tools);
+        cache.suspect_window(&model, 2000);
+        cache.learn_quirks(
+            &model,
+            Quirks {
+                no_tools: true,
+                ..model.quirks
+            },
+        );
+        assert_eq!(known(), (2000, true));
+        let long_ago = Instant::now() - SUSPICION_LASTS;
+        cache.with(&model, |state| {
+            state.suspected = state.suspected.map(|(tokens, _)| (tokens, long_ago));
+            state.restricted = Some(long_ago);
+        });
+        assert_eq!(known(), (ASSUMED_WINDOW, false));
+    }
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::failover::{self, Next, Tried};
-use super::failure::{AttemptError, Class, ModelError};
+use super::failure::{AttemptError, Class, ModelError, Suspicion};
 use super::meter::{Account, check_budget, meters};
 use super::wire::{Piece, Reply, RequestBody};
 use crate::agent::services::Services;
@@ -36,10 +36,10 @@ pub trait Requester {
     /// What was heard of this attempt is void.
     fn failed(&mut self, _failure: &ModelError) {}
 
-    /// The request was too long, or an image in it was rejected. Returns whether the next
-    /// question will be a smaller one.
-    fn shrink_request(&mut self, _model: &Model, _failure: &ModelError) -> Result<bool, Halt> {
-        Ok(false)
+    /// The request was too long: the window and its real size, where the error names them.
+    /// Returns whether the next question will be a smaller one.
+    fn shrink_request(&mut self, _: &Model, _window: Option<usize>, _size: Option<usize>) -> bool {
+        false
     }
 
     fn spent(&mut self, _usage: &Usage) {}
@@ -202,21 +202,16 @@ fn ask_one<A: Requester>(
                 }
                 models.cache.learn_quirks(model, repaired);
             }
-            Next::DropImages if requester.shrink_request(model, &failure)? => tried.repairs += 1,
-            Next::Compact => {
-                if let Class::Overflow {
-                    window: Some(window),
-                    ..
-                } = failure.class
-                {
-                    models.cache.learn_window(model, window);
+            Next::Compact { window, prompt } => {
+                if let Some(window) = window {
+                    models.cache.suspect_window(model, window);
                 }
-                if !requester.shrink_request(model, &failure)? {
+                if !requester.shrink_request(model, window, prompt) {
                     return Err(failure.into());
                 }
                 tried.compactions += 1;
             }
-            Next::Retry(_) | Next::DropImages | Next::Switch | Next::GiveUp => {
+            Next::Retry(_) | Next::Switch | Next::GiveUp => {
                 return Err(failure.into());
             }
         }
@@ -233,26 +228,29 @@ fn attempt<A: Requester>(
     check_budget(&order, &mut |message| {
         requester.tell_owner(&format!("{message} {}", config.today()), message)
     })?;
-    let mut heard = 0;
+    let (mut heard, mut is_billed) = (0, false);
     let outcome = models
         .pool
-        .call(model, question.body, cancel, &mut |piece| {
+        .call(model, question.body, cancel, &mut is_billed, &mut |piece| {
             let (Piece::Text(text) | Piece::Reasoning(text)) = &piece;
             heard += text::tokens(text);
             requester.on_piece(piece);
         });
-    // What was not reported is estimated, unless the model never began to answer.
-    let usage = match &outcome {
-        Ok(Reply {
-            usage: Some(usage), ..
-        }) if *usage != Usage::default() => *usage,
-        Err(_) if heard == 0 => Usage::default(),
-        _ => Usage {
-            input: question.tokens as u32,
-            output: heard as u32,
-            ..Usage::default()
-        },
-    };
+    let mut usage = Usage::default();
+    if let Ok(reply) = &outcome {
+        usage = reply.usage.unwrap_or_default();
+        let calls = reply.calls.iter();
+        heard += calls
+            .map(|call| text::tokens(call.written_arguments().get()))
+            .sum::<usize>();
+    }
+    // What was not reported is estimated.
+    if is_billed && usage.prompt() == 0 {
+        usage.input = question.tokens as u32;
+    }
+    if usage.output == 0 {
+        usage.output = heard as u32;
+    }
     if usage != Usage::default() {
         meters(&order).for_each(|meter| meter.record(&order, model, &usage));
         requester.spent(&usage);
@@ -264,6 +262,13 @@ impl ModelErrors {
     /// What the last model said.
     pub fn cause(&self) -> &str {
         self.0.last().map_or("", |(_, failure)| &failure.message)
+    }
+
+    /// The model whose failure points most to what the conversation holds, with that failure.
+    pub(crate) fn most_suspect(&self) -> Option<(&Model, &ModelError)> {
+        let all = self.0.iter().map(|(model, failure)| (&**model, failure));
+        all.filter(|(_, failure)| failure.suspicion() > Suspicion::None)
+            .max_by_key(|(_, failure)| failure.suspicion())
     }
 
     /// Each model's name, and its failure with the remedy.

@@ -19,8 +19,10 @@ pub enum Next {
     Retry(Duration),
     Reconnect,
     Repair(Quirks),
-    DropImages,
-    Compact,
+    Compact {
+        window: Option<usize>,
+        prompt: Option<usize>,
+    },
     Switch,
     GiveUp,
 }
@@ -40,8 +42,9 @@ pub(crate) fn after_failure(
     let retries = match (failure.class, has_fallback) {
         (Class::Stale, _) if tried.repairs < 8 => return Next::Reconnect,
         (Class::Repairable(quirks), _) if tried.repairs < 3 => return Next::Repair(quirks),
-        (Class::ImageRejected, _) if tried.repairs < 3 => return Next::DropImages,
-        (Class::Overflow { .. }, _) if tried.compactions < 2 => return Next::Compact,
+        (Class::Overflow { window, prompt }, _) if tried.compactions < 2 => {
+            return Next::Compact { window, prompt };
+        }
         (Class::Local, _) => 2,
         (Class::Transient | Class::RateLimit, false) => 3,
         (Class::Transient | Class::RateLimit, true) | (Class::Unreachable, false) => 2,

@@ -27,7 +27,6 @@ pub enum Class {
         window: Option<usize>,
         prompt: Option<usize>,
     },
-    ImageRejected,
     Refusal,
     /// The same request, written with these quirks, should pass.
     Repairable(Quirks),
@@ -40,8 +39,21 @@ pub enum Class {
 pub struct ModelError {
     pub class: Class,
     pub message: String,
+    /// The server's HTTP status, which is 200 for an error inside a stream. 0 if it sent no error.
+    pub status: u16,
     /// How long the server asked us to wait.
     pub wait: Option<Duration>,
+}
+
+/// How far a failure points to what the conversation holds, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Suspicion {
+    None,
+    /// Compaction did not make it fit, so only a file can be too large.
+    Size,
+    /// It may pass by itself, or concern the newest message alone.
+    IfRepeated,
+    Likely,
 }
 
 /// Why an attempt brought no answer: the model failed, or the run itself must end.
@@ -88,6 +100,7 @@ impl Class {
         ModelError {
             class: self,
             message: text::preview(&mask(message.as_ref()), 400),
+            status: 0,
             wait: None,
         }
     }
@@ -138,8 +151,26 @@ impl ModelError {
         };
         let class = classify(status, code, &lower, wait.is_some(), sent);
         ModelError {
+            status: if lower.contains("overloaded") {
+                529
+            } else {
+                status
+            },
             wait: wait.or_else(|| wait_in_body(&lower)),
             ..class.failure(message)
+        }
+    }
+
+    /// Whether something in the conversation may have caused it. Only trying without can tell.
+    pub(crate) fn suspicion(&self) -> Suspicion {
+        match (self.class, self.status) {
+            (Class::Overflow { .. }, _) => Suspicion::Size,
+            (Class::BadRequest | Class::Repairable(_), 1..) => Suspicion::Likely,
+            // A firewall answers 403 to words that it dislikes, and a local server 500.
+            (Class::Refusal | Class::Empty, _) | (_, 200 | 400 | 403 | 422 | 500) => {
+                Suspicion::IfRepeated
+            }
+            _ => Suspicion::None,
         }
     }
 
@@ -175,8 +206,10 @@ impl ModelError {
             }
             Class::Empty => "Send the message again, or use another model.".into(),
             Class::Refusal => "Reword the message; it is left out of later requests.".into(),
-            Class::BadRequest | Class::Repairable(_) | Class::ImageRejected => {
-                format!("Check providers.{provider} in the config, or start afresh with /new.")
+            Class::BadRequest | Class::Repairable(_) => {
+                format!(
+                    "Reword the message, check providers.{provider} in the config, or start afresh with /new."
+                )
             }
             Class::Transient | Class::Stale | Class::RateLimit | Class::Local => {
                 "Try again in a little while.".into()
@@ -228,7 +261,7 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
             prompt: number_after(body, PROMPT_IS),
         },
         _ if has(&["rate_limit_exceeded"]) => Class::RateLimit,
-        413 if sent.has_images => Class::ImageRejected,
+        413 if sent.has_images => Class::BadRequest,
         _ if status == 413 || has(&["request_too_large"]) => Class::Overflow {
             window: None,
             prompt: None,
@@ -246,11 +279,12 @@ fn classify(status: u16, code: u64, body: &str, has_retry_after: bool, sent: Sen
             no_tools: true,
             ..sent.quirks
         }),
+        // No repair would help, so none is tried before the file is left out.
         _ if sent.has_images
             && matches!(status, 200 | 400 | 404 | 422 | 500)
             && has(&["image"]) =>
         {
-            Class::ImageRejected
+            Class::BadRequest
         }
         _ if status == 404 || has(NOT_FOUND) || code == 1211 => Class::NotFound,
         400 | 422 | 500 if repaired(body, sent.quirks) != sent.quirks => {

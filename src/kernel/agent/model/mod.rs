@@ -17,6 +17,7 @@ pub mod wire;
 pub(crate) use cache::ModelCache;
 pub use cache::{ModelInfo, is_ollama_cloud};
 pub use complete::{CallError, CallOptions, ModelRequest, Requester, complete};
+pub(crate) use failure::Suspicion;
 pub use failure::{AttemptError, Class, ModelError};
 pub use json::{field, weight};
 pub(crate) use meter::check_budget;

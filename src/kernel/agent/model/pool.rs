@@ -65,12 +65,14 @@ impl Pool {
     }
 
     /// Makes one attempt, passing on its text as it comes. The caller's thread keeps the time limits,
-    /// since a server's pings would defeat a timeout on the socket.
+    /// since a server's pings would defeat a timeout on the socket. `is_billed` is set unless the attempt
+    /// was never sent, or was turned away before the model began.
     pub fn call(
         &self,
         model: &Arc<Model>,
         body: RequestBody,
         cancel: &Cancel,
+        is_billed: &mut bool,
         show: &mut dyn FnMut(Piece),
     ) -> Result<Reply, AttemptError> {
         // Short, so that what a model has said is counted against the memory budget before its slot is free.
@@ -90,9 +92,13 @@ impl Pool {
                 .into());
         }
         let (mut max_wait, mut awaited) = (FOREVER, "free slot");
+        let mut has_begun = false;
         loop {
             let since = Instant::now();
-            match cancel.recv(&updates, max_wait)? {
+            let update = cancel.recv(&updates, max_wait)?;
+            has_begun |= matches!(update, Some(Update::Heard(_)));
+            *is_billed |= update.is_some();
+            match update {
                 Some(Update::Started) => (max_wait, awaited) = (model.first_token, "first token"),
                 Some(Update::Heard(Heard::Thinking)) => {
                     (max_wait, awaited) = (model.thinking, "end of its thinking");
@@ -102,6 +108,7 @@ impl Pool {
                     pieces.into_iter().for_each(&mut *show);
                 }
                 Some(Update::Done(outcome)) => {
+                    *is_billed = has_begun || outcome.is_ok();
                     // The connection stays warm only if its last bytes are read before the hold closes it.
                     let _ = updates.recv_timeout(Duration::from_millis(50));
                     return Ok(outcome?);

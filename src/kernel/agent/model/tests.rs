@@ -267,7 +267,16 @@ fn each_failure_has_its_next_step() {
         (Class::BadRequest, None, 0, true, Next::Switch),
         (Class::Refusal, None, 0, true, Next::GiveUp),
         (Class::Local, None, 2, true, Next::GiveUp),
-        (overflow, None, 1, true, Next::Compact),
+        (
+            overflow,
+            None,
+            1,
+            true,
+            Next::Compact {
+                window: None,
+                prompt: None,
+            },
+        ),
         (overflow, None, 2, true, Next::Switch),
     ];
     for (class, hint, tries, has_fallback, next) in cases {

@@ -109,7 +109,7 @@ pub struct Settings {
     /// By their names, the prompt's files that this conversation has itself added to.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub noted: BTreeMap<String, Addition>,
-    /// A provider rejected an image, so none from this time or before is sent again.
+    /// A provider rejected an image or a PDF, so none from this time or before is sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub images_rejected_at: Millis,
 }
@@ -156,6 +156,12 @@ pub struct Ending {
     /// What its messages do not tell of the result: the tokens of all attempts, and the window's use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<(Tokens, WindowUse)>,
+}
+
+/// Entries that a provider refused. A model sees a note in place of each.
+#[derive(Serialize, Deserialize)]
+pub struct LeftOut {
+    pub ids: Vec<String>,
 }
 
 /// A notice of the run's stream. No model sees it.
@@ -223,6 +229,10 @@ impl Custom for Settings {
 
 impl Custom for Ending {
     const TYPE: &str = "peacrab.runEnd";
+}
+
+impl Custom for LeftOut {
+    const TYPE: &str = "peacrab.leftOut";
 }
 
 impl Custom for Decision {

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use super::entry::{Compaction, Custom, Ending, EntryBody, Settings};
-use crate::base::{Block, Message, Millis, text};
+use super::entry::{Compaction, Custom, Ending, EntryBody, LeftOut, Settings};
+use crate::base::{Block, Code, Message, Millis, text};
 
-#[derive(Default)]
+const LEFT_OUT: &str = "[Left out: the model's provider refused this.]";
+
+#[derive(Clone, Default)]
 pub struct History {
     pub compaction: Option<Compaction>,
     /// Shared with a tool while it runs.
     pub items: Arc<Vec<Item>>,
     pub settings: Settings,
+    /// Runs that no model would answer, since the last reply.
+    pub unanswered_runs: usize,
 }
 
 #[derive(Clone)]
@@ -22,6 +26,16 @@ pub struct Item {
     pub is_outside: bool,
 }
 
+impl Item {
+    fn time(&self) -> Millis {
+        match &self.message {
+            Message::User(user) => user.timestamp,
+            Message::Assistant(reply) => reply.timestamp,
+            Message::ToolResult(result) => result.timestamp,
+        }
+    }
+}
+
 impl History {
     /// Both loading and appending go through here, so a restart cannot change what the model sees.
     pub fn apply(&mut self, id: String, body: EntryBody) {
@@ -29,23 +43,30 @@ impl History {
             EntryBody::Message {
                 message: Message::Assistant(reply),
             } if reply.failed() => {}
-            EntryBody::Message { message } => Arc::make_mut(&mut self.items).push(Item {
-                id,
-                is_outside: message.is_outside_text(),
-                tokens: message.tokens(),
-                message,
-            }),
+            EntryBody::Message { message } => {
+                if matches!(message, Message::Assistant(_)) {
+                    self.unanswered_runs = 0;
+                }
+                Arc::make_mut(&mut self.items).push(Item {
+                    id,
+                    is_outside: message.is_outside_text(),
+                    tokens: message.tokens(),
+                    message,
+                });
+            }
             EntryBody::Compaction(compaction) => self.compact(&id, compaction),
             EntryBody::Custom { .. } | EntryBody::Other => {
                 if let Some(settings) = Settings::from_body(&body) {
                     self.settings = settings;
-                } else if let Some(Ending {
-                    withdrawn: true,
-                    run_id,
-                    ..
-                }) = Ending::from_body(&body)
-                {
-                    self.withdraw(&run_id);
+                } else if let Some(LeftOut { ids }) = LeftOut::from_body(&body) {
+                    self.leave_out(&ids);
+                } else if let Some(ending) = Ending::from_body(&body) {
+                    let code = ending.error.map(|error| error.code);
+                    self.unanswered_runs +=
+                        usize::from(matches!(code, Some(Code::AllModelsFailed | Code::Refused)));
+                    if ending.withdrawn {
+                        self.withdraw(&ending.run_id);
+                    }
                 }
             }
         }
@@ -75,6 +96,18 @@ impl History {
         }
         self.settings = compaction.details.settings.clone();
         self.compaction = Some(compaction);
+    }
+
+    fn leave_out(&mut self, ids: &[String]) {
+        let items = Arc::make_mut(&mut self.items).iter_mut();
+        for item in items.filter(|item| ids.contains(&item.id)) {
+            match &mut item.message {
+                Message::User(user) => user.content = vec![Block::text(LEFT_OUT)],
+                Message::ToolResult(result) => result.content = vec![Block::text(LEFT_OUT)],
+                Message::Assistant(_) => {}
+            }
+            item.tokens = item.message.tokens();
+        }
     }
 
     fn withdraw(&mut self, run_id: &str) {
@@ -117,11 +150,12 @@ impl History {
     }
 
     fn times(&self) -> impl Iterator<Item = Millis> {
-        self.items.iter().map(|item| match &item.message {
-            Message::User(user) => user.timestamp,
-            Message::Assistant(reply) => reply.timestamp,
-            Message::ToolResult(result) => result.timestamp,
-        })
+        self.items.iter().map(Item::time)
+    }
+
+    /// Whether its images and PDFs are no longer sent, since a provider has rejected one.
+    pub(super) fn has_rejected(&self, item: &Item) -> bool {
+        (1..=self.settings.images_rejected_at).contains(&item.time())
     }
 
     /// The name of the stored prompt that the latest reply was given.

@@ -10,7 +10,7 @@ pub mod view;
 
 pub use cut::cut;
 pub(crate) use cut::{CannotFit, Cut, least_tokens};
-pub(crate) use entry::Addition;
+pub(crate) use entry::{Addition, LeftOut};
 pub use entry::{
     Compaction, CompactionDetails, Custom, Decision, Ending, Entry, EntryBody, FailedAttempt,
     OwnerNote, SessionInfo, Settings, StoredNotice,

@@ -87,9 +87,9 @@ pub fn view<'a>(history: &'a History, audience: &Audience) -> View<'a> {
     let mut ids = HashSet::new();
     for (at, item) in items.iter().enumerate() {
         match &item.message {
-            Message::User(user) => turns.user(told(&user.content, audience), shown(at)),
+            Message::User(_) => turns.user(told(item, history, audience), shown(at)),
             Message::Assistant(reply) => {
-                let calls = exchanges(items, at, reply, audience, &mut ids, &mut shown);
+                let calls = exchanges(history, at, reply, audience, &mut ids, &mut shown);
                 turns.reply(reply, calls, at >= signed_from, audience);
             }
             Message::ToolResult(_) => {} // taken with its call, or an orphan
@@ -110,22 +110,17 @@ fn recent_images(history: &History) -> (usize, usize) {
     let (mut from, mut retired) = (history.items.len(), 0);
     let (mut images, mut later_turns) = (0, 0);
     for (at, item) in history.items.iter().enumerate().rev() {
-        let (timestamp, is_turn) = match &item.message {
-            Message::User(user) => (user.timestamp, !user.note),
-            Message::ToolResult(result) => (result.timestamp, false),
-            Message::Assistant(_) => continue,
-        };
+        let is_turn = matches!(&item.message, Message::User(user) if !user.note);
         let own = item
             .message
             .content()
             .iter()
             .filter_map(Block::as_image)
             .count();
-        let rejected = (1..=history.settings.images_rejected_at).contains(&timestamp);
         let recent = (images == 0 || images + own <= RECENT_IMAGES) && later_turns <= IMAGE_TURNS;
         match own {
             0 => {}
-            _ if recent && !rejected && retired == 0 => from = at,
+            _ if recent && !history.has_rejected(item) && retired == 0 => from = at,
             _ => retired += 1,
         }
         images += own;
@@ -136,13 +131,14 @@ fn recent_images(history: &History) -> (usize, usize) {
 
 /// Pairs each call of the reply at `at` with its result, under an id that this provider accepts.
 fn exchanges<'a>(
-    items: &'a [Item],
+    history: &'a History,
     at: usize,
     reply: &'a Assistant,
     audience: &Audience,
     ids: &mut HashSet<Cow<'a, str>>,
     shown: &mut impl FnMut(usize) -> Vec<&'a str>,
 ) -> Vec<Exchange<'a>> {
+    let items = &history.items;
     let following = items
         .iter()
         .enumerate()
@@ -168,13 +164,9 @@ fn exchanges<'a>(
             .iter()
             .position(|(_, result)| result.tool_call_id == call.id);
         exchanges.push(match found.map(|found| results.remove(found)) {
-            Some((
-                at,
-                ToolResult {
-                    content, is_error, ..
-                },
-            )) => {
-                let result = Some(told(content, audience)).filter(|text| !text.trim().is_empty());
+            Some((at, ToolResult { is_error, .. })) => {
+                let result = Some(told(&items[at], history, audience))
+                    .filter(|text| !text.trim().is_empty());
                 let result = result.unwrap_or("(no output)".into());
                 Exchange {
                     id,
@@ -197,12 +189,17 @@ fn exchanges<'a>(
 }
 
 /// A model that gets only an image's reference would otherwise make up what it shows.
-fn told<'a>(content: &'a [Block], audience: &Audience) -> Cow<'a, str> {
+fn told<'a>(item: &'a Item, history: &History, audience: &Audience) -> Cow<'a, str> {
+    let (content, is_rejected) = (item.message.content(), history.has_rejected(item));
     match content
         .iter()
         .filter_map(Block::as_image)
-        .find(|name| !audience.takes(name))
+        .find(|name| is_rejected || !audience.takes(name))
     {
+        Some(_) if is_rejected => {
+            text_of(content)
+                + "\n[You cannot see this file: the provider refused it, or one near it.]"
+        }
         Some(name) if is_pdf(name) => {
             text_of(content) + "\n[You cannot see this PDF. The owner can install pdftotext.]"
         }

@@ -239,6 +239,7 @@ pub struct Counts {
     input_tokens: Option<u32>,
     completion_tokens: Option<u32>,
     output_tokens: Option<u32>,
+    total_tokens: Option<u32>,
     prompt_tokens_details: Option<Cached>,
     input_tokens_details: Option<Cached>,
     prompt_cache_hit_tokens: Option<u32>,
@@ -266,9 +267,15 @@ impl Counts {
         let input = prompt
             .checked_sub(cache_read.saturating_add(cache_write))
             .unwrap_or(prompt);
+        // Gemini and xAI bill reasoning as output, but count it only in the total.
+        let total = self.total_tokens.filter(|_| prompt > 0).unwrap_or(0);
+        let beyond_prompt = [input, cache_read, cache_write]
+            .into_iter()
+            .fold(total, u32::saturating_sub);
+        let output = self.completion_tokens.or(self.output_tokens).unwrap_or(0);
         Usage {
             input,
-            output: self.completion_tokens.or(self.output_tokens).unwrap_or(0),
+            output: output.max(beyond_prompt),
             cache_read,
             cache_write,
         }
