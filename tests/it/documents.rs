@@ -4,15 +4,26 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::*;
 
-/// One page with one line. Readers rebuild the table of offsets that it lacks.
 fn pdf(line: &str) -> String {
-    let stream = format!("BT /F1 12 Tf 20 100 Td ({line}) Tj ET");
+    pages(&[line])
+}
+
+/// A page for each line. Readers rebuild the table of offsets that it lacks.
+fn pages(lines: &[&str]) -> String {
+    let (mut kids, mut objects) = (String::new(), String::new());
+    for (page, line) in (4..).step_by(2).zip(lines) {
+        let (content, stream) = (page + 1, format!("BT /F1 12 Tf 20 100 Td ({line}) Tj ET"));
+        kids += &format!("{page} 0 R ");
+        objects += &format!(
+            "{page} 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Contents {content} 0 R/Resources<</Font<</F1 3 0 R>>>>>>endobj\n\
+             {content} 0 obj<</Length {}>>stream\n{stream}\nendstream\nendobj\n",
+            stream.len()
+        );
+    }
     format!(
-        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n\
-         3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>endobj\n\
-         4 0 obj<</Length {}>>stream\n{stream}\nendstream\nendobj\n5 0 obj<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>endobj\n\
-         trailer<</Root 1 0 R>>\n%%EOF\n",
-        stream.len()
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[{kids}]/Count {}>>endobj\n\
+         3 0 obj<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>endobj\n{objects}trailer<</Root 1 0 R>>\n%%EOF\n",
+        lines.len()
     )
 }
 
@@ -118,4 +129,50 @@ fn an_owners_converter_gets_its_file_and_nothing_else() {
         "DEAR SIR\n"
     );
     assert_eq!(home.read("workspace/diary.txt"), "a private line");
+}
+
+#[test]
+fn pages_without_text_are_named_and_a_model_that_takes_pdfs_gets_them() {
+    if !has_jail() || !std::path::Path::new("/usr/bin/pdftotext").exists() {
+        return skip("pdftotext is missing");
+    }
+    let home = Home::new();
+    let mixed = pages(&["Cover", "", "", ""]);
+    home.write(
+        "workspace/stamped.pdf",
+        pages(&["Scanned by X 1", "Terms", "Scanned by X 3", "4"]),
+    );
+    home.write("workspace/plain.pdf", pages(&["Cover", "Terms"]));
+    let server = home.serve();
+    let read = |path: &str| tool(&home, &server, call("read", json!({"path": path})));
+    has(read("stamped.pdf"), "may be scans: 1, 3-4. `pdftoppm");
+    lacks(read("plain.pdf"), "scans");
+    send(&server, "lease.pdf", &mixed).reply();
+    has(
+        home.model.last().newest(),
+        "Of its 4 pages, these have no text and may be scans: 2-4.",
+    );
+    drop(server);
+
+    home.configure(json!({"providers": {"mock": {"pdf": true}}}));
+    send(&home.serve(), "lease.pdf", &mixed).reply();
+    has(
+        home.model.last().raw,
+        "The PDF itself is attached.]\\n> Cover",
+    );
+    has(home.model.last().raw, &base64(mixed.as_bytes()));
+}
+
+#[test]
+fn a_converter_that_prints_no_utf_8_is_named() {
+    if !has_jail() {
+        return;
+    }
+    let home = Home::with(json!({"converters": {"doc": ["cat"]}}));
+    home.write("workspace/old.doc", b"M\xfcller\n");
+    let read = call("read", json!({"path": "old.doc"}));
+    has(
+        tool(&home, &home.serve(), read),
+        "What cat printed is not UTF-8",
+    );
 }

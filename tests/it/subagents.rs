@@ -105,3 +105,29 @@ fn a_child_that_fails_says_so() {
     server.say("go");
     server.hears("main", "(research) has failed");
 }
+
+#[test]
+fn the_middle_of_a_long_result_can_be_read() {
+    let home = Home::new();
+    home.model.otherwise(|seen| match seen.newest() {
+        task if task.contains("You are a sub-agent") => {
+            vec![text(String::from_iter(
+                (0..3400).map(|n| format!("fact {n:04}\n")),
+            ))]
+        }
+        report if report.contains("Background work has ended") => {
+            let way = report.split_once("For the rest, read ").unwrap().1;
+            let path = way.split(' ').next().unwrap();
+            vec![call(
+                "read",
+                json!({"path": path, "offset": 2000, "limit": 2}),
+            )]
+        }
+        result if result.starts_with("fact 1999") => vec![text("I have the middle.")],
+        _ => vec![text("ok")],
+    });
+    home.model.reply([spawn("one")]);
+    let server = home.serve();
+    server.say("go");
+    server.hears("main", "I have the middle.");
+}

@@ -42,8 +42,12 @@ pub fn open_all(run: &Run, plan: &Plan, references: Vec<Block>) -> Result<Vec<Bl
             kind,
         };
         match render(&document, content) {
-            Ok(Rendering::Text(whole)) => blocks.push(start_of(&whole, share)),
-            Ok(Rendering::Whole(whole)) => drop(blocks.splice(blocks.len() - 1.., [whole])),
+            Ok(Rendering { text, whole }) => {
+                if let Some(whole) = whole {
+                    blocks.splice(blocks.len() - 1.., [whole]);
+                }
+                blocks.extend(text.map(|text| start_of(&text, share)));
+            }
             Err(problem) => {
                 run.cancel.check()?;
                 run.events

@@ -4,7 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
-use peacrab::base::{Cancel, disk, text};
+use peacrab::base::text::{self, Decoded};
+use peacrab::base::{Cancel, disk};
 use peacrab::config::Config;
 use peacrab::limits::DOCUMENT_BYTES;
 use peacrab::sandbox::{
@@ -86,16 +87,18 @@ pub fn to_text(
             },
         )
     });
-    let (name, said) = (
-        words[0].display(),
-        text::decode(&output).text.replace('\u{c}', "\n"),
-    );
+    let (name, Decoded { text: said, flaw }) = (words[0].display(), text::decode(&output));
     match exit {
         Ok(ChildExit::Code(0)) if said.trim().is_empty() => {
             Err("it holds no text, and may be a scan; a converter with OCR could read that".into())
         }
-        Ok(ChildExit::Code(0)) => Ok(said),
-        Ok(ChildExit::Refused) => Ok(said + "\n[Only the first 2 MiB are read.]"),
+        Ok(ChildExit::Code(0)) => Ok(match flaw {
+            Some(flaw) => format!("[What {name} printed {flaw}.]\n{said}"),
+            None => said,
+        }),
+        Ok(ChildExit::Refused) => Ok(format!(
+            "[Only the first 2 MiB of its text are here. For the rest, run {name} on it with exec.]\n{said}"
+        )),
         Ok(ChildExit::Code(code)) => Err(format!(
             "{name} failed with exit code {code}: {}",
             text::preview(&errors, 300)

@@ -4,6 +4,7 @@ mod attachments;
 mod convert;
 mod limits;
 mod reading;
+mod scans;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -71,10 +72,13 @@ fn convert(
         takes_pdf,
         kind,
     };
-    match reading::render(&document, content).map_err(forbidden)? {
-        Rendering::Text(text) => show(&text),
-        Rendering::Whole(reference) => Ok(Outcome::ok(vec![reference], "PDF".into())),
-    }
+    let Rendering { text, whole } = reading::render(&document, content).map_err(forbidden)?;
+    let mut outcome = match text {
+        Some(text) => show(&text)?,
+        None => Outcome::ok(Vec::new(), "PDF".into()),
+    };
+    outcome.content.extend(whole);
+    Ok(outcome)
 }
 
 struct Attachments;

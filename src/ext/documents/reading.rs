@@ -9,6 +9,7 @@ use peacrab::config::Config;
 use peacrab::sys;
 
 use super::convert;
+use super::scans::Scans;
 
 pub struct Document<'a> {
     pub config: &'a Config,
@@ -19,10 +20,11 @@ pub struct Document<'a> {
     pub kind: String,
 }
 
-pub enum Rendering {
-    Text(String),
+/// It has at least one of the two.
+pub struct Rendering {
+    pub text: Option<String>,
     /// A reference by which the model is sent the file itself.
-    Whole(Block),
+    pub whole: Option<Block>,
 }
 
 /// The extension under which it can be converted. A PDF is known by how it starts.
@@ -49,15 +51,21 @@ pub fn render(document: &Document, content: impl Read) -> Result<Rendering, Stri
     let stored = store
         .put(content, kind)
         .map_err(|cause| cannot(cause.to_string()))?;
+    let whole = (document.takes_pdf && kind == "pdf").then(|| Block::Text {
+        text: stored.reference().as_text().unwrap_or("").to_owned(),
+        image: Some(stored.name.clone()),
+    });
     match convert::to_text(config, kind, &stored.path, cancel) {
-        Ok(text) => Ok(Rendering::Text(mask(&text))),
-        Err(_) if document.takes_pdf && kind == "pdf" => {
-            let text = stored.reference().as_text().unwrap_or("").to_owned();
-            Ok(Rendering::Whole(Block::Text {
-                text,
-                image: Some(stored.name),
-            }))
+        Ok(text) => {
+            let scans = Scans::among(if kind == "pdf" { &text } else { "" });
+            let whole = whole.filter(|_| scans.are_many());
+            let remark = scans.remark(whole.is_some()).unwrap_or_default();
+            Ok(Rendering {
+                text: Some(remark + &mask(&text).replace('\u{c}', "\n")),
+                whole,
+            })
         }
+        Err(_) if whole.is_some() => Ok(Rendering { text: None, whole }),
         Err(cause) => Err(cannot(cause)),
     }
 }

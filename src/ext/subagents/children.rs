@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
+use peacrab::agent::tool::Output;
 use peacrab::agent::{Ended, Hub, Source, SourceKind};
-use peacrab::base::{Cancel, Code, Result, RunResult, SessionKey, Status, Stop, lock, text};
+use peacrab::base::{Cancel, Code, Result, RunResult, SessionKey, Status, Stop, lock, text_of};
 use peacrab::queue::{Quote, ReplyTo, Request, RunHandle, RunOptions, Work};
 use peacrab::sys;
 use serde::{Deserialize, Serialize};
@@ -69,12 +70,15 @@ fn report(hub: &Arc<Hub>, reply_to: &ReplyTo, label: &str, result: &RunResult) -
         Some(error) => ("has failed", format!("{}\n{error}", result.reply)),
         None => ("has finished", result.reply.clone()),
     };
+    let store = &hub.services().toolbox.store;
+    let mut shown = Output::new(store, hub.config().limits.tool_result_bytes);
+    shown.push(said.trim().as_bytes());
     let report = CompletionReport {
         key: format!("child:{}", result.run_id),
         news: format!("The sub-agent {} ({label}) {ending}.", result.run_id),
         quote: Quote {
             source: "Its result".into(),
-            text: text::excerpt(said.trim(), hub.config().limits.tool_result_bytes),
+            text: text_of(&shown.finish("")).into_owned(),
         },
         process: None,
     };
