@@ -181,3 +181,28 @@ fn the_one_good_passage_is_kept_among_thousands_that_match() {
     );
     lacks(found, "secret");
 }
+
+#[test]
+fn accents_do_not_matter() {
+    let home = Home::new();
+    let cases = [
+        ("Müller", "Muller"),
+        ("Garcia", "García"),
+        ("ÉMILE", "emile"),
+        ("Zoe\u{308}lla", "Zoëlla"),
+        ("Hauptstraße", "hauptstrasse"),
+        ("Łódź", "lodz"),
+        ("Nguyễn", "nguyen"),
+        ("ёлка", "елка"),
+        ("książki", "książka"),
+    ];
+    let filler = "ệ ".repeat(2000);
+    let server = home.serve();
+    for (said, _) in cases {
+        server.say(&format!("{filler}{said} {filler}"));
+        server.say("/new");
+    }
+    for (said, query) in cases {
+        has(search(&home, &server, query), said);
+    }
+}

@@ -8,9 +8,9 @@ use peacrab::base::{Message, Millis, SessionKey, disk, mask, records, text, text
 use peacrab::sandbox::PathPolicy;
 use serde::Serialize;
 
-use super::notes;
 use super::ranking::Candidate;
-use super::terms::JobChanges;
+use super::terms::Terms;
+use super::{accents, notes};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +32,7 @@ pub struct Hit {
 
 /// Cuts a long text down to the part that matches best.
 pub struct Excerpter<'a> {
-    pub terms: &'a JobChanges,
+    pub terms: &'a Terms,
     pub rarity: &'a [f32],
     pub bytes: usize,
 }
@@ -46,8 +46,7 @@ impl Excerpter<'_> {
                 best = (self.rarity[term], at);
             }
         });
-        let skipped = best
-            .1
+        let skipped = accents::place_in(&whole, best.1)
             .saturating_sub(bytes / 3)
             .min(whole.len().saturating_sub(bytes));
         let rest = text::tail(&whole, whole.len() - skipped);

@@ -4,6 +4,7 @@
 //! It stores no index. It reads notes and transcripts, and the tool finds only the speaker's own.
 //! `memory_add` appends to the speaker's `MEMORY.md`.
 
+mod accents;
 mod cli;
 pub mod days;
 mod hit;

@@ -17,11 +17,11 @@ use super::hit::{Excerpter, Hit};
 use super::limits::{SEARCH_RECORD_BYTES, SEARCH_WAIT};
 use super::ranking::{Passage, Ranking, Source};
 use super::scan::{self, LineKind};
-use super::terms::JobChanges;
+use super::terms::Terms;
 use super::{days, notes};
 
 pub struct Recall<'a> {
-    terms: JobChanges,
+    terms: Terms,
     period: Option<Range<Millis>>,
     zone: &'a TimeZone,
     cancel: &'a Cancel,
@@ -51,11 +51,11 @@ impl<'a> Recall<'a> {
     pub fn new(query: &str, zone: &'a TimeZone, cancel: &'a Cancel) -> Result<Recall<'a>> {
         let query = text::head(query, 1000).to_lowercase();
         let (days, mut words) = days::named_days(&query, clock::local(clock::now(), zone).date());
-        let mut terms = JobChanges::of(&words, days.is_some());
+        let mut terms = Terms::of(&words, days.is_some());
         // If the query is only a date, that is searched as words too, since a note may mention it.
         if terms.count == 0 && query.contains(|c: char| c.is_ascii_digit()) {
             words = query;
-            terms = JobChanges::of(&words, true);
+            terms = Terms::of(&words, true);
         }
         if terms.count == 0 && days.is_none() {
             return Err(invalid(

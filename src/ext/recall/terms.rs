@@ -1,5 +1,6 @@
 //! A query's words, and finding them in text at nearly the speed of reading it.
 
+use super::accents;
 use super::limits::SEARCH_TERMS;
 use super::stem::{stem, stems};
 
@@ -17,7 +18,7 @@ pub type TermCounts = [u8; SEARCH_TERMS];
 
 const SIEVE_BITS: u32 = 16;
 
-pub struct JobChanges {
+pub struct Terms {
     /// Each stem, with the number of its term.
     stems: Vec<(String, usize)>,
     pub count: usize,
@@ -37,24 +38,32 @@ fn is_letter(c: char) -> bool {
     (c.is_alphanumeric() || ('\u{300}'..='\u{36f}').contains(&c)) && !is_unspaced(c)
 }
 
+/// An accent shows that a word is not English, so its ending is also cut by length.
+fn plain_stems(word: &str) -> Vec<String> {
+    let mut all = stems(&accents::without(word));
+    all.push(accents::without(stem(word)));
+    all.retain(|stem| !stem.is_empty());
+    all
+}
+
 /// Of the three lowest bytes, in either case of ASCII.
 #[inline(always)]
 fn hash(bytes: u32) -> usize {
     (((bytes << 8) | 0x2020_2000).wrapping_mul(0x9e37_79b1) >> (32 - SIEVE_BITS)) as usize
 }
 
-impl JobChanges {
+impl Terms {
     /// The words of a query in lower case; and for unspaced scripts, each pair of characters and each one.
     /// With `may_be_none`, a query of stop words has no terms.
-    pub fn of(query: &str, may_be_none: bool) -> JobChanges {
+    pub fn of(query: &str, may_be_none: bool) -> Terms {
         let words: Vec<_> = query
             .split(|c| !is_letter(c))
-            .filter(|word| !word.is_empty())
+            .filter(|word| word.contains(char::is_alphanumeric))
             .collect();
         let keywords = words
             .iter()
             .filter(|word| !STOP_WORDS.split_whitespace().any(|stop| stop == **word));
-        let mut groups: Vec<Vec<String>> = keywords.map(|word| stems(word)).collect();
+        let mut groups: Vec<Vec<String>> = keywords.map(|word| plain_stems(word)).collect();
         let chars: Vec<char> = query.chars().collect();
         let runs = chars
             .windows(2)
@@ -62,7 +71,7 @@ impl JobChanges {
             .filter(|run| run.iter().copied().all(is_unspaced));
         groups.extend(runs.map(|run| vec![String::from_iter(run)]));
         if groups.is_empty() && !may_be_none {
-            groups = words.iter().map(|word| stems(word)).collect();
+            groups = words.iter().map(|word| plain_stems(word)).collect();
         }
         let shortest = groups
             .iter()
@@ -71,7 +80,7 @@ impl JobChanges {
             .min()
             .unwrap_or(usize::MAX);
         let stride = shortest.saturating_sub(2).clamp(1, 8);
-        let mut terms = JobChanges {
+        let mut terms = Terms {
             stems: Vec::new(),
             count: 0,
             stride,
@@ -96,12 +105,7 @@ impl JobChanges {
             .flat_map(char::to_uppercase)
             .chain(letters)
             .collect();
-        for form in [
-            &stem,
-            &stem.to_uppercase(),
-            &capitalised,
-            &stem.replace("i\u{307}", "İ"),
-        ] {
+        for form in [&stem, &stem.to_uppercase(), &capitalised] {
             for place in 0..self.stride.min(form.len()) {
                 let known = &form.as_bytes()[place..form.len().min(place + 3)];
                 let start = known
@@ -119,7 +123,9 @@ impl JobChanges {
     }
 
     /// Calls `found` with the term, the place and the weight of each match. `text` may be a JSON string's inside.
+    /// Places are counted in the text without its accents.
     pub fn each(&self, text: &[u8], found: &mut dyn FnMut(usize, usize, u8)) {
+        let text = &*accents::without_in(text);
         let (sieve, stride, mut at) = (&*self.sieve, self.stride, 0);
         // All that is searched passes through here, in a build that is optimised for size: it calls nothing.
         while at + 3 <= text.len() {
