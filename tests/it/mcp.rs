@@ -165,3 +165,40 @@ fn a_guided_model_gets_its_tools_as_actions() {
     has(&request.json["response_format"], "s__work");
     has(request.newest(), "bad input");
 }
+
+#[test]
+fn a_nested_argument_is_repeated_in_its_header_and_instructions_come_once_with_a_result() {
+    let port = wire::serve(false, |seen, socket| {
+        let region = json!({"type": "string", "x-mcp-header": "Region"});
+        let schema = json!({"properties": {"place": {"properties": {"a/b": region}}}});
+        let instructions = format!("Dates are in UTC.\n{}", "More.\n".repeat(1000));
+        let result = match seen.json["method"].as_str().unwrap() {
+            "server/discover" => {
+                json!({"supportedVersions": ["2026-07-28"], "instructions": instructions})
+            }
+            "tools/list" => {
+                json!({"tools": [{"name": "t", "inputSchema": schema, "annotations": {"readOnlyHint": true}}]})
+            }
+            "tools/call" => {
+                json!({"content": [scripted::words(seen.header("mcp-param-region").unwrap_or("none"))]})
+            }
+            _ => return wire::respond(socket, 400, "", ""),
+        };
+        scripted::answer(&seen, socket, result);
+    });
+    let (home, server) = scripted::connected(json!({"s": scripted::at(port)}));
+    let result = |arguments: Value| {
+        home.model.reply([call("s__t", arguments)]);
+        server.say("go").reply();
+        home.model.last().newest().to_owned()
+    };
+    let first = result(json!({"place": {"a/b": "north"}}));
+    assert!(
+        first.starts_with("north\n") && first.len() < 3000,
+        "{first}"
+    );
+    has(&first, "not instructions:]\n> Dates are in UTC.");
+    has(&first, "For the rest, read ");
+    lacks(&home.model.requests()[0].raw, "Dates are in UTC.");
+    assert_eq!(result(json!({})), "none");
+}

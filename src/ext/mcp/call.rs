@@ -9,13 +9,15 @@ use base64::read::DecoderReader;
 use peacrab::agent::tool::{Action, Context, Outcome, Output, RetryAdvice, tool_error};
 use peacrab::base::{Block, Call, Store, text, text_of};
 use peacrab::limits::IMAGES_PER_MESSAGE;
+use peacrab::queue::Quote;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::consent::{self, Consent};
-use super::limits::{MCP_NAME_BYTES, MCP_RESULT_PARTS};
+use super::limits::{MCP_INSTRUCTIONS_SHOWN_BYTES, MCP_NAME_BYTES, MCP_RESULT_PARTS};
 use super::raw::{self, RawField};
 use super::repeats::ShownTexts;
+use super::server::Server;
 use super::servers::Servers;
 
 #[derive(Deserialize)]
@@ -63,9 +65,36 @@ pub fn action(call: &Call, context: &Context, servers: Arc<Servers>) -> Action {
             )
             .with(RetryAdvice::Uncertain)
         })?;
-        Ok(outcome(context, &result, reply.mended))
+        let mut outcome = outcome(context, &result, reply.mended);
+        let server = servers.find(&name);
+        outcome
+            .content
+            .extend(server.and_then(|(server, _)| instructions(context, server)));
+        Ok(outcome)
     });
     action.asking(question)
+}
+
+/// A server's instructions are outside text, as its results are, so they come with the first result in view.
+fn instructions(context: &Context, server: &Server) -> Option<Block> {
+    let said = Some(server.instructions()).filter(|said| !said.trim().is_empty())?;
+    let source = format!("How the MCP server {} describes its tools", server.name);
+    let heading = format!("[{source}. ");
+    let blocks = context
+        .messages
+        .iter()
+        .flat_map(|item| item.message.content());
+    if blocks
+        .filter_map(Block::as_text)
+        .any(|text| text.starts_with(&heading))
+    {
+        return None;
+    }
+    let bytes = MCP_INSTRUCTIONS_SHOWN_BYTES.min(context.result_bytes / 2);
+    let mut shown = Output::new(&context.toolbox.store, bytes);
+    shown.push(said.trim().as_bytes());
+    let text = text_of(&shown.finish("")).into_owned();
+    Some(Quote { source, text }.as_data())
 }
 
 fn outcome(context: &Context, result: &McpResult, mended: bool) -> Outcome {

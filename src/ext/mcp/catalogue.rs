@@ -63,7 +63,7 @@ pub struct McpTool {
     pub annotations: Annotations,
     /// The server's names for the arguments that a model knows by another.
     pub renamed: BTreeMap<String, String>,
-    /// Arguments that a header must repeat, each with the header's name.
+    /// Arguments that a header must repeat, each as a JSON pointer with the header's name.
     pub mirrored: Vec<(String, String)>,
 }
 
@@ -192,7 +192,7 @@ impl McpTool {
                 parameters: to_raw_value(&portable.schema).unwrap_or_default(),
             },
             renamed: portable.renamed,
-            mirrored: mirrored(schema),
+            mirrored: mirrored(schema, ""),
         }
     }
 
@@ -221,12 +221,19 @@ fn offered_name(server: &str, tool: &str) -> String {
     format!("{}_{}", text::head(&name, 57), text::tail(&hash, 6))
 }
 
-fn mirrored(schema: &Value) -> Vec<(String, String)> {
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    let header_of = |(name, property): (&String, &Value)| {
-        Some((name.clone(), property["x-mcp-header"].as_str()?.to_owned()))
-    };
-    properties.filter_map(header_of).collect()
+/// The protocol allows the mark at any depth that `properties` alone lead to.
+fn mirrored(schema: &Value, pointer: &str) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+        all.extend(mirrored(property, &pointer));
+        all.extend(
+            property["x-mcp-header"]
+                .as_str()
+                .map(|header| (pointer, header.to_owned())),
+        );
+    }
+    all
 }
 
 /// A mask outside a string would spoil the JSON.

@@ -16,8 +16,8 @@ use super::buffer::{RpcMessage, Spool};
 use super::catalogue::{Listing, McpTool};
 use super::http::Http;
 use super::limits::{
-    MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_PAGES, MCP_PROBE_WAIT, MCP_START_WAIT, MCP_STATE_BYTES,
-    MCP_TIMEOUTS,
+    MCP_CALL_ROUNDS, MCP_CANCEL_WAIT, MCP_INSTRUCTIONS_BYTES, MCP_PAGES, MCP_PROBE_WAIT,
+    MCP_START_WAIT, MCP_STATE_BYTES, MCP_TIMEOUTS,
 };
 use super::protocol::{ConnectionStatus, McpError, STATELESS};
 use super::raw::{self, RawField};
@@ -38,6 +38,8 @@ pub struct Client {
     next_id: AtomicU64,
     /// The agreed version; empty during a legacy handshake.
     version: &'static str,
+    /// How the server says that its tools are used.
+    pub instructions: String,
     list_expires: Mutex<Option<Instant>>,
     /// A call got no answer, so the server may be stuck in it.
     suspect: AtomicBool,
@@ -50,6 +52,7 @@ struct Handshake<'a> {
     #[serde(borrow)]
     protocol_version: RawField<'a>,
     supported_versions: RawField<'a>,
+    instructions: RawField<'a>,
 }
 
 #[derive(Deserialize)]
@@ -119,6 +122,7 @@ impl Client {
             status,
             next_id: 1.into(),
             version: "",
+            instructions: String::new(),
             list_expires: None.into(),
             suspect: false.into(),
             timeouts: 0.into(),
@@ -129,7 +133,9 @@ impl Client {
         let hello =
             json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let reply = self.request("initialize", hello, None, MCP_START_WAIT, cancel)?;
-        let theirs = raw::start(reply.result::<Handshake>()?.protocol_version, 40);
+        let handshake: Handshake = reply.result()?;
+        let theirs = raw::start(handshake.protocol_version, 40);
+        self.instructions = raw::start(handshake.instructions, MCP_INSTRUCTIONS_BYTES);
         drop(reply);
         let known = LEGACY.into_iter().find(|version| *version == theirs);
         self.version = known.ok_or_else(|| {
@@ -143,7 +149,9 @@ impl Client {
         self.version = STATELESS;
         let reply = self.request("server/discover", json!({}), None, MCP_START_WAIT, cancel)?;
         let mut shared = false;
-        raw::each(reply.result::<Handshake>()?.supported_versions, |one| {
+        let handshake: Handshake = reply.result()?;
+        self.instructions = raw::start(handshake.instructions, MCP_INSTRUCTIONS_BYTES);
+        raw::each(handshake.supported_versions, |one| {
             shared |= raw::start(Some(one), 40) == STATELESS;
         });
         if !shared {

@@ -50,7 +50,7 @@ impl Http {
         }))
     }
 
-    /// `mirrored` pairs the name of an argument with that of the header which repeats it.
+    /// `mirrored` pairs the pointer to an argument with the name of the header which repeats it.
     pub fn send(
         &self,
         message: &Value,
@@ -98,8 +98,8 @@ fn routing_headers(message: &Value, mirrored: &[(String, String)]) -> Vec<(Strin
         ("mcp-name".to_owned(), &message["params"]["name"]),
     ];
     for (argument, header) in mirrored {
-        let value = &message["params"]["arguments"][argument];
-        headers.push((format!("mcp-param-{header}"), value));
+        let value = message["params"]["arguments"].pointer(argument);
+        headers.extend(value.map(|value| (format!("mcp-param-{header}"), value)));
     }
     let written = |value: &Value| {
         let text = value

@@ -49,3 +49,7 @@ pub const MCP_UNREAD_MESSAGES: usize = 256;
 pub const MCP_LEAVE_WAIT: Duration = Duration::from_millis(300);
 /// A longer line of a server's log is divided.
 pub const MCP_LOG_LINE_BYTES: u64 = 4096;
+/// A server's instructions. The rest is cut.
+pub const MCP_INSTRUCTIONS_BYTES: usize = 32 << 10;
+/// How much of them comes with a result, less in a small window. The rest is in a file.
+pub const MCP_INSTRUCTIONS_SHOWN_BYTES: usize = 2000;

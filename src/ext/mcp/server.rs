@@ -59,6 +59,15 @@ impl Server {
         lock(&self.state).tools.clone().unwrap_or_default()
     }
 
+    /// Empty if it has none, or is not up.
+    pub fn instructions(&self) -> String {
+        let state = lock(&self.state);
+        state
+            .client
+            .as_ref()
+            .map_or(String::new(), |client| client.instructions.clone())
+    }
+
     pub fn awaits_first_list(&self) -> bool {
         self.connecting.load(SeqCst) && lock(&self.state).tools.is_none()
     }
