@@ -23,7 +23,8 @@ fn is_worth_asking(model: &Model) -> bool {
 
 fn ask(model: &Model) -> Option<ModelInfo> {
     let info = servers::ask(model).ok()?;
-    if describes_itself(model) {
+    // Ollama cuts a prompt in silence, so no `contextWindow` may be believed over it.
+    if describes_itself(model) || info.is_ollama {
         return Some(info);
     }
     Some(ModelInfo {
@@ -33,7 +34,7 @@ fn ask(model: &Model) -> Option<ModelInfo> {
     })
 }
 
-/// Whether its server's description is wanted. Any other is asked at most for the model's size.
+/// Whether its server's description is wanted. Any other is asked at most for the model's size, unless it turns out to be Ollama.
 fn describes_itself(model: &Model) -> bool {
     matches!(
         model.provider.as_str(),

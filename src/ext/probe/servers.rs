@@ -95,10 +95,12 @@ fn listed(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
     let list = ModelList::read(&body).data;
     let first: ListedModel = entries(&list).next().unwrap_or_default();
     let owner = first.owned_by.clone().unwrap_or_default();
-    match owner.as_str() {
-        "library" => return ollama(model, root),
-        "organization_owner" => return lm_studio(model, root),
-        _ => {}
+    // Ollama names a model's publisher there, and any other may come before its own library.
+    if entries::<ListedModel>(&list).any(|entry| entry.owned_by.as_deref() == Some("library")) {
+        return ollama(model, root);
+    }
+    if owner == "organization_owner" {
+        return lm_studio(model, root);
     }
     let named = |id: &str| {
         entries::<ListedModel>(&list).find(|entry| {

@@ -87,3 +87,34 @@ fn a_job_fires_with_its_model_and_only_its_tools() {
     // `write` would bring `edit` along. This `cron` can only remove the job itself.
     assert_eq!(request.tool_names(), ["read", "cron", "send_file"]);
 }
+
+#[test]
+fn what_openclaw_runs_for_itself_is_left_behind() {
+    let mover = Mover::new(json!({}));
+    let dream = json!({"kind": "systemEvent", "text": "__openclaw_memory_core_short_term_promotion_dream__"});
+    let jobs = [
+        with(job("dream", daily()), json!({"payload": dream})),
+        with(
+            job("tagged", daily()),
+            json!({"description": "[managed-by=memory-core.dreaming.light] Light"}),
+        ),
+        job("mine", daily()),
+    ];
+    mover.write("cron/jobs.json", json!({"jobs": jobs}));
+    has(mover.import(), "Jobs (dream, tagged): OpenClaw made them");
+    assert_eq!(mover.jobs().len(), 1);
+}
+
+#[test]
+fn a_job_for_a_channel_that_was_open_to_all_has_no_chat() {
+    let telegram = json!({"botToken": "1:never-shown", "dmPolicy": "open", "allowFrom": ["*"]});
+    let mover = Mover::new(json!({"channels": {"telegram": telegram}}));
+    let delivery = json!({"delivery": {"mode": "announce", "channel": "telegram"}});
+    mover.write(
+        "cron/jobs.json",
+        json!({"jobs": [with(job("news", daily()), delivery)]}),
+    );
+    let report = mover.import();
+    has(&report, "reported to telegram, and no chat there is known");
+    lacks(&report, "which did not come over");
+}

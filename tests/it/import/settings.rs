@@ -264,3 +264,62 @@ fn init_and_doctor_mention_a_home_until_it_is_imported() {
     assert_eq!(mover.home.read("workspace/SOUL.md"), "You are Pinch.");
     lacks(mover.home.cli(&["doctor"]).out, mention);
 }
+
+#[test]
+fn a_provider_gets_the_id_that_openclaw_sent() {
+    let cases = [
+        ("openrouter/auto", "openrouter/openrouter/auto"),
+        ("openrouter/x/y", "openrouter/x/y"),
+        ("anthropic/sonnet", "anthropic/claude-sonnet-5"),
+        ("anthropic/anthropic/Opus-4.6", "anthropic/claude-opus-4-6"),
+        ("google/gemini-3-pro", "gemini/gemini-3.1-pro-preview"),
+        ("mock/sonnet", "mock/sonnet"),
+    ];
+    let model = json!({"primary": "mock/m", "fallbacks": cases.map(|(written, _)| written)});
+    let listed = json!({"models": [{"id": "auto", "contextWindow": 9000, "cost": {"input": 1, "output": 2}}]});
+    let mover = Mover::new(
+        json!({"agents": {"defaults": {"model": model}}, "models": {"providers": {"openrouter": listed}}}),
+    );
+    mover.import();
+    let config = mover.config();
+    assert_eq!(
+        config["agents"]["main"]["fallbacks"],
+        json!(cases.map(|(_, sent)| sent))
+    );
+    let auto = &config["providers"]["openrouter"]["models"]["openrouter/auto"];
+    assert_eq!(
+        (&auto["contextWindow"], &auto["price"]["output"]),
+        (&json!(9000), &json!(2))
+    );
+}
+
+#[test]
+fn an_ollama_of_any_name_has_the_window_that_it_serves() {
+    let ollama = Mock::start(false);
+    let list =
+        json!({"data": [{"id": "x/y", "owned_by": "x"}, {"id": "q", "owned_by": "library"}]});
+    ollama.page("/v1/models", list.to_string());
+    ollama.page(
+        "/api/ps",
+        json!({"models": [{"name": "q:latest", "context_length": 4096}]}).to_string(),
+    );
+    let fast = json!({"api": "ollama", "baseUrl": ollama.url(), "models": [{"id": "q", "contextTokens": 32768}]});
+    let mover = Mover::new(
+        json!({"agents": {"defaults": {"model": "ollama-fast/q"}}, "models": {"providers": {"ollama-fast": fast}}}),
+    );
+    has(mover.import(), "OLLAMA_CONTEXT_LENGTH");
+    assert_eq!(
+        mover.home.serve().say("hi").result["context"]["window"],
+        4096
+    );
+}
+
+#[test]
+fn a_ban_on_groups_is_reported() {
+    let telegram = json!({"botToken": "1:never-shown", "allowFrom": [7]});
+    let channels = json!({"defaults": {"groupPolicy": "disabled"}, "telegram": telegram});
+    has(
+        Mover::new(json!({"channels": channels})).import(),
+        "The ban on groups on telegram",
+    );
+}

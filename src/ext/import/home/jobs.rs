@@ -44,7 +44,7 @@ pub fn import(
                 .left(&what, "it has a form that is not known here");
             continue;
         };
-        if theirs.declaration_key.is_some() {
+        if theirs.is_built_in() {
             built_in.push(name);
             continue;
         }
@@ -136,11 +136,7 @@ fn convert(
         .to_lowercase();
     let grant = grant(config, &agent, payload.tools_allow.clone())?;
     let mut terms = timing(&theirs.schedule)?;
-    terms.message = payload
-        .message
-        .clone()
-        .or(payload.text.clone())
-        .or(theirs.message.clone());
+    terms.message = theirs.words().cloned();
     let to = target(theirs, &agent, config);
     terms.paused = Some(theirs.enabled == Some(false) || to.is_err());
     let model = payload
@@ -247,8 +243,14 @@ fn target(job: &SourceJob, agent: &str, config: &Config) -> Result<Option<Target
         .into_iter()
         .find(|to| !to.is_null())
         .map(word);
-    let unreachable =
-        |location: &str| format!("it reported to {location}, which did not come over");
+    let unreachable = |channel: &str, location: &str| match config
+        .directory()
+        .channels
+        .contains_key(&channel.trim().to_lowercase())
+    {
+        true => format!("it reported to {location}, and no chat there is known for it"),
+        false => format!("it reported to {location}, which did not come over"),
+    };
     if let Some(mut to) = to {
         if delivery.thread_id != Value::Null {
             to = format!("{to}:{}", word(&delivery.thread_id));
@@ -260,7 +262,7 @@ fn target(job: &SourceJob, agent: &str, config: &Config) -> Result<Option<Target
         let chat = routes::chat(config, channel, &to);
         return chat
             .map(Some)
-            .ok_or_else(|| unreachable(&format!("{channel} {to}")));
+            .ok_or_else(|| unreachable(channel, &format!("{channel} {to}")));
     }
     let made_in = job
         .session_key
@@ -270,7 +272,9 @@ fn target(job: &SourceJob, agent: &str, config: &Config) -> Result<Option<Target
     let own = Target::Session(SessionKey::new(agent, "main"));
     let usual = chat.or(config.directory().owner.clone()).unwrap_or(own);
     match channel {
-        Some(channel) if !usual.to_string().starts_with(channel) => Err(unreachable(channel)),
+        Some(channel) if !usual.to_string().starts_with(channel) => {
+            Err(unreachable(channel, channel))
+        }
         _ => Ok(Some(usual)),
     }
 }

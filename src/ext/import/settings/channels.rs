@@ -63,6 +63,7 @@ pub fn import(source: &OpenClaw, agents: &[SourceAgent], draft: &mut Draft) -> R
             draft.report.left(&what, &why);
             continue;
         }
+        close_groups(source, &account, draft);
         let users = serve(source, agents, &account, &owners, draft)?;
         draft.report.brought(&match users.is_empty() {
             true => format!("{what}, with no users"),
@@ -125,6 +126,19 @@ fn credentials(
     match section[ours] {
         Value::Null => Err(format!("it has no `{theirs}`")),
         _ => Ok(section),
+    }
+}
+
+fn close_groups(source: &OpenClaw, account: &Account, draft: &mut Draft) {
+    let (name, usual) = (account.channel, source.get("channels.defaults.groupPolicy"));
+    let policy = account.get("groupPolicy").or(usual);
+    // Any other policy is left unread, so that the report names it.
+    if policy.value == "disabled" {
+        policy.take();
+        let what = format!("The ban on groups on {name}");
+        if !draft.try_put(&what, &[name, "groups"], Ok(json!(false))) {
+            draft.report.next(&format!("The bot on {name} ignored groups, and here it answers its users in them. Remove it from its groups."));
+        }
     }
 }
 

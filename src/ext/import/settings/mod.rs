@@ -6,6 +6,7 @@ pub mod draft;
 mod heartbeat;
 mod keys;
 mod mcp;
+mod model_ids;
 pub mod policy;
 pub mod providers;
 mod rights;

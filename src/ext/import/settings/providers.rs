@@ -7,7 +7,7 @@ use peacrab::config::Config;
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use super::keys;
+use super::{keys, model_ids};
 use crate::ext::import::source::document;
 use crate::ext::import::source::openclaw::{OpenClaw, SourceAgent};
 use crate::ext::import::source::setting::Setting;
@@ -53,7 +53,7 @@ pub fn model_name(source: &OpenClaw, written: &str, config: &Config) -> Result<S
     if had_entry && !config.providers.contains_key(ours) {
         return Err("its provider did not come over".into());
     }
-    let name = format!("{ours}/{id}");
+    let name = format!("{ours}/{}", model_ids::as_sent(ours, id));
     config.model(&name).map_err(|error| error.message)?;
     Ok(name)
 }
@@ -125,7 +125,7 @@ fn import_one(
 ) {
     let (what, path) = (format!("The provider {name}"), ["providers", name]);
     let well_known = Config::default().model(&format!("{name}/any")).ok();
-    let provider = match describe(source, entry) {
+    let provider = match describe(source, name, entry) {
         Ok(provider) if provider["baseUrl"].is_null() && well_known.is_none() => {
             Err("its address is built into OpenClaw. Add it under `providers`, with `baseUrl` and `apiKey`".into())
         }
@@ -134,6 +134,11 @@ fn import_one(
     if !draft.try_put(&what, &path, provider) {
         entry.take();
         return;
+    }
+    if entry.get("api").word().as_deref() == Some("ollama") {
+        draft.report.note(&format!(
+            "OpenClaw could ask the Ollama {name} for a larger window, and its /v1 cannot be asked. Start it with OLLAMA_CONTEXT_LENGTH set to the window that you want."
+        ));
     }
     import_prices(name, entry, draft);
     let mut keys = Vec::new();
@@ -189,6 +194,7 @@ fn import_prices(name: &str, entry: &Setting, draft: &mut Draft) {
         let (Some(id), true) = (model.get("id").text(), is_known) else {
             continue;
         };
+        let id = &model_ids::as_sent(name, id);
         let price = json!({"input": cost["input"], "output": cost["output"], "cacheRead": cost["cacheRead"]});
         if let Err(why) = draft.put(&["providers", name, "models", id, "price"], price) {
             draft
@@ -198,7 +204,7 @@ fn import_prices(name: &str, entry: &Setting, draft: &mut Draft) {
     }
 }
 
-fn describe(source: &OpenClaw, entry: &Setting) -> Result<Value, String> {
+fn describe(source: &OpenClaw, name: &str, entry: &Setting) -> Result<Value, String> {
     let mut provider = address(entry, None)?;
     provider["headers"] = strings(source, &entry.get("headers"))?;
     for model in entry.get("models").items() {
@@ -225,7 +231,7 @@ fn describe(source: &OpenClaw, entry: &Setting) -> Result<Value, String> {
         ["name", "reasoning"]
             .iter()
             .for_each(|key| _ = model.get(key).take());
-        provider["models"][id] = own;
+        provider["models"][model_ids::as_sent(name, id)] = own;
     }
     Ok(provider)
 }

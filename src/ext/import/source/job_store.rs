@@ -16,7 +16,7 @@ pub struct SourceJob {
     pub name: Option<String>,
     pub enabled: Option<bool>,
     pub agent_id: Option<String>,
-    /// Only the jobs that OpenClaw makes for itself have one.
+    pub description: Option<String>,
     pub declaration_key: Option<String>,
     pub schedule: SourceSchedule,
     pub payload: Payload,
@@ -29,6 +29,24 @@ pub struct SourceJob {
     pub message: Option<String>,
     pub channel: Option<String>,
     pub to: Value,
+}
+
+impl SourceJob {
+    pub fn words(&self) -> Option<&String> {
+        let Payload { message, text, .. } = &self.payload;
+        message.as_ref().or(text.as_ref()).or(self.message.as_ref())
+    }
+
+    /// Whether OpenClaw or a plugin made it for itself. Before there was a key for that, it was known
+    /// by a tag, or by a word that no model was meant to read.
+    pub fn is_built_in(&self) -> bool {
+        let starts = |text: Option<&String>, mark| {
+            text.is_some_and(|text| text.trim_start().starts_with(mark))
+        };
+        self.declaration_key.is_some()
+            || starts(self.description.as_ref(), "[managed-by=")
+            || starts(self.words(), "__openclaw_")
+    }
 }
 
 #[derive(Default, Deserialize)]
