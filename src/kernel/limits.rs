@@ -268,6 +268,10 @@ pub(crate) const SIGNED_BODY_BYTES: usize = MIB;
 // Commands.
 /// Piped or pasted text: above any `limits.messageBytes`, which is then what refuses it.
 pub const INPUT_BYTES: usize = 5 << 20;
+/// For the first byte of a pipe, if the command has a message already. Then it goes on without, and says so.
+pub(crate) const PIPE_START_WAIT: Duration = Duration::from_secs(5);
+/// For each further byte of that pipe, or its end. Then the command fails.
+pub(crate) const PIPE_SILENCE: Duration = Duration::from_secs(600);
 /// How often the retention rules are applied.
 pub(crate) const TIDY_EVERY: Duration = Duration::from_secs(600);
 

@@ -71,6 +71,8 @@ mod owner_notices;
 mod pairing;
 #[cfg(feature = "people")]
 mod people;
+#[cfg(feature = "delivery")]
+mod piped;
 mod power_cuts;
 mod privilege_separation;
 #[cfg(feature = "processes")]
@@ -99,6 +101,8 @@ mod subagents;
 mod telegram;
 #[cfg(feature = "telegram")]
 mod telegram_content;
+#[cfg(feature = "telegram")]
+mod telegram_delivery;
 #[cfg(feature = "text-calls")]
 mod text_calls;
 mod tool_arguments;

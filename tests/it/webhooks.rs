@@ -209,3 +209,64 @@ fn a_job_that_a_webhook_made_can_end_itself() {
         server.get("/v1/jobs")["items"] == json!([])
     });
 }
+
+#[test]
+fn gitlabs_token_and_a_standard_webhooks_signature_open_it() {
+    let (key, now) = (b"twenty-four bytes of key", peacrab::base::clock::now() / 1000);
+    let secret = format!("whsec_{}", base64(key));
+    let home = Home::with(json!({"owner": "session:phone", "webhooks": {"alerts": {"secret": secret, "model": false}}}));
+    let server = home.serve();
+    let signed = |family: &str, id: &str, at: i64| {
+        let key = aws_lc_rs::hmac::Key::new(aws_lc_rs::hmac::HMAC_SHA256, key);
+        let signature = aws_lc_rs::hmac::sign(&key, format!("{id}.{at}.paid").as_bytes());
+        let signature = base64(signature.as_ref());
+        format!("{family}-id: {id}\r\n{family}-timestamp: {at}\r\n{family}-signature: v1,b2xk v1,{signature}\r\n")
+    };
+    let gitlab = |token: &str| format!("X-Gitlab-Token: {token}\r\nX-Gitlab-Event: Push Hook\r\n");
+    for (headers, body, status) in [
+        (gitlab("wrong"), "pushed", 401),
+        (signed("webhook", "1", now), "unpaid", 401),
+        (signed("webhook", "1", now - 3600), "paid", 401),
+        (gitlab(&secret), "pushed", 202),
+        (signed("svix", "2", now), "paid", 202),
+    ] {
+        assert_eq!(post(&server, "alerts", &headers, body).0, status, "{headers}");
+    }
+    server.hears("phone", r"GitLab event: Push Hook\npushed");
+    let [first, again] = [now - 5, now].map(|at| post(&server, "alerts", &signed("webhook", "3", at), "paid"));
+    assert_eq!((first.0, &first.1["runId"]), (202, &again.1["runId"]));
+}
+
+#[test]
+fn an_hours_calls_may_all_wait_for_a_slow_model() {
+    let home = hooked(json!({"perHour": 60}));
+    let gate = Gate::default();
+    home.model.reply([gate.step(), text("ok")]);
+    let server = home.serve();
+    let statuses = Vec::from_iter((0..60).map(|_| post(&server, "alerts", &bearer(), "firing").0));
+    assert_eq!(statuses, [202; 60]);
+    gate.open();
+    server.settles();
+    assert_eq!(home.model.requests().len(), 60);
+}
+
+#[test]
+fn a_body_is_read_in_its_charset_and_the_query_comes_along() {
+    let home = hooked(json!({"model": false}));
+    let server = home.serve();
+    let typed = |kind: &str| format!("{}Content-Type: {kind}\r\n", bearer());
+    let cases: [(&str, &[u8], &str); 4] = [
+        ("text/plain; charset=ISO-8859-1", b"T\xfcr offen", "Tür offen"),
+        ("text/plain;Charset=\"gbk\"; x=y", b"\xc4\xe3\xba\xc3", "你好"),
+        ("application/json; charset=utf-16le", b"4\x002\x00!\x00", "42!"),
+        ("text/plain", b"K\xfcche", "Some of that is not UTF-8"),
+    ];
+    for (kind, body, heard) in cases {
+        assert_eq!(post(&server, "alerts", &typed(kind), body).0, 202);
+        server.hears("phone", heard);
+    }
+    assert_eq!(std::fs::read(&home.files("files")[0]).unwrap(), b"K\xfcche");
+    let token = peacrab::base::net::percent_encode(SECRET);
+    post(&server, &format!("alerts?token={token}&door=front%20door"), "", "");
+    server.hears("phone", "Query: door=front door");
+}

@@ -101,6 +101,7 @@ pub fn take(inbox: &Inbox, name: &str, home: &Path, line: &[u8]) -> Result<Value
             let own = MessageContent {
                 text: words::with_slash(&text),
                 files,
+                has_unread: false,
             };
             Ok(InboundMessage {
                 own,

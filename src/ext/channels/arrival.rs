@@ -9,6 +9,10 @@ use super::limits::CHANNEL_FILES;
 use super::received::not_fetched;
 use crate::ext::people::ChannelConfig;
 
+const UNREAD: &str = "\n[Something of a kind that cannot be read.]";
+pub const PARTLY_READ: &str =
+    "Part of that message is of a kind that I cannot read. I go on with the rest.";
+
 #[derive(Default)]
 pub struct InboundMessage {
     /// What is the sender's own. Only this can be a command.
@@ -21,6 +25,8 @@ pub struct InboundMessage {
 pub struct MessageContent {
     pub text: String,
     pub files: Vec<InboundFile>,
+    /// It has more than that, of a kind that we cannot read. Its sender and the model are told so.
+    pub has_unread: bool,
 }
 
 /// It is fetched through `Channel::download` when its message's turn has come.
@@ -75,8 +81,14 @@ impl MessageContent {
     pub fn text(text: impl Into<String>) -> MessageContent {
         MessageContent {
             text: text.into(),
-            files: Vec::new(),
+            ..MessageContent::default()
         }
+    }
+
+    pub fn append(&mut self, more: MessageContent) {
+        self.add_line(&more.text);
+        self.files.extend(more.files);
+        self.has_unread |= more.has_unread;
     }
 
     pub fn add_line(&mut self, line: &str) {
@@ -90,10 +102,11 @@ impl MessageContent {
         self.text.trim().is_empty() && self.files.is_empty()
     }
 
-    /// Its text, and a line for each file.
+    /// Its text, a line for each file, and one for what could not be read.
     pub fn describe(&self) -> String {
         let labels = self.files.iter().map(|file| format!("\n{}", file.label()));
-        format!("{}{}", self.text, labels.collect::<String>())
+        let unread = if self.has_unread { UNREAD } else { "" };
+        format!("{}{}{unread}", self.text, labels.collect::<String>())
             .trim()
             .to_owned()
     }
@@ -106,7 +119,7 @@ impl InboundMessage {
 
     /// The error is for the sender. A quoted file that cannot be had is only noted.
     pub fn into_incoming(self, origin: Origin, channel: &ChannelConfig) -> Result<Incoming> {
-        if self.is_empty() {
+        if self.is_empty() || (self.own.is_empty() && self.own.has_unread) {
             return Err(unreadable());
         }
         let own = self.own.files.iter().map(|file| file.remote(channel));

@@ -13,11 +13,11 @@ use peacrab::limits::KEY_CHARS;
 use peacrab::queue::Work;
 use peacrab::sandbox::{Principal, Scope};
 
-use super::arrival::InboundMessage;
+use super::arrival::{InboundMessage, PARTLY_READ};
 use super::channel::Channel;
 use super::connections::{self, Connections};
 use super::group_context::GroupContext;
-use super::limits::CHANNEL_QUEUE_WAIT;
+use super::limits::{CHANNEL_CHATS, CHANNEL_QUEUE_WAIT};
 use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
 use crate::ext::people::{
@@ -257,6 +257,18 @@ impl Inbox {
         })
     }
 
+    /// The service has given a group another id. Its conversation and its jobs go along.
+    pub fn note_move(&self, old: &str, new: &str) -> Result<()> {
+        change_pairings(&self.hub, |_, pairings| {
+            if pairings.moved.len() < CHANNEL_CHATS {
+                pairings.moved.insert(self.id_of(new), old.to_owned());
+            } else {
+                log::warn!("{CHANNEL_CHATS} groups have moved, so {new} does not get the conversation of {old}. Remove some from `moved` in people.json.");
+            }
+            Ok(())
+        })
+    }
+
     /// Whether a pairing code has been shown to a group, or stands among words that a model would get.
     fn voids_code(&self, speaker: &Speaker, key: &str, words: &str) -> bool {
         let is_read = speaker.scope == Scope::Group || self.caller(speaker).is_some();
@@ -315,7 +327,7 @@ impl Inbox {
         arrival: InboundMessage,
     ) -> Result<()> {
         let (config, peer) = (self.hub.config(), speaker.peer.clone());
-        let is_private = speaker.scope == Scope::Private;
+        let (is_private, has_unread) = (speaker.scope == Scope::Private, arrival.own.has_unread);
         self.note_chat(&peer, is_private.then_some(&speaker.id))?;
         let origin = source::KIND.origin(&ChatMessage {
             chat: self.chat(&peer),
@@ -358,6 +370,9 @@ impl Inbox {
             self.wait_for_queue(&config, &self.session(speaker));
         }
         let handle = entry::submit(&self.hub, caller, incoming)?;
+        if has_unread {
+            let _ = self.tell(&peer, key, PARTLY_READ);
+        }
         if handle.work == Work::Message {
             lock(&self.group_context).forget(&peer);
         }

@@ -18,7 +18,8 @@ pub const CHANNEL_FILES: usize = 20;
 pub const CHANNEL_QUEUE_WAIT: Duration = Duration::from_secs(2);
 /// The messages of one chat that are fetched after an absence. Then the log says that some were not.
 pub const CHANNEL_CATCH_UP: usize = 10_000;
-/// The chats of one channel whose cursor is kept. Then the quietest is forgotten.
+/// The chats of one channel whose cursor is kept. Then the quietest is forgotten. As many groups are
+/// followed to a new id; a further one starts a new conversation.
 pub const CHANNEL_CHATS: usize = 2000;
 /// What a group said while the bot was not addressed: groups, messages of each, and bytes of a
 /// message. Then the oldest is forgotten, or the message cut.

@@ -14,7 +14,7 @@ use peacrab::limits::FOREVER;
 
 use super::channel::{Channel, ChannelError, Channels, Part, Retry};
 use super::limits::{CHANNEL_BACK_OFF, SENDING_CHATS};
-use crate::ext::delivery::{OutboundMessage, Outbox};
+use crate::ext::delivery::{OutboundMessage, Outbox, report_failure};
 use crate::ext::people::HasDirectory;
 
 /// A chat that has messages waiting.
@@ -82,7 +82,7 @@ fn retry_after(pause: Duration, failures: u32) -> ChatQueue {
 }
 
 /// Tries each chat once. The error is the last thing that went wrong.
-pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
+pub fn pass(hub: &Arc<Hub>, channels: &Channels) -> Result<()> {
     let mut last_problem = None;
     for chat in hub.state::<Outbox>().chats() {
         let problem = match channels.get(&chat.channel) {
@@ -107,7 +107,7 @@ pub fn pass(hub: &Hub, channels: &Channels) -> Result<()> {
 /// Sends a chat's messages until none is left or one must wait. Also returns the last problem.
 /// `max_wait` is for a message's run to end; without a server, nothing would end it.
 fn drain(
-    hub: &Hub,
+    hub: &Arc<Hub>,
     channel: &dyn Channel,
     chat: &Chat,
     mut failures: u32,
@@ -135,7 +135,9 @@ fn drain(
             continue;
         };
         let is_final = error.retry == Retry::Never;
-        let outcome = if is_final {
+        let outcome = if is_final && outbound.missing.is_some() {
+            "did not arrive whole"
+        } else if is_final {
             "was refused"
         } else {
             "is kept, and the server will try again"
@@ -148,6 +150,7 @@ fn drain(
         if !is_final {
             return (retry_after(error.pause(failures), failures), problem);
         }
+        report_failure(hub, &outbound, &error.message);
         outbox.close(&outbound, true);
     }
 }
@@ -166,6 +169,9 @@ fn send_outbound(
         Some(None) => return Ok(()),
         waiting => waiting.flatten(),
     };
+    if outbound.date_if_late(&hub.config()) {
+        hub.state::<Outbox>().update(outbound);
+    }
     // An approval is never read as Markdown, so that the command is shown exactly.
     let is_markdown = approval.is_none() && !outbound.is_plain;
     let texts = channel.split(&outbound.text, is_markdown);
@@ -179,22 +185,26 @@ fn send_outbound(
                 text,
                 approval: approval.filter(|_| at + 1 == texts.len()),
             })?,
-            (None, _) => send_file(hub, &outbound.attachments[at - texts.len()], &send)?,
+            (None, _) => {
+                let missing = send_file(hub, &outbound.attachments[at - texts.len()], &send)?;
+                outbound.missing = outbound.missing.take().or(missing);
+            }
         }
         outbound.parts_sent = at + 1;
         if outbound.parts_sent < parts {
             hub.state::<Outbox>().update(outbound);
         }
     }
-    Ok(())
+    let missing = outbound.missing.clone();
+    missing.map_or(Ok(()), |why| Err(ChannelError::permanent(why)))
 }
 
-/// In place of a file that cannot be sent, the chat is told why.
+/// In place of a file that cannot be sent, the chat is told why. That is then returned too.
 fn send_file(
     hub: &Hub,
     attachment: &Attachment,
     send: &dyn Fn(Part) -> Result<(), ChannelError>,
-) -> Result<(), ChannelError> {
+) -> Result<Option<String>, ChannelError> {
     let (name, store) = (&attachment.name, &hub.services().toolbox.store);
     let content = store
         .attached(attachment)
@@ -204,10 +214,10 @@ fn send_file(
             message,
             retry: Retry::Never,
         })) => message,
-        Some(sent) => return sent,
+        Some(sent) => return sent.map(|()| None),
         None => "it has expired".into(),
     };
-    send(Part::Markdown(&format!(
-        "The file {name} could not be sent: {problem}."
-    )))
+    let why = format!("file {name} could not be sent: {problem}");
+    send(Part::Markdown(&format!("The {why}.")))?;
+    Ok(Some(format!("the {why}")))
 }

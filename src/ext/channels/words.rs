@@ -25,7 +25,7 @@ pub fn is_command(words: &str) -> bool {
 
 /// Someone who only calls the bot's name is shown what it can do.
 pub fn or_help(mut arrival: InboundMessage, is_mention: bool) -> InboundMessage {
-    if is_mention && arrival.is_empty() {
+    if is_mention && arrival.is_empty() && !arrival.own.has_unread {
         arrival.own.text = "/help".into();
     }
     arrival

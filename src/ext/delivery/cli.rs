@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use peacrab::agent::Hub;
 use peacrab::base::{Result, disk, invalid};
 use peacrab::cli::{Args, Exit, Link, agent, print_json};
 use peacrab::extension::{self, Row};
-use serde_json::{Value, json};
+use serde_json::json;
+
+use super::staged::StagedFile;
 
 /// Makes one pass over the outbox, for a command that has no server behind it.
 pub struct Transport(pub fn(&Arc<Hub>) -> Result<()>);
@@ -24,24 +24,27 @@ pub fn send(args: &Args) -> Result<Exit> {
     if args.has("--message") && !args.rest().is_empty() {
         return Err(invalid("Put all of the text in quotes after -m."));
     }
-    let file = |path: &str| {
-        Ok(
-            json!({"name": disk::file_name(Path::new(path)), "data": BASE64_STANDARD.encode(agent::file_content(path)?)}),
-        )
-    };
-    let file: Option<Value> = args.get("--file").map(file).transpose()?;
-    let mut said = args
+    let path = args.get("--file");
+    let content = path.map(agent::file_content).transpose()?;
+    let said = args
         .get("--message")
         .map_or_else(|| args.rest().join(" "), str::to_owned);
-    if said == "-" || (said.is_empty() && file.is_none()) {
-        said = agent::piped_text("Give the text to send, or pipe it in.")?;
-    }
+    let said = match said == "-" || (said.is_empty() && path.is_none()) {
+        true => agent::piped_text("Give the text to send, or pipe it in.")?,
+        false => agent::with_piped_text(&said, path)?,
+    };
     let link = Link::open(home, None)?;
+    let stage = |(path, content): (&str, Vec<u8>)| {
+        StagedFile::write(home, disk::file_name(Path::new(path)), &content)
+    };
+    let staged = path.zip(content).map(stage).transpose()?;
     let sent = link.call(
         "POST",
         "/v1/send",
-        &json!({"to": to, "text": said, "file": file}),
-    )?;
+        &json!({"to": to, "text": said, "staged": staged}),
+    );
+    staged.inspect(|file| file.remove(home));
+    let sent = sent?;
     if args.has("--json") {
         print_json(&sent)?;
     }

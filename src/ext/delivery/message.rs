@@ -3,12 +3,13 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Tool, ToolError, tool_error};
-use peacrab::base::{mask, text};
+use peacrab::base::{Target, mask, text};
 use peacrab::sandbox::{Question, Right};
+use peacrab::sys;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::send;
+use super::send::{self, Delivery};
 use crate::ext::people::HasDirectory;
 
 pub const TOOL: Tool = Tool {
@@ -66,7 +67,12 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
     });
     let action = Action::new(move |context| {
         let from = context.config.title(&context.grant.caller, context.session);
-        send::relay(context.hub, &to, &from, &said)?;
+        let here = Target::Session(context.conversation().clone());
+        let delivery = Delivery {
+            sender: Some(context.chat.cloned().unwrap_or(here)),
+            ..Delivery::text(&said).signed(Some(&from))
+        };
+        send::deliver(context.hub, &sys::random_hex(8), &to, &delivery)?;
         Ok(context.say(
             &format!("It is on its way to {to}, marked as from {from}."),
             "on its way".into(),

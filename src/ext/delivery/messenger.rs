@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::outbox::Outbox;
 use super::send::Delivery;
-use super::{owner, results};
+use super::{owner, results, staged};
 use crate::ext::people::HasDirectory;
 
 pub struct Deliveries;
@@ -59,6 +59,7 @@ impl Messenger for Deliveries {
 impl Service for Deliveries {
     fn tidy(&self, hub: &Arc<Hub>) {
         hub.state::<Outbox>().sweep();
+        staged::sweep(&hub.config().home);
     }
 
     fn status(&self, hub: &Hub, status: &mut Value) {

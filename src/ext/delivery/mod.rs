@@ -5,6 +5,7 @@
 //! connection.
 
 mod cli;
+mod failure;
 mod limits;
 mod message;
 mod messenger;
@@ -14,6 +15,7 @@ pub mod results;
 mod routes;
 pub mod send;
 mod send_file;
+mod staged;
 
 use peacrab::agent::{Messenger, Service};
 use peacrab::cli::Command;
@@ -21,6 +23,7 @@ use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
 pub use cli::{Transport, finish_deliveries};
+pub use failure::report_failure;
 pub use outbox::{OutboundMessage, Outbox};
 pub use owner::{owners_target, post_to_owner};
 pub use results::{Posted, deliver, task_of};

@@ -1,6 +1,5 @@
 //! Messages on their way to a chat service: one file each, deleted once it has been sent.
 
-use super::limits::OUTBOX_MESSAGES;
 use super::send::Delivery;
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -10,12 +9,15 @@ use std::sync::Mutex;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use peacrab::base::{
-    Attachment, Chat, Code, Result, Retention, disk, lock, records, reserve, storage,
+    Attachment, Chat, Code, Millis, Result, Retention, Target, clock, disk, is_default, lock, records, reserve, storage,
 };
+use peacrab::config::Config;
 use peacrab::extension::State;
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MESSAGES_FOR_ONE_CHAT, UNSTORED_MESSAGES};
+use super::limits::{LATE_AFTER, MESSAGES_FOR_ONE_CHAT, OUTBOX_MESSAGES, UNSTORED_MESSAGES};
+
+const DAMAGED: &str = "its file in outbox/ is gone or damaged";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +36,17 @@ pub struct OutboundMessage {
     pub parts_sent: usize,
     /// Why the last try failed.
     pub problem: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub posted_at: Option<Millis>,
+    /// It is late, and its text says when it was written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_dated: bool,
+    /// Who is told if it does not arrive. Otherwise the owner is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sender: Option<Target>,
+    /// What of it can never be sent, and why. It has then failed, once the rest has gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing: Option<String>,
 }
 
 impl OutboundMessage {
@@ -47,7 +60,27 @@ impl OutboundMessage {
             is_plain: delivery.source.is_some(),
             parts_sent: 0,
             problem: None,
+            posted_at: Some(clock::now()),
+            is_dated: false,
+            sender: delivery.sender.clone(),
+            missing: None,
         }
+    }
+
+    /// Has a late message say when it was written. Returns whether that has changed it.
+    pub fn date_if_late(&mut self, config: &Config) -> bool {
+        let late = clock::EARLIEST_PLAUSIBLE..clock::now() - LATE_AFTER;
+        let Some(at) = self.posted_at.filter(|at| late.contains(at)) else {
+            return false;
+        };
+        // Once a part has gone, the text must go on being split in the same way.
+        if self.is_dated || self.parts_sent > 0 {
+            return false;
+        }
+        let date = clock::readable(at, config.zone());
+        self.text = format!("(Delayed. This was written on {date}.)\n\n{}", self.text);
+        self.is_dated = true;
+        true
     }
 }
 
@@ -68,7 +101,7 @@ struct OutboxEntry {
     unstored: Option<OutboundMessage>,
 }
 
-/// A file is called `<order>_<id>.json`, and `.failed` once its service has refused it for good.
+/// A file is called `<order>_<id>.json`, and `.failed` once it is known that it will not arrive whole.
 fn name_parts(path: &Path) -> Option<(u64, &str)> {
     let (order, id) = path.file_stem()?.to_str()?.split_once('_')?;
     Some((order.parse().ok()?, id))
@@ -185,24 +218,26 @@ impl Outbox {
         })
     }
 
-    /// The chat's oldest message. One whose file has been removed or damaged is passed over.
+    /// The chat's oldest message. For one whose file has been removed or damaged, that is an empty one.
     pub fn first(&self, chat: &Chat) -> Result<Option<OutboundMessage>> {
         self.with_entries(|entries| {
-            while let Some(at) = entries.iter().position(|entry| entry.to == *chat) {
-                let OutboxEntry { path, unstored, .. } = &entries[at];
-                let outbound = match (unstored, fs::read(path)) {
-                    (Some(outbound), _) => Some(outbound.clone()),
-                    (_, Ok(bytes)) => records::parse(&bytes),
-                    (_, Err(cause)) if cause.kind() == ErrorKind::NotFound => None,
-                    (_, Err(cause)) => return Err(storage(path, cause)),
-                };
-                if outbound.is_some() {
-                    return Ok(outbound);
-                }
-                log::error!("{} is gone or damaged, so it is not sent", path.display());
-                entries.remove(at);
-            }
-            Ok(None)
+            let Some(entry) = entries.iter().find(|entry| entry.to == *chat) else {
+                return Ok(None);
+            };
+            let outbound = match (&entry.unstored, fs::read(&entry.path)) {
+                (Some(outbound), _) => Some(outbound.clone()),
+                (_, Ok(bytes)) => records::parse(&bytes),
+                (_, Err(cause)) if cause.kind() == ErrorKind::NotFound => None,
+                (_, Err(cause)) => return Err(storage(&entry.path, cause)),
+            };
+            let mut outbound = outbound.unwrap_or_else(|| OutboundMessage {
+                missing: Some(DAMAGED.into()),
+                ..OutboundMessage::new(&entry.id, chat, &Delivery::default())
+            });
+            // An older version stored no time.
+            let stored_at = entry.path.metadata().map(|file| clock::modified(&file));
+            outbound.posted_at = outbound.posted_at.into_iter().chain(stored_at).min();
+            Ok(Some(outbound))
         })
     }
 
@@ -256,9 +291,13 @@ impl Outbox {
         } else {
             "pending"
         };
-        read_outbound(&path)
-            .and_then(|outbound| outbound.problem)
-            .map_or(state.into(), |problem| format!("{state}: {problem}"))
+        match read_outbound(&path).map(|outbound| outbound.problem) {
+            Some(Some(problem)) => format!("{state}: {problem}"),
+            Some(None) => state.into(),
+            // It has been closed since the folder was read.
+            None if !path.exists() => self.status_of(id),
+            None => format!("failed: {DAMAGED}"),
+        }
     }
 
     /// Deletes the oldest of the messages that were refused.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::{Backoff, Hub};
-use peacrab::base::{Cancel, Code, Result, RunResult, Stop, text};
+use peacrab::base::{Cancel, Code, Result, RunResult, Stop, Target, text};
 use peacrab::queue::{Request, Work};
 
 use super::limits::RAW_INPUT_BYTES;
@@ -21,7 +21,7 @@ pub fn deliver(
     delivery: Delivery,
 ) -> Result<Posted, Stop> {
     let (options, session, id) = (request.options(), &request.session, &result.run_id);
-    let delivery = delivery.signed(request.from.as_deref());
+    let mut delivery = delivery.signed(request.from.as_deref());
     if delivery.is_empty() {
         return Ok(None);
     }
@@ -36,6 +36,7 @@ pub fn deliver(
     let outcome = if !options.ephemeral && conversation.is_ok_and(|own| own == *session) {
         send::to_outbox(hub, id, to, &delivery)
     } else {
+        delivery.sender = options.typed.then(|| Target::Session(session.clone()));
         with_retries(hub, request, || {
             send::deliver(hub, id, to, &delivery).map(drop)
         })?

@@ -10,6 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::send::{self, Delivery};
+use super::staged::StagedFile;
+use crate::ext::people::HasDirectory;
 
 pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
@@ -19,11 +21,12 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         text: Option<String>,
         #[serde(borrow)]
         file: Option<Upload<'a>>,
+        staged: Option<StagedFile>,
     }
-    let Sending { to, text, file } = request.json()?;
+    let Sending { to, text, file, staged } = request.json()?;
     let said = mask(&text::normalise(&text.unwrap_or_default()));
     entry::check_size(&hub.config(), &said)?;
-    if said.is_empty() && file.is_none() {
+    if said.is_empty() && file.is_none() && staged.is_none() {
         return Err(invalid("There is nothing to send. Give a text or a file."));
     }
     let store = &hub.services().toolbox.store;
@@ -32,10 +35,10 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
             .attach(file.content(), &file.name)
             .map_err(|cause| file.refusal(store, cause))
     };
-    let (id, attachments) = (
-        sys::random_hex(8),
-        Vec::from_iter(file.map(attach).transpose()?),
-    );
+    hub.config().check_target(&to)?;
+    let staged = staged.map(|file| file.attach(&hub.config().home, store));
+    let attachments = file.map(attach).into_iter().chain(staged);
+    let (id, attachments) = (sys::random_hex(8), attachments.collect::<Result<_>>()?);
     let handle = send::deliver(
         hub,
         &id,

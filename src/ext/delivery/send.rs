@@ -20,6 +20,8 @@ pub struct Delivery {
     pub source: Option<String>,
     /// A model wrote it with outside text in view.
     pub is_outside_text: bool,
+    /// Who is told if it does not arrive. Otherwise the owner is.
+    pub sender: Option<Target>,
 }
 
 impl Delivery {

@@ -58,13 +58,16 @@ pub fn shown(message: &Value, words: &str) -> MessageContent {
             options.join("; ")
         ));
     }
-    // A person's embeds are previews of pages, and not their words.
+    // A person's embeds are previews of pages, and not their words. A forward has no author.
     for embed in items_in(&message["embeds"])
         .iter()
-        .filter(|_| message["author"]["bot"] == true)
+        .filter(|_| message["author"]["bot"] == true || message["author"].is_null())
     {
         shown.add_line(text_in(&embed["title"]));
         shown.add_line(text_in(&embed["description"]));
+        for field in items_in(&embed["fields"]) {
+            shown.add_line(&[text_in(&field["name"]), text_in(&field["value"])].join(": "));
+        }
     }
     shown.files.extend(
         items_in(&message["attachments"])
@@ -80,5 +83,8 @@ pub fn shown(message: &Value, words: &str) -> MessageContent {
                 },
             }),
     );
+    shown.has_unread = shown.is_empty()
+        && text_in(&message["content"]).is_empty()
+        && items_in(&message["message_snapshots"]).is_empty();
     shown
 }

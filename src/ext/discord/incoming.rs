@@ -43,13 +43,12 @@ fn speaker(user: &Value, channel: &Value, scope: Scope) -> Speaker {
 impl EventReader<'_> {
     /// Says whether the message was for us, and from someone who is served. An error means that it must come again.
     pub fn take_message(&self, message: &Value, scope: Scope, is_edit: bool) -> Result<bool> {
-        const PLAIN: u64 = 0;
-        const REPLY: u64 = 19;
         let author = &message["author"];
-        let is_written = matches!(message["type"].as_u64(), Some(PLAIN | REPLY));
+        // Joins, pins, boosts and the like. The sender of a kind that Discord adds is answered, or told.
+        let is_notice = matches!(message["type"].as_u64(), None | Some(1..=18 | 21 | 22 | 24..=46));
         let edited_at = text_in(&message["edited_timestamp"]);
         // A link's preview arrives as an update too.
-        if !is_written || author["id"] == *self.me.id || (is_edit && edited_at.is_empty()) {
+        if is_notice || author["id"] == *self.me.id || (is_edit && edited_at.is_empty()) {
             return Ok(false);
         }
         let speaker = speaker(author, &message["channel_id"], scope);

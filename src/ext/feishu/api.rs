@@ -12,7 +12,7 @@ use crate::ext::channels::{ApiError, Payload, RestClient, rest, text_in};
 
 const BAD_TOKEN: [u64; 3] = [99_991_661, 99_991_663, 99_991_668];
 /// Too fast for the app or for a chat, and the month's calls used up. They may come with HTTP 400.
-const TOO_MANY: [u64; 3] = [99_991_400, 230_020, 99_991_403];
+const TOO_MANY: [u64; 4] = [99_991_400, 11_232, 230_020, 99_991_403];
 /// The codes with which the long connection's endpoint says that it is busy.
 const ENDPOINT_BUSY: [u64; 2] = [1, 1_000_040_343];
 

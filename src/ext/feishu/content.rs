@@ -75,6 +75,8 @@ impl<'a> FeishuMessage<'a> {
             }
             _ => {}
         }
+        // What is forwarded together is fetched apart.
+        shown.has_unread |= shown.is_empty() && self.kind != "merge_forward";
         let named = |mention: &Value| {
             let name = if is_of(mention, me) {
                 String::new()
@@ -115,7 +117,12 @@ impl<'a> FeishuMessage<'a> {
                         "video.mp4",
                         MediaKind::Document,
                     )),
-                    _ => line += text_in(&piece["text"]),
+                    "emotion" => line += &format!("[{}]", text_in(&piece["emoji_type"])),
+                    "hr" => line += "---",
+                    _ => match piece["text"].as_str() {
+                        Some(text) => line += text,
+                        None => shown.has_unread = true,
+                    },
                 }
             }
             shown.add_line(&line);

@@ -103,16 +103,13 @@ impl RoomReader<'_> {
         let taken = match text_in(&event["type"]) {
             "m.room.encrypted" => return self.explain_encryption(sender),
             "m.reaction" => self.take_reaction(&speaker, &key, &content["m.relates_to"]),
-            // A redacted message has no body.
-            "m.room.message" | "m.sticker" if content["body"].is_string() => {
-                self.take_message(&speaker, &key, content)
-            }
+            _ if content::is_message(event) => return self.take_message(&speaker, &key, content),
             _ => Ok(()),
         };
         taken.map_err(ApiError::no_response)
     }
 
-    fn take_message(&self, speaker: &Speaker, key: &str, content: &Value) -> Result<()> {
+    fn take_message(&self, speaker: &Speaker, key: &str, content: &Value) -> Result<(), ApiError> {
         let is_edit = content["m.relates_to"]["rel_type"] == "m.replace";
         let latest = if is_edit {
             &content["m.new_content"]
@@ -137,14 +134,15 @@ impl RoomReader<'_> {
         let is_for_us = speaker.scope == Scope::Private
             || is_call
             || is_mention
-            || words::is_command(&shown.text);
+            || words::is_command(&shown.text)
+            || (self.inbox.is_served(speaker) && self.follows_ours(content)?);
         // Bots send notices, and two that answered each other would never stop.
         if !is_for_us || latest["msgtype"] == "m.notice" {
             self.inbox.add_group_context(speaker, key, &said);
             return Ok(());
         }
         let words = shown.text.clone();
-        self.inbox.take(speaker, key, &words, || {
+        let taken = self.inbox.take(speaker, key, &words, || {
             if is_edit {
                 return edited();
             }
@@ -156,7 +154,22 @@ impl RoomReader<'_> {
                 InboundMessage { own: shown, quoted },
                 is_call,
             ))
-        })
+        });
+        taken.map_err(ApiError::no_response)
+    }
+
+    /// Whether it replies to a message of ours, or stands in a thread under one.
+    fn follows_ours(&self, content: &Value) -> Result<bool, ApiError> {
+        let mut earlier = vec![content::replied_to(content), content::thread_of(content)];
+        earlier.dedup();
+        for id in earlier.into_iter().flatten() {
+            match self.event(id) {
+                Ok(event) if event["sender"] == *self.me.id => return Ok(true),
+                Err(error) if matches!(error.status, 0 | 429) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     fn names_us(&self, body: &str) -> bool {

@@ -19,13 +19,6 @@ const POLL: Duration = Duration::from_secs(50);
 const PAGE: usize = 50;
 /// The rooms whose members are remembered.
 const CACHED_ROOMS: usize = 50;
-const KINDS: [&str; 5] = [
-    "m.room.message",
-    "m.room.encrypted",
-    "m.room.member",
-    "m.reaction",
-    "m.sticker",
-];
 
 #[derive(Deserialize)]
 struct SyncReply {
@@ -141,7 +134,7 @@ impl Syncer {
 
     fn fetch(&mut self, account: &MatrixAccount) -> Result<SyncReply, ApiError> {
         let nothing = json!({"types": []});
-        let timeline = json!({"types": KINDS, "limit": if self.since.is_some() { 10 } else { 1 }});
+        let timeline = json!({"limit": if self.since.is_some() { 10 } else { 1 }});
         let room = json!({"timeline": timeline, "state": nothing, "ephemeral": nothing, "account_data": nothing});
         let filter = json!({"room": room, "presence": nothing, "account_data": nothing});
         let mut path = format!("/sync?filter={}", percent_encode(&filter.to_string()));
@@ -253,10 +246,9 @@ impl Syncer {
             Some(joining) => (joining.from, joining.is_before_invitation),
             None => (since.to_owned(), false),
         };
-        let filter = percent_encode(&json!({"types": KINDS}).to_string());
         for _ in 0..CHANNEL_CATCH_UP / PAGE {
             let query = format!(
-                "?dir=f&limit={PAGE}&filter={filter}&from={}&to={}",
+                "?dir=f&limit={PAGE}&from={}&to={}",
                 percent_encode(&from),
                 percent_encode(next)
             );

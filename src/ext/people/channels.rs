@@ -29,6 +29,15 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// The same part of another room.
+    pub fn in_room(self, room: &str) -> Peer {
+        Peer {
+            id: self.id.replacen(&self.room, room, 1),
+            room: room.to_owned(),
+            ..self
+        }
+    }
+
     /// A chat that has no parts.
     pub fn whole(id: &str, may_be_user: bool) -> Peer {
         Peer {

@@ -23,6 +23,9 @@ pub struct PairingStore {
     pub chats: BTreeMap<String, String>,
     /// The chats that were private, and have gained members.
     pub groups: BTreeSet<String>,
+    /// By `<channel>:<room>`, the id that a group had before its service gave it that one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moved: BTreeMap<String, String>,
     pub codes: Vec<PairingCode>,
 }
 

@@ -41,11 +41,16 @@ impl Directory {
         }
     }
 
-    /// Refuses a chat of no known service, or one that its service cannot have.
+    /// Refuses a chat of no known service, or one that its service cannot have. A group that has
+    /// moved is known by its first id.
     pub fn peer(&self, chat: &Chat) -> Result<Peer> {
         let kind = self.kind_of(&chat.channel);
         if let Some(peer) = kind.and_then(|kind| (kind.parse_peer)(&chat.peer)) {
-            return Ok(peer);
+            let room = format!("{}:{}", chat.channel, peer.room);
+            return Ok(match self.pairings.moved.get(&room) {
+                Some(first) => peer.in_room(first),
+                None => peer,
+            });
         }
         let known = self.channels.keys().map(String::as_str);
         let names: Vec<&str> = match kind {
@@ -77,7 +82,7 @@ impl Directory {
             Target::Session(_) => Ok(target.clone()),
             Target::Chat(chat) => Ok(match self.peer(chat)? {
                 peer if peer.may_be_user => private_chat(&chat.channel, &peer.id),
-                _ => target.clone(),
+                peer => self.moved_to(&chat.channel, peer).unwrap_or(target.clone()),
             }),
             Target::Person(name) => {
                 let person = self.person(name).map_err(|error| invalid(error.message))?;
@@ -101,6 +106,17 @@ impl Directory {
                 )))
             }
         }
+    }
+
+    fn moved_to(&self, channel: &str, peer: Peer) -> Option<Target> {
+        let prefix = format!("{channel}:");
+        let mut moves = self.pairings.moved.iter();
+        let room = moves
+            .find_map(|(now, first)| now.strip_prefix(&prefix).filter(|_| *first == peer.room))?;
+        Some(Target::Chat(Chat {
+            channel: channel.to_owned(),
+            peer: peer.in_room(room).id,
+        }))
     }
 
     /// Whose private chat this is.

@@ -2,26 +2,54 @@
 
 use serde_json::Value;
 
+use super::rich;
 use crate::ext::channels::{
     InboundFile, InboundMessage, MediaKind, MessageContent, items_in, replying_to, text_in,
 };
 
-/// What people send and we cannot read. A message with none of these and nothing to show is the
-/// chat's own service message, such as a pin or a new topic.
-const UNREADABLE: [&str; 7] = [
-    "sticker",
-    "story",
-    "game",
-    "paid_media",
-    "invoice",
-    "giveaway",
-    "checklist",
+/// In UTF-16 units. An app sends a longer text as several messages.
+pub const LONGEST_TEXT: usize = 4096;
+
+/// How the fields of a chat's own notices begin. Only these get silence, so the sender of a kind
+/// that Telegram adds is told that it cannot be read.
+const NOTICES: [&str; 26] = [
+    "boost_added",
+    "channel_chat_created",
+    "chat_background_set",
+    "chat_owner_",
+    "checklist_tasks_",
+    "community_chat_",
+    "connected_website",
+    "delete_chat_photo",
+    "direct_message_price_changed",
+    "forum_topic_",
+    "general_forum_topic_",
+    "giveaway_c",
+    "group_chat_created",
+    "left_chat_",
+    "managed_bot_created",
+    "message_auto_delete_timer_changed",
+    "migrate_",
+    "new_chat_",
+    "paid_message_price_changed",
+    "pinned_message",
+    "poll_option_",
+    "proximity_alert_triggered",
+    "suggested_post_",
+    "supergroup_chat_created",
+    "video_chat_",
+    "write_access_allowed",
 ];
 
-pub fn words_of(message: &Value) -> &str {
-    message["text"]
-        .as_str()
-        .unwrap_or(text_in(&message["caption"]))
+pub fn words_of(message: &Value) -> String {
+    match message["text"].as_str().or(message["caption"].as_str()) {
+        Some(words) => words.to_owned(),
+        None => rich::words(&message["rich_message"]),
+    }
+}
+
+pub fn length_of(message: &Value) -> usize {
+    text_in(&message["text"]).encode_utf16().count()
 }
 
 pub fn entities_of(message: &Value) -> impl Iterator<Item = &Value> {
@@ -31,8 +59,9 @@ pub fn entities_of(message: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn is_from_a_person(message: &Value) -> bool {
-    !shown(message, words_of(message)).is_empty()
-        || UNREADABLE.iter().any(|kind| message.get(kind).is_some())
+    let mut fields = message.as_object().into_iter().flatten();
+    !fields.any(|(field, _)| NOTICES.iter().any(|start| field.starts_with(start)))
+        || !shown(message, &words_of(message)).is_empty()
 }
 
 /// In a topic, every message counts as a reply to the topic's creation.
@@ -42,26 +71,29 @@ pub fn replied_to(message: &Value) -> Option<&Value> {
         .filter(|replied| replied["forum_topic_created"].is_null())
 }
 
-/// One message, or an album's, each with its words.
+/// The messages of one sending, each with its words.
 pub fn arrival(messages: &[(&Value, String)], me: &Value) -> InboundMessage {
     let mut arrival = InboundMessage::default();
     arrival
         .quoted
         .extend(messages.iter().find_map(|(message, _)| quoted(message, me)));
-    let mut whole = MessageContent::default();
-    for (message, words) in messages {
-        let part = shown(message, words);
-        whole.add_line(&part.text);
-        whole.files.extend(part.files);
-    }
-    match messages
-        .iter()
-        .find_map(|(message, _)| message.get("forward_origin"))
-    {
-        Some(origin) => arrival
-            .quoted
-            .push((format!("Forwarded from {}", author(origin)), whole)),
-        None => arrival.own = whole,
+    let origin = |message: &Value| Some(author(message.get("forward_origin")?).to_owned());
+    for parts in messages.chunk_by(|(one, _), (next, _)| origin(one) == origin(next)) {
+        let (mut whole, mut is_cut_in_a_line) = (MessageContent::default(), false);
+        for (message, words) in parts {
+            match is_cut_in_a_line {
+                true => whole.text += words,
+                false => whole.add_line(words),
+            }
+            is_cut_in_a_line = length_of(message) >= LONGEST_TEXT;
+        }
+        for (message, _) in parts {
+            whole.append(shown(message, ""));
+        }
+        match origin(parts[0].0) {
+            Some(author) => arrival.quoted.push((format!("Forwarded from {author}"), whole)),
+            None => arrival.own.append(whole),
+        }
     }
     arrival
 }
@@ -71,7 +103,7 @@ fn quoted(message: &Value, me: &Value) -> Option<(String, MessageContent)> {
     // The sender may have picked out a part.
     let words = message["quote"]["text"]
         .as_str()
-        .unwrap_or(words_of(replied));
+        .map_or_else(|| words_of(replied), str::to_owned);
     let source = match replied.get("forward_origin").or(replied.get("origin")) {
         Some(origin) => replying_to(author(origin), false),
         None => replying_to(
@@ -79,7 +111,7 @@ fn quoted(message: &Value, me: &Value) -> Option<(String, MessageContent)> {
             replied["from"]["id"] == me["id"],
         ),
     };
-    Some((source, shown(replied, words)))
+    Some((source, shown(replied, &words)))
 }
 
 fn author(origin: &Value) -> &str {
@@ -100,8 +132,13 @@ pub fn shown(message: &Value, words: &str) -> MessageContent {
     for url in entities_of(message).filter_map(|entity| entity["url"].as_str()) {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }
-    shown.add_line(&card(message).unwrap_or_default());
-    shown.files.extend(file_of(message));
+    let blocks = rich::leaves(&message["rich_message"]);
+    for part in if blocks.is_empty() { vec![message] } else { blocks } {
+        let (card, file) = (card(part), file_of(part));
+        shown.has_unread |= card.is_none() && file.is_none() && !rich::is_only_words(part);
+        shown.add_line(&card.unwrap_or_default());
+        shown.files.extend(file);
+    }
     shown
 }
 
@@ -136,6 +173,17 @@ fn card(message: &Value) -> Option<String> {
             text_in(&poll["question"]),
             options.join("; ")
         )
+    } else if let Some(list) = message.get("checklist") {
+        let task = |task: &Value| {
+            let is_done = task["completion_date"].as_i64() > Some(0);
+            let done = if is_done { " (done)" } else { "" };
+            format!("{}{done}", text_in(&task["text"]))
+        };
+        format!(
+            "[A checklist: {} Tasks: {}]",
+            text_in(&list["title"]),
+            Vec::from_iter(items_in(&list["tasks"]).iter().map(task)).join("; ")
+        )
     } else if let Some(dice) = message.get("dice") {
         format!("[{} shows {}]", text_in(&dice["emoji"]), dice["value"])
     } else {
@@ -145,7 +193,7 @@ fn card(message: &Value) -> Option<String> {
 
 fn file_of(message: &Value) -> Option<InboundFile> {
     let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= 3 << 20;
-    let sizes = items_in(&message["photo"]);
+    let sizes = items_in(message.get("photo").unwrap_or(&message["live_photo"]["photo"]));
     let kinds = [
         (
             sizes.iter().rfind(fits).or(sizes.first()),
@@ -153,13 +201,14 @@ fn file_of(message: &Value) -> Option<InboundFile> {
             "photo",
         ),
         (message.get("document"), MediaKind::Document, "unnamed"),
+        (message.get("audio"), MediaKind::Document, "audio.mp3"),
         (
-            message.get("voice").or(message.get("audio")),
+            message.get("voice").or(message.get("voice_note")),
             MediaKind::Voice,
             "voice.ogg",
         ),
         (
-            message.get("video").or(message.get("video_note")),
+            ["video", "video_note", "animation", "live_photo"].iter().find_map(|kind| message.get(kind)),
             MediaKind::Document,
             "video.mp4",
         ),

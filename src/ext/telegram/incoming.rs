@@ -33,6 +33,14 @@ fn chat_of(message: &Value) -> Option<Thread> {
     })
 }
 
+/// A group that becomes a supergroup says so under both of its ids.
+fn migration(message: &Value) -> Option<(i64, i64)> {
+    let id = |field: &str| message[field].as_i64();
+    let here = message["chat"]["id"].as_i64();
+    let from_old = here.zip(id("migrate_to_chat_id"));
+    from_old.or(id("migrate_from_chat_id").zip(here))
+}
+
 fn speaker(user: &Value, message: &Value, peer: String) -> Speaker {
     Speaker {
         id: user["id"].to_string(),
@@ -43,7 +51,7 @@ fn speaker(user: &Value, message: &Value, peer: String) -> Speaker {
 }
 
 impl UpdateReader<'_> {
-    /// Takes one update, or all of an album's. An error means that they could not be stored, and must come again.
+    /// Takes one update, or all of one sending. An error means that they could not be stored, and must come again.
     pub fn take(&mut self, updates: &[&Value]) -> Result<()> {
         let [update, ..] = updates else { return Ok(()) };
         if let Some(press) = update.get("callback_query") {
@@ -58,6 +66,8 @@ impl UpdateReader<'_> {
                 self.inbox
                     .stop(&speaker(&stop["chat"], stop, thread.to_string()));
             }
+        } else if let Some((old, new)) = migration(&update["message"]) {
+            return self.inbox.note_move(&old.to_string(), &new.to_string());
         } else {
             return self.take_messages(updates);
         }
@@ -76,7 +86,7 @@ impl UpdateReader<'_> {
         let messages: Vec<_> = messages
             .map(|message| (message, self.without_our_name(message)))
             .collect();
-        let (message, words) = &messages[0];
+        let message = messages[0].0;
         let Some(chat) = chat_of(message).filter(|_| content::is_from_a_person(message)) else {
             return Ok(());
         };
@@ -90,16 +100,19 @@ impl UpdateReader<'_> {
         let speaker = speaker(&message["from"], message, chat.to_string());
         let is_mention = messages
             .iter()
-            .any(|(message, words)| words != words_of(message));
+            .any(|(message, words)| *words != words_of(message));
         // Whoever writes as a chat or a channel cannot be known.
         let is_known = message["from"]["id"].is_i64() && message["sender_chat"].is_null();
-        if !is_known || !(speaker.scope == Scope::Private || is_mention || self.is_for_us(message))
-        {
-            let said = content::shown(message, words).describe();
-            self.inbox.add_group_context(&speaker, &key, &said);
+        let is_for_us = is_mention || messages.iter().any(|(message, _)| self.is_for_us(message));
+        if !is_known || !(speaker.scope == Scope::Private || is_for_us) {
+            for ((message, words), id) in messages.iter().zip(&ids) {
+                let said = content::shown(message, words).describe();
+                self.inbox.add_group_context(&speaker, id, &said);
+            }
             return Ok(());
         }
-        self.inbox.take(&speaker, &key, words, || {
+        let words = Vec::from_iter(messages.iter().map(|(_, words)| words.as_str())).join("\n");
+        self.inbox.take(&speaker, &key, &words, || {
             if is_edit {
                 return edited();
             }
@@ -133,7 +146,7 @@ impl UpdateReader<'_> {
 
     /// Our name in a forwarded text was written by its author, and does not address us.
     fn without_our_name(&self, message: &Value) -> String {
-        let mut words = words_of(message).to_owned();
+        let mut words = words_of(message);
         let name = format!("@{}", text_in(&self.me["username"]).to_ascii_lowercase());
         let goes_on = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let is_whole = |at: &usize| !words.split_at(at + name.len()).1.starts_with(goes_on);
@@ -154,7 +167,7 @@ impl UpdateReader<'_> {
         let mut users = named.chain(replied_to(message).map(|replied| &replied["from"]));
         message["forward_origin"].is_null()
             && (users.any(|user| user["id"] == self.me["id"])
-                || words::is_command(words_of(message)))
+                || words::is_command(&words_of(message)))
     }
 
     fn take_press(&self, press: &Value) {

@@ -5,9 +5,12 @@
 mod api;
 mod bot;
 pub mod content;
+mod gather;
 mod incoming;
+mod limits;
 mod poll;
 mod presence;
+mod rich;
 mod send;
 mod settings;
 mod thread;

@@ -3,12 +3,14 @@
 
 use crate::ext::channels::rest;
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use super::api::BotApi;
+use super::gather::{gathered, wait_for_more};
 use super::incoming::UpdateReader;
+use super::limits::POLL_UPDATES;
 use crate::ext::channels::{ApiError, ChannelError, Inbox, items_in};
 
 const KINDS: [&str; 4] = [
@@ -18,16 +20,14 @@ const KINDS: [&str; 4] = [
     "stopped_message_generation",
 ];
 const POLL_SECONDS: u64 = 50;
-/// Nothing marks an album's end. It is whole when it has not grown for this long.
-const ALBUM_WAIT: Duration = Duration::from_millis(800);
 
 #[derive(Default)]
 pub struct Poller {
     /// The bot's own user, once Telegram has told us.
     me: Value,
     offset: Option<i64>,
-    /// The updates of the albums that the last polls brought, until all of a poll has been taken.
-    albums: Vec<Vec<i64>>,
+    /// The updates of each sending that has had its time to grow, until they are confirmed.
+    waited_for: Vec<Vec<i64>>,
     recent: VecDeque<(u64, u64)>,
 }
 
@@ -35,28 +35,8 @@ fn id_of(update: &Value) -> i64 {
     update["update_id"].as_i64().unwrap_or(0)
 }
 
-/// Each update by itself, except that an album's stand together, where its first stood.
-fn gathered(updates: &[Value]) -> Vec<Vec<&Value>> {
-    let album_of = |update: &Value| {
-        let message = &update["message"];
-        Some((
-            message.get("media_group_id")?.clone(),
-            message["from"]["id"].clone(),
-            message["chat"]["id"].clone(),
-        ))
-    };
-    let mut batches: Vec<Vec<&Value>> = Vec::new();
-    for update in updates {
-        let album = album_of(update);
-        match batches
-            .iter_mut()
-            .find(|batch| album.is_some() && album_of(batch[0]) == album)
-        {
-            Some(batch) => batch.push(update),
-            None => batches.push(vec![update]),
-        }
-    }
-    batches
+fn ids_of(batch: &[&Value]) -> Vec<i64> {
+    batch.iter().map(|update| id_of(update)).collect()
 }
 
 impl Poller {
@@ -79,7 +59,7 @@ impl Poller {
 
     fn take_updates(&mut self, api: &BotApi, inbox: &Inbox) -> Result<(), ApiError> {
         let mut parameters =
-            json!({"timeout": POLL_SECONDS, "limit": 50, "allowed_updates": KINDS});
+            json!({"timeout": POLL_SECONDS, "limit": POLL_UPDATES, "allowed_updates": KINDS});
         if let Some(offset) = self.offset {
             parameters["offset"] = offset.into();
         }
@@ -90,6 +70,8 @@ impl Poller {
         }
         // That poll has confirmed all before the offset. Ids may start lower after a quiet week, so it is not kept.
         self.offset = None;
+        let open = Vec::from_iter(items_in(&updates).iter().map(id_of));
+        self.waited_for.retain(|ids| open.contains(&ids[0]));
         let mut bot = UpdateReader {
             inbox,
             api,
@@ -99,23 +81,25 @@ impl Poller {
         let mut batches = gathered(items_in(&updates)).into_iter().peekable();
         let mut highest = 0;
         while let Some(batch) = batches.next() {
-            let ids: Vec<i64> = batch.iter().map(|update| id_of(update)).collect();
-            if batch[0]["message"].get("media_group_id").is_some() && !self.albums.contains(&ids) {
-                self.albums.push(ids);
-                std::thread::sleep(ALBUM_WAIT);
+            let ids = ids_of(&batch);
+            if let Some(wait) = wait_for_more(&batch).filter(|_| !self.waited_for.contains(&ids)) {
+                // One pause serves all of this poll, so that many chats do not each add theirs.
+                let later = batches.filter(|batch| wait_for_more(batch) <= Some(wait));
+                self.waited_for.extend(later.map(|batch| ids_of(&batch)));
+                self.waited_for.push(ids);
+                std::thread::sleep(wait);
                 return Ok(());
             }
             if let Err(error) = bot.take(&batch) {
                 take_urgent(&mut bot, batches);
                 return Err(ApiError::no_response(error));
             }
-            // An album is confirmed whole, since half of one that came again would be a new message.
+            // A sending is confirmed whole, since half of one that came again would be a new message.
             highest = ids.into_iter().fold(highest, i64::max);
             if batches.peek().is_none_or(|next| id_of(next[0]) > highest) {
                 self.offset = Some(highest + 1);
             }
         }
-        self.albums.clear();
         Ok(())
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use encoding_rs::{Encoding, UTF_8};
 use peacrab::agent::Hub;
-use peacrab::base::{Code, Digest, QueueMode, Result, SessionKey, mask, storage, text};
+use peacrab::base::{Code, Digest, QueueMode, Result, SessionKey, mask, net, storage, text};
 use peacrab::http::{HttpRequest, Response, runs};
 use peacrab::queue::{Quote, Request, Work};
 use peacrab::sandbox::{AuthSource, Grant, GroupRights, Principal, Scope};
 
-use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES};
+use super::limits::{WEBHOOK_CALLS_AN_HOUR, WEBHOOK_TEXT_BYTES, WEBHOOK_WAITING_CALLS};
 use super::policy::AUTH_KIND;
 use super::settings::{Webhook, WebhookModel};
 use super::source::{self, WebhookCall};
@@ -33,19 +34,18 @@ pub fn receive(hub: &Arc<Hub>, name: &str, call: &HttpRequest) -> Result<Respons
     if !config.agent(&session.agent)?.enabled.0 {
         return Err(Code::AgentUnavailable.error("This webhook's agent is disabled."));
     }
-    let key = ["idempotency-key", "x-github-delivery"]
+    let key = ["webhook-id", "svix-id", "idempotency-key", "x-github-delivery"]
         .into_iter()
         .find_map(|header| call.header(header));
     let key = key
         .filter(|key| !key.is_empty())
         .map(|key| Digest::of(key).hex(16));
-    let accept = || {
-        hub.push(
-            &request(hub, session.clone(), name, webhook, call)?,
-            key.as_deref(),
-        )
-    };
     let per_hour = webhook.per_hour.unwrap_or(WEBHOOK_CALLS_AN_HOUR);
+    let accept = || {
+        let mut request = request(hub, session.clone(), name, webhook, call)?;
+        request.origin.options.extra_room = per_hour.min(WEBHOOK_WAITING_CALLS) as usize;
+        hub.push(&request, key.as_deref())
+    };
     let accepted = hub.queue.once(&session, key.as_deref(), || {
         rate_limit::spend(name, per_hour, accept)
     });
@@ -100,26 +100,53 @@ fn request(
     if let Some(WebhookModel::Named(model)) = &webhook.model {
         request.model = Some(model.clone());
     }
-    let body = add_body(hub, &mut request, &call.body, asks_model)?;
-    let event = call
-        .header("x-github-event")
-        .map(|event| format!("GitHub event: {}\n", text::preview(event, 60)));
+    let body = add_body(hub, &mut request, call, asks_model)?;
     request.quotes.push(Quote {
         source: "The call's body".into(),
-        text: event.unwrap_or_default() + &body,
+        text: heading(call) + &body,
     });
     Ok(request)
 }
 
-/// Returns the body as text. One that is too long for that, or is no text, also becomes a file.
-fn add_body(hub: &Hub, request: &mut Request, body: &[u8], asks_model: bool) -> Result<String> {
-    let decoded = text::decode(body).text;
+/// What a call says outside its body, a line for each.
+fn heading(call: &HttpRequest) -> String {
+    let query = call.target.split_once('?').map_or("", |(_, query)| query);
+    let pairs = query.split('&').filter(|pair| !pair.starts_with("token="));
+    let query = Vec::from_iter(pairs).join("&");
+    let query = net::percent_decode(&query).unwrap_or(query);
+    let lines = [
+        ("GitHub event", call.header("x-github-event")),
+        ("GitLab event", call.header("x-gitlab-event")),
+        ("Query", Some(query.as_str())),
+    ];
+    let line = |(label, said): (&str, Option<&str>)| {
+        let said = mask(&text::normalise(said?));
+        (!said.is_empty()).then(|| format!("{label}: {said}\n"))
+    };
+    lines.into_iter().filter_map(line).collect()
+}
+
+fn declared_charset(call: &HttpRequest) -> Option<&'static Encoding> {
+    let kind = call.header("content-type")?.to_ascii_lowercase();
+    let label = kind.split_once("charset=")?.1.split(';').next()?;
+    Encoding::for_label_no_replacement(label.replace('"', "").as_bytes())
+}
+
+/// Returns the body as text. One that is too long for that, or is not all text, also becomes a file.
+fn add_body(hub: &Hub, request: &mut Request, call: &HttpRequest, asks_model: bool) -> Result<String> {
+    let body = &call.body[..];
+    let (decoded, charset, is_malformed) = declared_charset(call).unwrap_or(UTF_8).decode(body);
     let decoded = match serde_json::from_str(&decoded) {
         Ok(Notification { title, message }) if !asks_model => format!("{title}\n{message}"),
-        _ => decoded,
+        _ => decoded.into_owned(),
     };
     let readable = (!decoded.contains('\0')).then(|| mask(&text::normalise(&decoded)));
     let (content, name, shown) = match &readable {
+        Some(all) if is_malformed => {
+            let (shown, charset) = (text::excerpt(all, WEBHOOK_TEXT_BYTES), charset.name());
+            let note = format!("(Some of that is not {charset}. The file has the body as it came.)");
+            (body, "body.bin", format!("{shown}\n{note}"))
+        }
         Some(all) if all.is_empty() => return Ok("(no body)".into()),
         Some(all) if all.len() <= WEBHOOK_TEXT_BYTES => return Ok(all.clone()),
         Some(all) => (

@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 use super::args::Args;
 use super::command::Command;
 use super::link::Link;
-use super::output::{Exit, eprint_line};
+use super::output::Exit;
+pub use super::piped::{piped_text, with_piped_text};
 use super::watch;
 use crate::base::{Code, Result, disk, exhausted, invalid, store, text};
-use crate::limits::{INPUT_BYTES, MEDIA_BYTES};
+use crate::limits::MEDIA_BYTES;
 use crate::sys::signals::Signals;
 
 pub(crate) const COMMAND: Command = Command {
@@ -31,7 +32,7 @@ pub(crate) const COMMAND: Command = Command {
         (
             10,
             "agent [-m TEXT] [--session-key K] [--agent ID] [--model P/M] [--image FILE] [--json]
-                        One run, streamed. Without -m, the message is read from standard input",
+                        One run, streamed. What is piped in is the message, or follows -m",
         ),
         run,
     )
@@ -40,7 +41,7 @@ pub(crate) const COMMAND: Command = Command {
 fn run(args: &Args) -> Result<Exit> {
     let home = &args.home()?;
     let message = match args.get("--message") {
-        Some(message) => message.to_owned(),
+        Some(message) => with_piped_text(message, args.all("--image"))?,
         None => piped_text(
             "Give a message with -m, or pipe one in. `peacrab chat` starts a conversation.",
         )?,
@@ -93,24 +94,6 @@ pub fn converse(
         signals,
         args.has("--json"),
     )
-}
-
-pub fn piped_text(otherwise: &str) -> Result<String> {
-    if io::stdin().is_terminal() {
-        return Err(invalid(otherwise));
-    }
-    match disk::read_up_to(io::stdin(), INPUT_BYTES) {
-        Ok((bytes, false)) => {
-            let piped = text::decode(&bytes);
-            piped
-                .warning("Standard input")
-                .inspect(|warning| eprint_line(warning));
-            Ok(piped.text)
-        }
-        Ok((_, true)) => Err(Code::TooLarge
-            .error("The input is over 5 MiB. Put it in a workspace file, and refer to that.")),
-        Err(cause) => Err(invalid(format!("Cannot read standard input: {cause}."))),
-    }
 }
 
 pub fn file_content(path: &str) -> Result<Vec<u8>> {

@@ -6,6 +6,7 @@ mod command;
 mod link;
 mod maintenance;
 pub mod output;
+mod piped;
 mod screen;
 mod serve;
 mod skills;

@@ -51,6 +51,8 @@ pub struct RunOptions {
     pub to: Option<Target>,
     /// It reports that work has ended. Nobody would send it again, and `/stop` does not cancel it.
     pub is_report: bool,
+    /// How many may wait beyond `limits.queuePerSession`, since its source keeps a limit of its own.
+    pub extra_room: usize,
     /// Of a report: what the run that began the work was asked.
     pub task: Option<String>,
     /// Of a run that another one started: where it reports, and what it is called.

@@ -132,7 +132,8 @@ impl Sessions {
                     && open.timeline_item.is_some() == request.timeline_item.is_some()
             })
             .count();
-        if ahead > limits.queue_per_session + extra + usize::from(request.work == Work::Delete) {
+        let room = limits.queue_per_session + extra + request.options().extra_room;
+        if ahead > room + usize::from(request.work == Work::Delete) {
             let waiting = ahead - 1;
             return Err(Code::QueueFull.error(format!(
                 "{waiting} messages are waiting already. Let some finish, or send /stop."

@@ -24,7 +24,7 @@ pub fn telegram(data: &[u8]) {
     };
     let own = |fields: &Map<String, Value>| {
         let message = Value::from(fields.clone());
-        let arrival = arrival(&[(&message, words_of(&message).into())], &json!({"id": 1}));
+        let arrival = arrival(&[(&message, words_of(&message))], &json!({"id": 1}));
         assert!(arrival.own.is_empty() || !fields.contains_key("forward_origin"));
         arrival
             .quoted

@@ -23,6 +23,8 @@ pub struct State {
     pub gate: Option<(&'static str, super::Gate)>,
     pub calls: Vec<(String, Seen)>,
     next_id: i64,
+    /// The update that no poll gives yet.
+    held: Option<i64>,
 }
 
 pub struct BotApi {
@@ -64,6 +66,13 @@ impl BotApi {
         state.next_id += 1;
         update["update_id"] = state.next_id.into();
         state.unconfirmed.push(update);
+    }
+
+    /// Leaves it out of the next poll.
+    pub fn push_after_poll(&self, update: Value) {
+        self.push(update);
+        let mut state = self.state.lock().unwrap();
+        state.held = Some(state.next_id);
     }
 
     pub fn calls(&self, method: &str) -> Vec<Seen> {
@@ -113,6 +122,7 @@ fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static st
         "getUpdates" => {
             let (offset, forgetful) = (seen.json["offset"].as_i64().unwrap_or(0), state.forgetful);
             let is_new = |update: &Value| update["update_id"].as_i64().unwrap() >= offset;
+            let held = state.held.take();
             state
                 .unconfirmed
                 .retain(|update| forgetful || is_new(update));
@@ -123,7 +133,7 @@ fn answer(shared: &Mutex<State>, seen: &Seen) -> Result<Value, (u16, &'static st
                     .unwrap()
                     .unconfirmed
                     .iter()
-                    .filter(|update| is_new(update))
+                    .filter(|update| is_new(update) && update["update_id"].as_i64() != held)
                     .cloned()
                     .collect::<Vec<_>>()
             };
