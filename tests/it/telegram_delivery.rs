@@ -8,16 +8,24 @@ use crate::telegram::{bot, message, reply};
 
 fn sent_to(api: &BotApi, chat: i64, part: &str) -> usize {
     let mut sent = api.calls("sendMessage");
-    sent.retain(|sent| sent.json["chat_id"] == chat && sent.json["text"].to_string().contains(part));
+    sent.retain(|sent| {
+        sent.json["chat_id"] == chat && sent.json["text"].to_string().contains(part)
+    });
     sent.len()
 }
 
 fn hears(api: &BotApi, chat: i64, part: &str) {
-    until(&format!("{chat} hears {part:?}"), || sent_to(api, chat, part) > 0);
+    until(&format!("{chat} hears {part:?}"), || {
+        sent_to(api, chat, part) > 0
+    });
 }
 
 fn refuse(api: &BotApi, status: u16) {
-    api.state.lock().unwrap().refusals.push_back(("sendMessage", status));
+    api.state
+        .lock()
+        .unwrap()
+        .refusals
+        .push_back(("sendMessage", status));
 }
 
 #[test]
@@ -25,11 +33,22 @@ fn the_sender_hears_of_a_refusal_and_otherwise_the_owner_does() {
     let (home, api) = bot(json!({}));
     let server = home.serve();
     let gate = Gate::default();
-    let write = || call("message", json!({"target": "telegram:2", "message": "Dinner"}));
-    home.model.reply([write()]).reply([gate.step(), text("Sent.")]);
+    let write = || {
+        call(
+            "message",
+            json!({"target": "telegram:2", "message": "Dinner"}),
+        )
+    };
+    home.model
+        .reply([write()])
+        .reply([gate.step(), text("Sent.")]);
     refuse(&api, 403);
     api.push(message(1, 1, json!({"text": "Tell Bo"})));
-    hears(&api, 1, "Your message to telegram:2 did not arrive: refused");
+    hears(
+        &api,
+        1,
+        "Your message to telegram:2 did not arrive: refused",
+    );
     gate.open();
     hears(&api, 1, "Sent.");
     server.hears("telegram:1", "did not arrive");
@@ -40,9 +59,15 @@ fn the_sender_hears_of_a_refusal_and_otherwise_the_owner_does() {
     server.hears("main", "Your message to telegram:2 did not arrive");
 
     refuse(&api, 403);
-    server.post("/v1/send", json!({"to": "telegram:2", "text": "Backup done"}));
+    server.post(
+        "/v1/send",
+        json!({"to": "telegram:2", "text": "Backup done"}),
+    );
     hears(&api, 1, "A message to telegram:2 did not arrive");
-    assert_eq!((sent_to(&api, 1, "did not arrive"), sent_to(&api, 2, "")), (2, 0));
+    assert_eq!(
+        (sent_to(&api, 1, "did not arrive"), sent_to(&api, 2, "")),
+        (2, 0)
+    );
 }
 
 #[test]
@@ -53,7 +78,8 @@ fn a_late_reply_says_once_when_it_was_written() {
     let at = 1_767_323_040_000;
     let old = home.write("outbox/0000000000_a.json", letter("a").to_string());
     let old = std::fs::File::open(old).unwrap();
-    old.set_modified(SystemTime::UNIX_EPOCH + Duration::from_millis(at)).unwrap();
+    old.set_modified(SystemTime::UNIX_EPOCH + Duration::from_millis(at))
+        .unwrap();
     let mut stamped = letter("b");
     stamped["postedAt"] = at.into();
     home.write("outbox/0000000001_b.json", stamped.to_string());
@@ -70,12 +96,21 @@ fn a_late_reply_says_once_when_it_was_written() {
 #[test]
 fn a_reply_that_has_lost_a_file_or_its_own_is_not_called_delivered() {
     for (folder, status, told) in [
-        ("files", "failed: the file a.txt could not be sent", "The file a.txt could not be sent"),
-        ("outbox", "failed: its file in outbox/ is gone", "did not arrive"),
+        (
+            "files",
+            "failed: the file a.txt could not be sent",
+            "The file a.txt could not be sent",
+        ),
+        (
+            "outbox",
+            "failed: its file in outbox/ is gone",
+            "did not arrive",
+        ),
     ] {
         let (home, api) = bot(json!({}));
         home.write("workspace/a.txt", "a");
-        home.model.reply([call("send_file", json!({"path": "a.txt"}))]);
+        home.model
+            .reply([call("send_file", json!({"path": "a.txt"}))]);
         let gate = Gate::default();
         api.state.lock().unwrap().gate = Some(("sendMessage", gate.clone()));
         let server = home.serve();
@@ -86,7 +121,9 @@ fn a_reply_that_has_lost_a_file_or_its_own_is_not_called_delivered() {
         std::fs::remove_file(home.files(folder).pop().unwrap()).unwrap();
         gate.open();
         hears(&api, 1, told);
-        until("the job says so", || home.cli(&["jobs", "list"]).out.contains(status));
+        until("the job says so", || {
+            home.cli(&["jobs", "list"]).out.contains(status)
+        });
     }
 }
 
@@ -96,15 +133,28 @@ fn a_file_larger_than_a_request_goes_through_the_server() {
     let _server = home.serve();
     let content = "x".repeat(9 << 20);
     let path = home.write("large.txt", &content);
-    let sent = home.cli(&["send", "--to", "telegram:1", "--file", path.to_str().unwrap()]);
+    let sent = home.cli(&[
+        "send",
+        "--to",
+        "telegram:1",
+        "--file",
+        path.to_str().unwrap(),
+    ]);
     assert_eq!((sent.code, sent.err.as_str()), (0, ""));
-    assert!(api.nth("sendDocument", 1).raw.contains(&format!("\"large.txt\"\r\n\r\n{content}\r\n")));
+    assert!(
+        api.nth("sendDocument", 1)
+            .raw
+            .contains(&format!("\"large.txt\"\r\n\r\n{content}\r\n"))
+    );
     lacks(format!("{:?}", home.files("")), ".sending");
 }
 
 #[test]
 fn a_group_that_becomes_a_supergroup_keeps_its_conversation_and_jobs() {
-    let notices = [(-5, json!({"migrate_to_chat_id": -1005})), (-1005, json!({"migrate_from_chat_id": -5}))];
+    let notices = [
+        (-5, json!({"migrate_to_chat_id": -1005})),
+        (-1005, json!({"migrate_from_chat_id": -5})),
+    ];
     for (chat, notice) in notices {
         let (home, api) = bot(json!({}));
         let server = home.serve();
@@ -118,13 +168,20 @@ fn a_group_that_becomes_a_supergroup_keeps_its_conversation_and_jobs() {
 
         let server = home.serve();
         home.model.reply([call("cron", json!({"action": "list"}))]);
-        api.push(message(1, -1005, json!({"text": "@crab_bot what is planned?"})));
+        api.push(message(
+            1,
+            -1005,
+            json!({"text": "@crab_bot what is planned?"}),
+        ));
         hears(&api, -1005, "ok");
         has(&home.model.last().raw, "our cat is Miso");
         has(home.model.last().newest(), "Bins out");
         server.run_job(&server.get("/v1/jobs")["items"][0]);
         hears(&api, -1005, "Bins out");
-        server.post("/v1/send", json!({"to": "telegram:-1005", "text": "By the new id"}));
+        server.post(
+            "/v1/send",
+            json!({"to": "telegram:-1005", "text": "By the new id"}),
+        );
         server.hears("telegram:-5", "By the new id");
     }
 }

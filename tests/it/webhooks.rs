@@ -185,6 +185,7 @@ fn the_body_gets_through_without_a_model_and_when_the_model_is_down() {
             "long ".repeat(10_000) + "and its end",
         );
         server.hears("phone", "and its end");
+        server.hears("phone", "body.txt");
         assert_eq!(home.files("files").len(), 2, "the whole of each is kept");
         assert_eq!(home.model.requests().is_empty(), !asks);
     }
@@ -212,15 +213,22 @@ fn a_job_that_a_webhook_made_can_end_itself() {
 
 #[test]
 fn gitlabs_token_and_a_standard_webhooks_signature_open_it() {
-    let (key, now) = (b"twenty-four bytes of key", peacrab::base::clock::now() / 1000);
+    let (key, now) = (
+        b"twenty-four bytes of key",
+        peacrab::base::clock::now() / 1000,
+    );
     let secret = format!("whsec_{}", base64(key));
-    let home = Home::with(json!({"owner": "session:phone", "webhooks": {"alerts": {"secret": secret, "model": false}}}));
+    let home = Home::with(
+        json!({"owner": "session:phone", "webhooks": {"alerts": {"secret": secret, "model": false}}}),
+    );
     let server = home.serve();
     let signed = |family: &str, id: &str, at: i64| {
         let key = aws_lc_rs::hmac::Key::new(aws_lc_rs::hmac::HMAC_SHA256, key);
         let signature = aws_lc_rs::hmac::sign(&key, format!("{id}.{at}.paid").as_bytes());
         let signature = base64(signature.as_ref());
-        format!("{family}-id: {id}\r\n{family}-timestamp: {at}\r\n{family}-signature: v1,b2xk v1,{signature}\r\n")
+        format!(
+            "{family}-id: {id}\r\n{family}-timestamp: {at}\r\n{family}-signature: v1,b2xk v1,{signature}\r\n"
+        )
     };
     let gitlab = |token: &str| format!("X-Gitlab-Token: {token}\r\nX-Gitlab-Event: Push Hook\r\n");
     for (headers, body, status) in [
@@ -230,10 +238,15 @@ fn gitlabs_token_and_a_standard_webhooks_signature_open_it() {
         (gitlab(&secret), "pushed", 202),
         (signed("svix", "2", now), "paid", 202),
     ] {
-        assert_eq!(post(&server, "alerts", &headers, body).0, status, "{headers}");
+        assert_eq!(
+            post(&server, "alerts", &headers, body).0,
+            status,
+            "{headers}"
+        );
     }
     server.hears("phone", r"GitLab event: Push Hook\npushed");
-    let [first, again] = [now - 5, now].map(|at| post(&server, "alerts", &signed("webhook", "3", at), "paid"));
+    let [first, again] =
+        [now - 5, now].map(|at| post(&server, "alerts", &signed("webhook", "3", at), "paid"));
     assert_eq!((first.0, &first.1["runId"]), (202, &again.1["runId"]));
 }
 
@@ -256,9 +269,21 @@ fn a_body_is_read_in_its_charset_and_the_query_comes_along() {
     let server = home.serve();
     let typed = |kind: &str| format!("{}Content-Type: {kind}\r\n", bearer());
     let cases: [(&str, &[u8], &str); 4] = [
-        ("text/plain; charset=ISO-8859-1", b"T\xfcr offen", "Tür offen"),
-        ("text/plain;Charset=\"gbk\"; x=y", b"\xc4\xe3\xba\xc3", "你好"),
-        ("application/json; charset=utf-16le", b"4\x002\x00!\x00", "42!"),
+        (
+            "text/plain; charset=ISO-8859-1",
+            b"T\xfcr offen",
+            "Tür offen",
+        ),
+        (
+            "text/plain;Charset=\"gbk\"; x=y",
+            b"\xc4\xe3\xba\xc3",
+            "你好",
+        ),
+        (
+            "application/json; charset=utf-16le",
+            b"4\x002\x00!\x00",
+            "42!",
+        ),
         ("text/plain", b"K\xfcche", "Some of that is not UTF-8"),
     ];
     for (kind, body, heard) in cases {
@@ -267,6 +292,11 @@ fn a_body_is_read_in_its_charset_and_the_query_comes_along() {
     }
     assert_eq!(std::fs::read(&home.files("files")[0]).unwrap(), b"K\xfcche");
     let token = peacrab::base::net::percent_encode(SECRET);
-    post(&server, &format!("alerts?token={token}&door=front%20door"), "", "");
+    post(
+        &server,
+        &format!("alerts?token={token}&door=front%20door"),
+        "",
+        "",
+    );
     server.hears("phone", "Query: door=front door");
 }

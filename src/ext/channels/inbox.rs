@@ -263,7 +263,9 @@ impl Inbox {
             if pairings.moved.len() < CHANNEL_CHATS {
                 pairings.moved.insert(self.id_of(new), old.to_owned());
             } else {
-                log::warn!("{CHANNEL_CHATS} groups have moved, so {new} does not get the conversation of {old}. Remove some from `moved` in people.json.");
+                log::warn!(
+                    "{CHANNEL_CHATS} groups have moved, so {new} does not get the conversation of {old}. Remove some from `moved` in people.json."
+                );
             }
             Ok(())
         })

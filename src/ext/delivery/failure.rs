@@ -16,7 +16,11 @@ pub fn report_failure(hub: &Arc<Hub>, outbound: &OutboundMessage, why: &str) {
     let directory = config.directory();
     let reader = directory.person_in(chat);
     let reader = reader.map_or(chat.to_string(), |(name, _)| directory.name_of(name));
-    let whole = if outbound.parts_sent > 0 { " whole" } else { "" };
+    let whole = if outbound.parts_sent > 0 {
+        " whole"
+    } else {
+        ""
+    };
     let news = format!("message to {reader} did not arrive{whole}: {why}.");
     let is_told = outbound.sender.as_ref().is_some_and(|sender| {
         let notice = Delivery::quoting("The user was told this by peacrab", format!("Your {news}"));

@@ -5,7 +5,7 @@ use peacrab::base::Millis;
 pub const OUTBOX_MESSAGES: usize = 5000;
 /// Those that wait for one chat. Then another is refused, so that one blocked chat leaves room for the others.
 pub const MESSAGES_FOR_ONE_CHAT: usize = 1000;
-/// The output or body that reaches a chat as it is, since the model has failed. Then it is cut.
+/// The output that reaches a chat as it is, since the model has failed. Then it is cut.
 pub const RAW_INPUT_BYTES: usize = 2500;
 
 /// Replies held in memory because the disk refused them. Further ones are logged as lost.

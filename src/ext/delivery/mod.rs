@@ -1,7 +1,7 @@
 //! The one path for a message to someone who is not waiting on a connection: replies to chats and of
 //! background work, notices and approvals for the owner, and the tools `message` and `send_file`.
 //!
-//! It stores `outbox/`, which the channels send. It may add a message to any conversation, and opens no
+//! It stores `outbox/`, which the channels send, and for a moment the file of `peacrab send`. It may add a message to any conversation, and opens no
 //! connection.
 
 mod cli;

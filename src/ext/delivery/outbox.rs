@@ -9,7 +9,8 @@ use std::sync::Mutex;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use peacrab::base::{
-    Attachment, Chat, Code, Millis, Result, Retention, Target, clock, disk, is_default, lock, records, reserve, storage,
+    Attachment, Chat, Code, Millis, Result, Retention, Target, clock, disk, is_default, lock,
+    records, reserve, storage,
 };
 use peacrab::config::Config;
 use peacrab::extension::State;

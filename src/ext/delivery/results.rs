@@ -57,10 +57,13 @@ pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
 /// The data that a failed run was given. An alert, or the end of a backup, must arrive with the model down.
 pub fn raw_input(request: &Request, result: &RunResult) -> String {
     let data = request.quotes.first().map_or("", |quote| &quote.text);
-    let failure = result.error.as_ref().map_or(String::new(), |error| {
+    text::excerpt(data, RAW_INPUT_BYTES) + &why_raw(result)
+}
+
+pub fn why_raw(result: &RunResult) -> String {
+    result.error.as_ref().map_or(String::new(), |error| {
         format!("\n\nThe assistant could not look at this. {error}")
-    });
-    text::excerpt(data, RAW_INPUT_BYTES) + &failure
+    })
 }
 
 /// A background run's message, without peacrab's own instructions in its first line.

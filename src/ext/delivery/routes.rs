@@ -23,7 +23,12 @@ pub fn send(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
         file: Option<Upload<'a>>,
         staged: Option<StagedFile>,
     }
-    let Sending { to, text, file, staged } = request.json()?;
+    let Sending {
+        to,
+        text,
+        file,
+        staged,
+    } = request.json()?;
     let said = mask(&text::normalise(&text.unwrap_or_default()));
     entry::check_size(&hub.config(), &said)?;
     if said.is_empty() && file.is_none() && staged.is_none() {

@@ -26,7 +26,9 @@ impl StagedFile {
         let path = staged.path(home);
         disk::replace(&path, content, None).map_err(|cause| storage(&path, cause))?;
         // Root may send through another user's server.
-        let _ = home.metadata().and_then(|own| chown(&path, Some(own.uid()), None));
+        let _ = home
+            .metadata()
+            .and_then(|own| chown(&path, Some(own.uid()), None));
         Ok(staged)
     }
 

@@ -1,6 +1,6 @@
 //! How far each chat has been read. A new session replays nothing, so the gap is fetched from the history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use peacrab::base::{Millis, Result};
@@ -26,6 +26,9 @@ pub struct DiscordCursor {
     floor: u64,
     /// The last message that was dealt with, by channel.
     chats: BTreeMap<u64, u64>,
+    /// Those that began under a message of ours. Past `CHANNEL_CHATS`, the oldest is forgotten.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    threads: BTreeSet<u64>,
 }
 
 pub struct ReadPositions {
@@ -56,7 +59,7 @@ impl ReadPositions {
             self.current = DiscordCursor {
                 user: user.to_owned(),
                 floor: id_at(now),
-                chats: BTreeMap::new(),
+                ..DiscordCursor::default()
             };
         }
         self.store().map(|()| is_first)
@@ -67,10 +70,22 @@ impl ReadPositions {
         self.stored.change(|marks| marks.clone_from(&self.current))
     }
 
+    pub fn is_our_thread(&self, message: &Value) -> bool {
+        self.current
+            .threads
+            .contains(&snowflake(&message["channel_id"]))
+    }
+
     /// Gives a message to the inbox, and only then moves its chat's mark.
     pub fn take(&mut self, reader: &EventReader, message: &Value, scope: Scope) -> Result<()> {
-        let was_ours = reader.take_message(message, scope, false)?;
+        const THREAD_STARTER: u64 = 21;
+        let was_ours = reader.take_message(message, scope, false, self.is_our_thread(message))?;
         let (channel, marks) = (snowflake(&message["channel_id"]), &mut self.current);
+        let starts_thread = message["type"] == THREAD_STARTER
+            && message["referenced_message"]["author"]["id"] == *marks.user;
+        if starts_thread && marks.threads.insert(channel) && marks.threads.len() > CHANNEL_CHATS {
+            marks.threads.pop_first();
+        }
         // Strangers can open any number of private chats.
         if was_ours || scope == Scope::Group || marks.chats.contains_key(&channel) {
             let mark = marks.chats.entry(channel).or_default();
@@ -86,7 +101,7 @@ impl ReadPositions {
                 .max(marks.floor);
             marks.chats.retain(|_, mark| *mark > marks.floor);
         }
-        if was_ours || self.stored_at.elapsed() > STORE_CURSOR_EVERY {
+        if was_ours || starts_thread || self.stored_at.elapsed() > STORE_CURSOR_EVERY {
             self.store()?;
         }
         Ok(())

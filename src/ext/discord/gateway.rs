@@ -267,7 +267,8 @@ impl Gateway {
             }
             "MESSAGE_UPDATE" => {
                 let message = event();
-                reader.take_message(&message, scope_of(&message), true)?;
+                let is_our_thread = self.positions.is_our_thread(&message);
+                reader.take_message(&message, scope_of(&message), true, is_our_thread)?;
             }
             "INTERACTION_CREATE" => reader.take_press(&event()),
             _ => {}

@@ -42,7 +42,13 @@ fn speaker(user: &Value, channel: &Value, scope: Scope) -> Speaker {
 
 impl EventReader<'_> {
     /// Says whether the message was for us, and from someone who is served. An error means that it must come again.
-    pub fn take_message(&self, message: &Value, scope: Scope, is_edit: bool) -> Result<bool> {
+    pub fn take_message(
+        &self,
+        message: &Value,
+        scope: Scope,
+        is_edit: bool,
+        is_our_thread: bool,
+    ) -> Result<bool> {
         let author = &message["author"];
         // Joins, pins, boosts and the like. The sender of a kind that Discord adds is answered, or told.
         let is_notice = matches!(message["type"].as_u64(), None | Some(1..=18 | 21 | 22 | 24..=46));
@@ -66,6 +72,7 @@ impl EventReader<'_> {
         let (is_mention, words) = (unnamed != written, words::with_slash(&unnamed));
         let is_for_us = scope == Scope::Private
             || is_mention
+            || is_our_thread
             || words::is_command(&words)
             || message["referenced_message"]["author"]["id"] == *self.me.id
             || items_in(&message["mentions"])

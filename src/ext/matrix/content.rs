@@ -18,7 +18,9 @@ pub fn replied_to(content: &Value) -> Option<&str> {
 /// The message under which this one's thread began.
 pub fn thread_of(content: &Value) -> Option<&str> {
     let relation = &content["m.relates_to"];
-    relation["event_id"].as_str().filter(|_| relation["rel_type"] == "m.thread")
+    relation["event_id"]
+        .as_str()
+        .filter(|_| relation["rel_type"] == "m.thread")
 }
 
 /// All is a message that is not known to be something else, so the sender of a new kind is told.
@@ -37,7 +39,10 @@ pub fn is_message(event: &Value) -> bool {
 
 /// A poll, and any other extensible event, has a text for the apps that do not know its kind.
 fn fallback(content: &Value) -> MessageContent {
-    let texts = [&content["org.matrix.msc1767.text"], &content["m.text"][0]["body"]];
+    let texts = [
+        &content["org.matrix.msc1767.text"],
+        &content["m.text"][0]["body"],
+    ];
     let text = texts.into_iter().find_map(Value::as_str);
     MessageContent {
         has_unread: text.is_none(),

@@ -101,7 +101,7 @@ impl RoomReader<'_> {
             &event["content"],
         );
         let taken = match text_in(&event["type"]) {
-            "m.room.encrypted" => return self.explain_encryption(sender),
+            "m.room.encrypted" => return self.explain_encryption(&speaker, &key),
             "m.reaction" => self.take_reaction(&speaker, &key, &content["m.relates_to"]),
             _ if content::is_message(event) => return self.take_message(&speaker, &key, content),
             _ => Ok(()),
@@ -217,9 +217,12 @@ impl RoomReader<'_> {
         }
     }
 
-    fn explain_encryption(&self, sender: &str) -> Result<(), ApiError> {
-        let marks = &self.account.marks;
-        if marks.read(|marks| marks.explained.contains(self.room)) || !self.inbox.may_call(sender) {
+    /// In a group it is said once, since nothing shows which of its messages are for us.
+    fn explain_encryption(&self, speaker: &Speaker, key: &str) -> Result<(), ApiError> {
+        let (marks, sender) = (&self.account.marks, &speaker.id);
+        let is_owed = (speaker.scope == Scope::Private && self.inbox.is_served(speaker))
+            || !marks.read(|marks| marks.explained.contains(self.room));
+        if !is_owed || !self.inbox.may_call(sender) {
             return Ok(());
         }
         if let Err(error) = self.account.room_for(sender) {
@@ -228,7 +231,7 @@ impl RoomReader<'_> {
         let told = self
             .inbox
             .note_chat(self.room, None)
-            .and_then(|()| self.inbox.tell(self.room, "encrypted", CANNOT_DECRYPT));
+            .and_then(|()| self.inbox.tell(self.room, key, CANNOT_DECRYPT));
         let noted = told.and_then(|()| {
             marks.change(|marks| {
                 if marks.explained.len() >= CHANNEL_CHATS {

@@ -91,7 +91,9 @@ pub fn arrival(messages: &[(&Value, String)], me: &Value) -> InboundMessage {
             whole.append(shown(message, ""));
         }
         match origin(parts[0].0) {
-            Some(author) => arrival.quoted.push((format!("Forwarded from {author}"), whole)),
+            Some(author) => arrival
+                .quoted
+                .push((format!("Forwarded from {author}"), whole)),
             None => arrival.own.append(whole),
         }
     }
@@ -133,7 +135,11 @@ pub fn shown(message: &Value, words: &str) -> MessageContent {
         shown.add_line(&format!("[A link in the text: {url}]"));
     }
     let blocks = rich::leaves(&message["rich_message"]);
-    for part in if blocks.is_empty() { vec![message] } else { blocks } {
+    for part in if blocks.is_empty() {
+        vec![message]
+    } else {
+        blocks
+    } {
         let (card, file) = (card(part), file_of(part));
         shown.has_unread |= card.is_none() && file.is_none() && !rich::is_only_words(part);
         shown.add_line(&card.unwrap_or_default());
@@ -193,7 +199,11 @@ fn card(message: &Value) -> Option<String> {
 
 fn file_of(message: &Value) -> Option<InboundFile> {
     let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= 3 << 20;
-    let sizes = items_in(message.get("photo").unwrap_or(&message["live_photo"]["photo"]));
+    let sizes = items_in(
+        message
+            .get("photo")
+            .unwrap_or(&message["live_photo"]["photo"]),
+    );
     let kinds = [
         (
             sizes.iter().rfind(fits).or(sizes.first()),
@@ -208,7 +218,9 @@ fn file_of(message: &Value) -> Option<InboundFile> {
             "voice.ogg",
         ),
         (
-            ["video", "video_note", "animation", "live_photo"].iter().find_map(|kind| message.get(kind)),
+            ["video", "video_note", "animation", "live_photo"]
+                .iter()
+                .find_map(|kind| message.get(kind)),
             MediaKind::Document,
             "video.mp4",
         ),

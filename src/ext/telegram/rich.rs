@@ -6,7 +6,13 @@ use serde_json::Value;
 use crate::ext::channels::{items_in, text_in};
 
 /// The fields that hold what is shown, in the order in which it is shown.
-const WORDS: [&str; 5] = ["summary", "text", "expression", "alternative_text", "button"];
+const WORDS: [&str; 5] = [
+    "summary",
+    "text",
+    "expression",
+    "alternative_text",
+    "button",
+];
 const CHILDREN: [&str; 3] = ["blocks", "items", "buttons"];
 const AFTERWORDS: [&str; 2] = ["caption", "credit"];
 

@@ -34,9 +34,14 @@ pub fn receive(hub: &Arc<Hub>, name: &str, call: &HttpRequest) -> Result<Respons
     if !config.agent(&session.agent)?.enabled.0 {
         return Err(Code::AgentUnavailable.error("This webhook's agent is disabled."));
     }
-    let key = ["webhook-id", "svix-id", "idempotency-key", "x-github-delivery"]
-        .into_iter()
-        .find_map(|header| call.header(header));
+    let key = [
+        "webhook-id",
+        "svix-id",
+        "idempotency-key",
+        "x-github-delivery",
+    ]
+    .into_iter()
+    .find_map(|header| call.header(header));
     let key = key
         .filter(|key| !key.is_empty())
         .map(|key| Digest::of(key).hex(16));
@@ -133,7 +138,12 @@ fn declared_charset(call: &HttpRequest) -> Option<&'static Encoding> {
 }
 
 /// Returns the body as text. One that is too long for that, or is not all text, also becomes a file.
-fn add_body(hub: &Hub, request: &mut Request, call: &HttpRequest, asks_model: bool) -> Result<String> {
+fn add_body(
+    hub: &Hub,
+    request: &mut Request,
+    call: &HttpRequest,
+    asks_model: bool,
+) -> Result<String> {
     let body = &call.body[..];
     let (decoded, charset, is_malformed) = declared_charset(call).unwrap_or(UTF_8).decode(body);
     let decoded = match serde_json::from_str(&decoded) {
@@ -144,7 +154,8 @@ fn add_body(hub: &Hub, request: &mut Request, call: &HttpRequest, asks_model: bo
     let (content, name, shown) = match &readable {
         Some(all) if is_malformed => {
             let (shown, charset) = (text::excerpt(all, WEBHOOK_TEXT_BYTES), charset.name());
-            let note = format!("(Some of that is not {charset}. The file has the body as it came.)");
+            let note =
+                format!("(Some of that is not {charset}. The file has the body as it came.)");
             (body, "body.bin", format!("{shown}\n{note}"))
         }
         Some(all) if all.is_empty() => return Ok("(no body)".into()),
@@ -161,16 +172,14 @@ fn add_body(hub: &Hub, request: &mut Request, call: &HttpRequest, asks_model: bo
         ),
     };
     let store = &hub.services().toolbox.store;
-    let stored = if asks_model {
-        store
-            .put(content, peacrab::base::store::extension_of(name))
-            .map(|file| request.files.push(file.reference()))
-    } else {
-        store
-            .attach(content, name)
-            .map(|file| request.attachments.push(file))
-    };
-    stored
-        .map(|()| shown)
-        .map_err(|cause| storage(&store.folder, cause))
+    let failed = |cause| storage(&store.folder, cause);
+    // The chat gets it if no model answers.
+    request
+        .attachments
+        .push(store.attach(content, name).map_err(failed)?);
+    if asks_model {
+        let stored = store.put(content, peacrab::base::store::extension_of(name));
+        request.files.push(stored.map_err(failed)?.reference());
+    }
+    Ok(shown)
 }

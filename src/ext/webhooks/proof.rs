@@ -94,6 +94,10 @@ pub fn admit(config: &Config, request: &HttpRequest) -> Result<Proof> {
 pub fn check<'a>(config: &'a Config, name: &str, request: &HttpRequest) -> Result<&'a Webhook> {
     let webhook = config.section::<Webhooks>().get(name);
     webhook
-        .filter(|webhook| shows_secret(request, webhook) || is_signed(request, webhook) || has_standard_signature(request, webhook))
+        .filter(|webhook| {
+            shows_secret(request, webhook)
+                || is_signed(request, webhook)
+                || has_standard_signature(request, webhook)
+        })
         .ok_or_else(refusal)
 }

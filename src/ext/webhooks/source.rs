@@ -43,15 +43,16 @@ impl Source for WebhookCall {
                 &format!("The user was sent this by the webhook {name}"),
                 text,
             )
+            .with_files(request.attachments.clone())
         };
+        let body = request.quotes.first().map_or("", |quote| &quote.text);
         let delivery = if !self.asks_model {
-            let body = request.quotes.first().map_or("", |quote| &quote.text);
             let text = format!("{}\n{body}", results::task_of(request));
-            quoting(text.trim().to_owned()).with_files(request.attachments.clone())
+            quoting(text.trim().to_owned())
         } else if result.error.is_some() {
             quoting(format!(
-                "The webhook {name} was called:\n{}",
-                results::raw_input(request, result)
+                "The webhook {name} was called:\n{body}{}",
+                results::why_raw(result)
             ))
         } else {
             Delivery::of(ended)
