@@ -188,6 +188,9 @@ fn the_body_gets_through_without_a_model_and_when_the_model_is_down() {
         server.hears("phone", "body.txt");
         assert_eq!(home.files("files").len(), 2, "the whole of each is kept");
         assert_eq!(home.model.requests().is_empty(), !asks);
+        home.model.reply([text("Seen.")]);
+        let next = server.run(json!({"message": "And now?", "sessionKey": "phone"}));
+        assert_eq!(next.reply(), "Seen.");
     }
 }
 

@@ -124,7 +124,15 @@ def meet_others(house: Household) -> None:
     house.chat(ada, own, "group", start="crab: ")
     expect("> kari: The train is at six" in house.prompt(), house.prompt())
     expect("word-mine" not in house.prompt(), "a private conversation has reached a group's prompt")
-    expect(len(ada.read(locked, bot)) == 1, "the bot has explained itself more than once")
+    expect(len(ada.read(locked, bot)) == 2, "the bot has not explained itself once for each message")
+
+    thread = {"rel_type": "m.thread", "event_id": ada.read(own, bot)[-1]["event_id"]}
+    ada.say(own, "word-thread", **{"m.relates_to": thread})
+    house.await_post(ada, own, "re:word-thread")
+    ada.send(house.room, {"org.matrix.msc1767.text": "word-poll"}, "org.matrix.msc3381.poll.start")
+    house.await_post(ada, house.room, "re:word-poll")
+    ada.send(house.room, {"a": 1}, "org.example.unknown")
+    house.await_post(ada, house.room, "cannot read that kind")
 
 
 def synapse() -> str:

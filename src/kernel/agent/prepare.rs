@@ -222,7 +222,15 @@ pub(crate) fn store_delivery(run: &mut Run) -> Result<(), Halt> {
                 ..User::default()
             }))?;
         }
-        return store_owner_note(run);
+        store_owner_note(run)?;
+        // A note has no files, so they follow as a delivery without words.
+        if !attachments.is_empty() {
+            run.record(Message::Assistant(Assistant {
+                attachments,
+                ..Assistant::said("")
+            }))?;
+        }
+        return Ok(());
     }
     run.record(Message::Assistant(Assistant {
         attachments,
