@@ -160,6 +160,7 @@ fn an_approved_script_in_the_background_stays_as_it_was_shown_across_a_restart()
     }
     home.write("go", "");
     server.hears("main", "> shown");
+    server.settles();
     assert_eq!(
         tool(&home, &server, exec("rm -r tools; echo free")),
         "free\n"

@@ -46,12 +46,13 @@ fn no_copy_stays_nothing_runs_again_and_others_keep_what_is_theirs() {
         ),
     ]);
     home.model.reply([text(MARK)]);
-    let gone = server.post("/v1/runs", message("main", MARK)).1;
-    home.model.reply([call("spawn", json!({"task": MARK}))]);
+    server.say("work");
+    home.model
+        .reply([call("sessions_spawn", json!({"task": MARK}))]);
     server.say("delegate");
-    until("the child has reported", || {
-        server.conversation("main").matches(MARK).count() > 0 && !home.files("traces").is_empty()
-    });
+    until("the child has ended", || !home.files("traces").is_empty());
+    server.settles();
+    let gone = server.post("/v1/runs", message("main", MARK)).1;
     server.say("/new");
     server.say(MARK);
     for folder in [

@@ -367,3 +367,21 @@ fn silence_after_a_private_question_is_asked_once_more() {
     assert_eq!(reply(&api, 2), "Bye.");
     has(home.model.last().newest(), "bye");
 }
+
+#[test]
+fn a_channel_without_groups_ignores_them() {
+    let (home, api) = bot(json!({}));
+    let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+    config["telegram"]["groups"] = json!(false);
+    home.write("config.json", config.to_string());
+    let _server = home.serve();
+    api.push(message(1, -5, json!({"text": "@crab_bot hello"})));
+    api.push(message(1, 1, json!({"text": "hello"})));
+    assert_eq!(
+        (
+            &api.nth("sendMessage", 1).json["chat_id"],
+            home.model.requests().len()
+        ),
+        (&json!(1), 1)
+    );
+}

@@ -46,6 +46,8 @@ def undo(_server: Peacrab, _mock: Mock, table: Table) -> None:
     for files in (5_000, 50_000):
         times, written = call_times(files, 20, {})
         figures = f"{number(times[0])} s; {number((min(times) - empty) * 1000)} ms; {written}"
-        table.add(f"Undo with {files:,} files: the first command; what a later one adds; files stored", figures)
+        table.add(
+            f"Undo with {files:,} files: the first command; what a later one adds; files stored", figures
+        )
     times, _ = call_times(5_000, 1, {"LD_PRELOAD": str(install.tools() / "slow_syncs.so")})
     table.add("Undo with 5,000 files: the first command on the slow disk", f"{number(times[0])} s")

@@ -13,7 +13,6 @@ class Entry(NamedTuple):
     content: bytes | None
     # Equal for two names of one file.
     inode: int
-    # Only the order matters, by which `/undo` finds the last run.
     modified_ns: int
 
 

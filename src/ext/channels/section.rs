@@ -28,7 +28,7 @@ impl<'de> Deserialize<'de> for LooseId {
 }
 
 /// The keys that `channel_section!` adds, as the config spells them.
-pub const COMMON_KEYS: [&str; 3] = ["allowFrom", "agent", "transcribe"];
+pub const COMMON_KEYS: [&str; 4] = ["allowFrom", "agent", "transcribe", "groups"];
 
 /// Declares a service's section: its own fields, and those that every channel has. With
 /// `serde(flatten)` in its place, an error would lose its line, and a misspelt key its suggestion.
@@ -45,6 +45,8 @@ macro_rules! channel_section {
             _agent: serde::de::IgnoredAny,
             #[serde(rename = "transcribe")]
             _transcribe: serde::de::IgnoredAny,
+            #[serde(rename = "groups")]
+            _groups: serde::de::IgnoredAny,
         }
     };
 }
@@ -69,6 +71,7 @@ struct Common {
     allow_from: Vec<LooseId>,
     agent: AgentId,
     transcribe: Vec<String>,
+    groups: Option<bool>,
 }
 
 fn read_common(
@@ -81,6 +84,7 @@ fn read_common(
         allow_from,
         agent,
         mut transcribe,
+        groups,
     } = serde_json::from_str(json)?;
     let user = |(index, LooseId(id)): (usize, LooseId)| {
         let problem = format!("expected {}", kind.user_form);
@@ -101,6 +105,7 @@ fn read_common(
         agent: agent.0,
         allow_from,
         transcribe,
+        serves_groups: groups.unwrap_or(true),
         section: json.trim_start().to_owned(),
     })
 }

@@ -1,10 +1,11 @@
 //! The one path for a message to someone who is not waiting on a connection: replies to chats and of
 //! background work, notices and approvals for the owner, and the tools `message` and `send_file`.
 //!
-//! It stores `outbox/`, which the channels send. It may add a message to any conversation, and opens no
+//! It stores `outbox/`, which the channels send, and for a moment the file of `peacrab send`. It may add a message to any conversation, and opens no
 //! connection.
 
 mod cli;
+mod failure;
 mod limits;
 mod message;
 mod messenger;
@@ -14,6 +15,7 @@ pub mod results;
 mod routes;
 pub mod send;
 mod send_file;
+mod staged;
 
 use peacrab::agent::{Messenger, Service};
 use peacrab::cli::Command;
@@ -21,6 +23,7 @@ use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
 pub use cli::{Transport, finish_deliveries};
+pub use failure::report_failure;
 pub use outbox::{OutboundMessage, Outbox};
 pub use owner::{owners_target, post_to_owner};
 pub use results::{Posted, deliver, task_of};

@@ -91,7 +91,14 @@ impl Retention {
 
     pub fn expired(&self, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
         let described = |path: PathBuf| {
-            let stats = path.metadata().ok()?;
+            let mut stats = path.metadata().ok()?;
+            // What was written before the clock was set is as old as from now on.
+            if clock::modified(&stats) < UNSET && clock::now() > UNSET {
+                fs::File::open(&path)
+                    .and_then(|file| file.set_modified(std::time::SystemTime::now()))
+                    .ok()?;
+                stats = path.metadata().ok()?;
+            }
             Some((
                 stats.modified().ok()?,
                 clock::modified(&stats),

@@ -27,13 +27,6 @@ pub fn locate(given: Option<&str>) -> Result<PathBuf> {
         .ok_or_else(|| invalid("HOME is not set. Pass --home DIR or set PEACRAB_HOME."))
 }
 
-static OPENED: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
-
-/// The home of this process, which the programs that it starts are told.
-pub(crate) fn opened() -> Option<&'static PathBuf> {
-    OPENED.get()
-}
-
 /// The home that `locate` finds, with links resolved. It must exist.
 pub fn open(given: Option<&str>) -> Result<PathBuf> {
     let path = locate(given)?;
@@ -41,7 +34,7 @@ pub fn open(given: Option<&str>) -> Result<PathBuf> {
         io::ErrorKind::NotFound => invalid(format!("There is no home at {}. Name yours with --home, or start one with `peacrab init` or `peacrab serve`.", path.display())),
         _ => unusable(&path, &cause),
     })?;
-    let _ = OPENED.set(real.clone());
+    crate::sandbox::child::set_home(&real);
     Ok(real)
 }
 

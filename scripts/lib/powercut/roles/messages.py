@@ -117,6 +117,9 @@ def endings_last(trial: Trial) -> Iterator[Breach]:
         if not result:
             yield Breach("an accepted message is kept", f"{tag} is unknown")
             continue
+        deletions = trial.deeds("delete", message.value["sessionKey"])
+        if any(message.asked < own.asked for own in deletions) and result.get("error"):
+            continue
         for told in announced(trial, tag):
             if changed := sorted(name for name in {*told, *result} if told.get(name) != result.get(name)):
                 detail = f"{tag}: " + "; ".join(

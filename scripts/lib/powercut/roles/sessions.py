@@ -56,7 +56,9 @@ def are_as_promised(trial: Trial) -> Iterator[Breach]:
 def no_copy_stays(trial: Trial) -> Iterator[Breach]:
     """The one check that looks into the home."""
     for deletion in (deed for deed in trial.deeds("delete") if deed.answer):
-        said = [f"Answer {own.subject}".encode() for own in trial.messages(SESSION) if own.asked < deletion.asked]
+        said = [
+            f"Answer {own.subject}".encode() for own in trial.messages(SESSION) if own.asked < deletion.asked
+        ]
         for path in trial.stage.home.path.rglob("*"):
             with contextlib.suppress(OSError):
                 if any(words in path.read_bytes() for words in said):
