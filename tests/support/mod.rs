@@ -24,12 +24,7 @@ pub fn capture(name: &str) -> String {
 /// Waits for a state, never for a time. The limit only keeps a broken build from hanging.
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now()
-        + Duration::from_secs(if std::env::var_os("QUICK").is_some() {
-            8
-        } else {
-            60
-        });
+    let deadline = Instant::now() + Duration::from_secs(60);
     while !holds() {
         assert!(Instant::now() < deadline, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(5));
