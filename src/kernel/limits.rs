@@ -338,3 +338,6 @@ pub(crate) const REPEATS_AMONG: usize = 10;
 pub const SHORTEST_SECRET: usize = 8;
 /// Nesting in a skill's front matter. Then the skill is skipped, with the reason.
 pub(crate) const FRONT_MATTER_DEPTH: usize = 16;
+
+/// A pause after which a provider's cache is cold, so that a summary costs no reuse. Then a long history is summarised.
+pub(crate) const RESTING_PAUSE: Duration = Duration::from_secs(55 * 60);

@@ -309,3 +309,60 @@ fn a_summarys_request_is_repaired_like_any_other() {
     server.say("three");
     has(home.model.last().raw, "THE SUMMARY");
 }
+
+#[test]
+fn a_long_history_is_summarised_when_it_goes_on_after_a_pause_and_only_then() {
+    for (resting, is_down, summaries) in [
+        (json!(2000), false, 1),
+        (json!(2000), true, 0),
+        (json!(50_000), false, 0),
+        (Value::Null, false, 0),
+    ] {
+        let home = Home::new();
+        let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+        config["agents"]["main"]["restingTokens"] = resting;
+        home.write("config.json", config.to_string());
+        home.model.otherwise(move |seen| match seen.is_summary() {
+            true if is_down => vec![http(400, "no")],
+            true => vec![text("They spoke of roofs.")],
+            false => vec![text("ok")],
+        });
+        let server = home.serve();
+        server.say("/pin The cat is Miso");
+        for number in 0..6 {
+            server.say(&format!("Message {number}.{}", " About roofs.".repeat(200)));
+        }
+        drop(server);
+        assert!(!home.model.requests().iter().any(|seen| seen.is_summary()));
+        let aged = home.transcript().into_iter().map(|mut entry| {
+            if let Some(at) = entry["message"]["timestamp"].as_i64() {
+                entry["message"]["timestamp"] = json!(at - 2 * 3_600_000);
+            }
+            format!("{entry}\n")
+        });
+        std::fs::write(home.transcript_path(), String::from_iter(aged)).unwrap();
+
+        let server = home.serve();
+        assert_eq!(
+            [
+                server.say("Back again").reply(),
+                server.say("And more").reply()
+            ],
+            ["ok", "ok"]
+        );
+        let requests = home.model.requests();
+        let last = &requests
+            .iter()
+            .rfind(|seen| seen.newest().contains("And more"))
+            .unwrap()
+            .raw;
+        has(last, "The cat is Miso");
+        assert_eq!(
+            (
+                last.matches("They spoke of roofs.").count(),
+                last.contains("Message 0.")
+            ),
+            (summaries, summaries == 0)
+        );
+    }
+}

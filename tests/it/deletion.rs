@@ -102,7 +102,7 @@ fn a_deletion_that_a_crash_has_cut_short_is_finished() {
 
     // As it was just after the transcript had gone.
     let after = std::fs::read_to_string(&first).unwrap();
-    std::fs::write(&first, before.clone() + &after[before.len()..]).unwrap();
+    std::fs::write(&first, before.clone() + after.split_at(before.len()).1).unwrap();
     home.files("journal")[1..]
         .iter()
         .for_each(|later| std::fs::remove_file(later).unwrap());

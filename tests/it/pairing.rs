@@ -225,3 +225,57 @@ fn a_code_among_other_words_is_void_and_reaches_no_model() {
     }
     assert!(home.model.requests().is_empty());
 }
+
+#[test]
+fn whoever_was_paired_as_an_owner_first_stays_first() {
+    let (home, api) = bot(json!({"owner": null}));
+    let _server = home.serve();
+    for (user, name, role) in [
+        (7, "zoe", "owner"),
+        (8, "ada", "owner"),
+        (9, "kari", "member"),
+    ] {
+        api.push(from(user, &pair(&home, name, role)));
+        until("they are paired", || {
+            home.read("people.json")
+                .contains(&format!("telegram:{user}"))
+        });
+    }
+    let notice = || {
+        api.calls("sendMessage")
+            .into_iter()
+            .find(|sent| sent.json["text"].to_string().contains("is now kari"))
+    };
+    until("an owner is told", || notice().is_some());
+    assert_eq!(notice().unwrap().json["chat_id"], 7);
+}
+
+#[test]
+fn a_new_person_gets_nothing_of_an_earlier_one_of_that_name() {
+    let (home, api) = bot(json!({}));
+    let server = home.serve();
+    let ask = |user: i64, step: Step, said: &str| {
+        api.push(from(user, &pair(&home, "visitor", "guest")));
+        let asked = home.model.requests().len();
+        home.model.reply([step]);
+        api.push(from(user, said));
+        until("it is answered", || {
+            home.model.requests().len() == asked + 2
+        });
+        server.settles();
+        home.model.last().raw
+    };
+    ask(
+        7,
+        call("memory_add", json!({"text": "My gate code is 4711"})),
+        "My gate code is 4711",
+    );
+    assert_eq!(home.cli(&["people", "remove", "visitor"]).code, 0);
+    let seen = ask(
+        8,
+        call("memory_search", json!({"query": "gate code"})),
+        "Hello",
+    );
+    has(&seen, "visitor, a guest");
+    lacks(seen, "code is 4711");
+}

@@ -476,3 +476,26 @@ fn a_job_that_is_turned_to_another_reader_keeps_nothing_private_and_says_whose_i
     home.cli(&["jobs", "run", &karis]);
     server.hears("main", "From kari: ok");
 }
+
+#[test]
+#[cfg(feature = "telegram")]
+fn in_a_group_a_guest_stops_only_their_own_runs() {
+    let (home, api) =
+        crate::telegram::bot(json!({"people": {"ola": {"role": "guest", "ids": ["telegram:3"]}}}));
+    let (_server, gate) = (home.serve(), Gate::default());
+    let say =
+        |user, words: &str| api.push(crate::telegram::message(user, -5, json!({"text": words})));
+    home.model.reply([gate.step(), text("The owner's answer")]);
+    say(1, "@crab_bot work");
+    gate.reached();
+    say(3, "@crab_bot me too");
+    say(3, "/stop@crab_bot");
+    let is_sent = |words: &str| {
+        api.calls("sendMessage")
+            .iter()
+            .any(|sent| sent.json["text"].to_string().contains(words))
+    };
+    until("one is stopped", || is_sent("Stopped 1 run"));
+    gate.open();
+    until("the other goes on", || is_sent("s answer"));
+}

@@ -66,24 +66,6 @@ fn a_queued_runs_file_stays_and_a_refused_one_is_not_stored() {
 }
 
 #[test]
-fn a_temporary_file_goes_by_its_own_age() {
-    let home = Home::new();
-    let [old, new] =
-        ["old", "new"].map(|name| home.write(&format!("tmp/0123456789ab/in/{name}"), ""));
-    let then = std::time::SystemTime::now() - std::time::Duration::from_secs(3 * 86_400);
-    std::fs::File::open(&old)
-        .unwrap()
-        .set_times(
-            std::fs::FileTimes::new()
-                .set_modified(then)
-                .set_accessed(then),
-        )
-        .unwrap();
-    peacrab::sandbox::confinement::sweep(&home.path);
-    assert_eq!([old.exists(), new.exists()], [false, true]);
-}
-
-#[test]
 fn a_file_that_was_stored_before_the_clock_was_set_is_not_taken_for_old() {
     let home = Home::new();
     let (unset, old) = (

@@ -351,3 +351,88 @@ fn a_command_that_changes_nothing_stores_nothing_and_an_edit_by_hand_before_it_i
     lacks(server.say("/undo").reply(), "Restored");
     assert_eq!(home.read("workspace/a"), "by hand");
 }
+
+#[test]
+fn what_has_only_come_into_view_is_not_removed() {
+    let home = Home::new();
+    home.write("workspace/.cache/models/weights", "large");
+    home.write("workspace/data/CACHEDIR.TAG", "");
+    let last = home
+        .write("workspace/data/results", "mine")
+        .metadata()
+        .unwrap()
+        .modified()
+        .unwrap();
+    let server = home.serve();
+    until("they are older than the command", || {
+        last.elapsed().is_ok_and(|age| age.as_millis() > 50)
+    });
+    work(
+        &home,
+        &server,
+        [exec(
+            "mv .cache/models models; rm data/CACHEDIR.TAG; touch new",
+        )],
+    );
+    has(server.say("/undo").reply(), "Removed new");
+    assert_eq!(
+        [
+            home.read("workspace/models/weights"),
+            home.read("workspace/data/results")
+        ],
+        ["large", "mine"]
+    );
+}
+
+#[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
+fn a_command_in_the_background_is_not_charged_with_what_others_do() {
+    const KARI: &str = "the-token-of-kari";
+    let home = Home::with(json!({"people": {"kari": {"role": "member", "token": KARI}}}));
+    home.write("workspace/shared/list.md", "milk\n");
+    if !has_jail() {
+        return;
+    }
+    let server = home.serve();
+    let by_kari = |message: &str| {
+        server
+            .call_as(
+                KARI,
+                "POST",
+                "/v1/runs",
+                json!({"message": message, "respond": "final"}),
+            )
+            .1
+    };
+    let waiting = || {
+        call(
+            "exec",
+            json!({"command": "touch made; sleep 60", "background": true}),
+        )
+    };
+    home.model.reply([waiting()]);
+    by_kari("go");
+    until("it runs", || {
+        home.path.join("people/kari/main/made").exists()
+    });
+    work(&home, &server, [exec("echo insulin >> shared/list.md")]);
+    let id = work(&home, &server, [waiting()]);
+    until("it runs", || home.path.join("workspace/made").exists());
+    let saved = server.call_as(
+        TOKEN,
+        "PUT",
+        "/v1/agents/main/files/page.md",
+        json!({"text": "saved", "version": null}),
+    );
+    assert_eq!(saved.0, 200);
+
+    lacks(by_kari("/undo"), "list.md");
+    lacks(server.say(&format!("/undo {id}")).reply(), "page.md");
+    assert_eq!(
+        [
+            home.read("workspace/shared/list.md"),
+            home.read("workspace/page.md")
+        ],
+        ["milk\ninsulin\n", "saved"]
+    );
+}

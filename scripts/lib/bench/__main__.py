@@ -4,6 +4,7 @@ Exits with 1 if a measure fails. On SIGTERM or Ctrl-C it ends what it has starte
 that it has. The binary is $PEACRAB_BIN, or else a release build.
 For everyday tasks with a real model, see `scripts/bench tasks --help`; for search, `scripts/bench recall --help`.
 `scripts/bench features` says what each cargo feature costs, and `scripts/bench safety` what the safe defaults stop and cost.
+`scripts/bench month` counts the tokens of a month of chat.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from pathlib import Path
 
 from common.harness import Failed, binary
 
-from . import alone, capped, compared, day, features, install, local, recall, slow_disk, undo
+from . import alone, capped, compared, day, features, install, local, month, recall, slow_disk, undo
 from .isolation import is_isolated, isolate
 from .process import Tree
 from .safety import command as safety
@@ -135,6 +136,8 @@ def main() -> int:
         return tasks.main(sys.argv[2:])
     if sys.argv[1:2] == ["recall"]:
         return recall.main(sys.argv[2:])
+    if sys.argv[1:2] == ["month"]:
+        return month.main(sys.argv[2:])
     if sys.argv[1:2] == ["safety"]:
         return safety.main(sys.argv[2:])
     if sys.argv[1:] == ["features"]:

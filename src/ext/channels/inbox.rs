@@ -184,8 +184,8 @@ impl Inbox {
 
     /// As `/stop` does.
     pub fn stop(&self, speaker: &Speaker) {
-        if self.caller(speaker).is_some() {
-            self.hub.stop(&self.session(speaker));
+        if let Some(caller) = self.caller(speaker) {
+            self.hub.stop_for(&self.session(speaker), &caller);
         }
     }
 

@@ -63,10 +63,22 @@ impl Service for Deliveries {
     }
 
     fn referring_files(&self, hub: &Hub) -> Vec<std::path::PathBuf> {
-        peacrab::base::disk::entries(&hub.config().home.join("outbox")).collect()
+        in_outbox(hub, ".json")
     }
 
     fn status(&self, hub: &Hub, status: &mut Value) {
         status["outbox"] = hub.state::<Outbox>().waiting().into();
     }
+}
+
+impl peacrab::agent::Hook for Deliveries {
+    fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut peacrab::agent::Deletion) {
+        deletion.by_run.extend(in_outbox(hub, ".failed"));
+    }
+}
+
+fn in_outbox(hub: &Hub, extension: &str) -> Vec<std::path::PathBuf> {
+    let all = peacrab::base::disk::entries(&hub.config().home.join("outbox"));
+    all.filter(|path| peacrab::base::disk::file_name(path).ends_with(extension))
+        .collect()
 }

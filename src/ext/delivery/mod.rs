@@ -31,7 +31,7 @@ pub use send::Delivery;
 
 pub const ROWS: Rows = &[
     &(&messenger::Deliveries as &dyn Messenger),
-    &(&messenger::Deliveries as &dyn Service),
+    &(&messenger::Deliveries as &dyn Service), &(&messenger::Deliveries as &dyn peacrab::agent::Hook),
     &send_file::TOOL,
     &message::TOOL,
     &Route::new("POST", "/v1/send", Access::Owner, |call| routes::send(call.hub, call.request)),

@@ -125,12 +125,14 @@ fn save(run: &Run, of: &SessionKey) -> Result<(), Halt> {
         when.minute(),
         of.name
     );
-    let written = match paths.append(name.as_ref(), format!("\n{note}").as_bytes()) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => {
-            paths.write(name.as_ref(), note.as_bytes())
+    let written = peacrab::agent::hook::writing(run.hub, paths, name.as_ref(), || {
+        match paths.append(name.as_ref(), format!("\n{note}").as_bytes()) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                paths.write(name.as_ref(), note.as_bytes())
+            }
+            appended => appended,
         }
-        appended => appended,
-    };
+    });
     Ok(written.map_err(|cause| storage(&paths.workspace.join(name), cause))?)
 }
 

@@ -76,6 +76,20 @@ impl Directory {
         names.map(String::as_str).collect()
     }
 
+    /// In the order in which they were paired, and otherwise by name.
+    pub fn owners(&self) -> Vec<&str> {
+        let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);
+        let mut owners: Vec<_> = self.everyone().into_iter().filter(is_owner).collect();
+        owners.sort_by_key(|name| {
+            self.pairings
+                .owners
+                .iter()
+                .position(|own| own == name)
+                .unwrap_or(usize::MAX)
+        });
+        owners
+    }
+
     /// Whether the config itself gives this id to someone.
     pub fn lists_id(&self, id: &str) -> bool {
         let mut ids = self.people.values().flat_map(|person| &person.ids);
@@ -114,12 +128,7 @@ impl Directory {
 
     /// For `doctor`. Two ids may be one human, which only `people` can say.
     pub fn shared_memory_warning(&self) -> Option<String> {
-        let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);
-        let owners = self
-            .everyone()
-            .into_iter()
-            .filter(is_owner)
-            .map(str::to_owned);
+        let owners = self.owners().into_iter().map(str::to_owned);
         let allowed = self.channels.iter().flat_map(|(name, channel)| {
             channel
                 .allow_from

@@ -201,10 +201,25 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             ));
         }
         code.used_by = Some(id.to_owned());
+        if role == Role::Owner {
+            // Whoever is first now stays so.
+            pairings.owners = directory.owners().into_iter().map(str::to_owned).collect();
+            pairings
+                .owners
+                .extend(known.is_none().then(|| person.clone()));
+        }
         if known.is_none() {
             // Ids that an earlier person of this name left behind must not come back.
             pairings.ids.retain(|_, holder| *holder != person);
             pairings.roles.insert(person.clone(), role);
+            let folder = peacrab::sandbox::workspace_scope::folder_of(&config.home, &person);
+            if folder.exists() {
+                let aside = folder.with_file_name(format!("{person}.removed-{}", clock::now()));
+                std::fs::rename(&folder, aside)
+                    .and_then(|()| peacrab::base::disk::sync_parent(&folder))
+                    .map_err(|cause| peacrab::base::storage(&folder, cause))?;
+                pairings.reused.insert(person.clone());
+            }
         }
         pairings.ids.insert(id.to_owned(), person.clone());
         Ok(Redeemed::Paired {

@@ -26,6 +26,12 @@ pub struct PairingStore {
     /// By `<channel>:<room>`, the id that a group had before its service gave it that one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub moved: BTreeMap<String, String>,
+    /// The paired owners, in the order in which they came.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<String>,
+    /// The names that someone else has had before.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub reused: BTreeSet<String>,
     pub codes: Vec<PairingCode>,
 }
 

@@ -189,9 +189,8 @@ impl Directory {
 
     /// Where notices and approvals go: `owner`, else to the first owner who has a chat.
     pub fn owners_chat(&self) -> Option<Target> {
-        let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);
         let first_owner = || {
-            let owners = self.everyone().into_iter().filter(is_owner);
+            let owners = self.owners().into_iter();
             let mut targets = owners.map(|name| Target::Person(name.to_owned()));
             targets.find(|target| matches!(self.reach(target), Ok(Target::Chat(_))))
         };

@@ -34,6 +34,7 @@ impl Participant {
         };
         match (&settings.person, &parts[..]) {
             _ if settings.group => Participant::Group(key.clone()),
+            (Some(name), _) if has_left(config, key, name) => Participant::Stranger(key.clone()),
             (Some(name), _) => Participant::person(config, name),
             (_, ["person", name, ..]) => Participant::person(config, name),
             (_, [prefix, _]) if prefix.starts_with("chat-") => {
@@ -74,12 +75,7 @@ impl Participant {
                 .person_in(&chat)
                 .map(|(name, _)| name.to_owned()),
             _ => {
-                let owners: Vec<_> = config
-                    .directory()
-                    .everyone()
-                    .into_iter()
-                    .filter(|name| is_owner(name))
-                    .collect();
+                let owners = config.directory().owners();
                 (owners.len() == 1).then(|| owners[0].to_owned())
             }
         };
@@ -89,4 +85,17 @@ impl Participant {
             Participant::Person(name.to_owned())
         }
     }
+}
+
+/// Whether this is the chat of an earlier person of that name.
+fn has_left(config: &Config, key: &SessionKey, name: &str) -> bool {
+    let directory = config.directory();
+    let Ok(Target::Chat(chat)) = Target::try_from(key.name.clone()) else {
+        return false;
+    };
+    directory.pairings.reused.contains(name)
+        && directory.channels.contains_key(&chat.channel)
+        && directory
+            .person_in(&chat)
+            .is_none_or(|(now, _)| now != name)
 }

@@ -118,6 +118,17 @@ impl Node {
         self.stamp.0 == 0
     }
 
+    /// Whether it is a file that nothing has touched since `at`.
+    pub fn is_older_than(&self, at: peacrab::base::Millis) -> bool {
+        // A hard link of ours changes the other time.
+        let touched = if matches!(self.kind, Kind::File(Content::Linked(_))) {
+            self.stamp.2
+        } else {
+            self.stamp.3
+        };
+        touched != 0 && touched / 1_000_000 < at - 20
+    }
+
     pub fn bytes(&self) -> u64 {
         self.stamp.1
     }
@@ -170,12 +181,6 @@ pub struct Change {
 }
 
 impl Change {
-    /// Whether it leaves all as it was.
-    pub fn is_none(&self) -> bool {
-        let mode = |node: &Option<Node>| node.as_ref().map(|node| node.mode);
-        let kind = |node: &Option<Node>| node.as_ref().map(|node| node.kind.clone());
-        (mode(&self.before), kind(&self.before)) == (mode(&self.after), kind(&self.after))
-    }
     pub fn reversed(&self) -> Change {
         Change {
             path: self.path.clone(),

@@ -54,7 +54,9 @@ impl Hook for Tracer {
 
     fn on_delete(&self, hub: &Arc<Hub>, deletion: &mut peacrab::agent::Deletion) {
         let home = &hub.config().home;
-        deletion.by_run.push(home.join(store::TRANSCRIPTS));
+        deletion
+            .by_run
+            .extend(peacrab::base::disk::entries(&home.join(store::TRANSCRIPTS)));
         deletion.by_digest.push(home.join(store::PROMPTS));
     }
 

@@ -10,7 +10,7 @@ use peacrab::sandbox::PathPolicy;
 
 use super::limits::{CURRENT_BYTES, FILE_BYTES};
 use super::log::{self, Addition, Header, LogEntry};
-use super::tracker::{self, Tracker};
+use super::tracker;
 use crate::ext::snapshots::{Change, Content, Kind, Node, StoredPath};
 
 /// The digest of a file's last `bytes`, once `more` has been added to it.
@@ -38,7 +38,7 @@ pub fn before_write(
     let path = paths.resolve_writable(path)?;
     let (stored, header) = (StoredPath::of(&path, home), Header::of(context));
     let length = path.metadata().map_or(0, |stats| stats.len());
-    let mut tracker = Tracker::of(context.hub);
+
     if appends && length > DOCUMENT_BYTES as u64 {
         let end = digest_of_end(paths, &path, content, DOCUMENT_BYTES as u64)?;
         let addition = Addition {
@@ -89,7 +89,7 @@ pub fn before_write(
             after,
         }])
         .collect();
-    tracker.expect(&changes);
+
     log::append(
         home,
         &header,

@@ -1,6 +1,6 @@
 //! One run's log: a line that says whose it is, and then a line for each change.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -83,11 +83,10 @@ pub fn append(
 ) -> io::Result<()> {
     reserve::or_spend(|| disk::make_folder(&folder(home)))?;
     let path = folder(home).join(format!("{}.{extension}", header.run_id));
-    // A command in the background can go on after its run was undone.
-    let undone = path.with_extension(UNDONE);
-    if undone.exists() {
-        fs::rename(undone, &path)?;
-    }
+    // A command in the background can go on after its run was undone. Only the run's id then reaches that.
+    let path = Some(path.with_extension(UNDONE))
+        .filter(|undone| undone.exists())
+        .unwrap_or(path);
     let (mut file, mut lines) = (Appender::open(&path)?, Vec::new());
     if authorship(&path).is_none() {
         records::encode(header, &mut lines);

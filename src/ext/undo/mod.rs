@@ -66,6 +66,10 @@ impl Hook for Undo {
         file_tools::before_write(context, path, content, appends)
     }
 
+    fn around_write(&self, hub: &Hub, path: &Path, is_done: bool) {
+        Tracker::of(hub).around_write(&[path.to_owned()], is_done);
+    }
+
     fn watch_tool(&self, _: &Run, context: &Context, call: &Call) -> Option<Watcher> {
         if effect_of(call) != Effect::Any || !context.grant.allows(Right::Write) {
             return None;

@@ -86,10 +86,17 @@ pub fn undo(run: &Run, id: &str) -> Result<Undone> {
         // A full disk must not stand in the way of an undo, which may be what makes room.
         let _ = log::mark_undone_by(&path, run.id);
     }
+    let additions = history.additions.iter().map(|addition| &addition.path);
+    let touched: Vec<_> = history
+        .paths
+        .keys()
+        .chain(additions)
+        .map(|path| path.under(&config.home))
+        .collect();
     let mut report = Report::default();
     let later = shorten(&paths, history.additions.iter().rev(), &mut report);
     let changes = plan(&paths, &history, &mut report).map_err(failed)?;
-    tracker.expect(&changes);
+
     // An edit by hand during a command looks like the command's own, so an undo can itself be undone.
     let own = Header {
         run_id: run.id.to_owned(),
@@ -116,6 +123,8 @@ pub fn undo(run: &Run, id: &str) -> Result<Undone> {
             report.left(path.name_in(&paths), &changed_since());
         }
     }
+
+    tracker.around_write(&touched, true);
 
     let mut said = format!(
         "Run {}, of {}:{}",
@@ -236,15 +245,15 @@ fn plan(paths: &PathPolicy, history: &History, report: &mut Report) -> io::Resul
         let before = now.0.remove(stored);
         let may_be_by_hand = own.made.iter().flatten().any(|node| !node.is_written());
         match &before {
-            Some(node)
-                if may_be_by_hand && !copies.can_restore(node) && node.bytes() <= FILE_BYTES =>
-            {
+            Some(node) if may_be_by_hand && !copies.can_restore(node) => {
+                let kind = if node.bytes() <= FILE_BYTES {
+                    io::ErrorKind::StorageFull
+                } else {
+                    io::ErrorKind::FileTooLarge
+                };
                 report.left(
                     stored.name_in(paths),
-                    &io::Error::new(
-                        io::ErrorKind::StorageFull,
-                        "there is no room for a copy of what it holds now",
-                    ),
+                    &io::Error::new(kind, "there is no room for a copy of what it holds now"),
                 );
             }
             _ => changes.push(Change {

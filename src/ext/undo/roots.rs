@@ -1,7 +1,6 @@
 //! The folders that commands can write, each as it was at the last look, with a copy of each file.
 //! All of this can be made again, so its folder is marked as a cache.
 
-use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,8 +19,7 @@ const CACHES: [&str; 5] = [".cache", ".npm", ".venv", "__pycache__", "node_modul
 
 pub struct Root {
     pub tree: Tree,
-    /// What file tools have made of some paths since the last look.
-    pub written: HashMap<StoredPath, Option<Node>>,
+
     pub used: Instant,
     /// Why the last look failed, if the next would fail too.
     problem: Option<String>,
@@ -70,13 +68,13 @@ impl Root {
     pub fn load(home: &Path, root: &Path) -> Root {
         Root {
             tree: Tree::load(&listing(home, root)).unwrap_or_default(),
-            written: HashMap::new(),
+
             used: Instant::now(),
             problem: None,
         }
     }
 
-    /// Looks again, and gives `note` what has changed other than by file tools. If nothing has, nothing is written.
+    /// Looks again, and gives `note` what has changed. If nothing has, nothing is written.
     pub fn refresh(
         &mut self,
         paths: &PathPolicy,
@@ -117,7 +115,7 @@ impl Root {
         let tree = scan.of(&[root.to_owned()]).inspect_err(|cause| {
             self.problem = cause.raw_os_error().is_none().then(|| cause.to_string())
         })?;
-        let mut changes = self.tree.changes_to(&tree);
+        let changes = self.tree.changes_to(&tree);
         // A small file whose stamp has only settled is not worth a write: it is just read again.
         let has_only_settled = |old: &Node, now: &Node| {
             old.stamp.3 == 0 && old.kind == now.kind && now.bytes() < 1 << 20
@@ -125,13 +123,7 @@ impl Root {
         let mut pairs = self.tree.0.values().zip(tree.0.values());
         let is_worth_storing = !changes.is_empty()
             || pairs.any(|(old, now)| old != now && !has_only_settled(old, now));
-        for change in &mut changes {
-            if let Some(written) = self.written.remove(&change.path) {
-                change.before = written;
-            }
-        }
-        self.written.clear();
-        changes.retain(|change| !change.is_none());
+
         let noted = note(changes);
         self.tree = tree;
         if is_worth_storing {

@@ -1,7 +1,7 @@
 //! Finding out what commands change. Each folder that a command can write is looked at before and
 //! after it, and what differs goes into the logs of the commands that were running meanwhile.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::{fs, io};
@@ -16,7 +16,7 @@ use super::limits::{FILE_BYTES, FILES, IN_MEMORY};
 use super::log::{self, Header, LogEntry};
 use super::roots::{self, Root};
 use super::sweep;
-use crate::ext::snapshots::{Change, Kind, Scan, StoredPath, Tree};
+use crate::ext::snapshots::{Change, Kind, Node, Scan, StoredPath, Tree};
 
 /// One call, for as long as its program may be running.
 struct Watch {
@@ -97,7 +97,54 @@ fn paths_of(hub: &Hub, header: &Header) -> io::Result<PathPolicy> {
         .clone())
 }
 
+/// The additions that hold a file from before `since`, which was not listed elsewhere. They have only come into
+/// view, as when a cache is renamed, and an undo must not remove them.
+fn uncovered(changes: &[Change], since: Millis) -> HashSet<&Path> {
+    let listed: HashSet<_> = changes
+        .iter()
+        .filter_map(|change| Some(change.before.as_ref()?.stamp.0))
+        .collect();
+    let additions = || changes.iter().filter(|change| change.before.is_none());
+    let added: HashSet<_> = additions().map(|change| change.path.0.as_path()).collect();
+    let is_old = |node: &Node| node.is_older_than(since) && !listed.contains(&node.stamp.0);
+    let old = additions().filter(|change| change.after.as_ref().is_some_and(is_old));
+    old.filter_map(|change| {
+        change
+            .path
+            .0
+            .ancestors()
+            .take_while(|above| added.contains(above))
+            .last()
+    })
+    .collect()
+}
+
 impl Watch {
+    fn note(&mut self, home: &Path, changes: Vec<Change>) -> io::Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let replaced = changes.iter().filter(|change| {
+            change
+                .before
+                .as_ref()
+                .is_some_and(|node| matches!(node.kind, Kind::File(_)))
+        });
+        let names = replaced
+            .clone()
+            .filter_map(|change| change.before.as_ref()?.copy());
+        log::copies(home).take_over(&roots::copies(home), names)?;
+        if self.call.is_some() {
+            self.replaced.extend(replaced.cloned());
+        }
+        log::append(
+            home,
+            &self.header,
+            log::OPEN,
+            changes.into_iter().map(LogEntry::Changed),
+        )
+    }
+
     fn is_in_foreground(&self) -> bool {
         self.call
             .as_ref()
@@ -252,43 +299,23 @@ impl Tracker {
             .collect()
     }
 
-    /// Brings the logs of running commands up to date, and keeps `changes`, which are about to be made, out of them.
-    pub fn expect(&mut self, changes: &[Change]) {
+    /// Keeps peacrab's own writes to these paths out of the logs of running commands.
+    pub fn around_write(&mut self, written: &[PathBuf], is_done: bool) {
         self.unswept_bytes += 1;
-        let is_touched = |root: &PathBuf| {
-            changes
-                .iter()
-                .any(|change| change.path.under(&self.home).starts_with(root))
-        };
-        let touched = self
-            .watches
+        let own = written
             .iter()
-            .filter(|watch| roots::of(&watch.paths).iter().any(is_touched));
-        for paths in touched.map(|watch| watch.paths.clone()).collect::<Vec<_>>() {
-            let _ = self.refresh(&paths);
-        }
-        for path in self.watched() {
-            let inside = changes
-                .iter()
-                .filter(|change| change.path.under(&self.home).starts_with(&path));
-            let written = inside.map(|change| (change.path.clone(), change.after.clone()));
-            self.roots
-                .get_mut(&path)
-                .into_iter()
-                .for_each(|root| root.written.extend(written.clone()));
-        }
+            .filter(|_| is_done)
+            .flat_map(|path| path.ancestors());
+        let own: HashSet<_> = own.map(|path| StoredPath::of(path, &self.home)).collect();
+        let _ = self.refresh_watched(
+            |root| written.iter().any(|path| path.starts_with(root)),
+            &own,
+        );
     }
 
     /// Brings the logs of all running commands up to date.
     pub fn catch_up(&mut self) {
-        for paths in self
-            .watches
-            .iter()
-            .map(|watch| watch.paths.clone())
-            .collect::<Vec<_>>()
-        {
-            let _ = self.refresh(&paths);
-        }
+        let _ = self.refresh_watched(|_| true, &HashSet::new());
     }
 
     /// Stops watching for the runs that `is_meant` picks.
@@ -308,58 +335,88 @@ impl Tracker {
         self.roots.retain(|path, _| watched.contains(path));
     }
 
+    /// Looks at a policy's roots, and at the watched ones that lie in or around them.
     fn refresh(&mut self, paths: &PathPolicy) -> io::Result<()> {
-        let (home, mut outcome) = (&self.home, Ok(()));
-        for path in roots::of(paths) {
-            let mut watches: Vec<_> = self
+        let (own, none) = (roots::of(paths), HashSet::new());
+        let overlaps = |root: &Path| {
+            own.iter()
+                .any(|own| own.starts_with(root) != root.starts_with(own))
+        };
+        let _ = self.refresh_watched(overlaps, &none);
+        let outcomes: Vec<_> = own
+            .iter()
+            .map(|root| self.refresh_root(paths, root, &none))
+            .collect();
+        outcomes.into_iter().collect()
+    }
+
+    fn refresh_watched(
+        &mut self,
+        is_meant: impl Fn(&Path) -> bool,
+        except: &HashSet<StoredPath>,
+    ) -> io::Result<()> {
+        let all = self.watches.iter().flat_map(|watch| {
+            roots::of(&watch.paths)
+                .into_iter()
+                .map(|root| (root, watch.paths.clone()))
+        });
+        let meant: HashMap<_, _> = all.filter(|(root, _)| is_meant(root)).collect();
+        let outcomes: Vec<_> = meant
+            .iter()
+            .map(|(root, paths)| self.refresh_root(paths, root, except))
+            .collect();
+        outcomes.into_iter().collect()
+    }
+
+    fn refresh_root(
+        &mut self,
+        paths: &PathPolicy,
+        path: &PathBuf,
+        except: &HashSet<StoredPath>,
+    ) -> io::Result<()> {
+        let home = &self.home;
+        let in_foreground = self.watches.iter().filter(|watch| watch.is_in_foreground());
+        let awaited: Vec<_> = in_foreground
+            .flat_map(|watch| roots::of(&watch.paths))
+            .collect();
+        let root = self
+            .roots
+            .entry(path.clone())
+            .or_insert_with(|| Root::load(home, path));
+        // Without its listing, all that is there would pass for the command's work.
+        let is_known = root.tree.0.contains_key(&StoredPath::of(path, home));
+        root.refresh(paths, path, |changes| {
+            self.unswept_bytes += changes
+                .iter()
+                .map(|change| change.before.as_ref().map_or(0, Node::bytes) + 1)
+                .sum::<u64>();
+            let mut watches = self
                 .watches
                 .iter_mut()
-                .filter(|watch| roots::of(&watch.paths).contains(&path))
-                .collect();
-            // A command that is being waited for is the likelier cause than one that has long been running.
-            if watches.iter().any(|watch| watch.is_in_foreground()) {
-                watches.retain(|watch| watch.is_in_foreground());
-            }
-            let root = self
-                .roots
-                .entry(path.clone())
-                .or_insert_with(|| Root::load(home, &path));
-            // Without its listing, all that is there would pass for the command's work.
-            let is_known = root.tree.0.contains_key(&StoredPath::of(&path, home));
-            let refreshed = root.refresh(paths, &path, |changes| {
-                self.unswept_bytes += changes
-                    .iter()
-                    .map(|change| change.before.as_ref().map_or(0, |node| node.bytes()) + 1)
-                    .sum::<u64>();
-                if changes.is_empty() || watches.is_empty() || !is_known {
-                    return Ok(());
-                }
-                let replaced = changes.iter().filter(|change| {
-                    change
-                        .before
-                        .as_ref()
-                        .is_some_and(|node| matches!(node.kind, Kind::File(_)))
+                .filter(|watch| is_known && roots::of(&watch.paths).contains(path));
+            watches.try_for_each(|watch| {
+                // A command that is being waited for is the likelier cause than one that has long been running.
+                let is_anothers = |change: &Change| {
+                    !watch.is_in_foreground()
+                        && awaited
+                            .iter()
+                            .any(|root| change.path.under(home).starts_with(root))
+                };
+                let uncovered = uncovered(&changes, watch.header.at);
+                let is_uncovered = |change: &Change| {
+                    change.before.is_none()
+                        && change
+                            .path
+                            .0
+                            .ancestors()
+                            .any(|above| uncovered.contains(above))
+                };
+                let own = changes.iter().filter(|change| {
+                    !(except.contains(&change.path) || is_anothers(change) || is_uncovered(change))
                 });
-                log::copies(home).take_over(
-                    &roots::copies(home),
-                    replaced
-                        .clone()
-                        .filter_map(|change| change.before.as_ref()?.copy()),
-                )?;
-                watches.into_iter().try_for_each(|watch| {
-                    if watch.call.is_some() {
-                        watch.replaced.extend(replaced.clone().cloned());
-                    }
-                    log::append(
-                        home,
-                        &watch.header,
-                        log::OPEN,
-                        changes.iter().cloned().map(LogEntry::Changed),
-                    )
-                })
-            });
-            outcome = outcome.and(refreshed);
-        }
-        outcome
+                let own = own.cloned().collect();
+                watch.note(home, own)
+            })
+        })
     }
 }

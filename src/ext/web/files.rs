@@ -148,9 +148,10 @@ pub fn write_file(hub: &Hub, agent: &str, path: &str, request: &HttpRequest) -> 
     if new.len() > TEXT_FILE_BYTES {
         return Err(Code::TooLarge.error("The text is over 1 MiB. Divide it among several files."));
     }
-    paths
-        .write(Path::new(path), new.as_bytes())
-        .map_err(|cause| refusal(path, cause))?;
+    peacrab::agent::hook::writing(hub, paths, Path::new(path), || {
+        paths.write(Path::new(path), new.as_bytes())
+    })
+    .map_err(|cause| refusal(path, cause))?;
     Ok(Response::json(
         &json!({"path": path, "version": version(new.as_bytes())}),
     ))

@@ -10,7 +10,7 @@ use super::summary::summarise;
 use super::transcript::{CannotFit, Compaction, CompactionDetails, Cut, Item, cut};
 use crate::base::{Block, Code, Halt, Message, Notice, User, text, text_of, typed_words};
 use crate::config::Model;
-use crate::limits::{HISTORY_BYTES, RECENT_IMAGES, SUMMARY_PARTS};
+use crate::limits::{HISTORY_BYTES, RECENT_IMAGES, RESTING_PAUSE, SUMMARY_PARTS};
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -67,6 +67,35 @@ pub fn make_room(
         cut,
         None,
     )?)
+}
+
+/// Before a person's message is stored: summarises a long history, if the conversation has been resting.
+pub(super) fn after_pause(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
+    let (history, options) = (&run.transcript.history, run.request.options());
+    let has_rested =
+        run.request.accepted_at - history.newest_time() >= RESTING_PAUSE.as_millis() as i64;
+    let is_due = |most: &usize| {
+        has_rested && history.tokens() > *most && options.typed && !options.ephemeral
+    };
+    let Some(most) = run.agent.resting_tokens.0.filter(is_due) else {
+        return Ok(());
+    };
+    let model = Arc::clone(&plan.models[0]);
+    let prefix = plan.build_prefix(run, &model, false)?;
+    let history = &run.transcript.history;
+    let room = prefix.room(&model, prefix::scale(history, &model));
+    // Long pins may leave nothing to gain.
+    let Some(cut) = cut(history, run.id, most.min(room))
+        .ok()
+        .filter(|cut| cut.first_kept > 0)
+    else {
+        return Ok(());
+    };
+    match compact(run, &mut plan.models, room + prefix.tokens, cut, Some("")) {
+        // Nothing forces this summary, so the run goes on without it.
+        Err(Halt::Failed(error)) if error.code == Code::AllModelsFailed => Ok(()),
+        compacted => compacted,
+    }
 }
 
 /// `/compact`: all but the last exchange, if there is more than that.

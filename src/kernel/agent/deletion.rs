@@ -20,7 +20,7 @@ pub struct Deletion {
     pub session: SessionKey,
     /// Sessions whose runs work on this one's text.
     pub dependents: Vec<SessionKey>,
-    /// Folders of transcripts that are named by their run's id.
+    /// Files whose names, less the extension, end in their run's id. Those of its runs go.
     pub by_run: Vec<PathBuf>,
     /// Folders of files that are named by their digest. One goes if no other conversation names it.
     pub by_digest: Vec<PathBuf>,
@@ -103,11 +103,12 @@ pub(super) fn delete(hub: &Arc<Hub>, session: &SessionKey) -> Result<String> {
     let mut deletion = Deletion {
         session: session.clone(),
         dependents: Vec::new(),
-        by_run: vec![home.join("scratch")],
+        by_run: disk::entries(&home.join("scratch")).collect(),
         by_digest: vec![store.folder.clone()],
         remarks: Vec::new(),
         failure: None,
     };
+    // Once more afterwards, for the dependents that the hooks name.
     deletion.await_others(hub);
     hooks().for_each(|hook| hook.on_delete(hub, &mut deletion));
     deletion.await_others(hub);
@@ -127,14 +128,14 @@ pub(super) fn delete(hub: &Arc<Hub>, session: &SessionKey) -> Result<String> {
     let (runs, transcripts) = (deletion.runs(hub, &mut take), paths::all_of(home, session));
     let sessions = disk::entries(&home.join("agents"))
         .flat_map(|agent| disk::entries(&agent.join("sessions")));
-    let all = sessions.chain(
-        deletion
-            .by_run
-            .iter()
-            .flat_map(|folder| disk::entries(folder)),
-    );
-    let (own, others): (Vec<_>, Vec<_>) =
-        all.partition(|path| transcripts.contains(path) || runs.contains(stem(path)));
+    let all = sessions.chain(std::mem::take(&mut deletion.by_run));
+    let (own, others): (Vec<_>, Vec<_>) = all.partition(|path| {
+        transcripts.contains(path)
+            || stem(path)
+                .rsplit('_')
+                .next()
+                .is_some_and(|id| runs.contains(id))
+    });
     own.iter()
         .for_each(|path| stored_files::each_digest_in(path, &mut take));
     for digest in stored_files::needed(hub) {

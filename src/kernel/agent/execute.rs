@@ -13,6 +13,19 @@ pub fn answer(run: &mut Run, text: &str) -> Result<(), Halt> {
     }
     hooks().for_each(|hook| hook.before_run(run));
     let mut plan = prepare::plan(run)?;
+    if !run.progress.begun {
+        super::compact::after_pause(run, &mut plan)?;
+        // A summary has the prompt take in what the conversation had added to its files.
+        if run
+            .transcript
+            .history
+            .compaction
+            .as_ref()
+            .is_some_and(|last| last.details.run_id == run.id)
+        {
+            plan = prepare::plan(run)?;
+        }
+    }
     if prepare::open(run, &plan, text)? {
         execute(run, &mut plan)
     } else {

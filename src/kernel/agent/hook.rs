@@ -99,6 +99,9 @@ pub trait Hook: Sync {
         Ok(())
     }
 
+    /// Called twice, under `Toolbox::changing`: before and after peacrab itself writes this real path.
+    fn around_write(&self, hub: &Hub, path: &Path, is_done: bool) {}
+
     fn after_tool(&self, context: &Context, call: &Call, result: &ToolResult) {}
 
     /// These messages are about to leave the model's view.
@@ -120,6 +123,22 @@ impl Row for &'static dyn Hook {}
 
 pub fn hooks() -> impl Iterator<Item = &'static dyn Hook> {
     extension::rows().copied()
+}
+
+/// Lets the hooks tell what `write` does to `path` from what a running command does. Hold `Toolbox::changing`.
+pub fn writing<T>(
+    hub: &Hub,
+    paths: &crate::sandbox::PathPolicy,
+    path: &Path,
+    write: impl FnOnce() -> T,
+) -> T {
+    let Ok(real) = paths.resolve_writable(path) else {
+        return write();
+    };
+    hooks().for_each(|hook| hook.around_write(hub, &real, false));
+    let written = write();
+    hooks().for_each(|hook| hook.around_write(hub, &real, true));
+    written
 }
 
 pub enum Verdict {

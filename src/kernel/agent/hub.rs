@@ -17,7 +17,7 @@ use crate::extension::State;
 use crate::limits::{DAMAGE_REPORTS, DELETE_WAIT};
 use crate::queue::{Journal, Queue, Request, RunHandle, Work};
 use crate::sandbox::Right;
-use crate::sandbox::{Grant, child, confinement};
+use crate::sandbox::{Grant, Principal, child, confinement};
 
 pub struct Hub {
     config: Mutex<Arc<Config>>,
@@ -161,7 +161,18 @@ impl Hub {
 
     /// Stops a session's run and its children, and cancels its queue. Returns how many runs that was.
     pub fn stop(self: &Arc<Hub>, session: &SessionKey) -> usize {
+        self.stop_for(session, &Principal::Owner)
+    }
+
+    /// As `stop`. In a conversation that is not their own, a member or a guest stops only their own runs.
+    pub fn stop_for(self: &Arc<Hub>, session: &SessionKey, caller: &Principal) -> usize {
+        let is_theirs = |run: &Arc<RunHandle>| {
+            caller
+                .non_owner()
+                .is_none_or(|name| run.person.as_deref() == Some(name) || caller.may_see(session))
+        };
         let mut open = self.queue.open_runs(session);
+        open.retain(is_theirs);
         open.retain(|handle| {
             handle.work.can_be_stopped() && (handle.is_claimed() || !handle.is_report)
         });
@@ -172,6 +183,7 @@ impl Hub {
             run.parent
                 .as_ref()
                 .is_some_and(|back| back.session == *session)
+                && is_theirs(run)
         });
         children.iter().for_each(|child| self.abort(child));
         open.len() + children.len()

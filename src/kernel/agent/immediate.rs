@@ -35,8 +35,8 @@ pub fn give(
     handle
 }
 
-pub fn stop(hub: &Arc<Hub>, _: &Grant, session: &SessionKey, _: &str) -> Result<String> {
-    Ok(match hub.stop(session) {
+pub fn stop(hub: &Arc<Hub>, grant: &Grant, session: &SessionKey, _: &str) -> Result<String> {
+    Ok(match hub.stop_for(session, &grant.caller) {
         0 => "Nothing is running.".into(),
         stopped => format!("Stopped {}.", count(stopped, "run")),
     })

@@ -200,10 +200,10 @@ impl Store {
     pub(crate) fn moved(&self, reference: &Block) -> Option<Block> {
         let (name, text) = (name_in(reference)?, reference.as_text()?);
         let path = self.folder.join(name);
-        let (path, start) = (path.to_str()?, text.find(": /")? + 2);
-        let end = text.find(&format!("/files/{name}"))? + "/files/".len() + name.len();
-        let text = (text.get(start..end)? != path)
-            .then(|| [&text[..start], path, &text[end..]].concat())?;
+        let (kind, rest) = text.split_once(": /")?;
+        let (_, size) = rest.split_once(&format!("/files/{name}"))?;
+        let text =
+            Some(format!("{kind}: {}{size}", path.display())).filter(|moved| moved != text)?;
         Some(Block::Text {
             text,
             image: reference.as_image().map(str::to_owned),

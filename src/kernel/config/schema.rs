@@ -108,6 +108,17 @@ pub struct Agent {
     pub allow_hosts: Hosts,
     pub groups: GroupRights,
     pub network: Network,
+    pub resting_tokens: RestingTokens,
+}
+
+/// After a pause, a longer history is summarised. `None` turns that off.
+#[derive(Clone, Copy, Deserialize)]
+pub struct RestingTokens(pub Option<usize>);
+
+impl Default for RestingTokens {
+    fn default() -> RestingTokens {
+        RestingTokens(Some(8000))
+    }
 }
 
 /// A switch that is on unless set.

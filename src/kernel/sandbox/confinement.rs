@@ -180,30 +180,47 @@ fn temporary_folder(paths: &PathPolicy, may_write: bool) -> io::Result<PathBuf> 
 
 /// Deletes the temporary files that have long been unused. Call it only while no command runs.
 pub fn sweep(home: &Path) {
+    sweep_by(home, &retention::age);
+}
+
+fn sweep_by(home: &Path, age: &dyn Fn(crate::base::Millis) -> crate::base::Millis) {
     let is_stale = |stats: &fs::Metadata, lasts: std::time::Duration| {
-        // An unpacked file has an old time of writing, but not of reading.
         let used = if stats.is_dir() {
             stats.mtime()
         } else {
-            stats.mtime().max(stats.atime())
+            stats.ctime().max(stats.atime())
         };
-        retention::age(used * 1000) > lasts.as_millis() as i64
+        age(used * 1000) > lasts.as_millis() as i64
     };
-    let mut folders = vec![(home.join("tmp"), TEMPORARY_LASTS)];
+    let mut folders = Vec::from_iter(
+        home.join("tmp")
+            .canonicalize()
+            .map(|all| (all, TEMPORARY_LASTS)),
+    );
     while let Some((folder, lasts)) = folders.pop() {
-        for path in disk::entries(&folder) {
-            match path.symlink_metadata() {
+        // A command that has started meanwhile may have put a link in a folder's place.
+        let is_there = |held: &File| {
+            crate::sys::path_of(held)
+                .read_link()
+                .is_ok_and(|real| real == folder)
+        };
+        let Some(held) = File::open(folder.join(".")).ok().filter(is_there) else {
+            continue;
+        };
+        for entry in disk::entries(&crate::sys::path_of(&held)) {
+            let path = folder.join(entry.file_name().unwrap_or_default());
+            match entry.symlink_metadata() {
                 Ok(stats)
                     if stats.is_dir() && lasts == TEMPORARY_LASTS && is_stale(&stats, lasts) =>
                 {
                     child::remove_tree(&path)
                 }
-                Ok(stats) if stats.is_dir() => {
-                    if !is_stale(&stats, lasts) || fs::remove_dir(&path).is_err() {
-                        folders.push((path, TEMPORARY_FILE_LASTS));
-                    }
-                }
-                Ok(stats) if is_stale(&stats, lasts) => _ = fs::remove_file(path),
+                Ok(stats)
+                    if stats.is_dir()
+                        && is_stale(&stats, lasts)
+                        && fs::remove_dir(&entry).is_ok() => {}
+                Ok(stats) if stats.is_dir() => folders.push((path, TEMPORARY_FILE_LASTS)),
+                Ok(stats) if is_stale(&stats, lasts) => _ = fs::remove_file(entry),
                 _ => {}
             }
         }
@@ -223,4 +240,28 @@ fn own_modes(paths: &PathPolicy) -> Vec<(PathBuf, u32)> {
     let own = all.filter(|path| *path != paths.workspace && !path.is_symlink());
     own.filter_map(|path| Some((path.clone(), path.metadata().ok()?.permissions().mode())))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_file_goes_by_its_own_age() {
+        let home = tempfile::tempdir().unwrap();
+        let (folder, in_three_days) = (home.path().join("tmp/in-use"), 3 * crate::base::DAY);
+        fs::create_dir_all(&folder).unwrap();
+        let [old, new] = ["old", "new"].map(|name| folder.join(name));
+        let later = SystemTime::now() + std::time::Duration::from_millis(in_three_days as u64);
+        File::create(&old).unwrap();
+        File::create(&new)
+            .unwrap()
+            .set_times(fs::FileTimes::new().set_accessed(later))
+            .unwrap();
+        File::open(&folder).unwrap().set_modified(later).unwrap();
+        sweep_by(home.path(), &|at| {
+            crate::base::clock::now() + in_three_days - at
+        });
+        assert_eq!([old.exists(), new.exists()], [false, true]);
+    }
 }

@@ -166,11 +166,18 @@ pub fn change(
     hooks()
         .try_for_each(|hook| hook.before_write(context, path, content, appends))
         .map_err(|cause| failed(context, cause))?;
-    let changed = if appends {
-        permit.append(path, content)
-    } else {
-        permit.write(path, content)
-    };
+    #[expect(
+        clippy::disallowed_fields,
+        reason = "the hooks only learn where the path leads"
+    )]
+    let paths = &context.workspace.paths;
+    let changed = crate::agent::hook::writing(context.hub, paths, path, || {
+        if appends {
+            permit.append(path, content)
+        } else {
+            permit.write(path, content)
+        }
+    });
     changed.map_err(|cause| failed(context, cause))
 }
 
