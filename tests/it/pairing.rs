@@ -228,7 +228,10 @@ fn a_code_among_other_words_is_void_and_reaches_no_model() {
 
 #[test]
 fn whoever_was_paired_as_an_owner_first_stays_first() {
-    let (home, api) = bot(json!({"owner": null}));
+    let (home, api) = bot(json!({}));
+    let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+    config.as_object_mut().unwrap().remove("owner");
+    home.write("config.json", config.to_string());
     let _server = home.serve();
     for (user, name, role) in [
         (7, "zoe", "owner"),

@@ -480,8 +480,10 @@ fn a_job_that_is_turned_to_another_reader_keeps_nothing_private_and_says_whose_i
 #[test]
 #[cfg(feature = "telegram")]
 fn in_a_group_a_guest_stops_only_their_own_runs() {
-    let (home, api) =
-        crate::telegram::bot(json!({"people": {"ola": {"role": "guest", "ids": ["telegram:3"]}}}));
+    let (home, api) = crate::telegram::bot(json!({}));
+    let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+    config["people"] = json!({"ola": {"role": "guest", "ids": ["telegram:3"]}});
+    home.write("config.json", config.to_string());
     let (_server, gate) = (home.serve(), Gate::default());
     let say =
         |user, words: &str| api.push(crate::telegram::message(user, -5, json!({"text": words})));

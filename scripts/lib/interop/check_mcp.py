@@ -42,6 +42,8 @@ def call_as_told(request: Json) -> Reply:
 class Agent:
     server: Server
     model: MockModel
+    # The tools that the owner has been asked about.
+    asked: list[str]
 
     def offers(self, tool: str) -> bool:
         self.server.run("Hello")
@@ -51,7 +53,11 @@ class Agent:
         """Have the model call a tool, and check what it is sent back."""
         # A server starts in the background, so its tools may miss the first runs.
         wait_for(f"{tool} to be offered", lambda: self.offers(tool), 60)
-        result = self.server.run(f"CALL {json.dumps([tool, arguments])}")
+        for event in self.server.stream(f"CALL {json.dumps([tool, arguments])}"):
+            if approval := event.get("approval"):
+                self.asked.append(tool)
+                self.server.request("POST", f"/v1/approvals/{approval['id']}", {"allow": True})
+            result = event.get("result", {})
         seen = self.model.requests[-1]["messages"][-1]
         expect([used["status"] for used in result["tools"]] == [status], f"{tool}: not {status}: {result}")
         expect(seen["role"] == "tool" and gives in seen["content"], f"{tool}: no {gives!r} in {seen}")
@@ -62,10 +68,10 @@ class Agent:
 def agent_with(**servers: Json) -> Iterator[Agent]:
     with (
         MockModel(call_as_told) as model,
-        Home({**model.config(), "mcpServers": servers}) as home,
+        Home({**model.config(), "mcpServers": servers}, {"PEACRAB_LOG": "info"}) as home,
         Server(home) as server,
     ):
-        yield Agent(server, model)
+        yield Agent(server, model, [])
 
 
 def use_everything(agent: Agent) -> None:
@@ -89,10 +95,11 @@ def stdio_legacy() -> str:
         with agent_with(all=everything, files=files) as agent:
             use_everything(agent)
             environment = agent.call("all__get-env", {}, "PATH")
-            expect("PEACRAB_HOME" not in environment, "an MCP server was given peacrab's own variables")
+            expect("PEACRAB_LOG" not in environment, "an MCP server was given peacrab's own variables")
             agent.call("files__write_file", {"path": str(note), "content": TEXT}, note.name)
             expect(note.read_text(encoding="utf-8") == TEXT, "the file server wrote something else")
             agent.call("files__read_text_file", {"path": str(note)}, TEXT)
+            expect(agent.asked == ["files__write_file"], f"the owner was asked about {agent.asked}")
     return "text, structured content, links, an image, a slow call, an error, a file written and read"
 
 

@@ -41,11 +41,16 @@ pub fn restore(
             step(change, &|entry| remove(entry, is_folder(&change.before)));
         }
     }
-    for change in changes {
-        change
-            .after
+    // A file gets its name only once it is on the disk, and one sync serves them all.
+    let made = || {
+        changes
             .iter()
-            .for_each(|node| step(change, &|entry| make(entry, node, copies)));
+            .flat_map(|change| Some((change, change.after.as_ref()?)))
+    };
+    made().for_each(|(change, node)| step(change, &|entry| make(entry, node, copies)));
+    sync(paths, changes);
+    for (change, _) in made().filter(|(_, node)| node.kind != Kind::Folder) {
+        step(change, &place);
     }
     for (change, node) in changes
         .iter()
@@ -67,12 +72,34 @@ pub fn restore(
             })
         });
     }
-    if !changes.is_empty() {
-        for root in paths.writable().flat_map(fs::File::open) {
-            let _ = sys::sync_file_system(&root);
-        }
-    }
+    sync(paths, changes);
     failures.into_iter().collect()
+}
+
+fn sync(paths: &PathPolicy, changes: &[Change]) {
+    for root in paths.writable().filter(|root| {
+        changes
+            .iter()
+            .any(|change| change.path.under(&paths.home).starts_with(root))
+    }) {
+        let _ = fs::File::open(root).and_then(|root| sys::sync_file_system(&root));
+    }
+}
+
+/// The same each time, so that a repeat clears what a crash has left.
+fn temporary_of(entry: &Path) -> std::path::PathBuf {
+    let name = entry.file_name().unwrap_or_default();
+    entry.with_file_name(format!(
+        ".{}.tmp",
+        Digest::of(name.as_encoded_bytes()).hex(6)
+    ))
+}
+
+fn place(entry: &Path) -> io::Result<()> {
+    let placed = fs::rename(temporary_of(entry), entry);
+    // A rename between two names of one file leaves both.
+    let _ = fs::remove_file(temporary_of(entry));
+    placed
 }
 
 /// Gives `work` a path to the entry that no link can redirect. A read-only folder is opened meanwhile.
@@ -109,8 +136,10 @@ fn remove(entry: &Path, is_folder: bool) -> io::Result<()> {
     }
 }
 
+/// Makes a folder, or else what `place` is to put at `entry`.
 fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
-    let temporary = entry.with_file_name(format!(".{}.tmp", sys::random_hex(6)));
+    let temporary = temporary_of(entry);
+    let _ = fs::remove_file(&temporary);
     let made = match &node.kind {
         Kind::Folder if entry.symlink_metadata().is_ok_and(|now| now.is_dir()) => return Ok(()),
         Kind::Folder => return fs::create_dir(entry),
@@ -126,12 +155,7 @@ fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
                         UNIX_EPOCH + Duration::from_nanos(node.stamp.2.max(0) as u64),
                     )?;
                 }
-                // What it replaces is gone with the rename.
-                if entry.symlink_metadata().is_ok() {
-                    file.sync_all()
-                } else {
-                    Ok(())
-                }
+                Ok(())
             }),
         Kind::File(Content::Linked(name)) => match copies.open(name)? {
             file if node.fits(&file.metadata()?) => {
@@ -144,10 +168,7 @@ fn make(entry: &Path, node: &Node, copies: &Copies) -> io::Result<()> {
         },
         Kind::File(Content::Unkept(_)) => Err(io::Error::other("no copy of it could be kept")),
     };
-    let placed = made.and_then(|()| fs::rename(&temporary, entry));
-    // A rename between two names of one file leaves both.
-    let _ = fs::remove_file(&temporary);
-    placed
+    made.inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
 /// Whether the real path `path` has this content, whatever its mode. Nothing is behind a link.

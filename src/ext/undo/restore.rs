@@ -210,7 +210,10 @@ fn plan(paths: &PathPolicy, history: &History, report: &mut Report) -> io::Resul
         let is_starter = || {
             own.made.contains(&None) && starter(paths, &path).is_some_and(|node| holds(&Some(node)))
         };
-        if holds(&own.first) && has_mode {
+        // A mode that the run has not given it is someone else's.
+        if holds(&own.first)
+            && (has_mode || !(own.made.iter().any(holds) || is_half_restored(paths, &path, own)))
+        {
             if own
                 .made
                 .last()
