@@ -54,6 +54,10 @@ mod http_server;
 mod import;
 mod isolation;
 #[cfg(feature = "jobs")]
+mod job_reminders;
+#[cfg(feature = "jobs")]
+mod job_times;
+#[cfg(feature = "jobs")]
 mod job_updates;
 #[cfg(feature = "jobs")]
 mod jobs;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::list;
 use crate::ext::delivery::{Delivery, Posted, results};
-use crate::ext::people::HasDirectory;
+use crate::ext::people::{HasDirectory, readdressed_to_maker};
 
 const INSTRUCTIONS: &str = "[Background work has ended. This is not from the user. Go on with what was asked, or tell the user the outcome.]";
 
@@ -126,7 +126,9 @@ impl Source for ReportRun {
                 format!("{task}\n{raw_input}"),
             )
         };
-        let posted = results::deliver(hub, request, result, delivery)?;
+        let to_maker = readdressed_to_maker(request, &hub.config())
+            .filter(|_| self.is_ephemeral && result.status != Status::Ok);
+        let posted = results::deliver(hub, to_maker.as_ref().unwrap_or(request), result, delivery)?;
         extension::rows().for_each(|AfterReport(note)| note(hub, request, ended, &posted));
         Ok(())
     }

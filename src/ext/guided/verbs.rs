@@ -175,7 +175,7 @@ const VERBS: [Verb; 22] = [
         aliases: &["remind", "schedule", "timer"],
         about: "remind the user at a time that they name",
         tool: "cron",
-        fields: &[(when::FIELD, when::FIELD), ("text", "message")],
+        fields: &[(when::FIELD, when::FIELD), ("text", "text")],
         fixed: r#"{"action":"add"}"#,
     },
     Verb {

@@ -3,8 +3,6 @@
 use peacrab::base::WEEKDAYS;
 use serde_json::{Map, Value};
 
-use crate::ext::jobs::time_of_day;
-
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
@@ -25,34 +23,17 @@ fn repeating_days() -> impl Iterator<Item = (&'static str, String)> {
     single.chain([("day", "*".into()), ("weekday", "1-5".into())])
 }
 
-/// Puts `at`, `every` or `cron` in the place of the words.
+/// Puts `at` or `every` in the place of the words.
 pub fn to_schedule(arguments: &mut Map<String, Value>) {
-    let Some(words) = arguments.get(FIELD).and_then(Value::as_str) else {
+    let Some(words) = arguments.get(FIELD).and_then(Value::as_str).map(str::trim) else {
         return;
     };
-    let mut words = words.trim().to_owned();
-    if let Some((_, hour)) = words.rsplit_once("at ")
-        && hour.parse::<u8>().is_ok()
-    {
-        words += ":00";
-    }
     let (name, value) = match words.strip_prefix("every ") {
-        None => ("at", words.clone()),
-        Some(rest) => match cron(rest) {
-            Some(expression) => ("cron", expression),
-            None if rest.starts_with(char::is_alphabetic) => ("every", format!("1 {rest}")),
-            None => ("every", rest.to_owned()),
-        },
+        Some(rest) => ("every", rest.into()),
+        None => ("at", words.into()),
     };
     arguments.remove(FIELD);
-    arguments.insert(name.into(), value.into());
-}
-
-fn cron(words: &str) -> Option<String> {
-    let (day, time) = words.split_once(" at ")?;
-    let (_, days) = repeating_days().find(|(name, _)| name.eq_ignore_ascii_case(day))?;
-    let time = time_of_day(time)?;
-    Some(format!("{} {} * * {days}", time.minute(), time.hour()))
+    arguments.insert(name.into(), value);
 }
 
 /// The reverse of `to_schedule`. A schedule that has no such words is left as it is.
@@ -80,5 +61,5 @@ fn cron_in_words(expression: &str) -> Option<String> {
     };
     let (day, _) = repeating_days().find(|(_, field)| field == days)?;
     let (hour, minute): (u8, u8) = (hour.parse().ok()?, minute.parse().ok()?);
-    Some(format!("every {day} at {hour}:{minute:02}"))
+    Some(format!("every {day} at {hour:02}:{minute:02}"))
 }

@@ -57,6 +57,24 @@ impl Jobs {
         ))
     }
 
+    /// After a reload, in which a zone may have changed.
+    pub fn follow_zones(&self, config: &Config) -> Result<()> {
+        let book = self.book(config)?;
+        for job in book
+            .jobs
+            .iter()
+            .filter(|job| matches!(job.schedule, Schedule::Cron(_)))
+        {
+            let follow = |job: &mut Job| reading::reschedule(job, clock::now(), &job.zone(config));
+            let mut moved = job.clone();
+            follow(&mut moved);
+            if moved.next_at != job.next_at {
+                self.update(config, &job.id, follow)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Has the scheduler look again.
     pub fn wake(&self) {
         let _ = self.wake.try_send(());
@@ -97,6 +115,7 @@ impl Jobs {
                 .as_deref()
                 .filter(|_| job.task.made_in.is_none());
             masks::register_within("check", owners_check.unwrap_or(""));
+            masks::register_within("run", job.task.run.as_deref().unwrap_or(""));
             reading::reschedule(job, clock::now(), &job.zone(config));
         }
         self.wake();

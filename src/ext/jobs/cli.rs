@@ -35,9 +35,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     match args.rest()[..] {
         ["add"] => {
-            if !args.has("--message") && !args.has("--text") {
+            if !["--message", "--text", "--run"]
+                .iter()
+                .any(|name| args.has(name))
+            {
                 return Err(invalid(
-                    "Say what the job should do, with -m TASK, or what it should send, with --text TEXT.",
+                    "Say what the job should do, with -m TASK, --text REMINDER or --run COMMAND.",
                 ));
             }
             let link = Link::open(home, None)?;
@@ -99,7 +102,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn terms(args: &Args) -> Result<Value> {
     let mut terms = json!({});
     for name in [
-        "message", "text", "at", "every", "cron", "tz", "agent", "model", "to", "check",
+        "message", "text", "run", "at", "every", "cron", "tz", "agent", "model", "to", "check",
     ] {
         if let Some(value) = args.get(&format!("--{name}")) {
             terms[if name == "agent" { "agentId" } else { name }] = value.into();
@@ -146,16 +149,16 @@ fn describe(job: &Value) -> String {
         ),
         or(&job["to"], "the log"),
     );
+    let words = job["nextInWords"]
+        .as_str()
+        .map_or(String::new(), |words| format!(" ({words})"));
+    let work = match job["run"].as_str() {
+        Some(command) => format!("$ {command}"),
+        None => or(&job["text"], &word(&job["message"])),
+    };
     let mut described = format!(
-        "{id}  {schedule}, next: {next}, to {to}\n  {}",
-        text::preview(
-            &word(if job["text"].is_null() {
-                &job["message"]
-            } else {
-                &job["text"]
-            }),
-            200
-        )
+        "{id}  {schedule}, next: {next}{words}, to {to}\n  {}",
+        text::preview(&work, 200)
     );
     for (title, name) in [
         ("Zone", "tz"),

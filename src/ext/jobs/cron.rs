@@ -13,6 +13,10 @@ pub struct Cron {
     days: u64,
     months: u64,
     weekdays: u64,
+    /// `L` among the days.
+    last_day: bool,
+    /// `1#2` is the month's second Monday, and `5L`, as the week -1, its last Friday.
+    nth_weekdays: Vec<(i8, i8)>,
     /// As in classic cron: when both day fields are restricted, either may match.
     either_day: bool,
 }
@@ -57,13 +61,25 @@ impl Cron {
                 "a cron expression has five fields (minute hour day month weekday), such as `30 7 * * 1-5`".into()
             );
         };
-        let weekday_bits = field(weekdays, "weekday", 0, 7, &WEEKDAYS)?;
+        let [days, weekdays] = [days, weekdays].map(|own| if own == "?" { "*" } else { own });
+        let (mut day_bits, mut weekday_bits, mut nth_weekdays) = (0, 0, Vec::new());
+        for part in days.split(',').filter(|part| *part != "l") {
+            day_bits |= field(part, "day", 1, 31, &[])?;
+        }
+        for part in weekdays.split(',') {
+            match nth_weekday(part) {
+                Some(nth) => nth_weekdays.push(nth),
+                None => weekday_bits |= field(part, "weekday", 0, 7, &WEEKDAYS)?,
+            }
+        }
         Ok(Cron {
             minutes: field(minutes, "minute", 0, 59, &[])?,
             hours: field(hours, "hour", 0, 23, &[])?,
-            days: field(days, "day", 1, 31, &[])?,
+            days: day_bits,
             months: field(months, "month", 1, 12, &MONTHS)?,
             weekdays: weekday_bits | weekday_bits >> 7,
+            last_day: days.split(',').any(|part| part == "l"),
+            nth_weekdays,
             either_day: !days.starts_with('*') && !weekdays.starts_with('*'),
         })
     }
@@ -94,10 +110,15 @@ impl Cron {
 
     fn is_due_on(&self, date: Date) -> bool {
         let has = |bits: u64, value: i8| bits >> value & 1 == 1;
-        let (day, weekday) = (
-            has(self.days, date.day()),
-            has(self.weekdays, date.weekday().to_sunday_zero_offset()),
+        let (named, days_left) = (
+            date.weekday().to_sunday_zero_offset(),
+            date.days_in_month() - date.day(),
         );
+        let is_nth = |&(weekday, week): &(i8, i8)| {
+            weekday == named && (week == (date.day() + 6) / 7 || (week == -1 && days_left < 7))
+        };
+        let day = has(self.days, date.day()) || (self.last_day && days_left == 0);
+        let weekday = has(self.weekdays, named) || self.nth_weekdays.iter().any(is_nth);
         has(self.months, date.month())
             && if self.either_day {
                 day || weekday
@@ -105,6 +126,19 @@ impl Cron {
                 day && weekday
             }
     }
+}
+
+fn nth_weekday(part: &str) -> Option<(i8, i8)> {
+    let (day, week) = match part.split_once('#') {
+        Some((day, week)) => (
+            day,
+            week.parse().ok().filter(|week| (1..=5).contains(week))?,
+        ),
+        None => (part.strip_suffix('l')?, -1),
+    };
+    let bits = field(day, "weekday", 0, 7, &WEEKDAYS).ok()?;
+    bits.is_power_of_two()
+        .then_some((bits.trailing_zeros() as i8 % 7, week))
 }
 
 fn set_bits(bits: u64) -> impl Iterator<Item = i8> {

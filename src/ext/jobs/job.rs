@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use peacrab::base::{Millis, SessionKey, Target, clock, is_default, memo, text};
+use peacrab::base::{Millis, SessionKey, Target, clock, is_default, mask, memo, text};
 use peacrab::config::{Config, listed_zone};
 use peacrab::sandbox::Grant;
 use peacrab::sys;
@@ -23,6 +23,9 @@ pub struct Job {
     #[serde(flatten)]
     pub task: Task,
     pub next_at: Option<Millis>,
+    /// The first firing of an interval, with which the others stay in phase.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub starts_at: Option<Millis>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused: bool,
     pub last: Option<Firing>,
@@ -52,6 +55,7 @@ impl Job {
             agent: agent.to_owned(),
             to,
             check: None,
+            run: None,
             made_in,
             grant,
             tz: None,
@@ -68,6 +72,7 @@ impl Job {
             schedule: Schedule::At(0),
             task,
             next_at: None,
+            starts_at: None,
             paused: false,
             last: None,
             earlier: Vec::new(),
@@ -90,7 +95,18 @@ impl Job {
             .tz
             .as_deref()
             .and_then(listed_zone)
-            .unwrap_or_else(|| config.zone().clone())
+            .unwrap_or_else(|| config.zone_of(self.task.grant.caller.person()))
+    }
+
+    /// As `Schedule::next`, and never before its start.
+    pub fn next(&self, due: Millis, now: Millis, zone: &TimeZone) -> Option<Millis> {
+        match self
+            .starts_at
+            .filter(|_| matches!(self.schedule, Schedule::EveryMs(_)))
+        {
+            Some(start) if start > now => Some(start),
+            start => self.schedule.next(start.unwrap_or(due), now, zone),
+        }
     }
 
     pub fn is_recurring(&self) -> bool {
@@ -155,7 +171,12 @@ pub struct CheckResult {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
+    /// Empty if it has `run`.
+    #[serde(default)]
     pub message: String,
+    /// The owner's command, which is all that the job does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: Option<String>,
     pub agent: String,
     pub to: Option<Target>,
     pub check: Option<String>,
@@ -184,6 +205,13 @@ pub struct Task {
     /// The owner made it, and a model has written its message since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_reworded: bool,
+}
+
+impl Task {
+    /// Its message, text or command, as it may be shown.
+    pub fn shown(&self) -> String {
+        mask(self.run.as_ref().unwrap_or(&self.message))
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

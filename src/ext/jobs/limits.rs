@@ -11,10 +11,14 @@ pub const JOBS: usize = 200;
 pub const JOB_BYTES: usize = 8 * KIB;
 /// A cron expression. Then it is refused.
 pub const CRON_BYTES: usize = KIB;
+/// A time or a repetition in words. Then it is refused.
+pub const WORDING_BYTES: usize = 120;
+/// The command of a `run` job. Then it is killed, and reported.
+pub const COMMAND_TIME: Duration = Duration::from_secs(12 * 3600);
 /// The earlier firings that a job keeps, and how much of what it last said. Then the rest is forgotten.
 pub const JOB_HISTORY: usize = 10;
 pub const JOB_TOLD_BYTES: usize = 500;
-/// What a check printed. Then it is cut, with a reference to the rest.
+/// What a check printed. Then it is cut, with a reference to the rest. Of a `run` job, the end is kept.
 pub const CHECK_BYTES: usize = 2000;
 
 /// The jobs of one member or guest, and their shortest interval. Past these, adding one is refused.

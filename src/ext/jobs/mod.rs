@@ -1,18 +1,21 @@
 //! Scheduled jobs and the heartbeat: the tool `cron`, `peacrab jobs` and `/v1/jobs`.
 //!
 //! It stores `jobs.json`, `firings.jsonl` and `heartbeat.json`. It starts runs with at most their
-//! maker's grant. A check that the owner wrote runs outside the sandbox, and a model's passes the gate.
+//! maker's grant. A check or a command that the owner wrote runs outside the sandbox, and a model's
+//! check passes the gate.
 
 mod book;
 mod check;
 mod check_output;
 mod cli;
+mod command;
 mod consent;
 pub mod cron;
 mod firings;
 mod heartbeat;
 mod job;
 mod limits;
+mod phrase;
 pub mod reading;
 mod results;
 mod routes;
@@ -24,6 +27,7 @@ mod terms;
 mod tests;
 pub mod timing;
 mod tool;
+mod wording;
 
 use peacrab::agent::{Echo, Service};
 use peacrab::cli::Command;
@@ -38,7 +42,7 @@ use crate::ext::people::OnRevoke;
 pub use book::Jobs;
 pub use heartbeat::Heartbeat;
 pub use job::Job;
-pub use schedule::{Schedule, time_of_day};
+pub use schedule::Schedule;
 pub use terms::JobChanges;
 
 pub const ROWS: Rows = &[
@@ -81,7 +85,9 @@ pub const ROWS: Rows = &[
             "--at",
             "--every",
             "--cron",
-            "--message", "--text",
+            "--message",
+            "--text",
+            "--run",
             "--agent",
             "--to",
             "--check",
@@ -94,8 +100,8 @@ pub const ROWS: Rows = &[
             "jobs",
             (
                 180,
-                "jobs add (--at T | --every D | --cron EXPR) (-m TASK | --text REMINDER) [--agent ID] [--to TARGET]
-         [--tz ZONE] [--model P/M] [--check CMD [--on-change]] [--once]
+                "jobs add (--at T | --every D | --cron EXPR) (-m TASK | --text REMINDER | --run CMD)
+         [--agent ID] [--to TARGET] [--tz ZONE] [--model P/M] [--check CMD [--on-change]] [--once]
 jobs update ID [the options of add]
 jobs list | log ID | pause ID | resume ID | remove ID | run ID [--json]
                         Scheduled runs",

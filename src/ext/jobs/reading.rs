@@ -13,10 +13,12 @@ use super::job::{Job, JobsFile};
 use super::schedule::Schedule;
 
 /// A later save would lose any other key, so one is refused.
-const KEYS: [&str; 22] = [
+const KEYS: [&str; 24] = [
     "id",
     "schedule",
     "message",
+    "run",
+    "startsAt",
     "agent",
     "to",
     "check",
@@ -78,6 +80,24 @@ pub fn parse(text: &str) -> Result<JobsFile, String> {
                 job.id
             ));
         }
+        let task = &job.task;
+        if task.run.is_some()
+            && (task.made_in.is_some() || task.check.is_some() || !task.message.is_empty())
+        {
+            return Err(format!(
+                "has `run` with a message, a check or `madeIn` in the job {}",
+                job.id
+            ));
+        }
+        if job
+            .starts_at
+            .is_some_and(|start| !(0..1 << 48).contains(&start))
+        {
+            return Err(format!(
+                "has an impossible `startsAt` in the job {}",
+                job.id
+            ));
+        }
         // An interval of nothing would fire without a pause.
         if matches!(job.schedule, Schedule::EveryMs(every) if !(1..1 << 48).contains(&every)) {
             return Err(format!("has an impossible interval in the job {}", job.id));
@@ -96,6 +116,9 @@ fn fill_in(job: &mut Map<String, Value>) -> Result<(), String> {
     if let Some(key) = job.keys().find(|key| !KEYS.contains(&key.as_str())) {
         return Err(format!("has a job with an {}", unknown("key", key, &KEYS)));
     }
+    if !job.contains_key("message") && job.get("run").is_none_or(Value::is_null) {
+        return Err("has a job with neither `message` nor `run`".into());
+    }
     job.entry("agent").or_insert("main".into());
     // A job that was written by hand is the owner's, and gets the rights that the config gives.
     if job.get("madeIn").is_none_or(Value::is_null) {
@@ -104,7 +127,7 @@ fn fill_in(job: &mut Map<String, Value>) -> Result<(), String> {
     Ok(())
 }
 
-/// Gives a job whose schedule has been edited, or that has been added, its next time.
+/// Gives a job whose schedule or zone has been changed, or that has been added, its next time.
 pub fn reschedule(job: &mut Job, now: Millis, zone: &TimeZone) {
     let follows = match (job.next_at, &job.schedule) {
         (Some(next), Schedule::EveryMs(_)) => next > 0,
@@ -114,6 +137,6 @@ pub fn reschedule(job: &mut Job, now: Millis, zone: &TimeZone) {
         (None, _) => false,
     };
     if !follows {
-        job.next_at = job.schedule.next(now, now, zone);
+        job.next_at = job.next(now, now, zone);
     }
 }

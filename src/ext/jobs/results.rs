@@ -5,16 +5,55 @@ use peacrab::base::{Code, Status, text};
 use peacrab::queue::Request;
 
 use super::book::Jobs;
+use super::source::JobRun;
 use super::{CheckResult, Firing, Job, LastReply};
 use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
+
+const UNDONE: &str = "This was due, but could not be done:";
+const SOURCE: &str = "The user was sent this by a job";
 
 pub fn find(hub: &Hub, id: &str) -> Option<Job> {
     hub.state::<Jobs>().find(&hub.config(), id).ok()
 }
 
-/// The run's reply, or its failure. A job that keeps failing says so once, until it has worked again
-/// or its check finds something new. It quotes its task, so that a reminder still reminds.
+/// What a job says in place of a reply, if it has failed, or would end for good in silence. That
+/// quotes its task, and so is for its maker.
+pub fn notice(
+    hub: &Hub,
+    fired: &JobRun,
+    job: Option<Job>,
+    request: &Request,
+    ended: &Ended,
+) -> Option<Delivery> {
+    let (task, result) = (task_of(request), &ended.result);
+    if fired.check.is_some() {
+        let delivery = reply(hub, job, request, ended);
+        return result.error.as_ref().map(|_| delivery);
+    }
+    let is_one_time = job.is_some_and(|job| !job.is_recurring());
+    let is_unheard = is_one_time && result.status == Status::Ok && Delivery::of(ended).is_empty();
+    let said = match (&result.error, fired.is_command) {
+        (Some(error), true) => {
+            let said = format!(
+                "The job {} failed: {}\n\n{error}",
+                fired.id,
+                text::preview(task, 200)
+            );
+            return Some(Delivery::quoting(SOURCE, said));
+        }
+        (Some(error), false) => format!("{UNDONE} {task}\n\n{error}"),
+        (None, false) if is_unheard => format!("This was due: {task}"),
+        (None, _) => return None,
+    };
+    Some(Delivery {
+        is_outside_text: request.is_outside_text,
+        ..Delivery::text(&said)
+    })
+}
+
+/// The reply of the heartbeat or of a job with a check, or its failure. One that keeps failing says
+/// so once, until it has worked again or its check finds something new.
 pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> Delivery {
     let result = &ended.result;
     let topic = format!("failing {}", result.session_key);
@@ -30,10 +69,7 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
         return Delivery::default(); // the owner has been told of the budget
     }
     let is_first = hub.services().is_first_report(&topic);
-    let said = format!(
-        "This was due, but could not be done: {}",
-        text::preview(task_of(request), 500)
-    );
+    let said = format!("{UNDONE} {}", text::preview(task_of(request), 500));
     let found = job
         .and_then(|job| job.found)
         .filter(|found| found.run_id == result.run_id);
@@ -45,7 +81,7 @@ pub fn reply(hub: &Hub, job: Option<Job>, request: &Request, ended: &Ended) -> D
                 &output
             };
             Delivery::quoting(
-                "The user was sent this by a job",
+                SOURCE,
                 format!("{said}\n\nIts check gave:\n{output}\n\n{error}"),
             )
         }
@@ -80,6 +116,7 @@ pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Post
         _ if request.options().is_report => {
             text::preview(request.text.lines().nth(1).unwrap_or(""), 200)
         }
+        _ if is_ok && job.task.run.is_some() => "ok".into(),
         _ if is_ok && job.task.is_text => "sent".into(),
         _ if is_ok && result.model.is_none() && job.task.on_change => {
             "check found no change".into()

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::book::Jobs;
 use super::schedule::Schedule;
-use super::{CheckResult, Firing, Job, JobChanges, check, scheduler};
+use super::{CheckResult, Firing, Job, JobChanges, check, scheduler, wording};
 use crate::ext::delivery::Outbox;
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
@@ -64,11 +64,14 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
         "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
         "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
-        "message": (!task.is_text).then_some(&task.message), "text": task.is_text.then_some(&task.message), "agentId": task.agent, "model": task.model, "to": task.to,
+        "message": (!task.is_text && task.run.is_none()).then_some(&task.message),
+        "text": task.is_text.then_some(&task.message), "run": task.run.as_deref().map(mask),
+        "agentId": task.agent, "model": task.model, "to": task.to,
         "check": task.check.as_deref().map(mask), "onChange": task.on_change, "once": task.once,
         "checkOutput": job.found.as_ref().map(|found| &found.output),
         "madeIn": task.made_in, "person": task.grant.caller.person(),
         "nextAt": next_at, "nextTime": next_at.map(|at| clock::readable(at, &zone)),
+        "nextInWords": next_at.map(|at| wording::in_words(at, clock::now(), &zone)),
         "last": job.last.as_ref().map(|last| describe_firing(hub, last)),
     })
 }
@@ -122,19 +125,20 @@ pub fn change(hub: &Arc<Hub>, id: &str, terms: &JobChanges) -> Result<Response> 
             "{error} Their job cannot run again. Remove it, or add one of your own."
         )));
     }
-    let has_secret = draft
-        .task
-        .check
-        .as_ref()
-        .is_some_and(|check| mask(check) != *check);
-    if has_secret
-        && terms
-            .new_check()
-            .is_some_and(|check| check.contains(masks::OPENING))
-    {
-        return Err(invalid(
-            "The check holds a mask in place of a secret. Write the secret itself, or leave the check as it is.",
-        ));
+    for (held, given) in [
+        (&draft.task.check, &terms.check),
+        (&draft.task.run, &terms.run),
+    ] {
+        let has_secret = held.as_ref().is_some_and(|held| mask(held) != *held);
+        if has_secret
+            && given
+                .as_ref()
+                .is_some_and(|given| given.contains(masks::OPENING))
+        {
+            return Err(invalid(
+                "The command holds a mask in place of a secret. Write the secret itself, or leave the command as it is.",
+            ));
+        }
     }
     let found = apply_and_try(hub, &mut draft, terms)?;
     let job = jobs.change(&config, id, |job| {

@@ -1,11 +1,14 @@
 //! When a job is due. Pure: the clock is passed in.
 
+use jiff::Span;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
-use peacrab::base::{Millis, WEEKDAYS, clock, text};
+use peacrab::base::{Millis, clock, text};
 use serde::{Deserialize, Serialize};
 
 use super::cron::Cron;
+use super::limits::WORDING_BYTES;
+use super::phrase::{self, Phrase};
+use super::wording;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,7 +18,7 @@ pub enum Schedule {
     Cron(String),
 }
 
-/// A schedule as a user or a model writes it: exactly one of these.
+/// A schedule as a user or a model writes it: one of these, or `every` with its first time in `at`.
 #[derive(Default)]
 pub struct When {
     pub at: Option<String>,
@@ -23,28 +26,42 @@ pub struct When {
     pub cron: Option<String>,
 }
 
+impl When {
+    /// The first firing of an interval, if one is given.
+    pub fn start(&self, now: Millis, zone: &TimeZone) -> Result<Option<Millis>, String> {
+        let at = self.at.as_ref().filter(|_| self.every.is_some());
+        at.map(|at| wording::instant(at, now, zone)).transpose()
+    }
+}
+
 impl Schedule {
     pub fn parse(when: &When, now: Millis, zone: &TimeZone) -> Result<Schedule, String> {
         let schedule = match (&when.at, &when.every, &when.cron) {
-            (Some(at), None, None) => Schedule::At(time(at.trim(), now, zone).ok_or_else(|| {
-                format!(
-                    "`{}` is no time; write a delay (20m), a time (18:30) or a date and time (2027-01-31 18:30)",
-                    text::preview(at, 40)
-                )
-            })?),
-            (None, Some(every), None) => {
-                let every = clock::duration(every).filter(|every| every.as_secs() >= 1);
-                Schedule::EveryMs(
-                    every.ok_or("write the interval like 90s, 30m or 1d; the least is 1s")?.as_millis() as Millis
-                )
+            (Some(at), None, None) => Schedule::At(wording::instant(at, now, zone)?),
+            (at, Some(every), None) => match repetition(every) {
+                Ok(Schedule::Cron(_)) if at.is_some() => {
+                    return Err("`at` goes with an interval, such as every week; leave it out, or put the day and time there".into());
+                }
+                Ok(schedule) => schedule,
+                Err(remedy) => {
+                    let every = text::preview(every, 40);
+                    return Err(format!("`{every}` is no clear repetition; {remedy}"));
+                }
+            },
+            (None, None, Some(cron)) => {
+                Cron::parse(cron).map(|_| Schedule::Cron(cron.trim().to_owned()))?
             }
-            (None, None, Some(cron)) => Cron::parse(cron).map(|_| Schedule::Cron(cron.trim().to_owned()))?,
-            _ => return Err("give exactly one of at, every and cron".into()),
+            _ => {
+                return Err(
+                    "give exactly one of at, every and cron, or every with at for its first time"
+                        .into(),
+                );
+            }
         };
         match schedule.next(now, now, zone) {
             Some(_) => Ok(schedule),
             None => Err(format!(
-                "that time is past or never comes; it is now {}",
+                "that time is past or never comes; it is now {}, so write a later one, such as `tomorrow 8am`",
                 clock::readable(now, zone)
             )),
         }
@@ -54,7 +71,7 @@ impl Schedule {
     pub fn next(&self, due: Millis, now: Millis, zone: &TimeZone) -> Option<Millis> {
         match self {
             Schedule::At(at) => Some(*at).filter(|&at| at > now),
-            Schedule::EveryMs(every) => Some(now + every - (now - due).rem_euclid((*every).max(1))),
+            Schedule::EveryMs(every) => Some(next_in_phase(due, *every, now, zone)),
             Schedule::Cron(expression) => Cron::parse(expression).ok()?.next(now, zone),
         }
     }
@@ -75,56 +92,59 @@ impl Schedule {
     }
 }
 
-fn time(written: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
-    let local = |time: civil::DateTime| {
-        zone.to_timestamp(time)
-            .ok()
-            .map(|time| time.as_millisecond())
+/// `90s`, `hour`, `2 weeks`, `fortnightly`, or days with a time: `weekday at 7:30am`.
+fn repetition(written: &str) -> Result<Schedule, &'static str> {
+    const FORMS: &str = "write an interval of at least a second (90s, hour, 2 weeks), or days and a time (weekday at 7am); for months use cron (0 9 1 * *)";
+    if written.len() > WORDING_BYTES {
+        return Err(FORMS);
+    }
+    let written = written.trim().to_lowercase();
+    let written = written.strip_prefix("every ").unwrap_or(&written);
+    let interval = match written {
+        "hourly" => "1h".into(),
+        "daily" => "1d".into(),
+        "weekly" => "1w".into(),
+        "fortnight" | "fortnightly" => "2w".into(),
+        "half hour" | "half an hour" => "30m".into(),
+        _ if written.starts_with(char::is_alphabetic) => match written.strip_prefix("other ") {
+            Some(unit) => format!("2{unit}"),
+            None => format!("1{written}"),
+        },
+        _ => written.to_owned(),
     };
-    if let Some(delay) = clock::duration(written.trim_start_matches("in ").trim_start_matches('+'))
-    {
-        return Some(now + (delay.as_millis() as Millis).max(1));
+    if let Some(every) = clock::duration(&interval).filter(|every| every.as_secs() >= 1) {
+        return Ok(Schedule::EveryMs(every.as_millis() as Millis));
     }
-    if let Ok(instant) = written.parse::<Timestamp>() {
-        return Some(instant.as_millisecond());
-    }
-    if let Ok(time) = written.parse::<civil::DateTime>() {
-        return local(time);
-    }
-    let written = written.to_ascii_lowercase();
-    let today = clock::local(now, zone).date();
-    if let Some((day, time)) = written.trim_start_matches("on ").split_once(" at ")
-        && day != "tomorrow"
-    {
-        let time = time_of_day(time)?;
-        if let Ok(date) = day.parse::<civil::Date>() {
-            return local(date.to_datetime(time));
-        }
-        let weekday = WEEKDAYS
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(day))?;
-        let week = today.series(jiff::Span::new().days(1)).take(8);
-        return week
-            .filter(|date| date.weekday().to_sunday_zero_offset() as usize == weekday)
-            .filter_map(|date| local(date.to_datetime(time)))
-            .find(|&at| at > now);
-    }
-    let tomorrow = written.strip_prefix("tomorrow");
-    let time = time_of_day(
-        tomorrow
-            .unwrap_or(&written)
-            .trim()
-            .trim_start_matches("at "),
-    )?;
-    let days = [today, today.tomorrow().ok()?]
-        .into_iter()
-        .skip(usize::from(tomorrow.is_some()));
-    days.filter_map(|date| local(date.to_datetime(time)))
-        .find(|&at| at > now)
+    let (first, rest) = written.split_once(' ').unwrap_or((written, ""));
+    let (days, time) = match first.strip_suffix('s').unwrap_or(first) {
+        "day" | "daily" => ("*".into(), rest),
+        "morning" | "afternoon" | "evening" | "night" => ("*".into(), written),
+        "weekday" => ("1-5".into(), rest),
+        day => (phrase::weekday(day).ok_or(FORMS)?.to_string(), rest),
+    };
+    // With a day before it, the time may be left out, and can name no other day.
+    let phrase = Phrase::read(&format!("today {time}"));
+    let phrase =
+        phrase.filter(|own| own.weekday.is_none() && own.months + own.days == 0 && own.millis == 0);
+    let time = wording::time_of_day(&phrase.ok_or(FORMS)?)?;
+    Ok(Schedule::Cron(format!(
+        "{} {} * * {days}",
+        time.minute(),
+        time.hour()
+    )))
 }
 
-/// `18:30`, `6:30 pm` or `8am`.
-pub fn time_of_day(written: &str) -> Option<civil::Time> {
-    let parse = |form| civil::Time::strptime(form, written).ok();
-    ["%H:%M", "%I:%M %p", "%I %p"].into_iter().find_map(parse)
+/// An interval of whole days keeps its hour across daylight saving.
+fn next_in_phase(due: Millis, every: Millis, now: Millis, zone: &TimeZone) -> Millis {
+    let by_length = now + every - (now - due).rem_euclid(every.max(1));
+    let by_calendar = |at: Millis| {
+        let days = Span::new().try_days((at - due) / clock::DAY).ok()?;
+        let time = clock::local(due, zone).checked_add(days).ok()?;
+        Some(zone.to_timestamp(time).ok()?.as_millisecond())
+    };
+    let near = [by_length - every, by_length, by_length + every];
+    let near = near.into_iter().filter(|_| every % clock::DAY == 0);
+    near.filter_map(by_calendar)
+        .find(|&at| at > now)
+        .unwrap_or(by_length)
 }

@@ -41,7 +41,10 @@ impl Service for Scheduler {
     }
 
     fn reload(&self, hub: &Arc<Hub>) -> Result<Option<Restarted>> {
-        hub.state::<Jobs>().wake();
+        let jobs = hub.state::<Jobs>();
+        // The scheduler reports a file that cannot be read.
+        let _ = jobs.follow_zones(&hub.config());
+        jobs.wake();
         Ok(None)
     }
 }
@@ -164,7 +167,7 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                         if let Some(run) =
                             fired?.filter(|run| (due..now).contains(&run.accepted_at))
                         {
-                            next = job.schedule.next(due, run.accepted_at, &job.zone(config));
+                            next = job.next(due, run.accepted_at, &job.zone(config));
                             wait = Duration::ZERO;
                         }
                         None
@@ -175,10 +178,14 @@ fn fire_due(hub: &Arc<Hub>, clock_trusted: &mut bool) -> Result<Duration> {
                     error.code != Code::Forbidden || job.task.grant.caller.is_owner()
                 };
                 if let Some(error) = refusal.as_ref().filter(is_reported) {
-                    let (id, message) = (&job.id, text::preview(&mask(&job.task.message), 200));
+                    let (id, message) = (&job.id, text::preview(&job.task.shown(), 200));
+                    // The day makes it a new report, so that a daily reminder is heard each day.
+                    let day = config.today();
                     report(
                         hub,
-                        &format!("The job {id} did not run. {error}\nIts message: {message}"),
+                        &format!(
+                            "The job {id} did not run on {day}. {error}\nIts message: {message}"
+                        ),
                     );
                 }
                 let refused = refusal.map(|error| Firing {
@@ -205,7 +212,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
     let (task, config) = (&job.task, &hub.config());
     let text = format!(
         "[A scheduled job is due. Do this now; your reply goes to the user.]\n{}{}",
-        mask(&task.message),
+        task.shown(),
         lateness(due, job, config)
     );
     let check = task.check.as_ref().map(|command| {
@@ -242,6 +249,7 @@ pub fn fire(hub: &Arc<Hub>, job: &Job, due: Option<Millis>) -> Result<Option<Arc
         text: task
             .is_text
             .then(|| mask(&task.message) + &lateness(due, job, config)),
+        is_command: task.run.is_some(),
         is_owners: task.made_in.is_none() && !task.is_reworded,
     });
     let session = SessionKey::new(&task.agent, &job.session_name());
@@ -340,9 +348,10 @@ pub fn start(
 ) -> Result<Option<Arc<RunHandle>>> {
     let config = hub.config();
     let agent = config.agent(&request.session.agent)?;
+    // Any other job runs all the same, and says what was due.
     let needs_model = source::KIND
         .data::<JobRun>(&request.origin)
-        .is_none_or(|job| job.text.is_none());
+        .is_none_or(|job| job.check.is_some());
     if !agent.enabled.0 || (needs_model && agent.model.is_none() && request.model.is_none()) {
         return Err(Code::InvalidRequest.error(if agent.enabled.0 {
             NO_MODEL

@@ -7,8 +7,9 @@ use peacrab::base::{Halt, Stop, Target, is_default};
 use peacrab::queue::{Request, RunOptions};
 use serde::{Deserialize, Serialize};
 
-use super::{check, results};
+use super::{check, command, results};
 use crate::ext::delivery::{Delivery, deliver};
+use crate::ext::people::readdressed_to_maker;
 
 pub const KIND: SourceKind = SourceKind::new::<JobRun>("job");
 
@@ -20,6 +21,9 @@ pub struct JobRun {
     /// Of a job that asks no model: what it sends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// It runs the owner's command, and asks no model.
+    #[serde(default, skip_serializing_if = "is_default", rename = "isCommand")]
+    pub is_command: bool,
     /// The owner has written its message.
     #[serde(default, skip_serializing_if = "is_default", rename = "isOwners")]
     pub is_owners: bool,
@@ -32,6 +36,7 @@ impl Source for JobRun {
     fn options(&self) -> RunOptions {
         RunOptions {
             account: Some(self.id.clone()),
+            one_shot: self.is_command,
             has_persons_text: self.is_owners,
             has_clean_quotes: self.has_clean_quotes,
             ..RunOptions::background("job", self.to.clone())
@@ -41,6 +46,7 @@ impl Source for JobRun {
     fn answer(&self, run: &mut Run) -> Result<(), Halt> {
         match &self.text {
             Some(text) => run.stream.say(text),
+            None if self.is_command => command::run(run, &self.id)?,
             None => execute::answer(run, &run.request.text)?,
         }
         Ok(())
@@ -57,14 +63,27 @@ impl Source for JobRun {
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {
         let job = results::find(hub, &self.id);
-        let delivery = match &self.text {
-            Some(text) => Delivery {
+        let notice = match &self.text {
+            Some(_) => None,
+            None => results::notice(hub, self, job, request, ended),
+        };
+        let to_maker = notice
+            .as_ref()
+            .and_then(|_| readdressed_to_maker(request, &hub.config()));
+        let delivery = match (notice, &self.text) {
+            (Some(notice), _) => notice,
+            (None, Some(text)) => Delivery {
                 is_outside_text: request.is_outside_text,
                 ..Delivery::text(text)
             },
-            None => results::reply(hub, job, request, ended),
+            (None, None) => Delivery::of(ended),
         };
-        let posted = deliver(hub, request, &ended.result, delivery)?;
+        let posted = deliver(
+            hub,
+            to_maker.as_ref().unwrap_or(request),
+            &ended.result,
+            delivery,
+        )?;
         results::note(hub, &self.id, request, ended, &posted);
         Ok(())
     }

@@ -15,6 +15,7 @@ use crate::ext::people::HasDirectory;
 pub struct JobChanges {
     pub message: Option<String>,
     pub text: Option<String>,
+    pub run: Option<String>,
     pub at: Option<String>,
     pub every: Option<String>,
     pub cron: Option<String>,
@@ -33,6 +34,10 @@ impl JobChanges {
         self.message.as_ref().or(self.text.as_ref())
     }
 
+    pub fn has_time(&self) -> bool {
+        self.at.is_some() || self.every.is_some() || self.cron.is_some()
+    }
+
     /// The check that must be tried first.
     pub fn new_check(&self) -> Option<&str> {
         self.check
@@ -43,7 +48,7 @@ impl JobChanges {
 
     /// After an error `job` is half changed, and must be dropped.
     pub fn apply(&self, job: &mut Job, config: &Config) -> Result<()> {
-        let is_blank = job.task.message.is_empty();
+        let is_blank = job.task.message.is_empty() && job.task.run.is_none();
         // What it has told one reader is not for the next.
         job.told
             .take_if(|_| self.to.is_some() && self.to != job.task.to);
@@ -63,11 +68,11 @@ impl JobChanges {
             every: self.every.clone(),
             cron: self.cron.clone(),
         };
-        let is_rescheduled =
-            is_blank || when.at.is_some() || when.every.is_some() || when.cron.is_some();
+        let is_rescheduled = is_blank || self.has_time();
         if is_rescheduled {
-            job.schedule = Schedule::parse(&when, now, &zone)
-                .map_err(|problem| invalid(format!("Cannot schedule that: {problem}.")))?;
+            let refusal = |problem| invalid(format!("Cannot schedule that: {problem}."));
+            job.schedule = Schedule::parse(&when, now, &zone).map_err(refusal)?;
+            job.starts_at = when.start(now, &zone).map_err(refusal)?;
         }
         // What a pause has missed is not made up for, but a reminder still reminds.
         let is_resumed = job.paused && self.paused == Some(false) && job.is_recurring();
@@ -75,9 +80,52 @@ impl JobChanges {
             || is_resumed
             || (self.tz.is_some() && matches!(job.schedule, Schedule::Cron(_)))
         {
-            job.next_at = job.schedule.next(now, now, &zone);
+            job.next_at = job.next(now, now, &zone);
         }
         job.paused = self.paused.unwrap_or(job.paused);
+        Ok(())
+    }
+
+    /// A job has one of a message, a text and a command.
+    fn set_work(&self, task: &mut Task) -> Result<()> {
+        match (&self.message, &self.text, &self.run) {
+            (None, None, None) => {}
+            (Some(words), None, None) | (None, Some(words), None) => {
+                task.message = mask(&text::normalise(words));
+                (task.is_text, task.run) = (self.text.is_some(), None);
+            }
+            (None, None, Some(_)) if task.made_in.is_some() => {
+                return Err(invalid(
+                    "Only the owner's own job can `run` a command. The owner adds one with `peacrab jobs add --run`.",
+                ));
+            }
+            (None, None, Some(command)) => {
+                masks::register_within("run", command);
+                task.run = Some(command.trim().to_owned());
+                (task.is_text, task.message) = (false, String::new());
+            }
+            _ => {
+                return Err(invalid(
+                    "Give only one: a `text` to be sent as it is, a `message` for the model, or a command to `run`.",
+                ));
+            }
+        }
+        if (task.is_text || task.run.is_some()) && (task.check.is_some() || task.model.is_some()) {
+            return Err(invalid(
+                "A job with `text` or `run` asks no model, so it takes no check and no model. Give a `message` instead.",
+            ));
+        }
+        if task.run.is_some() && self.once.unwrap_or(task.once) {
+            return Err(invalid(
+                "`once` does not go with `run`. Give `at` to run it one time.",
+            ));
+        }
+        let work = task.run.as_ref().unwrap_or(&task.message);
+        if work.is_empty() || work.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES {
+            return Err(invalid(format!(
+                "A job needs a message, a text or a command, of at most {JOB_BYTES} bytes with its check."
+            )));
+        }
         Ok(())
     }
 
@@ -94,25 +142,7 @@ impl JobChanges {
         if task.made_in.is_none() {
             masks::register_within("check", task.check.as_deref().unwrap_or(""));
         }
-        if self.message.is_some() && self.text.is_some() {
-            return Err(invalid(
-                "Give a `text` to be sent as it is, or a `message` for the model, but not both.",
-            ));
-        }
-        task.is_text = self.text.is_some() || (task.is_text && self.message.is_none());
-        if task.is_text && (task.check.is_some() || task.model.is_some()) {
-            return Err(invalid(
-                "A `text` is sent as it is, so it takes no check and no model. Give a `message` instead.",
-            ));
-        }
-        task.message = mask(&text::normalise(self.words().unwrap_or(&task.message)));
-        if task.message.is_empty()
-            || task.message.len() + task.check.as_ref().map_or(0, String::len) > JOB_BYTES
-        {
-            return Err(invalid(format!(
-                "A job needs a message or a text, of at most {JOB_BYTES} bytes with its check."
-            )));
-        }
+        self.set_work(task)?;
         if let Some(tz) = task.tz.as_ref().filter(|tz| listed_zone(tz).is_none()) {
             return Err(invalid(format!(
                 "`{}` is no time zone on this box. Write one like Europe/Berlin.",

@@ -3,11 +3,11 @@
 use jiff::tz::TimeZone;
 use peacrab::base::clock::{self, DAY, Millis};
 
-use super::Job;
 use super::cron::Cron;
 use super::heartbeat::has_tasks;
 use super::schedule::{Schedule, When};
 use super::timing::{Step as Timing, is_plausible, step};
+use super::{Job, wording};
 use crate::support::*;
 
 fn oslo() -> TimeZone {
@@ -113,6 +113,85 @@ fn times_are_read_in_the_zone_and_bad_ones_refused() {
             .unwrap_err(),
             problem,
         );
+    }
+}
+
+/// It is Wednesday 2027-01-13 14:20 in Oslo.
+fn read_time(written: &str) -> Result<String, String> {
+    let when = When {
+        at: Some(written.into()),
+        ..When::default()
+    };
+    let now = at("2027-01-13T13:20");
+    let next = Schedule::parse(&when, now, &oslo())?.next(now, now, &oslo());
+    let time = clock::local(next.unwrap(), &oslo())
+        .strftime("%F %R")
+        .to_string();
+    Ok(time.trim_start_matches("2027-").into())
+}
+
+#[test]
+fn a_wording_gives_the_right_instant_or_a_refusal() {
+    let lines = include_str!("../../../tests/fixtures/wordings.txt").lines();
+    let (mut wrong, mut refused) = (Vec::new(), Vec::new());
+    for (written, meant) in lines.filter_map(|line| line.split_once(" | ")) {
+        match read_time(written) {
+            Ok(time) if time != meant => wrong.push((written, time)),
+            Err(_) if meant != "?" => refused.push(written),
+            Err(refusal) => has(refusal, "; "),
+            Ok(_) => {}
+        }
+    }
+    assert_eq!((wrong, refused), (vec![], vec!["tomorrow at 3"]));
+}
+
+#[test]
+fn the_next_time_is_told_in_words() {
+    for (utc, words) in [
+        ("2027-01-13T13:21", "today, in 1 minute"),
+        ("2027-01-13T23:20", "tomorrow, in 10 hours"),
+        ("2027-01-15T07:00", "Friday 15 January, in 2 days"),
+    ] {
+        assert_eq!(
+            wording::in_words(at(utc), at("2027-01-13T13:20"), &oslo()),
+            words
+        );
+    }
+}
+
+#[test]
+fn an_interval_of_days_keeps_its_hour() {
+    let (start, fortnightly) = (at("2027-03-19T08:00"), Schedule::EveryMs(14 * DAY));
+    let summer = at("2027-04-02T07:00");
+    assert_eq!(fortnightly.next(start, start, &oslo()), Some(summer));
+    assert_eq!(
+        fortnightly.next(start, summer, &oslo()),
+        Some(summer + 14 * DAY)
+    );
+    let autumn = at("2027-10-29T07:00");
+    assert_eq!(
+        fortnightly.next(autumn, autumn, &oslo()),
+        Some(at("2027-11-12T08:00"))
+    );
+}
+
+#[test]
+fn cron_counts_weekdays_and_last_days() {
+    for (expression, days) in [
+        ("0 9 L * *", ["01-31", "02-28"]),
+        ("0 9 15,L * ?", ["01-15", "01-31"]),
+        ("0 9 * * 1#2", ["01-11", "02-08"]),
+        ("0 9 ? * 7#1", ["01-03", "02-07"]),
+        ("0 9 * * friL", ["01-29", "02-26"]),
+    ] {
+        let (cron, mut now) = (Cron::parse(expression).unwrap(), at("2027-01-01T00:00"));
+        for day in days {
+            now = cron.next(now, &oslo()).unwrap();
+            assert_eq!(now, at(&format!("2027-{day}T08:00")), "{expression}");
+        }
+    }
+    for days in ["* * L", "* * 1#6", "* * 1-5#2", "L-1 * *"] {
+        assert!(Cron::parse(&format!("0 9 {days}")).is_err(), "{days}");
     }
 }
 

@@ -26,11 +26,14 @@ pub fn step(job: &Job, now: Millis, zone: &TimeZone) -> Step {
     if due <= now {
         return Step::Fire {
             due,
-            next: job.schedule.next(due, now, zone),
+            next: job.next(due, now, zone),
         };
     }
     let went_back = match job.schedule {
         Schedule::At(_) => false,
+        Schedule::EveryMs(_) if job.starts_at == Some(due) => false,
+        // The day on which daylight saving ends is longer.
+        Schedule::EveryMs(every) if every % DAY == 0 => due - now > every + DAY / 12,
         Schedule::EveryMs(every) => due - now > every + 1000,
         // A smaller step back must not make it fire again for a time that it has fired for.
         Schedule::Cron(_) => {
@@ -38,7 +41,7 @@ pub fn step(job: &Job, now: Millis, zone: &TimeZone) -> Step {
         }
     };
     if went_back {
-        Step::Move(job.schedule.next(now, now, zone))
+        Step::Move(job.next(now, now, zone))
     } else {
         Step::Wait((due - now) as u64)
     }

@@ -6,12 +6,12 @@ use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Outcome, Script, Tool, ToolError, exec, forbidden, stopped,
     tool_error,
 };
-use peacrab::base::{Call, Result, Target, clock, mask, text};
-use peacrab::sandbox::Right;
+use peacrab::base::{Call, Code, Result, Target, clock, mask, text};
+use peacrab::sandbox::{Grant, Right};
 use serde_json::{Map, Value, json};
 
 use super::book::Jobs;
-use super::{CheckResult, Job, JobChanges, check_output, consent};
+use super::{CheckResult, Job, JobChanges, check_output, consent, wording};
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
 
@@ -171,6 +171,20 @@ fn amend(context: &Context, terms: &JobChanges, job: &mut Job) -> Result<()> {
         return Err(jobs::missing(&job.id));
     }
     let task = &mut job.task;
+    let only_pausing = JobChanges {
+        paused: terms.paused,
+        ..JobChanges::default()
+    };
+    if terms.run.is_some() || (task.run.is_some() && *terms != only_pausing) {
+        return Err(Code::Forbidden.error(
+            "Only the owner can add or change a job that runs a command, with `peacrab jobs` or on the web page.",
+        ));
+    }
+    // A time is meant where the speaker is, whoever made the job.
+    let zone = |grant: &Grant| context.config.zone_name(grant.caller.person());
+    if terms.has_time() && task.tz.is_none() && zone(context.grant) != zone(&task.grant) {
+        task.tz = zone(context.grant);
+    }
     task.is_reworded |= task.made_in.is_none() && terms.words().is_some();
     if terms.words().is_some() || terms.check.is_some() || terms.to.is_some() {
         task.grant = task.grant.clone().edited_by(context.grant);
@@ -291,7 +305,14 @@ fn store(
         }
     };
     let said = format!("{verb} {}", describe(context, &job));
-    Ok(context.say(&format!("{said}{tried}"), text::preview(&said, 100)))
+    let next = job
+        .next_at
+        .filter(|_| !job.paused)
+        .map_or(String::new(), |at| {
+            let words = wording::in_words(at, clock::now(), &job.zone(config));
+            format!("\nIt is next due {words}.")
+        });
+    Ok(context.say(&format!("{said}{next}{tried}"), text::preview(&said, 100)))
 }
 
 pub fn describe(context: &Context, job: &Job) -> String {
@@ -326,7 +347,7 @@ pub fn describe(context: &Context, job: &Job) -> String {
         "{} ({}): {}",
         job.id,
         facts.join(", "),
-        text::preview(&task.message, 200)
+        text::preview(&task.shown(), 200)
     )
 }
 

@@ -31,7 +31,7 @@ pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use directory::HasDirectory;
 pub use pairing::{Redeemed, Tries};
 pub use pairings::change_pairings;
-pub use policy::{AllowFrom, caller_of, for_readers};
+pub use policy::{AllowFrom, caller_of, for_readers, readdressed_to_maker};
 pub use revoke::{OnRevoke, Removed};
 
 pub const ROWS: Rows = &[

@@ -17,6 +17,7 @@ pub struct Person {
     pub token: Option<String>,
     pub agent: Option<String>,
     pub daily_tokens: Option<u64>,
+    pub time_zone: Option<String>,
     pub grant: Vec<Right>,
     pub deny: Vec<Right>,
 }

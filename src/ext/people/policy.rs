@@ -2,7 +2,8 @@
 
 use peacrab::base::{Result, SessionKey, Target, released_hash, same, text};
 use peacrab::config::{Config, Identity, Profile, not_served};
-use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, WorkspaceKind};
+use peacrab::queue::Request;
+use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, Scope, WorkspaceKind};
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};
@@ -73,13 +74,11 @@ impl Identity for Household {
 
     fn profile(&self, config: &Config, person: &str) -> Option<Profile> {
         let directory = config.directory();
-        let agent = directory
-            .people
-            .get(person)
-            .and_then(|own| own.agent.clone());
+        let own = directory.people.get(person);
         Some(Profile {
             name: directory.name_of(person),
-            agent,
+            agent: own.and_then(|own| own.agent.clone()),
+            time_zone: own.and_then(|own| own.time_zone.clone()),
         })
     }
 
@@ -172,4 +171,23 @@ pub fn for_readers(grant: Grant, to: Option<&Target>, config: &Config) -> Grant 
     } else {
         grant
     }
+}
+
+/// A failure shows a task's wording, data and errors, which only its maker may read. `None` if its
+/// reply goes to them anyway. If they have no chat, the result has no target.
+pub fn readdressed_to_maker(request: &Request, config: &Config) -> Option<Request> {
+    let (directory, grant) = (config.directory(), &request.grant);
+    let to = request.options().to.as_ref()?;
+    let is_owners = grant.caller.is_owner() && grant.scope() == Scope::Private;
+    let is_for_others = request.from.is_some() || (is_owners && directory.has_outsiders(to));
+    let person = grant.caller.person();
+    let own = person.map(|name| Target::Person(name.to_owned()));
+    let own = own.or(directory.owners_chat());
+    is_for_others.then(|| {
+        let mut request = request.clone();
+        request.from = None;
+        request.origin.options.to =
+            own.and_then(|own| directory.in_private(&directory.reach(&own).ok()?, person));
+        request
+    })
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use peacrab::base::{Result, Target, invalid, is_identifier, masks, memo};
-use peacrab::config::{Checked, Config, ConfigError, Document, Section, passes, require};
+use peacrab::config::{
+    Checked, Config, ConfigError, Document, Section, listed_zone, passes, require,
+};
 use peacrab::limits::SHORTEST_SECRET;
 use peacrab::sandbox::Role;
 
@@ -110,6 +112,14 @@ fn check_people(config: &Config, directory: &mut Directory) -> Checked {
                 "use a long random string that nobody else has",
             )?;
         }
+        require(
+            person
+                .time_zone
+                .iter()
+                .all(|zone| listed_zone(zone).is_some()),
+            format!("{key}.timeZone"),
+            "this box has no such zone; use a name such as Europe/Oslo",
+        )?;
         if let Some(Err(error)) = person.agent.as_ref().map(|agent| config.agent(agent)) {
             return Err(ConfigError::Key(format!("{key}.agent"), error.message));
         }

@@ -191,19 +191,18 @@ impl UsageStore {
         day
     }
 
-    /// The oldest first. Only the end of the file is read.
+    /// The oldest first. A clock that was set back leaves days out of order, so all of the file is read.
     fn lines_of(&self, day: &str) -> Vec<Line> {
         let mut lines = Vec::new();
-        self.backwards(|offset, line| match parse(line) {
-            Some(row) if row.day == day => {
-                lines.push(Line {
-                    row,
-                    span: Some((offset, line.len())),
-                    is_saved: true,
-                });
-                true
-            }
-            other => other.is_none_or(|row| row.day.as_str() > day),
+        self.backwards(|offset, line| {
+            let names_it = str::from_utf8(line).is_ok_and(|line| line.contains(day));
+            let row = names_it.then(|| parse(line)).flatten();
+            lines.extend(row.filter(|row| row.day == day).map(|row| Line {
+                row,
+                span: Some((offset, line.len())),
+                is_saved: true,
+            }));
+            true
         });
         lines.reverse();
         lines

@@ -135,3 +135,14 @@ fn stored_rows_are_read() {
     assert_eq!(store.sum(DAY, None).scheduled, 123);
     assert!(!store.is_first_refusal(DAY, Some("kari"), "dailyTokens"));
 }
+
+#[test]
+fn a_day_stays_spent_when_the_date_steps_back_and_forward() {
+    let home = tempfile::tempdir().unwrap();
+    let store = UsageStore::new(home.path());
+    for day in [DAY, "2026-12-28", DAY, "2026-12-27"] {
+        add(&store, day, None, "a");
+    }
+    assert_eq!(total(&store, DAY, None), 20);
+    assert_eq!(total(&UsageStore::new(home.path()), DAY, None), 20);
+}

@@ -191,7 +191,10 @@ fn store_message(
         .map_or(String::new(), |sender| format!(", from {sender}"));
     content.push(Block::text(format!(
         "[{}{from}]",
-        clock::readable(request.accepted_at, run.config.zone())
+        clock::readable(
+            request.accepted_at,
+            &run.config.zone_of(request.grant.caller.person())
+        )
     )));
     let options = request.options();
     let is_outside = request.is_outside_text;

@@ -3,7 +3,10 @@
 
 use std::borrow::Cow;
 
+use jiff::tz::TimeZone;
+
 use super::schema::{Agent, Config};
+use super::zone::named_zone;
 use crate::base::{Code, Error, Result, SessionKey};
 use crate::extension::{self, Row};
 use crate::sandbox::{
@@ -53,6 +56,7 @@ pub struct Profile {
     pub name: String,
     /// The only agent that they may use, unless they are an owner.
     pub agent: Option<String>,
+    pub time_zone: Option<String>,
 }
 
 pub(crate) fn identities() -> impl Iterator<Item = &'static dyn Identity> {
@@ -127,6 +131,17 @@ impl Config {
     pub fn profile(&self, person: &str) -> Profile {
         let known = identities().find_map(|identity| identity.profile(self, person));
         known.unwrap_or_default()
+    }
+
+    /// The person's `timeZone`, else the config's.
+    pub fn zone_name(&self, person: Option<&str>) -> Option<String> {
+        let own = person.and_then(|person| self.profile(person).time_zone);
+        own.or(self.time_zone.clone())
+    }
+
+    pub fn zone_of(&self, person: Option<&str>) -> TimeZone {
+        let own = person.and_then(|person| named_zone(&self.profile(person).time_zone?));
+        own.unwrap_or_else(|| self.zone().clone())
     }
 
     /// How others are told who a message is from.

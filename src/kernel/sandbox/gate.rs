@@ -43,6 +43,8 @@ pub struct Gate<'a> {
     pub approver: Arc<dyn Approver>,
     /// Without a proxy, a confined command has all of the network or none.
     pub has_proxy: bool,
+    /// The speaker's, for `TZ`.
+    pub zone: Option<String>,
 
     /// The skills' variables. Commands get them, and tools do not see them.
     pub environment: Vec<(&'a String, &'a String)>,
@@ -282,6 +284,7 @@ impl<'a> Permit<'a> {
         let (text, place) = self.command.as_ref().ok_or_else(not_permitted)?;
         let paths = self.gate.paths;
         let mut command = child::shell(text);
+        command.envs(self.gate.zone.iter().map(|zone| ("TZ", zone)));
         command.envs(self.gate.environment.iter().copied());
         command.current_dir(if *place == Place::Home {
             &paths.home

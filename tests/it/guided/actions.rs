@@ -179,6 +179,7 @@ fn a_reminder_is_set_from_plain_words() {
         let retold = &seen.messages()[seen.messages().len() - 2]["content"];
         has(retold.as_str().unwrap(), r#"{"action":"alarm","when":""#);
     }
+    assert_eq!(server.get("/v1/jobs")["items"][0]["text"], "Tea");
 }
 
 #[test]

@@ -162,6 +162,7 @@ fn gate<'a>(
         allow_commands: &agent.allow_commands,
         agent_id: &session.agent,
         approver: Arc::clone(call) as _,
+        zone: config.zone_name(grant.caller.person()),
         has_proxy: exec::proxy().is_some(),
 
         environment: entries

@@ -29,7 +29,16 @@ const KINDS = [
   ["at", "Once"],
   ["cron", "By a cron expression"],
 ];
+const WORK = [
+  ["message", "A task for the assistant"],
+  ["text", "A reminder, sent as it is"],
+  ["run", "A command, run outside the sandbox"],
+];
 const JOBS_CHAT = "web:jobs";
+
+const workOf = job => WORK.find(([name]) => job?.[name])?.[0] ?? "message";
+
+export const wordsOf = job => job?.[workOf(job)] ?? "";
 
 // The days and the time of an expression that has no more than those.
 function daily(cron) {
@@ -111,8 +120,9 @@ export function editJob(job, done) {
   const text = (name, value) => el("input", { name, value: value ?? "" });
   const tick = (name, checked) => el("input", { type: "checkbox", name, checked: Boolean(checked) });
   const schedule = scheduleFields(job);
+  const words = el("textarea", { name: "message", required: true, rows: 3, dir: "auto", value: wordsOf(job) });
+  const work = select("Kind", WORK, workOf(job));
   const inputs = {
-    message: el("textarea", { name: "message", required: true, rows: 3, dir: "auto", value: job?.message ?? "" }),
     to: select("Deliver to", targets(job)),
     agentId: select(
       "Agent",
@@ -128,12 +138,11 @@ export function editJob(job, done) {
     Object.fromEntries(
       Object.entries(inputs).map(([name, input]) => [name, input.type === "checkbox" ? input.checked : input.value]),
     );
-  const before = job ? { ...values(), ...schedule.read() } : {};
+  const read = () => ({ [work.value]: words.value, ...values(), ...schedule.read() });
+  const before = job ? read() : {};
   // Only what was changed is sent: an interval would start anew, and a check may be shown with masks.
   const save = async () => {
-    const changed = Object.entries({ ...values(), ...schedule.read() }).filter(
-      ([name, value]) => value !== before[name] && (job || value),
-    );
+    const changed = Object.entries(read()).filter(([name, value]) => value !== before[name] && (job || value));
     if (changed.length)
       await api(job ? `jobs/${job.id}` : "jobs", { method: job ? "PATCH" : "POST", body: Object.fromEntries(changed) });
     done();
@@ -141,8 +150,9 @@ export function editJob(job, done) {
   dialog(
     job ? "Edit the job" : "Add a job",
     [
-      field("What to do", inputs.message),
+      field("What to do", words),
       ...schedule.nodes,
+      field("Kind", work),
       field("Deliver to", inputs.to),
       fold(
         "",

@@ -3,7 +3,7 @@
 import { api, post } from "../api.js";
 import { button, dialog, el, fold, iconButton, note, pre } from "../dom.js";
 import { address, day, fromNow, parts, time, timeOfDay } from "../format.js";
-import { editJob, scheduleInWords, targetInWords } from "./job-form.js";
+import { editJob, scheduleInWords, targetInWords, wordsOf } from "./job-form.js";
 import { watchProcesses } from "./processes.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
 
@@ -38,17 +38,25 @@ function card({ job, next, target }, refresh) {
   const path = `jobs/${job.id}`;
   const act = (label, name) => button(label, name, () => post(`${path}/${name}`).then(refresh));
   const remove = () =>
-    dialog("Delete this job?", [el("p", { dir: "auto" }, [job.message])], "Delete", () =>
+    dialog("Delete this job?", [el("p", { dir: "auto" }, [wordsOf(job)])], "Delete", () =>
       api(path, { method: "DELETE" }).then(refresh),
     );
   return el("article", { className: "card job" }, [
     el("div", { className: "row heading" }, [
-      el("h4", { dir: "auto" }, [job.message]),
+      el("h4", { dir: "auto" }, [wordsOf(job)]),
       job.paused ? badge("Paused", "warning") : !job.nextAt && badge("Finished", ""),
     ]),
     next && el("p", { className: "next" }, [next]),
     el("p", { className: "meta" }, [
-      parts(scheduleInWords(job), target, job.person && `for ${job.person}`, job.model, job.id),
+      parts(
+        scheduleInWords(job),
+        job.text && "sent as it is",
+        job.run && "a command",
+        target,
+        job.person && `for ${job.person}`,
+        job.model,
+        job.id,
+      ),
     ]),
     job.check &&
       fold(
