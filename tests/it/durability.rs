@@ -251,7 +251,7 @@ fn old_results_and_files_expire_but_conversations_do_not() {
     let old = home.write("files/old.txt", "x");
     fs::File::open(&old)
         .unwrap()
-        .set_modified(std::time::UNIX_EPOCH)
+        .set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(31 * 86_400))
         .unwrap();
     let server = home.serve();
     let start = |number: u8| {

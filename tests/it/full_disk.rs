@@ -25,9 +25,11 @@ fn sessions_and_jobs_can_be_deleted_when_nothing_can_be_written() {
         "/v1/sessions/main".to_owned(),
         format!("/v1/jobs/{}", ids[0]),
     ] {
+        let (status, answer) = server.call_as(TOKEN, "DELETE", &path, Value::Null);
+        assert_eq!((status, &answer["deleted"]), (200, &json!(true)));
         assert_eq!(
-            server.call_as(TOKEN, "DELETE", &path, Value::Null),
-            (200, json!({"deleted": true}))
+            answer["stays"].to_string().contains("still in the journal"),
+            path.contains("sessions")
         );
     }
     drop(server);

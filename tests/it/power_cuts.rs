@@ -295,7 +295,7 @@ fn a_lost_ending_brings_no_deleted_session_back() {
     let id = run.result["runId"].as_str().unwrap();
     without(&home.files("journal")[0], &[r#""t":"ended""#], id);
     let server = home.serve();
-    has(server.attach(id).error().1, "lost to damage");
+    has(server.attach(id).error().1, "damaged or gone");
     server.settles();
     assert_eq!(server.get("/v1/sessions")["items"], json!([]));
     assert_eq!(home.model.requests().len(), 1);

@@ -82,3 +82,18 @@ fn a_temporary_file_goes_by_its_own_age() {
     peacrab::sandbox::confinement::sweep(&home.path);
     assert_eq!([old.exists(), new.exists()], [false, true]);
 }
+
+#[test]
+fn a_file_that_was_stored_before_the_clock_was_set_is_not_taken_for_old() {
+    let home = Home::new();
+    let (unset, old) = (
+        home.write("files/unset.txt", "x"),
+        home.write("files/old.txt", "x"),
+    );
+    for (path, seconds) in [(&unset, 60), (&old, 1_700_000_000)] {
+        let at = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+        std::fs::File::open(path).unwrap().set_modified(at).unwrap();
+    }
+    home.serve().post("/v1/runs", upload("main", "A"));
+    assert_eq!([unset.exists(), old.exists()], [true, false]);
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::{Backoff, Hub};
-use peacrab::base::{Cancel, Code, Result, RunResult, Stop, text};
+use peacrab::base::{Cancel, Code, Result, RunResult, Stop, Target, text};
 use peacrab::queue::{Request, Work};
 
 use super::limits::RAW_INPUT_BYTES;
@@ -21,7 +21,7 @@ pub fn deliver(
     delivery: Delivery,
 ) -> Result<Posted, Stop> {
     let (options, session, id) = (request.options(), &request.session, &result.run_id);
-    let delivery = delivery.signed(request.from.as_deref());
+    let mut delivery = delivery.signed(request.from.as_deref());
     if delivery.is_empty() {
         return Ok(None);
     }
@@ -36,6 +36,7 @@ pub fn deliver(
     let outcome = if !options.ephemeral && conversation.is_ok_and(|own| own == *session) {
         send::to_outbox(hub, id, to, &delivery)
     } else {
+        delivery.sender = options.typed.then(|| Target::Session(session.clone()));
         with_retries(hub, request, || {
             send::deliver(hub, id, to, &delivery).map(drop)
         })?
@@ -56,10 +57,13 @@ pub fn log_failure(result: &RunResult, outcome: &Result<()>) {
 /// The data that a failed run was given. An alert, or the end of a backup, must arrive with the model down.
 pub fn raw_input(request: &Request, result: &RunResult) -> String {
     let data = request.quotes.first().map_or("", |quote| &quote.text);
-    let failure = result.error.as_ref().map_or(String::new(), |error| {
+    text::excerpt(data, RAW_INPUT_BYTES) + &why_raw(result)
+}
+
+pub fn why_raw(result: &RunResult) -> String {
+    result.error.as_ref().map_or(String::new(), |error| {
         format!("\n\nThe assistant could not look at this. {error}")
-    });
-    text::excerpt(data, RAW_INPUT_BYTES) + &failure
+    })
 }
 
 /// A background run's message, without peacrab's own instructions in its first line.

@@ -157,7 +157,10 @@ pub(super) fn delete(hub: &Arc<Hub>, session: &SessionKey) -> Result<String> {
     if !own.is_empty() {
         hook::publish(&Change::Session(session, "deleted"));
     }
-    hub.queue.erase(&runs)?;
+    // Deleting is how room is made, so a full disk does not fail it.
+    if let Err(error) = hub.queue.erase(&runs) {
+        deletion.remarks.push(format!("Its messages are still in the journal, and go once that can be written. After a restart, delete it again. {error}"));
+    }
     if own.is_empty() && runs.is_empty() {
         return Err(paths::missing(session));
     }

@@ -219,6 +219,7 @@ impl Hub {
         }
         self.resume();
         let _ = self.queue.journal.flush();
+        let _ = self.queue.erase(&Default::default());
         self.queue.journal.sweep();
         self.queue.journal.read_keys();
     }

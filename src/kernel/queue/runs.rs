@@ -1,6 +1,7 @@
 //! Accepting, finding and ending runs. Locks are taken in one order: sessions, then journal. No
 //! sync happens under either.
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -19,6 +20,8 @@ pub struct Queue {
     pub journal: Journal,
     sessions: Mutex<Sessions>,
     keys: KeyLocks,
+    /// Held while the journal is rewritten, so that no deletion puts back what another has erased.
+    unerased: Mutex<HashSet<String>>,
     /// Runs that ended `ok`, `error` and `aborted` since the start.
     ended: [AtomicU64; 3],
 }
@@ -29,6 +32,7 @@ impl Queue {
             journal,
             sessions: Mutex::default(),
             keys: KeyLocks::default(),
+            unerased: Mutex::default(),
             ended: Default::default(),
         }
     }
@@ -180,10 +184,14 @@ impl Queue {
         }
     }
 
-    /// Leaves nothing of what these finished runs were sent and have said.
-    pub(crate) fn erase(&self, ids: &std::collections::HashSet<String>) -> Result<()> {
+    /// Leaves nothing of what these finished runs were sent and have said. What fails is tried again by the next call.
+    pub(crate) fn erase(&self, ids: &HashSet<String>) -> Result<()> {
         self.sessions().forget(ids);
-        self.journal.erase(ids)
+        let mut unerased = lock(&self.unerased);
+        unerased.extend(ids.iter().cloned());
+        self.journal
+            .erase(&unerased)
+            .map(|()| *unerased = HashSet::new())
     }
 
     fn stored(&self, id: &str) -> Option<Arc<RunHandle>> {

@@ -33,10 +33,17 @@ const PASSED: [&str; 11] = [
 /// Passed only when they hold no password.
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"];
 
+static HOME: std::sync::OnceLock<std::path::PathBuf> = std::sync::OnceLock::new();
+
+/// The programs that this process starts are told its home, so that a peacrab among them works on the same.
+pub(crate) fn set_home(home: &Path) {
+    let _ = HOME.set(home.to_owned());
+}
+
 pub fn command(program: impl AsRef<OsStr>) -> CommandSpec {
     let mut command = CommandSpec::new(program);
     command.env("TERM", "dumb");
-    command.envs(crate::config::home::opened().map(|home| ("PEACRAB_HOME", home)));
+    command.envs(HOME.get().map(|home| ("PEACRAB_HOME", home)));
     for name in PASSED.into_iter().chain(PROXIES) {
         match std::env::var(name) {
             Ok(value) if !(PROXIES.contains(&name) && value.contains('@')) => {

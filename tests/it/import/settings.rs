@@ -315,11 +315,10 @@ fn an_ollama_of_any_name_has_the_window_that_it_serves() {
 }
 
 #[test]
-fn a_ban_on_groups_is_reported() {
+fn a_ban_on_groups_comes_over() {
     let telegram = json!({"botToken": "1:never-shown", "allowFrom": [7]});
     let channels = json!({"defaults": {"groupPolicy": "disabled"}, "telegram": telegram});
-    has(
-        Mover::new(json!({"channels": channels})).import(),
-        "The ban on groups on telegram",
-    );
+    let mover = Mover::new(json!({"channels": channels}));
+    mover.import();
+    has(mover.home.read("config.json"), r#""groups": false"#);
 }

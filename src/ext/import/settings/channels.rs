@@ -136,9 +136,7 @@ fn close_groups(source: &OpenClaw, account: &Account, draft: &mut Draft) {
     if policy.value == "disabled" {
         policy.take();
         let what = format!("The ban on groups on {name}");
-        if !draft.try_put(&what, &[name, "groups"], Ok(json!(false))) {
-            draft.report.next(&format!("The bot on {name} ignored groups, and here it answers its users in them. Remove it from its groups."));
-        }
+        draft.try_put(&what, &[name, "groups"], Ok(json!(false)));
     }
 }
 

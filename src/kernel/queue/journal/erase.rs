@@ -4,14 +4,10 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::Mutex;
 
 use super::record::{Kind, Record};
 use super::segments::Acceptance;
-use crate::base::{disk, lock, reserve};
-
-/// Two deletions must not each put back what the other has erased.
-static ERASING: Mutex<()> = Mutex::new(());
+use crate::base::{disk, reserve};
 
 /// The line with nothing of what was said, if it is of one of these runs.
 fn erased(line: &[u8], ids: &HashSet<String>) -> Option<Vec<u8>> {
@@ -33,7 +29,6 @@ fn erased(line: &[u8], ids: &HashSet<String>) -> Option<Vec<u8>> {
 }
 
 pub fn runs(path: &Path, ids: &HashSet<String>) -> io::Result<()> {
-    let _erasing = lock(&ERASING);
     let (mut content, written) = match path
         .metadata()
         .and_then(|stats| Ok((fs::read(path)?, stats.modified()?)))
