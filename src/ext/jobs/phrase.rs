@@ -19,6 +19,8 @@ pub struct Phrase {
 pub enum Day {
     /// Today is 0.
     In(usize),
+    /// As in "this Friday".
+    This,
     /// As in "next Friday".
     Next,
     NextWeek,
@@ -63,13 +65,15 @@ const NUMBERS: [&str; 12] = [
     "twelve",
 ];
 /// Each is replaced, in this order.
-const SAYINGS: [(&str, &str); 18] = [
+const SAYINGS: [(&str, &str); 20] = [
     ("half an hour", "30 min"),
     ("a half hour", "30 min"),
     ("an hour and a half", "90 min"),
     ("a quarter", "quarter"),
     ("quarter of an hour", "15 min"),
-    ("quarter", "15"),
+    ("quarter hour", "15 min"),
+    ("quarter past", "15 past"),
+    ("quarter to", "15 to"),
     ("half past", "30 past"),
     ("a fortnight", "2 weeks"),
     ("fifteen", "15"),
@@ -115,7 +119,7 @@ impl Phrase {
             ["next", "week", rest @ ..] => (Day::NextWeek, rest),
             ["next", day, ..] if weekday(day).is_some() => (Day::Next, &words[1..]),
             ["this", word, ..] if part(word).is_some() => (Day::In(0), &words[1..]),
-            ["this", day, ..] if weekday(day).is_some() => return Some(&words[1..]),
+            ["this", day, ..] if weekday(day).is_some() => (Day::This, &words[1..]),
             [day, rest @ ..] if weekday(day).is_some() => {
                 return fill(&mut self.weekday, weekday(day)?, rest);
             }

@@ -146,6 +146,12 @@ fn a_wording_gives_the_right_instant_or_a_refusal() {
 }
 
 #[test]
+fn after_midnight_tonight_is_the_night_that_has_begun() {
+    let read = wording::instant("tonight at 2", at("2027-01-13T23:30"), &oslo());
+    assert_eq!(read, Ok(at("2027-01-14T01:00")));
+}
+
+#[test]
 fn the_next_time_is_told_in_words() {
     for (utc, words) in [
         ("2027-01-13T13:21", "today, in 1 minute"),

@@ -100,7 +100,7 @@ fn resolve(phrase: &Phrase, now: Millis, zone: &TimeZone) -> Result<Millis, &'st
 pub fn time_of_day(phrase: &Phrase) -> Result<Time, &'static str> {
     match times_of(phrase, false)?[..] {
         [(0, time)] => Ok(time),
-        _ => Err("write midnight as 00:00"),
+        _ => Err("from midnight on, name the day that has begun, as in `day at 00:00`"),
     }
 }
 
@@ -117,6 +117,7 @@ fn times_of(phrase: &Phrase, may_be_today: bool) -> Result<Vec<(i32, Time)>, &'s
         Some(Clock::Present) => return Err(FORMS),
     };
     let hours = match (phrase.part, hour) {
+        (Some(DayPart::Night), 0..=4) if may_be_today => vec![hour, hour + 24],
         (Some(DayPart::Night), 0..=4) => vec![hour + 24],
         (Some(DayPart::Night | DayPart::Evening), 12) if !is_exact => vec![24],
         (Some(DayPart::Morning), 1..=11) => vec![hour],
@@ -129,6 +130,7 @@ fn times_of(phrase: &Phrase, may_be_today: bool) -> Result<Vec<(i32, Time)>, &'s
             vec![hour]
         }
         (Some(_), _) => return Err(WHICH_HALF),
+        (None, 12) if may_be_today && !is_exact => vec![12, 24],
         (None, _) if is_exact || !(1..=11).contains(&hour) => vec![hour],
         (None, _) if may_be_today => vec![hour, hour + 12],
         // An alarm at six, or a dinner.
@@ -157,6 +159,7 @@ fn dates_of(phrase: &Phrase, today: Date) -> Result<Vec<Date>, &'static str> {
         None if phrase.weekday.is_some() => coming().take(8).filter(is_named).collect(),
         None => coming().take(2).collect(),
         Some(Day::In(days)) => coming().skip(days).take(1).collect(),
+        Some(Day::This) => coming().take(7).filter(is_named).collect(),
         Some(Day::NextWeek) if phrase.weekday.is_none() => return Err("name the day too"),
         Some(Day::NextWeek) => coming().skip(to_monday).take(7).filter(is_named).collect(),
         Some(Day::Next) => match coming().skip(1).take(7).position(|date| is_named(&date)) {

@@ -55,6 +55,29 @@ def a_job_is_added_edited_paused_run_and_deleted(page: Page) -> None:
 
 
 @check
+def a_job_keeps_its_kind_until_another_is_chosen(page: Page) -> None:
+    tab = page.tab
+    page.server.request("POST", "/v1/jobs", {"text": "Tea", "every": "1d"})
+
+    def work() -> list[str | None]:
+        job = page.get("/v1/jobs")["items"][0]
+        return [job["message"], job["text"], job["run"]]
+
+    tab.click("#jobs")
+    tab.see(".job h4", "Tea")
+    tab.click(".job .edit")
+    tab.fill("[name=message]", "uptime")
+    tab.click("dialog .primary")
+    tab.see(".job h4", "uptime")
+    expect(work() == [None, "uptime", None], "it is no longer a text")
+    tab.click(".job .edit")
+    tab.choose("dialog [aria-label=Kind]", "run")
+    tab.click("dialog .primary")
+    tab.see(".job .meta", "a command")
+    expect(work() == [None, None, "uptime"], "it is no command")
+
+
+@check
 def a_process_is_followed_and_ended(page: Page) -> None:
     tab, script = page.tab, "echo started; until [ -e go ]; do sleep 0.1; done; echo went on; sleep 600"
     page.config["agents"]["main"]["exec"] = "full"
