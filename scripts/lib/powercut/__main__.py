@@ -29,6 +29,8 @@ from .stage import PATIENCE_SECONDS
 
 ROUND_DISKS = 250
 SURVEY_DISKS = 25
+# Each of these may have to wait two seconds for its notes.
+QUIET_DISKS = 15
 DROP_SECONDS = 10
 # A session's last ending is covered by no later sync, so without this one a breach is certain.
 CONTROL = ("transcript:ending",)
@@ -47,6 +49,15 @@ class Check:
         numbered = enumerate(rounds, self.rounds)
         plans = [Plan(self.seed, number, own, is_brief, self.evidence, patience) for number, own in numbered]
         self.rounds += len(plans)
+        for outcome in self.pool.map(play, plans):
+            self.outcome.add(outcome)
+
+    def play_quietly(self, rounds: int) -> None:
+        numbers = range(self.rounds, self.rounds + rounds)
+        plans = [
+            Plan(self.seed, own, {(): QUIET_DISKS}, True, self.evidence, is_quiet=True) for own in numbers
+        ]
+        self.rounds += rounds
         for outcome in self.pool.map(play, plans):
             self.outcome.add(outcome)
 
@@ -69,6 +80,8 @@ class Check:
 
     def promises(self, disks: int, dropped: tuple[str, ...]) -> bool:
         self.try_at_least(disks, dropped)
+        if not dropped:
+            self.play_quietly(max(2, disks // ROUND_DISKS))
         outcome, tally = self.outcome, self.tally(dropped)
         for pattern in dropped:
             known = ", ".join(sorted(outcome.syncs))

@@ -51,6 +51,8 @@ class Model:
     def __call__(self, request: Json) -> Reply:
         if str(request["messages"][0]["content"]).startswith("You summarise"):
             return self.summary(request)
+        if "List the lasting facts" in str(request["messages"][-1]["content"]):
+            return Reply(f"-{facts_in(request)}")
         tags: list[str] = []
         said, rounds = "", 0
         for message in request["messages"]:

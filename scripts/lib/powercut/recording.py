@@ -19,12 +19,10 @@ from .stage import Stage
 from .tape import Tape, tracer
 from .world import World
 
-# About how many deeds a workload has.
-DEEDS = 160
-
 
 @dataclass
 class Recording:
+    workload: roles.Workload
     world: World
     # Each from one power cut to the next, with its last moment.
     eras: list[tuple[History, int]]
@@ -32,13 +30,14 @@ class Recording:
     mishap: tuple[int, str]
 
 
-def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
+def record(stage: Stage, workload: roles.Workload, seed: str, loses_power: bool) -> Recording:
     dice, server = random.Random(f"{seed} mishap"), stage.server
     tape = Tape(stage.home.root / "tape", str(stage.home.path.resolve()))
     tape.path.touch()
     world, failures = World(stage, tape), list[Exception]()
     stage.install({})
-    roles.furnish(world)
+    if workload is roles.BUSY:
+        roles.furnish(world)
     history = History(disk.read(stage.home.path), [])
     for service in stage.services:
         service.clock = tape.now
@@ -60,7 +59,7 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
         if failures:
             raise server.failure(f"the workload failed before any cut was tried: {failures[0]!r}")
 
-    actors = [threading.Thread(target=act, args=(part,), daemon=True) for part in roles.PARTS]
+    actors = [threading.Thread(target=act, args=(part,), daemon=True) for part in workload.parts]
     eras, fate = [], "kept"
     try:
         server.start(tracer(tape.path))
@@ -70,7 +69,7 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
         for actor in actors:
             actor.start()
         # Early on, when folders are made, a death has the most ways to do harm.
-        live_until(dice.randrange(dice.choice((DEEDS // 3, DEEDS))))
+        live_until(dice.randrange(dice.choice((workload.deeds // 3, workload.deeds))))
         time.sleep(dice.uniform(0, 0.03))
         server.end(signal.SIGKILL)
         history, died = history.continued(tape.read_life(), disk.read(stage.home.path)), tape.now()
@@ -96,4 +95,4 @@ def record(stage: Stage, seed: str, loses_power: bool) -> Recording:
     effects = Counter(stage.model.effects.read_text().split())
     expect(set(effects) <= set(tape.marks), "a command ran, and its start is not on the tape")
     expect(max(effects.values()) == 1, f"a tool ran twice while recording: {effects.most_common(1)}")
-    return Recording(world, eras, (died, fate))
+    return Recording(workload, world, eras, (died, fate))

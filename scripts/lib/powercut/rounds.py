@@ -33,6 +33,7 @@ class Plan:
     evidence: Path
     # Seconds for a server to come to rest. Without some syncs it never does.
     patience: int = PATIENCE_SECONDS
+    is_quiet: bool = False
 
 
 @dataclass
@@ -69,10 +70,10 @@ def judge(recording: Recording, cut: Cut) -> list[Breach]:
     trial, breaches = Trial(recording.world, cut, [fate] if cut.moment > died else []), list[Breach]()
     try:
         with trial.running():
-            for resume in roles.RESUMPTIONS:
+            for resume in recording.workload.resumptions:
                 breaches += resume(trial)
             trial.rest()
-            for check in roles.CHECKS:
+            for check in recording.workload.checks:
                 breaches += check(trial)
     # The last two are for an answer that is not in its documented form.
     except (Failed, *LOST_LINE, LookupError, ValueError) as failure:
@@ -130,7 +131,10 @@ def play(plan: Plan) -> Outcome:
 def play_once(plan: Plan) -> Outcome:
     outcome = Outcome()
     with contextlib.ExitStack() as stack:
-        recording = record(Stage(stack), f"{plan.seed} {plan.number}", loses_power=plan.number % 2 == 1)
+        workload = roles.QUIET if plan.is_quiet else roles.BUSY
+        recording = record(
+            Stage(stack), workload, f"{plan.seed} {plan.number}", loses_power=plan.number % 2 == 1
+        )
         recording.world.stage.patience = plan.patience
         for dropped, count in plan.experiments.items():
             outcome.tallies[dropped] = experiment(recording, plan, dropped, count)

@@ -42,6 +42,7 @@ class Stage:
         config["agents"].update(careful={**main, "exec": "ask"}, brief={**main, "model": "small/model"})
         # Its commands have a workspace to themselves, so that no other change passes for theirs.
         config["agents"]["tidy"] = main
+        config["agents"]["noting"] = {**main, "autoNotes": True}
         for service in self.services:
             config.update(service.config())
         config["webhooks"] = {"alarm": {"secret": WEBHOOK_SECRET, "to": READER}}

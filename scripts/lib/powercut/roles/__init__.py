@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from ..trial import Breach, Trial
 from ..world import World
@@ -21,12 +22,13 @@ from . import (
     jobs,
     messages,
     pairing,
+    quiet,
     recurring,
     service,
     sessions,
 )
 
-__all__ = ["CHECKS", "PARTS", "PROMISED", "RESUMPTIONS", "Part", "furnish"]
+__all__ = ["BUSY", "PROMISED", "QUIET", "Part", "Workload", "furnish"]
 
 Part = Callable[[World, random.Random], None]
 Judge = Callable[[Trial], Iterable[Breach]]
@@ -79,6 +81,29 @@ CHECKS: list[Judge] = [
     compaction.nothing_is_forgotten,
     service.goes_on,
 ]
+
+
+class Workload(NamedTuple):
+    parts: list[Part]
+    resumptions: list[Judge]
+    checks: list[Judge]
+    # About how many it has.
+    deeds: int
+
+
+BUSY = Workload(PARTS, RESUMPTIONS, CHECKS, 160)
+QUIET = Workload(
+    [quiet.take_notes_and_fill_the_disk],
+    [messages.send_again],
+    [
+        messages.endings_last,
+        messages.records_are_whole,
+        quiet.notes_are_taken_once,
+        quiet.a_full_disk_keeps_its_word,
+        service.goes_on,
+    ],
+    24,
+)
 # A workload without one of these has not tried what the checks are about.
 PROMISED = (
     "message",
