@@ -355,6 +355,8 @@ fn a_skills_secret_reaches_a_member_only_if_it_names_them() {
             call_in(&home, &server, token, false, exec("echo [${#BANK_KEY}]")),
             length,
         );
+        assert_eq!(home.model.last().system().contains("Pays."), token != KARI);
+        has(home.model.last().system(), "(member), ");
     }
 }
 

@@ -318,6 +318,13 @@ impl Search<'_> {
         if skill.path == Path::new(WRITE_SKILL) && !self.workspace_scope.is_agents() {
             return Some("only an owner can add skills".into());
         }
+        let is_owners = self.workspace_scope.is_agents();
+        if !is_owners && !skill.has_env && entry.is_some_and(|entry| !entry.env.is_empty()) {
+            return Some(format!(
+                "its variables are meant for another; to share them, list this person in skills.entries.{}.people",
+                skill.key
+            ));
+        }
         let systems = words(&gates["os"]);
         if !systems.is_empty()
             && !systems
@@ -357,18 +364,15 @@ impl Search<'_> {
             ));
         }
         let is_given = |name: &str| entry.is_some_and(|entry| entry.env.contains_key(name));
-        let is_set = |name: &str| variable(name).is_some() || (skill.has_env && is_given(name));
+        let is_set = |name: &str| {
+            (is_owners && variable(name).is_some()) || (skill.has_env && is_given(name))
+        };
         let unset = words(&requires["env"])
             .into_iter()
             .find(|name| !is_set(name))?;
         if is_given(unset) {
-            let (whom, key) = if self.workspace_scope.is_agents() {
-                ("this agent", "agents")
-            } else {
-                ("this person", "people")
-            };
             return Some(format!(
-                "{unset} is meant for another; to share it, list {whom} in skills.entries.{}.{key}",
+                "{unset} is meant for another; to share it, list this agent in skills.entries.{}.agents",
                 skill.key
             ));
         }
