@@ -17,7 +17,7 @@ pub fn describe(config: &Config, kind: &WorkspaceKind) -> Option<String> {
         ))
     });
     let everyone = everyone.collect::<Vec<_>>().join(", ");
-    let household = format!("The household, by the names that `to` takes: {everyone}.");
+    let household = format!("Household: {everyone}.");
     let common = "The folder shared/ is common to its owners and members.";
     Some(match kind {
         WorkspaceKind::Agents { .. } if everyone.is_empty() => return None,
