@@ -239,7 +239,12 @@ fn restore_gives_the_home_back_whole_at_another_path_or_changes_nothing() {
     let server = home.serve();
     home.model.reply([exec("rm list.md")]);
     server.say("go");
-    let archive = fs::read(back_up(&home, "a.tar")).unwrap();
+    let archive = home.path.with_file_name("a.tar");
+    has(
+        home.cli(&["backup", archive.to_str().unwrap()]).out,
+        "workspace/.npm",
+    );
+    let archive = fs::read(archive).unwrap();
     fs::set_permissions(&closed, fs::Permissions::from_mode(0o700)).unwrap();
 
     let other = Home::new();

@@ -280,7 +280,10 @@ fn an_emptied_workspace_comes_back_over_the_starters_and_so_do_write_dirs() {
         .map(|name| home.read(name)),
         ["mine", "a note", "photo"]
     );
-    assert!(!home.path.join("workspace/node_modules").exists());
+    assert!(
+        !home.path.join("workspace/node_modules").exists()
+            && !home.path.join("workspace/USER.md").exists()
+    );
 }
 
 #[test]

@@ -25,6 +25,7 @@ struct Summary {
     files: usize,
     bytes: u64,
     flaws: Vec<String>,
+    caches: Vec<PathBuf>,
     /// Folders that the agents use, and that are not in the home.
     outside: BTreeSet<PathBuf>,
 }
@@ -60,8 +61,17 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.has("--json") {
         print_json(&summary)?;
     } else if args.rest() != ["-"] {
+        let caches: Vec<_> = summary
+            .caches
+            .iter()
+            .map(|path| path.to_string_lossy())
+            .collect();
+        let caches = match caches.join(", ") {
+            none if none.is_empty() => none,
+            names => format!("\nLeft out as caches: {}", text::preview(&names, 600)),
+        };
         print(&format!(
-            "Wrote {}: {}, {}. It holds your keys and conversations, so keep it private.",
+            "Wrote {}: {}, {}. It holds your keys and conversations, so keep it private.{caches}",
             summary.path.display(),
             text::count(summary.files, "file"),
             text::size(summary.bytes)
@@ -158,6 +168,7 @@ fn pack(home: &Path, pins: snapshot::Pins, file: impl io::Write, path: PathBuf) 
         home,
         tar: Tar::new(&mut out),
         flaws: Vec::new(),
+        caches: Vec::new(),
     };
     packer.pinned(pins).map_err(write_error)?;
     packer.rest().map_err(write_error)?;
@@ -167,6 +178,7 @@ fn pack(home: &Path, pins: snapshot::Pins, file: impl io::Write, path: PathBuf) 
         files: packer.tar.files,
         bytes: packer.tar.bytes,
         flaws: packer.flaws,
+        caches: packer.caches,
         outside: outside(home),
     })
 }

@@ -26,6 +26,8 @@ pub struct Packer<'a> {
     pub tar: Tar<'a>,
     /// What the archive lacks, or may hold in part.
     pub flaws: Vec<String>,
+    /// The folders that are left out as caches.
+    pub caches: Vec<PathBuf>,
 }
 
 impl Packer<'_> {
@@ -67,6 +69,8 @@ impl Packer<'_> {
                 if stats.is_dir() && (within.as_os_str().is_empty() || !is_cache(&full)) {
                     waiting.push(path.clone());
                     folders.push((path, stats));
+                } else if stats.is_dir() {
+                    self.caches.push(path);
                 } else if stats.is_symlink() {
                     if let Some(target) = self.or_record(&path, full.read_link()) {
                         self.tar.link(&path, &target, &stats)?;

@@ -81,7 +81,8 @@ pub fn undo(run: &Run, id: &str) -> Result<Undone> {
         &header.grant.workspace_scope(),
     )?
     .paths;
-    let history = history::read(&config.home, &path).map_err(failed)?;
+    let mut history = history::read(&config.home, &path).map_err(failed)?;
+    add_starters(&mut history, &paths, &header);
     if id.is_empty() {
         // A full disk must not stand in the way of an undo, which may be what makes room.
         let _ = log::mark_undone_by(&path, run.id);
@@ -192,6 +193,34 @@ fn starter(paths: &PathPolicy, path: &Path) -> Option<Node> {
         0,
         text.len() as u64,
     ))
+}
+
+/// The starters that have come since are the run's doing too, if the workspace had none before.
+fn add_starters(history: &mut History, paths: &PathPolicy, run: &Header) {
+    let has_deleted = |(stored, own): (&StoredPath, &history::PathHistory)| {
+        own.made.contains(&None) && stored.under(&paths.home).parent() == Some(&paths.workspace)
+    };
+    if !history.paths.iter().any(has_deleted) {
+        return;
+    }
+    for path in STARTERS.map(|(name, _)| paths.workspace.join(name)) {
+        let made = starter(paths, &path);
+        if path
+            .metadata()
+            .is_ok_and(|stats| clock::modified(&stats) > run.at)
+            && snapshots::holds(paths, &path, &made)
+        {
+            let own = history::PathHistory {
+                first: None,
+                made: vec![made],
+                is_contested: false,
+            };
+            history
+                .paths
+                .entry(StoredPath::of(&path, &paths.home))
+                .or_insert(own);
+        }
+    }
 }
 
 /// The changes that put back what the run has done, and that cost nothing else. What they replace is copied.
