@@ -51,8 +51,13 @@ fn busy_home() -> Home {
 #[test]
 fn no_one_record_makes_finished_work_run_again_or_stops_other_work() {
     let sample = busy_home();
-    let journal = sample.read("journal/00000001.jsonl");
-    let lines: Vec<&str> = journal.split_inclusive('\n').collect();
+    // A deletion has begun a second file.
+    let journal = [1, 2].map(|number| sample.read(&format!("journal/0000000{number}.jsonl")));
+    let lines: Vec<&str> = journal
+        .iter()
+        .flat_map(|file| file.split_inclusive('\n'))
+        .collect();
+    let in_first = journal[0].lines().count();
     assert!(lines.len() > 45);
     let damages: [fn(&str) -> String; 4] = [
         |_| String::new(),
@@ -60,7 +65,8 @@ fn no_one_record_makes_finished_work_run_again_or_stops_other_work() {
         |line| line.replace('\n', "#"),
         |line| {
             line.replacen("\"id\":\"1-", "\"id\":\"1-f", 1)
-                .replace("\"data\":2", "\"data\":3")
+                .replacen("\"id\":\"2-", "\"id\":\"2-f", 1)
+                .replace("\"data\":3", "\"data\":4")
         },
     ];
     let finished = |home: &Home| {
@@ -84,9 +90,14 @@ fn no_one_record_makes_finished_work_run_again_or_stops_other_work() {
                 .status()
                 .is_ok()
         );
+        let (number, own) = if at < in_first {
+            (1, 0..in_first)
+        } else {
+            (2, in_first..lines.len())
+        };
         home.write(
-            "journal/00000001.jsonl",
-            lines[..at].concat() + &damage(lines[at]) + &lines[at + 1..].concat(),
+            &format!("journal/0000000{number}.jsonl"),
+            lines[own.start..at].concat() + &damage(lines[at]) + &lines[at + 1..own.end].concat(),
         );
         let server = home.serve();
         until("the backlog is done", || {

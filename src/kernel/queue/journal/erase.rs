@@ -19,10 +19,14 @@ fn erased(line: &[u8], ids: &HashSet<String>) -> Option<Vec<u8>> {
         Kind::Accepted => record
             .data::<Acceptance>()
             .map(|acceptance| record.with(&acceptance))?,
-        Kind::Ended => Record {
-            data: None,
-            ..record
-        },
+        // Either record alone must still tell the run's session, so that its key finds it.
+        Kind::Ended => {
+            let session = record.data::<crate::base::RunResult>()?.session_key;
+            record.with(&Acceptance {
+                session,
+                accepted_at: 0,
+            })
+        }
         _ => return None,
     };
     Some(record.line()).filter(|shorter| shorter.len() < line.len())

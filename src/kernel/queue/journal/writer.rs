@@ -384,7 +384,8 @@ impl Journal {
                 .map(|(_, record)| record),
             None => find(Kind::Ended),
         };
-        let is_erased = ended.as_ref().is_some_and(|record| record.data.is_none());
+        let erased = ended.as_ref().and_then(Record::data::<Acceptance>);
+        let is_erased = erased.is_some();
         if let Some((seq, result)) = ended.and_then(|record| Some((record.number, record.data()?)))
         {
             return Some((
@@ -396,7 +397,7 @@ impl Journal {
         let Acceptance {
             session,
             accepted_at,
-        } = accepted.filter(|_| !is_open)?;
+        } = accepted.or(erased).filter(|_| !is_open)?;
         let lost = if is_erased {
             Code::NotFound.error("This run has ended, and its session has been deleted.")
         } else {
