@@ -69,13 +69,14 @@ pub fn make_room(
     )?)
 }
 
-/// Before a person's message is stored: summarises a long history, if the conversation has been resting.
+/// Before a message is stored: summarises a long history, if the conversation has been resting.
+/// The report of background work goes on with work in progress, and keeps all.
 pub(super) fn after_pause(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
     let (history, options) = (&run.transcript.history, run.request.options());
     let has_rested =
         run.request.accepted_at - history.newest_time() >= RESTING_PAUSE.as_millis() as i64;
     let is_due = |most: &usize| {
-        has_rested && history.tokens() > *most && options.typed && !options.ephemeral
+        has_rested && history.tokens() > *most && !options.is_report && !options.ephemeral
     };
     let Some(most) = run.agent.resting_tokens.0.filter(is_due) else {
         return Ok(());
