@@ -33,8 +33,8 @@ def take_notes_and_fill_the_disk(world: World, dice: random.Random) -> None:
     body = {"sessionKey": "refused", "message": REFUSED, "respond": "accepted"}
     # A server that was killed meanwhile has no limit, and takes it.
     with contextlib.suppress(*LOST_LINE), world.open("POST /v1/runs", body, {}) as response:
-        if (words := response.read()) and response.status == 507:
-            world.hear(refusal, words, json.loads(words))
+        if (answer := response.read()) and response.status == 507:
+            world.hear(refusal, answer, json.loads(answer))
     world.ask(world.note("delete", SPARE), f"DELETE /v1/sessions/{SPARE}", may_miss=True)
     limit_files(world, resource.RLIM_INFINITY)
     for _ in range(2):
