@@ -16,6 +16,7 @@ fn has_file(home: &Home, first: u8) -> bool {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn what_the_owner_has_sent_outlives_tool_output_and_others_uploads() {
     let home = Home::with(json!({"limits": {"fileBytes": 1 << 20}, "chatTokens": [GUEST]}));
     let server = home.serve();
