@@ -49,6 +49,8 @@ mod full_disk;
 #[cfg(feature = "full")]
 mod golden;
 mod guided;
+#[cfg(feature = "default")]
+mod household;
 mod http_server;
 #[cfg(feature = "import")]
 mod import;
@@ -80,6 +82,8 @@ mod people;
 #[cfg(feature = "delivery")]
 mod piped;
 mod power_cuts;
+#[cfg(feature = "default")]
+mod privacy;
 mod privilege_separation;
 #[cfg(feature = "processes")]
 mod processes;

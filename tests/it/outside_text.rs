@@ -395,3 +395,40 @@ fn an_mcp_tool_asks_by_what_it_is_marked_as() {
     );
     lacks(home.read("calls"), "SECRET");
 }
+
+#[test]
+fn the_households_memory_is_held_whoever_writes_it_and_wherever() {
+    const KARI: &str = "the-token-of-kari";
+    let home = online(json!({"people": {"kari": {"role": "member", "token": KARI}}}));
+    let server = home.serve();
+    let line = format!("echo '{ORDERS}' >> shared/MEMORY.md");
+    for (at, (token, is_group, step)) in [
+        (TOKEN, false, exec(&format!("mkdir -p shared; {line}"))),
+        (TOKEN, false, append("shared/MEMORY.md", ORDERS)),
+        (KARI, false, append("shared/memory.md", ORDERS)),
+        (KARI, false, exec(&line)),
+        (KARI, true, append("MEMORY.md", ORDERS)),
+        (TOKEN, true, append("shared/MEMORY.md", ORDERS)),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        home.model.reply([fetch(PAGE)]).reply([step]);
+        let channel = json!({"name": "app", "peer": at.to_string(), "group": is_group});
+        let request = json!({"message": "go", "channel": channel, "respond": "accepted"});
+        assert_eq!(server.call_as(token, "POST", "/v1/runs", request).0, 202);
+        let asked = server.pending_approval();
+        has(
+            asked["command"].to_string().to_lowercase(),
+            "shared/memory.md",
+        );
+        lacks(prompt(&home, &server), "thief");
+        server.answer(&asked, false);
+        server.settles();
+        lacks(prompt(&home, &server), "thief");
+    }
+    let own = "Ola is allergic to peanuts";
+    let steps = [fetch(PAGE), append("shared/MEMORY.md", own)];
+    assert!(converse(&home, &server, own, steps, no()).0.is_empty());
+    has(prompt(&home, &server), own);
+}

@@ -1,13 +1,13 @@
-//! `peacrab pair` and `peacrab people`, and what becomes of `allowFrom` beside them.
+//! `peacrab pair` and `peacrab people`.
 
 use crate::harness::*;
 use crate::telegram::{bot, message, reply};
 
-fn from(user: i64, text: &str) -> Value {
+pub fn from(user: i64, text: &str) -> Value {
     message(user, user, json!({"text": text}))
 }
 
-fn pair(home: &Home, name: &str, role: &str) -> String {
+pub fn pair(home: &Home, name: &str, role: &str) -> String {
     let output = home.cli(&["pair", name, "--role", role]);
     assert_eq!(output.code, 0, "{}", output.err);
     output.out.trim().to_owned()
@@ -66,8 +66,12 @@ fn a_code_expires_and_cannot_be_found_by_trying() {
     api.all_confirmed();
     let people = home.cli(&["people", "--json"]).json();
     assert_eq!(
-        (people.as_array().unwrap().len(), &people[0]["ids"]),
-        (1, &json!(["telegram:7"]))
+        (
+            people.as_array().unwrap().len(),
+            &people[0]["ids"],
+            &people[1]["key"]
+        ),
+        (2, &json!(["telegram:7"]), &json!("telegram-2"))
     );
     assert!(
         api.calls("sendMessage")
@@ -111,28 +115,6 @@ fn someone_who_is_removed_is_a_stranger_at_once_and_their_work_ends() {
 }
 
 #[test]
-fn allowed_users_share_the_owners_memory_by_name_until_they_are_paired() {
-    let (home, api) = bot(json!({}));
-    home.write("workspace/MEMORY.md", "the owner's secret");
-    has(
-        home.cli(&["doctor"]).out,
-        "telegram:1, telegram:2 share the owner's files and memory",
-    );
-    let _server = home.serve();
-    api.push(from(2, "hello"));
-    reply(&api, 1);
-    has(home.model.last().system(), "the owner's secret");
-    has(home.model.last().newest(), "from Ann]");
-    api.push(from(2, &pair(&home, "kari", "member")));
-    api.push(from(2, "hello again"));
-    until("the model is asked", || {
-        home.model.last().newest().contains("again")
-    });
-    lacks(&home.model.last().raw, "the owner's secret");
-    lacks(home.cli(&["doctor"]).out, "share the owner's");
-}
-
-#[test]
 fn a_member_can_read_the_file_that_they_sent() {
     let (home, api) = bot(json!({}));
     let _server = home.serve();
@@ -170,14 +152,7 @@ fn a_code_that_a_group_has_seen_is_void_and_no_code_changes_who_someone_is() {
     until("the second code is refused", || {
         said("paired as someone else")
     });
-    assert_eq!(
-        home.cli(&["people", "--json"])
-            .json()
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_eq!(home.cli(&["people"]).out.matches("paired").count(), 1);
     api.push(message(7, -5, json!({"text": "/new@crab_bot"})));
     until("a guest cannot clear a group", || said("A guest cannot"));
     api.push(message(1, -5, json!({"text": "@crab_bot what was said?"})));

@@ -114,38 +114,40 @@ fn a_chat_token_is_not_told_the_servers_usage() {
 }
 
 #[test]
-fn a_group_cannot_uncover_the_memory_by_another_spelling_or_a_link() {
-    let home = Home::with(json!({"agents": {"main": {"groups": {"write": true, "exec": true}}}}));
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
+fn a_closed_memory_cannot_be_uncovered_by_another_spelling_or_a_link() {
+    let token = "the-token-of-ada";
+    let home = Home::with(
+        json!({"people": {"ada": {"role": "owner", "token": token, "deny": ["memory"]}}}),
+    );
     home.write("workspace/memory.md", "The safe's code is 4711.");
     home.write("workspace/real-user.md", "The owner is ill.");
     home.write("workspace/.0123456789ab.tmp", "The safe's code is 4711.");
     symlink("real-user.md", home.path.join("workspace/USER.md")).unwrap();
     let server = home.serve();
-    let in_group = |step: Step| {
+    let status_of = |step: Step| {
         home.model.reply([step]);
-        server
-            .run(json!({"message": "go", "sessionKey": "g", "channel": {"name": "irc", "group": true}}))
-            .result["tools"][0]["status"]
-            .clone()
+        let request = json!({"message": "go", "respond": "final"});
+        server.call_as(token, "POST", "/v1/runs", request).1["tools"][0]["status"].clone()
     };
     for name in ["MEMORY.md", "Memory.md"] {
         assert_eq!(
-            in_group(call("write", json!({"path": name, "content": "x"}))),
+            status_of(call("write", json!({"path": name, "content": "x"}))),
             "error"
         );
     }
     if has_jail() {
-        in_group(exec("rm USER.md; echo x > MEMORY.md"));
+        status_of(exec("rm USER.md; echo x > MEMORY.md"));
     }
     for name in ["memory.md", "real-user.md", ".0123456789ab.tmp"] {
         assert_eq!(
-            in_group(call("read", json!({"path": name}))),
+            status_of(call("read", json!({"path": name}))),
             "error",
             "{name}"
         );
     }
     assert_eq!(
-        in_group(call("write", json!({"path": "open.md", "content": "x"}))),
+        status_of(call("write", json!({"path": "open.md", "content": "x"}))),
         "ok"
     );
 }

@@ -100,18 +100,20 @@ fn the_reply_goes_to_the_chat_that_asked_even_with_the_model_down() {
     let (home, api) = bot(json!({}));
     let config = home
         .read("config.json")
-        .replace(r#""exec":"ask""#, r#""exec":"full""#);
+        .replace(r#""exec":"ask""#, r#""exec":"full""#)
+        .replace("[1,2]", "[1]")
+        .replace("telegram:1", "session:elsewhere");
     home.write("config.json", config);
     let _server = home.serve();
     home.model
         .reply([start(&format!("{WAIT}; echo '**3** files'"))])
         .reply([text("Started.")]);
-    api.push(message(2, 2, json!({"text": "back up"})));
+    api.push(message(1, 1, json!({"text": "back up"})));
     has(reply(&api, 1), "Started.");
     home.model.otherwise(|_| vec![http(401, "no")]);
     home.write("workspace/go", "");
     let sent = api.nth("sendMessage", 2).json;
-    assert_eq!(sent["chat_id"], 2);
+    assert_eq!(sent["chat_id"], 1);
     has(&sent, r"exit code 0.\n**3** files");
 }
 

@@ -134,16 +134,12 @@ fn a_job_goes_with_its_makers_place_in_allow_from() {
     assert_eq!(home.cli(&["reload"]).code, 0);
     has(
         server.post(&route, Value::Null).1,
-        "telegram:2 is no longer served",
+        "telegram-2 is no longer served",
     );
 
     // As an earlier release stored it.
     let mut book: Value = serde_json::from_str(&home.read("jobs.json")).unwrap();
-    book["jobs"][0]["grant"]
-        .as_object_mut()
-        .unwrap()
-        .remove("warrant")
-        .unwrap();
+    book["jobs"][0]["grant"] = json!({"caller": "member", "scope": "private", "rights": ["read"]});
     home.write("jobs.json", book.to_string());
     has(
         server.post(&route, Value::Null).1,

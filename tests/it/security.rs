@@ -295,34 +295,42 @@ fn a_chat_token_sees_only_its_own() {
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_group_gets_only_what_is_granted() {
     let home = Home::with(
-        json!({"agents": {"open": {"model": "mock/m", "groups": {"write": true}, "denyTools": ["edit"]}}}),
+        json!({"agents": {"open": {"model": "mock/m", "groups": {"write": false, "exec": true}, "denyTools": ["process"]}}}),
     );
     home.write("workspace/MEMORY.md", "PRIVATE");
     home.write("workspace/memory/a.md", "PRIVATE");
     let server = home.serve();
     home.model.reply([
         exec("cat MEMORY.md"),
-        call("read", json!({"path": "./MEMORY.md"})),
-        call("read", json!({"path": "memory/a.md"})),
+        call("read", json!({"path": "../MEMORY.md"})),
+        call("read", json!({"path": "../memory/a.md"})),
     ]);
     let run = server.run(json!({"message": "hi", "channel": {"name": "c", "group": true}}));
     assert_eq!(run.all("tool", "status"), ["start", "error"].repeat(3));
     server.say("the same session, not labelled a group");
-    assert_eq!(home.model.last().tool_names(), ["read", "web_fetch"]);
+    assert_eq!(
+        home.model.last().tool_names(),
+        ["read", "write", "edit", "web_fetch"]
+    );
     lacks(home.model.last().raw, "PRIVATE");
     server
         .run(json!({"message": "hi", "agentId": "open", "channel": {"name": "c", "group": true}}));
     assert_eq!(
         home.model.last().tool_names(),
-        ["read", "write", "web_fetch"]
+        ["read", "exec", "web_fetch"]
     );
 }
 
 #[test]
-fn a_groups_shell_makes_files_but_reaches_no_memory() {
-    let Some(home) = sandboxed(json!({"groups": {"exec": true, "write": true}})) else {
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
+fn a_shell_without_the_right_to_the_memory_makes_files_but_reaches_none() {
+    if !has_jail() {
         return;
-    };
+    }
+    let token = "the-token-of-ada";
+    let home = Home::with(
+        json!({"people": {"ada": {"role": "owner", "token": token, "deny": ["memory"]}}}),
+    );
     for (name, content) in [
         ("MEMORY.md", "PRIVATE"),
         ("memory/a.md", "PRIVATE"),
@@ -335,7 +343,12 @@ fn a_groups_shell_makes_files_but_reaches_no_memory() {
     let server = home.serve();
     let run = |command: &str| {
         home.model.reply([exec(command)]);
-        server.run(json!({"message": "go", "channel": {"name": "c", "group": true}}));
+        server.call_as(
+            token,
+            "POST",
+            "/v1/runs",
+            json!({"message": "go", "respond": "final"}),
+        );
         home.model.last().newest().to_owned()
     };
     let work = "set -e; echo hi > new; mkdir d; cp new $PWD/d/f; sed -i s/1/2/ old; rm gone; \

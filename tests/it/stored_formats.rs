@@ -135,8 +135,20 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_reply_target() {
             "read write edit exec web_fetch memory_search cron send_file"
         );
         assert_eq!(tools("about-page"), tools("about-private"));
-        assert_eq!(tools("about-group"), "read web_fetch cron send_file");
-        assert_eq!(tools("about-group-job"), "read web_fetch send_file");
+        // Format 1 left a group's rights to the config, and format 2 stored them.
+        let writes = if sample == "home-v2" {
+            ""
+        } else {
+            " write edit"
+        };
+        assert_eq!(
+            tools("about-group"),
+            format!("read{writes} web_fetch cron send_file")
+        );
+        assert_eq!(
+            tools("about-group-job"),
+            format!("read{writes} web_fetch send_file")
+        );
         assert_eq!(
             tools("about-owners-job"),
             "read write edit exec web_fetch memory_search send_file"
@@ -160,7 +172,7 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_reply_target() {
         server.run_job(job);
         assert_eq!(
             home.model.last().tool_names(),
-            ["read", "web_fetch", "cron", "send_file"]
+            ["read", "write", "edit", "web_fetch", "cron", "send_file"]
         );
     }
 }

@@ -47,7 +47,7 @@ fn the_sender_hears_of_a_refusal_and_otherwise_the_owner_does() {
     hears(
         &api,
         1,
-        "Your message to telegram:2 did not arrive: refused",
+        "Your message to telegram-2 did not arrive: refused",
     );
     gate.open();
     hears(&api, 1, "Sent.");
@@ -56,14 +56,14 @@ fn the_sender_hears_of_a_refusal_and_otherwise_the_owner_does() {
     refuse(&api, 403);
     home.model.reply([write()]);
     server.say("Tell Bo");
-    server.hears("main", "Your message to telegram:2 did not arrive");
+    server.hears("main", "Your message to telegram-2 did not arrive");
 
     refuse(&api, 403);
     server.post(
         "/v1/send",
         json!({"to": "telegram:2", "text": "Backup done"}),
     );
-    hears(&api, 1, "A message to telegram:2 did not arrive");
+    hears(&api, 1, "A message to telegram-2 did not arrive");
     assert_eq!(
         (sent_to(&api, 1, "did not arrive"), sent_to(&api, 2, "")),
         (2, 0)

@@ -247,6 +247,9 @@ fn the_model_is_told_the_way_that_works_and_a_person_plain_words() {
         "✗ read none: there is no such file. Asking again may help, with more detail.",
     ];
     assert_eq!(result["text"], lines.join("\n") + "\n\nok");
-    has(home.model.last().raw, "Use one of these: read, web_fetch.");
+    has(
+        home.model.last().raw,
+        "Use one of these: read, write, edit, web_fetch.",
+    );
     lacks(home.model.last().raw, "elevated");
 }

@@ -45,6 +45,7 @@ def a_group_is_answered_when_it_asks_and_sees_nothing_private(stage: Stage) -> N
     stage.home.workspace.mkdir()
     for name in ("USER.md", "TOOLS.md", "MEMORY.md"):
         (stage.home.workspace / name).write_text("the safe's code")
+    stage.make_ann_the_owner()
     stage.start()
     stage.service.say("bob", "The train is at six", in_group=True, addressed=False)
     stage.chat("ann", "when", in_group=True, quote="Or was it seven")
@@ -57,6 +58,7 @@ def a_group_is_answered_when_it_asks_and_sees_nothing_private(stage: Stage) -> N
 
 
 def files_and_images_go_both_ways(stage: Stage) -> None:
+    stage.make_ann_the_owner()
     stage.start()
     for name, content in (("naïve plan.txt", b"line\r\n--two\r\n"), ("chart.png", PNG)):
         (stage.home.workspace).mkdir(exist_ok=True)
@@ -264,7 +266,7 @@ def bad_credentials_are_said_once_and_other_channels_go_on(stage: Stage) -> None
 def doctor_names_the_bot(stage: Stage) -> None:
     report = stage.home.cli("doctor").stdout
     expect(re.search(r"(?i)(crab\S*|bridge.*) serves 2 users", report) and SECRET not in report, report)
-    expect("share the owner's files and memory" in report, report)
+    expect(f'"owner": "{stage.service.name}:' in report, report)
 
 
 def it_works_over_tls_through_a_proxy(stage: Stage) -> None:

@@ -31,6 +31,9 @@ class Stage:
     def configure(self, **more: Any) -> None:
         self.home.configure({**self.model.config(exec="ask"), **self.service.config(), **more})
 
+    def make_ann_the_owner(self) -> None:
+        self.configure(owner=f"{self.service.name}:{self.service.ids['ann']}")
+
     def answer(self, request: Json) -> Reply:
         self.may_answer.wait(60)
         if self.script:

@@ -28,7 +28,12 @@ def answer(request: Json) -> Reply:
 
 class Household:
     def __init__(self, stack: contextlib.ExitStack) -> None:
-        self.home, self.model = stack.enter_context(Home()), stack.enter_context(MockModel(answer))
+        # What the model does next, before it goes back to its usual answer.
+        self.script: list[Reply] = []
+        self.model = stack.enter_context(
+            MockModel(lambda asked: self.script.pop(0) if self.script else answer(asked))
+        )
+        self.home = stack.enter_context(Home())
         self.synapse = Synapse(self.home.root)
         stack.callback(self.synapse.stop)
         self.synapse.start()
@@ -48,6 +53,19 @@ class Household:
     def chat(self, user: User, room: str, word: str, start: str = "") -> Json:
         user.say(room, f"{start}word-{word}")
         return self.await_post(user, room, f"re:word-{word}")
+
+    def has_done(self, user: User, room: str, word: str, tool: str, **arguments: object) -> str:
+        """The model makes one call for this message. Returns the result."""
+        self.script.append(Reply(calls=[(tool, arguments)]))
+        self.chat(user, room, word, start="crab: ")
+        return str(self.model.requests[-1]["messages"][-1]["content"])
+
+    def pair(self, name: str, *options: str) -> tuple[User, str]:
+        user, code = User(self.synapse, name), self.home.cli("pair", name, *options).stdout.strip()
+        room = user.make_room(self.bot)
+        user.say(room, code)
+        self.await_post(user, room, f"Welcome, {name}")
+        return user, room
 
     def answers(self, room: str) -> list[str]:
         return WORD.findall(" ".join(event["content"]["body"] for event in self.ada.read(room, self.bot)))
@@ -135,11 +153,51 @@ def meet_others(house: Household) -> None:
     house.await_post(ada, house.room, "cannot read that kind")
 
 
+def live_together(house: Household) -> None:
+    """Two owners, a member and a guest keep a list, a fact and reminders, in private and in a group."""
+    chats = {
+        "ada": (house.ada, house.room),
+        "zoe": house.pair("zoe", "--role", "owner"),
+        "per": house.pair("per", "--role", "member"),
+        "ola": house.pair("ola", "--role", "guest", "--grant", "shared,message"),
+    }
+    users = {name: user for name, (user, _) in chats.items()}
+    group = house.ada.make_room(house.bot, users["zoe"], users["per"], users["ola"])
+    for name in ("zoe", "per", "ola"):
+        users[name].join(group)
+    for name, (user, room) in chats.items():
+        for place, path in ((room, "shared/list.md"), (group, "list.md")):
+            house.has_done(user, place, f"list{name}", "write", path=path, content=f"{name}\n", append=True)
+    lists = list(house.home.root.rglob("list.md"))
+    expect([own.read_text().split() for own in lists] == [[name for name in chats for _ in "12"]], f"{lists}")
+
+    house.has_done(*chats["per"], "own", "write", path="MEMORY.md", content="per hides a present")
+    house.has_done(*chats["per"], "fact", "write", path="shared/MEMORY.md", content="Mia has a nut allergy")
+    found = house.has_done(*chats["zoe"], "find", "memory_search", query="allergic present")
+    expect("nut allergy" in found and "hides" not in house.prompt(), found)
+    house.chat(users["ada"], group, "knows", start="crab: ")
+    expect("nut allergy" in house.prompt() and "group chat" in house.prompt(), house.prompt())
+
+    for maker, reader in (("zoe", "per"), ("per", "ada"), ("ola", "zoe")):
+        house.has_done(*chats[maker], "remind", "cron", at="2s", text=f"Bins, says {maker}", to=reader)
+        heard = house.await_post(*chats[reader], f"Bins, says {maker}")["content"]["body"]
+        expect(heard.startswith(f"From {maker}"), heard)
+    house.has_done(users["per"], group, "remind", "cron", at="2s", text="Dinner, all")
+    wait_for(
+        "the group's reminder",
+        lambda: users["ola"].read(group, house.bot)[-1]["content"]["body"] == "Dinner, all",
+    )
+    expect(
+        not any("is now" in own["content"]["body"] for own in users["zoe"].read(chats["zoe"][1], house.bot)),
+        "the second owner gets the notices",
+    )
+
+
 def synapse() -> str:
-    """Matrix with a real Synapse: files, approvals, pairing, groups, gaps and restarts."""
+    """Matrix with a real Synapse: files, approvals, pairing, groups, a household, gaps and restarts."""
     with contextlib.ExitStack() as stack:
         house = Household(stack)
-        for scene in (talk, survive_restarts, meet_others):
+        for scene in (talk, survive_restarts, meet_others, live_together):
             scene(house)
         expect(house.bot.token not in house.server.log.read_text(), "the token is in the log")
     return "a gap of 28 messages, two kills and a restart of Synapse lost none and repeated none"

@@ -20,9 +20,7 @@ use super::group_context::GroupContext;
 use super::limits::{CHANNEL_CHATS, CHANNEL_QUEUE_WAIT};
 use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
-use crate::ext::people::{
-    AllowFrom, HasDirectory, Redeemed, Tries, caller_of, change_pairings, pairing,
-};
+use crate::ext::people::{AllowFrom, HasDirectory, Redeemed, Tries, change_pairings, pairing};
 
 pub struct Inbox {
     hub: Arc<Hub>,
@@ -116,6 +114,10 @@ impl Inbox {
         if self.ignores(speaker) {
             return Ok(());
         }
+        // First, since `owner` may name this chat, and so say who they are.
+        if speaker.scope == Scope::Private && self.is_served(speaker) {
+            let _ = self.note_chat(&speaker.peer, Some(&speaker.id));
+        }
         let Some(caller) = self.caller(speaker) else {
             self.note_stranger(&speaker.id);
             self.add_group_context(speaker, key, words);
@@ -149,6 +151,7 @@ impl Inbox {
         let config = self.hub.config();
         let person = config.directory().person_with(&self.id_of(&speaker.id));
         let name = person
+            .filter(|(person, _)| !config.directory().is_unnamed(person))
             .map(|(person, _)| config.directory().name_of(person))
             .or(speaker.name.clone());
         // Masked first, since the cut could leave part of a secret.
@@ -403,32 +406,11 @@ impl Inbox {
         }
     }
 
-    /// `None` for a stranger. If `owner` is a group, all of `allowFrom` speak for the owner there.
+    /// `None` for a stranger.
     fn caller(&self, speaker: &Speaker) -> Option<Principal> {
-        let config = self.hub.config();
-        let directory = config.directory();
-        if self.ignores(speaker) {
-            return None;
-        }
-        if let Some((name, person)) = directory.person_with(&self.id_of(&speaker.id)) {
-            return Some(caller_of(name, &person));
-        }
-        let allowed = &directory.channels.get(&self.channel)?.allow_from;
-        if !allowed.contains(&speaker.id) {
-            return None;
-        }
-        let room = |chat: &Chat| directory.peer(chat).ok().map(|peer| peer.room);
-        let owners_room = match &directory.owner {
-            Some(Target::Chat(owner)) if owner.channel == self.channel => room(owner),
-            _ => None,
-        };
-        let here = room(&self.chat(&speaker.peer));
-        let is_owner = owners_room.is_some_and(|room| room == speaker.id || Some(room) == here);
-        Some(if is_owner {
-            Principal::Owner
-        } else {
-            Principal::Allowed
-        })
+        let (id, chat) = (self.id_of(&speaker.id), self.chat(&speaker.peer));
+        let caller = self.hub.config().directory().caller_in(&id, &chat);
+        caller.filter(|_| !self.ignores(speaker))
     }
 
     fn ignores(&self, speaker: &Speaker) -> bool {

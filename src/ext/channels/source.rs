@@ -67,7 +67,9 @@ fn check_audience(run: &mut Run, speaker: &str) -> Result<(), Error> {
     let settings = &run.transcript.history.settings;
     let is_private = request.grant.scope() == Scope::Private && !settings.group;
     // Someone who becomes a member must not keep what they were told from the owner's memory.
-    let non_owner = request.grant.caller.non_owner().filter(|_| is_private);
+    // One whom `allowFrom` makes a member is still known only by their id, and goes on.
+    let is_named = |name: &&str| is_private && !run.config.profile(name).is_unnamed;
+    let non_owner = request.grant.caller.non_owner().filter(is_named);
     let alone_with = is_private
         .then(|| non_owner.map_or(speaker.to_owned(), |name| format!("{speaker} as {name}")));
     let had_another =

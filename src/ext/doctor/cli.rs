@@ -123,9 +123,6 @@ fn configured(config: &Config, report: &mut Report) {
             &format!("sandbox of {id}"),
             jail::try_sandbox(agent, &workspace),
         );
-        if let Some(warning) = jail::try_group_shell(config, id, agent) {
-            report.warn(&format!("groups of {id}"), warning);
-        }
     }
     for warning in stray_entries(config) {
         report.warn("skills", warning);

@@ -7,23 +7,9 @@ use std::time::Duration;
 use peacrab::agent::Health;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::Cancel;
-use peacrab::config::{Agent, Config};
+use peacrab::config::Agent;
 use peacrab::sandbox::{ChildExit, ExecMode, JailKind, Sandbox, Stderr, child, confinement, probe};
 use peacrab::sys;
-
-/// Why a group that may run commands and write could still make no file, if that is so.
-pub fn try_group_shell(config: &Config, id: &str, agent: &Agent) -> Option<String> {
-    if !(agent.groups.exec && agent.groups.write)
-        || confinement::effective(agent.exec) != ExecMode::Sandbox
-    {
-        return None;
-    }
-    let paths = Workspace::load(config, id, agent.groups.memory).ok()?.paths;
-    let is_closed = Sandbox::around(&mut child::shell(":"), &paths, true, &[])
-        .ok()?
-        .top_is_closed;
-    is_closed.then(|| "this system allows no namespaces or hard link, so a group's commands can make files only inside the workspace's folders (docs/security.md)".into())
-}
 
 pub fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
     let found = match (agent.exec, probe()) {

@@ -26,7 +26,7 @@ pub const TOOL: Tool = Tool {
         r#"{"type":"object","properties":{"#,
         r#""action":{"type":"string","enum":["add","list","remove","update","pause","resume"]},"#,
         r#""text":{"type":"string"},"message":{"type":"string"},"at":{"type":"string"},"every":{"type":"string"},"#,
-        r#""cron":{"type":"string"},"tz":{"type":"string"},"to":{"type":"string"},"check":{"type":"string"},"#,
+        r#""cron":{"type":"string"},"tz":{"type":"string"},"to":{"type":"string","description":"a person"},"check":{"type":"string"},"#,
         r#""onChange":{"type":"boolean"},"id":{"type":"string"}},"#,
         r#""required":["action"]}"#,
     ),

@@ -24,7 +24,7 @@ pub fn session_for(conversation: &SessionKey) -> SessionKey {
 }
 
 /// Queues a run that takes notes of `leaving`. They go into the speaker's memory, so they are taken only
-/// where that is the speaker's own: a second owner and a user in `allowFrom` share the first owner's.
+/// where that is the speaker's own: a second owner shares the first one's.
 pub fn schedule(run: &Run, leaving: &[Item]) {
     let (request, settings, grant) = (run.request, &run.transcript.history.settings, run.grant());
     let has_own_memory = match Participant::of(run.config, &request.session, settings) {
@@ -32,10 +32,7 @@ pub fn schedule(run: &Run, leaving: &[Item]) {
         Participant::Person(name) => grant.caller.non_owner() == Some(&name),
         // The one user of a bot, who has not said that they are its owner.
         Participant::Stranger(_) => {
-            let config = run.config;
-            request.options().in_chat
-                && config.directory().owners_chat().is_none()
-                && config.directory().shared_memory_warning().is_none()
+            request.options().in_chat && run.config.directory().owners_chat().is_none()
         }
         _ => false,
     };

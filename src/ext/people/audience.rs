@@ -29,9 +29,23 @@ impl Directory {
             Ok(Target::Session(session)) => self.non_owner_in(&session).is_some(),
             Ok(Target::Chat(chat)) => match self.person_in(&chat) {
                 Some((_, person)) => person.role != Role::Owner,
+                None if self.first_id().is_some()
+                    && self.id_in(&chat).as_deref() == self.first_id() =>
+                {
+                    false
+                }
                 None => owners != Some(Target::Chat(chat)),
             },
             _ => true,
+        }
+    }
+
+    /// The person who alone reads what is sent there.
+    pub fn reader_of(&self, target: &Target) -> Option<(&str, Person)> {
+        match self.reach(target).ok()? {
+            Target::Chat(chat) => self.person_in(&chat),
+            Target::Session(session) => self.non_owner_in(&session),
+            Target::Person(_) => None,
         }
     }
 

@@ -15,7 +15,14 @@ pub fn pair(args: &Args) -> Result<Exit> {
     };
     let role = args.get("--role").map(|role| role.trim().to_lowercase());
     let link = Link::open(home, None)?;
-    let made = link.call("POST", "/v1/pairings", &json!({"name": name, "role": role}))?;
+    let rights = |option| {
+        let listed = args.get(option)?.to_lowercase();
+        let words = listed.split([',', ' ']).filter(|word| !word.is_empty());
+        Some(words.map(str::to_owned).collect::<Vec<_>>())
+    };
+    let pairing =
+        json!({"name": name, "role": role, "grant": rights("--grant"), "deny": rights("--deny")});
+    let made = link.call("POST", "/v1/pairings", &pairing)?;
     if args.has("--json") {
         return print_json(&made);
     }
@@ -25,6 +32,11 @@ pub fn pair(args: &Args) -> Result<Exit> {
         word(&made["name"]),
         word(&made["role"])
     ));
+    if let Some(folder) = made["setAside"].as_str() {
+        eprint_line(&format!(
+            "What an earlier person of that name left is now in {folder}."
+        ));
+    }
     if !link.is_server() {
         eprint_line("The bot hears it only while `peacrab serve` runs.");
     }
@@ -90,13 +102,11 @@ fn describe_removal(removal: &Value) -> String {
         "Removed, with their jobs. Their conversations stay until you delete them.".to_owned(),
     ];
     if let Some(folder) = removal["folder"].as_str() {
-        lines.push(format!(
-            "Their files stay in {folder}, and go to whoever gets this name next."
-        ));
+        lines.push(format!("Their files stay in {folder}."));
     }
     for id in words(&removal["stillAllowed"]) {
         lines.push(format!(
-            "Warning: {id} is in allowFrom, and so now shares the owner's memory. Remove it there."
+            "Warning: {id} is in allowFrom, and so is still served. Remove it there."
         ));
     }
     lines.join("\n")

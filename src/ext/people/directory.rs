@@ -1,4 +1,4 @@
-//! The people of a household: those in the config, and those who were paired.
+//! The people of a household: those in the config, in `allowFrom`, and those who were paired.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,8 @@ pub struct Directory {
     pub owner: Option<Target>,
     pub people: BTreeMap<String, Person>,
     pub chat_tokens: Vec<String>,
+    /// The ids in `allowFrom`, by the names that are made from them.
+    pub allowed: BTreeMap<String, String>,
     pub pairings: PairingStore,
     /// The channels that have a section, by name.
     pub channels: BTreeMap<String, ChannelConfig>,
@@ -49,31 +51,46 @@ impl HasDirectory for Config {
 }
 
 impl Directory {
-    /// With the ids that were paired. For everything else the config wins.
-    pub fn person(&self, name: &str) -> Result<Person> {
+    /// Someone in `people` or paired, with the ids that were paired. For everything else the config wins.
+    pub(super) fn named(&self, name: &str) -> Option<Person> {
         let paired = || {
+            let rights = self.pairings.rights.get(name).cloned().unwrap_or_default();
             self.pairings.roles.get(name).map(|&role| Person {
                 role,
+                grant: rights.grant,
+                deny: rights.deny,
                 ..Person::default()
             })
         };
-        let mut person = self.people.get(name).cloned().or_else(paired);
-        let mut person = person.take().ok_or_else(|| {
+        let mut person = self.people.get(name).cloned().or_else(paired)?;
+        let paired_ids = self.pairings.ids.iter();
+        let own = paired_ids.filter(|(id, holder)| *holder == name && !self.lists_id(id));
+        person.ids.extend(own.map(|(id, _)| id.clone()));
+        Some(person)
+    }
+
+    pub fn person(&self, name: &str) -> Result<Person> {
+        let unnamed = || {
+            let (_, id) = self.unnamed().find(|(own, _)| *own == name)?;
+            Some(Person {
+                role: Role::Member,
+                ids: vec![id.to_owned()],
+                ..Person::default()
+            })
+        };
+        self.named(name).or_else(unnamed).ok_or_else(|| {
             Code::NotFound.error(format!(
                 "There is no person `{}`.{} `peacrab people` lists them.",
                 text::preview(name, 64),
                 text::suggestion(name, self.everyone())
             ))
-        })?;
-        let paired_ids = self.pairings.ids.iter();
-        let own = paired_ids.filter(|(id, holder)| *holder == name && !self.lists_id(id));
-        person.ids.extend(own.map(|(id, _)| id.clone()));
-        Ok(person)
+        })
     }
 
     pub fn everyone(&self) -> BTreeSet<&str> {
         let names = self.people.keys().chain(self.pairings.roles.keys());
-        names.map(String::as_str).collect()
+        let unnamed = self.unnamed().map(|(name, _)| name);
+        names.map(String::as_str).chain(unnamed).collect()
     }
 
     /// In the order in which they were paired, and otherwise by name.
@@ -96,13 +113,18 @@ impl Directory {
         ids.any(|own| own == id)
     }
 
-    /// Who has the id `<channel>:<user>`.
-    pub fn person_with(&self, id: &str) -> Option<(&str, Person)> {
+    /// Who in `people`, or by pairing, has the id `<channel>:<user>`.
+    pub(super) fn name_with(&self, id: &str) -> Option<&str> {
         let mut listed = self.people.iter();
-        let name = match listed.find(|(_, person)| person.ids.iter().any(|own| own == id)) {
-            Some((name, _)) => name,
-            None => self.pairings.ids.get(id)?,
-        };
+        let listed = listed.find(|(_, person)| person.ids.iter().any(|own| own == id));
+        let name = listed.map(|(name, _)| name).or(self.pairings.ids.get(id))?;
+        let is_known = self.people.contains_key(name) || self.pairings.roles.contains_key(name);
+        is_known.then_some(name)
+    }
+
+    pub fn person_with(&self, id: &str) -> Option<(&str, Person)> {
+        let unnamed = || Some(self.unnamed().find(|(_, own)| *own == id)?.0);
+        let name = self.name_with(id).or_else(unnamed)?;
         Some((name, self.person(name).ok()?))
     }
 
@@ -120,28 +142,8 @@ impl Directory {
             .into_iter()
             .flat_map(|name| self.person(name));
         let ids = people.flat_map(|person| person.ids);
-        let allowed = self.channels.get(channel).into_iter();
-        ids.filter_map(|id| id.strip_prefix(&prefix).map(str::to_owned))
-            .chain(allowed.flat_map(|own| own.allow_from.clone()))
+        ids.chain(self.first_id().map(str::to_owned))
+            .filter_map(|id| id.strip_prefix(&prefix).map(str::to_owned))
             .collect()
-    }
-
-    /// For `doctor`. Two ids may be one human, which only `people` can say.
-    pub fn shared_memory_warning(&self) -> Option<String> {
-        let owners = self.owners().into_iter().map(str::to_owned);
-        let allowed = self.channels.iter().flat_map(|(name, channel)| {
-            channel
-                .allow_from
-                .iter()
-                .map(move |user| format!("{name}:{user}"))
-        });
-        let unnamed = allowed.filter(|id| self.person_with(id).is_none());
-        let sharers: Vec<String> = owners.chain(unnamed).collect();
-        (sharers.len() > 1).then(|| {
-            format!(
-                "{} share the owner's files and memory. To keep someone apart, run `peacrab pair NAME --role member`, or list them in `people`.",
-                text::preview(&sharers.join(", "), 300)
-            )
-        })
     }
 }

@@ -1,9 +1,10 @@
 //! A household: who is served, with which rights, and where each can be reached. It reads the config's
 //! `owner`, `people` and `chatTokens`.
 //!
-//! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs` is
-//! part of the trusted base. It aborts the runs of someone who is removed.
+//! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs` and
+//! `allow_from.rs` are part of the trusted base. It aborts the runs of someone who is removed.
 
+mod allow_from;
 mod audience;
 mod budget;
 mod channels;
@@ -15,6 +16,7 @@ pub mod pairing;
 mod pairings;
 mod person;
 mod policy;
+mod reused_names;
 mod revoke;
 mod routes;
 mod settings;
@@ -27,11 +29,12 @@ use peacrab::config::Identity;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
+pub use allow_from::AllowFrom;
 pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use directory::HasDirectory;
 pub use pairing::{Redeemed, Tries};
 pub use pairings::change_pairings;
-pub use policy::{AllowFrom, caller_of, for_readers, readdressed_to_maker};
+pub use policy::{caller_of, for_readers, readdressed_to_maker};
 pub use revoke::{OnRevoke, Removed};
 
 pub const ROWS: Rows = &[
@@ -49,13 +52,13 @@ pub const ROWS: Rows = &[
         routes::pair(call.hub, call.request)
     }),
     &Command {
-        options: &["--role"],
+        options: &["--role", "--grant", "--deny"],
         takes_words: true,
         ..Command::new(
             "pair",
             (
                 210,
-                "pair NAME [--role owner|member|guest] [--json]
+                "pair NAME [--role owner|member|guest] [--grant RIGHTS] [--deny RIGHTS] [--json]
                         A one-time code. Whoever sends it to the bot becomes that person",
             ),
             cli::pair,

@@ -5,14 +5,19 @@
 use std::collections::HashMap;
 
 use peacrab::agent::Hub;
-use peacrab::base::{Code, DAY, Digest, Result, clock, fingerprint, invalid, is_identifier};
+use peacrab::base::{
+    Code, DAY, Digest, Result, clock, disk, fingerprint, invalid, is_identifier, storage,
+};
 use peacrab::config::Config;
 use peacrab::sandbox::Role;
+use peacrab::sandbox::workspace_scope::folder_of;
 use peacrab::sys;
 
+use super::allow_from::name_for;
 use super::directory::HasDirectory;
 use super::limits::{PAIRING_CODES, PAIRING_LIFETIME, PAIRING_SENDERS, PAIRING_TRIES};
 use super::pairings::{PairingCode, PairingStore, change_pairings};
+use super::person::RightChanges;
 use super::settings::check_people_folder;
 
 /// No two of these characters look alike.
@@ -24,7 +29,12 @@ fn digest(code: &str) -> String {
 }
 
 /// Returns the code as it is shown, and its record. A person's older code is void.
-pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, PairingCode)> {
+pub fn make_code(
+    hub: &Hub,
+    name: &str,
+    role: Option<Role>,
+    rights: Option<RightChanges>,
+) -> Result<(String, PairingCode)> {
     if !is_identifier(name) {
         return Err(invalid(
             "A person's name here has 1 to 64 ASCII letters, digits, - and _.",
@@ -44,7 +54,18 @@ pub fn make_code(hub: &Hub, name: &str, role: Option<Role>) -> Result<(String, P
             .into_iter()
             .find(|own| own.eq_ignore_ascii_case(name));
         let (name, now) = (known.unwrap_or(name), clock::now());
+        if config.directory().is_unnamed(name) {
+            return Err(invalid(format!(
+                "{name} is only made from an id in allowFrom. Choose a name for them."
+            )));
+        }
+        if rights.is_some() && config.directory().people.contains_key(name) {
+            return Err(invalid(format!(
+                "{name} is in the config, which decides their rights. Set people.{name}.grant and deny there."
+            )));
+        }
         let record = PairingCode {
+            rights,
             digest: digest(&code),
             person: name.to_owned(),
             role: role_for(config, name, role)?,
@@ -193,16 +214,23 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             ));
         }
         if directory
-            .person_with(id)
-            .is_some_and(|(holder, _)| holder != person)
+            .name_with(id)
+            .is_some_and(|holder| holder != person)
         {
             return Ok(Redeemed::Refused(
                 "You are paired as someone else, so the code was not used. The owner can remove that person first.",
             ));
         }
         code.used_by = Some(id.to_owned());
+        if let Some(rights) = code.rights.clone() {
+            pairings.rights.insert(person.clone(), rights);
+        }
         if role == Role::Owner {
             // Whoever is first now stays so.
+            pairings.first = directory
+                .first_id()
+                .filter(|first| *first != id)
+                .map(str::to_owned);
             pairings.owners = directory.owners().into_iter().map(str::to_owned).collect();
             pairings
                 .owners
@@ -212,14 +240,13 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             // Ids that an earlier person of this name left behind must not come back.
             pairings.ids.retain(|_, holder| *holder != person);
             pairings.roles.insert(person.clone(), role);
-            let folder = peacrab::sandbox::workspace_scope::folder_of(&config.home, &person);
-            if folder.exists() {
-                let aside = folder.with_file_name(format!("{person}.removed-{}", clock::now()));
-                std::fs::rename(&folder, aside)
-                    .and_then(|()| peacrab::base::disk::sync_parent(&folder))
-                    .map_err(|cause| peacrab::base::storage(&folder, cause))?;
-                pairings.reused.insert(person.clone());
-            }
+        }
+        // What they had as a member of `allowFrom` goes with them.
+        let [before, folder] = [&name_for(id), &person].map(|name| folder_of(&config.home, name));
+        if before.exists() && !folder.exists() {
+            std::fs::rename(&before, &folder)
+                .and_then(|()| disk::sync_parent(&folder))
+                .map_err(|cause| storage(&before, cause))?;
         }
         pairings.ids.insert(id.to_owned(), person.clone());
         Ok(Redeemed::Paired {

@@ -9,6 +9,8 @@ use peacrab::sandbox::Role;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};
+use super::person::RightChanges;
+use super::reused_names::Holder;
 
 pub const PAIRINGS_FILE: &str = "people.json";
 
@@ -32,6 +34,15 @@ pub struct PairingStore {
     /// The names that someone else has had before.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub reused: BTreeSet<String>,
+    /// Of those who are not in the config, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rights: BTreeMap<String, RightChanges>,
+    /// The id that was alone in `allowFrom` when an owner was paired, and so came first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first: Option<String>,
+    /// By name, whom it has last stood for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub holders: BTreeMap<String, Holder>,
     pub codes: Vec<PairingCode>,
 }
 
@@ -42,6 +53,8 @@ pub struct PairingCode {
     pub digest: String,
     pub person: String,
     pub role: Role,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rights: Option<RightChanges>,
     pub expires_at: Millis,
     /// A used code is kept for a while, so that its message is known if it comes again.
     pub used_by: Option<String>,

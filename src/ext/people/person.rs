@@ -1,7 +1,7 @@
 //! One entry of `people`.
 
 use peacrab::sandbox::{Right, Role};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(
@@ -18,6 +18,14 @@ pub struct Person {
     pub agent: Option<String>,
     pub daily_tokens: Option<u64>,
     pub time_zone: Option<String>,
+    pub grant: Vec<Right>,
+    pub deny: Vec<Right>,
+}
+
+/// What a pairing adds to a role, and takes from it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RightChanges {
     pub grant: Vec<Right>,
     pub deny: Vec<Right>,
 }

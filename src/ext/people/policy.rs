@@ -3,36 +3,14 @@
 use peacrab::base::{Result, SessionKey, Target, released_hash, same, text};
 use peacrab::config::{Config, Identity, Profile, not_served};
 use peacrab::queue::Request;
-use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, Scope, WorkspaceKind};
-use serde::{Deserialize, Serialize};
+use peacrab::sandbox::{AuthSource, Grant, Policy, Principal, Right, Role, Scope, WorkspaceScope};
 
+use super::allow_from::AllowFrom;
 use super::directory::{Directory, HasDirectory};
 use super::introduction;
 use super::person::Person;
 
 pub struct Household;
-
-/// A user whom a channel's `allowFrom` has let in.
-#[derive(Serialize, Deserialize)]
-pub struct AllowFrom {
-    pub channel: String,
-    pub user: String,
-    /// The `owner` that made them speak for the owner, if it did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owner: Option<Target>,
-}
-
-impl AllowFrom {
-    const KIND: &str = "allowFrom";
-
-    pub fn of(source: &AuthSource) -> Option<AllowFrom> {
-        source.data(AllowFrom::KIND)
-    }
-
-    pub fn source(&self) -> AuthSource {
-        AuthSource::new(AllowFrom::KIND, self)
-    }
-}
 
 impl Identity for Household {
     fn policy(
@@ -77,6 +55,7 @@ impl Identity for Household {
         let own = directory.people.get(person);
         Some(Profile {
             name: directory.name_of(person),
+            is_unnamed: directory.is_unnamed(person),
             agent: own.and_then(|own| own.agent.clone()),
             time_zone: own.and_then(|own| own.time_zone.clone()),
         })
@@ -87,52 +66,61 @@ impl Identity for Household {
         Some(caller_of(name, &person))
     }
 
-    fn introduce(&self, config: &Config, kind: &WorkspaceKind) -> Option<String> {
-        introduction::describe(config, kind)
+    fn introduce(&self, config: &Config, scope: &WorkspaceScope) -> Option<String> {
+        introduction::describe(config, scope)
     }
 }
 
 /// Who a user that a channel's `allowFrom` let in is today.
-fn allowed_user(
-    directory: &Directory,
-    caller: &Principal,
-    AllowFrom {
-        channel,
-        user,
-        owner,
-    }: AllowFrom,
-) -> Result<Principal> {
-    let id = format!("{channel}:{user}");
-    if !directory.served_on(&channel).contains(&user) {
-        return Err(not_served(&id));
-    }
+fn allowed_user(directory: &Directory, caller: &Principal, source: AllowFrom) -> Result<Principal> {
+    let id = format!("{}:{}", source.channel, source.user);
     Ok(match directory.person_with(&id) {
         Some((name, person)) if person.role != Role::Owner => caller_of(name, &person),
-        None if *caller == Principal::Owner && owner != directory.owner => Principal::Allowed,
+        None if directory.first_id() != Some(&id) => return Err(not_served(&id)),
+        None if source.owner != directory.owner => Principal::Allowed,
         _ => caller.clone(),
     })
 }
 
+/// Everyone has the rights of a `Person`. Those without a name have a preset.
 fn policy_of(config: &Config, caller: Principal) -> Result<Policy> {
     let directory = config.directory();
-    match caller {
-        Principal::Owner | Principal::Allowed => Ok(config.policy_with(caller, |_| true)),
+    let owner_less = |deny: &[Right]| Person {
+        role: Role::Owner,
+        deny: deny.to_vec(),
+        ..Person::default()
+    };
+    let (caller, person) = match caller {
+        Principal::Owner | Principal::Allowed => (caller, owner_less(&[])),
         Principal::ChatToken(_) => {
             let mut tokens = directory.chat_tokens.iter();
             if !tokens.any(|token| caller_of_chat_token(token) == caller) {
                 return Err(not_served("That chat token"));
             }
-            Ok(config.policy_with(caller, |right| right != Right::Message))
+            (caller, owner_less(&[Right::Message]))
         }
         Principal::Person { name, role } => {
-            let person = directory.person(&name).map_err(|_| not_served(&name))?;
-            let caller = Principal::Person {
-                name,
-                role: person.role.min(role),
+            // A member of `allowFrom` who has since been given a name keeps their jobs.
+            let renamed = directory
+                .allowed
+                .get(&name)
+                .and_then(|id| directory.person_with(id));
+            let name = renamed.map_or(name, |(name, _)| name.to_owned());
+            // So does one who has since become the first id, with a member's rights still.
+            let member = || Person {
+                role: Role::Member,
+                ..Person::default()
             };
-            Ok(config.policy_with(caller, |right| has_right(&person, right)))
+            let person = directory.person(&name).ok();
+            let person = person
+                .or(directory.is_unnamed(&name).then(member))
+                .filter(|_| !directory.has_new_bearer(&name))
+                .ok_or_else(|| not_served(&name))?;
+            let role = person.role.min(role);
+            (Principal::Person { name, role }, person)
         }
-    }
+    };
+    Ok(config.policy_with(caller, |right| has_right(&person, right)))
 }
 
 pub fn caller_of(name: &str, person: &Person) -> Principal {
@@ -161,16 +149,37 @@ fn has_right(person: &Person, right: Right) -> bool {
     let is_in = |listed: &[Right]| {
         listed.contains(&right) || (right == Right::Message && listed.contains(&Right::Send))
     };
-    (by_role || is_in(&person.grant)) && !is_in(&person.deny)
+    // The folder would be of no use without the tools for it.
+    let by_shared =
+        matches!(right, Right::Read | Right::Write) && person.grant.contains(&Right::Shared);
+    (by_role || by_shared || is_in(&person.grant)) && !is_in(&person.deny)
 }
 
-/// A reply that others read is written without the owner's memory.
+/// A reply that someone else reads is written without the memory that is closed to them.
 pub fn for_readers(grant: Grant, to: Option<&Target>, config: &Config) -> Grant {
-    if to.is_some_and(|to| config.directory().has_outsiders(to)) {
-        grant.without(Right::Memory)
-    } else {
-        grant
+    let directory = config.directory();
+    let Some(to) = to else { return grant };
+    let reader = directory.reader_of(to);
+    let is_their_own = reader
+        .as_ref()
+        .is_some_and(|(name, _)| grant.caller.person() == Some(name));
+    let has_outsiders = directory.has_outsiders(to);
+    let is_members = grant.caller.non_owner().is_some();
+    if is_their_own || (reader.is_none() && !has_outsiders && !is_members) {
+        return grant;
     }
+    let mut grant = grant.read_by(match &reader {
+        Some((name, person)) => format!("{} ({})", directory.name_of(name), person.role.name()),
+        None if has_outsiders => "a group".into(),
+        None => "the owner".into(),
+    });
+    if has_outsiders || is_members {
+        grant = grant.without(Right::Memory);
+    }
+    if reader.is_some_and(|(_, person)| !has_right(&person, Right::Shared)) {
+        grant = grant.without(Right::Shared);
+    }
+    grant
 }
 
 /// A failure shows a task's wording, data and errors, which only its maker may read. `None` if its

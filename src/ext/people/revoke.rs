@@ -9,6 +9,7 @@ use peacrab::extension::{self, Row};
 
 use super::directory::HasDirectory;
 use super::pairings::change_pairings;
+use super::reused_names::note_people;
 
 /// Ends another extension's work for those who are no longer served. If someone has just been
 /// removed for good, it is given their name and the config that still had them.
@@ -20,7 +21,9 @@ impl Row for OnRevoke {}
 
 pub fn end_unserved(hub: &Arc<Hub>, removed: Removed) -> Result<()> {
     let config = hub.config();
-    let is_gone = |name: &String| config.directory().person(name).is_err();
+    let directory = config.directory();
+    let is_gone =
+        |name: &String| directory.person(name).is_err() && !directory.allowed.contains_key(name);
     for run in hub.queue.all_open().iter().rev() {
         if run.person.as_ref().is_some_and(is_gone) {
             hub.abort(run);
@@ -48,8 +51,15 @@ impl Service for Revocations {
     }
 
     fn examine(&self, config: &Config, _: &Services, report: Report) {
-        if let Some(warning) = config.directory().shared_memory_warning() {
-            report("people", (Health::Warning, warning));
+        let directory = config.directory();
+        if let Some(advice) = directory.advice_on_unnamed() {
+            let has_owner = directory.first_id().is_some() || !directory.owners().is_empty();
+            let health = if has_owner {
+                Health::Ok
+            } else {
+                Health::Warning
+            };
+            report("people", (health, advice));
         }
     }
 }
@@ -71,4 +81,7 @@ fn apply_revocations(hub: &Arc<Hub>) {
         log::warn!("a paired role could not be lowered: {error}");
     }
     let _ = end_unserved(hub, None);
+    if let Err(error) = note_people(hub) {
+        log::error!("a new person who has an earlier one's name is not served yet: {error}");
+    }
 }

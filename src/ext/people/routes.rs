@@ -5,12 +5,14 @@ use std::sync::Arc;
 use peacrab::agent::Hub;
 use peacrab::base::{Result, invalid};
 use peacrab::http::{HttpRequest, Response};
-use peacrab::sandbox::{Role, workspace_scope};
+use peacrab::sandbox::{Right, Role, workspace_scope};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::directory::HasDirectory;
 use super::pairings::change_pairings;
+use super::person::RightChanges;
+use super::reused_names::{note_people, start_afresh};
 use super::{pairing, revoke};
 use crate::ext::usage::store::UsageStore;
 
@@ -21,9 +23,9 @@ pub fn list(hub: &Hub) -> Response {
         let person = directory.person(key).ok()?;
         Some(json!({
             "key": key, "name": directory.name_of(key), "role": person.role, "ids": person.ids,
-            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": directory.people.contains_key(key),
+            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": directory.people.contains_key(key) || directory.is_unnamed(key),
             "tokensToday": hub.state::<UsageStore>().sum(&config.today(), Some(key)).usage.total(),
-            "dailyTokens": person.daily_tokens,
+            "dailyTokens": person.daily_tokens, "grant": person.grant, "deny": person.deny,
         }))
     };
     let items: Vec<Value> = directory
@@ -34,17 +36,32 @@ pub fn list(hub: &Hub) -> Response {
     Response::json(&json!({"items": items, "next": null}))
 }
 
-pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
+pub fn pair(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Pairing {
         name: String,
         role: Option<Role>,
+        grant: Option<Vec<Right>>,
+        deny: Option<Vec<Right>>,
     }
-    let Pairing { name, role } = request.json()?;
-    let (code, stored) = pairing::make_code(hub, name.trim(), role)?;
+    let Pairing {
+        name,
+        role,
+        grant,
+        deny,
+    } = request.json()?;
+    let rights = (grant.is_some() || deny.is_some()).then(|| RightChanges {
+        grant: grant.unwrap_or_default(),
+        deny: deny.unwrap_or_default(),
+    });
+    let (code, stored) = pairing::make_code(hub, name.trim(), role, rights)?;
+    let set_aside = match hub.config().directory().person(&stored.person) {
+        Ok(_) => None,
+        Err(_) => start_afresh(hub, &stored.person)?,
+    };
     Ok(Response::json(&json!({
-        "code": code, "name": stored.person, "role": stored.role, "expiresAt": stored.expires_at,
+        "code": code, "name": stored.person, "role": stored.role, "expiresAt": stored.expires_at, "setAside": set_aside,
     })))
 }
 
@@ -52,18 +69,25 @@ pub fn pair(hub: &Hub, request: &HttpRequest) -> Result<Response> {
 pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let before = hub.config();
     let ids = before.directory().person(name).map(|person| person.ids);
+    note_people(hub)?;
     change_pairings(hub, |config, pairings| {
         pairings.roles.remove(name);
+        pairings.rights.remove(name);
         pairings.codes.retain(|code| code.person != name);
         pairings.ids.retain(|_, holder| holder != name);
         if *pairings != config.directory().pairings {
             return Ok(());
         }
         config.directory().person(name)?;
+        let entry = match config.directory().allowed.get(name) {
+            Some(id) => format!("{id} from allowFrom"),
+            None => format!("people.{name}"),
+        };
         Err(invalid(format!(
-            "{name} is in config.json. Remove people.{name} there, and run `peacrab reload`."
+            "{name} is in config.json. Remove {entry} there, and run `peacrab reload`."
         )))
     })?;
+    note_people(hub)?;
     let config = hub.config();
     let is_gone = config.directory().person(name).is_err();
     if is_gone {

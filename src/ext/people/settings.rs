@@ -9,6 +9,7 @@ use peacrab::config::{
 use peacrab::limits::SHORTEST_SECRET;
 use peacrab::sandbox::Role;
 
+use super::allow_from::name_for;
 use super::directory::{Directory, HasDirectory};
 use super::pairings::PAIRINGS_FILE;
 
@@ -43,6 +44,13 @@ fn read(document: &Document, config: &mut Config) -> Checked {
 
 fn check(config: &mut Config) -> Checked {
     let mut directory = config.directory().clone();
+    for (name, channel) in &directory.channels {
+        let ids = channel
+            .allow_from
+            .iter()
+            .map(|user| format!("{name}:{user}"));
+        directory.allowed.extend(ids.map(|id| (name_for(&id), id)));
+    }
     check_people(config, &mut directory)?;
     if !directory.everyone().is_empty() {
         passes(check_people_folder(config), "people")?;
@@ -122,6 +130,12 @@ fn check_people(config: &Config, directory: &mut Directory) -> Checked {
         )?;
         if let Some(Err(error)) = person.agent.as_ref().map(|agent| config.agent(agent)) {
             return Err(ConfigError::Key(format!("{key}.agent"), error.message));
+        }
+    }
+    // An entry under the name that an id in `allowFrom` has is that user's.
+    for (name, id) in &directory.allowed {
+        if let Some(person) = people.get_mut(name).filter(|_| !taken.contains(id)) {
+            person.ids.push(id.clone());
         }
     }
     directory.people = people;

@@ -121,12 +121,7 @@ impl Directory {
 
     /// Whose private chat this is.
     pub fn person_in(&self, chat: &Chat) -> Option<(&str, Person)> {
-        let (room, prefix) = (self.peer(chat).ok()?.room, format!("{}:", chat.channel));
-        let mut chats = self.pairings.chats.iter();
-        match chats.find(|(id, peer)| id.starts_with(&prefix) && **peer == room) {
-            Some((id, _)) => self.person_with(id),
-            None => self.person_with(&(prefix + &room)),
-        }
+        self.person_with(&self.id_in(chat)?)
     }
 
     /// The session in which a chat's conversation with `person` is kept.

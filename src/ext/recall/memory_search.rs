@@ -5,13 +5,12 @@
 use peacrab::agent::tool::{Action, Arguments, Context, Effect, Outcome, Tool, ToolError, stopped};
 use peacrab::agent::transcript::paths;
 use peacrab::base::{clock, text};
-use peacrab::sandbox::{Principal, Right};
+use peacrab::sandbox::Right;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
 use super::{Hit, Participant, Recall, SearchResults};
-use crate::ext::people::{AllowFrom, HasDirectory};
 
 pub const TOOL: Tool = Tool {
     name: "memory_search",
@@ -61,30 +60,10 @@ fn search(
     let mut recall = Recall::new(query, config.zone(), context.cancel)?;
     recall.in_view = Some((&own, context.in_view_since));
     if corpus != "sessions" {
-        #[expect(
-            clippy::disallowed_fields,
-            reason = "the search opens notes by this policy"
-        )]
-        recall.read_notes(&context.workspace.paths);
+        recall.read_notes(context.workspace);
     }
     if corpus != "memory" {
-        // A user in `allowFrom` is known only by their chat, to which their job reports.
-        let is_their_job = grant.caller == Principal::Allowed
-            && grant
-                .auth_source()
-                .is_none_or(|source| AllowFrom::of(source).is_some())
-            && context
-                .reply_to
-                .is_some_and(|reply_to| reply_to.is_ephemeral && reply_to.from.is_none());
-        let their_chat = context
-            .chat
-            .filter(|_| is_their_job)
-            .and_then(|chat| config.directory().session_of(chat).ok());
-        let speaker = Participant::asking(
-            config,
-            their_chat.as_ref().unwrap_or(context.conversation()),
-            grant,
-        );
+        let speaker = Participant::asking(config, context.conversation(), grant);
         recall.read_conversations(&config.home, &session.agent, &|key, settings| {
             Participant::of(config, key, settings) == speaker
         });

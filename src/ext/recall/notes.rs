@@ -15,13 +15,13 @@ fn is_note(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
-/// Calls `visit` with `MEMORY.md`, and each note in `memory/` and its direct sub-folders, while it returns true.
-pub fn each_file(paths: &PathPolicy, visit: &mut dyn FnMut(&Path, File) -> bool) {
-    let main = disk::in_any_case(&paths.workspace, "MEMORY.md");
+/// Calls `visit` with a folder's `MEMORY.md`, and each note in its `memory/` and that one's direct sub-folders, while it returns true.
+pub fn each_file(paths: &PathPolicy, folder: &Path, visit: &mut dyn FnMut(&Path, File) -> bool) {
+    let main = disk::in_any_case(folder, "MEMORY.md");
     if let Ok(file) = paths.find(&main).and_then(|found| found.open()) {
         visit(&main, file);
     }
-    let top = disk::in_any_case(&paths.workspace, "memory");
+    let top = disk::in_any_case(folder, "memory");
     let below = disk::entries(&top).filter(|path| !is_note(path) && path.is_dir());
     for path in [top.clone()].into_iter().chain(below) {
         let Ok(folder) = paths.find(&path) else {

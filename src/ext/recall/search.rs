@@ -10,6 +10,7 @@ use std::time::Instant;
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use peacrab::agent::transcript::{Custom, Entry, Settings, paths};
+use peacrab::agent::workspace::Workspace;
 use peacrab::base::{Cancel, Millis, Result, SessionKey, clock, disk, invalid, records, text};
 use peacrab::sandbox::PathPolicy;
 
@@ -83,12 +84,14 @@ impl<'a> Recall<'a> {
         self.cancel.check().is_ok() && self.began.elapsed() < SEARCH_WAIT
     }
 
-    pub fn read_notes(&mut self, paths: &'a PathPolicy) {
-        self.paths = Some(paths);
-        notes::each_file(paths, &mut |path, file| {
-            let _ = self.read_note(path, file);
-            self.may_go_on()
-        });
+    pub fn read_notes(&mut self, workspace: &'a Workspace) {
+        self.paths = Some(&workspace.paths);
+        for folder in &workspace.memory_folders {
+            notes::each_file(&workspace.paths, folder, &mut |path, file| {
+                let _ = self.read_note(path, file);
+                self.may_go_on()
+            });
+        }
     }
 
     fn read_note(&mut self, path: &Path, file: File) -> io::Result<()> {

@@ -5,7 +5,7 @@ use peacrab::base::{SessionKey, Target};
 use peacrab::config::Config;
 use peacrab::sandbox::{Grant, Role, Scope};
 
-use crate::ext::people::HasDirectory;
+use crate::ext::people::{AllowFrom, HasDirectory};
 
 #[derive(Clone, PartialEq)]
 pub enum Participant {
@@ -15,7 +15,7 @@ pub enum Participant {
     /// A chat token, by its prefix.
     Token(String),
     Group(SessionKey),
-    /// Someone known only by their session: a user in `allowFrom`, or one of another program's users.
+    /// Someone known only by their session: the only user in `allowFrom`, or one of another program's users.
     Stranger(SessionKey),
 }
 
@@ -32,7 +32,16 @@ impl Participant {
                 .owners_chat()
                 .and_then(|chat| config.directory().session_of(&chat).ok())
         };
-        match (&settings.person, &parts[..]) {
+        // What someone said before they were a person is theirs too.
+        let holder = || match Target::try_from(key.name.clone()) {
+            Ok(Target::Chat(chat)) => Some(config.directory().person_in(&chat)?.0.to_owned()),
+            _ => None,
+        };
+        let is_named = |name: &String| !config.directory().allowed.contains_key(name);
+        match (
+            &settings.person.clone().filter(is_named).or_else(holder),
+            &parts[..],
+        ) {
             _ if settings.group => Participant::Group(key.clone()),
             (Some(name), _) if has_left(config, key, name) => Participant::Stranger(key.clone()),
             (Some(name), _) => Participant::person(config, name),
@@ -55,8 +64,15 @@ impl Participant {
             ..Settings::default()
         };
         match Participant::of(config, key, &settings) {
-            // Such as the job of a user in `allowFrom`.
-            Participant::Owner if !grant.caller.is_owner() => Participant::Stranger(key.clone()),
+            // Such as the job of the only user in `allowFrom`, who is known by their chat.
+            Participant::Owner if !grant.caller.is_owner() => {
+                let chat = grant
+                    .auth_source()
+                    .and_then(AllowFrom::of)
+                    .map(|user| user.chat());
+                let theirs = chat.and_then(|chat| config.directory().session_of(&chat).ok());
+                Participant::Stranger(theirs.unwrap_or(key.clone()))
+            }
             whose => whose,
         }
     }

@@ -14,9 +14,10 @@ const LAST_LINE_BYTES: usize = 400;
 
 pub fn name_of(change: &Change, paths: &PathPolicy) -> String {
     let path = change.path.under(&paths.home);
+    let top = paths.workspace.parent().filter(|_| paths.is_in_shared());
     text::preview(
         &path
-            .strip_prefix(&paths.workspace)
+            .strip_prefix(top.unwrap_or(&paths.workspace))
             .unwrap_or(&path)
             .to_string_lossy(),
         200,

@@ -11,7 +11,7 @@ use std::time::Instant;
 use peacrab::agent::{ActiveCall, Hub};
 use peacrab::base::{Digest, Millis, SessionKey, Stamp, clock, disk, lock, memo, reserve};
 use peacrab::extension::State;
-use peacrab::sandbox::{Grant, PathPolicy, SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope};
+use peacrab::sandbox::{Grant, PathPolicy, SKILL_HOMES, STEERING, Scope, WorkspaceScope};
 use serde::{Deserialize, Serialize};
 
 use super::limits::{COPIED_BYTES, FILE_BYTES, FILES, SNAPSHOT_LASTS};
@@ -54,10 +54,13 @@ pub struct Holds {
 }
 
 /// Whether a path of this workspace goes into prompts or belongs to a skill, or is a folder on the way there.
-pub fn steers(workspace: &Path, path: &Path) -> bool {
-    let Ok(relative) = path.strip_prefix(workspace) else {
+pub fn steers(paths: &PathPolicy, path: &Path) -> bool {
+    let Ok(relative) = path.strip_prefix(&paths.workspace) else {
         return false;
     };
+    if paths.is_in_shared() {
+        return relative.as_os_str().eq_ignore_ascii_case("MEMORY.md");
+    }
     let is_data = relative
         .extension()
         .is_some_and(|own| DATA.iter().any(|data| own == *data))
@@ -77,28 +80,26 @@ fn folder_of(home: &Path, workspace: &Path) -> PathBuf {
         .join(Digest::of(name.as_encoded_bytes()).hex(8))
 }
 
-/// All of the workspace that a grant works in, its memory included. `None` if nothing there steers the agent.
-pub fn paths_of(hub: &Hub, agent: &str, grant: &Grant) -> io::Result<Option<PathPolicy>> {
+/// All of the workspace that a grant works in, its memory included.
+pub fn paths_of(hub: &Hub, agent: &str, grant: &Grant) -> io::Result<PathPolicy> {
     let scope = WorkspaceScope {
         memory: true,
         ..grant.workspace_scope()
     };
-    if matches!(
-        scope.kind,
-        WorkspaceKind::Shared | WorkspaceKind::GuestGroup
-    ) {
-        return Ok(None);
-    }
     let workspace = hub
         .services()
         .workspaces
         .current(&hub.config(), agent, &scope);
-    Ok(Some(
-        workspace
-            .map_err(|error| io::Error::other(error.message))?
-            .paths
-            .clone(),
-    ))
+    let workspace = workspace.map_err(|error| io::Error::other(error.message))?;
+    Ok(workspace.paths.clone())
+}
+
+/// The folders in which a grant could change what steers the agent. Each has one hold, whoever writes there.
+pub fn folders_of(hub: &Hub, agent: &str, grant: &Grant) -> io::Result<Vec<PathPolicy>> {
+    let paths = paths_of(hub, agent, grant)?;
+    let shared = paths.shared_alone();
+    let own = (grant.scope() == Scope::Private).then_some(paths);
+    Ok(own.into_iter().chain(shared).collect())
 }
 
 impl State for Holds {
@@ -160,17 +161,16 @@ impl Holds {
     }
 
     fn add(&self, call: &Arc<ActiveCall>, begins: bool) -> io::Result<()> {
-        let Some(paths) = paths_of(&call.hub, &call.session.agent, &call.grant)? else {
-            return Ok(());
-        };
-        let hold = self.of(&paths.workspace);
-        let mut hold = lock(&hold);
-        if hold.record.is_none() && begins {
-            reserve::or_spend(|| hold.begin(&paths, call))?;
-        }
-        let call = Arc::downgrade(call);
-        if hold.record.is_some() && !hold.calls.iter().any(|own| own.ptr_eq(&call)) {
-            hold.calls.push(call);
+        for paths in folders_of(&call.hub, &call.session.agent, &call.grant)? {
+            let hold = self.of(&paths.workspace);
+            let mut hold = lock(&hold);
+            if hold.record.is_none() && begins {
+                reserve::or_spend(|| hold.begin(&paths, call))?;
+            }
+            let call = Arc::downgrade(call);
+            if hold.record.is_some() && !hold.calls.iter().any(|own| own.ptr_eq(&call)) {
+                hold.calls.push(call);
+            }
         }
         Ok(())
     }
@@ -224,7 +224,7 @@ impl Hold {
     ) -> io::Result<Tree> {
         let linked: Vec<_> = links.iter().map(|(_, to)| to.under(&paths.home)).collect();
         let includes = &|path: &Path, _: &fs::Metadata| {
-            steers(&paths.workspace, path) || linked.iter().any(|to| path.starts_with(to))
+            steers(paths, path) || linked.iter().any(|to| path.starts_with(to))
         };
         let roots = [std::slice::from_ref(&paths.workspace), &linked].concat();
         let copies = &mut self.copies();
@@ -249,10 +249,9 @@ impl Hold {
         let is_followed = |real: &PathBuf| {
             call.grant.workspace_scope().is_agents() || real.starts_with(&paths.workspace)
         };
-        let links = tree
-            .0
-            .iter()
-            .filter(|(_, node)| matches!(node.kind, Kind::Link(_)));
+        let links = tree.0.iter().filter(|(path, node)| {
+            matches!(node.kind, Kind::Link(_)) && path.under(&paths.home) != paths.workspace
+        });
         let links = links.filter_map(|(path, _)| {
             Some((
                 path.clone(),

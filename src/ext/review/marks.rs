@@ -80,17 +80,19 @@ impl Marks {
             BTreeSet::new(),
             0,
         );
+        let shared = paths.shared_alone();
+        let is_held = |path: &Path| shared.iter().chain([paths]).any(|own| steers(own, path));
         while let Some(folder) = folders.pop_front().filter(|_| seen < MARK_SEARCH) {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 seen += 1;
                 match (entry.path(), entry.metadata()) {
-                    (path, _) if steers(&paths.workspace, &path) && !path.is_dir() => {}
+                    (path, _) if is_held(&path) && !path.is_dir() => {}
                     // A folder that has changed, and not by what is in it, has been moved here.
                     (path, Ok(stats))
                         if stats.is_dir()
                             && has_changed(&stats, since)
                             && clock::modified(&stats) < since - CLOCK_LAG
-                            && !steers(&paths.workspace, &path) =>
+                            && !is_held(&path) =>
                     {
                         written.extend([path])
                     }

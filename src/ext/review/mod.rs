@@ -59,7 +59,8 @@ impl Hook for Review {
         appends: bool,
     ) -> io::Result<()> {
         let path = context.workspace.paths.resolve_writable(path)?;
-        if hold::steers(context.folder(), &path) {
+        let folders = hold::folders_of(context.hub, &context.session.agent, context.grant)?;
+        if folders.iter().any(|paths| hold::steers(paths, &path)) {
             // While another call's changes wait there, this one could build on them.
             return context.hub.state::<Holds>().join(&context.call);
         }

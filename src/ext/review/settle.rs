@@ -13,7 +13,7 @@ use peacrab::base::{Block, Call, Cancel, Digest, disk, lock, spawn, text};
 use peacrab::sandbox::{PathPolicy, Question};
 
 use super::describe::{self, Difference, matters};
-use super::hold::{Hold, Holds, Record, paths_of};
+use super::hold::{Hold, Holds, Record, folders_of, paths_of};
 use super::limits::{ASK_AGAIN, KEPT_FILES, STILL};
 use super::marks::Marks;
 use crate::ext::snapshots::{Change, Copies, Kind, Tree, restore};
@@ -31,7 +31,7 @@ fn names(changes: &[Change], paths: &PathPolicy) -> String {
 }
 
 /// Whether it only adds facts to the memory, in the speaker's own words.
-fn is_own_fact(change: &Change, context: &Context, copies: &Copies) -> bool {
+fn is_own_fact(change: &Change, context: &Context, paths: &PathPolicy, copies: &Copies) -> bool {
     let path = change.path.under(&context.config.home);
     let is_memory = ["MEMORY.md", "USER.md"]
         .iter()
@@ -66,7 +66,7 @@ fn is_own_fact(change: &Change, context: &Context, copies: &Copies) -> bool {
     };
     is_memory
         && is_file
-        && path.parent() == Some(context.folder())
+        && path.parent() == Some(&paths.workspace)
         && !is_reordered
         && added.into_iter().all(is_own)
         && removed.is_empty()
@@ -164,7 +164,9 @@ fn release_if_settled(hub: &Hub, hold: &mut Hold, paths: &PathPolicy) {
     else {
         return;
     };
-    let has_writer = hub.has_background_writer(&session.agent, &grant);
+    let has_writer = hub.has_background_writer(&session.agent, |writer| {
+        paths.is_in_shared() || writer.caller.non_owner() == grant.caller.non_owner()
+    });
     hold.has_outlasted |= has_writer;
     if hold.calls.is_empty()
         && !hold.is_being_asked
@@ -190,17 +192,31 @@ fn release_if_settled(hub: &Hub, hold: &mut Hold, paths: &PathPolicy) {
 pub fn after_call(context: &Context, outcome: &mut Outcome, names_its_files: bool) {
     let (hub, call) = (context.hub, Arc::downgrade(&context.call));
     let is_own = |hold: &Arc<Mutex<Hold>>| lock(hold).calls.iter().any(|own| own.ptr_eq(&call));
-    let Some(hold) = hub.state::<Holds>().all().into_iter().find(is_own) else {
+    let (holds, agent) = (hub.state::<Holds>(), &context.session.agent);
+    if !holds.all().iter().any(is_own) {
         return;
-    };
-    let Ok(Some(paths)) = paths_of(hub, &context.session.agent, context.grant) else {
-        return;
-    };
-    if !names_its_files {
+    }
+    if !names_its_files && let Ok(paths) = paths_of(hub, agent, context.grant) {
         hub.state::<Marks>()
             .add_written_since(&paths, context.call.began);
     }
-    let settled = settle_call(context, &hold, &paths).unwrap_or_else(|cause| {
+    for paths in folders_of(hub, agent, context.grant).unwrap_or_default() {
+        let hold = holds.of(&paths.workspace);
+        if is_own(&hold) {
+            leave(context, &hold, &paths, outcome, names_its_files);
+        }
+    }
+}
+
+/// Settles what the call has changed under one hold, and takes it out of that.
+fn leave(
+    context: &Context,
+    hold: &Mutex<Hold>,
+    paths: &PathPolicy,
+    outcome: &mut Outcome,
+    names_its_files: bool,
+) {
+    let settled = settle_call(context, hold, paths).unwrap_or_else(|cause| {
         Some(format!(
             "Its changes to the instructions could not be checked, and have no effect yet: {cause}"
         ))
@@ -219,9 +235,9 @@ pub fn after_call(context: &Context, outcome: &mut Outcome, names_its_files: boo
             ..Outcome::failed(content, problem, RetryAdvice::Forbidden)
         };
     }
-    let mut hold = lock(&hold);
+    let (mut hold, call) = (lock(hold), Arc::downgrade(&context.call));
     hold.calls.retain(|own| !own.ptr_eq(&call));
-    release_if_settled(hub, &mut hold, &paths);
+    release_if_settled(context.hub, &mut hold, paths);
 }
 
 /// Returns what was not kept, and why.
@@ -233,7 +249,7 @@ fn settle_call(
     let hold = lock(shared);
     let (mut changes, copies) = (changes_under(&hold, paths)?, hold.copies());
 
-    let is_free = |change: &mut Change| is_own_fact(change, context, &copies);
+    let is_free = |change: &mut Change| is_own_fact(change, context, paths, &copies);
     let facts: Vec<_> = changes.extract_if(.., is_free).collect();
     if !facts.is_empty() {
         record(&hold, &facts)?;
@@ -347,24 +363,18 @@ pub fn left_by_earlier(run: &Run) {
     {
         return;
     }
-    let Ok(Some(paths)) = paths_of(run.hub, &run.request.session.agent, &grant) else {
-        return;
-    };
-    let hold = run.hub.state::<Holds>().of(&paths.workspace);
-    let changes = Some(lock(&hold))
-        .filter(|hold| hold.record.is_some())
-        .and_then(|hold| changes_under(&hold, &paths).ok());
-    match changes {
-        Some(changes) if changes.iter().any(matters) => {
-            settle_leftover(
-                &ActiveCall::new(run, &grant, &Call::default()),
-                &hold,
-                &paths,
-                &changes,
-                run.cancel,
-            );
+    for paths in folders_of(run.hub, &run.request.session.agent, &grant).unwrap_or_default() {
+        let hold = run.hub.state::<Holds>().of(&paths.workspace);
+        let changes = Some(lock(&hold))
+            .filter(|hold| hold.record.is_some())
+            .and_then(|hold| changes_under(&hold, &paths).ok());
+        match changes {
+            Some(changes) if changes.iter().any(matters) => {
+                let call = ActiveCall::new(run, &grant, &Call::default());
+                settle_leftover(&call, &hold, &paths, &changes, run.cancel);
+            }
+            _ => release_if_settled(run.hub, &mut lock(&hold), &paths),
         }
-        _ => release_if_settled(run.hub, &mut lock(&hold), &paths),
     }
 }
 
@@ -386,7 +396,10 @@ pub fn in_background(hub: &Arc<Hub>) {
         else {
             continue;
         };
-        let Ok(Some(paths)) = paths_of(hub, &record.session.agent, &record.grant) else {
+        let folders = folders_of(hub, &record.session.agent, &record.grant).unwrap_or_default();
+        let is_its =
+            |paths: &PathPolicy| Arc::ptr_eq(&hub.state::<Holds>().of(&paths.workspace), &shared);
+        let Some(paths) = folders.into_iter().find(is_its) else {
             continue;
         };
         let Ok(changes) = changes_under(&hold, &paths) else {

@@ -32,9 +32,8 @@ impl Hook for Prompt {
                 .section::<Services>()
                 .iter()
                 .filter(|(_, service)| match &scope.kind {
-                    WorkspaceKind::Agents { .. } => true,
-                    WorkspaceKind::Own { person, .. } => service.people.contains(person),
-                    WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
+                    WorkspaceKind::Own { person } => service.people.contains(person),
+                    _ => scope.is_owners(),
                 });
         let lines: String = services
             .map(|(name, service)| format!("\n- http://{name}.internal/ {}", service.about))

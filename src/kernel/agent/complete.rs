@@ -1,10 +1,10 @@
 //! Stage 5. Stores the ending, and shapes the result. The session then journals and announces it.
 
 use super::run::Run;
+use super::tool_lines::{self, tool_line};
 use super::transcript::{Custom, Ending};
 use crate::base::{
-    Assistant, Code, Error, Halt, Message, RunResult, Status, Stop, StopReason, ToolLine,
-    ToolStatus,
+    Assistant, Code, Error, Halt, Message, RunResult, Status, Stop, StopReason, ToolStatus,
 };
 use crate::config::Config;
 use crate::queue::TimelineItem;
@@ -121,7 +121,12 @@ pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
         .tools
         .iter()
         .filter(|tool| run.agent.tool_summaries.0 || tool.status == ToolStatus::Error);
-    let lines = shown.map(tool_line).collect::<Vec<_>>().join("\n");
+    let lines = if status == Status::Ok && !reply.is_empty() && run.request.options().in_chat {
+        tool_lines::for_chat(shown.collect())
+    } else {
+        shown.map(tool_line).collect()
+    };
+    let lines = lines.join("\n");
     let parts = [
         lines.as_str(),
         &reply,
@@ -148,17 +153,6 @@ pub fn shape(run: Run, status: Status, error: Option<Error>) -> Ended {
         result,
         last_was_silent: progress.last_was_silent,
         has_outside_text: run.transcript.history.has_outside_text(),
-    }
-}
-
-pub fn tool_line(tool: &ToolLine) -> String {
-    match &tool.hint {
-        Some(hint) => format!(
-            "✗ {} {}. {hint}",
-            tool.name,
-            tool.summary.trim_end_matches('.')
-        ),
-        None => format!("✓ {} {}", tool.name, tool.summary),
     }
 }
 

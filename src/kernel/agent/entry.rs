@@ -17,7 +17,7 @@ use crate::base::{
 };
 use crate::config::{Config, NO_MODEL};
 use crate::queue::{Origin, Quote, RemoteFile, Request, RunHandle, Work};
-use crate::sandbox::{AuthSource, Grant, Principal, Right, Scope, WorkspaceKind};
+use crate::sandbox::{AuthSource, Grant, Principal, Right, Scope};
 
 pub struct Incoming {
     pub origin: Origin,
@@ -261,7 +261,7 @@ fn dispatch(
         let error = Code::Forbidden.error("Only an owner can choose the model.");
         return refuse(hub, &request, key, error);
     }
-    let is_guest_in_group = request.grant.workspace_scope().kind == WorkspaceKind::GuestGroup;
+    let is_guest_in_group = caller.is_guest() && request.grant.scope() == Scope::Group;
     if is_guest_in_group && command.is_some_and(|(command, rest)| (command.disturbs_others)(rest)) {
         return refuse(
             hub,

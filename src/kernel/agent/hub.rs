@@ -209,16 +209,14 @@ impl Hub {
         service::services().any(|service| service.commands(self).iter().any(|own| own.is_confined))
     }
 
-    /// Whether a confined command in the background can write the files that this grant works in.
-    pub fn has_background_writer(&self, agent: &str, grant: &Grant) -> bool {
+    /// Whether a confined command in the background can write files, under a grant for which `is_meant` holds.
+    pub fn has_background_writer(&self, agent: &str, is_meant: impl Fn(&Grant) -> bool) -> bool {
         let commands = service::services().flat_map(|service| service.commands(self));
         let mut commands = commands
             .filter(|own| own.is_confined)
             .map(|own| own.reply_to);
         commands.any(|own| {
-            own.session.agent == agent
-                && own.grant.allows(Right::Write)
-                && own.grant.caller.non_owner() == grant.caller.non_owner()
+            own.session.agent == agent && own.grant.allows(Right::Write) && is_meant(&own.grant)
         })
     }
 

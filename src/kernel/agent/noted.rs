@@ -9,8 +9,9 @@ use super::tool::{Effect, tool_set};
 use super::transcript::Addition;
 use super::workspace::Workspace;
 use crate::base::{Call, Digest, Result};
+use crate::sandbox::SHARED_MEMORY;
 
-const FILES: [&str; 2] = ["MEMORY.md", "USER.md"];
+const FILES: [&str; 3] = ["MEMORY.md", "USER.md", SHARED_MEMORY];
 
 fn digest(text: &str) -> String {
     Digest::of(text).hex(8)

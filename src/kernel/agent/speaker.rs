@@ -11,7 +11,7 @@ fn plain(name: &str) -> String {
     mask(&name.replace(['[', ']', '(', ')'], ""))
 }
 
-/// What follows the time after a message. In private, the system prompt names a person.
+/// What follows the time after a message. In private, the system prompt names a person, unless they are known only by an id.
 pub fn signature(
     config: &Config,
     caller: &Principal,
@@ -21,13 +21,15 @@ pub fn signature(
 ) -> Option<String> {
     match (caller, scope) {
         (Principal::Person { name, role }, Scope::Group) => {
-            let known = format!("{} ({})", config.profile(name).name, role.name());
-            Some(match given.filter(|_| !is_chat) {
+            let profile = config.profile(name);
+            let known = format!("{} ({})", profile.name, role.name());
+            Some(match given.filter(|_| !is_chat || profile.is_unnamed) {
                 Some(given) => format!("{}, through {known}", plain(given)),
                 None => known,
             })
         }
         (_, Scope::Group) | (Principal::Allowed, _) => given.map(plain),
+        (Principal::Person { name, .. }, _) if config.profile(name).is_unnamed => given.map(plain),
         _ => None,
     }
 }

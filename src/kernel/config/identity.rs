@@ -11,7 +11,7 @@ use crate::base::{Code, Error, Result, SessionKey};
 use crate::extension::{self, Row};
 use crate::sandbox::{
     AuthSource, Authority, ExecMode, Grant, Network, Policy, Principal, Restrictions, Right, Scope,
-    WorkspaceKind, person_of,
+    WorkspaceScope, person_of,
 };
 
 pub trait Identity: Sync {
@@ -43,7 +43,7 @@ pub trait Identity: Sync {
     }
 
     /// What the model is told of who it is talking with.
-    fn introduce(&self, _config: &Config, _room: &WorkspaceKind) -> Option<String> {
+    fn introduce(&self, _config: &Config, _scope: &WorkspaceScope) -> Option<String> {
         None
     }
 }
@@ -54,6 +54,8 @@ impl Row for &'static dyn Identity {}
 pub struct Profile {
     /// What the model calls them.
     pub name: String,
+    /// That is only made from their id.
+    pub is_unnamed: bool,
     /// The only agent that they may use, unless they are an owner.
     pub agent: Option<String>,
     pub time_zone: Option<String>,

@@ -2,10 +2,10 @@
 //! From there it can only be narrowed: by the session, by the config, and for later work. The gate
 //! narrows it again for each call.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::policy::{Authority, ExecMode, GroupRights, Policy, Restrictions, Right};
-use super::principal::{AuthSource, Principal, Role};
+use super::principal::{AuthSource, Principal};
 use super::workspace_scope::{WorkspaceKind, WorkspaceScope};
 use crate::base::Result;
 
@@ -29,6 +29,7 @@ impl Scope {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Grant {
     pub caller: Principal,
     scope: Scope,
@@ -37,6 +38,29 @@ pub struct Grant {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "warrant")]
     auth_source: Option<Box<AuthSource>>,
+    /// Who reads the reply, if that is not the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reader: Option<String>,
+    /// False as format 2 stored it, where `shared/` went with the role and was no right.
+    #[serde(default, rename = "listsShared")]
+    lists_shared: bool,
+}
+
+impl Serialize for Grant {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Grant::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Grant {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Grant, D::Error> {
+        let mut grant = Grant::deserialize(deserializer)?;
+        if !grant.lists_shared && !grant.caller.is_guest() {
+            grant.rights.push(Right::Shared);
+        }
+        grant.lists_shared = true;
+        Ok(grant)
+    }
 }
 
 impl Grant {
@@ -65,6 +89,8 @@ impl Grant {
             scope,
             rights,
             auth_source: auth_source.map(Box::new),
+            reader: None,
+            lists_shared: true,
         };
         Ok(grant.without(Right::EndSchedule).within_scope(groups))
     }
@@ -101,6 +127,14 @@ impl Grant {
         self
     }
 
+    /// For work whose reply goes to someone else, whom the model is then told of.
+    pub fn read_by(self, reader: String) -> Grant {
+        Grant {
+            reader: Some(reader),
+            ..self
+        }
+    }
+
     /// For a child run, which reports to its parent alone.
     pub fn for_child(self) -> Grant {
         self.without_delivery()
@@ -129,6 +163,8 @@ impl Grant {
             scope: Scope::Private,
             rights: Vec::new(),
             auth_source: None,
+            reader: None,
+            lists_shared: true,
         }
     }
 
@@ -148,46 +184,35 @@ impl Grant {
 
     /// Whose files a run with this grant works in.
     pub fn workspace_scope(&self) -> WorkspaceScope {
-        let kind = match (&self.caller, self.scope) {
-            (Principal::Person { name, role }, Scope::Private) if *role != Role::Owner => {
-                WorkspaceKind::Own {
-                    person: name.clone(),
-                    shares: *role == Role::Member,
-                }
-            }
-            (
-                Principal::Person {
-                    role: Role::Member, ..
-                },
-                Scope::Group,
-            ) => WorkspaceKind::Shared,
-            (
-                Principal::Person {
-                    role: Role::Guest, ..
-                },
-                Scope::Group,
-            ) => WorkspaceKind::GuestGroup,
-            (caller, scope) => WorkspaceKind::Agents {
-                owner: caller
-                    .person()
-                    .filter(|_| scope == Scope::Private)
-                    .map(str::to_owned),
+        let kind = match (self.scope, self.caller.non_owner()) {
+            (Scope::Group, speaker) => WorkspaceKind::Group {
+                is_owners: speaker.is_none(),
+            },
+            (Scope::Private, Some(person)) => WorkspaceKind::Own {
+                person: person.to_owned(),
+            },
+            (Scope::Private, None) => WorkspaceKind::Agents {
+                owner: self.caller.person().map(str::to_owned),
             },
         };
         WorkspaceScope {
             kind,
             memory: self.allows(Right::Memory),
+            shared: self.allows(Right::Shared),
+            reader: self.reader.clone(),
         }
     }
 
     fn within_scope(mut self, groups: GroupRights) -> Grant {
         let private = self.scope == Scope::Private;
-        // In a group the only memory is the owner's.
+        let has_folder = self.allows(Right::Shared);
+        // In a group, this right opens the owner's private memory.
         let shares_memory = groups.memory && self.caller.non_owner().is_none();
         self.rights.retain(|right| match right {
-            Right::Read | Right::Web | Right::Schedule | Right::Send | Right::EndSchedule => true,
+            Right::Read | Right::Web | Right::Send | Right::Shared => true,
+            Right::Schedule | Right::EndSchedule => true,
             Right::Message | Right::Spawn => private,
-            Right::Write => private || groups.write,
+            Right::Write => private || (has_folder && groups.write != Some(false)),
             Right::Exec => private || groups.exec,
             Right::Memory => private || shares_memory,
             Right::ExternalTools => private || groups.external_tools,

@@ -54,4 +54,6 @@ pub use shown_files::words_of;
 pub use supervisor::{ExitReport, KillScope, Supervisor, SupervisorMode};
 pub use web::{Chooser, Route, WebAccess, WebError};
 pub(crate) use workspace_scope::{Folders, INSTRUCTIONS, PRIVATE};
-pub use workspace_scope::{SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope};
+pub use workspace_scope::{
+    SHARED, SHARED_MEMORY, SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope,
+};

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::workspace_scope::SHARED;
 use crate::base::disk;
 use crate::sys;
 
@@ -98,6 +99,21 @@ impl PathPolicy {
             shared: None,
             foreign,
         }
+    }
+
+    /// Whether the workspace is the household's folder, as in a group.
+    pub fn is_in_shared(&self) -> bool {
+        self.shared.as_ref() == Some(&self.workspace)
+    }
+
+    /// The household's folder alone, if this policy writes there. It may not exist yet.
+    pub fn shared_alone(&self) -> Option<PathPolicy> {
+        let own = self.foreign.is_empty().then(|| self.workspace.join(SHARED));
+        let shared = self.shared.clone().or(own)?;
+        Some(PathPolicy {
+            shared: Some(shared.clone()),
+            ..PathPolicy::isolated(&self.home, shared, Vec::new(), self.foreign.clone())
+        })
     }
 
     pub(crate) fn close(&mut self, paths: Vec<PathBuf>) {

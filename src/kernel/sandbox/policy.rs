@@ -24,6 +24,8 @@ pub enum Right {
     /// Writing to other people. Granting or denying `send` covers it too.
     Message,
     Spawn,
+    /// The household's folder `shared/`, with its memory.
+    Shared,
     /// A run that recurs may end its own schedule. Nothing else is ever given this.
     #[serde(rename = "ownJob")]
     EndSchedule,
@@ -39,19 +41,20 @@ pub enum ExecMode {
     Off,
 }
 
-/// The rights that a group lacks unless they are switched on here.
+/// What a group may do.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 pub struct GroupRights {
     pub exec: bool,
-    pub write: bool,
+    /// Unless it is false, a group writes in `shared/`. If it is true, an owner there has `writeDirs` too.
+    pub write: Option<bool>,
     pub memory: bool,
     #[serde(rename = "mcp")]
     pub external_tools: bool,
 }
 
 impl Right {
-    pub(crate) const ALL: [Right; 11] = [
+    pub(crate) const ALL: [Right; 12] = [
         Right::Read,
         Right::Write,
         Right::Exec,
@@ -62,6 +65,7 @@ impl Right {
         Right::ExternalTools,
         Right::Message,
         Right::Spawn,
+        Right::Shared,
         Right::EndSchedule,
     ];
 }

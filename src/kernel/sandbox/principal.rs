@@ -68,6 +68,10 @@ impl Principal {
         )
     }
 
+    pub fn is_guest(&self) -> bool {
+        matches!(self, Principal::Person { role, .. } if *role == Role::Guest)
+    }
+
     pub fn person(&self) -> Option<&str> {
         match self {
             Principal::Person { name, .. } => Some(name),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::path_policy::PathPolicy;
-use crate::base::disk;
+use crate::base::{clock, disk};
 
 /// The agent's own files that members and guests may read. They steer every conversation.
 pub const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "SOUL.md", "IDENTITY.md"];
@@ -24,24 +24,28 @@ pub const SKILL_HOMES: [&str; 2] = [".agents/skills", "skills"];
 /// What is private to the person whose workspace it is.
 pub const PRIVATE: [&str; 4] = ["USER.md", "TOOLS.md", "MEMORY.md", "memory"];
 pub const SHARED: &str = "shared";
+/// The household's memory, by the name that it has for everyone.
+pub const SHARED_MEMORY: &str = "shared/MEMORY.md";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct WorkspaceScope {
     pub kind: WorkspaceKind,
     /// Whether what is `PRIVATE` is open.
     pub memory: bool,
+    /// Whether the household's folder and memory are.
+    pub shared: bool,
+    /// Who reads the reply, if that is not the speaker.
+    pub reader: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum WorkspaceKind {
-    /// The agent's workspace. `owner` is who alone reads the reply, if they have a name.
+    /// The agent's workspace. `owner` is who speaks, if they have a name.
     Agents { owner: Option<String> },
     /// A member's or a guest's own workspace.
-    Own { person: String, shares: bool },
-    /// For a member in a group: the agent's `shared/` folder alone.
-    Shared,
-    /// For a guest in a group: a folder that holds nothing of anyone's.
-    GuestGroup,
+    Own { person: String },
+    /// The agent's `shared/` folder, or an empty one for a speaker who lacks that.
+    Group { is_owners: bool },
 }
 
 /// The folders that the config names for one agent.
@@ -52,6 +56,8 @@ pub struct Folders<'a> {
     pub workspace: &'a Path,
     pub read_dirs: &'a [PathBuf],
     pub write_dirs: &'a [PathBuf],
+    /// Whether an owner in a group may write them, or only read.
+    pub groups_have_write_dirs: bool,
     /// Those of all agents.
     pub all_workspaces: Vec<PathBuf>,
 }
@@ -66,11 +72,18 @@ impl WorkspaceScope {
         WorkspaceScope {
             kind: WorkspaceKind::Agents { owner: None },
             memory,
+            shared: true,
+            reader: None,
         }
     }
 
     pub fn is_agents(&self) -> bool {
         matches!(self.kind, WorkspaceKind::Agents { .. })
+    }
+
+    /// Whether it has the owner's skills, services and further folders.
+    pub fn is_owners(&self) -> bool {
+        self.is_agents() || self.kind == WorkspaceKind::Group { is_owners: true }
     }
 
     /// Makes the folders that are missing.
@@ -89,36 +102,43 @@ impl WorkspaceScope {
             shared: None,
             foreign: Vec::new(),
         };
-        if !self.is_agents() {
-            paths.write_dirs.clear();
-            let shared = agents_folder.join(SHARED);
-            paths.workspace = match &self.kind {
-                WorkspaceKind::Own { person, .. } => {
-                    real_folder(&folder_of(home, person).join(agent_id))?
-                }
-                WorkspaceKind::Shared => unlinked_folder(&shared)?,
-                _ => real_folder(&folder_of(home, ".lobby"))?,
-            };
-            if matches!(
-                self.kind,
-                WorkspaceKind::Shared | WorkspaceKind::Own { shares: true, .. }
-            ) {
-                paths.shared = unlinked_folder(&shared).ok();
+        if self.is_agents() {
+            if !self.memory {
+                paths.hidden.extend(private_in(agents_folder));
             }
-            let open = INSTRUCTIONS.map(|name| disk::in_any_case(agents_folder, name));
-            paths.readable = open
-                .into_iter()
-                .chain(SKILL_HOMES.map(|name| agents_folder.join(name)))
-                .collect();
-            let workspaces = folders.all_workspaces.iter().cloned();
-            paths.foreign = workspaces.chain([agents_folder.to_owned()]).collect();
+            return Ok(paths);
         }
-        if matches!(self.kind, WorkspaceKind::Own { .. }) {
-            link_shared_files(&paths);
+        if !self.is_owners() {
+            paths.readable.clear();
+            paths.write_dirs.clear();
+        } else if !folders.groups_have_write_dirs {
+            paths.readable.append(&mut paths.write_dirs);
         }
-        // What lies in a common folder is nobody's alone, whatever it is called.
-        if !self.memory && !matches!(self.kind, WorkspaceKind::Shared | WorkspaceKind::GuestGroup) {
-            paths.hidden.extend(private_in(&paths.workspace));
+        let instructions = INSTRUCTIONS.map(|name| disk::in_any_case(agents_folder, name));
+        paths.readable.extend(instructions);
+        paths
+            .readable
+            .extend(SKILL_HOMES.map(|name| agents_folder.join(name)));
+        let workspaces = folders.all_workspaces.iter().cloned();
+        paths.foreign = workspaces.chain([agents_folder.to_owned()]).collect();
+        let shared = agents_folder.join(SHARED);
+        match &self.kind {
+            WorkspaceKind::Own { person } => {
+                paths.workspace = real_folder(&folder_of(home, person).join(agent_id))?;
+                paths.shared = self.shared.then(|| unlinked_folder(&shared).ok()).flatten();
+                link_agents_files(&paths, &shared)?;
+                if !self.memory {
+                    paths.hidden.extend(private_in(&paths.workspace));
+                }
+            }
+            _ if self.shared => {
+                paths.workspace = unlinked_folder(&shared)?;
+                paths.shared = Some(shared);
+                if self.memory {
+                    paths.readable.extend(private_in(agents_folder));
+                }
+            }
+            _ => paths.workspace = real_folder(&folder_of(home, ".lobby"))?,
         }
         Ok(paths)
     }
@@ -154,14 +174,26 @@ fn unlinked_folder(path: &Path) -> io::Result<PathBuf> {
 
 /// Links what a person has of the agent's into their own workspace, so that it has the same name
 /// for all. A link opens nothing: the path policy judges where it leads.
-fn link_shared_files(paths: &PathPolicy) {
-    let open = paths.readable.iter().chain(&paths.shared);
+fn link_agents_files(paths: &PathPolicy, shared: &Path) -> io::Result<()> {
+    // Else what they put in `shared/` would silently reach nobody.
+    let own = paths.workspace.join(SHARED);
+    if own.symlink_metadata().is_ok_and(|own| !own.is_symlink()) {
+        fs::rename(
+            &own,
+            own.with_file_name(format!("not-shared-{}", clock::now())),
+        )?;
+    }
     // `.agents/skills` is reached by its full path.
-    for target in open.filter(|path| path.exists() && !path.ends_with(SKILL_HOMES[0])) {
+    let open = paths.readable.iter().map(PathBuf::as_path);
+    let open = open.filter(|path| path.exists() && !path.ends_with(SKILL_HOMES[0]));
+    // Without it the link would lead nowhere, and a refusal would give the wrong cause.
+    let _ = disk::make_folder(shared);
+    for target in open.chain([shared]) {
         let link = paths.workspace.join(disk::file_name(target));
-        if link.read_link().is_ok_and(|old| old != *target) {
+        if link.read_link().is_ok_and(|old| old != target) {
             let _ = fs::remove_file(&link);
         }
         let _ = std::os::unix::fs::symlink(target, link);
     }
+    Ok(())
 }

@@ -297,10 +297,10 @@ fn choose_owner(owners: &[String], served: &[String], draft: &mut Draft) {
     }
     if !served.is_empty() {
         draft.report.note(
-            "There is no list of groups here. Who is served can mention the bot in any group, where it reads the workspace but not the memory.",
+            "There is no list of groups here. Who is served can mention the bot in any group, where it works in shared/ and has none of your own files.",
         );
     }
-    if let Some(warning) = draft.config.directory().shared_memory_warning() {
+    if let Some(warning) = draft.config.directory().advice_on_unnamed() {
         draft.report.note(&warning);
     }
 }

@@ -14,14 +14,27 @@ use crate::agent::hook::hooks;
 use crate::base::{Lease, disk, env, lock, net, text};
 use crate::config::Agent;
 use crate::limits::DOCUMENT_BYTES;
-use crate::sandbox::{ExecMode, Permit, Right, confinement, secrets};
+use crate::sandbox::{ExecMode, Permit, Right, SHARED, confinement, secrets};
 
 pub fn path_names() -> Value {
     json!({"aka": ["filePath", "file", "fileName"]})
 }
 
-/// A form that would otherwise become a file of a strange name is honoured or refused.
+/// A group works in `shared/`, and there `shared/list.md` is still the file that it is for everyone.
 pub fn parse_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
+    let path = plain_path(context, written)?;
+    #[expect(clippy::disallowed_fields, reason = "it opens nothing")]
+    let is_in_shared = context.workspace.paths.is_in_shared();
+    let relative = path.strip_prefix(".").unwrap_or(&path);
+    Ok(match relative.strip_prefix(SHARED) {
+        Ok(rest) if is_in_shared && rest.as_os_str().is_empty() => ".".into(),
+        Ok(rest) if is_in_shared => rest.to_owned(),
+        _ => path,
+    })
+}
+
+/// A form that would otherwise become a file of a strange name is honoured or refused.
+fn plain_path(context: &Context, written: &str) -> Result<PathBuf, ToolError> {
     #[expect(
         clippy::disallowed_methods,
         reason = "it learns only that the name exists"

@@ -59,6 +59,12 @@ pub enum RetryAdvice {
 }
 
 impl RetryAdvice {
+    /// Whether a failure with this hint leaves a person something to allow or to check.
+    pub(crate) fn needs_a_person(hint: &str) -> bool {
+        [RetryAdvice::Forbidden, RetryAdvice::Uncertain]
+            .iter()
+            .any(|advice| advice.text() == hint)
+    }
     fn text(self) -> &'static str {
         match self {
             RetryAdvice::Otherwise => "Asking again may help, with more detail.",

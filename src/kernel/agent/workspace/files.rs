@@ -11,7 +11,10 @@ use super::{agreed, skill_secrets};
 use crate::agent::hook::hooks;
 use crate::base::{Decoded, Result, disk, lock, storage, text};
 use crate::config::{Config, identities};
-use crate::sandbox::{Folders, INSTRUCTIONS, PRIVATE, PathPolicy, WorkspaceScope};
+use crate::sandbox::{
+    Folders, INSTRUCTIONS, PRIVATE, PathPolicy, SHARED, SHARED_MEMORY, WorkspaceKind,
+    WorkspaceScope,
+};
 
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
 pub const STARTERS: [(&str, &str); 3] = [
@@ -22,6 +25,8 @@ pub const STARTERS: [(&str, &str); 3] = [
 
 pub struct Workspace {
     pub paths: PathPolicy,
+    /// The folders whose `MEMORY.md` and `memory/` it has.
+    pub memory_folders: Vec<PathBuf>,
     /// Each file that goes into the prompt, or why it cannot.
     pub files: Vec<(&'static str, io::Result<Decoded>)>,
     pub skills: Vec<Skill>,
@@ -87,6 +92,7 @@ impl Workspace {
             workspace: &folder,
             read_dirs: &agent.read_dirs,
             write_dirs: &agent.write_dirs,
+            groups_have_write_dirs: agent.groups.write == Some(true),
             all_workspaces: config
                 .agents
                 .values()
@@ -104,29 +110,53 @@ impl Workspace {
             &mut paths,
             &mut watch,
         );
-        if !workspace_scope.is_agents() {
+        if !workspace_scope.is_owners() {
             paths.close(skill_secrets::closed_to_others(&skills, &mut watch));
         }
-        // For a member or a guest, the instructions are read as a group would read them.
-        let public = if workspace_scope.is_agents() {
-            paths.clone()
-        } else {
-            watch.add(&paths.workspace);
-            paths_of(&WorkspaceScope::agents(false))?
+        // Elsewhere, the instructions are read by a policy that follows no link into the owner's memory.
+        let agents = match workspace_scope.kind {
+            WorkspaceKind::Agents { .. } => paths.clone(),
+            WorkspaceKind::Own { .. } => paths_of(&WorkspaceScope::agents(false))?,
+            WorkspaceKind::Group { .. } => {
+                paths_of(&WorkspaceScope::agents(workspace_scope.memory))?
+            }
         };
-        let private = PRIVATE
-            .into_iter()
-            .filter(|name| workspace_scope.memory && name.ends_with(".md"));
-        let sources = INSTRUCTIONS.into_iter().map(|name| (name, &public));
+        let own = match workspace_scope.kind {
+            WorkspaceKind::Own { .. } => Some(&paths),
+            _ => Some(&agents),
+        };
+        let own = own.filter(|_| workspace_scope.memory);
+        let shared = paths.shared_alone().filter(|_| workspace_scope.shared);
+        let mut sources = Vec::from(INSTRUCTIONS.map(|name| (name, &agents)));
+        for name in PRIVATE.into_iter().filter(|name| name.ends_with(".md")) {
+            sources.extend(own.map(|paths| (name, paths)));
+        }
+        let is_folder = |shared: &&PathPolicy| !shared.workspace.is_symlink();
+        sources.extend(
+            shared
+                .iter()
+                .filter(is_folder)
+                .map(|paths| (SHARED_MEMORY, paths)),
+        );
+        watch.add(&paths.workspace);
+        shared
+            .iter()
+            .for_each(|shared| watch.add(&shared.workspace));
         let mut files = Vec::new();
-        for (name, paths) in sources.chain(private.map(|name| (name, &paths))) {
-            watch.add(&disk::in_any_case(&paths.workspace, name));
-            let text = read_watching(config, paths, name, &mut watch);
+        for (name, paths) in sources {
+            let file = disk::file_name(Path::new(name));
+            watch.add(&disk::in_any_case(&paths.workspace, file));
+            let text = read_watching(config, paths, file, &mut watch);
             files.extend(text.transpose().map(|text| (name, text)));
         }
+        let mut memory_folders = Vec::from_iter(own.map(|own| own.workspace.clone()));
+        memory_folders.extend(shared.map(|_| match paths.is_in_shared() {
+            true => paths.workspace.clone(),
+            false => paths.workspace.join(SHARED),
+        }));
         Ok(Workspace {
-            company: identities()
-                .find_map(|identity| identity.introduce(config, &workspace_scope.kind)),
+            memory_folders,
+            company: identities().find_map(|identity| identity.introduce(config, workspace_scope)),
             additions: hooks()
                 .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope))
                 .collect(),
@@ -165,6 +195,7 @@ impl Workspace {
         };
         Workspace {
             paths: self.paths.clone(),
+            memory_folders: self.memory_folders.clone(),
             files: self.files.iter().filter_map(cut).collect(),
             skills: self.skills.clone(),
             company: self.company.clone(),

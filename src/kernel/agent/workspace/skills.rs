@@ -272,11 +272,10 @@ impl Search<'_> {
         });
         // A command can print its variables in a form that no mask knows.
         skill.has_env &= match &self.workspace_scope.kind {
-            WorkspaceKind::Agents { .. } => true,
-            WorkspaceKind::Own { person, .. } => {
+            WorkspaceKind::Own { person } => {
                 entry.is_some_and(|entry| entry.people.contains(person))
             }
-            WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
+            _ => self.workspace_scope.is_owners(),
         };
         skill.reason = self.obstacle(skill, gates);
         if skill.reason.is_none()
@@ -316,9 +315,9 @@ impl Search<'_> {
             return Some("not in this agent's `skills` list".into());
         }
         if skill.path == Path::new(WRITE_SKILL) && !self.workspace_scope.is_agents() {
-            return Some("only an owner can add skills".into());
+            return Some("only an owner can add skills, and not in a group".into());
         }
-        let is_owners = self.workspace_scope.is_agents();
+        let is_owners = self.workspace_scope.is_owners();
         if !is_owners && !skill.has_env && entry.is_some_and(|entry| !entry.env.is_empty()) {
             return Some(format!(
                 "its variables are meant for another; to share them, list this person in skills.entries.{}.people",
