@@ -171,8 +171,8 @@ fn a_busy_home_of_each_format_opens_whole_with_every_right_and_reply_target() {
             .unwrap();
         server.run_job(job);
         assert_eq!(
-            home.model.last().tool_names(),
-            ["read", "write", "edit", "web_fetch", "cron", "send_file"]
+            home.model.last().tool_names().join(" "),
+            format!("read{writes} web_fetch cron send_file")
         );
     }
 }
