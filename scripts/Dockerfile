@@ -6,7 +6,8 @@ RUN apk add --no-cache bash tzdata \
     && install -d -m 700 -o peacrab -g peacrab /var/lib/peacrab
 
 ARG BOARD=x86_64
-COPY peacrab-*-linux-${BOARD} /usr/local/bin/peacrab
+# A version starts with a digit, which leaves out peacrab-core-*.
+COPY peacrab-[0-9]*-linux-${BOARD} /usr/local/bin/peacrab
 
 USER peacrab
 ENV PEACRAB_HOME=/var/lib/peacrab

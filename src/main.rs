@@ -82,6 +82,8 @@ extensions! {
     web "web" [Command("link"), Path("/v1/me"), Path("/v1/agents/*"), Path("/v1/health"), Path("/v1/doctor")];
     chat "chat" [Command("chat")];
     init "init" [Command("init")];
+    settings "settings" [Command("config"), Command("secret")];
+    openapi "openapi" [Path("/v1/openapi.json")];
     doctor "doctor" [Command("doctor")];
     prompt "prompt" [Command("prompt")];
     skill_store "skill-store" [Command("skills add"), Command("skills remove")];

@@ -145,15 +145,15 @@ fn init_writes_a_config_that_doctor_accepts_and_never_overwrites() {
     );
 }
 
-struct Terminal {
+pub struct Terminal {
     keys: File,
     screen: Arc<Mutex<Vec<u8>>>,
-    child: std::process::Child,
+    pub child: std::process::Child,
 }
 
 impl Terminal {
     #[allow(unsafe_code)]
-    fn start(mut command: std::process::Command) -> Terminal {
+    pub fn start(mut command: std::process::Command) -> Terminal {
         let (mut ours, mut theirs) = (0, 0);
         // SAFETY: `openpty` fills two new descriptors, which the files then own. The closure makes system calls only.
         let (keys, theirs) = unsafe {
@@ -199,7 +199,7 @@ impl Terminal {
     }
 
     /// Waits for `part`, and returns and forgets all that was shown up to it.
-    fn shows(&self, part: &str) -> String {
+    pub fn shows(&self, part: &str) -> String {
         let end = || {
             self.screen
                 .lock()
@@ -212,7 +212,7 @@ impl Terminal {
         String::from_utf8_lossy(self.screen.lock().unwrap().drain(..end).as_slice()).into_owned()
     }
 
-    fn types(&mut self, keys: &str) {
+    pub fn types(&mut self, keys: &str) {
         self.keys.write_all(keys.as_bytes()).unwrap();
     }
 
@@ -264,23 +264,6 @@ fn chat_in_a_terminal() {
         terminal.enters("\x04");
         assert_eq!(terminal.child.wait().unwrap().code(), Some(0));
     }
-}
-
-#[test]
-#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
-fn init_asks_in_a_terminal() {
-    let home = Home::new();
-    std::fs::remove_file(home.path.join("config.json")).unwrap();
-    let mut terminal = Terminal::start(home.command(&["init"]));
-    terminal.shows("Which model");
-    terminal.types("anthropic/some-model\r");
-    terminal.shows("Web search");
-    terminal.types("\r");
-    terminal.shows("Set ANTHROPIC_API_KEY");
-    has(
-        home.read("config.json"),
-        "\"model\": \"anthropic/some-model\"",
-    );
 }
 
 #[test]

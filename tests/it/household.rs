@@ -318,3 +318,74 @@ fn a_failure_that_the_model_gets_past_is_one_plain_line_in_a_chat() {
         "✗ Failed on the way: reading a file.\n\nIt is about the rent."
     );
 }
+
+#[test]
+fn nobody_gets_the_owners_memory_by_what_happens_to_others() {
+    let house = House::new(&[1, 2], json!({}));
+    house.pairs(1, "ann", "member");
+    assert!(!house.has_owners_memory(2));
+    house.says(2, 2, "go", vec![append("MEMORY.md", "likes tea")]);
+    let people = |role: &str| json!({"people": {"bob": {"role": role, "ids": ["telegram:2"]}}});
+    house.reload(&[1, 2], people("member"));
+    has(house.says(2, 2, "hi", vec![]).system(), "likes tea");
+    house.reload(&[3], people("owner"));
+    assert!(!house.has_owners_memory(3));
+
+    house.reload(&[1], json!({}));
+    assert_eq!(house.home.cli(&["people", "remove", "ann"]).code, 0);
+    assert!(!house.has_owners_memory(1));
+}
+
+#[test]
+fn the_ids_of_someone_who_left_the_config_do_not_come_back_with_the_name() {
+    let kari = |ids: &[&str]| json!({"people": {"kari": {"role": "member", "ids": ids}}});
+    let house = House::new(&[], kari(&[]));
+    house.pairs(7, "kari", "member");
+    house.says(7, 7, "go", vec![append("MEMORY.md", "likes tea")]);
+    house.reload(&[], json!({}));
+    house.reload(&[], kari(&[]));
+    house.pairs(7, "kari", "member");
+    has(house.home.read("people/kari/main/MEMORY.md"), "likes tea");
+
+    house.reload(&[], json!({}));
+    house.reload(&[], kari(&["telegram:8"]));
+    lacks(house.says(8, 8, "hi", vec![]).raw, "likes tea");
+    lacks(house.says(7, 7, "still here", vec![]).raw, "still here");
+}
+
+#[test]
+fn in_a_group_commands_and_the_prompt_name_files_as_the_file_tools_do() {
+    let house = House::new(
+        &[1],
+        json!({"agents": {"main": {"groups": {"exec": true, "memory": true}}}}),
+    );
+    let steps = vec![
+        append("list.md", "a"),
+        exec("mkdir -p shared; echo b >> shared/list.md"),
+        call("read", json!({"path": "../MEMORY.md"})),
+    ];
+    let seen = house.says(1, -5, "go", steps);
+    assert_eq!(house.home.read("workspace/shared/list.md"), "a\nb\n");
+    has(seen.system(), "## ../MEMORY.md\nthe owner's secret");
+    has(seen.newest(), "the owner's secret");
+}
+
+#[test]
+fn a_run_for_a_guest_has_neither_memory() {
+    let house = House::new(&[1], json!({"owner": "telegram:1"}));
+    house.pairs(8, "ola", "guest");
+    house
+        .home
+        .write("workspace/shared/MEMORY.md", "the household's secret");
+    house
+        .home
+        .model
+        .reply([call("read", json!({"path": "shared/MEMORY.md"}))]);
+    house
+        .server
+        .run(json!({"message": "Greet Ola", "to": "person:ola"}));
+    let seen = house.home.model.last();
+    has(seen.system(), "your reply goes to ola (guest)");
+    lacks(&seen.raw, "'s secret");
+    lacks(&seen.raw, "Household");
+}

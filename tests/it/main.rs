@@ -23,6 +23,8 @@ mod proxy;
 #[cfg(feature = "default")]
 mod services;
 // One case needs a second channel, which is a bridge.
+#[cfg(feature = "default")]
+mod audit_log;
 #[cfg(feature = "bridges")]
 mod channels;
 mod cli;
@@ -102,6 +104,10 @@ mod run_control;
 #[cfg(feature = "search")]
 mod search;
 mod security;
+#[cfg(feature = "default")]
+mod settings;
+#[cfg(feature = "default")]
+mod setup;
 #[cfg(feature = "skill-store")]
 mod skill_store;
 mod stale_writes;

@@ -8,7 +8,7 @@ import signal
 from urllib.parse import quote
 
 from channels.stage import WORD
-from common.harness import Home, Json, MockModel, Reply, Server, expect, wait_for
+from common.harness import Failed, Home, Json, MockModel, Reply, Server, expect, wait_for
 
 from .synapse import Synapse, User
 
@@ -48,7 +48,10 @@ class Household:
         def find() -> Json | None:
             return next((own for own in reader.read(room, self.bot) if part in own["content"]["body"]), None)
 
-        return wait_for(f"{part!r} from the bot (its log is {self.server.log})", find, 90)
+        try:
+            return wait_for(f"{part!r} from the bot", find, 90)
+        except Failed as failure:
+            raise Failed(f"{failure}; the log ends: {self.server.log.read_text()[-2000:]}") from None
 
     def chat(self, user: User, room: str, word: str, start: str = "") -> Json:
         user.say(room, f"{start}word-{word}")

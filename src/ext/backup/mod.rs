@@ -15,6 +15,7 @@ use peacrab::extension::Rows;
 pub const ROWS: Rows = &[
     &Command {
         takes_words: true,
+        keeps_root: true,
         ..Command::new(
             "backup",
             (
@@ -27,6 +28,7 @@ pub const ROWS: Rows = &[
     },
     &Command {
         takes_words: true,
+        keeps_root: true,
         ..Command::new(
             "restore",
             (

@@ -128,3 +128,16 @@ impl From<Error> for ChannelError {
         ChannelError::transient(error.message)
     }
 }
+
+/// A service whose bot needs only a `token`, so that `peacrab init` can set it up.
+pub struct BotSetup {
+    pub channel: &'static str,
+    /// The name under which the token is stored.
+    pub secret: &'static str,
+    /// How to get a token.
+    pub advice: &'static str,
+    /// An address that sends the bot of this name a pairing code.
+    pub link: fn(&str, &str) -> String,
+}
+
+impl Row for BotSetup {}

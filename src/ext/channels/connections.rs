@@ -129,6 +129,11 @@ pub fn send_waiting(hub: &Arc<Hub>) -> Result<()> {
     sender::pass(hub, &attach(hub, Purpose::Command, |_| true))
 }
 
+/// The bot's name, as its service gives it.
+pub fn bot_name(config: &Config, channel: &str) -> Result<String> {
+    connect(config, channel, Purpose::Command)?.examine()
+}
+
 /// For `peacrab doctor`: who the bot is, or what is wrong.
 fn examine(config: &Config, name: &str, channel: &dyn Channel) -> Result<String> {
     let directory = config.directory();

@@ -20,7 +20,9 @@ use super::group_context::GroupContext;
 use super::limits::{CHANNEL_CHATS, CHANNEL_QUEUE_WAIT};
 use super::source::{self, ChatMessage};
 use crate::ext::delivery::{Delivery, Outbox, post_to_owner};
-use crate::ext::people::{AllowFrom, HasDirectory, Redeemed, Tries, change_pairings, pairing};
+use crate::ext::people::{
+    AllowFrom, HasDirectory, Redeemed, Tries, change_pairings, note_people, pairing,
+};
 
 pub struct Inbox {
     hub: Arc<Hub>,
@@ -260,6 +262,10 @@ impl Inbox {
                 None => {}
             }
             Ok(())
+        })?;
+        change_pairings(&self.hub, |config, pairings| {
+            pairings.owners_room = config.directory().owners_room_after(&self.chat(peer));
+            Ok(())
         })
     }
 
@@ -307,6 +313,7 @@ impl Inbox {
                 is_repeat,
             } => {
                 self.note_chat(&speaker.peer, Some(&speaker.id))?;
+                note_people(&self.hub)?;
                 let (config, role) = (self.hub.config(), role.name());
                 let news = format!(
                     "{} is now {person}, with the role {role}.",

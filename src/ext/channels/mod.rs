@@ -31,8 +31,10 @@ use peacrab::extension::Rows;
 use crate::ext::delivery::Transport;
 
 pub use arrival::{InboundFile, InboundMessage, MediaKind, MessageContent, edited};
-pub use channel::{Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry};
-pub use connections::Connections;
+pub use channel::{
+    BotSetup, Channel, ChannelError, ChannelService, ChannelSetup, Part, Purpose, Retry,
+};
+pub use connections::{Connections, bot_name};
 pub use cursor::StoredCursor;
 pub use inbox::{Inbox, Speaker};
 pub use received::not_fetched;

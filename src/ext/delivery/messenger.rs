@@ -12,31 +12,29 @@ use serde_json::Value;
 use super::outbox::Outbox;
 use super::send::Delivery;
 use super::{owner, results, staged};
-use crate::ext::people::HasDirectory;
+use crate::ext::people::{HasDirectory, for_readers};
 
 pub struct Deliveries;
 
 impl Messenger for Deliveries {
     /// An owner's reply may go anywhere. Another's goes only to known people, and says whose it is.
-    fn address(
-        &self,
-        config: &Config,
-        request: &Request,
-        to: &Target,
-    ) -> Result<(Target, Option<String>)> {
-        let (grant, caller) = (&request.grant, &request.grant.caller);
+    fn address(&self, config: &Config, request: &mut Request, to: &Target) -> Result<Target> {
+        let (caller, mut to) = (&request.grant.caller, to.clone());
         let is_their_own = caller
             .person()
-            .is_some_and(|name| *to == Target::Person(name.to_owned()));
-        if caller.is_owner() || is_their_own {
-            return config.check_target(to).map(|()| (to.clone(), None));
+            .is_some_and(|name| to == Target::Person(name.to_owned()));
+        if !caller.is_owner() && !is_their_own {
+            if !request.grant.allows(Right::Message) {
+                return Err(
+                    Code::Forbidden.error("This token cannot send to others. Leave out `to`.")
+                );
+            }
+            to = config.directory().known_target(&to.to_string())?;
+            request.from = Some(config.title(caller, &request.session));
         }
-        if !grant.allows(Right::Message) {
-            return Err(Code::Forbidden.error("This token cannot send to others. Leave out `to`."));
-        }
-        let to = config.directory().known_target(&to.to_string())?;
         config.check_target(&to)?;
-        Ok((to, Some(config.title(caller, &request.session))))
+        request.grant = for_readers(request.grant.clone(), Some(&to), config);
+        Ok(to)
     }
 
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop> {

@@ -67,31 +67,58 @@ impl Directory {
         Some(noted.map_or(prefix + &room, |(id, _)| id.clone()))
     }
 
+    /// The id, or the group, that `owner` names. A room counts as what it was when it was first seen,
+    /// so that nobody becomes the owner by being left alone in it.
+    fn named_by_owner(&self) -> Option<String> {
+        let Some(Target::Chat(chat)) = &self.owner else {
+            return None;
+        };
+        let seen = self
+            .pairings
+            .owners_room
+            .as_ref()
+            .filter(|(room, _)| *room == chat.to_string());
+        seen.map(|(_, id)| id.clone()).or_else(|| self.id_in(chat))
+    }
+
+    /// Call after each message in `chat`, once it is noted whose that is.
+    pub fn owners_room_after(&self, chat: &Chat) -> Option<(String, String)> {
+        let is_it = |owners: &Chat| self.id_in(owners) == self.id_in(chat);
+        match &self.owner {
+            Some(Target::Chat(owners)) if is_it(owners) => {
+                Some((owners.to_string(), self.named_by_owner()?))
+            }
+            _ => self.pairings.owners_room.clone(),
+        }
+    }
+
     /// The id that keeps the owner's files and memory: the one that `owner` names, or else the only one.
     pub fn first_id(&self) -> Option<&str> {
         let find = |id: &str| self.unnamed_ids().find(|own| *own == id);
-        let named = match &self.owner {
-            Some(Target::Chat(chat)) => self.id_in(chat),
-            Some(Target::Person(_)) => return None,
-            _ => None,
-        };
+        let named = self.named_by_owner();
         if let Some(id) = named.as_deref().and_then(find) {
             return Some(id);
+        }
+        if matches!(self.owner, Some(Target::Person(_)))
+            || named.is_some_and(|id| self.name_with(&id).is_some())
+        {
+            return None;
         }
         if let Some(first) = self.pairings.first.as_deref().and_then(find) {
             return Some(first);
         }
-        // An id that is added once there is an owner is not that owner's.
-        let is_owner = |name: &str| self.named(name).is_some_and(|own| own.role == Role::Owner);
-        let has_owner = self.pairings.owners.iter().any(|name| is_owner(name))
-            || self
-                .allowed
-                .values()
-                .filter_map(|id| self.name_with(id))
-                .any(is_owner);
-        let names_a_person = named.is_some_and(|id| self.name_with(&id).is_some());
-        let is_alone = self.unnamed_ids().count() == 1 && !has_owner && !names_a_person;
-        self.unnamed_ids().next().filter(|_| is_alone)
+        // Beside an owner who has an id of their own, no other is the only one.
+        let mut named = self
+            .people
+            .keys()
+            .chain(self.pairings.roles.keys())
+            .filter_map(|name| self.named(name));
+        let has_owner = named.any(|own| own.role == Role::Owner && !own.ids.is_empty());
+        let only = self
+            .unnamed_ids()
+            .next()
+            .filter(|_| self.allowed.len() == 1 && !has_owner);
+        only.filter(|id| !self.was_no_owner(id))
     }
 
     /// The members that `allowFrom` makes, by name, with their ids.
@@ -115,11 +142,9 @@ impl Directory {
             return Some(caller_of(name, &person));
         }
         self.first_id().filter(|first| *first == id)?;
-        let named = match &self.owner {
-            Some(Target::Chat(owners)) => self.id_in(owners),
-            _ => None,
-        };
-        let is_owner = named.is_some_and(|named| named == id || Some(named) == self.id_in(chat));
+        let is_owner = self
+            .named_by_owner()
+            .is_some_and(|named| named == id || Some(named) == self.id_in(chat));
         Some(if is_owner {
             Principal::Owner
         } else {

@@ -40,7 +40,8 @@ pub fn describe(config: &Config, scope: &WorkspaceScope) -> Option<String> {
             "Your files and memory here are theirs alone, and other people's are closed.".into(),
         );
     }
-    let is_of_household = scope.shared || speaker.is_some_and(|(_, role)| role != Role::Guest);
+    let is_of_household = scope.shared
+        || (scope.reader.is_none() && speaker.is_some_and(|(_, role)| role != Role::Guest));
     let household = household(directory).filter(|_| is_of_household);
     let has_folder = household.is_some() && scope.shared;
     sentences.extend(household);

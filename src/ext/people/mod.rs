@@ -35,6 +35,7 @@ pub use directory::HasDirectory;
 pub use pairing::{Redeemed, Tries};
 pub use pairings::change_pairings;
 pub use policy::{caller_of, for_readers, readdressed_to_maker};
+pub use reused_names::note_people;
 pub use revoke::{OnRevoke, Removed};
 
 pub const ROWS: Rows = &[

@@ -5,15 +5,11 @@
 use std::collections::HashMap;
 
 use peacrab::agent::Hub;
-use peacrab::base::{
-    Code, DAY, Digest, Result, clock, disk, fingerprint, invalid, is_identifier, storage,
-};
+use peacrab::base::{Code, DAY, Digest, Result, clock, fingerprint, invalid, is_identifier};
 use peacrab::config::Config;
 use peacrab::sandbox::Role;
-use peacrab::sandbox::workspace_scope::folder_of;
 use peacrab::sys;
 
-use super::allow_from::name_for;
 use super::directory::HasDirectory;
 use super::limits::{PAIRING_CODES, PAIRING_LIFETIME, PAIRING_SENDERS, PAIRING_TRIES};
 use super::pairings::{PairingCode, PairingStore, change_pairings};
@@ -240,13 +236,6 @@ pub fn redeem(hub: &Hub, tries: &mut Tries, id: &str, message: &str) -> Result<R
             // Ids that an earlier person of this name left behind must not come back.
             pairings.ids.retain(|_, holder| *holder != person);
             pairings.roles.insert(person.clone(), role);
-        }
-        // What they had as a member of `allowFrom` goes with them.
-        let [before, folder] = [&name_for(id), &person].map(|name| folder_of(&config.home, name));
-        if before.exists() && !folder.exists() {
-            std::fs::rename(&before, &folder)
-                .and_then(|()| disk::sync_parent(&folder))
-                .map_err(|cause| storage(&before, cause))?;
         }
         pairings.ids.insert(id.to_owned(), person.clone());
         Ok(Redeemed::Paired {

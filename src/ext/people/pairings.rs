@@ -40,6 +40,9 @@ pub struct PairingStore {
     /// The id that was alone in `allowFrom` when an owner was paired, and so came first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first: Option<String>,
+    /// The chat that `owner` names, and the user or the group that this was at first.
+    #[serde(rename = "ownersRoom", skip_serializing_if = "Option::is_none")]
+    pub owners_room: Option<(String, String)>,
     /// By name, whom it has last stood for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub holders: BTreeMap<String, Holder>,

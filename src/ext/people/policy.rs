@@ -160,9 +160,11 @@ pub fn for_readers(grant: Grant, to: Option<&Target>, config: &Config) -> Grant 
     let directory = config.directory();
     let Some(to) = to else { return grant };
     let reader = directory.reader_of(to);
-    let is_their_own = reader
-        .as_ref()
-        .is_some_and(|(name, _)| grant.caller.person() == Some(name));
+    let first_owner = directory
+        .owners_chat()
+        .and_then(|chat| directory.reader_of(&chat));
+    let maker = grant.caller.person().or(first_owner.map(|(name, _)| name));
+    let is_their_own = reader.as_ref().is_some_and(|(name, _)| maker == Some(name));
     let has_outsiders = directory.has_outsiders(to);
     let is_members = grant.caller.non_owner().is_some();
     if is_their_own || (reader.is_none() && !has_outsiders && !is_members) {

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use peacrab::agent::Hub;
 use peacrab::agent::transcript::paths;
 use peacrab::base::{Digest, Result, SessionKey, clock, disk, storage};
-use peacrab::sandbox::session_prefix;
 use peacrab::sandbox::workspace_scope::folder_of;
+use peacrab::sandbox::{Role, session_prefix};
 use serde::{Deserialize, Serialize};
 
+use super::allow_from::name_for;
 use super::directory::{Directory, HasDirectory};
 use super::pairings::change_pairings;
 use super::person::Person;
@@ -22,6 +23,7 @@ use super::revoke;
 pub struct Holder {
     /// Of their ids and their token.
     digests: BTreeSet<String>,
+    is_owner: bool,
     has_left: bool,
 }
 
@@ -36,7 +38,16 @@ impl Directory {
         let earlier = self.pairings.holders.get(name).filter(|own| own.has_left);
         earlier
             .zip(self.person(name).ok())
-            .is_some_and(|(earlier, person)| earlier.digests.is_disjoint(&digests(&person)))
+            .is_some_and(|(earlier, person)| {
+                let digests = digests(&person);
+                !digests.is_empty() && earlier.digests.is_disjoint(&digests)
+            })
+    }
+
+    /// Whether this id has been a named member's or guest's.
+    pub(super) fn was_no_owner(&self, id: &str) -> bool {
+        let mut holders = self.pairings.holders.values();
+        holders.any(|holder| !holder.is_owner && holder.digests.contains(&Digest::of(id).hex(8)))
     }
 }
 
@@ -47,9 +58,21 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
         if config.directory().has_new_bearer(name) {
             start_afresh(hub, name)?;
         }
+        // What they had as a member of `allowFrom` goes with them.
+        let folder = folder_of(&config.home, name);
+        for id in config.directory().person(name)?.ids {
+            let before = folder_of(&config.home, &name_for(&id));
+            if before.exists() && !folder.exists() {
+                rename(&before, &folder)?;
+            }
+        }
     }
     change_pairings(hub, |config, pairings| {
         let directory = config.directory();
+        // The ids of someone who is gone must not come back with their name.
+        pairings
+            .ids
+            .retain(|_, name| directory.named(name).is_some());
         for holder in pairings.holders.values_mut() {
             holder.has_left = true;
         }
@@ -59,11 +82,16 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
             .into_iter()
             .filter(|name| !directory.is_unnamed(name));
         for name in named.filter(|name| !directory.has_new_bearer(name)) {
+            let person = directory.person(name)?;
             let holder = Holder {
-                digests: digests(&directory.person(name)?),
+                digests: digests(&person),
+                is_owner: person.role == Role::Owner,
                 has_left: false,
             };
-            pairings.holders.insert(name.to_owned(), holder);
+            // Who it is shows only once they have an id or a token.
+            if !holder.digests.is_empty() {
+                pairings.holders.insert(name.to_owned(), holder);
+            }
         }
         Ok(())
     })
@@ -90,15 +118,19 @@ pub fn start_afresh(hub: &Arc<Hub>, name: &str) -> Result<Option<PathBuf>> {
     revoke::end_unserved(hub, Some((name, &config)))?;
     let aside = folder.with_file_name(format!("{name}.removed-{}", clock::now()));
     if folder.exists() {
-        fs::rename(&folder, &aside)
-            .and_then(|()| disk::sync_parent(&folder))
-            .map_err(|cause| storage(&folder, cause))?;
+        rename(&folder, &aside)?;
     }
     change_pairings(hub, |_, pairings| {
         pairings.holders.remove(name);
         pairings.reused.insert(name.to_owned());
         Ok(Some(aside).filter(|aside| aside.exists()))
     })
+}
+
+fn rename(folder: &Path, to: &Path) -> Result<()> {
+    fs::rename(folder, to)
+        .and_then(|()| disk::sync_parent(folder))
+        .map_err(|cause| storage(folder, cause))
 }
 
 /// Each transcript that a token of this name could open.

@@ -23,7 +23,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
         let (name, _, usual) = engine.provider.defaults();
         let problem = format!("{name} needs a `baseUrl` that starts with http:// or https://");
         require(net::host(engine.url()).is_some(), "search", &problem)?;
-        let key = engine.api_key.take().or_else(|| variable(usual));
+        let key = engine.api_key.take().or_else(|| config.variable(usual));
         engine.api_key = key
             .map(|key| key.trim().to_owned())
             .filter(|key| !key.is_empty());

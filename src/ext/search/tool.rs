@@ -6,6 +6,7 @@ use peacrab::agent::tool::{
     Action, Arguments, Context, Effect, Outcome, RetryAdvice, Tool, ToolError, stopped, tool_error,
 };
 use peacrab::base::{AS_DATA, FetchedPage, mask, text};
+use peacrab::sandbox::Approver;
 use peacrab::sandbox::{Permit, Right};
 use serde::Deserialize;
 use serde_json::json;
@@ -77,6 +78,10 @@ fn search(
     let engines = engines_of(context.config, permit.web()?.network());
     for &engine in &engines {
         let (own, query) = (engine.clone(), query.to_owned());
+        context.call.audit(
+            "host",
+            &peacrab::base::net::host(engine.url()).unwrap_or_default(),
+        );
         match context
             .cancel
             .detach(move || providers::ask(&own, &query, count, freshness))

@@ -1,113 +1,59 @@
-//! `peacrab service allow UNIT`: lets an approved `systemctl` manage that unit.
+//! `peacrab service`: running under systemd. Also, root's commands on the service's home run as its user.
 //!
-//! It writes one rule for each unit in polkit's folder. The rule trusts peacrab's user, and a confined
-//! command cannot reach the system's bus, so only a command outside the sandbox can use it.
+//! As root it writes a unit, a user and polkit's rules, and runs `systemctl` and `useradd`.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+pub mod account;
+pub mod install;
+mod polkit;
 
-use peacrab::base::{Code, Result, disk, invalid, text};
-use peacrab::cli::{Args, Command, Exit, print};
+use peacrab::base::{Result, invalid};
+use peacrab::cli::{Args, BeforeCommand, Command, Exit, print};
 use peacrab::extension::Rows;
 
-pub const ROWS: Rows = &[&Command {
-    options: &["--user"],
-    switches: &["--dry-run"],
-    takes_words: true,
-    ..Command::new(
-        "service",
-        (
-            240,
-            "service allow UNIT | deny UNIT [--user NAME] [--dry-run]\n                        As root: let an approved systemctl start, stop and restart that unit",
-        ),
-        run,
-    )
-}];
+use install::Manager;
 
-const RULES: &str = "/etc/polkit-1/rules.d";
-const UNIT_TYPES: [&str; 6] = ["service", "timer", "socket", "target", "mount", "path"];
+pub const ROWS: Rows = &[
+    &BeforeCommand(account::enter),
+    &Command {
+        options: &["--for"],
+        switches: &["--user", "--dry-run"],
+        takes_words: true,
+        keeps_root: true,
+        ..Command::new(
+            "service",
+            (
+                240,
+                "service install | remove [--user] [--dry-run]
+                        Run at every start of the machine. Without --user, as root
+service allow UNIT | deny UNIT [--for USER] [--dry-run]
+                        As root: let an approved systemctl start, stop and restart that unit",
+            ),
+            run,
+        )
+    },
+];
 
 fn run(args: &Args) -> Result<Exit> {
-    let (allows, unit) = match &args.rest()[..] {
-        [action @ ("allow" | "deny"), unit] => (*action == "allow", plain(unit)?),
-        _ => {
-            return Err(invalid(
-                "Use `peacrab service allow UNIT` or `peacrab service deny UNIT`.",
-            ));
-        }
+    let is_on = |switch| args.get(switch).is_some_and(|value| value != "false");
+    let (is_dry, user) = (is_on("--dry-run"), args.get("--for"));
+    let manager = || match (is_on("--user"), args.get("--home")) {
+        (true, given) => peacrab::config::home::locate(given).map(Manager::User),
+        (false, None) => Ok(Manager::System),
+        (false, Some(_)) => Err(invalid(
+            "The system's service has the home /var/lib/peacrab. For another, add --user.",
+        )),
     };
-    let has_type = unit
-        .rsplit_once('.')
-        .is_some_and(|(_, kind)| UNIT_TYPES.contains(&kind));
-    let unit = if has_type {
-        unit.to_owned()
-    } else {
-        format!("{unit}.service")
-    };
-    let user = plain(args.get("--user").unwrap_or("peacrab"))?;
-    let (path, rule) = (
-        Path::new(RULES).join(format!("50-peacrab-{unit}.rules")),
-        rule(user, &unit),
-    );
-    if args.has("--dry-run") {
-        return print(&if allows {
-            format!("// {}\n{rule}", path.display())
-        } else {
-            format!("It would remove {}.", path.display())
-        });
+    match (&args.rest()[..], user) {
+        (["install"], None) => print(&install::install(&manager()?, is_dry)?),
+        (["remove"], None) => print(&install::remove(&manager()?, is_dry)?),
+        ([action @ ("allow" | "deny"), unit], _) if !is_on("--user") => polkit::set(
+            *action == "allow",
+            unit,
+            user.unwrap_or(account::USER),
+            is_dry,
+        ),
+        _ => Err(invalid(
+            "Use: peacrab service install | remove [--user], or service allow UNIT | deny UNIT [--for USER].",
+        )),
     }
-    let changed = if allows {
-        disk::replace(&path, rule.as_bytes(), None)
-            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
-    } else {
-        fs::remove_file(&path)
-    };
-    changed.map_err(|cause| {
-        let remedy = match cause.kind() {
-            std::io::ErrorKind::NotFound if allows => {
-                "Install polkit 0.106 or later; on Debian: apt install polkitd dbus"
-            }
-            std::io::ErrorKind::NotFound => "That unit was not allowed",
-            _ => "Run this as root, and not through the service",
-        };
-        Code::Internal.error(format!(
-            "Cannot change {}: {cause}. {remedy}.",
-            path.display()
-        ))
-    })?;
-    print(&if allows {
-        format!(
-            "The user {user} may now start, stop, restart and reload {unit}. The agent still needs your approval for each `systemctl`."
-        )
-    } else {
-        format!("peacrab may no longer manage {unit}.")
-    })
-}
-
-/// It goes into a script and a file's name.
-fn plain(name: &str) -> Result<&str> {
-    let is_plain = name
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.@:".contains(&byte));
-    if !is_plain || !(1..=200).contains(&name.len()) {
-        return Err(invalid(format!(
-            "`{}` is no name of a unit or a user. Use letters, digits and - _ . @ :",
-            text::preview(name, 60)
-        )));
-    }
-    Ok(name)
-}
-
-fn rule(user: &str, unit: &str) -> String {
-    format!(
-        r#"polkit.addRule(function (action, subject) {{
-    var verbs = ["start", "stop", "restart", "try-restart", "reload", "reload-or-restart", "reload-or-try-restart"];
-    if (action.id == "org.freedesktop.systemd1.manage-units" && subject.user == "{user}" &&
-        action.lookup("unit") == "{unit}" && verbs.indexOf(action.lookup("verb")) >= 0) {{
-        return polkit.Result.YES;
-    }}
-}});
-"#
-    )
 }

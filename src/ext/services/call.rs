@@ -128,6 +128,7 @@ impl ServiceCall {
                     ))
                 })?;
         }
+        peacrab::sandbox::Approver::audit(call, "service", &name);
         Ok(ServiceCall {
             name,
             service,

@@ -20,3 +20,6 @@ pub const ALWAYS_KEPT_BYTES: u64 = 64 << 20;
 pub const IN_MEMORY: Duration = Duration::from_secs(60);
 /// Files that a report names, of each kind. It counts the rest.
 pub const NAMED_FILES: usize = 20;
+
+/// Of one command's changes, in the server's log. Unpacking an archive must not flood that.
+pub const AUDITED_FILES: usize = 1000;

@@ -10,6 +10,7 @@ use peacrab::sandbox::Grant;
 use serde::{Deserialize, Serialize};
 
 use super::earlier;
+use super::limits::AUDITED_FILES;
 use crate::ext::snapshots::{Change, Copies, StoredPath};
 
 /// A log gets this extension once it has been undone. An undo's own log has it from the start.
@@ -63,6 +64,19 @@ pub struct Addition {
     pub to: u64,
     /// The digest of its last 2 MiB afterwards.
     pub end: String,
+}
+
+/// Gives the server's log a line for each file that has changed.
+pub fn audit(home: &Path, header: &Header, changes: &[Change]) {
+    let audit = |action, subject: &str| {
+        peacrab::agent::audit(&header.run_id, &header.grant.caller, action, subject)
+    };
+    for change in changes.iter().take(AUDITED_FILES) {
+        audit("file", &change.path.under(home).to_string_lossy());
+    }
+    if changes.len() > AUDITED_FILES {
+        audit("more-files", &(changes.len() - AUDITED_FILES).to_string());
+    }
 }
 
 pub fn folder(home: &Path) -> PathBuf {

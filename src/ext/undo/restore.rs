@@ -113,6 +113,11 @@ pub fn undo(run: &Run, id: &str) -> Result<Undone> {
         )
         .map_err(failed)?;
     }
+    let undoer = Header {
+        grant: grant.clone(),
+        ..own.clone()
+    };
+    log::audit(&config.home, &undoer, &changes);
     apply(&paths, &changes, &mut report);
     for Addition { path, from, .. } in shorten(&paths, later.into_iter(), &mut report) {
         if paths

@@ -124,6 +124,7 @@ impl Watch {
         if changes.is_empty() {
             return Ok(());
         }
+        log::audit(home, &self.header, &changes);
         let replaced = changes.iter().filter(|change| {
             change
                 .before

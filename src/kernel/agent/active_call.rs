@@ -21,7 +21,7 @@ use crate::base::{
 };
 use crate::extension;
 use crate::limits::REMARKS;
-use crate::sandbox::{Approver, Grant, Question, Scope};
+use crate::sandbox::{Approver, Grant, Principal, Question, Scope};
 
 pub struct ActiveCall {
     pub hub: Arc<Hub>,
@@ -269,7 +269,25 @@ impl ActiveCall {
     }
 }
 
+/// One line of the log for something that a run did. `subject` names a file, a host or a program, and never has content.
+pub fn audit(run_id: &str, caller: &Principal, action: &str, subject: &str) {
+    let person = match caller {
+        Principal::Person { name, .. } => name,
+        Principal::Owner => "owner",
+        Principal::ChatToken(prefix) => prefix.trim_end_matches(':'),
+        Principal::Allowed => "-",
+    };
+    let run_id = if run_id.is_empty() { "-" } else { run_id };
+    log::info!(
+        "audit run={run_id} person={person} {action}={:?}",
+        text::preview(&mask(subject), 300)
+    );
+}
+
 impl Approver for ActiveCall {
+    fn audit(&self, action: &str, subject: &str) {
+        audit(&self.run_id, &self.grant.caller, action, subject);
+    }
     fn ask(&self, question: Question, cancel: &Cancel) -> Result<(), String> {
         self.decide(question, cancel)
             .map_err(|refusal| format!("denied by {}", refusal.by))

@@ -170,7 +170,7 @@ fn address_client(config: &Config, request: &mut Request) -> Result<()> {
     if let Some(to) = &mut client.to {
         let messenger =
             messenger().ok_or_else(|| invalid("This build delivers to nobody. Leave out `to`."))?;
-        (*to, request.from) = messenger.address(config, request, to)?;
+        *to = messenger.address(config, request, to)?;
     }
     request.origin = CLIENT.origin(&client);
     Ok(())

@@ -51,7 +51,7 @@ mod worker;
 mod worker_state;
 pub mod workspace;
 
-pub use active_call::{ActiveCall, Refusal};
+pub use active_call::{ActiveCall, Refusal, audit};
 pub use approvals::{Answer, Pending, Remembered};
 pub use backoff::Backoff;
 pub use bad_reply::BadReply;

@@ -171,14 +171,9 @@ impl Source for Server {
 /// Gets words to someone who is not waiting for them. Without one, notices go only to the log, and
 /// a reply only to its client.
 pub trait Messenger: Sync {
-    /// Refuses a target that this grant may not write to. Gives its one true spelling, and whom the
-    /// reply must be marked as being from.
-    fn address(
-        &self,
-        config: &Config,
-        request: &Request,
-        to: &Target,
-    ) -> Result<(Target, Option<String>)>;
+    /// Refuses a target that this grant may not write to. Gives its one true spelling. In `request`, it sets
+    /// whom the reply must be marked as being from, and narrows the grant for who will read it.
+    fn address(&self, config: &Config, request: &mut Request, to: &Target) -> Result<Target>;
 
     /// As `Source::deliver`, to the request's `to`.
     fn deliver(&self, hub: &Arc<Hub>, request: &Request, ended: &Ended) -> Result<(), Stop>;

@@ -16,10 +16,17 @@ pub struct Command {
     pub switches: &'static [&'static str],
     /// Whether further words may follow its name.
     pub takes_words: bool,
+    /// Started by root on another user's home, it goes on as root.
+    pub keeps_root: bool,
     pub run: fn(&Args) -> Result<Exit>,
 }
 
 impl Row for Command {}
+
+/// Called before any command runs. It may start that command anew, as another user.
+pub struct BeforeCommand(pub fn(&Command, &Args) -> Result<()>);
+
+impl Row for BeforeCommand {}
 
 impl Command {
     pub const fn new(
@@ -33,6 +40,7 @@ impl Command {
             options: &[],
             switches: &[],
             takes_words: false,
+            keeps_root: false,
             run,
         }
     }

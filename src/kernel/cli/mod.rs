@@ -23,7 +23,7 @@ use crate::sandbox::supervisor;
 use crate::sys;
 
 pub use args::Args;
-pub use command::Command;
+pub use command::{BeforeCommand, Command};
 pub use link::{Link, running_server};
 pub use output::{Exit, ask, eprint_line, load_config, print, print_json, word};
 pub use serve::prepare_agents;
@@ -72,5 +72,6 @@ fn run(args: &Args) -> Result<Exit> {
     } else {
         LevelFilter::Error
     });
+    extension::rows().try_for_each(|BeforeCommand(prepare)| prepare(command, args))?;
     (command.run)(args)
 }

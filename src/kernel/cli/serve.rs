@@ -20,6 +20,7 @@ use crate::sys::signals::{Signal, Signals};
 
 pub(crate) const COMMAND: Command = Command {
     options: &["--listen"],
+    switches: &["--no-new-privileges"],
     ..Command::new(
         "serve",
         (
@@ -33,6 +34,13 @@ pub(crate) const COMMAND: Command = Command {
 fn run(args: &Args) -> Result<Exit> {
     let home = &args.make_home()?;
     sys::restart_with_small_caches();
+    // For a service manager that cannot do this. Threads and programs that start later inherit it.
+    if args
+        .get("--no-new-privileges")
+        .is_some_and(|value| value != "false")
+    {
+        sys::deny_new_privileges().map_err(exhausted)?;
+    }
     let config = load_config(home)?;
     let signals = Signals::catch().map_err(exhausted)?;
     signals.catch_hangup();

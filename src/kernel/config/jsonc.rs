@@ -106,6 +106,16 @@ pub fn parse<T: DeserializeOwned>(source: &str) -> serde_json::Result<T> {
     serde_json::from_str(&plain(source).json)
 }
 
+/// Where each string, word and mark stands in `source`. Space and comments are passed over.
+pub fn tokens(source: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + blank_len(source.get(end..)?);
+        end = start + token_len(source.get(start..)?);
+        (start < end).then_some(start..end)
+    })
+}
+
 fn is_word(c: char) -> bool {
     c.is_alphanumeric() || "_$.+-".contains(c)
 }

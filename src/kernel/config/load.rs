@@ -11,7 +11,7 @@ use super::jsonc::{self, Key};
 use super::paths::{has_link_in, leads_through, real_so_far};
 use super::schema::{Config, Strings};
 use super::section::{Document, NOT_A_LIST, Section};
-use super::{check, home, typos};
+use super::{check, home, secrets, typos};
 use crate::base::{Result, disk, env, invalid, masks, text, variable};
 use crate::extension::{self, Name};
 use crate::limits::{CONFIG_TYPOS, TEXT_FILE_BYTES};
@@ -50,9 +50,17 @@ impl Config {
     }
 
     pub fn parse(source: &str, home: &Path) -> Result<Config> {
+        Config::parse_with(source, home, &secrets::read(home)?)
+    }
+
+    /// As if these were the home's secrets.
+    pub fn parse_with(source: &str, home: &Path, secrets: &Strings) -> Result<Config> {
+        for (name, value) in secrets {
+            masks::register(name, value);
+        }
         let path = home.join("config.json");
         let mut strict = jsonc::to_strict(source, |string, key| {
-            substitute(string)
+            substitute(string, secrets)
                 .map_err(|problem| located(&path, key.map(|key| key.line), key, &problem))
         })?;
         let mut tries = 0..CONFIG_TYPOS;
@@ -64,7 +72,7 @@ impl Config {
             } else {
                 &strict.json
             };
-            let mistake = match Config::read(json, &strict.keys, home) {
+            let mistake = match Config::read(json, &strict.keys, home, secrets) {
                 Ok(config) => break config,
                 Err(mistake) => mistake,
             };
@@ -86,7 +94,12 @@ impl Config {
         Ok(config)
     }
 
-    fn read(json: &str, keys: &[Key], home: &Path) -> Result<Config, ConfigError> {
+    fn read(
+        json: &str,
+        keys: &[Key],
+        home: &Path,
+        secrets: &Strings,
+    ) -> Result<Config, ConfigError> {
         // Nothing can be found in a document that is no JSON.
         serde_json::from_str::<serde::de::IgnoredAny>(json)?;
         let document = Document(json);
@@ -94,7 +107,7 @@ impl Config {
         let own = serde_json::from_str(&document.without(&claimed));
         let mut config: Config =
             own.map_err(|cause| with_claimed(cause, keys, &document, &claimed))?;
-        config.home = home.to_owned();
+        (config.home, config.secrets) = (home.to_owned(), secrets.clone());
         config.fill_in()?;
         config.register_secrets();
         for section in extension::rows::<Section>() {
@@ -225,7 +238,7 @@ fn check_shape(keys: &[Key]) -> Result<(), (&Key, &'static str)> {
 }
 
 /// Replaces each `${NAME}` in a JSON string. `$${` stands for a literal `${`.
-fn substitute(string: &str) -> Result<String, String> {
+fn substitute(string: &str, secrets: &Strings) -> Result<String, String> {
     // What is no valid string is left for the parser to complain of.
     let Ok(text) = serde_json::from_str::<String>(string) else {
         return Ok(string.to_owned());
@@ -242,8 +255,12 @@ fn substitute(string: &str) -> Result<String, String> {
         let (name, after) = after
             .split_once('}')
             .ok_or("`${` has no closing brace; write `$${` for a literal one")?;
-        let value = std::env::var(name).map_err(|_| {
-            format!("the environment variable {name} is not set; set it, or write the value here")
+        let value = variable(name)
+            .is_none()
+            .then(|| secrets.get(name).cloned())
+            .flatten();
+        let value = value.or(std::env::var(name).ok()).ok_or_else(|| {
+            format!("the environment variable {name} is not set; set it, or run `peacrab secret set {name}`")
         })?;
         done.push_str(value.trim_end_matches(['\r', '\n']));
         rest = after;

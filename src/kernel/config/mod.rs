@@ -9,6 +9,7 @@ mod load;
 mod models;
 mod paths;
 mod schema;
+pub mod secrets;
 mod section;
 mod typos;
 mod zone;

@@ -160,7 +160,7 @@ impl Config {
             .into_iter()
             .flatten()
             .cloned()
-            .chain(key_variable.and_then(variable))
+            .chain(key_variable.and_then(|name| self.variable(name)))
         {
             let key = key.trim().to_owned();
             if !key.is_empty() && !api_keys.contains(&key) {

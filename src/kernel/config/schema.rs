@@ -34,6 +34,8 @@ pub struct Config {
     pub time_zone: Option<String>,
     #[serde(skip)]
     pub home: PathBuf,
+    #[serde(skip)]
+    pub(super) secrets: Strings,
     /// Of the file, just before it was read.
     #[serde(skip)]
     pub stamp: crate::base::disk::Stamp,

@@ -8,7 +8,7 @@ mod guard;
 pub mod request;
 mod response;
 mod route;
-pub(crate) mod routes;
+pub mod routes;
 pub mod runs;
 mod server;
 pub mod uploads;

@@ -55,7 +55,11 @@ pub(crate) fn open_route(request: &HttpRequest) -> Option<&'static OpenRoute> {
     open.find(|route| (route.matches)(request.path()))
 }
 
-pub fn handle(hub: &Arc<Hub>, caller: &Principal, request: &HttpRequest) -> Result<Response> {
+pub(crate) fn handle(
+    hub: &Arc<Hub>,
+    caller: &Principal,
+    request: &HttpRequest,
+) -> Result<Response> {
     let given: Option<Vec<String>> = request.path().split('/').map(net::percent_decode).collect();
     let given = given.ok_or_else(|| invalid("The path is not valid percent-encoded UTF-8."))?;
     let fitting = all()

@@ -204,6 +204,19 @@ fn lock_file(paths: &PathPolicy, path: &Path) -> io::Result<PathLock> {
     }
 }
 
+/// A command's first word, unless that could be more than a program's name.
+fn program_of(command: &str) -> &str {
+    let is_name = |word: &&str| {
+        word.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte))
+    };
+    command
+        .split_whitespace()
+        .next()
+        .filter(is_name)
+        .unwrap_or("sh")
+}
+
 fn not_permitted() -> io::Error {
     io::Error::new(ErrorKind::PermissionDenied, "this tool may not do that")
 }
@@ -232,13 +245,18 @@ impl<'a> Permit<'a> {
     pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let paths = self.paths(&[Right::Write], path)?;
         let _lock = lock_file(paths, path)?;
-        paths.write(path, content)
+        paths.write(path, content).map(|()| self.audit_write(path))
     }
 
     pub fn append(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let paths = self.paths(&[Right::Write], path)?;
         let _lock = lock_file(paths, path)?;
-        paths.append(path, content)
+        paths.append(path, content).map(|()| self.audit_write(path))
+    }
+
+    fn audit_write(&self, path: &Path) {
+        let path = self.gate.paths.workspace.join(path);
+        self.gate.approver.audit("file", &path.to_string_lossy());
     }
 
     /// `None` unless `path` is a file of the store. Its name cannot be guessed, so whoever has
@@ -318,6 +336,12 @@ impl<'a> Permit<'a> {
                 .map(|web| RelayLink::for_command(&mut command).map(|link| (link, web)))
                 .transpose()?,
         };
+        let action = if *place == Place::Sandbox {
+            "command"
+        } else {
+            "unconfined-command"
+        };
+        self.gate.approver.audit(action, program_of(text));
         Ok((PermittedCommand(command), surroundings))
     }
 

@@ -53,7 +53,7 @@ pub(crate) use secrets::mask_json;
 pub use shown_files::words_of;
 pub use supervisor::{ExitReport, KillScope, Supervisor, SupervisorMode};
 pub use web::{Chooser, Route, WebAccess, WebError};
-pub(crate) use workspace_scope::{Folders, INSTRUCTIONS, PRIVATE};
+pub(crate) use workspace_scope::{Folders, INSTRUCTIONS};
 pub use workspace_scope::{
     SHARED, SHARED_MEMORY, SKILL_HOMES, STEERING, WorkspaceKind, WorkspaceScope,
 };

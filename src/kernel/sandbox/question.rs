@@ -64,4 +64,7 @@ impl Question {
 pub trait Approver: Send + Sync {
     /// Waits for the answer, and returns the reason unless that is yes.
     fn ask(&self, question: Question, cancel: &Cancel) -> Result<(), String>;
+
+    /// Logs what the call does, such as a `host`, and to what.
+    fn audit(&self, action: &str, subject: &str);
 }

@@ -131,6 +131,7 @@ impl WebAccess {
         if is_local && !may_be_private {
             Err(route.private())
         } else {
+            self.approver.audit("host", &entry);
             Ok(route)
         }
     }

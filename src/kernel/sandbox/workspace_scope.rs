@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::path_policy::PathPolicy;
+use super::policy::GroupRights;
 use crate::base::{clock, disk};
 
 /// The agent's own files that members and guests may read. They steer every conversation.
@@ -56,8 +57,7 @@ pub struct Folders<'a> {
     pub workspace: &'a Path,
     pub read_dirs: &'a [PathBuf],
     pub write_dirs: &'a [PathBuf],
-    /// Whether an owner in a group may write them, or only read.
-    pub groups_have_write_dirs: bool,
+    pub groups: GroupRights,
     /// Those of all agents.
     pub all_workspaces: Vec<PathBuf>,
 }
@@ -94,8 +94,8 @@ impl WorkspaceScope {
             workspace: agents_folder.to_owned(),
             readable: folders.read_dirs.to_vec(),
             write_dirs: folders.write_dirs.to_vec(),
-            // These two may be links to somewhere that is otherwise readable.
-            hidden: ["config.json", "token"]
+            // These may be links to somewhere that is otherwise readable.
+            hidden: ["config.json", "secrets.json", "token"]
                 .iter()
                 .flat_map(|name| home.join(name).canonicalize())
                 .collect(),
@@ -106,12 +106,17 @@ impl WorkspaceScope {
             if !self.memory {
                 paths.hidden.extend(private_in(agents_folder));
             }
+            let is_for_someone =
+                self.reader.is_some() || self.kind != WorkspaceKind::Agents { owner: None };
+            if !self.shared && is_for_someone {
+                paths.hidden.push(agents_folder.join(SHARED));
+            }
             return Ok(paths);
         }
         if !self.is_owners() {
             paths.readable.clear();
             paths.write_dirs.clear();
-        } else if !folders.groups_have_write_dirs {
+        } else if folders.groups.write != Some(true) {
             paths.readable.append(&mut paths.write_dirs);
         }
         let instructions = INSTRUCTIONS.map(|name| disk::in_any_case(agents_folder, name));
@@ -133,6 +138,10 @@ impl WorkspaceScope {
             }
             _ if self.shared => {
                 paths.workspace = unlinked_folder(&shared)?;
+                // So that to a command, too, `shared/x` is the file that it is for everyone.
+                if folders.groups.exec {
+                    let _ = std::os::unix::fs::symlink(".", shared.join(SHARED));
+                }
                 paths.shared = Some(shared);
                 if self.memory {
                     paths.readable.extend(private_in(agents_folder));

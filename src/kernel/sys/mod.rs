@@ -31,6 +31,7 @@ pub use files::{
 pub(crate) use machine::hex;
 pub use machine::{clock_is_synchronised, random_hex};
 pub(crate) use process::{
-    deny_file_growth, release_memory, reserve_tasks, restart_with_small_caches, tune_allocator,
+    deny_file_growth, deny_new_privileges, release_memory, reserve_tasks,
+    restart_with_small_caches, tune_allocator,
 };
 pub use process::{is_root, raise_descriptor_limit, resident_bytes};

@@ -12,8 +12,7 @@ use crate::agent::hook::hooks;
 use crate::base::{Decoded, Result, disk, lock, storage, text};
 use crate::config::{Config, identities};
 use crate::sandbox::{
-    Folders, INSTRUCTIONS, PRIVATE, PathPolicy, SHARED, SHARED_MEMORY, WorkspaceKind,
-    WorkspaceScope,
+    Folders, INSTRUCTIONS, PathPolicy, SHARED, SHARED_MEMORY, WorkspaceKind, WorkspaceScope,
 };
 
 pub const STARTER_USER: &str = include_str!("starters/USER.md");
@@ -92,7 +91,7 @@ impl Workspace {
             workspace: &folder,
             read_dirs: &agent.read_dirs,
             write_dirs: &agent.write_dirs,
-            groups_have_write_dirs: agent.groups.write == Some(true),
+            groups: agent.groups,
             all_workspaces: config
                 .agents
                 .values()
@@ -128,7 +127,12 @@ impl Workspace {
         let own = own.filter(|_| workspace_scope.memory);
         let shared = paths.shared_alone().filter(|_| workspace_scope.shared);
         let mut sources = Vec::from(INSTRUCTIONS.map(|name| (name, &agents)));
-        for name in PRIVATE.into_iter().filter(|name| name.ends_with(".md")) {
+        // In a group, the plain names are those of the household's files.
+        let private = match workspace_scope.kind {
+            WorkspaceKind::Group { .. } => ["../USER.md", "../TOOLS.md", "../MEMORY.md"],
+            _ => ["USER.md", "TOOLS.md", "MEMORY.md"],
+        };
+        for name in private {
             sources.extend(own.map(|paths| (name, paths)));
         }
         let is_folder = |shared: &&PathPolicy| !shared.workspace.is_symlink();

@@ -1,26 +1,21 @@
-//! `peacrab init`: a short, commented config.
+//! A short, commented config, from the options alone.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, Write};
 
 use peacrab::base::{Result, disk, env, invalid, net, storage};
-use peacrab::cli::{Args, Exit, ask, eprint_line, print};
+use peacrab::cli::{Args, Exit, eprint_line, print};
 use peacrab::config::Config;
-use peacrab::extension;
 use serde_json::Value;
-
-use super::Advice;
 
 const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
 
 pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.make_home()?;
-    extension::rows()
-        .filter_map(|Advice(advise)| advise(home))
-        .for_each(|advice| eprint_line(&advice));
+    super::give_advice(home);
     let path = home.join("config.json");
     let exists = || {
         eprint_line(&format!(
-            "{} exists already, and was left as it is. Edit it, or move it away first.",
+            "{} exists already, and was left as it is. Change it with `peacrab config set`, or with `peacrab init` alone on a terminal.",
             path.display()
         ));
         Ok(Exit::Failed)
@@ -28,35 +23,16 @@ pub fn run(args: &Args) -> Result<Exit> {
     if path.symlink_metadata().is_ok() {
         return exists();
     }
-    let asks = io::stdin().is_terminal() && !args.has("--model");
-    let answer = |flag, question: &str| {
-        args.get(flag)
-            .map(str::to_owned)
-            .or_else(|| asks.then(|| ask(question)).flatten())
-    };
-    let suggested = env::variable("PEACRAB_MODEL").unwrap_or(SUGGESTED.into());
-    let model = answer(
-        "--model",
-        &format!("Which model, as provider/model? [{suggested}]"),
-    )
-    .unwrap_or(suggested);
+    let given = |option| args.get(option).map(str::to_owned);
+    let model = given("--model")
+        .or(env::variable("PEACRAB_MODEL"))
+        .unwrap_or(SUGGESTED.into());
     if !model.contains('/') {
         Config::default().model(&model)?;
     }
     let provider = model.split('/').next().unwrap_or("");
     let is_own = Config::default().model(&model).is_err();
-    let own = |flag, question| {
-        if is_own {
-            answer(flag, question)
-        } else {
-            args.get(flag).map(str::to_owned)
-        }
-    };
-    let base_url = own(
-        "--base-url",
-        "Its server's address, such as http://127.0.0.1:8080/v1?",
-    );
-    let key_variable = own("--key-variable", "The variable that holds its key? [none]");
+    let (base_url, key_variable) = (given("--base-url"), given("--key-variable"));
     if is_own && base_url.is_none() {
         return Err(invalid(format!(
             "`{provider}` is not a well-known provider, so give its address with --base-url."
@@ -71,14 +47,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         ));
     }
 
-    let question =
-        "Web search: tavily (works without a key), brave, bocha, or a SearXNG's address? [none]";
-    let search = search_line(answer("--search", question))?;
-    let resolved = Config::parse(
+    let search = search_line(given("--search"))?;
+    let config = Config::parse(
         &template(&model, provider, base_url.as_deref(), None, &search),
         home,
-    )?
-    .model(&model)?;
+    )?;
+    let resolved = config.model(&model)?;
     let content = template(
         &model,
         provider,
@@ -96,8 +70,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let needed = key_variable
         .or(resolved.needs_key.then_some(resolved.key_source))
-        .filter(|name| env::variable(name).is_none());
-    let first = needed.map_or(String::new(), |name| format!("Set {name} to your key. "));
+        .filter(|name| config.variable(name).is_none());
+    let first = needed.map_or(String::new(), |name| {
+        format!("Store your key with `peacrab secret set {name}`. ")
+    });
     print(&format!(
         "Wrote {}.\n{first}`peacrab doctor` checks the set-up, and `peacrab chat` starts talking.",
         path.display()
