@@ -389,3 +389,19 @@ fn a_run_for_a_guest_has_neither_memory() {
     lacks(&seen.raw, "'s secret");
     lacks(&seen.raw, "Household");
 }
+
+#[test]
+fn answering_someone_of_the_household_needs_no_approval_but_a_guests_words_are_outside_text() {
+    let people = json!({"ola": {"role": "guest", "ids": ["telegram:8"], "grant": ["message"]}});
+    let house = House::new(&[1, 2], json!({"owner": "telegram:1", "people": people}));
+    let tell = |target: &str| call("message", json!({"target": target, "message": "Dinner"}));
+    for (sender, questions) in [(2, 0), (8, 1)] {
+        house.says(sender, sender, "go", vec![tell("owner")]);
+        house.says(1, 1, "go", vec![tell("telegram-2")]);
+        let sent = house.api.calls("sendMessage");
+        let asked = sent
+            .iter()
+            .filter(|sent| sent.raw.contains("text from outside"));
+        assert_eq!(asked.count(), questions);
+    }
+}

@@ -34,8 +34,8 @@ fn a_change_keeps_the_rest_of_the_file_as_it_was() {
         ),
         (
             r#"{"chatTokens": ["the-first-token"]}"#,
-            "set chatTokens[1] 123456789",
-            r#"{"chatTokens": ["the-first-token", "123456789"]}"#,
+            "set chatTokens[1] the-second-token",
+            r#"{"chatTokens": ["the-first-token", "the-second-token"]}"#,
         ),
         (
             r#"{"providers": {"ollama": {"models": {"q2.5": {}}}}}"#,

@@ -130,6 +130,7 @@ impl From<Error> for ChannelError {
 }
 
 /// A service whose bot needs only a `token`, so that `peacrab init` can set it up.
+#[derive(Clone, Copy)]
 pub struct BotSetup {
     pub channel: &'static str,
     /// The name under which the token is stored.

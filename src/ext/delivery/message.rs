@@ -70,6 +70,7 @@ fn parse(arguments: Arguments, context: &Context) -> Result<Action, ToolError> {
         let here = Target::Session(context.conversation().clone());
         let delivery = Delivery {
             sender: Some(context.chat.cloned().unwrap_or(here)),
+            is_outside_text: context.call.has_outside_text() || context.grant.caller.is_guest(),
             ..Delivery::text(&said).signed(Some(&from))
         };
         send::deliver(context.hub, &sys::random_hex(8), &to, &delivery)?;

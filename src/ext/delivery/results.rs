@@ -22,6 +22,7 @@ pub fn deliver(
 ) -> Result<Posted, Stop> {
     let (options, session, id) = (request.options(), &request.session, &result.run_id);
     let mut delivery = delivery.signed(request.from.as_deref());
+    delivery.is_outside_text |= request.from.is_some() && request.grant.caller.is_guest();
     if delivery.is_empty() {
         return Ok(None);
     }

@@ -18,7 +18,7 @@ pub struct Delivery {
     /// Set if these are not the assistant's words. They are then shown as they are, and reach
     /// the model only as data from this source.
     pub source: Option<String>,
-    /// A model wrote it with outside text in view.
+    /// Nobody of the household wrote it, or a model did with such text in view.
     pub is_outside_text: bool,
     /// Who is told if it does not arrive. Otherwise the owner is.
     pub sender: Option<Target>,
@@ -43,6 +43,7 @@ impl Delivery {
         Delivery {
             text,
             source: Some(source.to_owned()),
+            is_outside_text: true,
             ..Delivery::default()
         }
     }
@@ -116,6 +117,6 @@ pub fn to_outbox(hub: &Hub, id: &str, to: &Target, delivery: &Delivery) -> Resul
 
 /// Delivers what someone says to someone else.
 pub fn relay(hub: &Arc<Hub>, to: &Target, from: &str, text: &str) -> Result<()> {
-    let delivery = Delivery::text(text).signed(Some(from));
+    let delivery = Delivery { is_outside_text: true, ..Delivery::text(text).signed(Some(from)) };
     deliver(hub, &sys::random_hex(8), to, &delivery).map(drop)
 }

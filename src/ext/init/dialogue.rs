@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use peacrab::base::{Code, Result, exhausted, invalid};
+use peacrab::base::{Code, Event, Result, exhausted, invalid};
 use peacrab::cli::{Args, Exit, Link, eprint_line, load_config, print, word};
 use peacrab::config::{Config, home};
 use peacrab::{extension, sys};
@@ -90,17 +90,13 @@ fn greet(config: &Config, link: &Link) -> Result<Exit> {
         .filter(|_| link.is_server());
     let run = json!({"message": GREETING, "sessionKey": "init", "respond": "accepted", "unattended": true, "to": to});
     let id = word(&link.call("POST", "/v1/runs", &run)?["runId"]);
-    let result = link.call(
-        "GET",
-        &format!("/v1/runs/{id}?waitMs=3600000"),
-        &json!(null),
-    )?;
-    print(&format!("peacrab: {}", word(&result["text"])))?;
-    Ok(if result["status"] == "ok" {
-        Exit::Success
-    } else {
-        Exit::Failed
-    })
+    for event in link.events(&id)? {
+        if let Event::End { result } = event {
+            print(&format!("peacrab: {}", result.text))?;
+            return Ok(result.error.map_or(Exit::Success, |_| Exit::Failed));
+        }
+    }
+    Err(Code::Internal.error("The server has stopped."))
 }
 
 fn await_outbox(link: &Link) {

@@ -46,13 +46,6 @@ fn set(args: &Args, key: &str, typed: &str) -> Result<Exit> {
         serde_json::from_str(typed).unwrap_or(Value::from(typed))
     };
     draft.set(key, &value)?;
-    // Digits, or the word true, may be meant as text.
-    if (value.is_number() || value.is_boolean()) && draft.config().is_err() {
-        draft.set(key, &typed.into())?;
-        if draft.config().is_err() {
-            draft.set(key, &value)?;
-        }
-    }
     print(&draft.save()?)
 }
 

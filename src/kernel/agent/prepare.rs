@@ -222,6 +222,7 @@ pub(crate) fn store_delivery(run: &mut Run) -> Result<(), Halt> {
                 timestamp,
                 run_id: run.id.to_owned(),
                 note: true,
+                outside: Some(run.request.is_outside_text),
                 ..User::default()
             }))?;
         }

@@ -255,8 +255,12 @@ impl<'a> Permit<'a> {
     }
 
     fn audit_write(&self, path: &Path) {
-        let path = self.gate.paths.workspace.join(path);
-        self.gate.approver.audit("file", &path.to_string_lossy());
+        let real = self
+            .gate
+            .paths
+            .resolve_writable(path)
+            .unwrap_or(path.to_owned());
+        self.gate.approver.audit("file", &real.to_string_lossy());
     }
 
     /// `None` unless `path` is a file of the store. Its name cannot be guessed, so whoever has
