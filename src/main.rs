@@ -49,7 +49,7 @@ extensions! {
     usage "usage" [Key("limits.dailyTokens"), Key("limits.dailyScheduledTokens"), Tuning("providers.*.price"),
         Tuning("providers.*.models.*.price"), Command("usage"), Path("/v1/usage")];
     mcp "mcp" [Key("mcpServers"), Folder("mcp")];
-    channels "channels" [];
+    channels "channels" [Key("transcription")];
     websocket "websocket" [];
     telegram "telegram" [Key("telegram"), Channel("telegram")];
     matrix "matrix" [Key("matrix"), Channel("matrix")];
@@ -72,6 +72,10 @@ extensions! {
     allowed "allowed" [Command("allowed"), Path("/v1/allowed/*")];
     proxy "proxy" [Command("connect")];
     services "services" [Key("services")];
+    calendar "calendar" [];
+    mail "mail" [Key("mail")];
+    feeds "feeds" [Key("feeds")];
+    manual "manual" [];
     openai_api "openai-api" [Path("/v1/chat/completions"), Path("/v1/models/*")];
     sessions "sessions" [Command("sessions"), Path("/v1/sessions"), Path("/v1/sessions/{key}"),
         Path("/v1/sessions/{key}/messages")];

@@ -1,6 +1,7 @@
 """Check peacrab against real outside programs.
 
-With no name, every check runs. `models` names those that run a model, and `others` the rest.
+With no name, every check runs. `models` names those that run a model, and `others` the rest
+but `whisper`, which needs espeak-ng and ffmpeg. `mail` and `recipes` need root, Dovecot and Postfix.
 The programs are installed into the cache on first use, which needs
 Python 3.10, Node.js 20 with npm, micromamba (or mamba or conda), and about 4.5 GB of disk.
 """
@@ -18,7 +19,10 @@ from typing import Callable
 from common.harness import Failed, binary, expect, stop_process
 
 from . import (
+    check_calendar,
     check_chat_clients,
+    check_feeds,
+    check_mail,
     check_matrix,
     check_mcp,
     check_models,
@@ -28,6 +32,8 @@ from . import (
     check_openclaw,
     check_pi,
     check_quickstart,
+    check_recipes,
+    check_whisper,
 )
 
 
@@ -66,6 +72,11 @@ CHECKS: dict[str, Callable[[], str]] = {
     "openai": check_openai.package,
     "proxy": check_network.programs,
     "radicale": check_network.radicale,
+    "calendar": check_calendar.calendar,
+    "mail": check_mail.mail,
+    "feeds": check_feeds.feeds,
+    "recipes": check_recipes.recipes,
+    "whisper": check_whisper.whisper,
     "matrix": check_matrix.synapse,
     "ntfy": check_ntfy.bridge,
     "discord.py": check_chat_clients.discord_py,
@@ -80,7 +91,7 @@ def expand(name: str) -> list[str]:
     """The checks that a name stands for."""
     modules = (check_models.__name__, check_quickstart.__name__)
     models = [own for own, check in CHECKS.items() if check.__module__ in modules]
-    groups = {"models": models, "others": [own for own in CHECKS if own not in models]}
+    groups = {"models": models, "others": [own for own in CHECKS if own not in (*models, "whisper")]}
     return groups.get(name, [name])
 
 

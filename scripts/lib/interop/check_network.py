@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from common import tls
-from common.harness import Home, Json, MockModel, Reply, Server, binary, expect, free_port
+from common.harness import Home, Json, MockModel, Reply, Server, binary, expect
 
-from .outside import need, pip, run, running
+from .check_calendar import PASSWORD, radicale_server
+from .outside import need, run
 
-PASSWORD = "the calendar's $ecret"
 EVENT = (
     "BEGIN:VCALENDAR\nVERSION:2.0\nPRODID:x\nBEGIN:VEVENT\nUID:1\nDTSTAMP:20270101T000000Z\n"
     "DTSTART:20270112T090000Z\nSUMMARY:Dentist\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -82,25 +82,14 @@ def programs() -> str:
 
 def radicale() -> str:
     """A calendar is made, filled and read on Radicale over TLS, with a password that the sandbox never has."""
-    python, port = pip("radicale", "radicale==3.9.4") / "bin/python", free_port()
     calls: list[tuple[str, Json]] = []
-    with model_of(calls) as model, Home(env={"CALENDAR": PASSWORD}) as home:
-        root = home.root
-        authority = tls.issue(root)
-        (root / "users").write_text(f"ada:{PASSWORD}\n")
-        options = (
-            f"--config= --server-hosts=127.0.0.1:{port} --server-ssl=true --server-certificate={root}/server.pem"
-            f" --server-key={root}/server.key --storage-filesystem-folder={root}/data --auth-type=htpasswd"
-            f" --auth-htpasswd-filename={root}/users --auth-htpasswd-encryption=plain"
-        )
-        service = {"baseUrl": f"https://localhost:{port}/ada", "user": "ada", "password": "${CALENDAR}"}
-        home.configure({**model.config(), "services": {"calendar": {**service, "caFile": str(authority)}}})
-        log = root / "radicale.log"
-        command = [str(python), "-m", "radicale", *options.split(), "--logging-level=info"]
-        with (
-            running("Radicale", command, {}, log, lambda: "ready" in log.read_text(), 60),
-            Server(home) as server,
-        ):
+    with (
+        model_of(calls) as model,
+        Home(env={"CALENDAR_PASSWORD": PASSWORD}) as home,
+        radicale_server() as dav,
+    ):
+        home.configure({**model.config(), "services": {"calendar": dav.service("/ada")}})
+        with Server(home) as server:
 
             def use(call: tuple[str, Json], questions: int) -> str:
                 calls.append(call)

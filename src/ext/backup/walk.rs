@@ -19,7 +19,7 @@ use super::snapshot::{self, Pins};
 use super::tar::Tar;
 
 /// They belong to a running server, which makes them again.
-const WORKING_STATE: [&str; 5] = ["lock", "address", "reserve", "run", "tmp"];
+const WORKING_STATE: [&str; 6] = ["bundled", "lock", "address", "reserve", "run", "tmp"];
 
 pub struct Packer<'a> {
     pub home: &'a Path,

@@ -62,9 +62,9 @@ impl InboundFile {
             )));
         }
         let is_voice = self.medium == MediaKind::Voice;
-        if is_voice && channel.transcribe.is_empty() {
+        if is_voice && !channel.hears_voice {
             return Err(invalid(format!(
-                "I cannot listen to voice notes until the owner sets {}.transcribe. Please type it.",
+                "I cannot listen to voice notes until the owner sets `transcription` or {}.transcribe. Please type it.",
                 channel.key
             )));
         }

@@ -3,7 +3,7 @@
 //!
 //! It stores each channel's cursor in `channel-<name>.json`, and received files in the file store. It
 //! starts runs for senders who are served, answers approvals for an owner, sends the outbox, updates
-//! the pairings, and runs the `transcribe` program.
+//! the pairings, and gives voice notes to the `transcribe` program or the `transcription` model.
 
 pub mod arrival;
 mod channel;
@@ -22,6 +22,7 @@ mod sender;
 mod source;
 #[cfg(test)]
 mod tests;
+mod transcription;
 pub mod typing;
 pub mod words;
 
@@ -42,6 +43,8 @@ pub use words::{ONLY_THE_OWNER, items_in, replying_to, text_in, with_names};
 
 pub const ROWS: Rows = &[
     &source::KIND,
+    &transcription::SECTION,
+    &(&transcription::Diagnostics as &dyn Service),
     &(&connections::Lifecycle as &dyn Service),
     &Transport(connections::send_waiting),
 ];

@@ -12,6 +12,7 @@ use peacrab::sandbox::child;
 
 use super::connections::Connections;
 use super::limits::TRANSCRIBE_WAIT;
+use super::transcription;
 use crate::ext::people::HasDirectory;
 
 /// Adds the words of any voice note, and references to the files.
@@ -84,13 +85,18 @@ fn transcribe(run: &Run, chat: &Chat, voice: &str) -> Result<String, Halt> {
         .channels
         .get(&chat.channel)
         .map_or(&[][..], |channel| &channel.transcribe);
-    let (program, arguments) = words
-        .split_first()
-        .ok_or_else(|| failed(&format!("{}.transcribe is not set", chat.channel)))?;
-    let mut command = child::configured(program, arguments, &config.home);
-    command.arg(path);
     run.events.awaiting("the transcription");
-    let said = child::capture(command, b"", TRANSCRIBE_WAIT, run.cancel);
+    let said = match (words.split_first(), transcription::model(config)) {
+        (Some((program, arguments)), _) => {
+            let mut command = child::configured(program, arguments, &config.home);
+            command.arg(path);
+            child::capture(command, b"", TRANSCRIBE_WAIT, run.cancel)
+        }
+        (None, Some(model)) => run
+            .cancel
+            .detach(move || transcription::of_file(&model, &path))?,
+        (None, None) => Err("`transcription` is not set".into()),
+    };
     run.cancel.check()?;
     let said = text::normalise(&said.map_err(|problem| failed(&text::preview(&problem, 200)))?);
     if said.is_empty() {

@@ -11,6 +11,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::transcription;
 use crate::ext::people::{ChannelConfig, ChannelKind, HasDirectory};
 
 /// An id that may be written as text or as a whole number.
@@ -104,6 +105,7 @@ fn read_common(
         key,
         agent: agent.0,
         allow_from,
+        hears_voice: !transcribe.is_empty() || transcription::is_set(config),
         transcribe,
         serves_groups: groups.unwrap_or(true),
         section: json.trim_start().to_owned(),

@@ -25,7 +25,7 @@ use peacrab::http::{Access, Route};
 pub use cli::{Transport, finish_deliveries};
 pub use failure::report_failure;
 pub use outbox::{OutboundMessage, Outbox};
-pub use owner::{owners_target, post_to_owner};
+pub use owner::{owners_target, post_to_owner, show_before_asking};
 pub use results::{Posted, deliver, task_of};
 pub use send::Delivery;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use peacrab::agent::{Hub, Pending};
-use peacrab::base::{Event, Notice, Target, mask};
+use peacrab::base::{Event, Notice, Result, Target, mask};
 use peacrab::queue::{Request, Work};
 use peacrab::sys;
 
@@ -19,11 +19,7 @@ pub fn post_to_owner(hub: &Arc<Hub>, message: &str) {
 /// a chat for that, which only a server can serve.
 pub fn ask(hub: &Arc<Hub>, pending: &Pending, question: &str) -> bool {
     let (asking, approval_id) = (&pending.session_key, &pending.id);
-    let addressee = match pending.addressee() {
-        Some(person) => reachable(hub, Some(Target::Person(person.to_owned()))),
-        None => owners_target(hub),
-    };
-    let Some(addressee) = addressee.filter(|_| hub.queue.is_serving()) else {
+    let Some(addressee) = whom_to_ask(hub, pending.addressee()) else {
         return false;
     };
     if let Target::Session(session) = &addressee {
@@ -44,6 +40,25 @@ pub fn ask(hub: &Arc<Hub>, pending: &Pending, question: &str) -> bool {
         }
     }
     post(hub, &addressee, question, Some(approval_id.to_owned()))
+}
+
+/// Sends files that a question is about to the chat in which it will be asked, if there is one.
+pub fn show_before_asking(hub: &Hub, person: Option<&str>, delivery: &Delivery) -> Result<()> {
+    match whom_to_ask(hub, person) {
+        Some(Target::Chat(chat)) => {
+            let outbound = OutboundMessage::new(&sys::random_hex(8), &chat, delivery);
+            hub.state::<Outbox>().post(&outbound)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn whom_to_ask(hub: &Hub, person: Option<&str>) -> Option<Target> {
+    let addressee = match person {
+        Some(person) => reachable(hub, Some(Target::Person(person.to_owned()))),
+        None => owners_target(hub),
+    };
+    addressee.filter(|_| hub.queue.is_serving())
 }
 
 /// The chat or session at which the owner can be reached now.

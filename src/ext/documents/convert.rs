@@ -13,10 +13,7 @@ use peacrab::sandbox::{
 };
 
 use super::limits::CONVERTER_WAIT;
-
-/// Stands for the file in a converter's arguments. Without it, the file comes last.
-const FILE: &str = "{file}";
-const PDFTOTEXT: [&str; 6] = ["pdftotext", "-layout", "-enc", "UTF-8", FILE, "-"];
+use super::usual::{self, FILE};
 
 pub fn configured<'a>(config: &'a Config, kind: &str) -> Option<&'a Vec<String>> {
     #[expect(clippy::disallowed_methods, reason = "this section holds no key")]
@@ -37,13 +34,15 @@ pub fn to_text(
     file: &Path,
     cancel: &Cancel,
 ) -> Result<String, String> {
-    let mut words = match configured(config, kind) {
-        Some(words) => words.clone(),
-        None if child::can_start(PDFTOTEXT[0], &config.home) => PDFTOTEXT.map(String::from).into(),
-        None => return Err(
-            "this box has no pdftotext; the owner can install it, from the package poppler-utils"
-                .into(),
-        ),
+    let (mut words, omits) = match configured(config, kind) {
+        Some(words) => (words.clone(), ""),
+        None => {
+            let program = usual::installed(kind, |name| child::can_start(name, &config.home))?;
+            (
+                program.words.iter().map(|word| word.to_string()).collect(),
+                program.omits,
+            )
+        }
     };
     if confinement::effective(ExecMode::Sandbox) != ExecMode::Sandbox {
         return Err("converters run only in the sandbox, which this system does not allow; `peacrab doctor` says how to".into());
@@ -89,12 +88,16 @@ pub fn to_text(
     });
     let (name, Decoded { text: said, flaw }) = (words[0].display(), text::decode(&output));
     match exit {
+        Ok(ChildExit::Code(0)) if said.trim().is_empty() && kind != "pdf" => {
+            Err(format!("{name} found no text in it"))
+        }
         Ok(ChildExit::Code(0)) if said.trim().is_empty() => {
             Err("it holds no text, and may be a scan; a converter with OCR could read that".into())
         }
         Ok(ChildExit::Code(0)) => Ok(match flaw {
             Some(flaw) => format!("[What {name} printed {flaw}.]\n{said}"),
-            None => said,
+            None if omits.is_empty() => said,
+            None => format!("[{name} leaves out {omits}.]\n{said}"),
         }),
         Ok(ChildExit::Refused) => Ok(format!(
             "[Only the first 2 MiB of its text are here. For the rest, run {name} on it with exec.]\n{said}"

@@ -5,6 +5,7 @@ mod convert;
 mod limits;
 mod reading;
 mod scans;
+mod usual;
 
 use std::collections::BTreeMap;
 use std::io::Read;

@@ -8,8 +8,8 @@ use peacrab::base::{Block, Cancel, Store, mask, store};
 use peacrab::config::Config;
 use peacrab::sys;
 
-use super::convert;
 use super::scans::Scans;
+use super::{convert, usual};
 
 pub struct Document<'a> {
     pub config: &'a Config,
@@ -35,7 +35,8 @@ pub fn kind_of(config: &Config, name: &str, start: &[u8]) -> Option<String> {
     if mark.is_some_and(|at| kind == "pdf" || start[..at].trim_ascii().is_empty()) {
         return Some("pdf".into());
     }
-    convert::configured(config, &kind).map(|_| kind)
+    (convert::configured(config, &kind).is_some() || usual::is_office_file(&kind, start))
+        .then_some(kind)
 }
 
 pub fn render(document: &Document, content: impl Read) -> Result<Rendering, String> {

@@ -11,6 +11,8 @@ mod tool;
 use peacrab::extension::Rows;
 
 pub use download::not_fetched;
-pub use tool::escape;
+
+pub use chooser::is_same_server;
+pub use tool::{escape, join};
 
 pub const ROWS: Rows = &[&tool::TOOL];

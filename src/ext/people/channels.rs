@@ -58,6 +58,8 @@ pub struct ChannelConfig {
     pub allow_from: Vec<String>,
     /// A program and its arguments, for voice notes.
     pub transcribe: Vec<String>,
+    /// It has that program, or the config has a model for them.
+    pub hears_voice: bool,
     pub serves_groups: bool,
     /// The whole section as JSON, from which the channel takes its own keys.
     pub section: String,

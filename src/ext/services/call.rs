@@ -1,11 +1,14 @@
 //! One request to a service.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 
 use peacrab::agent::ActiveCall;
 use peacrab::base::{Cancel, mask, net, text};
+use peacrab::config::Config;
+use peacrab::extension::{self, Row};
 use peacrab::limits::{APPROVAL_BYTES, SILENCE_WAIT};
 use peacrab::sandbox::{Network, Question, QuestionKind, WebAccess, WebError};
+use serde_json::Value;
 use ureq::http::{Request, Uri};
 
 use super::masked::Masked;
@@ -61,11 +64,34 @@ pub struct ServiceResponse {
     pub body: Box<dyn Read + Send>,
 }
 
+impl ServiceResponse {
+    pub fn json(value: &Value) -> ServiceResponse {
+        ServiceResponse {
+            status: 200,
+            headers: vec![("content-type".into(), "application/json".into())],
+            body: Box::new(Cursor::new(value.to_string())),
+        }
+    }
+}
+
 /// A request that may be sent.
-pub struct ServiceCall {
-    name: String,
-    service: Service,
-    request: ServiceRequest,
+pub struct ServiceCall(Box<dyn FnOnce() -> Result<ServiceResponse, WebError> + Send>);
+
+/// A service that an extension answers itself. One of the config's with the same name wins.
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub is_set_up: fn(&Config) -> bool,
+    /// Decides who may, and asks a person if need be.
+    pub authorize:
+        fn(ServiceRequest, &WebAccess, &ActiveCall, &Cancel) -> Result<ServiceCall, WebError>,
+}
+
+impl Row for BuiltIn {}
+
+fn built_in(call: &ActiveCall, url: &str) -> Option<&'static BuiltIn> {
+    let host = net::host(url)?;
+    let name = host.strip_suffix(".internal")?;
+    extension::rows::<BuiltIn>().find(|own| own.name == name && (own.is_set_up)(&call.hub.config()))
 }
 
 fn find(call: &ActiveCall, url: &str) -> Option<(String, Service)> {
@@ -75,10 +101,16 @@ fn find(call: &ActiveCall, url: &str) -> Option<(String, Service)> {
 }
 
 pub fn is_service(call: &ActiveCall, url: &str) -> bool {
-    find(call, url).is_some()
+    find(call, url).is_some() || built_in(call, url).is_some()
 }
 
 impl ServiceCall {
+    pub fn new(
+        send: impl FnOnce() -> Result<ServiceResponse, WebError> + Send + 'static,
+    ) -> ServiceCall {
+        ServiceCall(Box::new(send))
+    }
+
     /// Asks the owner if the request may change something.
     pub fn authorize(
         request: ServiceRequest,
@@ -87,12 +119,14 @@ impl ServiceCall {
         cancel: &Cancel,
     ) -> Result<ServiceCall, WebError> {
         let refuse = |problem: String| Err(WebError::Refused(problem));
-        let (name, service) = find(call, &request.url).ok_or(WebError::NotHttp)?;
-        let caller = &call.grant.caller;
-        let is_listed = caller
-            .person()
-            .is_some_and(|person| service.people.iter().any(|own| own == person));
-        if *web.network() == Network::Off || !(caller.is_owner() || is_listed) {
+        if *web.network() == Network::Off {
+            return refuse("this agent's `network` is off".into());
+        }
+        let Some((name, service)) = find(call, &request.url) else {
+            let own = built_in(call, &request.url).ok_or(WebError::NotHttp)?;
+            return (own.authorize)(request, web, call, cancel);
+        };
+        if !service.is_open_to(&call.grant.caller) {
             return refuse(format!(
                 "the service {name} is the owner's, who can name others in services.{name}.people"
             ));
@@ -128,96 +162,99 @@ impl ServiceCall {
                     ))
                 })?;
         }
-        Ok(ServiceCall {
-            name,
-            service,
-            request,
-        })
+        Ok(ServiceCall::new(move || forward(&name, &service, request)))
     }
 
-    /// It follows no redirect, so the headers go nowhere else.
     pub fn send(self) -> Result<ServiceResponse, WebError> {
-        let ServiceCall {
-            name,
-            service,
-            request,
-        } = self;
-        let (url, origin) = real_address(&service, &request.url)?;
-
-        let mut sent = Request::builder().method(request.method.as_str()).uri(&url);
-        let is_passed = |header: &str| {
-            let is_ours = service
-                .headers
-                .keys()
-                .any(|own| own.eq_ignore_ascii_case(header));
-            !is_ours
-                && !NOT_SENT.contains(&header)
-                && !NOT_SENT_PARTS.iter().any(|part| header.contains(part))
-        };
-        for (header, value) in request
-            .headers
-            .iter()
-            .filter(|(header, _)| is_passed(&header.to_lowercase().replace('_', "-")))
-        {
-            sent = match header.eq_ignore_ascii_case("destination") {
-                true => sent.header(
-                    header,
-                    real_address(&service, &String::from_utf8_lossy(value))?.0,
-                ),
-                false => sent.header(header, value.as_slice()),
-            };
-        }
-        for (header, value) in &service.headers {
-            sent = sent.header(header, value);
-        }
-        let client = net::client(&url, service.ca_file.as_deref()).map_err(WebError::Refused)?;
-        let client = client
-            .allow_non_standard_methods(true)
-            .timeout_recv_response(Some(SILENCE_WAIT))
-            .timeout_per_read(Some(SILENCE_WAIT))
-            .build()
-            .new_agent();
-        let is_bare =
-            request.body.is_empty() && !["POST", "PUT", "PATCH"].contains(&request.method.as_str());
-        let response = if is_bare {
-            sent.body(()).map(|sent| client.run(sent))
-        } else {
-            sent.body(request.body).map(|sent| client.run(sent))
-        };
-        let response = response.map_err(|_| WebError::NotHttp)?.map_err(|error| {
-            WebError::Transport(format!("the service {name}: {}", net::describe(&error)))
-        })?;
-
-        let (head, body) = response.into_parts();
-        if head
-            .headers
-            .get("content-encoding")
-            .is_some_and(|packing| !["gzip", "identity"].iter().any(|known| packing == known))
-        {
-            return Err(WebError::Transport(format!(
-                "the service {name} answered in a packing that cannot be checked for its key"
-            )));
-        }
-        let returned = head.headers.iter().filter(|(header, _)| {
-            !NOT_RETURNED.contains(&header.as_str()) && *header != "content-encoding"
-        });
-        let headers = returned.map(|(header, value)| {
-            let value = String::from_utf8_lossy(value.as_bytes());
-            let own = value
-                .strip_prefix(origin)
-                .filter(|rest| rest.starts_with('/'))
-                .map(|rest| format!("http://{name}.internal{rest}"));
-            (header.to_string(), mask(own.as_deref().unwrap_or(&value)))
-        });
-        let headers = headers
-            .filter(|(header, _)| mask(header) == *header)
-            .collect();
+        let response = (self.0)()?;
         Ok(ServiceResponse {
-            status: head.status.as_u16(),
-            headers,
-            body: Box::new(Masked::new(body.into_reader())),
+            body: Box::new(Masked::new(response.body)),
+            ..response
         })
     }
+}
+
+/// It follows no redirect, so the headers go nowhere else.
+fn forward(
+    name: &str,
+    service: &Service,
+    request: ServiceRequest,
+) -> Result<ServiceResponse, WebError> {
+    let (url, origin) = real_address(service, &request.url)?;
+
+    let mut sent = Request::builder().method(request.method.as_str()).uri(&url);
+    let is_passed = |header: &str| {
+        let is_ours = service
+            .headers
+            .keys()
+            .any(|own| own.eq_ignore_ascii_case(header));
+        !is_ours
+            && !NOT_SENT.contains(&header)
+            && !NOT_SENT_PARTS.iter().any(|part| header.contains(part))
+    };
+    for (header, value) in request
+        .headers
+        .iter()
+        .filter(|(header, _)| is_passed(&header.to_lowercase().replace('_', "-")))
+    {
+        sent = match header.eq_ignore_ascii_case("destination") {
+            true => sent.header(
+                header,
+                real_address(service, &String::from_utf8_lossy(value))?.0,
+            ),
+            false => sent.header(header, value.as_slice()),
+        };
+    }
+    for (header, value) in &service.headers {
+        sent = sent.header(header, value);
+    }
+    let client = net::client(&url, service.ca_file.as_deref()).map_err(WebError::Refused)?;
+    let client = client
+        .allow_non_standard_methods(true)
+        .timeout_recv_response(Some(SILENCE_WAIT))
+        .timeout_per_read(Some(SILENCE_WAIT))
+        .build()
+        .new_agent();
+    let is_bare =
+        request.body.is_empty() && !["POST", "PUT", "PATCH"].contains(&request.method.as_str());
+    let response = if is_bare {
+        sent.body(()).map(|sent| client.run(sent))
+    } else {
+        sent.body(request.body).map(|sent| client.run(sent))
+    };
+    let response = response.map_err(|_| WebError::NotHttp)?.map_err(|error| {
+        WebError::Transport(format!("the service {name}: {}", net::describe(&error)))
+    })?;
+
+    let (head, body) = response.into_parts();
+    if head
+        .headers
+        .get("content-encoding")
+        .is_some_and(|packing| !["gzip", "identity"].iter().any(|known| packing == known))
+    {
+        return Err(WebError::Transport(format!(
+            "the service {name} answered in a packing that cannot be checked for its key"
+        )));
+    }
+    let returned = head.headers.iter().filter(|(header, _)| {
+        !NOT_RETURNED.contains(&header.as_str()) && *header != "content-encoding"
+    });
+    let headers = returned.map(|(header, value)| {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        let own = value
+            .strip_prefix(origin)
+            .filter(|rest| rest.starts_with('/'))
+            .map(|rest| format!("http://{name}.internal{rest}"));
+        (header.to_string(), mask(own.as_deref().unwrap_or(&value)))
+    });
+    let headers = headers
+        .filter(|(header, _)| mask(header) == *header)
+        .collect();
+    Ok(ServiceResponse {
+        status: head.status.as_u16(),
+        headers,
+        body: Box::new(body.into_reader()),
+    })
 }
 
 /// Where an address under a service's `.internal` name leads, and the service's scheme, host and port.

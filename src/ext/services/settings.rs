@@ -9,6 +9,7 @@ use peacrab::base::{expand_tilde, masks, text};
 use peacrab::config::{
     Checked, Config, Document, Section, Strings, check_headers, check_url, require,
 };
+use peacrab::sandbox::{Principal, WorkspaceKind, WorkspaceScope};
 use serde::Deserialize;
 
 pub const SECTION: Section = Section {
@@ -44,6 +45,32 @@ pub struct Service {
     pub ca_file: Option<PathBuf>,
 }
 
+impl Service {
+    pub fn is_open_to(&self, caller: &Principal) -> bool {
+        let is_listed = |person: &str| self.people.iter().any(|own| own == person);
+        caller.is_owner() || caller.person().is_some_and(is_listed)
+    }
+
+    /// Whether a prompt for this workspace speaks of it.
+    pub fn is_known_in(&self, scope: &WorkspaceScope) -> bool {
+        match &scope.kind {
+            WorkspaceKind::Agents { .. } => true,
+            WorkspaceKind::Own { person, .. } => self.people.contains(person),
+            WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
+        }
+    }
+}
+
+/// Calendars and feeds are often linked with a scheme that only means "subscribe to this".
+pub fn as_http(url: &str) -> String {
+    let is_subscription =
+        |scheme: &str| ["webcal", "webcals", "feed"].contains(&&*scheme.to_lowercase());
+    match url.trim().split_once("://") {
+        Some((scheme, rest)) if is_subscription(scheme) => format!("https://{rest}"),
+        _ => url.trim().to_owned(),
+    }
+}
+
 fn read(document: &Document, config: &mut Config) -> Checked {
     let mut services = Services::new();
     for (name, mut service) in document.get::<Services>("services")? {
@@ -57,7 +84,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
             &key,
             "a service's name has 1 to 63 letters, digits, - and _",
         )?;
-        service.base_url = service.base_url.trim().trim_end_matches('/').to_owned();
+        service.base_url = as_http(&service.base_url).trim_end_matches('/').to_owned();
         check_url(&Some(service.base_url.clone()), format!("{key}.baseUrl"))?;
         require(
             !service.base_url.contains('#'),
@@ -77,6 +104,8 @@ fn read(document: &Document, config: &mut Config) -> Checked {
             .split('/')
             .skip(3)
             .filter(|part| part.len() >= KEY_IN_PATH)
+            // CalDAV's paths hold the user's mail address.
+            .filter(|part| !part.contains('@') && !part.contains("%40"))
             .chain(values)
         {
             masks::register(&name, key);
@@ -137,4 +166,13 @@ fn read(document: &Document, config: &mut Config) -> Checked {
     }
     config.set_section(services);
     Ok(())
+}
+
+/// A config key that makes a built-in service of its name cannot stand beside a service of that name.
+pub fn check_free(config: &Config, name: &str, is_set_up: bool) -> Checked {
+    require(
+        !is_set_up || !config.section::<Services>().contains_key(name),
+        format!("services.{name}"),
+        &format!("the key `{name}` takes this name; give the service another"),
+    )
 }

@@ -12,6 +12,7 @@ use super::prefix::PromptPrefix;
 use super::run::Run;
 use super::tool::{Context, Outcome};
 use super::transcript::{Entry, Item};
+use super::workspace::Skill;
 use crate::base::{Block, Call, Halt, RunResult, SessionKey, ToolResult};
 use crate::config::{Agent, Config, Model};
 use crate::extension::{self, Row};
@@ -84,6 +85,7 @@ pub trait Hook: Sync {
         config: &Config,
         agent: &Agent,
         scope: &WorkspaceScope,
+        skills: &[Skill],
     ) -> Option<String> {
         None
     }

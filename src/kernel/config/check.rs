@@ -12,8 +12,8 @@ use crate::base::{Result, is_identifier, net};
 use crate::extension::{self, Name};
 
 /// The kernel's folders in the home. No workspace or readable folder may lie there, or in an extension's.
-const OURS: [&str; 7] = [
-    "claims", "agents", "scratch", "journal", "files", "run", "tmp",
+const OURS: [&str; 8] = [
+    "bundled", "claims", "agents", "scratch", "journal", "files", "run", "tmp",
 ];
 
 pub fn passes<T>(result: Result<T>, key: impl Into<String>) -> Checked {

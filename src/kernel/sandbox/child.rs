@@ -205,6 +205,14 @@ pub fn follow(
     }
 }
 
+/// A file in memory, which a program can read at its own pace.
+pub fn as_input(input: &[u8]) -> io::Result<File> {
+    let mut file = sys::memory_file()?;
+    file.write_all(input)?;
+    file.rewind()?;
+    Ok(file)
+}
+
 /// Runs a program of the owner's with `input`. Its standard output, or why it failed and what it had printed.
 pub fn capture(
     command: CommandSpec,
@@ -213,9 +221,7 @@ pub fn capture(
     cancel: &Cancel,
 ) -> Result<String, String> {
     let (mut output, mut errors) = (Vec::new(), String::new());
-    let exit = sys::memory_file().and_then(|mut file| {
-        file.write_all(input)?;
-        file.rewind()?;
+    let exit = as_input(input).and_then(|file| {
         run_with_input(
             &command,
             file,

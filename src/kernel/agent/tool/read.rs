@@ -98,6 +98,10 @@ fn read(
         let text = skill.text(context.config, context.agent, &workspace.paths);
         return page(&mut Cursor::new(text.map_err(failed)?));
     }
+    let within = wanted.strip_prefix(context.folder()).unwrap_or(&wanted);
+    if let Some(text) = workspace.skills.iter().find_map(|own| own.page(within)) {
+        return page(&mut Cursor::new(text));
+    }
     if wanted == context.folder().join(SKILL_INDEX) {
         let index: String = prompt::offered(workspace)
             .map(|skill| prompt::skill_line(workspace, skill, usize::MAX))

@@ -128,7 +128,7 @@ impl Workspace {
             company: identities()
                 .find_map(|identity| identity.introduce(config, &workspace_scope.kind)),
             additions: hooks()
-                .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope))
+                .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope, &skills))
                 .collect(),
             paths,
             files,

@@ -1,5 +1,6 @@
 //! The system prompt: a pure function of the workspace and the window, so that it stays the same from run to run.
 
+use super::bundled;
 use super::files::Workspace;
 use super::skills::Skill;
 use crate::base::{text, tokens};
@@ -100,12 +101,29 @@ pub(crate) fn skill_line(workspace: &Workspace, skill: &Skill, description_bytes
     }
 }
 
+/// They share a line, since every request of every user pays for it.
+fn bundled_line(skills: &[&Skill]) -> Option<String> {
+    let names: Vec<_> = skills
+        .iter()
+        .filter_map(|skill| bundled::at(&skill.path))
+        .map(|skill| match skill.hint {
+            "" => skill.name.to_owned(),
+            hint => format!("{} ({hint})", skill.name),
+        })
+        .collect();
+    (!names.is_empty()).then(|| format!("- In bundled/NAME/SKILL.md: {}\n", names.join(", ")))
+}
+
 /// Descriptions shrink first, then go; only then are skills left to the index.
 fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, skills: &[&Skill], budget: usize) {
     let lines = |bytes| {
-        skills
+        let others = skills
             .iter()
-            .map(|skill| skill_line(workspace, skill, bytes))
+            .filter(|skill| bundled::at(&skill.path).is_none());
+        let others = others.map(|skill| skill_line(workspace, skill, bytes));
+        bundled_line(skills)
+            .into_iter()
+            .chain(others)
             .collect::<Vec<_>>()
     };
     let fits =
@@ -127,11 +145,11 @@ fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, skills: &[&Skill
     if bytes != usize::MAX {
         list += &format!(
             "[Shortened. Read {SKILL_INDEX} for all {} in full.]",
-            lines.len()
+            skills.len()
         );
         prompt.warnings.push(format!(
             "The list of {} was shortened to fit the model's window. Choose fewer with the agent's `skills` key.",
-            text::count(lines.len(), "skill")
+            text::count(skills.len(), "skill")
         ));
     }
     prompt.parts.push(("skills", list.trim_end().to_owned()));

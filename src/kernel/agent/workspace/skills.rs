@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::agreed;
 use super::watch::Watch;
-use super::{claims, front_matter};
+use super::{agreed, bundled, claims, front_matter};
 use crate::base::{Decoded, disk, mask, text, variable};
 use crate::config::{Agent, Config, SkillEntry, leads_through};
 use crate::limits::{SKILL_DEPTH, SKILL_FOLDERS, TEXT_FILE_BYTES};
@@ -18,17 +17,6 @@ use crate::sandbox::{PathPolicy, SKILL_HOMES, WorkspaceKind, WorkspaceScope, is_
 
 /// In a skill's text, it stands for the skill's folder.
 pub(crate) const BASE_DIR: &str = "{baseDir}";
-
-const WRITE_SKILL: &str = "bundled/write-skill/SKILL.md";
-
-/// By the path that `read` takes.
-pub(crate) const BUNDLED: [(&str, &str); 2] = [
-    (
-        "bundled/box-health/SKILL.md",
-        include_str!("bundled/box-health/SKILL.md"),
-    ),
-    (WRITE_SKILL, include_str!("bundled/write-skill/SKILL.md")),
-];
 
 #[derive(Clone, Serialize)]
 pub struct Skill {
@@ -95,12 +83,9 @@ pub fn find(
         visited: Default::default(),
         watching_path: false,
     };
-    for (path, file) in BUNDLED {
-        search.add(
-            "bundled",
-            Path::new(path),
-            Ok(text::decode(file.as_bytes())),
-        );
+    for skill in bundled::all() {
+        let text = text::decode(skill.text.as_bytes());
+        search.add("bundled", &skill.path(), Ok(text));
     }
     for folder in config
         .skills
@@ -285,6 +270,9 @@ impl Search<'_> {
         {
             skill.reason = Some("it is written for OpenClaw's own program; if it works here, set `always` in its metadata".into());
         }
+        if skill.reason.is_none() {
+            skill.reason = self.open_scripts(skill).err();
+        }
         skill.eligible = skill.reason.is_none();
         let passed =
             |name: &str| skill.has_env && entry.is_some_and(|entry| entry.env.contains_key(name));
@@ -315,8 +303,10 @@ impl Search<'_> {
         {
             return Some("not in this agent's `skills` list".into());
         }
-        if skill.path == Path::new(WRITE_SKILL) && !self.workspace_scope.is_agents() {
-            return Some("only an owner can add skills".into());
+        if let Some(obstacle) = bundled::at(&skill.path)
+            .and_then(|own| (own.obstacle)(self.config, self.agent, self.workspace_scope))
+        {
+            return Some(obstacle);
         }
         let is_owners = self.workspace_scope.is_agents();
         if !is_owners && !skill.has_env && entry.is_some_and(|entry| !entry.env.is_empty()) {
@@ -382,6 +372,20 @@ impl Search<'_> {
         ))
     }
 
+    /// Lets commands read the scripts of a bundled skill.
+    fn open_scripts(&mut self, skill: &Skill) -> Result<(), String> {
+        let Some(own) = bundled::at(&skill.path).filter(|own| !own.scripts.is_empty()) else {
+            return Ok(());
+        };
+        let folder = own.unpack(&self.config.home).map_err(|cause| {
+            self.watch.unsettle();
+            format!("its scripts cannot be written to the home: {cause}")
+        })?;
+        self.watch.add(&folder);
+        self.paths.readable.push(folder);
+        Ok(())
+    }
+
     fn on_path(&mut self, program: &str) -> bool {
         let folders: Vec<PathBuf> =
             std::env::split_paths(&variable("PATH").unwrap_or_default()).collect();
@@ -440,13 +444,18 @@ pub fn words(value: &Value) -> Vec<&str> {
 }
 
 impl Skill {
+    /// The page of a bundled skill at `path`, which is relative to the workspace.
+    pub(crate) fn page(&self, path: &Path) -> Option<&'static str> {
+        let name = path.strip_prefix(self.path.parent()?).ok()?;
+        let pages = bundled::at(&self.path).filter(|_| self.eligible)?.pages;
+        let page = pages.iter().find(|(own, _)| name == Path::new(own));
+        page.map(|(_, text)| *text)
+    }
+
     /// The whole file, with `{baseDir}` filled in.
     pub fn text(&self, config: &Config, agent: &Agent, paths: &PathPolicy) -> io::Result<String> {
-        if let Some((_, file)) = BUNDLED
-            .iter()
-            .find(|(path, _)| self.path == Path::new(path))
-        {
-            return Ok(file.to_string());
+        if let Some(own) = bundled::at(&self.path) {
+            return Ok(own.whole_text(&config.home));
         }
         let folder = self.path.parent().unwrap_or(&self.path).to_string_lossy();
         Ok(agreed::read(
