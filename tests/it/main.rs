@@ -30,6 +30,8 @@ mod compaction;
 #[cfg(feature = "default")]
 mod corruption;
 #[cfg(feature = "default")]
+#[cfg(feature = "default")]
+mod daily_life;
 mod deletion;
 mod docs;
 #[cfg(feature = "documents")]
@@ -49,6 +51,8 @@ mod full_disk;
 #[cfg(feature = "full")]
 mod golden;
 mod guided;
+#[cfg(feature = "default")]
+mod household;
 mod http_server;
 #[cfg(feature = "import")]
 mod import;
@@ -80,6 +84,8 @@ mod people;
 #[cfg(feature = "delivery")]
 mod piped;
 mod power_cuts;
+#[cfg(feature = "default")]
+mod privacy;
 mod privilege_separation;
 #[cfg(feature = "processes")]
 mod processes;

@@ -210,7 +210,7 @@ fn model_and_owner_are_told_of_cuts_and_skips() {
 
 #[test]
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
-fn the_first_request_is_small_with_every_tool_on_offer() {
+fn the_first_request_is_small_with_every_tool_and_bundled_skill_on_offer() {
     for api in [
         "openai-completions",
         "anthropic-messages",
@@ -219,9 +219,20 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
         let home = Home::with(
             json!({"providers": {"mock": {"api": api}}, "people": {"kari": {"role": "member"}}, "search": Vec::from_iter(cfg!(feature = "search").then(|| json!({"provider": "searxng", "baseUrl": "http://127.0.0.1:9"})))}),
         );
+        let mut config: Value = serde_json::from_str(&home.read("config.json")).unwrap();
+        let nowhere = "http://127.0.0.1:9";
+        config["services"] =
+            json!({"calendar": {"baseUrl": nowhere}, "calendar-school": {"baseUrl": nowhere}});
+        config["mail"] = json!({"address": "a@example.org", "imap": "127.0.0.1:9", "password": "a long password"});
+        (config["feeds"], config["transcription"]) =
+            (json!({"news": nowhere}), json!({"model": "mock/ears"}));
+        home.write("config.json", config.to_string());
         home.serve()
             .run(json!({"message": "hello", "sessionKey": "w", "channel": {"name": "web"}}));
         let request = home.model.last();
+        if has_jail() {
+            has(&request.raw, "calendar, feeds (news), mail, peacrab (");
+        }
         assert_eq!(
             request.json["tools"].as_array().unwrap().len(),
             9 + usize::from(cfg!(feature = "processes"))
@@ -230,6 +241,7 @@ fn the_first_request_is_small_with_every_tool_on_offer() {
         );
         // The household's names are the user's own text.
         let bytes = request.raw.replace("kari (member)", "").len();
+        println!("{api}: {bytes}");
         assert!(bytes <= 4500, "{api}: {bytes}");
     }
 }

@@ -153,6 +153,10 @@ def adding(user: Assistant, agenda: str) -> None:
 def calendar() -> str:
     """Repeating events keep their hour across summer time, and an event is added after approval."""
     broken = {
+        "old": [
+            "SUMMARY:Revised|SEQUENCE:1|DTSTART:20270302T100000Z",
+            "SUMMARY:Revised|SEQUENCE:2|DTSTART:20260302T100000Z|RRULE:",
+        ],
         "bad": ["SUMMARY:Bad|DTSTART:soon"],
         "lost": ["SUMMARY:Lost|DTSTART;TZID=Nowhere:20270302T100000"],
     }

@@ -109,7 +109,7 @@ def expand(events: list[Any], zone: tzinfo | None, start: datetime, end: datetim
             spans = series.spans(start, end)
             for change in changes:
                 spans.pop(series.time_of(change["RECURRENCE-ID"].dt), None)
-        elif any(own.time_of(event["RECURRENCE-ID"].dt) in own.excluded() for own in whole):
+        elif any(own.has_deleted(event["RECURRENCE-ID"].dt) for own in whole):
             continue
         else:
             # Any rule that it has is a copy of the series'.

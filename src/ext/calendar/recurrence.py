@@ -64,6 +64,13 @@ class Series:
     def excluded(self) -> list[date]:
         return [self.time_of(own) for own in self.dates("EXDATE")]
 
+    def has_ended_by(self, moment: date) -> bool:
+        ends = [self.time_of(until) for rule in each(self.event, "RRULE") for until in each(rule, "UNTIL")]
+        return bool(ends) and max(ends) < moment and "RDATE" not in self.event
+
+    def has_deleted(self, written: date) -> bool:
+        return self.time_of(written) in self.excluded() or self.has_ended_by(self.time_of(written))
+
     def by_rule(self, rule: Any, start: datetime, end: datetime) -> Iterator[date]:
         parts = [part for part in rule.to_ical().decode().split(";") if not part.startswith(("UNTIL", "X-"))]
         if {"FREQ=SECONDLY", "FREQ=MINUTELY", "INTERVAL=0"} & set(parts):
@@ -77,9 +84,8 @@ class Series:
     def spans(self, start: datetime, end: datetime) -> dict[date, date]:
         """The end of each time, by its start. They include all from a day after `start` to a day before `end`."""
         starts = [own for rule in each(self.event, "RRULE") for own in self.by_rule(rule, start, end)]
-        ends = [self.time_of(until) for rule in each(self.event, "RRULE") for until in each(rule, "UNTIL")]
         # A series that was deleted from its first time on ends before it starts.
-        if not ends or max(ends) >= self.time_of(self.first):
+        if not self.has_ended_by(self.time_of(self.first)):
             starts.append(self.time_of(self.first))
         found = {own: own + self.length for own in starts}
         for extra in self.dates("RDATE"):

@@ -66,7 +66,7 @@ fn obstacle(config: &Config, agent: &Agent, scope: &WorkspaceScope) -> Option<St
     if !is_set_up(config) {
         return Some("not set up; add `feeds` to the config".into());
     }
-    if !scope.is_agents() {
+    if !scope.is_owners() {
         return Some("the feeds are the owner's".into());
     }
     services::out_of_reach(agent)

@@ -43,13 +43,13 @@ pub const ROWS: Rows = &[
 ];
 
 const NOT_THEIRS: &str =
-    "the mail is as private as the owner's memory; the owner can name others in mail.people";
+    "the mail is open only in private, to an owner and to those in mail.people";
 
 fn is_open_in(mail: &Mail, scope: &WorkspaceScope) -> bool {
     match &scope.kind {
         WorkspaceKind::Agents { .. } => scope.memory,
-        WorkspaceKind::Own { person, .. } => mail.people.contains(person),
-        WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
+        WorkspaceKind::Own { person } => mail.people.contains(person),
+        WorkspaceKind::Group { .. } => false,
     }
 }
 
@@ -69,7 +69,7 @@ fn authorize(
 ) -> Result<ServiceCall, WebError> {
     let (config, scope) = (call.hub.config(), call.grant.workspace_scope());
     let mail = mail_of(&config).ok_or(WebError::NotHttp)?.clone();
-    // Chat tokens, webhooks and `allowFrom` work in the owner's files too.
+    // Chat tokens and webhooks work in the owner's files too.
     if !is_open_in(&mail, &scope) || (scope.is_agents() && !call.grant.caller.is_owner()) {
         return Err(WebError::Refused(NOT_THEIRS.into()));
     }

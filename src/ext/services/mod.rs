@@ -60,8 +60,8 @@ impl Hook for Prompt {
         scope: &WorkspaceScope,
         skills: &[Skill],
     ) -> Option<String> {
-        // That skill finds them itself. A group, which has no memory, may have no commands for it either.
-        let has_calendar = scope.memory
+        // That skill finds them itself. A group may have no commands for it.
+        let has_calendar = scope.is_agents()
             && skills.iter().any(|skill| {
                 skill.source == "bundled" && skill.name == "calendar" && skill.eligible
             });

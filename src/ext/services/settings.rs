@@ -54,9 +54,8 @@ impl Service {
     /// Whether a prompt for this workspace speaks of it.
     pub fn is_known_in(&self, scope: &WorkspaceScope) -> bool {
         match &scope.kind {
-            WorkspaceKind::Agents { .. } => true,
-            WorkspaceKind::Own { person, .. } => self.people.contains(person),
-            WorkspaceKind::Shared | WorkspaceKind::GuestGroup => false,
+            WorkspaceKind::Own { person } => self.people.contains(person),
+            _ => scope.is_owners(),
         }
     }
 }

@@ -36,7 +36,9 @@ const OWN: [BundledSkill; 2] = [
         ..BundledSkill::new("box-health", include_str!("bundled/box-health/SKILL.md"))
     },
     BundledSkill {
-        obstacle: |_, _, scope| (!scope.is_agents()).then(|| "only an owner can add skills".into()),
+        obstacle: |_, _, scope| {
+            (!scope.is_agents()).then(|| "only an owner can add skills, and not in a group".into())
+        },
         ..BundledSkill::new("write-skill", include_str!("bundled/write-skill/SKILL.md"))
     },
 ];
