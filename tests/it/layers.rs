@@ -267,7 +267,12 @@ fn some_words_have_one_place() {
         ("tiny_http::", &["kernel/http"]),
         (
             "telegram",
-            &["ext/telegram", "ext/import/settings/routes", "main"],
+            &[
+                "ext/telegram",
+                "ext/import/settings/routes",
+                "ext/manual",
+                "main",
+            ],
         ),
     ];
     for (module, code) in sources("src") {

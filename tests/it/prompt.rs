@@ -201,7 +201,11 @@ fn model_and_owner_are_told_of_cuts_and_skips() {
         has(&warnings, part);
     }
     has(request.system(), "A short rule.");
-    has(request.system(), "bundled/skills.txt for all 302");
+    let all = 302 + usize::from(cfg!(feature = "manual"));
+    has(
+        request.system(),
+        &format!("bundled/skills.txt for all {all}"),
+    );
     lacks(&request.raw, "OUTSIDE");
     assert!(strict::tokens(&request.json) < 3000);
     server.run(json!({"message": "/model", "sessionKey": "owner"}));

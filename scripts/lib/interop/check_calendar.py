@@ -161,7 +161,7 @@ def calendar() -> str:
         "lost": ["SUMMARY:Lost|DTSTART;TZID=Nowhere:20270302T100000"],
     }
     with radicale_server() as server, Site() as site:
-        file = "\ufeff" + icalendar({**broken, **EVENTS}).replace("\r\n", "\n")
+        file = "\ufeff" + icalendar({**broken, **EVENTS}).replace("\r\n", " \n")
         site.pages["/old.ics"] = (301, {"Location": "/new.ics"}, b"")
         site.put("/new.ics", "<html>", "text/html")
         for versions in (OLD_LIBRARIES, NEW_LIBRARIES):
@@ -181,13 +181,14 @@ def calendar() -> str:
                     "“Bad” cannot be read",
                     "its zone Nowhere is unknown",
                 )
+                has(user.run(f"{agenda} list 2026-03-02"), ": 1\nMon 2026-03-02 11:00: Revised")
                 adding(user, agenda)
                 lacks(str(user.model.requests), "$ecret", "0123456789abcdef")
             server.send("DELETE", f"/ada/{FOLDER}/")
 
         server.fill(FOLDER, EVENTS)
         services = {
-            "calendar": server.service(f"/ada/{FOLDER}/"),
+            "calendar": {**server.service(""), "baseUrl": f"webcal://localhost:{server.port}/ada/{FOLDER}/"},
             "calendar-moved": {"baseUrl": f"{site.url}/old.ics"},
             "calendar-page": {"baseUrl": f"{site.url}/new.ics"},
             "calendar-wrong": {**server.service("/ada"), "password": "another password"},

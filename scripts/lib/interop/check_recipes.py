@@ -37,7 +37,7 @@ def config(recipe: str, changes: Mapping[str, str]) -> Json:
 def add(user: Assistant, commands: str) -> str:
     """The id of the job that the commands add."""
     run(["sh", "-ec", commands], {**user.home.env, "PATH": f"{binary().parent}:{user.home.env['PATH']}"})
-    return str(user.server.request("GET", "/v1/jobs")[1]["jobs"][0]["id"])
+    return str(user.server.request("GET", "/v1/jobs")[1]["items"][0]["id"])
 
 
 def briefing() -> None:

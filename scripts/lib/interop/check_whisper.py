@@ -28,7 +28,7 @@ def weights() -> Path:
 def whisper() -> str:
     """A voice note in Ogg Opus reaches the model as words."""
     server, port = conda("whisper.cpp", "whisper.cpp=1.8.3") / "bin/whisper-server", free_port()
-    options = f"--host 127.0.0.1 --port {port} --inference-path /v1/audio/transcriptions --convert --threads 1 --no-fallback"
+    options = f"--host 127.0.0.1 --port {port} --inference-path /v1/audio/transcriptions --convert --language auto --threads 1 --no-fallback"
     with tempfile.TemporaryDirectory(prefix="peacrab-whisper-") as folder:
         speech, note = Path(folder, "speech.wav"), Path(folder, "note.oga")
         run(

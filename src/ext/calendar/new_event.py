@@ -84,7 +84,7 @@ def time_line(name: str, moment: date) -> str:
 
 def rule_line(event: Event) -> str:
     rule, start = event.repeat.strip().upper().removeprefix("RRULE:"), event.start
-    rule = rule if "=" in rule else f"FREQ={rule}"
+    rule = rule if "FREQ=" in rule else f"FREQ={rule}"
     if isinstance(start, datetime) and not zone_of(start):
         raise Problem("A repeating event needs --zone, since the box's zone has no name.")
 

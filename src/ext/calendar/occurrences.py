@@ -24,7 +24,7 @@ class Occurrence:
 
 
 def components(text: str, kind: str) -> list[str]:
-    return re.findall(rf"(?ims)^BEGIN:{kind} *$.*?^END:{kind} *$", text)
+    return re.findall(rf"(?ims)^BEGIN:{kind}$.*?^END:{kind}$", text)
 
 
 def value(component: str, name: str) -> str:
@@ -35,7 +35,8 @@ def value(component: str, name: str) -> str:
 def between(file: bytes, start: datetime, end: datetime) -> Iterator[Occurrence | str]:
     """Each occurrence near these times, and a line for each event that cannot be read."""
     # A line may be folded within a character.
-    text = re.sub(rb"\r?\n[ \t]", b"", file).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    unfolded = re.sub(rb"\n[ \t]", b"", re.sub(rb"\r+\n?", b"\n", file))
+    text = "\n".join(line.rstrip() for line in unfolded.decode("utf-8-sig", "replace").split("\n"))
     if text and not re.search(r"(?im)^END:VCALENDAR", text):
         yield "its file is cut short"
     for zone in components(text, "VTIMEZONE"):

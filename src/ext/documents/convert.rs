@@ -88,9 +88,9 @@ pub fn to_text(
     });
     let (name, Decoded { text: said, flaw }) = (words[0].display(), text::decode(&output));
     match exit {
-        Ok(ChildExit::Code(0)) if said.trim().is_empty() && kind != "pdf" => {
-            Err(format!("{name} found no text in it"))
-        }
+        Ok(ChildExit::Code(0)) if said.trim().is_empty() && !omits.is_empty() => Err(format!(
+            "{name} found no text in it, but leaves out {omits}"
+        )),
         Ok(ChildExit::Code(0)) if said.trim().is_empty() => {
             Err("it holds no text, and may be a scan; a converter with OCR could read that".into())
         }

@@ -50,7 +50,7 @@ const PROGRAMS: [Program; 7] = [
         package: "xlsx2csv",
         // By itself it prints 15:22 as 03:22 where a sheet has AM and PM.
         words: &["xlsx2csv", "--all", "--dateformat=%Y-%m-%d %H:%M:%S"],
-        omits: "",
+        omits: "a part of some cells that mix fonts",
     },
     Program {
         kinds: &["xlsx", "xlsm", "xls", "ods"],

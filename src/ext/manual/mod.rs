@@ -4,7 +4,7 @@ use peacrab::agent::workspace::{BundledSkill, Files};
 use peacrab::extension::Rows;
 
 pub const ROWS: Rows = &[&BundledSkill {
-    hint: "what you are; your set-up",
+    hint: "you, and your set-up",
     pages: PAGES,
     appendix: contents,
     ..BundledSkill::new("peacrab", include_str!("SKILL.md"))

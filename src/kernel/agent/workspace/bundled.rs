@@ -31,10 +31,7 @@ pub struct BundledSkill {
 impl Row for BundledSkill {}
 
 const OWN: [BundledSkill; 2] = [
-    BundledSkill {
-        hint: "disk, memory, load",
-        ..BundledSkill::new("box-health", include_str!("bundled/box-health/SKILL.md"))
-    },
+    BundledSkill::new("box-health", include_str!("bundled/box-health/SKILL.md")),
     BundledSkill {
         obstacle: |_, _, scope| {
             (!scope.is_agents()).then(|| "only an owner can add skills, and not in a group".into())

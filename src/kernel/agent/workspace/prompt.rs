@@ -111,7 +111,7 @@ fn bundled_line(skills: &[&Skill]) -> Option<String> {
             hint => format!("{} ({hint})", skill.name),
         })
         .collect();
-    (!names.is_empty()).then(|| format!("- In bundled/NAME/SKILL.md: {}\n", names.join(", ")))
+    (!names.is_empty()).then(|| format!("- bundled/NAME/SKILL.md: {}\n", names.join(", ")))
 }
 
 /// Descriptions shrink first, then go; only then are skills left to the index.
@@ -133,8 +133,7 @@ fn add_skills(prompt: &mut SystemPrompt, workspace: &Workspace, skills: &[&Skill
     if lines.is_empty() {
         return;
     }
-    let mut list =
-        String::from("## Skills\nIf one fits the task, read its file first and follow it.\n");
+    let mut list = String::from("## Skills\nIf one fits, read and follow it.\n");
     let mut used = 0;
     for line in &lines {
         used += tokens(line);
