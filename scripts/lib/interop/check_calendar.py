@@ -191,7 +191,7 @@ def calendar() -> str:
             "calendar": {**server.service(""), "baseUrl": f"webcal://localhost:{server.port}/ada/{FOLDER}/"},
             "calendar-moved": {"baseUrl": f"{site.url}/old.ics"},
             "calendar-page": {"baseUrl": f"{site.url}/new.ics"},
-            "calendar-wrong": {**server.service("/ada"), "password": "another password"},
+            "calendar-wrong": {**server.service("/"), "password": "another password"},
         }
         with assistant(
             {"services": services}, {"CALENDAR_PASSWORD": PASSWORD}, libraries(NEW_LIBRARIES)

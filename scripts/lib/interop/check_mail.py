@@ -10,7 +10,6 @@ import re
 import shlex
 from email.message import EmailMessage
 from pathlib import Path
-from typing import cast
 
 from common.harness import Home, expect, wait_for
 
@@ -120,9 +119,7 @@ def reading(user: Assistant, mail: str) -> None:
 def delivered(servers: MailServers, user: str, count: int) -> EmailMessage:
     wait_for(f"{user}'s mail", lambda: len(servers.received(user)) >= count)
     expect(len(servers.received(user)) == count, f"{user} has got too much")
-    return cast(
-        EmailMessage, email.message_from_bytes(servers.received(user)[-1], policy=email.policy.default)
-    )
+    return email.message_from_bytes(servers.received(user)[-1], policy=email.policy.default)
 
 
 def sending(user: Assistant, mail: str, servers: MailServers) -> None:

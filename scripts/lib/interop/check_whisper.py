@@ -44,7 +44,7 @@ def whisper() -> str:
             ]
         )
         run([need("ffmpeg"), "-i", speech, "-c:a", "libopus", "-ar", "48000", note])
-        command = [server, "--model", weights(), "--tmp-dir", folder, *options.split()]
+        command: list[str | Path] = [server, "--model", weights(), "--tmp-dir", folder, *options.split()]
         with serving(command, f"http://127.0.0.1:{port}/health"), Telegram() as chat:
             config = {
                 "providers": {"whisper": {"baseUrl": f"http://127.0.0.1:{port}/v1"}},

@@ -14,10 +14,15 @@ from xml.etree import ElementTree
 NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 XMLNS = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMES.items())
 RESPONSE_BYTES = 32 << 20
+NEITHER = "its address gives neither CalDAV nor an iCalendar file; the owner can check its baseUrl"
 
 
 class Problem(Exception):
     """Its text is for the user."""
+
+
+class OtherAnswer(Problem):
+    """The server does not take such a request at that address."""
 
 
 class NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -47,8 +52,9 @@ def request(method: str, url: str, body: str | None = None, headers: dict[str, s
             # peacrab writes the service's own server under its internal name.
             place = moved.partition(".internal")[2] or moved
             raise Problem(f"it has moved to {place}; the owner must put that in its baseUrl") from None
-        remedy = "user and password" if error.code in (401, 403) else "baseUrl"
-        raise Problem(f"its server answered {error.code}; the owner can check its {remedy}") from None
+        if error.code == 401:
+            raise Problem("its server answered 401; the owner can check its user and password") from None
+        raise OtherAnswer(f"its server answered {error.code}; the owner can check its settings") from None
     except (OSError, http.client.HTTPException) as cause:
         raise Problem(f"it cannot be reached ({cause}); this works only in peacrab's sandbox") from None
     if len(data) > RESPONSE_BYTES:
@@ -63,9 +69,7 @@ def responses(method: str, url: str, body: str) -> list[ElementTree.Element]:
     except ElementTree.ParseError:
         answer = None
     if answer is None or answer.tag != "{DAV:}multistatus":
-        raise Problem(
-            "its address gives neither CalDAV nor an iCalendar file; the owner can check its baseUrl"
-        )
+        raise OtherAnswer(NEITHER)
     return answer.findall("d:response", NAMES)
 
 
@@ -74,18 +78,18 @@ def services() -> list[str]:
 
 
 def calendars_of(service: str) -> list[Calendar]:
-    root, refusal = f"http://{service}.internal/", None
+    root = f"http://{service}.internal/"
     # A CalDAV server may answer a GET with all its years of events, so that is tried last.
     try:
         return discover(service, root, root, steps=2)
     except Problem as problem:
-        refusal = problem
+        as_caldav = problem
     try:
         file = request("GET", root)
-    except Problem as problem:
-        raise (refusal if "no calendar" in str(refusal) else problem) from None
-    if b"BEGIN:VCALENDAR" not in file[:200].upper():
-        raise refusal
+        if b"BEGIN:VCALENDAR" not in file[:200].upper():
+            raise Problem(NEITHER)
+    except Problem as as_file:
+        raise (as_file if isinstance(as_caldav, OtherAnswer) else as_caldav) from None
     return [Calendar(service, root, file)]
 
 
@@ -120,12 +124,10 @@ def discover(service: str, root: str, url: str, steps: int) -> list[Calendar]:
             if place.path and place.path != own_path and steps:
                 try:
                     return discover(service, root, root + place.path.lstrip("/"), steps - 1)
-                except Problem:
-                    if place.netloc or steps == 1:
-                        raise Problem(
-                            f"it has no calendar; its baseUrl may have to be {place.geturl()}"
-                        ) from None
-                    raise
+                except OtherAnswer:
+                    raise Problem(
+                        f"it has no calendar; its baseUrl may have to be {place.geturl()}"
+                    ) from None
     raise Problem("it has no calendar; the owner can check its baseUrl")
 
 

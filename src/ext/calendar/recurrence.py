@@ -28,7 +28,7 @@ def placed(clock: datetime, zone: tzinfo | None) -> datetime:
         try:
             zone = zoneinfo.ZoneInfo(str(zone))
         except (KeyError, ValueError, OSError):
-            return local(zone.localize(clock))  # type: ignore[attr-defined]
+            return local(zone.localize(clock))
     return local(clock.replace(tzinfo=zone))
 
 

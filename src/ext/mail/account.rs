@@ -43,7 +43,7 @@ pub fn run(home: &Path, mail: &Mail, mut task: Value) -> Result<ServiceResponse,
     }
     let mut start = || -> io::Result<_> {
         task["account"] = serde_json::to_value(mail)?;
-        let input = child::as_input(task.to_string().as_bytes())?;
+        let input = child::as_input(task.take().to_string().as_bytes())?;
         let mut command = child::command("python3");
         // With -I it imports nothing from its folder or the user's.
         command

@@ -81,6 +81,8 @@ fn authorize(
         ("POST", "/send") => {
             let not_sent = |why: String| WebError::Refused(format!("the mail was not sent: {why}"));
             let message = Outgoing::parse(&request.body).map_err(not_sent)?;
+            // It may have megabytes, and the answer may take minutes.
+            drop(request.body);
             let question = message.show(&mail, call).map_err(not_sent)?;
             web.ask(None, question, cancel).map_err(not_sent)?;
             json!({"action": "send", "message": message})

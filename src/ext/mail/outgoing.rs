@@ -94,8 +94,8 @@ impl Outgoing {
             let bytes = BASE64_STANDARD
                 .decode(data)
                 .map_err(|cause| failed(&cause))?;
-            let content = String::from_utf8_lossy(&bytes);
-            if mask(&content) != content {
+            let content = str::from_utf8(&bytes).unwrap_or("");
+            if mask(content) != content {
                 return Err(failed(&"it holds one of peacrab's secrets"));
             }
             let copy = store
@@ -104,7 +104,7 @@ impl Outgoing {
             let (name, size) = (visible(name), text::size(bytes.len() as u64));
             let path = store.attached(&copy).unwrap_or_default();
             head += &format!("Attachment: {name}, {size}. Its copy: {}\n", path.display());
-            if bytes.len() < APPROVAL_BYTES && str::from_utf8(&bytes).is_ok() {
+            if (1..APPROVAL_BYTES).contains(&content.len()) {
                 texts.push(format!(
                     "\n\n{name} holds:\n{}",
                     quoted(&content.replace("\r\n", "\n"))
