@@ -32,6 +32,8 @@ mod compaction;
 #[cfg(feature = "default")]
 mod corruption;
 #[cfg(feature = "default")]
+#[cfg(feature = "default")]
+mod daily_life;
 mod deletion;
 mod docs;
 #[cfg(feature = "documents")]

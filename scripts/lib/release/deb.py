@@ -22,7 +22,7 @@ Architecture: {architecture}
 Maintainer: peacrab <root@localhost>
 Installed-Size: {kibibytes}
 Depends: passwd, tzdata
-Recommends: curl, poppler-utils, python3
+Recommends: curl, poppler-utils, python3-feedparser, python3-icalendar
 Suggests: polkitd
 Section: utils
 Priority: optional

@@ -162,7 +162,7 @@ impl Workspace {
             memory_folders,
             company: identities().find_map(|identity| identity.introduce(config, workspace_scope)),
             additions: hooks()
-                .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope))
+                .filter_map(|hook| hook.prompt_part(config, agent, workspace_scope, &skills))
                 .collect(),
             paths,
             files,
