@@ -8,7 +8,7 @@ use peacrab::agent::Health;
 use peacrab::agent::workspace::Workspace;
 use peacrab::base::Cancel;
 use peacrab::config::Agent;
-use peacrab::sandbox::{ChildExit, ExecMode, JailKind, Sandbox, Stderr, child, confinement, probe};
+use peacrab::sandbox::{ChildExit, ExecMode, JailKind, Sandbox, Stderr, child, probe};
 use peacrab::sys;
 
 pub fn try_sandbox(agent: &Agent, workspace: &Workspace) -> (Health, String) {
