@@ -1,6 +1,6 @@
 //! The config's `search`.
 
-use peacrab::base::{masks, net, variable};
+use peacrab::base::{masks, net};
 use peacrab::config::{Checked, Config, Document, Section, require};
 use peacrab::sandbox::Network;
 use serde::Deserialize;

@@ -33,11 +33,14 @@ fn parse(source: &str, tokens: &mut Peekable<impl Iterator<Item = Range<usize>>>
         entries: Vec::new(),
     };
     let opening = at(source, node.place.clone());
-    while matches!(opening, "{" | "[") {
+    if !matches!(opening, "{" | "[") {
+        return Some(node);
+    }
+    loop {
         let first = tokens.peek()?.clone();
         if matches!(at(source, first.clone()), "}" | "]") {
             node.place.end = tokens.next()?.end;
-            break;
+            return Some(node);
         }
         let name = if opening == "{" {
             tokens.nth(1)?;
@@ -56,7 +59,6 @@ fn parse(source: &str, tokens: &mut Peekable<impl Iterator<Item = Range<usize>>>
             comma: comma.map(|comma| comma.start),
         });
     }
-    Some(node)
 }
 
 /// The text, with an object if it had none, and that object.
