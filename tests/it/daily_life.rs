@@ -351,3 +351,35 @@ fn a_channels_own_program_wins_over_the_transcription_model() {
     has(home.model.last().newest(), "its own");
     assert_eq!(seen.lock().unwrap().len(), 0);
 }
+
+#[test]
+fn no_line_separator_gets_into_a_header() {
+    let home = with_mail();
+    let server = home.serve();
+    let forged = send(json!({"inReplyTo": "<a@b>\u{2028}Reply-To: x@example.net"}));
+    let (asked, result) = converse(&home, &server, "go", [forged], once());
+    has(result, "one line");
+    assert!(asked.is_empty() && home.read("tasks").is_empty());
+}
+
+#[test]
+fn a_published_calendars_server_is_sent_nothing_of_the_models() {
+    let seen = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let requests = seen.clone();
+    let port = wire::serve(false, move |request, socket| {
+        requests.lock().unwrap().push(request.path);
+        wire::respond(socket, 200, "", "BEGIN:VCALENDAR");
+    });
+    let home = Home::with(
+        json!({"services": {"calendar": {"baseUrl": format!("http://127.0.0.1:{port}/terms.ics")}}}),
+    );
+    let server = home.serve();
+    for rest in ["?d=private", "private", ""] {
+        tool(
+            &home,
+            &server,
+            fetch(format!("http://calendar.internal/{rest}")),
+        );
+    }
+    assert_eq!(*seen.lock().unwrap(), ["/terms.ics"]);
+}

@@ -43,6 +43,21 @@ fn a_change_keeps_the_rest_of_the_file_as_it_was() {
             r#"{"providers": {"ollama": {"models": {"q2.5": {"vision": true}}}}}"#,
         ),
         (
+            r#"{"timezone": "UTC"}"#,
+            "set timeZone Asia/Tokyo",
+            r#"{"timezone": "Asia/Tokyo"}"#,
+        ),
+        (
+            r#"{"listen": "${A}", "timeZone": "${B}"}"#,
+            "unset timeZone",
+            r#"{"listen": "${A}" }"#,
+        ),
+        (
+            "{}",
+            "set skills.entries.a.env.V 1.10",
+            r#"{"skills": {"entries":{"a":{"env":{"V":"1.10"}}}}}"#,
+        ),
+        (
             "{}",
             r#"set providers.ollama.models."q2.5".vision true"#,
             r#"{"providers": {"ollama":{"models":{"q2.5":{"vision":true}}}}}"#,

@@ -10,13 +10,12 @@ for earlier in /usr/local/bin/peacrab /etc/systemd/system/peacrab.service; do
   [ ! -f $earlier ] || echo "peacrab: $earlier is used in place of the package's. Remove it, and run: peacrab service install" >&2
 done
 
-# A service that its owner has disabled stays so over an upgrade.
-if command -v systemctl >/dev/null && [ -z "$2" ]; then
-  systemctl enable peacrab
-  action=restart
-fi
+[ -n "$2" ] || systemctl enable peacrab || echo "peacrab: without systemd, start \`peacrab serve\` yourself" >&2
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload
-  systemctl "${action:-try-restart}" peacrab
+  # A service that its owner has disabled stays off.
+  action=try-restart
+  ! systemctl is-enabled --quiet peacrab || action=restart
+  systemctl $action peacrab || echo "peacrab: the service has not started. See: journalctl -u peacrab" >&2
 fi
 [ -e $home/config.json ] || echo "Set it up with: sudo peacrab init"

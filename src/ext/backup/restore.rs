@@ -2,8 +2,10 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 use peacrab::base::{Code, Result, disk, invalid, storage, text};
@@ -18,15 +20,13 @@ use super::tar;
 const UNFINISHED: &str = ".restoring";
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (name, source): (_, Box<dyn Read>) = match args.rest()[..] {
-        ["-"] => ("The input", Box::new(io::stdin())),
-        [file] => (
-            file,
-            Box::new(
-                File::open(file)
-                    .map_err(|cause| invalid(format!("Cannot read {file}: {cause}.")))?,
-            ),
-        ),
+    let (name, file) = match args.rest()[..] {
+        ["-"] => ("The input", None),
+        [name] => {
+            let file = File::open(name)
+                .map_err(|cause| invalid(format!("Cannot read {name}: {cause}.")))?;
+            (name, Some(file))
+        }
         _ => {
             return Err(invalid(
                 "Use: peacrab restore FILE, or - for the standard input.",
@@ -34,6 +34,25 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
     };
     let home = &args.make_home()?;
+    let owner = home.metadata().map_err(|cause| storage(home, cause))?;
+    // In another user's folder, that user could lead root astray with a link.
+    if sys::is_root() && owner.uid() != 0 {
+        let mut own = Command::new("/proc/self/exe");
+        own.args(["restore", "-"])
+            .args(args.has("--json").then_some("--json"));
+        own.env_clear()
+            .env("PEACRAB_HOME", home)
+            .uid(owner.uid())
+            .gid(owner.gid());
+        return Err(storage(
+            home,
+            own.stdin(file.map_or(Stdio::inherit(), Stdio::from)).exec(),
+        ));
+    }
+    let source: Box<dyn Read> = match file {
+        Some(file) => Box::new(file),
+        None => Box::new(io::stdin()),
+    };
     if let Some(present) = disk::entries(home)
         .find(|path| !path.ends_with(UNFINISHED) && !path.ends_with("lost+found"))
     {
@@ -123,15 +142,6 @@ fn unpack(source: &mut dyn Read, staging: &Path) -> io::Result<Unpacked> {
 }
 
 fn move_in(staging: &Path, home: &Path, mut modes: Vec<(PathBuf, u32)>) -> io::Result<()> {
-    // What root unpacks into a service's folder is that service's.
-    let owner = home.metadata()?;
-    let mut waiting = Vec::from_iter(disk::entries(staging).filter(|_| sys::is_root()));
-    while let Some(path) = waiting.pop() {
-        lchown(&path, Some(owner.uid()), Some(owner.gid()))?;
-        if !path.is_symlink() {
-            waiting.extend(disk::entries(&path));
-        }
-    }
     sys::sync_file_system(&File::open(home)?)?;
     for path in disk::entries(staging).collect::<Vec<_>>() {
         fs::rename(&path, home.join(path.file_name().unwrap_or_default()))?;

@@ -117,6 +117,9 @@ pub fn to_outbox(hub: &Hub, id: &str, to: &Target, delivery: &Delivery) -> Resul
 
 /// Delivers what someone says to someone else.
 pub fn relay(hub: &Arc<Hub>, to: &Target, from: &str, text: &str) -> Result<()> {
-    let delivery = Delivery { is_outside_text: true, ..Delivery::text(text).signed(Some(from)) };
+    let delivery = Delivery {
+        is_outside_text: true,
+        ..Delivery::text(text).signed(Some(from))
+    };
     deliver(hub, &sys::random_hex(8), to, &delivery).map(drop)
 }

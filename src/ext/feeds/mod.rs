@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use peacrab::agent::workspace::BundledSkill;
 use peacrab::agent::{ActiveCall, Report, Service, Services};
-use peacrab::base::{Cancel, mask, masks, net};
+use peacrab::base::{Cancel, mask, net};
 use peacrab::config::{Agent, Checked, Config, Document, Section, check_url, require};
 use peacrab::extension::Rows;
 use peacrab::limits::REDIRECTS;
@@ -51,7 +51,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
         let key = format!("feeds.{name}");
         require(!name.trim().is_empty(), &key, "a feed needs a name")?;
         *url = services::as_http(url);
-        masks::register_within("feed", url);
+        services::mask_keys_in("feed", url);
         check_url(&Some(url.clone()), key)?;
     }
     config.set_section(Feeds(feeds));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use peacrab::base::{Code, Event, Result, exhausted, invalid};
+use peacrab::base::{Code, Event, Result, exhausted, invalid, variable};
 use peacrab::cli::{Args, Exit, Link, eprint_line, load_config, print, word};
 use peacrab::config::{Config, home};
 use peacrab::{extension, sys};
@@ -15,8 +15,12 @@ use super::{model, pairing, zone};
 use crate::ext::people::HasDirectory;
 use crate::ext::service::account;
 use crate::ext::service::install::{Manager, has_systemd, install};
+use crate::ext::settings::{Draft, written_config};
 
 const SERVICE_QUESTION: &str = "Run peacrab as a service, so that it starts with this machine?";
+const TO_THE_SERVICE: &str = "
+This home is root's own, and no service uses it. To move it to one, `peacrab backup` it, run
+`peacrab service install`, and restore it there, as docs/install.md has it under \"Backing up\".";
 const GREETING: &str = "Hello! I have just set you up. Greet me in one sentence.";
 const START_WAIT: Duration = Duration::from_secs(30);
 
@@ -50,6 +54,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     until_right(|| {
         if may_install && home::server(home).is_none() && agrees(&format!("\n{SERVICE_QUESTION}"))?
         {
+            store_variables(home)?;
             eprint_line(&install(&Manager::User(home.clone()), false)?);
             await_server(home)?;
         }
@@ -57,6 +62,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     })?;
 
     let lasts = home::server(home).is_some();
+    if !lasts && has_systemd() && sys::is_root() {
+        eprint_line(TO_THE_SERVICE);
+    }
     let needs_pairing = pairing::is_needed(&Config::load(home)?);
     let _server = (needs_pairing && !lasts)
         .then(|| TemporaryServer::start(home))
@@ -75,6 +83,29 @@ pub fn run(args: &Args) -> Result<Exit> {
         "\n`peacrab chat` talks here. The bot, reminders and the web page need `peacrab serve` to be running."
     });
     Ok(exit)
+}
+
+/// A service will not have this shell's variables, so those that the config takes become secrets.
+fn store_variables(home: &Path) -> Result<()> {
+    let mut draft = Draft::open(home)?;
+    let (config, written) = (draft.config()?, written_config(home)?);
+    let named = written
+        .split("${")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0.to_owned()));
+    let models = config
+        .agents
+        .values()
+        .flat_map(|agent| agent.model.iter().chain(&agent.fallbacks));
+    let usual = models
+        .flat_map(|name| config.model(name))
+        .map(|model| model.key_source);
+    for name in named.chain(usual) {
+        draft
+            .secrets
+            .extend(variable(&name).map(|value| (name, value)));
+    }
+    draft.save().map(drop)
 }
 
 /// A real run, whose reply also goes to the owner's chat.

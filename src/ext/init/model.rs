@@ -10,9 +10,9 @@ use peacrab::cli::eprint_line;
 use peacrab::config::{Config, Model};
 use serde_json::Value;
 
-use super::questions::{ask, is_skip};
+use super::questions::{ask, ask_hidden, is_skip};
 use crate::ext::doctor::trial;
-use crate::ext::settings::{Draft, hidden};
+use crate::ext::settings::Draft;
 
 const LOCAL_SERVERS: [&str; 4] = ["ollama", "llamacpp", "lmstudio", "vllm"];
 const LOCAL_WAIT: Duration = Duration::from_secs(2);
@@ -62,7 +62,15 @@ pub fn choose(home: &Path) -> Result<()> {
     eprint_line(&format!(
         "Trying {name}. A local model may take a minute to load."
     ));
-    let verdict = try_model(&draft.config()?, &name)?;
+    let verdict = match try_model(&draft.config()?, &name) {
+        // Some servers list their models to anyone.
+        Err(error) if error.message.starts_with("HTTP 401") => {
+            eprint_line(&format!("✗ {error}"));
+            ask_for_key(&mut draft, &server)?;
+            try_model(&draft.config()?, &name)?
+        }
+        verdict => verdict?,
+    };
     draft.save()?;
     eprint_line(&format!("✓ {name} {verdict}."));
     if variable("PEACRAB_MODEL").is_some_and(|set| set != name) {
@@ -136,24 +144,25 @@ fn add_server(draft: &mut Draft, address: &str) -> Result<String> {
 /// The provider, with a key if it needs one.
 fn with_key(draft: &mut Draft, provider: &str) -> Result<Model> {
     let server = draft.config()?.model(&format!("{provider}/any"))?;
+    let lacks_key = server.needs_key && server.api_key.is_none();
+    if lacks_key || matches!(list(&server, LIST_WAIT), Err((400..=403, _))) {
+        ask_for_key(draft, &server)?;
+    }
+    draft.config()?.model(&server.name)
+}
+
+fn ask_for_key(draft: &mut Draft, server: &Model) -> Result<()> {
+    let provider = &server.provider;
     let name = match server.key_source.contains('.') {
         true => format!("{}_API_KEY", provider.to_uppercase().replace('-', "_")),
         false => server.key_source.clone(),
     };
-    // A service would not have this shell's variables.
-    draft
-        .secrets
-        .extend(variable(&name).map(|key| (name.clone(), key)));
-    let lacks_key = server.needs_key && server.api_key.is_none();
-    if !lacks_key && !matches!(list(&server, LIST_WAIT), Err((400..=403, _))) {
-        return Ok(server);
-    }
     if variable(&name).is_some() {
         return Err(invalid(format!(
             "{provider} refuses the key in the variable {name}. Unset that, and run `peacrab init` again."
         )));
     }
-    let key = hidden::ask(&format!("Your key for {provider} (not shown):"))?;
+    let key = ask_hidden(&format!("Your key for {provider} (not shown):"))?;
     if key.is_empty() {
         return Err(invalid(format!("{provider} needs a key.")));
     }
@@ -164,7 +173,7 @@ fn with_key(draft: &mut Draft, provider: &str) -> Result<Model> {
             &format!("${{{name}}}").into(),
         )?;
     }
-    draft.config()?.model(&server.name)
+    Ok(())
 }
 
 /// A server's models that can chat, as `provider/id`. An error has the HTTP status, or 0.

@@ -10,10 +10,10 @@ use peacrab::config::Config;
 use peacrab::{extension, sys};
 use serde_json::json;
 
-use super::questions::{ask, is_skip};
+use super::questions::{ask, ask_hidden, is_skip};
 use crate::ext::channels::{BotSetup, bot_name};
 use crate::ext::people::{HasDirectory, pairing};
-use crate::ext::settings::{Draft, hidden};
+use crate::ext::settings::Draft;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -32,7 +32,7 @@ pub fn choose_bot(home: &Path, setup: &BotSetup) -> Result<()> {
         false => "skip",
     };
     eprint_line(&format!("\n{advice}"));
-    let token = hidden::ask(&format!("The bot's token (not shown)? [{usual}]"))?;
+    let token = ask_hidden(&format!("The bot's token (not shown)? [{usual}]"))?;
     if token.is_empty() || is_skip(&token) {
         return Ok(());
     }

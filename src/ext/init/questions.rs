@@ -1,13 +1,22 @@
 //! Asking, and asking again.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 
 use peacrab::base::{Code, Result};
 use peacrab::cli::eprint_line;
 
+use crate::ext::settings::hidden;
+
+thread_local! {
+    /// Since a step was last begun.
+    static HAS_ANSWER: Cell<bool> = const { Cell::new(false) };
+}
+
 /// The line that is typed, which may be empty. The end of the input stops the dialogue.
 pub fn ask(question: &str) -> Result<String> {
     let _ = write!(io::stderr(), "{question} ");
+    HAS_ANSWER.set(true);
     let mut answer = String::new();
     match io::stdin().read_line(&mut answer) {
         Ok(1..) => Ok(answer.trim().to_owned()),
@@ -15,11 +24,17 @@ pub fn ask(question: &str) -> Result<String> {
     }
 }
 
-/// Repeats a step until it works, and shows the cause each time that it does not.
+pub fn ask_hidden(question: &str) -> Result<String> {
+    hidden::ask(question).inspect(|_| HAS_ANSWER.set(true))
+}
+
+/// Repeats a step until it works, and shows the cause each time that it does not. What fails before
+/// it has asked anything would only fail again.
 pub fn until_right<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
+        HAS_ANSWER.set(false);
         match step() {
-            Err(error) if error.code != Code::Interrupted => {
+            Err(error) if error.code != Code::Interrupted && HAS_ANSWER.get() => {
                 eprint_line(&format!("✗ {}", peacrab::base::mask(&error.message)))
             }
             outcome => return outcome,

@@ -54,8 +54,9 @@ impl Outgoing {
         let names = message.attachments.iter().map(|file| &file.name);
         let others = [&message.subject, &message.in_reply_to];
         // After `=?`, a mail program would show other words than the question does.
+        let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
         let is_unfit = |line: &String| {
-            line.len() > HEADER_BYTES || line.contains(char::is_control) || line.contains("=?")
+            line.len() > HEADER_BYTES || line.contains(breaks_line) || line.contains("=?")
         };
         if recipients().chain(names).chain(others).any(is_unfit) {
             return Err(format!(

@@ -15,6 +15,7 @@ pub const USER: &str = "peacrab";
 /// Under systemd, and on OpenWrt.
 pub const HOMES: [&str; 2] = ["/var/lib/peacrab", "/srv/peacrab"];
 const VARIABLES: &str = "/etc/peacrab.env";
+const PASSED: [&str; 6] = ["PATH", "TERM", "LANG", "LC_ALL", "NO_COLOR", "SUDO_USER"];
 
 /// The user's id, and its group's.
 pub fn ids() -> Option<(u32, u32)> {
@@ -61,12 +62,19 @@ pub fn enter(command: &Command, args: &Args) -> Result<()> {
 /// Starts this command line anew on the service's home. It returns only with an error.
 pub fn restart(home: &Path, keeps_root: bool) -> Error {
     let mut own = std::process::Command::new(std::env::current_exe().unwrap_or("peacrab".into()));
-    own.args(std::env::args_os().skip(1))
-        .env("PEACRAB_HOME", home);
+    own.args(std::env::args_os().skip(1));
     if let Some((user, group)) = ids().filter(|_| !keeps_root) {
-        own.uid(user).gid(group).envs(variables());
+        // Root's other variables may be keys, which the user's programs could read.
+        let is_passed = |name: &str| PASSED.contains(&name) || name.starts_with("PEACRAB_");
+        let passed = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed));
+        own.uid(user)
+            .gid(group)
+            .env_clear()
+            .envs(variables())
+            .envs(passed);
         own.env("HOME", home).env("USER", USER).env("LOGNAME", USER);
     }
+    own.env("PEACRAB_HOME", home);
     Code::Internal.error(format!(
         "Cannot go on as the user {USER}, whose home is {}: {}. Put the binary in /usr/local/bin.",
         home.display(),

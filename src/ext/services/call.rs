@@ -134,6 +134,9 @@ impl ServiceCall {
                 "the service {name} is the owner's, who can name others in services.{name}.people"
             ));
         }
+        if service.is_subscription {
+            return fetch_subscription(name, service, request, call);
+        }
         let leads_upwards = |url: &str| {
             let path =
                 net::percent_decode(url.split('?').next().unwrap_or("")).unwrap_or("..".into());
@@ -176,6 +179,37 @@ impl ServiceCall {
             ..response
         })
     }
+}
+
+/// Nothing of the caller's goes along, since it would reach a server that is not the user's.
+fn fetch_subscription(
+    name: String,
+    service: Service,
+    request: ServiceRequest,
+    call: &ActiveCall,
+) -> Result<ServiceCall, WebError> {
+    let url = format!("http://{name}.internal/");
+    let is_whole = request
+        .url
+        .trim_end_matches('/')
+        .eq_ignore_ascii_case(url.trim_end_matches('/'));
+    if request.method != "GET" || !is_whole {
+        return Ok(ServiceCall::new(|| {
+            let refusal = "This is one published file. GET its address with no path.";
+            Ok(ServiceResponse {
+                status: 405,
+                ..ServiceResponse::json(&refusal.into())
+            })
+        }));
+    }
+    call.audit("service", &name);
+    let bare = ServiceRequest {
+        url,
+        headers: Vec::new(),
+        body: Vec::new(),
+        ..request
+    };
+    Ok(ServiceCall::new(move || forward(&name, &service, bare)))
 }
 
 /// It follows no redirect, so the headers go nowhere else.

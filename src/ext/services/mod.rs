@@ -17,7 +17,7 @@ use peacrab::limits::SILENCE_WAIT;
 use peacrab::sandbox::{ExecMode, Network, WorkspaceScope, child, confinement};
 
 pub use call::{BuiltIn, ServiceCall, ServiceRequest, ServiceResponse, is_service};
-pub use settings::{Services, as_http, check_free};
+pub use settings::{Services, as_http, check_free, mask_keys_in};
 
 pub const ROWS: Rows = &[&settings::SECTION, &(&Prompt as &dyn Hook)];
 

@@ -43,6 +43,9 @@ pub struct Service {
     /// Who may use it, beside the owners.
     pub people: Vec<String>,
     pub ca_file: Option<PathBuf>,
+    /// Its address is one published calendar, whose server is someone else's.
+    #[serde(skip)]
+    pub is_subscription: bool,
 }
 
 impl Service {
@@ -70,6 +73,24 @@ pub fn as_http(url: &str) -> String {
     }
 }
 
+/// Many servers take their key in the address, under any name or as a part of the path.
+pub fn mask_keys_in(name: &str, url: &str) {
+    masks::register_within(name, url);
+    let (place, query) = url.split_once('?').unwrap_or((url, ""));
+    let values = query
+        .split('&')
+        .filter_map(|pair| Some(pair.split_once('=')?.1));
+    let parts = place
+        .split('/')
+        .skip(3)
+        .filter(|part| part.len() >= KEY_IN_PATH);
+    // CalDAV's paths hold the user's mail address.
+    let parts = parts.filter(|part| !part.contains('@') && !part.contains("%40"));
+    parts
+        .chain(values)
+        .for_each(|key| masks::register(name, key));
+}
+
 fn read(document: &Document, config: &mut Config) -> Checked {
     let mut services = Services::new();
     for (name, mut service) in document.get::<Services>("services")? {
@@ -83,6 +104,14 @@ fn read(document: &Document, config: &mut Config) -> Checked {
             &key,
             "a service's name has 1 to 63 letters, digits, - and _",
         )?;
+        let place = service
+            .base_url
+            .trim()
+            .split('?')
+            .next()
+            .unwrap_or("")
+            .to_lowercase();
+        service.is_subscription = !place.starts_with("http") || place.ends_with(".ics");
         service.base_url = as_http(&service.base_url).trim_end_matches('/').to_owned();
         check_url(&Some(service.base_url.clone()), format!("{key}.baseUrl"))?;
         require(
@@ -90,25 +119,7 @@ fn read(document: &Document, config: &mut Config) -> Checked {
             format!("{key}.baseUrl"),
             "cannot have a part after #",
         )?;
-        masks::register_within(&name, &service.base_url);
-        // Many services take their key in the address, under any name or as a part of the path.
-        let (place, query) = service
-            .base_url
-            .split_once('?')
-            .unwrap_or((&service.base_url, ""));
-        let values = query
-            .split('&')
-            .filter_map(|pair| Some(pair.split_once('=')?.1));
-        for key in place
-            .split('/')
-            .skip(3)
-            .filter(|part| part.len() >= KEY_IN_PATH)
-            // CalDAV's paths hold the user's mail address.
-            .filter(|part| !part.contains('@') && !part.contains("%40"))
-            .chain(values)
-        {
-            masks::register(&name, key);
-        }
+        mask_keys_in(&name, &service.base_url);
         require(
             service.user.is_some() == service.password.is_some(),
             &key,

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use peacrab::base::{Code, Result, disk, invalid, text, variable};
-use peacrab::cli::{Args, Exit, eprint_line, print, print_json};
+use peacrab::cli::{Args, Exit, eprint_line, print, print_json, word};
 use peacrab::config::{jsonc, secrets};
 use serde_json::Value;
 
@@ -43,10 +43,23 @@ fn set(args: &Args, key: &str, typed: &str) -> Result<Exit> {
             invalid(format!("The value is no JSON: {cause}. For a text that starts with a bracket, put it in double quotes too."))
         })?
     } else {
-        serde_json::from_str(typed).unwrap_or(Value::from(typed))
+        // The version 1.10 is not the number 1.1. Where a number is due, the config reads text as one.
+        let is_exact = |value: &Value| !value.is_number() || word(value) == typed.trim();
+        serde_json::from_str(typed)
+            .ok()
+            .filter(is_exact)
+            .unwrap_or(Value::from(typed))
     };
+    let agents = |draft: &Draft| draft.config().map(|config| config.agents.len()).ok();
+    let before = agents(&draft);
     draft.set(key, &value)?;
-    print(&draft.save()?)
+    let is_new_agent = before.is_some() && agents(&draft) > before;
+    let said = draft.save()?;
+    print(&if is_new_agent {
+        format!("{said} That is a new agent.")
+    } else {
+        said
+    })
 }
 
 pub fn secret(args: &Args) -> Result<Exit> {

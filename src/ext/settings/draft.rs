@@ -22,6 +22,7 @@ pub struct Draft {
     pub secrets: Strings,
     /// Both, as they were read.
     before: (String, Strings),
+    has_set: bool,
     _lock: File,
 }
 
@@ -65,12 +66,13 @@ impl Draft {
             before: (source.clone(), secrets.clone()),
             source,
             secrets,
+            has_set: false,
             _lock: lock,
         })
     }
 
     pub fn set(&mut self, key: &str, value: &Value) -> Result<()> {
-        self.source = edit::set(&self.source, key, value)?;
+        (self.source, self.has_set) = (edit::set(&self.source, key, value)?, true);
         Ok(())
     }
 
@@ -90,11 +92,11 @@ impl Draft {
         let server = home::server(&self.home);
         let refused = |error: Error| invalid(format!("{error}\nNothing was changed."));
         let problem = self.config().err();
-        // One of several secrets that the config lacks must be storable first.
+        // A config with several faults must be mendable one at a time.
         let was_wrong = Config::parse_with(source, &self.home, secrets).is_err();
         let only_adds_secret = self.source == *source && self.secrets.len() >= secrets.len();
         match &problem {
-            Some(error) if !(was_wrong && (only_adds_secret || server.is_some())) => {
+            Some(error) if !(was_wrong && (!self.has_set || server.is_some())) => {
                 return Err(refused(error.clone()));
             }
             _ => self.write(&self.source, &self.secrets)?,

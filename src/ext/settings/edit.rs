@@ -22,6 +22,19 @@ struct Entry {
     comma: Option<usize>,
 }
 
+impl Node {
+    /// The config takes `timezone` and `time_zone` for `timeZone`, so those are one key here too.
+    fn position(&self, name: &str) -> Option<usize> {
+        let plain = |name: &str| name.replace('_', "").to_lowercase();
+        let is_key = |name: &str| name.starts_with(char::is_lowercase);
+        let names = || self.entries.iter().map(|entry| entry.name.as_str());
+        let is_like = |own: &str| is_key(own) && is_key(name) && plain(own) == plain(name);
+        names()
+            .position(|own| own == name)
+            .or_else(|| names().position(is_like))
+    }
+}
+
 fn at(source: &str, place: Range<usize>) -> &str {
     source.get(place).unwrap_or("")
 }
@@ -109,10 +122,7 @@ fn find<'a, 's>(
     // A name that is there may have dots in it without the quotes, as a model's often does.
     while let Some((taken, index)) = (1..=steps.len()).find_map(|taken| {
         let name = steps[..taken].join(".");
-        Some((
-            taken,
-            node.entries.iter().position(|entry| entry.name == name)?,
-        ))
+        Some((taken, node.position(&name)?))
     }) {
         (found, steps) = (Some((node, index)), &steps[taken..]);
         node = &node.entries[index].value;

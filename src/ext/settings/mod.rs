@@ -10,7 +10,7 @@ pub mod hidden;
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 
-pub use draft::Draft;
+pub use draft::{Draft, written_config};
 
 pub const ROWS: Rows = &[
     &Command {
