@@ -183,7 +183,7 @@ fn the_model_can_neither_write_nor_steer_a_command() {
 #[test]
 fn the_manuals_nightly_backup_keeps_the_last_seven() {
     let (home, folder) = (owned(), tempfile::tempdir().unwrap());
-    let (_, rest) = include_str!("../../docs/jobs.md")
+    let (_, rest) = include_str!("../../docs/recipes.md")
         .split_once("--run '")
         .unwrap();
     let run = (rest.split('\'').next().unwrap())
