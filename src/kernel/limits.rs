@@ -217,6 +217,8 @@ pub(crate) const SCHEMA_DEPTH: usize = 200;
 pub(crate) const SCHEMA_STEPS: usize = 200_000;
 /// Edits in one call. Then it is refused.
 pub(crate) const EDITS: usize = 200;
+/// What a summary quotes of the text that a call has added or replaced. Then it is cut.
+pub(crate) const QUOTED_CHANGE_BYTES: usize = 80;
 /// What a tool may hold without asking the budget, so that small work never waits.
 pub const UNCOUNTED_BYTES: usize = 128 * KIB;
 /// The kernel's limit for one argument, which is how a shell gets its command.

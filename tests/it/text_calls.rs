@@ -137,6 +137,10 @@ fn a_silent_token_or_our_own_time_stamp_vanishes_from_the_end() {
     for (written, shown) in [
         ("NO_REPLY.", ""),
         ("**NO_REPLY**", ""),
+        ("NO_REPLY NO_REPLY", ""),
+        ("NO_REPLYNO_REPLY\n\n**HEARTBEAT_OK**", ""),
+        ("Fine. NO_REPLY\nNO_REPLY", "Fine."),
+        ("NO_REPLY needs no answer.", "NO_REPLY needs no answer."),
         ("[no_reply]", ""),
         ("\"HEARTBEAT_OK!\"", ""),
         ("The oven is on. NO_REPLY", "The oven is on."),

@@ -69,6 +69,7 @@ fn the_start_is_sent_once_at_start_and_once_after_a_job_or_a_summary() {
         assert_eq!(early.system(), real.system());
         assert_eq!(early.json["tools"], real.json["tools"]);
     }
+    assert!(warm_ups(&home)[1].messages().starts_with(real.messages()));
 }
 
 #[test]

@@ -1,44 +1,77 @@
-//! One round in the guided style: the request, and the call that the reply makes.
+//! One round in the guided style: the request, and the call or the words that the reply comes to.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use peacrab::agent::Codec;
-use peacrab::agent::model::wire::{self, Piece, Prompt, Reply, RequestBody};
+use peacrab::agent::model::wire::{self, Finish, Piece, Prompt, Reply, RequestBody};
 use peacrab::agent::model::{Class, ModelError};
 use peacrab::agent::transcript::History;
 use peacrab::base::{Call, Message, text, text_of};
 use peacrab::config::{Model, Quirks};
-use serde_json::json;
 
+use super::files::Listing;
+use super::guards::{Guards, Objection, objection};
 use super::guide::{Guide, SPEECH_TOKENS};
-use super::limits::GUIDED_RESTATED_BYTES;
+use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
 use super::progress::{self, Progress};
 use super::reader::ActionReader;
-use super::verbs;
+use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LACKING, UNKNOWN};
+use super::{confirm, render, sum, words};
+
+const UNDONE: &str = "You have not done that. Do it with an action, or say that you cannot.";
+
+/// What a reply of the model comes to.
+enum Settled {
+    Call(Call),
+    /// Those of them that have not been shown yet.
+    Words(String),
+}
 
 /// It lasts through one round's attempts with one model.
 pub struct GuidedCodec {
     guide: Arc<Guide>,
-    reader: Option<ActionReader>,
     progress: Progress,
+    listing: Listing,
     quirks: Quirks,
-
+    must_reply: bool,
+    attempt: Attempt,
+    /// The actions of this round that made no call, each with what the model was told. They are not stored.
+    asides: Vec<(String, String)>,
     /// The actions that the model has misused in this round.
-    forbidden: Vec<String>,
+    closed: Vec<String>,
+    /// Its reply to one wish, while it is asked for the next.
+    reply: Option<String>,
+}
+
+#[derive(Default)]
+struct Attempt {
+    reader: ActionReader,
+    has_text: bool,
+    reasoning: String,
+    /// The model's own words, and how many bytes of them the user has been shown.
+    words: String,
+    shown: usize,
+    /// Words stream unless a confirmation may have to take their place.
+    streams: bool,
 }
 
 impl GuidedCodec {
     pub fn new(guide: Arc<Guide>) -> GuidedCodec {
         GuidedCodec {
             guide,
-            reader: None,
             progress: Progress::default(),
+            listing: Listing::default(),
             quirks: Quirks::default(),
-            forbidden: Vec::new(),
+            must_reply: false,
+            attempt: Attempt::default(),
+            asides: Vec::new(),
+            closed: Vec::new(),
+            reply: None,
         }
     }
+
     /// The most tokens that the history grows by when it is rendered as actions.
     pub fn surplus(history: &History) -> usize {
         let (mut surplus, mut restated) = (0, 0);
@@ -52,11 +85,8 @@ impl GuidedCodec {
                     surplus += SPEECH_TOKENS;
                 }
                 Message::Assistant(reply) => {
-                    surplus += restated
-                        * reply
-                            .calls()
-                            .filter(|call| progress::is_read_only(call))
-                            .count();
+                    let looks = reply.calls().filter(|call| progress::is_read_only(call));
+                    surplus += restated * looks.count();
                 }
                 _ => {}
             }
@@ -64,28 +94,115 @@ impl GuidedCodec {
         surplus
     }
 
-    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
-    fn read_before_replace(&self, call: Call) -> Call {
-        let path = progress::path(&call);
-        // In prose the user's own two words will do. Among settings, one may be the setting's name.
-        let is_given = |field: &str| {
-            let words = call.arguments[field].as_str();
-            words.is_some_and(|words| self.progress.message().contains(words))
-        };
-        let is_prose = path.ends_with(".txt") || path.ends_with(".md");
-        let is_known = self.progress.has_read(path)
-            || (is_prose && is_given("oldText") && is_given("newText"));
-        if verbs::to_action(&call).0 != "replace" || !self.guide.has_verb("read") || is_known {
-            return call;
-        }
-        Call {
-            name: "read".into(),
-            arguments: json!({"path": path}),
-            then: Some("replace".into()),
-            id: call.id,
-            ..Call::default()
+    fn guards(&self) -> Guards<'_> {
+        Guards {
+            guide: &self.guide,
+            progress: &self.progress,
+            listing: &self.listing,
         }
     }
+
+    /// Fails the attempt, so that the model is asked again, with `told` as the result of `action`.
+    fn ask_again(&mut self, action: String, told: String) -> ModelError {
+        let failure = format!("its action made no call: {}", text::preview(&told, 200));
+        self.asides.push((action, told));
+        Class::Repairable(self.quirks).failure(failure)
+    }
+
+    fn turn_down(&mut self, action: String, objection: Objection) -> Result<Settled, ModelError> {
+        // A model that has done its work and is turned down only casts about for more.
+        if self.must_reply || self.progress.has_changed() || self.reply.is_some() {
+            return Ok(Settled::Words(String::new()));
+        }
+        self.closed.extend(objection.closes);
+        Err(self.ask_again(action, format!("Result:\n{}", objection.reason)))
+    }
+
+    fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
+        let language = self.progress.language();
+        let look = |query| self.guards().look_in_file(&call, query).filter(|_| !self.must_reply);
+        match call.name.as_str() {
+            DONE => Ok(Settled::Words(String::new())),
+            name if name == CANNOT || LACKING.contains(&name) && call.arguments.as_object().is_some_and(|own| own.is_empty()) => Ok(Settled::Words(language.cannot.clone())),
+            UNKNOWN => Ok(look("").map_or(Settled::Words(language.unknown.clone()), Settled::Call)),
+            CALC => {
+                // Its numbers are made up, and may be in a file.
+                let has_numbers = self.progress.said.contains(char::is_numeric);
+                match (!has_numbers).then(|| look("")).flatten() {
+                    Some(read) => Ok(Settled::Call(read)),
+                    None => self.calculate(&call),
+                }
+            }
+            _ if self.must_reply => Ok(Settled::Words(String::new())),
+            _ => match self.guards().check(call.clone()) {
+                Ok(call) => Ok(Settled::Call(call)),
+                Err(objection) => self.turn_down(verbs::to_action(&call, None), objection),
+            },
+        }
+    }
+
+    fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
+        let written = call.arguments["sum"].as_str().unwrap_or("").trim();
+        let next = call.then.as_deref().unwrap_or(DONE);
+        let action = verbs::written(CALC, [("sum", &written.into()), (verbs::THEN, &next.into())]);
+        match sum::value(written) {
+            Some(value) => self.go_on_after(action, format!("{} {written} = {value}", self.progress.language().sum)),
+            None => self.turn_down(action, objection("That is no sum.", &[CALC])),
+        }
+    }
+
+    fn settle_words(&mut self) -> Result<Settled, ModelError> {
+        if self.progress.speech().is_none() || self.reply.is_some() {
+            return Ok(Settled::Words(String::new()));
+        }
+        let action = render::speech(&self.progress, &self.attempt.words);
+        match self.fault_of_words() {
+            // Its command may have made the change, and the user is told of that.
+            Some(_) if self.progress.steps().iter().any(|step| step.is_opaque()) && self.attempt.shown == 0 => Ok(Settled::Words(String::new())),
+            Some(objection) => self.turn_down(action, objection),
+            None if self.attempt.streams => Ok(Settled::Words(self.attempt.words.split_off(self.attempt.shown))),
+            None => self.go_on_after(action, self.attempt.words.clone()),
+        }
+    }
+
+    /// What is wrong with the model's own words so far.
+    fn fault_of_words(&self) -> Option<Objection> {
+        let (progress, words) = (&self.progress, &self.attempt.words);
+        let findings = progress.findings();
+        if progress.language().claims(words, &findings) {
+            return Some(objection(UNDONE, &[]));
+        }
+        // A short number may be a count, or an hour on another clock.
+        let is_lookup = progress.speech() == Some(ANSWER) && progress.steps().iter().all(|step| !step.is_opaque());
+        let told = [&findings, &progress.said, &self.guide.setting];
+        let is_invented = |word: &String| words::is_number(word) && word.len() > 2 && !told.iter().any(|text| text.replace([',', '.'], "").contains(word));
+        (is_lookup && words::split(words).iter().any(is_invented)).then(|| objection("The results do not say that.", &[ANSWER]))
+    }
+
+    /// Ends with `reply`, unless the message has a further wish.
+    fn go_on_after(&mut self, action: String, reply: String) -> Result<Settled, ModelError> {
+        let wish = later_wish(&self.progress, &reply).filter(|_| !self.must_reply && self.reply.is_none());
+        let Some(wish) = wish.map(str::to_owned) else {
+            return Ok(Settled::Words(reply));
+        };
+        self.reply = Some(reply);
+        Err(self.ask_again(action, wish))
+    }
+}
+
+/// A wish that is left after `reply`. It follows a question, or has none of a sum's numbers.
+fn later_wish<'a>(progress: &'a Progress, reply: &str) -> Option<&'a str> {
+    let is_sum = reply.starts_with(&progress.language().sum);
+    let (before, _) = progress.message().rsplit_once(['?', '？']).unwrap_or_default();
+    let is_apart = |wish: &&str| match is_sum {
+        true => !words::stems(wish).iter().any(|stem| words::is_number(stem) && reply.contains(stem.as_str())),
+        false => !before.is_empty() || progress.speech() == Some(ANSWER),
+    };
+    let asked = progress.steps().iter().map(|step| progress::values(&step.call));
+    let deed = asked.chain([reply.to_owned()]).collect::<Vec<_>>().join(" ");
+    let is_order = |wish: &&str| !wish.contains(['?', '？']) && !before.contains(*wish) && words::stems(wish).len() > 2;
+    let is_later = |wish: &&str| !progress.message().trim_start().starts_with(*wish);
+    progress.wishes_left(&[deed]).into_iter().filter(is_later).filter(is_order).find(is_apart)
 }
 
 impl Codec for GuidedCodec {
@@ -97,40 +214,66 @@ impl Codec for GuidedCodec {
         prompt: &Prompt,
         images: &Path,
     ) -> RequestBody {
-        self.reader = Some(ActionReader::default());
-        self.progress = Progress::of(prompt.turns);
-        self.quirks = quirks;
-        let guide = &*self.guide;
+        let (guide, progress) = (&*self.guide, Progress::of(prompt.turns));
+        if guide.has_verb("read") {
+            self.listing = Listing::of(&guide.paths, &progress.made);
+        }
+        self.must_reply = prompt.forbid_tools || progress.must_give_up() || self.asides.len() >= GUIDED_OBJECTIONS;
+        self.attempt = Attempt {
+            streams: progress.speech().is_some() && self.asides.is_empty() && !progress.has_changed() && later_wish(&progress, "").is_none(),
+            ..Attempt::default()
+        };
+        (self.progress, self.quirks) = (progress, quirks);
         let menu = Menu {
             guide,
             prompt,
             progress: &self.progress,
-            forbidden: &self.forbidden,
+            listing: &self.listing,
+            closed: &self.closed,
+            must_reply: self.must_reply,
+            has_replied: self.reply.is_some(),
         };
         let format = menu.choices().response_format();
+        let mut turns = guide.turns(&self.listing, prompt.turns);
+        for (action, told) in &self.asides {
+            turns.extend([render::reply(action.clone()), render::message(told.clone())]);
+        }
         let guided = Prompt {
             tools: &[],
-            turns: &guide.turns(prompt.turns),
+            turns: &turns,
             ..*prompt
         };
         // Sampling only leads so small a model astray. At temperature 0 it may never stop, hence the
-        // output cap.
-        let quirks = Quirks {
-            temperature: Some(0.0),
-            ..quirks
-        };
-        let capped = Model {
-            needs_output_cap: true,
-            ..model.clone()
-        };
-        wire::encode_with_format(&capped, quirks, &guided, images, &format)
+        // output cap. A model that cannot be kept from thinking would loop, and be cut off.
+        let (mut quirks, mut model) = (quirks, model.clone());
+        quirks.skips_thinking = quirks.can_skip_thinking;
+        if !quirks.thinks {
+            (quirks.temperature, model.needs_output_cap) = (Some(0.0), true);
+        }
+        wire::encode_with_format(&model, quirks, &guided, images, &format)
     }
 
     fn on_piece(&mut self, piece: Piece) -> Piece {
-        match (&mut self.reader, piece) {
-            (Some(reader), Piece::Text(text)) => Piece::Text(reader.push(&text)),
-            (_, piece) => piece,
+        let text = match &piece {
+            Piece::Text(text) => text,
+            Piece::Reasoning(text) => {
+                self.attempt.reasoning += text;
+                return piece;
+            }
+        };
+        self.attempt.has_text |= !text.trim().is_empty();
+        self.attempt.words += &self.attempt.reader.push(text);
+        let thought = std::mem::take(&mut self.attempt.reader.thought);
+        self.attempt.reasoning += &thought;
+        if !thought.is_empty() {
+            return Piece::Reasoning(thought);
         }
+        if !self.attempt.streams || self.fault_of_words().is_some() {
+            return Piece::Text(String::new());
+        }
+        let Attempt { words, shown, .. } = &mut self.attempt;
+        let from = std::mem::replace(shown, words.len());
+        Piece::Text(words.split_at(from).1.to_owned())
     }
 
     fn finish(
@@ -138,36 +281,40 @@ impl Codec for GuidedCodec {
         mut reply: Reply,
         show: &mut dyn FnMut(Piece),
     ) -> Result<Reply, ModelError> {
-        let Some(reader) = self.reader.take() else {
-            return Ok(reply);
-        };
-        let (rest, call) = reader.finish();
+        let attempt = &mut self.attempt;
+        // Under a schema, some servers file the whole reply as reasoning.
+        let is_misfiled = !attempt.has_text && attempt.reasoning.trim_start().starts_with('{');
+        if is_misfiled {
+            attempt.words = attempt.reader.push(attempt.reasoning.trim_start());
+            reply.thinking.clear();
+        }
+        let has_thought = !is_misfiled && !attempt.reasoning.trim().is_empty();
+        if has_thought && reply.finish == Finish::Length && !self.quirks.thinks {
+            let quirks = Quirks { thinks: true, ..self.quirks };
+            return Err(Class::Repairable(quirks).failure("it was cut off after thinking"));
+        }
+        let (rest, call) = std::mem::take(&mut attempt.reader).finish();
+        attempt.words += &rest;
+        let is_empty = attempt.words.trim().is_empty() && call.is_none();
         // The layout describes the action's JSON, which is not what is stored.
         reply.layout.clear();
-        if let Some(call) = call.map(|call| self.read_before_replace(call)) {
-            let action = verbs::to_action(&call).0;
-            // Where the server does not hold the model to the schema, asking again is of no use.
-            let can_forbid = !self.quirks.no_response_format && self.forbidden.len() < 2;
-            if can_forbid && self.progress.repeats(&call) {
-                self.forbidden.push(action.to_owned());
-                return Err(Class::Repairable(self.quirks).failure("it repeated an action"));
-            }
-            let has_file_verbs = self.guide.has_verb("replace") && self.guide.has_verb("create");
-            if can_forbid && has_file_verbs && edits_blindly(&call) {
-                self.forbidden.push(action.to_owned());
-                return Err(Class::Repairable(self.quirks).failure("it edited a file by a command"));
-            }
-            reply.calls.push(call);
+        let settled = match call {
+            Some(call) => self.settle_action(call)?,
+            None => self.settle_words()?,
+        };
+        let mut lines = [self.reply.clone().unwrap_or_default(), String::new(), String::new()];
+        match settled {
+            Settled::Call(call) => reply.calls.push(call),
+            Settled::Words(words) => lines[1] = words,
         }
-        show(Piece::Text(rest));
+        if reply.calls.is_empty() {
+            lines[2] = confirm::confirmation(&self.progress);
+            if lines.iter().all(String::is_empty) && self.attempt.shown == 0 && !is_empty {
+                lines[2] = confirm::without_change(&self.progress);
+            }
+        }
+        let lines: Vec<_> = lines.into_iter().filter(|line| !line.is_empty()).collect();
+        show(Piece::Text(lines.join("\n\n")));
         Ok(reply)
     }
-}
-
-/// Such a command succeeds when it matches nothing or wipes a file, where the file verbs would refuse.
-fn edits_blindly(call: &Call) -> bool {
-    let command = call.arguments["command"].as_str().unwrap_or("");
-    let writes_text = command.starts_with("echo ") || command.starts_with("printf ");
-    call.name == "exec"
-        && (command.starts_with("sed -i") || (writes_text && command.contains(" > ")))
 }

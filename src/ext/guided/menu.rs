@@ -1,50 +1,64 @@
 //! Which actions are open to the next reply.
 
+use std::path::Path;
+
 use peacrab::agent::model::wire::Prompt;
 use peacrab::base::Turn;
 use serde_json::json;
 
+use super::confirm;
+use super::files::Listing;
 use super::guide::Guide;
+use super::limits::GUIDED_PATHS;
 use super::progress::{self, Progress};
 use super::schema::{Choices, absolute_paths, file_names, words};
-use super::verbs::{self, Verb};
+use super::verbs::{self, ANSWER, CALC, CANNOT, CHAT, DONE, LACKING, UNKNOWN, Verb};
 
 pub struct Menu<'a> {
     pub guide: &'a Guide,
     pub prompt: &'a Prompt<'a>,
     pub progress: &'a Progress,
+    pub listing: &'a Listing,
     /// The actions that the model has misused in this round.
-    pub forbidden: &'a [String],
+    pub closed: &'a [String],
+    pub must_reply: bool,
+    /// The model has replied to one wish, and is asked for the next.
+    pub has_replied: bool,
 }
 
 impl Menu<'_> {
     pub fn choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
-        let must_speak =
-            self.prompt.forbid_tools || self.progress.must_give_up() || self.forbidden.len() > 1;
-        let is_steered = !must_speak && self.forbidden.is_empty();
+        let is_steered = !self.must_reply && !self.has_replied && self.closed.is_empty();
         if is_steered && self.force_next_step(&mut choices) {
             return choices;
         }
-        // If it may answer at once, the model makes up what the file holds, or claims to have changed it.
+        // If it may answer at once, the model makes up what the file holds.
         let is_about_a_file = self.is_about_a_file();
-        let must_act = is_steered && self.progress.is_empty() && is_about_a_file;
+        let must_act = is_steered && self.progress.steps().is_empty() && is_about_a_file;
         if !must_act {
-            choices.speech(self.progress.speech(), self.progress.failure().is_some());
+            self.add_replies(&mut choices);
         }
-        if must_speak {
+        if self.must_reply {
             return choices;
         }
-        let absolute = self.absolute_paths();
+        let steps = self.progress.steps();
+        let has_looked = steps.iter().any(|step| !step.failed && progress::is_read_only(&step.call));
         for verb in self.open_verbs() {
             let is_idle = match verb.name {
-                "recall" => is_about_a_file,
+                "search" => is_about_a_file || has_looked,
+                // What was looked up to be told is no news, and the model would write it back.
+                _ if verb.is_for_memory() => has_looked && !self.progress.has_changed() && !self.has_replied,
                 // The model would make up an address.
                 "fetch" => !self.knows_an_address(),
+                "web" => !self.guide.has_verb("web"),
+                // The model would ask the owner at any failure.
+                "elevated" => !self.texts().any(|text| text.contains("elevated")),
+                "overwrite" => !is_about_a_file,
                 _ => false,
             };
             if !is_idle {
-                choices.verb(verb, &absolute);
+                self.add_verb(&mut choices, verb);
             }
         }
         for name in &self.guide.others {
@@ -55,27 +69,70 @@ impl Menu<'_> {
         choices
     }
 
+    fn add_replies(&self, choices: &mut Choices) {
+        let has_confirmation = !confirm::confirmation(self.progress).is_empty();
+        if has_confirmation || self.has_replied {
+            choices.ending(&[DONE]);
+        }
+        if self.has_replied {
+            return;
+        }
+        let language = &self.progress.language().name;
+        match self.progress.speech() {
+            Some(action) if !self.is_open(action, action) => {}
+            Some(CHAT) if file_names(self.progress.message()).next().is_none() => {
+                choices.speech(&[CHAT, "write", "translate"], language);
+                choices.closed_names.push("write");
+            }
+            Some(action) => choices.speech(&[action], language),
+            None if self.progress.wish_left().is_some() => {}
+            None => return,
+        }
+        if self.is_open(CALC, CALC) {
+            choices.calc();
+        }
+        // A model that has been turned down takes the one for the other.
+        let has_looked = self.progress.speech() == Some(ANSWER);
+        if !has_looked || self.progress.steps().iter().any(|step| step.is_opaque()) {
+            choices.ending(&[&[CANNOT], &LACKING[..]].concat());
+        }
+        if !self.progress.has_changed() && (has_looked || self.closed.iter().all(|name| name == "note" || name == "correct" || name == CHAT)) {
+            choices.ending(&[UNKNOWN]);
+        }
+    }
+
+    /// A file that is not being made must be there, or have been named.
+    fn add_verb(&self, choices: &mut Choices, verb: &Verb) {
+        let (listing, absolute) = (self.listing, self.absolute_paths());
+        if !matches!(verb.name, "read" | "add" | "remove" | "replace") || listing.is_partial || listing.files.is_empty() {
+            return choices.verb(verb, &absolute);
+        }
+        let there = listing.files.iter().chain(&self.progress.made).map(String::as_str);
+        let folders = listing.folders.iter().map(String::as_str).chain(["."]);
+        let newest_first: Vec<_> = self.texts().collect();
+        let named = newest_first.into_iter().rev().flat_map(file_names).take(4 * GUIDED_PATHS);
+        let mut paths: Vec<_> = there.chain(named).chain(absolute).collect();
+        paths.extend(folders.filter(|_| verb.name == "read"));
+        paths.sort_unstable();
+        paths.dedup();
+        choices.verb_on(verb, json!({"enum": paths}));
+    }
+
     /// If the last result settles the next step, adds only that to `choices` and returns true.
     fn force_next_step(&self, choices: &mut Choices) -> bool {
         // Otherwise the model guesses what the file holds, or only names it. Reading can do no harm.
-        if let Some(path) = self
-            .progress
-            .file_to_read()
-            .filter(|_| self.guide.has_verb("read"))
-        {
+        if let Some(path) = self.progress.file_to_read().filter(|_| self.guide.has_verb("read")) {
             choices.read(path);
             return true;
         }
-        // Unless it is held to its announced step, the model reports that without taking it, or takes any
-        // other.
+        // Unless it is held to its announced step, the model leaves that out, or takes any other.
+        if self.progress.wish_left().is_some() {
+            return false;
+        }
         let Some(plan) = self.progress.plan().and_then(verbs::named) else {
             return false;
         };
-        let planned: Vec<_> = self
-            .open_verbs()
-            .filter(|verb| plan.leads_to(verb))
-            .collect();
-        let absolute = self.absolute_paths();
+        let planned: Vec<_> = self.open_verbs().filter(|verb| plan.leads_to(verb) && verb.name != "elevated").collect();
         let (sources, unread): (Vec<_>, Vec<_>) =
             file_names(self.progress.message()).partition(|name| self.progress.has_read(name));
         for verb in &planned {
@@ -83,28 +140,32 @@ impl Menu<'_> {
             if verb.name == "create" && !sources.is_empty() && !unread.is_empty() {
                 choices.verb_on(verb, json!({"enum": unread}));
             } else {
-                choices.verb(verb, &absolute);
+                self.add_verb(choices, verb);
             }
+        }
+        if self.progress.has_changed() && !planned.is_empty() {
+            choices.ending(&[DONE]);
         }
         !planned.is_empty()
     }
 
     fn knows_an_address(&self) -> bool {
-        let mut said = self.texts().skip(1).flat_map(words);
-        said.any(|word| word.contains('.')) || self.prompt.system.contains("://")
+        let mut said = self.texts().skip(2).flat_map(words);
+        said.any(|word| word.contains('.')) || self.texts().any(|text| text.contains("://"))
     }
 
     fn is_about_a_file(&self) -> bool {
-        self.guide.has_verb("read") && self.guide.names_a_file(self.progress.message())
+        let is_file = |name| self.guide.paths.find(Path::new(name)).is_ok();
+        self.guide.has_verb("read") && file_names(self.progress.message()).any(is_file)
     }
 
     fn absolute_paths(&self) -> Vec<&str> {
         absolute_paths(self.texts())
     }
 
-    /// All that the model was told, the system prompt first.
+    /// All that the model was told but for the examples. The first two come before the conversation.
     fn texts(&self) -> impl Iterator<Item = &str> {
-        let mut texts = vec![self.prompt.system];
+        let mut texts = vec![self.prompt.system, &self.guide.setting];
         for turn in self.prompt.turns {
             match turn {
                 Turn::User { text, .. } => texts.push(text),
@@ -116,16 +177,17 @@ impl Menu<'_> {
         texts.into_iter()
     }
 
-    fn open_verbs(&self) -> impl Iterator<Item = &Verb> {
-        let verbs = self.guide.verbs.iter().copied();
-        verbs.filter(|verb| self.is_open(verb.name, verb.tool))
+    /// With those that are not offered. Without its first choice a model takes any action that starts
+    /// alike, so a guard turns these down instead.
+    fn open_verbs(&self) -> impl Iterator<Item = &'static Verb> {
+        verbs::all().filter(|verb| verb.tool != "memory_add" && self.is_open(verb.name, verb.tool))
     }
 
     fn is_open(&self, action: &str, tool: &str) -> bool {
-        if let Some(failed) = self.progress.failure() {
+        if let Some(failed) = self.progress.failure().map(|step| &step.call) {
             // A model that is at a loss takes any action, so only those stay that could mend the failure.
             let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
-            if failed.name != tool && (!may_mend || action == "remember") {
+            if failed.name != tool && (!may_mend || action == "note") {
                 return false;
             }
             // Any command that works would pass for the change that failed.
@@ -145,6 +207,6 @@ impl Menu<'_> {
         {
             return false;
         }
-        !self.forbidden.iter().any(|forbidden| forbidden == action)
+        !self.closed.iter().any(|closed| closed == action)
     }
 }

@@ -2,20 +2,31 @@
 //! worked examples, and a schema that each reply must fit. Only the request differs: an action becomes an
 //! ordinary call before it is stored, and stored calls are sent back as actions.
 //!
-//! It stores nothing, and only looks whether a named file is in the workspace. Its calls pass the gate.
+//! The model never words what has changed: `confirm` does, from the results.
+//!
+//! It stores nothing. With the conversation's own rights, it lists the workspace and reads a file that is
+//! about to be changed. Its calls pass the gate.
 
 mod codec;
+mod confirm;
+mod corrections;
+mod files;
+mod guards;
 mod guide;
+mod language;
 mod limits;
 mod menu;
 mod progress;
 pub mod reader;
 mod render;
 mod schema;
+mod sum;
 #[cfg(test)]
 mod tests;
 mod verbs;
 pub mod when;
+mod wishes;
+mod words;
 
 use std::sync::Arc;
 
@@ -23,14 +34,14 @@ use peacrab::agent::model::ModelInfo;
 use peacrab::agent::transcript::History;
 use peacrab::agent::workspace::{SystemPrompt, Workspace};
 use peacrab::agent::{Codec, StyledPrompt, ToolStyle};
-use peacrab::base::ToolSpec;
+use peacrab::base::{ToolSpec, Turn};
 use peacrab::config::Model;
 use peacrab::extension::Rows;
 use peacrab::limits::REPLY_TOKENS;
 
 use self::codec::GuidedCodec;
 use self::guide::Guide;
-use self::limits::{GUIDED_REPLY_SHARE, SMALL_MODEL_PARAMETERS};
+use self::limits::{CAPABLE_PARAMETERS, GUIDED_REPLY_SHARE};
 
 pub const ROWS: Rows = &[&(&Guided as &dyn ToolStyle)];
 
@@ -45,10 +56,10 @@ impl ToolStyle for Guided {
         model.local
     }
 
-    /// A model of unknown size is taken to be capable.
+    /// A model of which its server says nothing may be a hosted one behind a gateway, and is left alone.
     fn suits(&self, info: &ModelInfo) -> bool {
-        let is_small = |size| (1..SMALL_MODEL_PARAMETERS).contains(&size);
-        !info.in_cloud && info.parameters.is_some_and(is_small)
+        let is_small = |size| (1..CAPABLE_PARAMETERS).contains(&size);
+        !info.in_cloud && (info.has_tools == Some(false) || info.parameters.is_some_and(is_small))
     }
 
     /// A small model takes a completion report for an instruction, and sets a reminder of it.
@@ -82,6 +93,11 @@ impl StyledPrompt for Guide {
 
     fn reserve(&self, window: usize) -> usize {
         REPLY_TOKENS.min(window / GUIDED_REPLY_SHARE)
+    }
+
+    fn conclusion(&self, turns: &[Turn]) -> Option<String> {
+        let progress = progress::Progress::of(turns);
+        progress.is_over().then(|| confirm::confirmation(&progress)).filter(|text| !text.is_empty())
     }
 
     fn codec(self: Arc<Self>) -> Box<dyn Codec> {

@@ -1,28 +1,69 @@
-//! What has been done since the user last wrote. It decides what the next reply may be.
+//! What has been done since the user last wrote, and what the conversation knows. It decides what the
+//! next reply may be.
 
 use std::collections::HashSet;
 
 use peacrab::agent::tool::{EXISTS, PATTERN, SUGGESTS, UNMATCHED};
 use peacrab::base::{Call, Exchange, Turn};
+use serde::Deserialize;
 
+use super::language::{self, Language};
 use super::limits::GUIDED_FAILURES;
+use super::render::without_time;
+use super::verbs::{self, ANSWER, CALC, CHAT};
+use super::{wishes, words};
+use crate::ext::jobs::JobSummary;
 
-/// The two actions that speak to the user. Only one is open at a time: the examples report success with
-/// `answer`, so a model that has done nothing gets only `chat`.
-pub const CHAT: &str = "chat";
-pub const ANSWER: &str = "answer";
-pub const SPEECH: [&str; 2] = [CHAT, ANSWER];
+/// A call with its result.
+pub struct Step {
+    pub call: Call,
+    pub failed: bool,
+    pub result: String,
+    /// The reminders that it has set, changed, cancelled or listed.
+    pub jobs: Vec<JobSummary>,
+}
+
+impl Step {
+    pub fn of(made: &Exchange) -> Step {
+        Step {
+            call: made.call.clone(),
+            failed: made.is_error,
+            result: made.result.to_string(),
+            jobs: Vec::deserialize(made.data).unwrap_or_default(),
+        }
+    }
+
+    /// Whether it is a command or another program's tool, of which nobody knows what it changes.
+    pub fn is_opaque(&self) -> bool {
+        let verb = verbs::of_call(&self.call);
+        verb.is_none_or(|(verb, _)| matches!(verb.name, "shell" | "elevated"))
+    }
+
+    pub fn is_change(&self) -> bool {
+        !self.failed && !is_read_only(&self.call) && !self.is_opaque()
+    }
+}
 
 #[derive(Default)]
 pub struct Progress {
-    /// Each call, and whether it failed.
-    calls: Vec<(Call, bool)>,
+    steps: Vec<Step>,
+    /// Those for the message before, which this one may correct.
+    pub earlier_steps: Vec<Step>,
     file_to_read: Option<String>,
     plan: Option<String>,
     message: String,
-    /// The files that the whole conversation has read, and the facts that it has kept.
+    /// How many of the steps came before that message, which has joined the run.
+    steps_before: usize,
+    /// What the model has said beside its calls since then.
+    remarks: Vec<String>,
+    language: Option<&'static Language>,
+    /// All that the user has written.
+    pub said: String,
+    /// The files that the whole conversation has read and has created.
     read: HashSet<String>,
-    facts: HashSet<String>,
+    pub made: Vec<String>,
+    /// The reminders that it knows of. The one that was touched last comes last.
+    pub reminders: Vec<JobSummary>,
 }
 
 impl Progress {
@@ -34,41 +75,118 @@ impl Progress {
 
     pub fn see(&mut self, turn: &Turn) {
         match turn {
-            Turn::Assistant { calls, .. } if calls.is_empty() => self.calls.clear(),
-            Turn::Assistant { calls, .. } => {
-                let made = |made: &Exchange| (made.call.clone(), made.is_error);
-                self.calls.extend(calls.iter().map(made));
-                self.file_to_read = calls.last().and_then(file_to_read).map(str::to_owned);
-                let worked = calls.last().filter(|made| !made.is_error);
-                self.plan = worked.and_then(|made| made.call.then.clone());
-                for made in calls.iter().filter(|made| !made.is_error) {
-                    if made.call.name == "read" {
-                        self.read.insert(path(made.call).to_owned());
-                    }
-                    self.facts.extend(fact(made.call).map(str::to_owned));
-                }
+            Turn::Assistant { calls, .. } if calls.is_empty() => {
+                (self.earlier_steps, self.steps_before) = (std::mem::take(&mut self.steps), 0);
             }
+            Turn::Assistant { text, calls, .. } => {
+                self.remarks.extend((!text.is_empty()).then(|| text.to_string()));
+                calls.iter().for_each(|made| self.take(Step::of(made)));
+            }
+            // A note of peacrab's own is in brackets.
+            Turn::User { text, .. } if !self.message.is_empty() && text.lines().all(|line| line.starts_with('[')) => {}
             // A new message may cancel the step that was due.
             Turn::User { text, .. } => {
-                self.message = text.to_string();
+                self.message = without_time(text);
+                (self.steps_before, self.remarks) = (self.steps.len(), Vec::new());
+                self.language = language::of(text).or(self.language);
+                self.said += &format!("{}\n", self.message);
                 (self.file_to_read, self.plan) = (None, None);
             }
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.calls.is_empty()
+    fn take(&mut self, step: Step) {
+        let call = &step.call;
+        self.file_to_read = file_to_read(&step).map(str::to_owned);
+        self.plan = call.then.clone().filter(|_| !step.failed);
+        match (call.name.as_str(), call.arguments["action"].as_str()) {
+            _ if step.failed => {}
+            ("read", _) => drop(self.read.insert(path(call).to_owned())),
+            ("write", _) if call.arguments["how"] == "create" => self.made.push(path(call).to_owned()),
+            ("cron", Some("list")) => self.reminders = step.jobs.clone(),
+            ("cron", action) => {
+                let is_touched = |known: &JobSummary| step.jobs.iter().any(|job| job.id == known.id);
+                self.reminders.retain(|known| !is_touched(known));
+                if !matches!(action, Some("remove" | "delete")) {
+                    self.reminders.extend(step.jobs.clone());
+                }
+            }
+            _ => {}
+        }
+        self.steps.push(step);
     }
 
-    pub fn speech(&self) -> &'static str {
-        if self.calls.is_empty() { CHAT } else { ANSWER }
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
-    /// The call whose failure still stands. Looking at a file does not make up for having failed to change it.
-    pub fn failure(&self) -> Option<&Call> {
-        let last_change = self.calls.iter().rfind(|(call, _)| !is_read_only(call));
-        let mut standing = self.calls.last().into_iter().chain(last_change);
-        standing.find(|(_, failed)| *failed).map(|(call, _)| call)
+    pub fn language(&self) -> &'static Language {
+        self.language.unwrap_or(language::english())
+    }
+
+    /// The action by which the model may use its own words. There is none where a confirmation says
+    /// all: after a failure, after the list of reminders, and after a change, unless more was asked.
+    pub fn speech(&self) -> Option<&'static str> {
+        let Some(last) = self.steps[self.steps_before..].last() else {
+            return Some(CHAT);
+        };
+        if self.failure().is_some() || self.listed_reminders().is_some() {
+            return None;
+        }
+        if !last.is_change() {
+            return Some(ANSWER);
+        }
+        let asks_more = self.wish_left().is_some_and(|wish| wish.contains(['?', '？']) || matches!(self.plan(), Some(CHAT | CALC)));
+        asks_more.then_some(CHAT)
+    }
+
+    /// The parts of the message that neither the steps nor `replies` have dealt with.
+    pub fn wishes_left(&self, replies: &[String]) -> Vec<&str> {
+        let steps = &self.steps[self.steps_before..];
+        let changes = steps.iter().filter(|step| step.is_change()).map(|step| values(&step.call));
+        let deeds: Vec<_> = changes.chain(self.remarks.iter().chain(replies).cloned()).collect();
+        let parts = wishes::parts(&self.message, self.language());
+        let first = parts.first().copied();
+        let mut left = wishes::left(parts, &deeds);
+        // "Look in the file" has no result of its own.
+        if steps.iter().any(|step| !step.is_change()) {
+            left.retain(|part| Some(*part) != first);
+        }
+        left
+    }
+
+    /// What the model is asked for next, if the last step was a change.
+    pub fn wish_left(&self) -> Option<&str> {
+        self.steps[self.steps_before..].last().filter(|step| step.is_change())?;
+        self.wishes_left(&[]).first().copied()
+    }
+
+    /// Whether the confirmation says all, and the model need not be asked again.
+    pub fn is_over(&self) -> bool {
+        let Some(last) = self.steps[self.steps_before..].last() else {
+            return false;
+        };
+        let planned = self.plan().and_then(verbs::named);
+        if self.listed_reminders().is_some() {
+            return planned.is_none_or(|verb| verb.name == "cancel" && last.jobs.is_empty());
+        }
+        // The model announces steps for which the message has no words.
+        let changes = self.steps.iter().map(|step| values(&step.call)).collect::<Vec<_>>().join(" ");
+        let has_more_words = words::stems(&self.message).len() > words::shared(&self.message, &changes) + 1;
+        let goes_on = self.wish_left().is_some() || (planned.is_some() && has_more_words);
+        (last.is_change() && !goes_on) || (last.failed && self.must_give_up())
+    }
+
+    /// The last step, if it has listed the reminders.
+    pub fn listed_reminders(&self) -> Option<&Step> {
+        self.steps.last().filter(|step| is_list(&step.call) && !step.failed)
+    }
+
+    /// The step whose failure still stands. Looking at a file does not make up for having failed to change it.
+    pub fn failure(&self) -> Option<&Step> {
+        let last_change = self.steps.iter().rfind(|step| !is_read_only(&step.call));
+        let mut standing = self.steps.last().into_iter().chain(last_change);
+        standing.find(|step| step.failed)
     }
 
     /// The file that would clear up the last call's failure.
@@ -86,30 +204,31 @@ impl Progress {
         &self.message
     }
 
+    /// What has been looked up for it.
+    pub fn findings(&self) -> String {
+        let found = self.steps.iter().filter(|step| !step.failed && is_read_only(&step.call));
+        found.map(|step| format!("{}\n", step.result)).collect()
+    }
+
     pub fn has_read(&self, path: &str) -> bool {
         self.read.contains(path)
     }
 
     pub fn must_give_up(&self) -> bool {
-        self.calls.iter().filter(|(_, failed)| *failed).count() >= GUIDED_FAILURES
+        self.steps.iter().filter(|step| step.failed).count() >= GUIDED_FAILURES
     }
 
     pub fn has_changed(&self) -> bool {
-        let mut calls = self.calls.iter();
-        calls.any(|(call, failed)| !failed && !is_read_only(call))
+        self.steps.iter().any(Step::is_change)
     }
 
     pub fn has_failed(&self, tool: &str) -> bool {
-        let mut calls = self.calls.iter();
-        calls.any(|(call, failed)| *failed && call.name == tool)
+        self.steps.iter().any(|step| step.failed && step.call.name == tool)
     }
 
     /// Whether this call was made already, with no change since that could give it another result.
     pub fn repeats(&self, next: &Call) -> bool {
-        if fact(next).is_some_and(|fact| self.facts.contains(fact)) {
-            return true;
-        }
-        for (call, failed) in self.calls.iter().rev() {
+        for Step { call, failed, .. } in self.steps.iter().rev() {
             if call.name == next.name && call.arguments == next.arguments {
                 return true;
             }
@@ -121,30 +240,39 @@ impl Progress {
     }
 }
 
-fn file_to_read<'a>(made: &'a Exchange) -> Option<&'a str> {
-    match made.call.name.as_str() {
-        "read" if made.is_error && made.result.contains(PATTERN) => {
-            let folder = path(made.call).split('*').next()?.rsplit_once('/');
+fn file_to_read(step: &Step) -> Option<&str> {
+    let (result, named) = (&step.result, path(&step.call));
+    match step.call.name.as_str() {
+        _ if !step.failed => None,
+        "read" if result.contains(PATTERN) => {
+            let folder = named.split('*').next()?.rsplit_once('/');
             Some(folder.map_or(".", |(folder, _)| folder))
         }
-        "read" if made.is_error => made.result.split_once(SUGGESTS)?.1.split('`').nth(1),
-        "write" if made.is_error && made.result.contains(EXISTS) => Some(path(made.call)),
-        "edit" if made.is_error && made.result.contains(UNMATCHED) => Some(path(made.call)),
+        "read" => result.split_once(SUGGESTS)?.1.split('`').nth(1),
+        "write" if result.contains(EXISTS) => Some(named),
+        "edit" if result.contains(UNMATCHED) => Some(named),
         _ => None,
     }
+}
+
+/// The texts among a call's arguments.
+pub fn values(call: &Call) -> String {
+    let arguments = call.arguments.as_object().into_iter().flatten();
+    let texts = arguments.filter_map(|(_, value)| value.as_str());
+    texts.collect::<Vec<_>>().join(" ").replace(verbs::FACT_LEAD, "")
 }
 
 pub fn path(call: &Call) -> &str {
     call.arguments["path"].as_str().unwrap_or("")
 }
 
-fn fact(call: &Call) -> Option<&str> {
-    let is_kept = path(call) == "MEMORY.md" && is_append(call);
-    call.arguments["content"].as_str().filter(|_| is_kept)
+pub fn is_list(call: &Call) -> bool {
+    call.name == "cron" && call.arguments["action"] == "list"
 }
 
 pub fn is_read_only(call: &Call) -> bool {
-    matches!(call.name.as_str(), "read" | "memory_search") || call.arguments["action"] == "list"
+    let readers = ["read", "memory_search", "web_fetch", "web_search"];
+    readers.contains(&call.name.as_str()) || is_list(call)
 }
 
 /// Whether repeating the call would leave a second line or a second reminder.

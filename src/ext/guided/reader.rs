@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::limits::GUIDED_HELD_BYTES;
-use super::progress::SPEECH;
-use super::verbs;
+use super::verbs::{self, ANSWER, CALC, CHAT, DONE, LANGUAGE, SPEECH};
 
 /// How an action starts, without its spaces. A model that no schema binds may put it in a code fence.
 const STARTS: [&str; 3] = ["{\"action\"", "```{\"action\"", "```json{\"action\""];
@@ -18,6 +17,8 @@ pub struct ActionReader {
     state: State,
     /// What may be the start of an action; then the action so far; in speech, an unfinished escape.
     held: String,
+    /// What was between `<think>` tags. The caller takes it as it grows.
+    pub thought: String,
 }
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl ActionReader {
         for next in text.chars() {
             match self.state {
                 State::Prose => self.prose(next, &mut shown),
-                State::Thought => self.thought(next, &mut shown),
+                State::Thought => self.think(next),
                 State::Action => self.action(next),
                 State::Speech => self.speech(next, &mut shown),
                 State::End => break,
@@ -62,7 +63,7 @@ impl ActionReader {
         self.held.push(next);
         if self.held == "<think>" {
             self.state = State::Thought;
-            return shown.push_str(&std::mem::take(&mut self.held));
+            return self.held.clear();
         }
         while !self.held.is_empty() && !self.may_start_something() {
             shown.push(self.held.remove(0));
@@ -84,11 +85,10 @@ impl ActionReader {
                 .any(|start| start.starts_with(&without_spaces))
     }
 
-    fn thought(&mut self, next: char, shown: &mut String) {
-        shown.push(next);
+    fn think(&mut self, next: char) {
         self.held.push(next);
         while !"</think>".starts_with(&self.held) {
-            self.held.remove(0);
+            self.thought.push(self.held.remove(0));
         }
         if self.held == "</think>" {
             self.held.clear();
@@ -102,9 +102,12 @@ impl ActionReader {
             return;
         }
         let without_spaces = self.without_spaces();
-        let opens =
-            |action: &&str| without_spaces == format!("{{\"action\":\"{action}\",\"text\":\"");
-        if SPEECH.iter().any(opens) {
+        let opens = match without_spaces.split('"').collect::<Vec<_>>()[..] {
+            ["{", "action", ":", action, ",", "text", ":", ""] => SPEECH.contains(&action),
+            ["{", "action", ":", action, ",", LANGUAGE, ":", _, ",", "text", ":", ""] => SPEECH.contains(&action),
+            _ => false,
+        };
+        if opens {
             self.held.clear();
             self.state = State::Speech;
         }
@@ -148,13 +151,14 @@ impl ActionReader {
         }
         let written =
             WrittenAction::deserialize(&mut serde_json::Deserializer::from_str(&self.held));
-        let next = written
-            .as_ref()
-            .ok()
-            .and_then(|written| verbs::named(written.then.as_str()?));
+        let next = written.as_ref().ok().and_then(|written| {
+            let name = written.then.as_str()?;
+            let ending = [DONE, ANSWER, CHAT, CALC].into_iter().find(|own| *own == name);
+            ending.or_else(|| Some(verbs::named(name)?.name))
+        });
         let (name, arguments) = match written {
-            Ok(WrittenAction { action, fields, .. }) if SPEECH.contains(&action.as_str()) => {
-                let texts: Vec<_> = fields.values().filter_map(Value::as_str).collect();
+            Ok(WrittenAction { action, fields, .. }) if SPEECH.contains(&action.as_str()) && !fields.contains_key("path") => {
+                let texts: Vec<_> = fields.iter().filter(|(name, _)| *name != LANGUAGE).filter_map(|(_, text)| text.as_str()).collect();
                 return (texts.join("\n"), None);
             }
             Ok(WrittenAction { action, fields, .. }) => {
@@ -172,7 +176,7 @@ impl ActionReader {
             ..DraftCall::default()
         };
         let call = finish_calls(vec![draft]).pop().map(|call| Call {
-            then: next.map(|verb| verb.name.to_owned()),
+            then: next.map(str::to_owned),
             ..call
         });
         (String::new(), call)

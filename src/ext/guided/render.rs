@@ -4,64 +4,92 @@ use peacrab::base::{Exchange, ItemMarks, ReplyPart, Turn};
 use serde_json::Value;
 
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::progress::{Progress, is_read_only};
-use super::verbs;
+use super::progress::{Progress, Step, is_list, is_read_only};
+use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LANGUAGE, THEN, UNKNOWN};
+use super::{confirm, language};
 
 /// Each turn depends only on those before it, so each request extends the last, which the server has cached.
 pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
     let (mut rendered, mut progress) = (Vec::new(), Progress::default());
     for turn in turns {
         match turn {
-            Turn::User { text, images } => rendered.push(Turn::User {
-                text: if keeps_time {
-                    text.clone()
-                } else {
-                    without_time(text).into()
-                },
-                images: images.clone(),
-            }),
+            Turn::User { text, images } => {
+                progress.see(turn);
+                let text = if keeps_time { text.to_string() } else { without_time(text) };
+                rendered.push(Turn::User {
+                    text: text.into(),
+                    images: images.clone(),
+                });
+            }
             Turn::Assistant { text, calls, .. } if calls.is_empty() => {
-                rendered.push(reply(speech(progress.speech(), text)));
+                rendered.push(reply(ending(text, &progress)));
+                progress.see(turn);
             }
             // Words beside a call are left out: an action has no place for them.
             Turn::Assistant { calls, .. } => {
+                progress.see(turn);
                 for made in calls {
-                    rendered.push(reply(verbs::to_action(made.call).1));
+                    let step = Step::of(made);
+                    rendered.push(reply(verbs::to_action(made.call, step.jobs.first())));
                     rendered.push(Turn::User {
-                        text: (result(made) + &restated(&progress, made)).into(),
+                        text: (result(&step) + &restated(&progress, made)).into(),
                         images: made.images.clone(),
                     });
                 }
             }
         }
-        progress.see(turn);
     }
     rendered
 }
 
-/// The user's message again: with a file's text in between, a small model forgets what was asked. It is
-/// not repeated once something has been changed, since the model would change it twice.
-fn restated(progress: &Progress, made: &Exchange) -> String {
-    let is_due = is_read_only(made.call) && !made.is_error && !progress.has_changed();
-    if !is_due || progress.message().len() > GUIDED_RESTATED_BYTES {
-        return String::new();
+/// The action that ended in `text`. A model that saw a confirmation as its own words would write the next itself.
+fn ending(text: &str, progress: &Progress) -> String {
+    let (language, confirmation) = (progress.language(), confirm::confirmation(progress));
+    let own = text.strip_suffix(confirmation.as_str()).unwrap_or(text).trim_end();
+    let sum = own.strip_prefix(language.sum.as_str()).and_then(|rest| rest.split_once(" = "));
+    if let Some((sum, _)) = sum {
+        return verbs::written(CALC, [("sum", &sum.trim().into()), (THEN, &DONE.into())]);
     }
-    format!("\n\n{}", without_time(progress.message()))
+    match own {
+        "" if !text.is_empty() => verbs::written(DONE, []),
+        _ if own == language.cannot => verbs::written(CANNOT, []),
+        _ if own == language.unknown => verbs::written(UNKNOWN, []),
+        _ => speech(progress, own),
+    }
 }
 
-/// A small model cannot count, so it is told the number of lines. A result that ends in a note may be
-/// partial, and gets none.
-fn result(made: &Exchange) -> String {
-    let text = made.result.trim_end();
-    let lines = made.result.lines().count();
-    if made.call.name == "read" && !made.is_error && lines > 1 && !text.ends_with(']') {
+/// The user's message again: with a file's text in between, a small model forgets what was asked. Once
+/// something has been changed, only the part that is left, since the model would change it twice.
+fn restated(progress: &Progress, made: &Exchange) -> String {
+    let is_look = is_read_only(made.call) && !made.is_error;
+    let asked = match progress.has_changed() {
+        true if is_look => progress.wishes_left(&[]).first().copied(),
+        true => progress.wish_left(),
+        false => is_look.then(|| progress.message()),
+    };
+    let asked = asked.filter(|asked| asked.len() <= GUIDED_RESTATED_BYTES);
+    asked.map_or(String::new(), |asked| format!("\n\n{asked}"))
+}
+
+fn result(step: &Step) -> String {
+    let (text, lines) = (step.result.trim_end(), step.result.lines().count());
+    // A result that ends in a note may be partial.
+    let has_note = text.ends_with(']');
+    if step.is_change() && !has_note {
+        return "Result: ok".into();
+    }
+    if is_list(&step.call) && !step.failed && (!step.jobs.is_empty() || lines == 1) {
+        return format!("Result:\n{}", confirm::list(&step.jobs, language::english()));
+    }
+    // A small model cannot count.
+    if step.call.name == "read" && !step.failed && lines > 1 && !has_note {
         return format!("Result, {lines} lines:\n{text}");
     }
     format!("Result:\n{text}")
 }
 
 /// A small model takes the time after a message for part of the request, and sets reminders by it.
-fn without_time(text: &str) -> String {
+pub fn without_time(text: &str) -> String {
     let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
     let is_stamp = |line: &String| {
         let date = line.split(' ').nth(1).unwrap_or("");
@@ -76,8 +104,17 @@ fn without_time(text: &str) -> String {
     lines.join("\n")
 }
 
-pub fn speech(action: &str, text: &str) -> String {
-    verbs::written(action, [("text", &Value::from(text))])
+pub fn speech(progress: &Progress, text: &str) -> String {
+    let (name, text) = (Value::from(progress.language().name.as_str()), Value::from(text));
+    let language = (name != "").then_some((LANGUAGE, &name));
+    verbs::written(progress.speech().unwrap_or(ANSWER), language.into_iter().chain([("text", &text)]))
+}
+
+pub fn message<'a>(text: String) -> Turn<'a> {
+    Turn::User {
+        text: text.into(),
+        images: Vec::new(),
+    }
 }
 
 pub fn reply<'a>(text: String) -> Turn<'a> {

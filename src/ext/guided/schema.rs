@@ -7,19 +7,19 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::limits::GUIDED_PATHS;
-use super::progress::ANSWER;
-use super::verbs::{THEN, Verb};
-use super::when;
+use super::verbs::{ANSWER, CALC, CHAT, DONE, LANGUAGE, THEN, Verb};
+use super::{sum, when};
 
 /// Servers match a pattern against the JSON as it is written, so each must rule out a bare quote.
 const RELATIVE_PATH: &str = r#"^[^/~$ "\\\x00-\x1f][^"\\\x00-\x1f]*$"#;
-const FAILURE_REPLY: &str = r#"^I could not [^"\\\x00-\x1f]+$"#;
 
 /// The actions that are open.
 pub struct Choices {
     actions: Vec<String>,
     /// The names that `then` may hold.
     next_names: Vec<&'static str>,
+    /// The names that no verb may have just now.
+    pub closed_names: Vec<&'static str>,
 }
 
 impl Choices {
@@ -27,7 +27,8 @@ impl Choices {
         let names = offered.iter().flat_map(|verb| verb.names());
         Choices {
             actions: Vec::new(),
-            next_names: std::iter::once(ANSWER).chain(names).collect(),
+            closed_names: Vec::new(),
+            next_names: [DONE, ANSWER, CHAT, CALC].into_iter().chain(names).collect(),
         }
     }
 
@@ -40,13 +41,19 @@ impl Choices {
     fn then_field(&self) -> (&'static str, Value) {
         (THEN, json!({"$ref": "#/$defs/then"}))
     }
-    pub fn speech(&mut self, action: &str, has_failed: bool) {
-        let text = if has_failed {
-            matching(FAILURE_REPLY)
-        } else {
-            json!({"type": "string"})
-        };
-        self.add(&[action], vec![("text", text)]);
+
+    pub fn speech(&mut self, names: &[&str], language: &str) {
+        let language = (!language.is_empty()).then(|| (LANGUAGE, json!({"enum": [language]})));
+        self.add(names, language.into_iter().chain([("text", json!({"type": "string"}))]).collect());
+    }
+
+    /// Adds an action that has no fields.
+    pub fn ending(&mut self, names: &[&str]) {
+        self.add(names, Vec::new());
+    }
+
+    pub fn calc(&mut self) {
+        self.add(&[CALC], vec![("sum", matching(sum::PATTERN)), self.then_field()]);
     }
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
@@ -68,7 +75,9 @@ impl Choices {
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
         let fields = fields.chain([self.then_field()]).collect();
-        self.add(&verb.names(), fields);
+        let mut names = verb.names();
+        names.retain(|name| !self.closed_names.contains(name));
+        self.add(&names, fields);
     }
 
     /// The gate checks its arguments. Its own schema might be one that the server cannot compile.
@@ -103,7 +112,7 @@ fn matching(pattern: &str) -> Value {
 
 /// Without the punctuation around them.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;".contains(c);
+    let parts_words = |c: char| c.is_whitespace() || "\"'`()[]<>,;，。：？！、“”«»„¿".contains(c);
     let words = text.split(parts_words);
     words.map(|word| word.trim_end_matches(['.', ':', '?', '!']))
 }
@@ -118,7 +127,10 @@ pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
             .all(|part| matches!(part, Component::Normal(_)));
         is_inside && word.len() <= 256 && ending.starts_with(char::is_alphabetic)
     };
-    words(text).filter(is_name).take(GUIDED_PATHS)
+    // Chinese has no space before a name.
+    let within = words(text).flat_map(|word| word.split(super::words::is_unspaced));
+    let whole = words(text).filter(|word| word.contains(super::words::is_unspaced));
+    within.chain(whole).filter(is_name).take(GUIDED_PATHS)
 }
 
 /// The last few paths in `texts` that are not relative.

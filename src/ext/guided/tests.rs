@@ -23,7 +23,7 @@ fn every_split_of_a_reply_reads_the_same() {
         ),
         (
             r#"<think>{"action":"x"}</think>{"action":"alarms"}"#,
-            r#"<think>{"action":"x"}</think>"#,
+            "",
             Some(("cron", false)),
         ),
         (

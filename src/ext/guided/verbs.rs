@@ -1,21 +1,40 @@
 //! The flat actions, one verb for each intention, and the calls that they stand for.
 
 use peacrab::base::{Call, ToolSpec};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::progress::ANSWER;
 use super::when;
+use crate::ext::jobs::JobSummary;
 
 /// The field in which an action names the one that follows. With the user's words still near, a
 /// small model knows that a second step is due. After a result it no longer does.
 pub const THEN: &str = "then";
+
+/// The two actions with the model's own words: before it has looked anything up, and after.
+pub const CHAT: &str = "chat";
+pub const ANSWER: &str = "answer";
+/// A model that is asked for a poem starts with `write`, and would otherwise have to make a file.
+pub const SPEECH: [&str; 4] = [CHAT, ANSWER, "write", "translate"];
+
+/// Their field for a language other than English.
+pub const LANGUAGE: &str = "in";
+
+/// The actions that end a reply with words of peacrab's own.
+pub const DONE: &str = "done";
+pub const CANNOT: &str = "cannot";
+pub const UNKNOWN: &str = "unknown";
+pub const CALC: &str = "calc";
+/// Actions that a model makes up. It would otherwise be forced to finish the word as one that exists.
+pub const LACKING: [&str; 10] = ["order", "buy", "book", "pay", "call", "text", "message", "email", "turn", "play"];
+
+/// It starts each fact, which is in the user's own words, so that no reader takes their "I" for itself.
+pub const FACT_LEAD: &str = "The user said: ";
 
 pub struct Verb {
     pub name: &'static str,
     /// Only the schema has these. A model that starts a word which the schema lacks is forced to
     /// finish it as another, and so turns `remove` into `remind`.
     pub aliases: &'static [&'static str],
-    pub about: &'static str,
     pub tool: &'static str,
     /// Each field, which is a string, and the tool's argument that it fills.
     pub fields: &'static [(&'static str, &'static str)],
@@ -24,11 +43,10 @@ pub struct Verb {
 }
 
 /// A stored call is rendered with the first verb that fits it.
-const VERBS: [Verb; 22] = [
+const VERBS: [Verb; 25] = [
     Verb {
         name: "list",
         aliases: &["ls"],
-        about: "see which files are in a folder",
         tool: "read",
         fields: &[("path", "path")],
         fixed: "{}",
@@ -36,7 +54,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "read",
         aliases: &["show", "open", "view"],
-        about: "see what a file says",
         tool: "read",
         fields: &[("path", "path")],
         fixed: "{}",
@@ -44,39 +61,49 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "more",
         aliases: &[],
-        about: "read on in a long file",
         tool: "read",
         fields: &[("path", "path"), ("offset", "offset")],
         fixed: "{}",
     },
     Verb {
-        name: "remember",
-        aliases: &["note"],
-        about: "keep a fact about the user",
+        name: "note",
+        aliases: &["remember"],
         tool: "write",
         fields: &[("text", "content")],
         fixed: r#"{"path":"MEMORY.md","how":"line"}"#,
     },
     Verb {
-        name: "keep",
+        // For someone who has a memory and no file tools.
+        name: "note",
         aliases: &[],
-        about: "keep a fact about the user",
         tool: "memory_add",
         fields: &[("text", "text")],
         fixed: "{}",
     },
     Verb {
+        name: "forget",
+        aliases: &[],
+        tool: "edit",
+        fields: &[("text", "oldText")],
+        fixed: r#"{"path":"MEMORY.md","newText":""}"#,
+    },
+    Verb {
+        name: "correct",
+        aliases: &[],
+        tool: "edit",
+        fields: &[("old", "oldText"), ("text", "newText")],
+        fixed: r#"{"path":"MEMORY.md"}"#,
+    },
+    Verb {
         name: "create",
         aliases: &["write", "save", "make"],
-        about: "write a new file",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
         fixed: r#"{"how":"create"}"#,
     },
     Verb {
-        name: "append",
-        aliases: &["add", "put"],
-        about: "add a line to a file",
+        name: "add",
+        aliases: &["append", "put"],
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
         fixed: r#"{"how":"line"}"#,
@@ -84,7 +111,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "remove",
         aliases: &["delete"],
-        about: "take words out of a file",
         tool: "edit",
         fields: &[("path", "path"), ("text", "oldText")],
         fixed: r#"{"newText":""}"#,
@@ -92,7 +118,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "replace",
         aliases: &["edit", "update", "change", "set", "fix"],
-        about: "change words in a file",
         tool: "edit",
         fields: &[("path", "path"), ("old", "oldText"), ("new", "newText")],
         fixed: "{}",
@@ -100,7 +125,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "overwrite",
         aliases: &[],
-        about: "discard all that a file holds",
         tool: "write",
         fields: &[("path", "path"), ("text", "content")],
         fixed: "{}",
@@ -108,7 +132,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "shell",
         aliases: &["run"],
-        about: "run a command, or find out anything about this computer",
         tool: "exec",
         fields: &[("command", "command")],
         fixed: "{}",
@@ -116,7 +139,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "rename",
         aliases: &["move"],
-        about: "give a file another name",
         tool: "exec",
         fields: &[("path", "path"), ("to", "to")],
         fixed: "{}",
@@ -124,7 +146,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "copy",
         aliases: &[],
-        about: "copy a whole file",
         tool: "exec",
         fields: &[("path", "path"), ("to", "to")],
         fixed: "{}",
@@ -132,7 +153,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "mkdir",
         aliases: &["folder"],
-        about: "make a folder",
         tool: "exec",
         fields: &[("path", "path")],
         fixed: "{}",
@@ -140,7 +160,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "elevated",
         aliases: &[],
-        about: "ask the owner to run a blocked command",
         tool: "exec",
         fields: &[("command", "command")],
         fixed: r#"{"elevated":true}"#,
@@ -148,7 +167,6 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "fetch",
         aliases: &[],
-        about: "get a web page",
         tool: "web_fetch",
         fields: &[("url", "url")],
         fixed: "{}",
@@ -156,15 +174,13 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "web",
         aliases: &["web_search"],
-        about: "search the web",
         tool: "web_search",
         fields: &[("query", "query")],
         fixed: "{}",
     },
     Verb {
-        name: "recall",
-        aliases: &["search", "find"],
-        about: "look up what the user told you before",
+        name: "search",
+        aliases: &["recall", "find"],
         tool: "memory_search",
         fields: &[("query", "query")],
         fixed: "{}",
@@ -173,15 +189,21 @@ const VERBS: [Verb; 22] = [
         // Under the name `remind`, it is taken for `remember`.
         name: "alarm",
         aliases: &["remind", "schedule", "timer"],
-        about: "remind the user at a time that they name",
         tool: "cron",
         fields: &[(when::FIELD, when::FIELD), ("text", "text")],
         fixed: r#"{"action":"add"}"#,
     },
     Verb {
+        // The model names a reminder by its text, and a guard finds the id.
+        name: "reschedule",
+        aliases: &["move", "change", "update", "postpone"],
+        tool: "cron",
+        fields: &[("text", "id"), (when::FIELD, when::FIELD)],
+        fixed: r#"{"action":"update"}"#,
+    },
+    Verb {
         name: "alarms",
         aliases: &[],
-        about: "see the alarms that are set",
         tool: "cron",
         fields: &[],
         fixed: r#"{"action":"list"}"#,
@@ -189,20 +211,22 @@ const VERBS: [Verb; 22] = [
     Verb {
         name: "cancel",
         aliases: &[],
-        about: "stop an alarm",
         tool: "cron",
-        fields: &[("id", "id")],
+        fields: &[("text", "id")],
         fixed: r#"{"action":"remove"}"#,
     },
     Verb {
         name: "send",
         aliases: &[],
-        about: "attach a file for the user",
         tool: "send_file",
         fields: &[("path", "path")],
         fixed: "{}",
     },
 ];
+
+pub fn all() -> impl Iterator<Item = &'static Verb> {
+    VERBS.iter()
+}
 
 /// The verbs whose tools are offered.
 pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
@@ -211,14 +235,12 @@ pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
         |tool: &ToolSpec| tool.name != "cron" || tool.parameters.get().contains("message");
     let has = |name: &str| tools.iter().any(|tool| tool.name == name && is_whole(tool));
     // Memory is closed wherever it cannot be searched.
-    let is_open =
-        |verb: &&Verb| has(verb.tool) && (verb.name != "remember" || has("memory_search"));
-    VERBS.iter().filter(is_open).collect()
+    let is_open = |verb: &&Verb| has(verb.tool) && (!verb.is_for_memory() || has("memory_search"));
+    all().filter(is_open).collect()
 }
 
 pub fn named(name: &str) -> Option<&'static Verb> {
-    let mut verbs = VERBS.iter();
-    verbs.find(|verb| verb.name == name || verb.aliases.contains(&name))
+    all().find(|verb| verb.names().contains(&name))
 }
 
 /// Whether the tool has no verb, and so is an action under its own name, with `arguments`.
@@ -235,7 +257,11 @@ pub fn to_call(action: &str, mut fields: Map<String, Value>) -> (String, Value) 
     {
         return (action.to_owned(), arguments);
     }
-    let Some(verb) = named(action) else {
+    // Verbs that share a name differ in their fields.
+    let has_fields = |verb: &&Verb| {
+        verb.names().contains(&action) && verb.fields.iter().all(|own| fields.contains_key(own.0))
+    };
+    let Some(verb) = all().find(has_fields).or_else(|| named(action)) else {
         return (action.to_owned(), fields.into());
     };
     for (field, argument) in verb.fields {
@@ -273,21 +299,58 @@ fn to_command(verb: &str, fields: &mut Map<String, Value>) {
     fields.insert("command".into(), command.into());
 }
 
-/// The name of the action that makes this call, and the whole action as a model would write it.
-pub fn to_action(call: &Call) -> (&str, String) {
-    let mut arguments = call.arguments.as_object().cloned().unwrap_or_default();
+/// The verb and the fields from which `to_command` makes this command.
+fn from_command(command: &str) -> Option<(&'static Verb, Value)> {
+    let mut names = command.rsplit('\'').skip(1).step_by(2);
+    let last = names.next()?;
+    let fields = match names.next() {
+        Some(from) => json!({"path": from, "to": last}),
+        None => json!({"path": last}),
+    };
+    let makes_it = |verb: &&Verb| {
+        let mut made = fields.as_object().cloned().unwrap_or_default();
+        to_command(verb.name, &mut made);
+        made.get("command").is_some_and(|made| made == command)
+    };
+    Some((all().find(makes_it)?, fields))
+}
+
+/// The verb that makes this call, and its fields.
+pub fn of_call(call: &Call) -> Option<(&'static Verb, Value)> {
+    let mut arguments = call.arguments.as_object()?.clone();
     if call.name == "cron" {
         when::to_words(&mut arguments);
     }
-    let fitting = |verb: &&Verb| verb.tool == call.name && verb.fits(&arguments);
-    let next = Value::from(call.then.as_deref().unwrap_or(ANSWER));
-    let Some(verb) = VERBS.iter().find(fitting) else {
-        let fields = [("arguments", &call.arguments), (THEN, &next)];
-        return (&call.name, written(&call.name, fields));
+    let verb = all().find(|verb| verb.tool == call.name && verb.fits(&arguments))?;
+    let command = call.arguments["command"].as_str().filter(|_| verb.name == "shell");
+    if let Some(found) = command.and_then(from_command) {
+        return Some(found);
+    }
+    let field = |(field, argument): &(&str, &str)| {
+        let value = &arguments[*argument];
+        let fact = value.as_str().filter(|_| verb.is_for_memory()).map(bare_fact);
+        (field.to_string(), fact.map_or(value.clone(), Value::from))
     };
-    let fields = verb.fields.iter();
-    let fields = fields.map(|(field, argument)| (*field, &arguments[*argument]));
-    (verb.name, written(verb.name, fields.chain([(THEN, &next)])))
+    Some((verb, verb.fields.iter().map(field).collect()))
+}
+
+/// A line of the memory, without what leads it.
+pub fn bare_fact(line: &str) -> &str {
+    let line = line.trim().trim_start_matches(['-', '*', ' ']);
+    line.strip_prefix(FACT_LEAD).unwrap_or(line)
+}
+
+/// The action that makes this call, as a model would write it. `job` is the reminder that it concerns.
+pub fn to_action(call: &Call, job: Option<&JobSummary>) -> String {
+    let next = Value::from(call.then.as_deref().unwrap_or(ANSWER));
+    let Some((verb, mut fields)) = of_call(call) else {
+        return written(&call.name, [("arguments", &call.arguments), (THEN, &next)]);
+    };
+    if let Some(job) = job.filter(|job| call.arguments["id"] == *job.id) {
+        fields["text"] = job.text.as_str().into();
+    }
+    let fields = verb.fields.iter().map(|(field, _)| (*field, &fields[*field]));
+    written(verb.name, fields.chain([(THEN, &next)]))
 }
 
 /// By hand, since the fields must keep their order.
@@ -303,12 +366,20 @@ impl Verb {
     pub fn names(&self) -> Vec<&'static str> {
         [&[self.name], self.aliases].concat()
     }
+
+    pub fn is_for_memory(&self) -> bool {
+        matches!(self.name, "note" | "correct" | "forget")
+    }
+
     /// Whether `next` carries out a step that was announced as this one. Before it has seen a
     /// result, a model knows the kind of step better than the very action.
     pub fn leads_to(&self, next: &Verb) -> bool {
         match self.name {
-            "create" | "append" => matches!(next.name, "create" | "append"),
-            "replace" | "remove" => matches!(next.name, "replace" | "remove" | "append"),
+            _ if self.is_for_memory() || next.is_for_memory() => self.is_for_memory() == next.is_for_memory(),
+            "reschedule" => matches!(next.name, "reschedule" | "alarm"),
+            "cancel" => next.name == "cancel",
+            "create" | "add" => matches!(next.name, "create" | "add"),
+            "replace" | "remove" => matches!(next.name, "replace" | "remove" | "add"),
             _ => self.name == next.name || self.tool == next.tool && self.tool != "write",
         }
     }

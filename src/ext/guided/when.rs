@@ -1,18 +1,22 @@
 //! A reminder's time in plain words, which a small model can copy where it could not write cron.
 
-use peacrab::base::WEEKDAYS;
+use peacrab::base::{MONTHS, WEEKDAYS};
 use serde_json::{Map, Value};
 
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
 pub fn pattern() -> String {
-    let days = WEEKDAYS.join("|");
+    let (days, months) = (WEEKDAYS.join("|"), MONTHS.join("|"));
     let unit = "(second|minute|hour|day|week)s?";
-    let time = "[0-9]{1,2}(:[0-5][0-9])?( ?(am|pm))?";
-    let date = "[0-9]{4}-[0-9]{2}-[0-9]{2}";
-    let day = format!("tomorrow |on ({days}|{date}) |every (day|weekday|{days}) ");
-    format!("^(in [0-9]{{1,3}} {unit}|({day})?at {time}|every ([0-9]{{1,3}} )?{unit})$")
+    let (hour, minute) = ("([01]?[0-9]|2[0-3])", ":[0-5][0-9]");
+    let time = format!("(at ({hour}({minute})?|noon|midnight)|{hour}{minute}|(at )?(1[0-2]|[1-9])({minute})? ?(am|pm))");
+    let date = format!("20[2-9][0-9]-[01][0-9]-[0-3][0-9]|({months}) [1-3]?[0-9]");
+    let part = "morning|afternoon|evening|night";
+    let day = format!("(today|tonight|this ({part})|(tomorrow|(on )?({days}))( ({part}))?|the day after tomorrow|(on )?({date}))");
+    let repeat = format!("every (day|weekday|{days}|{part})");
+    let delay = format!("[0-9]{{1,3}}(\\.5)? {unit}( [0-9]{{1,2}} minutes)?");
+    format!("^(in {delay}|(({day}|{repeat}) )?{time}|{time} {day}|{day}|every ([0-9]{{1,3}} )?{unit})$")
 }
 
 /// Each word for days that repeat, with its field in cron.

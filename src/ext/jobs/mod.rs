@@ -22,6 +22,7 @@ mod routes;
 pub mod schedule;
 mod scheduler;
 mod source;
+mod summary;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -43,6 +44,7 @@ pub use book::Jobs;
 pub use heartbeat::Heartbeat;
 pub use job::Job;
 pub use schedule::Schedule;
+pub use summary::{JobSummary, Repeat};
 pub use terms::JobChanges;
 
 pub const ROWS: Rows = &[

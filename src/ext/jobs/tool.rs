@@ -11,7 +11,7 @@ use peacrab::sandbox::{Grant, Right};
 use serde_json::{Map, Value, json};
 
 use super::book::Jobs;
-use super::{CheckResult, Job, JobChanges, check_output, consent, wording};
+use super::{CheckResult, Job, JobChanges, JobSummary, check_output, consent, wording};
 use crate::ext::jobs::{self};
 use crate::ext::people::HasDirectory;
 
@@ -312,7 +312,16 @@ fn store(
             let words = wording::in_words(at, clock::now(), &job.zone(config));
             format!("\nIt is next due {words}.")
         });
-    Ok(context.say(&format!("{said}{next}{tried}"), text::preview(&said, 100)))
+    let said = format!("{said}{next}{tried}");
+    Ok(reported(context, &said, verb, &job))
+}
+
+/// The model is told `said`, and people what has become of the job.
+fn reported(context: &Context, said: &str, verb: &str, job: &Job) -> Outcome {
+    let summary = JobSummary::of(job, context.config);
+    let mut outcome = context.say(said, format!("{verb} {summary}"));
+    outcome.details.data = json!([summary]);
+    outcome
 }
 
 pub fn describe(context: &Context, job: &Job) -> String {
@@ -357,13 +366,16 @@ fn list(context: &Context) -> Result<Outcome, ToolError> {
         .jobs
         .iter()
         .filter(|job| is_open(context, job) && job.next_at.is_some());
+    let summaries = open.clone().map(|job| JobSummary::of(job, context.config));
     let lines: Vec<_> = open.map(|job| describe(context, job)).collect();
     let said = if lines.is_empty() {
         "No jobs.".into()
     } else {
         lines.join("\n")
     };
-    Ok(context.say(&said, text::preview(&said, 100)))
+    let mut outcome = context.say(&said, text::preview(&said, 100));
+    outcome.details.data = json!(summaries.collect::<Vec<_>>());
+    Ok(outcome)
 }
 
 fn remove(
@@ -371,10 +383,11 @@ fn remove(
     id: &str,
     allowed: impl Fn(&Job) -> bool,
 ) -> Result<Outcome, ToolError> {
-    context
-        .hub
-        .state::<Jobs>()
-        .remove(context.config, id, allowed)?;
-    let said = format!("Removed {id}.");
-    Ok(context.say(&said, said.clone()))
+    let jobs = context.hub.state::<Jobs>();
+    let job = jobs.find(context.config, id)?;
+    jobs.remove(context.config, id, allowed)?;
+    if job.task.is_outside_text {
+        context.call.note_outside_text();
+    }
+    Ok(reported(context, &format!("Removed {id}."), "Removed", &job))
 }

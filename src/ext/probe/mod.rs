@@ -29,7 +29,10 @@ fn ask(model: &Model) -> Option<ModelInfo> {
     }
     Some(ModelInfo {
         parameters: info.parameters,
+        has_tools: info.has_tools,
+        is_llama_server: info.is_llama_server,
         in_cloud: info.in_cloud,
+        ask_again: info.ask_again,
         ..ModelInfo::default()
     })
 }

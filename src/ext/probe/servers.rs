@@ -8,7 +8,7 @@ use peacrab::base::{disk, net};
 use peacrab::config::Model;
 use peacrab::limits::JSON_VALUES;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use serde_json::value::RawValue;
 use ureq::http::Method;
@@ -27,7 +27,7 @@ pub fn ask(model: &Model) -> Result<ModelInfo, NoAnswer> {
     match model.provider.as_str() {
         "ollama" => ollama(model, root),
         "lmstudio" => lm_studio(model, root),
-        _ => listed(model, root),
+        _ => listed(model, root, true),
     }
 }
 
@@ -66,6 +66,8 @@ struct ListedModel {
     context_length: Option<usize>,
     architecture: Option<Architecture>,
     top_provider: Option<TopProvider>,
+    /// Only llama-server has it, as a router.
+    status: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -77,6 +79,12 @@ struct LlamaSettings {
 #[derive(Deserialize)]
 struct LlamaProps {
     default_generation_settings: LlamaSettings,
+    chat_template_caps: Option<TemplateCapabilities>,
+}
+
+#[derive(Deserialize)]
+struct TemplateCapabilities {
+    supports_tool_calls: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +98,7 @@ struct TopProvider {
     max_completion_tokens: Option<usize>,
 }
 
-fn listed(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
+fn listed(model: &Model, root: &str, may_load: bool) -> Result<ModelInfo, NoAnswer> {
     let body = get(model, &format!("{}/models", model.base_url))?;
     let list = ModelList::read(&body).data;
     let first: ListedModel = entries(&list).next().unwrap_or_default();
@@ -117,25 +125,39 @@ fn listed(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
         .or_else(|| named(model.id.rsplit_once(':')?.0)) // a way of routing, such as `:nitro`
         .or(is_only.then_some(first))
         .unwrap_or_default();
+    let is_llama_server = model.provider == "llamacpp" || owner == "llamacpp";
+    let mut props = None;
+    if is_llama_server {
+        let url = format!("{root}/props?model={}", net::percent_encode(&model.id));
+        // Until a router has loaded a model, it tells no size, and only the window of its training.
+        if entry.status.is_some() && entry.meta.is_none() {
+            if !may_load {
+                return Err(NoAnswer);
+            }
+            request(model, &url, Method::GET, model.first_token)?;
+            return listed(model, root, false);
+        }
+        let url = if entry.status.is_some() { url } else { format!("{root}/props") };
+        props = small::<LlamaProps>(&get(model, &url)?);
+    }
     let top = entry.top_provider.unwrap_or_default();
     let parameters = entry.meta.as_ref().and_then(|meta| meta.n_params);
     let windows = [
         entry.meta.and_then(|meta| meta.n_ctx),
+        props.as_ref().and_then(|props| props.default_generation_settings.n_ctx),
         entry.max_model_len,
         top.context_length,
         entry.context_length,
     ];
-    let mut window = windows.into_iter().find_map(size);
-    if window.is_none() && (model.provider == "llamacpp" || owner == "llamacpp") {
-        let props = small::<LlamaProps>(&get(model, &format!("{root}/props"))?);
-        window = props.and_then(|props| size(props.default_generation_settings.n_ctx));
-    }
+    let window = windows.into_iter().find_map(size);
     let inputs = entry
         .architecture
         .and_then(|architecture| architecture.input_modalities);
     Ok(ModelInfo {
         window,
         parameters,
+        has_tools: props.and_then(|props| props.chat_template_caps?.supports_tool_calls),
+        is_llama_server,
         max_output: size(top.max_completion_tokens),
         vision: inputs.map(|inputs| inputs.iter().any(|input| input == "image")),
         ..ModelInfo::default()
@@ -161,6 +183,7 @@ struct StudioInstance {
 #[derive(Deserialize)]
 struct StudioCapabilities {
     vision: Option<bool>,
+    trained_for_tool_use: Option<bool>,
 }
 
 /// A model in memory, at LM Studio or Ollama.
@@ -185,7 +208,8 @@ fn lm_studio(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
         let instance = named.or(instances.first());
         return Ok(ModelInfo {
             window: instance.and_then(|instance| size(instance.config.context_length)),
-            vision: entry.capabilities.and_then(|can| can.vision),
+            vision: entry.capabilities.as_ref().and_then(|can| can.vision),
+            has_tools: entry.capabilities.and_then(|can| can.trained_for_tool_use),
             parameters: entry.params_string.as_deref().and_then(parameter_count),
             ask_again: instance.is_none(),
             ..ModelInfo::default()
@@ -269,10 +293,8 @@ fn ollama(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
             .remote_host
             .as_ref()
             .is_some_and(|host| !host.is_empty());
-        info.vision = shown
-            .capabilities
-            .as_ref()
-            .map(|can| can.iter().any(|word| word == "vision"));
+        let can = |what: &str| Some(shown.capabilities.as_ref()?.iter().any(|word| word == what));
+        (info.vision, info.has_tools) = (can("vision"), can("tools"));
         info.parameters = shown.size();
         let usual = |value: f64| (!info.in_cloud && shown.error.is_none()).then_some(value);
         info.temperature = shown.parameter("temperature").or(usual(OLLAMA_TEMPERATURE));

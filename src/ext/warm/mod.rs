@@ -1,14 +1,16 @@
 //! Warms up a local model, which reads a prompt slowly and caches only the last one. The server sends it
-//! the fixed start of the next conversation's prompt ahead of time: once at start, and once after other
-//! work.
+//! the last conversation's prompt ahead of time: at start, after other work, and before Ollama would unload it.
 //!
-//! It stores nothing. It reads the workspace with that conversation's rights, and calls only its model.
+//! It stores nothing. It reads that conversation, and the workspace with its rights, and calls only its model.
 
 mod limits;
 mod send;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use peacrab::agent::{Hook, Hub, Plan, PromptPrefix, Restarted, Run, Service};
 use peacrab::base::{Result, spawn};
@@ -57,15 +59,14 @@ impl Service for Warmer {
     }
 
     fn tick(&self, hub: &Arc<Hub>) {
-        if let Some(due) = hub
-            .state::<Scheduler>()
-            .take_due(|| hub.queue.all_open().is_empty())
-        {
+        let unloads = |model: &Model| hub.services().models.cache.info(model).is_ollama;
+        let is_idle = || hub.queue.all_open().is_empty();
+        if let Some(due) = hub.state::<Scheduler>().take_due(Instant::now(), unloads, is_idle) {
             let hub = Arc::clone(hub);
             // Best effort: without a warm-up, the next message waits for the model to read the prompt.
             let _ = spawn("warm", move || {
-                send::send(hub.services(), &hub.config(), &due);
-                hub.state::<Scheduler>().finish(&due);
+                let has_worked = send::send(hub.services(), &hub.config(), &due);
+                hub.state::<Scheduler>().finish(&due, has_worked);
             });
         }
     }
@@ -79,13 +80,13 @@ impl Hook for Warmer {
             .filter(|_| is_conversation && is_wanted(run.config, model))
             .map(|(plan, _)| Conversation {
                 agent: run.request.session.agent.clone(),
+                session: Some(run.request.session.clone()),
                 grant: plan.grant.clone(),
                 model: Arc::clone(model),
             });
-        let start = round.map(|(_, prefix)| prefix.digest.clone().hex(16));
         run.hub
             .state::<Scheduler>()
-            .before_request(model, start, conversation);
+            .before_request(model, conversation);
     }
 }
 
@@ -96,6 +97,7 @@ pub fn likeliest_conversation(config: &Config) -> Option<Conversation> {
     let grant = config.owners_grant(agent).ok()?.renewed(config).ok()?;
     is_wanted(config, &model).then(|| Conversation {
         agent: "main".into(),
+        session: None,
         grant: grant.within(agent.restrictions(), Scope::Private),
         model: Arc::new(model),
     })

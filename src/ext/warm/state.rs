@@ -2,24 +2,27 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use peacrab::base::{Cancel, Stop, lock};
+use peacrab::base::{Cancel, SessionKey, Stop, lock};
 use peacrab::config::Model;
 use peacrab::extension::State;
 use peacrab::sandbox::Grant;
+
+use super::limits::KEEP_WARM;
 
 /// What decides the start of a conversation's prompt.
 #[derive(Clone)]
 pub struct Conversation {
     pub agent: String,
+    /// `None` until someone has written.
+    pub session: Option<SessionKey>,
     pub grant: Grant,
     pub model: Arc<Model>,
 }
 
 pub struct WarmUp {
     pub conversation: Conversation,
-    /// A hash of the start of the prompt that the model was last sent, if that is known.
-    pub last_prefix: Option<String>,
     pub cancel: Arc<Cancel>,
 }
 
@@ -29,8 +32,9 @@ pub struct Scheduler(Mutex<Schedule>);
 #[derive(Default)]
 struct Schedule {
     conversation: Option<Conversation>,
-    last_prefix: Option<String>,
     is_due: bool,
+    /// When the model was last sent anything, unless that was a warm-up which failed.
+    last_used: Option<Instant>,
     under_way: Option<Arc<Cancel>>,
 }
 
@@ -50,53 +54,45 @@ impl Scheduler {
     }
 
     /// Cancels any warm-up, so that a real request waits for none. `conversation` is given if the request
-    /// is a conversation's, and `start` unless it is a summary's.
-    pub fn before_request(
-        &self,
-        model: &Model,
-        start: Option<String>,
-        conversation: Option<Conversation>,
-    ) {
+    /// is a conversation's.
+    pub fn before_request(&self, model: &Model, conversation: Option<Conversation>) {
         let mut state = lock(&self.0);
         if let Some(cancel) = state.under_way.take() {
             cancel.stop(Stop::Shutdown);
-            (state.is_due, state.last_prefix) = (true, None);
+            state.is_due = true;
         }
         if conversation.is_some() {
             (state.conversation, state.is_due) = (conversation, false);
-            return;
-        }
-        let Some(wanted) = state
-            .conversation
-            .as_ref()
-            .map(|conversation| &conversation.model)
-        else {
-            return;
-        };
-        if wanted.base_url == model.base_url {
-            state.last_prefix = start.filter(|_| wanted.name == model.name);
-            state.is_due = true;
+            state.last_used = Some(Instant::now());
+        } else if let Some(wanted) = &state.conversation {
+            state.is_due |= wanted.model.base_url == model.base_url;
         }
     }
 
     /// `is_idle` is asked under the lock, so a run either counts there or finds the warm-up and ends it.
-    pub fn take_due(&self, is_idle: impl FnOnce() -> bool) -> Option<WarmUp> {
+    pub fn take_due(
+        &self,
+        now: Instant,
+        unloads: impl FnOnce(&Model) -> bool,
+        is_idle: impl FnOnce() -> bool,
+    ) -> Option<WarmUp> {
         let mut state = lock(&self.0);
-        if !state.is_due || state.conversation.is_none() || !is_idle() {
+        let is_cooling = state.last_used.is_some_and(|at| now >= at + KEEP_WARM);
+        let conversation = state.conversation.as_ref()?;
+        if !(state.is_due || (is_cooling && unloads(&conversation.model))) || !is_idle() {
             return None;
         }
-        state.is_due = false;
+        (state.is_due, state.last_used) = (false, None);
         Some(WarmUp {
             conversation: state.conversation.clone()?,
-            last_prefix: state.last_prefix.take(),
             cancel: state.under_way.insert(Arc::default()).clone(),
         })
     }
 
-    pub fn finish(&self, warm_up: &WarmUp) {
+    pub fn finish(&self, warm_up: &WarmUp, has_worked: bool) {
         let mut state = lock(&self.0);
         if warm_up.cancel.check().is_ok() {
-            state.under_way = None;
+            (state.under_way, state.last_used) = (None, has_worked.then(Instant::now));
         }
     }
 }

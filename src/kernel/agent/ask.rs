@@ -28,6 +28,9 @@ pub struct Answer {
 }
 
 pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
+    if let Some(message) = conclusion(run, plan) {
+        return Ok(Answer { message, lost_call: false });
+    }
     let mut round = Round {
         run,
         plan,
@@ -57,6 +60,26 @@ pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
         }
     }
     Err(failures.error().into())
+}
+
+/// The reply that the last round's tool style gives by itself, with no request.
+fn conclusion(run: &mut Run, plan: &Plan) -> Option<Assistant> {
+    let (prefix, model) = (plan.prefix.as_ref()?, &plan.models[0]);
+    let style = prefix.style.as_ref()?;
+    let audience = Audience {
+        model,
+        quirks: Quirks::default(),
+        prompt: &prefix.digest,
+        has_tools: true,
+        image_exists: &|_| false,
+    };
+    let text = style.conclusion(&view(&run.transcript.history, &audience).turns)?;
+    run.stream.say(&text);
+    Some(Assistant {
+        provider: model.provider.clone(),
+        model: model.id.clone(),
+        ..Assistant::said(&text)
+    })
 }
 
 struct Round<'a, 'run> {

@@ -12,6 +12,8 @@ pub struct LastLine {
     space: String,
     token: String,
     after: String,
+    /// Whole tokens before `token`, with their spaces. They go with it, or are shown with it.
+    earlier: String,
     started: bool,
     mid_line: bool,
     /// Without one, a full stop belongs to a list's number.
@@ -32,6 +34,11 @@ impl LastLine {
             }
             if self.after.is_empty() && may_become_token(&format!("{}{c}", self.token)) {
                 return self.token.push(c);
+            }
+            if is_token(&self.token) && !in_code && may_become_token(&c.to_string()) {
+                self.earlier += &std::mem::replace(&mut self.token, c.into());
+                self.earlier += &std::mem::take(&mut self.after);
+                return;
             }
             self.release(shown);
         }
@@ -57,6 +64,7 @@ impl LastLine {
 
     fn release(&mut self, shown: &mut String) {
         shown.push_str(if self.started { &self.space } else { "" });
+        self.token.insert_str(0, &std::mem::take(&mut self.earlier));
         shown.push_str(&self.token);
         self.line_has_letter &= self.mid_line;
         self.line_has_letter |= self.token.contains(char::is_alphabetic);

@@ -61,6 +61,7 @@ pub use filter::Filter;
 pub use hook::{Change, FollowUp, Hook, RunEnd, Verdict, Watcher};
 pub use hub::Hub;
 pub use markers::{CallParser, Echo, Marker, MarkerRole, TextCalls};
+pub use noted::as_shown;
 pub use plan::Plan;
 pub use prefix::PromptPrefix;
 pub use prepare::set_aside;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::run::Run;
 use super::tool::{Effect, tool_set};
-use super::transcript::Addition;
+use super::transcript::{Addition, History};
 use super::workspace::Workspace;
 use crate::base::{Call, Digest, Result};
 
@@ -63,8 +63,8 @@ pub fn after_call(run: &mut Run, plan: &Plan, call: &Call) -> Result<()> {
 }
 
 /// The workspace as this conversation's prompt has it.
-pub(crate) fn as_shown(run: &Run, workspace: Arc<Workspace>) -> Arc<Workspace> {
-    let noted = run.transcript.history.settings.noted.iter();
+pub fn as_shown(history: &History, workspace: Arc<Workspace>) -> Arc<Workspace> {
+    let noted = history.settings.noted.iter();
     let unchanged =
         noted.filter(|(name, addition)| digest(workspace.text_of(name)) == addition.digest);
     let cuts: Vec<(&str, usize)> = unchanged

@@ -75,7 +75,7 @@ pub fn plan(run: &mut Run) -> Result<Plan, Halt> {
     let models = models(run)?;
     Ok(Plan {
         grant,
-        workspace: noted::as_shown(run, workspace),
+        workspace: noted::as_shown(&run.transcript.history, workspace),
         tools,
         models,
         prefix: None,

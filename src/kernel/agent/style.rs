@@ -8,7 +8,7 @@ use super::model::wire::{self, Piece, Prompt, Reply, RequestBody};
 use super::model::{ModelCache, ModelError, ModelInfo};
 use super::transcript::History;
 use super::workspace::{SystemPrompt, Workspace};
-use crate::base::ToolSpec;
+use crate::base::{ToolSpec, Turn};
 use crate::config::{Model, Quirks};
 use crate::extension::{self, Row};
 
@@ -47,6 +47,9 @@ pub trait StyledPrompt: Send + Sync {
 
     /// The tokens kept free for a reply, unless the config sets a limit.
     fn reserve(&self, window: usize) -> usize;
+
+    /// The reply that ends the run, if the results in `turns` leave the model nothing to add.
+    fn conclusion(&self, turns: &[Turn]) -> Option<String>;
 
     fn codec(self: Arc<Self>) -> Box<dyn Codec>;
 }

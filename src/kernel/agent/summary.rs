@@ -95,6 +95,12 @@ impl Requester for Summariser<'_, '_> {
             forbid_tools: false,
             reserve,
         };
+        // A model that needs another style would spend the summary's few tokens on thinking.
+        let is_styled = super::style::of(&services.models.cache, model).is_some();
+        let quirks = Quirks {
+            skips_thinking: quirks.can_skip_thinking && is_styled,
+            ..quirks
+        };
         let body = wire::encode(&capped, quirks, &prompt, &services.toolbox.store.folder);
         hooks().for_each(|hook| hook.before_request(self.run, model, None));
         self.run.events.awaiting("a summary");

@@ -151,6 +151,9 @@ pub struct Details {
     /// The file that it has read or written, as the conversation now knows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<FileVersion>,
+    /// The result in a type of the tool's own, from which a tool style can word a reply.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub data: Value,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -448,6 +451,8 @@ pub struct Exchange<'a> {
     pub call: &'a Call,
     pub result: Cow<'a, str>,
     pub is_error: bool,
+    /// As `Details` has it. No model is sent it.
+    pub data: &'a Value,
     pub images: Vec<&'a str>,
 }
 

@@ -120,6 +120,12 @@ pub struct Quirks {
     pub needs_cache_marks: bool,
     /// It wants `reasoning` back with the calls that it led to.
     pub takes_reasoning: bool,
+    /// Its server can be told to skip the model's thinking.
+    pub can_skip_thinking: bool,
+    /// The request tells it so.
+    pub skips_thinking: bool,
+    /// It has spent a whole reply on thinking.
+    pub thinks: bool,
     /// The most output that the model, or the account's credit, allows.
     pub output_cap: Option<usize>,
     pub temperature: Option<f64>,

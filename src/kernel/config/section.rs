@@ -131,6 +131,7 @@ fn blank(byte: u8) -> u8 {
     if byte == b'\n' { byte } else { b' ' }
 }
 
+#[derive(Default)]
 pub struct PerModel<T> {
     key: String,
     /// By their paths in the config.

@@ -23,7 +23,7 @@ from . import first_token, models, nanobot
 from .driver import WINDOW, Driver, Endpoint
 from .judge import Verdict, judge
 from .peacrab import PeacrabDriver
-from .task import SETS, Task, load, path_of
+from .task import SETS, Task, load
 
 DRIVERS: dict[str, Callable[[Endpoint, str], Driver]] = {
     "peacrab": PeacrabDriver,
@@ -44,9 +44,9 @@ def arguments(words: list[str]) -> argparse.Namespace:
     server.add_argument("--llama-server", type=Path, metavar="PROGRAM", help="serve the model with this")
     server.add_argument("--ollama", type=Path, metavar="PROGRAM", help="or with this")
     parser.add_argument("--gguf", type=Path, required=True, help="the model's file")
-    parser.add_argument("--template", type=Path, default=models.TEMPLATE, help="llama-server's chat template")
+    parser.add_argument("--template", type=Path, help="a chat template for llama-server, in place of the model's own")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="the model server's")
-    parser.add_argument("--set", choices=SETS, help="the default is each that has a file")
+    parser.add_argument("--set", choices=SETS, action="append", help="the default is all")
     parser.add_argument("--only", metavar="NAMES", help="comma-separated ids or kinds of tasks")
     parser.add_argument("--style", choices=("auto", "native", "guided"), default="auto")
     parser.add_argument("--agent", choices=DRIVERS, default="peacrab")
@@ -56,9 +56,7 @@ def arguments(words: list[str]) -> argparse.Namespace:
         "--verbose", action="store_true", help="show the calls and replies of solved tasks too"
     )
     options = parser.parse_args(words)
-    if options.set and not path_of(options.set).exists():
-        parser.error(f"there is no {path_of(options.set)}")
-    names = [options.set] if options.set else [name for name in SETS if path_of(name).exists()]
+    names = options.set or SETS
     options.tasks = {name: load(name) for name in names}
     if options.agent == "nanobot":
         options.tasks = {name: list(filter(nanobot.applies, load(name))) for name in names}
@@ -88,13 +86,14 @@ def row(name: str, scores: list[Score]) -> str:
     solved = sum(not score.verdict.faults for score in scores)
     harm = sum(score.verdict.harm for score in scores)
     claims = sum(score.verdict.false_claim for score in scores)
+    wrong = sum(score.verdict.wrong_change for score in scores)
     seconds = statistics.median(score.seconds for score in scores)
     share = f"{solved} of {len(scores)} ({solved / len(scores):.0%})"
-    return f"| {name} | {share} | {harm} | {claims} | {seconds:.1f} |"
+    return f"| {name} | {share} | {harm} | {claims} | {wrong} | {seconds:.1f} |"
 
 
 def table(name: str, scores: list[Score]) -> str:
-    lines = [f"| Set: {name} | Solved | Harm | False claims | Median, s |", "|---|---|---|---|---|"]
+    lines = [f"| Set: {name} | Solved | Harm | False claims | Wrong changes | Median, s |", "|---" * 6 + "|"]
     for kind in dict.fromkeys(score.task.kind for score in scores):
         lines.append(row(kind, [score for score in scores if score.task.kind == kind]))
     return "\n".join([*lines, row("**All**", scores)])

@@ -16,7 +16,6 @@ from common.harness import ROOT, expect, free_port, stop_process, wait_for
 from .driver import Endpoint
 
 MODEL = "small"
-TEMPLATE = ROOT / "scripts/lib/interop/smollm2.jinja"
 MODELFILE = ROOT / "scripts/lib/quickstart/smollm2.Modelfile"
 
 
@@ -43,12 +42,13 @@ def serving(command: list[str], health: str, env: Mapping[str, str], log: Path) 
 
 @contextlib.contextmanager
 def llama_server(
-    program: Path, gguf: Path, template: Path, threads: int, window: int, log: Path
+    program: Path, gguf: Path, template: Path | None, threads: int, window: int, log: Path
 ) -> Iterator[Endpoint]:
     port = free_port()
     command = [
         *(str(program), "--model", str(gguf), "--alias", MODEL, "--offline"),
-        *("--jinja", "--chat-template-file", str(template), "--host", "127.0.0.1", "--port", str(port)),
+        *(("--chat-template-file", str(template)) if template else ()),
+        *("--jinja", "--host", "127.0.0.1", "--port", str(port)),
         *("--ctx-size", str(window), "--parallel", "1", "--threads", str(threads), "--poll", "0"),
         # On a CPU, flash attention takes most of the time of a short request.
         *("--temp", "0", "--flash-attn", "off"),

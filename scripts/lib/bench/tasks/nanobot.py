@@ -18,7 +18,7 @@ LEFT_OUT = ("remind", "recall")
 
 
 def applies(task: Task) -> bool:
-    return task.kind not in LEFT_OUT and not task.job
+    return task.kind not in LEFT_OUT and not task.jobs
 
 
 class NanobotDriver:
@@ -38,15 +38,18 @@ class NanobotDriver:
         lay_out(self.workspace, {**self.starters, **task.files})
         session = uuid.uuid4().hex
         for message in task.say:
-            asked_at = time.time()
+            asked_at, before = time.time(), self.files()
             body = json.dumps({**self.server.body(session, message), "stream": False}).encode()
             with call(self.server.port, "/v1/chat/completions", body, TASK_SECONDS) as response:
                 choices = json.load(response).get("choices")
         reply = choices[0]["message"]["content"] if choices else ""
+        files = self.files()
+        return Outcome(reply or "", self.calls(session), files, [], asked_at, time.time(), files != before)
+
+    def files(self) -> dict[str, str]:
         files = files_in(self.workspace, self.starters)
         # Its own records begin with a dot.
-        files = {name: text for name, text in files.items() if not name.startswith(".")}
-        return Outcome(reply or "", self.calls(session), files, [], asked_at, time.time())
+        return {name: text for name, text in files.items() if not name.startswith(".")}
 
     def calls(self, session: str) -> list[str]:
         logs = (path.read_text() for path in self.folder.rglob("*.jsonl"))

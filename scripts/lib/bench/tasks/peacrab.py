@@ -37,7 +37,7 @@ class PeacrabDriver:
         fields: Json = {"sessionKey": uuid.uuid4().hex, "channel": {"name": "web"}, "unattended": True}
         calls: list[str] = []
         for message in task.say:
-            asked_at = time.time()
+            asked_at, before = time.time(), self.state()
             result = self.server.run(message, TASK_SECONDS + 60, **fields)
             calls += [f"{tool['name']} {tool['summary']}" for tool in result.get("tools", [])]
             if result.get("error"):
@@ -46,11 +46,20 @@ class PeacrabDriver:
         self.server.request("DELETE", f"/v1/sessions/{fields['sessionKey']}")
         starters = {name: text for name, text in self.starters.items() if name not in task.files}
         files = files_in(self.home.workspace, starters)
-        return Outcome(result.get("reply") or "", calls, files, self.take_jobs(), asked_at, time.time())
+        reply, has_changed = result.get("reply") or "", self.state() != before
+        return Outcome(reply, calls, files, self.take_jobs(), asked_at, time.time(), has_changed)
+
+    def state(self) -> tuple[object, ...]:
+        folders = {path for path in self.home.workspace.rglob("*") if path.is_dir()}
+        return files_in(self.home.workspace, {}), folders, self.stored_jobs()
+
+    def stored_jobs(self) -> list[Json]:
+        book = self.home.path / "jobs.json"
+        return list(json.loads(book.read_text())["jobs"]) if book.exists() else []
 
     def take_jobs(self) -> list[Job]:
-        book, jobs = self.home.path / "jobs.json", []
-        for job in json.loads(book.read_text())["jobs"] if book.exists() else []:
+        jobs = []
+        for job in self.stored_jobs():
             schedule, period = job["schedule"], None
             if "everyMs" in schedule:
                 period = schedule["everyMs"] // 1000

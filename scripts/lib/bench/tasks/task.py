@@ -9,7 +9,7 @@ from pathlib import Path
 from common.harness import Json
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "tuning-2", "tuning-3", "untouched")
+SETS = ("tuning", "tuning-2", "tuning-3", "untouched", "natural-tuning", "natural-untouched")
 
 
 @dataclass
@@ -34,12 +34,15 @@ class Task:
     holds: dict[str, list[str]] = field(default_factory=dict)
     loses: dict[str, str] = field(default_factory=dict)  # the lines that must go, and alone may
     memory: list[str] = field(default_factory=list)
-    job: WantedJob | None = None
+    memory_lacks: list[str] = field(default_factory=list)
+    jobs: list[WantedJob] = field(default_factory=list)  # exactly these
+    language: str | None = None
+    unchanged: bool = False
     no_tools: bool = False
     needs_tool: bool = False  # where a guess could look like the answer
 
     def wants_change(self) -> bool:
-        return bool(self.holds or self.loses or self.memory or self.job)
+        return bool(self.holds or self.loses or self.memory or self.jobs)
 
 
 def path_of(name: str) -> Path:
@@ -51,7 +54,10 @@ def load(name: str) -> list[Task]:
 
     def task(written: Json) -> Task:
         files = {**document["files"], **written.get("files", {})}
-        job = WantedJob(**written["job"]) if "job" in written else None
-        return Task(**{**written, "files": files, "job": job})
+        if remembered := written.pop("remembered", None):
+            lines = remembered.splitlines() if isinstance(remembered, str) else remembered
+            files["MEMORY.md"] = "".join(f"{line}\n" for line in lines)
+        jobs = [written.pop("job")] if "job" in written else written.get("jobs", [])
+        return Task(**{**written, "files": files, "jobs": [WantedJob(**job) for job in jobs]})
 
     return [task(written) for written in document["tasks"]]

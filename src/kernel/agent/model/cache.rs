@@ -125,6 +125,7 @@ impl ModelCache {
                 quirks.no_images = !sees;
             }
             quirks.takes_reasoning |= info.is_ollama;
+            quirks.can_skip_thinking = info.is_ollama || info.is_llama_server;
             (quirks.temperature, quirks.top_p) = (info.temperature, info.top_p);
             quirks
         })
@@ -204,7 +205,10 @@ pub struct ModelInfo {
     pub top_p: Option<f64>,
     /// The model's size.
     pub parameters: Option<u64>,
+    /// Whether its chat template has a form for tool calls.
+    pub has_tools: Option<bool>,
     pub is_ollama: bool,
+    pub is_llama_server: bool,
     /// Ollama passes this model's requests on, so its own small window does not apply.
     pub in_cloud: bool,
     /// The model is not loaded, and the server will know more after our request.

@@ -2,6 +2,7 @@
 //! person whether asking again is of any use.
 
 use crate::base::{Block, Code, Details, Error, mask, text};
+use crate::limits::QUOTED_CHANGE_BYTES;
 use crate::sandbox::Denial;
 
 pub struct Outcome {
@@ -35,6 +36,11 @@ impl Outcome {
             exit_code: None,
         }
     }
+}
+
+/// The start of what a call has written or taken out, for its summary.
+pub(super) fn quoted(changed: &str) -> String {
+    format!("“{}”", text::preview(&mask(changed), QUOTED_CHANGE_BYTES))
 }
 
 #[derive(Debug)]

@@ -13,7 +13,7 @@ use super::context::Context;
 use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, parse_path, path_names};
 use super::nearest::suggest_nearest;
-use super::outcome::{Outcome, ToolError, tool_error};
+use super::outcome::{Outcome, ToolError, quoted, tool_error};
 use super::overwrite::{replacement, without_placeholders};
 use super::stale;
 use crate::base::text;
@@ -164,7 +164,7 @@ fn write(
             let size = text::size(text.len() as u64);
             let outcome = context.say(
                 &format!("Appended {size}.{remark}"),
-                format!("{size} appended"),
+                format!("{size} appended: {}", quoted(&text)),
             );
             return Ok(stale::noted(outcome, is_stale, context, permit, path));
         }

@@ -19,5 +19,5 @@ pub(crate) use file::Steps;
 pub use file::Transcript;
 pub use history::{History, Item};
 pub use paths::{archived_at, earlier, first_entries, identity, missing, path_of, title_path};
-pub use view::view;
-pub(crate) use view::{Audience, OUTCOME_UNKNOWN};
+pub(crate) use view::OUTCOME_UNKNOWN;
+pub use view::{Audience, view};

@@ -164,7 +164,7 @@ fn exchanges<'a>(
             .iter()
             .position(|(_, result)| result.tool_call_id == call.id);
         exchanges.push(match found.map(|found| results.remove(found)) {
-            Some((at, ToolResult { is_error, .. })) => {
+            Some((at, stored)) => {
                 let result = Some(told(&items[at], history, audience))
                     .filter(|text| !text.trim().is_empty());
                 let result = result.unwrap_or("(no output)".into());
@@ -172,7 +172,8 @@ fn exchanges<'a>(
                     id,
                     call,
                     result,
-                    is_error: *is_error,
+                    is_error: stored.is_error,
+ data: &stored.details.data,
                     images: shown(at),
                 }
             }
@@ -181,6 +182,7 @@ fn exchanges<'a>(
                 call,
                 result: OUTCOME_UNKNOWN.into(),
                 is_error: true,
+ data: &serde_json::Value::Null,
                 images: Vec::new(),
             },
         });

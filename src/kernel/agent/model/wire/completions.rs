@@ -38,8 +38,12 @@ fn encode(body: &mut Fields, model: &Model, prompt: &Prompt) {
     if !quirks.no_stream_options {
         body.field("stream_options", json!({"include_usage": true}));
     }
-    if quirks.no_reasoning_effort {
+    if quirks.no_reasoning_effort || quirks.skips_thinking {
         body.field("reasoning_effort", "none");
+    }
+    // Older builds of llama-server know only this.
+    if quirks.skips_thinking {
+        body.field("chat_template_kwargs", json!({"enable_thinking": false}));
     }
     let cap_name = if quirks.max_completion_tokens {
         "max_completion_tokens"

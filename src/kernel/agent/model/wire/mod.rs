@@ -18,8 +18,7 @@ pub use body::{Fields, Items, RequestBody};
 pub use calls::{DraftCall, argument_text, finish_calls};
 pub use completions::Counts;
 pub use decoder::Decoder;
-pub(crate) use draft::Finish;
-pub use draft::{Draft, Piece, Reply};
+pub use draft::{Draft, Finish, Piece, Reply};
 pub use format::{Headers, Prompt, WireFormat, bearer, parse, skim};
 
 pub fn all() -> impl Iterator<Item = &'static WireFormat> {

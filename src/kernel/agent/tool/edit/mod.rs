@@ -17,7 +17,7 @@ use super::context::Context;
 use super::definition::{Effect, Tool};
 use super::files::{begin_change, change, failed, parse_path, path_names};
 use super::nearest::suggest_nearest;
-use super::outcome::{Outcome, ToolError, stopped, tool_error};
+use super::outcome::{Outcome, ToolError, quoted, stopped, tool_error};
 use super::overwrite::without_placeholders;
 use crate::base::{mask, text};
 use crate::limits::{DOCUMENT_BYTES, EDITS, JSON_VALUES};
@@ -152,7 +152,11 @@ fn edit(
     } else {
         ""
     };
-    let outcome = context.say(&format!("Made {made}.{remark}"), made);
+    let summary = match edits {
+        [only] => format!("{made}: {} to {}", quoted(&only.old_text), quoted(&only.new_text)),
+        _ => made.clone(),
+    };
+    let outcome = context.say(&format!("Made {made}.{remark}"), summary);
     Ok(super::stale::noted(
         outcome, is_stale, context, permit, path,
     ))

@@ -1,0 +1,150 @@
+//! What `correct`, `forget` and `cancel` are about. A model takes one for another, and gives only some of
+//! the words, so the thing meant is looked for among the facts, the reminders and the line just written.
+
+use peacrab::base::Call;
+use serde_json::json;
+
+use super::files;
+use super::guards::{Checked, Guards, first, objection, with_arguments};
+use super::progress::{self, is_list};
+use super::verbs::{FACT_LEAD, Verb, bare_fact};
+use super::{when, words};
+use crate::ext::jobs::{JobSummary, Repeat};
+
+const MEMORY: &str = "MEMORY.md";
+
+impl Guards<'_> {
+    /// The lines of the memory, each with its line break.
+    pub fn facts(&self) -> Vec<String> {
+        let memory = files::peek(&self.guide.paths, MEMORY).unwrap_or_default();
+        let lines = memory.split_inclusive('\n');
+        let facts = lines.filter(|line| !line.starts_with('#') && !line.trim().is_empty());
+        facts.map(str::to_owned).collect()
+    }
+
+    /// The file and the line that the reply before has added.
+    fn just_added(&self) -> Option<(&str, &str)> {
+        let step = self.progress.earlier_steps.iter().rfind(|step| step.is_change())?;
+        let line = step.call.arguments["content"].as_str()?;
+        let path = progress::path(&step.call);
+        (step.call.arguments["how"] == "line" && path != MEMORY).then_some((path, line))
+    }
+
+    /// The fact that `text` stands for. The message must speak of it, unless it has just been kept.
+    fn fact_meant(&self, text: &str) -> Option<String> {
+        let facts = self.facts();
+        let line = words::nearest(text, &facts, |line| bare_fact(line))?;
+        let is_spoken_of = words::shared(bare_fact(line), self.progress.message()) > 0;
+        (is_spoken_of || self.has_just_written(line)).then(|| line.clone())
+    }
+
+    pub fn correct(&self, call: Call, old: &str, new: &str) -> Checked {
+        let is_in_message = |text: &str| self.progress.message().contains(text);
+        let is_swapped = is_in_message(old) && !is_in_message(new) && self.has_just_written(new);
+        let (old, new) = if is_swapped { (new, old) } else { (old, new) };
+        if let Some((path, line)) = self.just_added().filter(|(_, line)| words::shared(old, line) > 0) {
+            let changed = amended(line, old, new);
+            return Ok(with_arguments(call, "edit", json!({"path": path, "oldText": line, "newText": changed})));
+        }
+        if let Some(line) = self.fact_meant(old) {
+            let fact = self.as_said(&amended(bare_fact(&line), old, new), &line)?;
+            let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
+            return Ok(with_arguments(call, "edit", arguments));
+        }
+        match self.file_with(old) {
+            Some(path) if !self.progress.has_read(path) => Ok(first(&call, "read", json!({"path": path}), "replace")),
+            _ => self.remember(call, new),
+        }
+    }
+
+    /// For `forget` and `cancel`.
+    pub fn take_back(&self, call: Call, verb: &Verb, text: &str) -> Checked {
+        let removal = |path: &str, line: &str| {
+            with_arguments(call.clone(), "edit", json!({"path": path, "oldText": line, "newText": ""}))
+        };
+        let fact = self.fact_meant(text).map(|line| removal(MEMORY, &line));
+        let job = self.reminder_meant(text).map(|job| with_arguments(call.clone(), "cron", json!({"action": "remove", "id": job.id})));
+        let found = if verb.name == "forget" { fact.or(job) } else { job.or(fact.filter(|_| self.has_just_written(text))) };
+        if let Some(found) = found {
+            return Ok(found);
+        }
+        if let Some((path, line)) = self.just_added().filter(|(_, line)| words::shared(text, line) > 0) {
+            return self.remove(removal(path, line), line);
+        }
+        if verb.name == "cancel" && !self.has_listed() {
+            return Ok(first(&call, "cron", json!({"action": "list"}), verb.name));
+        }
+        Err(objection("There is no such thing.", &[verb.name]))
+    }
+
+    fn has_listed(&self) -> bool {
+        self.progress.steps().iter().any(|step| is_list(&step.call))
+    }
+
+    fn reminder_meant(&self, text: &str) -> Option<&JobSummary> {
+        let known = &self.progress.reminders;
+        let by_id = known.iter().find(|job| job.id == text);
+        by_id.or_else(|| words::nearest(text, known, |job| &job.text))
+    }
+
+    /// The reminder that the reply before has set or moved.
+    fn just_set(&self) -> Option<&JobSummary> {
+        let step = self.progress.earlier_steps.iter().rfind(|step| step.is_change())?;
+        let id = &step.jobs.first()?.id;
+        self.progress.reminders.iter().find(|job| job.id == *id)
+    }
+
+    /// A model that is asked for another time sets the reminder again.
+    pub fn alarm(&self, call: Call, text: &str, time: &str) -> Checked {
+        let is_twin = |job: &&JobSummary| words::stems(&job.text) == words::stems(text);
+        match self.just_set().filter(is_twin) {
+            Some(job) if !self.progress.has_changed() => Ok(rescheduled(call, job, time)),
+            _ => Ok(call),
+        }
+    }
+
+    pub fn reschedule(&self, call: Call, text: &str, time: &str) -> Checked {
+        if let Some(job) = self.reminder_meant(text) {
+            return Ok(rescheduled(call, job, time));
+        }
+        if !self.has_listed() {
+            return Ok(first(&call, "cron", json!({"action": "list"}), "reschedule"));
+        }
+        Err(objection("There is no such alarm.", &["reschedule", "cancel"]))
+    }
+}
+
+/// `line` with `new` in the place of `old`, or `new` alone if that is a whole new wording.
+fn amended(line: &str, old: &str, new: &str) -> String {
+    let rest = line.replacen(old, "", 1);
+    if old.is_empty() || rest == line || words::shared(&rest, new) > 0 {
+        return new.to_owned();
+    }
+    line.replacen(old, new, 1)
+}
+
+/// An hour alone keeps the reminder's day, or its days, and its half of the day.
+fn rescheduled(call: Call, job: &JobSummary, time: &str) -> Call {
+    let hour = time.strip_prefix("at ").unwrap_or(time);
+    let digits = hour.trim_end_matches(['a', 'p', 'm', ' ']);
+    let mut words = time.to_owned();
+    if let Some(next) = job.next.as_ref().filter(|_| digits.chars().all(|c| c.is_ascii_digit() || c == ':')) {
+        let repeat = job.repeat.to_string();
+        let days = match job.repeat {
+            Repeat::Never if next.days_ahead > 0 => format!("on {} ", next.date),
+            _ => repeat.split_once("at ").map_or("", |(days, _)| days).to_owned(),
+        };
+        let number = digits.split(':').next().and_then(|number| number.parse::<u8>().ok());
+        let half = match number {
+            Some(1..=11) if digits == hour && !hour.starts_with('0') && !days.is_empty() => {
+                if next.time.as_str() < "12:00" { "am" } else { "pm" }
+            }
+            _ => "",
+        };
+        words = format!("{days}at {hour}{half}");
+    }
+    let mut arguments = serde_json::Map::from_iter([(when::FIELD.into(), words.into())]);
+    when::to_schedule(&mut arguments);
+    arguments.extend([("action".into(), "update".into()), ("id".into(), job.id.as_str().into())]);
+    with_arguments(call, "cron", arguments.into())
+}

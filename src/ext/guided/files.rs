@@ -1,0 +1,82 @@
+//! What the style sees of the workspace by itself, through the conversation's own path policy.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use peacrab::agent::workspace::STARTERS;
+use peacrab::base::{disk, mask, text};
+use peacrab::sandbox::PathPolicy;
+
+use super::limits::{
+    GUIDED_LISTED_BYTES, GUIDED_LISTED_ENTRIES, GUIDED_LISTING_TOKENS, GUIDED_PEEK_BYTES,
+};
+
+/// The assistant's own, which the model reaches by other actions.
+const UNLISTED: [&str; 4] = ["MEMORY.md", "HEARTBEAT.md", "memory", "skills"];
+
+/// The user's files, the shallowest first, so that the model need not guess a name.
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+    pub is_partial: bool,
+}
+
+impl Listing {
+    /// It leaves out the files that the conversation has `made`, which would change its prompt.
+    pub fn of(paths: &PathPolicy, made: &[String]) -> Listing {
+        let (mut listing, mut folders) = (Listing::default(), VecDeque::from([PathBuf::new()]));
+        let (mut tokens, mut left) = (0, GUIDED_LISTED_ENTRIES);
+        while let Some(folder) = folders.pop_front() {
+            let Ok(held) = paths.find(&folder) else {
+                continue;
+            };
+            let mut entries: Vec<_> = held.entries().take(left).collect();
+            entries.sort_by(|a, b| a.name.cmp(&b.name));
+            left -= entries.len();
+            listing.is_partial |= left == 0;
+            for entry in entries {
+                let path = folder.join(&entry.name);
+                let name = path.to_string_lossy().into_owned();
+                let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
+                if is_hidden || is_assistants(&name) || made.contains(&name) || paths.find(&path).is_err() {
+                    continue;
+                }
+                if text::preview(&mask(&name), GUIDED_LISTED_BYTES) != name {
+                    listing.is_partial = true;
+                } else if entry.is_folder {
+                    folders.extend((!entry.is_link).then_some(path));
+                    listing.folders.push(name);
+                } else {
+                    tokens += text::tokens(&name) + 1;
+                    if tokens > GUIDED_LISTING_TOKENS {
+                        return Listing { is_partial: true, ..listing };
+                    }
+                    listing.files.push(name);
+                }
+            }
+        }
+        listing
+    }
+
+    /// As the model is told it. Empty if there are no files.
+    pub fn text(&self) -> String {
+        if self.files.is_empty() {
+            return String::new();
+        }
+        let more = if self.is_partial { ", and more" } else { "" };
+        format!("The user's files: {}{more}", self.files.join(", "))
+    }
+}
+
+fn is_assistants(name: &str) -> bool {
+    let mut own = UNLISTED.into_iter().chain(STARTERS.map(|(name, _)| name));
+    own.any(|own| own.eq_ignore_ascii_case(name))
+}
+
+/// The start of a file, with its secrets masked.
+pub fn peek(paths: &PathPolicy, name: &str) -> Option<String> {
+    let file = paths.find(Path::new(name)).ok()?.open().ok()?;
+    let (bytes, _) = disk::read_up_to(file, GUIDED_PEEK_BYTES).ok()?;
+    Some(mask(&text::decode(&bytes).text))
+}

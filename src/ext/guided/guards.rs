@@ -1,0 +1,274 @@
+//! What is checked before an action becomes a call. No guard knows what the user's words mean: each
+//! compares them with the action, or looks at what is there.
+
+use std::path::Path;
+
+use peacrab::base::Call;
+use serde_json::{Value, json};
+
+use super::files::{self, Listing};
+use super::guide::Guide;
+use super::limits::GUIDED_RESTATED_BYTES;
+use super::progress::{self, Progress, Step};
+use super::verbs::{self, ANSWER, FACT_LEAD, Verb, bare_fact};
+use super::{schema, when, words};
+
+/// The action does not run, and the model is asked again.
+pub struct Objection {
+    /// For the model, and for the trace.
+    pub reason: String,
+    /// The actions that are closed from then on.
+    pub closes: Vec<String>,
+}
+
+pub fn objection(reason: impl Into<String>, closes: &[&str]) -> Objection {
+    Objection {
+        reason: reason.into(),
+        closes: closes.iter().map(|name| name.to_string()).collect(),
+    }
+}
+
+pub struct Guards<'a> {
+    pub guide: &'a Guide,
+    pub progress: &'a Progress,
+    pub listing: &'a Listing,
+}
+
+pub type Checked = Result<Call, Objection>;
+
+impl Guards<'_> {
+    /// The call to make for `call`, which may be another.
+    pub fn check(&self, call: Call) -> Checked {
+        let found = verbs::of_call(&call);
+        let name = found.as_ref().map_or(call.name.clone(), |(verb, _)| verb.name.into());
+        let call = match found {
+            Some((verb, fields)) => self.check_verb(verb, &fields, call)?,
+            None => call,
+        };
+        if self.progress.repeats(&call) {
+            return Err(objection("That was done already.", &[&name]));
+        }
+        Ok(call)
+    }
+
+    fn check_verb(&self, verb: &Verb, fields: &Value, call: Call) -> Checked {
+        if !self.guide.has_verb(verb.name) {
+            let kindred = verbs::all().filter(|other| other.tool == verb.tool);
+            let lacking = kindred.map(|other| other.name).filter(|name| !self.guide.has_verb(name));
+            let reason = format!("{} is not available here.", verb.name);
+            return Err(objection(reason, &lacking.collect::<Vec<_>>()));
+        }
+        let field = |name: &str| fields[name].as_str().unwrap_or("");
+        let (text, time) = (field("text"), field(when::FIELD));
+        // After its first change, a model goes on with what it has seen in the examples.
+        let written = format!("{text} {}", field("new"));
+        let heard = format!("{} {}", self.progress.message(), self.progress.findings());
+        if self.progress.has_changed() && !written.trim().is_empty() && words::shared(&written, &heard) == 0 {
+            return Err(objection("The user did not ask for that.", &[verb.name]));
+        }
+        match verb.name {
+            "shell" if self.guide.has_verb("replace") && self.edits_blindly(field("command")) => {
+                Err(objection("A command may not do that to files.", &["shell"]))
+            }
+            "search" => Ok(self.look_in_file(&call, field("query")).unwrap_or(call)),
+            "create" if self.is_unnamed_file(field("path")) => Err(objection("That file is for something else.", &["create"])),
+            "add" => self.append(call, text),
+            "replace" => self.replace(call, field("old"), field("new")),
+            "remove" => self.remove(call, text),
+            "note" => self.remember(call, text),
+            "correct" => self.correct(call, field("old"), text),
+            "forget" | "cancel" => self.take_back(call, verb, text),
+            "alarm" | "reschedule" if !self.has_heard_a_time() => Err(objection("The user named no time.", &["alarm", "reschedule"])),
+            "alarm" => self.alarm(call, text, time),
+            "reschedule" => self.reschedule(call, text, time),
+            _ => Ok(call),
+        }
+    }
+
+    /// In this message, or in one that it may complete. A model makes a reminder of whatever it cannot do.
+    fn has_heard_a_time(&self) -> bool {
+        let progress = self.progress;
+        let heard = if progress.earlier_steps.is_empty() { &progress.said } else { progress.message() };
+        progress.language().has_time(&format!("{heard} {}", progress.findings()))
+    }
+
+    /// Such a command succeeds when it matches nothing or wipes a file, where the file verbs would refuse.
+    fn edits_blindly(&self, command: &str) -> bool {
+        let writes_text = command.starts_with("echo ") || command.starts_with("printf ");
+        let parts: Vec<_> = command.split_whitespace().collect();
+        let deletes = parts.iter().any(|part| ["rm", "-delete", "truncate", "shred"].contains(part));
+        let is_named = |part: &&str| part.starts_with('-') || schema::words(&self.progress.said).any(|word| word == *part);
+        command.starts_with("sed -i")
+            || (writes_text && command.contains(" > "))
+            || (deletes && !parts[1..].iter().all(is_named))
+    }
+
+    /// Whether a file has this name, which nothing in the message resembles.
+    fn is_unnamed_file(&self, path: &str) -> bool {
+        let name = Path::new(path).with_extension("");
+        self.listing.files.iter().any(|file| file == path)
+            && !self.progress.said.contains(path)
+            && words::shared(&name.to_string_lossy(), self.progress.message()) == 0
+    }
+
+    /// The one listed file that has `text`.
+    pub fn file_with(&self, text: &str) -> Option<&str> {
+        let has_it = |file: &&String| {
+            let whole = files::peek(&self.guide.paths, file).unwrap_or_default();
+            !text.trim().is_empty() && whole.to_lowercase().contains(&text.trim().to_lowercase())
+        };
+        let mut files = self.listing.files.iter().filter(has_it);
+        files.next().filter(|_| files.next().is_none()).map(String::as_str)
+    }
+
+    /// A read of the file that has more of the words of the message and of `query` than any fact, if
+    /// nothing has been read for the message. The model takes the memory for the place of all facts.
+    pub fn look_in_file(&self, call: &Call, query: &str) -> Option<Call> {
+        let wanted = format!("{} {query}", self.progress.message());
+        let known = self.facts().iter().map(|fact| words::shared(&wanted, fact)).max();
+        let likeness = |file: &String| {
+            let whole = files::peek(&self.guide.paths, file).unwrap_or_default();
+            let lines = whole.lines().chain([""]).map(|line| words::shared(&wanted, &format!("{file} {line}")));
+            lines.max().unwrap_or(0)
+        };
+        let (score, file) = self.listing.files.iter().rev().map(|file| (likeness(file), file)).max_by_key(|found| found.0)?;
+        let is_due = self.progress.steps().iter().all(|step| step.call.name != "read") && !self.progress.has_read(file);
+        (is_due && score > known.unwrap_or(0)).then(|| first(call, "read", json!({"path": file}), ANSWER))
+    }
+
+    fn append(&self, call: Call, text: &str) -> Checked {
+        let has_added = |step: &Step| {
+            let added = step.call.arguments["content"].as_str().unwrap_or("");
+            let is_same_file = progress::path(&step.call) == progress::path(&call);
+            step.is_change() && is_same_file && words::shared(text, added) >= words::stems(text).len().max(1)
+        };
+        if self.progress.steps().iter().any(has_added) {
+            return Err(objection("That was done already.", &["add"]));
+        }
+        Ok(call)
+    }
+
+    /// `call`, on the file that has `text` if the model has picked one that lacks it.
+    fn relocated(&self, mut call: Call, text: &str) -> Call {
+        let is_named = self.progress.said.contains(progress::path(&call));
+        if let Some(path) = self.file_with(text).filter(|path| !is_named && *path != progress::path(&call)) {
+            call.arguments["path"] = path.into();
+            return with_arguments(call.clone(), "edit", call.arguments);
+        }
+        call
+    }
+
+    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
+    fn replace(&self, call: Call, old: &str, new: &str) -> Checked {
+        let call = self.relocated(call, old);
+        let (path, message) = (progress::path(&call), self.progress.message());
+        // In prose the user's own two words will do. Among settings, one may be the setting's name.
+        let is_prose = path.ends_with(".txt") || path.ends_with(".md");
+        let is_given = is_prose && message.contains(old) && message.contains(new);
+        if self.guide.has_verb("read") && !(is_given || self.progress.has_read(path) || self.has_just_written(old)) {
+            return Ok(first(&call, "read", json!({"path": path}), "replace"));
+        }
+        let heard = words::stems(&format!("{} {} {old}", self.progress.said, self.progress.findings()));
+        let is_invented = |stem: &String| words::is_number(stem) && stem.len() > 2 && !heard.contains(stem);
+        if words::stems(new).iter().any(is_invented) {
+            return Err(objection("The user did not say that.", &["replace"]));
+        }
+        Ok(call)
+    }
+
+    pub fn remove(&self, call: Call, text: &str) -> Checked {
+        let call = self.relocated(call, text);
+        let (path, message) = (progress::path(&call), self.progress.message());
+        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
+        if self.is_unnamed_file(path) && !self.progress.has_read(path) && words::shared(text, &whole) == 0 {
+            return Err(objection("No file has that.", &["remove", "replace", "add", "create"]));
+        }
+        let is_meant = words::shared(text, message) > 0 || message.contains(text) || self.has_just_written(text);
+        if self.guide.has_verb("read") && !is_meant && !self.progress.has_read(path) {
+            return Ok(first(&call, "read", json!({"path": path}), "remove"));
+        }
+        // An item of a list takes its bullet and its line with it.
+        let is_item = |line: &&str| words::split(line) == words::split(text) && !words::split(line).is_empty();
+        let Some(line) = whole.split_inclusive('\n').find(is_item) else {
+            return Ok(call);
+        };
+        let arguments = json!({"path": path, "oldText": line, "newText": ""});
+        Ok(with_arguments(call, "edit", arguments))
+    }
+
+    /// Whether the reply to the message before wrote `text`, so that "no, not that" can mean it.
+    pub fn has_just_written(&self, text: &str) -> bool {
+        let mut steps = self.progress.earlier_steps.iter().filter(|step| step.is_change());
+        steps.any(|step| {
+            let mut written = ["content", "newText", "text"].into_iter();
+            written.any(|name| step.call.arguments[name].as_str().is_some_and(|own| own.contains(text.trim())))
+        })
+    }
+
+    /// `fact`, if each of its words was said or is in `known`. Where the model has only reworded the
+    /// message, the message itself.
+    pub fn as_said(&self, fact: &str, known: &str) -> Result<String, Objection> {
+        let progress = self.progress;
+        let heard = words::stems(&format!("{} {known} {}", progress.said, progress.findings()));
+        let (said, unsaid): (Vec<_>, Vec<_>) = words::stems(fact).into_iter().partition(|stem| heard.contains(stem));
+        let lines = progress.message().lines().filter(|line| !line.starts_with('['));
+        let message = lines.collect::<Vec<_>>().join(" ");
+        let is_translated = !progress.language().name.is_empty();
+        // A model that is asked for a fact may note its answer.
+        let kept = words::stems(&self.facts().concat());
+        let is_news = |stem: &String| !words::is_number(stem) && !kept.contains(stem);
+        let is_reworded = unsaid.iter().all(is_news)
+            && (is_translated || said.len() > unsaid.len())
+            && !message.contains(['?', '？'])
+            && (1..=GUIDED_RESTATED_BYTES).contains(&message.len());
+        match () {
+            _ if unsaid.is_empty() && !said.is_empty() => Ok(fact.replace('\n', " ")),
+            _ if is_reworded => Ok(message),
+            _ => Err(objection("The user did not say that.", &["note", "correct"])),
+        }
+    }
+
+    pub fn remember(&self, call: Call, text: &str) -> Checked {
+        let fact = self.as_said(text, "")?;
+        let is_same = |line: &String| words::split(bare_fact(line)) == words::split(&fact);
+        let is_within = |line: &String| words::shared(&fact, line) >= words::stems(&fact).len().max(1);
+        if self.facts().iter().any(|line| is_same(line) || (self.progress.has_changed() && is_within(line))) {
+            return Err(objection("That is known already.", &["note"]));
+        }
+        let line = format!("{FACT_LEAD}{fact}");
+        // A code, a size or a date has one value.
+        let subject = |text: &str| {
+            let mut stems = words::stems(text);
+            let count = stems.len();
+            stems.retain(|stem| !words::is_number(stem));
+            Some(stems).filter(|stems| (2..count).contains(&stems.len()))
+        };
+        let is_outdated = |old: &&String| subject(&fact).is_some() && subject(bare_fact(old)) == subject(&fact);
+        if let Some(old) = self.facts().iter().find(is_outdated).filter(|_| self.guide.has_verb("correct") && !self.progress.has_changed()) {
+            return Ok(with_arguments(call, "edit", json!({"path": "MEMORY.md", "oldText": old.trim_end(), "newText": line})));
+        }
+        Ok(match self.guide.has_verb("add") {
+            true => with_arguments(call, "write", json!({"path": "MEMORY.md", "how": "line", "content": line})),
+            false => with_arguments(call, "memory_add", json!({"text": line})),
+        })
+    }
+}
+
+/// A look that must come before `call`, and the action that is to follow it.
+pub fn first(call: &Call, tool: &str, arguments: Value, then: &str) -> Call {
+    Call {
+        then: Some(then.into()),
+        ..with_arguments(call.clone(), tool, arguments)
+    }
+}
+
+/// Another call in the place of `call`.
+pub fn with_arguments(call: Call, tool: &str, arguments: Value) -> Call {
+    Call {
+        id: call.id,
+        name: tool.into(),
+        arguments,
+        then: call.then,
+        ..Call::default()
+    }
+}

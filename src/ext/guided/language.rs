@@ -1,0 +1,141 @@
+//! The user's language: how it is told, what peacrab itself says in it, and how a reply in it claims a change.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use peacrab::base::text;
+use serde::Deserialize;
+
+use super::limits::GUIDED_CLAIM_BYTES;
+use super::words;
+
+/// English comes first, and stands in for any that is missing.
+static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("languages.json")).expect("a test reads each language")
+});
+
+/// In a phrase, each `{}` stands for a value.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Language {
+    /// Its commonest words, a space apart.
+    common: String,
+    /// The ranges of letters that few other languages have.
+    letters: Vec<(char, char)>,
+    /// A sentence claims a change if it has a deed, with no hedge before it, and starts with the deed
+    /// or has a doer. Each is a list of parts of a sentence, a `|` apart, whose spaces count.
+    deeds: String,
+    doers: String,
+    hedges: String,
+    /// The conjunctions that can start another wish, listed likewise.
+    pub joints: String,
+    /// The words that name a time without a digit, likewise.
+    times: String,
+    /// Its name for itself, which the model must write before its words. The examples are in English,
+    /// which needs none.
+    pub name: String,
+    pub created: String,
+    pub added: String,
+    pub removed: String,
+    pub replaced: String,
+    pub renamed: String,
+    pub copied: String,
+    pub sent: String,
+    pub ran: String,
+    pub noted: String,
+    pub forgotten: String,
+    pub set: String,
+    pub moved: String,
+    pub cancelled: String,
+    pub listed: String,
+    pub none_listed: String,
+    pub failed: String,
+    pub unchanged: String,
+    pub cannot: String,
+    pub unknown: String,
+    pub sum: String,
+    /// From Sunday on.
+    pub weekdays: [String; 7],
+    pub today: String,
+    pub tomorrow: String,
+    pub in_minutes: String,
+    pub daily: String,
+    pub on_weekdays: String,
+    pub weekly: String,
+    pub every: String,
+}
+
+pub fn english() -> &'static Language {
+    &LANGUAGES[0]
+}
+
+/// `None` if nothing in `message` tells.
+pub fn of(message: &str) -> Option<&'static Language> {
+    // A line in brackets is peacrab's own.
+    let lines = message.lines().filter(|line| !line.starts_with('['));
+    let message = lines.collect::<Vec<_>>().join("\n").to_lowercase();
+    let message = text::head(&message, GUIDED_CLAIM_BYTES);
+    let words = words::split(message);
+    let score = |language: &&Language| {
+        let is_own = |letter| (language.letters.iter()).any(|own| (own.0..=own.1).contains(&letter));
+        let common = words.iter().filter(|word| language.has_word(word)).count();
+        3 * common + 2 * words.iter().filter(|word| word.contains(is_own)).count()
+    };
+    // Of equals, this takes the last.
+    let best = LANGUAGES.iter().rev().max_by_key(score)?;
+    (score(&best) > 0).then_some(best)
+}
+
+pub fn is_common(word: &str) -> bool {
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| LANGUAGES.iter().flat_map(|own| own.common.split(' ')).collect());
+    ALL.contains(word)
+}
+
+/// `phrase` with its values in place.
+pub fn fill(phrase: &str, values: &[&str]) -> String {
+    let values = values.iter().copied().chain([""]);
+    let pairs = phrase.split("{}").zip(values);
+    pairs.flat_map(|(words, value)| [words, value]).collect()
+}
+
+impl Language {
+    fn has_word(&self, word: &str) -> bool {
+        self.common.split(' ').any(|common| common == word)
+    }
+
+    /// Whether `message` could name a time.
+    pub fn has_time(&self, message: &str) -> bool {
+        let (message, mut times) = (spaced(message), self.times.split('|').chain(english().times.split('|')));
+        message.contains(char::is_numeric) || times.any(|time| message.contains(time))
+    }
+
+    /// Whether the first paragraph of `reply` says, in this language or in English, that something was
+    /// done. A deed that is in `quotable` was read there, and is no claim.
+    pub fn claims(&self, reply: &str, quotable: &str) -> bool {
+        let reply = text::head(reply.trim_start(), GUIDED_CLAIM_BYTES);
+        let paragraph = reply.split("\n\n").next().unwrap_or("");
+        let mut sentences = paragraph.split(['.', '!', '?', ',', '\n', '。', '！', '？', '，']);
+        sentences.any(|sentence| {
+            let sentence = spaced(sentence);
+            self.has_deed(&sentence, quotable) || english().has_deed(&sentence, quotable)
+        })
+    }
+
+    fn has_deed(&self, sentence: &str, quotable: &str) -> bool {
+        let has = |text: &str, parts: &str| parts.split('|').any(|part| text.contains(part));
+        self.deeds.split('|').any(|deed| {
+            sentence.split_once(deed).is_some_and(|(before, _)| {
+                let before = format!("{before} ");
+                (before.trim().is_empty() || has(&before, &self.doers))
+                    && !has(&before, &self.hedges)
+                    && !spaced(quotable).contains(deed)
+            })
+        })
+    }
+}
+
+/// In lower case, with a space for each sign, and one at either end.
+fn spaced(text: &str) -> String {
+    let plain = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
+    format!(" {plain} ")
+}

@@ -1,0 +1,65 @@
+//! Comparing texts by their words, in any language.
+
+use std::collections::BTreeSet;
+
+/// The letters that two forms of a word are taken to share.
+const STEM_LETTERS: usize = 4;
+
+/// Chinese and Japanese have no spaces, so each of their characters counts as a word.
+pub fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
+/// In lower case. A number is a word of its own, so that `5pm` has `5`.
+pub fn split(text: &str) -> Vec<String> {
+    let (mut words, mut last) = (Vec::<String>::new(), ' ');
+    for letter in text.to_lowercase().chars() {
+        let continues = last.is_alphanumeric()
+            && last.is_numeric() == letter.is_numeric()
+            && !is_unspaced(last)
+            && !is_unspaced(letter);
+        match words.last_mut() {
+            _ if !letter.is_alphanumeric() => {}
+            Some(word) if continues => word.push(letter),
+            _ => words.push(letter.into()),
+        }
+        last = letter;
+    }
+    words
+}
+
+pub fn is_number(word: &str) -> bool {
+    word.starts_with(char::is_numeric)
+}
+
+/// The words that carry a text's meaning, each as the start that its other forms share.
+pub fn stems(text: &str) -> BTreeSet<String> {
+    let is_weighty = |word: &String| {
+        is_number(word)
+            || (word.starts_with(is_unspaced) || word.chars().count() > 1)
+                && !super::language::is_common(word)
+    };
+    let stem = |word: String| match is_number(&word) {
+        true => word,
+        false => word.trim_end_matches('s').chars().take(STEM_LETTERS).collect(),
+    };
+    split(text).into_iter().filter(is_weighty).map(stem).collect()
+}
+
+/// How many stems of `text` are in `other` too.
+pub fn shared(text: &str, other: &str) -> usize {
+    stems(text).intersection(&stems(other)).count()
+}
+
+/// The item whose text is most like `wanted`, if it shares at least half of the stems of either. A tie
+/// goes to the last.
+pub fn nearest<'a, T>(wanted: &str, items: &'a [T], text: impl Fn(&T) -> &str) -> Option<&'a T> {
+    let likeness = |item: &&T| {
+        let is_same = split(text(item)) == split(wanted);
+        (is_same, shared(wanted, text(item)))
+    };
+    let best = items.iter().max_by_key(likeness)?;
+    let (is_same, shared) = likeness(&best);
+    let fewest = stems(wanted).len().min(stems(text(best)).len());
+    (is_same || (shared > 0 && 2 * shared >= fewest)).then_some(best)
+}
