@@ -14,4 +14,8 @@ pub mod actions;
 #[cfg(feature = "guided")]
 mod choice;
 #[cfg(feature = "guided")]
+mod confirmations;
+#[cfg(feature = "guided")]
+mod corrections;
+#[cfg(feature = "guided")]
 mod guards;

@@ -161,7 +161,7 @@ fn a_guided_model_gets_its_tools_as_actions() {
     home.model.reply([action]);
     server.say("Work").reply();
     let request = home.model.last();
-    has(request.system(), "s__work(arguments)");
+    has(&request.raw, "s__work(arguments)");
     has(&request.json["response_format"], "s__work");
     has(request.newest(), "bad input");
 }

@@ -528,7 +528,7 @@ fn a_guided_model_without_room_for_mcp_tools_is_still_kept_from_a_bad_action() {
         "they fill its window",
     );
     let seen = home.model.last();
-    assert!(open(&seen).contains(&"append") && !open(&seen).contains(&"shell"));
+    assert!(open(&seen).contains(&"add") && !open(&seen).contains(&"shell"));
 }
 
 #[cfg(feature = "mcp")]

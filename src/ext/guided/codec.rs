@@ -11,7 +11,7 @@ use peacrab::base::{Call, Message, text, text_of};
 use peacrab::config::{Model, Quirks};
 
 use super::files::Listing;
-use super::guards::{Guards, Objection, objection};
+use super::guards::{Guards, Objection, REPEATED, objection};
 use super::guide::{Guide, SPEECH_TOKENS};
 use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
@@ -37,6 +37,8 @@ pub struct GuidedCodec {
     quirks: Quirks,
     must_reply: bool,
     attempt: Attempt,
+    /// How often the model has been asked again in this round.
+    attempts: usize,
     /// The actions of this round that made no call, each with what the model was told. They are not stored.
     asides: Vec<(String, String)>,
     /// The actions that the model has misused in this round.
@@ -66,6 +68,7 @@ impl GuidedCodec {
             quirks: Quirks::default(),
             must_reply: false,
             attempt: Attempt::default(),
+            attempts: 0,
             asides: Vec::new(),
             closed: Vec::new(),
             reply: None,
@@ -105,7 +108,10 @@ impl GuidedCodec {
     /// Fails the attempt, so that the model is asked again, with `told` as the result of `action`.
     fn ask_again(&mut self, action: String, told: String) -> ModelError {
         let failure = format!("its action made no call: {}", text::preview(&told, 200));
-        self.asides.push((action, told));
+        self.attempts += 1;
+        if !told.ends_with(REPEATED) {
+            self.asides.push((action, told));
+        }
         Class::Repairable(self.quirks).failure(failure)
     }
 
@@ -120,10 +126,19 @@ impl GuidedCodec {
 
     fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
         let language = self.progress.language();
-        let look = |query| self.guards().look_in_file(&call, query).filter(|_| !self.must_reply);
+        let look = |query| {
+            self.guards()
+                .look_in_file(&call, query)
+                .filter(|_| !self.must_reply)
+        };
         match call.name.as_str() {
             DONE => Ok(Settled::Words(String::new())),
-            name if name == CANNOT || LACKING.contains(&name) && call.arguments.as_object().is_some_and(|own| own.is_empty()) => Ok(Settled::Words(language.cannot.clone())),
+            name if name == CANNOT
+                || LACKING.contains(&name)
+                    && call.arguments.as_object().is_some_and(|own| own.is_empty()) =>
+            {
+                Ok(Settled::Words(language.cannot.clone()))
+            }
             UNKNOWN => Ok(look("").map_or(Settled::Words(language.unknown.clone()), Settled::Call)),
             CALC => {
                 // Its numbers are made up, and may be in a file.
@@ -143,10 +158,13 @@ impl GuidedCodec {
 
     fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
         let written = call.arguments["sum"].as_str().unwrap_or("").trim();
-        let next = call.then.as_deref().unwrap_or(DONE);
-        let action = verbs::written(CALC, [("sum", &written.into()), (verbs::THEN, &next.into())]);
-        match sum::value(written) {
-            Some(value) => self.go_on_after(action, format!("{} {written} = {value}", self.progress.language().sum)),
+        let action = verbs::written(CALC, [("sum", &written.into())]);
+        // A number alone is a guess.
+        match sum::value(written).filter(|value| value != written) {
+            Some(value) => self.go_on_after(
+                action,
+                format!("{} {written} = {value}", self.progress.language().sum),
+            ),
             None => self.turn_down(action, objection("That is no sum.", &[CALC])),
         }
     }
@@ -158,9 +176,13 @@ impl GuidedCodec {
         let action = render::speech(&self.progress, &self.attempt.words);
         match self.fault_of_words() {
             // Its command may have made the change, and the user is told of that.
-            Some(_) if self.progress.steps().iter().any(|step| step.is_opaque()) && self.attempt.shown == 0 => Ok(Settled::Words(String::new())),
+            Some(_) if self.progress.steps().iter().any(|step| step.is_opaque()) => {
+                Ok(Settled::Words(String::new()))
+            }
             Some(objection) => self.turn_down(action, objection),
-            None if self.attempt.streams => Ok(Settled::Words(self.attempt.words.split_off(self.attempt.shown))),
+            None if self.attempt.streams => Ok(Settled::Words(
+                self.attempt.words.split_off(self.attempt.shown),
+            )),
             None => self.go_on_after(action, self.attempt.words.clone()),
         }
     }
@@ -169,19 +191,38 @@ impl GuidedCodec {
     fn fault_of_words(&self) -> Option<Objection> {
         let (progress, words) = (&self.progress, &self.attempt.words);
         let findings = progress.findings();
-        if progress.language().claims(words, &findings) {
+        // A job or a report starts with a note in brackets, and tells of what others have done.
+        let relayed = Some(progress.message()).filter(|message| message.starts_with('['));
+        let is_report = relayed.is_some()
+            && self.must_reply
+            && self.attempts == 0
+            && progress.steps().is_empty();
+        if !is_report
+            && progress
+                .language()
+                .claims(words, &format!("{findings} {}", relayed.unwrap_or("")))
+        {
             return Some(objection(UNDONE, &[]));
         }
         // A short number may be a count, or an hour on another clock.
-        let is_lookup = progress.speech() == Some(ANSWER) && progress.steps().iter().all(|step| !step.is_opaque());
+        let is_lookup = progress.speech() == Some(ANSWER)
+            && progress.steps().iter().all(|step| !step.is_opaque());
         let told = [&findings, &progress.said, &self.guide.setting];
-        let is_invented = |word: &String| words::is_number(word) && word.len() > 2 && !told.iter().any(|text| text.replace([',', '.'], "").contains(word));
-        (is_lookup && words::split(words).iter().any(is_invented)).then(|| objection("The results do not say that.", &[ANSWER]))
+        let is_invented = |word: &String| {
+            words::is_number(word)
+                && word.len() > 2
+                && !told
+                    .iter()
+                    .any(|text| text.replace([',', '.'], "").contains(word))
+        };
+        (is_lookup && words::split(words).iter().any(is_invented))
+            .then(|| objection("The results do not say that.", &[ANSWER]))
     }
 
     /// Ends with `reply`, unless the message has a further wish.
     fn go_on_after(&mut self, action: String, reply: String) -> Result<Settled, ModelError> {
-        let wish = later_wish(&self.progress, &reply).filter(|_| !self.must_reply && self.reply.is_none());
+        let wish =
+            later_wish(&self.progress, &reply).filter(|_| !self.must_reply && self.reply.is_none());
         let Some(wish) = wish.map(str::to_owned) else {
             return Ok(Settled::Words(reply));
         };
@@ -193,16 +234,34 @@ impl GuidedCodec {
 /// A wish that is left after `reply`. It follows a question, or has none of a sum's numbers.
 fn later_wish<'a>(progress: &'a Progress, reply: &str) -> Option<&'a str> {
     let is_sum = reply.starts_with(&progress.language().sum);
-    let (before, _) = progress.message().rsplit_once(['?', '？']).unwrap_or_default();
+    let (before, _) = progress
+        .message()
+        .rsplit_once(['?', '？'])
+        .unwrap_or_default();
     let is_apart = |wish: &&str| match is_sum {
-        true => !words::stems(wish).iter().any(|stem| words::is_number(stem) && reply.contains(stem.as_str())),
+        true => !words::stems(wish)
+            .iter()
+            .any(|stem| words::is_number(stem) && reply.contains(stem.as_str())),
         false => !before.is_empty() || progress.speech() == Some(ANSWER),
     };
-    let asked = progress.steps().iter().map(|step| progress::values(&step.call));
-    let deed = asked.chain([reply.to_owned()]).collect::<Vec<_>>().join(" ");
-    let is_order = |wish: &&str| !wish.contains(['?', '？']) && !before.contains(*wish) && words::stems(wish).len() > 2;
+    let asked = progress
+        .steps()
+        .iter()
+        .map(|step| progress::values(&step.call));
+    let deed = asked
+        .chain([reply.to_owned()])
+        .collect::<Vec<_>>()
+        .join(" ");
+    let is_order = |wish: &&str| {
+        !wish.contains(['?', '？']) && !before.contains(*wish) && words::stems(wish).len() > 2
+    };
     let is_later = |wish: &&str| !progress.message().trim_start().starts_with(*wish);
-    progress.wishes_left(&[deed]).into_iter().filter(is_later).filter(is_order).find(is_apart)
+    progress
+        .wishes_left(&[deed])
+        .into_iter()
+        .filter(is_later)
+        .filter(is_order)
+        .find(is_apart)
 }
 
 impl Codec for GuidedCodec {
@@ -218,9 +277,18 @@ impl Codec for GuidedCodec {
         if guide.has_verb("read") {
             self.listing = Listing::of(&guide.paths, &progress.made);
         }
-        self.must_reply = prompt.forbid_tools || progress.must_give_up() || self.asides.len() >= GUIDED_OBJECTIONS;
+        self.must_reply =
+            prompt.forbid_tools || progress.must_give_up() || self.attempts >= GUIDED_OBJECTIONS;
+        let has_only_looked = progress
+            .steps()
+            .iter()
+            .all(|step| progress::is_read_only(&step.call));
         self.attempt = Attempt {
-            streams: progress.speech().is_some() && self.asides.is_empty() && !progress.has_changed() && later_wish(&progress, "").is_none(),
+            streams: !self.must_reply
+                && progress.speech().is_some()
+                && self.attempts == 0
+                && has_only_looked
+                && later_wish(&progress, "").is_none(),
             ..Attempt::default()
         };
         (self.progress, self.quirks) = (progress, quirks);
@@ -290,7 +358,10 @@ impl Codec for GuidedCodec {
         }
         let has_thought = !is_misfiled && !attempt.reasoning.trim().is_empty();
         if has_thought && reply.finish == Finish::Length && !self.quirks.thinks {
-            let quirks = Quirks { thinks: true, ..self.quirks };
+            let quirks = Quirks {
+                thinks: true,
+                ..self.quirks
+            };
             return Err(Class::Repairable(quirks).failure("it was cut off after thinking"));
         }
         let (rest, call) = std::mem::take(&mut attempt.reader).finish();
@@ -302,7 +373,11 @@ impl Codec for GuidedCodec {
             Some(call) => self.settle_action(call)?,
             None => self.settle_words()?,
         };
-        let mut lines = [self.reply.clone().unwrap_or_default(), String::new(), String::new()];
+        let mut lines = [
+            self.reply.clone().unwrap_or_default(),
+            String::new(),
+            String::new(),
+        ];
         match settled {
             Settled::Call(call) => reply.calls.push(call),
             Settled::Words(words) => lines[1] = words,

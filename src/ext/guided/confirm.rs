@@ -26,7 +26,10 @@ pub fn confirmation(progress: &Progress) -> String {
 /// In the place of a reply that claims a change, where no confirmation stands for one.
 pub fn without_change(progress: &Progress) -> String {
     let language = progress.language();
-    let ran = progress.steps().iter().filter(|step| step.is_opaque() && !step.failed);
+    let ran = progress
+        .steps()
+        .iter()
+        .filter(|step| step.is_opaque() && !step.failed);
     let lines: Vec<_> = ran.map(|step| ran_line(step, language)).collect();
     if lines.is_empty() {
         return language.unchanged.clone();
@@ -35,8 +38,13 @@ pub fn without_change(progress: &Progress) -> String {
 }
 
 fn ran_line(step: &Step, language: &Language) -> String {
-    let what = step.call.arguments["command"].as_str().unwrap_or(&step.call.name);
-    fill(&language.ran, &[&format!("`{}`", quoted(what)), &quoted(&step.result)])
+    let what = step.call.arguments["command"]
+        .as_str()
+        .unwrap_or(&step.call.name);
+    fill(
+        &language.ran,
+        &[&format!("`{}`", quoted(what)), &quoted(&step.result)],
+    )
 }
 
 fn quoted(text: &str) -> String {

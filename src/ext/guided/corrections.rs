@@ -5,7 +5,7 @@ use peacrab::base::Call;
 use serde_json::json;
 
 use super::files;
-use super::guards::{Checked, Guards, first, objection, with_arguments};
+use super::guards::{Checked, Guards, REPEATED, first, objection, with_arguments};
 use super::progress::{self, is_list};
 use super::verbs::{FACT_LEAD, Verb, bare_fact};
 use super::{when, words};
@@ -24,7 +24,11 @@ impl Guards<'_> {
 
     /// The file and the line that the reply before has added.
     fn just_added(&self) -> Option<(&str, &str)> {
-        let step = self.progress.earlier_steps.iter().rfind(|step| step.is_change())?;
+        let step = self
+            .progress
+            .earlier_steps
+            .iter()
+            .rfind(|step| step.is_change())?;
         let line = step.call.arguments["content"].as_str()?;
         let path = progress::path(&step.call);
         (step.call.arguments["how"] == "line" && path != MEMORY).then_some((path, line))
@@ -42,9 +46,16 @@ impl Guards<'_> {
         let is_in_message = |text: &str| self.progress.message().contains(text);
         let is_swapped = is_in_message(old) && !is_in_message(new) && self.has_just_written(new);
         let (old, new) = if is_swapped { (new, old) } else { (old, new) };
-        if let Some((path, line)) = self.just_added().filter(|(_, line)| words::shared(old, line) > 0) {
+        if let Some((path, line)) = self
+            .just_added()
+            .filter(|(_, line)| words::shared(old, line) > 0)
+        {
             let changed = amended(line, old, new);
-            return Ok(with_arguments(call, "edit", json!({"path": path, "oldText": line, "newText": changed})));
+            return Ok(with_arguments(
+                call,
+                "edit",
+                json!({"path": path, "oldText": line, "newText": changed}),
+            ));
         }
         if let Some(line) = self.fact_meant(old) {
             let fact = self.as_said(&amended(bare_fact(&line), old, new), &line)?;
@@ -52,7 +63,9 @@ impl Guards<'_> {
             return Ok(with_arguments(call, "edit", arguments));
         }
         match self.file_with(old) {
-            Some(path) if !self.progress.has_read(path) => Ok(first(&call, "read", json!({"path": path}), "replace")),
+            Some(path) if !self.progress.has_read(path) => {
+                Ok(first(&call, "read", json!({"path": path}), "replace"))
+            }
             _ => self.remember(call, new),
         }
     }
@@ -60,15 +73,32 @@ impl Guards<'_> {
     /// For `forget` and `cancel`.
     pub fn take_back(&self, call: Call, verb: &Verb, text: &str) -> Checked {
         let removal = |path: &str, line: &str| {
-            with_arguments(call.clone(), "edit", json!({"path": path, "oldText": line, "newText": ""}))
+            with_arguments(
+                call.clone(),
+                "edit",
+                json!({"path": path, "oldText": line, "newText": ""}),
+            )
         };
         let fact = self.fact_meant(text).map(|line| removal(MEMORY, &line));
-        let job = self.reminder_meant(text).map(|job| with_arguments(call.clone(), "cron", json!({"action": "remove", "id": job.id})));
-        let found = if verb.name == "forget" { fact.or(job) } else { job.or(fact.filter(|_| self.has_just_written(text))) };
+        let job = self.reminder_meant(text).map(|job| {
+            with_arguments(
+                call.clone(),
+                "cron",
+                json!({"action": "remove", "id": job.id}),
+            )
+        });
+        let found = if verb.name == "forget" {
+            fact.or(job)
+        } else {
+            job.or(fact.filter(|_| self.has_just_written(text)))
+        };
         if let Some(found) = found {
             return Ok(found);
         }
-        if let Some((path, line)) = self.just_added().filter(|(_, line)| words::shared(text, line) > 0) {
+        if let Some((path, line)) = self
+            .just_added()
+            .filter(|(_, line)| words::shared(text, line) > 0)
+        {
             return self.remove(removal(path, line), line);
         }
         if verb.name == "cancel" && !self.has_listed() {
@@ -89,7 +119,11 @@ impl Guards<'_> {
 
     /// The reminder that the reply before has set or moved.
     fn just_set(&self) -> Option<&JobSummary> {
-        let step = self.progress.earlier_steps.iter().rfind(|step| step.is_change())?;
+        let step = self
+            .progress
+            .earlier_steps
+            .iter()
+            .rfind(|step| step.is_change())?;
         let id = &step.jobs.first()?.id;
         self.progress.reminders.iter().find(|job| job.id == *id)
     }
@@ -98,6 +132,15 @@ impl Guards<'_> {
     pub fn alarm(&self, call: Call, text: &str, time: &str) -> Checked {
         let is_twin = |job: &&JobSummary| words::stems(&job.text) == words::stems(text);
         match self.just_set().filter(is_twin) {
+            Some(_)
+                if self
+                    .progress
+                    .earlier_steps
+                    .iter()
+                    .any(|step| step.call.arguments == call.arguments) =>
+            {
+                Err(objection(REPEATED, &["alarm", "alarms"]))
+            }
             Some(job) if !self.progress.has_changed() => Ok(rescheduled(call, job, time)),
             _ => Ok(call),
         }
@@ -108,9 +151,17 @@ impl Guards<'_> {
             return Ok(rescheduled(call, job, time));
         }
         if !self.has_listed() {
-            return Ok(first(&call, "cron", json!({"action": "list"}), "reschedule"));
+            return Ok(first(
+                &call,
+                "cron",
+                json!({"action": "list"}),
+                "reschedule",
+            ));
         }
-        Err(objection("There is no such alarm.", &["reschedule", "cancel"]))
+        Err(objection(
+            "There is no such alarm.",
+            &["reschedule", "cancel"],
+        ))
     }
 }
 
@@ -128,16 +179,30 @@ fn rescheduled(call: Call, job: &JobSummary, time: &str) -> Call {
     let hour = time.strip_prefix("at ").unwrap_or(time);
     let digits = hour.trim_end_matches(['a', 'p', 'm', ' ']);
     let mut words = time.to_owned();
-    if let Some(next) = job.next.as_ref().filter(|_| digits.chars().all(|c| c.is_ascii_digit() || c == ':')) {
+    if let Some(next) = job
+        .next
+        .as_ref()
+        .filter(|_| digits.chars().all(|c| c.is_ascii_digit() || c == ':'))
+    {
         let repeat = job.repeat.to_string();
         let days = match job.repeat {
             Repeat::Never if next.days_ahead > 0 => format!("on {} ", next.date),
-            _ => repeat.split_once("at ").map_or("", |(days, _)| days).to_owned(),
+            _ => repeat
+                .split_once("at ")
+                .map_or("", |(days, _)| days)
+                .to_owned(),
         };
-        let number = digits.split(':').next().and_then(|number| number.parse::<u8>().ok());
+        let number = digits
+            .split(':')
+            .next()
+            .and_then(|number| number.parse::<u8>().ok());
         let half = match number {
             Some(1..=11) if digits == hour && !hour.starts_with('0') && !days.is_empty() => {
-                if next.time.as_str() < "12:00" { "am" } else { "pm" }
+                if next.time.as_str() < "12:00" {
+                    "am"
+                } else {
+                    "pm"
+                }
             }
             _ => "",
         };
@@ -145,6 +210,9 @@ fn rescheduled(call: Call, job: &JobSummary, time: &str) -> Call {
     }
     let mut arguments = serde_json::Map::from_iter([(when::FIELD.into(), words.into())]);
     when::to_schedule(&mut arguments);
-    arguments.extend([("action".into(), "update".into()), ("id".into(), job.id.as_str().into())]);
+    arguments.extend([
+        ("action".into(), "update".into()),
+        ("id".into(), job.id.as_str().into()),
+    ]);
     with_arguments(call, "cron", arguments.into())
 }

@@ -10,6 +10,7 @@ use peacrab::sandbox::PathPolicy;
 use super::limits::{
     GUIDED_LISTED_BYTES, GUIDED_LISTED_ENTRIES, GUIDED_LISTING_TOKENS, GUIDED_PEEK_BYTES,
 };
+use super::words;
 
 /// The assistant's own, which the model reaches by other actions.
 const UNLISTED: [&str; 4] = ["MEMORY.md", "HEARTBEAT.md", "memory", "skills"];
@@ -39,7 +40,11 @@ impl Listing {
                 let path = folder.join(&entry.name);
                 let name = path.to_string_lossy().into_owned();
                 let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
-                if is_hidden || is_assistants(&name) || made.contains(&name) || paths.find(&path).is_err() {
+                if is_hidden
+                    || is_assistants(&name)
+                    || made.contains(&name)
+                    || paths.find(&path).is_err()
+                {
                     continue;
                 }
                 if text::preview(&mask(&name), GUIDED_LISTED_BYTES) != name {
@@ -50,7 +55,10 @@ impl Listing {
                 } else {
                     tokens += text::tokens(&name) + 1;
                     if tokens > GUIDED_LISTING_TOKENS {
-                        return Listing { is_partial: true, ..listing };
+                        return Listing {
+                            is_partial: true,
+                            ..listing
+                        };
                     }
                     listing.files.push(name);
                 }
@@ -79,4 +87,27 @@ pub fn peek(paths: &PathPolicy, name: &str) -> Option<String> {
     let file = paths.find(Path::new(name)).ok()?.open().ok()?;
     let (bytes, _) = disk::read_up_to(file, GUIDED_PEEK_BYTES).ok()?;
     Some(mask(&text::decode(&bytes).text))
+}
+
+/// The most stems of `wanted` that a file's name has together with one of its first `lines`.
+pub fn likeness(paths: &PathPolicy, name: &str, wanted: &str, lines: usize) -> usize {
+    let (wanted, whole) = (words::stems(wanted), peek(paths, name).unwrap_or_default());
+    let title = Path::new(name).with_extension("");
+    let shared = |line: &str| {
+        words::stems(&format!("{} {line}", title.display()))
+            .intersection(&wanted)
+            .count()
+    };
+    whole
+        .lines()
+        .take(lines)
+        .chain([""])
+        .map(shared)
+        .max()
+        .unwrap_or(0)
+}
+
+/// Whether it is a text or a list, and no table or setting.
+pub fn is_prose(name: &str) -> bool {
+    name.ends_with(".txt") || name.ends_with(".md")
 }

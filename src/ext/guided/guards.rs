@@ -11,7 +11,10 @@ use super::guide::Guide;
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, Progress, Step};
 use super::verbs::{self, ANSWER, FACT_LEAD, Verb, bare_fact};
-use super::{schema, when, words};
+use super::{schema, when, wishes, words};
+
+/// The model is not told this reason, which it would pass on as its answer.
+pub const REPEATED: &str = "It repeated an action.";
 
 /// The action does not run, and the model is asked again.
 pub struct Objection {
@@ -40,13 +43,15 @@ impl Guards<'_> {
     /// The call to make for `call`, which may be another.
     pub fn check(&self, call: Call) -> Checked {
         let found = verbs::of_call(&call);
-        let name = found.as_ref().map_or(call.name.clone(), |(verb, _)| verb.name.into());
+        let name = found
+            .as_ref()
+            .map_or(call.name.clone(), |(verb, _)| verb.name.into());
         let call = match found {
             Some((verb, fields)) => self.check_verb(verb, &fields, call)?,
             None => call,
         };
         if self.progress.repeats(&call) {
-            return Err(objection("That was done already.", &[&name]));
+            return Err(objection(REPEATED, &[&name]));
         }
         Ok(call)
     }
@@ -54,7 +59,9 @@ impl Guards<'_> {
     fn check_verb(&self, verb: &Verb, fields: &Value, call: Call) -> Checked {
         if !self.guide.has_verb(verb.name) {
             let kindred = verbs::all().filter(|other| other.tool == verb.tool);
-            let lacking = kindred.map(|other| other.name).filter(|name| !self.guide.has_verb(name));
+            let lacking = kindred
+                .map(|other| other.name)
+                .filter(|name| !self.guide.has_verb(name));
             let reason = format!("{} is not available here.", verb.name);
             return Err(objection(reason, &lacking.collect::<Vec<_>>()));
         }
@@ -63,7 +70,10 @@ impl Guards<'_> {
         // After its first change, a model goes on with what it has seen in the examples.
         let written = format!("{text} {}", field("new"));
         let heard = format!("{} {}", self.progress.message(), self.progress.findings());
-        if self.progress.has_changed() && !written.trim().is_empty() && words::shared(&written, &heard) == 0 {
+        if self.progress.has_changed()
+            && !written.trim().is_empty()
+            && words::shared(&written, &heard) == 0
+        {
             return Err(objection("The user did not ask for that.", &[verb.name]));
         }
         match verb.name {
@@ -71,14 +81,20 @@ impl Guards<'_> {
                 Err(objection("A command may not do that to files.", &["shell"]))
             }
             "search" => Ok(self.look_in_file(&call, field("query")).unwrap_or(call)),
-            "create" if self.is_unnamed_file(field("path")) => Err(objection("That file is for something else.", &["create"])),
-            "add" => self.append(call, text),
+            "create" if self.is_unnamed_file(field("path")) => {
+                Err(objection("That file is for something else.", &["create"]))
+            }
+            "read" => Ok(self.redirected(call, usize::MAX)),
+            "add" => self.append(self.redirected(call, 0), text),
             "replace" => self.replace(call, field("old"), field("new")),
             "remove" => self.remove(call, text),
             "note" => self.remember(call, text),
             "correct" => self.correct(call, field("old"), text),
             "forget" | "cancel" => self.take_back(call, verb, text),
-            "alarm" | "reschedule" if !self.has_heard_a_time() => Err(objection("The user named no time.", &["alarm", "reschedule"])),
+            "alarm" | "reschedule" if !self.has_heard_a_time() => Err(objection(
+                "The user named no time.",
+                &["alarm", "reschedule"],
+            )),
             "alarm" => self.alarm(call, text, time),
             "reschedule" => self.reschedule(call, text, time),
             _ => Ok(call),
@@ -88,16 +104,26 @@ impl Guards<'_> {
     /// In this message, or in one that it may complete. A model makes a reminder of whatever it cannot do.
     fn has_heard_a_time(&self) -> bool {
         let progress = self.progress;
-        let heard = if progress.earlier_steps.is_empty() { &progress.said } else { progress.message() };
-        progress.language().has_time(&format!("{heard} {}", progress.findings()))
+        let heard = if progress.earlier_steps.is_empty() {
+            &progress.said
+        } else {
+            progress.message()
+        };
+        progress
+            .language()
+            .has_time(&format!("{heard} {}", progress.findings()))
     }
 
     /// Such a command succeeds when it matches nothing or wipes a file, where the file verbs would refuse.
     fn edits_blindly(&self, command: &str) -> bool {
         let writes_text = command.starts_with("echo ") || command.starts_with("printf ");
         let parts: Vec<_> = command.split_whitespace().collect();
-        let deletes = parts.iter().any(|part| ["rm", "-delete", "truncate", "shred"].contains(part));
-        let is_named = |part: &&str| part.starts_with('-') || schema::words(&self.progress.said).any(|word| word == *part);
+        let deletes = parts
+            .iter()
+            .any(|part| ["rm", "-delete", "truncate", "shred"].contains(part));
+        let is_named = |part: &&str| {
+            part.starts_with('-') || schema::words(&self.progress.said).any(|word| word == *part)
+        };
         command.starts_with("sed -i")
             || (writes_text && command.contains(" > "))
             || (deletes && !parts[1..].iter().all(is_named))
@@ -118,32 +144,80 @@ impl Guards<'_> {
             !text.trim().is_empty() && whole.to_lowercase().contains(&text.trim().to_lowercase())
         };
         let mut files = self.listing.files.iter().filter(has_it);
-        files.next().filter(|_| files.next().is_none()).map(String::as_str)
+        files
+            .next()
+            .filter(|_| files.next().is_none())
+            .map(String::as_str)
     }
 
     /// A read of the file that has more of the words of the message and of `query` than any fact, if
     /// nothing has been read for the message. The model takes the memory for the place of all facts.
     pub fn look_in_file(&self, call: &Call, query: &str) -> Option<Call> {
         let wanted = format!("{} {query}", self.progress.message());
-        let known = self.facts().iter().map(|fact| words::shared(&wanted, fact)).max();
-        let likeness = |file: &String| {
-            let whole = files::peek(&self.guide.paths, file).unwrap_or_default();
-            let lines = whole.lines().chain([""]).map(|line| words::shared(&wanted, &format!("{file} {line}")));
-            lines.max().unwrap_or(0)
-        };
-        let (score, file) = self.listing.files.iter().rev().map(|file| (likeness(file), file)).max_by_key(|found| found.0)?;
-        let is_due = self.progress.steps().iter().all(|step| step.call.name != "read") && !self.progress.has_read(file);
-        (is_due && score > known.unwrap_or(0)).then(|| first(call, "read", json!({"path": file}), ANSWER))
+        let known = self
+            .facts()
+            .iter()
+            .map(|fact| words::shared(&wanted, fact))
+            .max();
+        let (score, file) = self.likeliest_file(&wanted, usize::MAX)?;
+        let is_due = self
+            .progress
+            .steps()
+            .iter()
+            .all(|step| step.call.name != "read")
+            && !self.progress.has_read(file);
+        (is_due && score > known.unwrap_or(0))
+            .then(|| first(call, "read", json!({"path": file}), ANSWER))
+    }
+
+    fn likeliest_file(&self, wanted: &str, lines: usize) -> Option<(usize, &String)> {
+        let files = self.listing.files.iter().rev();
+        let scored = files.map(|file| {
+            (
+                files::likeness(&self.guide.paths, file, wanted, lines),
+                file,
+            )
+        });
+        scored
+            .max_by_key(|(score, _)| *score)
+            .filter(|(score, _)| *score > 0)
+    }
+
+    /// `call`, on a file that has words of the message in its name or its first `lines`, if the model
+    /// has picked one that has none.
+    fn redirected(&self, mut call: Call, lines: usize) -> Call {
+        let (path, progress) = (progress::path(&call), self.progress);
+        let is_guess = self.listing.files.iter().any(|file| file == path)
+            && !progress.said.contains(path)
+            && !progress
+                .earlier_steps
+                .iter()
+                .any(|step| progress::path(&step.call) == path)
+            && files::likeness(&self.guide.paths, path, progress.message(), usize::MAX) == 0;
+        match is_guess
+            .then(|| self.likeliest_file(progress.message(), lines))
+            .flatten()
+        {
+            Some((_, file)) if progress.steps().is_empty() => {
+                call.arguments["path"] = file.as_str().into();
+                with_arguments(call.clone(), &call.name, call.arguments)
+            }
+            _ => call,
+        }
     }
 
     fn append(&self, call: Call, text: &str) -> Checked {
         let has_added = |step: &Step| {
             let added = step.call.arguments["content"].as_str().unwrap_or("");
             let is_same_file = progress::path(&step.call) == progress::path(&call);
-            step.is_change() && is_same_file && words::shared(text, added) >= words::stems(text).len().max(1)
+            step.is_change()
+                && is_same_file
+                && words::shared(text, added) >= words::stems(text).len().max(1)
         };
-        if self.progress.steps().iter().any(has_added) {
-            return Err(objection("That was done already.", &["add"]));
+        let is_echo = words::shared(text, self.progress.message()) == 0
+            && self.progress.earlier_steps.iter().any(has_added);
+        if is_echo || self.progress.steps().iter().any(has_added) {
+            return Err(objection(REPEATED, &["add"]));
         }
         Ok(call)
     }
@@ -151,7 +225,10 @@ impl Guards<'_> {
     /// `call`, on the file that has `text` if the model has picked one that lacks it.
     fn relocated(&self, mut call: Call, text: &str) -> Call {
         let is_named = self.progress.said.contains(progress::path(&call));
-        if let Some(path) = self.file_with(text).filter(|path| !is_named && *path != progress::path(&call)) {
+        if let Some(path) = self
+            .file_with(text)
+            .filter(|path| !is_named && *path != progress::path(&call))
+        {
             call.arguments["path"] = path.into();
             return with_arguments(call.clone(), "edit", call.arguments);
         }
@@ -163,13 +240,35 @@ impl Guards<'_> {
         let call = self.relocated(call, old);
         let (path, message) = (progress::path(&call), self.progress.message());
         // In prose the user's own two words will do. Among settings, one may be the setting's name.
-        let is_prose = path.ends_with(".txt") || path.ends_with(".md");
-        let is_given = is_prose && message.contains(old) && message.contains(new);
-        if self.guide.has_verb("read") && !(is_given || self.progress.has_read(path) || self.has_just_written(old)) {
+        let is_given = files::is_prose(path) && message.contains(old) && message.contains(new);
+        if self.guide.has_verb("read")
+            && !(is_given || self.progress.has_read(path) || self.has_just_written(old))
+        {
             return Ok(first(&call, "read", json!({"path": path}), "replace"));
         }
-        let heard = words::stems(&format!("{} {} {old}", self.progress.said, self.progress.findings()));
-        let is_invented = |stem: &String| words::is_number(stem) && stem.len() > 2 && !heard.contains(stem);
+        // It has retyped the file, wrongly, to add to its end.
+        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
+        let added = new
+            .strip_prefix(old)
+            .map(|rest| rest.trim_matches([',', ';', ' ', '\n']));
+        if let Some(added) = added.filter(|added| {
+            !added.is_empty() && !whole.contains(old) && words::shared(old, &whole) > 1
+        }) {
+            let arguments = json!({"path": path, "how": "line", "content": added});
+            return self.append(with_arguments(call.clone(), "write", arguments), added);
+        }
+        // After a refused `create`, it would put its text in the place of what is there.
+        if self.progress.has_failed("write") && words::shared(old, &format!("{new} {message}")) == 0
+        {
+            return Err(objection("That would lose text.", &["replace"]));
+        }
+        let heard = words::stems(&format!(
+            "{} {} {old}",
+            self.progress.said,
+            self.progress.findings()
+        ));
+        let is_invented =
+            |stem: &String| words::is_number(stem) && stem.len() > 2 && !heard.contains(stem);
         if words::stems(new).iter().any(is_invented) {
             return Err(objection("The user did not say that.", &["replace"]));
         }
@@ -180,15 +279,25 @@ impl Guards<'_> {
         let call = self.relocated(call, text);
         let (path, message) = (progress::path(&call), self.progress.message());
         let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
-        if self.is_unnamed_file(path) && !self.progress.has_read(path) && words::shared(text, &whole) == 0 {
-            return Err(objection("No file has that.", &["remove", "replace", "add", "create"]));
+        if self.is_unnamed_file(path)
+            && !self.progress.has_read(path)
+            && words::shared(text, &whole) == 0
+        {
+            return Err(objection(
+                "No file has that.",
+                &["remove", "replace", "add", "create"],
+            ));
         }
-        let is_meant = words::shared(text, message) > 0 || message.contains(text) || self.has_just_written(text);
+        let is_meant = words::shared(text, message) > 0
+            || message.contains(text)
+            || self.has_just_written(text);
         if self.guide.has_verb("read") && !is_meant && !self.progress.has_read(path) {
             return Ok(first(&call, "read", json!({"path": path}), "remove"));
         }
         // An item of a list takes its bullet and its line with it.
-        let is_item = |line: &&str| words::split(line) == words::split(text) && !words::split(line).is_empty();
+        let is_item = |line: &&str| {
+            words::split(line) == words::split(text) && !words::split(line).is_empty()
+        };
         let Some(line) = whole.split_inclusive('\n').find(is_item) else {
             return Ok(call);
         };
@@ -198,10 +307,18 @@ impl Guards<'_> {
 
     /// Whether the reply to the message before wrote `text`, so that "no, not that" can mean it.
     pub fn has_just_written(&self, text: &str) -> bool {
-        let mut steps = self.progress.earlier_steps.iter().filter(|step| step.is_change());
+        let mut steps = self
+            .progress
+            .earlier_steps
+            .iter()
+            .filter(|step| step.is_change());
         steps.any(|step| {
             let mut written = ["content", "newText", "text"].into_iter();
-            written.any(|name| step.call.arguments[name].as_str().is_some_and(|own| own.contains(text.trim())))
+            written.any(|name| {
+                step.call.arguments[name]
+                    .as_str()
+                    .is_some_and(|own| own.contains(text.trim()))
+            })
         })
     }
 
@@ -209,10 +326,27 @@ impl Guards<'_> {
     /// message, the message itself.
     pub fn as_said(&self, fact: &str, known: &str) -> Result<String, Objection> {
         let progress = self.progress;
-        let heard = words::stems(&format!("{} {known} {}", progress.said, progress.findings()));
-        let (said, unsaid): (Vec<_>, Vec<_>) = words::stems(fact).into_iter().partition(|stem| heard.contains(stem));
-        let lines = progress.message().lines().filter(|line| !line.starts_with('['));
-        let message = lines.collect::<Vec<_>>().join(" ");
+        let heard = words::stems(&format!(
+            "{} {known} {}",
+            progress.said,
+            progress.findings()
+        ));
+        let (said, unsaid): (Vec<_>, Vec<_>) = words::stems(fact)
+            .into_iter()
+            .partition(|stem| heard.contains(stem));
+        let lines = progress
+            .message()
+            .lines()
+            .filter(|line| !line.starts_with('['));
+        let whole = lines.collect::<Vec<_>>().join(" ");
+        // Of several wishes, the one that it is about.
+        let mut parts = wishes::parts(&whole, progress.language());
+        parts.retain(|part| words::shared(part, fact) > 0);
+        let message = if let [part] = parts[..] {
+            part.to_owned()
+        } else {
+            whole.clone()
+        };
         let is_translated = !progress.language().name.is_empty();
         // A model that is asked for a fact may note its answer.
         let kept = words::stems(&self.facts().concat());
@@ -224,15 +358,31 @@ impl Guards<'_> {
         match () {
             _ if unsaid.is_empty() && !said.is_empty() => Ok(fact.replace('\n', " ")),
             _ if is_reworded => Ok(message),
-            _ => Err(objection("The user did not say that.", &["note", "correct"])),
+            _ => Err(objection(
+                "The user did not say that.",
+                &["note", "correct"],
+            )),
         }
     }
 
     pub fn remember(&self, call: Call, text: &str) -> Checked {
-        let fact = self.as_said(text, "")?;
+        let fact = self.as_said(text, "").map_err(|unsaid| {
+            // Its words are partly those of a fact, which it may be meant to change.
+            match self.facts().iter().rfind(|line| {
+                words::shared(text, bare_fact(line)) > 0 && self.guide.setting.contains(line.trim())
+            }) {
+                Some(line) => objection(format!("Known so far: {}", bare_fact(line)), &["note"]),
+                None => unsaid,
+            }
+        })?;
         let is_same = |line: &String| words::split(bare_fact(line)) == words::split(&fact);
-        let is_within = |line: &String| words::shared(&fact, line) >= words::stems(&fact).len().max(1);
-        if self.facts().iter().any(|line| is_same(line) || (self.progress.has_changed() && is_within(line))) {
+        let is_within =
+            |line: &String| words::shared(&fact, line) >= words::stems(&fact).len().max(1);
+        if self
+            .facts()
+            .iter()
+            .any(|line| is_same(line) || (self.progress.has_changed() && is_within(line)))
+        {
             return Err(objection("That is known already.", &["note"]));
         }
         let line = format!("{FACT_LEAD}{fact}");
@@ -243,12 +393,26 @@ impl Guards<'_> {
             stems.retain(|stem| !words::is_number(stem));
             Some(stems).filter(|stems| (2..count).contains(&stems.len()))
         };
-        let is_outdated = |old: &&String| subject(&fact).is_some() && subject(bare_fact(old)) == subject(&fact);
-        if let Some(old) = self.facts().iter().find(is_outdated).filter(|_| self.guide.has_verb("correct") && !self.progress.has_changed()) {
-            return Ok(with_arguments(call, "edit", json!({"path": "MEMORY.md", "oldText": old.trim_end(), "newText": line})));
+        let is_outdated =
+            |old: &&String| subject(&fact).is_some() && subject(bare_fact(old)) == subject(&fact);
+        if let Some(old) = self
+            .facts()
+            .iter()
+            .find(is_outdated)
+            .filter(|_| self.guide.has_verb("correct") && !self.progress.has_changed())
+        {
+            return Ok(with_arguments(
+                call,
+                "edit",
+                json!({"path": "MEMORY.md", "oldText": old.trim_end(), "newText": line}),
+            ));
         }
         Ok(match self.guide.has_verb("add") {
-            true => with_arguments(call, "write", json!({"path": "MEMORY.md", "how": "line", "content": line})),
+            true => with_arguments(
+                call,
+                "write",
+                json!({"path": "MEMORY.md", "how": "line", "content": line}),
+            ),
             false => with_arguments(call, "memory_add", json!({"text": line})),
         })
     }

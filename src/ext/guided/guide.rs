@@ -6,7 +6,7 @@ use peacrab::base::{ToolSpec, Turn, text};
 use peacrab::sandbox::PathPolicy;
 
 use super::files::Listing;
-use super::limits::{GUIDED_EXAMPLE_EIGHTHS, GUIDED_LISTING_TOKENS};
+use super::limits::GUIDED_EXAMPLE_EIGHTHS;
 use super::render;
 use super::verbs::{self, Verb};
 
@@ -37,11 +37,9 @@ pub struct Guide {
     /// What follows the examples.
     pub setting: String,
     pub paths: PathPolicy,
+    /// As the list was when this was made.
+    listing_tokens: usize,
 }
-
-fn tuned(name: &str, own: &str) -> String { // TUNING
-    std::env::var("GUIDED_DIR").ok().and_then(|dir| std::fs::read_to_string(format!("{dir}/{name}")).ok()).unwrap_or(own.into()) // TUNING
-} // TUNING
 
 impl Guide {
     /// Gives the system prompt that goes with it.
@@ -52,11 +50,15 @@ impl Guide {
             opening: examples(window * GUIDED_EXAMPLE_EIGHTHS / 8),
             setting: EXAMPLES_END.into(),
             paths: workspace.paths.clone(),
+            listing_tokens: text::tokens(&Listing::of(&workspace.paths, &[]).text()),
         };
         let mut more = Vec::from_iter(guide.has_verb("web").then(|| WEB.to_owned()));
         for tool in tools.iter().filter(|tool| verbs::lacks_verb(tool)) {
             let (name, about) = (&tool.name, &tool.description);
-            more.push(format!("{name}(arguments): {about} {}", tool.parameters.get()));
+            more.push(format!(
+                "{name}(arguments): {about} {}",
+                tool.parameters.get()
+            ));
             guide.others.push(name.clone());
         }
         if !more.is_empty() {
@@ -71,12 +73,14 @@ impl Guide {
         let mut prompt = prompt::with_skills(workspace, room, guide.has_verb("read"), &skills);
         for (name, text) in std::mem::take(&mut prompt.parts) {
             // An unchanged starter file asks for notes, and the model would then take every message for one.
-            let is_starter = |(own, starter): &(&str, &str)| *own == name && workspace.text_of(name) == starter.trim();
+            let is_starter = |(own, starter): &(&str, &str)| {
+                *own == name && workspace.text_of(name) == starter.trim()
+            };
             if name != "base" && !STARTERS.iter().any(is_starter) {
                 guide.setting += &format!("\n\n{text}");
             }
         }
-        prompt.parts.push(("base", tuned("instructions.txt", INSTRUCTIONS).trim_end().into()));
+        prompt.parts.push(("base", INSTRUCTIONS.trim_end().into()));
         guide.opening.extend([guide.setting.clone(), READY.into()]);
         (guide, prompt)
     }
@@ -85,18 +89,24 @@ impl Guide {
         self.verbs.iter().any(|verb| verb.name == name)
     }
 
-    /// The tokens of `opening`, with the longest list of files.
+    /// The tokens of `opening`, with the list of files.
     pub fn tokens(&self) -> usize {
         let messages = self.opening.iter().map(|text| message_tokens(text));
-        messages.sum::<usize>() + GUIDED_LISTING_TOKENS
+        messages.sum::<usize>() + self.listing_tokens
     }
 
     /// The opening, and then `conversation` as actions.
     pub fn turns<'a>(&'a self, listing: &Listing, conversation: &[Turn<'a>]) -> Vec<Turn<'a>> {
         let mut turns = Vec::new();
         for pair in self.opening.chunks_exact(2) {
-            let files = if pair[1] == READY { listing.text() } else { String::new() };
-            turns.push(render::message(format!("{}\n\n{files}", pair[0]).trim_end().to_owned()));
+            let files = if pair[1] == READY {
+                listing.text()
+            } else {
+                String::new()
+            };
+            turns.push(render::message(
+                format!("{}\n\n{files}", pair[0]).trim_end().to_owned(),
+            ));
             turns.push(render::reply(pair[1].clone()));
         }
         // With a shell, the model can ask for the time when it needs it.
@@ -108,7 +118,7 @@ impl Guide {
 /// The messages of the examples that fit in `budget`.
 fn examples(mut budget: usize) -> Vec<String> {
     let mut messages = Vec::new();
-    for example in tuned("examples.txt", EXAMPLES).split("\n\n") {
+    for example in EXAMPLES.split("\n\n") {
         let cost: usize = example.lines().map(message_tokens).sum();
         let Some(left) = budget.checked_sub(cost) else {
             continue;
@@ -117,7 +127,11 @@ fn examples(mut budget: usize) -> Vec<String> {
         for (at, line) in example.lines().enumerate() {
             // In a reply, `\n` is JSON's own.
             let is_reply = at % 2 == 1;
-            messages.push(if is_reply { line.to_owned() } else { line.replace("\\n", "\n") });
+            messages.push(if is_reply {
+                line.to_owned()
+            } else {
+                line.replace("\\n", "\n")
+            });
         }
     }
     messages

@@ -77,7 +77,8 @@ pub fn of(message: &str) -> Option<&'static Language> {
     let message = text::head(&message, GUIDED_CLAIM_BYTES);
     let words = words::split(message);
     let score = |language: &&Language| {
-        let is_own = |letter| (language.letters.iter()).any(|own| (own.0..=own.1).contains(&letter));
+        let is_own =
+            |letter| (language.letters.iter()).any(|own| (own.0..=own.1).contains(&letter));
         let common = words.iter().filter(|word| language.has_word(word)).count();
         3 * common + 2 * words.iter().filter(|word| word.contains(is_own)).count()
     };
@@ -87,7 +88,12 @@ pub fn of(message: &str) -> Option<&'static Language> {
 }
 
 pub fn is_common(word: &str) -> bool {
-    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| LANGUAGES.iter().flat_map(|own| own.common.split(' ')).collect());
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        LANGUAGES
+            .iter()
+            .flat_map(|own| own.common.split(' '))
+            .collect()
+    });
     ALL.contains(word)
 }
 
@@ -105,7 +111,10 @@ impl Language {
 
     /// Whether `message` could name a time.
     pub fn has_time(&self, message: &str) -> bool {
-        let (message, mut times) = (spaced(message), self.times.split('|').chain(english().times.split('|')));
+        let (message, mut times) = (
+            spaced(message),
+            self.times.split('|').chain(english().times.split('|')),
+        );
         message.contains(char::is_numeric) || times.any(|time| message.contains(time))
     }
 
@@ -136,6 +145,8 @@ impl Language {
 
 /// In lower case, with a space for each sign, and one at either end.
 fn spaced(text: &str) -> String {
-    let plain = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
+    let plain = text
+        .to_lowercase()
+        .replace(|c: char| !c.is_alphanumeric(), " ");
     format!(" {plain} ")
 }

@@ -7,7 +7,7 @@ use peacrab::base::Turn;
 use serde_json::json;
 
 use super::confirm;
-use super::files::Listing;
+use super::files::{self, Listing};
 use super::guide::Guide;
 use super::limits::GUIDED_PATHS;
 use super::progress::{self, Progress};
@@ -29,6 +29,7 @@ pub struct Menu<'a> {
 impl Menu<'_> {
     pub fn choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
+        choices.knows_reminders = !self.progress.reminders.is_empty();
         let is_steered = !self.must_reply && !self.has_replied && self.closed.is_empty();
         if is_steered && self.force_next_step(&mut choices) {
             return choices;
@@ -43,12 +44,16 @@ impl Menu<'_> {
             return choices;
         }
         let steps = self.progress.steps();
-        let has_looked = steps.iter().any(|step| !step.failed && progress::is_read_only(&step.call));
+        let has_looked = steps
+            .iter()
+            .any(|step| !step.failed && progress::is_read_only(&step.call));
         for verb in self.open_verbs() {
             let is_idle = match verb.name {
                 "search" => is_about_a_file || has_looked,
                 // What was looked up to be told is no news, and the model would write it back.
-                _ if verb.is_for_memory() => has_looked && !self.progress.has_changed() && !self.has_replied,
+                _ if verb.is_for_memory() => {
+                    has_looked && !self.progress.has_changed() && !self.has_replied
+                }
                 // The model would make up an address.
                 "fetch" => !self.knows_an_address(),
                 "web" => !self.guide.has_verb("web"),
@@ -96,7 +101,13 @@ impl Menu<'_> {
         if !has_looked || self.progress.steps().iter().any(|step| step.is_opaque()) {
             choices.ending(&[&[CANNOT], &LACKING[..]].concat());
         }
-        if !self.progress.has_changed() && (has_looked || self.closed.iter().all(|name| name == "note" || name == "correct" || name == CHAT)) {
+        if !self.progress.has_changed()
+            && (has_looked
+                || self
+                    .closed
+                    .iter()
+                    .all(|name| name == "note" || name == "correct" || name == CHAT))
+        {
             choices.ending(&[UNKNOWN]);
         }
     }
@@ -104,24 +115,50 @@ impl Menu<'_> {
     /// A file that is not being made must be there, or have been named.
     fn add_verb(&self, choices: &mut Choices, verb: &Verb) {
         let (listing, absolute) = (self.listing, self.absolute_paths());
-        if !matches!(verb.name, "read" | "add" | "remove" | "replace") || listing.is_partial || listing.files.is_empty() {
+        if !matches!(verb.name, "read" | "add" | "remove" | "replace")
+            || listing.is_partial
+            || listing.files.is_empty()
+        {
             return choices.verb(verb, &absolute);
         }
-        let there = listing.files.iter().chain(&self.progress.made).map(String::as_str);
+        // A line that was meant for a list would spoil a table.
+        let may_take = |file: &&String| {
+            verb.name != "add"
+                || files::is_prose(file)
+                || files::likeness(&self.guide.paths, file, &self.progress.said, usize::MAX) > 0
+                || self.progress.has_read(file)
+        };
+        let there = listing
+            .files
+            .iter()
+            .filter(may_take)
+            .chain(&self.progress.made)
+            .map(String::as_str);
         let folders = listing.folders.iter().map(String::as_str).chain(["."]);
         let newest_first: Vec<_> = self.texts().collect();
-        let named = newest_first.into_iter().rev().flat_map(file_names).take(4 * GUIDED_PATHS);
+        let named = newest_first
+            .into_iter()
+            .rev()
+            .flat_map(file_names)
+            .take(4 * GUIDED_PATHS);
         let mut paths: Vec<_> = there.chain(named).chain(absolute).collect();
         paths.extend(folders.filter(|_| verb.name == "read"));
         paths.sort_unstable();
         paths.dedup();
+        if paths.is_empty() {
+            return choices.verb(verb, &[]);
+        }
         choices.verb_on(verb, json!({"enum": paths}));
     }
 
     /// If the last result settles the next step, adds only that to `choices` and returns true.
     fn force_next_step(&self, choices: &mut Choices) -> bool {
         // Otherwise the model guesses what the file holds, or only names it. Reading can do no harm.
-        if let Some(path) = self.progress.file_to_read().filter(|_| self.guide.has_verb("read")) {
+        if let Some(path) = self
+            .progress
+            .file_to_read()
+            .filter(|_| self.guide.has_verb("read"))
+        {
             choices.read(path);
             return true;
         }
@@ -132,7 +169,10 @@ impl Menu<'_> {
         let Some(plan) = self.progress.plan().and_then(verbs::named) else {
             return false;
         };
-        let planned: Vec<_> = self.open_verbs().filter(|verb| plan.leads_to(verb) && verb.name != "elevated").collect();
+        let planned: Vec<_> = self
+            .open_verbs()
+            .filter(|verb| plan.leads_to(verb) && verb.name != "elevated")
+            .collect();
         let (sources, unread): (Vec<_>, Vec<_>) =
             file_names(self.progress.message()).partition(|name| self.progress.has_read(name));
         for verb in &planned {
@@ -155,7 +195,8 @@ impl Menu<'_> {
     }
 
     fn is_about_a_file(&self) -> bool {
-        let is_file = |name| self.guide.paths.find(Path::new(name)).is_ok();
+        let is_file =
+            |name| files::is_prose(name) || self.guide.paths.find(Path::new(name)).is_ok();
         self.guide.has_verb("read") && file_names(self.progress.message()).any(is_file)
     }
 
@@ -197,7 +238,11 @@ impl Menu<'_> {
             // The model would put the text in a file of another name, or in the place of what is there.
             let is_taken = failed.arguments["how"] == "create"
                 && self.progress.has_read(progress::path(failed));
-            if is_taken && (action == "create" || tool == "edit") {
+            if is_taken
+                && (action == "create"
+                    || (tool == "edit"
+                        && (action, self.progress.plan()) != ("replace", Some("replace"))))
+            {
                 return false;
             }
         }

@@ -97,7 +97,10 @@ impl StyledPrompt for Guide {
 
     fn conclusion(&self, turns: &[Turn]) -> Option<String> {
         let progress = progress::Progress::of(turns);
-        progress.is_over().then(|| confirm::confirmation(&progress)).filter(|text| !text.is_empty())
+        progress
+            .is_over()
+            .then(|| confirm::confirmation(&progress))
+            .filter(|text| !text.is_empty())
     }
 
     fn codec(self: Arc<Self>) -> Box<dyn Codec> {

@@ -79,11 +79,13 @@ impl Progress {
                 (self.earlier_steps, self.steps_before) = (std::mem::take(&mut self.steps), 0);
             }
             Turn::Assistant { text, calls, .. } => {
-                self.remarks.extend((!text.is_empty()).then(|| text.to_string()));
+                self.remarks
+                    .extend((!text.is_empty()).then(|| text.to_string()));
                 calls.iter().for_each(|made| self.take(Step::of(made)));
             }
             // A note of peacrab's own is in brackets.
-            Turn::User { text, .. } if !self.message.is_empty() && text.lines().all(|line| line.starts_with('[')) => {}
+            Turn::User { text, .. }
+                if !self.message.is_empty() && text.lines().all(|line| line.starts_with('[')) => {}
             // A new message may cancel the step that was due.
             Turn::User { text, .. } => {
                 self.message = without_time(text);
@@ -102,10 +104,13 @@ impl Progress {
         match (call.name.as_str(), call.arguments["action"].as_str()) {
             _ if step.failed => {}
             ("read", _) => drop(self.read.insert(path(call).to_owned())),
-            ("write", _) if call.arguments["how"] == "create" => self.made.push(path(call).to_owned()),
+            ("write", _) if call.arguments["how"] == "create" => {
+                self.made.push(path(call).to_owned())
+            }
             ("cron", Some("list")) => self.reminders = step.jobs.clone(),
             ("cron", action) => {
-                let is_touched = |known: &JobSummary| step.jobs.iter().any(|job| job.id == known.id);
+                let is_touched =
+                    |known: &JobSummary| step.jobs.iter().any(|job| job.id == known.id);
                 self.reminders.retain(|known| !is_touched(known));
                 if !matches!(action, Some("remove" | "delete")) {
                     self.reminders.extend(step.jobs.clone());
@@ -136,15 +141,22 @@ impl Progress {
         if !last.is_change() {
             return Some(ANSWER);
         }
-        let asks_more = self.wish_left().is_some_and(|wish| wish.contains(['?', '？']) || matches!(self.plan(), Some(CHAT | CALC)));
+        let asks_more = self.wish_left().is_some_and(|wish| {
+            wish.contains(['?', '？']) || matches!(self.plan(), Some(CHAT | CALC))
+        });
         asks_more.then_some(CHAT)
     }
 
     /// The parts of the message that neither the steps nor `replies` have dealt with.
     pub fn wishes_left(&self, replies: &[String]) -> Vec<&str> {
         let steps = &self.steps[self.steps_before..];
-        let changes = steps.iter().filter(|step| step.is_change()).map(|step| values(&step.call));
-        let deeds: Vec<_> = changes.chain(self.remarks.iter().chain(replies).cloned()).collect();
+        let changes = steps
+            .iter()
+            .filter(|step| step.is_change())
+            .map(|step| values(&step.call));
+        let deeds: Vec<_> = changes
+            .chain(self.remarks.iter().chain(replies).cloned())
+            .collect();
         let parts = wishes::parts(&self.message, self.language());
         let first = parts.first().copied();
         let mut left = wishes::left(parts, &deeds);
@@ -157,7 +169,9 @@ impl Progress {
 
     /// What the model is asked for next, if the last step was a change.
     pub fn wish_left(&self) -> Option<&str> {
-        self.steps[self.steps_before..].last().filter(|step| step.is_change())?;
+        self.steps[self.steps_before..]
+            .last()
+            .filter(|step| step.is_change())?;
         self.wishes_left(&[]).first().copied()
     }
 
@@ -171,15 +185,23 @@ impl Progress {
             return planned.is_none_or(|verb| verb.name == "cancel" && last.jobs.is_empty());
         }
         // The model announces steps for which the message has no words.
-        let changes = self.steps.iter().map(|step| values(&step.call)).collect::<Vec<_>>().join(" ");
-        let has_more_words = words::stems(&self.message).len() > words::shared(&self.message, &changes) + 1;
+        let changes = self
+            .steps
+            .iter()
+            .map(|step| values(&step.call))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let has_more_words =
+            words::stems(&self.message).len() > words::shared(&self.message, &changes) + 1;
         let goes_on = self.wish_left().is_some() || (planned.is_some() && has_more_words);
         (last.is_change() && !goes_on) || (last.failed && self.must_give_up())
     }
 
     /// The last step, if it has listed the reminders.
     pub fn listed_reminders(&self) -> Option<&Step> {
-        self.steps.last().filter(|step| is_list(&step.call) && !step.failed)
+        self.steps
+            .last()
+            .filter(|step| is_list(&step.call) && !step.failed)
     }
 
     /// The step whose failure still stands. Looking at a file does not make up for having failed to change it.
@@ -206,7 +228,10 @@ impl Progress {
 
     /// What has been looked up for it.
     pub fn findings(&self) -> String {
-        let found = self.steps.iter().filter(|step| !step.failed && is_read_only(&step.call));
+        let found = self
+            .steps
+            .iter()
+            .filter(|step| !step.failed && is_read_only(&step.call));
         found.map(|step| format!("{}\n", step.result)).collect()
     }
 
@@ -223,7 +248,9 @@ impl Progress {
     }
 
     pub fn has_failed(&self, tool: &str) -> bool {
-        self.steps.iter().any(|step| step.failed && step.call.name == tool)
+        self.steps
+            .iter()
+            .any(|step| step.failed && step.call.name == tool)
     }
 
     /// Whether this call was made already, with no change since that could give it another result.
@@ -259,7 +286,10 @@ fn file_to_read(step: &Step) -> Option<&str> {
 pub fn values(call: &Call) -> String {
     let arguments = call.arguments.as_object().into_iter().flatten();
     let texts = arguments.filter_map(|(_, value)| value.as_str());
-    texts.collect::<Vec<_>>().join(" ").replace(verbs::FACT_LEAD, "")
+    texts
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace(verbs::FACT_LEAD, "")
 }
 
 pub fn path(call: &Call) -> &str {

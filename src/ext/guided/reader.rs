@@ -104,7 +104,20 @@ impl ActionReader {
         let without_spaces = self.without_spaces();
         let opens = match without_spaces.split('"').collect::<Vec<_>>()[..] {
             ["{", "action", ":", action, ",", "text", ":", ""] => SPEECH.contains(&action),
-            ["{", "action", ":", action, ",", LANGUAGE, ":", _, ",", "text", ":", ""] => SPEECH.contains(&action),
+            [
+                "{",
+                "action",
+                ":",
+                action,
+                ",",
+                LANGUAGE,
+                ":",
+                _,
+                ",",
+                "text",
+                ":",
+                "",
+            ] => SPEECH.contains(&action),
             _ => false,
         };
         if opens {
@@ -153,12 +166,20 @@ impl ActionReader {
             WrittenAction::deserialize(&mut serde_json::Deserializer::from_str(&self.held));
         let next = written.as_ref().ok().and_then(|written| {
             let name = written.then.as_str()?;
-            let ending = [DONE, ANSWER, CHAT, CALC].into_iter().find(|own| *own == name);
+            let ending = [DONE, ANSWER, CHAT, CALC]
+                .into_iter()
+                .find(|own| *own == name);
             ending.or_else(|| Some(verbs::named(name)?.name))
         });
         let (name, arguments) = match written {
-            Ok(WrittenAction { action, fields, .. }) if SPEECH.contains(&action.as_str()) && !fields.contains_key("path") => {
-                let texts: Vec<_> = fields.iter().filter(|(name, _)| *name != LANGUAGE).filter_map(|(_, text)| text.as_str()).collect();
+            Ok(WrittenAction { action, fields, .. })
+                if SPEECH.contains(&action.as_str()) && !fields.contains_key("path") =>
+            {
+                let texts: Vec<_> = fields
+                    .iter()
+                    .filter(|(name, _)| *name != LANGUAGE)
+                    .filter_map(|(_, text)| text.as_str())
+                    .collect();
                 return (texts.join("\n"), None);
             }
             Ok(WrittenAction { action, fields, .. }) => {

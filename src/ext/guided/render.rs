@@ -5,8 +5,10 @@ use serde_json::Value;
 
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{Progress, Step, is_list, is_read_only};
-use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LANGUAGE, THEN, UNKNOWN};
+use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LANGUAGE, UNKNOWN};
 use super::{confirm, language};
+
+const OK: &str = "Result: ok";
 
 /// Each turn depends only on those before it, so each request extends the last, which the server has cached.
 pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
@@ -15,14 +17,26 @@ pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
         match turn {
             Turn::User { text, images } => {
                 progress.see(turn);
-                let text = if keeps_time { text.to_string() } else { without_time(text) };
+                let text = if keeps_time {
+                    text.to_string()
+                } else {
+                    without_time(text)
+                };
                 rendered.push(Turn::User {
                     text: text.into(),
                     images: images.clone(),
                 });
             }
             Turn::Assistant { text, calls, .. } if calls.is_empty() => {
-                rendered.push(reply(ending(text, &progress)));
+                // As in the examples, the next message follows the action itself.
+                let is_concluded = progress.is_over() && *text == confirm::confirmation(&progress);
+                if is_concluded
+                    && matches!(rendered.last(), Some(Turn::User { text, .. }) if text == OK)
+                {
+                    rendered.pop();
+                } else {
+                    rendered.push(reply(ending(text, &progress)));
+                }
                 progress.see(turn);
             }
             // Words beside a call are left out: an action has no place for them.
@@ -45,10 +59,15 @@ pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
 /// The action that ended in `text`. A model that saw a confirmation as its own words would write the next itself.
 fn ending(text: &str, progress: &Progress) -> String {
     let (language, confirmation) = (progress.language(), confirm::confirmation(progress));
-    let own = text.strip_suffix(confirmation.as_str()).unwrap_or(text).trim_end();
-    let sum = own.strip_prefix(language.sum.as_str()).and_then(|rest| rest.split_once(" = "));
+    let own = text
+        .strip_suffix(confirmation.as_str())
+        .unwrap_or(text)
+        .trim_end();
+    let sum = own
+        .strip_prefix(language.sum.as_str())
+        .and_then(|rest| rest.split_once(" = "));
     if let Some((sum, _)) = sum {
-        return verbs::written(CALC, [("sum", &sum.trim().into()), (THEN, &DONE.into())]);
+        return verbs::written(CALC, [("sum", &sum.trim().into())]);
     }
     match own {
         "" if !text.is_empty() => verbs::written(DONE, []),
@@ -76,10 +95,13 @@ fn result(step: &Step) -> String {
     // A result that ends in a note may be partial.
     let has_note = text.ends_with(']');
     if step.is_change() && !has_note {
-        return "Result: ok".into();
+        return OK.into();
     }
     if is_list(&step.call) && !step.failed && (!step.jobs.is_empty() || lines == 1) {
-        return format!("Result:\n{}", confirm::list(&step.jobs, language::english()));
+        return format!(
+            "Result:\n{}",
+            confirm::list(&step.jobs, language::english())
+        );
     }
     // A small model cannot count.
     if step.call.name == "read" && !step.failed && lines > 1 && !has_note {
@@ -105,9 +127,15 @@ pub fn without_time(text: &str) -> String {
 }
 
 pub fn speech(progress: &Progress, text: &str) -> String {
-    let (name, text) = (Value::from(progress.language().name.as_str()), Value::from(text));
+    let (name, text) = (
+        Value::from(progress.language().name.as_str()),
+        Value::from(text),
+    );
     let language = (name != "").then_some((LANGUAGE, &name));
-    verbs::written(progress.speech().unwrap_or(ANSWER), language.into_iter().chain([("text", &text)]))
+    verbs::written(
+        progress.speech().unwrap_or(ANSWER),
+        language.into_iter().chain([("text", &text)]),
+    )
 }
 
 pub fn message<'a>(text: String) -> Turn<'a> {

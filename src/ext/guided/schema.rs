@@ -20,6 +20,7 @@ pub struct Choices {
     next_names: Vec<&'static str>,
     /// The names that no verb may have just now.
     pub closed_names: Vec<&'static str>,
+    pub knows_reminders: bool,
 }
 
 impl Choices {
@@ -28,7 +29,11 @@ impl Choices {
         Choices {
             actions: Vec::new(),
             closed_names: Vec::new(),
-            next_names: [DONE, ANSWER, CHAT, CALC].into_iter().chain(names).collect(),
+            knows_reminders: false,
+            next_names: [DONE, ANSWER, CHAT, CALC]
+                .into_iter()
+                .chain(names)
+                .collect(),
         }
     }
 
@@ -44,7 +49,13 @@ impl Choices {
 
     pub fn speech(&mut self, names: &[&str], language: &str) {
         let language = (!language.is_empty()).then(|| (LANGUAGE, json!({"enum": [language]})));
-        self.add(names, language.into_iter().chain([("text", json!({"type": "string"}))]).collect());
+        self.add(
+            names,
+            language
+                .into_iter()
+                .chain([("text", json!({"type": "string"}))])
+                .collect(),
+        );
     }
 
     /// Adds an action that has no fields.
@@ -53,7 +64,7 @@ impl Choices {
     }
 
     pub fn calc(&mut self) {
-        self.add(&[CALC], vec![("sum", matching(sum::PATTERN)), self.then_field()]);
+        self.add(&[CALC], vec![("sum", matching(sum::PATTERN))]);
     }
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
@@ -70,7 +81,9 @@ impl Choices {
         let form = |field: &str| match field {
             "path" | "to" => path.clone(),
             "offset" => json!({"type": "integer"}),
-            when::FIELD => matching(&when::pattern()),
+            when::FIELD => matching(&when::pattern(
+                verb.name == "reschedule" && self.knows_reminders,
+            )),
             _ => json!({"type": "string"}),
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));

@@ -7,13 +7,19 @@ pub const PATTERN: &str = r"^[0-9(-][0-9.()+*/^% -]*$";
 
 /// The value of `written`, to four decimals or four digits. `None` unless all of it is a sum with a value.
 pub fn value(written: &str) -> Option<String> {
-    let signs = written.replace(' ', "");
-    let mut parser = Parser(Some(signs.as_str()).filter(|signs| signs.len() <= GUIDED_SUM_BYTES)?);
+    let mut parser = Parser(Some(written.trim()).filter(|signs| signs.len() <= GUIDED_SUM_BYTES)?);
     // Past this, a float has no exact whole numbers.
-    let value = parser.sum().filter(|value| parser.0.is_empty() && value.abs() < 9e15)?;
+    let value = parser
+        .sum()
+        .filter(|value| parser.0.is_empty() && value.abs() < 9e15)?;
     let decimals = (3.0 - value.abs().log10().floor()).clamp(4.0, 20.0) as usize;
     let digits = format!("{:.decimals$}", value + 0.0);
-    Some(digits.trim_end_matches('0').trim_end_matches('.').to_owned())
+    Some(
+        digits
+            .trim_end_matches('0')
+            .trim_end_matches('.')
+            .to_owned(),
+    )
 }
 
 /// What is left to read.
@@ -22,14 +28,18 @@ struct Parser<'a>(&'a str);
 impl Parser<'_> {
     fn take(&mut self, sign: &str) -> bool {
         let rest = self.0.strip_prefix(sign);
-        self.0 = rest.unwrap_or(self.0);
+        self.0 = rest.unwrap_or(self.0).trim_start();
         rest.is_some()
     }
 
     fn sum(&mut self) -> Option<f64> {
         let mut total = self.product()?;
         while self.0.starts_with(['+', '-']) {
-            let sign = if self.take("+") { 1.0 } else { self.take("-").then_some(-1.0)? };
+            let sign = if self.take("+") {
+                1.0
+            } else {
+                self.take("-").then_some(-1.0)?
+            };
             let term = self.product()?;
             total += sign * term;
         }
@@ -69,6 +79,10 @@ impl Parser<'_> {
         let (number, rest) = self.0.split_at(end.unwrap_or(self.0.len()));
         self.0 = rest;
         let number: f64 = number.parse().ok()?;
-        Some(if self.take("%") { number / 100.0 } else { number })
+        Some(if self.take("%") {
+            number / 100.0
+        } else {
+            number
+        })
     }
 }

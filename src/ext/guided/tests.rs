@@ -1,6 +1,7 @@
-//! Reading a guided model's reply.
+//! Reading a guided model's reply, a sum, and a message's language.
 
 use super::reader::ActionReader;
+use super::{language, sum};
 
 #[test]
 fn every_split_of_a_reply_reads_the_same() {
@@ -49,5 +50,74 @@ fn every_split_of_a_reply_reads_the_same() {
                 call
             );
         }
+    }
+}
+
+#[test]
+fn a_sum_is_worked_out_or_refused() {
+    let sums = [
+        ("2 + 3 * 4", "14"),
+        ("(87 + 13) / 8", "12.5"),
+        ("15% * 240", "36"),
+        ("0.1 + 0.2", "0.3"),
+        ("-2 ^ 2", "-4"),
+        ("2 ** 10 - 24", "1000"),
+        ("1 / 30000", "0.00003333"),
+        ("5 - 5", "0"),
+    ];
+    for (written, value) in sums {
+        assert_eq!(sum::value(written).as_deref(), Some(value), "{written}");
+    }
+    for written in [
+        "1 / 0",
+        "17 % 5",
+        "1 000 + 2",
+        "(1",
+        "2 +",
+        "1.2.3",
+        "9 ^ 99",
+        &"(".repeat(9999),
+    ] {
+        assert_eq!(sum::value(written), None, "{written}");
+    }
+}
+
+#[test]
+fn a_language_is_told_by_its_words_or_its_letters() {
+    let messages = [
+        ("how do you say 你好 in Spanish", ""),
+        ("wifi密码是多少", "中文"),
+        ("apunta tomates en la lista", "español"),
+        ("was steht noch auf der liste", "Deutsch"),
+        ("non laisse tomber, c'est bon", "français"),
+        ("ricordami di comprare il pane", "italiano"),
+        ("você pode me lembrar amanhã", "português"),
+        ("напомни про чай", "русский"),
+        ("明日の朝に起こして", "日本語"),
+    ];
+    for (message, name) in messages {
+        assert_eq!(language::of(message).expect(message).name, name);
+    }
+    assert!(language::of("4417\n[a note of the program]").is_none());
+}
+
+#[test]
+fn only_a_report_of_a_deed_is_a_claim() {
+    let claims = |reply| language::english().claims(reply, "");
+    for reply in [
+        "Done.",
+        "OK, I'll remind you at 5.",
+        "Your reminder is now set.",
+        "It has been sent!",
+    ] {
+        assert!(claims(reply), "{reply}");
+    }
+    for reply in [
+        "I have not sent it.",
+        "I can set one.",
+        "You moved in May.",
+        "The sun has set in Oslo.",
+    ] {
+        assert!(!claims(reply), "{reply}");
     }
 }

@@ -25,7 +25,9 @@ pub const CANNOT: &str = "cannot";
 pub const UNKNOWN: &str = "unknown";
 pub const CALC: &str = "calc";
 /// Actions that a model makes up. It would otherwise be forced to finish the word as one that exists.
-pub const LACKING: [&str; 10] = ["order", "buy", "book", "pay", "call", "text", "message", "email", "turn", "play"];
+pub const LACKING: [&str; 10] = [
+    "order", "buy", "book", "pay", "call", "text", "message", "email", "turn", "play",
+];
 
 /// It starts each fact, which is in the user's own words, so that no reader takes their "I" for itself.
 pub const FACT_LEAD: &str = "The user said: ";
@@ -322,13 +324,18 @@ pub fn of_call(call: &Call) -> Option<(&'static Verb, Value)> {
         when::to_words(&mut arguments);
     }
     let verb = all().find(|verb| verb.tool == call.name && verb.fits(&arguments))?;
-    let command = call.arguments["command"].as_str().filter(|_| verb.name == "shell");
+    let command = call.arguments["command"]
+        .as_str()
+        .filter(|_| verb.name == "shell");
     if let Some(found) = command.and_then(from_command) {
         return Some(found);
     }
     let field = |(field, argument): &(&str, &str)| {
         let value = &arguments[*argument];
-        let fact = value.as_str().filter(|_| verb.is_for_memory()).map(bare_fact);
+        let fact = value
+            .as_str()
+            .filter(|_| verb.is_for_memory())
+            .map(bare_fact);
         (field.to_string(), fact.map_or(value.clone(), Value::from))
     };
     Some((verb, verb.fields.iter().map(field).collect()))
@@ -349,7 +356,10 @@ pub fn to_action(call: &Call, job: Option<&JobSummary>) -> String {
     if let Some(job) = job.filter(|job| call.arguments["id"] == *job.id) {
         fields["text"] = job.text.as_str().into();
     }
-    let fields = verb.fields.iter().map(|(field, _)| (*field, &fields[*field]));
+    let fields = verb
+        .fields
+        .iter()
+        .map(|(field, _)| (*field, &fields[*field]));
     written(verb.name, fields.chain([(THEN, &next)]))
 }
 
@@ -375,7 +385,9 @@ impl Verb {
     /// result, a model knows the kind of step better than the very action.
     pub fn leads_to(&self, next: &Verb) -> bool {
         match self.name {
-            _ if self.is_for_memory() || next.is_for_memory() => self.is_for_memory() == next.is_for_memory(),
+            _ if self.is_for_memory() || next.is_for_memory() => {
+                self.is_for_memory() == next.is_for_memory()
+            }
             "reschedule" => matches!(next.name, "reschedule" | "alarm"),
             "cancel" => next.name == "cancel",
             "create" | "add" => matches!(next.name, "create" | "add"),

@@ -6,17 +6,25 @@ use serde_json::{Map, Value};
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
-pub fn pattern() -> String {
+pub fn pattern(is_move: bool) -> String {
+    // For a new reminder, a model that may write `2:00` does so for "in 2 hours".
+    let at = if is_move { "(at )?" } else { "at " };
     let (days, months) = (WEEKDAYS.join("|"), MONTHS.join("|"));
     let unit = "(second|minute|hour|day|week)s?";
     let (hour, minute) = ("([01]?[0-9]|2[0-3])", ":[0-5][0-9]");
-    let time = format!("(at ({hour}({minute})?|noon|midnight)|{hour}{minute}|(at )?(1[0-2]|[1-9])({minute})? ?(am|pm))");
+    let time = format!(
+        "(at ({hour}({minute})?|noon|midnight)|{at}{hour}{minute}|(at )?(1[0-2]|[1-9])({minute})? ?(am|pm))"
+    );
     let date = format!("20[2-9][0-9]-[01][0-9]-[0-3][0-9]|({months}) [1-3]?[0-9]");
     let part = "morning|afternoon|evening|night";
-    let day = format!("(today|tonight|this ({part})|(tomorrow|(on )?({days}))( ({part}))?|the day after tomorrow|(on )?({date}))");
+    let day = format!(
+        "(today|tonight|this ({part})|(tomorrow|(on )?({days}))( ({part}))?|the day after tomorrow|(on )?({date}))"
+    );
     let repeat = format!("every (day|weekday|{days}|{part})");
     let delay = format!("[0-9]{{1,3}}(\\.5)? {unit}( [0-9]{{1,2}} minutes)?");
-    format!("^(in {delay}|(({day}|{repeat}) )?{time}|{time} {day}|{day}|every ([0-9]{{1,3}} )?{unit})$")
+    format!(
+        "^(in {delay}|(({day}|{repeat}) )?{time}|{time} {day}|{day}|every ([0-9]{{1,3}} )?{unit})$"
+    )
 }
 
 /// Each word for days that repeat, with its field in cron.

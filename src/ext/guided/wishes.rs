@@ -11,15 +11,27 @@ pub fn parts<'a>(message: &'a str, language: &Language) -> Vec<&'a str> {
         return vec![message];
     }
     let lower = message.to_ascii_lowercase();
-    let joints = language.joints.split('|').chain(language::english().joints.split('|'));
+    let joints = language
+        .joints
+        .split('|')
+        .chain(language::english().joints.split('|'));
     let before_joints = joints.flat_map(|joint| lower.match_indices(joint).map(|(at, _)| at));
-    let after_marks = message.match_indices(['?', '？', ';', '；']).map(|(at, mark)| at + mark.len());
-    let mut cuts: Vec<_> = before_joints.chain(after_marks).chain([0, message.len()]).collect();
+    let after_marks = message
+        .match_indices(['?', '？', ';', '；'])
+        .map(|(at, mark)| at + mark.len());
+    let mut cuts: Vec<_> = before_joints
+        .chain(after_marks)
+        .chain([0, message.len()])
+        .collect();
     cuts.sort_unstable();
-    let parts = cuts.windows(2).filter_map(|cut| message.get(cut[0]..cut[1]));
+    let parts = cuts
+        .windows(2)
+        .filter_map(|cut| message.get(cut[0]..cut[1]));
     // A line in brackets is peacrab's own.
     let parts = parts.map(str::trim).filter(|part| !part.starts_with('['));
-    parts.filter(|part| !words::stems(part).is_empty()).collect()
+    parts
+        .filter(|part| !words::stems(part).is_empty())
+        .collect()
 }
 
 /// The parts that are left when each of `deeds` has dealt with the one that is most like it, and with
@@ -27,7 +39,9 @@ pub fn parts<'a>(message: &'a str, language: &Language) -> Vec<&'a str> {
 pub fn left<'a>(mut parts: Vec<&'a str>, deeds: &[String]) -> Vec<&'a str> {
     for deed in deeds {
         // Of equals, this takes the first.
-        let likest = (0..parts.len()).rev().max_by_key(|&at| words::shared(parts[at], deed));
+        let likest = (0..parts.len())
+            .rev()
+            .max_by_key(|&at| words::shared(parts[at], deed));
         likest.map(|at| parts.remove(at));
     }
     parts.retain(|part| {

@@ -41,9 +41,17 @@ pub fn stems(text: &str) -> BTreeSet<String> {
     };
     let stem = |word: String| match is_number(&word) {
         true => word,
-        false => word.trim_end_matches('s').chars().take(STEM_LETTERS).collect(),
+        false => word
+            .trim_end_matches('s')
+            .chars()
+            .take(STEM_LETTERS)
+            .collect(),
     };
-    split(text).into_iter().filter(is_weighty).map(stem).collect()
+    split(text)
+        .into_iter()
+        .filter(is_weighty)
+        .map(stem)
+        .collect()
 }
 
 /// How many stems of `text` are in `other` too.

@@ -109,7 +109,9 @@ impl fmt::Display for JobSummary {
             Some(next) => {
                 let day = WEEKDAYS[next.weekday % 7];
                 write!(out, "due {day} {} {}", next.date, next.time)?;
-                next.zone.iter().try_for_each(|zone| write!(out, " {zone}"))?;
+                next.zone
+                    .iter()
+                    .try_for_each(|zone| write!(out, " {zone}"))?;
             }
             None => write!(out, "not due")?,
         }

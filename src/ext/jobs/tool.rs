@@ -389,5 +389,10 @@ fn remove(
     if job.task.is_outside_text {
         context.call.note_outside_text();
     }
-    Ok(reported(context, &format!("Removed {id}."), "Removed", &job))
+    Ok(reported(
+        context,
+        &format!("Removed {id}."),
+        "Removed",
+        &job,
+    ))
 }

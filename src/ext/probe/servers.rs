@@ -137,14 +137,20 @@ fn listed(model: &Model, root: &str, may_load: bool) -> Result<ModelInfo, NoAnsw
             request(model, &url, Method::GET, model.first_token)?;
             return listed(model, root, false);
         }
-        let url = if entry.status.is_some() { url } else { format!("{root}/props") };
+        let url = if entry.status.is_some() {
+            url
+        } else {
+            format!("{root}/props")
+        };
         props = small::<LlamaProps>(&get(model, &url)?);
     }
     let top = entry.top_provider.unwrap_or_default();
     let parameters = entry.meta.as_ref().and_then(|meta| meta.n_params);
     let windows = [
         entry.meta.and_then(|meta| meta.n_ctx),
-        props.as_ref().and_then(|props| props.default_generation_settings.n_ctx),
+        props
+            .as_ref()
+            .and_then(|props| props.default_generation_settings.n_ctx),
         entry.max_model_len,
         top.context_length,
         entry.context_length,

@@ -61,7 +61,10 @@ impl Service for Warmer {
     fn tick(&self, hub: &Arc<Hub>) {
         let unloads = |model: &Model| hub.services().models.cache.info(model).is_ollama;
         let is_idle = || hub.queue.all_open().is_empty();
-        if let Some(due) = hub.state::<Scheduler>().take_due(Instant::now(), unloads, is_idle) {
+        if let Some(due) = hub
+            .state::<Scheduler>()
+            .take_due(Instant::now(), unloads, is_idle)
+        {
             let hub = Arc::clone(hub);
             // Best effort: without a warm-up, the next message waits for the model to read the prompt.
             let _ = spawn("warm", move || {

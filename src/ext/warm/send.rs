@@ -18,7 +18,12 @@ use super::state::{Conversation, WarmUp};
 /// Returns whether the model has read it.
 pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> bool {
     // A reload may have changed the model's key, or removed whoever spoke last.
-    let Conversation { session, grant, model, .. } = &warm_up.conversation;
+    let Conversation {
+        session,
+        grant,
+        model,
+        ..
+    } = &warm_up.conversation;
     let (Ok(_), Ok(model)) = (grant.clone().renewed(&**config), config.model(&model.name)) else {
         return false;
     };
@@ -30,7 +35,9 @@ pub fn send(services: &Services, config: &Arc<Config>, warm_up: &WarmUp) -> bool
     {
         return false;
     }
-    let stored = session.as_ref().map(|key| Transcript::peek(&config.home, key));
+    let stored = session
+        .as_ref()
+        .map(|key| Transcript::peek(&config.home, key));
     let mut history = stored.unwrap_or_default();
     let Ok(prefix) = build_prefix(services, config, warm_up, &history) else {
         return false;
@@ -101,9 +108,9 @@ fn build_prefix(
 }
 
 struct WarmUpRequest<'a> {
- prefix: &'a PromptPrefix,
- history: &'a History,
- store: &'a Store,
+    prefix: &'a PromptPrefix,
+    history: &'a History,
+    store: &'a Store,
 }
 
 impl Requester for WarmUpRequest<'_> {
@@ -114,7 +121,11 @@ impl Requester for WarmUpRequest<'_> {
         model: &Arc<Model>,
         quirks: Quirks,
     ) -> Result<ModelRequest, AttemptError> {
-        let WarmUpRequest { prefix, history, store } = *self;
+        let WarmUpRequest {
+            prefix,
+            history,
+            store,
+        } = *self;
         let audience = Audience {
             model,
             quirks,

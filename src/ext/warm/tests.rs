@@ -17,9 +17,15 @@ fn a_server_that_unloads_is_kept_warm_until_a_warm_up_fails() {
     scheduler.expect(likeliest_conversation(&config));
     let due = |wait, unloads| scheduler.take_due(Instant::now() + wait, |_| unloads, || true);
 
-    scheduler.finish(&due(KEEP_WARM / 2, true).expect("one is due at start"), true);
+    scheduler.finish(
+        &due(KEEP_WARM / 2, true).expect("one is due at start"),
+        true,
+    );
     assert!(due(KEEP_WARM / 2, true).is_none());
     assert!(due(KEEP_WARM, false).is_none());
-    scheduler.finish(&due(KEEP_WARM, true).expect("it would be unloaded soon"), false);
+    scheduler.finish(
+        &due(KEEP_WARM, true).expect("it would be unloaded soon"),
+        false,
+    );
     assert!(due(KEEP_WARM * 9, true).is_none());
 }

@@ -29,7 +29,10 @@ pub struct Answer {
 
 pub fn ask(run: &mut Run, plan: &mut Plan) -> Result<Answer, Halt> {
     if let Some(message) = conclusion(run, plan) {
-        return Ok(Answer { message, lost_call: false });
+        return Ok(Answer {
+            message,
+            lost_call: false,
+        });
     }
     let mut round = Round {
         run,

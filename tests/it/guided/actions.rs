@@ -26,6 +26,12 @@ pub fn act(action: &str, fields: &[(&str, &str)]) -> [Step; 1] {
     [text(format!("{{\"action\":\"{action}\"{fields}}}"))]
 }
 
+/// As from the page, where reminders can be set. Gives the reply.
+pub fn tell(server: &Server, session: &str, message: &str) -> String {
+    let run = json!({"message": message, "channel": {"name": "web"}, "sessionKey": session});
+    server.run(run).reply().to_owned()
+}
+
 pub fn choices(seen: &Seen) -> &[Value] {
     let schema = &seen.json["response_format"]["json_schema"]["schema"];
     schema["anyOf"].as_array().map_or(&[], Vec::as_slice)
@@ -46,10 +52,12 @@ fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
     let edit = [("path", "a.txt"), ("old", "two"), ("new", "three")];
     home.model
         .reply(act("read", &[("path", "a.txt"), ("then", "edit")]))
-        .reply(act("replace", &edit))
-        .reply(act("answer", &[("text", "It says \"three\".")]));
+        .reply(act("replace", &edit));
     let server = home.serve();
-    assert_eq!(server.say("Change it").reply(), "It says \"three\".");
+    assert_eq!(
+        server.say("Change it").reply(),
+        "In a.txt, I changed “two” to “three”."
+    );
     assert_eq!(home.read("workspace/a.txt"), "one three");
     server.say("Thanks").reply();
     let requests = home.model.requests();
@@ -59,9 +67,9 @@ fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
     }
     let retold =
         json!(r#"{"action":"replace","path":"a.txt","old":"two","new":"three","then":"answer"}"#);
-    has(&requests[3].raw, &retold.to_string());
+    has(&requests[2].raw, &retold.to_string());
     let speech: Vec<_> = requests.iter().map(|seen| open(seen)[0]).collect();
-    assert_eq!(speech, ["chat", "append", "answer", "chat"]);
+    assert_eq!(speech, ["chat", "add", "chat"]);
 
     drop(server);
     set_provider(&home, json!({"toolStyle": "native"}), json!({}));
@@ -111,7 +119,10 @@ fn what_is_known_of_the_user_follows_the_examples() {
     };
     assert!(ending().ends_with("starts now."));
     home.write("workspace/USER.md", "Her name is Ada.");
-    has(ending(), "Her name is Ada.");
+    home.write("workspace/lists/shop.txt", "milk");
+    home.write("workspace/memory/old.md", "A note");
+    home.write("workspace/.hidden", "");
+    assert!(ending().ends_with("Her name is Ada.\n\nThe user's files: lists/shop.txt"));
 }
 
 #[test]
@@ -143,13 +154,22 @@ fn renaming_replaces_no_file_and_a_verb_has_other_names() {
     let home = guided();
     home.write("workspace/it's.txt", "one two");
     home.write("workspace/taken.txt", "kept");
+    let server = home.serve();
+    for action in [
+        act("rename", &[("path", "it's.txt"), ("to", "taken.txt")]),
+        act("move", &[("path", "it's.txt"), ("to", "new.txt")]),
+        act("delete", &[("path", "new.txt"), ("text", " two")]),
+        act("folder", &[("path", "-a b/c")]),
+    ] {
+        home.model.reply(action);
+        server.say("Go on with two").reply();
+    }
     home.model
-        .reply(act("rename", &[("path", "it's.txt"), ("to", "taken.txt")]))
-        .reply(act("move", &[("path", "it's.txt"), ("to", "new.txt")]))
-        .reply(act("open", &[("path", "new.txt")]))
-        .reply(act("delete", &[("path", "new.txt"), ("text", " two")]))
-        .reply(act("folder", &[("path", "-a b/c")]));
-    home.serve().say("Go").reply();
+        .reply(act("copy", &[("path", "new.txt"), ("to", "old.txt")]));
+    assert_eq!(
+        server.say("Copy it").reply(),
+        "I copied new.txt to old.txt."
+    );
     assert_eq!(home.read("workspace/taken.txt"), "kept");
     assert_eq!(home.read("workspace/new.txt"), "one");
     assert!(home.path.join("workspace/-a b/c").is_dir());
@@ -160,24 +180,27 @@ fn a_reminder_is_set_from_plain_words() {
     let home = guided();
     let server = home.serve();
     let cases = [
-        ("in 20 minutes", "(once"),
-        ("tomorrow at 9", "09:00 UTC"),
-        ("on Friday at 6pm", "next Fri"),
-        ("on 2099-01-31 at 7:30 pm", "2099-01-31 19:30"),
-        ("every day at 8am", "cron 0 8 * * *"),
-        ("every Monday at 18:30", "cron 30 18 * * 1"),
+        ("in 20 minutes", "in 20 min ("),
+        ("in 1 hour 30 minutes", "in 90 min ("),
+        ("the day after tomorrow at 9", ", 09:00"),
+        ("6pm on 2099-01-30", "Friday 2099-01-30, 18:00"),
+        ("on 2099-01-31 at 7:30 pm", "2099-01-31, 19:30"),
+        ("every morning at 8", "every day at 08:00"),
+        ("every weekday 7am", "every weekday at 07:00"),
+        ("every Monday at 18:30", "every Monday at 18:30"),
         ("every hour", "every 1h"),
     ];
-    for (when, stored) in cases {
+    for (when, told) in cases {
         home.model
             .reply(act("remind", &[("when", when), ("text", "Tea")]));
-        server
-            .run(json!({"message": "Remind me", "channel": {"name": "web"}, "sessionKey": when.replace([' ', ':'], "")}))
-            .reply();
-        let seen = home.model.last();
-        has(seen.newest(), stored);
-        let retold = &seen.messages()[seen.messages().len() - 2]["content"];
-        has(retold.as_str().unwrap(), r#"{"action":"alarm","when":""#);
+        has(
+            tell(
+                &server,
+                &when.replace([' ', ':'], ""),
+                &format!("Tea {when}"),
+            ),
+            told,
+        );
     }
     assert_eq!(server.get("/v1/jobs")["items"][0]["text"], "Tea");
 }
@@ -192,9 +215,8 @@ fn a_tool_that_is_not_offered_has_no_action_and_does_not_run() {
     );
     home.model.reply(act("shell", &[("command", "touch made")]));
     home.serve().say("Go").reply();
-    lacks(&home.model.requests()[0].raw, r#"\"shell\""#);
     assert!(!open(&home.model.last()).contains(&"shell"));
-    has(home.model.last().newest(), "there is no tool `exec`");
+    has(home.model.last().newest(), "shell is not available here");
     assert!(!home.path.join("workspace/made").exists());
 }
 
@@ -214,5 +236,5 @@ fn the_last_example_fits_a_small_window() {
     let message = json!({"message": "Hi", "channel": {"name": "web"}, "sessionKey": "page"});
     home.serve().run(message).reply();
     assert!(open(&home.model.last()).contains(&"alarm"));
-    has(&home.model.last().raw, "Your shoe size is 42.");
+    has(&home.model.last().raw, "Good evening! How can I help?");
 }

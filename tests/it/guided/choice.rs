@@ -13,12 +13,12 @@ fn first_request(home: &Home, provider: Value, session: &str) -> Seen {
 }
 
 #[test]
-fn auto_goes_by_the_size_that_the_server_reports() {
+fn auto_goes_by_what_the_server_reports() {
     let home = Home::new();
     let is_guided = |provider, session| !open(&first_request(&home, provider, session)).is_empty();
     assert!(!is_guided(json!({}), "unknown"));
     let llama = |size: u64| json!({"data": [{"id": "m", "meta": {"n_params": size}}]}).to_string();
-    home.model.page("/v1/models", llama(1_711_376_384));
+    home.model.page("/v1/models", llama(3_075_098_624));
     assert!(is_guided(json!({}), "small"));
     assert!(is_guided(json!({"contextWindow": 4096}), "with-window"));
     assert!(!is_guided(json!({"toolStyle": "native"}), "told"));
@@ -38,7 +38,82 @@ fn auto_goes_by_the_size_that_the_server_reports() {
         let shown = json!({"details": {"parameter_size": size}});
         home.model.page("/api/show", shown.to_string());
         assert_eq!(is_guided(json!({}), size), expected);
+        assert_eq!(
+            home.model.last().json["reasoning_effort"] == "none",
+            expected
+        );
     }
+    let shown = json!({"details": {"parameter_size": "12B"}, "capabilities": ["completion"]});
+    home.model.page("/api/show", shown.to_string());
+    assert!(is_guided(json!({}), "no-form-for-calls"));
+}
+
+#[test]
+fn a_router_is_asked_again_once_it_has_loaded_the_model() {
+    let is_loaded = std::sync::atomic::AtomicBool::new(false);
+    let port = wire::serve(false, move |seen, socket| {
+        let mut entry =
+            json!({"id": "m", "owned_by": "llamacpp", "status": {}, "context_length": 65536});
+        if is_loaded.fetch_or(
+            seen.path == "/props?model=m",
+            std::sync::atomic::Ordering::SeqCst,
+        ) {
+            entry["meta"] = json!({"n_ctx": 4096, "n_params": 3_075_098_624_u64});
+        }
+        let answer = match seen.json["chat_template_kwargs"]["enable_thinking"].as_bool() {
+            Some(false) => {
+                json!({"choices": [{"message": {"content": format!("Guided, {}.", seen.json["max_tokens"])}}]})
+            }
+            _ => json!({"data": [entry]}),
+        };
+        wire::respond(
+            socket,
+            200,
+            "Content-Type: application/json\r\n",
+            answer.to_string(),
+        );
+    });
+    let home = Home::with(
+        json!({"providers": {"mock": {"baseUrl": format!("http://127.0.0.1:{port}/v1")}}}),
+    );
+    assert_eq!(home.serve().say("Hi").reply(), "Guided, 512.");
+}
+
+#[test]
+fn a_model_that_thinks_all_the_same_is_neither_greedy_nor_capped() {
+    let home = guided();
+    home.model
+        .reply([text("<think>Wait, wait"), Step::Length])
+        .reply(act("chat", &[("text", "Hello.")]));
+    assert_eq!(home.serve().say("Hi").reply(), "Hello.");
+    let limits = |seen: &Seen| json!([seen.json["temperature"], seen.json["max_tokens"]]);
+    let asked: Vec<_> = home.model.requests().iter().map(limits).collect();
+    assert_eq!(asked, [json!([0.0, 512]), json!([null, null])]);
+}
+
+#[test]
+fn an_action_that_is_filed_as_reasoning_is_taken() {
+    let home = guided();
+    let action = r#"{"action":"create","path":"a.txt","text":"x"}"#;
+    home.model.reply([Step::Think(action.into())]);
+    home.serve().say("Make a.txt").reply();
+    assert_eq!(home.read("workspace/a.txt"), "x");
+}
+
+#[test]
+fn a_jobs_prompt_starts_as_a_chats_does() {
+    let home = guided();
+    let server = home.serve();
+    super::actions::tell(&server, "w", "Hi");
+    let (_, job) = server.post("/v1/jobs", json!({"message": "work", "every": "1d"}));
+    server.post(
+        &format!("/v1/jobs/{}/run", job["id"].as_str().unwrap()),
+        json!({}),
+    );
+    until("the job has asked", || home.model.requests().len() == 2);
+    let requests = home.model.requests();
+    let start = |seen: &Seen| seen.messages().split_last().unwrap().1.to_vec();
+    assert_eq!(start(&requests[0]), start(&requests[1]));
 }
 
 #[test]

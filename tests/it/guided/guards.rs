@@ -1,6 +1,6 @@
 //! What a guided model is kept from, and what it is held to.
 
-use super::actions::{act, choices, guided, open};
+use super::actions::{act, choices, guided, open, tell};
 use crate::harness::wire::Seen;
 use crate::harness::*;
 
@@ -17,17 +17,25 @@ fn creating_replaces_nothing_and_a_failure_must_be_admitted() {
     home.model
         .reply(act("create", &[("path", "list.txt"), ("text", "eggs")]))
         .reply(act("read", &[("path", "list.txt")]));
-    home.serve().say("Add eggs").reply();
+    let run = home.serve().say("Add eggs to the list");
+    has(
+        run.reply(),
+        "I could not do that: list.txt: the file exists already",
+    );
     assert_eq!(home.read("workspace/list.txt"), "milk");
     let refused = &home.model.requests()[1];
     has(refused.newest(), "exists already");
     assert_eq!(only_read(refused), "list.txt");
     let seen = home.model.last();
-    has(
-        &choices(&seen)[0]["properties"]["text"]["pattern"],
-        "^I could not ",
-    );
-    for closed in ["create", "overwrite", "replace", "shell", "fetch"] {
+    for closed in [
+        "answer",
+        "chat",
+        "create",
+        "overwrite",
+        "replace",
+        "shell",
+        "fetch",
+    ] {
         assert!(!open(&seen).contains(&closed), "{closed}");
     }
 }
@@ -39,17 +47,17 @@ fn a_line_goes_to_the_file_that_was_meant_and_only_once() {
     let right = [("path", "lists/shopping.txt"), ("text", "eggs")];
     home.model
         .reply(act(
-            "append",
+            "add",
             &[("path", "shopping_list.md"), ("text", "eggs")],
         ))
-        .reply(act("append", &right))
-        .reply(act("append", &right));
-    home.serve().say("Add eggs").reply();
+        .reply(act("add", &right))
+        .reply(act("add", &right));
+    home.serve().say("Add eggs, and be quick").reply();
     let requests = home.model.requests();
     has(requests[1].newest(), "Did you mean `lists/shopping.txt`?");
     assert_eq!(home.read("workspace/lists/shopping.txt"), "milk\neggs\n");
     assert!(!home.path.join("workspace/shopping_list.md").exists());
-    assert!(open(&requests[2]).contains(&"append") && !open(&requests[3]).contains(&"append"));
+    assert_eq!(requests.len(), 3);
 }
 
 #[test]
@@ -75,24 +83,24 @@ fn a_suggested_file_is_read_before_any_reply() {
 }
 
 #[test]
-fn a_step_that_was_announced_comes_before_any_reply() {
+fn a_step_that_was_announced_is_asked_for() {
     let home = guided();
     let first = [("path", "a.txt"), ("text", "x"), ("then", "add")];
-    let second = [("path", "a.txt"), ("text", "y"), ("then", "answer")];
+    let second = [("path", "a.txt"), ("text", "pears"), ("then", "answer")];
     home.model
         .reply(act("create", &first))
-        .reply(act("append", &second));
-    home.serve().say("Go").reply();
+        .reply(act("add", &second));
+    home.serve().say("Start a file. Put pears in it.").reply();
     let requests = home.model.requests();
-    assert!(!open(&requests[1]).contains(&"answer"));
-    assert!(open(&requests[2]).contains(&"answer"));
+    assert_eq!(open(&requests[1]), ["create", "add", "done"]);
+    assert_eq!(home.read("workspace/a.txt"), "x\npears\n");
 
     home.serve().say("After a restart").reply();
     assert!(
         home.model
             .last()
             .messages()
-            .starts_with(requests[2].messages())
+            .starts_with(requests[1].messages())
     );
 }
 
@@ -121,12 +129,12 @@ fn a_message_that_names_a_file_needs_an_action() {
     home.model.reply(act("read", &[("path", "notes/a.txt")]));
     server.say("What is in `notes/a.txt`?").reply();
     let requests = home.model.requests();
-    assert!(!open(&requests[3]).contains(&"chat") && open(&requests[3]).contains(&"append"));
+    assert!(!open(&requests[3]).contains(&"chat") && open(&requests[3]).contains(&"add"));
     assert_eq!(
         requests[4].newest(),
         "Result, 2 lines:\none\ntwo\n\nWhat is in `notes/a.txt`?"
     );
-    assert!(open(&requests[4]).contains(&"answer") && !open(&requests[4]).contains(&"recall"));
+    assert!(open(&requests[4]).contains(&"answer") && !open(&requests[4]).contains(&"search"));
 }
 
 #[test]
@@ -147,7 +155,7 @@ fn a_fact_is_kept_once_in_a_conversation() {
         home.model.reply(act("remember", &[("text", "Ada")]));
         server.say(message).reply();
     }
-    assert_eq!(home.read("workspace/MEMORY.md"), "Ada\n");
+    assert_eq!(home.read("workspace/MEMORY.md"), "The user said: Ada\n");
 }
 
 #[test]
@@ -166,7 +174,7 @@ fn an_edit_that_matched_nothing_is_followed_by_a_read() {
     home.write("workspace/a.md", "Monday");
     home.model
         .reply(act("remove", &[("path", "a.md"), ("text", "Friday")]));
-    home.serve().say("Go").reply();
+    home.serve().say("Take Friday out of a.md").reply();
     assert_eq!(only_read(&home.model.last()), "a.md");
 }
 
@@ -179,17 +187,20 @@ fn a_command_that_would_edit_blindly_does_not_run() {
     home.serve().say("Add eggs").reply();
     assert_eq!(home.read("workspace/list.txt"), "milk");
     let seen = home.model.last();
-    assert!(open(&seen).contains(&"append") && !open(&seen).contains(&"shell"));
+    assert!(open(&seen).contains(&"add") && !open(&seen).contains(&"shell"));
 }
 
 #[test]
-fn after_three_failures_it_can_only_say_so() {
+fn after_three_failures_the_user_is_told() {
     let home = guided();
     for path in ["x1", "x2", "x3"] {
         home.model.reply(act("read", &[("path", path)]));
     }
-    home.serve().say("Read /srv/x.txt.").reply();
-    assert_eq!(open(&home.model.last()), ["answer"]);
+    has(
+        home.serve().say("Read /srv/x.txt.").reply(),
+        "I could not do that: x3",
+    );
+    assert_eq!(home.model.requests().len(), 3);
     has(&home.model.requests()[0].raw, r#"{"enum":["/srv/x.txt"]}"#);
 }
 
@@ -203,9 +214,68 @@ fn what_was_read_is_saved_under_the_other_name() {
         .say("Put the 1.5 of a.txt in out/b.txt.")
         .reply();
     let seen = home.model.last();
-    assert_eq!(open(&seen), ["create", "append"]);
+    assert_eq!(open(&seen), ["create", "add"]);
     assert_eq!(
         choices(&seen)[0]["properties"]["path"]["enum"],
         json!(["out/b.txt"])
     );
+}
+
+#[test]
+fn a_command_deletes_only_what_the_user_has_named() {
+    let home = guided();
+    home.write("workspace/a.txt", "one");
+    home.write("workspace/b.txt", "two");
+    let server = home.serve();
+    for (message, command) in [("Tidy up", "rm -f *.txt"), ("Delete a.txt", "rm -f a.txt")] {
+        home.model.reply(act("shell", &[("command", command)]));
+        server.say(message).reply();
+    }
+    assert!(!home.path.join("workspace/a.txt").exists());
+    assert_eq!(home.read("workspace/b.txt"), "two");
+}
+
+#[test]
+fn a_guess_at_a_file_goes_to_the_one_that_has_the_users_words() {
+    let home = guided();
+    home.write("workspace/films.md", "- Alien\n");
+    home.write("workspace/food.md", "- carrots\n- rice\n");
+    home.write("workspace/phones.csv", "plumber,555-0188\n");
+    let server = home.serve();
+    let guesses = [
+        act("read", &[("path", "films.md")]),
+        act("search", &[("query", "plumber")]),
+        act("unknown", &[]),
+    ];
+    for (session, guess) in ["a", "b", "c"].into_iter().zip(guesses) {
+        home.model.reply(guess);
+        tell(&server, session, "got a number for the plumber?");
+        has(home.model.last().newest(), "555-0188");
+    }
+    home.model
+        .reply(act("remove", &[("path", "films.md"), ("text", "carrots")]));
+    tell(&server, "d", "got the carrots");
+    assert_eq!(home.read("workspace/food.md"), "- rice\n");
+    let seen = home.model.last();
+    let add = choices(&seen)
+        .iter()
+        .find(|choice| choice["properties"]["action"]["enum"][0] == "add");
+    assert_eq!(
+        add.unwrap()["properties"]["path"]["enum"],
+        json!(["films.md", "food.md"])
+    );
+}
+
+#[test]
+fn a_reminder_needs_a_time_from_the_user() {
+    let home = guided();
+    home.model
+        .reply(act("alarm", &[("when", "in 5 minutes"), ("text", "pizza")]))
+        .reply(act("order", &[]));
+    let server = home.serve();
+    assert_eq!(
+        tell(&server, "w", "order me a pizza"),
+        "Sorry, I can't do that."
+    );
+    assert_eq!(server.get("/v1/jobs")["items"], json!([]));
 }

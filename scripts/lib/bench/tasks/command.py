@@ -19,7 +19,7 @@ from common.harness import binary, cache_dir
 
 from .. import install
 from ..isolation import is_isolated, isolate
-from . import first_token, models, nanobot
+from . import first_token, models, nanobot, rereading
 from .driver import WINDOW, Driver, Endpoint
 from .judge import Verdict, judge
 from .peacrab import PeacrabDriver
@@ -51,6 +51,7 @@ def arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--style", choices=("auto", "native", "guided"), default="auto")
     parser.add_argument("--agent", choices=DRIVERS, default="peacrab")
     parser.add_argument("--first-token", action="store_true", help="measure the warm-up, and run no task")
+    parser.add_argument("--rereading", action="store_true", help="count the prompt's tokens, and run no task")
     parser.add_argument("--binary", help="peacrab; the default is $PEACRAB_BIN, or else a release build")
     parser.add_argument(
         "--verbose", action="store_true", help="show the calls and replies of solved tasks too"
@@ -125,6 +126,12 @@ def main(words: list[str]) -> int:
             with model_server(options) as endpoint:
                 seconds = first_token.seconds(endpoint, warm_up)
             print(f"First token {'with' if warm_up else 'without'} the warm-up: {seconds:.1f} s", flush=True)
+        return 0
+    if options.rereading:
+        with model_server(options) as endpoint:
+            for warm_up in (False, True):
+                cold, again = rereading.tokens(endpoint, warm_up)
+                print(f"Warm-up {warm_up}: {cold} tokens at first, {again} after a job", flush=True)
         return 0
     tables = []
     with (

@@ -173,7 +173,7 @@ fn exchanges<'a>(
                     call,
                     result,
                     is_error: stored.is_error,
- data: &stored.details.data,
+                    data: &stored.details.data,
                     images: shown(at),
                 }
             }
@@ -182,7 +182,7 @@ fn exchanges<'a>(
                 call,
                 result: OUTCOME_UNKNOWN.into(),
                 is_error: true,
- data: &serde_json::Value::Null,
+                data: &serde_json::Value::Null,
                 images: Vec::new(),
             },
         });

@@ -153,7 +153,11 @@ fn edit(
         ""
     };
     let summary = match edits {
-        [only] => format!("{made}: {} to {}", quoted(&only.old_text), quoted(&only.new_text)),
+        [only] => format!(
+            "{made}: {} to {}",
+            quoted(&only.old_text),
+            quoted(&only.new_text)
+        ),
         _ => made.clone(),
     };
     let outcome = context.say(&format!("Made {made}.{remark}"), summary);

@@ -1,0 +1,190 @@
+//! What the user is told of a change comes from the result, and never from the model.
+
+use super::actions::{act, choices, guided, open, tell};
+use crate::harness::*;
+
+#[test]
+fn a_change_is_confirmed_in_the_users_language_with_no_further_request() {
+    let home = guided();
+    let server = home.serve();
+    let cases = [
+        (
+            "remind me of tea every day at 8",
+            "I will remind you every day at 08:00: tea",
+        ),
+        ("每天8点提醒我喝茶", "好的，我会在每天 08:00 提醒你：tea"),
+        (
+            "erinner mich jeden tag um 8",
+            "Gut, ich erinnere dich jeden Tag um 08:00: tea",
+        ),
+    ];
+    for (done, (message, told)) in cases.into_iter().enumerate() {
+        home.model.reply(act(
+            "alarm",
+            &[("when", "every day at 8am"), ("text", "tea")],
+        ));
+        assert_eq!(tell(&server, &format!("s{done}"), message), told);
+        assert_eq!(home.model.requests().len(), done + 1);
+    }
+    home.model.reply(act("alarms", &[]));
+    has(
+        tell(&server, "list", "¿qué tengo?"),
+        "tus recordatorios:\n- todos los días a las 08:00: tea",
+    );
+    tell(&server, "list", "¿qué tal?");
+    assert_eq!(
+        choices(&home.model.last())[0]["properties"]["in"]["enum"],
+        json!(["español"])
+    );
+}
+
+#[test]
+fn a_claim_of_a_change_that_did_not_happen_is_not_shown() {
+    let home = guided();
+    home.write("workspace/plan.md", "The party has been moved to Friday.");
+    let server = home.serve();
+    let claims = [
+        ("move it", "Sure! I've moved your reminder to 6."),
+        ("改一下", "好的，已经帮你改到六点。"),
+        ("cambia la hora", "Te lo he cambiado."),
+    ];
+    for (message, claim) in claims {
+        let claim = || act("chat", &[("text", claim)]);
+        home.model.reply(claim()).reply(claim()).reply(claim());
+        let events: Vec<_> = server
+            .events("POST", "/v1/runs", json!({"message": message}))
+            .collect();
+        let shown: String = events
+            .iter()
+            .filter_map(|event| event["delta"].as_str())
+            .collect();
+        let unchanged = [
+            "I did not change anything this time.",
+            "我这次没有做任何更改。",
+            "No he cambiado nada esta vez.",
+        ];
+        assert!(unchanged.contains(&shown.as_str()), "{shown}");
+    }
+    let quote = "It has been moved to Friday.";
+    home.model
+        .reply(act("read", &[("path", "plan.md")]))
+        .reply(act("answer", &[("text", quote)]));
+    assert_eq!(server.say("When is the party?").reply(), quote);
+}
+
+#[test]
+fn a_command_is_reported_as_what_it_was() {
+    let home = guided();
+    let claim = || act("answer", &[("text", "I have ordered it.")]);
+    home.model
+        .reply(act("shell", &[("command", "echo pizza")]))
+        .reply(claim());
+    assert_eq!(
+        home.serve().say("Get me a pizza").reply(),
+        "I ran `echo pizza`: pizza"
+    );
+}
+
+#[test]
+fn nothing_is_remembered_or_answered_that_nobody_said() {
+    let home = guided();
+    let server = home.serve();
+    for (message, invented) in [
+        ("remember my pin", "my pin is 1234"),
+        ("who is my dentist?", "my dentist is Dr Roy"),
+    ] {
+        home.model.reply(act("note", &[("text", invented)]));
+        server.say(message).reply();
+        assert!(!open(&home.model.last()).contains(&"note"));
+    }
+    assert!(!home.path.join("workspace/MEMORY.md").exists());
+
+    home.model
+        .reply(act("search", &[("query", "pin")]))
+        .reply(act("answer", &[("text", "It is 9876.")]))
+        .reply(act("unknown", &[]));
+    has(server.say("what is my pin").reply(), "I don't know.");
+
+    home.model
+        .reply(act("note", &[("text", "The daughter is Lily")]));
+    server.say("我女儿叫小雨").reply();
+    assert_eq!(
+        home.read("workspace/MEMORY.md"),
+        "The user said: 我女儿叫小雨\n"
+    );
+}
+
+#[test]
+fn each_wish_is_asked_for_and_nothing_else_is_done() {
+    let home = guided();
+    home.write("workspace/shop.txt", "milk\n");
+    let server = home.serve();
+    let add = |item| {
+        act(
+            "add",
+            &[("path", "shop.txt"), ("text", item), ("then", "done")],
+        )
+    };
+    let alarm = |text| act("alarm", &[("when", "every hour"), ("text", text)]);
+    home.model.reply(add("eggs")).reply(alarm("drink water"));
+    let told = tell(
+        &server,
+        "a",
+        "add eggs and tell me every hour to drink water",
+    );
+    assert_eq!(
+        told,
+        "I added to shop.txt: eggs\nI will remind you every 1h: drink water"
+    );
+    assert_eq!(
+        home.model.last().newest(),
+        "Result: ok\n\nand tell me every hour to drink water"
+    );
+
+    home.model
+        .reply(act("calc", &[("sum", "18 * 7")]))
+        .reply(add("rice"));
+    let told = tell(&server, "b", "whats 18 x 7? also put rice on the list");
+    assert_eq!(
+        told,
+        "That comes to 18 * 7 = 126\n\nI added to shop.txt: rice"
+    );
+
+    home.model.reply(add("tea")).reply(alarm("buy flowers"));
+    assert_eq!(
+        tell(&server, "c", "add tea and hurry every hour"),
+        "I added to shop.txt: tea"
+    );
+    assert_eq!(server.get("/v1/jobs")["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_native_models_changes_are_told_from_the_results_too() {
+    let home = Home::new();
+    home.write("workspace/a.txt", "one\n");
+    home.model
+        .reply([call(
+            "write",
+            json!({"path": "a.txt", "content": "two\n", "append": true}),
+        )])
+        .reply([call(
+            "edit",
+            json!({"path": "a.txt", "oldText": "one", "newText": "1"}),
+        )])
+        .reply([call(
+            "cron",
+            json!({"action": "add", "text": "Tea", "cron": "0 8 * * *"}),
+        )])
+        .reply([text("It is set for Thursday evening.")]);
+    let request =
+        json!({"message": "Go", "channel": {"name": "web"}, "sessionKey": "w", "respond": "final"});
+    let (_, result) = home.serve().post("/v1/runs", request);
+    assert_eq!(result["reply"], "It is set for Thursday evening.");
+    for told in [
+        "appended: “two”",
+        "“one” to “1”",
+        "(every day at 08:00, due ",
+    ] {
+        has(result["text"].as_str().unwrap(), told);
+    }
+}
