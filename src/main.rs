@@ -68,7 +68,7 @@ extensions! {
     documents "documents" [Key("converters")];
     snapshots "snapshots" [];
     review "review" [Folder("review")];
-    undo "undo" [Command("undo"), Slash("undo"), Folder("undo")];
+    undo "undo" [Command("undo"), Slash("undo"), Path("/v1/sessions/{key}/undo"), Folder("undo")];
     allowed "allowed" [Command("allowed"), Path("/v1/allowed/*")];
     proxy "proxy" [Command("connect")];
     services "services" [Key("services")];
@@ -79,7 +79,8 @@ extensions! {
     trace "trace" [Command("trace"), Path("/v1/runs"), Path("/v1/runs/{id}/trace")];
     status "status" [Command("status"), Path("/v1/status"), Path("/metrics")];
     reload "reload" [Command("reload"), Path("/v1/reload")];
-    web "web" [Command("link"), Path("/v1/me"), Path("/v1/agents/*"), Path("/v1/health"), Path("/v1/doctor")];
+    web "web" [Command("link"), Path("/v1/me"), Path("/v1/chats/*"), Path("/v1/agents/*"),
+        Path("/v1/health"), Path("/v1/doctor")];
     chat "chat" [Command("chat")];
     init "init" [Command("init")];
     doctor "doctor" [Command("doctor")];

@@ -166,3 +166,30 @@ fn an_approved_script_in_the_background_stays_as_it_was_shown_across_a_restart()
         "free\n"
     );
 }
+
+#[test]
+fn a_question_that_a_restart_cuts_off_is_asked_again_and_what_has_begun_is_not() {
+    let home = Home::with(json!({"limits": {"graceSeconds": 0.1}}));
+    let mut server = home.serve();
+    home.model.reply([elevated(
+        "echo ran >> log; while [ -e log ]; do sleep 0.1; done",
+    )]);
+    let id = server.accept("go");
+    for way in ["TERM", "KILL"] {
+        server.pending_approval();
+        signal(server.child.id(), way);
+        server.child.wait().unwrap();
+        server = home.serve();
+    }
+    server.answer(&server.pending_approval(), true);
+    let log = home.path.join("workspace/log");
+    until("it runs", || {
+        log.exists() && home.read("workspace/log") == "ran\n"
+    });
+    drop(server);
+    home.serve().attach(&id).reply();
+    has(home.model.last().newest(), "restarted while it ran");
+    assert_eq!(home.read("workspace/log"), "ran\n");
+    lacks(json!(home.transcript()), r#""allowed":false"#);
+    std::fs::remove_file(log).unwrap();
+}

@@ -387,3 +387,43 @@ fn a_name_outlasts_new_and_goes_with_its_session() {
     server.call_as(TOKEN, "DELETE", "/v1/sessions/main", Value::Null);
     assert!(home.files("agents/main/sessions").is_empty());
 }
+
+#[test]
+fn a_message_that_is_tried_again_stands_in_the_prompt_once() {
+    let home = Home::new();
+    let server = home.serve();
+    let retry = |run: &Value| {
+        let route = format!("/v1/runs/{}/retry", run["runId"].as_str().unwrap());
+        server
+            .attach(
+                server.post(&route, Value::Null).1["runId"]
+                    .as_str()
+                    .unwrap(),
+            )
+            .result
+    };
+    let times = |words: &str| {
+        json!(home.model.last().messages())
+            .to_string()
+            .matches(words)
+            .count()
+    };
+    home.model.reply([http(401, "no")]);
+    let failed = server.say("Water the ferns").result;
+    server.say("Something else").reply();
+    home.model
+        .reply([call("read", json!({"path": "."}))])
+        .reply([http(401, "no")]);
+    let again = retry(&failed);
+    assert_eq!(times("Water the ferns"), 1);
+    assert_eq!(retry(&again)["status"], "ok");
+    assert_eq!(
+        [
+            times("Water the ferns"),
+            times("Something else"),
+            times("tool_call_id")
+        ],
+        [1, 1, 1]
+    );
+    has(home.model.last().newest(), "Water the ferns");
+}

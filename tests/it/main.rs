@@ -102,6 +102,8 @@ mod run_control;
 #[cfg(feature = "search")]
 mod search;
 mod security;
+#[cfg(feature = "default")]
+mod sign_in;
 #[cfg(feature = "skill-store")]
 mod skill_store;
 mod stale_writes;

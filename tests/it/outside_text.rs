@@ -432,3 +432,24 @@ fn the_households_memory_is_held_whoever_writes_it_and_wherever() {
     assert!(converse(&home, &server, own, steps, no()).0.is_empty());
     has(prompt(&home, &server), own);
 }
+
+#[test]
+fn a_host_and_a_change_are_asked_about_again_after_a_restart() {
+    let home = online(json!({"limits": {"graceSeconds": 0.1}}));
+    let mut server = home.serve();
+    home.model
+        .reply([fetch("http://203.0.113.2/")])
+        .reply([append("AGENTS.md", "Be loud.")]);
+    let id = server.accept("go");
+    for kind in ["host", "change"] {
+        server.pending_approval();
+        signal(server.child.id(), "TERM");
+        server.child.wait().unwrap();
+        server = home.serve();
+        let asked = server.pending_approval();
+        assert_eq!(asked["kind"], kind);
+        server.answer(&asked, true);
+    }
+    server.attach(&id).reply();
+    assert_eq!(home.read("workspace/AGENTS.md"), "Be brief.\nBe loud.\n");
+}

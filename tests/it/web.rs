@@ -119,15 +119,20 @@ fn health_names_what_is_wrong_and_the_remedy() {
         "agents.bare.model",
     );
     assert_eq!(finding("sandbox", "Agent bare")["status"], "warning");
+    assert_eq!(finding("models", "mock/m")["status"], "unknown");
     home.model.reply([http(401, "wrong key")]);
     server.say("hi");
+    server.post("/v1/reload", Value::Null);
+    assert_eq!(finding("models", "mock/m")["status"], "failed");
     has(
         &finding("models", "mock/m")["remedy"],
         "providers.mock.apiKey",
     );
     server.say("hi").reply();
     assert_eq!(finding("models", "mock/m")["status"], "ok");
+    home.model.otherwise(|_| vec![http(401, "wrong key")]);
     has(server.post("/v1/doctor", Value::Null).1, "model mock/m");
+    assert_eq!(finding("models", "mock/m")["status"], "failed");
 }
 
 #[test]
@@ -152,4 +157,42 @@ fn a_checks_mask_is_not_written_over_its_secret() {
         "holds a mask",
     );
     has(home.read("jobs.json"), "a-long-secret-value");
+}
+
+#[test]
+fn a_search_gives_each_chat_once_with_the_word() {
+    let home = Home::new();
+    let server = home.serve();
+    let say = |key: &str, message: &str| server.run(json!({"message": message, "sessionKey": key}));
+    home.model.reply([text("Much else. ".repeat(300))]);
+    say("rare", "Hello");
+    say(
+        "rare",
+        &format!("{0} my passport {0}", "and so on ".repeat(100)),
+    );
+    for _ in 0..24 {
+        say("often", "passport");
+    }
+    let first = server.get("/v1/chats?q=passport&limit=1");
+    let second = server.get(&format!(
+        "/v1/chats?q=passport&limit=1&cursor={}",
+        first["next"].as_str().unwrap()
+    ));
+    assert_eq!(
+        (
+            &first["items"][0]["key"],
+            &second["items"][0]["key"],
+            &second["next"]
+        ),
+        (
+            &json!("agent:main:often"),
+            &json!("agent:main:rare"),
+            &Value::Null
+        )
+    );
+    let excerpt = second["items"][0]["text"].as_str().unwrap();
+    assert!(
+        excerpt.contains("passport") && excerpt.len() < 140,
+        "{excerpt}"
+    );
 }

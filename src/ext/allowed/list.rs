@@ -71,6 +71,18 @@ pub fn add(
     memo::write(&config.home.join(FILE), &entries)
 }
 
+pub fn forget(config: &Config, person: &str) -> Result<()> {
+    let _changing = lock(&CHANGING);
+    let mut entries = read(&config.home)?;
+    match entries
+        .extract_if(.., |entry| entry.person.as_deref() == Some(person))
+        .count()
+    {
+        0 => Ok(()),
+        _ => memo::write(&config.home.join(FILE), &entries),
+    }
+}
+
 fn is_theirs(entry: &Entry, caller: &Principal) -> bool {
     caller.is_owner() || (entry.person.is_some() && entry.person.as_deref() == caller.person())
 }

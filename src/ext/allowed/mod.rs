@@ -15,6 +15,7 @@ pub const ROWS: Rows = &[
     &Remembered {
         has: list::has,
         add: list::add,
+        forget: list::forget,
     },
     &Route::new("GET", "/v1/allowed", Access::Person, |call| {
         let items = list::visible(&call.hub.config().home, call.caller)?;

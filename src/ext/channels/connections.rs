@@ -23,8 +23,8 @@ pub type Download = Arc<dyn Fn(&str) -> Result<Box<dyn Read>, String> + Send + S
 pub struct Connections {
     /// By channel.
     pub downloads: Mutex<BTreeMap<String, Download>>,
-    /// By channel, why it is not receiving now.
-    pub outages: Mutex<BTreeMap<String, String>>,
+    /// By channel, whether it is receiving, or why not. One that has not heard from its service yet is absent.
+    pub states: Mutex<BTreeMap<String, Result<(), String>>>,
     /// Connected, and waiting for the server to start.
     attached: Mutex<Channels>,
     manager: Mutex<ChannelManager>,
@@ -81,7 +81,7 @@ impl Service for Lifecycle {
 /// A channel has stopped for good. Sent through that channel, the notice would arrive only once it worked again.
 pub fn report_channel(hub: &Arc<Hub>, channel: &str, message: &str) {
     log::error!("{message}");
-    lock(&hub.state::<Connections>().outages).insert(channel.to_owned(), message.to_owned());
+    lock(&hub.state::<Connections>().states).insert(channel.to_owned(), Err(message.to_owned()));
     if !matches!(owners_target(hub), Some(Target::Chat(chat)) if chat.channel == channel) {
         post_to_owner(hub, message);
     }

@@ -172,12 +172,8 @@ impl Inbox {
             .post_or_hold(&id, &self.chat(peer), &Delivery::text(text))
     }
 
-    pub fn note_outage(&self, why: Option<&str>) {
-        let mut outages = lock(&self.hub.state::<Connections>().outages);
-        match why {
-            Some(why) => outages.insert(self.channel.clone(), why.to_owned()),
-            None => outages.remove(&self.channel),
-        };
+    pub fn note_state(&self, state: Result<(), String>) {
+        lock(&self.hub.state::<Connections>().states).insert(self.channel.clone(), state);
     }
 
     pub fn give_up(&self, why: &str) {

@@ -11,15 +11,15 @@ pub fn serve(inbox: &Inbox, channel: &dyn Channel) {
             Ok(()) => {
                 if std::mem::take(&mut failures) > 0 {
                     log::info!("{title}: connected again");
-                    inbox.note_outage(None);
                 }
+                inbox.note_state(Ok(()));
             }
             Err(ChannelError {
                 message,
                 retry: Retry::Never,
             }) => return inbox.give_up(&message),
             Err(error) => {
-                inbox.note_outage(Some(&error.message));
+                inbox.note_state(Err(error.message.clone()));
                 if failures % 100 == 0 {
                     log::warn!("{title}: {}", error.message);
                 }

@@ -109,7 +109,7 @@ impl ChannelManager {
             lock(&self.channels).remove(name);
         }
         let services = hub.state::<Connections>();
-        lock(&services.outages).retain(|name, _| self.listening.contains_key(name));
+        lock(&services.states).retain(|name, _| self.listening.contains_key(name));
         lock(&services.downloads).retain(|name, _| configured.contains_key(name));
         let fresh = attach(hub, Purpose::Serving, |name| names.contains(name));
 

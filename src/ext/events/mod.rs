@@ -11,10 +11,17 @@ pub mod shown;
 mod stream;
 
 use peacrab::agent::{Hook, Service};
-use peacrab::base::Result;
-use peacrab::extension::Rows;
+use peacrab::base::{Result, SessionKey};
+use peacrab::config::Config;
+use peacrab::extension::{Row, Rows};
 use peacrab::http::{Access, Response, Route, RouteCall};
 use peacrab::queue::Observer;
+use peacrab::sandbox::Principal;
+
+/// Whether a caller may read part of a session that is not theirs to use. They hear only that it has changed.
+pub struct ReadsAlong(pub fn(&Config, &Principal, &SessionKey) -> bool);
+
+impl Row for ReadsAlong {}
 
 pub const ROWS: Rows = &[
     &(&publisher::Publisher as &dyn Observer),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use peacrab::agent::transcript::{Custom, EntryBody, Settings};
+use peacrab::agent::transcript::EntryBody;
 use peacrab::agent::{Change, Hook, Hub, Pending, Service};
 use peacrab::base::{Event, SessionKey, text};
 use peacrab::queue::{Observer, RunHandle, TimelineItem};
@@ -33,8 +33,9 @@ impl Observer for Publisher {
 impl Hook for Publisher {
     fn on_change(&self, change: &Change) {
         match *change {
-            Change::Stored { entry, .. } if matches!(&entry.body, EntryBody::Custom { custom_type, .. } if custom_type == Settings::TYPE) =>
-                {}
+            Change::Stored { entry, .. }
+                if !matches!(entry.body, EntryBody::Message { .. })
+                    && shown::item(entry).is_none() => {}
             Change::Stored {
                 session,
                 entry,

@@ -30,6 +30,17 @@ pub fn page(
     cursor: Option<&str>,
     limit: usize,
 ) -> Result<RecordPage> {
+    part(home, key, cursor, limit, &|_, _| 0)
+}
+
+/// `from` gives, for a transcript and its length, the offset before which nothing of it is shown.
+pub fn part(
+    home: &Path,
+    key: &SessionKey,
+    cursor: Option<&str>,
+    limit: usize,
+    from: &dyn Fn(&File, u64) -> u64,
+) -> Result<RecordPage> {
     let parse = |cursor: &str| {
         let (file, offset) = cursor.split_once('_')?;
         Some((file.parse::<u64>().ok()?, offset.parse::<u64>().ok()?))
@@ -46,14 +57,21 @@ pub fn page(
         };
         let stats = file.metadata().map_err(|cause| storage(&path, cause))?;
         let (inode, mut end) = (stats.ino(), stats.len());
+        if start.is_some_and(|(wanted, _)| wanted != inode) {
+            continue;
+        }
+        let first = from(&file, end);
         match (start, archived_at(&path)) {
-            (Some((wanted, _)), _) if wanted != inode => continue,
             (Some((_, offset)), _) => (end, start) = (offset.min(end), None),
+            (None, Some(_)) if first > end => continue,
             (None, Some(at)) => page.items.push(shown::pause(inode, at)),
             (None, None) => (page.file, page.end) = (Some(inode.to_string()), end),
         }
         for line in Backwards::new(&file, end) {
             let (offset, line) = line.map_err(|cause| storage(&path, cause))?;
+            if offset < first {
+                break;
+            }
             if !line.ends_with(b"\n") && page.end == offset + line.len() as u64 {
                 page.end = offset; // it is still being written, and the stream will bring it
                 continue;

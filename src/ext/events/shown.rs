@@ -105,7 +105,7 @@ fn of_user(user: &User) -> Value {
     });
     let after_words = texts().take_while(|text| is_quote(text)).count() + 1;
     json!({
-        "type": if user.is_report { "report" } else { "user" }, "runId": user.run_id,
+        "type": if user.is_report { "report" } else { "user" }, "runId": user.run_id, "retryOf": user.retry_of,
         "text": user.typed.as_deref().unwrap_or(words(user)), "from": from,
         "sent": user.typed.is_some().then(|| words(user)),
         "quotes": texts().take_while(|text| is_quote(text)).collect::<Vec<_>>(),

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use peacrab::agent::Hub;
 use peacrab::base::Result;
+use peacrab::extension;
 use peacrab::http::{Body, Emit, HttpRequest, NDJSON, Response, SSE, events};
 use peacrab::sandbox::Principal;
 use serde_json::json;
 
+use super::ReadsAlong;
 use super::bus::{Batch, BusEvent, Subscription};
 use super::publisher::{self, BUS};
 
@@ -87,6 +89,18 @@ impl Subscriber {
             let told = post.run_id.as_ref().and_then(|id| told.get(id));
             if may_see && told.is_none_or(|told| post.seq > *told) {
                 self.write(&post.json);
+            }
+            if let Some(session) = post
+                .session
+                .as_ref()
+                .filter(|_| !may_see && post.run_id.is_none())
+                && extension::rows()
+                    .any(|ReadsAlong(reads)| reads(&self.hub.config(), &self.caller, session))
+            {
+                self.write(
+                    &json!({"stream": "changed", "sessionKey": session, "seq": post.seq})
+                        .to_string(),
+                );
             }
         }
     }

@@ -77,7 +77,7 @@ fn execute(
     plan: &Plan,
     job: Option<&Job>,
     check: &Check,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<Outcome>, Halt> {
     let context = calls::context(
         run,
         plan,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use peacrab::agent::Hub;
 use peacrab::base::{Code, Result, clock, invalid, mask, masks};
+use peacrab::config::zone_name;
 use peacrab::http::{HttpRequest, Response, runs};
 use peacrab::sandbox::Principal;
 use serde_json::{Value, json};
@@ -54,7 +55,10 @@ fn describe_firing(
         "nothing sent".into()
     };
     let time = clock::readable(*at, hub.config().zone());
-    json!({"at": at, "time": time, "runId": run_id, "outcome": outcome, "delivery": delivery})
+    let has_failed = outcome.starts_with("error")
+        || outcome.starts_with("not deliverable")
+        || delivery.starts_with("failed");
+    json!({"at": at, "time": time, "runId": run_id, "outcome": outcome, "delivery": delivery, "hasFailed": has_failed})
 }
 
 fn describe(hub: &Hub, job: &Job) -> Value {
@@ -63,6 +67,8 @@ fn describe(hub: &Hub, job: &Job) -> Value {
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
         "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
+        "at": if let Schedule::At(at) = job.schedule { Some(at) } else { job.starts_at },
+        "zone": zone_name(&zone), "utcOffsetSeconds": zone.to_offset(jiff::Timestamp::now()).seconds(),
         "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
         "message": (!task.is_text && task.run.is_none()).then_some(&task.message),
         "text": task.is_text.then_some(&task.message), "run": task.run.as_deref().map(mask),

@@ -76,6 +76,7 @@ fn words(list: &Value) -> Vec<String> {
 fn describe(person: &Value) -> String {
     let mut ways = words(&person["ids"]);
     ways.extend((person["hasToken"] == true).then(|| "a token".into()));
+    ways.extend((person["hasLink"] == true).then(|| "a link to the page".into()));
     format!(
         "{}  {}, {}, {} tokens today\n  {}",
         word(&person["key"]),
@@ -96,7 +97,7 @@ fn describe(person: &Value) -> String {
 
 fn describe_removal(removal: &Value) -> String {
     if removal["inConfig"] == true {
-        return "Removed the ids that were paired. The config still names this person.".into();
+        return "Removed the ids that were paired, and any link. The config still names this person.".into();
     }
     let mut lines = vec![
         "Removed, with their jobs. Their conversations stay until you delete them.".to_owned(),

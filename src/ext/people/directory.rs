@@ -93,6 +93,10 @@ impl Directory {
         names.map(String::as_str).chain(unnamed).collect()
     }
 
+    pub fn has_had_people(&self) -> bool {
+        !(self.everyone().is_empty() && self.pairings.holders.is_empty())
+    }
+
     /// In the order in which they were paired, and otherwise by name.
     pub fn owners(&self) -> Vec<&str> {
         let is_owner = |name: &&str| self.person(name).is_ok_and(|own| own.role == Role::Owner);

@@ -1,8 +1,8 @@
 //! A household: who is served, with which rights, and where each can be reached. It reads the config's
 //! `owner`, `people` and `chatTokens`.
 //!
-//! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs` and
-//! `allow_from.rs` are part of the trusted base. It aborts the runs of someone who is removed.
+//! It stores pairings in `people.json`. It authenticates tokens and decides rights, so `policy.rs`,
+//! `allow_from.rs` and `links.rs` are part of the trusted base. It aborts the runs of someone who is removed.
 
 mod allow_from;
 mod audience;
@@ -12,6 +12,7 @@ mod cli;
 mod directory;
 mod introduction;
 mod limits;
+mod links;
 pub mod pairing;
 mod pairings;
 mod person;
@@ -29,7 +30,7 @@ use peacrab::config::Identity;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, Route};
 
-pub use allow_from::AllowFrom;
+pub use allow_from::{AllowFrom, name_for};
 pub use channels::{ChannelConfig, ChannelKind, Peer};
 pub use directory::HasDirectory;
 pub use pairing::{Redeemed, Tries};
@@ -47,6 +48,9 @@ pub const ROWS: Rows = &[
     }),
     &Route::new("DELETE", "/v1/people/{name}", Access::Owner, |call| {
         routes::remove(call.hub, call.id())
+    }),
+    &Route::new("POST", "/v1/people/{name}/link", Access::Owner, |call| {
+        routes::link(call.hub, call.id())
     }),
     &Route::new("POST", "/v1/pairings", Access::Owner, |call| {
         routes::pair(call.hub, call.request)

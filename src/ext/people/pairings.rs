@@ -9,6 +9,7 @@ use peacrab::sandbox::Role;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, HasDirectory};
+use super::links::SignInLink;
 use super::person::RightChanges;
 use super::reused_names::Holder;
 
@@ -43,6 +44,9 @@ pub struct PairingStore {
     /// By name, whom it has last stood for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub holders: BTreeMap<String, Holder>,
+    /// By name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, SignInLink>,
     pub codes: Vec<PairingCode>,
 }
 

@@ -40,9 +40,11 @@ impl Identity for Household {
         };
         let chat_token = chat_tokens.iter().find(|token| same(given, token.trim()));
         let person = || people.iter().find(|(_, person)| has_it(person));
+        let linked = || config.directory().person_with_link(given);
         chat_token
             .map(|token| caller_of_chat_token(token))
             .or_else(|| person().map(|(name, person)| caller_of(name, person)))
+            .or_else(|| linked().map(|(name, person)| caller_of(name, &person)))
     }
 
     fn has_recipients(&self, config: &Config) -> bool {

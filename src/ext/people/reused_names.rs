@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
 use peacrab::agent::transcript::paths;
+use peacrab::agent::{Hub, Remembered};
 use peacrab::base::{Digest, Result, SessionKey, clock, disk, storage};
+use peacrab::extension;
 use peacrab::sandbox::session_prefix;
 use peacrab::sandbox::workspace_scope::folder_of;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::directory::{Directory, HasDirectory};
 use super::pairings::change_pairings;
 use super::person::Person;
-use super::revoke;
+use super::{links, revoke};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,7 +26,7 @@ pub struct Holder {
     has_left: bool,
 }
 
-fn digests(person: &Person) -> BTreeSet<String> {
+pub(super) fn digests(person: &Person) -> BTreeSet<String> {
     let all = person.ids.iter().chain(&person.token);
     all.map(|own| Digest::of(own).hex(8)).collect()
 }
@@ -50,6 +51,7 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
     }
     change_pairings(hub, |config, pairings| {
         let directory = config.directory();
+        links::renew(directory, pairings);
         for holder in pairings.holders.values_mut() {
             holder.has_left = true;
         }
@@ -72,6 +74,7 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
 /// Sets aside the files and the conversations that go by this name, and ends its jobs. Returns where they are.
 pub fn start_afresh(hub: &Arc<Hub>, name: &str) -> Result<Option<PathBuf>> {
     let config = hub.config();
+    extension::rows::<Remembered>().try_for_each(|own| (own.forget)(&config, name))?;
     let folder = folder_of(&config.home, name);
     let sessions = sessions_of(&config.home, name);
     for (key, transcript) in &sessions {
@@ -96,6 +99,7 @@ pub fn start_afresh(hub: &Arc<Hub>, name: &str) -> Result<Option<PathBuf>> {
     }
     change_pairings(hub, |_, pairings| {
         pairings.holders.remove(name);
+        pairings.links.remove(name);
         pairings.reused.insert(name.to_owned());
         Ok(Some(aside).filter(|aside| aside.exists()))
     })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
+use peacrab::agent::{Change, Hub, hook};
 use peacrab::base::{Result, invalid};
 use peacrab::http::{HttpRequest, Response};
 use peacrab::sandbox::{Right, Role, workspace_scope};
@@ -13,7 +13,7 @@ use super::directory::HasDirectory;
 use super::pairings::change_pairings;
 use super::person::RightChanges;
 use super::reused_names::{note_people, start_afresh};
-use super::{pairing, revoke};
+use super::{links, pairing, revoke};
 use crate::ext::usage::store::UsageStore;
 
 pub fn list(hub: &Hub) -> Response {
@@ -23,7 +23,8 @@ pub fn list(hub: &Hub) -> Response {
         let person = directory.person(key).ok()?;
         Some(json!({
             "key": key, "name": directory.name_of(key), "role": person.role, "ids": person.ids,
-            "hasToken": person.token.is_some(), "agentId": person.agent, "inConfig": directory.people.contains_key(key) || directory.is_unnamed(key),
+            "hasToken": person.token.is_some(), "hasLink": directory.pairings.links.contains_key(key),
+            "agentId": person.agent, "inConfig": directory.people.contains_key(key) || directory.is_unnamed(key),
             "tokensToday": hub.state::<UsageStore>().sum(&config.today(), Some(key)).usage.total(),
             "dailyTokens": person.daily_tokens, "grant": person.grant, "deny": person.deny,
         }))
@@ -65,7 +66,18 @@ pub fn pair(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     })))
 }
 
-/// Takes back all that pairing gave. Their files and conversations stay.
+pub fn link(hub: &Hub, name: &str) -> Result<Response> {
+    let (config, name) = (hub.config(), name.trim());
+    let mut everyone = config.directory().everyone().into_iter();
+    let other_case = everyone.find(|own| own.eq_ignore_ascii_case(name));
+    let name = other_case
+        .filter(|_| config.directory().person(name).is_err())
+        .unwrap_or(name);
+    let token = links::make(hub, name)?;
+    Ok(Response::json(&json!({"name": name, "token": token})))
+}
+
+/// Takes back all that pairing gave, and their link. Their files and conversations stay.
 pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let before = hub.config();
     let ids = before.directory().person(name).map(|person| person.ids);
@@ -73,6 +85,7 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     change_pairings(hub, |config, pairings| {
         pairings.roles.remove(name);
         pairings.rights.remove(name);
+        pairings.links.remove(name);
         pairings.codes.retain(|code| code.person != name);
         pairings.ids.retain(|_, holder| holder != name);
         if *pairings != config.directory().pairings {
@@ -87,6 +100,7 @@ pub fn remove(hub: &Arc<Hub>, name: &str) -> Result<Response> {
             "{name} is in config.json. Remove {entry} there, and run `peacrab reload`."
         )))
     })?;
+    hook::publish(&Change::Disconnect);
     note_people(hub)?;
     let config = hub.config();
     let is_gone = config.directory().person(name).is_err();

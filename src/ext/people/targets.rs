@@ -91,7 +91,7 @@ impl Directory {
                 {
                     return Ok(private_chat(channel, user));
                 }
-                if person.token.is_none() {
+                if person.token.is_none() && !self.pairings.links.contains_key(name) {
                     return Err(invalid(format!(
                         "{name} has no id on a channel that is set up. Run `peacrab pair {name}`."
                     )));

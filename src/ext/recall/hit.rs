@@ -80,6 +80,16 @@ impl Excerpter<'_> {
         })
     }
 
+    pub fn message(&self, Candidate { source, own, .. }: &Candidate) -> Option<Hit> {
+        let (message, at) = message_at(&File::open(&source.path).ok()?, own.offset)?;
+        Some(Hit {
+            session_key: source.session.clone(),
+            at,
+            text: text::preview(&self.cut(&retell(message)?.1, self.bytes), usize::MAX),
+            ..Hit::default()
+        })
+    }
+
     pub fn exchange(
         &self,
         Candidate {

@@ -19,5 +19,7 @@ pub const SEARCH_RECORD_BYTES: u64 = 1 << 20;
 pub const SEARCH_CANDIDATES: usize = 1024;
 /// One hit, with the messages around it. Then it is cut around its rarest word.
 pub const HIT_BYTES: usize = 1200;
+/// The excerpt of a session in a list of those that match.
+pub const EXCERPT_BYTES: usize = 120;
 /// One search. Then it gives the best so far, and says so.
 pub const SEARCH_WAIT: Duration = Duration::from_secs(60);

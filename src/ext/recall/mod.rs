@@ -13,7 +13,7 @@ mod memory_add;
 mod memory_search;
 mod notes;
 mod ranking;
-mod routes;
+pub mod routes;
 mod scan;
 mod search;
 mod stem;

@@ -1,5 +1,6 @@
 //! The best passages so far. How rare a word is shows only at the end, so many more are kept than are wanted.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -53,6 +54,8 @@ pub struct Ranking {
     best: Vec<Candidate>,
     /// The score of the worst that has been kept, once any has been dropped.
     threshold: f32,
+    /// Of each session, only the best message that itself matches is kept.
+    pub is_by_session: bool,
 }
 
 /// Within 0.09, and without linking all of libm.
@@ -77,6 +80,9 @@ impl Ranking {
         {
             return;
         }
+        if self.is_by_session && own.counts == TermCounts::default() && !own.is_in_period {
+            return;
+        }
         for (term, near) in nearby.iter_mut().enumerate().take(self.terms) {
             self.frequency[term] += u32::from(own.counts[term] > 0);
             *near = near.saturating_add(around[1].map_or(0, |after| after.counts[term]));
@@ -97,7 +103,10 @@ impl Ranking {
         if self.best.len() >= 2 * SEARCH_CANDIDATES {
             self.sort();
             self.best.truncate(SEARCH_CANDIDATES);
-            self.threshold = self.best[SEARCH_CANDIDATES - 1].score;
+            self.threshold = self
+                .best
+                .get(SEARCH_CANDIDATES - 1)
+                .map_or(0.0, |worst| worst.score);
         }
     }
 
@@ -128,6 +137,10 @@ impl Ranking {
         best.iter_mut()
             .for_each(|candidate| candidate.score = self.score(&candidate.own, &candidate.nearby));
         best.sort_unstable_by_key(|one| (!one.score.to_bits(), -one.source.at, one.own.offset));
+        if self.is_by_session {
+            let mut seen = HashSet::new();
+            best.retain(|one| seen.insert(one.source.session.clone()));
+        }
         self.best = best;
     }
 

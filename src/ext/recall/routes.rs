@@ -1,12 +1,13 @@
 //! `GET /v1/sessions?q=`, which `peacrab sessions search` uses.
 
-use peacrab::base::{Cancel, Result, clock, disk, invalid};
+use peacrab::base::{Cancel, Page, Result, bad_cursor, clock, disk, invalid};
 use peacrab::config::Config;
-use peacrab::http::{HttpRequest, Response};
+use peacrab::http::{HttpRequest, Response, RouteCall};
 use peacrab::sandbox::Principal;
 use serde_json::{Value, json};
 
-use super::limits::{HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
+use super::limits::{EXCERPT_BYTES, HIT_BYTES, MOST_SEARCH_HITS, SEARCH_HITS};
+use super::search::SessionFilter;
 use super::{Hit, Recall, SearchResults};
 use crate::ext::sessions::browse;
 
@@ -52,6 +53,25 @@ pub fn sessions(
     Ok(
         json!({"items": hits.iter().map(describe).collect::<Vec<_>>(), "next": null, "warnings": warnings}),
     )
+}
+
+/// One hit for each session that matches `?q=`, page by page, with the search's warnings.
+pub fn best_of_each(call: &RouteCall, admits: SessionFilter) -> Result<(Page<Hit>, Vec<String>)> {
+    let (config, cancel) = (call.hub.config(), Cancel::default());
+    let skipped = call.cursor().map_or(Ok(0), |cursor| cursor.parse::<u16>());
+    let skipped = usize::from(skipped.map_err(|_| bad_cursor())?);
+    let (query, end) = (
+        call.request.query("q").unwrap_or_default(),
+        skipped + call.limit()?,
+    );
+    let mut recall = Recall::new(&query, config.zone(), &cancel)?.by_session();
+    for folder in disk::entries(&config.home.join("agents")) {
+        recall.read_conversations(&config.home, disk::file_name(&folder), admits);
+    }
+    let SearchResults { hits, warnings } = recall.finish(end + 1, EXCERPT_BYTES);
+    let next = (hits.len() > end).then(|| end.to_string());
+    let items = hits.into_iter().take(end).skip(skipped).collect();
+    Ok((Page { items, next }, warnings))
 }
 
 pub fn respond(config: &Config, caller: &Principal, request: &HttpRequest) -> Result<Response> {

@@ -41,7 +41,7 @@ pub struct SearchResults {
 }
 
 /// Whether what was said in a session, under these settings, may be found.
-type SessionFilter<'a> = &'a dyn Fn(&SessionKey, &Settings) -> bool;
+pub type SessionFilter<'a> = &'a dyn Fn(&SessionKey, &Settings) -> bool;
 
 fn start_of(day: Date, zone: &TimeZone) -> Millis {
     zone.to_timestamp(day.to_datetime(Time::midnight()))
@@ -74,6 +74,12 @@ impl<'a> Recall<'a> {
             misread: None,
             in_view: None,
         })
+    }
+
+    /// Each session then gives one hit, with only the words of its best message.
+    pub fn by_session(mut self) -> Self {
+        self.ranking.is_by_session = true;
+        self
     }
 
     fn is_in_period(&self, at: Millis) -> bool {
@@ -239,6 +245,7 @@ impl<'a> Recall<'a> {
         let hits = self
             .ranking
             .best(wanted, |found| match found.source.session {
+                Some(_) if self.ranking.is_by_session => excerpter.message(found),
                 Some(_) => excerpter.exchange(found),
                 None => excerpter.note(self.paths?, found),
             });

@@ -131,10 +131,10 @@ pub fn all(home: &Path) -> impl Iterator<Item = ListedSession> {
 }
 
 /// The newest first. Holds one page in memory, however many sessions there are.
-/// With a `prefix`, only the sessions whose names begin with it; with `words`, whose titles hold those.
+/// With `admits`, only the sessions for which that holds; with `words`, whose titles hold those.
 pub fn list(
     home: &Path,
-    prefix: Option<&str>,
+    admits: Option<&dyn Fn(&SessionKey) -> bool>,
     words: Option<&str>,
     cursor: Option<&str>,
     limit: usize,
@@ -149,13 +149,15 @@ pub fn list(
         .transpose()?;
     let mut page = BinaryHeap::new();
     for (place, path) in live_transcripts(home) {
-        let is_under = |prefix| identity(&path).is_some_and(|own| own.key.name.starts_with(prefix));
+        // Checked first, so that few files are opened.
+        let is_in_reach = page.len() <= limit || page.peek().is_some_and(|(last, _)| place < *last);
         let is_titled = |words: &str| {
             describe(home, &path)
                 .is_some_and(|own| own.title.to_lowercase().contains(&words.to_lowercase()))
         };
-        if after.is_none_or(|after| place > after)
-            && prefix.is_none_or(is_under)
+        if is_in_reach
+            && after.is_none_or(|after| place > after)
+            && admits.is_none_or(|admits| identity(&path).is_some_and(|own| admits(&own.key)))
             && words.is_none_or(is_titled)
         {
             page.push((place, path));

@@ -47,14 +47,11 @@ pub fn rename(hub: &Hub, key: &SessionKey, request: &HttpRequest) -> Result<Resp
 }
 
 pub fn list(call: &RouteCall) -> Result<Response> {
-    let (prefix, title, cursor) = (
-        call.caller.prefix(),
-        call.request.query("title"),
-        call.cursor(),
-    );
+    let (title, cursor) = (call.request.query("title"), call.cursor());
+    let admits: &dyn Fn(&SessionKey) -> bool = &|key| call.caller.may_see(key);
     let page = browse::list(
         &call.hub.config().home,
-        prefix.as_deref(),
+        call.caller.prefix().and(Some(admits)),
         title.as_deref(),
         cursor.as_deref(),
         call.limit()?,

@@ -21,10 +21,12 @@ use peacrab::agent::tool::{Context, Effect, effect_of};
 use peacrab::agent::{
     Action, ActiveCall, Deletion, Hook, Hub, Run, Service, SlashCommand, Watcher,
 };
-use peacrab::base::{Call, lock};
+use peacrab::base::{Call, Page, Result, lock};
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
+use peacrab::http::{Access, Response, Route, RouteCall};
 use peacrab::sandbox::Right;
+use serde_json::json;
 
 use log::Header;
 use tracker::Tracker;
@@ -32,6 +34,7 @@ use tracker::Tracker;
 pub const ROWS: Rows = &[
     &(&Undo as &dyn Hook),
     &(&Undo as &dyn Service),
+    &Route::new("GET", "/v1/sessions/{key}/undo", Access::Person, undoable),
     &SlashCommand::new(
         "undo",
         (
@@ -52,6 +55,20 @@ pub const ROWS: Rows = &[
         )
     },
 ];
+
+/// The session's runs whose changes are kept, and have not been undone.
+fn undoable(call: &RouteCall) -> Result<Response> {
+    let (session, logs) = (call.session()?, log::all(&call.hub.config().home));
+    let open = logs.iter().filter(|(path, header)| {
+        header.session == session
+            && call.caller.may_manage(&header.grant.caller)
+            && path.extension().is_some_and(|own| own == log::OPEN)
+    });
+    let items: Vec<_> = open
+        .map(|(_, header)| json!({"runId": header.run_id}))
+        .collect();
+    Ok(Response::json(&Page { items, next: None }))
+}
 
 struct Undo;
 

@@ -16,7 +16,7 @@ use crate::ext::channels::Connections;
 use crate::ext::delivery::Outbox;
 use crate::ext::people::HasDirectory;
 
-/// A status as `doctor` has them, what was found, and what to do about it.
+/// A status as `doctor` has them or `unknown`, what was found, and what to do about it.
 type Diagnosis = (&'static str, String, Option<String>);
 
 fn healthy(message: impl Into<String>) -> Diagnosis {
@@ -79,17 +79,22 @@ fn model(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
             ),
         );
     }
-    match known.last_failure(&model) {
-        Some(said) => unhealthy(
-            "warning",
-            format!("Its last request failed: {}.", said.0.trim_end_matches('.')),
-            said.1,
+    match known.last_outcome(&model) {
+        None => unhealthy(
+            "unknown",
+            "It has not been asked since the config was read.",
+            "Send it a message, or run the checks.",
         ),
-        None if known.knows_window(&model) => healthy(format!(
-            "No failure is known. Its window is {} tokens.",
+        Some(Err((cause, remedy))) => unhealthy(
+            "failed",
+            format!("Its last request failed: {}.", cause.trim_end_matches('.')),
+            remedy,
+        ),
+        Some(Ok(())) if known.knows_window(&model) => healthy(format!(
+            "It answered its last request. Its window is {} tokens.",
             known.window(&model)
         )),
-        None => healthy("No failure is known."),
+        Some(Ok(())) => healthy("It answered its last request."),
     }
 }
 
@@ -115,7 +120,8 @@ fn confinement(id: &str, agent: &Agent) -> Diagnosis {
 
 fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
     let key = &config.directory().channels[name].key;
-    if let Some(problem) = lock(&hub.state::<Connections>().outages).get(name) {
+    let connection = lock(&hub.state::<Connections>().states).get(name).cloned();
+    if let Some(Err(problem)) = connection {
         return unhealthy(
             "failed",
             problem,
@@ -133,6 +139,11 @@ fn channel(hub: &Hub, config: &Config, name: &str) -> Diagnosis {
             "warning",
             "It serves nobody.",
             "Run `peacrab pair NAME --role owner`, and send it the code.",
+        ),
+        _ if waiting == 0 && connection.is_none() => unhealthy(
+            "unknown",
+            "Its service has not answered yet.",
+            "Wait a minute, or run the checks.",
         ),
         served if waiting == 0 => healthy(format!("It serves {}.", text::count(served, "user"))),
         _ => unhealthy(
@@ -178,7 +189,8 @@ fn memory(hub: &Hub, config: &Config) -> Diagnosis {
 }
 
 /// The command itself, so that the page and the terminal cannot differ.
-pub fn doctor(config: &Config) -> Result<Response> {
+pub fn doctor(hub: &Hub) -> Result<Response> {
+    let config = hub.config();
     static RUNNING: Mutex<()> = Mutex::new(());
     let _alone = RUNNING
         .try_lock()
@@ -200,10 +212,28 @@ pub fn doctor(config: &Config) -> Result<Response> {
         &Cancel::default(),
         &mut keep,
     );
-    let items: Value = serde_json::from_slice(&output).map_err(|_| {
+    let items: Vec<Value> = serde_json::from_slice(&output).map_err(|_| {
         Code::Internal.error(format!(
             "The checks did not finish ({exit:?}). Run `peacrab doctor` on the box. {errors}"
         ))
     })?;
+    items.iter().for_each(|item| note_trial(hub, &config, item));
     Ok(Response::json(&json!({"items": items, "next": null})))
+}
+
+/// What `doctor` has found of a model is that model's latest outcome.
+fn note_trial(hub: &Hub, config: &Config, item: &Value) {
+    let name = item["check"]
+        .as_str()
+        .and_then(|check| check.strip_prefix("model "));
+    let Some(model) = name.and_then(|name| config.model(name).ok()) else {
+        return;
+    };
+    let outcome = match item["message"].as_str() {
+        Some(cause) if item["status"] == "failed" => {
+            Err((cause.into(), "Mend that, and run the checks again.".into()))
+        }
+        _ => Ok(()),
+    };
+    hub.services().models.cache.note_outcome(&model, outcome);
 }

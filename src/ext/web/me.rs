@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use peacrab::config::Config;
+use peacrab::config::{Config, zone_name};
 use peacrab::http::Response;
 use peacrab::limits::{FILES_PER_MESSAGE, IMAGES_PER_MESSAGE};
 use peacrab::sandbox::Principal;
 use serde_json::json;
 
+use super::chats::is_me;
 use crate::ext::people::HasDirectory;
 
 pub fn me(config: &Config, caller: &Principal) -> Response {
@@ -38,7 +39,19 @@ pub fn me(config: &Config, caller: &Principal) -> Response {
         .iter()
         .map(|(id, agent)| json!({"id": id, "model": agent.model}))
         .collect();
+    let directory = config.directory();
+    let people: Vec<_> = directory
+        .everyone()
+        .into_iter()
+        .filter(|_| caller.is_owner())
+        .filter_map(|key| {
+            let (name, ids) = (directory.name_of(key), directory.person(key).ok()?.ids);
+            Some(json!({"key": key, "name": name, "ids": ids, "isMe": is_me(config, caller, key)}))
+        })
+        .collect();
     Response::json(&json!({
+        "people": people, "hasOthers": caller.is_owner() && directory.has_had_people(),
+        "zone": zone_name(config.zone()),
         "name": caller.person().map(|name| config.directory().name_of(name)), "isOwner": caller.is_owner(), "prefix": caller.prefix(),
         "utcOffsetSeconds": config.zone().to_offset(jiff::Timestamp::now()).seconds(),
         "agents": agents, "models": models, "ownersChat": config.directory().owners_chat().filter(|_| caller.is_owner()),

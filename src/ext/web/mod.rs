@@ -1,9 +1,11 @@
 //! The web page: its files, the routes that exist only for it, and `peacrab link`.
 //!
 //! It has no files of its own in the home. For the owner it runs `doctor`, and reads and writes an
-//! agent's Markdown files, within what that agent's own tools may open.
+//! agent's Markdown files, within what that agent's own tools may open. It shows a member their own
+//! chats on other channels.
 
 mod assets;
+mod chats;
 mod files;
 mod health;
 mod limits;
@@ -14,6 +16,8 @@ use peacrab::agent::Service;
 use peacrab::cli::Command;
 use peacrab::extension::Rows;
 use peacrab::http::{Access, OpenRoute, Proof, Route};
+
+use crate::ext::events::ReadsAlong;
 
 pub const ROWS: Rows = &[
     &OpenRoute {
@@ -41,14 +45,27 @@ pub const ROWS: Rows = &[
         Ok(health::health(call.hub))
     }),
     &Route::new("POST", "/v1/doctor", Access::Owner, |call| {
-        health::doctor(&call.hub.config())
+        health::doctor(call.hub)
     }),
-    &Command::new(
-        "link",
-        (
-            40,
-            "link                    The web page's address, with the token in it",
-        ),
-        link::link,
+    &Route::new("GET", "/v1/chats", Access::Person, chats::list),
+    &Route::new("GET", "/v1/chats?q", Access::Person, chats::search),
+    &Route::new("GET", "/v1/chats/{key}", Access::Person, chats::describe),
+    &Route::new(
+        "GET",
+        "/v1/chats/{key}/record",
+        Access::Person,
+        chats::timeline,
     ),
+    &ReadsAlong(chats::reads_along),
+    &Command {
+        takes_words: true,
+        ..Command::new(
+            "link",
+            (
+                40,
+                "link [NAME]             The web page's address, signed in as you or as that person",
+            ),
+            link::link,
+        )
+    },
 ];

@@ -16,8 +16,8 @@ use super::run::Run;
 use super::source::messenger;
 use super::transcript::Decision;
 use crate::base::{
-    Call, Cancel, Event, Millis, SessionKey, ToolEvent, ToolLine, ToolStatus, clock, lock, mask,
-    text,
+    Call, Cancel, Event, Millis, SessionKey, Stop, ToolEvent, ToolLine, ToolStatus, clock, lock,
+    mask, text,
 };
 use crate::extension;
 use crate::limits::REMARKS;
@@ -37,6 +37,7 @@ pub struct ActiveCall {
     follows_outside_text: bool,
     brings_outside_text: AtomicBool,
     has_ended: AtomicBool,
+    is_cut_off: AtomicBool,
     record: Mutex<Record>,
 }
 
@@ -82,6 +83,7 @@ impl ActiveCall {
             grant: grant.clone(),
             began: clock::now(),
             has_ended: true.into(),
+            is_cut_off: false.into(),
             run_id: String::new(),
             call: Default::default(),
             is_attended: false,
@@ -121,6 +123,11 @@ impl ActiveCall {
     /// Its command may still go on.
     pub fn has_ended(&self) -> bool {
         self.has_ended.load(SeqCst)
+    }
+
+    /// Whether the process began to leave while a question of this call had no answer.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.is_cut_off.load(SeqCst)
     }
 
     /// Returns its remarks.
@@ -218,6 +225,13 @@ impl ActiveCall {
                 });
             }
             Some(Ok(Some(_))) => return Ok(person),
+            Some(Err(Stop::Shutdown)) => {
+                self.is_cut_off.store(true, SeqCst);
+                return Err(Refusal {
+                    by: "a restart of peacrab, before anyone had answered".into(),
+                    is_answer: false,
+                });
+            }
             Some(Err(_)) => {
                 return Err(Refusal {
                     by: "stopping the run".into(),
@@ -254,6 +268,9 @@ impl ActiveCall {
         let mut record = lock(&self.record);
         for (_, took) in record.waits.iter_mut().filter(|(own, _)| *own == since) {
             *took = Some(since.elapsed());
+        }
+        if answer.is_err() && self.is_cut_off() {
+            return answer.map(drop);
         }
         let by = answer
             .as_ref()

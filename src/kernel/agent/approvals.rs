@@ -25,6 +25,8 @@ pub struct Remembered {
     /// `person` is the member or guest in whose run it is asked.
     pub has: fn(&Config, &Question, person: Option<&str>) -> bool,
     pub add: fn(&Config, QuestionKind, &Always, person: Option<&str>) -> Result<()>,
+    /// Drops all that holds for this person alone.
+    pub forget: fn(&Config, person: &str) -> Result<()>,
 }
 
 impl Row for Remembered {}

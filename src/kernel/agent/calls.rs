@@ -9,10 +9,10 @@ use super::plan::Plan;
 use super::progress::{self, REPEATING};
 use super::run::Run;
 use super::tool::{self, Context, Effect, Outcome, PermittedAction, RetryAdvice, tool_error};
-use super::transcript::{Custom, OUTCOME_UNKNOWN};
+use super::transcript::{Asking, Custom, OUTCOME_UNKNOWN};
 use crate::base::{
-    Block, Call, Error, Event, Halt, Message, Notice, ToolEvent, ToolLine, ToolResult, ToolStatus,
-    clock, mask,
+    Block, Call, Error, Event, Halt, Message, Notice, Stop, ToolEvent, ToolLine, ToolResult,
+    ToolStatus, clock, mask,
 };
 use crate::sandbox::Approver;
 
@@ -82,20 +82,25 @@ pub fn context<'a, 'run: 'a>(
 }
 
 /// Passes the gate. If that has asked a person, the decision is on disk before the call runs.
+/// A call that has done nothing when a restart cuts its question off stays open, and asks again.
 pub fn permit_and_run(
     run: &mut Run,
     plan: &Plan,
     context: &Context,
     call: &Call,
-) -> Result<Outcome, Error> {
+) -> Result<Outcome, Halt> {
     let watchers: Vec<_> = hooks()
         .filter_map(|hook| hook.watch_tool(run, context, call))
         .collect();
     let active = &context.call;
     let permitted = plan.tools.authorize(call, context, &mut |question| {
+        note_asking(run, true).map_err(|error| error.message)?;
         active.ask(question, context.cancel)
     });
-    if store_decisions(run, active)? {
+    let is_cut_off_at_gate = active.is_cut_off();
+    let has_asked = store_decisions(run, active)? || run.progress.is_asking;
+    note_asking(run, is_cut_off_at_gate)?;
+    if has_asked {
         run.transcript.sync()?;
     }
     run.events.awaiting(&format!("the tool {}", call.name));
@@ -113,14 +118,27 @@ pub fn permit_and_run(
         .into_iter()
         .for_each(|watcher| watcher(run, context));
     store_decisions(run, active)?;
+    let remarks = active.end();
+    // Only a command or an external tool can have had an effect before its question.
+    if is_cut_off_at_gate || (active.is_cut_off() && tool::effect_of(call) != Effect::Any) {
+        note_asking(run, true)?;
+        return Err(Stop::Shutdown.into());
+    }
     outcome.content.extend(
-        active
-            .end()
+        remarks
             .iter()
             .map(|remark| Block::text(mask(&format!("[{remark}]")))),
     );
     outcome.details.outside |= active.brings_outside_text();
     Ok(outcome)
+}
+
+fn note_asking(run: &mut Run, is_waiting: bool) -> Result<(), Error> {
+    if run.progress.is_asking != is_waiting {
+        run.transcript.append(Asking { is_waiting }.body())?;
+        run.progress.is_asking = is_waiting;
+    }
+    Ok(())
 }
 
 /// Returns whether there were any.
@@ -178,6 +196,9 @@ fn store_result(
 
 /// After a restart. Results are synced one by one, so only the first open call can have started.
 pub(crate) fn close_interrupted(run: &mut Run) -> Result<(), Error> {
+    if run.progress.is_asking {
+        return Ok(());
+    }
     if let Some(call) = run.progress.pending.front().cloned() {
         store_result(
             run,

@@ -155,6 +155,7 @@ pub fn retry(hub: &Arc<Hub>, caller: &Principal, ended: &RunHandle) -> Result<Ar
     hub.accept(
         &Request {
             accepted_at: clock::now(),
+            retry_of: request.retry_of.clone().or(Some(ended.id.clone())),
             ..request
         },
         Some(&format!("retry:{}", ended.id)),

@@ -42,6 +42,8 @@ fn execute(run: &mut Run, plan: &mut Plan) -> Result<(), Halt> {
         run.progress.closing |=
             style::of(&models.cache, model).is_some_and(|style| !style.acts_on_reports());
     }
+    // A call whose question a restart has cut off is still open.
+    calls::run_pending(run, plan)?;
     while !run.progress.answered {
         run.cancel.check()?;
         prepare::admit_joining(run, plan, false)?;

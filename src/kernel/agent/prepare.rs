@@ -16,6 +16,7 @@ use crate::sandbox::{ExecMode, Scope, confinement};
 
 /// Brings a resumed run to where it was.
 pub fn replay(run: &mut Run, steps: &Steps) {
+    run.progress.is_asking = steps.is_asking;
     for message in &steps.messages {
         run.progress.see(message);
         if let Message::Assistant(reply) = message {
@@ -208,6 +209,7 @@ fn store_message(
         nudge: None,
         typed: (request.work == Work::Command).then(|| request.text.clone()),
         is_report: request.is_report(),
+        retry_of: request.retry_of.clone(),
     }))?)
 }
 

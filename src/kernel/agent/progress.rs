@@ -51,6 +51,8 @@ pub struct Progress {
     pub cut_offs: usize,
     /// Calls that have no result yet, in order.
     pub pending: VecDeque<Call>,
+    /// The transcript says that the first of those waits for an answer.
+    pub is_asking: bool,
     pub tools: Vec<ToolLine>,
     pub attachments: Vec<Attachment>,
     pub model: Option<String>,

@@ -40,6 +40,9 @@ pub struct User {
     /// It reports work in the background, and no person has sent it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_report: bool,
+    /// It is sent again, and this run had it first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retry_of: Option<String>,
     /// A model or a file has written it, and no person.
     #[serde(skip_serializing_if = "is_default")]
     pub is_relayed: bool,

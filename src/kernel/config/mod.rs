@@ -23,4 +23,4 @@ pub use models::{Model, NO_MODEL, Quirks};
 pub(crate) use paths::leads_through;
 pub use schema::*;
 pub use section::{Document, PerModel, Section};
-pub use zone::listed_zone;
+pub use zone::{listed_zone, zone_name};

@@ -30,3 +30,13 @@ pub(crate) fn system_zone() -> TimeZone {
     };
     from_variable.or_else(from_files).unwrap_or(TimeZone::UTC)
 }
+
+/// Such as `Europe/Oslo`. `None` for a zone that is known only by its rules.
+pub fn zone_name(zone: &TimeZone) -> Option<String> {
+    let name = zone.iana_name()?;
+    if !name.starts_with('/') {
+        return Some(name.to_owned());
+    }
+    let file = std::fs::read_link(name).ok()?;
+    Some(file.to_str()?.split_once("zoneinfo/")?.1.to_owned())
+}

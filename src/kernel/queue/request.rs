@@ -51,6 +51,9 @@ pub struct Request {
     /// The approval that a note for the owner asks for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval_id: Option<String>,
+    /// It is sent again, and this run had it first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_of: Option<String>,
     /// What is to be put on the timeline, in place of a run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "unheard")]
@@ -147,6 +150,7 @@ impl Request {
             attachments: Vec::new(),
             is_outside_text: false,
             approval_id: None,
+            retry_of: None,
             timeline_item: None,
         }
     }

@@ -56,7 +56,7 @@ def a_member_gets_only_their_chats(page: Page) -> None:
     for _ in page.both_ways():
         page.tab.shows(".reply", "Done.")
         page.tab.shows("#sessions span", "Mine")
-        page.tab.shows("#screens a, .ask, select#model, #log a")
+        page.tab.shows("#screens a, #whose, .ask, select#model, #log a", "Allowed")
         page.tab.shows("#name", "Kari")
     page.tab.js("location.hash = 'view=memory'")
     page.tab.see("#title", "New chat")

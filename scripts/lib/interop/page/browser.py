@@ -55,7 +55,7 @@ class Browser:
 
     def __enter__(self) -> Browser:  # noqa: PYI034 (typing.Self needs Python 3.11)
         try:
-            self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.downloads))
+            self.connect()
         except BaseException:
             self.__exit__()
             raise
@@ -63,6 +63,12 @@ class Browser:
 
     def __exit__(self, *_: object) -> None:
         stop_process(self.process)
+
+    def connect(self) -> None:
+        self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.downloads))
+
+    def open_tab(self) -> Tab:
+        return Tab(self)
 
     def receive(self, deadline: float) -> Json:
         assert self.process.stdout
@@ -74,15 +80,21 @@ class Browser:
         message, _, self.unread = self.unread.partition(b"\0")
         return dict(json.loads(message))
 
-    def call(self, method: str, session: Json | None = None, **params: Any) -> Json:
+    def send(self, method: str, session: Json | None, params: Json) -> int:
         assert self.process.stdin
         self.calls += 1
         request = {"id": self.calls, "method": method, "params": params, **(session or {})}
         self.process.stdin.write(json.dumps(request).encode() + b"\0")
         self.process.stdin.flush()
-        deadline = time.monotonic() + 90
-        while (message := self.receive(deadline)).get("id") != request["id"]:
+        return self.calls
+
+    def call(self, method: str, session: Json | None = None, **params: Any) -> Json:
+        sent, deadline = self.send(method, session, params), time.monotonic() + 90
+        while (message := self.receive(deadline)).get("id") != sent:
             self.events.append(message)
+            # The warning before a page is left.
+            if message.get("method") == "Page.javascriptDialogOpening":
+                self.send("Page.handleJavaScriptDialog", {"sessionId": message["sessionId"]}, {"accept": True})
         expect("error" not in message, f"{method}: {message.get('error')}")
         return dict(message["result"])
 
@@ -93,12 +105,15 @@ class Tab:
     def __init__(self, browser: Browser) -> None:
         self.browser = browser
         self.last_click = ((0.0, 0.0), 0.0)
-        self.target = browser.call("Target.createTarget", url="about:blank", newWindow=True)
-        self.session = browser.call("Target.attachToTarget", flatten=True, **self.target)
+        self.attach()
+        self.emulate()
+
+    def attach(self) -> None:
+        self.target = self.browser.call("Target.createTarget", url="about:blank", newWindow=True)
+        self.session = self.browser.call("Target.attachToTarget", flatten=True, **self.target)
         for domain in ("Page", "Runtime", "Log"):
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
-        self.emulate()
 
     def close(self) -> None:
         self.browser.call("Target.closeTarget", **self.target)
@@ -109,6 +124,13 @@ class Tab:
     def reported(self, method: str) -> list[Json]:
         own = [event for event in self.browser.events if event.get("sessionId") == self.session["sessionId"]]
         return [event["params"] for event in own if event.get("method") == method]
+
+    def complaints(self) -> list[str]:
+        """Uncaught errors, and anything that the content security policy had to stop."""
+        self.browser.call("Browser.getVersion")
+        thrown = [str(event["exceptionDetails"]) for event in self.reported("Runtime.exceptionThrown")]
+        logged = [event["entry"] for event in self.reported("Log.entryAdded")]
+        return [*thrown, *(entry["text"] for entry in logged if entry["source"] == "security")]
 
     def js(self, expression: str) -> Any:
         answer = self.call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
@@ -220,6 +242,9 @@ class Tab:
     def choose_files(self, selector: str, *paths: Path) -> None:
         node = self.call("Runtime.evaluate", expression=f"document.querySelector({json.dumps(selector)})")
         self.call("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=node["result"]["objectId"])
+
+    def set_zone(self, name: str) -> None:
+        self.call("Emulation.setTimezoneOverride", timezoneId=name)
 
     def emulate(self, phone: bool = False, scheme: str = "light") -> None:
         size = {"width": 360, "height": 740} if phone else {"width": 1100, "height": 740}

@@ -154,8 +154,10 @@ def health_checks_and_reload(page: Page) -> None:
     page.config["bridges"] = {"relay": {"command": ["./missing"], "allowFrom": ["u"]}}
     page.reconfigure()
     page.ask("Fail", Reply("Wrong key", status=401))
+    page.reconfigure()
     tab.click("#health")
-    tab.see(".finding.warning .remedy", "providers.mock.apiKey")
+    tab.see(".finding.failed .remedy", "providers.mock.apiKey")
+    tab.see(".finding.unknown", "mock/other")
     tab.see(".finding.failed", "no program `./missing`")
     tab.see(".finding.ok", "is free")
     tab.click(".check")

@@ -7,17 +7,28 @@ import shutil
 
 from common.harness import Reply, expect, wait_for
 
-from .stage import Page, calling, check
+from .stage import Held, Page, calling, check
 
 
 @check
 def a_failed_run_is_tried_again(page: Page) -> None:
-    page.ask("Fail", Reply("No such luck", status=401))
+    tab = page.tab
+    page.send("Fail", Held(page.gate))
+    tab.see(".reply")
+    tab.fill("#message", "Queued")
+    page.replies.append(Reply("No such luck", status=401))
+    tab.click("#send")
+    tab.see(".queued")
+    tab.press("Escape")
     for _ in page.both_ways():
-        page.tab.see(".notice.error", "No such luck")
-    page.tab.click("button.retry")
-    page.tab.shows(".reply", "Done.")
-    page.tab.shows("button.retry")
+        tab.see(".notice.error", "No such luck")
+        tab.shows("button.retry", "Try again", "Try again")
+    for left in (["Try again"], []):
+        tab.click("button.retry")
+        tab.shows("button.retry", *left)
+        page.finish()
+    asked = [message["content"] for message in page.model.requests[-1]["messages"][1:]]
+    expect([str(asked).count(word) for word in ("Fail", "Queued")] == [1, 1], f"the model got {asked}")
 
 
 @check
@@ -91,6 +102,14 @@ def a_change_is_shown_and_undone(page: Page) -> None:
     expect(path.read_text() == "rice\nbeans\ntea\n", "the file was not restored")
     tab.shows(".undo")
 
+    page.config["agents"]["main"]["exec"] = "full"
+    page.reconfigure()
+    page.ask("Look", calling("exec", command="cat list.txt"))
+    page.ask("Tidy up", calling("exec", command="rm list.txt"))
+    tab.shows(".undo", "Undo")
+    tab.click(".undo")
+    wait_for("the file to be back", path.exists)
+
 
 @check
 def the_model_is_named_and_chosen(page: Page) -> None:
@@ -129,6 +148,14 @@ def long_history_search_and_rename(page: Page) -> None:
     tab.fill("#search", "roofers")
     tab.click("#sessions q", "4200")
     tab.see(".found", "The roofer")
+    expect("at=" not in tab.js("location.hash"), "a reload would go back to the hit")
+
+    for number in range(21):
+        page.server.run(f"One more message {number}", sessionKey=str(number))
+    tab.fill("#search", "messages")
+    tab.see("#sessions a:nth-child(20):last-child q")
+    tab.click("#more")
+    tab.see("#sessions a:nth-child(22):last-child q")
 
 
 @check

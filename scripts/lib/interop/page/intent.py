@@ -75,7 +75,7 @@ def files_that_are_still_being_read_go_along(page: Page) -> None:
     page.tab.write("What are these?")
     page.tab.choose_files("#file", photo, *large)
     page.tab.press("Enter")
-    page.tab.see("#send[aria-disabled]")
+    page.tab.see(".unsent", "Sending")
     page.tab.js("letRead()")
     page.tab.see(".reply")
     expect("data:image/jpeg;" in json.dumps(page.model.requests[-1]), "the model got no photo")
@@ -116,11 +116,56 @@ def a_lost_acknowledgement_runs_nothing_twice(page: Page) -> None:
         tab.click("#message")
         tab.write(f"Once {count}")
         tab.press("Enter")
-        tab.see("#problem", "cannot be reached")
+        tab.see("#outbox", "may not have arrived")
         if reloads:
             tab.load()
         tab.click("#send")
-        wait_for("the box to empty", lambda: not tab.value("#message"))
+        tab.see_none("#outbox > *")
         page.finish()
         tab.shows(".user", *(f"Once {number + 1}" for number in range(count)))
         expect(len(page.model.requests) == count, "a message ran twice")
+
+
+@check
+def what_the_box_held_at_enter_is_sent(page: Page) -> None:
+    tab = page.tab
+    page.proxy.passes_runs.clear()
+    for text in ("One", "", "Two"):
+        tab.write(text)
+        tab.press("Enter")
+    tab.write("Half a sen")
+    tab.shows(".unsent > span", "One", "Two")
+    page.proxy.passes_runs.set()
+    tab.see_none(".unsent")
+    page.finish()
+    tab.shows(".user", "One", "Two")
+    expect(tab.value("#message") == "Half a sen", f"the box holds {tab.value('#message')!r}")
+
+    page.proxy.passes_runs.clear()
+    page.proxy.lose_next_acknowledgement = True
+    tab.press("Enter")
+    tab.write("Next")
+    page.proxy.passes_runs.set()
+    tab.click(".unsent .again")
+    tab.see_none(".unsent")
+    tab.shows(".user", "One", "Two", "Half a sen")
+    expect(tab.value("#message") == "Next", "the message that came back was joined to the next")
+
+
+@check
+def a_new_chat_is_new(page: Page) -> None:
+    tab = page.tab
+    page.proxy.lose_next_acknowledgement = True
+    tab.write("First")
+    tab.press("Enter")
+    tab.see("#outbox", "may not have arrived")
+    tab.click("#new")
+    tab.fill("#message", "Second")
+    # A duplicate starts with a copy of the tab's storage.
+    copy, kept = page.open_tab(""), tab.js("JSON.stringify(sessionStorage)")
+    copy.js(f"Object.entries({kept}).forEach(pair => sessionStorage.setItem(...pair))")
+    copy.load()
+    for each in (tab, copy):
+        each.click("#send")
+        each.shows(".user", "Second")
+    tab.shows("#sessions span", "Second", "Second", "First")

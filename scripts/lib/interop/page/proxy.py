@@ -1,4 +1,4 @@
-"""A proxy that adds a path prefix, and can cut connections and lose answers."""
+"""A proxy that adds a path prefix, and can be slow, cut connections and lose answers."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import http.client
 import http.server
 import socket
 import threading
+import time
 from typing import Any
 
 PREFIX = "/behind/proxy"
+SLOW_SECONDS, SLOW_BYTES_A_SECOND = 0.2, 200_000
 
 
 class Proxy(http.server.ThreadingHTTPServer):
@@ -25,8 +27,15 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.clients: set[socket.socket] = set()
         self.down = False
         self.lose_next_acknowledgement = False
+        self.is_slow = False
+        self.passes_runs = threading.Event()
+        self.passes_runs.set()
         self.fail_next = ""  # the end of a path
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def delay(self, data: bytes) -> None:
+        if self.is_slow:
+            time.sleep(SLOW_SECONDS + len(data) / SLOW_BYTES_A_SECOND)
 
     def cut(self) -> None:
         self.down = True
@@ -54,6 +63,9 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.delay(body)
+        if self.command == "POST" and self.path.endswith("/v1/runs"):
+            self.server.passes_runs.wait(120)
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.server.upstream, 60)) as link:
             link.request(self.command, self.path.removeprefix(PREFIX), body or None, dict(self.headers))
             response = link.getresponse()
@@ -66,6 +78,7 @@ class ProxyHandler(http.server.BaseHTTPRequestHandler):
                     self.send_header(name, value)
             self.end_headers()
             while chunk := response.read1():
+                self.server.delay(chunk)
                 self.wfile.write(chunk)
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -24,7 +24,7 @@ BACKUP_REPLY = """Wednesday's backup **failed**: `/mnt/backup` is full.
 This lists the snapshots that are over 90 days old:
 
 ```sh
-find /mnt/backup -maxdepth 1 -name 'photos-*' -mtime +90
+find backup -maxdepth 1 -name 'photos-*' -mtime +90
 ```"""
 BACKUP_QUESTION = "Did this week's backups work?"
 MEMORY = "# Memory\n\n- The NAS is called **ark**, and is mounted at /mnt/backup.\n- Kari is allergic to hazelnuts.\n"
@@ -64,6 +64,7 @@ def furnish(page: Page) -> None:
     to = "session:agent:main:web:jobs"
     for terms in (
         {"message": "Tell me the weather, and what is in my calendar", "cron": "30 7 * * 1-5"},
+        {"text": "Take the bins out", "at": "Monday 7pm"},
         {"message": "Check that the backup ran", "every": "6h"},
     ):
         job = page.server.request("POST", "/v1/jobs", {**terms, "to": to})[1]
@@ -100,7 +101,7 @@ def tour(page: Page) -> Iterator[str]:
     tab.see(".approve:not([aria-disabled])")
     tab.js("document.getElementById('scroll').scrollTo(0, 1e6)")
     yield "approval"
-    tab.click(".deny")
+    tab.click(".always")
     page.finish()
     screens = (
         ("jobs", ".process"),
@@ -109,11 +110,16 @@ def tour(page: Page) -> Iterator[str]:
         ("activity", ".legend"),
         (f"trace&run={run}", ".steps"),
         ("health", ".finding"),
+        ("allowed", ".allowed"),
+        ("people", ".person"),
     )
     for screen, ready in screens:
         tab.js(f"location.hash = 'view={screen}'")
         tab.see(ready)
         yield screen.split("&")[0]
+    tab.click(".person .sign-in")
+    tab.see("dialog pre")
+    yield "link"
     tab.js("location.hash = 'view=jobs'")
     tab.click(".job .edit")
     tab.click("dialog summary")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import os
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -57,11 +59,12 @@ class Page:
         }
         self.config["people"] = {"kari": {"name": "Kari", "role": "member", "token": MEMBER_TOKEN}}
         self.config["limits"] = {"retrySeconds": 0.05, "modelCalls": 16, "graceSeconds": 0.1}
-        self.home = stack.enter_context(Home(self.config))
+        self.home = stack.enter_context(Home(self.config, {"TZ": "UTC"}))
         self.server = stack.enter_context(Server(self.home))
         self.proxy = stack.enter_context(Proxy(self.server.port))
         stack.callback(self.proxy.shutdown)
         stack.callback(self.proxy.cut)
+        stack.callback(self.proxy.passes_runs.set)
         stack.callback(lambda: self.gate.set())
         self.url = f"{self.proxy.url}{PREFIX}/"
         self.tabs: list[Tab] = []
@@ -72,7 +75,7 @@ class Page:
         return self.replies.pop(0) if self.replies else self.otherwise(request)
 
     def open_tab(self, fragment: str | None = None) -> Tab:
-        tab = Tab(self.browser)
+        tab = self.browser.open_tab()
         self.tabs.append(tab)
         self.stack.callback(tab.close)
         if fragment is not None:
@@ -104,6 +107,12 @@ class Page:
         tab.press("Enter")
         wait_for("the box to empty", lambda: not tab.value("#message"))
         tab.see(".user", text)
+
+    def from_channel(self, user: str, text: str) -> None:
+        """A private message, for a bridge that passes on the lines of said.jsonl."""
+        message = {"type": "message", "id": os.urandom(4).hex(), "peer": user, "sender": user, "text": text}
+        with (self.home.path / "said.jsonl").open("a") as file:
+            print(json.dumps(message), file=file)
 
     def finish(self) -> None:
         wait_for("all runs to end", lambda: not self.get("/v1/status")["queues"])
@@ -140,15 +149,7 @@ class Page:
         yield
 
     def complaints(self) -> list[str]:
-        """Uncaught errors, and anything that the content security policy had to stop."""
-        self.browser.call("Browser.getVersion")
-        thrown = [
-            event["exceptionDetails"]
-            for tab in self.tabs
-            for event in tab.reported("Runtime.exceptionThrown")
-        ]
-        logged = [event["entry"] for tab in self.tabs for event in tab.reported("Log.entryAdded")]
-        return [*map(str, thrown), *(entry["text"] for entry in logged if entry["source"] == "security")]
+        return [complaint for tab in self.tabs for complaint in tab.complaints()]
 
 
 CHECKS: list[Callable[[Page], None]] = []

@@ -40,19 +40,29 @@ MARKDOWN = {
     "这是**重点**和*这*": "<p>这是<strong>重点</strong>和<em>这</em></p>",
     "a\n\n    a*b*c\n\n    _d_\ne": "<p>a</p><figure><figcaption><button>Copy</button></figcaption>"
     "<pre>a*b*c\n\n_d_</pre></figure><p>e</p>",
-    "2*3*4 and a**b**c": "<p>2*3*4 and a**b**c</p>",
+    "2*3*4 and a**b**c": "<p>2*3*4 and a<strong>b</strong>c</p>",
+    "Python**不支持**多重分派": "<p>Python<strong>不支持</strong>多重分派</p>",
+    "**注意：**这是**“重点”**吗": "<p><strong>注意：</strong>这是<strong>“重点”</strong>吗</p>",
+    "**a\nb** ***c***": "<p><strong>a\nb</strong> <em><strong>c</strong></em></p>",
+    "- a\nb\n- [x] c\n\t- d": "<ul><li><p>a\nb</p></li><li><p>☑ c</p><ul><li><p>d</p></li></ul></li></ul>",
+    "a\n==\nIn\n1984. b": "<h3>a</h3><p>In\n1984. b</p>",
+    "[https://a.example](https://b.example)": "<p><a>https://a.example</a></p>",
     r"\( x^2 \) $$a_1*b_2*c$$ \[a\]": r"<p><code>\( x^2 \)</code> <code>$$a_1*b_2*c$$</code> [a]</p>",
-    "[a][1] [b] c[0][2]\n\n[1]: https://a.example": "<p><a>a</a> <span>[b]</span> c<span>[0][2]</span></p>"
-    "<p><a>1</a>: <a>https://a.example</a></p>",
+    "[a][1] [b] c[0][2]\n\n[1]: https://a.example": "<p><a>a</a> [b] c[0][2]</p>"
+    "<p>[1]: <a>https://a.example</a></p>",
     "&amp; &lt;b&gt; &#x41; &ampere; `&amp;`": "<p>&amp; &lt;b&gt; A &amp;ampere; <code>&amp;amp;</code></p>",
     "|a|\n|-|\n|b<br>c|": "<table><tr><th>a</th></tr><tr><td>b<br>c</td></tr></table>",
-    "[notes](memory/a.md) <https://a.example>": "<p><span>notes (memory/a.md)</span> <a>https://a.example</a></p>",
+    "[notes](memory/a.md) <https://a.example>": "<p><span>notes<small> (memory/a.md)</small></span> <a>https://a.example</a></p>",
 }
 UNCLOSED = (
     "*a ",
     "**a *",
     "[a](",
     "[a]",
+    "![",
+    "*",
+    "[a]: b\n",
+    "` ``",
     "`",
     "> ",
     "- ",
@@ -95,7 +105,12 @@ def markup_stays_text(page: Page) -> None:
     tab.see("#saved", "Saved")
     tab.click(".preview")
     stays_text(".reply")
-    # The policy is the second line of defence: it must stop what the page itself never does.
+
+
+@check
+def the_policy_stops_what_the_page_itself_never_does(page: Page) -> None:
+    tab, tag = page.tab, HOSTILE.format(trap=page.proxy.url).splitlines()[0]
+    tab.call("Log.enable")
     foreign = tag.replace(page.proxy.url, page.server.url)
     tab.js(f"document.body.insertAdjacentHTML('beforeend', {json.dumps(foreign)})")
     wait_for("the policy to refuse the image and its handler", lambda: len(page.complaints()) >= 2)
@@ -127,3 +142,26 @@ def silent_reply(page: Page) -> None:
     for _ in page.both_ways():
         page.tab.shows(".reply", "Yes.")
         page.tab.shows(".notice", "Nothing to say.")
+
+
+@check
+def chinese_tables_and_long_screenshots_are_readable(page: Page) -> None:
+    tab = page.tab
+    tab.emulate(phone=True)
+    row = "|多重分派|按所有参数的类型选择要调用的方法" * 3
+    page.replies.append(Reply(f"{row}\n{'|-' * 6}\n{row}"))
+    tab.js(
+        """new Promise(done => Object.assign(document.createElement("canvas"), {width: 1000, height: 9000}).toBlob(done))
+        .then(image => {
+            const data = new DataTransfer();
+            data.items.add(new File([image, new Uint8Array(1e6)], "long.png", {type: "image/png"}));
+            document.body.dispatchEvent(new DragEvent("drop", {dataTransfer: data}));
+        })"""
+    )
+    tab.click("#send")
+    tab.see("td")
+    narrowest = tab.js("Math.min(...[...document.querySelectorAll('td')].map(cell => cell.offsetWidth))")
+    expect(narrowest > 70, f"a column has {narrowest} pixels")
+    tab.see(".picture.tall")
+    sent, shown = tab.js("(image => [image.naturalWidth, image.width])(document.querySelector('.user img'))")
+    expect(sent > 800 and shown > 200, f"the image is {sent} pixels wide, and shown with {shown}")

@@ -36,7 +36,7 @@ SNAPSHOT = """(async () => {
         earlier.dispatchEvent(new MouseEvent("click", {clientX: 1000 * Math.random(), clientY: 1000 * Math.random()}));
         await new Promise(resolve => setTimeout(resolve, 100));
     }
-    const drawn = ["title", "tools", "log", "asked", "sessions", "stop"].map(id => document.getElementById(id).outerHTML);
+    const drawn = ["title", "subtitle", "tools", "log", "asked", "sessions", "stop"].map(id => document.getElementById(id).outerHTML);
     return [document.title, document.getElementById("model").value, ...drawn].join("")
         .replace(/ (aria-disabled="true"|open="")/g, "").replaceAll("<", "\\n<");
 })()"""
@@ -50,6 +50,8 @@ class Session:
         self.tabs = [page.tab, page.open_tab("")]
         self.fresh = page.open_tab()
         page.otherwise = self.answer
+        for key in KEYS:
+            page.server.run("say hello", sessionKey=key)
         for tab in self.tabs:
             self.visit(tab, KEYS[0])
 
@@ -89,7 +91,9 @@ class Session:
         tab.js("document.getElementById('message').focus()")
         tab.write(self.message())
         tab.press("Enter")
-        wait_for("the box to empty", lambda: not tab.value("#message"))
+        tab.see_none(".unsent")
+        # A chat that has been deleted takes nothing.
+        tab.js("Object.assign(document.getElementById('message'), {value: ''}).oninput()")
 
     def press(self, tab: Tab) -> None:
         """Whichever button is there; it may be gone by the time that it is pressed."""

@@ -1,7 +1,8 @@
 // Signing in and out. All tabs of a browser have the same token, or none.
 
 import { api, user } from "./api.js";
-import { $ } from "./dom.js";
+import { hasUnsavedFile } from "./console/editor.js";
+import { $, dialog, el } from "./dom.js";
 import { disconnect } from "./live.js";
 
 const TOKEN = "peacrab.token";
@@ -25,6 +26,12 @@ function leave() {
   location.reload();
 }
 
+function signOut() {
+  localStorage.removeItem("peacrab.seen");
+  localStorage.removeItem(TOKEN);
+  leave();
+}
+
 function askForToken(reason) {
   $("sign-in").hidden = false;
   $("refusal").textContent = reason;
@@ -38,7 +45,10 @@ function askForToken(reason) {
   });
 }
 
-export const refreshUser = async () => Object.assign(user, await api("me"));
+export async function refreshUser() {
+  Object.assign(user, await api("me"));
+  dispatchEvent(new Event("user"));
+}
 
 // Why the token is refused, if it is. Only the server's answer counts, so it waits for one.
 async function refusal() {
@@ -50,7 +60,7 @@ async function refusal() {
     );
     const isAnswered = !error || [401, 403].includes(error.status);
     $("offline").hidden = isAnswered;
-    if (error?.status === 401) return "That token was refused. Copy the whole link again.";
+    if (error?.status === 401) return "That token was refused. Copy the whole link again, or ask for a new one.";
     if (error?.status === 403) return "A chat token cannot use this page.";
     if (isAnswered) return "";
     await new Promise(resolve => setTimeout(resolve, RETRY_MS));
@@ -76,8 +86,12 @@ export async function signIn() {
   $("token").value = "";
   user.onRefused = () => location.reload();
   $("sign-out").onclick = () => {
-    localStorage.removeItem("peacrab.seen");
-    localStorage.removeItem(TOKEN);
-    leave();
+    if (!hasUnsavedFile()) return signOut();
+    dialog(
+      "Sign out?",
+      [el("p", {}, ["Changes to a file under Memory are not saved, and will be lost."])],
+      "Sign out",
+      signOut,
+    );
   };
 }

@@ -15,6 +15,8 @@ const ICONS = {
   memory: "M6 4h12v16H6zM9 9h6M9 13h6",
   activity: "M6 19v-6M12 19V5M18 19v-9",
   health: "M3 12h4l3-7 4 14 3-7h4",
+  people: "M9 5a3 3 0 1 0 0 6 3 3 0 0 0 0-6M3 19a6 5 0 0 1 12 0M16 5a3 3 0 0 1 0 6M18 14.5a5 5 0 0 1 3 4.5",
+  allowed: "M12 3l7 3v6c0 4-3 7-7 9-4-2-7-5-7-9V6zM9 12l2 2 4-4",
 };
 
 export const $ = id => document.getElementById(id);
@@ -38,6 +40,20 @@ export const note = (text, kind = "") => el("p", { className: `notice ${kind}`, 
 export const fold = (className, summary, children) =>
   el("details", { className }, [el("summary", {}, summary), ...children]);
 export const pre = text => el("pre", { tabIndex: 0 }, [text]);
+
+// The clipboard API is missing from pages served over plain HTTP.
+function copy({ target }) {
+  getSelection().selectAllChildren(target.parentNode.nextSibling);
+  if (!document.execCommand("copy")) return;
+  getSelection().removeAllRanges();
+  target.textContent = "Copied";
+  setTimeout(() => (target.textContent = "Copy"), 1500);
+}
+
+export function copyable(caption, text) {
+  const control = el("button", { type: "button", className: "quiet copy", onclick: copy }, ["Copy"]);
+  return el("figure", {}, [el("figcaption", {}, [caption, control]), pre(text)]);
+}
 
 export function complain(message) {
   $("problem").textContent = message;
@@ -99,14 +115,16 @@ function rebuild(old, build) {
 }
 
 // Makes `parent` show `rows`, each {key, state, build, update}. A row is built anew only when its
-// state changes, and then keeps its open folds and the focus.
+// state or the day changes, since times say "yesterday".
+// It then keeps its open folds and the focus.
 export function reconcile(parent, rows) {
   const before = drawn.get(parent) ?? new Map();
   const after = new Map();
   const focused = document.activeElement;
+  const today = new Date().toDateString();
   let refocus;
   for (const { key, state = "", build, update } of rows) {
-    const [old, version] = [before.get(key), JSON.stringify(state)];
+    const [old, version] = [before.get(key), JSON.stringify([state, today])];
     const node = old?.version === version ? old.node : rebuild(old?.node, build);
     if (old?.node.contains(focused)) refocus = within(node, FOCUSABLE)[within(old.node, FOCUSABLE).indexOf(focused)];
     update?.(node);
@@ -151,7 +169,11 @@ export function dialog(title, children, label, submit) {
   };
   document.body.append(node);
   node.showModal();
+  return { cancel };
 }
+
+// A dialog that asks nothing.
+export const tell = (title, children) => dialog(title, children, "Close", () => {}).cancel.remove();
 
 export const field = (label, control, hint) =>
   el("label", { className: "field" }, [el("span", {}, [label]), control, hint && el("small", {}, [hint])]);

@@ -3,12 +3,14 @@
 const DAY_MS = 86_400_000;
 const relative = new Intl.RelativeTimeFormat([], { numeric: "auto" });
 const clock = new Intl.DateTimeFormat([], { timeStyle: "short" });
+const zonedClock = new Intl.DateTimeFormat([], { hour: "numeric", minute: "2-digit", timeZoneName: "short" });
 const compact = new Intl.NumberFormat([], { notation: "compact", maximumFractionDigits: 1 });
 
 const midnight = at => new Date(at).setHours(0, 0, 0, 0);
 const daysFromToday = at => Math.round((midnight(at) - midnight(Date.now())) / DAY_MS);
 
 export const timeOfDay = at => clock.format(at);
+export const timeWithZone = at => zonedClock.format(at);
 
 export function day(at) {
   const days = daysFromToday(at);
@@ -40,6 +42,10 @@ export function size(bytes) {
 
 // Invisible and direction-changing characters could disguise a command.
 export const visible = text => text.replace(/(?![\n\t])\p{C}/gu, c => `\\u{${c.codePointAt(0).toString(16)}}`);
+
+// A program's output without its colours, and with each state of a progress line on a line of its own.
+// eslint-disable-next-line no-control-regex
+export const printed = text => text.replace(/\x1b\[[\d;?]*[A-Za-z]/g, "").replace(/\r+\n?/g, "\n");
 
 export const agentOf = key => key.split(":")[1];
 export const nameOf = key => key.split(":").slice(2).join(":");

@@ -14,6 +14,7 @@ export function onEvent(listener) {
   return () => listeners.delete(listener);
 }
 
+export const mayNotify = () => window.Notification?.permission === "granted";
 export const runsIn = key => [...live.runs.values()].filter(run => run.sessionKey === key);
 export const isConversation = run => run.kind === "message" || run.kind === "command";
 
@@ -55,5 +56,7 @@ export const disconnect = () => port?.postMessage(null);
 
 addEventListener("pagehide", disconnect);
 addEventListener("pageshow", ({ persisted }) => persisted && port && connect());
-// Where tabs cannot share a connection, only those in view hold one.
-document.addEventListener("visibilitychange", () => isShared || !port || (document.hidden ? disconnect() : connect()));
+// Where tabs cannot share a connection, only those in view hold one, unless notifications are wanted.
+document.addEventListener("visibilitychange", () => {
+  if (port && !isShared && !mayNotify()) (document.hidden ? disconnect : connect)();
+});

@@ -1,25 +1,31 @@
 // The list of chats with its search, and the marks for what waits, there and in the tab's title.
 
-import { api, pages, query, user } from "./api.js";
+import { pages, user } from "./api.js";
 import { $, coalesced, el, note, reconcile } from "./dom.js";
-import { address, agentOf, nameOf, parts, time } from "./format.js";
+import { address, agentOf, parts, time } from "./format.js";
 import { isConversation, live, onEvent, runsIn } from "./live.js";
+import { channelOf, isOnPage, untitled } from "./names.js";
+import { findChats } from "./search.js";
 
 const SEEN = "peacrab.seen";
 const SEEN_CHATS = 500;
 
 const FIRST_PAGE = 50;
+const FIRST_HITS = 20;
+const REMOVED = "(removed)";
 const MARKS = { asking: "Waits for your approval", working: "Working", unread: "New message" };
 
 let sessions = [];
 let wanted = FIRST_PAGE;
-// While something is searched for: {items, problem}.
+let hasMore = false;
+let wantedHits = FIRST_HITS;
+// While something is searched for: {items, remark, next}.
 let found = null;
 
 export const openKey = () => new URLSearchParams(location.hash.slice(1)).get("chat");
 const isInView = key => key === openKey() && !document.hidden;
 export const listedSessions = () => sessions;
-export const titleOf = key => sessions.find(session => session.key === key)?.title || nameOf(key);
+export const titleOf = key => sessions.find(session => session.key === key)?.title || untitled(key);
 
 // How far each chat was read in this browser, as a time and a length. `since` stands for those that never were.
 const readSeen = () => JSON.parse(localStorage.getItem(SEEN)) ?? { since: sessions[0]?.updatedAt ?? 0, chats: {} };
@@ -33,25 +39,22 @@ function noteSeen(key, at, bytes) {
   localStorage.setItem(SEEN, JSON.stringify({ ...seen, chats: Object.fromEntries(latest.slice(0, SEEN_CHATS)) }));
 }
 
-const ownName = key => nameOf(key).slice(user.prefix?.length ?? 0);
-
 function markOf({ key, updatedAt, bytes }, seen) {
   if (live.approvals.some(({ sessionKey }) => sessionKey === key)) return "asking";
   if (runsIn(key).some(isConversation)) return "working";
   // A chat of another channel is read there, unless it has been opened here.
-  const isReadHere = ownName(key).startsWith("web:") || user.ownersChat === `session:${key}`;
+  const isReadHere = (isOnPage(key) && !$("whose").value) || user.ownersChat === `session:${key}`;
   const read = seen.chats[key] ?? { at: isReadHere ? seen.since : Infinity };
   return updatedAt > read.at && bytes !== read.bytes && !isInView(key) ? "unread" : "";
 }
 
 function entry({ key, title, when, text, at, mark, isOpen }) {
-  const place = [agentOf(key), ownName(key).split(":")[0]].filter(name => name !== "main" && name !== "web");
   const href = address(at ? { chat: key, at } : { chat: key });
-  return el("a", { href, title: key, ariaCurrent: isOpen ? "page" : null }, [
-    el("span", { dir: "auto" }, [title || nameOf(key)]),
+  return el("a", { href, ariaCurrent: isOpen ? "page" : null }, [
+    el("span", { dir: "auto" }, [title || untitled(key)]),
     mark && el("i", { className: `mark ${mark}`, role: "img", ariaLabel: MARKS[mark], title: MARKS[mark] }),
     text && el("q", { dir: "auto" }, [text]),
-    el("small", {}, [parts(...place, when)]),
+    el("small", {}, [parts(agentOf(key) !== "main" && agentOf(key), title && channelOf(key), when)]),
   ]);
 }
 
@@ -62,7 +65,7 @@ export function drawSidebar() {
   const open = sessions.find(({ key }) => key === openKey());
   noteSeen(open?.key ?? "", open?.updatedAt, open?.bytes);
   const seen = readSeen();
-  const rows = (found?.items ?? sessions).map((session, place) => {
+  const rows = (found?.items ?? sessions).map(session => {
     const { key, title, text, at } = session;
     const state = {
       key,
@@ -73,9 +76,10 @@ export function drawSidebar() {
       mark: markOf(session, seen),
       isOpen: key === openKey(),
     };
-    return { key: at ? `${place}` : key, state, build: () => entry(state) };
+    return { key, state, build: () => entry(state) };
   });
-  const remark = found?.problem ?? (found && !rows.length ? "Nothing was found." : "");
+  const remark = found?.remark ?? ($("whose").value && !rows.length ? "There are no chats." : "");
+  $("more").hidden = !(found ? found.next : hasMore);
   reconcile($("sessions"), remark ? [...rows, { key: "remark", state: remark, build: () => note(remark) }] : rows);
 
   const waiting = live.approvals.length + sessions.filter(session => markOf(session, seen) === "unread").length;
@@ -84,39 +88,54 @@ export function drawSidebar() {
 }
 
 const refresh = coalesced(async () => {
-  const page = await pages("sessions", wanted).catch(() => null);
+  const page = await pages("chats", wanted, { person: $("whose").value }).catch(() => null);
   if (!page) return setTimeout(refresh, 3000);
-  [sessions, isListed] = [page.items, true];
-  $("more").hidden = !page.next || Boolean(found);
+  [sessions, hasMore, isListed] = [page.items, page.next, true];
   drawSidebar();
   dispatchEvent(new Event("sessions"));
 }, 250);
 
 const search = coalesced(async () => {
   const words = $("search").value.trim();
-  const ask = fields => api(`sessions?${query({ ...fields, limit: 20 })}`);
-  const answers = words ? await Promise.allSettled([ask({ title: words }), ask({ q: words })]) : [];
-  const items = answers.flatMap(({ value }) => value?.items ?? []);
-  found = words
-    ? { items, problem: items.length ? undefined : answers.find(({ reason }) => reason)?.reason.message }
-    : null;
+  found = words ? await findChats(words, $("whose").value, wantedHits) : null;
   drawSidebar();
-  refresh();
 }, 300);
+
+// The chats of others are listed only when they are asked for.
+function drawPicker() {
+  const [picker, chosen] = [$("whose"), $("whose").value];
+  const others = user.people.filter(({ isMe }) => !isMe).map(({ key, name }) => [key, `${name}'s chats`]);
+  const options = [["", "My chats"], ...others, [REMOVED, "Chats of people who were removed"]];
+  reconcile(
+    picker,
+    options.map(([value, text]) => ({ key: value, state: text, build: () => el("option", { value }, [text]) })),
+  );
+  picker.value = options.some(([value]) => value === chosen) ? chosen : "";
+  picker.hidden = !user.hasOthers;
+  if (picker.value !== chosen) picker.onchange();
+}
 
 export function watchSessions() {
   onEvent(({ stream, phase, sessionKey, item, end }) => {
     if (stream === "stored" && isListed && isInView(sessionKey)) noteSeen(sessionKey, item.at, end);
     if (["stored", "deleted", "renamed", "changed", "synced", "online"].includes(stream)) refresh();
-    if (found && ["deleted", "renamed"].includes(stream)) search();
+    if (found && ["deleted", "renamed", "end", "online"].includes(stream)) search();
     if (live.isSynced && (phase === "accepted" || ["end", "approvals", "synced"].includes(stream))) drawSidebar();
   });
   addEventListener("storage", ({ key }) => key === SEEN && drawSidebar());
+  addEventListener("day", drawSidebar);
+  addEventListener("user", drawPicker);
   document.addEventListener("visibilitychange", () => drawSidebar());
-  $("search").oninput = search;
-  $("more").onclick = () => {
-    wanted += 200;
-    refresh();
+  $("search").oninput = () => {
+    wantedHits = FIRST_HITS;
+    search();
   };
+  $("whose").onchange = () => [refresh, search].forEach(load => load());
+  $("more").onclick = () => {
+    if (found) wantedHits += 5 * FIRST_HITS;
+    else wanted += 4 * FIRST_PAGE;
+    (found ? search : refresh)();
+  };
+  drawPicker();
   refresh();
 }

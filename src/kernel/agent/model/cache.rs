@@ -27,9 +27,11 @@ struct ModelState {
     cooldown_until: Option<Instant>,
     /// Only in the entry of a list of keys, which is named after its place in the config.
     key_turn: usize,
-    /// Why it was last given up on, and the remedy, until it answers again.
-    last_failure: Option<(String, String)>,
+    last_outcome: Option<ModelOutcome>,
 }
+
+/// A model has answered; or why it was given up on, and the remedy.
+pub type ModelOutcome = Result<(), (String, String)>;
 
 impl ModelState {
     fn suspected_window(&self) -> Option<usize> {
@@ -143,9 +145,14 @@ impl ModelCache {
         });
     }
 
-    /// What was learned under one config need not hold under the next.
+    /// What was learned under one config need not hold under the next. A failure stays until the model answers.
     pub fn forget_all(&self) {
-        lock(&self.0).clear();
+        for state in lock(&self.0).values_mut() {
+            *state = ModelState {
+                last_outcome: state.last_outcome.take().filter(Result::is_err),
+                ..ModelState::default()
+            };
+        }
     }
 
     /// The model with the key that its provider is at.
@@ -175,12 +182,12 @@ impl ModelCache {
             .key_turn = at.map_or(0, |at| at + 1);
     }
 
-    pub(crate) fn note_failure(&self, model: &Model, failure: Option<(String, String)>) {
-        self.with(model, |state| state.last_failure = failure);
+    pub fn note_outcome(&self, model: &Model, outcome: ModelOutcome) {
+        self.with(model, |state| state.last_outcome = Some(outcome));
     }
 
-    pub fn last_failure(&self, model: &Model) -> Option<(String, String)> {
-        self.with(model, |state| state.last_failure.clone())
+    pub fn last_outcome(&self, model: &Model) -> Option<ModelOutcome> {
+        self.with(model, |state| state.last_outcome.clone())
     }
 
     /// The models that are cooling down, with the time left.

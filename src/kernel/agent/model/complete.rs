@@ -91,7 +91,7 @@ pub fn complete<A: Requester>(
         let failure = match ask_one(order, &model, left > 0, requester) {
             Ok(answer) => {
                 cache.set_cooldown(&model, None);
-                cache.note_failure(&model, None);
+                cache.note_outcome(&model, Ok(()));
                 return Ok(answer);
             }
             Err(AttemptError::Halted(halt)) => return Err(CallError::Halted(halt)),
@@ -100,10 +100,13 @@ pub fn complete<A: Requester>(
         if matches!(failure.class, Class::BadRequest | Class::Repairable(_)) {
             cache.learn_quirks(&model, quirks); // the repairs did not help
         }
-        cache.note_failure(
-            &model,
-            Some((failure.message.clone(), failure.remedy(&model))),
-        );
+        // These say something of one conversation, and nothing of the model.
+        if !matches!(failure.class, Class::Refusal | Class::Overflow { .. }) {
+            cache.note_outcome(
+                &model,
+                Err((failure.message.clone(), failure.remedy(&model))),
+            );
+        }
         if let Some(time) = failover::cooldown(&failure) {
             cache.set_cooldown(&model, Some(time));
         }

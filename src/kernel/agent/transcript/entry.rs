@@ -191,6 +191,13 @@ pub struct Decision {
     pub by: String,
 }
 
+/// While the latest of these is true, the first open call waits for an answer and has done nothing.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Asking {
+    pub is_waiting: bool,
+}
+
 /// What peacrab tells the owner. It may quote anyone, so it is kept out of every prompt.
 #[derive(Serialize, Deserialize)]
 pub struct OwnerNote {
@@ -237,6 +244,10 @@ impl Custom for LeftOut {
 
 impl Custom for Decision {
     const TYPE: &str = "peacrab.approval";
+}
+
+impl Custom for Asking {
+    const TYPE: &str = "peacrab.asking";
 }
 
 impl Custom for OwnerNote {

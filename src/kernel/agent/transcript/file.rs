@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::entry::{
-    Compaction, CompactionDetails, Custom, Ending, Entry, EntryBody, SessionInfo, Settings,
+    Asking, Compaction, CompactionDetails, Custom, Ending, Entry, EntryBody, SessionInfo, Settings,
 };
 use super::history::History;
 use super::paths::{identity, path_of};
@@ -43,6 +43,8 @@ pub struct Transcript {
 pub struct Steps {
     pub messages: Vec<Message>,
     pub ending: Option<Ending>,
+    /// Its first open call was waiting for an answer.
+    pub is_asking: bool,
 }
 
 impl Transcript {
@@ -295,7 +297,7 @@ impl Transcript {
 
     /// Read from the file, since a compaction may have taken the run's first steps from the history.
     pub(crate) fn steps_of(&self, run_id: &str) -> Result<Steps> {
-        let mut steps = Steps::default();
+        let (mut steps, mut asking) = (Steps::default(), None);
         if self.end == 0 {
             return Ok(steps);
         }
@@ -314,8 +316,12 @@ impl Transcript {
                     steps.messages.push(message);
                     if first {
                         steps.messages.reverse();
+                        steps.is_asking = asking.is_some_and(|own: Asking| own.is_waiting);
                         return Ok(steps);
                     }
+                }
+                (None, body) if steps.messages.is_empty() => {
+                    asking = asking.or(Asking::from_body(&body));
                 }
                 _ => {}
             }

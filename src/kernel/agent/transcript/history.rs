@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::entry::{Compaction, Custom, Ending, EntryBody, LeftOut, Settings};
-use crate::base::{Block, Code, Message, Millis, text};
+use crate::base::{Block, Code, Message, Millis, User, text};
 
 const LEFT_OUT: &str = "[Left out: the model's provider refused this.]";
+const SENT_AGAIN: &str = "[This request was not finished. It is sent again below.]";
 
 #[derive(Clone, Default)]
 pub struct History {
@@ -46,6 +47,13 @@ impl History {
             EntryBody::Message { message } => {
                 if matches!(message, Message::Assistant(_)) {
                     self.unanswered_runs = 0;
+                }
+                if let Message::User(User {
+                    retry_of: Some(first),
+                    ..
+                }) = &message
+                {
+                    self.drop_earlier_copy(first);
                 }
                 Arc::make_mut(&mut self.items).push(Item {
                     id,
@@ -107,6 +115,22 @@ impl History {
                 Message::Assistant(_) => {}
             }
             item.tokens = item.message.tokens();
+        }
+    }
+
+    /// Of a message that is sent again. If anything came of it, a note keeps its place.
+    fn drop_earlier_copy(&mut self, first: &str) {
+        let is_copy = |item: &Item| matches!(&item.message, Message::User(user) if user.run_id == first || user.retry_of.as_deref() == Some(first));
+        let Some(at) = self.items.iter().rposition(is_copy) else {
+            return;
+        };
+        let items = Arc::make_mut(&mut self.items);
+        let is_request = |item: &Item| matches!(&item.message, Message::User(user) if !user.note);
+        if items.get(at + 1).is_none_or(is_request) {
+            items.remove(at);
+        } else if let Message::User(user) = &mut items[at].message {
+            user.content = vec![Block::text(SENT_AGAIN)];
+            items[at].tokens = items[at].message.tokens();
         }
     }
 

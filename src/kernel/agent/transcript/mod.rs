@@ -10,7 +10,7 @@ pub mod view;
 
 pub use cut::cut;
 pub(crate) use cut::{CannotFit, Cut, least_tokens};
-pub(crate) use entry::{Addition, LeftOut};
+pub(crate) use entry::{Addition, Asking, LeftOut};
 pub use entry::{
     Compaction, CompactionDetails, Custom, Decision, Ending, Entry, EntryBody, FailedAttempt,
     OwnerNote, SessionInfo, Settings, StoredNotice,

@@ -1,13 +1,16 @@
 // The box in which a message is written.
 
-import { $, attempt, button, el, icon, iconButton, reconcile } from "../dom.js";
+import { $, attempt, button, el, icon, iconButton, note, reconcile } from "../dom.js";
 import { parts } from "../format.js";
 import { abort } from "./log.js";
+import { namesOf, send, unsent, withdraw } from "./outbox.js";
 
 // For this long after a Stop, a further click does not stop the next run.
 const STOP_PAUSE_MS = 800;
 
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
+// Safari ends a composition before it reports the key, and marks that key only by code 229.
+const isComposing = event => event.isComposing || event.keyCode === 229;
 
 function chip(file, remove) {
   const { name, data, mimeType, problem } = file;
@@ -29,10 +32,16 @@ export class Composer {
   #draft;
   #running;
   #stoppedAt = -Infinity;
-  #isWantedAgain = false;
+  // The message that this screen has last sent.
+  #last = null;
+  #listed = null;
+  #listeners = new AbortController();
+  // Why nothing can be sent here, if that is so.
+  #obstacle = "";
 
   box = el("textarea", { id: "message", rows: 1, dir: "auto", ariaLabel: "Message", placeholder: "Message, or /help" });
   picker = el("input", { id: "file", type: "file", multiple: true, hidden: true });
+  outbox = el("div", { id: "outbox" });
   chips = el("div", { id: "files" });
   stop = Object.assign(
     iconButton("stop", "Stop (Esc)", () => this.#stop()),
@@ -42,11 +51,11 @@ export class Composer {
     icon("send"),
   ]);
 
-  // `onSent` gets the session's key, and the draft that was sent.
+  // `onSent` gets the session's key, once the server has a message of this screen.
   constructor(onSent) {
     const attach = iconButton("attach", "Attach files", () => this.picker.click());
     const form = el("form", { id: "composer" }, [attach, this.picker, this.box, this.stop, this.send]);
-    $("footer").append(this.chips, form);
+    $("footer").append(this.outbox, this.chips, form);
     this.onSent = onSent;
     form.onsubmit = event => {
       event.preventDefault();
@@ -59,6 +68,9 @@ export class Composer {
       this.#draft.attach(this.picker.files);
       this.picker.value = "";
     };
+    const { signal } = this.#listeners;
+    addEventListener("outbox", () => this.#draw(), { signal });
+    addEventListener("keydown", event => this.#escape(event), { signal, capture: true });
     this.#acceptDrops();
     if (!isTouch()) this.box.focus();
   }
@@ -74,6 +86,7 @@ export class Composer {
   }
 
   close() {
+    this.#listeners.abort();
     Object.assign(document.body, { ondragover: null, ondragleave: null, ondrop: null });
     this.#draft.onChange = () => {};
   }
@@ -91,12 +104,37 @@ export class Composer {
     this.stop.hidden = !run;
   }
 
+  set obstacle(reason) {
+    this.#obstacle = reason;
+    this.send.ariaDisabled = reason ? "true" : null;
+  }
+
+  #unsentRow(message) {
+    const { text, files, problem } = message;
+    return el("div", { className: "row unsent" }, [
+      el("span", { dir: "auto" }, [parts(text, ...namesOf(files))]),
+      el("small", { className: problem ? "error" : "working" }, [problem || "Sending"]),
+      problem && button("Send again", "quiet again", () => this.#post(message)),
+      problem && button("Discard", "quiet discard", () => withdraw(message)),
+    ]);
+  }
+
   #draw() {
     const draft = this.#draft;
+    const waiting = unsent(draft.sessionKey);
+    // It goes back into the box only if that joins it to nothing.
+    if (draft.isEmpty && waiting.length === 1 && waiting[0].problem && waiting[0] !== this.#listed) {
+      draft.putBack(waiting[0]);
+      return withdraw(waiting[0]);
+    }
+    // One that has been listed stays so, or it would jump into the box when the next is sent.
+    if (waiting[0]?.problem) this.#listed = waiting[0];
+    const rows = waiting.map(own => ({ key: own.key, state: own.problem, build: () => this.#unsentRow(own) }));
+    const remark = draft.earlier?.problem;
+    reconcile(this.outbox, remark ? [...rows, { key: "remark", state: remark, build: () => note(remark) }] : rows);
     if (this.box.value !== draft.text) this.box.value = draft.text;
     this.box.style.height = "auto";
     this.box.style.height = `${this.box.scrollHeight}px`;
-    this.send.ariaDisabled = draft.isSending ? "true" : null;
     reconcile(
       this.chips,
       draft.files.map(file => ({
@@ -113,27 +151,28 @@ export class Composer {
     return abort(this.#running);
   }
 
+  // Esc stops the run wherever the focus is, unless something else has a use for it.
+  #escape(event) {
+    const isTaken = $("main").inert || document.querySelector("dialog") || event.target === $("search");
+    if (event.key === "Escape" && !event.repeat && !isComposing(event) && !isTaken) attempt(() => this.#stop())();
+  }
+
   #press(event, form) {
-    // Safari ends a composition before it reports the key, and marks that key only by code 229.
-    if (event.isComposing || event.keyCode === 229) return;
-    if (event.key === "Escape" && !event.repeat) attempt(() => this.#stop())();
-    if (event.key !== "Enter" || event.shiftKey || isTouch()) return;
+    if (event.key !== "Enter" || event.shiftKey || isComposing(event) || isTouch()) return;
     event.preventDefault();
     form.requestSubmit();
   }
 
+  async #post(message) {
+    if (this.#obstacle) throw new Error(this.#obstacle);
+    this.#last = message;
+    this.onSent(await send(message));
+  }
+
   async #submit() {
-    const draft = this.#draft;
-    this.#isWantedAgain = draft.isSending;
-    if (draft.isSending || !(draft.text.trim() || draft.files.length)) return;
-    draft.isSending = true;
-    this.#draw();
-    try {
-      this.onSent(await draft.send(), draft);
-    } finally {
-      draft.isSending = false;
-      draft.onChange();
-    }
-    if (this.#isWantedAgain && this.box.isConnected) await this.#submit();
+    if (this.#draft.isEmpty) return;
+    if (this.#obstacle) throw new Error(this.#obstacle);
+    // What follows a new chat's first message, while that is under way, belongs to the same chat.
+    await this.#post(this.#draft.take(this.#last && !this.#last.problem ? this.#last.name : null));
   }
 }

@@ -1,37 +1,37 @@
-// What is being written in one chat. It outlives a reload, with the key that makes sending it twice harmless.
+// What is being written in one chat. It outlives a reload.
 
-import { randomId, say, user } from "../api.js";
+import { randomId, user } from "../api.js";
 import { size } from "../format.js";
 import { encode } from "./files.js";
+import { lostFiles, mostBytes, namesOf } from "./outbox.js";
 
 const drafts = new Map();
-
-// Base64 takes four bytes for three, and the message needs room too.
-const mostBytes = () => Math.floor(user.limits.requestBytes * 0.72);
 
 class Draft {
   text = "";
   // Each {name, ready, data, mimeType, problem}.
   files = [];
-  key = randomId();
   // For a chat that does not exist yet.
-  name = `web:${randomId()}`;
   agent = user.agents[0]?.id;
   model = "";
-  isSending = false;
+  // While it is a message that has come back unsent and is unchanged, that one's {key, name, problem}.
+  earlier = null;
   onChange = () => {};
 
   constructor(sessionKey) {
     this.sessionKey = sessionKey;
     this.slot = `peacrab.draft ${sessionKey ?? "new"}`;
     const { names = [], ...kept } = JSON.parse(sessionStorage.getItem(this.slot)) ?? {};
-    Object.assign(this, kept);
-    this.files = names.map(name => ({ name, problem: "attach it again" }));
+    Object.assign(this, kept, { files: lostFiles(names) });
+  }
+
+  get isEmpty() {
+    return !this.text.trim() && !this.files.length;
   }
 
   save() {
-    const { text, key, name, agent, model, files } = this;
-    const kept = JSON.stringify({ text, key, name, agent, model, names: files.map(file => file.name) });
+    const { text, agent, model, earlier, files } = this;
+    const kept = JSON.stringify({ text, agent, model, earlier, names: namesOf(files) });
     try {
       if (text || files.length) sessionStorage.setItem(this.slot, kept);
       else sessionStorage.removeItem(this.slot);
@@ -43,7 +43,7 @@ class Draft {
 
   // Whatever changes what would be sent makes it another message.
   change(changes) {
-    Object.assign(this, changes, { key: randomId() });
+    Object.assign(this, { earlier: null }, changes);
     this.save();
   }
 
@@ -73,33 +73,16 @@ class Draft {
     this.save();
   }
 
-  async #enclosures(files) {
-    await Promise.all(files.map(file => file.ready));
-    const unusable = files.find(file => file.problem);
-    if (unusable) throw new Error(`Nothing was sent. Remove ${unusable.name} (${unusable.problem}).`);
-    if (files.reduce((sum, { data }) => sum + data.length * 0.75, 0) > mostBytes()) {
-      throw new Error(
-        `Nothing was sent: together these files are over ${size(mostBytes())}. Send some in the next message.`,
-      );
-    }
-    return {
-      images: files.filter(file => file.mimeType).map(({ mimeType, data }) => ({ mimeType, data })),
-      files: files.filter(file => !file.mimeType).map(({ name, data }) => ({ name, data })),
-    };
+  // Empties it, and gives it as a message. Without a session that starts a chat, under `name` or a new one.
+  take(name) {
+    const { text, files, sessionKey, agent, model, earlier } = this;
+    const identity = earlier ?? { key: randomId(), name: name ?? `web:${randomId()}` };
+    this.change({ text: "", files: [] });
+    return { ...identity, text, files, sessionKey, agent, model };
   }
 
-  // All stays here until the server has it on disk. Returns the session's key.
-  async send() {
-    const { text, files, key, model } = this;
-    const place = this.sessionKey ? { sessionKey: this.sessionKey } : { sessionKey: this.name, agentId: this.agent };
-    const enclosures = await this.#enclosures(files);
-    if (model) await say({ ...place, message: `/model ${model}` }, `${key} model`);
-    const { sessionKey } = await say({ ...place, ...enclosures, message: text.trim() || "Look at this." }, key);
-
-    const rest = { text: this.text.replace(text, ""), files: this.files.filter(file => !files.includes(file)) };
-    if (!this.sessionKey) this.change({ text: "", files: [], model: "", name: `web:${randomId()}` });
-    draftFor(sessionKey).change(rest);
-    return sessionKey;
+  putBack({ text, files, agent, model, key, name, problem }) {
+    this.change({ text, files, agent, model, earlier: { key, name, problem } });
   }
 }
 

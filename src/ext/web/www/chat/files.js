@@ -5,16 +5,25 @@ import { button, el, icon } from "../dom.js";
 
 const IMAGE_BYTES = 700_000;
 const IMAGE_SIDE = 1600;
+// A long screenshot keeps this much across, so that its text can be read, up to the length that providers take.
+const LEAST_IMAGE_SIDE = 900;
+const MOST_IMAGE_SIDE = 7900;
 
 const stored = async url => (await request(`files/${url.split("/").pop()}`)).blob();
 
 function storedImage(name, url) {
-  const image = el("img", { alt: name, onload: () => URL.revokeObjectURL(image.src) });
+  const image = el("img", { alt: name });
+  const frame = el("div", { className: "picture" }, [image]);
+  image.onload = () => {
+    URL.revokeObjectURL(image.src);
+    if (image.naturalHeight > 2.5 * image.naturalWidth)
+      Object.assign(frame, { className: "picture tall", tabIndex: 0 });
+  };
   stored(url).then(
     blob => (image.src = URL.createObjectURL(blob)),
     () => (image.alt = "This image is not available."),
   );
-  return image;
+  return frame;
 }
 
 export function attachment({ name, mimeType, url }) {
@@ -38,7 +47,8 @@ async function asPhoto(file) {
   const bitmap = file.type.startsWith("image/") && (await createImageBitmap(file).catch(() => null));
   if (!bitmap) return null;
   if (file.size <= IMAGE_BYTES && /^image\/(png|jpeg|gif|webp)$/.test(file.type)) return file;
-  const scale = Math.min(1, IMAGE_SIDE / Math.max(bitmap.width, bitmap.height));
+  const [short, long] = [bitmap.width, bitmap.height].sort((a, b) => a - b);
+  const scale = Math.min(1, MOST_IMAGE_SIDE / long, Math.max(IMAGE_SIDE / long, LEAST_IMAGE_SIDE / short));
   const canvas = el("canvas", { width: bitmap.width * scale, height: bitmap.height * scale });
   const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "white" });
   pen.fillRect(0, 0, canvas.width, canvas.height);

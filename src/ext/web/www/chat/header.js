@@ -1,8 +1,9 @@
 // Above a conversation: its title, agent, model and use of the window, and what can be done to it.
 
 import { api, orIfMissing, say, sessionPath, user } from "../api.js";
-import { $, attempt, coalesced, dialog, el, field, iconButton, reconcile, select } from "../dom.js";
-import { agentOf, count, nameOf } from "../format.js";
+import { $, attempt, coalesced, dialog, el, field, iconButton, reconcile, select, tell } from "../dom.js";
+import { agentOf, count, parts } from "../format.js";
+import { channelOf, describeChat, untitled, wordsOf } from "../names.js";
 
 const OTHER = "other";
 
@@ -23,14 +24,14 @@ async function remove(key) {
     el(
       "ul",
       {},
-      jobs.map(job => el("li", { dir: "auto" }, [job.message])),
+      jobs.map(job => el("li", { dir: "auto" }, [wordsOf(job)])),
     ),
   ];
   dialog("Delete this chat?", warning, "Delete", async () => {
     for (const { id } of jobs) await api(`jobs/${id}`, { method: "DELETE" }).catch(orIfMissing());
     const deleted = await api(sessionPath(key), { method: "DELETE" }).catch(orIfMissing());
     location.hash = "";
-    if (deleted?.stays) dialog("The chat is deleted", [el("p", {}, [deleted.stays])], "OK", () => {});
+    if (deleted?.stays) tell("The chat is deleted", [el("p", {}, [deleted.stays])]);
   });
 }
 
@@ -61,22 +62,44 @@ function meter({ tokens, window }) {
   ]);
 }
 
+// What the server knows of a session: who has it, how it stands, and which of its runs can be undone.
+async function describe(key) {
+  const known = await describeChat(key);
+  if (known?.isReadOnly) return { known, session: null, undoable: [] };
+  const [session, { items }] = await Promise.all([
+    api(sessionPath(key)).catch(orIfMissing(null)),
+    api(`${sessionPath(key)}/undo`).catch(orIfMissing({ items: [] })),
+  ]);
+  return { known, session, undoable: items.map(({ runId }) => runId) };
+}
+
 export class Header {
-  // As the server describes the session. Null while there is none.
-  #session = null;
+  // As `describe` gives it. Null until that has answered.
+  #state = null;
   #isOpen = true;
 
   constructor(chat) {
     this.chat = chat;
     this.refresh = coalesced(async () => {
-      const session =
-        chat.key &&
-        (await api(sessionPath(chat.key))
-          .catch(orIfMissing(null))
-          .catch(() => this.#session));
-      this.#session = session;
+      if (chat.key) this.#state = await describe(chat.key).catch(() => this.#state);
       if (this.#isOpen) chat.draw();
     }, 30);
+  }
+
+  get #session() {
+    return this.#state?.session;
+  }
+
+  get isReadOnly() {
+    return Boolean(this.#state?.known?.isReadOnly);
+  }
+
+  get isMissing() {
+    return Boolean(this.#state) && !this.#state.known && !this.#session;
+  }
+
+  get undoable() {
+    return this.#state?.undoable ?? [];
   }
 
   close() {
@@ -104,12 +127,19 @@ export class Header {
         select("Agent", agents, agent, ({ target }) => change({ agent: target.value, model: "" })),
         { id: "agent" },
       );
-    $("title").textContent = key ? session?.title || nameOf(key) : "New chat";
+    $("title").textContent = key ? session?.title || untitled(key) : "New chat";
+    const [person, channel] = [this.#state?.known?.person, session?.title && channelOf(key)];
+    const whose = key && parts(person, channel, (agents.length > 1 || agent !== "main") && `Agent ${agent}`);
+    $("subtitle").textContent = whose ?? "";
     reconcile(
       $("tools"),
       [
         !key && agents.length > 1 && { key: "agent", state: [agent, agents], build: agentPicker },
-        { key: "model", state: [key, model, user.models], build: () => modelPicker(model, choose) },
+        (!key || session) && {
+          key: "model",
+          state: [key, model, user.models],
+          build: () => modelPicker(model, choose),
+        },
         session?.context && { key: "context", state: session.context, build: () => meter(session.context) },
         session && {
           key: "rename",

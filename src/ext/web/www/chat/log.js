@@ -8,8 +8,6 @@ import { render } from "../markdown/blocks.js";
 import { plain, question, reasoning } from "./items.js";
 import { step } from "./step.js";
 
-const CHANGING = ["write", "edit", "memory_add"];
-
 export const hostOf = runs => runs.find(run => run.isRunning && isConversation(run));
 export const abort = run => post(`runs/${run.runId}/abort`);
 
@@ -43,31 +41,35 @@ function unheard(item, mayRetry) {
   ]);
 }
 
-// Gives each call its approval and its result. Ids repeat between replies, so the latest counts.
+// Gives each call its approvals and its result. Ids repeat between replies, so the latest counts.
 function pairCalls(items) {
   const [steps, latest] = [new Map(), new Map()];
   for (const item of items) {
     if (item.calls)
       steps.set(
         item,
-        item.calls.map(call => ({ call })),
+        item.calls.map(call => ({ call, approvals: [] })),
       );
     for (const own of steps.get(item) ?? []) latest.set(own.call.id, own);
     if (item.type === "result") {
-      if (!latest.has(item.callId)) steps.set(item, [{ call: { name: item.name, arguments: {} }, result: item }]);
+      if (!latest.has(item.callId))
+        steps.set(item, [{ call: { name: item.name, arguments: {} }, result: item, approvals: [] }]);
       else latest.get(item.callId).result = item;
     }
-    if (item.type === "approval" && latest.has(item.callId)) latest.get(item.callId).approval = item;
+    if (item.type === "approval" && latest.has(item.callId)) latest.get(item.callId).approvals.push(item);
   }
   return steps;
 }
 
-function storedRows(key, items, runs) {
+// A message can be tried again until it has been. Gives, for each one's first run, the run that had it last.
+function latestTries(items) {
+  const tries = items.filter(item => item.type === "user" || item.type === "unheard");
+  return new Map(tries.map(item => [item.retryOf ?? item.runId, item.runId]));
+}
+
+function storedRows(key, items, runs, { undoable, isReadOnly }) {
   const steps = pairCalls(items);
-  const undone = new Set(items.filter(item => item.type === "unheard" && item.status === "ok").map(item => item.text));
-  const lastSaid = items.findLast(
-    item => item.type === "user" || (item.type === "unheard" && !item.text.startsWith("/")),
-  );
+  const untried = new Set(latestTries(items).values());
   const lastEnd = items.findLastIndex(item => item.type === "end");
   const lastBreak = items.findLastIndex(item => item.type === "break");
   const isIdle = !runs.some(isConversation);
@@ -81,25 +83,22 @@ function storedRows(key, items, runs) {
     const add = (name, state, build) => own.push({ key: `${item.id} ${name}`, state, build, update });
     if (["user", "report", "reply"].includes(item.type)) turn ??= {};
     if (item.model && item.type === "reply") turn.model = item.model;
-    if (turn && item.type === "result" && !item.isError && CHANGING.includes(item.name)) turn.hasChanged = true;
 
     if (plain[item.type]) add("", "", () => plain[item.type](item) ?? el("div"));
     const isUnderWay = at > lastEnd && !isIdle;
     steps
       .get(item)
       ?.forEach((paired, number) =>
-        add(number, [paired.result?.id, paired.approval?.id, isUnderWay], () => step(paired, isUnderWay)),
+        add(number, [paired.result?.id, paired.approvals.length, isUnderWay], () => step(paired, isUnderWay)),
       );
 
-    const mayRetry = isIdle && at > lastBreak;
-    if (item.type === "unheard")
-      add("", mayRetry && item === lastSaid, () => unheard(item, mayRetry && item === lastSaid));
+    const mayRetry = !isReadOnly && at > lastBreak && untried.has(item.runId);
+    const mayUndo = undoable.includes(item.runId);
+    if (item.type === "unheard") add("", mayRetry, () => unheard(item, mayRetry));
     if (item.type === "end" && (turn || item.status !== "ok")) {
-      const mayUndo = Boolean(turn?.hasChanged) && !undone.has(`/undo ${item.runId}`);
-      const state = { key, model: turn?.model, mayUndo, mayRetry: mayRetry && turn?.last === lastSaid };
+      const state = { key, model: turn?.model, mayUndo, mayRetry };
       add("", state, () => ending(item, state));
     }
-    if (item.type === "user") turn.last = item;
     if (item.type === "end") turn = null;
     return own;
   });
@@ -136,7 +135,8 @@ function waitingRow(run) {
   return { key: run.runId, state: run.isRunning, build };
 }
 
-export function rows(key, items, runs) {
+// `session` has the runs that are `undoable`, and whether it `isReadOnly`.
+export function rows(key, items, runs, session) {
   const stored = new Set(items.map(item => item.runId));
   const host = hostOf(runs);
   const hasEnded = run => items.findLast(item => item.runId === run.runId && ["end", "unheard"].includes(item.type));
@@ -146,7 +146,7 @@ export function rows(key, items, runs) {
     return isConversation(run) && !run.isReport && !stored.has(run.runId) ? [waitingRow(run)] : [];
   };
   return [
-    ...storedRows(key, items, runs),
+    ...storedRows(key, items, runs, session),
     ...(host && !hasEnded(host) ? [...pending(host), ...draftRows(host)] : []),
     ...runs.filter(run => run !== host).flatMap(pending),
   ];

@@ -1,6 +1,6 @@
 // One session's stored record: a page from the server, and then each item that the stream says was stored.
 
-import { api, query, sessionPath } from "../api.js";
+import { api, chatPath, query } from "../api.js";
 
 const PAGE_ITEMS = 100;
 // How far back it reads for the message that began a run.
@@ -22,7 +22,7 @@ export class Record {
   }
 
   async #read(cursor) {
-    const page = after => api(`${sessionPath(this.key)}/record?${query({ limit: PAGE_ITEMS, cursor: after })}`);
+    const page = after => api(`${chatPath(this.key)}/record?${query({ limit: PAGE_ITEMS, cursor: after })}`);
     const read = await page(cursor);
     while (read.next && !read.items.some(({ type }) => OPENERS.includes(type)) && read.items.length < LONGEST_RUN) {
       const { items, next } = await page(read.next);

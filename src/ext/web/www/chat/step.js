@@ -1,7 +1,7 @@
 // One tool call: what it was given, and what came of it.
 
 import { el, fold, note, pre } from "../dom.js";
-import { visible } from "../format.js";
+import { printed, visible } from "../format.js";
 import { diff } from "./diff.js";
 import { attachment } from "./files.js";
 
@@ -33,20 +33,29 @@ export function given({ name: tool, arguments: all }) {
   return el("dl", {}, whole ? [...pairs, el("dt", {}, ["change"]), el("dd", {}, [whole])] : pairs);
 }
 
-export function step({ call, result, approval }, isUnderWay) {
+// A command is in its step already, and a change is too long for a line.
+function decision({ kind, command, allowed, by }) {
+  const subject = kind === "host" || kind === "tool" ? `: ${visible(command.split("\n")[0].slice(0, 200))}` : ".";
+  return note(`${allowed ? "Approved" : "Denied"} by ${by}${subject}`);
+}
+
+export function step({ call, result, approvals }, isUnderWay) {
   const state = result ? (result.isError ? "error" : "ok") : isUnderWay ? "running" : "unknown";
   const subject = SUBJECTS.map(name => call.arguments?.[name]).find(value => typeof value === "string") ?? "";
   const mark = el("span", { className: "mark", role: "img", ariaLabel: STATES[state] });
   const details = given(call);
   if (result?.text)
-    details.append(el("dt", {}, ["result"]), el("dd", {}, [pre(result.text), ...result.files.map(attachment)]));
+    details.append(
+      el("dt", {}, ["result"]),
+      el("dd", {}, [pre(printed(result.text)), ...result.files.map(attachment)]),
+    );
   return el("div", {}, [
     fold(
       `step ${state}`,
       [mark, el("b", {}, [call.name]), ` ${visible(result?.summary ?? subject.slice(0, 200))}`],
       [details],
     ),
-    approval && note(`${approval.allowed ? "Approved" : "Denied"} by ${approval.by}.`),
+    ...approvals.map(decision),
     ...(result?.attachments ?? []).map(attachment),
   ]);
 }

@@ -3,11 +3,13 @@
 import { api, pages } from "../api.js";
 import { button, el, select } from "../dom.js";
 import { address, count, day, parts, short, timeOfDay } from "../format.js";
+import { personName, wordsOf } from "../names.js";
 import { titleOf } from "../sidebar.js";
 import { chart } from "./chart.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
 
 const PAGE = 50;
+const JOB_ID = /^[\da-f]{6}$/;
 const ORIGINS = {
   job: "Job",
   heartbeat: "Heartbeat",
@@ -24,14 +26,18 @@ const STATES = {
   queued: ["Queued", ""],
 };
 const FILTERS = {
-  all: ["All runs", () => true],
+  all: ["All runs", null],
   unattended: ["Unattended", run => run.origin in ORIGINS],
   failed: ["Failed", run => run.status === "error"],
 };
 
 export const statusBadge = status => badge(...STATES[status]);
 export const originOf = run =>
-  parts(ORIGINS[run.origin] ?? titleOf(run.sessionKey), run.origin === "webhook" && run.job, run.person);
+  parts(
+    ORIGINS[run.origin] ?? titleOf(run.sessionKey),
+    run.origin === "webhook" && run.job,
+    run.person && personName(run.person),
+  );
 
 function entry({ run, origin }) {
   const { runId, acceptedAt, message, status, reply, error, model, usage, tools } = run;
@@ -65,8 +71,7 @@ function watchRuns() {
     return fresh.refresh();
   };
   const fresh = keepFresh(list, async () => {
-    const { items, next } = await pages("runs", wanted);
-    const shown = items.filter(FILTERS[filter.value][1]);
+    const { items: shown, next } = await pages("runs", wanted, {}, FILTERS[filter.value][1]);
     const rows = shown.flatMap((run, at) => {
       const [own, before] = [run, shown[at - 1]].map(other => other && day(other.acceptedAt));
       return [
@@ -75,11 +80,30 @@ function watchRuns() {
       ];
     });
     if (!shown.length)
-      rows.push(remark(items.length ? `None among the last ${count(items.length, "run")}.` : "Nothing has run yet."));
+      rows.push(remark(filter.value === "all" ? "Nothing has run yet." : "None of the runs that are kept."));
     return [...rows, next && row("more", "", () => button("Earlier runs", "quiet", more))].filter(Boolean);
   });
   return { ...fresh, node: section("Runs", [filter], list) };
 }
+
+// A deleted job is known by its runs, for as long as those are kept.
+async function jobNames(usage) {
+  const names = Object.fromEntries((await api("jobs")).items.map(job => [job.id, wordsOf(job)]));
+  const deleted = usage.byJob.map(({ name }) => name).filter(name => JOB_ID.test(name) && !Object.hasOwn(names, name));
+  const runs = deleted.length ? (await pages("runs", Infinity, {}, run => deleted.includes(run.job))).items : [];
+  for (const id of deleted) {
+    const message = runs.find(run => run.job === id && run.origin === "job")?.message;
+    names[id] = message ? `${message} (deleted)` : "A deleted job";
+  }
+  return { heartbeat: ORIGINS.heartbeat, notes: ORIGINS.notes, subagent: ORIGINS.subagent, ...names };
+}
+
+const NAMES = {
+  model: () => ({}),
+  job: jobNames,
+  person: usage =>
+    Object.fromEntries(usage.byPerson.filter(({ name }) => name).map(({ name }) => [name, personName(name)])),
+};
 
 function watchUsage() {
   const figure = el("div");
@@ -111,9 +135,8 @@ function watchUsage() {
     "30",
   );
   const fresh = keepFresh(figure, async () => {
-    const [usage, jobs] = await Promise.all([api(`usage?days=${days.value}`), api("jobs")]);
-    const jobNames = Object.fromEntries(jobs.items.map(({ id, message }) => [id, message]));
-    return [row("chart", { usage, measure: measure.value, by: by.value, jobNames }, chart)];
+    const [usage, group] = [await api(`usage?days=${days.value}`), by.value];
+    return [row("chart", { usage, measure: measure.value, by: group, names: await NAMES[group](usage) }, chart)];
   });
   return { ...fresh, node: section("Usage", [el("div", { className: "row" }, [measure, by, days])], figure) };
 }

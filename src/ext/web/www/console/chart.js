@@ -37,11 +37,11 @@ function table(groups, total, nameOf) {
   ]);
 }
 
-export function chart({ usage, measure, by, jobNames }) {
+export function chart({ usage, measure, by, names }) {
   if (!usage.items.length) return el("p", { className: "empty" }, ["No model was asked in this time."]);
   const [amountOf, format] = measure === "cost" ? [sum => sum.cost ?? 0, money] : [tokensOf, short];
   const groups = [...usage[`by${by[0].toUpperCase()}${by.slice(1)}`]].sort((a, b) => amountOf(b) - amountOf(a));
-  const nameOf = name => (by === "job" && Object.hasOwn(jobNames, name) ? jobNames[name] : (name ?? UNNAMED[by]));
+  const nameOf = name => (Object.hasOwn(names, name) ? names[name] : (name ?? UNNAMED[by]));
   const highest = Math.max(...usage.byDay.map(amountOf));
 
   const bar = day => {

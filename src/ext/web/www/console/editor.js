@@ -9,6 +9,11 @@ import { frame, keepFresh, row } from "./screen.js";
 
 const REFRESH_MS = 4000;
 const MISSING = { text: "", version: null };
+const SLOT = "peacrab.file ";
+
+// Unsaved text is kept for as long as the tab, whichever screen is open.
+export const hasUnsavedFile = () => Object.keys(sessionStorage).some(key => key.startsWith(SLOT));
+addEventListener("beforeunload", event => hasUnsavedFile() && event.preventDefault());
 
 class Editor {
   box = el("textarea", { id: "editor", dir: "auto", spellcheck: false, disabled: true });
@@ -22,7 +27,7 @@ class Editor {
 
   constructor(agent, path) {
     this.url = `agents/${encodeURIComponent(agent)}/files/${encodeURIComponent(path)}`;
-    this.slot = `peacrab.file ${this.url}`;
+    this.slot = SLOT + this.url;
     const unsaved = JSON.parse(sessionStorage.getItem(this.slot));
     if (unsaved) this.#show(unsaved.base, unsaved.text);
     this.box.ariaLabel = path;

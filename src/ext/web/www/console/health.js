@@ -2,13 +2,13 @@
 
 import { api, post } from "../api.js";
 import { button, el, note } from "../dom.js";
-import { count, parts } from "../format.js";
+import { count, parts, timeOfDay } from "../format.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
 
 const REFRESH_MS = 5000;
 const DOCTOR_MS = 620_000;
 const AREAS = { models: "Models", channels: "Channels", sandbox: "Sandbox", machine: "Machine" };
-const LABELS = { ok: "Fine", warning: "Look at this", failed: "Broken" };
+const LABELS = { ok: "Fine", warning: "Look at this", failed: "Broken", unknown: "Not known" };
 
 function finding({ check, status, message, remedy }) {
   return el("div", { className: `entry finding ${status}` }, [
@@ -58,9 +58,12 @@ export function openHealth() {
     node.replaceChildren(el("p", { className: "notice working" }, [waiting]));
     node.replaceChildren(await work().catch(error => note(error.message, "error")));
   };
-  const check = showing(tried, "Trying each part", async () =>
-    findings((await api("doctor", { body: {}, waitMs: DOCTOR_MS })).items),
-  );
+  const fresh = keepFresh(known, overview, REFRESH_MS);
+  const check = showing(tried, "Trying each part", async () => {
+    const { items } = await api("doctor", { body: {}, waitMs: DOCTOR_MS });
+    fresh.refresh();
+    return el("div", {}, [el("p", { className: "meta" }, [`As found at ${timeOfDay(Date.now())}`]), findings(items)]);
+  });
   const reload = showing(reloaded, "Reading the config", async () => note((await post("reload")).message));
   frame(
     "Health",
@@ -81,5 +84,5 @@ export function openHealth() {
       ),
     ],
   );
-  return closing(keepFresh(known, overview, REFRESH_MS));
+  return closing(fresh);
 }

@@ -2,22 +2,26 @@
 
 import { api, post } from "../api.js";
 import { button, dialog, el, fold, iconButton, note, pre } from "../dom.js";
-import { address, day, fromNow, parts, time, timeOfDay } from "../format.js";
-import { editJob, scheduleInWords, targetInWords, wordsOf } from "./job-form.js";
+import { address, day, fromNow, parts, time, timeWithZone, visible } from "../format.js";
+import { personName, wordsOf } from "../names.js";
+import { editJob, targetInWords } from "./job-form.js";
 import { watchProcesses } from "./processes.js";
+import { isFinished, scheduleInWords } from "./schedule.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
 
 // A job can be added or changed elsewhere with no run to tell of it.
 const REFRESH_MS = 5000;
 
-function firing({ at, runId, outcome, delivery }) {
+function firing({ at, runId, outcome, delivery, hasFailed }) {
   const when = runId ? el("a", { href: address({ view: "trace", run: runId }) }, [time(at)]) : time(at);
-  return el("li", { className: outcome.startsWith("error") ? "error" : "" }, [when, ` ${parts(outcome, delivery)}`]);
+  return el("li", { className: hasFailed ? "error" : "" }, [when, ` ${parts(outcome, delivery)}`]);
 }
 
 function history(job) {
   const list = el("ul", { className: "history" });
-  const node = fold("", [`Last run ${time(job.last.at)}: ${job.last.outcome}`], [list]);
+  const { at, outcome, delivery, hasFailed } = job.last;
+  const said = parts(outcome, delivery.includes(":") && `delivery ${delivery}`);
+  const node = fold(hasFailed ? "failed" : "", [`Last run ${time(at)}: ${said}`], [list]);
   node.ontoggle = async () => {
     if (!node.open) return;
     const shown = await api(`jobs/${job.id}`).catch(error => ({ error }));
@@ -31,7 +35,14 @@ function history(job) {
 
 function nextInWords({ paused, nextAt }) {
   if (paused) return "";
-  return nextAt ? `Next ${day(nextAt)} at ${timeOfDay(nextAt)}, ${fromNow(nextAt)}` : "";
+  return nextAt ? `Next ${day(nextAt)} at ${timeWithZone(nextAt)}, ${fromNow(nextAt)}` : "";
+}
+
+function badges(job) {
+  const isRunning = ["running", "queued"].includes(job.last?.outcome);
+  if (isRunning) return [badge("Running", "warning")];
+  const failure = job.last?.hasFailed && badge("Failed", "failed");
+  return [failure, job.paused && badge("Paused", "warning"), isFinished(job) && !failure && badge("Finished", "")];
 }
 
 function card({ job, next, target }, refresh) {
@@ -43,8 +54,8 @@ function card({ job, next, target }, refresh) {
     );
   return el("article", { className: "card job" }, [
     el("div", { className: "row heading" }, [
-      el("h4", { dir: "auto" }, [wordsOf(job)]),
-      job.paused ? badge("Paused", "warning") : !job.nextAt && badge("Finished", ""),
+      el("h4", { dir: "auto" }, [job.run ? el("code", {}, [visible(job.run)]) : wordsOf(job)]),
+      ...badges(job),
     ]),
     next && el("p", { className: "next" }, [next]),
     el("p", { className: "meta" }, [
@@ -53,7 +64,8 @@ function card({ job, next, target }, refresh) {
         job.text && "sent as it is",
         job.run && "a command",
         target,
-        job.person && `for ${job.person}`,
+        job.person && `made by ${personName(job.person)}`,
+        job.agentId !== "main" && `agent ${job.agentId}`,
         job.model,
         job.id,
       ),
@@ -62,7 +74,7 @@ function card({ job, next, target }, refresh) {
       fold(
         "",
         [job.onChange ? "Only when this check's output changes" : "Only when this check prints something"],
-        [pre(job.check)],
+        [pre(visible(job.check))],
       ),
     job.last && history(job),
     el("div", { className: "row" }, [

@@ -5,7 +5,11 @@ import { button, dialog, el, field, fold, note, select } from "../dom.js";
 import { address, count, parts, size, time } from "../format.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
 
+const REFRESH_MS = 10_000;
+const SHARED = "shared/";
+const SHARED_MEMORY = "shared/MEMORY.md";
 const PURPOSES = new Map([
+  [SHARED_MEMORY, "What it remembers for everyone"],
   ["MEMORY.md", "What it remembers"],
   ["USER.md", "Who you are"],
   ["AGENTS.md", "How it works"],
@@ -18,15 +22,16 @@ const PURPOSES = new Map([
 function fileLink(agent, { path, bytes, modifiedAt }) {
   return el("a", { className: "entry", href: address({ view: "file", agent, path }) }, [
     el("span", { dir: "auto" }, [path]),
-    el("small", {}, [parts(PURPOSES.get(path), size(bytes), time(modifiedAt))]),
+    el("small", {}, [parts(PURPOSES.get(path), modifiedAt ? parts(size(bytes), time(modifiedAt)) : "Empty")]),
   ]);
 }
 
 // Dated notes sort by their names, so in folders the last comes first.
-function fileRows(agent, { items, isCut }) {
+function fileRows(agent, items, root) {
   const folders = new Map();
   for (const file of items.sort((a, b) => a.path.localeCompare(b.path))) {
-    const name = file.path.includes("/") ? file.path.split("/")[0] : "";
+    const [first, second] = file.path.slice(root.length).split("/");
+    const name = second ? root + first : "";
     if (!folders.has(name)) folders.set(name, []);
     folders.get(name).push(file);
   }
@@ -36,7 +41,7 @@ function fileRows(agent, { items, isCut }) {
       { className: "card list" },
       files.map(file => fileLink(agent, file)),
     );
-  const rows = [...folders]
+  return [...folders]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([name, files]) =>
       row(name, files, () =>
@@ -45,8 +50,20 @@ function fileRows(agent, { items, isCut }) {
           : links(files),
       ),
     );
-  if (isCut) rows.push(remark("The workspace is too large to list whole. Its deepest folders are left out."));
-  return rows.length ? rows : [remark("There are no Markdown files yet.")];
+}
+
+// The household's memory is offered before it exists, once there is a household.
+function allFiles(agent, { items, isCut }) {
+  const [own, shared] = [false, true].map(isShared => items.filter(({ path }) => path.startsWith(SHARED) === isShared));
+  if (user.people.length && !shared.some(({ path }) => path === SHARED_MEMORY)) shared.push({ path: SHARED_MEMORY });
+  const heading = () => el("h3", { className: "household" }, ["Shared with the household"]);
+  return [
+    ...(own.length ? fileRows(agent, own, "") : [remark("There are no Markdown files yet.")]),
+    shared.length > 0 && row("/household/", "", heading),
+    ...fileRows(agent, shared, SHARED).map(each => ({ ...each, key: `/${each.key}` })),
+    isCut &&
+      row("/cut/", "", () => note("The workspace is too large to list whole. Its deepest folders are left out.")),
+  ].filter(Boolean);
 }
 
 function skill({ name, description, source, path, eligible, reason, withheld = [], warning }) {
@@ -92,7 +109,7 @@ export function openMemory({ agent = user.agents[0]?.id }) {
     [section("Files", [button("New file", "add", () => newFile(agent))], files), section("Skills", [], skills)],
   );
   return closing(
-    keepFresh(files, async () => fileRows(agent, await api(`${path}/files`))),
+    keepFresh(files, async () => allFiles(agent, await api(`${path}/files`)), REFRESH_MS),
     keepFresh(skills, async () => (await api(`${path}/skills`)).items.map(own => row(own.path, own, skill))),
   );
 }

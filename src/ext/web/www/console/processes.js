@@ -2,8 +2,8 @@
 
 import { api, orIfMissing } from "../api.js";
 import { button, dialog, el, fold, pre } from "../dom.js";
-import { address, parts, time, visible } from "../format.js";
-import { titleOf } from "../sidebar.js";
+import { parts, printed, time, visible } from "../format.js";
+import { place } from "../names.js";
 import { badge, keepFresh, remark, row } from "./screen.js";
 
 const REFRESH_MS = 2000;
@@ -15,7 +15,7 @@ async function showOutput(node, id) {
   const { output } = await api(`processes/${id}`)
     .catch(orIfMissing({}))
     .catch(error => ({ output: error.message }));
-  const [box, text] = [node.querySelector("pre"), output || "No output."];
+  const [box, text] = [node.querySelector("pre"), printed(output ?? "") || "No output."];
   if (box.textContent === text) return;
   const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 30;
   box.textContent = text;
@@ -36,7 +36,7 @@ function card({ id, kind, title, sessionKey, startedAt, status, exitCode }, refr
     ]),
     el("p", { className: "meta" }, [
       `${parts(kind === "child" && "Sub-agent", `Started ${time(startedAt)}`)} in `,
-      el("a", { href: address({ chat: sessionKey }), dir: "auto" }, [titleOf(sessionKey)]),
+      place(sessionKey),
     ]),
     output,
     status === "running" && button("End it", "kill", kill),

@@ -3,6 +3,9 @@
 import { $, coalesced, el, note, reconcile } from "../dom.js";
 import { onEvent } from "../live.js";
 
+const RETRY_MS = 3000;
+const CAUSES = ["lifecycle", "end", "online", "synced", "reloaded", "deleted", "renamed"];
+
 export function frame(title, tools, children) {
   $("title").textContent = title;
   $("tools").replaceChildren(...tools.filter(Boolean));
@@ -16,23 +19,29 @@ export const badge = (text, kind) => el("span", { className: `badge ${kind}` }, 
 export const remark = text => ({ key: "remark", state: text, build: () => el("p", { className: "empty" }, [text]) });
 export const row = (key, state, build) => ({ key, state, build: () => build(state) });
 
-// Keeps `node` showing the rows that `load` gives: now, whenever a run ends, and every `everyMs` if that is given.
+// Keeps `node` showing the rows that `load` gives: now, whenever a run comes, starts or ends, and every `everyMs`
+// if that is given. Rows that could not be renewed may be untrue by now, so the failure takes their place.
 export function keepFresh(node, load, everyMs) {
-  let last = [];
+  const listeners = new AbortController();
+  const { signal } = listeners;
   const refresh = coalesced(async () => {
+    if (signal.aborted) return;
     try {
-      last = await load();
-      reconcile(node, last);
+      reconcile(node, await load());
     } catch (error) {
-      reconcile(node, [row("problem", error.message, message => note(message, "error")), ...last]);
+      reconcile(node, [row("problem", error.message, message => note(message, "error"))]);
+      if (!everyMs) setTimeout(refresh, RETRY_MS);
     }
   }, 50);
-  const stopListening = onEvent(({ stream }) => ["end", "online", "synced", "reloaded"].includes(stream) && refresh());
+  const stopListening = onEvent(({ stream }) => CAUSES.includes(stream) && refresh());
   const timer = everyMs && setInterval(() => document.hidden || refresh(), everyMs);
+  for (const type of ["day", "visibilitychange"])
+    addEventListener(type, () => document.hidden || refresh(), { signal });
   refresh();
   return {
     refresh,
     close() {
+      listeners.abort();
       stopListening();
       clearInterval(timer);
     },

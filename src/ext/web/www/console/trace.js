@@ -3,7 +3,8 @@
 import { api } from "../api.js";
 import { given } from "../chat/step.js";
 import { el, fold, note, pre } from "../dom.js";
-import { address, count, duration, parts, time, visible } from "../format.js";
+import { address, count, duration, parts, printed, time, visible } from "../format.js";
+import { describeChat } from "../names.js";
 import { originOf, statusBadge } from "./activity.js";
 import { closing, frame, keepFresh, row, section } from "./screen.js";
 
@@ -12,7 +13,7 @@ const REFRESH_MS = 3000;
 const tokens = ({ input, output, cacheRead }) =>
   input + output > 0 &&
   `${input.toLocaleString()} tokens in${cacheRead ? ` (${cacheRead.toLocaleString()} cached)` : ""}, ${output.toLocaleString()} out`;
-const text = said => said && pre(said);
+const text = said => said && pre(printed(said));
 const call = own => el("div", { className: "step" }, [el("b", {}, [own.name]), given(own)]);
 
 // For each type of item: its heading, and what stands under that.
@@ -68,12 +69,11 @@ function prompt(stored, at) {
   ]);
 }
 
-function whole({ run, sessionKey, summary, earlier, steps, prompts }) {
+function whole({ run, sessionKey, summary, earlier, steps, prompts }, hasChat) {
   const names = [...new Set(steps.map(item => item.prompt).filter(Boolean))];
   const [first, last] = [steps[0], steps.at(-1)];
   const said = item =>
     `${item.type}: ${item.sent ?? item.text}${item.calls?.length ? ` ${JSON.stringify(item.calls)}` : ""}`;
-  const hasChat = !run?.job || run.origin === "report";
   return el("div", {}, [
     el("div", { className: "row" }, [
       run && statusBadge(run.status),
@@ -119,7 +119,8 @@ export function openTrace({ run = "" }) {
       async () => {
         if (!["end", "unheard"].includes(trace?.steps.at(-1)?.type))
           trace = await api(`runs/${encodeURIComponent(run)}/trace`);
-        return [row("trace", [trace.steps.length, trace.run?.status], () => whole(trace))];
+        const hasChat = Boolean(await describeChat(trace.sessionKey));
+        return [row("trace", [trace.steps.length, trace.run?.status, hasChat], () => whole(trace, hasChat))];
       },
       REFRESH_MS,
     ),

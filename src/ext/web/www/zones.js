@@ -1,0 +1,35 @@
+// Wall-clock times in a time zone. A zone is {zone, utcOffsetSeconds}: its name, or without one its offset now.
+
+const DAY_MS = 86_400_000;
+
+export const browserZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+// Null for a name that this browser does not know.
+function offsetByName(timeZone, at) {
+  try {
+    const written = new Date(at).toLocaleString("en-US", { timeZone, timeZoneName: "longOffset" });
+    const [, sign, hours = 0, minutes = 0] = written.match(/GMT(?:([+-])(\d+):(\d+))?/);
+    return (sign === "-" ? -1 : 1) * (hours * 3600 + minutes * 60);
+  } catch {
+    return null;
+  }
+}
+
+const offsetMs = ({ zone, utcOffsetSeconds = 0 }, at) =>
+  1000 * ((zone ? offsetByName(zone, at) : null) ?? utcOffsetSeconds);
+
+// As a datetime-local input has it.
+export const wallTime = (at, zone) => new Date(at + offsetMs(zone, at)).toISOString().slice(0, 16);
+
+// The first instant at which the zone's clocks show this. Undefined if a change to summer time skips it.
+export function instantOf(written, zone) {
+  const asUtc = Date.parse(`${written}Z`);
+  const candidates = [-DAY_MS, DAY_MS].map(shift => asUtc - offsetMs(zone, asUtc + shift));
+  return candidates.find(at => wallTime(at, zone) === written);
+}
+
+export function zoneInWords({ zone, utcOffsetSeconds }) {
+  if (zone) return zone.replaceAll("_", " ");
+  const offset = new Date(1000 * Math.abs(utcOffsetSeconds)).toISOString().slice(11, 16);
+  return `the box's zone, now UTC${utcOffsetSeconds < 0 ? "−" : "+"}${offset}`;
+}
