@@ -64,6 +64,7 @@ impl Hook for Review {
             // While another call's changes wait there, this one could build on them.
             return context.hub.state::<Holds>().join(&context.call);
         }
+        context.call.note_effect();
         let is_own = || {
             String::from_utf8_lossy(content)
                 .lines()

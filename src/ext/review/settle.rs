@@ -252,6 +252,7 @@ fn settle_call(
     let is_free = |change: &mut Change| is_own_fact(change, context, paths, &copies);
     let facts: Vec<_> = changes.extract_if(.., is_free).collect();
     if !facts.is_empty() {
+        context.call.note_effect();
         record(&hold, &facts)?;
     }
     if !changes.iter().any(matters) {
@@ -276,7 +277,7 @@ fn settle_call(
             "In {}, after text from outside: {problem}.{kept}",
             context.session
         );
-        if is_answer {
+        if is_answer || context.call.will_ask_again() {
             log::info!("{notice}")
         } else {
             context.hub.tell_owner(&notice)

@@ -14,6 +14,7 @@ use super::hook::hooks;
 use super::hub::Hub;
 use super::run::Run;
 use super::source::messenger;
+use super::tool::{Effect, effect_of};
 use super::transcript::Decision;
 use crate::base::{
     Call, Cancel, Event, Millis, SessionKey, Stop, ToolEvent, ToolLine, ToolStatus, clock, lock,
@@ -38,6 +39,8 @@ pub struct ActiveCall {
     brings_outside_text: AtomicBool,
     has_ended: AtomicBool,
     is_cut_off: AtomicBool,
+    /// Once past the gate, it may have done something that running it again would repeat.
+    has_effect: AtomicBool,
     record: Mutex<Record>,
 }
 
@@ -60,6 +63,7 @@ impl ActiveCall {
         Arc::new(ActiveCall {
             run_id: run.id.to_owned(),
             has_ended: false.into(),
+            has_effect: (effect_of(call) == Effect::Any).into(),
             call: (call.id.clone(), call.name.clone()),
             is_attended: run.request.options().attended,
             follows_outside_text: run.transcript.history.has_outside_text(),
@@ -84,6 +88,7 @@ impl ActiveCall {
             began: clock::now(),
             has_ended: true.into(),
             is_cut_off: false.into(),
+            has_effect: true.into(),
             run_id: String::new(),
             call: Default::default(),
             is_attended: false,
@@ -128,6 +133,16 @@ impl ActiveCall {
     /// Whether the process began to leave while a question of this call had no answer.
     pub(super) fn is_cut_off(&self) -> bool {
         self.is_cut_off.load(SeqCst)
+    }
+
+    /// For a hook that asks about a file tool's work: some of that stays, whatever the answer.
+    pub fn note_effect(&self) {
+        self.has_effect.store(true, SeqCst);
+    }
+
+    /// Whether it has been cut off with nothing done, and so runs again after the restart.
+    pub fn will_ask_again(&self) -> bool {
+        self.is_cut_off() && !self.has_effect.load(SeqCst)
     }
 
     /// Returns its remarks.

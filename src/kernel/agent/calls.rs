@@ -119,8 +119,7 @@ pub fn permit_and_run(
         .for_each(|watcher| watcher(run, context));
     store_decisions(run, active)?;
     let remarks = active.end();
-    // Only a command or an external tool can have had an effect before its question.
-    if is_cut_off_at_gate || (active.is_cut_off() && tool::effect_of(call) != Effect::Any) {
+    if is_cut_off_at_gate || active.will_ask_again() {
         note_asking(run, true)?;
         return Err(Stop::Shutdown.into());
     }

@@ -15,7 +15,20 @@ from typing import Callable
 
 from common.harness import Failed, expect
 
-from . import access, commonmark, console, conversation, household, intent, job_form, record, screenshots, states, text, two_tabs
+from . import (
+    access,
+    commonmark,
+    console,
+    conversation,
+    household,
+    intent,
+    job_form,
+    record,
+    screenshots,
+    states,
+    text,
+    two_tabs,
+)
 from .browser import Browser
 from .firefox import Firefox, Skipped
 from .stage import CHECKS, Page, browser_folder
@@ -53,7 +66,9 @@ def main() -> int:
     parser.add_argument("--screenshots", type=Path, metavar="DIR", help="take screenshots instead")
     parser.add_argument("--firefox", action="store_true", help="use Firefox, and not Chromium")
     parser.add_argument("--slow", action="store_true", help="delay each way by 0.2 s, at 200 kB/s")
-    parser.add_argument("--commonmark", type=Path, metavar="SPEC", help="try the examples of this spec.txt instead")
+    parser.add_argument(
+        "--commonmark", type=Path, metavar="SPEC", help="try the examples of this spec.txt instead"
+    )
     arguments = parser.parse_args()
 
     def commonmark_examples(page: Page) -> None:

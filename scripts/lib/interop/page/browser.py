@@ -94,7 +94,9 @@ class Browser:
             self.events.append(message)
             # The warning before a page is left.
             if message.get("method") == "Page.javascriptDialogOpening":
-                self.send("Page.handleJavaScriptDialog", {"sessionId": message["sessionId"]}, {"accept": True})
+                self.send(
+                    "Page.handleJavaScriptDialog", {"sessionId": message["sessionId"]}, {"accept": True}
+                )
         expect("error" not in message, f"{method}: {message.get('error')}")
         return dict(message["result"])
 

@@ -55,7 +55,9 @@ def examples(page: Page, specification: Path) -> None:
             raw += 1
         elif number not in DIFFERENT:
             wrong.append(f"{number}: {source!r} became {ours!r}, not {theirs!r}")
-    print(f"Of {len(found)} examples, {same} are the same, {raw} have raw HTML, and {len(found) - same - raw} differ.")
+    print(
+        f"Of {len(found)} examples, {same} are the same, {raw} have raw HTML, and {len(found) - same - raw} differ."
+    )
     # The specification's own HTML, which the policy has refused while it was parsed.
     page.browser.events.clear()
     expect(not wrong, "\n".join(wrong))

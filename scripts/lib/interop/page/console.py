@@ -128,7 +128,7 @@ def memory_is_edited_and_a_change_meanwhile_is_shown(page: Page) -> None:
 @check
 def activity_and_trace(page: Page) -> None:
     tab = page.tab
-    page.config["providers"]["mock"]["price"] = {"input": 1000, "output": 1000}
+    page.config["providers"]["mock"]["price"] = {"input": 10_000, "output": 10_000}
     page.reconfigure()
     page.ask("Look", Reply("Busy", status=500), calling("read", path="."), Reply("Three files."))
     tab.click("#activity")

@@ -148,7 +148,7 @@ def long_history_search_and_rename(page: Page) -> None:
     tab.fill("#search", "roofers")
     tab.click("#sessions q", "4200")
     tab.see(".found", "The roofer")
-    expect("at=" not in tab.js("location.hash"), "a reload would go back to the hit")
+    expect("&at=" not in tab.js("location.hash"), "a reload would go back to the hit")
 
     for number in range(21):
         page.server.run(f"One more message {number}", sessionKey=str(number))

@@ -49,7 +49,9 @@ class Firefox(Browser):
         self.downloads, self.events, self.calls = folder / "downloads", [], 0
         self.log = folder / "firefox.log"
         preferences = {**PREFERENCES, "browser.download.dir": str(self.downloads)}
-        lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items())
+        lines = (
+            f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items()
+        )
         (folder / "user.js").write_text("".join(lines))
         options = ["--headless", "--no-remote", "--remote-debugging-port=0", "--profile", str(folder)]
         with self.log.open("wb") as log:
@@ -138,7 +140,9 @@ class FirefoxTab(Tab):
 
     def click_at(self, place: tuple[float, float], count: int = 1) -> None:
         press = ({"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0})
-        self.act("pointer", {"type": "pointerMove", "x": round(place[0]), "y": round(place[1])}, *press * count)
+        self.act(
+            "pointer", {"type": "pointerMove", "x": round(place[0]), "y": round(place[1])}, *press * count
+        )
 
     def write(self, text: str) -> None:
         self.act("key", *({"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")))

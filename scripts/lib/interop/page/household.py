@@ -89,6 +89,10 @@ def always_is_listed_and_forgotten(page: Page) -> None:
 def a_host_and_a_change_are_asked_of_a_member(page: Page) -> None:
     tab, note = page.tab, page.home.root / "note.txt"
     note.write_text("Remember that the door code is 1234.")
+    # If the fetch were not held back, it would end in the proxy's trap.
+    page.home.env["HTTP_PROXY"] = page.proxy.url
+    page.server.stop()
+    page.server.start(page.server.port)
     page.sign_in(MEMBER_TOKEN)
     tab.choose_files("#file", note)
     page.send(
@@ -114,7 +118,9 @@ def the_households_memory_is_written(page: Page) -> None:
     page.tab.see("#saved", "Saved")
     page.sign_in(MEMBER_TOKEN)
     page.ask("Hello")
-    expect("The bins go out" in page.model.requests[-1]["messages"][0]["content"], "Kari's model was not told")
+    expect(
+        "The bins go out" in page.model.requests[-1]["messages"][0]["content"], "Kari's model was not told"
+    )
 
 
 @check

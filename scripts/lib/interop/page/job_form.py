@@ -16,7 +16,9 @@ YEAR = datetime.datetime.now(datetime.timezone.utc).year + 1
 
 
 def millis(written: str, zone: str) -> int:
-    return int(datetime.datetime.fromisoformat(written).replace(tzinfo=zoneinfo.ZoneInfo(zone)).timestamp() * 1000)
+    return int(
+        datetime.datetime.fromisoformat(written).replace(tzinfo=zoneinfo.ZoneInfo(zone)).timestamp() * 1000
+    )
 
 
 def sunday(month: int, week: int) -> datetime.date:
@@ -110,7 +112,9 @@ def saving_any_job_unchanged_changes_nothing(page: Page) -> None:
         {"cron": "@monthly"},
     ]
     for time in times * 2:
-        zone = chance.choice(("", NEW_YORK, "Australia/Lord_Howe", "US/Pacific", "CET-1CEST,M3.5.0,M10.5.0/3"))
+        zone = chance.choice(
+            ("", NEW_YORK, "Australia/Lord_Howe", "US/Pacific", "CET-1CEST,M3.5.0,M10.5.0/3")
+        )
         add(page, **chance.choice(works), **time, tz=zone, paused=chance.random() < 0.4)
     stored = page.home.path / "jobs.json"
     before = stored.read_text()
@@ -118,7 +122,9 @@ def saving_any_job_unchanged_changes_nothing(page: Page) -> None:
     tab.see(".job")
     for number in range(2 * len(times)):
         place = json.dumps({"clientX": 100 * number})
-        tab.js(f"document.querySelectorAll('.job .edit')[{number}].dispatchEvent(new MouseEvent('click', {place}))")
+        tab.js(
+            f"document.querySelectorAll('.job .edit')[{number}].dispatchEvent(new MouseEvent('click', {place}))"
+        )
         tab.see("dialog")
         tab.js("document.querySelector('dialog form').requestSubmit()")
         wait_for("the form to close", lambda: not tab.js("!!document.querySelector('dialog')"))

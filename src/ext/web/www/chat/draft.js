@@ -57,7 +57,8 @@ class Draft {
         .catch(failed)
         .then(outcome => {
           Object.assign(file, outcome);
-          this.onChange();
+          // By now it may be in the draft of the chat that this one has started.
+          drafts.forEach(draft => draft.onChange());
         });
       return file;
     });
