@@ -176,3 +176,41 @@ fn a_converter_that_prints_no_utf_8_is_named() {
         "What cat printed is not UTF-8",
     );
 }
+
+#[test]
+fn an_office_file_goes_to_the_first_usual_program_or_the_message_names_the_package() {
+    if !has_jail() {
+        return;
+    }
+    let mut home = Home::new();
+    let programs = home.path.with_file_name("programs");
+    std::fs::create_dir(&programs).unwrap();
+    for name in ["docx2txt", "xlsx2csv", "ssconvert"] {
+        std::fs::write(
+            programs.join(name),
+            format!("#!/bin/sh\necho {name} got \"$@\""),
+        )
+        .unwrap();
+        std::fs::set_permissions(programs.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    home.env.push(("PATH", programs.to_str().unwrap().into()));
+    let server = home.serve();
+    for (name, content, wanted) in [
+        (
+            "a.DOCX",
+            &b"PK\x03\x04"[..],
+            "footnotes and the lines of tables.]\ndocx2txt got /",
+        ),
+        ("a.xlsx", b"PK\x03\x04", "xlsx2csv got --all"),
+        ("a.ods", b"PK\x03\x04", "ssconvert got"),
+        ("a.odt", b"PK\x03\x04", "from the package pandoc or odt2txt"),
+        ("a.doc", b"\xd0\xcf\x11\xe0", "from the package catdoc"),
+        ("bank.xls", b"Date;Amount", "Date;Amount"),
+    ] {
+        home.write(&format!("workspace/{name}"), content);
+        has(
+            tool(&home, &server, call("read", json!({"path": name}))),
+            wanted,
+        );
+    }
+}

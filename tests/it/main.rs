@@ -23,6 +23,8 @@ mod proxy;
 #[cfg(feature = "default")]
 mod services;
 // One case needs a second channel, which is a bridge.
+#[cfg(feature = "default")]
+mod audit_log;
 #[cfg(feature = "bridges")]
 mod channels;
 mod cli;
@@ -30,6 +32,8 @@ mod compaction;
 #[cfg(feature = "default")]
 mod corruption;
 #[cfg(feature = "default")]
+#[cfg(feature = "default")]
+mod daily_life;
 mod deletion;
 mod docs;
 #[cfg(feature = "documents")]
@@ -102,6 +106,10 @@ mod run_control;
 #[cfg(feature = "search")]
 mod search;
 mod security;
+#[cfg(feature = "default")]
+mod settings;
+#[cfg(feature = "default")]
+mod setup;
 #[cfg(feature = "default")]
 mod sign_in;
 #[cfg(feature = "skill-store")]

@@ -174,3 +174,19 @@ fn what_was_said_with_the_owners_memory_stays_closed_to_a_later_member() {
     has(all_she_gets(), "of today");
     lacks(all_she_gets(), "from before");
 }
+
+#[test]
+fn someone_with_only_a_link_keeps_their_chats_and_the_next_of_that_name_gets_none() {
+    let with_kari = json!({"people": {"kari": {"role": "member"}}});
+    let home = Home::with(with_kari.clone());
+    let server = home.serve();
+    server.run_answering(&link(&home, "kari"), json!({"message": "hi"}), no());
+    let token = link(&home, "kari");
+    assert_eq!(keys(&server, &token, "/v1/chats"), ["person:kari:main"]);
+    for config in [json!({"people": {}}), with_kari] {
+        home.configure(config);
+        assert_eq!(home.cli(&["reload"]).code, 0);
+    }
+    assert_eq!(get(&server, &token, "/v1/me").0, 401);
+    assert!(keys(&server, &link(&home, "kari"), "/v1/chats").is_empty());
+}

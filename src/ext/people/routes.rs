@@ -66,15 +66,24 @@ pub fn pair(hub: &Arc<Hub>, request: &HttpRequest) -> Result<Response> {
     })))
 }
 
-pub fn link(hub: &Hub, name: &str) -> Result<Response> {
+pub fn link(hub: &Arc<Hub>, name: &str) -> Result<Response> {
     let (config, name) = (hub.config(), name.trim());
     let mut everyone = config.directory().everyone().into_iter();
     let other_case = everyone.find(|own| own.eq_ignore_ascii_case(name));
     let name = other_case
         .filter(|_| config.directory().person(name).is_err())
         .unwrap_or(name);
+    note_people(hub)?;
+    let set_aside = if hub.config().directory().has_unknown_bearer(name) {
+        start_afresh(hub, name)?
+    } else {
+        None
+    };
     let token = links::make(hub, name)?;
-    Ok(Response::json(&json!({"name": name, "token": token})))
+    note_people(hub)?;
+    Ok(Response::json(
+        &json!({"name": name, "token": token, "setAside": set_aside}),
+    ))
 }
 
 /// Takes back all that pairing gave, and their link. Their files and conversations stay.

@@ -30,6 +30,11 @@ pub fn link(args: &Args) -> Result<Exit> {
                 "Whoever opens this is signed in as {}. Their earlier link no longer works.",
                 word(&made["name"])
             ));
+            if let Some(folder) = made["setAside"].as_str() {
+                eprint_line(&format!(
+                    "What an earlier person of that name left is now in {folder}."
+                ));
+            }
             word(&made["token"])
         }
         _ => return Err(invalid("Use: peacrab link, or peacrab link NAME.")),

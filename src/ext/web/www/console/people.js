@@ -14,6 +14,7 @@ const ROLES = [
 ];
 
 const line = text => text && el("p", {}, [text]);
+const earlierBearer = folder => line(folder && `What an earlier person of that name left is now in ${folder}.`);
 const pathOf = key => `people/${encodeURIComponent(key)}`;
 
 async function pair(terms) {
@@ -23,7 +24,7 @@ async function pair(terms) {
       `Whoever sends it to the bot in a private chat by ${timeOfDay(expiresAt)} becomes ${name} (${role}). It works once.`,
     ),
     copyable("Pairing code", code),
-    line(setAside && `What an earlier person of that name left is now in ${setAside}.`),
+    earlierBearer(setAside),
   ]);
 }
 
@@ -43,10 +44,11 @@ function add() {
 
 function signIn({ key, name, hasLink }) {
   const make = async () => {
-    const { token } = await post(`${pathOf(key)}/link`);
+    const { token, setAside } = await post(`${pathOf(key)}/link`);
     tell(`The link for ${name}`, [
       line(`Whoever opens it is signed in as ${name}, so treat it as a password. It is shown only now.`),
       copyable("Link", `${location.origin}${location.pathname}#token=${token}`),
+      earlierBearer(setAside),
     ]);
   };
   if (!hasLink) return make();
