@@ -42,7 +42,7 @@ def any_file_by_picker_paste_and_drop(page: Page) -> None:
     carrying = "new DataTransfer(); data.items.add(new File(['{0}'], '{0}.csv'))"
     tab.js(
         f"""{{ const data = {carrying.format("pasted")};
-        document.getElementById("message").dispatchEvent(new ClipboardEvent("paste", {{clipboardData: data}})); }}
+        document.getElementById("message").dispatchEvent(Object.assign(new Event("paste"), {{clipboardData: data}})); }}
         {{ const data = {carrying.format("dropped")};
         document.getElementById("log").dispatchEvent(new DragEvent("drop", {{dataTransfer: data, bubbles: true}})); }}"""
     )

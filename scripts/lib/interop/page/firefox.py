@@ -19,8 +19,12 @@ from .browser import SHIFT, Browser, Tab
 
 ZONE = "America/New_York"
 PREFERENCES = {
-    "network.dns.disabled": True,
-    "network.proxy.type": 0,
+    "network.dns.disablePrefetch": True,
+    "network.proxy.type": 1,
+    "network.proxy.http": "127.0.0.1",
+    "network.proxy.ssl": "127.0.0.1",
+    "network.proxy.failover_direct": False,
+    "network.proxy.allow_bypass": False,
     "network.trr.mode": 5,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -48,7 +52,11 @@ class Firefox(Browser):
     def __init__(self, folder: Path) -> None:
         self.downloads, self.events, self.calls = folder / "downloads", [], 0
         self.log = folder / "firefox.log"
-        preferences = {**PREFERENCES, "browser.download.dir": str(self.downloads)}
+        # All but loopback goes to this proxy, which refuses every connection.
+        self.dead_end = socket.socket()
+        self.dead_end.bind(("127.0.0.1", 0))
+        ports = {f"network.proxy.{kind}_port": self.dead_end.getsockname()[1] for kind in ("http", "ssl")}
+        preferences = {**PREFERENCES, **ports, "browser.download.dir": str(self.downloads)}
         lines = (
             f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items()
         )
@@ -71,6 +79,8 @@ class Firefox(Browser):
             f"Sec-WebSocket-Key: {base64.b64encode(os.urandom(16)).decode()}\r\nSec-WebSocket-Version: 13\r\n\r\n".encode()
         )
         self.link.flush()
+        status = self.link.readline()
+        expect(b" 101 " in status, f"Firefox answered {status!r}")
         while self.link.readline().strip():
             pass
         self.ask("session.new", capabilities={"alwaysMatch": {"unhandledPromptBehavior": "accept"}})
@@ -78,7 +88,7 @@ class Firefox(Browser):
 
     def read_frame(self) -> Json:
         head = self.link.read(2)
-        expect(len(head) == 2, "Firefox has ended")
+        expect(len(head) == 2, "Firefox has closed the connection")
         length = head[1]
         if length > 125:
             length = int.from_bytes(self.link.read(2 if length == 126 else 8), "big")
@@ -86,9 +96,11 @@ class Firefox(Browser):
 
     def ask(self, method: str, **params: Any) -> Json:
         self.calls += 1
-        body = json.dumps({"id": self.calls, "method": method, "params": params}).encode()
-        # One text frame, with a mask of zeros.
-        self.link.write(struct.pack("!BBQI", 0x81, 0xFF, len(body), 0) + body)
+        body = json.dumps({"id": self.calls, "method": method, "params": params}).encode().ljust(126)
+        # One text frame, of a length that takes two bytes, masked as a client's must be.
+        self.link.write(
+            struct.pack("!BBHI", 0x81, 0xFE, len(body), 0x01010101) + bytes(byte ^ 1 for byte in body)
+        )
         self.link.flush()
         while (message := self.read_frame()).get("id") != self.calls:
             self.events.append(message)

@@ -37,7 +37,7 @@ SNAPSHOT = """(async () => {
         await new Promise(resolve => setTimeout(resolve, 100));
     }
     const drawn = ["title", "subtitle", "tools", "log", "asked", "sessions", "stop"].map(id => document.getElementById(id).outerHTML);
-    return [document.title, document.getElementById("model").value, ...drawn].join("")
+    return [document.title, document.getElementById("model")?.value, ...drawn].join("")
         .replace(/ (aria-disabled="true"|open="")/g, "").replaceAll("<", "\\n<");
 })()"""
 BUTTONS = ("#stop", ".queued button", ".approve", ".deny", "button.retry", ".undo")
