@@ -110,6 +110,8 @@ mod security;
 mod settings;
 #[cfg(feature = "default")]
 mod setup;
+#[cfg(feature = "default")]
+mod sign_in;
 #[cfg(feature = "skill-store")]
 mod skill_store;
 mod stale_writes;

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use peacrab::agent::Hub;
 use peacrab::agent::transcript::paths;
+use peacrab::agent::{Hub, Remembered};
 use peacrab::base::{Digest, Result, SessionKey, clock, disk, storage};
+use peacrab::extension;
 use peacrab::sandbox::workspace_scope::folder_of;
 use peacrab::sandbox::{Role, session_prefix};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use super::allow_from::name_for;
 use super::directory::{Directory, HasDirectory};
 use super::pairings::change_pairings;
 use super::person::Person;
-use super::revoke;
+use super::{links, revoke};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,7 +28,7 @@ pub struct Holder {
     has_left: bool,
 }
 
-fn digests(person: &Person) -> BTreeSet<String> {
+pub(super) fn digests(person: &Person) -> BTreeSet<String> {
     let all = person.ids.iter().chain(&person.token);
     all.map(|own| Digest::of(own).hex(8)).collect()
 }
@@ -42,6 +43,12 @@ impl Directory {
                 let digests = digests(&person);
                 !digests.is_empty() && earlier.digests.is_disjoint(&digests)
             })
+    }
+
+    /// Whether the name has come back, and nothing shows yet whose it is now.
+    pub(super) fn has_unknown_bearer(&self, name: &str) -> bool {
+        let earlier = self.pairings.holders.get(name);
+        earlier.is_some_and(|own| own.has_left) && self.named(name).is_some()
     }
 
     /// Whether this id has been a named member's or guest's.
@@ -73,6 +80,7 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
         pairings
             .ids
             .retain(|_, name| directory.named(name).is_some());
+        links::renew(directory, pairings);
         for holder in pairings.holders.values_mut() {
             holder.has_left = true;
         }
@@ -88,8 +96,8 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
                 is_owner: person.role == Role::Owner,
                 has_left: false,
             };
-            // Who it is shows only once they have an id or a token.
-            if !holder.digests.is_empty() {
+            // Who it is shows only once they have an id, a token or a link.
+            if !holder.digests.is_empty() || pairings.links.contains_key(name) {
                 pairings.holders.insert(name.to_owned(), holder);
             }
         }
@@ -100,6 +108,7 @@ pub fn note_people(hub: &Arc<Hub>) -> Result<()> {
 /// Sets aside the files and the conversations that go by this name, and ends its jobs. Returns where they are.
 pub fn start_afresh(hub: &Arc<Hub>, name: &str) -> Result<Option<PathBuf>> {
     let config = hub.config();
+    extension::rows::<Remembered>().try_for_each(|own| (own.forget)(&config, name))?;
     let folder = folder_of(&config.home, name);
     let sessions = sessions_of(&config.home, name);
     for (key, transcript) in &sessions {
@@ -122,6 +131,7 @@ pub fn start_afresh(hub: &Arc<Hub>, name: &str) -> Result<Option<PathBuf>> {
     }
     change_pairings(hub, |_, pairings| {
         pairings.holders.remove(name);
+        pairings.links.remove(name);
         pairings.reused.insert(name.to_owned());
         Ok(Some(aside).filter(|aside| aside.exists()))
     })

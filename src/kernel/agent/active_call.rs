@@ -14,10 +14,11 @@ use super::hook::hooks;
 use super::hub::Hub;
 use super::run::Run;
 use super::source::messenger;
+use super::tool::{Effect, effect_of};
 use super::transcript::Decision;
 use crate::base::{
-    Call, Cancel, Event, Millis, SessionKey, ToolEvent, ToolLine, ToolStatus, clock, lock, mask,
-    text,
+    Call, Cancel, Event, Millis, SessionKey, Stop, ToolEvent, ToolLine, ToolStatus, clock, lock,
+    mask, text,
 };
 use crate::extension;
 use crate::limits::REMARKS;
@@ -37,6 +38,9 @@ pub struct ActiveCall {
     follows_outside_text: bool,
     brings_outside_text: AtomicBool,
     has_ended: AtomicBool,
+    is_cut_off: AtomicBool,
+    /// Once past the gate, it may have done something that running it again would repeat.
+    has_effect: AtomicBool,
     record: Mutex<Record>,
 }
 
@@ -59,6 +63,7 @@ impl ActiveCall {
         Arc::new(ActiveCall {
             run_id: run.id.to_owned(),
             has_ended: false.into(),
+            has_effect: (effect_of(call) == Effect::Any).into(),
             call: (call.id.clone(), call.name.clone()),
             is_attended: run.request.options().attended,
             follows_outside_text: run.transcript.history.has_outside_text(),
@@ -82,6 +87,8 @@ impl ActiveCall {
             grant: grant.clone(),
             began: clock::now(),
             has_ended: true.into(),
+            is_cut_off: false.into(),
+            has_effect: true.into(),
             run_id: String::new(),
             call: Default::default(),
             is_attended: false,
@@ -121,6 +128,21 @@ impl ActiveCall {
     /// Its command may still go on.
     pub fn has_ended(&self) -> bool {
         self.has_ended.load(SeqCst)
+    }
+
+    /// Whether the process began to leave while a question of this call had no answer.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.is_cut_off.load(SeqCst)
+    }
+
+    /// For a hook that asks about a file tool's work: some of that stays, whatever the answer.
+    pub fn note_effect(&self) {
+        self.has_effect.store(true, SeqCst);
+    }
+
+    /// Whether it has been cut off with nothing done, and so runs again after the restart.
+    pub fn will_ask_again(&self) -> bool {
+        self.is_cut_off() && !self.has_effect.load(SeqCst)
     }
 
     /// Returns its remarks.
@@ -218,6 +240,13 @@ impl ActiveCall {
                 });
             }
             Some(Ok(Some(_))) => return Ok(person),
+            Some(Err(Stop::Shutdown)) => {
+                self.is_cut_off.store(true, SeqCst);
+                return Err(Refusal {
+                    by: "a restart of peacrab, before anyone had answered".into(),
+                    is_answer: false,
+                });
+            }
             Some(Err(_)) => {
                 return Err(Refusal {
                     by: "stopping the run".into(),
@@ -254,6 +283,9 @@ impl ActiveCall {
         let mut record = lock(&self.record);
         for (_, took) in record.waits.iter_mut().filter(|(own, _)| *own == since) {
             *took = Some(since.elapsed());
+        }
+        if answer.is_err() && self.is_cut_off() {
+            return answer.map(drop);
         }
         let by = answer
             .as_ref()

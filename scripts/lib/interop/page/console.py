@@ -128,7 +128,7 @@ def memory_is_edited_and_a_change_meanwhile_is_shown(page: Page) -> None:
 @check
 def activity_and_trace(page: Page) -> None:
     tab = page.tab
-    page.config["providers"]["mock"]["price"] = {"input": 1000, "output": 1000}
+    page.config["providers"]["mock"]["price"] = {"input": 10_000, "output": 10_000}
     page.reconfigure()
     page.ask("Look", Reply("Busy", status=500), calling("read", path="."), Reply("Three files."))
     tab.click("#activity")
@@ -154,8 +154,10 @@ def health_checks_and_reload(page: Page) -> None:
     page.config["bridges"] = {"relay": {"command": ["./missing"], "allowFrom": ["u"]}}
     page.reconfigure()
     page.ask("Fail", Reply("Wrong key", status=401))
+    page.reconfigure()
     tab.click("#health")
-    tab.see(".finding.warning .remedy", "providers.mock.apiKey")
+    tab.see(".finding.failed .remedy", "providers.mock.apiKey")
+    tab.see(".finding.unknown", "mock/other")
     tab.see(".finding.failed", "no program `./missing`")
     tab.see(".finding.ok", "is free")
     tab.click(".check")
