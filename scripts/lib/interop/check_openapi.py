@@ -67,7 +67,13 @@ def schemathesis() -> str:
             command += ["--exclude-name", LEFT_OUT]
             (home.root / "openapi.json").write_text(json.dumps(without_commands(server)))
             result = subprocess.run(
-                command, cwd=home.root, capture_output=True, text=True, timeout=900, env={"NO_PROXY": "*"}
+                command,
+                cwd=home.root,
+                capture_output=True,
+                text=True,
+                timeout=900,
+                env={"NO_PROXY": "*"},
+                check=False,
             )
             expect(result.returncode == 0, result.stdout[-12000:] + result.stderr[-2000:])
     return ", ".join(re.findall(r"Tested: \d+|\d+ generated", result.stdout))

@@ -44,7 +44,9 @@ def arguments(words: list[str]) -> argparse.Namespace:
     server.add_argument("--llama-server", type=Path, metavar="PROGRAM", help="serve the model with this")
     server.add_argument("--ollama", type=Path, metavar="PROGRAM", help="or with this")
     parser.add_argument("--gguf", type=Path, required=True, help="the model's file")
-    parser.add_argument("--template", type=Path, help="a chat template for llama-server, in place of the model's own")
+    parser.add_argument(
+        "--template", type=Path, help="a chat template for llama-server, in place of the model's own"
+    )
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="the model server's")
     parser.add_argument("--set", choices=SETS, action="append", help="the default is all")
     parser.add_argument("--only", metavar="NAMES", help="comma-separated ids or kinds of tasks")
