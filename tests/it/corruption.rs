@@ -185,7 +185,10 @@ fn a_groups_rights_and_pins_outlast_more_deliveries_than_can_be_loaded() {
     drop(server);
     assert_eq!(home.serve().say("the code?").reply(), "ok");
     has(home.model.last().raw, "The door code is 4711.");
-    assert_eq!(home.model.last().tool_names(), ["read", "web_fetch"]);
+    assert_eq!(
+        home.model.last().tool_names(),
+        ["read", "write", "edit", "web_fetch"]
+    );
 }
 
 #[test]

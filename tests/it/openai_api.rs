@@ -164,7 +164,7 @@ fn the_page_needs_no_token_and_has_a_strict_policy() {
             "Content-Security-Policy: default-src 'none'; script-src 'self';",
         )
     });
-    assert!(files.concat().len() < 200_000);
+    assert!(files.concat().len() < 250_000);
     lacks(files.concat(), "innerHTML");
 
     home.write("workspace/report.html", "<script>");

@@ -335,8 +335,7 @@ fn a_small_balance_buys_a_shorter_reply() {
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn ollama_samples_as_the_modelfile_says_and_gets_its_reasoning_back() {
     let home = home_at("ollama/Qwen3");
-    let shown =
-        json!({"parameters": "stop    \"<end>\"\ntemperature     0.6", "capabilities": ["vision"]});
+    let shown = json!({"parameters": "stop    \"<end>\"\ntemperature     0.6", "capabilities": ["vision", "tools"]});
     home.model.page("/api/show", shown.to_string());
     home.model.page(
         "/api/ps",

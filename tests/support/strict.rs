@@ -178,7 +178,12 @@ pub fn tokens(value: &Value) -> usize {
             .sum::<usize>()
             .div_ceil(4),
         Value::Array(items) => items.iter().map(tokens).sum(),
-        Value::Object(fields) => fields.values().map(|value| 1 + tokens(value)).sum(),
+        // llama-server and Ollama make a grammar of the schema, and the model does not read it.
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(key, _)| *key != "response_format")
+            .map(|(_, value)| 1 + tokens(value))
+            .sum(),
         _ => 0,
     }
 }

@@ -10,9 +10,10 @@ use super::state::Scheduler;
 
 #[test]
 fn a_server_that_unloads_is_kept_warm_until_a_warm_up_fails() {
-    let mut config = Config::default();
-    config.agents.entry("main".into()).or_default().model = Some("llamacpp/m".into());
-    config.set_section(super::WarmUps(Default::default()));
+    peacrab::cli::install(crate::EXTENSIONS);
+    let home = tempfile::tempdir().unwrap();
+    let source = r#"{"agents": {"main": {"model": "llamacpp/m"}}}"#;
+    let config = Config::parse(source, home.path()).unwrap();
     let scheduler = Scheduler::default();
     scheduler.expect(likeliest_conversation(&config));
     let due = |wait, unloads| scheduler.take_due(Instant::now() + wait, |_| unloads, || true);

@@ -116,14 +116,14 @@ impl Decoded {
 
 /// A guess at the tokens in `text`. Runs correct it with the usage that providers report.
 pub fn tokens(text: &str) -> usize {
-    let workspace_scope = text.bytes().map(|byte| match byte {
+    let quarters = text.bytes().map(|byte| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b' ' => 1,
         0x80..=0xbf => 0,
         0xe1..=0xef => 4, // CJK: about a token a character
         0xf0.. => 8,
         _ => 2,
     });
-    workspace_scope.sum::<usize>().div_ceil(4)
+    quarters.sum::<usize>().div_ceil(4)
 }
 
 /// The longest start of `text` that has about `budget` tokens at most.
