@@ -21,33 +21,35 @@ memory_mib() {
 }
 
 # From the best to the least, each with the MiB that its weights, its window and the system need.
-# Qwen3 is trained to call tools at every size, and is under Apache 2.0. Of the 4B models this takes
-# the instruct one: plain qwen3:4b always thinks first, which is slow on a CPU. SmolLM2 comes from
+# Those without a figure were never measured, and are taken only when asked for. SmolLM2 comes from
 # its makers' own files, so it does not need a library that has just failed.
-SIZES='4b:5500 1.7b:3300 smol-1.7b:2800 0.6b:1800 360m:1200 135m:0'
+SIZES='4b: granite-2b:3300 1.7b: smol-1.7b:2800 0.6b: 360m:1200 135m:0'
 
 # The sizes to try on a machine with $1 MiB: the one that was asked for, then all lesser ones that fit.
 sizes_to_try() {
     awaited=${PEACRAB_LOCAL_SIZE:-}
     for entry in $SIZES; do
-        if [ "${entry%:*}" = "$awaited" ]; then
+        size=${entry%:*} needed=${entry#*:}
+        if [ "$size" = "$awaited" ]; then
             awaited=''
-            echo "${entry%:*}"
-        elif [ -z "$awaited" ] && [ "$1" -ge "${entry#*:}" ]; then
-            echo "${entry%:*}"
+            echo "$size"
+        elif [ -z "$awaited" ] && [ -n "$needed" ] && [ "$1" -ge "$needed" ]; then
+            echo "$size"
         fi
     done
 }
 
 describe() {
+    publisher=unsloth
     case $1 in
+    granite-2b) name=granite3.3:2b download_size='1.5 GB' gguf=granite-3.3-2b-instruct publisher=ibm-granite ;;
     4b) name=qwen3:4b-instruct download_size='2.5 GB' gguf=Qwen3-4B-Instruct-2507 ;;
     1.7b) name=qwen3:1.7b download_size='1.4 GB' gguf=Qwen3-1.7B ;;
     smol-1.7b) name=smollm2:1.7b download_size='up to 3.4 GB' gguf=SmolLM2-1.7B-Instruct ;;
     0.6b) name=qwen3:0.6b download_size='0.5 GB' gguf=Qwen3-0.6B ;;
     360m) name=smollm2:360m download_size='up to 0.7 GB' gguf=SmolLM2-360M-Instruct ;;
     135m) name=smollm2:135m download_size='up to 0.3 GB' gguf=SmolLM2-135M-Instruct ;;
-    *) die 2 "PEACRAB_LOCAL_SIZE is $1. Use 4b, 1.7b, smol-1.7b, 0.6b, 360m or 135m." ;;
+    *) die 2 "PEACRAB_LOCAL_SIZE is $1. Use 4b, granite-2b, 1.7b, smol-1.7b, 0.6b, 360m or 135m." ;;
     esac
 }
 
@@ -69,7 +71,7 @@ download() {
 fetch_for_llamacpp() {
     model=llamacpp/$name
     say "Downloading $name ($download_size) from Hugging Face."
-    download "unsloth/$gguf-GGUF/resolve/main/$gguf-Q4_K_M.gguf" "$local_dir/$name.gguf"
+    download "$publisher/$gguf-GGUF/resolve/main/$gguf-Q4_K_M.gguf" "$local_dir/$name.gguf"
 }
 
 fetch_for_ollama() {

@@ -7,7 +7,7 @@ use peacrab::cli::{Args, Exit, eprint_line, print};
 use peacrab::config::Config;
 use serde_json::Value;
 
-const SUGGESTED: &str = "ollama/qwen3:4b-instruct";
+const SUGGESTED: &str = "ollama/granite3.3:2b";
 
 pub fn run(args: &Args) -> Result<Exit> {
     let home = &args.make_home()?;

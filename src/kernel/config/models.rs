@@ -11,8 +11,8 @@ use crate::extension::{self, Name};
 use crate::limits::{CONNECT_WAIT, Seconds, THINKING_WAIT};
 
 pub const NO_MODEL: &str = "No model is set. Any one of these sets it:
-  peacrab agent --model ollama/qwen3:4b-instruct -m hello
-  export PEACRAB_MODEL=ollama/qwen3:4b-instruct    (or openai/…, anthropic/…, with the usual key variable)
+  peacrab agent --model ollama/granite3.3:2b -m hello
+  export PEACRAB_MODEL=ollama/granite3.3:2b    (or openai/…, anthropic/…, with the usual key variable)
   peacrab init
 A server that is running sees the variable after a restart, and the config after `peacrab reload`.";
 
@@ -275,7 +275,7 @@ impl Config {
         else {
             let name = text::preview(name, 80);
             return Err(invalid(format!(
-                "`{name}` is not provider/model. Write it like ollama/qwen3:4b-instruct."
+                "`{name}` is not provider/model. Write it like ollama/granite3.3:2b."
             )));
         };
         if self.providers.contains_key(provider) || is_well_known(provider) {

@@ -47,7 +47,7 @@ function modelPicker(current, choose) {
       const chosen = node.value;
       node.value = current ?? "";
       if (chosen !== OTHER) return choose(chosen);
-      const input = el("input", { required: true, pattern: ".+/.+", placeholder: "ollama/qwen3:4b-instruct" });
+      const input = el("input", { required: true, pattern: ".+/.+", placeholder: "ollama/granite3.3:2b" });
       dialog("Another model", [field("Provider and model", input)], "Use it", () => choose(input.value.trim()));
     }),
   );
