@@ -190,3 +190,39 @@ fn someone_with_only_a_link_keeps_their_chats_and_the_next_of_that_name_gets_non
     assert_eq!(get(&server, &token, "/v1/me").0, 401);
     assert!(keys(&server, &link(&home, "kari"), "/v1/chats").is_empty());
 }
+
+#[test]
+fn what_an_owner_wrote_while_she_was_removed_stays_closed_to_her() {
+    let house = House::new(&[111], json!({}));
+    let (home, server) = (&house.home, &house.server);
+    house.pairs(333, "kari", "member");
+    house.says(333, 333, "hello", vec![]);
+    home.cli(&["people", "remove", "kari"]);
+    let key = "agent:main:telegram:333";
+    server.run(json!({"message": "the owner's secret", "sessionKey": key}));
+    house.pairs(333, "kari", "member");
+    let kari = link(home, "kari");
+    lacks(
+        get(server, &kari, &format!("/v1/chats/{key}/record")).1,
+        "secret",
+    );
+    house.says(333, 333, "back again", vec![]);
+    lacks(home.model.last().raw, "owner's secret");
+    house.says(333, 333, "and on", vec![]);
+    has(home.model.last().raw, "back again");
+}
+
+#[test]
+fn each_owner_lists_their_own_chats_of_the_page() {
+    let owner = |id: &str| json!({"role": "owner", "ids": [id]});
+    let home =
+        Home::with(json!({"people": {"ann": owner("telegram:1"), "bo": owner("telegram:2")}}));
+    let server = home.serve();
+    let bo = link(&home, "bo");
+    for (token, key) in [(TOKEN, "web:a"), (&bo, "web:b")] {
+        server.run_answering(token, json!({"message": "hi", "sessionKey": key}), no());
+    }
+    assert_eq!(keys(&server, TOKEN, "/v1/chats"), ["web:a"]);
+    assert_eq!(keys(&server, &bo, "/v1/chats"), ["web:b"]);
+    assert_eq!(keys(&server, TOKEN, "/v1/chats?person=bo"), ["web:b"]);
+}

@@ -19,6 +19,7 @@ pub struct CompletionReport {
     /// A second report with this key starts no run.
     pub key: String,
     pub news: String,
+    pub has_failed: bool,
     pub quote: Quote,
     pub process: Option<String>,
 }
@@ -27,6 +28,7 @@ pub fn send(hub: &Arc<Hub>, reply_to: &ReplyTo, report: CompletionReport) -> Res
     let CompletionReport {
         key,
         news,
+        has_failed,
         mut quote,
         process,
     } = report;
@@ -45,6 +47,7 @@ pub fn send(hub: &Arc<Hub>, reply_to: &ReplyTo, report: CompletionReport) -> Res
     let origin = KIND.origin(&ReportRun {
         to,
         is_ephemeral,
+        has_failed,
         process,
         task: reply_to.task.clone(),
     });
@@ -77,9 +80,17 @@ struct ReportRun {
     to: Option<Target>,
     #[serde(rename = "isScratch")]
     is_ephemeral: bool,
+    #[serde(default)]
+    has_failed: bool,
     process: Option<String>,
     /// As its `ReplyTo` had it.
     task: Option<String>,
+}
+
+/// Whether `request` reports work that has failed.
+pub fn is_of_failure(request: &Request) -> bool {
+    let report = KIND.data::<ReportRun>(&request.origin);
+    report.is_some_and(|report| report.has_failed)
 }
 
 /// Is told how the run that a report started has ended, and what became of its reply.

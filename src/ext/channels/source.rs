@@ -74,8 +74,13 @@ fn check_audience(run: &mut Run, speaker: &str) -> Result<(), Error> {
         .then(|| non_owner.map_or(speaker.to_owned(), |name| format!("{speaker} as {name}")));
     let had_another =
         settings.speaker.is_some() || (non_owner.is_some() && settings.chat.is_some());
-    if had_another && settings.speaker != alone_with {
+    // While they were removed, an owner may have written here with their own memory.
+    let had_an_owner = non_owner.is_some() && settings.person.as_deref() != non_owner;
+    if had_another && (settings.speaker != alone_with || had_an_owner) {
         set_aside(run)?;
     }
-    run.change_settings(|settings| settings.speaker = alone_with)
+    run.change_settings(|settings| {
+        settings.speaker = alone_with;
+        settings.person = non_owner.map(str::to_owned).or(settings.person.take());
+    })
 }

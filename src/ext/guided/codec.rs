@@ -13,6 +13,7 @@ use peacrab::config::{Model, Quirks};
 use super::files::Listing;
 use super::guards::{Guards, Objection, REPEATED, objection};
 use super::guide::{Guide, SPEECH_TOKENS};
+use super::language::fill;
 use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
 use super::progress::{self, Progress};
@@ -151,9 +152,21 @@ impl GuidedCodec {
             _ if self.must_reply => Ok(Settled::Words(String::new())),
             _ => match self.guards().check(call.clone()) {
                 Ok(call) => Ok(Settled::Call(call)),
-                Err(objection) => self.turn_down(verbs::to_action(&call, None), objection),
+                Err(objection) => match self
+                    .wish_behind(&call)
+                    .filter(|_| objection.reason != REPEATED)
+                {
+                    Some(wish) => Ok(Settled::Words(fill(&language.failed, &[wish]))),
+                    None => self.turn_down(verbs::to_action(&call, None), objection),
+                },
             },
         }
+    }
+
+    /// The further wish that `call` was meant for. The model is not asked for it again.
+    fn wish_behind(&self, call: &Call) -> Option<&str> {
+        let wish = self.progress.wish_left();
+        wish.filter(|wish| words::shared(wish, &progress::values(call)) > 0)
     }
 
     fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
@@ -354,6 +367,7 @@ impl Codec for GuidedCodec {
         let is_misfiled = !attempt.has_text && attempt.reasoning.trim_start().starts_with('{');
         if is_misfiled {
             attempt.words = attempt.reader.push(attempt.reasoning.trim_start());
+            attempt.shown = 0;
             reply.thinking.clear();
         }
         let has_thought = !is_misfiled && !attempt.reasoning.trim().is_empty();

@@ -6,7 +6,7 @@ use peacrab::base::text;
 use super::language::{Language, fill};
 use super::limits::GUIDED_QUOTED_BYTES;
 use super::progress::{Progress, Step};
-use super::verbs;
+use super::{verbs, words};
 use crate::ext::jobs::{JobSummary, Repeat};
 
 /// A line for each change since the user last wrote, and for a failure that still stands.
@@ -64,6 +64,11 @@ fn change(step: &Step, language: &Language) -> Option<String> {
         "add" => fill(&language.added, &[&path, &text]),
         "remove" => fill(&language.removed, &[&path, &text]),
         "replace" => fill(&language.replaced, &[&path, &field("old"), &field("new")]),
+        // The new wording says less than the old.
+        "correct" if words::stems(&field("old")).len() > words::stems(&text).len() + 1 => {
+            let forgotten = fill(&language.forgotten, &[&field("old")]);
+            format!("{forgotten}\n{}", fill(&language.noted, &[&text]))
+        }
         "note" | "correct" => fill(&language.noted, &[&text]),
         "forget" => fill(&language.forgotten, &[&text]),
         "alarm" => reminder(&language.set)?,

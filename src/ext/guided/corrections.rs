@@ -46,19 +46,20 @@ impl Guards<'_> {
         let is_in_message = |text: &str| self.progress.message().contains(text);
         let is_swapped = is_in_message(old) && !is_in_message(new) && self.has_just_written(new);
         let (old, new) = if is_swapped { (new, old) } else { (old, new) };
-        if let Some((path, line)) = self
-            .just_added()
-            .filter(|(_, line)| words::shared(old, line) > 0)
+        if let Some((path, line)) = self.just_added()
+            && words::shared(old, line) > 0
+            && let Some(changed) = amended(line, old, new)
         {
-            let changed = amended(line, old, new);
             return Ok(with_arguments(
                 call,
                 "edit",
                 json!({"path": path, "oldText": line, "newText": changed}),
             ));
         }
-        if let Some(line) = self.fact_meant(old) {
-            let fact = self.as_said(&amended(bare_fact(&line), old, new), &line)?;
+        if let Some(line) = self.fact_meant(old)
+            && let Some(changed) = amended(bare_fact(&line), old, new)
+        {
+            let fact = self.as_said(&changed, &line)?;
             let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
             return Ok(with_arguments(call, "edit", arguments));
         }
@@ -87,7 +88,10 @@ impl Guards<'_> {
                 json!({"action": "remove", "id": job.id}),
             )
         });
-        let found = if verb.name == "forget" {
+        let is_just_set =
+            |meant: &JobSummary| self.just_set().is_some_and(|job| job.id == meant.id);
+        let found = if verb.name == "forget" && !self.reminder_meant(text).is_some_and(is_just_set)
+        {
             fact.or(job)
         } else {
             job.or(fact.filter(|_| self.has_just_written(text)))
@@ -165,13 +169,19 @@ impl Guards<'_> {
     }
 }
 
-/// `line` with `new` in the place of `old`, or `new` alone if that is a whole new wording.
-fn amended(line: &str, old: &str, new: &str) -> String {
-    let rest = line.replacen(old, "", 1);
-    if old.is_empty() || rest == line || words::shared(&rest, new) > 0 {
-        return new.to_owned();
-    }
-    line.replacen(old, new, 1)
+/// `line` with `new` in the place of `old`, or `new` alone if that is a whole new wording. `None` if
+/// `new` would only wipe out the line.
+fn amended(line: &str, old: &str, new: &str) -> Option<String> {
+    let found = line.to_ascii_lowercase().find(&old.to_ascii_lowercase());
+    let Some(at) = found.filter(|_| !old.is_empty()) else {
+        let is_all_old = words::stems(line).is_subset(&words::stems(old));
+        return (is_all_old || words::shared(line, new) > 0).then(|| new.to_owned());
+    };
+    let (before, after) = (line.get(..at)?, line.get(at + old.len()..)?);
+    Some(match words::shared(&format!("{before} {after}"), new) {
+        0 => format!("{before}{new}{after}"),
+        _ => new.to_owned(),
+    })
 }
 
 /// An hour alone keeps the reminder's day, or its days, and its half of the day.

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use peacrab::base::Call;
+use peacrab::sandbox::SHARED;
 use serde_json::{Value, json};
 
 use super::files::{self, Listing};
@@ -11,7 +12,7 @@ use super::guide::Guide;
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, Progress, Step};
 use super::verbs::{self, ANSWER, FACT_LEAD, Verb, bare_fact};
-use super::{schema, when, wishes, words};
+use super::{language, schema, when, wishes, words};
 
 /// The model is not told this reason, which it would pass on as its answer.
 pub const REPEATED: &str = "It repeated an action.";
@@ -121,12 +122,12 @@ impl Guards<'_> {
         let deletes = parts
             .iter()
             .any(|part| ["rm", "-delete", "truncate", "shred"].contains(part));
-        let is_named = |part: &&str| {
-            part.starts_with('-') || schema::words(&self.progress.said).any(|word| word == *part)
-        };
+        let mut operands = parts.iter().skip(1).filter(|part| !part.starts_with('-'));
+        let is_named = |part: &&str| schema::words(&self.progress.said).any(|word| word == *part);
+        let are_all_named = operands.next().is_some_and(is_named) && operands.all(is_named);
         command.starts_with("sed -i")
-            || (writes_text && command.contains(" > "))
-            || (deletes && !parts[1..].iter().all(is_named))
+            || (writes_text && command.replace(">>", "").contains('>'))
+            || (deletes && !are_all_named)
     }
 
     /// Whether a file has this name, which nothing in the message resembles.
@@ -198,7 +199,7 @@ impl Guards<'_> {
             .then(|| self.likeliest_file(progress.message(), lines))
             .flatten()
         {
-            Some((_, file)) if progress.steps().is_empty() => {
+            Some((_, file)) if progress.steps().is_empty() && !would_share(&call, file) => {
                 call.arguments["path"] = file.as_str().into();
                 with_arguments(call.clone(), &call.name, call.arguments)
             }
@@ -227,7 +228,7 @@ impl Guards<'_> {
         let is_named = self.progress.said.contains(progress::path(&call));
         if let Some(path) = self
             .file_with(text)
-            .filter(|path| !is_named && *path != progress::path(&call))
+            .filter(|path| !is_named && *path != progress::path(&call) && !would_share(&call, path))
         {
             call.arguments["path"] = path.into();
             return with_arguments(call.clone(), "edit", call.arguments);
@@ -276,7 +277,17 @@ impl Guards<'_> {
     }
 
     pub fn remove(&self, call: Call, text: &str) -> Checked {
-        let call = self.relocated(call, text);
+        // A sentence elsewhere that only mentions it is not meant.
+        let is_entry = |line: &str| {
+            words::contains(line, text) && words::stems(line).len() <= words::stems(text).len() + 1
+        };
+        let other = self
+            .file_with(text)
+            .and_then(|file| files::peek(&self.guide.paths, file));
+        let call = match other {
+            Some(other) if other.lines().any(is_entry) => self.relocated(call, text),
+            _ => call,
+        };
         let (path, message) = (progress::path(&call), self.progress.message());
         let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
         if self.is_unnamed_file(path)
@@ -299,6 +310,9 @@ impl Guards<'_> {
             words::split(line) == words::split(text) && !words::split(line).is_empty()
         };
         let Some(line) = whole.split_inclusive('\n').find(is_item) else {
+            if whole.contains(text) && !words::contains(&whole, text) {
+                return Err(objection("That is only part of a word there.", &[]));
+            }
             return Ok(call);
         };
         let arguments = json!({"path": path, "oldText": line, "newText": ""});
@@ -326,14 +340,14 @@ impl Guards<'_> {
     /// message, the message itself.
     pub fn as_said(&self, fact: &str, known: &str) -> Result<String, Objection> {
         let progress = self.progress;
-        let heard = words::stems(&format!(
+        let heard = words::weighty(&format!(
             "{} {known} {}",
             progress.said,
             progress.findings()
         ));
-        let (said, unsaid): (Vec<_>, Vec<_>) = words::stems(fact)
+        let (said, unsaid): (Vec<_>, Vec<_>) = words::weighty(fact)
             .into_iter()
-            .partition(|stem| heard.contains(stem));
+            .partition(|word| heard.contains(word));
         let lines = progress
             .message()
             .lines()
@@ -349,14 +363,15 @@ impl Guards<'_> {
         };
         let is_translated = !progress.language().name.is_empty();
         // A model that is asked for a fact may note its answer.
-        let kept = words::stems(&self.facts().concat());
-        let is_news = |stem: &String| !words::is_number(stem) && !kept.contains(stem);
+        let kept = words::weighty(&self.facts().concat());
+        let is_news = |word: &String| !words::is_number(word) && !kept.contains(word);
+        let is_turned = known.is_empty() && words::drops_negation(fact, &message);
         let is_reworded = unsaid.iter().all(is_news)
             && (is_translated || said.len() > unsaid.len())
             && !message.contains(['?', '？'])
             && (1..=GUIDED_RESTATED_BYTES).contains(&message.len());
         match () {
-            _ if unsaid.is_empty() && !said.is_empty() => Ok(fact.replace('\n', " ")),
+            _ if unsaid.is_empty() && !said.is_empty() && !is_turned => Ok(fact.replace('\n', " ")),
             _ if is_reworded => Ok(message),
             _ => Err(objection(
                 "The user did not say that.",
@@ -388,10 +403,12 @@ impl Guards<'_> {
         let line = format!("{FACT_LEAD}{fact}");
         // A code, a size or a date has one value.
         let subject = |text: &str| {
-            let mut stems = words::stems(text);
-            let count = stems.len();
-            stems.retain(|stem| !words::is_number(stem));
-            Some(stems).filter(|stems| (2..count).contains(&stems.len()))
+            let mut own = words::weighty(text);
+            let count = own.len();
+            own.retain(|word| !words::is_number(word));
+            let mut marks = words::split(text);
+            marks.retain(|word| language::is_possessive(word) || language::is_negation(word));
+            (2..count).contains(&own.len()).then_some((own, marks))
         };
         let is_outdated =
             |old: &&String| subject(&fact).is_some() && subject(bare_fact(old)) == subject(&fact);
@@ -416,6 +433,13 @@ impl Guards<'_> {
             false => with_arguments(call, "memory_add", json!({"text": line})),
         })
     }
+}
+
+/// Whether `call` would put its text before the household in `file`, and would not where it is.
+fn would_share(call: &Call, file: &str) -> bool {
+    let is_shared = |path: &str| Path::new(path).starts_with(SHARED);
+    let writes = call.name != "read" && call.arguments["newText"] != "";
+    writes && is_shared(file) && !is_shared(progress::path(call))
 }
 
 /// A look that must come before `call`, and the action that is to follow it.

@@ -27,6 +27,11 @@ pub struct Language {
     deeds: String,
     doers: String,
     hedges: String,
+    /// The deeds that, at the start of a sentence, tell the user what to do.
+    orders: String,
+    /// The words that turn a fact round, and those that make it someone else's. A space apart.
+    negations: String,
+    possessives: String,
     /// The conjunctions that can start another wish, listed likewise.
     pub joints: String,
     /// The words that name a time without a digit, likewise.
@@ -97,6 +102,16 @@ pub fn is_common(word: &str) -> bool {
     ALL.contains(word)
 }
 
+pub fn is_negation(word: &str) -> bool {
+    let mut all = LANGUAGES.iter().flat_map(|own| own.negations.split(' '));
+    all.any(|negation| negation == word)
+}
+
+pub fn is_possessive(word: &str) -> bool {
+    let mut all = LANGUAGES.iter().flat_map(|own| own.possessives.split(' '));
+    all.any(|possessive| possessive == word)
+}
+
 /// `phrase` with its values in place.
 pub fn fill(phrase: &str, values: &[&str]) -> String {
     let values = values.iter().copied().chain([""]);
@@ -132,10 +147,12 @@ impl Language {
 
     fn has_deed(&self, sentence: &str, quotable: &str) -> bool {
         let has = |text: &str, parts: &str| parts.split('|').any(|part| text.contains(part));
+        let mut orders = self.orders.split_terminator('|');
+        let is_order = orders.any(|order| sentence.trim_start().starts_with(order));
         self.deeds.split('|').any(|deed| {
             sentence.split_once(deed).is_some_and(|(before, _)| {
                 let before = format!("{before} ");
-                (before.trim().is_empty() || has(&before, &self.doers))
+                ((before.trim().is_empty() && !is_order) || has(&before, &self.doers))
                     && !has(&before, &self.hedges)
                     && !spaced(quotable).contains(deed)
             })

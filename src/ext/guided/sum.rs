@@ -5,6 +5,9 @@ use super::limits::GUIDED_SUM_BYTES;
 /// It starts as a number does, so that the model cannot answer in words.
 pub const PATTERN: &str = r"^[0-9(-][0-9.()+*/^% -]*$";
 
+/// A difference that is under this share of its terms is a float's error.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
 /// The value of `written`, to four decimals or four digits. `None` unless all of it is a sum with a value.
 pub fn value(written: &str) -> Option<String> {
     let mut parser = Parser(Some(written.trim()).filter(|signs| signs.len() <= GUIDED_SUM_BYTES)?);
@@ -33,17 +36,35 @@ impl Parser<'_> {
     }
 
     fn sum(&mut self) -> Option<f64> {
-        let mut total = self.product()?;
+        let (mut total, starts_as_percentage) = self.term()?;
         while self.0.starts_with(['+', '-']) {
             let sign = if self.take("+") {
                 1.0
             } else {
                 self.take("-").then_some(-1.0)?
             };
-            let term = self.product()?;
+            let (mut term, is_percentage) = self.term()?;
+            // As on a calculator, 80 + 15% is 92.
+            if is_percentage && !starts_as_percentage {
+                term *= total;
+            }
             total += sign * term;
+            if total.abs() < term.abs() * ROUNDING {
+                total = 0.0;
+            }
         }
         Some(total)
+    }
+
+    /// A product, and whether it is only a percentage.
+    fn term(&mut self) -> Option<(f64, bool)> {
+        let before = self.0;
+        let value = self.product()?;
+        let number = before.strip_suffix(self.0)?.trim_end().strip_suffix('%');
+        Some((
+            value,
+            number.is_some_and(|number| number.trim().parse::<f64>().is_ok()),
+        ))
     }
 
     fn product(&mut self) -> Option<f64> {

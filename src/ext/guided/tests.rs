@@ -64,6 +64,11 @@ fn a_sum_is_worked_out_or_refused() {
         ("2 ** 10 - 24", "1000"),
         ("1 / 30000", "0.00003333"),
         ("5 - 5", "0"),
+        ("80 + 15%", "92"),
+        ("200 - 10 %", "180"),
+        ("80 + 80 * 15%", "92"),
+        ("10% + 5%", "0.15"),
+        ("0.1 + 0.2 - 0.3", "0"),
     ];
     for (written, value) in sums {
         assert_eq!(sum::value(written).as_deref(), Some(value), "{written}");
@@ -86,6 +91,7 @@ fn a_sum_is_worked_out_or_refused() {
 fn a_language_is_told_by_its_words_or_its_letters() {
     let messages = [
         ("how do you say 你好 in Spanish", ""),
+        ("dentist mon 5pm", ""),
         ("wifi密码是多少", "中文"),
         ("apunta tomates en la lista", "español"),
         ("was steht noch auf der liste", "Deutsch"),
@@ -115,6 +121,7 @@ fn only_a_report_of_a_deed_is_a_claim() {
     for reply in [
         "I have not sent it.",
         "I can set one.",
+        "Put the egg in boiling water. Set a timer.",
         "You moved in May.",
         "The sun has set in Oslo.",
     ] {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::language;
+
 /// The letters that two forms of a word are taken to share.
 const STEM_LETTERS: usize = 4;
 
@@ -32,26 +34,42 @@ pub fn is_number(word: &str) -> bool {
     word.starts_with(char::is_numeric)
 }
 
-/// The words that carry a text's meaning, each as the start that its other forms share.
-pub fn stems(text: &str) -> BTreeSet<String> {
+/// The words that carry a text's meaning, without the `s` of a plural.
+pub fn weighty(text: &str) -> BTreeSet<String> {
     let is_weighty = |word: &String| {
         is_number(word)
             || (word.starts_with(is_unspaced) || word.chars().count() > 1)
-                && !super::language::is_common(word)
+                && !language::is_common(word)
     };
+    let words = split(text).into_iter().filter(is_weighty);
+    words
+        .map(|word| word.trim_end_matches('s').into())
+        .collect()
+}
+
+/// The same words, each as the start that its other forms share.
+pub fn stems(text: &str) -> BTreeSet<String> {
     let stem = |word: String| match is_number(&word) {
         true => word,
-        false => word
-            .trim_end_matches('s')
-            .chars()
-            .take(STEM_LETTERS)
-            .collect(),
+        false => word.chars().take(STEM_LETTERS).collect(),
     };
-    split(text)
-        .into_iter()
-        .filter(is_weighty)
-        .map(stem)
-        .collect()
+    weighty(text).into_iter().map(stem).collect()
+}
+
+/// Whether `text` has `part` as whole words.
+pub fn contains(text: &str, part: &str) -> bool {
+    let part = split(part);
+    part.is_empty() || split(text).windows(part.len()).any(|words| words == part)
+}
+
+/// Whether `fact` has left out a negation that `message` has just before one of its words.
+pub fn drops_negation(fact: &str, message: &str) -> bool {
+    let has_negation = split(fact).iter().any(|word| language::is_negation(word));
+    let mut words = split(message);
+    // An article may stand between them.
+    words.retain(|word| word.len() > 2 || language::is_negation(word));
+    let negates = |pair: &[String]| language::is_negation(&pair[0]) && shared(&pair[1], fact) > 0;
+    !has_negation && words.windows(2).any(negates)
 }
 
 /// How many stems of `text` are in `other` too.
@@ -59,7 +77,7 @@ pub fn shared(text: &str, other: &str) -> usize {
     stems(text).intersection(&stems(other)).count()
 }
 
-/// The item whose text is most like `wanted`, if it shares at least half of the stems of either. A tie
+/// The item whose text is most like `wanted`, if it shares more than half of the stems of either. A tie
 /// goes to the last.
 pub fn nearest<'a, T>(wanted: &str, items: &'a [T], text: impl Fn(&T) -> &str) -> Option<&'a T> {
     let likeness = |item: &&T| {
@@ -69,5 +87,5 @@ pub fn nearest<'a, T>(wanted: &str, items: &'a [T], text: impl Fn(&T) -> &str) -
     let best = items.iter().max_by_key(likeness)?;
     let (is_same, shared) = likeness(&best);
     let fewest = stems(wanted).len().min(stems(text(best)).len());
-    (is_same || (shared > 0 && 2 * shared >= fewest)).then_some(best)
+    (is_same || 2 * shared > fewest).then_some(best)
 }

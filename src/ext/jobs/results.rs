@@ -7,6 +7,7 @@ use peacrab::queue::Request;
 use super::book::Jobs;
 use super::source::JobRun;
 use super::{CheckResult, Firing, Job, LastReply};
+use crate::ext::background::report;
 use crate::ext::delivery::{Delivery, Posted, task_of};
 use crate::ext::people::HasDirectory;
 
@@ -114,7 +115,11 @@ pub fn note(hub: &Hub, id: &str, request: &Request, ended: &Ended, posted: &Post
         (Some(error), _) => format!("error: {}", text::preview(&error.message, 200)),
         (_, Some(Err(error))) => format!("not deliverable: {error}"),
         _ if request.options().is_report => {
-            text::preview(request.text.lines().nth(1).unwrap_or(""), 200)
+            let news = text::preview(request.text.lines().nth(1).unwrap_or(""), 200);
+            match report::is_of_failure(request) {
+                true => format!("error: {news}"),
+                false => news,
+            }
         }
         _ if is_ok && job.task.run.is_some() => "ok".into(),
         _ if is_ok && job.task.is_text => "sent".into(),

@@ -64,10 +64,16 @@ fn describe_firing(
 fn describe(hub: &Hub, job: &Job) -> Value {
     let (task, zone) = (&job.task, job.zone(&hub.config()));
     let next_at = job.next_at.filter(|_| !job.paused);
+    let at = match job.schedule {
+        Schedule::At(at) => Some(at),
+        _ => job.starts_at,
+    };
     json!({
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
         "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
-        "at": if let Schedule::At(at) = job.schedule { Some(at) } else { job.starts_at },
+        "at": at,
+        "localTime": at.and_then(|at| jiff::Timestamp::from_millisecond(at as i64).ok())
+            .map(|at| zone.to_datetime(at).strftime("%Y-%m-%dT%H:%M").to_string()),
         "zone": zone_name(&zone), "utcOffsetSeconds": zone.to_offset(jiff::Timestamp::now()).seconds(),
         "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
         "message": (!task.is_text && task.run.is_none()).then_some(&task.message),

@@ -279,12 +279,13 @@ fn ollama(model: &Model, root: &str) -> Result<ModelInfo, NoAnswer> {
         in_cloud: is_ollama_cloud(model),
         ..ModelInfo::default()
     };
-    let wait = if info.in_cloud {
-        MODEL_LIST_WAIT
-    } else {
-        WINDOW_PROBE_WAIT
-    };
-    let shown = request(model, &format!("{root}/api/show"), Method::POST, wait)?;
+    // It reads the model's file for this, which takes a busy board some seconds.
+    let shown = request(
+        model,
+        &format!("{root}/api/show"),
+        Method::POST,
+        MODEL_LIST_WAIT,
+    )?;
     // Its list of tensors is long, and is passed over.
     let shown = serde_json::from_str::<OllamaModel>(&shown).ok();
     if let Some(shown) = &shown {

@@ -9,6 +9,7 @@ use peacrab::base::{Result, exhausted, reserve, text};
 use peacrab::queue::Quote;
 
 use super::limits::PROCESS_TAIL_BYTES;
+use super::protocol::ProcessEnd;
 use super::table::Processes;
 use crate::ext::background::{CompletionReport, report};
 
@@ -30,6 +31,7 @@ fn report_ended(hub: &Arc<Hub>) {
         let report = CompletionReport {
             key: format!("process:{}", process.id),
             news: process.describe(),
+            has_failed: !matches!(process.end(), Some(ProcessEnd::Exited(0))),
             quote: Quote {
                 source: "The end of its output".into(),
                 text: text::normalise(&process.tail(0, PROCESS_TAIL_BYTES).text),

@@ -76,6 +76,7 @@ fn report(hub: &Arc<Hub>, reply_to: &ReplyTo, label: &str, result: &RunResult) -
     let report = CompletionReport {
         key: format!("child:{}", result.run_id),
         news: format!("The sub-agent {} ({label}) {ending}.", result.run_id),
+        has_failed: result.error.is_some(),
         quote: Quote {
             source: "Its result".into(),
             text: text_of(&shown.finish("")).into_owned(),

@@ -45,17 +45,25 @@ fn whose(config: &Config, caller: &Principal, key: &SessionKey) -> Whose {
         .strip_prefix("person:")
         .and_then(|rest| rest.split(':').next());
     let by_id = || Some(directory.person_with(id.as_ref()?)?.0);
-    let was_a_persons = || {
-        File::open(path_of(&config.home, key)).is_ok_and(|file| {
-            let mut settings = first_entries(&file).filter_map(|body| Settings::from_body(&body));
-            settings.any(|own| own.person.is_some())
-        })
+    let first_person = || {
+        let file = File::open(path_of(&config.home, key)).ok()?;
+        first_entries(&file).find_map(|body| Settings::from_body(&body)?.person)
     };
-    match by_token.or_else(by_id) {
+    // An owner's chat on the page has no mark in its key.
+    let owners = directory.owners();
+    let by_first_message = || {
+        let began = (owners.len() > 1 && key.name.starts_with("web:")).then(first_person)?;
+        let mut all = owners.iter().copied();
+        all.find(|own| began.as_deref().is_none_or(|name| name == *own))
+    };
+    match by_token.or_else(by_id).or_else(by_first_message) {
         Some(name) if is_me(config, caller, name) => Whose::Callers,
         Some(name) if directory.person(name).is_ok() => Whose::Person(name.to_owned()),
         Some(_) => Whose::Removed,
-        None if id.is_some() && id.as_deref() != directory.first_id() && was_a_persons() => {
+        None if id.is_some()
+            && id.as_deref() != directory.first_id()
+            && first_person().is_some() =>
+        {
             Whose::Removed
         }
         None => Whose::Callers,
@@ -75,7 +83,9 @@ fn may_read(config: &Config, caller: &Principal, key: &SessionKey, settings: &Se
         let (name, id) = (caller.non_owner()?, id_in(config, key)?);
         let (user, speaker) = (id.split_once(':')?.1, settings.speaker.as_deref()?);
         let as_unnamed = speaker == user && settings.person == Some(name_for(&id));
-        Some(!settings.group && (as_unnamed || speaker == format!("{user} as {name}")))
+        let as_named =
+            speaker == format!("{user} as {name}") && settings.person.as_deref() == Some(name);
+        Some(!settings.group && (as_unnamed || as_named))
     };
     caller.may_see(key) || (reads_along(config, caller, key) && spoke_as_today() == Some(true))
 }

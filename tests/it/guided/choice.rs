@@ -98,6 +98,9 @@ fn an_action_that_is_filed_as_reasoning_is_taken() {
     home.model.reply([Step::Think(action.into())]);
     home.serve().say("Make a.txt").reply();
     assert_eq!(home.read("workspace/a.txt"), "x");
+    let action = r#"{"action":"chat","text":"你好"}"#;
+    home.model.reply([text("\n\n"), Step::Think(action.into())]);
+    has(home.serve().say("hi").reply(), "你好");
 }
 
 #[test]

@@ -155,6 +155,11 @@ fn each_wish_is_asked_for_and_nothing_else_is_done() {
         tell(&server, "c", "add tea and hurry every hour"),
         "I added to shop.txt: tea"
     );
+    home.model.reply(add("jam")).reply(alarm("call mum"));
+    has(
+        tell(&server, "d", "add jam and remind me to call mum"),
+        "I could not do that: and remind me to call mum",
+    );
     assert_eq!(server.get("/v1/jobs")["items"].as_array().unwrap().len(), 1);
 }
 

@@ -95,3 +95,88 @@ fn the_line_that_was_just_added_is_corrected_and_taken_back() {
         assert_eq!(home.read("workspace/shop.txt"), list);
     }
 }
+
+#[test]
+fn no_fact_is_lost_to_one_that_only_resembles_it() {
+    let lives = "The user lives in Leeds with two cats\n";
+    let phone = "my phone number is 5550101\n";
+    let cases = [
+        (
+            lives,
+            "moved from leeds to ghent",
+            act("correct", &[("old", "leeds"), ("text", "ghent")]),
+            "The user said: The user lives in ghent with two cats\n".to_owned(),
+        ),
+        (
+            phone,
+            "her phone number is 5550199",
+            act("note", &[("text", "her phone number is 5550199")]),
+            format!("{phone}The user said: her phone number is 5550199\n"),
+        ),
+        (
+            phone,
+            "forget my dentist number",
+            act("forget", &[("text", "dentist number")]),
+            phone.to_owned(),
+        ),
+        (
+            "",
+            "i am not allergic to nuts",
+            act("note", &[("text", "i am allergic to nuts")]),
+            "The user said: i am not allergic to nuts\n".to_owned(),
+        ),
+        (
+            "",
+            "my best friend is Martha",
+            act("note", &[("text", "my best friend is Martin")]),
+            "The user said: my best friend is Martha\n".to_owned(),
+        ),
+    ];
+    for (before, message, action, after) in cases {
+        let home = guided();
+        home.write("workspace/MEMORY.md", before);
+        home.model.reply(action);
+        home.serve().say(message).reply();
+        assert_eq!(home.read("workspace/MEMORY.md"), after, "{message}");
+    }
+}
+
+#[test]
+fn no_guard_spoils_another_file_or_shares_a_private_line() {
+    let home = guided();
+    let files = [
+        ("workspace/shop.txt", "eggplant\n"),
+        ("workspace/health.md", "Sam is allergic to milk\n"),
+        ("workspace/shared/gifts.md", "socks\n"),
+    ];
+    for (path, content) in files {
+        home.write(path, content);
+    }
+    home.write("workspace/ideas.md", "a shed\n");
+    let server = home.serve();
+    let edit = |verb, path, text| act(verb, &[("path", path), ("text", text)]);
+    let cases = [
+        ("cross off milk", edit("remove", "shop.txt", "milk")),
+        (
+            "take egg off the shop list",
+            edit("remove", "shop.txt", "egg"),
+        ),
+        (
+            "a gift for Anna: necklace",
+            edit("add", "ideas.md", "necklace"),
+        ),
+        ("tidy up", act("shell", &[("command", "find -delete")])),
+        (
+            "note rice",
+            act("shell", &[("command", "echo rice >shop.txt")]),
+        ),
+    ];
+    for (session, (message, action)) in cases.into_iter().enumerate() {
+        home.model.reply(action);
+        tell(&server, &format!("s{session}"), message);
+        for (path, content) in files {
+            assert_eq!(home.read(path), content, "{message}");
+        }
+    }
+    assert_eq!(home.read("workspace/ideas.md"), "a shed\nnecklace\n");
+}

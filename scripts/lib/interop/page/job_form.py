@@ -9,7 +9,7 @@ import zoneinfo
 
 from common.harness import Json, Reply, expect, wait_for
 
-from .stage import Page, check
+from .stage import Page, calling, check
 
 NEW_YORK = "America/New_York"
 YEAR = datetime.datetime.now(datetime.timezone.utc).year + 1
@@ -129,3 +129,27 @@ def saving_any_job_unchanged_changes_nothing(page: Page) -> None:
         tab.js("document.querySelector('dialog form').requestSubmit()")
         wait_for("the form to close", lambda: not tab.js("!!document.querySelector('dialog')"))
         expect(stored.read_text() == before, f"with seed {page.seed}, job {number} has changed")
+
+
+@check
+def a_zone_without_a_name_or_with_a_former_one_is_heeded(page: Page) -> None:
+    tab = page.tab
+    tab.set_zone("Asia/Calcutta")
+    add(page, text="Tea", at=f"{YEAR}-01-15 09:00", tz="CET-1CEST,M3.5.0,M10.5.0/3")
+    tab.load(f"{page.url}#view=jobs")
+    tab.click(".job .edit")
+    summer = f"{YEAR}-07-15T09:00"
+    expect(save(page, at=summer)["at"] == millis(summer, "Europe/Oslo"), "summer time was not heeded")
+    tab.see(".job .meta", "Jul 15")
+    tab.see(".job .meta", "9:00")
+    tab.click(".add")
+    tab.write("Brief me")
+    expect(save(page)["tz"] == "Asia/Kolkata", "the zone has its former name")
+
+
+@check
+def a_job_whose_background_command_fails_looks_so(page: Page) -> None:
+    page.replies += [calling("exec", command="exit 3", background=True), Reply("Begun"), Reply("It failed")]
+    add(page, message="Work", at="1s")
+    page.tab.click("#jobs")
+    page.tab.see(".job .badge.failed", "Failed")

@@ -105,3 +105,15 @@ def unsaved_memory_is_not_left_without_a_warning(page: Page) -> None:
     expect(not tab.reported("Page.javascriptDialogOpening"), "it warned before there was a reason")
     tab.load()
     wait_for("the warning", lambda: tab.reported("Page.javascriptDialogOpening"))
+
+
+@check
+def unsaved_memory_outlasts_a_sign_out_in_another_tab(page: Page) -> None:
+    tab = page.tab
+    tab.load(f"{page.url}#view=file&path=MEMORY.md")
+    tab.fill("#editor:enabled", "Likes rice")
+    page.open_tab("").click("#sign-out")
+    tab.see("main", "signed out in another tab")
+    expect(tab.value("textarea") == "Likes rice", "the text is gone")
+    tab.click("button")
+    tab.see("#sign-in")

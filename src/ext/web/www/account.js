@@ -1,8 +1,8 @@
 // Signing in and out. All tabs of a browser have the same token, or none.
 
 import { api, user } from "./api.js";
-import { hasUnsavedFile } from "./console/editor.js";
-import { $, dialog, el } from "./dom.js";
+import { hasUnsavedFile, unsavedTexts } from "./console/editor.js";
+import { $, button, dialog, el } from "./dom.js";
 import { disconnect } from "./live.js";
 
 const TOKEN = "peacrab.token";
@@ -24,6 +24,19 @@ function leave() {
   sessionStorage.clear();
   history.replaceState(null, "", location.pathname);
   location.reload();
+}
+
+// Another tab has signed out, or signed in someone else, and could not ask about this one's text.
+function follow() {
+  if (!hasUnsavedFile()) return leave();
+  disconnect();
+  document.body.replaceChildren(
+    el("main", { className: "card" }, [
+      el("p", {}, ["You were signed out in another tab. This text under Memory was not saved. Copy what you need."]),
+      ...unsavedTexts().map(value => el("textarea", { value, readOnly: true, rows: 12, dir: "auto" })),
+      button("Go on", "primary", leave),
+    ]),
+  );
 }
 
 function signOut() {
@@ -69,7 +82,7 @@ async function refusal() {
 
 // Returns once someone is signed in.
 export async function signIn() {
-  addEventListener("storage", ({ key, newValue }) => (key === TOKEN || !key) && newValue !== user.token && leave());
+  addEventListener("storage", ({ key, newValue }) => (key === TOKEN || !key) && newValue !== user.token && follow());
   addEventListener("hashchange", () => location.hash.startsWith("#token=") && location.reload());
   const linked = location.hash.startsWith("#token=") && tokenIn(location.hash);
   if (linked !== false) history.replaceState(null, "", location.pathname);

@@ -37,6 +37,19 @@ export function recipientName(target) {
 // {title, person, isReadOnly}, or null if no such chat is kept.
 export const describeChat = key => api(chatPath(key)).catch(orIfMissing(null));
 
+const titles = new Map();
+
+// Finds out what `titleOf` will be asked. A chat that has no title yet is asked about again.
+export function learnTitles(keys) {
+  const learn = async key => {
+    const chat = await describeChat(key);
+    if (!chat || chat.title || !isOnPage(key)) titles.set(key, chat?.title);
+  };
+  return Promise.all([...new Set(keys)].filter(key => !titles.has(key)).map(learn));
+}
+
+export const learntTitle = key => titles.get(key);
+
 async function placeOf(key) {
   const [kind, id] = nameOf(key).split(":");
   const chat = await describeChat(key);

@@ -4,7 +4,7 @@ import { pages, user } from "./api.js";
 import { $, coalesced, el, note, reconcile } from "./dom.js";
 import { address, agentOf, parts, time } from "./format.js";
 import { isConversation, live, onEvent, runsIn } from "./live.js";
-import { channelOf, isOnPage, untitled } from "./names.js";
+import { channelOf, isOnPage, learntTitle, untitled } from "./names.js";
 import { findChats } from "./search.js";
 
 const SEEN = "peacrab.seen";
@@ -25,7 +25,7 @@ let found = null;
 export const openKey = () => new URLSearchParams(location.hash.slice(1)).get("chat");
 const isInView = key => key === openKey() && !document.hidden;
 export const listedSessions = () => sessions;
-export const titleOf = key => sessions.find(session => session.key === key)?.title || untitled(key);
+export const titleOf = key => sessions.find(session => session.key === key)?.title || learntTitle(key) || untitled(key);
 
 // How far each chat was read in this browser, as a time and a length. `since` stands for those that never were.
 const readSeen = () => JSON.parse(localStorage.getItem(SEEN)) ?? { since: sessions[0]?.updatedAt ?? 0, chats: {} };

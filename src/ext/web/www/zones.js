@@ -2,7 +2,31 @@
 
 const DAY_MS = 86_400_000;
 
-export const browserZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+// Chromium gives these former names, which newer systems leave out of their zone files.
+const RENAMED = {
+  "Africa/Asmera": "Africa/Asmara",
+  "America/Buenos_Aires": "America/Argentina/Buenos_Aires",
+  "America/Catamarca": "America/Argentina/Catamarca",
+  "America/Cordoba": "America/Argentina/Cordoba",
+  "America/Godthab": "America/Nuuk",
+  "America/Indianapolis": "America/Indiana/Indianapolis",
+  "America/Jujuy": "America/Argentina/Jujuy",
+  "America/Louisville": "America/Kentucky/Louisville",
+  "America/Mendoza": "America/Argentina/Mendoza",
+  "Asia/Calcutta": "Asia/Kolkata",
+  "Asia/Katmandu": "Asia/Kathmandu",
+  "Asia/Rangoon": "Asia/Yangon",
+  "Asia/Saigon": "Asia/Ho_Chi_Minh",
+  "Atlantic/Faeroe": "Atlantic/Faroe",
+  "Europe/Kiev": "Europe/Kyiv",
+  "Pacific/Enderbury": "Pacific/Kanton",
+  "Pacific/Ponape": "Pacific/Pohnpei",
+  "Pacific/Truk": "Pacific/Chuuk",
+};
+const renamed = zone => RENAMED[zone] ?? zone;
+
+export const browserZone = () => renamed(Intl.DateTimeFormat().resolvedOptions().timeZone);
+export const allZones = () => Intl.supportedValuesOf("timeZone").map(renamed).sort();
 
 // Null for a name that this browser does not know.
 function offsetByName(timeZone, at) {

@@ -99,7 +99,11 @@ impl ModelCache {
             state.window = info.window.or(state.window);
             // A server that was slow to answer this time has not changed its model.
             if info != ModelInfo::default() {
-                state.info = info;
+                state.info = ModelInfo {
+                    parameters: info.parameters.or(state.info.parameters),
+                    has_tools: info.has_tools.or(state.info.has_tools),
+                    ..info
+                };
             }
         });
     }

@@ -3,7 +3,7 @@
 import { api, pages } from "../api.js";
 import { button, el, select } from "../dom.js";
 import { address, count, day, parts, short, timeOfDay } from "../format.js";
-import { personName, wordsOf } from "../names.js";
+import { learnTitles, personName, wordsOf } from "../names.js";
 import { titleOf } from "../sidebar.js";
 import { chart } from "./chart.js";
 import { badge, closing, frame, keepFresh, remark, row, section } from "./screen.js";
@@ -72,6 +72,7 @@ function watchRuns() {
   };
   const fresh = keepFresh(list, async () => {
     const { items: shown, next } = await pages("runs", wanted, {}, FILTERS[filter.value][1]);
+    await learnTitles(shown.filter(run => !(run.origin in ORIGINS)).map(run => run.sessionKey));
     const rows = shown.flatMap((run, at) => {
       const [own, before] = [run, shown[at - 1]].map(other => other && day(other.acceptedAt));
       return [

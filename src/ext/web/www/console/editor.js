@@ -12,7 +12,9 @@ const MISSING = { text: "", version: null };
 const SLOT = "peacrab.file ";
 
 // Unsaved text is kept for as long as the tab, whichever screen is open.
-export const hasUnsavedFile = () => Object.keys(sessionStorage).some(key => key.startsWith(SLOT));
+const slots = () => Object.keys(sessionStorage).filter(key => key.startsWith(SLOT));
+export const unsavedTexts = () => slots().map(slot => JSON.parse(sessionStorage.getItem(slot)).text);
+export const hasUnsavedFile = () => slots().length > 0;
 addEventListener("beforeunload", event => hasUnsavedFile() && event.preventDefault());
 
 class Editor {

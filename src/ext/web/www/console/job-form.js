@@ -2,7 +2,8 @@
 
 import { api, user } from "../api.js";
 import { dialog, el, field, fold, select } from "../dom.js";
-import { recipientName, wordsOf } from "../names.js";
+import { nameOf } from "../format.js";
+import { channelOf, recipientName, wordsOf } from "../names.js";
 import { listedSessions, titleOf } from "../sidebar.js";
 import { scheduleFields } from "./schedule.js";
 
@@ -20,6 +21,12 @@ export function targetInWords(to) {
   return to.startsWith("session:") ? `to “${titleOf(to.slice("session:".length))}”` : `to ${recipientName(to)}`;
 }
 
+// What is only written into a channel's conversation never reaches the channel. A member is chosen by name.
+function targetOf(key) {
+  if (nameOf(key).startsWith("person:")) return null;
+  return channelOf(key) ? nameOf(key) : `session:${key}`;
+}
+
 function targets(job) {
   const here = `session:agent:${user.agents[0]?.id}:${JOBS_CHAT}`;
   const all = [
@@ -27,7 +34,7 @@ function targets(job) {
     user.ownersChat ?? here,
     here,
     ...user.people.map(({ key }) => `person:${key}`),
-    ...listedSessions().map(({ key }) => `session:${key}`),
+    ...listedSessions().flatMap(({ key }) => targetOf(key) ?? []),
   ];
   return [...new Set(all)].map(to => [to, targetInWords(to).replace(/^to /, "")]);
 }

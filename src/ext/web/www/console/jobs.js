@@ -3,7 +3,7 @@
 import { api, post } from "../api.js";
 import { button, dialog, el, fold, iconButton, note, pre } from "../dom.js";
 import { address, day, fromNow, parts, time, timeWithZone, visible } from "../format.js";
-import { personName, wordsOf } from "../names.js";
+import { learnTitles, personName, wordsOf } from "../names.js";
 import { editJob, targetInWords } from "./job-form.js";
 import { watchProcesses } from "./processes.js";
 import { isFinished, scheduleInWords } from "./schedule.js";
@@ -41,8 +41,9 @@ function nextInWords({ paused, nextAt }) {
 function badges(job) {
   const isRunning = ["running", "queued"].includes(job.last?.outcome);
   if (isRunning) return [badge("Running", "warning")];
+  const ending = { aborted: "Stopped", unknown: "Not known" }[job.last?.outcome] ?? "Finished";
   const failure = job.last?.hasFailed && badge("Failed", "failed");
-  return [failure, job.paused && badge("Paused", "warning"), isFinished(job) && !failure && badge("Finished", "")];
+  return [failure, job.paused && badge("Paused", "warning"), isFinished(job) && !failure && badge(ending, "")];
 }
 
 function card({ job, next, target }, refresh) {
@@ -92,6 +93,7 @@ export function openJobs() {
     list,
     async () => {
       const { items } = await api("jobs");
+      await learnTitles(items.flatMap(({ to }) => to?.match(/^session:(.*)/)?.[1] ?? []));
       const rows = items.map(job =>
         row(job.id, { job, next: nextInWords(job), target: targetInWords(job.to) }, state => card(state, jobs.refresh)),
       );

@@ -57,7 +57,8 @@ function signIn({ key, name, hasLink }) {
 
 function remove({ key, name, inConfig }, refresh) {
   const effect = inConfig
-    ? `Their link and the ids that were paired stop working. ${name} is in the config, and is served until removed there.`
+    ? `Their link and the ids that were paired stop working. ${name} is in the config, and is served by any ids and token there.
+      With none, the name starts afresh when it is next used. To end only a link, make a new one.`
     : "Their link stops working, their runs are stopped, and their jobs are deleted. Their chats and files stay.";
   dialog(`Remove ${name}?`, [line(effect)], "Remove", async () => {
     const { stillAllowed } = await api(pathOf(key), { method: "DELETE" });

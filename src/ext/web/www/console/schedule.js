@@ -3,7 +3,7 @@
 import { user } from "../api.js";
 import { el, field, select } from "../dom.js";
 import { count, timeOfDay } from "../format.js";
-import { browserZone, instantOf, wallTime, zoneInWords } from "../zones.js";
+import { allZones, browserZone, instantOf, wallTime, zoneInWords } from "../zones.js";
 
 const HOUR_MS = 3_600_000;
 const DAYS = new Map([
@@ -40,7 +40,7 @@ function daily(cron) {
 }
 
 export function scheduleInWords(job) {
-  const { cron, everyMs, at } = job;
+  const { cron, everyMs } = job;
   if (everyMs) {
     const [unit, ms] = UNITS.find(([, own]) => everyMs % own === 0) ?? UNITS.at(-1);
     return `Every ${everyMs === ms ? unit : count(everyMs / ms, unit)}`;
@@ -50,7 +50,7 @@ export function scheduleInWords(job) {
   const simple = daily(cron);
   let words = `cron ${cron}`;
   if (simple) words = `${DAYS.get(simple.days)} at ${timeOfDay(new Date(`2000-01-01T${simple.clock}`))}`;
-  if (!cron) words = `Once, ${shown(wallTime(at, job), { dateStyle: "medium" })}`;
+  if (!cron) words = `Once, ${shown(job.localTime, { dateStyle: "medium" })}`;
   return `${words} (${zoneInWords(job)})`;
 }
 
@@ -58,7 +58,7 @@ export function scheduleInWords(job) {
 function zoneField(job) {
   const usual = job && !job.tz ? job : job?.person ? null : user;
   const first = job ? (job.tz ?? "") : browserZone();
-  const names = new Set([first || browserZone(), browserZone(), "UTC", ...Intl.supportedValuesOf("timeZone")]);
+  const names = new Set([first || browserZone(), browserZone(), "UTC", ...allZones()]);
   const options = [...names].map(zone => [zone, zoneInWords({ zone })]);
   if (usual) options.splice(1, 0, ["", `Default: ${zoneInWords(usual)}`]);
   const node = select("Time zone", options, first);
@@ -66,6 +66,8 @@ function zoneField(job) {
 }
 
 function instant(input, zone) {
+  // Only the box has the rules of a zone without a name.
+  if (!zone.zone) return input.value.replace("T", " ");
   const at = instantOf(input.value, zone);
   if (at === undefined)
     throw new Error(
@@ -83,15 +85,17 @@ export function scheduleFields(job) {
   const days = select("Days", [...DAYS], simple?.days ?? "*");
   const clock = input("time", "time", simple?.clock ?? "08:00");
   const every = input("every", "text", job?.everyMs ? job.schedule.split(" ")[1] : "1h");
-  const firstTime = job?.everyMs && job.at > Date.now() ? wallTime(job.at, zone.read()) : "";
+  // An interval that is saved without a time starts anew.
+  const next = job?.everyMs >= HOUR_MS && job.nextAt > Date.now() ? wallTime(job.nextAt, job) : "";
+  const firstTime = job?.everyMs && job.at > Date.now() ? job.localTime : next;
   const start = input("start", "datetime-local", firstTime, false);
-  const at = input("at", "datetime-local", wallTime(isOnce ? job.at : Date.now() + HOUR_MS, zone.read()));
+  const at = input("at", "datetime-local", isOnce ? job.localTime : wallTime(Date.now() + HOUR_MS, zone.read()));
   const cron = input("cron", "text", job?.cron ?? "0 8 * * *");
   const groups = {
     daily: [field("Days", days), field("Time", clock)],
     every: [
       field("Interval", every, "Such as 90s, 30m, 6h or 1d."),
-      field("First time", start, "If empty, a new interval counts from now."),
+      field("First time", start, "If empty, it counts from when you save a change."),
     ],
     at: [
       field("Date and time", at, first === "at" && !isOnce && "It has finished. Saving schedules it for this time."),

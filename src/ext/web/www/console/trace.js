@@ -4,7 +4,7 @@ import { api } from "../api.js";
 import { given } from "../chat/step.js";
 import { el, fold, note, pre } from "../dom.js";
 import { address, count, duration, parts, printed, time, visible } from "../format.js";
-import { describeChat } from "../names.js";
+import { describeChat, learnTitles } from "../names.js";
 import { originOf, statusBadge } from "./activity.js";
 import { closing, frame, keepFresh, row, section } from "./screen.js";
 
@@ -119,6 +119,7 @@ export function openTrace({ run = "" }) {
       async () => {
         if (!["end", "unheard"].includes(trace?.steps.at(-1)?.type))
           trace = await api(`runs/${encodeURIComponent(run)}/trace`);
+        await learnTitles([trace.sessionKey]);
         const hasChat = Boolean(await describeChat(trace.sessionKey));
         return [row("trace", [trace.steps.length, trace.run?.status, hasChat], () => whole(trace, hasChat))];
       },
