@@ -53,6 +53,7 @@ class BackgroundWork:
         config["providers"]["mock"]["contextWindow"] = 16384
         webhook = {"secret": SECRET, "to": "relay:c-ann", "perHour": 1_000_000}
         limits = {"processes": 1000, "children": 1000, "dailyScheduledTokens": None, "graceSeconds": 0.05}
+        config["owner"] = f"relay:{self.bridge.ids['ann']}"
         home.configure({**config, **self.bridge.config(), "webhooks": {"alarm": webhook}, "limits": limits})
         home.env["PEACRAB_TOKEN"] = TOKEN
         self.victim = Victim(home)

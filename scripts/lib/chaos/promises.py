@@ -34,8 +34,9 @@ class Evidence:
                 except (ValueError, TypeError):
                     self.damaged.append(f"{path.name}:{number} does not parse")
         self.entries = [entry for entries in self.transcripts.values() for entry in entries]
-        effects = storm.home.workspace / EFFECTS
-        self.effects = Counter(MARK.findall(effects.read_text()) if effects.exists() else [])
+        # Each member has a workspace of their own.
+        effects = "".join(path.read_text() for path in storm.home.path.rglob(EFFECTS))
+        self.effects = Counter(MARK.findall(effects))
         users = [message for message in self.stored("user") if not message.get("note")]
         self.asked = [(tag, user["runId"]) for user in users for tag in TAG.findall(json.dumps(user))]
         self.endings = [e["data"] for e in self.entries if e.get("customType") == "peacrab.runEnd"]

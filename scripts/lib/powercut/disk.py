@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
+
+
+LINK = re.compile(r"people/[^/]+/[^/]+/shared|workspace/shared/shared")
 
 
 class Entry(NamedTuple):
@@ -21,8 +25,8 @@ Disk = dict[str, Entry]
 
 
 def is_ignored(path: str) -> bool:
-    """Room that is only set aside, a socket's folder, and what the check itself writes."""
-    return path in ("reserve", "run", "config.json") or path.startswith("run/")
+    """Room that is only set aside, a socket's folder, links that each run makes, and what the check writes."""
+    return path in ("reserve", "run", "config.json") or path.startswith("run/") or bool(LINK.fullmatch(path))
 
 
 def contents(disk: Disk) -> frozenset[tuple[str, bytes | None]]:

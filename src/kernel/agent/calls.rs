@@ -98,9 +98,10 @@ pub fn permit_and_run(
         active.ask(question, context.cancel)
     });
     let is_cut_off_at_gate = active.is_cut_off();
-    let has_asked = store_decisions(run, active)? || run.progress.is_asking;
+    let has_asked = run.progress.is_asking;
+    // This comes before the answer, so that no question with an answer on record is asked again.
     note_asking(run, is_cut_off_at_gate)?;
-    if has_asked {
+    if store_decisions(run, active)? || has_asked {
         run.transcript.sync()?;
     }
     run.events.awaiting(&format!("the tool {}", call.name));
