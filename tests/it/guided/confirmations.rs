@@ -153,7 +153,7 @@ fn each_wish_is_asked_for_and_nothing_else_is_done() {
     home.model.reply(add("tea")).reply(alarm("buy flowers"));
     assert_eq!(
         tell(&server, "c", "add tea and hurry every hour"),
-        "I added to shop.txt: tea"
+        "I could not do that: and hurry every hour\n\nI added to shop.txt: tea"
     );
     home.model.reply(add("jam")).reply(alarm("call mum"));
     has(
