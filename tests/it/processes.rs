@@ -422,6 +422,7 @@ fn a_job_waits_for_its_background_command_and_is_woken_with_its_task() {
             .contains("exit code 9")
     });
     has(home.model.last().newest(), "then prune");
+    assert_eq!(server.get(&route)["last"]["hasFailed"], true);
 }
 
 #[cfg(feature = "guided")]

@@ -9,7 +9,7 @@ import zoneinfo
 
 from common.harness import Json, Reply, expect, wait_for
 
-from .stage import Page, calling, check
+from .stage import Page, check
 
 NEW_YORK = "America/New_York"
 YEAR = datetime.datetime.now(datetime.timezone.utc).year + 1
@@ -145,11 +145,3 @@ def a_zone_without_a_name_or_with_a_former_one_is_heeded(page: Page) -> None:
     tab.click(".add")
     tab.write("Brief me")
     expect(save(page)["tz"] == "Asia/Kolkata", "the zone has its former name")
-
-
-@check
-def a_job_whose_background_command_fails_looks_so(page: Page) -> None:
-    page.replies += [calling("exec", command="exit 3", background=True), Reply("Begun"), Reply("It failed")]
-    add(page, message="Work", at="1s")
-    page.tab.click("#jobs")
-    page.tab.see(".job .badge.failed", "Failed")
