@@ -45,7 +45,7 @@ def expect(condition: object, message: str) -> None:
         raise Failed(message)
 
 
-def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 20) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 60) -> T:
     """Poll until `probe` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:

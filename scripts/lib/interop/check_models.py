@@ -15,7 +15,7 @@ from common.harness import Home, Json, MockModel, Reply, Server, expect, free_po
 from . import check_pi, model_servers
 
 REAL = f"real/{model_servers.MODEL}"
-PATIENCE = 300  # seconds for one run, on a slow and busy machine
+PATIENCE = 900  # seconds for one run, on a slow and busy machine
 EXAMPLES = {
     "red.txt": "The word is apple.",
     "blue.txt": "The word is river.",

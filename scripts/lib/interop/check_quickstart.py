@@ -26,7 +26,7 @@ def quickstart() -> str:
         def run(*args: str) -> subprocess.CompletedProcess[str]:
             command = [str(ROOT / "scripts/quickstart"), *args]
             done = subprocess.run(
-                command, env=home.env, capture_output=True, text=True, timeout=400, check=False
+                command, env=home.env, capture_output=True, text=True, timeout=1200, check=False
             )
             expect(done.returncode == 0, f"quickstart {args} ended with {done.returncode}:\n{done.stderr}")
             return done

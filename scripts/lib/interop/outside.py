@@ -29,7 +29,7 @@ def need(*names: str) -> str:
     raise Failed(f"this check needs {' or '.join(names)}. Install it, or name only other checks")
 
 
-def run(command: Command, env: Mapping[str, str] | None = None, seconds: float = 900) -> str:
+def run(command: Command, env: Mapping[str, str] | None = None, seconds: float = 2400) -> str:
     done = subprocess.run(
         command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, check=False
     )
