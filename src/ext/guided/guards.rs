@@ -258,8 +258,15 @@ impl Guards<'_> {
             let arguments = json!({"path": path, "how": "line", "content": added});
             return self.append(with_arguments(call.clone(), "write", arguments), added);
         }
-        // After a refused `create`, it would put its text in the place of what is there.
-        if self.progress.has_failed("write") && words::shared(old, &format!("{new} {message}")) == 0
+        // It would put its text in the place of a list's item, or of what has made `create` fail.
+        let is_item = files::is_prose(path)
+            && whole
+                .lines()
+                .any(|line| words::split(line) == words::split(old))
+            && !self.has_just_written(old);
+        if (is_item || self.progress.has_failed("write"))
+            && words::shared(old, &format!("{new} {message}")) == 0
+            && !message.contains(old)
         {
             return Err(objection("That would lose text.", &["replace"]));
         }

@@ -179,4 +179,11 @@ fn no_guard_spoils_another_file_or_shares_a_private_line() {
         }
     }
     assert_eq!(home.read("workspace/ideas.md"), "a shed\nnecklace\n");
+
+    let swap = [("path", "shop.txt"), ("old", "eggplant"), ("new", "rice")];
+    home.model
+        .reply(act("read", &[("path", "shop.txt")]))
+        .reply(act("replace", &swap));
+    tell(&server, "swap", "the shop list needs rice");
+    assert_eq!(home.read("workspace/shop.txt"), "eggplant\n");
 }

@@ -20,6 +20,8 @@ FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
     "--disable-gpu",
+    # Without a GPU, drawing an animation in several tabs takes a whole core.
+    "--force-prefers-reduced-motion",
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",

@@ -160,8 +160,10 @@ def chinese_tables_and_long_screenshots_are_readable(page: Page) -> None:
     )
     tab.click("#send")
     tab.see("td")
-    narrowest = tab.js("Math.min(...[...document.querySelectorAll('td')].map(cell => cell.offsetWidth))")
-    expect(narrowest > 70, f"a column has {narrowest} pixels")
+    lines = tab.js(
+        "(range => (range.selectNodeContents(document.querySelector('td')), range.getClientRects().length))(new Range())"
+    )
+    expect(lines == 1, f"a word of four characters takes {lines} lines")
     tab.see(".picture.tall")
     sent, shown = tab.js("(image => [image.naturalWidth, image.width])(document.querySelector('.user img'))")
     expect(sent > 800 and shown > 200, f"the image is {sent} pixels wide, and shown with {shown}")

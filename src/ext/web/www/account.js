@@ -30,8 +30,10 @@ function leave() {
 function follow() {
   if (!hasUnsavedFile()) return leave();
   disconnect();
-  document.body.replaceChildren(
-    el("main", { className: "card" }, [
+  $("app").hidden = true;
+  $("unsaved")?.remove();
+  document.body.append(
+    el("div", { id: "unsaved", className: "card" }, [
       el("p", {}, ["You were signed out in another tab. This text under Memory was not saved. Copy what you need."]),
       ...unsavedTexts().map(value => el("textarea", { value, readOnly: true, rows: 12, dir: "auto" })),
       button("Go on", "primary", leave),
