@@ -8,7 +8,6 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-
 LINK = re.compile(r"people/[^/]+/[^/]+/shared|workspace/shared/shared")
 
 
