@@ -1,11 +1,11 @@
 //! Installing and removing the unit.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use peacrab::base::{Code, Result, disk, expand_tilde, invalid, text, variable};
+use peacrab::base::{Code, Result, disk, expand_tilde, invalid, storage, text, variable};
 use peacrab::sys;
 
 use super::account::{self, HOMES, USER};
@@ -26,7 +26,11 @@ enum Step {
     Write { path: PathBuf, content: String },
     CopyBinary(PathBuf),
     Remove(PathBuf),
-    Run(Vec<&'static str>),
+    Run(Vec<String>),
+}
+
+fn command(words: &[&str]) -> Step {
+    Step::Run(words.iter().map(|word| word.to_string()).collect())
 }
 
 pub fn has_systemd() -> bool {
@@ -47,14 +51,11 @@ impl Manager {
     }
 
     fn systemctl(&self, words: &[&'static str]) -> Step {
-        let option = matches!(self, Manager::User(_)).then_some("--user");
-        Step::Run(
-            ["systemctl"]
-                .into_iter()
-                .chain(option)
-                .chain(words.iter().copied())
-                .collect(),
-        )
+        let program: &[&str] = match self {
+            Manager::System => &["systemctl"],
+            Manager::User(_) => &["systemctl", "--user"],
+        };
+        command(&[program, words].concat())
     }
 }
 
@@ -84,17 +85,19 @@ pub fn install(manager: &Manager, is_dry: bool) -> Result<String> {
             let content = USER_UNIT
                 .replacen(INSTALLED, &escaped(&binary)?, 1)
                 .replacen("%h/.peacrab", &escaped(home)?, 1);
-            // Else it would stop when they log out.
+            // Else it would stop when they log out. After `su` there is no session to tell loginctl who.
+            let own =
+                fs::metadata("/proc/self").map_err(|cause| storage(Path::new("/proc"), cause))?;
             steps.extend([
                 Step::Write { path, content },
-                Step::Run(vec!["loginctl", "enable-linger"]),
+                command(&["loginctl", "enable-linger", &own.uid().to_string()]),
             ]);
         }
         Manager::System if Path::new(PACKAGED_UNIT).exists() => {}
         Manager::System => {
             if account::ids().is_none() {
                 let shell = "/usr/sbin/nologin";
-                steps.push(Step::Run(vec![
+                steps.push(command(&[
                     "useradd",
                     "--system",
                     "--user-group",
@@ -199,7 +202,7 @@ impl Step {
             Step::CopyBinary(from) => put(Path::new(INSTALLED), &fs::read(from)?, 0o755),
             Step::Remove(path) => fs::remove_file(path),
             Step::Run(words) => {
-                let output = Command::new(words[0]).args(&words[1..]).output()?;
+                let output = Command::new(&words[0]).args(&words[1..]).output()?;
                 let said = text::decode(&output.stderr).text;
                 output
                     .status

@@ -20,8 +20,6 @@ FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
     "--disable-gpu",
-    # Without a GPU, drawing an animation in several tabs takes a whole core.
-    "--force-prefers-reduced-motion",
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
@@ -254,7 +252,12 @@ class Tab:
         size = {"width": 360, "height": 740} if phone else {"width": 1100, "height": 740}
         self.call("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=phone, **size)
         self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
-        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        # Without a GPU, drawing an animation in several tabs takes a whole core.
+        media = {"prefers-color-scheme": scheme, "prefers-reduced-motion": "reduce"}
+        self.call(
+            "Emulation.setEmulatedMedia",
+            features=[{"name": name, "value": value} for name, value in media.items()],
+        )
 
     def screenshot(self, path: Path) -> None:
         self.js("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -64,6 +64,10 @@ export function drawSidebar() {
   if (!isListed) return;
   const open = sessions.find(({ key }) => key === openKey());
   noteSeen(open?.key ?? "", open?.updatedAt, open?.bytes);
+  drawList();
+}
+
+function drawList() {
   const seen = readSeen();
   const rows = (found?.items ?? sessions).map(session => {
     const { key, title, text, at } = session;
@@ -122,7 +126,8 @@ export function watchSessions() {
     if (found && ["deleted", "renamed", "end", "online"].includes(stream)) search();
     if (live.isSynced && (phase === "accepted" || ["end", "approvals", "synced"].includes(stream))) drawSidebar();
   });
-  addEventListener("storage", ({ key }) => key === SEEN && drawSidebar());
+  // It must write nothing, or tabs would answer each other without end.
+  addEventListener("storage", ({ key }) => key === SEEN && isListed && drawList());
   addEventListener("day", drawSidebar);
   addEventListener("user", drawPicker);
   document.addEventListener("visibilitychange", () => drawSidebar());
