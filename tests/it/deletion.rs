@@ -26,6 +26,7 @@ fn delete(server: &Server) -> (u16, Value) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn no_copy_stays_nothing_runs_again_and_others_keep_what_is_theirs() {
     let home = Home::new();
     home.write(
@@ -90,6 +91,7 @@ fn no_copy_stays_nothing_runs_again_and_others_keep_what_is_theirs() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_deletion_that_a_crash_has_cut_short_is_finished() {
     let home = Home::new();
     let server = home.serve();
