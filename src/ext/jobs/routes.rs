@@ -72,7 +72,7 @@ fn describe(hub: &Hub, job: &Job) -> Value {
         "id": job.id, "schedule": job.schedule.describe(), "tz": task.tz, "paused": job.paused,
         "cron": if let Schedule::Cron(expression) = &job.schedule { Some(expression) } else { None },
         "at": at,
-        "localTime": at.and_then(|at| jiff::Timestamp::from_millisecond(at as i64).ok())
+        "localTime": at.and_then(|at| jiff::Timestamp::from_millisecond(at).ok())
             .map(|at| zone.to_datetime(at).strftime("%Y-%m-%dT%H:%M").to_string()),
         "zone": zone_name(&zone), "utcOffsetSeconds": zone.to_offset(jiff::Timestamp::now()).seconds(),
         "everyMs": if let Schedule::EveryMs(every) = job.schedule { Some(every) } else { None },
