@@ -11,6 +11,7 @@ from .browser import SHIFT, Tab
 from .stage import LONG_AGENT, MEMBER_TOKEN, Held, Page, calling, check
 
 # Links within a sentence are as high as its line.
+FOCUSED = "document.activeElement.outerHTML.slice(0, 80)"
 TOO_SMALL = """[...document.querySelectorAll("button, select, summary, a, input:not([type=checkbox])")]
     .filter(node => node.checkVisibility() && !node.closest("p, .reply:not(figure) li"))
     .filter(node => Math.min(node.offsetWidth, node.offsetHeight) < 44).map(node => node.outerHTML.slice(0, 80))"""
@@ -120,7 +121,7 @@ def tab_to(tab: Tab, selector: str, modifiers: int = 0) -> None:
         if tab.js(f"document.activeElement.matches({json.dumps(selector)})"):
             return
         tab.press("Tab", modifiers)
-    raise Failed(f"the Tab key does not reach {selector}")
+    raise Failed(f"the Tab key does not reach {selector}, and stays at {tab.js(FOCUSED)}")
 
 
 @check

@@ -196,7 +196,10 @@ class Tab:
             await new Promise(resolve => setTimeout(resolve, 80));
             if (!before || String(place()) !== String(before)) return null;
             window.clickMissed = true;
-            find().addEventListener("click", () => (window.clickMissed = false), {{capture: true, once: true}});
+            // It may be drawn anew before the click comes.
+            const aimed = find();
+            const note = ({{target}}) => (window.clickMissed = ![aimed, find()].some(n => n?.contains(target)));
+            addEventListener("click", note, {{capture: true, once: true}});
             return before;
         }})()"""
         x, y = wait_for(f"{selector} {text!r} to be ready", lambda: self.js(script), 30)

@@ -151,10 +151,10 @@ class FirefoxTab(Tab):
         self.ask("input.performActions", actions=[{"type": kind, "id": kind, "actions": actions}])
 
     def click_at(self, place: tuple[float, float], count: int = 1) -> None:
+        if count > 1:
+            raise Skipped("it cannot send the second half of a double click alone")
         press = ({"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0})
-        self.act(
-            "pointer", {"type": "pointerMove", "x": round(place[0]), "y": round(place[1])}, *press * count
-        )
+        self.act("pointer", {"type": "pointerMove", "x": round(place[0]), "y": round(place[1])}, *press)
 
     def write(self, text: str) -> None:
         self.act("key", *({"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")))
@@ -162,6 +162,9 @@ class FirefoxTab(Tab):
     def press(self, key: str, modifiers: int = 0) -> None:
         keys = [KEYS["Shift"], KEYS[key]] if modifiers == SHIFT else [KEYS[key]]
         self.act("key", *({"type": kind, "value": own} for kind in ("keyDown", "keyUp") for own in keys))
+        # Tab can move on to the browser's own controls, and then no key presses a button of the page.
+        if key == "Tab" and not self.js("document.hasFocus()"):
+            raise Skipped("the Tab key has left the page for the browser's controls")
 
     def choose_files(self, selector: str, *paths: Path) -> None:
         node = self.evaluate(f"document.querySelector({json.dumps(selector)})")
