@@ -1,6 +1,7 @@
 //! No command, fetch or log reader stops the server or another session, and no secret gets out.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
@@ -47,6 +48,7 @@ fn a_confined_command_can_change_its_own_process_but_not_the_servers() {
         ["", "journal", "journal/00000001.jsonl"]
             .map(|name| home.path.join(name).metadata().unwrap().permissions())
     };
+    fs::set_permissions(&home.path, fs::Permissions::from_mode(0o700)).unwrap();
     let before = modes();
     run("chmod 0 ../journal/00000001.jsonl ../journal ..");
     assert_eq!(modes(), before);

@@ -324,8 +324,8 @@ fn a_group_gets_only_what_is_granted() {
 #[test]
 #[cfg_attr(not(feature = "default"), ignore = "needs extensions")]
 fn a_shell_without_the_right_to_the_memory_makes_files_but_reaches_none() {
-    if !has_jail() {
-        return;
+    if !Kernel::usual().has_namespaces {
+        return skip("a filtered workspace needs namespaces");
     }
     let token = "the-token-of-ada";
     let home = Home::with(
