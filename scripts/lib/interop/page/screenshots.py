@@ -122,6 +122,7 @@ def tour(page: Page) -> Iterator[str]:
     yield "link"
     tab.js("location.hash = 'view=jobs'")
     tab.click(".job .edit")
+    tab.see("dialog")
     tab.click("dialog summary")
     yield "job-form"
     tab.press("Escape")

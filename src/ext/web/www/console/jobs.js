@@ -81,7 +81,8 @@ function card({ job, next, target }, refresh) {
     el("div", { className: "row" }, [
       act("Run now", "run"),
       job.paused ? act("Resume", "resume") : job.nextAt && act("Pause", "pause"),
-      button("Edit", "edit", () => editJob(job, refresh)),
+      // The list may not have the last change yet.
+      button("Edit", "edit", async () => editJob(await api(`jobs/${job.id}`), refresh)),
       iconButton("delete", "Delete", remove),
     ]),
   ]);
