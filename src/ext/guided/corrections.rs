@@ -81,7 +81,8 @@ impl Guards<'_> {
             )
         };
         let fact = self.fact_meant(text).map(|line| removal(MEMORY, &line));
-        let job = self.reminder_meant(text).map(|job| {
+        let reminder = self.reminder_meant(text);
+        let job = reminder.map(|job| {
             with_arguments(
                 call.clone(),
                 "cron",
@@ -90,7 +91,7 @@ impl Guards<'_> {
         });
         let is_just_set =
             |meant: &JobSummary| self.just_set().is_some_and(|job| job.id == meant.id);
-        let found = if verb.name == "forget" && !self.reminder_meant(text).is_some_and(is_just_set)
+        let found = if verb.name == "forget" && !reminder.is_some_and(is_just_set)
         {
             fact.or(job)
         } else {

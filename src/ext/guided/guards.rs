@@ -223,11 +223,10 @@ impl Guards<'_> {
         Ok(call)
     }
 
-    /// `call`, on the file that has `text` if the model has picked one that lacks it.
-    fn relocated(&self, mut call: Call, text: &str) -> Call {
+    /// `call`, on `file`, unless the user has named the one that the model has picked.
+    fn relocated(&self, mut call: Call, file: Option<&str>) -> Call {
         let is_named = self.progress.said.contains(progress::path(&call));
-        if let Some(path) = self
-            .file_with(text)
+        if let Some(path) = file
             .filter(|path| !is_named && *path != progress::path(&call) && !would_share(&call, path))
         {
             call.arguments["path"] = path.into();
@@ -238,7 +237,7 @@ impl Guards<'_> {
 
     /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
     fn replace(&self, call: Call, old: &str, new: &str) -> Checked {
-        let call = self.relocated(call, old);
+        let call = self.relocated(call, self.file_with(old));
         let (path, message) = (progress::path(&call), self.progress.message());
         // In prose the user's own two words will do. Among settings, one may be the setting's name.
         let is_given = files::is_prose(path) && message.contains(old) && message.contains(new);
@@ -263,10 +262,10 @@ impl Guards<'_> {
             && whole
                 .lines()
                 .any(|line| words::split(line) == words::split(old))
-            && !self.has_just_written(old);
+            && !self.has_just_written(old)
+            && !message.contains(old);
         if (is_item || self.progress.has_failed("write"))
             && words::shared(old, &format!("{new} {message}")) == 0
-            && !message.contains(old)
         {
             return Err(objection("That would lose text.", &["replace"]));
         }
@@ -288,13 +287,10 @@ impl Guards<'_> {
         let is_entry = |line: &str| {
             words::contains(line, text) && words::stems(line).len() <= words::stems(text).len() + 1
         };
-        let other = self
-            .file_with(text)
-            .and_then(|file| files::peek(&self.guide.paths, file));
-        let call = match other {
-            Some(other) if other.lines().any(is_entry) => self.relocated(call, text),
-            _ => call,
+        let has_entry = |file: &&str| {
+            files::peek(&self.guide.paths, file).is_some_and(|whole| whole.lines().any(is_entry))
         };
+        let call = self.relocated(call, self.file_with(text).filter(has_entry));
         let (path, message) = (progress::path(&call), self.progress.message());
         let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
         if self.is_unnamed_file(path)
