@@ -91,8 +91,7 @@ impl Guards<'_> {
         });
         let is_just_set =
             |meant: &JobSummary| self.just_set().is_some_and(|job| job.id == meant.id);
-        let found = if verb.name == "forget" && !reminder.is_some_and(is_just_set)
-        {
+        let found = if verb.name == "forget" && !reminder.is_some_and(is_just_set) {
             fact.or(job)
         } else {
             job.or(fact.filter(|_| self.has_just_written(text)))
