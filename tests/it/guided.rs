@@ -19,3 +19,5 @@ mod confirmations;
 mod corrections;
 #[cfg(feature = "guided")]
 mod guards;
+#[cfg(feature = "guided")]
+mod wishes;

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use peacrab::agent::Codec;
-use peacrab::agent::model::wire::{self, Finish, Piece, Prompt, Reply, RequestBody};
+use peacrab::agent::model::wire::{
+    self, DraftCall, Finish, Piece, Prompt, Reply, RequestBody, finish_calls,
+};
 use peacrab::agent::model::{Class, ModelError};
 use peacrab::agent::transcript::History;
 use peacrab::base::{Call, Message, text, text_of};
@@ -13,15 +15,17 @@ use peacrab::config::{Model, Quirks};
 use super::files::Listing;
 use super::guards::{Guards, Objection, REPEATED, objection};
 use super::guide::{Guide, SPEECH_TOKENS};
-use super::language::fill;
 use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
 use super::progress::{self, Progress};
 use super::reader::ActionReader;
 use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LACKING, UNKNOWN};
-use super::{confirm, render, sum, words};
+use super::{confirm, grounding, render, sum, wishes, words};
 
 const UNDONE: &str = "You have not done that. Do it with an action, or say that you cannot.";
+
+const INVENTED: &str = "The results do not say that. For a total, use calc.";
+const GUESSED: &str = "It has looked nothing up.";
 
 /// What a reply of the model comes to.
 enum Settled {
@@ -44,8 +48,10 @@ pub struct GuidedCodec {
     asides: Vec<(String, String)>,
     /// The actions that the model has misused in this round.
     closed: Vec<String>,
-    /// Its reply to one wish, while it is asked for the next.
-    reply: Option<String>,
+    /// Its replies to the wishes so far, while it is asked for the next.
+    replies: Vec<String>,
+    /// That wish.
+    next_wish: Option<String>,
 }
 
 #[derive(Default)]
@@ -72,7 +78,8 @@ impl GuidedCodec {
             attempts: 0,
             asides: Vec::new(),
             closed: Vec::new(),
-            reply: None,
+            replies: Vec::new(),
+            next_wish: None,
         }
     }
 
@@ -118,11 +125,24 @@ impl GuidedCodec {
 
     fn turn_down(&mut self, action: String, objection: Objection) -> Result<Settled, ModelError> {
         // A model that has done its work and is turned down only casts about for more.
-        if self.must_reply || self.progress.has_changed() || self.reply.is_some() {
-            return Ok(Settled::Words(String::new()));
+        // By a repeat, it takes the wish that is left for the one that it has met.
+        let is_met = objection.reason == REPEATED;
+        let may_retry = match self.wish() {
+            Some(_) => !is_met && self.closed.is_empty() && !objection.closes.is_empty(),
+            None => !self.progress.has_changed(),
+        };
+        if self.must_reply || !may_retry {
+            return Ok(Settled::Words(if is_met {
+                String::new()
+            } else {
+                self.skipped()
+            }));
         }
         self.closed.extend(objection.closes);
-        Err(self.ask_again(action, format!("Result:\n{}", objection.reason)))
+        let wish = self
+            .wish()
+            .map_or(String::new(), |wish| format!("\n\n{wish}"));
+        Err(self.ask_again(action, format!("Result:\n{}{wish}", objection.reason)))
     }
 
     fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
@@ -133,14 +153,19 @@ impl GuidedCodec {
                 .filter(|_| !self.must_reply)
         };
         match call.name.as_str() {
-            DONE => Ok(Settled::Words(String::new())),
+            DONE => {
+                let is_unanswered =
+                    self.progress.failure().is_some() && self.progress.is_question();
+                let read = is_unanswered.then(|| look("")).flatten();
+                Ok(read.map_or(Settled::Words(self.skipped()), Settled::Call))
+            }
             name if name == CANNOT
                 || LACKING.contains(&name)
                     && call.arguments.as_object().is_some_and(|own| own.is_empty()) =>
             {
-                Ok(Settled::Words(language.cannot.clone()))
+                self.decline(CANNOT, &language.cannot)
             }
-            UNKNOWN => Ok(look("").map_or(Settled::Words(language.unknown.clone()), Settled::Call)),
+            UNKNOWN => self.look_or_admit(&call),
             CALC => {
                 // Its numbers are made up, and may be in a file.
                 let has_numbers = self.progress.said.contains(char::is_numeric);
@@ -149,29 +174,78 @@ impl GuidedCodec {
                     None => self.calculate(&call),
                 }
             }
-            _ if self.must_reply => Ok(Settled::Words(String::new())),
+            _ if self.must_reply => Ok(Settled::Words(self.skipped())),
+            _ if self.stores_own_reply(&call) => Ok(Settled::Words(self.skipped())),
             _ => match self.guards().check(call.clone()) {
                 Ok(call) => Ok(Settled::Call(call)),
-                Err(objection) => match self
-                    .wish_behind(&call)
-                    .filter(|_| objection.reason != REPEATED)
-                {
-                    Some(wish) => Ok(Settled::Words(fill(&language.failed, &[wish]))),
-                    None => self.turn_down(verbs::to_action(&call, None), objection),
-                },
+                Err(objection) => self.turn_down(verbs::to_action(&call, None), objection),
             },
         }
     }
 
-    /// The further wish that `call` was meant for. The model is not asked for it again.
-    fn wish_behind(&self, call: &Call) -> Option<&str> {
-        let wish = self.progress.wish_left();
-        wish.filter(|wish| words::shared(wish, &progress::values(call)) > 0)
+    /// Nothing is unknown before it has been looked for.
+    fn look_or_admit(&mut self, call: &Call) -> Result<Settled, ModelError> {
+        let guards = self.guards();
+        let look = guards
+            .look_in_file(call, "")
+            .or_else(|| guards.search_first(call));
+        match look.filter(|_| !self.must_reply && self.wish().is_none()) {
+            Some(look) => Ok(Settled::Call(look)),
+            None => self.decline(UNKNOWN, &self.progress.language().unknown),
+        }
+    }
+
+    /// Whether `call` would keep as a fact what has no word of the wish that follows a reply.
+    fn stores_own_reply(&self, call: &Call) -> bool {
+        let is_unrelated = |wish: &String| words::shared(wish, &progress::values(call)) == 0;
+        verbs::of_call(call).is_some_and(|(verb, _)| verb.is_for_memory())
+            && self.next_wish.as_ref().is_some_and(is_unrelated)
+    }
+
+    /// The wish that the model is asked for, if it has met another of the message's.
+    fn wish(&self) -> Option<&str> {
+        match self.replies.is_empty() {
+            true => self.progress.wish_left(),
+            false => self.next_wish.as_deref(),
+        }
+    }
+
+    /// What the user is told if nothing comes of that wish. A message's first part may only lead up to one.
+    fn skipped(&self) -> String {
+        let wish = self
+            .wish()
+            .filter(|wish| wishes::is_later(&self.progress, wish));
+        wish.map_or(String::new(), |wish| {
+            format!("{} {wish}", self.progress.language().skipped)
+        })
+    }
+
+    /// For `cannot` and `unknown`. Among several wishes, it says which is meant.
+    fn decline(&mut self, action: &str, phrase: &str) -> Result<Settled, ModelError> {
+        let reply = match self.wish() {
+            _ if self.replies.iter().any(|said| said == phrase) => {
+                return Ok(Settled::Words(String::new()));
+            }
+            Some(wish) => format!("“{wish}”: {phrase}"),
+            None => phrase.to_owned(),
+        };
+        self.go_on_after(verbs::written(action, []), reply)
     }
 
     fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
         let written = call.arguments["sum"].as_str().unwrap_or("").trim();
         let action = verbs::written(CALC, [("sum", &written.into())]);
+        // It may have a right to, as with a discount, so it is asked only once.
+        if self.attempts == 0
+            && !self.must_reply
+            && grounding::swaps_a_number(written, &self.progress)
+        {
+            let told = format!(
+                "Result:\nWrong numbers. Use those of the message.\n\n{}",
+                self.progress.message()
+            );
+            return Err(self.ask_again(action, told));
+        }
         // A number alone is a guess.
         match sum::value(written).filter(|value| value != written) {
             Some(value) => self.go_on_after(
@@ -183,14 +257,24 @@ impl GuidedCodec {
     }
 
     fn settle_words(&mut self) -> Result<Settled, ModelError> {
-        if self.progress.speech().is_none() || self.reply.is_some() {
-            return Ok(Settled::Words(String::new()));
+        if self.progress.speech().is_none() {
+            return Ok(Settled::Words(self.skipped()));
         }
         let action = render::speech(&self.progress, &self.attempt.words);
         match self.fault_of_words() {
             // Its command may have made the change, and the user is told of that.
             Some(_) if self.progress.steps().iter().any(|step| step.is_opaque()) => {
                 Ok(Settled::Words(String::new()))
+            }
+            Some(objection) if objection.reason == GUESSED => {
+                let draft = DraftCall {
+                    name: UNKNOWN.into(),
+                    ..DraftCall::default()
+                };
+                self.look_or_admit(&finish_calls(vec![draft]).remove(0))
+            }
+            Some(objection) if objection.reason == INVENTED && self.must_reply => {
+                self.decline(UNKNOWN, &self.progress.language().unknown)
             }
             Some(objection) => self.turn_down(action, objection),
             None if self.attempt.streams => Ok(Settled::Words(
@@ -217,64 +301,31 @@ impl GuidedCodec {
         {
             return Some(objection(UNDONE, &[]));
         }
-        // A short number may be a count, or an hour on another clock.
+
         let is_lookup = progress.speech() == Some(ANSWER)
             && progress.steps().iter().all(|step| !step.is_opaque());
-        let told = [&findings, &progress.said, &self.guide.setting];
-        let is_invented = |word: &String| {
-            words::is_number(word)
-                && word.len() > 2
-                && !told
-                    .iter()
-                    .any(|text| text.replace([',', '.'], "").contains(word))
-        };
-        (is_lookup && words::split(words).iter().any(is_invented))
-            .then(|| objection("The results do not say that.", &[ANSWER]))
+        if progress.steps().is_empty() && grounding::is_guess(words, progress, &self.guide.setting)
+        {
+            return Some(objection(GUESSED, &[]));
+        }
+        // It may have misread the results, and may try once more.
+        let closes: &[_] = if self.attempts == 0 { &[] } else { &[ANSWER] };
+        (is_lookup && grounding::is_invented(words, progress, &self.guide.setting))
+            .then(|| objection(INVENTED, closes))
     }
 
     /// Ends with `reply`, unless the message has a further wish.
     fn go_on_after(&mut self, action: String, reply: String) -> Result<Settled, ModelError> {
-        let wish =
-            later_wish(&self.progress, &reply).filter(|_| !self.must_reply && self.reply.is_none());
-        let Some(wish) = wish.map(str::to_owned) else {
-            return Ok(Settled::Words(reply));
-        };
-        self.reply = Some(reply);
-        Err(self.ask_again(action, wish))
+        if self.replies.contains(&reply) {
+            return Ok(Settled::Words(String::new()));
+        }
+        self.replies.push(reply);
+        self.next_wish = wishes::after(&self.progress, &self.replies).map(str::to_owned);
+        match self.next_wish.clone() {
+            Some(wish) if !self.must_reply => Err(self.ask_again(action, wish)),
+            _ => Ok(Settled::Words(self.skipped())),
+        }
     }
-}
-
-/// A wish that is left after `reply`. It follows a question, or has none of a sum's numbers.
-fn later_wish<'a>(progress: &'a Progress, reply: &str) -> Option<&'a str> {
-    let is_sum = reply.starts_with(&progress.language().sum);
-    let (before, _) = progress
-        .message()
-        .rsplit_once(['?', '？'])
-        .unwrap_or_default();
-    let is_apart = |wish: &&str| match is_sum {
-        true => !words::stems(wish)
-            .iter()
-            .any(|stem| words::is_number(stem) && reply.contains(stem.as_str())),
-        false => !before.is_empty() || progress.speech() == Some(ANSWER),
-    };
-    let asked = progress
-        .steps()
-        .iter()
-        .map(|step| progress::values(&step.call));
-    let deed = asked
-        .chain([reply.to_owned()])
-        .collect::<Vec<_>>()
-        .join(" ");
-    let is_order = |wish: &&str| {
-        !wish.contains(['?', '？']) && !before.contains(*wish) && words::stems(wish).len() > 2
-    };
-    let is_later = |wish: &&str| !progress.message().trim_start().starts_with(*wish);
-    progress
-        .wishes_left(&[deed])
-        .into_iter()
-        .filter(is_later)
-        .filter(is_order)
-        .find(is_apart)
 }
 
 impl Codec for GuidedCodec {
@@ -301,7 +352,7 @@ impl Codec for GuidedCodec {
                 && progress.speech().is_some()
                 && self.attempts == 0
                 && has_only_looked
-                && later_wish(&progress, "").is_none(),
+                && wishes::after(&progress, &[String::new()]).is_none(),
             ..Attempt::default()
         };
         (self.progress, self.quirks) = (progress, quirks);
@@ -312,7 +363,7 @@ impl Codec for GuidedCodec {
             listing: &self.listing,
             closed: &self.closed,
             must_reply: self.must_reply,
-            has_replied: self.reply.is_some(),
+            has_replied: !self.replies.is_empty(),
         };
         let format = menu.choices().response_format();
         let mut turns = guide.turns(&self.listing, prompt.turns);
@@ -387,11 +438,7 @@ impl Codec for GuidedCodec {
             Some(call) => self.settle_action(call)?,
             None => self.settle_words()?,
         };
-        let mut lines = [
-            self.reply.clone().unwrap_or_default(),
-            String::new(),
-            String::new(),
-        ];
+        let mut lines = [self.replies.join("\n\n"), String::new(), String::new()];
         match settled {
             Settled::Call(call) => reply.calls.push(call),
             Settled::Words(words) => lines[1] = words,

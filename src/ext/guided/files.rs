@@ -8,7 +8,8 @@ use peacrab::base::{disk, mask, text};
 use peacrab::sandbox::PathPolicy;
 
 use super::limits::{
-    GUIDED_LISTED_BYTES, GUIDED_LISTED_ENTRIES, GUIDED_LISTING_TOKENS, GUIDED_PEEK_BYTES,
+    GUIDED_ENTRY_WORDS, GUIDED_LISTED_BYTES, GUIDED_LISTED_ENTRIES, GUIDED_LISTING_TOKENS,
+    GUIDED_NOTES, GUIDED_PEEK_BYTES,
 };
 use super::words;
 
@@ -82,6 +83,19 @@ fn is_assistants(name: &str) -> bool {
     own.any(|own| own.eq_ignore_ascii_case(name))
 }
 
+/// The files in `memory/` that come last by name, which for dated ones are the newest.
+pub fn notes(paths: &PathPolicy) -> Vec<String> {
+    let Ok(folder) = paths.find(Path::new("memory")) else {
+        return Vec::new();
+    };
+    let entries = folder.entries().take(GUIDED_LISTED_ENTRIES);
+    let mut names: Vec<_> = entries
+        .map(|entry| format!("memory/{}", entry.name.to_string_lossy()))
+        .collect();
+    names.sort_unstable();
+    names.split_off(names.len().saturating_sub(GUIDED_NOTES))
+}
+
 /// The start of a file, with its secrets masked.
 pub fn peek(paths: &PathPolicy, name: &str) -> Option<String> {
     let file = paths.find(Path::new(name)).ok()?.open().ok()?;
@@ -105,6 +119,28 @@ pub fn likeness(paths: &PathPolicy, name: &str, wanted: &str, lines: usize) -> u
         .map(shared)
         .max()
         .unwrap_or(0)
+}
+
+/// The one line of a list or a table that `item` stands for, such as `2 kg carrots` for `carrot`.
+pub fn entry_for<'a>(name: &str, whole: &'a str, item: &str) -> Option<&'a str> {
+    let wanted = words::stems(item);
+    let has_it =
+        |line: &&str| !wanted.is_empty() && words::weighty(item).is_subset(&words::weighty(line));
+    let mut lines = whole.split_inclusive('\n').filter(has_it);
+    let line = lines.next().filter(|_| lines.next().is_none())?;
+    let is_entry = match line.split_once(',') {
+        Some((key, _)) => name.ends_with(".csv") && has_it(&key) && !whole.starts_with(line),
+        None => {
+            let is_sentence = |line: &str| line.trim_end().ends_with(['.', '!', '?', '。']);
+            is_prose(name)
+                && line != whole
+                && !line.starts_with('#')
+                && !line.contains(['，', '、', ';'])
+                && !whole.lines().any(is_sentence)
+                && words::stems(line).len() <= wanted.len() + GUIDED_ENTRY_WORDS
+        }
+    };
+    is_entry.then_some(line)
 }
 
 /// Whether it is a text or a list, and no table or setting.

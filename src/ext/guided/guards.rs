@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use peacrab::base::Call;
+use peacrab::base::{Call, text};
 use peacrab::sandbox::SHARED;
 use serde_json::{Value, json};
 
@@ -52,7 +52,13 @@ impl Guards<'_> {
             None => call,
         };
         if self.progress.repeats(&call) {
-            return Err(objection(REPEATED, &[&name]));
+            // `list` and `read` are one call.
+            let twins: &[_] = if call.name == "read" {
+                &["list", "read"]
+            } else {
+                &[]
+            };
+            return Err(objection(REPEATED, &[twins, &[&name]].concat()));
         }
         Ok(call)
     }
@@ -85,7 +91,7 @@ impl Guards<'_> {
             "create" if self.is_unnamed_file(field("path")) => {
                 Err(objection("That file is for something else.", &["create"]))
             }
-            "read" => Ok(self.redirected(call, usize::MAX)),
+            "read" => Ok(self.redirected(self.folder_first(call), usize::MAX)),
             "add" => self.append(self.redirected(call, 0), text),
             "replace" => self.replace(call, field("old"), field("new")),
             "remove" => self.remove(call, text),
@@ -125,7 +131,17 @@ impl Guards<'_> {
         let mut operands = parts.iter().skip(1).filter(|part| !part.starts_with('-'));
         let is_named = |part: &&str| schema::words(&self.progress.said).any(|word| word == *part);
         let are_all_named = operands.next().is_some_and(is_named) && operands.all(is_named);
+        let is_listed = |rest: &str| {
+            let target = schema::words(rest).find(|word| !word.is_empty());
+            target.is_some_and(|name| {
+                self.listing
+                    .files
+                    .iter()
+                    .any(|file| file == name.trim_start_matches("./"))
+            })
+        };
         command.starts_with("sed -i")
+            || command.replace(">>", "").split('>').skip(1).any(is_listed)
             || (writes_text && command.replace(">>", "").contains('>'))
             || (deletes && !are_all_named)
     }
@@ -151,15 +167,18 @@ impl Guards<'_> {
             .map(String::as_str)
     }
 
-    /// A read of the file that has more of the words of the message and of `query` than any fact, if
+    /// A read of the file that has more of the words of the message and of `query` than any fact or note, if
     /// nothing has been read for the message. The model takes the memory for the place of all facts.
     pub fn look_in_file(&self, call: &Call, query: &str) -> Option<Call> {
         let wanted = format!("{} {query}", self.progress.message());
-        let known = self
+        let facts = self
             .facts()
-            .iter()
-            .map(|fact| words::shared(&wanted, fact))
-            .max();
+            .into_iter()
+            .map(|fact| words::shared(&wanted, &fact));
+        let notes = files::notes(&self.guide.paths).into_iter();
+        let notes =
+            notes.map(|note| files::likeness(&self.guide.paths, &note, &wanted, usize::MAX));
+        let known = facts.chain(notes).max();
         let (score, file) = self.likeliest_file(&wanted, usize::MAX)?;
         let is_due = self
             .progress
@@ -169,6 +188,14 @@ impl Guards<'_> {
             && !self.progress.has_read(file);
         (is_due && score > known.unwrap_or(0))
             .then(|| first(call, "read", json!({"path": file}), ANSWER))
+    }
+
+    /// A search for the message, if there has been none. A model says "unknown" without looking.
+    pub fn search_first(&self, call: &Call) -> Option<Call> {
+        let query = text::head(self.progress.message(), GUIDED_RESTATED_BYTES);
+        let is_read = |step: &Step| step.call.name == "read";
+        (self.guide.has_verb("search") && self.progress.steps().iter().all(is_read))
+            .then(|| first(call, "memory_search", json!({"query": query}), ANSWER))
     }
 
     fn likeliest_file(&self, wanted: &str, lines: usize) -> Option<(usize, &String)> {
@@ -207,6 +234,26 @@ impl Guards<'_> {
         }
     }
 
+    /// `call`, on its file's folder, if the message speaks of that and of nothing in the file.
+    fn folder_first(&self, call: Call) -> Call {
+        let (path, message) = (progress::path(&call), self.progress.message());
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let has_siblings = self
+            .listing
+            .files
+            .iter()
+            .any(|file| file != path && Path::new(file).parent() == Some(Path::new(folder)));
+        let spoken = words::shared(folder, message);
+        let is_guess = spoken > 0
+            && has_siblings
+            && self.progress.steps().is_empty()
+            && files::likeness(&self.guide.paths, path, message, usize::MAX) == spoken;
+        match is_guess {
+            true => with_arguments(call.clone(), "read", json!({"path": folder})),
+            false => call,
+        }
+    }
+
     fn append(&self, call: Call, text: &str) -> Checked {
         let has_added = |step: &Step| {
             let added = step.call.arguments["content"].as_str().unwrap_or("");
@@ -220,7 +267,25 @@ impl Guards<'_> {
         if is_echo || self.progress.steps().iter().any(has_added) {
             return Err(objection(REPEATED, &["add"]));
         }
-        Ok(call)
+        // A row must fit its table.
+        let path = progress::path(&call);
+        let table = files::peek(&self.guide.paths, path)
+            .filter(|_| path.ends_with(".csv") && !text.contains('"'));
+        let heading = table.as_deref().and_then(|table| table.lines().next());
+        let fits = |heading: &&str| {
+            text.lines()
+                .all(|row| row.split(',').count() == heading.split(',').count())
+        };
+        match heading.filter(|heading| !fits(heading)) {
+            Some(_) if self.guide.has_verb("read") && !self.progress.has_read(path) => {
+                Ok(first(&call, "read", json!({"path": path}), "replace"))
+            }
+            Some(heading) => Err(objection(
+                format!("A row has these columns: {heading}"),
+                &[],
+            )),
+            None => Ok(call),
+        }
     }
 
     /// `call`, on `file`, unless the user has named the one that the model has picked.
@@ -269,6 +334,16 @@ impl Guards<'_> {
         {
             return Err(objection("That would lose text.", &["replace"]));
         }
+        // One value may give way to another. A model also quotes a whole line, and gives back a part.
+        let (before, after) = (words::stems(old), words::stems(new));
+        let gone = &(&before - &after) - &words::stems(message);
+        let loses_lines = old.trim().lines().count() > new.trim().lines().count().max(1);
+        if gone.len() > (&after - &before).len() + 1 || (loses_lines && !gone.is_empty()) {
+            return Err(objection(
+                "That would lose text. Keep the other words.",
+                &[],
+            ));
+        }
         let heard = words::stems(&format!(
             "{} {} {old}",
             self.progress.said,
@@ -312,7 +387,8 @@ impl Guards<'_> {
         let is_item = |line: &&str| {
             words::split(line) == words::split(text) && !words::split(line).is_empty()
         };
-        let Some(line) = whole.split_inclusive('\n').find(is_item) else {
+        let item = whole.split_inclusive('\n').find(is_item);
+        let Some(line) = item.or_else(|| files::entry_for(path, &whole, text)) else {
             if whole.contains(text) && !words::contains(&whole, text) {
                 return Err(objection("That is only part of a word there.", &[]));
             }

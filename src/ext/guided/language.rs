@@ -36,6 +36,12 @@ pub struct Language {
     pub joints: String,
     /// The words that name a time without a digit, likewise.
     times: String,
+    /// The words without which a reminder cannot repeat, likewise. Empty where there are too many ways to say it.
+    repeats: String,
+    /// The words that ask, likewise. On a phone, a question often has no mark.
+    questions: String,
+    /// How a statement about the user starts, likewise.
+    yours: String,
     /// Its name for itself, which the model must write before its words. The examples are in English,
     /// which needs none.
     pub name: String,
@@ -56,6 +62,7 @@ pub struct Language {
     pub none_listed: String,
     pub failed: String,
     pub unchanged: String,
+    pub skipped: String,
     pub cannot: String,
     pub unknown: String,
     pub sum: String,
@@ -131,6 +138,24 @@ impl Language {
             self.times.split('|').chain(english().times.split('|')),
         );
         message.contains(char::is_numeric) || times.any(|time| message.contains(time))
+    }
+
+    pub fn may_repeat(&self, said: &str) -> bool {
+        self.repeats.split('|').any(|word| said.contains(word))
+    }
+
+    /// Whether a word that asks is among the first of `wish`. A conjunction and an "oh" may lead.
+    pub fn asks(&self, wish: &str) -> bool {
+        let start: Vec<_> = wish.split_whitespace().take(3).collect();
+        let start = spaced(&start.join(" "));
+        self.questions.split('|').any(|word| start.contains(word))
+    }
+
+    /// What follows "your", if `reply` starts with that.
+    pub fn after_your(&self, reply: &str) -> Option<String> {
+        let reply = spaced(text::head(reply, GUIDED_CLAIM_BYTES));
+        let mut starts = self.yours.split('|');
+        starts.find_map(|your| reply.trim_start().strip_prefix(your).map(str::to_owned))
     }
 
     /// Whether the first paragraph of `reply` says, in this language or in English, that something was

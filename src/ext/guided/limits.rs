@@ -19,6 +19,10 @@ pub const GUIDED_LISTING_TOKENS: usize = 150;
 /// The longest path in that list, and the entries that are looked at for it. Others are left out.
 pub const GUIDED_LISTED_BYTES: usize = 60;
 pub const GUIDED_LISTED_ENTRIES: usize = 1000;
+/// The further words of a list's entry that go with the one that is removed. A longer line keeps them.
+pub const GUIDED_ENTRY_WORDS: usize = 3;
+/// The notes in `memory/` that a guard compares with a file before a search. It does not see older ones.
+pub const GUIDED_NOTES: usize = 30;
 /// What a guard reads of a file. It does not see the rest.
 pub const GUIDED_PEEK_BYTES: usize = 32 << 10;
 /// What a confirmation quotes of a text or a command's output. Then it is cut.

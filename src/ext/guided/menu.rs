@@ -13,6 +13,7 @@ use super::limits::GUIDED_PATHS;
 use super::progress::{self, Progress};
 use super::schema::{Choices, absolute_paths, file_names, words};
 use super::verbs::{self, ANSWER, CALC, CANNOT, CHAT, DONE, LACKING, UNKNOWN, Verb};
+use super::words;
 
 pub struct Menu<'a> {
     pub guide: &'a Guide,
@@ -30,6 +31,7 @@ impl Menu<'_> {
     pub fn choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
         choices.knows_reminders = !self.progress.reminders.is_empty();
+        choices.may_repeat = self.progress.language().may_repeat(&self.progress.said);
         let is_steered = !self.must_reply && !self.has_replied && self.closed.is_empty();
         if is_steered && self.force_next_step(&mut choices) {
             return choices;
@@ -49,7 +51,7 @@ impl Menu<'_> {
             .any(|step| !step.failed && progress::is_read_only(&step.call));
         for verb in self.open_verbs() {
             let is_idle = match verb.name {
-                "search" => is_about_a_file || has_looked,
+                "search" => is_about_a_file || (has_looked && !self.has_replied),
                 // What was looked up to be told is no news, and the model would write it back.
                 _ if verb.is_for_memory() => {
                     has_looked && !self.progress.has_changed() && !self.has_replied
@@ -79,12 +81,10 @@ impl Menu<'_> {
         if has_confirmation || self.has_replied {
             choices.ending(&[DONE]);
         }
-        if self.has_replied {
-            return;
-        }
         let language = &self.progress.language().name;
         match self.progress.speech() {
             Some(action) if !self.is_open(action, action) => {}
+
             Some(CHAT) if file_names(self.progress.message()).next().is_none() => {
                 choices.speech(&[CHAT, "write", "translate"], language);
                 choices.closed_names.push("write");
@@ -98,15 +98,18 @@ impl Menu<'_> {
         }
         // A model that has been turned down takes the one for the other.
         let has_looked = self.progress.speech() == Some(ANSWER);
-        if !has_looked || self.progress.steps().iter().any(|step| step.is_opaque()) {
+        if !has_looked
+            || self.has_replied
+            || self.progress.steps().iter().any(|step| step.is_opaque())
+        {
             choices.ending(&[&[CANNOT], &LACKING[..]].concat());
         }
-        if !self.progress.has_changed()
-            && (has_looked
-                || self
-                    .closed
-                    .iter()
-                    .all(|name| name == "note" || name == "correct" || name == CHAT))
+        let is_about_facts = |name: &String| ["note", "correct", CHAT].contains(&name.as_str());
+        // A model takes "thanks" for a question.
+        let may_ask =
+            self.progress.is_question() || words::stems(self.progress.message()).len() > 2;
+        if self.progress.speech().is_some()
+            && (has_looked || (may_ask && self.closed.iter().all(is_about_facts)))
         {
             choices.ending(&[UNKNOWN]);
         }

@@ -11,6 +11,7 @@ mod codec;
 mod confirm;
 mod corrections;
 mod files;
+mod grounding;
 mod guards;
 mod guide;
 mod language;

@@ -42,6 +42,14 @@ impl Step {
     pub fn is_change(&self) -> bool {
         !self.failed && !is_read_only(&self.call) && !self.is_opaque()
     }
+
+    /// Whether it meets a wish with no word of the model's: a change, or the list of reminders, unless
+    /// that was fetched to find one of them.
+    pub fn is_confirmed(&self) -> bool {
+        let planned = self.call.then.as_deref().and_then(verbs::named);
+        let is_for_one = planned.is_some_and(|verb| matches!(verb.name, "cancel" | "reschedule"));
+        self.is_change() || (is_list(&self.call) && !self.failed && !is_for_one)
+    }
 }
 
 #[derive(Default)]
@@ -101,6 +109,16 @@ impl Progress {
         let call = &step.call;
         self.file_to_read = file_to_read(&step).map(str::to_owned);
         self.plan = call.then.clone().filter(|_| !step.failed);
+        // The model gives up on an edit that has missed, although the file has something like its text.
+        let is_near = |missed: &&Step| {
+            let old = missed.call.arguments["oldText"].as_str().unwrap_or("");
+            missed.failed
+                && call.name == "read"
+                && 2 * words::shared(old, &step.result) > words::stems(old).len()
+        };
+        if self.steps.last().filter(is_near).is_some() {
+            self.plan = Some("replace".into());
+        }
         match (call.name.as_str(), call.arguments["action"].as_str()) {
             _ if step.failed => {}
             ("read", _) => drop(self.read.insert(path(call).to_owned())),
@@ -135,14 +153,16 @@ impl Progress {
         let Some(last) = self.steps[self.steps_before..].last() else {
             return Some(CHAT);
         };
-        if self.failure().is_some() || self.listed_reminders().is_some() {
+        if self.failure().is_some() {
             return None;
         }
-        if !last.is_change() {
+        if !last.is_change() && !is_list(&last.call) {
             return Some(ANSWER);
         }
         let asks_more = self.wish_left().is_some_and(|wish| {
-            wish.contains(['?', '？']) || matches!(self.plan(), Some(CHAT | CALC))
+            wish.contains(['?', '？'])
+                || self.language().asks(wish)
+                || matches!(self.plan(), Some(CHAT | CALC))
         });
         asks_more.then_some(CHAT)
     }
@@ -152,7 +172,7 @@ impl Progress {
         let steps = &self.steps[self.steps_before..];
         let changes = steps
             .iter()
-            .filter(|step| step.is_change())
+            .filter(|step| step.is_confirmed())
             .map(|step| values(&step.call));
         let deeds: Vec<_> = changes
             .chain(self.remarks.iter().chain(replies).cloned())
@@ -161,17 +181,22 @@ impl Progress {
         let first = parts.first().copied();
         let mut left = wishes::left(parts, &deeds);
         // "Look in the file" has no result of its own.
-        if steps.iter().any(|step| !step.is_change()) {
+        if steps.iter().any(|step| !step.is_confirmed()) {
             left.retain(|part| Some(*part) != first);
         }
         left
     }
 
-    /// What the model is asked for next, if the last step was a change.
+    /// Whether a wish has been met, by a step or by words.
+    pub fn has_met_a_wish(&self) -> bool {
+        !self.remarks.is_empty() || self.steps.iter().any(Step::is_confirmed)
+    }
+
+    /// What the model is asked for next, if the last step has met a wish.
     pub fn wish_left(&self) -> Option<&str> {
         self.steps[self.steps_before..]
             .last()
-            .filter(|step| step.is_change())?;
+            .filter(|step| step.is_confirmed())?;
         self.wishes_left(&[]).first().copied()
     }
 
@@ -181,8 +206,9 @@ impl Progress {
             return false;
         };
         let planned = self.plan().and_then(verbs::named);
-        if self.listed_reminders().is_some() {
-            return planned.is_none_or(|verb| verb.name == "cancel" && last.jobs.is_empty());
+        if is_list(&last.call) && !last.failed {
+            return self.wish_left().is_none()
+                && planned.is_none_or(|verb| verb.name == "cancel" && last.jobs.is_empty());
         }
         // The model announces steps for which the message has no words.
         let changes = self
@@ -197,16 +223,19 @@ impl Progress {
         (last.is_change() && !goes_on) || (last.failed && self.must_give_up())
     }
 
-    /// The last step, if it has listed the reminders.
+    /// The list of reminders that the user is shown: one that was asked for, or that led to nothing.
     pub fn listed_reminders(&self) -> Option<&Step> {
-        self.steps
-            .last()
-            .filter(|step| is_list(&step.call) && !step.failed)
+        let mut newest_first = self.steps.iter().rev().enumerate();
+        let (age, step) = newest_first.find(|(_, step)| step.call.name == "cron")?;
+        (is_list(&step.call) && !step.failed && (age == 0 || step.is_confirmed())).then_some(step)
     }
 
     /// The step whose failure still stands. Looking at a file does not make up for having failed to change it.
     pub fn failure(&self) -> Option<&Step> {
         let last_change = self.steps.iter().rfind(|step| !is_read_only(&step.call));
+        // For a question, a command was only one place to look.
+        let last_change = last_change
+            .filter(|step| !(step.call.name == "exec" && step.is_opaque() && self.is_question()));
         let mut standing = self.steps.last().into_iter().chain(last_change);
         standing.find(|step| step.failed)
     }
@@ -224,6 +253,10 @@ impl Progress {
     /// What the user last wrote.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.message.contains(['?', '？']) || self.language().asks(&self.message)
     }
 
     /// What has been looked up for it.

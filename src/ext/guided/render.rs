@@ -59,9 +59,10 @@ pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
 /// The action that ended in `text`. A model that saw a confirmation as its own words would write the next itself.
 fn ending(text: &str, progress: &Progress) -> String {
     let (language, confirmation) = (progress.language(), confirm::confirmation(progress));
-    let own = text
-        .strip_suffix(confirmation.as_str())
-        .unwrap_or(text)
+    let own = text.strip_suffix(confirmation.as_str()).unwrap_or(text);
+    let own = own
+        .split_once(&language.skipped)
+        .map_or(own, |(own, _)| own)
         .trim_end();
     let sum = own
         .strip_prefix(language.sum.as_str())
@@ -71,17 +72,17 @@ fn ending(text: &str, progress: &Progress) -> String {
     }
     match own {
         "" if !text.is_empty() => verbs::written(DONE, []),
-        _ if own == language.cannot => verbs::written(CANNOT, []),
-        _ if own == language.unknown => verbs::written(UNKNOWN, []),
+        _ if own.ends_with(&language.cannot) => verbs::written(CANNOT, []),
+        _ if own.ends_with(&language.unknown) => verbs::written(UNKNOWN, []),
         _ => speech(progress, own),
     }
 }
 
 /// The user's message again: with a file's text in between, a small model forgets what was asked. Once
-/// something has been changed, only the part that is left, since the model would change it twice.
+/// a wish has been met, only the part that is left, since the model would meet it twice.
 fn restated(progress: &Progress, made: &Exchange) -> String {
     let is_look = is_read_only(made.call) && !made.is_error;
-    let asked = match progress.has_changed() {
+    let asked = match progress.has_met_a_wish() {
         true if is_look => progress.wishes_left(&[]).first().copied(),
         true => progress.wish_left(),
         false => is_look.then(|| progress.message()),

@@ -21,6 +21,7 @@ pub struct Choices {
     /// The names that no verb may have just now.
     pub closed_names: Vec<&'static str>,
     pub knows_reminders: bool,
+    pub may_repeat: bool,
 }
 
 impl Choices {
@@ -30,6 +31,7 @@ impl Choices {
             actions: Vec::new(),
             closed_names: Vec::new(),
             knows_reminders: false,
+            may_repeat: true,
             next_names: [DONE, ANSWER, CHAT, CALC]
                 .into_iter()
                 .chain(names)
@@ -83,6 +85,7 @@ impl Choices {
             "offset" => json!({"type": "integer"}),
             when::FIELD => matching(&when::pattern(
                 verb.name == "reschedule" && self.knows_reminders,
+                self.may_repeat,
             )),
             _ => json!({"type": "string"}),
         };

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
-pub fn pattern(is_move: bool) -> String {
+pub fn pattern(is_move: bool, may_repeat: bool) -> String {
     // For a new reminder, a model that may write `2:00` does so for "in 2 hours".
     let at = if is_move { "(at )?" } else { "at " };
     let (days, months) = (WEEKDAYS.join("|"), MONTHS.join("|"));
@@ -22,9 +22,11 @@ pub fn pattern(is_move: bool) -> String {
     );
     let repeat = format!("every (day|weekday|{days}|{part})");
     let delay = format!("[0-9]{{1,3}}(\\.5)? {unit}( [0-9]{{1,2}} minutes)?");
-    format!(
-        "^(in {delay}|(({day}|{repeat}) )?{time}|{time} {day}|{day}|every ([0-9]{{1,3}} )?{unit})$"
-    )
+    let once = format!("in {delay}|({day} )?{time}|{time} {day}|{day}");
+    match may_repeat {
+        true => format!("^({once}|{repeat} {time}|every ([0-9]{{1,3}} )?{unit})$"),
+        false => format!("^({once})$"),
+    }
 }
 
 /// Each word for days that repeat, with its field in cron.

@@ -128,9 +128,9 @@ fn a_server_that_refuses_the_schema_is_asked_without() {
             r#"{"error":{"message":"response_format is not supported"}}"#,
         )])
         .reply(act("list", &[("path", ".")]))
-        .reply([text("Plain words.")]);
+        .reply([text("Only AGENTS.md.")]);
     let run = home.serve().say("What is here?");
-    assert_eq!(run.reply(), "Plain words.");
+    assert_eq!(run.reply(), "Only AGENTS.md.");
     has(run.notices("warning"), "without a schema");
     has(home.model.last().newest(), "AGENTS.md");
     lacks(&home.model.last().raw, "response_format");

@@ -115,52 +115,48 @@ fn nothing_is_remembered_or_answered_that_nobody_said() {
 }
 
 #[test]
-fn each_wish_is_asked_for_and_nothing_else_is_done() {
+fn an_answer_has_only_what_was_looked_up() {
     let home = guided();
-    home.write("workspace/shop.txt", "milk\n");
+    home.write("workspace/vet.txt", "Dr Imre, 2031-03-04\n");
     let server = home.serve();
-    let add = |item| {
-        act(
-            "add",
-            &[("path", "shop.txt"), ("text", item), ("then", "done")],
-        )
-    };
-    let alarm = |text| act("alarm", &[("when", "every hour"), ("text", text)]);
-    home.model.reply(add("eggs")).reply(alarm("drink water"));
-    let told = tell(
-        &server,
-        "a",
-        "add eggs and tell me every hour to drink water",
-    );
-    assert_eq!(
-        told,
-        "I added to shop.txt: eggs\nI will remind you every 1h: drink water"
-    );
-    assert_eq!(
-        home.model.last().newest(),
-        "Result: ok\n\nand tell me every hour to drink water"
-    );
+    let answer = |text| act("answer", &[("text", text)]);
+    let read = || act("read", &[("path", "vet.txt")]);
+    let true_answer = "You see Dr Imre in March.";
+    home.model.reply(read()).reply(answer(true_answer));
+    assert_eq!(tell(&server, "a", "whos my vet"), true_answer);
 
     home.model
-        .reply(act("calc", &[("sum", "18 * 7")]))
-        .reply(add("rice"));
-    let told = tell(&server, "b", "whats 18 x 7? also put rice on the list");
-    assert_eq!(
-        told,
-        "That comes to 18 * 7 = 126\n\nI added to shop.txt: rice"
-    );
+        .reply(read())
+        .reply(answer("Your vet is Dr Roy."))
+        .reply(answer("A kind man from the village."))
+        .reply(answer("Dr Roy."));
+    has(tell(&server, "b", "whos my vet"), "I don't know.");
 
-    home.model.reply(add("tea")).reply(alarm("buy flowers"));
-    assert_eq!(
-        tell(&server, "c", "add tea and hurry every hour"),
-        "I could not do that: and hurry every hour\n\nI added to shop.txt: tea"
-    );
-    home.model.reply(add("jam")).reply(alarm("call mum"));
+    home.model
+        .reply(act("search", &[("query", "colour")]))
+        .reply(answer("It is blue."))
+        .reply(act("unknown", &[]));
     has(
-        tell(&server, "d", "add jam and remind me to call mum"),
-        "I could not do that: and remind me to call mum",
+        tell(&server, "c", "whats my favourite colour"),
+        "I don't know.",
     );
-    assert_eq!(server.get("/v1/jobs")["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn nothing_is_unknown_before_a_search() {
+    let home = guided();
+    home.write(
+        "workspace/memory/house.md",
+        "The spare key is under the pot.\n",
+    );
+    home.model
+        .reply(act("unknown", &[]))
+        .reply(act("answer", &[("text", "Under the pot.")]));
+    assert_eq!(
+        home.serve().say("wheres the spare key").reply(),
+        "Under the pot."
+    );
+    has(home.model.last().newest(), "is under the pot");
 }
 
 #[test]

@@ -279,3 +279,73 @@ fn a_reminder_needs_a_time_from_the_user() {
     );
     assert_eq!(server.get("/v1/jobs")["items"], json!([]));
 }
+
+#[test]
+fn a_replacement_keeps_the_words_that_the_user_did_not_speak_of() {
+    let home = guided();
+    let line = "Budget meeting on Tuesday in the green room";
+    home.write("workspace/plan.md", line);
+    let replace = |new| {
+        act(
+            "replace",
+            &[("path", "plan.md"), ("old", line), ("new", new)],
+        )
+    };
+    let moved = line.replace("Tuesday", "Friday");
+    home.model
+        .reply(act("read", &[("path", "plan.md"), ("then", "replace")]))
+        .reply(replace("Friday"))
+        .reply(replace(&moved));
+    home.serve().say("the meeting is now on Friday").reply();
+    assert_eq!(home.read("workspace/plan.md"), moved);
+}
+
+#[test]
+fn an_entry_of_a_list_or_a_table_is_removed_whole_and_a_sentence_is_not() {
+    let home = guided();
+    let server = home.serve();
+    for (path, before, item, after) in [
+        ("shop.txt", "2 kg carrots\nrice\n", "carrot", "rice\n"),
+        (
+            "who.csv",
+            "name,phone\nBob Ray,17\nEve,18\n",
+            "Bob",
+            "name,phone\nEve,18\n",
+        ),
+        (
+            "card.txt",
+            "Love you madly.\nJo\n",
+            " madly",
+            "Love you.\nJo\n",
+        ),
+        (
+            "both.txt",
+            "salt, pepper\nrice\n",
+            "salt, ",
+            "pepper\nrice\n",
+        ),
+    ] {
+        home.write(&format!("workspace/{path}"), before);
+        home.model
+            .reply(act("remove", &[("path", path), ("text", item)]));
+        server.say(&format!("take {item} out of {path}")).reply();
+        assert_eq!(home.read(&format!("workspace/{path}")), after);
+    }
+}
+
+#[test]
+fn a_guess_at_a_file_in_a_named_folder_lists_the_folder() {
+    let home = guided();
+    home.write("workspace/bills/power.txt", "131\n");
+    home.write("workspace/bills/water.txt", "48\n");
+    let server = home.serve();
+    for (message, result) in [
+        ("what is in the bills folder", "water.txt"),
+        ("how much is the power bill", "131"),
+    ] {
+        home.model
+            .reply(act("read", &[("path", "bills/power.txt")]));
+        server.say(message).reply();
+        has(home.model.last().newest(), result);
+    }
+}
