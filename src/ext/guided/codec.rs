@@ -155,7 +155,7 @@ impl GuidedCodec {
         match call.name.as_str() {
             DONE => {
                 let is_unanswered =
-                    self.progress.failure().is_some() && self.progress.is_question();
+                    self.progress.failure().is_some() && language.asks(self.progress.message());
                 let read = is_unanswered.then(|| look("")).flatten();
                 Ok(read.map_or(Settled::Words(self.skipped()), Settled::Call))
             }
@@ -163,7 +163,7 @@ impl GuidedCodec {
                 || LACKING.contains(&name)
                     && call.arguments.as_object().is_some_and(|own| own.is_empty()) =>
             {
-                self.decline(CANNOT, &language.cannot)
+                self.refuse()
             }
             UNKNOWN => self.look_or_admit(&call),
             CALC => {
@@ -183,13 +183,31 @@ impl GuidedCodec {
         }
     }
 
+    /// A model that is asked for a password thinks of what it cannot do, and not of the user's files.
+    fn refuse(&mut self) -> Result<Settled, ModelError> {
+        let (language, message) = (self.progress.language(), self.progress.message());
+        let is_first_try =
+            self.attempts == 0 && self.progress.steps().is_empty() && !self.must_reply;
+        if is_first_try && language.asks(message) && !self.listing.files.is_empty() {
+            let told = format!(
+                "Result:\nRead a file, if one may say. {}\n\n{message}",
+                self.listing.text()
+            );
+            return Err(self.ask_again(verbs::written(CANNOT, []), told));
+        }
+        self.decline(CANNOT, &language.cannot)
+    }
+
     /// Nothing is unknown before it has been looked for.
     fn look_or_admit(&mut self, call: &Call) -> Result<Settled, ModelError> {
         let guards = self.guards();
-        let look = guards
-            .look_in_file(call, "")
-            .or_else(|| guards.search_first(call));
-        match look.filter(|_| !self.must_reply && self.wish().is_none()) {
+        let look = match self.wish() {
+            Some(wish) => guards.search_first(call, wish),
+            None => guards
+                .look_in_file(call, "")
+                .or_else(|| guards.search_first(call, self.progress.message())),
+        };
+        match look.filter(|_| !self.must_reply) {
             Some(look) => Ok(Settled::Call(look)),
             None => self.decline(UNKNOWN, &self.progress.language().unknown),
         }
@@ -210,11 +228,11 @@ impl GuidedCodec {
         }
     }
 
-    /// What the user is told if nothing comes of that wish. A message's first part may only lead up to one.
+    /// What the user is told if nothing comes of that wish.
     fn skipped(&self) -> String {
         let wish = self
             .wish()
-            .filter(|wish| wishes::is_later(&self.progress, wish));
+            .filter(|wish| wishes::is_missed(&self.progress, wish, !self.replies.is_empty()));
         wish.map_or(String::new(), |wish| {
             format!("{} {wish}", self.progress.language().skipped)
         })
@@ -235,16 +253,20 @@ impl GuidedCodec {
     fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
         let written = call.arguments["sum"].as_str().unwrap_or("").trim();
         let action = verbs::written(CALC, [("sum", &written.into())]);
-        // It may have a right to, as with a discount, so it is asked only once.
-        if self.attempts == 0
-            && !self.must_reply
-            && grounding::swaps_a_number(written, &self.progress)
-        {
+        // A sum that has run on until it was cut off is empty. A new number may be right, as for a
+        // discount, so the model is asked only once.
+        let is_doubtful = written.is_empty() || grounding::swaps_a_number(written, &self.progress);
+        if is_doubtful && self.attempts == 0 && !self.must_reply {
             let told = format!(
-                "Result:\nWrong numbers. Use those of the message.\n\n{}",
+                "Result:\nWrong numbers. Use only those that were given, each once.\n\n{}",
                 self.progress.message()
             );
             return Err(self.ask_again(action, told));
+        }
+        if !self.progress.steps().is_empty()
+            && grounding::has_no_given_number(written, &self.progress)
+        {
+            return self.turn_down(action, objection("Nobody gave those numbers.", &[CALC]));
         }
         // A number alone is a guess.
         match sum::value(written).filter(|value| value != written) {
@@ -310,8 +332,16 @@ impl GuidedCodec {
         }
         // It may have misread the results, and may try once more.
         let closes: &[_] = if self.attempts == 0 { &[] } else { &[ANSWER] };
-        (is_lookup && grounding::is_invented(words, progress, &self.guide.setting))
-            .then(|| objection(INVENTED, closes))
+        (is_lookup
+            && self.replies.is_empty()
+            && grounding::is_invented(words, progress, &self.guide.setting))
+        .then(|| objection(INVENTED, closes))
+    }
+
+    /// The last attempt can only reply, which will do for a question.
+    fn may_ask_for(&self, wish: &str) -> bool {
+        !self.must_reply
+            && (self.attempts + 1 < GUIDED_OBJECTIONS || self.progress.language().asks(wish))
     }
 
     /// Ends with `reply`, unless the message has a further wish.
@@ -322,7 +352,7 @@ impl GuidedCodec {
         self.replies.push(reply);
         self.next_wish = wishes::after(&self.progress, &self.replies).map(str::to_owned);
         match self.next_wish.clone() {
-            Some(wish) if !self.must_reply => Err(self.ask_again(action, wish)),
+            Some(wish) if self.may_ask_for(&wish) => Err(self.ask_again(action, wish)),
             _ => Ok(Settled::Words(self.skipped())),
         }
     }
@@ -352,6 +382,7 @@ impl Codec for GuidedCodec {
                 && progress.speech().is_some()
                 && self.attempts == 0
                 && has_only_looked
+                && confirm::confirmation(&progress).is_empty()
                 && wishes::after(&progress, &[String::new()]).is_none(),
             ..Attempt::default()
         };

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::files;
 use super::guards::{Checked, Guards, REPEATED, first, objection, with_arguments};
+use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, is_list};
 use super::verbs::{FACT_LEAD, Verb, bare_fact};
 use super::{when, words};
@@ -37,7 +38,17 @@ impl Guards<'_> {
     /// The fact that `text` stands for. The message must speak of it, unless it has just been kept.
     fn fact_meant(&self, text: &str) -> Option<String> {
         let facts = self.facts();
-        let line = words::nearest(text, &facts, |line| bare_fact(line))?;
+        // The model may quote several.
+        let is_quoted = |line: &&String| {
+            text.contains(bare_fact(line)) && words::shared(line, self.progress.message()) > 0
+        };
+        let quoted = facts
+            .iter()
+            .filter(is_quoted)
+            .max_by_key(|line| words::shared(line, self.progress.message()));
+        let line = quoted
+            .filter(|_| text.trim().contains('\n'))
+            .or_else(|| words::nearest(text, &facts, |line| bare_fact(line)))?;
         let is_spoken_of = words::shared(bare_fact(line), self.progress.message()) > 0;
         (is_spoken_of || self.has_just_written(line)).then(|| line.clone())
     }
@@ -146,7 +157,25 @@ impl Guards<'_> {
                 Err(objection(REPEATED, &["alarm", "alarms"]))
             }
             Some(job) if !self.progress.has_changed() => Ok(rescheduled(call, job, time)),
-            _ => Ok(call),
+            _ => Ok(self.untranslated(call, text)),
+        }
+    }
+
+    /// `call`, with the user's own words, if the model has put its `text` into English.
+    fn untranslated(&self, mut call: Call, text: &str) -> Call {
+        let (progress, language) = (self.progress, self.progress.language());
+        let heard = words::weighty(&format!("{} {}", progress.said, progress.findings()));
+        let wish = progress
+            .wishes_left(&[])
+            .into_iter()
+            .find(|wish| language.has_time(wish));
+        match wish.filter(|_| !language.name.is_empty() && heard.is_disjoint(&words::weighty(text)))
+        {
+            Some(wish) if wish.len() <= GUIDED_RESTATED_BYTES => {
+                call.arguments["text"] = wish.into();
+                with_arguments(call.clone(), "cron", call.arguments)
+            }
+            _ => call,
         }
     }
 

@@ -11,7 +11,7 @@ use super::limits::{
     GUIDED_ENTRY_WORDS, GUIDED_LISTED_BYTES, GUIDED_LISTED_ENTRIES, GUIDED_LISTING_TOKENS,
     GUIDED_NOTES, GUIDED_PEEK_BYTES,
 };
-use super::words;
+use super::{language, words};
 
 /// The assistant's own, which the model reaches by other actions.
 const UNLISTED: [&str; 4] = ["MEMORY.md", "HEARTBEAT.md", "memory", "skills"];
@@ -132,12 +132,16 @@ pub fn entry_for<'a>(name: &str, whole: &'a str, item: &str) -> Option<&'a str> 
         Some((key, _)) => name.ends_with(".csv") && has_it(&key) && !whole.starts_with(line),
         None => {
             let is_sentence = |line: &str| line.trim_end().ends_with(['.', '!', '?', '。']);
+            // The rest must be an amount, a remark or one more word, and no second item.
+            let is_one = line.contains(char::is_numeric) || line.contains(" - ");
+            let further = if is_one { GUIDED_ENTRY_WORDS } else { 1 };
             is_prose(name)
                 && line != whole
                 && !line.starts_with('#')
-                && !line.contains(['，', '、', ';'])
+                && !line.contains(['，', '、', ';', '&', '/', '+', '和'])
+                && !language::has_joint(line)
                 && !whole.lines().any(is_sentence)
-                && words::stems(line).len() <= wanted.len() + GUIDED_ENTRY_WORDS
+                && words::stems(line).len() <= wanted.len() + further
         }
     };
     is_entry.then_some(line)

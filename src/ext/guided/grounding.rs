@@ -8,39 +8,46 @@ use super::{language, words};
 /// How `memory_search` says so.
 const NO_HITS: &str = "Nothing in memory matches.";
 
-const COUNTS: &str = "none two three four five six seven eight nine ten";
+/// Answers that need no word of the findings.
+const COUNTS: &str = "yes none two three four five six seven eight nine ten";
 
 /// Whether `answer` has more than the model was shown. `setting` is what it is told of the user.
 pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
     let findings = progress.findings();
     let shown = format!("{findings} {} {setting}", progress.said).to_lowercase();
+    if has_new_number(answer, &shown, &findings) {
+        return true;
+    }
+    // A job, which starts with a note in brackets, may sum up what it has found, or stay silent.
+    if progress.message().starts_with('[') {
+        return false;
+    }
     // An answer in another language may translate what was found, and has capitals for more than names.
-    let is_english = progress.language().name.is_empty();
+    let is_english = [Some(progress.language()), language::of(answer)]
+        .iter()
+        .flatten()
+        .all(|own| own.name.is_empty());
     let is_new_name = |name: &str| !shown.contains(&name.to_lowercase());
-    let has_found_nothing = findings.trim() == NO_HITS;
-    has_new_number(answer, &shown, &findings)
-        || (is_english && names(answer).any(is_new_name))
-        || (progress
-            .steps()
-            .iter()
-            .all(|step| step.call.name == "memory_search")
-            && has_other_owner(answer, progress, setting))
-        || ((is_english || has_found_nothing) && has_no_source(answer, progress, setting))
+    let has_only_searched = progress
+        .steps()
+        .iter()
+        .all(|step| step.call.name == "memory_search");
+    (is_english && names(answer).any(is_new_name))
+        || (has_only_searched && has_other_owner(answer, progress, setting))
+        || ((is_english || findings.trim() == NO_HITS) && has_no_source(answer, progress, setting))
 }
 
 /// Whether `reply`, for which nothing was looked up, tells the user of what is theirs with no source.
 pub fn is_guess(reply: &str, progress: &Progress, setting: &str) -> bool {
-    let Some(rest) = progress
-        .language()
-        .after_your(reply)
-        .filter(|_| progress.is_question())
-    else {
+    let language = progress.language();
+    let is_personal = progress.is_question() && language.is_personal(progress.message());
+    let Some(rest) = language.after_your(reply).filter(|_| is_personal) else {
         return false;
     };
-    // "Your best bet" is advice.
-    let subject = words::split(&rest).into_iter().take(2).collect::<Vec<_>>();
+    // "Your best bet" is advice. The second word is whole once a third has begun.
+    let rest = words::split(&rest);
     let is_asked_for =
-        subject.len() < 2 || words::shared(&subject.join(" "), progress.message()) > 0;
+        rest.len() < 3 || words::shared(&rest[..2].join(" "), progress.message()) > 0;
     is_asked_for
         && (!recalls(reply, progress, setting) || has_other_owner(reply, progress, setting))
 }
@@ -51,11 +58,8 @@ fn known(progress: &Progress, setting: &str) -> String {
         .said
         .trim_end()
         .strip_suffix(progress.message().trim_end());
-    format!(
-        "{} {}",
-        setting.split_once("\n\n").map_or("", |(_, known)| known),
-        earlier.unwrap_or("")
-    )
+    let (_, files) = setting.split_once("\n\n").unwrap_or_default();
+    format!("{files} {} ", earlier.unwrap_or(""))
 }
 
 /// Whether `reply` has a word of that, which the message has not.
@@ -64,34 +68,17 @@ fn recalls(reply: &str, progress: &Progress, setting: &str) -> bool {
     !news.is_disjoint(&words::stems(&known(progress, setting)))
 }
 
-/// Whether it has "mum's birthday", where only someone else's is known.
+/// Whether it takes up the "mum's" of the message, where only someone else's birthday is known.
 fn has_other_owner(reply: &str, progress: &Progress, setting: &str) -> bool {
     let (all, known) = (
         words::split(reply),
         known(progress, setting) + &progress.findings(),
     );
     let is_other = |pair: &[String]| {
-        pair[1] == "s" && words::shared(&pair[0], &known) < words::stems(&pair[0]).len()
+        pair[1] == "s"
+            && words::shared(&pair[0], progress.message()) > words::shared(&pair[0], &known)
     };
     !all.iter().any(|word| language::is_negation(word)) && all.windows(2).any(is_other)
-}
-
-/// Whether `sum` leaves out a number of the message, and has one that nobody gave.
-pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
-    let numbers = |text: &str| {
-        words::split(text)
-            .into_iter()
-            .filter(|word| words::is_number(word))
-            .collect::<Vec<_>>()
-    };
-    // A percentage becomes a fraction.
-    let has = |text: &str, number: &String| text.contains(number.trim_matches('0'));
-    let (given, shown) = (
-        numbers(progress.message()),
-        progress.findings() + &progress.said,
-    );
-    given.iter().any(|number| !has(sum, number))
-        && numbers(sum).iter().any(|number| !has(&shown, number))
 }
 
 fn has_new_number(answer: &str, shown: &str, findings: &str) -> bool {
@@ -134,4 +121,23 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
             && word.contains(char::is_lowercase)
             && !calendar.any(|name| word.eq_ignore_ascii_case(name))
     })
+}
+
+/// Whether `sum` has a number that nobody gave, and leaves out one of the message's or follows a look-up.
+pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
+    // A percentage becomes a fraction.
+    let lacks_one_of = |text: &str, source: &str| {
+        let is_missing =
+            |word: &String| words::is_number(word) && !text.contains(word.trim_matches('0'));
+        words::split(source).iter().any(is_missing)
+    };
+    (lacks_one_of(sum, progress.message()) || !progress.steps().is_empty())
+        && lacks_one_of(&(progress.findings() + &progress.said), sum)
+}
+
+pub fn has_no_given_number(sum: &str, progress: &Progress) -> bool {
+    let given = words::split(&format!("{} {}", progress.findings(), progress.said));
+    !words::split(sum)
+        .iter()
+        .any(|number| given.contains(number))
 }

@@ -190,11 +190,11 @@ impl Guards<'_> {
             .then(|| first(call, "read", json!({"path": file}), ANSWER))
     }
 
-    /// A search for the message, if there has been none. A model says "unknown" without looking.
-    pub fn search_first(&self, call: &Call) -> Option<Call> {
-        let query = text::head(self.progress.message(), GUIDED_RESTATED_BYTES);
-        let is_read = |step: &Step| step.call.name == "read";
-        (self.guide.has_verb("search") && self.progress.steps().iter().all(is_read))
+    /// A search for `wish`, if there has been none. A model says "unknown" without looking.
+    pub fn search_first(&self, call: &Call, wish: &str) -> Option<Call> {
+        let query = text::head(wish, GUIDED_RESTATED_BYTES);
+        let is_no_search = |step: &Step| step.call.name == "read" || step.is_confirmed();
+        (self.guide.has_verb("search") && self.progress.steps().iter().all(is_no_search))
             .then(|| first(call, "memory_search", json!({"query": query}), ANSWER))
     }
 

@@ -40,7 +40,10 @@ pub struct Language {
     repeats: String,
     /// The words that ask, likewise. On a phone, a question often has no mark.
     questions: String,
-    /// How a statement about the user starts, likewise.
+    /// Those that ask for advice, and those by which users speak of what is theirs.
+    advice: String,
+    mine: String,
+    /// How a statement about the user starts.
     yours: String,
     /// Its name for itself, which the model must write before its words. The examples are in English,
     /// which needs none.
@@ -109,6 +112,11 @@ pub fn is_common(word: &str) -> bool {
     ALL.contains(word)
 }
 
+pub fn has_joint(text: &str) -> bool {
+    let mut all = LANGUAGES.iter().flat_map(|own| own.joints.split('|'));
+    all.any(|joint| text.contains(joint))
+}
+
 pub fn is_negation(word: &str) -> bool {
     let mut all = LANGUAGES.iter().flat_map(|own| own.negations.split(' '));
     all.any(|negation| negation == word)
@@ -151,11 +159,22 @@ impl Language {
         self.questions.split('|').any(|word| start.contains(word))
     }
 
-    /// What follows "your", if `reply` starts with that.
+    /// Whether `question` is for a fact about the user.
+    pub fn is_personal(&self, question: &str) -> bool {
+        let question = spaced(question);
+        let has = |parts: &str| parts.split('|').any(|part| question.contains(part));
+        has(&self.mine) && !has(&self.advice)
+    }
+
+    /// What follows "your", if `reply` starts with that, or may yet as it streams.
     pub fn after_your(&self, reply: &str) -> Option<String> {
         let reply = spaced(text::head(reply, GUIDED_CLAIM_BYTES));
-        let mut starts = self.yours.split('|');
-        starts.find_map(|your| reply.trim_start().strip_prefix(your).map(str::to_owned))
+        self.yours
+            .split('|')
+            .find_map(|your| match your.starts_with(reply.trim()) {
+                true => Some(String::new()),
+                false => reply.trim_start().strip_prefix(your).map(str::to_owned),
+            })
     }
 
     /// Whether the first paragraph of `reply` says, in this language or in English, that something was

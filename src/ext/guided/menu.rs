@@ -169,7 +169,9 @@ impl Menu<'_> {
         if self.progress.wish_left().is_some() {
             return false;
         }
-        let Some(plan) = self.progress.plan().and_then(verbs::named) else {
+        // By `find` after a read, it means to find something in the file.
+        let plan = self.progress.plan().and_then(verbs::named);
+        let Some(plan) = plan.filter(|plan| plan.name != "search") else {
             return false;
         };
         let planned: Vec<_> = self

@@ -43,6 +43,12 @@ impl Step {
         !self.failed && !is_read_only(&self.call) && !self.is_opaque()
     }
 
+    /// The texts of the call, and of the reminder that it has changed.
+    pub fn deed(&self) -> String {
+        let job = self.jobs.first().filter(|_| !is_list(&self.call));
+        format!("{} {}", values(&self.call), job.map_or("", |job| &job.text))
+    }
+
     /// Whether it meets a wish with no word of the model's: a change, or the list of reminders, unless
     /// that was fetched to find one of them.
     pub fn is_confirmed(&self) -> bool {
@@ -109,12 +115,14 @@ impl Progress {
         let call = &step.call;
         self.file_to_read = file_to_read(&step).map(str::to_owned);
         self.plan = call.then.clone().filter(|_| !step.failed);
-        // The model gives up on an edit that has missed, although the file has something like its text.
+        // The model gives up on an edit that has missed, although a line has its words in another form.
         let is_near = |missed: &&Step| {
             let old = missed.call.arguments["oldText"].as_str().unwrap_or("");
-            missed.failed
-                && call.name == "read"
-                && 2 * words::shared(old, &step.result) > words::stems(old).len()
+            let has_it = |line: &str| {
+                words::stems(old).is_subset(&words::stems(line))
+                    && !words::weighty(old).is_disjoint(&words::weighty(line))
+            };
+            missed.failed && call.name == "read" && step.result.lines().any(has_it)
         };
         if self.steps.last().filter(is_near).is_some() {
             self.plan = Some("replace".into());
@@ -173,7 +181,7 @@ impl Progress {
         let changes = steps
             .iter()
             .filter(|step| step.is_confirmed())
-            .map(|step| values(&step.call));
+            .map(Step::deed);
         let deeds: Vec<_> = changes
             .chain(self.remarks.iter().chain(replies).cloned())
             .collect();
@@ -234,8 +242,9 @@ impl Progress {
     pub fn failure(&self) -> Option<&Step> {
         let last_change = self.steps.iter().rfind(|step| !is_read_only(&step.call));
         // For a question, a command was only one place to look.
-        let last_change = last_change
-            .filter(|step| !(step.call.name == "exec" && step.is_opaque() && self.is_question()));
+        let last_change = last_change.filter(|step| {
+            !(step.call.name == "exec" && step.is_opaque() && self.language().asks(&self.message))
+        });
         let mut standing = self.steps.last().into_iter().chain(last_change);
         standing.find(|step| step.failed)
     }

@@ -3,21 +3,34 @@
 
 use super::language::{self, Language};
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::progress::{self, Progress};
+use super::progress::{Progress, Step};
 use super::verbs::{self, ANSWER};
 use super::words;
 
+const QUESTION_MARKS: [char; 2] = ['?', '？'];
+
+/// Without the lines in brackets that lead it, which are peacrab's own.
+fn body(mut message: &str) -> &str {
+    while message.starts_with('[') {
+        message = message.split_once('\n').map_or("", |(_, rest)| rest);
+    }
+    message.trim_start()
+}
+
+fn joints(language: &Language) -> impl Iterator<Item = &str> {
+    let own = language.joints.split('|');
+    own.chain(language::english().joints.split('|'))
+}
+
 /// The parts of a message that have a word of weight. A long message is one part.
 pub fn parts<'a>(message: &'a str, language: &Language) -> Vec<&'a str> {
+    let message = body(message);
     if message.len() > GUIDED_RESTATED_BYTES {
         return vec![message];
     }
     let lower = message.to_ascii_lowercase();
-    let joints = language
-        .joints
-        .split('|')
-        .chain(language::english().joints.split('|'));
-    let before_joints = joints.flat_map(|joint| lower.match_indices(joint).map(|(at, _)| at));
+    let before_joints =
+        joints(language).flat_map(|joint| lower.match_indices(joint).map(|(at, _)| at));
     let after_marks = message
         .match_indices(['?', '？', ';', '；'])
         .map(|(at, mark)| at + mark.len());
@@ -29,7 +42,6 @@ pub fn parts<'a>(message: &'a str, language: &Language) -> Vec<&'a str> {
     let parts = cuts
         .windows(2)
         .filter_map(|cut| message.get(cut[0]..cut[1]));
-    // A line in brackets is peacrab's own.
     let parts = parts.map(str::trim).filter(|part| !part.starts_with('['));
     parts
         .filter(|part| !words::stems(part).is_empty())
@@ -53,68 +65,72 @@ pub fn left<'a>(mut parts: Vec<&'a str>, deeds: &[String]) -> Vec<&'a str> {
     parts
 }
 
-/// Whether `wish` is not the start of the message.
-pub fn is_later(progress: &Progress, wish: &str) -> bool {
-    !progress.message().trim_start().starts_with(wish)
+/// A wish that is left after `replies`. Words may meet several parts at once, so it must clearly stand apart.
+pub fn after<'a>(progress: &'a Progress, replies: &[String]) -> Option<&'a str> {
+    let (last, earlier) = replies.split_last()?;
+    let looks: Vec<_> = progress.steps().iter().map(Step::deed).collect();
+    let left_by = |deed: String| progress.wishes_left(&[earlier, &[deed]].concat());
+    let unanswered = left_by(format!("{} {last}", looks.join(" ")));
+    // Words can answer a question. An order is not met by being said back.
+    let mut orders = left_by(looks.join(" "));
+    orders.retain(|wish| names_a_change(wish) || wish.contains(char::is_numeric));
+    orders.retain(|wish| !progress.language().asks(wish));
+    let mut left = unanswered.into_iter().chain(orders);
+    left.find(|wish| !is_first(progress, wish) && stands_apart(progress, wish, last))
+}
+
+fn stands_apart(progress: &Progress, wish: &str, reply: &str) -> bool {
+    let language = progress.language();
+    let (before, _) = progress.message().rsplit_once(wish).unwrap_or_default();
+    let (has_mark, follows_mark) = (
+        wish.contains(QUESTION_MARKS),
+        before.contains(QUESTION_MARKS),
+    );
+    if reply.starts_with(&language.sum) {
+        // The numbers often come first, and then the question that the sum has answered.
+        let is_new = match has_mark || language.asks(wish) {
+            true => follows_mark || language.asks(before),
+            false => is_order(wish, language),
+        };
+        let is_in_sum = |stem: &String| words::is_number(stem) && reply.contains(stem.as_str());
+        return is_new && !words::stems(wish).iter().any(is_in_sum);
+    }
+    let is_brief = progress.speech() == Some(ANSWER) || reply.ends_with(&language.cannot);
+    language.asks(wish)
+        || (has_mark && follows_mark)
+        || (is_order(wish, language) && (follows_mark || is_brief))
 }
 
 /// Whether `part` asks for something. A sentence that follows a question mostly gives its reason.
 fn is_order(part: &str, language: &Language) -> bool {
     let lower = part.to_lowercase();
-    let is_joined = language.joints.split('|').any(|joint| {
-        lower
-            .trim_start_matches([' ', '，'])
-            .starts_with(joint.trim_start_matches([' ', '，']))
-    });
-    let all = words::split(part);
-    let names_action = all.iter().take(3).any(|word| verbs::named(word).is_some());
-    words::stems(part).len() > 2
-        && (is_joined || names_action || all.iter().any(|word| words::is_number(word)))
+    let is_joined = joints(language).any(|joint| lower.starts_with(joint.trim_start()));
+    names_a_change(part)
+        || (words::stems(part).len() > 2 && (is_joined || part.contains(char::is_numeric)))
 }
 
-/// A wish that is left after `replies`. Words may meet several parts at once, so it must clearly stand apart.
-pub fn after<'a>(progress: &'a Progress, replies: &[String]) -> Option<&'a str> {
-    let (language, (last, earlier)) = (progress.language(), replies.split_last()?);
-    let looks = progress
-        .steps()
-        .iter()
-        .map(|step| progress::values(&step.call));
-    let looks = looks.collect::<Vec<_>>().join(" ");
-    let stands_apart = |wish: &&str| {
-        let (before, _) = progress.message().rsplit_once(*wish).unwrap_or_default();
-        let follows_question = before.trim_end().ends_with(['?', '？']);
+/// Whether one of its first words is the name of an action that changes something.
+fn names_a_change(part: &str) -> bool {
+    let mut named = words::split(part)
+        .into_iter()
+        .take(4)
+        .filter_map(|word| verbs::named(&word));
+    named.any(|verb| matches!(verb.tool, "write" | "edit" | "cron"))
+}
 
-        if last.starts_with(&language.sum) {
-            // The numbers often come first, and then the question that the sum has answered.
-            let is_in_sum = |stem: &String| words::is_number(stem) && last.contains(stem.as_str());
-            let has_asked = before.contains(['?', '？'])
-                || parts(before, language)
-                    .iter()
-                    .any(|part| language.asks(part));
-            let asks = language.asks(wish) || wish.contains(['?', '？']);
-            let is_new = if asks {
-                has_asked
-            } else {
-                is_order(wish, language)
-            };
-            return is_new && !words::stems(wish).iter().any(is_in_sum);
-        }
-        if language.asks(wish) {
-            return true;
-        }
-        if wish.contains(['?', '？']) {
-            return follows_question;
-        }
-        let is_brief = progress.speech() == Some(ANSWER) || last.ends_with(&language.cannot);
-        is_order(wish, language) && (before.contains(['?', '？']) || is_brief)
-    };
-    // Words can answer a question. An order is not met by being said back.
-    let unanswered = progress.wishes_left(&[earlier, &[format!("{looks} {last}")]].concat());
-    let mut orders = progress.wishes_left(&[earlier, &[looks]].concat());
-    orders.retain(|wish| {
-        !language.asks(wish) && language.has_time(wish) && !last.starts_with(&language.sum)
-    });
-    let left = unanswered.into_iter().chain(orders);
-    left.filter(|wish| is_later(progress, wish))
-        .find(stands_apart)
+fn is_first(progress: &Progress, wish: &str) -> bool {
+    body(progress.message()).starts_with(wish)
+}
+
+/// Whether the user must be told that nothing came of `wish`. They need not where it may only lead up to
+/// the next, or go on with a list that was taken whole, or have been met by words.
+pub fn is_missed(progress: &Progress, wish: &str, has_replied: bool) -> bool {
+    let mut all = words::split(wish).into_iter();
+    let lead = all
+        .find(|word| !words::stems(word).is_empty())
+        .unwrap_or_default();
+    let is_taken = |step: &Step| words::contains(&step.deed(), &lead);
+    let follows_change = !has_replied && progress.steps().last().is_some_and(Step::is_change);
+    let is_untouched = follows_change && !progress.steps().iter().any(is_taken);
+    !is_first(progress, wish) && (names_a_change(wish) || is_untouched)
 }

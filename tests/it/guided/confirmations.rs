@@ -12,9 +12,12 @@ fn a_change_is_confirmed_in_the_users_language_with_no_further_request() {
             "remind me of tea every day at 8",
             "I will remind you every day at 08:00: tea",
         ),
-        ("每天8点提醒我喝茶", "好的，我会在每天 08:00 提醒你：tea"),
         (
-            "erinner mich jeden tag um 8",
+            "每天8点提醒我喝茶",
+            "好的，我会在每天 08:00 提醒你：每天8点提醒我喝茶",
+        ),
+        (
+            "erinner mich jeden tag um 8 an tea",
             "Gut, ich erinnere dich jeden Tag um 08:00: tea",
         ),
     ];
@@ -140,6 +143,66 @@ fn an_answer_has_only_what_was_looked_up() {
         tell(&server, "c", "whats my favourite colour"),
         "I don't know.",
     );
+}
+
+#[test]
+fn a_guess_about_the_user_is_neither_streamed_nor_kept_and_advice_is() {
+    let home = guided();
+    home.write(
+        "workspace/MEMORY.md",
+        "The user's sister's birthday is 14 June.\n",
+    );
+    let server = home.serve();
+    let chat = |text| act("chat", &[("text", text)]);
+    for (question, guess) in [
+        ("whats my blood type", "Your blood type is A."),
+        (
+            "when is my mums birthday",
+            "The user's mum's birthday is 14 June.",
+        ),
+    ] {
+        home.model.reply(chat(guess)).reply(act("unknown", &[]));
+        assert_eq!(
+            tell(&server, "a", question),
+            "I don't know. I have no record of that."
+        );
+    }
+    for (question, reply) in [
+        (
+            "when is my sisters birthday",
+            "Your sister's birthday is 14 June.",
+        ),
+        ("why is my laptop slow", "Your laptop may be too full."),
+        ("how does the heart work?", "Your heart pumps blood."),
+    ] {
+        home.model.reply(chat(reply));
+        assert_eq!(tell(&server, "b", question), reply);
+    }
+}
+
+#[test]
+fn a_sum_has_the_users_numbers() {
+    let home = guided();
+    let server = home.serve();
+    let calc = |sum| act("calc", &[("sum", sum)]);
+    home.model.reply(calc("87 / 5")).reply(calc("87 / 4"));
+    has(tell(&server, "a", "87 between 4 of us"), "= 21.75");
+    home.model.reply(calc("60 * 0.75")).reply(calc("60 * 0.75"));
+    has(tell(&server, "b", "25% off 60"), "= 45");
+}
+
+#[test]
+fn a_question_is_refused_only_after_the_model_is_shown_the_files_again() {
+    let home = guided();
+    home.write("workspace/net.txt", "walnut\n");
+    home.model
+        .reply(act("cannot", &[]))
+        .reply(act("cannot", &[]));
+    has(
+        home.serve().say("whats the weather").reply(),
+        "I can't do that",
+    );
+    has(home.model.last().newest(), "net.txt\n\nwhats the weather");
 }
 
 #[test]

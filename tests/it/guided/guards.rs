@@ -182,10 +182,12 @@ fn an_edit_that_matched_nothing_is_followed_by_a_read() {
 fn a_command_that_would_edit_blindly_does_not_run() {
     let home = guided();
     home.write("workspace/list.txt", "milk");
-    home.model
-        .reply(act("shell", &[("command", "echo eggs > list.txt")]));
-    home.serve().say("Add eggs").reply();
-    assert_eq!(home.read("workspace/list.txt"), "milk");
+    let server = home.serve();
+    for command in ["echo eggs > list.txt", "sort list.txt >./list.txt"] {
+        home.model.reply(act("shell", &[("command", command)]));
+        server.say("Add eggs").reply();
+        assert_eq!(home.read("workspace/list.txt"), "milk");
+    }
     let seen = home.model.last();
     assert!(open(&seen).contains(&"add") && !open(&seen).contains(&"shell"));
 }
@@ -347,5 +349,42 @@ fn a_guess_at_a_file_in_a_named_folder_lists_the_folder() {
             .reply(act("read", &[("path", "bills/power.txt")]));
         server.say(message).reply();
         has(home.model.last().newest(), result);
+    }
+}
+
+#[test]
+fn a_row_must_fit_its_table() {
+    let home = guided();
+    home.write("workspace/who.csv", "name,voice\nEve,bass\n");
+    let add = |row| act("add", &[("path", "who.csv"), ("text", row)]);
+    home.model
+        .reply(add("Petra"))
+        .reply(add("Petra"))
+        .reply(add("Petra,alto"));
+    home.serve().say("Petra is a new alto in who.csv").reply();
+    assert_eq!(
+        home.read("workspace/who.csv"),
+        "name,voice\nEve,bass\nPetra,alto\n"
+    );
+}
+
+#[test]
+fn a_missed_edit_is_tried_again_only_if_a_line_has_its_words() {
+    let home = guided();
+    home.write(
+        "workspace/shop.txt",
+        "chickpeas\ndescale the kettle today\n",
+    );
+    let server = home.serve();
+    for (item, may_end) in [("chicken", true), ("kettle descaled", false)] {
+        home.model
+            .reply(act("remove", &[("path", "shop.txt"), ("text", item)]))
+            .reply(act("read", &[("path", "shop.txt")]));
+        server.say(&format!("take {item} off shop.txt")).reply();
+        assert_eq!(
+            open(&home.model.last()).contains(&"done"),
+            may_end,
+            "{item}"
+        );
     }
 }

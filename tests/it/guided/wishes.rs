@@ -135,3 +135,27 @@ fn the_user_is_told_of_a_wish_that_the_model_takes_for_done() {
         "I added to shop.txt: eggs"
     );
 }
+
+#[test]
+fn a_wish_that_was_met_with_another_is_not_reported_as_left() {
+    let home = with_a_list();
+    let server = home.serve();
+    home.model.reply(add("eggs, tea")).reply(act("done", &[]));
+    assert_eq!(
+        tell(&server, "a", "add eggs and tea to the list"),
+        "I added to shop.txt: eggs, tea"
+    );
+    home.model
+        .reply(act("chat", &[("text", "Austen, 1815.")]))
+        .reply(act("done", &[]));
+    assert_eq!(
+        tell(&server, "b", "Who wrote Emma and when was it out?"),
+        "Austen, 1815."
+    );
+    home.model.reply(act("chat", &[("text", "Lima.")]));
+    assert_eq!(
+        tell(&server, "c", "capital of Peru? my teacher keeps asking us"),
+        "Lima."
+    );
+    assert_eq!(home.model.requests().len(), 5);
+}
