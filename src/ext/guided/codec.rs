@@ -24,7 +24,8 @@ use super::{confirm, grounding, render, sum, wishes, words};
 
 const UNDONE: &str = "You have not done that. Do it with an action, or say that you cannot.";
 
-const INVENTED: &str = "The results do not say that. For a total, use calc.";
+const INVENTED: &str = "The results do not say that.";
+const MAY_BE_A_SUM: &str = " For a total, use calc.";
 const GUESSED: &str = "It has looked nothing up.";
 
 /// What a reply of the model comes to.
@@ -129,7 +130,7 @@ impl GuidedCodec {
         let is_met = objection.reason == REPEATED;
         let may_retry = match self.wish() {
             Some(_) => !is_met && self.closed.is_empty() && !objection.closes.is_empty(),
-            None => !self.progress.has_changed(),
+            None => !self.progress.has_changed() || self.owes_an_answer(),
         };
         if self.must_reply || !may_retry {
             return Ok(Settled::Words(if is_met {
@@ -143,6 +144,11 @@ impl GuidedCodec {
             .wish()
             .map_or(String::new(), |wish| format!("\n\n{wish}"));
         Err(self.ask_again(action, format!("Result:\n{}{wish}", objection.reason)))
+    }
+
+    /// Whether it has looked something up for a wish, and has not yet told of it.
+    fn owes_an_answer(&self) -> bool {
+        self.progress.speech() == Some(ANSWER) && !self.progress.wishes_left(&[]).is_empty()
     }
 
     fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
@@ -256,6 +262,9 @@ impl GuidedCodec {
         // A sum that has run on until it was cut off is empty. A new number may be right, as for a
         // discount, so the model is asked only once.
         let is_doubtful = written.is_empty() || grounding::swaps_a_number(written, &self.progress);
+        if !written.is_empty() && grounding::is_made_up(written, &self.progress) {
+            return self.turn_down(action, objection("Nobody gave those numbers.", &[CALC]));
+        }
         if is_doubtful && self.attempts == 0 && !self.must_reply {
             let told = format!(
                 "Result:\nWrong numbers. Use only those that were given, each once.\n\n{}",
@@ -263,11 +272,7 @@ impl GuidedCodec {
             );
             return Err(self.ask_again(action, told));
         }
-        if !self.progress.steps().is_empty()
-            && grounding::has_no_given_number(written, &self.progress)
-        {
-            return self.turn_down(action, objection("Nobody gave those numbers.", &[CALC]));
-        }
+
         // A number alone is a guess.
         match sum::value(written).filter(|value| value != written) {
             Some(value) => self.go_on_after(
@@ -279,7 +284,12 @@ impl GuidedCodec {
     }
 
     fn settle_words(&mut self) -> Result<Settled, ModelError> {
-        if self.progress.speech().is_none() {
+        // Its change was turned down, and its words would tell of that change.
+        let planned = self.progress.plan().and_then(verbs::named);
+        let owes_a_change = planned.is_some_and(|verb| verb.tool == "edit")
+            && self.attempts > 0
+            && !self.progress.is_question();
+        if self.progress.speech().is_none() || (owes_a_change && self.replies.is_empty()) {
             return Ok(Settled::Words(self.skipped()));
         }
         let action = render::speech(&self.progress, &self.attempt.words);
@@ -295,7 +305,7 @@ impl GuidedCodec {
                 };
                 self.look_or_admit(&finish_calls(vec![draft]).remove(0))
             }
-            Some(objection) if objection.reason == INVENTED && self.must_reply => {
+            Some(objection) if objection.reason.starts_with(INVENTED) && self.must_reply => {
                 self.decline(UNKNOWN, &self.progress.language().unknown)
             }
             Some(objection) => self.turn_down(action, objection),
@@ -331,11 +341,13 @@ impl GuidedCodec {
             return Some(objection(GUESSED, &[]));
         }
         // It may have misread the results, and may try once more.
+        let has_figures = words.contains(char::is_numeric) && findings.contains(char::is_numeric);
+        let hint = if has_figures { MAY_BE_A_SUM } else { "" };
         let closes: &[_] = if self.attempts == 0 { &[] } else { &[ANSWER] };
         (is_lookup
             && self.replies.is_empty()
             && grounding::is_invented(words, progress, &self.guide.setting))
-        .then(|| objection(INVENTED, closes))
+        .then(|| objection(format!("{INVENTED}{hint}"), closes))
     }
 
     /// The last attempt can only reply, which will do for a question.

@@ -86,7 +86,16 @@ fn change(step: &Step, language: &Language) -> Option<String> {
 
 fn problem(step: &Step) -> String {
     let first = step.result.lines().next().unwrap_or("");
-    let said = quoted(first.strip_prefix("Error: ").unwrap_or(&step.result));
+    // What follows a command's exit code is advice for the model.
+    let end = step
+        .result
+        .find("[exit code")
+        .and_then(|at| Some(at + step.result.get(at..)?.find(']')? + 1));
+    let output = step
+        .result
+        .get(..end.unwrap_or(step.result.len()))
+        .unwrap_or("");
+    let said = quoted(first.strip_prefix("Error: ").unwrap_or(output));
     match step.call.arguments["path"].as_str() {
         Some(path) => format!("{}: {said}", quoted(path)),
         None => said,

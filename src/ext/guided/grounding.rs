@@ -18,8 +18,11 @@ pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
     if has_new_number(answer, &shown, &findings) {
         return true;
     }
-    // A job, which starts with a note in brackets, may sum up what it has found, or stay silent.
-    if progress.message().starts_with('[') {
+    // A job, which starts with a note in brackets, may sum up what it has found, or stay silent. And a
+    // model also searches for general knowledge, which it then has to give from its own.
+    let is_general =
+        findings.trim() == NO_HITS && !progress.language().is_personal(progress.message());
+    if progress.message().starts_with('[') || is_general {
         return false;
     }
     // An answer in another language may translate what was found, and has capitals for more than names.
@@ -135,9 +138,16 @@ pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
         && lacks_one_of(&(progress.findings() + &progress.said), sum)
 }
 
-pub fn has_no_given_number(sum: &str, progress: &Progress) -> bool {
-    let given = words::split(&format!("{} {}", progress.findings(), progress.said));
-    !words::split(sum)
-        .iter()
-        .any(|number| given.contains(number))
+/// Whether `sum`, whose numbers can only be from a look-up, adds one that is not. A factor may be new,
+/// as for an average.
+pub fn is_made_up(sum: &str, progress: &Progress) -> bool {
+    let given = words::split(&progress.findings());
+    let is_given = |term: &str| {
+        words::split(term)
+            .iter()
+            .any(|number| given.contains(number))
+    };
+    !given.is_empty()
+        && !progress.said.contains(char::is_numeric)
+        && !sum.trim_start_matches('-').split(['+', '-']).all(is_given)
 }

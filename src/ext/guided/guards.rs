@@ -85,7 +85,8 @@ impl Guards<'_> {
         }
         match verb.name {
             "shell" if self.guide.has_verb("replace") && self.edits_blindly(field("command")) => {
-                Err(objection("A command may not do that to files.", &["shell"]))
+                let edit = self.edit_instead(&call, field("command"));
+                edit.ok_or_else(|| objection("A command may not do that to files.", &["shell"]))
             }
             "search" => Ok(self.look_in_file(&call, field("query")).unwrap_or(call)),
             "create" if self.is_unnamed_file(field("path")) => {
@@ -144,6 +145,14 @@ impl Guards<'_> {
             || command.replace(">>", "").split('>').skip(1).any(is_listed)
             || (writes_text && command.replace(">>", "").contains('>'))
             || (deletes && !are_all_named)
+    }
+
+    /// A read of the file that `sed -i` would change, with `replace` to follow.
+    fn edit_instead(&self, call: &Call, command: &str) -> Option<Call> {
+        let path = command.strip_prefix("sed -i")?.split_whitespace().last()?;
+        let is_unread =
+            self.listing.files.iter().any(|file| file == path) && !self.progress.has_read(path);
+        is_unread.then(|| first(call, "read", json!({"path": path}), "replace"))
     }
 
     /// Whether a file has this name, which nothing in the message resembles.
@@ -278,7 +287,13 @@ impl Guards<'_> {
         };
         match heading.filter(|heading| !fits(heading)) {
             Some(_) if self.guide.has_verb("read") && !self.progress.has_read(path) => {
-                Ok(first(&call, "read", json!({"path": path}), "replace"))
+                let mut keys = table
+                    .iter()
+                    .flat_map(|table| table.lines().skip(1))
+                    .filter_map(|row| row.split(',').next());
+                let has_row = keys.any(|key| words::shared(key, self.progress.message()) > 0);
+                let then = if has_row { "replace" } else { "add" };
+                Ok(first(&call, "read", json!({"path": path}), then))
             }
             Some(heading) => Err(objection(
                 format!("A row has these columns: {heading}"),
@@ -334,6 +349,12 @@ impl Guards<'_> {
         {
             return Err(objection("That would lose text.", &["replace"]));
         }
+        if let Some(line) = self
+            .line_meant(&whole, old, new)
+            .filter(|_| !message.contains(old))
+        {
+            return Err(objection(format!("Change only this line: {line}"), &[]));
+        }
         // One value may give way to another. A model also quotes a whole line, and gives back a part.
         let (before, after) = (words::stems(old), words::stems(new));
         let gone = &(&before - &after) - &words::stems(message);
@@ -355,6 +376,26 @@ impl Guards<'_> {
             return Err(objection("The user did not say that.", &["replace"]));
         }
         Ok(call)
+    }
+
+    /// The one line of `whole` that the message speaks of, if `old` is in none that it does.
+    fn line_meant<'a>(&self, whole: &'a str, old: &str, new: &str) -> Option<&'a str> {
+        let value = &words::stems(new) - &words::stems(whole);
+        let spoken = &words::stems(self.progress.message()) - &value;
+        // A table's first line names its columns.
+        let is_table = whole.lines().all(|line| line.contains(','));
+        let mut lines = whole
+            .lines()
+            .skip(usize::from(is_table))
+            .filter(|line| !line.starts_with('#'));
+        let is_spoken_of = |line: &&str| !words::stems(line).is_disjoint(&spoken);
+        let has_old =
+            |line: &str| whole.contains(old) && (line.contains(old) || old.contains(line));
+        if self.has_just_written(old) || lines.clone().filter(is_spoken_of).any(has_old) {
+            return None;
+        }
+        let line = lines.find(is_spoken_of)?;
+        lines.find(is_spoken_of).is_none().then_some(line)
     }
 
     pub fn remove(&self, call: Call, text: &str) -> Checked {

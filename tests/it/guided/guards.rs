@@ -388,3 +388,36 @@ fn a_missed_edit_is_tried_again_only_if_a_line_has_its_words() {
         );
     }
 }
+
+#[test]
+fn a_replacement_is_in_the_line_that_the_user_speaks_of() {
+    let home = guided();
+    let table = "name,number\nDev,164\nplumber,188\n";
+    home.write("workspace/who.csv", table);
+    let server = home.serve();
+    let read = || act("read", &[("path", "who.csv"), ("then", "replace")]);
+    let replace = |old| {
+        act(
+            "replace",
+            &[("path", "who.csv"), ("old", old), ("new", "733")],
+        )
+    };
+    home.model
+        .reply(read())
+        .reply(replace("188"))
+        .reply(replace("188"))
+        .reply(act("answer", &[("text", "Dev has 733.")]));
+    assert_eq!(
+        tell(&server, "a", "dev has a new number, 733"),
+        "I did not change anything this time."
+    );
+    assert_eq!(home.read("workspace/who.csv"), table);
+
+    home.model
+        .reply(read())
+        .reply(replace("188"))
+        .reply(replace("164"));
+    tell(&server, "b", "dev has a new number, 733");
+    has(home.model.last().newest(), "this line: Dev,164");
+    assert_eq!(home.read("workspace/who.csv"), table.replace("164", "733"));
+}

@@ -9,7 +9,15 @@ from pathlib import Path
 from common.harness import Json
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "tuning-2", "tuning-3", "untouched", "natural-tuning", "natural-untouched")
+SETS = (
+    "tuning",
+    "tuning-2",
+    "tuning-3",
+    "untouched",
+    "natural-tuning",
+    "natural-tuning-2",
+    "natural-untouched",
+)
 
 
 @dataclass
