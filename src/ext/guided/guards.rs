@@ -11,8 +11,8 @@ use super::files::{self, Listing};
 use super::guide::Guide;
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, Progress, Step};
-use super::verbs::{self, ANSWER, FACT_LEAD, Verb, bare_fact};
-use super::{language, schema, when, wishes, words};
+use super::verbs::{self, ANSWER, Verb};
+use super::{schema, when, words};
 
 /// The model is not told this reason, which it would pass on as its answer.
 pub const REPEATED: &str = "It repeated an action.";
@@ -156,7 +156,7 @@ impl Guards<'_> {
     }
 
     /// Whether a file has this name, which nothing in the message resembles.
-    fn is_unnamed_file(&self, path: &str) -> bool {
+    pub fn is_unnamed_file(&self, path: &str) -> bool {
         let name = Path::new(path).with_extension("");
         self.listing.files.iter().any(|file| file == path)
             && !self.progress.said.contains(path)
@@ -263,182 +263,6 @@ impl Guards<'_> {
         }
     }
 
-    fn append(&self, call: Call, text: &str) -> Checked {
-        let has_added = |step: &Step| {
-            let added = step.call.arguments["content"].as_str().unwrap_or("");
-            let is_same_file = progress::path(&step.call) == progress::path(&call);
-            step.is_change()
-                && is_same_file
-                && words::shared(text, added) >= words::stems(text).len().max(1)
-        };
-        let is_echo = words::shared(text, self.progress.message()) == 0
-            && self.progress.earlier_steps.iter().any(has_added);
-        if is_echo || self.progress.steps().iter().any(has_added) {
-            return Err(objection(REPEATED, &["add"]));
-        }
-        // A row must fit its table.
-        let path = progress::path(&call);
-        let table = files::peek(&self.guide.paths, path)
-            .filter(|_| path.ends_with(".csv") && !text.contains('"'));
-        let heading = table.as_deref().and_then(|table| table.lines().next());
-        let fits = |heading: &&str| {
-            text.lines()
-                .all(|row| row.split(',').count() == heading.split(',').count())
-        };
-        match heading.filter(|heading| !fits(heading)) {
-            Some(_) if self.guide.has_verb("read") && !self.progress.has_read(path) => {
-                let mut keys = table
-                    .iter()
-                    .flat_map(|table| table.lines().skip(1))
-                    .filter_map(|row| row.split(',').next());
-                let has_row = keys.any(|key| words::shared(key, self.progress.message()) > 0);
-                let then = if has_row { "replace" } else { "add" };
-                Ok(first(&call, "read", json!({"path": path}), then))
-            }
-            Some(heading) => Err(objection(
-                format!("A row has these columns: {heading}"),
-                &[],
-            )),
-            None => Ok(call),
-        }
-    }
-
-    /// `call`, on `file`, unless the user has named the one that the model has picked.
-    fn relocated(&self, mut call: Call, file: Option<&str>) -> Call {
-        let is_named = self.progress.said.contains(progress::path(&call));
-        if let Some(path) = file
-            .filter(|path| !is_named && *path != progress::path(&call) && !would_share(&call, path))
-        {
-            call.arguments["path"] = path.into();
-            return with_arguments(call.clone(), "edit", call.arguments);
-        }
-        call
-    }
-
-    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
-    fn replace(&self, call: Call, old: &str, new: &str) -> Checked {
-        let call = self.relocated(call, self.file_with(old));
-        let (path, message) = (progress::path(&call), self.progress.message());
-        // In prose the user's own two words will do. Among settings, one may be the setting's name.
-        let is_given = files::is_prose(path) && message.contains(old) && message.contains(new);
-        if self.guide.has_verb("read")
-            && !(is_given || self.progress.has_read(path) || self.has_just_written(old))
-        {
-            return Ok(first(&call, "read", json!({"path": path}), "replace"));
-        }
-        // It has retyped the file, wrongly, to add to its end.
-        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
-        let added = new
-            .strip_prefix(old)
-            .map(|rest| rest.trim_matches([',', ';', ' ', '\n']));
-        if let Some(added) = added.filter(|added| {
-            !added.is_empty() && !whole.contains(old) && words::shared(old, &whole) > 1
-        }) {
-            let arguments = json!({"path": path, "how": "line", "content": added});
-            return self.append(with_arguments(call.clone(), "write", arguments), added);
-        }
-        // It would put its text in the place of a list's item, or of what has made `create` fail.
-        let is_item = files::is_prose(path)
-            && whole
-                .lines()
-                .any(|line| words::split(line) == words::split(old))
-            && !self.has_just_written(old)
-            && !message.contains(old);
-        if (is_item || self.progress.has_failed("write"))
-            && words::shared(old, &format!("{new} {message}")) == 0
-        {
-            return Err(objection("That would lose text.", &["replace"]));
-        }
-        if let Some(line) = self
-            .line_meant(&whole, old, new)
-            .filter(|_| !message.contains(old))
-        {
-            return Err(objection(format!("Change only this line: {line}"), &[]));
-        }
-        // One value may give way to another. A model also quotes a whole line, and gives back a part.
-        let (before, after) = (words::stems(old), words::stems(new));
-        let gone = &(&before - &after) - &words::stems(message);
-        let loses_lines = old.trim().lines().count() > new.trim().lines().count().max(1);
-        if gone.len() > (&after - &before).len() + 1 || (loses_lines && !gone.is_empty()) {
-            return Err(objection(
-                "That would lose text. Keep the other words.",
-                &[],
-            ));
-        }
-        let heard = words::stems(&format!(
-            "{} {} {old}",
-            self.progress.said,
-            self.progress.findings()
-        ));
-        let is_invented =
-            |stem: &String| words::is_number(stem) && stem.len() > 2 && !heard.contains(stem);
-        if words::stems(new).iter().any(is_invented) {
-            return Err(objection("The user did not say that.", &["replace"]));
-        }
-        Ok(call)
-    }
-
-    /// The one line of `whole` that the message speaks of, if `old` is in none that it does.
-    fn line_meant<'a>(&self, whole: &'a str, old: &str, new: &str) -> Option<&'a str> {
-        let value = &words::stems(new) - &words::stems(whole);
-        let spoken = &words::stems(self.progress.message()) - &value;
-        // A table's first line names its columns.
-        let is_table = whole.lines().all(|line| line.contains(','));
-        let mut lines = whole
-            .lines()
-            .skip(usize::from(is_table))
-            .filter(|line| !line.starts_with('#'));
-        let is_spoken_of = |line: &&str| !words::stems(line).is_disjoint(&spoken);
-        let has_old =
-            |line: &str| whole.contains(old) && (line.contains(old) || old.contains(line));
-        if self.has_just_written(old) || lines.clone().filter(is_spoken_of).any(has_old) {
-            return None;
-        }
-        let line = lines.find(is_spoken_of)?;
-        lines.find(is_spoken_of).is_none().then_some(line)
-    }
-
-    pub fn remove(&self, call: Call, text: &str) -> Checked {
-        // A sentence elsewhere that only mentions it is not meant.
-        let is_entry = |line: &str| {
-            words::contains(line, text) && words::stems(line).len() <= words::stems(text).len() + 1
-        };
-        let has_entry = |file: &&str| {
-            files::peek(&self.guide.paths, file).is_some_and(|whole| whole.lines().any(is_entry))
-        };
-        let call = self.relocated(call, self.file_with(text).filter(has_entry));
-        let (path, message) = (progress::path(&call), self.progress.message());
-        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
-        if self.is_unnamed_file(path)
-            && !self.progress.has_read(path)
-            && words::shared(text, &whole) == 0
-        {
-            return Err(objection(
-                "No file has that.",
-                &["remove", "replace", "add", "create"],
-            ));
-        }
-        let is_meant = words::shared(text, message) > 0
-            || message.contains(text)
-            || self.has_just_written(text);
-        if self.guide.has_verb("read") && !is_meant && !self.progress.has_read(path) {
-            return Ok(first(&call, "read", json!({"path": path}), "remove"));
-        }
-        // An item of a list takes its bullet and its line with it.
-        let is_item = |line: &&str| {
-            words::split(line) == words::split(text) && !words::split(line).is_empty()
-        };
-        let item = whole.split_inclusive('\n').find(is_item);
-        let Some(line) = item.or_else(|| files::entry_for(path, &whole, text)) else {
-            if whole.contains(text) && !words::contains(&whole, text) {
-                return Err(objection("That is only part of a word there.", &[]));
-            }
-            return Ok(call);
-        };
-        let arguments = json!({"path": path, "oldText": line, "newText": ""});
-        Ok(with_arguments(call, "edit", arguments))
-    }
-
     /// Whether the reply to the message before wrote `text`, so that "no, not that" can mean it.
     pub fn has_just_written(&self, text: &str) -> bool {
         let mut steps = self
@@ -455,108 +279,10 @@ impl Guards<'_> {
             })
         })
     }
-
-    /// `fact`, if each of its words was said or is in `known`. Where the model has only reworded the
-    /// message, the message itself.
-    pub fn as_said(&self, fact: &str, known: &str) -> Result<String, Objection> {
-        let progress = self.progress;
-        let heard = words::weighty(&format!(
-            "{} {known} {}",
-            progress.said,
-            progress.findings()
-        ));
-        let (said, unsaid): (Vec<_>, Vec<_>) = words::weighty(fact)
-            .into_iter()
-            .partition(|word| heard.contains(word));
-        let lines = progress
-            .message()
-            .lines()
-            .filter(|line| !line.starts_with('['));
-        let whole = lines.collect::<Vec<_>>().join(" ");
-        // Of several wishes, the one that it is about.
-        let mut parts = wishes::parts(&whole, progress.language());
-        parts.retain(|part| words::shared(part, fact) > 0);
-        let message = if let [part] = parts[..] {
-            part.to_owned()
-        } else {
-            whole.clone()
-        };
-        let is_translated = !progress.language().name.is_empty();
-        // A model that is asked for a fact may note its answer.
-        let kept = words::weighty(&self.facts().concat());
-        let is_news = |word: &String| !words::is_number(word) && !kept.contains(word);
-        let is_turned = known.is_empty() && words::drops_negation(fact, &message);
-        let is_reworded = unsaid.iter().all(is_news)
-            && (is_translated || said.len() > unsaid.len())
-            && !message.contains(['?', '？'])
-            && (1..=GUIDED_RESTATED_BYTES).contains(&message.len());
-        match () {
-            _ if unsaid.is_empty() && !said.is_empty() && !is_turned => Ok(fact.replace('\n', " ")),
-            _ if is_reworded => Ok(message),
-            _ => Err(objection(
-                "The user did not say that.",
-                &["note", "correct"],
-            )),
-        }
-    }
-
-    pub fn remember(&self, call: Call, text: &str) -> Checked {
-        let fact = self.as_said(text, "").map_err(|unsaid| {
-            // Its words are partly those of a fact, which it may be meant to change.
-            match self.facts().iter().rfind(|line| {
-                words::shared(text, bare_fact(line)) > 0 && self.guide.setting.contains(line.trim())
-            }) {
-                Some(line) => objection(format!("Known so far: {}", bare_fact(line)), &["note"]),
-                None => unsaid,
-            }
-        })?;
-        let is_same = |line: &String| words::split(bare_fact(line)) == words::split(&fact);
-        let is_within =
-            |line: &String| words::shared(&fact, line) >= words::stems(&fact).len().max(1);
-        if self
-            .facts()
-            .iter()
-            .any(|line| is_same(line) || (self.progress.has_changed() && is_within(line)))
-        {
-            return Err(objection("That is known already.", &["note"]));
-        }
-        let line = format!("{FACT_LEAD}{fact}");
-        // A code, a size or a date has one value.
-        let subject = |text: &str| {
-            let mut own = words::weighty(text);
-            let count = own.len();
-            own.retain(|word| !words::is_number(word));
-            let mut marks = words::split(text);
-            marks.retain(|word| language::is_possessive(word) || language::is_negation(word));
-            (2..count).contains(&own.len()).then_some((own, marks))
-        };
-        let is_outdated =
-            |old: &&String| subject(&fact).is_some() && subject(bare_fact(old)) == subject(&fact);
-        if let Some(old) = self
-            .facts()
-            .iter()
-            .find(is_outdated)
-            .filter(|_| self.guide.has_verb("correct") && !self.progress.has_changed())
-        {
-            return Ok(with_arguments(
-                call,
-                "edit",
-                json!({"path": "MEMORY.md", "oldText": old.trim_end(), "newText": line}),
-            ));
-        }
-        Ok(match self.guide.has_verb("add") {
-            true => with_arguments(
-                call,
-                "write",
-                json!({"path": "MEMORY.md", "how": "line", "content": line}),
-            ),
-            false => with_arguments(call, "memory_add", json!({"text": line})),
-        })
-    }
 }
 
 /// Whether `call` would put its text before the household in `file`, and would not where it is.
-fn would_share(call: &Call, file: &str) -> bool {
+pub fn would_share(call: &Call, file: &str) -> bool {
     let is_shared = |path: &str| Path::new(path).starts_with(SHARED);
     let writes = call.name != "read" && call.arguments["newText"] != "";
     writes && is_shared(file) && !is_shared(progress::path(call))

@@ -78,7 +78,8 @@ impl Menu<'_> {
 
     fn add_replies(&self, choices: &mut Choices) {
         let has_confirmation = !confirm::confirmation(self.progress).is_empty();
-        if has_confirmation || self.has_replied {
+        let owes_an_answer = self.progress.owes_an_answer() && self.is_open(ANSWER, ANSWER);
+        if (has_confirmation && !owes_an_answer) || self.has_replied {
             choices.ending(&[DONE]);
         }
         let language = &self.progress.language().name;

@@ -10,6 +10,8 @@
 mod codec;
 mod confirm;
 mod corrections;
+mod edits;
+mod facts;
 mod files;
 mod grounding;
 mod guards;

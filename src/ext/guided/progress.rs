@@ -195,6 +195,11 @@ impl Progress {
         left
     }
 
+    /// Whether something has been looked up for a wish, and has not yet been told.
+    pub fn owes_an_answer(&self) -> bool {
+        self.speech() == Some(ANSWER) && !self.wishes_left(&[]).is_empty()
+    }
+
     /// Whether a wish has been met, by a step or by words.
     pub fn has_met_a_wish(&self) -> bool {
         !self.remarks.is_empty() || self.steps.iter().any(Step::is_confirmed)

@@ -1,111 +1,28 @@
-//! One round in the guided style: the request, and the call or the words that the reply comes to.
+//! What a whole reply comes to: a call, words for the user, or another attempt.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use peacrab::agent::Codec;
-use peacrab::agent::model::wire::{
-    self, DraftCall, Finish, Piece, Prompt, Reply, RequestBody, finish_calls,
-};
+use peacrab::agent::model::wire::{DraftCall, finish_calls};
 use peacrab::agent::model::{Class, ModelError};
-use peacrab::agent::transcript::History;
-use peacrab::base::{Call, Message, text, text_of};
-use peacrab::config::{Model, Quirks};
+use peacrab::base::{Call, text};
 
-use super::files::Listing;
-use super::guards::{Guards, Objection, REPEATED, objection};
-use super::guide::{Guide, SPEECH_TOKENS};
-use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
-use super::menu::Menu;
-use super::progress::{self, Progress};
-use super::reader::ActionReader;
-use super::verbs::{self, ANSWER, CALC, CANNOT, DONE, LACKING, UNKNOWN};
-use super::{confirm, grounding, render, sum, wishes, words};
+use super::GuidedCodec;
+use crate::ext::guided::guards::{Guards, Objection, REPEATED, objection};
+use crate::ext::guided::limits::GUIDED_OBJECTIONS;
+use crate::ext::guided::verbs::{self, ANSWER, CALC, CANNOT, DONE, LACKING, UNKNOWN};
+use crate::ext::guided::{grounding, progress, render, sum, wishes, words};
 
 const UNDONE: &str = "You have not done that. Do it with an action, or say that you cannot.";
-
 const INVENTED: &str = "The results do not say that.";
 const MAY_BE_A_SUM: &str = " For a total, use calc.";
 const GUESSED: &str = "It has looked nothing up.";
 
 /// What a reply of the model comes to.
-enum Settled {
+pub enum Settled {
     Call(Call),
     /// Those of them that have not been shown yet.
     Words(String),
 }
 
-/// It lasts through one round's attempts with one model.
-pub struct GuidedCodec {
-    guide: Arc<Guide>,
-    progress: Progress,
-    listing: Listing,
-    quirks: Quirks,
-    must_reply: bool,
-    attempt: Attempt,
-    /// How often the model has been asked again in this round.
-    attempts: usize,
-    /// The actions of this round that made no call, each with what the model was told. They are not stored.
-    asides: Vec<(String, String)>,
-    /// The actions that the model has misused in this round.
-    closed: Vec<String>,
-    /// Its replies to the wishes so far, while it is asked for the next.
-    replies: Vec<String>,
-    /// That wish.
-    next_wish: Option<String>,
-}
-
-#[derive(Default)]
-struct Attempt {
-    reader: ActionReader,
-    has_text: bool,
-    reasoning: String,
-    /// The model's own words, and how many bytes of them the user has been shown.
-    words: String,
-    shown: usize,
-    /// Words stream unless a confirmation may have to take their place.
-    streams: bool,
-}
-
 impl GuidedCodec {
-    pub fn new(guide: Arc<Guide>) -> GuidedCodec {
-        GuidedCodec {
-            guide,
-            progress: Progress::default(),
-            listing: Listing::default(),
-            quirks: Quirks::default(),
-            must_reply: false,
-            attempt: Attempt::default(),
-            attempts: 0,
-            asides: Vec::new(),
-            closed: Vec::new(),
-            replies: Vec::new(),
-            next_wish: None,
-        }
-    }
-
-    /// The most tokens that the history grows by when it is rendered as actions.
-    pub fn surplus(history: &History) -> usize {
-        let (mut surplus, mut restated) = (0, 0);
-        for item in history.items.iter() {
-            match &item.message {
-                Message::User(user) => {
-                    let message = text_of(&user.content);
-                    restated = text::tokens(text::head(&message, GUIDED_RESTATED_BYTES));
-                }
-                Message::Assistant(reply) if reply.calls().next().is_none() => {
-                    surplus += SPEECH_TOKENS;
-                }
-                Message::Assistant(reply) => {
-                    let looks = reply.calls().filter(|call| progress::is_read_only(call));
-                    surplus += restated * looks.count();
-                }
-                _ => {}
-            }
-        }
-        surplus
-    }
-
     fn guards(&self) -> Guards<'_> {
         Guards {
             guide: &self.guide,
@@ -125,12 +42,12 @@ impl GuidedCodec {
     }
 
     fn turn_down(&mut self, action: String, objection: Objection) -> Result<Settled, ModelError> {
-        // A model that has done its work and is turned down only casts about for more.
-        // By a repeat, it takes the wish that is left for the one that it has met.
+        // By a repeat, the model takes the wish that is left for the one that it has met.
         let is_met = objection.reason == REPEATED;
+        // If it has done its work, it only casts about for more.
         let may_retry = match self.wish() {
             Some(_) => !is_met && self.closed.is_empty() && !objection.closes.is_empty(),
-            None => !self.progress.has_changed() || self.owes_an_answer(),
+            None => !self.progress.has_changed() || self.progress.owes_an_answer(),
         };
         if self.must_reply || !may_retry {
             return Ok(Settled::Words(if is_met {
@@ -146,12 +63,7 @@ impl GuidedCodec {
         Err(self.ask_again(action, format!("Result:\n{}{wish}", objection.reason)))
     }
 
-    /// Whether it has looked something up for a wish, and has not yet told of it.
-    fn owes_an_answer(&self) -> bool {
-        self.progress.speech() == Some(ANSWER) && !self.progress.wishes_left(&[]).is_empty()
-    }
-
-    fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
+    pub(super) fn settle_action(&mut self, call: Call) -> Result<Settled, ModelError> {
         let language = self.progress.language();
         let look = |query| {
             self.guards()
@@ -283,7 +195,7 @@ impl GuidedCodec {
         }
     }
 
-    fn settle_words(&mut self) -> Result<Settled, ModelError> {
+    pub(super) fn settle_words(&mut self) -> Result<Settled, ModelError> {
         // Its change was turned down, and its words would tell of that change.
         let planned = self.progress.plan().and_then(verbs::named);
         let owes_a_change = planned.is_some_and(|verb| verb.tool == "edit")
@@ -317,7 +229,7 @@ impl GuidedCodec {
     }
 
     /// What is wrong with the model's own words so far.
-    fn fault_of_words(&self) -> Option<Objection> {
+    pub(super) fn fault_of_words(&self) -> Option<Objection> {
         let (progress, words) = (&self.progress, &self.attempt.words);
         let findings = progress.findings();
         // A job or a report starts with a note in brackets, and tells of what others have done.
@@ -367,133 +279,5 @@ impl GuidedCodec {
             Some(wish) if self.may_ask_for(&wish) => Err(self.ask_again(action, wish)),
             _ => Ok(Settled::Words(self.skipped())),
         }
-    }
-}
-
-impl Codec for GuidedCodec {
-    /// `prompt` is what a model would be sent in the native style.
-    fn encode(
-        &mut self,
-        model: &Model,
-        quirks: Quirks,
-        prompt: &Prompt,
-        images: &Path,
-    ) -> RequestBody {
-        let (guide, progress) = (&*self.guide, Progress::of(prompt.turns));
-        if guide.has_verb("read") {
-            self.listing = Listing::of(&guide.paths, &progress.made);
-        }
-        self.must_reply =
-            prompt.forbid_tools || progress.must_give_up() || self.attempts >= GUIDED_OBJECTIONS;
-        let has_only_looked = progress
-            .steps()
-            .iter()
-            .all(|step| progress::is_read_only(&step.call));
-        self.attempt = Attempt {
-            streams: !self.must_reply
-                && progress.speech().is_some()
-                && self.attempts == 0
-                && has_only_looked
-                && confirm::confirmation(&progress).is_empty()
-                && wishes::after(&progress, &[String::new()]).is_none(),
-            ..Attempt::default()
-        };
-        (self.progress, self.quirks) = (progress, quirks);
-        let menu = Menu {
-            guide,
-            prompt,
-            progress: &self.progress,
-            listing: &self.listing,
-            closed: &self.closed,
-            must_reply: self.must_reply,
-            has_replied: !self.replies.is_empty(),
-        };
-        let format = menu.choices().response_format();
-        let mut turns = guide.turns(&self.listing, prompt.turns);
-        for (action, told) in &self.asides {
-            turns.extend([render::reply(action.clone()), render::message(told.clone())]);
-        }
-        let guided = Prompt {
-            tools: &[],
-            turns: &turns,
-            ..*prompt
-        };
-        // Sampling only leads so small a model astray. At temperature 0 it may never stop, hence the
-        // output cap. A model that cannot be kept from thinking would loop, and be cut off.
-        let (mut quirks, mut model) = (quirks, model.clone());
-        quirks.skips_thinking = quirks.can_skip_thinking;
-        if !quirks.thinks {
-            (quirks.temperature, model.needs_output_cap) = (Some(0.0), true);
-        }
-        wire::encode_with_format(&model, quirks, &guided, images, &format)
-    }
-
-    fn on_piece(&mut self, piece: Piece) -> Piece {
-        let text = match &piece {
-            Piece::Text(text) => text,
-            Piece::Reasoning(text) => {
-                self.attempt.reasoning += text;
-                return piece;
-            }
-        };
-        self.attempt.has_text |= !text.trim().is_empty();
-        self.attempt.words += &self.attempt.reader.push(text);
-        let thought = std::mem::take(&mut self.attempt.reader.thought);
-        self.attempt.reasoning += &thought;
-        if !thought.is_empty() {
-            return Piece::Reasoning(thought);
-        }
-        if !self.attempt.streams || self.fault_of_words().is_some() {
-            return Piece::Text(String::new());
-        }
-        let Attempt { words, shown, .. } = &mut self.attempt;
-        let from = std::mem::replace(shown, words.len());
-        Piece::Text(words.split_at(from).1.to_owned())
-    }
-
-    fn finish(
-        &mut self,
-        mut reply: Reply,
-        show: &mut dyn FnMut(Piece),
-    ) -> Result<Reply, ModelError> {
-        let attempt = &mut self.attempt;
-        // Under a schema, some servers file the whole reply as reasoning.
-        let is_misfiled = !attempt.has_text && attempt.reasoning.trim_start().starts_with('{');
-        if is_misfiled {
-            attempt.words = attempt.reader.push(attempt.reasoning.trim_start());
-            attempt.shown = 0;
-            reply.thinking.clear();
-        }
-        let has_thought = !is_misfiled && !attempt.reasoning.trim().is_empty();
-        if has_thought && reply.finish == Finish::Length && !self.quirks.thinks {
-            let quirks = Quirks {
-                thinks: true,
-                ..self.quirks
-            };
-            return Err(Class::Repairable(quirks).failure("it was cut off after thinking"));
-        }
-        let (rest, call) = std::mem::take(&mut attempt.reader).finish();
-        attempt.words += &rest;
-        let is_empty = attempt.words.trim().is_empty() && call.is_none();
-        // The layout describes the action's JSON, which is not what is stored.
-        reply.layout.clear();
-        let settled = match call {
-            Some(call) => self.settle_action(call)?,
-            None => self.settle_words()?,
-        };
-        let mut lines = [self.replies.join("\n\n"), String::new(), String::new()];
-        match settled {
-            Settled::Call(call) => reply.calls.push(call),
-            Settled::Words(words) => lines[1] = words,
-        }
-        if reply.calls.is_empty() {
-            lines[2] = confirm::confirmation(&self.progress);
-            if lines.iter().all(String::is_empty) && self.attempt.shown == 0 && !is_empty {
-                lines[2] = confirm::without_change(&self.progress);
-            }
-        }
-        let lines: Vec<_> = lines.into_iter().filter(|line| !line.is_empty()).collect();
-        show(Piece::Text(lines.join("\n\n")));
-        Ok(reply)
     }
 }

@@ -1,0 +1,186 @@
+//! The guards of `add`, `replace` and `remove`, which keep a file's text from being lost or spoiled.
+
+use peacrab::base::Call;
+use serde_json::json;
+
+use super::guards::{Checked, Guards, REPEATED, first, objection, with_arguments, would_share};
+use super::progress::{self, Step};
+use super::{files, words};
+
+impl Guards<'_> {
+    pub fn append(&self, call: Call, text: &str) -> Checked {
+        let has_added = |step: &Step| {
+            let added = step.call.arguments["content"].as_str().unwrap_or("");
+            let is_same_file = progress::path(&step.call) == progress::path(&call);
+            step.is_change()
+                && is_same_file
+                && words::shared(text, added) >= words::stems(text).len().max(1)
+        };
+        let is_echo = words::shared(text, self.progress.message()) == 0
+            && self.progress.earlier_steps.iter().any(has_added);
+        if is_echo || self.progress.steps().iter().any(has_added) {
+            return Err(objection(REPEATED, &["add"]));
+        }
+        // A row must fit its table.
+        let path = progress::path(&call);
+        let table = files::peek(&self.guide.paths, path)
+            .filter(|_| path.ends_with(".csv") && !text.contains('"'));
+        let heading = table.as_deref().and_then(|table| table.lines().next());
+        let fits = |heading: &&str| {
+            text.lines()
+                .all(|row| row.split(',').count() == heading.split(',').count())
+        };
+        match heading.filter(|heading| !fits(heading)) {
+            Some(_) if self.guide.has_verb("read") && !self.progress.has_read(path) => {
+                let mut keys = table
+                    .iter()
+                    .flat_map(|table| table.lines().skip(1))
+                    .filter_map(|row| row.split(',').next());
+                let has_row = keys.any(|key| words::shared(key, self.progress.message()) > 0);
+                let then = if has_row { "replace" } else { "add" };
+                Ok(first(&call, "read", json!({"path": path}), then))
+            }
+            Some(heading) => Err(objection(
+                format!("A row has these columns: {heading}"),
+                &[],
+            )),
+            None => Ok(call),
+        }
+    }
+
+    /// `call`, on `file`, unless the user has named the one that the model has picked.
+    fn relocated(&self, mut call: Call, file: Option<&str>) -> Call {
+        let is_named = self.progress.said.contains(progress::path(&call));
+        if let Some(path) = file
+            .filter(|path| !is_named && *path != progress::path(&call) && !would_share(&call, path))
+        {
+            call.arguments["path"] = path.into();
+            return with_arguments(call.clone(), "edit", call.arguments);
+        }
+        call
+    }
+
+    /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
+    pub fn replace(&self, call: Call, old: &str, new: &str) -> Checked {
+        let call = self.relocated(call, self.file_with(old));
+        let (path, message) = (progress::path(&call), self.progress.message());
+        // In prose the user's own two words will do. Among settings, one may be the setting's name.
+        let is_given = files::is_prose(path) && message.contains(old) && message.contains(new);
+        if self.guide.has_verb("read")
+            && !(is_given || self.progress.has_read(path) || self.has_just_written(old))
+        {
+            return Ok(first(&call, "read", json!({"path": path}), "replace"));
+        }
+        // It has retyped the file, wrongly, to add to its end.
+        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
+        let added = new
+            .strip_prefix(old)
+            .map(|rest| rest.trim_matches([',', ';', ' ', '\n']));
+        if let Some(added) = added.filter(|added| {
+            !added.is_empty() && !whole.contains(old) && words::shared(old, &whole) > 1
+        }) {
+            let arguments = json!({"path": path, "how": "line", "content": added});
+            return self.append(with_arguments(call.clone(), "write", arguments), added);
+        }
+        // It would put its text in the place of a list's item, or of what has made `create` fail.
+        let is_item = files::is_prose(path)
+            && whole
+                .lines()
+                .any(|line| words::split(line) == words::split(old))
+            && !self.has_just_written(old)
+            && !message.contains(old);
+        if (is_item || self.progress.has_failed("write"))
+            && words::shared(old, &format!("{new} {message}")) == 0
+        {
+            return Err(objection("That would lose text.", &["replace"]));
+        }
+        if let Some(line) = self
+            .line_meant(&whole, old, new)
+            .filter(|_| !message.contains(old))
+        {
+            return Err(objection(format!("Change only this line: {line}"), &[]));
+        }
+        // One value may give way to another. A model also quotes a whole line, and gives back a part.
+        let (before, after) = (words::stems(old), words::stems(new));
+        let gone = &(&before - &after) - &words::stems(message);
+        let loses_lines = old.trim().lines().count() > new.trim().lines().count().max(1);
+        if gone.len() > (&after - &before).len() + 1 || (loses_lines && !gone.is_empty()) {
+            return Err(objection(
+                "That would lose text. Keep the other words.",
+                &[],
+            ));
+        }
+        let heard = words::stems(&format!(
+            "{} {} {old}",
+            self.progress.said,
+            self.progress.findings()
+        ));
+        let is_invented =
+            |stem: &String| words::is_number(stem) && stem.len() > 2 && !heard.contains(stem);
+        if words::stems(new).iter().any(is_invented) {
+            return Err(objection("The user did not say that.", &["replace"]));
+        }
+        Ok(call)
+    }
+
+    /// The one line of `whole` that the message speaks of, if `old` is in none that it does.
+    fn line_meant<'a>(&self, whole: &'a str, old: &str, new: &str) -> Option<&'a str> {
+        let value = &words::stems(new) - &words::stems(whole);
+        let spoken = &words::stems(self.progress.message()) - &value;
+        // A table's first line names its columns.
+        let is_table = whole.lines().all(|line| line.contains(','));
+        let mut lines = whole
+            .lines()
+            .skip(usize::from(is_table))
+            .filter(|line| !line.starts_with('#'));
+        let is_spoken_of = |line: &&str| !words::stems(line).is_disjoint(&spoken);
+        let has_old =
+            |line: &str| whole.contains(old) && (line.contains(old) || old.contains(line));
+        if self.has_just_written(old) || lines.clone().filter(is_spoken_of).any(has_old) {
+            return None;
+        }
+        let line = lines.find(is_spoken_of)?;
+        lines.find(is_spoken_of).is_none().then_some(line)
+    }
+
+    pub fn remove(&self, call: Call, text: &str) -> Checked {
+        // A sentence elsewhere that only mentions it is not meant.
+        let is_entry = |line: &str| {
+            words::contains(line, text) && words::stems(line).len() <= words::stems(text).len() + 1
+        };
+        let has_entry = |file: &&str| {
+            files::peek(&self.guide.paths, file).is_some_and(|whole| whole.lines().any(is_entry))
+        };
+        let call = self.relocated(call, self.file_with(text).filter(has_entry));
+        let (path, message) = (progress::path(&call), self.progress.message());
+        let whole = files::peek(&self.guide.paths, path).unwrap_or_default();
+        if self.is_unnamed_file(path)
+            && !self.progress.has_read(path)
+            && words::shared(text, &whole) == 0
+        {
+            return Err(objection(
+                "No file has that.",
+                &["remove", "replace", "add", "create"],
+            ));
+        }
+        let is_meant = words::shared(text, message) > 0
+            || message.contains(text)
+            || self.has_just_written(text);
+        if self.guide.has_verb("read") && !is_meant && !self.progress.has_read(path) {
+            return Ok(first(&call, "read", json!({"path": path}), "remove"));
+        }
+        // An item of a list takes its bullet and its line with it.
+        let is_item = |line: &&str| {
+            words::split(line) == words::split(text) && !words::split(line).is_empty()
+        };
+        let item = whole.split_inclusive('\n').find(is_item);
+        let Some(line) = item.or_else(|| files::entry_for(path, &whole, text)) else {
+            if whole.contains(text) && !words::contains(&whole, text) {
+                return Err(objection("That is only part of a word there.", &[]));
+            }
+            return Ok(call);
+        };
+        let arguments = json!({"path": path, "oldText": line, "newText": ""});
+        Ok(with_arguments(call, "edit", arguments))
+    }
+}
