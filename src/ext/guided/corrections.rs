@@ -74,10 +74,15 @@ impl Guards<'_> {
             let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
             return Ok(with_arguments(call, "edit", arguments));
         }
-        match self.file_with(old) {
-            Some(path) if !self.progress.has_read(path) => {
+        match (self.named_file(), self.file_with(old)) {
+            (Some(path), _) if old != new => {
+                let arguments = json!({"path": path, "oldText": old, "newText": new});
+                self.replace(with_arguments(call, "edit", arguments), old, new)
+            }
+            (Some(path), _) | (_, Some(path)) if !self.progress.has_read(path) => {
                 Ok(first(&call, "read", json!({"path": path}), "replace"))
             }
+            (Some(_), _) => Err(objection("That is about a file.", &["correct", "note"])),
             _ => self.remember(call, new),
         }
     }
@@ -144,7 +149,22 @@ impl Guards<'_> {
     }
 
     /// A model that is asked for another time sets the reminder again.
-    pub fn alarm(&self, call: Call, text: &str, time: &str) -> Checked {
+    pub fn alarm(&self, mut call: Call, text: &str, time: &str) -> Checked {
+        // It takes "in 30 minutes" for three o'clock.
+        let delay = match self.progress.wishes_left(&[])[..] {
+            [wish] if !time.starts_with("in ") && !time.starts_with("every ") => {
+                when::sole_delay(wish)
+            }
+            _ => None,
+        };
+        if let Some(delay) = delay {
+            call.arguments["at"] = delay.as_str().into();
+            return self.alarm(
+                with_arguments(call.clone(), "cron", call.arguments),
+                text,
+                &delay,
+            );
+        }
         let is_twin = |job: &&JobSummary| words::stems(&job.text) == words::stems(text);
         match self.just_set().filter(is_twin) {
             Some(_)

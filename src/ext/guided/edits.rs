@@ -82,6 +82,10 @@ impl Guards<'_> {
             let arguments = json!({"path": path, "how": "line", "content": added});
             return self.append(with_arguments(call.clone(), "write", arguments), added);
         }
+        if let Some((old, new)) = narrowed(&whole, old, new) {
+            let arguments = json!({"path": path, "oldText": old, "newText": new});
+            return self.replace(with_arguments(call.clone(), "edit", arguments), &old, &new);
+        }
         // It would put its text in the place of a list's item, or of what has made `create` fail.
         let is_item = files::is_prose(path)
             && whole
@@ -166,6 +170,13 @@ impl Guards<'_> {
         let is_meant = words::shared(text, message) > 0
             || message.contains(text)
             || self.has_just_written(text);
+        // With a list before it, a model goes on crossing off.
+        if !is_meant && (self.progress.has_changed() || self.progress.language().asks(message)) {
+            return Err(objection(
+                "The user did not ask for that.",
+                &["remove", "replace"],
+            ));
+        }
         if self.guide.has_verb("read") && !is_meant && !self.progress.has_read(path) {
             return Ok(first(&call, "read", json!({"path": path}), "remove"));
         }
@@ -183,4 +194,33 @@ impl Guards<'_> {
         let arguments = json!({"path": path, "oldText": line, "newText": ""});
         Ok(with_arguments(call, "edit", arguments))
     }
+}
+
+/// The words in which `old` and `new` differ, with the two before them, if `whole` has those once but
+/// not `old`. A model quotes several lines, and gets their breaks wrong.
+fn narrowed(whole: &str, old: &str, new: &str) -> Option<(String, String)> {
+    let (before, after): (Vec<_>, Vec<_>) = (
+        old.split_whitespace().collect(),
+        new.split_whitespace().collect(),
+    );
+    let start = before
+        .iter()
+        .zip(&after)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let ends = before[start..]
+        .iter()
+        .rev()
+        .zip(after[start..].iter().rev());
+    let end = ends.take_while(|(a, b)| a == b).count();
+    if whole.contains(old) || start + end >= before.len().min(after.len()) {
+        return None;
+    }
+    let part = |all: &[&str], context: usize| {
+        all[start.saturating_sub(context)..all.len() - end].join(" ")
+    };
+    let context = [2, 1]
+        .into_iter()
+        .find(|&context| whole.matches(&part(&before, context)).count() == 1)?;
+    Some((part(&before, context), part(&after, context)))
 }

@@ -47,10 +47,10 @@ pub fn is_guess(reply: &str, progress: &Progress, setting: &str) -> bool {
     let Some(rest) = language.after_your(reply).filter(|_| is_personal) else {
         return false;
     };
-    // "Your best bet" is advice. The second word is whole once a third has begun.
+    // "Your best bet" is advice. The fourth word is whole once a fifth has begun.
     let rest = words::split(&rest);
     let is_asked_for =
-        rest.len() < 3 || words::shared(&rest[..2].join(" "), progress.message()) > 0;
+        rest.len() < 5 || words::shared(&rest[..4].join(" "), progress.message()) > 0;
     is_asked_for
         && (!recalls(reply, progress, setting) || has_other_owner(reply, progress, setting))
 }
@@ -136,6 +136,15 @@ pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
     };
     (lacks_one_of(sum, progress.message()) || !progress.steps().is_empty())
         && lacks_one_of(&(progress.findings() + &progress.said), sum)
+}
+
+/// Whether `number` is in what was looked up, or is its count of lines.
+pub fn was_found(number: &str, progress: &Progress) -> bool {
+    let findings = progress.findings();
+    let lines = findings.lines().filter(|line| !line.is_empty()).count();
+    number.parse::<f64>().is_ok()
+        && lines > 0
+        && (words::contains(&findings, number) || number.parse() == Ok(lines))
 }
 
 /// Whether `sum`, whose numbers can only be from a look-up, adds one that is not. A factor may be new,

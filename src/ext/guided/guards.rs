@@ -11,7 +11,7 @@ use super::files::{self, Listing};
 use super::guide::Guide;
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, Progress, Step};
-use super::verbs::{self, ANSWER, Verb};
+use super::verbs::{self, ANSWER, DONE, Verb};
 use super::{schema, when, words};
 
 /// The model is not told this reason, which it would pass on as its answer.
@@ -88,6 +88,7 @@ impl Guards<'_> {
                 let edit = self.edit_instead(&call, field("command"));
                 edit.ok_or_else(|| objection("A command may not do that to files.", &["shell"]))
             }
+            "shell" => Ok(self.read_before(&call, field("command")).unwrap_or(call)),
             "search" => Ok(self.look_in_file(&call, field("query")).unwrap_or(call)),
             "create" if self.is_unnamed_file(field("path")) => {
                 Err(objection("That file is for something else.", &["create"]))
@@ -153,6 +154,31 @@ impl Guards<'_> {
         let is_unread =
             self.listing.files.iter().any(|file| file == path) && !self.progress.has_read(path);
         is_unread.then(|| first(call, "read", json!({"path": path}), "replace"))
+    }
+
+    /// The listed file that the message names.
+    pub fn named_file(&self) -> Option<&str> {
+        schema::file_names(self.progress.message())
+            .find(|name| self.listing.files.iter().any(|file| file == name))
+    }
+
+    /// A read of that file, if the first step would be a command that neither touches it nor is the user's.
+    /// A `cat` is a read too, so that the guards know what the model has seen.
+    fn read_before(&self, call: &Call, command: &str) -> Option<Call> {
+        let is_listed = |path: &&str| self.listing.files.iter().any(|file| file == path);
+        if let Some(path) = command.strip_prefix("cat ").filter(is_listed) {
+            return Some(with_arguments(call.clone(), "read", json!({"path": path})));
+        }
+        let path = self
+            .named_file()
+            .filter(|_| self.progress.steps().is_empty())?;
+        let name = Path::new(path).file_stem()?.to_string_lossy();
+        let program = command.split_whitespace().next()?;
+        let is_meant =
+            command.contains(&*name) || words::contains(self.progress.message(), program);
+        let is_change = call.then.as_deref() == Some(DONE) && !self.progress.is_question();
+        let then = if is_change { "replace" } else { ANSWER };
+        (!is_meant).then(|| first(call, "read", json!({"path": path}), then))
     }
 
     /// Whether a file has this name, which nothing in the message resembles.

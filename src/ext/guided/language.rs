@@ -145,7 +145,11 @@ impl Language {
             spaced(message),
             self.times.split('|').chain(english().times.split('|')),
         );
-        message.contains(char::is_numeric) || times.any(|time| message.contains(time))
+        // A longer number is a code or an amount, unless it has a unit or follows "at".
+        let is_hour = |word: &String| {
+            words::is_number(word) && (word.len() < 3 || !message.contains(&format!(" {word} ")))
+        };
+        words::split(&message).iter().any(is_hour) || times.any(|time| message.contains(time))
     }
 
     pub fn may_repeat(&self, said: &str) -> bool {

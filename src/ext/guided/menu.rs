@@ -234,7 +234,8 @@ impl Menu<'_> {
         if let Some(failed) = self.progress.failure().map(|step| &step.call) {
             // A model that is at a loss takes any action, so only those stay that could mend the failure.
             let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
-            if failed.name != tool && (!may_mend || action == "note") {
+            if failed.name != tool && (!may_mend || matches!(action, "note" | "correct" | "forget"))
+            {
                 return false;
             }
             // Any command that works would pass for the change that failed.

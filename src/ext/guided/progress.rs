@@ -2,6 +2,7 @@
 //! next reply may be.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use peacrab::agent::tool::{EXISTS, PATTERN, SUGGESTS, UNMATCHED};
 use peacrab::base::{Call, Exchange, Turn};
@@ -250,8 +251,24 @@ impl Progress {
         let last_change = last_change.filter(|step| {
             !(step.call.name == "exec" && step.is_opaque() && self.language().asks(&self.message))
         });
-        let mut standing = self.steps.last().into_iter().chain(last_change);
+        let mut standing = self
+            .steps
+            .last()
+            .into_iter()
+            .chain(last_change)
+            .chain(self.read_in_vain());
         standing.find(|step| step.failed)
+    }
+
+    /// The read of a file that the message names, if only files that it does not speak of have followed.
+    fn read_in_vain(&self) -> Option<&Step> {
+        let (first, rest) = self.steps[self.steps_before..].split_first()?;
+        let is_other = |step: &Step| {
+            let name = Path::new(path(&step.call)).with_extension("");
+            step.call.name == "read" && words::shared(&name.to_string_lossy(), &self.message) == 0
+        };
+        let is_named = first.call.name == "read" && self.message.contains(path(&first.call));
+        (is_named && !first.result.contains(SUGGESTS) && rest.iter().all(is_other)).then_some(first)
     }
 
     /// The file that would clear up the last call's failure.

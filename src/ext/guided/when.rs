@@ -3,6 +3,8 @@
 use peacrab::base::{MONTHS, WEEKDAYS};
 use serde_json::{Map, Value};
 
+use super::words;
+
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
@@ -27,6 +29,35 @@ pub fn pattern(is_move: bool, may_repeat: bool) -> String {
         true => format!("^({once}|{repeat} {time}|every ([0-9]{{1,3}} )?{unit})$"),
         false => format!("^({once})$"),
     }
+}
+
+/// Whether `text` has words like "in 40 min" or "two hours from now".
+pub fn has_delay(text: &str) -> bool {
+    let is_unit = |word: &str| {
+        [
+            "min", "mins", "minute", "minutes", "hr", "hrs", "hour", "hours",
+        ]
+        .contains(&word)
+    };
+    let all = words::split(text);
+    all.windows(3).any(|three| {
+        (three[0] == "in" && is_unit(&three[2]))
+            || (is_unit(&three[0]) && three[1..] == ["from", "now"])
+    })
+}
+
+/// The "in 30 minutes" of `text`, if that has no other number.
+pub fn sole_delay(text: &str) -> Option<String> {
+    let all = words::split(text);
+    let is_delay = |three: &&[String]| words::is_number(&three[1]) && has_delay(&three.join(" "));
+    let has_one_number = all.iter().filter(|word| words::is_number(word)).count() == 1;
+    let three = all.windows(3).find(is_delay).filter(|_| has_one_number)?;
+    let unit = if three[2].starts_with('h') {
+        "hours"
+    } else {
+        "minutes"
+    };
+    Some(format!("in {} {unit}", three[1]))
 }
 
 /// Each word for days that repeat, with its field in cron.

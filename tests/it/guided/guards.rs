@@ -418,6 +418,123 @@ fn a_replacement_is_in_the_line_that_the_user_speaks_of() {
         .reply(replace("188"))
         .reply(replace("164"));
     tell(&server, "b", "dev has a new number, 733");
-    has(home.model.last().newest(), "this line: Dev,164");
+    has(
+        home.model.last().newest(),
+        "this line: Dev,164\n\ndev has a new number",
+    );
     assert_eq!(home.read("workspace/who.csv"), table.replace("164", "733"));
+}
+
+#[test]
+fn a_message_about_a_file_changes_that_file_and_not_the_memory() {
+    let home = guided();
+    home.write("workspace/bins.txt", "Glass on Friday.\n");
+    let server = home.serve();
+    home.model
+        .reply(act("correct", &[("old", "Friday"), ("text", "Monday")]));
+    server
+        .say("bins.txt is wrong, Monday and not Friday")
+        .reply();
+    assert_eq!(home.read("workspace/bins.txt"), "Glass on Monday.\n");
+    assert!(!home.path.join("workspace/MEMORY.md").exists());
+
+    home.model
+        .reply(act("shell", &[("command", "setenv day 5")]));
+    server.say("In bins.txt, make the day 5").reply();
+    has(
+        home.model
+            .requests()
+            .iter()
+            .map(Seen::newest)
+            .collect::<String>(),
+        "Glass on Monday.",
+    );
+}
+
+#[test]
+fn another_file_does_not_stand_in_for_a_missing_one() {
+    let home = guided();
+    home.write("workspace/paint.txt", "sage green\n");
+    home.model
+        .reply(act("read", &[("path", "lease.md")]))
+        .reply(act("read", &[("path", "paint.txt")]))
+        .reply(act("answer", &[("text", "The lease says sage green.")]));
+    assert_eq!(
+        home.serve().say("Open lease.md").reply(),
+        "I could not do that: lease.md: there is no such file"
+    );
+}
+
+#[test]
+fn a_code_or_a_word_that_starts_like_a_unit_is_no_time() {
+    let home = guided();
+    let server = home.serve();
+    for message in [
+        "my locker is 318",
+        "keep in mind that my friend likes tomatoes",
+    ] {
+        home.model
+            .reply(act("alarm", &[("when", "every day"), ("text", message)]));
+        tell(&server, "a", message);
+    }
+    assert_eq!(server.get("/v1/jobs")["items"], json!([]));
+}
+
+#[test]
+fn a_note_with_a_delay_is_questioned_once() {
+    let home = guided();
+    let message = "i ran 5k in 25 minutes";
+    let note = || act("note", &[("text", message)]);
+    home.model.reply(note()).reply(note());
+    has(tell(&home.serve(), "a", message), "Noted");
+    has(home.model.last().newest(), "use alarm");
+}
+
+#[test]
+fn after_the_entry_that_was_named_no_other_is_removed() {
+    let home = guided();
+    home.write("workspace/pack.txt", "hat\nboots\n");
+    let remove = |item| {
+        act(
+            "remove",
+            &[("path", "pack.txt"), ("text", item), ("then", "read")],
+        )
+    };
+    home.model
+        .reply(remove("hat"))
+        .reply(act("read", &[("path", "pack.txt")]))
+        .reply(remove("boots"));
+    home.serve()
+        .say("cross off the hat, then read me what is left")
+        .reply();
+    assert_eq!(home.read("workspace/pack.txt"), "boots\n");
+}
+
+#[test]
+fn an_edit_that_quotes_lines_without_their_breaks_changes_only_its_words() {
+    let home = guided();
+    home.write("workspace/a.conf", "fax = off\nduplex = off\nsize = A4\n");
+    let (old, new) = (
+        "fax = off duplex = off size = A4",
+        "fax = off duplex = on size = A4",
+    );
+    home.model
+        .reply(act("shell", &[("command", "cat a.conf")]))
+        .reply(act(
+            "replace",
+            &[("path", "a.conf"), ("old", old), ("new", new)],
+        ));
+    home.serve().say("switch duplex on").reply();
+    assert_eq!(
+        home.read("workspace/a.conf"),
+        "fax = off\nduplex = on\nsize = A4\n"
+    );
+}
+
+#[test]
+fn a_delay_is_not_taken_for_an_hour() {
+    let home = guided();
+    home.model
+        .reply(act("alarm", &[("when", "3:00 pm"), ("text", "tea")]));
+    has(tell(&home.serve(), "a", "tea in 30 mins"), "in 30 min");
 }

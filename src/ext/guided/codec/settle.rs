@@ -6,9 +6,9 @@ use peacrab::base::{Call, text};
 
 use super::GuidedCodec;
 use crate::ext::guided::guards::{Guards, Objection, REPEATED, objection};
-use crate::ext::guided::limits::GUIDED_OBJECTIONS;
+use crate::ext::guided::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use crate::ext::guided::verbs::{self, ANSWER, CALC, CANNOT, DONE, LACKING, UNKNOWN};
-use crate::ext::guided::{grounding, progress, render, sum, wishes, words};
+use crate::ext::guided::{grounding, progress, render, sum, when, wishes, words};
 
 const UNDONE: &str = "You have not done that. Do it with an action, or say that you cannot.";
 const INVENTED: &str = "The results do not say that.";
@@ -57,8 +57,15 @@ impl GuidedCodec {
             }));
         }
         self.closed.extend(objection.closes);
+        // Otherwise it replies to the objection.
+        let is_unmet = |message: &&str| {
+            !self.progress.has_met_a_wish() && message.len() <= GUIDED_RESTATED_BYTES
+        };
         let wish = self
             .wish()
+            .or(Some(self.progress.message()).filter(is_unmet));
+        let wish = wish
+            .filter(|_| !is_met)
             .map_or(String::new(), |wish| format!("\n\n{wish}"));
         Err(self.ask_again(action, format!("Result:\n{}{wish}", objection.reason)))
     }
@@ -93,6 +100,13 @@ impl GuidedCodec {
                 }
             }
             _ if self.must_reply => Ok(Settled::Words(self.skipped())),
+            _ if self.attempts == 0 && self.notes_a_reminder(&call) => {
+                let told = format!(
+                    "Result:\nA note reminds nobody. For that, use alarm.\n\n{}",
+                    self.wish().unwrap_or(self.progress.message())
+                );
+                Err(self.ask_again(verbs::to_action(&call, None), told))
+            }
             _ if self.stores_own_reply(&call) => Ok(Settled::Words(self.skipped())),
             _ => match self.guards().check(call.clone()) {
                 Ok(call) => Ok(Settled::Call(call)),
@@ -129,6 +143,14 @@ impl GuidedCodec {
             Some(look) => Ok(Settled::Call(look)),
             None => self.decline(UNKNOWN, &self.progress.language().unknown),
         }
+    }
+
+    /// Whether `call` is a note, for a wish that has a delay.
+    fn notes_a_reminder(&self, call: &Call) -> bool {
+        let wishes = self.progress.wishes_left(&[]);
+        verbs::of_call(call).is_some_and(|(verb, _)| verb.name == "note")
+            && self.guide.has_verb("alarm")
+            && matches!(wishes[..], [wish] if when::has_delay(wish))
     }
 
     /// Whether `call` would keep as a fact what has no word of the wish that follows a reply.
@@ -171,6 +193,9 @@ impl GuidedCodec {
     fn calculate(&mut self, call: &Call) -> Result<Settled, ModelError> {
         let written = call.arguments["sum"].as_str().unwrap_or("").trim();
         let action = verbs::written(CALC, [("sum", &written.into())]);
+        if grounding::was_found(written, &self.progress) {
+            return self.go_on_after(action, written.to_owned());
+        }
         // A sum that has run on until it was cut off is empty. A new number may be right, as for a
         // discount, so the model is asked only once.
         let is_doubtful = written.is_empty() || grounding::swaps_a_number(written, &self.progress);
