@@ -252,3 +252,14 @@ fn a_native_models_changes_are_told_from_the_results_too() {
         has(result["text"].as_str().unwrap(), told);
     }
 }
+
+#[test]
+fn a_model_whose_changes_were_all_turned_down_does_not_word_the_reply() {
+    let home = guided();
+    home.model
+        .reply(act("note", &[("text", "my son is called Leo")]))
+        .reply(act("alarm", &[("when", "every day"), ("text", "fern")]))
+        .reply(act("chat", &[("text", "I'll water the fern.")]));
+    let told = tell(&home.serve(), "a", "take bananas off the list");
+    assert_eq!(told, "I did not change anything this time.");
+}

@@ -221,12 +221,7 @@ impl GuidedCodec {
     }
 
     pub(super) fn settle_words(&mut self) -> Result<Settled, ModelError> {
-        // Its change was turned down, and its words would tell of that change.
-        let planned = self.progress.plan().and_then(verbs::named);
-        let owes_a_change = planned.is_some_and(|verb| verb.tool == "edit")
-            && self.attempts > 0
-            && !self.progress.is_question();
-        if self.progress.speech().is_none() || (owes_a_change && self.replies.is_empty()) {
+        if self.progress.speech().is_none() || self.owes_a_change() {
             return Ok(Settled::Words(self.skipped()));
         }
         let action = render::speech(&self.progress, &self.attempt.words);
@@ -251,6 +246,16 @@ impl GuidedCodec {
             )),
             None => self.go_on_after(action, self.attempt.words.clone()),
         }
+    }
+
+    /// Whether its change was turned down. Its words would tell of that change all the same.
+    fn owes_a_change(&self) -> bool {
+        let planned = self.progress.plan().and_then(verbs::named);
+        let was_due = planned.is_some_and(|verb| verb.tool == "edit") && self.attempts > 0;
+        let has_run_out = self.attempts >= GUIDED_OBJECTIONS
+            && !self.closed.is_empty()
+            && self.progress.steps().is_empty();
+        (was_due || has_run_out) && self.replies.is_empty() && !self.progress.is_question()
     }
 
     /// What is wrong with the model's own words so far.
