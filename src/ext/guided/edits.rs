@@ -23,8 +23,10 @@ impl Guards<'_> {
         }
         // A row must fit its table.
         let path = progress::path(&call);
-        let table = files::peek(&self.guide.paths, path)
-            .filter(|_| path.ends_with(".csv") && !text.contains('"'));
+        let is_row = path.ends_with(".csv") && !text.contains('"');
+        let table = is_row
+            .then(|| files::peek(&self.guide.paths, path))
+            .flatten();
         let heading = table.as_deref().and_then(|table| table.lines().next());
         let fits = |heading: &&str| {
             text.lines()

@@ -68,6 +68,10 @@ impl Listing {
         listing
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        self.files.iter().any(|file| file == path)
+    }
+
     /// As the model is told it. Empty if there are no files.
     pub fn text(&self) -> String {
         if self.files.is_empty() {

@@ -84,9 +84,13 @@ fn has_other_owner(reply: &str, progress: &Progress, setting: &str) -> bool {
     !all.iter().any(|word| language::is_negation(word)) && all.windows(2).any(is_other)
 }
 
+fn line_count(findings: &str) -> usize {
+    findings.lines().filter(|line| !line.is_empty()).count()
+}
+
 fn has_new_number(answer: &str, shown: &str, findings: &str) -> bool {
     let digits = shown.replace([',', '.'], "");
-    let lines = findings.lines().filter(|line| !line.is_empty()).count();
+    let lines = line_count(findings);
     // A small number may be a count, or an hour on another clock.
     let is_small = |word: &str| {
         word.parse()
@@ -141,7 +145,7 @@ pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
 /// Whether `number` is in what was looked up, or is its count of lines.
 pub fn was_found(number: &str, progress: &Progress) -> bool {
     let findings = progress.findings();
-    let lines = findings.lines().filter(|line| !line.is_empty()).count();
+    let lines = line_count(&findings);
     number.parse::<f64>().is_ok()
         && lines > 0
         && (words::contains(&findings, number) || number.parse() == Ok(lines))

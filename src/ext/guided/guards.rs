@@ -135,12 +135,7 @@ impl Guards<'_> {
         let are_all_named = operands.next().is_some_and(is_named) && operands.all(is_named);
         let is_listed = |rest: &str| {
             let target = schema::words(rest).find(|word| !word.is_empty());
-            target.is_some_and(|name| {
-                self.listing
-                    .files
-                    .iter()
-                    .any(|file| file == name.trim_start_matches("./"))
-            })
+            target.is_some_and(|name| self.listing.has(name.trim_start_matches("./")))
         };
         command.starts_with("sed -i")
             || command.replace(">>", "").split('>').skip(1).any(is_listed)
@@ -151,21 +146,19 @@ impl Guards<'_> {
     /// A read of the file that `sed -i` would change, with `replace` to follow.
     fn edit_instead(&self, call: &Call, command: &str) -> Option<Call> {
         let path = command.strip_prefix("sed -i")?.split_whitespace().last()?;
-        let is_unread =
-            self.listing.files.iter().any(|file| file == path) && !self.progress.has_read(path);
+        let is_unread = self.listing.has(path) && !self.progress.has_read(path);
         is_unread.then(|| first(call, "read", json!({"path": path}), "replace"))
     }
 
     /// The listed file that the message names.
     pub fn named_file(&self) -> Option<&str> {
-        schema::file_names(self.progress.message())
-            .find(|name| self.listing.files.iter().any(|file| file == name))
+        schema::file_names(self.progress.message()).find(|name| self.listing.has(name))
     }
 
     /// A read of that file, if the first step would be a command that neither touches it nor is the user's.
     /// A `cat` is a read too, so that the guards know what the model has seen.
     fn read_before(&self, call: &Call, command: &str) -> Option<Call> {
-        let is_listed = |path: &&str| self.listing.files.iter().any(|file| file == path);
+        let is_listed = |path: &&str| self.listing.has(path);
         if let Some(path) = command.strip_prefix("cat ").filter(is_listed) {
             return Some(with_arguments(call.clone(), "read", json!({"path": path})));
         }
@@ -184,7 +177,7 @@ impl Guards<'_> {
     /// Whether a file has this name, which nothing in the message resembles.
     pub fn is_unnamed_file(&self, path: &str) -> bool {
         let name = Path::new(path).with_extension("");
-        self.listing.files.iter().any(|file| file == path)
+        self.listing.has(path)
             && !self.progress.said.contains(path)
             && words::shared(&name.to_string_lossy(), self.progress.message()) == 0
     }
@@ -250,7 +243,7 @@ impl Guards<'_> {
     /// has picked one that has none.
     fn redirected(&self, mut call: Call, lines: usize) -> Call {
         let (path, progress) = (progress::path(&call), self.progress);
-        let is_guess = self.listing.files.iter().any(|file| file == path)
+        let is_guess = self.listing.has(path)
             && !progress.said.contains(path)
             && !progress
                 .earlier_steps
