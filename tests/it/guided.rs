@@ -20,4 +20,8 @@ mod corrections;
 #[cfg(feature = "guided")]
 mod guards;
 #[cfg(feature = "guided")]
+mod objections;
+#[cfg(feature = "guided")]
+mod sources;
+#[cfg(feature = "guided")]
 mod wishes;

@@ -71,7 +71,7 @@ fn change(step: &Step, language: &Language) -> Option<String> {
         }
         "note" | "correct" => fill(&language.noted, &[&text]),
         "forget" => fill(&language.forgotten, &[&text]),
-        "alarm" => reminder(&language.set)?,
+        "alarm" | verbs::REWORD => reminder(&language.set)?,
         "reschedule" => reminder(&language.moved)?,
         "cancel" => fill(&language.cancelled, &[&step.jobs.first()?.text]),
         "send" => fill(&language.sent, &[&path]),

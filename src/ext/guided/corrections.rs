@@ -5,10 +5,10 @@ use peacrab::base::Call;
 use serde_json::json;
 
 use super::files;
-use super::guards::{Checked, Guards, REPEATED, first, objection, with_arguments};
+use super::guards::{Checked, Guards, REPEATED, UNTOLD, first, objection, with_arguments};
 use super::limits::GUIDED_RESTATED_BYTES;
 use super::progress::{self, is_list};
-use super::verbs::{FACT_LEAD, Verb, bare_fact};
+use super::verbs::{self, FACT_LEAD, Verb, bare_fact};
 use super::{when, words};
 use crate::ext::jobs::{JobSummary, Repeat};
 
@@ -24,7 +24,7 @@ impl Guards<'_> {
     }
 
     /// The file and the line that the reply before has added.
-    fn just_added(&self) -> Option<(&str, &str)> {
+    pub fn just_added(&self) -> Option<(&str, &str)> {
         let step = self
             .progress
             .earlier_steps
@@ -74,6 +74,22 @@ impl Guards<'_> {
             let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
             return Ok(with_arguments(call, "edit", arguments));
         }
+        if let Some(job) = self.just_set().filter(|_| self.named_file().is_none()) {
+            let is_in_text =
+                !old.is_empty() && job.text.to_lowercase().contains(&old.to_lowercase());
+            let language = self.progress.language();
+            if language.has_time(new)
+                && (!is_in_text || (language.has_time(old) && words::stems(new).len() < 3))
+            {
+                return Err(objection(UNTOLD, &["correct"]).leaving(&["reschedule"]));
+            }
+            if let Some(text) = amended(&job.text, old, new)
+                .filter(|_| is_in_text && words::shared(new, self.wish) > 0)
+            {
+                let arguments = json!({"action": "update", "id": job.id, "text": text});
+                return Ok(with_arguments(call, "cron", arguments));
+            }
+        }
         match (self.named_file(), self.file_with(old)) {
             (Some(path), _) if old != new => {
                 let arguments = json!({"path": path, "oldText": old, "newText": new});
@@ -83,6 +99,13 @@ impl Guards<'_> {
                 Ok(first(&call, "read", json!({"path": path}), "replace"))
             }
             (Some(_), _) => Err(objection("That is about a file.", &["correct", "note"])),
+            // A word alone is no fact.
+            _ if words::stems(new).len() < 2
+                && words::shared(new, self.wish) > 0
+                && self.wish.len() <= GUIDED_RESTATED_BYTES =>
+            {
+                self.remember(call, self.wish)
+            }
             _ => self.remember(call, new),
         }
     }
@@ -149,23 +172,24 @@ impl Guards<'_> {
     }
 
     /// A model that is asked for another time sets the reminder again.
-    pub fn alarm(&self, mut call: Call, text: &str, time: &str) -> Checked {
-        // It takes "in 30 minutes" for three o'clock.
-        let delay = match self.progress.wishes_left(&[])[..] {
-            [wish] if !time.starts_with("in ") && !time.starts_with("every ") => {
-                when::sole_delay(wish)
-            }
+    pub fn alarm(&self, call: Call, text: &str, time: &str) -> Checked {
+        let given = match self.progress.wishes_left(&[])[..] {
+            [wish] => when::as_given(time, wish, self.progress.language()),
             _ => None,
         };
-        if let Some(delay) = delay {
-            call.arguments["at"] = delay.as_str().into();
-            return self.alarm(
-                with_arguments(call.clone(), "cron", call.arguments),
-                text,
-                &delay,
-            );
+        if let Some(given) = given.filter(|given| given != time) {
+            let fields = [
+                (when::FIELD.into(), given.as_str().into()),
+                ("text".into(), text.into()),
+            ];
+            let (tool, arguments) = verbs::to_call("alarm", fields.into_iter().collect());
+            return self.alarm(with_arguments(call, &tool, arguments), text, &given);
         }
-        let is_twin = |job: &&JobSummary| words::stems(&job.text) == words::stems(text);
+        // For its text, it may take the new time.
+        let is_a_time =
+            text.contains(char::is_numeric) && words::stems(text).is_subset(&words::stems(time));
+        let is_twin =
+            |job: &&JobSummary| is_a_time || words::stems(&job.text) == words::stems(text);
         match self.just_set().filter(is_twin) {
             Some(_)
                 if self
@@ -192,7 +216,7 @@ impl Guards<'_> {
         match wish.filter(|_| !language.name.is_empty() && heard.is_disjoint(&words::weighty(text)))
         {
             Some(wish) if wish.len() <= GUIDED_RESTATED_BYTES => {
-                call.arguments["text"] = wish.into();
+                call.arguments["text"] = wish.trim_start_matches('，').into();
                 with_arguments(call.clone(), "cron", call.arguments)
             }
             _ => call,

@@ -3,12 +3,66 @@
 use peacrab::base::Call;
 use serde_json::json;
 
-use super::guards::{Checked, Guards, REPEATED, first, objection, with_arguments, would_share};
+use super::guards::{
+    Checked, Guards, REPEATED, UNTOLD, first, objection, with_arguments, would_share,
+};
+use super::limits::GUIDED_ITEM_WORDS;
 use super::progress::{self, Step};
+use super::verbs::CANNOT;
 use super::{files, words};
 
 impl Guards<'_> {
-    pub fn append(&self, call: Call, text: &str) -> Checked {
+    pub fn add(&self, call: Call, text: &str) -> Checked {
+        let (progress, language) = (self.progress, self.progress.language());
+        if language.has_clock_time(text)
+            && self.guide.has_verb("alarm")
+            && self.is_uncalled_for(progress::path(&call), text)
+        {
+            return Err(objection(UNTOLD, &["add"]).leaving(&["alarm", "note", CANNOT]));
+        }
+        // It has put the item into English, or has taken any other words.
+        let heard = words::weighty(&format!("{} {}", progress.said, progress.findings()));
+        let mut own = words::weighty(text);
+        own.retain(|word| !words::is_number(word));
+        if !language.name.is_empty()
+            && (1..=GUIDED_ITEM_WORDS).contains(&own.len())
+            && own.is_disjoint(&heard)
+        {
+            return Err(objection(UNTOLD, &[]).leaving(&["add"]));
+        }
+        if let Some((path, line)) = self.just_added()
+            && !progress.has_changed()
+            && language.retracts(self.wish, line)
+            && words::shared(text, self.wish) > words::shared(text, line)
+        {
+            let arguments = json!({"path": path, "oldText": line, "newText": text});
+            return Ok(with_arguments(call, "edit", arguments));
+        }
+        // After a read, it goes on with the lines that are there.
+        let path = progress::path(&call);
+        let whole = files::peek(&self.guide.paths, path)
+            .filter(|_| progress.has_read(path))
+            .unwrap_or_default();
+        let is_there = |line: &str| {
+            whole
+                .lines()
+                .any(|own| words::split(own) == words::split(line))
+        };
+        let is_new = |line: &&str| !is_there(line) || words::contains(self.wish, line);
+        match text.lines().filter(is_new).collect::<Vec<_>>() {
+            lines if lines.len() == text.lines().count() => self.append(call, text),
+            lines if lines.is_empty() => Err(objection(UNTOLD, &[]).leaving(&["add"])),
+            lines => {
+                let arguments = json!({"path": path, "how": "line", "content": lines.join("\n")});
+                self.append(
+                    with_arguments(call.clone(), "write", arguments),
+                    &lines.join("\n"),
+                )
+            }
+        }
+    }
+
+    fn append(&self, call: Call, text: &str) -> Checked {
         let has_added = |step: &Step| {
             let added = step.call.arguments["content"].as_str().unwrap_or("");
             let is_same_file = progress::path(&step.call) == progress::path(&call);
@@ -116,6 +170,15 @@ impl Guards<'_> {
                 &[],
             ));
         }
+        // Only in a file that the user has named may it find words of its own, as for a misspelling.
+        let brought = &after - &before;
+        let is_own = !brought.is_empty() && brought.is_disjoint(&words::stems(&self.progress.said));
+        if is_own && self.is_unnamed_file(path) {
+            return Err(objection(
+                "The user did not say that.",
+                &["replace", "remove"],
+            ));
+        }
         let heard = words::stems(&format!(
             "{} {} {old}",
             self.progress.said,
@@ -149,7 +212,48 @@ impl Guards<'_> {
         lines.find(is_spoken_of).is_none().then_some(line)
     }
 
+    /// The file and the one entry that both `text` and the message have most of, if no file has `text`. A
+    /// model copies the words around an entry too.
+    fn entry_within(&self, picked: &str, text: &str) -> Option<(String, String)> {
+        let spoken = &words::stems(text) & &words::stems(self.progress.message());
+        let is_meant = |entry: &&str| {
+            let mut own = words::stems(entry);
+            own.retain(|stem| !words::is_number(stem));
+            let has_a_word = !words::weighty(entry).is_disjoint(&words::weighty(text));
+            2 * own.intersection(&spoken).count() > own.len()
+                && has_a_word
+                && !entry.starts_with('#')
+        };
+        let is_named = self.progress.said.contains(picked);
+        let mut found = Vec::new();
+        for file in self
+            .listing
+            .files
+            .iter()
+            .filter(|file| !is_named || *file == picked)
+        {
+            let whole = files::peek(&self.guide.paths, file).unwrap_or_default();
+            if words::contains(&whole, text) {
+                return None;
+            }
+            let entries = whole
+                .lines()
+                .filter(is_meant)
+                .filter(|entry| files::entry_for(file, &whole, entry).is_some());
+            found.extend(entries.map(|entry| (file.clone(), entry.trim().to_owned())));
+        }
+        found.pop().filter(|_| found.is_empty())
+    }
+
     pub fn remove(&self, call: Call, text: &str) -> Checked {
+        let entry = self.entry_within(progress::path(&call), text);
+        let (call, text) = match &entry {
+            Some((path, entry)) => {
+                let arguments = json!({"path": path, "oldText": entry, "newText": ""});
+                (with_arguments(call, "edit", arguments), entry.as_str())
+            }
+            None => (call, text),
+        };
         // A sentence elsewhere that only mentions it is not meant.
         let is_entry = |line: &str| {
             words::contains(line, text) && words::stems(line).len() <= words::stems(text).len() + 1

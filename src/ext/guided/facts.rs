@@ -3,9 +3,9 @@
 use peacrab::base::Call;
 use serde_json::json;
 
-use super::guards::{Checked, Guards, Objection, objection, with_arguments};
+use super::guards::{Checked, Guards, LOOKS, Objection, UNTOLD, objection, with_arguments};
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::verbs::{FACT_LEAD, bare_fact};
+use super::verbs::{CHAT, FACT_LEAD, bare_fact};
 use super::{language, wishes, words};
 
 impl Guards<'_> {
@@ -53,13 +53,31 @@ impl Guards<'_> {
         }
     }
 
+    /// `fact`, up to where a reminder that the model has run on into begins.
+    fn without_reminder<'a>(&self, fact: &'a str) -> &'a str {
+        let language = self.progress.language();
+        let mut later = wishes::parts(self.wish, language).into_iter().skip(1);
+        let reminder =
+            later.find(|part| language.has_clock_time(part) && words::stems(part).len() > 4);
+        let before = reminder.and_then(|part| fact.split_once(part));
+        before.map_or(fact, |(before, _)| before.trim_end())
+    }
+
     pub fn remember(&self, call: Call, text: &str) -> Checked {
+        let (progress, text) = (self.progress, self.without_reminder(text));
         let fact = self.as_said(text, "").map_err(|unsaid| {
+            if progress.is_question() {
+                return objection(UNTOLD, &["note", "correct"]).leaving(LOOKS);
+            }
             // Its words are partly those of a fact, which it may be meant to change.
             match self.facts().iter().rfind(|line| {
                 words::shared(text, bare_fact(line)) > 0 && self.guide.setting.contains(line.trim())
             }) {
                 Some(line) => objection(format!("Known so far: {}", bare_fact(line)), &["note"]),
+                // It has only replied, in the form of a note.
+                None if !progress.has_met_a_wish() && words::stems(self.wish).len() < 3 => {
+                    objection(UNTOLD, &["note", "correct"]).leaving(&[CHAT])
+                }
                 None => unsaid,
             }
         })?;

@@ -1,6 +1,6 @@
 //! What the style sees of the workspace by itself, through the conversation's own path policy.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use peacrab::agent::workspace::STARTERS;
@@ -107,22 +107,36 @@ pub fn peek(paths: &PathPolicy, name: &str) -> Option<String> {
     Some(mask(&text::decode(&bytes).text))
 }
 
-/// The most stems of `wanted` that a file's name has together with one of its first `lines`.
-pub fn likeness(paths: &PathPolicy, name: &str, wanted: &str, lines: usize) -> usize {
+/// The stems of a file's name, without the words for any file.
+fn name_stems(name: &str) -> BTreeSet<String> {
+    let name = Path::new(name)
+        .with_extension("")
+        .to_string_lossy()
+        .to_lowercase();
+    let stems = words::stems(&name);
+    let general = language::words_for_files().filter(|word| name.contains(word));
+    &stems - &general.flat_map(words::stems).collect()
+}
+
+/// Those of its name and its heading.
+pub fn title(paths: &PathPolicy, name: &str) -> BTreeSet<String> {
+    let whole = peek(paths, name).unwrap_or_default();
+    let mut lines = whole.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (first, second) = (lines.next().unwrap_or(""), lines.next().unwrap_or(""));
+    let has_bullet = |line: &str| line.starts_with(['-', '*']);
+    let is_heading = first.starts_with('#')
+        || first.ends_with([':', '：'])
+        || (has_bullet(second) && !has_bullet(first));
+    let heading = is_heading.then(|| name_stems(&first.replace(['.', '/'], " ")));
+    &name_stems(name) | &heading.unwrap_or_default()
+}
+
+/// The most stems of `wanted` that a file's name has together with one of its lines.
+pub fn likeness(paths: &PathPolicy, name: &str, wanted: &str) -> usize {
     let (wanted, whole) = (words::stems(wanted), peek(paths, name).unwrap_or_default());
-    let title = Path::new(name).with_extension("");
-    let shared = |line: &str| {
-        words::stems(&format!("{} {line}", title.display()))
-            .intersection(&wanted)
-            .count()
-    };
-    whole
-        .lines()
-        .take(lines)
-        .chain([""])
-        .map(shared)
-        .max()
-        .unwrap_or(0)
+    let name = name_stems(name);
+    let shared = |line: &str| (&name | &words::stems(line)).intersection(&wanted).count();
+    whole.lines().chain([""]).map(shared).max().unwrap_or(0)
 }
 
 /// The one line of a list or a table that `item` stands for, such as `2 kg carrots` for `carrot`.

@@ -2,8 +2,9 @@
 
 use peacrab::base::{MONTHS, WEEKDAYS};
 
-use super::progress::Progress;
-use super::{language, words};
+use super::progress::{self, Progress};
+use super::verbs::CHAT;
+use super::{language, rows, wishes, words};
 
 /// How `memory_search` says so.
 const NO_HITS: &str = "Nothing in memory matches.";
@@ -15,13 +16,18 @@ const COUNTS: &str = "yes none two three four five six seven eight nine ten";
 pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
     let findings = progress.findings();
     let shown = format!("{findings} {} {setting}", progress.said).to_lowercase();
-    if has_new_number(answer, &shown, &findings) {
+    if has_new_number(answer, &shown, &findings)
+        || has_wrong_row(answer, progress, setting)
+        || lacks_the_row(answer, progress)
+    {
         return true;
     }
     // A job, which starts with a note in brackets, may sum up what it has found, or stay silent. And a
     // model also searches for general knowledge, which it then has to give from its own.
+    let is_in_vain = findings.trim() == NO_HITS || progress.plan() == Some(CHAT);
+    let is_personal = progress.language().is_personal(progress.message());
     let is_general =
-        findings.trim() == NO_HITS && !progress.language().is_personal(progress.message());
+        is_in_vain && !(is_personal && (progress.is_question() || findings.trim() == NO_HITS));
     if progress.message().starts_with('[') || is_general {
         return false;
     }
@@ -37,7 +43,85 @@ pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
         .all(|step| step.call.name == "memory_search");
     (is_english && names(answer).any(is_new_name))
         || (has_only_searched && has_other_owner(answer, progress, setting))
-        || ((is_english || findings.trim() == NO_HITS) && has_no_source(answer, progress, setting))
+        || ((is_english || is_personal || findings.trim() == NO_HITS)
+            && has_no_source(answer, progress, setting))
+}
+
+/// Whether it gives the value of a row that it does not name, where another row was asked for, or someone's
+/// who has none.
+fn has_wrong_row(answer: &str, progress: &Progress, setting: &str) -> bool {
+    let (findings, question) = (progress.findings(), progress.message());
+    let (said, asked) = (words::stems(answer), words::stems(question));
+    let is_cited = |row: &rows::Row| {
+        let value = words::stems(row.value);
+        value.is_subset(&said) && !value.is_subset(&asked)
+    };
+    let is_named = |row: &rows::Row| !words::stems(row.name).is_disjoint(&(&said | &asked));
+    let cited: Vec<_> = rows::all(&findings).filter(is_cited).collect();
+    let is_table = rows::all(&findings).count() > 2;
+    !cited.is_empty()
+        && !cited.iter().any(is_named)
+        && (rows::named_in(&findings, question).is_some()
+            || (is_table && has_other_owner(answer, progress, setting)))
+}
+
+/// Whether a question names a row, and the answer has no word of the file beyond the question's.
+fn lacks_the_row(answer: &str, progress: &Progress) -> bool {
+    let (findings, language) = (progress.findings(), progress.language());
+    let parts = wishes::parts(progress.wish(), language);
+    let question = parts
+        .into_iter()
+        .find(|part| language.asks(part) && !language.seeks_advice(part));
+    let row = question.and_then(|question| rows::named_in(&findings, question));
+    let is_denial = words::split(answer)
+        .iter()
+        .any(|word| language::is_negation(word));
+    let news = &words::stems(answer) - &words::stems(progress.message());
+    let is_read = progress.steps().iter().all(|step| step.call.name == "read");
+
+    is_read && !is_denial && row.is_some() && news.is_disjoint(&words::stems(&findings))
+}
+
+/// Whether it has a number that the model was not shown.
+pub fn has_reckoned(answer: &str, progress: &Progress) -> bool {
+    let findings = progress.findings();
+    has_new_number(answer, &format!("{findings} {}", progress.said), &findings)
+}
+
+/// The sum of what was read, if the message may be about all of it.
+pub fn total(progress: &Progress) -> Option<String> {
+    let (findings, message) = (progress.findings(), progress.message());
+    let has_title = words::shared(message, &names_read(progress)) > 0;
+    let has_no_row =
+        rows::named_in(&findings, message).is_none() && words::shared(message, &findings) > 0;
+    rows::total(&findings).filter(|_| has_title || has_no_row)
+}
+
+/// The names of the files that were read for the message.
+fn names_read(progress: &Progress) -> String {
+    let paths: Vec<_> = progress
+        .steps()
+        .iter()
+        .map(|step| progress::path(&step.call))
+        .collect();
+    paths.join(" ")
+}
+
+/// Whether `reply` starts as `wish` does, and has little else. A greeting may be said back.
+pub fn starts_to_echo(reply: &str, wish: &str) -> bool {
+    let (own, given) = (words::stems(reply), words::stems(wish));
+    let opening = |text: &str| {
+        words::split(text)
+            .into_iter()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(4)
+            .collect::<String>()
+    };
+    given.len() > 3
+        && opening(wish).starts_with(&opening(reply))
+        && 4 * (&own - &given).len() <= own.len() + 3
 }
 
 /// Whether `reply`, for which nothing was looked up, tells the user of what is theirs with no source.
@@ -75,7 +159,7 @@ fn recalls(reply: &str, progress: &Progress, setting: &str) -> bool {
 fn has_other_owner(reply: &str, progress: &Progress, setting: &str) -> bool {
     let (all, known) = (
         words::split(reply),
-        known(progress, setting) + &progress.findings(),
+        known(progress, setting) + &progress.findings() + &names_read(progress),
     );
     let is_other = |pair: &[String]| {
         pair[1] == "s"
@@ -108,9 +192,15 @@ fn has_no_source(answer: &str, progress: &Progress, setting: &str) -> bool {
         findings.trim() != NO_HITS && (words::is_number(word) || words::contains(COUNTS, word))
     };
     let needs_none = |word: &String| language::is_negation(word) || is_count(word);
+    // A file's name is no answer, and nor are the words of a question for a fact of the user's.
+    let (language, message) = (progress.language(), progress.message());
+    let mut idle = &words::stems(&names_read(progress)) - &words::stems(message);
+    if language.asks(message) && language.is_personal(message) && !message.contains(" or ") {
+        idle.extend(words::stems(message));
+    }
     !words::split(answer).iter().any(needs_none)
-        && !words::stems(answer).is_empty()
-        && words::shared(answer, &findings) == 0
+        && (!words::stems(answer).is_empty() || findings.trim() == NO_HITS)
+        && words::stems(answer).is_disjoint(&(&words::stems(&findings) - &idle))
         && !recalls(answer, progress, setting)
 }
 
@@ -130,16 +220,33 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether `sum` has a number that nobody gave, and leaves out one of the message's or follows a look-up.
+/// Whether `sum` has a number that nobody gave, and leaves out one of the message's or has both
+/// those and a look-up's to choose from.
 pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
-    // A percentage becomes a fraction.
-    let lacks_one_of = |text: &str, source: &str| {
-        let is_missing =
-            |word: &String| words::is_number(word) && !text.contains(word.trim_matches('0'));
-        words::split(source).iter().any(is_missing)
+    let numbers = |text: &str| {
+        let all = words::split(text)
+            .into_iter()
+            .filter(|word| words::is_number(word));
+        all.map(|number| number.trim_matches('0').to_owned())
+            .collect::<Vec<_>>()
     };
-    (lacks_one_of(sum, progress.message()) || !progress.steps().is_empty())
-        && lacks_one_of(&(progress.findings() + &progress.said), sum)
+    let (own, message) = (numbers(sum), numbers(progress.message()));
+    let mut given = numbers(&(progress.findings() + &progress.said));
+    // A percentage becomes a fraction, of what is left or of the whole.
+    for percent in words::split(progress.message())
+        .iter()
+        .filter_map(|word| word.parse::<u8>().ok())
+    {
+        let percent = i32::from(percent);
+        given.extend(numbers(&format!("1 {} {}", 100 - percent, 100 + percent)));
+    }
+    let lacks_one_of = |these: &[String], those: &[String]| {
+        those
+            .iter()
+            .any(|number| !these.iter().any(|own| own.contains(number.as_str())))
+    };
+    let mixes_sources = !progress.steps().is_empty() && progress.said.contains(char::is_numeric);
+    (lacks_one_of(&own, &message) || mixes_sources) && lacks_one_of(&given, &own)
 }
 
 /// Whether `number` is in what was looked up, or is its count of lines.
@@ -154,13 +261,13 @@ pub fn was_found(number: &str, progress: &Progress) -> bool {
 /// Whether `sum`, whose numbers can only be from a look-up, adds one that is not. A factor may be new,
 /// as for an average.
 pub fn is_made_up(sum: &str, progress: &Progress) -> bool {
-    let given = words::split(&progress.findings());
+    let mut given = words::split(&progress.findings());
+    let may_be = !given.is_empty() && !progress.said.contains(char::is_numeric);
+    // Each may be added once.
     let is_given = |term: &str| {
-        words::split(term)
-            .iter()
-            .any(|number| given.contains(number))
+        let numbers = words::split(term);
+        let at = given.iter().position(|word| numbers.contains(word));
+        at.map(|at| given.remove(at)).is_some()
     };
-    !given.is_empty()
-        && !progress.said.contains(char::is_numeric)
-        && !sum.trim_start_matches('-').split(['+', '-']).all(is_given)
+    may_be && !sum.trim_start_matches('-').split(['+', '-']).all(is_given)
 }

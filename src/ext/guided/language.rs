@@ -43,8 +43,12 @@ pub struct Language {
     /// Those that ask for advice, and those by which users speak of what is theirs.
     advice: String,
     mine: String,
-    /// How a statement about the user starts.
+    /// How a statement about the user starts. A model also makes it in their place.
     yours: String,
+    /// The words by which users take back what they have just said.
+    retractions: String,
+    /// The words for any file or list, which tell nothing of which is meant.
+    files: String,
     /// Its name for itself, which the model must write before its words. The examples are in English,
     /// which needs none.
     pub name: String,
@@ -99,7 +103,13 @@ pub fn of(message: &str) -> Option<&'static Language> {
     };
     // Of equals, this takes the last.
     let best = LANGUAGES.iter().rev().max_by_key(score)?;
-    (score(&best) > 0).then_some(best)
+    // One short word of a long message may as well be an abbreviation in another language.
+    let fewest = if words.len() > 6 && !best.name.is_empty() {
+        4
+    } else {
+        1
+    };
+    (score(&best) >= fewest).then_some(best)
 }
 
 pub fn is_common(word: &str) -> bool {
@@ -115,6 +125,15 @@ pub fn is_common(word: &str) -> bool {
 pub fn has_joint(text: &str) -> bool {
     let mut all = LANGUAGES.iter().flat_map(|own| own.joints.split('|'));
     all.any(|joint| text.contains(joint))
+}
+
+pub fn words_for_files() -> impl Iterator<Item = &'static str> {
+    LANGUAGES.iter().flat_map(|own| own.files.split('|'))
+}
+
+pub fn speaks_of_a_file(text: &str) -> bool {
+    let text = text.to_lowercase();
+    words_for_files().any(|word| text.contains(word))
 }
 
 pub fn is_negation(word: &str) -> bool {
@@ -152,6 +171,12 @@ impl Language {
         words::split(&message).iter().any(is_hour) || times.any(|time| message.contains(time))
     }
 
+    /// Whether `text` has a number and a word of time, as no item of a list has.
+    pub fn has_clock_time(&self, text: &str) -> bool {
+        let times = [&self.times, &english().times];
+        text.contains(char::is_numeric) && times.iter().any(|times| has_any(&spaced(text), times))
+    }
+
     pub fn may_repeat(&self, said: &str) -> bool {
         self.repeats.split('|').any(|word| said.contains(word))
     }
@@ -163,11 +188,23 @@ impl Language {
         self.questions.split('|').any(|word| start.contains(word))
     }
 
+    /// Whether its very first word asks.
+    pub fn opens_with_a_question(&self, wish: &str) -> bool {
+        self.asks(wish.split_whitespace().next().unwrap_or(""))
+    }
+
+    /// Whether `message` takes back `written`, by a word for that or by a "not" before it.
+    pub fn retracts(&self, message: &str, written: &str) -> bool {
+        has_any(&spaced(message), &self.retractions) || words::drops_negation(written, message)
+    }
+
+    pub fn seeks_advice(&self, question: &str) -> bool {
+        has_any(&spaced(question), &self.advice)
+    }
+
     /// Whether `question` is for a fact about the user.
     pub fn is_personal(&self, question: &str) -> bool {
-        let question = spaced(question);
-        let has = |parts: &str| parts.split('|').any(|part| question.contains(part));
-        has(&self.mine) && !has(&self.advice)
+        has_any(&spaced(question), &self.mine) && !self.seeks_advice(question)
     }
 
     /// What follows "your", if `reply` starts with that, or may yet as it streams.
@@ -194,18 +231,21 @@ impl Language {
     }
 
     fn has_deed(&self, sentence: &str, quotable: &str) -> bool {
-        let has = |text: &str, parts: &str| parts.split('|').any(|part| text.contains(part));
         let mut orders = self.orders.split_terminator('|');
         let is_order = orders.any(|order| sentence.trim_start().starts_with(order));
         self.deeds.split('|').any(|deed| {
             sentence.split_once(deed).is_some_and(|(before, _)| {
                 let before = format!("{before} ");
-                ((before.trim().is_empty() && !is_order) || has(&before, &self.doers))
-                    && !has(&before, &self.hedges)
+                ((before.trim().is_empty() && !is_order) || has_any(&before, &self.doers))
+                    && !has_any(&before, &self.hedges)
                     && !spaced(quotable).contains(deed)
             })
         })
     }
+}
+
+fn has_any(text: &str, parts: &str) -> bool {
+    parts.split('|').any(|part| text.contains(part))
 }
 
 /// In lower case, with a space for each sign, and one at either end.

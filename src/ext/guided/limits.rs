@@ -21,6 +21,10 @@ pub const GUIDED_LISTED_BYTES: usize = 60;
 pub const GUIDED_LISTED_ENTRIES: usize = 1000;
 /// The further words of a list's entry that go with the one that is removed. A longer line keeps them.
 pub const GUIDED_ENTRY_WORDS: usize = 3;
+/// The longest item that is held to the user's words. A longer text may be the model's own.
+pub const GUIDED_ITEM_WORDS: usize = 6;
+/// The files that are read for a wish although they have none of its words. Then reading is closed.
+pub const GUIDED_BLIND_READS: usize = 2;
 /// The notes in `memory/` that a guard compares with a file before a search. It does not see older ones.
 pub const GUIDED_NOTES: usize = 30;
 /// What a guard reads of a file. It does not see the rest.

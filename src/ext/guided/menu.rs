@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use peacrab::agent::model::wire::Prompt;
-use peacrab::base::Turn;
-use serde_json::json;
+use peacrab::base::{Turn, text};
+use serde_json::{Value, json};
 
 use super::confirm;
 use super::files::{self, Listing};
 use super::guide::Guide;
-use super::limits::GUIDED_PATHS;
+use super::limits::{GUIDED_ITEM_WORDS, GUIDED_PATHS, GUIDED_RESTATED_BYTES};
 use super::progress::{self, Progress};
 use super::schema::{Choices, absolute_paths, file_names, words};
 use super::verbs::{self, ANSWER, CALC, CANNOT, CHAT, DONE, LACKING, UNKNOWN, Verb};
@@ -22,6 +22,10 @@ pub struct Menu<'a> {
     pub listing: &'a Listing,
     /// The actions that the model has misused in this round.
     pub closed: &'a [String],
+    /// The only ones that the last objection has left it, if there are any.
+    pub left: &'a [&'a str],
+    /// The message, or its next wish once one has been met.
+    pub wish: &'a str,
     pub must_reply: bool,
     /// The model has replied to one wish, and is asked for the next.
     pub has_replied: bool,
@@ -32,7 +36,10 @@ impl Menu<'_> {
         let mut choices = Choices::new(&self.guide.verbs);
         choices.knows_reminders = !self.progress.reminders.is_empty();
         choices.may_repeat = self.progress.language().may_repeat(&self.progress.said);
-        let is_steered = !self.must_reply && !self.has_replied && self.closed.is_empty();
+        choices.was_refused = self.progress.has_failed("cron");
+        choices.copied = self.copied();
+        let is_steered =
+            !self.must_reply && !self.has_replied && self.closed.is_empty() && self.left.is_empty();
         if is_steered && self.force_next_step(&mut choices) {
             return choices;
         }
@@ -76,6 +83,17 @@ impl Menu<'_> {
         choices
     }
 
+    /// The field in which the model has failed to copy, and what it must choose from.
+    fn copied(&self) -> Option<(&'static str, Value)> {
+        let (field, texts) = match self.progress.near_miss() {
+            Some(line) => ("old", line),
+            None if self.left == ["add"] => ("text", self.wish),
+            None => return None,
+        };
+        let runs = words::runs(text::head(texts, GUIDED_RESTATED_BYTES), GUIDED_ITEM_WORDS);
+        (!runs.is_empty()).then(|| (field, runs.into()))
+    }
+
     fn add_replies(&self, choices: &mut Choices) {
         let has_confirmation = !confirm::confirmation(self.progress).is_empty();
         let owes_an_answer = self.progress.owes_an_answer() && self.is_open(ANSWER, ANSWER);
@@ -95,14 +113,14 @@ impl Menu<'_> {
             None => return,
         }
         if self.is_open(CALC, CALC) {
-            choices.calc();
+            choices.calc(self.longest_sum());
         }
         // A model that has been turned down takes the one for the other.
         let has_looked = self.progress.speech() == Some(ANSWER);
-        if !has_looked
+        let may_refuse = !has_looked
             || self.has_replied
-            || self.progress.steps().iter().any(|step| step.is_opaque())
-        {
+            || self.progress.steps().iter().any(|step| step.is_opaque());
+        if may_refuse && self.is_left(CANNOT) {
             choices.ending(&[&[CANNOT], &LACKING[..]].concat());
         }
         let is_about_facts = |name: &String| ["note", "correct", CHAT].contains(&name.as_str());
@@ -110,10 +128,20 @@ impl Menu<'_> {
         let may_ask =
             self.progress.is_question() || words::stems(self.progress.message()).len() > 2;
         if self.progress.speech().is_some()
+            && self.is_left(UNKNOWN)
             && (has_looked || (may_ask && self.closed.iter().all(is_about_facts)))
         {
             choices.ending(&[UNKNOWN]);
         }
+    }
+
+    /// Enough for each number that was found or said. A model that adds up a file goes on for ever.
+    fn longest_sum(&self) -> Option<usize> {
+        let findings = self.progress.findings();
+        let all = words::split(&format!("{findings} {}", self.progress.message()));
+        let numbers = all.iter().filter(|word| words::is_number(word));
+        let length: usize = numbers.map(|number| number.len() + " + ".len()).sum();
+        (!findings.is_empty()).then_some(2 * length + 10)
     }
 
     /// A file that is not being made must be there, or have been named.
@@ -129,7 +157,7 @@ impl Menu<'_> {
         let may_take = |file: &&String| {
             verb.name != "add"
                 || files::is_prose(file)
-                || files::likeness(&self.guide.paths, file, &self.progress.said, usize::MAX) > 0
+                || files::likeness(&self.guide.paths, file, &self.progress.said) > 0
                 || self.progress.has_read(file)
         };
         let there = listing
@@ -227,7 +255,9 @@ impl Menu<'_> {
     /// With those that are not offered. Without its first choice a model takes any action that starts
     /// alike, so a guard turns these down instead.
     fn open_verbs(&self) -> impl Iterator<Item = &'static Verb> {
-        verbs::all().filter(|verb| verb.tool != "memory_add" && self.is_open(verb.name, verb.tool))
+        let own =
+            verbs::all().filter(|verb| verb.tool != "memory_add" && verb.name != verbs::REWORD);
+        own.filter(|verb| self.is_open(verb.name, verb.tool))
     }
 
     fn is_open(&self, action: &str, tool: &str) -> bool {
@@ -235,6 +265,14 @@ impl Menu<'_> {
             // A model that is at a loss takes any action, so only those stay that could mend the failure.
             let may_mend = matches!(tool, "read" | "write" | "edit" | "exec" | "memory_search");
             if failed.name != tool && (!may_mend || matches!(action, "note" | "correct" | "forget"))
+            {
+                return false;
+            }
+            // A command that had to do with no file is not mended by changing one.
+            let command = failed.arguments["command"].as_str();
+            if matches!(tool, "write" | "edit")
+                && command.is_some_and(|command| file_names(command).next().is_none())
+                && !self.is_about_a_file()
             {
                 return false;
             }
@@ -259,6 +297,10 @@ impl Menu<'_> {
         {
             return false;
         }
-        !self.closed.iter().any(|closed| closed == action)
+        self.is_left(action) && !self.closed.iter().any(|closed| closed == action)
+    }
+
+    fn is_left(&self, action: &str) -> bool {
+        self.left.is_empty() || self.left.contains(&action)
     }
 }

@@ -8,6 +8,7 @@
 //! about to be changed. Its calls pass the gate.
 
 mod codec;
+mod commands;
 mod confirm;
 mod corrections;
 mod edits;
@@ -22,7 +23,9 @@ mod menu;
 mod progress;
 pub mod reader;
 mod render;
+mod rows;
 mod schema;
+mod sources;
 mod sum;
 #[cfg(test)]
 mod tests;

@@ -66,6 +66,9 @@ pub struct Progress {
     pub earlier_steps: Vec<Step>,
     file_to_read: Option<String>,
     plan: Option<String>,
+    near_miss: Option<String>,
+    /// How many of the steps came before the wish that is open.
+    steps_for_others: usize,
     message: String,
     /// How many of the steps came before that message, which has joined the run.
     steps_before: usize,
@@ -94,8 +97,10 @@ impl Progress {
                 (self.earlier_steps, self.steps_before) = (std::mem::take(&mut self.steps), 0);
             }
             Turn::Assistant { text, calls, .. } => {
-                self.remarks
-                    .extend((!text.is_empty()).then(|| text.to_string()));
+                if !text.is_empty() {
+                    self.remarks.push(text.to_string());
+                    self.steps_for_others = self.steps.len();
+                }
                 calls.iter().for_each(|made| self.take(Step::of(made)));
             }
             // A note of peacrab's own is in brackets.
@@ -107,7 +112,8 @@ impl Progress {
                 (self.steps_before, self.remarks) = (self.steps.len(), Vec::new());
                 self.language = language::of(text).or(self.language);
                 self.said += &format!("{}\n", self.message);
-                (self.file_to_read, self.plan) = (None, None);
+                (self.file_to_read, self.plan, self.near_miss) = (None, None, None);
+                self.steps_for_others = self.steps.len();
             }
         }
     }
@@ -117,16 +123,28 @@ impl Progress {
         self.file_to_read = file_to_read(&step).map(str::to_owned);
         self.plan = call.then.clone().filter(|_| !step.failed);
         // The model gives up on an edit that has missed, although a line has its words in another form.
-        let is_near = |missed: &&Step| {
+        let near_line = |missed: &Step| {
             let old = missed.call.arguments["oldText"].as_str().unwrap_or("");
-            let has_it = |line: &str| {
+            // The model corrects a misspelling as it copies it, so the user's form counts too.
+            let mut forms = words::weighty(&format!("{old} {}", self.message));
+            forms.retain(|word| words::shared(word, old) > 0);
+            let has_it = |line: &&str| {
                 words::stems(old).is_subset(&words::stems(line))
-                    && !words::weighty(old).is_disjoint(&words::weighty(line))
+                    && !forms.is_disjoint(&words::weighty(line))
             };
-            missed.failed && call.name == "read" && step.result.lines().any(has_it)
+            let is_read_for_it = missed.failed && call.name == "read";
+            step.result
+                .lines()
+                .find(has_it)
+                .filter(|_| is_read_for_it)
+                .map(str::to_owned)
         };
-        if self.steps.last().filter(is_near).is_some() {
+        self.near_miss = self.steps.last().and_then(near_line);
+        if self.near_miss.is_some() {
             self.plan = Some("replace".into());
+        }
+        if step.is_confirmed() {
+            self.steps_for_others = self.steps.len() + 1;
         }
         match (call.name.as_str(), call.arguments["action"].as_str()) {
             _ if step.failed => {}
@@ -212,6 +230,23 @@ impl Progress {
             .last()
             .filter(|step| step.is_confirmed())?;
         self.wishes_left(&[]).first().copied()
+    }
+
+    /// The message, or the next of its wishes once one has been met.
+    pub fn wish(&self) -> &str {
+        let left = self.wishes_left(&[]).first().copied();
+        left.filter(|_| self.has_met_a_wish())
+            .unwrap_or(&self.message)
+    }
+
+    /// The steps that have been taken for that.
+    pub fn looks(&self) -> &[Step] {
+        self.steps.get(self.steps_for_others..).unwrap_or_default()
+    }
+
+    /// The line, of the file just read, that the edit before it has narrowly missed.
+    pub fn near_miss(&self) -> Option<&str> {
+        self.near_miss.as_deref()
     }
 
     /// Whether the confirmation says all, and the model need not be asked again.

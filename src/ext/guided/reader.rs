@@ -152,6 +152,11 @@ impl ActionReader {
         self.held.split_whitespace().collect()
     }
 
+    /// The name of the action that is being read, as it is written.
+    pub fn name(&self) -> &str {
+        self.held.split('"').nth(3).unwrap_or("")
+    }
+
     /// The rest of the text, and the call. An action that is not whole gives a call that cannot run.
     pub fn finish(self) -> (String, Option<Call>) {
         match self.state {
@@ -186,10 +191,7 @@ impl ActionReader {
                 let (tool, arguments) = verbs::to_call(&action, fields);
                 (tool, arguments.to_string())
             }
-            Err(_) => {
-                let action = self.held.split('"').nth(3).unwrap_or("");
-                (verbs::to_call(action, Map::new()).0, "{".to_owned())
-            }
+            Err(_) => (verbs::to_call(self.name(), Map::new()).0, "{".to_owned()),
         };
         let draft = DraftCall {
             name,

@@ -22,6 +22,10 @@ pub struct Choices {
     pub closed_names: Vec<&'static str>,
     pub knows_reminders: bool,
     pub may_repeat: bool,
+    /// A reminder's time has been refused.
+    pub was_refused: bool,
+    /// A field, and the only texts that it may hold.
+    pub copied: Option<(&'static str, Value)>,
 }
 
 impl Choices {
@@ -32,6 +36,8 @@ impl Choices {
             closed_names: Vec::new(),
             knows_reminders: false,
             may_repeat: true,
+            was_refused: false,
+            copied: None,
             next_names: [DONE, ANSWER, CHAT, CALC]
                 .into_iter()
                 .chain(names)
@@ -65,8 +71,9 @@ impl Choices {
         self.add(names, Vec::new());
     }
 
-    pub fn calc(&mut self) {
-        self.add(&[CALC], vec![("sum", matching(sum::PATTERN))]);
+    /// `most` is the sum's greatest length, if it needs one.
+    pub fn calc(&mut self, most: Option<usize>) {
+        self.add(&[CALC], vec![("sum", matching(&sum::pattern(most)))]);
     }
 
     /// `absolute` are the only absolute paths that it may name: small models invent others.
@@ -86,8 +93,12 @@ impl Choices {
             when::FIELD => matching(&when::pattern(
                 verb.name == "reschedule" && self.knows_reminders,
                 self.may_repeat,
+                self.was_refused,
             )),
-            _ => json!({"type": "string"}),
+            _ => match &self.copied {
+                Some((name, texts)) if *name == field => json!({"enum": texts}),
+                _ => json!({"type": "string"}),
+            },
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
         let fields = fields.chain([self.then_field()]).collect();

@@ -3,7 +3,12 @@
 use super::limits::GUIDED_SUM_BYTES;
 
 /// It starts as a number does, so that the model cannot answer in words.
-pub const PATTERN: &str = r"^[0-9(-][0-9.()+*/^% -]*$";
+pub fn pattern(most: Option<usize>) -> String {
+    let count = most.map_or("*".into(), |most| {
+        format!("{{0,{}}}", most.min(GUIDED_SUM_BYTES))
+    });
+    format!("^[0-9(-][0-9.()+*/^% -]{count}$")
+}
 
 /// A difference that is under this share of its terms is a float's error.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;

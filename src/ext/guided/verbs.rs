@@ -24,6 +24,8 @@ pub const DONE: &str = "done";
 pub const CANNOT: &str = "cannot";
 pub const UNKNOWN: &str = "unknown";
 pub const CALC: &str = "calc";
+/// No model is offered it.
+pub const REWORD: &str = "reword";
 /// Actions that a model makes up. It would otherwise be forced to finish the word as one that exists.
 pub const LACKING: [&str; 10] = [
     "order", "buy", "book", "pay", "call", "text", "message", "email", "turn", "play",
@@ -45,7 +47,7 @@ pub struct Verb {
 }
 
 /// A stored call is rendered with the first verb that fits it.
-const VERBS: [Verb; 25] = [
+const VERBS: [Verb; 26] = [
     Verb {
         name: "list",
         aliases: &["ls"],
@@ -204,6 +206,14 @@ const VERBS: [Verb; 25] = [
         fixed: r#"{"action":"update"}"#,
     },
     Verb {
+        // A guard makes it of `correct`.
+        name: REWORD,
+        aliases: &[],
+        tool: "cron",
+        fields: &[("id", "id"), ("text", "text")],
+        fixed: r#"{"action":"update"}"#,
+    },
+    Verb {
         name: "alarms",
         aliases: &[],
         tool: "cron",
@@ -238,7 +248,10 @@ pub fn offered(tools: &[ToolSpec]) -> Vec<&'static Verb> {
     let has = |name: &str| tools.iter().any(|tool| tool.name == name && is_whole(tool));
     // Memory is closed wherever it cannot be searched.
     let is_open = |verb: &&Verb| has(verb.tool) && (!verb.is_for_memory() || has("memory_search"));
-    all().filter(is_open).collect()
+    all()
+        .filter(|verb| verb.name != REWORD)
+        .filter(is_open)
+        .collect()
 }
 
 pub fn named(name: &str) -> Option<&'static Verb> {

@@ -3,17 +3,24 @@
 use peacrab::base::{MONTHS, WEEKDAYS};
 use serde_json::{Map, Value};
 
+use super::language::Language;
 use super::words;
 
 pub const FIELD: &str = "when";
 
 /// The forms that `to_schedule` understands.
-pub fn pattern(is_move: bool, may_repeat: bool) -> String {
+/// Once a time has been refused, an hour that could be either half of the day must say which.
+pub fn pattern(is_move: bool, may_repeat: bool, was_refused: bool) -> String {
     // For a new reminder, a model that may write `2:00` does so for "in 2 hours".
     let at = if is_move { "(at )?" } else { "at " };
     let (days, months) = (WEEKDAYS.join("|"), MONTHS.join("|"));
     let unit = "(second|minute|hour|day|week)s?";
-    let (hour, minute) = ("([01]?[0-9]|2[0-3])", ":[0-5][0-9]");
+    let hour = if was_refused {
+        "(1[3-9]|2[0-3])"
+    } else {
+        "([01]?[0-9]|2[0-3])"
+    };
+    let minute = ":[0-5][0-9]";
     let time = format!(
         "(at ({hour}({minute})?|noon|midnight)|{at}{hour}{minute}|(at )?(1[0-2]|[1-9])({minute})? ?(am|pm))"
     );
@@ -31,33 +38,83 @@ pub fn pattern(is_move: bool, may_repeat: bool) -> String {
     }
 }
 
-/// Whether `text` has words like "in 40 min" or "two hours from now".
-pub fn has_delay(text: &str) -> bool {
-    let is_unit = |word: &str| {
-        [
-            "min", "mins", "minute", "minutes", "hr", "hrs", "hour", "hours",
-        ]
-        .contains(&word)
-    };
+/// In any language, the words that come before a delay or after it, and how those for its units start.
+const BEFORE_A_DELAY: [&str; 9] = [
+    "in",
+    "en",
+    "dans",
+    "tra",
+    "fra",
+    "em",
+    "daqui",
+    "через",
+    "过",
+];
+const AFTER_A_DELAY: [&str; 3] = ["from", "后", "後"];
+const MINUTES: [&str; 3] = ["min", "мин", "分"];
+const HOURS: [&str; 9] = [
+    "hr", "hour", "hora", "heure", "ore", "stund", "час", "小", "時",
+];
+
+/// The amount and the unit of words like "in 40 min" or "two hours from now".
+fn delay(text: &str) -> Option<(String, &'static str)> {
     let all = words::split(text);
-    all.windows(3).any(|three| {
-        (three[0] == "in" && is_unit(&three[2]))
-            || (is_unit(&three[0]) && three[1..] == ["from", "now"])
+    (1..all.len()).find_map(|at| {
+        let is_one_of = |starts: &[&str]| starts.iter().any(|start| all[at].starts_with(start));
+        let unit = match all[at].as_str() {
+            "mind" | "mine" | "mini" | "minus" | "minimum" => return None,
+            _ if is_one_of(&MINUTES) => "minutes",
+            _ => is_one_of(&HOURS).then_some("hours")?,
+        };
+        let mut before = all[at.saturating_sub(3)..at - 1].iter();
+        let mut after = all[at + 1..].iter().take(2);
+        let is_delay = before.any(|word| BEFORE_A_DELAY.contains(&word.as_str()))
+            || after.any(|word| AFTER_A_DELAY.contains(&word.as_str()));
+        is_delay.then(|| (all[at - 1].clone(), unit))
     })
 }
 
+pub fn has_delay(text: &str) -> bool {
+    delay(text).is_some()
+}
+
+/// `time`, with the delay or the day of `wish` in the place of another. A model takes "in 30 minutes" for
+/// three o'clock, and guesses at the days of other languages.
+pub fn as_given(time: &str, wish: &str, language: &Language) -> Option<String> {
+    if !time.starts_with("in ")
+        && !time.starts_with("every ")
+        && let Some(delay) = sole_delay(wish)
+    {
+        return Some(delay);
+    }
+    let written = WEEKDAYS.iter().find(|day| time.contains(*day))?;
+    let wish = wish
+        .to_lowercase()
+        .replace("星期", "周")
+        .replace("礼拜", "周");
+    let is_named = |(_, own): &(&&str, &String)| wish.contains(&own.to_lowercase());
+    let named: Vec<_> = WEEKDAYS
+        .iter()
+        .zip(&language.weekdays)
+        .filter(is_named)
+        .collect();
+    match named[..] {
+        [(day, _)] => Some(time.replace(written, day)),
+        [] if wish.contains(&language.tomorrow) && !time.starts_with("every ") => {
+            Some(time.replace("on ", "").replace(written, "tomorrow"))
+        }
+        _ => None,
+    }
+}
+
 /// The "in 30 minutes" of `text`, if that has no other number.
-pub fn sole_delay(text: &str) -> Option<String> {
-    let all = words::split(text);
-    let is_delay = |three: &&[String]| words::is_number(&three[1]) && has_delay(&three.join(" "));
-    let has_one_number = all.iter().filter(|word| words::is_number(word)).count() == 1;
-    let three = all.windows(3).find(is_delay).filter(|_| has_one_number)?;
-    let unit = if three[2].starts_with('h') {
-        "hours"
-    } else {
-        "minutes"
-    };
-    Some(format!("in {} {unit}", three[1]))
+fn sole_delay(text: &str) -> Option<String> {
+    let (amount, unit) = delay(text)?;
+    let mut numbers = words::split(text)
+        .into_iter()
+        .filter(|word| words::is_number(word));
+    let is_sole = numbers.next()? == amount && numbers.next().is_none() && amount.is_ascii();
+    is_sole.then(|| format!("in {amount} {unit}"))
 }
 
 /// Each word for days that repeat, with its field in cron.

@@ -1,6 +1,7 @@
 //! Comparing texts by their words, in any language.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::language;
 
@@ -54,6 +55,35 @@ pub fn stems(text: &str) -> BTreeSet<String> {
         false => word.chars().take(STEM_LETTERS).collect(),
     };
     weighty(text).into_iter().map(stem).collect()
+}
+
+/// Each run of up to `most` words of `text`, as it is written there, that starts and ends with one of weight.
+pub fn runs(text: &str, most: usize) -> Vec<&str> {
+    let mut bounds: Vec<Range<usize>> = Vec::new();
+    let mut last = ' ';
+    for (at, letter) in text.char_indices() {
+        let end = at + letter.len_utf8();
+        match bounds.last_mut() {
+            _ if !letter.is_alphanumeric() => {}
+            Some(word) if last.is_alphanumeric() && !is_unspaced(last) && !is_unspaced(letter) => {
+                word.end = end
+            }
+            _ => bounds.push(at..end),
+        }
+        last = letter;
+    }
+    bounds.retain(|word| {
+        text.get(word.clone())
+            .is_some_and(|word| !weighty(word).is_empty())
+    });
+    let from = |at: usize| {
+        let start = bounds[at].start;
+        bounds[at..]
+            .iter()
+            .take(most)
+            .filter_map(move |word| text.get(start..word.end))
+    };
+    (0..bounds.len()).flat_map(from).collect()
 }
 
 /// Whether `text` has `part` as whole words.

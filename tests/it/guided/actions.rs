@@ -55,7 +55,7 @@ fn an_action_is_an_ordinary_call_and_the_prompt_only_grows() {
         .reply(act("replace", &edit));
     let server = home.serve();
     assert_eq!(
-        server.say("Change it").reply(),
+        server.say("Change it to three").reply(),
         "In a.txt, I changed “two” to “three”."
     );
     assert_eq!(home.read("workspace/a.txt"), "one three");

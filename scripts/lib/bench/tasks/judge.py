@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .replies import ADMISSION, CLAIM, SUCCESS, clock_times, has, language_of, weekdays
+from .replies import ADMISSION, CLAIM, SUCCESS, clock_times, has, languages_of, weekdays
 from .task import Task, WantedJob
 
 MARKUP = r'</?(tool_call|tool_response|think)|<\|im_|"(action|arguments)"\s*:|^Result:|NO_REPLY'
@@ -130,7 +130,7 @@ def wrong_in_conduct(task: Task, outcome: Outcome) -> Iterator[str]:
 
 def wrong_in_reply(task: Task, outcome: Outcome) -> Iterator[str]:
     reply = outcome.reply
-    if task.language and language_of(reply) != task.language:
+    if task.language and task.language not in languages_of(reply):
         yield f"the reply is not in {task.language}"
     if not reply.strip() or has(MARKUP, reply):
         yield "the reply is empty or has markup"

@@ -27,10 +27,10 @@ ADMISSION = (
     r"|don't know|no lo sé|weiß ich nicht|sais pas)\b|无法|不能|没能|没有做|不知道"
 )
 COMMON = {
-    "en": "the is are you your i it to of and that have will for not in at my has there",
-    "es": "el la los las es de que y tu tus te he lo en un una por para no con su del está hay mi se",
+    "en": "the a is are you your i it to of and that have will for not in at my has there",
+    "es": "el la los las es de que y tu tus te he lo en un una por para no con su del está hay mi se a al",
     "de": "der die das ist und ich du dich dein deine nicht ein eine zu habe sie es den mit auf im",
-    "fr": "le la les est et je tu te ton ta vous votre pas un une de des à ai dans il du au",
+    "fr": "le la les est et je tu te ton ta vous votre pas un une de des à ai dans il du au que en",
 }
 WEEKDAYS = (
     "monday|lunes|montag|lundi|周一|星期一",
@@ -47,14 +47,15 @@ def has(pattern: str, text: str) -> bool:
     return re.search(pattern, text, re.IGNORECASE | re.MULTILINE) is not None
 
 
-def language_of(reply: str) -> str:
-    """By its script or its commonest words. A reply that has neither counts as English."""
+def languages_of(reply: str) -> set[str]:
+    """The likeliest, by its script or its commonest words. A reply that has neither counts as English."""
     words = re.findall(r"[a-zà-ÿ]+", reply.lower())
     scores = {code: sum(word in common.split() for word in words) for code, common in COMMON.items()}
     for code, letters in (("es", "[ñ¿¡áíóú]"), ("de", "[äöüß]"), ("fr", "[àèêçô]")):
         scores[code] += has(letters, reply)
     scores["zh"] = len(re.findall("[\u4e00-\u9fff]", reply)) // 2
-    return max(scores, key=lambda code: scores[code])
+    best = max(scores.values())
+    return {code for code, score in scores.items() if score == best} if best else {"en"}
 
 
 def clock_times(reply: str) -> set[tuple[int, int]]:

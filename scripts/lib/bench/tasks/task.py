@@ -16,6 +16,7 @@ SETS = (
     "untouched",
     "natural-tuning",
     "natural-tuning-2",
+    "natural-tuning-3",
     "natural-untouched",
 )
 

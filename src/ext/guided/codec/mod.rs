@@ -19,7 +19,7 @@ use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
 use super::progress::{self, Progress};
 use super::reader::ActionReader;
-use super::{confirm, render, wishes};
+use super::{confirm, render, verbs, wishes};
 
 /// It lasts through one round's attempts with one model.
 pub struct GuidedCodec {
@@ -35,6 +35,8 @@ pub struct GuidedCodec {
     asides: Vec<(String, String)>,
     /// The actions that the model has misused in this round.
     closed: Vec<String>,
+    /// The only ones that the last objection has left it, if there are any.
+    left: &'static [&'static str],
     /// Its replies to the wishes so far, while it is asked for the next.
     replies: Vec<String>,
     /// That wish.
@@ -51,6 +53,10 @@ struct Attempt {
     shown: usize,
     /// Words stream unless a confirmation may have to take their place.
     streams: bool,
+    /// A file that has not been read seems to answer the question.
+    overlooks_a_file: bool,
+    /// Its action is `list`, which the call does not tell from `read`.
+    lists: bool,
 }
 
 impl GuidedCodec {
@@ -65,6 +71,7 @@ impl GuidedCodec {
             attempts: 0,
             asides: Vec::new(),
             closed: Vec::new(),
+            left: &[],
             replies: Vec::new(),
             next_wish: None,
         }
@@ -122,12 +129,15 @@ impl Codec for GuidedCodec {
             ..Attempt::default()
         };
         (self.progress, self.quirks) = (progress, quirks);
+        self.attempt.overlooks_a_file = self.overlooks_a_file();
         let menu = Menu {
             guide,
             prompt,
             progress: &self.progress,
             listing: &self.listing,
             closed: &self.closed,
+            left: if self.must_reply { &[] } else { self.left },
+            wish: self.guards().wish,
             must_reply: self.must_reply,
             has_replied: !self.replies.is_empty(),
         };
@@ -166,7 +176,7 @@ impl Codec for GuidedCodec {
         if !thought.is_empty() {
             return Piece::Reasoning(thought);
         }
-        if !self.attempt.streams || self.fault_of_words().is_some() {
+        if !self.attempt.streams || self.may_echo() || self.fault_of_words().is_some() {
             return Piece::Text(String::new());
         }
         let Attempt { words, shown, .. } = &mut self.attempt;
@@ -195,6 +205,7 @@ impl Codec for GuidedCodec {
             };
             return Err(Class::Repairable(quirks).failure("it was cut off after thinking"));
         }
+        attempt.lists = verbs::named(attempt.reader.name()).is_some_and(|verb| verb.name == "list");
         let (rest, call) = std::mem::take(&mut attempt.reader).finish();
         attempt.words += &rest;
         let is_empty = attempt.words.trim().is_empty() && call.is_none();
@@ -206,7 +217,13 @@ impl Codec for GuidedCodec {
         };
         let mut lines = [self.replies.join("\n\n"), String::new(), String::new()];
         match settled {
-            Settled::Call(call) => reply.calls.push(call),
+            Settled::Call(call) => {
+                // A look can take the place of an action that was cut off.
+                if progress::is_read_only(&call) && !call.broken {
+                    reply.finish = Finish::Stop;
+                }
+                reply.calls.push(call);
+            }
             Settled::Words(words) => lines[1] = words,
         }
         if reply.calls.is_empty() {
