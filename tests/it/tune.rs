@@ -10,8 +10,10 @@ fn tuned(work: Step) -> (Home, Output) {
         let is_native = !seen.tool_names().is_empty();
         if is_native && seen.newest().contains("guests.txt.") && seen.newest().contains("Priya") {
             vec![work.clone()]
-        } else {
+        } else if is_native || seen.newest().contains("planet") {
             vec![text("Jupiter.")]
+        } else {
+            vec![text(r#"{"action":"done"}"#)]
         }
     });
     let output = home.cli(&["tune"]);

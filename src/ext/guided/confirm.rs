@@ -19,8 +19,17 @@ pub fn confirmation(progress: &Progress) -> String {
     }
     if let Some(step) = progress.failure() {
         lines.push(fill(&language.failed, &[&problem(step)]));
+        lines.extend(unreached(progress, &[]));
     }
     lines.join("\n")
+}
+
+/// A line for each request that the model was never shown.
+pub fn unreached(progress: &Progress, replies: &[String]) -> Vec<String> {
+    let requests = progress.unreached(replies).into_iter();
+    requests
+        .map(|request| format!("{} {request}", progress.language().skipped))
+        .collect()
 }
 
 /// In the place of a reply that claims a change, where no confirmation stands for one.

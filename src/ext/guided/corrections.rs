@@ -1,13 +1,13 @@
 //! What `correct`, `forget` and `cancel` are about. A model takes one for another, and gives only some of
 //! the words, so the thing meant is looked for among the facts, the reminders and the line just written.
 
-use peacrab::base::Call;
+use peacrab::base::{Call, WEEKDAYS};
 use serde_json::json;
 
 use super::files;
 use super::guards::{Checked, Guards, REPEATED, UNTOLD, first, objection, with_arguments};
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::progress::{self, is_list};
+use super::progress::{self, Step, is_list};
 use super::verbs::{self, FACT_LEAD, Verb, bare_fact};
 use super::{when, words};
 use crate::ext::jobs::{JobSummary, Repeat};
@@ -74,7 +74,11 @@ impl Guards<'_> {
             let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
             return Ok(with_arguments(call, "edit", arguments));
         }
-        if let Some(job) = self.just_set().filter(|_| self.named_file().is_none()) {
+        if let Some(job) = self.just_set().filter(|_| self.named_file().is_none())
+            && self
+                .file_with(old)
+                .is_none_or(|_| words::contains(&self.progress.last_reply, old))
+        {
             let is_in_text =
                 !old.is_empty() && job.text.to_lowercase().contains(&old.to_lowercase());
             let language = self.progress.language();
@@ -171,9 +175,17 @@ impl Guards<'_> {
         self.progress.reminders.iter().find(|job| job.id == *id)
     }
 
+    /// Those that the model has before it.
+    pub fn open_wishes(&self) -> Vec<&str> {
+        match self.progress.has_several_requests() {
+            true => vec![self.wish],
+            false => self.progress.wishes_left(&[]),
+        }
+    }
+
     /// A model that is asked for another time sets the reminder again.
     pub fn alarm(&self, call: Call, text: &str, time: &str) -> Checked {
-        let given = match self.progress.wishes_left(&[])[..] {
+        let given = match self.open_wishes()[..] {
             [wish] => when::as_given(time, wish, self.progress.language()),
             _ => None,
         };
@@ -186,8 +198,9 @@ impl Guards<'_> {
             return self.alarm(with_arguments(call, &tool, arguments), text, &given);
         }
         // For its text, it may take the new time.
-        let is_a_time =
-            text.contains(char::is_numeric) && words::stems(text).is_subset(&words::stems(time));
+        let is_a_time = text.contains(char::is_numeric)
+            && words::stems(text).is_subset(&words::stems(time))
+            && self.progress.language().retracts(self.wish, "");
         let is_twin =
             |job: &&JobSummary| is_a_time || words::stems(&job.text) == words::stems(text);
         match self.just_set().filter(is_twin) {
@@ -209,8 +222,8 @@ impl Guards<'_> {
     fn untranslated(&self, mut call: Call, text: &str) -> Call {
         let (progress, language) = (self.progress, self.progress.language());
         let heard = words::weighty(&format!("{} {}", progress.said, progress.findings()));
-        let wish = progress
-            .wishes_left(&[])
+        let wish = self
+            .open_wishes()
             .into_iter()
             .find(|wish| language.has_time(wish));
         match wish.filter(|_| !language.name.is_empty() && heard.is_disjoint(&words::weighty(text)))
@@ -225,7 +238,28 @@ impl Guards<'_> {
 
     pub fn reschedule(&self, call: Call, text: &str, time: &str) -> Checked {
         if let Some(job) = self.reminder_meant(text) {
-            return Ok(rescheduled(call, job, time));
+            // Of "not Tuesday but Thursday", it takes the day that the reminder has.
+            let old = job
+                .next
+                .as_ref()
+                .map_or("", |next| WEEKDAYS[next.weekday % 7]);
+            let time = match when::days_named(self.wish, self.progress.language())[..] {
+                [one, new] | [new, one] if one == old => time.replace(old, new),
+                _ => time.to_owned(),
+            };
+            let moved = rescheduled(call, job, &time);
+            let is_same = |step: &Step| {
+                let has_its_time = ["at", "every"]
+                    .iter()
+                    .all(|name| step.call.arguments[name] == moved.arguments[name]);
+                has_its_time
+                    && !time.starts_with("in ")
+                    && step.jobs.first().is_some_and(|own| own.id == job.id)
+            };
+            return match self.progress.earlier_steps.iter().any(is_same) {
+                true => Err(objection("That is its time already.", &[])),
+                false => Ok(moved),
+            };
         }
         if !self.has_listed() {
             return Ok(first(

@@ -1,27 +1,34 @@
 //! The guards of `add`, `replace` and `remove`, which keep a file's text from being lost or spoiled.
 
+use std::collections::BTreeSet;
+
 use peacrab::base::Call;
 use serde_json::json;
 
 use super::guards::{
-    Checked, Guards, REPEATED, UNTOLD, first, objection, with_arguments, would_share,
+    Checked, Guards, LOOKS, REPEATED, UNTOLD, first, objection, with_arguments, would_share,
 };
-use super::limits::GUIDED_ITEM_WORDS;
+use super::limits::{GUIDED_ITEM_WORDS, GUIDED_RETRACTION_WORDS};
 use super::progress::{self, Step};
-use super::verbs::CANNOT;
-use super::{files, words};
+
+use super::{files, when, words};
 
 impl Guards<'_> {
     pub fn add(&self, call: Call, text: &str) -> Checked {
         let (progress, language) = (self.progress, self.progress.language());
-        if language.has_clock_time(text)
+        if when::has_clock_time(text)
             && self.guide.has_verb("alarm")
             && self.is_uncalled_for(progress::path(&call), text)
         {
-            return Err(objection(UNTOLD, &["add"]).leaving(&["alarm", "note", CANNOT]));
+            return Err(objection(UNTOLD, &["add"]).leaving(&["alarm", "note"]));
         }
         // It has put the item into English, or has taken any other words.
-        let heard = words::weighty(&format!("{} {}", progress.said, progress.findings()));
+        let heard = words::weighty(&format!(
+            "{} {} {}",
+            progress.said,
+            progress.last_reply,
+            progress.findings()
+        ));
         let mut own = words::weighty(text);
         own.retain(|word| !words::is_number(word));
         if !language.name.is_empty()
@@ -30,36 +37,41 @@ impl Guards<'_> {
         {
             return Err(objection(UNTOLD, &[]).leaving(&["add"]));
         }
-        if let Some((path, line)) = self.just_added()
-            && !progress.has_changed()
-            && language.retracts(self.wish, line)
-            && words::shared(text, self.wish) > words::shared(text, line)
-        {
+        let path = progress::path(&call);
+        if let Some(line) = self.line_retracted(path, text) {
             let arguments = json!({"path": path, "oldText": line, "newText": text});
             return Ok(with_arguments(call, "edit", arguments));
         }
-        // After a read, it goes on with the lines that are there.
-        let path = progress::path(&call);
-        let whole = files::peek(&self.guide.paths, path)
-            .filter(|_| progress.has_read(path))
-            .unwrap_or_default();
-        let is_there = |line: &str| {
-            whole
-                .lines()
-                .any(|own| words::split(own) == words::split(line))
-        };
-        let is_new = |line: &&str| !is_there(line) || words::contains(self.wish, line);
-        match text.lines().filter(is_new).collect::<Vec<_>>() {
-            lines if lines.len() == text.lines().count() => self.append(call, text),
-            lines if lines.is_empty() => Err(objection(UNTOLD, &[]).leaving(&["add"])),
-            lines => {
-                let arguments = json!({"path": path, "how": "line", "content": lines.join("\n")});
-                self.append(
-                    with_arguments(call.clone(), "write", arguments),
-                    &lines.join("\n"),
-                )
+        let whole = files::peek(&self.guide.paths, path).filter(|_| progress.has_read(path));
+        // It writes back what it was to tell.
+        let has_line = |whole: &String| whole.lines().any(|line| line.trim() == text.trim());
+        if progress.is_question()
+            && whole.as_ref().is_some_and(has_line)
+            && !words::contains(self.wish, text)
+        {
+            return Err(objection(UNTOLD, &["add"]).leaving(LOOKS));
+        }
+        match whole.and_then(|whole| without_retyped(text, &whole)) {
+            None => self.append(call, text),
+            Some(rest) if rest.is_empty() => Err(objection(UNTOLD, &[]).leaving(&["add"])),
+            Some(rest) => {
+                let arguments = json!({"path": path, "how": "line", "content": rest});
+                self.append(with_arguments(call.clone(), "write", arguments), &rest)
             }
         }
+    }
+
+    /// The line that the reply before has added to `path`, if the wish does little but put `text` in its place.
+    fn line_retracted(&self, path: &str, text: &str) -> Option<&str> {
+        let (_, line) = self
+            .just_added()
+            .filter(|(own, line)| *own == path && !line.trim().contains('\n'))?;
+        let further = &words::stems(self.wish) - &words::stems(&format!("{text} {line}"));
+        let is_meant = !self.progress.has_changed()
+            && further.len() <= GUIDED_RETRACTION_WORDS
+            && self.progress.language().retracts(self.wish, line)
+            && words::shared(text, self.wish) > words::shared(text, line);
+        is_meant.then_some(line)
     }
 
     fn append(&self, call: Call, text: &str) -> Checked {
@@ -118,6 +130,19 @@ impl Guards<'_> {
 
     /// To replace words in a file that it has not seen is to guess, so that becomes a read first.
     pub fn replace(&self, call: Call, old: &str, new: &str) -> Checked {
+        // For a further request, it overwrites what it has just added.
+        let has_added = |step: &Step| step.is_change() && step.call.arguments["content"] == old;
+        if self.progress.steps().iter().any(has_added) && words::shared(old, self.wish) == 0 {
+            return Err(
+                objection(UNTOLD, &["replace", "correct"]).leaving(&["add", "remove", "note"])
+            );
+        }
+        if old.trim().is_empty() && !new.trim().is_empty() {
+            let arguments =
+                json!({"path": progress::path(&call), "how": "line", "content": new.trim()});
+            let call = self.on_list_meant(with_arguments(call, "write", arguments), new.trim());
+            return self.add(call, new.trim());
+        }
         let call = self.relocated(call, self.file_with(old));
         let (path, message) = (progress::path(&call), self.progress.message());
         // In prose the user's own two words will do. Among settings, one may be the setting's name.
@@ -138,7 +163,12 @@ impl Guards<'_> {
             let arguments = json!({"path": path, "how": "line", "content": added});
             return self.append(with_arguments(call.clone(), "write", arguments), added);
         }
-        if let Some((old, new)) = narrowed(&whole, old, new) {
+        // It corrects a misspelling as it copies it.
+        let misspelled = words::as_spelled(old, &whole)
+            .filter(|own| whole.contains(own) && message.contains(own));
+        if let Some((old, new)) =
+            narrowed(&whole, old, new).or(misspelled.map(|old| (old, new.to_owned())))
+        {
             let arguments = json!({"path": path, "oldText": old, "newText": new});
             return self.replace(with_arguments(call.clone(), "edit", arguments), &old, &new);
         }
@@ -171,7 +201,9 @@ impl Guards<'_> {
             ));
         }
         // Only in a file that the user has named may it find words of its own, as for a misspelling.
-        let brought = &after - &before;
+        let mut brought = &after - &before;
+        // "A dozen" is 12.
+        brought.retain(|stem| !words::is_number(stem) || words::shared(old, message) == 0);
         let is_own = !brought.is_empty() && brought.is_disjoint(&words::stems(&self.progress.said));
         if is_own && self.is_unnamed_file(path) {
             return Err(objection(
@@ -194,7 +226,12 @@ impl Guards<'_> {
 
     /// The one line of `whole` that the message speaks of, if `old` is in none that it does.
     fn line_meant<'a>(&self, whole: &'a str, old: &str, new: &str) -> Option<&'a str> {
-        let value = &words::stems(new) - &words::stems(whole);
+        let (mut value, there) = (words::stems(new), words::stems(whole));
+        // Phone numbers start alike.
+        value.retain(|stem| {
+            !there.contains(stem)
+                || (words::is_number(stem) && whole.matches(stem.as_str()).count() > 1)
+        });
         let spoken = &words::stems(self.progress.message()) - &value;
         // A table's first line names its columns.
         let is_table = whole.lines().all(|line| line.contains(','));
@@ -216,33 +253,34 @@ impl Guards<'_> {
     /// model copies the words around an entry too.
     fn entry_within(&self, picked: &str, text: &str) -> Option<(String, String)> {
         let spoken = &words::stems(text) & &words::stems(self.progress.message());
+        let exact = words::weighty(text);
         let is_meant = |entry: &&str| {
             let mut own = words::stems(entry);
-            own.retain(|stem| !words::is_number(stem));
-            let has_a_word = !words::weighty(entry).is_disjoint(&words::weighty(text));
+            let count = own.len();
+            own.retain(|stem| !words::is_number(stem) || spoken.contains(stem));
+            let has_other_number = own.len() < count && text.contains(char::is_numeric);
             2 * own.intersection(&spoken).count() > own.len()
-                && has_a_word
+                && !words::weighty(entry).is_disjoint(&exact)
+                && !has_other_number
                 && !entry.starts_with('#')
         };
-        let is_named = self.progress.said.contains(picked);
+        let named = self.lists_spoken_of(text);
+        let may_have_it = |file: &&String| match self.progress.said.contains(picked) {
+            true => *file == picked,
+            false => named.is_empty() || named.contains(&file.as_str()),
+        };
         let mut found = Vec::new();
-        for file in self
-            .listing
-            .files
-            .iter()
-            .filter(|file| !is_named || *file == picked)
-        {
+        for file in self.listing.files.iter().filter(may_have_it) {
             let whole = files::peek(&self.guide.paths, file).unwrap_or_default();
             if words::contains(&whole, text) {
                 return None;
             }
-            let entries = whole
-                .lines()
-                .filter(is_meant)
-                .filter(|entry| files::entry_for(file, &whole, entry).is_some());
+            let entries = whole.lines().filter(is_meant).take(2);
             found.extend(entries.map(|entry| (file.clone(), entry.trim().to_owned())));
         }
-        found.pop().filter(|_| found.is_empty())
+        let (file, entry) = found.pop().filter(|_| found.is_empty())?;
+        files::entry_for(&file, &files::peek(&self.guide.paths, &file)?, &entry)?;
+        Some((file, entry))
     }
 
     pub fn remove(&self, call: Call, text: &str) -> Checked {
@@ -300,6 +338,19 @@ impl Guards<'_> {
         let arguments = json!({"path": path, "oldText": line, "newText": ""});
         Ok(with_arguments(call, "edit", arguments))
     }
+}
+
+/// `text` without the lines of `whole`, if it has retyped most of them, as a model does after a read.
+fn without_retyped(text: &str, whole: &str) -> Option<String> {
+    let there: BTreeSet<_> = whole
+        .lines()
+        .map(words::split)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let (old, new): (Vec<_>, Vec<_>) = text
+        .lines()
+        .partition(|line| there.contains(&words::split(line)));
+    (old.len() > 1 && 4 * old.len() >= 3 * there.len()).then(|| new.join("\n"))
 }
 
 /// The words in which `old` and `new` differ, with the two before them, if `whole` has those once but

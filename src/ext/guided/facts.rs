@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::guards::{Checked, Guards, LOOKS, Objection, UNTOLD, objection, with_arguments};
 use super::limits::GUIDED_RESTATED_BYTES;
-use super::verbs::{CHAT, FACT_LEAD, bare_fact};
+use super::verbs::{CANNOT, CHAT, FACT_LEAD, LACKING, bare_fact};
 use super::{language, wishes, words};
 
 impl Guards<'_> {
@@ -25,7 +25,10 @@ impl Guards<'_> {
             .message()
             .lines()
             .filter(|line| !line.starts_with('['));
-        let whole = lines.collect::<Vec<_>>().join(" ");
+        let whole = match progress.has_several_requests() {
+            true => self.wish.to_owned(),
+            false => lines.collect::<Vec<_>>().join(" "),
+        };
         // Of several wishes, the one that it is about.
         let mut parts = wishes::parts(&whole, progress.language());
         parts.retain(|part| words::shared(part, fact) > 0);
@@ -53,18 +56,16 @@ impl Guards<'_> {
         }
     }
 
-    /// `fact`, up to where a reminder that the model has run on into begins.
-    fn without_reminder<'a>(&self, fact: &'a str) -> &'a str {
-        let language = self.progress.language();
-        let mut later = wishes::parts(self.wish, language).into_iter().skip(1);
-        let reminder =
-            later.find(|part| language.has_clock_time(part) && words::stems(part).len() > 4);
-        let before = reminder.and_then(|part| fact.split_once(part));
-        before.map_or(fact, |(before, _)| before.trim_end())
-    }
-
     pub fn remember(&self, call: Call, text: &str) -> Checked {
-        let (progress, text) = (self.progress, self.without_reminder(text));
+        let progress = self.progress;
+        // Of "text Marta that I'm late", it keeps all but what was asked for.
+        let lead = words::split(self.wish)
+            .into_iter()
+            .next()
+            .unwrap_or_default();
+        if LACKING.contains(&lead.as_str()) && !words::contains(text, &lead) {
+            return Err(objection(UNTOLD, &["note"]).leaving(&[CANNOT]));
+        }
         let fact = self.as_said(text, "").map_err(|unsaid| {
             if progress.is_question() {
                 return objection(UNTOLD, &["note", "correct"]).leaving(LOOKS);
@@ -73,7 +74,8 @@ impl Guards<'_> {
             match self.facts().iter().rfind(|line| {
                 words::shared(text, bare_fact(line)) > 0 && self.guide.setting.contains(line.trim())
             }) {
-                Some(line) => objection(format!("Known so far: {}", bare_fact(line)), &["note"]),
+                Some(line) => objection(format!("Known so far: {}", bare_fact(line)), &["note"])
+                    .leaving(&["correct", "forget", CHAT]),
                 // It has only replied, in the form of a note.
                 None if !progress.has_met_a_wish() && words::stems(self.wish).len() < 3 => {
                     objection(UNTOLD, &["note", "correct"]).leaving(&[CHAT])

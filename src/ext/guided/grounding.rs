@@ -3,7 +3,8 @@
 use peacrab::base::{MONTHS, WEEKDAYS};
 
 use super::progress::{self, Progress};
-use super::verbs::CHAT;
+use super::schema::file_names;
+use super::verbs::{self, CHAT};
 use super::{language, rows, wishes, words};
 
 /// How `memory_search` says so.
@@ -19,6 +20,9 @@ pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
     if has_new_number(answer, &shown, &findings)
         || has_wrong_row(answer, progress, setting)
         || lacks_the_row(answer, progress)
+        || (listing(progress).is_some()
+            && file_names(answer)
+                .any(|name| !shown.contains(&name.to_lowercase()) && !name.contains('/')))
     {
         return true;
     }
@@ -30,6 +34,9 @@ pub fn is_invented(answer: &str, progress: &Progress, setting: &str) -> bool {
         is_in_vain && !(is_personal && (progress.is_question() || findings.trim() == NO_HITS));
     if progress.message().starts_with('[') || is_general {
         return false;
+    }
+    if is_of_a_stranger(answer, progress, setting) {
+        return true;
     }
     // An answer in another language may translate what was found, and has capitals for more than names.
     let is_english = [Some(progress.language()), language::of(answer)]
@@ -59,6 +66,18 @@ fn has_wrong_row(answer: &str, progress: &Progress, setting: &str) -> bool {
     let is_named = |row: &rows::Row| !words::stems(row.name).is_disjoint(&(&said | &asked));
     let cited: Vec<_> = rows::all(&findings).filter(is_cited).collect();
     let is_table = rows::all(&findings).count() > 2;
+    // "Theo's shoe size" is not mine.
+    let is_anothers = |row: &rows::Row| {
+        words::contains(row.name, "s")
+            && asked.is_subset(&words::stems(row.name))
+            && asked != words::stems(row.name)
+    };
+    if !cited.is_empty()
+        && cited.iter().all(is_anothers)
+        && progress.language().is_personal(question)
+    {
+        return true;
+    }
     !cited.is_empty()
         && !cited.iter().any(is_named)
         && (rows::named_in(&findings, question).is_some()
@@ -95,6 +114,15 @@ pub fn total(progress: &Progress) -> Option<String> {
     let has_no_row =
         rows::named_in(&findings, message).is_none() && words::shared(message, &findings) > 0;
     rows::total(&findings).filter(|_| has_title || has_no_row)
+}
+
+/// What is in the folder that was listed, if that is all that has been done.
+pub fn listing(progress: &Progress) -> Option<&str> {
+    let [step] = progress.steps() else {
+        return None;
+    };
+    verbs::of_call(&step.call).filter(|(verb, _)| verb.name == "list" && !step.failed)?;
+    Some(step.result.trim_end())
 }
 
 /// The names of the files that were read for the message.
@@ -136,7 +164,25 @@ pub fn is_guess(reply: &str, progress: &Progress, setting: &str) -> bool {
     let is_asked_for =
         rest.len() < 5 || words::shared(&rest[..4].join(" "), progress.message()) > 0;
     is_asked_for
-        && (!recalls(reply, progress, setting) || has_other_owner(reply, progress, setting))
+        && (!recalls(reply, progress, setting)
+            || is_of_a_stranger(reply, progress, setting)
+            || has_other_owner(reply, progress, setting))
+}
+
+/// Whether it answers a question about a relative of whom the model was shown nothing. It would take another's fact.
+fn is_of_a_stranger(reply: &str, progress: &Progress, setting: &str) -> bool {
+    let shown = format!(
+        "{} {} {}",
+        known(progress, setting),
+        progress.findings(),
+        names_read(progress)
+    );
+    let (language, question) = (progress.language(), progress.wish());
+    language.asks(question)
+        && language.lacks_a_relative(question, &shown)
+        && !words::split(reply)
+            .iter()
+            .any(|word| language::is_negation(word))
 }
 
 /// What the model was told of the user before this message.
@@ -146,13 +192,19 @@ fn known(progress: &Progress, setting: &str) -> String {
         .trim_end()
         .strip_suffix(progress.message().trim_end());
     let (_, files) = setting.split_once("\n\n").unwrap_or_default();
-    format!("{files} {} ", earlier.unwrap_or(""))
+    format!("{files}\n{}\n", earlier.unwrap_or(""))
 }
 
 /// Whether `reply` has a word of that, which the message has not.
 fn recalls(reply: &str, progress: &Progress, setting: &str) -> bool {
     let news = &words::stems(reply) - &words::stems(progress.message());
-    !news.is_disjoint(&words::stems(&known(progress, setting)))
+    // A date or a code must be that of what was asked for.
+    let is_source = |line: &str| {
+        let taken = &words::stems(line) & &news;
+        let has_number = taken.iter().any(|stem| words::is_number(stem));
+        !taken.is_empty() && (!has_number || words::shared(line, progress.message()) > 0)
+    };
+    known(progress, setting).lines().any(is_source)
 }
 
 /// Whether it takes up the "mum's" of the message, where only someone else's birthday is known.
@@ -197,6 +249,21 @@ fn has_no_source(answer: &str, progress: &Progress, setting: &str) -> bool {
     let mut idle = &words::stems(&names_read(progress)) - &words::stems(message);
     if language.asks(message) && language.is_personal(message) && !message.contains(" or ") {
         idle.extend(words::stems(message));
+        // From a file with no word of the question, only a number or a whole value or line will do.
+        if words::shared(message, &format!("{findings} {}", names_read(progress))) == 0 {
+            let said = words::stems(answer);
+            let values = rows::all(&findings)
+                .map(|row| row.value)
+                .chain(findings.lines());
+            let whole: Vec<_> = values
+                .map(words::stems)
+                .filter(|value| value.is_subset(&said))
+                .collect();
+            let is_partial = |stem: &String| {
+                !words::is_number(stem) && !whole.iter().any(|value| value.contains(stem))
+            };
+            idle.extend(words::stems(&findings).into_iter().filter(is_partial));
+        }
     }
     !words::split(answer).iter().any(needs_none)
         && (!words::stems(answer).is_empty() || findings.trim() == NO_HITS)
@@ -245,7 +312,7 @@ pub fn swaps_a_number(sum: &str, progress: &Progress) -> bool {
             .iter()
             .any(|number| !these.iter().any(|own| own.contains(number.as_str())))
     };
-    let mixes_sources = !progress.steps().is_empty() && progress.said.contains(char::is_numeric);
+    let mixes_sources = !progress.findings().is_empty() && progress.said.contains(char::is_numeric);
     (lacks_one_of(&own, &message) || mixes_sources) && lacks_one_of(&given, &own)
 }
 

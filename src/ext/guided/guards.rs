@@ -11,8 +11,8 @@ use super::files::{self, Listing};
 use super::guide::Guide;
 
 use super::progress::{self, Progress, Step};
-use super::verbs::{self, ANSWER, CALC, CANNOT, CHAT, UNKNOWN, Verb};
-use super::{schema, when, wishes, words};
+use super::verbs::{self, ANSWER, CALC, CANNOT, CHAT, DONE, UNKNOWN, Verb};
+use super::{language, schema, when, wishes, words};
 
 /// The model is not told this reason, which it would pass on as its answer.
 pub const REPEATED: &str = "It repeated an action.";
@@ -76,10 +76,14 @@ impl Guards<'_> {
         if self.progress.repeats(&call) {
             // `list` and `read` are one call.
             return Err(match call.name.as_str() {
-                "read" if self.progress.is_question() && self.progress.failure().is_none() => {
+                "read" if self.is_answer_due() => {
                     objection(REPEATED, &["list", "read"]).leaving(&[ANSWER, CALC, UNKNOWN])
                 }
                 "read" => objection(REPEATED, &["list", "read"]),
+                // A model that has nothing but its failed command left takes any action.
+                "exec" if self.progress.failure().is_some() => {
+                    objection(REPEATED, &[&name]).leaving(&[DONE])
+                }
                 _ => objection(REPEATED, &[&name]),
             });
         }
@@ -116,9 +120,25 @@ impl Guards<'_> {
             "create" if self.is_unnamed_file(field("path")) => {
                 Err(objection(UNTOLD, &["create"]).leaving(&[CHAT, "add"]))
             }
-            "send" if self.is_uncalled_for(field("path"), "") => {
+            "rename" | "copy" if self.is_uncalled_for(field("path"), "") => {
+                Err(objection("The user asked for no file.", &[verb.name]).leaving(&[CANNOT, CHAT]))
+            }
+            "send"
+                if self.is_uncalled_for(field("path"), "")
+                    && !language::is_for_the_speaker(self.wish) =>
+            {
                 Err(objection("The user asked for no file.", &["send"]).leaving(&[CANNOT, CHAT]))
             }
+            "create" => Ok(
+                match words::as_spelled(text, self.wish).filter(|_| words::stems(text).len() > 2) {
+                    Some(text) => {
+                        let mut arguments = call.arguments.clone();
+                        arguments["content"] = text.into();
+                        with_arguments(call, "write", arguments)
+                    }
+                    None => call,
+                },
+            ),
             "read" | "list" => self.reading(call),
             "add" => self.add(self.on_list_meant(call, text), text),
             "replace" => self.replace(call, field("old"), field("new")),
@@ -126,11 +146,15 @@ impl Guards<'_> {
             "note" => self.remember(call, text),
             "correct" => self.correct(call, field("old"), text),
             "forget" | "cancel" => self.take_back(call, verb, text),
-            "alarm" if !self.has_heard_a_time() => Err(objection(
-                "The user named no time.",
-                &["alarm", "reschedule"],
-            )
-            .leaving(&["note", CANNOT, CHAT])),
+            "alarm" if !self.has_heard_a_time() => {
+                // For "remind me", it can ask when. Otherwise it has taken `remind` for `remember`.
+                let reason = if language::is_for_the_speaker(self.wish) {
+                    "The user named no time."
+                } else {
+                    UNTOLD
+                };
+                Err(objection(reason, &["alarm", "reschedule"]).leaving(&["note", CANNOT, CHAT]))
+            }
             "reschedule" if !self.has_heard_a_time() => Err(objection(
                 "The user named no time.",
                 &["alarm", "reschedule", "alarms"],
@@ -139,6 +163,12 @@ impl Guards<'_> {
             "reschedule" => self.reschedule(call, text, time),
             _ => Ok(call),
         }
+    }
+
+    fn is_answer_due(&self) -> bool {
+        let progress = self.progress;
+        let follows_change = progress.has_changed() && progress.owes_an_answer();
+        (progress.is_question() || follows_change) && progress.failure().is_none()
     }
 
     /// Whether each part of the wish that `deed` could be for starts with a word that asks.
@@ -152,7 +182,11 @@ impl Guards<'_> {
         // "When I say tea, I mean green tea" goes on after a comma.
         meant.peek().is_some()
             && meant.all(|part| {
-                language.opens_with_a_question(part) && !part.contains([',', '，', '.', ':'])
+                language.opens_with_a_question(part)
+                    && !words::split(part)
+                        .iter()
+                        .any(|word| wishes::is_a_change(word))
+                    && !part.contains([',', '，', '.', ':'])
             })
     }
 

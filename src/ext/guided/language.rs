@@ -7,7 +7,7 @@ use peacrab::base::text;
 use serde::Deserialize;
 
 use super::limits::GUIDED_CLAIM_BYTES;
-use super::words;
+use super::{wishes, words};
 
 /// English comes first, and stands in for any that is missing.
 static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
@@ -47,6 +47,14 @@ pub struct Language {
     yours: String,
     /// The words by which users take back what they have just said.
     retractions: String,
+    /// Their word for "me", with the spaces that it has.
+    me: String,
+    /// The words that ask to keep a fact, and those that ask to change a list. They tell where a
+    /// request begins, and what a model may try once it has failed to understand one.
+    keeping: String,
+    changing: String,
+    /// The words for each relative, a space apart, with a `|` between relatives. All languages have one order.
+    relatives: String,
     /// The words for any file or list, which tell nothing of which is meant.
     files: String,
     /// Its name for itself, which the model must write before its words. The examples are in English,
@@ -133,7 +141,19 @@ pub fn words_for_files() -> impl Iterator<Item = &'static str> {
 
 pub fn speaks_of_a_file(text: &str) -> bool {
     let text = text.to_lowercase();
-    words_for_files().any(|word| text.contains(word))
+    // It may end a compound, and have an `s` of its own.
+    let has_it = |word: &str| match word.contains(words::is_unspaced) {
+        true => text.contains(word),
+        false => words::split(&text)
+            .iter()
+            .any(|own| own.trim_end_matches('s').ends_with(word)),
+    };
+    words_for_files().any(has_it)
+}
+
+/// Whether `wish` starts like "send me" or "and remind me".
+pub fn is_for_the_speaker(wish: &str) -> bool {
+    LANGUAGES.iter().any(|own| has_any(&opening(wish), &own.me))
 }
 
 pub fn is_negation(word: &str) -> bool {
@@ -171,12 +191,6 @@ impl Language {
         words::split(&message).iter().any(is_hour) || times.any(|time| message.contains(time))
     }
 
-    /// Whether `text` has a number and a word of time, as no item of a list has.
-    pub fn has_clock_time(&self, text: &str) -> bool {
-        let times = [&self.times, &english().times];
-        text.contains(char::is_numeric) && times.iter().any(|times| has_any(&spaced(text), times))
-    }
-
     pub fn may_repeat(&self, said: &str) -> bool {
         self.repeats.split('|').any(|word| said.contains(word))
     }
@@ -184,18 +198,74 @@ impl Language {
     /// Whether a word that asks is among the first of `wish`. A conjunction and an "oh" may lead.
     pub fn asks(&self, wish: &str) -> bool {
         let start: Vec<_> = wish.split_whitespace().take(3).collect();
-        let start = spaced(&start.join(" "));
-        self.questions.split('|').any(|word| start.contains(word))
+        // "Forget what I said" is an order.
+        let is_order = start
+            .first()
+            .is_some_and(|word| wishes::is_a_change(&word.to_lowercase()));
+        let asking = if is_order {
+            start.get(2..).unwrap_or_default()
+        } else {
+            &start
+        };
+        has_any(&spaced(&asking.join(" ")), &self.questions)
     }
 
     /// Whether its very first word asks.
     pub fn opens_with_a_question(&self, wish: &str) -> bool {
-        self.asks(wish.split_whitespace().next().unwrap_or(""))
+        let first = words::split(wish).into_iter().next().unwrap_or_default();
+        if first.contains(words::is_unspaced) {
+            return wish.ends_with(['?', '？']) && self.asks(wish);
+        }
+        // It may have an ending, as `whats` has.
+        let mut all = self.questions.split('|');
+        all.any(|word| {
+            format!(" {first} ")
+                .strip_prefix(word)
+                .is_some_and(|rest| rest.len() <= 3)
+        })
     }
 
     /// Whether `message` takes back `written`, by a word for that or by a "not" before it.
     pub fn retracts(&self, message: &str, written: &str) -> bool {
         has_any(&spaced(message), &self.retractions) || words::drops_negation(written, message)
+    }
+
+    /// Whether `question` speaks of a relative of whom `known` says nothing, in any language.
+    pub fn lacks_a_relative(&self, question: &str, known: &str) -> bool {
+        let names = |text: &str, relative: &str| {
+            let all = words::split(text);
+            relative
+                .split(' ')
+                .any(|word| match word.contains(words::is_unspaced) {
+                    true => text.contains(word),
+                    false => all
+                        .iter()
+                        .any(|own| own == word || own.strip_suffix('s') == Some(word)),
+                })
+        };
+        let is_known = |at: usize| {
+            let mut all = LANGUAGES
+                .iter()
+                .filter_map(|own| own.relatives.split('|').nth(at));
+            all.any(|relative| names(known, relative))
+        };
+        let mut all = self.relatives.split('|').enumerate();
+        all.any(|(at, relative)| names(question, relative) && !is_known(at))
+    }
+
+    pub fn asks_to_keep(&self, clause: &str) -> bool {
+        // "Do you remember" and "can't remember" ask for nothing of the kind.
+        let start = opening(wishes::without_joints(clause, self))
+            .replace(" please ", " ")
+            .replace(" pls ", " ");
+        let mut all = self.keeping.split('|');
+        all.any(|word| {
+            start.starts_with(word) || (word.contains(words::is_unspaced) && start.contains(word))
+        })
+    }
+
+    pub fn asks_to_change(&self, clause: &str) -> bool {
+        has_any(&opening(clause), &self.changing)
     }
 
     pub fn seeks_advice(&self, question: &str) -> bool {
@@ -242,6 +312,17 @@ impl Language {
             })
         })
     }
+}
+
+/// Its first few words.
+fn opening(clause: &str) -> String {
+    spaced(
+        &clause
+            .split_whitespace()
+            .take(4)
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 fn has_any(text: &str, parts: &str) -> bool {

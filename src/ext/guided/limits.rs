@@ -25,6 +25,8 @@ pub const GUIDED_ENTRY_WORDS: usize = 3;
 pub const GUIDED_ITEM_WORDS: usize = 6;
 /// The files that are read for a wish although they have none of its words. Then reading is closed.
 pub const GUIDED_BLIND_READS: usize = 2;
+/// The further words of a message that puts one item in the place of the last. With more, it adds the item.
+pub const GUIDED_RETRACTION_WORDS: usize = 3;
 /// The notes in `memory/` that a guard compares with a file before a search. It does not see older ones.
 pub const GUIDED_NOTES: usize = 30;
 /// What a guard reads of a file. It does not see the rest.

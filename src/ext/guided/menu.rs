@@ -33,11 +33,26 @@ pub struct Menu<'a> {
 
 impl Menu<'_> {
     pub fn choices(&self) -> Choices {
+        let choices = self.open_choices();
+        // What an objection has left may all be closed for other reasons.
+        match choices.is_empty() {
+            true => Menu {
+                must_reply: true,
+                left: &[],
+                closed: &[],
+                ..*self
+            }
+            .open_choices(),
+            false => choices,
+        }
+    }
+
+    fn open_choices(&self) -> Choices {
         let mut choices = Choices::new(&self.guide.verbs);
         choices.knows_reminders = !self.progress.reminders.is_empty();
         choices.may_repeat = self.progress.language().may_repeat(&self.progress.said);
         choices.was_refused = self.progress.has_failed("cron");
-        choices.copied = self.copied();
+        choices.texts = self.texts_to_copy();
         let is_steered =
             !self.must_reply && !self.has_replied && self.closed.is_empty() && self.left.is_empty();
         if is_steered && self.force_next_step(&mut choices) {
@@ -83,15 +98,13 @@ impl Menu<'_> {
         choices
     }
 
-    /// The field in which the model has failed to copy, and what it must choose from.
-    fn copied(&self) -> Option<(&'static str, Value)> {
-        let (field, texts) = match self.progress.near_miss() {
-            Some(line) => ("old", line),
-            None if self.left == ["add"] => ("text", self.wish),
-            None => return None,
-        };
-        let runs = words::runs(text::head(texts, GUIDED_RESTATED_BYTES), GUIDED_ITEM_WORDS);
-        (!runs.is_empty()).then(|| (field, runs.into()))
+    /// What a model that has failed to copy an item must choose from.
+    fn texts_to_copy(&self) -> Option<Value> {
+        let runs = words::runs(
+            text::head(self.wish, GUIDED_RESTATED_BYTES),
+            GUIDED_ITEM_WORDS,
+        );
+        (self.left == ["add"] && !runs.is_empty()).then(|| runs.into())
     }
 
     fn add_replies(&self, choices: &mut Choices) {
@@ -120,7 +133,7 @@ impl Menu<'_> {
         let may_refuse = !has_looked
             || self.has_replied
             || self.progress.steps().iter().any(|step| step.is_opaque());
-        if may_refuse && self.is_left(CANNOT) {
+        if (may_refuse && self.left.is_empty()) || self.left.contains(&CANNOT) {
             choices.ending(&[&[CANNOT], &LACKING[..]].concat());
         }
         let is_about_facts = |name: &String| ["note", "correct", CHAT].contains(&name.as_str());
@@ -301,6 +314,8 @@ impl Menu<'_> {
     }
 
     fn is_left(&self, action: &str) -> bool {
-        self.left.is_empty() || self.left.contains(&action)
+        self.left.is_empty()
+            || self.left.contains(&action)
+            || (action == ANSWER && self.left.contains(&CHAT))
     }
 }

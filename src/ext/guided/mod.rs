@@ -23,6 +23,7 @@ mod menu;
 mod progress;
 pub mod reader;
 mod render;
+mod requests;
 mod rows;
 mod schema;
 mod sources;

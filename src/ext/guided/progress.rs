@@ -12,7 +12,7 @@ use super::language::{self, Language};
 use super::limits::GUIDED_FAILURES;
 use super::render::without_time;
 use super::verbs::{self, ANSWER, CALC, CHAT};
-use super::{wishes, words};
+use super::{requests, wishes, words};
 use crate::ext::jobs::JobSummary;
 
 /// A call with its result.
@@ -66,7 +66,7 @@ pub struct Progress {
     pub earlier_steps: Vec<Step>,
     file_to_read: Option<String>,
     plan: Option<String>,
-    near_miss: Option<String>,
+
     /// How many of the steps came before the wish that is open.
     steps_for_others: usize,
     message: String,
@@ -77,9 +77,13 @@ pub struct Progress {
     language: Option<&'static Language>,
     /// All that the user has written.
     pub said: String,
+    /// To the message before.
+    pub last_reply: String,
     /// The files that the whole conversation has read and has created.
     read: HashSet<String>,
     pub made: Vec<String>,
+    /// Those that it has had to do with in any way.
+    pub used: HashSet<String>,
     /// The reminders that it knows of. The one that was touched last comes last.
     pub reminders: Vec<JobSummary>,
 }
@@ -93,7 +97,8 @@ impl Progress {
 
     pub fn see(&mut self, turn: &Turn) {
         match turn {
-            Turn::Assistant { calls, .. } if calls.is_empty() => {
+            Turn::Assistant { text, calls, .. } if calls.is_empty() => {
+                self.last_reply = text.to_string();
                 (self.earlier_steps, self.steps_before) = (std::mem::take(&mut self.steps), 0);
             }
             Turn::Assistant { text, calls, .. } => {
@@ -112,7 +117,7 @@ impl Progress {
                 (self.steps_before, self.remarks) = (self.steps.len(), Vec::new());
                 self.language = language::of(text).or(self.language);
                 self.said += &format!("{}\n", self.message);
-                (self.file_to_read, self.plan, self.near_miss) = (None, None, None);
+                (self.file_to_read, self.plan) = (None, None);
                 self.steps_for_others = self.steps.len();
             }
         }
@@ -123,25 +128,22 @@ impl Progress {
         self.file_to_read = file_to_read(&step).map(str::to_owned);
         self.plan = call.then.clone().filter(|_| !step.failed);
         // The model gives up on an edit that has missed, although a line has its words in another form.
-        let near_line = |missed: &Step| {
+        let is_near = |missed: &&Step| {
             let old = missed.call.arguments["oldText"].as_str().unwrap_or("");
-            // The model corrects a misspelling as it copies it, so the user's form counts too.
-            let mut forms = words::weighty(&format!("{old} {}", self.message));
-            forms.retain(|word| words::shared(word, old) > 0);
-            let has_it = |line: &&str| {
+            let has_it = |line: &str| {
                 words::stems(old).is_subset(&words::stems(line))
-                    && !forms.is_disjoint(&words::weighty(line))
+                    && !words::weighty(old).is_disjoint(&words::weighty(line))
             };
-            let is_read_for_it = missed.failed && call.name == "read";
-            step.result
-                .lines()
-                .find(has_it)
-                .filter(|_| is_read_for_it)
-                .map(str::to_owned)
+            missed.failed && call.name == "read" && step.result.lines().any(has_it)
         };
-        self.near_miss = self.steps.last().and_then(near_line);
-        if self.near_miss.is_some() {
+        if self.steps.last().filter(is_near).is_some() {
             self.plan = Some("replace".into());
+        }
+        if let Some((_, fields)) = verbs::of_call(call).filter(|_| !step.failed) {
+            let paths = ["path", "to"]
+                .into_iter()
+                .filter_map(|name| fields[name].as_str());
+            self.used.extend(paths.map(str::to_owned));
         }
         if step.is_confirmed() {
             self.steps_for_others = self.steps.len() + 1;
@@ -194,6 +196,25 @@ impl Progress {
         asks_more.then_some(CHAT)
     }
 
+    pub fn requests(&self) -> Vec<&str> {
+        requests::of(&self.message, self.language())
+    }
+
+    pub fn has_several_requests(&self) -> bool {
+        self.requests().len() > 1
+    }
+
+    /// The requests that the model has not been shown, if the run ends with the one that is open.
+    pub fn unreached(&self, replies: &[String]) -> Vec<&str> {
+        let left = self.wishes_left(replies);
+        let open = |request: &&str| left.first().is_some_and(|wish| request.contains(wish));
+        self.requests()
+            .into_iter()
+            .skip_while(|request| !open(request))
+            .skip(1)
+            .collect()
+    }
+
     /// The parts of the message that neither the steps nor `replies` have dealt with.
     pub fn wishes_left(&self, replies: &[String]) -> Vec<&str> {
         let steps = &self.steps[self.steps_before..];
@@ -204,6 +225,14 @@ impl Progress {
         let deeds: Vec<_> = changes
             .chain(self.remarks.iter().chain(replies).cloned())
             .collect();
+        if self.has_several_requests() {
+            return wishes::left_in_turn(
+                &self.requests(),
+                self.language(),
+                &deeds,
+                deeds.len() - self.remarks.len() - replies.len(),
+            );
+        }
         let parts = wishes::parts(&self.message, self.language());
         let first = parts.first().copied();
         let mut left = wishes::left(parts, &deeds);
@@ -221,7 +250,10 @@ impl Progress {
 
     /// Whether a wish has been met, by a step or by words.
     pub fn has_met_a_wish(&self) -> bool {
-        !self.remarks.is_empty() || self.steps.iter().any(Step::is_confirmed)
+        !self.remarks.is_empty()
+            || self.steps[self.steps_before..]
+                .iter()
+                .any(Step::is_confirmed)
     }
 
     /// What the model is asked for next, if the last step has met a wish.
@@ -232,21 +264,16 @@ impl Progress {
         self.wishes_left(&[]).first().copied()
     }
 
-    /// The message, or the next of its wishes once one has been met.
+    /// The message's first request, or the next of its wishes once one has been met.
     pub fn wish(&self) -> &str {
         let left = self.wishes_left(&[]).first().copied();
         left.filter(|_| self.has_met_a_wish())
-            .unwrap_or(&self.message)
+            .unwrap_or(self.requests()[0])
     }
 
     /// The steps that have been taken for that.
     pub fn looks(&self) -> &[Step] {
         self.steps.get(self.steps_for_others..).unwrap_or_default()
-    }
-
-    /// The line, of the file just read, that the edit before it has narrowly missed.
-    pub fn near_miss(&self) -> Option<&str> {
-        self.near_miss.as_deref()
     }
 
     /// Whether the confirmation says all, and the model need not be asked again.
@@ -322,7 +349,12 @@ impl Progress {
     }
 
     pub fn is_question(&self) -> bool {
-        self.message.contains(['?', '？']) || self.language().asks(&self.message)
+        let wish = if self.has_several_requests() {
+            self.wish()
+        } else {
+            &self.message
+        };
+        wish.contains(['?', '？']) || self.language().asks(wish)
     }
 
     /// What has been looked up for it.

@@ -11,17 +11,24 @@ use super::{confirm, language};
 const OK: &str = "Result: ok";
 
 /// Each turn depends only on those before it, so each request extends the last, which the server has cached.
+/// Only a message with several requests is read twice.
 pub fn render<'a>(turns: &[Turn<'a>], keeps_time: bool) -> Vec<Turn<'a>> {
     let (mut rendered, mut progress) = (Vec::new(), Progress::default());
-    for turn in turns {
+    for (at, turn) in turns.iter().enumerate() {
         match turn {
             Turn::User { text, images } => {
                 progress.see(turn);
-                let text = if keeps_time {
+                let mut text = if keeps_time {
                     text.to_string()
                 } else {
                     without_time(text)
                 };
+                // The other requests follow its calls. Once there are words, nothing else shows what they were for.
+                let has_only_calls = |turn: &Turn| matches!(turn, Turn::Assistant { text, calls, .. } if text.is_empty() && !calls.is_empty());
+                if turns[at + 1..].iter().all(has_only_calls) && progress.has_several_requests() {
+                    let own = progress.message().lines().next().unwrap_or("");
+                    text = text.replacen(own, progress.requests()[0], 1);
+                }
                 rendered.push(Turn::User {
                     text: text.into(),
                     images: images.clone(),
@@ -85,7 +92,7 @@ fn restated(progress: &Progress, made: &Exchange) -> String {
     let asked = match progress.has_met_a_wish() {
         true if is_look => progress.wishes_left(&[]).first().copied(),
         true => progress.wish_left(),
-        false => is_look.then(|| progress.message()),
+        false => is_look.then(|| progress.wish()),
     };
     let asked = asked.filter(|asked| asked.len() <= GUIDED_RESTATED_BYTES);
     asked.map_or(String::new(), |asked| format!("\n\n{asked}"))

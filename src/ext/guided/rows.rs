@@ -25,7 +25,8 @@ pub fn all(text: &str) -> impl Iterator<Item = Row<'_>> {
 
 /// The one row that has more of its name in `question` than any other, and at least half of it.
 pub fn named_in<'a>(text: &'a str, question: &str) -> Option<Row<'a>> {
-    let shared = |row: &Row| words::shared(row.name, question);
+    let asked = words::stems(question);
+    let shared = |row: &Row| words::stems(row.name).intersection(&asked).count();
     let most = all(text).map(|row| shared(&row)).max()?;
     let mut best = all(text).filter(|row| shared(row) == most);
     let row = best.next().filter(|_| best.next().is_none())?;

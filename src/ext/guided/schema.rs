@@ -24,8 +24,8 @@ pub struct Choices {
     pub may_repeat: bool,
     /// A reminder's time has been refused.
     pub was_refused: bool,
-    /// A field, and the only texts that it may hold.
-    pub copied: Option<(&'static str, Value)>,
+    /// The only ones that a verb's `text` may be.
+    pub texts: Option<Value>,
 }
 
 impl Choices {
@@ -37,12 +37,16 @@ impl Choices {
             knows_reminders: false,
             may_repeat: true,
             was_refused: false,
-            copied: None,
+            texts: None,
             next_names: [DONE, ANSWER, CHAT, CALC]
                 .into_iter()
                 .chain(names)
                 .collect(),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.actions.is_empty()
     }
 
     /// Adds the action of reading this one file.
@@ -95,10 +99,8 @@ impl Choices {
                 self.may_repeat,
                 self.was_refused,
             )),
-            _ => match &self.copied {
-                Some((name, texts)) if *name == field => json!({"enum": texts}),
-                _ => json!({"type": "string"}),
-            },
+            "text" if let Some(texts) = &self.texts => json!({"enum": texts}),
+            _ => json!({"type": "string"}),
         };
         let fields = verb.fields.iter().map(|(field, _)| (*field, form(field)));
         let fields = fields.chain([self.then_field()]).collect();

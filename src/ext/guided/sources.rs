@@ -1,5 +1,6 @@
 //! Which file a wish is about. A model picks one by its name alone, or answers with none.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use peacrab::base::{Call, text};
@@ -42,7 +43,16 @@ impl Guards<'_> {
     /// A read of that file for the wish and `query`, if none has been read for it. The model takes the
     /// memory for the place of all facts.
     pub fn look_in_file(&self, call: &Call, query: &str) -> Option<Call> {
-        let (_, file) = self.likeliest_file(&format!("{} {query}", self.wish))?;
+        let wanted = format!("{} {query}", self.wish);
+        let (score, file) = self.likeliest_file(&wanted)?;
+        // `Middlemarch` starts as "middle" does.
+        let whole = words::weighty(&files::peek(&self.guide.paths, file)?);
+        if score == 1
+            && words::shared(file, &wanted) == 0
+            && whole.is_disjoint(&words::weighty(&wanted))
+        {
+            return None;
+        }
         let is_due = self.looks.iter().all(|step| step.call.name != "read");
         is_due.then(|| first(call, "read", json!({"path": file}), ANSWER))
     }
@@ -77,7 +87,7 @@ impl Guards<'_> {
             };
             // A longer "could you…?" is an order.
             let is_inquiry =
-                language.asks(part) || (part.contains(['?', '？']) && wanted.len() <= 4 * word);
+                language.asks(part) || (self.progress.is_question() && wanted.len() <= 4 * word);
             let is_clear = shared >= 2 * word
                 || (title.intersection(&wanted).count() >= word
                     && language::speaks_of_a_file(part))
@@ -149,48 +159,56 @@ impl Guards<'_> {
     /// `call`, which adds `text`, on the list whose title the wish has, if the model has picked another.
     pub fn on_list_meant(&self, mut call: Call, text: &str) -> Call {
         let path = progress::path(&call);
-        if !self.is_guess(path) || self.speaks_of(path, text) > 0 {
+        let meant = self.lists_spoken_of(text);
+        if !self.is_guess(path) || meant.contains(&path) {
             return call;
         }
-        let files = self.listing.files.iter().rev();
-        let meant = files.max_by_key(|file| self.speaks_of(file, text));
-        match meant.filter(|file| self.speaks_of(file, text) > 0 && !would_share(&call, file)) {
+        match meant
+            .first()
+            .copied()
+            .filter(|file| !would_share(&call, file))
+        {
             Some(file) => {
-                call.arguments["path"] = file.as_str().into();
+                call.arguments["path"] = file.into();
                 with_arguments(call.clone(), &call.name, call.arguments)
             }
             None => call,
         }
     }
 
-    /// How many words of a file's title are in the part of the wish that has `text`, besides those of `text`.
-    fn speaks_of(&self, file: &str, text: &str) -> usize {
+    /// The files with a word of their title, other than those of `text`, in the part of the wish that has
+    /// `text`. The one with the most comes first.
+    pub fn lists_spoken_of(&self, text: &str) -> Vec<&str> {
         let parts = wishes::parts(self.wish, self.progress.language());
+        let files = self.listing.files.iter();
+        let titles: Vec<_> = files
+            .map(|file| (file.as_str(), files::title(&self.guide.paths, file)))
+            .collect();
         // Of equals, this takes the first.
         let at = (0..parts.len())
             .rev()
             .max_by_key(|&at| words::shared(parts[at], text));
         // In "milk and eggs on the list", a later part has the title.
-        let mut rest = parts.iter().skip(at.unwrap_or(0));
-        let titles = |part: &str, file: &str| {
+        for part in parts.iter().skip(at.unwrap_or(0)) {
             let spoken = &words::stems(part) - &words::stems(text);
-            files::title(&self.guide.paths, file)
-                .intersection(&spoken)
-                .count()
-        };
-        let has_a_title = |part: &&&str| {
-            language::speaks_of_a_file(part)
-                || self.listing.files.iter().any(|file| titles(part, file) > 0)
-        };
-        rest.find(has_a_title).map_or(0, |part| titles(part, file))
+            let mut meant: Vec<_> = titles
+                .iter()
+                .filter(|(_, title)| !title.is_disjoint(&spoken))
+                .collect();
+            meant.sort_by_key(|(_, title)| Reverse(title.intersection(&spoken).count()));
+            if !meant.is_empty() || language::speaks_of_a_file(part) {
+                return meant.into_iter().map(|(file, _)| *file).collect();
+            }
+        }
+        Vec::new()
     }
 
     /// Whether nothing in the wish, other than `text`, points to this file or to any.
     pub fn is_uncalled_for(&self, path: &str, text: &str) -> bool {
         self.is_guess(path)
-            && !self.progress.has_read(path)
+            && !self.progress.used.contains(path)
             && !language::speaks_of_a_file(self.progress.message())
-            && self.speaks_of(path, text) == 0
+            && !self.lists_spoken_of(text).contains(&path)
     }
 
     /// Whether it is a listed file that the user has not named, and that the reply before has not used.

@@ -1,7 +1,43 @@
 //! Reading a guided model's reply, a sum, and a message's language.
 
 use super::reader::ActionReader;
-use super::{language, sum};
+use super::{language, requests, sum};
+
+#[test]
+fn a_message_is_cut_only_between_requests_that_stand_on_their_own() {
+    let cases = [
+        "put foil on the shopping list |n take off the onions, got some",
+        "Please add Rebecca to my books. |Also, remember that I'm left-handed.",
+        "kettles done cross it off my todos|, remind me tmrw 4pm to go",
+        "remember my rent is 845. |how much is that a year",
+        "Remind me at 10:15 am to book a test. |What's the optician's number?",
+        "电工的电话是多少？|另外明天下午3点提醒我取快递",
+        "Remember that my sister, who lives in Leeds, is allergic to nuts",
+        "Remind me at 6pm, when I get home, to take the bins out",
+        "remind me to take out the trash and put the bins out at 7pm",
+        "remind me at 7pm to stretch and listen to the Spanish podcast",
+        "add milk to the shopping list, no, put it on the party list instead",
+        "Milk is missing from the shopping list. Please add it to the list.",
+        "25分钟后提醒我收被子|，对了记一下我不吃香菜",
+        "cuánto es 14 por 16? |ah y avísame en 45 min para regar",
+        "put milk and free range eggs on the shopping list",
+        "remind me at 5pm to call Tom and ask when he lands",
+        "remind me at 5pm to call Tom and take the bins out",
+        "my shopping list is wrong, remove oat milk",
+        "when you get a free moment, add oat milk",
+        "apples are 3 each and i bought 4, how much is that?",
+        "add a title to a.txt and put hello world in it",
+    ];
+    for case in cases {
+        let message = case.replace('|', "");
+        let wanted: Vec<_> = case
+            .split('|')
+            .map(|own| own.trim_matches([' ', ',', '，']))
+            .collect();
+        let language = language::of(&message).unwrap_or(language::english());
+        assert_eq!(requests::of(&message, language), wanted);
+    }
+}
 
 #[test]
 fn every_split_of_a_reply_reads_the_same() {

@@ -56,22 +56,49 @@ const HOURS: [&str; 9] = [
     "hr", "hour", "hora", "heure", "ore", "stund", "час", "小", "時",
 ];
 
+/// The amounts that are no digits, a space apart.
+const AMOUNTS: &str = "a an one two three four five six ten twenty thirty few un una une einer media 半 一 两 三 十 个";
+/// Likewise the words before an hour, and after it.
+const BEFORE_AN_HOUR: &str = "at um las à alle às в";
+const AFTER_AN_HOUR: &str = "am pm h uhr 点 時";
+
+fn is_among(word: &str, all: &str) -> bool {
+    all.split(' ').any(|own| own == word)
+}
+
 /// The amount and the unit of words like "in 40 min" or "two hours from now".
 fn delay(text: &str) -> Option<(String, &'static str)> {
     let all = words::split(text);
     (1..all.len()).find_map(|at| {
         let is_one_of = |starts: &[&str]| starts.iter().any(|start| all[at].starts_with(start));
-        let unit = match all[at].as_str() {
-            "mind" | "mine" | "mini" | "minus" | "minimum" => return None,
-            _ if is_one_of(&MINUTES) => "minutes",
-            _ => is_one_of(&HOURS).then_some("hours")?,
+        let unit = match is_one_of(&MINUTES) {
+            true => "minutes",
+            false => is_one_of(&HOURS).then_some("hours")?,
         };
-        let mut before = all[at.saturating_sub(3)..at - 1].iter();
+        let (amount, before) = (&all[at - 1], &all[at.saturating_sub(3)..at - 1]);
         let mut after = all[at + 1..].iter().take(2);
-        let is_delay = before.any(|word| BEFORE_A_DELAY.contains(&word.as_str()))
+        let is_marked = before
+            .iter()
+            .any(|word| BEFORE_A_DELAY.contains(&word.as_str()))
             || after.any(|word| AFTER_A_DELAY.contains(&word.as_str()));
-        is_delay.then(|| (all[at - 1].clone(), unit))
+        let is_amount = words::is_number(amount) || is_among(amount, AMOUNTS);
+        let is_duration = before.last().is_some_and(|word| word == "for");
+        (is_marked && is_amount && !is_duration).then(|| (amount.clone(), unit))
     })
+}
+
+/// Whether `text` has a delay or an hour, as no item of a list has.
+pub fn has_clock_time(text: &str) -> bool {
+    let is_hour = |pair: &[String]| {
+        (is_among(&pair[0], BEFORE_AN_HOUR) && words::is_number(&pair[1]))
+            || (words::is_number(&pair[0]) && is_among(&pair[1], AFTER_AN_HOUR))
+    };
+    has_delay(text) || words::split(text).windows(2).any(is_hour)
+}
+
+/// Whether `text` has the amount of the delay in `wish`.
+pub fn keeps_delay(text: &str, wish: &str) -> bool {
+    delay(wish).is_some_and(|(amount, _)| words::contains(text, &amount))
 }
 
 pub fn has_delay(text: &str) -> bool {
@@ -82,29 +109,54 @@ pub fn has_delay(text: &str) -> bool {
 /// three o'clock, and guesses at the days of other languages.
 pub fn as_given(time: &str, wish: &str, language: &Language) -> Option<String> {
     if !time.starts_with("in ")
-        && !time.starts_with("every ")
+        && !(time.starts_with("every ") && language.name.is_empty())
         && let Some(delay) = sole_delay(wish)
     {
         return Some(delay);
     }
-    let written = WEEKDAYS.iter().find(|day| time.contains(*day))?;
+    let written = WEEKDAYS
+        .iter()
+        .find(|day| time.contains(*day) && !language.name.is_empty())?;
+    let (named, wish) = (days_named(wish, language), wish.to_lowercase());
+    // It may be abbreviated.
+    let own = &language.weekdays[WEEKDAYS.iter().position(|day| day == written)?];
+    let start: String = own.to_lowercase().chars().take(3).collect();
+    if words::split(&wish)
+        .iter()
+        .any(|word| word.starts_with(&start))
+    {
+        return None;
+    }
+    let is_later = ["pasado", "übermorgen", "après", "dopo", "depois", "после"]
+        .iter()
+        .any(|word| wish.contains(word));
+    match named[..] {
+        [day] => Some(time.replace(written, day)),
+        [] if wish.contains(&language.tomorrow) && !time.starts_with("every ") => {
+            let day = if is_later {
+                "the day after tomorrow"
+            } else {
+                "tomorrow"
+            };
+            Some(
+                time.replace(&format!("on {written}"), written)
+                    .replace(written, day),
+            )
+        }
+        _ => None,
+    }
+}
+
+/// In English, the days of the week that `wish` names.
+pub fn days_named(wish: &str, language: &Language) -> Vec<&'static str> {
     let wish = wish
         .to_lowercase()
         .replace("星期", "周")
         .replace("礼拜", "周");
-    let is_named = |(_, own): &(&&str, &String)| wish.contains(&own.to_lowercase());
-    let named: Vec<_> = WEEKDAYS
-        .iter()
-        .zip(&language.weekdays)
-        .filter(is_named)
-        .collect();
-    match named[..] {
-        [(day, _)] => Some(time.replace(written, day)),
-        [] if wish.contains(&language.tomorrow) && !time.starts_with("every ") => {
-            Some(time.replace("on ", "").replace(written, "tomorrow"))
-        }
-        _ => None,
-    }
+    let days = WEEKDAYS.into_iter().zip(&language.weekdays);
+    days.filter(|(_, own)| wish.contains(&own.to_lowercase()))
+        .map(|(day, _)| day)
+        .collect()
 }
 
 /// The "in 30 minutes" of `text`, if that has no other number.

@@ -28,24 +28,70 @@ pub fn parts<'a>(message: &'a str, language: &Language) -> Vec<&'a str> {
     if message.len() > GUIDED_RESTATED_BYTES {
         return vec![message];
     }
+    let parts = clauses(message, language, &["?", "？", ";", "；"]).into_iter();
+    let parts = parts.map(|(_, part)| part.trim());
+    parts
+        .filter(|part| !part.starts_with('[') && !words::stems(part).is_empty())
+        .collect()
+}
+
+/// `message`, cut before each conjunction and after each of `marks`, with the offset of each piece.
+pub fn clauses<'a>(message: &'a str, language: &Language, marks: &[&str]) -> Vec<(usize, &'a str)> {
     let lower = message.to_ascii_lowercase();
     let before_joints =
         joints(language).flat_map(|joint| lower.match_indices(joint).map(|(at, _)| at));
-    let after_marks = message
-        .match_indices(['?', '？', ';', '；'])
-        .map(|(at, mark)| at + mark.len());
+    let after_marks = marks.iter().flat_map(|mark| message.match_indices(mark));
+    let after_marks = after_marks.map(|(at, mark)| at + mark.trim_end().len());
     let mut cuts: Vec<_> = before_joints
         .chain(after_marks)
         .chain([0, message.len()])
         .collect();
     cuts.sort_unstable();
-    let parts = cuts
-        .windows(2)
-        .filter_map(|cut| message.get(cut[0]..cut[1]));
-    let parts = parts.map(str::trim).filter(|part| !part.starts_with('['));
-    parts
-        .filter(|part| !words::stems(part).is_empty())
+    cuts.dedup();
+    let pieces = cuts.windows(2);
+    pieces
+        .filter_map(|cut| Some((cut[0], message.get(cut[0]..cut[1])?)))
         .collect()
+}
+
+pub fn without_joints<'a>(clause: &'a str, language: &Language) -> &'a str {
+    let (clause, lower) = (clause.trim(), clause.trim().to_ascii_lowercase());
+    let joint = joints(language)
+        .map(str::trim_start)
+        .find(|joint| lower.starts_with(joint));
+    joint
+        .and_then(|joint| clause.get(joint.len()..))
+        .unwrap_or(clause)
+}
+
+/// What is left of `requests` when each of `deeds` has dealt with the one whose turn it was. The first
+/// `changes` of them are steps, and the others replies.
+pub fn left_in_turn<'a>(
+    requests: &[&'a str],
+    language: &Language,
+    deeds: &[String],
+    changes: usize,
+) -> Vec<&'a str> {
+    let (mut waiting, mut begun) = (requests.iter().copied().peekable(), Vec::new());
+    let mut last = "";
+    for (at, deed) in deeds.iter().enumerate() {
+        if begun.is_empty() {
+            // Moving an item takes two steps.
+            let is_for_last = |next: &&str| {
+                at < changes && words::shared(deed, last) > 1 && words::shared(deed, next) == 0
+            };
+            let Some(request) = waiting.next_if(|next| !is_for_last(next)) else {
+                continue;
+            };
+            // Only a list takes its items one at a time.
+            (last, begun) = match language::speaks_of_a_file(request) {
+                true => (request, parts(request, language)),
+                false => (request, vec![request]),
+            };
+        }
+        begun = left(begun, std::slice::from_ref(deed));
+    }
+    begun.into_iter().chain(waiting).collect()
 }
 
 /// The parts that are left when each of `deeds` has dealt with the one that is most like it, and with
@@ -68,7 +114,12 @@ pub fn left<'a>(mut parts: Vec<&'a str>, deeds: &[String]) -> Vec<&'a str> {
 /// A wish that is left after `replies`. Words may meet several parts at once, so it must clearly stand apart.
 pub fn after<'a>(progress: &'a Progress, replies: &[String]) -> Option<&'a str> {
     let (last, earlier) = replies.split_last()?;
-    let looks: Vec<_> = progress.steps().iter().map(Step::deed).collect();
+    if progress.has_several_requests() {
+        return progress.wishes_left(replies).first().copied();
+    }
+    // Of the files that were read for several questions, the first was for the first.
+    let mut looks: Vec<_> = progress.steps().iter().map(Step::deed).collect();
+    looks.truncate(progress.steps().len() - progress.looks().len().saturating_sub(1));
     let left_by = |deed: String| progress.wishes_left(&[earlier, &[deed]].concat());
     let unanswered = left_by(format!("{} {last}", looks.join(" ")));
     // Words can answer a question. An order is not met by being said back.
@@ -111,11 +162,14 @@ fn is_order(part: &str, language: &Language) -> bool {
 
 /// Whether one of its first words is the name of an action that changes something.
 fn names_a_change(part: &str) -> bool {
-    let mut named = words::split(part)
-        .into_iter()
+    words::split(part)
+        .iter()
         .take(4)
-        .filter_map(|word| verbs::named(&word));
-    named.any(|verb| matches!(verb.tool, "write" | "edit" | "cron"))
+        .any(|word| is_a_change(word))
+}
+
+pub fn is_a_change(word: &str) -> bool {
+    verbs::named(word).is_some_and(|verb| matches!(verb.tool, "write" | "edit" | "cron"))
 }
 
 fn is_first(progress: &Progress, wish: &str) -> bool {
@@ -132,5 +186,6 @@ pub fn is_missed(progress: &Progress, wish: &str, has_replied: bool) -> bool {
     let is_taken = |step: &Step| words::contains(&step.deed(), &lead);
     let follows_change = !has_replied && progress.steps().last().is_some_and(Step::is_change);
     let is_untouched = follows_change && !progress.steps().iter().any(is_taken);
-    !is_first(progress, wish) && (names_a_change(wish) || is_untouched)
+    let is_a_request = progress.requests().contains(&wish);
+    !is_first(progress, wish) && (is_a_request || names_a_change(wish) || is_untouched)
 }

@@ -86,6 +86,37 @@ pub fn runs(text: &str, most: usize) -> Vec<&str> {
     (0..bounds.len()).flat_map(from).collect()
 }
 
+/// `text`, if it is a copy of words in `source` but for one, with the word that was meant: the only one
+/// there that `text` lacks, starts alike and is about as long.
+pub fn as_spelled(text: &str, source: &str) -> Option<String> {
+    let (own, given) = (weighty(text), weighty(source));
+    let is_among = |word: &str, all: &BTreeSet<String>| weighty(word).is_subset(all);
+    let mut strange = runs(text, 1)
+        .into_iter()
+        .filter(|word| !is_among(word, &given));
+    let wrong = strange
+        .next()
+        .filter(|word| strange.next().is_none() && !word.contains(char::is_numeric))?;
+    let is_alike = |word: &&str| {
+        let length = word.chars().count();
+        length > 3
+            && length.abs_diff(wrong.chars().count()) <= 1
+            && word
+                .to_lowercase()
+                .chars()
+                .take(2)
+                .eq(wrong.to_lowercase().chars().take(2))
+    };
+    let meant = runs(source, 1)
+        .into_iter()
+        .filter(|word| !is_among(word, &own));
+    let mut meant: BTreeSet<_> = meant.filter(is_alike).collect();
+    let right = meant
+        .pop_first()
+        .filter(|_| meant.is_empty() && text.matches(wrong).count() == 1)?;
+    Some(text.replace(wrong, right))
+}
+
 /// Whether `text` has `part` as whole words.
 pub fn contains(text: &str, part: &str) -> bool {
     let part = split(part);

@@ -9,7 +9,17 @@ fn an_action_that_does_not_fit_leaves_only_those_that_could() {
     home.write("workspace/jobs.md", "- paint\n");
     let server = home.serve();
     let echo = "Recuérdame los martes a las 18:00 preparar la bolsa";
-    let cases: [(&str, _, &[&str]); 8] = [
+    let cases: [(&str, _, &[&str]); 10] = [
+        (
+            "text marta im late",
+            act("note", &[("text", "marta im late")]),
+            &["cannot"],
+        ),
+        (
+            "remember my rent is 845",
+            act("chat", &[("text", "Your rent is 845.")]),
+            &["note", "forget", "correct", "cancel"],
+        ),
         (
             "keep in mind that i drink rooibos",
             act("alarm", &[("when", "every day"), ("text", "rooibos")]),
@@ -31,7 +41,7 @@ fn an_action_that_does_not_fit_leaves_only_those_that_could() {
                 "add",
                 &[("path", "jobs.md"), ("text", "every morning at 8")],
             ),
-            &["cannot", "note", "alarm"],
+            &["note", "alarm"],
         ),
         (
             "whats my blood type",
@@ -54,7 +64,7 @@ fn an_action_that_does_not_fit_leaves_only_those_that_could() {
         (
             echo,
             act("chat", &[("text", echo)]),
-            &["note", "add", "alarm", "reschedule"],
+            &["alarm", "reschedule"],
         ),
     ];
     for (session, (message, action, left)) in cases.into_iter().enumerate() {
@@ -65,6 +75,107 @@ fn an_action_that_does_not_fit_leaves_only_those_that_could() {
         assert!(!reply.contains(message), "{reply}");
     }
     assert_eq!(home.read("workspace/jobs.md"), "- paint\n");
+}
+
+#[test]
+fn a_command_that_fails_twice_leaves_nothing_to_change() {
+    let home = guided();
+    home.write("workspace/house.txt", "wifi\n");
+    let heat = || act("shell", &[("command", "setenv heating 21")]);
+    let rename = || act("rename", &[("path", "house.txt"), ("to", "house.bak")]);
+    home.model
+        .reply(heat())
+        .reply(heat())
+        .reply(rename())
+        .reply(rename());
+    has(
+        tell(&home.serve(), "a", "turn the heating up to 21"),
+        "I could not do that",
+    );
+    assert_eq!(open(&home.model.requests()[2]), ["done"]);
+    assert_eq!(home.read("workspace/house.txt"), "wifi\n");
+}
+
+/// Each looks like what a guard is against.
+#[test]
+fn a_right_action_stands() {
+    let home = guided();
+    home.write("workspace/shop.txt", "rice\ninvoice 1042\n");
+    home.write("workspace/todo.md", "- paint\n");
+    home.write("workspace/resume.pdf", "%PDF");
+    let server = home.serve();
+    let adds = |path, item| act("add", &[("path", path), ("text", item)]);
+    let says = |words| act("chat", &[("text", words)]);
+    let hours = "the office is open between 9am and 5pm every weekday except Friday";
+    let cases = [
+        (
+            "when you get a chance add milk",
+            adds("shop.txt", "milk"),
+            "I added",
+        ),
+        (
+            "call the bank on my todo, they sent the wrong card",
+            adds("todo.md", "call the bank"),
+            "I added",
+        ),
+        (
+            "we need 12 birthday candles",
+            adds("shop.txt", "12 birthday candles"),
+            "I added",
+        ),
+        (hours, act("note", &[("text", hours)]), hours),
+        (
+            "remind me to take pills at 9pm",
+            act("alarm", &[("when", "at 9pm"), ("text", "take pills")]),
+            "I will",
+        ),
+        (
+            "set an alarm for 7am",
+            act("alarm", &[("when", "at 7am"), ("text", "7am")]),
+            "I will",
+        ),
+        (
+            "at noon remind me to put the bread in for 40 minutes",
+            act("alarm", &[("when", "at noon"), ("text", "bread")]),
+            "12:00",
+        ),
+        (
+            "send me my CV",
+            act("send", &[("path", "resume.pdf")]),
+            "Here is",
+        ),
+        ("法国的首都是哪里？", says("法国的首都是巴黎"), "巴黎"),
+        ("¿qué ceno hoy?", says("Paella."), "Paella"),
+        (
+            "pon el primero en la lista",
+            adds("shop.txt", "Paella"),
+            "Paella",
+        ),
+    ];
+    for (message, action, wanted) in cases {
+        home.model.reply(action);
+        has(tell(&server, "a", message), wanted);
+    }
+    home.model.reply(act(
+        "remove",
+        &[("path", "shop.txt"), ("text", "invoice 1043")],
+    ));
+    tell(&server, "b", "remove invoice 1043");
+    assert_eq!(
+        home.read("workspace/shop.txt"),
+        "rice\ninvoice 1042\nmilk\n12 birthday candles\nPaella\n"
+    );
+}
+
+#[test]
+fn some_action_is_always_left() {
+    let home = guided();
+    home.model
+        .reply(act("search", &[("query", "dentist")]))
+        .reply(act("alarm", &[("when", "at 9am"), ("text", "dentist")]))
+        .reply(act("cannot", &[]));
+    tell(&home.serve(), "a", "remind me about the dentist");
+    assert_eq!(open(&home.model.last()), ["answer", "cannot"]);
 }
 
 #[test]
@@ -94,33 +205,25 @@ fn an_item_that_was_translated_must_be_copied() {
 }
 
 #[test]
-fn a_misspelling_that_the_model_corrects_as_it_copies_is_offered_as_it_stands() {
+fn a_word_that_was_miscopied_is_spelled_as_it_was_given() {
     let home = guided();
     home.write("workspace/a.txt", "We will definately come.\n");
-    let edit = |old| {
-        act(
-            "replace",
-            &[("path", "a.txt"), ("old", old), ("new", "definitely")],
-        )
-    };
-    home.model
-        .reply(edit("definitely"))
-        .reply(act("read", &[("path", "a.txt")]))
-        .reply(edit("definately"));
-    tell(
-        &home.serve(),
-        "a",
-        "in a.txt, definately must be definitely",
-    );
+    let server = home.serve();
+    let edit = [
+        ("path", "a.txt"),
+        ("old", "definitely"),
+        ("new", "definitely"),
+    ];
+    home.model.reply(act("replace", &edit));
+    tell(&server, "a", "in a.txt, definately must be definitely");
     assert_eq!(home.read("workspace/a.txt"), "We will definitely come.\n");
-    let last = home.model.last();
-    let replace = choices(&last).last().unwrap();
-    assert!(
-        replace["properties"]["old"]["enum"]
-            .as_array()
-            .unwrap()
-            .contains(&json!("definately"))
-    );
+
+    home.model.reply(act(
+        "create",
+        &[("path", "b.txt"), ("text", "basil\ntheys\ndill")],
+    ));
+    tell(&server, "b", "make b.txt with basil, thyme, dill");
+    assert_eq!(home.read("workspace/b.txt"), "basil\nthyme\ndill");
 }
 
 #[test]
@@ -154,23 +257,38 @@ fn a_model_that_is_at_a_loss_spoils_no_file() {
 }
 
 #[test]
-fn a_note_does_not_swallow_the_reminder_after_it() {
+fn requests_are_given_one_at_a_time_and_none_is_dropped() {
     let home = guided();
-    let message = "i like rooibos and remind me on sunday at 10 to water the plants";
+    let message = "merk dir ich mag rooibos und erinner mich am sonntag um 10 an die blumen";
     home.model
-        .reply(act("note", &[("text", message)]))
+        .reply(act("note", &[("text", "ich mag rooibos")]))
         .reply(act(
             "alarm",
-            &[("when", "on Monday at 10am"), ("text", "water the plants")],
+            &[("when", "on Monday at 10am"), ("text", "die blumen")],
         ));
-    let reply = tell(&home.serve(), "a", message);
+    let server = home.serve();
+    let reply = tell(&server, "a", message);
+    assert_eq!(
+        home.model.requests()[0].newest(),
+        "merk dir ich mag rooibos"
+    );
     assert_eq!(
         home.read("workspace/MEMORY.md"),
-        "The user said: i like rooibos\n"
+        "The user said: ich mag rooibos\n"
     );
-    // The day is the user's, too. The confirmation calls it today or tomorrow at the weekend.
-    has(&reply, "water the plants");
+    has(&reply, "die blumen");
+    // The day is the user's, too.
     has(home.cli(&["jobs"]).out, "Sun");
+
+    home.model
+        .reply(act("shell", &[("command", "false")]))
+        .reply(act("done", &[]));
+    let reply = tell(
+        &server,
+        "b",
+        "what kernel is this? remember i like green tea",
+    );
+    has(reply, "I did not do this part: remember i like green tea");
 }
 
 #[test]

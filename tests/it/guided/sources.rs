@@ -92,6 +92,25 @@ fn a_value_is_not_given_to_someone_who_has_no_row() {
 }
 
 #[test]
+fn one_relatives_fact_is_not_given_for_anothers() {
+    let home = guided();
+    home.write("workspace/MEMORY.md", "My daughter is at Hill School.\n");
+    let server = home.serve();
+    let answer = "Your child is at Hill School.";
+    home.model.reply(says("chat", answer));
+    assert_eq!(tell(&server, "a", "which school is my girl at"), answer);
+    let wrong = "Your son is at Hill School.";
+    home.model
+        .reply(says("chat", wrong))
+        .reply(says("answer", wrong))
+        .reply(act("unknown", &[]));
+    has(
+        tell(&server, "b", "which school is my son at"),
+        "I don't know",
+    );
+}
+
+#[test]
 fn a_total_that_was_guessed_or_ran_on_is_spelled_out() {
     let home = guided();
     home.write("workspace/bills.txt", BILLS);

@@ -48,12 +48,12 @@ fn each_wish_is_asked_for_and_nothing_else_is_done() {
     home.model.reply(add("tea")).reply(alarm("buy flowers"));
     assert_eq!(
         tell(&server, "c", "add tea and hurry every hour"),
-        "I took no action on: and hurry every hour\n\nI added to shop.txt: tea"
+        "I did not do this part: and hurry every hour\n\nI added to shop.txt: tea"
     );
     home.model.reply(add("jam")).reply(alarm("call mum"));
     has(
         tell(&server, "d", "add jam and remind me to call mum"),
-        "I took no action on: and remind me to call mum",
+        "I did not do this part: and remind me to call mum",
     );
     assert_eq!(server.get("/v1/jobs")["items"].as_array().unwrap().len(), 1);
 }
@@ -127,7 +127,7 @@ fn the_user_is_told_of_a_wish_that_the_model_takes_for_done() {
     home.model.reply(add("salt")).reply(act("done", &[]));
     assert_eq!(
         tell(&server, "a", "add salt and pepper"),
-        "I took no action on: and pepper\n\nI added to shop.txt: salt"
+        "I did not do this part: and pepper\n\nI added to shop.txt: salt"
     );
     home.model.reply(add("eggs")).reply(act("done", &[]));
     assert_eq!(

@@ -17,6 +17,7 @@ SETS = (
     "natural-tuning",
     "natural-tuning-2",
     "natural-tuning-3",
+    "natural-tuning-4",
     "natural-untouched",
 )
 

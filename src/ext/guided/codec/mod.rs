@@ -1,6 +1,8 @@
 //! One round in the guided style: the request, and the reply as it streams.
 
+mod actions;
 mod settle;
+mod speech;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use super::limits::{GUIDED_OBJECTIONS, GUIDED_RESTATED_BYTES};
 use super::menu::Menu;
 use super::progress::{self, Progress};
 use super::reader::ActionReader;
+use super::verbs::CANNOT;
 use super::{confirm, render, verbs, wishes};
 
 /// It lasts through one round's attempts with one model.
@@ -136,7 +139,13 @@ impl Codec for GuidedCodec {
             progress: &self.progress,
             listing: &self.listing,
             closed: &self.closed,
-            left: if self.must_reply { &[] } else { self.left },
+            left: match self.left {
+                _ if self.must_reply => &[],
+                [] if self.owes_a_reminder() && self.progress.reminders.is_empty() => {
+                    &["alarm", CANNOT]
+                }
+                left => left,
+            },
             wish: self.guards().wish,
             must_reply: self.must_reply,
             has_replied: !self.replies.is_empty(),
@@ -232,7 +241,10 @@ impl Codec for GuidedCodec {
                 lines[2] = confirm::without_change(&self.progress);
             }
         }
-        let lines: Vec<_> = lines.into_iter().filter(|line| !line.is_empty()).collect();
+        let mut lines: Vec<_> = lines.into_iter().filter(|line| !line.is_empty()).collect();
+        if reply.calls.is_empty() && self.progress.failure().is_none() {
+            lines.extend(confirm::unreached(&self.progress, &self.replies));
+        }
         show(Piece::Text(lines.join("\n\n")));
         Ok(reply)
     }
