@@ -19,9 +19,19 @@ pub fn confirmation(progress: &Progress) -> String {
     }
     if let Some(step) = progress.failure() {
         lines.push(fill(&language.failed, &[&problem(step)]));
+    }
+    if ends_early(progress) {
         lines.extend(unreached(progress, &[]));
     }
     lines.join("\n")
+}
+
+/// Whether the open request has come to a failure, or to no such reminder, which end the run.
+pub fn ends_early(progress: &Progress) -> bool {
+    progress.failure().is_some()
+        || progress
+            .listed_reminders()
+            .is_some_and(|step| !step.is_confirmed())
 }
 
 /// A line for each request that the model was never shown.

@@ -110,7 +110,12 @@ impl Guards<'_> {
             {
                 self.remember(call, self.wish)
             }
-            _ => self.remember(call, new),
+            _ => self.remember(call, new).map_err(|refusal| {
+                match self.progress.language().asks_to_keep(self.wish) {
+                    true => objection(UNTOLD, &["correct"]).leaving(&["note", "forget"]),
+                    false => refusal,
+                }
+            }),
         }
     }
 

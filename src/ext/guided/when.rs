@@ -108,10 +108,10 @@ pub fn has_delay(text: &str) -> bool {
 /// `time`, with the delay or the day of `wish` in the place of another. A model takes "in 30 minutes" for
 /// three o'clock, and guesses at the days of other languages.
 pub fn as_given(time: &str, wish: &str, language: &Language) -> Option<String> {
-    if !time.starts_with("in ")
-        && !(time.starts_with("every ") && language.name.is_empty())
-        && let Some(delay) = sole_delay(wish)
-    {
+    // In English, a model does not mistake a delay for an interval.
+    let stands =
+        time.starts_with("in ") || (time.starts_with("every ") && language.name.is_empty());
+    if let Some(delay) = sole_delay(wish).filter(|_| !stands) {
         return Some(delay);
     }
     let written = WEEKDAYS

@@ -18,7 +18,7 @@ fn an_action_that_does_not_fit_leaves_only_those_that_could() {
         (
             "remember my rent is 845",
             act("chat", &[("text", "Your rent is 845.")]),
-            &["note", "forget", "correct", "cancel"],
+            &["note", "forget"],
         ),
         (
             "keep in mind that i drink rooibos",
@@ -289,6 +289,18 @@ fn requests_are_given_one_at_a_time_and_none_is_dropped() {
         "what kernel is this? remember i like green tea",
     );
     has(reply, "I did not do this part: remember i like green tea");
+
+    home.model.reply(act("cancel", &[("text", "vet")]));
+    let reply = tell(
+        &server,
+        "c",
+        "cancel the vet thing. remember i like green tea",
+    );
+    assert_eq!(
+        reply.matches("I did not do this part: remember").count(),
+        1,
+        "{reply}"
+    );
 }
 
 #[test]

@@ -242,7 +242,7 @@ impl Codec for GuidedCodec {
             }
         }
         let mut lines: Vec<_> = lines.into_iter().filter(|line| !line.is_empty()).collect();
-        if reply.calls.is_empty() && self.progress.failure().is_none() {
+        if reply.calls.is_empty() && !confirm::ends_early(&self.progress) {
             lines.extend(confirm::unreached(&self.progress, &self.replies));
         }
         show(Piece::Text(lines.join("\n\n")));

@@ -182,7 +182,7 @@ impl GuidedCodec {
             && self.guide.has_verb("note");
         if is_to_be_kept && self.guards().looks.is_empty() && self.attempts == 0 && !self.must_reply
         {
-            return Some(objection(UNTOLD, &[]).leaving(&["note", "forget", "correct", "cancel"]));
+            return Some(objection(UNTOLD, &[]).leaving(&["note", "forget"]));
         }
         let is_lookup = progress.speech() == Some(ANSWER)
             && progress.steps().iter().all(|step| !step.is_opaque());
