@@ -74,10 +74,9 @@ impl Guards<'_> {
             let arguments = json!({"path": MEMORY, "oldText": line.trim_end(), "newText": format!("{FACT_LEAD}{fact}")});
             return Ok(with_arguments(call, "edit", arguments));
         }
-        if let Some(job) = self.just_set().filter(|_| self.named_file().is_none())
-            && self
-                .file_with(old)
-                .is_none_or(|_| words::contains(&self.progress.last_reply, old))
+        let (named, holder) = (self.named_file(), self.file_with(old));
+        if let Some(job) = self.just_set().filter(|_| named.is_none())
+            && holder.is_none_or(|_| words::contains(&self.progress.last_reply, old))
         {
             let is_in_text =
                 !old.is_empty() && job.text.to_lowercase().contains(&old.to_lowercase());
@@ -94,7 +93,7 @@ impl Guards<'_> {
                 return Ok(with_arguments(call, "cron", arguments));
             }
         }
-        match (self.named_file(), self.file_with(old)) {
+        match (named, holder) {
             (Some(path), _) if old != new => {
                 let arguments = json!({"path": path, "oldText": old, "newText": new});
                 self.replace(with_arguments(call, "edit", arguments), old, new)

@@ -42,7 +42,10 @@ impl Guards<'_> {
             let arguments = json!({"path": path, "oldText": line, "newText": text});
             return Ok(with_arguments(call, "edit", arguments));
         }
-        let whole = files::peek(&self.guide.paths, path).filter(|_| progress.has_read(path));
+        let whole = progress
+            .has_read(path)
+            .then(|| files::peek(&self.guide.paths, path))
+            .flatten();
         // It writes back what it was to tell.
         let has_line = |whole: &String| whole.lines().any(|line| line.trim() == text.trim());
         if progress.is_question()

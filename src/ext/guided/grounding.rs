@@ -92,13 +92,13 @@ fn lacks_the_row(answer: &str, progress: &Progress) -> bool {
         .into_iter()
         .find(|part| language.asks(part) && !language.seeks_advice(part));
     let row = question.and_then(|question| rows::named_in(&findings, question));
-    let is_denial = words::split(answer)
-        .iter()
-        .any(|word| language::is_negation(word));
     let news = &words::stems(answer) - &words::stems(progress.message());
     let is_read = progress.steps().iter().all(|step| step.call.name == "read");
 
-    is_read && !is_denial && row.is_some() && news.is_disjoint(&words::stems(&findings))
+    is_read
+        && !words::has_negation(answer)
+        && row.is_some()
+        && news.is_disjoint(&words::stems(&findings))
 }
 
 /// Whether it has a number that the model was not shown.
@@ -180,9 +180,7 @@ fn is_of_a_stranger(reply: &str, progress: &Progress, setting: &str) -> bool {
     let (language, question) = (progress.language(), progress.wish());
     language.asks(question)
         && language.lacks_a_relative(question, &shown)
-        && !words::split(reply)
-            .iter()
-            .any(|word| language::is_negation(word))
+        && !words::has_negation(reply)
 }
 
 /// What the model was told of the user before this message.
@@ -217,7 +215,7 @@ fn has_other_owner(reply: &str, progress: &Progress, setting: &str) -> bool {
         pair[1] == "s"
             && words::shared(&pair[0], progress.message()) > words::shared(&pair[0], &known)
     };
-    !all.iter().any(|word| language::is_negation(word)) && all.windows(2).any(is_other)
+    !words::has_negation(reply) && all.windows(2).any(is_other)
 }
 
 fn line_count(findings: &str) -> usize {

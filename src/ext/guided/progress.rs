@@ -266,9 +266,12 @@ impl Progress {
 
     /// The message's first request, or the next of its wishes once one has been met.
     pub fn wish(&self) -> &str {
-        let left = self.wishes_left(&[]).first().copied();
-        left.filter(|_| self.has_met_a_wish())
-            .unwrap_or(self.requests()[0])
+        if self.has_met_a_wish()
+            && let Some(left) = self.wishes_left(&[]).first()
+        {
+            return left;
+        }
+        self.requests()[0]
     }
 
     /// The steps that have been taken for that.

@@ -43,6 +43,9 @@ impl Guards<'_> {
     /// A read of that file for the wish and `query`, if none has been read for it. The model takes the
     /// memory for the place of all facts.
     pub fn look_in_file(&self, call: &Call, query: &str) -> Option<Call> {
+        if self.looks.iter().any(|step| step.call.name == "read") {
+            return None;
+        }
         let wanted = format!("{} {query}", self.wish);
         let (score, file) = self.likeliest_file(&wanted)?;
         // `Middlemarch` starts as "middle" does.
@@ -53,8 +56,7 @@ impl Guards<'_> {
         {
             return None;
         }
-        let is_due = self.looks.iter().all(|step| step.call.name != "read");
-        is_due.then(|| first(call, "read", json!({"path": file}), ANSWER))
+        Some(first(call, "read", json!({"path": file}), ANSWER))
     }
 
     /// An unread file that clearly bears on a part of the wish: by two words of its title and one entry, or
@@ -159,8 +161,11 @@ impl Guards<'_> {
     /// `call`, which adds `text`, on the list whose title the wish has, if the model has picked another.
     pub fn on_list_meant(&self, mut call: Call, text: &str) -> Call {
         let path = progress::path(&call);
+        if !self.is_guess(path) {
+            return call;
+        }
         let meant = self.lists_spoken_of(text);
-        if !self.is_guess(path) || meant.contains(&path) {
+        if meant.contains(&path) {
             return call;
         }
         match meant

@@ -123,14 +123,17 @@ pub fn contains(text: &str, part: &str) -> bool {
     part.is_empty() || split(text).windows(part.len()).any(|words| words == part)
 }
 
+pub fn has_negation(text: &str) -> bool {
+    split(text).iter().any(|word| language::is_negation(word))
+}
+
 /// Whether `fact` has left out a negation that `message` has just before one of its words.
 pub fn drops_negation(fact: &str, message: &str) -> bool {
-    let has_negation = split(fact).iter().any(|word| language::is_negation(word));
     let mut words = split(message);
     // An article may stand between them.
     words.retain(|word| word.len() > 2 || language::is_negation(word));
     let negates = |pair: &[String]| language::is_negation(&pair[0]) && shared(&pair[1], fact) > 0;
-    !has_negation && words.windows(2).any(negates)
+    !has_negation(fact) && words.windows(2).any(negates)
 }
 
 /// How many stems of `text` are in `other` too.

@@ -69,7 +69,7 @@ impl GuidedCodec {
         read.filter(|_| !self.must_reply && self.attempt.shown == 0)
     }
 
-    /// Whether its words so far could be the start of that.
+    /// Whether its words so far could be the start of the wish, said back.
     pub(super) fn may_echo(&self) -> bool {
         let guards = self.guards();
         !self.must_reply
@@ -176,12 +176,12 @@ impl GuidedCodec {
             }));
         }
 
-        let wish = self.guards().wish;
+        let guards = self.guards();
+        let wish = guards.wish;
         let is_to_be_kept = progress.language().asks_to_keep(wish)
             && !wish.contains(['?', '？'])
             && self.guide.has_verb("note");
-        if is_to_be_kept && self.guards().looks.is_empty() && self.attempts == 0 && !self.must_reply
-        {
+        if is_to_be_kept && guards.looks.is_empty() && self.attempts == 0 && !self.must_reply {
             return Some(objection(UNTOLD, &[]).leaving(&["note", "forget"]));
         }
         let is_lookup = progress.speech() == Some(ANSWER)
